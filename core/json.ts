@@ -1,0 +1,31 @@
+export type Json = string | number | boolean | null | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** The size of `value` as a Temporal payload. */
+export function jsonBytes(value: unknown): number {
+  return utf8Bytes(JSON.stringify(value) ?? "");
+}
+
+/** Counts without encoding, because the workflow sandbox has no Buffer and this runs on every entry. */
+export function utf8Bytes(text: string): number {
+  let bytes = text.length;
+  for (const [run] of text.matchAll(/[\u0080-\uffff]+/g)) {
+    for (let i = 0; i < run.length; i++) {
+      const unit = run.charCodeAt(i);
+      const isSurrogate = unit >= 0xd800 && unit <= 0xdfff;
+      bytes += unit < 0x800 || isSurrogate ? 1 : 2;
+    }
+  }
+  return bytes;
+}
+
+/** JSON with sorted keys: equal values give equal text. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_key, item: unknown) =>
+    isJsonObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+  );
+}

@@ -1,0 +1,46 @@
+import { z } from "zod";
+import { type Duration, isDuration, toMs } from "./duration.ts";
+import { ConfigError } from "./errors.ts";
+
+/** Checks a developer's options, and throws one ConfigError that lists each mistake under its path. */
+export function checkOptions<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  throw new ConfigError(describeIssues(parsed.error, where));
+}
+
+export function describeIssues(error: z.ZodError, where: string): string {
+  return error.issues.map(({ path, message }) => `${[where, ...path.map(String)].join(".")}: ${message}`).join("\n");
+}
+
+/** An object that refuses unknown keys, since a misspelt option would otherwise be ignored. */
+export function optionsObject<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? `unknown option ${issue.keys.map((key) => `"${key}"`).join(", ")}. The options are: ${Object.keys(shape).join(", ")}.`
+        : undefined,
+  });
+}
+
+export function durationUpTo(longest: Duration): z.ZodType<Duration> {
+  return z.custom<Duration>((value) => isDuration(value) && toMs(value) > 0 && toMs(value) <= toMs(longest), {
+    error: `expected a duration with a unit (ms, s, m, h or d), like "30s", above zero and at most "${longest}"`,
+  });
+}
+
+export const durationOption = durationUpTo("3650d");
+/** For durations that a Node.js timer measures: it overflows after 24.8 days. */
+export const timeoutOption = durationUpTo("24d");
+export const countOption = z
+  .int()
+  .min(1)
+  .max(2 ** 31 - 1);
+export const functionOption = z.custom((value) => typeof value === "function", { error: "expected a function" });
+
+export const retryOption = optionsObject({
+  attempts: z.int().min(1).max(100).optional(),
+  delay: durationOption.optional(),
+  factor: z.number().min(1).optional(),
+  maxDelay: durationOption.optional(),
+});

@@ -1,0 +1,34 @@
+const KB = 1024;
+
+/**
+ * Byte limits, as JSON. Temporal wedges a run whose payload passes 2 MB, and a rollover is one payload. These are set
+ * so that everything a rollover cannot compact away fits in it together: the agent, the turn's message, one reply,
+ * its requests, its results and the inbox.
+ */
+export const SIZES = {
+  /** An agent's instructions and tool schemas. */
+  agent: 192 * KB,
+  text: 256 * KB,
+  /** A message's text with its inline attachments. Also the whole inbox. */
+  message: 384 * KB,
+  actor: 8 * KB,
+  reply: 256 * KB,
+  /** All results of one step, which share it equally. */
+  stepResults: 384 * KB,
+  /** The live context is compacted at this size, whatever the model's window. */
+  context: 1024 * KB,
+  contextWithStorage: 6144 * KB,
+  rollover: 1984 * KB,
+  /** One query's answer. It stays under `offload`, so that a client without storage can read it. */
+  page: 768 * KB,
+  /** With storage, larger payloads go there. */
+  offload: 1024 * KB,
+} as const;
+
+export const COUNTS = {
+  idLength: 200,
+  inbox: 100,
+  callsInReply: 128,
+  /** Message ids remembered for deduplication and for `turn(messageId)`. */
+  recentMessages: 1000,
+} as const;

@@ -1,0 +1,107 @@
+import type { Duration } from "./duration.ts";
+import type { Json } from "./json.ts";
+import type { RetryOptions } from "./retry.ts";
+import type { Parsed, Schema } from "./schema.ts";
+
+/** Declares a tool. It only gives the functions their types: `defineConfig` checks the options. */
+export function defineTool<Input extends Schema, Result>(tool: Tool<Input, Result>): Tool<Input, Result> {
+  return tool;
+}
+
+/**
+ * - `read` changes nothing.
+ * - `idempotent` may run again with the same `idempotencyKey` and do no more harm.
+ * - `once` must never run twice. If its outcome is lost, the call is `unknown`.
+ */
+export type Effect = "read" | "idempotent" | "once";
+
+export type Validation = "lenient" | "strict";
+
+/** The user that an agent acts for. It comes from the caller, never from the model. */
+export interface Actor {
+  id: string;
+  claims?: { [name: string]: Json };
+}
+
+export interface ToolContext {
+  /** `{ id: "anonymous" }` if the caller named nobody. */
+  actor: Actor;
+  /** Aborts on a timeout, a cancel or the worker's shutdown. */
+  signal: AbortSignal;
+  /** The same for every attempt of this call, and different for every other call. */
+  idempotencyKey: string;
+  /** From 1. */
+  attempt: number;
+  callId: string;
+  workflowId: string;
+  /** Tells followers how the call is going. */
+  progress(text: string): void;
+}
+
+export type MaybePromise<T> = T | Promise<T>;
+
+export type ToolInput<Input> = Parsed<Input, { [key: string]: unknown }>;
+
+/** What `reconcile` found out. Undefined means that it cannot tell. */
+export type Reconciled<Result> = { happened: true; result?: Result } | { happened: false } | undefined;
+
+export interface RateLimit {
+  calls: number;
+  per: Duration;
+  /** `"actor"` counts each actor apart. Default `"tool"`. */
+  scope?: "tool" | "actor";
+}
+
+export interface ToolOptions<Input extends Schema, Result> {
+  description: string;
+  input: Input;
+  /** Results that do not match are errors. */
+  output?: Schema;
+  effect: Effect;
+  /** For each attempt. Default `"60s"`. */
+  timeout?: Duration;
+  /** How long a silent worker counts as alive. Raise it for a tool that blocks the event loop. Default `"10s"`. */
+  heartbeatTimeout?: Duration;
+  /** Default: 3 attempts, waiting 1 s, then twice as long each time, up to 30 s. */
+  retry?: RetryOptions;
+  /** Default: the agent's. */
+  validation?: Validation;
+  /** The model is not told of it and cannot call it. */
+  hidden?: boolean;
+  /** Return a reason, or `false`, to refuse the call. Throwing refuses it too. */
+  check?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<string | boolean | undefined> | void;
+  rateLimit?: RateLimit;
+  needsApproval?: boolean | ((input: ToolInput<Input>, context: ToolContext) => MaybePromise<boolean>);
+  /** How long this tool's requests wait for an answer. Default: the agent's. */
+  requestTimeout?: Duration;
+  /** For `read` tools. Each actor has its own entries unless `shared`. */
+  cache?: Duration | { ttl: Duration; shared?: boolean };
+  /** For `once` tools: finds out whether a call with a lost outcome took effect. It must not repeat the call. */
+  reconcile?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Reconciled<NoInfer<Result>>>;
+  /** For `once` tools: `"hold"` waits for an operator to settle an unknown outcome. Default `"report"`. */
+  onUnknown?: "report" | "hold";
+  /** Answers once the attempts have run out. */
+  fallback?: Json | ((input: ToolInput<Input>, context: ToolContext & { error: string }) => unknown);
+  /** What the model reads in place of the result. The caller can still get the whole. */
+  toModel?: (result: NoInfer<Result>) => unknown;
+  /** Longer results are cut. Default 32,768. */
+  maxResultBytes?: number;
+}
+
+export interface Tool<Input extends Schema = Schema, Result = unknown> extends ToolOptions<Input, Result> {
+  run: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Result>;
+}
+
+/** Any tool, whatever its schema. Its functions take `never`, so that each tool's own argument types fit. */
+export type AnyTool = {
+  [Key in keyof Tool]: Key extends "check" | "needsApproval" | "reconcile" | "fallback" | "toModel" | "run"
+    ? WithAnyInput<Tool[Key]>
+    : Tool[Key];
+};
+
+type WithAnyInput<F> = F extends (input: never, context: infer Context) => infer R
+  ? (input: never, context: Context) => R
+  : F;
+
+/** Tools under the names that the model calls them by. */
+export type ToolSet = { readonly [name: string]: AnyTool };
