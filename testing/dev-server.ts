@@ -1,0 +1,118 @@
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { type AddressInfo, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { z } from "zod";
+import { ConfigError } from "../core/errors.ts";
+import { checkOptions, optionsObject } from "../core/options.ts";
+import { causeOf } from "../core/text.ts";
+import { runServer, type ServerProcess } from "./dev-server-process.ts";
+import { findProgram } from "./programs.ts";
+
+const HOST = "127.0.0.1";
+/** Together these make a step about four times as quick; each alone gains little. */
+const TUNING = [
+  "--sqlite-pragma=journal_mode=WAL",
+  "--dynamic-config-value=system.enableActivityEagerExecution=true",
+  "--dynamic-config-value=history.transferProcessorMaxPollRPS=1000",
+];
+
+export interface DevServerOptions {
+  /** Default: a free port. */
+  port?: number;
+  /** Default: a free port. */
+  uiPort?: number;
+  /** Serves Temporal's web UI. Default: only if `uiPort` is given. */
+  ui?: boolean;
+  /** A SQLite file, which is kept. Default: a temporary one, which `stop` removes. */
+  dataFile?: string;
+}
+
+export interface DevServer {
+  /** `host:port`, for the `address` option or `TEMPORAL_ADDRESS`. */
+  readonly address: string;
+  readonly uiUrl: string | undefined;
+  /** Resolves, with the server's last words, only if it dies by itself. */
+  readonly crashed: Promise<string>;
+  /** Kills the server as `kill -9` does, then starts it on the same ports and data. */
+  restart(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+const portOption = z.int().min(1).max(65_535).optional();
+const optionsSchema = optionsObject({
+  port: portOption,
+  uiPort: portOption,
+  ui: z.boolean().optional(),
+  dataFile: z.string().min(1).optional(),
+});
+
+/** Starts a real Temporal server on loopback. It never outlives this process. */
+export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
+  const { ui = options.uiPort !== undefined, ...given } = checkOptions(optionsSchema, options, "startDevServer");
+  if (ui && given.port !== undefined && given.port === given.uiPort) {
+    throw new ConfigError(`The Temporal server and its UI cannot share port ${given.port}. Give each its own.`);
+  }
+  const program = await findProgram("temporal");
+  const port = await claimPort(given.port, "the Temporal server");
+  const uiPort = ui ? await claimPort(given.uiPort, "the Temporal UI") : undefined;
+  const scratch = given.dataFile ? "" : await mkdtemp(join(tmpdir(), "outlast-temporal-"));
+  const dataFile = resolve(given.dataFile ?? join(scratch, "temporal.db"));
+  await mkdir(dirname(dataFile), { recursive: true });
+  const args = [
+    ...["server", "start-dev", `--ip=${HOST}`, `--port=${port}`, `--db-filename=${dataFile}`, "--log-level=error"],
+    uiPort ? `--ui-port=${uiPort}` : "--headless",
+    "--dynamic-config-value=frontend.enableServerVersionCheck=false",
+    // Throw-away data has to survive a killed process, but not a power cut.
+    ...(scratch ? ["--sqlite-pragma=synchronous=OFF"] : []),
+    ...TUNING,
+  ];
+
+  let current: ServerProcess | undefined;
+  let onCrash: (lastWords: string) => void;
+  const crashed = new Promise<string>((resolve) => {
+    onCrash = resolve;
+  });
+  const start = async (): Promise<void> => {
+    const server = await runServer(program, args, scratch);
+    current = server;
+    void server.exited.then((lastWords) => current === server && onCrash(lastWords));
+  };
+  const kill = async (): Promise<void> => {
+    const server = current;
+    current = undefined;
+    await server?.kill();
+  };
+  const stop = async (): Promise<void> => {
+    await kill();
+    if (scratch) await rm(scratch, { recursive: true, force: true });
+  };
+
+  await start().catch(async (error) => {
+    await stop();
+    throw error;
+  });
+  return {
+    address: `${HOST}:${port}`,
+    uiUrl: uiPort ? `http://${HOST}:${uiPort}` : undefined,
+    crashed,
+    restart: () => kill().then(start),
+    stop,
+  };
+}
+
+/** Checks that the wanted port is free, or picks one that is. */
+function claimPort(wanted: number | undefined, purpose: string): Promise<number> {
+  return new Promise((resolve, reject) => {
+    const probe = createServer();
+    probe.on("error", (error: NodeJS.ErrnoException) => {
+      const why =
+        error.code === "EADDRINUSE" ? "is in use. Stop what listens there" : `is refused (${causeOf(error)}). Allow it`;
+      reject(new ConfigError(`Port ${wanted}, for ${purpose}, ${why}, or choose another port.`));
+    });
+    probe.listen(wanted ?? 0, HOST, () => {
+      const { port } = probe.address() as AddressInfo;
+      probe.close(() => resolve(port));
+    });
+  });
+}
