@@ -1,0 +1,55 @@
+import {
+  type DataConverter,
+  ExternalStorage,
+  type Payload,
+  type StorageDriver,
+  StorageDriverClaim,
+  type StorageDriverTargetInfo,
+} from "@temporalio/common";
+import proto from "@temporalio/proto";
+import { OutlastError } from "../../core/errors.ts";
+import { SIZES } from "../../core/sizes.ts";
+import { blobsIn } from "./blobs.ts";
+import type { Shelf } from "./shelf.ts";
+
+/** Owns a payload that Temporal ties to no workflow. Nothing can tell when that is unused, so prune leaves it. */
+export const NO_WORKFLOW = "";
+
+const CLAIM_VERSION = "1";
+const PayloadProto = proto.temporal.api.common.v1.Payload;
+
+/** Makes Temporal's SDK keep each large payload as a blob, and only a claim to it in history. */
+export function offloadingConverter(shelf: Shelf, defaultNamespace: string): DataConverter {
+  async function store(payload: Payload, target: StorageDriverTargetInfo | undefined): Promise<StorageDriverClaim> {
+    const namespace = target?.namespace || defaultNamespace;
+    const workflowId = (target?.kind === "workflow" && target.id) || NO_WORKFLOW;
+    const name = await blobsIn(shelf, namespace).put(workflowId, PayloadProto.encode(payload).finish());
+    return new StorageDriverClaim({ version: CLAIM_VERSION, namespace, workflowId, name });
+  }
+
+  async function retrieve({ claimData }: StorageDriverClaim): Promise<Payload> {
+    const { version, namespace = "", workflowId = NO_WORKFLOW, name = "" } = claimData;
+    if (version !== CLAIM_VERSION) {
+      throw new OutlastError(
+        `A payload in OUTLAST_STORAGE has format ${JSON.stringify(version)}, and this version of Outlast reads "${CLAIM_VERSION}". Upgrade Outlast.`,
+      );
+    }
+    const bytes = await blobsIn(shelf, namespace).get(workflowId, name);
+    if (!bytes) {
+      throw new OutlastError(
+        `The blob ${name} of ${JSON.stringify(workflowId)} is not in OUTLAST_STORAGE (${shelf.location}). Every worker and client needs the same OUTLAST_STORAGE. If they have it, the blob was deleted: restore it from a backup.`,
+      );
+    }
+    return PayloadProto.decode(bytes);
+  }
+
+  const driver: StorageDriver = {
+    // Recorded in histories, so it can never change. The SDK's own errors quote it, and so name the setting.
+    name: "OUTLAST_STORAGE",
+    type: "outlast.blobs",
+    store: ({ limiter, target }, payloads) =>
+      Promise.all(payloads.map((payload) => limiter.permit(payload, () => store(payload, target)))),
+    retrieve: ({ limiter }, claims) => Promise.all(claims.map((claim) => limiter.permit(claim, () => retrieve(claim)))),
+  };
+  return { externalStorage: new ExternalStorage({ drivers: [driver], payloadSizeThreshold: SIZES.offload }) };
+}

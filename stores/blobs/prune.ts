@@ -1,0 +1,42 @@
+import { ConfigError } from "../../core/errors.ts";
+import type { Blobs } from "./blobs.ts";
+import { NO_WORKFLOW } from "./offload.ts";
+
+export interface PruneOptions {
+  /** Whether Temporal still knows any run of the workflow, open or closed. Must throw when it cannot tell. */
+  exists(workflowId: string): Promise<boolean>;
+  /** Spares a conversation with a write younger than this, because a client uploads before its workflow starts. */
+  olderThanMs: number;
+  dryRun?: boolean | undefined;
+}
+
+export interface PruneResult {
+  /** Workflow ids, sorted. */
+  conversations: string[];
+  blobs: number;
+  bytes: number;
+}
+
+/** Removes the blobs of conversations that are gone. If `exists` throws, so does this, having removed nothing. */
+export async function pruneBlobs(blobs: Blobs, options: PruneOptions): Promise<PruneResult> {
+  const { olderThanMs, dryRun } = options;
+  if (!(olderThanMs >= 0)) throw new ConfigError(`olderThanMs must be zero or more, not ${olderThanMs}.`);
+  const cutoff = Date.now() - olderThanMs;
+
+  const gone: string[] = [];
+  for await (const workflowId of blobs.conversations()) {
+    if (workflowId !== NO_WORKFLOW && (await options.exists(workflowId)) === false) gone.push(workflowId);
+  }
+
+  const result: PruneResult = { conversations: [], blobs: 0, bytes: 0 };
+  for (const workflowId of gone.sort()) {
+    // Ages are read at the last moment, which spares a conversation that began anew while the others were looked up.
+    const holding = await blobs.holding(workflowId);
+    if (holding.lastWriteMs > cutoff) continue;
+    if (!dryRun) await holding.remove();
+    result.conversations.push(workflowId);
+    result.blobs += holding.blobs;
+    result.bytes += holding.bytes;
+  }
+  return result;
+}
