@@ -1,0 +1,101 @@
+import type { Json, JsonObject } from "../../../core/json.ts";
+import { type Reading, Source } from "./source.ts";
+import { isQuote, readString } from "./strings.ts";
+
+/** Deeper values are refused, which bounds the stack here and in whatever validates the arguments. */
+const MAX_DEPTH = 64;
+const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
+const WORDS = new Map<string, Json>([
+  ["true", true],
+  ["True", true],
+  ["false", false],
+  ["False", false],
+  ["null", null],
+  ["None", null],
+]);
+
+/** A JSON value or a Python literal. On failure it gives undefined, and the cursor is where reading stopped. */
+export function* readValue(source: Source, depth = 0): Reading<Json | undefined> {
+  yield* skipBlank(source);
+  if (depth > MAX_DEPTH) return undefined;
+  const first = yield* source.peek();
+  if (isQuote(first)) return yield* readString(source);
+  if (first === "[" || first === "(") return yield* readList(source, depth);
+  if (first === "{") {
+    const object = emptyObject();
+    return (yield* readObject(source, object, { depth })) ? object : undefined;
+  }
+  const word = yield* source.eatWhile(/[\w.+-]/);
+  if (word === "r" && isQuote(yield* source.peek())) return yield* readString(source, true);
+  return NUMBER.test(word) && Number.isFinite(Number(word)) ? Number(word) : WORDS.get(word);
+}
+
+/** Fills `object` as it goes, so a caller can see how far a broken one got. `accepts` can stop it at any key. */
+export function* readObject(
+  source: Source,
+  object: JsonObject,
+  { depth = 0, accepts }: { depth?: number; accepts?: (key: string) => boolean },
+): Reading<boolean> {
+  source.at++;
+  return yield* readItems(source, "}", function* () {
+    const key = isQuote(yield* source.peek())
+      ? yield* readString(source)
+      : (yield* source.eatWhile(/[\w$]/)) || undefined;
+    if (key === undefined || accepts?.(key) === false) return false;
+    object[key] = null;
+    yield* skipBlank(source);
+    const value = (yield* source.eat(":")) ? yield* readValue(source, depth + 1) : undefined;
+    object[key] = value ?? null;
+    return value !== undefined;
+  });
+}
+
+/** Items between commas, up to and including `closer`. A trailing comma is allowed. */
+export function* readItems(source: Source, closer: string, readItem: () => Reading<boolean>): Reading<boolean> {
+  do {
+    yield* skipBlank(source);
+    if ((yield* source.peek()) === closer) break;
+    if (!(yield* readItem())) return false;
+    yield* skipBlank(source);
+  } while (yield* source.eat(","));
+  return (yield* source.eat(closer)) !== undefined;
+}
+
+/** Skips white space and line comments. */
+export function* skipBlank(source: Source): Reading<void> {
+  yield* source.eatWhile(/\s/);
+  while (yield* source.eat("#", "//")) {
+    yield* source.eatWhile(/[^\n]/);
+    yield* source.eatWhile(/\s/);
+  }
+}
+
+/** Undefined unless all of `text` is one value. */
+export function parseValue(text: string): Json | undefined {
+  const source = new Source();
+  source.append(text.trim());
+  source.end();
+  const { value } = readValue(source).next();
+  return source.at === text.trim().length ? (value as Json | undefined) : undefined;
+}
+
+/** With no prototype, `__proto__` is a key like any other. */
+export function emptyObject(): JsonObject {
+  return Object.create(null);
+}
+
+function* readList(source: Source, depth: number): Reading<Json | undefined> {
+  const closer = (yield* source.eat("[", "(")) === "[" ? "]" : ")";
+  const items: Json[] = [];
+  let sawComma = false;
+  const isWhole = yield* readItems(source, closer, function* () {
+    const item = yield* readValue(source, depth + 1);
+    if (item === undefined) return false;
+    items.push(item);
+    yield* skipBlank(source);
+    sawComma ||= (yield* source.peek()) === ",";
+    return true;
+  });
+  if (!isWhole) return undefined;
+  return closer === ")" && items.length === 1 && !sawComma ? items[0] : items;
+}
