@@ -1,0 +1,66 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+import { setTimeout as pause } from "node:timers/promises";
+
+const START_TIMEOUT_MS = 55_000;
+
+/** The server's parent. It passes on the signals that it is sent, and kills the server if the test process dies. */
+const GUARD = `
+const [program, ...args] = process.argv.slice(1);
+const server = require("node:child_process").spawn(program, args, { stdio: ["ignore", 1, 2] });
+process.on("message", (signal) => { server.kill(signal); process.send("sent", () => {}); });
+for (const event of ["disconnect", "SIGINT", "SIGTERM"]) process.on(event, () => server.kill("SIGKILL"));
+server.on("error", (error) => console.error(error.message)).on("close", () => process.exit());`;
+
+export interface Service {
+  signal(signal: "SIGSTOP" | "SIGCONT"): Promise<void>;
+  kill(): Promise<void>;
+}
+
+/** Runs a server that cannot outlive the test process, and resolves once `ready` is true. */
+export async function runService(
+  command: string[],
+  options: { cwd: string; env?: Record<string, string>; ready(output: string): boolean | Promise<boolean> },
+): Promise<Service> {
+  const guard = spawn(process.execPath, ["-e", GUARD, "--", ...command], {
+    cwd: options.cwd,
+    env: options.env ?? {},
+    stdio: ["ignore", "pipe", "pipe", "ipc"],
+  });
+  let output = "";
+  for (const stream of [guard.stdout, guard.stderr]) {
+    stream!.on("data", (text) => {
+      output = (output + text).slice(-8000);
+    });
+  }
+  const exited = once(guard, "close");
+  const service: Service = {
+    async signal(signal) {
+      guard.send(signal);
+      await once(guard, "message");
+    },
+    async kill() {
+      if (guard.connected) guard.send("SIGKILL", () => {});
+      await exited;
+    },
+  };
+
+  const deadline = Date.now() + START_TIMEOUT_MS;
+  while (!(await options.ready(output))) {
+    if (!guard.connected || Date.now() > deadline) {
+      await service.kill();
+      throw new Error(`${command[0]} did not start:\n${output}`);
+    }
+    await pause(25);
+  }
+  return service;
+}
+
+export async function freePorts(count: number): Promise<number[]> {
+  const probes = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
+  await Promise.all(probes.map((probe) => once(probe, "listening")));
+  const ports = probes.map((probe) => (probe.address() as AddressInfo).port);
+  await Promise.all(probes.map((probe) => once(probe.close(), "close")));
+  return ports;
+}
