@@ -104,7 +104,7 @@ function fixFor(error: unknown): string | undefined {
   const status = $metadata?.httpStatusCode ?? 0;
   if (name === "NoSuchBucket") return "Create the bucket, or correct its name.";
   if (name === "CredentialsProviderError") return "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE.";
-  if (message.includes("Region is missing")) return "Set AWS_REGION.";
+  if (name === "AuthorizationHeaderMalformed" || message.includes("Region is missing")) return "Set AWS_REGION.";
   if (status === 401 || status === 403) return "Check the AWS credentials, and that they allow s3:ListBucket.";
   return undefined;
 }

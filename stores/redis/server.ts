@@ -40,12 +40,11 @@ export async function openRedis(
   function warn(error: Error): void {
     if (performance.now() < quietUntil) return;
     quietUntil = performance.now() + WARN_EVERY_MS;
-    onWarning(
-      `${describe(error)} Until it works again, nothing is cached, calls with a rate limit are refused and no live text goes through it.`,
-    );
+    onWarning(`${describe(error)} The cache, live text and calls with a rate limit depend on it.`);
   }
 
   function connect(): Connection {
+    // One that is asked for after `close` never connects, since it would keep the process alive.
     const connection = new Connection(new Redis(url.href, { ...CLIENT_OPTIONS, lazyConnect: closed }), warn);
     connections.push(connection);
     if (closed) void connection.close();
@@ -77,8 +76,8 @@ function parse(redisUrl: string): { url: URL; password: string; database: number
     // ioredis takes any parameter as an option, ahead of the ones that keep an outage from blocking calls.
     const plain = /^(\/\d*)?$/.test(url.pathname) && /^(\?family=[046])?$/.test(url.search) && !url.hash;
     if (/^rediss?:$/.test(url.protocol) && url.hostname && plain) {
-      decodeURIComponent(url.username);
-      return { url, password: decodeURIComponent(url.password), database: Number(url.pathname.slice(1)) };
+      const [, password = ""] = [url.username, url.password].map(decodeURIComponent);
+      return { url, password, database: Number(url.pathname.slice(1)) };
     }
   } catch {
     // Node's error quotes the URL, with its password.
