@@ -1,0 +1,116 @@
+import { type Json, type JsonObject, jsonBytes } from "../../core/json.ts";
+import { headWithin } from "../../core/text.ts";
+import { keysLeftOut, leftOut } from "./markers.ts";
+
+/** Any value can be cut to this many bytes, if only to a marker. */
+const SMALLEST = 56;
+/** Deeper values count as too large, which keeps the recursion here and in `JSON.stringify` off the stack's end. */
+const DEEPEST = 128;
+/** How far back from a cut the start of a grapheme is looked for. */
+const GRAPHEME_WINDOW = 128;
+
+let graphemes: Intl.Segmenter | undefined;
+
+interface Field {
+  key: string;
+  value: Json;
+  /** The key with its colon and comma. */
+  overhead: number;
+  size: number;
+}
+
+/** Cuts `json` to at most `maxBytes` (256 or more), and says in place what was left out. What fits is not copied. */
+export function cutJson(json: Json, maxBytes: number): { json: Json; cut: boolean } {
+  if (sizeWithin(json, maxBytes, 0) <= maxBytes) return { json, cut: false };
+  return { json: cut(json, Math.floor(maxBytes), 0), cut: true };
+}
+
+function cut(json: Json, room: number, depth: number): Json {
+  if (typeof json === "string") return cutText(json, room);
+  if (typeof json !== "object" || json === null) return json;
+  if (depth >= DEEPEST) return "[nested too deeply]";
+  return Array.isArray(json) ? cutItems(json, room, depth + 1) : cutFields(json, room, depth + 1);
+}
+
+function cutText(text: string, room: number): string {
+  const marker = (count: number): string => `…${leftOut(count, "character")}`;
+  const head = headWithin(text, room - jsonBytes(marker(text.length)) + 2);
+  const start = Math.max(0, head.length - GRAPHEME_WINDOW);
+  graphemes ??= new Intl.Segmenter("en", { granularity: "grapheme" });
+  const boundary = graphemes.segment(text.slice(start, head.length + 2)).containing(head.length - start)?.index;
+  const end = boundary || start === 0 ? start + (boundary ?? head.length) : head.length;
+  let count = 0;
+  for (let i = end; i < text.length; i += (text.codePointAt(i) ?? 0) > 0xffff ? 2 : 1) count++;
+  return head.slice(0, end) + marker(count);
+}
+
+function cutItems(items: Json[], room: number, depth: number): Json[] {
+  const kept: Json[] = [];
+  let left = room - 2;
+  for (const item of items) {
+    const after = items.length - kept.length - 1;
+    const available = left - (after > 0 ? leftOut(after, "item").length + 3 : 0);
+    const size = sizeWithin(item, available, depth);
+    if (size > available) {
+      // A part of an item is worth its place only where whole ones would leave much of the room unused.
+      if (available >= Math.max(SMALLEST, room / 3)) kept.push(cut(item, available, depth));
+      break;
+    }
+    kept.push(item);
+    left -= size + 1;
+  }
+  return kept.length < items.length ? [...kept, leftOut(items.length - kept.length, "item")] : kept;
+}
+
+function cutFields(object: JsonObject, room: number, depth: number): JsonObject {
+  const all = Object.keys(object).map((key): Field => {
+    const value = object[key] as Json;
+    return { key, value, overhead: sizeWithin(key, room, depth) + 2, size: sizeWithin(value, room, depth) };
+  });
+  const keepsAll = all.reduce((sum, field) => sum + costOf(field, SMALLEST), 1) <= room;
+  const available = room - 1 - (keepsAll ? 0 : jsonBytes(keysLeftOut(object, all.length)) - 1);
+  const kept = keepsAll ? all : leading(all, available);
+
+  // Smallest first, each with an equal share of what is left: small fields stay whole, and large ones split the rest.
+  let left = kept.reduce((sum, field) => sum - field.overhead, available);
+  for (const [index, field] of kept.toSorted((a, b) => (a.size === b.size ? 0 : a.size - b.size)).entries()) {
+    const share = Math.floor(left / (kept.length - index));
+    if (field.size > Math.max(share, SMALLEST)) {
+      field.value = cut(field.value, share, depth);
+      field.size = jsonBytes(field.value);
+    }
+    left -= field.size;
+  }
+  const fields = kept.map(({ key, value }): [string, Json] => [key, value]);
+  if (kept.length < all.length) fields.push(keysLeftOut(object, all.length - kept.length));
+  return Object.fromEntries(fields);
+}
+
+/** With too many keys to keep, some whole fields tell more than many stubs. */
+function leading(fields: Field[], room: number): Field[] {
+  const share = Math.max(SMALLEST, Math.floor(room / 4));
+  let left = room;
+  return fields.filter((field) => {
+    const cost = costOf(field, share);
+    if (cost > left) return false;
+    left -= cost;
+    return true;
+  });
+}
+
+function costOf({ overhead, size }: Field, share: number): number {
+  return overhead + Math.min(size, share);
+}
+
+/** The exact size if it is at most `limit`, and some larger number if not. It stops reading at the limit. */
+function sizeWithin(json: Json, limit: number, depth: number): number {
+  if (typeof json === "string") return json.length > limit ? Infinity : Buffer.byteLength(JSON.stringify(json));
+  if (typeof json !== "object" || json === null) return JSON.stringify(json).length;
+  if (depth >= DEEPEST) return Infinity;
+  let size = 1;
+  for (const item of Array.isArray(json) ? json : Object.entries(json).flat()) {
+    size += sizeWithin(item, limit - size, depth + 1) + 1;
+    if (size > limit) return Infinity;
+  }
+  return Math.max(size, 2);
+}

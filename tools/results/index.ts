@@ -1,0 +1,2 @@
+export { cutJson } from "./cut.ts";
+export { toJson } from "./to-json.ts";

@@ -1,0 +1,64 @@
+import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
+import { isZodSchema, type Schema } from "../../core/schema.ts";
+import { causeOf } from "../../core/text.ts";
+import type { Validation } from "../../core/tool.ts";
+import { type Checked, type Compiled, compile } from "./compile.ts";
+import { mend } from "./mend.ts";
+import { bounded, problemOf, show } from "./report.ts";
+
+export { jsonSchemaOf } from "./json-schema.ts";
+
+export type ParsedArguments =
+  { ok: true; json: JsonObject; value: unknown; mends: string[] } | { ok: false; problem: string };
+
+/** Throws a ConfigError if `schema` cannot check values. Whether a model can be shown it is for `jsonSchemaOf` to say. */
+export async function checkSchema(schema: Schema): Promise<void> {
+  await compile(schema);
+}
+
+/**
+ * Checks a model's arguments. `json` is what was sent, after mends and before defaults and transforms: parsing it
+ * again, in either mode, changes nothing. `value` is what the tool receives, and shares no objects with it.
+ */
+export async function parseArguments(schema: Schema, raw: Json, mode: Validation): Promise<ParsedArguments> {
+  const compiled = await compile(schema);
+  const { json, mends, refusals } = mend(compiled.guide, raw);
+  const problems = [...refusals, ...(mode === "strict" ? mends.map((each) => each.wrong) : [])];
+  if (refusals.length > 0) return refuse(problems);
+  if (!isJsonObject(json)) return refuse([`arguments: expected an object, got ${show(json)}.`]);
+
+  const checked = await attempt(compiled, copy(json, compiled));
+  if (!checked.ok) return refuse([...problems, ...checked.problems]);
+  if (problems.length > 0) return refuse(problems);
+  const value = isZodSchema(schema) ? checked.value : mend(compiled.guide, json, { defaults: true }).json;
+  return { ok: true, json, value, mends: bounded(mends.map((each) => each.done)) };
+}
+
+/** Checks a result or a structured answer as it is, with no mends. */
+export async function validate(
+  schema: Schema,
+  value: unknown,
+): Promise<{ ok: true; value: unknown } | { ok: false; problem: string }> {
+  const checked = await attempt(await compile(schema), value);
+  return checked.ok ? checked : refuse(checked.problems);
+}
+
+async function attempt(compiled: Compiled, value: unknown): Promise<Checked> {
+  try {
+    return await compiled.check(value);
+  } catch (error) {
+    return { ok: false, problems: [`The value could not be checked: ${causeOf(error, 200)}`] };
+  }
+}
+
+/** zod would read an absent field named `constructor` from the prototype, so such a schema gets objects without one. */
+function copy(json: JsonObject, { guide }: Compiled): unknown {
+  if (!guide.namesInherited) return structuredClone(json);
+  return JSON.parse(JSON.stringify(json), (_key, item) =>
+    isJsonObject(item) ? Object.setPrototypeOf(item, null) : item,
+  );
+}
+
+function refuse(problems: string[]): { ok: false; problem: string } {
+  return { ok: false, problem: problemOf(problems) };
+}
