@@ -43,12 +43,12 @@ export async function startS3(): Promise<S3Server> {
     credentials: { accessKeyId: KEY, secretAccessKey: KEY },
     maxAttempts: 1,
   });
-  // The port opens before a volume can take a write.
+  // A new server takes one write, then holds the next for about 13 s while it warms up. That wait belongs here.
   async function ready(): Promise<boolean> {
     const probe = { Bucket: BUCKET, Key: "ready" };
     try {
       await client.headBucket({ Bucket: BUCKET }).catch(() => client.createBucket({ Bucket: BUCKET }));
-      await client.putObject({ ...probe, Body: "ready" });
+      for (const Body of ["first", "second"]) await client.putObject({ ...probe, Body });
       await client.deleteObject(probe);
       return true;
     } catch {
