@@ -1,0 +1,58 @@
+import type { Exchange } from "../exchange.ts";
+import { errorTypeHeader, retryAfterHeader } from "../faults.ts";
+import type { Protocol, Stage } from "../protocol.ts";
+import { requestOf } from "../request.ts";
+import { Refusal, refuse, WireError } from "../wire-error.ts";
+import { converse } from "./converse.ts";
+import { typeOf } from "./errors.ts";
+import { familyOf, PROFILE_PREFIX } from "./families.ts";
+import { exceptionFrame } from "./frames.ts";
+import { applyGuardrail } from "./guardrail.ts";
+import { promptOf } from "./prompt.ts";
+import { checkRules } from "./rules/index.ts";
+import { applyGuardrailShape, checkShape, countTokensShape, guardrailShape } from "./shape.ts";
+import { PromptCache, prefixesOf, tokensIn } from "./usage.ts";
+
+const ROUTE =
+  /^POST \/(?:model\/([^/]+)\/(converse|converse-stream|count-tokens)|guardrail\/([^/]+)\/version\/([^/]+)\/apply)$/;
+
+export function bedrockProtocol(stage: Stage): Protocol {
+  const cache = new PromptCache();
+  return {
+    async serve(exchange) {
+      const line = `${exchange.method} ${exchange.path}`;
+      const route = ROUTE.exec(line);
+      if (!route) throw new Refusal(404, `Unknown operation: ${line}`, { type: "UnknownOperationException" });
+      if (!exchange.headers.authorization) {
+        throw new Refusal(403, "Missing Authentication Token", { type: "MissingAuthenticationTokenException" });
+      }
+      const [, modelId = "", action, id = "", version = ""] = route.map((part) => part && decodeURIComponent(part));
+      if (!action) serveGuardrail(exchange, stage, id, version);
+      else if (action === "count-tokens") countTokens(exchange, stage, modelId);
+      else await converse(exchange, { stage, cache, modelId, streaming: action === "converse-stream" });
+    },
+    fail(exchange, error) {
+      const { status, message } = error;
+      if (exchange.isOpen) exchange.end(exceptionFrame("validationException", message));
+      else exchange.send(status, { message }, { ...errorTypeHeader(typeOf(error)), ...retryAfterHeader(error) });
+    },
+  };
+}
+
+function serveGuardrail(exchange: Exchange, stage: Stage, id: string, version: string): void {
+  checkShape(guardrailShape, { guardrailIdentifier: id, guardrailVersion: version });
+  const { content } = checkShape(applyGuardrailShape, exchange.body);
+  const prompt = promptOf({ messages: [{ role: "user", content: content.map((guardContent) => ({ guardContent })) }] });
+  stage.accept(requestOf(exchange, { protocol: "bedrock", operation: "ApplyGuardrail", modelId: id }, prompt));
+  if (stage.guardrail.unreachable) throw new WireError(503, "The service is unavailable. Try your request again.");
+  exchange.send(200, applyGuardrail(prompt.messages[0]?.texts ?? [], stage.guardrail));
+}
+
+function countTokens(exchange: Exchange, stage: Stage, modelId: string): void {
+  const body = checkShape(countTokensShape, exchange.body).input.converse;
+  const family = familyOf(modelId, stage.options);
+  if (!family.claude || PROFILE_PREFIX.test(modelId)) refuse("The provided model doesn't support counting tokens.");
+  checkRules(body, family, false);
+  stage.accept(requestOf(exchange, { protocol: "bedrock", operation: "CountTokens", modelId }, promptOf(body)));
+  exchange.send(200, { inputTokens: tokensIn(prefixesOf(body)) });
+}

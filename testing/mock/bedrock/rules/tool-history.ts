@@ -1,0 +1,81 @@
+import { refuse } from "../../wire-error.ts";
+import { refuseAsModel } from "../errors.ts";
+import type { Family } from "../families.ts";
+import type { Block, Converse, Message } from "../shape.ts";
+
+export function checkToolHistory({ messages }: Converse, family: Family): void {
+  let awaited: string[] = [];
+  let turn: Block[] = [];
+  for (const [n, message] of messages.entries()) {
+    awaited = message.role === "user" ? checkResults(message, n, awaited, family) : checkCalls(message, n, awaited);
+    // Neighbours of one role are one turn, so splitting a message does not get round these.
+    if (message.role !== messages[n - 1]?.role) turn = [];
+    turn.push(...message.content);
+    if (!family.textBesideResults) checkAlone(turn, n, "toolResult");
+    if (!family.textBesideCalls) checkAlone(turn, n, "toolUse");
+  }
+  checkAnswered(awaited, messages.length);
+}
+
+/** Returns the ids that the next message must answer. A server tool's result is in the same message. */
+function checkCalls({ content }: Message, n: number, awaited: string[]): string[] {
+  checkAnswered(awaited, n);
+  const calls = content.flatMap((block) => block.toolUse ?? []);
+  const ids = calls.map((call) => call.toolUseId);
+  checkUnique(ids, n, "toolUse");
+  const served = calls.filter((call) => call.type === "server_tool_use").map((call) => call.toolUseId);
+  if (content.some(({ toolResult }) => toolResult && !served.includes(toolResult.toolUseId))) {
+    refuse(`Assistant messages cannot contain tool results. Remove the toolResult blocks at messages.${n}.content.`);
+  }
+  return ids.filter((id) => !served.includes(id));
+}
+
+function checkResults({ content }: Message, n: number, awaited: string[], family: Family): string[] {
+  if (content.some((block) => block.toolUse)) {
+    refuse("User messages cannot contain tool uses. Remove the tool uses and try again.");
+  }
+  const ids = content.flatMap((block) => block.toolResult?.toolUseId ?? []);
+  checkUnique(ids, n, "toolResult");
+  if (ids.length > awaited.length) {
+    refuse(
+      `The number of toolResult blocks at messages.${n}.content exceeds the number of toolUse blocks of previous turn.`,
+    );
+  }
+  checkAnswered(
+    awaited.filter((id) => !ids.includes(id)),
+    n,
+  );
+  for (const [m, { toolResult }] of content.entries()) {
+    if (toolResult?.status && !family.status) {
+      refuse("This model doesn't support the status field. Remove status and try again.");
+    }
+    if (toolResult?.status === "error" && toolResult.content.length === 0) {
+      refuse(`The content field at messages.${n}.content.${m}.toolResult cannot be empty when status value is error.`);
+    }
+  }
+  const leading = content.filter((block) => !block.cachePoint).slice(0, ids.length);
+  if (family.claude && !leading.every((block) => block.toolResult)) {
+    refuseAsModel(
+      `messages.${n}: Did not find ${ids.length} \`tool_result\` block(s) at the beginning of this message.`,
+    );
+  }
+  return [];
+}
+
+function checkAnswered(missing: string[], n: number): void {
+  if (missing.length === 0) return;
+  refuse(`Expected toolResult blocks at messages.${n}.content for the following Ids: ${missing.join(", ")}`);
+}
+
+function checkUnique(ids: string[], n: number, kind: string): void {
+  const repeated = ids.filter((id, index) => ids.indexOf(id) !== index);
+  if (repeated.length === 0) return;
+  refuse(`The ${kind} blocks at messages.${n}.content contain duplicate Ids: ${repeated.join(", ")}`);
+}
+
+function checkAlone(turn: Block[], n: number, kind: "toolUse" | "toolResult"): void {
+  const conversational = (block: Block): unknown => block.text ?? block.image ?? block.document ?? block.guardContent;
+  if (!turn.some((block) => block[kind]) || !turn.some(conversational)) return;
+  const blocks = kind === "toolUse" ? "tool use" : "tool result";
+  refuse(`messages.${n}.content: Conversation blocks and ${blocks} blocks cannot be provided in the same turn.`);
+}

@@ -1,0 +1,70 @@
+import { z } from "zod";
+import { countOption, optionsObject } from "../../core/options.ts";
+
+const words = z.array(z.string().min(1)).optional();
+
+export const mockOptions = optionsObject({
+  port: z.int().min(0).max(65_535).optional(),
+  contextWindow: countOption.optional(),
+  guardrail: optionsObject({ block: words, mask: words, unreachable: z.boolean().optional() }).optional(),
+  record: z.boolean().optional(),
+  flavour: z
+    .enum([
+      "openai",
+      "ollama",
+      "ollama-legacy",
+      "llama.cpp",
+      "llama.cpp-legacy",
+      "vllm",
+      "vllm-legacy",
+      "gemini",
+      "openrouter",
+    ])
+    .optional(),
+  toolSupport: z.boolean().optional(),
+  aliases: z.record(z.string(), z.string()).optional(),
+});
+
+const text = z.string().optional();
+const tokens = z.number().optional();
+const reasoning = z.union([z.string(), optionsObject({ redacted: z.string() })]);
+const FAULTS = [
+  ...["throttle", "unavailable", "overflow", "denied", "internal", "timeout", "bad_credentials", "no_credit"],
+  ...["cut", "stall", "exception", "half_frame", "bad_crc", "reset", "drop", "hang"],
+];
+const status = z.int().min(200).max(599);
+
+export const replyParts = optionsObject({
+  text,
+  stream: z
+    .custom((value) => Symbol.asyncIterator in Object(value), { error: "expected an async iterable of strings" })
+    .optional(),
+  reasoning: z.union([reasoning, z.array(reasoning)]).optional(),
+  calls: z
+    .array(optionsObject({ tool: z.string(), input: z.unknown().optional(), arguments: text, id: text }))
+    .optional(),
+  stop: text,
+  usage: optionsObject({
+    inputTokens: tokens,
+    outputTokens: tokens,
+    cacheReadTokens: tokens,
+    cacheWriteTokens: tokens,
+  }).optional(),
+  fault: z
+    .union(
+      [
+        z.enum(FAULTS),
+        optionsObject({ status, type: text, message: text, retryAfter: z.union([z.number(), z.string()]).optional() }),
+        optionsObject({ exception: z.string(), message: text, first: z.boolean().optional() }),
+      ],
+      { error: `expected { status, … }, { exception, … } or one of: ${FAULTS.join(", ")}` },
+    )
+    .optional(),
+  raw: optionsObject({
+    status: status.optional(),
+    errorType: text,
+    headers: z.record(z.string(), z.string()).optional(),
+    eventStream: z.union([z.string(), z.instanceof(Uint8Array)]).optional(),
+    body: z.unknown().optional(),
+  }).optional(),
+});
