@@ -67,7 +67,7 @@ function* eatCloser(source: Source, closer: string): Reading<boolean> {
 }
 
 function* refuse({ source, catalogue, calls, tool }: Attempt, from: number): Reading<"broken"> {
-  const cutOff = !(yield* source.peek());
+  const cutOff = source.ranOut;
   yield* source.eatWhile(/[^\n`<]/, 200);
   const text = source.slice(from).trim();
   const call: ProposedCall = {

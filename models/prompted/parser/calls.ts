@@ -10,6 +10,7 @@ export function* readCalls(attempt: Attempt): Reading<boolean> {
   const { source, calls } = attempt;
   const before = calls.length;
   attempt.tool = undefined;
+  source.ranOut = false;
   const isWhole = (yield* source.eat("["))
     ? yield* readItems(source, "]", () => readCall(attempt))
     : yield* readCall(attempt);

@@ -141,7 +141,7 @@ export class Scanner {
       this.#startLine();
     } else if (tag === "</think>") {
       if (this.#hasThought) return false;
-      this.#endLateThought();
+      this.#endLateThought(tag);
     } else if (this.#isInvented(from)) yield* this.#abandon(true);
     else return false;
     return true;
@@ -198,13 +198,13 @@ export class Scanner {
   *#abandon(isInvented: boolean): Reading<void> {
     const source = this.#source;
     if (isInvented) source.settle("invented");
-    const tag = yield* passUntil(source, "unread", this.#hasThought ? [] : ["<think>", "</think>"]);
-    if (tag === "</think>") this.#endLateThought();
+    const tag = yield* passUntil(source, "unread", this.#hasThought ? [] : ["<think>", "\n</think>"]);
+    if (tag === "\n</think>") this.#endLateThought(tag);
     else yield* passUntil(source, "unread", []);
   }
 
-  #endLateThought(): void {
-    this.#source.pass("late_think_end", "</think>".length);
+  #endLateThought(tag: string): void {
+    this.#source.pass("late_think_end", tag.length);
     this.#hasThought = true;
     this.#hasCalled = false;
     this.#hasText = false;

@@ -21,6 +21,8 @@ export interface Segment {
 /** A cursor over a reply that is still arriving. Text is held back until `settle` says what it is. */
 export class Source {
   at = 0;
+  /** A reader asked for more than the reply holds. */
+  ranOut = false;
   // An array, because reading from a string that grows by `+=` copies all of it each time.
   readonly #units: string[] = [];
   #ended = false;
@@ -38,6 +40,7 @@ export class Source {
   /** Empty at the end of the reply. */
   *peek(offset = 0): Reading<string> {
     while (this.at + offset >= this.#units.length && !this.#ended) yield;
+    this.ranOut ||= this.at + offset >= this.#units.length;
     return this.#units[this.at + offset] ?? "";
   }
 
