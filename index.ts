@@ -1,4 +1,5 @@
 export { type Attachment, attachment, type MediaType } from "./core/attachment.ts";
+export { type BedrockOptions, type BedrockProfile, bedrock } from "./core/bedrock.ts";
 export type { Duration } from "./core/duration.ts";
 export {
   ConfigError,
@@ -16,5 +17,6 @@ export {
   type ModelOptions,
   type Prompt,
 } from "./core/model.ts";
+export { type OpenAICompatibleOptions, type OpenAIProfile, openaiCompatible } from "./core/openai-compatible.ts";
 export { type Actor, defineTool, type Effect, type Tool, type ToolContext } from "./core/tool.ts";
 export type { Price, Usage } from "./core/usage.ts";

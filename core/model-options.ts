@@ -19,3 +19,16 @@ export const modelOptionsShape = {
     cacheWrite: perMillion.optional(),
   }).optional(),
 };
+
+export const modelIdOption = z
+  .string({ error: "expected the model's id" })
+  .regex(/^\S(.{0,2046}\S)?$/, "expected the model's id, with no space around it");
+
+/** A password in a URL would end up in error messages. */
+export const httpUrlOption = z
+  .string({ error: "expected an http:// or https:// URL" })
+  .refine((url) => /^https?:\/\/[^/@]+(\/|$)/i.test(url) && URL.canParse(url), {
+    error: "expected an http:// or https:// URL, with no user or password in it",
+  });
+
+export const requestFieldsOption = z.record(z.string(), z.json());

@@ -1,0 +1,71 @@
+import { z } from "zod";
+import type { JsonObject } from "./json.ts";
+import type { Model, ModelOptions } from "./model.ts";
+import { httpUrlOption, modelIdOption, modelOptionsShape, requestFieldsOption } from "./model-options.ts";
+import { checkOptions, optionsObject } from "./options.ts";
+
+/** A model behind OpenAI's chat completions protocol: OpenAI itself, Ollama, llama.cpp, vLLM or a gateway. */
+export function openaiCompatible(id: string, options: OpenAICompatibleOptions): Model<OpenAICompatibleOptions> {
+  checkOptions(modelIdOption, id, "openaiCompatible(id)");
+  checkOptions(openaiOptions, options ?? {}, `openaiCompatible(${JSON.stringify(id)})`);
+  return { provider: "openai", id, options };
+}
+
+export interface OpenAICompatibleOptions extends ModelOptions {
+  /** The URL that `/chat/completions` is added to, like `http://localhost:11434/v1`. */
+  baseURL: string;
+  /** Sent as a bearer token. It is never read from the environment, so no key goes to a server by accident. */
+  apiKey?: string | undefined;
+  headers?: Record<string, string>;
+  /** Overrides what is assumed of the server from its URL. */
+  profile?: Partial<OpenAIProfile>;
+  /** Added to the body of each request, like `{ reasoning_effort: "low" }`. */
+  requestFields?: JsonObject;
+}
+
+/** What a server and its model accept. */
+export interface OpenAIProfile {
+  maxTokensField: "max_tokens" | "max_completion_tokens";
+  /** Takes a `tool_choice` that forces a call. */
+  toolChoice: boolean;
+  /** Takes a user message straight after tool results. */
+  textAfterResults: boolean;
+  /** Wants call ids of nine letters and digits. */
+  shortCallIds: boolean;
+  systemPrompt: boolean;
+  images: boolean;
+  /** Takes PDF files. */
+  documents: boolean;
+  /** `"alone"` enforces an output schema only in a request that has no tools. */
+  structuredOutput: "none" | "alone" | "with-tools";
+  /** Takes `stream_options.include_usage`. */
+  streamUsage: boolean;
+}
+
+const OWN_FIELDS = ["model", "messages", "tools", "tool_choice", "stream", "n", "max_tokens", "max_completion_tokens"];
+
+// fetch quotes a bad header value in its error, so a key is checked here, where it can be refused without being shown.
+const headerValue = z.string().regex(/^[\x20-\x7e]*$/, "expected printable ASCII on one line");
+
+const openaiOptions = optionsObject({
+  ...modelOptionsShape,
+  baseURL: httpUrlOption,
+  apiKey: headerValue.optional(),
+  headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), headerValue).optional(),
+  profile: optionsObject({
+    maxTokensField: z.enum(["max_tokens", "max_completion_tokens"]),
+    toolChoice: z.boolean(),
+    textAfterResults: z.boolean(),
+    shortCallIds: z.boolean(),
+    systemPrompt: z.boolean(),
+    images: z.boolean(),
+    documents: z.boolean(),
+    structuredOutput: z.enum(["none", "alone", "with-tools"]),
+    streamUsage: z.boolean(),
+  })
+    .partial()
+    .optional(),
+  requestFields: requestFieldsOption
+    .refine((fields) => !OWN_FIELDS.some((name) => name in fields), `Outlast itself sets ${OWN_FIELDS.join(", ")}`)
+    .optional(),
+});

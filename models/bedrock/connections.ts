@@ -1,0 +1,101 @@
+import { type ClientHttp2Session, connect, constants } from "node:http2";
+import type { Readable } from "node:stream";
+
+const STREAMS_PER_CONNECTION = 100;
+/** Shorter than the idle timeouts of load balancers and NAT gateways, which drop a connection without a word. */
+const IDLE_MS = 50_000;
+
+interface Request {
+  protocol: string;
+  hostname: string;
+  port?: number;
+  method: string;
+  path: string;
+  headers: Record<string, string>;
+  body?: string | Uint8Array;
+}
+
+interface Response {
+  statusCode: number;
+  headers: Record<string, string>;
+  body: Readable;
+}
+
+interface Connection {
+  session: ClientHttp2Session;
+  streams: number;
+  /** A request on it was abandoned, perhaps for its silence, and it has not answered a ping since. */
+  suspect: boolean;
+}
+
+const pools = new Map<string, Set<Connection>>();
+
+/**
+ * The SDK's request handler, over connections that all models share. The SDK's own opens one for each request, and
+ * when told to share, it ignores the server's stream limit and keeps using a connection that has gone silent.
+ */
+export const sharedConnections = {
+  metadata: { handlerProtocol: "h2" },
+  updateHttpClientConfig: (): void => {},
+  httpHandlerConfigs: (): Record<string, never> => ({}),
+
+  handle(request: Request, { abortSignal }: { abortSignal?: AbortSignal } = {}): Promise<{ response: Response }> {
+    return new Promise((resolve, reject) => {
+      abortSignal?.throwIfAborted();
+      const connection = connectionTo(
+        `${request.protocol}//${request.hostname}${request.port ? `:${request.port}` : ""}`,
+      );
+      const { session } = connection;
+      const stream = session.request(
+        { ...request.headers, ":method": request.method, ":path": request.path },
+        abortSignal && { signal: abortSignal },
+      );
+      if (connection.streams++ === 0) session.ref();
+      stream.on("error", reject);
+      stream.once("response", ({ ":status": statusCode = 0, ...headers }) => {
+        resolve({ response: { statusCode, headers: headers as Record<string, string>, body: stream } });
+      });
+      stream.once("close", () => {
+        reject(new Error("The connection closed before a response came"));
+        release(connection, stream.rstCode === constants.NGHTTP2_CANCEL);
+      });
+      stream.end(request.body);
+    });
+  },
+};
+
+function connectionTo(origin: string): Connection {
+  const pool = pools.get(origin) ?? new Set();
+  pools.set(origin, pool);
+  for (const connection of pool) if (hasRoom(connection)) return connection;
+
+  // In megabytes. At the default of 10, one request with attachments makes Node refuse the streams beside it.
+  const session = connect(origin, { maxSessionMemory: 4096 });
+  const connection = { session, streams: 0, suspect: false };
+  pool.add(connection);
+  // An error also reaches each stream, which reports it.
+  for (const event of ["error", "goaway", "close"]) session.on(event, () => pool.delete(connection));
+  session.setTimeout(IDLE_MS);
+  session.on("timeout", () => connection.streams === 0 && session.destroy());
+  return connection;
+}
+
+function hasRoom({ session, streams, suspect }: Connection): boolean {
+  if (suspect || session.closed || session.destroyed) return false;
+  return streams < Math.min(session.remoteSettings.maxConcurrentStreams ?? Infinity, STREAMS_PER_CONNECTION);
+}
+
+function release(connection: Connection, abandoned: boolean): void {
+  const { session } = connection;
+  connection.streams--;
+  if (session.destroyed) return;
+  if (connection.streams === 0) {
+    if (abandoned || connection.suspect || session.connecting) return void session.destroy();
+    session.unref();
+  } else if (abandoned && !connection.suspect && !session.connecting && !session.closed) {
+    connection.suspect = true;
+    session.ping((error) => {
+      connection.suspect = error !== null;
+    });
+  }
+}

@@ -1,0 +1,79 @@
+import { ModelError, type ModelErrorKind } from "../../core/model.ts";
+import { causeOf } from "../../core/text.ts";
+import { kindOfStatus, NoToolsError, retryAfterOf, saysOverflow } from "../provider-errors.ts";
+
+interface SdkError {
+  name?: string;
+  code?: string;
+  $metadata?: { httpStatusCode?: number; clockSkewCorrected?: boolean };
+  $response?: { statusCode?: number; headers?: Record<string, string> };
+}
+
+/** By name first, because an exception inside a stream has no status. */
+const KINDS: Record<string, ModelErrorKind> = {
+  throttlingexception: "throttled",
+  servicequotaexceededexception: "throttled",
+  modelnotreadyexception: "unavailable",
+  validationexception: "rejected",
+  accessdeniedexception: "auth",
+  resourcenotfoundexception: "auth",
+  unrecognizedclientexception: "auth",
+  expiredtokenexception: "auth",
+  invalidsignatureexception: "auth",
+  credentialsprovidererror: "auth",
+  tokenprovidererror: "auth",
+};
+
+const SIGN_IN =
+  "Set AWS_PROFILE (after `aws sso login`), or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_BEARER_TOKEN_BEDROCK, or pass credentials to bedrock().";
+
+/** Mistakes in the set-up, each with its fix. The first match wins. */
+const FIXES: [RegExp, string][] = [
+  [/region is missing|region not accepted/i, "Set AWS_REGION, or pass region to bedrock()."],
+  [
+    /(Credentials|Token)ProviderError|UnrecognizedClient|ExpiredToken|InvalidSignature|security token|api key/i,
+    SIGN_IN,
+  ],
+  [/prompt caching/i, "Set cache: false on the model."],
+  [/on-demand throughput/i, 'Use an inference profile: put "us.", "eu." or "global." before the model id.'],
+  [/model identifier is invalid|end of its life/i, "Check the model id, and that this region offers the model."],
+  [
+    /guardrail.*(not exist|not found|is invalid)|ResourceNotFound.*guardrail/i,
+    "Check the guardrail's id, version and region.",
+  ],
+  [/ResourceNotFound|HTTP 404/, "Check the model id, the region and the endpoint."],
+  [
+    /AccessDenied|HTTP 40[13]/,
+    "Check that the account has access to the model, and that this identity is allowed bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream and, for a guardrail, bedrock:ApplyGuardrail.",
+  ],
+];
+
+/** The SDK's error is never kept as the cause: it holds the response, and so perhaps a guardrail's trace. */
+export function toModelError(thrown: unknown): ModelError {
+  if (thrown instanceof ModelError) return thrown;
+  const { name = "Error", code, $metadata, $response } = (thrown ?? {}) as SdkError;
+  const status = $metadata?.httpStatusCode ?? $response?.statusCode ?? 0;
+  const title = ["Error", "Unknown", "SyntaxError"].includes(name) ? (status >= 300 ? `HTTP ${status}` : "") : name;
+  // A JSON parser quotes the text that it choked on.
+  const detail = name === "SyntaxError" ? "The response was not valid JSON." : causeOf(thrown).replace(/\.?$/, ".");
+  const message = `Bedrock${title && ` (${title})`}: ${detail}`;
+  const kind = KINDS[name.toLowerCase()] ?? (status >= 300 ? kindOfStatus(status) : undefined);
+
+  if ($metadata?.clockSkewCorrected && kind === "auth" && /signature/i.test(message)) {
+    return new ModelError("unavailable", message);
+  }
+  if (kind !== "throttled") {
+    if (saysOverflow(detail)) return new ModelError("overflow", message);
+    if (/n't support tool use(?! in streaming)/i.test(detail)) return new NoToolsError(message);
+    if (/invalid sequence as part of ToolUse/i.test(detail)) return new ModelError("malformed", message);
+    const fix = kind === "unavailable" ? undefined : FIXES.find(([pattern]) => pattern.test(message))?.[1];
+    if (fix) return new ModelError("auth", `${message} ${fix}`);
+  }
+  const hint = code === "ERR_HTTP2_ERROR" ? " The endpoint must speak HTTP/2." : "";
+  const retryAfterMs = retryAfterOf((header) => $response?.headers?.[header]);
+  return new ModelError(kind ?? "unavailable", message + hint, retryAfterMs === undefined ? {} : { retryAfterMs });
+}
+
+export function refusesStreamedTools(thrown: unknown): boolean {
+  return /n't support tool use in streaming mode/i.test(causeOf(thrown));
+}

@@ -1,0 +1,79 @@
+import { isJsonObject, type Json, type JsonObject } from "../core/json.ts";
+
+const REFUSED_AT_ROOT = ["anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref"];
+const adapted = new WeakMap<JsonObject, JsonObject>();
+
+/**
+ * A tool's schema with the plain object root that providers insist on. It may accept more than the original, which
+ * is still what arguments are checked against; the rules that it loses are quoted in its description.
+ */
+export function toolSchema(schema: JsonObject): JsonObject {
+  const result = adapted.get(schema) ?? withObjectRoot(schema);
+  adapted.set(schema, result);
+  return result;
+}
+
+function withObjectRoot(schema: JsonObject): JsonObject {
+  const { $schema: _, ...root } = schema;
+  const refused = REFUSED_AT_ROOT.filter((keyword) => keyword in root);
+  if (refused.length === 0) return { ...root, type: "object", properties: root.properties ?? {} };
+
+  // References into a keyword that is about to go would dangle.
+  if (/"\$ref":"#\/(anyOf|oneOf|allOf|not)\b/.test(JSON.stringify(root))) {
+    return { type: "object", properties: {}, description: `Must match this JSON Schema: ${JSON.stringify(root)}` };
+  }
+  const { properties, required } = fieldsOf(root, root, new Set());
+  const lost = JSON.stringify(Object.fromEntries(refused.map((keyword) => [keyword, root[keyword]])));
+  return {
+    ...Object.fromEntries(Object.entries(root).filter(([keyword]) => !refused.includes(keyword))),
+    type: "object",
+    properties: Object.fromEntries([...properties].map(([name, options]) => [name, eitherOf(options)])),
+    ...(required.length > 0 && { required }),
+    description: `${typeof root.description === "string" ? `${root.description}\n` : ""}Must also match: ${lost}`,
+  };
+}
+
+interface Fields {
+  properties: Map<string, Json[]>;
+  required: string[];
+}
+
+/** Every property that any branch has, and those that all alternatives require. */
+function fieldsOf(node: Json | undefined, root: JsonObject, seen: Set<Json>): Fields {
+  if (!isJsonObject(node) || seen.has(node)) return { properties: new Map(), required: [] };
+  seen.add(node);
+  const branches = (list: Json | undefined): Fields[] => listOf(list).map((branch) => fieldsOf(branch, root, seen));
+  const always = [fieldsOf(target(node.$ref, root), root, seen), ...branches(node.allOf)];
+  const alternatives = [...branches(node.anyOf), ...branches(node.oneOf)];
+
+  const own = Object.entries(isJsonObject(node.properties) ? node.properties : {});
+  const properties = new Map(own.map(([name, schema]) => [name, [schema]]));
+  for (const [name, options] of [...always, ...alternatives].flatMap((branch) => [...branch.properties])) {
+    properties.set(name, [...(properties.get(name) ?? []), ...options]);
+  }
+  const required = new Set([
+    ...listOf(node.required).map(String),
+    ...always.flatMap((branch) => branch.required),
+    ...(alternatives[0]?.required ?? []).filter((name) => alternatives.every((other) => other.required.includes(name))),
+  ]);
+  return { properties, required: [...required] };
+}
+
+function eitherOf(options: Json[]): Json {
+  const distinct = [...new Map(options.map((option) => [JSON.stringify(option), option])).values()];
+  return distinct.length === 1 ? (distinct[0] ?? {}) : { anyOf: distinct };
+}
+
+function listOf(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
+}
+
+/** What a local `$ref` points to. */
+export function target(ref: Json | undefined, root: JsonObject): Json | undefined {
+  if (typeof ref !== "string" || !/^#(\/|$)/.test(ref)) return undefined;
+  let node: Json | undefined = root;
+  for (const step of ref.split("/").slice(1)) {
+    node = isJsonObject(node) ? node[step.replaceAll("~1", "/").replaceAll("~0", "~")] : undefined;
+  }
+  return node;
+}
