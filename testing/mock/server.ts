@@ -3,8 +3,9 @@ import { causeOf } from "../../core/text.ts";
 import { bedrockProtocol } from "./bedrock/protocol.ts";
 import type { Exchange } from "./exchange.ts";
 import { listen } from "./listen.ts";
+import { openaiProtocol } from "./openai/protocol.ts";
 import { mockOptions } from "./options.ts";
-import type { Protocol, Stage } from "./protocol.ts";
+import type { Stage } from "./protocol.ts";
 import { playerOf } from "./script.ts";
 import type { MockBehaviour, MockModel, MockModelOptions, MockRefusal, MockRequest } from "./types.ts";
 import { Refusal, WireError } from "./wire-error.ts";
@@ -23,9 +24,10 @@ export async function startMockModel(behaviour: MockBehaviour, options: MockMode
     accept: (request) => requests.push(record ? request : withoutContent(request)),
     reply: (request) => player(request),
   };
-  const bedrock = bedrockProtocol(stage);
+  const [bedrock, openai] = [bedrockProtocol(stage), openaiProtocol(stage)];
 
-  async function serve(protocol: Protocol, exchange: Exchange): Promise<void> {
+  async function serve(exchange: Exchange): Promise<void> {
+    const protocol = exchange.path.startsWith("/v1/") ? openai : bedrock;
     try {
       await protocol.serve(exchange);
     } catch (error) {
@@ -36,7 +38,7 @@ export async function startMockModel(behaviour: MockBehaviour, options: MockMode
     }
   }
 
-  const { url, close } = await listen(port, (exchange) => serve(bedrock, exchange));
+  const { url, close } = await listen(port, serve);
   return {
     url,
     env: {

@@ -1,12 +1,12 @@
 import { argumentsOf, fragmentsOf, newId, reasoningOf, wholeText } from "../content.ts";
 import { type Exchange, jsonOrText } from "../exchange.ts";
 import { breakJson, breakOf, breakOff, EVENT_STREAM } from "../faults.ts";
+import { seal } from "../signatures.ts";
 import type { MockCall, MockReplyParts } from "../types.ts";
 import { exceptionAsError } from "./errors.ts";
 import type { Family } from "./families.ts";
 import { eventFrame, exceptionFrame } from "./frames.ts";
 import type { Block } from "./shape.ts";
-import { seal } from "./signatures.ts";
 
 export interface Answer {
   reply: MockReplyParts;

@@ -1,7 +1,7 @@
+import { type ImageMeta, imageMeta } from "image-meta";
 import { refuse } from "../../wire-error.ts";
 import { refuseAsModel, refuseField } from "../errors.ts";
 import type { Family } from "../families.ts";
-import { readImage } from "../image.ts";
 import type { Block, Converse } from "../shape.ts";
 
 const MB = 1024 * 1024;
@@ -49,9 +49,18 @@ function checkImage({ format, source }: NonNullable<Block["image"]>, path: strin
   const bytes = Buffer.from(source.bytes, "base64");
   if (bytes.length > 3.75 * MB) refuse(`The image at ${path} exceeds the maximum size of 3.75 MB.`);
   const image = readImage(bytes);
-  if (image?.format !== format) refuseAsModel(`Could not process image: the bytes at ${path} are not ${format}.`);
-  if (Math.max(image.width, image.height) > 8000) {
+  if (image?.type?.replace("jpg", "jpeg") !== format)
+    refuseAsModel(`Could not process image: the bytes at ${path} are not ${format}.`);
+  if (Math.max(image.width ?? 0, image.height ?? 0) > 8000) {
     refuseAsModel(`${path}.image: At least one of the image dimensions exceed max allowed size: 8000 pixels`);
+  }
+}
+
+function readImage(bytes: Buffer): ImageMeta | undefined {
+  try {
+    return imageMeta(bytes);
+  } catch {
+    return undefined;
   }
 }
 

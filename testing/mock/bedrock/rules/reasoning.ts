@@ -1,9 +1,9 @@
 import { isJsonObject } from "../../../../core/json.ts";
+import { readSeal } from "../../signatures.ts";
 import { refuse } from "../../wire-error.ts";
 import { refuseAsModel, refuseField } from "../errors.ts";
 import type { Family } from "../families.ts";
 import type { Converse, Message } from "../shape.ts";
-import { readSeal } from "../signatures.ts";
 
 export function checkReasoning(body: Converse, family: Family): void {
   const latest = body.messages.findLastIndex(({ role }) => role === "assistant");

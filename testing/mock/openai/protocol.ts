@@ -1,0 +1,43 @@
+import { preempt, retryAfterHeader } from "../faults.ts";
+import type { Protocol, Stage } from "../protocol.ts";
+import { requestOf } from "../request.ts";
+import { Refusal } from "../wire-error.ts";
+import { errorBody, openaiErrors } from "./errors.ts";
+import { FLAVOURS } from "./flavours.ts";
+import { promptOf, tokensIn, truncated } from "./prompt.ts";
+import { dataEvent, sendStream, sendWhole } from "./respond.ts";
+import { checkRules } from "./rules.ts";
+import { checkServerRules } from "./server-rules.ts";
+import { checkShape } from "./shape.ts";
+
+export function openaiProtocol(stage: Stage): Protocol {
+  const { contextWindow, toolSupport = true } = stage.options;
+  const flavour = FLAVOURS[stage.options.flavour ?? "openai"];
+  return {
+    async serve(exchange) {
+      const line = `${exchange.method} ${exchange.path}`;
+      if (line !== "POST /v1/chat/completions") throw new Refusal(404, `Invalid URL (${line})`);
+      const sent = checkShape(exchange.body);
+      if (sent.tools && !toolSupport) throw flavour.noTools(sent.model);
+      checkRules(sent);
+      checkServerRules(sent, flavour);
+
+      const chat = contextWindow && flavour.truncates ? truncated(sent, contextWindow) : sent;
+      const target = { protocol: "openai", operation: "ChatCompletions", modelId: chat.model } as const;
+      const request = requestOf(exchange, target, promptOf(chat, flavour));
+      stage.accept(request);
+
+      const tokens = tokensIn(chat);
+      const inputTokens = Math.min(tokens, contextWindow ?? tokens);
+      const errors = openaiErrors(flavour, tokens, contextWindow);
+      if (tokens > inputTokens && !flavour.truncates) throw errors.overflow();
+      const reply = await stage.reply(request);
+      if (preempt(exchange, reply, errors)) return;
+      await (chat.stream ? sendStream : sendWhole)(exchange, { reply, chat, flavour, inputTokens });
+    },
+    fail(exchange, error) {
+      if (exchange.isOpen) exchange.end(dataEvent(errorBody(error, "numbered")));
+      else exchange.send(error.status, errorBody(error, flavour.errorShape), retryAfterHeader(error));
+    },
+  };
+}
