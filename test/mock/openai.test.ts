@@ -71,6 +71,13 @@ test("shows a request in the same shape as Bedrock's", async () => {
   expect(request!.messages[0]!.files).toEqual([{ format: "png", bytes: Buffer.from([1, 2]) }]);
 });
 
+test("finds the user's text in a string that also holds a time and a notice", async () => {
+  const { mock, whole } = await startChat();
+  await whole({ messages: [{ role: "user", content: "[21:00]\n\nOne\n\nTwo [b]\n\n[Later]" }] });
+  expect(mock.requests[0]!.messages[0]!.texts).toEqual(["[21:00]", "One\n\nTwo [b]", "[Later]"]);
+  expect(mock.requests[0]!.text).toBe("One\n\nTwo [b]");
+});
+
 const closed = { type: "object", properties: { a: {} }, additionalProperties: false };
 const round = (id: string) => [hi, asks(call(id)), answers(id)];
 test.each<[string, object, MockFlavour?]>([

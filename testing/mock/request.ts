@@ -4,7 +4,7 @@ import type { MockRequest } from "./types.ts";
 
 export type Prompt = Pick<MockRequest, "system" | "tools" | "messages" | "toolChoice" | "maxTokens">;
 
-const BRACKETED_LINE = /^\[[^\n]*\]$/;
+export const BRACKETED_LINE = /^\[[^\n]*\]$/;
 
 export function requestOf(
   exchange: Exchange,

@@ -29,7 +29,7 @@ export function prefixesOf({ toolConfig, system = [], messages }: Converse): Pre
       const last = prefixes.at(-1);
       if (block.cachePoint && last) last.cachePoint = block.cachePoint;
       if (block.cachePoint) continue;
-      const text = block.text ?? JSON.stringify(block);
+      const text = textOf(block);
       const tokens = (last?.tokens ?? 0) + tokensOf(text) + fileCorrection(block);
       prefixes.push({ text: `\0${role}\0${text}`, tokens });
     }
@@ -39,6 +39,13 @@ export function prefixesOf({ toolConfig, system = [], messages }: Converse): Pre
 
 export function tokensIn(prefixes: Prefix[]): number {
   return prefixes.at(-1)?.tokens ?? 0;
+}
+
+/** Text is taken as it is, because escaping it again would be most of the cost of a long request. */
+function textOf(block: Block): string {
+  if (!block.toolResult) return block.text ?? JSON.stringify(block);
+  const { content, ...rest } = block.toolResult;
+  return [JSON.stringify(rest), ...content.map(textOf)].join("\0");
 }
 
 /** A file counts for its content, not for its base64. */

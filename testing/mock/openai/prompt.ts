@@ -1,6 +1,6 @@
 import { FILE_TOKENS, tokensOf } from "../content.ts";
 import { jsonOrText } from "../exchange.ts";
-import type { Prompt } from "../request.ts";
+import { BRACKETED_LINE, type Prompt } from "../request.ts";
 import type { MockMessage } from "../types.ts";
 import type { Flavour } from "./flavours.ts";
 import type { Chat, Message } from "./shape.ts";
@@ -44,13 +44,25 @@ function messagesOf(wire: Message[]): MockMessage[] {
       view.results.push({ id: message.tool_call_id, isError: false, content: jsonOrText(textsOf(message).join("")) });
       continue;
     }
-    view.texts.push(...textsOf(message));
+    view.texts.push(...(role === "user" ? textsOf(message).flatMap(blocksOf) : textsOf(message)));
     view.files.push(...filesOf(message).map(({ url, name }) => fileOf(url, name)));
     for (const { id, function: call } of callsOf(message)) {
       view.calls.push({ id, tool: call.name, input: jsonOrText(call.arguments) });
     }
   }
   return messages;
+}
+
+/** Clients join blocks into one string, so a paragraph that is one bracketed line is made a block again. */
+function blocksOf(text: string): string[] {
+  const blocks: string[] = [];
+  let isProse = false;
+  for (const paragraph of text.split("\n\n")) {
+    const followsProse = isProse;
+    isProse = !BRACKETED_LINE.test(paragraph);
+    blocks.push(followsProse && isProse ? `${blocks.pop()}\n\n${paragraph}` : paragraph);
+  }
+  return blocks;
 }
 
 function messageTokens(message: Message): number {
