@@ -21,7 +21,7 @@ export function withoutUnusableTools(prompt: Prompt): Prompt {
 function retold(message: PromptMessage): PromptMessage {
   if (message.role === "user") {
     const parts = message.parts.flatMap((part) =>
-      part.type === "result" ? [text(`[Result of call ${part.id}]\n${resultText(part)}`), ...part.files] : [part],
+      part.type === "result" ? [retoldResult(part), ...part.files] : [part],
     );
     return { role: "user", parts };
   }
@@ -32,6 +32,15 @@ function retold(message: PromptMessage): PromptMessage {
       part.type === "call" ? text(`[Call ${part.id}: ${part.tool} with ${JSON.stringify(part.input)}]`) : part,
     );
   return { ...message, parts };
+}
+
+/** As JSON on one line, so that a result's own text cannot pass for the user's. */
+function retoldResult({ id, isError, content }: ResultPart): TextPart {
+  return text(`[Call ${id} ${isError ? "failed" : "returned"}: ${JSON.stringify(content)}]`);
+}
+
+export function filesHeading(callId: string): string {
+  return `[Files from call ${callId}:]`;
 }
 
 export function toolChoiceInstruction(choice: Prompt["toolChoice"]): string {

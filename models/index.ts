@@ -1,44 +1,65 @@
 import type { BedrockOptions } from "../core/bedrock.ts";
 import { ConfigError } from "../core/errors.ts";
 import { type Generate, type Guard, type Model, modelLabel } from "../core/model.ts";
+import type { OpenAICompatibleOptions } from "../core/openai-compatible.ts";
 import { bedrockSettings } from "./bedrock/settings.ts";
+import { openaiSettings } from "./openai/settings.ts";
+import { withPromptedTools } from "./prompted/index.ts";
 import { type TokenLimits, tokenLimits } from "./token-limits.ts";
+import { withToolCalling } from "./tool-calling.ts";
 
 export interface OpenModel {
   generate: Generate;
   guard?: Guard;
 }
 
+interface Provider {
+  limits: TokenLimits;
+  open(): Promise<OpenModel>;
+}
+
 const opened = new WeakMap<Model, Promise<OpenModel>>();
 
 /** Loads no SDK. Throws a ConfigError if the options do not suit the model. */
 export function describeModel(model: Model): { label: string } & TokenLimits {
-  const { contextWindow, maxTokens } = limitsOf(model);
+  const { contextWindow, maxTokens } = providerOf(model).limits;
   return { label: modelLabel(model), contextWindow, maxTokens };
 }
 
 /** There is nothing to close: an idle connection does not keep the process alive. */
-export function openModel(model: Model): Promise<OpenModel> {
-  const open = opened.get(model) ?? connect(model);
+export async function openModel(model: Model): Promise<OpenModel> {
+  const open = opened.get(model) ?? providerOf(model).open();
   opened.set(model, open);
   return open;
 }
 
-function limitsOf(model: Model): TokenLimits {
-  if (model.generate) return tokenLimits(model, { contextWindow: 32_768, maxTokens: 4096 });
-  if (model.provider === "bedrock") return bedrockSettings(model as Model<BedrockOptions>);
-  throw unknownProvider(model);
-}
-
-async function connect(model: Model): Promise<OpenModel> {
-  if (model.generate) return { generate: model.generate };
-  if (model.provider !== "bedrock") throw unknownProvider(model);
-  const { openBedrock } = await import("./bedrock/index.ts");
-  return openBedrock(bedrockSettings(model as Model<BedrockOptions>));
-}
-
-function unknownProvider(model: Model): ConfigError {
-  return new ConfigError(
+function providerOf(model: Model): Provider {
+  const { toolCalling = "auto" } = model.options;
+  const own = model.generate?.bind(model);
+  if (own) {
+    return {
+      limits: tokenLimits(model, { contextWindow: 32_768, maxTokens: 4096 }),
+      open: async () => ({ generate: toolCalling === "prompt" ? withPromptedTools(own) : own }),
+    };
+  }
+  if (model.provider === "bedrock") {
+    const settings = bedrockSettings(model as Model<BedrockOptions>);
+    const mode = toolCalling === "auto" && settings.profile.tools === "none" ? "prompt" : toolCalling;
+    const open = async (): Promise<OpenModel> => {
+      const bedrock = (await import("./bedrock/index.ts")).openBedrock(settings);
+      return { ...bedrock, generate: withToolCalling(bedrock.generate, mode) };
+    };
+    return { limits: settings, open };
+  }
+  if (model.provider === "openai") {
+    const settings = openaiSettings(model as Model<OpenAICompatibleOptions>);
+    const open = async (): Promise<OpenModel> => {
+      const generate = (await import("./openai/index.ts")).openChatCompletions(settings);
+      return { generate: withToolCalling(generate, toolCalling) };
+    };
+    return { limits: settings, open };
+  }
+  throw new ConfigError(
     `${modelLabel(model)} has no known provider. Use bedrock() or openaiCompatible(), or give the model a generate function.`,
   );
 }

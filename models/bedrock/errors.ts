@@ -73,7 +73,3 @@ export function toModelError(thrown: unknown): ModelError {
   const retryAfterMs = retryAfterOf((header) => $response?.headers?.[header]);
   return new ModelError(kind ?? "unavailable", message + hint, retryAfterMs === undefined ? {} : { retryAfterMs });
 }
-
-export function refusesStreamedTools(thrown: unknown): boolean {
-  return /n't support tool use in streaming mode/i.test(causeOf(thrown));
-}

@@ -5,53 +5,56 @@ import {
   type ConverseRequest,
   ConverseStreamCommand,
 } from "@aws-sdk/client-bedrock-runtime";
-import type { AwsCredentials, BedrockOptions } from "../../core/bedrock.ts";
+import type { AwsCredentials, BedrockOptions, BedrockProfile } from "../../core/bedrock.ts";
 import { type Generate, type GenerateContext, type Guard, ModelError } from "../../core/model.ts";
 import { causeOf } from "../../core/text.ts";
+import { type Lesson, learning } from "../lessons.ts";
 import { sharedConnections } from "./connections.ts";
-import { refusesStreamedTools, toModelError } from "./errors.ts";
+import { toModelError } from "./errors.ts";
 import { toGeneration } from "./generation.ts";
 import { toVerdict } from "./guardrail.ts";
 import { type Reply, readResponse, readStream } from "./reply.ts";
 import { toRequest } from "./request.ts";
 import type { BedrockSettings } from "./settings.ts";
 
-export function openBedrock(settings: BedrockSettings): { generate: Generate; guard?: Guard } {
-  const { guardrail, idleTimeout } = settings.options;
-  const client = createClient(settings.options);
-  let streamsTools = settings.profile.tools !== "unstreamed";
+const LESSONS: Lesson<BedrockProfile>[] = [
+  [/n't support tool use in streaming mode/, { tools: "unstreamed" }],
+  [/n't support the toolConfig\.toolChoice/, { toolChoice: "auto" }],
+  [/n't support the status field/, { resultStatus: false }],
+  [/Conversation blocks and tool (use|result) blocks cannot/, { textBesideTools: false }],
+  [/n't support system messages/, { systemPrompt: false }],
+  [/n't support (the image|images)/, { images: "none" }],
+  [/n't support (the document|documents)/, { documents: false }],
+  [/did not allow prompt caching|extraneous key \[cachePoint\]/, { cachePoints: "none" }],
+  [/n't support the outputConfig/, { structuredOutput: "none" }],
+  [/n't support the reasoningContent|cannot contain reasoning content/, { reasoningReplay: "none" }],
+];
 
-  async function converse(request: ConverseRequest, context: GenerateContext): Promise<Reply> {
-    const abortSignal = context.signal;
-    if (streamsTools || !request.toolConfig) {
-      try {
-        const { stream } = await client.send(new ConverseStreamCommand(request), { abortSignal });
-        return await readStream(stream, context);
-      } catch (error) {
-        if (!refusesStreamedTools(error)) throw error;
-        streamsTools = false;
-      }
-    }
-    // Converse is silent until the whole reply is ready, so the default idle timeout would cut long replies.
-    const waiting = idleTimeout ? undefined : setInterval(() => context.onAlive(), 5000);
-    try {
-      return readResponse(await client.send(new ConverseCommand(request), { abortSignal }), context);
-    } finally {
-      clearInterval(waiting);
-    }
+export function openBedrock(settings: BedrockSettings): { generate: Generate; guard?: Guard } {
+  const { guardrail, idleTimeout, profile: setByUser = {} } = settings.options;
+  const client = createClient(settings.options);
+  const withProfile = learning(settings.profile, setByUser, LESSONS);
+
+  function stream(request: ConverseRequest, context: GenerateContext): Promise<Reply> {
+    return attempt(context.signal, async (abortSignal) => {
+      const response = await client.send(new ConverseStreamCommand(request), { abortSignal });
+      return readStream(response.stream, context);
+    });
   }
 
-  const generate: Generate = async (prompt, context) => {
-    const request = toRequest(prompt, settings);
-    const reply = await attempt(context.signal, (signal) =>
-      converse(request, {
-        signal,
-        onDelta: (kind, text) => context.onDelta(kind, text),
-        onAlive: () => context.onAlive(),
-      }),
-    );
-    return toGeneration(reply, prompt.tools, settings);
-  };
+  async function wait(request: ConverseRequest, context: GenerateContext): Promise<Reply> {
+    // Converse is silent until the whole reply is ready, so the default idle timeout would cut long replies.
+    const waiting = idleTimeout ? undefined : setInterval(() => context.onAlive(), 5000);
+    const sent = attempt(context.signal, (abortSignal) => client.send(new ConverseCommand(request), { abortSignal }));
+    return readResponse(await sent.finally(() => clearInterval(waiting)), context);
+  }
+
+  const generate: Generate = (prompt, context) =>
+    withProfile(async (profile) => {
+      const request = toRequest(prompt, { ...settings, profile });
+      const send = request.toolConfig && profile.tools === "unstreamed" ? wait : stream;
+      return toGeneration(await send(request, context), prompt.tools, settings);
+    });
   if (!guardrail) return { generate };
 
   const guard: Guard = async (text, about, signal) => {

@@ -10,7 +10,7 @@ import { MEDIA_FORMATS, mediaKind } from "../../core/attachment.ts";
 import type { BedrockProfile } from "../../core/bedrock.ts";
 import { isJsonObject } from "../../core/json.ts";
 import type { FilePart, PromptMessage, ReasoningPart, ResultPart } from "../../core/model.ts";
-import { fileAsText, resultText, SEPARATOR } from "../as-text.ts";
+import { fileAsText, filesHeading, resultText, SEPARATOR } from "../as-text.ts";
 import { WireIds, wireName } from "../wire-names.ts";
 import type { BedrockSettings } from "./settings.ts";
 
@@ -48,12 +48,12 @@ function fromUser({ parts }: PromptMessage & { role: "user" }, wire: Wire): Mess
       const inside = wire.profile.images === "results" && !part.isError ? part.files.filter(isImage) : [];
       const after = part.files.filter((file) => !inside.includes(file));
       results.push(fromResult(part, inside, wire));
-      if (after.length > 0) rest.push({ text: `Files from call ${wire.ids.forResult(part.id)}:` });
+      if (after.length > 0) rest.push({ text: filesHeading(wire.ids.forResult(part.id)) });
       rest.push(...after.map((file) => fromFile(file, wire)));
     }
   }
   // Bedrock refuses a document with no text beside it.
-  if (rest.some((block) => block.document) && !rest.some((block) => block.text)) rest.unshift({ text: "Attached:" });
+  if (rest.some((block) => block.document) && !rest.some((block) => block.text)) rest.unshift({ text: "[Attached:]" });
 
   if (wire.profile.textBesideTools || !results[0] || !rest[0])
     return [{ role: "user", content: [...results, ...rest] }];

@@ -1,0 +1,58 @@
+import { type Generate, type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/model.ts";
+import type { OpenAIProfile } from "../../core/openai-compatible.ts";
+import { type Lesson, learning } from "../lessons.ts";
+import { chunksOf } from "./chunks.ts";
+import { errorIn, networkError, responseError } from "./errors.ts";
+import { toGeneration } from "./generation.ts";
+import { Reply } from "./reply.ts";
+import { toRequest } from "./request.ts";
+import type { OpenAISettings } from "./settings.ts";
+
+const LESSONS: Lesson<OpenAIProfile>[] = [
+  [/use 'max_completion_tokens' instead/i, { maxTokensField: "max_completion_tokens" }],
+  [/answered 4\d\d:.*stream_options/, { streamUsage: false }],
+  [
+    /response_format.{0,40}(not supported|unavailable)|not support.{0,30}(response.format|json_schema)/i,
+    { structuredOutput: "none" },
+  ],
+  [/tool_choice.{0,60}(not supported|unsupported)|not support.{0,30}tool_choice/i, { toolChoice: false }],
+  [/system role not supported|developer instruction is not enabled/i, { systemPrompt: false }],
+  [/unexpected role 'user' after role 'tool'/i, { textAfterResults: false }],
+  [
+    /image input is not supported|support image input|not a multimodal model|image_url is only supported|missing data required for image input/i,
+    { images: false },
+  ],
+];
+
+export function openChatCompletions(settings: OpenAISettings): Generate {
+  const { apiKey, headers: extra, profile: setByUser = {} } = settings.options;
+  const headers = new Headers(extra);
+  headers.set("content-type", "application/json");
+  if (apiKey) headers.set("authorization", `Bearer ${apiKey.trim()}`);
+  const withProfile = learning(settings.profile, setByUser, LESSONS);
+
+  async function complete(prompt: Prompt, context: GenerateContext, profile: OpenAIProfile): Promise<Generation> {
+    const { signal } = context;
+    const request = toRequest(prompt, { ...settings, profile });
+    const body = JSON.stringify(request);
+    const reply = new Reply(context);
+    try {
+      // A redirect would carry the headers, and any key among them, to another host.
+      const response = await fetch(settings.url, { method: "POST", headers, body, signal, redirect: "manual" });
+      context.onAlive();
+      if (!response.ok) throw await responseError(response, settings);
+      for await (const chunk of chunksOf(response, () => context.onAlive())) {
+        signal.throwIfAborted();
+        const error = errorIn(chunk, response, settings);
+        if (error) throw error;
+        reply.add(chunk);
+      }
+    } catch (error) {
+      signal.throwIfAborted();
+      throw error instanceof ModelError ? error : networkError(error, settings);
+    }
+    return toGeneration(reply, prompt.tools, request);
+  }
+
+  return (prompt, context) => withProfile((profile) => complete(prompt, context, profile));
+}

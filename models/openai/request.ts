@@ -1,0 +1,46 @@
+import type { JsonObject } from "../../core/json.ts";
+import type { Prompt, PromptTool } from "../../core/model.ts";
+import { outputInstruction, toolChoiceInstruction, withoutUnusableTools } from "../as-text.ts";
+import { strictSchema } from "../output-schema.ts";
+import { toolSchema } from "../tool-schema.ts";
+import { wireName } from "../wire-names.ts";
+import { toMessages } from "./messages.ts";
+import type { OpenAISettings } from "./settings.ts";
+
+export function toRequest(original: Prompt, settings: OpenAISettings): JsonObject {
+  const { profile, options } = settings;
+  const prompt = withoutUnusableTools(original);
+  const { tools, toolChoice, output } = prompt;
+  // Some servers accept `tool_choice` and `response_format` and ignore them, so both are also put in words.
+  const system = [prompt.system, outputInstruction(output), toolChoiceInstruction(toolChoice)]
+    .filter((text) => /\S/.test(text))
+    .join("\n\n");
+  const enforces = profile.structuredOutput === "with-tools" || (profile.structuredOutput === "alone" && !tools[0]);
+  const strict = enforces && output ? strictSchema(output) : undefined;
+
+  return {
+    model: settings.id,
+    messages: toMessages(system, prompt.messages, settings),
+    stream: true,
+    ...(profile.streamUsage && { stream_options: { include_usage: true } }),
+    [profile.maxTokensField]: settings.maxTokens,
+    ...(options.temperature !== undefined && { temperature: options.temperature }),
+    ...(tools.length > 0 && { tools: tools.map(toTool), ...(profile.toolChoice && forcedChoice(toolChoice)) }),
+    ...(strict && {
+      response_format: {
+        type: "json_schema",
+        json_schema: { name: "answer", schema: strict.schema, strict: strict.allRequired },
+      },
+    }),
+    ...options.requestFields,
+  };
+}
+
+function toTool({ name, description, schema }: PromptTool): JsonObject {
+  return { type: "function", function: { name: wireName(name), description, parameters: toolSchema(schema) } };
+}
+
+function forcedChoice(choice: Prompt["toolChoice"]): JsonObject {
+  if (typeof choice === "string") return choice === "required" ? { tool_choice: choice } : {};
+  return { tool_choice: { type: "function", function: { name: wireName(choice.tool) } } };
+}

@@ -1,0 +1,42 @@
+import { type Model, modelLabel } from "../../core/model.ts";
+import type { OpenAICompatibleOptions, OpenAIProfile } from "../../core/openai-compatible.ts";
+import { withOverrides } from "../overrides.ts";
+import { type TokenLimits, tokenLimits } from "../token-limits.ts";
+
+const OLLAMA_PORT = "11434";
+
+/** All that is decided once for a model, rather than for each request. */
+export interface OpenAISettings extends TokenLimits {
+  id: string;
+  label: string;
+  url: URL;
+  options: OpenAICompatibleOptions;
+  profile: OpenAIProfile;
+}
+
+export function openaiSettings(model: Model<OpenAICompatibleOptions>): OpenAISettings {
+  const { id, options } = model;
+  const url = new URL(options.baseURL);
+  url.pathname = url.pathname.replace(/\/*(chat\/completions\/?)?$/, "/chat/completions");
+  const isOpenAI = /(^|\.)(api\.openai\.com|openai\.azure\.com)$/.test(url.hostname);
+  const isHosted = isOpenAI || /(^|\.)(googleapis\.com|openrouter\.ai)$/.test(url.hostname);
+  const isMistral = /(mi[sx]|dev|code|mini|magi|pix)s?tral/i.test(id);
+
+  const assumed: OpenAIProfile = {
+    // Ollama and llama.cpp ignore the newer field, and OpenAI's reasoning models refuse the older one.
+    maxTokensField: isOpenAI || /^(o\d|gpt-[5-9])/.test(id) ? "max_completion_tokens" : "max_tokens",
+    toolChoice: true,
+    textAfterResults: !isMistral,
+    shortCallIds: isMistral,
+    systemPrompt: true,
+    images: true,
+    documents: isOpenAI,
+    // Elsewhere the schema constrains every token, which leaves the model no way to call a tool.
+    structuredOutput: isOpenAI ? "with-tools" : "alone",
+    streamUsage: true,
+  };
+  // Ollama drops what does not fit and reports no error, so its default window has to be believed.
+  const contextWindow = isHosted ? 128_000 : url.port === OLLAMA_PORT ? 4096 : 32_768;
+  const limits = tokenLimits(model, { contextWindow, maxTokens: isHosted ? 8192 : 4096 });
+  return { ...limits, id, label: modelLabel(model), url, options, profile: withOverrides(assumed, options.profile) };
+}
