@@ -1,5 +1,6 @@
 export { type Attachment, attachment, type MediaType } from "./core/attachment.ts";
 export { type BedrockOptions, type BedrockProfile, bedrock } from "./core/bedrock.ts";
+export { type CommandResult, type CommandToolOptions, commandTool, type Isolation } from "./core/command-tool.ts";
 export type { Duration } from "./core/duration.ts";
 export {
   ConfigError,

@@ -1,0 +1,85 @@
+import { randomUUID } from "node:crypto";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Command, CommandResult } from "../../core/command-tool.ts";
+import { toMs } from "../../core/duration.ts";
+import { clip } from "../../core/text.ts";
+import type { AnyTool, ToolContext } from "../../core/tool.ts";
+import { findPrograms } from "./find-program.ts";
+import { sandboxFor } from "./sandbox.ts";
+
+/** Lets the worker's own timeout come first, so that a call is reported as timed out. */
+const DEADLINE_GRACE_MS = 2000;
+
+/** All that the supervisor needs to run one program. */
+export interface Job {
+  program: string;
+  args: string[];
+  env: Record<string, string>;
+  stdin: string | Uint8Array;
+  /** It does not exist yet. The supervisor makes it and removes it. */
+  folder: string;
+  sandbox?: { bwrap: string; options: string[] };
+  maxMemoryBytes: number;
+  maxOutputBytes: number;
+  /** Holds even if the worker is frozen. */
+  deadlineMs: number;
+}
+
+export type Ending =
+  | { type: "exited"; result: CommandResult }
+  | { type: "out_of_memory" }
+  | { type: "not_started" | "stopped"; cause: string };
+
+export type Report = { type: "ready" } | { type: "spawned"; pid: number } | Ending;
+
+/** Turns a call into a job, with no effect on anything. */
+export async function prepare(
+  tool: AnyTool,
+  command: Command,
+  call: { input: never; context: ToolContext },
+): Promise<Job> {
+  if (process.platform === "win32")
+    throw new Error("Command tools do not run on Windows. Run the worker in WSL or a container.");
+  const { input, context } = call;
+  const [name, ...args] = checkArguments(await command.command(input, context));
+  const env = checkEnvironment(typeof command.env === "function" ? await command.env(input, context) : command.env);
+  const stdin = (await command.stdin?.(input, context)) ?? "";
+  if (typeof stdin !== "string" && !(stdin instanceof Uint8Array))
+    throw new Error("stdin must return a string or a Uint8Array.");
+
+  const programs = await findPrograms(name, env.PATH ?? process.env.PATH);
+  if (!programs[0]) {
+    throw new Error(
+      `${JSON.stringify(clip(name, 100))} is not an executable file${name.includes("/") ? "" : " on PATH"}. Install it, or give its full path.`,
+    );
+  }
+  const folder = join(tmpdir(), `outlast-command-${randomUUID()}`);
+  const { isolation, maxMemoryBytes, maxOutputBytes } = command;
+  const launch =
+    isolation === "none" ? { program: programs[0] } : await sandboxFor(isolation, { programs, env, folder });
+  const deadlineMs = toMs(tool.timeout ?? "60s") + DEADLINE_GRACE_MS;
+  return { ...launch, args, env, stdin, folder, maxMemoryBytes, maxOutputBytes, deadlineMs };
+}
+
+function checkArguments(list: unknown): [string, ...string[]] {
+  if (!Array.isArray(list) || !list[0])
+    throw new Error('command must return a list, like ["grep", "--", word]. There is no shell to split a string.');
+  const bad = list.findIndex((item) => !isText(item));
+  if (bad >= 0) throw new Error(`Item ${bad} of the command must be a string with no NUL character.`);
+  return list as [string, ...string[]];
+}
+
+function checkEnvironment(env: object = {}): Record<string, string> {
+  const entries = Object.entries(env).filter(([, value]) => value !== undefined);
+  const bad = entries.find(([name, value]) => !/^[^=\0]+$/.test(name) || !isText(value));
+  if (bad)
+    throw new Error(
+      `The variable ${JSON.stringify(clip(bad[0], 100))} needs a name without "=" and a string with no NUL character.`,
+    );
+  return Object.fromEntries(entries);
+}
+
+function isText(value: unknown): value is string {
+  return typeof value === "string" && !value.includes("\0");
+}
