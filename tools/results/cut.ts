@@ -6,8 +6,6 @@ import { keysLeftOut, leftOut } from "./markers.ts";
 const SMALLEST = 56;
 /** Deeper values count as too large, which keeps the recursion here and in `JSON.stringify` off the stack's end. */
 const DEEPEST = 128;
-/** How far back from a cut the start of a grapheme is looked for. */
-const GRAPHEME_WINDOW = 128;
 
 let graphemes: Intl.Segmenter | undefined;
 
@@ -35,10 +33,9 @@ function cut(json: Json, room: number, depth: number): Json {
 function cutText(text: string, room: number): string {
   const marker = (count: number): string => `…${leftOut(count, "character")}`;
   const head = headWithin(text, room - jsonBytes(marker(text.length)) + 2);
-  const start = Math.max(0, head.length - GRAPHEME_WINDOW);
   graphemes ??= new Intl.Segmenter("en", { granularity: "grapheme" });
-  const boundary = graphemes.segment(text.slice(start, head.length + 2)).containing(head.length - start)?.index;
-  const end = boundary || start === 0 ? start + (boundary ?? head.length) : head.length;
+  // A single grapheme that is longer than the room is split, or nothing would be left.
+  const end = graphemes.segment(text.slice(0, head.length + 2)).containing(head.length)?.index || head.length;
   let count = 0;
   for (let i = end; i < text.length; i += (text.codePointAt(i) ?? 0) > 0xffff ? 2 : 1) count++;
   return head.slice(0, end) + marker(count);
