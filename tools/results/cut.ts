@@ -105,8 +105,9 @@ function sizeWithin(json: Json, limit: number, depth: number): number {
   if (typeof json !== "object" || json === null) return JSON.stringify(json).length;
   if (depth >= DEEPEST) return Infinity;
   let size = 1;
-  for (const item of Array.isArray(json) ? json : Object.entries(json).flat()) {
+  for (const item of Array.isArray(json) ? json : Object.keys(json)) {
     size += sizeWithin(item, limit - size, depth + 1) + 1;
+    if (!Array.isArray(json)) size += sizeWithin(json[item as string] as Json, limit - size, depth + 1) + 1;
     if (size > limit) return Infinity;
   }
   return Math.max(size, 2);

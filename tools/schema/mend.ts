@@ -1,20 +1,14 @@
 import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
 import type { Guide } from "./guide.ts";
+import { dropped, type Mend, omitted, renamed, reread } from "./mend-kinds.ts";
 import { isContainer, Reading } from "./reading.ts";
 import { child, line, MOST_ISSUES, show } from "./report.ts";
 import { foldKey, meaningsOf } from "./spelling.ts";
 
 const DEEPEST = 64;
-/** Nested unions can be read in exponentially many ways. */
-const MOST_STEPS = 1_000_000;
-
-export interface Mend {
-  /** What lenient validation did. */
-  done: string;
-  /** What strict validation says of it. */
-  wrong: string;
-  dropsKey?: boolean;
-}
+const MOST_STEPS = 300_000;
+/** Nested unions can read one object in exponentially many ways, here and in the validator. */
+const MOST_VISITS = 1024;
 
 export interface Mended {
   /** Always a fresh copy. */
@@ -30,6 +24,8 @@ interface Walk {
   guide: Guide;
   defaults: boolean;
   steps: number;
+  /** By path. */
+  visits: Map<string, number>;
 }
 
 interface Place {
@@ -42,7 +38,7 @@ class LimitPassed extends Error {}
 
 /** Mends what has one meaning, and leaves what it cannot mend for the validator to describe. */
 export function mend(guide: Guide, raw: Json, { defaults = false } = {}): Mended {
-  const place = { walk: { guide, defaults, steps: 0 }, path: "", depth: 0 };
+  const place = { walk: { guide, defaults, steps: 0, visits: new Map() }, path: "", depth: 0 };
   try {
     const isBlank = raw === null || raw === undefined || (typeof raw === "string" && raw.trim() === "");
     const mended = mendValue(guide.root, isBlank ? {} : raw, place);
@@ -55,12 +51,7 @@ export function mend(guide: Guide, raw: Json, { defaults = false } = {}): Mended
 }
 
 function mendValue(readings: Reading[], value: Json, place: Place): Mended {
-  const { path, depth, walk } = place;
-  if (depth > DEEPEST) throw new LimitPassed(line(path, `nested more than ${DEEPEST} levels deep`));
-  if (++walk.steps > MOST_STEPS) throw new LimitPassed("The arguments are too large or intricate to check. Send less.");
-  if (typeof value === "number" && !Number.isFinite(value))
-    throw new LimitPassed(line(path, "the number is too large"));
-
+  checkLimits(value, place);
   const tried: (Mended & { reading: Reading })[] = [];
   for (const reading of readings) {
     const asSent = reading.admits(value);
@@ -68,12 +59,23 @@ function mendValue(readings: Reading[], value: Json, place: Place): Mended {
     for (const meaning of meanings) {
       if (!reading.admits(meaning) || (readings.length > 1 && hasOtherTag(reading, meaning))) continue;
       const mended = mendInside(reading, meaning, place);
-      if (!asSent) mended.mends.unshift(reread(path, value, meaning));
+      if (!asSent) mended.mends.unshift(reread(place.path, value, meaning));
       if (mended.fits && mended.mends.length + mended.refusals.length === 0) return mended;
       tried.push({ ...mended, reading });
     }
   }
   return choose(tried, value, place);
+}
+
+function checkLimits(value: Json, { path, depth, walk }: Place): void {
+  if (depth > DEEPEST) throw new LimitPassed(line(path, `nested more than ${DEEPEST} levels deep`));
+  if (typeof value === "number" && !Number.isFinite(value))
+    throw new LimitPassed(line(path, "the number is too large"));
+  const visits = isContainer(value) ? (walk.visits.get(path) ?? 0) + 1 : 0;
+  if (visits > 0) walk.visits.set(path, visits);
+  if (++walk.steps > MOST_STEPS || visits > MOST_VISITS) {
+    throw new LimitPassed("The arguments are too large or intricate to check. Send less.");
+  }
 }
 
 function choose(tried: (Mended & { reading: Reading })[], value: Json, place: Place): Mended {
@@ -144,17 +146,11 @@ function mendObject(reading: Reading, value: JsonObject, place: Place): Mended {
       );
     }
     if (name !== key) {
-      whole.mends.push({
-        done: line(at.path, `renamed to ${show(name)}`),
-        wrong: line(at.path, `expected the key ${show(name)}`),
-      });
+      whole.mends.push(renamed(at.path, name));
     }
     const mended = mendValue(reading.field(name), item, at);
     if (item === null && !mended.fits && reading.names.has(name) && !reading.required.has(name)) {
-      whole.mends.push({
-        done: line(at.path, "left out, as it was null"),
-        wrong: line(at.path, "got null. Leave the key out instead"),
-      });
+      whole.mends.push(omitted(at.path));
     } else fields.set(name, absorb(whole, mended));
   }
   for (const name of reading.names) {
@@ -189,22 +185,6 @@ function absorb(whole: Mended, part: Mended): Json {
   if (whole.refusals.length < MOST_ISSUES) whole.refusals.push(...part.refusals.slice(0, MOST_ISSUES));
   whole.fits &&= part.fits;
   return part.json;
-}
-
-function reread(path: string, sent: Json, meaning: Json): Mend {
-  return {
-    done: line(path, `read ${show(sent)} as ${show(meaning)}`),
-    wrong: line(path, `expected ${show(meaning)}, got ${typeof sent === "string" ? "the string " : ""}${show(sent)}`),
-  };
-}
-
-function dropped(path: string, { names }: Reading): Mend {
-  const known = names.size > 0 ? `. The keys are: ${[...names].join(", ")}` : "";
-  return {
-    done: line(path, "dropped, as it is an unknown key"),
-    wrong: line(path, `unknown key${known}`),
-    dropsKey: true,
-  };
 }
 
 function inside({ walk, path, depth }: Place, key: string | number): Place {
