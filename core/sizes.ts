@@ -12,13 +12,14 @@ export const SIZES = {
   /** A message's text with its inline attachments. Also the whole inbox. */
   message: 384 * KB,
   actor: 8 * KB,
+  decision: 160 * KB,
   reply: 256 * KB,
   /** All results of one step, which share it equally. */
   stepResults: 384 * KB,
   /** The live context is compacted at this size, whatever the model's window. */
   context: 1024 * KB,
   contextWithStorage: 6144 * KB,
-  rollover: 1984 * KB,
+  rollover: 1960 * KB,
   /** One query's answer. It stays under `offload`, so that a client without storage can read it. */
   page: 768 * KB,
   /** With storage, larger payloads go there. */

@@ -1,0 +1,62 @@
+import type { Agent } from "./agent.ts";
+import { callsOf, type Entry, entriesOf, lastOf, textOf } from "./journal.ts";
+import type { Json } from "./json.ts";
+import type { CallStatus } from "./outcome.ts";
+import type { Parsed, Unparsed } from "./schema.ts";
+import type { ToolSet } from "./tool.ts";
+import { NO_USAGE, type Usage } from "./usage.ts";
+
+export interface Answer<Output = unknown, Call = UncheckedCall> {
+  text: string;
+  /** The validated value, if the agent has an `output` schema. */
+  output: Output;
+  calls: Call[];
+  /** Model calls that were answered. */
+  steps: number;
+  usage: Usage;
+  /** A guardrail masked some of the text. */
+  masked?: true;
+}
+
+/** A call as the model proposed it, which may name any tool and hold any arguments. */
+export interface UncheckedCall<Status = CallStatus> {
+  id: string;
+  tool: string;
+  input: Json;
+  status: Status;
+}
+
+/** Only a call that ended `ok` is known to have matched its tool's schema. */
+export type CallOf<Tools extends ToolSet> =
+  | UncheckedCall<Exclude<CallStatus, "ok">>
+  | {
+      [Name in keyof Tools & string]: {
+        id: string;
+        tool: Name;
+        input: Unparsed<NonNullable<Tools[Name]>["input"], { [key: string]: unknown }>;
+        status: "ok";
+      };
+    }[keyof Tools & string];
+
+export type AnswerOf<A> =
+  A extends Agent<infer Tools, infer Output>
+    ? Answer<Output extends undefined ? undefined : Parsed<Output>, CallOf<Tools>>
+    : Answer;
+
+/** What a turn has come to, from its entries. */
+export function answerOf(entries: readonly Entry[]): Answer {
+  const replies = entriesOf(entries, "reply");
+  const outcomes = new Map(entriesOf(entries, "outcome").map((outcome) => [outcome.callId, outcome]));
+  const [reply, end] = [replies.at(-1), lastOf(entries, "turn_end")];
+  return {
+    text: reply ? textOf(reply) : "",
+    output: reply?.output,
+    calls: replies.flatMap(callsOf).map(({ id, tool, input }) => {
+      const outcome = outcomes.get(id);
+      return { id, tool, input: outcome?.input ?? input, status: outcome?.status ?? "running" };
+    }),
+    steps: end?.steps ?? replies.length,
+    usage: end?.usage ?? NO_USAGE,
+    ...(reply?.masked && { masked: true }),
+  };
+}

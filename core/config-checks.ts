@@ -1,0 +1,156 @@
+import { z } from "zod";
+import { type Agent, modelsOf } from "./agent.ts";
+import { toMs } from "./duration.ts";
+import { isJsonObject } from "./json.ts";
+import { modelLabel } from "./model.ts";
+import { modelOptionsShape } from "./model-options.ts";
+import { AGENT_NAME, isToolName } from "./names.ts";
+import {
+  checkOptions,
+  countOption,
+  durationOption,
+  functionOption,
+  optionsObject,
+  retryOption,
+  timeoutOption,
+} from "./options.ts";
+import { COUNTS, SIZES } from "./sizes.ts";
+
+export function checkConfig(value: unknown): void {
+  checkOptions(config, value, "config");
+}
+
+/** For tools that a function returned, which `checkConfig` could not see. */
+export function checkTools(value: unknown, where: string): void {
+  checkOptions(tools, value, where);
+}
+
+/** Picks the check by the value's kind, so that a mistake is reported in place and not as "no union member fits". */
+function either(pick: (value: unknown) => z.ZodType): z.ZodType {
+  return z.unknown().superRefine((value, context) => {
+    for (const { path, message } of pick(value).safeParse(value).error?.issues ?? []) {
+      context.addIssue({ code: "custom", path, message });
+    }
+  });
+}
+
+function orFunction(schema: z.ZodType): z.ZodType {
+  return either((value) => (typeof value === "function" ? functionOption : schema));
+}
+
+function named(isName: (name: string) => boolean, rule: string, member: z.ZodType): z.ZodType {
+  return z.record(z.string(), member).superRefine((members, context) => {
+    for (const name of Object.keys(members).filter((key) => !isName(key))) {
+      context.addIssue({ code: "custom", path: [name], message: rule });
+    }
+  });
+}
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
+const schema = z.custom(isJsonObject, { error: "expected a zod schema or a JSON Schema object" });
+const validation = z.enum(["lenient", "strict"]).optional();
+
+const tool = optionsObject({
+  description: z.string().regex(/\S/, "describe the tool: the model picks it by this text"),
+  input: schema,
+  output: schema.optional(),
+  effect: z.enum(["read", "idempotent", "once"], {
+    error: 'expected "read" (changes nothing), "idempotent" (safe to repeat) or "once" (never repeated)',
+  }),
+  timeout: timeoutOption.optional(),
+  heartbeatTimeout: timeoutOption.refine((value) => toMs(value) >= 1000, 'expected at least "1s"').optional(),
+  retry: retryOption.optional(),
+  validation,
+  hidden: z.boolean().optional(),
+  check: functionOption.optional(),
+  rateLimit: optionsObject({
+    calls: countOption,
+    per: durationOption,
+    scope: z.enum(["tool", "actor"]).optional(),
+  }).optional(),
+  needsApproval: orFunction(z.boolean()).optional(),
+  requestTimeout: durationOption.optional(),
+  cache: either((value) =>
+    isJsonObject(value) ? optionsObject({ ttl: durationOption, shared: z.boolean().optional() }) : durationOption,
+  ).optional(),
+  reconcile: functionOption.optional(),
+  onUnknown: z.enum(["report", "hold"]).optional(),
+  fallback: z.unknown().optional(),
+  toModel: functionOption.optional(),
+  maxResultBytes: z.int().min(1024).max(SIZES.stepResults).optional(),
+  run: functionOption,
+}).superRefine((options, context) => {
+  for (const [option, effect] of [["cache", "read"], ["reconcile", "once"], ["onUnknown", "once"]] as const) {
+    if (options[option] === undefined || options.effect === effect) continue;
+    context.addIssue({ code: "custom", path: [option], message: `only a tool with effect "${effect}" takes this` });
+  }
+});
+
+const tools = named(
+  isToolName,
+  'a tool\'s name has 1 to 128 characters, no spaces, and does not start with "outlast"',
+  tool,
+);
+
+const model = z.looseObject(
+  { provider: z.string().min(1), id: z.string().min(1), options: z.looseObject(modelOptionsShape) },
+  { error: 'expected a model, such as bedrock("<model id>")' },
+);
+
+const budget = optionsObject({
+  tokens: z.int().min(1).optional(),
+  cost: z.number().positive().optional(),
+  time: durationOption.optional(),
+}).optional();
+
+const agent = optionsObject({
+  model: either((value) => (Array.isArray(value) ? z.array(model).min(1) : model)),
+  instructions: orFunction(z.string()).optional(),
+  tools: orFunction(tools).optional(),
+  output: schema.optional(),
+  toolChoice: either((value) =>
+    isJsonObject(value) ? optionsObject({ tool: z.string() }) : z.enum(["auto", "required"]),
+  ).optional(),
+  limits: optionsObject({
+    steps: countOption.optional(),
+    calls: countOption.optional(),
+    parallelCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
+    invalidCalls: countOption.optional(),
+    repeatedCalls: z.int().min(3).optional(),
+    argumentBytes: z.int().min(2).max(SIZES.reply / 2).optional(),
+    argumentDepth: z.int().min(1).max(48).optional(),
+    turn: budget,
+    conversation: budget,
+  }).optional(),
+  onStepLimit: z.enum(["error", "summarize"]).optional(),
+  invalidCallsMessage: z.string().min(1).optional(),
+  validation,
+  compaction: z.enum(["summarize", "window"]).optional(),
+  timeZone: z.string().refine(isTimeZone, 'expected an IANA time zone, like "Asia/Tokyo"').optional(),
+  idleTimeout: durationOption.optional(),
+  requestTimeout: durationOption.optional(),
+  onRequest: functionOption.optional(),
+}).superRefine((options, context) => {
+  const { turn, conversation } = options.limits ?? {};
+  if (context.issues.length > 0 || (turn?.cost ?? conversation?.cost) === undefined) return;
+  for (const unpriced of modelsOf(options as Agent).filter((each) => !each.options.price)) {
+    const message = `a cost limit needs a price for ${modelLabel(unpriced)}. Give it price: { input, output }, for a million tokens.`;
+    context.addIssue({ code: "custom", path: ["limits"], message });
+  }
+});
+
+const config = optionsObject({
+  agents: named((name) => AGENT_NAME.test(name), "an agent's name has 1 to 64 letters, digits, _ . or -", agent).refine(
+    (agents) => Object.keys(agents as object).length > 0,
+    "expected at least one agent",
+  ),
+  deployGrace: durationOption.optional(),
+  rolloverEvents: z.int().min(40).max(4000).optional(),
+});

@@ -1,0 +1,19 @@
+import type { Agent } from "./agent.ts";
+import { checkConfig } from "./config-checks.ts";
+import type { Duration } from "./duration.ts";
+
+/** Declares the agents that a worker serves. It throws a ConfigError that lists every mistake. */
+export function defineConfig<Agents extends AgentSet>(config: Config<Agents>): Config<Agents> {
+  checkConfig(config);
+  return config;
+}
+
+export type AgentSet = { readonly [name: string]: Agent };
+
+export interface Config<Agents extends AgentSet = AgentSet> {
+  agents: Agents;
+  /** How long work waits for a worker that knows its agent or tool, while a deploy is mixed. Default `"30s"`. */
+  deployGrace?: Duration;
+  /** A conversation moves to a new run near this many history events, or a quarter of them when idle. Default 2,000. */
+  rolloverEvents?: number;
+}

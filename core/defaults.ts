@@ -1,0 +1,30 @@
+/** Every default that a config can change. */
+export const DEFAULTS = {
+  tool: {
+    timeout: "60s",
+    retry: { attempts: 3, delay: "1s", factor: 2, maxDelay: "30s" },
+    maxResultBytes: 32 * 1024,
+  },
+  model: {
+    timeout: "10m",
+    idleTimeout: "60s",
+    retry: { attempts: 6, delay: "1s", factor: 2, maxDelay: "30s" },
+    /** A model with a backup gives up sooner. */
+    attemptsBeforeBackup: 3,
+  },
+  limits: {
+    steps: 10,
+    callsPerStep: 10,
+    parallelCalls: 8,
+    invalidCalls: 3,
+    repeatedCalls: 5,
+    argumentBytes: 64 * 1024,
+    argumentDepth: 16,
+  },
+  heartbeatTimeout: "10s",
+  timeZone: "UTC",
+  idleTimeout: "30d",
+  requestTimeout: "7d",
+  deployGrace: "30s",
+  rolloverEvents: 2000,
+} as const;

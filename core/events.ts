@@ -1,0 +1,117 @@
+import { callsOf, type Entry, textOf } from "./journal.ts";
+import type { Json } from "./json.ts";
+import type { CallError, FailedAttempt, Outcome } from "./outcome.ts";
+import type { Decision, Request } from "./request.ts";
+import type { TurnErrorReason } from "./turn-error.ts";
+import type { Usage } from "./usage.ts";
+
+/** May gain members. `turn` is the id of the message that started the turn. */
+export type ConversationEvent = DurableEvent | LiveEvent;
+
+/** An event that the journal holds. Pass its `cursor` as `after` to go on from it. */
+export type DurableEvent = EventBody & { turn: string; cursor: string; at: string };
+
+/** An event that no history holds, so it has no cursor. */
+export type LiveEvent = { turn: string; cursor?: undefined } & (
+  | { type: "text_delta"; step: number; text: string }
+  | { type: "reasoning_delta"; step: number; text: string }
+  /** Withdraws the text and reasoning since the last `model_replied`. */
+  | { type: "text_reset"; step: number }
+  | { type: "call_progress"; callId: string; tool: string; text: string }
+  /** `attempt` has failed, and another follows. */
+  | ({ type: "call_retrying"; callId: string; tool: string } & FailedAttempt)
+);
+
+export interface AttachmentInfo {
+  name: string;
+  mediaType: string;
+  bytes: number;
+}
+
+type EventBody =
+  | { type: "turn_started" | "turn_steered"; messageId: string; text: string; attachments: AttachmentInfo[] }
+  | { type: "model_replied"; step: number; model: string; text: string; reasoning: string; usage: Usage }
+  | { type: "call_started"; callId: string; tool: string; input: Json }
+  | ({ type: "call_finished"; callId: string; tool: string } & CallReport)
+  /** A call that had finished as `unknown` turned out to have succeeded. */
+  | { type: "call_resolved"; callId: string; tool: string; result: Json }
+  | { type: "request_opened"; request: Request }
+  | ({ type: "request_answered" } & Decision)
+  | { type: "compacted"; method: "summarize" | "window"; summary?: string }
+  | { type: "turn_ended"; steps: number; usage: Usage; error?: { reason: TurnErrorReason; message: string } }
+  /** Entries are missing here: their run has passed Temporal's retention, and no storage kept them. */
+  | { type: "gap"; entries: number };
+
+type CallReport = Pick<Outcome, "status" | "result" | "input" | "mends" | "failures" | "cached" | "fallback"> & {
+  error?: CallError;
+  attachments: AttachmentInfo[];
+};
+
+/** The `index`th event of entry `seq`. */
+export interface Cursor {
+  seq: number;
+  index: number;
+}
+
+const CURSOR = /^1\.(\d{1,15})\.(\d{1,4})$/;
+
+export function parseCursor(text: string): Cursor | undefined {
+  const [, seq, index] = CURSOR.exec(text) ?? [];
+  return seq === undefined ? undefined : { seq: Number(seq), index: Number(index) };
+}
+
+export function formatCursor({ seq, index }: Cursor): string {
+  return `1.${seq}.${index}`;
+}
+
+export function eventsOf(entry: Entry): DurableEvent[] {
+  return bodiesOf(entry).map((body, index) => ({
+    ...body,
+    turn: entry.turn,
+    cursor: formatCursor({ seq: entry.seq, index }),
+    at: new Date(entry.at).toISOString(),
+  }));
+}
+
+function bodiesOf(entry: Entry): EventBody[] {
+  switch (entry.type) {
+    case "message": {
+      const type = entry.role === "steer" ? "turn_steered" : "turn_started";
+      return [{ type, messageId: entry.id, text: entry.text, attachments: infoOf(entry.attachments) }];
+    }
+    case "reply": {
+      const { step, model, usage } = entry;
+      return [
+        { type: "model_replied", step, model, text: textOf(entry), reasoning: textOf(entry, "reasoning"), usage },
+        ...callsOf(entry).map(({ id, tool, input }) => ({ type: "call_started" as const, callId: id, tool, input })),
+      ];
+    }
+    case "outcome": {
+      const { callId, tool, status, result, error, input, mends, failures, cached, fallback } = entry;
+      const report = withoutUndefined({ result, error, input, mends, failures, cached, fallback });
+      return [{ type: "call_finished", callId, tool, status, ...report, attachments: infoOf(entry.attachments) }];
+    }
+    case "late_outcome":
+      return [{ type: "call_resolved", callId: entry.callId, tool: entry.tool, result: entry.result }];
+    case "request":
+      return [{ type: "request_opened", request: entry.request }];
+    case "decision":
+      return [{ type: "request_answered", ...entry.decision }];
+    case "compaction":
+      return [{ type: "compacted", method: entry.method, ...withoutUndefined({ summary: entry.summary }) }];
+    case "turn_end": {
+      const error = entry.error && { reason: entry.error.reason, message: entry.error.message };
+      return [{ type: "turn_ended", steps: entry.steps, usage: entry.usage, ...withoutUndefined({ error }) }];
+    }
+    default:
+      return [];
+  }
+}
+
+function infoOf(attachments: readonly AttachmentInfo[] = []): AttachmentInfo[] {
+  return attachments.map(({ name, mediaType, bytes }) => ({ name, mediaType, bytes }));
+}
+
+function withoutUndefined<T extends object>(fields: T): Partial<T> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<T>;
+}

@@ -1,0 +1,92 @@
+import type { StoredAttachment } from "./attachment.ts";
+import type { Json, JsonObject } from "./json.ts";
+import type { Generation, ReasoningPart, TextPart } from "./model.ts";
+import type { Outcome } from "./outcome.ts";
+import type { Decision, Request } from "./request.ts";
+import type { AgentSpec } from "./spec.ts";
+import type { TurnFailure } from "./turn-error.ts";
+import type { Usage } from "./usage.ts";
+
+/** A place in a journal. The hash covers all entries up to it, so equal positions mean equal pasts. */
+export interface Position {
+  seq: number;
+  hash: string;
+}
+
+export const START: Position = { seq: 0, hash: "" };
+
+/** `turn` is the id of the message that started the turn, and `at` is in epoch milliseconds. */
+export type Entry = EntryBody & Position & { turn: string; at: number };
+
+export type EntryOf<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;
+
+export type EntryBody =
+  /** Written only when the agent differs from the last one written. */
+  | { type: "agent"; spec: AgentSpec }
+  | {
+      type: "message";
+      /** A `withdrawn` message was cancelled while it queued. No model sees it. */
+      role: "request" | "steer" | "withdrawn";
+      id: string;
+      text: string;
+      attachments?: StoredAttachment[];
+      sentAt: number;
+      timeZone: string;
+    }
+  /** Tells the model the time again, after a long wait. */
+  | { type: "time"; timeZone: string }
+  /** Outlast's own words to the model. */
+  | { type: "notice"; text: string }
+  | ({ type: "reply"; step: number } & Reply)
+  | ({ type: "outcome"; callId: string; tool: string } & Outcome)
+  /** A `once` call finished after its outcome had been given up as unknown. */
+  | { type: "late_outcome"; callId: string; tool: string; result: Json }
+  | { type: "request"; request: Request; mends?: string[] }
+  | { type: "decision"; decision: Decision; nonce?: string }
+  | ({ type: "compaction"; method: "summarize" | "window"; summary?: string } & Cut)
+  | { type: "turn_end"; steps: number; usage: Usage; error?: TurnFailure; withdrawn?: true };
+
+export interface Reply {
+  model: string;
+  parts: (TextPart | ReasoningPart | Call)[];
+  stop: Generation["stop"];
+  usage: Usage;
+  /** The validated answer of an agent with an `output` schema. */
+  output?: Json;
+  masked?: true;
+  /** What the model must be told about this reply. With it, a reply is never an answer. */
+  correction?: string;
+}
+
+export interface Call {
+  type: "call";
+  id: string;
+  tool: string;
+  input: Json;
+  /** Why its arguments could not be read. Such a call never runs. */
+  problem?: string;
+  providerId?: string;
+  opaque?: JsonObject;
+}
+
+/** Entries up to `through` leave the context, except those in `keep`. */
+export interface Cut {
+  through: number;
+  keep: number[];
+}
+
+export function callsOf(reply: Reply): Call[] {
+  return reply.parts.filter((part) => part.type === "call");
+}
+
+export function textOf(reply: Pick<Reply, "parts">, type: "text" | "reasoning" = "text"): string {
+  return reply.parts.map((part) => (part.type === type ? part.text : "")).join("");
+}
+
+export function entriesOf<Type extends Entry["type"]>(entries: readonly Entry[], type: Type): EntryOf<Type>[] {
+  return entries.filter((entry): entry is EntryOf<Type> => entry.type === type);
+}
+
+export function lastOf<Type extends Entry["type"]>(entries: readonly Entry[], type: Type): EntryOf<Type> | undefined {
+  return entries.findLast((entry): entry is EntryOf<Type> => entry.type === type);
+}

@@ -1,0 +1,28 @@
+export const AGENT_NAME = /^[\w.-]{1,64}$/;
+
+/** The built-in tool that pages through a cut result. */
+export const READ_RESULT = "outlast_read_result";
+
+/** A tool's name is its activity type, so it must keep clear of Outlast's own. */
+export function isToolName(name: string): boolean {
+  return /^[^\s\p{C}]{1,128}$/u.test(name) && !name.startsWith("outlast");
+}
+
+export function workflowIdOf(agent: string, id: string): string {
+  return `${agent}/${id}`;
+}
+
+export function splitWorkflowId(workflowId: string): { agent: string; id: string } {
+  const [agent = "", ...rest] = workflowId.split("/");
+  return { agent, id: rest.join("/") };
+}
+
+/** A call's id holds the position that its model call read up to, which makes it unique and easy to find again. */
+export function callIdOf(seq: number, index: number): string {
+  return `call_${seq}_${index + 1}`;
+}
+
+export function seqOfCallId(callId: string): number | undefined {
+  const [, seq] = /^call_(\d+)_\d+$/.exec(callId) ?? [];
+  return seq === undefined ? undefined : Number(seq);
+}

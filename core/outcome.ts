@@ -1,0 +1,70 @@
+import type { StoredAttachment } from "./attachment.ts";
+import type { Json } from "./json.ts";
+
+export type CallStatus = "ok" | "error" | "invalid" | "denied" | "cancelled" | "unknown" | "running";
+
+/** Each way that a call can fail, with the status that it gives. */
+const STATUS_OF = {
+  unknown_tool: "invalid",
+  invalid_arguments: "invalid",
+  refused: "denied",
+  rate_limited: "denied",
+  not_approved: "denied",
+  failed: "error",
+  timeout: "error",
+  unavailable: "error",
+  bad_result: "error",
+  cancelled: "cancelled",
+  unknown_outcome: "unknown",
+} as const satisfies Record<string, CallStatus>;
+
+export interface CallError {
+  kind: keyof typeof STATUS_OF;
+  message: string;
+}
+
+export interface FailedAttempt {
+  attempt: number;
+  error: string;
+}
+
+/** How a call ended. */
+export interface Outcome {
+  status: Exclude<CallStatus, "running">;
+  error?: CallError;
+  /** What the model reads. */
+  result?: Json;
+  /** Said to the model beside the result or the error. */
+  note?: string;
+  attachments?: StoredAttachment[];
+  /** Where the tool's whole result is, if `result` is cut or is what `toModel` made of it. */
+  whole?: { json: Json } | { blob: string };
+  /** `result` is cut, and the model can page through the rest. */
+  pageable?: true;
+  /** The arguments that it ran with, if they are not the ones proposed. */
+  input?: Json;
+  mends?: string[];
+  failures?: FailedAttempt[];
+  cached?: true;
+  fallback?: true;
+}
+
+export function failure(kind: CallError["kind"], message: string): Outcome {
+  return { status: STATUS_OF[kind], error: { kind, message } };
+}
+
+export function unknownOutcome(cause: string): Outcome {
+  return failure(
+    "unknown_outcome",
+    `The call started, but whether it took effect is unknown. Do not assume either, and do not repeat it. Cause: ${cause}`,
+  );
+}
+
+/** Fills in the attempts that died before they could say why. */
+export function failuresThrough(attempt: number, known: readonly FailedAttempt[]): FailedAttempt[] {
+  return Array.from({ length: attempt }, (_, index) => {
+    return known.find((each) => each.attempt === index + 1) ?? { attempt: index + 1, error: WORKER_LOST };
+  });
+}
+
+export const WORKER_LOST = "The worker stopped or stalled.";

@@ -1,0 +1,77 @@
+import type { JsonObject } from "./json.ts";
+import type { Prompt, PromptTool } from "./model.ts";
+import type { Retry } from "./retry.ts";
+import type { Effect } from "./tool.ts";
+
+/**
+ * An agent as plain data, with every default filled in. It is all that the workflow knows of the user's config, and
+ * it holds no function and no credential.
+ */
+export interface AgentSpec {
+  hash: string;
+  instructions: string;
+  tools: ToolSpec[];
+  models: ModelSpec[];
+  output?: JsonObject;
+  toolChoice: Exclude<Prompt["toolChoice"], "none">;
+  limits: LimitsSpec;
+  onStepLimit: "error" | "summarize";
+  invalidCallsMessage?: string;
+  compaction: "summarize" | "window";
+  timeZone: string;
+  idleMs: number;
+  deployGraceMs: number;
+  rolloverEvents: number;
+  /** Resolving it runs the user's functions, which may do I/O. */
+  dynamic: boolean;
+  notifies: boolean;
+  storage: boolean;
+}
+
+export interface ToolSpec extends PromptTool {
+  effect: Effect;
+  policy: Policy;
+  timeoutMs: number;
+  heartbeatMs: number;
+  requestMs: number;
+  retry: Retry;
+  reconciles: boolean;
+  holds: boolean;
+  fallsBack: boolean;
+}
+
+/** What a call takes with it, so that a worker with another config can never be laxer than the recorded one. */
+export interface Policy {
+  /** Of the schema and the effect. */
+  fingerprint: string;
+  strict?: true;
+  approval?: "always" | "sometimes";
+  checked?: true;
+  rateLimited?: true;
+}
+
+export interface ModelSpec {
+  label: string;
+  contextWindow: number;
+  maxTokens: number;
+  timeoutMs: number;
+  retry: Retry;
+}
+
+export interface LimitsSpec {
+  steps: number;
+  calls: number;
+  parallelCalls: number;
+  invalidCalls: number;
+  repeatedCalls: number;
+  argumentBytes: number;
+  argumentDepth: number;
+  turn: BudgetSpec;
+  conversation: BudgetSpec;
+}
+
+export interface BudgetSpec {
+  tokens?: number;
+  cost?: number;
+  timeMs?: number;
+}

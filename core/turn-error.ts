@@ -1,0 +1,39 @@
+import type { Answer } from "./answer.ts";
+import { OutlastError } from "./errors.ts";
+
+/** May gain members. */
+export type TurnErrorReason =
+  | "step_limit"
+  | "budget"
+  | "blocked"
+  | "cancelled"
+  | "model_failed"
+  | "output_limit"
+  | "context_overflow"
+  | "invalid_calls"
+  | "invalid_output"
+  | "repeating"
+  | "unknown_agent"
+  | "agent_failed"
+  | "terminated";
+
+export interface TurnFailure {
+  reason: TurnErrorReason;
+  message: string;
+  /** The provider refused the request itself, so later requests leave out this turn's attachments. */
+  rejected?: true;
+}
+
+/** A turn ended without an answer. The conversation takes the next message as usual. */
+export class TurnError extends OutlastError {
+  override name = "TurnError";
+  readonly reason: TurnErrorReason;
+  /** What the turn did before it ended: its calls, steps and usage, and the text of its last reply. */
+  readonly partial: Answer;
+
+  constructor(failure: TurnFailure, partial: Answer) {
+    super(failure.message);
+    this.reason = failure.reason;
+    this.partial = partial;
+  }
+}

@@ -1,0 +1,119 @@
+import type { Answer } from "./answer.ts";
+import type { StoredAttachment } from "./attachment.ts";
+import type { Entry, Position } from "./journal.ts";
+import type { Json } from "./json.ts";
+import type { Decision, Request } from "./request.ts";
+import type { Actor } from "./tool.ts";
+import type { TurnFailure } from "./turn-error.ts";
+
+/** The version of the workflow's input, its messages and its journal, archived or not. */
+export const FORMAT_VERSION = 1;
+
+export const WORKFLOW_TYPE = "outlastConversation";
+
+export interface Start {
+  version: number;
+  agent: string;
+  /** Take one message, then complete. */
+  single?: boolean;
+}
+
+export interface WorkflowResult {
+  ended: "ended" | "idle" | "done";
+  last?: { messageId: string } & TurnStatus;
+}
+
+/** The workflow's memo under MEMO_KEY. It changes at each turn's end, which is what a waiting client wakes on. */
+export interface Memo {
+  turns: number;
+  requests: number;
+}
+
+export const MEMO_KEY = "outlast";
+
+export type WhenBusy = "queue" | "steer" | "interrupt";
+
+export interface Message {
+  id: string;
+  text: string;
+  actor: Actor;
+  whenBusy: WhenBusy;
+  attachments?: StoredAttachment[];
+}
+
+/** A refusal is an ApplicationFailure whose type is a ConversationErrorCode. */
+export interface Updates {
+  send: Message;
+  /** With `nonce`, a resent decision is told apart from a rival one. */
+  decide: Decision & { nonce: string };
+}
+
+export interface Signals {
+  cancel: { messageId: string };
+  end: Record<string, never>;
+  late: { turn: string; callId: string; tool: string; result: Json };
+}
+
+export interface Queries {
+  turn(input: { messageId: string }): TurnStatus;
+  status(input: Record<string, never>): Status;
+  journal(input: { after: number }): JournalPage;
+  context(input: { after: Position }): ContextPage;
+}
+
+export type TurnStatus =
+  | { state: "unknown" }
+  /** Its entries will come after `head`. */
+  | { state: "queued"; head: number }
+  | ({ state: "running" } & TurnSpan)
+  /** Without `answer`, which may be too large or lie in earlier runs, it is read from the journal. */
+  | ({ state: "ended"; answer?: Answer; error?: TurnFailure } & Required<TurnSpan>);
+
+/** From the message that started the turn to its end. */
+export interface TurnSpan {
+  from: number;
+  to?: number;
+}
+
+export interface Status {
+  /** The running turn, or else the next. */
+  turn?: string;
+  queued: string[];
+  requests: Request[];
+}
+
+/** One run's part of a journal: from entry `from` to the next segment's. */
+export interface Segment {
+  runId: string;
+  from: number;
+}
+
+export interface JournalPage {
+  /** Empty, with `earlier` set, if this run no longer holds the entry after `after`. */
+  entries: Entry[];
+  /** The runs before this one, oldest first. The oldest of them knows of any before it. */
+  earlier?: Segment[];
+  head: number;
+  /** The position that a model call is answering right now. */
+  writing?: number;
+  /** Tool activities are running. */
+  calling: boolean;
+}
+
+/** A closed run's segment, as storage keeps it. */
+export interface Archive {
+  version: number;
+  entries: Entry[];
+  earlier: Segment[];
+}
+
+export function archiveName(runId: string): string {
+  return `journal-${runId}`;
+}
+
+export interface ContextPage {
+  entries: Entry[];
+  /** False if `after` is not in this journal, so that the entries start the context afresh. */
+  continues: boolean;
+  more: boolean;
+}

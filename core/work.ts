@@ -1,0 +1,132 @@
+import { hashOf } from "./hash.ts";
+import type { Cut, Entry, Position, Reply } from "./journal.ts";
+import type { Json } from "./json.ts";
+import type { CallError, FailedAttempt, Outcome } from "./outcome.ts";
+import type { Request } from "./request.ts";
+import type { AgentSpec, Policy } from "./spec.ts";
+import type { Actor } from "./tool.ts";
+import type { Usage } from "./usage.ts";
+import type { Segment } from "./wire.ts";
+
+/** What the workflow asks of workers. Any other activity type is a tool's name, and takes a CallTask. */
+export interface Activities {
+  "outlast.agent"(task: AgentTask): Promise<AgentResult>;
+  "outlast.model"(task: ModelTask): Promise<Reply | HandedBack>;
+  "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage } | HandedBack>;
+  "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
+  "outlast.archive"(task: ArchiveTask): Promise<void>;
+}
+
+/** This worker's config does not match, so it did nothing. Another worker may. */
+export interface HandedBack {
+  handedBack: string;
+}
+
+export function isHandedBack(result: object): result is HandedBack {
+  return "handedBack" in result;
+}
+
+export interface AgentTask {
+  agent: string;
+  actor: Actor;
+  message: string;
+  /** The hash of the spec that the journal has. */
+  known?: string;
+}
+
+/** With neither field, the known spec still holds. */
+export type AgentResult = { spec?: AgentSpec; needsIo?: true } | HandedBack;
+
+export interface ModelTask {
+  agent: string;
+  at: Position;
+  /** An index into the spec's models. */
+  model: number;
+  turn: string;
+  step: number;
+  /** Counts this turn's model activities, so that followers can tell a newer attempt from an older. */
+  round: number;
+  /** The step limit is reached: answer without tools. */
+  final?: true;
+}
+
+export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model"> {
+  cut: Cut;
+  /** What the model can be given. */
+  roomTokens: number;
+}
+
+export interface NotifyTask {
+  agent: string;
+  actor: Actor;
+  request: Request;
+}
+
+export interface ArchiveTask {
+  from: number;
+  to: number;
+  earlier: Segment[];
+}
+
+export interface CallTask {
+  input: Json;
+  callId: string;
+  agent: string;
+  actor: Actor;
+  turn: string;
+  /** Where a cold worker finds the turn's message, to resolve its tools again. */
+  at?: Position;
+  /** The idempotency key, before the tool and its final arguments are mixed in. */
+  seed: string;
+  policy: Policy;
+  /** This call's share of the step's results, in bytes. */
+  room: number;
+  /** `fallback` and `reconcile` run those functions in place of the tool. */
+  mode?: "fallback" | "reconcile";
+  approved?: true;
+  /** Marks of this turn's calls that may have taken effect unseen. The same call again needs an approval. */
+  unsettled?: string[];
+  /** What earlier activities for this call came to. */
+  before?: Attempts;
+}
+
+export interface Attempts {
+  failures: FailedAttempt[];
+  /** An attempt passed every gate and began its effect. */
+  mark?: string;
+}
+
+export type CallResult =
+  /** `mark` is set if the effect may have happened although the outcome is not `ok`. */
+  | { type: "outcome"; outcome: Outcome; mark?: string; reconciled?: true }
+  | { type: "approval"; input: Json; mends?: string[]; reason?: string }
+  /** Another attempt is safe. */
+  | ({ type: "retry"; error: CallError; retryAfterMs?: number } & Pick<Outcome, "input" | "mends"> & Attempts)
+  | ({ type: "handed_back" } & HandedBack & Attempts);
+
+/** A call that failed is thrown as this type, with its CallResult as the detail, so that the Temporal UI shows it red. */
+export const CALL_FAILURE = "CallFailure";
+
+export function markOf(tool: string, input: Json): string {
+  return hashOf(tool, input).slice(0, 16);
+}
+
+/** The details of every heartbeat. */
+export interface Envelope extends Partial<Attempts> {
+  progress?: { attempt: number; text: string };
+  frame?: Frame;
+}
+
+/** A piece of a reply that is still being written. Each text starts at its offset in the whole. */
+export interface Frame extends Pick<ModelTask, "turn" | "step" | "round"> {
+  at: number;
+  attempt: number;
+  text: [offset: number, text: string];
+  reasoning: [offset: number, text: string];
+}
+
+/** The workflow feeds each worker's context cache through this sink. */
+export interface ContextSink {
+  seed(context: Entry[]): void;
+  append(previous: Position, entry: Entry): void;
+}

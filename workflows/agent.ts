@@ -1,0 +1,48 @@
+import { scheduleLocalActivity } from "@temporalio/workflow";
+import { entriesOf } from "../core/journal.ts";
+import type { Message } from "../core/wire.ts";
+import { type AgentResult, type AgentTask, isHandedBack } from "../core/work.ts";
+import { runActivity, untilTaken } from "./activities.ts";
+import { actorOf, type Conversation, type Turn } from "./state.ts";
+import { activityFailure, TurnStop } from "./stop.ts";
+
+/** An agent that no worker has ever resolved is most likely a typing mistake, which should not take long to hear of. */
+const FIRST_GRACE_MS = 3000;
+
+/** Records the agent as the workers have it now, if that differs from what the journal has. */
+export async function resolveAgent(
+  { state, journal }: Conversation,
+  turn: Turn,
+  { text, actor }: Pick<Message, "text" | "actor">,
+): Promise<void> {
+  const task: AgentTask = { agent: state.agent, actor, message: text, known: journal.spec?.hash };
+  const local = journal.spec?.dynamic ? undefined : await resolveLocally(task);
+  const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs ?? FIRST_GRACE_MS));
+  if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
+  if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
+}
+
+/** After a deploy has changed a tool, the model must see the new one, or it would call the old one again. */
+export async function refreshAgent(conversation: Conversation, turn: Turn): Promise<void> {
+  if (!turn.stale) return;
+  const request = entriesOf(conversation.journal.context, "message").findLast(({ id }) => id === turn.id);
+  await resolveAgent(conversation, turn, { text: request?.text ?? "", actor: actorOf(conversation) });
+  turn.stale = false;
+  turn.model = 0;
+}
+
+async function resolveLocally(task: AgentTask): Promise<AgentResult | undefined> {
+  const options = { startToCloseTimeout: "5s", retry: { maximumAttempts: 1 } } as const;
+  // Whatever goes wrong here, the ordinary activity meets it again and reports it.
+  const result = await scheduleLocalActivity<AgentResult>("outlast.agent", [task], options).catch(() => undefined);
+  return !result || isHandedBack(result) || result.needsIo ? undefined : result;
+}
+
+async function resolveOnAnyWorker(task: AgentTask, graceMs: number): Promise<AgentResult> {
+  const options = { startToCloseTimeout: "90s", retry: { maximumAttempts: 3 } } as const;
+  try {
+    return await untilTaken(graceMs, (offer) => runActivity("outlast.agent", task, { ...options, ...offer }));
+  } catch (error) {
+    throw new TurnStop("agent_failed", `Agent "${task.agent}" could not be prepared: ${activityFailure(error).message}`);
+  }
+}

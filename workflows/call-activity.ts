@@ -1,0 +1,79 @@
+import {
+  type ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  scheduleActivity,
+  TimeoutFailure,
+  workflowInfo,
+} from "@temporalio/workflow";
+import { hashOf } from "../core/hash.ts";
+import { callsOf } from "../core/journal.ts";
+import { failuresThrough, unknownOutcome } from "../core/outcome.ts";
+import { SIZES } from "../core/sizes.ts";
+import { clip } from "../core/text.ts";
+import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope, markOf } from "../core/work.ts";
+import { DEADLINE_SLACK_MS, retryPolicyOf } from "./activities.ts";
+import type { AttemptOptions } from "./attempts.ts";
+import type { KnownCall } from "./call.ts";
+import { actorOf, type Conversation, specOf } from "./state.ts";
+import { activityFailure } from "./stop.ts";
+
+type Options = AttemptOptions & Pick<ActivityOptions, "allowEagerDispatch"> & { before: Attempts };
+
+/** One activity under the tool's name. Only a cancellation is thrown: any failure becomes what it means. */
+export async function runCallActivity(
+  conversation: Conversation,
+  known: KnownCall,
+  options: Options,
+): Promise<CallResult> {
+  const { tool, call } = known;
+  const { mode, before, allowEagerDispatch } = options;
+  const task = taskOf(conversation, known, options);
+  const hasEffect = tool.effect !== "read" && !mode;
+  const runsOnce = tool.effect === "once" && !mode;
+  // Temporal must not retry a `once` call: the next attempt's first heartbeat could erase the mark.
+  const attempts = runsOnce ? 1 : mode === "fallback" ? 2 : Math.max(1, tool.retry.attempts - before.failures.length);
+  try {
+    return await scheduleActivity<CallResult>(tool.name, [task], {
+      activityId: call.id,
+      summary: mode,
+      allowEagerDispatch,
+      heartbeatTimeout: tool.heartbeatMs,
+      startToCloseTimeout: tool.timeoutMs + tool.heartbeatMs + DEADLINE_SLACK_MS,
+      retry: retryPolicyOf({ ...tool.retry, attempts }),
+      cancellationType: hasEffect ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
+    });
+  } catch (error) {
+    const message = clip(activityFailure(error).message, 500);
+    const { cause } = error as ActivityFailure;
+    if (cause instanceof ApplicationFailure && cause.type === CALL_FAILURE) return cause.details?.[0] as CallResult;
+
+    // Only a timeout shows the last heartbeat. After any other surprise, assume that the effect began.
+    const last: Envelope =
+      cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails ?? {}) : { mark: markOf(tool.name, task.input) };
+    const made = known.turn.cancelled ? (last.failures ?? before.failures).length + 1 : before.failures.length + attempts;
+    const failures = failuresThrough(made, last.failures ?? before.failures);
+    const mark = hasEffect ? (last.mark ?? before.mark) : undefined;
+    if (runsOnce && mark) return { type: "outcome", outcome: { ...unknownOutcome(message), failures }, mark };
+    return { type: "retry", error: { kind: "unavailable", message }, failures, mark };
+  }
+}
+
+function taskOf(conversation: Conversation, known: KnownCall, { approval, mode, before }: Options): CallTask {
+  const { turn, reply, call, index, tool } = known;
+  return {
+    input: approval ? approval.input : call.input,
+    callId: call.id,
+    agent: conversation.state.agent,
+    actor: actorOf(conversation),
+    turn: turn.id,
+    at: specOf(conversation).dynamic ? { seq: reply.seq, hash: reply.hash } : undefined,
+    seed: hashOf(workflowInfo().firstExecutionRunId, turn.id, reply.step, index),
+    policy: tool.policy,
+    room: Math.floor(SIZES.stepResults / callsOf(reply).length),
+    mode,
+    approved: approval && true,
+    unsettled: tool.effect === "once" && turn.unsettled.length > 0 ? turn.unsettled : undefined,
+    before: before.failures.length > 0 ? before : undefined,
+  };
+}

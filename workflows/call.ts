@@ -1,0 +1,68 @@
+import type { Call, EntryOf } from "../core/journal.ts";
+import { READ_RESULT } from "../core/names.ts";
+import { failure, type Outcome } from "../core/outcome.ts";
+import type { ToolSpec } from "../core/spec.ts";
+import { clip } from "../core/text.ts";
+import { type Approval, attemptCall } from "./attempts.ts";
+import { awaitDecision, openRequest, requestFor } from "./requests.ts";
+import { type Conversation, specOf, type Turn } from "./state.ts";
+import { settleUnknown } from "./unknown.ts";
+
+/** A call, with its place in the conversation. */
+export interface PlacedCall {
+  turn: Turn;
+  reply: EntryOf<"reply">;
+  call: Call;
+  index: number;
+}
+
+export interface KnownCall extends PlacedCall {
+  tool: ToolSpec;
+}
+
+/** Takes one call to its outcome. After a rollover it goes on from the requests that the journal has for it. */
+export async function runCall(conversation: Conversation, placed: PlacedCall): Promise<Outcome> {
+  const { tools, limits } = specOf(conversation);
+  const { turn, call, index } = placed;
+  const tool = tools.find(({ name }) => name === call.tool);
+  if (!tool) return unknownTool(call, tools);
+  if (call.problem) return failure("invalid_arguments", call.problem);
+  if (turn.calls + index >= limits.calls) {
+    return failure("refused", `Not run: this turn has used its ${limits.calls} calls. Answer with what you have.`);
+  }
+
+  const known = { ...placed, tool };
+  const held = requestFor(conversation, call.id, "unknown");
+  const outcome = held ? undefined : await runWithApproval(conversation, known);
+  return outcome && outcome.status !== "unknown" ? outcome : settleUnknown(conversation, known, outcome);
+}
+
+async function runWithApproval(conversation: Conversation, known: KnownCall): Promise<Outcome> {
+  let asked = requestFor(conversation, known.call.id, "approval");
+  if (!asked) {
+    const result = await attemptCall(conversation, known);
+    if (result.type === "outcome") return result.outcome;
+    asked = openRequest(conversation, known, { kind: "approval", ...result });
+  }
+
+  const { request, mends } = asked;
+  const { verdict, by, reason, input: edited } = await awaitDecision(conversation, known.turn, request);
+  if (verdict === "cancelled") return failure("cancelled", "Not run: the turn was cancelled before an approval.");
+  if (verdict === "expired") return failure("not_approved", "Not run: nobody approved it in time.");
+  if (verdict !== "approved") return failure("not_approved", `Not run: ${by} denied it${reason ? `: ${reason}` : "."}`);
+
+  const approval: Approval = { input: edited ?? request.input };
+  const result = await attemptCall(conversation, known, { approval });
+  // An approved call is never sent back for approval.
+  const { outcome } = result as Extract<typeof result, { type: "outcome" }>;
+  const input = outcome.input ?? approval.input;
+  if (edited === undefined) return mends ? { ...outcome, mends, input } : outcome;
+  const note = `${by} changed the arguments to ${clip(JSON.stringify(input), 1000)} and approved.`;
+  return { ...outcome, input, note: [note, outcome.note ?? []].flat().join(" ") };
+}
+
+function unknownTool(call: Call, tools: readonly ToolSpec[]): Outcome {
+  const names = tools.map(({ name }) => name).filter((name) => name !== READ_RESULT);
+  const list = names.length > 0 ? `The tools are: ${clip(names.join(", "), 2000)}.` : "There are no tools.";
+  return failure("unknown_tool", `There is no tool named ${JSON.stringify(call.tool)}. ${list}`);
+}

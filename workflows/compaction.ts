@@ -1,0 +1,75 @@
+import { log } from "@temporalio/workflow";
+import { measure, planCut } from "../core/compaction.ts";
+import type { Size } from "../core/context.ts";
+import { type Cut, lastOf } from "../core/journal.ts";
+import { SIZES } from "../core/sizes.ts";
+import { isHandedBack } from "../core/work.ts";
+import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity } from "./activities.ts";
+import { spend } from "./limits.ts";
+import { type Conversation, modelOf, specOf, type Turn } from "./state.ts";
+import { activityFailure } from "./stop.ts";
+
+/** Token counts are estimates, so compaction starts short of the window. */
+const WINDOW_SHARE = 0.8;
+/** After an overflow our estimate is known to be low, so the room is taken from what did not fit. */
+const OVERFLOW_SHARE = 0.7;
+const SUMMARY_ATTEMPTS = 2;
+
+/** Compacts the context if it is close to the model's window, or to what a rollover can carry. */
+export async function makeRoom(conversation: Conversation, turn: Turn): Promise<void> {
+  const room = roomOf(conversation, turn);
+  const { tokens, bytes } = measure(conversation.journal.context);
+  if (tokens > room.tokens || bytes > room.bytes) await compact(conversation, turn, room);
+}
+
+/** For when the provider has reported an overflow. False if nothing more can go. */
+export function shrinkContext(conversation: Conversation, turn: Turn): Promise<boolean> {
+  const room = roomOf(conversation, turn);
+  const tokens = Math.min(room.tokens, measure(conversation.journal.context).tokens * OVERFLOW_SHARE);
+  return compact(conversation, turn, { ...room, tokens });
+}
+
+/** Drops old entries with no model call. An earlier summary stays. */
+export function slideWindow({ journal }: Conversation, turn: string, cut: Cut): void {
+  const summary = lastOf(journal.context, "compaction")?.summary;
+  journal.append(turn, { type: "compaction", method: "window", summary, ...cut });
+}
+
+async function compact(conversation: Conversation, turn: Turn, room: Size): Promise<boolean> {
+  const { journal } = conversation;
+  const cut = planCut(journal.context, room, turn.id);
+  if (!cut) return false;
+  const summary = specOf(conversation).compaction === "summarize" && (await summarize(conversation, turn, cut, room));
+  if (summary) journal.append(turn.id, { type: "compaction", method: "summarize", summary, ...cut });
+  else slideWindow(conversation, turn.id, cut);
+  return true;
+}
+
+async function summarize(conversation: Conversation, turn: Turn, cut: Cut, room: Size): Promise<string | undefined> {
+  const { state, journal } = conversation;
+  const { timeoutMs, retry } = modelOf(conversation, turn);
+  try {
+    const result = await runActivity(
+      "outlast.summary",
+      { agent: state.agent, at: journal.head, model: turn.model, cut, roomTokens: Math.ceil(room.tokens) },
+      {
+        startToCloseTimeout: timeoutMs + DEADLINE_SLACK_MS,
+        retry: retryPolicyOf({ ...retry, attempts: Math.min(retry.attempts, SUMMARY_ATTEMPTS) }),
+      },
+    );
+    if (isHandedBack(result)) return undefined;
+    spend(conversation, turn, result.usage);
+    return result.summary;
+  } catch (error) {
+    log.warn(`Summarising failed, so old context is dropped instead: ${activityFailure(error).message}`);
+    return undefined;
+  }
+}
+
+function roomOf(conversation: Conversation, turn: Turn): Size {
+  const { contextWindow, maxTokens } = modelOf(conversation, turn);
+  return {
+    tokens: Math.max(contextWindow - maxTokens, contextWindow / 4) * WINDOW_SHARE,
+    bytes: specOf(conversation).storage ? SIZES.contextWithStorage : SIZES.context,
+  };
+}

@@ -1,0 +1,54 @@
+import { ApplicationFailure, CancellationScope, CancelledFailure, condition } from "@temporalio/workflow";
+import { DEFAULTS } from "../core/defaults.ts";
+import { toMs } from "../core/duration.ts";
+import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire.ts";
+import { setHandlers } from "./handlers.ts";
+import { cancelEverything } from "./inbox.ts";
+import { turnStatus } from "./queries.ts";
+import { rollOver, rolloverDue } from "./rollover.ts";
+import { type Carried, type Conversation, openConversation } from "./state.ts";
+import { runTurn } from "./turn.ts";
+
+/** One conversation: it runs a turn for each message until it is ended, cancelled or left idle. */
+export async function outlastConversation(start: Start, carried?: Carried): Promise<WorkflowResult> {
+  if (start?.version !== FORMAT_VERSION || typeof start.agent !== "string") {
+    const expected = `{ "version": ${FORMAT_VERSION}, "agent": "<name>" }`;
+    throw ApplicationFailure.nonRetryable(`This worker takes ${expected}. For a later version, upgrade Outlast.`);
+  }
+  const cancelRequested = CancellationScope.current().cancelRequested;
+  // A cancel stops turns through their own scopes, so that each can still close its calls.
+  return CancellationScope.nonCancellable(() => {
+    const conversation = openConversation(start.agent, start.single === true, carried);
+    cancelRequested.catch(() => cancelEverything(conversation));
+    setHandlers(conversation);
+    return converse(conversation);
+  });
+}
+
+async function converse(conversation: Conversation): Promise<WorkflowResult> {
+  const { state } = conversation;
+  while (hasWork(conversation) || !state.closing) {
+    if (hasWork(conversation)) await runTurn(conversation);
+    else await idle(conversation);
+  }
+  await condition(() => conversation.notifying === 0);
+  if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
+  const messageId = state.lastMessageId;
+  return { ended: state.closing, last: messageId ? { messageId, ...turnStatus(conversation, messageId) } : undefined };
+}
+
+async function idle(conversation: Conversation): Promise<void> {
+  const { state, journal } = conversation;
+  const idleMs = journal.spec?.idleMs ?? toMs(DEFAULTS.idleTimeout);
+  const isWanted = (): boolean => hasWork(conversation) || state.closing !== undefined;
+  const isDue = (): boolean => rolloverDue(conversation);
+  const woken =
+    isDue() || (await condition(() => isWanted() || isDue(), Math.max(1, state.idleSince + idleMs - Date.now())));
+  if (isWanted()) return;
+  if (woken) await rollOver(conversation);
+  else state.closing = "idle";
+}
+
+function hasWork({ state }: Conversation): boolean {
+  return state.turn !== undefined || state.inbox.length > 0;
+}

@@ -1,0 +1,39 @@
+import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
+import type { Queries, Signals, Updates } from "../core/wire.ts";
+import { acceptMessage, cancelMessage, checkMessage, endConversation } from "./inbox.ts";
+import { contextPage, journalPage, status, turnStatus } from "./queries.ts";
+import { acceptDecision, acceptLateOutcome, checkDecision } from "./requests.ts";
+import type { Conversation } from "./state.ts";
+
+/** Every handler is synchronous, so none is ever open at a rollover or at the end. */
+export function setHandlers(conversation: Conversation): void {
+  type Handler<Input> = (conversation: Conversation, input: Input) => void;
+
+  function update<Name extends keyof Updates>(name: Name, check: Handler<Updates[Name]>, accept: typeof check): void {
+    const validator = (input: Updates[Name]): void => check(conversation, input);
+    // A reset applies updates again without their validators, so the handler checks too.
+    const handler = (input: Updates[Name]): void => {
+      validator(input);
+      accept(conversation, input);
+    };
+    setHandler(defineUpdate<void, [Updates[Name]]>(name), handler, { validator });
+  }
+
+  function signal<Name extends keyof Signals>(name: Name, handle: Handler<Partial<Signals[Name]>>): void {
+    setHandler(defineSignal<[Signals[Name]?]>(name), (input) => handle(conversation, input ?? {}));
+  }
+
+  function query<Name extends keyof Queries>(name: Name, answer: Queries[Name]): void {
+    setHandler(defineQuery<unknown, [never]>(name), answer);
+  }
+
+  update("send", checkMessage, acceptMessage);
+  update("decide", checkDecision, acceptDecision);
+  signal("cancel", cancelMessage);
+  signal("end", endConversation);
+  signal("late", acceptLateOutcome);
+  query("turn", ({ messageId }) => turnStatus(conversation, messageId));
+  query("status", () => status(conversation));
+  query("journal", ({ after }) => journalPage(conversation, after));
+  query("context", ({ after }) => contextPage(conversation, after));
+}

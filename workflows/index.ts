@@ -1,0 +1,1 @@
+export { outlastConversation } from "./conversation.ts";

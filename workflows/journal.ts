@@ -1,0 +1,55 @@
+import { proxySinks, type Sinks } from "@temporalio/workflow";
+import { extendContext } from "../core/context.ts";
+import { hashText } from "../core/hash.ts";
+import { type Entry, type EntryBody, lastOf, type Position } from "../core/journal.ts";
+import type { AgentSpec } from "../core/spec.ts";
+import type { Segment } from "../core/wire.ts";
+import type { ContextSink } from "../core/work.ts";
+import type { CarriedJournal } from "./state.ts";
+
+const { outlastContext: sink } = proxySinks<Sinks & { outlastContext: Pick<ContextSink, keyof ContextSink> }>();
+
+export class Journal {
+  head: Position;
+  context: Entry[];
+  spec: AgentSpec | undefined;
+  /** Where this run's own segment starts. */
+  readonly from: number;
+  readonly earlier: Segment[];
+  /** Every entry from `#heldFrom` on, bar replaced agents. The carried context lets it reach back before `from`. */
+  readonly #held: Entry[];
+  readonly #heldFrom: number;
+
+  constructor({ context, head, from, earlier }: CarriedJournal) {
+    this.head = head;
+    this.context = context;
+    this.spec = lastOf(context, "agent")?.spec;
+    this.from = from;
+    this.earlier = earlier;
+    this.#heldFrom = (lastOf(context, "compaction")?.through ?? 0) + 1;
+    this.#held = context.filter(({ seq }) => seq >= this.#heldFrom);
+    sink.seed(context);
+  }
+
+  append<Body extends EntryBody>(turn: string, body: Body): Body & Entry {
+    const previous = this.head;
+    const unhashed = { ...body, seq: previous.seq + 1, turn, at: Date.now() };
+    const entry = { ...unhashed, hash: hashText(previous.hash + JSON.stringify(unhashed)) } as Body & Entry;
+    this.head = { seq: entry.seq, hash: entry.hash };
+    this.context = extendContext(this.context, entry);
+    this.#held.push(entry);
+    if (body.type === "agent") this.spec = body.spec;
+    sink.append(previous, entry);
+    return entry;
+  }
+
+  /** The entries after `seq`, or undefined if this run does not hold them all. */
+  after(seq: number): Entry[] | undefined {
+    if (seq + 1 < this.#heldFrom) return undefined;
+    return this.#held.slice(this.#held.findLastIndex((entry) => entry.seq <= seq) + 1);
+  }
+
+  has({ seq, hash }: Position): boolean {
+    return this.#held.findLast((entry) => entry.seq === seq)?.hash === hash;
+  }
+}

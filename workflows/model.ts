@@ -1,0 +1,66 @@
+import type { EntryOf, Reply } from "../core/journal.ts";
+import { isHandedBack, type ModelTask } from "../core/work.ts";
+import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity, untilTaken } from "./activities.ts";
+import { makeRoom, shrinkContext } from "./compaction.ts";
+import { checkBudgets, isPastSteps, spend } from "./limits.ts";
+import { type Conversation, modelOf, specOf, type Turn } from "./state.ts";
+import { activityFailure, TurnStop } from "./stop.ts";
+
+const ANSWER_NOW = "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
+
+/** Gets the next reply into the journal, compacting or moving to a backup model if that is what it takes. */
+export async function askModel(conversation: Conversation, turn: Turn): Promise<EntryOf<"reply">> {
+  const { journal } = conversation;
+  const step = turn.steps + 1;
+  if (isPastSteps(conversation, step)) journal.append(turn.id, { type: "notice", text: ANSWER_NOW });
+  for (;;) {
+    checkBudgets(conversation, turn);
+    try {
+      const reply = await callModel(conversation, turn, step);
+      turn.steps = step;
+      spend(conversation, turn, reply.usage);
+      return journal.append(turn.id, { type: "reply", step, ...reply });
+    } catch (error) {
+      await recover(conversation, turn, activityFailure(error));
+    }
+  }
+}
+
+async function callModel(conversation: Conversation, turn: Turn, step: number): Promise<Reply> {
+  const { state, journal } = conversation;
+  const model = modelOf(conversation, turn);
+  const at = journal.head;
+  conversation.writing = at.seq;
+  const result = await untilTaken(specOf(conversation).deployGraceMs, (offer) => {
+    turn.rounds += 1;
+    const task: ModelTask = { agent: state.agent, at, model: turn.model, turn: turn.id, step, round: turn.rounds };
+    if (isPastSteps(conversation, step)) task.final = true;
+    return runActivity("outlast.model", task, {
+      ...offer,
+      summary: `step ${step}`,
+      startToCloseTimeout: model.timeoutMs + DEADLINE_SLACK_MS,
+      retry: retryPolicyOf(model.retry),
+    });
+  }).finally(() => {
+    conversation.writing = undefined;
+  });
+  if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
+  return result;
+}
+
+async function recover(
+  conversation: Conversation,
+  turn: Turn,
+  { type, message }: ReturnType<typeof activityFailure>,
+): Promise<void> {
+  const cause = `${modelOf(conversation, turn).label}: ${message}`;
+  if (type === "overflow") {
+    if (await shrinkContext(conversation, turn)) return;
+    const fix = "Nothing is left to compact: shorten the message, the instructions or the tools.";
+    throw new TurnStop("context_overflow", `${cause} ${fix}`, { rejected: true });
+  }
+  if (type === "rejected") throw new TurnStop("model_failed", cause, { rejected: true });
+  if (type === "auth" || turn.model + 1 >= specOf(conversation).models.length) throw new TurnStop("model_failed", cause);
+  turn.model += 1;
+  await makeRoom(conversation, turn);
+}

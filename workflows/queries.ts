@@ -1,0 +1,42 @@
+import { answerOf } from "../core/answer.ts";
+import { pageOf } from "../core/context.ts";
+import { lastOf, type Position } from "../core/journal.ts";
+import { jsonBytes } from "../core/json.ts";
+import { SIZES } from "../core/sizes.ts";
+import type { ContextPage, JournalPage, Status, TurnStatus } from "../core/wire.ts";
+import { spanOf } from "./record.ts";
+import type { Conversation } from "./state.ts";
+import { openRequests } from "./step.ts";
+
+export function turnStatus({ state, journal }: Conversation, messageId: string): TurnStatus {
+  const span = spanOf(state, messageId);
+  if (!span) {
+    const isWaiting = state.turn?.id === messageId || state.inbox.some(({ id }) => id === messageId);
+    return isWaiting ? { state: "queued", head: journal.head.seq } : { state: "unknown" };
+  }
+  const { from, to } = span;
+  if (to === undefined) return { state: "running", from };
+  const entries = journal.after(from - 1)?.filter(({ seq, turn }, _, all) => seq <= to && turn === all[0]?.turn);
+  const answer = entries && answerOf(entries);
+  if (!entries || jsonBytes(answer) > SIZES.page) return { state: "ended", from, to };
+  return { state: "ended", from, to, answer, error: lastOf(entries, "turn_end")?.error };
+}
+
+export function status(conversation: Conversation): Status {
+  const { turn, inbox } = conversation.state;
+  return { turn: turn?.id ?? inbox[0]?.id, queued: inbox.map(({ id }) => id), requests: openRequests(conversation) };
+}
+
+export function journalPage({ journal, writing, calling }: Conversation, after: number): JournalPage {
+  const entries = journal.after(after);
+  const page = entries ? { entries: pageOf(entries, SIZES.page) } : { entries: [], earlier: journal.earlier };
+  return { ...page, head: journal.head.seq, writing, calling: calling > 0 };
+}
+
+export function contextPage({ journal }: Conversation, after: Position): ContextPage {
+  const isIn = (entry: Position): boolean => entry.seq === after.seq && entry.hash === after.hash;
+  const continues = journal.has(after) || journal.context.some(isIn);
+  const wanted = continues ? journal.context.filter(({ seq }) => seq > after.seq) : journal.context;
+  const entries = pageOf(wanted, SIZES.page);
+  return { entries, continues, more: entries.length < wanted.length };
+}

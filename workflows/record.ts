@@ -1,0 +1,56 @@
+import { upsertMemo } from "@temporalio/workflow";
+import { DEFAULTS } from "../core/defaults.ts";
+import { hashText } from "../core/hash.ts";
+import type { Entry, EntryBody } from "../core/journal.ts";
+import { COUNTS } from "../core/sizes.ts";
+import type { TurnFailure } from "../core/turn-error.ts";
+import { MEMO_KEY, type Memo, type TurnSpan } from "../core/wire.ts";
+import { openRequests } from "./step.ts";
+import type { Conversation, Queued, State, Turn } from "./state.ts";
+
+export const CANCELLED: TurnFailure = { reason: "cancelled", message: "The turn was cancelled." };
+
+/** Writes a message into the journal: as its turn's request, as steering for it, or with no turn as withdrawn. */
+export function recordMessage({ state, journal }: Conversation, message: Queued, turn: Turn | undefined): Entry {
+  const { id, text, attachments, sentAt } = message;
+  const role = turn ? (turn.id === id ? "request" : "steer") : "withdrawn";
+  const timeZone = journal.spec?.timeZone ?? DEFAULTS.timeZone;
+  const entry = journal.append(turn?.id ?? id, { type: "message", role, id, text, attachments, sentAt, timeZone });
+  if (turn) {
+    turn.from ??= entry.seq;
+    state.toldTimeAt = sentAt;
+    state.actor = message.actor;
+  }
+  state.recent.push({ key: keyOf(id), from: turn?.from ?? entry.seq });
+  // The running turn's messages are never forgotten before it ends.
+  const forgettable = state.recent.findIndex(({ to }) => to !== undefined);
+  if (state.recent.length > COUNTS.recentMessages && forgettable >= 0) state.recent.splice(forgettable, 1);
+  return entry;
+}
+
+export function recordEnd(
+  conversation: Conversation,
+  turn: Pick<Turn, "id" | "from">,
+  end: Omit<Extract<EntryBody, { type: "turn_end" }>, "type">,
+): void {
+  const { state, journal } = conversation;
+  const { seq } = journal.append(turn.id, { type: "turn_end", ...end });
+  for (const span of state.recent) if (span.from === turn.from) span.to = seq;
+  state.turns += 1;
+  state.lastMessageId = turn.id;
+  publishMemo(conversation);
+}
+
+export function publishMemo(conversation: Conversation): void {
+  const memo: Memo = { turns: conversation.state.turns, requests: openRequests(conversation).length };
+  upsertMemo({ [MEMO_KEY]: memo });
+}
+
+export function spanOf(state: State, messageId: string): TurnSpan | undefined {
+  const key = keyOf(messageId);
+  return state.recent.findLast((span) => span.key === key);
+}
+
+function keyOf(messageId: string): string {
+  return hashText(messageId).slice(0, 20);
+}

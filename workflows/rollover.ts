@@ -1,0 +1,70 @@
+import { CancellationScope, log, makeContinueAsNewFunc, workflowInfo } from "@temporalio/workflow";
+import { planCut } from "../core/compaction.ts";
+import { totalSize } from "../core/context.ts";
+import { DEFAULTS } from "../core/defaults.ts";
+import { jsonBytes } from "../core/json.ts";
+import { SIZES } from "../core/sizes.ts";
+import { FORMAT_VERSION, type Start } from "../core/wire.ts";
+import { runActivity } from "./activities.ts";
+import { slideWindow } from "./compaction.ts";
+import type { Carried, Conversation } from "./state.ts";
+import { activityFailure } from "./stop.ts";
+
+/** One more step and the carried state come on top of this, and a run stays under 10 MB. */
+const ROLLOVER_BYTES = 7 * 1024 * 1024;
+/** An idle conversation rolls over early, so that waking it replays little. */
+const IDLE_SHARE = 0.25;
+const LISTED_SEGMENTS = 100;
+
+export function rolloverDue(conversation: Conversation): boolean {
+  const { state, journal, calling, notifying } = conversation;
+  if (calling > 0 || notifying > 0 || state.closing === "cancelled") return false;
+  const { historyLength, historySize } = workflowInfo();
+  const events = (journal.spec?.rolloverEvents ?? DEFAULTS.rolloverEvents) * (state.turn ? 1 : IDLE_SHARE);
+  const isLong = historyLength >= events || historySize >= ROLLOVER_BYTES;
+  // An open step cannot be compacted, so one that is too large to carry has to finish in this run.
+  return isLong && (state.turn?.openReply === undefined || fits(conversation));
+}
+
+export async function rollOverIfDue(conversation: Conversation): Promise<void> {
+  if (rolloverDue(conversation)) await rollOver(conversation);
+}
+
+/** Goes on in a new run. It returns only if the workflow was cancelled meanwhile, which a new run would forget. */
+export async function rollOver(conversation: Conversation): Promise<void> {
+  const { state, journal } = conversation;
+  conversation.frozen = true;
+  if (!fits(conversation)) dropOldContext(conversation);
+  const to = journal.head.seq;
+  if (journal.spec?.storage && to >= journal.from) await archive(conversation, to);
+  conversation.frozen = state.closing !== "cancelled";
+  if (!conversation.frozen) return;
+
+  const { runId, memo } = workflowInfo();
+  const own = to >= journal.from ? [{ runId, from: journal.from }] : [];
+  const earlier = [...journal.earlier, ...own].slice(-LISTED_SEGMENTS);
+  const start: Start = { version: FORMAT_VERSION, agent: state.agent };
+  const carried: Carried = { state, journal: { context: journal.context, head: journal.head, from: to + 1, earlier } };
+  await makeContinueAsNewFunc({ memo })(start, carried);
+}
+
+function fits({ state, journal }: Conversation): boolean {
+  return journal.spec?.storage === true || totalSize(journal.context).bytes + jsonBytes(state) <= SIZES.rollover;
+}
+
+/** Only turns that never reached a model, and so never compacted, can pile up this much. */
+function dropOldContext(conversation: Conversation): void {
+  const { state, journal } = conversation;
+  const cut = planCut(journal.context, { bytes: SIZES.context, tokens: Infinity }, state.turn?.id);
+  if (cut) slideWindow(conversation, state.turn?.id ?? state.lastMessageId ?? "", cut);
+}
+
+async function archive({ journal }: Conversation, to: number): Promise<void> {
+  const task = { from: journal.from, to, earlier: journal.earlier };
+  const options = { startToCloseTimeout: "2m", retry: { maximumAttempts: 3 } } as const;
+  try {
+    await CancellationScope.nonCancellable(() => runActivity("outlast.archive", task, options));
+  } catch (error) {
+    log.warn(`This run's journal is not archived, and lasts as long as its history: ${activityFailure(error).message}`);
+  }
+}

@@ -1,0 +1,131 @@
+import { CancellationScope } from "@temporalio/workflow";
+import { type Entry, type Position, START } from "../core/journal.ts";
+import type { AgentSpec, ModelSpec } from "../core/spec.ts";
+import type { Actor } from "../core/tool.ts";
+import { NO_USAGE, type Usage } from "../core/usage.ts";
+import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire.ts";
+import { Journal } from "./journal.ts";
+
+/** A conversation in one run. */
+export interface Conversation {
+  readonly state: State;
+  readonly journal: Journal;
+  /** Cancelled to stop the running turn, and no other. */
+  scope: CancellationScope;
+  /** The position that a model call is answering. */
+  writing?: number;
+  /** Calls that hold one of the turn's parallel slots. */
+  calling: number;
+  /** `onRequest` hooks under way. */
+  notifying: number;
+  /** A rollover has begun, so no call may start. */
+  frozen: boolean;
+}
+
+/** Plain data: what a rollover carries beside the context. */
+export interface State {
+  agent: string;
+  single: boolean;
+  actor?: Actor;
+  inbox: Queued[];
+  turn?: Turn;
+  /** The turns of recent messages, oldest first, under a hash of the message id. */
+  recent: ({ key: string } & TurnSpan)[];
+  turns: number;
+  lastMessageId?: string;
+  spent: { usage: Usage; timeMs: number };
+  idleSince: number;
+  /** When the model was last told the time. */
+  toldTimeAt: number;
+  closing?: WorkflowResult["ended"] | "cancelled";
+}
+
+export interface Queued extends Message {
+  sentAt: number;
+}
+
+export interface Turn {
+  id: string;
+  /** The position of its message. Unset while the agent is being resolved. */
+  from?: number;
+  startedAt: number;
+  steps: number;
+  calls: number;
+  usage: Usage;
+  /** An index into the agent's models. */
+  model: number;
+  rounds: number;
+  /** The position of the reply whose calls are being run. */
+  openReply?: number;
+  badReplies: number;
+  /** Steps in a row that brought nothing new, and the calls that they are compared with. */
+  repeats: number;
+  seenCalls: string[];
+  unsettled: string[];
+  /** No worker took a call, so the agent is resolved again before the next step. */
+  stale?: boolean;
+  cancelled?: boolean;
+}
+
+export interface CarriedJournal {
+  context: Entry[];
+  head: Position;
+  /** The first entry of the new run's own segment. */
+  from: number;
+  earlier: Segment[];
+}
+
+export interface Carried {
+  state: State;
+  journal: CarriedJournal;
+}
+
+export function openConversation(agent: string, single: boolean, carried: Carried | undefined): Conversation {
+  return {
+    state: carried?.state ?? {
+      agent,
+      single,
+      inbox: [],
+      recent: [],
+      turns: 0,
+      spent: { usage: NO_USAGE, timeMs: 0 },
+      idleSince: Date.now(),
+      toldTimeAt: 0,
+    },
+    journal: new Journal(carried?.journal ?? { context: [], head: START, from: 1, earlier: [] }),
+    scope: new CancellationScope(),
+    calling: 0,
+    notifying: 0,
+    frozen: false,
+  };
+}
+
+export function newTurn(id: string): Turn {
+  return {
+    id,
+    startedAt: Date.now(),
+    steps: 0,
+    calls: 0,
+    usage: NO_USAGE,
+    model: 0,
+    rounds: 0,
+    badReplies: 0,
+    repeats: 0,
+    seenCalls: [],
+    unsettled: [],
+  };
+}
+
+/** For code that runs inside a turn, whose start has resolved the agent. */
+export function specOf({ journal }: Conversation): AgentSpec {
+  return journal.spec as AgentSpec;
+}
+
+/** For code that runs after the first message, which names the actor. */
+export function actorOf({ state }: Conversation): Actor {
+  return state.actor as Actor;
+}
+
+export function modelOf(conversation: Conversation, turn: Turn): ModelSpec {
+  return specOf(conversation).models[turn.model] as ModelSpec;
+}

@@ -1,0 +1,26 @@
+import { type Entry, type EntryOf, entriesOf } from "../core/journal.ts";
+import type { Decision, Request } from "../core/request.ts";
+import type { Conversation } from "./state.ts";
+
+/**
+ * The reply whose calls are being run, and everything since. A step keeps no other state, which is what lets a new
+ * run pick it up.
+ */
+export function openStep({ state, journal }: Conversation): { reply: EntryOf<"reply">; since: Entry[] } | undefined {
+  const seq = state.turn?.openReply;
+  const [reply, ...since] = (seq !== undefined && journal.after(seq - 1)) || [];
+  return reply?.type === "reply" ? { reply, since } : undefined;
+}
+
+export function stepEntries<Type extends Entry["type"]>(conversation: Conversation, type: Type): EntryOf<Type>[] {
+  return entriesOf(openStep(conversation)?.since ?? [], type);
+}
+
+export function openRequests(conversation: Conversation): Request[] {
+  const requests = stepEntries(conversation, "request").map(({ request }) => request);
+  return requests.filter(({ id }) => !decisionOn(conversation, id));
+}
+
+export function decisionOn(conversation: Conversation, requestId: string): Decision | undefined {
+  return stepEntries(conversation, "decision").find(({ decision }) => decision.requestId === requestId)?.decision;
+}

@@ -1,0 +1,76 @@
+import { CancellationScope, isCancellation } from "@temporalio/workflow";
+import type { TurnFailure } from "../core/turn-error.ts";
+import { refreshAgent, resolveAgent } from "./agent.ts";
+import { runCalls } from "./calls.ts";
+import { tellTime } from "./clock.ts";
+import { makeRoom } from "./compaction.ts";
+import { takeSteering } from "./inbox.ts";
+import { checkBudgets, checkSteps } from "./limits.ts";
+import { askModel } from "./model.ts";
+import { CANCELLED, recordEnd, recordMessage } from "./record.ts";
+import { isAnswer, reviewStep } from "./review.ts";
+import { rollOverIfDue } from "./rollover.ts";
+import { type Conversation, newTurn, type Queued, type Turn } from "./state.ts";
+import { TurnStop } from "./stop.ts";
+
+/** Runs the turn that a rollover left open, or else the next message's, to an answer or a typed error. */
+export async function runTurn(conversation: Conversation): Promise<void> {
+  const { state } = conversation;
+  const message = state.turn ? undefined : state.inbox.shift();
+  const turn = state.turn ?? newTurn((message as Queued).id);
+  state.turn = turn;
+  conversation.scope = new CancellationScope();
+  if (turn.cancelled) conversation.scope.cancel();
+
+  const error = await conversation.scope
+    .run(async () => {
+      if (message) await beginTurn(conversation, turn, message);
+      await runSteps(conversation, turn);
+    })
+    .then(() => undefined, failureOf);
+
+  state.turn = undefined;
+  state.idleSince = Date.now();
+  state.spent.timeMs += Date.now() - turn.startedAt;
+  recordEnd(conversation, turn, { steps: turn.steps, usage: turn.usage, error });
+}
+
+/** The agent loop: ask the model, run its calls, repeat. */
+async function runSteps(conversation: Conversation, turn: Turn): Promise<void> {
+  for (;;) {
+    if (turn.openReply === undefined) {
+      await prepareStep(conversation, turn);
+      const reply = await askModel(conversation, turn);
+      if (isAnswer(conversation, turn, reply)) return;
+      turn.openReply = reply.seq;
+    }
+    await runCalls(conversation, turn);
+    reviewStep(conversation, turn);
+    turn.openReply = undefined;
+  }
+}
+
+/** A rollover starts this afresh in the new run, so each part must be safe to repeat. */
+async function prepareStep(conversation: Conversation, turn: Turn): Promise<void> {
+  checkSteps(conversation, turn);
+  checkBudgets(conversation, turn);
+  await refreshAgent(conversation, turn);
+  takeSteering(conversation, turn);
+  await makeRoom(conversation, turn);
+  await rollOverIfDue(conversation);
+  tellTime(conversation, turn);
+}
+
+async function beginTurn(conversation: Conversation, turn: Turn, message: Queued): Promise<void> {
+  try {
+    await resolveAgent(conversation, turn, message);
+  } finally {
+    recordMessage(conversation, message, turn);
+  }
+}
+
+function failureOf(error: unknown): TurnFailure {
+  if (error instanceof TurnStop) return error.failure;
+  if (isCancellation(error)) return CANCELLED;
+  throw error;
+}

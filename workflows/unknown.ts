@@ -1,0 +1,39 @@
+import { type Outcome, failure, unknownOutcome, WORKER_LOST } from "../core/outcome.ts";
+import { type Approval, attemptCall } from "./attempts.ts";
+import type { KnownCall } from "./call.ts";
+import { awaitDecision, openRequest, requestFor } from "./requests.ts";
+import type { Conversation } from "./state.ts";
+import { decisionOn } from "./step.ts";
+
+/**
+ * Tries to learn what became of a call whose outcome was lost: from the tool's `reconcile`, then from an operator.
+ * `lost` is undefined when a new run picks up a call that was already held.
+ */
+export async function settleUnknown(conversation: Conversation, known: KnownCall, lost?: Outcome): Promise<Outcome> {
+  const { tool, turn, call } = known;
+  let held = requestFor(conversation, call.id, "unknown")?.request;
+  const unknown = lost ?? failure("unknown_outcome", held?.reason ?? unknownOutcome(WORKER_LOST).error?.message ?? "");
+  const approval = approvalOf(conversation, known);
+  const settled = (outcome: Outcome): Outcome => ({ ...unknown, error: undefined, ...outcome });
+
+  if (!held) {
+    if (tool.reconciles && !turn.cancelled) {
+      const result = await attemptCall(conversation, known, { mode: "reconcile", approval });
+      const found = result.type === "outcome" && result.outcome;
+      if (found && result.reconciled) return settled(found);
+    }
+    if (!tool.holds || turn.cancelled) return unknown;
+    const input = unknown.input ?? approval?.input ?? call.input;
+    held = openRequest(conversation, known, { kind: "unknown", input, reason: unknown.error?.message }).request;
+  }
+
+  const { verdict, happened, result, by, reason } = await awaitDecision(conversation, turn, held);
+  if (verdict !== "settled") return unknown;
+  const found = `${by} found that the call ${happened ? "took" : "did not take"} effect${reason ? `: ${reason}` : "."}`;
+  return settled(happened ? { status: "ok", result, note: found } : failure("failed", found));
+}
+
+function approvalOf(conversation: Conversation, { call }: KnownCall): Approval | undefined {
+  const request = requestFor(conversation, call.id, "approval")?.request;
+  return request && { input: decisionOn(conversation, request.id)?.input ?? request.input };
+}
