@@ -44,7 +44,9 @@ export interface Outcome {
   /** The arguments that it ran with, if they are not the ones proposed. */
   input?: Json;
   mends?: string[];
+  /** Set, with `attempts`, if any attempt failed. */
   failures?: FailedAttempt[];
+  attempts?: number;
   cached?: true;
   fallback?: true;
 }
@@ -58,6 +60,15 @@ export function unknownOutcome(cause: string): Outcome {
     "unknown_outcome",
     `The call started, but whether it took effect is unknown. Do not assume either, and do not repeat it. Cause: ${cause}`,
   );
+}
+
+/** Adds the record of failed attempts, if there are any. */
+export function withFailures(outcome: Outcome, failures: FailedAttempt[], attempts = failures.length): Outcome {
+  return failures.length > 0 ? { ...outcome, failures, attempts } : outcome;
+}
+
+export function withNote(outcome: Outcome, note: string): Outcome {
+  return { ...outcome, note: outcome.note ? `${note} ${outcome.note}` : note };
 }
 
 /** Fills in the attempts that died before they could say why. */

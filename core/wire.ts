@@ -96,8 +96,8 @@ export interface JournalPage {
   head: number;
   /** The position that a model call is answering right now. */
   writing?: number;
-  /** Tool activities are running. */
-  calling: boolean;
+  /** The calls whose activities may be running, and their turn. */
+  calling?: { turn: string; callIds: string[] };
 }
 
 /** A closed run's segment, as storage keeps it. */

@@ -29,6 +29,7 @@ export function isHandedBack(result: object): result is HandedBack {
 export interface AgentTask {
   agent: string;
   actor: Actor;
+  turn: string;
   message: string;
   /** The hash of the spec that the journal has. */
   known?: string;
@@ -75,7 +76,7 @@ export interface CallTask {
   actor: Actor;
   turn: string;
   /** Where a cold worker finds the turn's message, to resolve its tools again. */
-  at?: Position;
+  at: Position;
   /** The idempotency key, before the tool and its final arguments are mixed in. */
   seed: string;
   policy: Policy;
@@ -84,6 +85,8 @@ export interface CallTask {
   /** `fallback` and `reconcile` run those functions in place of the tool. */
   mode?: "fallback" | "reconcile";
   approved?: true;
+  /** The tool has an effect, so the attempt writes a mark ahead of it. */
+  marks?: true;
   /** Marks of this turn's calls that may have taken effect unseen. The same call again needs an approval. */
   unsettled?: string[];
   /** What earlier activities for this call came to. */
@@ -113,7 +116,7 @@ export function markOf(tool: string, input: Json): string {
 
 /** The details of every heartbeat. */
 export interface Envelope extends Partial<Attempts> {
-  progress?: { attempt: number; text: string };
+  progress?: string;
   frame?: Frame;
 }
 

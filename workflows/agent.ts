@@ -15,7 +15,7 @@ export async function resolveAgent(
   turn: Turn,
   { text, actor }: Pick<Message, "text" | "actor">,
 ): Promise<void> {
-  const task: AgentTask = { agent: state.agent, actor, message: text, known: journal.spec?.hash };
+  const task: AgentTask = { agent: state.agent, actor, turn: turn.id, message: text, known: journal.spec?.hash };
   const local = journal.spec?.dynamic ? undefined : await resolveLocally(task);
   const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs ?? FIRST_GRACE_MS));
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);

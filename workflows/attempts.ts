@@ -1,6 +1,6 @@
 import { condition, isCancellation, sleep } from "@temporalio/workflow";
 import type { Json } from "../core/json.ts";
-import { type CallError, failure, type Outcome } from "../core/outcome.ts";
+import { type CallError, failure, type Outcome, withFailures, withNote } from "../core/outcome.ts";
 import { backoffMs } from "../core/retry.ts";
 import { type Attempts, type CallResult, type CallTask, isHandedBack } from "../core/work.ts";
 import { untilTaken } from "./activities.ts";
@@ -85,13 +85,13 @@ async function exhausted(
   if (options.mode || !known.tool.fallsBack) return { type: "outcome", outcome };
   const result = await runCallActivity(conversation, known, { ...options, mode: "fallback", before: { failures } });
   if (result.type !== "outcome" || result.outcome.status !== "ok") return { type: "outcome", outcome };
-  const note = [`This is a fallback, since the tool failed: ${outcome.error?.message}`, result.outcome.note ?? []];
-  return { type: "outcome", outcome: { ...result.outcome, failures, fallback: true, note: note.flat().join(" ") } };
+  const noted = withNote(result.outcome, `This is a fallback, since the tool failed: ${outcome.error?.message}`);
+  return { type: "outcome", outcome: { ...withFailures(noted, failures), fallback: true } };
 }
 
 function gaveUp({ kind, message }: CallError, { failures, mark }: Attempts): Outcome {
-  const outcome = failure(kind, mark ? `${message} It may have taken effect.` : message);
-  return failures.length > 0 ? { ...outcome, failures } : outcome;
+  const outcome = withFailures(failure(kind, message), failures);
+  return mark ? withNote(outcome, "It may have taken effect.") : outcome;
 }
 
 /** A `once` call that began its effect never comes here: its activity or its timeout reports it as unknown. */

@@ -8,14 +8,14 @@ import {
 } from "@temporalio/workflow";
 import { hashOf } from "../core/hash.ts";
 import { callsOf } from "../core/journal.ts";
-import { failuresThrough, unknownOutcome } from "../core/outcome.ts";
+import { failuresThrough, unknownOutcome, withFailures } from "../core/outcome.ts";
 import { SIZES } from "../core/sizes.ts";
 import { clip } from "../core/text.ts";
 import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope, markOf } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, retryPolicyOf } from "./activities.ts";
 import type { AttemptOptions } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
-import { actorOf, type Conversation, specOf } from "./state.ts";
+import { actorOf, type Conversation } from "./state.ts";
 import { activityFailure } from "./stop.ts";
 
 type Options = AttemptOptions & Pick<ActivityOptions, "allowEagerDispatch"> & { before: Attempts };
@@ -29,7 +29,6 @@ export async function runCallActivity(
   const { tool, call } = known;
   const { mode, before, allowEagerDispatch } = options;
   const task = taskOf(conversation, known, options);
-  const hasEffect = tool.effect !== "read" && !mode;
   const runsOnce = tool.effect === "once" && !mode;
   // Temporal must not retry a `once` call: the next attempt's first heartbeat could erase the mark.
   const attempts = runsOnce ? 1 : mode === "fallback" ? 2 : Math.max(1, tool.retry.attempts - before.failures.length);
@@ -41,7 +40,7 @@ export async function runCallActivity(
       heartbeatTimeout: tool.heartbeatMs,
       startToCloseTimeout: tool.timeoutMs + tool.heartbeatMs + DEADLINE_SLACK_MS,
       retry: retryPolicyOf({ ...tool.retry, attempts }),
-      cancellationType: hasEffect ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
+      cancellationType: task.marks ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
     });
   } catch (error) {
     const message = clip(activityFailure(error).message, 500);
@@ -53,8 +52,8 @@ export async function runCallActivity(
       cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails ?? {}) : { mark: markOf(tool.name, task.input) };
     const made = known.turn.cancelled ? (last.failures ?? before.failures).length + 1 : before.failures.length + attempts;
     const failures = failuresThrough(made, last.failures ?? before.failures);
-    const mark = hasEffect ? (last.mark ?? before.mark) : undefined;
-    if (runsOnce && mark) return { type: "outcome", outcome: { ...unknownOutcome(message), failures }, mark };
+    const mark = task.marks ? (last.mark ?? before.mark) : undefined;
+    if (runsOnce && mark) return { type: "outcome", outcome: withFailures(unknownOutcome(message), failures), mark };
     return { type: "retry", error: { kind: "unavailable", message }, failures, mark };
   }
 }
@@ -67,12 +66,13 @@ function taskOf(conversation: Conversation, known: KnownCall, { approval, mode, 
     agent: conversation.state.agent,
     actor: actorOf(conversation),
     turn: turn.id,
-    at: specOf(conversation).dynamic ? { seq: reply.seq, hash: reply.hash } : undefined,
+    at: { seq: reply.seq, hash: reply.hash },
     seed: hashOf(workflowInfo().firstExecutionRunId, turn.id, reply.step, index),
     policy: tool.policy,
     room: Math.floor(SIZES.stepResults / callsOf(reply).length),
     mode,
     approved: approval && true,
+    marks: (tool.effect !== "read" && !mode) || undefined,
     unsettled: tool.effect === "once" && turn.unsettled.length > 0 ? turn.unsettled : undefined,
     before: before.failures.length > 0 ? before : undefined,
   };

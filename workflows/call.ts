@@ -1,6 +1,6 @@
 import type { Call, EntryOf } from "../core/journal.ts";
 import { READ_RESULT } from "../core/names.ts";
-import { failure, type Outcome } from "../core/outcome.ts";
+import { failure, type Outcome, withNote } from "../core/outcome.ts";
 import type { ToolSpec } from "../core/spec.ts";
 import { clip } from "../core/text.ts";
 import { type Approval, attemptCall } from "./attempts.ts";
@@ -57,8 +57,7 @@ async function runWithApproval(conversation: Conversation, known: KnownCall): Pr
   const { outcome } = result as Extract<typeof result, { type: "outcome" }>;
   const input = outcome.input ?? approval.input;
   if (edited === undefined) return mends ? { ...outcome, mends, input } : outcome;
-  const note = `${by} changed the arguments to ${clip(JSON.stringify(input), 1000)} and approved.`;
-  return { ...outcome, input, note: [note, outcome.note ?? []].flat().join(" ") };
+  return withNote({ ...outcome, input }, `${by} approved it with other arguments: ${clip(JSON.stringify(input), 1000)}`);
 }
 
 function unknownTool(call: Call, tools: readonly ToolSpec[]): Outcome {

@@ -1,7 +1,7 @@
 import { proxySinks, type Sinks } from "@temporalio/workflow";
 import { extendContext } from "../core/context.ts";
 import { hashText } from "../core/hash.ts";
-import { type Entry, type EntryBody, lastOf, type Position } from "../core/journal.ts";
+import { type Entry, type EntryBody, type EntryOf, lastOf, type Position } from "../core/journal.ts";
 import type { AgentSpec } from "../core/spec.ts";
 import type { Segment } from "../core/wire.ts";
 import type { ContextSink } from "../core/work.ts";
@@ -28,19 +28,19 @@ export class Journal {
     this.earlier = earlier;
     this.#heldFrom = (lastOf(context, "compaction")?.through ?? 0) + 1;
     this.#held = context.filter(({ seq }) => seq >= this.#heldFrom);
-    sink.seed(context);
+    sink.seed([...context]);
   }
 
-  append<Body extends EntryBody>(turn: string, body: Body): Body & Entry {
+  append<Type extends Entry["type"]>(turn: string, body: EntryBody & { type: Type }): EntryOf<Type> {
     const previous = this.head;
-    const unhashed = { ...body, seq: previous.seq + 1, turn, at: Date.now() };
-    const entry = { ...unhashed, hash: hashText(previous.hash + JSON.stringify(unhashed)) } as Body & Entry;
+    const unhashed = { ...(body as EntryBody), seq: previous.seq + 1, turn, at: Date.now() };
+    const entry: Entry = { ...unhashed, hash: hashText(previous.hash + JSON.stringify(unhashed)) };
     this.head = { seq: entry.seq, hash: entry.hash };
     this.context = extendContext(this.context, entry);
     this.#held.push(entry);
-    if (body.type === "agent") this.spec = body.spec;
+    if (entry.type === "agent") this.spec = entry.spec;
     sink.append(previous, entry);
-    return entry;
+    return entry as EntryOf<Type>;
   }
 
   /** The entries after `seq`, or undefined if this run does not hold them all. */

@@ -6,7 +6,7 @@ import { SIZES } from "../core/sizes.ts";
 import type { ContextPage, JournalPage, Status, TurnStatus } from "../core/wire.ts";
 import { spanOf } from "./record.ts";
 import type { Conversation } from "./state.ts";
-import { openRequests } from "./step.ts";
+import { openCalls, openRequests } from "./step.ts";
 
 export function turnStatus({ state, journal }: Conversation, messageId: string): TurnStatus {
   const span = spanOf(state, messageId);
@@ -27,10 +27,12 @@ export function status(conversation: Conversation): Status {
   return { turn: turn?.id ?? inbox[0]?.id, queued: inbox.map(({ id }) => id), requests: openRequests(conversation) };
 }
 
-export function journalPage({ journal, writing, calling }: Conversation, after: number): JournalPage {
+export function journalPage(conversation: Conversation, after: number): JournalPage {
+  const { state, journal, writing } = conversation;
+  const calling = state.turn && conversation.calling > 0 && { turn: state.turn.id, callIds: openCalls(conversation) };
   const entries = journal.after(after);
   const page = entries ? { entries: pageOf(entries, SIZES.page) } : { entries: [], earlier: journal.earlier };
-  return { ...page, head: journal.head.seq, writing, calling: calling > 0 };
+  return { ...page, head: journal.head.seq, writing, calling: calling || undefined };
 }
 
 export function contextPage({ journal }: Conversation, after: Position): ContextPage {

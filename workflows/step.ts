@@ -1,4 +1,4 @@
-import { type Entry, type EntryOf, entriesOf } from "../core/journal.ts";
+import { callsOf, type Entry, type EntryOf, entriesOf } from "../core/journal.ts";
 import type { Decision, Request } from "../core/request.ts";
 import type { Conversation } from "./state.ts";
 
@@ -14,6 +14,14 @@ export function openStep({ state, journal }: Conversation): { reply: EntryOf<"re
 
 export function stepEntries<Type extends Entry["type"]>(conversation: Conversation, type: Type): EntryOf<Type>[] {
   return entriesOf(openStep(conversation)?.since ?? [], type);
+}
+
+/** The ids of the calls that have no outcome yet. */
+export function openCalls(conversation: Conversation): string[] {
+  const step = openStep(conversation);
+  if (!step) return [];
+  const answered = new Set(entriesOf(step.since, "outcome").map(({ callId }) => callId));
+  return callsOf(step.reply).map(({ id }) => id).filter((id) => !answered.has(id));
 }
 
 export function openRequests(conversation: Conversation): Request[] {

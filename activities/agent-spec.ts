@@ -1,0 +1,85 @@
+import { type Agent, type Budget, modelsOf } from "../core/agent.ts";
+import type { Config } from "../core/config.ts";
+import { DEFAULTS } from "../core/defaults.ts";
+import { toMs } from "../core/duration.ts";
+import { ConfigError } from "../core/errors.ts";
+import { hashOf } from "../core/hash.ts";
+import { jsonBytes } from "../core/json.ts";
+import type { Model } from "../core/model.ts";
+import { resolveRetry } from "../core/retry.ts";
+import { SIZES } from "../core/sizes.ts";
+import type { AgentSpec, BudgetSpec, LimitsSpec, ModelSpec, ToolSpec } from "../core/spec.ts";
+import { formatBytes } from "../core/text.ts";
+import { describeModel } from "../models/index.ts";
+import { shownSchemaOf } from "../tools/spec.ts";
+
+export interface SpecSource {
+  config: Config;
+  agent: Agent;
+  /** The agent's path in the config, for errors. */
+  where: string;
+  instructions: string;
+  tools: ToolSpec[];
+  storage: boolean;
+}
+
+export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
+  const { config, agent, where, instructions, tools, storage } = source;
+  const spec: Omit<AgentSpec, "hash"> = {
+    instructions: instructions.toWellFormed(),
+    tools,
+    models: modelsOf(agent).map((model, index, all) => modelSpecOf(model, index < all.length - 1)),
+    output: agent.output && (await shownSchemaOf(agent.output, `${where}.output`)),
+    toolChoice: agent.toolChoice ?? "auto",
+    limits: limitsOf(agent),
+    onStepLimit: agent.onStepLimit ?? "error",
+    invalidCallsMessage: agent.invalidCallsMessage,
+    compaction: agent.compaction ?? "summarize",
+    timeZone: agent.timeZone ?? DEFAULTS.timeZone,
+    idleMs: toMs(agent.idleTimeout ?? DEFAULTS.idleTimeout),
+    deployGraceMs: toMs(config.deployGrace ?? DEFAULTS.deployGrace),
+    rolloverEvents: config.rolloverEvents ?? DEFAULTS.rolloverEvents,
+    dynamic: isDynamic(agent),
+    notifies: agent.onRequest !== undefined,
+    storage,
+  };
+  const bytes = jsonBytes(spec);
+  if (bytes > SIZES.agent) {
+    const fix = "Shorten them, or make `tools` a function that offers each turn only what it needs.";
+    const size = `${formatBytes(bytes)}, and the limit is ${formatBytes(SIZES.agent)}`;
+    throw new ConfigError(`${where}: its instructions and tools take ${size}. ${fix}`);
+  }
+  return { ...spec, hash: hashOf(spec) };
+}
+
+export function isDynamic(agent: Agent): boolean {
+  return typeof agent.instructions === "function" || typeof agent.tools === "function";
+}
+
+function modelSpecOf(model: Model, hasBackup: boolean): ModelSpec {
+  const { retry, timeout, attemptsBeforeBackup } = DEFAULTS.model;
+  return {
+    ...describeModel(model),
+    timeoutMs: toMs(model.options.timeout ?? timeout),
+    retry: resolveRetry(model.options.retry, hasBackup ? { ...retry, attempts: attemptsBeforeBackup } : retry),
+  };
+}
+
+function limitsOf({ limits = {} }: Agent): LimitsSpec {
+  const steps = limits.steps ?? DEFAULTS.limits.steps;
+  return {
+    steps,
+    calls: limits.calls ?? steps * DEFAULTS.limits.callsPerStep,
+    parallelCalls: limits.parallelCalls ?? DEFAULTS.limits.parallelCalls,
+    invalidCalls: limits.invalidCalls ?? DEFAULTS.limits.invalidCalls,
+    repeatedCalls: limits.repeatedCalls ?? DEFAULTS.limits.repeatedCalls,
+    argumentBytes: limits.argumentBytes ?? DEFAULTS.limits.argumentBytes,
+    argumentDepth: limits.argumentDepth ?? DEFAULTS.limits.argumentDepth,
+    turn: budgetOf(limits.turn),
+    conversation: budgetOf(limits.conversation),
+  };
+}
+
+function budgetOf({ tokens, cost, time }: Budget = {}): BudgetSpec {
+  return { tokens, cost, timeMs: time && toMs(time) };
+}

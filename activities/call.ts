@@ -1,0 +1,118 @@
+import { activityInfo, log } from "@temporalio/activity";
+import { modelsOf } from "../core/agent.ts";
+import { entriesOf } from "../core/journal.ts";
+import type { Guard } from "../core/model.ts";
+import { failure, failuresThrough, type Outcome, withFailures } from "../core/outcome.ts";
+import { causeOf, clip } from "../core/text.ts";
+import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope } from "../core/work.ts";
+import { openModel } from "../models/index.ts";
+import type { Call } from "../tools/call.ts";
+import { type AttemptResult, attemptCall } from "../tools/pipeline.ts";
+import { canTake } from "../tools/spec.ts";
+import type { Offered, ServedAgent } from "./agents.ts";
+import { expectedFailure } from "./failure.ts";
+import { type Heartbeat, withHeartbeat } from "./heartbeat.ts";
+import { reportLate } from "./late.ts";
+import { turnKeyOf } from "./resolve.ts";
+import type { Services } from "./services.ts";
+import { currentRun } from "./workflow.ts";
+
+/** One attempt at a call. The activity's type is the tool's name. */
+export function runCall(services: Services, task: CallTask): Promise<CallResult> {
+  const info = activityInfo();
+  const attempt = (task.before?.failures.length ?? 0) + info.attempt;
+  const inherited: Partial<Attempts> = (info.heartbeatDetails as Envelope | undefined) ?? task.before ?? {};
+  const before: Attempts = { failures: failuresThrough(attempt - 1, inherited.failures ?? []), mark: inherited.mark };
+
+  return withHeartbeat(
+    async (heartbeat) => {
+      const result = await attemptHere(services, task, { heartbeat, attempt, before });
+      if (result.type === "handed_back" || result.type === "approval") return result;
+      return report(result, { heartbeat, attempt, before });
+    },
+    { seed: before, willMark: task.marks === true && !before.mark },
+  );
+}
+
+interface Attempt {
+  heartbeat: Heartbeat;
+  attempt: number;
+  before: Attempts;
+}
+
+async function attemptHere(
+  services: Services,
+  task: CallTask,
+  { heartbeat, attempt, before }: Attempt,
+): Promise<AttemptResult | Extract<CallResult, { type: "handed_back" }>> {
+  const name = activityInfo().activityType;
+  const served = services.agents.get(task.agent);
+  let found: [Offered, Guard | undefined] | undefined;
+  try {
+    found = served && (await Promise.all([offeredTo(services, served, task, heartbeat.signal), guardOf(served)]));
+  } catch (error) {
+    return { type: "unfinished", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
+  }
+  const own = found?.[0].get(name);
+  if (!own || !canTake(own.spec.policy, task.policy)) {
+    return { type: "handed_back", handedBack: `${name} has changed or was removed, so this call could not be made.`, ...before };
+  }
+
+  const call: Call = {
+    name,
+    tool: own.tool,
+    policy: own.spec.policy,
+    task,
+    attempt,
+    workflowId: currentRun().workflowId,
+    admitted: before.mark !== undefined,
+    signal: heartbeat.signal,
+    stores: services.stores,
+    guard: found?.[1],
+    mark: (mark) => heartbeat.mark(mark),
+    progress: (text) => heartbeat.update({ progress: clip(String(text), 500) }, { soon: true }),
+    log: (level, message, error) => log[level](message, { error }),
+  };
+  const result = await attemptCall(call);
+  if (result.type === "outcome" && own.tool.effect === "once" && !task.mode) await reportLate(call, result, heartbeat);
+  return result;
+}
+
+/** Failures are thrown, so that Temporal retries what it may and its UI shows the rest in red. */
+function report(result: Exclude<AttemptResult, { type: "approval" }>, { heartbeat, attempt, before }: Attempt): CallResult {
+  if (result.type === "unfinished") {
+    const attempts = { failures: [...before.failures, { attempt, error: result.error.message }], mark: result.mark ?? before.mark };
+    const info = activityInfo();
+    if (info.attempt < (info.retryPolicy?.maximumAttempts ?? 0)) heartbeat.leave({ ...attempts, progress: undefined });
+    const details: [CallResult] = [{ ...result, ...attempts, type: "retry" }];
+    const nextRetryDelay = result.retryAfterMs === undefined ? undefined : Math.max(1, result.retryAfterMs);
+    throw expectedFailure({ type: CALL_FAILURE, message: result.error.message, details, nextRetryDelay });
+  }
+
+  const { late: _, ...settled } = result;
+  const outcome = before.mark ? afterEarlierEffect(result.outcome) : result.outcome;
+  const failed = (outcome.status === "error" || outcome.status === "unknown") && outcome.error;
+  const failures = failed ? [...before.failures, { attempt, error: failed.message }] : before.failures;
+  const reported: CallResult = { ...settled, outcome: withFailures(outcome, failures, attempt) };
+  if (!outcome.error || result.reconciled) return reported;
+  throw expectedFailure({ type: CALL_FAILURE, message: outcome.error.message, details: [reported], nonRetryable: true });
+}
+
+/** An idempotent call that began its effect once is never reported as not run. */
+function afterEarlierEffect(outcome: Outcome): Outcome {
+  if (!outcome.error || outcome.error.kind === "bad_result") return outcome;
+  return { ...outcome, ...failure("failed", outcome.error.message), note: "An earlier attempt may have taken effect." };
+}
+
+function offeredTo({ contexts }: Services, served: ServedAgent, task: CallTask, signal: AbortSignal): Promise<Offered> {
+  return served.toolsFor(turnKeyOf(task), async () => {
+    const request = entriesOf(await contexts.at(task.at), "message").findLast(({ id }) => id === task.turn);
+    return { actor: task.actor, message: request?.text ?? "", workflowId: currentRun().workflowId, signal };
+  });
+}
+
+/** Calls are held to the first guardrail among the agent's models, whichever model proposed them. */
+async function guardOf({ agent }: ServedAgent): Promise<Guard | undefined> {
+  const opened = await Promise.all(modelsOf(agent).map(openModel));
+  return opened.find(({ guard }) => guard)?.guard;
+}

@@ -1,0 +1,56 @@
+import { LRUCache } from "lru-cache";
+import { extendContext, totalSize } from "../core/context.ts";
+import { type Entry, type Position, START } from "../core/journal.ts";
+import { currentRun, queryRun } from "./workflow.ts";
+
+const CACHE_BYTES = 48 * 1024 * 1024;
+
+/**
+ * This worker's copies of conversations' contexts, so that an activity's input can be just a position. A copy is
+ * used only if it holds that very position, hash included. Otherwise the workflow is asked.
+ */
+export class Contexts {
+  readonly #byRun = new LRUCache<string, { entries: Entry[] }>({
+    maxSize: CACHE_BYTES,
+    sizeCalculation: ({ entries }) => totalSize(entries).bytes + 1024,
+  });
+
+  seed(runId: string, entries: Entry[]): void {
+    this.#byRun.set(runId, { entries });
+  }
+
+  append(runId: string, previous: Position, entry: Entry): void {
+    const entries = this.#byRun.get(runId)?.entries;
+    if (entries && isSame(entries.at(-1) ?? START, previous)) this.seed(runId, extendContext(entries, entry));
+  }
+
+  /** The current activity's context, up to `position`. */
+  async at(position: Position): Promise<Entry[]> {
+    const { runId } = currentRun();
+    const cached = this.#byRun.get(runId)?.entries ?? [];
+    const context = upTo(cached, position) ?? upTo(await this.#fetch(runId, [...cached]), position);
+    if (!context) throw new Error("The conversation has moved past this activity.");
+    return context;
+  }
+
+  async #fetch(runId: string, known: Entry[]): Promise<Entry[]> {
+    let entries = known;
+    for (let more = true; more; ) {
+      const { seq, hash } = entries.at(-1) ?? START;
+      const page = await queryRun("context", { after: { seq, hash } });
+      entries = page.entries.reduce(extendContext, page.continues ? entries : []);
+      more = page.more;
+    }
+    this.seed(runId, entries);
+    return entries;
+  }
+}
+
+function upTo(entries: readonly Entry[], position: Position): Entry[] | undefined {
+  const index = entries.findLastIndex((entry) => isSame(entry, position));
+  return index < 0 ? undefined : entries.slice(0, index + 1);
+}
+
+function isSame(a: Position, b: Position): boolean {
+  return a.seq === b.seq && a.hash === b.hash;
+}

@@ -1,0 +1,63 @@
+import { log } from "@temporalio/activity";
+import { Deadline, timedOut } from "../core/abort.ts";
+import { type Agent, modelsOf } from "../core/agent.ts";
+import { DEFAULTS } from "../core/defaults.ts";
+import { toMs } from "../core/duration.ts";
+import { ConfigError } from "../core/errors.ts";
+import { type GenerateContext, type Generation, type Model, ModelError, modelLabel, type Prompt } from "../core/model.ts";
+import type { AgentSpec } from "../core/spec.ts";
+import { causeOf } from "../core/text.ts";
+import { withCost } from "../core/usage.ts";
+import { openModel } from "../models/index.ts";
+import { expectedFailure } from "./failure.ts";
+
+const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
+
+/** The recorded model if this worker has it, else the one in its place. A journal suits any model. */
+export function pickModel(agent: Agent, spec: AgentSpec, index: number): Model {
+  const models = modelsOf(agent);
+  const inPlace = models[Math.min(index, models.length - 1)] as Model;
+  const isRecorded = (model: Model): boolean => modelLabel(model) === spec.models[index]?.label;
+  return [inPlace, ...models].find(isRecorded) ?? inPlace;
+}
+
+/** One attempt, under the model's two timeouts. A failure is typed so that Temporal retries only what may pass. */
+export async function generate(
+  model: Model,
+  prompt: Prompt,
+  { signal, onDelta }: Omit<GenerateContext, "onAlive">,
+): Promise<Generation> {
+  const { timeout = DEFAULTS.model.timeout, idleTimeout = DEFAULTS.model.idleTimeout, price } = model.options;
+  const whole = new Deadline(signal).in(toMs(timeout), () => timedOut(`No whole reply within ${timeout}.`));
+  const idle = new Deadline(whole.signal);
+  const idleMs = toMs(idleTimeout);
+  let isOver = false;
+  const onAlive = (): void => {
+    if (!isOver) idle.in(idleMs, () => timedOut(`The model was silent for ${idleTimeout}.`));
+  };
+  try {
+    const opened = await openModel(model);
+    onAlive();
+    const generation = await idle.run((limited) => opened.generate(prompt, { signal: limited, onDelta, onAlive }));
+    for (const warning of generation.warnings ?? []) log.warn(warning);
+    return { ...generation, usage: withCost(generation.usage, price) };
+  } catch (error) {
+    if (!signal.aborted) log.warn(`${modelLabel(model)} failed: ${causeOf(error)}`);
+    throw failureOf(error);
+  } finally {
+    isOver = true;
+    idle.clear();
+    whole.clear();
+  }
+}
+
+function failureOf(error: unknown): Error {
+  const kind = error instanceof ModelError ? error.kind : error instanceof ConfigError ? "auth" : "unavailable";
+  const wait = error instanceof ModelError ? error.retryAfterMs : undefined;
+  return expectedFailure({
+    type: kind,
+    message: causeOf(error instanceof ModelError ? error.message : error, 1500),
+    nonRetryable: kind === "auth" || kind === "rejected" || kind === "overflow",
+    nextRetryDelay: wait ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined,
+  });
+}

@@ -1,0 +1,129 @@
+import { Context } from "@temporalio/activity";
+import { ActivityCancelledError, ActivityNotFoundError } from "@temporalio/client";
+import type { Envelope } from "../core/work.ts";
+
+/** A cancel reaches an activity only in the answer to a heartbeat. */
+const INTERVAL_MS = 900;
+/** How long news waits, to travel with more news. */
+const SOON_MS = 40;
+const RPC_MS = 5000;
+
+/** Runs an activity's work under its one heartbeat writer. */
+export async function withHeartbeat<T>(
+  work: (heartbeat: Heartbeat) => Promise<T>,
+  options: { seed?: Envelope; willMark?: boolean } = {},
+): Promise<T> {
+  const heartbeat = new Heartbeat(options.seed ?? {}, options.willMark ?? false);
+  try {
+    return await work(heartbeat);
+  } finally {
+    heartbeat.stop();
+  }
+}
+
+/**
+ * The SDK throttles heartbeats and sends them later, so one from before a mark could land after it and erase it.
+ * Until an activity has marked, its heartbeats therefore go straight to the server, one at a time.
+ */
+export class Heartbeat {
+  readonly #context = Context.current();
+  readonly #controller = new AbortController();
+  readonly #interval: NodeJS.Timeout;
+  #envelope: Envelope;
+  #willMark: boolean;
+  #direct: Promise<void> | undefined;
+  #soon: NodeJS.Timeout | undefined;
+  #beatAt = Date.now();
+  #stalled = false;
+  #stopped = false;
+
+  constructor(seed: Envelope, willMark: boolean) {
+    const { cancellationSignal, info } = this.#context;
+    this.#envelope = seed;
+    this.#willMark = willMark;
+    this.#interval = setInterval(() => this.#beat(), Math.min(INTERVAL_MS, (info.heartbeatTimeoutMs || Infinity) / 4));
+    const abort = (): void => this.#abort(this.#context.cancellationDetails ?? {});
+    if (cancellationSignal.aborted) abort();
+    cancellationSignal.addEventListener("abort", abort);
+  }
+
+  /** Aborts on a cancel, on the end of the worker's grace, and when Temporal has given this attempt up. */
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  /** Changes the details. Without `soon`, they wait for the next regular beat. */
+  update(news: Envelope, { soon }: { soon: boolean }): void {
+    this.#envelope = { ...this.#envelope, ...news };
+    if (soon && !this.#stopped) this.#soon ??= setTimeout(() => this.#beat(), SOON_MS);
+  }
+
+  /** Leaves details for the next attempt. The SDK sends them with the failure that follows. */
+  leave(news: Envelope): void {
+    this.#context.heartbeat({ ...this.#envelope, ...news });
+  }
+
+  /** Resolves once the server has the mark. It refuses an attempt that it has given up, which fences that attempt. */
+  async mark(mark: string): Promise<void> {
+    if (!this.#willMark) return;
+    while (this.#direct) await this.#direct;
+    this.signal.throwIfAborted();
+    const marking = this.#sendDirect({ ...this.#envelope, mark });
+    this.#track(marking);
+    await marking;
+    this.#envelope = { ...this.#envelope, mark };
+    this.#willMark = false;
+  }
+
+  /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
+  async isLost(): Promise<boolean> {
+    this.#noteStall();
+    if (!this.#stalled && !this.signal.aborted) return false;
+    const error = await this.#sendDirect(this.#envelope).catch((thrown: unknown) => thrown);
+    return error instanceof ActivityNotFoundError;
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    clearInterval(this.#interval);
+    clearTimeout(this.#soon);
+  }
+
+  #beat(): void {
+    clearTimeout(this.#soon);
+    this.#soon = undefined;
+    this.#noteStall();
+    if (!this.#willMark) this.#context.heartbeat(this.#envelope);
+    else if (!this.#direct) this.#track(this.#sendDirect(this.#envelope));
+  }
+
+  #noteStall(): void {
+    this.#stalled ||= Date.now() - this.#beatAt > (this.#context.info.heartbeatTimeoutMs ?? 0) / 2;
+    this.#beatAt = Date.now();
+  }
+
+  #track(sending: Promise<void>): void {
+    this.#direct = sending
+      .catch(() => {})
+      .then(() => {
+        this.#direct = undefined;
+      });
+  }
+
+  async #sendDirect(envelope: Envelope): Promise<void> {
+    const { client, info } = this.#context;
+    try {
+      await client.withAbortSignal(AbortSignal.timeout(RPC_MS), () => client.activity.heartbeat(info.taskToken, envelope));
+    } catch (error) {
+      if (error instanceof ActivityCancelledError) this.#abort({ cancelRequested: true });
+      if (error instanceof ActivityNotFoundError) this.#abort({});
+      throw error;
+    }
+  }
+
+  #abort(why: { cancelRequested?: boolean; workerShutdown?: boolean }): void {
+    const shutdown = why.workerShutdown || this.#context.cancellationSignal.reason?.message === "WORKER_SHUTDOWN";
+    const lost = shutdown ? "The worker shut down." : "Temporal gave this attempt up.";
+    this.#controller.abort(new DOMException(why.cancelRequested ? "The turn was cancelled." : lost, "AbortError"));
+  }
+}

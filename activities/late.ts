@@ -1,0 +1,28 @@
+import type { Outcome } from "../core/outcome.ts";
+import { causeOf } from "../core/text.ts";
+import type { Call } from "../tools/call.ts";
+import { lateOutcome } from "../tools/recovery.ts";
+import { cutJson } from "../tools/results/index.ts";
+import type { Heartbeat } from "./heartbeat.ts";
+import { signalConversation } from "./workflow.ts";
+
+const LATE_BYTES = 4096;
+
+/** Tells the conversation of a `once` call that succeeds after it was given up as unknown. It is best effort. */
+export async function reportLate(
+  call: Call,
+  { outcome, late }: { outcome: Outcome; late?: Promise<unknown> },
+  heartbeat: Heartbeat,
+): Promise<void> {
+  if (outcome.status === "ok" && (await heartbeat.isLost())) await send(call, outcome);
+  // A late failure says nothing new: the outcome stays unknown.
+  late?.then(async (returned) => send(call, await lateOutcome(call, returned))).catch(() => {});
+}
+
+async function send({ task, name, log }: Call, { result = null }: Outcome): Promise<void> {
+  log("warn", "The call succeeded after its outcome was given up as unknown.");
+  const late = { turn: task.turn, callId: task.callId, tool: name, result: cutJson(result, LATE_BYTES).json };
+  await signalConversation("late", late).catch((error: unknown) => {
+    log("warn", `The conversation could not be told: ${causeOf(error)}`);
+  });
+}

@@ -1,0 +1,26 @@
+import { log } from "@temporalio/activity";
+import { Deadline, timedOut } from "../core/abort.ts";
+import { causeOf } from "../core/text.ts";
+import type { HandedBack, NotifyTask } from "../core/work.ts";
+import { expectedFailure } from "./failure.ts";
+import { withHeartbeat } from "./heartbeat.ts";
+import type { Services } from "./services.ts";
+import { currentRun } from "./workflow.ts";
+
+const HOOK_MS = 30_000;
+
+export function notify({ agents }: Services, task: NotifyTask): Promise<{ notified: true } | HandedBack> {
+  return withHeartbeat(async (heartbeat) => {
+    const onRequest = agents.get(task.agent)?.agent.onRequest;
+    if (!onRequest) return { handedBack: `No worker has onRequest for "${task.agent}".` };
+    const context = { actor: task.actor, workflowId: currentRun().workflowId };
+    try {
+      const deadline = new Deadline(heartbeat.signal).in(HOOK_MS, () => timedOut("It took over 30 s."));
+      await deadline.run((signal) => onRequest(task.request, { ...context, signal }));
+      return { notified: true };
+    } catch (error) {
+      log.warn(`onRequest threw: ${causeOf(error)}`, { error });
+      throw expectedFailure({ message: causeOf(error) });
+    }
+  });
+}

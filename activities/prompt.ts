@@ -1,0 +1,55 @@
+import { log } from "@temporalio/activity";
+import { MEDIA_LIMITS, mediaKind, type StoredAttachment } from "../core/attachment.ts";
+import type { Entry } from "../core/journal.ts";
+import { attachmentsOf, type Files, messagesOf } from "../core/messages.ts";
+import type { FilePart, Prompt } from "../core/model.ts";
+import { READ_RESULT } from "../core/names.ts";
+import type { AgentSpec } from "../core/spec.ts";
+import type { ModelTask } from "../core/work.ts";
+import { loadAttachment } from "../stores/attachments.ts";
+import type { Blobs } from "../stores/index.ts";
+import { currentRun } from "./workflow.ts";
+
+/** As base64 this stays under the 20 MB that providers allow a request. */
+const FILE_BYTES = 13 * 1024 * 1024;
+
+export async function promptOf(
+  context: readonly Entry[],
+  { spec, task, blobs }: { spec: AgentSpec; task: ModelTask; blobs: Blobs | undefined },
+): Promise<Prompt> {
+  const canPage = context.some((entry) => entry.type === "outcome" && entry.pageable);
+  const tools = spec.tools.filter(({ name }) => canPage || name !== READ_RESULT);
+  return {
+    system: spec.instructions,
+    messages: messagesOf(context, await loadFiles(attachmentsOf(context), blobs)),
+    tools,
+    toolChoice: task.final ? "none" : toolChoiceOf(spec, context, task),
+    output: spec.output,
+  };
+}
+
+/** A choice holds until the turn has made a call, and only if the turn offers what it names. */
+function toolChoiceOf({ toolChoice, tools }: AgentSpec, context: readonly Entry[], task: ModelTask): Prompt["toolChoice"] {
+  if (toolChoice === "auto") return "auto";
+  const hasCalled = context.some(({ type, turn }) => turn === task.turn && (type === "outcome" || type === "compaction"));
+  const isOffered = tools.some(({ name }) => (toolChoice === "required" ? name !== READ_RESULT : name === toolChoice.tool));
+  return isOffered && (task.step === 1 || !hasCalled) ? toolChoice : "auto";
+}
+
+/** The newest attachments that one request may hold. */
+async function loadFiles(attachments: readonly StoredAttachment[], blobs: Blobs | undefined): Promise<Files> {
+  const left = { image: MEDIA_LIMITS.image.count, document: MEDIA_LIMITS.document.count, bytes: FILE_BYTES };
+  const chosen = attachments.toReversed().filter(({ mediaType, bytes }) => {
+    left[mediaKind(mediaType)] -= 1;
+    left.bytes -= bytes;
+    return left[mediaKind(mediaType)] >= 0 && left.bytes >= 0;
+  });
+  const files = new Map<StoredAttachment, FilePart>();
+  const load = async (file: StoredAttachment): Promise<void> => {
+    const data = await loadAttachment(file, { blobs, workflowId: currentRun().workflowId });
+    if (data) files.set(file, { type: "file", mediaType: file.mediaType, name: file.name, data });
+    else log.warn("An attachment is missing from storage. Clients and workers need the same OUTLAST_STORAGE.");
+  };
+  await Promise.all(chosen.map(load));
+  return files;
+}

@@ -1,0 +1,77 @@
+import type { Call, Reply } from "../core/journal.ts";
+import { jsonBytes } from "../core/json.ts";
+import type { Generation, ProposedCall } from "../core/model.ts";
+import { callIdOf } from "../core/names.ts";
+import { COUNTS, SIZES } from "../core/sizes.ts";
+import type { LimitsSpec } from "../core/spec.ts";
+import { clip, headWithin } from "../core/text.ts";
+import type { Usage } from "../core/usage.ts";
+import type { ModelTask } from "../core/work.ts";
+import { readProposal } from "../tools/proposal.ts";
+
+/** Set aside for each call, so that even one whose arguments are left out can be recorded and answered. */
+const CALL_BYTES = 1024;
+
+/** Makes a generation fit to record: nothing in it can break a later request, or Temporal's limits. */
+export function replyOf(
+  generation: Generation,
+  { model, task, limits }: { model: string; task: ModelTask; limits: LimitsSpec },
+): Reply {
+  const proposed = generation.parts.filter((part) => part.type === "call");
+  const taken = task.final || generation.stop === "blocked" ? [] : proposed.slice(0, COUNTS.callsInReply);
+  const parts: Reply["parts"] = [];
+  let room = SIZES.reply - taken.length * CALL_BYTES;
+  let { stop, correction } = generation;
+
+  for (const part of generation.parts) {
+    let kept: Reply["parts"][number] | undefined;
+    if (part.type === "call") {
+      const index = taken.indexOf(part);
+      if (index < 0) continue;
+      room += CALL_BYTES;
+      kept = callOf(part, { id: callIdOf(task.at.seq, index), limits, room });
+    } else if (part.type === "reasoning") {
+      // Signed reasoning cannot be shortened, so it is kept whole or not at all.
+      kept = jsonBytes(part) <= room / 2 ? part : undefined;
+    } else if (part.text.trim()) {
+      const text = headWithin(part.text.toWellFormed(), Math.max(0, room - 32));
+      if (text.length < part.text.length && stop === "end") stop = "length";
+      kept = text.trim() ? { type: "text", text } : undefined;
+    }
+    if (!kept) continue;
+    parts.push(kept);
+    room -= jsonBytes(kept);
+  }
+
+  if (taken.length > 0 && proposed.length > taken.length) {
+    correction = `A reply may hold ${taken.length} calls. Your other ${proposed.length - taken.length} were not run.`;
+  }
+  return {
+    model,
+    parts,
+    stop,
+    usage: saneUsage(generation.usage),
+    ...(generation.masked && { masked: true }),
+    ...(correction && { correction: clip(correction, 1000) }),
+  };
+}
+
+function callOf(proposed: ProposedCall, { id, limits, room }: { id: string; limits: LimitsSpec; room: number }): Call {
+  const providerId = proposed.providerId && clip(proposed.providerId, 128);
+  const bare = { type: "call" as const, id, tool: clip(proposed.tool, 128), providerId };
+  const call = { ...bare, opaque: proposed.opaque, ...readProposal(proposed, limits) };
+  if (jsonBytes(call) <= room) return call;
+  return { ...bare, input: {}, problem: "Not run: the calls of this reply are too large together. Make fewer at once." };
+}
+
+/** One NaN would switch off every budget from then on. */
+function saneUsage(usage: Usage): Usage {
+  const sane = (count: number): number => (Number.isFinite(count) && count > 0 ? count : 0);
+  return {
+    inputTokens: sane(usage.inputTokens),
+    outputTokens: sane(usage.outputTokens),
+    cacheReadTokens: sane(usage.cacheReadTokens),
+    cacheWriteTokens: sane(usage.cacheWriteTokens),
+    ...(usage.cost !== undefined && { cost: sane(usage.cost) }),
+  };
+}

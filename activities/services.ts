@@ -1,0 +1,10 @@
+import type { Stores } from "../stores/index.ts";
+import type { Agents } from "./agents.ts";
+import type { Contexts } from "./contexts.ts";
+
+/** What a worker's activities share. */
+export interface Services {
+  agents: Agents;
+  contexts: Contexts;
+  stores: Stores;
+}

@@ -1,0 +1,25 @@
+import { Context } from "@temporalio/activity";
+import type { Queries, Signals } from "../core/wire.ts";
+
+const RPC_MS = 20_000;
+
+/** The run that scheduled the current activity. */
+export function currentRun(): { workflowId: string; runId: string } {
+  return Context.current().info.workflowExecution as { workflowId: string; runId: string };
+}
+
+export function queryRun<Name extends keyof Queries>(
+  name: Name,
+  input: Parameters<Queries[Name]>[0],
+): Promise<ReturnType<Queries[Name]>> {
+  const { client } = Context.current();
+  const { workflowId, runId } = currentRun();
+  return client.withDeadline(Date.now() + RPC_MS, () => client.workflow.getHandle(workflowId, runId).query(name, input));
+}
+
+/** Reaches the conversation's newest run, even after the current activity has been given up. */
+export function signalConversation<Name extends keyof Signals>(name: Name, input: Signals[Name]): Promise<void> {
+  const { client } = Context.current();
+  const handle = client.workflow.getHandle(currentRun().workflowId);
+  return client.withAbortSignal(AbortSignal.timeout(RPC_MS), () => handle.signal(name, input));
+}

@@ -1,0 +1,60 @@
+/** Waits for `work`, but only until `signal` aborts, since user code may ignore the signal. */
+export function untilAborted<T>(signal: AbortSignal, work: T | Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort, { once: true });
+    Promise.resolve(work)
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+/** A signal that follows others, or aborts when its timer runs out. Unlike `AbortSignal.any`, it leaves nothing behind. */
+export class Deadline {
+  readonly #controller = new AbortController();
+  readonly #parents: AbortSignal[];
+  readonly #follow = (): void => this.#controller.abort(this.#parents.find(({ aborted }) => aborted)?.reason);
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(...parents: (AbortSignal | undefined)[]) {
+    this.#parents = parents.filter((parent) => parent !== undefined);
+    for (const parent of this.#parents) parent.addEventListener("abort", this.#follow);
+    if (this.#parents.some(({ aborted }) => aborted)) this.#follow();
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  /** Starts the timer, in place of any earlier one. */
+  in(ms: number, reason: () => unknown): this {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#controller.abort(reason()), ms);
+    return this;
+  }
+
+  clear(): void {
+    clearTimeout(this.#timer);
+    for (const parent of this.#parents) parent.removeEventListener("abort", this.#follow);
+  }
+
+  /** Runs `work` until it ends or the signal aborts, and then clears. */
+  async run<T>(work: (signal: AbortSignal) => T | Promise<T>): Promise<T> {
+    try {
+      this.signal.throwIfAborted();
+      return await untilAborted(this.signal, work(this.signal));
+    } finally {
+      this.clear();
+    }
+  }
+}
+
+/** The reason that a signal aborts with when time runs out, named as the platform names its own. */
+export function timedOut(message: string): Error {
+  return Object.assign(new Error(message), { name: "TimeoutError" });
+}
+
+export function isTimeout(reason: unknown): boolean {
+  return reason instanceof Error && reason.name === "TimeoutError";
+}

@@ -1,0 +1,43 @@
+import { z } from "zod";
+import { checkOptions, optionsObject } from "./options.ts";
+
+/** What a client and its workers must agree on. Each falls back to its environment variable. */
+export interface Settings {
+  /** `TEMPORAL_ADDRESS`. Default `localhost:7233`. */
+  address?: string | undefined;
+  /** `TEMPORAL_NAMESPACE`. Default `default`. */
+  namespace?: string | undefined;
+  /** `OUTLAST_TASK_QUEUE`. Default `outlast`. */
+  taskQueue?: string | undefined;
+  /** `OUTLAST_STORAGE`: a folder or `s3://bucket/prefix`. */
+  storage?: string | undefined;
+  /** `OUTLAST_REDIS_URL`. */
+  redisUrl?: string | undefined;
+}
+
+export type ResolvedSettings = Settings & { address: string; namespace: string; taskQueue: string };
+
+export function resolveSettings(options: Settings, env: Record<string, string | undefined>): ResolvedSettings {
+  return {
+    address: options.address || env.TEMPORAL_ADDRESS || "localhost:7233",
+    namespace: options.namespace || env.TEMPORAL_NAMESPACE || "default",
+    taskQueue: options.taskQueue || env.OUTLAST_TASK_QUEUE || "outlast",
+    storage: (options.storage ?? env.OUTLAST_STORAGE) || undefined,
+    redisUrl: (options.redisUrl ?? env.OUTLAST_REDIS_URL) || undefined,
+  };
+}
+
+/** Checks settings together with a function's own options. */
+export function checkSettings(options: unknown, own: z.ZodRawShape, where: string): void {
+  const text = z.string().optional();
+  const settings = { address: text, namespace: text, taskQueue: text, storage: text, redisUrl: text };
+  checkOptions(optionsObject({ ...settings, ...own }), options, where);
+}
+
+export function unreachableMessage({ address }: ResolvedSettings): string {
+  return `Cannot reach Temporal at ${address}. Start one with \`outlast dev\`, or set TEMPORAL_ADDRESS to its host:port.`;
+}
+
+export function noNamespaceMessage({ address, namespace }: ResolvedSettings): string {
+  return `Temporal at ${address} has no namespace "${namespace}". Create it, or set TEMPORAL_NAMESPACE.`;
+}

@@ -1,0 +1,41 @@
+import { hashOf } from "../core/hash.ts";
+import type { Json } from "../core/json.ts";
+import { failure, type Outcome } from "../core/outcome.ts";
+import { causeOf } from "../core/text.ts";
+import type { Arguments, Call } from "./call.ts";
+import { refusal } from "./gates.ts";
+import { parseArguments } from "./schema/index.ts";
+
+/** The arguments that a call may go on with, after its schema and the guardrail, or the outcome that ends it. */
+export async function readArguments(call: Call, signal: AbortSignal): Promise<Arguments | Outcome> {
+  const args = await parse(call, call.task.input);
+  if ("status" in args || !call.guard) return args;
+
+  const verdict = await call.guard(JSON.stringify(args.json), "arguments", signal).catch((error: unknown) => {
+    throw new Error(`The guardrail could not check the arguments: ${causeOf(error)}`);
+  });
+  if (verdict.action === "pass") return args;
+  if (verdict.action === "blocked") return refusal(`A guardrail blocked the arguments: ${verdict.text}`);
+  const masked = await parse(call, parseJson(verdict.text));
+  if ("status" in masked) return refusal("A guardrail masked a part of the arguments that the tool needs.");
+  return { ...masked, mends: [...args.mends, "A guardrail masked part of the arguments."] };
+}
+
+export function idempotencyKeyOf({ task, name }: Call, args: Arguments): string {
+  return hashOf(task.seed, name, args.json);
+}
+
+/** The value, or the text itself if it is not JSON. */
+export function parseJson(text: string): Json {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    return text;
+  }
+}
+
+async function parse({ tool, task, policy }: Call, input: Json): Promise<Arguments | Outcome> {
+  const parsed = await parseArguments(tool.input, input, policy.strict || task.policy.strict ? "strict" : "lenient");
+  if (!parsed.ok) return failure("invalid_arguments", parsed.problem);
+  return { json: parsed.json, value: parsed.value as never, mends: parsed.mends };
+}

@@ -1,0 +1,27 @@
+import { toMs } from "../core/duration.ts";
+import { hashOf } from "../core/hash.ts";
+import { jsonBytes } from "../core/json.ts";
+import type { Arguments, Call } from "./call.ts";
+import type { Shaped } from "./shape.ts";
+
+const LARGEST_BYTES = 1024 * 1024;
+
+type Cached = Omit<Shaped, "attachments">;
+
+export async function readCache(call: Call, args: Arguments): Promise<Shaped | undefined> {
+  if (!call.tool.cache) return undefined;
+  const cached = (await call.stores.cache.get(keyOf(call, args))) as Cached | undefined;
+  return cached && { ...cached, attachments: [] };
+}
+
+export async function writeCache(call: Call, args: Arguments, { attachments, ...cached }: Shaped): Promise<void> {
+  const { cache } = call.tool;
+  if (!cache || attachments.length > 0 || jsonBytes(cached) > LARGEST_BYTES) return;
+  await call.stores.cache.set(keyOf(call, args), cached, toMs(typeof cache === "string" ? cache : cache.ttl));
+}
+
+/** The actor's claims are part of the key, since a result may depend on them. */
+function keyOf({ tool, name, task, policy }: Call, args: Arguments): string {
+  const isShared = typeof tool.cache === "object" && tool.cache.shared === true;
+  return hashOf(task.agent, name, policy.fingerprint, args.json, isShared ? null : task.actor);
+}

@@ -1,0 +1,39 @@
+import type { JsonObject } from "../core/json.ts";
+import type { Guard } from "../core/model.ts";
+import type { Policy } from "../core/spec.ts";
+import type { AnyTool, ToolContext } from "../core/tool.ts";
+import type { CallTask } from "../core/work.ts";
+import type { Stores } from "../stores/index.ts";
+
+/** One attempt at a call, with what the worker lends it. */
+export interface Call {
+  name: string;
+  tool: AnyTool;
+  /** This worker's own, beside the recorded one in `task`. */
+  policy: Policy;
+  task: CallTask;
+  attempt: number;
+  workflowId: string;
+  /** An earlier attempt passed every gate and began its effect. */
+  admitted: boolean;
+  signal: AbortSignal;
+  stores: Stores;
+  guard: Guard | undefined;
+  /** Makes it durable that the effect is about to begin. If this throws, the effect must not begin. */
+  mark(mark: string): Promise<void>;
+  progress(text: string): void;
+  log(level: "info" | "warn", message: string, error?: unknown): void;
+}
+
+export interface Arguments {
+  /** As they are hashed, approved and recorded. */
+  json: JsonObject;
+  /** As the tool receives them. It is `never` only because the tool's own type is unknown here. */
+  value: never;
+  mends: string[];
+}
+
+export function contextOf(call: Call, idempotencyKey: string, signal: AbortSignal): ToolContext {
+  const { task, attempt, workflowId, progress } = call;
+  return { actor: task.actor, callId: task.callId, attempt, workflowId, progress, idempotencyKey, signal };
+}

@@ -1,0 +1,98 @@
+import { Deadline, timedOut, untilAborted } from "../core/abort.ts";
+import { type Attachment, MEDIA_LIMITS, type StoredAttachment } from "../core/attachment.ts";
+import { DEFAULTS } from "../core/defaults.ts";
+import { type Json, jsonBytes } from "../core/json.ts";
+import { READ_RESULT } from "../core/names.ts";
+import { type Outcome, withNote } from "../core/outcome.ts";
+import { causeOf, clip, formatBytes } from "../core/text.ts";
+import { attachmentName, attachmentProblem, storeAttachment } from "../stores/attachments.ts";
+import { parseJson } from "./arguments.ts";
+import type { Call } from "./call.ts";
+import { cutJson } from "./results/index.ts";
+import { badResult, type Shaped } from "./shape.ts";
+
+/** For the notes and the fields around a result. */
+const OVERHEAD_BYTES = 512;
+/** For each of the guardrail and storage. A result is worth delivering even to a cancelled turn, so no abort applies. */
+const SERVICE_MS = 15_000;
+
+/** Fits a result into its limits: the model gets what fits, and the rest goes to storage if there is any. */
+export async function deliver(call: Call, shaped: Shaped): Promise<Outcome> {
+  const room = call.task.room - OVERHEAD_BYTES;
+  const limit = Math.min(call.tool.maxResultBytes ?? DEFAULTS.tool.maxResultBytes, call.task.room);
+  const isCut = jsonBytes(shaped.forModel) > limit;
+  const result = isCut ? cutJson(shaped.forModel, limit - OVERHEAD_BYTES).json : shaped.forModel;
+
+  const guarded = await guardResult(call, result, limit);
+  if (guarded) return isCut && guarded.status === "ok" ? withNote(guarded, "The result was cut.") : guarded;
+
+  let outcome: Outcome = { status: "ok", result };
+  if (isCut) outcome = await keepCut(call, shaped.forModel, outcome);
+  outcome = await attach(call, shaped.attachments, outcome, room);
+  if (shaped.whole === undefined) return outcome;
+  return { ...outcome, whole: await keepWhole(call, shaped.whole, room - jsonBytes(outcome)) };
+}
+
+/** The outcome, if the guardrail changes it. Nothing of a masked or blocked result is kept anywhere. */
+async function guardResult({ guard }: Call, result: Json, limit: number): Promise<Outcome | undefined> {
+  if (!guard) return undefined;
+  try {
+    const verdict = await inTime((signal) => guard(JSON.stringify(result), "result", signal));
+    if (verdict.action === "pass") return undefined;
+    if (verdict.action === "blocked") return badResult(`a guardrail blocked its result: ${clip(verdict.text, 500)}`);
+    return { status: "ok", result: cutJson(parseJson(verdict.text), limit).json, note: "A guardrail masked part of it." };
+  } catch (error) {
+    return badResult(`the guardrail could not check its result, which is withheld: ${causeOf(error)}`);
+  }
+}
+
+async function keepCut(call: Call, whole: Json, outcome: Outcome): Promise<Outcome> {
+  const cut = `The result has ${formatBytes(jsonBytes(whole))} and was cut.`;
+  const blob = await store(call, whole);
+  if (!blob) return withNote(outcome, `${cut} The rest was not kept, since OUTLAST_STORAGE is unset or down.`);
+  const note = `${cut} To read all of it, call ${READ_RESULT} with ref "${blob}".`;
+  return withNote({ ...outcome, whole: { blob }, pageable: true }, note);
+}
+
+async function keepWhole(call: Call, whole: Json, room: number): Promise<Outcome["whole"]> {
+  const inline = call.stores.blobs ? Math.min(room, DEFAULTS.tool.maxResultBytes) : room;
+  const blob = jsonBytes(whole) > inline && (await store(call, whole));
+  return blob ? { blob } : { json: cutJson(whole, Math.max(256, room)).json };
+}
+
+async function store({ stores: { blobs }, workflowId, log }: Call, json: Json): Promise<string | undefined> {
+  try {
+    return blobs && (await inTime(() => blobs.put(workflowId, Buffer.from(JSON.stringify(json)))));
+  } catch (error) {
+    log("warn", `The whole result could not be stored: ${causeOf(error)}`);
+    return undefined;
+  }
+}
+
+async function attach(call: Call, files: readonly Attachment[], outcome: Outcome, room: number): Promise<Outcome> {
+  if (files.length === 0) return outcome;
+  const home = { blobs: call.stores.blobs, workflowId: call.workflowId };
+  const attachments: StoredAttachment[] = [];
+  const problems: string[] = [];
+  let free = room - jsonBytes(outcome);
+  const keep = async (file: Attachment): Promise<string | undefined> => {
+    if (attachments.length >= MEDIA_LIMITS.image.count) return `a result takes ${MEDIA_LIMITS.image.count} at most`;
+    const stored = await storeAttachment(file, home);
+    if (jsonBytes(stored) > free) return "it does not fit in the conversation unless OUTLAST_STORAGE is set";
+    free -= jsonBytes(stored);
+    attachments.push(stored);
+    return undefined;
+  };
+  const deadline = new Deadline().in(SERVICE_MS, () => timedOut("storage did not answer"));
+  for (const file of files) {
+    const problem = attachmentProblem(file) ?? (await untilAborted(deadline.signal, keep(file)).catch(causeOf));
+    if (problem) problems.push(`${JSON.stringify(attachmentName(file))} is left out: ${problem}.`);
+  }
+  deadline.clear();
+  const attached = { ...outcome, attachments: [...attachments] };
+  return problems.length > 0 ? withNote(attached, clip(problems.join(" "), 400)) : attached;
+}
+
+function inTime<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  return new Deadline().in(SERVICE_MS, () => timedOut(`No answer within ${SERVICE_MS / 1000} s.`)).run(work);
+}

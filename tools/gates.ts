@@ -1,0 +1,51 @@
+import { toMs } from "../core/duration.ts";
+import { hashOf } from "../core/hash.ts";
+import { failure, type Outcome } from "../core/outcome.ts";
+import { clip } from "../core/text.ts";
+import { type CallResult, markOf } from "../core/work.ts";
+import { idempotencyKeyOf } from "./arguments.ts";
+import { type Arguments, type Call, contextOf } from "./call.ts";
+
+type Approval = Extract<CallResult, { type: "approval" }>;
+
+export function refusal(reason: string): Outcome {
+  return failure("refused", `Not run: ${clip(reason, 1000)}`);
+}
+
+export async function checkRules(call: Call, args: Arguments, signal: AbortSignal): Promise<Outcome | undefined> {
+  const verdict: unknown = await call.tool.check?.(args.value, contextOf(call, idempotencyKeyOf(call, args), signal));
+  if (verdict === undefined || verdict === null || verdict === true) return undefined;
+  return refusal((typeof verdict === "string" && verdict.trim()) || "a business rule does not allow it.");
+}
+
+export async function checkRateLimit({ tool, name, task, stores }: Call): Promise<Outcome | undefined> {
+  if (!tool.rateLimit) return undefined;
+  const { calls, per, scope } = tool.rateLimit;
+  const key = hashOf(name, calls, per, scope === "actor" ? task.actor.id : null);
+  // The seed stays the same through retries and an approval, so one call takes one slot.
+  const decision = await stores.rateLimiter.take({ key, id: task.seed, calls, perMs: toMs(per) });
+  if (decision.allowed) return undefined;
+  const seconds = Math.ceil(decision.retryAfterMs / 1000);
+  return failure("rate_limited", `Not run: ${name} allows ${calls} calls in ${per}. The next is free in ${seconds} s.`);
+}
+
+export async function approvalNeeded(call: Call, args: Arguments, signal: AbortSignal): Promise<Approval | undefined> {
+  const { name, task } = call;
+  if (task.approved) return undefined;
+  const approval: Approval = { type: "approval", input: args.json, ...(args.mends.length > 0 && { mends: args.mends }) };
+  const marks = task.unsettled && [markOf(name, args.json), markOf(name, task.input)];
+  if (marks?.some((mark) => task.unsettled?.includes(mark))) {
+    return { ...approval, reason: "The same call was made earlier in this turn, and may have taken effect." };
+  }
+  return (await asksForApproval(call, args, signal)) ? approval : undefined;
+}
+
+/** Where the recorded policy and this worker's differ, the stricter wins. */
+async function asksForApproval(call: Call, args: Arguments, signal: AbortSignal): Promise<boolean> {
+  const { needsApproval } = call.tool;
+  const recorded = call.task.policy.approval;
+  if (typeof needsApproval !== "function") return needsApproval === true || recorded !== undefined;
+  if (recorded === "always") return true;
+  // Only a plain no waives the approval, so a function that forgets to return cannot.
+  return (await needsApproval(args.value, contextOf(call, idempotencyKeyOf(call, args), signal))) !== false;
+}

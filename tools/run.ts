@@ -1,0 +1,76 @@
+import { Deadline, isTimeout, timedOut, untilAborted } from "../core/abort.ts";
+import { DEFAULTS } from "../core/defaults.ts";
+import { toMs } from "../core/duration.ts";
+import { RetryableError, ToolError } from "../core/errors.ts";
+import { type CallError, failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
+import { retryAfterMs } from "../core/retry-after.ts";
+import { causeOf } from "../core/text.ts";
+import { markOf } from "../core/work.ts";
+import { idempotencyKeyOf } from "./arguments.ts";
+import { type Arguments, type Call, contextOf } from "./call.ts";
+import { runnerOf } from "./command/index.ts";
+
+/** After an abort, a tool with an effect has this long to say how it ended. */
+const GRACE_MS = 500;
+const LONGEST_RETRY_AFTER_MS = 3_600_000;
+
+/** The attempt failed, and another is safe. With `mark`, its effect may have happened. */
+export interface Unfinished extends Pick<Outcome, "input" | "mends"> {
+  type: "unfinished";
+  error: CallError;
+  retryAfterMs?: number;
+  mark?: string;
+}
+
+export type Ran =
+  | { type: "returned"; value: unknown; mark?: string }
+  /** `late` is the tool's own promise, which may still be kept. */
+  | { type: "outcome"; outcome: Outcome; mark?: string; late?: Promise<unknown> }
+  | Unfinished;
+
+/** Writes the mark, runs the tool against its timeout, and says truthfully how that ended. */
+export async function runTool(call: Call, args: Arguments): Promise<Ran> {
+  const { tool, name } = call;
+  const mark = tool.effect === "read" ? undefined : markOf(name, args.json);
+  try {
+    if (mark) await call.mark(mark);
+    call.signal.throwIfAborted();
+  } catch (error) {
+    return { type: "unfinished", error: { kind: "unavailable", message: `It did not start: ${causeOf(error)}` } };
+  }
+
+  const deadline = toolDeadline(call);
+  const context = contextOf(call, idempotencyKeyOf(call, args), deadline.signal);
+  const running = (async () => runnerOf(tool)(args.value, context))();
+  try {
+    const value = await untilAborted(deadline.signal, running).catch((error: unknown) => {
+      if (!mark || !deadline.signal.aborted) throw error;
+      return new Deadline().in(GRACE_MS, () => error).run(() => running);
+    });
+    return { type: "returned", value, mark };
+  } catch (error) {
+    const ran = failureOf(call, { error, signal: deadline.signal, mark });
+    return ran.type === "outcome" && ran.mark ? { ...ran, late: running } : ran;
+  } finally {
+    deadline.clear();
+  }
+}
+
+export function toolDeadline({ tool, signal }: Call): Deadline {
+  const timeout = tool.timeout ?? DEFAULTS.tool.timeout;
+  return new Deadline(signal).in(toMs(timeout), () => timedOut(`It did not finish within ${timeout}.`));
+}
+
+function failureOf(call: Call, { error, signal, mark }: { error: unknown; signal: AbortSignal; mark?: string }): Ran {
+  if (error instanceof ToolError) return { type: "outcome", outcome: failure("failed", causeOf(error)) };
+  if (error instanceof RetryableError) {
+    const wait = retryAfterMs(error.retryAfter);
+    const retryAfter = wait === undefined ? undefined : Math.min(wait, LONGEST_RETRY_AFTER_MS);
+    return { type: "unfinished", error: { kind: "failed", message: causeOf(error) }, retryAfterMs: retryAfter };
+  }
+  const message = causeOf(signal.aborted ? signal.reason : error);
+  if (!signal.aborted) call.log("warn", `The tool threw: ${message}`, error);
+  if (call.tool.effect === "once") return { type: "outcome", outcome: unknownOutcome(message), mark };
+  const kind = !signal.aborted ? "failed" : isTimeout(signal.reason) ? "timeout" : "unavailable";
+  return { type: "unfinished", error: { kind, message }, mark };
+}

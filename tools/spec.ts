@@ -1,0 +1,58 @@
+import type { Agent } from "../core/agent.ts";
+import { DEFAULTS } from "../core/defaults.ts";
+import { toMs } from "../core/duration.ts";
+import { ConfigError } from "../core/errors.ts";
+import { hashOf } from "../core/hash.ts";
+import type { JsonObject } from "../core/json.ts";
+import { resolveRetry } from "../core/retry.ts";
+import type { Schema } from "../core/schema.ts";
+import type { Policy, ToolSpec } from "../core/spec.ts";
+import { causeOf } from "../core/text.ts";
+import type { AnyTool } from "../core/tool.ts";
+import { checkSchema, jsonSchemaOf } from "./schema/index.ts";
+
+/** A tool as plain data. `where` is its path in the config, for errors. */
+export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, where: string): Promise<ToolSpec> {
+  const schema = await shownSchemaOf(tool.input, `${where}.input`);
+  if (schema.type !== undefined && schema.type !== "object") {
+    throw new ConfigError(`${where}.input: a tool's arguments are an object. Wrap this schema in one.`);
+  }
+  if (tool.output) await named(`${where}.output`, checkSchema(tool.output));
+  return {
+    name,
+    description: tool.description,
+    schema,
+    effect: tool.effect,
+    policy: {
+      fingerprint: hashOf(schema, tool.effect).slice(0, 16),
+      ...((tool.validation ?? agent.validation) === "strict" && { strict: true }),
+      ...(tool.needsApproval && { approval: tool.needsApproval === true ? "always" : "sometimes" }),
+      ...(tool.check && { checked: true }),
+      ...(tool.rateLimit && { rateLimited: true }),
+    },
+    timeoutMs: toMs(tool.timeout ?? DEFAULTS.tool.timeout),
+    heartbeatMs: toMs(tool.heartbeatTimeout ?? DEFAULTS.heartbeatTimeout),
+    requestMs: toMs(tool.requestTimeout ?? agent.requestTimeout ?? DEFAULTS.requestTimeout),
+    retry: resolveRetry(tool.retry, DEFAULTS.tool.retry),
+    reconciles: tool.reconcile !== undefined,
+    holds: tool.onUnknown === "hold",
+    fallsBack: tool.fallback !== undefined,
+  };
+}
+
+/** A schema as a model is shown it. */
+export function shownSchemaOf(schema: Schema, where: string): Promise<JsonObject> {
+  return named(where, checkSchema(schema).then(() => jsonSchemaOf(schema)));
+}
+
+/** Whether a worker with `own` may take a call that was recorded with `recorded`. A gate that it lacks rules that out. */
+export function canTake(own: Policy, recorded: Policy): boolean {
+  const lacks = (recorded.checked && !own.checked) || (recorded.rateLimited && !own.rateLimited);
+  return own.fingerprint === recorded.fingerprint && !lacks;
+}
+
+function named<T>(where: string, work: Promise<T>): Promise<T> {
+  return work.catch((error: unknown) => {
+    throw new ConfigError(`${where}: ${causeOf(error)}`);
+  });
+}
