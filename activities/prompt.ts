@@ -38,7 +38,7 @@ function toolChoiceOf({ toolChoice, tools }: AgentSpec, context: readonly Entry[
 
 /** The newest attachments that one request may hold. */
 async function loadFiles(attachments: readonly StoredAttachment[], blobs: Blobs | undefined): Promise<Files> {
-  const left = { image: MEDIA_LIMITS.image.count, document: MEDIA_LIMITS.document.count, bytes: FILE_BYTES };
+  const left: Record<"image" | "document" | "bytes", number> = { image: MEDIA_LIMITS.image.count, document: MEDIA_LIMITS.document.count, bytes: FILE_BYTES };
   const chosen = attachments.toReversed().filter(({ mediaType, bytes }) => {
     left[mediaKind(mediaType)] -= 1;
     left.bytes -= bytes;
