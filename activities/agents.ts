@@ -46,9 +46,12 @@ export class ServedAgent {
     if (!isDynamic(this.agent)) this.fixedSpec = spec;
 
     const names = spec.tools.map(({ name }) => name).filter((name) => name !== READ_RESULT);
-    const isMet = toolChoice === "auto" || (toolChoice === "required" ? names.length > 0 : names.includes(toolChoice.tool));
+    const isMet =
+      toolChoice === "auto" || (toolChoice === "required" ? names.length > 0 : names.includes(toolChoice.tool));
     if (isMet || !this.fixedTools) return;
-    throw new ConfigError(`${this.#where}.toolChoice: the agent offers no such tool. It has: ${names.join(", ") || "none"}.`);
+    throw new ConfigError(
+      `${this.#where}.toolChoice: the agent offers no such tool. It has: ${names.join(", ") || "none"}.`,
+    );
   }
 
   /** Runs the agent's functions afresh for a turn. */
@@ -59,7 +62,8 @@ export class ServedAgent {
       typeof instructions === "string" ? instructions : inTime(turn, instructions),
       this.toolsFor(turnKey, async () => turn),
     ]);
-    if (typeof text !== "string") throw new ConfigError(`${this.#where}.instructions: the function must return a string.`);
+    if (typeof text !== "string")
+      throw new ConfigError(`${this.#where}.instructions: the function must return a string.`);
     return this.#specOf(text, offered);
   }
 
@@ -105,7 +109,9 @@ export async function prepareAgents(config: Config, blobs: Blobs | undefined): P
 
 export function noSuchAgent(agents: Agents, name: string): HandedBack {
   const names = [...agents.keys()].join(", ");
-  return { handedBack: `No worker has an agent named "${name}". Its config has: ${names}. Use one of those, or add it.` };
+  return {
+    handedBack: `No worker has an agent named "${name}". Its config has: ${names}. Use one of those, or add it.`,
+  };
 }
 
 function inTime<T>(turn: TurnContext, resolve: (turn: TurnContext) => T | Promise<T>): Promise<T> {

@@ -1,5 +1,5 @@
-import { canonicalJson, type Json, jsonBytes } from "../core/json.ts";
 import { callsOf, type Reply, textOf } from "../core/journal.ts";
+import { canonicalJson, type Json, jsonBytes } from "../core/json.ts";
 import type { Prompt } from "../core/model.ts";
 import type { Schema } from "../core/schema.ts";
 import { SIZES } from "../core/sizes.ts";
@@ -12,7 +12,10 @@ export async function checkAnswer(reply: Reply, asked: { prompt: Prompt; output:
   const { toolChoice, output: recorded } = asked.prompt;
   if (callsOf(reply).length > 0 || reply.stop !== "end" || reply.correction) return reply;
   if (toolChoice !== "auto" && toolChoice !== "none") {
-    return { ...reply, correction: `Call ${toolChoice === "required" ? "a tool" : toolChoice.tool} before you answer.` };
+    return {
+      ...reply,
+      correction: `Call ${toolChoice === "required" ? "a tool" : toolChoice.tool} before you answer.`,
+    };
   }
   if (!recorded) return reply;
 

@@ -55,7 +55,11 @@ async function attemptHere(
   }
   const own = found?.[0].get(name);
   if (!own || !canTake(own.spec.policy, task.policy)) {
-    return { type: "handed_back", handedBack: `${name} has changed or was removed, so this call could not be made.`, ...before };
+    return {
+      type: "handed_back",
+      handedBack: `${name} has changed or was removed, so this call could not be made.`,
+      ...before,
+    };
   }
 
   const call: Call = {
@@ -79,9 +83,15 @@ async function attemptHere(
 }
 
 /** Failures are thrown, so that Temporal retries what it may and its UI shows the rest in red. */
-function report(result: Exclude<AttemptResult, { type: "approval" }>, { heartbeat, attempt, before }: Attempt): CallResult {
+function report(
+  result: Exclude<AttemptResult, { type: "approval" }>,
+  { heartbeat, attempt, before }: Attempt,
+): CallResult {
   if (result.type === "unfinished") {
-    const attempts = { failures: [...before.failures, { attempt, error: result.error.message }], mark: result.mark ?? before.mark };
+    const attempts = {
+      failures: [...before.failures, { attempt, error: result.error.message }],
+      mark: result.mark ?? before.mark,
+    };
     const info = activityInfo();
     if (info.attempt < (info.retryPolicy?.maximumAttempts ?? 0)) heartbeat.leave({ ...attempts, progress: undefined });
     const details: [CallResult] = [{ ...result, ...attempts, type: "retry" }];
@@ -95,7 +105,12 @@ function report(result: Exclude<AttemptResult, { type: "approval" }>, { heartbea
   const failures = failed ? [...before.failures, { attempt, error: failed.message }] : before.failures;
   const reported: CallResult = { ...settled, outcome: withFailures(outcome, failures, attempt) };
   if (!outcome.error || result.reconciled) return reported;
-  throw expectedFailure({ type: CALL_FAILURE, message: outcome.error.message, details: [reported], nonRetryable: true });
+  throw expectedFailure({
+    type: CALL_FAILURE,
+    message: outcome.error.message,
+    details: [reported],
+    nonRetryable: true,
+  });
 }
 
 /** An idempotent call that began its effect once is never reported as not run. */

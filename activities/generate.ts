@@ -4,7 +4,14 @@ import { type Agent, modelsOf } from "../core/agent.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
 import { ConfigError } from "../core/errors.ts";
-import { type GenerateContext, type Generation, type Model, ModelError, modelLabel, type Prompt } from "../core/model.ts";
+import {
+  type GenerateContext,
+  type Generation,
+  type Model,
+  ModelError,
+  modelLabel,
+  type Prompt,
+} from "../core/model.ts";
 import type { AgentSpec } from "../core/spec.ts";
 import { causeOf } from "../core/text.ts";
 import { withCost } from "../core/usage.ts";

@@ -113,7 +113,9 @@ export class Heartbeat {
   async #sendDirect(envelope: Envelope): Promise<void> {
     const { client, info } = this.#context;
     try {
-      await client.withAbortSignal(AbortSignal.timeout(RPC_MS), () => client.activity.heartbeat(info.taskToken, envelope));
+      await client.withAbortSignal(AbortSignal.timeout(RPC_MS), () =>
+        client.activity.heartbeat(info.taskToken, envelope),
+      );
     } catch (error) {
       if (error instanceof ActivityCancelledError) this.#abort({ cancelRequested: true });
       if (error instanceof ActivityNotFoundError) this.#abort({});

@@ -1,5 +1,5 @@
 import { log } from "@temporalio/activity";
-import { MEDIA_LIMITS, mediaKind, type StoredAttachment } from "../core/attachment.ts";
+import { MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES, type StoredAttachment } from "../core/attachment.ts";
 import type { Entry } from "../core/journal.ts";
 import { attachmentsOf, type Files, messagesOf } from "../core/messages.ts";
 import type { FilePart, Prompt } from "../core/model.ts";
@@ -9,9 +9,6 @@ import type { ModelTask } from "../core/work.ts";
 import { loadAttachment } from "../stores/attachments.ts";
 import type { Blobs } from "../stores/index.ts";
 import { currentRun } from "./workflow.ts";
-
-/** As base64 this stays under the 20 MB that providers allow a request. */
-const FILE_BYTES = 13 * 1024 * 1024;
 
 export async function promptOf(
   context: readonly Entry[],
@@ -29,16 +26,28 @@ export async function promptOf(
 }
 
 /** A choice holds until the turn has made a call, and only if the turn offers what it names. */
-function toolChoiceOf({ toolChoice, tools }: AgentSpec, context: readonly Entry[], task: ModelTask): Prompt["toolChoice"] {
+function toolChoiceOf(
+  { toolChoice, tools }: AgentSpec,
+  context: readonly Entry[],
+  task: ModelTask,
+): Prompt["toolChoice"] {
   if (toolChoice === "auto") return "auto";
-  const hasCalled = context.some(({ type, turn }) => turn === task.turn && (type === "outcome" || type === "compaction"));
-  const isOffered = tools.some(({ name }) => (toolChoice === "required" ? name !== READ_RESULT : name === toolChoice.tool));
+  const hasCalled = context.some(
+    ({ type, turn }) => turn === task.turn && (type === "outcome" || type === "compaction"),
+  );
+  const isOffered = tools.some(({ name }) =>
+    toolChoice === "required" ? name !== READ_RESULT : name === toolChoice.tool,
+  );
   return isOffered && (task.step === 1 || !hasCalled) ? toolChoice : "auto";
 }
 
 /** The newest attachments that one request may hold. */
 async function loadFiles(attachments: readonly StoredAttachment[], blobs: Blobs | undefined): Promise<Files> {
-  const left: Record<"image" | "document" | "bytes", number> = { image: MEDIA_LIMITS.image.count, document: MEDIA_LIMITS.document.count, bytes: FILE_BYTES };
+  const left: Record<"image" | "document" | "bytes", number> = {
+    image: MEDIA_LIMITS.image.count,
+    document: MEDIA_LIMITS.document.count,
+    bytes: REQUEST_FILE_BYTES,
+  };
   const chosen = attachments.toReversed().filter(({ mediaType, bytes }) => {
     left[mediaKind(mediaType)] -= 1;
     left.bytes -= bytes;

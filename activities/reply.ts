@@ -61,7 +61,11 @@ function callOf(proposed: ProposedCall, { id, limits, room }: { id: string; limi
   const bare = { type: "call" as const, id, tool: clip(proposed.tool, 128), providerId };
   const call = { ...bare, opaque: proposed.opaque, ...readProposal(proposed, limits) };
   if (jsonBytes(call) <= room) return call;
-  return { ...bare, input: {}, problem: "Not run: the calls of this reply are too large together. Make fewer at once." };
+  return {
+    ...bare,
+    input: {},
+    problem: "Not run: the calls of this reply are too large together. Make fewer at once.",
+  };
 }
 
 /** One NaN would switch off every budget from then on. */

@@ -14,7 +14,9 @@ export function queryRun<Name extends keyof Queries>(
 ): Promise<ReturnType<Queries[Name]>> {
   const { client } = Context.current();
   const { workflowId, runId } = currentRun();
-  return client.withDeadline(Date.now() + RPC_MS, () => client.workflow.getHandle(workflowId, runId).query(name, input));
+  return client.withDeadline(Date.now() + RPC_MS, () =>
+    client.workflow.getHandle(workflowId, runId).query(name, input),
+  );
 }
 
 /** Reaches the conversation's newest run, even after the current activity has been given up. */

@@ -34,6 +34,10 @@ export class Deadline {
     return this;
   }
 
+  abort(reason: unknown): void {
+    this.#controller.abort(reason);
+  }
+
   clear(): void {
     clearTimeout(this.#timer);
     for (const parent of this.#parents) parent.removeEventListener("abort", this.#follow);

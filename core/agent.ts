@@ -5,9 +5,10 @@ import type { Schema } from "./schema.ts";
 import type { Actor, MaybePromise, ToolSet, Validation } from "./tool.ts";
 
 /** Declares an agent. It only gives the agent its type: `defineConfig` checks the options. */
-export function defineAgent<Tools extends ToolSet = Record<never, never>, Output extends Schema | undefined = undefined>(
-  agent: Agent<Tools, Output>,
-): Agent<NoInfer<Tools>, NoInfer<Output>> {
+export function defineAgent<
+  Tools extends ToolSet = Record<never, never>,
+  Output extends Schema | undefined = undefined,
+>(agent: Agent<Tools, Output>): Agent<NoInfer<Tools>, NoInfer<Output>> {
   return agent;
 }
 

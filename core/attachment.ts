@@ -25,6 +25,9 @@ export const MEDIA_LIMITS = {
   document: { bytes: 4.5 * MB, count: 5 },
 } as const;
 
+/** All files of one request. As base64 this stays under the 20 MB that providers allow. */
+export const REQUEST_FILE_BYTES = 13 * MB;
+
 /** An image or a document, for a message or anywhere inside a tool's result. */
 export interface Attachment {
   type: "attachment";

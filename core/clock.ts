@@ -2,7 +2,11 @@ const formats = new Map<string, Intl.DateTimeFormat>();
 
 /** For example `2026-03-08T07:00:00+09:00 Asia/Tokyo, Sunday`. */
 export function formatTime(epochMs: number, timeZone: string): string {
-  const parts = Object.fromEntries(formatOf(timeZone).formatToParts(epochMs).map(({ type, value }) => [type, value]));
+  const parts = Object.fromEntries(
+    formatOf(timeZone)
+      .formatToParts(epochMs)
+      .map(({ type, value }) => [type, value]),
+  );
   const offset = parts.timeZoneName?.slice("GMT".length) || "+00:00";
   const time = `${parts.year}-${parts.month}-${parts.day}T${parts.hour}:${parts.minute}:${parts.second}${offset}`;
   return `${time} ${timeZone}, ${parts.weekday}`;

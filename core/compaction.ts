@@ -32,7 +32,8 @@ export function planCut(context: readonly Entry[], room: Size, turn: string | un
   const free = Math.max(0, 1 - share(context.filter(isFixed)));
   const newestIsUnread = lastOf(context, "reply")?.turn === turn;
   const [beforeNewest, newest] = [ends.at(-2), ends.at(-1)];
-  const keepsNewest = newestIsUnread && beforeNewest !== undefined && share(tail(beforeNewest)) <= free * NEWEST_STEP_SHARE;
+  const keepsNewest =
+    newestIsUnread && beforeNewest !== undefined && share(tail(beforeNewest)) <= free * NEWEST_STEP_SHARE;
   const last = keepsNewest ? beforeNewest : newest;
   if (last === undefined) return undefined;
 

@@ -87,7 +87,11 @@ const tool = optionsObject({
   maxResultBytes: z.int().min(1024).max(SIZES.stepResults).optional(),
   run: functionOption,
 }).superRefine((options, context) => {
-  for (const [option, effect] of [["cache", "read"], ["reconcile", "once"], ["onUnknown", "once"]] as const) {
+  for (const [option, effect] of [
+    ["cache", "read"],
+    ["reconcile", "once"],
+    ["onUnknown", "once"],
+  ] as const) {
     if (options[option] === undefined || options.effect === effect) continue;
     context.addIssue({ code: "custom", path: [option], message: `only a tool with effect "${effect}" takes this` });
   }
@@ -124,7 +128,11 @@ const agent = optionsObject({
     parallelCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
     invalidCalls: countOption.optional(),
     repeatedCalls: z.int().min(3).optional(),
-    argumentBytes: z.int().min(2).max(SIZES.reply / 2).optional(),
+    argumentBytes: z
+      .int()
+      .min(2)
+      .max(SIZES.reply / 2)
+      .optional(),
     argumentDepth: z.int().min(1).max(48).optional(),
     turn: budget,
     conversation: budget,

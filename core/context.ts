@@ -62,7 +62,11 @@ function textBytes(entry: Entry): number {
   switch (entry.type) {
     case "agent": {
       const { instructions, output, tools } = entry.spec;
-      return jsonBytes([instructions, output, tools.map(({ name, description, schema }) => [name, description, schema])]);
+      return jsonBytes([
+        instructions,
+        output,
+        tools.map(({ name, description, schema }) => [name, description, schema]),
+      ]);
     }
     case "message":
       return entry.role === "withdrawn" ? 0 : jsonBytes(entry.text) + 64;

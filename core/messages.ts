@@ -61,7 +61,9 @@ function earlierContext(compaction: EntryOf<"compaction"> | undefined): UserPart
   if (!compaction) return [];
   const { summary, method } = compaction;
   return [
-    ...(summary ? [aside(`A summary of the earlier part of this conversation, as a JSON string: ${JSON.stringify(summary)}`)] : []),
+    ...(summary
+      ? [aside(`A summary of the earlier part of this conversation, as a JSON string: ${JSON.stringify(summary)}`)]
+      : []),
     ...(method === "window" ? [aside("Some earlier messages were left out to make room.")] : []),
   ];
 }
@@ -81,7 +83,11 @@ function userParts(entry: Entry, files: Files, isBlocked: boolean): UserPart[] {
     case "notice":
       return isBlocked ? [] : [aside(entry.text)];
     case "late_outcome":
-      return [aside(`The ${entry.tool} call with an unknown outcome did succeed. Its result: ${JSON.stringify(entry.result)}`)];
+      return [
+        aside(
+          `The ${entry.tool} call with an unknown outcome did succeed. Its result: ${JSON.stringify(entry.result)}`,
+        ),
+      ];
     case "turn_end":
       return entry.error?.reason === "cancelled" && !entry.withdrawn ? [aside("The user stopped that turn.")] : [];
     default:
@@ -98,7 +104,11 @@ function resultPart(id: string, outcome: Outcome | undefined, files: Files, isBl
   if (!outcome || isBlocked) return { ...part, content: { status: outcome?.status ?? "unknown", note: "Left out." } };
   const attachments = outcome.attachments ?? [];
   const notes = [outcome.note ?? [], attachments.filter((file) => !files.has(file)).map(absent)].flat();
-  return { ...part, content: contentOf(outcome, notes.join(" ")), files: attachments.flatMap((file) => files.get(file) ?? []) };
+  return {
+    ...part,
+    content: contentOf(outcome, notes.join(" ")),
+    files: attachments.flatMap((file) => files.get(file) ?? []),
+  };
 }
 
 function contentOf({ error, result = null }: Outcome, note: string): Json {

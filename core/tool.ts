@@ -99,8 +99,8 @@ export type AnyTool = {
     : Tool[Key];
 };
 
-type WithAnyInput<F> = F extends (input: never, context: infer Context) => infer R
-  ? (input: never, context: Context) => R
+type WithAnyInput<F> = F extends (input: never, ...rest: infer Rest) => infer R
+  ? (input: never, ...rest: Rest) => R
   : F;
 
 /** Tools under the names that the model calls them by. */

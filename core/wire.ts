@@ -67,15 +67,18 @@ export type TurnStatus =
   | { state: "queued"; head: number }
   | ({ state: "running" } & TurnSpan)
   /** Without `answer`, which may be too large or lie in earlier runs, it is read from the journal. */
-  | ({ state: "ended"; answer?: Answer; error?: TurnFailure } & Required<TurnSpan>);
+  | ({ state: "ended"; to: number; answer?: Answer; error?: TurnFailure } & TurnSpan);
 
 /** From the message that started the turn to its end. */
 export interface TurnSpan {
   from: number;
   to?: number;
+  /** Set if the message steered another's turn. */
+  joined?: string;
 }
 
 export interface Status {
+  actorId?: string;
   /** The running turn, or else the next. */
   turn?: string;
   queued: string[];
@@ -91,8 +94,8 @@ export interface Segment {
 export interface JournalPage {
   /** Empty, with `earlier` set, if this run no longer holds the entry after `after`. */
   entries: Entry[];
-  /** The runs before this one, oldest first. The oldest of them knows of any before it. */
-  earlier?: Segment[];
+  /** The runs that hold the entries before `until`, oldest first. The oldest of them knows of any before it. */
+  earlier?: { until: number; segments: Segment[] };
   head: number;
   /** The position that a model call is answering right now. */
   writing?: number;

@@ -16,7 +16,8 @@ export function attachmentProblem({ data, mediaType }: Attachment): string | und
   const kind = mediaKind(mediaType);
   const limit = MEDIA_LIMITS[kind].bytes;
   if (data.length === 0) return "it is empty";
-  if (data.length > limit) return `it has ${formatBytes(data.length)}, and the limit for one ${kind} is ${formatBytes(limit)}`;
+  if (data.length > limit)
+    return `it has ${formatBytes(data.length)}, and the limit for one ${kind} is ${formatBytes(limit)}`;
   return kind === "image" ? imageProblem(data, MEDIA_FORMATS[mediaType]) : undefined;
 }
 
@@ -39,7 +40,9 @@ function imageProblem(data: Uint8Array, format: string): string | undefined {
     const { type, width = 0, height = 0 } = imageMeta(data);
     if (type?.replace("jpg", "jpeg") !== format) return `it is a ${type} image, not a ${format}`;
     const { pixels } = MEDIA_LIMITS.image;
-    return Math.max(width, height) > pixels ? `it is ${width} by ${height} pixels, and the limit is ${pixels}` : undefined;
+    return Math.max(width, height) > pixels
+      ? `it is ${width} by ${height} pixels, and the limit is ${pixels}`
+      : undefined;
   } catch {
     return `it is not a ${format} image`;
   }

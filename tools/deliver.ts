@@ -40,7 +40,11 @@ async function guardResult({ guard }: Call, result: Json, limit: number): Promis
     const verdict = await inTime((signal) => guard(JSON.stringify(result), "result", signal));
     if (verdict.action === "pass") return undefined;
     if (verdict.action === "blocked") return badResult(`a guardrail blocked its result: ${clip(verdict.text, 500)}`);
-    return { status: "ok", result: cutJson(parseJson(verdict.text), limit).json, note: "A guardrail masked part of it." };
+    return {
+      status: "ok",
+      result: cutJson(parseJson(verdict.text), limit).json,
+      note: "A guardrail masked part of it.",
+    };
   } catch (error) {
     return badResult(`the guardrail could not check its result, which is withheld: ${causeOf(error)}`);
   }

@@ -32,7 +32,11 @@ export async function checkRateLimit({ tool, name, task, stores }: Call): Promis
 export async function approvalNeeded(call: Call, args: Arguments, signal: AbortSignal): Promise<Approval | undefined> {
   const { name, task } = call;
   if (task.approved) return undefined;
-  const approval: Approval = { type: "approval", input: args.json, ...(args.mends.length > 0 && { mends: args.mends }) };
+  const approval: Approval = {
+    type: "approval",
+    input: args.json,
+    ...(args.mends.length > 0 && { mends: args.mends }),
+  };
   const marks = task.unsettled && [markOf(name, args.json), markOf(name, task.input)];
   if (marks?.some((mark) => task.unsettled?.includes(mark))) {
     return { ...approval, reason: "The same call was made earlier in this turn, and may have taken effect." };

@@ -73,5 +73,7 @@ function withArguments(call: Call, { json, mends }: Arguments, result: AttemptRe
   if (mends.length === 0 || result.type === "approval") return result;
   if (call.attempt === 1) call.log("info", `Mended the arguments. ${mends.join(" ")}`);
   const mended = { input: json, mends };
-  return result.type === "outcome" ? { ...result, outcome: { ...result.outcome, ...mended } } : { ...result, ...mended };
+  return result.type === "outcome"
+    ? { ...result, outcome: { ...result.outcome, ...mended } }
+    : { ...result, ...mended };
 }

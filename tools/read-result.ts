@@ -12,7 +12,10 @@ export function readResultTool(blobs: Blobs): AnyTool {
     description:
       "Read a tool result that was cut, one page of its JSON text at a time. Start at offset 0, then pass each page's `next` until it is null.",
     input: z.object({
-      ref: z.string().regex(/^[0-9a-f]{64}$/).describe("From the note beside the cut result."),
+      ref: z
+        .string()
+        .regex(/^[0-9a-f]{64}$/)
+        .describe("From the note beside the cut result."),
       offset: z.int().min(0).default(0),
     }),
     effect: "read",

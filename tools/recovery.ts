@@ -32,7 +32,10 @@ export async function reconcile(call: Call, args: Arguments): Promise<Extract<Ca
     .run((signal) => call.tool.reconcile?.(args.value, contextOf(call, idempotencyKeyOf(call, args), signal)))
     .catch((thrown: unknown) => call.log("warn", `reconcile threw: ${causeOf(thrown)}`, thrown));
   if (found?.happened === false) {
-    const outcome = failure("failed", "The call was interrupted. A check afterwards found that it did not take effect.");
+    const outcome = failure(
+      "failed",
+      "The call was interrupted. A check afterwards found that it did not take effect.",
+    );
     return { type: "outcome", outcome, reconciled: true };
   }
   if (found?.happened !== true) return { type: "outcome", outcome: unknownOutcome("reconcile could not tell.") };

@@ -42,7 +42,10 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
 
 /** A schema as a model is shown it. */
 export function shownSchemaOf(schema: Schema, where: string): Promise<JsonObject> {
-  return named(where, checkSchema(schema).then(() => jsonSchemaOf(schema)));
+  return named(
+    where,
+    checkSchema(schema).then(() => jsonSchemaOf(schema)),
+  );
 }
 
 /** Whether a worker with `own` may take a call that was recorded with `recorded`. A gate that it lacks rules that out. */

@@ -12,7 +12,9 @@ export function installLogger(setting = "INFO"): void {
     level === "DEBUG" || own !== "INFO" || meta?.sdkComponent === "activity";
   Runtime.install({
     logger: new DefaultLogger(level, (entry) => isNews(entry) && process.stderr.write(lineOf(entry))),
-    telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: "ERROR", other: "ERROR" }), forward: {} } },
+    telemetryOptions: {
+      logging: { filter: makeTelemetryFilterString({ core: "ERROR", other: "ERROR" }), forward: {} },
+    },
   });
 }
 

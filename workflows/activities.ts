@@ -21,7 +21,12 @@ export function runActivity<Name extends keyof Activities>(
 }
 
 export function retryPolicyOf({ attempts, delayMs, factor, maxDelayMs }: Retry): RetryPolicy {
-  return { maximumAttempts: attempts, initialInterval: delayMs, backoffCoefficient: factor, maximumInterval: maxDelayMs };
+  return {
+    maximumAttempts: attempts,
+    initialInterval: delayMs,
+    backoffCoefficient: factor,
+    maximumInterval: maxDelayMs,
+  };
 }
 
 /**

@@ -43,6 +43,9 @@ async function resolveOnAnyWorker(task: AgentTask, graceMs: number): Promise<Age
   try {
     return await untilTaken(graceMs, (offer) => runActivity("outlast.agent", task, { ...options, ...offer }));
   } catch (error) {
-    throw new TurnStop("agent_failed", `Agent "${task.agent}" could not be prepared: ${activityFailure(error).message}`);
+    throw new TurnStop(
+      "agent_failed",
+      `Agent "${task.agent}" could not be prepared: ${activityFailure(error).message}`,
+    );
   }
 }

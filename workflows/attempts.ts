@@ -102,7 +102,8 @@ function cancelled({ tool }: KnownCall, { before, scheduled }: Progress): Outcom
 }
 
 async function inSlot<T>(conversation: Conversation, work: () => Promise<T>): Promise<T> {
-  const isFree = (): boolean => !conversation.frozen && conversation.calling < specOf(conversation).limits.parallelCalls;
+  const isFree = (): boolean =>
+    !conversation.frozen && conversation.calling < specOf(conversation).limits.parallelCalls;
   while (!isFree()) await condition(isFree);
   conversation.calling += 1;
   try {

@@ -50,7 +50,9 @@ export async function runCallActivity(
     // Only a timeout shows the last heartbeat. After any other surprise, assume that the effect began.
     const last: Envelope =
       cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails ?? {}) : { mark: markOf(tool.name, task.input) };
-    const made = known.turn.cancelled ? (last.failures ?? before.failures).length + 1 : before.failures.length + attempts;
+    const made = known.turn.cancelled
+      ? (last.failures ?? before.failures).length + 1
+      : before.failures.length + attempts;
     const failures = failuresThrough(made, last.failures ?? before.failures);
     const mark = task.marks ? (last.mark ?? before.mark) : undefined;
     if (runsOnce && mark) return { type: "outcome", outcome: withFailures(unknownOutcome(message), failures), mark };

@@ -57,7 +57,10 @@ async function runWithApproval(conversation: Conversation, known: KnownCall): Pr
   const { outcome } = result as Extract<typeof result, { type: "outcome" }>;
   const input = outcome.input ?? approval.input;
   if (edited === undefined) return mends ? { ...outcome, mends, input } : outcome;
-  return withNote({ ...outcome, input }, `${by} approved it with other arguments: ${clip(JSON.stringify(input), 1000)}`);
+  return withNote(
+    { ...outcome, input },
+    `${by} approved it with other arguments: ${clip(JSON.stringify(input), 1000)}`,
+  );
 }
 
 function unknownTool(call: Call, tools: readonly ToolSpec[]): Outcome {

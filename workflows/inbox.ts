@@ -12,7 +12,10 @@ export function checkMessage(conversation: Conversation, message: Message): void
   const { state } = conversation;
   const name = workflowInfo().workflowId;
   if (!isWellFormed(message)) {
-    throw refusal("invalid_input", `A message is { id, text, actor: { id } }, in at most ${formatBytes(SIZES.message)}.`);
+    throw refusal(
+      "invalid_input",
+      `A message is { id, text, actor: { id } }, in at most ${formatBytes(SIZES.message)}.`,
+    );
   }
   if (state.actor && state.actor.id !== message.actor.id) {
     throw refusal("wrong_actor", `${name} belongs to another actor. Send as that actor, or use a new conversation id.`);

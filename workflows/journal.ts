@@ -16,9 +16,9 @@ export class Journal {
   /** Where this run's own segment starts. */
   readonly from: number;
   readonly earlier: Segment[];
-  /** Every entry from `#heldFrom` on, bar replaced agents. The carried context lets it reach back before `from`. */
+  /** Every entry from `heldFrom` on, bar replaced agents. The carried context lets it reach back before `from`. */
   readonly #held: Entry[];
-  readonly #heldFrom: number;
+  readonly heldFrom: number;
 
   constructor({ context, head, from, earlier }: CarriedJournal) {
     this.head = head;
@@ -26,8 +26,8 @@ export class Journal {
     this.spec = lastOf(context, "agent")?.spec;
     this.from = from;
     this.earlier = earlier;
-    this.#heldFrom = (lastOf(context, "compaction")?.through ?? 0) + 1;
-    this.#held = context.filter(({ seq }) => seq >= this.#heldFrom);
+    this.heldFrom = (lastOf(context, "compaction")?.through ?? 0) + 1;
+    this.#held = context.filter(({ seq }) => seq >= this.heldFrom);
     sink.seed([...context]);
   }
 
@@ -45,7 +45,7 @@ export class Journal {
 
   /** The entries after `seq`, or undefined if this run does not hold them all. */
   after(seq: number): Entry[] | undefined {
-    if (seq + 1 < this.#heldFrom) return undefined;
+    if (seq + 1 < this.heldFrom) return undefined;
     return this.#held.slice(this.#held.findLastIndex((entry) => entry.seq <= seq) + 1);
   }
 

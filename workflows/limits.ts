@@ -18,7 +18,10 @@ export function isPastSteps(conversation: Conversation, step: number): boolean {
 export function stepLimit(conversation: Conversation): TurnStop {
   const { limits, onStepLimit } = specOf(conversation);
   const or = onStepLimit === "error" ? ', or set onStepLimit: "summarize"' : "";
-  return new TurnStop("step_limit", `The turn used its ${limits.steps} steps without an answer. Raise limits.steps${or}.`);
+  return new TurnStop(
+    "step_limit",
+    `The turn used its ${limits.steps} steps without an answer. Raise limits.steps${or}.`,
+  );
 }
 
 export function checkBudgets(conversation: Conversation, turn: Turn): void {

@@ -6,7 +6,8 @@ import { checkBudgets, isPastSteps, spend } from "./limits.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "./state.ts";
 import { activityFailure, TurnStop } from "./stop.ts";
 
-const ANSWER_NOW = "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
+const ANSWER_NOW =
+  "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
 
 /** Gets the next reply into the journal, compacting or moving to a backup model if that is what it takes. */
 export async function askModel(conversation: Conversation, turn: Turn): Promise<EntryOf<"reply">> {
@@ -60,7 +61,8 @@ async function recover(
     throw new TurnStop("context_overflow", `${cause} ${fix}`, { rejected: true });
   }
   if (type === "rejected") throw new TurnStop("model_failed", cause, { rejected: true });
-  if (type === "auth" || turn.model + 1 >= specOf(conversation).models.length) throw new TurnStop("model_failed", cause);
+  if (type === "auth" || turn.model + 1 >= specOf(conversation).models.length)
+    throw new TurnStop("model_failed", cause);
   turn.model += 1;
   await makeRoom(conversation, turn);
 }

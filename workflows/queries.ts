@@ -14,24 +14,30 @@ export function turnStatus({ state, journal }: Conversation, messageId: string):
     const isWaiting = state.turn?.id === messageId || state.inbox.some(({ id }) => id === messageId);
     return isWaiting ? { state: "queued", head: journal.head.seq } : { state: "unknown" };
   }
-  const { from, to } = span;
-  if (to === undefined) return { state: "running", from };
-  const entries = journal.after(from - 1)?.filter(({ seq, turn }, _, all) => seq <= to && turn === all[0]?.turn);
+  const { from, to, joined } = span;
+  if (to === undefined) return { state: "running", from, joined };
+  const entries = journal.after(from - 1)?.filter(({ seq, turn }) => seq <= to && turn === (joined ?? messageId));
   const answer = entries && answerOf(entries);
-  if (!entries || jsonBytes(answer) > SIZES.page) return { state: "ended", from, to };
-  return { state: "ended", from, to, answer, error: lastOf(entries, "turn_end")?.error };
+  if (!entries || jsonBytes(answer) > SIZES.page) return { state: "ended", from, to, joined };
+  return { state: "ended", from, to, joined, answer, error: lastOf(entries, "turn_end")?.error };
 }
 
 export function status(conversation: Conversation): Status {
-  const { turn, inbox } = conversation.state;
-  return { turn: turn?.id ?? inbox[0]?.id, queued: inbox.map(({ id }) => id), requests: openRequests(conversation) };
+  const { actor, turn, inbox } = conversation.state;
+  return {
+    actorId: actor?.id,
+    turn: turn?.id ?? inbox[0]?.id,
+    queued: inbox.map(({ id }) => id),
+    requests: openRequests(conversation),
+  };
 }
 
 export function journalPage(conversation: Conversation, after: number): JournalPage {
   const { state, journal, writing } = conversation;
   const calling = state.turn && conversation.calling > 0 && { turn: state.turn.id, callIds: openCalls(conversation) };
   const entries = journal.after(after);
-  const page = entries ? { entries: pageOf(entries, SIZES.page) } : { entries: [], earlier: journal.earlier };
+  const earlier = { until: journal.heldFrom, segments: journal.earlier };
+  const page = entries ? { entries: pageOf(entries, SIZES.page) } : { entries: [], earlier };
   return { ...page, head: journal.head.seq, writing, calling: calling || undefined };
 }
 

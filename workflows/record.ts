@@ -5,8 +5,8 @@ import type { Entry, EntryBody } from "../core/journal.ts";
 import { COUNTS } from "../core/sizes.ts";
 import type { TurnFailure } from "../core/turn-error.ts";
 import { MEMO_KEY, type Memo, type TurnSpan } from "../core/wire.ts";
-import { openRequests } from "./step.ts";
 import type { Conversation, Queued, State, Turn } from "./state.ts";
+import { openRequests } from "./step.ts";
 
 export const CANCELLED: TurnFailure = { reason: "cancelled", message: "The turn was cancelled." };
 
@@ -21,7 +21,7 @@ export function recordMessage({ state, journal }: Conversation, message: Queued,
     state.toldTimeAt = sentAt;
     state.actor = message.actor;
   }
-  state.recent.push({ key: keyOf(id), from: turn?.from ?? entry.seq });
+  state.recent.push({ key: keyOf(id), from: turn?.from ?? entry.seq, joined: role === "steer" ? turn?.id : undefined });
   // The running turn's messages are never forgotten before it ends.
   const forgettable = state.recent.findIndex(({ to }) => to !== undefined);
   if (state.recent.length > COUNTS.recentMessages && forgettable >= 0) state.recent.splice(forgettable, 1);

@@ -65,13 +65,19 @@ export async function awaitDecision(conversation: Conversation, turn: Turn, requ
 
 export function checkDecision(conversation: Conversation, decision: Updates["decide"]): void {
   if (typeof decision?.by !== "string" || jsonBytes(decision) > SIZES.decision) {
-    throw refusal("invalid_input", `A decision is { requestId, verdict, by }, in at most ${formatBytes(SIZES.decision)}.`);
+    throw refusal(
+      "invalid_input",
+      `A decision is { requestId, verdict, by }, in at most ${formatBytes(SIZES.decision)}.`,
+    );
   }
   const { requestId, verdict, nonce } = decision;
   const earlier = earlierDecision(conversation, requestId);
   if (earlier && nonce !== undefined && earlier.nonce === nonce) return;
   if (earlier) {
-    throw refusal("already_answered", `${requestId} was already ${earlier.decision.verdict}, by ${earlier.decision.by}.`);
+    throw refusal(
+      "already_answered",
+      `${requestId} was already ${earlier.decision.verdict}, by ${earlier.decision.by}.`,
+    );
   }
   const request = openRequests(conversation).find(({ id }) => id === requestId);
   if (!request) throw refusal("not_found", `${workflowInfo().workflowId} has no open request ${requestId}.`);
@@ -112,7 +118,9 @@ async function notify(conversation: Conversation, request: Request): Promise<voi
   conversation.notifying += 1;
   try {
     const result = await CancellationScope.nonCancellable(() =>
-      untilTaken(specOf(conversation).deployGraceMs, (offer) => runActivity("outlast.notify", task, { ...options, ...offer })),
+      untilTaken(specOf(conversation).deployGraceMs, (offer) =>
+        runActivity("outlast.notify", task, { ...options, ...offer }),
+      ),
     );
     if (isHandedBack(result)) log.warn(`onRequest did not run for ${request.id}: ${result.handedBack}`);
   } catch (error) {

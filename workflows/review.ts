@@ -45,7 +45,10 @@ function countBadReply(conversation: Conversation, turn: Turn, { reply, outcomes
   if (turn.badReplies < limits.invalidCalls) return;
   const last = outcomes.at(-1)?.error?.message ?? reply.correction;
   const message = `The model gave ${turn.badReplies} unusable replies in a row (limits.invalidCalls). It was last told: ${last}`;
-  throw new TurnStop(output && outcomes.length === 0 ? "invalid_output" : "invalid_calls", invalidCallsMessage ?? message);
+  throw new TurnStop(
+    output && outcomes.length === 0 ? "invalid_output" : "invalid_calls",
+    invalidCallsMessage ?? message,
+  );
 }
 
 function countRepeat(conversation: Conversation, turn: Turn, { reply, outcomes }: Step): void {
@@ -63,7 +66,10 @@ function countRepeat(conversation: Conversation, turn: Turn, { reply, outcomes }
   const times = turn.repeats + 1;
   if (times >= limit) {
     const calls = [...new Set(outcomes.map(({ tool }) => tool))].join(", ");
-    throw new TurnStop("repeating", `The model called ${calls} ${times} times for the same result (limits.repeatedCalls).`);
+    throw new TurnStop(
+      "repeating",
+      `The model called ${calls} ${times} times for the same result (limits.repeatedCalls).`,
+    );
   }
   if (turn.repeats > 0 && times >= limit - WARNINGS) {
     conversation.journal.append(turn.id, { type: "notice", text: REPEATING });

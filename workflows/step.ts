@@ -21,7 +21,9 @@ export function openCalls(conversation: Conversation): string[] {
   const step = openStep(conversation);
   if (!step) return [];
   const answered = new Set(entriesOf(step.since, "outcome").map(({ callId }) => callId));
-  return callsOf(step.reply).map(({ id }) => id).filter((id) => !answered.has(id));
+  return callsOf(step.reply)
+    .map(({ id }) => id)
+    .filter((id) => !answered.has(id));
 }
 
 export function openRequests(conversation: Conversation): Request[] {

@@ -1,4 +1,4 @@
-import { type Outcome, failure, unknownOutcome, WORKER_LOST } from "../core/outcome.ts";
+import { failure, type Outcome, unknownOutcome, WORKER_LOST } from "../core/outcome.ts";
 import { type Approval, attemptCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
 import { awaitDecision, openRequest, requestFor } from "./requests.ts";

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command, CommandResult } from "../../core/command-tool.ts";
+import { DEFAULTS } from "../../core/defaults.ts";
 import { toMs } from "../../core/duration.ts";
 import { clip } from "../../core/text.ts";
 import type { AnyTool, ToolContext } from "../../core/tool.ts";
@@ -58,7 +59,7 @@ export async function prepare(
   const { isolation, maxMemoryBytes, maxOutputBytes } = command;
   const launch =
     isolation === "none" ? { program: programs[0] } : await sandboxFor(isolation, { programs, env, folder });
-  const deadlineMs = toMs(tool.timeout ?? "60s") + DEADLINE_GRACE_MS;
+  const deadlineMs = toMs(tool.timeout ?? DEFAULTS.tool.timeout) + DEADLINE_GRACE_MS;
   return { ...launch, args, env, stdin, folder, maxMemoryBytes, maxOutputBytes, deadlineMs };
 }
 
