@@ -19,6 +19,7 @@ const EXTENSION = process.platform === "win32" ? ".exe" : "";
 const INSTALL_TIMEOUT_MS = 15 * 60_000;
 
 export type Program = keyof typeof PROGRAMS;
+export const PROGRAM_NAMES = Object.keys(PROGRAMS) as Program[];
 
 /**
  * The path of a program: from its setting (`OUTLAST_TEMPORAL_BIN` and so on), else on PATH, else in Outlast's cache.
