@@ -8,6 +8,7 @@ export default defineConfig({
     typecheck: { enabled: true, include: ["test/**/*.test-d.ts"], tsconfig: "test/tsconfig.json" },
     testTimeout: 60_000,
     hookTimeout: 60_000,
+    expect: { poll: { timeout: 30_000 } },
     // Node loads the built package itself, so tests run what users install.
     server: { deps: { external: [/\/dist\//] } },
     env: {
@@ -15,6 +16,7 @@ export default defineConfig({
       AWS_SECRET_ACCESS_KEY: "test",
       AWS_REGION: "us-east-1",
       AWS_EC2_METADATA_DISABLED: "true",
+      OUTLAST_LOG_LEVEL: "ERROR",
     },
   },
 });

@@ -1,0 +1,84 @@
+import { randomUUID } from "node:crypto";
+import type { AnswerOf } from "../core/answer.ts";
+import type { Config } from "../core/config.ts";
+import { splitWorkflowId, workflowIdOf } from "../core/names.ts";
+import { optionsObject } from "../core/options.ts";
+import type { Actor } from "../core/tool.ts";
+import { type Conversation, conversationAt } from "./conversation.ts";
+import { actorInput, agentInput, checkInput, idInput, invalidInput } from "./input.ts";
+import { type ConversationInfo, type ListOptions, listConversations, listRequests, type OpenRequest } from "./list.ts";
+import type { SendOptions } from "./message.ts";
+import { type PruneOptions, type PruneResult, prune } from "./prune.ts";
+import { hasWorker } from "./rpc.ts";
+import { type ConnectOptions, openSession, type Session } from "./session.ts";
+
+/** Connects to Temporal. Pass the config's type, as `connect<typeof config>()`, to have agents and answers typed. */
+export async function connect<C extends Pick<Config, "agents"> = Config>(
+  options: ConnectOptions = {},
+): Promise<Client<C>> {
+  return clientOf(await openSession(options)) as Client<C>;
+}
+
+export interface Client<C extends Pick<Config, "agents"> = Config> {
+  conversation<Name extends keyof C["agents"] & string>(
+    agent: Name,
+    id: string,
+    options?: ConversationOptions,
+  ): Conversation<AnswerOf<C["agents"][Name]>>;
+  /** For a workflow id from `list()`, `requests()` or `onRequest`. */
+  conversationOf(workflowId: string, options?: ConversationOptions): Conversation;
+  /** One turn, after which the workflow completes. */
+  run<Name extends keyof C["agents"] & string>(
+    agent: Name,
+    text: string,
+    options?: RunOptions,
+  ): Promise<AnswerOf<C["agents"][Name]>>;
+  /** This task queue's conversations. Temporal's list lags by a moment. */
+  list(options?: ListOptions): Promise<ConversationInfo[]>;
+  /** The open requests of all those conversations. */
+  requests(): Promise<OpenRequest[]>;
+  /** Removes the blobs of conversations that Temporal no longer has. */
+  prune(options?: PruneOptions): Promise<PruneResult>;
+  /** Whether a worker has polled the task queue within about a minute. */
+  hasWorker(): Promise<boolean>;
+  /** Stops every wait of this client. The conversations go on. */
+  close(): Promise<void>;
+}
+
+export interface ConversationOptions {
+  /** A conversation belongs to the actor of its first message. Default `{ id: "anonymous" }`. */
+  actor?: Actor | undefined;
+}
+
+export interface RunOptions extends ConversationOptions, Pick<SendOptions, "attachments"> {
+  /** Running an id again joins the same run. Default: a random id. */
+  id?: string | undefined;
+}
+
+const ANONYMOUS: Actor = { id: "anonymous" };
+const RUN_MESSAGE_ID = "run";
+const conversationInput = optionsObject({ actor: actorInput.optional() });
+
+function clientOf(session: Session): Client {
+  function open(agent: string, id: string, options: ConversationOptions, single?: true): Conversation {
+    const workflowId = workflowIdOf(checkInput(agentInput, agent, "agent"), checkInput(idInput, id, "id"));
+    const { actor = ANONYMOUS } = checkInput(conversationInput, options, "options");
+    return conversationAt({ session, workflowId }, { agent, single }, actor);
+  }
+
+  return {
+    conversation: (agent, id, options = {}) => open(agent, id, options) as never,
+    conversationOf(workflowId, options = {}) {
+      const { agent, id } = splitWorkflowId(String(workflowId));
+      if (!id) throw invalidInput(`${JSON.stringify(workflowId)} is not a workflow id, which is <agent>/<id>.`);
+      return open(agent, id, options);
+    },
+    run: async (agent, text, { id = randomUUID(), attachments, ...options } = {}) =>
+      open(agent, id, options, true).ask(text, { messageId: RUN_MESSAGE_ID, attachments }) as never,
+    list: (options = {}) => listConversations(session, options),
+    requests: () => listRequests(session),
+    prune: (options = {}) => prune(session, options),
+    hasWorker: () => hasWorker(session),
+    close: () => session.close(),
+  };
+}

@@ -1,0 +1,64 @@
+import { Deadline } from "../core/abort.ts";
+import { ConversationError } from "../core/errors.ts";
+import type { Signals, Status } from "../core/wire.ts";
+import { isNotFound, noConversation } from "./failures.ts";
+import { type Address, withLink } from "./link.ts";
+import { inTime, request } from "./rpc.ts";
+
+export function statusOf(address: Address): Promise<Status> {
+  return withLink(address, (link) => inTime(address.session, (signal) => link.query("status", {}, { signal })));
+}
+
+export async function cancelTurn(address: Address, messageId: string): Promise<void> {
+  await signalIfOpen(address, "cancel", { messageId });
+}
+
+/** The turn is named first, so that a cancel which arrives late cannot hit the next one. */
+export async function cancelRunningTurn(address: Address): Promise<void> {
+  const { turn } = await statusOf(address);
+  if (turn !== undefined) await cancelTurn(address, turn);
+}
+
+export async function endConversation(address: Address): Promise<void> {
+  if (!(await signalIfOpen(address, "end", {}))) return;
+  await withLink(address, async ({ watcher, session }) => {
+    const life = new Deadline(session.closing);
+    // The turns that are left may take long, so the only wait with a limit is the one for a sign of a worker.
+    statusOf(address).catch((error: unknown) => life.abort(error));
+    await life.run(async (signal) => {
+      while (!watcher.closed) await watcher.wait(watcher.milestones, watcher.milestones.count, signal);
+    });
+  });
+}
+
+/** Whether Temporal has the conversation, open or closed. */
+export async function exists({ session, workflowId }: Address): Promise<boolean> {
+  const handle = session.temporal.workflow.getHandle(workflowId);
+  return unlessNotFound(request(session, () => handle.describe()));
+}
+
+export function hasEnded({ workflowId }: Address, fix: string, messageId?: string): ConversationError {
+  return new ConversationError("ended", `${workflowId} has ended. ${fix}`, { messageId });
+}
+
+async function signalIfOpen<Name extends keyof Signals>(
+  address: Address,
+  name: Name,
+  input: Signals[Name],
+): Promise<boolean> {
+  const { session, workflowId } = address;
+  const handle = session.temporal.workflow.getHandle(workflowId);
+  if (await unlessNotFound(request(session, () => handle.signal(name, input)))) return true;
+  if (await exists(address)) return false;
+  throw noConversation(workflowId);
+}
+
+async function unlessNotFound(work: Promise<unknown>): Promise<boolean> {
+  try {
+    await work;
+    return true;
+  } catch (error) {
+    if (isNotFound(error)) return false;
+    throw error;
+  }
+}

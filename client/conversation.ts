@@ -1,0 +1,93 @@
+import type { Answer } from "../core/answer.ts";
+import { ConversationError } from "../core/errors.ts";
+import type { ConversationEvent, DurableEvent } from "../core/events.ts";
+import type { Json } from "../core/json.ts";
+import { countOption, optionsObject } from "../core/options.ts";
+import type { Request } from "../core/request.ts";
+import type { Actor } from "../core/tool.ts";
+import { cancelRunningTurn, endConversation, statusOf } from "./control.ts";
+import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
+import { EVERYTHING, type FollowOptions, follow } from "./follow.ts";
+import { checkInput, cursorInput, idInput } from "./input.ts";
+import { type Address, withLink } from "./link.ts";
+import { messageOf, type SendOptions } from "./message.ts";
+import { readResult } from "./result.ts";
+import { type Opening, sendMessage } from "./send.ts";
+import { readTranscript } from "./transcript.ts";
+import { type Turn, turnOf } from "./turn.ts";
+
+/** A handle on one conversation. It holds no state, and the first message starts the workflow. */
+export interface Conversation<A = Answer> {
+  /** `<agent>/<id>`. */
+  readonly workflowId: string;
+  /** Sends a message and waits for its answer. */
+  ask(text: string, options?: SendOptions): Promise<A>;
+  /** Resolves once the message is durable. */
+  send(text: string, options?: SendOptions): Promise<Turn<A>>;
+  /** The turn of a message that was sent earlier, by any process. */
+  turn(messageId: string): Turn<A>;
+  /** Everything that has happened and will, until the conversation ends. */
+  events(options?: FollowOptions): AsyncGenerator<ConversationEvent, void>;
+  /** The durable events so far, those that compaction took from the model included. */
+  transcript(options?: TranscriptOptions): Promise<DurableEvent[]>;
+  /** What a call's tool returned, before `toModel`. Without storage, a result that was cut stays cut. */
+  result(callId: string): Promise<Json>;
+  requests(): Promise<Request[]>;
+  approve(requestId: string, approval: Approval): Promise<void>;
+  deny(requestId: string, denial: Denial): Promise<void>;
+  /** Says what became of a call whose unknown outcome is held. */
+  settle(requestId: string, settlement: Settlement): Promise<void>;
+  /** Stops the running turn. Queued messages go on. */
+  cancel(): Promise<void>;
+  /** Takes no more messages, denies open requests, and resolves once the turns that were accepted have ended. */
+  end(): Promise<void>;
+}
+
+export interface TranscriptOptions {
+  /** The cursor of the last event of the page before. */
+  after?: string | undefined;
+  /** Events in this page. Default: all. */
+  limit?: number | undefined;
+}
+
+const transcriptInput = optionsObject({ after: cursorInput, limit: countOption.optional() });
+
+export function conversationAt(address: Address, opening: Opening, actor: Actor): Conversation {
+  const send: Conversation["send"] = (text, options = {}) =>
+    withLink(address, (link) =>
+      link.inOrder(async () => {
+        const message = await messageOf(address, { text, actor, options });
+        await sendMessage(link, opening, message);
+        return turnOf(address, message.id);
+      }),
+    );
+
+  return {
+    workflowId: address.workflowId,
+    send,
+    ask: async (text, options) => (await send(text, options)).answer(),
+    turn: (messageId) => turnOf(address, checkInput(idInput, messageId, "messageId")),
+    events: (options = {}) => follow(address, options, async () => EVERYTHING),
+    async transcript(options = {}) {
+      const { after, limit = Infinity } = checkInput(transcriptInput, options, "transcript");
+      return withLink(address, (link) => readTranscript(link, after, limit));
+    },
+    result: (callId) => withLink(address, (link) => readResult(link, callId)),
+    requests: () => openRequestsOf(address),
+    approve: (requestId, approval) => decide(address, { requestId, verdict: "approved" }, approval),
+    deny: (requestId, denial) => decide(address, { requestId, verdict: "denied" }, denial),
+    settle: (requestId, settlement) => decide(address, { requestId, verdict: "settled" }, settlement),
+    cancel: () => cancelRunningTurn(address),
+    end: () => endConversation(address),
+  };
+}
+
+/** A conversation that has not begun has none. */
+export async function openRequestsOf(address: Address): Promise<Request[]> {
+  try {
+    return (await statusOf(address)).requests;
+  } catch (error) {
+    if (error instanceof ConversationError && error.code === "not_found") return [];
+    throw error;
+  }
+}

@@ -1,0 +1,79 @@
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import { ConversationError, UnavailableError } from "../core/errors.ts";
+import { type Json, jsonBytes } from "../core/json.ts";
+import { optionsObject } from "../core/options.ts";
+import type { Decision } from "../core/request.ts";
+import { SIZES } from "../core/sizes.ts";
+import { formatBytes } from "../core/text.ts";
+import type { Updates } from "../core/wire.ts";
+import { exists, hasEnded } from "./control.ts";
+import { isNotFound, noConversation, refusalIn } from "./failures.ts";
+import { checkInput, idInput, invalidInput } from "./input.ts";
+import { type Address, withLink } from "./link.ts";
+import { request } from "./rpc.ts";
+
+export interface Denial {
+  /** Who decided. It is recorded, and the model reads it. */
+  by: string;
+  reason?: string | undefined;
+}
+
+export interface Approval extends Denial {
+  /** Runs the call with these arguments instead. They pass the schema and the tool's `check` again. */
+  input?: Json | undefined;
+}
+
+export interface Settlement extends Denial {
+  /** Whether the effect took place. */
+  happened: boolean;
+  /** What the call would have returned. */
+  result?: Json | undefined;
+}
+
+const who = { by: idInput, reason: z.string().max(2000).optional() };
+
+const INPUTS = {
+  approved: { method: "approve", schema: optionsObject({ ...who, input: z.json().optional() }) },
+  denied: { method: "deny", schema: optionsObject(who) },
+  settled: {
+    method: "settle",
+    schema: optionsObject({ ...who, happened: z.boolean(), result: z.json().optional() }).refine(
+      ({ happened, result }) => happened || result === undefined,
+      "a call that did not happen has no result",
+    ),
+  },
+};
+
+/** Answers a request, once. Of two decisions that race, the loser gets `already_answered`. */
+export async function decide(
+  address: Address,
+  { requestId, verdict }: { requestId: string; verdict: keyof typeof INPUTS },
+  options: Denial,
+): Promise<void> {
+  const { session, workflowId } = address;
+  const { method, schema } = INPUTS[verdict];
+  checkInput(idInput, requestId, `${method}: the request's id`);
+  const details = checkInput<Omit<Decision, "requestId" | "verdict">>(schema, options, method);
+  const decision: Updates["decide"] = { ...details, requestId, verdict, nonce: randomUUID() };
+  if (jsonBytes(decision) > SIZES.decision) {
+    throw invalidInput(
+      `The decision has ${formatBytes(jsonBytes(decision))}, and the limit is ${formatBytes(SIZES.decision)}.`,
+    );
+  }
+  const update = () => session.temporal.workflow.getHandle(workflowId).executeUpdate("decide", { args: [decision] });
+  try {
+    await withLink(address, (link) => link.inOrder(() => request(session, update)));
+  } catch (error) {
+    throw await explain(address, error);
+  }
+}
+
+async function explain(address: Address, error: unknown): Promise<unknown> {
+  if (isNotFound(error)) {
+    return (await exists(address)) ? hasEnded(address, "It has no open requests.") : noConversation(address.workflowId);
+  }
+  if (!(error instanceof UnavailableError)) return refusalIn(error) ?? error;
+  const advice = "The decision may still arrive: see whether the request is open before deciding again.";
+  return new ConversationError("unconfirmed", `${error.message} ${advice}`, { cause: error });
+}

@@ -1,0 +1,47 @@
+import {
+  ApplicationFailure,
+  isGrpcServiceError,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+} from "@temporalio/client";
+import { isTimeout } from "../core/abort.ts";
+import { ConversationError, type ConversationErrorCode } from "../core/errors.ts";
+
+const NOT_FOUND = 5;
+/** Cancelled, unknown, deadline exceeded, resource exhausted, failed precondition, aborted, internal, unavailable. */
+const PASSING = [1, 2, 4, 8, 9, 10, 13, 14];
+const REFUSALS: readonly string[] = [
+  "invalid_input",
+  "not_found",
+  "ended",
+  "inbox_full",
+  "wrong_actor",
+  "already_answered",
+] satisfies ConversationErrorCode[];
+
+/** Whether asking again may work: the server or a worker is away or busy, or the run was just rolling over. */
+export function isPassing(error: unknown): boolean {
+  return isTimeout(error) || PASSING.includes(grpcCodeOf(error) ?? 0);
+}
+
+/** Temporal says the same of a workflow that never was and, to a signal or an update, of one that has closed. */
+export function isNotFound(error: unknown): boolean {
+  return error instanceof WorkflowNotFoundError || grpcCodeOf(error) === NOT_FOUND;
+}
+
+export function noConversation(workflowId: string): ConversationError {
+  const why = "It has had no message yet, or Temporal's retention has passed.";
+  return new ConversationError("not_found", `There is no conversation ${JSON.stringify(workflowId)}. ${why}`);
+}
+
+/** What the workflow said, if it refused an update. */
+export function refusalIn(error: unknown, messageId?: string): ConversationError | undefined {
+  const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
+  if (!(cause instanceof ApplicationFailure) || !REFUSALS.includes(cause.type ?? "")) return undefined;
+  return new ConversationError(cause.type as ConversationErrorCode, cause.message, { messageId });
+}
+
+function grpcCodeOf(error: unknown): number | undefined {
+  if (isGrpcServiceError(error)) return error.code;
+  return error instanceof Error ? grpcCodeOf(error.cause) : undefined;
+}

@@ -1,0 +1,22 @@
+export type { Answer, AnswerOf } from "../core/answer.ts";
+export { type Attachment, attachment } from "../core/attachment.ts";
+export {
+  ConfigError,
+  ConversationError,
+  type ConversationErrorCode,
+  OutlastError,
+  UnavailableError,
+} from "../core/errors.ts";
+export type { ConversationEvent, DurableEvent, LiveEvent } from "../core/events.ts";
+export type { Request } from "../core/request.ts";
+export type { Actor } from "../core/tool.ts";
+export { TurnError, type TurnErrorReason } from "../core/turn-error.ts";
+export { type Client, type ConversationOptions, connect, type RunOptions } from "./client.ts";
+export type { Conversation, TranscriptOptions } from "./conversation.ts";
+export type { Approval, Denial, Settlement } from "./decide.ts";
+export type { FollowOptions } from "./follow.ts";
+export type { ConversationInfo, ListOptions, OpenRequest } from "./list.ts";
+export type { SendOptions } from "./message.ts";
+export type { PruneOptions, PruneResult } from "./prune.ts";
+export type { ConnectOptions } from "./session.ts";
+export type { Turn } from "./turn.ts";

@@ -1,0 +1,97 @@
+import { setMaxListeners } from "node:events";
+import { Deadline, untilAborted } from "../core/abort.ts";
+import type { Queries } from "../core/wire.ts";
+import { isNotFound, noConversation } from "./failures.ts";
+import type { Feed } from "./feed.ts";
+import { patiently, rpc } from "./rpc.ts";
+import type { Session } from "./session.ts";
+import { Watcher } from "./watcher.ts";
+
+/** A conversation, wherever its runs are. */
+export interface Address {
+  session: Session;
+  workflowId: string;
+}
+
+export async function withLink<T>(address: Address, use: (link: Link) => Promise<T>): Promise<T> {
+  const link = Link.acquire(address);
+  try {
+    return await use(link);
+  } finally {
+    link.release();
+  }
+}
+
+/** What all callers in a process share for one conversation, for as long as any of them uses it. */
+export class Link implements Address {
+  readonly session: Session;
+  readonly workflowId: string;
+  feed: Feed | undefined;
+  readonly #life: Deadline;
+  readonly #unsent = new Map<string, Promise<unknown>>();
+  #queries: Promise<unknown> = Promise.resolve();
+  #updates: Promise<unknown> = Promise.resolve();
+  #watcher: Watcher | undefined;
+  #users = 0;
+
+  static acquire({ session, workflowId }: Address): Link {
+    const link = session.links.get(workflowId) ?? new Link(session, workflowId);
+    session.links.set(workflowId, link);
+    link.#users += 1;
+    return link;
+  }
+
+  private constructor(session: Session, workflowId: string) {
+    this.session = session;
+    this.workflowId = workflowId;
+    this.#life = new Deadline(session.closing);
+    setMaxListeners(0, this.#life.signal);
+  }
+
+  release(): void {
+    this.#users -= 1;
+    if (this.#users > 0) return;
+    this.session.links.delete(this.workflowId);
+    this.#life.abort(new Error("Nobody is waiting."));
+    this.#life.clear();
+  }
+
+  get watcher(): Watcher {
+    this.#watcher ??= new Watcher(this, this.#life.signal);
+    return this.#watcher;
+  }
+
+  /** Asks the newest run, or the given one, through any outage. */
+  query<Name extends keyof Queries>(
+    name: Name,
+    input: Parameters<Queries[Name]>[0],
+    { signal, runId }: { signal: AbortSignal; runId?: string },
+  ): Promise<ReturnType<Queries[Name]>> {
+    const answer = patiently(signal, () => untilAborted(signal, this.#enqueue(name, input, runId)));
+    return answer.catch((error: unknown) => {
+      throw isNotFound(error) ? noConversation(this.workflowId) : error;
+    }) as Promise<ReturnType<Queries[Name]>>;
+  }
+
+  /** Updates go one at a time, so they arrive in the order they were made, and never meet Temporal's limit of ten. */
+  inOrder<T>(update: () => Promise<T>): Promise<T> {
+    const done = this.#updates.then(update);
+    this.#updates = done.catch(() => {});
+    return done;
+  }
+
+  /** Temporal buffers one query for a busy run. Equal ones share an answer, but only one asked after they all were. */
+  #enqueue(name: string, input: unknown, runId: string | undefined): Promise<unknown> {
+    const key = JSON.stringify([name, input, runId]);
+    const waiting = this.#unsent.get(key);
+    if (waiting) return waiting;
+    const answer = this.#queries.then(() => {
+      this.#unsent.delete(key);
+      const handle = this.session.temporal.workflow.getHandle(this.workflowId, runId);
+      return rpc(this.session, this.#life.signal, () => handle.query(name, input));
+    });
+    this.#unsent.set(key, answer);
+    this.#queries = answer.catch(() => {});
+    return answer;
+  }
+}

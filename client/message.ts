@@ -1,0 +1,76 @@
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import { type Attachment, isAttachment, MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES } from "../core/attachment.ts";
+import { jsonBytes } from "../core/json.ts";
+import { optionsObject } from "../core/options.ts";
+import { SIZES } from "../core/sizes.ts";
+import { formatBytes } from "../core/text.ts";
+import type { Actor } from "../core/tool.ts";
+import type { Message, WhenBusy } from "../core/wire.ts";
+import { attachmentName, attachmentProblem, storeAttachment } from "../stores/attachments.ts";
+import { checkInput, idInput, invalidInput } from "./input.ts";
+import type { Address } from "./link.ts";
+
+export interface SendOptions {
+  /** Sending an id again gives the same turn, never a second one. Default: a random id. */
+  messageId?: string | undefined;
+  /** While a turn runs: wait for it, join it at its next step, or cancel it and go next. Default `"queue"`. */
+  whenBusy?: WhenBusy | undefined;
+  attachments?: readonly Attachment[] | undefined;
+}
+
+const sendInput = optionsObject({
+  messageId: idInput.optional(),
+  whenBusy: z.enum(["queue", "steer", "interrupt"]).optional(),
+  attachments: z.array(z.custom<Attachment>(isAttachment, "expected attachment({ data, mediaType })")).optional(),
+});
+
+/** Checks a message against every limit, since one that Temporal finds too large would stall its conversation. */
+export async function messageOf(
+  { session, workflowId }: Address,
+  { text, actor, options }: { text: string; actor: Actor; options: SendOptions },
+): Promise<Message> {
+  const {
+    messageId = randomUUID(),
+    whenBusy = "queue",
+    attachments: files = [],
+  } = checkInput(sendInput, options, "send");
+  checkText(text, files);
+  checkFiles(files);
+  const home = { blobs: session.stores.blobs, workflowId };
+  const attachments = await Promise.all(files.map((file) => storeAttachment(file, home)));
+  const message: Message = { id: messageId, text: text.toWellFormed(), actor, whenBusy };
+  if (attachments.length > 0) message.attachments = attachments;
+  if (jsonBytes(message) <= SIZES.message) return message;
+  const size = `${formatBytes(jsonBytes(message))} with its attachments, and the limit is ${formatBytes(SIZES.message)}`;
+  throw invalidInput(
+    `The message takes ${size}. Set OUTLAST_STORAGE, for the client and the workers, to send larger files.`,
+  );
+}
+
+function checkText(text: unknown, files: readonly Attachment[]): void {
+  if (typeof text !== "string")
+    throw invalidInput(`A message is a string, not ${text === null ? "null" : typeof text}.`);
+  if (text.trim() === "" && files.length === 0)
+    throw invalidInput("The message is empty. Send some text, or an attachment.");
+  if (jsonBytes(text) <= SIZES.text) return;
+  const size = `${formatBytes(jsonBytes(text))}, and the limit is ${formatBytes(SIZES.text)}`;
+  throw invalidInput(`The message is too large: it has ${size}. Shorten it, or attach it as a document.`);
+}
+
+function checkFiles(files: readonly Attachment[]): void {
+  for (const file of files) {
+    const problem = attachmentProblem(file);
+    if (problem)
+      throw invalidInput(`The attachment ${JSON.stringify(attachmentName(file))} cannot be sent: ${problem}.`);
+  }
+  for (const [kind, { count }] of Object.entries(MEDIA_LIMITS)) {
+    const sent = files.filter(({ mediaType }) => mediaKind(mediaType) === kind).length;
+    if (sent > count)
+      throw invalidInput(`The message has ${sent} ${kind}s, and the limit is ${count}. Send fewer at once.`);
+  }
+  const bytes = files.reduce((sum, { data }) => sum + data.length, 0);
+  if (bytes <= REQUEST_FILE_BYTES) return;
+  const size = `${formatBytes(bytes)} together, and the limit is ${formatBytes(REQUEST_FILE_BYTES)}`;
+  throw invalidInput(`The attachments have ${size}. Send fewer at once.`);
+}

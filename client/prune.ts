@@ -1,0 +1,33 @@
+import { z } from "zod";
+import { type Duration, isDuration, toMs } from "../core/duration.ts";
+import { ConfigError } from "../core/errors.ts";
+import { optionsObject } from "../core/options.ts";
+import { type PruneResult, pruneBlobs } from "../stores/index.ts";
+import { exists } from "./control.ts";
+import { checkInput } from "./input.ts";
+import type { Session } from "./session.ts";
+
+export type { PruneResult };
+
+export interface PruneOptions {
+  /** Spares a conversation with a newer write, since a client uploads before its workflow starts. Default `"1d"`. */
+  olderThan?: Duration | undefined;
+  dryRun?: boolean | undefined;
+}
+
+const pruneInput = optionsObject({
+  olderThan: z.custom<Duration>(isDuration, 'expected a duration with a unit, like "12h"').optional(),
+  dryRun: z.boolean().optional(),
+});
+
+export async function prune(session: Session, options: PruneOptions): Promise<PruneResult> {
+  const { olderThan = "1d", dryRun } = checkInput(pruneInput, options, "prune");
+  const { blobs } = session.stores;
+  if (!blobs)
+    throw new ConfigError("There is no storage to prune. Set OUTLAST_STORAGE to the workers' folder or bucket.");
+  return pruneBlobs(blobs, {
+    olderThanMs: toMs(olderThan),
+    dryRun,
+    exists: (workflowId) => exists({ session, workflowId }),
+  });
+}

@@ -1,0 +1,31 @@
+import { ConversationError } from "../core/errors.ts";
+import type { EntryOf } from "../core/journal.ts";
+import type { Json } from "../core/json.ts";
+import { seqOfCallId } from "../core/names.ts";
+import { invalidInput } from "./input.ts";
+import type { Link } from "./link.ts";
+import { entriesAfter } from "./transcript.ts";
+
+/** What a call's tool returned, before `toModel` or a cut. */
+export async function readResult(link: Link, callId: string): Promise<Json> {
+  const seq = seqOfCallId(callId);
+  if (seq === undefined)
+    throw invalidInput(`${JSON.stringify(callId)} is not a call's id. Take one from answer.calls.`);
+  for await (const entry of entriesAfter(link, seq)) {
+    if (entry.type === "outcome" && entry.callId === callId) return wholeOf(link, entry);
+    if (entry.type === "turn_end" && !entry.withdrawn) break;
+  }
+  throw new ConversationError("not_found", `${link.workflowId} has no finished call ${callId}.`);
+}
+
+async function wholeOf({ session, workflowId }: Link, outcome: EntryOf<"outcome">): Promise<Json> {
+  const { callId, status, whole, result = null } = outcome;
+  if (status !== "ok") throw new ConversationError("not_found", `${callId} has no result: it ended as ${status}.`);
+  if (!whole || "json" in whole) return whole ? whole.json : result;
+  const bytes = await session.stores.blobs?.get(workflowId, whole.blob);
+  if (bytes) return JSON.parse(new TextDecoder().decode(bytes)) as Json;
+  throw new ConversationError(
+    "not_found",
+    `The result of ${callId} is in storage. Give the client the workers' OUTLAST_STORAGE.`,
+  );
+}

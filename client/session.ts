@@ -1,0 +1,96 @@
+import { setMaxListeners } from "node:events";
+import { Connection, Client as Temporal } from "@temporalio/client";
+import { LRUCache } from "lru-cache";
+import { type Duration, toMs } from "../core/duration.ts";
+import { ConfigError, OutlastError, UnavailableError } from "../core/errors.ts";
+import { timeoutOption } from "../core/options.ts";
+import {
+  checkSettings,
+  noNamespaceMessage,
+  type ResolvedSettings,
+  resolveSettings,
+  type Settings,
+  unreachableMessage,
+} from "../core/settings.ts";
+import { openStores, type Stores } from "../stores/index.ts";
+import { isNotFound } from "./failures.ts";
+import type { Link } from "./link.ts";
+
+export interface ConnectOptions extends Settings {
+  /** How long a send, a decision or a read waits for Temporal and a worker. It never limits a turn. Default `"15s"`. */
+  timeout?: Duration;
+}
+
+/** What everything made from one `connect` shares. */
+export interface Session {
+  settings: ResolvedSettings;
+  timeoutMs: number;
+  temporal: Temporal;
+  stores: Stores;
+  /** Aborts when the client is closed. */
+  closing: AbortSignal;
+  /** The conversations in use. */
+  links: Map<string, Link>;
+  /** How far each recent conversation's history has been watched, so that the next turn need not read it again. */
+  watched: LRUCache<string, Uint8Array>;
+  close(): Promise<void>;
+}
+
+const CONNECT_MS = 5000;
+const CHANNEL = {
+  "grpc.max_receive_message_length": 64 * 1024 * 1024,
+  // gRPC's own default lets a client sleep for two minutes after the server is back.
+  "grpc.max_reconnect_backoff_ms": 2000,
+};
+
+export async function openSession(options: ConnectOptions): Promise<Session> {
+  checkSettings(options, { timeout: timeoutOption.optional() }, "connect");
+  const settings = resolveSettings(options, process.env);
+  const connection = await openConnection(settings);
+  try {
+    await checkNamespace(connection, settings);
+    const stores = await openStores(settings);
+    const controller = new AbortController();
+    setMaxListeners(0, controller.signal);
+    return {
+      settings,
+      stores,
+      timeoutMs: toMs(options.timeout ?? "15s"),
+      temporal: new Temporal({ connection, namespace: settings.namespace, dataConverter: stores.dataConverter }),
+      closing: controller.signal,
+      links: new Map(),
+      watched: new LRUCache({ max: 10_000 }),
+      async close() {
+        if (controller.signal.aborted) return;
+        controller.abort(
+          new OutlastError("The client is closed. Its conversations go on: connect again to reach them."),
+        );
+        await Promise.all([connection.close(), stores.close()]);
+      },
+    };
+  } catch (error) {
+    await connection.close();
+    throw error;
+  }
+}
+
+async function openConnection(settings: ResolvedSettings): Promise<Connection> {
+  let connection: Connection | undefined;
+  try {
+    connection = Connection.lazy({ address: settings.address, connectTimeout: CONNECT_MS, channelArgs: CHANNEL });
+    await connection.ensureConnected();
+    return connection;
+  } catch (cause) {
+    await connection?.close();
+    throw new UnavailableError(unreachableMessage(settings), { cause });
+  }
+}
+
+async function checkNamespace(connection: Connection, settings: ResolvedSettings): Promise<void> {
+  const { namespace } = settings;
+  await connection
+    .withDeadline(Date.now() + CONNECT_MS, () => connection.workflowService.describeNamespace({ namespace }))
+    .catch((error: unknown) => {
+      if (isNotFound(error)) throw new ConfigError(noNamespaceMessage(settings));
+    });
+}

@@ -1,0 +1,47 @@
+import { type Cursor, type DurableEvent, eventsOf, formatCursor } from "../core/events.ts";
+import type { Entry } from "../core/journal.ts";
+import { invalidInput } from "./input.ts";
+import { type Gap, readPage } from "./journal.ts";
+import type { Link } from "./link.ts";
+import { inTime } from "./rpc.ts";
+
+/** The durable events so far, or the first `limit` after a cursor. */
+export async function readTranscript(link: Link, cursor: Cursor | undefined, limit: number): Promise<DurableEvent[]> {
+  const events: DurableEvent[] = [];
+  for await (const entry of entriesAfter(link, seqBefore(cursor))) {
+    events.push(...durableEvents(entry, cursor));
+    if (events.length >= limit) break;
+  }
+  return events.slice(0, limit);
+}
+
+/** The entries that there are now. Each page has the client's timeout to itself. */
+export async function* entriesAfter(link: Link, after: number): AsyncGenerator<Entry | Gap> {
+  for (let [seq, end] = [after, Infinity]; seq < end; ) {
+    const page = await inTime(link.session, (signal) => readPage(link, seq, signal));
+    if (after > 0 && after >= page.head) throw cursorAhead(link);
+    yield* page.entries;
+    end = Math.min(end, page.head);
+    seq = page.entries.at(-1)?.seq ?? end;
+  }
+}
+
+/** A cursor may point into the middle of an entry's events, so that entry is read again. */
+export function seqBefore(cursor: Cursor | undefined): number {
+  return Math.max(0, (cursor?.seq ?? 0) - 1);
+}
+
+export function durableEvents(entry: Entry | Gap, cursor: Cursor | undefined): DurableEvent[] {
+  const events = entry.type === "gap" ? [gapEvent(entry)] : eventsOf(entry);
+  return entry.seq === cursor?.seq ? events.slice(cursor.index + 1) : events;
+}
+
+export function cursorAhead({ workflowId }: Link): Error {
+  return invalidInput(
+    `That cursor is past the end of ${workflowId}. It is another conversation's, or from before a reset.`,
+  );
+}
+
+function gapEvent({ seq, entries }: Gap): DurableEvent {
+  return { type: "gap", entries, turn: "", cursor: formatCursor({ seq, index: 0 }), at: new Date().toISOString() };
+}

@@ -1,0 +1,95 @@
+import type { LiveEvent } from "../core/events.ts";
+import { type Entry, textOf } from "../core/journal.ts";
+import type { FailedAttempt } from "../core/outcome.ts";
+import type { Live } from "./live.ts";
+
+interface Shown {
+  turn: string;
+  step: number;
+  text: string;
+  reasoning: string;
+}
+
+interface ShownCall {
+  turn: string;
+  callId: string;
+  tool: string;
+}
+
+/** What one follower has been shown that is not durable yet. Its live events are the difference to what is so now. */
+export class View {
+  #shown: Shown | undefined;
+  /** A follower that resumes from a cursor may still hold text from before. */
+  #mayHoldText: boolean;
+  readonly #calls = new Map<string, { retried: number; progress?: string }>();
+
+  constructor({ resumed }: { resumed: boolean }) {
+    this.#mayHoldText = resumed;
+  }
+
+  /** The events that go ahead of an entry's own, so that the live ones add up to it whatever was missed. */
+  before(entry: Entry): LiveEvent[] {
+    if (entry.type === "outcome") {
+      const { failures = [], attempts = 0 } = entry;
+      const events = this.#retries(
+        entry,
+        failures.filter(({ attempt }) => attempt < attempts),
+      );
+      this.#calls.delete(entry.callId);
+      return events;
+    }
+    if (entry.type === "message" && entry.role === "request") this.#mayHoldText = false;
+    if (entry.type !== "reply" && (entry.type !== "turn_end" || entry.withdrawn)) return [];
+    const events =
+      entry.type === "reply"
+        ? this.#show({ turn: entry.turn, step: entry.step, text: textOf(entry), reasoning: textOf(entry, "reasoning") })
+        : this.#show({ turn: entry.turn, step: this.#shown?.step ?? entry.steps + 1, text: "", reasoning: "" });
+    this.#shown = undefined;
+    this.#mayHoldText = false;
+    return events;
+  }
+
+  /** For a follower that has every entry so far. */
+  now({ draft, calls, running: { writing, calling } }: Live): LiveEvent[] {
+    const events: LiveEvent[] = [];
+    if (draft && draft.origin.at === writing) {
+      const { turn, step } = draft.origin;
+      events.push(...this.#show({ turn, step, text: draft.text.known, reasoning: draft.reasoning.known }));
+    }
+    for (const [callId, { tool, failures = [], progress }] of calls) {
+      if (!calling?.callIds.includes(callId)) continue;
+      const call = { turn: calling.turn, callId, tool };
+      events.push(...this.#retries(call, failures), ...this.#progress(call, progress));
+    }
+    return events;
+  }
+
+  #show(now: Shown): LiveEvent[] {
+    const { turn, step } = now;
+    const shown = this.#shown ?? { text: "", reasoning: "" };
+    const goesOn = !this.#mayHoldText && now.text.startsWith(shown.text) && now.reasoning.startsWith(shown.reasoning);
+    const reasoning = now.reasoning.slice(goesOn ? shown.reasoning.length : 0);
+    const text = now.text.slice(goesOn ? shown.text.length : 0);
+    this.#shown = now;
+    this.#mayHoldText = false;
+    return [
+      ...(goesOn ? [] : [{ type: "text_reset" as const, turn, step }]),
+      ...(reasoning ? [{ type: "reasoning_delta" as const, turn, step, text: reasoning }] : []),
+      ...(text ? [{ type: "text_delta" as const, turn, step, text }] : []),
+    ];
+  }
+
+  #retries({ turn, callId, tool }: ShownCall, failures: readonly FailedAttempt[]): LiveEvent[] {
+    const shown = this.#calls.get(callId) ?? { retried: 0 };
+    const fresh = failures.filter(({ attempt }) => attempt > shown.retried);
+    this.#calls.set(callId, { ...shown, retried: fresh.at(-1)?.attempt ?? shown.retried });
+    return fresh.map((failure) => ({ type: "call_retrying", turn, callId, tool, ...failure }));
+  }
+
+  #progress(call: ShownCall, text: string | undefined): LiveEvent[] {
+    const shown = this.#calls.get(call.callId) ?? { retried: 0 };
+    if (text === undefined || text === shown.progress) return [];
+    this.#calls.set(call.callId, { ...shown, progress: text });
+    return [{ type: "call_progress", ...call, text }];
+  }
+}

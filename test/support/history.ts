@@ -1,0 +1,46 @@
+import type { Client } from "@temporalio/client";
+import proto from "@temporalio/proto";
+
+export type History = proto.temporal.api.history.v1.IHistory;
+
+export const HistoryProto = proto.temporal.api.history.v1.History;
+
+/** Each run's history, oldest first. */
+export async function historiesOf(temporal: Client, workflowId: string): Promise<History[]> {
+  const histories: History[] = [];
+  let runId: string | undefined;
+  do {
+    const history = await temporal.workflow.getHandle(workflowId, runId).fetchHistory();
+    histories.unshift(history);
+    runId = history.events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId || undefined;
+  } while (runId);
+  return histories;
+}
+
+export function bytesOf(history: History): Buffer {
+  return Buffer.from(HistoryProto.encode(history).finish());
+}
+
+/** All that the histories hold, payloads included, to search in. */
+export function textOf(histories: History[]): string {
+  return histories.map((history) => bytesOf(history).toString()).join("");
+}
+
+export function scheduledIn(histories: History[]) {
+  return histories
+    .flatMap(({ events }) => events ?? [])
+    .flatMap((event) => event.activityTaskScheduledEventAttributes ?? []);
+}
+
+export function activityTypes(histories: History[]): string[] {
+  return scheduledIn(histories).map(({ activityType }) => activityType?.name ?? "");
+}
+
+/** The messages of workflow tasks that failed in the workflow's own code, or in its replay. */
+export function taskFailures(histories: History[]): string[] {
+  return histories
+    .flatMap(({ events }) => events ?? [])
+    .flatMap(({ workflowTaskFailedEventAttributes: failed }) =>
+      failed?.failure?.source ? (failed.failure.message ?? "") : [],
+    );
+}
