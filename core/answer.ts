@@ -27,16 +27,18 @@ export interface UncheckedCall<Status = CallStatus> {
 }
 
 /** Only a call that ended `ok` is known to have matched its tool's schema. */
-export type CallOf<Tools extends ToolSet> =
-  | UncheckedCall<Exclude<CallStatus, "ok">>
-  | {
-      [Name in keyof Tools & string]: {
-        id: string;
-        tool: Name;
-        input: Unparsed<NonNullable<Tools[Name]>["input"], { [key: string]: unknown }>;
-        status: "ok";
-      };
-    }[keyof Tools & string];
+export type CallOf<Tools extends ToolSet> = string extends keyof Tools
+  ? UncheckedCall
+  :
+      | UncheckedCall<Exclude<CallStatus, "ok">>
+      | {
+          [Name in keyof Tools & string]: {
+            id: string;
+            tool: Name;
+            input: Unparsed<NonNullable<Tools[Name]>["input"], { [key: string]: unknown }>;
+            status: "ok";
+          };
+        }[keyof Tools & string];
 
 export type AnswerOf<A> =
   A extends Agent<infer Tools, infer Output>
