@@ -77,6 +77,8 @@ function createClient({ region, endpoint, credentials }: BedrockOptions): Bedroc
     requestHandler: sharedConnections,
     ...(region && { region }),
     ...(endpoint && { endpoint }),
+    // The SDK takes a blank token, as a template for .env leaves it, for a wish to use one.
+    ...(process.env.AWS_BEARER_TOKEN_BEDROCK === "" && { authSchemePreference: ["sigv4"] }),
     // Without the preference, a bearer token in the environment would win over these.
     ...(credentials && { credentials: () => resolveCredentials(credentials), authSchemePreference: ["sigv4"] }),
   });
