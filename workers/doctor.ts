@@ -1,0 +1,104 @@
+import { randomUUID } from "node:crypto";
+import { createActivities } from "../activities/index.ts";
+import { probeModel } from "../activities/probe-model.ts";
+import { modelsOf } from "../core/agent.ts";
+import type { Config } from "../core/config.ts";
+import { checkConfig } from "../core/config-checks.ts";
+import { UnavailableError } from "../core/errors.ts";
+import { type Model, modelLabel } from "../core/model.ts";
+import type { ResolvedSettings } from "../core/settings.ts";
+import { causeOf } from "../core/text.ts";
+import { totalTokens } from "../core/usage.ts";
+import { openStores, type StoreOptions, type Stores } from "../stores/index.ts";
+import { worstCaseCost } from "./doctor-cost.ts";
+import { loadConfig } from "./load-config.ts";
+
+export interface Finding {
+  subject: string;
+  /** `info` is a fact, and no test. */
+  status: "ok" | "failed" | "info";
+  detail: string;
+}
+
+/** Runs one test, whose result describes its success. Never throws. */
+export async function examine(subject: string, test: () => Promise<string>): Promise<Finding> {
+  try {
+    return { subject, status: "ok", detail: await test() };
+  } catch (error) {
+    return { subject, status: "failed", detail: causeOf(error, 1500) };
+  }
+}
+
+/** Each store is opened alone, so that one mistake does not hide the other's state. */
+export function examineStores({ namespace, storage, redisUrl }: ResolvedSettings): Promise<Finding[]> {
+  const unset = (subject: string, detail: string): Finding => ({ subject, status: "info", detail });
+  return Promise.all([
+    storage
+      ? examine("storage", () => withStores({ namespace, storage }, probeStorage))
+      : unset("storage", "OUTLAST_STORAGE is not set, so what is too large for Temporal is cut or refused."),
+    redisUrl
+      ? examine("Redis", () => withStores({ namespace, redisUrl }, probeRedis))
+      : unset("Redis", "OUTLAST_REDIS_URL is not set, so each worker has its own cache and rate limits."),
+  ]);
+}
+
+/** Checks the config as a worker would at its start, then tries each model and prices each agent. */
+export async function examineConfig(path: string | undefined): Promise<Finding[]> {
+  let agents: Config["agents"] = {};
+  const loaded = await examine("config", async () => {
+    const config = await loadConfig(path);
+    checkConfig(config);
+    await withStores({ namespace: "default" }, (stores) => createActivities(config, stores));
+    agents = config.agents;
+    return `agents: ${Object.keys(agents).join(", ")}`;
+  });
+  const models = await Promise.all(distinct(Object.values(agents).flatMap(modelsOf)).map(examineModel));
+  const costs = Object.entries(agents).map(([name, agent]): Finding => {
+    const cost = worstCaseCost(agent);
+    const detail =
+      cost === undefined
+        ? "unknown, since a model has no price option"
+        : `at most ${Number(cost.toPrecision(3))} a turn`;
+    return { subject: `cost of ${name}`, status: "info", detail };
+  });
+  return [loaded, ...models, ...costs];
+}
+
+function examineModel(model: Model): Promise<Finding> {
+  return examine(modelLabel(model), async () => {
+    const start = performance.now();
+    const tokens = totalTokens(await probeModel(model));
+    return `called a tool and read its result (${tokens} tokens, ${((performance.now() - start) / 1000).toFixed(1)} s)`;
+  });
+}
+
+/** Models with the same id but other options, such as a region, are each worth a try. */
+function distinct(models: Model[]): Model[] {
+  const keyOf = (model: Model): unknown => (model.generate ? model : JSON.stringify(model));
+  return [...new Map(models.map((model) => [keyOf(model), model])).values()];
+}
+
+async function withStores<T>(options: StoreOptions, use: (stores: Stores) => Promise<T>): Promise<T> {
+  const warnings: string[] = [];
+  const stores = await openStores({ ...options, onWarning: (message) => warnings.push(message) });
+  try {
+    if (warnings[0]) throw new UnavailableError(warnings[0]);
+    return await use(stores);
+  } finally {
+    await stores.close();
+  }
+}
+
+async function probeStorage({ blobs }: Stores): Promise<string> {
+  const owner = `outlast-doctor-${randomUUID()}`;
+  const name = await blobs?.put(owner, Buffer.from(owner));
+  const found = name && (await blobs?.get(owner, name));
+  await (await blobs?.holding(owner))?.remove();
+  if (!found) throw new UnavailableError("A blob that was just written to OUTLAST_STORAGE could not be found.");
+  return "wrote, read and removed a blob";
+}
+
+async function probeRedis({ rateLimiter }: Stores): Promise<string> {
+  await rateLimiter.take({ key: `outlast-doctor-${randomUUID()}`, id: "probe", calls: 1, perMs: 1000 });
+  return "counted a call against a rate limit";
+}
