@@ -1,0 +1,28 @@
+import { InvalidArgumentError } from "commander";
+import { type Duration, isDuration } from "../core/duration.ts";
+import type { Json } from "../core/json.ts";
+
+export function port(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Expected a port from 1 to 65535.");
+}
+
+export function duration(text: string): Duration {
+  if (isDuration(text)) return text;
+  throw new InvalidArgumentError("Expected a number with a unit (ms, s, m, h or d), like 7d.");
+}
+
+/** An empty value is nearly always a shell variable that was not set. */
+export function name(text: string): string {
+  if (text.trim()) return text;
+  throw new InvalidArgumentError("It must not be empty.");
+}
+
+/** Boxed, since commander turns a parsed `null` into an empty string. */
+export function json(text: string): { value: Json } {
+  try {
+    return { value: JSON.parse(text) };
+  } catch {
+    throw new InvalidArgumentError(`Expected JSON, quoted for your shell, like '{"amount": 5}'.`);
+  }
+}

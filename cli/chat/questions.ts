@@ -1,0 +1,93 @@
+import type { Request } from "../../core/request.ts";
+import { causeOf } from "../../core/text.ts";
+import { decider } from "../client.ts";
+import { describeRequest, howToAnswer } from "../request-text.ts";
+import type { Chat } from "./follow-turn.ts";
+
+/** A yes stands alone, so that a message which merely starts with one approves nothing. */
+const FORMS = {
+  approval: { question: "Approve? (y, or n and a reason) ", pattern: /^(?:(y|yes)|no?(?:[\s,:]+(.*))?)$/is },
+  unknown: { question: "Did it happen? (y or n) ", pattern: /^(?:(y|yes)|no?)$/i },
+};
+
+/** Puts a turn's requests to the user, one at a time. One that is answered elsewhere is taken back. */
+export class Questions {
+  readonly #chat: Chat;
+  readonly #leave: () => void;
+  readonly #open = new Map<string, AbortController>();
+  #asked: Promise<void> = Promise.resolve();
+  /** Set while a question is on the screen. */
+  #held: (() => void)[] | undefined;
+
+  constructor(chat: Chat, leave: () => void) {
+    this.#chat = chat;
+    this.#leave = leave;
+  }
+
+  ask(request: Request): void {
+    const dismissed = new AbortController();
+    this.#open.set(request.id, dismissed);
+    this.#asked = this.#asked
+      .then(() => this.#put(request, dismissed.signal))
+      .catch((error) => {
+        this.#chat.screen.line(causeOf(error), "red");
+        this.#pointElsewhere(request, dismissed.signal);
+      });
+  }
+
+  dismiss(requestId: string): void {
+    this.#open.get(requestId)?.abort();
+  }
+
+  dismissAll(): void {
+    for (const requestId of this.#open.keys()) this.dismiss(requestId);
+  }
+
+  /** Draws now, or once the user has finished typing an answer. */
+  whenQuiet(draw: () => void): void {
+    if (this.#held) this.#held.push(draw);
+    else draw();
+  }
+
+  close(): Promise<void> {
+    this.dismissAll();
+    return this.#asked;
+  }
+
+  async #put(request: Request, dismissed: AbortSignal): Promise<void> {
+    const { conversation, keyboard, by } = this.#chat;
+    // A turn that is resumed replays requests that have been answered since.
+    if (dismissed.aborted || !(await conversation.requests()).some(({ id }) => id === request.id)) return;
+    const reply = await this.#reply(request, dismissed);
+    if (dismissed.aborted) return;
+    if (!reply) {
+      this.#pointElsewhere(request, dismissed);
+      return keyboard.interactive ? this.#leave() : undefined;
+    }
+    const [, yes, reason] = reply;
+    const decision = { by: decider(by), reason: reason || undefined };
+    if (request.kind === "unknown") await conversation.settle(request.id, { ...decision, happened: Boolean(yes) });
+    else await (yes ? conversation.approve(request.id, decision) : conversation.deny(request.id, decision));
+  }
+
+  async #reply(request: Request, dismissed: AbortSignal): Promise<RegExpExecArray | null> {
+    const { keyboard, screen } = this.#chat;
+    const { question, pattern } = FORMS[request.kind];
+    const held: (() => void)[] = [];
+    this.#held = held;
+    try {
+      screen.status([]);
+      screen.line(describeRequest(request), "yellow");
+      return pattern.exec((await keyboard.reply(question, pattern, dismissed)) ?? "");
+    } finally {
+      this.#held = undefined;
+      for (const draw of held) draw();
+    }
+  }
+
+  #pointElsewhere(request: Request, dismissed: AbortSignal): void {
+    const { conversation, screen } = this.#chat;
+    if (!dismissed.aborted)
+      screen.line(`It waits for one of:\n${howToAnswer(conversation.workflowId, request)}`, "yellow");
+  }
+}

@@ -1,0 +1,120 @@
+import type { ConversationEvent } from "../../core/events.ts";
+import { clip } from "../../core/text.ts";
+import { totalTokens } from "../../core/usage.ts";
+import { count, exactJson } from "../terminal.ts";
+import type { Screen } from "./screen.ts";
+
+type EventOf<Type> = Extract<ConversationEvent, { type: Type }>;
+
+/** Draws one turn from its events, whether they are live or from the past. */
+export class TurnView {
+  readonly #screen: Screen;
+  readonly #running = new Map<string, { label: string; detail: string }>();
+  readonly #used: string[] = [];
+  #startedAt: number | undefined;
+  #waiting = "waiting for the model";
+  #stopping = false;
+
+  constructor(screen: Screen) {
+    this.#screen = screen;
+  }
+
+  show(event: ConversationEvent): void {
+    const screen = this.#screen;
+    switch (event.type) {
+      case "turn_started":
+        this.#startedAt = Date.parse(event.at);
+        break;
+      case "turn_steered":
+        screen.line(`> ${event.text}`, "bold");
+        break;
+      case "text_delta":
+        screen.stream(event.text);
+        break;
+      case "reasoning_delta":
+        this.#waiting = "thinking";
+        break;
+      case "text_reset":
+        screen.withdraw();
+        break;
+      case "model_replied":
+        screen.commit(event.text);
+        this.#waiting = "waiting for the model";
+        break;
+      case "call_started":
+        this.#running.set(event.callId, { label: `${event.tool} ${clip(exactJson(event.input), 80)}`, detail: "" });
+        break;
+      case "call_progress":
+        this.#setDetail(event.callId, event.text);
+        break;
+      case "call_retrying":
+        this.#setDetail(event.callId, `attempt ${event.attempt} failed, retrying: ${event.error}`);
+        break;
+      case "call_finished":
+        this.#finishCall(event);
+        break;
+      case "call_resolved":
+        screen.line(`✓ ${event.tool} did succeed after all`, "green");
+        break;
+      case "request_opened":
+        this.#setDetail(event.request.callId, "waiting for a decision");
+        break;
+      case "request_answered":
+        screen.line(`  ${event.verdict} by ${event.by}${event.reason ? `: ${event.reason}` : ""}`, "dim");
+        break;
+      case "compacted":
+        screen.line(
+          `(Earlier messages were ${event.method === "summarize" ? "summarised" : "left out"} to make room.)`,
+          "dim",
+        );
+        break;
+      case "gap":
+        screen.line("(Part of this conversation is past Temporal's retention.)", "dim");
+        break;
+      case "turn_ended":
+        this.#end(event);
+        return;
+    }
+    this.#showStatus();
+  }
+
+  stopping(): void {
+    this.#stopping = true;
+    this.#showStatus();
+  }
+
+  #showStatus(): void {
+    const calls = [...this.#running.values()].map(({ label, detail }) => `${label} ${detail}`);
+    if (this.#stopping) this.#screen.status([...calls, "stopping (Ctrl-C again leaves)"]);
+    else this.#screen.status(calls.length > 0 ? calls : [this.#waiting]);
+  }
+
+  #setDetail(callId: string, detail: string): void {
+    const call = this.#running.get(callId);
+    if (call) call.detail = `· ${detail}`;
+  }
+
+  #finishCall({ callId, tool, status, error, input }: EventOf<"call_finished">): void {
+    const label =
+      input === undefined ? (this.#running.get(callId)?.label ?? tool) : `${tool} ${clip(exactJson(input), 80)}`;
+    this.#running.delete(callId);
+    this.#used.push(status === "ok" ? tool : `${tool} (${status})`);
+    if (status === "ok") this.#screen.line(`✓ ${label}`, "green");
+    else this.#screen.line(`✗ ${label} · ${status}: ${clip(error?.message ?? "", 300)}`, "yellow");
+  }
+
+  #end({ error, usage, at }: EventOf<"turn_ended">): void {
+    this.#screen.status([]);
+    if (error)
+      this.#screen.line(error.reason === "cancelled" ? "Stopped." : `${error.reason}: ${error.message}`, "red");
+    const tools = [...new Set(this.#used)].map((name) => {
+      const times = this.#used.filter((each) => each === name).length;
+      return times > 1 ? `${name} ×${times}` : name;
+    });
+    const facts = [tools.join(", ") || "no tools", count(totalTokens(usage), "token")];
+    if (usage.cost !== undefined) facts.push(`cost ${Number(usage.cost.toPrecision(2))}`);
+    if (this.#startedAt !== undefined) facts.push(`${((Date.parse(at) - this.#startedAt) / 1000).toFixed(1)} s`);
+    this.#screen.line(facts.join(" · "), "dim");
+    this.#screen.line();
+  }
+}

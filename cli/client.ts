@@ -1,0 +1,30 @@
+import { userInfo } from "node:os";
+import { type Client, type ConversationOptions, connect } from "../client/index.ts";
+import { ConfigError } from "../core/errors.ts";
+
+export async function withClient<T>(use: (client: Client) => Promise<T>): Promise<T> {
+  const client = await connect();
+  try {
+    return await use(client);
+  } finally {
+    await client.close();
+  }
+}
+
+export function actingFor(id: string | undefined): ConversationOptions {
+  return id === undefined ? {} : { actor: { id } };
+}
+
+/** Who a decision is recorded under. */
+export function decider(by: string | undefined): string {
+  try {
+    return by ?? userInfo().username;
+  } catch {
+    throw new ConfigError("This account has no login name. Say who decides with --by.");
+  }
+}
+
+export interface DecisionOptions {
+  by?: string;
+  reason?: string;
+}

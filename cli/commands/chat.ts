@@ -1,0 +1,80 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import type { Turn } from "../../client/index.ts";
+import { ConversationError, UnavailableError } from "../../core/errors.ts";
+import { type Chat, followTurn } from "../chat/follow-turn.ts";
+import { Keyboard } from "../chat/keyboard.ts";
+import { showPast } from "../chat/past.ts";
+import { Screen } from "../chat/screen.ts";
+import { actingFor, withClient } from "../client.ts";
+import { note, shellWord } from "../terminal.ts";
+import { expectWorker } from "../waiting.ts";
+
+export interface ChatOptions {
+  conversation?: string;
+  actor?: string;
+  by?: string;
+}
+
+const FAREWELL = /^\/(exit|quit)$/;
+
+export async function chat(agent: string, options: ChatOptions): Promise<void> {
+  const id = options.conversation ?? randomBytes(6).toString("hex");
+  await withClient(async (client) => {
+    const conversation = client.conversation(agent, id, actingFor(options.actor));
+    await expectWorker(client);
+    const keyboard = new Keyboard();
+    const session: Chat = { client, conversation, keyboard, screen: new Screen(), by: options.by };
+    if (keyboard.interactive) note(`${conversation.workflowId} · Ctrl-C stops a turn, and Ctrl-D leaves.\n`, "dim");
+    try {
+      if (options.conversation) await resume(session);
+      await converse(session);
+    } finally {
+      keyboard.close();
+      session.screen.status([]);
+    }
+    const actor = options.actor ? ` --actor ${shellWord(options.actor)}` : "";
+    note(`Resume with: outlast chat ${shellWord(agent)} --conversation ${shellWord(id)}${actor}`, "dim");
+  });
+}
+
+async function resume(session: Chat): Promise<void> {
+  for (const messageId of await showPast(session)) {
+    await followTurn(session, async () => session.conversation.turn(messageId));
+  }
+}
+
+async function converse(session: Chat): Promise<void> {
+  const { keyboard, screen } = session;
+  for (;;) {
+    keyboard.onInterrupt = () => keyboard.clearOrClose();
+    const text = await keyboard.message();
+    if (text === undefined || FAREWELL.test(text.trim())) return;
+    if (!text.trim()) continue;
+    try {
+      await followTurn(session, (signal) => send(session, text, signal));
+    } catch (error) {
+      if (!keyboard.interactive || !isPassing(error)) throw error;
+      screen.line(`${error.message}\n`, "red");
+    }
+  }
+}
+
+/** In a terminal it keeps trying, under one message id, so that an outage costs neither the text nor a second turn. */
+async function send({ conversation, keyboard, screen }: Chat, text: string, signal: AbortSignal): Promise<Turn> {
+  const messageId = randomUUID();
+  for (;;) {
+    try {
+      return await conversation.send(text, { messageId });
+    } catch (error) {
+      if (signal.aborted || !(error instanceof ConversationError && error.code === "unconfirmed")) throw error;
+      const { message } = error.cause as Error;
+      if (!keyboard.interactive) throw new UnavailableError(`${message} The message may still arrive.`);
+      screen.line(`${message} Trying again.`, "yellow");
+    }
+  }
+}
+
+/** After these, another message may well work. */
+function isPassing(error: unknown): error is ConversationError {
+  return error instanceof ConversationError && (error.code === "invalid_input" || error.code === "inbox_full");
+}

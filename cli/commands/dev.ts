@@ -1,0 +1,54 @@
+import { UnavailableError } from "../../core/errors.ts";
+import { startDevServer } from "../../testing/dev-server.ts";
+import { findConfig } from "../../workers/load-config.ts";
+import { claimFolder, DATA_FILE, isAddress } from "../dev/folder.ts";
+import { superviseWorker } from "../dev/supervisor.ts";
+import { loadEnvFile } from "../env-file.ts";
+import { stopRequested } from "../signals.ts";
+import { note, print } from "../terminal.ts";
+
+export interface DevOptions {
+  config?: string;
+  port: number;
+  uiPort?: number;
+  ui: boolean;
+}
+
+export async function dev({ config, port, ui, uiPort = port + 1000 }: DevOptions): Promise<void> {
+  // Each worker reads .env for itself, so that an edit to it takes effect.
+  const shellEnv = { ...process.env };
+  loadEnvFile();
+  const configFile = findConfig(config);
+  process.on("exit", claimFolder(`127.0.0.1:${port}`));
+
+  const server = await startDevServer({ port, dataFile: DATA_FILE, ...(ui && { uiPort }) });
+  print(`Temporal     ${server.address}`);
+  if (server.uiUrl) print(`Temporal UI  ${server.uiUrl}`);
+  print("Data         .outlast/");
+  warnOfOtherServer(server.address);
+
+  const worker = superviseWorker(configFile, server.address, shellEnv);
+  const outcome = await Promise.race([
+    stopRequested(worker.kill).then(() => "stop" as const),
+    server.crashed.then((lastWords) => new UnavailableError(`The Temporal server stopped: ${lastWords}`)),
+    worker.started.then((started) => (started ? new Promise<never>(() => {}) : ("broken" as const))),
+  ]);
+
+  if (outcome === "stop") note("Stopping once running calls finish. Ctrl-C again stops at once.", "dim");
+  else worker.kill();
+  await worker.drain();
+  await server.stop();
+  if (outcome instanceof Error) throw outcome;
+  if (outcome === "broken") process.exitCode = 1;
+}
+
+function warnOfOtherServer(address: string): void {
+  const { TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE, TEMPORAL_API_KEY } = process.env;
+  const misleading = [
+    TEMPORAL_ADDRESS && !isAddress(TEMPORAL_ADDRESS, address) && "TEMPORAL_ADDRESS",
+    TEMPORAL_NAMESPACE && TEMPORAL_NAMESPACE !== "default" && "TEMPORAL_NAMESPACE",
+    TEMPORAL_API_KEY && "TEMPORAL_API_KEY",
+  ].filter(Boolean);
+  if (misleading.length > 0)
+    note(`Other commands will not reach this worker until you unset ${misleading.join(", ")}.`, "yellow");
+}

@@ -1,0 +1,34 @@
+// The worker of `outlast dev`. Each version of the config gets a new process, so that no stale module survives.
+import { loadConfig } from "../../workers/load-config.ts";
+import { loadEnvFile } from "../env-file.ts";
+import { exitAfter } from "../exit.ts";
+import { followDevServer } from "./folder.ts";
+import { traceImports } from "./imports.ts";
+
+export type WorkerMessage =
+  { type: "imports"; files: string[] } | { type: "ready"; agents: string[]; taskQueue: string };
+
+const tell = (message: WorkerMessage): void => void process.send?.(message);
+
+// The server dies with the parent, so there is nothing to drain to.
+process.on("disconnect", () => process.exit(1));
+
+await exitAfter(async () => {
+  const [configFile, address] = process.argv.slice(2);
+  loadEnvFile({ quiet: true });
+  // Another server's namespace, key or TLS settings would only keep the worker from reaching this one.
+  for (const name of Object.keys(process.env)) if (name.startsWith("TEMPORAL_")) delete process.env[name];
+  process.env.TEMPORAL_ADDRESS = address;
+  followDevServer();
+
+  const config = await traceImports(
+    () => loadConfig(configFile),
+    (files) => tell({ type: "imports", files }),
+  );
+  const { createWorker } = await import("../../workers/index.ts");
+  const worker = await createWorker({ config });
+  const running = worker.run();
+  process.on("message", () => void worker.shutdown());
+  tell({ type: "ready", agents: Object.keys(config.agents), taskQueue: worker.taskQueue });
+  await running;
+});

@@ -1,0 +1,112 @@
+#!/usr/bin/env node
+// Each command is imported only when it runs, which keeps `outlast --help` quick.
+import { Command } from "commander";
+import { duration, json, name, port } from "./arguments.ts";
+import { exitAfter } from "./exit.ts";
+import { manifest } from "./manifest.ts";
+import { plain } from "./terminal.ts";
+
+const CONFIG = ["-c, --config <file>", "the config (default: outlast.config.ts, .js or .mjs here)", name] as const;
+const CONVERSATION = "--conversation <id>";
+const ACTOR = ["--actor <id>", "the user that the agent acts for", name] as const;
+const BY = ["--by <name>", "who decides (default: your login name)", name] as const;
+const REASON = ["--reason <text>", "why, for the record"] as const;
+const JSON_OUTPUT = ["--json", "print JSON"] as const;
+
+const program = new Command("outlast")
+  .description("Durable LLM agents on Temporal.")
+  .version(manifest.version)
+  .showHelpAfterError("(Add --help for usage.)")
+  .configureOutput({ outputError: (text, write) => write(plain(text)) })
+  .hook("preAction", async (_, command) => {
+    if (["init", "dev"].includes(command.name())) return;
+    (await import("./env-file.ts")).loadEnvFile();
+    (await import("./dev/folder.ts")).followDevServer();
+  });
+
+program
+  .command("init")
+  .description("write a starter project")
+  .argument("[folder]", "where to write it", name, ".")
+  .action(async (folder) => (await import("./commands/init.ts")).init(folder));
+
+program
+  .command("dev")
+  .description("run a local Temporal server, its UI and a worker that reloads")
+  .option(...CONFIG)
+  .option("--port <port>", "the server's port", port, 7233)
+  .option("--ui-port <port>", "the UI's port (default: --port plus 1000)", port)
+  .option("--no-ui", "run without the UI")
+  .action(async (options) => (await import("./commands/dev.ts")).dev(options));
+
+program
+  .command("worker")
+  .description("run a worker until SIGTERM or SIGINT")
+  .option(...CONFIG)
+  .action(async (options) => (await import("./commands/worker.ts")).worker(options));
+
+program
+  .command("ask")
+  .description("send one message and print the answer")
+  .argument("<agent>", "the agent's name in the config")
+  .argument("<text>", 'the message, in quotes, or "-" to read it from stdin')
+  .option(CONVERSATION, "start or continue this conversation (default: a single turn)", name)
+  .option("--message-id <id>", "an id that was sent before gives the same turn, never a second", name)
+  .option(...ACTOR)
+  .option(...JSON_OUTPUT)
+  .action(async (agent, text, options) => (await import("./commands/ask.ts")).ask(agent, text, options));
+
+program
+  .command("chat")
+  .description("talk with an agent")
+  .argument("<agent>", "the agent's name in the config")
+  .option(CONVERSATION, "start or resume this conversation (default: a new one)", name)
+  .option(...ACTOR)
+  .option(...BY)
+  .action(async (agent, options) => (await import("./commands/chat.ts")).chat(agent, options));
+
+program
+  .command("requests")
+  .description("list what waits for a decision, in every conversation")
+  .option(...JSON_OUTPUT)
+  .action(async (options) => (await import("./commands/requests.ts")).requests(options));
+
+const decision = (verb: string, description: string): Command =>
+  program
+    .command(verb)
+    .description(description)
+    .argument("<conversation>", "as <agent>/<id>")
+    .argument("<request>", 'the id that "outlast requests" shows')
+    .option(...BY)
+    .option(...REASON);
+
+decision("approve", "let a waiting call run")
+  .option("--input <json>", "run it with these arguments instead", json)
+  .action(async (workflowId, id, options) => (await import("./commands/approve.ts")).approve(workflowId, id, options));
+
+decision("deny", "refuse a waiting call").action(async (workflowId, id, options) =>
+  (await import("./commands/deny.ts")).deny(workflowId, id, options),
+);
+
+decision("settle", "say whether a call with an unknown outcome took effect")
+  .option("--happened", "it took effect")
+  .option("--not-happened", "it did not")
+  .option("--result <json>", "what it returned, with --happened", json)
+  .action(async (workflowId, id, options) => (await import("./commands/settle.ts")).settle(workflowId, id, options));
+
+program
+  .command("prune")
+  .description("remove the stored blobs of conversations that Temporal no longer has")
+  .option("--older-than <duration>", "spare those written to more recently", duration)
+  .option("--dry-run", "list them, and remove nothing")
+  .option(...JSON_OUTPUT)
+  .action(async (options) => (await import("./commands/prune.ts")).prune(options));
+
+program
+  .command("doctor")
+  .description("check Temporal, the worker, the stores and each model")
+  .option(...CONFIG)
+  .option(...JSON_OUTPUT)
+  .action(async (options) => (await import("./commands/doctor.ts")).doctor(options));
+
+await exitAfter(() => program.parseAsync());

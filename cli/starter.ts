@@ -1,0 +1,77 @@
+const CONFIG = `import { bedrock, defineAgent, defineConfig, defineTool } from "outlast";
+import { z } from "zod";
+import { scriptedModel } from "./scripted-model.js";
+
+const count_words = defineTool({
+  description: "Count the words in a text.",
+  input: z.object({ text: z.string() }),
+  effect: "read",
+  run: ({ text }) => ({ words: text.match(/\\S+/g)?.length ?? 0 }),
+});
+
+const assistant = defineAgent({
+  model: process.env.BEDROCK_MODEL ? bedrock(process.env.BEDROCK_MODEL) : scriptedModel,
+  instructions: "You are a concise assistant. Use a tool when one fits.",
+  tools: { count_words },
+});
+
+export default defineConfig({ agents: { assistant } });
+`;
+
+const SCRIPTED_MODEL = `import type { Model } from "outlast";
+
+const usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
+
+/** Stands in for a real model: it calls count_words once, then reports the result. Delete it when you have one. */
+export const scriptedModel: Model = {
+  provider: "scripted",
+  id: "starter",
+  options: {},
+  async generate({ messages }, { onDelta }) {
+    const parts = messages.at(-1)?.parts ?? [];
+    const result = parts.find((part) => part.type === "result");
+    if (!result) {
+      const text = parts.filter((part) => part.type === "text").at(-1)?.text ?? "";
+      return { parts: [{ type: "call", tool: "count_words", arguments: JSON.stringify({ text }) }], stop: "end", usage };
+    }
+    const text = \`count_words returned \${JSON.stringify(result.content)}. This model is scripted: set BEDROCK_MODEL in .env for a real one.\`;
+    onDelta("text", text);
+    return { parts: [{ type: "text", text }], stop: "end", usage };
+  },
+};
+`;
+
+const ENV = `# Until BEDROCK_MODEL is set, a scripted model answers. Credentials come from AWS's usual places.
+# BEDROCK_MODEL=us.anthropic.claude-sonnet-4-5-20250929-v1:0
+# AWS_REGION=us-east-1
+`;
+
+const TSCONFIG = {
+  compilerOptions: {
+    target: "es2023",
+    module: "nodenext",
+    types: ["node"],
+    strict: true,
+    skipLibCheck: true,
+    noEmit: true,
+  },
+};
+
+/** The files of a new project, by name. */
+export function starterFiles(dependencies: Record<string, string>, nodeTypes: string): Record<string, string> {
+  const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+  return {
+    "package.json": json({
+      private: true,
+      type: "module",
+      scripts: { dev: "outlast dev", start: "outlast worker" },
+      dependencies,
+      devDependencies: { "@types/node": nodeTypes },
+    }),
+    "outlast.config.ts": CONFIG,
+    "scripted-model.ts": SCRIPTED_MODEL,
+    "tsconfig.json": json(TSCONFIG),
+    ".env": ENV,
+    ".gitignore": "node_modules\n.env\n.outlast\n",
+  };
+}
