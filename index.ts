@@ -30,6 +30,7 @@ export {
   type ModelOptions,
   type Prompt,
 } from "./core/model.ts";
+export { parseModel } from "./core/model-label.ts";
 export { type OpenAICompatibleOptions, type OpenAIProfile, openaiCompatible } from "./core/openai-compatible.ts";
 export type { CallStatus } from "./core/outcome.ts";
 export type { Request } from "./core/request.ts";
