@@ -1,4 +1,4 @@
-import { type ClientHttp2Session, connect, constants } from "node:http2";
+import { type ClientHttp2Session, connect } from "node:http2";
 import type { Readable } from "node:stream";
 
 const STREAMS_PER_CONNECTION = 100;
@@ -55,9 +55,13 @@ export const sharedConnections = {
       stream.once("response", ({ ":status": statusCode = 0, ...headers }) => {
         resolve({ response: { statusCode, headers: headers as Record<string, string>, body: stream } });
       });
+      // An aborted stream closes later, by when a retry may have picked the same connection.
+      const onAbort = (): void => distrust(connection);
+      abortSignal?.addEventListener("abort", onAbort);
       stream.once("close", () => {
+        abortSignal?.removeEventListener("abort", onAbort);
         reject(new Error("The connection closed before a response came"));
-        release(connection, stream.rstCode === constants.NGHTTP2_CANCEL);
+        release(connection);
       });
       stream.end(request.body);
     });
@@ -85,17 +89,18 @@ function hasRoom({ session, streams, suspect }: Connection): boolean {
   return streams < Math.min(session.remoteSettings.maxConcurrentStreams ?? Infinity, STREAMS_PER_CONNECTION);
 }
 
-function release(connection: Connection, abandoned: boolean): void {
+function distrust(connection: Connection): void {
+  const { session, suspect } = connection;
+  connection.suspect = true;
+  if (suspect || session.connecting || session.closed || session.destroyed) return;
+  session.ping((error) => {
+    connection.suspect = error !== null;
+  });
+}
+
+function release(connection: Connection): void {
   const { session } = connection;
-  connection.streams--;
-  if (session.destroyed) return;
-  if (connection.streams === 0) {
-    if (abandoned || connection.suspect || session.connecting) return void session.destroy();
-    session.unref();
-  } else if (abandoned && !connection.suspect && !session.connecting && !session.closed) {
-    connection.suspect = true;
-    session.ping((error) => {
-      connection.suspect = error !== null;
-    });
-  }
+  if (--connection.streams > 0 || session.destroyed) return;
+  if (connection.suspect || session.connecting) session.destroy();
+  else session.unref();
 }
