@@ -25,6 +25,8 @@ export interface OpenAICompatibleOptions extends ModelOptions {
 
 /** What a server and its model accept. */
 export interface OpenAIProfile {
+  /** Has tool calling. Without it, `toolCalling: "auto"` prompts. */
+  tools: boolean;
   maxTokensField: "max_tokens" | "max_completion_tokens";
   /** Takes a `tool_choice` that forces a call. */
   toolChoice: boolean;
@@ -53,6 +55,7 @@ const openaiOptions = optionsObject({
   apiKey: headerValue.optional(),
   headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), headerValue).optional(),
   profile: optionsObject({
+    tools: z.boolean(),
     maxTokensField: z.enum(["max_tokens", "max_completion_tokens"]),
     toolChoice: z.boolean(),
     textAfterResults: z.boolean(),

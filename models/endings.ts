@@ -2,8 +2,6 @@ import type { Generation } from "../core/model.ts";
 
 type Ending = Pick<Generation, "parts" | "stop">;
 
-export const NO_USAGE_WARNING = "The provider reported no token usage, so budgets do not count this reply.";
-
 /** A last call is flagged even if it parses, because servers close the JSON of a call that they cut. */
 export function cutOff(parts: Generation["parts"]): Ending {
   const last = parts.at(-1);

@@ -3,6 +3,7 @@ import { ConfigError } from "../core/errors.ts";
 import { type Generate, type Guard, type Model, modelLabel } from "../core/model.ts";
 import type { OpenAICompatibleOptions } from "../core/openai-compatible.ts";
 import { bedrockSettings } from "./bedrock/settings.ts";
+import { withoutBlockedHistory } from "./blocked-history.ts";
 import { openaiSettings } from "./openai/settings.ts";
 import { withPromptedTools } from "./prompted/index.ts";
 import { type TokenLimits, tokenLimits } from "./token-limits.ts";
@@ -44,10 +45,10 @@ function providerOf(model: Model): Provider {
   }
   if (model.provider === "bedrock") {
     const settings = bedrockSettings(model as Model<BedrockOptions>);
-    const mode = toolCalling === "auto" && settings.profile.tools === "none" ? "prompt" : toolCalling;
     const open = async (): Promise<OpenModel> => {
-      const bedrock = (await import("./bedrock/index.ts")).openBedrock(settings);
-      return { ...bedrock, generate: withToolCalling(bedrock.generate, mode) };
+      const { generate: bare, guard } = (await import("./bedrock/index.ts")).openBedrock(settings);
+      const generate = withToolCalling(bare, toolCalling, settings.profile.tools !== "none");
+      return guard ? { generate: withoutBlockedHistory(generate, guard), guard } : { generate };
     };
     return { limits: settings, open };
   }
@@ -55,7 +56,7 @@ function providerOf(model: Model): Provider {
     const settings = openaiSettings(model as Model<OpenAICompatibleOptions>);
     const open = async (): Promise<OpenModel> => {
       const generate = (await import("./openai/index.ts")).openChatCompletions(settings);
-      return { generate: withToolCalling(generate, toolCalling) };
+      return { generate: withToolCalling(generate, toolCalling, settings.profile.tools) };
     };
     return { limits: settings, open };
   }

@@ -2,13 +2,17 @@ import type { Generate, ModelOptions } from "../core/model.ts";
 import { correctPlainTextCalls, withPromptedTools } from "./prompted/index.ts";
 import { NoToolsError } from "./provider-errors.ts";
 
-/** `"auto"` starts native, and changes to prompted tools for good once the provider says that it has none. */
-export function withToolCalling(generate: Generate, mode: NonNullable<ModelOptions["toolCalling"]>): Generate {
+/** `"auto"` starts as the profile says, and changes to prompted tools for good once the provider says it has none. */
+export function withToolCalling(
+  generate: Generate,
+  mode: NonNullable<ModelOptions["toolCalling"]>,
+  profileHasTools: boolean,
+): Generate {
   const native = correctPlainTextCalls(generate);
   const prompted = withPromptedTools(generate);
   if (mode !== "auto") return mode === "native" ? native : prompted;
 
-  let hasTools = true;
+  let hasTools = profileHasTools;
   return async (prompt, context) => {
     if (!hasTools) return prompted(prompt, context);
     try {

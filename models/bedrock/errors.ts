@@ -35,6 +35,8 @@ const FIXES: [RegExp, string][] = [
     SIGN_IN,
   ],
   [/prompt caching/i, "Set cache: false on the model."],
+  [/maximum tokens you requested exceeds/i, "Lower maxTokens on the model."],
+  [/`temperature` is deprecated|n't support the temperature/i, "Remove temperature from the model."],
   [/on-demand throughput/i, 'Use an inference profile: put "us.", "eu." or "global." before the model id.'],
   [/model identifier is invalid|end of its life/i, "Check the model id, and that this region offers the model."],
   [

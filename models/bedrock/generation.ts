@@ -1,14 +1,15 @@
-import { type Generation, ModelError, type PromptTool } from "../../core/model.ts";
+import { type Generation, ModelError, type Prompt } from "../../core/model.ts";
 import { clip } from "../../core/text.ts";
-import { blocked, cutOff, NO_USAGE_WARNING } from "../endings.ts";
+import { blocked, cutOff } from "../endings.ts";
+import { estimatedUsage } from "../estimated-usage.ts";
 import { toolNamed } from "../wire-names.ts";
 import { BLOCKED } from "./guardrail.ts";
 import type { Reply } from "./reply.ts";
 import type { BedrockSettings } from "./settings.ts";
 
-export function toGeneration(reply: Reply, tools: PromptTool[], settings: BedrockSettings): Generation {
+export function toGeneration(reply: Reply, prompt: Prompt, settings: BedrockSettings): Generation {
   const parts = reply.parts.map((part) =>
-    part.type === "call" ? { ...part, tool: toolNamed(part.tool, tools) } : part,
+    part.type === "call" ? { ...part, tool: toolNamed(part.tool, prompt.tools) } : part,
   );
   return {
     ...ending({ ...reply, parts }, settings),
@@ -18,7 +19,7 @@ export function toGeneration(reply: Reply, tools: PromptTool[], settings: Bedroc
       cacheReadTokens: reply.usage?.cacheReadInputTokens ?? 0,
       cacheWriteTokens: reply.usage?.cacheWriteInputTokens ?? 0,
     },
-    ...(!reply.usage && { warnings: [NO_USAGE_WARNING] }),
+    ...(!reply.usage && estimatedUsage(prompt, parts)),
   };
 }
 

@@ -53,7 +53,7 @@ export function openBedrock(settings: BedrockSettings): { generate: Generate; gu
     withProfile(async (profile) => {
       const request = toRequest(prompt, { ...settings, profile });
       const send = request.toolConfig && profile.tools === "unstreamed" ? wait : stream;
-      return toGeneration(await send(request, context), prompt.tools, settings);
+      return toGeneration(await send(request, context), prompt, settings);
     });
   if (!guardrail) return { generate };
 

@@ -4,8 +4,9 @@ import { causeOf } from "../../core/text.ts";
 import { kindOfStatus, NoToolsError, retryAfterOf, saysOverflow } from "../provider-errors.ts";
 import type { OpenAISettings } from "./settings.ts";
 
+/** Only a `tool` message can break the alternation of our roles, so a template that demands it has no tools. */
 const NO_TOOLS =
-  /does not support tools|tools param requires --jinja|--enable-auto-tool-choice|--tool-call-parser|support tool use|unsupported param: tools/i;
+  /does not support tools|tools param requires --jinja|--enable-auto-tool-choice|--tool-call-parser|support tool use|unsupported param(eter)?: '?tools\b|function calling is not enabled|roles must alternate/i;
 
 const FIXES: Record<number, string> = {
   401: "Check apiKey.",
@@ -13,6 +14,13 @@ const FIXES: Record<number, string> = {
   403: "Check that apiKey may use this model.",
   404: "Check the model id, and baseURL, which usually ends in /v1.",
 };
+
+/** A content filter refused the request. It has to end the turn as blocked, or later turns would send it again. */
+export class FilteredError extends ModelError {
+  constructor(message: string) {
+    super("rejected", message);
+  }
+}
 
 export async function responseError(response: Response, settings: OpenAISettings): Promise<ModelError> {
   const text = await response.text();
@@ -48,6 +56,7 @@ function serverError(body: Json, response: Response, settings: OpenAISettings): 
   const detail = causeOf(withoutSecrets(said, settings)).replace(/\.?$/, ".");
   const text = `${settings.url.origin} answered ${response.ok ? "with an error" : status}: ${detail}`;
 
+  if (code === "content_filter") return new FilteredError(text);
   if (/insufficient_quota/.test(signs)) return new ModelError("auth", `${text} ${FIXES[402]}`);
   if (status !== 429) {
     if (saysOverflow(signs)) return new ModelError("overflow", text);

@@ -1,8 +1,9 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import { type Generation, ModelError, type PromptTool } from "../../core/model.ts";
+import { type Generation, ModelError, type Prompt } from "../../core/model.ts";
 import { clip } from "../../core/text.ts";
-import { NO_USAGE, type Usage } from "../../core/usage.ts";
-import { blocked, cutOff, NO_USAGE_WARNING } from "../endings.ts";
+import type { Usage } from "../../core/usage.ts";
+import { blocked, cutOff } from "../endings.ts";
+import { estimatedUsage } from "../estimated-usage.ts";
 import { toolNamed } from "../wire-names.ts";
 import type { Reply } from "./reply.ts";
 
@@ -10,16 +11,13 @@ import type { Reply } from "./reply.ts";
 const MOST_CHARACTERS_A_TOKEN = 6.5;
 const SHORTEST_CHECKED = 8000;
 
-export function toGeneration(reply: Reply, tools: PromptTool[], request: JsonObject): Generation {
+export function toGeneration(reply: Reply, prompt: Prompt, request: JsonObject): Generation {
   const parts = reply
     .finish()
-    .map((part) => (part.type === "call" ? { ...part, tool: toolNamed(part.tool, tools) } : part));
-  const warning = reply.usage ? droppedContext(request, count(reply.usage.prompt_tokens)) : NO_USAGE_WARNING;
-  return {
-    ...ending(reply, parts),
-    usage: reply.usage ? toUsage(reply.usage) : NO_USAGE,
-    ...(warning && { warnings: [warning] }),
-  };
+    .map((part) => (part.type === "call" ? { ...part, tool: toolNamed(part.tool, prompt.tools) } : part));
+  if (!reply.usage) return { ...ending(reply, parts), ...estimatedUsage(prompt, parts) };
+  const warning = droppedContext(request, count(reply.usage.prompt_tokens));
+  return { ...ending(reply, parts), usage: toUsage(reply.usage), ...(warning && { warnings: [warning] }) };
 }
 
 function ending({ finishReason, refusal }: Reply, parts: Generation["parts"]): Pick<Generation, "parts" | "stop"> {

@@ -1,8 +1,10 @@
 import { type Generate, type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/model.ts";
 import type { OpenAIProfile } from "../../core/openai-compatible.ts";
+import { NO_USAGE } from "../../core/usage.ts";
+import { blocked } from "../endings.ts";
 import { type Lesson, learning } from "../lessons.ts";
 import { chunksOf } from "./chunks.ts";
-import { errorIn, networkError, responseError } from "./errors.ts";
+import { errorIn, FilteredError, networkError, responseError } from "./errors.ts";
 import { toGeneration } from "./generation.ts";
 import { Reply } from "./reply.ts";
 import { toRequest } from "./request.ts";
@@ -49,9 +51,10 @@ export function openChatCompletions(settings: OpenAISettings): Generate {
       }
     } catch (error) {
       signal.throwIfAborted();
+      if (error instanceof FilteredError) return { ...blocked(error.message), usage: NO_USAGE };
       throw error instanceof ModelError ? error : networkError(error, settings);
     }
-    return toGeneration(reply, prompt.tools, request);
+    return toGeneration(reply, prompt, request);
   }
 
   return (prompt, context) => withProfile((profile) => complete(prompt, context, profile));

@@ -23,6 +23,8 @@ export function openaiSettings(model: Model<OpenAICompatibleOptions>): OpenAISet
   const isMistral = /(mi[sx]|dev|code|mini|magi|pix)s?tral/i.test(id);
 
   const assumed: OpenAIProfile = {
+    // Servers accept tools for Gemma 2 and 3, whose chat templates leave them out.
+    tools: !/gemma-?[23]/i.test(id),
     // Ollama and llama.cpp ignore the newer field, and OpenAI's reasoning models refuse the older one.
     maxTokensField: isOpenAI || /^(o\d|gpt-[5-9])/.test(id) ? "max_completion_tokens" : "max_tokens",
     toolChoice: true,
