@@ -51,6 +51,12 @@ export function isAttachment(value: unknown): value is Attachment {
   return candidate?.type === "attachment" && candidate.data instanceof Uint8Array;
 }
 
+export function isStoredAttachment(value: unknown): value is StoredAttachment {
+  const { mediaType, name, bytes, blob, base64 } = (value ?? {}) as Record<string, unknown>;
+  const isDescribed = Object.hasOwn(MEDIA_FORMATS, String(mediaType)) && typeof name === "string";
+  return isDescribed && typeof bytes === "number" && typeof (base64 === undefined ? blob : base64) === "string";
+}
+
 export function mediaKind(mediaType: MediaType): "image" | "document" {
   return mediaType.startsWith("image/") ? "image" : "document";
 }

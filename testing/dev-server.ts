@@ -16,6 +16,8 @@ const TUNING = [
   "--dynamic-config-value=system.enableActivityEagerExecution=true",
   "--dynamic-config-value=history.transferProcessorMaxPollRPS=1000",
 ];
+/** By default no timer fires sooner than a second after it is set, which would hide a short backoff. */
+const PROMPT_TIMERS = ['--dynamic-config-value=history.timerProcessorMaxTimeShift="50ms"'];
 
 export interface DevServerOptions {
   /** Default: a free port. */
@@ -66,6 +68,7 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
     // Throw-away data has to survive a killed process, but not a power cut.
     ...(scratch ? ["--sqlite-pragma=synchronous=OFF"] : []),
     ...TUNING,
+    ...PROMPT_TIMERS,
   ];
 
   let current: ServerProcess | undefined;

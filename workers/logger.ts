@@ -2,6 +2,7 @@ import { DefaultLogger, type LogEntry, type LogLevel, makeTelemetryFilterString,
 import { ConfigError } from "../core/errors.ts";
 
 const LEVELS: readonly LogLevel[] = ["DEBUG", "INFO", "WARN", "ERROR"];
+const DRAINING = "Draining: the worker takes no more work, and waits for what is running.";
 
 /** Logs a line for each event to stderr, unless the application has installed a Temporal Runtime of its own. */
 export function installLogger(setting = "INFO"): void {
@@ -10,8 +11,12 @@ export function installLogger(setting = "INFO"): void {
   if (Runtime._instance) return;
   const isNews = ({ level: own, meta }: LogEntry): boolean =>
     level === "DEBUG" || own !== "INFO" || meta?.sdkComponent === "activity";
+  const write = (entry: LogEntry): void => {
+    if (entry.meta?.state === "STOPPING") process.stderr.write(lineOf({ ...entry, message: DRAINING }));
+    else if (isNews(entry)) process.stderr.write(lineOf(entry));
+  };
   Runtime.install({
-    logger: new DefaultLogger(level, (entry) => isNews(entry) && process.stderr.write(lineOf(entry))),
+    logger: new DefaultLogger(level, write),
     telemetryOptions: {
       logging: { filter: makeTelemetryFilterString({ core: "ERROR", other: "ERROR" }), forward: {} },
     },

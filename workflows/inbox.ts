@@ -1,4 +1,5 @@
 import { workflowInfo } from "@temporalio/workflow";
+import { isStoredAttachment } from "../core/attachment.ts";
 import { jsonBytes } from "../core/json.ts";
 import { COUNTS, SIZES } from "../core/sizes.ts";
 import { formatBytes } from "../core/text.ts";
@@ -99,7 +100,7 @@ function isWellFormed(message: Partial<Message> | undefined): boolean {
     typeof actor?.id === "string" &&
     jsonBytes(actor) <= SIZES.actor &&
     Array.isArray(attachments) &&
-    attachments.every((file) => typeof file?.mediaType === "string" && typeof file.bytes === "number") &&
+    attachments.every(isStoredAttachment) &&
     (text.trim() !== "" || attachments.length > 0) &&
     jsonBytes(message) <= SIZES.message
   );

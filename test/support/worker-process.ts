@@ -20,6 +20,7 @@ export async function spawnWorker(
       OUTLAST_TASK_QUEUE: settings.taskQueue,
       OUTLAST_STORAGE: settings.storage,
       OUTLAST_REDIS_URL: settings.redisUrl,
+      OUTLAST_LOG_LEVEL: "INFO",
       ...env,
     },
   });
