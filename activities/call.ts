@@ -92,8 +92,8 @@ function report(
       failures: [...before.failures, { attempt, error: result.error.message }],
       mark: result.mark ?? before.mark,
     };
-    const info = activityInfo();
-    if (info.attempt < (info.retryPolicy?.maximumAttempts ?? 0)) heartbeat.leave({ ...attempts, progress: undefined });
+    // Even after the last attempt, which cannot be told apart: an eager activity does not know its retry policy.
+    heartbeat.leave({ ...attempts, progress: undefined });
     const details: [CallResult] = [{ ...result, ...attempts, type: "retry" }];
     const nextRetryDelay = result.retryAfterMs === undefined ? undefined : Math.max(1, result.retryAfterMs);
     throw expectedFailure({ type: CALL_FAILURE, message: result.error.message, details, nextRetryDelay });
