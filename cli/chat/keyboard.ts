@@ -43,7 +43,7 @@ export class Keyboard {
     const unseen = !this.interactive || this.#lines.length > 0;
     await this.#waitForLine(PROMPT);
     if (this.#lines.length === 0) return undefined;
-    const text = this.#lines.splice(0, this.interactive ? undefined : 1).join("\n");
+    const text = this.#lines.splice(0, this.interactive ? Infinity : 1).join("\n");
     if (unseen && text.trim()) print(PROMPT + text, "bold");
     return text;
   }
