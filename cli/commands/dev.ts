@@ -1,4 +1,4 @@
-import { UnavailableError } from "../../core/errors.ts";
+import { ConfigError, UnavailableError } from "../../core/errors.ts";
 import { startDevServer } from "../../testing/dev-server.ts";
 import { findConfig } from "../../workers/load-config.ts";
 import { claimFolder, DATA_FILE, isAddress } from "../dev/folder.ts";
@@ -14,14 +14,19 @@ export interface DevOptions {
   ui: boolean;
 }
 
-export async function dev({ config, port, ui, uiPort = port + 1000 }: DevOptions): Promise<void> {
+export async function dev({
+  config,
+  port,
+  ui,
+  uiPort = port > 64_535 ? port - 1000 : port + 1000,
+}: DevOptions): Promise<void> {
   // Each worker reads .env for itself, so that an edit to it takes effect.
   const shellEnv = { ...process.env };
   loadEnvFile();
   const configFile = findConfig(config);
   process.on("exit", claimFolder(`127.0.0.1:${port}`));
 
-  const server = await startDevServer({ port, dataFile: DATA_FILE, ...(ui && { uiPort }) });
+  const server = await startDevServer({ port, dataFile: DATA_FILE, ...(ui && { uiPort }) }).catch(nameFlags);
   print(`Temporal     ${server.address}`);
   if (server.uiUrl) print(`Temporal UI  ${server.uiUrl}`);
   print("Data         .outlast/");
@@ -40,6 +45,11 @@ export async function dev({ config, port, ui, uiPort = port + 1000 }: DevOptions
   await server.stop();
   if (outcome instanceof Error) throw outcome;
   if (outcome === "broken") process.exitCode = 1;
+}
+
+function nameFlags(error: unknown): never {
+  if (!(error instanceof ConfigError && /\bport \d/i.test(error.message))) throw error;
+  throw new ConfigError(`${error.message} The options are --port and --ui-port.`);
 }
 
 function warnOfOtherServer(address: string): void {

@@ -11,6 +11,5 @@ export async function worker(options: { config?: string }): Promise<void> {
   const agents = Object.keys(config.agents).join(", ");
   note(`Worker ${process.pid} is ready on task queue "${created.taskQueue}" with: ${agents}`, "green");
   await Promise.race([running, stopping]);
-  note("Stopping once running calls finish. Ctrl-C stops at once.", "dim");
   await created.shutdown();
 }

@@ -1,0 +1,65 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, inject, test } from "vitest";
+import { freePort, project } from "../support/cli.ts";
+
+const CONFIG = `
+import { defineConfig } from "outlast";
+import { word } from "./lib/word.js";
+const usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
+const generate = async ({ messages }) => ({
+  parts: [{ type: "text", text: [word, process.env.SUFFIX, messages.length].join(" ") }], stop: "end", usage,
+});
+export default defineConfig({ agents: { a: { model: { provider: "own", id: "m", options: {}, generate } } } });`;
+
+const isAlive = (pid: number) => spawnSync("ps", ["-p", String(pid)]).status === 0;
+const processesIn = (folder: string) =>
+  execFileSync("ps", ["-eww", "-o", "args"], { encoding: "utf8" })
+    .split("\n")
+    .filter((line) => line.includes(folder));
+
+test("dev reloads, outlives a broken edit, keeps its data and leaves no process", { timeout: 180_000 }, async () => {
+  const files = { "outlast.config.ts": CONFIG, "lib/word.ts": 'export const word = "one";', ".env": "SUFFIX=x" };
+  const cli = project(files, { TEMPORAL_ADDRESS: undefined });
+  const ports = ["--port", String(await freePort()), "--ui-port", String(await freePort())];
+  const ask = async () => (await cli.run(["ask", "a", "Hello.", "--conversation", "c"])).stdout;
+
+  const dev = cli.start(["dev", ...ports]);
+  const [, ui] = await dev.sees(/Temporal UI +(\S+)/);
+  const [, first] = await dev.sees(/Worker (\d+) is ready/);
+  expect((await fetch(ui!)).status).toBe(200);
+  expect(await cli.run(["dev"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("already running in this folder"),
+  });
+
+  cli.write({ "lib/word.ts": "export const word = ;" });
+  await dev.sees(/lib\/word\.ts:1:\d+: syntax error[\s\S]*The previous worker keeps running/);
+  expect(await ask()).toBe("one x 1\n");
+
+  cli.write({ "lib/word.ts": 'export const word = "two";', ".env": "SUFFIX=y" });
+  await dev.sees(/is ready/);
+  await expect.poll(() => isAlive(Number(first)), { timeout: 30_000 }).toBe(false);
+  expect(await ask()).toBe("two y 3\n");
+
+  dev.child.kill("SIGINT");
+  expect((await dev.finished).code).toBe(0);
+  expect(processesIn(cli.folder)).toEqual([]);
+  expect(readdirSync(join(cli.folder, ".outlast"))).toEqual(expect.arrayContaining(["temporal.db", "storage"]));
+
+  const again = cli.start(["dev", ...ports, "--no-ui"]);
+  await again.sees(/is ready/);
+  expect(await ask()).toBe("two y 5\n");
+  again.child.kill("SIGKILL");
+  await expect.poll(() => processesIn(cli.folder), { timeout: 30_000 }).toEqual([]);
+});
+
+test("a port in use is named, with the way out", async () => {
+  const port = inject("temporalAddress").split(":")[1]!;
+  const { code, stderr } = await project({ "outlast.config.ts": CONFIG }).run(["dev", "--port", port, "--no-ui"]);
+  expect({ code, stderr }).toEqual({
+    code: 1,
+    stderr: expect.stringMatching(`^error: Port ${port}.* is in use.*--port`),
+  });
+});
