@@ -7,6 +7,8 @@ const INTERVAL_MS = 900;
 /** How long news waits, to travel with more news. */
 const SOON_MS = 40;
 const RPC_MS = 5000;
+/** The SDK drops an activity 5 s past its heartbeat timeout unless a heartbeat went through the SDK itself. */
+const SDK_PATIENCE_MS = 2500;
 
 /** Runs an activity's work under its one heartbeat writer. */
 export async function withHeartbeat<T>(
@@ -23,14 +25,18 @@ export async function withHeartbeat<T>(
 
 /**
  * The SDK throttles heartbeats and sends them later, so one from before a mark could land after it and erase it.
- * Until an activity has marked, its heartbeats therefore go straight to the server, one at a time.
+ * Until an activity has marked, its heartbeats therefore go straight to the server, one at a time. An attempt
+ * that cannot keep to that order gives up its right to mark, and leaves the effect to the next.
  */
 export class Heartbeat {
   readonly #context = Context.current();
   readonly #controller = new AbortController();
   readonly #interval: NodeJS.Timeout;
+  readonly #startedAt = Date.now();
   #envelope: Envelope;
   #willMark: boolean;
+  /** Why this attempt may no longer mark. */
+  #forfeit: string | undefined;
   #direct: Promise<void> | undefined;
   #soon: NodeJS.Timeout | undefined;
   #beatAt = Date.now();
@@ -68,11 +74,14 @@ export class Heartbeat {
     if (!this.#willMark) return;
     while (this.#direct) await this.#direct;
     this.signal.throwIfAborted();
+    this.#noteDelay();
+    if (this.#forfeit) throw new Error(this.#forfeit);
     const marking = this.#sendDirect({ ...this.#envelope, mark });
     this.#track(marking);
     await marking;
     this.#envelope = { ...this.#envelope, mark };
     this.#willMark = false;
+    this.#beat();
   }
 
   /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
@@ -93,8 +102,14 @@ export class Heartbeat {
     clearTimeout(this.#soon);
     this.#soon = undefined;
     this.#noteStall();
-    if (!this.#willMark) this.#context.heartbeat(this.#envelope);
+    if (!this.#direct) this.#noteDelay();
+    if (!this.#willMark || this.#forfeit) this.#context.heartbeat(this.#envelope);
     else if (!this.#direct) this.#track(this.#sendDirect(this.#envelope));
+  }
+
+  #noteDelay(): void {
+    const isLate = Date.now() - this.#startedAt > (this.#context.info.heartbeatTimeoutMs ?? 0) + SDK_PATIENCE_MS;
+    if (this.#willMark && isLate) this.#forfeit ??= "Loading and checking the tool took too long.";
   }
 
   #noteStall(): void {
@@ -104,7 +119,10 @@ export class Heartbeat {
 
   #track(sending: Promise<void>): void {
     this.#direct = sending
-      .catch(() => {})
+      .catch(() => {
+        // A heartbeat that got no answer may still be on its way.
+        this.#forfeit ??= "Temporal did not answer a heartbeat.";
+      })
       .then(() => {
         this.#direct = undefined;
       });
