@@ -61,7 +61,9 @@ export async function decide(
       `The decision has ${formatBytes(jsonBytes(decision))}, and the limit is ${formatBytes(SIZES.decision)}.`,
     );
   }
-  const update = () => session.temporal.workflow.getHandle(workflowId).executeUpdate("decide", { args: [decision] });
+  const handle = session.temporal.workflow.getHandle(workflowId);
+  // With one update id for every try, a decision whose answer was lost is confirmed even after the workflow closes.
+  const update = () => handle.executeUpdate("decide", { args: [decision], updateId: decision.nonce });
   try {
     await withLink(address, (link) => link.inOrder(() => request(session, update)));
   } catch (error) {

@@ -31,6 +31,8 @@ export interface OpenRequest extends Request {
   workflowId: string;
 }
 
+const ASKED_AT_ONCE = 8;
+
 const listInput = optionsObject({
   agent: agentInput.optional(),
   open: z.boolean().optional(),
@@ -46,11 +48,12 @@ export async function listConversations(session: Session, options: ListOptions):
 
 /** It lists every open conversation, and asks only those whose memo counts a request. */
 export async function listRequests(session: Session): Promise<OpenRequest[]> {
+  const waiting: string[] = [];
+  for await (const info of conversations(session, { open: true })) if (info.requests > 0) waiting.push(info.workflowId);
+  const ask = async (workflowId: string): Promise<OpenRequest[]> =>
+    (await openRequestsOf({ session, workflowId })).map((each) => ({ workflowId, ...each }));
   const found: OpenRequest[] = [];
-  for await (const { workflowId, requests } of conversations(session, { open: true })) {
-    if (requests === 0) continue;
-    found.push(...(await openRequestsOf({ session, workflowId })).map((each) => ({ workflowId, ...each })));
-  }
+  while (waiting.length > 0) found.push(...(await Promise.all(waiting.splice(0, ASKED_AT_ONCE).map(ask))).flat());
   return found;
 }
 

@@ -4,14 +4,18 @@ import type { Json } from "../core/json.ts";
 import { seqOfCallId } from "../core/names.ts";
 import { invalidInput } from "./input.ts";
 import type { Link } from "./link.ts";
+import { inTime } from "./rpc.ts";
 import { entriesAfter } from "./transcript.ts";
+
+const END = Number.MAX_SAFE_INTEGER;
 
 /** What a call's tool returned, before `toModel` or a cut. */
 export async function readResult(link: Link, callId: string): Promise<Json> {
   const seq = seqOfCallId(callId);
   if (seq === undefined)
     throw invalidInput(`${JSON.stringify(callId)} is not a call's id. Take one from answer.calls.`);
-  for await (const entry of entriesAfter(link, seq)) {
+  const { head } = await inTime(link.session, (signal) => link.query("journal", { after: END }, { signal }));
+  for await (const entry of seq < head ? entriesAfter(link, seq) : []) {
     if (entry.type === "outcome" && entry.callId === callId) return wholeOf(link, entry);
     if (entry.type === "turn_end" && !entry.withdrawn) break;
   }

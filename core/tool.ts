@@ -69,7 +69,8 @@ export interface ToolOptions<Input extends Schema, Result> {
   /** The model is not told of it and cannot call it. */
   hidden?: boolean;
   /** Return a reason, or `false`, to refuse the call. Throwing refuses it too. */
-  check?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<string | boolean | undefined>;
+  // biome-ignore lint/suspicious/noConfusingVoidType: a check that only throws returns void.
+  check?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<string | boolean | undefined | void>;
   rateLimit?: RateLimit;
   needsApproval?: boolean | ((input: ToolInput<Input>, context: ToolContext) => MaybePromise<boolean>);
   /** How long this tool's requests wait for an answer. Default: the agent's. */

@@ -15,6 +15,7 @@ import { badResult, type Shaped } from "./shape.ts";
 const OVERHEAD_BYTES = 512;
 /** For each of the guardrail and storage. A result is worth delivering even to a cancelled turn, so no abort applies. */
 const SERVICE_MS = 15_000;
+const MASKED = "A guardrail masked part of it.";
 
 /** Fits a result into its limits: the model gets what fits, and the rest goes to storage if there is any. */
 export async function deliver(call: Call, shaped: Shaped): Promise<Outcome> {
@@ -33,7 +34,12 @@ export async function deliver(call: Call, shaped: Shaped): Promise<Outcome> {
   return { ...outcome, whole: await keepWhole(call, shaped.whole, room - jsonBytes(outcome)) };
 }
 
-/** The outcome, if the guardrail changes it. Nothing of a masked or blocked result is kept anywhere. */
+/** Nothing of a masked or blocked result is kept anywhere. */
+export function mayBeKept({ status, note }: Outcome): boolean {
+  return status === "ok" && !note?.includes(MASKED);
+}
+
+/** The outcome, if the guardrail changes it. */
 async function guardResult({ guard }: Call, result: Json, limit: number): Promise<Outcome | undefined> {
   if (!guard) return undefined;
   try {
@@ -43,7 +49,7 @@ async function guardResult({ guard }: Call, result: Json, limit: number): Promis
     return {
       status: "ok",
       result: cutJson(parseJson(verdict.text), limit).json,
-      note: "A guardrail masked part of it.",
+      note: MASKED,
     };
   } catch (error) {
     return badResult(`the guardrail could not check its result, which is withheld: ${causeOf(error)}`);

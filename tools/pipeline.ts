@@ -7,7 +7,7 @@ import type { CallResult } from "../core/work.ts";
 import { readArguments } from "./arguments.ts";
 import { readCache, writeCache } from "./cache.ts";
 import type { Arguments, Call } from "./call.ts";
-import { deliver } from "./deliver.ts";
+import { deliver, mayBeKept } from "./deliver.ts";
 import { approvalNeeded, checkRateLimit, checkRules, refusal } from "./gates.ts";
 import { fallBack, reconcile } from "./recovery.ts";
 import { runTool, type Unfinished } from "./run.ts";
@@ -23,7 +23,7 @@ export async function attemptCall(call: Call): Promise<AttemptResult> {
   const admission = await admit(call);
   if (!("args" in admission)) return admission;
   const { args } = admission;
-  return withArguments(call, args, await answer(call, args));
+  return withArguments(args, await answer(call, args));
 }
 
 type Admission = { args: Arguments } | AttemptResult;
@@ -31,10 +31,11 @@ type Admission = { args: Arguments } | AttemptResult;
 async function passGates(call: Call, signal: AbortSignal): Promise<Admission> {
   const args = await readArguments(call, signal);
   if ("status" in args) return ended(args);
+  if (args.mends.length > 0 && call.attempt === 1) call.log("info", `Mended the arguments. ${args.mends.join(" ")}`);
   // A gate that looked again could refuse a call because of that call's own effect.
   if (call.admitted || call.task.mode) return { args };
   const refused = (await checkRules(call, args, signal)) ?? (await checkRateLimit(call));
-  if (refused) return withArguments(call, args, ended(refused));
+  if (refused) return withArguments(args, ended(refused));
   return (await approvalNeeded(call, args, signal)) ?? { args };
 }
 
@@ -47,8 +48,8 @@ async function answer(call: Call, args: Arguments): Promise<AttemptResult> {
   const ran = await runTool(call, args);
   if (ran.type !== "returned") return ran;
   const shaped = await shape(call, ran.value);
-  if (!("status" in shaped)) await writeCache(call, args, shaped);
   const outcome = "status" in shaped ? shaped : await deliver(call, shaped);
+  if (!("status" in shaped) && mayBeKept(outcome)) await writeCache(call, args, shaped);
   return { type: "outcome", outcome, mark: outcome.status === "ok" ? undefined : ran.mark };
 }
 
@@ -69,9 +70,8 @@ function ended(outcome: Outcome): AttemptResult {
   return { type: "outcome", outcome };
 }
 
-function withArguments(call: Call, { json, mends }: Arguments, result: AttemptResult): AttemptResult {
+function withArguments({ json, mends }: Arguments, result: AttemptResult): AttemptResult {
   if (mends.length === 0 || result.type === "approval") return result;
-  if (call.attempt === 1) call.log("info", `Mended the arguments. ${mends.join(" ")}`);
   const mended = { input: json, mends };
   return result.type === "outcome"
     ? { ...result, outcome: { ...result.outcome, ...mended } }

@@ -85,7 +85,8 @@ async function exhausted(
   if (options.mode || !known.tool.fallsBack) return { type: "outcome", outcome };
   const result = await runCallActivity(conversation, known, { ...options, mode: "fallback", before: { failures } });
   if (result.type !== "outcome" || result.outcome.status !== "ok") return { type: "outcome", outcome };
-  const noted = withNote(result.outcome, `This is a fallback, since the tool failed: ${outcome.error?.message}`);
+  const why = `This is a fallback, since the tool failed: ${error.message}`;
+  const noted = withNote(result.outcome, outcome.note ? `${why} ${outcome.note}` : why);
   return { type: "outcome", outcome: { ...withFailures(noted, failures), fallback: true } };
 }
 

@@ -1,7 +1,7 @@
 import { CancellationScope, condition, isCancellation, log, workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../core/hash.ts";
 import { type EntryOf, entriesOf } from "../core/journal.ts";
-import { jsonBytes } from "../core/json.ts";
+import { isJsonObject, jsonBytes } from "../core/json.ts";
 import type { Decision, Request } from "../core/request.ts";
 import { SIZES } from "../core/sizes.ts";
 import { formatBytes } from "../core/text.ts";
@@ -41,11 +41,14 @@ export function requestFor(
   return stepEntries(conversation, "request").find(({ request }) => request.callId === callId && request.kind === kind);
 }
 
+export function lateOutcomeOf(conversation: Conversation, callId: string): EntryOf<"late_outcome"> | undefined {
+  return stepEntries(conversation, "late_outcome").find((late) => late.callId === callId);
+}
+
 /** Waits, holding no worker, until someone answers, the request expires or its turn is cancelled. */
 export async function awaitDecision(conversation: Conversation, turn: Turn, request: Request): Promise<Decision> {
   const { state } = conversation;
-  const late = (): EntryOf<"late_outcome"> | undefined =>
-    stepEntries(conversation, "late_outcome").find(({ callId }) => callId === request.callId);
+  const late = (): EntryOf<"late_outcome"> | undefined => lateOutcomeOf(conversation, request.callId);
   const isOver = (): boolean => Boolean(decisionOn(conversation, request.id) || late() || state.closing === "ended");
   try {
     if (!isOver()) await condition(isOver, Math.max(1, Date.parse(request.expiresAt) - Date.now()));
@@ -84,6 +87,9 @@ export function checkDecision(conversation: Conversation, decision: Updates["dec
   if (Date.now() > Date.parse(request.expiresAt)) throw refusal("already_answered", `${requestId} has expired.`);
   if (request.kind === "approval" && verdict !== "approved" && verdict !== "denied") {
     throw refusal("invalid_input", `${requestId} asks for an approval. Answer it with approve or deny.`);
+  }
+  if (decision.input !== undefined && !isJsonObject(decision.input)) {
+    throw refusal("invalid_input", `An approval's input is an object with all the arguments of ${request.tool}.`);
   }
   if (request.kind === "unknown" && (verdict !== "settled" || typeof decision.happened !== "boolean")) {
     throw refusal("invalid_input", `${requestId} holds an unknown outcome. Answer it with settle.`);

@@ -1,7 +1,7 @@
-import { failure, type Outcome, unknownOutcome, WORKER_LOST } from "../core/outcome.ts";
+import { failure, type Outcome, WORKER_LOST } from "../core/outcome.ts";
 import { type Approval, attemptCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
-import { awaitDecision, openRequest, requestFor } from "./requests.ts";
+import { awaitDecision, lateOutcomeOf, openRequest, requestFor } from "./requests.ts";
 import type { Conversation } from "./state.ts";
 import { decisionOn } from "./step.ts";
 
@@ -12,16 +12,17 @@ import { decisionOn } from "./step.ts";
 export async function settleUnknown(conversation: Conversation, known: KnownCall, lost?: Outcome): Promise<Outcome> {
   const { tool, turn, call } = known;
   let held = requestFor(conversation, call.id, "unknown")?.request;
-  const unknown = lost ?? failure("unknown_outcome", held?.reason ?? unknownOutcome(WORKER_LOST).error?.message ?? "");
+  const unknown = lost ?? { ...failure("unknown_outcome", held?.reason ?? WORKER_LOST), input: held?.input };
   const approval = approvalOf(conversation, known);
   const settled = (outcome: Outcome): Outcome => ({ ...unknown, error: undefined, ...outcome });
 
   if (!held) {
-    if (tool.reconciles && !turn.cancelled) {
-      const result = await attemptCall(conversation, known, { mode: "reconcile", approval });
-      const found = result.type === "outcome" && result.outcome;
-      if (found && result.reconciled) return settled(found);
-    }
+    const asks = tool.reconciles && !turn.cancelled;
+    const found = asks ? await attemptCall(conversation, known, { mode: "reconcile", approval }) : undefined;
+    // The call's own word outranks a check that may have looked too early.
+    const late = lateOutcomeOf(conversation, call.id);
+    if (late) return settled({ status: "ok", result: late.result });
+    if (found?.type === "outcome" && found.reconciled) return settled(found.outcome);
     if (!tool.holds || turn.cancelled) return unknown;
     const input = unknown.input ?? approval?.input ?? call.input;
     held = openRequest(conversation, known, { kind: "unknown", input, reason: unknown.error?.message }).request;
