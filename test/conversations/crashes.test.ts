@@ -1,5 +1,5 @@
 import { type MockRequest, startDevServer } from "outlast/testing";
-import { describe, expect } from "vitest";
+import { describe } from "vitest";
 import { collect, gate, next, ofType, shownTexts, untilAbort } from "../support/events.ts";
 import { type Defer, test, type World } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
@@ -23,8 +23,12 @@ async function workersOn(world: World, defer: Defer) {
   return { points, spawn, asked };
 }
 
-describe.concurrent("a turn finishes", { timeout: 120_000 }, () => {
-  test("when its worker is killed in a call of each effect, before and after the mark", async ({ world, defer }) => {
+describe.concurrent("a turn finishes", () => {
+  test("when its worker is killed in a call of each effect, before and after the mark", async ({
+    world,
+    defer,
+    expect,
+  }) => {
     const w = await world({ model: twoSteps });
     const { points, spawn, asked } = await workersOn(w, defer);
     const worker = await spawn();
@@ -52,7 +56,7 @@ describe.concurrent("a turn finishes", { timeout: 120_000 }, () => {
     }
   });
 
-  test("when its worker is killed in a model call, and the text is shown once", async ({ world, defer }) => {
+  test("when its worker is killed in a model call, and the text is shown once", async ({ world, defer, expect }) => {
     let attempts = 0;
     async function* halfASentence(signal: AbortSignal) {
       yield "Good mor";
@@ -75,7 +79,7 @@ describe.concurrent("a turn finishes", { timeout: 120_000 }, () => {
     expect([points.count("a:first:effect"), points.count("a:once:effect")]).toEqual([1, 1]);
   });
 
-  test("when its worker is killed between steps, and between turns", async ({ world, defer }) => {
+  test("when its worker is killed between steps, and between turns", async ({ world, defer, expect }) => {
     const w = await world({ model: twoSteps });
     const { points, spawn } = await workersOn(w, defer);
     let worker = await spawn();
@@ -102,7 +106,7 @@ describe.concurrent("a turn finishes", { timeout: 120_000 }, () => {
     expect(w.mock.requests.at(-1)!.messages).toHaveLength(11);
   });
 
-  test("when the server is killed and restarted", async ({ world, defer }) => {
+  test("when the server is killed and restarted", async ({ world, defer, expect }) => {
     const server = await startDevServer();
     defer(server.stop);
     const w = await world({ model: twoSteps, settings: { address: server.address } });
@@ -124,6 +128,7 @@ describe.concurrent("a turn finishes", { timeout: 120_000 }, () => {
   test("when SIGTERM drains its worker, and what outlasts the grace is not taken for a cancel", async ({
     world,
     defer,
+    expect,
   }) => {
     const streaming = gate();
     let attempts = 0;

@@ -1,0 +1,161 @@
+import { defineTool } from "outlast";
+import type { MockRequest } from "outlast/testing";
+import { describe, expect } from "vitest";
+import { z } from "zod";
+import { ofType, turnError } from "../support/events.ts";
+import { test, type World } from "../support/harness.ts";
+import { bytesOf, taskFailures } from "../support/history.ts";
+
+const config = { rolloverEvents: 40 };
+const toolThat = (run: (input: { n: number }) => unknown) =>
+  defineTool({
+    description: "Work.",
+    input: z.object({ n: z.number() }),
+    effect: "once",
+    maxResultBytes: 384 * 1024,
+    run,
+  });
+const stepsOf =
+  (steps: number) =>
+  ({ step, text }: MockRequest) =>
+    step < steps ? { calls: [{ tool: "work", input: { n: step } }] } : `Re: ${text}`;
+
+/** As Temporal's retention would. */
+async function deleteEarlierRuns({ temporal, histories, chat }: World, count: number) {
+  const runIds = (await histories())
+    .slice(0, count)
+    .map(({ events }) => events![0]!.workflowExecutionStartedEventAttributes!.originalExecutionRunId!);
+  for (const runId of runIds) {
+    await temporal.workflowService.deleteWorkflowExecution({
+      namespace: "default",
+      workflowExecution: { workflowId: chat.workflowId, runId },
+    });
+  }
+  for (const runId of runIds) {
+    await expect
+      .poll(
+        () =>
+          temporal.workflow
+            .getHandle(chat.workflowId, runId)
+            .describe()
+            .catch((error) => error.name),
+        { timeout: 90_000 },
+      )
+      .toBe("WorkflowNotFoundError");
+  }
+}
+
+describe("a rollover", () => {
+  test("in the middle of a turn changes nothing that a caller or the model sees", async ({ start }) => {
+    const ran: number[] = [];
+    const { chat, mock, histories } = await start({
+      config,
+      agent: { tools: { work: toolThat(({ n }) => ran.push(n)) } },
+      model: stepsOf(9),
+    });
+    const answer = await chat.ask("Go", { messageId: "m1" });
+
+    expect(answer).toMatchObject({ text: "Re: Go", steps: 10 });
+    expect(ran).toEqual([0, 1, 2, 3, 4, 5, 6, 7, 8]);
+    expect(mock.requests.map(({ messages }) => messages.length)).toEqual(mock.requests.map((_, step) => 2 * step + 1));
+    expect((await histories()).length).toBeGreaterThan(3);
+    expect(await chat.ask("Go", { messageId: "m1" })).toEqual(answer);
+    expect(mock.requests).toHaveLength(10);
+  });
+
+  test("loses and doubles nothing while sends, resends and cancels race it", async ({ start }) => {
+    const { chat, addClient, histories } = await start({
+      config,
+      agent: { tools: { work: toolThat(() => "ok") } },
+      model: stepsOf(1),
+    });
+    const senders = [chat, (await addClient()).conversationOf(chat.workflowId)];
+    const outcomes = await Promise.all(
+      senders.map(async (sender, who) => {
+        const ends: string[] = [];
+        for (let n = 0; n < 8; n++) {
+          const turn = await sender.send(`${who}-${n}`, { messageId: `${who}-${n}` });
+          await sender.send("Resent", { messageId: `${who}-${n >> 1}` });
+          if (n % 3 === 1) await turn.cancel();
+          const end = await turn.answer().then(
+            ({ text }) => text,
+            ({ reason }) => reason,
+          );
+          expect(n % 3 === 1 ? ["cancelled", `Re: ${who}-${n}`] : [`Re: ${who}-${n}`]).toContain(end);
+          ends.push(turn.messageId);
+        }
+        return ends;
+      }),
+    );
+
+    const transcript = await chat.transcript();
+    for (const type of ["turn_started", "turn_ended"] as const) {
+      expect(
+        ofType(transcript, type)
+          .map(({ turn }) => turn)
+          .sort(),
+      ).toEqual(outcomes.flat().sort());
+    }
+    expect((await histories()).length).toBeGreaterThan(5);
+    expect(taskFailures(await histories())).toEqual([]);
+  });
+
+  test("comes by size too, and with no storage fits in a payload", async ({ start }) => {
+    let steps = 0;
+    const { chat, histories } = await start({
+      agent: {
+        tools: { work: toolThat(({ n }) => `${n} `.padEnd(380_000, "x")) },
+        limits: { steps: 30 },
+        compaction: "window",
+      },
+      modelOptions: { contextWindow: 10_000_000 },
+      mock: { record: false },
+      model: () => (++steps <= 24 ? { calls: [{ tool: "work", input: { n: steps } }] } : "Done."),
+    });
+    expect((await chat.ask("Go")).calls).toHaveLength(24);
+
+    const runs = await histories();
+    expect(runs).toHaveLength(2);
+    expect(Math.max(...runs.map((run) => bytesOf(run).length))).toBeLessThan(10_000_000);
+    expect(ofType(await chat.transcript(), "call_finished")).toHaveLength(24);
+  });
+
+  for (const storage of [true, false]) {
+    test(`leaves ${storage ? "a whole transcript with storage" : "a marked gap without storage"} once old runs are gone`, async ({
+      start,
+      folder,
+    }) => {
+      const world = await start({
+        config,
+        settings: storage ? { storage: folder } : {},
+        agent: { compaction: "window" },
+        modelOptions: { contextWindow: 2000, maxTokens: 500 },
+        model: ({ text }) => `${text} `.padEnd(1500, "x"),
+      });
+      const { chat } = world;
+      for (let n = 0; n < 8; n++) await chat.ask(`Message ${n}`, { messageId: `m${n}` });
+      const whole = await chat.transcript();
+      await deleteEarlierRuns(world, 2);
+
+      const left = await chat.transcript();
+      expect(ofType(whole, "turn_started")).toHaveLength(8);
+      expect(left.filter(({ type }) => type !== "gap")).toEqual(storage ? whole : whole.slice(6));
+      expect(left[0]!.type).toBe(storage ? "turn_started" : "gap");
+      const first = await chat
+        .turn("m0")
+        .answer()
+        .catch((error) => error);
+      expect(first).toMatchObject(storage ? { steps: 1 } : { code: "not_found" });
+    });
+  }
+
+  test("keeps a turn's limits", async ({ start }) => {
+    const { chat, histories } = await start({
+      config,
+      agent: { tools: { work: toolThat(({ n }) => n) }, limits: { steps: 6 } },
+      model: stepsOf(99),
+    });
+    expect(await turnError(chat.ask("Go"))).toMatchObject({ reason: "step_limit", partial: { steps: 6 } });
+    expect((await histories()).length).toBeGreaterThan(1);
+  });
+});
