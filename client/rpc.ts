@@ -9,8 +9,8 @@ import type { Session } from "./session.ts";
 /** A request that went to a worker which then died is never answered, so each try is kept short. */
 const TRY_MS = 10_000;
 const PAUSE_MS = { first: 20, longest: 1000 };
-/** Long enough for a worker that was started beside the client to come up. */
-const WORKER_CHECK_MS = 6000;
+/** Of the timeout. By default that is 6 s, in which a worker that was started beside the client comes up. */
+const WORKER_CHECK_SHARE = 0.4;
 /** An idle worker's poll lasts a minute, and the server lists it for five. */
 const POLLER_AGE_MS = 75_000;
 
@@ -52,7 +52,7 @@ export async function inTime<T>(session: Session, work: (signal: AbortSignal) =>
     if (await hasWorker(session, deadline.signal)) reason = known;
     else deadline.abort(new UnavailableError(noWorkerMessage(session)));
   };
-  const check = setTimeout(() => diagnose().catch(() => {}), Math.min(WORKER_CHECK_MS, timeoutMs / 2));
+  const check = setTimeout(() => diagnose().catch(() => {}), timeoutMs * WORKER_CHECK_SHARE);
   return deadline.run(work).finally(() => clearTimeout(check));
 }
 

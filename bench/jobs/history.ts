@@ -1,0 +1,19 @@
+import { now } from "../clock.ts";
+import type { Figure } from "../figures.ts";
+import { withRig } from "../rig.ts";
+
+const STEPS = 50;
+
+export function history(): Promise<Figure[]> {
+  return withRig({}, async (rig) => {
+    const chat = rig.newChat();
+    const start = now();
+    const { steps } = await chat.ask(`steps ${STEPS + 1}`);
+    const elapsed = now() - start;
+    const [bytes = Number.NaN] = await rig.runSizes(chat);
+    return [
+      { name: `History, ${STEPS} steps with 4 KB results and an answer`, value: bytes / 1000, unit: "KB", atMost: 400 },
+      { name: "Time a step", value: elapsed / steps, unit: "ms" },
+    ];
+  });
+}
