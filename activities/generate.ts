@@ -14,7 +14,7 @@ import {
 } from "../core/model.ts";
 import type { AgentSpec } from "../core/spec.ts";
 import { causeOf } from "../core/text.ts";
-import { withCost } from "../core/usage.ts";
+import { type Usage, withCost } from "../core/usage.ts";
 import { openModel } from "../models/index.ts";
 import { expectedFailure } from "./failure.ts";
 
@@ -47,7 +47,7 @@ export async function generate(
     onAlive();
     const generation = await idle.run((limited) => opened.generate(prompt, { signal: limited, onDelta, onAlive }));
     for (const warning of generation.warnings ?? []) log.warn(warning);
-    return { ...generation, usage: withCost(generation.usage, price) };
+    return { ...generation, usage: withCost(saneUsage(generation.usage), price) };
   } catch (error) {
     if (!signal.aborted) log.warn(`${modelLabel(model)} failed: ${causeOf(error)}`);
     throw failureOf(error);
@@ -67,4 +67,16 @@ function failureOf(error: unknown): Error {
     nonRetryable: kind === "auth" || kind === "rejected" || kind === "overflow",
     nextRetryDelay: wait ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined,
   });
+}
+
+/** One NaN would switch off every budget from then on. */
+function saneUsage(usage: Usage): Usage {
+  const sane = (count: number): number => (Number.isFinite(count) && count > 0 ? count : 0);
+  return {
+    inputTokens: sane(usage.inputTokens),
+    outputTokens: sane(usage.outputTokens),
+    cacheReadTokens: sane(usage.cacheReadTokens),
+    cacheWriteTokens: sane(usage.cacheWriteTokens),
+    ...(usage.cost !== undefined && { cost: sane(usage.cost) }),
+  };
 }

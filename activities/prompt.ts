@@ -25,20 +25,22 @@ export async function promptOf(
   };
 }
 
-/** A choice holds until the turn has made a call, and only if the turn offers what it names. */
+/** A choice holds until the turn has made a valid call that meets it, and only if the turn offers such a tool. */
 function toolChoiceOf(
   { toolChoice, tools }: AgentSpec,
   context: readonly Entry[],
   task: ModelTask,
 ): Prompt["toolChoice"] {
   if (toolChoice === "auto") return "auto";
-  const hasCalled = context.some(
-    ({ type, turn }) => turn === task.turn && (type === "outcome" || type === "compaction"),
-  );
-  const isOffered = tools.some(({ name }) =>
-    toolChoice === "required" ? name !== READ_RESULT : name === toolChoice.tool,
-  );
-  return isOffered && (task.step === 1 || !hasCalled) ? toolChoice : "auto";
+  const meets = (tool: string): boolean =>
+    toolChoice === "required" ? tool !== READ_RESULT : tool === toolChoice.tool;
+  const isMet = (entry: Entry): boolean =>
+    entry.type === "outcome"
+      ? entry.status !== "invalid" && meets(entry.tool)
+      : // A cut that had to keep the turn's message went into the turn, and may have taken the call.
+        entry.type === "compaction" && entry.keep.length > 0;
+  const holds = task.step === 1 || !context.some((entry) => entry.turn === task.turn && isMet(entry));
+  return holds && tools.some(({ name }) => meets(name)) ? toolChoice : "auto";
 }
 
 /** The newest attachments that one request may hold. */

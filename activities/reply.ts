@@ -5,7 +5,6 @@ import { callIdOf } from "../core/names.ts";
 import { COUNTS, SIZES } from "../core/sizes.ts";
 import type { LimitsSpec } from "../core/spec.ts";
 import { clip, headWithin } from "../core/text.ts";
-import type { Usage } from "../core/usage.ts";
 import type { ModelTask } from "../core/work.ts";
 import { readProposal } from "../tools/proposal.ts";
 
@@ -50,7 +49,7 @@ export function replyOf(
     model,
     parts,
     stop,
-    usage: saneUsage(generation.usage),
+    usage: generation.usage,
     ...(generation.masked && { masked: true }),
     ...(correction && { correction: clip(correction, 1000) }),
   };
@@ -65,17 +64,5 @@ function callOf(proposed: ProposedCall, { id, limits, room }: { id: string; limi
     ...bare,
     input: {},
     problem: "Not run: the calls of this reply are too large together. Make fewer at once.",
-  };
-}
-
-/** One NaN would switch off every budget from then on. */
-function saneUsage(usage: Usage): Usage {
-  const sane = (count: number): number => (Number.isFinite(count) && count > 0 ? count : 0);
-  return {
-    inputTokens: sane(usage.inputTokens),
-    outputTokens: sane(usage.outputTokens),
-    cacheReadTokens: sane(usage.cacheReadTokens),
-    cacheWriteTokens: sane(usage.cacheWriteTokens),
-    ...(usage.cost !== undefined && { cost: sane(usage.cost) }),
   };
 }
