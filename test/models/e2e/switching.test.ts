@@ -60,26 +60,23 @@ test("each request reads from the cache all that the one before wrote, across tu
 });
 
 describe("failover", () => {
-  test.for(["throttle", "cut"] as const)(
-    "after %s lasts for the rest of the turn",
-    async (fault, { world }) => {
-      const { chat, mock, model, addWorker } = await world({
-        model: ({ modelId, step, text }) => {
-          if (modelId === CLAUDE && text === "One" && step > 0) return { fault };
-          return step < 2 ? { reasoning: "Hm.", ...callNote(`${step}`) } : "Done.";
-        },
-      });
-      await addWorker({
-        agent: { model: [model(CLAUDE, { reasoning: "low" }), model(LLAMA)], tools: noteTool().tools },
-      });
-      expect(await chat.ask("One")).toMatchObject({ text: "Done.", steps: 3 });
-      expect(mock.requests.map(({ modelId }) => modelId)).toEqual([...Array(4).fill(CLAUDE), LLAMA, LLAMA]);
-      await chat.ask("Two");
-      expect(authors(await chat.transcript())).toEqual(
-        [CLAUDE, LLAMA, LLAMA, CLAUDE, CLAUDE, CLAUDE].map((id) => `bedrock:${id}`),
-      );
-    },
-  );
+  test.for(["throttle", "cut"] as const)("after %s lasts for the rest of the turn", async (fault, { world }) => {
+    const { chat, mock, model, addWorker } = await world({
+      model: ({ modelId, step, text }) => {
+        if (modelId === CLAUDE && text === "One" && step > 0) return { fault };
+        return step < 2 ? { reasoning: "Hm.", ...callNote(`${step}`) } : "Done.";
+      },
+    });
+    await addWorker({
+      agent: { model: [model(CLAUDE, { reasoning: "low" }), model(LLAMA)], tools: noteTool().tools },
+    });
+    expect(await chat.ask("One")).toMatchObject({ text: "Done.", steps: 3 });
+    expect(mock.requests.map(({ modelId }) => modelId)).toEqual([...Array(4).fill(CLAUDE), LLAMA, LLAMA]);
+    await chat.ask("Two");
+    expect(authors(await chat.transcript())).toEqual(
+      [CLAUDE, LLAMA, LLAMA, CLAUDE, CLAUDE, CLAUDE].map((id) => `bedrock:${id}`),
+    );
+  });
 
   test("does not hide a mistake in the set-up, and fails when every model is down", async ({ world }) => {
     const { chat, mock, model, addWorker } = await world({ model: [{ fault: "bad_credentials" }] });
