@@ -1,0 +1,81 @@
+import { execFileSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { cpSync, existsSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { beforeAll, expect, inject, test } from "vitest";
+import { CLI, type Env, REPO, start, temporaryFolder } from "./support/cli.ts";
+
+const TIMEOUT_MS = 600_000;
+const NPM: Env = { npm_config_prefer_offline: "true", npm_config_audit: "false", npm_config_fund: "false" };
+
+/** A commit of the working tree. Packing the repository itself would rebuild dist/ under the other tests. */
+const clone = temporaryFolder();
+const folder = temporaryFolder();
+
+async function succeed(cwd: string, program: string, args: string[], env: Env = NPM): Promise<string> {
+  const { code, stdout, stderr } = await start(program, args, cwd, env).finished;
+  expect(code, `${program} ${args.join(" ")}\n${stdout}\n${stderr}`).toBe(0);
+  return stdout;
+}
+
+async function expectTurn(): Promise<void> {
+  const outlast = join(folder, "node_modules/.bin/outlast");
+  const env = { TEMPORAL_ADDRESS: inject("temporalAddress"), OUTLAST_TASK_QUEUE: randomUUID() };
+  const worker = start(outlast, ["worker"], folder, env);
+  await worker.sees(/is ready/);
+  const answer = await succeed(folder, outlast, ["ask", "assistant", "one two three"], env);
+  expect(answer).toContain('{"words":3}. This model is scripted');
+  worker.child.kill("SIGTERM");
+  expect((await worker.finished).code).toBe(0);
+}
+
+/** Each test starts with no Outlast, but keeps its dependencies from the one before, which take long to unpack. */
+function emptyProject(): string {
+  for (const name of readdirSync(folder)) if (name !== "node_modules") rmSync(join(folder, name), { recursive: true });
+  for (const name of ["outlast", ".bin/outlast", ".package-lock.json"]) {
+    rmSync(join(folder, "node_modules", name), { recursive: true, force: true });
+  }
+  return folder;
+}
+
+async function installAndInit(source: string): Promise<void> {
+  writeFileSync(join(emptyProject(), "package.json"), "{}");
+  await succeed(folder, "npm", ["install", source]);
+  await succeed(folder, join(folder, "node_modules/.bin/outlast"), ["init"]);
+  expect(existsSync(join(folder, "vendor"))).toBe(false);
+}
+
+beforeAll(async () => {
+  const listed = execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { cwd: REPO });
+  const files = listed
+    .toString()
+    .split("\0")
+    .filter((file) => file && existsSync(join(REPO, file)));
+  for (const file of files) cpSync(join(REPO, file), join(clone, file));
+  const settings = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
+  for (const args of [["init"], ["add", "-A"], ["commit", "-m", "Snapshot"]])
+    await succeed(clone, "git", [...settings, ...args]);
+});
+
+test("installed from npm pack, it runs a turn", { timeout: TIMEOUT_MS }, async () => {
+  symlinkSync(join(REPO, "node_modules"), join(clone, "node_modules"));
+  // The build that packing starts with is left to the next test, where npm runs it too.
+  cpSync(join(REPO, "dist"), join(clone, "dist"), { recursive: true });
+  await succeed(clone, "npm", ["pack", "--ignore-scripts"]).finally(() => rmSync(join(clone, "node_modules")));
+  const tarball = readdirSync(clone).find((name) => name.endsWith(".tgz"))!;
+  await installAndInit(join(clone, tarball));
+  await expectTurn();
+});
+
+test("installed from a git URL, it runs a turn", { timeout: TIMEOUT_MS }, async () => {
+  await installAndInit(`git+${pathToFileURL(clone)}`);
+  await expectTurn();
+});
+
+test("a starter project installs, type-checks and runs a turn", { timeout: TIMEOUT_MS }, async () => {
+  await succeed(emptyProject(), process.execPath, [CLI, "init"]);
+  await succeed(folder, "npm", ["install"]);
+  await succeed(folder, process.execPath, [join(REPO, "node_modules/typescript/bin/tsc")]);
+  await expectTurn();
+});
