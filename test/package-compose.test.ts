@@ -1,0 +1,25 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { REPO, start } from "./support/cli.ts";
+import { programOrSkip } from "./support/programs.ts";
+
+const compose = await programOrSkip("docker-compose");
+
+test.skipIf(!compose)("docker-compose.yml is valid, wired together and published on loopback only", async () => {
+  const { code, stdout, stderr } = await start(compose!, ["config", "--format", "json"], REPO).finished;
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  const { services } = JSON.parse(stdout);
+  expect(Object.keys(services).sort()).toEqual(["postgres", "temporal", "ui", "worker"]);
+  expect(services.temporal.environment.POSTGRES_PWD).toBe(services.postgres.environment.POSTGRES_PASSWORD);
+  expect(services.worker.environment.TEMPORAL_ADDRESS).toBe(`temporal:${services.temporal.ports[0].target}`);
+  const hosts = Object.values<any>(services).flatMap(({ ports = [] }) => ports.map((port: any) => port.host_ip));
+  expect(hosts).toEqual(["127.0.0.1", "127.0.0.1"]);
+});
+
+test("the image runs, as a user other than root, files that exist", () => {
+  const dockerfile = readFileSync(join(REPO, "Dockerfile"), "utf8");
+  expect(dockerfile.match(/^USER .*/gm)).toEqual(["USER node"]);
+  const files = dockerfile.match(/(?<=")(dist|examples)\/[^"]+/g) ?? [];
+  expect(files.map((file) => existsSync(join(REPO, file)))).toEqual([true, true]);
+});
