@@ -21,7 +21,9 @@ export {
   UnavailableError,
 } from "./core/errors.ts";
 export type { ConversationEvent, DurableEvent, LiveEvent } from "./core/events.ts";
+export { type AfterTurnContext, CallFailedError, type HookContext } from "./core/hooks.ts";
 export type { Json } from "./core/json.ts";
+export type { Credentials, McpServer, McpServers, McpToolOptions } from "./core/mcp.ts";
 export {
   type Generate,
   type Generation,
@@ -37,3 +39,4 @@ export type { Request } from "./core/request.ts";
 export { type Actor, defineTool, type Effect, type Tool, type ToolContext } from "./core/tool.ts";
 export { TurnError, type TurnErrorReason } from "./core/turn-error.ts";
 export type { Price, Usage } from "./core/usage.ts";
+export { mcpServers } from "./tools/mcp/file.ts";

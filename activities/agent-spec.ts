@@ -4,6 +4,7 @@ import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
 import { ConfigError } from "../core/errors.ts";
 import { hashOf } from "../core/hash.ts";
+import { HOOKS } from "../core/hooks.ts";
 import { jsonBytes } from "../core/json.ts";
 import type { Model } from "../core/model.ts";
 import { resolveRetry } from "../core/retry.ts";
@@ -21,10 +22,11 @@ export interface SpecSource {
   instructions: string;
   tools: ToolSpec[];
   storage: boolean;
+  clashes?: string[] | undefined;
 }
 
 export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
-  const { config, agent, where, instructions, tools, storage } = source;
+  const { config, agent, where, instructions, tools, storage, clashes } = source;
   const spec: Omit<AgentSpec, "hash"> = {
     instructions: instructions.toWellFormed(),
     tools,
@@ -41,6 +43,8 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
     rolloverEvents: config.rolloverEvents ?? DEFAULTS.rolloverEvents,
     dynamic: isDynamic(agent),
     notifies: agent.onRequest !== undefined,
+    hooks: HOOKS.filter((hook) => agent[hook] !== undefined),
+    clashes,
     storage,
   };
   const bytes = jsonBytes(spec);
@@ -53,7 +57,11 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
 }
 
 export function isDynamic(agent: Agent): boolean {
-  return typeof agent.instructions === "function" || typeof agent.tools === "function";
+  return typeof agent.instructions === "function" || typeof agent.tools === "function" || hasServers(agent);
+}
+
+export function hasServers({ mcp = {} }: Agent): boolean {
+  return Object.keys(mcp).length > 0;
 }
 
 function modelSpecOf(model: Model, hasBackup: boolean): ModelSpec {

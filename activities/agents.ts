@@ -4,35 +4,54 @@ import type { Agent, TurnContext } from "../core/agent.ts";
 import type { Config } from "../core/config.ts";
 import { checkTools } from "../core/config-checks.ts";
 import { ConfigError } from "../core/errors.ts";
+import { jsonBytes } from "../core/json.ts";
 import { READ_RESULT } from "../core/names.ts";
+import { SIZES } from "../core/sizes.ts";
 import type { AgentSpec, ToolSpec } from "../core/spec.ts";
 import type { AnyTool, ToolSet } from "../core/tool.ts";
-import type { HandedBack } from "../core/work.ts";
+import type { AgentTask, CallTask, HandedBack } from "../core/work.ts";
 import type { Blobs } from "../stores/index.ts";
+import { type Caller, type McpHost, offerTools, openServers, type Servers } from "../tools/mcp/index.ts";
 import { readResultTool } from "../tools/read-result.ts";
 import { toolSpecOf } from "../tools/spec.ts";
-import { agentSpecOf, isDynamic } from "./agent-spec.ts";
+import { agentSpecOf, hasServers, isDynamic } from "./agent-spec.ts";
 
 const RESOLVE_MS = 60_000;
 const REMEMBERED_TURNS = 500;
+const SHOWN_WARNINGS = 10;
 
-/** The tools that the model may call, by name. */
-export type Offered = ReadonlyMap<string, { tool: AnyTool; spec: ToolSpec }>;
+export interface ServedTool {
+  tool: AnyTool;
+  spec: ToolSpec;
+}
+
+/** The agent's own tools by name, the hidden ones included. */
+export type Offered = ReadonlyMap<string, ServedTool>;
+
+/** What it takes to find a tool in the middle of a turn. */
+export interface ToolQuery {
+  turnKey: string;
+  turn(): Promise<TurnContext>;
+  caller: Caller;
+  signal: AbortSignal;
+}
 
 /** One agent of this worker's config. What needs no turn is worked out once, at start. */
 export class ServedAgent {
   readonly agent: Agent;
-  /** Unset if the agent's instructions or tools are functions. */
+  /** Unset if the agent's instructions or tools are functions, or it has MCP servers. */
   fixedSpec: AgentSpec | undefined;
   /** Unset if its tools are a function. */
   fixedTools: Offered | undefined;
+  readonly servers: Servers;
   readonly #config: Config;
   readonly #where: string;
   readonly #builtIn: ToolSet;
   readonly #toolsByTurn = new LRUCache<string, Promise<Offered>>({ max: REMEMBERED_TURNS });
 
-  constructor(config: Config, name: string, blobs: Blobs | undefined) {
+  constructor(config: Config, name: string, { blobs, servers }: { blobs: Blobs | undefined; servers: Servers }) {
     this.agent = config.agents[name] as Agent;
+    this.servers = servers;
     this.#config = config;
     this.#where = `config.agents.${name}`;
     this.#builtIn = blobs ? { [READ_RESULT]: readResultTool(blobs) } : {};
@@ -42,29 +61,60 @@ export class ServedAgent {
   async prepare(): Promise<void> {
     const { tools = {}, instructions, toolChoice = "auto" } = this.agent;
     if (typeof tools !== "function") this.fixedTools = await this.#offer(tools);
-    const spec = await this.#specOf(typeof instructions === "string" ? instructions : "", this.fixedTools ?? new Map());
+    const spec = await this.#specOf(typeof instructions === "string" ? instructions : "", shownOf(this.fixedTools));
     if (!isDynamic(this.agent)) this.fixedSpec = spec;
 
     const names = spec.tools.map(({ name }) => name).filter((name) => name !== READ_RESULT);
     const isMet =
       toolChoice === "auto" || (toolChoice === "required" ? names.length > 0 : names.includes(toolChoice.tool));
-    if (isMet || !this.fixedTools) return;
+    if (isMet || !this.fixedTools || hasServers(this.agent)) return;
     throw new ConfigError(
       `${this.#where}.toolChoice: the agent offers no such tool. It has: ${names.join(", ") || "none"}.`,
     );
   }
 
-  /** Runs the agent's functions afresh for a turn. */
-  async resolve(turnKey: string, turn: TurnContext): Promise<AgentSpec> {
+  /** Runs the agent's functions afresh for a turn, and lists its servers' tools. */
+  async resolve(
+    turnKey: string,
+    turn: TurnContext,
+    { caller, known, clashes = [] }: { caller: Caller } & Pick<AgentTask, "known" | "clashes">,
+  ): Promise<{ spec: AgentSpec; warnings: string[] }> {
     const { instructions = "" } = this.agent;
     this.#toolsByTurn.delete(turnKey);
-    const [text, offered] = await Promise.all([
+    const [text, offered, listings] = await Promise.all([
       typeof instructions === "string" ? instructions : inTime(turn, instructions),
       this.toolsFor(turnKey, async () => turn),
+      this.servers.list(caller, turn.signal),
     ]);
     if (typeof text !== "string")
       throw new ConfigError(`${this.#where}.instructions: the function must return a string.`);
-    return this.#specOf(text, offered);
+    const down = listings.flatMap((listing) => ("down" in listing ? [listing] : []));
+    const instructed = withOutages(
+      text,
+      down.map(({ server }) => server.name),
+    );
+    const own = await this.#specOf(instructed, shownOf(offered));
+    if (listings.length === 0) return { spec: own, warnings: [] };
+
+    const room = SIZES.agent - jsonBytes(own);
+    const mcp = await offerTools(listings, { own: [...offered.keys()], clashes, caller, agent: this.agent, room });
+    const spec = await this.#specOf(instructed, [...own.tools, ...mcp.tools], mcp.clashes);
+    const leftOut = spec.hash === known ? [] : mcp.leftOut.slice(-SHOWN_WARNINGS);
+    return { spec, warnings: [...down.map((listing) => listing.down), ...leftOut] };
+  }
+
+  /** The tool that a recorded call means, if this worker has it for that caller. */
+  async toolFor(name: string, { policy, hook }: CallTask, query: ToolQuery): Promise<ServedTool | undefined> {
+    const found = policy.mcp
+      ? await this.servers.find(policy.mcp, { ...query, recorded: policy })
+      : (await this.toolsFor(query.turnKey, query.turn)).get(name);
+    return found?.tool.hidden && !hook ? undefined : found;
+  }
+
+  async specForHook(name: string, query: ToolQuery): Promise<ToolSpec | undefined> {
+    const own = (await this.toolsFor(query.turnKey, query.turn)).get(name);
+    const origin = own ? undefined : this.servers.originOf(name);
+    return (own ?? (origin && (await this.servers.find(origin, query))))?.spec;
   }
 
   /** A turn's tools. A worker that did not see the turn start runs the function again, once. */
@@ -84,25 +134,36 @@ export class ServedAgent {
   }
 
   async #offer(tools: ToolSet): Promise<Offered> {
-    const offered = new Map<string, { tool: AnyTool; spec: ToolSpec }>();
+    const offered = new Map<string, ServedTool>();
     for (const [name, tool] of Object.entries({ ...tools, ...this.#builtIn })) {
       const spec = await toolSpecOf(name, tool, this.agent, `${this.#where}.tools.${name}`);
-      if (!tool.hidden) offered.set(name, { tool, spec });
+      offered.set(name, { tool, spec });
     }
     return offered;
   }
 
-  #specOf(instructions: string, offered: Offered): Promise<AgentSpec> {
-    const tools = [...offered.values()].map(({ spec }) => spec);
+  #specOf(instructions: string, tools: ToolSpec[], clashes?: string[]): Promise<AgentSpec> {
     const storage = READ_RESULT in this.#builtIn;
-    return agentSpecOf({ config: this.#config, agent: this.agent, where: this.#where, instructions, tools, storage });
+    return agentSpecOf({
+      config: this.#config,
+      agent: this.agent,
+      where: this.#where,
+      instructions,
+      tools,
+      storage,
+      clashes,
+    });
   }
 }
 
 export type Agents = ReadonlyMap<string, ServedAgent>;
 
-export async function prepareAgents(config: Config, blobs: Blobs | undefined): Promise<Agents> {
-  const agents = new Map(Object.keys(config.agents).map((name) => [name, new ServedAgent(config, name, blobs)]));
+export async function prepareAgents(config: Config, blobs: Blobs | undefined, warn: McpHost["warn"]): Promise<Agents> {
+  const agents = new Map<string, ServedAgent>();
+  for (const [name, agent] of Object.entries(config.agents)) {
+    const servers = await openServers(agent, { credentials: config.credentials, warn });
+    agents.set(name, new ServedAgent(config, name, { blobs, servers }));
+  }
   for (const served of agents.values()) await served.prepare();
   return agents;
 }
@@ -112,6 +173,17 @@ export function noSuchAgent(agents: Agents, name: string): HandedBack {
   return {
     handedBack: `No worker has an agent named "${name}". Its config has: ${names}. Use one of those, or add it.`,
   };
+}
+
+function shownOf(offered: Offered = new Map()): ToolSpec[] {
+  return [...offered.values()].filter(({ tool }) => !tool.hidden).map(({ spec }) => spec);
+}
+
+/** A model that is not told would say that it never had those tools, or make their results up. */
+function withOutages(instructions: string, servers: readonly string[]): string {
+  if (servers.length === 0) return instructions;
+  const outage = `The tools of these services are unavailable for now: ${servers.join(", ")}. Say so if you need them.`;
+  return `${instructions}\n\n${outage}`.trim();
 }
 
 function inTime<T>(turn: TurnContext, resolve: (turn: TurnContext) => T | Promise<T>): Promise<T> {

@@ -9,7 +9,8 @@ import { openModel } from "../models/index.ts";
 import type { Call } from "../tools/call.ts";
 import { type AttemptResult, attemptCall } from "../tools/pipeline.ts";
 import { canTake } from "../tools/spec.ts";
-import type { Offered, ServedAgent } from "./agents.ts";
+import type { ServedAgent, ServedTool, ToolQuery } from "./agents.ts";
+import { callerOf } from "./caller.ts";
 import { expectedFailure } from "./failure.ts";
 import { type Heartbeat, withHeartbeat } from "./heartbeat.ts";
 import { reportLate } from "./late.ts";
@@ -47,13 +48,14 @@ async function attemptHere(
 ): Promise<AttemptResult | Extract<CallResult, { type: "handed_back" }>> {
   const name = activityInfo().activityType;
   const served = services.agents.get(task.agent);
-  let found: [Offered, Guard | undefined] | undefined;
+  let found: [ServedTool | undefined, Guard | undefined] | undefined;
   try {
-    found = served && (await Promise.all([offeredTo(services, served, task, heartbeat.signal), guardOf(served)]));
+    const query = queryOf(services, task, heartbeat.signal);
+    found = served && (await Promise.all([served.toolFor(name, task, query), guardOf(served)]));
   } catch (error) {
     return { type: "unfinished", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
   }
-  const own = found?.[0].get(name);
+  const own = found?.[0];
   if (!own || !canTake(own.spec.policy, task.policy)) {
     return {
       type: "handed_back",
@@ -119,11 +121,12 @@ function afterEarlierEffect(outcome: Outcome): Outcome {
   return { ...outcome, ...failure("failed", outcome.error.message), note: "An earlier attempt may have taken effect." };
 }
 
-function offeredTo({ contexts }: Services, served: ServedAgent, task: CallTask, signal: AbortSignal): Promise<Offered> {
-  return served.toolsFor(turnKeyOf(task), async () => {
+function queryOf({ contexts, stores }: Services, task: CallTask, signal: AbortSignal): ToolQuery {
+  const turn: ToolQuery["turn"] = async () => {
     const request = entriesOf(await contexts.at(task.at), "message").findLast(({ id }) => id === task.turn);
     return { actor: task.actor, message: request?.text ?? "", workflowId: currentRun().workflowId, signal };
-  });
+  };
+  return { turnKey: turnKeyOf(task), turn, caller: callerOf(stores, task), signal };
 }
 
 /** Calls are held to the first guardrail among the agent's models, whichever model proposed them. */

@@ -5,6 +5,7 @@ import { prepareAgents } from "./agents.ts";
 import { archiveJournal } from "./archive.ts";
 import { runCall } from "./call.ts";
 import { Contexts } from "./contexts.ts";
+import { runHook } from "./hook.ts";
 import { callModel } from "./model.ts";
 import { notify } from "./notify.ts";
 import { resolveAgent } from "./resolve.ts";
@@ -15,16 +16,27 @@ export interface WorkerActivities {
   /** Temporal gives `default` every activity type that has no function, which here is every tool. */
   activities: Activities & { default(task: CallTask): Promise<CallResult> };
   contexts: Contexts;
+  /** Closes every connection to an MCP server. */
+  close(): Promise<void>;
 }
 
-export async function createActivities(config: Config, stores: Stores): Promise<WorkerActivities> {
-  const services: Services = { agents: await prepareAgents(config, stores.blobs), contexts: new Contexts(), stores };
+export async function createActivities(
+  config: Config,
+  stores: Stores,
+  warn = (message: string): void => process.emitWarning(message),
+): Promise<WorkerActivities> {
+  const agents = await prepareAgents(config, stores.blobs, warn);
+  const services: Services = { agents, contexts: new Contexts(), stores };
   return {
     contexts: services.contexts,
+    async close() {
+      await Promise.all([...agents.values()].map(({ servers }) => servers.close()));
+    },
     activities: {
       "outlast.agent": (task) => resolveAgent(services, task),
       "outlast.model": (task) => callModel(services, task),
       "outlast.summary": (task) => summarize(services, task),
+      "outlast.hook": (task) => runHook(services, task),
       "outlast.notify": (task) => notify(services, task),
       "outlast.archive": (task) => archiveJournal(services, task),
       default: (task) => runCall(services, task),

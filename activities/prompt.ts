@@ -34,11 +34,12 @@ function toolChoiceOf(
   if (toolChoice === "auto") return "auto";
   const meets = (tool: string): boolean =>
     toolChoice === "required" ? tool !== READ_RESULT : tool === toolChoice.tool;
+  const request = context.find(({ type, turn }) => type === "message" && turn === task.turn);
   const isMet = (entry: Entry): boolean =>
     entry.type === "outcome"
       ? entry.status !== "invalid" && meets(entry.tool)
       : // A cut that had to keep the turn's message went into the turn, and may have taken the call.
-        entry.type === "compaction" && entry.keep.length > 0;
+        entry.type === "compaction" && entry.keep.includes(request?.seq ?? 0);
   const holds = task.step === 1 || !context.some((entry) => entry.turn === task.turn && isMet(entry));
   return holds && tools.some(({ name }) => meets(name)) ? toolChoice : "auto";
 }

@@ -1,20 +1,22 @@
 import { activityInfo, log } from "@temporalio/activity";
 import { ConfigError } from "../core/errors.ts";
-import type { AgentSpec } from "../core/spec.ts";
 import { causeOf } from "../core/text.ts";
 import type { AgentResult, AgentTask } from "../core/work.ts";
 import { noSuchAgent, type ServedAgent } from "./agents.ts";
+import { callerOf } from "./caller.ts";
 import { expectedFailure } from "./failure.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import type { Services } from "./services.ts";
 import { currentRun } from "./workflow.ts";
 
-export async function resolveAgent({ agents }: Services, task: AgentTask): Promise<AgentResult> {
+export async function resolveAgent({ agents, stores }: Services, task: AgentTask): Promise<AgentResult> {
   const served = agents.get(task.agent);
   if (!served) return noSuchAgent(agents, task.agent);
   if (!served.fixedSpec && activityInfo().isLocal) return { needsIo: true };
-  const spec = served.fixedSpec ?? (await runFunctions(served, task));
-  return spec.hash === task.known ? {} : { spec };
+  const { fixedSpec } = served;
+  const { spec, warnings } = fixedSpec ? { spec: fixedSpec, warnings: [] } : await runFunctions(served, task, stores);
+  for (const warning of warnings) log.warn(warning);
+  return { ...(spec.hash !== task.known && { spec }), ...(warnings.length > 0 && { warnings }) };
 }
 
 /** Names a turn among all conversations. The actor is in it because a workflow id can be used again after retention. */
@@ -22,13 +24,18 @@ export function turnKeyOf({ actor, turn }: Pick<AgentTask, "actor" | "turn">): s
   return JSON.stringify([currentRun().workflowId, actor.id, turn]);
 }
 
-function runFunctions(served: ServedAgent, task: AgentTask): Promise<AgentSpec> {
+function runFunctions(
+  served: ServedAgent,
+  task: AgentTask,
+  stores: Services["stores"],
+): ReturnType<ServedAgent["resolve"]> {
   return withHeartbeat(async ({ signal }) => {
     const { actor, message } = task;
     try {
-      return await served.resolve(turnKeyOf(task), { actor, message, workflowId: currentRun().workflowId, signal });
+      const turn = { actor, message, workflowId: currentRun().workflowId, signal };
+      return await served.resolve(turnKeyOf(task), turn, { ...task, caller: callerOf(stores, task) });
     } catch (error) {
-      log.warn(`The agent's function failed: ${causeOf(error)}`, { error });
+      log.warn(`The agent could not be prepared: ${causeOf(error)}`, { error });
       throw expectedFailure({ message: causeOf(error, 1500), nonRetryable: error instanceof ConfigError });
     }
   });

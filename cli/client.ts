@@ -11,8 +11,11 @@ export async function withClient<T>(use: (client: Client) => Promise<T>): Promis
   }
 }
 
+/** The token comes from the environment, since every user of a machine can read a command line. */
 export function actingFor(id: string | undefined): ConversationOptions {
-  return id === undefined ? {} : { actor: { id } };
+  const token = process.env.OUTLAST_ACTOR_TOKEN || undefined;
+  if (token && id === undefined) throw new ConfigError("OUTLAST_ACTOR_TOKEN is set. Say whose it is with --actor.");
+  return id === undefined ? {} : { actor: { id, token } };
 }
 
 /** Who a decision is recorded under. */

@@ -8,7 +8,7 @@ import { plain } from "./terminal.ts";
 
 const CONFIG = ["-c, --config <file>", "the config (default: outlast.config.ts, .js or .mjs here)", name] as const;
 const CONVERSATION = "--conversation <id>";
-const ACTOR = ["--actor <id>", "the user that the agent acts for", name] as const;
+const ACTOR = ["--actor <id>", "the user that the agent acts for (OUTLAST_ACTOR_TOKEN holds any token)", name] as const;
 const BY = ["--by <name>", "who decides (default: your login name)", name] as const;
 const REASON = ["--reason <text>", "why, for the record"] as const;
 const JSON_OUTPUT = ["--json", "print JSON"] as const;

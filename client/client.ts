@@ -4,8 +4,9 @@ import type { Config } from "../core/config.ts";
 import { splitWorkflowId, workflowIdOf } from "../core/names.ts";
 import { optionsObject } from "../core/options.ts";
 import type { Actor } from "../core/tool.ts";
+import { type ActorOptions, actorInput } from "./actor.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
-import { actorInput, agentInput, checkInput, idInput, invalidInput } from "./input.ts";
+import { agentInput, checkInput, idInput, invalidInput } from "./input.ts";
 import { type ConversationInfo, type ListOptions, listConversations, listRequests, type OpenRequest } from "./list.ts";
 import type { SendOptions } from "./message.ts";
 import { type PruneOptions, type PruneResult, prune } from "./prune.ts";
@@ -47,7 +48,7 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
 
 export interface ConversationOptions {
   /** A conversation belongs to the actor of its first message. Default `{ id: "anonymous" }`. */
-  actor?: Actor | undefined;
+  actor?: ActorOptions | undefined;
 }
 
 export interface RunOptions extends ConversationOptions, Pick<SendOptions, "attachments"> {

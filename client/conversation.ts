@@ -4,7 +4,7 @@ import type { ConversationEvent, DurableEvent } from "../core/events.ts";
 import type { Json } from "../core/json.ts";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
-import type { Actor } from "../core/tool.ts";
+import type { ActorOptions } from "./actor.ts";
 import { cancelRunningTurn, endConversation, statusOf } from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow.ts";
@@ -52,7 +52,7 @@ export interface TranscriptOptions {
 
 const transcriptInput = optionsObject({ after: cursorInput, limit: countOption.optional() });
 
-export function conversationAt(address: Address, opening: Opening, actor: Actor): Conversation {
+export function conversationAt(address: Address, opening: Opening, actor: ActorOptions): Conversation {
   const send: Conversation["send"] = (text, options = {}) =>
     withLink(address, (link) =>
       link.inOrder(async () => {

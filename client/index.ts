@@ -11,6 +11,7 @@ export type { ConversationEvent, DurableEvent, LiveEvent } from "../core/events.
 export type { Request } from "../core/request.ts";
 export type { Actor } from "../core/tool.ts";
 export { TurnError, type TurnErrorReason } from "../core/turn-error.ts";
+export type { ActorOptions } from "./actor.ts";
 export { type Client, type ConversationOptions, connect, type RunOptions } from "./client.ts";
 export type { Conversation, TranscriptOptions } from "./conversation.ts";
 export type { Approval, Denial, Settlement } from "./decide.ts";

@@ -1,11 +1,9 @@
 import { z } from "zod";
 import { ConversationError } from "../core/errors.ts";
 import { type Cursor, parseCursor } from "../core/events.ts";
-import { jsonBytes } from "../core/json.ts";
 import { AGENT_NAME } from "../core/names.ts";
-import { describeIssues, optionsObject } from "../core/options.ts";
-import { COUNTS, SIZES } from "../core/sizes.ts";
-import { formatBytes } from "../core/text.ts";
+import { describeIssues } from "../core/options.ts";
+import { COUNTS } from "../core/sizes.ts";
 
 /** Checks what a caller passed, and throws one error that lists each mistake under its path. */
 export function checkInput<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
@@ -25,11 +23,6 @@ export const idInput = z
   .refine((id) => id.trim() !== "" && id.length <= COUNTS.idLength && !/[\p{Cc}\p{Cs}]/u.test(id), ID_RULE);
 
 export const agentInput = z.string().regex(AGENT_NAME, "expected an agent's name: 1 to 64 letters, digits, _ . or -");
-
-export const actorInput = optionsObject({ id: idInput, claims: z.record(z.string(), z.json()).optional() }).refine(
-  (actor) => jsonBytes(actor) <= SIZES.actor,
-  `an actor takes at most ${formatBytes(SIZES.actor)}. Pass only the claims that tools need.`,
-);
 
 export const signalInput = z.instanceof(AbortSignal, { error: "expected an AbortSignal" }).optional();
 

@@ -5,9 +5,9 @@ import { jsonBytes } from "../core/json.ts";
 import { optionsObject } from "../core/options.ts";
 import { SIZES } from "../core/sizes.ts";
 import { formatBytes } from "../core/text.ts";
-import type { Actor } from "../core/tool.ts";
 import type { Message, WhenBusy } from "../core/wire.ts";
 import { attachmentName, attachmentProblem, storeAttachment } from "../stores/attachments.ts";
+import { type ActorOptions, senderOf } from "./actor.ts";
 import { checkInput, idInput, invalidInput } from "./input.ts";
 import type { Address } from "./link.ts";
 
@@ -28,7 +28,7 @@ const sendInput = optionsObject({
 /** Checks a message against every limit, since one that Temporal finds too large would stall its conversation. */
 export async function messageOf(
   { session, workflowId }: Address,
-  { text, actor, options }: { text: string; actor: Actor; options: SendOptions },
+  { text, actor, options }: { text: string; actor: ActorOptions; options: SendOptions },
 ): Promise<Message> {
   const {
     messageId = randomUUID(),
@@ -37,9 +37,10 @@ export async function messageOf(
   } = checkInput(sendInput, options, "send");
   checkText(text, files);
   checkFiles(files);
+  const sender = await senderOf({ session, workflowId }, actor);
   const home = { blobs: session.stores.blobs, workflowId };
   const attachments = await Promise.all(files.map((file) => storeAttachment(file, home)));
-  const message: Message = { id: messageId, text: text.toWellFormed(), actor, whenBusy };
+  const message: Message = { id: messageId, text: text.toWellFormed(), ...sender, whenBusy };
   if (attachments.length > 0) message.attachments = attachments;
   if (jsonBytes(message) <= SIZES.message) return message;
   const size = `${formatBytes(jsonBytes(message))} with its attachments, and the limit is ${formatBytes(SIZES.message)}`;

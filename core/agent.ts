@@ -1,7 +1,9 @@
 import type { Duration } from "./duration.ts";
+import type { AfterTurnContext, HookContext } from "./hooks.ts";
+import type { McpServers } from "./mcp.ts";
 import type { Model } from "./model.ts";
 import type { Request } from "./request.ts";
-import type { Schema } from "./schema.ts";
+import type { Parsed, Schema } from "./schema.ts";
 import type { Actor, MaybePromise, ToolSet, Validation } from "./tool.ts";
 
 /** Declares an agent. It only gives the agent its type: `defineConfig` checks the options. */
@@ -18,6 +20,8 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
   instructions?: string | ((turn: TurnContext) => MaybePromise<string>);
   /** A function runs at each turn's start, and again on any worker that joins the turn later. */
   tools?: Tools | ((turn: TurnContext) => MaybePromise<Tools>);
+  /** Servers whose tools join the agent's own. Each turn lists them for its actor. */
+  mcp?: McpServers;
   /** Makes the answer a validated value, in `answer.output`. */
   output?: Output;
   /** Applies to the first step of each turn. Default `"auto"`. */
@@ -39,6 +43,10 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
   requestTimeout?: Duration;
   /** Runs durably, at least once, for each request that opens. */
   onRequest?: (request: Request, context: RequestContext) => unknown;
+  /** Runs durably before each turn's first step. The model reads the text that it returns. */
+  beforeTurn?: (context: HookContext) => MaybePromise<string | undefined | null> | MaybePromise<void>;
+  /** Runs durably once a turn has its answer or has failed, and before the caller hears of it. */
+  afterTurn?(context: AfterTurnContext<Output extends undefined ? undefined : Parsed<Output>>): unknown;
 }
 
 export interface TurnContext {

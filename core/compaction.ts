@@ -57,7 +57,8 @@ function stepEnds(context: readonly Entry[]): number[] {
 function pinnedMessages(context: readonly Entry[], turn: string | undefined): Entry[] {
   const messages = entriesOf(context, "message").filter((message) => message.turn === turn);
   const steers = messages.filter((message) => message.role === "steer" && sizeOf(message).bytes <= KEPT_STEERS.bytes);
-  return [...messages.filter(({ role }) => role === "request"), ...steers.slice(-KEPT_STEERS.count)];
+  const notes = entriesOf(context, "notes").slice(-1);
+  return [...messages.filter(({ role }) => role === "request"), ...steers.slice(-KEPT_STEERS.count), ...notes];
 }
 
 /** A binary search: once `holds` is true of an item, it must be true of all later ones. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Agent, modelsOf } from "./agent.ts";
 import { toMs } from "./duration.ts";
 import { isJsonObject } from "./json.ts";
+import { mcpServerCheck } from "./mcp-checks.ts";
 import { modelLabel } from "./model.ts";
 import { modelOptionsShape } from "./model-options.ts";
 import { AGENT_NAME, isToolName } from "./names.ts";
@@ -23,6 +24,10 @@ export function checkConfig(value: unknown): void {
 /** For tools that a function returned, which `checkConfig` could not see. */
 export function checkTools(value: unknown, where: string): void {
   checkOptions(tools, value, where);
+}
+
+export function checkServers(value: unknown, where: string): void {
+  checkOptions(servers, value, where);
 }
 
 /** Picks the check by the value's kind, so that a mistake is reported in place and not as "no union member fits". */
@@ -103,6 +108,12 @@ const tools = named(
   tool,
 );
 
+const servers = named(
+  (name) => AGENT_NAME.test(name),
+  "a server's name has 1 to 64 letters, digits, _ . or -",
+  either(mcpServerCheck(tool.shape)),
+);
+
 const model = z.looseObject(
   { provider: z.string().min(1), id: z.string().min(1), options: z.looseObject(modelOptionsShape) },
   { error: 'expected a model, such as bedrock("<model id>")' },
@@ -118,6 +129,7 @@ const agent = optionsObject({
   model: either((value) => (Array.isArray(value) ? z.array(model).min(1) : model)),
   instructions: orFunction(z.string()).optional(),
   tools: orFunction(tools).optional(),
+  mcp: servers.optional(),
   output: schema.optional(),
   toolChoice: either((value) =>
     isJsonObject(value) ? optionsObject({ tool: z.string() }) : z.enum(["auto", "required"]),
@@ -145,6 +157,8 @@ const agent = optionsObject({
   idleTimeout: durationOption.optional(),
   requestTimeout: durationOption.optional(),
   onRequest: functionOption.optional(),
+  beforeTurn: functionOption.optional(),
+  afterTurn: functionOption.optional(),
 }).superRefine((options, context) => {
   const { turn, conversation } = options.limits ?? {};
   if (context.issues.length > 0 || (turn?.cost ?? conversation?.cost) === undefined) return;
@@ -159,6 +173,7 @@ const config = optionsObject({
     (agents) => Object.keys(agents as object).length > 0,
     "expected at least one agent",
   ),
+  credentials: functionOption.optional(),
   deployGrace: durationOption.optional(),
   rolloverEvents: z.int().min(40).max(4000).optional(),
 });

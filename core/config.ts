@@ -1,6 +1,7 @@
 import type { Agent } from "./agent.ts";
 import { checkConfig } from "./config-checks.ts";
 import type { Duration } from "./duration.ts";
+import type { Credentials } from "./mcp.ts";
 
 /** Declares the agents that a worker serves. It throws a ConfigError that lists every mistake. */
 export function defineConfig<Agents extends AgentSet>(config: Config<Agents>): Config<Agents> {
@@ -12,6 +13,8 @@ export type AgentSet = { readonly [name: string]: Agent };
 
 export interface Config<Agents extends AgentSet = AgentSet> {
   agents: Agents;
+  /** Supplies the bearer for an MCP server with `auth: "actor"` when a conversation has no token that it accepts. */
+  credentials?: Credentials;
   /** How long work waits for a worker that knows its agent or tool, while a deploy is mixed. Default `"30s"`. */
   deployGrace?: Duration;
   /** A conversation moves to a new run near this many history events, or a quarter of them when idle. Default 2,000. */

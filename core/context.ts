@@ -71,6 +71,7 @@ function textBytes(entry: Entry): number {
     case "message":
       return entry.role === "withdrawn" ? 0 : jsonBytes(entry.text) + 64;
     case "notice":
+    case "notes":
       return jsonBytes(entry.text);
     case "reply":
       return jsonBytes(entry.parts);

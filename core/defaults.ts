@@ -12,6 +12,7 @@ export const DEFAULTS = {
     /** A model with a backup gives up sooner. */
     attemptsBeforeBackup: 3,
   },
+  mcp: { listTimeout: "10s", listCache: "1m", idleTimeout: "5m", connections: 100, processes: 8 },
   limits: {
     steps: 10,
     callsPerStep: 10,

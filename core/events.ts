@@ -1,4 +1,4 @@
-import { callsOf, type Entry, textOf } from "./journal.ts";
+import { callsOf, type Entry, type HookCallReport, textOf } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { CallError, FailedAttempt, Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
@@ -35,6 +35,9 @@ type EventBody =
   | ({ type: "call_finished"; callId: string; tool: string } & CallReport)
   /** A call that had finished as `unknown` turned out to have succeeded. */
   | { type: "call_resolved"; callId: string; tool: string; result: Json }
+  | ({ type: "hook_called" } & HookCallReport)
+  /** Something went wrong that the turn can do without, such as an MCP server that is down. */
+  | { type: "warning"; message: string }
   | { type: "request_opened"; request: Request }
   | ({ type: "request_answered" } & Decision)
   | { type: "compacted"; method: "summarize" | "window"; summary?: string }
@@ -93,6 +96,12 @@ function bodiesOf(entry: Entry): EventBody[] {
     }
     case "late_outcome":
       return [{ type: "call_resolved", callId: entry.callId, tool: entry.tool, result: entry.result }];
+    case "hook_call": {
+      const { hook, callId, tool, input, status, error } = entry;
+      return [{ type: "hook_called", hook, callId, tool, input, status, ...withoutUndefined({ error }) }];
+    }
+    case "warning":
+      return [{ type: "warning", message: entry.message }];
     case "request":
       return [{ type: "request_opened", request: entry.request }];
     case "decision":

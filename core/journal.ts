@@ -1,4 +1,5 @@
 import type { StoredAttachment } from "./attachment.ts";
+import type { HookName } from "./hooks.ts";
 import type { Json, JsonObject } from "./json.ts";
 import type { Generation, ReasoningPart, TextPart } from "./model.ts";
 import type { Outcome } from "./outcome.ts";
@@ -37,6 +38,11 @@ export type EntryBody =
   | { type: "time"; timeZone: string }
   /** Outlast's own words to the model. */
   | { type: "notice"; text: string }
+  /** What `beforeTurn` returned, when that differs from the last. Empty if it stopped returning any. */
+  | { type: "notes"; text: string }
+  /** The model sees neither of these two. */
+  | ({ type: "hook_call" } & HookCallReport)
+  | { type: "warning"; message: string }
   | ({ type: "reply"; step: number } & Reply)
   | ({ type: "outcome"; callId: string; tool: string } & Outcome)
   /** A `once` call finished after its outcome had been given up as unknown. */
@@ -45,6 +51,13 @@ export type EntryBody =
   | { type: "decision"; decision: Decision; nonce?: string }
   | ({ type: "compaction"; method: "summarize" | "window"; summary?: string } & Cut)
   | { type: "turn_end"; steps: number; usage: Usage; error?: TurnFailure; withdrawn?: true };
+
+export interface HookCallReport extends Pick<Outcome, "status" | "error"> {
+  hook: HookName;
+  callId: string;
+  tool: string;
+  input: Json;
+}
 
 export interface Reply {
   model: string;

@@ -82,6 +82,9 @@ function userParts(entry: Entry, files: Files, isBlocked: boolean): UserPart[] {
       return [timeOf(entry, entry.at)];
     case "notice":
       return isBlocked ? [] : [aside(entry.text)];
+    case "notes":
+      if (isBlocked || !entry.text) return [];
+      return [aside(`The application's current notes, as a JSON string: ${JSON.stringify(entry.text)}`)];
     case "late_outcome":
       return [
         aside(

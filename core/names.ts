@@ -3,9 +3,9 @@ export const AGENT_NAME = /^[\w.-]{1,64}$/;
 /** The built-in tool that pages through a cut result. */
 export const READ_RESULT = "outlast_read_result";
 
-/** A tool's name is its activity type, so it must keep clear of Outlast's own. */
+/** A tool's name is its activity type, so it must keep clear of Outlast's own and Temporal's. */
 export function isToolName(name: string): boolean {
-  return /^[^\s\p{C}]{1,128}$/u.test(name) && !name.startsWith("outlast");
+  return /^[^\s\p{C}]{1,128}$/u.test(name) && !/^(outlast|__temporal_)/.test(name);
 }
 
 export function workflowIdOf(agent: string, id: string): string {

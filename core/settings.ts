@@ -13,6 +13,8 @@ export interface Settings {
   storage?: string | undefined;
   /** `OUTLAST_REDIS_URL`. */
   redisUrl?: string | undefined;
+  /** `OUTLAST_KEYS`: `id:base64`, comma-separated, newest first. */
+  keys?: string | undefined;
 }
 
 export type ResolvedSettings = Settings & { address: string; namespace: string; taskQueue: string };
@@ -24,13 +26,14 @@ export function resolveSettings(options: Settings, env: Record<string, string | 
     taskQueue: options.taskQueue || env.OUTLAST_TASK_QUEUE || "outlast",
     storage: (options.storage ?? env.OUTLAST_STORAGE) || undefined,
     redisUrl: (options.redisUrl ?? env.OUTLAST_REDIS_URL) || undefined,
+    keys: (options.keys ?? env.OUTLAST_KEYS) || undefined,
   };
 }
 
 /** Checks settings together with a function's own options. */
 export function checkSettings(options: unknown, own: z.ZodRawShape, where: string): void {
   const text = z.string().optional();
-  const settings = { address: text, namespace: text, taskQueue: text, storage: text, redisUrl: text };
+  const settings = { address: text, namespace: text, taskQueue: text, storage: text, redisUrl: text, keys: text };
   checkOptions(optionsObject({ ...settings, ...own }), options, where);
 }
 

@@ -1,4 +1,6 @@
+import type { HookName } from "./hooks.ts";
 import type { JsonObject } from "./json.ts";
+import type { McpOrigin } from "./mcp.ts";
 import type { Prompt, PromptTool } from "./model.ts";
 import type { Retry } from "./retry.ts";
 import type { Effect } from "./tool.ts";
@@ -25,6 +27,9 @@ export interface AgentSpec {
   /** Resolving it runs the user's functions, which may do I/O. */
   dynamic: boolean;
   notifies: boolean;
+  hooks?: HookName[];
+  /** The names that MCP tools have shared in this conversation, so that they keep their prefixes. */
+  clashes?: string[];
   storage: boolean;
 }
 
@@ -48,6 +53,7 @@ export interface Policy {
   approval?: "always" | "sometimes";
   checked?: true;
   rateLimited?: true;
+  mcp?: McpOrigin;
 }
 
 export interface ModelSpec {

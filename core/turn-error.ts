@@ -15,6 +15,7 @@ export type TurnErrorReason =
   | "repeating"
   | "unknown_agent"
   | "agent_failed"
+  | "hook_failed"
   | "terminated";
 
 export interface TurnFailure {

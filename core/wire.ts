@@ -37,6 +37,8 @@ export interface Message {
   id: string;
   text: string;
   actor: Actor;
+  /** The actor's, sealed. It replaces the conversation's last. */
+  token?: string;
   whenBusy: WhenBusy;
   attachments?: StoredAttachment[];
 }

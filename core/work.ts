@@ -1,9 +1,12 @@
 import { hashOf } from "./hash.ts";
+import type { HookResult, HookTask } from "./hook-work.ts";
+import type { HookName } from "./hooks.ts";
 import type { Cut, Entry, Position, Reply } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { CallError, FailedAttempt, Outcome } from "./outcome.ts";
 import type { Request } from "./request.ts";
 import type { AgentSpec, Policy } from "./spec.ts";
+import type { SealedToken } from "./token.ts";
 import type { Actor } from "./tool.ts";
 import type { Usage } from "./usage.ts";
 import type { Segment } from "./wire.ts";
@@ -13,6 +16,7 @@ export interface Activities {
   "outlast.agent"(task: AgentTask): Promise<AgentResult>;
   "outlast.model"(task: ModelTask): Promise<Reply | HandedBack>;
   "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage } | HandedBack>;
+  "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
   "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
   "outlast.archive"(task: ArchiveTask): Promise<void>;
 }
@@ -33,10 +37,13 @@ export interface AgentTask {
   message: string;
   /** The hash of the spec that the journal has. */
   known?: string;
+  /** That spec's own. */
+  clashes?: string[];
+  token?: SealedToken;
 }
 
-/** With neither field, the known spec still holds. */
-export type AgentResult = { spec?: AgentSpec; needsIo?: true } | HandedBack;
+/** With neither `spec` nor `needsIo`, the known spec still holds. */
+export type AgentResult = { spec?: AgentSpec; needsIo?: true; warnings?: string[] } | HandedBack;
 
 export interface ModelTask {
   agent: string;
@@ -82,6 +89,10 @@ export interface CallTask {
   policy: Policy;
   /** This call's share of the step's results, in bytes. */
   room: number;
+  /** For an MCP tool. */
+  token?: SealedToken;
+  /** The hook that makes the call. Without one it is the model's, which no hidden tool takes. */
+  hook?: HookName;
   /** `fallback` and `reconcile` run those functions in place of the tool. */
   mode?: "fallback" | "reconcile";
   approved?: true;

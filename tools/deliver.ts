@@ -19,6 +19,7 @@ const MASKED = "A guardrail masked part of it.";
 
 /** Fits a result into its limits: the model gets what fits, and the rest goes to storage if there is any. */
 export async function deliver(call: Call, shaped: Shaped): Promise<Outcome> {
+  if (call.task.hook) return forHook(call, shaped);
   const room = call.task.room - OVERHEAD_BYTES;
   const limit = Math.min(call.tool.maxResultBytes ?? DEFAULTS.tool.maxResultBytes, call.task.room);
   const isCut = jsonBytes(shaped.forModel) > limit;
@@ -32,6 +33,14 @@ export async function deliver(call: Call, shaped: Shaped): Promise<Outcome> {
   outcome = await attach(call, shaped.attachments, outcome, room);
   if (shaped.whole === undefined) return outcome;
   return { ...outcome, whole: await keepWhole(call, shaped.whole, room - jsonBytes(outcome)) };
+}
+
+/** A hook gets the whole result or none, since it may save back what it read. */
+function forHook({ task }: Call, { forModel, whole = forModel }: Shaped): Outcome {
+  if (jsonBytes(whole) <= task.room) return { status: "ok", result: whole };
+  return badResult(
+    `its result has ${formatBytes(jsonBytes(whole))}, and the hook has room for ${formatBytes(task.room)}.`,
+  );
 }
 
 /** Nothing of a masked or blocked result is kept anywhere. */

@@ -18,10 +18,10 @@ export async function checkRules(call: Call, args: Arguments, signal: AbortSigna
   return refusal((typeof verdict === "string" && verdict.trim()) || "a business rule does not allow it.");
 }
 
-export async function checkRateLimit({ tool, name, task, stores }: Call): Promise<Outcome | undefined> {
+export async function checkRateLimit({ tool, name, policy, task, stores }: Call): Promise<Outcome | undefined> {
   if (!tool.rateLimit) return undefined;
   const { calls, per, scope } = tool.rateLimit;
-  const key = hashOf(name, calls, per, scope === "actor" ? task.actor.id : null);
+  const key = hashOf(policy.mcp ?? name, calls, per, scope === "actor" ? task.actor.id : null);
   // The seed stays the same through retries and an approval, so one call takes one slot.
   const decision = await stores.rateLimiter.take({ key, id: task.seed, calls, perMs: toMs(per) });
   if (decision.allowed) return undefined;

@@ -49,7 +49,8 @@ async function answer(call: Call, args: Arguments): Promise<AttemptResult> {
   if (ran.type !== "returned") return ran;
   const shaped = await shape(call, ran.value);
   const outcome = "status" in shaped ? shaped : await deliver(call, shaped);
-  if (!("status" in shaped) && mayBeKept(outcome)) await writeCache(call, args, shaped);
+  const isUnguarded = call.task.hook && call.guard;
+  if (!("status" in shaped) && mayBeKept(outcome) && !isUnguarded) await writeCache(call, args, shaped);
   return { type: "outcome", outcome, mark: outcome.status === "ok" ? undefined : ran.mark };
 }
 

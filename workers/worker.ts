@@ -3,7 +3,7 @@ import { type InjectedSinks, NativeConnection, Runtime, Worker as TemporalWorker
 import type { Sinks } from "@temporalio/workflow";
 import { z } from "zod";
 import type { Contexts } from "../activities/contexts.ts";
-import { createActivities } from "../activities/index.ts";
+import { createActivities, type WorkerActivities } from "../activities/index.ts";
 import type { Config } from "../core/config.ts";
 import { checkConfig } from "../core/config-checks.ts";
 import { type Duration, toMs } from "../core/duration.ts";
@@ -45,14 +45,17 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   checkConfig(options.config);
   installLogger(process.env.OUTLAST_LOG_LEVEL || undefined);
   const settings = resolveSettings(options, process.env);
-  const stores = await openStores({ ...settings, onWarning: (message) => Runtime.instance().logger.warn(message) });
+  const onWarning = (message: string): void => Runtime.instance().logger.warn(message);
+  const stores = await openStores({ ...settings, onWarning });
+  let served: WorkerActivities | undefined;
   let connection: NativeConnection | undefined;
   const close = async (): Promise<void> => {
-    await Promise.all([connection?.close(), stores.close()]);
+    await Promise.all([connection?.close(), stores.close(), served?.close()]);
   };
 
   try {
-    const { activities, contexts } = await createActivities(options.config, stores);
+    served = await createActivities(options.config, stores, onWarning);
+    const { activities, contexts } = served;
     connection = await connectNative(settings);
     await checkNamespace(connection, settings);
     const worker = await TemporalWorker.create({

@@ -3,30 +3,37 @@ import { entriesOf } from "../core/journal.ts";
 import type { Message } from "../core/wire.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../core/work.ts";
 import { runActivity, untilTaken } from "./activities.ts";
+import { recordWarnings } from "./record.ts";
 import { actorOf, type Conversation, type Turn } from "./state.ts";
 import { activityFailure, TurnStop } from "./stop.ts";
+import { tokenOf } from "./token.ts";
 
 /** An agent that no worker has ever resolved is most likely a typing mistake, which should not take long to hear of. */
 const FIRST_GRACE_MS = 3000;
 
-/** Records the agent as the workers have it now, if that differs from what the journal has. */
+/** Records the agent as the workers have it now, if that differs from what the journal has. Returns warnings. */
 export async function resolveAgent(
-  { state, journal }: Conversation,
+  conversation: Conversation,
   turn: Turn,
   { text, actor }: Pick<Message, "text" | "actor">,
-): Promise<void> {
-  const task: AgentTask = { agent: state.agent, actor, turn: turn.id, message: text, known: journal.spec?.hash };
+): Promise<string[]> {
+  const { state, journal } = conversation;
+  const { hash: known, clashes } = journal.spec ?? {};
+  const token = tokenOf(conversation);
+  const task: AgentTask = { agent: state.agent, actor, token, turn: turn.id, message: text, known, clashes };
   const local = journal.spec?.dynamic ? undefined : await resolveLocally(task);
   const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs ?? FIRST_GRACE_MS));
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
   if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
+  return result.warnings ?? [];
 }
 
 /** After a deploy has changed a tool, the model must see the new one, or it would call the old one again. */
 export async function refreshAgent(conversation: Conversation, turn: Turn): Promise<void> {
   if (!turn.stale) return;
   const request = entriesOf(conversation.journal.context, "message").findLast(({ id }) => id === turn.id);
-  await resolveAgent(conversation, turn, { text: request?.text ?? "", actor: actorOf(conversation) });
+  const warnings = await resolveAgent(conversation, turn, { text: request?.text ?? "", actor: actorOf(conversation) });
+  recordWarnings(conversation, turn, warnings);
   turn.stale = false;
   turn.model = 0;
 }

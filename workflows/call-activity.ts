@@ -4,12 +4,8 @@ import {
   ApplicationFailure,
   scheduleActivity,
   TimeoutFailure,
-  workflowInfo,
 } from "@temporalio/workflow";
-import { hashOf } from "../core/hash.ts";
-import { callsOf } from "../core/journal.ts";
 import { failuresThrough, unknownOutcome, withFailures } from "../core/outcome.ts";
-import { SIZES } from "../core/sizes.ts";
 import { clip } from "../core/text.ts";
 import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope, markOf } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, retryPolicyOf } from "./activities.ts";
@@ -17,6 +13,7 @@ import type { AttemptOptions } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
 import { actorOf, type Conversation } from "./state.ts";
 import { activityFailure } from "./stop.ts";
+import { tokenOf } from "./token.ts";
 
 type Options = AttemptOptions & Pick<ActivityOptions, "allowEagerDispatch"> & { before: Attempts };
 
@@ -35,7 +32,7 @@ export async function runCallActivity(
   try {
     return await scheduleActivity<CallResult>(tool.name, [task], {
       activityId: call.id,
-      summary: mode,
+      summary: mode ?? task.hook,
       allowEagerDispatch,
       heartbeatTimeout: tool.heartbeatMs,
       startToCloseTimeout: tool.timeoutMs + tool.heartbeatMs + DEADLINE_SLACK_MS,
@@ -61,17 +58,16 @@ export async function runCallActivity(
 }
 
 function taskOf(conversation: Conversation, known: KnownCall, { approval, mode, before }: Options): CallTask {
-  const { turn, reply, call, index, tool } = known;
+  const { turn, call, tool, place } = known;
   return {
     input: approval ? approval.input : call.input,
     callId: call.id,
     agent: conversation.state.agent,
     actor: actorOf(conversation),
     turn: turn.id,
-    at: { seq: reply.seq, hash: reply.hash },
-    seed: hashOf(workflowInfo().firstExecutionRunId, turn.id, reply.step, index),
+    ...place,
     policy: tool.policy,
-    room: Math.floor(SIZES.stepResults / callsOf(reply).length),
+    token: tool.policy.mcp && tokenOf(conversation),
     mode,
     approved: approval && true,
     marks: (tool.effect !== "read" && !mode) || undefined,

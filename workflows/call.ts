@@ -1,8 +1,12 @@
-import type { Call, EntryOf } from "../core/journal.ts";
+import { workflowInfo } from "@temporalio/workflow";
+import { hashOf } from "../core/hash.ts";
+import { type Call, callsOf, type EntryOf } from "../core/journal.ts";
 import { READ_RESULT } from "../core/names.ts";
 import { failure, type Outcome, withNote } from "../core/outcome.ts";
+import { SIZES } from "../core/sizes.ts";
 import type { ToolSpec } from "../core/spec.ts";
 import { clip } from "../core/text.ts";
+import type { CallTask } from "../core/work.ts";
 import { type Approval, attemptCall } from "./attempts.ts";
 import { awaitDecision, openRequest, requestFor } from "./requests.ts";
 import { type Conversation, specOf, type Turn } from "./state.ts";
@@ -16,8 +20,10 @@ export interface PlacedCall {
   index: number;
 }
 
-export interface KnownCall extends PlacedCall {
+/** A call of the model's or a hook's, whose tool is known. */
+export interface KnownCall extends Pick<PlacedCall, "turn" | "call"> {
   tool: ToolSpec;
+  place: Pick<CallTask, "at" | "seed" | "room" | "hook">;
 }
 
 /** Takes one call to its outcome. After a rollover it goes on from the requests that the journal has for it. */
@@ -31,10 +37,18 @@ export async function runCall(conversation: Conversation, placed: PlacedCall): P
     return failure("refused", `Not run: this turn has used its ${limits.calls} calls. Answer with what you have.`);
   }
 
-  const known = { ...placed, tool };
+  const known = { turn, call, tool, place: placeOf(placed) };
   const held = requestFor(conversation, call.id, "unknown");
   const outcome = held ? undefined : await runWithApproval(conversation, known);
   return outcome && outcome.status !== "unknown" ? outcome : settleUnknown(conversation, known, outcome);
+}
+
+function placeOf({ turn, reply, index }: PlacedCall): KnownCall["place"] {
+  return {
+    at: { seq: reply.seq, hash: reply.hash },
+    seed: hashOf(workflowInfo().firstExecutionRunId, turn.id, reply.step, index),
+    room: Math.floor(SIZES.stepResults / callsOf(reply).length),
+  };
 }
 
 async function runWithApproval(conversation: Conversation, known: KnownCall): Promise<Outcome> {

@@ -3,6 +3,7 @@ import { isStoredAttachment } from "../core/attachment.ts";
 import { jsonBytes } from "../core/json.ts";
 import { COUNTS, SIZES } from "../core/sizes.ts";
 import { formatBytes } from "../core/text.ts";
+import { SEALED_LENGTH } from "../core/token.ts";
 import { NO_USAGE } from "../core/usage.ts";
 import type { Message, Signals } from "../core/wire.ts";
 import { CANCELLED, recordEnd, recordMessage, spanOf } from "./record.ts";
@@ -33,7 +34,8 @@ export function checkMessage(conversation: Conversation, message: Message): void
 export function acceptMessage(conversation: Conversation, message: Message): void {
   const { state } = conversation;
   if (isKnown(conversation, message.id)) return;
-  const queued = { ...message, sentAt: Date.now() };
+  const queued = { ...message, token: undefined, sentAt: Date.now() };
+  state.token = message.token ?? state.token;
   state.actor ??= message.actor;
   if (state.single) state.closing = "done";
   if (message.whenBusy !== "interrupt") {
@@ -91,7 +93,7 @@ function isKnown({ state }: Conversation, id: string): boolean {
 
 /** Our client checks far more, with better messages. This keeps any other client from wedging the run. */
 function isWellFormed(message: Partial<Message> | undefined): boolean {
-  const { id, text, actor, attachments = [] } = message ?? {};
+  const { id, text, actor, token = "", attachments = [] } = message ?? {};
   return (
     typeof id === "string" &&
     id.length > 0 &&
@@ -99,6 +101,8 @@ function isWellFormed(message: Partial<Message> | undefined): boolean {
     typeof text === "string" &&
     typeof actor?.id === "string" &&
     jsonBytes(actor) <= SIZES.actor &&
+    typeof token === "string" &&
+    jsonBytes(token) <= SEALED_LENGTH &&
     Array.isArray(attachments) &&
     attachments.every(isStoredAttachment) &&
     (text.trim() !== "" || attachments.length > 0) &&

@@ -41,6 +41,10 @@ export function recordEnd(
   publishMemo(conversation);
 }
 
+export function recordWarnings({ journal }: Conversation, turn: Turn, warnings: readonly string[]): void {
+  for (const message of warnings) journal.append(turn.id, { type: "warning", message });
+}
+
 export function publishMemo(conversation: Conversation): void {
   const memo: Memo = { turns: conversation.state.turns, requests: openRequests(conversation).length };
   upsertMemo({ [MEMO_KEY]: memo });

@@ -27,6 +27,8 @@ export interface State {
   agent: string;
   single: boolean;
   actor?: Actor;
+  /** The newest that a message brought, sealed. */
+  token?: string;
   inbox: Queued[];
   turn?: Turn;
   /** The turns of recent messages, oldest first, under a hash of the message id. */

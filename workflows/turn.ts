@@ -4,10 +4,11 @@ import { refreshAgent, resolveAgent } from "./agent.ts";
 import { runCalls } from "./calls.ts";
 import { tellTime } from "./clock.ts";
 import { makeRoom } from "./compaction.ts";
+import { afterTurn, beforeTurn } from "./hooks.ts";
 import { takeSteering } from "./inbox.ts";
 import { checkBudgets, checkSteps } from "./limits.ts";
 import { askModel } from "./model.ts";
-import { CANCELLED, recordEnd, recordMessage } from "./record.ts";
+import { CANCELLED, recordEnd, recordMessage, recordWarnings } from "./record.ts";
 import { isAnswer, reviewStep } from "./review.ts";
 import { rollOverIfDue } from "./rollover.ts";
 import { type Conversation, newTurn, type Queued, type Turn } from "./state.ts";
@@ -28,6 +29,7 @@ export async function runTurn(conversation: Conversation): Promise<void> {
       await runSteps(conversation, turn);
     })
     .then(() => undefined, failureOf);
+  await afterTurn(conversation, turn, error);
 
   state.turn = undefined;
   state.idleSince = Date.now();
@@ -62,11 +64,11 @@ async function prepareStep(conversation: Conversation, turn: Turn): Promise<void
 }
 
 async function beginTurn(conversation: Conversation, turn: Turn, message: Queued): Promise<void> {
-  try {
-    await resolveAgent(conversation, turn, message);
-  } finally {
+  const warnings = await resolveAgent(conversation, turn, message).finally(() => {
     recordMessage(conversation, message, turn);
-  }
+  });
+  recordWarnings(conversation, turn, warnings);
+  await beforeTurn(conversation, turn);
 }
 
 function failureOf(error: unknown): TurnFailure {

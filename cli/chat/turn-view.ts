@@ -56,6 +56,9 @@ export class TurnView {
       case "call_resolved":
         screen.line(`✓ ${event.tool} did succeed after all`, "green");
         break;
+      case "warning":
+        screen.line(`! ${event.message}`, "yellow");
+        break;
       case "request_opened":
         this.#setDetail(event.request.callId, "waiting for a decision");
         break;

@@ -30,6 +30,7 @@ export async function dev({
   print(`Temporal     ${server.address}`);
   if (server.uiUrl) print(`Temporal UI  ${server.uiUrl}`);
   print("Data         .outlast/");
+  if (!process.env.OUTLAST_KEYS) print("Key          .outlast/keys (OUTLAST_KEYS, for a client that sends tokens)");
   warnOfOtherServer(server.address);
 
   const worker = superviseWorker(configFile, server.address, shellEnv);

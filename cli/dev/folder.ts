@@ -1,9 +1,11 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { ConfigError } from "../../core/errors.ts";
+import { newKey } from "../../stores/keys.ts";
 
 export const DATA_FILE = resolve(".outlast/temporal.db");
 const STORAGE = resolve(".outlast/storage");
+const KEYS = resolve(".outlast/keys");
 const RECORD = resolve(".outlast/dev.json");
 
 /** What a running `outlast dev` tells the other commands in its folder. */
@@ -23,19 +25,23 @@ export function claimFolder(address: string): () => void {
   }
   mkdirSync(STORAGE, { recursive: true });
   writeFileSync(resolve(".outlast/.gitignore"), "*\n");
+  // It stays with the database, whose conversations hold tokens that are sealed with it.
+  if (!existsSync(KEYS)) writeFileSync(KEYS, `${newKey("dev")}\n`, { mode: 0o600 });
   writeFileSync(RECORD, JSON.stringify({ version: 1, pid: process.pid, address } satisfies DevRecord));
   return () => rmSync(RECORD, { force: true });
 }
 
 /**
- * Points this process at the dev server of its folder, and at that server's storage. Another server never gets the
+ * Points this process at the dev server of its folder, and at that server's storage and key. Another server never gets the
  * storage: pruning it there would remove the blobs of every conversation here.
  */
 export function followDevServer(): void {
   const dev = runningDev();
   if (!dev) return;
   process.env.TEMPORAL_ADDRESS ||= dev.address;
-  if (isAddress(process.env.TEMPORAL_ADDRESS, dev.address)) process.env.OUTLAST_STORAGE ||= STORAGE;
+  if (!isAddress(process.env.TEMPORAL_ADDRESS, dev.address)) return;
+  process.env.OUTLAST_STORAGE ||= STORAGE;
+  if (existsSync(KEYS)) process.env.OUTLAST_KEYS ||= readFileSync(KEYS, "utf8").trim();
 }
 
 export function isAddress(setting: string, address: string): boolean {

@@ -6,7 +6,7 @@ import { loadPeer } from "../../stores/peer.ts";
 describe("store settings", () => {
   it("needs none, and takes an empty one as unset", async () => {
     const stores = await openStores({ namespace: "default", storage: "", redisUrl: "" });
-    expect(Object.keys(stores)).toEqual(["dataConverter", "cache", "rateLimiter", "close"]);
+    expect(Object.keys(stores)).toEqual(["dataConverter", "cache", "rateLimiter", "tokens", "close"]);
     expect(stores.dataConverter).toEqual({});
     await stores.close();
   });

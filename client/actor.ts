@@ -1,0 +1,38 @@
+import { z } from "zod";
+import { jsonBytes } from "../core/json.ts";
+import { optionsObject } from "../core/options.ts";
+import { SIZES } from "../core/sizes.ts";
+import { formatBytes } from "../core/text.ts";
+import { isToken, TOKEN_RULE } from "../core/token.ts";
+import type { Actor, MaybePromise } from "../core/tool.ts";
+import type { Message } from "../core/wire.ts";
+import { idInput, invalidInput } from "./input.ts";
+import type { Address } from "./link.ts";
+
+/** An actor as the caller names it. Tools, hooks and policies get it without the token. */
+export interface ActorOptions extends Actor {
+  /** The bearer for MCP servers with `auth: "actor"`. A function is asked for each message. */
+  token?: string | (() => MaybePromise<string | undefined>) | undefined;
+}
+
+export const actorInput = optionsObject({
+  id: idInput,
+  claims: z.record(z.string(), z.json()).optional(),
+  token: z
+    .custom<ActorOptions["token"]>((token) => isToken(token) || typeof token === "function", `expected ${TOKEN_RULE}`)
+    .optional(),
+}).refine(
+  ({ token: _, ...actor }) => jsonBytes(actor) <= SIZES.actor,
+  `an actor takes at most ${formatBytes(SIZES.actor)}. Pass only the claims that tools need.`,
+);
+
+/** The actor as a message carries it, with its token apart and sealed. */
+export async function senderOf(
+  { session, workflowId }: Address,
+  { token: given, ...actor }: ActorOptions,
+): Promise<Pick<Message, "actor" | "token">> {
+  const token = typeof given === "function" ? await given() : given;
+  if (token === undefined) return { actor };
+  if (!isToken(token)) throw invalidInput(`options.actor.token: the function must return ${TOKEN_RULE}.`);
+  return { actor, token: session.stores.tokens.seal(token, { root: workflowId, actorId: actor.id }) };
+}

@@ -1,0 +1,116 @@
+import { createRequire } from "node:module";
+import { type CallToolResult, Client, type Progress, type Tool } from "@modelcontextprotocol/client";
+import { z } from "zod";
+import { untilAborted } from "../../core/abort.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { McpServer } from "../../core/mcp.ts";
+import type { ToolContext } from "../../core/tool.ts";
+import { failureOf } from "./diagnose.ts";
+import { answerElicitation } from "./elicitation.ts";
+import { Failure } from "./failure.ts";
+import { HttpTransport, TOKEN_CARRIER } from "./http.ts";
+import { secretsOf, withoutSecrets } from "./secrets.ts";
+import { StdioTransport } from "./stdio.ts";
+
+const { version } = createRequire(import.meta.url)("outlast/package.json") as { version: string };
+/** The longest that a timer can wait. Our own signal ends a request, in place of the SDK's 60 s. */
+const NEVER_MS = 2 ** 31 - 1;
+/** The SDK's own schema would refuse a whole page for one bad tool. */
+const toolsPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+
+export interface Sender {
+  token: string | undefined;
+  signal: AbortSignal;
+}
+
+export interface Listeners {
+  onToolsChanged(): void;
+  onExit(lastWords: string): void;
+}
+
+/** Opens with the handshake of 2025 and before, which nearly all servers take, or else as 2026-07-28 has it. */
+export async function connect(server: McpServer, sender: Sender, listeners: Listeners): Promise<Connection> {
+  try {
+    return await new Connection(server, sender.token, listeners).open("legacy", sender);
+  } catch (error) {
+    if (!(error instanceof Failure) || (error.kind !== "refused" && error.kind !== "failed")) throw error;
+    return new Connection(server, sender.token, listeners).open("auto", sender).catch(() => Promise.reject(error));
+  }
+}
+
+/** One client of the SDK. Every failure is a Failure or the signal's reason, and no secret comes back through it. */
+export class Connection {
+  usable = true;
+  readonly #client: Client;
+  readonly #transport: HttpTransport | StdioTransport;
+  readonly #secrets: string[];
+
+  constructor(server: McpServer, token: string | undefined, { onToolsChanged, onExit }: Listeners) {
+    this.#secrets = secretsOf(server);
+    this.#transport = "url" in server ? new HttpTransport(server, token) : new StdioTransport(server, onExit);
+    // Sampling is not declared, so the SDK answers a request for it with an error.
+    this.#client = new Client({ name: "outlast", version }, { capabilities: { elicitation: { form: {} } } });
+    this.#client.setRequestHandler("elicitation/create", ({ params }) => answerElicitation(params, server.elicitation));
+    this.#client.setNotificationHandler("notifications/tools/list_changed", onToolsChanged);
+    this.#client.onclose = () => {
+      this.usable = false;
+    };
+  }
+
+  async open(mode: "legacy" | "auto", sender: Sender): Promise<this> {
+    try {
+      this.#client.setVersionNegotiation({ mode });
+      await this.#send(sender, (options) =>
+        untilAborted(sender.signal, this.#client.connect(this.#transport, options)),
+      );
+      return this;
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
+  async listPage(cursor: string | undefined, sender: Sender): Promise<z.infer<typeof toolsPage>> {
+    if (!this.#client.getServerCapabilities()?.tools) return { tools: [] };
+    const request = { method: "tools/list", params: cursor === undefined ? {} : { cursor } };
+    return this.#send(sender, (options) => this.#client.request(request, toolsPage, options));
+  }
+
+  call(
+    { name, inputSchema }: { name: string; inputSchema: JsonObject },
+    input: JsonObject,
+    context: Sender & Pick<ToolContext, "progress" | "idempotencyKey">,
+  ): Promise<CallToolResult> {
+    const params = { name, arguments: input, _meta: { "outlast/idempotencyKey": context.idempotencyKey } };
+    // Given the output schema, the SDK would throw away the result of a tool that has run.
+    const toolDefinition = { name, inputSchema } as Tool;
+    const onprogress = ({ message, progress, total }: Progress): void => {
+      const text = message || (total ? `${progress} of ${total}` : String(progress));
+      context.progress(withoutSecrets(text, [...this.#secrets, context.token]));
+    };
+    return this.#send(context, (options) => this.#client.callTool(params, { ...options, toolDefinition, onprogress }));
+  }
+
+  async close(): Promise<void> {
+    this.usable = false;
+    await this.#transport.end().catch(() => {});
+  }
+
+  async #send<T>(
+    { token, signal }: Sender,
+    request: (options: { signal: AbortSignal; timeout: number; headers: Record<string, string> }) => Promise<T>,
+  ): Promise<T> {
+    if (!this.usable) throw new Failure("expired", "The connection had closed.");
+    const secrets = [...this.#secrets, token];
+    const hasSession = "sessionId" in this.#transport && this.#transport.sessionId !== undefined;
+    try {
+      const headers: Record<string, string> = token ? { [TOKEN_CARRIER]: token } : {};
+      return withoutSecrets(await request({ signal, timeout: NEVER_MS, headers }), secrets);
+    } catch (error) {
+      signal.throwIfAborted();
+      const failure = failureOf(error, { secrets, hasSession });
+      if (failure.kind === "expired" || failure.kind === "lost") this.usable = false;
+      throw failure;
+    }
+  }
+}

@@ -1,0 +1,79 @@
+import type { Agent } from "../../core/agent.ts";
+import { ConfigError } from "../../core/errors.ts";
+import { jsonBytes } from "../../core/json.ts";
+import { SIZES } from "../../core/sizes.ts";
+import type { ToolSpec } from "../../core/spec.ts";
+import { causeOf, clip, formatBytes } from "../../core/text.ts";
+import type { Caller } from "./bearers.ts";
+import type { Listed } from "./listing.ts";
+import { type Naming, nameTools } from "./names.ts";
+import type { Server } from "./server.ts";
+import { isHidden, toolOf } from "./tool.ts";
+
+/** What one server gave a turn. */
+export type Listing = { server: Server } & ({ tools: Listed[] } | { down: string });
+
+export interface Discovered {
+  tools: ToolSpec[];
+  clashes: string[];
+  /** Why some tools are not offered. It holds for as long as the tools do. */
+  leftOut: string[];
+}
+
+/** Asks all servers at once. It throws only for one that is `required`. */
+export function listAll(servers: readonly Server[], caller: Caller, signal: AbortSignal): Promise<Listing[]> {
+  return Promise.all(
+    servers.map(async (server) => {
+      try {
+        return { server, tools: await server.list(caller, signal) };
+      } catch (error) {
+        signal.throwIfAborted();
+        const [about, cause] = [`MCP server "${server.name}" is`, causeOf(error)];
+        if (!server.options.required) return { server, down: `${about} left out of this turn. ${cause}` };
+        throw new (error instanceof ConfigError ? ConfigError : Error)(`${about} required. ${cause}`);
+      }
+    }),
+  );
+}
+
+/** The tools that the model is shown, in at most `room` bytes. One that cannot be used costs only itself. */
+export async function offerTools(
+  listings: readonly Listing[],
+  options: Naming & { caller: Caller; agent: Agent; room: number },
+): Promise<Discovered> {
+  const shown = listings.flatMap(({ server, ...listing }) =>
+    ("tools" in listing ? listing.tools : [])
+      .filter(({ name }) => !isHidden(server.options, name))
+      .map((listed) => ({ server, listed })),
+  );
+  const origins = shown.map(({ server, listed }) => ({ server: server.name, tool: listed.name }));
+  const { names, clashes } = nameTools(origins, options);
+  const [tools, leftOut]: [ToolSpec[], string[]] = [[], []];
+  for (const [index, { server, listed }] of shown.entries()) {
+    try {
+      tools.push((await toolOf({ server, listed, name: names[index] as string }, options)).spec);
+    } catch (error) {
+      const name = JSON.stringify(clip(listed.name, 128));
+      leftOut.push(`The tool ${name} of MCP server "${server.name}" is left out: ${causeOf(error)}`);
+    }
+  }
+  const dropped = largestBeyond(options.room - jsonBytes(clashes), tools);
+  if (dropped.size > 0) leftOut.push(tooLarge([...dropped]));
+  return { tools: tools.filter((tool) => !dropped.has(tool)), clashes, leftOut };
+}
+
+function largestBeyond(room: number, tools: readonly ToolSpec[]): Set<ToolSpec> {
+  const sized = tools.map((tool) => ({ tool, bytes: jsonBytes(tool) + 1 })).sort((a, b) => a.bytes - b.bytes);
+  let used = 0;
+  const beyond = sized.filter(({ bytes }) => {
+    used += bytes;
+    return used > room;
+  });
+  return new Set(beyond.map(({ tool }) => tool));
+}
+
+function tooLarge(tools: readonly ToolSpec[]): string {
+  const names = clip(tools.map(({ name }) => name).join(", "), 300);
+  const limit = `An agent's instructions and tools may take ${formatBytes(SIZES.agent)}`;
+  return `${limit}, so the largest MCP tools are left out (${tools.length}): ${names}. Choose with \`only\` or \`hide\`.`;
+}

@@ -1,0 +1,92 @@
+import type { Agent } from "../../core/agent.ts";
+import type { Credentials, McpOrigin } from "../../core/mcp.ts";
+import type { Policy, ToolSpec } from "../../core/spec.ts";
+import { causeOf } from "../../core/text.ts";
+import type { AnyTool } from "../../core/tool.ts";
+import { loadPeer } from "../../stores/peer.ts";
+import type { Caller } from "./bearers.ts";
+import { type Listing, listAll } from "./discover.ts";
+import type { Listed } from "./listing.ts";
+import { usableName } from "./names.ts";
+import { Server } from "./server.ts";
+import { strayOptions } from "./strays.ts";
+import { toolOf } from "./tool.ts";
+
+export type { Caller } from "./bearers.ts";
+export { offerTools } from "./discover.ts";
+
+export interface McpHost {
+  credentials: Credentials | undefined;
+  /** Writes to the worker's log. */
+  warn(message: string): void;
+}
+
+type Found = { tool: AnyTool; spec: ToolSpec };
+
+/** Connects to nothing yet, and loads the SDK only for an agent that has a server. */
+export async function openServers(agent: Agent, host: McpHost): Promise<Servers> {
+  const declared = Object.entries(agent.mcp ?? {});
+  if (declared.length === 0) return new Servers(agent, [], host);
+  const { connect } = await loadPeer(import("./connection.ts"), "@modelcontextprotocol/client", "An agent with `mcp`");
+  const servers = declared.map(([name, options]) => new Server(name, options, { ...host, connect }));
+  return new Servers(agent, servers, host);
+}
+
+/** An agent's MCP servers. */
+export class Servers {
+  readonly #agent: Agent;
+  readonly #servers: readonly Server[];
+  readonly #host: McpHost;
+  readonly #checked = new Set<Server>();
+
+  constructor(agent: Agent, servers: readonly Server[], host: McpHost) {
+    this.#agent = agent;
+    this.#servers = servers;
+    this.#host = host;
+  }
+
+  async list(caller: Caller, signal: AbortSignal): Promise<Listing[]> {
+    const listings = await listAll(this.#servers, caller, signal);
+    for (const listing of listings) {
+      if (!("tools" in listing) || this.#checked.has(listing.server)) continue;
+      this.#checked.add(listing.server);
+      for (const stray of strayOptions(listing.server, listing.tools)) this.#host.warn(stray);
+    }
+    return listings;
+  }
+
+  /**
+   * One tool, hidden or not, with no word to any other server. A list that has it as `recorded` serves however old it
+   * is, so that a call to a server that is down fails as that call.
+   */
+  async find(
+    origin: McpOrigin,
+    { caller, signal, recorded }: { caller: Caller; signal: AbortSignal; recorded?: Policy },
+  ): Promise<Found | undefined> {
+    const server = this.#servers.find(({ name }) => name === origin.server);
+    if (!server) return undefined;
+    const pick = async (tools: Listed[]): Promise<Found | undefined> => {
+      const listed = tools.find(({ name }) => name === origin.tool);
+      return listed && toolOf({ server, listed, name: usableName(origin) }, { caller, agent: this.#agent });
+    };
+    const known = await pick(server.lastList(caller)).catch(() => undefined);
+    if (known && (!recorded || known.spec.policy.fingerprint === recorded.fingerprint)) return known;
+    const tools = await server.list(caller, signal, { afresh: true }).catch((error: unknown) => {
+      throw new Error(`MCP server "${server.name}": ${causeOf(error)}`);
+    });
+    return pick(tools);
+  }
+
+  /** The tool that a hook means. The config alone decides, so no server can take a call by listing another's name. */
+  originOf(name: string): McpOrigin | undefined {
+    const named = this.#servers.find((server) => name.startsWith(`${server.name}/`));
+    if (named) return { server: named.name, tool: name.slice(named.name.length + 1) };
+    const [only, ...others] =
+      this.#servers.length === 1 ? this.#servers : this.#servers.filter(({ options }) => options.hide?.includes(name));
+    return only && others.length === 0 ? { server: only.name, tool: name } : undefined;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#servers.map((server) => server.close()));
+  }
+}

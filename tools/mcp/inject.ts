@@ -1,0 +1,70 @@
+import { ToolError } from "../../core/errors.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
+import type { Inject } from "../../core/mcp.ts";
+import { causeOf } from "../../core/text.ts";
+import type { Actor } from "../../core/tool.ts";
+import { resolve } from "../schema/guide.ts";
+
+/** The keywords whose schemas describe the same object as their parent. */
+const SAME_OBJECT = ["allOf", "anyOf", "oneOf", "then", "else"];
+const MOST_SCHEMAS = 1000;
+
+/** A tool's schema without the named arguments, and which of those it had. */
+export function withoutArguments(root: JsonObject, names: readonly string[]): { schema: JsonObject; found: string[] } {
+  const found = new Set<string>();
+  const isKept = (name: Json): boolean => {
+    if (names.includes(name as string)) found.add(name as string);
+    return !names.includes(name as string);
+  };
+  let visits = 0;
+  const strip = (node: Json): Json => {
+    if (Array.isArray(node)) return node.map(strip);
+    if (!isJsonObject(node)) return node;
+    if (++visits > MOST_SCHEMAS) throw new Error("its schema refers to itself, so `inject` cannot be applied.");
+    // The target is copied in, since a nested argument may refer to it too and must keep its fields.
+    const target = typeof node.$ref === "string" ? resolve(root, node.$ref) : undefined;
+    const { $ref: _, ...rest } = node;
+    if (isJsonObject(target) && "properties" in rest) return strip({ ...rest, allOf: [target, ...listOf(rest.allOf)] });
+    if (isJsonObject(target)) return strip({ ...target, ...rest });
+
+    const copy = { ...node };
+    const { properties, required } = node;
+    if (isJsonObject(properties)) {
+      copy.properties = Object.fromEntries(Object.entries(properties).filter(([name]) => isKept(name)));
+    }
+    if (Array.isArray(required)) copy.required = required.filter(isKept);
+    for (const keyword of SAME_OBJECT.filter((each) => each in node)) copy[keyword] = strip(node[keyword] as Json);
+    return copy;
+  };
+  const schema = names.length > 0 ? (strip(root) as JsonObject) : root;
+  return { schema: found.size > 0 ? schema : root, found: [...found] };
+}
+
+/** The arguments to send. A value that was proposed under an injected name never survives, even where none is filled. */
+export function withInjected(
+  input: JsonObject,
+  { inject, filled, actor }: { inject: Inject; filled: readonly string[]; actor: Actor },
+): JsonObject {
+  const proposed = Object.entries(input).filter(([name]) => !Object.hasOwn(inject, name));
+  return Object.fromEntries([...proposed, ...filled.map((name) => [name, injectedValue(name, inject, actor)])]);
+}
+
+function injectedValue(name: string, inject: Inject, actor: Actor): Json {
+  let value: unknown;
+  try {
+    value = inject[name]?.(actor);
+  } catch (error) {
+    throw new ToolError(`Not run: inject.${name} threw: ${causeOf(error)}`);
+  }
+  if (value instanceof Promise) {
+    value.catch(() => {});
+    throw new ToolError(`Not run: inject.${name} must return its value, not a promise.`);
+  }
+  // Left out, an optional filter such as a tenant would widen the call to everyone's data.
+  if (value === undefined || value === null) throw new ToolError(`Not run: the actor has no value for ${name}.`);
+  return value as Json;
+}
+
+function listOf(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
+}

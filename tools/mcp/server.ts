@@ -1,0 +1,94 @@
+import { LRUCache } from "lru-cache";
+import { Deadline, isTimeout, timedOut } from "../../core/abort.ts";
+import { DEFAULTS } from "../../core/defaults.ts";
+import { toMs } from "../../core/duration.ts";
+import { hashOf } from "../../core/hash.ts";
+import { type JsonObject, jsonBytes } from "../../core/json.ts";
+import type { McpServer } from "../../core/mcp.ts";
+import type { ToolContext } from "../../core/tool.ts";
+import type { Caller } from "./bearers.ts";
+import { Failure, toolErrorOf } from "./failure.ts";
+import { Line, type LineOptions } from "./line.ts";
+import { type Listed, listTools } from "./listing.ts";
+import { resultOf } from "./result.ts";
+
+const LISTS_BYTES = 32 * 1024 * 1024;
+
+/** One server of one agent, as this worker knows it: each actor's list of its tools, and the way to call them. */
+export class Server {
+  readonly name: string;
+  readonly options: McpServer;
+  readonly #line: Line;
+  readonly #lists = new LRUCache<string, { tools: Listed[]; owner: string; freshUntil: number }>({
+    maxSize: LISTS_BYTES,
+    sizeCalculation: ({ tools }) => jsonBytes(tools) + 256,
+  });
+
+  constructor(name: string, options: McpServer, host: Omit<LineOptions, "onToolsChanged">) {
+    this.name = name;
+    this.options = options;
+    this.#line = new Line(name, options, { ...host, onToolsChanged: (owner) => this.#expire(owner) });
+  }
+
+  /** The caller's tools, from the server unless a recent list is at hand. */
+  async list(caller: Caller, signal: AbortSignal, { afresh = false } = {}): Promise<Listed[]> {
+    const { listTimeout = DEFAULTS.mcp.listTimeout, listCache = DEFAULTS.mcp.listCache } = this.options;
+    const known = this.#lists.get(keyOf(caller));
+    if (known && !afresh && Date.now() < known.freshUntil) return known.tools;
+
+    const late = `It did not list its tools within ${listTimeout}.`;
+    const tools = await new Deadline(signal)
+      .in(toMs(listTimeout), () => timedOut(late))
+      .run((limited) =>
+        this.#line.request(caller, limited, (connection, sender) =>
+          listTools(connection, sender).finally(() => {
+            // A process that hangs would otherwise be asked again for ever.
+            if (isTimeout(limited.reason)) connection.usable = false;
+          }),
+        ),
+      );
+    const owner = this.#line.ownerOf(caller);
+    this.#lists.set(keyOf(caller), { tools, owner, freshUntil: Date.now() + toMs(listCache) });
+    return tools;
+  }
+
+  /** The caller's last list, however old. */
+  lastList(caller: Caller): Listed[] {
+    return this.#lists.get(keyOf(caller))?.tools ?? [];
+  }
+
+  /** Throws as a tool does, so that the pipeline knows whether anything may have happened. */
+  async call(
+    tool: Listed,
+    input: JsonObject,
+    { caller, ...context }: ToolContext & { caller: Caller },
+  ): Promise<unknown> {
+    let mayHaveRun = false;
+    const answer = await this.#line
+      .request(caller, context.signal, (connection, sender) => {
+        mayHaveRun = true;
+        return connection.call(tool, input, { ...context, ...sender }).catch((error: unknown) => {
+          mayHaveRun = !(error instanceof Failure) || error.kind === "failed" || error.kind === "lost";
+          throw error;
+        });
+      })
+      .catch((error: unknown) => {
+        this.#expire(this.#line.ownerOf(caller));
+        throw toolErrorOf(error, { server: this.name, mayHaveRun });
+      });
+    return resultOf(answer, tool);
+  }
+
+  close(): Promise<void> {
+    return this.#line.close();
+  }
+
+  #expire(owner: string): void {
+    for (const list of this.#lists.values()) if (list.owner === owner) list.freshUntil = 0;
+  }
+}
+
+/** Claims may decide what a server offers, and a conversation with no token must not get the list of one that has. */
+function keyOf({ actor, openToken }: Caller): string {
+  return hashOf(actor, openToken !== undefined);
+}

@@ -1,0 +1,60 @@
+import type { Agent } from "../../core/agent.ts";
+import { checkTools } from "../../core/config-checks.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { McpOptions } from "../../core/mcp.ts";
+import type { ToolSpec } from "../../core/spec.ts";
+import type { AnyTool, Effect } from "../../core/tool.ts";
+import { toolSpecOf } from "../spec.ts";
+import type { Caller } from "./bearers.ts";
+import { withInjected, withoutArguments } from "./inject.ts";
+import type { Listed } from "./listing.ts";
+import type { Server } from "./server.ts";
+
+export interface Placed {
+  server: Server;
+  listed: Listed;
+  /** What it is called here, which a clash makes differ from the server's name for it. */
+  name: string;
+}
+
+/** Makes an ordinary tool of a listed one, for one caller. It throws if the tool cannot be used. */
+export async function toolOf(
+  { server, listed, name }: Placed,
+  { caller, agent }: { caller: Caller; agent: Agent },
+): Promise<{ tool: AnyTool; spec: ToolSpec }> {
+  if (listed.problem) throw new Error(listed.problem);
+  const { defaults, tools = {}, inject: everywhere } = server.options;
+  const { inject: own = {}, ...overrides } = (Object.hasOwn(tools, listed.name) && tools[listed.name]) || {};
+  const inject = { ...everywhere, ...own };
+  const { schema, found } = withoutArguments(listed.inputSchema, Object.keys(inject));
+  const filled = [...new Set([...found, ...Object.keys(own)])];
+
+  const tool: AnyTool = {
+    description: listed.description,
+    effect: effectOf(listed),
+    ...withoutUndefined(defaults),
+    ...withoutUndefined(overrides),
+    input: schema,
+    hidden: isHidden(server.options, listed.name),
+    run: (input, context) => {
+      const sent = withInjected(input as JsonObject, { inject, filled, actor: context.actor });
+      return server.call(listed, sent, { ...context, caller });
+    },
+  };
+  checkTools({ [name]: tool }, "tools");
+  const spec = await toolSpecOf(name, tool, agent, `tools.${name}`);
+  return { tool, spec: { ...spec, policy: { ...spec.policy, mcp: { server: server.name, tool: listed.name } } } };
+}
+
+export function isHidden({ hide, only }: McpOptions, name: string): boolean {
+  return hide?.includes(name) === true || only?.includes(name) === false;
+}
+
+function effectOf({ readOnly, idempotent }: Listed): Effect {
+  return readOnly ? "read" : idempotent ? "idempotent" : "once";
+}
+
+/** `needsApproval: undefined` for one tool must not undo the server's default. */
+function withoutUndefined<T extends object>(options: T | undefined): Partial<T> {
+  return Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
+}

@@ -1,0 +1,51 @@
+import { workflowInfo } from "@temporalio/workflow";
+import { hashOf } from "../core/hash.ts";
+import type { MadeCall, WantedCall } from "../core/hook-work.ts";
+import { HOOK_LIMITS, type HookName } from "../core/hooks.ts";
+import { jsonBytes } from "../core/json.ts";
+import { failure, type Outcome } from "../core/outcome.ts";
+import { attemptCall } from "./attempts.ts";
+import type { KnownCall } from "./call.ts";
+import type { Conversation, Turn } from "./state.ts";
+import { settleUnknown } from "./unknown.ts";
+
+/** Makes the calls that a hook stopped at, as the model's are made. The journal gets each without its result. */
+export function runHookCalls(
+  conversation: Conversation,
+  turn: Turn,
+  { hook, wants, made }: { hook: HookName; wants: readonly WantedCall[]; made: readonly MadeCall[] },
+): Promise<MadeCall[]> {
+  const { journal } = conversation;
+  const at = journal.head;
+  const used = jsonBytes([made, wants.map(({ input }) => input)]);
+  const room = Math.max(0, Math.floor((HOOK_LIMITS.bytes - used) / wants.length));
+
+  return Promise.all(
+    wants.map(async (wanted, index) => {
+      const { name, input, key } = wanted;
+      const callId = `hook_${at.seq}_${index + 1}`;
+      const tool = "tool" in wanted ? wanted.tool.name : name;
+      const seed = hashOf(workflowInfo().firstExecutionRunId, turn.id, hook, made.length + index);
+      const { status, result, error } =
+        "outcome" in wanted
+          ? wanted.outcome
+          : await runCall(conversation, {
+              turn,
+              call: { type: "call", id: callId, tool, input },
+              tool: { ...wanted.tool, holds: false },
+              place: { at, seed, room, hook },
+            });
+      journal.append(turn.id, { type: "hook_call", hook, callId, tool, input, status, error });
+      return { name, input, key, status, result, error };
+    }),
+  );
+}
+
+/** A hook waits for nobody, so what would open a request ends the call instead. */
+async function runCall(conversation: Conversation, known: KnownCall): Promise<Outcome> {
+  const result = await attemptCall(conversation, known);
+  if (result.type === "approval") {
+    return failure("not_approved", `Not run: a hook cannot wait for an approval. ${result.reason ?? ""}`.trim());
+  }
+  return result.outcome.status === "unknown" ? settleUnknown(conversation, known, result.outcome) : result.outcome;
+}
