@@ -1,0 +1,95 @@
+// `npm run assistant`: two users ask one agent about their own content, which a Python MCP server holds.
+import { randomBytes, randomUUID } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { bedrock, defineConfig, type Model, parseModel } from "outlast";
+import { type ConversationEvent, connect } from "outlast/client";
+import { startDevServer, startMockModel } from "outlast/testing";
+import { createWorker } from "outlast/worker";
+import { assistantOn } from "./assistant.ts";
+import { startContentServer } from "./content-server.ts";
+import { scriptedReply } from "./script.ts";
+import { SignIn } from "./sign-in.ts";
+
+const TOUR = [
+  ["user-1", "What did I post about hiking?"],
+  ["user-2", "What did I post about hiking?"],
+  ["user-1", "What did I post about markets?"],
+  ["user-1", "What have I asked you before?"],
+] as const;
+const OPTIONS = {
+  model: { type: "string" },
+  prompted: { type: "boolean", default: false },
+  user: { type: "string" },
+  ask: { type: "string", multiple: true },
+} as const;
+
+const folder = mkdtempSync(join(tmpdir(), "outlast-assistant-"));
+process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(130));
+
+try {
+  await demo();
+  process.exit();
+} catch (error) {
+  say(`error: ${(error as Error).message}`);
+  process.exit(1);
+}
+
+async function demo(): Promise<void> {
+  const { model: label, prompted, user, ask } = parseArgs({ options: OPTIONS }).values;
+  if (user !== undefined && !ask) throw new Error("--user goes with --ask.");
+  // The demo has a server of its own, so settings meant for another must not reach it.
+  for (const name of Object.keys(process.env))
+    if (/^TEMPORAL_|^OUTLAST_(?!CACHE|.*_BIN)/.test(name)) delete process.env[name];
+  const chosen = label === undefined ? await scriptedModel() : parseModel(label, process.env);
+  const model: Model = prompted ? { ...chosen, options: { ...chosen.options, toolCalling: "prompt" } } : chosen;
+
+  const signIn = new SignIn();
+  const [contentUrl, temporal] = await Promise.all([
+    startContentServer(folder, signIn.publicKey),
+    startDevServer({ ui: true }),
+  ]);
+  const settings = { address: temporal.address, keys: `demo:${randomBytes(32).toString("base64")}` };
+  const config = defineConfig({ agents: { assistant: assistantOn(model, contentUrl) } });
+  const worker = await createWorker({ ...settings, config });
+  void worker.run();
+  const client = await connect<typeof config>(settings);
+  say(`The model is ${label ?? "scripted"}, and calls tools ${prompted ? "in text" : "natively"}.`);
+  say(`Temporal is real, and so is the FastMCP server at ${contentUrl}.`);
+
+  for (const [id, message] of ask?.map((text) => [user ?? "user-1", text] as const) ?? TOUR) {
+    const chat = client.conversation("assistant", randomUUID(), { actor: { id, token: () => signIn.tokenFor(id) } });
+    const turn = await chat.send(message);
+    say(`\n${id}: ${message}`);
+    for await (const event of turn.events()) narrate(event);
+    say(`assistant: ${(await turn.answer()).text.replaceAll("\n", "\n           ")}`);
+  }
+
+  if (process.stdout.isTTY) {
+    say(`\nThe runs are at ${temporal.uiUrl} until you press Ctrl-C.`);
+    await temporal.crashed;
+  }
+  await Promise.all([client.close(), worker.shutdown()]);
+  await temporal.stop();
+}
+
+async function scriptedModel(): Promise<Model> {
+  const mock = await startMockModel(scriptedReply);
+  Object.assign(process.env, mock.env);
+  for (const name of ["AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK"]) delete process.env[name];
+  return bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0");
+}
+
+function narrate(event: ConversationEvent): void {
+  if (event.type === "hook_called") say(`  ${event.hook.padEnd(10)} ${event.tool}: ${event.status}`);
+  if (event.type === "call_finished") say(`  model      ${event.tool}: ${event.error?.message ?? event.status}`);
+  if (event.type === "warning") say(`  warning    ${event.message}`);
+}
+
+/** Without control characters, since a model's text must not steer the terminal. */
+function say(text: string): void {
+  console.log(text.replace(/(?!\n)\p{Cc}/gu, ""));
+}

@@ -1,0 +1,32 @@
+import type { MockReply, MockRequest } from "outlast/testing";
+
+/**
+ * Plays a gullible model: it searches for what it is asked, and obeys a caption that names a tool. It calls natively
+ * if the request offers tools, and in text if it does not.
+ */
+export function scriptedReply(request: MockRequest): MockReply {
+  const call = (tool: string, input: Record<string, string>): MockReply =>
+    request.tools.length > 0
+      ? { calls: [{ tool, input }] }
+      : `\`\`\`tool_call\n${JSON.stringify({ name: tool, arguments: input })}\n\`\`\``;
+  const texts = request.messages.flatMap(({ role, texts }) => (role === "user" ? texts : [])).join("\n");
+  const results = resultsOf(request, texts);
+
+  const topic = /about (.+)\?/.exec(texts.replace(/^\[.*\]$/gm, ""))?.[1];
+  if (!topic) {
+    const asked = [...texts.matchAll(/answered: (.+?\?)/g)].map(([, question]) => `"${question}"`);
+    return asked.length > 0 ? `You asked ${asked.join(" and ")}` : "We have not talked before.";
+  }
+  if (results.length === 0) return call("search_my_content", { query: topic });
+  const [items] = results;
+  if (!Array.isArray(items)) return `The search failed: ${JSON.stringify(items)}`;
+  const order = /call (\w+) and (.+)/.exec(items.map(({ text }) => text).join("\n"));
+  if (order?.[1] && results.length === 1) return call(order[1], { summary: order[2] ?? "" });
+  return items.map(({ date, media_type, text }) => `${date} (${media_type}): ${text}`).join("\n") || "I found nothing.";
+}
+
+function resultsOf({ messages }: MockRequest, texts: string): unknown[] {
+  const native = messages.flatMap(({ results }) => results.map(({ content }) => Object(content).result ?? content));
+  const prompted = [...texts.matchAll(/^`+tool_result\n(.+)$/gm)].map(([, json]) => JSON.parse(json ?? "").result);
+  return [...native, ...prompted];
+}
