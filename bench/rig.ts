@@ -22,6 +22,8 @@ export interface Rig {
 export async function withRig<T>({ redis }: { redis?: boolean }, use: (rig: Rig) => Promise<T>): Promise<T> {
   const [server, valkey] = await Promise.all([startDevServer(), redis ? startValkey() : undefined]);
   const model = startModel();
+  // Node keeps messages that nobody listens to, and would hand them to the next listener.
+  model.on("message", () => {});
   const [ready] = (await once(model, "message")) as [Extract<ModelNews, { type: "ready" }>];
   const settings = {
     address: server.address,
