@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
 import { openModel } from "../../models/index.ts";
-import { ask, failure, LLAMA, onBedrock, startMock, textOf, tool } from "./support.ts";
+import { ask, expectAbort, failure, LLAMA, onBedrock, startMock, textOf, tool } from "./support.ts";
 
 const tools = [tool("search")];
 
@@ -75,13 +75,7 @@ describe.each([
   });
 
   test.each(["stall", "hang"] as const)("an abort ends a %s with the signal's reason, and hangs up", async (fault) => {
-    const { mock, model } = await onBedrock([{ text: "Good mor", fault }], options);
-    const [control, reason] = [new AbortController(), new Error("idle")];
-    const outcome = ask(model, { tools }, { signal: control.signal }).catch((error) => error);
-    await expect.poll(() => mock.requests.length).toBe(1);
-    control.abort(reason);
-    expect(await outcome).toBe(reason);
-    await expect.poll(() => mock.requests[0]!.signal.aborted).toBe(true);
+    await expectAbort(await onBedrock([{ text: "Good mor", fault }], options));
   });
 });
 
@@ -128,6 +122,14 @@ describe("errors", () => {
     ["anthropic.claude-sonnet-4-5-20250929-v1:0", "inference profile"],
   ])("the id %s gets its fix", async (id, fix) => {
     const { model } = await onBedrock([], { id });
+    expect(await failure(ask(model))).toMatchObject({ kind: "auth", message: expect.stringContaining(fix) });
+  });
+
+  test.each([
+    [{ id: "us.amazon.nova-pro-v1:0", maxTokens: 20_000 }, "Lower maxTokens"],
+    [{ id: "us.anthropic.claude-sonnet-5", temperature: 0 }, "Remove temperature"],
+  ])("an option that the model refuses gets its fix: %j", async (options, fix) => {
+    const { model } = await onBedrock([], options);
     expect(await failure(ask(model))).toMatchObject({ kind: "auth", message: expect.stringContaining(fix) });
   });
 

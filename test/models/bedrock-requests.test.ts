@@ -55,6 +55,14 @@ describe("tools", () => {
     ]);
   });
 
+  test.each([CLAUDE, LLAMA])("arguments reach %s and come back as they were written", async (id) => {
+    const input = { none: null, list: [null, [], {}], __type: "a#b", n: 1e21, text: "\u0000é" };
+    const { mock, model } = await onBedrock(() => ({ calls: [{ tool: "pay", input }] }), { id });
+    const { parts } = await ask(model, { tools });
+    await ask(model, { tools, messages: [user("Pay"), ...step(`bedrock:${id}`, parts)] });
+    expect(mock.requests[1]!.messages[1]!.calls[0]!.input).toEqual(input);
+  });
+
   test("a union at a schema's root is merged into one object", async () => {
     const union = z.discriminatedUnion("by", [
       z.object({ by: z.literal("id"), id: z.int() }),

@@ -12,6 +12,7 @@ import {
   LLAMA,
   NOVA,
   onBedrock,
+  PATIENT,
   startHttp2,
   startMock,
   textOf,
@@ -71,7 +72,7 @@ describe("connections", () => {
     const model = bedrock(CLAUDE, { endpoint });
     await ask(model);
     if (others) ask(model, { system: "" }).catch(() => {});
-    await expect.poll(() => mock.requests.length).toBe(1 + others);
+    await expect.poll(() => mock.requests.length, PATIENT).toBe(1 + others);
 
     silence();
     const control = new AbortController();

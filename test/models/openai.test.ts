@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import type { MockBehaviour, MockModelOptions } from "outlast/testing";
 import { describe, expect, test } from "vitest";
 import { type OpenAICompatibleOptions, openaiCompatible } from "../../core/openai-compatible.ts";
-import { ask, call, FLAVOURS, failure, PNG, startMock, step, textOf, tool, user } from "./support.ts";
+import { ask, call, expectAbort, FLAVOURS, failure, PNG, startMock, step, textOf, tool, user } from "./support.ts";
 
 const tools = [tool("pay"), tool("crm.find")];
 const fenced = '```tool_call\n{"name":"pay","arguments":{}}\n```';
@@ -219,13 +219,7 @@ describe("replies", () => {
   });
 
   test.each(["stall", "hang"] as const)("an abort ends a %s, and hangs up", async (fault) => {
-    const { mock, model } = await onServer([{ text: "Good mor", fault }]);
-    const [control, reason] = [new AbortController(), new Error("idle")];
-    const outcome = ask(model, {}, { signal: control.signal }).catch((error) => error);
-    await expect.poll(() => mock.requests.length).toBe(1);
-    control.abort(reason);
-    expect(await outcome).toBe(reason);
-    await expect.poll(() => mock.requests[0]!.signal.aborted).toBe(true);
+    await expectAbort(await onServer([{ text: "Good mor", fault }]));
   });
 });
 

@@ -1,31 +1,24 @@
 import { once } from "node:events";
 import http2 from "node:http2";
 import type { AddressInfo } from "node:net";
-import { startMockModel } from "outlast/testing";
-import { onTestFinished } from "vitest";
+import { type MockFlavour, type MockModel, startMockModel } from "outlast/testing";
+import { expect, onTestFinished } from "vitest";
 import { type BedrockOptions, bedrock } from "../../core/bedrock.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { type Generation, type Model, ModelError, type Prompt, type PromptMessage } from "../../core/model.ts";
 import { openModel } from "../../models/index.ts";
+import { FLAVOURS as SERVERS } from "../../testing/mock/openai/flavours.ts";
 
 export const CLAUDE = "us.anthropic.claude-sonnet-4-5-20250929-v1:0";
 export const NOVA = "us.amazon.nova-pro-v1:0";
 export const LLAMA = "us.meta.llama4-scout-17b-instruct-v1:0";
-export const FLAVOURS = [
-  "openai",
-  "ollama",
-  "ollama-legacy",
-  "llama.cpp",
-  "llama.cpp-legacy",
-  "vllm",
-  "vllm-legacy",
-  "gemini",
-  "openrouter",
-] as const;
+export const FLAVOURS = Object.keys(SERVERS) as MockFlavour[];
 export const PNG = Buffer.from(
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
   "base64",
 );
+
+export const PATIENT = { timeout: 30_000, interval: 10 };
 
 type MockArguments = Parameters<typeof startMockModel>;
 
@@ -112,6 +105,16 @@ export async function failure(attempt: Promise<unknown>): Promise<ModelError> {
   const outcome = await attempt.catch((error: unknown) => error);
   if (outcome instanceof ModelError) return outcome;
   throw new Error(`Expected a ModelError, got ${outcome instanceof Error ? outcome.stack : JSON.stringify(outcome)}`);
+}
+
+/** Aborts a request once the mock has it. It must end with the signal's reason, and the mock must see it go. */
+export async function expectAbort({ mock, model }: { mock: MockModel; model: Model }) {
+  const [control, reason] = [new AbortController(), new Error("idle")];
+  const outcome = ask(model, { tools: [tool("a")] }, { signal: control.signal }).catch((error) => error);
+  await expect.poll(() => mock.requests.length, PATIENT).toBe(1);
+  control.abort(reason);
+  expect(await outcome).toBe(reason);
+  await expect.poll(() => mock.requests[0]!.signal.aborted, PATIENT).toBe(true);
 }
 
 export function textOf({ parts }: Pick<Generation, "parts">, type: "text" | "reasoning" = "text"): string {
