@@ -2,9 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { setTimeout } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { llamaServer, modelFile } from "./install.ts";
 
 export const CONTEXT_WINDOW = 4096;
+const TEMPLATE = fileURLToPath(new URL("template.jinja", import.meta.url));
 
 export interface LiveModel {
   baseURL: string;
@@ -15,7 +17,7 @@ export interface LiveModel {
 export async function serveModel(): Promise<LiveModel> {
   const port = await freePort();
   const flags = `--host 127.0.0.1 --port ${port} --threads 1 --parallel 1 --ctx-size ${CONTEXT_WINDOW} --seed 1 --jinja`;
-  const server = spawn(llamaServer(), ["--model", modelFile(), ...flags.split(" ")], {
+  const server = spawn(llamaServer(), ["--model", modelFile(), "--chat-template-file", TEMPLATE, ...flags.split(" ")], {
     stdio: ["ignore", "ignore", "pipe"],
     env: { ...process.env, OMP_NUM_THREADS: "1", MKL_NUM_THREADS: "1", OPENBLAS_NUM_THREADS: "1" },
   });

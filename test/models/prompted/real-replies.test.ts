@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { replyTo } from "./harness.ts";
 
-// Each reply is what SmolLM2-135M-Instruct wrote under llama.cpp, given these two tools and 90 tokens.
+// SmolLM2-135M-Instruct wrote each reply under llama.cpp, given one or both of these tools and at most 100 tokens.
 const tools = [
   { name: "get_weather", description: "", schema: { properties: { city: { type: "string" } }, required: ["city"] } },
   { name: "refund", description: "", schema: { properties: { order: { type: "string" } }, required: ["order"] } },
@@ -42,4 +42,29 @@ test.each([
   const reply = await replyTo(written, { prompt });
   expect(reply.correction).toContain("result yourself");
   expect(reply.streamed.text).not.toContain("rain");
+});
+
+const LEAD_IN = "To call a tool, write a block like this, with the tool's name and its arguments as JSON:";
+
+test("the instructions, recited, propose only their placeholder, which is no tool", async () => {
+  const written = `${LEAD_IN}\n\n\`\`\`tool_call\n{"name": "TOOL_NAME", "arguments": {"PARAMETER": "VALUE"}}\n\`\`\`\n\n- Write one block for each call, then stop. The results come in the next message, in tool_result blocks, in the order of your calls.\n- Never write a tool_result block yourself: answer in`;
+  const reply = await replyTo(written, { prompt });
+  expect(reply.calls).toMatchObject([{ tool: "TOOL_NAME" }]);
+  expect(reply.streamed.text).toBe(LEAD_IN);
+});
+
+test("a refusal, copied back as a result, is corrected and not shown", async () => {
+  const refusal =
+    '{"name":"TOOL_NAME","error":{"error":"unknown_tool","message":"There is no tool named \\"TOOL_NAME\\". The tools are: get_weather."}}';
+  const reply = await replyTo(`${LEAD_IN}\n\n\`\`\`tool_result\n${refusal}\n\`\`\``, { prompt });
+  expect(reply).toMatchObject({
+    calls: [],
+    correction: expect.stringContaining("result yourself"),
+    streamed: { text: LEAD_IN },
+  });
+});
+
+test.each([LEAD_IN, "The weather in Oslo is clear."])("%j is no answer when a call is required", async (written) => {
+  const reply = await replyTo(written, { prompt: { tools, toolChoice: "required" } });
+  expect(reply.correction).toContain("You made no call");
 });
