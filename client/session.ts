@@ -77,7 +77,13 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
 async function openConnection(settings: ResolvedSettings): Promise<Connection> {
   let connection: Connection | undefined;
   try {
-    connection = Connection.lazy({ address: settings.address, connectTimeout: CONNECT_MS, channelArgs: CHANNEL });
+    connection = Connection.lazy({
+      address: settings.address,
+      connectTimeout: CONNECT_MS,
+      channelArgs: CHANNEL,
+      // We retry for ourselves. The SDK's retry runs on a timer, which crashes the process if it fires after `close`.
+      interceptors: [],
+    });
     await connection.ensureConnected();
     return connection;
   } catch (cause) {
