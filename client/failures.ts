@@ -10,6 +10,8 @@ import { ConversationError, type ConversationErrorCode } from "../core/errors.ts
 const NOT_FOUND = 5;
 /** Cancelled, unknown, deadline exceeded, resource exhausted, failed precondition, aborted, internal, unavailable. */
 const PASSING = [1, 2, 4, 8, 9, 10, 13, 14];
+/** The server's words for an update that a run left unanswered as it closed. Ours are all safe to send again. */
+const DROPPED = ["UnprocessedUpdate", "AcceptedUpdateCompletedWorkflow"];
 const REFUSALS: readonly string[] = [
   "invalid_input",
   "not_found",
@@ -21,7 +23,7 @@ const REFUSALS: readonly string[] = [
 
 /** Whether asking again may work: the server or a worker is away or busy, or the run was just rolling over. */
 export function isPassing(error: unknown): boolean {
-  return isTimeout(error) || PASSING.includes(grpcCodeOf(error) ?? 0);
+  return isTimeout(error) || PASSING.includes(grpcCodeOf(error) ?? 0) || DROPPED.includes(failureIn(error)?.type ?? "");
 }
 
 /** Temporal says the same of a workflow that never was and, to a signal or an update, of one that has closed. */
@@ -36,9 +38,14 @@ export function noConversation(workflowId: string): ConversationError {
 
 /** What the workflow said, if it refused an update. */
 export function refusalIn(error: unknown, messageId?: string): ConversationError | undefined {
-  const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
-  if (!(cause instanceof ApplicationFailure) || !REFUSALS.includes(cause.type ?? "")) return undefined;
+  const cause = failureIn(error);
+  if (!cause || !REFUSALS.includes(cause.type ?? "")) return undefined;
   return new ConversationError(cause.type as ConversationErrorCode, cause.message, { messageId });
+}
+
+function failureIn(error: unknown): ApplicationFailure | undefined {
+  const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
+  return cause instanceof ApplicationFailure ? cause : undefined;
 }
 
 function grpcCodeOf(error: unknown): number | undefined {
