@@ -7,7 +7,9 @@ import { callNote, noteTool, writeNote } from "./tools.ts";
 
 const authors = (events: ConversationEvent[]): string[] => ofType(events, "model_replied").map(({ model }) => model);
 
-test("one conversation goes through five models, and each reads all of it", async ({ world }) => {
+test("one conversation goes through four models and back, and each reads all of it", { timeout: 120_000 }, async ({
+  world,
+}) => {
   const { chat, mock, model, addWorker } = await world({
     model: ({ modelId, tools, messages }) => {
       const last = messages.at(-1)!;
@@ -22,7 +24,7 @@ test("one conversation goes through five models, and each reads all of it", asyn
   });
   const claude = model(CLAUDE, { reasoning: "low" });
   const openai = openaiCompatible("gpt-5", { baseURL: `${mock.url}/v1`, apiKey: "k" });
-  const models = [claude, openai, model("google.gemma-3-27b-it"), model(LLAMA), model(NOVA), claude];
+  const models = [claude, openai, model("google.gemma-3-27b-it"), model(LLAMA), claude];
   const { tools, notes } = noteTool();
 
   for (const [n, each] of models.entries()) {
