@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { parse } from "dotenv";
 import { ConfigError } from "../core/errors.ts";
@@ -7,37 +8,28 @@ import { note } from "./terminal.ts";
 export function loadEnvFile({ quiet = false } = {}): void {
   // A folder of this name is a Python virtual environment.
   if (statSync(".env", { throwIfNoEntry: false })?.isDirectory() !== false) return;
-  const text = readText(".env");
+  const bytes = readFileSync(".env");
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new ConfigError(".env is not UTF-8 text. Save it as UTF-8.");
+  const text = new TextDecoder().decode(bytes);
   const settings = parse(text);
   for (const [name, value] of Object.entries(settings)) {
-    const problem = problemWith(value);
-    if (problem) throw new ConfigError(`.env: the value of ${name} ${problem}`);
+    if (/^[“”‘’].*[“”‘’]$/s.test(value)) {
+      throw new ConfigError(`.env: the value of ${name} is in curly quotes. Use straight ones (") or none.`);
+    }
     process.env[name] ??= value;
   }
-  // Only the line's number is shown, since its text may be a secret.
-  if (!quiet)
-    for (const line of strayLines(text, settings)) note(`.env:${line} is not NAME=value, so it is ignored.`, "yellow");
+  if (!quiet) for (const warning of warningsAbout(text, settings)) note(warning, "yellow");
 }
 
-function readText(path: string): string {
-  const text = new TextDecoder().decode(readFileSync(path));
-  if (text.includes("\0")) throw new ConfigError(`${path} is saved as UTF-16. Save it as UTF-8.`);
-  return text.replace(/\r\n?/g, "\n");
-}
-
-function problemWith(value: string): string | undefined {
-  if (value.includes("\ufffd")) return "is not UTF-8 text. Save the file as UTF-8.";
-  if (/^[“”‘’].*[“”‘’]$/s.test(value)) return 'is in curly quotes. Use straight ones (") or none.';
-  return undefined;
-}
-
-function strayLines(text: string, settings: Record<string, string>): number[] {
+/** They give a line's number and never its text, which may be a secret. */
+function warningsAbout(text: string, settings: Record<string, string>): string[] {
   const continuations = Object.values(settings).flatMap((value) => value.split("\n").slice(1));
-  return text.split("\n").flatMap((line, index) => {
-    const understood = /^\s*(#|$)/.test(line) || Object.keys(parse(line)).length > 0;
-    const continues = continuations.some(
-      (part) => line === part || (line.startsWith(part) && /^["'`]/.test(line.slice(part.length))),
-    );
-    return understood || continues ? [] : [index + 1];
+  const continuesValue = (line: string): boolean =>
+    continuations.some((part) => line.startsWith(part) && /^(["'`]|$)/.test(line.slice(part.length)));
+  return text.split(/\r\n?|\n/).flatMap((line, index) => {
+    if (/^\s*(#|$)/.test(line) || continuesValue(line)) return [];
+    if (Object.keys(parse(line)).length === 0) return `.env:${index + 1} is not NAME=value, so it is ignored.`;
+    const isCut = /^[^=]*=\s*[^\s"'`#]+#/.test(line);
+    return isCut ? `.env:${index + 1} has a # that cuts its value short. Put the value in quotes to keep it.` : [];
   });
 }

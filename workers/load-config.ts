@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import type { Config } from "../core/config.ts";
@@ -13,8 +14,7 @@ export const CONFIG_NAMES = ["outlast.config.ts", "outlast.config.js", "outlast.
 export async function loadConfig(path?: string): Promise<Config> {
   const file = findConfig(path);
   const name = shortPath(file);
-  if (readFileSync(file).subarray(0, 4).includes(0))
-    throw new ConfigError(`${name} is saved as UTF-16. Save it as UTF-8.`);
+  if (!isUtf8(readFileSync(file))) throw new ConfigError(`${name} is not UTF-8 text. Save it as UTF-8.`);
 
   let exports: { default?: unknown };
   try {

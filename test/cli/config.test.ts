@@ -31,6 +31,7 @@ describe("a config", () => {
     ["a missing package", 'import "not-installed";', /"not-installed" was not found.*npm install/],
     ["a missing file", 'import "./tools.js";', /"\.\/tools\.js" was not found\. Check the path/],
     ["a throw", '\n\nthrow new Error("no DATABASE_URL");', /no DATABASE_URL \(at .*outlast\.config\.ts:3\)/],
+    ["Latin-1", Buffer.from(`// café\n${CONFIG}`, "latin1"), /Save it as UTF-8/],
     ["UTF-16", Buffer.from(`\ufeff${CONFIG}`, "utf16le"), /Save it as UTF-8/],
   ])("with %s is refused, with its place or its fix", async ([, text, message]) => {
     await expect(load({ "outlast.config.ts": text })).rejects.toThrow(message);
@@ -58,15 +59,15 @@ describe.concurrent(".env", () => {
   const seen = async (text: string | Buffer, env = {}) =>
     (await project({ ...SHOW, ".env": text }, env).run(["worker"])).stderr;
 
-  test("yields to the environment, and a line that is no setting is pointed out but not shown", async () => {
-    const stderr = await seen('export A = "two\nlines" # why\nB=file\nKEY secret\n', { B: "shell" });
-    expect(stderr).toMatch(/^\.env:4 is not NAME=value.*\n.*\["two\\nlines","shell"\]/);
+  test("yields to the environment, and a doubtful line is pointed out but not shown", async () => {
+    const stderr = await seen('export A = "two\nlines" # why\nB=file\nKEY secret\nC=secret#2\n', { B: "shell" });
+    expect(stderr).toMatch(/^\.env:4 is not NAME=value.*\n\.env:5 .*quotes.*\n.*\["two\\nlines","shell"\]/);
     expect(stderr).not.toContain("secret");
   });
 
   test("is refused where it would be misread", async () => {
     expect(await seen("A=“quoted”")).toMatch(/^error: \.env: the value of A is in curly quotes/);
-    expect(await seen(Buffer.from("\ufeffA=1", "utf16le"))).toMatch(/^error: \.env is saved as UTF-16/);
+    expect(await seen(Buffer.from("\ufeffA=1", "utf16le"))).toMatch(/^error: \.env is not UTF-8 text/);
   });
 });
 
