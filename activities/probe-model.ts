@@ -34,7 +34,13 @@ async function roundTrip(model: Model, signal: AbortSignal): Promise<Usage> {
 
   const first = await generate(prompt, context);
   const proposed = first.parts.find((part) => part.type === "call");
-  if (proposed?.tool !== TOOL.name) {
+  if (proposed && proposed.tool !== TOOL.name) {
+    throw new ModelError(
+      "malformed",
+      `It called ${JSON.stringify(clip(proposed.tool, 60))}, which it was not offered.`,
+    );
+  }
+  if (!proposed) {
     const fix = model.options.toolCalling === "prompt" ? "" : ' If it has no tool calling, set toolCalling: "prompt".';
     throw new ModelError("malformed", `It answered, but did not call the tool: ${said(first)}.${fix}`);
   }

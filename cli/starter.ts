@@ -22,19 +22,21 @@ const SCRIPTED_MODEL = `import type { Model } from "outlast";
 
 const usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 
-/** Stands in for a real model: it calls count_words once, then reports the result. Delete it when you have one. */
+/** Stands in for a real model: it passes the message to the first tool, and reports the result. */
 export const scriptedModel: Model = {
   provider: "scripted",
   id: "starter",
   options: {},
-  async generate({ messages }, { onDelta }) {
+  async generate({ messages, tools: [tool] }, { onDelta }) {
     const parts = messages.at(-1)?.parts ?? [];
     const result = parts.find((part) => part.type === "result");
-    if (!result) {
+    if (tool && !result) {
       const text = parts.filter((part) => part.type === "text").at(-1)?.text ?? "";
-      return { parts: [{ type: "call", tool: "count_words", arguments: JSON.stringify({ text }) }], stop: "end", usage };
+      const input = Object.fromEntries(Object.keys(tool.schema.properties ?? {}).map((name) => [name, text]));
+      return { parts: [{ type: "call", tool: tool.name, arguments: JSON.stringify(input) }], stop: "end", usage };
     }
-    const text = \`count_words returned \${JSON.stringify(result.content)}. This model is scripted: set BEDROCK_MODEL in .env for a real one.\`;
+    const report = result ? \`The tool returned \${JSON.stringify(result.content)}. \` : "";
+    const text = \`\${report}This model is scripted: set BEDROCK_MODEL in .env for a real one.\`;
     onDelta("text", text);
     return { parts: [{ type: "text", text }], stop: "end", usage };
   },

@@ -19,13 +19,14 @@ async function succeed(cwd: string, program: string, args: string[], env: Env = 
   return stdout;
 }
 
-async function expectTurn(): Promise<void> {
+async function expectTurn({ alsoDoctor = false } = {}): Promise<void> {
   const outlast = join(folder, "node_modules/.bin/outlast");
   const env = { TEMPORAL_ADDRESS: inject("temporalAddress"), OUTLAST_TASK_QUEUE: randomUUID() };
   const worker = start(outlast, ["worker"], folder, env);
   await worker.sees(/is ready/);
   const answer = await succeed(folder, outlast, ["ask", "assistant", "one two three"], env);
   expect(answer).toContain('{"words":3}. This model is scripted');
+  if (alsoDoctor) await succeed(folder, outlast, ["doctor"], env);
   worker.child.kill("SIGTERM");
   expect((await worker.finished).code).toBe(0);
 }
@@ -73,9 +74,9 @@ test("installed from a git URL, it runs a turn", { timeout: TIMEOUT_MS }, async 
   await expectTurn();
 });
 
-test("a starter project installs, type-checks and runs a turn", { timeout: TIMEOUT_MS }, async () => {
+test("a starter project installs, type-checks, runs a turn and passes doctor", { timeout: TIMEOUT_MS }, async () => {
   await succeed(emptyProject(), process.execPath, [CLI, "init"]);
   await succeed(folder, "npm", ["install"]);
   await succeed(folder, process.execPath, [join(REPO, "node_modules/typescript/bin/tsc")]);
-  await expectTurn();
+  await expectTurn({ alsoDoctor: true });
 });
