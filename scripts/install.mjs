@@ -23,5 +23,5 @@ const borrowed = lstatSync(modules, { throwIfNoEntry: false })?.isSymbolicLink()
 if (!complete && !borrowed) {
   console.error("Installing dependencies. This happens once.");
   const command = "npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error";
-  process.exitCode = spawnSync(command, { cwd: root, stdio: "inherit", shell: true }).status ?? 1;
+  process.exitCode = spawnSync(command, { cwd: root, stdio: ["ignore", 2, 2], shell: true }).status ?? 1;
 }
