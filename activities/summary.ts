@@ -3,6 +3,7 @@ import { type Entry, type EntryOf, lastOf, textOf } from "../core/journal.ts";
 import { utf8Bytes } from "../core/json.ts";
 import { messagesOf } from "../core/messages.ts";
 import type { Prompt, PromptMessage } from "../core/model.ts";
+import { refusedIn } from "../core/refused.ts";
 import { headWithin } from "../core/text.ts";
 import type { Usage } from "../core/usage.ts";
 import type { HandedBack, SummaryTask } from "../core/work.ts";
@@ -48,10 +49,9 @@ export function summarize(
 
 /** What is being cut, as plain text within `bytes`. Long lines are shortened first, then the oldest are dropped. */
 function recordOf(context: readonly Entry[], through: number, bytes: number): string {
-  // A later turn_end is needed too: it may say that an earlier message was blocked.
-  const isBlock = (entry: Entry): boolean => entry.type === "turn_end" && entry.error?.reason === "blocked";
-  const cut = context.filter((entry) => entry.seq <= through || entry.type === "compaction" || isBlock(entry));
-  const [earlier = "", ...lines] = messagesOf(cut, new Map()).flatMap(linesOf);
+  const cut = context.filter((entry) => entry.seq <= through || entry.type === "compaction");
+  // A later entry may say that an earlier one was blocked.
+  const [earlier = "", ...lines] = messagesOf(cut, new Map(), refusedIn(context)).flatMap(linesOf);
   const first = headWithin(earlier, Math.floor(bytes / 2));
   const room = bytes - utf8Bytes(first);
 

@@ -4,6 +4,7 @@ import { type Call, callsOf, type Entry, type EntryOf, entriesOf, lastOf } from 
 import { isJsonObject, type Json } from "./json.ts";
 import type { CallPart, FilePart, PromptMessage, ResultPart, TextPart } from "./model.ts";
 import type { Outcome } from "./outcome.ts";
+import { type Refused, refusedIn } from "./refused.ts";
 
 type UserPart = ResultPart | TextPart | FilePart;
 
@@ -11,9 +12,8 @@ type UserPart = ResultPart | TextPart | FilePart;
 export type Files = ReadonlyMap<StoredAttachment, FilePart>;
 
 /** What the model reads of a context. Whatever the entries hold, the result keeps the rules that Prompt states. */
-export function messagesOf(context: readonly Entry[], files: Files): PromptMessage[] {
+export function messagesOf(context: readonly Entry[], files: Files, refused = refusedIn(context)): PromptMessage[] {
   const outcomes = new Map(entriesOf(context, "outcome").map((outcome) => [outcome.callId, outcome]));
-  const blocked = blockedTurns(context);
   const messages: PromptMessage[] = [];
   let parts: UserPart[] = earlierContext(lastOf(context, "compaction"));
 
@@ -22,9 +22,9 @@ export function messagesOf(context: readonly Entry[], files: Files): PromptMessa
   };
 
   for (const entry of context) {
-    const isBlocked = blocked.has(entry.turn);
+    const isBlocked = refused.blocked.has(entry);
     if (entry.type !== "reply") {
-      parts.push(...userParts(entry, files, isBlocked));
+      parts.push(...userParts(entry, files, refused));
       continue;
     }
     const said = entry.parts.filter((part) => part.type === "call" || !isBlocked);
@@ -35,26 +35,18 @@ export function messagesOf(context: readonly Entry[], files: Files): PromptMessa
       model: entry.model,
       parts: said.map((part) => (part.type === "call" ? callPart(part, outcomes.get(part.id), isBlocked) : part)),
     });
-    parts = callsOf(entry).map(({ id }) => resultPart(id, outcomes.get(id), files, isBlocked));
+    parts = callsOf(entry).map(({ id }) => resultPart(id, outcomes.get(id), files, refused));
   }
   closeUserMessage();
   return messages;
 }
 
-/** The attachments that may be sent, oldest first. Those of a turn that was refused would only be refused again. */
+/** The attachments that may be sent, oldest first. */
 export function attachmentsOf(context: readonly Entry[]): StoredAttachment[] {
-  const ends = entriesOf(context, "turn_end");
-  const refused = new Set(ends.filter((end) => end.withdrawn || end.error?.rejected).map(({ turn }) => turn));
-  const blocked = blockedTurns(context);
-  return context.flatMap((entry) =>
-    "attachments" in entry && !refused.has(entry.turn) && !blocked.has(entry.turn) ? (entry.attachments ?? []) : [],
-  );
-}
-
-/** Sent again, a blocked turn's content would block every later turn. Only the shape of its calls stays. */
-function blockedTurns(context: readonly Entry[]): Set<string> {
-  const ends = entriesOf(context, "turn_end");
-  return new Set(ends.filter(({ error }) => error?.reason === "blocked").map(({ turn }) => turn));
+  const { files } = refusedIn(context);
+  const isSent = (entry: Entry): boolean =>
+    !files.has(entry) && !(entry.type === "message" && entry.role === "withdrawn");
+  return context.flatMap((entry) => ("attachments" in entry && isSent(entry) ? (entry.attachments ?? []) : []));
 }
 
 function earlierContext(compaction: EntryOf<"compaction"> | undefined): UserPart[] {
@@ -68,11 +60,14 @@ function earlierContext(compaction: EntryOf<"compaction"> | undefined): UserPart
   ];
 }
 
-function userParts(entry: Entry, files: Files, isBlocked: boolean): UserPart[] {
+function userParts(entry: Entry, files: Files, { blocked, unread }: Refused): UserPart[] {
+  const isBlocked = blocked.has(entry);
   switch (entry.type) {
     case "message":
       if (entry.role === "withdrawn") return [];
       if (isBlocked) return [aside("A message was blocked by a guardrail, and is left out.")];
+      if (unread.has(entry))
+        return [aside("A message is left out, since the provider refused the requests that held it.")];
       return [
         timeOf(entry, entry.sentAt),
         ...(entry.attachments ?? []).map((file) => files.get(file) ?? aside(absent(file))),
@@ -88,7 +83,7 @@ function userParts(entry: Entry, files: Files, isBlocked: boolean): UserPart[] {
     case "late_outcome":
       return [
         aside(
-          `The ${entry.tool} call with an unknown outcome did succeed. Its result: ${JSON.stringify(entry.result)}`,
+          `The ${entry.tool} call with an unknown outcome did succeed. Its result: ${unread.has(entry) ? "left out" : JSON.stringify(entry.result)}`,
         ),
       ];
     case "turn_end":
@@ -102,9 +97,10 @@ function callPart({ problem: _, input, ...call }: Call, outcome: Outcome | undef
   return { ...call, input: (!isBlocked && [input, outcome?.input].find(isJsonObject)) || {} };
 }
 
-function resultPart(id: string, outcome: Outcome | undefined, files: Files, isBlocked: boolean): ResultPart {
+function resultPart(id: string, outcome: EntryOf<"outcome"> | undefined, files: Files, refused: Refused): ResultPart {
   const part = { type: "result" as const, id, isError: outcome?.status !== "ok", files: [] };
-  if (!outcome || isBlocked) return { ...part, content: { status: outcome?.status ?? "unknown", note: "Left out." } };
+  if (!outcome || refused.blocked.has(outcome) || refused.unread.has(outcome))
+    return { ...part, content: { status: outcome?.status ?? "unknown", note: "Left out." } };
   const attachments = outcome.attachments ?? [];
   const notes = [outcome.note ?? [], attachments.filter((file) => !files.has(file)).map(absent)].flat();
   return {

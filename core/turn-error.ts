@@ -21,7 +21,7 @@ export type TurnErrorReason =
 export interface TurnFailure {
   reason: TurnErrorReason;
   message: string;
-  /** The provider refused the request itself, so later requests leave out this turn's attachments. */
+  /** The provider refused the request itself, so later requests leave out what may be the cause. */
   rejected?: true;
 }
 

@@ -1,0 +1,35 @@
+import { type Entry, entriesOf } from "./journal.ts";
+
+/** The entries that later requests leave out, since what a provider refused once would fail every later turn. */
+export interface Refused {
+  /** Of turns that a guardrail blocked. Only the shape of their calls stays. */
+  blocked: ReadonlySet<Entry>;
+  /** Messages and results that no reply followed, when two turns in a row were refused. */
+  unread: ReadonlySet<Entry>;
+  /** Entries whose attachments go. */
+  files: ReadonlySet<Entry>;
+}
+
+/** A provider does not say what it refused, so each refusal in a row takes more of what may be the cause. */
+export function refusedIn(context: readonly Entry[]): Refused {
+  const ends = entriesOf(context, "turn_end");
+  const turns = new Set(ends.filter(({ error }) => error?.reason === "blocked").map(({ turn }) => turn));
+  const blocked = new Set(context.filter(({ turn }) => turns.has(turn)));
+  const [unread, files] = [new Set<Entry>(), new Set(blocked)];
+  let [sinceReply, inARow] = [0, 0];
+
+  for (const [index, entry] of context.entries()) {
+    if (entry.type === "reply" && entry.stop !== "blocked") [sinceReply, inARow] = [index + 1, 0];
+    if (entry.type !== "turn_end" || !(entry.error?.rejected || blocked.has(entry))) continue;
+    inARow += 1;
+    const before = context.slice(0, index);
+    const own = before.filter(({ turn }) => turn === entry.turn);
+    const fresh = before.slice(sinceReply);
+    // With no new file to blame, the cause may be one that only an earlier model or policy took.
+    const hasFiles = own.some((each) => "attachments" in each && each.attachments?.length);
+    const blamesOldFiles = inARow > 1 && !hasFiles && !blocked.has(entry);
+    for (const each of blamesOldFiles ? before : [...own, ...fresh]) files.add(each);
+    if (inARow > 1) for (const each of fresh) unread.add(each);
+  }
+  return { blocked, unread, files };
+}
