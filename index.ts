@@ -6,6 +6,7 @@ export {
   type RequestContext,
   type TurnContext,
 } from "./core/agent.ts";
+export { type AgentToolOptions, agentTool } from "./core/agent-tool.ts";
 export type { Answer, AnswerOf } from "./core/answer.ts";
 export { type Attachment, attachment, type MediaType } from "./core/attachment.ts";
 export { type BedrockOptions, type BedrockProfile, bedrock } from "./core/bedrock.ts";

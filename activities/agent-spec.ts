@@ -68,6 +68,7 @@ function modelSpecOf(model: Model, hasBackup: boolean): ModelSpec {
   const { retry, timeout, attemptsBeforeBackup } = DEFAULTS.model;
   return {
     ...describeModel(model),
+    priced: model.options.price !== undefined,
     timeoutMs: toMs(model.options.timeout ?? timeout),
     retry: resolveRetry(model.options.retry, hasBackup ? { ...retry, attempts: attemptsBeforeBackup } : retry),
   };
@@ -83,6 +84,9 @@ function limitsOf({ limits = {} }: Agent): LimitsSpec {
     repeatedCalls: limits.repeatedCalls ?? DEFAULTS.limits.repeatedCalls,
     argumentBytes: limits.argumentBytes ?? DEFAULTS.limits.argumentBytes,
     argumentDepth: limits.argumentDepth ?? DEFAULTS.limits.argumentDepth,
+    backgroundCalls: limits.backgroundCalls ?? DEFAULTS.limits.backgroundCalls,
+    subAgents: limits.subAgents ?? DEFAULTS.limits.subAgents,
+    depth: limits.depth ?? DEFAULTS.limits.depth,
     turn: budgetOf(limits.turn),
     conversation: budgetOf(limits.conversation),
   };

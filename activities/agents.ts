@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { Deadline, timedOut } from "../core/abort.ts";
 import type { Agent, TurnContext } from "../core/agent.ts";
+import { subAgentOf, withSubAgents } from "../core/agent-tool.ts";
 import type { Config } from "../core/config.ts";
 import { checkTools } from "../core/config-checks.ts";
 import { ConfigError } from "../core/errors.ts";
@@ -136,7 +137,10 @@ export class ServedAgent {
   async #offer(tools: ToolSet): Promise<Offered> {
     const offered = new Map<string, ServedTool>();
     for (const [name, tool] of Object.entries({ ...tools, ...this.#builtIn })) {
-      const spec = await toolSpecOf(name, tool, this.agent, `${this.#where}.tools.${name}`);
+      const where = `${this.#where}.tools.${name}`;
+      const spec = await toolSpecOf(name, tool, this.agent, where);
+      const subAgent = subAgentOf(tool);
+      if (subAgent !== undefined) spec.runs = { in: "agent", agent: nameIn(this.#config, subAgent, where) };
       offered.set(name, { tool, spec });
     }
     return offered;
@@ -158,7 +162,8 @@ export class ServedAgent {
 
 export type Agents = ReadonlyMap<string, ServedAgent>;
 
-export async function prepareAgents(config: Config, blobs: Blobs | undefined, warn: McpHost["warn"]): Promise<Agents> {
+export async function prepareAgents(given: Config, blobs: Blobs | undefined, warn: McpHost["warn"]): Promise<Agents> {
+  const config = withSubAgents(given);
   const agents = new Map<string, ServedAgent>();
   for (const [name, agent] of Object.entries(config.agents)) {
     const servers = await openServers(agent, { credentials: config.credentials, warn });
@@ -173,6 +178,13 @@ export function noSuchAgent(agents: Agents, name: string): HandedBack {
   return {
     handedBack: `No worker has an agent named "${name}". Its config has: ${names}. Use one of those, or add it.`,
   };
+}
+
+function nameIn({ agents }: Config, agent: Agent | string, where: string): string {
+  const names = Object.keys(agents);
+  const name = names.find((each) => each === agent || agents[each] === agent);
+  if (name !== undefined) return name;
+  throw new ConfigError(`${where}: its agent is not in config.agents, which has: ${names.join(", ")}. Add it there.`);
 }
 
 function shownOf(offered: Offered = new Map()): ToolSpec[] {

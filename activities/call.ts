@@ -11,6 +11,7 @@ import { type AttemptResult, attemptCall } from "../tools/pipeline.ts";
 import { canTake } from "../tools/spec.ts";
 import type { ServedAgent, ServedTool, ToolQuery } from "./agents.ts";
 import { callerOf } from "./caller.ts";
+import { checkpointIn } from "./checkpoint.ts";
 import { expectedFailure } from "./failure.ts";
 import { type Heartbeat, withHeartbeat } from "./heartbeat.ts";
 import { reportLate } from "./late.ts";
@@ -23,7 +24,8 @@ export function runCall(services: Services, task: CallTask): Promise<CallResult>
   const info = activityInfo();
   const attempt = (task.before?.failures.length ?? 0) + info.attempt;
   const inherited: Partial<Attempts> = (info.heartbeatDetails as Envelope | undefined) ?? task.before ?? {};
-  const before: Attempts = { failures: failuresThrough(attempt - 1, inherited.failures ?? []), mark: inherited.mark };
+  const { failures = [], mark, checkpoint } = inherited;
+  const before: Attempts = { failures: failuresThrough(attempt - 1, failures), mark, checkpoint };
 
   return withHeartbeat(
     async (heartbeat) => {
@@ -70,13 +72,15 @@ async function attemptHere(
     policy: own.spec.policy,
     task,
     attempt,
-    workflowId: currentRun().workflowId,
+    workflowId: homeOf(task),
     admitted: before.mark !== undefined,
     signal: heartbeat.signal,
     stores: services.stores,
     guard: found?.[1],
     mark: (mark) => heartbeat.mark(mark),
     progress: (text) => heartbeat.update({ progress: clip(String(text), 500) }, { soon: true }),
+    checkpoint: checkpointIn(heartbeat),
+    lastCheckpoint: before.checkpoint,
     log: (level, message, error) => log[level](message, { error }),
   };
   const result = await attemptCall(call);
@@ -93,6 +97,7 @@ function report(
     const attempts = {
       failures: [...before.failures, { attempt, error: result.error.message }],
       mark: result.mark ?? before.mark,
+      checkpoint: heartbeat.envelope.checkpoint,
     };
     // Even after the last attempt, which cannot be told apart: an eager activity does not know its retry policy.
     heartbeat.leave({ ...attempts, progress: undefined });
@@ -121,10 +126,15 @@ function afterEarlierEffect(outcome: Outcome): Outcome {
   return { ...outcome, ...failure("failed", outcome.error.message), note: "An earlier attempt may have taken effect." };
 }
 
+function homeOf({ home }: CallTask): string {
+  return home?.workflowId ?? currentRun().workflowId;
+}
+
 function queryOf({ contexts, stores }: Services, task: CallTask, signal: AbortSignal): ToolQuery {
   const turn: ToolQuery["turn"] = async () => {
-    const request = entriesOf(await contexts.at(task.at), "message").findLast(({ id }) => id === task.turn);
-    return { actor: task.actor, message: request?.text ?? "", workflowId: currentRun().workflowId, signal };
+    const messages = task.home ? [] : entriesOf(await contexts.at(task.at), "message");
+    const message = task.home?.message ?? messages.findLast(({ id }) => id === task.turn)?.text ?? "";
+    return { actor: task.actor, message, workflowId: homeOf(task), signal };
   };
   return { turnKey: turnKeyOf(task), turn, caller: callerOf(stores, task), signal };
 }

@@ -64,6 +64,18 @@ export class Heartbeat {
     if (soon && !this.#stopped) this.#soon ??= setTimeout(() => this.#beat(), SOON_MS);
   }
 
+  get envelope(): Envelope {
+    return this.#envelope;
+  }
+
+  /** Changes the details, and waits for the server. It never rejects: each later beat carries them again. */
+  async save(news: Envelope): Promise<void> {
+    if (this.#stopped) return;
+    this.update(news, { soon: false });
+    this.#beat();
+    await (this.#willMark ? this.#direct : this.#sendDirect(this.#envelope).catch(() => {}));
+  }
+
   /** Leaves details for the next attempt. The SDK sends them with the failure that follows. */
   leave(news: Envelope): void {
     this.#context.heartbeat({ ...this.#envelope, ...news });
@@ -144,6 +156,6 @@ export class Heartbeat {
   #abort(why: { cancelRequested?: boolean; workerShutdown?: boolean }): void {
     const shutdown = why.workerShutdown || this.#context.cancellationSignal.reason?.message === "WORKER_SHUTDOWN";
     const lost = shutdown ? "The worker shut down." : "Temporal gave this attempt up.";
-    this.#controller.abort(new DOMException(why.cancelRequested ? "The turn was cancelled." : lost, "AbortError"));
+    this.#controller.abort(new DOMException(why.cancelRequested ? "It was cancelled." : lost, "AbortError"));
   }
 }

@@ -19,12 +19,12 @@ export async function reportLate(
   late?.then(async (returned) => send(call, await lateOutcome(call, returned))).catch(() => {});
 }
 
-async function send({ task, name, log }: Call, { result = null }: Outcome): Promise<void> {
+async function send({ task, name, workflowId, log }: Call, { result = null }: Outcome): Promise<void> {
   log("warn", "The call succeeded after its outcome was given up as unknown.");
   // The model would be told, and it knows nothing of a hook's calls.
   if (task.hook) return;
   const late = { turn: task.turn, callId: task.callId, tool: name, result: cutJson(result, LATE_BYTES).json };
-  await signalConversation("late", late).catch((error: unknown) => {
+  await signalConversation(workflowId, "late", late).catch((error: unknown) => {
     log("warn", `The conversation could not be told: ${causeOf(error)}`);
   });
 }

@@ -14,7 +14,7 @@ export async function promptOf(
   context: readonly Entry[],
   { spec, task, blobs }: { spec: AgentSpec; task: ModelTask; blobs: Blobs | undefined },
 ): Promise<Prompt> {
-  const canPage = context.some((entry) => entry.type === "outcome" && entry.pageable);
+  const canPage = context.some((entry) => "pageable" in entry && entry.pageable);
   const tools = spec.tools.filter(({ name }) => canPage || name !== READ_RESULT);
   return {
     system: spec.instructions,

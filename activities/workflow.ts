@@ -20,8 +20,12 @@ export function queryRun<Name extends keyof Queries>(
 }
 
 /** Reaches the conversation's newest run, even after the current activity has been given up. */
-export function signalConversation<Name extends keyof Signals>(name: Name, input: Signals[Name]): Promise<void> {
+export function signalConversation<Name extends keyof Signals>(
+  workflowId: string,
+  name: Name,
+  input: Signals[Name],
+): Promise<void> {
   const { client } = Context.current();
-  const handle = client.workflow.getHandle(currentRun().workflowId);
+  const handle = client.workflow.getHandle(workflowId);
   return client.withAbortSignal(AbortSignal.timeout(RPC_MS), () => handle.signal(name, input));
 }

@@ -88,6 +88,10 @@ decision("deny", "refuse a waiting call").action(async (workflowId, id, options)
   (await import("./commands/deny.ts")).deny(workflowId, id, options),
 );
 
+decision("resolve", "give the result of a call to a tool that has no run")
+  .requiredOption("--result <json>", "the result", json)
+  .action(async (workflowId, id, options) => (await import("./commands/resolve.ts")).resolve(workflowId, id, options));
+
 decision("settle", "say whether a call with an unknown outcome took effect")
   .option("--happened", "it took effect")
   .option("--not-happened", "it did not")

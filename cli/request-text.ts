@@ -1,9 +1,33 @@
 import type { Request } from "../core/request.ts";
 import { exactJson, shellWord } from "./terminal.ts";
 
+const KINDS: Record<Request["kind"], { title: string; commands: [name: string, flags: string][] }> = {
+  approval: {
+    title: "Needs approval",
+    commands: [
+      ["approve", ""],
+      ["deny", ""],
+    ],
+  },
+  unknown: {
+    title: "Outcome unknown",
+    commands: [
+      ["settle", " --happened"],
+      ["settle", " --not-happened"],
+    ],
+  },
+  result: {
+    title: "Waits for a result",
+    commands: [
+      ["resolve", " --result <json>"],
+      ["deny", ""],
+    ],
+  },
+};
+
 /** The call in full, since a decision is about its exact arguments. */
-export function describeRequest({ kind, tool, input, reason, expiresAt }: Request): string {
-  const question = kind === "approval" ? "Needs approval" : "Outcome unknown";
+export function describeRequest({ kind, agent, tool, input, reason, expiresAt }: Request): string {
+  const question = `${KINDS[kind].title}${agent ? `, for the sub-agent ${agent}` : ""}`;
   return [
     `${question}: ${tool} ${exactJson(input)}`,
     ...(reason ? [`  ${reason.replace(/\s+/g, " ")}`] : []),
@@ -13,9 +37,5 @@ export function describeRequest({ kind, tool, input, reason, expiresAt }: Reques
 
 export function howToAnswer(workflowId: string, { id, kind }: Request): string {
   const target = `${shellWord(workflowId)} ${shellWord(id)}`;
-  const commands =
-    kind === "approval"
-      ? [`approve ${target}`, `deny ${target}`]
-      : [`settle ${target} --happened`, `settle ${target} --not-happened`];
-  return commands.map((command) => `  outlast ${command}`).join("\n");
+  return KINDS[kind].commands.map(([name, flags]) => `  outlast ${name} ${target}${flags}`).join("\n");
 }

@@ -4,6 +4,7 @@ import type { Config } from "../core/config.ts";
 import { splitWorkflowId, workflowIdOf } from "../core/names.ts";
 import { optionsObject } from "../core/options.ts";
 import type { Actor } from "../core/tool.ts";
+import { RUN_MESSAGE_ID } from "../core/wire.ts";
 import { type ActorOptions, actorInput } from "./actor.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
 import { agentInput, checkInput, idInput, invalidInput } from "./input.ts";
@@ -57,7 +58,6 @@ export interface RunOptions extends ConversationOptions, Pick<SendOptions, "atta
 }
 
 const ANONYMOUS: Actor = { id: "anonymous" };
-const RUN_MESSAGE_ID = "run";
 const conversationInput = optionsObject({ actor: actorInput.optional() });
 
 function clientOf(session: Session): Client {

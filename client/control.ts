@@ -1,7 +1,9 @@
 import { Deadline } from "../core/abort.ts";
 import { ConversationError } from "../core/errors.ts";
+import { seqOfCallId } from "../core/names.ts";
 import type { Signals, Status } from "../core/wire.ts";
 import { isNotFound, noConversation } from "./failures.ts";
+import { notACallId } from "./input.ts";
 import { type Address, withLink } from "./link.ts";
 import { inTime, request } from "./rpc.ts";
 
@@ -17,6 +19,11 @@ export async function cancelTurn(address: Address, messageId: string): Promise<v
 export async function cancelRunningTurn(address: Address): Promise<void> {
   const { turn } = await statusOf(address);
   if (turn !== undefined) await cancelTurn(address, turn);
+}
+
+export async function cancelCall(address: Address, callId: string): Promise<void> {
+  if (seqOfCallId(callId) === undefined) throw notACallId(callId);
+  await signalIfOpen(address, "cancelCall", { callId });
 }
 
 export async function endConversation(address: Address): Promise<void> {

@@ -1,11 +1,12 @@
 import type { Answer } from "../core/answer.ts";
+import type { ChildInfo } from "../core/children.ts";
 import { ConversationError } from "../core/errors.ts";
 import type { ConversationEvent, DurableEvent } from "../core/events.ts";
 import type { Json } from "../core/json.ts";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
 import type { ActorOptions } from "./actor.ts";
-import { cancelRunningTurn, endConversation, statusOf } from "./control.ts";
+import { cancelCall, cancelRunningTurn, endConversation, statusOf } from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow.ts";
 import { checkInput, cursorInput, idInput } from "./input.ts";
@@ -37,6 +38,12 @@ export interface Conversation<A = Answer> {
   deny(requestId: string, denial: Denial): Promise<void>;
   /** Says what became of a call whose unknown outcome is held. */
   settle(requestId: string, settlement: Settlement): Promise<void>;
+  /** Gives the result of a call to a tool that has no `run`. `by` defaults to this handle's actor. */
+  resolve(requestId: string, result: Json, options?: Partial<Denial>): Promise<void>;
+  /** The calls in the background and the sub-agents that are running, with their workflows' ids. */
+  children(): Promise<ChildInfo[]>;
+  /** Stops one of those. It does nothing to any other call. */
+  cancelCall(callId: string): Promise<void>;
   /** Stops the running turn. Queued messages go on. */
   cancel(): Promise<void>;
   /** Takes no more messages, denies open requests, and resolves once the turns that were accepted have ended. */
@@ -77,6 +84,10 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
     approve: (requestId, approval) => decide(address, { requestId, verdict: "approved" }, approval),
     deny: (requestId, denial) => decide(address, { requestId, verdict: "denied" }, denial),
     settle: (requestId, settlement) => decide(address, { requestId, verdict: "settled" }, settlement),
+    resolve: (requestId, result, options) =>
+      decide(address, { requestId, verdict: "resolved" }, { ...options, by: options?.by ?? actor.id, result }),
+    children: async () => (await statusOf(address)).children,
+    cancelCall: (callId) => cancelCall(address, callId),
     cancel: () => cancelRunningTurn(address),
     end: () => endConversation(address),
   };

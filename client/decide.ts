@@ -36,6 +36,7 @@ const who = { by: idInput, reason: z.string().max(2000).optional() };
 const INPUTS = {
   approved: { method: "approve", schema: optionsObject({ ...who, input: z.json().optional() }) },
   denied: { method: "deny", schema: optionsObject(who) },
+  resolved: { method: "resolve", schema: optionsObject({ ...who, result: z.json() }) },
   settled: {
     method: "settle",
     schema: optionsObject({ ...who, happened: z.boolean(), result: z.json().optional() }).refine(
@@ -49,7 +50,7 @@ const INPUTS = {
 export async function decide(
   address: Address,
   { requestId, verdict }: { requestId: string; verdict: keyof typeof INPUTS },
-  options: Denial,
+  options: Denial & Pick<Settlement, "result">,
 ): Promise<void> {
   const { session, workflowId } = address;
   const { method, schema } = INPUTS[verdict];

@@ -1,5 +1,6 @@
 export type { Answer, AnswerOf } from "../core/answer.ts";
 export { type Attachment, attachment } from "../core/attachment.ts";
+export type { ChildInfo } from "../core/children.ts";
 export {
   ConfigError,
   ConversationError,

@@ -16,6 +16,10 @@ export function invalidInput(message: string): ConversationError {
   return new ConversationError("invalid_input", message);
 }
 
+export function notACallId(callId: unknown): ConversationError {
+  return invalidInput(`${JSON.stringify(callId)} is not a call's id. Take one from answer.calls.`);
+}
+
 const ID_RULE = `expected 1 to ${COUNTS.idLength} characters, with no control characters`;
 
 export const idInput = z

@@ -1,24 +1,22 @@
-import { defaultPayloadConverter } from "@temporalio/common";
-import type { temporal } from "@temporalio/proto";
 import { Deadline } from "../core/abort.ts";
 import type { JournalPage } from "../core/wire.ts";
-import type { Envelope, Frame } from "../core/work.ts";
+import type { Frame } from "../core/work.ts";
+import { type Activity, activitiesOf, activityOfChild } from "./activities.ts";
 import { Changes } from "./changes.ts";
 import { Draft } from "./draft.ts";
 import type { Address } from "./link.ts";
-import { rpc, sleep } from "./rpc.ts";
+import { sleep } from "./rpc.ts";
 
-type Pending = temporal.api.workflow.v1.IPendingActivityInfo;
-
-const PAUSE_MS = { text: 25, quietText: 150, calls: 200 };
+const PAUSE_MS = { text: 25, quietText: 150, calls: 200, children: 400 };
 /** Text that has not moved for this long is polled for less often, or polled for although Redis is set. */
 const QUIET_MS = 1000;
 
 /** What a conversation's running activities say of themselves, in heartbeats and over Redis. All of it is best effort. */
 export class Live {
   draft: Draft | undefined;
-  calls: ReadonlyMap<string, Envelope & { tool: string }> = new Map();
-  running: Pick<JournalPage, "writing" | "calling"> = {};
+  calls: readonly Activity[] = [];
+  childCalls: readonly Activity[] = [];
+  running: Pick<JournalPage, "writing" | "calling" | "children"> = {};
   readonly #address: Address;
   readonly #onChange: () => void;
   readonly #started = new Changes();
@@ -34,12 +32,13 @@ export class Live {
     });
     signal.addEventListener("abort", () => unsubscribe?.());
     this.#pollWhileRunning(signal).catch(() => {});
+    this.#pollChildren(signal).catch(() => {});
   }
 
   /** Told by each read of the journal. */
-  track({ writing, calling }: Live["running"]): void {
+  track({ writing, calling, children }: Live["running"]): void {
     if (writing !== this.running.writing) this.#movedAt = Date.now();
-    this.running = { writing, calling };
+    this.running = { writing, calling, children };
     this.#started.note();
   }
 
@@ -70,19 +69,20 @@ export class Live {
   }
 
   async #poll(signal: AbortSignal): Promise<void> {
-    const { session, workflowId } = this.#address;
-    const target = { namespace: session.settings.namespace, execution: { workflowId } };
-    const described = await rpc(session, signal, () =>
-      session.temporal.workflowService.describeWorkflowExecution(target),
-    );
-    const calls = new Map<string, Envelope & { tool: string }>();
-    for (const pending of described.pendingActivities) {
-      const { frame, ...envelope } = envelopeOf(pending);
-      if (frame) this.#addFrame(ofAttempt(frame, pending.attempt ?? 1));
-      else calls.set(pending.activityId ?? "", { ...envelope, tool: pending.activityType?.name ?? "" });
+    const activities = await activitiesOf(this.#address, signal);
+    for (const { frame, attempt } of activities) if (frame) this.#addFrame(ofAttempt(frame, attempt));
+    this.calls = activities.filter(({ frame }) => !frame);
+    if (this.calls.length > 0) this.#onChange();
+  }
+
+  async #pollChildren(signal: AbortSignal): Promise<void> {
+    for (;;) {
+      while (!this.running.children?.length) await this.#started.after(this.#started.count, signal);
+      const polls = this.running.children.map((child) => activityOfChild(this.#address, child, signal).catch(() => []));
+      this.childCalls = (await Promise.all(polls)).flat();
+      this.#onChange();
+      await sleep(PAUSE_MS.children, signal);
     }
-    this.calls = calls;
-    if (calls.size > 0) this.#onChange();
   }
 
   #addFrame(frame: Frame): void {
@@ -93,11 +93,6 @@ export class Live {
     this.#movedAt = Date.now();
     this.#onChange();
   }
-}
-
-function envelopeOf({ heartbeatDetails }: Pending): Envelope {
-  const [payload] = heartbeatDetails?.payloads ?? [];
-  return (payload && defaultPayloadConverter.fromPayload<Envelope | undefined>(payload)) ?? {};
 }
 
 /** The server goes on showing a failed attempt's details under the next attempt. */

@@ -2,7 +2,7 @@ import { ConversationError } from "../core/errors.ts";
 import type { EntryOf } from "../core/journal.ts";
 import type { Json } from "../core/json.ts";
 import { seqOfCallId } from "../core/names.ts";
-import { invalidInput } from "./input.ts";
+import { notACallId } from "./input.ts";
 import type { Link } from "./link.ts";
 import { inTime } from "./rpc.ts";
 import { entriesAfter } from "./transcript.ts";
@@ -12,17 +12,19 @@ const END = Number.MAX_SAFE_INTEGER;
 /** What a call's tool returned, before `toModel` or a cut. */
 export async function readResult(link: Link, callId: string): Promise<Json> {
   const seq = seqOfCallId(callId);
-  if (seq === undefined)
-    throw invalidInput(`${JSON.stringify(callId)} is not a call's id. Take one from answer.calls.`);
+  if (seq === undefined) throw notACallId(callId);
   const { head } = await inTime(link.session, (signal) => link.query("journal", { after: END }, { signal }));
+  let isInBackground = false;
   for await (const entry of seq < head ? entriesAfter(link, seq) : []) {
-    if (entry.type === "outcome" && entry.callId === callId) return wholeOf(link, entry);
-    if (entry.type === "turn_end" && !entry.withdrawn) break;
+    if (entry.type === "turn_end" && !entry.withdrawn && !isInBackground) break;
+    if ((entry.type !== "outcome" && entry.type !== "result") || entry.callId !== callId) continue;
+    if (entry.status !== "running") return wholeOf(link, entry);
+    isInBackground = true;
   }
   throw new ConversationError("not_found", `${link.workflowId} has no finished call ${callId}.`);
 }
 
-async function wholeOf({ session, workflowId }: Link, outcome: EntryOf<"outcome">): Promise<Json> {
+async function wholeOf({ session, workflowId }: Link, outcome: EntryOf<"outcome" | "result">): Promise<Json> {
   const { callId, status, whole, result = null } = outcome;
   if (status !== "ok") throw new ConversationError("not_found", `${callId} has no result: it ended as ${status}.`);
   if (!whole || "json" in whole) return whole ? whole.json : result;

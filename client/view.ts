@@ -29,7 +29,7 @@ export class View {
 
   /** The events that go ahead of an entry's own, so that the live ones add up to it whatever was missed. */
   before(entry: Entry): LiveEvent[] {
-    if (entry.type === "outcome") {
+    if (entry.type === "result" || (entry.type === "outcome" && entry.status !== "running")) {
       const { failures = [], attempts = 0 } = entry;
       const events = this.#retries(
         entry,
@@ -50,15 +50,17 @@ export class View {
   }
 
   /** For a follower that has every entry so far. */
-  now({ draft, calls, running: { writing, calling } }: Live): LiveEvent[] {
+  now({ draft, calls, childCalls, running: { writing, calling, children } }: Live): LiveEvent[] {
     const events: LiveEvent[] = [];
     if (draft && draft.origin.at === writing) {
       const { turn, step } = draft.origin;
       events.push(...this.#show({ turn, step, text: draft.text.known, reasoning: draft.reasoning.known }));
     }
-    for (const [callId, { tool, failures = [], progress }] of calls) {
-      if (!calling?.callIds.includes(callId)) continue;
-      const call = { turn: calling.turn, callId, tool };
+    for (const { id: callId, type: tool, failures = [], progress } of [...calls, ...childCalls]) {
+      const child = children?.find((each) => each.callId === callId);
+      const turn = calling?.callIds.includes(callId) ? calling.turn : child?.turn;
+      if (turn === undefined) continue;
+      const call = { turn, callId, tool };
       events.push(...this.#retries(call, failures), ...this.#progress(call, progress));
     }
     return events;

@@ -78,6 +78,12 @@ export interface Limits {
   argumentBytes?: number;
   /** Default 16. */
   argumentDepth?: number;
+  /** Calls of a conversation that run in the background at once. Default 8. */
+  backgroundCalls?: number;
+  /** Sub-agents that a turn starts. Default 10. */
+  subAgents?: number;
+  /** Levels of sub-agents below this agent. Default 3. */
+  depth?: number;
   turn?: Budget;
   conversation?: Budget;
 }

@@ -48,7 +48,8 @@ export type AnswerOf<A> =
 /** What a turn has come to, from its entries. */
 export function answerOf(entries: readonly Entry[]): Answer {
   const replies = entriesOf(entries, "reply");
-  const outcomes = new Map(entriesOf(entries, "outcome").map((outcome) => [outcome.callId, outcome]));
+  const ends = [...entriesOf(entries, "outcome"), ...entriesOf(entries, "result")];
+  const outcomes = new Map(ends.map((outcome) => [outcome.callId, outcome]));
   const [reply, end] = [replies.at(-1), lastOf(entries, "turn_end")];
   return {
     text: reply ? textOf(reply) : "",

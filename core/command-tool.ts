@@ -22,7 +22,7 @@ export function commandTool<Input extends Schema>(options: CommandToolOptions<In
 
 /** The command of a tool that `commandTool` made, with its defaults filled in. */
 export function commandOf(tool: AnyTool): Command | undefined {
-  return (tool.run as { [COMMAND]?: Command })[COMMAND];
+  return (tool.run as { [COMMAND]?: Command } | undefined)?.[COMMAND];
 }
 
 export interface CommandResult {

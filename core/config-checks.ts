@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { type Agent, modelsOf } from "./agent.ts";
+import { subAgentOf } from "./agent-tool.ts";
 import { toMs } from "./duration.ts";
 import { isJsonObject } from "./json.ts";
 import { mcpServerCheck } from "./mcp-checks.ts";
-import { modelLabel } from "./model.ts";
+import { type Model, modelLabel } from "./model.ts";
 import { modelOptionsShape } from "./model-options.ts";
 import { AGENT_NAME, isToolName } from "./names.ts";
 import {
@@ -51,6 +52,12 @@ function named(isName: (name: string) => boolean, rule: string, member: z.ZodTyp
   });
 }
 
+/** An agent's models and those of its sub-agents, as far as they can be seen before a turn. */
+function modelsUnder(agent: Agent): Model[] {
+  const subAgents = typeof agent.tools === "object" ? Object.values(agent.tools).map(subAgentOf) : [];
+  return [...modelsOf(agent), ...subAgents.flatMap((each) => (typeof each === "object" ? modelsUnder(each) : []))];
+}
+
 function isTimeZone(timeZone: string): boolean {
   try {
     return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
@@ -61,6 +68,8 @@ function isTimeZone(timeZone: string): boolean {
 
 const schema = z.custom(isJsonObject, { error: "expected a zod schema or a JSON Schema object" });
 const validation = z.enum(["lenient", "strict"]).optional();
+
+const NEED_RUN = ["timeout", "retry", "hidden", "cache", "reconcile", "onUnknown", "fallback", "background"] as const;
 
 const tool = optionsObject({
   description: z.string().regex(/\S/, "describe the tool: the model picks it by this text"),
@@ -90,15 +99,23 @@ const tool = optionsObject({
   fallback: z.unknown().optional(),
   toModel: functionOption.optional(),
   maxResultBytes: z.int().min(1024).max(SIZES.stepResults).optional(),
-  run: functionOption,
+  background: optionsObject({ after: durationOption }).optional(),
+  run: functionOption.optional(),
+  agent: either((value): z.ZodType => (typeof value === "string" ? z.string() : agent)).optional(),
 }).superRefine((options, context) => {
+  const refuse = (option: keyof typeof options, message: string): void => {
+    if (options[option] !== undefined) context.addIssue({ code: "custom", path: [option], message });
+  };
+  if (options.background && options.onUnknown === "hold")
+    refuse("onUnknown", 'a background call cannot "hold". Give it reconcile.');
+  if (options.agent !== undefined) refuse("run", "a tool has an agent or a run function, not both");
+  for (const option of options.run ? [] : NEED_RUN) refuse(option, "only a tool with a run function takes this");
   for (const [option, effect] of [
     ["cache", "read"],
     ["reconcile", "once"],
     ["onUnknown", "once"],
   ] as const) {
-    if (options[option] === undefined || options.effect === effect) continue;
-    context.addIssue({ code: "custom", path: [option], message: `only a tool with effect "${effect}" takes this` });
+    if (options.effect !== effect) refuse(option, `only a tool with effect "${effect}" takes this`);
   }
 });
 
@@ -146,6 +163,9 @@ const agent = optionsObject({
       .max(SIZES.reply / 2)
       .optional(),
     argumentDepth: z.int().min(1).max(48).optional(),
+    backgroundCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
+    subAgents: countOption.optional(),
+    depth: z.int().min(0).max(10).optional(),
     turn: budget,
     conversation: budget,
   }).optional(),
@@ -162,7 +182,7 @@ const agent = optionsObject({
 }).superRefine((options, context) => {
   const { turn, conversation } = options.limits ?? {};
   if (context.issues.length > 0 || (turn?.cost ?? conversation?.cost) === undefined) return;
-  for (const unpriced of modelsOf(options as Agent).filter((each) => !each.options.price)) {
+  for (const unpriced of modelsUnder(options as Agent).filter((each) => !each.options.price)) {
     const message = `a cost limit needs a price for ${modelLabel(unpriced)}. Give it price: { input, output }, for a million tokens.`;
     context.addIssue({ code: "custom", path: ["limits"], message });
   }

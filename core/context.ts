@@ -76,6 +76,7 @@ function textBytes(entry: Entry): number {
     case "reply":
       return jsonBytes(entry.parts);
     case "outcome":
+    case "result":
       return jsonBytes([entry.result, entry.error, entry.note]) + 32;
     case "late_outcome":
       return jsonBytes(entry.result);

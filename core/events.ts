@@ -32,6 +32,8 @@ type EventBody =
   | { type: "turn_started" | "turn_steered"; messageId: string; text: string; attachments: AttachmentInfo[] }
   | { type: "model_replied"; step: number; model: string; text: string; reasoning: string; usage: Usage }
   | { type: "call_started"; callId: string; tool: string; input: Json }
+  /** The turn goes on without the call. Its `call_finished` comes later, perhaps in another turn. */
+  | { type: "call_backgrounded"; callId: string; tool: string }
   | ({ type: "call_finished"; callId: string; tool: string } & CallReport)
   /** A call that had finished as `unknown` turned out to have succeeded. */
   | { type: "call_resolved"; callId: string; tool: string; result: Json }
@@ -89,8 +91,10 @@ function bodiesOf(entry: Entry): EventBody[] {
         ...callsOf(entry).map(({ id, tool, input }) => ({ type: "call_started" as const, callId: id, tool, input })),
       ];
     }
-    case "outcome": {
+    case "outcome":
+    case "result": {
       const { callId, tool, status, result, error, input, mends, failures, cached, fallback } = entry;
+      if (status === "running") return [{ type: "call_backgrounded", callId, tool }];
       const report = withoutUndefined({ result, error, input, mends, failures, cached, fallback });
       return [{ type: "call_finished", callId, tool, status, ...report, attachments: infoOf(entry.attachments) }];
     }

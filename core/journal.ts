@@ -30,6 +30,8 @@ export type EntryBody =
       role: "request" | "steer" | "withdrawn";
       id: string;
       text: string;
+      /** Outlast wrote it, to start a turn for a result. */
+      ours?: true;
       attachments?: StoredAttachment[];
       sentAt: number;
       timeZone: string;
@@ -45,6 +47,8 @@ export type EntryBody =
   | { type: "warning"; message: string }
   | ({ type: "reply"; step: number } & Reply)
   | ({ type: "outcome"; callId: string; tool: string } & Outcome)
+  /** How a call ended whose outcome was `running`. */
+  | ({ type: "result"; callId: string; tool: string } & Outcome)
   /** A `once` call finished after its outcome had been given up as unknown. */
   | { type: "late_outcome"; callId: string; tool: string; result: Json }
   | { type: "request"; request: Request; mends?: string[] }

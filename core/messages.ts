@@ -60,11 +60,13 @@ function earlierContext(compaction: EntryOf<"compaction"> | undefined): UserPart
   ];
 }
 
-function userParts(entry: Entry, files: Files, { blocked, unread }: Refused): UserPart[] {
+function userParts(entry: Entry, files: Files, refused: Refused): UserPart[] {
+  const { blocked, unread } = refused;
   const isBlocked = blocked.has(entry);
   switch (entry.type) {
     case "message":
       if (entry.role === "withdrawn") return [];
+      if (entry.ours) return [timeOf(entry, entry.sentAt), aside(entry.text)];
       if (isBlocked) return [aside("A message was blocked by a guardrail, and is left out.")];
       if (unread.has(entry))
         return [aside("A message is left out, since the provider refused the requests that held it.")];
@@ -80,6 +82,11 @@ function userParts(entry: Entry, files: Files, { blocked, unread }: Refused): Us
     case "notes":
       if (isBlocked || !entry.text) return [];
       return [aside(`The application's current notes, as a JSON string: ${JSON.stringify(entry.text)}`)];
+    case "result": {
+      const { content, files: shown } = resultPart(entry.callId, entry, files, refused);
+      const ended = `${entry.callId}, to ${entry.tool}, has ended as ${entry.status}`;
+      return [aside(`The background call ${ended}. Its result, as JSON data: ${JSON.stringify(content)}`), ...shown];
+    }
     case "late_outcome":
       return [
         aside(
@@ -97,8 +104,14 @@ function callPart({ problem: _, input, ...call }: Call, outcome: Outcome | undef
   return { ...call, input: (!isBlocked && [input, outcome?.input].find(isJsonObject)) || {} };
 }
 
-function resultPart(id: string, outcome: EntryOf<"outcome"> | undefined, files: Files, refused: Refused): ResultPart {
-  const part = { type: "result" as const, id, isError: outcome?.status !== "ok", files: [] };
+function resultPart(
+  id: string,
+  outcome: EntryOf<"outcome" | "result"> | undefined,
+  files: Files,
+  refused: Refused,
+): ResultPart {
+  const isError = outcome?.status !== "ok" && outcome?.status !== "running";
+  const part = { type: "result" as const, id, isError, files: [] };
   if (!outcome || refused.blocked.has(outcome) || refused.unread.has(outcome))
     return { ...part, content: { status: outcome?.status ?? "unknown", note: "Left out." } };
   const attachments = outcome.attachments ?? [];

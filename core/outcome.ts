@@ -30,7 +30,8 @@ export interface FailedAttempt {
 
 /** How a call ended. */
 export interface Outcome {
-  status: Exclude<CallStatus, "running">;
+  /** `running` means that the call has passed its gates, and goes on elsewhere. */
+  status: CallStatus;
   error?: CallError;
   /** What the model reads. */
   result?: Json;

@@ -12,6 +12,7 @@ export const SIZES = {
   /** A message's text with its inline attachments. Also the whole inbox. */
   message: 384 * KB,
   actor: 8 * KB,
+  checkpoint: 16 * KB,
   decision: 160 * KB,
   reply: 256 * KB,
   /** All results of one step, which share it equally. */

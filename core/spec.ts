@@ -43,6 +43,8 @@ export interface ToolSpec extends PromptTool {
   reconciles: boolean;
   holds: boolean;
   fallsBack: boolean;
+  /** Where a call runs once it has passed its gates, if not in that same activity. */
+  runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | { in: "outside" };
 }
 
 /** What a call takes with it, so that a worker with another config can never be laxer than the recorded one. */
@@ -60,6 +62,7 @@ export interface ModelSpec {
   label: string;
   contextWindow: number;
   maxTokens: number;
+  priced: boolean;
   timeoutMs: number;
   retry: Retry;
 }
@@ -72,6 +75,9 @@ export interface LimitsSpec {
   repeatedCalls: number;
   argumentBytes: number;
   argumentDepth: number;
+  backgroundCalls: number;
+  subAgents: number;
+  depth: number;
   turn: BudgetSpec;
   conversation: BudgetSpec;
 }

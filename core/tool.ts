@@ -36,6 +36,10 @@ export interface ToolContext {
   workflowId: string;
   /** Tells followers how the call is going. */
   progress(text: string): void;
+  /** Saves up to 16 KB for the next attempt, which finds it in `lastCheckpoint`. It resolves once Temporal has it. */
+  checkpoint(state: Json): Promise<void>;
+  /** What an earlier attempt saved last. */
+  lastCheckpoint: Json | undefined;
 }
 
 export type MaybePromise<T> = T | Promise<T>;
@@ -87,10 +91,13 @@ export interface ToolOptions<Input extends Schema, Result> {
   toModel?: (result: NoInfer<Result>) => unknown;
   /** Longer results are cut. Default 32,768. */
   maxResultBytes?: number;
+  /** Once a call has run for this long, the conversation goes on without it, and gets its result later. */
+  background?: { after: Duration };
 }
 
 export interface Tool<Input extends Schema = Schema, Result = unknown> extends ToolOptions<Input, Result> {
-  run: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Result>;
+  /** Without it, a call waits as a request until `resolve` gives its result. */
+  run?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Result>;
 }
 
 /** Any tool, whatever its schema. Its functions take `never`, so that each tool's own argument types fit. */

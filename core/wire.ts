@@ -1,5 +1,6 @@
 import type { Answer } from "./answer.ts";
 import type { StoredAttachment } from "./attachment.ts";
+import type { ChildInfo, Parent, Report } from "./children.ts";
 import type { Entry, Position } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { Decision, Request } from "./request.ts";
@@ -11,11 +12,17 @@ export const FORMAT_VERSION = 1;
 
 export const WORKFLOW_TYPE = "outlastConversation";
 
+/** The id of the one message of a `single` conversation. */
+export const RUN_MESSAGE_ID = "run";
+
 export interface Start {
   version: number;
   agent: string;
   /** Take one message, then complete. */
   single?: boolean;
+  /** The first message, where no client sends it. */
+  message?: Message;
+  parent?: Parent;
 }
 
 export interface WorkflowResult {
@@ -52,6 +59,12 @@ export interface Updates {
 
 export interface Signals {
   cancel: { messageId: string };
+  cancelCall: { callId: string };
+  /** The next four pass between a conversation and its children. */
+  report: Report;
+  surface: { request: Request };
+  relay: { decision: Decision; going: "up" | "down" };
+  ping: Record<string, never>;
   end: Record<string, never>;
   late: { turn: string; callId: string; tool: string; result: Json };
 }
@@ -85,6 +98,7 @@ export interface Status {
   turn?: string;
   queued: string[];
   requests: Request[];
+  children: ChildInfo[];
 }
 
 /** One run's part of a journal: from entry `from` to the next segment's. */
@@ -103,6 +117,7 @@ export interface JournalPage {
   writing?: number;
   /** The calls whose activities may be running, and their turn. */
   calling?: { turn: string; callIds: string[] };
+  children?: ChildInfo[];
 }
 
 /** A closed run's segment, as storage keeps it. */

@@ -76,7 +76,8 @@ export interface ArchiveTask {
   earlier: Segment[];
 }
 
-export interface CallTask {
+/** What every activity of one call is given. */
+export interface BaseTask {
   input: Json;
   callId: string;
   agent: string;
@@ -93,13 +94,22 @@ export interface CallTask {
   token?: SealedToken;
   /** The hook that makes the call. Without one it is the model's, which no hidden tool takes. */
   hook?: HookName;
-  /** `fallback` and `reconcile` run those functions in place of the tool. */
-  mode?: "fallback" | "reconcile";
+  /** Marks of calls that may have taken effect unseen, or are running. The same call again needs an approval. */
+  unsettled?: string[];
+  /** For a call in the background: its conversation, and the message that its turn's tools are resolved from. */
+  home?: { workflowId: string; message: string };
+}
+
+export interface CallTask extends BaseTask {
+  /**
+   * `admit` only passes the gates, and `deliver` only shapes `result`, for a call that runs elsewhere. `fallback` and
+   * `reconcile` run those functions in place of the tool.
+   */
+  mode?: "admit" | "deliver" | "fallback" | "reconcile";
+  result?: Json;
   approved?: true;
   /** The tool has an effect, so the attempt writes a mark ahead of it. */
   marks?: true;
-  /** Marks of this turn's calls that may have taken effect unseen. The same call again needs an approval. */
-  unsettled?: string[];
   /** What earlier activities for this call came to. */
   before?: Attempts;
 }
@@ -108,6 +118,7 @@ export interface Attempts {
   failures: FailedAttempt[];
   /** An attempt passed every gate and began its effect. */
   mark?: string;
+  checkpoint?: Json;
 }
 
 export type CallResult =

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../core/json.ts";
+import type { Json, JsonObject } from "../core/json.ts";
 import type { Guard } from "../core/model.ts";
 import type { Policy } from "../core/spec.ts";
 import type { AnyTool, ToolContext } from "../core/tool.ts";
@@ -22,6 +22,8 @@ export interface Call {
   /** Makes it durable that the effect is about to begin. If this throws, the effect must not begin. */
   mark(mark: string): Promise<void>;
   progress(text: string): void;
+  checkpoint(state: Json): Promise<void>;
+  lastCheckpoint: Json | undefined;
   log(level: "info" | "warn", message: string, error?: unknown): void;
 }
 
@@ -34,6 +36,7 @@ export interface Arguments {
 }
 
 export function contextOf(call: Call, idempotencyKey: string, signal: AbortSignal): ToolContext {
-  const { task, attempt, workflowId, progress } = call;
-  return { actor: task.actor, callId: task.callId, attempt, workflowId, progress, idempotencyKey, signal };
+  const { task, attempt, workflowId, progress, checkpoint, lastCheckpoint } = call;
+  const { actor, callId } = task;
+  return { actor, callId, attempt, workflowId, progress, checkpoint, lastCheckpoint, idempotencyKey, signal };
 }

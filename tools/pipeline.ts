@@ -9,7 +9,7 @@ import { readCache, writeCache } from "./cache.ts";
 import type { Arguments, Call } from "./call.ts";
 import { deliver, mayBeKept } from "./deliver.ts";
 import { approvalNeeded, checkRateLimit, checkRules, refusal } from "./gates.ts";
-import { fallBack, reconcile } from "./recovery.ts";
+import { fallBack, lateOutcome, reconcile } from "./recovery.ts";
 import { runTool, type Unfinished } from "./run.ts";
 import { shape } from "./shape.ts";
 
@@ -33,13 +33,15 @@ async function passGates(call: Call, signal: AbortSignal): Promise<Admission> {
   if ("status" in args) return ended(args);
   if (args.mends.length > 0 && call.attempt === 1) call.log("info", `Mended the arguments. ${args.mends.join(" ")}`);
   // A gate that looked again could refuse a call because of that call's own effect.
-  if (call.admitted || call.task.mode) return { args };
+  if (call.admitted || (call.task.mode && call.task.mode !== "admit")) return { args };
   const refused = (await checkRules(call, args, signal)) ?? (await checkRateLimit(call));
   if (refused) return withArguments(args, ended(refused));
   return (await approvalNeeded(call, args, signal)) ?? { args };
 }
 
 async function answer(call: Call, args: Arguments): Promise<AttemptResult> {
+  if (call.task.mode === "admit") return ended({ status: "running" });
+  if (call.task.mode === "deliver") return ended(await lateOutcome(call, call.task.result));
   if (call.task.mode === "fallback") return ended(await fallBack(call, args));
   if (call.task.mode === "reconcile") return reconcile(call, args);
   const cached = await readCache(call, args);

@@ -1,4 +1,5 @@
 import type { Agent } from "../core/agent.ts";
+import { subAgentOf } from "../core/agent-tool.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
 import { ConfigError } from "../core/errors.ts";
@@ -24,7 +25,7 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     schema,
     effect: tool.effect,
     policy: {
-      fingerprint: hashOf(schema, tool.effect).slice(0, 16),
+      fingerprint: hashOf(schema, tool.effect, tool.run ? [] : subAgentOf(tool) !== undefined).slice(0, 16),
       ...((tool.validation ?? agent.validation) === "strict" && { strict: true }),
       ...(tool.needsApproval && { approval: tool.needsApproval === true ? "always" : "sometimes" }),
       ...(tool.check && { checked: true }),
@@ -37,6 +38,8 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     reconciles: tool.reconcile !== undefined,
     holds: tool.onUnknown === "hold",
     fallsBack: tool.fallback !== undefined,
+    ...(tool.background && { runs: { in: "background", afterMs: toMs(tool.background.after) } }),
+    ...(!tool.run && { runs: { in: "outside" } }),
   };
 }
 

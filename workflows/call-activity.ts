@@ -9,29 +9,22 @@ import { failuresThrough, unknownOutcome, withFailures } from "../core/outcome.t
 import { clip } from "../core/text.ts";
 import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope, markOf } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, retryPolicyOf } from "./activities.ts";
-import type { AttemptOptions } from "./attempts.ts";
-import type { KnownCall } from "./call.ts";
-import { actorOf, type Conversation } from "./state.ts";
+import type { AttemptOptions, Job } from "./job.ts";
 import { activityFailure } from "./stop.ts";
-import { tokenOf } from "./token.ts";
 
 type Options = AttemptOptions & Pick<ActivityOptions, "allowEagerDispatch"> & { before: Attempts };
 
 /** One activity under the tool's name. Only a cancellation is thrown: any failure becomes what it means. */
-export async function runCallActivity(
-  conversation: Conversation,
-  known: KnownCall,
-  options: Options,
-): Promise<CallResult> {
-  const { tool, call } = known;
+export async function runCallActivity(job: Job, options: Options): Promise<CallResult> {
+  const { tool } = job;
   const { mode, before, allowEagerDispatch } = options;
-  const task = taskOf(conversation, known, options);
+  const task = taskOf(job, options);
   const runsOnce = tool.effect === "once" && !mode;
   // Temporal must not retry a `once` call: the next attempt's first heartbeat could erase the mark.
   const attempts = runsOnce ? 1 : mode === "fallback" ? 2 : Math.max(1, tool.retry.attempts - before.failures.length);
   try {
     return await scheduleActivity<CallResult>(tool.name, [task], {
-      activityId: call.id,
+      activityId: task.callId,
       summary: mode ?? task.hook,
       allowEagerDispatch,
       heartbeatTimeout: tool.heartbeatMs,
@@ -47,31 +40,29 @@ export async function runCallActivity(
     // Only a timeout shows the last heartbeat. After any other surprise, assume that the effect began.
     const last: Envelope =
       cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails ?? {}) : { mark: markOf(tool.name, task.input) };
-    const made = known.turn.cancelled
-      ? (last.failures ?? before.failures).length + 1
-      : before.failures.length + attempts;
+    const made = job.turn.cancelled ? (last.failures ?? before.failures).length + 1 : before.failures.length + attempts;
     const failures = failuresThrough(made, last.failures ?? before.failures);
     const mark = task.marks ? (last.mark ?? before.mark) : undefined;
     if (runsOnce && mark) return { type: "outcome", outcome: withFailures(unknownOutcome(message), failures), mark };
-    return { type: "retry", error: { kind: "unavailable", message }, failures, mark };
+    return {
+      type: "retry",
+      error: { kind: "unavailable", message },
+      failures,
+      mark,
+      checkpoint: last.checkpoint ?? before.checkpoint,
+    };
   }
 }
 
-function taskOf(conversation: Conversation, known: KnownCall, { approval, mode, before }: Options): CallTask {
-  const { turn, call, tool, place } = known;
+function taskOf(job: Job, { approval, mode, result, before }: Options): CallTask {
+  const task = job.task();
   return {
-    input: approval ? approval.input : call.input,
-    callId: call.id,
-    agent: conversation.state.agent,
-    actor: actorOf(conversation),
-    turn: turn.id,
-    ...place,
-    policy: tool.policy,
-    token: tool.policy.mcp && tokenOf(conversation),
+    ...task,
+    input: approval ? approval.input : task.input,
     mode,
+    result,
     approved: approval && true,
-    marks: (tool.effect !== "read" && !mode) || undefined,
-    unsettled: tool.effect === "once" && turn.unsettled.length > 0 ? turn.unsettled : undefined,
+    marks: (job.tool.effect !== "read" && !mode) || undefined,
     before: before.failures.length > 0 ? before : undefined,
   };
 }

@@ -7,9 +7,14 @@ import { SIZES } from "../core/sizes.ts";
 import type { ToolSpec } from "../core/spec.ts";
 import { clip } from "../core/text.ts";
 import type { CallTask } from "../core/work.ts";
-import { type Approval, attemptCall } from "./attempts.ts";
+import { attemptCall } from "./attempts.ts";
+import { runInBackground } from "./background.ts";
+import { childOf } from "./children.ts";
+import type { Approval } from "./job.ts";
+import { awaitOutsideResult } from "./outside.ts";
 import { awaitDecision, openRequest, requestFor } from "./requests.ts";
 import { type Conversation, specOf, type Turn } from "./state.ts";
+import { runSubAgent } from "./sub-agent.ts";
 import { settleUnknown } from "./unknown.ts";
 
 /** A call, with its place in the conversation. */
@@ -38,7 +43,21 @@ export async function runCall(conversation: Conversation, placed: PlacedCall): P
   }
 
   const known = { turn, call, tool, place: placeOf(placed) };
-  const held = requestFor(conversation, call.id, "unknown");
+  return tool.runs ? runElsewhere(conversation, known, RUNNERS[tool.runs.in]) : runHere(conversation, known);
+}
+
+const RUNNERS = { background: runInBackground, agent: runSubAgent, outside: awaitOutsideResult };
+
+/** One activity takes the call through its gates, and then the workflow hands it on. */
+async function runElsewhere(conversation: Conversation, known: KnownCall, run: typeof runSubAgent): Promise<Outcome> {
+  const { id } = known.call;
+  if (childOf(conversation, id) || requestFor(conversation, id, "result")) return run(conversation, known);
+  const admitted = await runWithApproval(conversation, known, "admit");
+  return admitted.status === "running" ? run(conversation, known, admitted) : admitted;
+}
+
+async function runHere(conversation: Conversation, known: KnownCall): Promise<Outcome> {
+  const held = requestFor(conversation, known.call.id, "unknown");
   const outcome = held ? undefined : await runWithApproval(conversation, known);
   return outcome && outcome.status !== "unknown" ? outcome : settleUnknown(conversation, known, outcome);
 }
@@ -51,10 +70,10 @@ function placeOf({ turn, reply, index }: PlacedCall): KnownCall["place"] {
   };
 }
 
-async function runWithApproval(conversation: Conversation, known: KnownCall): Promise<Outcome> {
+async function runWithApproval(conversation: Conversation, known: KnownCall, mode?: "admit"): Promise<Outcome> {
   let asked = requestFor(conversation, known.call.id, "approval");
   if (!asked) {
-    const result = await attemptCall(conversation, known);
+    const result = await attemptCall(conversation, known, { mode });
     if (result.type === "outcome") return result.outcome;
     asked = openRequest(conversation, known, { kind: "approval", ...result });
   }
@@ -66,7 +85,7 @@ async function runWithApproval(conversation: Conversation, known: KnownCall): Pr
   if (verdict !== "approved") return failure("not_approved", `Not run: ${by} denied it${reason ? `: ${reason}` : "."}`);
 
   const approval: Approval = { input: edited ?? request.input };
-  const result = await attemptCall(conversation, known, { approval });
+  const result = await attemptCall(conversation, known, { approval, mode });
   // An approved call is never sent back for approval.
   const { outcome } = result as Extract<typeof result, { type: "outcome" }>;
   const input = outcome.input ?? approval.input;

@@ -1,8 +1,10 @@
 import { CancellationScope, condition } from "@temporalio/workflow";
 import { callsOf, type EntryOf } from "../core/journal.ts";
-import { runCall } from "./call.ts";
+import type { Outcome } from "../core/outcome.ts";
+import { type PlacedCall, runCall } from "./call.ts";
+import { releaseChild, runningChildren } from "./children.ts";
 import { rollOver, rolloverDue } from "./rollover.ts";
-import type { Conversation, Turn } from "./state.ts";
+import { type Conversation, specOf, type Turn } from "./state.ts";
 import { openCalls, openRequests, openStep } from "./step.ts";
 
 /** Gives every call of the open reply its outcome, even in a cancelled turn. While all wait, the run may roll over. */
@@ -12,8 +14,8 @@ export async function runCalls(conversation: Conversation, turn: Turn): Promise<
   const running = Promise.all(
     callsOf(reply).map(async (call, index) => {
       if (!open.includes(call.id)) return;
-      const outcome = await runCall(conversation, { turn, reply, call, index });
-      conversation.journal.append(turn.id, { type: "outcome", callId: call.id, tool: call.tool, ...outcome });
+      const placed = { turn, reply, call, index };
+      recordOutcome(conversation, placed, await runCall(conversation, placed));
     }),
   );
 
@@ -22,11 +24,25 @@ export async function runCalls(conversation: Conversation, turn: Turn): Promise<
     finished = true;
   };
   running.then(finish, finish);
-  const onlyWaits = (): boolean => {
-    const waiting = openRequests(conversation).length;
-    return waiting > 0 && waiting === openCalls(conversation).length;
-  };
-  await CancellationScope.nonCancellable(() => condition(() => finished || (rolloverDue(conversation) && onlyWaits())));
+  await CancellationScope.nonCancellable(() =>
+    condition(() => finished || (rolloverDue(conversation) && onlyWaits(conversation))),
+  );
   if (!finished) await rollOver(conversation);
   await running;
+}
+
+function recordOutcome(conversation: Conversation, { turn, call }: PlacedCall, outcome: Outcome): void {
+  conversation.journal.append(turn.id, { type: "outcome", callId: call.id, tool: call.tool, ...outcome });
+  releaseChild(conversation, call.id, outcome);
+  const effect = specOf(conversation).tools.find(({ name }) => name === call.tool)?.effect ?? "read";
+  const acted = `${call.tool} ${outcome.status}`;
+  const hasRun = effect !== "read" && outcome.status !== "invalid" && outcome.status !== "denied";
+  if (hasRun && !turn.effects.includes(acted)) turn.effects.push(acted);
+}
+
+/** Whether each open call waits for a request or a child, which a new run can do as well. */
+function onlyWaits(conversation: Conversation): boolean {
+  const waiting = [...openRequests(conversation), ...runningChildren(conversation)].map(({ callId }) => callId);
+  const open = openCalls(conversation);
+  return open.length > 0 && open.every((callId) => waiting.includes(callId));
 }

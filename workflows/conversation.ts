@@ -2,8 +2,10 @@ import { ApplicationFailure, CancellationScope, CancelledFailure, condition } fr
 import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
 import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire.ts";
+import { hasResult, tidyBackground, wakingMessage } from "./background.ts";
+import { watchInheritedChildren } from "./children.ts";
 import { setHandlers } from "./handlers.ts";
-import { cancelEverything } from "./inbox.ts";
+import { acceptMessage, cancelEverything } from "./inbox.ts";
 import { turnStatus } from "./queries.ts";
 import { rollOver, rolloverDue } from "./rollover.ts";
 import { type Carried, type Conversation, openConversation } from "./state.ts";
@@ -20,6 +22,9 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
   return CancellationScope.nonCancellable(() => {
     const conversation = openConversation(start.agent, start.single === true, carried);
     cancelRequested.catch(() => cancelEverything(conversation));
+    conversation.state.parent ??= start.parent;
+    if (start.message) acceptMessage(conversation, start.message);
+    watchInheritedChildren(conversation);
     setHandlers(conversation);
     return converse(conversation);
   });
@@ -27,7 +32,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
 
 async function converse(conversation: Conversation): Promise<WorkflowResult> {
   const { state } = conversation;
-  while (hasWork(conversation) || !state.closing) {
+  while (hasWork(conversation) || !state.closing || state.children.length > 0) {
     if (hasWork(conversation)) await runTurn(conversation);
     else await idle(conversation);
   }
@@ -39,16 +44,21 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
 
 async function idle(conversation: Conversation): Promise<void> {
   const { state, journal } = conversation;
+  tidyBackground(conversation);
+  const { closing, children } = state;
+  if (closing && children.length === 0) return;
   const idleMs = journal.spec?.idleMs ?? toMs(DEFAULTS.idleTimeout);
-  const isWanted = (): boolean => hasWork(conversation) || state.closing !== undefined;
-  const isDue = (): boolean => rolloverDue(conversation);
-  const woken =
-    isDue() || (await condition(() => isWanted() || isDue(), Math.max(1, state.idleSince + idleMs - Date.now())));
+  const isWanted = (): boolean => hasWork(conversation) || state.closing !== closing || children.some(hasResult);
+  const isOver = (): boolean => isWanted() || rolloverDue(conversation);
+  // A conversation with a call in the background is not idle.
+  if (children.length > 0) await condition(isOver);
+  else if (!isOver()) await condition(isOver, Math.max(1, state.idleSince + idleMs - Date.now()));
   if (isWanted()) return;
-  if (woken) await rollOver(conversation);
-  else state.closing = "idle";
+  if (rolloverDue(conversation)) await rollOver(conversation);
+  else if (children.length === 0 && Date.now() >= state.idleSince + idleMs) state.closing = "idle";
 }
 
-function hasWork({ state }: Conversation): boolean {
-  return state.turn !== undefined || state.inbox.length > 0;
+function hasWork(conversation: Conversation): boolean {
+  const { turn, inbox } = conversation.state;
+  return turn !== undefined || inbox.length > 0 || wakingMessage(conversation) !== undefined;
 }

@@ -1,8 +1,10 @@
 import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
 import type { Queries, Signals, Updates } from "../core/wire.ts";
+import { acceptReport, cancelCall } from "./children.ts";
+import { acceptDecision, checkDecision } from "./decisions.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation } from "./inbox.ts";
 import { contextPage, journalPage, status, turnStatus } from "./queries.ts";
-import { acceptDecision, acceptLateOutcome, checkDecision } from "./requests.ts";
+import { acceptLateOutcome, acceptRelayed, acceptSurfaced } from "./requests.ts";
 import type { Conversation } from "./state.ts";
 
 /** Every handler is synchronous, so none is ever open at a rollover or at the end. */
@@ -31,6 +33,11 @@ export function setHandlers(conversation: Conversation): void {
   update("decide", checkDecision, acceptDecision);
   signal("cancel", cancelMessage);
   signal("end", endConversation);
+  signal("cancelCall", cancelCall);
+  signal("report", acceptReport);
+  signal("surface", acceptSurfaced);
+  signal("relay", acceptRelayed);
+  signal("ping", () => {});
   signal("late", acceptLateOutcome);
   query("turn", ({ messageId }) => turnStatus(conversation, messageId));
   query("status", () => status(conversation));

@@ -1,1 +1,2 @@
+export { outlastCall } from "./background-call.ts";
 export { outlastConversation } from "./conversation.ts";

@@ -25,11 +25,24 @@ export function stepLimit(conversation: Conversation): TurnStop {
 }
 
 export function checkBudgets(conversation: Conversation, turn: Turn): void {
-  const { limits } = specOf(conversation);
-  const { spent } = conversation.state;
-  const elapsed = Date.now() - turn.startedAt;
-  checkBudget("turn", limits.turn, { usage: turn.usage, timeMs: elapsed });
-  checkBudget("conversation", limits.conversation, { usage: spent.usage, timeMs: spent.timeMs + elapsed });
+  const unpriced = specOf(conversation).models.find(({ priced }) => !priced);
+  if (unpriced && conversation.state.parent?.allowance.cost !== undefined) {
+    throw new TurnStop("budget", `The calling agent has a cost limit, so ${unpriced.label} needs a price.`);
+  }
+  for (const { name, limit, used, show, scope, fix } of measures(conversation, turn)) {
+    if (used >= limit)
+      throw new TurnStop("budget", `The ${scope}'s ${name} budget is spent: ${show(used)} of ${show(limit)}. ${fix}`);
+  }
+}
+
+/** What each of `count` sub-agents that run at once may spend. They share tokens and cost, but not time. */
+export function allowanceFor(conversation: Conversation, turn: Turn, count: number): BudgetSpec {
+  const allowance: BudgetSpec = {};
+  for (const { key, limit, used } of measures(conversation, turn)) {
+    const left = Math.max(0, limit - used) / (key === "timeMs" ? 1 : count);
+    allowance[key] = Math.min(allowance[key] ?? Infinity, key === "tokens" ? Math.floor(left) : left);
+  }
+  return allowance;
 }
 
 export function spend({ state }: Conversation, turn: Turn, usage: Usage): void {
@@ -37,15 +50,47 @@ export function spend({ state }: Conversation, turn: Turn, usage: Usage): void {
   state.spent.usage = addUsage(state.spent.usage, usage);
 }
 
-function checkBudget(scope: string, budget: BudgetSpec, { usage, timeMs }: { usage: Usage; timeMs: number }): void {
-  const measures = [
-    { name: "tokens", limit: budget.tokens, used: totalTokens(usage), show: String },
-    { name: "cost", limit: budget.cost, used: usage.cost ?? 0, show: (cost: number) => Number(cost.toPrecision(6)) },
-    { name: "time", limit: budget.timeMs, used: timeMs, show: formatMs },
+const MEASURES = [
+  { key: "tokens", name: "tokens", show: String },
+  { key: "cost", name: "cost", show: (cost: number): string => String(Number(cost.toPrecision(6))) },
+  { key: "timeMs", name: "time", show: formatMs },
+] as const;
+
+type Measure = (typeof MEASURES)[number] & { scope: string; limit: number; used: number; fix: string };
+
+/** Each limit that applies, with how much of it is used. */
+function measures(conversation: Conversation, turn: Turn): Measure[] {
+  const { limits } = specOf(conversation);
+  const { spent, parent } = conversation.state;
+  const elapsed = Date.now() - turn.startedAt;
+  const scopes = [
+    {
+      scope: "turn",
+      budget: limits.turn,
+      usage: turn.usage,
+      timeMs: elapsed,
+      fix: (name: string) => `Raise limits.turn.${name}.`,
+    },
+    {
+      scope: "conversation",
+      budget: limits.conversation,
+      usage: spent.usage,
+      timeMs: spent.timeMs + elapsed,
+      fix: (name: string) => `Raise limits.conversation.${name}, or start a new conversation.`,
+    },
+    {
+      scope: "sub-agent",
+      budget: parent?.allowance,
+      usage: turn.usage,
+      timeMs: elapsed,
+      fix: () => "It is a share of its caller's.",
+    },
   ];
-  for (const { name, limit, used, show } of measures) {
-    if (limit === undefined || used < limit) continue;
-    const fix = `Raise limits.${scope}.${name}${scope === "turn" ? "" : ", or start a new conversation"}.`;
-    throw new TurnStop("budget", `The ${scope}'s ${name} budget is spent: ${show(used)} of ${show(limit)}. ${fix}`);
-  }
+  return scopes.flatMap(({ scope, budget, usage, timeMs, fix }) => {
+    const used = { tokens: totalTokens(usage), cost: usage.cost ?? 0, timeMs };
+    return MEASURES.flatMap((measure) => {
+      const limit = budget?.[measure.key];
+      return limit === undefined ? [] : { ...measure, scope, limit, used: used[measure.key], fix: fix(measure.name) };
+    });
+  });
 }

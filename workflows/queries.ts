@@ -4,6 +4,7 @@ import { lastOf, type Position } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
 import { SIZES } from "../core/sizes.ts";
 import type { ContextPage, JournalPage, Status, TurnStatus } from "../core/wire.ts";
+import { runningChildren } from "./children.ts";
 import { spanOf } from "./record.ts";
 import type { Conversation } from "./state.ts";
 import { openCalls, openRequests } from "./step.ts";
@@ -29,6 +30,7 @@ export function status(conversation: Conversation): Status {
     turn: turn?.id ?? inbox[0]?.id,
     queued: inbox.map(({ id }) => id),
     requests: openRequests(conversation),
+    children: runningChildren(conversation),
   };
 }
 
@@ -38,7 +40,8 @@ export function journalPage(conversation: Conversation, after: number): JournalP
   const entries = journal.after(after);
   const earlier = { until: journal.heldFrom, segments: journal.earlier };
   const page = entries ? { entries: pageOf(entries, SIZES.page) } : { entries: [], earlier };
-  return { ...page, head: journal.head.seq, writing, calling: calling || undefined };
+  const children = state.children.length > 0 ? runningChildren(conversation) : undefined;
+  return { ...page, head: journal.head.seq, writing, calling: calling || undefined, children };
 }
 
 export function contextPage({ journal }: Conversation, after: Position): ContextPage {

@@ -12,10 +12,19 @@ export const CANCELLED: TurnFailure = { reason: "cancelled", message: "The turn 
 
 /** Writes a message into the journal: as its turn's request, as steering for it, or with no turn as withdrawn. */
 export function recordMessage({ state, journal }: Conversation, message: Queued, turn: Turn | undefined): Entry {
-  const { id, text, attachments, sentAt } = message;
+  const { id, text, ours, attachments, sentAt } = message;
   const role = turn ? (turn.id === id ? "request" : "steer") : "withdrawn";
   const timeZone = journal.spec?.timeZone ?? DEFAULTS.timeZone;
-  const entry = journal.append(turn?.id ?? id, { type: "message", role, id, text, attachments, sentAt, timeZone });
+  const entry = journal.append(turn?.id ?? id, {
+    type: "message",
+    role,
+    id,
+    text,
+    ours,
+    attachments,
+    sentAt,
+    timeZone,
+  });
   if (turn) {
     turn.from ??= entry.seq;
     state.toldTimeAt = sentAt;
@@ -46,7 +55,9 @@ export function recordWarnings({ journal }: Conversation, turn: Turn, warnings: 
 }
 
 export function publishMemo(conversation: Conversation): void {
-  const memo: Memo = { turns: conversation.state.turns, requests: openRequests(conversation).length };
+  const { turns, parent } = conversation.state;
+  // A sub-agent's requests are counted at the top, where they are answered.
+  const memo: Memo = { turns, requests: parent ? 0 : openRequests(conversation).length };
   upsertMemo({ [MEMO_KEY]: memo });
 }
 

@@ -1,22 +1,24 @@
 import { CancellationScope, condition, isCancellation, log, workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../core/hash.ts";
 import { type EntryOf, entriesOf } from "../core/journal.ts";
-import { isJsonObject, jsonBytes } from "../core/json.ts";
+import { jsonBytes } from "../core/json.ts";
 import type { Decision, Request } from "../core/request.ts";
 import { SIZES } from "../core/sizes.ts";
-import { formatBytes } from "../core/text.ts";
-import type { Signals, Updates } from "../core/wire.ts";
+import type { Signals } from "../core/wire.ts";
 import { isHandedBack } from "../core/work.ts";
 import { runActivity, untilTaken } from "./activities.ts";
 import type { KnownCall } from "./call.ts";
+import { childOf } from "./children.ts";
+import { post, signalTo, tellParent } from "./outbox.ts";
 import { publishMemo } from "./record.ts";
-import { refusal } from "./refusal.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
 import { decisionOn, openRequests, stepEntries } from "./step.ts";
 import { activityFailure } from "./stop.ts";
 
 /** Who decides when nobody else does. */
-const OURSELVES = "Outlast";
+export const OURSELVES = "Outlast";
+/** The top decides when a sub-agent's request expires. The sub-agent does so only if it has not heard by then. */
+const TOP_SILENT_MS = 5 * 60_000;
 
 export function openRequest(
   conversation: Conversation,
@@ -27,10 +29,28 @@ export function openRequest(
   const id = `req_${hashOf(workflowInfo().firstExecutionRunId, call.id, kind, tool.name, input).slice(0, 16)}`;
   const expiresAt = new Date(Date.now() + tool.requestMs).toISOString();
   const request: Request = { id, kind, callId: call.id, tool: tool.name, input, reason, expiresAt };
-  const entry = conversation.journal.append(turn.id, { type: "request", request, mends });
-  publishMemo(conversation);
-  if (specOf(conversation).notifies) void notify(conversation, request);
-  return entry;
+  return recordRequest(conversation, turn, { request, mends });
+}
+
+/** A sub-agent's request opens here too, and so on up to the top. */
+export function acceptSurfaced(conversation: Conversation, { request }: Partial<Signals["surface"]>): void {
+  const { turn } = conversation.state;
+  const child = childOf(conversation, request?.callId);
+  if (
+    !turn ||
+    child?.kind !== "agent" ||
+    child.report ||
+    !request?.agent ||
+    Number.isNaN(Date.parse(request.expiresAt))
+  )
+    return;
+  if (stepEntries(conversation, "request").some((known) => known.request.id === request.id)) return;
+  recordRequest(conversation, turn, { request });
+}
+
+export function acceptRelayed(conversation: Conversation, { decision, going }: Partial<Signals["relay"]>): void {
+  const isOpen = openRequests(conversation).some(({ id }) => id === decision?.requestId);
+  if (decision && isOpen) recordDecision(conversation, decision, { going });
 }
 
 export function requestFor(
@@ -38,7 +58,9 @@ export function requestFor(
   callId: string,
   kind: Request["kind"],
 ): EntryOf<"request"> | undefined {
-  return stepEntries(conversation, "request").find(({ request }) => request.callId === callId && request.kind === kind);
+  return stepEntries(conversation, "request").find(
+    ({ request }) => request.callId === callId && request.kind === kind && !request.agent,
+  );
 }
 
 export function lateOutcomeOf(conversation: Conversation, callId: string): EntryOf<"late_outcome"> | undefined {
@@ -51,53 +73,33 @@ export async function awaitDecision(conversation: Conversation, turn: Turn, requ
   const late = (): EntryOf<"late_outcome"> | undefined => lateOutcomeOf(conversation, request.callId);
   const isOver = (): boolean => Boolean(decisionOn(conversation, request.id) || late() || state.closing === "ended");
   try {
-    if (!isOver()) await condition(isOver, Math.max(1, Date.parse(request.expiresAt) - Date.now()));
+    if (!isOver()) await condition(isOver, Math.max(1, expiryOf(conversation, request) - Date.now()));
   } catch (error) {
     if (!isCancellation(error)) throw error;
   }
   const answered = decisionOn(conversation, request.id);
   if (answered) return answered;
 
-  const ours = { requestId: request.id, by: OURSELVES };
   const result = late()?.result;
-  if (result !== undefined) return record(conversation, { ...ours, verdict: "settled", happened: true, result });
-  if (turn.cancelled) return record(conversation, { ...ours, verdict: "cancelled" });
-  if (state.closing !== "ended") return record(conversation, { ...ours, verdict: "expired" });
-  return record(conversation, { ...ours, verdict: "denied", reason: "The conversation was ended." });
+  if (result === undefined) return closeUnanswered(conversation, request, turn.cancelled === true);
+  return recordDecision(conversation, {
+    requestId: request.id,
+    by: OURSELVES,
+    verdict: "settled",
+    happened: true,
+    result,
+  });
 }
 
-export function checkDecision(conversation: Conversation, decision: Updates["decide"]): void {
-  if (typeof decision?.by !== "string" || jsonBytes(decision) > SIZES.decision) {
-    throw refusal(
-      "invalid_input",
-      `A decision is { requestId, verdict, by }, in at most ${formatBytes(SIZES.decision)}.`,
-    );
-  }
-  const { requestId, verdict, nonce } = decision;
-  const earlier = earlierDecision(conversation, requestId);
-  if (earlier && nonce !== undefined && earlier.nonce === nonce) return;
-  if (earlier) {
-    throw refusal(
-      "already_answered",
-      `${requestId} was already ${earlier.decision.verdict}, by ${earlier.decision.by}.`,
-    );
-  }
-  const request = openRequests(conversation).find(({ id }) => id === requestId);
-  if (!request) throw refusal("not_found", `${workflowInfo().workflowId} has no open request ${requestId}.`);
-  if (Date.now() > Date.parse(request.expiresAt)) throw refusal("already_answered", `${requestId} has expired.`);
-  if (request.kind === "approval" && verdict !== "approved" && verdict !== "denied") {
-    throw refusal("invalid_input", `${requestId} asks for an approval. Answer it with approve or deny.`);
-  }
-  if (decision.input !== undefined && !isJsonObject(decision.input)) {
-    throw refusal("invalid_input", `An approval's input is an object with all the arguments of ${request.tool}.`);
-  }
-  if (request.kind === "unknown" && (verdict !== "settled" || typeof decision.happened !== "boolean")) {
-    throw refusal("invalid_input", `${requestId} holds an unknown outcome. Answer it with settle.`);
-  }
+export function expiryOf({ state }: Conversation, { expiresAt }: Request): number {
+  return Date.parse(expiresAt) + (state.parent ? TOP_SILENT_MS : 0);
 }
 
-export function acceptDecision(conversation: Conversation, { nonce, ...decision }: Updates["decide"]): void {
-  if (!earlierDecision(conversation, decision.requestId)) record(conversation, decision, nonce);
+export function closeUnanswered(conversation: Conversation, { id }: Request, isCancelled: boolean): Decision {
+  const ours = { requestId: id, by: OURSELVES };
+  if (isCancelled) return recordDecision(conversation, { ...ours, verdict: "cancelled" });
+  if (conversation.state.closing !== "ended") return recordDecision(conversation, { ...ours, verdict: "expired" });
+  return recordDecision(conversation, { ...ours, verdict: "denied", reason: "The conversation was ended." });
 }
 
 export function acceptLateOutcome({ journal }: Conversation, late: Partial<Signals["late"]>): void {
@@ -107,14 +109,33 @@ export function acceptLateOutcome({ journal }: Conversation, late: Partial<Signa
   journal.append(turn, { type: "late_outcome", callId, tool, result });
 }
 
-function earlierDecision({ journal }: Conversation, requestId: string): EntryOf<"decision"> | undefined {
-  return entriesOf(journal.context, "decision").find(({ decision }) => decision.requestId === requestId);
-}
-
-function record(conversation: Conversation, decision: Decision, nonce?: string): Decision {
+/** Also closes the request in the conversations above and below that have it, bar the one that the decision came from. */
+export function recordDecision(
+  conversation: Conversation,
+  decision: Decision,
+  { nonce, going }: { nonce?: string; going?: Signals["relay"]["going"] } = {},
+): Decision {
+  const request = openRequests(conversation).find(({ id }) => id === decision.requestId);
+  const child = request?.agent ? childOf(conversation, request.callId) : undefined;
   conversation.journal.append(conversation.state.turn?.id ?? "", { type: "decision", decision, nonce });
   publishMemo(conversation);
+  if (going !== "down") tellParent(conversation, "relay", { decision, going: "up" });
+  if (going !== "up" && child)
+    post(conversation, () => signalTo(child.workflowId, "relay", { decision, going: "down" }));
   return decision;
+}
+
+function recordRequest(
+  conversation: Conversation,
+  turn: Turn,
+  { request, mends }: { request: Request; mends?: string[] },
+): EntryOf<"request"> {
+  const { agent, parent } = conversation.state;
+  const entry = conversation.journal.append(turn.id, { type: "request", request, mends });
+  publishMemo(conversation);
+  if (parent) tellParent(conversation, "surface", { request: { agent, ...request, callId: parent.callId } });
+  if (specOf(conversation).notifies) void notify(conversation, request);
+  return entry;
 }
 
 /** It runs beside the call and outlives a cancel, so a slow hook delays no decision and a quick one loses no notice. */

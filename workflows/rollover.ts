@@ -1,4 +1,4 @@
-import { CancellationScope, log, makeContinueAsNewFunc, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, condition, log, makeContinueAsNewFunc, workflowInfo } from "@temporalio/workflow";
 import { planCut } from "../core/compaction.ts";
 import { totalSize } from "../core/context.ts";
 import { DEFAULTS } from "../core/defaults.ts";
@@ -37,6 +37,7 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   if (!fits(conversation)) dropOldContext(conversation);
   const to = journal.head.seq;
   if (journal.spec?.storage && to >= journal.from) await archive(conversation, to);
+  await CancellationScope.nonCancellable(() => condition(() => conversation.notifying === 0));
   conversation.frozen = state.closing !== "cancelled";
   if (!conversation.frozen) return;
 

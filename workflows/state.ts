@@ -1,7 +1,9 @@
 import { CancellationScope } from "@temporalio/workflow";
+import type { ChildInfo, Parent, Report } from "../core/children.ts";
 import { type Entry, type Position, START } from "../core/journal.ts";
+import type { Outcome } from "../core/outcome.ts";
 import type { AgentSpec, ModelSpec } from "../core/spec.ts";
-import type { Actor } from "../core/tool.ts";
+import type { Actor, Effect } from "../core/tool.ts";
 import { NO_USAGE, type Usage } from "../core/usage.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire.ts";
 import { Journal } from "./journal.ts";
@@ -16,8 +18,9 @@ export interface Conversation {
   writing?: number;
   /** Calls that hold one of the turn's parallel slots. */
   calling: number;
-  /** `onRequest` hooks under way. */
+  /** `onRequest` hooks under way, and signals not yet sent. */
   notifying: number;
+  outbox: Promise<void>;
   /** A rollover has begun, so no call may start. */
   frozen: boolean;
 }
@@ -30,6 +33,8 @@ export interface State {
   /** The newest that a message brought, sealed. */
   token?: string;
   inbox: Queued[];
+  parent?: Parent;
+  children: Child[];
   turn?: Turn;
   /** The turns of recent messages, oldest first, under a hash of the message id. */
   recent: ({ key: string } & TurnSpan)[];
@@ -44,6 +49,19 @@ export interface State {
 
 export interface Queued extends Message {
   sentAt: number;
+  ours?: true;
+}
+
+export interface Child extends ChildInfo {
+  effect: Effect;
+  mark: string;
+  startedAt: number;
+  /** What its gates made of the arguments. */
+  admitted: Outcome;
+  /** Its step has gone on without it. */
+  detached?: boolean;
+  cancelled?: boolean;
+  report?: Report;
 }
 
 export interface Turn {
@@ -64,6 +82,9 @@ export interface Turn {
   repeats: number;
   seenCalls: string[];
   unsettled: string[];
+  /** Each tool with an effect that the turn has called, with each status that it ended in. */
+  effects: string[];
+  subAgents: number;
   /** No worker took a call, so the agent is resolved again before the next step. */
   stale?: boolean;
   cancelled?: boolean;
@@ -88,6 +109,7 @@ export function openConversation(agent: string, single: boolean, carried: Carrie
       agent,
       single,
       inbox: [],
+      children: [],
       recent: [],
       turns: 0,
       spent: { usage: NO_USAGE, timeMs: 0 },
@@ -98,6 +120,7 @@ export function openConversation(agent: string, single: boolean, carried: Carrie
     scope: new CancellationScope(),
     calling: 0,
     notifying: 0,
+    outbox: Promise.resolve(),
     frozen: false,
   };
 }
@@ -115,6 +138,8 @@ export function newTurn(id: string): Turn {
     repeats: 0,
     seenCalls: [],
     unsettled: [],
+    effects: [],
+    subAgents: 0,
   };
 }
 

@@ -4,5 +4,7 @@ import type { Conversation } from "./state.ts";
 
 /** The newest token that a message brought, for an activity that may reach an MCP server. */
 export function tokenOf({ state }: Conversation): SealedToken | undefined {
-  return state.token === undefined ? undefined : { sealed: state.token, root: workflowInfo().workflowId };
+  return state.token === undefined
+    ? undefined
+    : { sealed: state.token, root: state.parent?.root ?? workflowInfo().workflowId };
 }

@@ -1,6 +1,7 @@
 import { CancellationScope, isCancellation } from "@temporalio/workflow";
 import type { TurnFailure } from "../core/turn-error.ts";
 import { refreshAgent, resolveAgent } from "./agent.ts";
+import { takeResults, wakingMessage } from "./background.ts";
 import { runCalls } from "./calls.ts";
 import { tellTime } from "./clock.ts";
 import { makeRoom } from "./compaction.ts";
@@ -13,11 +14,12 @@ import { isAnswer, reviewStep } from "./review.ts";
 import { rollOverIfDue } from "./rollover.ts";
 import { type Conversation, newTurn, type Queued, type Turn } from "./state.ts";
 import { TurnStop } from "./stop.ts";
+import { reportToParent } from "./sub-agent.ts";
 
 /** Runs the turn that a rollover left open, or else the next message's, to an answer or a typed error. */
 export async function runTurn(conversation: Conversation): Promise<void> {
   const { state } = conversation;
-  const message = state.turn ? undefined : state.inbox.shift();
+  const message = state.turn ? undefined : (state.inbox.shift() ?? wakingMessage(conversation));
   const turn = state.turn ?? newTurn((message as Queued).id);
   state.turn = turn;
   conversation.scope = new CancellationScope();
@@ -35,6 +37,7 @@ export async function runTurn(conversation: Conversation): Promise<void> {
   state.idleSince = Date.now();
   state.spent.timeMs += Date.now() - turn.startedAt;
   recordEnd(conversation, turn, { steps: turn.steps, usage: turn.usage, error });
+  reportToParent(conversation, turn, error);
 }
 
 /** The agent loop: ask the model, run its calls, repeat. */
@@ -57,6 +60,7 @@ async function prepareStep(conversation: Conversation, turn: Turn): Promise<void
   checkSteps(conversation, turn);
   checkBudgets(conversation, turn);
   await refreshAgent(conversation, turn);
+  takeResults(conversation);
   takeSteering(conversation, turn);
   await makeRoom(conversation, turn);
   await rollOverIfDue(conversation);
@@ -66,6 +70,7 @@ async function prepareStep(conversation: Conversation, turn: Turn): Promise<void
 async function beginTurn(conversation: Conversation, turn: Turn, message: Queued): Promise<void> {
   const warnings = await resolveAgent(conversation, turn, message).finally(() => {
     recordMessage(conversation, message, turn);
+    takeResults(conversation);
   });
   recordWarnings(conversation, turn, warnings);
   await beforeTurn(conversation, turn);

@@ -1,6 +1,7 @@
 import { failure, type Outcome, WORKER_LOST } from "../core/outcome.ts";
-import { type Approval, attemptCall } from "./attempts.ts";
+import { attemptCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
+import type { Approval } from "./job.ts";
 import { awaitDecision, lateOutcomeOf, openRequest, requestFor } from "./requests.ts";
 import type { Conversation } from "./state.ts";
 import { decisionOn } from "./step.ts";

@@ -58,7 +58,8 @@ export class Questions {
     const { conversation, keyboard, by } = this.#chat;
     // A turn that is resumed replays requests that have been answered since.
     if (dismissed.aborted || !(await conversation.requests()).some(({ id }) => id === request.id)) return;
-    const reply = await this.#reply(request, dismissed);
+    if (request.kind === "result") return this.#pointElsewhere(request, dismissed);
+    const reply = await this.#reply(request, FORMS[request.kind], dismissed);
     if (dismissed.aborted) return;
     if (!reply) {
       this.#pointElsewhere(request, dismissed);
@@ -70,9 +71,12 @@ export class Questions {
     else await (yes ? conversation.approve(request.id, decision) : conversation.deny(request.id, decision));
   }
 
-  async #reply(request: Request, dismissed: AbortSignal): Promise<RegExpExecArray | null> {
+  async #reply(
+    request: Request,
+    { question, pattern }: { question: string; pattern: RegExp },
+    dismissed: AbortSignal,
+  ): Promise<RegExpExecArray | null> {
     const { keyboard, screen } = this.#chat;
-    const { question, pattern } = FORMS[request.kind];
     const held: (() => void)[] = [];
     this.#held = held;
     try {

@@ -50,6 +50,11 @@ export class TurnView {
       case "call_retrying":
         this.#setDetail(event.callId, `attempt ${event.attempt} failed, retrying: ${event.error}`);
         break;
+      case "call_backgrounded":
+        this.#running.delete(event.callId);
+        this.#used.push(`${event.tool} (running)`);
+        screen.line(`… ${event.tool} goes on in the background`, "dim");
+        break;
       case "call_finished":
         this.#finishCall(event);
         break;

@@ -6,9 +6,10 @@ import { prepare } from "./job.ts";
 import { supervise } from "./supervise.ts";
 
 /** The function that runs `tool`: a command tool's runner, or any other tool's own `run`. */
-export function runnerOf(tool: AnyTool): AnyTool["run"] {
+export function runnerOf(tool: AnyTool): NonNullable<AnyTool["run"]> {
   const command = commandOf(tool);
-  return command ? (input, context) => run(tool, command, { input, context }) : tool.run;
+  if (command) return (input, context) => run(tool, command, { input, context });
+  return tool.run ?? (() => Promise.reject(new ToolError("It has no run function, so only the model can call it.")));
 }
 
 /** For a `once` tool, a ToolError from here always means that the program never started. */

@@ -1,0 +1,44 @@
+import type { Outcome } from "./outcome.ts";
+import type { BudgetSpec, ToolSpec } from "./spec.ts";
+import type { Usage } from "./usage.ts";
+import type { BaseTask } from "./work.ts";
+
+export const CALL_WORKFLOW_TYPE = "outlastCall";
+
+/** Work that outlives a step, and so is a workflow of its own: a call in the background, or a sub-agent. */
+export interface ChildInfo {
+  kind: "background" | "agent";
+  workflowId: string;
+  callId: string;
+  tool: string;
+  turn: string;
+}
+
+/** What a sub-agent knows of the conversation that called it. */
+export interface Parent {
+  workflowId: string;
+  callId: string;
+  /** The conversation at the top, which answers requests, and for which the actor's token is sealed. */
+  root: string;
+  /** Levels of sub-agents that may still follow. */
+  depthLeft: number;
+  /** Its share of what the parent's budgets had left. */
+  allowance: BudgetSpec;
+}
+
+/** The input of a background call's workflow. */
+export interface CallStart {
+  version: number;
+  task: BaseTask & Required<Pick<BaseTask, "home">>;
+  tool: ToolSpec;
+  graceMs: number;
+}
+
+/** A child's last word. */
+export interface Report {
+  callId: string;
+  outcome: Outcome;
+  usage?: Usage;
+  /** It failed, but may have had an effect. */
+  unsettled?: boolean;
+}

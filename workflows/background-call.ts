@@ -1,0 +1,32 @@
+import { ApplicationFailure, CancellationScope, defineSignal, setHandler } from "@temporalio/workflow";
+import type { CallStart } from "../core/children.ts";
+import type { Outcome } from "../core/outcome.ts";
+import { FORMAT_VERSION } from "../core/wire.ts";
+import type { CallResult } from "../core/work.ts";
+import { runJob } from "./attempts.ts";
+import type { Job } from "./job.ts";
+import { signalTo } from "./outbox.ts";
+
+type Ended = Extract<CallResult, { type: "outcome" }>;
+
+/** One call's attempts, apart from its conversation, which is then free to go on and to roll over. */
+export async function outlastCall({ version, task, tool, graceMs }: CallStart): Promise<Outcome["status"]> {
+  if (version !== FORMAT_VERSION) throw ApplicationFailure.nonRetryable(`For format ${version}, upgrade Outlast.`);
+  const job: Job = { tool, graceMs, task: () => task, turn: {} };
+  CancellationScope.current().cancelRequested.catch(() => {
+    job.turn.cancelled = true;
+  });
+  setHandler(defineSignal("ping"), () => {});
+
+  // The conversation has had any approval, and an approved call is never sent back for one.
+  const approval = { input: task.input };
+  const ran = (await runJob(job, { approval })) as Ended;
+  const asks = ran.outcome.status === "unknown" && tool.reconciles && !job.turn.cancelled;
+  const found = asks ? ((await runJob(job, { approval, mode: "reconcile" })) as Ended) : undefined;
+  const outcome = found?.reconciled ? { ...ran.outcome, error: undefined, ...found.outcome } : ran.outcome;
+
+  const report = { callId: task.callId, outcome, unsettled: ran.mark !== undefined && outcome.status !== "ok" };
+  // A conversation that was terminated needs no report.
+  await CancellationScope.nonCancellable(() => signalTo(task.home.workflowId, "report", report).catch(() => {}));
+  return outcome.status;
+}

@@ -1,0 +1,134 @@
+import { CancellationScope, getExternalWorkflowHandle, sleep, startChild } from "@temporalio/workflow";
+import type { ChildInfo, Report } from "../core/children.ts";
+import { jsonBytes } from "../core/json.ts";
+import { failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
+import { SIZES } from "../core/sizes.ts";
+import { markOf } from "../core/work.ts";
+import type { KnownCall } from "./call.ts";
+import { spend } from "./limits.ts";
+import { post, signalTo } from "./outbox.ts";
+import { cancelledBeforeStart, inSlot, NOT_STARTED } from "./slot.ts";
+import type { Child, Conversation } from "./state.ts";
+
+const PROBE_MS = { first: 60_000, longest: 3_600_000 };
+
+export interface Launch extends Pick<Child, "kind" | "workflowId"> {
+  workflowType: string;
+  input: unknown;
+}
+
+export function childOf({ state }: Conversation, callId: string | undefined): Child | undefined {
+  return state.children.find((child) => child.callId === callId);
+}
+
+/** The call's child, which `start` launches unless an earlier run has. An outcome means that there is none. */
+export async function childFor(
+  conversation: Conversation,
+  { turn, call }: KnownCall,
+  start: () => Promise<Child | Outcome>,
+): Promise<Child | Outcome> {
+  const child = childOf(conversation, call.id);
+  return (
+    child ?? inSlot(conversation, async () => (turn.cancelled ? NOT_STARTED : start())).catch(cancelledBeforeStart)
+  );
+}
+
+/** Starts a call's workflow. It is abandoned, not terminated, when this run rolls over. */
+export async function launch(
+  conversation: Conversation,
+  { turn, call, tool }: KnownCall,
+  { admitted, kind, workflowId, workflowType, input }: Launch & { admitted: Outcome },
+): Promise<Child> {
+  const mark = markOf(tool.name, admitted.input ?? call.input);
+  const child: Child = {
+    kind,
+    workflowId,
+    callId: call.id,
+    tool: tool.name,
+    turn: turn.id,
+    mark,
+    admitted,
+    effect: tool.effect,
+    startedAt: Date.now(),
+  };
+  const start = async (): Promise<void> => {
+    conversation.state.children.push(child);
+    const handle = await startChild(workflowType, {
+      workflowId,
+      args: [input],
+      parentClosePolicy: "ABANDON",
+      cancellationType: "ABANDON",
+      workflowIdReusePolicy: "REJECT_DUPLICATE",
+      staticSummary: tool.name,
+    });
+    handle.result().catch(() => lose(conversation, child));
+  };
+  // After a reset the id is taken: that workflow reports here if it still runs, and is never started again.
+  await CancellationScope.nonCancellable(() => start().catch(() => void probe(conversation, child, 1)));
+  return child;
+}
+
+export function acceptReport(conversation: Conversation, report: Partial<Report>): void {
+  const { turn } = conversation.state;
+  const child = childOf(conversation, report.callId);
+  if (!child || child.report || typeof report.outcome?.status !== "string" || jsonBytes(report) > SIZES.page) return;
+  child.report = report as Report;
+  if (turn && report.usage) spend(conversation, turn, report.usage);
+}
+
+export function cancelCall(conversation: Conversation, { callId }: { callId?: string }): void {
+  const child = childOf(conversation, callId);
+  if (child) cancelChild(conversation, child);
+}
+
+/** Done together with recording the call's outcome, so that no rollover can fall between the two. */
+export function releaseChild({ state }: Conversation, callId: string, { status }: Outcome): void {
+  state.children = state.children.flatMap((child) => {
+    if (child.callId !== callId) return child;
+    return status === "running" ? Object.assign(child, { detached: true }) : [];
+  });
+}
+
+export function runningChildren({ state }: Conversation): ChildInfo[] {
+  const running = state.children.filter(({ report }) => !report);
+  return running.map(({ kind, workflowId, callId, tool, turn }) => ({ kind, workflowId, callId, tool, turn }));
+}
+
+export function cancelChild(conversation: Conversation, child: Child): void {
+  if (child.cancelled || child.report) return;
+  child.cancelled = true;
+  post(
+    conversation,
+    () => getExternalWorkflowHandle(child.workflowId).cancel(),
+    () => lose(conversation, child),
+  );
+}
+
+/** Only the run that started a child hears of its end. A later run asks, in case an operator has terminated it. */
+export function watchInheritedChildren(conversation: Conversation): void {
+  for (const child of conversation.state.children) void probe(conversation, child, PROBE_MS.first);
+}
+
+/** What a child's call came to, with what its admission had to say. */
+export function outcomeOf({ admitted: { input, mends, note } }: Child, outcome: Outcome): Outcome {
+  return { ...outcome, input, mends, note: [note, outcome.note].filter(Boolean).join(" ") || undefined };
+}
+
+async function probe(conversation: Conversation, child: Child, firstMs: number): Promise<void> {
+  for (let ms = firstMs; !child.report; ms = Math.min(Math.max(ms * 2, PROBE_MS.first), PROBE_MS.longest)) {
+    await sleep(ms);
+    if (!child.report)
+      post(
+        conversation,
+        () => signalTo(child.workflowId, "ping", {}),
+        () => lose(conversation, child),
+      );
+  }
+}
+
+/** A child's report arrives before its end, so one that has ended without a report was terminated. */
+function lose(conversation: Conversation, { callId, effect }: Child): void {
+  const cause = "Its workflow ended without a result.";
+  const outcome = effect === "read" ? failure("failed", cause) : unknownOutcome(cause);
+  acceptReport(conversation, { callId, outcome, unsettled: effect !== "read" });
+}

@@ -1,0 +1,22 @@
+import { CancellationScope } from "@temporalio/workflow";
+import type { Json } from "../core/json.ts";
+import { failure, type Outcome } from "../core/outcome.ts";
+import { attemptCall } from "./attempts.ts";
+import type { KnownCall } from "./call.ts";
+import type { Conversation } from "./state.ts";
+
+/** Puts a result that no tool function returned through the end of the pipeline: schema, guardrail, `toModel`, cut. */
+export async function deliverResult(
+  conversation: Conversation,
+  known: KnownCall,
+  { input, result }: { input: Json; result: Json },
+): Promise<Outcome> {
+  // The work is done, so its result is worth having even in a cancelled turn.
+  const uncancelled = { ...known, turn: { ...known.turn, cancelled: false } };
+  const delivered = await CancellationScope.nonCancellable(() =>
+    attemptCall(conversation, uncancelled, { mode: "deliver", approval: { input }, result }),
+  );
+  const { outcome } = delivered as Extract<typeof delivered, { type: "outcome" }>;
+  if (!outcome.error || outcome.error.kind === "bad_result") return outcome;
+  return failure("bad_result", `The tool ran, but its result could not be read: ${outcome.error.message}`);
+}

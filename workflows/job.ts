@@ -1,0 +1,42 @@
+import type { Json } from "../core/json.ts";
+import type { ToolSpec } from "../core/spec.ts";
+import type { BaseTask, CallTask } from "../core/work.ts";
+import type { KnownCall } from "./call.ts";
+import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
+import { tokenOf } from "./token.ts";
+
+/** All that a call's attempts need, whether a conversation makes them or a background workflow does. */
+export interface Job {
+  tool: ToolSpec;
+  /** Asked for each attempt, since a message may have brought a newer token. */
+  task(): BaseTask;
+  graceMs: number;
+  turn: Pick<Turn, "cancelled" | "stale">;
+}
+
+export interface Approval {
+  input: Json;
+}
+
+export interface AttemptOptions extends Pick<CallTask, "mode" | "result"> {
+  approval?: Approval;
+}
+
+export function jobOf(conversation: Conversation, { turn, call, tool, place }: KnownCall): Job {
+  const { state } = conversation;
+  const task = (): BaseTask => {
+    const unsettled = [...turn.unsettled, ...state.children.flatMap(({ detached, mark }) => (detached ? mark : []))];
+    return {
+      input: call.input,
+      callId: call.id,
+      agent: state.agent,
+      actor: actorOf(conversation),
+      turn: turn.id,
+      ...place,
+      policy: tool.policy,
+      token: tool.policy.mcp && tokenOf(conversation),
+      unsettled: tool.effect === "once" && unsettled.length > 0 ? unsettled : undefined,
+    };
+  };
+  return { tool, task, turn, graceMs: specOf(conversation).deployGraceMs };
+}
