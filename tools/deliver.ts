@@ -65,6 +65,14 @@ async function guardResult({ guard }: Call, result: Json, limit: number): Promis
   }
 }
 
+/** What a tool threw, as the model may read it. It can quote whatever the tool had fetched. */
+export async function guardCause({ guard }: Call, cause: string): Promise<string> {
+  const verdict = guard && (await inTime((signal) => guard(cause, "result", signal)).catch(() => null));
+  if (verdict === null) return "Its error is withheld, since the guardrail could not check it.";
+  if (!verdict || verdict.action === "pass") return cause;
+  return verdict.action === "masked" ? clip(verdict.text, 500) : "A guardrail blocked its error.";
+}
+
 async function keepCut(call: Call, whole: Json, outcome: Outcome): Promise<Outcome> {
   const cut = `The result has ${formatBytes(jsonBytes(whole))} and was cut.`;
   const blob = await store(call, whole);

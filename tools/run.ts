@@ -9,6 +9,7 @@ import { markOf } from "../core/work.ts";
 import { idempotencyKeyOf } from "./arguments.ts";
 import { type Arguments, type Call, contextOf } from "./call.ts";
 import { runnerOf } from "./command/index.ts";
+import { guardCause } from "./deliver.ts";
 
 /** After an abort, a tool with an effect has this long to say how it ended. */
 const GRACE_MS = 500;
@@ -49,7 +50,7 @@ export async function runTool(call: Call, args: Arguments): Promise<Ran> {
     });
     return { type: "returned", value, mark };
   } catch (error) {
-    const ran = failureOf(call, { error, signal: deadline.signal, mark });
+    const ran = await failureOf(call, { error, signal: deadline.signal, mark });
     return ran.type === "outcome" && ran.mark ? { ...ran, late: running } : ran;
   } finally {
     deadline.clear();
@@ -61,16 +62,22 @@ export function toolDeadline({ tool, signal }: Call): Deadline {
   return new Deadline(signal).in(toMs(timeout), () => timedOut(`It did not finish within ${timeout}.`));
 }
 
-function failureOf(call: Call, { error, signal, mark }: { error: unknown; signal: AbortSignal; mark?: string }): Ran {
-  if (error instanceof ToolError) return { type: "outcome", outcome: failure("failed", causeOf(error)) };
+async function failureOf(
+  call: Call,
+  { error, signal, mark }: { error: unknown; signal: AbortSignal; mark?: string },
+): Promise<Ran> {
+  const { aborted, reason } = signal;
+  const isDeliberate = error instanceof ToolError || error instanceof RetryableError;
+  const message = aborted && !isDeliberate ? causeOf(reason) : await guardCause(call, causeOf(error));
+  if (error instanceof ToolError) return { type: "outcome", outcome: failure("failed", message) };
   if (error instanceof RetryableError) {
     const wait = retryAfterMs(error.retryAfter);
     const retryAfter = wait === undefined ? undefined : Math.min(wait, LONGEST_RETRY_AFTER_MS);
-    return { type: "unfinished", error: { kind: "failed", message: causeOf(error) }, retryAfterMs: retryAfter };
+    return { type: "unfinished", error: { kind: "failed", message }, retryAfterMs: retryAfter };
   }
-  const message = causeOf(signal.aborted ? signal.reason : error);
-  if (!signal.aborted) call.log("warn", `The tool threw: ${message}`, error);
+  // An error that the guardrail has changed stays out of the log too.
+  if (!aborted) call.log("warn", `The tool threw: ${message}`, message === causeOf(error) ? error : undefined);
   if (call.tool.effect === "once") return { type: "outcome", outcome: unknownOutcome(message), mark };
-  const kind = !signal.aborted ? "failed" : isTimeout(signal.reason) ? "timeout" : "unavailable";
+  const kind = !aborted ? "failed" : isTimeout(reason) ? "timeout" : "unavailable";
   return { type: "unfinished", error: { kind, message }, mark };
 }

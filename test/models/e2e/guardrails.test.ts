@@ -1,3 +1,4 @@
+import { ToolError } from "outlast";
 import { describe, expect } from "vitest";
 import { collect, turnError } from "../../support/events.ts";
 import { test } from "../../support/harness.ts";
@@ -112,4 +113,16 @@ test("masking is an answer, and what was masked reaches no history, event or log
   expect(opened.mock.requests.at(-1)!.results).toMatchObject([{ content: { result: "{NAME}" } }]);
   expect(worker.log()).toContain("outlast.model");
   expect(textOf(await opened.histories()) + JSON.stringify(events) + worker.log()).not.toContain("Alice");
+});
+
+test("what a tool throws is checked like a result", async ({ start }) => {
+  const throwing = (message: string) =>
+    ({ description: "Fails.", input: {}, effect: "read", run: () => Promise.reject(new ToolError(message)) }) as const;
+  const tools = { blocked: throwing("No turnip"), masked: throwing("Alice is away") };
+  const calls = Object.keys(tools).map((tool) => ({ tool, input: {} }));
+  const { chat, mock, histories } = await start({ ...guarded(), agent: { tools }, model: [{ calls }, "Sorry."] });
+  await chat.ask("Go");
+
+  expect(lastSent(mock)).toMatch(/A guardrail blocked its error.*\{NAME\} is away/);
+  expect(textOf(await histories())).not.toMatch(/turnip|Alice/);
 });
