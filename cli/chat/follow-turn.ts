@@ -32,7 +32,7 @@ export async function followTurn(chat: Chat, start: (leaving: AbortSignal) => Pr
   keyboard.onInterrupt = () => {
     keyboard.onInterrupt = leave;
     questions.dismissAll();
-    view.stopping();
+    questions.whenQuiet(() => view.stopping());
     // The rest of a script was written for a turn that finishes.
     if (!keyboard.interactive) keyboard.close();
     started

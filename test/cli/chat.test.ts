@@ -99,6 +99,10 @@ describe.skipIf(!hasTerminal)("in a terminal", () => {
     expect(setup.paid).toEqual([]);
     chat.type("y\r");
     await chat.shows(/approved by ana\n✓ refund.*\nResult: \{"paid":20\}\n.*\n\n>$/);
+    chat.type("Again.\r");
+    await chat.shows(/"Again\."\}\n.*\nApprove\? .*\)$/);
+    chat.type(CTRL_C);
+    await chat.shows(/reason\) *\n(.*cancelled.*\n)+Stopped\.\n.*\n\n>$/);
     expect(setup.paid).toEqual([20]);
   });
 
