@@ -1,6 +1,6 @@
 import type { Duration } from "./duration.ts";
 import type { AfterTurnContext, HookContext } from "./hooks.ts";
-import type { McpServers } from "./mcp.ts";
+import type { McpServer, McpServers } from "./mcp.ts";
 import type { Model } from "./model.ts";
 import type { Request } from "./request.ts";
 import type { Parsed, Schema } from "./schema.ts";
@@ -10,8 +10,12 @@ import type { Actor, MaybePromise, ToolSet, Validation } from "./tool.ts";
 export function defineAgent<
   Tools extends ToolSet = Record<never, never>,
   Output extends Schema | undefined = undefined,
->(agent: Agent<Tools, Output>): Agent<NoInfer<Tools>, NoInfer<Output>> {
-  return agent;
+  Server extends string = never,
+>(
+  agent: Agent<Tools, Output> & { mcp?: { readonly [Name in Server]: McpServer } },
+): Agent<NoInfer<[Server] extends [never] ? Tools : ToolSet>, NoInfer<Output>> {
+  // A server may offer any tool, so the answer's calls can no longer be typed.
+  return agent as never;
 }
 
 export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | undefined = Schema | undefined> {

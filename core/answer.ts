@@ -16,6 +16,8 @@ export interface Answer<Output = unknown, Call = UncheckedCall> {
   usage: Usage;
   /** A guardrail masked some of the text. */
   masked?: true;
+  /** What went wrong without failing the turn, such as an MCP server that was down. */
+  warnings?: string[];
 }
 
 /** A call as the model proposed it, which may name any tool and hold any arguments. */
@@ -42,7 +44,7 @@ export type CallOf<Tools extends ToolSet> = string extends keyof Tools
 
 export type AnswerOf<A> =
   A extends Agent<infer Tools, infer Output>
-    ? Answer<Output extends undefined ? undefined : Parsed<Output>, CallOf<Tools>>
+    ? Answer<Output extends undefined ? undefined : Parsed<Output>, CallOf<A extends { mcp: object } ? ToolSet : Tools>>
     : Answer;
 
 /** What a turn has come to, from its entries. */
@@ -51,6 +53,7 @@ export function answerOf(entries: readonly Entry[]): Answer {
   const ends = [...entriesOf(entries, "outcome"), ...entriesOf(entries, "result")];
   const outcomes = new Map(ends.map((outcome) => [outcome.callId, outcome]));
   const [reply, end] = [replies.at(-1), lastOf(entries, "turn_end")];
+  const warnings = entriesOf(entries, "warning").map(({ message }) => message);
   return {
     text: reply ? textOf(reply) : "",
     output: reply?.output,
@@ -61,5 +64,6 @@ export function answerOf(entries: readonly Entry[]): Answer {
     steps: end?.steps ?? replies.length,
     usage: end?.usage ?? NO_USAGE,
     ...(reply?.masked && { masked: true }),
+    ...(warnings.length > 0 && { warnings }),
   };
 }

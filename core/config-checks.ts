@@ -110,14 +110,20 @@ const tool = optionsObject({
     refuse("onUnknown", 'a background call cannot "hold". Give it reconcile.');
   if (options.agent !== undefined) refuse("run", "a tool has an agent or a run function, not both");
   for (const option of options.run ? [] : NEED_RUN) refuse(option, "only a tool with a run function takes this");
+  checkEffectOptions(options, context);
+});
+
+/** An MCP tool may leave its effect to the server's hints, and is then checked once it is listed. */
+function checkEffectOptions(options: Record<string, unknown>, context: z.RefinementCtx): void {
   for (const [option, effect] of [
     ["cache", "read"],
     ["reconcile", "once"],
     ["onUnknown", "once"],
   ] as const) {
-    if (options.effect !== effect) refuse(option, `only a tool with effect "${effect}" takes this`);
+    if (options[option] === undefined || (options.effect ?? effect) === effect) continue;
+    context.addIssue({ code: "custom", path: [option], message: `only a tool with effect "${effect}" takes this` });
   }
-});
+}
 
 const tools = named(
   isToolName,
@@ -128,7 +134,7 @@ const tools = named(
 const servers = named(
   (name) => AGENT_NAME.test(name),
   "a server's name has 1 to 64 letters, digits, _ . or -",
-  either(mcpServerCheck(tool.shape)),
+  either(mcpServerCheck(tool.shape, checkEffectOptions)),
 );
 
 const model = z.looseObject(

@@ -9,7 +9,10 @@ const inject = z.record(z.string(), functionOption).optional();
 const text = z.string().refine((value) => !value.includes("\0"), "expected text with no NUL character");
 
 /** Picks the check for a server, by its transport. `tool` is the shape of a tool's own options. */
-export function mcpServerCheck(tool: Record<string, z.ZodType>): (server: unknown) => z.ZodType {
+export function mcpServerCheck(
+  tool: Record<string, z.ZodType>,
+  checkTogether: (options: Record<string, unknown>, context: z.RefinementCtx) => void,
+): (server: unknown) => z.ZodType {
   const optional = (keys: readonly string[]): z.ZodRawShape =>
     Object.fromEntries(keys.map((key) => [key, (tool[key] as z.ZodType).optional()]));
   const overridable = Object.keys(tool).filter((key) => !["input", "hidden", "run"].includes(key));
@@ -19,7 +22,9 @@ export function mcpServerCheck(tool: Record<string, z.ZodType>): (server: unknow
     only: names,
     inject,
     defaults: optionsObject(optional(SERVER_WIDE)).optional(),
-    tools: z.record(z.string(), optionsObject({ ...optional(overridable), inject })).optional(),
+    tools: z
+      .record(z.string(), optionsObject({ ...optional(overridable), inject }).superRefine(checkTogether))
+      .optional(),
     elicitation: z.enum(["decline", "defaults"]).optional(),
     listTimeout: durationUpTo("60s").optional(),
     listCache: durationOption.optional(),

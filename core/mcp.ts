@@ -23,6 +23,8 @@ export interface McpStdioServer extends McpOptions {
   /** Added to HOME, LOGNAME, PATH, SHELL, TERM and USER, which are all that it inherits. */
   env?: { readonly [name: string]: string };
   cwd?: string;
+  /** A token travels over HTTP only. */
+  auth?: never;
 }
 
 export interface McpOptions {

@@ -32,6 +32,7 @@ export async function ask(agent: string, argument: string, options: AskOptions):
     try {
       const asked = options.conversation ? chat.ask(text, { messageId }) : client.run(agent, text, { id, ...actor });
       const answer = await whileWaiting(asked, explainWait(client, chat));
+      for (const warning of answer.warnings ?? []) note(warning, "yellow");
       if (options.json) printJson({ workflowId, ...answer });
       else if (answer.output === undefined) print(answer.text);
       else printJson(answer.output);

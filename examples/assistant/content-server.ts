@@ -12,7 +12,7 @@ export async function startContentServer(folder: string, publicKey: string): Pro
   const key = join(folder, "public.pem");
   writeFileSync(key, publicKey);
   const options = [`--port=${port}`, `--public-key=${key}`, `--database=${join(folder, "content.db")}`];
-  const child = spawn(python, ["-B", join(SERVER_FOLDER, "content_server.py"), ...options], {
+  const child = spawn(python, [join(SERVER_FOLDER, "content_server.py"), ...options], {
     stdio: ["ignore", "ignore", "pipe"],
   });
   process.on("exit", () => child.kill("SIGKILL"));

@@ -32,6 +32,7 @@ export async function serverPython(): Promise<string> {
     const install = [
       "install",
       "--quiet",
+      "--no-compile",
       "--disable-pip-version-check",
       "-r",
       join(SERVER_FOLDER, "requirements.txt"),

@@ -37,7 +37,7 @@ export function failureOf(
 
 function ofStatus(status: number, { said, hasSession }: { said: string; hasSession: boolean }): Failure {
   const message = `HTTP ${status}: ${said.replace(/^Error POSTing to endpoint:\s*/, "") || "no reason given."}`;
-  if (status === 401) return new Failure("unauthorized", message);
+  if (status === 401) return new Failure("unauthorized", `${message} Check the server's \`headers\` or \`auth\`.`);
   // The specification asks for 404, and many servers answer 400.
   if (hasSession && (status === 404 || (status === 400 && /session|initiali[sz]ed/i.test(said)))) {
     return new Failure("expired", message);

@@ -63,12 +63,24 @@ export function serverOf(entry: Json, surroundings: Surroundings): McpServer | u
   const fill = (text: string): string => withVariables(text, surroundings);
   const fillAll = (fields: Record<string, string> = {}): Record<string, string> =>
     Object.fromEntries(Object.entries(fields).map(([name, text]) => [name, fill(text)]));
-  const { command, args = [], env, cwd = ".", headers, disabledTools = [], excludeTools = [], includeTools } = read;
+  const {
+    command = "",
+    args = [],
+    env,
+    cwd = ".",
+    headers,
+    disabledTools = [],
+    excludeTools = [],
+    includeTools,
+  } = read;
   const hide = [...disabledTools, ...excludeTools];
   const shown = { ...(hide.length > 0 && { hide }), ...(includeTools && { only: includeTools }) };
   const [url, ...others] = [read.url, read.serverUrl, read.httpUrl].filter(Boolean);
-  if (url && !command && others.length === 0) return { url: fill(url), headers: fillAll(headers), ...shown };
-  if (!command || url) throw new ConfigError(`${where}: give it either "command" or "url".`);
+  if (!command === !url || others.length > 0) throw new ConfigError(`${where}: give it either "command" or "url".`);
+  const unused = Object.entries(url ? { args, env, cwd: read.cwd } : { headers });
+  const [stray] = unused.find(([, item]) => Object.keys(item ?? {}).length > 0) ?? [];
+  if (stray) throw new ConfigError(`${where}: "${stray}" goes with "${url ? "command" : "url"}". Remove it.`);
+  if (url) return { url: fill(url), headers: fillAll(headers), ...shown };
   return { command: fill(command), args: args.map(fill), env: fillAll(env), cwd: resolve(folder, fill(cwd)), ...shown };
 }
 

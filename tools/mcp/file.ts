@@ -30,7 +30,7 @@ export function mcpServers(file: string | URL, options: McpFileOptions = {}): Mc
     if (servers.has(name)) throw new ConfigError(`${path}: two servers are named "${name}". Rename one.`);
     const own = options[name] ?? {};
     const hide = [...(server.hide ?? []), ...(own.hide ?? [])];
-    servers.set(name, { ...server, ...own, ...(hide.length > 0 && { hide }) });
+    servers.set(name, { ...server, ...own, ...(hide.length > 0 && { hide }) } as McpServer);
   }
 
   const names = entries.map(([written]) => nameOf(written));

@@ -37,7 +37,7 @@ export function withoutArguments(root: JsonObject, names: readonly string[]): { 
     return copy;
   };
   const schema = names.length > 0 ? (strip(root) as JsonObject) : root;
-  return { schema: found.size > 0 ? schema : root, found: [...found] };
+  return { schema: found.size > 0 ? withoutUnusedDefinitions(schema) : root, found: [...found] };
 }
 
 /** The arguments to send. A value that was proposed under an injected name never survives, even where none is filled. */
@@ -63,6 +63,19 @@ function injectedValue(name: string, inject: Inject, actor: Actor): Json {
   // Left out, an optional filter such as a tenant would widen the call to everyone's data.
   if (value === undefined || value === null) throw new ToolError(`Not run: the actor has no value for ${name}.`);
   return value as Json;
+}
+
+/** One that was copied in would go on showing the argument. */
+function withoutUnusedDefinitions(schema: JsonObject): JsonObject {
+  const text = JSON.stringify(schema);
+  const copy = { ...schema };
+  for (const keyword of ["$defs", "definitions"]) {
+    const all = schema[keyword];
+    // A name that a reference has to escape is kept unexamined.
+    const isUsed = ([name]: [string, Json]): boolean => /\W/.test(name) || text.includes(`#/${keyword}/${name}`);
+    if (isJsonObject(all)) copy[keyword] = Object.fromEntries(Object.entries(all).filter(isUsed));
+  }
+  return copy;
 }
 
 function listOf(value: Json | undefined): Json[] {
