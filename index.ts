@@ -37,6 +37,14 @@ export { parseModel } from "./core/model-label.ts";
 export { type OpenAICompatibleOptions, type OpenAIProfile, openaiCompatible } from "./core/openai-compatible.ts";
 export type { CallStatus } from "./core/outcome.ts";
 export type { Request } from "./core/request.ts";
+export {
+  type ResultContext,
+  type RunResult,
+  type RunSummary,
+  type Schedule,
+  type ScheduledRun,
+  ScheduleError,
+} from "./core/schedule.ts";
 export { type Actor, defineTool, type Effect, type Tool, type ToolContext } from "./core/tool.ts";
 export { TurnError, type TurnErrorReason } from "./core/turn-error.ts";
 export type { Price, Usage } from "./core/usage.ts";

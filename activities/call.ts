@@ -133,8 +133,10 @@ function homeOf({ home }: CallTask): string {
 function queryOf({ contexts, stores }: Services, task: CallTask, signal: AbortSignal): ToolQuery {
   const turn: ToolQuery["turn"] = async () => {
     const messages = task.home ? [] : entriesOf(await contexts.at(task.at), "message");
-    const message = task.home?.message ?? messages.findLast(({ id }) => id === task.turn)?.text ?? "";
-    return { actor: task.actor, message, workflowId: homeOf(task), signal };
+    const request = messages.findLast(({ id }) => id === task.turn);
+    const message = task.home?.message ?? request?.text ?? "";
+    const schedule = structuredClone((task.home ?? request)?.schedule);
+    return { actor: task.actor, message, schedule, workflowId: homeOf(task), signal };
   };
   return { turnKey: turnKeyOf(task), turn, caller: callerOf(stores, task), signal };
 }

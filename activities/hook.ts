@@ -26,8 +26,9 @@ export function runHook({ agents, contexts, stores }: Services, task: HookTask):
     if (!served.agent[task.hook]) return { handedBack: "No worker has this hook any more." };
     try {
       const entries = (await contexts.at(task.at)).filter(({ turn }) => turn === task.turn);
-      const message = entriesOf(entries, "message").findLast(({ id }) => id === task.turn)?.text ?? "";
-      const turn: TurnContext = { actor: task.actor, message, workflowId: currentRun().workflowId, signal };
+      const request = entriesOf(entries, "message").findLast(({ id }) => id === task.turn);
+      const [message, schedule] = [request?.text ?? "", structuredClone(request?.schedule)];
+      const turn: TurnContext = { actor: task.actor, message, schedule, workflowId: currentRun().workflowId, signal };
       const ran = await runFunction(served.agent, task, { turn, entries });
       if ("returned" in ran)
         return { done: true, notes: task.hook === "beforeTurn" ? notesOf(ran.returned) : undefined };

@@ -9,6 +9,7 @@ import { runHook } from "./hook.ts";
 import { callModel } from "./model.ts";
 import { notify } from "./notify.ts";
 import { resolveAgent } from "./resolve.ts";
+import { deliverRunResult } from "./result.ts";
 import type { Services } from "./services.ts";
 import { summarize } from "./summary.ts";
 
@@ -38,6 +39,7 @@ export async function createActivities(
       "outlast.summary": (task) => summarize(services, task),
       "outlast.hook": (task) => runHook(services, task),
       "outlast.notify": (task) => notify(services, task),
+      "outlast.result": (task) => deliverRunResult(config, task),
       "outlast.archive": (task) => archiveJournal(services, task),
       default: (task) => runCall(services, task),
     },

@@ -30,9 +30,9 @@ function runFunctions(
   stores: Services["stores"],
 ): ReturnType<ServedAgent["resolve"]> {
   return withHeartbeat(async ({ signal }) => {
-    const { actor, message } = task;
+    const { actor, message, schedule } = task;
     try {
-      const turn = { actor, message, workflowId: currentRun().workflowId, signal };
+      const turn = { actor, message, schedule, workflowId: currentRun().workflowId, signal };
       return await served.resolve(turnKeyOf(task), turn, { ...task, caller: callerOf(stores, task) });
     } catch (error) {
       log.warn(`The agent could not be prepared: ${causeOf(error)}`, { error });

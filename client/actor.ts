@@ -15,6 +15,8 @@ export interface ActorOptions extends Actor {
   token?: string | (() => MaybePromise<string | undefined>) | undefined;
 }
 
+export const ANONYMOUS: Actor = { id: "anonymous" };
+
 export const actorInput = optionsObject({
   id: idInput,
   claims: z.record(z.string(), z.json()).optional(),

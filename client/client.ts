@@ -3,15 +3,15 @@ import type { AnswerOf } from "../core/answer.ts";
 import type { Config } from "../core/config.ts";
 import { splitWorkflowId, workflowIdOf } from "../core/names.ts";
 import { optionsObject } from "../core/options.ts";
-import type { Actor } from "../core/tool.ts";
 import { RUN_MESSAGE_ID } from "../core/wire.ts";
-import { type ActorOptions, actorInput } from "./actor.ts";
+import { type ActorOptions, ANONYMOUS, actorInput } from "./actor.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
 import { agentInput, checkInput, idInput, invalidInput } from "./input.ts";
 import { type ConversationInfo, type ListOptions, listConversations, listRequests, type OpenRequest } from "./list.ts";
 import type { SendOptions } from "./message.ts";
 import { type PruneOptions, type PruneResult, prune } from "./prune.ts";
 import { hasWorker } from "./rpc.ts";
+import { type Schedules, schedulesOf } from "./schedules/index.ts";
 import { type ConnectOptions, openSession, type Session } from "./session.ts";
 
 /** Connects to Temporal. Pass the config's type, as `connect<typeof config>()`, to have agents and answers typed. */
@@ -39,6 +39,7 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
   list(options?: ListOptions): Promise<ConversationInfo[]>;
   /** The open requests of all those conversations. */
   requests(): Promise<OpenRequest[]>;
+  readonly schedules: Schedules<keyof C["agents"] & string>;
   /** Removes the blobs of conversations that Temporal no longer has. */
   prune(options?: PruneOptions): Promise<PruneResult>;
   /** Whether a worker has polled the task queue within about a minute. */
@@ -57,7 +58,6 @@ export interface RunOptions extends ConversationOptions, Pick<SendOptions, "atta
   id?: string | undefined;
 }
 
-const ANONYMOUS: Actor = { id: "anonymous" };
 const conversationInput = optionsObject({ actor: actorInput.optional() });
 
 function clientOf(session: Session): Client {
@@ -78,6 +78,7 @@ function clientOf(session: Session): Client {
       open(agent, id, options, true).ask(text, { messageId: RUN_MESSAGE_ID, attachments }) as never,
     list: (options = {}) => listConversations(session, options),
     requests: () => listRequests(session),
+    schedules: schedulesOf(session),
     prune: (options = {}) => prune(session, options),
     hasWorker: () => hasWorker(session),
     close: () => session.close(),

@@ -7,6 +7,7 @@ import {
 import { isTimeout } from "../core/abort.ts";
 import { ConversationError, type ConversationErrorCode } from "../core/errors.ts";
 
+const INVALID_ARGUMENT = 3;
 const NOT_FOUND = 5;
 /** Cancelled, unknown, deadline exceeded, resource exhausted, failed precondition, aborted, internal, unavailable. */
 const PASSING = [1, 2, 4, 8, 9, 10, 13, 14];
@@ -29,6 +30,10 @@ export function isPassing(error: unknown): boolean {
 /** Temporal says the same of a workflow that never was and, to a signal or an update, of one that has closed. */
 export function isNotFound(error: unknown): boolean {
   return error instanceof WorkflowNotFoundError || grpcCodeOf(error) === NOT_FOUND;
+}
+
+export function isInvalid(error: unknown): boolean {
+  return grpcCodeOf(error) === INVALID_ARGUMENT;
 }
 
 export function noConversation(workflowId: string): ConversationError {

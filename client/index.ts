@@ -10,6 +10,7 @@ export {
 } from "../core/errors.ts";
 export type { ConversationEvent, DurableEvent, LiveEvent } from "../core/events.ts";
 export type { Request } from "../core/request.ts";
+export { ScheduleError, type ScheduleOptions } from "../core/schedule.ts";
 export type { Actor } from "../core/tool.ts";
 export { TurnError, type TurnErrorReason } from "../core/turn-error.ts";
 export type { ActorOptions } from "./actor.ts";
@@ -20,5 +21,9 @@ export type { FollowOptions } from "./follow.ts";
 export type { ConversationInfo, ListOptions, OpenRequest } from "./list.ts";
 export type { SendOptions } from "./message.ts";
 export type { PruneOptions, PruneResult } from "./prune.ts";
+export type { BackfillOptions, PauseOptions, TriggeredRun } from "./schedules/control.ts";
+export type { Schedules } from "./schedules/index.ts";
+export type { RunInfo, ScheduleInfo, ScheduleListOptions } from "./schedules/info.ts";
+export type { ScheduleChange, SyncOptions } from "./schedules/sync.ts";
 export type { ConnectOptions } from "./session.ts";
 export type { Turn } from "./turn.ts";

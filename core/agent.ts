@@ -3,6 +3,7 @@ import type { AfterTurnContext, HookContext } from "./hooks.ts";
 import type { McpServer, McpServers } from "./mcp.ts";
 import type { Model } from "./model.ts";
 import type { Request } from "./request.ts";
+import type { ResultContext, RunResult, ScheduledRun } from "./schedule.ts";
 import type { Parsed, Schema } from "./schema.ts";
 import type { Actor, MaybePromise, ToolSet, Validation } from "./tool.ts";
 
@@ -51,12 +52,16 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
   beforeTurn?: (context: HookContext) => MaybePromise<string | undefined | null> | MaybePromise<void>;
   /** Runs durably once a turn has its answer or has failed, and before the caller hears of it. */
   afterTurn?(context: AfterTurnContext<Output extends undefined ? undefined : Parsed<Output>>): unknown;
+  /** Delivers, durably, the answer or failure of each scheduled run whose schedule has no `onResult` of its own. */
+  onResult?(result: RunResult<Output extends undefined ? undefined : Parsed<Output>>, context: ResultContext): unknown;
 }
 
 export interface TurnContext {
   actor: Actor;
   /** The text of the message that started the turn. */
   message: string;
+  /** Set in a scheduled run. */
+  schedule?: ScheduledRun;
   workflowId: string;
   signal: AbortSignal;
 }

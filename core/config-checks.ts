@@ -16,6 +16,7 @@ import {
   retryOption,
   timeoutOption,
 } from "./options.ts";
+import { checkScheduledAgents, schedulesOption } from "./schedule-checks.ts";
 import { COUNTS, SIZES } from "./sizes.ts";
 
 export function checkConfig(value: unknown): void {
@@ -185,6 +186,7 @@ const agent = optionsObject({
   onRequest: functionOption.optional(),
   beforeTurn: functionOption.optional(),
   afterTurn: functionOption.optional(),
+  onResult: functionOption.optional(),
 }).superRefine((options, context) => {
   const { turn, conversation } = options.limits ?? {};
   if (context.issues.length > 0 || (turn?.cost ?? conversation?.cost) === undefined) return;
@@ -199,7 +201,8 @@ const config = optionsObject({
     (agents) => Object.keys(agents as object).length > 0,
     "expected at least one agent",
   ),
+  schedules: schedulesOption.optional(),
   credentials: functionOption.optional(),
   deployGrace: durationOption.optional(),
   rolloverEvents: z.int().min(40).max(4000).optional(),
-});
+}).superRefine(checkScheduledAgents);

@@ -2,6 +2,7 @@ import type { Agent } from "./agent.ts";
 import { checkConfig } from "./config-checks.ts";
 import type { Duration } from "./duration.ts";
 import type { Credentials } from "./mcp.ts";
+import type { Schedule } from "./schedule.ts";
 
 /** Declares the agents that a worker serves. It throws a ConfigError that lists every mistake. */
 export function defineConfig<Agents extends AgentSet>(config: Config<Agents>): Config<Agents> {
@@ -13,6 +14,8 @@ export type AgentSet = { readonly [name: string]: Agent };
 
 export interface Config<Agents extends AgentSet = AgentSet> {
   agents: Agents;
+  /** Runs that start by the clock. `outlast schedules sync` applies them. */
+  schedules?: { readonly [name: string]: Schedule };
   /** Supplies the bearer for an MCP server with `auth: "actor"` when a conversation has no token that it accepts. */
   credentials?: Credentials;
   /** How long work waits for a worker that knows its agent or tool, while a deploy is mixed. Default `"30s"`. */

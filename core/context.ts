@@ -69,7 +69,9 @@ function textBytes(entry: Entry): number {
       ]);
     }
     case "message":
-      return entry.role === "withdrawn" ? 0 : jsonBytes(entry.text) + 64;
+      return entry.role === "withdrawn"
+        ? 0
+        : jsonBytes(entry.text) + 64 + (entry.schedule ? jsonBytes(entry.schedule) : 0);
     case "notice":
     case "notes":
       return jsonBytes(entry.text);

@@ -25,6 +25,13 @@ export const DEFAULTS = {
     subAgents: 10,
     depth: 3,
   },
+  schedule: {
+    overlap: "skip",
+    catchUp: "1h",
+    deadline: "6h",
+    memory: 5,
+    resultRetry: { attempts: 10, delay: "1s", factor: 2, maxDelay: "5m" },
+  },
   heartbeatTimeout: "10s",
   timeZone: "UTC",
   idleTimeout: "30d",

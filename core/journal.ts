@@ -4,6 +4,7 @@ import type { Json, JsonObject } from "./json.ts";
 import type { Generation, ReasoningPart, TextPart } from "./model.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
+import type { ScheduledRun } from "./schedule.ts";
 import type { AgentSpec } from "./spec.ts";
 import type { TurnFailure } from "./turn-error.ts";
 import type { Usage } from "./usage.ts";
@@ -35,6 +36,7 @@ export type EntryBody =
       attachments?: StoredAttachment[];
       sentAt: number;
       timeZone: string;
+      schedule?: ScheduledRun;
     }
   /** Tells the model the time again, after a long wait. */
   | { type: "time"; timeZone: string }

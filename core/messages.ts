@@ -5,6 +5,7 @@ import { isJsonObject, type Json } from "./json.ts";
 import type { CallPart, FilePart, PromptMessage, ResultPart, TextPart } from "./model.ts";
 import type { Outcome } from "./outcome.ts";
 import { type Refused, refusedIn } from "./refused.ts";
+import { briefingOf } from "./schedule-memory.ts";
 
 type UserPart = ResultPart | TextPart | FilePart;
 
@@ -72,6 +73,7 @@ function userParts(entry: Entry, files: Files, refused: Refused): UserPart[] {
         return [aside("A message is left out, since the provider refused the requests that held it.")];
       return [
         timeOf(entry, entry.sentAt),
+        ...(entry.schedule ? briefingOf(entry.schedule).map(aside) : []),
         ...(entry.attachments ?? []).map((file) => files.get(file) ?? aside(absent(file))),
         ...(entry.text.trim() ? [{ type: "text" as const, text: entry.text }] : []),
       ];

@@ -7,6 +7,7 @@ export type TurnErrorReason =
   | "budget"
   | "blocked"
   | "cancelled"
+  | "deadline"
   | "model_failed"
   | "output_limit"
   | "context_overflow"

@@ -4,6 +4,7 @@ import type { ChildInfo, Parent, Report } from "./children.ts";
 import type { Entry, Position } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { Decision, Request } from "./request.ts";
+import type { RunRecord, ScheduleDefinition } from "./schedule-wire.ts";
 import type { Actor } from "./tool.ts";
 import type { TurnFailure } from "./turn-error.ts";
 
@@ -23,11 +24,14 @@ export interface Start {
   /** The first message, where no client sends it. */
   message?: Message;
   parent?: Parent;
+  /** A schedule started it, with this message. */
+  schedule?: ScheduleDefinition;
 }
 
 export interface WorkflowResult {
   ended: "ended" | "idle" | "done";
   last?: { messageId: string } & TurnStatus;
+  schedule?: RunRecord;
 }
 
 /** The workflow's memo under MEMO_KEY. It changes at each turn's end, which is what a waiting client wakes on. */

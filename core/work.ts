@@ -5,6 +5,8 @@ import type { Cut, Entry, Position, Reply } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { CallError, FailedAttempt, Outcome } from "./outcome.ts";
 import type { Request } from "./request.ts";
+import type { ScheduledRun } from "./schedule.ts";
+import type { ResultTask } from "./schedule-wire.ts";
 import type { AgentSpec, Policy } from "./spec.ts";
 import type { SealedToken } from "./token.ts";
 import type { Actor } from "./tool.ts";
@@ -18,6 +20,7 @@ export interface Activities {
   "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage } | HandedBack>;
   "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
   "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
+  "outlast.result"(task: ResultTask): Promise<{ delivered: boolean } | HandedBack>;
   "outlast.archive"(task: ArchiveTask): Promise<void>;
 }
 
@@ -35,6 +38,7 @@ export interface AgentTask {
   actor: Actor;
   turn: string;
   message: string;
+  schedule?: ScheduledRun;
   /** The hash of the spec that the journal has. */
   known?: string;
   /** That spec's own. */
@@ -97,7 +101,7 @@ export interface BaseTask {
   /** Marks of calls that may have taken effect unseen, or are running. The same call again needs an approval. */
   unsettled?: string[];
   /** For a call in the background: its conversation, and the message that its turn's tools are resolved from. */
-  home?: { workflowId: string; message: string };
+  home?: { workflowId: string; message: string; schedule?: ScheduledRun };
 }
 
 export interface CallTask extends BaseTask {

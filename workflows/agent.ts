@@ -4,12 +4,12 @@ import type { Message } from "../core/wire.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../core/work.ts";
 import { runActivity, untilTaken } from "./activities.ts";
 import { recordWarnings } from "./record.ts";
-import { actorOf, type Conversation, type Turn } from "./state.ts";
+import { actorOf, type Conversation, scheduledRunOf, type Turn } from "./state.ts";
 import { activityFailure, TurnStop } from "./stop.ts";
 import { tokenOf } from "./token.ts";
 
 /** An agent that no worker has ever resolved is most likely a typing mistake, which should not take long to hear of. */
-const FIRST_GRACE_MS = 3000;
+export const FIRST_GRACE_MS = 3000;
 
 /** Records the agent as the workers have it now, if that differs from what the journal has. Returns warnings. */
 export async function resolveAgent(
@@ -21,6 +21,7 @@ export async function resolveAgent(
   const { hash: known, clashes } = journal.spec ?? {};
   const token = tokenOf(conversation);
   const task: AgentTask = { agent: state.agent, actor, token, turn: turn.id, message: text, known, clashes };
+  task.schedule = scheduledRunOf(state);
   const local = journal.spec?.dynamic ? undefined : await resolveLocally(task);
   const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs ?? FIRST_GRACE_MS));
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);

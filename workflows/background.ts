@@ -90,7 +90,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
       input: admitted.input ?? task.input,
       // Results that wait for a turn must fit in a rollover together.
       room: Math.min(task.room, Math.floor(SIZES.stepResults / limits.backgroundCalls)),
-      home: { workflowId: workflowInfo().workflowId, message: request?.text ?? "" },
+      home: { workflowId: workflowInfo().workflowId, message: request?.text ?? "", schedule: request?.schedule },
     },
   };
   const workflowId = workflowIdOf(state.agent, `call-${task.seed}`);

@@ -8,6 +8,7 @@ import { setHandlers } from "./handlers.ts";
 import { acceptMessage, cancelEverything } from "./inbox.ts";
 import { turnStatus } from "./queries.ts";
 import { rollOver, rolloverDue } from "./rollover.ts";
+import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import { type Carried, type Conversation, openConversation } from "./state.ts";
 import { runTurn } from "./turn.ts";
 
@@ -21,12 +22,14 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
   // A cancel stops turns through their own scopes, so that each can still close its calls.
   return CancellationScope.nonCancellable(() => {
     const conversation = openConversation(start.agent, start.single === true, carried);
+    if (start.schedule) beginScheduledRun(conversation, start.schedule);
     cancelRequested.catch(() => cancelEverything(conversation));
     conversation.state.parent ??= start.parent;
     if (start.message) acceptMessage(conversation, start.message);
     watchInheritedChildren(conversation);
     setHandlers(conversation);
-    return converse(conversation);
+    const conversing = converse(conversation);
+    return conversation.state.schedule ? superviseScheduledRun(conversation, conversing) : conversing;
   });
 }
 

@@ -74,7 +74,7 @@ export function cancelEverything(conversation: Conversation): void {
   stopTurn(conversation);
 }
 
-function stopTurn({ state, scope }: Conversation): void {
+export function stopTurn({ state, scope }: Conversation): void {
   if (!state.turn) return;
   state.turn.cancelled = true;
   scope.cancel();

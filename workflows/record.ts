@@ -5,7 +5,7 @@ import type { Entry, EntryBody } from "../core/journal.ts";
 import { COUNTS } from "../core/sizes.ts";
 import type { TurnFailure } from "../core/turn-error.ts";
 import { MEMO_KEY, type Memo, type TurnSpan } from "../core/wire.ts";
-import type { Conversation, Queued, State, Turn } from "./state.ts";
+import { type Conversation, type Queued, type State, scheduledRunOf, type Turn } from "./state.ts";
 import { openRequests } from "./step.ts";
 
 export const CANCELLED: TurnFailure = { reason: "cancelled", message: "The turn was cancelled." };
@@ -24,6 +24,7 @@ export function recordMessage({ state, journal }: Conversation, message: Queued,
     attachments,
     sentAt,
     timeZone,
+    schedule: scheduledRunOf(state),
   });
   if (turn) {
     turn.from ??= entry.seq;

@@ -2,11 +2,13 @@ import { CancellationScope } from "@temporalio/workflow";
 import type { ChildInfo, Parent, Report } from "../core/children.ts";
 import { type Entry, type Position, START } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
+import type { ScheduledRun } from "../core/schedule.ts";
 import type { AgentSpec, ModelSpec } from "../core/spec.ts";
 import type { Actor, Effect } from "../core/tool.ts";
 import { NO_USAGE, type Usage } from "../core/usage.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire.ts";
 import { Journal } from "./journal.ts";
+import type { Scheduled } from "./schedule.ts";
 
 /** A conversation in one run. */
 export interface Conversation {
@@ -29,6 +31,7 @@ export interface Conversation {
 export interface State {
   agent: string;
   single: boolean;
+  schedule?: Scheduled;
   actor?: Actor;
   /** The newest that a message brought, sealed. */
   token?: string;
@@ -155,4 +158,12 @@ export function actorOf({ state }: Conversation): Actor {
 
 export function modelOf(conversation: Conversation, turn: Turn): ModelSpec {
   return specOf(conversation).models[turn.model] as ModelSpec;
+}
+
+/** What the model and the agent's functions are told of a scheduled run. A backfilled one hears of no later time. */
+export function scheduledRunOf({ schedule }: State): ScheduledRun | undefined {
+  if (!schedule) return undefined;
+  const { definition, scheduledAt, memory } = schedule;
+  const earlier = memory.filter((run) => run.scheduledAt <= scheduledAt);
+  return { name: definition.name, scheduledAt, timeZone: definition.timeZone, earlier };
 }

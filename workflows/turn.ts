@@ -12,6 +12,7 @@ import { askModel } from "./model.ts";
 import { CANCELLED, recordEnd, recordMessage, recordWarnings } from "./record.ts";
 import { isAnswer, reviewStep } from "./review.ts";
 import { rollOverIfDue } from "./rollover.ts";
+import { withDeadline } from "./schedule.ts";
 import { type Conversation, newTurn, type Queued, type Turn } from "./state.ts";
 import { TurnStop } from "./stop.ts";
 import { reportToParent } from "./sub-agent.ts";
@@ -36,7 +37,7 @@ export async function runTurn(conversation: Conversation): Promise<void> {
   state.turn = undefined;
   state.idleSince = Date.now();
   state.spent.timeMs += Date.now() - turn.startedAt;
-  recordEnd(conversation, turn, { steps: turn.steps, usage: turn.usage, error });
+  recordEnd(conversation, turn, { steps: turn.steps, usage: turn.usage, error: withDeadline(conversation, error) });
   reportToParent(conversation, turn, error);
 }
 

@@ -46,7 +46,7 @@ export async function ask(agent: string, argument: string, options: AskOptions):
   });
 }
 
-function explainWait(client: Client, chat: Conversation): () => Promise<void> {
+export function explainWait(client: Client, chat: Conversation): () => Promise<void> {
   const checkWorker = workerCheck(client, (text) => note(text, "yellow"));
   const told = new Set<string>();
   const checkRequests = async (): Promise<void> => {

@@ -4,6 +4,7 @@ import { loadEnvFile } from "../env-file.ts";
 import { exitAfter } from "../exit.ts";
 import { followDevServer } from "./folder.ts";
 import { traceImports } from "./imports.ts";
+import { syncAtStart } from "./schedules.ts";
 
 export type WorkerMessage =
   { type: "imports"; files: string[] } | { type: "ready"; agents: string[]; taskQueue: string };
@@ -30,5 +31,5 @@ await exitAfter(async () => {
   const running = worker.run();
   process.on("message", () => void worker.shutdown());
   tell({ type: "ready", agents: Object.keys(config.agents), taskQueue: worker.taskQueue });
-  await running;
+  await Promise.all([running, syncAtStart(config)]);
 });

@@ -1,0 +1,15 @@
+import type { Config } from "../../core/config.ts";
+import { causeOf } from "../../core/text.ts";
+import { withClient } from "../client.ts";
+import { describeChange } from "../schedule-text.ts";
+import { note } from "../terminal.ts";
+
+/** Applies each version of the config's schedules. A failure is no reason to stop the worker. */
+export async function syncAtStart(config: Config): Promise<void> {
+  try {
+    const plan = await withClient((client) => client.schedules.sync(config));
+    for (const change of plan) if (change.action !== "keep") note(`Schedules: ${describeChange(change)}`, "green");
+  } catch (error) {
+    note(`The schedules were not applied: ${causeOf(error)}`, "yellow");
+  }
+}

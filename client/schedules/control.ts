@@ -1,0 +1,129 @@
+import { randomUUID } from "node:crypto";
+import { msToTs, tsToDate } from "@temporalio/common";
+import proto, { type temporal } from "@temporalio/proto";
+import { z } from "zod";
+import type { Answer } from "../../core/answer.ts";
+import { ConfigError } from "../../core/errors.ts";
+import { checkOptions, optionsObject } from "../../core/options.ts";
+import { ScheduleError } from "../../core/schedule.ts";
+import { SCHEDULE_LIMITS } from "../../core/schedule-wire.ts";
+import { RUN_MESSAGE_ID } from "../../core/wire.ts";
+import { sleep } from "../rpc.ts";
+import type { Session } from "../session.ts";
+import { type Turn, turnOf } from "../turn.ts";
+import { startedRunOf } from "./info.ts";
+import { ask, getSchedule, inTime, type Stored } from "./stored.ts";
+
+/** A run's one turn. Its answer comes before `onResult` has run. */
+export interface TriggeredRun<A = Answer> extends Turn<A> {
+  workflowId: string;
+  scheduledAt: string;
+}
+
+export interface PauseOptions {
+  /** Why, for whoever lists the schedules. */
+  note?: string | undefined;
+}
+
+export interface BackfillOptions {
+  /** A Date, or ISO 8601 with an offset. Both ends count. */
+  from: Date | string;
+  to: Date | string;
+  /** Returns the times, and starts nothing. */
+  dryRun?: boolean | undefined;
+}
+
+const { SCHEDULE_OVERLAP_POLICY_SKIP, SCHEDULE_OVERLAP_POLICY_BUFFER_ALL } =
+  proto.temporal.api.enums.v1.ScheduleOverlapPolicy;
+const POLL_MS = 50;
+
+const pauseInput = optionsObject({ note: z.string().min(1).max(1000).optional() });
+const timeInput = z
+  .union([z.date(), z.iso.datetime({ offset: true }), z.iso.datetime({ offset: true, precision: -1 })], {
+    error: 'expected a time with its offset, like "2026-03-08T07:00Z" or "2026-03-08T07:00+09:00"',
+  })
+  .transform((time) => new Date(time));
+const backfillInput = optionsObject({ from: timeInput, to: timeInput, dryRun: z.boolean().optional() });
+
+/** Temporal drops a trigger that overlaps without a word, and never says which run one started. This does both. */
+export async function triggerSchedule(session: Session, name: string): Promise<TriggeredRun> {
+  const before = await getSchedule(session, name);
+  if (before.held.info.runningActions.length > 0) throw underWay(before);
+  // A run's id has its second in it, and a run with the same id would hide the one before.
+  const lastAt = before.held.info.recentActions.at(-1)?.takenAt.getTime() ?? 0;
+  await sleep(Math.max(0, Math.min(1000, lastAt + 1000 - Date.now())), session.closing);
+  await patch(session, before, { triggerImmediately: { overlapPolicy: SCHEDULE_OVERLAP_POLICY_SKIP } });
+  return inTime(session, async (signal) => {
+    for (; ; await sleep(POLL_MS, signal)) {
+      const now = await getSchedule(session, name);
+      const { recentActions, numActionsTaken, numActionsSkippedOverlap } = now.held.info;
+      const started = numActionsTaken > before.held.info.numActionsTaken && recentActions.at(-1);
+      const run = started && startedRunOf(started);
+      if (run) return { ...run, ...turnOf({ session, workflowId: run.workflowId }, RUN_MESSAGE_ID) };
+      if (numActionsSkippedOverlap > before.held.info.numActionsSkippedOverlap) throw underWay(now);
+    }
+  });
+}
+
+export async function pauseSchedule(session: Session, name: string, options: PauseOptions): Promise<void> {
+  const { note = "Paused." } = checkOptions(pauseInput, options, "pause");
+  await patch(session, await getSchedule(session, name), { pause: note });
+}
+
+export async function resumeSchedule(session: Session, name: string): Promise<void> {
+  await patch(session, await getSchedule(session, name), { unpause: "Resumed." });
+}
+
+export async function backfillSchedule(session: Session, name: string, options: BackfillOptions): Promise<string[]> {
+  const { from, to, dryRun } = checkOptions(backfillInput, options, "backfill");
+  if (from > to) throw new ConfigError("backfill.from: it is later than `to`. Swap them.");
+  // A run for a time to come would take the workflow id that the real one needs.
+  if (to.getTime() > Date.now()) throw new ConfigError("backfill.to: it is in the future. Only past times can be run.");
+  const stored = await getSchedule(session, name);
+  const times = await timesBetween(session, stored, { from, to });
+  const { backfill: limit } = SCHEDULE_LIMITS;
+  if (times.length > limit)
+    throw new ConfigError(`That period has over ${limit} runs, which is the limit. Backfill it in parts.`);
+  const period = { startTime: msToTs(from.getTime()), endTime: msToTs(to.getTime()) };
+  const backfillRequest = [{ ...period, overlapPolicy: SCHEDULE_OVERLAP_POLICY_BUFFER_ALL }];
+  if (!dryRun && times.length > 0) await patch(session, stored, { backfillRequest });
+  return times;
+}
+
+async function timesBetween(
+  session: Session,
+  { held }: Stored,
+  { from, to }: Record<"from" | "to", Date>,
+): Promise<string[]> {
+  // This request leaves its start out, and a backfill does not.
+  const period = { startTime: msToTs(from.getTime() - 1), endTime: msToTs(to.getTime()) };
+  const request = { namespace: session.settings.namespace, scheduleId: held.scheduleId, ...period };
+  const { startTime } = await ask(session, () => session.temporal.workflowService.listScheduleMatchingTimes(request));
+  return startTime.map((time) => tsToDate(time).toISOString());
+}
+
+/** Under one request id, so that sending it again cannot start a second run. */
+async function patch(
+  session: Session,
+  { held }: Stored,
+  patch: temporal.api.schedule.v1.ISchedulePatch,
+): Promise<void> {
+  const { temporal: client, settings } = session;
+  const { identity } = client.options;
+  const request = {
+    namespace: settings.namespace,
+    scheduleId: held.scheduleId,
+    requestId: randomUUID(),
+    identity,
+    patch,
+  };
+  await ask(session, () => client.workflowService.patchSchedule(request));
+}
+
+function underWay({ definition, held }: Stored): ScheduleError {
+  const run = held.info.runningActions[0]?.workflow.workflowId ?? "A run";
+  return new ScheduleError(
+    "running",
+    `${run} is under way. Trigger "${definition.name}" once it has ended, or cancel it.`,
+  );
+}

@@ -1,0 +1,97 @@
+import type { CalendarSpec, ScheduleDescription, ScheduleOptions as TemporalOptions } from "@temporalio/client";
+import { DAYS_OF_WEEK, MONTHS } from "@temporalio/client";
+import { type Calendar, calendarsOf } from "../../core/cron.ts";
+import { DEFAULTS } from "../../core/defaults.ts";
+import { toMs } from "../../core/duration.ts";
+import { hashText } from "../../core/hash.ts";
+import { canonicalJson } from "../../core/json.ts";
+import { workflowIdOf } from "../../core/names.ts";
+import { resolveRetry } from "../../core/retry.ts";
+import type { ScheduleOptions } from "../../core/schedule.ts";
+import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
+import { FORMAT_VERSION, type Start, WORKFLOW_TYPE } from "../../core/wire.ts";
+import { ANONYMOUS } from "../actor.ts";
+
+type Wanted = Required<Pick<TemporalOptions, "spec" | "policies" | "action">>;
+
+const OVERLAP = { skip: "SKIP", queue: "BUFFER_ONE", replace: "CANCEL_OTHER" } as const;
+
+export function definitionOf(
+  own: Pick<ScheduleDefinition, "name" | "origin" | "onResult">,
+  options: ScheduleOptions,
+): ScheduleDefinition {
+  const defaults = DEFAULTS.schedule;
+  return {
+    ...own,
+    agent: options.agent,
+    cron: options.cron,
+    timeZone: options.timeZone ?? DEFAULTS.timeZone,
+    message: options.message.toWellFormed(),
+    actor: options.actor ?? ANONYMOUS,
+    jitter: options.jitter,
+    overlap: options.overlap ?? defaults.overlap,
+    catchUp: options.catchUp ?? defaults.catchUp,
+    deadline: options.deadline ?? defaults.deadline,
+    memory: options.memory ?? defaults.memory,
+    resultRetry: resolveRetry(options.resultRetry, defaults.resultRetry),
+  };
+}
+
+/** A definition as Temporal takes it. */
+export function temporalScheduleOf(schedule: ScheduleDefinition, taskQueue: string): Wanted {
+  const { name, agent, cron, timeZone, jitter, overlap, catchUp } = schedule;
+  return {
+    spec: { calendars: calendarsOf(cron).map(calendarSpecOf), timezone: timeZone, jitter: jitter && toMs(jitter) },
+    policies: { overlap: OVERLAP[overlap], catchupWindow: toMs(catchUp), pauseOnFailure: false },
+    action: {
+      type: "startWorkflow",
+      workflowType: WORKFLOW_TYPE,
+      taskQueue,
+      // Temporal appends the time. Without the hash, two task queues with one config would compete for each id.
+      workflowId: workflowIdOf(agent, `${name}.${hashText(taskQueue).slice(0, 6)}`),
+      args: [{ version: FORMAT_VERSION, agent, single: true, schedule } satisfies Start],
+    },
+  };
+}
+
+/** The options in which what Temporal has differs from what is wanted, whether the config changed or an operator did. */
+export function differences(
+  wanted: ScheduleDefinition,
+  found: ScheduleDefinition,
+  held: ScheduleDescription,
+): string[] {
+  const { spec, policies } = temporalScheduleOf(wanted, "");
+  const { calendars = [], intervals = [], skip = [], startAt, endAt } = held.spec;
+  const times = calendars.map(({ year: _, comment: __, ...fields }) => fields);
+  const edited: Record<string, boolean> = {
+    cron: differ([spec.calendars, 0], [times, intervals.length + skip.length + (startAt || endAt ? 1 : 0)]),
+    timeZone: differ(spec.timezone, held.spec.timezone),
+    jitter: differ(spec.jitter ?? 0, held.spec.jitter ?? 0),
+    overlap: differ(policies.overlap, held.policies.overlap),
+    catchUp: differ(policies.catchupWindow, held.policies.catchupWindow),
+  };
+  const options = Object.keys({ ...wanted, ...found }) as (keyof ScheduleDefinition)[];
+  return options.filter((option) => edited[option] || differ(wanted[option], found[option]));
+}
+
+function differ(one: unknown, other: unknown): boolean {
+  return canonicalJson([one]) !== canonicalJson([other]);
+}
+
+function calendarSpecOf(calendar: Calendar): CalendarSpec {
+  return {
+    second: rangesOf(calendar.second, Number),
+    minute: rangesOf(calendar.minute, Number),
+    hour: rangesOf(calendar.hour, Number),
+    dayOfMonth: rangesOf(calendar.dayOfMonth, Number),
+    month: rangesOf(calendar.month, (month) => MONTHS[month - 1] as (typeof MONTHS)[number]),
+    dayOfWeek: rangesOf(calendar.dayOfWeek, (day) => DAYS_OF_WEEK[day] as (typeof DAYS_OF_WEEK)[number]),
+  };
+}
+
+/** In the form in which Temporal gives them back, so that the two compare. */
+function rangesOf<Unit>(values: number[], unit: (value: number) => Unit): { start: Unit; end: Unit; step: number }[] {
+  const starts = values.filter((value) => !values.includes(value - 1));
+  const ends = values.filter((value) => !values.includes(value + 1));
+  return starts.map((start, index) => ({ start: unit(start), end: unit(ends[index] as number), step: 1 }));
+}

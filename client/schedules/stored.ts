@@ -1,0 +1,85 @@
+import { type ScheduleDescription, type ScheduleHandle, ScheduleNotFoundError } from "@temporalio/client";
+import { Deadline } from "../../core/abort.ts";
+import { formatMs } from "../../core/duration.ts";
+import { UnavailableError } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
+import { ScheduleError } from "../../core/schedule.ts";
+import { scheduleName } from "../../core/schedule-checks.ts";
+import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
+import { FORMAT_VERSION, MEMO_KEY, type Start } from "../../core/wire.ts";
+import { patiently, rpc } from "../rpc.ts";
+import type { Session } from "../session.ts";
+
+/** One of our schedules, as Temporal has it. */
+export interface Stored {
+  definition: ScheduleDefinition;
+  held: ScheduleDescription;
+}
+
+/** A schedule's memo under MEMO_KEY. It comes with Temporal's list, so a sync need not read every user's schedule. */
+export type Mark = Pick<ScheduleDefinition, "origin"> & { version: number };
+
+const AT_ONCE = 8;
+
+export async function findSchedule(session: Session, name: string): Promise<Stored | undefined> {
+  const handle = handleOf(session, name);
+  const held = await ask(session, () => handle.describe()).catch((error: unknown) => {
+    if (!(error instanceof ScheduleNotFoundError)) throw error;
+  });
+  if (!held) return undefined;
+  const { version, schedule } = (held.action.args?.[0] ?? {}) as Partial<Start>;
+  if (version === FORMAT_VERSION && schedule && held.memo?.[MEMO_KEY]) return { definition: schedule, held };
+  const message = `Temporal's schedule "${handle.scheduleId}" was not made by this version of Outlast.`;
+  throw new ScheduleError("conflict", `${message} Upgrade, use another name, or delete it in Temporal.`);
+}
+
+export async function getSchedule(session: Session, name: string): Promise<Stored> {
+  const stored = await findSchedule(session, name);
+  if (stored) return stored;
+  const message = `The task queue "${session.settings.taskQueue}" has no schedule "${name}".`;
+  throw new ScheduleError("not_found", `${message} One in the config exists after "outlast schedules sync".`);
+}
+
+/** This task queue's, in order. Temporal's list lags by a moment, so a name may be gone and a new one missing. */
+export async function scheduleNames(session: Session, origin?: Mark["origin"]): Promise<string[]> {
+  const prefix = prefixOf(session);
+  const names = new Set<string>();
+  const all = session.temporal.schedule.list({ pageSize: 1000 });
+  await inTime(session, (signal) =>
+    session.temporal.withAbortSignal(signal, async () => {
+      for await (const { scheduleId, memo } of all) {
+        const mark = memo?.[MEMO_KEY] as Mark | undefined;
+        const isWanted = mark && scheduleId.startsWith(prefix) && (origin ?? mark.origin) === mark.origin;
+        if (isWanted) names.add(scheduleId.slice(prefix.length));
+      }
+    }),
+  );
+  return [...names].sort();
+}
+
+export function handleOf(session: Session, name: string): ScheduleHandle {
+  return session.temporal.schedule.getHandle(prefixOf(session) + checkOptions(scheduleName, name, "name"));
+}
+
+/** A request that is safe to repeat. Unlike a conversation's, it needs no worker. */
+export function ask<T>(session: Session, send: () => Promise<T>): Promise<T> {
+  return inTime(session, (signal) => patiently(signal, () => rpc(session, signal, send)));
+}
+
+export function inTime<T>(session: Session, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const { closing, timeoutMs, settings } = session;
+  const late = `Temporal at ${settings.address} did not answer about its schedules within ${formatMs(timeoutMs)}.`;
+  return new Deadline(closing).in(timeoutMs, () => new UnavailableError(`${late} Check that it is up.`)).run(work);
+}
+
+export async function inBatches<Item, T>(items: readonly Item[], work: (item: Item) => Promise<T>): Promise<T[]> {
+  const done: T[] = [];
+  while (done.length < items.length)
+    done.push(...(await Promise.all(items.slice(done.length, done.length + AT_ONCE).map(work))));
+  return done;
+}
+
+/** Schedule ids are the namespace's, and each task queue has schedules of its own. */
+function prefixOf({ settings }: Session): string {
+  return `outlast/${encodeURIComponent(settings.taskQueue)}/`;
+}

@@ -1,0 +1,118 @@
+import { ScheduleAlreadyRunning, ScheduleNotFoundError } from "@temporalio/client";
+import { z } from "zod";
+import type { Config } from "../../core/config.ts";
+import { checkConfig } from "../../core/config-checks.ts";
+import { ConfigError } from "../../core/errors.ts";
+import { checkOptions, optionsObject } from "../../core/options.ts";
+import { ScheduleError, type ScheduleOptions } from "../../core/schedule.ts";
+import { scheduleOptions } from "../../core/schedule-checks.ts";
+import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
+import { causeOf } from "../../core/text.ts";
+import { FORMAT_VERSION, MEMO_KEY } from "../../core/wire.ts";
+import { isInvalid } from "../failures.ts";
+import type { Session } from "../session.ts";
+import { definitionOf, differences, temporalScheduleOf } from "./definition.ts";
+import { ask, findSchedule, handleOf, inBatches, type Mark, type Stored, scheduleNames } from "./stored.ts";
+
+export interface SyncOptions {
+  /** Returns the plan, and changes nothing. */
+  dryRun?: boolean | undefined;
+}
+
+export interface ScheduleChange {
+  name: string;
+  action: "create" | "update" | "remove" | "keep";
+  /** The options that an update changes. */
+  changed: string[];
+  /** A paused schedule stays paused. */
+  paused: boolean;
+}
+
+const syncInput = optionsObject({ dryRun: z.boolean().optional() });
+
+/** The whole plan is made first, so a name that is taken changes nothing. */
+export async function syncSchedules(session: Session, config: Config, options: SyncOptions): Promise<ScheduleChange[]> {
+  checkConfig(config);
+  const { dryRun } = checkOptions(syncInput, options, "sync");
+  const wanted = new Map<string, ScheduleDefinition>();
+  for (const [name, schedule] of Object.entries(config.schedules ?? {})) {
+    const onResult = (schedule.onResult ?? config.agents[schedule.agent]?.onResult) && true;
+    wanted.set(name, definitionOf({ name, origin: "config", onResult }, schedule));
+  }
+  const names = [...new Set([...wanted.keys(), ...(await scheduleNames(session, "config"))])];
+  const plan = (
+    await inBatches(names, (name) => planFor(session, { name, origin: "config" }, wanted.get(name)))
+  ).flat();
+  if (!dryRun) await inBatches(plan, (change) => apply(session, change, wanted.get(change.name)));
+  return plan;
+}
+
+export async function setSchedule(session: Session, name: string, options: ScheduleOptions): Promise<ScheduleChange> {
+  checkOptions(scheduleOptions, options, "schedule");
+  const wanted = definitionOf({ name, origin: "client" }, options);
+  const [change] = (await planFor(session, wanted, wanted)) as [ScheduleChange];
+  await apply(session, change, wanted);
+  return change;
+}
+
+export async function removeSchedule(session: Session, name: string): Promise<boolean> {
+  const [change] = await planFor(session, { name, origin: "client" }, undefined);
+  if (change) await apply(session, change, undefined);
+  return change !== undefined;
+}
+
+/** Empty if the schedule neither exists nor is wanted. */
+async function planFor(
+  session: Session,
+  { name, origin }: Pick<ScheduleDefinition, "name" | "origin">,
+  wanted: ScheduleDefinition | undefined,
+): Promise<ScheduleChange[]> {
+  const stored = await findSchedule(session, name);
+  if (!stored) return wanted ? [{ name, action: "create", changed: [], paused: false }] : [];
+  // The list that a sync removes by may still name a schedule that a client has made anew.
+  if (stored.definition.origin === "client" && origin === "config" && !wanted) return [];
+  if (stored.definition.origin !== origin) throw taken(stored);
+  const { paused } = stored.held.state;
+  if (!wanted) return [{ name, action: "remove", changed: [], paused }];
+  const changed = differences(wanted, stored.definition, stored.held);
+  return [{ name, action: changed.length > 0 ? "update" : "keep", changed, paused }];
+}
+
+/** Another process may get there first, as when several replicas sync at their start. Then it plans once more. */
+async function apply(session: Session, change: ScheduleChange, wanted: ScheduleDefinition | undefined): Promise<void> {
+  try {
+    await write(session, change, wanted);
+  } catch (error) {
+    if (!(error instanceof ScheduleAlreadyRunning || error instanceof ScheduleNotFoundError)) throw error;
+    if (wanted) for (const again of await planFor(session, wanted, wanted)) await write(session, again, wanted);
+  }
+}
+
+async function write(
+  session: Session,
+  { name, action }: ScheduleChange,
+  wanted: ScheduleDefinition | undefined,
+): Promise<void> {
+  if (action === "keep") return;
+  const handle = handleOf(session, name);
+  if (!wanted) return ask(session, () => handle.delete());
+  const schedule = temporalScheduleOf(wanted, session.settings.taskQueue);
+  const memo = { [MEMO_KEY]: { version: FORMAT_VERSION, origin: wanted.origin } satisfies Mark };
+  try {
+    if (action === "update") await ask(session, () => handle.update(({ state }) => ({ ...schedule, state })));
+    else
+      await ask(session, () => session.temporal.schedule.create({ ...schedule, scheduleId: handle.scheduleId, memo }));
+  } catch (error) {
+    // The SDK turns a refused time zone or calendar into a TypeError.
+    if (!(error instanceof TypeError || isInvalid(error))) throw error;
+    throw new ConfigError(`Temporal refused the schedule "${name}": ${causeOf(error)}`, { cause: error });
+  }
+}
+
+function taken({ definition: { name, origin } }: Stored): ScheduleError {
+  const message =
+    origin === "config"
+      ? `The schedule "${name}" belongs to the config. Change it there and sync, or use another name.`
+      : `The schedule "${name}" was made by client.schedules.set. Remove that one, or use another name in the config.`;
+  return new ScheduleError("conflict", message);
+}
