@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { Deadline, untilAborted } from "../core/abort.ts";
+import { ConversationError, UnavailableError } from "../core/errors.ts";
 import type { Queries } from "../core/wire.ts";
 import { isNotFound, noConversation } from "./failures.ts";
 import type { Feed } from "./feed.ts";
@@ -31,6 +32,7 @@ export class Link implements Address {
   readonly #unsent = new Map<string, Promise<unknown>>();
   #queries: Promise<unknown> = Promise.resolve();
   #updates: Promise<unknown> = Promise.resolve();
+  #outage: UnavailableError | undefined;
   #watcher: Watcher | undefined;
   #users = 0;
 
@@ -73,10 +75,17 @@ export class Link implements Address {
     }) as Promise<ReturnType<Queries[Name]>>;
   }
 
-  /** Updates go one at a time, so they arrive in the order they were made, and never meet Temporal's limit of ten. */
+  /**
+   * Updates go one at a time, so they arrive in the order they were made, and never meet Temporal's limit of ten.
+   * When one meets an outage, those behind it fail unsent: each would wait as long again, and might overtake it.
+   */
   inOrder<T>(update: () => Promise<T>): Promise<T> {
-    const done = this.#updates.then(update);
-    this.#updates = done.catch(() => {});
+    const earlier = this.#outage;
+    const done = this.#updates.then(() => (this.#outage === earlier ? update() : Promise.reject(this.#outage)));
+    this.#updates = done.catch((error: unknown) => {
+      const cause = error instanceof ConversationError ? error.cause : error;
+      if (cause instanceof UnavailableError) this.#outage = cause;
+    });
     return done;
   }
 

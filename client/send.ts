@@ -1,6 +1,7 @@
 import { WithStartWorkflowOperation, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
 import { timedOut } from "../core/abort.ts";
 import { ConversationError, UnavailableError } from "../core/errors.ts";
+import { splitWorkflowId } from "../core/names.ts";
 import { FORMAT_VERSION, type Message, type Start, WORKFLOW_TYPE } from "../core/wire.ts";
 import { hasEnded } from "./control.ts";
 import { isNotFound, refusalIn } from "./failures.ts";
@@ -19,7 +20,10 @@ export async function sendMessage(link: Link, opening: Opening, message: Message
     });
   } catch (error) {
     if (!(error instanceof UnavailableError)) throw refusalIn(error, messageId) ?? error;
-    const advice = `The message may still arrive. Sending it again with messageId "${messageId}" is safe.`;
+    const again = opening.single
+      ? `Running it again with id ${JSON.stringify(splitWorkflowId(link.workflowId).id)}`
+      : `Sending it again with messageId ${JSON.stringify(messageId)}`;
+    const advice = `The message may still arrive. ${again} is safe.`;
     throw new ConversationError("unconfirmed", `${error.message} ${advice}`, { messageId, cause: error });
   }
 }

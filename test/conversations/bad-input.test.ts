@@ -85,6 +85,19 @@ describe.concurrent("bad input", () => {
     expect(mock.requests).toHaveLength(1);
   });
 
+  test("says so once for all the sends that wait behind the first, and how to repeat a run", async ({ world }) => {
+    const { chat, addClient } = await world();
+    const client = await addClient({ timeout: "4s" });
+    const sends = ["One", "Two", "Three"].map((text) => client.conversationOf(chat.workflowId).send(text));
+    const [run, first, ...rest] = await Promise.all(
+      [client.run("agent", "Hi"), ...sends].map((each) => each.catch((error) => error)),
+    );
+
+    expect(run.message).toMatch(/Running it again with id "[0-9a-f-]{36}" is safe/);
+    expect(first.code).toBe("unconfirmed");
+    expect(rest).toEqual([first.cause, first.cause]);
+  });
+
   test("says where Temporal was looked for, and which namespace is missing", async ({ world }) => {
     const { settings, model } = await world();
     const address = `127.0.0.1:${(await freePorts(1))[0]}`;
