@@ -27,10 +27,11 @@ export class Feed {
   #tail: Entry[] = [];
   /** The tail holds every entry after this one. */
   #tailAfter: number;
+  #headHash: string | undefined;
   #followers = 0;
 
   static join(link: Link, after: number): Feed {
-    link.feed ??= new Feed(link, after);
+    if (!link.feed || link.feed.failure) link.feed = new Feed(link, after);
     link.feed.#followers += 1;
     return link.feed;
   }
@@ -50,7 +51,7 @@ export class Feed {
   leave(): void {
     this.#followers -= 1;
     if (this.#followers > 0) return;
-    this.#link.feed = undefined;
+    if (this.#link.feed === this) this.#link.feed = undefined;
     this.#life.abort(new Error("Nobody is following."));
     this.#life.clear();
   }
@@ -67,10 +68,13 @@ export class Feed {
     for (;;) {
       const [seen, wasClosed] = [watcher.tasks.count, watcher.closed !== undefined];
       const after = this.head ?? this.#tailAfter;
-      const page = await this.#link.query("journal", { after }, { signal }).catch((error: unknown) => {
-        // A follower may come before the first message.
-        if (!(error instanceof ConversationError) || this.head !== undefined) throw error;
-      });
+      const page = await this.#link
+        .query("journal", { after, hash: this.#headHash }, { signal })
+        .catch((error: unknown) => {
+          // A follower may come before the first message.
+          if (!(error instanceof ConversationError) || this.head !== undefined) throw error;
+        });
+      if (page?.wasReset) throw wasReset(this.#link);
       if (page) this.#take(page, after);
       this.ended = wasClosed;
       this.changes.note();
@@ -81,6 +85,7 @@ export class Feed {
 
   #take(page: JournalPage, after: number): void {
     this.head = page.head;
+    this.#headHash = page.headHash;
     this.live.track(this.#link.watcher.closed ? {} : page);
     if ((page.entries.at(-1)?.seq ?? after) !== page.head) {
       [this.#tail, this.#tailAfter] = [[], page.head];
@@ -94,4 +99,9 @@ export class Feed {
     }
     this.#tail.push(...page.entries);
   }
+}
+
+function wasReset({ workflowId }: Link): ConversationError {
+  const fix = "Drop them, and follow again with no cursor.";
+  return new ConversationError("reset", `An operator reset ${workflowId}, which took back some of its events. ${fix}`);
 }

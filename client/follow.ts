@@ -4,7 +4,7 @@ import type { Entry } from "../core/journal.ts";
 import { optionsObject } from "../core/options.ts";
 import { Feed } from "./feed.ts";
 import { checkInput, cursorInput, signalInput } from "./input.ts";
-import { readPage } from "./journal.ts";
+import { type Gap, readPage } from "./journal.ts";
 import { type Address, Link } from "./link.ts";
 import { cursorAhead, durableEvents, seqBefore } from "./transcript.ts";
 import { View } from "./view.ts";
@@ -21,7 +21,7 @@ export interface Scope {
   /** Nothing up to this entry is wanted. */
   after: number;
   /** Sees each entry once, in order. */
-  admit(entry: Entry): void;
+  admit(entry: Entry | Gap): void;
   has(turn: string): boolean;
   isOver: boolean;
 }
@@ -67,7 +67,7 @@ async function* eventsFrom(
     const entries = feed.after(seq) ?? (feed.head === undefined ? [] : (await readPage(link, seq, signal)).entries);
     for (const entry of entries) {
       seq = entry.seq;
-      if (entry.type !== "gap") scope.admit(entry);
+      scope.admit(entry);
       const live = entry.type === "gap" || entry.seq === cursor?.seq ? [] : view.before(entry);
       if (entry.type === "gap" || scope.has(entry.turn)) yield* [...live, ...durableEvents(entry, cursor)];
       if (scope.isOver) return;

@@ -38,13 +38,16 @@ function scopeOfTurn(messageId: string): ScopeOf {
     const status = await link.query("turn", { messageId }, { signal });
     if (status.state === "unknown") throw noSuchTurn(link, messageId);
     const isQueued = status.state === "queued";
-    let turn = isQueued || !cursor ? undefined : (status.joined ?? messageId);
+    const known = isQueued ? undefined : (status.joined ?? messageId);
+    let turn = cursor && known;
     const scope: Scope = {
       after: isQueued ? status.head : status.from - 1,
       isOver: status.state === "ended" && status.to <= (cursor?.seq ?? 0),
       has: (each) => each === turn,
       admit(entry) {
         if (entry.type === "message" && entry.id === messageId) turn = entry.turn;
+        // The message may have been among the entries that are gone.
+        if (entry.type === "gap") turn ??= known;
         const isPastEnd = status.state === "ended" && entry.seq >= status.to;
         scope.isOver = isPastEnd || (entry.type === "turn_end" && entry.turn === turn);
       },

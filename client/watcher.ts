@@ -48,7 +48,7 @@ export class Watcher {
       const events = page?.history?.events ?? [];
       if (page && !token) await this.#runClosed(events.at(-1), signal);
       if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.tasks.note();
-      if (events.some((event) => event.workflowPropertiesModifiedEventAttributes)) this.milestones.note();
+      if (events.some(isMilestone)) this.milestones.note();
     }
   }
 
@@ -64,12 +64,12 @@ export class Watcher {
 
   async #runClosed(last: HistoryEvent | undefined, signal: AbortSignal): Promise<void> {
     const { session, workflowId } = this.#address;
-    if (last?.workflowExecutionCompletedEventAttributes) this.closed = "completed";
-    else if (!last?.workflowExecutionContinuedAsNewEventAttributes) {
-      // A reset terminates a run too, and then there is a newer one.
+    if (!last?.workflowExecutionContinuedAsNewEventAttributes) {
+      // However the run closed, a reset may have put a newer one in its place.
       const describe = () => session.temporal.workflow.getHandle(workflowId).describe();
       const { status } = await patiently(signal, () => rpc(session, signal, describe));
-      if (status.name !== "RUNNING") this.closed = status.name === "COMPLETED" ? "completed" : "stopped";
+      const goesOn = status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW";
+      if (!goesOn) this.closed = status.name === "COMPLETED" ? "completed" : "stopped";
     }
     this.#noteAll();
   }
@@ -78,4 +78,10 @@ export class Watcher {
     this.tasks.note();
     this.milestones.note();
   }
+}
+
+/** Watching begins at the newest run, so a turn may have ended in an earlier one that was never watched. */
+function isMilestone(event: HistoryEvent): boolean {
+  const followsRun = event.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
+  return Boolean(event.workflowPropertiesModifiedEventAttributes || followsRun);
 }

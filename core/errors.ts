@@ -16,7 +16,7 @@ export class UnavailableError extends OutlastError {
 }
 
 export type ConversationErrorCode =
-  "invalid_input" | "not_found" | "ended" | "inbox_full" | "wrong_actor" | "already_answered" | "unconfirmed";
+  "invalid_input" | "not_found" | "ended" | "inbox_full" | "wrong_actor" | "already_answered" | "unconfirmed" | "reset";
 
 /** A conversation refused something or, for `unconfirmed`, did not say in time whether it took it. */
 export class ConversationError extends OutlastError {

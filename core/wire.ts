@@ -76,7 +76,8 @@ export interface Signals {
 export interface Queries {
   turn(input: { messageId: string }): TurnStatus;
   status(input: Record<string, never>): Status;
-  journal(input: { after: number }): JournalPage;
+  /** With the `hash` of entry `after`, the page says whether this journal still has that past. */
+  journal(input: { after: number; hash?: string }): JournalPage;
   context(input: { after: Position }): ContextPage;
 }
 
@@ -117,6 +118,9 @@ export interface JournalPage {
   /** The runs that hold the entries before `until`, oldest first. The oldest of them knows of any before it. */
   earlier?: { until: number; segments: Segment[] };
   head: number;
+  headHash: string;
+  /** A reset has taken back the entry that the reader named. */
+  wasReset?: true;
   /** The position that a model call is answering right now. */
   writing?: number;
   /** The calls whose activities may be running, and their turn. */

@@ -41,6 +41,6 @@ export function setHandlers(conversation: Conversation): void {
   signal("late", acceptLateOutcome);
   query("turn", ({ messageId }) => turnStatus(conversation, messageId));
   query("status", () => status(conversation));
-  query("journal", ({ after }) => journalPage(conversation, after));
+  query("journal", ({ after, hash }) => journalPage(conversation, after, hash));
   query("context", ({ after }) => contextPage(conversation, after));
 }

@@ -52,4 +52,9 @@ export class Journal {
   has({ seq, hash }: Position): boolean {
     return this.#held.findLast((entry) => entry.seq === seq)?.hash === hash;
   }
+
+  /** Whether that position is known to lie in another past. */
+  contradicts({ seq, hash }: Position): boolean {
+    return seq > this.head.seq || (this.#held.findLast((entry) => entry.seq === seq)?.hash ?? hash) !== hash;
+  }
 }

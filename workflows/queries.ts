@@ -34,14 +34,16 @@ export function status(conversation: Conversation): Status {
   };
 }
 
-export function journalPage(conversation: Conversation, after: number): JournalPage {
+export function journalPage(conversation: Conversation, after: number, hash?: string): JournalPage {
   const { state, journal, writing } = conversation;
   const calling = state.turn && conversation.calling > 0 && { turn: state.turn.id, callIds: openCalls(conversation) };
   const entries = journal.after(after);
   const earlier = { until: journal.heldFrom, segments: journal.earlier };
   const page = entries ? { entries: pageOf(entries, SIZES.page) } : { entries: [], earlier };
   const children = state.children.length > 0 ? runningChildren(conversation) : undefined;
-  return { ...page, head: journal.head.seq, writing, calling: calling || undefined, children };
+  const wasReset = (hash && journal.contradicts({ seq: after, hash })) || undefined;
+  const { seq: head, hash: headHash } = journal.head;
+  return { ...page, head, headHash, wasReset, writing, calling: calling || undefined, children };
 }
 
 export function contextPage({ journal }: Conversation, after: Position): ContextPage {

@@ -1,13 +1,13 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { defineTool } from "outlast";
-import type { MockRequest } from "outlast/testing";
+import type { MockReply, MockRequest } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
 import { findProgram } from "../../testing/programs.ts";
-import { gate, next, ofType, turnError } from "../support/events.ts";
-import { test } from "../support/harness.ts";
-import { taskFailures } from "../support/history.ts";
+import { collect, gate, next, ofType, turnError } from "../support/events.ts";
+import { test, type World } from "../support/harness.ts";
+import { scheduledIn, taskFailures } from "../support/history.ts";
 
 const lookupWith = (run: (input: any) => unknown, input: z.ZodType = z.object({ n: z.number() })) =>
   defineTool({ description: "Look up.", input, effect: "read", run });
@@ -15,6 +15,14 @@ const lookups =
   (steps: number) =>
   ({ step }: MockRequest) =>
     step < steps ? { calls: [{ tool: "lookup", input: { n: step } }] } : "Done.";
+
+/** Runs `temporal workflow reset`, back to the task that scheduled that activity. */
+async function resetToBefore({ chat, settings, histories }: World, activity: string) {
+  const scheduled = scheduledIn(await histories()).find(({ activityType }) => activityType?.name === activity)!;
+  const target = ["--address", settings.address, "-w", chat.workflowId];
+  const point = ["--event-id", String(scheduled.workflowTaskCompletedEventId), "--reason", "test"];
+  await promisify(execFile)(await findProgram("temporal"), ["workflow", "reset", ...target, ...point]);
+}
 
 describe("an open conversation", () => {
   test("is served whole by a cold worker, which pages the transcript out of the workflow", async ({ start }) => {
@@ -123,35 +131,57 @@ describe("an open conversation", () => {
 
   test("goes on after `temporal workflow reset` from the new past, never a cached one", async ({ start }) => {
     let version = "first";
-    const { chat, mock, settings, histories } = await start({
+    const world = await start({
       agent: { tools: { lookup: lookupWith(() => `${version} result`) } },
       model: (request) =>
         request.step === 1 && version === "first" ? { text: "Hm", fault: "stall" } : lookups(1)(request),
     });
+    const { chat, mock } = world;
     const turn = await chat.send("Go");
     const answer = turn.answer();
     await next(turn, "text_delta");
-    const scheduled = (await histories())[0]!.events!.find(
-      (event) => event.activityTaskScheduledEventAttributes?.activityType?.name === "lookup",
-    )!;
     version = "other";
-    const eventId = String(scheduled.activityTaskScheduledEventAttributes!.workflowTaskCompletedEventId);
-    const reset = [
-      "workflow",
-      "reset",
-      "--address",
-      settings.address,
-      "-w",
-      chat.workflowId,
-      "--event-id",
-      eventId,
-      "--reason",
-      "test",
-    ];
-    await promisify(execFile)(await findProgram("temporal"), reset);
+    await resetToBefore(world, "lookup");
 
     expect((await answer).text).toBe("Done.");
     expect(mock.requests.at(-1)!.results).toMatchObject([{ content: "other result" }]);
     expect((await chat.ask("Again")).text).toBe("Done.");
+  });
+
+  test("tells a follower that a reset has taken back what it saw", async ({ start }) => {
+    const world = await start({
+      agent: { tools: { lookup: lookupWith(() => 1) } },
+      model: [0, 1, 2]
+        .map<MockReply>((n) => ({ calls: [{ tool: "lookup", input: { n } }] }))
+        .concat({ text: "Hm", fault: "stall" }, "Done."),
+    });
+    const turn = await world.chat.send("Go");
+    const followed = collect(turn.events(), ({ type }) => type === "text_delta" && resetToBefore(world, "lookup"));
+
+    await expect(followed).rejects.toMatchObject({ code: "reset" });
+    expect(ofType(await collect(turn.events()), "model_replied").map(({ text }) => text)).toEqual(["", "Done."]);
+  });
+
+  test("is not taken for ended by a client that last watched it before its end and a reset", async ({ start }) => {
+    const held = gate();
+    const world = await start({ model: ({ text }) => (text === "Two" ? held.opened.then(() => "Back.") : "Done.") });
+    const { chat, addClient, temporal } = world;
+    await chat.ask("One");
+    await (await addClient()).conversationOf(chat.workflowId).end();
+    const { workflowTaskCompletedEventId: workflowTaskFinishEventId } = scheduledIn(await world.histories())[0]!;
+    await temporal.workflowService.resetWorkflowExecution({
+      namespace: "default",
+      workflowExecution: { workflowId: chat.workflowId },
+      workflowTaskFinishEventId,
+      requestId: "reset",
+      // Signals, so that the end does not come again.
+      resetReapplyExcludeTypes: [1],
+    });
+
+    const turn = await chat.send("Two");
+    const answer = turn.answer();
+    await next(turn, "turn_started");
+    held.open();
+    expect((await answer).text).toBe("Back.");
   });
 });

@@ -2,9 +2,10 @@ import { defineTool } from "outlast";
 import type { MockRequest } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
-import { ofType, turnError } from "../support/events.ts";
+import { collect, gate, ofType, turnError } from "../support/events.ts";
 import { test, type World } from "../support/harness.ts";
 import { bytesOf, taskFailures } from "../support/history.ts";
+import { withSlowPolls } from "../support/slow-polls.ts";
 
 const config = { rolloverEvents: 40 };
 const toolThat = (run: (input: { n: number }) => unknown) =>
@@ -21,8 +22,8 @@ const stepsOf =
     step < steps ? { calls: [{ tool: "work", input: { n: step } }] } : `Re: ${text}`;
 
 /** As Temporal's retention would. */
-async function deleteEarlierRuns({ temporal, histories, chat }: World, count: number) {
-  const runIds = (await histories())
+async function deleteEarlierRuns({ temporal, histories }: World, chat: World["chat"], count: number) {
+  const runIds = (await histories(chat))
     .slice(0, count)
     .map(({ events }) => events![0]!.workflowExecutionStartedEventAttributes!.originalExecutionRunId!);
   for (const runId of runIds) {
@@ -125,17 +126,21 @@ describe("a rollover", () => {
       start,
       folder,
     }) => {
+      let steps = 0;
       const world = await start({
         config,
         settings: storage ? { storage: folder } : {},
-        agent: { compaction: "window" },
+        agent: { tools: { work: toolThat(({ n }) => `${n} `.padEnd(2000, "x")) }, compaction: "window" },
         modelOptions: { contextWindow: 2000, maxTokens: 500 },
-        model: ({ text }) => `${text} `.padEnd(1500, "x"),
+        model: ({ text }) =>
+          ++steps <= 6 ? { calls: [{ tool: "work", input: { n: steps } }] } : `${text} `.padEnd(1500, "x"),
       });
-      const { chat } = world;
+      const [chat, other] = [world.chat, world.newChat()];
+      const long = await other.send("Go");
+      await long.answer();
       for (let n = 0; n < 8; n++) await chat.ask(`Message ${n}`, { messageId: `m${n}` });
       const whole = await chat.transcript();
-      await deleteEarlierRuns(world, 2);
+      await Promise.all([deleteEarlierRuns(world, chat, 2), deleteEarlierRuns(world, other, 1)]);
 
       const left = await chat.transcript();
       expect(ofType(whole, "turn_started")).toHaveLength(8);
@@ -146,8 +151,27 @@ describe("a rollover", () => {
         .answer()
         .catch((error) => error);
       expect(first).toMatchObject(storage ? { steps: 1 } : { code: "not_found" });
+      const types = (await collect(long.events())).map(({ type }) => type);
+      expect([types[0], types.at(-1)]).toEqual([storage ? "turn_started" : "gap", "turn_ended"]);
     });
   }
+
+  test("hides no turn's end from a client that was not watching at that moment", async ({ start, defer }) => {
+    const [reply, polls] = [gate(), gate()];
+    const { chat, settings, addClient, histories } = await start({
+      config,
+      model: () => reply.opened.then(() => "Done."),
+    });
+    const { address, answered } = await withSlowPolls(settings.address, polls.opened, defer);
+    const { messageId } = await chat.send("Hi");
+    const answer = (await addClient({ address })).conversationOf(chat.workflowId).turn(messageId).answer();
+    await expect.poll(() => answered).toContain("QueryWorkflow");
+    reply.open();
+    await expect.poll(histories).toHaveLength(2);
+    polls.open();
+
+    expect((await answer).text).toBe("Done.");
+  });
 
   test("keeps a turn's limits", async ({ start }) => {
     const { chat, histories } = await start({
