@@ -44,16 +44,14 @@ export async function getSchedule(session: Session, name: string): Promise<Store
 export async function scheduleNames(session: Session, origin?: Mark["origin"]): Promise<string[]> {
   const prefix = prefixOf(session);
   const names = new Set<string>();
-  const all = session.temporal.schedule.list({ pageSize: 1000 });
-  await inTime(session, (signal) =>
-    session.temporal.withAbortSignal(signal, async () => {
-      for await (const { scheduleId, memo } of all) {
-        const mark = memo?.[MEMO_KEY] as Mark | undefined;
-        const isWanted = mark && scheduleId.startsWith(prefix) && (origin ?? mark.origin) === mark.origin;
-        if (isWanted) names.add(scheduleId.slice(prefix.length));
-      }
-    }),
-  );
+  const collect = async (): Promise<void> => {
+    for await (const { scheduleId, memo } of session.temporal.schedule.list({ pageSize: 1000 })) {
+      const mark = memo?.[MEMO_KEY] as Mark | undefined;
+      const isWanted = mark && scheduleId.startsWith(prefix) && (origin ?? mark.origin) === mark.origin;
+      if (isWanted) names.add(scheduleId.slice(prefix.length));
+    }
+  };
+  await inTime(session, (signal) => patiently(signal, () => rpc(session, signal, collect, session.timeoutMs)));
   return [...names].sort();
 }
 

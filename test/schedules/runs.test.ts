@@ -1,4 +1,4 @@
-import { defineTool, type ScheduledRun } from "outlast";
+import { type Agent, defineTool, type ScheduledRun } from "outlast";
 import { describe } from "vitest";
 import { z } from "zod";
 import { next, ofType, turnError } from "../support/events.ts";
@@ -143,44 +143,36 @@ describe.concurrent("a scheduled run", () => {
   test("with an unanswered approval stops at its deadline, and later runs go on", async ({ world, defer, expect }) => {
     const w = await world({ model: publishes });
     const schedule = { cron: "* * * * * *", deadline: "4s" } as const;
-    const { delivered } = await morningOn(w, defer, { agent: { tools: { publish } }, schedule });
-    const wasAsked = async ({ workflowId }: { workflowId: string }) =>
-      ofType(await w.client.conversationOf(workflowId).transcript(), "request_answered").length > 0;
-    await expect.poll(async () => (await Promise.all(delivered.map(wasAsked))).includes(true)).toBe(true);
-    const stopped = delivered.at(-1)!;
+    const asking = new Set<string>();
+    const onRequest: Agent["onRequest"] = (_, { workflowId }) => asking.add(workflowId);
+    const { delivered } = await morningOn(w, defer, { agent: { tools: { publish }, onRequest }, schedule });
+    await expect.poll(() => delivered.some(({ workflowId }) => asking.has(workflowId))).toBe(true);
+    const stopped = delivered.find(({ workflowId }) => asking.has(workflowId))!;
     await expect.poll(() => delivered.length).toBeGreaterThan(delivered.indexOf(stopped) + 1);
     await w.client.schedules.pause("morning");
 
     expect(stopped.error).toEqual({ reason: "deadline", message: expect.stringContaining("deadline of 4s") });
     expect(await endOf(w, stopped.workflowId)).toMatchObject({ status: "FAILED", failure: { type: "deadline" } });
     const events = await w.client.conversationOf(stopped.workflowId).transcript();
-    expect(ofType(events, "call_finished")).toMatchObject([{ status: "cancelled" }]);
+    expect(ofType(events, "request_answered")).toMatchObject([{ verdict: "cancelled" }]);
     expect(events.at(-1)).toMatchObject({ type: "turn_ended", error: { reason: "deadline" } });
     expect((await w.client.schedules.get("morning"))?.skipped.overlap).toBeGreaterThan(0);
   });
 
   test("keeps its deadline through a rollover", async ({ world, defer, expect }) => {
-    const w = await world({
-      model: ({ step }) => ({ calls: [{ tool: step < 4 ? "look" : "publish", input: { step } }] }),
-    });
-    const look = defineTool({
-      description: "Look.",
-      input: z.object({ step: z.number() }),
-      effect: "read",
-      run: ({ step }) => step,
-    });
-    const { run } = await morningOn(w, defer, {
-      agent: { tools: { look, publish } },
-      schedule: { deadline: "12s" },
-      config: { rolloverEvents: 40 },
-    });
-    const ended = await run();
-    expect(ended.failure).toMatchObject({ type: "deadline" });
-    const histories = await w.histories(ended);
-    const timers = histories.map(({ events }) => events!.find((event) => event.timerStartedEventAttributes)!);
-    const lengths = timers.map((event) => Number(event.timerStartedEventAttributes!.startToFireTimeout!.seconds));
-    expect(lengths[0]).toBe(12);
-    expect(lengths.at(-1)).toBeLessThan(12);
+    const w = await world({ model: () => ({ fault: "hang" }) });
+    removeSchedulesAfter(w, defer);
+    await w.client.schedules.set("morning", { ...MORNING, deadline: "5s" });
+    const run = await w.client.schedules.trigger("morning");
+    // A history that is long before any worker sees it rolls over ahead of the first step.
+    for (let event = 0; event < 40; event++) await w.client.conversationOf(run.workflowId).turn("none").cancel();
+    await w.addWorker({ config: { rolloverEvents: 40 } });
+
+    expect((await endOf(w, run.workflowId)).failure).toMatchObject({ type: "deadline" });
+    const histories = await w.histories(run);
+    const timers = histories.map(({ events }) => events!.find((event) => event.timerStartedEventAttributes));
+    const seconds = timers.map((event) => Number(event?.timerStartedEventAttributes?.startToFireTimeout?.seconds));
+    expect(seconds.map((length) => Math.sign(length - 5))).toEqual([0, -1]);
     expect(taskFailures(histories)).toEqual([]);
   });
 
