@@ -2,9 +2,10 @@ import { setMaxListeners } from "node:events";
 import { Deadline, untilAborted } from "../core/abort.ts";
 import { ConversationError, UnavailableError } from "../core/errors.ts";
 import type { Queries } from "../core/wire.ts";
+import { queryCommitted } from "./committed.ts";
 import { isNotFound, noConversation } from "./failures.ts";
 import type { Feed } from "./feed.ts";
-import { patiently, rpc } from "./rpc.ts";
+import { patiently } from "./rpc.ts";
 import type { Session } from "./session.ts";
 import { Watcher } from "./watcher.ts";
 
@@ -90,14 +91,13 @@ export class Link implements Address {
   }
 
   /** Temporal buffers one query for a busy run. Equal ones share an answer, but only one asked after they all were. */
-  #enqueue(name: string, input: unknown, runId: string | undefined): Promise<unknown> {
+  #enqueue(name: string, input: object, runId: string | undefined): Promise<unknown> {
     const key = JSON.stringify([name, input, runId]);
     const waiting = this.#unsent.get(key);
     if (waiting) return waiting;
     const answer = this.#queries.then(() => {
       this.#unsent.delete(key);
-      const handle = this.session.temporal.workflow.getHandle(this.workflowId, runId);
-      return rpc(this.session, this.#life.signal, () => handle.query(name, input));
+      return queryCommitted(this, { name, input, runId, signal: this.#life.signal });
     });
     this.#unsent.set(key, answer);
     this.#queries = answer.catch(() => {});

@@ -81,6 +81,12 @@ export interface Queries {
   context(input: { after: Position }): ContextPage;
 }
 
+/** Beside a query's answer: the workflow tasks that it rests on and that may not have completed, by started event. */
+export interface Doubts {
+  runId: string;
+  tasks: number[];
+}
+
 export type TurnStatus =
   | { state: "unknown" }
   /** Its entries will come after `head`. */

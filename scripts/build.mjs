@@ -17,7 +17,11 @@ if (existsSync(command)) await chmod(command, 0o755);
 
 const workflowsPath = inRepo("dist/workflows/index.js");
 if (existsSync(workflowsPath)) {
-  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("WARN") });
+  const { code } = await bundleWorkflowCode({
+    workflowsPath,
+    workflowInterceptorModules: [inRepo("dist/workflows/committed.js")],
+    logger: new DefaultLogger("WARN"),
+  });
   await writeFile(inRepo("dist/workflows/bundle.js"), code);
 }
 process.exitCode = tsc.status ?? 1;

@@ -1,6 +1,7 @@
 import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
 import type { Queries, Signals, Updates } from "../core/wire.ts";
 import { acceptReport, cancelCall } from "./children.ts";
+import { doubtsOf } from "./committed.ts";
 import { acceptDecision, checkDecision } from "./decisions.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation } from "./inbox.ts";
 import { contextPage, journalPage, status, turnStatus } from "./queries.ts";
@@ -26,7 +27,10 @@ export function setHandlers(conversation: Conversation): void {
   }
 
   function query<Name extends keyof Queries>(name: Name, answer: Queries[Name]): void {
-    setHandler(defineQuery<unknown, [never]>(name), answer);
+    setHandler(defineQuery<unknown, [{ lost?: unknown }]>(name), (input) => ({
+      ...doubtsOf(conversation, input?.lost),
+      ...answer(input as never),
+    }));
   }
 
   update("send", checkMessage, acceptMessage);

@@ -6,7 +6,11 @@ export default defineConfig({
   agents: {
     agent: {
       model: bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0"),
-      tools: { cached: { ...tool, cache: "1h" }, limited: { ...tool, rateLimit: { calls: 3, per: "1h" } } },
+      tools: {
+        gated: { ...tool, needsApproval: true },
+        cached: { ...tool, cache: "1h" },
+        limited: { ...tool, rateLimit: { calls: 3, per: "1h" } },
+      },
     },
   },
 });
