@@ -1,10 +1,19 @@
 // `npm run record-histories` writes each scenario that has no stored history yet. A released one is never replaced.
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
-import { defineTool, RetryableError } from "outlast";
+import { agentTool, defineTool, type HookContext, RetryableError } from "outlast";
+import type { Worker } from "outlast/worker";
 import { z } from "zod";
+import { morningOn } from "../schedules/support.ts";
 import { next, turnError, untilAbort } from "../support/events.ts";
-import { test as base, QUICK_RETRY, type WorkerSetup, type World, type WorldOptions } from "../support/harness.ts";
+import {
+  test as base,
+  type Defer,
+  QUICK_RETRY,
+  type WorkerSetup,
+  type World,
+  type WorldOptions,
+} from "../support/harness.ts";
 import { bytesOf, type History } from "../support/history.ts";
 
 const fileOf = (name: string, run: number) => new URL(`stored/${name}-${run + 1}.pb.gz`, import.meta.url);
@@ -30,12 +39,19 @@ const tools = {
   slow: defineTool({ ...tool, effect: "once", run: (_, { signal }) => untilAbort(signal) }),
 };
 
-function record(name: string, options: WorldOptions & WorkerSetup, play: (world: World) => Promise<unknown>) {
-  base.skipIf(existsSync(fileOf(name, 0)))(name, async ({ start }) => {
+/** `play` may return the workflows to record. Otherwise it is the world's chat. */
+function record(
+  name: string,
+  options: WorldOptions & WorkerSetup,
+  play: (world: World & { worker: Worker }, defer: Defer) => Promise<unknown>,
+) {
+  base.skipIf(existsSync(fileOf(name, 0)))(name, async ({ start, defer }) => {
     const world = await start({ ...options, agent: { tools, ...options.agent } });
-    await play(world);
+    const others = await play(world, defer);
+    const workflows = Array.isArray(others) ? others : [world.chat];
+    const histories = (await Promise.all(workflows.map((each) => world.histories(each)))).flat();
     mkdirSync(new URL("stored/", import.meta.url), { recursive: true });
-    for (const [run, history] of (await world.histories()).entries()) {
+    for (const [run, history] of histories.entries()) {
       writeFileSync(fileOf(name, run), gzipSync(bytesOf(anonymous(history))));
     }
   });
@@ -105,3 +121,35 @@ record(
     await temporal.workflow.getHandle(chat.workflowId).result();
   },
 );
+
+const children = {
+  ...tools,
+  slow: { ...tools.slow, background: { after: "50ms" } },
+  sign: defineTool({ description: "Sign.", input: tool.input, effect: "once" }),
+  clerk: agentTool("agent", { input: tool.input }),
+} as const;
+
+record(
+  "children",
+  {
+    agent: { tools: children },
+    model: ({ text, step }) => (step > 0 ? "Done." : text === "Go" ? call("slow", "sign", "clerk") : call("refund")),
+  },
+  async ({ chat }) => {
+    const turn = await chat.send("Go");
+    const asked = (kind: string) => next(turn, "request_opened", ({ request }) => request.kind === kind);
+    const [result, approval] = await Promise.all([asked("result"), asked("approval"), next(turn, "call_backgrounded")]);
+    const running = await chat.children();
+    await chat.resolve(result.request.id, "signed");
+    await chat.approve(approval.request.id, { by: "operator" });
+    await chat.end();
+    return [chat, ...running];
+  },
+);
+
+record("scheduled", {}, async (world, defer) => {
+  await world.worker.shutdown();
+  const beforeTurn = ({ call }: HookContext) => call("look", { n: 1 }).then(() => "Notes.");
+  const { run } = await morningOn(world, defer, { agent: { tools, beforeTurn, afterTurn: () => {} } });
+  return [await run()];
+});
