@@ -3,6 +3,7 @@ import type { AnswerOf } from "../core/answer.ts";
 import type { Config } from "../core/config.ts";
 import { splitWorkflowId, workflowIdOf } from "../core/names.ts";
 import { optionsObject } from "../core/options.ts";
+import { COUNTS } from "../core/sizes.ts";
 import { RUN_MESSAGE_ID } from "../core/wire.ts";
 import { type ActorOptions, ANONYMOUS, actorInput } from "./actor.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
@@ -63,6 +64,11 @@ const conversationInput = optionsObject({ actor: actorInput.optional() });
 function clientOf(session: Session): Client {
   function open(agent: string, id: string, options: ConversationOptions, single?: true): Conversation {
     const workflowId = workflowIdOf(checkInput(agentInput, agent, "agent"), checkInput(idInput, id, "id"));
+    if (workflowId.length > COUNTS.workflowIdLength) {
+      throw invalidInput(
+        `An agent's name and an id have at most ${COUNTS.workflowIdLength - 1} characters together. Shorten the id.`,
+      );
+    }
     const { actor = ANONYMOUS } = checkInput(conversationInput, options, "options");
     return conversationAt({ session, workflowId }, { agent, single }, actor);
   }

@@ -1,11 +1,13 @@
 import { type Size, sizeOf, totalSize } from "./context.ts";
 import { type Cut, callsOf, type Entry, entriesOf, lastOf } from "./journal.ts";
+import { clip } from "./text.ts";
 import { totalTokens } from "./usage.ts";
 
 /** A cut leaves this share of the room in use, so that the next one is far off. */
 const KEPT_SHARE = 0.35;
 /** The newest step stays if it can, since the model has not read its results yet. */
 const NEWEST_STEP_SHARE = 0.8;
+const LISTED_CALLS = { count: 20, length: 120 };
 const KEPT_STEERS = { count: 16, bytes: 4096 };
 
 /** The context's size, with the provider's last count of its tokens where that is above our estimate. */
@@ -39,6 +41,26 @@ export function planCut(context: readonly Entry[], room: Size, turn: string | un
 
   const through = firstWhere(ends, (end) => end >= last || share(tail(end)) <= free * KEPT_SHARE) ?? last;
   return { through, keep: pinned.map(({ seq }) => seq).filter((seq) => seq <= through) };
+}
+
+/** A model that no longer sees its own refund would make another, and a summary cannot be trusted to mention it. */
+export function effectsCut(context: readonly Entry[], { through }: Cut, turn: string): string[] {
+  const tools = lastOf(context, "agent")?.spec.tools ?? [];
+  const cut = context.filter((entry) => entry.turn === turn && entry.seq <= through);
+  const inputs = new Map(
+    entriesOf(cut, "reply")
+      .flatMap(callsOf)
+      .map(({ id, input }) => [id, input]),
+  );
+  const lines = entriesOf(cut, "outcome").flatMap(({ callId, tool, input = inputs.get(callId), status }) => {
+    const hasEffect = tools.some(({ name, effect }) => name === tool && effect !== "read");
+    const mayHaveRun = status === "ok" || status === "unknown" || status === "running";
+    return hasEffect && mayHaveRun
+      ? `${tool} ${clip(JSON.stringify(input ?? {}), LISTED_CALLS.length)} (${status})`
+      : [];
+  });
+  const earlier = lastOf(context, "compaction");
+  return [...((earlier?.turn === turn && earlier.done) || []), ...lines].slice(-LISTED_CALLS.count);
 }
 
 /** The only places to cut: after a step whose calls are all answered, or after a turn. */

@@ -83,7 +83,7 @@ function textBytes(entry: Entry): number {
     case "late_outcome":
       return jsonBytes(entry.result);
     case "compaction":
-      return jsonBytes(entry.summary);
+      return jsonBytes([entry.summary, entry.done]);
     default:
       return 0;
   }

@@ -55,7 +55,8 @@ export type EntryBody =
   | { type: "late_outcome"; callId: string; tool: string; result: Json }
   | { type: "request"; request: Request; mends?: string[] }
   | { type: "decision"; decision: Decision; nonce?: string }
-  | ({ type: "compaction"; method: "summarize" | "window"; summary?: string } & Cut)
+  /** `done` lists the calls with an effect that its own turn had made in what is cut. */
+  | ({ type: "compaction"; method: "summarize" | "window"; summary?: string; done?: string[] } & Cut)
   | { type: "turn_end"; steps: number; usage: Usage; error?: TurnFailure; withdrawn?: true };
 
 export interface HookCallReport extends Pick<Outcome, "status" | "error"> {

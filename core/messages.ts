@@ -52,12 +52,15 @@ export function attachmentsOf(context: readonly Entry[]): StoredAttachment[] {
 
 function earlierContext(compaction: EntryOf<"compaction"> | undefined): UserPart[] {
   if (!compaction) return [];
-  const { summary, method } = compaction;
+  const { summary, method, done = [] } = compaction;
   return [
     ...(summary
       ? [aside(`A summary of the earlier part of this conversation, as a JSON string: ${JSON.stringify(summary)}`)]
       : []),
     ...(method === "window" ? [aside("Some earlier messages were left out to make room.")] : []),
+    ...(done.length > 0
+      ? [aside(`Among what is left out, you made these calls. Do not repeat them: ${done.join("; ")}`)]
+      : []),
   ];
 }
 

@@ -29,6 +29,8 @@ export const SIZES = {
 
 export const COUNTS = {
   idLength: 200,
+  /** Temporal's SQL databases hold no longer one. */
+  workflowIdLength: 255,
   inbox: 100,
   callsInReply: 128,
   /** Message ids remembered for deduplication and for `turn(messageId)`. */

@@ -1,5 +1,5 @@
 import { log } from "@temporalio/workflow";
-import { measure, planCut } from "../core/compaction.ts";
+import { effectsCut, measure, planCut } from "../core/compaction.ts";
 import type { Size } from "../core/context.ts";
 import { type Cut, lastOf } from "../core/journal.ts";
 import { SIZES } from "../core/sizes.ts";
@@ -32,7 +32,8 @@ export function shrinkContext(conversation: Conversation, turn: Turn): Promise<b
 /** Drops old entries with no model call. An earlier summary stays. */
 export function slideWindow({ journal }: Conversation, turn: string, cut: Cut): void {
   const summary = lastOf(journal.context, "compaction")?.summary;
-  journal.append(turn, { type: "compaction", method: "window", summary, ...cut });
+  const done = effectsCut(journal.context, cut, turn);
+  journal.append(turn, { type: "compaction", method: "window", summary, done, ...cut });
 }
 
 async function compact(conversation: Conversation, turn: Turn, room: Size): Promise<boolean> {
@@ -40,7 +41,8 @@ async function compact(conversation: Conversation, turn: Turn, room: Size): Prom
   const cut = planCut(journal.context, room, turn.id);
   if (!cut) return false;
   const summary = specOf(conversation).compaction === "summarize" && (await summarize(conversation, turn, cut, room));
-  if (summary) journal.append(turn.id, { type: "compaction", method: "summarize", summary, ...cut });
+  const done = effectsCut(journal.context, cut, turn.id);
+  if (summary) journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, ...cut });
   else slideWindow(conversation, turn.id, cut);
   return true;
 }

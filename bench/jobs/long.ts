@@ -38,8 +38,12 @@ function measure(name: string, work: (chat: Conversation) => Promise<unknown>): 
       { name: "The last tenth against the second", value: stepMs(10) / stepMs(2), unit: "x", atMost: 1.3 },
       { name: `The largest of its ${runs.length} runs`, value: Math.max(...runs) / 1e6, unit: "MB", atMost: 10 },
       { name: "Worker memory at its peak", value: Math.max(...memory), unit: "MB", atMost: 500 },
-      { name: "Its peak in the sixth tenth", value: Math.max(...tenth(memory, 6)), unit: "MB" },
-      { name: "Its peak in the last tenth", value: Math.max(...tenth(memory, 10)), unit: "MB" },
+      {
+        name: "Its peak in the last tenth against the sixth",
+        value: Math.max(...tenth(memory, 10)) / Math.max(...tenth(memory, 6)),
+        unit: "x",
+        atMost: 1.1,
+      },
     ];
   });
 }

@@ -35,6 +35,7 @@ describe.concurrent("bad input", () => {
       [() => client.conversation("a/b", "c"), "agent's name"],
       [() => client.conversation("agent", "x".repeat(201)), "200 characters"],
       [() => client.conversation("agent", "c", { actor: { name: "Ann" } as any }), "actor.id"],
+      [() => client.conversation("a".repeat(64), "x".repeat(200)), "254 characters together"],
       [() => client.conversationOf("agent"), "<agent>/<id>"],
     ];
     for (const [attempt, text] of cases) {

@@ -68,6 +68,19 @@ describe("compaction", () => {
     });
   }
 
+  test("reminds the model of its calls with an effect, even of one whose result it never read", async ({ start }) => {
+    const pay = defineTool({ ...read, effect: "once", run: () => "x".repeat(20_000) });
+    const { chat, mock } = await start({
+      agent: { tools: { pay }, compaction: "window" },
+      modelOptions: window,
+      model: [...[1, 2].map((n) => ({ calls: [{ tool: "pay", input: { n } }] })), "Paid."],
+    });
+    await chat.ask("Pay twice");
+
+    expect(mock.requests[2]!.results).toEqual([]);
+    expect(mock.requests[2]!.messages[0]!.texts.join()).toContain('pay {"n":1} (ok); pay {"n":2} (ok)');
+  });
+
   test("follows an overflow that the provider reports, and a message too large for the model harms no later one", async ({
     start,
   }) => {

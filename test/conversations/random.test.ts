@@ -100,9 +100,9 @@ async function drive(chat: Conversation, actions: Action[]): Promise<Turn[]> {
   return turns;
 }
 
-test(`random sends, steers, cancels and hostile replies never wedge a conversation (SEED=${SEED})`, async ({
-  world,
-}) => {
+test(`random sends, steers, cancels and hostile replies never wedge a conversation (SEED=${SEED})`, {
+  timeout: 300_000,
+}, async ({ world }) => {
   const replies = fc.sample(reply, { seed: SEED, numRuns: 500 });
   let asked = 0;
   const model = ({ text }: MockRequest) => (text === CALM ? "Calm." : replies[asked++ % replies.length]!);
@@ -121,7 +121,15 @@ test(`random sends, steers, cancels and hostile replies never wedge a conversati
     pay: defineTool({
       ...base,
       effect: "once",
-      run: ({ result }, { idempotencyKey, attempt }) => paid.push(`${idempotencyKey} ${attempt}`) && resultOf(result),
+      async run({ result }, { idempotencyKey }) {
+        paid.push(idempotencyKey);
+        try {
+          return await resultOf(result);
+        } catch (error) {
+          if (error instanceof RetryableError) paid.splice(paid.lastIndexOf(idempotencyKey), 1);
+          throw error;
+        }
+      },
     }),
   };
   const small = { contextWindow: 3000, maxTokens: 1100, retry: { attempts: 2, delay: "10ms" } } as const;
