@@ -53,6 +53,8 @@ export interface BedrockProfile {
   textBesideTools: boolean;
   /** Wants call ids of nine letters and digits. */
   shortCallIds: boolean;
+  /** Refuses a tool with an argument named like `$filter` or `page[size]`. */
+  plainArgumentNames: boolean;
   systemPrompt: boolean;
   /** `"results"` takes them inside tool results as well as in messages. */
   images: "none" | "messages" | "results";
@@ -75,6 +77,7 @@ const profileOption = optionsObject({
   resultStatus: z.boolean(),
   textBesideTools: z.boolean(),
   shortCallIds: z.boolean(),
+  plainArgumentNames: z.boolean(),
   systemPrompt: z.boolean(),
   images: z.enum(["none", "messages", "results"]),
   documents: z.boolean(),

@@ -34,6 +34,8 @@ export interface OpenAIProfile {
   textAfterResults: boolean;
   /** Wants call ids of nine letters and digits. */
   shortCallIds: boolean;
+  /** Refuses a tool with an argument named like `$filter` or `page[size]`. */
+  plainArgumentNames: boolean;
   systemPrompt: boolean;
   images: boolean;
   /** Takes PDF files. */
@@ -60,6 +62,7 @@ const openaiOptions = optionsObject({
     toolChoice: z.boolean(),
     textAfterResults: z.boolean(),
     shortCallIds: z.boolean(),
+    plainArgumentNames: z.boolean(),
     systemPrompt: z.boolean(),
     images: z.boolean(),
     documents: z.boolean(),

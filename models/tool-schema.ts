@@ -1,16 +1,31 @@
 import { isJsonObject, type Json, type JsonObject } from "../core/json.ts";
+import { withPortableArrays } from "./array-schemas.ts";
 
 const REFUSED_AT_ROOT = ["anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref"];
+const PLAIN_NAME = /^[\w.-]{1,64}$/;
 const adapted = new WeakMap<JsonObject, JsonObject>();
 
 /**
  * A tool's schema with the plain object root that providers insist on. It may accept more than the original, which
  * is still what arguments are checked against; the rules that it loses are quoted in its description.
  */
-export function toolSchema(schema: JsonObject): JsonObject {
-  const result = adapted.get(schema) ?? withObjectRoot(schema);
+export function toolSchema(schema: JsonObject, { plainArgumentNames }: { plainArgumentNames: boolean }): JsonObject {
+  const result = adapted.get(schema) ?? withObjectRoot(withPortableArrays(schema));
   adapted.set(schema, result);
-  return result;
+  return plainArgumentNames ? withPlainNames(result) : result;
+}
+
+/** A pattern says the same as a name such as `$filter`, so the model still writes that name and nothing is mapped back. */
+function withPlainNames(root: JsonObject): JsonObject {
+  const all = Object.entries(root.properties as JsonObject);
+  const odd = all.filter(([name]) => !PLAIN_NAME.test(name));
+  if (odd.length === 0) return root;
+  const patterns = odd.map(([name, schema]) => [`^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`, schema]);
+  return {
+    ...root,
+    properties: Object.fromEntries(all.filter(([name]) => PLAIN_NAME.test(name))),
+    patternProperties: { ...(root.patternProperties as JsonObject), ...Object.fromEntries(patterns) },
+  };
 }
 
 function withObjectRoot(schema: JsonObject): JsonObject {

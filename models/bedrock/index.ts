@@ -22,6 +22,7 @@ const LESSONS: Lesson<BedrockProfile>[] = [
   [/n't support the toolConfig\.toolChoice/, { toolChoice: "auto" }],
   [/n't support the status field/, { resultStatus: false }],
   [/Conversation blocks and tool (use|result) blocks cannot/, { textBesideTools: false }],
+  [/Property keys should match pattern/, { plainArgumentNames: true }],
   [/n't support system messages/, { systemPrompt: false }],
   [/n't support (the image|images)/, { images: "none" }],
   [/n't support (the document|documents)/, { documents: false }],

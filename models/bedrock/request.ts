@@ -34,7 +34,7 @@ export function toRequest(original: Prompt, settings: BedrockSettings): Converse
   const system: SystemContentBlock[] = [...lasting, ...(cachePoint && lasting[0] ? [{ cachePoint }] : []), ...passing];
   if (!profile.systemPrompt) messages[0]?.content?.unshift(...lasting, ...passing);
 
-  const tools = prompt.tools.map(toTool);
+  const tools = prompt.tools.map((tool) => toTool(tool, settings));
   if (cachePoint && profile.cachePoints === "all") tools.push({ cachePoint });
   const enforces = profile.structuredOutput === "with-tools" || (profile.structuredOutput === "alone" && !hasTools);
   const schema = enforces && prompt.output ? strictSchema(prompt.output)?.text : undefined;
@@ -58,8 +58,8 @@ export function toRequest(original: Prompt, settings: BedrockSettings): Converse
   };
 }
 
-function toTool({ name, description, schema }: PromptTool): Tool {
-  const inputSchema = { json: toolSchema(schema) };
+function toTool({ name, description, schema }: PromptTool, { profile }: BedrockSettings): Tool {
+  const inputSchema = { json: toolSchema(schema, profile) };
   return { toolSpec: { name: wireName(name), description: description.trim() || undefined, inputSchema } };
 }
 

@@ -1,3 +1,4 @@
+import { type Dispatcher, fetch, getGlobalDispatcher } from "undici";
 import { type Generate, type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/model.ts";
 import type { OpenAIProfile } from "../../core/openai-compatible.ts";
 import { NO_USAGE } from "../../core/usage.ts";
@@ -18,6 +19,7 @@ const LESSONS: Lesson<OpenAIProfile>[] = [
     { structuredOutput: "none" },
   ],
   [/tool_choice.{0,60}(not supported|unsupported)|not support.{0,30}tool_choice/i, { toolChoice: false }],
+  [/Property keys should match pattern/, { plainArgumentNames: true }],
   [/system role not supported|developer instruction is not enabled/i, { systemPrompt: false }],
   [/unexpected role 'user' after role 'tool'/i, { textAfterResults: false }],
   [
@@ -25,6 +27,12 @@ const LESSONS: Lesson<OpenAIProfile>[] = [
     { images: false },
   ],
 ];
+
+/** The process's own, which may be a proxy, without its five minutes of patience: a slow model has `idleTimeout`. */
+const dispatcher = {
+  dispatch: (options, handler) =>
+    getGlobalDispatcher().dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),
+} as Dispatcher;
 
 export function openChatCompletions(settings: OpenAISettings): Generate {
   const { apiKey, headers: extra, profile: setByUser = {} } = settings.options;
@@ -40,7 +48,12 @@ export function openChatCompletions(settings: OpenAISettings): Generate {
     const reply = new Reply(context);
     try {
       // A redirect would carry the headers, and any key among them, to another host.
-      const response = await fetch(settings.url, { method: "POST", headers, body, signal, redirect: "manual" });
+      const init = { method: "POST", body, signal, redirect: "manual" } as const;
+      const response = (await fetch(settings.url, {
+        ...init,
+        headers: [...headers],
+        dispatcher,
+      })) as unknown as Response;
       context.onAlive();
       if (!response.ok) throw await responseError(response, settings);
       for await (const chunk of chunksOf(response, () => context.onAlive())) {

@@ -25,7 +25,10 @@ export function toRequest(original: Prompt, settings: OpenAISettings): JsonObjec
     ...(profile.streamUsage && { stream_options: { include_usage: true } }),
     [profile.maxTokensField]: settings.maxTokens,
     ...(options.temperature !== undefined && { temperature: options.temperature }),
-    ...(tools.length > 0 && { tools: tools.map(toTool), ...(profile.toolChoice && forcedChoice(toolChoice)) }),
+    ...(tools.length > 0 && {
+      tools: tools.map((tool) => toTool(tool, settings)),
+      ...(profile.toolChoice && forcedChoice(toolChoice)),
+    }),
     ...(strict && {
       response_format: {
         type: "json_schema",
@@ -36,8 +39,8 @@ export function toRequest(original: Prompt, settings: OpenAISettings): JsonObjec
   };
 }
 
-function toTool({ name, description, schema }: PromptTool): JsonObject {
-  return { type: "function", function: { name: wireName(name), description, parameters: toolSchema(schema) } };
+function toTool({ name, description, schema }: PromptTool, { profile }: OpenAISettings): JsonObject {
+  return { type: "function", function: { name: wireName(name), description, parameters: toolSchema(schema, profile) } };
 }
 
 function forcedChoice(choice: Prompt["toolChoice"]): JsonObject {

@@ -30,6 +30,7 @@ export function openaiSettings(model: Model<OpenAICompatibleOptions>): OpenAISet
     toolChoice: true,
     textAfterResults: !isMistral,
     shortCallIds: isMistral,
+    plainArgumentNames: /claude/i.test(id),
     systemPrompt: true,
     images: true,
     documents: isOpenAI,

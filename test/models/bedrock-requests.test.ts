@@ -79,6 +79,33 @@ describe("tools", () => {
     expect(json.description).toContain("Must also match");
   });
 
+  test("a tuple of an older draft is rewritten, with the references into it", async () => {
+    const point = { type: "array", items: [{ type: "number" }, { $ref: "#/properties/at/items/0" }] };
+    const properties = { at: { ...point, additionalItems: false }, items: { const: { items: [1] } } };
+    const { model, body } = await onBedrock(["Hi"]);
+    await ask(model, { tools: [tool("map", { type: "object", properties })] });
+    const prefixItems = [{ type: "number" }, { $ref: "#/properties/at/prefixItems/0" }];
+    expect(body().toolConfig.tools[0].toolSpec.inputSchema.json.properties).toEqual({
+      at: { type: "array", prefixItems, items: { anyOf: prefixItems }, maxItems: 2 },
+      items: properties.items,
+    });
+  });
+
+  test("an argument whose name Claude refuses is matched by pattern, once it is known to be Claude", async () => {
+    const text = { type: "string" };
+    const schema = { type: "object", properties: { q: text, "$filter[id]": text }, required: ["$filter[id]"] };
+    const adapted = { ...schema, properties: { q: text }, patternProperties: { "^\\$filter\\[id\\]$": text } };
+    for (const [options, sent] of [
+      [{ id: CLAUDE }, adapted],
+      [{ id: CLAUDE, baseModel: "unknown" }, adapted],
+      [{ id: NOVA }, schema],
+    ] as const) {
+      const { model, body } = await onBedrock(["Hi"], options);
+      await ask(model, { tools: [tool("list", schema)] });
+      expect(body().toolConfig.tools[0].toolSpec.inputSchema.json).toEqual(sent);
+    }
+  });
+
   test("Llama gets Converse, a separator turn, and its text through onDelta", async () => {
     const { mock, model } = await onBedrock(["Stopped"], { id: LLAMA });
     const messages = structuredClone(history);

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import type { MockBehaviour, MockModelOptions } from "outlast/testing";
-import { describe, expect, test } from "vitest";
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { type OpenAICompatibleOptions, openaiCompatible } from "../../core/openai-compatible.ts";
 import { ask, call, expectAbort, FLAVOURS, failure, PNG, startMock, step, textOf, tool, user } from "./support.ts";
 
@@ -25,6 +26,30 @@ const delta = (fields: object, finish_reason?: string) => ({ choices: [{ delta: 
 const piece = (fields: object, name?: string, text?: string) =>
   delta({ tool_calls: [{ ...fields, function: { name, arguments: text } }] });
 const STOP = delta({}, "stop");
+
+test("every array in a tool's schema says what its items are", async () => {
+  const pair = { type: "array", prefixItems: [{ type: "string" }] };
+  const { model, body } = await onServer(["Hi"], { server: { flavour: "openai" } });
+  await ask(model, { tools: [tool("tag", { properties: { tags: { anyOf: [{ type: "array" }] }, pair } })] });
+  expect(body().tools[0].function.parameters.properties).toEqual({
+    tags: { anyOf: [{ type: "array", items: {} }] },
+    pair: { ...pair, items: { type: "string" } },
+  });
+});
+
+test("only the model's own timeouts apply, and not those of fetch", async () => {
+  const before = getGlobalDispatcher();
+  onTestFinished(() => setGlobalDispatcher(before));
+  const seen: object[] = [];
+  setGlobalDispatcher(
+    new Agent().compose((dispatch) => (options, handler) => {
+      seen.push(options);
+      return dispatch(options, handler);
+    }),
+  );
+  await ask((await onServer(["Hi"])).model);
+  expect(seen).toMatchObject([{ headersTimeout: 0, bodyTimeout: 0 }]);
+});
 
 describe.each(FLAVOURS)("on %s", (flavour) => {
   const server = { flavour };

@@ -1,4 +1,5 @@
 import { readSeal } from "../signatures.ts";
+import { subschemas } from "../subschemas.ts";
 import { Refusal, refuse } from "../wire-error.ts";
 import { FLAVOURS, type Flavour } from "./flavours.ts";
 import type { Chat } from "./shape.ts";
@@ -14,7 +15,12 @@ export function checkServerRules(chat: Chat, flavour: Flavour): void {
   if (flavour.signsCalls || flavour.reasoning === "details") checkSignatures(chat, flavour);
 }
 
-function checkOpenAi({ model, max_tokens, temperature, stop }: Chat, ids: string[]): void {
+function checkOpenAi({ model, max_tokens, temperature, stop, tools }: Chat, ids: string[]): void {
+  for (const { name, parameters } of tools?.map((tool) => tool.function) ?? []) {
+    if ([...subschemas(parameters)].some(({ type, items }) => [type].flat().includes("array") && items === undefined)) {
+      refuse(`Invalid schema for function '${name}': array schema missing items.`);
+    }
+  }
   const long = ids.find((id) => id.length > 40);
   if (long) refuse(`Invalid 'tool_calls[].id': string too long. Expected a string with maximum length 40: ${long}`);
   if (Array.isArray(stop) && stop.length > 4) refuse("Invalid 'stop': array too long. Expected at most 4 items.");

@@ -1,3 +1,5 @@
+import type { JsonObject } from "../../../../core/json.ts";
+import { subschemas } from "../../subschemas.ts";
 import { refuse } from "../../wire-error.ts";
 import { refuseAsModel, refuseField } from "../errors.ts";
 import type { Family } from "../families.ts";
@@ -22,11 +24,7 @@ export function checkToolConfig({ toolConfig, messages }: Converse, family: Fami
     if (schema.type !== "object") {
       refuse(`The value at toolConfig.tools.${n}.toolSpec.inputSchema.json.type must be one of the following: object.`);
     }
-    if (family.claude && (schema.oneOf ?? schema.allOf ?? schema.anyOf)) {
-      refuseAsModel(
-        `tools.${n}.custom.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level`,
-      );
-    }
+    if (family.claude) checkClaudeSchema(schema as JsonObject, `tools.${n}.custom.input_schema`);
   }
 
   const [choice = "auto"] = Object.keys(toolConfig.toolChoice ?? {});
@@ -34,5 +32,17 @@ export function checkToolConfig({ toolConfig, messages }: Converse, family: Fami
   const forced = toolConfig.toolChoice?.tool?.name;
   if (forced !== undefined && !names.has(forced)) {
     refuse(`The tool ${forced} named at toolConfig.toolChoice.tool is not defined in toolConfig.tools.`);
+  }
+}
+
+function checkClaudeSchema(schema: JsonObject, path: string): void {
+  if (schema.oneOf ?? schema.allOf ?? schema.anyOf) {
+    refuseAsModel(`${path}: input_schema does not support oneOf, allOf, or anyOf at the top level`);
+  }
+  if (Object.keys(schema.properties ?? {}).some((name) => !/^[\w.-]{1,64}$/.test(name))) {
+    refuseAsModel(`${path}.properties: Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'`);
+  }
+  if ([...subschemas(schema)].some(({ items }) => Array.isArray(items))) {
+    refuseAsModel(`${path}: JSON schema is invalid. It must match JSON Schema draft 2020-12.`);
   }
 }
