@@ -148,5 +148,5 @@ function timeOf(entry: EntryOf<"message" | "time">, epochMs: number): TextPart {
 
 /** Outlast's own words go in brackets, in a block of their own. */
 function aside(text: string): TextPart {
-  return { type: "text", text: `[${text}]` };
+  return { type: "text", text: `[${text}]`, aside: true };
 }

@@ -73,6 +73,8 @@ export type PromptMessage =
 export interface TextPart {
   type: "text";
   text: string;
+  /** In a user's message, marks what Outlast has added, such as the time. */
+  aside?: true;
 }
 
 export interface ReasoningPart {

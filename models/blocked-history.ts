@@ -5,8 +5,6 @@ import { addUsage } from "../core/usage.ts";
 type Part = PromptMessage["parts"][number];
 
 const LEFT_OUT = "[Blocked by a guardrail, and left out.]";
-/** Outlast's own words, such as the time. */
-const ASIDE = /^\[.*\]$/s;
 
 /**
  * A guardrail reads the whole conversation, which may hold text that it never passed: a message whose turn failed
@@ -58,7 +56,7 @@ async function bisect(texts: string[], isBlocked: IsBlocked): Promise<string[]> 
 
 /** What the user has said since the last reply. If that is what the guardrail blocks, the block stands. */
 function newestWords({ messages }: Prompt): Part | undefined {
-  return messages.at(-1)?.parts.findLast((part) => part.type === "text" && !ASIDE.test(part.text));
+  return messages.at(-1)?.parts.findLast((part) => part.type === "text" && !part.aside);
 }
 
 /** Calls and results count too, since prompted tools put them into text. */

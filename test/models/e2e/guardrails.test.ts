@@ -18,6 +18,7 @@ describe("a block ends its own turn and no other", () => {
       reason: "blocked",
       message: expect.stringContaining("Sorry"),
     });
+    expect((await turnError(chat.ask('["turnip"]'))).reason).toBe("blocked");
     expect((await chat.ask("Hi")).text).toBe("Hello.");
     expect(lastSent(mock)).not.toContain("turnip");
   });
