@@ -147,7 +147,7 @@ describe("an actor's token", () => {
 
   test("is in no history, model request, log, event or error, even if a server echoes it", async ({ world, defer }) => {
     const echo = ({ requestInfo: { headers } }: any) => `You sent ${headers.authorization} and ${headers["x-api-key"]}`;
-    const server = await startServer(defer, {
+    const server: TestServer = await startServer(defer, {
       result: { run: (_, extra) => ({ ...said(echo(extra)), structuredContent: { [echo(extra)]: echo(extra) } }) },
       error: { run: (_, extra) => ({ ...said(echo(extra)), isError: true }) },
       thrown: { run: (_, extra) => Promise.reject(new Error(`${"x".repeat(270)}${echo(extra)}`)) },
@@ -162,7 +162,8 @@ describe("an actor's token", () => {
         },
       },
       gateway: {},
-      renewed: { run: (_, extra) => said(echo(extra)) },
+      // A session can outlive the token that opened it, and a server may go on quoting that one.
+      renewed: { run: (_, extra) => said(`${echo(extra)}, after ${server.seen[0]!.bearer}`) },
     });
     const broken = await startServer(defer, {});
     broken.intercept = ({ bearer }, response) => response.writeHead(500).end(`Bad token ${bearer}`);
@@ -183,7 +184,7 @@ describe("an actor's token", () => {
     const refused = () => client.conversation("agent", "x", { actor: { id: "u1", token: "Bearer MARKER" } });
 
     expect(results.map(({ status }) => status)).toEqual(["ok", "error", "unknown", "error", "unknown", "ok"]);
-    expect(results[5]!.result).toBe("You sent Bearer [secret] and [secret]");
+    expect(results[5]!.result).toBe("You sent Bearer [secret] and [secret], after [secret]");
     expect(new Set(bearersOf(server))).toEqual(new Set(["MARKER-of-the-user", "MARKER-of-credentials"]));
     expect(worker.log()).toContain("Bad token [secret]");
     expect(refused).toThrow(/^(?!.*MARKER).*without the word "Bearer"/);

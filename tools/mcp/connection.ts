@@ -15,6 +15,7 @@ import { StdioTransport } from "./stdio.ts";
 const { version } = createRequire(import.meta.url)("outlast/package.json") as { version: string };
 /** The longest that a timer can wait. Our own signal ends a request, in place of the SDK's 60 s. */
 const NEVER_MS = 2 ** 31 - 1;
+const REMEMBERED_TOKENS = 16;
 /** The SDK's own schema would refuse a whole page for one bad tool. */
 const toolsPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 
@@ -43,10 +44,12 @@ export class Connection {
   usable = true;
   readonly #client: Client;
   readonly #transport: HttpTransport | StdioTransport;
-  readonly #secrets: string[];
+  readonly #settled: (string | undefined)[];
+  /** A session outlives a token, and a server may quote one that an earlier request brought. */
+  #recentTokens: (string | undefined)[] = [];
 
   constructor(server: McpServer, token: string | undefined, { onToolsChanged, onExit }: Listeners) {
-    this.#secrets = secretsOf(server);
+    this.#settled = [...secretsOf(server), token];
     this.#transport = "url" in server ? new HttpTransport(server, token) : new StdioTransport(server, onExit);
     // Sampling is not declared, so the SDK answers a request for it with an error.
     this.#client = new Client({ name: "outlast", version }, { capabilities: { elicitation: { form: {} } } });
@@ -86,7 +89,7 @@ export class Connection {
     const toolDefinition = { name, inputSchema } as Tool;
     const onprogress = ({ message, progress, total }: Progress): void => {
       const text = message || (total ? `${progress} of ${total}` : String(progress));
-      context.progress(withoutSecrets(text, [...this.#secrets, context.token]));
+      context.progress(withoutSecrets(text, this.#secrets(context)));
     };
     return this.#send(context, (options) => this.#client.callTool(params, { ...options, toolDefinition, onprogress }));
   }
@@ -101,16 +104,20 @@ export class Connection {
     request: (options: { signal: AbortSignal; timeout: number; headers: Record<string, string> }) => Promise<T>,
   ): Promise<T> {
     if (!this.usable) throw new Failure("expired", "The connection had closed.");
-    const secrets = [...this.#secrets, token];
+    this.#recentTokens = [...new Set([token, ...this.#recentTokens])].slice(0, REMEMBERED_TOKENS);
     const hasSession = "sessionId" in this.#transport && this.#transport.sessionId !== undefined;
     try {
       const headers: Record<string, string> = token ? { [TOKEN_CARRIER]: token } : {};
-      return withoutSecrets(await request({ signal, timeout: NEVER_MS, headers }), secrets);
+      return withoutSecrets(await request({ signal, timeout: NEVER_MS, headers }), this.#secrets({ token }));
     } catch (error) {
       signal.throwIfAborted();
-      const failure = failureOf(error, { secrets, hasSession });
+      const failure = failureOf(error, { secrets: this.#secrets({ token }), hasSession });
       if (failure.kind === "expired" || failure.kind === "lost") this.usable = false;
       throw failure;
     }
+  }
+
+  #secrets({ token }: Pick<Sender, "token">): (string | undefined)[] {
+    return [...new Set([token, ...this.#recentTokens, ...this.#settled])];
   }
 }
