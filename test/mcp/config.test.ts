@@ -6,6 +6,7 @@ import { bedrock, ConfigError, defineConfig, mcpServers } from "outlast";
 import { describe, expect, test } from "vitest";
 import { isToolName } from "../../core/names.ts";
 import { nameTools } from "../../tools/mcp/names.ts";
+import { strayOptions } from "../../tools/mcp/strays.ts";
 import { temporaryFolder } from "../support/cli.ts";
 
 const url = "https://mcp.example.com/mcp";
@@ -128,4 +129,16 @@ test("tools get distinct, usable names, whatever their order", () => {
     expect(nameTools(tools.toReversed(), { own, clashes: [] }).names).toEqual(names.toReversed());
   });
   fc.assert(property, { seed: 6, numRuns: 300 });
+});
+
+test("an option that would do nothing is reported", () => {
+  const user = { properties: { user_id: { type: "string" } } };
+  const schemas = { top: user, nested: { properties: { params: { $ref: "#/$defs/P" } }, $defs: { P: user } } };
+  const tools: any = Object.entries(schemas).map(([name, inputSchema]) => ({ name, inputSchema }));
+  const options = { url: "http://localhost/mcp", hide: ["tpo"], inject: { user_id: () => "u1", tenant: () => "t" } };
+  expect(strayOptions({ name: "s", options }, tools)).toEqual([
+    expect.stringMatching(/hide names "tpo".*top, nested/),
+    expect.stringMatching(/inject names "tenant"/),
+    expect.stringMatching(/"user_id" is nested in the arguments of nested.*the model chooses/),
+  ]);
 });
