@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { createActivities } from "../activities/index.ts";
 import { probeModel } from "../activities/probe-model.ts";
 import { modelsOf } from "../core/agent.ts";
+import { subAgentOf, withSubAgents } from "../core/agent-tool.ts";
 import type { Config } from "../core/config.ts";
 import { checkConfig } from "../core/config-checks.ts";
 import { UnavailableError } from "../core/errors.ts";
@@ -49,16 +50,17 @@ export async function examineConfig(path: string | undefined): Promise<Finding[]
     const config = await loadConfig(path);
     checkConfig(config);
     await withStores({ namespace: "default" }, (stores) => createActivities(config, stores));
-    agents = config.agents;
+    agents = withSubAgents(config).agents;
     return `agents: ${Object.keys(agents).join(", ")}`;
   });
   const models = await Promise.all(distinct(Object.values(agents).flatMap(modelsOf)).map(examineModel));
   const costs = Object.entries(agents).map(([name, agent]): Finding => {
     const cost = worstCaseCost(agent);
+    const delegates = Object.values(agent.tools ?? {}).some((tool) => subAgentOf(tool) !== undefined);
     const detail =
       cost === undefined
         ? "unknown, since a model has no price option"
-        : `at most ${Number(cost.toPrecision(3))} a turn`;
+        : `at most ${Number(cost.toPrecision(3))} a turn${delegates ? ", and what its sub-agents cost" : ""}`;
     return { subject: `cost of ${name}`, status: "info", detail };
   });
   return [loaded, ...models, ...costs];

@@ -13,7 +13,7 @@ const valkey = await programOrSkip("valkey-server");
 const SIZED = { contextWindow: 100_000, maxTokens: 1000, price: { input: 3, output: 15 } };
 
 const configOf = (agents: string) => ({
-  "outlast.config.mjs": `import { bedrock, openaiCompatible } from "outlast";\nexport default { agents: ${agents} };`,
+  "outlast.config.mjs": `import { agentTool, bedrock, openaiCompatible } from "outlast";\nexport default { agents: ${agents} };`,
 });
 const obliging = ({ step, results }: MockRequest) =>
   step === 0
@@ -29,7 +29,8 @@ test.skipIf(!valkey)(
     const cli = projectOf(world);
     const claude = `bedrock("${CLAUDE}", ${JSON.stringify(SIZED)})`;
     const other = `openaiCompatible("small", { baseURL: "${world.mock.url}/v1" })`;
-    cli.write(configOf(`{ a: { model: ${claude} }, b: { model: [${claude}, ${other}] } }`));
+    const tools = `{ helper: agentTool({ model: [${claude}, ${other}] }) }`;
+    cli.write(configOf(`{ a: { model: ${claude} }, b: { model: ${claude}, tools: ${tools} } }`));
 
     // A template for .env leaves the token blank, which must not hide the keys.
     const env = { ...world.mock.env, AWS_BEARER_TOKEN_BEDROCK: "", OUTLAST_REDIS_URL: redis.url };
@@ -41,7 +42,8 @@ test.skipIf(!valkey)(
       expect.stringContaining(`✓ bedrock:${CLAUDE}: called a tool and read its result`),
       expect.stringContaining("✓ openai:small: called a tool and read its result"),
       "· cost of a: at most 6.3 a turn",
-      "· cost of b: unknown, since a model has no price option",
+      "· cost of b: at most 6.3 a turn, and what its sub-agents cost",
+      "· cost of b.helper: unknown, since a model has no price option",
     ]);
     expect(code).toBe(0);
     expect(world.mock.requests).toHaveLength(4);
