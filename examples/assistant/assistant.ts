@@ -15,10 +15,14 @@ export function assistantOn(model: Model, contentUrl: string): Agent {
       return summaries.length > 0 ? `Earlier with this user:\n${summaries.join("\n")}` : undefined;
     },
 
-    // Only the user's own words are kept. The answer may quote a caption, which would then reach every later run.
-    async afterTurn({ call, message, startedAt, answer }) {
+    // Of a chat, only the user's own words are kept: an answer may quote a caption, which later runs would then read.
+    // A digest has to take that risk, so that the next does not repeat it.
+    async afterTurn({ call, message, startedAt, answer, schedule }) {
       const outcome = answer ? "answered" : "not answered";
-      await call("save_run_summary", { summary: `${startedAt.slice(0, 10)}, ${outcome}: ${message.slice(0, 300)}` });
+      const summary = schedule
+        ? `${schedule.scheduledAt.slice(0, 10)}, digest: ${answer?.text.slice(0, 300) ?? outcome}`
+        : `${startedAt.slice(0, 10)}, ${outcome}: ${message.slice(0, 300)}`;
+      await call("save_run_summary", { summary });
     },
   });
 }

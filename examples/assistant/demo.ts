@@ -3,13 +3,15 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { bedrock, defineConfig, type Model, parseModel } from "outlast";
-import { type ConversationEvent, connect } from "outlast/client";
+import { bedrock, type Config, defineConfig, type Model, parseModel } from "outlast";
+import { type Client, type ConversationEvent, connect, type RunInfo } from "outlast/client";
 import { startDevServer, startMockModel } from "outlast/testing";
 import { createWorker } from "outlast/worker";
 import { assistantOn } from "./assistant.ts";
 import { startContentServer } from "./content-server.ts";
+import { digestFor } from "./digest.ts";
 import { scriptedReply } from "./script.ts";
 import { SignIn } from "./sign-in.ts";
 
@@ -22,6 +24,7 @@ const TOUR = [
 const OPTIONS = {
   model: { type: "string" },
   prompted: { type: "boolean", default: false },
+  digest: { type: "boolean", default: false },
   user: { type: "string" },
   ask: { type: "string", multiple: true },
 } as const;
@@ -39,8 +42,8 @@ try {
 }
 
 async function demo(): Promise<void> {
-  const { model: label, prompted, user, ask } = parseArgs({ options: OPTIONS }).values;
-  if (user !== undefined && !ask) throw new Error("--user goes with --ask.");
+  const { model: label, prompted, digest, user, ask } = parseArgs({ options: OPTIONS }).values;
+  if (user !== undefined && !ask && !digest) throw new Error("--user goes with --ask or --digest.");
   // The demo has a server of its own, so settings meant for another must not reach it.
   for (const name of Object.keys(process.env))
     if (/^TEMPORAL_|^OUTLAST_(?!CACHE|.*_BIN)/.test(name)) delete process.env[name];
@@ -53,14 +56,20 @@ async function demo(): Promise<void> {
     startDevServer({ ui: true }),
   ]);
   const settings = { address: temporal.address, keys: `demo:${randomBytes(32).toString("base64")}` };
-  const config = defineConfig({ agents: { assistant: assistantOn(model, contentUrl) } });
+  const config = defineConfig({
+    agents: { assistant: assistantOn(model, contentUrl) },
+    schedules: { digest: digestFor(user ?? "user-1", (text) => say(`\nDigest of ${text}`)) },
+    // A scheduled run has nobody signed in.
+    ...(digest && { credentials: ({ id }) => signIn.tokenFor(id) }),
+  });
   const worker = await createWorker({ ...settings, config });
   void worker.run();
   const client = await connect<typeof config>(settings);
   say(`The model is ${label ?? "scripted"}, and calls tools ${prompted ? "in text" : "natively"}.`);
   say(`Temporal is real, and so is the FastMCP server at ${contentUrl}.`);
 
-  for (const [id, message] of ask?.map((text) => [user ?? "user-1", text] as const) ?? TOUR) {
+  if (digest) await lastTwoMornings(client, config);
+  for (const [id, message] of ask?.map((text) => [user ?? "user-1", text] as const) ?? (digest ? [] : TOUR)) {
     const chat = client.conversation("assistant", randomUUID(), { actor: { id, token: () => signIn.tokenFor(id) } });
     const turn = await chat.send(message);
     say(`\n${id}: ${message}`);
@@ -74,6 +83,19 @@ async function demo(): Promise<void> {
   }
   await Promise.all([client.close(), worker.shutdown()]);
   await temporal.stop();
+}
+
+/** Rather than wait for 07:00, it backfills. */
+async function lastTwoMornings(client: Client, config: Config): Promise<void> {
+  await client.schedules.sync(config);
+  const period = { from: new Date(Date.now() - 3 * 86_400_000), to: new Date() };
+  const times = (await client.schedules.backfill("digest", { ...period, dryRun: true })).slice(-2);
+  for (const time of times) {
+    await client.schedules.backfill("digest", { from: time, to: time });
+    let last: RunInfo | undefined;
+    while (last?.scheduledAt !== time) last = (await delay(200).then(() => client.schedules.get("digest")))?.last;
+    for (const event of await client.conversationOf(last.workflowId).transcript()) narrate(event);
+  }
 }
 
 async function scriptedModel(): Promise<Model> {

@@ -12,6 +12,12 @@ export function scriptedReply(request: MockRequest): MockReply {
   const texts = request.messages.flatMap(({ role, texts }) => (role === "user" ? texts : [])).join("\n");
   const results = resultsOf(request, texts);
 
+  if (texts.includes("Write my morning digest")) {
+    if (!Array.isArray(results[0]))
+      return results.length > 0 ? "The search failed." : call("search_my_content", { query: "hiking" });
+    const [notes = ""] = /^\[The application's current notes.*$/m.exec(texts) ?? [];
+    return results[0].find(({ text }) => !notes.includes(text))?.text ?? "Nothing new today.";
+  }
   const topic = /about (.+)\?/.exec(texts.replace(/^\[.*\]$/gm, ""))?.[1];
   if (!topic) {
     const asked = [...texts.matchAll(/answered: (.+?\?)/g)].map(([, question]) => `"${question}"`);

@@ -185,4 +185,13 @@ describe.skipIf(!python)("the assistant's FastMCP server", () => {
       stdout: expect.stringMatching(/save_run_summary: ok\n.*second-hand cello/),
     });
   });
+
+  test("saves each morning's digest through the hidden tool, and reads it back the next day", async () => {
+    const demo = startProcess(join(REPO, "node_modules/.bin/jiti"), ["examples/assistant/demo.ts", "--digest"], REPO);
+    const { code, stdout } = await demo.finished;
+
+    const digests = [...stdout.matchAll(/^Digest of \S+ (\w+)/gm)].map(([, word]) => word);
+    expect({ code, digests: digests.sort() }).toEqual({ code: 0, digests: ["Hiked", "Sunrise"] });
+    expect(stdout.match(/afterTurn +save_run_summary: ok/g)).toHaveLength(2);
+  });
 });
