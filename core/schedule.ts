@@ -32,7 +32,7 @@ export interface ScheduleOptions<AgentName extends string = string> {
 export type Overlap = "skip" | "queue" | "replace";
 
 /** A schedule in the config. */
-export interface Schedule<AgentName extends string = string> extends ScheduleOptions<AgentName> {
+export interface Schedule extends ScheduleOptions {
   /** Delivers each run's answer or failure, durably. It takes the place of the agent's. */
   onResult?(result: RunResult, context: ResultContext): unknown;
 }

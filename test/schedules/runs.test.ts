@@ -1,4 +1,4 @@
-import { type Agent, defineTool, type ScheduledRun } from "outlast";
+import { type Agent, agentTool, defineTool, type ScheduledRun } from "outlast";
 import { describe } from "vitest";
 import { z } from "zod";
 import { next, ofType, turnError } from "../support/events.ts";
@@ -157,6 +157,20 @@ describe.concurrent("a scheduled run", () => {
     expect(ofType(events, "request_answered")).toMatchObject([{ verdict: "cancelled" }]);
     expect(events.at(-1)).toMatchObject({ type: "turn_ended", error: { reason: "deadline" } });
     expect((await w.client.schedules.get("morning"))?.skipped.overlap).toBeGreaterThan(0);
+  });
+
+  test("stops a sub-agent at its deadline", async ({ world, defer, expect }) => {
+    const w = await world({
+      model: ({ tools }) => ({ calls: [{ tool: tools[0]!, input: tools[0] === "clerk" ? { task: "Go." } : {} }] }),
+    });
+    const clerk = agentTool({ model: w.model(), tools: { publish } }, { description: "Publishes." });
+    await morningOn(w, defer, { agent: { tools: { clerk } }, schedule: { deadline: "15s" } });
+    const run = await w.client.schedules.trigger("morning");
+    await next(run, "request_opened");
+    const [child] = await w.client.conversationOf(run.workflowId).children();
+
+    expect((await turnError(run.answer())).reason).toBe("deadline");
+    expect((await endOf(w, child!.workflowId)).status).toBe("CANCELLED");
   });
 
   test("keeps its deadline through a rollover", async ({ world, defer, expect }) => {
