@@ -26,7 +26,7 @@ export function installLogger(setting = "INFO"): void {
 function lineOf({ level, message, meta = {} }: LogEntry): string {
   const about = [meta.workflowId, meta.activityType].filter(Boolean).join(" ");
   const line = inert(`${new Date().toISOString()} ${level} ${about ? `[${about}] ` : ""}${message}`);
-  const trace: unknown = meta.error instanceof Error ? meta.error.stack : meta.error;
+  const trace: unknown = meta.error instanceof Error ? meta.error.stack || meta.error.message : meta.error;
   const details = typeof trace === "string" ? trace.split("\n").slice(0, 8) : [];
   return `${[line, ...details.map((each) => `    ${inert(each.slice(0, 500))}`)].join("\n")}\n`;
 }
