@@ -14,6 +14,7 @@ import type { Approval } from "./job.ts";
 import { awaitOutsideResult } from "./outside.ts";
 import { awaitDecision, openRequest, requestFor } from "./requests.ts";
 import { type Conversation, specOf, type Turn } from "./state.ts";
+import { decisionOn } from "./step.ts";
 import { runSubAgent } from "./sub-agent.ts";
 import { settleUnknown } from "./unknown.ts";
 
@@ -43,7 +44,8 @@ export async function runCall(conversation: Conversation, placed: PlacedCall): P
   }
 
   const known = { turn, call, tool, place: placeOf(placed) };
-  return tool.runs ? runElsewhere(conversation, known, RUNNERS[tool.runs.in]) : runHere(conversation, known);
+  const running = tool.runs ? runElsewhere(conversation, known, RUNNERS[tool.runs.in]) : runHere(conversation, known);
+  return withEdit(conversation, call, await running);
 }
 
 const RUNNERS = { background: runInBackground, agent: runSubAgent, outside: awaitOutsideResult };
@@ -89,11 +91,17 @@ async function runWithApproval(conversation: Conversation, known: KnownCall, mod
   // An approved call is never sent back for approval.
   const { outcome } = result as Extract<typeof result, { type: "outcome" }>;
   const input = outcome.input ?? approval.input;
-  if (edited === undefined) return mends ? { ...outcome, mends, input } : outcome;
-  return withNote(
-    { ...outcome, input },
-    `${by} approved it with other arguments: ${clip(JSON.stringify(input), 1000)}`,
-  );
+  if (edited !== undefined) return { ...outcome, input };
+  return mends ? { ...outcome, mends, input } : outcome;
+}
+
+/** However the call ends, and in whichever run, the model must hear that it was not made as proposed. */
+function withEdit(conversation: Conversation, call: Call, outcome: Outcome): Outcome {
+  const asked = requestFor(conversation, call.id, "approval");
+  const decision = asked && decisionOn(conversation, asked.request.id);
+  if (decision?.input === undefined) return outcome;
+  const input = clip(JSON.stringify(outcome.input ?? decision.input), 1000);
+  return withNote(outcome, `${decision.by} approved it with other arguments: ${input}`);
 }
 
 function unknownTool(call: Call, tools: readonly ToolSpec[]): Outcome {

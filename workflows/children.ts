@@ -109,9 +109,9 @@ export function watchInheritedChildren(conversation: Conversation): void {
   for (const child of conversation.state.children) void probe(conversation, child, PROBE_MS.first);
 }
 
-/** What a child's call came to, with what its admission had to say. */
-export function outcomeOf({ admitted: { input, mends, note } }: Child, outcome: Outcome): Outcome {
-  return { ...outcome, input, mends, note: [note, outcome.note].filter(Boolean).join(" ") || undefined };
+/** What a child's call came to, with what its gates made of the arguments. */
+export function outcomeOf({ admitted: { input, mends } }: Child, outcome: Outcome): Outcome {
+  return { ...outcome, input, mends };
 }
 
 async function probe(conversation: Conversation, child: Child, firstMs: number): Promise<void> {

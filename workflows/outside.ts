@@ -26,7 +26,7 @@ export async function awaitOutsideResult(
       : withoutResult(known, decision);
   if (outcome.status === "unknown" || outcome.error?.kind === "bad_result")
     turn.unsettled.push(markOf(tool.name, input));
-  return { ...outcome, input, mends, note: [admitted?.note, outcome.note].filter(Boolean).join(" ") || undefined };
+  return { ...outcome, input, mends };
 }
 
 /** Whoever was asked may have done the work and failed to say so. */

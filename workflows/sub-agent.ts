@@ -27,7 +27,10 @@ export async function runSubAgent(conversation: Conversation, known: KnownCall, 
   if (outcome.status !== "ok") return outcomeOf(child, outcome);
   const input = child.admitted.input ?? call.input;
   const delivered = await deliverResult(conversation, known, { input, result: outcome.result ?? null });
-  return outcomeOf(child, { ...delivered, note: [outcome.note, delivered.note].filter(Boolean).join(" ") });
+  return outcomeOf(child, {
+    ...delivered,
+    note: [outcome.note, delivered.note].filter(Boolean).join(" ") || undefined,
+  });
 }
 
 /** A sub-agent's last act. What its calls did is said apart from its answer, which may not tell. */

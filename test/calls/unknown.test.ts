@@ -45,6 +45,7 @@ describe("an unknown outcome", () => {
   test("is looked into by reconcile, which never runs the call again", async ({ start }) => {
     const keys = new Map<number, string[]>();
     const { tool, runs } = refundTool({
+      needsApproval: ({ amount }) => amount === 100,
       run({ amount }, { idempotencyKey }) {
         keys.set(amount, [idempotencyKey]);
         return hangUp();
@@ -64,6 +65,11 @@ describe("an unknown outcome", () => {
     expect(calls[0]!.failures).toEqual([{ attempt: 1, error: expect.stringContaining("socket hang up") }]);
     expect(runs).toHaveLength(4);
     for (const [ran, asked] of keys.values()) expect(asked).toBe(ran);
+
+    const edited = await untilRequest(world.chat, call("refund", order(100)));
+    await edited.chat.approve(edited.request.id, { ...by, input: order(1) });
+    await edited.turn.answer();
+    expect(toldOf(world, edited.text)[0].note).toMatch(/other arguments.*"amount":1\b.*took effect/);
   });
 
   test("can be held, through a rollover, until an operator settles it or it expires", async ({ start }) => {
