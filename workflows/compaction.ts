@@ -40,20 +40,27 @@ async function compact(conversation: Conversation, turn: Turn, room: Size): Prom
   const { journal } = conversation;
   const cut = planCut(journal.context, room, turn.id);
   if (!cut) return false;
-  const summary = specOf(conversation).compaction === "summarize" && (await summarize(conversation, turn, cut, room));
+  const summary =
+    specOf(conversation).compaction === "summarize" && (await summarize(conversation, turn, { cut, room }));
   const done = effectsCut(journal.context, cut, turn.id);
   if (summary) journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, ...cut });
   else slideWindow(conversation, turn.id, cut);
   return true;
 }
 
-async function summarize(conversation: Conversation, turn: Turn, cut: Cut, room: Size): Promise<string | undefined> {
+/** A backup writes the summary if the turn's model is down, since what is dropped instead never comes back. */
+async function summarize(
+  conversation: Conversation,
+  turn: Turn,
+  { cut, room, model = turn.model }: { cut: Cut; room: Size; model?: number },
+): Promise<string | undefined> {
   const { state, journal } = conversation;
-  const { timeoutMs, retry } = modelOf(conversation, turn);
+  const { timeoutMs, retry } = modelOf(conversation, { model });
+  const roomTokens = Math.ceil(Math.min(room.tokens, roomOf(conversation, { model }).tokens));
   try {
     const result = await runActivity(
       "outlast.summary",
-      { agent: state.agent, at: journal.head, model: turn.model, cut, roomTokens: Math.ceil(room.tokens) },
+      { agent: state.agent, at: journal.head, model, cut, roomTokens },
       {
         startToCloseTimeout: timeoutMs + DEADLINE_SLACK_MS,
         retry: retryPolicyOf({ ...retry, attempts: Math.min(retry.attempts, SUMMARY_ATTEMPTS) }),
@@ -63,12 +70,16 @@ async function summarize(conversation: Conversation, turn: Turn, cut: Cut, room:
     spend(conversation, turn, result.usage);
     return result.summary;
   } catch (error) {
-    log.warn(`Summarising failed, so old context is dropped instead: ${activityFailure(error).message}`);
+    const { type, message } = activityFailure(error);
+    if ((type === "throttled" || type === "unavailable") && model + 1 < specOf(conversation).models.length) {
+      return summarize(conversation, turn, { cut, room, model: model + 1 });
+    }
+    log.warn(`Summarising failed, so old context is dropped instead: ${message}`);
     return undefined;
   }
 }
 
-function roomOf(conversation: Conversation, turn: Turn): Size {
+function roomOf(conversation: Conversation, turn: Pick<Turn, "model">): Size {
   const { contextWindow, maxTokens } = modelOf(conversation, turn);
   return {
     tokens: Math.max(contextWindow - maxTokens, contextWindow / 4) * WINDOW_SHARE,

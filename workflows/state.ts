@@ -156,7 +156,7 @@ export function actorOf({ state }: Conversation): Actor {
   return state.actor as Actor;
 }
 
-export function modelOf(conversation: Conversation, turn: Turn): ModelSpec {
+export function modelOf(conversation: Conversation, turn: Pick<Turn, "model">): ModelSpec {
   return specOf(conversation).models[turn.model] as ModelSpec;
 }
 

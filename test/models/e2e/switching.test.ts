@@ -108,6 +108,20 @@ describe("failover", () => {
     expect(mock.requests.at(-1)!.bytes).toBeLessThan(2000);
   });
 
+  test("has the backup write a summary that the primary cannot", async ({ world }) => {
+    const { chat, mock, model, addWorker } = await world({
+      model: ({ modelId, system, text }) => {
+        if (modelId === CLAUDE && !text.startsWith("word")) return { fault: "unavailable" };
+        return system.startsWith("Summarize") ? "They like words." : "Done.";
+      },
+    });
+    await addWorker({ agent: { model: [model(CLAUDE, { contextWindow: 4000 }), model(NOVA)] } });
+    await chat.ask("word ".repeat(2400));
+    await chat.ask("Two");
+    expect(ofType(await chat.transcript(), "compacted")).toMatchObject([{ method: "summarize" }]);
+    expect(JSON.stringify(mock.requests.at(-1)!.body)).toContain("They like words.");
+  });
+
   test("works from a provider of the user's own", async ({ world }) => {
     const { chat, mock, addWorker } = await world();
     const own: Model = {
