@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { type Duration, isDuration } from "../core/duration.ts";
-import type { Json } from "../core/json.ts";
+import { inexactNumber, type Json } from "../core/json.ts";
 
 export function port(text: string): number {
   if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65_535) return Number(text);
@@ -20,6 +20,8 @@ export function name(text: string): string {
 
 /** Boxed, since commander turns a parsed `null` into an empty string. */
 export function json(text: string): { value: Json } {
+  const inexact = inexactNumber(text);
+  if (inexact) throw new InvalidArgumentError(`The number ${inexact} cannot be held exactly. Write it as a string.`);
   try {
     return { value: JSON.parse(text) };
   } catch {

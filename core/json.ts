@@ -29,3 +29,12 @@ export function canonicalJson(value: unknown): string {
     isJsonObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
   );
 }
+
+/** JSON.parse would silently round a long id to another id. */
+export function inexactNumber(json: string): string | undefined {
+  const tokens = json.match(/"(?:[^"\\]|\\.)*"?|\d[\d.]*(?:[eE][+-]?\d+)?/g) ?? [];
+  return tokens.find((token) => {
+    const value = Number(token);
+    return value === Infinity || (/^\d{16,}$/.test(token) && BigInt(token) !== BigInt(value));
+  });
+}

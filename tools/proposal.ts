@@ -1,4 +1,4 @@
-import { type Json, utf8Bytes } from "../core/json.ts";
+import { inexactNumber, type Json, utf8Bytes } from "../core/json.ts";
 import type { ProposedCall } from "../core/model.ts";
 import type { LimitsSpec } from "../core/spec.ts";
 import { clip, formatBytes } from "../core/text.ts";
@@ -29,13 +29,4 @@ export function readProposal(proposed: ProposedCall, limits: LimitsSpec): { inpu
 function isDeeperThan(depth: number, value: Json): boolean {
   if (typeof value !== "object" || value === null) return false;
   return depth === 0 || Object.values(value).some((child) => isDeeperThan(depth - 1, child));
-}
-
-/** JSON.parse would silently round a long id to another id. */
-function inexactNumber(json: string): string | undefined {
-  const tokens = json.match(/"(?:[^"\\]|\\.)*"?|\d[\d.]*(?:[eE][+-]?\d+)?/g) ?? [];
-  return tokens.find((token) => {
-    const value = Number(token);
-    return value === Infinity || (/^\d{16,}$/.test(token) && BigInt(token) !== BigInt(value));
-  });
 }

@@ -21,6 +21,9 @@ test("requests lists every conversation's, which approve and deny then answer on
   expect(text.stdout).toContain(String.raw`Needs approval: refund {"amount":20,"note":"to \u202eevil\u001b[2K"}`);
   expect(text.stdout).toContain(`outlast approve ${first!.join(" ")}`);
 
+  const rounded = await cli.run(["approve", ...first!, "--input", '{"amount": 5, "order": 9007199254740993}']);
+  expect(rounded).toMatchObject({ code: 1, stderr: expect.stringContaining("9007199254740993 cannot be held") });
+
   const decided = await Promise.all([
     cli.run(["approve", ...first!, "--by", "ana", "--input", '{"amount": 5}']),
     cli.run(["deny", ...second!, "--by", "ben", "--reason", "Too late."]),
