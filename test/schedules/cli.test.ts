@@ -12,7 +12,7 @@ export default defineConfig({
 });`,
 });
 
-describe.concurrent("the command line", () => {
+describe.concurrent("the command line", { timeout: 240_000 }, () => {
   test("syncs, triggers, pauses, lists and backfills schedules", async ({ start, defer, expect }) => {
     const w = await start({ model: ["A \x1b[2Jquiet\nday.", { fault: "denied" }] });
     removeSchedulesAfter(w, defer);

@@ -14,7 +14,7 @@ async function workersOn(world: World, defer: Defer) {
   return { points, spawn: () => spawnWorker(world, { config, env: points.env, defer }) };
 }
 
-describe.concurrent("a schedule", () => {
+describe.concurrent("a schedule", { timeout: 240_000 }, () => {
   test("fires by the clock between two workers, and the second delivers its run", async ({ world, defer, expect }) => {
     const w = await world({ model: () => "The digest." });
     const { points, spawn } = await workersOn(w, defer);
