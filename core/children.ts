@@ -24,6 +24,8 @@ export interface Parent {
   depthLeft: number;
   /** Its share of what the parent's budgets had left. */
   allowance: BudgetSpec;
+  /** Marks of the calls above it that may have taken effect. It needs an approval to repeat one. */
+  unsettled?: string[];
 }
 
 /** The input of a background call's workflow. */
@@ -41,4 +43,6 @@ export interface Report {
   usage?: Usage;
   /** It failed, but may have had an effect. */
   unsettled?: boolean;
+  /** Marks of a sub-agent's own calls that may have taken effect. */
+  marks?: string[];
 }

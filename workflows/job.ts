@@ -25,7 +25,7 @@ export interface AttemptOptions extends Pick<CallTask, "mode" | "result"> {
 export function jobOf(conversation: Conversation, { turn, call, tool, place }: KnownCall): Job {
   const { state } = conversation;
   const task = (): BaseTask => {
-    const unsettled = [...turn.unsettled, ...state.children.flatMap(({ detached, mark }) => (detached ? mark : []))];
+    const unsettled = unsettledIn(conversation, turn);
     return {
       input: call.input,
       callId: call.id,
@@ -39,4 +39,10 @@ export function jobOf(conversation: Conversation, { turn, call, tool, place }: K
     };
   };
   return { tool, task, turn, graceMs: specOf(conversation).deployGraceMs };
+}
+
+/** Marks of the calls that may have taken effect unseen: this turn's, its callers', and those in the background. */
+export function unsettledIn({ state }: Conversation, turn: Turn): string[] {
+  const running = state.children.flatMap(({ detached, mark }) => (detached ? mark : []));
+  return [...new Set([...turn.unsettled, ...(state.parent?.unsettled ?? []), ...running])];
 }

@@ -11,6 +11,7 @@ import { awaitChild } from "./await-child.ts";
 import type { KnownCall } from "./call.ts";
 import { childFor, launch, outcomeOf } from "./children.ts";
 import { deliverResult } from "./deliver.ts";
+import { unsettledIn } from "./job.ts";
 import { allowanceFor } from "./limits.ts";
 import { tellParent } from "./outbox.ts";
 import { actorOf, type Child, type Conversation, specOf, type Turn } from "./state.ts";
@@ -22,11 +23,12 @@ export async function runSubAgent(conversation: Conversation, known: KnownCall, 
   const child = await childFor(conversation, known, () => start(conversation, known, admitted as Outcome));
   if ("status" in child) return child;
   await awaitChild(conversation, turn, child);
-  const { outcome, unsettled } = child.report as Report;
-  if (unsettled) turn.unsettled.push(child.mark);
+  const { outcome, unsettled, marks = [] } = child.report as Report;
+  turn.unsettled = [...new Set([...turn.unsettled, ...marks, ...(unsettled ? [child.mark] : [])])];
   if (outcome.status !== "ok") return outcomeOf(child, outcome);
   const input = child.admitted.input ?? call.input;
   const delivered = await deliverResult(conversation, known, { input, result: outcome.result ?? null });
+  if (delivered.error) turn.unsettled.push(child.mark);
   return outcomeOf(child, {
     ...delivered,
     note: [outcome.note, delivered.note].filter(Boolean).join(" ") || undefined,
@@ -45,7 +47,8 @@ export function reportToParent(conversation: Conversation, turn: Turn, error: Tu
     ? failure(kind, `The agent gave no answer. ${error.message} ${effects}`.trim())
     : { status: "ok", result: reply.output ?? textOf(reply), note: isUnsure ? effects : undefined };
   const unsettled = isUnsure || (error !== undefined && effects !== "");
-  tellParent(conversation, "report", { callId: state.parent.callId, outcome, usage: turn.usage, unsettled });
+  const { callId } = state.parent;
+  tellParent(conversation, "report", { callId, outcome, usage: turn.usage, unsettled, marks: turn.unsettled });
 }
 
 async function start(conversation: Conversation, known: KnownCall, admitted: Outcome): Promise<Child | Outcome> {
@@ -65,7 +68,14 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
   const agent = tool.runs?.in === "agent" ? tool.runs.agent : state.agent;
   const own = workflowInfo().workflowId;
   const allowance = allowanceFor(conversation, turn, openSubAgentCalls(conversation));
-  const parent: Parent = { workflowId: own, callId: call.id, root: state.parent?.root ?? own, depthLeft, allowance };
+  const parent: Parent = {
+    workflowId: own,
+    callId: call.id,
+    root: state.parent?.root ?? own,
+    depthLeft,
+    allowance,
+    unsettled: unsettledIn(conversation, turn),
+  };
   const text = taskIn(admitted.input ?? call.input);
   const message = {
     id: RUN_MESSAGE_ID,

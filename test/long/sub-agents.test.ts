@@ -158,6 +158,32 @@ describe("a sub-agent", () => {
     ]);
   });
 
+  test("cannot be used to repeat, unapproved, what may already have happened in the turn", async ({ world }) => {
+    const { addWorker, model, chat } = await world({
+      model: byMessage({
+        Top: [
+          delegate("clerk", "Pay"),
+          delegate("clerk", "Try that again"),
+          call("pay", 1),
+          delegate("garbled", "Look"),
+          delegate("garbled", "Look"),
+        ],
+        Pay: [call("pay", 1)],
+        "Try that again": [call("pay", 1)],
+      }),
+    });
+    let runs = 0;
+    const pay = defineTool({ ...base, effect: "once", run: () => Promise.reject(new Error(`Hang up ${++runs}`)) });
+    const clerk = { model: model(), tools: { pay }, requestTimeout: "50ms" as const };
+    const garbled = agentTool(clerk, { toModel: () => JSON.parse("{") });
+    await addWorker({ agent: { tools: { pay, clerk: agentTool(clerk), garbled }, requestTimeout: "50ms" } });
+    await chat.ask("Top");
+
+    expect(runs).toBe(1);
+    const asked = ofType(await chat.transcript(), "request_opened");
+    expect(asked.map(({ request }) => request.tool)).toEqual(["pay", "pay", "garbled"]);
+  });
+
   test("shares the parent's budget with those that run beside it", async ({ world }) => {
     const usage = { inputTokens: 100, outputTokens: 0 };
     const { addWorker, model, chat } = await world({
