@@ -17,7 +17,6 @@ export interface ChildInfo {
 /** What a sub-agent knows of the conversation that called it. */
 export interface Parent {
   workflowId: string;
-  callId: string;
   /** The conversation at the top, which answers requests, and for which the actor's token is sealed. */
   root: string;
   /** Levels of sub-agents that may still follow. */
@@ -38,7 +37,8 @@ export interface CallStart {
 
 /** A child's last word. */
 export interface Report {
-  callId: string;
+  /** The child's own. A call's id would not do, since after a reset another call may have it. */
+  workflowId: string;
   outcome: Outcome;
   usage?: Usage;
   /** It failed, but may have had an effect. */

@@ -66,7 +66,7 @@ export interface Signals {
   cancelCall: { callId: string };
   /** The next four pass between a conversation and its children. */
   report: Report;
-  surface: { request: Request };
+  surface: { request: Request; from: string };
   relay: { decision: Decision; going: "up" | "down" };
   ping: Record<string, never>;
   end: Record<string, never>;

@@ -1,4 +1,4 @@
-import { ApplicationFailure, CancellationScope, defineSignal, setHandler } from "@temporalio/workflow";
+import { ApplicationFailure, CancellationScope, defineSignal, setHandler, workflowInfo } from "@temporalio/workflow";
 import type { CallStart } from "../core/children.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
@@ -25,7 +25,8 @@ export async function outlastCall({ version, task, tool, graceMs }: CallStart): 
   const found = asks ? ((await runJob(job, { approval, mode: "reconcile" })) as Ended) : undefined;
   const outcome = found?.reconciled ? { ...ran.outcome, error: undefined, ...found.outcome } : ran.outcome;
 
-  const report = { callId: task.callId, outcome, unsettled: ran.mark !== undefined && outcome.status !== "ok" };
+  const { workflowId } = workflowInfo();
+  const report = { workflowId, outcome, unsettled: ran.mark !== undefined && outcome.status !== "ok" };
   // A conversation that was terminated needs no report.
   await CancellationScope.nonCancellable(() => signalTo(task.home.workflowId, "report", report).catch(() => {}));
   return outcome.status;

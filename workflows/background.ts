@@ -7,7 +7,7 @@ import { SIZES } from "../core/sizes.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
 import { awaitChild } from "./await-child.ts";
 import type { KnownCall } from "./call.ts";
-import { cancelChild, childFor, launch, outcomeOf } from "./children.ts";
+import { cancelChild, childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
 import { jobOf } from "./job.ts";
 import { actorOf, type Child, type Conversation, type Queued, specOf } from "./state.ts";
 
@@ -93,7 +93,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
       home: { workflowId: workflowInfo().workflowId, message: request?.text ?? "", schedule: request?.schedule },
     },
   };
-  const workflowId = workflowIdOf(state.agent, `call-${task.seed}`);
+  const workflowId = workflowIdOf(state.agent, `call-${childKeyOf(known, admitted)}`);
   return launch(conversation, known, {
     admitted,
     kind: "background",

@@ -1,5 +1,6 @@
 import { CancellationScope, getExternalWorkflowHandle, sleep, startChild } from "@temporalio/workflow";
 import type { ChildInfo, Report } from "../core/children.ts";
+import { hashOf } from "../core/hash.ts";
 import { jsonBytes } from "../core/json.ts";
 import { failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
 import { SIZES } from "../core/sizes.ts";
@@ -19,6 +20,15 @@ export interface Launch extends Pick<Child, "kind" | "workflowId"> {
 
 export function childOf({ state }: Conversation, callId: string | undefined): Child | undefined {
   return state.children.find((child) => child.callId === callId);
+}
+
+export function childAt({ state }: Conversation, workflowId: string | undefined): Child | undefined {
+  return state.children.find((child) => child.workflowId === workflowId);
+}
+
+/** For a child's workflow id. It covers the arguments, so that after a reset only the same call finds the same child. */
+export function childKeyOf({ place, tool, call }: KnownCall, admitted: Outcome): string {
+  return hashOf(place.seed, tool.name, admitted.input ?? call.input);
 }
 
 /** The call's child, which `start` launches unless an earlier run has. An outcome means that there is none. */
@@ -64,13 +74,16 @@ export async function launch(
     handle.result().catch(() => lose(conversation, child));
   };
   // After a reset the id is taken: that workflow reports here if it still runs, and is never started again.
-  await CancellationScope.nonCancellable(() => start().catch(() => void probe(conversation, child, 1)));
+  const started = CancellationScope.nonCancellable(() => start().catch(() => void probe(conversation, child, 1)));
+  // A cancel that overtook the start would find no workflow.
+  conversation.outbox = conversation.outbox.then(() => started);
+  await started;
   return child;
 }
 
 export function acceptReport(conversation: Conversation, report: Partial<Report>): void {
   const { turn } = conversation.state;
-  const child = childOf(conversation, report.callId);
+  const child = childAt(conversation, report.workflowId);
   if (!child || child.report || typeof report.outcome?.status !== "string" || jsonBytes(report) > SIZES.page) return;
   child.report = report as Report;
   if (turn && report.usage) spend(conversation, turn, report.usage);
@@ -127,8 +140,8 @@ async function probe(conversation: Conversation, child: Child, firstMs: number):
 }
 
 /** A child's report arrives before its end, so one that has ended without a report was terminated. */
-function lose(conversation: Conversation, { callId, effect }: Child): void {
+function lose(conversation: Conversation, { workflowId, effect }: Child): void {
   const cause = "Its workflow ended without a result.";
   const outcome = effect === "read" ? failure("failed", cause) : unknownOutcome(cause);
-  acceptReport(conversation, { callId, outcome, unsettled: effect !== "read" });
+  acceptReport(conversation, { workflowId, outcome, unsettled: effect !== "read" });
 }

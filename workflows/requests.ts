@@ -8,7 +8,7 @@ import type { Signals } from "../core/wire.ts";
 import { isHandedBack } from "../core/work.ts";
 import { runActivity, untilTaken } from "./activities.ts";
 import type { KnownCall } from "./call.ts";
-import { childOf } from "./children.ts";
+import { childAt, childOf } from "./children.ts";
 import { post, signalTo, tellParent } from "./outbox.ts";
 import { publishMemo } from "./record.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
@@ -33,9 +33,9 @@ export function openRequest(
 }
 
 /** A sub-agent's request opens here too, and so on up to the top. */
-export function acceptSurfaced(conversation: Conversation, { request }: Partial<Signals["surface"]>): void {
+export function acceptSurfaced(conversation: Conversation, { request, from }: Partial<Signals["surface"]>): void {
   const { turn } = conversation.state;
-  const child = childOf(conversation, request?.callId);
+  const child = childAt(conversation, from);
   if (
     !turn ||
     child?.kind !== "agent" ||
@@ -45,7 +45,7 @@ export function acceptSurfaced(conversation: Conversation, { request }: Partial<
   )
     return;
   if (stepEntries(conversation, "request").some((known) => known.request.id === request.id)) return;
-  recordRequest(conversation, turn, { request });
+  recordRequest(conversation, turn, { request: { ...request, callId: child.callId } });
 }
 
 export function acceptRelayed(conversation: Conversation, { decision, going }: Partial<Signals["relay"]>): void {
@@ -130,10 +130,10 @@ function recordRequest(
   turn: Turn,
   { request, mends }: { request: Request; mends?: string[] },
 ): EntryOf<"request"> {
-  const { agent, parent } = conversation.state;
+  const { agent } = conversation.state;
   const entry = conversation.journal.append(turn.id, { type: "request", request, mends });
   publishMemo(conversation);
-  if (parent) tellParent(conversation, "surface", { request: { agent, ...request, callId: parent.callId } });
+  tellParent(conversation, "surface", { request: { agent, ...request }, from: workflowInfo().workflowId });
   if (specOf(conversation).notifies) void notify(conversation, request);
   return entry;
 }

@@ -9,7 +9,7 @@ import type { TurnFailure } from "../core/turn-error.ts";
 import { FORMAT_VERSION, RUN_MESSAGE_ID, type Start, WORKFLOW_TYPE } from "../core/wire.ts";
 import { awaitChild } from "./await-child.ts";
 import type { KnownCall } from "./call.ts";
-import { childFor, launch, outcomeOf } from "./children.ts";
+import { childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
 import { deliverResult } from "./deliver.ts";
 import { unsettledIn } from "./job.ts";
 import { allowanceFor } from "./limits.ts";
@@ -47,13 +47,13 @@ export function reportToParent(conversation: Conversation, turn: Turn, error: Tu
     ? failure(kind, `The agent gave no answer. ${error.message} ${effects}`.trim())
     : { status: "ok", result: reply.output ?? textOf(reply), note: isUnsure ? effects : undefined };
   const unsettled = isUnsure || (error !== undefined && effects !== "");
-  const { callId } = state.parent;
-  tellParent(conversation, "report", { callId, outcome, usage: turn.usage, unsettled, marks: turn.unsettled });
+  const { workflowId } = workflowInfo();
+  tellParent(conversation, "report", { workflowId, outcome, usage: turn.usage, unsettled, marks: turn.unsettled });
 }
 
 async function start(conversation: Conversation, known: KnownCall, admitted: Outcome): Promise<Child | Outcome> {
   const { state } = conversation;
-  const { turn, call, tool, place } = known;
+  const { turn, call, tool } = known;
   const { limits } = specOf(conversation);
   const depthLeft = Math.min(limits.depth, state.parent?.depthLeft ?? Infinity) - 1;
   if (depthLeft < 0) return failure("refused", "Not run: agents may be nested no deeper. Do the task yourself.");
@@ -70,7 +70,6 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
   const allowance = allowanceFor(conversation, turn, openSubAgentCalls(conversation));
   const parent: Parent = {
     workflowId: own,
-    callId: call.id,
     root: state.parent?.root ?? own,
     depthLeft,
     allowance,
@@ -85,7 +84,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
     whenBusy: "queue",
   } as const;
   const input: Start = { version: FORMAT_VERSION, agent, single: true, message, parent };
-  const workflowId = workflowIdOf(agent, `sub-${place.seed}`);
+  const workflowId = workflowIdOf(agent, `sub-${childKeyOf(known, admitted)}`);
   return launch(conversation, known, { admitted, kind: "agent", workflowId, workflowType: WORKFLOW_TYPE, input });
 }
 

@@ -4,7 +4,7 @@ import { describe, expect } from "vitest";
 import { z } from "zod";
 import { collect, gate, next, ofType, turnError, untilAbort } from "../support/events.ts";
 import { QUICK_RETRY, test } from "../support/harness.ts";
-import { taskFailures } from "../support/history.ts";
+import { scheduledIn, taskFailures } from "../support/history.ts";
 
 const base = { description: "A tool.", input: z.object({ id: z.number().optional() }) };
 const call = (tool: string, ...ids: number[]) => ({
@@ -147,6 +147,35 @@ describe("a call in the background", () => {
     const transcript = await chat.transcript();
     expect(ofType(transcript, "call_finished")).toHaveLength(4);
     expect(ofType(transcript, "turn_started")).toHaveLength(3);
+  });
+
+  test("is not taken for the call that has its place after a reset", async ({ start }) => {
+    const gates = [gate(), gate()];
+    const pay = defineTool({
+      ...base,
+      effect: "once",
+      background,
+      run: ({ id = 0 }) => gates[id]!.opened.then(() => `paid ${id}`),
+    });
+    const { chat, temporal, histories, addClient } = await start({
+      agent: { tools: { pay } },
+      model: [call("pay", 0), "Started.", call("pay", 1), "Started.", "Noted."],
+    });
+    await chat.ask("Pay");
+    const [old] = await chat.children();
+    await temporal.workflowService.resetWorkflowExecution({
+      namespace: "default",
+      workflowExecution: { workflowId: chat.workflowId },
+      workflowTaskFinishEventId: scheduledIn(await histories())[0]!.workflowTaskCompletedEventId,
+      requestId: "reset",
+    });
+    const anew = (await addClient()).conversationOf(chat.workflowId);
+    await next(anew, "turn_ended");
+    gates[0]!.open();
+    await temporal.workflow.getHandle(old!.workflowId).result();
+    gates[1]!.open();
+
+    expect(await next(anew, "call_finished")).toMatchObject({ result: "paid 1" });
   });
 
   test("is unknown if an operator terminates its workflow", async ({ start }) => {
