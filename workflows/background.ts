@@ -39,6 +39,7 @@ export function takeResults({ state, journal }: Conversation): void {
     const { callId, tool, admitted } = child;
     journal.append(state.turn?.id ?? child.turn, { type: "result", callId, tool, ...outcome, input: admitted.input });
     if (unsettled) state.turn?.unsettled.push(child.mark);
+    if (state.turn?.id === wakingIdOf(child)) state.turn.unattended = child.unattended + 1;
   }
   state.children = state.children.filter((child) => !hasResult(child));
 }
@@ -50,7 +51,7 @@ export function wakingMessage(conversation: Conversation): Queued | undefined {
   if (!child) return undefined;
   const text = `The background call to ${child.tool} has ended.`;
   return {
-    id: `result_${child.callId}`,
+    id: wakingIdOf(child),
     text,
     ours: true,
     actor: actorOf(conversation),
@@ -67,6 +68,10 @@ export function tidyBackground(conversation: Conversation): void {
 
 export function hasResult({ detached, report }: Child): boolean {
   return detached === true && report !== undefined;
+}
+
+function wakingIdOf({ callId }: Child): string {
+  return `result_${callId}`;
 }
 
 async function start(conversation: Conversation, known: KnownCall, admitted: Outcome): Promise<Child | Outcome> {

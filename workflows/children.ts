@@ -60,6 +60,7 @@ export async function launch(
     admitted,
     effect: tool.effect,
     startedAt: Date.now(),
+    unattended: turn.unattended,
   };
   const start = async (): Promise<void> => {
     conversation.state.children.push(child);

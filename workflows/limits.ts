@@ -8,6 +8,11 @@ export function checkSteps(conversation: Conversation, turn: Turn): void {
   const { limits, onStepLimit } = specOf(conversation);
   const allowed = limits.steps + (onStepLimit === "summarize" ? 1 : 0);
   if (turn.steps >= allowed) throw stepLimit(conversation);
+  // Each such turn has fresh limits, so a model that starts a call for every result would never stop.
+  if (turn.unattended > limits.steps) {
+    const chain = `Background calls have started ${limits.steps} turns in a row.`;
+    throw new TurnStop("step_limit", `${chain} Send a message to go on, or raise limits.steps.`);
+  }
 }
 
 /** Whether the model has used its steps, and is now only asked for an answer. */

@@ -59,6 +59,8 @@ export interface Child extends ChildInfo {
   effect: Effect;
   mark: string;
   startedAt: number;
+  /** That of the turn that started it. */
+  unattended: number;
   /** What its gates made of the arguments. */
   admitted: Outcome;
   /** Its step has gone on without it. */
@@ -88,6 +90,8 @@ export interface Turn {
   /** Each tool with an effect that the turn has called, with each status that it ended in. */
   effects: string[];
   subAgents: number;
+  /** How many turns in a row, up to this one, were started by a result from the one before. */
+  unattended: number;
   /** No worker took a call, so the agent is resolved again before the next step. */
   stale?: boolean;
   cancelled?: boolean;
@@ -143,6 +147,7 @@ export function newTurn(id: string): Turn {
     unsettled: [],
     effects: [],
     subAgents: 0,
+    unattended: 0,
   };
 }
 

@@ -178,6 +178,24 @@ describe("a call in the background", () => {
     expect(await next(anew, "call_finished")).toMatchObject({ result: "paid 1" });
   });
 
+  test("cannot keep a conversation going for ever with nobody there", async ({ start }) => {
+    const gates = [gate(), gate(), gate()];
+    const poll = defineTool({ ...base, effect: "read", background, run: ({ id = 0 }) => gates[id]!.opened });
+    const { chat } = await start({
+      agent: { tools: { poll }, limits: { steps: 2 } },
+      model: [...gates.flatMap((_, id) => [call("poll", id), "Started."]), "Here."],
+    });
+    let turn = await chat.send("Poll");
+    for (const { open } of gates) {
+      const { id } = (await turn.answer()).calls.at(-1)!;
+      open();
+      turn = chat.turn((await next(chat, "call_finished", ({ callId }) => callId === id)).turn);
+    }
+
+    expect(await turnError(turn.answer())).toMatchObject({ reason: "step_limit", partial: { steps: 0 } });
+    expect((await chat.ask("Hello?")).text).toBe("Here.");
+  });
+
   test("is unknown if an operator terminates its workflow", async ({ start }) => {
     const pay = defineTool({ ...base, effect: "once", background, run: (_, { signal }) => untilAbort(signal) });
     const { chat, temporal } = await start({ agent: { tools: { pay } }, model: [call("pay"), "Started.", "Unsure."] });
