@@ -1,0 +1,105 @@
+import { isDeepStrictEqual } from "node:util";
+import { TurnError } from "outlast";
+import { type EventOf, ofType } from "../support/events.ts";
+import { type History, taskFailures } from "../support/history.ts";
+import { isOnce, type Ledger, type Report } from "./ledger.ts";
+import { answerTo } from "./scenarios.ts";
+import type { Witness } from "./user.ts";
+
+export interface Evidence extends Witness {
+  histories: History[];
+  calls: { op: string; tool: string; callId: string; ends: EventOf<"call_finished">[]; effects: Report[] }[];
+  /** Effects of this conversation's messages that belong to none of its calls. */
+  strays: string[];
+}
+
+/** Each promise, as a function that yields every breach of it in one conversation. */
+export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
+  *"every accepted message ends once"({ messages, transcript }) {
+    for (const { id, cancelled, outcome } of messages) {
+      const own = transcript.filter(({ turn }) => turn === id);
+      const [starts, ends] = [ofType(own, "turn_started").length, ofType(own, "turn_ended").length];
+      if (starts !== 1 || ends !== 1) yield `${id} started ${starts} times and ended ${ends} times`;
+      const isCancel = cancelled && outcome instanceof TurnError && outcome.reason === "cancelled";
+      const said = outcome instanceof Error ? String(outcome) : outcome.text;
+      if (!isCancel && said !== answerTo(id)) yield `${id} gave: ${said}`;
+    }
+  },
+
+  *"no once effect repeats"({ calls }) {
+    for (const { op, tool, effects } of calls) {
+      if (isOnce(tool) && effects.length > 1) yield `${tool} ${op} took effect ${effects.length} times`;
+      if (new Set(effects.map(({ key }) => key)).size > 1) yield `${tool} ${op} ran under two idempotency keys`;
+    }
+  },
+
+  *"every call is reported truthfully"({ calls, strays, transcript }) {
+    for (const op of strays) yield `${op} took effect, and is not in the transcript`;
+    const resolved = ofType(transcript, "call_resolved").map(({ callId }) => callId);
+    for (const { op, tool, callId, ends, effects } of calls) {
+      if (ends.length !== 1) yield `${tool} ${op} has ${ends.length} outcomes`;
+      const { status, error } = ends[0] ?? {};
+      const isDone = status === "ok" || resolved.includes(callId);
+      if (isDone && effects.length === 0) yield `${tool} ${op} is reported as done, and never ran`;
+      const isNotRun = isOnce(tool)
+        ? status !== "ok" && status !== "unknown"
+        : tool !== "look" && /Not run|changed nothing/.test(error?.message ?? "");
+      if (isNotRun && effects.length > 0) yield `${tool} ${op} ran, and is reported as ${status}: ${error?.message}`;
+    }
+  },
+
+  *"a request has one decision, and only an approved call runs"({ calls, decisions, transcript }) {
+    const answers = ofType(transcript, "request_answered");
+    const approved = new Set<string>();
+    for (const { request } of ofType(transcript, "request_opened")) {
+      const own = answers.filter(({ requestId }) => requestId === request.id);
+      if (own.length !== 1) yield `${request.id} has ${own.length} decisions`;
+      if (own[0]?.verdict === "approved") approved.add(request.callId);
+      for (const { by } of decisions.filter(({ requestId }) => requestId === request.id)) {
+        if (by !== own[0]?.by) yield `the ${by} was told that it decided ${request.id}, but ${own[0]?.by} did`;
+      }
+    }
+    for (const { op, tool, callId, effects } of calls) {
+      if (tool === "pay_approved" && effects.length > 0 && !approved.has(callId)) yield `${op} ran unapproved`;
+    }
+  },
+
+  *"no follower has a gap or a double"({ followers, transcript }) {
+    if (ofType(transcript, "gap").length > 0) yield "the transcript has a gap";
+    for (const [index, events] of followers.entries()) {
+      const durable = events.filter(({ cursor }) => cursor);
+      const at = [...transcript, undefined].findIndex((event, place) => !isDeepStrictEqual(event, durable[place]));
+      if (at >= 0) yield `follower ${index} saw ${JSON.stringify(durable[at])} for ${JSON.stringify(transcript[at])}`;
+      let shown = "";
+      for (const event of events) {
+        if (event.type === "text_delta") shown += event.text;
+        if (event.type === "model_replied" && shown !== event.text) {
+          yield `follower ${index} showed ${JSON.stringify(shown)} for ${JSON.stringify(event.text)} in ${event.turn}`;
+        }
+        if (event.type === "model_replied" || event.type === "text_reset") shown = "";
+      }
+    }
+  },
+
+  *"no workflow task is left failing"({ histories }) {
+    yield* taskFailures(histories);
+    if (!histories.at(-1)?.events?.at(-1)?.workflowExecutionCompletedEventAttributes) yield "it did not complete";
+  },
+};
+
+export function evidenceOf(witness: Witness, histories: History[], ledger: Ledger): Evidence {
+  const ends = ofType(witness.transcript, "call_finished");
+  const calls = ofType(witness.transcript, "call_started").map(({ tool, callId, input }) => {
+    const { op } = input as { op: string };
+    return {
+      op,
+      tool,
+      callId,
+      ends: ends.filter((end) => end.callId === callId),
+      effects: ledger.effects.get(op) ?? [],
+    };
+  });
+  const [sent, made] = [new Set(witness.messages.map(({ id }) => id)), new Set(calls.map(({ op }) => op))];
+  const strays = [...ledger.effects.keys()].filter((op) => sent.has(op.split(".")[0]!) && !made.has(op));
+  return { ...witness, histories, calls, strays };
+}

@@ -1,0 +1,42 @@
+import { mkdtemp, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Connection, Client as Temporal } from "@temporalio/client";
+import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
+import { bytesOf, type History, historiesOf } from "../support/history.ts";
+
+/** Each conversation's runs, by workflow id. */
+export type Histories = Map<string, History[]>;
+
+export async function fetchHistories(address: string, workflowIds: string[]): Promise<Histories> {
+  const connection = await Connection.connect({ address });
+  const temporal = new Temporal({ connection });
+  const fetched = workflowIds.map(async (id) => [id, await historiesOf(temporal, id).catch(() => [])] as const);
+  return new Map(await Promise.all(fetched).finally(() => connection.close()));
+}
+
+/** A worker replays only the runs that it happens to take over. This replays them all. */
+export async function replayFailures(all: Histories, codePath: string): Promise<string[]> {
+  if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR", () => {}) });
+  const runs = [...all].flatMap(([workflowId, histories]) => histories.map((history) => ({ workflowId, history })));
+  const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } } };
+  const failures: string[] = [];
+  for await (const { workflowId, runId, error } of Worker.runReplayHistories(
+    { workflowBundle: { codePath }, sinks },
+    runs,
+  )) {
+    if (error) failures.push(`${workflowId}: run ${runId}: ${error.message}`);
+  }
+  return failures;
+}
+
+/** Writes each run as a protobuf `History`, and returns the folder. */
+export async function saveHistories(all: Histories): Promise<string> {
+  const folder = await mkdtemp(join(tmpdir(), "outlast-chaos-histories-"));
+  for (const [workflowId, histories] of all) {
+    for (const [index, history] of histories.entries()) {
+      await writeFile(join(folder, `${workflowId.split("/")[1]}-${index + 1}.binpb`), bytesOf(history));
+    }
+  }
+  return folder;
+}

@@ -1,0 +1,72 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+
+export type Point = "before the mark" | "after the mark" | "after the effect";
+
+export interface Report {
+  point: Point | "audit";
+  tool: string;
+  /** Names one call. The model is given it in its script, so it owes nothing to Outlast's own ids. */
+  op: string;
+  key: string;
+  pid: number;
+}
+
+/** Says whether it takes this arrival. The call stays at its point until the promise is kept. */
+type Trap = (report: Report) => Promise<unknown> | undefined;
+
+export type Ledger = Awaited<ReturnType<typeof startLedger>>;
+
+export const isOnce = (tool: string) => tool.startsWith("pay");
+
+/** The outside world: it lives in the driver's process, and never asks Outlast or Temporal anything. */
+export async function startLedger() {
+  const effects = new Map<string, Report[]>();
+  const voided = new Set<string>();
+  const traps = new Set<Trap>();
+
+  /** Whether an effect took place. If it has not, it no longer can, so the answer stays true. */
+  function audit(op: string): boolean {
+    if (!effects.has(op)) voided.add(op);
+    return effects.has(op);
+  }
+
+  async function take(report: Report): Promise<boolean> {
+    const { point, op } = report;
+    if (point === "audit") return audit(op);
+    if (point === "after the effect") {
+      if (voided.has(op)) return false;
+      effects.set(op, [...(effects.get(op) ?? []), report]);
+    }
+    for (const trap of traps) {
+      const sprung = trap(report);
+      if (!sprung) continue;
+      traps.delete(trap);
+      await sprung;
+      break;
+    }
+    return true;
+  }
+
+  const server = createServer((request, response) => {
+    json(request)
+      .then((report) => take(report as Report))
+      .then(
+        (answer) => response.end(JSON.stringify(answer)),
+        () => response.destroy(),
+      );
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    effects,
+    traps,
+    audit,
+    close() {
+      server.closeAllConnections();
+      server.close();
+    },
+  };
+}
