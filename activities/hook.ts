@@ -1,7 +1,7 @@
 import { activityInfo, log } from "@temporalio/activity";
 import { Deadline, timedOut } from "../core/abort.ts";
 import type { Agent, TurnContext } from "../core/agent.ts";
-import { ConfigError } from "../core/errors.ts";
+import { ConfigError, ToolError } from "../core/errors.ts";
 import type { HookCall, HookResult, HookTask, WantedCall } from "../core/hook-work.ts";
 import { CallFailedError, HOOK_LIMITS, type HookContext } from "../core/hooks.ts";
 import { type Entry, entriesOf, lastOf, textOf } from "../core/journal.ts";
@@ -67,12 +67,19 @@ function runFunction(
 async function withTool(served: ServedAgent, call: HookCall, query: ToolQuery): Promise<WantedCall> {
   try {
     const spec = await served.specForHook(call.name, query);
+    if (spec?.runs && spec.runs.in !== "background") {
+      return {
+        ...call,
+        outcome: failure("refused", "Not run: a hook cannot wait for a sub-agent or an outside result."),
+      };
+    }
     if (spec) return { ...call, tool: { ...spec, description: "", schema: {} } };
     const rule = 'With several MCP servers, write "<server>/<tool>" or list the tool in its server\'s `hide`.';
     const advice = Object.keys(served.agent.mcp ?? {}).length > 1 ? ` ${rule}` : "";
     return { ...call, outcome: failure("unknown_tool", `The agent has no such tool.${advice}`) };
   } catch (error) {
-    if (activityInfo().attempt < HOOK_LIMITS.attempts) throw error;
+    const isFinal = error instanceof ToolError || error instanceof ConfigError;
+    if (!isFinal && activityInfo().attempt < HOOK_LIMITS.attempts) throw error;
     return { ...call, outcome: failure("unavailable", `It could not be loaded: ${causeOf(error)}`) };
   }
 }

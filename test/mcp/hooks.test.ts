@@ -142,6 +142,7 @@ describe("hooks", () => {
       typed: hidden({ input: z.object({ n: z.number() }), run: () => ran.push("typed") }),
       failing: hidden({ run: () => Promise.reject(new ToolError("No.")) }),
       held: hidden({ onUnknown: "hold", run: () => Promise.reject(new Error("Lost.")) }),
+      outside: defineTool({ description: "Waits.", input: z.object({}), effect: "once", hidden: true }),
       large: hidden({ effect: "read", run: () => "x".repeat(300_000) }),
     };
     const kindOf = (error: unknown) => error instanceof CallFailedError && error.kind;
@@ -158,7 +159,7 @@ describe("hooks", () => {
     await chat.ask("Hello");
 
     expect(notesIn(mock.requests[0]!)).toEqual([
-      "not_approved refused invalid_arguments failed unknown_outcome bad_result unknown_tool",
+      "not_approved refused invalid_arguments failed unknown_outcome refused bad_result unknown_tool",
     ]);
     expect(ran).toEqual([]);
   });

@@ -186,7 +186,9 @@ describe("an actor's token", () => {
     expect(results.map(({ status }) => status)).toEqual(["ok", "error", "unknown", "error", "unknown", "ok"]);
     expect(results[5]!.result).toBe("You sent Bearer [secret] and [secret], after [secret]");
     expect(new Set(bearersOf(server))).toEqual(new Set(["MARKER-of-the-user", "MARKER-of-credentials"]));
-    expect(worker.log()).toContain("Bad token [secret]");
+    for (const line of ["Bad token [secret]", '"exits" exited. [secret]', 'echoes.hide names "misspelt"']) {
+      expect(worker.log()).toContain(line);
+    }
     expect(refused).toThrow(/^(?!.*MARKER).*without the word "Bearer"/);
     const requests = opened.mock.requests.map(({ body, headers }) => [body, headers]);
     const places = [

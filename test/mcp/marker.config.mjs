@@ -12,6 +12,7 @@ export default defineConfig({
           url: SERVER_URL,
           auth: "actor",
           headers: { "x-api-key": "MARKER-of-the-header" },
+          hide: ["misspelt"],
           defaults: { retry: { delay: "10ms" } },
         },
         broken: { url: `${BROKEN_URL}?key=MARKER-of-the-url`, auth: "actor" },

@@ -66,7 +66,7 @@ describe("the official reference servers, over stdio", () => {
 
     expect(await next(turn, "call_finished")).toMatchObject({
       status: "ok",
-      failures: [{ error: expect.stringContaining("closed before it answered") }],
+      failures: [{ error: expect.stringContaining("exited before it answered") }],
     });
     await turn.answer();
     expect(pids().map(isRunning)).toEqual([false, true]);

@@ -111,7 +111,8 @@ export class Connection {
       return withoutSecrets(await request({ signal, timeout: NEVER_MS, headers }), this.#secrets({ token }));
     } catch (error) {
       signal.throwIfAborted();
-      const failure = failureOf(error, { secrets: this.#secrets({ token }), hasSession });
+      const isProgram = this.#transport instanceof StdioTransport;
+      const failure = failureOf(error, { secrets: this.#secrets({ token }), hasSession, isProgram });
       if (failure.kind === "expired" || failure.kind === "lost") this.usable = false;
       throw failure;
     }

@@ -17,7 +17,7 @@ const REFUSALS: readonly number[] = [
 /** What an error of the SDK says about the request. It keeps no cause, since that could hold a secret. */
 export function failureOf(
   error: unknown,
-  { secrets, hasSession }: { secrets: (string | undefined)[]; hasSession: boolean },
+  { secrets, hasSession, isProgram }: { secrets: (string | undefined)[]; hasSession: boolean; isProgram: boolean },
 ): Failure {
   // Secrets go before the text is cut, or half of one could stay.
   const said = causeOf(withoutSecrets(causeOf(error, 100_000), secrets), 300);
@@ -28,7 +28,12 @@ export function failureOf(
     return new Failure(REFUSALS.includes(error.code) ? "refused" : "failed", said);
   }
   if (error instanceof ProtocolError || (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed)) {
-    return new Failure("lost", "The connection closed before it answered.");
+    return new Failure(
+      "lost",
+      isProgram
+        ? "Its program exited before it answered. The worker's log has its last words."
+        : "The connection closed before it answered.",
+    );
   }
   if (error instanceof SdkError) return new Failure("failed", said);
   const { code = "" } = ((error as Error | undefined)?.cause ?? {}) as { code?: string };

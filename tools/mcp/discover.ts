@@ -5,6 +5,7 @@ import { SIZES } from "../../core/sizes.ts";
 import type { ToolSpec } from "../../core/spec.ts";
 import { causeOf, clip, formatBytes } from "../../core/text.ts";
 import type { Caller } from "./bearers.ts";
+import { isFinal } from "./failure.ts";
 import type { Listed } from "./listing.ts";
 import { type Naming, nameTools } from "./names.ts";
 import type { Server } from "./server.ts";
@@ -30,7 +31,7 @@ export function listAll(servers: readonly Server[], caller: Caller, signal: Abor
         signal.throwIfAborted();
         const [about, cause] = [`MCP server "${server.name}" is`, causeOf(error)];
         if (!server.options.required) return { server, down: `${about} left out of this turn. ${cause}` };
-        throw new (error instanceof ConfigError ? ConfigError : Error)(`${about} required. ${cause}`);
+        throw new (isFinal(error) ? ConfigError : Error)(`${about} required. ${cause}`);
       }
     }),
   );

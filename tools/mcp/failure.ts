@@ -21,7 +21,12 @@ export class Failure extends Error {
 export function toolErrorOf(error: unknown, { server, mayHaveRun }: { server: string; mayHaveRun: boolean }): Error {
   const message = `MCP server "${server}": ${causeOf(error)}`;
   if (mayHaveRun) return new Error(message);
-  const failure = error instanceof Failure ? error : undefined;
-  const isFinal = error instanceof ConfigError || failure?.kind === "refused" || failure?.kind === "unauthorized";
-  return isFinal ? new ToolError(message) : new RetryableError(message, { retryAfter: failure?.retryAfter });
+  if (isFinal(error)) return new ToolError(message);
+  return new RetryableError(message, { retryAfter: error instanceof Failure ? error.retryAfter : undefined });
+}
+
+/** Asking again would get the same answer. */
+export function isFinal(error: unknown): boolean {
+  if (error instanceof Failure) return error.kind === "refused" || error.kind === "unauthorized";
+  return error instanceof ConfigError;
 }

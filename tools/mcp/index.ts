@@ -1,11 +1,11 @@
 import type { Agent } from "../../core/agent.ts";
 import type { Credentials, McpOrigin } from "../../core/mcp.ts";
 import type { Policy, ToolSpec } from "../../core/spec.ts";
-import { causeOf } from "../../core/text.ts";
 import type { AnyTool } from "../../core/tool.ts";
 import { loadPeer } from "../../stores/peer.ts";
 import type { Caller } from "./bearers.ts";
 import { type Listing, listAll } from "./discover.ts";
+import { toolErrorOf } from "./failure.ts";
 import type { Listed } from "./listing.ts";
 import { usableName } from "./names.ts";
 import { Server } from "./server.ts";
@@ -72,7 +72,7 @@ export class Servers {
     const known = await pick(server.lastList(caller)).catch(() => undefined);
     if (known && (!recorded || known.spec.policy.fingerprint === recorded.fingerprint)) return known;
     const tools = await server.list(caller, signal, { afresh: true }).catch((error: unknown) => {
-      throw new Error(`MCP server "${server.name}": ${causeOf(error)}`);
+      throw toolErrorOf(error, { server: server.name, mayHaveRun: false });
     });
     return pick(tools);
   }

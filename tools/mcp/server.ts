@@ -36,7 +36,7 @@ export class Server {
     const known = this.#lists.get(keyOf(caller));
     if (known && !afresh && Date.now() < known.freshUntil) return known.tools;
 
-    const late = `It did not list its tools within ${listTimeout}.`;
+    const late = `It did not list its tools within ${listTimeout} (listTimeout).`;
     const tools = await new Deadline(signal)
       .in(toMs(listTimeout), () => timedOut(late))
       .run((limited) =>
