@@ -23,7 +23,10 @@ test("dev reloads, outlives a broken edit, keeps its data and leaves no process"
   const files = { "outlast.config.ts": CONFIG, "lib/word.ts": 'export const word = "one";', ".env": "SUFFIX=x" };
   const cli = project(files, { TEMPORAL_ADDRESS: undefined });
   const ports = ["--port", String(await freePort()), "--ui-port", String(await freePort())];
-  const ask = async () => (await cli.run(["ask", "a", "Hello.", "--conversation", "c"])).stdout;
+  // A token is refused unless dev has made a key.
+  const env = { OUTLAST_ACTOR_TOKEN: "a-token" };
+  const ask = async () =>
+    (await cli.run(["ask", "a", "Hello.", "--conversation", "c", "--actor", "u"], { env })).stdout;
 
   const dev = cli.start(["dev", ...ports]);
   const [, ui] = await dev.sees(/Temporal UI +(\S+)/);
@@ -46,7 +49,7 @@ test("dev reloads, outlives a broken edit, keeps its data and leaves no process"
   dev.child.kill("SIGINT");
   expect((await dev.finished).code).toBe(0);
   expect(processesIn(cli.folder)).toEqual([]);
-  expect(readdirSync(join(cli.folder, ".outlast"))).toEqual(expect.arrayContaining(["temporal.db", "storage"]));
+  expect(readdirSync(join(cli.folder, ".outlast"))).toEqual(expect.arrayContaining(["temporal.db", "storage", "keys"]));
 
   const again = cli.start(["dev", ...ports, "--no-ui"]);
   await again.sees(/is ready/);

@@ -106,6 +106,20 @@ record("control", { model: ({ text }) => (text === "Slow" ? call("slow") : "Done
   await turnError(last.answer());
 });
 
+record(
+  "hooks",
+  {
+    agent: {
+      beforeTurn: ({ call }) => call<string>("look", { n: 0 }),
+      afterTurn: ({ call }) => Promise.all([call("pay", { n: 0 }), call("lost", { n: 1 })]),
+    },
+  },
+  async ({ chat }) => {
+    await chat.ask("Go");
+    await chat.end();
+  },
+);
+
 let page = 0;
 record(
   "rollover",

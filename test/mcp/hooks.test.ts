@@ -142,7 +142,7 @@ describe("hooks", () => {
       typed: hidden({ input: z.object({ n: z.number() }), run: () => ran.push("typed") }),
       failing: hidden({ run: () => Promise.reject(new ToolError("No.")) }),
       held: hidden({ onUnknown: "hold", run: () => Promise.reject(new Error("Lost.")) }),
-      outside: defineTool({ description: "Waits.", input: z.object({}), effect: "once", hidden: true }),
+      outside: defineTool({ description: "Waits.", input: z.object({}), effect: "once" }),
       large: hidden({ effect: "read", run: () => "x".repeat(300_000) }),
     };
     const kindOf = (error: unknown) => error instanceof CallFailedError && error.kind;

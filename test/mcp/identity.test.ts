@@ -1,4 +1,4 @@
-import { defineTool } from "outlast";
+import { agentTool, defineTool } from "outlast";
 import { describe, expect } from "vitest";
 import { Keys } from "../../stores/keys.ts";
 import { tokensUnder } from "../../stores/tokens.ts";
@@ -120,6 +120,23 @@ describe("an actor's token", () => {
       { status: "error", error: { message: expect.stringContaining("may have expired") } },
     ]);
     expect(server.ran).toHaveLength(5);
+  });
+
+  test("reaches a sub-agent, its hooks and a call in the background", async ({ world, defer }) => {
+    const server = await startServer(defer, { mine: {}, recall: READ });
+    const { addWorker, addClient, model } = await world({ model: obedient });
+    const mcp = { s: { url: server.url, auth: "actor", tools: { mine: { background: { after: "1m" } } } } } as const;
+    const helper = { model: model(), mcp, beforeTurn: ({ call }: any) => call("recall") };
+    const delegate = agentTool(helper, { description: "Helps." });
+    await addWorker({ agent: { mcp, tools: { delegate } }, config: { agents: { helper } } }, { keys });
+    const client = await addClient({ keys });
+    const chat = client.conversation("agent", crypto.randomUUID(), { actor: { id: "u1", token: "root-token" } });
+
+    expect(await outcomes(chat, "mine", ["delegate", { task: calls("mine") }])).toMatchObject([
+      { status: "ok" },
+      { status: "ok" },
+    ]);
+    expect(bearersOf(server)).toEqual(Array(3).fill("root-token"));
   });
 
   test("opens after a rotation, and a missing key is named", async ({ world, defer }) => {
