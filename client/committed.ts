@@ -2,9 +2,11 @@ import { QueryNotRegisteredError } from "@temporalio/client";
 import { LRUCache } from "lru-cache";
 import type { Doubts } from "../core/wire.ts";
 import type { Address } from "./link.ts";
-import { rpc } from "./rpc.ts";
+import { rpc, sleep } from "./rpc.ts";
 
-const TRIES = 8;
+/** With their pauses, these outlast the 10 s after which Temporal gives an unfinished task to another worker. */
+const TRIES = 24;
+const LONGEST_PAUSE_MS = 1000;
 const completed = new LRUCache<string, true>({ max: 10_000 });
 
 /** Queries a run until the answer rests only on workflow tasks that completed. The workflow's `doubtsOf` says why. */
@@ -16,7 +18,8 @@ export async function queryCommitted(
   let lost: number[] | undefined;
   for (let tries = 1; ; tries++) {
     try {
-      const ask = () => handle.query<{ doubts?: Doubts }, [object]>(name, { ...input, lost });
+      const ask = () =>
+        handle.query<{ doubts?: Doubts }, [object]>(name, { ...input, lost: tries < TRIES ? lost : undefined });
       const { doubts, ...answer } = await rpc(address.session, signal, ask);
       lost = doubts && (await unfinished(address, doubts, signal));
       if (!lost?.length || tries === TRIES) return answer;
@@ -25,6 +28,7 @@ export async function queryCommitted(
       if (!(error instanceof QueryNotRegisteredError) || tries === TRIES) throw error;
       lost = undefined;
     }
+    await sleep(Math.min(10 * 2 ** tries, LONGEST_PAUSE_MS), signal);
   }
 }
 
