@@ -50,8 +50,8 @@ export type AnswerOf<A> =
 /** What a turn has come to, from its entries. */
 export function answerOf(entries: readonly Entry[]): Answer {
   const replies = entriesOf(entries, "reply");
-  const ends = [...entriesOf(entries, "outcome"), ...entriesOf(entries, "result")];
-  const outcomes = new Map(ends.map((outcome) => [outcome.callId, outcome]));
+  const outcomes = new Map(entriesOf(entries, "outcome").map((outcome) => [outcome.callId, outcome]));
+  const results = new Map(entriesOf(entries, "result").map((result) => [result.callId, result]));
   const [reply, end] = [replies.at(-1), lastOf(entries, "turn_end")];
   const warnings = entriesOf(entries, "warning").map(({ message }) => message);
   return {
@@ -59,7 +59,7 @@ export function answerOf(entries: readonly Entry[]): Answer {
     output: reply?.output,
     calls: replies.flatMap(callsOf).map(({ id, tool, input }) => {
       const outcome = outcomes.get(id);
-      return { id, tool, input: outcome?.input ?? input, status: outcome?.status ?? "running" };
+      return { id, tool, input: outcome?.input ?? input, status: (results.get(id) ?? outcome)?.status ?? "running" };
     }),
     steps: end?.steps ?? replies.length,
     usage: end?.usage ?? NO_USAGE,

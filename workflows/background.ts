@@ -36,8 +36,8 @@ export async function runInBackground(
 export function takeResults({ state, journal }: Conversation): void {
   for (const child of state.children.filter(hasResult)) {
     const { outcome, unsettled } = child.report as Report;
-    const { callId, tool, admitted } = child;
-    journal.append(state.turn?.id ?? child.turn, { type: "result", callId, tool, ...outcome, input: admitted.input });
+    const { callId, tool } = child;
+    journal.append(state.turn?.id ?? child.turn, { type: "result", callId, tool, ...outcome });
     if (unsettled) state.turn?.unsettled.push(child.mark);
     if (state.turn?.id === wakingIdOf(child)) state.turn.unattended = child.unattended + 1;
   }

@@ -95,11 +95,14 @@ export function cancelCall(conversation: Conversation, { callId }: { callId?: st
   if (child) cancelChild(conversation, child);
 }
 
-/** Done together with recording the call's outcome, so that no rollover can fall between the two. */
+/**
+ * Done together with recording the call's outcome, so that no rollover can fall between the two. The journal now has
+ * the arguments, so a detached child need not carry them.
+ */
 export function releaseChild({ state }: Conversation, callId: string, { status }: Outcome): void {
   state.children = state.children.flatMap((child) => {
     if (child.callId !== callId) return child;
-    return status === "running" ? Object.assign(child, { detached: true }) : [];
+    return status === "running" ? Object.assign(child, { detached: true, admitted: { status } }) : [];
   });
 }
 

@@ -36,7 +36,7 @@ export class Journal {
   append<Type extends Entry["type"]>(turn: string, body: EntryBody & { type: Type }): EntryOf<Type> {
     const previous = this.head;
     const unhashed = { ...(body as EntryBody), seq: previous.seq + 1, turn, at: Date.now() };
-    const entry: Entry = { ...unhashed, hash: hashText(previous.hash + JSON.stringify(unhashed)) };
+    const entry: Entry = { ...unhashed, hash: hashText(previous.hash + JSON.stringify(timeless(unhashed))) };
     this.head = { seq: entry.seq, hash: entry.hash };
     this.context = extendContext(this.context, entry);
     this.#held.push(entry);
@@ -61,4 +61,14 @@ export class Journal {
   contradicts({ seq, hash }: Position): boolean {
     return seq > this.head.seq || (this.#held.findLast((entry) => entry.seq === seq)?.hash ?? hash) !== hash;
   }
+}
+
+/** A workflow task that a dead worker left is run again at a later time, and must still give the same positions. */
+function timeless(entry: EntryBody & { at: number }): object {
+  return {
+    ...entry,
+    at: undefined,
+    sentAt: undefined,
+    request: entry.type === "request" ? entry.request.id : undefined,
+  };
 }
