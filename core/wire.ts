@@ -81,10 +81,10 @@ export interface Queries {
   context(input: { after: Position }): ContextPage;
 }
 
-/** Beside a query's answer: the workflow tasks that it rests on and that may not have completed, by started event. */
+/** Beside a query's answer: a workflow task that it rests on and that may not have completed, by its started event. */
 export interface Doubts {
   runId: string;
-  tasks: number[];
+  task: number;
 }
 
 export type TurnStatus =

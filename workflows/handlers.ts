@@ -28,7 +28,7 @@ export function setHandlers(conversation: Conversation): void {
 
   function query<Name extends keyof Queries>(name: Name, answer: Queries[Name]): void {
     setHandler(defineQuery<unknown, [{ lost?: unknown }]>(name), (input) => ({
-      ...doubtsOf(conversation, input?.lost),
+      ...doubtsOf(input?.lost),
       ...answer(input as never),
     }));
   }

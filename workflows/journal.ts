@@ -1,4 +1,4 @@
-import { proxySinks, type Sinks, workflowInfo } from "@temporalio/workflow";
+import { proxySinks, type Sinks } from "@temporalio/workflow";
 import { extendContext } from "../core/context.ts";
 import { hashText } from "../core/hash.ts";
 import { type Entry, type EntryBody, type EntryOf, lastOf, type Position } from "../core/journal.ts";
@@ -19,8 +19,6 @@ export class Journal {
   /** Every entry from `heldFrom` on, bar replaced agents. The carried context lets it reach back before `from`. */
   readonly #held: Entry[];
   readonly heldFrom: number;
-  /** The history's length at the newest entry, if a replay wrote it. It is for queries only, since replays differ in it. */
-  replayedAt: number | undefined;
 
   constructor({ context, head, from, earlier }: CarriedJournal) {
     this.head = head;
@@ -42,8 +40,6 @@ export class Journal {
     this.#held.push(entry);
     if (entry.type === "agent") this.spec = entry.spec;
     sink.append(previous, entry);
-    const { unsafe, historyLength } = workflowInfo();
-    this.replayedAt = unsafe.isReplaying ? historyLength : undefined;
     return entry as EntryOf<Type>;
   }
 

@@ -1,6 +1,6 @@
 // What the workers serve. Every tool reports to the ledger, where a fault may be waiting for it.
 import { setTimeout as delay } from "node:timers/promises";
-import { bedrock, defineConfig, defineTool, RetryableError, ToolError } from "outlast";
+import { agentTool, bedrock, defineConfig, defineTool, RetryableError, ToolError } from "outlast";
 import { z } from "zod";
 
 async function report(point, tool, { op }, { idempotencyKey: key }) {
@@ -45,6 +45,8 @@ export default defineConfig({
         pay: toolOf("pay", "once"),
         pay_approved: toolOf("pay_approved", "once", { needsApproval: true }),
         pay_held: toolOf("pay_held", "once", { onUnknown: "hold" }),
+        pay_in_background: toolOf("pay_in_background", "once", { background: { after: "200ms" } }),
+        delegate: agentTool("agent"),
         pay_reconciled: toolOf("pay_reconciled", "once", {
           reconcile: async (input, context) => ({ happened: await report("audit", "", input, context) }),
         }),

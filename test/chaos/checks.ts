@@ -38,6 +38,8 @@ export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = 
     const resolved = ofType(transcript, "call_resolved").map(({ callId }) => callId);
     for (const { op, tool, callId, ends, effects } of calls) {
       if (ends.length !== 1) yield `${tool} ${op} has ${ends.length} outcomes`;
+      // A sub-agent's own calls are checked in its own transcript.
+      if (tool === "delegate") continue;
       const { status, error } = ends[0] ?? {};
       const isDone = status === "ok" || resolved.includes(callId);
       if (isDone && effects.length === 0) yield `${tool} ${op} is reported as done, and never ran`;
@@ -83,7 +85,11 @@ export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = 
 
   *"no workflow task is left failing"({ histories }) {
     yield* taskFailures(histories);
-    if (!histories.at(-1)?.events?.at(-1)?.workflowExecutionCompletedEventAttributes) yield "it did not complete";
+    const last = histories.at(-1)?.events?.at(-1);
+    const isCancelledChild =
+      histories[0]?.events?.[0]?.workflowExecutionStartedEventAttributes?.parentWorkflowExecution &&
+      last?.workflowExecutionCanceledEventAttributes;
+    if (!last?.workflowExecutionCompletedEventAttributes && !isCancelledChild) yield "it did not complete";
   },
 };
 

@@ -8,11 +8,22 @@ import { bytesOf, type History, historiesOf } from "../support/history.ts";
 /** Each conversation's runs, by workflow id. */
 export type Histories = Map<string, History[]>;
 
+/** Those of these workflows and of their children. */
 export async function fetchHistories(address: string, workflowIds: string[]): Promise<Histories> {
   const connection = await Connection.connect({ address });
   const temporal = new Temporal({ connection });
-  const fetched = workflowIds.map(async (id) => [id, await historiesOf(temporal, id).catch(() => [])] as const);
-  return new Map(await Promise.all(fetched).finally(() => connection.close()));
+  const all: Histories = new Map();
+  async function fetchWithChildren(workflowId: string): Promise<void> {
+    const runs = await historiesOf(temporal, workflowId).catch(() => []);
+    all.set(workflowId, runs);
+    for (const { startChildWorkflowExecutionInitiatedEventAttributes: child } of runs.flatMap(
+      ({ events }) => events ?? [],
+    )) {
+      if (child) await fetchWithChildren(child.workflowId!);
+    }
+  }
+  await Promise.all(workflowIds.map(fetchWithChildren)).finally(() => connection.close());
+  return all;
 }
 
 /** A worker replays only the runs that it happens to take over. This replays them all. */

@@ -12,7 +12,7 @@ import { type Fleet, fleetOf } from "./fleet.ts";
 import { fetchHistories, replayFailures } from "./histories.ts";
 import { isOnce, type Ledger, startLedger } from "./ledger.ts";
 import { modelOf } from "./scenarios.ts";
-import { converse, type Witness } from "./user.ts";
+import { converse, type Witness, witnessOfSubAgent } from "./user.ts";
 import { copyWithoutMark } from "./without-mark.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -88,7 +88,14 @@ async function play(arena: Arena, { conversations, faults, rounds }: ChaosOption
   arena.watch(users);
   await dealFaults(arena, faults, rounds);
   isOver = true;
-  return users;
+  const witnesses = await users;
+  const histories = await fetchHistories(
+    arena.address,
+    witnesses.map(({ workflowId }) => workflowId),
+  );
+  for (const workflowId of histories.keys())
+    if (workflowId.includes("/sub-")) witnesses.push(await witnessOfSubAgent(arena, workflowId));
+  return witnesses;
 }
 
 async function openArena(
@@ -128,7 +135,8 @@ async function openArena(
 }
 
 function countFigures({ count }: Arena, { messages, calls, histories, transcript }: Evidence): void {
-  count("conversations");
+  count(messages.length > 0 ? "conversations" : "sub-agents");
+  count("calls that went on in the background", transcript.filter(({ type }) => type === "call_backgrounded").length);
   count("messages", messages.length);
   count("rollovers", histories.length - 1);
   count("events", transcript.length);

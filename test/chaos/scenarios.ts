@@ -8,6 +8,8 @@ type Fate = "fine" | "busy" | "declined" | "lost";
 export interface Scenario {
   /** The calls of each step, as a tool of agent.mjs and what becomes of it. */
   steps: [tool: string, fate?: Fate][][];
+  /** The first step also hands this to a sub-agent. */
+  delegates?: Scenario;
   /** The first attempt at each reply meets this. */
   fault?: "throttle" | "cut" | "reset";
   /** The user cancels the turn at some moment. */
@@ -21,6 +23,13 @@ export const SCENARIOS: Record<string, Scenario> = {
   "reset stream": { steps: [[["pay_reconciled"]]], fault: "reset" },
   cancelled: { steps: [[["pay"], ["put"]], [["pay_approved"], ["pay", "busy"]], [["pay_held"]]], cancels: true },
   approval: { steps: [[["look"], ["pay"], ["pay_approved"], ["pay_approved"]]] },
+  background: { steps: [[["pay_in_background"], ["pay_in_background", "busy"]], [["look"]]] },
+  "sub-agent": { steps: [[["pay"]]], delegates: { steps: [[["pay_approved"], ["pay"]]] } },
+  "cancelled children": {
+    steps: [[["pay_in_background"]]],
+    delegates: { steps: [[["pay"]], [["pay_approved"]]] },
+    cancels: true,
+  },
   "failing tools": {
     steps: [
       [
@@ -44,13 +53,14 @@ export const SCENARIOS: Record<string, Scenario> = {
 };
 
 /** A message is its own script, so the model needs no memory of which conversation is asking. */
-export function messageFor(id: string, { steps, fault }: Scenario, random: Random): string {
-  const replies = steps.map((calls, step) =>
+export function messageFor(id: string, { steps, delegates, fault }: Scenario, random: Random): string {
+  const replies: object[][] = steps.map((calls, step) =>
     calls.map(([tool, fate = "fine"], index) => ({
       tool,
       input: { op: `${id}.${step}.${index}`, fate, ms: random.below(400) },
     })),
   );
+  if (delegates) replies[0]!.push({ tool: "delegate", input: { task: messageFor(`${id}s`, delegates, random) } });
   return JSON.stringify({ id, replies, fault });
 }
 
@@ -61,7 +71,9 @@ export function modelOf(count: (what: string) => void): (request: MockRequest) =
   async function* slowly(text: string) {
     for (const word of text.split(/(?<= )/)) yield await delay(40, word);
   }
-  return ({ text, step }) => {
+  return ({ text, step, messages }) => {
+    const { texts } = messages.at(-1)!;
+    if (!texts.includes(text) && texts.some((each) => each.startsWith("[The background call to"))) return "Noted.";
     const { id, replies, fault } = JSON.parse(text);
     const isFirst = !asked.has(`${id}.${step}`);
     asked.add(`${id}.${step}`);

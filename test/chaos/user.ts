@@ -43,6 +43,14 @@ export async function converse(arena: Arena, index: number, isOver: () => boolea
   return witness;
 }
 
+/** Nobody talks to a sub-agent, so all that there is of it is its transcript. It reports just before it closes. */
+export async function witnessOfSubAgent(arena: Arena, workflowId: string): Promise<Witness> {
+  const transcript = (await follow(arena.clients[0]!.conversationOf(workflowId), () => {})).filter(
+    ({ cursor }) => cursor,
+  );
+  return { workflowId, messages: [], decisions: [], followers: [], transcript };
+}
+
 async function ask(arena: Arena, chat: Conversation, id: string, name: string): Promise<Witness["messages"][0]> {
   const [scenario, random] = [SCENARIOS[name]!, randomOf(arena.seed, id)];
   const text = messageFor(id, scenario, random);
