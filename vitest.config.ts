@@ -4,7 +4,9 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: ["test/support/global-setup.ts"],
-    maxWorkers: 2,
+    maxWorkers: 3,
+    // Most tests start a worker whose thread lives for a second or two, which never repays the optimising compiler.
+    execArgv: ["--no-opt", "--sparkplug", "--min-semi-space-size=16"],
     typecheck: { enabled: true, include: ["test/**/*.test-d.ts"], tsconfig: "test/tsconfig.json" },
     testTimeout: 120_000,
     hookTimeout: 60_000,
@@ -17,6 +19,7 @@ export default defineConfig({
       AWS_REGION: "us-east-1",
       AWS_EC2_METADATA_DISABLED: "true",
       OUTLAST_LOG_LEVEL: "ERROR",
+      AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
     },
   },
 });

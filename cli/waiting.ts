@@ -41,7 +41,8 @@ export function workerCheck(client: Client, say: (text: string) => void): () => 
         found
           ? undefined
           : 'No worker is polling. This goes on once one starts: run "outlast worker" or "outlast dev".',
-      () => "Temporal is not answering. This goes on once it does.",
+      (error: unknown) =>
+        error instanceof UnavailableError ? "Temporal is not answering. This goes on once it does." : undefined,
     );
     if (trouble && trouble !== said) say(trouble);
     said = trouble;

@@ -61,7 +61,7 @@ beforeAll(async () => {
 
 test("installed from npm pack, it runs a turn", { timeout: TIMEOUT_MS }, async () => {
   symlinkSync(join(REPO, "node_modules"), join(clone, "node_modules"));
-  // The build that packing starts with is left to the next test, where npm runs it too.
+  // The build that packing starts with has just been made.
   cpSync(join(REPO, "dist"), join(clone, "dist"), { recursive: true });
   await succeed(clone, "npm", ["pack", "--ignore-scripts"]).finally(() => rmSync(join(clone, "node_modules")));
   const tarball = readdirSync(clone).find((name) => name.endsWith(".tgz"))!;
@@ -69,10 +69,15 @@ test("installed from npm pack, it runs a turn", { timeout: TIMEOUT_MS }, async (
   await expectTurn();
 });
 
-test("installed from a git URL, it runs a turn", { timeout: TIMEOUT_MS }, async () => {
-  await installAndInit(`git+${pathToFileURL(clone)}`);
-  await expectTurn();
-});
+// npm installs every development dependency to build from a git URL, which takes longer than any other test file.
+test.runIf(process.env.TEST_GIT_INSTALL)(
+  "installed from a git URL, it runs a turn (set TEST_GIT_INSTALL=1)",
+  { timeout: TIMEOUT_MS },
+  async () => {
+    await installAndInit(`git+${pathToFileURL(clone)}`);
+    await expectTurn();
+  },
+);
 
 test("a starter project installs, type-checks, runs a turn and passes doctor", { timeout: TIMEOUT_MS }, async () => {
   await succeed(emptyProject(), process.execPath, [CLI, "init"]);

@@ -34,7 +34,8 @@ export async function runServer(program: string, args: string[], scratch = ""): 
   const guard = spawn(process.execPath, ["-e", GUARD, "--", scratch, program, ...args], {
     detached: true,
     windowsHide: true,
-    env: { ...env, TEMPORAL_VERSION_CHECK_DISABLED: "1" },
+    // Collecting garbage less often spares a laptop's cores, for some more memory.
+    env: { GOGC: "300", ...env, TEMPORAL_VERSION_CHECK_DISABLED: "1" },
   });
   guard.stdin.on("error", () => {});
 

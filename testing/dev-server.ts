@@ -16,8 +16,11 @@ const TUNING = [
   "--dynamic-config-value=system.enableActivityEagerExecution=true",
   "--dynamic-config-value=history.transferProcessorMaxPollRPS=1000",
 ];
-/** By default no timer fires sooner than a second after it is set, which would hide a short backoff. */
-const PROMPT_TIMERS = ['--dynamic-config-value=history.timerProcessorMaxTimeShift="50ms"'];
+/** By default a timer takes at least a second, which hides a short backoff, and deleting a workflow takes 30. */
+const PROMPT_TIMERS = [
+  '--dynamic-config-value=history.timerProcessorMaxTimeShift="50ms"',
+  '--dynamic-config-value=history.transferProcessorUpdateAckInterval="2s"',
+];
 
 export interface DevServerOptions {
   /** Default: a free port. */
