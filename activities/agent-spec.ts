@@ -41,6 +41,7 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
     idleMs: toMs(agent.idleTimeout ?? DEFAULTS.idleTimeout),
     deployGraceMs: toMs(config.deployGrace ?? DEFAULTS.deployGrace),
     rolloverEvents: config.rolloverEvents ?? DEFAULTS.rolloverEvents,
+    idleRolloverMs: toMs(config.idleRollover ?? DEFAULTS.idleRollover),
     dynamic: isDynamic(agent),
     notifies: agent.onRequest !== undefined,
     hooks: HOOKS.filter((hook) => agent[hook] !== undefined),

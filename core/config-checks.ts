@@ -205,4 +205,5 @@ const config = optionsObject({
   credentials: functionOption.optional(),
   deployGrace: durationOption.optional(),
   rolloverEvents: z.int().min(40).max(4000).optional(),
+  idleRollover: either((value) => (value === "0s" ? z.string() : durationOption)).optional(),
 }).superRefine(checkScheduledAgents);

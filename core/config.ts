@@ -20,6 +20,8 @@ export interface Config<Agents extends AgentSet = AgentSet> {
   credentials?: Credentials;
   /** How long work waits for a worker that knows its agent or tool, while a deploy is mixed. Default `"30s"`. */
   deployGrace?: Duration;
-  /** A conversation moves to a new run near this many history events, or a quarter of them when idle. Default 2,000. */
+  /** A conversation moves to a new run near this many history events. Default 2,000. */
   rolloverEvents?: number;
+  /** One that has been idle for this long does so at a quarter of them, so that it wakes quickly. Default `"5m"`. */
+  idleRollover?: Duration;
 }

@@ -38,4 +38,5 @@ export const DEFAULTS = {
   requestTimeout: "7d",
   deployGrace: "30s",
   rolloverEvents: 2000,
+  idleRollover: "5m",
 } as const;

@@ -24,6 +24,7 @@ export interface AgentSpec {
   idleMs: number;
   deployGraceMs: number;
   rolloverEvents: number;
+  idleRolloverMs: number;
   /** Resolving it runs the user's functions, which may do I/O. */
   dynamic: boolean;
   notifies: boolean;

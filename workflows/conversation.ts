@@ -7,7 +7,7 @@ import { watchInheritedChildren } from "./children.ts";
 import { setHandlers } from "./handlers.ts";
 import { acceptMessage, cancelEverything } from "./inbox.ts";
 import { turnStatus } from "./queries.ts";
-import { rollOver, rolloverDue } from "./rollover.ts";
+import { idleRolloverAt, rollOver, rolloverDue } from "./rollover.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import { type Carried, type Conversation, openConversation } from "./state.ts";
 import { runTurn } from "./turn.ts";
@@ -54,11 +54,14 @@ async function idle(conversation: Conversation): Promise<void> {
   const isWanted = (): boolean => hasWork(conversation) || state.closing !== closing || children.some(hasResult);
   const isOver = (): boolean => isWanted() || rolloverDue(conversation);
   // A conversation with a call in the background is not idle.
-  if (children.length > 0) await condition(isOver);
-  else if (!isOver()) await condition(isOver, Math.max(1, state.idleSince + idleMs - Date.now()));
+  const endAt = children.length > 0 ? Infinity : state.idleSince + idleMs;
+  const rolloverAt = idleRolloverAt(conversation);
+  const wakeAt = Math.min(endAt, rolloverAt > Date.now() ? rolloverAt : Infinity);
+  if (wakeAt === Infinity) await condition(isOver);
+  else if (!isOver()) await condition(isOver, Math.max(1, wakeAt - Date.now()));
   if (isWanted()) return;
   if (rolloverDue(conversation)) await rollOver(conversation);
-  else if (children.length === 0 && Date.now() >= state.idleSince + idleMs) state.closing = "idle";
+  else if (Date.now() >= endAt) state.closing = "idle";
 }
 
 function hasWork(conversation: Conversation): boolean {

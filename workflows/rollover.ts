@@ -20,10 +20,16 @@ export function rolloverDue(conversation: Conversation): boolean {
   const { state, journal, calling, notifying } = conversation;
   if (calling > 0 || notifying > 0 || state.closing === "cancelled") return false;
   const { historyLength, historySize } = workflowInfo();
-  const events = (journal.spec?.rolloverEvents ?? DEFAULTS.rolloverEvents) * (state.turn ? 1 : IDLE_SHARE);
-  const isLong = historyLength >= events || historySize >= ROLLOVER_BYTES;
+  const events = journal.spec?.rolloverEvents ?? DEFAULTS.rolloverEvents;
+  const isLong = historyLength >= events || historySize >= ROLLOVER_BYTES || Date.now() >= idleRolloverAt(conversation);
   // An open step cannot be compacted, so one that is too large to carry has to finish in this run.
   return isLong && (state.turn?.openReply === undefined || fits(conversation));
+}
+
+/** A rollover writes the context into history twice more, which is not worth it for a conversation that is in use. */
+export function idleRolloverAt({ state, journal: { spec } }: Conversation): number {
+  if (state.turn || !spec || workflowInfo().historyLength < spec.rolloverEvents * IDLE_SHARE) return Infinity;
+  return state.idleSince + spec.idleRolloverMs;
 }
 
 export async function rollOverIfDue(conversation: Conversation): Promise<void> {

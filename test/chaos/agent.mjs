@@ -33,6 +33,7 @@ function toolOf(name, effect, options) {
 
 export default defineConfig({
   rolloverEvents: 150,
+  idleRollover: "50ms",
   agents: {
     agent: {
       model: bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0", {

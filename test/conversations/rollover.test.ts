@@ -173,6 +173,16 @@ describe("a rollover", () => {
     expect((await answer).text).toBe("Done.");
   });
 
+  test("comes early only once the conversation has been idle for a while", async ({ start }) => {
+    const { chat, histories } = await start({ config: { ...config, idleRollover: "2s" } });
+    await chat.ask("Hi");
+    await expect.poll(histories).toHaveLength(2);
+
+    const ended = Date.parse((await chat.transcript()).at(-1)!.at);
+    const rolledOver = (await histories())[1]!.events![0]!.eventTime!;
+    expect(Number(rolledOver.seconds) * 1000 + rolledOver.nanos! / 1e6).toBeGreaterThanOrEqual(ended + 2000);
+  });
+
   test("keeps a turn's limits", async ({ start }) => {
     const { chat, histories } = await start({
       config,

@@ -45,4 +45,5 @@ export default defineConfig({
     },
   },
   rolloverEvents: 40,
+  idleRollover: "0s",
 });

@@ -109,7 +109,7 @@ async function openWorld(options: WorldOptions, defer: Defer) {
       const worker = await createWorker({
         ...settings,
         shutdownGrace: "100ms",
-        config: defineConfig({ ...config, agents }),
+        config: defineConfig({ idleRollover: "0s", ...config, agents }),
         ...own,
       });
       void worker.run();
