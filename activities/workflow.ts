@@ -1,5 +1,6 @@
 import { Context } from "@temporalio/activity";
 import type { Queries, Signals } from "../core/wire.ts";
+import { queryCommitted } from "../stores/committed.ts";
 
 const RPC_MS = 20_000;
 
@@ -14,9 +15,8 @@ export function queryRun<Name extends keyof Queries>(
 ): Promise<ReturnType<Queries[Name]>> {
   const { client } = Context.current();
   const { workflowId, runId } = currentRun();
-  return client.withDeadline(Date.now() + RPC_MS, () =>
-    client.workflow.getHandle(workflowId, runId).query(name, input),
-  );
+  const send = <T>(request: () => Promise<T>): Promise<T> => client.withDeadline(Date.now() + RPC_MS, request);
+  return queryCommitted(client, { workflowId, runId, name, input, send }) as Promise<ReturnType<Queries[Name]>>;
 }
 
 /** Reaches the conversation's newest run, even after the current activity has been given up. */

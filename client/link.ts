@@ -2,10 +2,10 @@ import { setMaxListeners } from "node:events";
 import { Deadline, untilAborted } from "../core/abort.ts";
 import { ConversationError, UnavailableError } from "../core/errors.ts";
 import type { Queries } from "../core/wire.ts";
-import { queryCommitted } from "./committed.ts";
+import { queryCommitted } from "../stores/committed.ts";
 import { isNotFound, noConversation } from "./failures.ts";
 import type { Feed } from "./feed.ts";
-import { patiently } from "./rpc.ts";
+import { patiently, rpc } from "./rpc.ts";
 import type { Session } from "./session.ts";
 import { Watcher } from "./watcher.ts";
 
@@ -97,7 +97,9 @@ export class Link implements Address {
     if (waiting) return waiting;
     const answer = this.#queries.then(() => {
       this.#unsent.delete(key);
-      return queryCommitted(this, { name, input, runId, signal: this.#life.signal });
+      const { session, workflowId } = this;
+      const send = <T>(request: () => Promise<T>): Promise<T> => rpc(session, this.#life.signal, request);
+      return queryCommitted(session.temporal, { workflowId, runId, name, input, send });
     });
     this.#unsent.set(key, answer);
     this.#queries = answer.catch(() => {});

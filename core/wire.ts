@@ -81,12 +81,6 @@ export interface Queries {
   context(input: { after: Position }): ContextPage;
 }
 
-/** Beside a query's answer: a workflow task that it rests on and that may not have completed, by its started event. */
-export interface Doubts {
-  runId: string;
-  task: number;
-}
-
 export type TurnStatus =
   | { state: "unknown" }
   /** Its entries will come after `head`. */

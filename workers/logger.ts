@@ -1,4 +1,5 @@
 import { DefaultLogger, type LogEntry, type LogLevel, makeTelemetryFilterString, Runtime } from "@temporalio/worker";
+import { doubtIn } from "../core/doubt.ts";
 import { ConfigError } from "../core/errors.ts";
 
 const LEVELS: readonly LogLevel[] = ["DEBUG", "INFO", "WARN", "ERROR"];
@@ -12,6 +13,8 @@ export function installLogger(setting = "INFO"): void {
   const isNews = ({ level: own, meta }: LogEntry): boolean =>
     level === "DEBUG" || own !== "INFO" || meta?.sdkComponent === "activity";
   const write = (entry: LogEntry): void => {
+    // The workflow fails a query on purpose then, and the caller asks again.
+    if (level !== "DEBUG" && doubtIn(entry.meta?.error)) return;
     if (entry.meta?.state === "STOPPING") process.stderr.write(lineOf({ ...entry, message: DRAINING }));
     else if (isNews(entry)) process.stderr.write(lineOf(entry));
   };

@@ -1,45 +1,34 @@
 import { type WorkflowInterceptors, workflowInfo } from "@temporalio/workflow";
-import type { Doubts } from "../core/wire.ts";
+import { doubtMessage } from "../core/doubt.ts";
 
 // The SDK gives each copy of a run its own copy of this module.
-let isQuery = false;
-let wasReplay = false;
-/** The history's length at the last task that gave commands. */
-let commandedAt: number | undefined;
+let last = { time: "", length: 0, isSuspect: false };
 let doubted: number | undefined;
-let dropped: Error | undefined;
 
 /**
- * A worker that replays a run for a query also runs a last task that another worker has started and may never finish.
- * That task's entries can come out otherwise when it is run again. Only the history tells whether it finished, so
- * each answer names such a task for the client to look up, and the client names it again if it found it `lost`.
- */
-export function doubtsOf(lost: unknown): { doubts?: Doubts } {
-  if (doubted === undefined) return {};
-  if (lost === doubted) throw drop();
-  return { doubts: { runId: workflowInfo().runId, task: doubted } };
-}
-
-/**
- * No task may go on from commands that the history does not have, so such a copy drops itself even if no client does.
- * A failed query leaves a copy in the worker's cache, and a failed activation does not.
+ * To answer a query, a worker applies all the history that there is: also a task that a dead worker had started, and
+ * events whose task has not started at all. The real task then comes out otherwise, at another time, and if this copy
+ * took it, the history would no longer replay. So a copy that may be ahead of the history fails the query's whole
+ * activation, which makes the worker drop it, unless the caller has seen in the history that its last task stands.
  */
 export function interceptors(): WorkflowInterceptors {
   return {
     internals: [
       {
         activate(input, next) {
-          const { jobs, isReplaying, historyLength } = input.activation;
-          isQuery = jobs?.some(({ queryWorkflow }) => queryWorkflow) === true;
-          if (!isQuery && doubted !== undefined && doubted === commandedAt) drop();
-          if (!isQuery) wasReplay = isReplaying === true;
+          const { jobs, isReplaying, timestamp } = input.activation;
+          const length = input.activation.historyLength ?? 0;
+          const time = `${timestamp?.seconds}.${timestamp?.nanos}`;
+          const isQuery = jobs?.some(({ queryWorkflow }) => queryWorkflow) === true;
           // A query sees the events that followed the last task. With none, that task may not have completed.
-          doubted = isQuery && wasReplay && historyLength === workflowInfo().historyLength ? historyLength : undefined;
+          doubted = isQuery && last.isSuspect && length === last.length ? length : undefined;
+          // Only the start of a task moves the clock.
+          if (!isQuery && length > last.length) last = { time, length, isSuspect: isReplaying || time === last.time };
+          else if (!isQuery) last = { ...last, time };
           next(input);
         },
         concludeActivation(input, next) {
-          if (dropped) throw dropped;
-          if (!isQuery && input.commands.length > 0) commandedAt = workflowInfo().historyLength;
+          if (doubted !== undefined) throw new Error(doubtMessage({ runId: workflowInfo().runId, task: doubted }));
           return next(input);
         },
       },
@@ -47,7 +36,8 @@ export function interceptors(): WorkflowInterceptors {
   };
 }
 
-function drop(): Error {
-  dropped = new Error("This worker replayed a task that may not have completed, and drops its copy of the run.");
-  return dropped;
+export function noteThatStands(task: unknown): void {
+  if (doubted === undefined || task !== doubted) return;
+  doubted = undefined;
+  last.isSuspect = false;
 }

@@ -1,7 +1,7 @@
 import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
 import type { Queries, Signals, Updates } from "../core/wire.ts";
 import { acceptReport, cancelCall } from "./children.ts";
-import { doubtsOf } from "./committed.ts";
+import { noteThatStands } from "./committed.ts";
 import { acceptDecision, checkDecision } from "./decisions.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation } from "./inbox.ts";
 import { contextPage, journalPage, status, turnStatus } from "./queries.ts";
@@ -27,10 +27,10 @@ export function setHandlers(conversation: Conversation): void {
   }
 
   function query<Name extends keyof Queries>(name: Name, answer: Queries[Name]): void {
-    setHandler(defineQuery<unknown, [{ lost?: unknown }]>(name), (input) => ({
-      ...doubtsOf(input?.lost),
-      ...answer(input as never),
-    }));
+    setHandler(defineQuery<unknown, [{ stands?: unknown }]>(name), (input) => {
+      noteThatStands(input?.stands);
+      return answer(input as never);
+    });
   }
 
   update("send", checkMessage, acceptMessage);

@@ -36,15 +36,11 @@ export function activityTypes(histories: History[]): string[] {
   return scheduledIn(histories).map(({ activityType }) => activityType?.name ?? "");
 }
 
-/** After a crash, a worker may fail one task on purpose, so that it is run again from the true history. */
-const DROPPED_COPY = /drops its copy of the run/;
-
 /** The messages of workflow tasks that failed in the workflow's own code, or in its replay. */
 export function taskFailures(histories: History[]): string[] {
   return histories
     .flatMap(({ events }) => events ?? [])
     .flatMap(({ workflowTaskFailedEventAttributes: failed }) =>
       failed?.failure?.source ? (failed.failure.message ?? "") : [],
-    )
-    .filter((message) => !DROPPED_COPY.test(message));
+    );
 }

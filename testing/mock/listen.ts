@@ -19,8 +19,9 @@ export async function listen(
     request.on("data", (chunk: Buffer) => chunks.push(chunk));
     request.on("end", () => {
       // HTTP/2 also ends a request that the client gave up on half way.
-      if (request.aborted) return;
-      const exchange = new Exchange(request, response, Buffer.concat(chunks));
+      const body = Buffer.concat(chunks);
+      if (request.aborted || body.length < Number(request.headers["content-length"])) return;
+      const exchange = new Exchange(request, response, body);
       serve(exchange).catch(() => exchange.reset());
     });
   }
