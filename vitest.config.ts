@@ -5,8 +5,8 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     globalSetup: ["test/support/global-setup.ts"],
     maxWorkers: 3,
-    // Most tests start a worker whose thread lives for a second or two, which never repays the optimising compiler.
-    execArgv: ["--no-opt", "--sparkplug", "--min-semi-space-size=16"],
+    // Most tests start a worker whose thread lives for a second or two, and spends much of that collecting garbage.
+    execArgv: ["--min-semi-space-size=16"],
     typecheck: { enabled: true, include: ["test/**/*.test-d.ts"], tsconfig: "test/tsconfig.json" },
     testTimeout: 120_000,
     hookTimeout: 60_000,

@@ -6,6 +6,8 @@ import { pathToFileURL } from "node:url";
 import { beforeAll, expect, inject, test } from "vitest";
 import { CLI, type Env, REPO, start, temporaryFolder } from "./support/cli.ts";
 
+/** Together these take over two minutes. The starter project, which always runs, installs a packed file too. */
+const slowTest = test.runIf(process.env.TEST_ALL_INSTALLS);
 const TIMEOUT_MS = 600_000;
 const NPM: Env = { npm_config_prefer_offline: "true", npm_config_audit: "false", npm_config_fund: "false" };
 
@@ -59,7 +61,7 @@ beforeAll(async () => {
     await succeed(clone, "git", [...settings, ...args]);
 });
 
-test("installed from npm pack, it runs a turn", { timeout: TIMEOUT_MS }, async () => {
+slowTest("installed from npm pack, it runs a turn (set TEST_ALL_INSTALLS=1)", { timeout: TIMEOUT_MS }, async () => {
   symlinkSync(join(REPO, "node_modules"), join(clone, "node_modules"));
   // The build that packing starts with has just been made.
   cpSync(join(REPO, "dist"), join(clone, "dist"), { recursive: true });
@@ -69,15 +71,10 @@ test("installed from npm pack, it runs a turn", { timeout: TIMEOUT_MS }, async (
   await expectTurn();
 });
 
-// npm installs every development dependency to build from a git URL, which takes longer than any other test file.
-test.runIf(process.env.TEST_GIT_INSTALL)(
-  "installed from a git URL, it runs a turn (set TEST_GIT_INSTALL=1)",
-  { timeout: TIMEOUT_MS },
-  async () => {
-    await installAndInit(`git+${pathToFileURL(clone)}`);
-    await expectTurn();
-  },
-);
+slowTest("installed from a git URL, it runs a turn (set TEST_ALL_INSTALLS=1)", { timeout: TIMEOUT_MS }, async () => {
+  await installAndInit(`git+${pathToFileURL(clone)}`);
+  await expectTurn();
+});
 
 test("a starter project installs, type-checks, runs a turn and passes doctor", { timeout: TIMEOUT_MS }, async () => {
   await succeed(emptyProject(), process.execPath, [CLI, "init"]);

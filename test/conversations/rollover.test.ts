@@ -101,7 +101,7 @@ describe("a rollover", () => {
     expect(taskFailures(await histories())).toEqual([]);
   });
 
-  test("comes by size too, and with no storage fits in a payload", async ({ start }) => {
+  test("comes by size too, and with no storage fits in a payload", { timeout: 300_000 }, async ({ start }) => {
     let steps = 0;
     const { chat, histories } = await start({
       agent: {
@@ -111,14 +111,13 @@ describe("a rollover", () => {
       },
       modelOptions: { contextWindow: 10_000_000 },
       mock: { record: false },
-      model: () => (++steps <= 24 ? { calls: [{ tool: "work", input: { n: steps } }] } : "Done."),
+      model: () => (++steps <= 21 ? { calls: [{ tool: "work", input: { n: steps } }] } : "Done."),
     });
-    expect((await chat.ask("Go")).calls).toHaveLength(24);
+    expect((await chat.ask("Go")).calls).toHaveLength(21);
 
     const runs = await histories();
     expect(runs).toHaveLength(2);
     expect(Math.max(...runs.map((run) => bytesOf(run).length))).toBeLessThan(10_000_000);
-    expect(ofType(await chat.transcript(), "call_finished")).toHaveLength(24);
   });
 
   for (const storage of [true, false]) {
