@@ -1,6 +1,6 @@
 import { activityInfo, log } from "@temporalio/activity";
 import { modelsOf } from "../core/agent.ts";
-import { entriesOf } from "../core/journal.ts";
+import { openingMessage } from "../core/journal.ts";
 import type { Guard } from "../core/model.ts";
 import { failure, failuresThrough, type Outcome, withFailures } from "../core/outcome.ts";
 import { causeOf, clip } from "../core/text.ts";
@@ -132,8 +132,7 @@ function homeOf({ home }: CallTask): string {
 
 function queryOf({ contexts, stores }: Services, task: CallTask, signal: AbortSignal): ToolQuery {
   const turn: ToolQuery["turn"] = async () => {
-    const messages = task.home ? [] : entriesOf(await contexts.at(task.at), "message");
-    const request = messages.findLast(({ id }) => id === task.turn);
+    const request = task.home ? undefined : openingMessage(await contexts.at(task.at), task.turn);
     const message = task.home?.message ?? request?.text ?? "";
     const schedule = structuredClone((task.home ?? request)?.schedule);
     return { actor: task.actor, message, schedule, workflowId: homeOf(task), signal };

@@ -4,7 +4,7 @@ import type { Agent, TurnContext } from "../core/agent.ts";
 import { ConfigError, ToolError } from "../core/errors.ts";
 import type { HookCall, HookResult, HookTask, WantedCall } from "../core/hook-work.ts";
 import { CallFailedError, HOOK_LIMITS, type HookContext } from "../core/hooks.ts";
-import { type Entry, entriesOf, lastOf, textOf } from "../core/journal.ts";
+import { type Entry, lastOf, openingMessage, textOf } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
 import { failure } from "../core/outcome.ts";
 import { causeOf, formatBytes } from "../core/text.ts";
@@ -26,7 +26,7 @@ export function runHook({ agents, contexts, stores }: Services, task: HookTask):
     if (!served.agent[task.hook]) return { handedBack: "No worker has this hook any more." };
     try {
       const entries = (await contexts.at(task.at)).filter(({ turn }) => turn === task.turn);
-      const request = entriesOf(entries, "message").findLast(({ id }) => id === task.turn);
+      const request = openingMessage(entries, task.turn);
       const [message, schedule] = [request?.text ?? "", structuredClone(request?.schedule)];
       const turn: TurnContext = { actor: task.actor, message, schedule, workflowId: currentRun().workflowId, signal };
       const ran = await runFunction(served.agent, task, { turn, entries });

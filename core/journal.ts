@@ -110,3 +110,8 @@ export function entriesOf<Type extends Entry["type"]>(entries: readonly Entry[],
 export function lastOf<Type extends Entry["type"]>(entries: readonly Entry[], type: Type): EntryOf<Type> | undefined {
   return entries.findLast((entry): entry is EntryOf<Type> => entry.type === type);
 }
+
+/** The message that started a turn. */
+export function openingMessage(entries: readonly Entry[], turn: string): EntryOf<"message"> | undefined {
+  return entriesOf(entries, "message").findLast(({ id }) => id === turn);
+}

@@ -1,5 +1,5 @@
 import { scheduleLocalActivity } from "@temporalio/workflow";
-import { entriesOf } from "../core/journal.ts";
+import { openingMessage } from "../core/journal.ts";
 import type { Message } from "../core/wire.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../core/work.ts";
 import { runActivity, untilTaken } from "./activities.ts";
@@ -32,7 +32,7 @@ export async function resolveAgent(
 /** After a deploy has changed a tool, the model must see the new one, or it would call the old one again. */
 export async function refreshAgent(conversation: Conversation, turn: Turn): Promise<void> {
   if (!turn.stale) return;
-  const request = entriesOf(conversation.journal.context, "message").findLast(({ id }) => id === turn.id);
+  const request = openingMessage(conversation.journal.context, turn.id);
   const warnings = await resolveAgent(conversation, turn, { text: request?.text ?? "", actor: actorOf(conversation) });
   recordWarnings(conversation, turn, warnings);
   turn.stale = false;

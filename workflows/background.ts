@@ -1,6 +1,6 @@
 import { workflowInfo } from "@temporalio/workflow";
 import { CALL_WORKFLOW_TYPE, type CallStart, type Report } from "../core/children.ts";
-import { entriesOf } from "../core/journal.ts";
+import { openingMessage } from "../core/journal.ts";
 import { workflowIdOf } from "../core/names.ts";
 import { failure, type Outcome } from "../core/outcome.ts";
 import { SIZES } from "../core/sizes.ts";
@@ -85,7 +85,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
   }
   const job = jobOf(conversation, known);
   const task = job.task();
-  const request = dynamic ? entriesOf(journal.context, "message").findLast(({ id }) => id === task.turn) : undefined;
+  const request = dynamic ? openingMessage(journal.context, task.turn) : undefined;
   const input: CallStart = {
     version: FORMAT_VERSION,
     tool: job.tool,

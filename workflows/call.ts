@@ -1,9 +1,8 @@
 import { workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../core/hash.ts";
-import { type Call, callsOf, type EntryOf } from "../core/journal.ts";
+import type { Call, EntryOf } from "../core/journal.ts";
 import { READ_RESULT } from "../core/names.ts";
 import { failure, type Outcome, withNote } from "../core/outcome.ts";
-import { SIZES } from "../core/sizes.ts";
 import type { ToolSpec } from "../core/spec.ts";
 import { clip } from "../core/text.ts";
 import type { CallTask } from "../core/work.ts";
@@ -14,7 +13,7 @@ import type { Approval } from "./job.ts";
 import { awaitOutsideResult } from "./outside.ts";
 import { awaitDecision, openRequest, requestFor } from "./requests.ts";
 import { type Conversation, specOf, type Turn } from "./state.ts";
-import { decisionOn } from "./step.ts";
+import { decisionOn, resultRoom } from "./step.ts";
 import { runSubAgent } from "./sub-agent.ts";
 import { settleUnknown } from "./unknown.ts";
 
@@ -68,7 +67,7 @@ function placeOf({ turn, reply, index }: PlacedCall): KnownCall["place"] {
   return {
     at: { seq: reply.seq, hash: reply.hash },
     seed: hashOf(workflowInfo().firstExecutionRunId, turn.id, reply.step, index),
-    room: Math.floor(SIZES.stepResults / callsOf(reply).length),
+    room: resultRoom(reply),
   };
 }
 

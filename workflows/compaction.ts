@@ -42,9 +42,10 @@ async function compact(conversation: Conversation, turn: Turn, room: Size): Prom
   if (!cut) return false;
   const summary =
     specOf(conversation).compaction === "summarize" && (await summarize(conversation, turn, { cut, room }));
-  const done = effectsCut(journal.context, cut, turn.id);
-  if (summary) journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, ...cut });
-  else slideWindow(conversation, turn.id, cut);
+  if (summary) {
+    const done = effectsCut(journal.context, cut, turn.id);
+    journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, ...cut });
+  } else slideWindow(conversation, turn.id, cut);
   return true;
 }
 

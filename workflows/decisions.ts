@@ -1,5 +1,5 @@
 import { workflowInfo } from "@temporalio/workflow";
-import { callsOf, type EntryOf, entriesOf } from "../core/journal.ts";
+import { type EntryOf, entriesOf } from "../core/journal.ts";
 import { isJsonObject, jsonBytes } from "../core/json.ts";
 import type { Decision, Request } from "../core/request.ts";
 import { SIZES } from "../core/sizes.ts";
@@ -8,7 +8,7 @@ import type { Updates } from "../core/wire.ts";
 import { refusal } from "./refusal.ts";
 import { recordDecision } from "./requests.ts";
 import type { Conversation } from "./state.ts";
-import { openRequests, openStep } from "./step.ts";
+import { openRequests, openStep, resultRoom } from "./step.ts";
 
 const ANSWERS: Record<Request["kind"], { verdicts: Decision["verdict"][]; how: string }> = {
   approval: { verdicts: ["approved", "denied"], how: "asks for an approval. Answer it with approve or deny." },
@@ -44,7 +44,7 @@ export function checkDecision(conversation: Conversation, decision: Updates["dec
   if (decision.input !== undefined && !isJsonObject(decision.input)) {
     throw refusal("invalid_input", `An approval's input is an object with all the arguments of ${request.tool}.`);
   }
-  const room = Math.floor(SIZES.stepResults / callsOf(openStep(conversation)?.reply as EntryOf<"reply">).length);
+  const room = resultRoom(openStep(conversation)?.reply as EntryOf<"reply">);
   if (jsonBytes(decision.result) > room) {
     throw refusal(
       "invalid_input",

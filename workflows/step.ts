@@ -1,5 +1,6 @@
-import { callsOf, type Entry, type EntryOf, entriesOf } from "../core/journal.ts";
+import { callsOf, type Entry, type EntryOf, entriesOf, type Reply } from "../core/journal.ts";
 import type { Decision, Request } from "../core/request.ts";
+import { SIZES } from "../core/sizes.ts";
 import type { Conversation } from "./state.ts";
 
 /**
@@ -33,4 +34,9 @@ export function openRequests(conversation: Conversation): Request[] {
 
 export function decisionOn(conversation: Conversation, requestId: string): Decision | undefined {
   return stepEntries(conversation, "decision").find(({ decision }) => decision.requestId === requestId)?.decision;
+}
+
+/** Each call's share of its step's results, in bytes. */
+export function resultRoom(reply: Reply): number {
+  return Math.floor(SIZES.stepResults / callsOf(reply).length);
 }
