@@ -8,13 +8,20 @@ import { promisify } from "node:util";
 import { ConfigError, UnavailableError } from "../core/errors.ts";
 import { causeOf } from "../core/text.ts";
 
+/** One with no `conda` package is never installed from here, since Debian's installer needs root. */
+type Source = { home: string } & ({ conda: string } | { conda?: never; debian: string });
+
 const PROGRAMS = {
   temporal: { conda: "temporalio-cli", home: "https://docs.temporal.io/cli" },
   "valkey-server": { conda: "valkey-server", home: "https://valkey.io" },
   weed: { conda: "seaweedfs", home: "https://github.com/seaweedfs/seaweedfs" },
   bwrap: { conda: "bubblewrap", home: "https://github.com/containers/bubblewrap" },
   "docker-compose": { conda: "docker-compose", home: "https://docs.docker.com/compose" },
-} as const;
+  postgres: { conda: "postgresql", home: "https://www.postgresql.org/download" },
+  chromium: { debian: "chromium", home: "https://www.chromium.org" },
+  prometheus: { debian: "prometheus", home: "https://prometheus.io/download" },
+  promtool: { debian: "prometheus", home: "https://prometheus.io/download" },
+} satisfies Record<string, Source>;
 const EXTENSION = process.platform === "win32" ? ".exe" : "";
 const INSTALL_TIMEOUT_MS = 15 * 60_000;
 
@@ -29,9 +36,11 @@ export async function findProgram(name: Program, { install = true }: { install?:
   const found = fromSetting(name) ?? onPath(name) ?? inCache(name);
   if (found) return found;
 
+  const source: Source = PROGRAMS[name];
+  const { conda } = source;
   const micromamba = onPath("micromamba");
   const installers = [
-    ...(micromamba ? [(folder: string) => installFromConda(name, micromamba, folder)] : []),
+    ...(micromamba && conda ? [(folder: string) => installFromConda(conda, micromamba, folder)] : []),
     ...(name === "temporal" ? [downloadTemporal] : []),
   ];
   let failures = "";
@@ -42,9 +51,10 @@ export async function findProgram(name: Program, { install = true }: { install?:
       failures += ` Installing it failed: ${causeOf(error, 300)}`;
     }
   }
+  const packaged = "debian" in source ? `Debian's "${source.debian}"` : `conda-forge's "${conda}"`;
   throw new UnavailableError(
-    `The program "${name}" was not found.${failures}\nInstall it (${PROGRAMS[name].home}, or conda-forge's ` +
-      `"${PROGRAMS[name].conda}"), then put it on PATH or set ${settingOf(name)} to its path.`,
+    `The program "${name}" was not found.${failures}\nInstall it (${source.home}, or ${packaged}), ` +
+      `then put it on PATH or set ${settingOf(name)} to its path.`,
   );
 }
 
@@ -107,9 +117,9 @@ async function installInCache(name: Program, installer: (folder: string) => Prom
   }
 }
 
-async function installFromConda(name: Program, micromamba: string, prefix: string): Promise<void> {
+async function installFromConda(name: string, micromamba: string, prefix: string): Promise<void> {
   console.error(`Installing ${name} from conda-forge into ${cacheFolder()}. This happens once.`);
-  const args = ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", PROGRAMS[name].conda];
+  const args = ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", name];
   await promisify(execFile)(micromamba, args, { timeout: INSTALL_TIMEOUT_MS }).catch((error) => {
     throw new Error(`micromamba: ${error.stderr || error.message}`);
   });
