@@ -11,6 +11,8 @@ import type { Effect } from "./tool.ts";
  */
 export interface AgentSpec {
   hash: string;
+  /** Which of the agent's `variants` the conversation is on. Unset if the agent has none. */
+  variant?: string;
   instructions: string;
   tools: ToolSpec[];
   models: ModelSpec[];
