@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { type InjectedSinks, NativeConnection, Runtime, Worker as TemporalWorker } from "@temporalio/worker";
+import { type InjectedSinks, NativeConnection, Runtime, type Worker as TemporalWorker } from "@temporalio/worker";
 import type { Sinks } from "@temporalio/workflow";
 import { z } from "zod";
 import type { Contexts } from "../activities/contexts.ts";
@@ -20,6 +20,7 @@ import {
 import type { ContextSink } from "../core/work.ts";
 import { openStores } from "../stores/index.ts";
 import { installLogger } from "./logger.ts";
+import { SandboxedWorker } from "./sandbox.ts";
 
 export interface WorkerOptions extends Settings {
   config: Config;
@@ -58,7 +59,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     const { activities, contexts } = served;
     connection = await connectNative(settings);
     await checkNamespace(connection, settings);
-    const worker = await TemporalWorker.create({
+    const worker = await SandboxedWorker.create({
       connection,
       namespace: settings.namespace,
       taskQueue: settings.taskQueue,
