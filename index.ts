@@ -48,4 +48,5 @@ export {
 export { type Actor, defineTool, type Effect, type Tool, type ToolContext } from "./core/tool.ts";
 export { TurnError, type TurnErrorReason } from "./core/turn-error.ts";
 export type { Price, Usage } from "./core/usage.ts";
+export type { Variant } from "./core/variants.ts";
 export { mcpServers } from "./tools/mcp/file.ts";

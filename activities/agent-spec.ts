@@ -16,7 +16,9 @@ import { shownSchemaOf } from "../tools/spec.ts";
 
 export interface SpecSource {
   config: Config;
+  /** With its variant in place. */
   agent: Agent;
+  variant: string | undefined;
   /** The agent's path in the config, for errors. */
   where: string;
   instructions: string;
@@ -28,6 +30,7 @@ export interface SpecSource {
 export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
   const { config, agent, where, instructions, tools, storage, clashes } = source;
   const spec: Omit<AgentSpec, "hash"> = {
+    variant: source.variant,
     instructions: instructions.toWellFormed(),
     tools,
     models: modelsOf(agent).map((model, index, all) => modelSpecOf(model, index < all.length - 1)),

@@ -10,12 +10,13 @@ import { READ_RESULT } from "../core/names.ts";
 import { SIZES } from "../core/sizes.ts";
 import type { AgentSpec, ToolSpec } from "../core/spec.ts";
 import type { AnyTool, ToolSet } from "../core/tool.ts";
+import { variantNames, withVariant } from "../core/variants.ts";
 import type { AgentTask, CallTask, HandedBack } from "../core/work.ts";
 import type { Blobs } from "../stores/index.ts";
 import { type Caller, type McpHost, offerTools, openServers, type Servers } from "../tools/mcp/index.ts";
 import { readResultTool } from "../tools/read-result.ts";
 import { toolSpecOf } from "../tools/spec.ts";
-import { agentSpecOf, hasServers, isDynamic } from "./agent-spec.ts";
+import { agentSpecOf, hasServers, isDynamic, type SpecSource } from "./agent-spec.ts";
 
 const RESOLVE_MS = 60_000;
 const REMEMBERED_TURNS = 500;
@@ -40,8 +41,8 @@ export interface ToolQuery {
 /** One agent of this worker's config. What needs no turn is worked out once, at start. */
 export class ServedAgent {
   readonly agent: Agent;
-  /** Unset if the agent's instructions or tools are functions, or it has MCP servers. */
-  fixedSpec: AgentSpec | undefined;
+  /** By variant. There is none for one whose instructions or tools are functions, or that has MCP servers. */
+  readonly fixedSpecs = new Map<string | undefined, AgentSpec>();
   /** Unset if its tools are a function. */
   fixedTools: Offered | undefined;
   readonly servers: Servers;
@@ -60,12 +61,18 @@ export class ServedAgent {
 
   /** Throws a ConfigError for the mistakes that only compiling the schemas shows. */
   async prepare(): Promise<void> {
-    const { tools = {}, instructions, toolChoice = "auto" } = this.agent;
+    const { tools = {}, toolChoice = "auto" } = this.agent;
     if (typeof tools !== "function") this.fixedTools = await this.#offer(tools);
-    const spec = await this.#specOf(typeof instructions === "string" ? instructions : "", shownOf(this.fixedTools));
-    if (!isDynamic(this.agent)) this.fixedSpec = spec;
+    const shown = shownOf(this.fixedTools);
+    const variants = variantNames(this.agent);
+    for (const variant of variants.length > 0 ? variants : [undefined]) {
+      const agent = withVariant(this.agent, variant);
+      const instructions = typeof agent.instructions === "string" ? agent.instructions : "";
+      const spec = await this.#specOf({ variant, instructions, tools: shown });
+      if (!isDynamic(agent)) this.fixedSpecs.set(variant, spec);
+    }
 
-    const names = spec.tools.map(({ name }) => name).filter((name) => name !== READ_RESULT);
+    const names = shown.map(({ name }) => name).filter((name) => name !== READ_RESULT);
     const isMet =
       toolChoice === "auto" || (toolChoice === "required" ? names.length > 0 : names.includes(toolChoice.tool));
     if (isMet || !this.fixedTools || hasServers(this.agent)) return;
@@ -78,9 +85,9 @@ export class ServedAgent {
   async resolve(
     turnKey: string,
     turn: TurnContext,
-    { caller, known, clashes = [] }: { caller: Caller } & Pick<AgentTask, "known" | "clashes">,
+    { caller, known, variant, clashes = [] }: { caller: Caller } & Pick<AgentTask, "known" | "variant" | "clashes">,
   ): Promise<{ spec: AgentSpec; warnings: string[] }> {
-    const { instructions = "" } = this.agent;
+    const { instructions = "" } = withVariant(this.agent, variant);
     this.#toolsByTurn.delete(turnKey);
     const [text, offered, listings] = await Promise.all([
       typeof instructions === "string" ? instructions : inTime(turn, instructions),
@@ -94,12 +101,13 @@ export class ServedAgent {
       text,
       down.map(({ server }) => server.name),
     );
-    const own = await this.#specOf(instructed, shownOf(offered));
+    const own = await this.#specOf({ variant, instructions: instructed, tools: shownOf(offered) });
     if (listings.length === 0) return { spec: own, warnings: [] };
 
     const room = SIZES.agent - jsonBytes(own);
     const mcp = await offerTools(listings, { own: [...offered.keys()], clashes, caller, agent: this.agent, room });
-    const spec = await this.#specOf(instructed, [...own.tools, ...mcp.tools], mcp.clashes);
+    const tools = [...own.tools, ...mcp.tools];
+    const spec = await this.#specOf({ variant, instructions: instructed, tools, clashes: mcp.clashes });
     const leftOut = spec.hash === known ? [] : mcp.leftOut.slice(-SHOWN_WARNINGS);
     return { spec, warnings: [...down.map((listing) => listing.down), ...leftOut] };
   }
@@ -146,16 +154,14 @@ export class ServedAgent {
     return offered;
   }
 
-  #specOf(instructions: string, tools: ToolSpec[], clashes?: string[]): Promise<AgentSpec> {
+  #specOf(own: Pick<SpecSource, "variant" | "instructions" | "tools" | "clashes">): Promise<AgentSpec> {
     const storage = READ_RESULT in this.#builtIn;
     return agentSpecOf({
+      ...own,
       config: this.#config,
-      agent: this.agent,
+      agent: withVariant(this.agent, own.variant),
       where: this.#where,
-      instructions,
-      tools,
       storage,
-      clashes,
     });
   }
 }

@@ -1,9 +1,9 @@
 import { activityInfo, log } from "@temporalio/activity";
-import { modelsOf } from "../core/agent.ts";
 import { openingMessage } from "../core/journal.ts";
 import type { Guard } from "../core/model.ts";
 import { failure, failuresThrough, type Outcome, withFailures } from "../core/outcome.ts";
 import { causeOf, clip } from "../core/text.ts";
+import { everyModelOf } from "../core/variants.ts";
 import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope } from "../core/work.ts";
 import { openModel } from "../models/index.ts";
 import type { Call } from "../tools/call.ts";
@@ -140,8 +140,8 @@ function queryOf({ contexts, stores }: Services, task: CallTask, signal: AbortSi
   return { turnKey: turnKeyOf(task), turn, caller: callerOf(stores, task), signal };
 }
 
-/** Calls are held to the first guardrail among the agent's models, whichever model proposed them. */
+/** Calls are held to the first guardrail among the agent's models and its variants', whichever model proposed them. */
 async function guardOf({ agent }: ServedAgent): Promise<Guard | undefined> {
-  const opened = await Promise.all(modelsOf(agent).map(openModel));
+  const opened = await Promise.all(everyModelOf(agent).map(openModel));
   return opened.find(({ guard }) => guard)?.guard;
 }

@@ -15,6 +15,7 @@ import {
 import type { AgentSpec } from "../core/spec.ts";
 import { causeOf } from "../core/text.ts";
 import { type Usage, withCost } from "../core/usage.ts";
+import { withVariant } from "../core/variants.ts";
 import { openModel } from "../models/index.ts";
 import { expectedFailure } from "./failure.ts";
 
@@ -22,7 +23,7 @@ const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
 
 /** The recorded model if this worker has it, else the one in its place. A journal suits any model. */
 export function pickModel(agent: Agent, spec: AgentSpec, index: number): Model {
-  const models = modelsOf(agent);
+  const models = modelsOf(withVariant(agent, spec.variant));
   const inPlace = models[Math.min(index, models.length - 1)] as Model;
   const isRecorded = (model: Model): boolean => modelLabel(model) === spec.models[index]?.label;
   return [inPlace, ...models].find(isRecorded) ?? inPlace;

@@ -1,6 +1,7 @@
 import { activityInfo, log } from "@temporalio/activity";
 import { ConfigError } from "../core/errors.ts";
 import { causeOf } from "../core/text.ts";
+import { variantFor } from "../core/variants.ts";
 import type { AgentResult, AgentTask } from "../core/work.ts";
 import { noSuchAgent, type ServedAgent } from "./agents.ts";
 import { callerOf } from "./caller.ts";
@@ -12,9 +13,12 @@ import { currentRun } from "./workflow.ts";
 export async function resolveAgent({ agents, stores }: Services, task: AgentTask): Promise<AgentResult> {
   const served = agents.get(task.agent);
   if (!served) return noSuchAgent(agents, task.agent);
-  if (!served.fixedSpec && activityInfo().isLocal) return { needsIo: true };
-  const { fixedSpec } = served;
-  const { spec, warnings } = fixedSpec ? { spec: fixedSpec, warnings: [] } : await runFunctions(served, task, stores);
+  const variant = variantFor(served.agent, currentRun().workflowId, task.variant);
+  const fixedSpec = served.fixedSpecs.get(variant);
+  if (!fixedSpec && activityInfo().isLocal) return { needsIo: true };
+  const { spec, warnings } = fixedSpec
+    ? { spec: fixedSpec, warnings: [] }
+    : await runFunctions(served, { ...task, variant }, stores);
   for (const warning of warnings) log.warn(warning);
   return { ...(spec.hash !== task.known && { spec }), ...(warnings.length > 0 && { warnings }) };
 }

@@ -6,6 +6,7 @@ import type { Request } from "./request.ts";
 import type { ResultContext, RunResult, ScheduledRun } from "./schedule.ts";
 import type { Parsed, Schema } from "./schema.ts";
 import type { Actor, MaybePromise, ToolSet, Validation } from "./tool.ts";
+import type { Variant } from "./variants.ts";
 
 /** Declares an agent. It only gives the agent its type: `defineConfig` checks the options. */
 export function defineAgent<
@@ -23,6 +24,8 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
   /** With several, the next takes over for the rest of a turn when one stays throttled or down. */
   model: Model | readonly Model[];
   instructions?: string | ((turn: TurnContext) => MaybePromise<string>);
+  /** Other models or instructions, each for a share of new conversations. The rest are on `"base"`. */
+  variants?: { readonly [name: string]: Variant };
   /** A function runs at each turn's start, and again on any worker that joins the turn later. */
   tools?: Tools | ((turn: TurnContext) => MaybePromise<Tools>);
   /** Servers whose tools join the agent's own. Each turn lists them for its actor. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Agent, modelsOf } from "./agent.ts";
+import type { Agent } from "./agent.ts";
 import { subAgentOf } from "./agent-tool.ts";
 import { toMs } from "./duration.ts";
 import { isJsonObject } from "./json.ts";
@@ -18,6 +18,7 @@ import {
 } from "./options.ts";
 import { checkScheduledAgents, schedulesOption } from "./schedule-checks.ts";
 import { COUNTS, SIZES } from "./sizes.ts";
+import { BASE, everyModelOf } from "./variants.ts";
 
 export function checkConfig(value: unknown): void {
   checkOptions(config, value, "config");
@@ -56,7 +57,7 @@ function named(isName: (name: string) => boolean, rule: string, member: z.ZodTyp
 /** An agent's models and those of its sub-agents, as far as they can be seen before a turn. */
 function modelsUnder(agent: Agent): Model[] {
   const subAgents = typeof agent.tools === "object" ? Object.values(agent.tools).map(subAgentOf) : [];
-  return [...modelsOf(agent), ...subAgents.flatMap((each) => (typeof each === "object" ? modelsUnder(each) : []))];
+  return [...everyModelOf(agent), ...subAgents.flatMap((each) => (typeof each === "object" ? modelsUnder(each) : []))];
 }
 
 function isTimeZone(timeZone: string): boolean {
@@ -149,9 +150,25 @@ const budget = optionsObject({
   time: durationOption.optional(),
 }).optional();
 
+const models = either((value) => (Array.isArray(value) ? z.array(model).min(1) : model));
+const instructions = orFunction(z.string()).optional();
+const PERCENTAGE = "expected the percentage of new conversations that it takes, from 0 to 100";
+
+const variants = named(
+  (name) => AGENT_NAME.test(name) && name !== BASE,
+  `a variant's name has 1 to 64 letters, digits, _ . or -, and is not "${BASE}", which is the agent itself`,
+  optionsObject({ weight: z.number(PERCENTAGE).min(0).max(100), model: models.optional(), instructions }),
+).superRefine((members, context) => {
+  const weights = Object.values(members as NonNullable<Agent["variants"]>).map(({ weight }) => weight);
+  const total = Number(weights.reduce((sum, weight) => sum + weight, 0).toFixed(6));
+  const message = `the weights are percentages, and add up to ${total}. Lower them to 100 at most.`;
+  if (total > 100 && context.issues.length === 0) context.addIssue({ code: "custom", message });
+});
+
 const agent = optionsObject({
-  model: either((value) => (Array.isArray(value) ? z.array(model).min(1) : model)),
-  instructions: orFunction(z.string()).optional(),
+  model: models,
+  instructions,
+  variants: variants.optional(),
   tools: orFunction(tools).optional(),
   mcp: servers.optional(),
   output: schema.optional(),

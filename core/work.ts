@@ -39,6 +39,8 @@ export interface AgentTask {
   turn: string;
   message: string;
   schedule?: ScheduledRun;
+  /** Where the conversation was placed among the agent's variants. Unset for a new one. */
+  variant?: string;
   /** The hash of the spec that the journal has. */
   known?: string;
   /** That spec's own. */

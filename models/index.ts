@@ -34,6 +34,13 @@ export async function openModel(model: Model): Promise<OpenModel> {
   return open;
 }
 
+/** The same model, with its options and its guardrail, whose every attempt goes through `wrap`. */
+export async function wrapModel(model: Model, wrap: (generate: Generate) => Generate): Promise<Model> {
+  const [copy, open] = [{ ...model }, await openModel(model)];
+  opened.set(copy, Promise.resolve({ ...open, generate: wrap(open.generate) }));
+  return copy;
+}
+
 function providerOf(model: Model): Provider {
   const { toolCalling = "auto" } = model.options;
   const own = model.generate?.bind(model);

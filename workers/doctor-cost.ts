@@ -1,15 +1,16 @@
 import { describeModel } from "../activities/probe-model.ts";
-import { type Agent, modelsOf } from "../core/agent.ts";
+import type { Agent } from "../core/agent.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import type { Model } from "../core/model.ts";
 import { NO_USAGE, withCost } from "../core/usage.ts";
+import { everyModelOf } from "../core/variants.ts";
 
 /**
  * The most that one turn can cost, or undefined if a model has no price. Every step, and a summary before each,
  * fills the dearest model's window and writes its longest reply. Attempts that fail are not counted.
  */
 export function worstCaseCost(agent: Agent): number | undefined {
-  const perCall = modelsOf(agent).map(dearestCall);
+  const perCall = everyModelOf(agent).map(dearestCall);
   if (!perCall.every((cost) => cost !== undefined)) return undefined;
   const call = Math.max(...perCall);
   const { steps = DEFAULTS.limits.steps, turn, conversation } = agent.limits ?? {};
@@ -18,7 +19,7 @@ export function worstCaseCost(agent: Agent): number | undefined {
 
   // A budget is checked before each call, so one call can pass it.
   const dearestToken = Math.max(
-    ...modelsOf(agent).flatMap(({ options }) => Object.values(options.price ?? {}).map((price) => price ?? 0)),
+    ...everyModelOf(agent).flatMap(({ options }) => Object.values(options.price ?? {}).map((price) => price ?? 0)),
   );
   const budgets = [turn, conversation].flatMap((budget) => [
     budget?.cost ?? Infinity,

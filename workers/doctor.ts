@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { createActivities } from "../activities/index.ts";
 import { probeModel } from "../activities/probe-model.ts";
-import { modelsOf } from "../core/agent.ts";
 import { subAgentOf, withSubAgents } from "../core/agent-tool.ts";
 import type { Config } from "../core/config.ts";
 import { checkConfig } from "../core/config-checks.ts";
@@ -10,6 +9,7 @@ import { type Model, modelLabel } from "../core/model.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
 import { causeOf } from "../core/text.ts";
 import { totalTokens } from "../core/usage.ts";
+import { everyModelOf } from "../core/variants.ts";
 import { openStores, type StoreOptions, type Stores } from "../stores/index.ts";
 import { worstCaseCost } from "./doctor-cost.ts";
 import { loadConfig } from "./load-config.ts";
@@ -53,7 +53,7 @@ export async function examineConfig(path: string | undefined): Promise<Finding[]
     agents = withSubAgents(config).agents;
     return `agents: ${Object.keys(agents).join(", ")}`;
   });
-  const models = await Promise.all(distinct(Object.values(agents).flatMap(modelsOf)).map(examineModel));
+  const models = await Promise.all(distinct(Object.values(agents).flatMap(everyModelOf)).map(examineModel));
   const costs = Object.entries(agents).map(([name, agent]): Finding => {
     const cost = worstCaseCost(agent);
     const delegates = Object.values(agent.tools ?? {}).some((tool) => subAgentOf(tool) !== undefined);

@@ -1,5 +1,6 @@
 import { scheduleLocalActivity } from "@temporalio/workflow";
 import { openingMessage } from "../core/journal.ts";
+import { BASE } from "../core/variants.ts";
 import type { Message } from "../core/wire.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../core/work.ts";
 import { runActivity, untilTaken } from "./activities.ts";
@@ -22,10 +23,12 @@ export async function resolveAgent(
   const token = tokenOf(conversation);
   const task: AgentTask = { agent: state.agent, actor, token, turn: turn.id, message: text, known, clashes };
   task.schedule = scheduledRunOf(state);
+  task.variant = state.variant;
   const local = journal.spec?.dynamic ? undefined : await resolveLocally(task);
   const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs ?? FIRST_GRACE_MS));
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
   if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
+  state.variant ??= journal.spec?.variant ?? BASE;
   return result.warnings ?? [];
 }
 

@@ -30,6 +30,8 @@ export interface Conversation {
 /** Plain data: what a rollover carries beside the context. */
 export interface State {
   agent: string;
+  /** Where its first turn placed it. The spec may name the base instead, while a worker lacks this variant. */
+  variant?: string;
   single: boolean;
   schedule?: Scheduled;
   actor?: Actor;
