@@ -15,11 +15,14 @@ export interface Settings {
   redisUrl?: string | undefined;
   /** `OUTLAST_KEYS`: `id:base64`, comma-separated, newest first. */
   keys?: string | undefined;
+  /** Where the settings that are not given are read from. `{}` shuts the environment out. Default `process.env`. */
+  env?: Record<string, string | undefined> | undefined;
 }
 
 export type ResolvedSettings = Settings & { address: string; namespace: string; taskQueue: string };
 
-export function resolveSettings(options: Settings, env: Record<string, string | undefined>): ResolvedSettings {
+export function resolveSettings(options: Settings, processEnv: Record<string, string | undefined>): ResolvedSettings {
+  const env = options.env ?? processEnv;
   return {
     address: options.address || env.TEMPORAL_ADDRESS || "localhost:7233",
     namespace: options.namespace || env.TEMPORAL_NAMESPACE || "default",
@@ -34,7 +37,7 @@ export function resolveSettings(options: Settings, env: Record<string, string | 
 export function checkSettings(options: unknown, own: z.ZodRawShape, where: string): void {
   const text = z.string().optional();
   const settings = { address: text, namespace: text, taskQueue: text, storage: text, redisUrl: text, keys: text };
-  checkOptions(optionsObject({ ...settings, ...own }), options, where);
+  checkOptions(optionsObject({ ...settings, env: z.looseObject({}).optional(), ...own }), options, where);
 }
 
 export function unreachableMessage({ address }: ResolvedSettings): string {
