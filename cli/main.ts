@@ -46,6 +46,14 @@ program
   .action(async (options) => (await import("./commands/worker.ts")).worker(options));
 
 program
+  .command("serve")
+  .description("serve the agents over HTTP, with a chat page")
+  .option(...CONFIG)
+  .option("--port <port>", "the port", port, 8080)
+  .option("--host <address>", "the address; any but loopback needs gateway.auth in the config", name, "127.0.0.1")
+  .action(async (options) => (await import("./commands/serve.ts")).serve(options));
+
+program
   .command("ask")
   .description("send one message and print the answer")
   .argument("<agent>", "the agent's name in the config")

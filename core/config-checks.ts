@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Agent } from "./agent.ts";
 import { subAgentOf } from "./agent-tool.ts";
 import { toMs } from "./duration.ts";
+import { checkServedAgents, GATEWAY_OPTIONS } from "./gateway.ts";
 import { isJsonObject } from "./json.ts";
 import { mcpServerCheck } from "./mcp-checks.ts";
 import { type Model, modelLabel } from "./model.ts";
@@ -219,8 +220,11 @@ const config = optionsObject({
     "expected at least one agent",
   ),
   schedules: schedulesOption.optional(),
+  gateway: optionsObject(GATEWAY_OPTIONS).optional(),
   credentials: functionOption.optional(),
   deployGrace: durationOption.optional(),
   rolloverEvents: z.int().min(40).max(4000).optional(),
   idleRollover: either((value) => (value === "0s" ? z.string() : durationOption)).optional(),
-}).superRefine(checkScheduledAgents);
+})
+  .superRefine(checkScheduledAgents)
+  .superRefine(checkServedAgents);

@@ -1,6 +1,7 @@
 import type { Agent } from "./agent.ts";
 import { checkConfig } from "./config-checks.ts";
 import type { Duration } from "./duration.ts";
+import type { GatewayConfig } from "./gateway.ts";
 import type { Credentials } from "./mcp.ts";
 import type { Schedule } from "./schedule.ts";
 
@@ -16,6 +17,8 @@ export interface Config<Agents extends AgentSet = AgentSet> {
   agents: Agents;
   /** Runs that start by the clock. `outlast schedules sync` applies them. */
   schedules?: { readonly [name: string]: Schedule };
+  /** Who may reach the agents over HTTP, through `outlast serve` or `outlast dev`. */
+  gateway?: GatewayConfig;
   /** Supplies the bearer for an MCP server with `auth: "actor"` when a conversation has no token that it accepts. */
   credentials?: Credentials;
   /** How long work waits for a worker that knows its agent or tool, while a deploy is mixed. Default `"30s"`. */

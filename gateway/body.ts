@@ -1,0 +1,42 @@
+import { inexactNumber } from "../core/json.ts";
+import { formatBytes } from "../core/text.ts";
+import { Refusal } from "./refusal.ts";
+
+/** A request's JSON. Insisting on that type also keeps other sites' forms out, since a browser must ask first. */
+export async function readJson(request: Request, limit: number, { exact = false } = {}): Promise<unknown> {
+  if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {
+    throw new Refusal("not_json", "Send JSON, with `Content-Type: application/json`.");
+  }
+  const text = await readText(request, limit);
+  const value = parse(text.trim() || "{}");
+  const inexact = exact && inexactNumber(text);
+  if (inexact)
+    throw new Refusal("invalid_input", `The number ${inexact} cannot be held exactly. Write it as a string.`);
+  return value;
+}
+
+async function readText(request: Request, limit: number): Promise<string> {
+  const tooLarge = (): Refusal => new Refusal("too_large", `A body may have ${formatBytes(limit)}. Send less at once.`);
+  if (Number(request.headers.get("content-length")) > limit) throw tooLarge();
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  try {
+    // A cancel would close the connection before the refusal is written.
+    for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+      bytes += chunk.length;
+      if (bytes > limit) throw tooLarge();
+      chunks.push(chunk);
+    }
+    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+  } catch (error) {
+    throw error instanceof Refusal ? error : new Refusal("invalid_input", "The body is cut short, or is not UTF-8.");
+  }
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Refusal("invalid_input", `The body is not JSON: ${(error as Error).message}`);
+  }
+}

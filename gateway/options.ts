@@ -1,0 +1,50 @@
+import { z } from "zod";
+import type { Client } from "../client/index.ts";
+import { GATEWAY_OPTIONS, type GatewayConfig, type GatewayLimits, gatewayAgentsOption } from "../core/gateway.ts";
+import { checkOptions, functionOption, optionsObject } from "../core/options.ts";
+
+export interface GatewayOptions extends GatewayConfig {
+  /** From `connect`. It stays yours to close. */
+  client: Pick<Client, "conversationOf" | "list" | "requests">;
+  agents: readonly string[];
+  /** The path that it is mounted at, like `/chat`, unless your router strips that. */
+  basePath?: string;
+  /** Gets each error that is not the caller's. Default: `console.error`. */
+  onError?: (error: unknown) => void;
+}
+
+export interface ResolvedOptions extends GatewayOptions {
+  limits: Required<GatewayLimits>;
+  onError: (error: unknown) => void;
+}
+
+const LIMITS: Required<GatewayLimits> = {
+  bodyBytes: 1024 * 1024,
+  requestsPerMinute: 300,
+  messagesPerMinute: 30,
+  streamsPerUser: 16,
+  streams: 1000,
+  keepAlive: "15s",
+  stall: "60s",
+};
+
+const optionsInput = optionsObject({
+  ...GATEWAY_OPTIONS,
+  client: z.custom((client) => typeof (client as Client)?.conversationOf === "function", "expected `await connect()`"),
+  agents: gatewayAgentsOption,
+  basePath: z
+    .string()
+    .regex(/^(\/[\w.~-]+)+$/, 'expected a path like "/chat", with no slash at its end')
+    .optional(),
+  onError: functionOption.optional(),
+});
+
+export function resolveOptions(options: GatewayOptions): ResolvedOptions {
+  checkOptions(optionsInput, options, "createGateway");
+  const given = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined);
+  return {
+    ...options,
+    limits: { ...LIMITS, ...Object.fromEntries(given) },
+    onError: options.onError ?? ((error) => console.error("Outlast gateway:", error)),
+  };
+}

@@ -1,0 +1,61 @@
+import type { z } from "zod";
+import type { Conversation } from "../client/index.ts";
+import { workflowIdOf } from "../core/names.ts";
+import { describeIssues } from "../core/options.ts";
+import type { Caller } from "./caller.ts";
+import type { Counters } from "./limits.ts";
+import type { ResolvedOptions } from "./options.ts";
+import { Refusal } from "./refusal.ts";
+
+/** One request that is being served. */
+export interface Visit {
+  options: ResolvedOptions;
+  counters: Counters;
+  caller: Caller;
+  request: Request;
+  /** Aborts when the gateway is closed. */
+  closing: AbortSignal;
+}
+
+/** An endpoint. The router checks its input by these schemas, and /openapi.json is made from them. */
+export interface Route<Params = unknown, Query = unknown, Body = unknown, Reply = unknown> {
+  /** OpenAPI's `operationId`. */
+  name: string;
+  method: "get" | "post";
+  /** With parameters as `{name}`. */
+  path: string;
+  summary: string;
+  params?: z.ZodType<Params>;
+  query?: z.ZodType<Query>;
+  /** Those that it reads, with what each means. */
+  headers?: Record<string, string>;
+  body?: z.ZodType<Body>;
+  /** Refuses a body with a number that JSON.parse would round, since it may be an amount or an id. */
+  exactNumbers?: true;
+  /** The body of the reply or, with `streams`, the data of each of its events. */
+  reply: z.ZodType<Reply>;
+  streams?: true;
+  handle(input: { params: Params; query: Query; body: Body }, visit: Visit): Promise<NoInfer<Reply> | Response>;
+}
+
+export function route<Params, Query, Body, Reply>(definition: Route<Params, Query, Body, Reply>): Route {
+  return definition;
+}
+
+export function checked<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  throw new Refusal("invalid_input", describeIssues(parsed.error, where).slice(0, 2000));
+}
+
+/** The only way from a caller's words to a conversation, other than a request that their role lets them answer. */
+export function ownConversation(visit: Visit, { agent, id }: { agent: string; id: string }): Conversation {
+  const { options, caller } = visit;
+  checkServed(visit, agent);
+  return options.client.conversationOf(workflowIdOf(agent, caller.prefix + id), { actor: caller.actor });
+}
+
+export function checkServed({ options: { agents } }: Visit, agent: string): void {
+  if (!agents.includes(agent))
+    throw new Refusal("not_found", `There is no such agent. There are: ${agents.join(", ")}.`);
+}

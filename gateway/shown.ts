@@ -1,0 +1,82 @@
+import type { ConversationEvent, Request } from "../client/index.ts";
+import type { CallError } from "../core/outcome.ts";
+import { eventSchema, type GatewayEvent, type GatewayRequest, requestSchema } from "./event-schemas.ts";
+import { verdictsFor } from "./policy.ts";
+import type { Visit } from "./route.ts";
+
+const LISTED = new Set<string>(eventSchema.options.map(({ shape }) => shape.type.value));
+const ATTEMPT_FAILED = "The attempt failed.";
+
+const CALL_ERRORS: Partial<Record<CallError["kind"], string>> = {
+  unknown_tool: "There is no such tool.",
+  invalid_arguments: "The arguments were not valid.",
+  refused: "The call was not allowed.",
+  rate_limited: "The tool was called too often.",
+  not_approved: "The call was not approved.",
+  timeout: "The call took too long.",
+  cancelled: "The call was cancelled.",
+  unknown_outcome: "The call started, but whether it took effect is unknown.",
+};
+
+const TURN_ERRORS: Record<string, string> = {
+  cancelled: "The turn was cancelled.",
+  blocked: "The message or its answer was blocked.",
+  budget: "The budget is used up.",
+  step_limit: "The agent took too many steps.",
+  context_overflow: "The message is too long for the model.",
+  model_failed: "The model did not answer.",
+};
+
+/** An event as this caller may see it, if at all. */
+export async function shownEvent(
+  visit: Visit,
+  workflowId: string,
+  event: ConversationEvent,
+): Promise<GatewayEvent | undefined> {
+  if (event.type === "request_opened") {
+    return eventSchema.parse({ ...event, request: await shownRequest(visit, workflowId, event.request) });
+  }
+  if (!LISTED.has(event.type)) return undefined;
+  const listed = eventSchema.parse(event);
+  return visit.caller.seesInternals ? listed : withoutInternals(listed);
+}
+
+export async function shownRequest(visit: Visit, workflowId: string, request: Request): Promise<GatewayRequest> {
+  const verdicts = await verdictsFor(visit, workflowId, request);
+  // The reason for an unknown outcome is an error's text, which only whoever must settle it needs.
+  const isPlain = request.kind === "approval" || verdicts.length > 0 || visit.caller.seesInternals;
+  return requestSchema.parse({ ...request, reason: isPlain ? request.reason : undefined, verdicts });
+}
+
+function withoutInternals(event: GatewayEvent): GatewayEvent | undefined {
+  switch (event.type) {
+    case "hook_called":
+    case "reasoning_delta":
+      return undefined;
+    case "model_replied":
+      return { ...event, model: undefined, reasoning: "" };
+    case "compacted":
+      return { ...event, summary: undefined };
+    case "warning":
+      return { ...event, message: "Something failed that the turn can do without." };
+    case "call_retrying":
+      return { ...event, error: ATTEMPT_FAILED };
+    case "call_finished": {
+      const { error, failures } = event;
+      return {
+        ...event,
+        error: error && { ...error, message: CALL_ERRORS[error.kind as CallError["kind"]] ?? "The call failed." },
+        failures: failures?.map(({ attempt }) => ({ attempt, error: ATTEMPT_FAILED })),
+      };
+    }
+    case "turn_ended": {
+      const { error } = event;
+      return {
+        ...event,
+        error: error && { ...error, message: TURN_ERRORS[error.reason] ?? "The agent could not answer." },
+      };
+    }
+    default:
+      return event;
+  }
+}

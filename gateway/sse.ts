@@ -1,0 +1,107 @@
+import { Deadline, untilAborted } from "../core/abort.ts";
+import { toMs } from "../core/duration.ts";
+import { Refusal, refusalOf } from "./refusal.ts";
+import type { Visit } from "./route.ts";
+import type { Problem } from "./schemas.ts";
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const KEEP_ALIVE = ": keep-alive\n\n";
+const HEADERS = { "content-type": "text/event-stream; charset=utf-8", "x-accel-buffering": "no" };
+
+export interface Source {
+  frames(signal: AbortSignal): AsyncGenerator<string, void>;
+  /** The last frame of a stream that failed or was ended from our side. */
+  lastFrame(problem: Problem): string;
+}
+
+export function frame(data: unknown, { id, event }: { id?: string | undefined; event?: string } = {}): string {
+  return `${event ? `event: ${event}\n` : ""}${id ? `id: ${id}\n` : ""}data: ${JSON.stringify(data)}\n\n`;
+}
+
+/** Takes a frame from the source only when the reader has taken the last, so nothing queues for a slow one. */
+export function eventStream(visit: Visit, source: Source): Response {
+  const { counters, caller, options, request } = visit;
+  // The router drops the body of a HEAD unread.
+  if (request.method === "HEAD") return new Response(null, { headers: HEADERS });
+  const release = counters.openStream(caller);
+  const life = lifeOf(visit);
+  const frames = framesOf(visit, source, life.signal);
+  const [keepAliveMs, stallMs] = [toMs(options.limits.keepAlive), toMs(options.limits.stall)];
+  let next: Promise<IteratorResult<string, void>> | undefined;
+  let stall: NodeJS.Timeout | undefined;
+  let isOver = false;
+
+  const finish = (): void => {
+    if (isOver) return;
+    isOver = true;
+    clearTimeout(stall);
+    life.abort(new Refusal("ended", "The reader has gone."));
+    life.clear();
+    release();
+    frames.return().catch(options.onError);
+  };
+  const awaitReader = (controller: ReadableStreamDefaultController): void => {
+    stall = setTimeout(() => {
+      finish();
+      controller.error(new Error(`The reader of a stream took nothing for ${options.limits.stall}.`));
+    }, stallMs).unref();
+  };
+
+  const body = new ReadableStream<Uint8Array>(
+    {
+      start: awaitReader,
+      cancel: finish,
+      async pull(controller) {
+        clearTimeout(stall);
+        next ??= frames.next();
+        const result = await within(keepAliveMs, next);
+        if (isOver) return;
+        if (result) next = undefined;
+        if (result?.done) {
+          finish();
+          return controller.close();
+        }
+        awaitReader(controller);
+        controller.enqueue(Buffer.from(result?.value ?? KEEP_ALIVE));
+      },
+    },
+    { highWaterMark: 0 },
+  );
+  return new Response(body, { headers: HEADERS });
+}
+
+function lifeOf({ closing, caller: { expiresAt } }: Visit): Deadline {
+  const life = new Deadline(closing);
+  if (expiresAt === undefined) return life;
+  const reason = (): Refusal => new Refusal("token_expired", "The token has expired. Connect again with a new one.");
+  return life.in(Math.min(expiresAt - Date.now(), LONGEST_TIMER_MS), reason);
+}
+
+async function* framesOf(
+  { caller, options }: Visit,
+  source: Source,
+  signal: AbortSignal,
+): AsyncGenerator<string, void> {
+  // Some proxies hold the headers back until the body begins.
+  yield KEEP_ALIVE;
+  const frames = source.frames(signal);
+  try {
+    for (;;) {
+      signal.throwIfAborted();
+      const { done, value } = await untilAborted(signal, frames.next());
+      if (done) return;
+      yield value;
+    }
+  } catch (error) {
+    yield source.lastFrame(refusalOf(error, { ...caller, log: options.onError }).problem);
+  } finally {
+    frames.return().catch(options.onError);
+  }
+}
+
+function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => resolve(undefined), ms);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
