@@ -1,7 +1,7 @@
-import { defaultPayloadConverter } from "@temporalio/common";
 import type { ChildInfo } from "../core/children.ts";
 import type { Envelope } from "../core/work.ts";
 import type { Address } from "./link.ts";
+import { valueIn } from "./payload.ts";
 import { rpc } from "./rpc.ts";
 
 /** An activity that is scheduled or running, with its last heartbeat. */
@@ -45,12 +45,14 @@ async function describe(
   const described = await rpc(session, signal, () =>
     session.temporal.workflowService.describeWorkflowExecution(target),
   );
+  const activities = described.pendingActivities.map(
+    async ({ activityId, activityType, attempt, heartbeatDetails }) => {
+      const envelope = await valueIn<Envelope>(session, heartbeatDetails?.payloads?.[0]);
+      return { ...envelope, id: activityId ?? "", type: activityType?.name ?? "", attempt: attempt ?? 1 };
+    },
+  );
   return {
     children: described.pendingChildren.flatMap(({ workflowId: child }) => child ?? []),
-    activities: described.pendingActivities.map(({ activityId, activityType, attempt, heartbeatDetails }) => {
-      const [payload] = heartbeatDetails?.payloads ?? [];
-      const envelope = payload && defaultPayloadConverter.fromPayload<Envelope | undefined>(payload);
-      return { ...envelope, id: activityId ?? "", type: activityType?.name ?? "", attempt: attempt ?? 1 };
-    }),
+    activities: await Promise.all(activities),
   };
 }

@@ -9,8 +9,10 @@ export {
   UnavailableError,
 } from "../core/errors.ts";
 export type { ConversationEvent, DurableEvent, LiveEvent } from "../core/events.ts";
+export { KeyError } from "../core/key-error.ts";
 export type { Request } from "../core/request.ts";
 export { ScheduleError, type ScheduleOptions } from "../core/schedule.ts";
+export type { TlsOptions } from "../core/settings.ts";
 export type { Actor } from "../core/tool.ts";
 export { TurnError, type TurnErrorReason } from "../core/turn-error.ts";
 export type { ActorOptions } from "./actor.ts";

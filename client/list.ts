@@ -1,4 +1,4 @@
-import { defaultPayloadConverter, tsToDate } from "@temporalio/common";
+import { tsToDate } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { z } from "zod";
 import { splitWorkflowId } from "../core/names.ts";
@@ -7,6 +7,7 @@ import type { Request } from "../core/request.ts";
 import { MEMO_KEY, type Memo, WORKFLOW_TYPE } from "../core/wire.ts";
 import { openRequestsOf } from "./conversation.ts";
 import { agentInput, checkInput } from "./input.ts";
+import { valueIn } from "./payload.ts";
 import { request } from "./rpc.ts";
 import type { Session } from "./session.ts";
 
@@ -69,7 +70,7 @@ async function* conversations(session: Session, { agent, open }: ListOptions): A
   do {
     const list = { namespace, query, nextPageToken, pageSize: 500 };
     const page = await request(session, () => session.temporal.workflowService.listWorkflowExecutions(list));
-    for (const info of page.executions.map(infoOf)) {
+    for (const info of await Promise.all(page.executions.map((each) => infoOf(session, each)))) {
       // A reset leaves two runs under one id, and some stores match a prefix in any letter case.
       if (!seen.has(info.workflowId) && (agent ?? info.agent) === info.agent) yield info;
       seen.add(info.workflowId);
@@ -78,15 +79,12 @@ async function* conversations(session: Session, { agent, open }: ListOptions): A
   } while (nextPageToken?.length);
 }
 
-function infoOf({
-  execution,
-  memo,
-  startTime,
-  closeTime,
-}: temporal.api.workflow.v1.IWorkflowExecutionInfo): ConversationInfo {
+async function infoOf(
+  session: Session,
+  { execution, memo, startTime, closeTime }: temporal.api.workflow.v1.IWorkflowExecutionInfo,
+): Promise<ConversationInfo> {
   const workflowId = execution?.workflowId ?? "";
-  const payload = memo?.fields?.[MEMO_KEY];
-  const { turns = 0, requests = 0 } = payload ? defaultPayloadConverter.fromPayload<Memo>(payload) : {};
+  const { turns = 0, requests = 0 } = (await valueIn<Memo>(session, memo?.fields?.[MEMO_KEY])) ?? {};
   const runStartedAt = tsToDate(startTime ?? {}).toISOString();
   return { workflowId, ...splitWorkflowId(workflowId), open: !closeTime, runStartedAt, turns, requests };
 }

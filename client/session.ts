@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
-import { Connection, Client as Temporal } from "@temporalio/client";
+import { Connection, ServiceError, Client as Temporal } from "@temporalio/client";
 import { LRUCache } from "lru-cache";
 import { type Duration, toMs } from "../core/duration.ts";
-import { ConfigError, OutlastError, UnavailableError } from "../core/errors.ts";
+import { ConfigError, OutlastError } from "../core/errors.ts";
 import { timeoutOption } from "../core/options.ts";
 import {
   checkSettings,
@@ -10,10 +10,11 @@ import {
   type ResolvedSettings,
   resolveSettings,
   type Settings,
-  unreachableMessage,
 } from "../core/settings.ts";
 import { openStores, type Stores } from "../stores/index.ts";
+import { connectionError, type Security, securityError, securityOf } from "../stores/security.ts";
 import { isNotFound } from "./failures.ts";
+import { KeyCheck } from "./key-check.ts";
 import type { Link } from "./link.ts";
 
 export interface ConnectOptions extends Settings {
@@ -27,6 +28,7 @@ export interface Session {
   timeoutMs: number;
   temporal: Temporal;
   stores: Stores;
+  keyCheck: KeyCheck;
   /** Aborts when the client is closed. */
   closing: AbortSignal;
   /** The conversations in use. */
@@ -46,17 +48,25 @@ const CHANNEL = {
 export async function openSession(options: ConnectOptions): Promise<Session> {
   checkSettings(options, { timeout: timeoutOption.optional() }, "connect");
   const settings = resolveSettings(options, process.env);
-  const connection = await openConnection(settings);
+  const security = securityOf(settings, process.env);
+  const connection = await openConnection(settings, security);
   try {
-    await checkNamespace(connection, settings);
+    await checkNamespace(connection, settings, security);
     const stores = await openStores(settings);
     const controller = new AbortController();
     setMaxListeners(0, controller.signal);
+    const keyCheck = new KeyCheck(connection, settings, stores.keyring, controller.signal);
     return {
       settings,
       stores,
+      keyCheck,
       timeoutMs: toMs(options.timeout ?? "15s"),
-      temporal: new Temporal({ connection, namespace: settings.namespace, dataConverter: stores.dataConverter }),
+      temporal: new Temporal({
+        connection,
+        namespace: settings.namespace,
+        dataConverter: stores.dataConverter,
+        interceptors: { workflow: [keyCheck.interceptor] },
+      }),
       closing: controller.signal,
       links: new Map(),
       watched: new LRUCache({ max: 10_000 }),
@@ -74,29 +84,48 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
   }
 }
 
-async function openConnection(settings: ResolvedSettings): Promise<Connection> {
+async function openConnection(settings: ResolvedSettings, security: Security): Promise<Connection> {
   let connection: Connection | undefined;
   try {
     connection = Connection.lazy({
       address: settings.address,
+      ...security,
       connectTimeout: CONNECT_MS,
       channelArgs: CHANNEL,
       // We retry for ourselves. The SDK's retry runs on a timer, which crashes the process if it fires after `close`.
       interceptors: [],
     });
+    // Waiting for the connection would hide why a handshake or a login fails. A request says so at once.
+    if (security.tls) await refuseBadSecurity(connection, settings, security);
     await connection.ensureConnected();
     return connection;
   } catch (cause) {
     await connection?.close();
-    throw new UnavailableError(unreachableMessage(settings), { cause });
+    if (cause instanceof ConfigError) throw cause;
+    throw connectionError(settings, security, cause instanceof ServiceError ? cause.cause : cause);
   }
 }
 
-async function checkNamespace(connection: Connection, settings: ResolvedSettings): Promise<void> {
+async function refuseBadSecurity(
+  connection: Connection,
+  settings: ResolvedSettings,
+  security: Security,
+): Promise<void> {
+  const ask = () => connection.workflowService.getSystemInfo({});
+  const refusal = await connection.withDeadline(Date.now() + CONNECT_MS, ask).then(
+    () => undefined,
+    (error: unknown) => securityError(settings, security, error),
+  );
+  if (refusal) throw refusal;
+}
+
+async function checkNamespace(connection: Connection, settings: ResolvedSettings, security: Security): Promise<void> {
   const { namespace } = settings;
   await connection
     .withDeadline(Date.now() + CONNECT_MS, () => connection.workflowService.describeNamespace({ namespace }))
     .catch((error: unknown) => {
       if (isNotFound(error)) throw new ConfigError(noNamespaceMessage(settings));
+      const refusal = securityError(settings, security, error);
+      if (refusal) throw refusal;
     });
 }

@@ -72,7 +72,17 @@ function isTimeZone(timeZone: string): boolean {
 const schema = z.custom(isJsonObject, { error: "expected a zod schema or a JSON Schema object" });
 const validation = z.enum(["lenient", "strict"]).optional();
 
-const NEED_RUN = ["timeout", "retry", "hidden", "cache", "reconcile", "onUnknown", "fallback", "background"] as const;
+const NEED_RUN = [
+  "timeout",
+  "retry",
+  "hidden",
+  "cache",
+  "reconcile",
+  "onUnknown",
+  "fallback",
+  "background",
+  "taskQueue",
+] as const;
 
 const tool = optionsObject({
   description: z.string().regex(/\S/, "describe the tool: the model picks it by this text"),
@@ -103,12 +113,18 @@ const tool = optionsObject({
   toModel: functionOption.optional(),
   maxResultBytes: z.int().min(1024).max(SIZES.stepResults).optional(),
   background: optionsObject({ after: durationOption }).optional(),
+  taskQueue: z
+    .string()
+    .regex(/^[\w][\w./-]{0,199}$/, "expected up to 200 letters, digits, _, ., / or -")
+    .optional(),
+  queueTimeout: durationOption.optional(),
   run: functionOption.optional(),
   agent: either((value): z.ZodType => (typeof value === "string" ? z.string() : agent)).optional(),
 }).superRefine((options, context) => {
   const refuse = (option: keyof typeof options, message: string): void => {
     if (options[option] !== undefined) context.addIssue({ code: "custom", path: [option], message });
   };
+  if (options.taskQueue === undefined) refuse("queueTimeout", "only a tool with a taskQueue waits on one");
   if (options.background && options.onUnknown === "hold")
     refuse("onUnknown", 'a background call cannot "hold". Give it reconcile.');
   if (options.agent !== undefined) refuse("run", "a tool has an agent or a run function, not both");

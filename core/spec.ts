@@ -42,6 +42,8 @@ export interface ToolSpec extends PromptTool {
   timeoutMs: number;
   heartbeatMs: number;
   requestMs: number;
+  /** How long a call waits on `policy.queue`. */
+  queueMs?: number;
   retry: Retry;
   reconciles: boolean;
   holds: boolean;
@@ -58,6 +60,8 @@ export interface Policy {
   approval?: "always" | "sometimes";
   checked?: true;
   rateLimited?: true;
+  /** The tool's own task queue. */
+  queue?: string;
   mcp?: McpOrigin;
 }
 

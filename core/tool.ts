@@ -93,6 +93,10 @@ export interface ToolOptions<Input extends Schema, Result> {
   maxResultBytes?: number;
   /** Once a call has run for this long, the conversation goes on without it, and gets its result later. */
   background?: { after: Duration };
+  /** Its calls, checks included, run only on workers with this `toolQueue`. */
+  taskQueue?: string;
+  /** How long a call waits for one of those workers before it fails as unavailable. Default `"1m"`. */
+  queueTimeout?: Duration;
 }
 
 export interface Tool<Input extends Schema = Schema, Result = unknown> extends ToolOptions<Input, Result> {

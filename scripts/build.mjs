@@ -26,7 +26,8 @@ const workflowsPath = inRepo("dist/workflows/index.js");
 if (existsSync(workflowsPath)) {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
-    workflowInterceptorModules: [inRepo("dist/workflows/committed.js")],
+    workflowInterceptorModules: [inRepo("dist/workflows/committed.js"), inRepo("dist/workflows/failures.js")],
+    failureConverterPath: inRepo("dist/workflows/failures.js"),
     logger: new DefaultLogger("WARN"),
   });
   await writeFile(inRepo("dist/workflows/bundle.js"), code.replace(SOURCE_MAP, `${NO_PROMISE_STACKS}\n$&`));

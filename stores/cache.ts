@@ -38,8 +38,9 @@ export function redisCache(redis: RedisServer): Cache {
   return {
     async get(key) {
       try {
-        const text = await redis.commands.run((client) => client.get(redis.key("cache", key)));
-        return text === null ? undefined : (JSON.parse(text) as Json);
+        const name = redis.key("cache", key);
+        const text = await redis.commands.run((client) => client.get(name));
+        return text === null ? undefined : (JSON.parse(redis.unpack(name, text)) as Json);
       } catch {
         return undefined;
       }
@@ -48,7 +49,9 @@ export function redisCache(redis: RedisServer): Cache {
       const name = redis.key("cache", key);
       const text = textToKeep(value, ttlMs);
       await redis.commands
-        .run<unknown>((client) => (text ? client.set(name, text, "PX", Math.ceil(ttlMs)) : client.del(name)))
+        .run<unknown>((client) =>
+          text ? client.set(name, redis.pack(name, text), "PX", Math.ceil(ttlMs)) : client.del(name),
+        )
         .catch(() => {});
     },
   };

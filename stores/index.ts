@@ -3,6 +3,9 @@ import { type Blobs, blobsIn } from "./blobs/blobs.ts";
 import { offloadingConverter } from "./blobs/offload.ts";
 import { openShelf } from "./blobs/shelf.ts";
 import { type Cache, memoryCache, redisCache } from "./cache.ts";
+import { Cipher } from "./encryption/cipher.ts";
+import { encryptingConverter } from "./encryption/codec.ts";
+import { type Keyring, keyringOf } from "./encryption/keyring.ts";
 import { Keys } from "./keys.ts";
 import { type LiveChannel, redisLiveChannel } from "./live.ts";
 import { memoryRateLimiter, type RateLimiter, redisRateLimiter } from "./rate-limiter.ts";
@@ -22,6 +25,9 @@ export interface StoreOptions {
   storage?: string | undefined;
   redisUrl?: string | undefined;
   keys?: string | undefined;
+  encrypt?: boolean | undefined;
+  /** Names this process in an error about its keys. Default `"client"`. */
+  who?: "client" | "worker" | "codec server";
   /** Told when a store stops working. Default: `process.emitWarning`. */
   onWarning?: ((message: string) => void) | undefined;
 }
@@ -29,8 +35,9 @@ export interface StoreOptions {
 export interface Stores {
   /** Present with storage. */
   blobs?: Blobs;
-  /** For Temporal's client and worker. With storage, it moves large payloads there. */
+  /** For Temporal's client and worker. It encrypts and, with storage, moves large payloads there. */
   dataConverter: DataConverter;
+  keyring: Keyring;
   /** Present with Redis. */
   live?: LiveChannel;
   cache: Cache;
@@ -43,12 +50,20 @@ export interface Stores {
 export async function openStores(options: StoreOptions): Promise<Stores> {
   const { namespace, storage, redisUrl, onWarning = (message) => process.emitWarning(message) } = options;
   const keys = options.keys ? new Keys(options.keys) : undefined;
+  const { encrypt = false, who = "client" } = options;
+  const cipherOf = (purpose: "payload" | "blob" | "redis"): Cipher => new Cipher(purpose, { keys, encrypt, who });
+  const [payloads, files] = [cipherOf("payload"), cipherOf("blob")];
   const shelf = storage ? await openShelf(storage, onWarning) : undefined;
   try {
-    const redis = redisUrl ? await openRedis(redisUrl, namespace, onWarning) : undefined;
+    const redis = redisUrl ? await openRedis(redisUrl, { namespace, cipher: cipherOf("redis") }, onWarning) : undefined;
+    const offload = shelf && { blobsOf: (each: string) => blobsIn(shelf, each, files), location: shelf.location };
     return {
-      ...(shelf && { blobs: blobsIn(shelf, namespace) }),
-      dataConverter: shelf ? offloadingConverter(shelf, namespace) : {},
+      ...(offload && { blobs: offload.blobsOf(namespace) }),
+      dataConverter: {
+        ...encryptingConverter(payloads),
+        ...(offload && offloadingConverter({ ...offload, namespace, cipher: payloads })),
+      },
+      keyring: keyringOf(keys, encrypt),
       ...(redis && { live: redisLiveChannel(redis) }),
       cache: redis ? redisCache(redis) : memoryCache(),
       rateLimiter: redis ? redisRateLimiter(redis) : memoryRateLimiter(),

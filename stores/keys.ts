@@ -41,8 +41,13 @@ export class Keys {
 
   /** Each purpose gets a key of its own, derived from the given one, so nothing sealed for one opens for another. */
   sealer(purpose: string): Sealer {
+    return new Sealer(this.derive(purpose));
+  }
+
+  /** That purpose's keys by id, newest first. */
+  derive(purpose: string): Map<string, Buffer> {
     const derive = (key: Buffer): Buffer => Buffer.from(hkdfSync("sha256", key, "outlast", purpose, BYTES.key));
-    return new Sealer(new Map([...this.#byId].map(([id, key]) => [id, derive(key)])));
+    return new Map([...this.#byId].map(([id, key]) => [id, derive(key)]));
   }
 }
 

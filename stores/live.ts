@@ -24,12 +24,13 @@ export function redisLiveChannel(redis: RedisServer): LiveChannel {
   let unsentBytes = 0;
 
   async function send(workflowId: string, frame: Json): Promise<void> {
-    const text = JSON.stringify(frame);
+    const channel = redis.key("live", workflowId);
+    const text = redis.pack(channel, JSON.stringify(frame));
     const bytes = FRAME_BYTES + Buffer.byteLength(text);
     if (unsentBytes + bytes > MAX_UNSENT_BYTES) return;
     unsentBytes += bytes;
     try {
-      await redis.commands.run((client) => client.publish(redis.key("live", workflowId), text));
+      await redis.commands.run((client) => client.publish(channel, text));
     } finally {
       unsentBytes -= bytes;
     }
@@ -43,7 +44,7 @@ export function redisLiveChannel(redis: RedisServer): LiveChannel {
   function deliver(channel: string, text: string): void {
     for (const { onFrame } of listeners.get(channel) ?? []) {
       try {
-        onFrame(JSON.parse(text) as Json);
+        onFrame(JSON.parse(redis.unpack(channel, text)) as Json);
       } catch {
         // Neither a foreign message nor one listener's bug may break the connection that all listeners share.
       }

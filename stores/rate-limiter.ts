@@ -98,7 +98,7 @@ export function redisRateLimiter(redis: RedisServer): RateLimiter {
     async take(request) {
       const window = redis.key("rate", windowOf(request));
       const retryAfterMs = await redis.commands
-        .run((client) => client.eval(TAKE, 1, window, hashText(request.id), request.calls, request.perMs))
+        .run((client) => client.eval(TAKE, 1, window, redis.digest(request.id), request.calls, request.perMs))
         .then(Number, (error: unknown) => {
           throw new UnavailableError(`The rate limit cannot be checked. ${redis.describe(error)}`);
         });

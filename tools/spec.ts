@@ -30,10 +30,12 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
       ...(tool.needsApproval && { approval: tool.needsApproval === true ? "always" : "sometimes" }),
       ...(tool.check && { checked: true }),
       ...(tool.rateLimit && { rateLimited: true }),
+      ...(tool.taskQueue && { queue: tool.taskQueue }),
     },
     timeoutMs: toMs(tool.timeout ?? DEFAULTS.tool.timeout),
     heartbeatMs: toMs(tool.heartbeatTimeout ?? DEFAULTS.heartbeatTimeout),
     requestMs: toMs(tool.requestTimeout ?? agent.requestTimeout ?? DEFAULTS.requestTimeout),
+    ...(tool.taskQueue && { queueMs: toMs(tool.queueTimeout ?? DEFAULTS.tool.queueTimeout) }),
     retry: resolveRetry(tool.retry, DEFAULTS.tool.retry),
     reconciles: tool.reconcile !== undefined,
     holds: tool.onUnknown === "hold",
@@ -51,10 +53,10 @@ export function shownSchemaOf(schema: Schema, where: string): Promise<JsonObject
   );
 }
 
-/** Whether a worker with `own` may take a call that was recorded with `recorded`. A gate that it lacks rules that out. */
+/** Whether a worker with `own` may take a call that was recorded with `recorded`. A gate that it lacks rules that out, as does another queue. */
 export function canTake(own: Policy, recorded: Policy): boolean {
   const lacks = (recorded.checked && !own.checked) || (recorded.rateLimited && !own.rateLimited);
-  return own.fingerprint === recorded.fingerprint && !lacks;
+  return own.fingerprint === recorded.fingerprint && own.queue === recorded.queue && !lacks;
 }
 
 function named<T>(where: string, work: Promise<T>): Promise<T> {

@@ -1,2 +1,4 @@
+export { KeyError } from "../core/key-error.ts";
+export type { Concurrency } from "./concurrency.ts";
 export { loadConfig } from "./load-config.ts";
 export { createWorker, type Worker, type WorkerOptions } from "./worker.ts";

@@ -22,6 +22,8 @@ export class SandboxedWorker extends TemporalWorker {
   protected static override getOrCreateBundle(
     ...given: Parameters<typeof TemporalWorker.getOrCreateBundle>
   ): ReturnType<typeof TemporalWorker.getOrCreateBundle> {
+    // A worker for a tool's queue runs no workflow.
+    if (!given[0].workflowBundle) return Promise.resolve(undefined);
     SandboxedWorker.#bundle ??= TemporalWorker.getOrCreateBundle(...given);
     return SandboxedWorker.#bundle;
   }

@@ -1,5 +1,6 @@
+import { hostname } from "node:os";
 import { fileURLToPath } from "node:url";
-import { type InjectedSinks, NativeConnection, Runtime, type Worker as TemporalWorker } from "@temporalio/worker";
+import { type InjectedSinks, type NativeConnection, Runtime, type Worker as TemporalWorker } from "@temporalio/worker";
 import type { Sinks } from "@temporalio/workflow";
 import { z } from "zod";
 import type { Contexts } from "../activities/contexts.ts";
@@ -7,18 +8,16 @@ import { createActivities, type WorkerActivities } from "../activities/index.ts"
 import type { Config } from "../core/config.ts";
 import { checkConfig } from "../core/config-checks.ts";
 import { type Duration, toMs } from "../core/duration.ts";
-import { ConfigError, UnavailableError } from "../core/errors.ts";
 import { timeoutOption } from "../core/options.ts";
-import {
-  checkSettings,
-  noNamespaceMessage,
-  type ResolvedSettings,
-  resolveSettings,
-  type Settings,
-  unreachableMessage,
-} from "../core/settings.ts";
+import { checkSettings, resolveSettings, type Settings } from "../core/settings.ts";
+import { checkToolQueue } from "../core/tool-queues.ts";
 import type { ContextSink } from "../core/work.ts";
+import { withKeyring } from "../stores/encryption/keyring.ts";
 import { openStores } from "../stores/index.ts";
+import { type Concurrency, concurrencyOption, slotsFor } from "./concurrency.ts";
+import { connectNative } from "./connection.ts";
+import { type Health, serveHealth } from "./health.ts";
+import { checkKeys } from "./key-check.ts";
 import { installLogger } from "./logger.ts";
 import { SandboxedWorker } from "./sandbox.ts";
 
@@ -26,45 +25,67 @@ export interface WorkerOptions extends Settings {
   config: Config;
   /** How long running activities get to finish at shutdown. Default `"30s"`. */
   shutdownGrace?: Duration;
+  /** `OUTLAST_TOOL_QUEUE`. Runs only the tools whose `taskQueue` this is, and no conversation. */
+  toolQueue?: string | undefined;
+  /** `OUTLAST_HEALTH_ADDRESS`: a port on loopback, or `host:port`, for `/healthz` and `/readyz`. Default: none. */
+  healthAddress?: string | number | undefined;
+  concurrency?: Concurrency | undefined;
 }
 
 export interface Worker {
   readonly taskQueue: string;
+  /** Set with `healthAddress`. */
+  readonly healthUrl: string | undefined;
   /** Serves conversations until `shutdown`, SIGTERM or SIGINT, and resolves once drained. */
   run(): Promise<void>;
   /** Takes no more work, and resolves once the running activities have ended. */
   shutdown(): Promise<void>;
 }
 
-const GRPC_NOT_FOUND = 5;
+const DEPLOYMENT_OPTIONS = {
+  toolQueue: z.string().optional(),
+  healthAddress: z.union([z.string(), z.number()]).optional(),
+  concurrency: concurrencyOption.optional(),
+};
 
 /** The workflow, bundled when the package was built. */
 export const WORKFLOW_BUNDLE = fileURLToPath(new URL("../workflows/bundle.js", import.meta.url));
 
 export async function createWorker(options: WorkerOptions): Promise<Worker> {
-  checkSettings(options, { config: z.unknown(), shutdownGrace: timeoutOption.optional() }, "createWorker");
+  checkSettings(
+    options,
+    { config: z.unknown(), ...DEPLOYMENT_OPTIONS, shutdownGrace: timeoutOption.optional() },
+    "createWorker",
+  );
   checkConfig(options.config);
   installLogger(process.env.OUTLAST_LOG_LEVEL || undefined);
   const settings = resolveSettings(options, process.env);
+  const { toolQueue = process.env.OUTLAST_TOOL_QUEUE, healthAddress = process.env.OUTLAST_HEALTH_ADDRESS } = options;
+  if (toolQueue) checkToolQueue(options.config, toolQueue, settings.taskQueue);
+  const slots = slotsFor(options.concurrency, process.env);
   const onWarning = (message: string): void => Runtime.instance().logger.warn(message);
-  const stores = await openStores({ ...settings, onWarning });
+  const stores = await openStores({ ...settings, who: "worker", onWarning });
   let served: WorkerActivities | undefined;
   let connection: NativeConnection | undefined;
+  let health: Health | undefined;
   const close = async (): Promise<void> => {
-    await Promise.all([connection?.close(), stores.close(), served?.close()]);
+    await Promise.all([connection?.close(), health?.close(), stores.close(), served?.close()]);
   };
 
   try {
+    if (healthAddress !== undefined && healthAddress !== "") health = await serveHealth(healthAddress);
     served = await createActivities(options.config, stores, onWarning);
     const { activities, contexts } = served;
     connection = await connectNative(settings);
-    await checkNamespace(connection, settings);
+    await checkKeys(connection, settings, { own: stores.keyring, warn: onWarning });
     const worker = await SandboxedWorker.create({
       connection,
       namespace: settings.namespace,
-      taskQueue: settings.taskQueue,
+      taskQueue: toolQueue || settings.taskQueue,
+      identity: withKeyring(`${process.pid}@${hostname()}`, stores.keyring),
+      ...slots,
       dataConverter: stores.dataConverter,
-      workflowBundle: { codePath: WORKFLOW_BUNDLE },
+      ...(!toolQueue && { workflowBundle: { codePath: WORKFLOW_BUNDLE } }),
       activities,
       sinks: sinksFor(contexts),
       shutdownGraceTime: toMs(options.shutdownGrace ?? "30s"),
@@ -76,14 +97,15 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       // No user code runs there. The SDK reads this option, but leaves it out of its types.
       ...{ isolateExecutionTimeout: "1h" },
     });
-    return handleOf(worker, close);
+    health?.watch(worker, connection);
+    return { ...handleOf(worker, close), healthUrl: health?.url };
   } catch (error) {
     await close();
     throw error;
   }
 }
 
-function handleOf(worker: TemporalWorker, close: () => Promise<void>): Worker {
+function handleOf(worker: TemporalWorker, close: () => Promise<void>): Omit<Worker, "healthUrl"> {
   let running: Promise<void> | undefined;
   const run = (): Promise<void> => {
     running ??= worker.run().finally(close);
@@ -108,18 +130,4 @@ function sinksFor(contexts: Contexts): InjectedSinks<Sinks & { outlastContext: P
       append: { fn: ({ runId }, previous, entry) => contexts.append(runId, previous, entry), callDuringReplay: true },
     },
   };
-}
-
-async function connectNative(settings: ResolvedSettings): Promise<NativeConnection> {
-  try {
-    return await NativeConnection.connect({ address: settings.address });
-  } catch (cause) {
-    throw new UnavailableError(unreachableMessage(settings), { cause });
-  }
-}
-
-async function checkNamespace(connection: NativeConnection, settings: ResolvedSettings): Promise<void> {
-  await connection.workflowService.describeNamespace({ namespace: settings.namespace }).catch((error: unknown) => {
-    if ((error as { code?: number }).code === GRPC_NOT_FOUND) throw new ConfigError(noNamespaceMessage(settings));
-  });
 }

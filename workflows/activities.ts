@@ -1,5 +1,13 @@
-import { type ActivityOptions, type RetryPolicy, scheduleActivity, sleep } from "@temporalio/workflow";
+import {
+  ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  type RetryPolicy,
+  scheduleActivity,
+  sleep,
+} from "@temporalio/workflow";
 import { DEFAULTS } from "../core/defaults.ts";
+import { KEY_ERROR } from "../core/key-error.ts";
 import type { Retry } from "../core/retry.ts";
 import { type Activities, type HandedBack, isHandedBack } from "../core/work.ts";
 
@@ -37,11 +45,19 @@ export async function untilTaken<Result extends object>(
   graceMs: number,
   offer: (options: Pick<ActivityOptions, "allowEagerDispatch">) => Promise<Result | HandedBack>,
 ): Promise<Result | HandedBack> {
-  let result = await offer({ allowEagerDispatch: true });
+  const attempt = (allowEagerDispatch: boolean): Promise<Result | HandedBack> =>
+    offer({ allowEagerDispatch }).catch((error: unknown) => unopened(error) ?? Promise.reject(error));
+  let result = await attempt(true);
   const deadline = Date.now() + graceMs;
   for (let pause = 50; isHandedBack(result) && Date.now() < deadline; pause *= 1.5) {
     await sleep(Math.ceil(Math.min(pause, graceMs / 8)));
-    result = await offer({ allowEagerDispatch: false });
+    result = await attempt(false);
   }
   return result;
+}
+
+/** A worker that lacks a key cannot read its task, so it has done nothing, and cannot say so in a result. */
+export function unopened(error: unknown): HandedBack | undefined {
+  const cause = error instanceof ActivityFailure ? error.cause : undefined;
+  return cause instanceof ApplicationFailure && cause.type === KEY_ERROR ? { handedBack: cause.message } : undefined;
 }

@@ -8,9 +8,10 @@ import {
 import { failuresThrough, unknownOutcome, withFailures } from "../core/outcome.ts";
 import { clip } from "../core/text.ts";
 import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope, markOf } from "../core/work.ts";
-import { DEADLINE_SLACK_MS, retryPolicyOf } from "./activities.ts";
+import { DEADLINE_SLACK_MS, retryPolicyOf, unopened } from "./activities.ts";
 import type { AttemptOptions, Job } from "./job.ts";
 import { activityFailure } from "./stop.ts";
+import { queueOptionsOf, untaken } from "./tool-queue.ts";
 
 type Options = AttemptOptions & Pick<ActivityOptions, "allowEagerDispatch"> & { before: Attempts };
 
@@ -31,11 +32,17 @@ export async function runCallActivity(job: Job, options: Options): Promise<CallR
       startToCloseTimeout: tool.timeoutMs + tool.heartbeatMs + DEADLINE_SLACK_MS,
       retry: retryPolicyOf({ ...tool.retry, attempts }),
       cancellationType: task.marks ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
+      ...queueOptionsOf(tool),
     });
   } catch (error) {
     const message = clip(activityFailure(error).message, 500);
     const { cause } = error as ActivityFailure;
     if (cause instanceof ApplicationFailure && cause.type === CALL_FAILURE) return cause.details?.[0] as CallResult;
+    const unserved = untaken(tool, error, before);
+    if (unserved) return unserved;
+    const handedBack = unopened(error);
+    // Where Temporal has retried a call with an effect, an earlier attempt may have begun it.
+    if (handedBack && (!task.marks || attempts === 1)) return { type: "handed_back", ...handedBack, ...before };
 
     // Only a timeout shows the last heartbeat. After any other surprise, assume that the effect began.
     const last: Envelope =

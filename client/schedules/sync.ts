@@ -96,6 +96,7 @@ async function write(
   if (action === "keep") return;
   const handle = handleOf(session, name);
   if (!wanted) return ask(session, () => handle.delete());
+  await ask(session, () => session.keyCheck.refuseConflict());
   const schedule = temporalScheduleOf(wanted, session.settings.taskQueue);
   const memo = { [MEMO_KEY]: { version: FORMAT_VERSION, origin: wanted.origin } satisfies Mark };
   try {

@@ -2,11 +2,15 @@ import { createHash } from "node:crypto";
 import { OutlastError, UnavailableError } from "../../core/errors.ts";
 import { hashText } from "../../core/hash.ts";
 import { causeOf, clip } from "../../core/text.ts";
+import { type Cipher, isSealed } from "../encryption/cipher.ts";
 import type { Shelf, ShelfFile } from "./shelf.ts";
 
 /** Bytes that belong to a conversation. A store that fails gives an UnavailableError. */
 export interface Blobs {
-  /** Resolves, once the bytes are durable, to their name: their SHA-256 in hex. Storing again refreshes the age. */
+  /**
+   * Resolves, once the bytes are durable, to their name: their SHA-256 in hex, or a keyed hash if they are encrypted.
+   * Storing again refreshes the age.
+   */
   put(workflowId: string, bytes: Uint8Array): Promise<string>;
   /** Replaces any blob of that name: 1 to 128 of `a-z`, `0-9`, `-` and `_`, and not one that `put` could give. */
   putNamed(workflowId: string, name: string, bytes: Uint8Array): Promise<void>;
@@ -34,7 +38,7 @@ const DIGEST = /^[0-9a-f]{64}$/;
 /** A `.partial` file is a write in progress, or what a crash left of one. */
 const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner\.json)(\.[0-9a-f-]{36}\.partial)?$/;
 
-export function blobsIn(shelf: Shelf, namespace: string): Blobs {
+export function blobsIn(shelf: Shelf, namespace: string, cipher: Cipher): Blobs {
   const root = `${FORMAT}/${hashText(namespace)}`;
   const folderOf = (workflowId: string): string => `${root}/${hashText(workflowId)}`;
 
@@ -47,7 +51,8 @@ export function blobsIn(shelf: Shelf, namespace: string): Blobs {
     await shelf
       .write(folderOf(workflowId), OWNER, Buffer.from(JSON.stringify({ namespace, workflowId })))
       .catch(failed);
-    await shelf.write(folderOf(workflowId), `${name}.blob`, bytes).catch(failed);
+    const stored = cipher.encrypts ? cipher.seal(bytes, `${folderOf(workflowId)}/${name}`) : bytes;
+    await shelf.write(folderOf(workflowId), `${name}.blob`, stored).catch(failed);
   }
 
   async function ourFiles(folder: string): Promise<ShelfFile[]> {
@@ -56,7 +61,7 @@ export function blobsIn(shelf: Shelf, namespace: string): Blobs {
 
   return {
     async put(workflowId, bytes) {
-      const name = digestOf(bytes);
+      const name = cipher.encrypts ? cipher.nameOf(bytes, folderOf(workflowId)) : digestOf(bytes);
       await write(workflowId, name, bytes);
       return name;
     },
@@ -73,7 +78,10 @@ export function blobsIn(shelf: Shelf, namespace: string): Blobs {
     async get(workflowId, name) {
       if (typeof name !== "string" || !NAME.test(name)) return undefined;
       const bytes = await shelf.read(folderOf(workflowId), `${name}.blob`).catch(failed);
-      if (bytes && DIGEST.test(name) && digestOf(bytes) !== name) {
+      // A file in clear text may start as a sealed one does, so its digest has the first word.
+      if (!bytes || (DIGEST.test(name) && digestOf(bytes) === name)) return bytes;
+      if (isSealed(bytes)) return cipher.open(bytes, `${folderOf(workflowId)}/${name}`);
+      if (DIGEST.test(name)) {
         throw new OutlastError(
           `${folderOf(workflowId)}/${name}.blob in OUTLAST_STORAGE (${shelf.location}) is damaged: its content does not match its name. Restore it from a backup.`,
         );

@@ -9,8 +9,9 @@ import {
 import proto from "@temporalio/proto";
 import { OutlastError } from "../../core/errors.ts";
 import { SIZES } from "../../core/sizes.ts";
-import { blobsIn } from "./blobs.ts";
-import type { Shelf } from "./shelf.ts";
+import type { Cipher } from "../encryption/cipher.ts";
+import { openPayload } from "../encryption/codec.ts";
+import type { Blobs } from "./blobs.ts";
 
 /** Owns a payload that Temporal ties to no workflow. Nothing can tell when that is unused, so prune leaves it. */
 export const NO_WORKFLOW = "";
@@ -18,12 +19,26 @@ export const NO_WORKFLOW = "";
 const CLAIM_VERSION = "1";
 const PayloadProto = proto.temporal.api.common.v1.Payload;
 
+export interface Offload {
+  blobsOf(namespace: string): Blobs;
+  namespace: string;
+  location: string;
+  /** The payloads' own. */
+  cipher: Cipher;
+}
+
 /** Makes Temporal's SDK keep each large payload as a blob, and only a claim to it in history. */
-export function offloadingConverter(shelf: Shelf, defaultNamespace: string): DataConverter {
+export function offloadingConverter({
+  blobsOf,
+  namespace: defaultNamespace,
+  location,
+  cipher,
+}: Offload): DataConverter {
   async function store(payload: Payload, target: StorageDriverTargetInfo | undefined): Promise<StorageDriverClaim> {
     const namespace = target?.namespace || defaultNamespace;
     const workflowId = (target?.kind === "workflow" && target.id) || NO_WORKFLOW;
-    const name = await blobsIn(shelf, namespace).put(workflowId, PayloadProto.encode(payload).finish());
+    // The codec's ciphertext differs each time. A blob is named by its content and then sealed, so it is kept once.
+    const name = await blobsOf(namespace).put(workflowId, PayloadProto.encode(openPayload(cipher, payload)).finish());
     return new StorageDriverClaim({ version: CLAIM_VERSION, namespace, workflowId, name });
   }
 
@@ -34,10 +49,10 @@ export function offloadingConverter(shelf: Shelf, defaultNamespace: string): Dat
         `A payload in OUTLAST_STORAGE has format ${JSON.stringify(version)}, and this version of Outlast reads "${CLAIM_VERSION}". Upgrade Outlast.`,
       );
     }
-    const bytes = await blobsIn(shelf, namespace).get(workflowId, name);
+    const bytes = await blobsOf(namespace).get(workflowId, name);
     if (!bytes) {
       throw new OutlastError(
-        `The blob ${name} of ${JSON.stringify(workflowId)} is not in OUTLAST_STORAGE (${shelf.location}). Every worker and client needs the same OUTLAST_STORAGE. If they have it, the blob was deleted: restore it from a backup.`,
+        `The blob ${name} of ${JSON.stringify(workflowId)} is not in OUTLAST_STORAGE (${location}). Every worker and client needs the same OUTLAST_STORAGE. If they have it, the blob was deleted: restore it from a backup.`,
       );
     }
     return PayloadProto.decode(bytes);

@@ -1,6 +1,7 @@
 import { ConfigError } from "../../core/errors.ts";
 import { hashText } from "../../core/hash.ts";
 import { causeOf } from "../../core/text.ts";
+import type { Cipher } from "../encryption/cipher.ts";
 import { loadPeer } from "../peer.ts";
 import { CLIENT_OPTIONS, Connection } from "./connection.ts";
 
@@ -11,19 +12,27 @@ export interface RedisServer {
   connect(): Connection;
   /** The name of a key or channel. `id` is hashed, since it may be long or hold a user's data. */
   key(kind: "cache" | "rate" | "live", id: string): string;
+  /** Stands for `text`, and with encryption confirms no guess at it. */
+  digest(text: string): string;
+  /** A value as it is sent under that key or channel, which is sealed if encryption is on. */
+  pack(name: string, json: string): string;
+  /** Throws if the value does not open. */
+  unpack(name: string, value: string): string;
   /** A sentence about a failure, without the password. Never pass the error on: it holds the command's arguments. */
   describe(error: unknown): string;
   close(): Promise<void>;
 }
 
 const FORMAT = "outlast:v1";
+/** No JSON starts with it. */
+const SEALED = "~";
 const WARN_EVERY_MS = 60_000;
 const WRONG_SETTING = /^(WRONGPASS|NOAUTH|ERR invalid password|ERR DB index)/;
 
 /** Waits for the first attempt to connect, so that no call is refused only because it came early. */
 export async function openRedis(
   redisUrl: string,
-  namespace: string,
+  { namespace, cipher }: { namespace: string; cipher: Cipher },
   onWarning: (message: string) => void,
 ): Promise<RedisServer> {
   const { url, password, database } = parse(redisUrl);
@@ -67,7 +76,20 @@ export async function openRedis(
 
   // Channels are shared by all of a server's databases, so the name has to keep those apart.
   const prefix = `${FORMAT}:${database}:${encodeURIComponent(namespace)}`;
-  return { commands, connect, key: (kind, id) => `${prefix}:${kind}:${hashText(id)}`, describe, close };
+  const digest = (text: string): string =>
+    cipher.encrypts ? cipher.nameOf(text, prefix).slice(0, 32) : hashText(text);
+  return {
+    commands,
+    connect,
+    // A channel's id is a workflow id, which is no secret, and its name must not change with the keys.
+    key: (kind, id) => `${prefix}:${kind}:${kind === "live" ? hashText(id) : digest(id)}`,
+    digest,
+    pack: (name, json) => (cipher.encrypts ? SEALED + cipher.seal(Buffer.from(json), name).toString("base64") : json),
+    unpack: (name, value) =>
+      value.startsWith(SEALED) ? cipher.open(Buffer.from(value.slice(1), "base64"), name).toString() : value,
+    describe,
+    close,
+  };
 }
 
 function parse(redisUrl: string): { url: URL; password: string; database: number } {

@@ -1,0 +1,53 @@
+import type { WorkflowService } from "@temporalio/client";
+import type { Keys } from "../keys.ts";
+
+/** Which keys a process has, as `<id>.<fingerprint>`. It holds no secret. */
+export interface Keyring {
+  opens: string[];
+  /** Unset if it writes in clear text. */
+  encrypts: string | undefined;
+}
+
+/** An idle worker's poll lasts a minute, and the server lists it for five. */
+const POLLER_AGE_MS = 75_000;
+const TASK_TYPES = { workflow: 1, activity: 2 } as const;
+
+export function keyringOf(keys: Keys | undefined, encrypt: boolean): Keyring {
+  const opens = [...(keys?.derive("fingerprint") ?? [])].map(([id, key]) => `${id}.${key.toString("hex", 0, 4)}`);
+  return { opens, encrypts: encrypt ? opens[0] : undefined };
+}
+
+/** A worker shows its keyring in its identity. So a wrong key is found before anything is written with it. */
+export function withKeyring(identity: string, { opens, encrypts }: Keyring): string {
+  return opens.length === 0 ? identity : `${identity} ${encrypts ? "encrypts" : "opens"}=${opens.join(",")}`;
+}
+
+export function keyringIn(identity: string): Keyring {
+  const [, verb, list] = / (encrypts|opens)=([\w.,-]+)$/.exec(identity) ?? [];
+  const opens = list?.split(",") ?? [];
+  return { opens, encrypts: verb === "encrypts" ? opens[0] : undefined };
+}
+
+export function canRead(reader: Keyring, writer: Keyring): boolean {
+  return writer.encrypts === undefined || reader.opens.includes(writer.encrypts);
+}
+
+/** Says which key `reader` is missing, as the end of a sentence about its OUTLAST_KEYS. */
+export function lackOf(reader: Keyring, writer: Keyring): string {
+  const [id] = (writer.encrypts ?? "").split(".");
+  const hasNamesake = reader.opens.some((key) => key.startsWith(`${id}.`));
+  return hasNamesake ? `has another key under the id "${id}"` : `lacks the key "${id}"`;
+}
+
+/** The identities of the workers that have lately polled a task queue. */
+export async function pollersOf(
+  service: WorkflowService,
+  { namespace, taskQueue: name }: { namespace: string; taskQueue: string },
+  tasks: keyof typeof TASK_TYPES = "workflow",
+): Promise<string[]> {
+  const request = { namespace, taskQueue: { name }, taskQueueType: TASK_TYPES[tasks] };
+  const { pollers } = await service.describeTaskQueue(request);
+  return pollers
+    .filter(({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * 1000 < POLLER_AGE_MS)
+    .map(({ identity }) => identity ?? "");
+}

@@ -1,0 +1,22 @@
+import { NativeConnection } from "@temporalio/worker";
+import { ConfigError } from "../core/errors.ts";
+import { noNamespaceMessage, type ResolvedSettings } from "../core/settings.ts";
+import { connectionError, securityError, securityOf } from "../stores/security.ts";
+
+const GRPC_NOT_FOUND = 5;
+
+/** Connects, and checks that the namespace exists and lets this worker in. */
+export async function connectNative(settings: ResolvedSettings): Promise<NativeConnection> {
+  const security = securityOf(settings, process.env);
+  const connection = await NativeConnection.connect({ address: settings.address, ...security }).catch((cause) => {
+    throw connectionError(settings, security, cause);
+  });
+  try {
+    await connection.workflowService.describeNamespace({ namespace: settings.namespace });
+  } catch (error) {
+    const isMissing = (error as { code?: number }).code === GRPC_NOT_FOUND;
+    const fatal = isMissing ? new ConfigError(noNamespaceMessage(settings)) : securityError(settings, security, error);
+    if (fatal) await connection.close().then(() => Promise.reject(fatal));
+  }
+  return connection;
+}

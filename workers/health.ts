@@ -1,0 +1,71 @@
+import { createServer } from "node:http";
+import type { NativeConnection, Worker as TemporalWorker } from "@temporalio/worker";
+import { Deadline, timedOut } from "../core/abort.ts";
+import { pollersOf } from "../stores/encryption/keyring.ts";
+import { type Listening, listen } from "./listen.ts";
+
+/** Under the 1 s that Kubernetes gives a probe by default. */
+const ANSWER_MS = 900;
+
+type Readiness = "ready" | "starting" | "draining" | "failed" | "temporal_unreachable";
+
+export interface Health extends Listening {
+  watch(worker: TemporalWorker, connection: NativeConnection): void;
+}
+
+/** `/healthz` fails only where a restart would help, so an outage of Temporal restarts no worker. */
+export async function serveHealth(address: string | number): Promise<Health> {
+  let readiness = async (): Promise<Readiness> => "starting";
+  let hasFailed = (): boolean => false;
+  const server = createServer(async ({ url = "", method }, response) => {
+    const answer = (code: number, status: string): void => {
+      response.writeHead(code, { "content-type": "application/json", "cache-control": "no-store" });
+      response.end(`${JSON.stringify({ status })}\n`);
+    };
+    const [path] = url.split("?");
+    if (path !== "/healthz" && path !== "/readyz") return answer(404, "not_found");
+    if (method !== "GET" && method !== "HEAD") return answer(405, "method_not_allowed");
+    if (path === "/healthz") return hasFailed() ? answer(503, "failed") : answer(200, "alive");
+    const status = await readiness();
+    answer(status === "ready" ? 200 : 503, status);
+  });
+  return {
+    ...(await listen(server, address, "OUTLAST_HEALTH_ADDRESS")),
+    watch(worker, connection) {
+      readiness = readinessOf(worker, connection);
+      hasFailed = () => worker.getState() === "FAILED";
+    },
+  };
+}
+
+function readinessOf(worker: TemporalWorker, connection: NativeConnection): () => Promise<Readiness> {
+  // A worker whose slots are all taken stops polling for a while, and is no less ready for that.
+  let hasPolled = false;
+  let asking: Promise<Readiness> | undefined;
+
+  async function askTemporal(): Promise<Readiness> {
+    const ask = () => pollersOf(connection.workflowService, worker.options, "activity");
+    const deadline = new Deadline().in(ANSWER_MS, () => timedOut("Temporal did not answer."));
+    const pollers = await deadline.run((signal) => connection.withAbortSignal(signal, ask)).catch(() => undefined);
+    if (!pollers) return "temporal_unreachable";
+    hasPolled ||= pollers.includes(worker.options.identity);
+    return hasPolled ? "ready" : "starting";
+  }
+
+  function unlessRunning(): Readiness | undefined {
+    const state = worker.getState();
+    if (state === "RUNNING") return undefined;
+    if (state === "INITIALIZED") return "starting";
+    return state === "FAILED" ? "failed" : "draining";
+  }
+
+  return async () => {
+    if (!unlessRunning()) {
+      asking ??= askTemporal().finally(() => {
+        asking = undefined;
+      });
+    }
+    const found = unlessRunning() ?? (await asking);
+    return unlessRunning() ?? (found as Readiness);
+  };
+}
