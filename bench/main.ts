@@ -3,6 +3,7 @@ import { type Figure, isMiss, lineOf } from "./figures.ts";
 import { cancel } from "./jobs/cancel.ts";
 import { followers } from "./jobs/followers.ts";
 import { history } from "./jobs/history.ts";
+import { kit } from "./jobs/kit.ts";
 import { longConversation, longTurn } from "./jobs/long.ts";
 import { resume } from "./jobs/resume.ts";
 import { tokensOverRedis, tokensOverTemporal } from "./jobs/tokens.ts";
@@ -14,6 +15,7 @@ const JOBS: Record<string, () => Promise<Figure[]>> = {
   tokens: tokensOverTemporal,
   "tokens-redis": tokensOverRedis,
   followers,
+  kit,
   "long-turn": longTurn,
   "long-conversation": longConversation,
 };

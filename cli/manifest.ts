@@ -8,5 +8,6 @@ export const manifest: {
   version: string;
   files: string[];
   peerDependencies: { zod: string };
+  dependencies: { jiti: string };
   devDependencies: { "@types/node": string };
 } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));

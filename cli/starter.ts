@@ -9,7 +9,7 @@ const count_words = defineTool({
   run: ({ text }) => ({ words: text.match(/\\S+/g)?.length ?? 0 }),
 });
 
-const assistant = defineAgent({
+export const assistant = defineAgent({
   model: process.env.BEDROCK_MODEL ? bedrock(process.env.BEDROCK_MODEL) : scriptedModel,
   instructions: "You are a concise assistant. Use a tool when one fits.",
   tools: { count_words },
@@ -43,6 +43,24 @@ export const scriptedModel: Model = {
 };
 `;
 
+const TEST = `import assert from "node:assert/strict";
+import { test } from "node:test";
+import { testAgent } from "outlast/testing";
+import { assistant } from "./outlast.config.js";
+
+test("counts words with its tool", () =>
+  testAgent(
+    assistant,
+    { script: [{ calls: [{ tool: "count_words", input: { text: "one two three" } }] }, "Three words."] },
+    async (chat) => {
+      const answer = await chat.ask("How many words are in: one two three");
+
+      assert.equal(answer.calls[0]?.status, "ok");
+      assert.deepEqual(chat.sent[1]?.results[0]?.content, { words: 3 });
+    },
+  ));
+`;
+
 const ENV = `# Until BEDROCK_MODEL is set, a scripted model answers. Credentials come from AWS's usual places.
 # BEDROCK_MODEL=us.anthropic.claude-sonnet-4-5-20250929-v1:0
 # AWS_REGION=us-east-1
@@ -60,18 +78,22 @@ const TSCONFIG = {
 };
 
 /** The files of a new project, by name. */
-export function starterFiles(dependencies: Record<string, string>, nodeTypes: string): Record<string, string> {
+export function starterFiles(
+  dependencies: Record<string, string>,
+  devDependencies: Record<string, string>,
+): Record<string, string> {
   const json = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
   return {
     "package.json": json({
       private: true,
       type: "module",
-      scripts: { dev: "outlast dev", start: "outlast worker" },
+      scripts: { dev: "outlast dev", start: "outlast worker", test: "node --import jiti/register --test *.test.ts" },
       dependencies,
-      devDependencies: { "@types/node": nodeTypes },
+      devDependencies,
     }),
     "outlast.config.ts": CONFIG,
     "scripted-model.ts": SCRIPTED_MODEL,
+    "assistant.test.ts": TEST,
     "tsconfig.json": json(TSCONFIG),
     ".env": ENV,
     ".gitignore": "node_modules\n.env\n.outlast\n",

@@ -76,9 +76,13 @@ slowTest("installed from a git URL, it runs a turn (set TEST_ALL_INSTALLS=1)", {
   await expectTurn();
 });
 
-test("a starter project installs, type-checks, runs a turn and passes doctor", { timeout: TIMEOUT_MS }, async () => {
+test("a starter project installs, type-checks, passes its test, runs a turn and passes doctor", {
+  timeout: TIMEOUT_MS,
+}, async () => {
   await succeed(emptyProject(), process.execPath, [CLI, "init"]);
   await succeed(folder, "npm", ["install"]);
   await succeed(folder, process.execPath, [join(REPO, "node_modules/typescript/bin/tsc")]);
+  const tested = await succeed(folder, "npm", ["test"], { OUTLAST_TEST_ADDRESS: inject("temporalAddress") });
+  expect(tested).toMatch(/pass 1\b/);
   await expectTurn({ alsoDoctor: true });
 });

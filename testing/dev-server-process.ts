@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import type { Socket } from "node:net";
 import { UnavailableError } from "../core/errors.ts";
 import { clip } from "../core/text.ts";
 
@@ -25,6 +26,8 @@ export interface ServerProcess {
   /** Resolves, with the last of the server's output, once it is gone. */
   readonly exited: Promise<string>;
   kill(): Promise<void>;
+  /** Lets this process end while the server runs, which ends the server. */
+  unref(): void;
 }
 
 /** Runs `temporal` so that it cannot outlive this process, and resolves once it says that it is serving. */
@@ -63,7 +66,11 @@ export async function runServer(program: string, args: string[], scratch = ""): 
   const outcome = await Promise.race([serving, exited]);
   clearTimeout(timer);
   if (outcome !== true) throw new UnavailableError(`The Temporal server (${program}) did not start: ${outcome}`);
-  return { exited, kill };
+  const handles = [guard, guard.stdin as Socket, guard.stdout as Socket, guard.stderr as Socket];
+  const unref = (): void => {
+    for (const handle of handles) handle.unref();
+  };
+  return { exited, kill, unref };
 }
 
 function lastWords(output: string): string {

@@ -52,8 +52,20 @@ const optionsSchema = optionsObject({
   dataFile: z.string().min(1).optional(),
 });
 
+let shared: Promise<DevServer> | undefined;
+
 /** Starts a real Temporal server on loopback. It never outlives this process. */
-export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
+export function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
+  return launch(options, () => {});
+}
+
+/** One server for the whole process, which nobody stops and which does not keep the process alive. */
+export function sharedDevServer(): Promise<DevServer> {
+  shared ??= launch({}, (server) => server.unref());
+  return shared;
+}
+
+async function launch(options: DevServerOptions, onStart: (server: ServerProcess) => void): Promise<DevServer> {
   const { ui = options.uiPort !== undefined, ...given } = checkOptions(optionsSchema, options, "startDevServer");
   if (ui && given.port !== undefined && given.port === given.uiPort) {
     throw new ConfigError(`The Temporal server and its UI cannot share port ${given.port}. Give each its own.`);
@@ -82,6 +94,7 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
   const start = async (): Promise<void> => {
     const server = await runServer(program, args, scratch);
     current = server;
+    onStart(server);
     void server.exited.then((lastWords) => current === server && onCrash(lastWords));
   };
   const kill = async (): Promise<void> => {

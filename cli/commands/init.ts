@@ -23,13 +23,15 @@ export async function init(folder: string): Promise<void> {
   const installed = hadManifest && (await isRunningFrom(join(folder, "node_modules/outlast")));
   if (!installed) await write(folder, TARBALL, packRunningCopy);
   const dependencies = { outlast: `file:${TARBALL}`, zod: manifest.peerDependencies.zod };
-  for (const [name, text] of Object.entries(starterFiles(dependencies, manifest.devDependencies["@types/node"]))) {
+  const forTests = { "@types/node": manifest.devDependencies["@types/node"], jiti: manifest.dependencies.jiti };
+  for (const [name, text] of Object.entries(starterFiles(dependencies, forTests))) {
     await write(folder, name, (path) => writeFile(path, text, { flag: "wx" }));
   }
 
   print("\nNext:");
   if (folder !== ".") print(`  cd ${shellWord(folder)}`);
   print(hadManifest ? `  npm install ${installed ? "" : `./${TARBALL} `}zod@4` : "  npm install");
+  print(hadManifest ? "  npx jiti assistant.test.ts" : "  npm test");
   print("  npx outlast dev");
   print('  npx outlast ask assistant "How many words is this?"    (in a second terminal)');
   print("\nThe model is scripted, and needs no credentials, until you set BEDROCK_MODEL in .env.");

@@ -11,5 +11,6 @@ declare module "vitest" {
 export default async function setup(project: TestProject): Promise<() => Promise<void>> {
   const server = await startDevServer();
   project.provide("temporalAddress", server.address);
+  process.env.OUTLAST_TEST_ADDRESS = server.address;
   return server.stop;
 }

@@ -1,0 +1,83 @@
+import { type Agent, modelsOf } from "../../core/agent.ts";
+import { subAgentOf } from "../../core/agent-tool.ts";
+import type { BedrockOptions } from "../../core/bedrock.ts";
+import type { Config } from "../../core/config.ts";
+import { ConfigError } from "../../core/errors.ts";
+import type { Model } from "../../core/model.ts";
+import type { AnyTool, ToolSet } from "../../core/tool.ts";
+import { BASE, variantNames, withVariant } from "../../core/variants.ts";
+import type { Replacements, TestAgentOptions } from "./types.ts";
+
+/** Stands in for a model of the user's own provider, whose wire the mock does not speak. */
+const STAND_IN = "us.anthropic.claude-sonnet-4-5-20250929-v1:0";
+const CREDENTIALS = { accessKeyId: "mock", secretAccessKey: "mock" };
+const NO_BACKOFF = { delay: "1ms", maxDelay: "1ms" } as const;
+
+/** The mock that plays a sub-agent's script, or with no name that of the agent under test. */
+export type MockFor = (whose?: string) => Promise<string>;
+
+/** The user's config with every model pointed at a mock, and the name in it of the agent under test. */
+export async function scriptedConfig(
+  agent: Agent,
+  { config = {}, tools = {}, variant = BASE }: TestAgentOptions,
+  mockFor: MockFor,
+): Promise<{ config: Config; name: string }> {
+  checkNames("variant", [variant], [BASE, ...variantNames(agent).slice(1)]);
+  if (typeof agent.tools !== "function") checkNames("tools", Object.keys(tools), Object.keys(agent.tools ?? {}));
+  const given = Object.entries(config.agents ?? {});
+  const name = given.find(([, each]) => each === agent)?.[0] ?? "tested";
+  const made = new Map<Agent, Promise<Agent>>();
+
+  const scripted = (original: Agent, whose: string | undefined): Promise<Agent> => {
+    if (!made.has(original)) made.set(original, rebuild(original, whose));
+    return made.get(original) as Promise<Agent>;
+  };
+  async function rebuild(original: Agent, whose: string | undefined): Promise<Agent> {
+    const url = await mockFor(whose);
+    const { variants: _, tools: own = {}, ...rest } = withVariant(original, original === agent ? variant : BASE);
+    const replaced = (set: ToolSet): Promise<ToolSet> => withTools(set, original === agent ? tools : {}, scripted);
+    return {
+      ...rest,
+      model: modelsOf(rest).map((model) => onMock(model, url)),
+      tools: typeof own === "function" ? async (turn) => replaced(await own(turn)) : await replaced(own),
+    };
+  }
+
+  const named = [[name, agent] as const, ...given.filter(([each]) => each !== name)];
+  const agents = await Promise.all(
+    named.map(async ([each, original]) => [each, await scripted(original, each === name ? undefined : each)]),
+  );
+  return { name, config: { ...config, schedules: {}, agents: Object.fromEntries(agents) } };
+}
+
+async function withTools(
+  tools: ToolSet,
+  replacements: Replacements<ToolSet>,
+  scripted: (agent: Agent, whose: string) => Promise<Agent>,
+): Promise<ToolSet> {
+  const rebuilt = Object.entries(tools).map(async ([name, tool]) => {
+    const { agent: _, ...plain } = tool as AnyTool & { agent?: unknown };
+    if (Object.hasOwn(replacements, name)) return [name, { ...plain, run: replacements[name] }];
+    const agent = subAgentOf(tool);
+    return [name, typeof agent === "object" ? { ...plain, agent: await scripted(agent, name) } : tool];
+  });
+  return Object.fromEntries(await Promise.all(rebuilt));
+}
+
+/** The model keeps its id and options, so that the test goes through its provider's code and its profile. */
+function onMock({ provider, id, options: given, generate }: Model, url: string): Model {
+  const options = { ...given, retry: { ...given.retry, ...NO_BACKOFF } };
+  if (provider === "openai" && !generate) {
+    const reached = { ...options, baseURL: `${url}/v1`, apiKey: undefined, headers: undefined };
+    return { provider, id, options: reached };
+  }
+  const reached: BedrockOptions = { ...options, endpoint: url, region: "us-east-1", credentials: CREDENTIALS };
+  return { provider: "bedrock", id: generate ? STAND_IN : (reached.baseModel ?? id), options: reached };
+}
+
+export function checkNames(option: string, given: string[], known: string[]): void {
+  const unknown = given.find((name) => !known.includes(name));
+  if (unknown === undefined) return;
+  const choices = known.length > 0 ? `It has: ${known.join(", ")}.` : "It has none.";
+  throw new ConfigError(`testAgent.${option}: the agent has no "${unknown}". ${choices}`);
+}
