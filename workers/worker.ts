@@ -58,7 +58,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     "createWorker",
   );
   checkConfig(options.config);
-  installLogger(process.env.OUTLAST_LOG_LEVEL || undefined);
+  installLogger((options.env ?? process.env).OUTLAST_LOG_LEVEL || undefined);
   const settings = resolveSettings(options, process.env);
   const { toolQueue = process.env.OUTLAST_TOOL_QUEUE, healthAddress = process.env.OUTLAST_HEALTH_ADDRESS } = options;
   if (toolQueue) checkToolQueue(options.config, toolQueue, settings.taskQueue);
