@@ -28,3 +28,19 @@ export function json(text: string): { value: Json } {
     throw new InvalidArgumentError(`Expected JSON, quoted for your shell, like '{"amount": 5}'.`);
   }
 }
+
+export function percent(text: string): number {
+  if (/^\d+(\.\d+)?%?$/.test(text) && Number.parseFloat(text) <= 100) {
+    // 0.9 is far more often meant as 90% than as less than 1%, and as a floor it would let anything through.
+    if (!/^0\.\d*[1-9]\d*$/.test(text)) return Number.parseFloat(text);
+    throw new InvalidArgumentError(`Expected a percentage, like 90. For less than 1, write ${text}%.`);
+  }
+  throw new InvalidArgumentError("Expected a percentage from 0 to 100.");
+}
+
+export function upTo(most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Expected a whole number from 1 to ${most}.`);
+  };
+}

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // Each command is imported only when it runs, which keeps `outlast --help` quick.
 import { Command } from "commander";
-import { duration, json, name, port } from "./arguments.ts";
+import { duration, json, name, percent, port, upTo } from "./arguments.ts";
 import { exitAfter } from "./exit.ts";
 import { manifest } from "./manifest.ts";
 import { plain } from "./terminal.ts";
@@ -141,6 +141,32 @@ onSchedule("backfill", "run the schedule's times in a past period, one after ano
   .requiredOption("--to <time>", "the same; both ends count")
   .option("--dry-run", "list the times, and start nothing")
   .action(async (schedule, options) => (await scheduleCommands()).backfill(schedule, options));
+
+const trial = (verb: string, description: string): Command =>
+  program
+    .command(verb)
+    .description(description)
+    .option(...CONFIG)
+    .option("--variant <name>", 'try this variant of the agent, or "base"', name)
+    .option("--model <label>", "try this model: bedrock:<id> or openai:<id>", name)
+    .option("--instructions <file>", "try the instructions in this file", name)
+    .option("--concurrency <count>", "how many at once (default: 4)", upTo(64))
+    .option(...JSON_OUTPUT);
+
+trial("eval", "run cases against a model, with canned results in place of every tool")
+  .argument("<cases...>", "case files, in YAML or JSON Lines")
+  .option("--agent <name>", "the agent, in place of the cases' own", name)
+  .option("--only <text>", "only the cases whose name holds this", name)
+  .option("--compare <reference>", "also run this variant or model, and gate against it", name)
+  .option("--baseline <file>", "gate against a report that --save wrote", name)
+  .option("--min-pass <percent>", "the lowest pass rate (default: 100, or 0 with a reference)", percent)
+  .option("--max-drop <points>", "how much worse than the reference it may be (default: 5)", percent)
+  .option("--repeats <count>", "runs of each case (default: 1)", upTo(1000))
+  .option("--timeout <duration>", "for each run (default: 5m)", duration)
+  .option("--address <host:port>", "use this Temporal server (default: start one)", name)
+  .option("--save <file>", "write the report as JSON", name)
+  .option("--junit <file>", "write the report as JUnit XML", name)
+  .action(async (cases, options) => (await import("./commands/eval.ts")).evaluate(cases, options));
 
 program
   .command("prune")

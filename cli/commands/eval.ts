@@ -1,0 +1,58 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
+import { ConfigError } from "../../core/errors.ts";
+import { evalJUnit } from "../../testing/evals/junit.ts";
+import { type EvalOptions, runEval } from "../../testing/evals/run.ts";
+import { evalTable } from "../../testing/evals/table.ts";
+import { loadConfig } from "../../workers/load-config.ts";
+import { type ContenderOptions, contenderOf } from "../contender.ts";
+import { progressBar } from "../progress.ts";
+import { stopRequested } from "../signals.ts";
+import { exactJson, note, print, printJson } from "../terminal.ts";
+
+type Passed = "agent" | "only" | "repeats" | "concurrency" | "timeout" | "address" | "minPass" | "maxDrop";
+
+export interface EvalCommandOptions extends ContenderOptions, Pick<EvalOptions, Passed> {
+  config?: string;
+  compare?: string;
+  baseline?: string;
+  json?: boolean;
+  junit?: string;
+  save?: string;
+}
+
+export async function evaluate(cases: string[], { json, junit, save, ...options }: EvalCommandOptions): Promise<void> {
+  // The report tells of every failure, and a worker's lines would break the bar.
+  process.env.OUTLAST_LOG_LEVEL ||= "ERROR";
+  for (const file of [junit, save]) if (file) await prepare(file, cases);
+  const [bar, stop] = [progressBar(), new AbortController()];
+  void stopRequested(() => process.exit(130)).then(() => stop.abort());
+  const report = await runEval({
+    ...options,
+    ...(await contenderOf(options)),
+    config: await loadConfig(options.config),
+    cases,
+    token: process.env.OUTLAST_ACTOR_TOKEN || undefined,
+    signal: stop.signal,
+    onProgress: ({ done, total, notPassed }) => bar.show(done, total, `runs, ${notPassed} not passed`),
+  })
+    .catch((error: unknown) => (stop.signal.aborted ? undefined : Promise.reject(error)))
+    .finally(bar.clear);
+
+  process.exitCode = report ? Number(!report.passed) : 130;
+  if (!report) return note("The eval was stopped, and has no report.", "yellow");
+  if (json) printJson(report);
+  else print(evalTable(report));
+  if (junit) await writeFile(junit, evalJUnit(report));
+  if (!save) return;
+  // A regression must not become the measure of the next run.
+  if (!report.passed && options.baseline && resolve(save) === resolve(options.baseline)) note(`${save} is unchanged.`);
+  else await writeFile(save, `${exactJson(report, 2)}\n`);
+}
+
+/** A bad path should show before the model is paid. */
+async function prepare(file: string, cases: string[]): Promise<void> {
+  if (cases.some((each) => resolve(each) === resolve(file)))
+    throw new ConfigError(`${file} holds the cases, which the report would replace. Name another file.`);
+  await mkdir(dirname(file), { recursive: true });
+}

@@ -1,0 +1,88 @@
+import {
+  type Estimate,
+  estimate,
+  type Kind,
+  type Level,
+  mean,
+  ratioOf,
+  residualsOf,
+  standardError,
+  type Tally,
+  tQuantile,
+} from "./intervals.ts";
+
+/** The second side's figure less the first's. */
+export interface Difference extends Estimate {
+  /** Chance alone is unlikely to give it. */
+  clear: boolean;
+}
+
+/** Below this, a difference comes from rounding. */
+export const EPSILON = 1e-9;
+
+/** For two sides that ran the same cases, at 95%. Pairing takes out how much the cases differ from each other. */
+export function pairedDifference(kind: Kind, all: readonly (readonly [Tally, Tally])[]): Difference | undefined {
+  const pairs = all.filter(([first, second]) => first[1] + second[1] > 0);
+  const [first, second] = [pairs.map((pair) => pair[0]), pairs.map((pair) => pair[1])];
+  const [value, units] = [ratioOf(second) - ratioOf(first), pairs.length];
+  if (Number.isNaN(value)) return undefined;
+  if (kind === "mean" && units === 1) return { value, units, clear: false };
+
+  const pulls = residualsOf(first);
+  const changes = residualsOf(second).map((pull, index) => value + pull - (pulls[index] as number));
+  // As Bonett and Price do, add one loss and one gain, or sides that happen to agree would get no width at all.
+  const sample = kind === "rate" ? [...changes, -1, 1] : changes;
+  const margin = tQuantile(sample.length - 1, 0.95) * standardError(sample);
+  const bound = kind === "rate" ? 1 : Infinity;
+  const interval: Estimate["interval"] = [
+    Math.max(-bound, Math.min(value, mean(sample) - margin)),
+    Math.min(bound, Math.max(value, mean(sample) + margin)),
+  ];
+  return { value, units, interval, clear: excludesZero(interval) && signTest(pairs) < 0.05 };
+}
+
+/** For two sides with units of their own: Newcombe's interval for rates, and Welch's for means. */
+export function independentDifference(
+  kind: Kind,
+  [first, second]: readonly [readonly Tally[], readonly Tally[]],
+  level: Level,
+): Difference | undefined {
+  const [a, b] = [estimate(kind, first, level), estimate(kind, second, level)];
+  if (!a || !b) return undefined;
+  const [value, units] = [b.value - a.value, Math.min(a.units, b.units)];
+  if (!a.interval || !b.interval) return { value, units, clear: false };
+  const margins = (): [number, number] => {
+    const [va = 0, vb = 0] = [first, second].map(
+      (side) => standardError(residualsOf(side.filter(([, of]) => of))) ** 2,
+    );
+    const freedom = (va + vb) ** 2 / (va ** 2 / (a.units - 1) + vb ** 2 / (b.units - 1)) || units - 1;
+    const margin = tQuantile(Math.max(1, freedom), level) * Math.sqrt(va + vb);
+    return [margin, margin];
+  };
+  const [below, above] =
+    kind === "mean"
+      ? margins()
+      : [
+          Math.hypot(b.value - b.interval[0], a.interval[1] - a.value),
+          Math.hypot(b.interval[1] - b.value, a.value - a.interval[0]),
+        ];
+  const interval: Estimate["interval"] = [value - below, value + above];
+  return { value, units, interval, clear: excludesZero(interval) };
+}
+
+function excludesZero([low, high]: [number, number]): boolean {
+  return low > EPSILON || high < -EPSILON;
+}
+
+/** The exact two-sided chance of so uneven a split of gains and losses. It keeps a few cases from proving anything. */
+function signTest(pairs: readonly (readonly [Tally, Tally])[]): number {
+  const changes = pairs.map(([a, b]) => b[0] / b[1] - a[0] / a[1]).filter((change) => Math.abs(change) > EPSILON);
+  const n = changes.length;
+  const gains = changes.filter((change) => change > 0).length;
+  let [logTerm, tail] = [-n * Math.LN2, 0];
+  for (let k = 0; k <= Math.min(gains, n - gains); k++) {
+    tail += Math.exp(logTerm);
+    logTerm += Math.log((n - k) / (k + 1));
+  }
+  return Math.min(1, 2 * tail);
+}

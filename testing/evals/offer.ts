@@ -1,0 +1,64 @@
+import { type Agents, prepareAgents } from "../../activities/agents.ts";
+import type { Config } from "../../core/config.ts";
+import { UnavailableError } from "../../core/errors.ts";
+import { hashOf } from "../../core/hash.ts";
+import type { Schema } from "../../core/schema.ts";
+import type { ToolSpec } from "../../core/spec.ts";
+import type { Actor } from "../../core/tool.ts";
+import { BASE } from "../../core/variants.ts";
+
+/** What an agent shows its model in one turn. It holds no function of any tool, so nothing can be run through it. */
+export interface Offer {
+  instructions: string;
+  tools: OfferedTool[];
+}
+
+export interface OfferedTool extends ToolSpec {
+  /** The tool's own, since a zod schema may check more than its JSON Schema says. */
+  input: Schema;
+  maxResultBytes: number | undefined;
+}
+
+export interface OfferQuery {
+  agent: string;
+  variant: string | undefined;
+  actor: Actor;
+  message: string;
+}
+
+export type Offers = (query: OfferQuery) => Promise<Offer>;
+
+/** Lends a way to resolve agents as a worker does: it runs their `instructions` and `tools`, and lists MCP tools. */
+export async function withOffers<T>(
+  { config, token }: { config: Config; token?: string | undefined },
+  use: (offers: Offers) => Promise<T>,
+): Promise<T> {
+  const agents = await prepareAgents(config, undefined, (message) => process.emitWarning(message));
+  try {
+    return await use((query) => offerOf(agents, query, token));
+  } finally {
+    await Promise.all([...agents.values()].map(({ servers }) => servers.close()));
+  }
+}
+
+async function offerOf(agents: Agents, query: OfferQuery, token: string | undefined): Promise<Offer> {
+  const { agent, actor, message, variant = BASE } = query;
+  const served = agents.get(agent);
+  if (!served) throw new TypeError(`${agent} was not checked against the config.`);
+  const key = hashOf(query);
+  const turn = { actor, message, workflowId: `${agent}/eval`, signal: new AbortController().signal };
+  const caller = { actor, openToken: token === undefined ? undefined : () => token };
+  // A model that was tried without some of its tools would be blamed for not calling them.
+  const [down] = (await served.servers.list(caller, turn.signal)).flatMap((each) => ("down" in each ? each.down : []));
+  if (down) throw new UnavailableError(`Agent ${agent} cannot be tried without all of its tools. ${down}`);
+  const { spec } = await served.resolve(key, turn, { caller, variant });
+  const own = await served.toolsFor(key, async () => turn);
+  const tools = await Promise.all(
+    spec.tools.map(async (each) => {
+      const { mcp } = each.policy;
+      const found = mcp ? await served.servers.find(mcp, { caller, signal: turn.signal }) : own.get(each.name);
+      return { ...each, input: found?.tool.input ?? each.schema, maxResultBytes: found?.tool.maxResultBytes };
+    }),
+  );
+  return { instructions: spec.instructions, tools };
+}
