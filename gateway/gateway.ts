@@ -12,6 +12,7 @@ import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./opt
 import { Refusal, refusalOf } from "./refusal.ts";
 import { checked, type Route, type Visit } from "./route.ts";
 import { ROUTES } from "./routes/index.ts";
+import { servePage } from "./serve-page.ts";
 
 export interface Gateway {
   /** Without `auth` it needs `peer`, to know that the caller is on this machine. */
@@ -55,6 +56,9 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
   });
 
   const app = root.basePath(options.basePath ?? "/");
+  for (const path of new Set([options.basePath ?? "/", `${options.basePath ?? ""}/`])) {
+    root.get(path, ({ req }) => servePage(req.raw));
+  }
   let document: object | undefined;
   app.get("/openapi.json", (context) => {
     document ??= openApiOf(ROUTES, options);

@@ -1,9 +1,10 @@
-// Compiles the package into dist/ and bundles the workflow, so that workers start without running webpack.
+// Compiles the package into dist/, builds the chat page, and bundles the workflow, so that workers start without running webpack.
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { chmod, rm, writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+import { buildPage } from "./build-page.mjs";
 
 const inRepo = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
@@ -18,6 +19,8 @@ await rm(inRepo("dist"), { recursive: true, force: true });
 const tsc = spawnSync(process.execPath, [inRepo("node_modules/typescript/bin/tsc"), "-p", inRepo(".")], {
   stdio: "inherit",
 });
+
+await buildPage();
 
 const command = inRepo("dist/cli/main.js");
 if (existsSync(command)) await chmod(command, 0o755);

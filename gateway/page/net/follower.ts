@@ -1,0 +1,106 @@
+import type { GatewayEvent, Transcript } from "../../schemas.ts";
+import { EMPTY_THREAD, type Thread, threadAfter } from "../state/thread.ts";
+import { type Address, type Api, type ApiError, apiErrorOf, pathOf } from "./api.ts";
+import { backoffMs, nudge, pause } from "./pause.ts";
+import { readStream } from "./stream.ts";
+
+export interface Following {
+  thread: Thread;
+  /** `absent` until the first message has arrived. */
+  phase: "loading" | "absent" | "open" | "ended";
+  workflowId?: string;
+  /** Why it is not connected. A stream that comes back at the first try is not worth a word. */
+  problem?: ApiError | undefined;
+}
+
+/** A stream that lasted this long was no failed try. */
+const STEADY_MS = 2000;
+
+/** Keeps one conversation current, through any outage: it reads the transcript, then follows from its cursor. */
+export class Follower {
+  state: Following;
+  readonly #api: Api;
+  readonly #path: string;
+  readonly #onChange: (news: readonly GatewayEvent[]) => void;
+  #mayExist: boolean;
+
+  constructor(api: Api, address: Address & { isNew: boolean }, onChange: (news: readonly GatewayEvent[]) => void) {
+    this.#api = api;
+    this.#path = pathOf(address);
+    this.#onChange = onChange;
+    this.#mayExist = !address.isNew;
+    this.state = { thread: EMPTY_THREAD, phase: address.isNew ? "absent" : "loading" };
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    for (let failures = 0; !signal.aborted && this.state.phase !== "ended"; ) {
+      const startedAt = Date.now();
+      try {
+        await this.#step(signal);
+        failures = 0;
+      } catch (thrown) {
+        const error = apiErrorOf(thrown);
+        if (signal.aborted || error.needsSignIn) return;
+        if (error.code === "ended") return this.#set({ phase: "ended", problem: undefined });
+        if (Date.now() - startedAt > STEADY_MS && !this.state.problem) failures = 0;
+        // After an operator's reset, or once Temporal has dropped the conversation, the cursor is void.
+        if (/^(reset|invalid_input|not_found)$/.test(error.code)) this.#startOver();
+        if (failures > 0 || this.state.phase !== "open") this.#set({ problem: error });
+        await pause(backoffMs(failures++, error), signal);
+      }
+    }
+  }
+
+  /** A message has been accepted, so the conversation exists. */
+  noteSent(): void {
+    this.#mayExist = true;
+    if (this.state.phase !== "open" || this.state.problem) nudge();
+  }
+
+  async #step(signal: AbortSignal): Promise<void> {
+    if (this.state.phase === "open") return document.hidden ? pause(Infinity, signal) : this.#stream(signal);
+    if (this.state.phase === "absent" && !this.#mayExist) return pause(Infinity, signal);
+    return this.#load(signal);
+  }
+
+  async #load(signal: AbortSignal): Promise<void> {
+    this.#mayExist = false;
+    let thread = EMPTY_THREAD;
+    try {
+      for (let page: Transcript | undefined; !page || page.more; ) {
+        const query = thread.cursor ? `?after=${encodeURIComponent(thread.cursor)}` : "";
+        page = await this.#api.get<Transcript>(this.#path + query, signal);
+        thread = { ...threadAfter(thread, page.events), cursor: page.cursor };
+        if (!page.more) this.#set({ thread, phase: "open", workflowId: page.workflowId, problem: undefined });
+      }
+    } catch (error) {
+      if (apiErrorOf(error).code === "not_found") return this.#set({ phase: "absent", problem: undefined });
+      this.#mayExist = true;
+      throw error;
+    }
+  }
+
+  async #stream(signal: AbortSignal): Promise<void> {
+    const rest = new AbortController();
+    const onEvents = (events: GatewayEvent[]): void => {
+      if (events.length > 0 || this.state.problem) {
+        this.#set({ thread: threadAfter(this.state.thread, events), problem: undefined }, events);
+      }
+      // Over HTTP/1.1 a browser has six connections to a host, which tabs that nobody looks at must not use up.
+      if (document.hidden) rest.abort();
+    };
+    const reading = { cursor: this.state.thread.cursor, signal: AbortSignal.any([signal, rest.signal]), onEvents };
+    await readStream(this.#api, `${this.#path}/events`, reading).catch((error: unknown) => {
+      if (!rest.signal.aborted) throw error;
+    });
+  }
+
+  #startOver(): void {
+    if (this.state.phase === "open") this.#set({ thread: EMPTY_THREAD, phase: "loading" });
+  }
+
+  #set(change: Partial<Following>, news: readonly GatewayEvent[] = []): void {
+    this.state = { ...this.state, ...change };
+    this.#onChange(news);
+  }
+}

@@ -1,0 +1,90 @@
+import type { AttachmentInfo } from "../../../core/events.ts";
+import type { Json } from "../../../core/json.ts";
+import type { FailedAttempt } from "../../../core/outcome.ts";
+import type { GatewayEvent, GatewayRequest } from "../../schemas.ts";
+import type { Part } from "./thread.ts";
+
+export interface Call {
+  kind: "call";
+  id: string;
+  tool: string;
+  /** The latest that is known: as proposed, then as asked about, then as run. */
+  input?: Json | undefined;
+  /** A `CallStatus`, which may gain members. */
+  status: string;
+  failures: readonly FailedAttempt[];
+  /** A sub-agent's call may have several. */
+  requests: readonly { request: GatewayRequest; decision?: Decision }[];
+  progress?: string | undefined;
+  result?: Json | undefined;
+  error?: string | undefined;
+  attachments?: AttachmentInfo[];
+  /** Short facts about how it ran. */
+  remarks?: readonly string[];
+  isInBackground?: true;
+}
+
+export type Decision = Extract<GatewayEvent, { type: "request_answered" }>;
+
+export type CallEvent = Extract<GatewayEvent, { type: `call_${string}` | `request_${string}` | "hook_called" }>;
+
+/** Recognises the call that an event is about, if it is about one. */
+export function matcherOf(event: GatewayEvent): ((part: Part) => part is Call) | undefined {
+  if (event.type === "request_answered") {
+    return (part): part is Call =>
+      part.kind === "call" && part.requests.some(({ request }) => request.id === event.requestId);
+  }
+  const id = event.type === "request_opened" ? event.request.callId : "callId" in event ? event.callId : undefined;
+  return id === undefined ? undefined : (part): part is Call => part.kind === "call" && part.id === id;
+}
+
+/** Any event may be the first to name a call: a hook's has no start, and a start may lie in a gap. */
+export function callAfter(before: Call | undefined, event: CallEvent): Call | undefined {
+  if (event.type === "request_answered") {
+    const answer = (each: Call["requests"][number]) =>
+      each.request.id === event.requestId ? { ...each, decision: event } : each;
+    return before && { ...before, requests: before.requests.map(answer) };
+  }
+  const { callId: id, tool } = event.type === "request_opened" ? event.request : event;
+  const call: Call = before ?? { kind: "call", id, tool, status: "running", failures: [], requests: [] };
+  switch (event.type) {
+    case "call_started":
+      return { ...call, input: event.input };
+    case "call_progress":
+      return { ...call, progress: event.text };
+    case "call_retrying": {
+      // A stream that resumes tells of the same attempts again.
+      const { attempt, error } = event;
+      const failures = [...call.failures.filter((each) => each.attempt !== attempt), { attempt, error }];
+      return { ...call, progress: undefined, failures: failures.sort((a, b) => a.attempt - b.attempt) };
+    }
+    case "call_backgrounded":
+      return { ...call, isInBackground: true };
+    case "request_opened": {
+      const { request } = event;
+      const input = request.agent === undefined ? request.input : call.input;
+      return { ...call, input, requests: [...call.requests, { request }] };
+    }
+    case "call_finished": {
+      const { status, result, error, attachments, input = call.input, failures = call.failures } = event;
+      const remarks = [
+        ...(event.mends ?? []).map((mend) => `Mended: ${mend}`),
+        ...(event.cached ? ["The result came from the cache."] : []),
+        ...(event.fallback ? ["The result is the tool's fallback."] : []),
+      ];
+      return { ...call, status, result, error: error?.message, attachments, input, failures, remarks };
+    }
+    case "call_resolved":
+      return { ...call, status: "ok", result: event.result, error: undefined, remarks: ["It reported late."] };
+    case "hook_called": {
+      const { status, input, error, hook } = event;
+      return { ...call, status, input, error: error?.message, remarks: [`Called by the ${hook} hook.`] };
+    }
+    default:
+      return before;
+  }
+}
+
+export function openRequestsOf(call: Call): GatewayRequest[] {
+  return call.status === "running" ? call.requests.flatMap(({ request, decision }) => (decision ? [] : [request])) : [];
+}

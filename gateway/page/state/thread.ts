@@ -1,0 +1,114 @@
+import type { AttachmentInfo } from "../../../core/events.ts";
+import type { GatewayEvent } from "../../schemas.ts";
+import { type Call, type CallEvent, callAfter, matcherOf, openRequestsOf } from "./call.ts";
+
+/** All that the page knows of one conversation. Parts that an event does not touch keep their identity. */
+export interface Thread {
+  turns: readonly Turn[];
+  /** Of the last durable event. */
+  cursor?: string | undefined;
+  at?: string | undefined;
+}
+
+export interface Turn {
+  id: string;
+  parts: readonly Part[];
+  /** The reply that is being written. */
+  draft?: Reply | undefined;
+  isRunning: boolean;
+  end?: Extract<GatewayEvent, { type: "turn_ended" }>;
+}
+
+export type Part =
+  | { kind: "message"; id: string; text: string; attachments: AttachmentInfo[] }
+  | { kind: "note"; text: string; isWarning?: true }
+  | Reply
+  | Call;
+
+export interface Reply {
+  kind: "reply";
+  text: string;
+  reasoning: string;
+}
+
+export const EMPTY_THREAD: Thread = { turns: [] };
+
+const NO_REPLY: Reply = { kind: "reply", text: "", reasoning: "" };
+
+/** Takes a batch, so that a long transcript copies the list of turns once. */
+export function threadAfter(thread: Thread, events: readonly GatewayEvent[]): Thread {
+  const turns = [...thread.turns];
+  let { cursor, at } = thread;
+  for (const event of events) {
+    if ("cursor" in event) ({ cursor, at } = event);
+    // A call in the background reports during later turns, but its card stays where it began.
+    const isCall = matcherOf(event);
+    let index = isCall ? turns.findLastIndex(({ parts }) => parts.some(isCall)) : -1;
+    if (index < 0) index = turns.findLastIndex(({ id }) => id === event.turn);
+    const turn = turns[index] ?? { id: event.turn, parts: [], isRunning: false };
+    const next = isCall ? withCall(turn, event as CallEvent, isCall) : turnAfter(turn, event);
+    if (next !== turn) turns[index < 0 ? turns.length : index] = next;
+  }
+  return { turns, cursor, at };
+}
+
+/** The start of the first message that is kept. */
+export function titleOf({ turns }: Thread): string | undefined {
+  for (const { parts } of turns) for (const part of parts) if (part.kind === "message") return part.text.slice(0, 200);
+  return undefined;
+}
+
+export function callsOf(turn: Turn): Call[] {
+  return turn.parts.filter((part) => part.kind === "call");
+}
+
+/** How many of a turn's requests are open. */
+export function waitingIn({ parts }: Turn): number {
+  return parts.reduce((sum, part) => sum + (part.kind === "call" ? openRequestsOf(part).length : 0), 0);
+}
+
+export function hasMessage({ turns }: Thread, messageId: string): boolean {
+  return (
+    turns.findLastIndex(({ parts }) => parts.some((part) => part.kind === "message" && part.id === messageId)) >= 0
+  );
+}
+
+function turnAfter(turn: Turn, event: GatewayEvent): Turn {
+  const add = (part: Part): Turn => ({ ...turn, parts: [...turn.parts, part] });
+  const draft = turn.draft ?? NO_REPLY;
+  switch (event.type) {
+    case "turn_started":
+    case "turn_steered": {
+      const { messageId: id, text, attachments } = event;
+      return { ...add({ kind: "message", id, text, attachments }), isRunning: true };
+    }
+    case "text_delta":
+      return { ...turn, isRunning: true, draft: { ...draft, text: draft.text + event.text } };
+    case "reasoning_delta":
+      return { ...turn, isRunning: true, draft: { ...draft, reasoning: draft.reasoning + event.text } };
+    case "text_reset":
+      return turn.draft ? { ...turn, draft: undefined } : turn;
+    case "model_replied":
+      return { ...add({ ...draft, text: event.text, reasoning: event.reasoning }), draft: undefined, isRunning: true };
+    case "turn_ended":
+      return { ...turn, draft: undefined, isRunning: false, end: event };
+    case "warning":
+      return add({ kind: "note", text: event.message, isWarning: true });
+    case "compacted": {
+      const what = event.method === "summarize" ? "has only a summary of" : "no longer sees";
+      return add({ kind: "note", text: `From here on, the agent ${what} the oldest messages.` });
+    }
+    case "gap":
+      return add({ kind: "note", text: "Earlier messages are no longer kept." });
+    default:
+      return turn;
+  }
+}
+
+function withCall(turn: Turn, event: CallEvent, isCall: (part: Part) => part is Call): Turn {
+  const before = turn.parts.find(isCall);
+  const after = callAfter(before, event);
+  if (!after || after === before) return turn;
+  const parts = before ? turn.parts.map((part) => (part === before ? after : part)) : [...turn.parts, after];
+  return { ...turn, parts };
+}

@@ -1,0 +1,73 @@
+import type { ComponentChildren } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Conversations, Inbox } from "../../schemas.ts";
+import type { Session } from "../net/session.ts";
+import { listOf, type Summary } from "../state/list.ts";
+import { Chat } from "./chat.tsx";
+import { Icon } from "./icon.tsx";
+import { linkTo, usePlace } from "./place.ts";
+import { Requests } from "./requests.tsx";
+import { Sidebar } from "./sidebar.tsx";
+import { usePolled } from "./use-polled.ts";
+
+const POLL_MS = { list: 60_000, requests: 60_000, requestsInView: 3000 };
+
+export function App({ session, onSignOut }: { session: Session; onSignOut(): void }): ComponentChildren {
+  const { api, me, agents } = session;
+  const place = usePlace(agents);
+  const current = place.view === "chat" ? place : undefined;
+  const drawer = useRef<HTMLDialogElement>(null);
+  const [hasDrawer, setHasDrawer] = useState(false);
+  const [seen, setSeen] = useState<readonly Summary[]>([]);
+  const list = usePolled<Conversations>(api, "/conversations", { everyMs: POLL_MS.list, version: place });
+  // Without authentication there is one user, whose list already shows what waits.
+  const isStaff = me.authenticated && (me.isApprover || me.isOperator);
+  const inbox = usePolled<Inbox>(api, isStaff || !current ? "/requests" : undefined, {
+    everyMs: current ? POLL_MS.requests : POLL_MS.requestsInView,
+    version: undefined,
+  });
+  useEffect(() => {
+    if (hasDrawer) drawer.current?.showModal();
+  }, [hasDrawer]);
+
+  const sidebar = {
+    session,
+    current,
+    list: { ...list, value: listOf(list.value?.conversations, seen, current) },
+    waiting: isStaff ? (inbox.value?.requests.length ?? 0) : undefined,
+    onSignOut,
+  };
+  const menu = (
+    <button type="button" class="icon-button" aria-label="Conversations" onClick={() => setHasDrawer(true)}>
+      <Icon name="menu" />
+    </button>
+  );
+  const onSummary = (summary: Summary): void =>
+    setSeen((all) => [summary, ...all.filter((each) => linkTo(each) !== linkTo(summary))]);
+  const closeOnLeaving = ({ target }: MouseEvent): void => {
+    if (target === drawer.current || (target as Element).closest("a")) drawer.current?.close();
+  };
+
+  return (
+    <div class="app">
+      <Sidebar {...sidebar} />
+      {hasDrawer && (
+        // biome-ignore lint/a11y/useKeyWithClickEvents: Escape closes a dialog, and Enter on a link is a click.
+        <dialog
+          ref={drawer}
+          class="drawer"
+          aria-label="Conversations"
+          onClick={closeOnLeaving}
+          onClose={() => setHasDrawer(false)}
+        >
+          <Sidebar {...sidebar} onClose={() => drawer.current?.close()} />
+        </dialog>
+      )}
+      {current ? (
+        <Chat key={linkTo(current)} session={session} address={current} menu={menu} onSummary={onSummary} />
+      ) : (
+        <Requests api={api} inbox={inbox} menu={menu} />
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,128 @@
+import type { ComponentChildren } from "preact";
+import { useRef, useState } from "preact/hooks";
+import type { AttachmentInfo } from "../../../core/events.ts";
+import type { Json } from "../../../core/json.ts";
+import type { CallStatus } from "../../../core/outcome.ts";
+import { type Call, openRequestsOf } from "../state/call.ts";
+import { Arguments, Exact } from "./exact.tsx";
+import { Icon, type IconName } from "./icon.tsx";
+import { type Decide, DecisionLine, RequestForm } from "./request-form.tsx";
+
+type Look = [label: string, icon: IconName, tone: "good" | "bad" | "wary" | "quiet"];
+
+const STATUSES: Partial<Record<string, Look>> = {
+  running: ["Running", "spinner", "quiet"],
+  ok: ["Done", "check", "good"],
+  error: ["Failed", "alert", "bad"],
+  invalid: ["Invalid", "alert", "bad"],
+  denied: ["Denied", "ban", "quiet"],
+  cancelled: ["Stopped", "ban", "quiet"],
+  unknown: ["Outcome unknown", "alert", "wary"],
+} satisfies Record<CallStatus, Look>;
+
+const PREVIEW_LENGTH = 120;
+
+export function CallCard({ call, decide }: { call: Call; decide: Decide | undefined }): ComponentChildren {
+  const [isOpen, setOpen] = useState(false);
+  const summary = useRef<HTMLElement>(null);
+  const waiting = decide ? openRequestsOf(call) : [];
+  const [label, icon, tone] = lookOf(call, { isWaiting: waiting.length > 0, hasEnded: !decide });
+  const news = call.status === "running" ? (call.progress ?? call.failures.at(-1)?.error) : call.error;
+  return (
+    <div class={`call ${tone}`}>
+      <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+        <summary ref={summary}>
+          <Icon name={icon} />
+          <span class="tool">
+            <Exact text={call.tool} />
+          </span>
+          <span class="preview">{waiting.length === 0 && <Exact text={previewOf(call.input)} />}</span>
+          <span class="status">{label}</span>
+          <Icon name="chevron" />
+        </summary>
+        {isOpen && <Details call={call} />}
+      </details>
+      {news && waiting.length === 0 && (call.status === "running" || !isOpen) && <p class="news">{news}</p>}
+      {decide &&
+        waiting.map((request) => (
+          <RequestForm
+            key={request.id}
+            request={request}
+            decide={decide}
+            onLeave={() => summary.current?.focus({ preventScroll: true })}
+          />
+        ))}
+      {call.requests.map(({ request, decision }) => decision && <DecisionLine key={request.id} decision={decision} />)}
+    </div>
+  );
+}
+
+function Details({ call }: { call: Call }): ComponentChildren {
+  const { input, failures, result, error, attachments = [], remarks = [] } = call;
+  return (
+    <div class="details">
+      {input !== undefined && (
+        <Section title="Arguments">
+          <Arguments input={input} />
+        </Section>
+      )}
+      {failures.length > 0 && (
+        <Section title="Failed attempts">
+          <ol>
+            {failures.map(({ attempt, error }) => (
+              <li key={attempt} value={attempt}>
+                {error}
+              </li>
+            ))}
+          </ol>
+        </Section>
+      )}
+      {result !== undefined && (
+        <Section title="Result">
+          <pre tabindex={0}>{typeof result === "string" ? result : JSON.stringify(result, null, 2)}</pre>
+        </Section>
+      )}
+      {error !== undefined && (
+        <Section title="Error">
+          <pre tabindex={0}>{error}</pre>
+        </Section>
+      )}
+      <Files files={attachments} />
+      {remarks.length > 0 && <p class="remarks">{remarks.join(" ")}</p>}
+    </div>
+  );
+}
+
+export function Files({ files }: { files: readonly AttachmentInfo[] }): ComponentChildren {
+  return files.length > 0 && <p class="remarks">Attached: {files.map(({ name }) => name).join(", ")}</p>;
+}
+
+function Section({ title, children }: { title: string; children: ComponentChildren }): ComponentChildren {
+  return (
+    <div>
+      <p class="label">{title}</p>
+      {children}
+    </div>
+  );
+}
+
+export function lookOfStatus(status: string): Look {
+  return STATUSES[status] ?? [status, "alert", "quiet"];
+}
+
+function lookOf(call: Call, { isWaiting, hasEnded }: { isWaiting: boolean; hasEnded: boolean }): Look {
+  const [label, icon, tone] = lookOfStatus(call.status);
+  const failed = call.failures.length;
+  if (isWaiting) return ["Waiting", "pause", "wary"];
+  if (call.status === "running") {
+    if (hasEnded) return lookOfStatus("unknown");
+    return [failed > 0 ? `Attempt ${failed + 1}` : call.isInBackground ? "In the background" : label, icon, tone];
+  }
+  return [failed > 0 ? `${label} · ${failed} failed attempt${failed === 1 ? "" : "s"}` : label, icon, tone];
+}
+
+function previewOf(input: Json | undefined): string {
+  const values = typeof input === "object" && input !== null ? Object.values(input) : [];
+  const text = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value))).join(", ");
+  return [...text.slice(0, 2 * PREVIEW_LENGTH).replace(/[\t\n\r]+/g, " ")].slice(0, PREVIEW_LENGTH).join("");
+}

@@ -1,0 +1,73 @@
+import type { ComponentChildren, RefObject } from "preact";
+import { useLayoutEffect } from "preact/hooks";
+import { Icon } from "./icon.tsx";
+
+interface Props {
+  agent: string;
+  text: string;
+  field: RefObject<HTMLTextAreaElement | null>;
+  onInput(text: string): void;
+  onSend(): void;
+  /** Set while a turn runs. */
+  onStop: (() => void) | undefined;
+}
+
+/** Safari ends a composition before it reports the Enter that ended it, and only this code gives that away. */
+const COMPOSING_KEY_CODE = 229;
+
+export function Composer({ agent, text, field, onInput, onSend, onStop }: Props): ComponentChildren {
+  useLayoutEffect(() => resize(field.current), [text]);
+  const isBlank = text.trim() === "";
+
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    if (!isBlank) onSend();
+    field.current?.focus();
+  };
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.key !== "Enter" || event.isComposing || event.keyCode === COMPOSING_KEY_CODE) return;
+    // A touch keyboard has no other way to start a line.
+    if (event.ctrlKey || event.metaKey || !(event.shiftKey || isTouch())) submit(event);
+  };
+  const stop = (): void => {
+    onStop?.();
+    if (!isTouch()) field.current?.focus();
+  };
+
+  return (
+    <form class="composer" onSubmit={submit}>
+      <textarea
+        ref={field}
+        rows={1}
+        dir="auto"
+        aria-label="Message"
+        placeholder={`Message ${agent}`}
+        value={text}
+        onInput={(event) => onInput(event.currentTarget.value)}
+        onKeyDown={onKeyDown}
+      />
+      {onStop && (
+        <button type="button" class="button stop" onClick={stop}>
+          <Icon name="stop" />
+          Stop
+        </button>
+      )}
+      <button type="submit" class="send" aria-label="Send" title="Send" disabled={isBlank}>
+        <Icon name="up" />
+      </button>
+    </form>
+  );
+}
+
+export function isTouch(): boolean {
+  return matchMedia("(pointer: coarse)").matches;
+}
+
+/** The form keeps its height meanwhile, or the messages above it would grow for a moment and lose their place. */
+function resize(field: HTMLTextAreaElement | null): void {
+  if (!field?.form) return;
+  field.form.style.minHeight = `${field.form.offsetHeight}px`;
+  field.style.height = "auto";
+  field.style.height = `${field.scrollHeight}px`;
+  field.form.style.minHeight = "";
+}

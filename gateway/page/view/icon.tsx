@@ -1,0 +1,39 @@
+import type { ComponentChildren } from "preact";
+
+const RING = "M12 3a9 9 0 1 0 0 18a9 9 0 0 0 0-18";
+
+const PATHS = {
+  alert: `${RING}M12 7.5v5.5M12 16.5v.01`,
+  ban: `${RING}M5.7 5.7l12.6 12.6`,
+  check: "M5 12.5l4.5 4.5L19 7.5",
+  chevron: "M9 6l6 6-6 6",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
+  cross: "M6 6l12 12M18 6L6 18",
+  down: "M12 5v14M6 13l6 6 6-6",
+  logo: "M19 12a7 7 0 1 1-7-7M17.5 6.5v.01",
+  menu: "M4 7h16M4 12h16M4 17h16",
+  out: "M8 16L17 7M9 7h8v8",
+  pause: `${RING}M10 9v6M14 9v6`,
+  plus: "M12 5v14M5 12h14",
+  spinner: "M21 12a9 9 0 1 1-9-9",
+  stop: "M7 7h10v10H7z",
+  up: "M12 19V5M6 11l6-6 6 6",
+} as const;
+
+export type IconName = keyof typeof PATHS;
+
+export function Icon({ name }: { name: IconName }): ComponentChildren {
+  return (
+    <svg class={`icon icon-${name}`} viewBox="0 0 24 24" aria-hidden="true">
+      <path d={PATHS[name]} />
+    </svg>
+  );
+}
+
+export function Logo(): ComponentChildren {
+  return (
+    <span class="logo">
+      <Icon name="logo" />
+    </span>
+  );
+}

@@ -1,0 +1,115 @@
+import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { type ComponentChildren, Fragment, h } from "preact";
+import { useMemo } from "preact/hooks";
+import { CopyButton } from "./copy-button.tsx";
+
+const ENTITIES: Record<string, string> = Object.fromEntries(
+  "amp& lt< gt> quot\" apos' nbsp\u00a0 copy© reg® trade™ deg° times× euro€ pound£ yen¥ ndash– mdash— hellip… rarr→ larr←"
+    .split(" ")
+    .map((pair) => [`&${pair.slice(0, -1)};`, pair.slice(-1)]),
+);
+
+/** Elements are made from the parser's tokens, and no string is ever parsed as HTML, so there is nothing to sanitise. */
+export function Markdown({ text }: { text: string }): ComponentChildren {
+  return useMemo(() => {
+    try {
+      return <div class="markdown">{nodesOf(Lexer.lex(text, { gfm: true, breaks: true }))}</div>;
+    } catch {
+      return <p class="plain">{text}</p>;
+    }
+  }, [text]);
+}
+
+/** Far deeper than prose goes. Thousands of levels would overflow the renderer's stack. */
+const MAX_DEPTH = 24;
+
+function nodesOf(tokens: readonly Token[], depth = 0): ComponentChildren[] {
+  return tokens.map((token) => (depth > MAX_DEPTH ? token.raw : nodeOf(token as MarkedToken, depth)));
+}
+
+function nodeOf(token: MarkedToken, depth: number): ComponentChildren {
+  const inner = (): ComponentChildren => ("tokens" in token && token.tokens ? nodesOf(token.tokens, depth + 1) : null);
+  switch (token.type) {
+    case "space":
+    case "def":
+      return null;
+    case "text":
+      return token.tokens ? inner() : decoded(token.text);
+    case "escape":
+      return token.text;
+    case "paragraph":
+      return <p dir="auto">{inner()}</p>;
+    case "heading":
+      return h(`h${Math.min(Math.max(token.depth, 2), 4)}`, { dir: "auto" }, inner());
+    case "blockquote":
+    case "strong":
+    case "em":
+    case "del":
+    case "br":
+    case "hr":
+      return h(token.type, {}, inner());
+    case "list":
+      return h(token.ordered ? "ol" : "ul", { start: token.start || undefined }, nodesOf(token.items, depth + 1));
+    case "list_item":
+      return <li>{inner()}</li>;
+    case "checkbox":
+      return token.checked ? "☑ " : "☐ ";
+    case "codespan":
+      return <code>{token.text}</code>;
+    case "code":
+      return <Code code={token} />;
+    case "table":
+      return tableOf(token, depth);
+    case "link":
+      return linkTo(token.autolink ? token.href : decoded(token.href), inner());
+    case "image":
+      return linkTo(decoded(token.href), `Image: ${token.text || "untitled"}`);
+    case "html":
+      if (/^<br\s*\/?>$/i.test(token.raw)) return <br />;
+      return token.block ? <p class="plain">{token.raw.trimEnd()}</p> : token.raw;
+    default:
+      return (token as Token).raw;
+  }
+}
+
+/** Only to the web or to mail, and never relative to the gateway. The title says where it really leads. */
+function linkTo(href: string, label: ComponentChildren): ComponentChildren {
+  if (!/^(https?:\/\/|mailto:)/i.test(href)) return <Fragment>{label}</Fragment>;
+  return (
+    <a href={href} title={href} target="_blank" rel="noopener noreferrer nofollow">
+      {label}
+    </a>
+  );
+}
+
+function Code({ code }: { code: Tokens.Code }): ComponentChildren {
+  return (
+    <div class="code">
+      <div class="code-bar">
+        <span>{code.lang?.split(/\s/)[0]}</span>
+        <CopyButton text={code.text} label="Copy the code" />
+      </div>
+      <pre tabindex={0}>
+        <code>{code.text}</code>
+      </pre>
+    </div>
+  );
+}
+
+function tableOf({ header, rows }: Tokens.Table, depth: number): ComponentChildren {
+  const rowOf = (cells: Tokens.TableCell[]): ComponentChildren => (
+    <tr>{cells.map((cell) => h(cell.header ? "th" : "td", { class: cell.align }, nodesOf(cell.tokens, depth + 1)))}</tr>
+  );
+  return (
+    <div class="table" tabindex={0}>
+      <table>
+        <thead>{rowOf(header)}</thead>
+        <tbody>{rows.map(rowOf)}</tbody>
+      </table>
+    </div>
+  );
+}
+
+function decoded(text: string): string {
+  return text.replace(/&[a-z]+;/g, (entity) => ENTITIES[entity] ?? entity);
+}

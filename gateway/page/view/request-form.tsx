@@ -1,0 +1,103 @@
+import type { ComponentChildren } from "preact";
+import { useRef, useState } from "preact/hooks";
+import type { GatewayRequest, RequestAnswer } from "../../schemas.ts";
+import { apiErrorOf } from "../net/api.ts";
+import type { Decision } from "../state/call.ts";
+import { Arguments, Exact } from "./exact.tsx";
+
+export type Decide = (request: GatewayRequest, answer: RequestAnswer) => Promise<unknown>;
+
+interface Props {
+  request: GatewayRequest;
+  decide: Decide;
+  /** Takes the focus, since the form is about to go. */
+  onLeave(): void;
+}
+
+const CHOICES: [label: string, answer: RequestAnswer][] = [
+  ["Deny", { verdict: "denied" }],
+  ["Approve", { verdict: "approved" }],
+  ["It did not happen", { verdict: "settled", happened: false }],
+  ["It happened", { verdict: "settled", happened: true }],
+];
+
+export const VERDICTS: Record<Decision["verdict"], string> = {
+  approved: "Approved",
+  denied: "Denied",
+  settled: "Settled",
+  resolved: "Answered",
+  expired: "Nobody answered in time.",
+  cancelled: "The request was cancelled.",
+};
+
+/** It never takes the focus, and Enter in its field does nothing, so typing cannot approve a call. */
+export function RequestForm({ request, decide, onLeave }: Props): ComponentChildren {
+  const { agent, tool, input, reason, expiresAt, verdicts } = request;
+  const [isSent, setSent] = useState(false);
+  const [problem, setProblem] = useState<string>();
+  const note = useRef<HTMLInputElement>(null);
+  const choices = CHOICES.filter(([, { verdict }]) => verdicts.includes(verdict));
+
+  const choose = (answer: RequestAnswer, { detail: clicks }: MouseEvent): void => {
+    // The second half of a double click may land on the next request, which has moved up under the pointer.
+    if (isSent || clicks > 1) return;
+    setSent(true);
+    setProblem(undefined);
+    onLeave();
+    decide(request, { ...answer, reason: note.current?.value.trim() || undefined }).catch((error: unknown) => {
+      setSent(false);
+      setProblem(apiErrorOf(error).message);
+    });
+  };
+
+  return (
+    <fieldset class="request" aria-label={`${questionOf(request)}: ${tool}`}>
+      <p>
+        <strong>{questionOf(request)}</strong>
+        {agent !== undefined && (
+          <>
+            {` · ${agent} calls `}
+            <Exact text={tool} />
+          </>
+        )}
+      </p>
+      {reason && <p>{reason}</p>}
+      <Arguments input={input} />
+      {choices.length > 0 && (
+        <div class="choices">
+          <input ref={note} class="field" aria-label="Reason" placeholder="Reason (optional)" maxLength={2000} />
+          {choices.map(([label, answer]) => (
+            <button
+              key={label}
+              type="button"
+              class={answer.verdict === "approved" ? "button primary" : "button"}
+              aria-disabled={isSent}
+              onClick={(event) => choose(answer, event)}
+            >
+              {label}
+            </button>
+          ))}
+        </div>
+      )}
+      {problem && (
+        <p class="problem" role="alert">
+          {problem}
+        </p>
+      )}
+      <p class="note">
+        Expires {new Date(expiresAt).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" })}
+      </p>
+    </fieldset>
+  );
+}
+
+export function questionOf({ kind, verdicts }: GatewayRequest): string {
+  if (kind === "result") return "Waiting for a result from outside";
+  if (kind === "unknown") return verdicts.length > 0 ? "Did this call take effect?" : "Waiting for an operator";
+  return verdicts.includes("approved") ? "Approval needed" : "Waiting for an approver";
+}
+
+export function DecisionLine({ decision: { verdict, by, reason } }: { decision: Decision }): ComponentChildren {
+  const words = VERDICTS[verdict] ?? verdict;
+  return <p class="decision">{words.endsWith(".") ? words : `${words} by ${by}${reason ? `: ${reason}` : ""}`}</p>;
+}

@@ -1,0 +1,55 @@
+import type { ComponentChildren } from "preact";
+import type { ApiError } from "../net/api.ts";
+import { Icon, Logo } from "./icon.tsx";
+import { linkTo } from "./place.ts";
+
+interface Props {
+  agent: string;
+  hasEnded: boolean;
+  problem: ApiError | undefined;
+  notice: string | undefined;
+}
+
+/** What stands in the conversation's way, if anything does. */
+export function Standing({ agent, hasEnded, problem, notice }: Props): ComponentChildren {
+  return (
+    <div role="status">
+      {problem && (
+        <p class="banner">
+          <Icon name="spinner" />
+          Reconnecting. {problem.message}
+        </p>
+      )}
+      {notice && (
+        <p class="banner">
+          <Icon name="alert" />
+          {notice}
+        </p>
+      )}
+      {hasEnded && (
+        <p class="ended">
+          This conversation has ended. <a href={linkTo({ agent })}>Start a new one</a>
+        </p>
+      )}
+    </div>
+  );
+}
+
+export function Welcome({ agent, agents }: { agent: string; agents: readonly string[] }): ComponentChildren {
+  return (
+    <div class="welcome">
+      <Logo />
+      <h2>How can I help?</h2>
+      <p>You can close this page at any time. The work goes on, and the answer will be here.</p>
+      {agents.length > 1 && (
+        <nav class="agents" aria-label="Agents">
+          {agents.map((name) => (
+            <a key={name} class="button" href={linkTo({ agent: name })} aria-current={name === agent}>
+              {name}
+            </a>
+          ))}
+        </nav>
+      )}
+    </div>
+  );
+}

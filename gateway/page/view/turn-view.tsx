@@ -1,0 +1,87 @@
+import type { ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
+import { callsOf, type Part, type Reply, type Turn } from "../state/thread.ts";
+import { CallCard, Files } from "./call-card.tsx";
+import { Ending } from "./ending.tsx";
+import { Icon } from "./icon.tsx";
+import { Markdown } from "./markdown.tsx";
+import type { Decide } from "./request-form.tsx";
+
+interface Props {
+  turn: Turn;
+  /** Absent once the conversation has ended. */
+  decide: Decide | undefined;
+  temporalUrl: string | undefined;
+}
+
+export function TurnView({ turn, decide, temporalUrl }: Props): ComponentChildren {
+  // Preact skips an element that it has seen before, so a stream costs the same however many turns are above it.
+  return useMemo(() => {
+    const parts = turn.draft ? [...turn.parts, turn.draft] : turn.parts;
+    const isCalling = callsOf(turn).some((call) => call.status === "running" && !call.isInBackground);
+    return (
+      <article class="turn">
+        {parts.map((part, index) => (
+          <PartView key={index} part={part} decide={decide} />
+        ))}
+        {decide && turn.isRunning && !isCalling && !turn.draft?.text && <Working />}
+        <Ending turn={turn} temporalUrl={temporalUrl} />
+      </article>
+    );
+  }, [turn, decide, temporalUrl]);
+}
+
+export function Working(): ComponentChildren {
+  return (
+    <div class="working" role="img" aria-label="Working">
+      <span />
+      <span />
+      <span />
+    </div>
+  );
+}
+
+export function Bubble({ text }: { text: string }): ComponentChildren {
+  return (
+    <div class="bubble">
+      <span class="unseen">You: </span>
+      <p dir="auto">{text}</p>
+    </div>
+  );
+}
+
+function PartView({ part, decide }: { part: Part; decide: Decide | undefined }): ComponentChildren {
+  switch (part.kind) {
+    case "message":
+      return (
+        <div class="message">
+          <Bubble text={part.text} />
+          <Files files={part.attachments} />
+        </div>
+      );
+    case "reply":
+      return <ReplyView reply={part} />;
+    case "call":
+      return <CallCard call={part} decide={decide} />;
+    case "note":
+      return <p class={part.isWarning ? "note caution" : "note"}>{part.text}</p>;
+  }
+}
+
+function ReplyView({ reply: { text, reasoning } }: { reply: Reply }): ComponentChildren {
+  if (!text && !reasoning) return null;
+  return (
+    <div class="reply">
+      <span class="unseen">Agent: </span>
+      {reasoning && (
+        <details class="reasoning">
+          <summary>
+            Reasoning <Icon name="chevron" />
+          </summary>
+          <p class="plain">{reasoning}</p>
+        </details>
+      )}
+      {text && <Markdown text={text} />}
+    </div>
+  );
+}

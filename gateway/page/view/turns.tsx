@@ -1,0 +1,42 @@
+import type { ComponentChildren, RefObject } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { type Turn, waitingIn } from "../state/thread.ts";
+import type { Decide } from "./request-form.tsx";
+import { TurnView } from "./turn-view.tsx";
+
+interface Props {
+  turns: readonly Turn[];
+  scroller: RefObject<HTMLElement | null>;
+  decide: Decide | undefined;
+  temporalUrl: string | undefined;
+}
+
+const TURNS_AT_ONCE = 30;
+
+/** The last turns that there were on opening, any that wait for an answer, and all that follow. */
+export function Turns({ turns, scroller, ...shared }: Props): ComponentChildren {
+  const [first, setFirst] = useState(Math.max(0, turns.length - TURNS_AT_ONCE));
+  const fromEnd = useRef<number>(undefined);
+  useLayoutEffect(() => {
+    const element = scroller.current;
+    if (element && fromEnd.current !== undefined) element.scrollTop = element.scrollHeight - fromEnd.current;
+  }, [first]);
+  const showEarlier = (): void => {
+    const element = scroller.current;
+    if (element) fromEnd.current = element.scrollHeight - element.scrollTop;
+    element?.focus({ preventScroll: true });
+    setFirst(Math.max(0, first - TURNS_AT_ONCE));
+  };
+  return (
+    <>
+      {first > 0 && (
+        <button type="button" class="button" onClick={showEarlier}>
+          Show earlier messages
+        </button>
+      )}
+      {turns.map(
+        (turn, index) => (index >= first || waitingIn(turn) > 0) && <TurnView key={index} turn={turn} {...shared} />,
+      )}
+    </>
+  );
+}

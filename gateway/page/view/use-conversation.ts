@@ -1,0 +1,59 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import type { GatewayEvent } from "../../schemas.ts";
+import type { Address } from "../net/api.ts";
+import { Follower, type Following } from "../net/follower.ts";
+import type { Outgoing } from "../net/outbox.ts";
+import type { Session } from "../net/session.ts";
+import { hasMessage, type Thread } from "../state/thread.ts";
+import { failureOf } from "./ending.tsx";
+import { questionOf } from "./request-form.tsx";
+
+export interface ConversationState extends Following {
+  outgoing: Outgoing[];
+  /** For a screen reader. It gets whole answers and requests, and never the stream. */
+  announcements: { key: string; text: string }[];
+}
+
+/** Renders at most once a frame, however fast events come. */
+export function useConversation({ api, outbox }: Session, address: Address & { isNew: boolean }): ConversationState {
+  const [, setFrame] = useState(0);
+  const live = useMemo(() => {
+    let isDue = false;
+    const draw = (time: number): void => {
+      isDue = false;
+      setFrame(time);
+    };
+    const follower = new Follower(api, address, (news) => {
+      const { thread } = follower.state;
+      const said = news.flatMap((event) => announcementOf(event, thread));
+      if (said.length > 0) live.announcements = [...live.announcements, ...said].slice(-3);
+      for (const { messageId } of outbox.of(address)) if (hasMessage(thread, messageId)) outbox.remove(messageId);
+      if (!isDue) requestAnimationFrame(draw);
+      isDue = true;
+    });
+    return { follower, announcements: [] as ConversationState["announcements"] };
+  }, []);
+
+  useEffect(() => {
+    const life = new AbortController();
+    const onChange = (): void => {
+      if (outbox.of(address).some(({ state }) => state === "accepted")) live.follower.noteSent();
+      setFrame(performance.now());
+    };
+    outbox.addEventListener("change", onChange, { signal: life.signal });
+    void live.follower.run(life.signal);
+    return () => life.abort();
+  }, []);
+
+  return { ...live.follower.state, outgoing: outbox.of(address), announcements: live.announcements };
+}
+
+function announcementOf(event: GatewayEvent, { turns }: Thread): ConversationState["announcements"] {
+  if (event.type === "request_opened") {
+    return [{ key: event.cursor, text: `${questionOf(event.request)}: ${event.request.tool}` }];
+  }
+  if (event.type !== "turn_ended") return [];
+  const reply = turns.findLast(({ id }) => id === event.turn)?.parts.findLast((part) => part.kind === "reply");
+  const text = event.error ? failureOf(event.error.reason) : (reply?.text ?? "").replace(/\*\*|`+|^#+ |-{3,}|\|/gm, "");
+  return [{ key: event.cursor, text }];
+}
