@@ -43,6 +43,8 @@ program
   .command("worker")
   .description("run a worker until SIGTERM or SIGINT")
   .option(...CONFIG)
+  .option("--tool-queue <name>", "run only the tools that have this taskQueue", name)
+  .option("--health-address <[host:]port>", "serve /healthz and /readyz there", name)
   .action(async (options) => (await import("./commands/worker.ts")).worker(options));
 
 program
@@ -52,6 +54,18 @@ program
   .option("--port <port>", "the port", port, 8080)
   .option("--host <address>", "the address; any but loopback needs gateway.auth in the config", name, "127.0.0.1")
   .action(async (options) => (await import("./commands/serve.ts")).serve(options));
+
+program
+  .command("codec-server")
+  .description("let Temporal's UI and CLI read encrypted and stored payloads")
+  .option("--port <port>", "the port", port, 8234)
+  .option("--host <address>", "the address; any but loopback needs --issuer or OUTLAST_CODEC_TOKEN", name, "127.0.0.1")
+  .option("--origin <url...>", "the Temporal UI's origin, like http://localhost:8233")
+  .option("--issuer <url>", "accept this issuer's JWTs", name)
+  .option("--audience <name>", "the audience that they must have", name)
+  .option("--jwks-url <url>", "its keys (default: .well-known/jwks.json under the issuer)", name)
+  .option("--claim <name=value>", "a claim that they must have", name)
+  .action(async (options) => (await import("./commands/codec-server.ts")).codecServer(options));
 
 program
   .command("ask")

@@ -29,6 +29,8 @@ export interface DevServerOptions {
   uiPort?: number;
   /** Serves Temporal's web UI. Default: only if `uiPort` is given. */
   ui?: boolean;
+  /** A codec server, through which the UI shows payloads. */
+  uiCodecUrl?: string;
   /** A SQLite file, which is kept. Default: a temporary one, which `stop` removes. */
   dataFile?: string;
 }
@@ -49,6 +51,7 @@ const optionsSchema = optionsObject({
   port: portOption,
   uiPort: portOption,
   ui: z.boolean().optional(),
+  uiCodecUrl: z.url().optional(),
   dataFile: z.string().min(1).optional(),
 });
 
@@ -79,6 +82,7 @@ async function launch(options: DevServerOptions, onStart: (server: ServerProcess
   const args = [
     ...["server", "start-dev", `--ip=${HOST}`, `--port=${port}`, `--db-filename=${dataFile}`, "--log-level=error"],
     uiPort ? `--ui-port=${uiPort}` : "--headless",
+    ...(given.uiCodecUrl ? [`--ui-codec-endpoint=${given.uiCodecUrl}`] : []),
     "--dynamic-config-value=frontend.enableServerVersionCheck=false",
     // Throw-away data has to survive a killed process, but not a power cut.
     ...(scratch ? ["--sqlite-pragma=synchronous=OFF"] : []),

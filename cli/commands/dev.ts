@@ -1,6 +1,7 @@
 import { ConfigError, UnavailableError } from "../../core/errors.ts";
 import { startDevServer } from "../../testing/dev-server.ts";
 import { findConfig } from "../../workers/load-config.ts";
+import { startDevCodec } from "../dev/codec.ts";
 import { claimFolder, DATA_FILE, isAddress } from "../dev/folder.ts";
 import { superviseWorker } from "../dev/supervisor.ts";
 import { loadEnvFile } from "../env-file.ts";
@@ -26,9 +27,15 @@ export async function dev({
   const configFile = findConfig(config);
   process.on("exit", claimFolder(`127.0.0.1:${port}`));
 
-  const server = await startDevServer({ port, dataFile: DATA_FILE, ...(ui && { uiPort }) }).catch(nameFlags);
+  const codec = ui ? await startDevCodec(uiPort) : undefined;
+  const server = await startDevServer({
+    port,
+    dataFile: DATA_FILE,
+    ...(codec && { uiPort, uiCodecUrl: codec.url }),
+  }).catch(nameFlags);
   print(`Temporal     ${server.address}`);
   if (server.uiUrl) print(`Temporal UI  ${server.uiUrl}`);
+  if (codec) print(`Codec server ${codec.url}`);
   print("Data         .outlast/");
   if (!process.env.OUTLAST_KEYS) print("Key          .outlast/keys (OUTLAST_KEYS, for a client that sends tokens)");
   warnOfOtherServer(server.address);
@@ -44,6 +51,7 @@ export async function dev({
   else worker.kill();
   await worker.drain();
   await server.stop();
+  await codec?.close();
   if (outcome instanceof Error) throw outcome;
   if (outcome === "broken") process.exitCode = 1;
 }
@@ -59,6 +67,9 @@ function warnOfOtherServer(address: string): void {
     TEMPORAL_ADDRESS && !isAddress(TEMPORAL_ADDRESS, address) && "TEMPORAL_ADDRESS",
     TEMPORAL_NAMESPACE && TEMPORAL_NAMESPACE !== "default" && "TEMPORAL_NAMESPACE",
     TEMPORAL_API_KEY && "TEMPORAL_API_KEY",
+    ...Object.keys(process.env).filter(
+      (name) => name.startsWith("TEMPORAL_TLS") && !/^(false|0|)$/i.test(process.env[name] ?? ""),
+    ),
   ].filter(Boolean);
   if (misleading.length > 0)
     note(`Other commands will not reach this worker until you unset ${misleading.join(", ")}.`, "yellow");

@@ -1,6 +1,7 @@
 import { connect } from "../../client/index.ts";
 import { resolveSettings } from "../../core/settings.ts";
 import { examine, examineConfig, examineStores, type Finding } from "../../workers/doctor.ts";
+import { examineDeployment } from "../doctor-deployment.ts";
 import { print, printJson } from "../terminal.ts";
 
 const LOOKS = { ok: ["✓", "green"], failed: ["✗", "red"], info: ["·", undefined] } as const;
@@ -10,6 +11,7 @@ export async function doctor(options: { config?: string; json?: boolean }): Prom
   // All start at once, and each prints as soon as those before it have.
   for (const group of [
     examineTemporal(),
+    examineDeployment(options.config),
     examineStores(resolveSettings({}, process.env)),
     examineConfig(options.config),
   ]) {

@@ -40,8 +40,14 @@ export function followDevServer(): void {
   if (!dev) return;
   process.env.TEMPORAL_ADDRESS ||= dev.address;
   if (!isAddress(process.env.TEMPORAL_ADDRESS, dev.address)) return;
-  process.env.OUTLAST_STORAGE ||= STORAGE;
-  if (existsSync(KEYS)) process.env.OUTLAST_KEYS ||= readFileSync(KEYS, "utf8").trim();
+  withDevStores(process.env);
+}
+
+/** Fills in this folder's storage and key, where `env` names no others. */
+export function withDevStores(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  env.OUTLAST_STORAGE ||= STORAGE;
+  if (existsSync(KEYS)) env.OUTLAST_KEYS ||= readFileSync(KEYS, "utf8").trim();
+  return env;
 }
 
 export function isAddress(setting: string, address: string): boolean {

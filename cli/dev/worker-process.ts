@@ -1,4 +1,5 @@
 // The worker of `outlast dev`. Each version of the config gets a new process, so that no stale module survives.
+import { toolQueuesOf } from "../../core/tool-queues.ts";
 import { loadConfig } from "../../workers/load-config.ts";
 import { loadEnvFile } from "../env-file.ts";
 import { exitAfter } from "../exit.ts";
@@ -27,9 +28,13 @@ await exitAfter(async () => {
     (files) => tell({ type: "imports", files }),
   );
   const { createWorker } = await import("../../workers/index.ts");
-  const worker = await createWorker({ config });
-  const running = worker.run();
-  process.on("message", () => void worker.shutdown());
+  // The old worker and the new overlap at a reload, so they could not share a port.
+  const own = { config, healthAddress: "" };
+  const worker = await createWorker({ ...own, toolQueue: "" });
+  const queues = toolQueuesOf(config).filter((queue) => queue !== worker.taskQueue);
+  const workers = [worker, ...(await Promise.all(queues.map((toolQueue) => createWorker({ ...own, toolQueue }))))];
+  const running = Promise.all(workers.map((each) => each.run()));
+  process.on("message", () => void Promise.all(workers.map((each) => each.shutdown())));
   tell({ type: "ready", agents: Object.keys(config.agents), taskQueue: worker.taskQueue });
   await Promise.all([running, syncAtStart(config)]);
 });

@@ -1,0 +1,22 @@
+import { ConfigError } from "../../core/errors.ts";
+import { resolveSettings } from "../../core/settings.ts";
+import type { AccessOptions } from "../codec/access.ts";
+import { startCodecServer } from "../codec/server.ts";
+import { stopRequested } from "../signals.ts";
+import { note } from "../terminal.ts";
+
+export async function codecServer(options: Omit<AccessOptions, "token"> & { port: number }): Promise<void> {
+  const settings = resolveSettings({}, process.env);
+  if (!settings.keys && !settings.storage) {
+    throw new ConfigError(
+      "There is nothing to decode. Set the workers' OUTLAST_KEYS, and their OUTLAST_STORAGE if any.",
+    );
+  }
+  const stopping = stopRequested(() => process.exit(130));
+  // The token comes from the environment, since every user of a machine can read a command line.
+  const server = await startCodecServer(settings, { ...options, token: process.env.OUTLAST_CODEC_TOKEN || undefined });
+  note(`Codec server ${process.pid} is ready at ${server.url}`, "green");
+  if (!options.origin) note("No browser may call it. For the Temporal UI, add --origin with the UI's address.", "dim");
+  await stopping;
+  await server.close();
+}
