@@ -15,6 +15,7 @@ import { checkpointIn } from "./checkpoint.ts";
 import { expectedFailure } from "./failure.ts";
 import { type Heartbeat, withHeartbeat } from "./heartbeat.ts";
 import { reportLate } from "./late.ts";
+import { logDetail } from "./log.ts";
 import { turnKeyOf } from "./resolve.ts";
 import type { Services } from "./services.ts";
 import { currentRun } from "./workflow.ts";
@@ -82,6 +83,7 @@ async function attemptHere(
     checkpoint: checkpointIn(heartbeat),
     lastCheckpoint: before.checkpoint,
     log: (level, message, error) => log[level](message, { error }),
+    logDetail,
   };
   const result = await attemptCall(call);
   if (result.type === "outcome" && own.tool.effect === "once" && !task.mode) await reportLate(call, result, heartbeat);

@@ -18,6 +18,7 @@ import { type Usage, withCost } from "../core/usage.ts";
 import { withVariant } from "../core/variants.ts";
 import { openModel } from "../models/index.ts";
 import { expectedFailure } from "./failure.ts";
+import { logDetail } from "./log.ts";
 
 const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
 
@@ -50,7 +51,7 @@ export async function generate(
     for (const warning of generation.warnings ?? []) log.warn(warning);
     return { ...generation, usage: withCost(saneUsage(generation.usage), price) };
   } catch (error) {
-    if (!signal.aborted) log.warn(`${modelLabel(model)} failed: ${causeOf(error)}`);
+    if (!signal.aborted) logDetail("warn", `${modelLabel(model)} failed (${kindOf(error)})`, causeOf(error));
     throw failureOf(error);
   } finally {
     isOver = true;
@@ -60,7 +61,7 @@ export async function generate(
 }
 
 function failureOf(error: unknown): Error {
-  const kind = error instanceof ModelError ? error.kind : error instanceof ConfigError ? "auth" : "unavailable";
+  const kind = kindOf(error);
   const wait = error instanceof ModelError ? error.retryAfterMs : undefined;
   return expectedFailure({
     type: kind,
@@ -68,6 +69,10 @@ function failureOf(error: unknown): Error {
     nonRetryable: kind === "auth" || kind === "rejected" || kind === "overflow",
     nextRetryDelay: wait ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined,
   });
+}
+
+function kindOf(error: unknown): ModelError["kind"] {
+  return error instanceof ModelError ? error.kind : error instanceof ConfigError ? "auth" : "unavailable";
 }
 
 /** One NaN would switch off every budget from then on. */

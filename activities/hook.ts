@@ -1,4 +1,4 @@
-import { activityInfo, log } from "@temporalio/activity";
+import { activityInfo } from "@temporalio/activity";
 import { Deadline, timedOut } from "../core/abort.ts";
 import type { Agent, TurnContext } from "../core/agent.ts";
 import { ConfigError, ToolError } from "../core/errors.ts";
@@ -14,6 +14,7 @@ import { callerOf } from "./caller.ts";
 import { expectedFailure } from "./failure.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import { replayHook } from "./hook-replay.ts";
+import { logDetail } from "./log.ts";
 import { turnKeyOf } from "./resolve.ts";
 import type { Services } from "./services.ts";
 import { currentRun } from "./workflow.ts";
@@ -35,7 +36,7 @@ export function runHook({ agents, contexts, stores }: Services, task: HookTask):
       const query = { turnKey: turnKeyOf(task), turn: async () => turn, caller: callerOf(stores, task), signal };
       return { wants: await Promise.all(ran.wants.map((call) => withTool(served, call, query))) };
     } catch (error) {
-      if (!signal.aborted) log.warn(`${task.hook} failed: ${causeOf(error)}`, { error });
+      if (!signal.aborted) logDetail("warn", `${task.hook} failed`, causeOf(error), error);
       const nonRetryable = error instanceof ConfigError || error instanceof CallFailedError;
       throw expectedFailure({ message: causeOf(error, 1500), nonRetryable });
     }

@@ -3,12 +3,13 @@ import { modelLabel } from "../core/model.ts";
 import type { HandedBack, ModelTask } from "../core/work.ts";
 import { noSuchAgent } from "./agents.ts";
 import { checkAnswer } from "./answer.ts";
-import { generate, pickModel } from "./generate.ts";
+import { pickModel } from "./generate.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import { liveText } from "./live-text.ts";
 import { promptOf } from "./prompt.ts";
 import { replyOf } from "./reply.ts";
 import type { Services } from "./services.ts";
+import { generateObserved } from "./telemetry/model.ts";
 
 /** One attempt at a step's reply. The request is built afresh from the journal, which the task only points into. */
 export function callModel({ agents, contexts, stores }: Services, task: ModelTask): Promise<Reply | HandedBack> {
@@ -20,7 +21,7 @@ export function callModel({ agents, contexts, stores }: Services, task: ModelTas
     const { spec } = lastOf(context, "agent") as EntryOf<"agent">;
     const model = pickModel(agent, spec, task.model);
     const prompt = await promptOf(context, { spec, task, blobs: stores.blobs });
-    const generation = await generate(model, prompt, { signal: heartbeat.signal, onDelta });
+    const generation = await generateObserved(model, prompt, { task, signal: heartbeat.signal, onDelta });
     const reply = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits });
     return checkAnswer(reply, { prompt, output: agent.output });
   });

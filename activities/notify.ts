@@ -1,9 +1,9 @@
-import { log } from "@temporalio/activity";
 import { Deadline, timedOut } from "../core/abort.ts";
 import { causeOf } from "../core/text.ts";
 import type { HandedBack, NotifyTask } from "../core/work.ts";
 import { expectedFailure } from "./failure.ts";
 import { withHeartbeat } from "./heartbeat.ts";
+import { logDetail } from "./log.ts";
 import type { Services } from "./services.ts";
 import { currentRun } from "./workflow.ts";
 
@@ -19,7 +19,7 @@ export function notify({ agents }: Services, task: NotifyTask): Promise<{ notifi
       await deadline.run((signal) => onRequest(task.request, { ...context, signal }));
       return { notified: true };
     } catch (error) {
-      log.warn(`onRequest threw: ${causeOf(error)}`, { error });
+      logDetail("warn", "onRequest threw", causeOf(error), error);
       throw expectedFailure({ message: causeOf(error) });
     }
   });

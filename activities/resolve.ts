@@ -7,6 +7,7 @@ import { noSuchAgent, type ServedAgent } from "./agents.ts";
 import { callerOf } from "./caller.ts";
 import { expectedFailure } from "./failure.ts";
 import { withHeartbeat } from "./heartbeat.ts";
+import { logDetail } from "./log.ts";
 import type { Services } from "./services.ts";
 import { currentRun } from "./workflow.ts";
 
@@ -39,7 +40,7 @@ function runFunctions(
       const turn = { actor, message, schedule, workflowId: currentRun().workflowId, signal };
       return await served.resolve(turnKeyOf(task), turn, { ...task, caller: callerOf(stores, task) });
     } catch (error) {
-      log.warn(`The agent could not be prepared: ${causeOf(error)}`, { error });
+      logDetail("warn", "The agent could not be prepared", causeOf(error), error);
       throw expectedFailure({ message: causeOf(error, 1500), nonRetryable: error instanceof ConfigError });
     }
   });

@@ -1,4 +1,4 @@
-import { activityInfo, log } from "@temporalio/activity";
+import { activityInfo } from "@temporalio/activity";
 import { Deadline, timedOut } from "../core/abort.ts";
 import type { Config } from "../core/config.ts";
 import { type ResultTask, SCHEDULE_LIMITS } from "../core/schedule-wire.ts";
@@ -6,6 +6,7 @@ import { causeOf } from "../core/text.ts";
 import type { HandedBack } from "../core/work.ts";
 import { expectedFailure } from "./failure.ts";
 import { withHeartbeat } from "./heartbeat.ts";
+import { logDetail } from "./log.ts";
 import { currentRun } from "./workflow.ts";
 
 /** Gives a scheduled run's result to its schedule's `onResult`, or else to its agent's. */
@@ -27,7 +28,7 @@ export function deliverRunResult(config: Config, task: ResultTask): Promise<{ de
       await deadline.run((signal) => onResult(result, { ...context, signal }));
       return { delivered: true };
     } catch (error) {
-      log.warn(`onResult threw: ${causeOf(error)}`, { error });
+      logDetail("warn", "onResult threw", causeOf(error), error);
       throw expectedFailure({ message: causeOf(error) });
     }
   });

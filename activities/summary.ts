@@ -9,9 +9,10 @@ import type { Usage } from "../core/usage.ts";
 import type { HandedBack, SummaryTask } from "../core/work.ts";
 import { noSuchAgent } from "./agents.ts";
 import { expectedFailure } from "./failure.ts";
-import { generate, pickModel } from "./generate.ts";
+import { pickModel } from "./generate.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import type { Services } from "./services.ts";
+import { generateObserved } from "./telemetry/model.ts";
 
 const INSTRUCTIONS = [
   "Summarize this record of a conversation between a user and an assistant that calls tools.",
@@ -40,7 +41,11 @@ export function summarize(
       tools: [],
       toolChoice: "auto",
     };
-    const generation = await generate(pickModel(agent, spec, task.model), prompt, { signal, onDelta: () => {} });
+    const generation = await generateObserved(pickModel(agent, spec, task.model), prompt, {
+      task,
+      signal,
+      onDelta: () => {},
+    });
     const text = textOf({ parts: generation.parts.filter((part) => part.type === "text") }).trim();
     if (!text || generation.stop === "blocked") throw expectedFailure({ message: "The model gave no summary." });
     return { summary: headWithin(text.toWellFormed(), longest), usage: generation.usage };

@@ -45,6 +45,7 @@ program
   .option(...CONFIG)
   .option("--tool-queue <name>", "run only the tools that have this taskQueue", name)
   .option("--health-address <[host:]port>", "serve /healthz and /readyz there", name)
+  .option("--metrics-address <[host:]port>", "serve /metrics there, for Prometheus", name)
   .action(async (options) => (await import("./commands/worker.ts")).worker(options));
 
 program

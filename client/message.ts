@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { activeTraceparent } from "../core/active-trace.ts";
 import { type Attachment, isAttachment, MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES } from "../core/attachment.ts";
 import { jsonBytes } from "../core/json.ts";
 import { optionsObject } from "../core/options.ts";
@@ -40,7 +41,13 @@ export async function messageOf(
   const sender = await senderOf({ session, workflowId }, actor);
   const home = { blobs: session.stores.blobs, workflowId };
   const attachments = await Promise.all(files.map((file) => storeAttachment(file, home)));
-  const message: Message = { id: messageId, text: text.toWellFormed(), ...sender, whenBusy };
+  const message: Message = {
+    id: messageId,
+    text: text.toWellFormed(),
+    ...sender,
+    whenBusy,
+    trace: activeTraceparent(),
+  };
   if (attachments.length > 0) message.attachments = attachments;
   if (jsonBytes(message) <= SIZES.message) return message;
   const size = `${formatBytes(jsonBytes(message))} with its attachments, and the limit is ${formatBytes(SIZES.message)}`;

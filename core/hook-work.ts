@@ -3,12 +3,13 @@ import type { Position } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { Outcome } from "./outcome.ts";
 import type { ToolSpec } from "./spec.ts";
+import type { Tagged } from "./telemetry.ts";
 import type { SealedToken } from "./token.ts";
 import type { Actor } from "./tool.ts";
 import type { TurnFailure } from "./turn-error.ts";
 
 /** One run of a hook's function, which goes as far as the first calls that have not been made yet. */
-export interface HookTask {
+export interface HookTask extends Tagged {
   agent: string;
   hook: HookName;
   actor: Actor;

@@ -51,6 +51,8 @@ export interface Message {
   /** The actor's, sealed. It replaces the conversation's last. */
   token?: string;
   whenBusy: WhenBusy;
+  /** The W3C `traceparent` of the span that sent it. */
+  trace?: string;
   attachments?: StoredAttachment[];
 }
 

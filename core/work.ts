@@ -8,6 +8,7 @@ import type { Request } from "./request.ts";
 import type { ScheduledRun } from "./schedule.ts";
 import type { ResultTask } from "./schedule-wire.ts";
 import type { AgentSpec, Policy } from "./spec.ts";
+import type { Tagged } from "./telemetry.ts";
 import type { SealedToken } from "./token.ts";
 import type { Actor } from "./tool.ts";
 import type { Usage } from "./usage.ts";
@@ -33,7 +34,7 @@ export function isHandedBack(result: object): result is HandedBack {
   return "handedBack" in result;
 }
 
-export interface AgentTask {
+export interface AgentTask extends Tagged {
   agent: string;
   actor: Actor;
   turn: string;
@@ -49,9 +50,9 @@ export interface AgentTask {
 }
 
 /** With neither `spec` nor `needsIo`, the known spec still holds. */
-export type AgentResult = { spec?: AgentSpec; needsIo?: true; warnings?: string[] } | HandedBack;
+export type AgentResult = ({ spec?: AgentSpec; needsIo?: true; warnings?: string[] } & Tagged) | HandedBack;
 
-export interface ModelTask {
+export interface ModelTask extends Tagged {
   agent: string;
   at: Position;
   /** An index into the spec's models. */
@@ -64,7 +65,7 @@ export interface ModelTask {
   final?: true;
 }
 
-export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model"> {
+export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model" | "turn" | "telemetry"> {
   cut: Cut;
   /** What the model can be given. */
   roomTokens: number;
@@ -83,7 +84,7 @@ export interface ArchiveTask {
 }
 
 /** What every activity of one call is given. */
-export interface BaseTask {
+export interface BaseTask extends Tagged {
   input: Json;
   callId: string;
   agent: string;

@@ -31,7 +31,7 @@ export function learning<Profile extends object>(
         const change = lessons.find(([wording, taught]) => wording.test(error.message) && isNew(taught))?.[1];
         if (!change) throw error;
         latest = { ...latest, ...change };
-        warnings.push(`A refused request was sent again with profile: ${JSON.stringify(change)}. ${error.message}`);
+        warnings.push(`A refused request was sent again with profile: ${JSON.stringify(change)}.`);
       }
     }
   };

@@ -25,6 +25,8 @@ export interface Call {
   checkpoint(state: Json): Promise<void>;
   lastCheckpoint: Json | undefined;
   log(level: "info" | "warn", message: string, error?: unknown): void;
+  /** For a `detail` or an error that may quote content. By default both stay out of the log. */
+  logDetail(level: "info" | "warn", event: string, detail: string, error?: unknown): void;
 }
 
 export interface Arguments {

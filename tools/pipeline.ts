@@ -31,7 +31,7 @@ type Admission = { args: Arguments } | AttemptResult;
 async function passGates(call: Call, signal: AbortSignal): Promise<Admission> {
   const args = await readArguments(call, signal);
   if ("status" in args) return ended(args);
-  if (args.mends.length > 0 && call.attempt === 1) call.log("info", `Mended the arguments. ${args.mends.join(" ")}`);
+  if (args.mends.length > 0 && call.attempt === 1) call.logDetail("info", "Mended the arguments", args.mends.join(" "));
   // A gate that looked again could refuse a call because of that call's own effect.
   if (call.admitted || (call.task.mode && call.task.mode !== "admit")) return { args };
   const refused = (await checkRules(call, args, signal)) ?? (await checkRateLimit(call));
@@ -64,7 +64,7 @@ async function admit(call: Call): Promise<Admission> {
     return await deadline.run((signal) => passGates(call, signal));
   } catch (error) {
     if (call.signal.aborted) return { type: "unfinished", error: { kind: "unavailable", message: causeOf(error) } };
-    call.log("warn", `A check threw, so the call is refused: ${causeOf(error)}`, error);
+    call.logDetail("warn", "A check threw, so the call is refused", causeOf(error), error);
     return ended(refusal(causeOf(error)));
   }
 }

@@ -21,7 +21,7 @@ export async function fallBack(call: Call, args: Arguments): Promise<Outcome> {
     const { json, attachments } = toJson(value);
     return await deliver(call, { forModel: json, attachments });
   } catch (thrown) {
-    call.log("warn", `The fallback threw: ${causeOf(thrown)}`, thrown);
+    call.logDetail("warn", "The fallback threw", causeOf(thrown), thrown);
     return failure("failed", causeOf(thrown));
   }
 }
@@ -30,7 +30,7 @@ export async function fallBack(call: Call, args: Arguments): Promise<Outcome> {
 export async function reconcile(call: Call, args: Arguments): Promise<Extract<CallResult, { type: "outcome" }>> {
   const found = await toolDeadline(call)
     .run((signal) => call.tool.reconcile?.(args.value, contextOf(call, idempotencyKeyOf(call, args), signal)))
-    .catch((thrown: unknown) => call.log("warn", `reconcile threw: ${causeOf(thrown)}`, thrown));
+    .catch((thrown: unknown) => call.logDetail("warn", "reconcile threw", causeOf(thrown), thrown));
   if (found?.happened === false) {
     const outcome = failure(
       "failed",

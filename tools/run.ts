@@ -76,7 +76,7 @@ async function failureOf(
     return { type: "unfinished", error: { kind: "failed", message }, retryAfterMs: retryAfter };
   }
   // An error that the guardrail has changed stays out of the log too.
-  if (!aborted) call.log("warn", `The tool threw: ${message}`, message === causeOf(error) ? error : undefined);
+  if (!aborted) call.logDetail("warn", "The tool threw", message, message === causeOf(error) ? error : undefined);
   if (call.tool.effect === "once") return { type: "outcome", outcome: unknownOutcome(message), mark };
   const kind = !aborted ? "failed" : isTimeout(reason) ? "timeout" : "unavailable";
   return { type: "unfinished", error: { kind, message }, mark };

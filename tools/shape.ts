@@ -27,7 +27,7 @@ export async function shape(call: Call, returned: unknown): Promise<Shaped | Out
     const { json, attachments } = toJson(await deadline.run(() => toModel(checked.value as never)));
     return { forModel: json, whole: whole.json, attachments };
   } catch (error) {
-    call.log("warn", `toModel threw: ${causeOf(error)}`, error);
+    call.logDetail("warn", "toModel threw", causeOf(error), error);
     return badResult(`its result could not be summarised: ${causeOf(error)}`);
   }
 }

@@ -1,22 +1,26 @@
 import { DefaultLogger, type LogEntry, type LogLevel, makeTelemetryFilterString, Runtime } from "@temporalio/worker";
 import { doubtIn } from "../core/doubt.ts";
 import { ConfigError } from "../core/errors.ts";
+import { logsContent } from "../core/log-content.ts";
+import { jsonLine, recordOf, textLine } from "./log-lines.ts";
 
 const LEVELS: readonly LogLevel[] = ["DEBUG", "INFO", "WARN", "ERROR"];
 const DRAINING = "Draining: the worker takes no more work, and waits for what is running.";
 
 /** Logs a line for each event to stderr, unless the application has installed a Temporal Runtime of its own. */
-export function installLogger(setting = "INFO"): void {
+export function installLogger(setting = process.env.OUTLAST_LOG_LEVEL || "INFO"): void {
   const level = LEVELS.find((each) => each === setting.toUpperCase());
   if (!level) throw new ConfigError(`OUTLAST_LOG_LEVEL is "${setting}". Use one of ${LEVELS.join(", ")}.`);
+  const lineOf = logsJson() ? jsonLine : textLine;
   if (Runtime._instance) return;
   const isNews = ({ level: own, meta }: LogEntry): boolean =>
     level === "DEBUG" || own !== "INFO" || meta?.sdkComponent === "activity";
+  const print = (entry: LogEntry): void => void process.stderr.write(lineOf(recordOf(entry, logsContent(process.env))));
   const write = (entry: LogEntry): void => {
     // The workflow fails a query on purpose then, and the caller asks again.
     if (level !== "DEBUG" && doubtIn(entry.meta?.error)) return;
-    if (entry.meta?.state === "STOPPING") process.stderr.write(lineOf({ ...entry, message: DRAINING }));
-    else if (isNews(entry)) process.stderr.write(lineOf(entry));
+    if (entry.meta?.state === "STOPPING") print({ ...entry, message: DRAINING });
+    else if (isNews(entry)) print(entry);
   };
   Runtime.install({
     logger: new DefaultLogger(level, write),
@@ -26,15 +30,20 @@ export function installLogger(setting = "INFO"): void {
   });
 }
 
-function lineOf({ level, message, meta = {} }: LogEntry): string {
-  const about = [meta.workflowId, meta.activityType].filter(Boolean).join(" ");
-  const line = inert(`${new Date().toISOString()} ${level} ${about ? `[${about}] ` : ""}${message}`);
-  const trace: unknown = meta.error instanceof Error ? meta.error.stack || meta.error.message : meta.error;
-  const details = typeof trace === "string" ? trace.split("\n").slice(0, 8) : [];
-  return `${[line, ...details.map((each) => `    ${inert(each.slice(0, 500))}`)].join("\n")}\n`;
+/** JSON is the default wherever stderr is not a terminal. */
+export function logsJson(): boolean {
+  const format = process.env.OUTLAST_LOG_FORMAT || (process.stderr.isTTY ? "text" : "json");
+  if (format === "json" || format === "text") return format === "json";
+  throw new ConfigError(`OUTLAST_LOG_FORMAT is ${JSON.stringify(format)}. Use json or text.`);
 }
 
-/** Text from a user, a model or a tool must not steer the terminal, or forge a line. */
-function inert(text: string): string {
-  return text.replace(/\p{Cc}/gu, " ");
+/** Writes a line whatever the level is set to. */
+export function announce(message: string, level: LogLevel = "INFO"): void {
+  process.stderr.write((logsJson() ? jsonLine : textLine)(recordOf({ level, message }, false)));
+}
+
+/** For a process that is only a worker: Node's own warnings take several lines, none of them JSON. */
+export function logProcessWarnings(): void {
+  if (!logsJson() || process.listenerCount("warning") === 0) return;
+  process.removeAllListeners("warning").on("warning", ({ message }) => announce(message, "WARN"));
 }

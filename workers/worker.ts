@@ -20,6 +20,7 @@ import { type Health, serveHealth } from "./health.ts";
 import { checkKeys } from "./key-check.ts";
 import { installLogger } from "./logger.ts";
 import { SandboxedWorker } from "./sandbox.ts";
+import { observeWorker } from "./telemetry/index.ts";
 
 export interface WorkerOptions extends Settings {
   config: Config;
@@ -68,7 +69,9 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   let served: WorkerActivities | undefined;
   let connection: NativeConnection | undefined;
   let health: Health | undefined;
+  const observer = observeWorker(options.config);
   const close = async (): Promise<void> => {
+    await observer.close();
     await Promise.all([connection?.close(), health?.close(), stores.close(), served?.close()]);
   };
 
@@ -87,7 +90,8 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       dataConverter: stores.dataConverter,
       ...(!toolQueue && { workflowBundle: { codePath: WORKFLOW_BUNDLE } }),
       activities,
-      sinks: sinksFor(contexts),
+      sinks: { ...sinksFor(contexts), ...observer.sinks },
+      interceptors: { activity: [observer.interceptor] },
       shutdownGraceTime: toMs(options.shutdownGrace ?? "30s"),
       // After a crash, the next worker would otherwise wait 10 s for the dead one's queue.
       stickyQueueScheduleToStartTimeout: "1s",
@@ -97,6 +101,8 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       // No user code runs there. The SDK reads this option, but leaves it out of its types.
       ...{ isolateExecutionTimeout: "1h" },
     });
+    const { identity, namespace, taskQueue } = worker.options;
+    observer.attach({ connection, identity, namespace, taskQueue });
     health?.watch(worker, connection);
     return { ...handleOf(worker, close), healthUrl: health?.url };
   } catch (error) {

@@ -1,5 +1,6 @@
 import { scheduleLocalActivity } from "@temporalio/workflow";
 import { openingMessage } from "../core/journal.ts";
+import { parseTraceparent } from "../core/telemetry.ts";
 import { BASE } from "../core/variants.ts";
 import type { Message } from "../core/wire.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../core/work.ts";
@@ -16,7 +17,7 @@ export const FIRST_GRACE_MS = 3000;
 export async function resolveAgent(
   conversation: Conversation,
   turn: Turn,
-  { text, actor }: Pick<Message, "text" | "actor">,
+  { text, actor, trace }: Pick<Message, "text" | "actor" | "trace">,
 ): Promise<string[]> {
   const { state, journal } = conversation;
   const { hash: known, clashes } = journal.spec ?? {};
@@ -24,11 +25,16 @@ export async function resolveAgent(
   const task: AgentTask = { agent: state.agent, actor, token, turn: turn.id, message: text, known, clashes };
   task.schedule = scheduledRunOf(state);
   task.variant = state.variant;
+  if (parseTraceparent(trace)) turn.telemetry = { trace };
+  task.telemetry = turn.telemetry;
   const local = journal.spec?.dynamic ? undefined : await resolveLocally(task);
   const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs ?? FIRST_GRACE_MS));
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
   if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
   state.variant ??= journal.spec?.variant ?? BASE;
+  // A turn that is under way keeps its trace, whichever worker resolves the agent again.
+  const tag = (turn.stale && turn.telemetry) || result.telemetry;
+  turn.telemetry = tag && { ...tag, variant: journal.spec?.variant };
   return result.warnings ?? [];
 }
 

@@ -61,7 +61,7 @@ async function summarize(
   try {
     const result = await runActivity(
       "outlast.summary",
-      { agent: state.agent, at: journal.head, model, cut, roomTokens },
+      { agent: state.agent, at: journal.head, model, cut, roomTokens, turn: turn.id, telemetry: turn.telemetry },
       {
         startToCloseTimeout: timeoutMs + DEADLINE_SLACK_MS,
         retry: retryPolicyOf({ ...retry, attempts: Math.min(retry.attempts, SUMMARY_ATTEMPTS) }),
@@ -71,11 +71,11 @@ async function summarize(
     spend(conversation, turn, result.usage);
     return result.summary;
   } catch (error) {
-    const { type, message } = activityFailure(error);
+    const { type } = activityFailure(error);
     if ((type === "throttled" || type === "unavailable") && model + 1 < specOf(conversation).models.length) {
       return summarize(conversation, turn, { cut, room, model: model + 1 });
     }
-    log.warn(`Summarising failed, so old context is dropped instead: ${message}`);
+    log.warn("Summarising failed, so old context is dropped instead.");
     return undefined;
   }
 }

@@ -10,6 +10,7 @@ import { turnStatus } from "./queries.ts";
 import { idleRolloverAt, rollOver, rolloverDue } from "./rollover.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import { type Carried, type Conversation, openConversation } from "./state.ts";
+import { reportFacts } from "./telemetry.ts";
 import { runTurn } from "./turn.ts";
 
 /** One conversation: it runs a turn for each message until it is ended, cancelled or left idle. */
@@ -22,6 +23,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
   // A cancel stops turns through their own scopes, so that each can still close its calls.
   return CancellationScope.nonCancellable(() => {
     const conversation = openConversation(start.agent, start.single === true, carried);
+    reportFacts(conversation);
     if (start.schedule) beginScheduledRun(conversation, start.schedule);
     cancelRequested.catch(() => cancelEverything(conversation));
     conversation.state.parent ??= start.parent;

@@ -51,6 +51,7 @@ async function runHook(
       actor: actorOf(conversation),
       token: tokenOf(conversation),
       turn: turn.id,
+      telemetry: turn.telemetry,
       startedAt: turn.startedAt,
       at: journal.head,
       made,

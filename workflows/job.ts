@@ -32,6 +32,7 @@ export function jobOf(conversation: Conversation, { turn, call, tool, place }: K
       agent: state.agent,
       actor: actorOf(conversation),
       turn: turn.id,
+      telemetry: turn.telemetry,
       ...place,
       policy: tool.policy,
       token: tool.policy.mcp && tokenOf(conversation),

@@ -19,6 +19,7 @@ export class Journal {
   /** Every entry from `heldFrom` on, bar replaced agents. The carried context lets it reach back before `from`. */
   readonly #held: Entry[];
   readonly heldFrom: number;
+  readonly #watchers: ((entry: Entry) => void)[] = [];
 
   constructor({ context, head, from, earlier }: CarriedJournal) {
     this.head = head;
@@ -40,7 +41,13 @@ export class Journal {
     this.#held.push(entry);
     if (entry.type === "agent") this.spec = entry.spec;
     sink.append(previous, entry);
+    for (const watcher of this.#watchers) watcher(entry);
     return entry as EntryOf<Type>;
+  }
+
+  /** `watcher` hears of each entry from now on, and must append none. */
+  watch(watcher: (entry: Entry) => void): void {
+    this.#watchers.push(watcher);
   }
 
   /** The entries after `seq`, or undefined if this run does not hold them all. */

@@ -35,6 +35,7 @@ async function callModel(conversation: Conversation, turn: Turn, step: number): 
   const result = await untilTaken(specOf(conversation).deployGraceMs, (offer) => {
     turn.rounds += 1;
     const task: ModelTask = { agent: state.agent, at, model: turn.model, turn: turn.id, step, round: turn.rounds };
+    task.telemetry = turn.telemetry;
     if (isPastSteps(conversation, step)) task.final = true;
     return runActivity("outlast.model", task, {
       ...offer,

@@ -151,7 +151,7 @@ async function notify(conversation: Conversation, request: Request): Promise<voi
     );
     if (isHandedBack(result)) log.warn(`onRequest did not run for ${request.id}: ${result.handedBack}`);
   } catch (error) {
-    log.warn(`onRequest failed for ${request.id}, which stays open: ${activityFailure(error).message}`);
+    log.warn(`onRequest failed for ${request.id}, which stays open.`, { errorType: activityFailure(error).type });
   } finally {
     conversation.notifying -= 1;
   }

@@ -18,7 +18,7 @@ export async function deliverOutcome(conversation: Conversation, scheduled: Sche
   const result = resultOf(conversation, scheduled);
   const cause = await deliver(conversation, scheduled, result);
   const undelivered = cause === undefined ? undefined : `onResult failed: ${cause}`;
-  if (undelivered) log.warn(undelivered);
+  if (undelivered) log.warn("onResult failed, so this run's result is undelivered.");
   return summaryOf(result, undelivered);
 }
 

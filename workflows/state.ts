@@ -4,6 +4,7 @@ import { type Entry, type Position, START } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
 import type { ScheduledRun } from "../core/schedule.ts";
 import type { AgentSpec, ModelSpec } from "../core/spec.ts";
+import type { Tagged } from "../core/telemetry.ts";
 import type { Actor, Effect } from "../core/tool.ts";
 import { NO_USAGE, type Usage } from "../core/usage.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire.ts";
@@ -71,7 +72,7 @@ export interface Child extends ChildInfo {
   report?: Report;
 }
 
-export interface Turn {
+export interface Turn extends Tagged {
   id: string;
   /** The position of its message. Unset while the agent is being resolved. */
   from?: number;

@@ -16,6 +16,7 @@ import { allowanceFor } from "./limits.ts";
 import { tellParent } from "./outbox.ts";
 import { actorOf, type Child, type Conversation, specOf, type Turn } from "./state.ts";
 import { openCalls, openStep } from "./step.ts";
+import { traceOfCall } from "./telemetry.ts";
 
 /** Runs another agent as a child workflow, and waits for its answer. */
 export async function runSubAgent(conversation: Conversation, known: KnownCall, admitted?: Outcome): Promise<Outcome> {
@@ -82,6 +83,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
     actor: actorOf(conversation),
     token: state.token,
     whenBusy: "queue",
+    trace: traceOfCall(turn, call.id),
   } as const;
   const input: Start = { version: FORMAT_VERSION, agent, single: true, message, parent };
   const workflowId = workflowIdOf(agent, `sub-${childKeyOf(known, admitted)}`);

@@ -6,17 +6,22 @@ export interface WorkerFlags {
   config?: string;
   toolQueue?: string;
   healthAddress?: string;
+  metricsAddress?: string;
 }
 
-export async function worker({ config: file, ...options }: WorkerFlags): Promise<void> {
+export async function worker({ config: file, metricsAddress, ...options }: WorkerFlags): Promise<void> {
   const config = await loadConfig(file);
-  const { createWorker } = await import("../../workers/index.ts");
+  const { createWorker, startTelemetry } = await import("../../workers/index.ts");
+  const { announce, logProcessWarnings, logsJson } = await import("../../workers/logger.ts");
+  const say: typeof note = logsJson() ? (text) => announce(text) : note;
+  logProcessWarnings();
+  const telemetry = await startTelemetry({ metricsAddress });
   const created = await createWorker({ ...options, config });
   const running = created.run();
   const stopping = stopRequested(() => process.exit(130));
   const agents = Object.keys(config.agents).join(", ");
-  note(`Worker ${process.pid} is ready on task queue "${created.taskQueue}" with: ${agents}`, "green");
-  if (created.healthUrl) note(`Health at ${created.healthUrl}/healthz and /readyz`, "dim");
-  await Promise.race([running, stopping]);
-  await created.shutdown();
+  if (telemetry.metricsUrl) say(`Metrics at ${telemetry.metricsUrl}`, "dim");
+  say(`Worker ${process.pid} is ready on task queue "${created.taskQueue}" with: ${agents}`, "green");
+  if (created.healthUrl) say(`Health at ${created.healthUrl}/healthz and /readyz`, "dim");
+  await Promise.race([running, stopping]).then(created.shutdown).finally(telemetry.shutdown);
 }

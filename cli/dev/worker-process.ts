@@ -22,19 +22,22 @@ await exitAfter(async () => {
   for (const name of Object.keys(process.env)) if (name.startsWith("TEMPORAL_")) delete process.env[name];
   process.env.TEMPORAL_ADDRESS = address;
   followDevServer();
+  process.env.OUTLAST_LOG_FORMAT ||= "text";
+  process.env.OUTLAST_LOG_CONTENT ||= "true";
 
   const config = await traceImports(
     () => loadConfig(configFile),
     (files) => tell({ type: "imports", files }),
   );
-  const { createWorker } = await import("../../workers/index.ts");
+  const { createWorker, startTelemetry } = await import("../../workers/index.ts");
   // The old worker and the new overlap at a reload, so they could not share a port.
   const own = { config, healthAddress: "" };
+  const telemetry = await startTelemetry({ metricsAddress: false });
   const worker = await createWorker({ ...own, toolQueue: "" });
   const queues = toolQueuesOf(config).filter((queue) => queue !== worker.taskQueue);
   const workers = [worker, ...(await Promise.all(queues.map((toolQueue) => createWorker({ ...own, toolQueue }))))];
   const running = Promise.all(workers.map((each) => each.run()));
   process.on("message", () => void Promise.all(workers.map((each) => each.shutdown())));
   tell({ type: "ready", agents: Object.keys(config.agents), taskQueue: worker.taskQueue });
-  await Promise.all([running, syncAtStart(config)]);
+  await Promise.all([running, syncAtStart(config)]).finally(telemetry.shutdown);
 });

@@ -13,7 +13,7 @@ describe.skipIf(!(await programOrSkip("valkey-server")))("two worker processes o
     const onWorker = async () => {
       const own = await world({ model: obedient, settings: { redisUrl: valkey.url } });
       const config = new URL("shared.config.mjs", import.meta.url);
-      return { ...own, process: await spawnWorker(own, { config, defer, env: { OUTLAST_LOG_LEVEL: "INFO" } }) };
+      return { ...own, process: await spawnWorker(own, { config, defer, env: { OUTLAST_LOG_FORMAT: "text" } }) };
     };
     const [first, second] = await Promise.all([onWorker(), onWorker()]);
 

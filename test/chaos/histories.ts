@@ -30,7 +30,7 @@ export async function fetchHistories(address: string, workflowIds: string[]): Pr
 export async function replayFailures(all: Histories, codePath: string): Promise<string[]> {
   if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR", () => {}) });
   const runs = [...all].flatMap(([workflowId, histories]) => histories.map((history) => ({ workflowId, history })));
-  const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } } };
+  const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } }, outlastFacts: { report: { fn() {} } } };
   const failures: string[] = [];
   for await (const { workflowId, runId, error } of Worker.runReplayHistories(
     { workflowBundle: { codePath }, sinks },

@@ -7,7 +7,7 @@ import { HistoryProto } from "../support/history.ts";
 
 const stored = new URL("stored/", import.meta.url);
 const workflowBundle = { codePath: fileURLToPath(new URL("../../dist/workflows/bundle.js", import.meta.url)) };
-const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } } };
+const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } }, outlastFacts: { report: { fn() {} } } };
 
 test("every stored history replays on this workflow", async () => {
   Runtime.install({ logger: new DefaultLogger("ERROR") });

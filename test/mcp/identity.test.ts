@@ -188,7 +188,8 @@ describe("an actor's token", () => {
       (params?.name === "gateway" && response.writeHead(502).end(`Bad token ${bearer}`)) ||
       (params?.name === "renewed" && bearer === "MARKER-of-the-user" && response.writeHead(401).end(bearer));
     const opened = await world({ model: obedient });
-    const env = { OUTLAST_KEYS: keys, OUTLAST_LOG_LEVEL: "DEBUG", SERVER_URL: server.url, BROKEN_URL: broken.url };
+    const log = { OUTLAST_LOG_LEVEL: "DEBUG", OUTLAST_LOG_FORMAT: "text", OUTLAST_LOG_CONTENT: "true" };
+    const env = { OUTLAST_KEYS: keys, ...log, SERVER_URL: server.url, BROKEN_URL: broken.url };
     const worker = await spawnWorker(opened, { config: new URL("marker.config.mjs", import.meta.url), env, defer });
     const client = await opened.addClient({ keys });
     const chat = client.conversation("agent", crypto.randomUUID(), {

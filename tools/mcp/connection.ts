@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { type CallToolResult, Client, type Progress, type Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { untilAborted } from "../../core/abort.ts";
+import { activeTraceparent } from "../../core/active-trace.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { McpServer } from "../../core/mcp.ts";
 import type { ToolContext } from "../../core/tool.ts";
@@ -75,7 +76,11 @@ export class Connection {
 
   async listPage(cursor: string | undefined, sender: Sender): Promise<z.infer<typeof toolsPage>> {
     if (!this.#client.getServerCapabilities()?.tools) return { tools: [] };
-    const request = { method: "tools/list", params: cursor === undefined ? {} : { cursor } };
+    const _meta = traceMeta();
+    const request = {
+      method: "tools/list",
+      params: { ...(cursor !== undefined && { cursor }), ...(_meta && { _meta }) },
+    };
     return this.#send(sender, (options) => this.#client.request(request, toolsPage, options));
   }
 
@@ -84,7 +89,11 @@ export class Connection {
     input: JsonObject,
     context: Sender & Pick<ToolContext, "progress" | "idempotencyKey">,
   ): Promise<CallToolResult> {
-    const params = { name, arguments: input, _meta: { "outlast/idempotencyKey": context.idempotencyKey } };
+    const params = {
+      name,
+      arguments: input,
+      _meta: { "outlast/idempotencyKey": context.idempotencyKey, ...traceMeta() },
+    };
     // Given the output schema, the SDK would throw away the result of a tool that has run.
     const toolDefinition = { name, inputSchema } as Tool;
     const onprogress = ({ message, progress, total }: Progress): void => {
@@ -121,4 +130,10 @@ export class Connection {
   #secrets({ token }: Pick<Sender, "token">): (string | undefined)[] {
     return [...new Set([token, ...this.#recentTokens, ...this.#settled])];
   }
+}
+
+/** Lets the server put its own spans below ours. */
+function traceMeta(): { traceparent: string } | undefined {
+  const traceparent = activeTraceparent();
+  return traceparent ? { traceparent } : undefined;
 }

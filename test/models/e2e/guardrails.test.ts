@@ -106,7 +106,11 @@ describe("tool calls", () => {
 test("masking is an answer, and what was masked reaches no history, event or log", async ({ world, defer }) => {
   const opened = await world({ ...guarded(), model: [{ calls: [{ tool: "whois" }] }, "It is Alice."] });
   const config = new URL("guardrail-agent.mjs", import.meta.url);
-  const worker = await spawnWorker(opened, { config, defer, env: { OUTLAST_LOG_LEVEL: "debug" } });
+  const worker = await spawnWorker(opened, {
+    config,
+    defer,
+    env: { OUTLAST_LOG_LEVEL: "debug", OUTLAST_LOG_CONTENT: "true" },
+  });
   const turn = await opened.chat.send("Whose is it?");
   const events = await collect(turn.events());
 
