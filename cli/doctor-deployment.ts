@@ -1,7 +1,7 @@
 import { openSession, type Session } from "../client/session.ts";
 import { UnavailableError } from "../core/errors.ts";
 import { toolQueuesOf } from "../core/tool-queues.ts";
-import { keyringIn, pollersOf } from "../stores/encryption/keyring.ts";
+import { keyIdIn, keyringIn, pollersOf } from "../stores/encryption/keyring.ts";
 import { examine, type Finding } from "../workers/doctor.ts";
 import { loadConfig } from "../workers/load-config.ts";
 
@@ -31,7 +31,7 @@ async function examineEncryption({ temporal, settings, stores, keyCheck }: Sessi
     const fix = "so some data is written in clear text. Set OUTLAST_ENCRYPT=true for every process.";
     if (!encrypts) throw new UnavailableError(`Workers encrypt and this client does not, ${fix}`);
     if (inClear > 0) throw new UnavailableError(`${inClear} of ${workers.length} workers do not encrypt, ${fix}`);
-    return `on, with the key "${encrypts.split(".")[0]}"`;
+    return `on, with the key "${keyIdIn(stores.keyring)}"`;
   });
   return [finding];
 }

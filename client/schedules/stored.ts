@@ -7,6 +7,9 @@ import { ScheduleError } from "../../core/schedule.ts";
 import { scheduleName } from "../../core/schedule-checks.ts";
 import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
 import { FORMAT_VERSION, MEMO_KEY, type Start } from "../../core/wire.ts";
+import { keyIdOf } from "../../stores/encryption/cipher.ts";
+import { keyIdIn } from "../../stores/encryption/keyring.ts";
+import { valueIn } from "../payload.ts";
 import { patiently, rpc } from "../rpc.ts";
 import type { Session } from "../session.ts";
 
@@ -45,14 +48,28 @@ export async function scheduleNames(session: Session, origin?: Mark["origin"]): 
   const prefix = prefixOf(session);
   const names = new Set<string>();
   const collect = async (): Promise<void> => {
-    for await (const { scheduleId, memo } of session.temporal.schedule.list({ pageSize: 1000 })) {
-      const mark = memo?.[MEMO_KEY] as Mark | undefined;
-      const isWanted = mark && scheduleId.startsWith(prefix) && (origin ?? mark.origin) === mark.origin;
-      if (isWanted) names.add(scheduleId.slice(prefix.length));
-    }
+    // The SDK's own list decodes every memo in the namespace, and another application's may be encrypted.
+    let nextPageToken: Uint8Array | undefined;
+    do {
+      const request = { namespace: session.settings.namespace, maximumPageSize: 1000, nextPageToken };
+      const page = await session.temporal.workflowService.listSchedules(request);
+      for (const { scheduleId, memo } of page.schedules) {
+        if (!scheduleId?.startsWith(prefix)) continue;
+        const mark = await valueIn<Mark>(session, memo?.fields?.[MEMO_KEY]);
+        if (mark && (origin ?? mark.origin) === mark.origin) names.add(scheduleId.slice(prefix.length));
+      }
+      nextPageToken = page.nextPageToken;
+    } while (nextPageToken?.length);
   };
   await inTime(session, (signal) => patiently(signal, () => rpc(session, signal, collect, session.timeoutMs)));
   return [...names].sort();
+}
+
+/** Whether this client encrypts, and the schedule's message is in clear text or under another key. */
+export function needsSealing({ stores }: Session, { held }: Stored): boolean {
+  const [input] = held.raw.schedule?.action?.startWorkflow?.input?.payloads ?? [];
+  const wanted = keyIdIn(stores.keyring);
+  return wanted !== undefined && wanted !== keyIdOf(input?.data ?? new Uint8Array());
 }
 
 export function handleOf(session: Session, name: string): ScheduleHandle {

@@ -9,10 +9,20 @@ import { scheduleOptions } from "../../core/schedule-checks.ts";
 import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
 import { causeOf } from "../../core/text.ts";
 import { FORMAT_VERSION, MEMO_KEY } from "../../core/wire.ts";
+import { inClear } from "../../stores/encryption/codec.ts";
 import { isInvalid } from "../failures.ts";
 import type { Session } from "../session.ts";
 import { definitionOf, differences, temporalScheduleOf } from "./definition.ts";
-import { ask, findSchedule, handleOf, inBatches, type Mark, type Stored, scheduleNames } from "./stored.ts";
+import {
+  ask,
+  findSchedule,
+  handleOf,
+  inBatches,
+  type Mark,
+  needsSealing,
+  type Stored,
+  scheduleNames,
+} from "./stored.ts";
 
 export interface SyncOptions {
   /** Returns the plan, and changes nothing. */
@@ -75,6 +85,7 @@ async function planFor(
   const { paused } = stored.held.state;
   if (!wanted) return [{ name, action: "remove", changed: [], paused }];
   const changed = differences(wanted, stored.definition, stored.held);
+  if (needsSealing(session, stored)) changed.push("encryption");
   return [{ name, action: changed.length > 0 ? "update" : "keep", changed, paused }];
 }
 
@@ -98,7 +109,8 @@ async function write(
   if (!wanted) return ask(session, () => handle.delete());
   await ask(session, () => session.keyCheck.refuseConflict());
   const schedule = temporalScheduleOf(wanted, session.settings.taskQueue);
-  const memo = { [MEMO_KEY]: { version: FORMAT_VERSION, origin: wanted.origin } satisfies Mark };
+  // A schedule's memo cannot be changed, so under a key it would need that key for ever.
+  const memo = { [MEMO_KEY]: inClear({ version: FORMAT_VERSION, origin: wanted.origin } satisfies Mark) };
   try {
     if (action === "update") await ask(session, () => handle.update(({ state }) => ({ ...schedule, state })));
     else

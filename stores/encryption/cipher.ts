@@ -46,13 +46,12 @@ export class Cipher {
   }
 
   open(sealed: Uint8Array, binding = ""): Buffer {
-    const [version, idLength = 0] = sealed.subarray(MAGIC.length);
-    const keyId = Buffer.from(sealed.subarray(ID_AT, ID_AT + idLength)).toString();
-    if (!isSealed(sealed) || version !== VERSION || !/^[\w-]{1,32}$/.test(keyId)) {
+    const keyId = keyIdOf(sealed);
+    if (keyId === undefined) {
       throw new OutlastError("Data is encrypted in a format that this version of Outlast lacks. Upgrade Outlast.");
     }
     if (!this.#keys.has(keyId)) throw cannotOpen(this.#who, keyId, "none");
-    const header = sealed.subarray(0, ID_AT + idLength + SALT_BYTES);
+    const header = sealed.subarray(0, ID_AT + keyId.length + SALT_BYTES);
     const plain = this.#sealerFor(keyId, header).open({ keyId, data: sealed.subarray(header.length) }, binding);
     if (!plain) throw cannotOpen(this.#who, keyId, "another");
     return plain;
@@ -72,6 +71,13 @@ export class Cipher {
       .digest();
     return new Sealer(new Map([[keyId, key]]));
   }
+}
+
+/** Undefined for anything but this version's format. */
+export function keyIdOf(sealed: Uint8Array): string | undefined {
+  const [version, idLength = 0] = sealed.subarray(MAGIC.length);
+  const keyId = Buffer.from(sealed.subarray(ID_AT, ID_AT + idLength)).toString();
+  return isSealed(sealed) && version === VERSION && /^[\w-]{1,32}$/.test(keyId) ? keyId : undefined;
 }
 
 export function isSealed(bytes: Uint8Array): boolean {

@@ -1,11 +1,12 @@
 import { fileURLToPath } from "node:url";
-import type { DataConverter, Payload } from "@temporalio/common";
+import { type DataConverter, defaultPayloadConverter, type Payload, RawValue } from "@temporalio/common";
 import proto from "@temporalio/proto";
 import { ENCRYPTS } from "../../core/key-error.ts";
 import type { Cipher } from "./cipher.ts";
 
 const PayloadProto = proto.temporal.api.common.v1.Payload;
 const ENCODING = Buffer.from("binary/encrypted");
+const IN_CLEAR = "outlast-in-clear";
 const FAILURE_CONVERTER = fileURLToPath(new URL("./failures.js", import.meta.url));
 
 /**
@@ -31,9 +32,15 @@ export function encryptingConverter(cipher: Cipher): DataConverter {
   };
 }
 
+/** A value that the codec leaves alone. It must hold nothing that a user, a model or a tool wrote. */
+export function inClear(value: object): RawValue {
+  const { metadata, data } = defaultPayloadConverter.toPayload(value);
+  return RawValue.fromPayload({ metadata: { ...metadata, [IN_CLEAR]: Buffer.from("true") }, data });
+}
+
 /** It is bound to no workflow, since Temporal copies payloads between them: from a schedule to its runs, for one. */
 export function sealPayload(cipher: Cipher, payload: Payload): Payload {
-  if (!cipher.encrypts) return payload;
+  if (!cipher.encrypts || payload.metadata?.[IN_CLEAR]) return payload;
   return { metadata: { encoding: ENCODING }, data: cipher.seal(PayloadProto.encode(payload).finish()) };
 }
 

@@ -32,9 +32,13 @@ export function canRead(reader: Keyring, writer: Keyring): boolean {
   return writer.encrypts === undefined || reader.opens.includes(writer.encrypts);
 }
 
+export function keyIdIn({ encrypts }: Keyring): string | undefined {
+  return encrypts?.split(".")[0];
+}
+
 /** Says which key `reader` is missing, as the end of a sentence about its OUTLAST_KEYS. */
 export function lackOf(reader: Keyring, writer: Keyring): string {
-  const [id] = (writer.encrypts ?? "").split(".");
+  const id = keyIdIn(writer);
   const hasNamesake = reader.opens.some((key) => key.startsWith(`${id}.`));
   return hasNamesake ? `has another key under the id "${id}"` : `lacks the key "${id}"`;
 }
