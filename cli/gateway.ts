@@ -1,29 +1,42 @@
-import { once } from "node:events";
-import type { Server } from "node:net";
-import type { Client } from "../client/index.ts";
+import { createServer } from "node:http";
+import { connect } from "../client/index.ts";
 import type { Config } from "../core/config.ts";
-import { ConfigError, OutlastError } from "../core/errors.ts";
-import type { Gateway } from "../gateway/index.ts";
+import { OutlastError } from "../core/errors.ts";
+import { createGateway } from "../gateway/index.ts";
+import { listen, type Place } from "./listen.ts";
 import { note } from "./terminal.ts";
 
-/** The gateway that a config describes. */
-export async function gatewayOf(config: Config, client: Client, temporalUi?: string): Promise<Gateway> {
-  const { createGateway } = await import("../gateway/index.ts");
-  return createGateway({ temporalUi, ...config.gateway, agents: servedBy(config), client, onError });
+/** Requests that are under way get this long. A send that is cut off can be sent again. */
+const GRACE_MS = 5000;
+/** Longer than a load balancer's idle minute, so that it never sends on a connection which we are closing. */
+const KEEP_ALIVE_MS = 65_000;
+
+export interface RunningGateway {
+  port: number;
+  agents: readonly string[];
+  stop(): Promise<void>;
 }
 
-export function servedBy(config: Config): readonly string[] {
-  return config.gateway?.agents ?? Object.keys(config.agents);
-}
-
-export async function listen(
-  server: Server,
-  { host, port, flag }: { host: string; port: number; flag: string },
-): Promise<void> {
-  await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== "EADDRINUSE") throw error;
-    throw new ConfigError(`Port ${port} is in use. Stop what listens there, or choose another with ${flag}.`);
-  });
+/** Runs the gateway that a config describes. */
+export async function startGateway(config: Config, place: Place, temporalUi?: string): Promise<RunningGateway> {
+  const client = await connect();
+  const agents = config.gateway?.agents ?? Object.keys(config.agents);
+  const gateway = createGateway({ ...config.gateway, ...(temporalUi && { temporalUi }), agents, client, onError });
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, gateway.listener);
+  return {
+    port: await listen(server, place),
+    agents,
+    async stop() {
+      gateway.close();
+      const cutOff = setTimeout(() => server.closeAllConnections(), GRACE_MS);
+      // `close` drops only the connections that are idle at that moment, and a stream's becomes so just after.
+      const sweep = setInterval(() => server.closeIdleConnections(), 50);
+      await new Promise((closed) => server.close(closed));
+      clearTimeout(cutOff);
+      clearInterval(sweep);
+      await client.close();
+    },
+  };
 }
 
 function onError(error: unknown): void {

@@ -32,11 +32,17 @@ program
 
 program
   .command("dev")
-  .description("run a local Temporal server, its UI and a worker that reloads")
+  .description("run a local Temporal server, its UI, a chat page and a worker that reloads")
   .option(...CONFIG)
   .option("--port <port>", "the server's port", port, 7233)
   .option("--ui-port <port>", "the UI's port (default: --port plus 1000)", port)
   .option("--no-ui", "run without the UI")
+  .option(
+    "--gateway-port <port>",
+    "the chat page's and its API's port (default: 9233 or, with --port, a free one)",
+    port,
+  )
+  .option("--no-gateway", "run without those")
   .action(async (options) => (await import("./commands/dev.ts")).dev(options));
 
 program

@@ -5,7 +5,7 @@ import type { ConversationEvent, DurableEvent } from "../core/events.ts";
 import type { Json } from "../core/json.ts";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
-import type { ActorOptions } from "./actor.ts";
+import { type ActorOptions, ANONYMOUS } from "./actor.ts";
 import { cancelCall, cancelRunningTurn, endConversation, statusOf } from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow.ts";
@@ -33,6 +33,8 @@ export interface Conversation<A = Answer> {
   transcript(options?: TranscriptOptions): Promise<DurableEvent[]>;
   /** What a call's tool returned, before `toModel`. Without storage, a result that was cut stays cut. */
   result(callId: string): Promise<Json>;
+  /** The id of the actor that it belongs to. */
+  owner(): Promise<string>;
   requests(): Promise<Request[]>;
   approve(requestId: string, approval: Approval): Promise<void>;
   deny(requestId: string, denial: Denial): Promise<void>;
@@ -80,6 +82,7 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
       return withLink(address, (link) => readTranscript(link, after, limit));
     },
     result: (callId) => withLink(address, (link) => readResult(link, callId)),
+    owner: async () => (await statusOf(address)).actorId ?? ANONYMOUS.id,
     requests: () => openRequestsOf(address),
     approve: (requestId, approval) => decide(address, { requestId, verdict: "approved" }, approval),
     deny: (requestId, denial) => decide(address, { requestId, verdict: "denied" }, denial),

@@ -70,6 +70,8 @@ export interface GatewayUser {
 
 export interface ApprovalContext {
   user: GatewayUser;
+  /** The id of the actor whose conversation it is. */
+  owner: string;
   isOwner: boolean;
   isApprover: boolean;
   agent: string;

@@ -2,6 +2,9 @@ import { inexactNumber } from "../core/json.ts";
 import { formatBytes } from "../core/text.ts";
 import { Refusal } from "./refusal.ts";
 
+/** Whatever checks or stores a value walks it by recursion. */
+const DEEPEST = 100;
+
 /** A request's JSON. Insisting on that type also keeps other sites' forms out, since a browser must ask first. */
 export async function readJson(request: Request, limit: number, { exact = false } = {}): Promise<unknown> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {
@@ -9,6 +12,7 @@ export async function readJson(request: Request, limit: number, { exact = false 
   }
   const text = await readText(request, limit);
   const value = parse(text.trim() || "{}");
+  if (isDeeperThan(DEEPEST, value)) throw new Refusal("invalid_input", `The body is nested more than ${DEEPEST} deep.`);
   const inexact = exact && inexactNumber(text);
   if (inexact)
     throw new Refusal("invalid_input", `The number ${inexact} cannot be held exactly. Write it as a string.`);
@@ -39,4 +43,9 @@ function parse(text: string): unknown {
   } catch (error) {
     throw new Refusal("invalid_input", `The body is not JSON: ${(error as Error).message}`);
   }
+}
+
+function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((member) => isDeeperThan(levels - 1, member));
 }

@@ -22,4 +22,5 @@ export type {
   Send,
   Sent,
   Transcript,
+  TurnResult,
 } from "./schemas.ts";

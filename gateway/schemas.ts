@@ -3,7 +3,7 @@ import { z } from "zod";
 import { MEDIA_FORMATS, type MediaType } from "../core/attachment.ts";
 import { parseCursor } from "../core/events.ts";
 import { COUNTS } from "../core/sizes.ts";
-import { eventSchema, json, requestSchema } from "./event-schemas.ts";
+import { eventSchema, json, requestSchema, usage } from "./event-schemas.ts";
 
 export type { GatewayEvent, GatewayRequest } from "./event-schemas.ts";
 
@@ -61,6 +61,19 @@ export const sendSchema = z.strictObject({
 
 export const sentSchema = z.object({ ...named, messageId: z.string() });
 
+export const turnSchema = z.object({
+  ended: z.boolean().describe("If false, ask again. There are no other fields then."),
+  text: z.string().optional(),
+  output: json.optional().describe("The validated value, if the agent has an `output` schema."),
+  calls: z.array(z.object({ id: z.string(), tool: z.string(), input: json, status: z.string() })).optional(),
+  steps: z.int().optional(),
+  usage: usage.optional(),
+  error: z
+    .object({ reason: z.string(), message: z.string() })
+    .optional()
+    .describe("Set if it ended without an answer."),
+});
+
 export const transcriptSchema = z.object({
   ...named,
   events: z.array(eventSchema).describe("Durable events only."),
@@ -91,7 +104,7 @@ export const inboxSchema = z.object({
     z.object({
       workflowId: z.string(),
       agent: z.string(),
-      owner: z.string().optional().describe("The id of the actor whose conversation it is."),
+      owner: z.string().describe("The id of the actor whose conversation it is."),
       request: requestSchema,
     }),
   ),
@@ -113,6 +126,7 @@ export type Agents = z.infer<typeof agentsSchema>;
 export type Conversations = z.infer<typeof conversationsSchema>;
 export type Send = z.infer<typeof sendSchema>;
 export type Sent = z.infer<typeof sentSchema>;
+export type TurnResult = z.infer<typeof turnSchema>;
 export type Transcript = z.infer<typeof transcriptSchema>;
 export type RequestAnswer = z.infer<typeof answerSchema>;
 export type Inbox = z.infer<typeof inboxSchema>;

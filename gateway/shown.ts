@@ -1,8 +1,10 @@
-import type { ConversationEvent, Request } from "../client/index.ts";
+import type { Conversation, ConversationEvent } from "../client/index.ts";
 import type { CallError } from "../core/outcome.ts";
 import { eventSchema, type GatewayEvent, type GatewayRequest, requestSchema } from "./event-schemas.ts";
-import { verdictsFor } from "./policy.ts";
+import { type Asked, askedOfOwner, verdictsFor } from "./policy.ts";
 import type { Visit } from "./route.ts";
+
+type Failure = { reason: string; message: string };
 
 const LISTED = new Set<string>(eventSchema.options.map(({ shape }) => shape.type.value));
 const ATTEMPT_FAILED = "The attempt failed.";
@@ -20,32 +22,41 @@ const CALL_ERRORS: Partial<Record<CallError["kind"], string>> = {
 
 const TURN_ERRORS: Record<string, string> = {
   cancelled: "The turn was cancelled.",
-  blocked: "The message or its answer was blocked.",
   budget: "The budget is used up.",
   step_limit: "The agent took too many steps.",
   context_overflow: "The message is too long for the model.",
   model_failed: "The model did not answer.",
 };
 
-/** An event as this caller may see it, if at all. */
+/** An event of the caller's own conversation as they may see it, if at all. */
 export async function shownEvent(
   visit: Visit,
-  workflowId: string,
+  chat: Conversation,
   event: ConversationEvent,
 ): Promise<GatewayEvent | undefined> {
   if (event.type === "request_opened") {
-    return eventSchema.parse({ ...event, request: await shownRequest(visit, workflowId, event.request) });
+    return eventSchema.parse({
+      ...event,
+      request: await shownRequest(visit, askedOfOwner(visit, chat, event.request)),
+    });
   }
   if (!LISTED.has(event.type)) return undefined;
   const listed = eventSchema.parse(event);
+  if (listed.type === "turn_ended") return { ...listed, error: listed.error && shownTurnError(visit, listed.error) };
   return visit.caller.seesInternals ? listed : withoutInternals(listed);
 }
 
-export async function shownRequest(visit: Visit, workflowId: string, request: Request): Promise<GatewayRequest> {
-  const verdicts = await verdictsFor(visit, workflowId, request);
+export async function shownRequest(visit: Visit, asked: Asked): Promise<GatewayRequest> {
+  const [{ request }, verdicts] = [asked, await verdictsFor(visit, asked)];
   // The reason for an unknown outcome is an error's text, which only whoever must settle it needs.
   const isPlain = request.kind === "approval" || verdicts.length > 0 || visit.caller.seesInternals;
   return requestSchema.parse({ ...request, reason: isPlain ? request.reason : undefined, verdicts });
+}
+
+/** A guardrail's message is written for the user. */
+export function shownTurnError({ caller }: Visit, { reason, message }: Failure): Failure {
+  const isPlain = caller.seesInternals || reason === "blocked";
+  return { reason, message: isPlain ? message : (TURN_ERRORS[reason] ?? "The agent could not answer.") };
 }
 
 function withoutInternals(event: GatewayEvent): GatewayEvent | undefined {
@@ -67,13 +78,6 @@ function withoutInternals(event: GatewayEvent): GatewayEvent | undefined {
         ...event,
         error: error && { ...error, message: CALL_ERRORS[error.kind as CallError["kind"]] ?? "The call failed." },
         failures: failures?.map(({ attempt }) => ({ attempt, error: ATTEMPT_FAILED })),
-      };
-    }
-    case "turn_ended": {
-      const { error } = event;
-      return {
-        ...event,
-        error: error && { ...error, message: TURN_ERRORS[error.reason] ?? "The agent could not answer." },
       };
     }
     default:

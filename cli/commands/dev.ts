@@ -3,6 +3,7 @@ import { startDevServer } from "../../testing/dev-server.ts";
 import { findConfig } from "../../workers/load-config.ts";
 import { startDevCodec } from "../dev/codec.ts";
 import { claimFolder, DATA_FILE, isAddress } from "../dev/folder.ts";
+import { openFrontDoor } from "../dev/front-door.ts";
 import { superviseWorker } from "../dev/supervisor.ts";
 import { loadEnvFile } from "../env-file.ts";
 import { stopRequested } from "../signals.ts";
@@ -13,6 +14,8 @@ export interface DevOptions {
   port: number;
   uiPort?: number;
   ui: boolean;
+  gatewayPort?: number;
+  gateway: boolean;
 }
 
 export async function dev({
@@ -20,6 +23,8 @@ export async function dev({
   port,
   ui,
   uiPort = port > 64_535 ? port - 1000 : port + 1000,
+  gateway,
+  gatewayPort = port === 7233 ? 9233 : 0,
 }: DevOptions): Promise<void> {
   // Each worker reads .env for itself, so that an edit to it takes effect.
   const shellEnv = { ...process.env };
@@ -27,6 +32,7 @@ export async function dev({
   const configFile = findConfig(config);
   process.on("exit", claimFolder(`127.0.0.1:${port}`));
 
+  const door = gateway ? await openFrontDoor(gatewayPort) : undefined;
   const codec = ui ? await startDevCodec(uiPort) : undefined;
   const server = await startDevServer({
     port,
@@ -35,12 +41,13 @@ export async function dev({
   }).catch(nameFlags);
   print(`Temporal     ${server.address}`);
   if (server.uiUrl) print(`Temporal UI  ${server.uiUrl}`);
+  if (door) print(`Chat         ${door.url}`);
   if (codec) print(`Codec server ${codec.url}`);
   print("Data         .outlast/");
   if (!process.env.OUTLAST_KEYS) print("Key          .outlast/keys (OUTLAST_KEYS, for a client that sends tokens)");
   warnOfOtherServer(server.address);
 
-  const worker = superviseWorker(configFile, server.address, shellEnv);
+  const worker = superviseWorker(configFile, { address: server.address, uiUrl: server.uiUrl, env: shellEnv, door });
   const outcome = await Promise.race([
     stopRequested(worker.kill).then(() => "stop" as const),
     server.crashed.then((lastWords) => new UnavailableError(`The Temporal server stopped: ${lastWords}`)),

@@ -2,6 +2,7 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { relative, resolve } from "node:path";
 import { note } from "../terminal.ts";
+import type { FrontDoor } from "./front-door.ts";
 import { watchFiles } from "./watcher.ts";
 import type { WorkerMessage } from "./worker-process.ts";
 
@@ -15,8 +16,17 @@ export interface Supervisor {
   kill(): void;
 }
 
+interface Surroundings {
+  address: string;
+  uiUrl: string | undefined;
+  env: NodeJS.ProcessEnv;
+  /** With it, each worker runs a gateway too. */
+  door: FrontDoor | undefined;
+}
+
 /** Keeps a worker running on the newest config that loads. The old worker drains only once the new one is up. */
-export function superviseWorker(configFile: string, address: string, env: NodeJS.ProcessEnv): Supervisor {
+export function superviseWorker(configFile: string, { address, uiUrl = "", env, door }: Surroundings): Supervisor {
+  const args = [configFile, address, door ? "gateway" : "", uiUrl];
   const children = new Set<ChildProcess>();
   let serving: ChildProcess | undefined;
   let loading: ChildProcess | undefined;
@@ -40,13 +50,14 @@ export function superviseWorker(configFile: string, address: string, env: NodeJS
   const launch = (): Promise<"ready" | "failed" | "replaced"> =>
     new Promise((settle) => {
       loading?.kill("SIGKILL");
-      const child = fork(new URL("./worker-process.js", import.meta.url), [configFile, address], { env });
+      const child = fork(new URL("./worker-process.js", import.meta.url), args, { env });
       loading = child;
       children.add(child);
       child.on("message", (message: WorkerMessage) => {
         if (child !== loading) return;
         if (message.type === "imports") watcher.add(message.files);
         if (message.type !== "ready") return;
+        if (message.gatewayPort) door?.leadTo(message.gatewayPort);
         if (serving) askToDrain(serving);
         [serving, loading, broken] = [child, undefined, false];
         note(

@@ -4,11 +4,12 @@ import { loadConfig } from "../../workers/load-config.ts";
 import { loadEnvFile } from "../env-file.ts";
 import { exitAfter } from "../exit.ts";
 import { followDevServer } from "./folder.ts";
+import { startDevGateway } from "./gateway.ts";
 import { traceImports } from "./imports.ts";
 import { syncAtStart } from "./schedules.ts";
 
 export type WorkerMessage =
-  { type: "imports"; files: string[] } | { type: "ready"; agents: string[]; taskQueue: string };
+  { type: "imports"; files: string[] } | { type: "ready"; agents: string[]; taskQueue: string; gatewayPort?: number };
 
 const tell = (message: WorkerMessage): void => void process.send?.(message);
 
@@ -16,7 +17,7 @@ const tell = (message: WorkerMessage): void => void process.send?.(message);
 process.on("disconnect", () => process.exit(1));
 
 await exitAfter(async () => {
-  const [configFile, address] = process.argv.slice(2);
+  const [configFile, address, withGateway, uiUrl] = process.argv.slice(2);
   loadEnvFile({ quiet: true });
   // Another server's namespace, key or TLS settings would only keep the worker from reaching this one.
   for (const name of Object.keys(process.env)) if (name.startsWith("TEMPORAL_")) delete process.env[name];
@@ -37,7 +38,12 @@ await exitAfter(async () => {
   const queues = toolQueuesOf(config).filter((queue) => queue !== worker.taskQueue);
   const workers = [worker, ...(await Promise.all(queues.map((toolQueue) => createWorker({ ...own, toolQueue }))))];
   const running = Promise.all(workers.map((each) => each.run()));
-  process.on("message", () => void Promise.all(workers.map((each) => each.shutdown())));
-  tell({ type: "ready", agents: Object.keys(config.agents), taskQueue: worker.taskQueue });
+  const gateway = withGateway ? await startDevGateway(config, uiUrl) : undefined;
+  process.on("message", async () => {
+    // The process ends with its workers, so the streams are told first.
+    await gateway?.stop();
+    await Promise.all(workers.map((each) => each.shutdown()));
+  });
+  tell({ type: "ready", agents: Object.keys(config.agents), taskQueue: worker.taskQueue, gatewayPort: gateway?.port });
   await Promise.all([running, syncAtStart(config)]).finally(telemetry.shutdown);
 });

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { attachment } from "../../client/index.ts";
 import { jsonBytes } from "../../core/json.ts";
 import { eventSchema } from "../event-schemas.ts";
+import { askedOfOwner } from "../policy.ts";
 import { Refusal } from "../refusal.ts";
 import { checked, ownConversation, route } from "../route.ts";
 import * as schemas from "../schemas.ts";
@@ -53,8 +54,10 @@ export const transcript = route({
     const { workflowId } = chat;
     const read = await chat.transcript({ after, limit: limit + 1 });
     const page = withinBytes(read.slice(0, limit));
-    const events = await Promise.all(page.map((event) => shownEvent(visit, workflowId, event)));
-    const requests = await Promise.all((await chat.requests()).map((each) => shownRequest(visit, workflowId, each)));
+    const events = await Promise.all(page.map((event) => shownEvent(visit, chat, event)));
+    const requests = await Promise.all(
+      (await chat.requests()).map((each) => shownRequest(visit, askedOfOwner(visit, chat, each))),
+    );
     return {
       ...params,
       workflowId,
@@ -89,7 +92,7 @@ export const events = route({
       lastFrame,
       async *frames(signal) {
         for await (const event of source.events({ after, signal })) {
-          const shown = await shownEvent(visit, chat.workflowId, event);
+          const shown = await shownEvent(visit, chat, event);
           if (shown) yield frame(shown, { id: event.cursor });
         }
         yield lastFrame({ code: "ended", message: `The ${source === chat ? "conversation" : "turn"} has ended.` });

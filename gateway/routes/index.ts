@@ -1,5 +1,7 @@
 import type { Route } from "../route.ts";
 import { agents, me } from "./about.ts";
+import { agUi } from "./ag-ui.ts";
+import { answer } from "./answer.ts";
 import { cancel, events, send, transcript } from "./conversation.ts";
 import { list } from "./list.ts";
 import { answerAny, answerOwn, inbox } from "./requests.ts";
@@ -9,10 +11,12 @@ export const ROUTES: readonly Route[] = [
   agents,
   list,
   send,
+  answer,
   transcript,
   events,
   cancel,
   answerOwn,
   inbox,
   answerAny,
+  agUi,
 ];

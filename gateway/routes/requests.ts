@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Conversation } from "../../client/index.ts";
 import { splitWorkflowId } from "../../core/names.ts";
-import { answerRequest } from "../policy.ts";
+import { checkAnswer, giveAnswer } from "../policy.ts";
 import { Refusal } from "../refusal.ts";
 import { checkServed, ownConversation, route, type Visit } from "../route.ts";
 import { answerSchema, doneSchema, inboxSchema, type RequestAnswer } from "../schemas.ts";
@@ -32,8 +32,9 @@ export const inbox = route({
       agents.includes(splitWorkflowId(workflowId).agent),
     );
     const all = served.map(async ({ workflowId, ...request }) => {
+      const owner = await client.conversationOf(workflowId).owner();
       const { agent } = splitWorkflowId(workflowId);
-      return { workflowId, agent, request: await shownRequest(visit, workflowId, request) };
+      return { workflowId, agent, owner, request: await shownRequest(visit, { request, workflowId, owner }) };
     });
     return { requests: (await Promise.all(all)).filter(({ request }) => request.verdicts.length > 0) };
   },
@@ -60,7 +61,8 @@ async function answer(
 ): Promise<{ ok: true }> {
   const request = (await chat.requests()).find(({ id }) => id === requestId);
   if (!request) throw new Refusal("not_found", "No such request is open. It may have been answered, or have expired.");
-  await answerRequest(visit, chat, { request, answer: body });
+  await checkAnswer(visit, { request, workflowId: chat.workflowId, owner: await chat.owner() }, body);
+  await giveAnswer(visit, chat, { request, answer: body });
   return { ok: true };
 }
 

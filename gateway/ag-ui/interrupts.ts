@@ -1,0 +1,61 @@
+import { z } from "zod";
+import type { Conversation } from "../../client/index.ts";
+import type { GatewayRequest } from "../event-schemas.ts";
+import { askedOfOwner, checkAnswer, giveAnswer } from "../policy.ts";
+import { Refusal } from "../refusal.ts";
+import { checked, type Visit } from "../route.ts";
+import type { RequestAnswer } from "../schemas.ts";
+import { approvalSchema, type RunInput } from "./protocol.ts";
+import type { Thread } from "./thread.ts";
+
+type Entry = NonNullable<RunInput["resume"]>[number];
+
+export function interruptOf({ id, callId, tool, input, reason, agent, expiresAt }: GatewayRequest): object {
+  return {
+    id,
+    reason: "tool_call",
+    toolCallId: callId,
+    message: reason ?? `Approve the call to ${tool}?`,
+    responseSchema: z.toJSONSchema(approvalSchema, { io: "input" }),
+    expiresAt,
+    // A sub-agent's call is not among the messages, and a `check` may have changed the arguments that are.
+    metadata: { tool, input, ...(agent && { agent }) },
+  };
+}
+
+/** Answers the interrupts. Nothing is answered unless every entry is good, and an answer given before is no error. */
+export async function resume(
+  visit: Visit,
+  chat: Conversation,
+  { entries, thread }: { entries: readonly Entry[]; thread: Thread },
+): Promise<void> {
+  if (entries.length === 0) return;
+  if (new Set(entries.map(({ interruptId }) => interruptId)).size < entries.length) {
+    throw new Refusal("invalid_input", "resume names an interrupt twice.");
+  }
+  // The policy gets requests as the client has them, and not as the caller is shown them.
+  const open = await chat.requests();
+  const due = entries.flatMap((entry) => {
+    const [answer, request] = [answerOf(entry), open.find(({ id }) => id === entry.interruptId)];
+    if (!request) checkRepeated(entry, thread);
+    return request ? [{ request, answer }] : [];
+  });
+  for (const { request, answer } of due) await checkAnswer(visit, askedOfOwner(visit, chat, request), answer);
+  for (const each of due) await giveAnswer(visit, chat, each);
+  for (const { interruptId } of entries) thread.open.delete(interruptId);
+}
+
+function answerOf({ status, payload }: Entry): RequestAnswer {
+  if (status === "cancelled") return { verdict: "denied" };
+  const { approved, reason, editedArgs } = checked(approvalSchema, payload, "resume.payload");
+  return approved ? { verdict: "approved", reason, input: editedArgs } : { verdict: "denied", reason };
+}
+
+function checkRepeated(entry: Entry, thread: Thread): void {
+  const verdict = thread.verdicts.get(entry.interruptId);
+  if (!verdict && !thread.open.has(entry.interruptId))
+    throw new Refusal("not_found", "This thread has no such interrupt.");
+  if (entry.status === "cancelled" || verdict === answerOf(entry).verdict) return;
+  const message = `That interrupt was already ${verdict ?? "answered"}. Resume it as "cancelled" to go on.`;
+  throw new Refusal("already_answered", message);
+}

@@ -1,0 +1,88 @@
+// The part of AG-UI 1.0 that the gateway reads and writes.
+import { z } from "zod";
+import { type Attachment, attachment } from "../../client/index.ts";
+import { MEDIA_FORMATS, type MediaType } from "../../core/attachment.ts";
+import type { Json } from "../../core/json.ts";
+import type { Usage } from "../../core/usage.ts";
+import { json } from "../event-schemas.ts";
+import { checked } from "../route.ts";
+import { conversationId } from "../schemas.ts";
+
+export type RunInput = z.infer<typeof runInputSchema>;
+export type SentMessage = RunInput["messages"][number];
+export type AgUiEvent = { type: string; [field: string]: unknown };
+
+export type Message =
+  | { id: string; role: "user"; content: string }
+  | { id: string; role: "assistant"; content?: string; toolCalls?: ToolCall[] }
+  | { id: string; role: "tool"; toolCallId: string; content: string };
+
+export interface ToolCall {
+  id: string;
+  type: "function";
+  function: { name: string; arguments: string };
+}
+
+export const runInputSchema = z
+  .object({
+    threadId: conversationId,
+    runId: z.string().max(200),
+    messages: z
+      .array(
+        z.object({ id: z.string(), role: z.string(), content: json.optional(), toolCalls: z.array(json).optional() }),
+      )
+      .describe("Only the last user message is taken, and its id is the idempotency key."),
+    resume: z
+      .array(z.object({ interruptId: z.string(), status: z.enum(["resolved", "cancelled"]), payload: json.optional() }))
+      .max(128)
+      .optional(),
+  })
+  .describe("AG-UI's RunAgentInput. Its state, tools, context and forwardedProps are not read.");
+
+export const agUiEventSchema = z.looseObject({ type: z.string() }).describe("An AG-UI event.");
+
+export const approvalSchema = z.object({
+  approved: z.boolean(),
+  reason: z.string().max(2000).optional(),
+  editedArgs: z.record(z.string(), json).optional().describe("Replaces all of the arguments."),
+});
+
+const partsSchema = z.array(
+  z.discriminatedUnion("type", [
+    z.object({ type: z.literal("text"), text: z.string() }),
+    z.object({
+      type: z.enum(["image", "document"]),
+      source: z.object({
+        type: z.literal("data", "expected a file's bytes, since the gateway fetches nothing"),
+        value: z.base64(),
+        mimeType: z.enum(Object.keys(MEDIA_FORMATS) as MediaType[]),
+      }),
+    }),
+  ]),
+);
+
+export function contentOf({ content }: SentMessage): { text: string; attachments: Attachment[] } {
+  if (typeof content === "string") return { text: content, attachments: [] };
+  const parts = checked(partsSchema, content, "message.content");
+  const files = parts.flatMap((part) => (part.type === "text" ? [] : part.source));
+  return {
+    text: parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n"),
+    attachments: files.map(({ value, mimeType }) =>
+      attachment({ data: Buffer.from(value, "base64"), mediaType: mimeType }),
+    ),
+  };
+}
+
+/** AG-UI counts cached tokens as a part of the input. */
+export function usageOf({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens }: Usage): Json[] {
+  const input = inputTokens + cacheReadTokens + cacheWriteTokens;
+  return [
+    {
+      inputTokens: input,
+      outputTokens,
+      totalTokens: input + outputTokens,
+      cachedInputTokens: cacheReadTokens,
+      cacheWriteInputTokens: cacheWriteTokens,
+    },
+  ];
+}

@@ -1,0 +1,67 @@
+import type { GatewayEvent, GatewayRequest } from "../event-schemas.ts";
+
+type EventOf<Type> = Extract<GatewayEvent, { type: Type }>;
+
+/** What a run must know of its conversation in order to end at the right moment. */
+export class Thread {
+  readonly open = new Map<string, GatewayRequest>();
+  /** Only those on the requests that the run names. */
+  readonly verdicts = new Map<string, EventOf<"request_answered">["verdict"]>();
+  /** The turn that the run is about, once that is known. */
+  turn: string | undefined;
+  end: EventOf<"turn_ended"> | undefined;
+  /** The turn that is under way. */
+  running: string | undefined;
+  readonly #messageId: string | undefined;
+  readonly #requestIds: readonly string[];
+  readonly #unfinished = new Set<string>();
+
+  constructor(messageId: string | undefined, requestIds: readonly string[]) {
+    this.#messageId = messageId;
+    this.#requestIds = requestIds;
+  }
+
+  take(event: GatewayEvent): void {
+    switch (event.type) {
+      case "turn_started":
+      case "turn_steered":
+        if (event.messageId === this.#messageId) this.turn = event.turn;
+        // A message that is withdrawn from the queue starts and ends in the middle of another's turn.
+        this.running ??= event.turn;
+        break;
+      case "call_started":
+        this.#unfinished.add(event.callId);
+        break;
+      case "call_finished":
+      case "call_backgrounded":
+        this.#unfinished.delete(event.callId);
+        break;
+      case "request_opened":
+        this.open.set(event.request.id, event.request);
+        break;
+      case "request_answered":
+        this.open.delete(event.requestId);
+        if (this.#requestIds.includes(event.requestId)) this.verdicts.set(event.requestId, event.verdict);
+        break;
+      case "turn_ended":
+        if (event.turn === this.turn) this.end = event;
+        if (event.turn === this.running) this.#forget();
+        break;
+      case "gap":
+        this.#forget();
+    }
+  }
+
+  /** The approvals that the caller can give, once every call of the step waits. Others are somebody else's to end. */
+  get interrupts(): GatewayRequest[] {
+    const open = [...this.open.values()];
+    const allWait = [...this.#unfinished].every((id) => open.some(({ callId }) => callId === id));
+    return allWait ? open.filter(({ verdicts }) => verdicts.includes("approved")) : [];
+  }
+
+  #forget(): void {
+    this.running = undefined;
+    this.#unfinished.clear();
+    this.open.clear();
+  }
+}
