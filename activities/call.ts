@@ -1,4 +1,5 @@
 import { activityInfo, log } from "@temporalio/activity";
+import { NO_AUDIT } from "../core/audit.ts";
 import { openingMessage } from "../core/journal.ts";
 import type { Guard } from "../core/model.ts";
 import { failure, failuresThrough, type Outcome, withFailures } from "../core/outcome.ts";
@@ -49,6 +50,8 @@ async function attemptHere(
   task: CallTask,
   { heartbeat, attempt, before }: Attempt,
 ): Promise<AttemptResult | Extract<CallResult, { type: "handed_back" }>> {
+  if (task.audit && task.marks && !services.stores.audit)
+    return { type: "handed_back", handedBack: NO_AUDIT, ...before };
   const name = activityInfo().activityType;
   const served = services.agents.get(task.agent);
   let found: [ServedTool | undefined, Guard | undefined] | undefined;

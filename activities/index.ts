@@ -3,12 +3,12 @@ import type { Activities, CallResult, CallTask } from "../core/work.ts";
 import type { Stores } from "../stores/index.ts";
 import { prepareAgents } from "./agents.ts";
 import { archiveJournal } from "./archive.ts";
+import { resolveAudited, writeAudit } from "./audit.ts";
 import { runCall } from "./call.ts";
 import { Contexts } from "./contexts.ts";
 import { runHook } from "./hook.ts";
 import { callModel } from "./model.ts";
 import { notify } from "./notify.ts";
-import { resolveAgent } from "./resolve.ts";
 import { deliverRunResult } from "./result.ts";
 import type { Services } from "./services.ts";
 import { summarize } from "./summary.ts";
@@ -34,13 +34,14 @@ export async function createActivities(
       await Promise.all([...agents.values()].map(({ servers }) => servers.close()));
     },
     activities: {
-      "outlast.agent": (task) => resolveAgent(services, task),
+      "outlast.agent": (task) => resolveAudited(services, task),
       "outlast.model": (task) => callModel(services, task),
       "outlast.summary": (task) => summarize(services, task),
       "outlast.hook": (task) => runHook(services, task),
       "outlast.notify": (task) => notify(services, task),
       "outlast.result": (task) => deliverRunResult(config, task),
       "outlast.archive": (task) => archiveJournal(services, task),
+      "outlast.audit": (task) => writeAudit(services, task),
       default: (task) => runCall(services, task),
     },
   };

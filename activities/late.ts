@@ -1,5 +1,6 @@
 import type { Outcome } from "../core/outcome.ts";
 import { causeOf } from "../core/text.ts";
+import { recordLate } from "../tools/audit.ts";
 import type { Call } from "../tools/call.ts";
 import { lateOutcome } from "../tools/recovery.ts";
 import { cutJson } from "../tools/results/index.ts";
@@ -19,12 +20,14 @@ export async function reportLate(
   late?.then(async (returned) => send(call, await lateOutcome(call, returned))).catch(() => {});
 }
 
-async function send({ task, name, workflowId, log }: Call, { result = null }: Outcome): Promise<void> {
+async function send(call: Call, { result = null }: Outcome): Promise<void> {
+  const { task, name, workflowId, log } = call;
   log("warn", "The call succeeded after its outcome was given up as unknown.");
   // The model would be told, and it knows nothing of a hook's calls.
-  if (task.hook) return;
+  if (task.hook) return recordLate(call);
   const late = { turn: task.turn, callId: task.callId, tool: name, result: cutJson(result, LATE_BYTES).json };
   await signalConversation(workflowId, "late", late).catch((error: unknown) => {
     log("warn", `The conversation could not be told: ${causeOf(error)}`);
+    return recordLate(call);
   });
 }

@@ -1,8 +1,9 @@
-import { type EntryOf, lastOf, type Reply } from "../core/journal.ts";
+import { type EntryOf, lastOf } from "../core/journal.ts";
 import { modelLabel } from "../core/model.ts";
-import type { HandedBack, ModelTask } from "../core/work.ts";
+import type { HandedBack, ModelResult, ModelTask } from "../core/work.ts";
 import { noSuchAgent } from "./agents.ts";
 import { checkAnswer } from "./answer.ts";
+import { auditBeside } from "./audit.ts";
 import { pickModel } from "./generate.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import { liveText } from "./live-text.ts";
@@ -12,17 +13,18 @@ import type { Services } from "./services.ts";
 import { generateObserved } from "./telemetry/model.ts";
 
 /** One attempt at a step's reply. The request is built afresh from the journal, which the task only points into. */
-export function callModel({ agents, contexts, stores }: Services, task: ModelTask): Promise<Reply | HandedBack> {
+export function callModel({ agents, contexts, stores }: Services, task: ModelTask): Promise<ModelResult | HandedBack> {
   return withHeartbeat(async (heartbeat) => {
     const agent = agents.get(task.agent)?.agent;
     if (!agent) return noSuchAgent(agents, task.agent);
     const onDelta = liveText(task, heartbeat, stores.live);
     const context = await contexts.at(task.at);
+    const audited = auditBeside(stores.audit, context, task.unaudited);
     const { spec } = lastOf(context, "agent") as EntryOf<"agent">;
     const model = pickModel(agent, spec, task.model);
     const prompt = await promptOf(context, { spec, task, blobs: stores.blobs });
     const generation = await generateObserved(model, prompt, { task, signal: heartbeat.signal, onDelta });
     const reply = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits });
-    return checkAnswer(reply, { prompt, output: agent.output });
+    return { ...(await checkAnswer(reply, { prompt, output: agent.output })), ...(await audited()) };
   });
 }

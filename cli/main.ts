@@ -1,7 +1,8 @@
 #!/usr/bin/env node
-// Each command is imported only when it runs, which keeps `outlast --help` quick.
 import { Command } from "commander";
 import { duration, json, name, percent, port, upTo } from "./arguments.ts";
+// Each command is imported only when it runs, which keeps `outlast --help` quick.
+import { addAuditCommands } from "./audit-commands.ts";
 import { exitAfter } from "./exit.ts";
 import { manifest } from "./manifest.ts";
 import { plain } from "./terminal.ts";
@@ -196,6 +197,8 @@ program
   .option("--dry-run", "list them, and remove nothing")
   .option(...JSON_OUTPUT)
   .action(async (options) => (await import("./commands/prune.ts")).prune(options));
+
+addAuditCommands(program);
 
 program
   .command("doctor")

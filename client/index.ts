@@ -1,5 +1,6 @@
 export type { Answer, AnswerOf } from "../core/answer.ts";
 export { type Attachment, attachment } from "../core/attachment.ts";
+export type { AuditRecord } from "../core/audit.ts";
 export type { ChildInfo } from "../core/children.ts";
 export {
   ConfigError,
@@ -15,7 +16,11 @@ export { ScheduleError, type ScheduleOptions } from "../core/schedule.ts";
 export type { TlsOptions } from "../core/settings.ts";
 export type { Actor } from "../core/tool.ts";
 export { TurnError, type TurnErrorReason } from "../core/turn-error.ts";
+export type { AuditFilter } from "../stores/audit/list.ts";
+export type { AuditPruneOptions, AuditPruneResult } from "../stores/audit/prune.ts";
+export type { AuditCheckpoint, AuditVerdict } from "../stores/audit/verify.ts";
 export type { ActorOptions } from "./actor.ts";
+export { type AuditTrail, type AuditTrailOptions, openAudit } from "./audit.ts";
 export { type Client, type ConversationOptions, connect, type RunOptions } from "./client.ts";
 export type { Conversation, TranscriptOptions } from "./conversation.ts";
 export type { Approval, Denial, Settlement } from "./decide.ts";

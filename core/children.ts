@@ -25,6 +25,7 @@ export interface Parent {
   allowance: BudgetSpec;
   /** Marks of the calls above it that may have taken effect. It needs an approval to repeat one. */
   unsettled?: string[];
+  audited?: true;
 }
 
 /** The input of a background call's workflow. */

@@ -238,6 +238,10 @@ const config = optionsObject({
   schedules: schedulesOption.optional(),
   gateway: optionsObject(GATEWAY_OPTIONS).optional(),
   credentials: functionOption.optional(),
+  audit: optionsObject({
+    arguments: either((value) => (Array.isArray(value) ? z.array(z.string()) : z.boolean())).optional(),
+    mask: z.array(z.string().min(1)).optional(),
+  }).optional(),
   deployGrace: durationOption.optional(),
   rolloverEvents: z.int().min(40).max(4000).optional(),
   idleRollover: either((value) => (value === "0s" ? z.string() : durationOption)).optional(),

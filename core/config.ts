@@ -1,4 +1,5 @@
 import type { Agent } from "./agent.ts";
+import type { AuditOptions } from "./audit.ts";
 import { checkConfig } from "./config-checks.ts";
 import type { Duration } from "./duration.ts";
 import type { GatewayConfig } from "./gateway.ts";
@@ -21,6 +22,8 @@ export interface Config<Agents extends AgentSet = AgentSet> {
   gateway?: GatewayConfig;
   /** Supplies the bearer for an MCP server with `auth: "actor"` when a conversation has no token that it accepts. */
   credentials?: Credentials;
+  /** What audit records keep of the arguments, on a worker with `OUTLAST_AUDIT`. Default: only a keyed hash. */
+  audit?: AuditOptions;
   /** How long work waits for a worker that knows its agent or tool, while a deploy is mixed. Default `"30s"`. */
   deployGrace?: Duration;
   /** A conversation moves to a new run near this many history events. Default 2,000. */

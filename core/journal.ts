@@ -45,7 +45,7 @@ export type EntryBody =
   /** What `beforeTurn` returned, when that differs from the last. Empty if it stopped returning any. */
   | { type: "notes"; text: string }
   /** The model sees neither of these two. */
-  | ({ type: "hook_call" } & HookCallReport)
+  | ({ type: "hook_call"; mended?: Json } & HookCallReport & Pick<Outcome, "attempts" | "cached" | "fallback">)
   | { type: "warning"; message: string }
   | ({ type: "reply"; step: number } & Reply)
   | ({ type: "outcome"; callId: string; tool: string } & Outcome)

@@ -1,3 +1,4 @@
+import type { AuditBatch, AuditFact, AuditScope, Unaudited } from "./audit.ts";
 import { hashOf } from "./hash.ts";
 import type { HookResult, HookTask } from "./hook-work.ts";
 import type { HookName } from "./hooks.ts";
@@ -17,12 +18,13 @@ import type { Segment } from "./wire.ts";
 /** What the workflow asks of workers. Any other activity type is a tool's name, and takes a CallTask. */
 export interface Activities {
   "outlast.agent"(task: AgentTask): Promise<AgentResult>;
-  "outlast.model"(task: ModelTask): Promise<Reply | HandedBack>;
+  "outlast.model"(task: ModelTask): Promise<ModelResult | HandedBack>;
   "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage } | HandedBack>;
   "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
   "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
   "outlast.result"(task: ResultTask): Promise<{ delivered: boolean } | HandedBack>;
   "outlast.archive"(task: ArchiveTask): Promise<void>;
+  "outlast.audit"(task: AuditBatch): Promise<void>;
 }
 
 /** This worker's config does not match, so it did nothing. Another worker may. */
@@ -46,11 +48,14 @@ export interface AgentTask extends Tagged {
   known?: string;
   /** That spec's own. */
   clashes?: string[];
+  /** The conversation is audited, so a worker without audit hands this back. */
+  audited?: true;
   token?: SealedToken;
 }
 
 /** With neither `spec` nor `needsIo`, the known spec still holds. */
-export type AgentResult = ({ spec?: AgentSpec; needsIo?: true; warnings?: string[] } & Tagged) | HandedBack;
+export type AgentResult =
+  ({ spec?: AgentSpec; needsIo?: true; warnings?: string[]; audited?: true } & Tagged) | HandedBack;
 
 export interface ModelTask extends Tagged {
   agent: string;
@@ -63,7 +68,11 @@ export interface ModelTask extends Tagged {
   round: number;
   /** The step limit is reached: answer without tools. */
   final?: true;
+  unaudited?: Unaudited;
 }
+
+/** `audited` is set by a worker with audit, and says whether it wrote the task's `unaudited` entries. */
+export type ModelResult = Reply & { audited?: boolean };
 
 export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model" | "turn" | "telemetry"> {
   cut: Cut;
@@ -103,6 +112,8 @@ export interface BaseTask extends Tagged {
   hook?: HookName;
   /** Marks of calls that may have taken effect unseen, or are running. The same call again needs an approval. */
   unsettled?: string[];
+  /** For a `once` call of an audited conversation: what its intent says beside the call itself. */
+  audit?: Pick<AuditScope, "root"> & Pick<AuditFact, "approver" | "requestId">;
   /** For a call in the background: its conversation, and the message that its turn's tools are resolved from. */
   home?: { workflowId: string; message: string; schedule?: ScheduledRun };
 }

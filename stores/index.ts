@@ -1,4 +1,5 @@
 import type { DataConverter } from "@temporalio/common";
+import type { AuditWriter } from "./audit/writer.ts";
 import { type Blobs, blobsIn } from "./blobs/blobs.ts";
 import { offloadingConverter } from "./blobs/offload.ts";
 import { openShelf } from "./blobs/shelf.ts";
@@ -43,6 +44,8 @@ export interface Stores {
   cache: Cache;
   rateLimiter: RateLimiter;
   tokens: Tokens;
+  /** Only a worker has one. */
+  audit?: AuditWriter | undefined;
   close(): Promise<void>;
 }
 

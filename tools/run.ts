@@ -7,6 +7,7 @@ import { retryAfterMs } from "../core/retry-after.ts";
 import { causeOf } from "../core/text.ts";
 import { markOf } from "../core/work.ts";
 import { idempotencyKeyOf } from "./arguments.ts";
+import { recordIntent } from "./audit.ts";
 import { type Arguments, type Call, contextOf } from "./call.ts";
 import { runnerOf } from "./command/index.ts";
 import { guardCause } from "./deliver.ts";
@@ -34,6 +35,7 @@ export async function runTool(call: Call, args: Arguments): Promise<Ran> {
   const { tool, name } = call;
   const mark = tool.effect === "read" ? undefined : markOf(name, args.json);
   try {
+    await recordIntent(call, args);
     if (mark) await call.mark(mark);
     call.signal.throwIfAborted();
   } catch (error) {

@@ -12,6 +12,7 @@ import { timeoutOption } from "../core/options.ts";
 import { checkSettings, resolveSettings, type Settings } from "../core/settings.ts";
 import { checkToolQueue } from "../core/tool-queues.ts";
 import type { ContextSink } from "../core/work.ts";
+import { type AuditWriter, openAuditWriter } from "../stores/audit/writer.ts";
 import { withKeyring } from "../stores/encryption/keyring.ts";
 import { openStores } from "../stores/index.ts";
 import { type Concurrency, concurrencyOption, slotsFor } from "./concurrency.ts";
@@ -26,6 +27,8 @@ export interface WorkerOptions extends Settings {
   config: Config;
   /** How long running activities get to finish at shutdown. Default `"30s"`. */
   shutdownGrace?: Duration;
+  /** `OUTLAST_AUDIT`: a folder or `postgres://`, for audit records. Default: none are written. */
+  audit?: string | undefined;
   /** `OUTLAST_TOOL_QUEUE`. Runs only the tools whose `taskQueue` this is, and no conversation. */
   toolQueue?: string | undefined;
   /** `OUTLAST_HEALTH_ADDRESS`: a port on loopback, or `host:port`, for `/healthz` and `/readyz`. Default: none. */
@@ -44,6 +47,7 @@ export interface Worker {
 }
 
 const DEPLOYMENT_OPTIONS = {
+  audit: z.string().optional(),
   toolQueue: z.string().optional(),
   healthAddress: z.union([z.string(), z.number()]).optional(),
   concurrency: concurrencyOption.optional(),
@@ -66,18 +70,21 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   const slots = slotsFor(options.concurrency, process.env);
   const onWarning = (message: string): void => Runtime.instance().logger.warn(message);
   const stores = await openStores({ ...settings, who: "worker", onWarning });
+  let audit: AuditWriter | undefined;
   let served: WorkerActivities | undefined;
   let connection: NativeConnection | undefined;
   let health: Health | undefined;
   const observer = observeWorker(options.config);
   const close = async (): Promise<void> => {
     await observer.close();
-    await Promise.all([connection?.close(), health?.close(), stores.close(), served?.close()]);
+    await Promise.all([connection?.close(), health?.close(), stores.close(), audit?.close(), served?.close()]);
   };
 
   try {
     if (healthAddress !== undefined && healthAddress !== "") health = await serveHealth(healthAddress);
-    served = await createActivities(options.config, stores, onWarning);
+    const location = options.audit ?? (options.env ?? process.env).OUTLAST_AUDIT;
+    if (location) audit = await openAuditWriter({ ...settings, ...options.config.audit, location, onWarning });
+    served = await createActivities(options.config, { ...stores, audit }, onWarning);
     const { activities, contexts } = served;
     connection = await connectNative(settings);
     await checkKeys(connection, settings, { own: stores.keyring, warn: onWarning });

@@ -1,10 +1,12 @@
 import { scheduleLocalActivity } from "@temporalio/workflow";
+import { NO_AUDIT } from "../core/audit.ts";
 import { openingMessage } from "../core/journal.ts";
 import { parseTraceparent } from "../core/telemetry.ts";
 import { BASE } from "../core/variants.ts";
 import type { Message } from "../core/wire.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../core/work.ts";
 import { runActivity, untilTaken } from "./activities.ts";
+import { switchAudit, wantsAudit } from "./audit.ts";
 import { recordWarnings } from "./record.ts";
 import { actorOf, type Conversation, scheduledRunOf, type Turn } from "./state.ts";
 import { activityFailure, TurnStop } from "./stop.ts";
@@ -24,6 +26,7 @@ export async function resolveAgent(
   const token = tokenOf(conversation);
   const task: AgentTask = { agent: state.agent, actor, token, turn: turn.id, message: text, known, clashes };
   task.schedule = scheduledRunOf(state);
+  task.audited = wantsAudit(conversation);
   task.variant = state.variant;
   if (parseTraceparent(trace)) turn.telemetry = { trace };
   task.telemetry = turn.telemetry;
@@ -35,7 +38,7 @@ export async function resolveAgent(
   // A turn that is under way keeps its trace, whichever worker resolves the agent again.
   const tag = (turn.stale && turn.telemetry) || result.telemetry;
   turn.telemetry = tag && { ...tag, variant: journal.spec?.variant };
-  return result.warnings ?? [];
+  return [...(result.warnings ?? []), ...switchAudit(conversation, result.audited === true)];
 }
 
 /** After a deploy has changed a tool, the model must see the new one, or it would call the old one again. */
@@ -58,7 +61,12 @@ async function resolveLocally(task: AgentTask): Promise<AgentResult | undefined>
 async function resolveOnAnyWorker(task: AgentTask, graceMs: number): Promise<AgentResult> {
   const options = { startToCloseTimeout: "90s", retry: { maximumAttempts: 3 } } as const;
   try {
-    return await untilTaken(graceMs, (offer) => runActivity("outlast.agent", task, { ...options, ...offer }));
+    const offered = (own: AgentTask): Promise<AgentResult> =>
+      untilTaken(graceMs, (offer) => runActivity("outlast.agent", own, { ...options, ...offer }));
+    const result = await offered(task);
+    // Audit was turned off on every worker, which must not end the conversation.
+    const isUnaudited = isHandedBack(result) && result.handedBack === NO_AUDIT;
+    return isUnaudited ? await offered({ ...task, audited: undefined }) : result;
   } catch (error) {
     throw new TurnStop(
       "agent_failed",

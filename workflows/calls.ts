@@ -41,7 +41,7 @@ function recordOutcome(conversation: Conversation, { turn, call }: PlacedCall, o
 }
 
 /** Whether each open call waits for a request or a child, which a new run can do as well. */
-function onlyWaits(conversation: Conversation): boolean {
+export function onlyWaits(conversation: Conversation): boolean {
   const waiting = [...openRequests(conversation), ...runningChildren(conversation)].map(({ callId }) => callId);
   const open = openCalls(conversation);
   return open.length > 0 && open.every((callId) => waiting.includes(callId));

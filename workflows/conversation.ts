@@ -2,6 +2,7 @@ import { ApplicationFailure, CancellationScope, CancelledFailure, condition } fr
 import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
 import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire.ts";
+import { keepAudit, owesAudit } from "./audit.ts";
 import { hasResult, tidyBackground, wakingMessage } from "./background.ts";
 import { watchInheritedChildren } from "./children.ts";
 import { setHandlers } from "./handlers.ts";
@@ -30,6 +31,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     if (start.message) acceptMessage(conversation, start.message);
     watchInheritedChildren(conversation);
     setHandlers(conversation);
+    void keepAudit(conversation);
     const conversing = converse(conversation);
     return conversation.state.schedule ? superviseScheduledRun(conversation, conversing) : conversing;
   });
@@ -41,7 +43,7 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
     if (hasWork(conversation)) await runTurn(conversation);
     else await idle(conversation);
   }
-  await condition(() => conversation.notifying === 0);
+  await condition(() => conversation.notifying === 0 && !owesAudit(conversation));
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;
   return { ended: state.closing, last: messageId ? { messageId, ...turnStatus(conversation, messageId) } : undefined };

@@ -26,7 +26,7 @@ export function runHookCalls(
       const callId = `hook_${at.seq}_${index + 1}`;
       const tool = "tool" in wanted ? wanted.tool.name : name;
       const seed = hashOf(workflowInfo().firstExecutionRunId, turn.id, hook, made.length + index);
-      const { status, result, error } =
+      const outcome =
         "outcome" in wanted
           ? wanted.outcome
           : await runCall(conversation, {
@@ -35,7 +35,9 @@ export function runHookCalls(
               tool: { ...wanted.tool, holds: false },
               place: { at, seed, room, hook },
             });
-      journal.append(turn.id, { type: "hook_call", hook, callId, tool, input, status, error });
+      const { status, result, error, attempts, cached, fallback, input: mended } = outcome;
+      const forAudit = { attempts, cached, fallback, mended };
+      journal.append(turn.id, { type: "hook_call", hook, callId, tool, input, status, error, ...forAudit });
       return { name, input, key, status, result, error };
     }),
   );

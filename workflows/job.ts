@@ -1,6 +1,7 @@
 import type { Json } from "../core/json.ts";
 import type { ToolSpec } from "../core/spec.ts";
 import type { BaseTask, CallTask } from "../core/work.ts";
+import { auditForCall } from "./audit.ts";
 import type { KnownCall } from "./call.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
 import { tokenOf } from "./token.ts";
@@ -37,6 +38,7 @@ export function jobOf(conversation: Conversation, { turn, call, tool, place }: K
       policy: tool.policy,
       token: tool.policy.mcp && tokenOf(conversation),
       unsettled: tool.effect === "once" && unsettled.length > 0 ? unsettled : undefined,
+      audit: tool.effect === "once" ? auditForCall(conversation, call.id) : undefined,
     };
   };
   return { tool, task, turn, graceMs: specOf(conversation).deployGraceMs };

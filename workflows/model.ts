@@ -1,6 +1,7 @@
 import type { EntryOf, Reply } from "../core/journal.ts";
 import { isHandedBack, type ModelTask } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity, untilTaken } from "./activities.ts";
+import { acknowledgeAudit, unauditedForModel } from "./audit.ts";
 import { makeRoom, shrinkContext } from "./compaction.ts";
 import { checkBudgets, isPastSteps, spend } from "./limits.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "./state.ts";
@@ -31,11 +32,13 @@ async function callModel(conversation: Conversation, turn: Turn, step: number): 
   const { state, journal } = conversation;
   const model = modelOf(conversation, turn);
   const at = journal.head;
+  const unaudited = unauditedForModel(conversation);
   conversation.writing = at.seq;
   const result = await untilTaken(specOf(conversation).deployGraceMs, (offer) => {
     turn.rounds += 1;
     const task: ModelTask = { agent: state.agent, at, model: turn.model, turn: turn.id, step, round: turn.rounds };
     task.telemetry = turn.telemetry;
+    task.unaudited = unaudited;
     if (isPastSteps(conversation, step)) task.final = true;
     return runActivity("outlast.model", task, {
       ...offer,
@@ -47,7 +50,9 @@ async function callModel(conversation: Conversation, turn: Turn, step: number): 
     conversation.writing = undefined;
   });
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
-  return result;
+  const { audited, ...reply } = result;
+  if (audited !== undefined) acknowledgeAudit(conversation, audited ? at.seq : 0);
+  return reply;
 }
 
 async function recover(

@@ -6,6 +6,7 @@ import { jsonBytes } from "../core/json.ts";
 import { SIZES } from "../core/sizes.ts";
 import { FORMAT_VERSION, type Start } from "../core/wire.ts";
 import { runActivity } from "./activities.ts";
+import { owesAudit } from "./audit.ts";
 import { slideWindow } from "./compaction.ts";
 import type { Carried, Conversation } from "./state.ts";
 import { activityFailure } from "./stop.ts";
@@ -43,7 +44,9 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   if (!fits(conversation)) dropOldContext(conversation);
   const to = journal.head.seq;
   if (journal.spec?.storage && to >= journal.from) await archive(conversation, to);
-  await CancellationScope.nonCancellable(() => condition(() => conversation.notifying === 0));
+  await CancellationScope.nonCancellable(() =>
+    condition(() => conversation.notifying === 0 && !owesAudit(conversation)),
+  );
   conversation.frozen = state.closing !== "cancelled";
   if (!conversation.frozen) return;
 

@@ -8,6 +8,7 @@ import type { Tagged } from "../core/telemetry.ts";
 import type { Actor, Effect } from "../core/tool.ts";
 import { NO_USAGE, type Usage } from "../core/usage.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire.ts";
+import type { AuditState } from "./audit.ts";
 import { Journal } from "./journal.ts";
 import type { Scheduled } from "./schedule.ts";
 
@@ -40,6 +41,8 @@ export interface State {
   token?: string;
   inbox: Queued[];
   parent?: Parent;
+  /** Unset until the conversation meets a worker with audit. */
+  audit?: AuditState;
   children: Child[];
   turn?: Turn;
   /** The turns of recent messages, oldest first, under a hash of the message id. */

@@ -7,6 +7,7 @@ import { failure, type Outcome } from "../core/outcome.ts";
 import { clip } from "../core/text.ts";
 import type { TurnFailure } from "../core/turn-error.ts";
 import { FORMAT_VERSION, RUN_MESSAGE_ID, type Start, WORKFLOW_TYPE } from "../core/wire.ts";
+import { wantsAudit } from "./audit.ts";
 import { awaitChild } from "./await-child.ts";
 import type { KnownCall } from "./call.ts";
 import { childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
@@ -75,6 +76,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
     depthLeft,
     allowance,
     unsettled: unsettledIn(conversation, turn),
+    audited: wantsAudit(conversation),
   };
   const text = taskIn(admitted.input ?? call.input);
   const message = {

@@ -7,23 +7,28 @@ const START_TIMEOUT_MS = 55_000;
 
 /** The server's parent. It passes on the signals that it is sent, and kills the server if the test process dies. */
 const GUARD = `
-const [program, ...args] = process.argv.slice(1);
-const server = require("node:child_process").spawn(program, args, { stdio: ["ignore", 1, 2] });
+const [user, program, ...args] = process.argv.slice(1);
+const server = require("node:child_process").spawn(program, args, { stdio: ["ignore", 1, 2], ...JSON.parse(user) });
 process.on("message", (signal) => { server.kill(signal); process.send("sent", () => {}); });
 for (const event of ["disconnect", "SIGINT", "SIGTERM"]) process.on(event, () => server.kill("SIGKILL"));
 server.on("error", (error) => console.error(error.message)).on("close", () => process.exit());`;
 
 export interface Service {
   signal(signal: "SIGSTOP" | "SIGCONT"): Promise<void>;
-  kill(): Promise<void>;
+  kill(signal?: "SIGKILL" | "SIGQUIT"): Promise<void>;
 }
 
 /** Runs a server that cannot outlive the test process, and resolves once `ready` is true. */
 export async function runService(
   command: string[],
-  options: { cwd: string; env?: Record<string, string>; ready(output: string): boolean | Promise<boolean> },
+  options: {
+    cwd: string;
+    env?: Record<string, string>;
+    user?: { uid: number; gid: number };
+    ready(output: string): boolean | Promise<boolean>;
+  },
 ): Promise<Service> {
-  const guard = spawn(process.execPath, ["-e", GUARD, "--", ...command], {
+  const guard = spawn(process.execPath, ["-e", GUARD, "--", JSON.stringify(options.user ?? {}), ...command], {
     cwd: options.cwd,
     env: options.env ?? {},
     stdio: ["ignore", "pipe", "pipe", "ipc"],
@@ -40,8 +45,8 @@ export async function runService(
       guard.send(signal);
       await once(guard, "message");
     },
-    async kill() {
-      if (guard.connected) guard.send("SIGKILL", () => {});
+    async kill(signal = "SIGKILL") {
+      if (guard.connected) guard.send(signal, () => {});
       await exited;
     },
   };

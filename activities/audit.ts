@@ -1,0 +1,50 @@
+import { Deadline } from "../core/abort.ts";
+import { AUDIT_VERSION, type AuditBatch, NO_AUDIT, type Unaudited } from "../core/audit.ts";
+import { factsOf } from "../core/audit-facts.ts";
+import type { Entry } from "../core/journal.ts";
+import { causeOf } from "../core/text.ts";
+import { type AgentResult, type AgentTask, isHandedBack } from "../core/work.ts";
+import type { AuditWriter } from "../stores/audit/writer.ts";
+import { expectedFailure } from "./failure.ts";
+import { withHeartbeat } from "./heartbeat.ts";
+import { resolveAgent } from "./resolve.ts";
+import type { Services } from "./services.ts";
+
+/** How long a finished reply waits for the records that were written beside it. */
+const PATIENCE_MS = 1000;
+
+/** A flush. Any failure is for Temporal to retry, perhaps on another worker. */
+export function writeAudit({ stores }: Services, { version, scope, facts }: AuditBatch): Promise<void> {
+  return withHeartbeat(async () => {
+    if (!stores.audit) throw expectedFailure({ message: "This worker has no OUTLAST_AUDIT." });
+    if (version !== AUDIT_VERSION) throw expectedFailure({ message: `For audit format ${version}, upgrade Outlast.` });
+    await stores.audit.write(scope, facts).catch((error: unknown) => {
+      throw expectedFailure({ message: causeOf(error) });
+    });
+  });
+}
+
+/** A worker with audit says so as it begins a turn. One without leaves an audited conversation to the others. */
+export async function resolveAudited(services: Services, task: AgentTask): Promise<AgentResult> {
+  if (!services.stores.audit) return task.audited ? { handedBack: NO_AUDIT } : resolveAgent(services, task);
+  const result = await resolveAgent(services, task);
+  return isHandedBack(result) ? result : { ...result, audited: true };
+}
+
+/** Starts to write a context's records while the model thinks. The function returned says how that went. */
+export function auditBeside(
+  audit: AuditWriter | undefined,
+  context: readonly Entry[],
+  unaudited: Unaudited | undefined,
+): () => Promise<{ audited?: boolean }> {
+  if (!audit) return async () => ({});
+  if (!unaudited) return async () => ({ audited: false });
+  const writing = audit.write(unaudited.scope, factsOf(context, unaudited)).then(
+    () => true,
+    () => false,
+  );
+  return async () => {
+    const waiting = new Deadline().in(PATIENCE_MS, () => undefined).run(() => writing);
+    return { audited: await waiting.catch(() => false) };
+  };
+}

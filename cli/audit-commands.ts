@@ -1,0 +1,66 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { isDuration, toMs } from "../core/duration.ts";
+import { duration, json, name } from "./arguments.ts";
+
+const TIME = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
+
+/** Declares `outlast audit`. What it runs is loaded only when it is asked for. */
+export function addAuditCommands(program: Command): void {
+  const audit = program.command("audit").description("read, verify and prune the audit trail in OUTLAST_AUDIT");
+  const commands = () => import("./commands/audit.ts");
+
+  audit
+    .command("list")
+    .description("show records, oldest first")
+    .option("--conversation <id>", "as <agent>/<id>, with its sub-agents", name)
+    .option("--agent <name>", "only this agent's", name)
+    .option("--actor <id>", "only those made for this user", name)
+    .option("--tool <name>", "only this tool's", name)
+    .option("--kind <kind>", "call, decision, intent, background, late, gap or prune", name)
+    .option("--status <status>", "a call's status or a decision's verdict", name)
+    .option("--approver <name>", "only what this person decided", name)
+    .option("--arguments <json>", "only those whose hash is that of these arguments", json)
+    .option("--since <time>", "a UTC date, a time with its offset, or an age like 7d", time)
+    .option("--until <time>", "the same; this moment is left out", time)
+    .option("--limit <count>", "only the newest so many", amount)
+    .option("--json", "print JSON, with every field")
+    .action(async (options) => (await commands()).list(options));
+
+  audit
+    .command("verify")
+    .description("check that no record was changed, removed or moved")
+    .option("--against <file>", "also check that all of this checkpoint is still there", name)
+    .option("--save <file>", "write a checkpoint, if the trail passes", name)
+    .option("--json", "print JSON")
+    .action(async (options) => (await commands()).verify(options));
+
+  audit
+    .command("prune")
+    .description("remove old records, and record that")
+    .requiredOption("--older-than <duration>", "like 365d", duration)
+    .option("--by <name>", "who prunes (default: your login name)", name)
+    .option("--reason <text>", "why, for the record")
+    .option("--dry-run", "count them, and remove nothing")
+    .option("--force", "also remove chains that fail verify")
+    .option("--json", "print JSON")
+    .action(async (options) => (await commands()).prune(options));
+
+  audit
+    .command("migrate")
+    .description("create or update the tables and roles in Postgres")
+    .action(async () => (await commands()).migrate());
+}
+
+function time(text: string): Date {
+  const date = new Date(isDuration(text) ? Math.max(0, Date.now() - toMs(text)) : text);
+  const day = TIME.exec(text)?.[1];
+  // `Date` would read 30 February as a day in March.
+  const isReal = isDuration(text) || (day !== undefined && new Date(day).toJSON()?.startsWith(day));
+  if (isReal && !Number.isNaN(date.getTime())) return date;
+  throw new InvalidArgumentError("Expected 2026-03-08, 2026-03-08T09:30Z or an age like 7d.");
+}
+
+function amount(text: string): number {
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Expected a whole number above zero.");
+}

@@ -1,0 +1,77 @@
+import type { Backend } from "./backend.ts";
+import type { Head } from "./chain.ts";
+import type { Signer } from "./signer.ts";
+
+const LISTED_PROBLEMS = 10;
+
+export type End = Pick<Head, "seq" | "last">;
+
+export interface ChainReport {
+  problems: string[];
+  lines: number;
+  isTorn: boolean;
+  /** Its last genuine line. */
+  end: End;
+  follows: string[];
+  /** The latest day that a prune in it names. */
+  prunedBefore: string;
+}
+
+/** Checks each line's signature and place, and that the chain reaches its head and any checkpoint. */
+export async function verifyChain(
+  chain: string,
+  { backend, signer, checkpoint }: { backend: Backend; signer: Signer; checkpoint: End | undefined },
+): Promise<ChainReport> {
+  const end = { seq: 0, last: "" };
+  const report: ChainReport = { problems: [], lines: 0, isTorn: false, end, follows: [], prunedBefore: "" };
+  const complain = (problem: string): void => {
+    if (report.problems.length < LISTED_PROBLEMS) report.problems.push(problem);
+  };
+  // The head is read first, so a writer at work can only make the chain longer than it says.
+  const head = await headOf(chain, { backend, signer, complain });
+  const promised = Object.entries({ "its head": head, "the checkpoint": checkpoint });
+  /** Unset after a bad line, which is not held against the next one too. */
+  let before: End | undefined = end;
+
+  for await (const { text, flaw } of backend.lines(chain)) {
+    report.isTorn ||= flaw === "torn";
+    if (flaw === "torn") continue;
+    const line = `line ${++report.lines}`;
+    const opened = signer.open("link", text);
+    if ("problem" in opened || opened.value.chain !== chain) {
+      complain(`${line} ${"problem" in opened ? opened.problem : "belongs to another chain"}`);
+      before = undefined;
+      continue;
+    }
+    const { seq, prev, follows = [], record } = opened.value;
+    if (flaw === "misfiled") complain(`${line} has a column that differs from its record`);
+    if (before && (seq !== before.seq + 1 || prev !== before.last)) {
+      complain(`${line} holds record ${seq} where ${before.seq + 1} belongs: one was removed, repeated or moved`);
+    }
+    for (const [source, expected] of promised) {
+      if (expected?.seq === seq && expected.last !== opened.mac)
+        complain(`${line} is not the one that ${source} names`);
+    }
+    before = { seq, last: opened.mac };
+    if (seq > report.end.seq) report.end = before;
+    report.follows.push(...follows);
+    if (record.pruned && record.pruned.before > report.prunedBefore) report.prunedBefore = record.pruned.before;
+  }
+
+  const reached = Math.max(report.end.seq, report.lines);
+  for (const [source, { seq } = end] of promised) {
+    if (seq > reached) complain(`it ends at record ${reached}, and ${source} says ${seq}: its end was removed`);
+  }
+  return report;
+}
+
+async function headOf(
+  chain: string,
+  { backend, signer, complain }: { backend: Backend; signer: Signer; complain(problem: string): void },
+): Promise<Head | undefined> {
+  const text = await backend.head(chain);
+  const opened = text === undefined ? { problem: "is missing" } : signer.open("head", text);
+  if ("value" in opened && opened.value.chain === chain) return opened.value;
+  complain(`its head ${"problem" in opened ? opened.problem : "belongs to another chain"}`);
+  return undefined;
+}

@@ -1,0 +1,62 @@
+import { AUDIT_VERSION } from "../../core/audit.ts";
+import type { Backend } from "./backend.ts";
+import { dayOf } from "./chain.ts";
+import type { Signer } from "./signer.ts";
+import { type ChainReport, verifyChain } from "./verify-chain.ts";
+
+/** Where each chain ended. Kept out of the store's reach, it proves later that none of that has gone. */
+export interface AuditCheckpoint {
+  version: number;
+  chains: Record<string, { seq: number; last: string }>;
+}
+
+export interface AuditVerdict {
+  ok: boolean;
+  chains: number;
+  /** A record that two chains hold counts twice. */
+  records: number;
+  /** At most ten for each chain. */
+  problems: { chain: string; problem: string }[];
+  /** Chains that end in a line cut short. Unless `problems` has them, that line was never acknowledged. */
+  torn: string[];
+  /** The day before which chains were pruned. */
+  prunedBefore?: string | undefined;
+  checkpoint: AuditCheckpoint;
+}
+
+export async function verifyChains(backend: Backend, signer: Signer, against?: AuditCheckpoint): Promise<AuditVerdict> {
+  const expected = new Map(Object.entries(against?.chains ?? {}));
+  const reports = new Map<string, ChainReport>();
+  const read = async (chains: string[]): Promise<void> => {
+    for (const chain of chains) {
+      reports.set(chain, await verifyChain(chain, { backend, signer, checkpoint: expected.get(chain) }));
+    }
+  };
+  await read(await backend.chains());
+  const witnesses = new Map([...reports].flatMap(([chain, { follows }]) => follows.map((name) => [name, chain])));
+  for (const chain of expected.keys()) witnesses.set(chain, "the checkpoint");
+  // A chain that began during the reading may be named already.
+  await read((await backend.chains()).filter((chain) => witnesses.has(chain) && !reports.has(chain)));
+
+  const prunedBefore = [...reports.values()].reduce(
+    (day, each) => (each.prunedBefore > day ? each.prunedBefore : day),
+    "",
+  );
+  const isPruned = (chain: string): boolean => dayOf(chain) < prunedBefore && !reports.get(chain)?.lines;
+  const kept = [...reports].filter(([chain]) => !isPruned(chain));
+  const problems = [
+    ...kept.flatMap(([chain, report]) => report.problems.map((problem) => ({ chain, problem }))),
+    ...[...witnesses]
+      .filter(([chain]) => !reports.has(chain) && !isPruned(chain))
+      .map(([chain, witness]) => ({ chain, problem: `it is missing, and ${witness} names it` })),
+  ];
+  return {
+    ok: problems.length === 0,
+    chains: kept.length,
+    records: kept.reduce((sum, [, { lines }]) => sum + lines, 0),
+    problems,
+    torn: kept.filter(([, { isTorn }]) => isTorn).map(([chain]) => chain),
+    prunedBefore: prunedBefore || undefined,
+    checkpoint: { version: AUDIT_VERSION, chains: Object.fromEntries(kept.map(([chain, { end }]) => [chain, end])) },
+  };
+}
