@@ -1,11 +1,15 @@
 import { defineConfig } from "vitest/config";
+import { LongestFirst } from "./test/support/sequencer.ts";
 
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: ["test/support/global-setup.ts"],
+    setupFiles: ["test/support/file-setup.ts"],
     maxWorkers: 3,
-    // Most tests start a worker whose thread lives for a second or two, and spends much of that collecting garbage.
+    sequence: { sequencer: LongestFirst },
+    // Loading Temporal's SDK and starting a workflow thread cost three seconds, so files share a process.
+    isolate: false,
     execArgv: ["--min-semi-space-size=16"],
     typecheck: { enabled: true, include: ["test/**/*.test-d.ts"], tsconfig: "test/tsconfig.json" },
     testTimeout: 120_000,
@@ -18,6 +22,8 @@ export default defineConfig({
       AWS_SECRET_ACCESS_KEY: "test",
       AWS_REGION: "us-east-1",
       AWS_EC2_METADATA_DISABLED: "true",
+      // Everything is on loopback, and each process that a test starts would parse these certificates.
+      NODE_EXTRA_CA_CERTS: "",
       OUTLAST_LOG_LEVEL: "ERROR",
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
     },

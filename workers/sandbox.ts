@@ -29,11 +29,15 @@ export class SandboxedWorker extends TemporalWorker {
   }
 
   protected static override async createWorkflowCreator(
-    ...given: Parameters<typeof TemporalWorker.createWorkflowCreator>
+    ...[bundle, given, logger]: Parameters<typeof TemporalWorker.createWorkflowCreator>
   ): Promise<WorkflowCreator> {
+    // No user code runs in the sandbox, so it needs no watchdog. Node would start a thread for one at each call into
+    // it, count the time that the process was paused, and sometimes abort when it fires.
+    const options = { ...given, isolateExecutionTimeoutMs: undefined as never };
+    const create = (): Promise<WorkflowCreator> => TemporalWorker.createWorkflowCreator(bundle, options, logger);
     // TEMPORAL_DEBUG runs workflows with no thread.
-    if (given[1].debugMode) return TemporalWorker.createWorkflowCreator(...given);
-    const sandbox = takeIdle() ?? ((await TemporalWorker.createWorkflowCreator(...given)) as Sandbox);
+    if (options.debugMode) return create();
+    const sandbox = takeIdle() ?? ((await create()) as Sandbox);
     return { createWorkflow: (options) => sandbox.createWorkflow(options), destroy: () => giveBack(sandbox) };
   }
 }

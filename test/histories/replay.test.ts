@@ -10,7 +10,7 @@ const workflowBundle = { codePath: fileURLToPath(new URL("../../dist/workflows/b
 const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } }, outlastFacts: { report: { fn() {} } } };
 
 test("every stored history replays on this workflow", async () => {
-  Runtime.install({ logger: new DefaultLogger("ERROR") });
+  if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR") });
   const names = readdirSync(stored);
   const histories = names.map((workflowId) => ({
     workflowId,

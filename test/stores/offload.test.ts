@@ -13,7 +13,7 @@ import { openStores, pruneBlobs } from "../../stores/index.ts";
 const address = inject("temporalAddress");
 const LARGE = "x".repeat(3 * 1024 ** 2);
 const allGone = { exists: async () => false, olderThanMs: 0 };
-Runtime.install({ logger: new DefaultLogger("ERROR") });
+if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR") });
 
 async function setUp() {
   const storage = await mkdtemp(join(tmpdir(), "outlast-offload-"));

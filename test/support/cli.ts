@@ -5,7 +5,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { afterAll, inject } from "vitest";
+import { inject } from "vitest";
 
 export const REPO = fileURLToPath(new URL("../..", import.meta.url));
 export const CLI = join(REPO, "dist/cli/main.js");
@@ -37,9 +37,10 @@ export interface Project {
 const USER_SETTINGS = /^(TEMPORAL_|OUTLAST_(?!CACHE|.*_BIN)|AWS_(PROFILE|BEARER)|BEDROCK_MODEL|NO_COLOR)/;
 
 const cleanups: (() => unknown)[] = [];
-afterAll(async () => {
+
+export async function cleanUpProcessesAndFolders(): Promise<void> {
   for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
-});
+}
 
 /** A user's folder with Outlast installed, whose commands use the shared server and a task queue of their own. */
 export function project(files: Files = {}, settings: Env = {}): Project {
