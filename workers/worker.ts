@@ -104,9 +104,6 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       stickyQueueScheduleToStartTimeout: "1s",
       // Our heartbeat writer sets its own pace.
       maxHeartbeatThrottleInterval: "10ms",
-      // The sandbox's 5 s watchdog counts the time that the process was paused, and Node can abort when it fires.
-      // No user code runs there. The SDK reads this option, but leaves it out of its types.
-      ...{ isolateExecutionTimeout: "1h" },
     });
     const { identity, namespace, taskQueue } = worker.options;
     observer.attach({ connection, identity, namespace, taskQueue });
