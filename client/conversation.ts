@@ -2,12 +2,14 @@ import type { Answer } from "../core/answer.ts";
 import type { ChildInfo } from "../core/children.ts";
 import { ConversationError } from "../core/errors.ts";
 import type { ConversationEvent, DurableEvent } from "../core/events.ts";
+import type { ConversationExport } from "../core/export.ts";
 import type { Json } from "../core/json.ts";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
 import { type ActorOptions, ANONYMOUS } from "./actor.ts";
 import { cancelCall, cancelRunningTurn, endConversation, statusOf } from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
+import { type ExportOptions, exportConversation } from "./export.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow.ts";
 import { checkInput, cursorInput, idInput } from "./input.ts";
 import { type Address, withLink } from "./link.ts";
@@ -31,6 +33,8 @@ export interface Conversation<A = Answer> {
   events(options?: FollowOptions): AsyncGenerator<ConversationEvent, void>;
   /** The durable events so far, those that compaction took from the model included. */
   transcript(options?: TranscriptOptions): Promise<DurableEvent[]>;
+  /** The whole journal so far as plain JSON, for `outlast inspect`, `outlast replay` and `recordedSteps`. */
+  export(options?: ExportOptions): Promise<ConversationExport>;
   /** What a call's tool returned, before `toModel`. Without storage, a result that was cut stays cut. */
   result(callId: string): Promise<Json>;
   /** The id of the actor that it belongs to. */
@@ -81,6 +85,7 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
       const { after, limit = Infinity } = checkInput(transcriptInput, options, "transcript");
       return withLink(address, (link) => readTranscript(link, after, limit));
     },
+    export: (options = {}) => withLink(address, (link) => exportConversation(link, options)),
     result: (callId) => withLink(address, (link) => readResult(link, callId)),
     owner: async () => (await statusOf(address)).actorId ?? ANONYMOUS.id,
     requests: () => openRequestsOf(address),

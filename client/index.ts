@@ -10,9 +10,13 @@ export {
   UnavailableError,
 } from "../core/errors.ts";
 export type { ConversationEvent, DurableEvent, LiveEvent } from "../core/events.ts";
+export type { ConversationExport, ExportGap } from "../core/export.ts";
+export { readExport } from "../core/export-checks.ts";
+export { type RecordedStep, recordedSteps, type StepInput } from "../core/export-steps.ts";
 export { KeyError } from "../core/key-error.ts";
 export type { Request } from "../core/request.ts";
 export { ScheduleError, type ScheduleOptions } from "../core/schedule.ts";
+export type { ConversationStatus } from "../core/search.ts";
 export type { TlsOptions } from "../core/settings.ts";
 export type { Actor } from "../core/tool.ts";
 export { TurnError, type TurnErrorReason } from "../core/turn-error.ts";
@@ -24,6 +28,7 @@ export { type AuditTrail, type AuditTrailOptions, openAudit } from "./audit.ts";
 export { type Client, type ConversationOptions, connect, type RunOptions } from "./client.ts";
 export type { Conversation, TranscriptOptions } from "./conversation.ts";
 export type { Approval, Denial, Settlement } from "./decide.ts";
+export type { ExportOptions } from "./export.ts";
 export type { FollowOptions } from "./follow.ts";
 export type { ConversationInfo, ListOptions, OpenRequest } from "./list.ts";
 export type { SendOptions } from "./message.ts";

@@ -22,6 +22,12 @@ export async function readPage(link: Link, after: number, signal: AbortSignal): 
   return { head, entries: earlier ? await readEarlier(link, after, earlier, signal) : entries };
 }
 
+/** The same, but only from the run that wrote them or its archive. */
+export async function readOwnPage(link: Link, after: number, signal: AbortSignal): Promise<Page["entries"]> {
+  const { entries, earlier } = await link.query("journal", { after, own: true }, { signal });
+  return earlier ? readEarlier(link, after, earlier, signal) : entries;
+}
+
 async function readEarlier(
   link: Link,
   after: number,

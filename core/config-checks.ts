@@ -61,7 +61,7 @@ function modelsUnder(agent: Agent): Model[] {
   return [...everyModelOf(agent), ...subAgents.flatMap((each) => (typeof each === "object" ? modelsUnder(each) : []))];
 }
 
-function isTimeZone(timeZone: string): boolean {
+export function isTimeZone(timeZone: string): boolean {
   try {
     return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
   } catch {
@@ -244,6 +244,7 @@ const config = optionsObject({
   }).optional(),
   deployGrace: durationOption.optional(),
   rolloverEvents: z.int().min(40).max(4000).optional(),
+  searchAttributes: z.boolean().optional(),
   idleRollover: either((value) => (value === "0s" ? z.string() : durationOption)).optional(),
 })
   .superRefine(checkScheduledAgents)

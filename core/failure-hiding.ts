@@ -1,10 +1,9 @@
 import { DefaultFailureConverter, type FailureConverter } from "@temporalio/common";
-import { doubtIn } from "./doubt.ts";
 import { KEY_ERROR } from "./key-error.ts";
 
 /**
- * A codec sees payloads only, so while `isOn` this moves each failure's message and stack trace into one. Two failures
- * stay as they are, since they hold no data and their readers may have no key: a key's own, and a query's doubt.
+ * A codec sees payloads only, so while `isOn` this moves each failure's message and stack trace into one. A key's own
+ * failure stays as it is, since it holds no data and its readers may have no key.
  */
 export function hidingFailures(isOn: () => boolean): FailureConverter {
   const plain = new DefaultFailureConverter();
@@ -12,9 +11,8 @@ export function hidingFailures(isOn: () => boolean): FailureConverter {
   return {
     failureToError: (...given) => plain.failureToError(...given),
     errorToFailure(error, ...rest) {
-      const { name, type, message } = (error ?? {}) as { name?: unknown; type?: unknown; message?: unknown };
-      const isDoubt = name === "Error" && typeof message === "string" && doubtIn(error) !== undefined;
-      const hides = isOn() && name !== KEY_ERROR && type !== KEY_ERROR && !isDoubt;
+      const { name, type } = (error ?? {}) as { name?: unknown; type?: unknown };
+      const hides = isOn() && name !== KEY_ERROR && type !== KEY_ERROR;
       return (hides ? hiding : plain).errorToFailure(error, ...rest);
     },
   };

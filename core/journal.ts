@@ -47,7 +47,8 @@ export type EntryBody =
   /** The model sees neither of these two. */
   | ({ type: "hook_call"; mended?: Json } & HookCallReport & Pick<Outcome, "attempts" | "cached" | "fallback">)
   | { type: "warning"; message: string }
-  | ({ type: "reply"; step: number } & Reply)
+  /** `read` is the last entry that the model was given, and `ms` the time to its reply, failed attempts included. */
+  | ({ type: "reply"; step: number; read: number; ms: number } & Reply)
   | ({ type: "outcome"; callId: string; tool: string } & Outcome)
   /** How a call ended whose outcome was `running`. */
   | ({ type: "result"; callId: string; tool: string } & Outcome)

@@ -78,8 +78,11 @@ export interface Signals {
 export interface Queries {
   turn(input: { messageId: string }): TurnStatus;
   status(input: Record<string, never>): Status;
-  /** With the `hash` of entry `after`, the page says whether this journal still has that past. */
-  journal(input: { after: number; hash?: string }): JournalPage;
+  /**
+   * With the `hash` of entry `after`, the page says whether this journal still has that past. With `own`, a run gives
+   * only entries that it wrote itself, and not those that it was handed, which lack replaced agents.
+   */
+  journal(input: { after: number; hash?: string; own?: true }): JournalPage;
   context(input: { after: Position }): ContextPage;
 }
 

@@ -53,9 +53,9 @@ export interface AgentTask extends Tagged {
   token?: SealedToken;
 }
 
-/** With neither `spec` nor `needsIo`, the known spec still holds. */
+/** With neither `spec` nor `needsIo`, the known spec still holds. `indexed`: the search attributes may be written. */
 export type AgentResult =
-  ({ spec?: AgentSpec; needsIo?: true; warnings?: string[]; audited?: true } & Tagged) | HandedBack;
+  ({ spec?: AgentSpec; needsIo?: true; indexed?: true; warnings?: string[]; audited?: true } & Tagged) | HandedBack;
 
 export interface ModelTask extends Tagged {
   agent: string;

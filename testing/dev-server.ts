@@ -5,6 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import { ConfigError } from "../core/errors.ts";
 import { checkOptions, optionsObject } from "../core/options.ts";
+import { ATTRIBUTES } from "../core/search.ts";
 import { causeOf } from "../core/text.ts";
 import { runServer, type ServerProcess } from "./dev-server-process.ts";
 import { findProgram } from "./programs.ts";
@@ -86,6 +87,7 @@ async function launch(options: DevServerOptions, onStart: (server: ServerProcess
     "--dynamic-config-value=frontend.enableServerVersionCheck=false",
     // Throw-away data has to survive a killed process, but not a power cut.
     ...(scratch ? ["--sqlite-pragma=synchronous=OFF"] : []),
+    ...Object.values(ATTRIBUTES).map((name) => `--search-attribute=${name}=Keyword`),
     ...TUNING,
     ...PROMPT_TIMERS,
   ];

@@ -1,5 +1,4 @@
 import { DefaultLogger, type LogEntry, type LogLevel, makeTelemetryFilterString, Runtime } from "@temporalio/worker";
-import { doubtIn } from "../core/doubt.ts";
 import { ConfigError } from "../core/errors.ts";
 import { logsContent } from "../core/log-content.ts";
 import { jsonLine, recordOf, textLine } from "./log-lines.ts";
@@ -17,8 +16,6 @@ export function installLogger(setting = process.env.OUTLAST_LOG_LEVEL || "INFO")
     level === "DEBUG" || own !== "INFO" || meta?.sdkComponent === "activity";
   const print = (entry: LogEntry): void => void process.stderr.write(lineOf(recordOf(entry, logsContent(process.env))));
   const write = (entry: LogEntry): void => {
-    // The workflow fails a query on purpose then, and the caller asks again.
-    if (level !== "DEBUG" && doubtIn(entry.meta?.error)) return;
     if (entry.meta?.state === "STOPPING") print({ ...entry, message: DRAINING });
     else if (isNews(entry)) print(entry);
   };

@@ -15,12 +15,14 @@ import type { ContextSink } from "../core/work.ts";
 import { type AuditWriter, openAuditWriter } from "../stores/audit/writer.ts";
 import { withKeyring } from "../stores/encryption/keyring.ts";
 import { openStores } from "../stores/index.ts";
+import { onlyCommitted } from "./committed.ts";
 import { type Concurrency, concurrencyOption, slotsFor } from "./concurrency.ts";
 import { connectNative } from "./connection.ts";
+import { guardedBy } from "./guarded-worker.ts";
 import { type Health, serveHealth } from "./health.ts";
 import { checkKeys } from "./key-check.ts";
 import { installLogger } from "./logger.ts";
-import { SandboxedWorker } from "./sandbox.ts";
+import { SearchAttributes } from "./search.ts";
 import { observeWorker } from "./telemetry/index.ts";
 
 export interface WorkerOptions extends Settings {
@@ -88,7 +90,10 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     const { activities, contexts } = served;
     connection = await connectNative(settings);
     await checkKeys(connection, settings, { own: stores.keyring, warn: onWarning });
-    const worker = await SandboxedWorker.create({
+    const wanted = !toolQueue && options.config.searchAttributes !== false;
+    const search = await SearchAttributes.open({ connection, namespace: settings.namespace, wanted, warn: onWarning });
+    activities["outlast.agent"] = search.telling(activities["outlast.agent"]);
+    const worker = await guardedBy(onlyCommitted(connection, settings.namespace), search).create({
       connection,
       namespace: settings.namespace,
       taskQueue: toolQueue || settings.taskQueue,

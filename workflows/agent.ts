@@ -33,6 +33,7 @@ export async function resolveAgent(
   const local = journal.spec?.dynamic ? undefined : await resolveLocally(task);
   const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs ?? FIRST_GRACE_MS));
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
+  state.indexed = result.indexed;
   if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
   state.variant ??= journal.spec?.variant ?? BASE;
   // A turn that is under way keeps its trace, whichever worker resolves the agent again.

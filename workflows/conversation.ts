@@ -10,6 +10,7 @@ import { acceptMessage, cancelEverything } from "./inbox.ts";
 import { turnStatus } from "./queries.ts";
 import { idleRolloverAt, rollOver, rolloverDue } from "./rollover.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
+import { keepFindable, publishFacts } from "./search.ts";
 import { type Carried, type Conversation, openConversation } from "./state.ts";
 import { reportFacts } from "./telemetry.ts";
 import { runTurn } from "./turn.ts";
@@ -32,6 +33,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     watchInheritedChildren(conversation);
     setHandlers(conversation);
     void keepAudit(conversation);
+    void keepFindable(conversation);
     const conversing = converse(conversation);
     return conversation.state.schedule ? superviseScheduledRun(conversation, conversing) : conversing;
   });
@@ -44,6 +46,7 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
     else await idle(conversation);
   }
   await condition(() => conversation.notifying === 0 && !owesAudit(conversation));
+  publishFacts(conversation);
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;
   return { ended: state.closing, last: messageId ? { messageId, ...turnStatus(conversation, messageId) } : undefined };

@@ -1,7 +1,6 @@
 import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
 import type { Queries, Signals, Updates } from "../core/wire.ts";
 import { acceptReport, cancelCall } from "./children.ts";
-import { noteThatStands } from "./committed.ts";
 import { acceptDecision, checkDecision } from "./decisions.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation } from "./inbox.ts";
 import { contextPage, journalPage, status, turnStatus } from "./queries.ts";
@@ -27,10 +26,7 @@ export function setHandlers(conversation: Conversation): void {
   }
 
   function query<Name extends keyof Queries>(name: Name, answer: Queries[Name]): void {
-    setHandler(defineQuery<unknown, [{ stands?: unknown }]>(name), (input) => {
-      noteThatStands(input?.stands);
-      return answer(input as never);
-    });
+    setHandler(defineQuery<unknown, [object?]>(name), (input) => answer((input ?? {}) as never));
   }
 
   update("send", checkMessage, acceptMessage);
@@ -45,6 +41,6 @@ export function setHandlers(conversation: Conversation): void {
   signal("late", acceptLateOutcome);
   query("turn", ({ messageId }) => turnStatus(conversation, messageId));
   query("status", () => status(conversation));
-  query("journal", ({ after, hash }) => journalPage(conversation, after, hash));
+  query("journal", (input) => journalPage(conversation, input));
   query("context", ({ after }) => contextPage(conversation, after));
 }

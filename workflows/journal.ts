@@ -72,6 +72,7 @@ function timeless(entry: EntryBody & { at: number }): object {
     ...entry,
     at: undefined,
     sentAt: undefined,
+    ms: undefined,
     request: entry.type === "request" ? entry.request.id : undefined,
   };
 }

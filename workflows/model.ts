@@ -15,13 +15,15 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
   const { journal } = conversation;
   const step = turn.steps + 1;
   if (isPastSteps(conversation, step)) journal.append(turn.id, { type: "notice", text: ANSWER_NOW });
+  const askedAt = Date.now();
   for (;;) {
     checkBudgets(conversation, turn);
+    const read = journal.head.seq;
     try {
       const reply = await callModel(conversation, turn, step);
       turn.steps = step;
       spend(conversation, turn, reply.usage);
-      return journal.append(turn.id, { type: "reply", step, ...reply });
+      return journal.append(turn.id, { type: "reply", step, read, ms: Date.now() - askedAt, ...reply });
     } catch (error) {
       await recover(conversation, turn, activityFailure(error));
     }

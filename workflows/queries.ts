@@ -3,7 +3,7 @@ import { pageOf } from "../core/context.ts";
 import { lastOf, type Position } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
 import { SIZES } from "../core/sizes.ts";
-import type { ContextPage, JournalPage, Status, TurnStatus } from "../core/wire.ts";
+import type { ContextPage, JournalPage, Queries, Status, TurnStatus } from "../core/wire.ts";
 import { runningChildren } from "./children.ts";
 import { spanOf } from "./record.ts";
 import type { Conversation } from "./state.ts";
@@ -34,11 +34,15 @@ export function status(conversation: Conversation): Status {
   };
 }
 
-export function journalPage(conversation: Conversation, after: number, hash?: string): JournalPage {
+export function journalPage(
+  conversation: Conversation,
+  { after = 0, hash, own }: Parameters<Queries["journal"]>[0],
+): JournalPage {
   const { state, journal, writing } = conversation;
   const calling = state.turn && conversation.calling > 0 && { turn: state.turn.id, callIds: openCalls(conversation) };
-  const entries = journal.after(after);
-  const earlier = { until: journal.heldFrom, segments: journal.earlier };
+  const until = own ? journal.from : journal.heldFrom;
+  const entries = after + 1 < until ? undefined : journal.after(after);
+  const earlier = { until, segments: journal.earlier };
   const page = entries ? { entries: pageOf(entries, SIZES.page) } : { entries: [], earlier };
   const children = state.children.length > 0 ? runningChildren(conversation) : undefined;
   const wasReset = (hash && journal.contradicts({ seq: after, hash })) || undefined;

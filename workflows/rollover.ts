@@ -50,12 +50,13 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   conversation.frozen = state.closing !== "cancelled";
   if (!conversation.frozen) return;
 
-  const { runId, memo } = workflowInfo();
+  const { runId, memo, typedSearchAttributes } = workflowInfo();
   const own = to >= journal.from ? [{ runId, from: journal.from }] : [];
   const earlier = [...journal.earlier, ...own].slice(-LISTED_SEGMENTS);
   const start: Start = { version: FORMAT_VERSION, agent: state.agent };
   const carried: Carried = { state, journal: { context: journal.context, head: journal.head, from: to + 1, earlier } };
-  await makeContinueAsNewFunc({ memo })(start, carried);
+  // Temporal would hand the attributes on by itself, but out of sight of the worker's guard.
+  await makeContinueAsNewFunc({ memo, typedSearchAttributes })(start, carried);
 }
 
 function fits({ state, journal }: Conversation): boolean {

@@ -3,6 +3,7 @@ import type { ChildInfo, Parent, Report } from "../core/children.ts";
 import { type Entry, type Position, START } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
 import type { ScheduledRun } from "../core/schedule.ts";
+import type { Facts } from "../core/search.ts";
 import type { AgentSpec, ModelSpec } from "../core/spec.ts";
 import type { Tagged } from "../core/telemetry.ts";
 import type { Actor, Effect } from "../core/tool.ts";
@@ -53,6 +54,10 @@ export interface State {
   idleSince: number;
   /** When the model was last told the time. */
   toldTimeAt: number;
+  /** The last turn's worker found the search attributes in the namespace. */
+  indexed?: true;
+  /** What the conversation can be found by, as last written. */
+  published?: Facts & { indexed: boolean };
   closing?: WorkflowResult["ended"] | "cancelled";
 }
 

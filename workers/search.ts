@@ -1,0 +1,119 @@
+import proto from "@temporalio/proto";
+import type { NativeConnection } from "@temporalio/worker";
+import { ATTRIBUTES, PROBE_QUERY } from "../core/search.ts";
+import { causeOf } from "../core/text.ts";
+import type { Activities } from "../core/work.ts";
+import type { Activation, Guard } from "./guarded-worker.ts";
+
+const { WorkflowActivationCompletion: Completion } = proto.coresdk.workflow_completion;
+const KEYWORD = proto.temporal.api.enums.v1.IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD;
+const NAMES: readonly string[] = Object.values(ATTRIBUTES);
+const GRPC_INVALID_ARGUMENT = 3;
+const RPC_MS = 5000;
+const RECHECK_MS = 30_000;
+const TASK_REFUSED = "Error reporting WFT to server";
+/** Temporal refuses an empty upsert. This one clears an attribute that every namespace has and nothing sets any more. */
+const NO_CHANGE = {
+  BinaryChecksums: { metadata: { encoding: Buffer.from("json/plain") }, data: Buffer.from("null") },
+};
+
+export interface SearchOptions {
+  connection: NativeConnection;
+  namespace: string;
+  /** False leaves the attributes alone, whether the namespace has them or not. */
+  wanted: boolean;
+  warn(message: string): void;
+}
+
+/**
+ * Whether the namespace has Outlast's search attributes. Temporal fails a task that writes one which it lacks, and
+ * would do so for ever. So a turn is told at its start, and this guard covers a deletion after that.
+ */
+export class SearchAttributes implements Guard {
+  readonly #options: SearchOptions;
+  #present = false;
+  #areStripped = false;
+  #checkedAt = 0;
+
+  /** Registers them where that is allowed. It never fails. */
+  static async open(options: SearchOptions): Promise<SearchAttributes> {
+    const attributes = new SearchAttributes(options);
+    if (options.wanted && !(await attributes.#check())) await attributes.#register();
+    return attributes;
+  }
+
+  private constructor(options: SearchOptions) {
+    this.#options = options;
+  }
+
+  /** The answer becomes part of the history, so the workflow may branch on it. */
+  telling(resolve: Activities["outlast.agent"]): Activities["outlast.agent"] {
+    return async (task) => ({ ...(await resolve(task)), ...(this.#mayWrite() && { indexed: true as const }) });
+  }
+
+  /** The SDK does not say why Temporal refused a task, so the attributes are looked for before it is run again. */
+  async before({ jobs }: Activation): Promise<undefined> {
+    const hasFailed = jobs.some(({ removeFromCache }) => removeFromCache?.message === TASK_REFUSED);
+    if (!hasFailed || this.#areStripped) return;
+    const wasPresent = this.#present;
+    this.#areStripped = !(await this.#check());
+    if (wasPresent && this.#areStripped) this.#options.warn(`The search attributes are gone. ${this.#fix()}`);
+  }
+
+  /** Replay compares the kinds of commands and not their values, so each command stays, with ours taken out. */
+  after(completion: Uint8Array): Uint8Array {
+    if (!this.#areStripped) return completion;
+    const decoded = Completion.decodeDelimited(completion);
+    for (const command of decoded.successful?.commands ?? []) {
+      const upserted = command.upsertWorkflowSearchAttributes?.searchAttributes;
+      if (upserted) upserted.indexedFields = NO_CHANGE;
+      const carried = command.continueAsNewWorkflowExecution?.searchAttributes?.indexedFields ?? {};
+      for (const name of NAMES) delete carried[name];
+    }
+    return Completion.encodeDelimited(decoded).finish();
+  }
+
+  /** Goes by what was last found. Nothing waits for the next look. */
+  #mayWrite(): boolean {
+    if (!this.#options.wanted) return false;
+    if (Date.now() - this.#checkedAt > RECHECK_MS) void this.#check();
+    return this.#present;
+  }
+
+  /** Asks by a query, since Temporal Cloud has no operator service. */
+  async #check(): Promise<boolean> {
+    const { connection, namespace } = this.#options;
+    this.#checkedAt = Date.now();
+    try {
+      await this.#rpc(() => connection.workflowService.countWorkflowExecutions({ namespace, query: PROBE_QUERY }));
+      [this.#present, this.#areStripped] = [true, false];
+    } catch (error) {
+      if ((error as { code?: number }).code === GRPC_INVALID_ARGUMENT) this.#present = false;
+    }
+    return this.#present;
+  }
+
+  async #register(): Promise<void> {
+    const { connection, namespace, warn } = this.#options;
+    const { operatorService: operator } = connection;
+    try {
+      const { customAttributes } = await this.#rpc(() => operator.listSearchAttributes({ namespace }));
+      const missing = NAMES.filter((name) => !(name in customAttributes));
+      const searchAttributes = Object.fromEntries(missing.map((name) => [name, KEYWORD]));
+      if (missing.length > 0) await this.#rpc(() => operator.addSearchAttributes({ namespace, searchAttributes }));
+      await this.#check();
+    } catch (error) {
+      // Another worker may have been quicker.
+      if (await this.#check()) return;
+      warn(`The search attributes are not registered (${causeOf(error, 200)}), so lists are slower. ${this.#fix()}`);
+    }
+  }
+
+  async #rpc<T>(send: () => Promise<T>): Promise<T> {
+    return this.#options.connection.withDeadline(Date.now() + RPC_MS, send);
+  }
+
+  #fix(): string {
+    return `Add ${NAMES.join(", ")} to the namespace "${this.#options.namespace}", each as a Keyword.`;
+  }
+}
