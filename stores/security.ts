@@ -59,7 +59,7 @@ export function securityError(
   const text = apiKey ? said.replaceAll(apiKey, "***") : said;
   const { code } = (cause ?? {}) as { code?: number };
   // The worker's native connection gives the status only in words.
-  if (REFUSED.includes(code ?? 0) || /Unauthenticated|PermissionDenied/.test(text)) {
+  if (REFUSED.includes(code ?? 0) || /not have (valid authentication|permission)/.test(text)) {
     const fix = apiKey ? `Check TEMPORAL_API_KEY, and its access to "${namespace}".` : "Set TEMPORAL_API_KEY.";
     return new ConfigError(`Temporal at ${address} refused access. ${fix} The cause: ${text}`);
   }

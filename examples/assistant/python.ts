@@ -13,17 +13,21 @@ const IN_ENVIRONMENT = process.platform === "win32" ? "Scripts/python.exe" : "bi
 const CANDIDATES = ["python3", "python", "python3.14", "python3.13", "python3.12", "python3.11"];
 const run = promisify(execFile);
 
-/** The Python of the server's own environment, which this makes in Outlast's cache on first use. */
-export async function serverPython(): Promise<string> {
+export function serverPython(): Promise<string> {
+  return pythonFor({ name: "assistant", folder: SERVER_FOLDER, what: "FastMCP" });
+}
+
+/** The Python of an environment with a folder's pinned packages, which this makes in Outlast's cache on first use. */
+export async function pythonFor({ name, folder, what }: Record<"name" | "folder" | "what", string>): Promise<string> {
   const { OUTLAST_CACHE, XDG_CACHE_HOME } = process.env;
   const cache = resolve(OUTLAST_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "outlast"));
-  const pins = ["requirements.txt", "constraints.txt"].map((name) => readFileSync(join(SERVER_FOLDER, name)));
-  const home = join(cache, `assistant-${createHash("sha256").update(pins.join()).digest("hex").slice(0, 12)}`);
+  const pins = ["requirements.txt", "constraints.txt"].map((file) => readFileSync(join(folder, file)));
+  const home = join(cache, `${name}-${createHash("sha256").update(pins.join()).digest("hex").slice(0, 12)}`);
   const python = join(home, IN_ENVIRONMENT);
   if (existsSync(python)) return python;
 
   const base = await findPython();
-  console.error(`Installing FastMCP into ${home}. This happens once.`);
+  console.error(`Installing ${what} into ${home}. This happens once.`);
   await mkdir(cache, { recursive: true });
   // It is built aside and moved into place, so nobody sees half an install.
   const draft = await mkdtemp(`${home}-`);
@@ -35,7 +39,7 @@ export async function serverPython(): Promise<string> {
       "--no-compile",
       "--disable-pip-version-check",
       "-r",
-      join(SERVER_FOLDER, "requirements.txt"),
+      join(folder, "requirements.txt"),
     ];
     await run(join(draft, IN_ENVIRONMENT), ["-m", "pip", ...install]);
     if (!existsSync(python)) await rm(home, { recursive: true, force: true }).then(() => rename(draft, home));
@@ -52,7 +56,7 @@ async function findPython(): Promise<string> {
     if (await check.then(Boolean, () => false)) return candidate;
   }
   throw new Error(
-    "The example's MCP server needs Python 3.11 or newer, with venv (Debian: apt install python3-venv). " +
+    "The example needs Python 3.11 or newer, with venv (Debian: apt install python3-venv). " +
       "Put it on PATH, or set OUTLAST_PYTHON_BIN to its path.",
   );
 }

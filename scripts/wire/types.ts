@@ -1,0 +1,28 @@
+import type {
+  JournalPage,
+  Memo,
+  Signals,
+  Start,
+  Status,
+  TurnStatus,
+  Updates,
+  WorkflowResult,
+} from "../../core/wire.ts";
+
+/** What a client of any language sends to an Outlast conversation, and gets from it. docs/wire.md explains it. */
+export interface Wire {
+  start: Pick<Start, "version" | "agent" | "single">;
+  result: WorkflowResult;
+  memo: Memo;
+  "update.send": Updates["send"];
+  "update.decide": Updates["decide"];
+  "signal.cancel": Signals["cancel"];
+  "signal.cancelCall": Signals["cancelCall"];
+  "signal.end": Signals["end"];
+  "query.turn": { messageId: string };
+  "query.status": Record<string, never>;
+  "query.journal": { after: number; hash?: string };
+  "answer.turn": TurnStatus;
+  "answer.status": Status;
+  "answer.journal": JournalPage;
+}
