@@ -88,6 +88,31 @@ test("a query that runs ahead of the history counts nothing", async ({ start, de
   expect(sdk.named("invoke_agent agent")).toHaveLength(1);
 });
 
+test("a turn keeps its trace through a deploy that hands a call back, and through a compaction", async ({
+  world,
+  defer,
+}) => {
+  const sdk = registerSdk(defer);
+  const opened = await world({ model: obedient });
+  const { chat } = opened;
+  const [config, modelOptions] = [{ deployGrace: "1ms" as const }, { contextWindow: 8000, maxTokens: 1000 }];
+  const old = await opened.addWorker({ agent, config });
+  await chat.ask("word ".repeat(8000));
+  const { turn, request } = await inSpan("caller", () => untilRequest(chat, call("gated", {})));
+  await old.shutdown();
+  const fresh = await opened.addWorker({ agent: { tools: { first: tool } }, config, modelOptions });
+  await chat.approve(request.id, { by: "Ann" });
+  await turn.answer();
+  await fresh.shutdown();
+
+  expect(Object.keys(await sdk.counts("outlast.handed_back", "tool"))).toEqual(["gated"]);
+  expect(await sdk.counts("outlast.call.errors", "tool", "kind")).toEqual({ "gated unavailable": 1 });
+  expect(await sdk.counts("outlast.compactions", "method")).toEqual({ summarize: 1 });
+  const summary = sdk.spans().find(({ attributes }) => attributes["outlast.summary"])!;
+  expect(summary.parentSpanContext!.spanId).toBe(sdk.named("invoke_agent agent")[1]!.spanContext().spanId);
+  expect(summary.spanContext().traceId).toBe(sdk.named("caller")[0]!.spanContext().traceId);
+});
+
 test("with telemetry off, a worker reads no history", async ({ world, defer }) => {
   const opened = await world({ model: obedient });
   const { address, methods } = await watchCompletions(opened.settings.address, defer, () => {});
@@ -132,6 +157,10 @@ test("neither a model nor a client can invent a label value or a span name", asy
     "first invalid_arguments": 1,
   });
   expect(await sdk.counts("outlast.turns", "agent", "outcome")).toMatchObject({ "(unknown) unknown_agent": 1 });
-  expect(await sdk.counts("outlast.model.attempts", "agent", "outcome")).toEqual({ "custom (other)": 2, "agent end": 1, "agent rejected": 1 });
+  expect(await sdk.counts("outlast.model.attempts", "agent", "outcome")).toEqual({
+    "custom (other)": 2,
+    "agent end": 1,
+    "agent rejected": 1,
+  });
   expect(sdk.named("execute_tool (unknown)")).toHaveLength(2);
 });

@@ -1,8 +1,8 @@
-import { gunzipSync } from "node:zlib";
 import { once } from "node:events";
 import { connect, createServer } from "node:http2";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
+import { gunzipSync } from "node:zlib";
 import { api, metrics, NodeSDK, type NodeSDKConfiguration, tracing } from "@opentelemetry/sdk-node";
 import { vi } from "vitest";
 import type { Defer } from "../support/harness.ts";
@@ -95,7 +95,8 @@ export async function watchCompletions(address: string, defer: Defer, before: (b
     methods.push(method);
     stream.on("error", () => {});
     const body = await buffer(stream.iterator({ destroyOnReturn: false }) as never).catch(() => undefined);
-    if (body && method === "RespondWorkflowTaskCompleted") await before(body[0] === 1 ? gunzipSync(body.subarray(5)) : body);
+    if (body && method === "RespondWorkflowTaskCompleted")
+      await before(body[0] === 1 ? gunzipSync(body.subarray(5)) : body);
     if (stream.destroyed || upstream.destroyed) return;
     const request = upstream.request(headers).on("error", () => {});
     let trailers = {};
