@@ -1,6 +1,7 @@
 import { Deadline, timedOut } from "../../core/abort.ts";
 import { DEFAULTS } from "../../core/defaults.ts";
 import { formatMs, toMs } from "../../core/duration.ts";
+import { logsContent } from "../../core/log-content.ts";
 import type { Credentials, McpServer } from "../../core/mcp.ts";
 import { Bearers, type Caller } from "./bearers.ts";
 import type { Connection, connect, Sender } from "./connection.ts";
@@ -77,7 +78,9 @@ export class Line {
     const deadline = new Deadline(signal).in(ms, () => timedOut(`It did not answer within ${formatMs(ms)}.`));
     const listeners = {
       onToolsChanged: () => onToolsChanged(owner),
-      onExit: (lastWords: string) => warn(`MCP server "${this.#name}" exited. ${lastWords}`),
+      // What a server wrote as it died may quote a call.
+      onExit: (lastWords: string) =>
+        warn(`MCP server "${this.#name}" exited. ${logsContent(process.env) ? lastWords : ""}`.trim()),
     };
     return connect(this.#server, { token, signal: deadline.signal }, listeners).finally(() => deadline.clear());
   }
