@@ -1,15 +1,16 @@
 import { defineTool, RetryableError, ToolError } from "outlast";
+import { type Script, testAgent } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
 import { gate, ofType, untilAbort } from "../support/events.ts";
-import { QUICK_RETRY, test } from "../support/harness.ts";
+import { onClaude, QUICK_RETRY, test } from "../support/harness.ts";
 import { scheduledIn, textOf } from "../support/history.ts";
 
 const noInput = { description: "A tool.", input: z.object({}), effect: "read" } as const;
 const callEach = (tools: object) => ({ calls: Object.keys(tools).map((tool) => ({ tool, input: {} })) });
 
 describe("a call with bad arguments", () => {
-  test("never reaches the tool, and the model is told why", async ({ start }) => {
+  test("never reaches the tool, and the model is told why", async () => {
     const seen: unknown[] = [];
     const book = defineTool({
       description: "Book a table.",
@@ -18,39 +19,42 @@ describe("a call with bad arguments", () => {
       check: (input) => void seen.push(input),
       run: (input) => seen.push(input),
     });
-    const { chat, mock } = await start({
-      agent: { tools: { book, ping: defineTool({ ...noInput, run: () => "pong" }) } },
-      model: [
-        {
-          calls: [
-            { tool: "teleport", input: {} },
-            { tool: "book", input: { guests: "many" } },
-            { tool: "book", arguments: "" },
-            { tool: "book", input: { guests: 2, note: "x".repeat(3_000_000) } },
-            { tool: "book", arguments: '{"guests": ' },
-            { tool: "book", input: [2] },
-            { tool: "ping", arguments: "" },
-          ],
-          usage: { outputTokens: 100 },
-        },
-        "Sorry.",
-      ],
-    });
-    const answer = await chat.ask("Book");
+    const script: Script = [
+      {
+        calls: [
+          { tool: "teleport", input: {} },
+          { tool: "book", input: { guests: "many" } },
+          { tool: "book", arguments: "" },
+          { tool: "book", input: { guests: 2, note: "x".repeat(3_000_000) } },
+          { tool: "book", arguments: '{"guests": ' },
+          { tool: "book", input: [2] },
+          { tool: "ping", arguments: "" },
+        ],
+        usage: { outputTokens: 100 },
+      },
+      "Sorry.",
+    ];
+    await testAgent(
+      onClaude({ tools: { book, ping: defineTool({ ...noInput, run: () => "pong" }) } }),
+      { script },
+      async (chat) => {
+        const answer = await chat.ask("Book");
 
-    expect(seen).toEqual([]);
-    expect(answer.calls.map(({ status }) => status)).toEqual([...Array(6).fill("invalid"), "ok"]);
-    const told = (error: string, text: string) => ({ error, message: expect.stringContaining(text) });
-    expect(mock.requests[1]!.results.map(({ content }) => content)).toMatchObject([
-      told("unknown_tool", "book, ping"),
-      told("invalid_arguments", "guests"),
-      told("invalid_arguments", "guests"),
-      told("invalid_arguments", "64 KB"),
-      told("invalid_arguments", "JSON"),
-      told("invalid_arguments", "object"),
-      "pong",
-    ]);
-    expect(mock.requests[1]!.bytes).toBeLessThan(10_000);
+        expect(seen).toEqual([]);
+        expect(answer.calls.map(({ status }) => status)).toEqual([...Array(6).fill("invalid"), "ok"]);
+        const told = (error: string, text: string) => ({ error, message: expect.stringContaining(text) });
+        expect(chat.sent[1]!.results.map(({ content }) => content)).toMatchObject([
+          told("unknown_tool", "book, ping"),
+          told("invalid_arguments", "guests"),
+          told("invalid_arguments", "guests"),
+          told("invalid_arguments", "64 KB"),
+          told("invalid_arguments", "JSON"),
+          told("invalid_arguments", "object"),
+          "pong",
+        ]);
+        expect(chat.sent[1]!.bytes).toBeLessThan(10_000);
+      },
+    );
   });
 });
 
@@ -119,7 +123,7 @@ describe("a tool's result", () => {
 });
 
 describe("a failing tool", () => {
-  test("is retried as its effect allows, and the model reads a kind and a cause", async ({ start }) => {
+  test("is retried as its effect allows, and the model reads a kind and a cause", async () => {
     const runs: Record<string, string[]> = {};
     const aborted: unknown[] = [];
     const tool = (
@@ -150,32 +154,34 @@ describe("a failing tool", () => {
       ...tool("once_safe", "once", (attempt) => (attempt < 2 ? fail(new RetryableError("Not sent")) : "paid")),
       ...tool("slow_once", "once", (_, signal) => untilAbort(signal)),
     };
-    const { chat, mock } = await start({ agent: { tools }, model: [callEach(tools), "Done."] });
-    const answer = await chat.ask("Go");
+    const script: Script = [callEach(tools), "Done."];
+    await testAgent(onClaude({ tools }), { script }, async (chat) => {
+      const answer = await chat.ask("Go");
 
-    const results = mock.requests[1]!.results.map(({ content }) => content as any);
-    const rows = answer.calls.map(({ tool, status }, index) => [
-      tool,
-      status,
-      runs[tool]!.length,
-      results[index].error,
-    ]);
-    expect(rows).toEqual([
-      ["flaky", "ok", 3, undefined],
-      ["broken", "error", 3, "failed"],
-      ["blank", "error", 3, "failed"],
-      ["final", "error", 1, "failed"],
-      ["slow", "error", 3, "timeout"],
-      ["slow_deaf", "error", 3, "timeout"],
-      ["once_threw", "unknown", 1, "unknown_outcome"],
-      ["once_safe", "ok", 2, undefined],
-      ["slow_once", "unknown", 1, "unknown_outcome"],
-    ]);
-    expect([results[1].message, results[3].message]).toEqual(["No such row", "No such city"]);
-    expect(JSON.stringify(results)).not.toMatch(/\bat .*\.[jt]s/);
-    expect(aborted).toEqual(Array(3).fill("TimeoutError"));
-    expect(Object.values(runs).map((keys) => new Set(keys).size)).toEqual(Array(9).fill(1));
-    expect(new Set(Object.values(runs).flat()).size).toBe(9);
+      const results = chat.sent[1]!.results.map(({ content }) => content as any);
+      const rows = answer.calls.map(({ tool, status }, index) => [
+        tool,
+        status,
+        runs[tool]!.length,
+        results[index].error,
+      ]);
+      expect(rows).toEqual([
+        ["flaky", "ok", 3, undefined],
+        ["broken", "error", 3, "failed"],
+        ["blank", "error", 3, "failed"],
+        ["final", "error", 1, "failed"],
+        ["slow", "error", 3, "timeout"],
+        ["slow_deaf", "error", 3, "timeout"],
+        ["once_threw", "unknown", 1, "unknown_outcome"],
+        ["once_safe", "ok", 2, undefined],
+        ["slow_once", "unknown", 1, "unknown_outcome"],
+      ]);
+      expect([results[1].message, results[3].message]).toEqual(["No such row", "No such city"]);
+      expect(JSON.stringify(results)).not.toMatch(/\bat .*\.[jt]s/);
+      expect(aborted).toEqual(Array(3).fill("TimeoutError"));
+      expect(Object.values(runs).map((keys) => new Set(keys).size)).toEqual(Array(9).fill(1));
+      expect(new Set(Object.values(runs).flat()).size).toBe(9);
+    });
   });
 
   test("has its own timeout and backoff recorded in history, or the defaults", async ({ start }) => {

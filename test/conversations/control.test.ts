@@ -1,9 +1,9 @@
 import { defineTool } from "outlast";
-import type { MockRequest } from "outlast/testing";
+import { type MockRequest, type Script, testAgent } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
 import { collect, gate, next, ofType, shownTexts, turnError, untilAbort } from "../support/events.ts";
-import { test } from "../support/harness.ts";
+import { onClaude, test } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
 
 const noInput = { description: "A tool.", input: z.object({}), effect: "read" } as const;
@@ -13,25 +13,28 @@ const stallOrEcho = ({ text }: MockRequest) =>
   text.startsWith("Stall") ? { text: "Hm", fault: "stall" as const } : `Re: ${text}`;
 
 describe("a message to a busy conversation", () => {
-  test("steers the running turn at its next step, and shares its answer", async ({ start }) => {
+  test("steers the running turn at its next step, and shares its answer", async () => {
     const held = gate();
-    const { chat, mock } = await start({
-      agent: { tools: { look: defineTool({ ...noInput, run: () => held.opened }) } },
-      model: [call("look"), "Osaka it is.", "Later."],
-    });
-    const first = await chat.send("Plan Tokyo");
-    await next(first, "call_started");
-    const queued = await chat.send("And then?");
-    const steer = await chat.send("No, Osaka", { whenBusy: "steer" });
-    const followed = collect(steer.events());
-    held.open();
+    const script: Script = [call("look"), "Osaka it is.", "Later."];
+    await testAgent(
+      onClaude({ tools: { look: defineTool({ ...noInput, run: () => held.opened }) } }),
+      { script },
+      async (chat) => {
+        const first = await chat.send("Plan Tokyo");
+        await next(first, "call_started");
+        const queued = await chat.send("And then?");
+        const steer = await chat.send("No, Osaka", { whenBusy: "steer" });
+        const followed = collect(steer.events());
+        held.open();
 
-    expect(await steer.answer()).toEqual(await first.answer());
-    expect(mock.requests[1]).toMatchObject({ text: "No, Osaka", results: [{}] });
-    expect((await queued.answer()).text).toBe("Later.");
-    for (const events of [await followed, await collect(steer.events())]) {
-      expect(events.map(({ type }) => type)).toEqual(["turn_steered", "text_delta", "model_replied", "turn_ended"]);
-    }
+        expect(await steer.answer()).toEqual(await first.answer());
+        expect(chat.sent[1]).toMatchObject({ text: "No, Osaka", results: [{}] });
+        expect((await queued.answer()).text).toBe("Later.");
+        for (const events of [await followed, await collect(steer.events())]) {
+          expect(events.map(({ type }) => type)).toEqual(["turn_steered", "text_delta", "model_replied", "turn_ended"]);
+        }
+      },
+    );
   });
 
   test("gets its own turn if it came too late to steer", async ({ start }) => {
@@ -81,7 +84,7 @@ describe("a cancel", () => {
     expect((await chat.ask("Hello")).text).toBe("Re: Hello");
   });
 
-  test("aborts running tools, and closes every call with what is true of it", async ({ start }) => {
+  test("aborts running tools, and closes every call with what is true of it", async () => {
     const [started, aborted] = [new Set<string>(), new Set<string>()];
     const waiting = (name: string, effect: "read" | "idempotent" | "once", then?: () => unknown) => ({
       [name]: defineTool({
@@ -101,27 +104,32 @@ describe("a cancel", () => {
       ...waiting("finishes", "once", () => "paid"),
       ...waiting("never_started", "once"),
     };
-    const { chat, mock } = await start({
-      agent: { tools, limits: { parallelCalls: 4 } },
-      model: [call(...Object.keys(tools)), "Hello."],
-    });
-    const turn = await chat.send("Go");
-    await expect.poll(() => started.size).toBe(4);
-    await turn.cancel();
-    const { reason, partial } = await turnError(turn.answer());
+    const script: Script = [call(...Object.keys(tools)), "Hello."];
+    await testAgent(onClaude({ tools, limits: { parallelCalls: 4 } }), { script }, async (chat) => {
+      const turn = await chat.send("Go");
+      await expect.poll(() => started.size).toBe(4);
+      await turn.cancel();
+      const { reason, partial } = await turnError(turn.answer());
 
-    expect(reason).toBe("cancelled");
-    expect(partial.calls.map(({ status }) => status)).toEqual(["cancelled", "cancelled", "unknown", "ok", "cancelled"]);
-    await expect.poll(() => aborted).toEqual(new Set(["read", "idempotent", "once", "finishes"]));
-    expect((await chat.ask("Hi")).text).toBe("Hello.");
-    expect(mock.requests[1]!.results.map(({ content }: any) => content.message ?? content)).toEqual([
-      expect.stringContaining("changed nothing"),
-      expect.stringContaining("may have taken effect"),
-      expect.stringContaining("unknown"),
-      "paid",
-      expect.stringContaining("changed nothing"),
-    ]);
-    expect(started.has("never_started")).toBe(false);
+      expect(reason).toBe("cancelled");
+      expect(partial.calls.map(({ status }) => status)).toEqual([
+        "cancelled",
+        "cancelled",
+        "unknown",
+        "ok",
+        "cancelled",
+      ]);
+      await expect.poll(() => aborted).toEqual(new Set(["read", "idempotent", "once", "finishes"]));
+      expect((await chat.ask("Hi")).text).toBe("Hello.");
+      expect(chat.sent[1]!.results.map(({ content }: any) => content.message ?? content)).toEqual([
+        expect.stringContaining("changed nothing"),
+        expect.stringContaining("may have taken effect"),
+        expect.stringContaining("unknown"),
+        "paid",
+        expect.stringContaining("changed nothing"),
+      ]);
+      expect(started.has("never_started")).toBe(false);
+    });
   });
 
   test("withdraws a queued message, and cannot hit a later turn", async ({ start }) => {

@@ -1,9 +1,9 @@
 import { type ConversationEvent, defineTool } from "outlast";
-import type { MockRequest } from "outlast/testing";
+import { type MockRequest, type Script, testAgent } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
 import { collect, gate, next, ofType, shownTexts } from "../support/events.ts";
-import { QUICK_RETRY, test, type World } from "../support/harness.ts";
+import { onClaude, QUICK_RETRY, test, type World } from "../support/harness.ts";
 import { textOf } from "../support/history.ts";
 import { programOrSkip } from "../support/programs.ts";
 import { startValkey } from "../support/valkey.ts";
@@ -77,21 +77,23 @@ describe("live text", () => {
     }
   });
 
-  test("is withdrawn first for a follower that resumes in the middle of a reply", async ({ start }) => {
+  test("is withdrawn first for a follower that resumes in the middle of a reply", async () => {
     const rest = gate();
     async function* stream() {
       yield "One ";
       await rest.opened;
       yield "two";
     }
-    const { chat } = await start({ model: [{ stream: stream() }] });
-    const turn = await chat.send("Count");
-    const before: ConversationEvent[] = [];
-    for await (const event of turn.events()) if (before.push(event) && event.type === "text_delta") break;
-    rest.open();
+    const script: Script = [{ stream: stream() }];
+    await testAgent(onClaude(), { script }, async (chat) => {
+      const turn = await chat.send("Count");
+      const before: ConversationEvent[] = [];
+      for await (const event of turn.events()) if (before.push(event) && event.type === "text_delta") break;
+      rest.open();
 
-    const after = await collect(turn.events({ after: before[0]!.cursor }));
-    expect(shownTexts([...before, ...after])).toEqual(["One two"]);
+      const after = await collect(turn.events({ after: before[0]!.cursor }));
+      expect(shownTexts([...before, ...after])).toEqual(["One two"]);
+    });
   });
 });
 
@@ -109,7 +111,7 @@ describe("events", () => {
         ? { text: `Step ${step}.`, calls: [0, 1].map((n) => ({ tool: "echo", input: { n: step * 2 + n } })) }
         : "Done.";
 
-  test("show a call's progress and retries while it runs", async ({ start }) => {
+  test("show a call's progress and retries while it runs", async () => {
     const [retried, progressed] = [gate(), gate()];
     const slow = defineTool({
       ...echo,
@@ -121,21 +123,20 @@ describe("events", () => {
         await progressed.opened;
       },
     });
-    const { chat } = await start({
-      agent: { tools: { slow } },
-      model: [{ calls: [{ tool: "slow", input: { n: 1 } }] }, "Done."],
-    });
-    const events = await collect((await chat.send("Go")).events(), ({ type }) => {
-      if (type === "call_retrying") retried.open();
-      if (type === "call_progress") progressed.open();
-    });
+    const script: Script = [{ calls: [{ tool: "slow", input: { n: 1 } }] }, "Done."];
+    await testAgent(onClaude({ tools: { slow } }), { script }, async (chat) => {
+      const events = await collect((await chat.send("Go")).events(), ({ type }) => {
+        if (type === "call_retrying") retried.open();
+        if (type === "call_progress") progressed.open();
+      });
 
-    expect(events.filter(({ type }) => type.startsWith("call_"))).toMatchObject([
-      { type: "call_started", tool: "slow", input: { n: 1 } },
-      { type: "call_retrying", attempt: 1, error: "Busy" },
-      { type: "call_progress", text: "Half way" },
-      { type: "call_finished", status: "ok", failures: [{ attempt: 1, error: "Busy" }] },
-    ]);
+      expect(events.filter(({ type }) => type.startsWith("call_"))).toMatchObject([
+        { type: "call_started", tool: "slow", input: { n: 1 } },
+        { type: "call_retrying", attempt: 1, error: "Busy" },
+        { type: "call_progress", text: "Half way" },
+        { type: "call_finished", status: "ok", failures: [{ attempt: 1, error: "Busy" }] },
+      ]);
+    });
   });
 
   test("have no gap and no double for a reader that reconnects after each, across rollovers", async ({ start }) => {

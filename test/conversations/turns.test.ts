@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { defineTool } from "outlast";
+import { type Script, testAgent } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
 import { gate, ofType, turnError } from "../support/events.ts";
-import { test } from "../support/harness.ts";
+import { onClaude, test } from "../support/harness.ts";
 import { activityTypes, scheduledIn, textOf } from "../support/history.ts";
 
 const get_weather = defineTool({
@@ -81,27 +82,41 @@ describe("a turn", () => {
     expect((await chat.ask("Hi")).text).toBe("Hello.");
   });
 
-  test("answers from what it has at the step limit when told to summarize", async ({ start }) => {
-    const { chat, mock } = await start({
-      agent: { tools: { get_weather }, limits: { steps: 2 }, onStepLimit: "summarize" },
-      model: [callWeather("A"), callWeather("B"), { text: "Rain so far.", ...callWeather("C") }, "Hello."],
-    });
-    const answer = await chat.ask("Loop");
+  test("answers from what it has at the step limit when told to summarize", async () => {
+    const script: Script = [
+      callWeather("A"),
+      callWeather("B"),
+      { text: "Rain so far.", ...callWeather("C") },
+      "Hello.",
+    ];
+    await testAgent(
+      onClaude({ tools: { get_weather }, limits: { steps: 2 }, onStepLimit: "summarize" }),
+      { script },
+      async (chat) => {
+        const answer = await chat.ask("Loop");
 
-    expect(answer).toMatchObject({ text: "Rain so far.", steps: 3 });
-    expect(answer.calls).toHaveLength(2);
-    expect(JSON.stringify(mock.requests[2]!.messages.at(-1))).toContain("no steps left");
-    expect((await chat.ask("Hi")).text).toBe("Hello.");
+        expect(answer).toMatchObject({ text: "Rain so far.", steps: 3 });
+        expect(answer.calls).toHaveLength(2);
+        expect(JSON.stringify(chat.sent[2]!.messages.at(-1))).toContain("no steps left");
+        expect((await chat.ask("Hi")).text).toBe("Hello.");
+      },
+    );
   });
 
-  test("retries a throttle and a cut stream, and gives up on a refusal at once", async ({ start }) => {
-    const { chat, mock } = await start({
-      model: [{ fault: "throttle" }, { text: "Hal", fault: "cut" }, "Whole.", { fault: "denied" }, "Fine."],
+  test("retries a throttle and a cut stream, and gives up on a refusal at once", async () => {
+    const script: Script = [
+      { fault: "throttle" },
+      { text: "Hal", fault: "cut" },
+      "Whole.",
+      { fault: "denied" },
+      "Fine.",
+    ];
+    await testAgent(onClaude(), { script }, async (chat) => {
+      expect((await chat.ask("One")).text).toBe("Whole.");
+      expect((await turnError(chat.ask("Two"))).reason).toBe("model_failed");
+      expect(chat.sent).toHaveLength(4);
+      expect((await chat.ask("Three")).text).toBe("Fine.");
     });
-    expect((await chat.ask("One")).text).toBe("Whole.");
-    expect((await turnError(chat.ask("Two"))).reason).toBe("model_failed");
-    expect(mock.requests).toHaveLength(4);
-    expect((await chat.ask("Three")).text).toBe("Fine.");
   });
 
   test("retries a model that goes silent, a finite number of times", async ({ start }) => {

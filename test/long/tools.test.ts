@@ -1,9 +1,9 @@
 import { defineConfig, defineTool } from "outlast";
-import type { MockRequest } from "outlast/testing";
+import { type MockRequest, type Script, testAgent } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
 import { collect, gate, next, ofType, turnError, untilAbort } from "../support/events.ts";
-import { QUICK_RETRY, test } from "../support/harness.ts";
+import { onClaude, QUICK_RETRY, test } from "../support/harness.ts";
 import { scheduledIn, taskFailures } from "../support/history.ts";
 
 const base = { description: "A tool.", input: z.object({ id: z.number().optional() }) };
@@ -14,7 +14,7 @@ const lastTexts = ({ messages }: MockRequest) => messages.at(-1)!.texts.join(" "
 const background = { after: "100ms" } as const;
 
 describe("a checkpoint", () => {
-  test("reaches the next attempt, and one that is too large fails the attempt by name", async ({ start }) => {
+  test("reaches the next attempt, and one that is too large fails the attempt by name", async () => {
     const resumed: unknown[] = [];
     const sync = defineTool({
       ...base,
@@ -27,11 +27,13 @@ describe("a checkpoint", () => {
         throw new Error("Lost the connection");
       },
     });
-    const { chat } = await start({ agent: { tools: { sync } }, model: [call("sync"), "Done."] });
-    await chat.ask("Sync");
+    const script: Script = [call("sync"), "Done."];
+    await testAgent(onClaude({ tools: { sync } }), { script }, async (chat) => {
+      await chat.ask("Sync");
 
-    expect(resumed).toEqual([undefined, { page: 1 }, { page: 1 }, { page: 3 }]);
-    expect(ofType(await chat.transcript(), "call_finished")[0]!.failures![1]!.error).toContain("the limit is 16 KB");
+      expect(resumed).toEqual([undefined, { page: 1 }, { page: 1 }, { page: 3 }]);
+      expect(ofType(await chat.transcript(), "call_finished")[0]!.failures![1]!.error).toContain("the limit is 16 KB");
+    });
   });
 });
 
@@ -178,22 +180,21 @@ describe("a call in the background", () => {
     expect(await next(anew, "call_finished")).toMatchObject({ result: "paid 1" });
   });
 
-  test("cannot keep a conversation going for ever with nobody there", async ({ start }) => {
+  test("cannot keep a conversation going for ever with nobody there", async () => {
     const gates = [gate(), gate(), gate()];
     const poll = defineTool({ ...base, effect: "read", background, run: ({ id = 0 }) => gates[id]!.opened });
-    const { chat } = await start({
-      agent: { tools: { poll }, limits: { steps: 2 } },
-      model: [...gates.flatMap((_, id) => [call("poll", id), "Started."]), "Here."],
-    });
-    let turn = await chat.send("Poll");
-    for (const { open } of gates) {
-      const { id } = (await turn.answer()).calls.at(-1)!;
-      open();
-      turn = chat.turn((await next(chat, "call_finished", ({ callId }) => callId === id)).turn);
-    }
+    const script: Script = [...gates.flatMap((_, id) => [call("poll", id), "Started."]), "Here."];
+    await testAgent(onClaude({ tools: { poll }, limits: { steps: 2 } }), { script }, async (chat) => {
+      let turn = await chat.send("Poll");
+      for (const { open } of gates) {
+        const { id } = (await turn.answer()).calls.at(-1)!;
+        open();
+        turn = chat.turn((await next(chat, "call_finished", ({ callId }) => callId === id)).turn);
+      }
 
-    expect(await turnError(turn.answer())).toMatchObject({ reason: "step_limit", partial: { steps: 0 } });
-    expect((await chat.ask("Hello?")).text).toBe("Here.");
+      expect(await turnError(turn.answer())).toMatchObject({ reason: "step_limit", partial: { steps: 0 } });
+      expect((await chat.ask("Hello?")).text).toBe("Here.");
+    });
   });
 
   test("is unknown if an operator terminates its workflow", async ({ start }) => {
@@ -251,22 +252,25 @@ describe("a tool with no run", () => {
     ]);
   });
 
-  test("expires, or is cancelled, into what its effect allows us to say", async ({ start }) => {
+  test("expires, or is cancelled, into what its effect allows us to say", async () => {
     const look = defineTool({ ...base, effect: "read", requestTimeout: "50ms" });
-    const { chat } = await start({
-      agent: { tools: { look, late: { ...sign, requestTimeout: "50ms" }, sign } },
-      model: [{ calls: [...call("look").calls, ...call("late").calls] }, call("sign")],
-    });
-    const turn = await chat.send("Go");
-    await collect(
-      turn.events(),
-      (event) => event.type === "request_opened" && event.request.tool === "sign" && turn.cancel(),
+    const script: Script = [{ calls: [...call("look").calls, ...call("late").calls] }, call("sign")];
+    await testAgent(
+      onClaude({ tools: { look, late: { ...sign, requestTimeout: "50ms" }, sign } }),
+      { script },
+      async (chat) => {
+        const turn = await chat.send("Go");
+        await collect(
+          turn.events(),
+          (event) => event.type === "request_opened" && event.request.tool === "sign" && turn.cancel(),
+        );
+        expect((await turnError(turn.answer())).partial.calls.map(({ status }) => status)).toEqual([
+          "error",
+          "unknown",
+          "unknown",
+        ]);
+      },
     );
-    expect((await turnError(turn.answer())).partial.calls.map(({ status }) => status)).toEqual([
-      "error",
-      "unknown",
-      "unknown",
-    ]);
   });
 
   test("takes no option that only a run function could obey", async ({ world }) => {

@@ -238,7 +238,9 @@ describe.skipIf(!weed)("blobs in S3", () => {
     const place = await newPrefix();
     const blobs = await open(place.storage);
     await blobs.put("a", bytes("x"));
-    await Promise.all(Array.from({ length: 1001 }, (_, i) => place.write(`${folderOf("a")}/${i}.blob`, "x")));
+    for (let batch = 0; batch < 77; batch++) {
+      await Promise.all(Array.from({ length: 13 }, (_, i) => place.write(`${folderOf("a")}/${batch}-${i}.blob`, "x")));
+    }
     expect((await pruneBlobs(blobs, { ...allGone, dryRun: true })).blobs).toBe(1002);
   });
 

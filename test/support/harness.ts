@@ -13,6 +13,11 @@ import { historiesOf } from "./history.ts";
 export const CLAUDE = "us.anthropic.claude-sonnet-4-5-20250929-v1:0";
 export const QUICK_RETRY = { delay: "10ms", maxDelay: "50ms" } as const;
 
+/** For `testAgent`, which fits a test of one conversation with a fixed script. */
+export function onClaude(agent: Partial<Agent> = {}): Agent {
+  return { model: bedrock(CLAUDE), ...agent };
+}
+
 export interface WorldOptions {
   /** The mock model's script or function. */
   model?: MockBehaviour;

@@ -1,7 +1,8 @@
+import { type Script, testAgent } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
 import { collect, gate, ofType, shownTexts, turnError } from "../../support/events.ts";
-import { test } from "../../support/harness.ts";
+import { onClaude, test } from "../../support/harness.ts";
 import { callNote, noteTool, writeNote } from "./tools.ts";
 
 describe("prompted tools", () => {
@@ -51,13 +52,15 @@ describe("a native model", () => {
     expect(await turnError(chat.ask("Again"))).toMatchObject({ reason: "invalid_calls", partial: { steps: 3 } });
   });
 
-  test("whose text is cut off gives no answer, and the next turn works", async ({ start }) => {
-    const { chat } = await start({ model: [{ text: "Once upon", stop: "max_tokens" }, "Hello."] });
-    expect(await turnError(chat.ask("A story"))).toMatchObject({
-      reason: "output_limit",
-      partial: { text: "Once upon" },
+  test("whose text is cut off gives no answer, and the next turn works", async () => {
+    const script: Script = [{ text: "Once upon", stop: "max_tokens" }, "Hello."];
+    await testAgent(onClaude(), { script }, async (chat) => {
+      expect(await turnError(chat.ask("A story"))).toMatchObject({
+        reason: "output_limit",
+        partial: { text: "Once upon" },
+      });
+      expect((await chat.ask("Hi")).text).toBe("Hello.");
     });
-    expect((await chat.ask("Hi")).text).toBe("Hello.");
   });
 });
 
@@ -65,10 +68,12 @@ describe("structured output", () => {
   const output = z.object({ city: z.string(), days: z.int().min(1), unit: z.string().default("C") });
   const good = '{"city":"Oslo","days":2}';
 
-  test("is asked for natively beside tools, and parsed", async ({ start }) => {
-    const { chat, mock } = await start({ agent: { output, tools: noteTool().tools }, model: [callNote("a"), good] });
-    expect((await chat.ask("Plan")).output).toEqual({ city: "Oslo", days: 2, unit: "C" });
-    expect(mock.requests.map(({ body }) => "outputConfig" in body)).toEqual([true, true]);
+  test("is asked for natively beside tools, and parsed", async () => {
+    const script: Script = [callNote("a"), good];
+    await testAgent(onClaude({ output, tools: noteTool().tools }), { script }, async (chat) => {
+      expect((await chat.ask("Plan")).output).toEqual({ city: "Oslo", days: 2, unit: "C" });
+      expect(chat.sent.map(({ body }) => "outputConfig" in body)).toEqual([true, true]);
+    });
   });
 
   test.for(["native", "prompt"] as const)(
@@ -88,10 +93,12 @@ describe("structured output", () => {
     },
   );
 
-  test("may be a plain JSON Schema, and any kind of value", async ({ start }) => {
+  test("may be a plain JSON Schema, and any kind of value", async () => {
     const agent = { output: { type: "array", items: { type: "number" } } };
-    const { chat } = await start({ agent, model: ['["a"]', "They are [1, 2]."] });
-    expect((await chat.ask("Count")).output).toEqual([1, 2]);
+    const script: Script = ['["a"]', "They are [1, 2]."];
+    await testAgent(onClaude(agent), { script }, async (chat) => {
+      expect((await chat.ask("Count")).output).toEqual([1, 2]);
+    });
   });
 });
 
@@ -104,19 +111,22 @@ describe("toolChoice", () => {
     expect(mock.requests.map(({ toolChoice }) => toolChoice)).toEqual(["any", undefined, "any", undefined]);
   });
 
-  test("holds when the model answers, calls another tool or gets the arguments wrong", async ({ start }) => {
+  test("holds when the model answers, calls another tool or gets the arguments wrong", async () => {
     const { tools, notes } = noteTool();
-    const { chat } = await start({
-      agent: { tools: { ...tools, other: noteTool().tools.note }, toolChoice: { tool: "note" } },
-      model: [
-        { calls: [{ tool: "other", input: { text: "a" } }] },
-        { calls: [{ tool: "note" }] },
-        "No need.",
-        callNote("b"),
-        "Done.",
-      ],
-    });
-    expect(await chat.ask("Go")).toMatchObject({ text: "Done.", steps: 5 });
-    expect(notes).toEqual(["b"]);
+    const script: Script = [
+      { calls: [{ tool: "other", input: { text: "a" } }] },
+      { calls: [{ tool: "note" }] },
+      "No need.",
+      callNote("b"),
+      "Done.",
+    ];
+    await testAgent(
+      onClaude({ tools: { ...tools, other: noteTool().tools.note }, toolChoice: { tool: "note" } }),
+      { script },
+      async (chat) => {
+        expect(await chat.ask("Go")).toMatchObject({ text: "Done.", steps: 5 });
+        expect(notes).toEqual(["b"]);
+      },
+    );
   });
 });
