@@ -2,6 +2,7 @@ import { render } from "preact";
 import { type Access, openSession } from "./net/session.ts";
 import { savedToken, takeToken } from "./net/token.ts";
 import { App } from "./view/app.tsx";
+import { Reader } from "./view/request-form.tsx";
 import { SignIn, Starting } from "./view/sign-in.tsx";
 
 const root = document.getElementById("app") as HTMLElement;
@@ -25,7 +26,12 @@ function show(access: Access): void {
     history.replaceState(null, "", location.pathname + location.search);
     signIn(undefined);
   };
-  render(<App session={access.session} onSignOut={signOut} />, root);
+  render(
+    <Reader.Provider value={access.session.me.id}>
+      <App session={access.session} onSignOut={signOut} />
+    </Reader.Provider>,
+    root,
+  );
 }
 
 addEventListener("hashchange", () => {

@@ -51,6 +51,11 @@ export class Follower {
     }
   }
 
+  /** The gateway has no such conversation, and nothing was sent after it said so. */
+  get isGone(): boolean {
+    return this.state.phase === "absent" && !this.#mayExist;
+  }
+
   /** A message has been accepted, so the conversation exists. */
   noteSent(): void {
     this.#mayExist = true;
@@ -59,7 +64,7 @@ export class Follower {
 
   async #step(signal: AbortSignal): Promise<void> {
     if (this.state.phase === "open") return document.hidden ? pause(Infinity, signal) : this.#stream(signal);
-    if (this.state.phase === "absent" && !this.#mayExist) return pause(Infinity, signal);
+    if (this.isGone) return pause(Infinity, signal);
     return this.#load(signal);
   }
 

@@ -1,6 +1,6 @@
-import type { Saved } from "../state/saved.ts";
 import { type Address, type Api, apiErrorOf, pathOf } from "./api.ts";
 import { backoffMs, pause } from "./pause.ts";
+import type { Saved } from "./saved.ts";
 
 /** A message from this tab that the conversation's events do not show yet. */
 export interface Outgoing {
@@ -40,6 +40,10 @@ export class Outbox extends EventTarget {
 
   remove(messageId: string): void {
     this.#store(this.#all.filter((each) => each.messageId !== messageId));
+  }
+
+  refuse(messageId: string, problem: string): void {
+    this.#update(messageId, { state: "refused", problem });
   }
 
   async #drain(to: Address): Promise<void> {

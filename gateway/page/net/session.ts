@@ -1,8 +1,8 @@
 import type { Agents, Me } from "../../schemas.ts";
-import { Saved } from "../state/saved.ts";
 import { Api, type ApiError, apiErrorOf } from "./api.ts";
 import { Outbox } from "./outbox.ts";
 import { backoffMs, pause } from "./pause.ts";
+import { Saved } from "./saved.ts";
 import { isToken, saveToken } from "./token.ts";
 
 /** One user's use of the page, for as long as one token lasts. */

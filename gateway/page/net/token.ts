@@ -1,4 +1,4 @@
-import { Saved } from "../state/saved.ts";
+import { Saved } from "./saved.ts";
 
 const saved = new Saved();
 

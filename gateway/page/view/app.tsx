@@ -50,6 +50,11 @@ export function App({ session, onSignOut }: { session: Session; onSignOut(): voi
 
   return (
     <div class="app">
+      {current && (
+        <button type="button" class="button skip" onClick={() => document.querySelector("textarea")?.focus()}>
+          Skip to the message box
+        </button>
+      )}
       <Sidebar {...sidebar} />
       {hasDrawer && (
         // biome-ignore lint/a11y/useKeyWithClickEvents: Escape closes a dialog, and Enter on a link is a click.

@@ -31,7 +31,8 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
   return (
     <div class={`call ${tone}`}>
       <details onToggle={(event) => setOpen(event.currentTarget.open)}>
-        <summary ref={summary}>
+        {/* biome-ignore lint/a11y/noStaticElementInteractions: a summary is a control. `toggle` comes a frame late. */}
+        <summary ref={summary} onClick={() => setOpen(true)}>
           <Icon name={icon} />
           <span class="tool">
             <Exact text={call.tool} />

@@ -1,5 +1,5 @@
-import type { ComponentChildren } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import type { GatewayRequest, RequestAnswer } from "../../schemas.ts";
 import { apiErrorOf } from "../net/api.ts";
 import type { Decision } from "../state/call.ts";
@@ -30,22 +30,32 @@ export const VERDICTS: Record<Decision["verdict"], string> = {
   cancelled: "The request was cancelled.",
 };
 
+/** A request that has just appeared may stand where the pointer was about to press another. */
+const ARMED_AFTER_MS = 500;
+
+/** The id of whoever is signed in. */
+export const Reader = createContext("");
+
 /** It never takes the focus, and Enter in its field does nothing, so typing cannot approve a call. */
 export function RequestForm({ request, decide, onLeave }: Props): ComponentChildren {
   const { agent, tool, input, reason, expiresAt, verdicts } = request;
-  const [isSent, setSent] = useState(false);
+  const [isArmed, setArmed] = useState(false);
   const [problem, setProblem] = useState<string>();
   const note = useRef<HTMLInputElement>(null);
   const choices = CHOICES.filter(([, { verdict }]) => verdicts.includes(verdict));
+  useEffect(() => {
+    const timer = setTimeout(() => setArmed(true), ARMED_AFTER_MS);
+    return () => clearTimeout(timer);
+  }, []);
 
   const choose = (answer: RequestAnswer, { detail: clicks }: MouseEvent): void => {
     // The second half of a double click may land on the next request, which has moved up under the pointer.
-    if (isSent || clicks > 1) return;
-    setSent(true);
+    if (!isArmed || clicks > 1) return;
+    setArmed(false);
     setProblem(undefined);
     onLeave();
     decide(request, { ...answer, reason: note.current?.value.trim() || undefined }).catch((error: unknown) => {
-      setSent(false);
+      setArmed(true);
       setProblem(apiErrorOf(error).message);
     });
   };
@@ -71,7 +81,7 @@ export function RequestForm({ request, decide, onLeave }: Props): ComponentChild
               key={label}
               type="button"
               class={answer.verdict === "approved" ? "button primary" : "button"}
-              aria-disabled={isSent}
+              aria-disabled={!isArmed}
               onClick={(event) => choose(answer, event)}
             >
               {label}
@@ -99,5 +109,6 @@ export function questionOf({ kind, verdicts }: GatewayRequest): string {
 
 export function DecisionLine({ decision: { verdict, by, reason } }: { decision: Decision }): ComponentChildren {
   const words = VERDICTS[verdict] ?? verdict;
-  return <p class="decision">{words.endsWith(".") ? words : `${words} by ${by}${reason ? `: ${reason}` : ""}`}</p>;
+  const who = by === useContext(Reader) ? "you" : by;
+  return <p class="decision">{words.endsWith(".") ? words : `${words} by ${who}${reason ? `: ${reason}` : ""}`}</p>;
 }

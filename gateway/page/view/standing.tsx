@@ -40,7 +40,7 @@ export function Welcome({ agent, agents }: { agent: string; agents: readonly str
     <div class="welcome">
       <Logo />
       <h2>How can I help?</h2>
-      <p>You can close this page at any time. The work goes on, and the answer will be here.</p>
+      <p>Once a message is sent, you can close this page. The answer will be here when you come back.</p>
       {agents.length > 1 && (
         <nav class="agents" aria-label="Agents">
           {agents.map((name) => (

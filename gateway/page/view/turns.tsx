@@ -11,7 +11,7 @@ interface Props {
   temporalUrl: string | undefined;
 }
 
-const TURNS_AT_ONCE = 30;
+const TURNS_AT_ONCE = 20;
 
 /** The last turns that there were on opening, any that wait for an answer, and all that follow. */
 export function Turns({ turns, scroller, ...shared }: Props): ComponentChildren {

@@ -44,7 +44,7 @@ export function Unsent({ message: { text, state, problem }, isHeldUp, ...on }: P
           )}
           {state === "refused" && (
             <>
-              <span class="problem">Not sent. {problem}</span>
+              <span class="problem">Not delivered. {problem}</span>
               {action("Edit", on.onEdit)}
               {action("Discard", on.onDiscard)}
             </>

@@ -27,7 +27,11 @@ export function useConversation({ api, outbox }: Session, address: Address & { i
       const { thread } = follower.state;
       const said = news.flatMap((event) => announcementOf(event, thread));
       if (said.length > 0) live.announcements = [...live.announcements, ...said].slice(-3);
-      for (const { messageId } of outbox.of(address)) if (hasMessage(thread, messageId)) outbox.remove(messageId);
+      const { isGone } = follower;
+      for (const { messageId, state } of outbox.of(address)) {
+        if (hasMessage(thread, messageId)) outbox.remove(messageId);
+        else if (isGone && state === "accepted") outbox.refuse(messageId, "The conversation is no longer there.");
+      }
       if (!isDue) requestAnimationFrame(draw);
       isDue = true;
     });

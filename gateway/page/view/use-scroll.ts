@@ -21,7 +21,8 @@ export function useScroll(): Scroll {
     if (!element) return;
     const gap = (): number => element.scrollHeight - element.scrollTop - element.clientHeight;
     // Content that shrinks moves the position up too, but leaves no gap.
-    if (element.scrollTop < state.top && gap() > 1) state.isFollowing = false;
+    if (gap() <= 1) state.isFollowing = true;
+    else if (element.scrollTop < state.top) state.isFollowing = false;
     else if (element.scrollTop > state.top && gap() < NEAR_END_PX) state.isFollowing = true;
     if (state.isFollowing) element.scrollTop = element.scrollHeight;
     state.top = element.scrollTop;
@@ -36,12 +37,7 @@ export function useScroll(): Scroll {
     observer.observe(element.firstElementChild);
     element.addEventListener("scroll", settle, { passive: true });
     element.addEventListener("click", ({ target }) => {
-      if (!(target as Element).closest("details:not([open]) > summary")) return;
-      // Following goes on if the open card still fits.
-      state.isFollowing = false;
-      requestAnimationFrame(() => {
-        state.isFollowing = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_END_PX;
-      });
+      if ((target as Element).closest("details:not([open]) > summary")) state.isFollowing = false;
     });
     return () => observer.disconnect();
   }, []);

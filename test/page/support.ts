@@ -1,0 +1,59 @@
+import { PassThrough } from "node:stream";
+import axe from "axe-core";
+import type { Browser, BrowserContextOptions, Locator } from "playwright-core";
+import { expect } from "vitest";
+import type { Defer } from "../support/harness.ts";
+
+export type Tab = Awaited<ReturnType<typeof openTab>>;
+
+/** A tab in a profile of its own. The test fails if the page throws or breaks its Content-Security-Policy. */
+export async function openTab(browser: Browser, defer: Defer, options: BrowserContextOptions = {}) {
+  // Spinners would keep the processor busy through every wait.
+  const page = await browser.newPage({ viewport: { width: 900, height: 600 }, reducedMotion: "reduce", ...options });
+  page.setDefaultTimeout(60_000);
+  const faults: string[] = [];
+  const requests: { url: string; body: any }[] = [];
+  page.on("pageerror", (error) => faults.push(String(error)));
+  page.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && faults.push(line.text()));
+  page.on("request", (request) => requests.push({ url: request.url(), body: request.postDataJSON() }));
+  defer(() => expect(faults).toEqual([]));
+  defer(() => page.close());
+  const field = page.locator("textarea");
+  const messages = page.locator("[aria-label=Messages]");
+
+  return {
+    page,
+    field,
+    messages,
+    requests,
+    sent: () => requests.filter(({ url }) => url.endsWith("/messages")).map(({ body }) => body),
+    button: (name: string) => page.getByRole("button", { name, exact: true }),
+    sees: (text: string | RegExp) => page.getByText(text).first().waitFor(),
+    /** What the user and the agent said, in order. */
+    said: () => messages.locator(".bubble > p, .markdown").allTextContents(),
+    /** Waits until that many turns have ended. */
+    ended: (turns: number) =>
+      messages
+        .locator(".facts")
+        .nth(turns - 1)
+        .waitFor(),
+    async say(text: string) {
+      await field.fill(text);
+      await field.press("Enter");
+    },
+    async accessibilityFaults(): Promise<string[]> {
+      await page.evaluate(`if (!window.axe) { ${axe.source} }`);
+      const { violations } = await page.evaluate<axe.AxeResults>(`axe.run({ resultTypes: ["violations"] })`);
+      return violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
+    },
+  };
+}
+
+export function hasFocus(locator: Locator): Promise<boolean> {
+  return locator.evaluate((element) => element === document.activeElement);
+}
+
+/** A reply's text, which the test writes piece by piece. */
+export function pen(): PassThrough {
+  return new PassThrough({ objectMode: true });
+}

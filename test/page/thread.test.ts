@@ -1,0 +1,58 @@
+import { expect, test } from "vitest";
+import { openRequestsOf } from "../../gateway/page/state/call.ts";
+import { callsOf, EMPTY_THREAD, threadAfter } from "../../gateway/page/state/thread.ts";
+
+const threadOf = (...events: any[]) => threadAfter(EMPTY_THREAD, events);
+const started = (turn: string) => ({ type: "turn_started", turn, messageId: turn, text: turn, attachments: [] });
+const ended = (turn: string) => ({ type: "turn_ended", turn });
+const delta = (turn: string, text: string) => ({ type: "text_delta", turn, step: 1, text });
+const call = (type: string, turn: string, more = {}) => ({ type, turn, callId: "c1", tool: "find", ...more });
+const asked = (turn: string, more = {}) => ({
+  type: "request_opened",
+  turn,
+  request: { id: "r1", kind: "approval", callId: "c1", tool: "find", input: { n: 2 }, ...more },
+});
+
+test("a reset withdraws the draft, and the reply has the last word", () => {
+  const writing = threadOf(started("a"), delta("a", "Lost"), { type: "text_reset", turn: "a" }, delta("a", "Ke"));
+  expect(writing.turns[0]!.draft?.text).toBe("Ke");
+  const [turn] = threadAfter(writing, [{ type: "model_replied", turn: "a", text: "Kept", reasoning: "" } as any]).turns;
+  expect(turn).toMatchObject({ draft: undefined, parts: [{ kind: "message" }, { kind: "reply", text: "Kept" }] });
+});
+
+test("a stream leaves earlier turns untouched, so they are not drawn again", () => {
+  const before = threadOf(started("a"), ended("a"), started("b"));
+  expect(threadAfter(before, [delta("b", "x") as any]).turns[0]).toBe(before.turns[0]);
+});
+
+test("a withdrawn message does not end the turn that is running", () => {
+  const { turns } = threadOf(started("a"), delta("a", "x"), started("b"), ended("b"), delta("a", "y"));
+  expect(turns).toMatchObject([{ isRunning: true, draft: { text: "xy" } }, { isRunning: false }]);
+});
+
+test("a call in the background finishes on its own card, during a later turn", () => {
+  const first = [started("a"), call("call_started", "a"), call("call_backgrounded", "a"), ended("a")];
+  const { turns } = threadOf(...first, started("b"), call("call_finished", "b", { status: "ok", result: 1 }));
+  expect(turns.map(callsOf)).toMatchObject([[{ status: "ok", result: 1 }], []]);
+  expect(turns[0]!.isRunning).toBe(false);
+});
+
+test("attempts that a resumed stream repeats are counted once", () => {
+  const retries = [1, 2, 1, 2].map((attempt) => call("call_retrying", "a", { attempt, error: "Busy." }));
+  const { turns } = threadOf(started("a"), call("call_started", "a"), ...retries);
+  expect(callsOf(turns[0]!)[0]!.failures.map(({ attempt }) => attempt)).toEqual([1, 2]);
+});
+
+test("a card takes the mended arguments of its own request, but not those of a sub-agent's", () => {
+  const inputAfter = (request: object) =>
+    callsOf(threadOf(call("call_started", "a", { input: { n: "2" } }), request).turns[0]!)[0]!.input;
+  expect(inputAfter(asked("a"))).toEqual({ n: 2 });
+  expect(inputAfter(asked("a", { agent: "helper" }))).toEqual({ n: "2" });
+});
+
+test("a request whose call began in a gap can still be answered, and unknown events change nothing", () => {
+  const thread = threadOf({ type: "gap", turn: "", entries: 9 }, asked("a"), { type: "novel", turn: "z" });
+  expect(thread.turns.map((turn) => callsOf(turn).flatMap(openRequestsOf).length)).toEqual([0, 1]);
+  const answered = threadAfter(thread, [{ type: "request_answered", turn: "a", requestId: "r1" } as any]);
+  expect(callsOf(answered.turns[1]!).flatMap(openRequestsOf)).toEqual([]);
+});
