@@ -30,11 +30,25 @@ export function pickModel(agent: Agent, spec: AgentSpec, index: number): Model {
   return [inPlace, ...models].find(isRecorded) ?? inPlace;
 }
 
-/** One attempt, under the model's two timeouts. A failure is typed so that Temporal retries only what may pass. */
-export async function generate(
+/** One attempt, in an activity. A failure is typed so that Temporal retries only what may pass. */
+export async function generate(model: Model, prompt: Prompt, context: AttemptContext): Promise<Generation> {
+  try {
+    const generation = await attemptModel(model, prompt, context);
+    for (const warning of generation.warnings ?? []) log.warn(warning);
+    return generation;
+  } catch (error) {
+    if (!context.signal.aborted) logDetail("warn", `${modelLabel(model)} failed (${kindOf(error)})`, causeOf(error));
+    throw failureOf(error);
+  }
+}
+
+type AttemptContext = Omit<GenerateContext, "onAlive">;
+
+/** One attempt, under the model's two timeouts. */
+export async function attemptModel(
   model: Model,
   prompt: Prompt,
-  { signal, onDelta }: Omit<GenerateContext, "onAlive">,
+  { signal, onDelta }: AttemptContext,
 ): Promise<Generation> {
   const { timeout = DEFAULTS.model.timeout, idleTimeout = DEFAULTS.model.idleTimeout, price } = model.options;
   const whole = new Deadline(signal).in(toMs(timeout), () => timedOut(`No whole reply within ${timeout}.`));
@@ -48,11 +62,7 @@ export async function generate(
     const opened = await openModel(model);
     onAlive();
     const generation = await idle.run((limited) => opened.generate(prompt, { signal: limited, onDelta, onAlive }));
-    for (const warning of generation.warnings ?? []) log.warn(warning);
     return { ...generation, usage: withCost(saneUsage(generation.usage), price) };
-  } catch (error) {
-    if (!signal.aborted) logDetail("warn", `${modelLabel(model)} failed (${kindOf(error)})`, causeOf(error));
-    throw failureOf(error);
   } finally {
     isOver = true;
     idle.clear();
@@ -60,14 +70,21 @@ export async function generate(
   }
 }
 
-function failureOf(error: unknown): Error {
-  const kind = kindOf(error);
+export function isFinal(error: unknown): boolean {
+  return ["auth", "rejected", "overflow"].includes(kindOf(error));
+}
+
+export function waitAskedBy(error: unknown): number | undefined {
   const wait = error instanceof ModelError ? error.retryAfterMs : undefined;
+  return wait ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined;
+}
+
+function failureOf(error: unknown): Error {
   return expectedFailure({
-    type: kind,
+    type: kindOf(error),
     message: causeOf(error instanceof ModelError ? error.message : error, 1500),
-    nonRetryable: kind === "auth" || kind === "rejected" || kind === "overflow",
-    nextRetryDelay: wait ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined,
+    nonRetryable: isFinal(error),
+    nextRetryDelay: waitAskedBy(error),
   });
 }
 

@@ -190,6 +190,20 @@ trial("eval", "run cases against a model, with canned results in place of every 
   .option("--junit <file>", "write the report as JUnit XML", name)
   .action(async (cases, options) => (await import("./commands/eval.ts")).evaluate(cases, options));
 
+trial("replay", "put a conversation's steps to another model or prompt, and show where it chooses otherwise")
+  .argument("<conversation>", "as <agent>/<id>, or a file from outlast export", name)
+  .option("--save <file>", "add it to this case file", name)
+  .action(async (source, options) => (await import("./commands/replay.ts")).replayCommand(source, options));
+
+program
+  .command("variants")
+  .description("compare an agent's variants on real conversations")
+  .argument("<agent>", "the agent's name in the config")
+  .option("--since <duration>", "only conversations that began this recently (default: 7d)", duration)
+  .option("--limit <count>", "how many of each variant to read (default: 200)", upTo(10_000))
+  .option(...JSON_OUTPUT)
+  .action(async (agent, options) => (await import("./commands/variants.ts")).variants(agent, options));
+
 program
   .command("prune")
   .description("remove the stored blobs of conversations that Temporal no longer has")

@@ -22,8 +22,6 @@ export interface EvalCommandOptions extends ContenderOptions, Pick<EvalOptions, 
 }
 
 export async function evaluate(cases: string[], { json, junit, save, ...options }: EvalCommandOptions): Promise<void> {
-  // The report tells of every failure, and a worker's lines would break the bar.
-  process.env.OUTLAST_LOG_LEVEL ||= "ERROR";
   for (const file of [junit, save]) if (file) await prepare(file, cases);
   const [bar, stop] = [progressBar(), new AbortController()];
   void stopRequested(() => process.exit(130)).then(() => stop.abort());

@@ -7,7 +7,10 @@ results:
     - { id: R-17, what: Picnic in Shinjuku Gyoen, city: Tokyo, outdoor: true, yen: 12000, status: booked }
     - { id: R-18, what: Sushi dinner in Ginza, city: Tokyo, outdoor: false, yen: 30000, status: booked }
   search_guide:
-    - { title: Cancellation and refunds, text: Cancelling for rain refunds 80% of the price. Other cancellations refund 50%. }
+    - {
+        title: Cancellation and refunds,
+        text: Cancelling for rain refunds 80% of the price. Other cancellations refund 50%.,
+      }
 
 cases:
   - name: weather in Tokyo

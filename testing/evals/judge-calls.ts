@@ -35,7 +35,7 @@ export function judgeArguments(calls: Calls, { calls: wanted = [], ordered }: Ex
   const found = nearest && mismatch(input, nearest.input, tool);
   if (found) return found;
   const isOutOfOrder = ordered && !unmatched(wanted, valid, false);
-  const call = `call to ${tool} with ${quote(input)}`;
+  const call = `call to ${tool}${pattern.input ? ` with ${quote(input)}` : ""}`;
   return isOutOfOrder ? `the ${call} is out of order` : `it made no valid ${call}`;
 }
 

@@ -25,13 +25,18 @@ export interface Check {
 
 /** Holds one turn to its expectation. With none, the turn only has to end in an answer. */
 export function judge(answer: Answer, failure: TurnFailure | undefined, expect: Expectation = {}): Check[] {
-  const checks: Check[] = [{ about: "turn", problem: endProblem(failure, expect) ?? stepsProblem(answer, expect) }];
-  if (expect.calls || expect.never) checks.push({ about: "tools", problem: judgeChoice(answer.calls, expect) });
-  if (expect.calls?.some(({ input }) => input))
-    checks.push({ about: "arguments", problem: judgeArguments(answer.calls, expect) });
+  const [choice, args] = [judgeChoice(answer.calls, expect), judgeArguments(answer.calls, expect)];
+  const hasInput = expect.calls?.some(({ input }) => input);
+  // With no input to compare there is no check of arguments, but the right tool must still have been called validly.
+  const unmade = hasInput || choice ? undefined : args;
+  const checks: Check[] = [
+    { about: "turn", problem: endProblem(failure, expect) ?? stepsProblem(answer, expect) ?? unmade },
+  ];
+  if (expect.calls || expect.never) checks.push({ about: "tools", problem: choice });
+  if (hasInput) checks.push({ about: "arguments", problem: args });
   if (expect.answer || expect.output !== undefined) {
-    const problem = failure && !expect.error ? "there was no answer" : answerProblem(answer, expect);
-    checks.push({ about: "answer", problem });
+    const isMissing = failure && !expect.error;
+    checks.push({ about: "answer", problem: isMissing ? "there was no answer" : answerProblem(answer, expect) });
   }
   return checks;
 }

@@ -3,13 +3,12 @@ import type { Config } from "../../core/config.ts";
 import { UnavailableError } from "../../core/errors.ts";
 import { hashOf } from "../../core/hash.ts";
 import type { Schema } from "../../core/schema.ts";
-import type { ToolSpec } from "../../core/spec.ts";
+import type { AgentSpec, ToolSpec } from "../../core/spec.ts";
 import type { Actor } from "../../core/tool.ts";
 import { BASE } from "../../core/variants.ts";
 
 /** What an agent shows its model in one turn. It holds no function of any tool, so nothing can be run through it. */
-export interface Offer {
-  instructions: string;
+export interface Offer extends Pick<AgentSpec, "instructions" | "output" | "toolChoice"> {
   tools: OfferedTool[];
 }
 
@@ -34,8 +33,13 @@ export async function withOffers<T>(
   use: (offers: Offers) => Promise<T>,
 ): Promise<T> {
   const agents = await prepareAgents(config, undefined, (message) => process.emitWarning(message));
+  const known = new Map<string, Promise<Offer>>();
   try {
-    return await use((query) => offerOf(agents, query, token));
+    return await use((query) => {
+      const offer = known.get(hashOf(query)) ?? offerOf(agents, query, token);
+      known.set(hashOf(query), offer);
+      return offer;
+    });
   } finally {
     await Promise.all([...agents.values()].map(({ servers }) => servers.close()));
   }
@@ -60,5 +64,5 @@ async function offerOf(agents: Agents, query: OfferQuery, token: string | undefi
       return { ...each, input: found?.tool.input ?? each.schema, maxResultBytes: found?.tool.maxResultBytes };
     }),
   );
-  return { instructions: spec.instructions, tools };
+  return { instructions: spec.instructions, output: spec.output, toolChoice: spec.toolChoice, tools };
 }

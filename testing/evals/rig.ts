@@ -34,10 +34,15 @@ export async function withRig<T>(
     const settings = {
       address: server?.address ?? address,
       taskQueue: `outlast-eval-${randomUUID()}`,
-      // Of the environment it takes only the way into a given server, so no store of production's is ever opened.
-      env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !server && name.startsWith("TEMPORAL_"))),
+      env: environmentFor(address),
     };
-    const worker = await createWorker({ ...settings, config: { agents }, shutdownGrace: "100ms" });
+    const worker = await createWorker({
+      ...settings,
+      config: { agents },
+      shutdownGrace: "100ms",
+      toolQueue: "",
+      healthAddress: "",
+    });
     // A worker's failure shows again in its shutdown.
     worker.run().catch(() => {});
     cleanUps.push(() => worker.shutdown());
@@ -55,6 +60,13 @@ export async function withRig<T>(
   } finally {
     for (const cleanUp of cleanUps.reverse()) await cleanUp().catch((error: Error) => process.emitWarning(error));
   }
+}
+
+/** Only the way into a given server is passed on, so no store of production's is ever opened. */
+function environmentFor(address: string | undefined): Record<string, string | undefined> {
+  const temporal = Object.entries(process.env).filter(([name]) => address && name.startsWith("TEMPORAL_"));
+  // The report tells of every failure, so the worker need not.
+  return { ...Object.fromEntries(temporal), OUTLAST_LOG_LEVEL: process.env.OUTLAST_LOG_LEVEL || "ERROR" };
 }
 
 async function standInsFor(

@@ -57,7 +57,7 @@ export const object: Reader<JsonObject> = (written) => {
 };
 
 export const time: Reader<number> = (written) => {
-  const [, day, clock] = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d[:\d.]*(?:Z|[+-]\d\d:\d\d))$/.exec(text(written)) ?? [];
+  const [, day, clock] = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d[:\d.]*(?:Z|[+-]\d\d:?\d\d))$/.exec(text(written)) ?? [];
   const ms = Date.parse(`${day}T${clock}`);
   if (!Number.isNaN(ms) && new Date(day as string).toISOString().startsWith(day as string)) return ms;
   throw written.mistake(`expected a time with its offset, like 2026-03-08T09:00+09:00, and found ${text(written)}.`);

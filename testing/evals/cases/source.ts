@@ -1,4 +1,14 @@
-import { isAlias, isMap, isScalar, isSeq, LineCounter, parseAllDocuments, type Scalar, visit } from "yaml";
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseAllDocuments,
+  type Scalar,
+  visit,
+  type YAMLError,
+} from "yaml";
 import { ConfigError } from "../../../core/errors.ts";
 import { inexactNumber, type Json } from "../../../core/json.ts";
 import { causeOf } from "../../../core/text.ts";
@@ -54,7 +64,7 @@ function parseYaml(text: string, placeOf: (line: number) => string): Written[] {
   const documents = parseAllDocuments(text, { lineCounter, schema: "core", prettyErrors: false });
   return documents.flatMap((document) => {
     const [problem] = [...document.errors, ...document.warnings];
-    if (problem) throw new ConfigError(`${at(problem.pos[0])}: ${problem.message}.${hintFor(problem.code)}`);
+    if (problem) throw new ConfigError(`${at(problem.pos[0])}: ${problem.message}.${hintFor(problem, text)}`);
     const anchored = new Map<string, Written>();
     visit(document, { Scalar: (_, node) => checkComment(node, text, at) });
 
@@ -109,8 +119,8 @@ function merged(members: [string, Written][]): Map<string, Written> {
   return new Map([...inherited, ...members.filter(([key]) => key !== "<<")]);
 }
 
-function hintFor(code: string): string {
-  if (code === "TAB_AS_INDENT") return " Indent with spaces.";
+function hintFor({ code, pos: [offset] }: YAMLError, text: string): string {
+  if (/^ *\t/.test(text.slice(text.lastIndexOf("\n", offset) + 1))) return " Indent with spaces.";
   if (code === "DUPLICATE_KEY") return " Remove one of them.";
   return ' Check the indentation, and quote a text that holds ": " or starts with a symbol.';
 }

@@ -1,0 +1,55 @@
+import { existsSync } from "node:fs";
+import type { ConversationExport } from "../../core/export.ts";
+import { readExport } from "../../core/export-checks.ts";
+import { readText } from "../../testing/evals/text-file.ts";
+import { replay } from "../../testing/replay/replay.ts";
+import { saveCase } from "../../testing/replay/save.ts";
+import { replayTable } from "../../testing/replay/table.ts";
+import { CONFIG_NAMES, loadConfig } from "../../workers/load-config.ts";
+import { type ContenderOptions, contenderOf } from "../contender.ts";
+import { progressBar } from "../progress.ts";
+import { note, print, printJson } from "../terminal.ts";
+
+export interface ReplayCommandOptions extends ContenderOptions {
+  config?: string;
+  concurrency?: number;
+  save?: string;
+  json?: boolean;
+}
+
+export async function replayCommand(source: string, options: ReplayCommandOptions): Promise<void> {
+  const { save, json, concurrency, variant } = options;
+  const contender = await contenderOf(options);
+  const conversation = await conversationFrom(source);
+  if (save) {
+    const warnings = await saveCase(conversation, save);
+    note(
+      `Added ${conversation.workflowId} to ${save}. It expects the calls that were made, so check that they were right.`,
+    );
+    for (const warning of warnings) note(warning, "yellow");
+    if (Object.values(contender).every((part) => part === undefined))
+      return json ? printJson({ save, warnings }) : undefined;
+  }
+
+  const hasConfig = options.config || variant || CONFIG_NAMES.some((name) => existsSync(name));
+  const bar = progressBar();
+  const report = await replay(conversation, {
+    ...contender,
+    concurrency,
+    config: hasConfig ? await loadConfig(options.config) : undefined,
+    token: process.env.OUTLAST_ACTOR_TOKEN || undefined,
+    onProgress: ({ done, total }) => bar.show(done, total, "steps"),
+  }).finally(bar.clear);
+  if (json) printJson(report);
+  else print(replayTable(report));
+  if (!report.same) process.exitCode = 1;
+}
+
+async function conversationFrom(source: string): Promise<ConversationExport> {
+  if (existsSync(source) || /\.json$/i.test(source)) return readExport(await readText(source), source);
+  const [{ withClient }, { expectWorker }] = await Promise.all([import("../client.ts"), import("../waiting.ts")]);
+  return withClient(async (client) => {
+    await expectWorker(client);
+    return client.conversationOf(source).export();
+  });
+}

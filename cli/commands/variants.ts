@@ -1,0 +1,21 @@
+import { type CompareOptions, compareVariants } from "../../testing/canary/compare.ts";
+import { variantsTable } from "../../testing/canary/table.ts";
+import { withClient } from "../client.ts";
+import { progressBar } from "../progress.ts";
+import { print, printJson } from "../terminal.ts";
+import { expectWorker } from "../waiting.ts";
+
+export async function variants(
+  agent: string,
+  { json, ...options }: CompareOptions & { json?: boolean },
+): Promise<void> {
+  const bar = progressBar();
+  const report = await withClient(async (client) => {
+    await expectWorker(client);
+    const onProgress: CompareOptions["onProgress"] = ({ done, total }) => bar.show(done, total, "conversations");
+    return compareVariants(client, agent, { ...options, onProgress }).finally(bar.clear);
+  });
+  if (json) printJson(report);
+  else print(variantsTable(report));
+  if (report.variants.some(({ verdict }) => verdict === "worse")) process.exitCode = 1;
+}

@@ -1,0 +1,56 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { project } from "../support/cli.ts";
+import { test } from "../support/harness.ts";
+import { shopTools } from "./support.ts";
+
+const CONFIG = `
+import { bedrock, defineConfig } from "outlast";
+import { z } from "zod";
+const look_up = { description: "Look an order up.", input: z.object({ order: z.string() }), effect: "read", run() {} };
+export default defineConfig({ agents: { agent: { model: bedrock("us.amazon.nova-pro-v1:0"), tools: { look_up } } } });
+`;
+
+test("a conversation is replayed and saved, and gates a prompt away from production's settings", async ({ start }) => {
+  const { mock, chat, client, settings } = await start({
+    model: ({ system, step }) =>
+      step > 0 || system.includes("Guess")
+        ? "It is shipped."
+        : { calls: [{ tool: "look_up", input: { order: "007" } }] },
+    agent: { tools: shopTools(), variants: { all: { weight: 100 } } },
+  });
+  await chat.ask("Where is order #007?");
+  const files = { "outlast.config.mjs": CONFIG, "lazy.md": "Guess.\n" };
+  const { run, folder } = project(files, { ...mock.env, OUTLAST_TASK_QUEUE: settings.taskQueue });
+
+  const replayed = await run(["replay", chat.workflowId, "--instructions", "lazy.md", "--save", "cases.yaml"]);
+  expect(replayed.stdout).toContain("1 of 2 steps made the recorded choice. The first difference is at step 1.");
+  expect(replayed.code).toBe(1);
+
+  const production = {
+    TEMPORAL_ADDRESS: "127.0.0.1:1",
+    TEMPORAL_API_KEY: "key",
+    OUTLAST_STORAGE: "store",
+    OUTLAST_AUDIT: "audit",
+  };
+  const gate = [
+    "eval",
+    "cases.yaml",
+    "--instructions",
+    "lazy.md",
+    "--compare",
+    "base",
+    "--junit",
+    "out/eval.xml",
+    "--json",
+  ];
+  const { code, stdout, stderr } = await run(gate, { env: production });
+  expect({ code, stderr }).toEqual({ code: 1, stderr: "" });
+  expect(JSON.parse(stdout).comparison.differences.passed.value).toBe(-1);
+  expect(readFileSync(join(folder, "out/eval.xml"), "utf8")).toContain("it should call look_up, and called nothing");
+  expect(["store", "audit"].filter((name) => existsSync(join(folder, name)))).toEqual([]);
+
+  await expect.poll(() => client.list({ variant: "all" })).toHaveLength(1);
+  expect(await run(["variants", "agent"])).toMatchObject({ code: 0, stdout: expect.stringContaining("too few runs") });
+});

@@ -1,0 +1,64 @@
+import { type Agent, defineConfig } from "outlast";
+import { expect } from "vitest";
+import { variantFor } from "../../core/variants.ts";
+import { test } from "../support/harness.ts";
+import { scripted } from "./support.ts";
+
+const echo = (id: string) => scripted(id, ({ system }) => `${id}: ${system}`);
+const base = { model: echo("old"), instructions: "Be kind." };
+const withVariants = (variants: Agent["variants"]): Agent => ({ ...base, variants });
+
+test("new conversations split by weight, whatever the order of the variants", () => {
+  const ids = Array.from({ length: 4000 }, (_, index) => `agent/guest-${index}`);
+  const place = (variants: Agent["variants"]) => ids.map((id) => variantFor(withVariants(variants), id, undefined));
+  const placed = place({ a: { weight: 5 }, b: { weight: 25 }, none: { weight: 0 } });
+  const share = (name: string) => placed.filter((each) => each === name).length / ids.length;
+
+  for (const [name, weight] of Object.entries({ a: 0.05, b: 0.25, base: 0.7 })) {
+    expect(Math.abs(share(name) - weight)).toBeLessThan(0.02);
+  }
+  expect(share("none")).toBe(0);
+  expect(place({ b: { weight: 25 }, a: { weight: 5 } })).toEqual(placed);
+});
+
+test("a conversation keeps its variant through weights, rollovers and deploys, until it is removed", async ({
+  world,
+}) => {
+  const { chat, newChat, addWorker, histories } = await world();
+  let worker: Awaited<ReturnType<typeof addWorker>> | undefined;
+  const deploy = async (variants: Agent["variants"]) => {
+    await worker?.shutdown();
+    worker = await addWorker({ agent: withVariants(variants), config: { rolloverEvents: 40 } });
+  };
+  const say = async (to: typeof chat) => (await to.ask("Hello.")).text;
+  const trial = { model: echo("new"), instructions: () => "Be brief." };
+  const [early, late] = [newChat(), newChat()];
+
+  await deploy(undefined);
+  expect(await say(early)).toBe("old: Be kind.");
+  await deploy({ trial: { ...trial, weight: 100 } });
+  expect([await say(chat), await say(early)]).toEqual(["new: Be brief.", "old: Be kind."]);
+
+  await deploy({ other: { weight: 100, instructions: "Be loud." } });
+  expect([await say(chat), await say(late)]).toEqual(["old: Be kind.", "old: Be loud."]);
+  await expect.poll(async () => (await histories()).length).toBeGreaterThan(1);
+
+  // In a mixed deploy, the next turn may reach a worker that has the variant after all.
+  await deploy({ trial: { ...trial, weight: 0 }, other: { weight: 0, instructions: "Be loud." } });
+  expect([await say(chat), await say(late)]).toEqual(["new: Be brief.", "old: Be loud."]);
+});
+
+test.for<[Partial<Agent>, RegExp]>([
+  [{ variants: { a: { weight: 60 }, b: { weight: 50 } } }, /variants: the weights are percentages, and add up to 110/],
+  [{ variants: { base: { weight: 5 } } }, /variants\.base: .* is not "base"/],
+  [{ variants: { a: {} as never } }, /variants\.a\.weight: expected the percentage/],
+  [{ variants: { a: { weight: -1 } } }, /variants\.a\.weight/],
+  [{ variants: { a: null as never } }, /variants\.a: /],
+  [{ variants: { a: { weight: 1, tools: {} } as never } }, /unknown option "tools"/],
+  [
+    { variants: { a: { weight: 1, model: { ...echo("free"), options: {} } } }, limits: { turn: { cost: 1 } } },
+    /needs a price for scripted:free/,
+  ],
+])("the config refuses a wrong variant: %#", ([options, message]) => {
+  expect(() => defineConfig({ agents: { agent: { ...base, ...options } } })).toThrow(message);
+});

@@ -1,0 +1,42 @@
+import { z } from "zod";
+import type { Client } from "../../client/index.ts";
+import { type Duration, toMs } from "../../core/duration.ts";
+import { checkOptions, durationOption, functionOption, optionsObject } from "../../core/options.ts";
+import { inParallel } from "../evals/in-parallel.ts";
+import { reportOf, type VariantsReport } from "./report.ts";
+import { readSample, sampleOf } from "./sample.ts";
+
+export interface CompareOptions {
+  /** Only conversations that began this recently. Default `"7d"`. */
+  since?: Duration | undefined;
+  /** How many conversations of each variant are read. Default 200. */
+  limit?: number | undefined;
+  onProgress?: ((progress: { done: number; total: number }) => void) | undefined;
+}
+
+const READ_AT_ONCE = 8;
+
+const compareOptions = optionsObject({
+  since: durationOption.default("7d"),
+  limit: z.int().min(1).max(10_000).default(200),
+  onProgress: functionOption.optional(),
+});
+
+/** Compares each variant of an agent with its base, on real conversations. A worker must be up, to answer for them. */
+export async function compareVariants(
+  client: Pick<Client, "list" | "conversationOf">,
+  agent: string,
+  options: CompareOptions = {},
+): Promise<VariantsReport> {
+  const { since, limit } = checkOptions(compareOptions, options, "compareVariants");
+  const earliest = Date.now() - toMs(since);
+  const { workflowIds, from, isPartial } = await sampleOf(client, agent, { earliest, limit });
+  const progress = { done: 0, total: workflowIds.length };
+  const read = await inParallel(workflowIds, READ_AT_ONCE, async (workflowId) => {
+    const sample = await readSample(client, workflowId, earliest);
+    progress.done += 1;
+    options.onProgress?.({ ...progress });
+    return sample ?? [];
+  });
+  return { ...reportOf(agent, read.flat()), from: new Date(from).toISOString(), sampled: isPartial };
+}

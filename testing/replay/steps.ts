@@ -1,0 +1,89 @@
+import { withSubAgents } from "../../core/agent-tool.ts";
+import type { ConversationExport } from "../../core/export.ts";
+import { type RecordedStep, recordedSteps } from "../../core/export-steps.ts";
+import { openingMessage } from "../../core/journal.ts";
+import { type Model, ModelError } from "../../core/model.ts";
+import { READ_RESULT } from "../../core/names.ts";
+import type { AgentSpec } from "../../core/spec.ts";
+import { causeOf } from "../../core/text.ts";
+import { describeModel } from "../../models/index.ts";
+import { agentFor, modelFor } from "../evals/contender.ts";
+import { inParallel } from "../evals/in-parallel.ts";
+import { type Offers, withOffers } from "../evals/offer.ts";
+import { askAgain } from "./ask.ts";
+import { choiceOf, differenceOf } from "./choice.ts";
+import type { ReplayOptions } from "./replay.ts";
+import type { ReplayedStep } from "./report.ts";
+
+interface Run {
+  conversation: ConversationExport;
+  options: ReplayOptions;
+  /** Set for a variant. */
+  offers: Offers | undefined;
+  /** By the recorded model's label. */
+  models: Map<string, Model>;
+  /** Why the model gave up on an earlier step. The later ones would only wait out their retries too. */
+  outage?: string;
+}
+
+export function replaySteps(conversation: ConversationExport, options: ReplayOptions): Promise<ReplayedStep[]> {
+  const { config, token, variant, concurrency = 4, onProgress } = options;
+  const all = (offers?: Offers): Promise<ReplayedStep[]> => {
+    const run: Run = { conversation, options, offers, models: modelsFor(conversation, options) };
+    const progress = { done: 0, total: conversation.entries.filter(({ type }) => type === "reply").length };
+    onProgress?.({ ...progress });
+    return inParallel(recordedSteps(conversation), concurrency, async (step) => {
+      const replayed = await replayStep(run, step);
+      progress.done += 1;
+      onProgress?.({ ...progress });
+      return replayed;
+    });
+  };
+  return config && variant !== undefined ? withOffers({ config, token }, all) : all();
+}
+
+async function replayStep(run: Run, { number, reply, input }: RecordedStep): Promise<ReplayedStep> {
+  const message = openingMessage(run.conversation.entries, reply.turn)?.text ?? "";
+  const step = { number, message, recorded: await choiceOf(reply, input?.spec.tools) };
+  if (!input) return { ...step, status: "skipped", note: "Part of its context has passed Temporal's retention." };
+  if (run.outage) return { ...step, status: "error", note: run.outage };
+
+  const spec = await specFor(run, input.spec, message);
+  const model = run.models.get(reply.model) as Model;
+  try {
+    const fresh = await askAgain(model, input.prompt(spec), { reply, spec, signal: run.options.signal });
+    const replayed = await choiceOf(fresh, spec.tools);
+    const difference = differenceOf(step.recorded, replayed);
+    const missing = input.missingFiles();
+    const note = missing.length > 0 ? `The export lacks these attachments: ${missing.join(", ")}.` : undefined;
+    return { ...step, status: difference ? "different" : "same", difference, replayed, note };
+  } catch (error) {
+    run.options.signal?.throwIfAborted();
+    const isThisStep = error instanceof ModelError && ["overflow", "rejected", "malformed"].includes(error.kind);
+    if (!isThisStep) run.outage = causeOf(error);
+    return { ...step, status: "error", note: causeOf(error) };
+  }
+}
+
+async function specFor({ conversation, options, offers }: Run, spec: AgentSpec, message: string): Promise<AgentSpec> {
+  const { agent, actorId = "anonymous" } = conversation;
+  const offer = await offers?.({ agent, variant: options.variant, actor: { id: actorId }, message });
+  const instructions = options.instructions ?? offer?.instructions ?? spec.instructions;
+  if (!offer) return { ...spec, instructions };
+  const tools = [...offer.tools, ...spec.tools.filter(({ name }) => name === READ_RESULT)];
+  return { ...spec, instructions, tools, output: offer.output, toolChoice: offer.toolChoice };
+}
+
+function modelsFor({ agent: name, entries }: ConversationExport, options: ReplayOptions): Map<string, Model> {
+  const config = options.config && withSubAgents(options.config);
+  const isToday = config && options.variant !== undefined;
+  const agent = isToday ? agentFor(config, name, options) : config?.agents[name];
+  const labels = new Set(entries.flatMap((entry) => (entry.type === "reply" ? entry.model : [])));
+  return new Map(
+    [...labels].map((label) => {
+      const model = modelFor({ model: options.model ?? (isToday ? undefined : label) }, agent, config);
+      describeModel(model);
+      return [label, model];
+    }),
+  );
+}
