@@ -1,8 +1,9 @@
 import { type Agent, defineConfig } from "outlast";
+import { compareVariants } from "outlast/testing";
 import { expect } from "vitest";
 import { variantFor } from "../../core/variants.ts";
 import { test } from "../support/harness.ts";
-import { scripted } from "./support.ts";
+import { competent, scripted, shopTools } from "./support.ts";
 
 const echo = (id: string) => scripted(id, ({ system }) => `${id}: ${system}`);
 const base = { model: echo("old"), instructions: "Be kind." };
@@ -61,4 +62,26 @@ test.for<[Partial<Agent>, RegExp]>([
   ],
 ])("the config refuses a wrong variant: %#", ([options, message]) => {
   expect(() => defineConfig({ agents: { agent: { ...base, ...options } } })).toThrow(message);
+});
+
+test("the canary counts neither a cancelled turn nor the wait for an approval", async ({ start }) => {
+  const { refund } = shopTools();
+  const tools = { refund: { ...refund, needsApproval: true } };
+  const { chat, client } = await start({ agent: { model: scripted("m", competent), tools, variants: { all: { weight: 100 } } } });
+  await expect(compareVariants(client, "agent")).rejects.toThrow(/has no conversations on this task queue/);
+  for (const end of [(id: string) => chat.approve(id, { by: "ops" }), () => chat.cancel()]) {
+    const turn = await chat.send("Refund A1.");
+    await expect.poll(() => chat.requests()).toHaveLength(1);
+    await end((await chat.requests())[0]!.id);
+    await turn.answer().catch((error) => expect(error.reason).toBe("cancelled"));
+  }
+  await expect.poll(() => client.list({ variant: "all" })).toHaveLength(1);
+
+  const { entries } = await chat.export();
+  const at = (type: string) => entries.find((entry) => entry.type === type)!.at;
+  const latency = at("turn_end") - at("message") - (at("decision") - at("request"));
+  expect((await compareVariants(client, "agent")).variants).toMatchObject([
+    { name: "base", turns: 0 },
+    { name: "all", turns: 1, verdict: "too_few", figures: { failures: { value: 0 }, latencyMs: { value: latency } } },
+  ]);
 });

@@ -20,7 +20,8 @@ export interface ReplayReport {
 export interface ReplayedStep {
   /** From 1, across turns. */
   number: number;
-  /** The text of the message that started its turn. */
+  /** The id and the text of the message that started its turn. */
+  turn: string;
   message: string;
   /** `skipped` means that the record lacks what the model was sent, and `error` that the model gave no reply. */
   status: "same" | "different" | "skipped" | "error";

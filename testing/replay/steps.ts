@@ -44,7 +44,7 @@ export function replaySteps(conversation: ConversationExport, options: ReplayOpt
 
 async function replayStep(run: Run, { number, reply, input }: RecordedStep): Promise<ReplayedStep> {
   const message = openingMessage(run.conversation.entries, reply.turn)?.text ?? "";
-  const step = { number, message, recorded: await choiceOf(reply, input?.spec.tools) };
+  const step = { number, turn: reply.turn, message, recorded: await choiceOf(reply, input?.spec.tools) };
   if (!input) return { ...step, status: "skipped", note: "Part of its context has passed Temporal's retention." };
   if (run.outage) return { ...step, status: "error", note: run.outage };
 

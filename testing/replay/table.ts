@@ -14,7 +14,7 @@ const DIFFERENCES = {
 export function replayTable({ workflowId, label, steps, firstDifference, usage }: ReplayReport): string {
   const count = (status: ReplayedStep["status"]): number => steps.filter((step) => step.status === status).length;
   const listed = steps.flatMap((step, index) => [
-    ...(step.message === steps[index - 1]?.message ? [] : ["", `> ${clip(step.message, 200)}`]),
+    ...(step.turn === steps[index - 1]?.turn ? [] : ["", `> ${clip(step.message, 200)}`]),
     ...stepLines(step),
   ]);
   const lost = count("error") + count("skipped");
