@@ -67,7 +67,9 @@ test.for<[Partial<Agent>, RegExp]>([
 test("the canary counts neither a cancelled turn nor the wait for an approval", async ({ start }) => {
   const { refund } = shopTools();
   const tools = { refund: { ...refund, needsApproval: true } };
-  const { chat, client } = await start({ agent: { model: scripted("m", competent), tools, variants: { all: { weight: 100 } } } });
+  const { chat, client } = await start({
+    agent: { model: scripted("m", competent), tools, variants: { all: { weight: 100 } } },
+  });
   await expect(compareVariants(client, "agent")).rejects.toThrow(/has no conversations on this task queue/);
   for (const end of [(id: string) => chat.approve(id, { by: "ops" }), () => chat.cancel()]) {
     const turn = await chat.send("Refund A1.");
