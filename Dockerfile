@@ -4,10 +4,8 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
-# zod is a peer dependency, which pruning keeps only if the project asks for it.
 RUN npm run build \
-  && npm pkg set dependencies.zod="$(node -p 'require("zod/package.json").version')" \
-  && npm pkg delete devDependencies.zod \
+  && node scripts/keep-peers.mjs \
   && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
 FROM node:22-bookworm-slim

@@ -54,12 +54,25 @@ services:
     stop_grace_period: 40s
     depends_on:
       temporal: { condition: service_healthy }
+      valkey: { condition: service_healthy, required: false }
+      s3-bucket: { condition: service_completed_successfully, required: false }
+      audit-user: { condition: service_completed_successfully, required: false }
+    healthcheck:
+      test: [CMD, node, -e, "fetch('http://127.0.0.1:8080/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+      interval: 10s
+      start_period: 30s
     environment:
       TEMPORAL_ADDRESS: temporal:7233
-      OUTLAST_STORAGE: /data/storage
+      OUTLAST_HEALTH_ADDRESS: "8080"
+      OUTLAST_STORAGE: ${OUTLAST_STORAGE:-/data/storage}
       CONCIERGE_LEDGER: /data/ledger.jsonl
       # Those with no value are passed on from your shell or .env, if set there.
       CONCIERGE_MODEL:
+      OUTLAST_KEYS:
+      OUTLAST_ENCRYPT:
+      OUTLAST_REDIS_URL:
+      OUTLAST_AUDIT:
+      AWS_ENDPOINT_URL_S3:
       AWS_REGION:
       AWS_ACCESS_KEY_ID:
       AWS_SECRET_ACCESS_KEY:
@@ -68,6 +81,76 @@ services:
     volumes:
       - worker:/data
 
+  # The optional services. docs/deployment.md has the lines for .env that go with each profile.
+  valkey:
+    profiles: [redis]
+    image: valkey/valkey:9
+    restart: unless-stopped
+    healthcheck:
+      test: [CMD, valkey-cli, ping]
+      interval: 2s
+      retries: 60
+
+  s3:
+    profiles: [s3]
+    image: chrislusf/seaweedfs:4.18
+    restart: unless-stopped
+    command:
+      [server, -s3, -ip=s3, -ip.bind=0.0.0.0, -master.telemetry=false, -volume.max=0, -master.volumeSizeLimitMB=1024]
+    volumes:
+      - s3:/data
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+      interval: 2s
+      retries: 60
+
+  s3-bucket:
+    profiles: [s3]
+    image: chrislusf/seaweedfs:4.18
+    depends_on:
+      s3: { condition: service_healthy }
+    entrypoint: [sh, -c, "echo 's3.bucket.create -name outlast' | weed shell -master=s3:9333"]
+
+  # Apart from Temporal's, whose owner should not be able to change the trail.
+  audit-db:
+    profiles: [audit]
+    image: postgres:16
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: audit
+      POSTGRES_PASSWORD: ${AUDIT_PASSWORD:-audit}
+    volumes:
+      - audit:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=audit]
+      interval: 2s
+      retries: 60
+
+  audit-tables:
+    profiles: [audit]
+    build: .
+    command: [audit, migrate]
+    depends_on:
+      audit-db: { condition: service_healthy }
+    environment:
+      OUTLAST_AUDIT: postgres://audit:${AUDIT_PASSWORD:-audit}@audit-db/audit
+      OUTLAST_KEYS:
+
+  audit-user:
+    profiles: [audit]
+    image: postgres:16
+    depends_on:
+      audit-tables: { condition: service_completed_successfully }
+    environment:
+      PGPASSWORD: ${AUDIT_PASSWORD:-audit}
+    entrypoint: [psql, --host=audit-db, --username=audit, --command]
+    command:
+      - >-
+        do 'begin if to_regrole(''worker'') is null then
+        create user worker password ''worker'' in role outlast_audit_writer; end if; end'
+
 volumes:
+  audit:
+  s3:
   postgres:
   worker:

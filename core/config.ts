@@ -30,6 +30,6 @@ export interface Config<Agents extends AgentSet = AgentSet> {
   rolloverEvents?: number;
   /** One that has been idle for this long does so at a quarter of them, so that it wakes quickly. Default `"5m"`. */
   idleRollover?: Duration;
-  /** False keeps workers from registering or writing search attributes, which Temporal holds unencrypted. */
+  /** Whether workers register and write search attributes, which are never encrypted. Default: unless they encrypt. */
   searchAttributes?: boolean;
 }

@@ -23,3 +23,20 @@ test("the image runs, as a user other than root, files that exist", () => {
   const files = dockerfile.match(/(?<=")(dist|examples)\/[^"]+/g) ?? [];
   expect(files.map((file) => existsSync(join(REPO, file)))).toEqual([true, true]);
 });
+
+test.skipIf(!compose)(
+  "the optional services publish no port, and the worker waits for each and gets its setting",
+  async () => {
+    const profiles = ["redis", "s3", "audit"].flatMap((name) => ["--profile", name]);
+    const env = { OUTLAST_REDIS_URL: "redis://valkey:6379", OUTLAST_STORAGE: "s3://outlast", OUTLAST_ENCRYPT: "true" };
+    const { stdout } = await start(compose!, [...profiles, "config", "--format", "json"], REPO, env).finished;
+    const { services } = JSON.parse(stdout);
+    const optional = Object.keys(services).filter((name) => services[name].profiles);
+    const awaitedBy = (name: string): string[] =>
+      Object.keys(services[name].depends_on ?? {}).flatMap((each) => [each, ...awaitedBy(each)]);
+    expect(optional).toHaveLength(6);
+    expect(awaitedBy("worker")).toEqual(expect.arrayContaining(optional));
+    expect(optional.filter((name) => services[name].ports)).toEqual([]);
+    expect(services.worker.environment).toMatchObject(env);
+  },
+);

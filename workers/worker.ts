@@ -90,7 +90,8 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     const { activities, contexts } = served;
     connection = await connectNative(settings);
     await checkKeys(connection, settings, { own: stores.keyring, warn: onWarning });
-    const wanted = !toolQueue && options.config.searchAttributes !== false;
+    // They hold the actor's id, and no codec can reach them.
+    const wanted = !toolQueue && (options.config.searchAttributes ?? !settings.encrypt);
     const search = await SearchAttributes.open({ connection, namespace: settings.namespace, wanted, warn: onWarning });
     activities["outlast.agent"] = search.telling(activities["outlast.agent"]);
     const worker = await guardedBy(onlyCommitted(connection, settings.namespace), search).create({

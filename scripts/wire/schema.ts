@@ -9,7 +9,11 @@ export const SCHEMA_FILE = fileURLToPath(new URL("../../docs/wire.schema.json", 
 export function closedSchema(): object {
   // It resolves no package and loads the smallest library, which saves most of the time.
   const tsconfig = fileURLToPath(new URL("tsconfig.json", import.meta.url));
-  return createGenerator({ tsconfig, type: "Wire", topRef: false, skipTypeCheck: true }).createSchema("Wire");
+  const schema = createGenerator({ tsconfig, type: "Wire", topRef: false, skipTypeCheck: true }).createSchema("Wire");
+  // Its type is `unknown`, which includes the `undefined` that JSON leaves out.
+  const answer = schema.definitions?.Answer as { required: string[] };
+  answer.required = answer.required.filter((name) => name !== "output");
+  return schema;
 }
 
 /** A later version may add members, which a client must be able to ignore. An agent's spec is Outlast's own affair. */
