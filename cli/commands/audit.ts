@@ -6,7 +6,6 @@ import type { Json } from "../../core/json.ts";
 import type { AuditFilter } from "../../stores/audit/list.ts";
 import type { AuditPruneOptions } from "../../stores/audit/prune.ts";
 import type { AuditCheckpoint, AuditVerdict } from "../../stores/audit/verify.ts";
-import { decider } from "../client.ts";
 import { count, exactJson, note, print, printJson } from "../terminal.ts";
 
 type ListOptions = Omit<AuditFilter, "arguments"> & { arguments?: { value: Json }; json?: boolean };
@@ -34,7 +33,9 @@ export async function prune({
   json,
   ...options
 }: Omit<AuditPruneOptions, "by"> & { by?: string; json?: boolean }): Promise<void> {
-  const result = await withTrail((trail) => trail.prune({ ...options, by: decider(options.by) }));
+  // That module loads Temporal's client, which the other audit commands do without.
+  const by = (await import("../client.ts")).decider(options.by);
+  const result = await withTrail((trail) => trail.prune({ ...options, by }));
   if (json) return printJson(result);
   const amount = `${count(result.records, "record")} in ${count(result.chains, "chain")}`;
   print(`${options.dryRun ? "Would remove" : "Removed"} ${amount}, written before ${result.before}.`);

@@ -3,8 +3,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import { agentTool, bedrock, defineConfig, defineTool, RetryableError, ToolError } from "outlast";
 import { z } from "zod";
 
-async function report(point, tool, { op }, { idempotencyKey: key }) {
-  const body = JSON.stringify({ point, tool, op, key, pid: process.pid });
+async function report(point, tool, { op }, { idempotencyKey: key, attempt }) {
+  const body = JSON.stringify({ point, tool, op, key, attempt, pid: process.pid });
   const response = await fetch(process.env.LEDGER_URL, { method: "POST", body });
   return response.json();
 }

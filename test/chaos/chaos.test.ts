@@ -17,7 +17,7 @@ describe("a short chaos run", { timeout: 480_000 }, () => {
 
     expect(breaches).toEqual([]);
     const dealt = [...faults, "cancel", "model throttle", "model cut", "model reset"].map((name) => `fault: ${name}`);
-    expect(Object.keys(figures)).toEqual(expect.arrayContaining([...dealt, "once calls: ok, ran"]));
+    expect(Object.keys(figures)).toEqual(expect.arrayContaining([...dealt, "once calls: ok, ran", "audit records"]));
   });
 
   test("fails once the write-ahead mark is taken out", async () => {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { TurnError } from "outlast";
+import type { AuditRecord } from "outlast/client";
 import { type EventOf, ofType } from "../support/events.ts";
 import { type History, taskFailures } from "../support/history.ts";
 import { isOnce, type Ledger, type Report } from "./ledger.ts";
@@ -11,6 +12,7 @@ export interface Evidence extends Witness {
   calls: { op: string; tool: string; callId: string; ends: EventOf<"call_finished">[]; effects: Report[] }[];
   /** Effects of this conversation's messages that belong to none of its calls. */
   strays: string[];
+  records: AuditRecord[];
 }
 
 /** Each promise, as a function that yields every breach of it in one conversation. */
@@ -66,6 +68,29 @@ export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = 
     }
   },
 
+  *"every effect, call and decision has exactly one audit record"({ calls, records, transcript, workflowId }) {
+    const ofKind = (wanted: string) => records.filter(({ kind }) => kind === wanted);
+    for (const { op, tool, callId, ends, effects } of calls) {
+      const own = ofKind("call").filter((record) => record.callId === callId);
+      if (own.length !== 1) yield `${tool} ${op} has ${own.length} records`;
+      else if (own[0]!.status !== ends[0]?.status)
+        yield `${op} is ${ends[0]?.status}, and on record as ${own[0]!.status}`;
+      for (const { key, attempt } of isOnce(tool) ? effects : []) {
+        const intents = ofKind("intent").filter((each) => each.idempotencyKey === key && each.attempt === attempt);
+        if (intents.length !== 1) yield `attempt ${attempt} at ${op} took effect, and has ${intents.length} intents`;
+        if (tool === "pay_approved" && intents[0]?.approver !== "approver") yield `${op}'s intent has no approver`;
+        // A background call's last record has no hash once its reply is compacted, which these never are.
+        if (intents[0]?.argumentsHash !== own[0]?.argumentsHash) yield `${op} is on record with two sets of arguments`;
+      }
+    }
+    if (ofKind("call").length > calls.length) yield `${calls.length} calls have ${ofKind("call").length} records`;
+    // A sub-agent's decisions are recorded at the top.
+    const made = workflowId.includes("/sub-") ? [] : ofType(transcript, "request_answered");
+    const expected = made.map(({ requestId, verdict, by }) => `${requestId} ${verdict} by ${by}`).sort();
+    const found = ofKind("decision").map(({ requestId, status, approver }) => `${requestId} ${status} by ${approver}`);
+    if (!isDeepStrictEqual(found.sort(), expected)) yield `the decisions [${expected}] are on record as [${found}]`;
+  },
+
   *"no follower has a gap or a double"({ followers, transcript }) {
     if (ofType(transcript, "gap").length > 0) yield "the transcript has a gap";
     for (const [index, events] of followers.entries()) {
@@ -93,7 +118,11 @@ export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = 
   },
 };
 
-export function evidenceOf(witness: Witness, histories: History[], ledger: Ledger): Evidence {
+export function evidenceOf(
+  witness: Witness,
+  histories: History[],
+  { ledger, records }: { ledger: Ledger; records: AuditRecord[] },
+): Evidence {
   const ends = ofType(witness.transcript, "call_finished");
   const calls = ofType(witness.transcript, "call_started").map(({ tool, callId, input }) => {
     const { op } = input as { op: string };
@@ -107,5 +136,6 @@ export function evidenceOf(witness: Witness, histories: History[], ledger: Ledge
   });
   const [sent, made] = [new Set(witness.messages.map(({ id }) => id)), new Set(calls.map(({ op }) => op))];
   const strays = [...ledger.effects.keys()].filter((op) => sent.has(op.split(".")[0]!) && !made.has(op));
-  return { ...witness, histories, calls, strays };
+  const own = records.filter(({ conversation }) => conversation === witness.workflowId);
+  return { ...witness, histories, calls, strays, records: own };
 }

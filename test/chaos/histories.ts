@@ -26,6 +26,14 @@ export async function fetchHistories(address: string, workflowIds: string[]): Pr
   return all;
 }
 
+/** Waits for the audit's couriers among these workflows, which may outlive their conversations. */
+export async function awaitCouriers(address: string, workflowIds: string[]): Promise<void> {
+  const connection = await Connection.connect({ address });
+  const { workflow } = new Temporal({ connection });
+  const couriers = workflowIds.filter((workflowId) => workflowId.startsWith("outlast:audit/"));
+  await Promise.all(couriers.map((workflowId) => workflow.result(workflowId))).finally(() => connection.close());
+}
+
 /** A worker replays only the runs that it happens to take over. This replays them all. */
 export async function replayFailures(all: Histories, codePath: string): Promise<string[]> {
   if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR", () => {}) });

@@ -11,6 +11,7 @@ export interface Report {
   /** Names one call. The model is given it in its script, so it owes nothing to Outlast's own ids. */
   op: string;
   key: string;
+  attempt: number;
   pid: number;
 }
 

@@ -4,12 +4,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
-import { type Client, connect } from "outlast/client";
+import { type Client, connect, openAudit } from "outlast/client";
 import { startDevServer, startMockModel } from "outlast/testing";
+import { newKey } from "../../stores/keys.ts";
 import { CHECKS, type Evidence, evidenceOf } from "./checks.ts";
 import { dealFaults, type FaultName } from "./faults.ts";
 import { type Fleet, fleetOf } from "./fleet.ts";
-import { fetchHistories, replayFailures } from "./histories.ts";
+import { awaitCouriers, fetchHistories, replayFailures } from "./histories.ts";
 import { isOnce, type Ledger, startLedger } from "./ledger.ts";
 import { modelOf } from "./scenarios.ts";
 import { converse, type Witness, witnessOfSubAgent } from "./user.ts";
@@ -34,6 +35,7 @@ export interface Arena {
   seed: number;
   address: string;
   ledger: Ledger;
+  audit: { audit: string; keys: string };
   fleet: Fleet;
   /** Two, which share nothing, as if in two processes. */
   clients: Client[];
@@ -64,8 +66,13 @@ export async function runChaos(options: ChaosOptions) {
 
     const workflowIds = Array.from({ length: options.conversations }, (_, index) => `agent/c${index}`);
     const histories = await fetchHistories(arena.address, workflowIds);
+    const trail = await openAudit(arena.audit);
+    const [records, verdict] = await Promise.all([trail.list(), trail.verify()]).finally(trail.close);
+    breaches.push(...verdict.problems.map(({ chain, problem }) => `the audit trail verifies: ${chain}: ${problem}`));
+    arena.count("audit records", records.length);
+    arena.count("audit records that two chains hold", verdict.records - records.length);
     for (const witness of witnesses) {
-      const evidence = evidenceOf(witness, histories.get(witness.workflowId)!, arena.ledger);
+      const evidence = evidenceOf(witness, histories.get(witness.workflowId)!, { ledger: arena.ledger, records });
       countFigures(arena, evidence);
       for (const [promise, check] of Object.entries(CHECKS)) {
         for (const breach of check(evidence)) breaches.push(`${promise}: ${evidence.workflowId}: ${breach}`);
@@ -93,8 +100,9 @@ async function play(arena: Arena, { conversations, faults, rounds }: ChaosOption
     arena.address,
     witnesses.map(({ workflowId }) => workflowId),
   );
-  for (const workflowId of histories.keys())
-    if (workflowId.includes("/sub-")) witnesses.push(await witnessOfSubAgent(arena, workflowId));
+  const subAgents = [...histories.keys()].filter((workflowId) => workflowId.includes("/sub-"));
+  for (const workflowId of subAgents) witnesses.push(await witnessOfSubAgent(arena, workflowId));
+  await awaitCouriers(arena.address, [...histories.keys(), ...(await fetchHistories(arena.address, subAgents)).keys()]);
   return witnesses;
 }
 
@@ -122,7 +130,10 @@ async function openArena(
   cleanUps.push(ledger.close);
   const { address } = server;
   const env = { ...mock.env, AWS_EC2_METADATA_DISABLED: "true", TEMPORAL_ADDRESS: address, LEDGER_URL: ledger.url };
-  const fleet = fleetOf(root, { ...env, OUTLAST_TASK_QUEUE: "chaos" }, (what) => stop.abort(new Error(what)));
+  const audit = { audit: await mkdtemp(join(tmpdir(), "outlast-chaos-audit-")), keys: newKey("chaos") };
+  cleanUps.push(() => rm(audit.audit, { recursive: true, force: true }));
+  const own = { OUTLAST_TASK_QUEUE: "chaos", OUTLAST_AUDIT: audit.audit, OUTLAST_KEYS: audit.keys };
+  const fleet = fleetOf(root, { ...env, ...own }, (what) => stop.abort(new Error(what)));
   cleanUps.push(fleet.close);
   const clients = await Promise.all([1, 2].map(() => connect({ address, taskQueue: "chaos", namespace: "default" })));
   cleanUps.push(...clients.map((client) => client.close));
@@ -131,7 +142,7 @@ async function openArena(
     return restarting;
   };
   const watch = (work: Promise<unknown>) => work.catch((error) => stop.abort(error));
-  return { seed, address, ledger, fleet, clients, signal: stop.signal, restartServer, watch, count, say };
+  return { seed, address, ledger, audit, fleet, clients, signal: stop.signal, restartServer, watch, count, say };
 }
 
 function countFigures({ count }: Arena, { messages, calls, histories, transcript }: Evidence): void {
