@@ -2,6 +2,7 @@
 import { createServer } from "node:http";
 import { fileURLToPath } from "node:url";
 import { defineTool, ToolError } from "outlast";
+import { createGateway } from "outlast/gateway";
 import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, describe, expect } from "vitest";
 import { z } from "zod";
@@ -43,15 +44,11 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
       ],
     });
     const port = await freePort();
-    const serve = async () => {
-      const running = projectOf(opened).start(["serve", "--port", `${port}`, "--config", fileURLToPath(SHOP)]);
-      await running.sees(/is ready/);
-      return running;
-    };
-    const [gateway, worker, tab] = await Promise.all([
-      serve(),
+    const gateway = projectOf(opened).start(["serve", "--port", `${port}`, "--config", fileURLToPath(SHOP)]);
+    const [worker, tab] = await Promise.all([
       spawnWorker(opened, { config: SHOP, defer }),
       openTab(browser, defer),
+      gateway.sees(/is ready/),
     ]);
     await tab.page.goto(`http://127.0.0.1:${port}`);
     await tab.say("Refund A-1.");
@@ -71,7 +68,10 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     await tab.sees("This message is kept");
 
     const { done, tools } = refunds();
-    await Promise.all([serve(), opened.addWorker({ agent: { tools } })]);
+    await opened.addWorker({ agent: { tools } });
+    const server = createServer(createGateway({ client: opened.client, agents: ["agent"] }).listener);
+    defer(() => server.close().closeAllConnections());
+    server.listen(port, "127.0.0.1");
     await tab.sees("Queued");
     await tab.button("Approve").click();
     await tab.ended(2);
@@ -205,6 +205,7 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     await paste(await issuer.token("dana"));
     await other.sees("How can I help?");
     await other.page.getByRole("link", { name: "Requests" }).click();
+    await other.sees("agent, for ann");
     await other.button("Approve").click();
     await ann.ended(1);
     await ann.sees("Approved by dana");

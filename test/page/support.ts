@@ -9,7 +9,7 @@ export type Tab = Awaited<ReturnType<typeof openTab>>;
 /** A tab in a profile of its own. The test fails if the page throws or breaks its Content-Security-Policy. */
 export async function openTab(browser: Browser, defer: Defer, options: BrowserContextOptions = {}) {
   // Spinners would keep the processor busy through every wait.
-  const page = await browser.newPage({ viewport: { width: 900, height: 600 }, reducedMotion: "reduce", ...options });
+  const page = await browser.newPage({ viewport: { width: 800, height: 500 }, reducedMotion: "reduce", ...options });
   page.setDefaultTimeout(60_000);
   const faults: string[] = [];
   const requests: { url: string; body: any }[] = [];
@@ -27,7 +27,7 @@ export async function openTab(browser: Browser, defer: Defer, options: BrowserCo
     messages,
     requests,
     sent: () => requests.filter(({ url }) => url.endsWith("/messages")).map(({ body }) => body),
-    button: (name: string) => page.getByRole("button", { name, exact: true }),
+    button: (name: string) => page.locator(`button:text-is("${name}"), button[aria-label="${name}"]`),
     sees: (text: string | RegExp) => page.getByText(text).first().waitFor(),
     /** What the user and the agent said, in order. */
     said: () => messages.locator(".bubble > p, .markdown").allTextContents(),

@@ -36,7 +36,7 @@ export function Requests(props: { api: Api; inbox: Polled<Inbox>; menu: Componen
           <span class="tool">
             <Exact text={request.tool} />
           </span>
-          <span class="preview">{owner === undefined ? agent : `${agent}, for ${owner}`}</span>
+          <span class="preview">{`${agent}, for ${owner}`}</span>
           <span class="status" role="status">
             {outcome ?? "Waiting"}
           </span>
