@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { z } from "zod";
 import type { AnswerOf } from "../core/answer.ts";
 import type { Config } from "../core/config.ts";
 import { splitWorkflowId, workflowIdOf } from "../core/names.ts";
@@ -52,6 +53,8 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
 export interface ConversationOptions {
   /** A conversation belongs to the actor of its first message. Default `{ id: "anonymous" }`. */
   actor?: ActorOptions | undefined;
+  /** For `list()`, in up to 200 characters. It is kept only if this handle starts the conversation. */
+  title?: string | undefined;
 }
 
 export interface RunOptions extends ConversationOptions, Pick<SendOptions, "attachments"> {
@@ -59,7 +62,7 @@ export interface RunOptions extends ConversationOptions, Pick<SendOptions, "atta
   id?: string | undefined;
 }
 
-const conversationInput = optionsObject({ actor: actorInput.optional() });
+const conversationInput = optionsObject({ actor: actorInput.optional(), title: z.string().min(1).max(200).optional() });
 
 function clientOf(session: Session): Client {
   function open(agent: string, id: string, options: ConversationOptions, single?: true): Conversation {
@@ -69,8 +72,8 @@ function clientOf(session: Session): Client {
         `An agent's name and an id have at most ${COUNTS.workflowIdLength - 1} characters together. Shorten the id.`,
       );
     }
-    const { actor = ANONYMOUS } = checkInput(conversationInput, options, "options");
-    return conversationAt({ session, workflowId }, { agent, single }, actor);
+    const { actor = ANONYMOUS, title } = checkInput(conversationInput, options, "options");
+    return conversationAt({ session, workflowId }, { agent, single, title }, actor);
   }
 
   return {

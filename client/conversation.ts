@@ -6,6 +6,7 @@ import type { ConversationExport } from "../core/export.ts";
 import type { Json } from "../core/json.ts";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
+import type { Status } from "../core/wire.ts";
 import { type ActorOptions, ANONYMOUS } from "./actor.ts";
 import { cancelCall, cancelRunningTurn, endConversation, statusOf } from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
@@ -88,7 +89,7 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
     export: (options = {}) => withLink(address, (link) => exportConversation(link, options)),
     result: (callId) => withLink(address, (link) => readResult(link, callId)),
     owner: async () => (await statusOf(address)).actorId ?? ANONYMOUS.id,
-    requests: () => openRequestsOf(address),
+    requests: async () => (await waitingIn(address)).requests,
     approve: (requestId, approval) => decide(address, { requestId, verdict: "approved" }, approval),
     deny: (requestId, denial) => decide(address, { requestId, verdict: "denied" }, denial),
     settle: (requestId, settlement) => decide(address, { requestId, verdict: "settled" }, settlement),
@@ -102,11 +103,11 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
 }
 
 /** A conversation that has not begun has none. */
-export async function openRequestsOf(address: Address): Promise<Request[]> {
+export async function waitingIn(address: Address): Promise<Pick<Status, "requests" | "actorId">> {
   try {
-    return (await statusOf(address)).requests;
+    return await statusOf(address);
   } catch (error) {
-    if (error instanceof ConversationError && error.code === "not_found") return [];
+    if (error instanceof ConversationError && error.code === "not_found") return { requests: [] };
     throw error;
   }
 }

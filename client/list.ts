@@ -2,7 +2,8 @@ import { z } from "zod";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
 import { type ConversationStatus, STATUSES } from "../core/search.ts";
-import { openRequestsOf } from "./conversation.ts";
+import { ANONYMOUS } from "./actor.ts";
+import { waitingIn } from "./conversation.ts";
 import { agentInput, checkInput, idInput } from "./input.ts";
 import type { Session } from "./session.ts";
 import { type ConversationInfo, conversations, placeInput } from "./visibility.ts";
@@ -12,6 +13,8 @@ export type { ConversationInfo } from "./visibility.ts";
 /** Each filter is an exact match. */
 export interface ListOptions {
   agent?: string | undefined;
+  /** With `agent`: only those whose id starts so. */
+  idPrefix?: string | undefined;
   /** An actor's id. */
   actor?: string | undefined;
   status?: ConversationStatus | undefined;
@@ -28,12 +31,15 @@ export interface ListOptions {
 
 export interface OpenRequest extends Request {
   workflowId: string;
+  /** The id of the conversation's actor. */
+  owner: string;
 }
 
 const ASKED_AT_ONCE = 8;
 
 const listInput = optionsObject({
   agent: agentInput.optional(),
+  idPrefix: idInput.optional(),
   actor: idInput.optional(),
   status: z.enum(STATUSES).optional(),
   model: z.string().min(1).optional(),
@@ -41,7 +47,7 @@ const listInput = optionsObject({
   open: z.boolean().optional(),
   limit: countOption.optional(),
   after: placeInput.optional(),
-});
+}).refine(({ agent, idPrefix }) => agent !== undefined || idPrefix === undefined, "idPrefix needs agent");
 
 export async function listConversations(session: Session, options: ListOptions): Promise<ConversationInfo[]> {
   const { limit = 100, after, ...filter } = checkInput(listInput, options, "list");
@@ -57,8 +63,10 @@ export async function listRequests(session: Session): Promise<OpenRequest[]> {
     // A sub-agent waits too, but its requests are counted at the top.
     if (info.requests > 0) waiting.push(info.workflowId);
   }
-  const ask = async (workflowId: string): Promise<OpenRequest[]> =>
-    (await openRequestsOf({ session, workflowId })).map((each) => ({ workflowId, ...each }));
+  const ask = async (workflowId: string): Promise<OpenRequest[]> => {
+    const { requests, actorId: owner = ANONYMOUS.id } = await waitingIn({ session, workflowId });
+    return requests.map((each) => ({ workflowId, owner, ...each }));
+  };
   const found: OpenRequest[] = [];
   while (waiting.length > 0) found.push(...(await Promise.all(waiting.splice(0, ASKED_AT_ONCE).map(ask))).flat());
   return found;

@@ -2,13 +2,13 @@ import { WithStartWorkflowOperation, WorkflowExecutionAlreadyStartedError } from
 import { timedOut } from "../core/abort.ts";
 import { ConversationError, UnavailableError } from "../core/errors.ts";
 import { splitWorkflowId } from "../core/names.ts";
-import { FORMAT_VERSION, type Message, type Start, WORKFLOW_TYPE } from "../core/wire.ts";
+import { FORMAT_VERSION, type Message, type Start, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
 import { hasEnded } from "./control.ts";
 import { isNotFound, refusalIn } from "./failures.ts";
 import type { Link } from "./link.ts";
 import { inTime, patiently, rpc } from "./rpc.ts";
 
-export type Opening = Omit<Start, "version">;
+export type Opening = Omit<Start, "version"> & { title?: string | undefined };
 
 /** Resolves once the message is in the conversation's history, which it starts if need be. */
 export async function sendMessage(link: Link, opening: Opening, message: Message): Promise<void> {
@@ -33,10 +33,12 @@ async function updateWithStart(
   { session, workflowId }: Link,
   { opening, message, signal }: { opening: Opening; message: Message; signal: AbortSignal },
 ): Promise<boolean> {
+  const { title, ...start } = opening;
   const startWorkflowOperation = new WithStartWorkflowOperation(WORKFLOW_TYPE, {
     workflowId,
     taskQueue: session.settings.taskQueue,
-    args: [{ version: FORMAT_VERSION, ...opening } satisfies Start],
+    args: [{ version: FORMAT_VERSION, ...start } satisfies Start],
+    ...(title !== undefined && { memo: { [TITLE_MEMO_KEY]: title } }),
     workflowIdConflictPolicy: "USE_EXISTING",
     // A conversation that has ended must not start afresh unnoticed.
     workflowIdReusePolicy: "REJECT_DUPLICATE",

@@ -3,17 +3,18 @@ import type { temporal } from "@temporalio/proto";
 import { z } from "zod";
 import { splitWorkflowId } from "../core/names.ts";
 import { ATTRIBUTES, type ConversationStatus, FACTS, FACTS_MEMO_KEY, type Facts, keywordOf } from "../core/search.ts";
-import { MEMO_KEY, type Memo, WORKFLOW_TYPE } from "../core/wire.ts";
+import { MEMO_KEY, type Memo, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
 import { isInvalid } from "./failures.ts";
 import { invalidInput } from "./input.ts";
 import { valueIn } from "./payload.ts";
 import { request } from "./rpc.ts";
 import type { Session } from "./session.ts";
 
-export interface ConversationInfo extends Memo {
+export interface ConversationInfo extends Omit<Memo, "at"> {
   workflowId: string;
   agent: string;
   id: string;
+  title?: string | undefined;
   open: boolean;
   status: ConversationStatus;
   /** These three are unset until a worker has begun the first turn. */
@@ -22,17 +23,23 @@ export interface ConversationInfo extends Memo {
   variant?: string | undefined;
   /** When its newest run started, in ISO 8601. */
   runStartedAt: string;
+  /** When a turn last ended or a request moved, or else when it began. */
+  activeAt: string;
   /** Pass it to `list` as `after`, for the conversations that follow this one. */
   cursor: string;
 }
 
-export type Filter = { [Fact in keyof Facts]?: Facts[Fact] | undefined } & { open?: boolean | undefined };
+export type Filter = { [Fact in keyof Facts]?: Facts[Fact] | undefined } & {
+  open?: boolean | undefined;
+  idPrefix?: string | undefined;
+};
 type Execution = temporal.api.workflow.v1.IWorkflowExecutionInfo;
 
 /** The token of one of Temporal's pages, and a run on it, with its index in case it has moved off. */
 type Place = [token: string, runId: string, index: number];
 
 const PAGE_SIZE = 200;
+const ESCAPED = /['"\\]/;
 const NOT_A_CURSOR = "expected the cursor of a conversation from list(), unchanged";
 
 export const placeInput = z.string().transform((text, context): Place => {
@@ -85,12 +92,12 @@ async function readPage(
     });
 }
 
-function plainTerms(taskQueue: string, { agent, status, open }: Filter): string[] {
+function plainTerms(taskQueue: string, { agent, idPrefix = "", status, open }: Filter): string[] {
   const isOpen = open ?? (status === undefined || status === "failed" ? undefined : status !== "ended");
   return [
     `WorkflowType = ${quoted(WORKFLOW_TYPE)} AND TaskQueue = ${quoted(taskQueue)} AND ExecutionStatus != 'ContinuedAsNew'`,
     ...(isOpen === undefined ? [] : [`ExecutionStatus ${isOpen ? "=" : "!="} 'Running'`]),
-    ...(agent === undefined ? [] : [`WorkflowId STARTS_WITH ${quoted(`${agent}/`)}`]),
+    ...(agent === undefined ? [] : [`WorkflowId STARTS_WITH ${quoted(`${agent}/${idPrefix.split(ESCAPED)[0]}`)}`]),
   ];
 }
 
@@ -107,34 +114,37 @@ function attributeTerms({ agent: _, ...filter }: Filter): string[] {
 
 /** Temporal's SQL stores escape a quote or a backslash once too often and find nothing, so such a term stops short. */
 function termOf(attribute: string, value: string): string[] {
-  const [start = ""] = value.split(/['"\\]/);
+  const [start = ""] = value.split(ESCAPED);
   if (start === value) return [`${attribute} = ${quoted(value)}`];
   return start ? [`${attribute} STARTS_WITH ${quoted(start)}`] : [];
 }
 
 function matches(info: ConversationInfo, filter: Filter): boolean {
   const isMet = (fact: keyof Facts): boolean => filter[fact] === undefined || keywordOf(filter[fact]) === info[fact];
-  return (filter.open ?? info.open) === info.open && FACTS.every(isMet);
+  return (filter.open ?? info.open) === info.open && info.id.startsWith(filter.idPrefix ?? "") && FACTS.every(isMet);
 }
 
 async function infoOf(session: Session, execution: Execution): Promise<Omit<ConversationInfo, "cursor">> {
   const workflowId = execution.execution?.workflowId ?? "";
   const memo = execution.memo?.fields;
-  const { turns = 0, requests = 0 } = (await valueIn<Memo>(session, memo?.[MEMO_KEY])) ?? {};
+  const { turns = 0, requests = 0, at } = (await valueIn<Memo>(session, memo?.[MEMO_KEY])) ?? {};
   const facts = (await valueIn<Filter>(session, memo?.[FACTS_MEMO_KEY])) ?? attributesOf(execution);
   const { actor, model, variant } = facts;
   // The count is right even if the attributes were deleted in the middle of the turn.
   const status = requests > 0 ? "waiting" : (facts.status ?? "running");
   const open = !execution.closeTime;
+  const runStartedAt = tsToDate(execution.startTime ?? {}).toISOString();
   return {
     workflowId,
     ...splitWorkflowId(workflowId),
+    title: await valueIn<string>(session, memo?.[TITLE_MEMO_KEY]),
     open,
     status: open || status === "failed" ? status : "ended",
     actor,
     model,
     variant,
-    runStartedAt: tsToDate(execution.startTime ?? {}).toISOString(),
+    runStartedAt,
+    activeAt: at === undefined ? runStartedAt : new Date(at).toISOString(),
     turns,
     requests,
   };

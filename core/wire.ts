@@ -38,9 +38,14 @@ export interface WorkflowResult {
 export interface Memo {
   turns: number;
   requests: number;
+  /** When it last changed, in epoch milliseconds. */
+  at: number;
 }
 
 export const MEMO_KEY = "outlast";
+
+/** Whoever starts a conversation may put a string there, for lists. */
+export const TITLE_MEMO_KEY = "outlastTitle";
 
 export type WhenBusy = "queue" | "steer" | "interrupt";
 

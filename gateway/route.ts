@@ -2,10 +2,13 @@ import type { z } from "zod";
 import type { Conversation } from "../client/index.ts";
 import { workflowIdOf } from "../core/names.ts";
 import { describeIssues } from "../core/options.ts";
+import { clip } from "../core/text.ts";
 import type { Caller } from "./caller.ts";
 import type { Counters } from "./limits.ts";
 import type { ResolvedOptions } from "./options.ts";
 import { Refusal } from "./refusal.ts";
+
+const TITLE_LENGTH = 80;
 
 /** One request that is being served. */
 export interface Visit {
@@ -49,10 +52,15 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, where: string):
 }
 
 /** The only way from a caller's words to a conversation, other than a request that their role lets them answer. */
-export function ownConversation(visit: Visit, { agent, id }: { agent: string; id: string }): Conversation {
+export function ownConversation(
+  visit: Visit,
+  { agent, id }: { agent: string; id: string },
+  firstText = "",
+): Conversation {
   const { options, caller } = visit;
   checkServed(visit, agent);
-  return options.client.conversationOf(workflowIdOf(agent, caller.prefix + id), { actor: caller.actor });
+  const title = clip(firstText.slice(0, 1000).replace(/\s+/g, " ").trim(), TITLE_LENGTH) || undefined;
+  return options.client.conversationOf(workflowIdOf(agent, caller.prefix + id), { actor: caller.actor, title });
 }
 
 export function checkServed({ options: { agents } }: Visit, agent: string): void {

@@ -36,7 +36,11 @@ export const conversationsSchema = z.object({
     z.object({
       ...named,
       title: z.string().describe("The start of its first message."),
-      at: z.string().describe("When it was last known to be active, in ISO 8601. The newest comes first."),
+      at: z
+        .string()
+        .describe(
+          "When a turn last ended or a request moved, or else when it began, in ISO 8601. The newest comes first.",
+        ),
       open: z.boolean().describe("False once it has ended."),
       turns: z.int(),
       requests: z.int().describe("How many wait for an answer."),

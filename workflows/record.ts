@@ -58,7 +58,7 @@ export function recordWarnings({ journal }: Conversation, turn: Turn, warnings: 
 export function publishMemo(conversation: Conversation): void {
   const { turns, parent } = conversation.state;
   // A sub-agent's requests are counted at the top, where they are answered.
-  const memo: Memo = { turns, requests: parent ? 0 : openRequests(conversation).length };
+  const memo: Memo = { turns, requests: parent ? 0 : openRequests(conversation).length, at: Date.now() };
   upsertMemo({ [MEMO_KEY]: memo });
 }
 

@@ -1,7 +1,7 @@
 import { type Conversation, ConversationError } from "../../client/index.ts";
 import type { GatewayEvent } from "../event-schemas.ts";
 import { Refusal } from "../refusal.ts";
-import type { Visit } from "../route.ts";
+import { ownConversation, type Visit } from "../route.ts";
 import { shownEvent } from "../shown.ts";
 import { interruptOf, resume } from "./interrupts.ts";
 import { Messages } from "./messages.ts";
@@ -9,17 +9,17 @@ import { type AgUiEvent, contentOf, type RunInput, usageOf } from "./protocol.ts
 import { Thread } from "./thread.ts";
 import { Translator } from "./translator.ts";
 
-const PAGE = 1000;
+const PAGE = 250;
 /** Of the largest body, which must hold the messages and one more turn's. */
 const MESSAGES_SHARE = 1 / 4;
 
 /** One run: it reads the journal, does what the input asks, and follows until the turn ends or needs the caller. */
 export async function* run(
   visit: Visit,
-  chat: Conversation,
-  { input, signal }: { input: RunInput; signal: AbortSignal },
+  { agent, input, signal }: { agent: string; input: RunInput; signal: AbortSignal },
 ): AsyncGenerator<AgUiEvent, void> {
   const { threadId, runId, resume: entries = [] } = input;
+  const chat = ownConversation(visit, { agent, id: threadId });
   yield { type: "RUN_STARTED", threadId, runId, protocolVersion: "1.0" };
   const asked = input.messages.findLast(({ role }) => role === "user");
   const thread = new Thread(
@@ -41,7 +41,7 @@ export async function* run(
   await resume(visit, chat, { entries, thread });
   if (message) {
     const { text, ...options } = message;
-    await chat.send(text, options);
+    await ownConversation(visit, { agent, id: threadId }, text).send(text, options);
     messages.addUser(message.messageId, text);
   } else thread.turn ??= thread.running;
   if (!messages.equals(input.messages)) yield* replaceWith(messages);

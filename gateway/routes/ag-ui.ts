@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { agUiEventSchema, runInputSchema } from "../ag-ui/protocol.ts";
 import { run } from "../ag-ui/run.ts";
-import { ownConversation, route } from "../route.ts";
+import { checkServed, route } from "../route.ts";
 import { eventStream, frame } from "../sse.ts";
 
 export const agUi = route({
@@ -15,11 +15,11 @@ export const agUi = route({
   reply: agUiEventSchema,
   streams: true,
   async handle({ params: { agent }, body: input }, visit) {
-    const chat = ownConversation(visit, { agent, id: input.threadId });
+    checkServed(visit, agent);
     return eventStream(visit, {
       lastFrame: ({ code, message }) => frame({ type: "RUN_ERROR", code, message }),
       async *frames(signal) {
-        for await (const event of run(visit, chat, { input, signal })) yield frame(event);
+        for await (const event of run(visit, { agent, input, signal })) yield frame(event);
       },
     });
   },

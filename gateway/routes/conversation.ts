@@ -24,7 +24,7 @@ export const send = route({
   body: schemas.sendSchema,
   reply: schemas.sentSchema,
   async handle({ params, body }, visit) {
-    const chat = ownConversation(visit, params);
+    const chat = ownConversation(visit, params, body.text);
     const key = visit.request.headers.get("idempotency-key") ?? body.messageId;
     if ((body.messageId ?? key) !== key) {
       throw new Refusal("invalid_input", "Idempotency-Key and messageId differ. They mean the same, so send one.");

@@ -31,8 +31,7 @@ export const inbox = route({
     const served = (await client.requests()).filter(({ workflowId }) =>
       agents.includes(splitWorkflowId(workflowId).agent),
     );
-    const all = served.map(async ({ workflowId, ...request }) => {
-      const owner = await client.conversationOf(workflowId).owner();
+    const all = served.map(async ({ workflowId, owner, ...request }) => {
       const { agent } = splitWorkflowId(workflowId);
       return { workflowId, agent, owner, request: await shownRequest(visit, { request, workflowId, owner }) };
     });

@@ -132,7 +132,9 @@ describe("an approval", () => {
     await world.worker.shutdown();
     await world.addWorker(setup("new"));
     await next(turn, "request_answered", ({ verdict }) => verdict === "expired");
-    await expect.poll(() => world.client.requests()).toEqual([{ workflowId: chat.workflowId, ...request }]);
+    await expect
+      .poll(() => world.client.requests())
+      .toEqual([{ workflowId: chat.workflowId, owner: await chat.owner(), ...request }]);
     await chat.approve(request.id, by);
 
     expect((await turn.answer()).calls.map(({ status }) => status)).toEqual(["ok", "ok", "denied"]);

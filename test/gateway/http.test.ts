@@ -21,7 +21,8 @@ test("a message sent twice is one turn, whose call is approved, followed, listed
   start,
   defer,
 }) => {
-  const { client, mock } = await start({
+  const { client, mock, histories } = await start({
+    config: { rolloverEvents: 40 },
     model: [{ calls: [{ tool: "refund", input: { amount: 5 } }] }, "Refunded."],
     agent: { tools: { refund } },
     modelOptions: { price: { input: 3, output: 15 } },
@@ -56,6 +57,18 @@ test("a message sent twice is one turn, whose call is approved, followed, listed
   await expect
     .poll(async () => (await web.get("/conversations")).body.conversations)
     .toMatchObject([{ agent: "agent", id: "trip", title: "Refund me.", turns: 1, workflowId: sent.body.workflowId }]);
+
+  mock.play(() => "Done.");
+  const listed = async () =>
+    (await web.get("/conversations?agent=agent")).body.conversations.map(({ title }: any) => title);
+  await web.post(at("long", "/messages"), { text: `  A\nlong ${"word ".repeat(50)}`, messageId: "m" });
+  await web.get(at("long", "/messages/m"));
+  await expect.poll(listed).toEqual([expect.stringMatching(/^A long word.{68}…$/), "Refund me."]);
+  // Enough turns for a rollover, which the title must outlast.
+  for (let i = 0; i < 3; i++) await web.post(at("trip", "/messages"), { text: "Again.", messageId: `again${i}` });
+  await web.get(at("trip", "/messages/again2"));
+  await expect.poll(listed).toEqual(["Refund me.", expect.any(String)]);
+  expect((await histories(sent.body)).length).toBeGreaterThan(1);
   expect(web.errors).toEqual([]);
 });
 

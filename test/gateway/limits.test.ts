@@ -125,18 +125,18 @@ test("nothing queues for a reader who takes nothing, and one who stalls is dropp
   // A corked socket takes nothing, as one does whose buffers are full, without the megabytes that filling them takes.
   const stalled = async ({ server, url }: typeof web) => {
     server.once("request", (_, response) => response.cork());
-    const request = get(url + at("c", "/events")).on("error", () => {});
+    const request = get(url + at("slow-reader", "/events")).on("error", () => {});
     const [, response] = (await once(server, "request")) as [IncomingMessage, ServerResponse];
     return { request, response };
   };
   for (let i = 0; i < 6; i++)
-    await web.post(at("c", "/messages"), { text: `${i} ${"y".repeat(50_000)}`, messageId: `m${i}` });
-  for (let i = 1; i < 6; i++) await web.post(at("c", "/cancel"), { messageId: `m${i}` });
+    await web.post(at("slow-reader", "/messages"), { text: `${i} ${"y".repeat(50_000)}`, messageId: `m${i}` });
+  for (let i = 1; i < 6; i++) await web.post(at("slow-reader", "/cancel"), { messageId: `m${i}` });
   const [slow, dropped] = [await stalled(web), await stalled(strict)];
   await once(dropped.response, "close");
-  expect((await strict.get(at("c", "/messages/m0?wait=1"))).body).toEqual({ ended: false });
+  expect((await strict.get(at("slow-reader", "/messages/m0?wait=1"))).body).toEqual({ ended: false });
   done.open();
-  const { body: answer } = await web.get(at("c", "/messages/m0"));
+  const { body: answer } = await web.get(at("slow-reader", "/messages/m0"));
   expect([answer.text.length, answer.error]).toEqual([pieces * piece.length, undefined]);
 
   // Of 700 KB, the gateway has taken what fills the socket's buffer, and no more.
@@ -154,6 +154,6 @@ test("nothing queues for a reader who takes nothing, and one who stalls is dropp
   const { body: document } = await web.get("/openapi.json");
   const { responses } = document.paths["/agents/{agent}/conversations/{id}"].get;
   const isValid = new Ajv2020({ strict: false }).compile(responses[200].content["application/json"].schema);
-  const { body: page } = await web.get(at("c"));
+  const { body: page } = await web.get(at("slow-reader"));
   expect([isValid(page), isValid({ ...page, events: [{ type: "turn_started" }] })]).toEqual([true, false]);
 });

@@ -66,4 +66,5 @@ export function streamOf(response: Response) {
   return self;
 }
 
+/** Tests share a namespace, so unless its user is new, each needs ids of its own. */
 export const at = (id: string, rest = ""): string => `/agents/agent/conversations/${id}${rest}`;

@@ -223,18 +223,18 @@ test("a user is shown no error's text, hook's call or reasoning, unless that is 
     showInternals: ({ claims }) => claims.staff === true,
     temporalUi: "http://localhost:8233/namespaces/SECRET",
   });
-  await web.post(at("c", "/messages"), { text: "Go.", messageId: "m" });
+  await web.post(at("internals", "/messages"), { text: "Go.", messageId: "m" });
   const everything = async (headers: Record<string, string>) => {
-    const stream = await web.follow(at("c", "/events?messageId=m"), headers);
+    const stream = await web.follow(at("internals", "/events?messageId=m"), headers);
     await stream.until("end");
-    const input = { threadId: "c", runId: "r", messages: [{ id: "m", role: "user", content: "Go." }] };
+    const input = { threadId: "internals", runId: "r", messages: [{ id: "m", role: "user", content: "Go." }] };
     const agUi = await fetch(`${web.url}/agents/agent/ag-ui`, {
       method: "POST",
       body: JSON.stringify(input),
       headers: { ...headers, "content-type": "application/json" },
     });
     const read = await Promise.all(
-      [at("c"), at("c", "/messages/m"), "/me"].map(async (path) => (await web.get(path, headers)).body),
+      [at("internals"), at("internals", "/messages/m"), "/me"].map(async (path) => (await web.get(path, headers)).body),
     );
     return { events: stream.seen, answer: read[1], text: JSON.stringify([stream.seen, await agUi.text(), read]) };
   };
