@@ -14,6 +14,8 @@ export interface AuditState {
   on: boolean;
   /** The entries up to here are in the store, or on their way in a flush. */
   mark: number;
+  /** Under way. They delay a rollover that has begun, but never put one off, or a slow store could for ever. */
+  flushes: number;
 }
 
 const TURNED_OFF = "No worker has OUTLAST_AUDIT any more, so this conversation goes on without audit records.";
@@ -23,13 +25,14 @@ export async function keepAudit(conversation: Conversation): Promise<never> {
   const isDue = (): boolean =>
     !conversation.state.turn || conversation.frozen || onlyWaits(conversation) || isCut(conversation);
   for (;;) {
-    await condition(() => owesAudit(conversation) && isDue());
+    await condition(() => isBehind(conversation) && isDue());
     await flush(conversation);
   }
 }
 
-export function owesAudit({ state: { audit }, journal }: Conversation): boolean {
-  return audit?.on === true && audit.mark < journal.head.seq;
+/** No rollover and no end comes while this holds. */
+export function owesAudit(conversation: Conversation): boolean {
+  return isBehind(conversation) || Boolean(conversation.state.audit?.flushes);
 }
 
 export function wantsAudit({ state }: Conversation): true | undefined {
@@ -38,26 +41,27 @@ export function wantsAudit({ state }: Conversation): true | undefined {
 
 /** Follows the worker that has resolved the agent. Returns warnings. */
 export function switchAudit(conversation: Conversation, on: boolean): string[] {
-  const { state } = conversation;
   if (!on && !wantsAudit(conversation)) return [];
-  if (!on && owesAudit(conversation)) void flush(conversation);
-  state.audit = { on, mark: state.audit?.mark ?? 0 };
+  if (!on && isBehind(conversation)) void flush(conversation);
+  auditOf(conversation).on = on;
   return on ? [] : [TURNED_OFF];
 }
 
 /** What a model call is to write on its way. It has those entries anyway, in its context. */
 export function unauditedForModel(conversation: Conversation): Unaudited | undefined {
-  if (!owesAudit(conversation) || isCut(conversation)) return undefined;
-  const { state, journal } = conversation;
+  if (!isBehind(conversation) || isCut(conversation)) return undefined;
+  const { journal } = conversation;
   const unaudited = unauditedOf(conversation);
   if (journal.after(unaudited.after)?.some((entry) => isAudited(entry, unaudited.scope))) return unaudited;
-  state.audit = { on: true, mark: journal.head.seq };
+  auditOf(conversation).mark = journal.head.seq;
   return undefined;
 }
 
 /** A model call has met a worker with audit, which wrote the entries up to `through`. */
-export function acknowledgeAudit({ state }: Conversation, through: number): void {
-  state.audit = { on: true, mark: Math.max(state.audit?.mark ?? 0, through) };
+export function acknowledgeAudit(conversation: Conversation, through: number): void {
+  const audit = auditOf(conversation);
+  audit.on = true;
+  audit.mark = Math.max(audit.mark, through);
 }
 
 /** What a `once` call's intent needs. With it, a worker without audit hands the call back. */
@@ -68,17 +72,18 @@ export function auditForCall(conversation: Conversation, callId: string): BaseTa
   return { root: conversation.state.parent?.root, ...(decision && approverOf(decision)) };
 }
 
-/** It cannot fail, so the mark moves at once. No rollover and no end comes before it is done. */
+/** It cannot fail, so the mark moves at once. */
 async function flush(conversation: Conversation): Promise<void> {
-  const { state, journal } = conversation;
+  const { journal } = conversation;
+  const audit = auditOf(conversation);
   const unaudited = unauditedOf(conversation);
   const held = journal.after(journal.heldFrom - 1) ?? [];
   const facts = [...gapIn(unaudited, journal.heldFrom), ...factsOf(held, unaudited)];
-  state.audit = { on: true, mark: journal.head.seq };
+  audit.mark = journal.head.seq;
   if (facts.length === 0) return;
-  conversation.notifying += 1;
+  audit.flushes += 1;
   await CancellationScope.nonCancellable(() => deliverFacts({ version: AUDIT_VERSION, scope: unaudited.scope, facts }));
-  conversation.notifying -= 1;
+  audit.flushes -= 1;
 }
 
 /** Entries from a time without audit, which this run no longer holds. */
@@ -87,6 +92,15 @@ function gapIn({ origin, after }: Unaudited, heldFrom: number): AuditFact[] {
   return entries > 0
     ? [{ id: hashOf(origin, after, heldFrom), kind: "gap", at: new Date().toISOString(), entries }]
     : [];
+}
+
+function auditOf({ state }: Conversation): AuditState {
+  state.audit ??= { on: false, mark: 0, flushes: 0 };
+  return state.audit;
+}
+
+function isBehind({ state: { audit }, journal }: Conversation): boolean {
+  return audit?.on === true && audit.mark < journal.head.seq;
 }
 
 /** Compaction has taken entries past the mark out of the context, where a model call would look for them. */

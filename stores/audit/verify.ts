@@ -35,8 +35,8 @@ export async function verifyChains(backend: Backend, signer: Signer, against?: A
   await read(await backend.chains());
   const witnesses = new Map([...reports].flatMap(([chain, { follows }]) => follows.map((name) => [name, chain])));
   for (const chain of expected.keys()) witnesses.set(chain, "the checkpoint");
-  // A chain that began during the reading may be named already.
-  await read((await backend.chains()).filter((chain) => witnesses.has(chain) && !reports.has(chain)));
+  // A chain that began during the reading may be named already, or record a prune.
+  await read((await backend.chains()).filter((chain) => !reports.has(chain)));
 
   const prunedBefore = [...reports.values()].reduce(
     (day, each) => (each.prunedBefore > day ? each.prunedBefore : day),

@@ -177,7 +177,11 @@ test("a worker without audit runs no once call of an audited turn, and its own t
 }) => {
   const opened = await world({ model: obedient });
   const { tool: refund, runs } = refundTool({ needsApproval: true });
-  const setup = { agent: { tools: { refund, look } }, config: { deployGrace: "200ms" } } as const;
+  const setup = {
+    agent: { tools: { refund, look }, compaction: "window" },
+    modelOptions: { contextWindow: 2400, maxTokens: 400 },
+    config: { deployGrace: "200ms", rolloverEvents: 80 },
+  } as const;
   const [{ chat }, trail] = [opened, await trailOn(folder, defer)];
   const audited = await opened.addWorker(setup, { audit: folder, keys });
   const { turn, request } = await untilRequest(chat, call("refund"));
@@ -192,6 +196,9 @@ test("a worker without audit runs no once call of an audited turn, and its own t
     { message: expect.stringMatching(/without audit/) },
   ]);
   expect(await trail.list()).toEqual([]);
+  const long = opened.newChat();
+  for (const letter of "ab") await long.ask(letter.repeat(4000));
+  await expect.poll(async () => (await opened.histories(long)).length).toBe(2);
   await plain.shutdown();
 
   await opened.addWorker(setup, { audit: folder, keys });
@@ -199,4 +206,6 @@ test("a worker without audit runs no once call of an audited turn, and its own t
   await expect
     .poll(async () => (await trail.list()).map(brief), { timeout: 90_000 })
     .toEqual(["decision refund approved by ann", "call refund error unavailable by ann", "call look ok"]);
+  await long.ask("Hello");
+  await expect.poll(() => trail.list({ conversation: long.workflowId })).toMatchObject([{ kind: "gap" }]);
 });
