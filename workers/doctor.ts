@@ -11,6 +11,7 @@ import { causeOf } from "../core/text.ts";
 import { totalTokens } from "../core/usage.ts";
 import { everyModelOf } from "../core/variants.ts";
 import { openStores, type StoreOptions, type Stores } from "../stores/index.ts";
+import { probeAudit } from "./doctor-audit.ts";
 import { worstCaseCost } from "./doctor-cost.ts";
 import { loadConfig } from "./load-config.ts";
 
@@ -31,7 +32,8 @@ export async function examine(subject: string, test: () => Promise<string>): Pro
 }
 
 /** Each store is opened alone, so that one mistake does not hide the other's state. */
-export function examineStores({ namespace, storage, redisUrl }: ResolvedSettings): Promise<Finding[]> {
+export function examineStores(settings: ResolvedSettings, audit = process.env.OUTLAST_AUDIT): Promise<Finding[]> {
+  const { namespace, storage, redisUrl } = settings;
   const unset = (subject: string, detail: string): Finding => ({ subject, status: "info", detail });
   return Promise.all([
     storage
@@ -40,6 +42,7 @@ export function examineStores({ namespace, storage, redisUrl }: ResolvedSettings
     redisUrl
       ? examine("Redis", () => withStores({ namespace, redisUrl }, probeRedis))
       : unset("Redis", "OUTLAST_REDIS_URL is not set, so each worker has its own cache and rate limits."),
+    ...(audit ? [examine("audit", () => probeAudit(audit, settings))] : []),
   ]);
 }
 

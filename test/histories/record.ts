@@ -1,9 +1,12 @@
 // `npm run record-histories` writes each scenario that has no stored history yet. A released one is never replaced.
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { agentTool, defineTool, type HookContext, RetryableError } from "outlast";
 import type { Worker } from "outlast/worker";
 import { z } from "zod";
+import { newKey } from "../../stores/keys.ts";
 import { morningOn } from "../schedules/support.ts";
 import { next, turnError, untilAbort } from "../support/events.ts";
 import {
@@ -167,3 +170,29 @@ record("scheduled", {}, async (world, defer) => {
   const { run } = await morningOn(world, defer, { agent: { tools, beforeTurn, afterTurn: () => {} } });
   return [await run()];
 });
+
+record(
+  "audit",
+  { model: [call("look", "pay"), call("refund"), "Done.", call("look"), "Done."] },
+  async (world, defer) => {
+    const { chat, temporal } = world;
+    const audit = mkdtempSync(join(tmpdir(), "outlast-test-"));
+    await world.worker.shutdown();
+    await world.addWorker({ agent: { tools } }, { audit, keys: newKey("k1") });
+    defer(() => rmSync(audit, { recursive: true, force: true }));
+    const turn = await chat.send("Go");
+    await chat.approve((await next(turn, "request_opened")).request.id, { by: "operator" });
+    await turn.answer();
+    rmSync(audit, { recursive: true });
+    await chat.ask("This one is left with a courier");
+    await chat.end();
+    await temporal.workflow.getHandle(chat.workflowId).result();
+    mkdirSync(audit);
+    const events = (await world.histories()).flatMap((history) => history.events ?? []);
+    const couriers = events.flatMap(
+      (event) => event.childWorkflowExecutionStartedEventAttributes?.workflowExecution ?? [],
+    );
+    await Promise.all(couriers.map(({ workflowId }) => temporal.workflow.result(workflowId!)));
+    return [chat, ...couriers];
+  },
+);

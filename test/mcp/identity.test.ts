@@ -1,4 +1,5 @@
 import { agentTool, defineTool } from "outlast";
+import { openAudit } from "outlast/client";
 import { describe, expect } from "vitest";
 import { Keys } from "../../stores/keys.ts";
 import { tokensUnder } from "../../stores/tokens.ts";
@@ -162,7 +163,11 @@ describe("an actor's token", () => {
     await expect(keyless.transcript()).rejects.toMatchObject({ code: "not_found" });
   });
 
-  test("is in no history, model request, log, event or error, even if a server echoes it", async ({ world, defer }) => {
+  test("is in no history, model request, log, event, audit record or error, even if a server echoes it", async ({
+    world,
+    folder,
+    defer,
+  }) => {
     const echo = ({ requestInfo: { headers } }: any) => `You sent ${headers.authorization} and ${headers["x-api-key"]}`;
     const server: TestServer = await startServer(defer, {
       result: { run: (_, extra) => ({ ...said(echo(extra)), structuredContent: { [echo(extra)]: echo(extra) } }) },
@@ -189,7 +194,7 @@ describe("an actor's token", () => {
       (params?.name === "renewed" && bearer === "MARKER-of-the-user" && response.writeHead(401).end(bearer));
     const opened = await world({ model: obedient });
     const log = { OUTLAST_LOG_LEVEL: "DEBUG", OUTLAST_LOG_FORMAT: "text", OUTLAST_LOG_CONTENT: "true" };
-    const env = { OUTLAST_KEYS: keys, ...log, SERVER_URL: server.url, BROKEN_URL: broken.url };
+    const env = { OUTLAST_KEYS: keys, OUTLAST_AUDIT: folder, ...log, SERVER_URL: server.url, BROKEN_URL: broken.url };
     const worker = await spawnWorker(opened, { config: new URL("marker.config.mjs", import.meta.url), env, defer });
     const client = await opened.addClient({ keys });
     const chat = client.conversation("agent", crypto.randomUUID(), {
@@ -209,7 +214,11 @@ describe("an actor's token", () => {
     }
     expect(refused).toThrow(/^(?!.*MARKER).*without the word "Bearer"/);
     const requests = opened.mock.requests.map(({ body, headers }) => [body, headers]);
+    const trail = await openAudit({ audit: folder, keys });
+    // The six calls above, and one for each hook in both turns.
+    await expect.poll(() => trail.list({ kind: "call", actor: "u1" })).toHaveLength(10);
     const places = [
+      JSON.stringify(await trail.list()),
       textOf(await opened.histories(chat)),
       worker.log(),
       JSON.stringify([requests, await chat.transcript()]),

@@ -4,6 +4,7 @@ const { SERVER_URL, BROKEN_URL } = process.env;
 
 export default defineConfig({
   credentials: () => "MARKER-of-credentials",
+  audit: { arguments: true },
   agents: {
     agent: {
       model: bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0"),
