@@ -48,7 +48,7 @@ const CHANNEL = {
 export async function openSession(options: ConnectOptions): Promise<Session> {
   checkSettings(options, { timeout: timeoutOption.optional() }, "connect");
   const settings = resolveSettings(options, process.env);
-  const security = securityOf(settings, process.env);
+  const security = securityOf(settings, options.env ?? process.env);
   const connection = await openConnection(settings, security);
   try {
     await checkNamespace(connection, settings, security);

@@ -6,8 +6,8 @@ import { connectionError, securityError, securityOf } from "../stores/security.t
 const GRPC_NOT_FOUND = 5;
 
 /** Connects, and checks that the namespace exists and lets this worker in. */
-export async function connectNative(settings: ResolvedSettings): Promise<NativeConnection> {
-  const security = securityOf(settings, process.env);
+export async function connectNative(settings: ResolvedSettings, env: NodeJS.ProcessEnv): Promise<NativeConnection> {
+  const security = securityOf(settings, env);
   const connection = await NativeConnection.connect({ address: settings.address, ...security }).catch((cause) => {
     throw connectionError(settings, security, cause);
   });

@@ -65,11 +65,12 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     "createWorker",
   );
   checkConfig(options.config);
-  installLogger((options.env ?? process.env).OUTLAST_LOG_LEVEL || undefined);
+  const env = options.env ?? process.env;
+  installLogger(env.OUTLAST_LOG_LEVEL || undefined);
   const settings = resolveSettings(options, process.env);
-  const { toolQueue = process.env.OUTLAST_TOOL_QUEUE, healthAddress = process.env.OUTLAST_HEALTH_ADDRESS } = options;
+  const { toolQueue = env.OUTLAST_TOOL_QUEUE, healthAddress = env.OUTLAST_HEALTH_ADDRESS } = options;
   if (toolQueue) checkToolQueue(options.config, toolQueue, settings.taskQueue);
-  const slots = slotsFor(options.concurrency, process.env);
+  const slots = slotsFor(options.concurrency, env);
   const onWarning = (message: string): void => Runtime.instance().logger.warn(message);
   const stores = await openStores({ ...settings, who: "worker", onWarning });
   let audit: AuditWriter | undefined;
@@ -84,11 +85,11 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
 
   try {
     if (healthAddress !== undefined && healthAddress !== "") health = await serveHealth(healthAddress);
-    const location = options.audit ?? (options.env ?? process.env).OUTLAST_AUDIT;
+    const location = options.audit ?? env.OUTLAST_AUDIT;
     if (location) audit = await openAuditWriter({ ...settings, ...options.config.audit, location, onWarning });
     served = await createActivities(options.config, { ...stores, audit }, onWarning);
     const { activities, contexts } = served;
-    connection = await connectNative(settings);
+    connection = await connectNative(settings, env);
     await checkKeys(connection, settings, { own: stores.keyring, warn: onWarning });
     // They hold the actor's id, and no codec can reach them.
     const wanted = !toolQueue && (options.config.searchAttributes ?? !settings.encrypt);

@@ -2,6 +2,7 @@ import { readdirSync } from "node:fs";
 import fc from "fast-check";
 import { attachment, defineConfig, defineTool } from "outlast";
 import { KeyError } from "outlast/client";
+import { createWorker } from "outlast/worker";
 import { expect } from "vitest";
 import { z } from "zod";
 import { SIZES } from "../../core/sizes.ts";
@@ -191,20 +192,26 @@ test("a worker that got in without the key damages nothing: a `once` call waits 
 
 test("a conversation that only a worker without its key can serve waits unharmed, a signal included", async ({
   world,
+  defer,
 }) => {
   const {
     addWorker,
     addClient,
     histories,
+    settings,
+    model,
     chat: { workflowId },
   } = await world();
-  const keyless = await addWorker();
+  // It is made before any other polls, and so is let in.
+  const keyless = await createWorker({ ...settings, config: { agents: { agent: { model: model() } } } });
+  defer(keyless.shutdown);
   const first = await addWorker({}, ENCRYPTED);
   const chat = (await addClient(ENCRYPTED)).conversationOf(workflowId);
   const turn = await chat.send("One");
   await turn.answer();
   await first.shutdown();
   const before = taskFailures(await histories()).length;
+  void keyless.run();
   await turn.cancel();
   await expect
     .poll(async () =>

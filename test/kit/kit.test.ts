@@ -9,6 +9,7 @@ const weather = defineTool({
   description: "The weather.",
   input: z.object({ city: z.string() }),
   effect: "read",
+  taskQueue: "forecasters",
   run: ({ city }) => ({ city, sky: "sun" }),
 });
 const refund = defineTool({

@@ -55,7 +55,9 @@ async function withTools(
   replacements: Replacements<ToolSet>,
   scripted: (agent: Agent, whose: string) => Promise<Agent>,
 ): Promise<ToolSet> {
-  const rebuilt = Object.entries(tools).map(async ([name, tool]) => {
+  const rebuilt = Object.entries(tools).map(async ([name, given]) => {
+    // The test's one worker runs every tool. On a tool's own queue, it would take other tests' calls.
+    const { taskQueue: _queue, queueTimeout: _wait, ...tool } = given;
     const { agent: _, ...plain } = tool as AnyTool & { agent?: unknown };
     if (Object.hasOwn(replacements, name)) return [name, { ...plain, run: replacements[name] }];
     const agent = subAgentOf(tool);
