@@ -50,7 +50,7 @@ export async function evaluate(cases: string[], { json, junit, save, ...options 
 
 /** A bad path should show before the model is paid. */
 async function prepare(file: string, cases: string[]): Promise<void> {
-  if (cases.some((each) => resolve(each) === resolve(file)))
-    throw new ConfigError(`${file} holds the cases, which the report would replace. Name another file.`);
+  if (/\.(ya?ml|jsonl)$/i.test(file) || cases.some((each) => resolve(each) === resolve(file)))
+    throw new ConfigError(`${file} may hold cases, which the report would replace. Name a .json or an .xml file.`);
   await mkdir(dirname(file), { recursive: true });
 }

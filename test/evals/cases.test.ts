@@ -62,8 +62,9 @@ expect: { answer: [12.50, true] }
 });
 
 test("a mistake names its file and line, before any model is asked", async ({ folder }) => {
+  const instructions = ({ actor }: any) => (actor.id === "bare" ? actor.claims.tier : "");
   const config = defineConfig({
-    agents: { shop: { model: scripted("idle", () => expect.fail()), tools: shopTools() } },
+    agents: { shop: { model: scripted("idle", () => expect.fail()), tools: shopTools(), instructions } },
   });
   const ok = "- message: Hi\n  expect: {}\n";
   const expecting = (text: string) => `${ok}- message: Go\n  expect:\n    ${text}\n`;
@@ -79,6 +80,7 @@ test("a mistake names its file and line, before any model is asked", async ({ fo
     [`${ok}  agent: shoq`, 1, "there is no agent shoq"],
     [`${ok}  time: 2026-03-08`, 3, "a time with its offset"],
     [`${ok}  time: 2026-02-30T09:00Z`, 3, "a time with its offset"],
+    [`${ok}  actor: bare`, 1, "could not be prepared for this case: Cannot read"],
     [`${ok}  version: 2`, 3, "upgrade it"],
     [`${ok}  results:\n    lookup: 1`, 4, 'no tool "lookup". The tools are: look_up, refund'],
     [expecting("never: [refnud]"), 5, 'no tool "refnud"'],

@@ -19,7 +19,11 @@ test("replay sends what was sent, tells kinds of difference apart, and its saved
   const [sent, resent]: [Prompt[], Prompt[]] = [[], []];
   const noting = (prompts: Prompt[]) => (prompt: Prompt) =>
     answering(lookUps("7", "no"))(prompts[prompts.push(prompt) - 1]!);
-  const agent = { model: scripted("m", noting(sent)), tools: shopTools(), output: z.object({ total: z.number() }) };
+  const agent = {
+    model: scripted("m", noting(sent)),
+    tools: shopTools(),
+    output: z.object({ total: z.number(), unit: z.string().default("orders") }),
+  };
   const { chat, settings } = await start({ agent });
   await chat.ask("Orders #7: and\n'no'");
   const exported = JSON.parse(JSON.stringify(await chat.export()));

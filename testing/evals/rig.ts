@@ -38,7 +38,7 @@ export async function withRig<T>(
     };
     const worker = await createWorker({
       ...settings,
-      config: { agents },
+      config: { agents, searchAttributes: false },
       shutdownGrace: "100ms",
       toolQueue: "",
       healthAddress: "",

@@ -1,11 +1,13 @@
+import { checkAnswer } from "../../activities/answer.ts";
 import { callsOf, type Reply, textOf } from "../../core/journal.ts";
 import { canonicalJson } from "../../core/json.ts";
-import type { ToolSpec } from "../../core/spec.ts";
+import type { AgentSpec } from "../../core/spec.ts";
 import { parseArguments } from "../../tools/schema/index.ts";
 import type { Choice, ReplayedStep } from "./report.ts";
 
 /** Holds a reply's calls to the schemas that its model was shown, so that `"3"` and `3` are the same choice. */
-export async function choiceOf(reply: Reply, tools: readonly ToolSpec[] | undefined): Promise<Choice> {
+export async function choiceOf(reply: Reply, agent: AgentSpec | undefined): Promise<Choice> {
+  const tools = agent?.tools;
   const calls = await Promise.all(
     callsOf(reply).map(async ({ tool, input, problem }): Promise<Choice["calls"][number]> => {
       const spec = tools?.find(({ name }) => name === tool);
@@ -18,7 +20,7 @@ export async function choiceOf(reply: Reply, tools: readonly ToolSpec[] | undefi
     }),
   );
   const ending = calls.length > 0 ? undefined : endingOf(reply);
-  return { calls, text: textOf(reply), output: reply.output, ending, usage: reply.usage };
+  return { calls, text: textOf(reply), output: await outputOf(reply, agent), ending, usage: reply.usage };
 }
 
 /** The order of a reply's calls is no choice, since they run at once. Nor is the wording of its text. */
@@ -30,6 +32,13 @@ export function differenceOf(recorded: Choice, replayed: Choice): ReplayedStep["
     return "arguments";
   if (differ(({ ending }) => ending)) return "ending";
   return differ(({ output }) => output) ? "output" : undefined;
+}
+
+/** As the model wrote it. The record has it after the schema's defaults and transforms, which an export lacks. */
+async function outputOf(reply: Reply, agent: AgentSpec | undefined): Promise<Choice["output"]> {
+  if (reply.output === undefined) return undefined;
+  const prompt = { system: "", messages: [], tools: [], toolChoice: "auto" as const, output: agent?.output };
+  return (await checkAnswer(reply, { prompt, output: undefined })).output;
 }
 
 function endingOf(reply: Reply): Choice["ending"] {

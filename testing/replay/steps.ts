@@ -44,7 +44,7 @@ export function replaySteps(conversation: ConversationExport, options: ReplayOpt
 
 async function replayStep(run: Run, { number, reply, input }: RecordedStep): Promise<ReplayedStep> {
   const message = openingMessage(run.conversation.entries, reply.turn)?.text ?? "";
-  const step = { number, turn: reply.turn, message, recorded: await choiceOf(reply, input?.spec.tools) };
+  const step = { number, turn: reply.turn, message, recorded: await choiceOf(reply, input?.spec) };
   if (!input) return { ...step, status: "skipped", note: "Part of its context has passed Temporal's retention." };
   if (run.outage) return { ...step, status: "error", note: run.outage };
 
@@ -52,7 +52,7 @@ async function replayStep(run: Run, { number, reply, input }: RecordedStep): Pro
   const model = run.models.get(reply.model) as Model;
   try {
     const fresh = await askAgain(model, input.prompt(spec), { reply, spec, signal: run.options.signal });
-    const replayed = await choiceOf(fresh, spec.tools);
+    const replayed = await choiceOf(fresh, spec);
     const difference = differenceOf(step.recorded, replayed);
     const missing = input.missingFiles();
     const note = missing.length > 0 ? `The export lacks these attachments: ${missing.join(", ")}.` : undefined;
