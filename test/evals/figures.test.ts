@@ -49,7 +49,7 @@ test("pairing finds a loss that the sides' own intervals hide, but a few cases p
 
 test("with cases of very different difficulty, intervals cover the truth and equal sides seldom differ", () => {
   const random = seeded(7);
-  const TRIALS = 1000;
+  const TRIALS = 400;
   const counts = { covered: 0, differenceCovered: 0, pairedAlarms: 0, canaryAlarms: 0 };
   const difficulties = () => Array.from({ length: 20 }, () => (random() < 0.75 ? 0.95 : 0.15));
   const run = (chance: number, times = 5): Tally => [

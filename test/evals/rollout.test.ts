@@ -75,28 +75,24 @@ test("a worse model fails the gate, is located by replay and stands out in the c
   expect(ran).toEqual([]);
 
   // The report starts at the first conversation on a variant, so the base's come last.
-  const traffic = async (variant: string, from: number, to: number) => {
+  const traffic = async (variant: string, count: number) => {
     const run = (id: string, index: number) =>
       client
-        .run("agent", index % 2 === 0 ? "Hello!" : "Refund D4.", { id })
+        .run("agent", index < 5 ? "Refund D4." : "Hello!", { id })
         .catch((error) => expect(error).toBeInstanceOf(TurnError));
-    await Promise.all(idsOn(variant).slice(from, to).map(run));
+    await Promise.all(idsOn(variant).slice(0, count).map(run));
   };
   const listed = async () => (await client.list({ agent: "agent", open: false })).length;
-  await traffic("worse", 0, 2);
-  await expect.poll(listed).toBe(2);
-  expect(variantsTable(await compareVariants(client, "agent"))).toContain("too few runs to tell");
-
-  await traffic("worse", 2, 20);
-  await traffic("equal", 0, 20);
-  await traffic("base", 0, 20);
-  await expect.poll(listed).toBe(60);
+  await traffic("worse", 10);
+  await traffic("equal", 20);
+  await traffic("base", 20);
+  await expect.poll(listed).toBe(50);
   const canary = await compareVariants(client, "agent");
   expect(canary.variants).toMatchObject([
-    { name: "base", conversations: 20, figures: { failures: { value: 0 }, steps: { value: 1.5 } } },
+    { name: "base", conversations: 20, figures: { failures: { value: 0 }, steps: { value: 1.25 } } },
     { name: "equal", conversations: 20, verdict: "no_clear_difference" },
-    { name: "worse", conversations: 20, verdict: "worse", figures: { invalidCalls: { value: 1 } } },
+    { name: "worse", conversations: 10, verdict: "worse", figures: { invalidCalls: { value: 1 } } },
   ]);
-  expect(canary.variants[0]!.figures.cost!.value).toBeCloseTo(1.5 * 0.0019, 9);
-  expect(variantsTable(canary)).toMatch(/^Failed turns +0% \(0% to 16%\) +50% \(30% to 70%\) .* worse$/m);
+  expect(canary.variants[0]!.figures.cost!.value).toBeCloseTo(1.25 * 0.0019, 9);
+  expect(variantsTable(canary)).toMatch(/^Failed turns +0% \(0% to 16%\) +50% \(24% to 76%\) .* worse$/m);
 });

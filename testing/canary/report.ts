@@ -8,6 +8,8 @@ import type { Turn } from "./turns.ts";
 export const VARIANTS_VERSION = 1;
 /** With fewer conversations on either side, costs and latencies are too skewed for their intervals to hold. */
 export const ENOUGH = 20;
+/** A rate's interval holds sooner, and a variant that fails outright should not have to wait. */
+const ENOUGH_FOR_A_RATE = 10;
 
 export interface VariantsReport {
   version: typeof VARIANTS_VERSION;
@@ -68,14 +70,16 @@ export function reportOf(agent: string, samples: readonly Sample[]): Omit<Varian
 function compared(base: Sample[], own: Sample[]): Pick<VariantReport, "differences" | "verdict"> {
   const differences = mapValues(MEASURES, (measure) => {
     const found = independentDifference(measure.kind, [talliesOf(measure, base), talliesOf(measure, own)], 0.99);
-    return found && { ...found, clear: found.clear && found.units >= ENOUGH };
+    return (
+      found && { ...found, clear: found.clear && found.units >= (measure.kind === "rate" ? ENOUGH_FOR_A_RATE : ENOUGH) }
+    );
   });
-  if (Math.min(base.length, own.length) < ENOUGH) return { differences, verdict: "too_few" };
   const directions = (["failures", "invalidCalls"] as const).map((name) =>
     directionOf(MEASURES[name], differences[name]),
   );
   const verdict = (["worse", "better"] as const).find((direction) => directions.includes(direction));
-  return { differences, verdict: verdict ?? "no_clear_difference" };
+  const isTooFew = Math.min(base.length, own.length) < ENOUGH;
+  return { differences, verdict: verdict ?? (isTooFew ? "too_few" : "no_clear_difference") };
 }
 
 function talliesOf(measure: Measure<Turn>, samples: readonly Sample[]): Tally[] {
