@@ -22,7 +22,7 @@ export interface LogRecord {
 
 /** Of an entry's fields, only text, numbers and booleans are kept: an object may hold anything. */
 export function recordOf(
-  { level, message, meta = {} }: Pick<LogEntry, "level" | "message" | "meta">,
+  { level, message, meta = {}, timestampNanos }: Pick<LogEntry, "level" | "message"> & Partial<LogEntry>,
   withContent: boolean,
 ): LogRecord {
   const { workflowId, conversation = workflowId, stack, error } = meta;
@@ -34,7 +34,8 @@ export function recordOf(
   });
   // Outlast's own failures carry what a tool or a provider said. Any other error is the SDK's, or was logged on purpose.
   const isContent = error instanceof ApplicationFailure && error.category === "BENIGN";
-  const head = { time: new Date().toISOString(), level, message: clip(String(message), LONGEST.message) };
+  const time = new Date(timestampNanos ? Number(timestampNanos / 1_000_000n) : Date.now()).toISOString();
+  const head = { time, level, message: clip(String(message), LONGEST.message) };
   return {
     ...head,
     ...(typeof conversation === "string" && { conversation }),

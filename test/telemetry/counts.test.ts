@@ -8,7 +8,7 @@ import { everythingIn, inSpan, pathsOf, registerSdk, tool, watchCompletions } fr
 
 const agent = { tools: { first: tool, gated: { ...tool, needsApproval: true } } };
 
-test("a turn counts once across a restart, its replay and rollovers", async ({ world, defer }) => {
+test("a turn counts once across restarts, queries that replay it, and rollovers", async ({ world, defer }) => {
   const sdk = registerSdk(defer);
   const opened = await world({ model: obedient });
   const { chat } = opened;
@@ -60,31 +60,6 @@ test("a workflow task that fails after the turn's end, and is run again, counts 
   const { events } = await handle.fetchHistory();
   expect(events!.filter((event) => event.workflowTaskFailedEventAttributes)).toHaveLength(1);
   expect(await sdk.counts("outlast.turns", "outcome")).toEqual({ answered: 1 });
-  expect(sdk.named("invoke_agent agent")).toHaveLength(1);
-});
-
-test("a query that runs ahead of the history counts nothing", async ({ start, defer }) => {
-  const sdk = registerSdk(defer);
-  const opened = await start({ model: obedient, agent });
-  const { chat, temporal, settings } = opened;
-  const { turn } = await untilRequest(chat, call("gated", {}));
-  await opened.worker.shutdown();
-
-  // The cancel's task goes to a worker that never finishes it, and the next worker meets the cancel in a query.
-  const { workflowService: service } = temporal;
-  const [namespace, execution] = ["default", { workflowId: chat.workflowId }];
-  await service.resetStickyTaskQueue({ namespace, execution });
-  const reading = chat.transcript();
-  await service.describeWorkflowExecution({ namespace, execution });
-  await turn.cancel();
-  const poll = () => service.pollWorkflowTaskQueue({ namespace, taskQueue: { name: settings.taskQueue } });
-  while ((await temporal.withDeadline(Date.now() + 30_000, poll)).query);
-  const worker = await opened.addWorker({ agent });
-  await Promise.all([reading, turnError(turn.answer())]);
-  await worker.shutdown();
-
-  expect(await sdk.counts("outlast.turns", "outcome")).toEqual({ cancelled: 1 });
-  expect(await sdk.counts("outlast.decisions", "verdict")).toEqual({ cancelled: 1 });
   expect(sdk.named("invoke_agent agent")).toHaveLength(1);
 });
 

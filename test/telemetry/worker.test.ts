@@ -82,6 +82,7 @@ test.skipIf(!prometheus)(
       .split("\n")
       .map((line) => JSON.parse(line));
     expect(lines.filter(({ level }) => !/^(DEBUG|INFO|WARN)$/.test(level))).toEqual([]);
+    expect(lines.filter(({ time }) => !(Math.abs(Date.parse(time) - Date.now()) < 3_600_000))).toEqual([]);
     expect(lines.find(({ own }) => own === 1).message).toContain('one\n{"level":"forged"}');
     const { traceId, spanId } = spans.find(({ name }) => name === "execute_tool pay");
     expect(lines.find(({ message }) => message === "The tool threw.")).toMatchObject({

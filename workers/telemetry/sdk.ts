@@ -45,7 +45,10 @@ export async function startTelemetry(given: TelemetryOptions = {}): Promise<Tele
   const { NodeSDK } = await loadPeer(import("@opentelemetry/sdk-node"), SDK, "Telemetry");
   const scraped = settings.prometheus && (await tryAddress(settings.prometheus));
   installLogger();
-  if (!process.env.OTEL_LOG_LEVEL) logSdkProblems();
+  // The Runtime's own logger holds lines back, and the last export ends just before the process does.
+  const { logger: buffered, userLogger: logger = buffered } = Runtime.instance().options;
+  const warn = (...parts: unknown[]): void => logger.warn(`OpenTelemetry: ${parts.map(problemIn).join(" ")}`);
+  if (!process.env.OTEL_LOG_LEVEL) logSdkProblems(warn);
   const sdk = withEnvironment({ ...settings.env, ...scraped?.env }, () => {
     const made = new NodeSDK();
     made.start();
@@ -84,11 +87,16 @@ async function tryAddress({ host, port }: NonNullable<SdkSettings["prometheus"]>
 }
 
 /** By default the SDK says nothing when a collector is down. */
-function logSdkProblems(): void {
+function logSdkProblems(warn: (...parts: unknown[]) => void): void {
   const quiet = (): void => {};
   diag.setLogger({ error: warn, warn, info: quiet, debug: quiet, verbose: quiet }, DiagLogLevel.WARN);
 }
 
-function warn(...parts: unknown[]): void {
-  Runtime.instance().logger.warn(`OpenTelemetry: ${parts.map((part) => causeOf(part)).join(" ")}`);
+/** The SDK hands over a failed export's error as JSON, stack and all. */
+function problemIn(part: unknown): string {
+  try {
+    return causeOf(typeof part === "string" ? JSON.parse(part) : part);
+  } catch {
+    return causeOf(part);
+  }
 }
