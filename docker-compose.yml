@@ -64,10 +64,12 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       OUTLAST_HEALTH_ADDRESS: "8080"
+      OUTLAST_METRICS_ADDRESS: 0.0.0.0:9464
       OUTLAST_STORAGE: ${OUTLAST_STORAGE:-/data/storage}
       CONCIERGE_LEDGER: /data/ledger.jsonl
       # Those with no value are passed on from your shell or .env, if set there.
       CONCIERGE_MODEL:
+      OTEL_EXPORTER_OTLP_ENDPOINT:
       OUTLAST_KEYS:
       OUTLAST_ENCRYPT:
       OUTLAST_REDIS_URL:
@@ -149,7 +151,36 @@ services:
         do 'begin if to_regrole(''worker'') is null then
         create user worker password ''worker'' in role outlast_audit_writer; end if; end'
 
+  prometheus:
+    profiles: [observability]
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    volumes:
+      - ./monitoring/prometheus.compose.yml:/etc/prometheus/prometheus.yml:ro
+      - ./monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus:/prometheus
+    ports:
+      - 127.0.0.1:9090:9090
+
+  grafana:
+    profiles: [observability]
+    image: grafana/grafana:12.1.0
+    restart: unless-stopped
+    depends_on: [prometheus]
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /var/lib/grafana/dashboards/outlast.json
+    volumes:
+      - ./monitoring/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./monitoring/grafana/dashboards:/var/lib/grafana/dashboards:ro
+    ports:
+      - 127.0.0.1:3000:3000
+
 volumes:
+  prometheus:
   audit:
   s3:
   postgres:

@@ -40,3 +40,13 @@ test.skipIf(!compose)(
     expect(services.worker.environment).toMatchObject(env);
   },
 );
+
+test.skipIf(!compose)("Prometheus and Grafana mount files that exist, and scrape the worker's port", async () => {
+  const { stdout } = await start(compose!, ["--profile", "observability", "config", "--format", "json"], REPO).finished;
+  const { prometheus, grafana, worker } = JSON.parse(stdout).services;
+  const mounts = [...prometheus.volumes, ...grafana.volumes].filter(({ type }) => type === "bind");
+  expect(mounts.map(({ source }) => existsSync(source))).toEqual([true, true, true, true]);
+  expect([...prometheus.ports, ...grafana.ports].map((port) => port.host_ip)).toEqual(["127.0.0.1", "127.0.0.1"]);
+  const [, port] = worker.environment.OUTLAST_METRICS_ADDRESS.split(":");
+  expect(readFileSync(mounts[0].source, "utf8")).toContain(`port: ${port}\n`);
+});
