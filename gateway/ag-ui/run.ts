@@ -43,7 +43,7 @@ export async function* run(
     const { text, ...options } = message;
     await ownConversation(visit, { agent, id: threadId }, text).send(text, options);
     messages.addUser(message.messageId, text);
-  } else thread.turn ??= thread.running;
+  } else thread.rejoin();
   if (!messages.equals(input.messages)) yield* replaceWith(messages);
 
   const translator = new Translator(messages);

@@ -10,8 +10,7 @@ export class Thread {
   /** The turn that the run is about, once that is known. */
   turn: string | undefined;
   end: EventOf<"turn_ended"> | undefined;
-  /** The turn that is under way. */
-  running: string | undefined;
+  #running: string | undefined;
   readonly #messageId: string | undefined;
   readonly #requestIds: readonly string[];
   readonly #unfinished = new Set<string>();
@@ -27,7 +26,7 @@ export class Thread {
       case "turn_steered":
         if (event.messageId === this.#messageId) this.turn = event.turn;
         // A message that is withdrawn from the queue starts and ends in the middle of another's turn.
-        this.running ??= event.turn;
+        this.#running ??= event.turn;
         break;
       case "call_started":
         this.#unfinished.add(event.callId);
@@ -45,11 +44,16 @@ export class Thread {
         break;
       case "turn_ended":
         if (event.turn === this.turn) this.end = event;
-        if (event.turn === this.running) this.#forget();
+        if (event.turn === this.#running) this.#forget();
         break;
       case "gap":
         this.#forget();
     }
+  }
+
+  /** For a run with no new message: it is about the turn that is under way, if there is one. */
+  rejoin(): void {
+    if (this.#running !== undefined) [this.turn, this.end] = [this.#running, undefined];
   }
 
   /** The approvals that the caller can give, once every call of the step waits. Others are somebody else's to end. */
@@ -60,7 +64,7 @@ export class Thread {
   }
 
   #forget(): void {
-    this.running = undefined;
+    this.#running = undefined;
     this.#unfinished.clear();
     this.open.clear();
   }

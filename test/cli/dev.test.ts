@@ -30,6 +30,11 @@ test("dev reloads, outlives a broken edit, keeps its data and leaves no process"
 
   const dev = cli.start(["dev", ...ports]);
   const [, ui] = await dev.sees(/Temporal UI +(\S+)/);
+  const [, chat] = await dev.sees(/Chat +(\S+)/);
+  const me = async () => (await fetch(`${chat}/me`)).json();
+  // It is asked before the first worker is up, and waits for it.
+  expect(await me()).toMatchObject({ id: "local", temporalUi: `${ui}/namespaces/default` });
+  const stream = await fetch(`${chat}/agents/a/conversations/web/events`);
   const [, first] = await dev.sees(/Worker (\d+) is ready/);
   expect((await fetch(ui!)).status).toBe(200);
   expect(await cli.run(["dev"])).toMatchObject({
@@ -45,13 +50,15 @@ test("dev reloads, outlives a broken edit, keeps its data and leaves no process"
   await dev.sees(/is ready/);
   await expect.poll(() => isAlive(Number(first)), { timeout: 30_000 }).toBe(false);
   expect(await ask()).toBe("two y 3\n");
+  expect(await stream.text()).toContain('event: end\ndata: {"code":"unavailable"');
+  expect(await me()).toMatchObject({ id: "local" });
 
   dev.child.kill("SIGINT");
   expect((await dev.finished).code).toBe(0);
   expect(processesIn(cli.folder)).toEqual([]);
   expect(readdirSync(join(cli.folder, ".outlast"))).toEqual(expect.arrayContaining(["temporal.db", "storage", "keys"]));
 
-  const again = cli.start(["dev", ...ports, "--no-ui"]);
+  const again = cli.start(["dev", ...ports, "--no-ui", "--no-gateway"]);
   await again.sees(/is ready/);
   expect(await ask()).toBe("two y 5\n");
   again.child.kill("SIGKILL");
