@@ -32,7 +32,7 @@ export function canonicalJson(value: unknown): string {
 
 /** JSON.parse would silently round a long id to another id. */
 export function inexactNumber(json: string): string | undefined {
-  const tokens = json.match(/"(?:[^"\\]|\\.)*"?|\d[\d.]*(?:[eE][+-]?\d+)?/g) ?? [];
+  const tokens = json.match(/"[^"\\]*(?:\\.[^"\\]*)*"?|\d[\d.]*(?:[eE][+-]?\d+)?/g) ?? [];
   return tokens.find((token) => {
     const value = Number(token);
     return value === Infinity || (/^\d{16,}$/.test(token) && BigInt(token) !== BigInt(value));
