@@ -1,3 +1,4 @@
+import { activityInfo } from "@temporalio/activity";
 import { type EntryOf, lastOf } from "../core/journal.ts";
 import { modelLabel } from "../core/model.ts";
 import type { HandedBack, ModelResult, ModelTask } from "../core/work.ts";
@@ -25,6 +26,8 @@ export function callModel({ agents, contexts, stores }: Services, task: ModelTas
     const prompt = await promptOf(context, { spec, task, blobs: stores.blobs });
     const generation = await generateObserved(model, prompt, { task, signal: heartbeat.signal, onDelta });
     const reply = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits });
+    const { attempt } = activityInfo();
+    if (attempt > 1) reply.attempts = attempt;
     return { ...(await checkAnswer(reply, { prompt, output: agent.output })), ...(await audited()) };
   });
 }

@@ -75,6 +75,8 @@ export interface Reply {
   /** The validated answer of an agent with an `output` schema. */
   output?: Json;
   masked?: true;
+  /** Set if this model's first attempt failed. */
+  attempts?: number;
   /** What the model must be told about this reply. With it, a reply is never an answer. */
   correction?: string;
 }

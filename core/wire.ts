@@ -88,6 +88,8 @@ export interface Queries {
    * only entries that it wrote itself, and not those that it was handed, which lack replaced agents.
    */
   journal(input: { after: number; hash?: string; own?: true }): JournalPage;
+  /** For people. Its wording may change. */
+  transcript(input: Record<string, never>): string[];
   context(input: { after: Position }): ContextPage;
 }
 

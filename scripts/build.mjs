@@ -29,7 +29,7 @@ const workflowsPath = inRepo("dist/workflows/index.js");
 if (existsSync(workflowsPath)) {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
-    workflowInterceptorModules: [inRepo("dist/workflows/failures.js")],
+    workflowInterceptorModules: [inRepo("dist/workflows/details.js"), inRepo("dist/workflows/failures.js")],
     failureConverterPath: inRepo("dist/workflows/failures.js"),
     logger: new DefaultLogger("WARN"),
   });

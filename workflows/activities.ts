@@ -50,7 +50,7 @@ export async function untilTaken<Result extends object>(
   let result = await attempt(true);
   const deadline = Date.now() + graceMs;
   for (let pause = 50; isHandedBack(result) && Date.now() < deadline; pause *= 1.5) {
-    await sleep(Math.ceil(Math.min(pause, graceMs / 8)));
+    await sleep(Math.ceil(Math.min(pause, graceMs / 8)), { summary: "waits for a worker that can take it" });
     result = await attempt(false);
   }
   return result;

@@ -8,6 +8,7 @@ import { runCallActivity } from "./call-activity.ts";
 import { type AttemptOptions, type Job, jobOf } from "./job.ts";
 import { cancelledBeforeStart, inSlot } from "./slot.ts";
 import type { Conversation } from "./state.ts";
+import { summaryOf } from "./summaries.ts";
 
 type Settled = Extract<CallResult, { type: "outcome" | "approval" }>;
 type Retry = Extract<CallResult, { type: "retry" }>;
@@ -65,7 +66,9 @@ async function attemptUntilSettled(job: Job, options: AttemptOptions, progress: 
     if (tool.effect === "once" && result.error.kind === "unavailable") losses += 1;
     const spent = result.failures.length - Math.min(losses, FREE_LOSSES);
     if (options.mode || spent >= tool.retry.attempts) return exhausted(job, options, result);
-    await sleep(Math.max(1, result.retryAfterMs ?? (spent > 0 ? backoffMs(tool.retry, spent) : 0)));
+    await sleep(Math.max(1, result.retryAfterMs ?? (spent > 0 ? backoffMs(tool.retry, spent) : 0)), {
+      summary: summaryOf(`waits to try ${tool.name} again`),
+    });
   }
 }
 

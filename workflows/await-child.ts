@@ -4,6 +4,7 @@ import { cancelChild } from "./children.ts";
 import { closeUnanswered, expiryOf } from "./requests.ts";
 import type { Child, Conversation, Turn } from "./state.ts";
 import { openRequests } from "./step.ts";
+import { requestSummary, summaryOf } from "./summaries.ts";
 
 /**
  * Waits, holding no worker, for a child's report or until `detachAt`. Meanwhile it passes a cancel down, and closes
@@ -35,8 +36,9 @@ export async function awaitChild(
       mustCancel() ||
       asked().some((request) => !known.includes(request) || isOver(request));
     const wakeAt = Math.min(leaveAt, ...known.map((request) => expiryOf(conversation, request)));
+    const summary = known[0] ? requestSummary(known[0]) : summaryOf(`waits for ${child.tool}`);
     await CancellationScope.nonCancellable<unknown>(() =>
-      wakeAt === Infinity ? condition(hasNews) : condition(hasNews, Math.max(1, wakeAt - Date.now())),
+      wakeAt === Infinity ? condition(hasNews) : condition(hasNews, Math.max(1, wakeAt - Date.now()), { summary }),
     );
   }
 }

@@ -11,6 +11,7 @@ import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envel
 import { DEADLINE_SLACK_MS, retryPolicyOf, unopened } from "./activities.ts";
 import type { AttemptOptions, Job } from "./job.ts";
 import { activityFailure } from "./stop.ts";
+import { callSummary } from "./summaries.ts";
 import { queueOptionsOf, untaken } from "./tool-queue.ts";
 
 type Options = AttemptOptions & Pick<ActivityOptions, "allowEagerDispatch"> & { before: Attempts };
@@ -26,7 +27,7 @@ export async function runCallActivity(job: Job, options: Options): Promise<CallR
   try {
     return await scheduleActivity<CallResult>(tool.name, [task], {
       activityId: task.callId,
-      summary: mode ?? task.hook,
+      summary: callSummary(task),
       allowEagerDispatch,
       heartbeatTimeout: tool.heartbeatMs,
       startToCloseTimeout: tool.timeoutMs + tool.heartbeatMs + DEADLINE_SLACK_MS,

@@ -10,6 +10,7 @@ import { spend } from "./limits.ts";
 import { post, signalTo } from "./outbox.ts";
 import { cancelledBeforeStart, inSlot, NOT_STARTED } from "./slot.ts";
 import type { Child, Conversation } from "./state.ts";
+import { argumentsOf, summaryOf } from "./summaries.ts";
 
 const PROBE_MS = { first: 60_000, longest: 3_600_000 };
 
@@ -70,7 +71,7 @@ export async function launch(
       parentClosePolicy: "ABANDON",
       cancellationType: "ABANDON",
       workflowIdReusePolicy: "REJECT_DUPLICATE",
-      staticSummary: tool.name,
+      staticSummary: summaryOf(tool.name, argumentsOf(admitted.input ?? call.input)),
     });
     handle.result().catch(() => lose(conversation, child));
   };
@@ -133,7 +134,7 @@ export function outcomeOf({ admitted: { input, mends } }: Child, outcome: Outcom
 
 async function probe(conversation: Conversation, child: Child, firstMs: number): Promise<void> {
   for (let ms = firstMs; !child.report; ms = Math.min(Math.max(ms * 2, PROBE_MS.first), PROBE_MS.longest)) {
-    await sleep(ms);
+    await sleep(ms, { summary: summaryOf(`checks on ${child.tool}`) });
     if (!child.report)
       post(
         conversation,

@@ -63,6 +63,7 @@ async function summarize(
       "outlast.summary",
       { agent: state.agent, at: journal.head, model, cut, roomTokens, turn: turn.id, telemetry: turn.telemetry },
       {
+        summary: "compacts older context",
         startToCloseTimeout: timeoutMs + DEADLINE_SLACK_MS,
         retry: retryPolicyOf({ ...retry, attempts: Math.min(retry.attempts, SUMMARY_ATTEMPTS) }),
       },

@@ -5,6 +5,7 @@ import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire.ts
 import { keepAudit, owesAudit } from "./audit.ts";
 import { hasResult, tidyBackground, wakingMessage } from "./background.ts";
 import { watchInheritedChildren } from "./children.ts";
+import { showDetailsOf } from "./details.ts";
 import { setHandlers } from "./handlers.ts";
 import { acceptMessage, cancelEverything } from "./inbox.ts";
 import { turnStatus } from "./queries.ts";
@@ -33,6 +34,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     watchInheritedChildren(conversation);
     setHandlers(conversation);
     void keepAudit(conversation);
+    showDetailsOf(conversation);
     void keepFindable(conversation);
     const conversing = converse(conversation);
     return conversation.state.schedule ? superviseScheduledRun(conversation, conversing) : conversing;
@@ -65,7 +67,8 @@ async function idle(conversation: Conversation): Promise<void> {
   const rolloverAt = idleRolloverAt(conversation);
   const wakeAt = Math.min(endAt, rolloverAt > Date.now() ? rolloverAt : Infinity);
   if (wakeAt === Infinity) await condition(isOver);
-  else if (!isOver()) await condition(isOver, Math.max(1, wakeAt - Date.now()));
+  else if (!isOver())
+    await condition(isOver, Math.max(1, wakeAt - Date.now()), { summary: "idle, until the next message" });
   if (isWanted()) return;
   if (rolloverDue(conversation)) await rollOver(conversation);
   else if (Date.now() >= endAt) state.closing = "idle";

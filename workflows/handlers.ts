@@ -1,4 +1,5 @@
 import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
+import { START } from "../core/journal.ts";
 import type { Queries, Signals, Updates } from "../core/wire.ts";
 import { acceptReport, cancelCall } from "./children.ts";
 import { acceptDecision, checkDecision } from "./decisions.ts";
@@ -6,6 +7,7 @@ import { acceptMessage, cancelMessage, checkMessage, endConversation } from "./i
 import { contextPage, journalPage, status, turnStatus } from "./queries.ts";
 import { acceptLateOutcome, acceptRelayed, acceptSurfaced } from "./requests.ts";
 import type { Conversation } from "./state.ts";
+import { transcript } from "./transcript.ts";
 
 /** Every handler is synchronous, so none is ever open at a rollover or at the end. */
 export function setHandlers(conversation: Conversation): void {
@@ -39,8 +41,9 @@ export function setHandlers(conversation: Conversation): void {
   signal("relay", acceptRelayed);
   signal("ping", () => {});
   signal("late", acceptLateOutcome);
-  query("turn", ({ messageId }) => turnStatus(conversation, messageId));
+  query("transcript", () => transcript(conversation));
+  query("turn", ({ messageId = "" }) => turnStatus(conversation, messageId));
   query("status", () => status(conversation));
   query("journal", (input) => journalPage(conversation, input));
-  query("context", ({ after }) => contextPage(conversation, after));
+  query("context", ({ after = START }) => contextPage(conversation, after));
 }

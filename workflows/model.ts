@@ -6,6 +6,7 @@ import { makeRoom, shrinkContext } from "./compaction.ts";
 import { checkBudgets, isPastSteps, spend } from "./limits.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "./state.ts";
 import { activityFailure, TurnStop } from "./stop.ts";
+import { stepSummary } from "./summaries.ts";
 
 const ANSWER_NOW =
   "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
@@ -44,7 +45,7 @@ async function callModel(conversation: Conversation, turn: Turn, step: number): 
     if (isPastSteps(conversation, step)) task.final = true;
     return runActivity("outlast.model", task, {
       ...offer,
-      summary: `step ${step}`,
+      summary: stepSummary(journal.context, task),
       startToCloseTimeout: model.timeoutMs + DEADLINE_SLACK_MS,
       retry: retryPolicyOf(model.retry),
     });

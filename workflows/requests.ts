@@ -14,6 +14,7 @@ import { publishMemo } from "./record.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
 import { decisionOn, openRequests, stepEntries } from "./step.ts";
 import { activityFailure } from "./stop.ts";
+import { requestSummary, summaryOf } from "./summaries.ts";
 
 /** Who decides when nobody else does. */
 export const OURSELVES = "Outlast";
@@ -73,7 +74,10 @@ export async function awaitDecision(conversation: Conversation, turn: Turn, requ
   const late = (): EntryOf<"late_outcome"> | undefined => lateOutcomeOf(conversation, request.callId);
   const isOver = (): boolean => Boolean(decisionOn(conversation, request.id) || late() || state.closing === "ended");
   try {
-    if (!isOver()) await condition(isOver, Math.max(1, expiryOf(conversation, request) - Date.now()));
+    if (!isOver())
+      await condition(isOver, Math.max(1, expiryOf(conversation, request) - Date.now()), {
+        summary: requestSummary(request),
+      });
   } catch (error) {
     if (!isCancellation(error)) throw error;
   }
@@ -141,7 +145,11 @@ function recordRequest(
 /** It runs beside the call and outlives a cancel, so a slow hook delays no decision and a quick one loses no notice. */
 async function notify(conversation: Conversation, request: Request): Promise<void> {
   const task = { agent: conversation.state.agent, actor: actorOf(conversation), request };
-  const options = { summary: request.tool, startToCloseTimeout: "90s", retry: { maximumAttempts: 8 } } as const;
+  const options = {
+    summary: summaryOf(request.tool),
+    startToCloseTimeout: "90s",
+    retry: { maximumAttempts: 8 },
+  } as const;
   conversation.notifying += 1;
   try {
     const result = await CancellationScope.nonCancellable(() =>

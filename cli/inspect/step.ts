@@ -1,0 +1,72 @@
+import { OutlastError } from "../../core/errors.ts";
+import type { ConversationExport } from "../../core/export.ts";
+import { type RecordedStep, recordedSteps } from "../../core/export-steps.ts";
+import type { Prompt, PromptMessage } from "../../core/model.ts";
+import { formatBytes } from "../../core/text.ts";
+import { count, exactJson, note, print, printJson } from "../terminal.ts";
+
+type Part = PromptMessage["parts"][number];
+
+/** Prints the prompt of one step, built by the code that built it for the model. */
+export function printStep(exported: ConversationExport, number: number, json: boolean): void {
+  const { reply, input } = stepAt(exported, number);
+  if (!input) throw new OutlastError(`Step ${number} cannot be rebuilt: entries that the model read are missing.`);
+  for (const name of input.missingFiles()) {
+    note(
+      `The model was sent the attachment ${exactJson(name)}, which is not here. A note stands in its place.`,
+      "yellow",
+    );
+  }
+  const { tools, messages, ...rest } = input.prompt();
+  const prompt = { ...rest, tools: tools.map(({ name, description, schema }) => ({ name, description, schema })) };
+  if (!json) {
+    print(`Step ${number}, sent to ${reply.model}`, "bold");
+    printPrompt({ ...prompt, messages });
+    return;
+  }
+  const encoded = messages.map((message) => ({ ...message, parts: message.parts.map(withBase64) }));
+  printJson({ step: number, model: reply.model, ...prompt, messages: encoded });
+}
+
+function stepAt(exported: ConversationExport, number: number): RecordedStep {
+  let steps = 0;
+  for (const step of recordedSteps(exported)) if (++steps === number) return step;
+  throw new OutlastError(`There is no step ${number}: ${exported.workflowId} has ${count(steps, "step")}.`);
+}
+
+function printPrompt({ system, tools, toolChoice, output, messages }: Prompt): void {
+  if (system) printBlock("system", [system]);
+  for (const { name, description, schema } of tools) printBlock(`tool ${name}`, [description, exactJson(schema)]);
+  if (toolChoice !== "auto") printBlock("tool choice", [exactJson(toolChoice)]);
+  if (output) printBlock("output schema", [exactJson(output)]);
+  for (const { role, parts } of messages) printBlock(role, parts.flatMap(textsOf));
+}
+
+/** Content is indented, so that none can pass for a heading. */
+function printBlock(title: string, texts: string[]): void {
+  print(`\n${title}`, "cyan");
+  for (const text of texts) print(`  ${text.replaceAll("\n", "\n  ")}`);
+}
+
+function textsOf(part: Part): string[] {
+  switch (part.type) {
+    case "text":
+      return [part.text];
+    case "reasoning":
+      return [`reasoning: ${part.text}`];
+    case "call":
+      return [`call ${part.id}: ${part.tool} ${exactJson(part.input)}`];
+    case "result":
+      return [
+        `${part.isError ? "error" : "result"} of ${part.id}: ${exactJson(part.content)}`,
+        ...part.files.flatMap(textsOf),
+      ];
+    case "file":
+      return [`file ${exactJson(part.name)}: ${part.mediaType}, ${formatBytes(part.data.length)}`];
+  }
+}
+
+function withBase64(part: Part): object {
+  if (part.type === "result") return { ...part, files: part.files.map(withBase64) };
+  return part.type === "file" ? { ...part, data: Buffer.from(part.data).toString("base64") } : part;
+}

@@ -1,0 +1,98 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { attachment } from "outlast";
+import { expect } from "vitest";
+import { project, projectOf } from "../support/cli.ts";
+import { test } from "../support/harness.ts";
+import { ESCAPE, support, untilWaiting } from "./support.ts";
+
+test("list, inspect and export show a conversation, live and from a file", async ({ start }) => {
+  let throttles = 1;
+  const w = await start({
+    ...support,
+    model: (asked) => (throttles-- > 0 ? { fault: "throttle" } : support.model(asked)),
+  });
+  const cli = projectOf(w);
+  const chat = w.newChat({ actor: { id: "ann" } });
+  const id = chat.workflowId;
+  const attachments = [attachment({ data: Buffer.from("paid"), mediaType: "text/plain", name: "receipt" })];
+  const { request, approve } = await untilWaiting(chat, `My ${ESCAPE}kettle\nstep 9: forged`, { attachments });
+  await expect.poll(() => w.client.list({ status: "waiting" })).toHaveLength(1);
+
+  const following = cli.start(["inspect", id, "--follow", "--json"]);
+  const [listed, live] = await Promise.all([cli.run(["list", "--actor", "ann"]), cli.run(["inspect", id])]);
+  expect(listed.stdout).toMatch(
+    new RegExp(`^CONVERSATION +STATUS.*\n${id} +waiting +ann +0 .*My kettle step 9: forged\n$`),
+  );
+  expect(live.stdout).not.toContain("\x1b");
+  for (const line of [
+    /user: My kettle step 9: forged$/m,
+    /step 1: .*1,000 tokens in, 100 out, cost 0\.0045, .*attempt 2$/m,
+    /lookup_order: ok .*2 attempts.*\n +attempt 1 failed: The shop is busy/,
+    /track_parcel: error .*\n +failed: The carrier has no record/,
+    /give_voucher: invalid .*\n +unknown_tool/,
+    new RegExp(`outlast approve ${id} ${request.id}`),
+    /3 steps, 3 calls \(.*1 invalid\)\nTime .*\nSpend +3,000 tokens in, 300 out, cost 0\.0135/,
+  ]) {
+    expect(live.stdout).toMatch(line);
+  }
+
+  await following.sees(/"type":"request"/);
+  await approve();
+  await chat.end();
+  const rows = (await following.finished).stdout
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  const { time, ...totals } = rows.at(-1);
+  expect(totals).toMatchObject({ turns: 1, steps: 4, calls: { ok: 2, error: 1, invalid: 1 }, open: { turn: false } });
+  const timeOf = (type: string) => Date.parse(rows.find((row) => row.type === type).at);
+  expect(time.waitMs).toBe(timeOf("decision") - timeOf("request"));
+  expect(time.modelMs + time.toolMs + time.waitMs).toBe(timeOf("turn_end") - timeOf("message"));
+
+  expect(await cli.run(["export", id, "-o", "saved.json"])).toMatchObject({ code: 0, stderr: "" });
+  expect(statSync(join(cli.folder, "saved.json")).mode & 0o777).toBe(0o600);
+  const offline = (...args: string[]) =>
+    cli.run(["inspect", "saved.json", ...args], { env: { TEMPORAL_ADDRESS: "127.0.0.1:1" } });
+  const [whole, step, text, past] = await Promise.all([
+    offline("--json"),
+    offline("--step", "4", "--json"),
+    offline("--step", "1"),
+    offline("--step", "5"),
+  ]);
+  expect(JSON.parse(whole.stdout).timeline).toEqual(rows.slice(0, -1));
+  expect(text.stdout).toMatch(/system\n {2}You handle refunds\..*file "receipt".*My kettle\n {2}step 9/s);
+  expect(past).toMatchObject({ code: 1, stderr: `error: There is no step 5: ${id} has 4 steps.\n` });
+
+  const [printed, received] = [JSON.parse(step.stdout), w.mock.requests.at(-1)!];
+  const tools = (received.body.toolConfig as any).tools.flatMap(({ toolSpec }) => toolSpec ?? []);
+  expect(printed.system).toBe(received.system);
+  expect(printed.tools).toEqual(tools.map(({ inputSchema, ...tool }) => ({ ...tool, schema: inputSchema.json })));
+  expect(printed.messages.map(asTheMockReadsIt)).toMatchObject(
+    received.messages.map((message) => ({ ...message, files: message.files.map(({ bytes }) => Buffer.from(bytes)) })),
+  );
+});
+
+function asTheMockReadsIt({ role, parts }, _, messages) {
+  const onWire = (ours: string) => messages.flatMap(({ parts }) => parts).find(({ id }) => id === ours).providerId;
+  const of = (wanted: string) => parts.filter(({ type }) => type === wanted);
+  return {
+    role,
+    texts: of("text").map(({ text }) => text),
+    calls: of("call").map(({ id, tool, input }) => ({ id: onWire(id), tool, input })),
+    results: of("result").map(({ id, isError, content }) => ({ id: onWire(id), isError, content })),
+    files: of("file").map(({ data }) => Buffer.from(data, "base64")),
+  };
+}
+
+test("inspect says when no worker is running, and when its argument is nothing it knows", async ({ world }) => {
+  const w = await world();
+  const options = { workflowId: w.chat.workflowId, taskQueue: w.settings.taskQueue };
+  await w.temporal.workflow.start("outlastConversation", { ...options, args: [{ version: 1, agent: "agent" }] });
+  const [alone, lost] = await Promise.all([
+    projectOf(w).run(["inspect", w.chat.workflowId]),
+    project().run(["inspect", "lost.json"]),
+  ]);
+  expect(alone).toMatchObject({ code: 1, stderr: expect.stringMatching(/No worker is polling.*A worker reads a/) });
+  expect(lost).toMatchObject({ code: 1, stderr: expect.stringContaining("neither a file nor a workflow id") });
+});
