@@ -3,26 +3,29 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { project } from "../support/cli.ts";
 import { test } from "../support/harness.ts";
-import { shopTools } from "./support.ts";
+import { competent, scripted, shopTools } from "./support.ts";
 
 const CONFIG = `
-import { bedrock, defineConfig } from "outlast";
-import { z } from "zod";
-const look_up = { description: "Look an order up.", input: z.object({ order: z.string() }), effect: "read", run() {} };
-export default defineConfig({ agents: { agent: { model: bedrock("us.amazon.nova-pro-v1:0"), tools: { look_up } } } });
+const generate = async ({ system, messages }) => ({
+  parts: [
+    messages.length > 1 || system.includes("Guess")
+      ? { type: "text", text: "It is shipped." }
+      : { type: "call", tool: "look_up", arguments: '{"order":"A007"}' },
+  ],
+  stop: "end",
+  usage: {},
+});
+const look_up = { description: "Look an order up.", input: { type: "object" }, effect: "read", run() {} };
+export default { agents: { agent: { model: { provider: "scripted", id: "m", options: {}, generate }, tools: { look_up } } } };
 `;
 
 test("a conversation is replayed and saved, and gates a prompt away from production's settings", async ({ start }) => {
-  const { mock, chat, client, settings } = await start({
-    model: ({ system, step }) =>
-      step > 0 || system.includes("Guess")
-        ? "It is shipped."
-        : { calls: [{ tool: "look_up", input: { order: "007" } }] },
-    agent: { tools: shopTools(), variants: { all: { weight: 100 } } },
+  const { chat, client, settings } = await start({
+    agent: { model: scripted("m", competent), tools: shopTools(), variants: { all: { weight: 100 } } },
   });
-  await chat.ask("Where is order #007?");
+  await chat.ask("Where is order #A007?");
   const files = { "outlast.config.mjs": CONFIG, "lazy.md": "Guess.\n" };
-  const { run, folder } = project(files, { ...mock.env, OUTLAST_TASK_QUEUE: settings.taskQueue });
+  const { run, folder } = project(files, { OUTLAST_TASK_QUEUE: settings.taskQueue });
 
   const replayed = await run(["replay", chat.workflowId, "--instructions", "lazy.md", "--save", "cases.yaml"]);
   expect(replayed.stdout).toContain("1 of 2 steps made the recorded choice. The first difference is at step 1.");

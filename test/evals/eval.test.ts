@@ -5,7 +5,7 @@ import { evalJUnit, evalTable, runEval } from "outlast/testing";
 import { expect, inject } from "vitest";
 import { z } from "zod";
 import { READ, startServer } from "../mcp/support.ts";
-import { test } from "../support/harness.ts";
+import { CLAUDE, test } from "../support/harness.ts";
 import { asked, competent, fileIn, results, type Said, scripted, shopTools } from "./support.ts";
 
 const address = inject("temporalAddress");
@@ -110,6 +110,23 @@ cases:
   expect(evalJUnit(report)).not.toMatch(/<b>|\]\]>|&(?!#)|(?!\n)\p{Cc}/u);
 });
 
+test("a provider's guardrail holds the canned results too", async ({ world, folder }) => {
+  const { model } = await world({
+    model: ({ results }) =>
+      results[0] ? JSON.stringify(results[0].content) : { calls: [{ tool: "look_up", input: { order: "A1" } }] },
+    mock: { guardrail: { mask: ["Ada"] } },
+  });
+  const config = defineConfig({
+    agents: { shop: { model: model(CLAUDE, { guardrail: { id: "g1", version: "1" } }), tools: shopTools() } },
+  });
+  const cases = fileIn(
+    folder,
+    "cases.yaml",
+    "{ message: Hi, results: { look_up: Ada }, expect: { answer: masked part } }",
+  );
+  expect(await runEval({ config, cases, address })).toMatchObject({ passed: true });
+});
+
 test("an outage or a hang is no pass, whatever the thresholds, and no backup answers in its place", async ({
   folder,
 }) => {
@@ -123,13 +140,13 @@ test("an outage or a hang is no pass, whatever the thresholds, and no backup ans
     "[{ message: Hi, expect: { calls: [] } }, { message: Hang., expect: {} }]",
   );
 
-  const outage = await runEval({ config, cases, address, only: "hi", minPass: 0, repeats: 9, concurrency: 1 });
+  const outage = await runEval({ config, cases, address, only: "hi", minPass: 0, repeats: 6, concurrency: 1 });
   expect(outage).toMatchObject({
     passed: false,
-    reasons: [expect.stringMatching(/^9 runs of base could not be .*503/)],
+    reasons: [expect.stringMatching(/^6 runs of base could not be .*503/)],
   });
   expect(outage.candidate.figures.passed).toBeUndefined();
-  expect(outage.candidate.cases[0]!.runs.filter(({ error }) => error?.includes("skipped"))).toHaveLength(5);
+  expect(outage.candidate.cases[0]!.runs.filter(({ error }) => error?.includes("skipped"))).toHaveLength(2);
   expect(evalJUnit(outage)).toContain('tests="2" failures="1" errors="1"');
   await expect(runEval({ config, cases, address, baseline: outage })).rejects.toThrow(/runs that were not judged/);
 
