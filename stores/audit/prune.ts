@@ -34,7 +34,7 @@ export async function pruneChains(
   if (problems[0] && !options.force) {
     const found = `${problems[0].chain}: ${problems[0].problem}`;
     throw new OutlastError(
-      `Nothing was removed, since that would hide what verify finds (${found}). Look into it, then force it.`,
+      `Nothing was removed, since that would hide what verify finds (${found}). Look into it, then use --force.`,
     );
   }
   const chains = (await backend.chains()).filter(isOld);
