@@ -53,13 +53,13 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     await tab.page.goto(`http://127.0.0.1:${port}`);
     await tab.say("Refund A-1.");
     lost.write("Let me");
-    await expect.poll(tab.said).toEqual(["Refund A-1.", "Let me"]);
+    await tab.comesToSay(["Refund A-1.", "Let me"]);
 
     await tab.field.fill("Thanks.");
     await tab.page.reload();
-    await expect.poll(tab.said).toEqual(["Refund A-1.", "Let me"]);
+    await tab.comesToSay(["Refund A-1.", "Let me"]);
     lost.write(" think about");
-    await expect.poll(tab.said).toEqual(["Refund A-1.", "Let me think about"]);
+    await tab.comesToSay(["Refund A-1.", "Let me think about"]);
 
     gateway.child.kill("SIGKILL");
     await Promise.all([gateway.finished, worker.kill()]);
@@ -419,8 +419,20 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     expect(Math.abs((await topOf("Re: 3")) - before)).toBeLessThan(2);
 
     await tab.button("Go to the latest").click();
+
+    // A headless tab is never hidden. One that is lets go of its stream, and catches up when it is shown.
+    const setHidden = (value: boolean) =>
+      page.evaluate((value) => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange", { bubbles: true }));
+      }, value);
+    const letGo = page.waitForEvent("requestfailed", (request) => request.url().endsWith("/events"));
+    await setHidden(true);
     held.end("\n\nThird.");
+    await letGo;
+    await setHidden(false);
     await tab.ended(23);
+    expect((await tab.said()).at(-1)).toBe(`${"Line.".repeat(30)}First.${"Line.".repeat(30)}Second.Third.`);
     await expect.poll(gap).toBeLessThan(2);
     await chat.end();
     await tab.sees("This conversation has ended");

@@ -20,6 +20,8 @@ export async function openTab(browser: Browser, defer: Defer, options: BrowserCo
   defer(() => page.close());
   const field = page.locator("textarea");
   const messages = page.locator("[aria-label=Messages]");
+  /** What the user and the agent said, in order. */
+  const said = () => messages.locator(".bubble > p, .markdown").allTextContents();
 
   return {
     page,
@@ -29,8 +31,8 @@ export async function openTab(browser: Browser, defer: Defer, options: BrowserCo
     sent: () => requests.filter(({ url }) => url.endsWith("/messages")).map(({ body }) => body),
     button: (name: string) => page.locator(`button:text-is("${name}"), button[aria-label="${name}"]`),
     sees: (text: string | RegExp) => page.getByText(text).first().waitFor(),
-    /** What the user and the agent said, in order. */
-    said: () => messages.locator(".bubble > p, .markdown").allTextContents(),
+    said,
+    comesToSay: (texts: string[]) => expect.poll(said, { interval: 250 }).toEqual(texts),
     /** Waits until that many turns have ended. */
     ended: (turns: number) =>
       messages

@@ -119,6 +119,7 @@ function lookOf(call: Call, { isWaiting, hasEnded }: { isWaiting: boolean; hasEn
     if (hasEnded) return lookOfStatus("unknown");
     return [failed > 0 ? `Attempt ${failed + 1}` : call.isInBackground ? "In the background" : label, icon, tone];
   }
+  if (call.status === "error") return [failed > 1 ? `Failed ${failed} times` : label, icon, tone];
   return [failed > 0 ? `${label} · ${failed} failed attempt${failed === 1 ? "" : "s"}` : label, icon, tone];
 }
 
