@@ -1,4 +1,5 @@
-// Compiles the package into dist/, builds the chat page, and bundles the workflow, so that workers start without running webpack.
+// Compiles the package into dist/, builds the chat page, and bundles the workflow, so that workers
+// start without running webpack.
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { chmod, rm, writeFile } from "node:fs/promises";
