@@ -1,12 +1,11 @@
 import { existsSync } from "node:fs";
 import type { ConversationExport } from "../../core/export.ts";
-import { readExport } from "../../core/export-checks.ts";
-import { readText } from "../../testing/evals/text-file.ts";
 import { replay } from "../../testing/replay/replay.ts";
 import { saveCase } from "../../testing/replay/save.ts";
 import { replayTable } from "../../testing/replay/table.ts";
 import { CONFIG_NAMES, loadConfig } from "../../workers/load-config.ts";
 import { type ContenderOptions, contenderOf } from "../contender.ts";
+import { exportIn, withConversation } from "../inspect/source.ts";
 import { progressBar } from "../progress.ts";
 import { note, print, printJson } from "../terminal.ts";
 
@@ -46,10 +45,8 @@ export async function replayCommand(source: string, options: ReplayCommandOption
 }
 
 async function conversationFrom(source: string): Promise<ConversationExport> {
-  if (existsSync(source) || /\.json$/i.test(source)) return readExport(await readText(source), source);
-  const [{ withClient }, { expectWorker }] = await Promise.all([import("../client.ts"), import("../waiting.ts")]);
-  return withClient(async (client) => {
-    await expectWorker(client);
-    return client.conversationOf(source).export();
-  });
+  const saved = await exportIn(source);
+  if (saved) return saved;
+  const { exportConversation } = await import("../../client/export.ts");
+  return withConversation(source, (link) => exportConversation(link, {}));
 }

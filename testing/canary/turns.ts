@@ -1,6 +1,5 @@
-import { answerOf } from "../../core/answer.ts";
 import type { ConversationExport } from "../../core/export.ts";
-import { type Entry, type EntryOf, entriesOf } from "../../core/journal.ts";
+import { Story } from "../../core/story.ts";
 
 /** What a canary counts of a finished turn. */
 export interface Turn {
@@ -10,38 +9,26 @@ export interface Turn {
   invalidCalls: number;
   steps: number;
   cost: number | undefined;
-  /** From its start to its end, less the time in which a request was open. */
+  /** From its start to its end, less its waits for a request. */
   latencyMs: number;
 }
 
 /** A cancelled turn is left out, since the user and not the model ended it. */
 export function turnsOf({ entries }: ConversationExport): Turn[] {
+  const story = new Story();
   const turns: Turn[] = [];
-  const open = new Map<string, Entry[]>();
   let variant: string | undefined;
+  let counts = { calls: 0, invalidCalls: 0 };
   for (const entry of entries) {
-    if (entry.type === "agent") variant = entry.spec.variant;
-    if (!open.has(entry.turn)) open.set(entry.turn, []);
-    const own = open.get(entry.turn) as Entry[];
-    own.push(entry);
-    if (entry.type === "turn_end" && entry.error?.reason !== "cancelled")
-      turns.push({ variant, ...countsOf(own, entry) });
+    const moment = story.add(entry);
+    if (moment?.type === "agent") variant = moment.variant;
+    if (moment?.type === "step") counts.calls += moment.calls.length;
+    if (moment?.type === "call" && moment.status === "invalid") counts.invalidCalls += 1;
+    if (moment?.type !== "turn_end") continue;
+    const { error, steps, usage, time } = moment;
+    const turn = { variant, ...counts, steps, cost: usage.cost, latencyMs: time.totalMs - time.waitMs };
+    if (error?.reason !== "cancelled") turns.push({ ...turn, failed: error !== undefined });
+    counts = { calls: 0, invalidCalls: 0 };
   }
   return turns;
-}
-
-function countsOf(entries: Entry[], end: EntryOf<"turn_end">): Omit<Turn, "variant"> {
-  const { calls, steps, usage } = answerOf(entries);
-  const invalidCalls = calls.filter(({ status }) => status === "invalid").length;
-  const latencyMs = end.at - (entriesOf(entries, "message")[0] ?? end).at - waitedMs(entries);
-  return { failed: end.error !== undefined, calls: calls.length, invalidCalls, steps, cost: usage.cost, latencyMs };
-}
-
-function waitedMs(entries: Entry[]): number {
-  let [waiting, total] = [0, 0];
-  for (const [index, entry] of entries.entries()) {
-    if (waiting > 0) total += entry.at - (entries[index - 1] as Entry).at;
-    waiting += Number(entry.type === "request") - Number(entry.type === "decision");
-  }
-  return total;
 }
