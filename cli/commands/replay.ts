@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
-import type { ConversationExport } from "../../core/export.ts";
 import { replay } from "../../testing/replay/replay.ts";
 import { saveCase } from "../../testing/replay/save.ts";
 import { replayTable } from "../../testing/replay/table.ts";
 import { CONFIG_NAMES, loadConfig } from "../../workers/load-config.ts";
 import { type ContenderOptions, contenderOf } from "../contender.ts";
-import { exportIn, withConversation } from "../inspect/source.ts";
+import { exportIn, exportOf, withConversation } from "../inspect/source.ts";
 import { progressBar } from "../progress.ts";
 import { note, print, printJson } from "../terminal.ts";
 
@@ -19,7 +18,7 @@ export interface ReplayCommandOptions extends ContenderOptions {
 export async function replayCommand(source: string, options: ReplayCommandOptions): Promise<void> {
   const { save, json, concurrency, variant } = options;
   const contender = await contenderOf(options);
-  const conversation = await conversationFrom(source);
+  const conversation = (await exportIn(source)) ?? (await withConversation(source, (link) => exportOf(link, true)));
   if (save) {
     const warnings = await saveCase(conversation, save);
     note(
@@ -42,11 +41,4 @@ export async function replayCommand(source: string, options: ReplayCommandOption
   if (json) printJson(report);
   else print(replayTable(report));
   if (!report.same) process.exitCode = 1;
-}
-
-async function conversationFrom(source: string): Promise<ConversationExport> {
-  const saved = await exportIn(source);
-  if (saved) return saved;
-  const { exportConversation } = await import("../../client/export.ts");
-  return withConversation(source, (link) => exportConversation(link, {}));
 }

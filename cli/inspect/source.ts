@@ -1,16 +1,17 @@
-import { readFile, stat } from "node:fs/promises";
+import { stat } from "node:fs/promises";
 import type { Link } from "../../client/link.ts";
 import { OutlastError, UnavailableError } from "../../core/errors.ts";
 import type { ConversationExport } from "../../core/export.ts";
 import { readExport } from "../../core/export-checks.ts";
 import { AGENT_NAME, splitWorkflowId } from "../../core/names.ts";
+import { readText } from "../../testing/evals/text-file.ts";
 
 const NEEDS_WORKER = "A worker reads a conversation out of its history, even one that has ended.";
 
 /** The export in that file, if there is such a file. */
 export async function exportIn(target: string): Promise<ConversationExport | undefined> {
   const found = await stat(target).catch(() => undefined);
-  if (found && !found.isDirectory()) return readExport(await readFile(target, "utf8"), target);
+  if (found && !found.isDirectory()) return readExport(await readText(target), target);
   if (isWorkflowId(target)) return undefined;
   throw new OutlastError(`${JSON.stringify(target)} is neither a file nor a workflow id, which is <agent>/<id>.`);
 }
