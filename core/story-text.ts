@@ -60,7 +60,9 @@ function tellStep(step: StepMoment, length: number): Told {
   const { number, ms, attempts, usage, stop, text, correction, calls } = step;
   const notes = [attempts > 1 && `attempt ${attempts}`, stop !== "end" && `stopped: ${stop}`];
   return told(
-    [`step ${number}: ${elapsed(ms)}`, usageLine(usage), step.model, ...notes].filter(Boolean).join(", "),
+    [`step ${number}: ${elapsed(ms)}`, usageLine(usage), !step.primary && step.model, ...notes]
+      .filter(Boolean)
+      .join(", "),
     undefined,
     [
       text && `says: ${oneLine(text, length)}`,

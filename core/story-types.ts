@@ -28,6 +28,8 @@ export interface StepMoment extends Pick<Reply, "model" | "usage" | "stop" | "co
   number: number;
   ms: number;
   attempts: number;
+  /** Its model is the agent's first, and no backup. */
+  primary: boolean;
   text: string;
   calls: { callId: string; tool: string; input: Json }[];
 }

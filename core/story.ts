@@ -17,6 +17,7 @@ export class Story {
   readonly #totals: Totals = { turns: 0, steps: 0, calls: {}, usage: NO_USAGE, time: noTime() };
   #turn: { usage: Usage; time: Times } | undefined;
   #now: number | undefined;
+  #model: string | undefined;
 
   add(entry: Entry): Moment | undefined {
     this.#advance(entry.at);
@@ -62,6 +63,7 @@ export class Story {
     switch (entry.type) {
       case "agent": {
         const { variant, models, tools } = entry.spec;
+        this.#model = models[0]?.label;
         return { type: "agent", variant, models: models.map(({ label }) => label), tools: tools.length };
       }
       case "message": {
@@ -107,7 +109,8 @@ export class Story {
     const calls = callsOf(reply).map(({ id, tool, input }) => ({ callId: id, tool, input }));
     for (const call of calls) this.#calls.set(call.callId, { ...call, ms: 0, waitedMs: 0 });
     const number = ++this.#totals.steps;
-    return { type: "step", number, model, ms, attempts, usage, stop, correction, text: textOf(reply), calls };
+    const primary = model === this.#model;
+    return { type: "step", number, model, primary, ms, attempts, usage, stop, correction, text: textOf(reply), calls };
   }
 
   #call(outcome: EntryOf<"outcome" | "result">): MomentBody {

@@ -10,7 +10,8 @@ const COLUMNS: Record<string, (info: ConversationInfo) => string | undefined> = 
   TURNS: (info) => String(info.turns),
   "LAST ACTIVE": (info) => `${info.activeAt.slice(0, 19)}Z`,
   VARIANT: (info) => info.variant,
-  "FIRST MESSAGE": (info) => info.title,
+  TITLE: (info) => info.title,
+  MODEL: (info) => info.model,
 };
 const STYLES: Partial<Record<ConversationInfo["status"], Style>> = { waiting: "yellow", failed: "red", ended: "dim" };
 

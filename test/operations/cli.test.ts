@@ -13,7 +13,7 @@ test("list, inspect and export show a conversation, live and from a file", async
     model: (asked) => (throttles-- > 0 ? { fault: "throttle" } : support.model(asked)),
   });
   const cli = projectOf(w);
-  const chat = w.newChat({ actor: { id: "ann" } });
+  const chat = w.newChat({ actor: { id: "ann" }, title: "Lost parcel" });
   const id = chat.workflowId;
   const attachments = [attachment({ data: Buffer.from("paid"), mediaType: "text/plain", name: "receipt" })];
   const { request, approve } = await untilWaiting(chat, `My ${ESCAPE}kettle\nstep 9: forged`, { attachments });
@@ -21,13 +21,11 @@ test("list, inspect and export show a conversation, live and from a file", async
 
   const following = cli.start(["inspect", id, "--follow", "--json"]);
   const [listed, live] = await Promise.all([cli.run(["list", "--actor", "ann"]), cli.run(["inspect", id])]);
-  expect(listed.stdout).toMatch(
-    new RegExp(`^CONVERSATION +STATUS.*\n${id} +waiting +ann +0 .*My kettle step 9: forged\n$`),
-  );
+  expect(listed.stdout).toMatch(new RegExp(`^CONVERSATION +STATUS.*\n${id} +waiting +ann +0 .*Lost parcel +bedrock:`));
   expect(live.stdout).not.toContain("\x1b");
   for (const line of [
     /user: My kettle step 9: forged$/m,
-    /step 1: .*1,000 tokens in, 100 out, cost 0\.0045, .*attempt 2$/m,
+    /step 1: .*1,000 tokens in, 100 out, cost 0\.0045, attempt 2$/m,
     /lookup_order: ok .*2 attempts.*\n +attempt 1 failed: The shop is busy/,
     /track_parcel: error .*\n +failed: The carrier has no record/,
     /give_voucher: invalid .*\n +unknown_tool/,
