@@ -4,6 +4,8 @@ import { logsContent } from "../core/log-content.ts";
 import { jsonLine, recordOf, textLine } from "./log-lines.ts";
 
 const LEVELS: readonly LogLevel[] = ["DEBUG", "INFO", "WARN", "ERROR"];
+/** The SDK warns of this, and a worker for a tool's queue is meant to have none. */
+const ONLY_TOOLS = "No workflows registered, not polling for workflow tasks";
 const DRAINING = "Draining: the worker takes no more work, and waits for what is running.";
 
 /** Logs a line for each event to stderr, unless the application has installed a Temporal Runtime of its own. */
@@ -16,6 +18,7 @@ export function installLogger(setting = process.env.OUTLAST_LOG_LEVEL || "INFO")
     level === "DEBUG" || own !== "INFO" || meta?.sdkComponent === "activity";
   const print = (entry: LogEntry): void => void process.stderr.write(lineOf(recordOf(entry, logsContent(process.env))));
   const write = (entry: LogEntry): void => {
+    if (entry.message === ONLY_TOOLS) return;
     if (entry.meta?.state === "STOPPING") print({ ...entry, message: DRAINING });
     else if (isNews(entry)) print(entry);
   };

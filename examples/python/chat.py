@@ -117,6 +117,10 @@ def main() -> None:
         sys.exit(f"Refused: {error.cause}")
     except WorkflowAlreadyStartedError:
         sys.exit("That conversation has ended. Use a new id.")
+    except KeyError as error:
+        if "binary/encrypted" not in str(error):
+            raise
+        sys.exit("The workers encrypt, and this example has no payload codec. See docs/wire.md.")
     except TimeoutError:
         sys.exit(f"No worker took the message in {SEND_SECONDS} s. Start one, or set OUTLAST_TASK_QUEUE.")
 

@@ -10,6 +10,10 @@ export interface Keyring {
 
 /** An idle worker's poll lasts a minute, and the server lists it for five. */
 const POLLER_AGE_MS = 75_000;
+/** An identity is part of a task queue's name, which Temporal's SQL databases hold to about 255 bytes. */
+const SHOWN_LENGTH = 100;
+/** Stands for the keys that did not fit, which may be any. */
+const MORE = "more";
 const TASK_TYPES = { workflow: 1, activity: 2 } as const;
 
 export function keyringOf(keys: Keys | undefined, encrypt: boolean): Keyring {
@@ -19,7 +23,9 @@ export function keyringOf(keys: Keys | undefined, encrypt: boolean): Keyring {
 
 /** A worker shows its keyring in its identity. So a wrong key is found before anything is written with it. */
 export function withKeyring(identity: string, { opens, encrypts }: Keyring): string {
-  return opens.length === 0 ? identity : `${identity} ${encrypts ? "encrypts" : "opens"}=${opens.join(",")}`;
+  const shown = opens.filter((_, index) => opens.slice(0, index + 1).join().length <= SHOWN_LENGTH);
+  if (shown.length < opens.length) shown.push(MORE);
+  return opens.length === 0 ? identity : `${identity} ${encrypts ? "encrypts" : "opens"}=${shown.join()}`;
 }
 
 export function keyringIn(identity: string): Keyring {
@@ -29,7 +35,7 @@ export function keyringIn(identity: string): Keyring {
 }
 
 export function canRead(reader: Keyring, writer: Keyring): boolean {
-  return writer.encrypts === undefined || reader.opens.includes(writer.encrypts);
+  return writer.encrypts === undefined || reader.opens.includes(writer.encrypts) || reader.opens.includes(MORE);
 }
 
 export function keyIdIn({ encrypts }: Keyring): string | undefined {
