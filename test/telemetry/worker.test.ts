@@ -123,6 +123,8 @@ test("startTelemetry does nothing unasked, and names what is wrong with a settin
   await expect(startTelemetry({ metricsAddress: "here" })).rejects.toThrow(/must be a port/);
   registerSdk(defer);
   await expect(startTelemetry({ metricsAddress: 0 })).rejects.toThrow(/already registered.*PrometheusExporter/);
+  setEnv(defer, { OTEL_EXPORTER_OTLP_PROTOCOL: "http" });
+  await expect(startTelemetry({ metricsAddress: 0 })).rejects.toThrow(/PROTOCOL is "http". Use http\/protobuf/);
   setEnv(defer, { OTEL_TRACES_EXPORTER: "jaeger" });
   await expect(startTelemetry()).rejects.toThrow('OTEL_TRACES_EXPORTER has "jaeger". Use otlp, zipkin, console, none.');
   setEnv(defer, { OTEL_SDK_DISABLED: "true" });

@@ -48,12 +48,18 @@ export async function startTelemetry(given: TelemetryOptions = {}): Promise<Tele
   // The Runtime's own logger holds lines back, and the last export ends just before the process does.
   const { logger: buffered, userLogger: logger = buffered } = Runtime.instance().options;
   const warn = (...parts: unknown[]): void => logger.warn(`OpenTelemetry: ${parts.map(problemIn).join(" ")}`);
-  if (!process.env.OTEL_LOG_LEVEL) logSdkProblems(warn);
   const sdk = withEnvironment({ ...settings.env, ...scraped?.env }, () => {
     const made = new NodeSDK();
     made.start();
     return made;
   });
+  // The first copy of the API to register anything shuts out a copy of another version, so the SDK's goes first.
+  if (!process.env.OTEL_LOG_LEVEL) logSdkProblems(warn);
+  if (!isTracing() && !instruments()) {
+    await sdk.shutdown();
+    const fix = "Run `npm ls @opentelemetry/api`, and then `npm dedupe` to leave one version.";
+    throw new ConfigError(`The OpenTelemetry SDK started, but Outlast cannot reach it. ${fix}`);
+  }
   return {
     metricsUrl: scraped?.url,
     shutdown: () => sdk.shutdown().catch((error: unknown) => warn("The last export failed:", error)),

@@ -18,6 +18,7 @@ export interface SdkSettings {
 type Address = ReturnType<typeof addressIn>;
 type Env = Record<string, string | undefined>;
 
+const PROTOCOLS = ["http/protobuf", "http/json", "grpc"];
 const EXPORTERS = { TRACES: ["otlp", "zipkin", "console"], METRICS: ["otlp", "prometheus", "console"] };
 
 /** Undefined if nothing is to be exported. */
@@ -28,6 +29,7 @@ export function sdkSettings(options: TelemetryOptions, env: Env): SdkSettings | 
   const metrics = [...asked.filter((name) => name !== "prometheus"), ...(prometheus ? ["prometheus"] : [])];
   if (traces.length + metrics.length === 0) return undefined;
 
+  checkProtocols(env);
   const isNamed = env.OTEL_SERVICE_NAME || /(^|,)\s*service\.name=/.test(env.OTEL_RESOURCE_ATTRIBUTES ?? "");
   return {
     prometheus,
@@ -50,6 +52,15 @@ function exportersOf(signal: keyof typeof EXPORTERS, env: Env): string[] {
   const wrong = names.find((name) => !known.includes(name));
   if (wrong !== undefined) throw new ConfigError(`${variable} has ${JSON.stringify(wrong)}. Use ${known.join(", ")}.`);
   return names.includes("none") ? [] : names;
+}
+
+/** The SDK would fall back to its default without a word. */
+function checkProtocols(env: Env): void {
+  for (const name of ["", "TRACES_", "METRICS_"].map((signal) => `OTEL_EXPORTER_OTLP_${signal}PROTOCOL`)) {
+    const value = env[name]?.trim();
+    if (!value || PROTOCOLS.includes(value)) continue;
+    throw new ConfigError(`${name} is ${JSON.stringify(value)}. Use ${PROTOCOLS.join(", ")}.`);
+  }
 }
 
 function prometheusAddress({ metricsAddress }: TelemetryOptions, env: Env, asked: string[]): Address | undefined {
