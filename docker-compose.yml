@@ -99,6 +99,10 @@ services:
     restart: unless-stopped
     command:
       [server, -s3, -ip=s3, -ip.bind=0.0.0.0, -master.telemetry=false, -volume.max=0, -master.volumeSizeLimitMB=1024]
+    # It accepts the worker's keys, and no others.
+    environment:
+      AWS_ACCESS_KEY_ID:
+      AWS_SECRET_ACCESS_KEY:
     volumes:
       - s3:/data
     healthcheck:

@@ -5,7 +5,7 @@ import asyncio
 import os
 import sys
 import uuid
-from typing import Any
+from typing import Any, TypeAlias
 
 from temporalio.client import (
     Client,
@@ -19,7 +19,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 
 Json = dict[str, Any]
-Handle = WorkflowHandle[Any, Any]
+Handle: TypeAlias = WorkflowHandle[Any, Any]
 
 POLL_SECONDS = 0.2
 SEND_SECONDS = 30
