@@ -54,3 +54,29 @@ test("an export reports what a deleted run took, and rebuilds only the steps tha
   expect(steps[0]!.input).toBeUndefined();
   expect(steps[2]!.input!.prompt()).toMatchObject({ system: "Version three", messages: { length: 5 } });
 });
+
+test("the prompts of an export are those that were sent, through compactions and the step limit", async ({ start }) => {
+  const sent: unknown[] = [];
+  const usage = { inputTokens: 0, outputTokens: 1, cacheReadTokens: 0, cacheWriteTokens: 0 };
+  const generate = async (prompt) => {
+    sent.push(prompt);
+    const call = { type: "call", tool: "page", arguments: JSON.stringify({ number: sent.length }) };
+    return { parts: [prompt.toolChoice === "none" ? { type: "text", text: "Done." } : call], stop: "end", usage };
+  };
+  const page = defineTool({
+    description: "A page.",
+    input: z.looseObject({}),
+    effect: "read",
+    run: () => "x ".repeat(2000),
+  });
+  const model = { provider: "own", id: "model", options: { contextWindow: 4000, maxTokens: 500 }, generate } as never;
+  const { chat } = await start({
+    agent: { model, tools: { page }, compaction: "window", limits: { steps: 5 }, onStepLimit: "summarize" },
+  });
+  await chat.ask("Read on.");
+
+  const exported = await chat.export();
+  expect(exported.entries.map(({ type }) => type)).toContain("compaction");
+  expect([...recordedSteps(exported)].map(({ input }) => input!.prompt())).toEqual(sent);
+  expect(sent).toHaveLength(6);
+});

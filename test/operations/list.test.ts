@@ -20,7 +20,8 @@ const model = ({ text, results }) => {
 const AWKWARD = [`o'brien" OR 1=1 --`, "back\\slash\\", "100%_é😀"];
 
 test.for([true, false])("list filters and pages, with searchAttributes: %s", async (searchAttributes, { start }) => {
-  const w = await start({ model, agent: { tools: { pay } }, config: { searchAttributes } });
+  const agent = { tools: { pay }, variants: { brief: { weight: 100, instructions: "Be brief." } } };
+  const w = await start({ model, agent, config: { searchAttributes } });
   const [idle, waiting, failed, ended] = [...AWKWARD, "ann"].map((id) => w.newChat({ actor: { id } }));
   await Promise.all([idle!.ask("Hi"), waiting!.send("pay"), failed!.ask("fail").catch(() => {}), ended!.ask("Hi")]);
   await ended!.end();
@@ -36,7 +37,7 @@ test.for([true, false])("list filters and pages, with searchAttributes: %s", asy
   expect(await ids({ variant: "none" })).toEqual([]);
   expect(await w.client.requests()).toMatchObject([{ workflowId: waiting!.workflowId, tool: "pay" }]);
   await expect.poll(() => ids({ open: true })).toHaveLength(3);
-  const all = await w.client.list({ agent: "agent", model: `bedrock:${CLAUDE}` });
+  const all = await w.client.list({ agent: "agent", variant: "brief", model: `bedrock:${CLAUDE}` });
   expect(all).toHaveLength(4);
   expect(await w.client.list({ limit: 2, after: all[0]!.cursor })).toEqual(all.slice(1, 3));
   await expect(ids({ after: "nonsense" })).rejects.toThrow("list.after: expected the cursor");
@@ -46,7 +47,7 @@ test.for([true, false])("list filters and pages, with searchAttributes: %s", asy
     (event) => event.upsertWorkflowSearchAttributesEventAttributes?.searchAttributes?.indexedFields ?? [],
   );
   const names = [
-    ["OutlastActor", "OutlastAgent", "OutlastModel", "OutlastStatus"],
+    ["OutlastActor", "OutlastAgent", "OutlastModel", "OutlastStatus", "OutlastVariant"],
     ["OutlastStatus"],
     ["OutlastStatus"],
   ];
