@@ -92,7 +92,7 @@ export interface GatewayLimits {
   streams?: number;
   /** A quiet stream gets a comment this often. Default `"15s"`. */
   keepAlive?: Duration;
-  /** A stream whose reader takes nothing for this long is dropped. Default `"60s"`. */
+  /** A reader who takes nothing for this long is dropped. Default `"60s"`. */
   stall?: Duration;
 }
 

@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
+import { toMs } from "../core/duration.ts";
 import { readJson } from "./body.ts";
 import { type Caller, callersOf } from "./caller.ts";
 import { Counters } from "./limits.ts";
+import { listenerOf } from "./listener.ts";
 import { checkLoopback, type Peer } from "./loopback.ts";
 import { openApiOf } from "./openapi.ts";
 import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./options.ts";
@@ -29,11 +30,12 @@ type Env = { Bindings: { peer: Peer | undefined }; Variables: { caller?: Caller 
 export function createGateway(given: GatewayOptions): Gateway {
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
-  const app = appOf(resolveOptions(given), closing.signal);
+  const options = resolveOptions(given);
+  const app = appOf(options, closing.signal);
   const fetch: Gateway["fetch"] = async (request, peer) => app.fetch(request, { peer });
   return {
     fetch,
-    listener: getRequestListener(fetch, { overrideGlobalObjects: false }),
+    listener: listenerOf(fetch, toMs(options.limits.stall)),
     close: () => closing.abort(new Refusal("unavailable", "This gateway is stopping. Connect again.")),
   };
 }

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { get, type IncomingMessage, type ServerResponse } from "node:http";
+import { connect } from "node:net";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect } from "vitest";
 import { gate } from "../support/events.ts";
@@ -93,6 +94,17 @@ test("rates and streams are limited for each user, and a quiet stream is kept al
   await first.close();
 });
 
+test("a connection that leaves its replies unread is dropped", async ({ world, defer }) => {
+  const { server, url } = await serveGateway(defer, { client: (await world()).client, limits: { stall: "300ms" } });
+  server.keepAliveTimeout = 3_600_000;
+  const reader = connect(Number(new URL(url).port), "127.0.0.1").on("error", () => {});
+  defer(() => reader.destroy());
+  // About 10 MB, which is more than the system buffers.
+  reader.pause().write("GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(300));
+  const [socket] = await once(server, "connection");
+  await expect.poll(() => socket.destroyed).toBe(true);
+});
+
 test("nothing queues for a reader who takes nothing, and one who stalls is dropped while the turn goes on", async ({
   start,
   defer,
@@ -120,7 +132,7 @@ test("nothing queues for a reader who takes nothing, and one who stalls is dropp
     },
   };
   const web = await serveGateway(defer, { client: counting });
-  const strict = await serveGateway(defer, { client, limits: { streams: 1, stall: "50ms" } });
+  const strict = await serveGateway(defer, { client, limits: { streams: 1, stall: "300ms" } });
 
   // A corked socket takes nothing, as one does whose buffers are full, without the megabytes that filling them takes.
   const stalled = async ({ server, url }: typeof web) => {
