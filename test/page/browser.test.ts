@@ -280,6 +280,7 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     await keyboard.press("Shift+Enter");
     await keyboard.type("A-1");
     expect(await field.inputValue()).toBe("返金\nA-1");
+    expect(await tab.said()).toEqual([]);
     await keyboard.press("Enter");
 
     await tab.sees("Half way.");
