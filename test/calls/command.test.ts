@@ -4,7 +4,7 @@ import { describe, expect } from "vitest";
 import { turnError } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { programOrSkip } from "../support/programs.ts";
-import { spawnWorker } from "../support/worker-process.ts";
+import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 import { call, obedient, plan, play } from "./support.ts";
 
 const bwrap = process.platform === "linux" ? await programOrSkip("bwrap") : undefined;
@@ -39,7 +39,7 @@ describe.skipIf(!bwrap)("a command tool in a conversation", () => {
     expect((await turnError(cancelled.answer())).partial.calls[0]!.status).toBe("unknown");
 
     const orphaned = await interrupt(worker.kill);
-    await spawnWorker(opened, options);
+    await spawnSurvivor(opened, options);
     expect((await orphaned.answer()).calls[0]!.status).toBe("unknown");
   });
 });

@@ -1,33 +1,40 @@
 import { bedrock, defineConfig, defineTool } from "outlast";
 import { z } from "zod";
 
-const reach = (point, signal) => fetch(`${process.env.POINTS_URL}/${point}`, { signal });
+export function configFor(env) {
+  const reach = (point, signal) => fetch(`${env.POINTS_URL}/${point}`, { signal });
 
-/** `check` runs before the mark and `run` after it. */
-const toolWith = (effect, name = effect) =>
-  defineTool({
-    description: `A tool whose effect is ${effect}.`,
-    input: z.object({ id: z.string() }),
-    effect,
-    heartbeatTimeout: process.env.HEARTBEAT,
-    retry: { delay: "10ms" },
-    check: async ({ id }) => void (await reach(`${id}:${name}:before`)),
-    async run({ id }, { signal }) {
-      await reach(`${id}:${name}:effect`, signal);
-      return `${name} done`;
-    },
-  });
+  /** `check` runs before the mark and `run` after it. */
+  const toolWith = (effect, name = effect) =>
+    defineTool({
+      description: `A tool whose effect is ${effect}.`,
+      input: z.object({ id: z.string() }),
+      effect,
+      heartbeatTimeout: env.HEARTBEAT,
+      retry: { delay: "10ms" },
+      check: async ({ id }) => void (await reach(`${id}:${name}:before`)),
+      async run({ id }, { signal }) {
+        await reach(`${id}:${name}:effect`, signal);
+        return `${name} done`;
+      },
+    });
 
-export default defineConfig({
-  agents: {
-    agent: {
-      model: bedrock("us.amazon.nova-pro-v1:0", { retry: { delay: "10ms" } }),
-      tools: {
-        first: toolWith("once", "first"),
-        read: toolWith("read"),
-        idempotent: toolWith("idempotent"),
-        once: toolWith("once"),
+  return defineConfig({
+    agents: {
+      agent: {
+        model: bedrock("us.amazon.nova-pro-v1:0", {
+          endpoint: env.AWS_ENDPOINT_URL_BEDROCK_RUNTIME,
+          retry: { delay: "10ms" },
+        }),
+        tools: {
+          first: toolWith("once", "first"),
+          read: toolWith("read"),
+          idempotent: toolWith("idempotent"),
+          once: toolWith("once"),
+        },
       },
     },
-  },
-});
+  });
+}
+
+export default configFor(process.env);

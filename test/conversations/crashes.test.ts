@@ -4,7 +4,7 @@ import { collect, gate, next, ofType, shownTexts, untilAbort } from "../support/
 import { type Defer, test, type World } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
 import { startPoints } from "../support/points.ts";
-import { spawnWorker } from "../support/worker-process.ts";
+import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 
 const config = new URL("crashes.config.mjs", import.meta.url);
 
@@ -18,9 +18,10 @@ async function workersOn(world: World, defer: Defer) {
   const points = await startPoints();
   defer(points.close);
   const spawn = (env = {}) => spawnWorker(world, { config, env: { ...points.env, ...env }, defer });
+  const survive = (env = {}) => spawnSurvivor(world, { config, env: { ...points.env, ...env } });
   const asked = (text: string) =>
     world.mock.requests.filter((request) => request.text === text).map(({ step }) => step);
-  return { points, spawn, asked };
+  return { points, spawn, survive, asked };
 }
 
 describe.concurrent("a turn finishes", () => {
@@ -30,7 +31,7 @@ describe.concurrent("a turn finishes", () => {
     expect,
   }) => {
     const w = await world({ model: twoSteps });
-    const { points, spawn, asked } = await workersOn(w, defer);
+    const { points, spawn, survive, asked } = await workersOn(w, defer);
     const worker = await spawn();
     const cases = [
       { tool: "read", at: "before", status: "ok", effects: 1 },
@@ -43,7 +44,7 @@ describe.concurrent("a turn finishes", () => {
     const turns = await Promise.all(cases.map(({ chat, id, tool }) => chat.send(`${id} ${tool}`)));
     await Promise.all(cases.map(({ held }) => held));
     await worker.kill();
-    await spawn();
+    await survive();
 
     for (const { id, tool, status, effects, chat } of cases) {
       expect(await turns[id]!.answer()).toMatchObject({
@@ -66,11 +67,11 @@ describe.concurrent("a turn finishes", () => {
       model: (request) =>
         request.step === 2 && ++attempts === 1 ? { stream: halfASentence(request.signal) } : twoSteps(request),
     });
-    const { points, spawn, asked } = await workersOn(w, defer);
+    const { points, spawn, survive, asked } = await workersOn(w, defer);
     const worker = await spawn();
     const turn = await w.chat.send("a once");
     const events = await collect(turn.events(), async (event) => {
-      if (event.type === "text_delta" && event.text === "Good mor") await worker.kill().then(() => spawn());
+      if (event.type === "text_delta" && event.text === "Good mor") await worker.kill().then(() => survive());
     });
 
     expect(shownTexts(events)).toEqual(["", "", "Finished."]);
@@ -81,7 +82,7 @@ describe.concurrent("a turn finishes", () => {
 
   test("when its worker is killed between steps, and between turns", async ({ world, defer, expect }) => {
     const w = await world({ model: twoSteps });
-    const { points, spawn } = await workersOn(w, defer);
+    const { points, spawn, survive } = await workersOn(w, defer);
     let worker = await spawn();
     const held = points.hold("a:first:effect");
     const turn = await w.chat.send("a once");
@@ -98,7 +99,7 @@ describe.concurrent("a turn finishes", () => {
     expect((await turn.answer()).calls.map(({ status }) => status)).toEqual(["ok", "ok"]);
 
     await worker.kill();
-    await spawn();
+    await survive();
     expect((await w.chat.ask("b once")).text).toBe("Finished.");
     expect(["a:first", "a:once", "b:first", "b:once"].map((call) => points.count(`${call}:effect`))).toEqual([
       1, 1, 1, 1,
@@ -110,8 +111,8 @@ describe.concurrent("a turn finishes", () => {
     const server = await startDevServer();
     defer(server.stop);
     const w = await world({ model: twoSteps, settings: { address: server.address } });
-    const { points, spawn, asked } = await workersOn(w, defer);
-    await spawn({ HEARTBEAT: "60s" });
+    const { points, survive, asked } = await workersOn(w, defer);
+    await survive({ HEARTBEAT: "60s" });
     const held = points.hold("a:once:effect");
     const turn = await w.chat.send("a once");
     const [answer, events] = [turn.answer(), collect(turn.events())];
@@ -139,7 +140,7 @@ describe.concurrent("a turn finishes", () => {
         return { text: "Hm", fault: "stall" };
       },
     });
-    const { points, spawn } = await workersOn(w, defer);
+    const { points, spawn, survive } = await workersOn(w, defer);
     const worker = await spawn({ SHUTDOWN_GRACE: "4s" });
     const holds = [points.hold("a:once:effect"), points.hold("b:read:effect")];
     const chats = [w.chat, w.newChat(), w.newChat()];
@@ -149,7 +150,7 @@ describe.concurrent("a turn finishes", () => {
     await expect.poll(() => worker.log()).toContain("Draining");
     release!();
     expect(await worker.exited).toBe(0);
-    await spawn();
+    await survive();
 
     for (const turn of turns) expect((await turn.answer()).calls.map(({ status }) => status)).toEqual(["ok", "ok"]);
     expect([points.count("a:once:effect"), points.count("b:read:effect")]).toEqual([1, 2]);

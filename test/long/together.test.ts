@@ -5,7 +5,7 @@ import { next } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
 import { startPoints } from "../support/points.ts";
-import { spawnWorker } from "../support/worker-process.ts";
+import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 
 const config = new URL("together.config.mjs", import.meta.url);
 const FIRST_REPLY: Record<string, MockReply> = {
@@ -31,8 +31,11 @@ test("a scheduled run with two sub-agents, and a chat with long calls, go throug
   const points = await startPoints();
   defer(points.close);
   removeSchedulesAfter(w, defer);
-  const spawn = () => spawnWorker(w, { config, env: points.env, defer });
-  const [worker] = await Promise.all([spawn(), w.client.schedules.sync((await import(config.href)).default)]);
+  const options = { config, env: points.env, defer };
+  const [worker] = await Promise.all([
+    spawnWorker(w, options),
+    w.client.schedules.sync((await import(config.href)).default),
+  ]);
 
   const held = [points.hold("reader page 3"), points.hold("archive page 3")];
   const run = await w.client.schedules.trigger("morning");
@@ -44,7 +47,7 @@ test("a scheduled run with two sub-agents, and a chat with long calls, go throug
     ...held,
   ]);
   await worker.kill();
-  await spawn();
+  await spawnSurvivor(w, options);
   await w.client.conversationOf(run.workflowId).approve(approval.request.id, { by: "editor" });
   await w.chat.resolve(signature.request.id, "signed");
 

@@ -5,7 +5,7 @@ import { gate, next, ofType, turnError, untilAbort } from "../support/events.ts"
 import { QUICK_RETRY, test } from "../support/harness.ts";
 import { scheduledIn, taskFailures } from "../support/history.ts";
 import { startPoints } from "../support/points.ts";
-import { spawnWorker } from "../support/worker-process.ts";
+import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 import { calls, obedient, READ, said, startServer, warningsOf } from "./support.ts";
 
 const hidden = (options: Partial<Tool<any, any>>) =>
@@ -120,13 +120,12 @@ describe("hooks", () => {
   test("go on after a kill, with the call that was cut short unknown", async ({ world, defer }) => {
     const [opened, points] = [await world(), await startPoints()];
     defer(points.close);
-    const spawn = () =>
-      spawnWorker(opened, { config: new URL("hooks.config.mjs", import.meta.url), env: points.env, defer });
-    const [worker, held] = [await spawn(), points.hold("second")];
+    const options = { config: new URL("hooks.config.mjs", import.meta.url), env: points.env, defer };
+    const [worker, held] = [await spawnWorker(opened, options), points.hold("second")];
     const turn = await opened.chat.send("Hello");
     await held;
     await worker.kill();
-    await spawn();
+    await spawnSurvivor(opened, options);
 
     expect((await turn.answer()).text).toBe("Done.");
     expect(["first", "second", "third"].map(points.count)).toEqual([1, 1, 1]);

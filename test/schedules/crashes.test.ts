@@ -2,7 +2,7 @@ import { describe } from "vitest";
 import { type Defer, test, type World } from "../support/harness.ts";
 import { scheduledIn, taskFailures } from "../support/history.ts";
 import { startPoints } from "../support/points.ts";
-import { spawnWorker } from "../support/worker-process.ts";
+import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 import { endOf, MORNING, memoryIn, removeSchedulesAfter, runToEnd } from "./support.ts";
 
 const config = new URL("crashes.config.mjs", import.meta.url);
@@ -11,13 +11,14 @@ async function workersOn(world: World, defer: Defer) {
   const points = await startPoints();
   defer(points.close);
   removeSchedulesAfter(world, defer);
-  return { points, spawn: () => spawnWorker(world, { config, env: points.env, defer }) };
+  const options = { config, env: points.env, defer };
+  return { points, spawn: () => spawnWorker(world, options), survive: () => spawnSurvivor(world, options) };
 }
 
 describe.concurrent("a schedule", { timeout: 240_000 }, () => {
   test("fires by the clock between two workers, and the second delivers its run", async ({ world, defer, expect }) => {
     const w = await world({ model: () => "The digest." });
-    const { points, spawn } = await workersOn(w, defer);
+    const { points, spawn, survive } = await workersOn(w, defer);
     const { schedules } = w.client;
     const first = await spawn();
     await schedules.set("morning", MORNING);
@@ -29,7 +30,7 @@ describe.concurrent("a schedule", { timeout: 240_000 }, () => {
     await schedules.pause("morning");
     const { workflowId, scheduledAt } = (await schedules.get("morning"))!.running!;
     expect(Date.parse(scheduledAt) % 2000).toBe(0);
-    await spawn();
+    await survive();
 
     expect((await endOf(w, workflowId)).status).toBe("COMPLETED");
     expect(points.count("result The digest.")).toBe(2);
@@ -39,7 +40,7 @@ describe.concurrent("a schedule", { timeout: 240_000 }, () => {
 
   test("keeps a run's time, memory and key through rollovers and killed workers", async ({ world, defer, expect }) => {
     const w = await world({ model: ["First."] });
-    const { points, spawn } = await workersOn(w, defer);
+    const { points, spawn, survive } = await workersOn(w, defer);
     const [worker] = await Promise.all([spawn(), w.client.schedules.set("morning", MORNING)]);
     await runToEnd(w);
 
@@ -51,7 +52,7 @@ describe.concurrent("a schedule", { timeout: 240_000 }, () => {
     const second = await spawn();
     await delivering;
     await second.kill();
-    await spawn();
+    await survive();
 
     expect((await endOf(w, run.workflowId)).status).toBe("COMPLETED");
     const last = w.mock.requests.at(-1)!;

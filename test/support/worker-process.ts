@@ -39,3 +39,9 @@ export async function spawnWorker(
   }
   return { kill, exited, signal: (name: NodeJS.Signals) => child.kill(name), log: () => log };
 }
+
+/** Stands in for `spawnWorker` where nothing kills the worker, at a tenth of the cost. `config` exports `configFor`. */
+export async function spawnSurvivor(world: World, { config, env }: { config: URL; env?: Record<string, string> }) {
+  const { configFor } = await import(config.href);
+  await world.addWorker({}, { config: configFor({ ...world.mock.env, ...env }) });
+}
