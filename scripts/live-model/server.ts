@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { freePorts } from "../../test/support/service.ts";
 import { llamaServer, modelFile } from "./install.ts";
 
 export const CONTEXT_WINDOW = 4096;
@@ -15,7 +15,7 @@ export interface LiveModel {
 
 /** Serves the small model on a free loopback port, with one thread. */
 export async function serveModel(): Promise<LiveModel> {
-  const port = await freePort();
+  const port = (await freePorts(1))[0];
   const flags = `--host 127.0.0.1 --port ${port} --threads 1 --parallel 1 --ctx-size ${CONTEXT_WINDOW} --seed 1 --jinja`;
   const server = spawn(llamaServer(), ["--model", modelFile(), "--chat-template-file", TEMPLATE, ...flags.split(" ")], {
     stdio: ["ignore", "ignore", "pipe"],
@@ -45,12 +45,4 @@ export async function serveModel(): Promise<LiveModel> {
     await setTimeout(100);
   }
   return { baseURL: `${origin}/v1`, stop };
-}
-
-async function freePort(): Promise<number> {
-  const listener = createServer().listen(0, "127.0.0.1");
-  await once(listener, "listening");
-  const { port } = listener.address() as AddressInfo;
-  await once(listener.close(), "close");
-  return port;
 }

@@ -89,7 +89,7 @@ export async function runChaos(options: ChaosOptions) {
 }
 
 async function play(arena: Arena, { conversations, faults, rounds }: ChaosOptions): Promise<Witness[]> {
-  await Promise.all(Array.from({ length: WORKERS }, arena.fleet.add));
+  await Promise.all(Array.from({ length: Math.min(WORKERS, faults.length) }, arena.fleet.add));
   let isOver = false;
   const users = Promise.all(Array.from({ length: conversations }, (_, index) => converse(arena, index, () => isOver)));
   arena.watch(users);
