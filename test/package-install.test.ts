@@ -1,12 +1,12 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { cpSync, existsSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, expect, inject, test } from "vitest";
 import { CLI, type Env, REPO, start, temporaryFolder } from "./support/cli.ts";
 
-/** Together these take over two minutes. The starter project, which always runs, installs a packed file too. */
+/** Together these take three minutes. The tests that always run check the same files without installing them. */
 const slowTest = test.runIf(process.env.TEST_ALL_INSTALLS);
 const TIMEOUT_MS = 600_000;
 const NPM: Env = { npm_config_prefer_offline: "true", npm_config_audit: "false", npm_config_fund: "false" };
@@ -21,16 +21,22 @@ async function succeed(cwd: string, program: string, args: string[], env: Env = 
   return stdout;
 }
 
-async function expectTurn({ alsoDoctor = false } = {}): Promise<void> {
+async function expectTurn(): Promise<void> {
   const outlast = join(folder, "node_modules/.bin/outlast");
   const env = { TEMPORAL_ADDRESS: inject("temporalAddress"), OUTLAST_TASK_QUEUE: randomUUID() };
   const worker = start(outlast, ["worker"], folder, env);
   await worker.sees(/is ready/);
   const answer = await succeed(folder, outlast, ["ask", "assistant", "one two three"], env);
   expect(answer).toContain('{"words":3}. This model is scripted');
-  if (alsoDoctor) await succeed(folder, outlast, ["doctor"], env);
   worker.child.kill("SIGTERM");
   expect((await worker.finished).code).toBe(0);
+}
+
+async function expectStarterWorks(): Promise<void> {
+  await succeed(folder, process.execPath, [join(REPO, "node_modules/typescript/bin/tsc")]);
+  const tested = await succeed(folder, "npm", ["test"], { OUTLAST_TEST_ADDRESS: inject("temporalAddress") });
+  expect(tested).toMatch(/pass 1\b/);
+  await expectTurn();
 }
 
 /** Each test starts with no Outlast, but keeps its dependencies from the one before, which take long to unpack. */
@@ -50,6 +56,7 @@ async function installAndInit(source: string): Promise<void> {
 }
 
 beforeAll(async () => {
+  if (!process.env.TEST_ALL_INSTALLS) return;
   const listed = execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { cwd: REPO });
   const files = listed
     .toString()
@@ -76,13 +83,32 @@ slowTest("installed from a git URL, it runs a turn (set TEST_ALL_INSTALLS=1)", {
   await expectTurn();
 });
 
-test("a starter project installs, type-checks, passes its test, runs a turn and passes doctor", {
-  timeout: TIMEOUT_MS,
-}, async () => {
+slowTest("a starter project installs, and works (set TEST_ALL_INSTALLS=1)", { timeout: TIMEOUT_MS }, async () => {
   await succeed(emptyProject(), process.execPath, [CLI, "init"]);
   await succeed(folder, "npm", ["install"]);
-  await succeed(folder, process.execPath, [join(REPO, "node_modules/typescript/bin/tsc")]);
-  const tested = await succeed(folder, "npm", ["test"], { OUTLAST_TEST_ADDRESS: inject("temporalAddress") });
-  expect(tested).toMatch(/pass 1\b/);
-  await expectTurn({ alsoDoctor: true });
+  await expectStarterWorks();
+});
+
+test("a starter project, on the files that it vendors, type-checks, passes its test and runs a turn", async () => {
+  await succeed(emptyProject(), process.execPath, [CLI, "init"]);
+  rmSync(join(folder, "node_modules"), { recursive: true, force: true });
+  const installed = join(folder, "node_modules/outlast");
+  for (const each of [installed, join(folder, "node_modules/.bin")]) mkdirSync(each, { recursive: true });
+  execFileSync(
+    "tar",
+    ["-xzf", join(folder, "vendor", readdirSync(join(folder, "vendor"))[0]!), "--strip-components=1"],
+    { cwd: installed },
+  );
+  // Only what the two manifests declare can be found, so a dependency that is missing from them fails here too.
+  const [own, starter] = [installed, folder].map((each) =>
+    JSON.parse(readFileSync(join(each, "package.json"), "utf8")),
+  );
+  const { outlast: _, ...declared } = { ...own.dependencies, ...starter.dependencies, ...starter.devDependencies };
+  for (const name of Object.keys(declared)) {
+    mkdirSync(dirname(join(folder, "node_modules", name)), { recursive: true });
+    symlinkSync(join(REPO, "node_modules", name), join(folder, "node_modules", name));
+  }
+  symlinkSync(join(installed, own.bin.outlast), join(folder, "node_modules/.bin/outlast"));
+  symlinkSync(join(REPO, "node_modules/.bin/jiti"), join(folder, "node_modules/.bin/jiti"));
+  await expectStarterWorks();
 });

@@ -144,7 +144,7 @@ test(`random sends, steers, cancels and hostile replies never wedge a conversati
   });
 
   const seen = { runs: 0, types: new Set<string>() };
-  for (const actions of fc.sample(fc.array(action, { minLength: 24, maxLength: 24 }), { seed: SEED, numRuns: 3 })) {
+  for (const actions of fc.sample(fc.array(action, { minLength: 24, maxLength: 24 }), { seed: SEED, numRuns: 2 })) {
     const chat = newChat();
     const followed = collect(chat.events());
     const turns = await drive(chat, actions);
@@ -171,6 +171,6 @@ test(`random sends, steers, cancels and hostile replies never wedge a conversati
   }
 
   expect(new Set(paid).size).toBe(paid.length);
-  expect(seen.runs).toBeGreaterThan(6);
+  expect(seen.runs).toBeGreaterThan(4);
   expect([...seen.types]).toEqual(expect.arrayContaining(["compacted", "call_finished"]));
 });

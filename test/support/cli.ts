@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { inject } from "vitest";
 import { freePorts } from "./service.ts";
+import { fitsWarm, runWarm } from "./warm-cli.ts";
 
 export const REPO = fileURLToPath(new URL("../..", import.meta.url));
 export const CLI = join(REPO, "dist/cli/main.js");
@@ -60,6 +61,8 @@ export function project(files: Files = {}, settings: Env = {}): Project {
     },
     start: (args, more) => start(process.execPath, [CLI, ...args], folder, { ...env, ...more }),
     run(args, options = {}) {
+      const own = withoutUserSettings({ ...env, ...options.env });
+      if (fitsWarm(args, own)) return runWarm(args, folder, own);
       const { child, finished } = self.start(args, options.env);
       child.stdin.end(options.stdin);
       return finished;
@@ -83,8 +86,7 @@ export function temporaryFolder(): string {
 
 /** Killed once the test file is done. */
 export function start(program: string, args: string[], cwd: string, env: Env = {}): Running {
-  const inherited = Object.entries(process.env).filter(([name]) => !USER_SETTINGS.test(name));
-  const child = spawn(program, args, { cwd, env: { ...Object.fromEntries(inherited), ...env } });
+  const child = spawn(program, args, { cwd, env: withoutUserSettings(env) });
   const output = { stdout: "", stderr: "" };
   let unseen = "";
   let onOutput = (): void => {};
@@ -117,6 +119,11 @@ export function start(program: string, args: string[], cwd: string, env: Env = {
       );
     });
   return { child, finished, sees };
+}
+
+function withoutUserSettings(env: Env): Env {
+  const inherited = Object.entries(process.env).filter(([name]) => !USER_SETTINGS.test(name));
+  return { ...Object.fromEntries(inherited), ...env };
 }
 
 export async function freePort(): Promise<number> {
