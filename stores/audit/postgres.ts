@@ -1,4 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
+import type { PoolConfig } from "pg";
 import type { AuditRecord } from "../../core/audit.ts";
 import { ConfigError } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
@@ -21,13 +22,13 @@ type Query = <T>(sql: string, ...values: unknown[]) => Promise<T[]>;
 /** Each writer has a chain of its own here too, so writers wait for no common lock. */
 export async function postgresBackend(connectionString: string, timeoutMs: number | undefined): Promise<Backend> {
   const { default: pg } = await loadPeer(import("pg"), "pg", "OUTLAST_AUDIT with postgres://");
-  const timeouts = { connectionTimeoutMillis: CONNECT_MS, query_timeout: timeoutMs };
   const pool = new pg.Pool({
     connectionString,
     max: 1,
     allowExitOnIdle: true,
     application_name: "outlast",
-    ...timeouts,
+    connectionTimeoutMillis: CONNECT_MS,
+    ...(timeoutMs && boundedBy(timeoutMs)),
   });
   // An idle connection that breaks is replaced at the next query.
   pool.on("error", () => {});
@@ -62,6 +63,21 @@ export async function postgresBackend(connectionString: string, timeoutMs: numbe
     },
     migrate: () => migrate(pool).catch(explain),
     close: () => Promise.race([pool.end(), delay(CLOSE_MS, undefined, { ref: false })]),
+  };
+}
+
+/**
+ * The server must give up too: a query that waits for a lock outlives its socket, so each retry would use up another
+ * of the server's connections. It is a statement, since a pooler may refuse it as a parameter of the connection.
+ */
+function boundedBy(ms: number): PoolConfig {
+  return {
+    query_timeout: ms,
+    verify(client, done) {
+      // The pool does not listen meanwhile. The query fails too, and reports it.
+      client.on("error", () => {});
+      client.query(`set statement_timeout = ${ms}`).then(() => done(), done);
+    },
   };
 }
 

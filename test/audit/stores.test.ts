@@ -1,6 +1,8 @@
 import { appendFile, cp, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import pg from "pg";
 import { afterEach, beforeAll, describe, expect, vi } from "vitest";
+import { openBackend } from "../../stores/audit/backend.ts";
 import { newKey } from "../../stores/keys.ts";
 import { test } from "../support/harness.ts";
 import { type Postgres, startPostgres } from "../support/postgres.ts";
@@ -262,6 +264,17 @@ describe.skipIf(!(await programOrSkip("postgres")))("Postgres", () => {
     await expect(trail.prune(options)).rejects.toThrow(/outlast_audit_pruner/);
     expect(await (await trailOn(as("pruner"), defer)).prune(options)).toMatchObject({ chains: 2, records: 4 });
     expect(await trail.verify()).toMatchObject({ ok: true, records: 2 });
+  });
+
+  inPostgres("keeps no connection of a writer that gave up waiting for a lock", async ({ defer }) => {
+    const [holder, backend] = [new pg.Client(postgres.url), await openBackend(as("writer"), 300)];
+    defer(backend.close);
+    await holder.connect();
+    defer(() => holder.end());
+    await holder.query("begin; lock table outlast_audit.chains");
+
+    await expect(backend.newest(1)).rejects.toThrow(/is unavailable/);
+    await expect.poll(() => postgres.query("select pid from pg_locks where not granted")).toEqual([]);
   });
 
   inPostgres("is only a warning while it is down, and is written again once it is back", async ({ defer }) => {
