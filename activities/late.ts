@@ -1,3 +1,4 @@
+import type { Json } from "../core/json.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { causeOf } from "../core/text.ts";
 import { recordLate } from "../tools/audit.ts";
@@ -15,19 +16,20 @@ export async function reportLate(
   { outcome, late }: { outcome: Outcome; late?: Promise<unknown> },
   heartbeat: Heartbeat,
 ): Promise<void> {
-  if (outcome.status === "ok" && (await heartbeat.isLost())) await send(call, outcome);
+  const input = outcome.input ?? call.task.input;
+  if (outcome.status === "ok" && (await heartbeat.isLost())) await send(call, input, outcome);
   // A late failure says nothing new: the outcome stays unknown.
-  late?.then(async (returned) => send(call, await lateOutcome(call, returned))).catch(() => {});
+  late?.then(async (returned) => send(call, input, await lateOutcome(call, returned))).catch(() => {});
 }
 
-async function send(call: Call, { result = null }: Outcome): Promise<void> {
+async function send(call: Call, input: Json, { result = null }: Outcome): Promise<void> {
   const { task, name, workflowId, log } = call;
   log("warn", "The call succeeded after its outcome was given up as unknown.");
   // The model would be told, and it knows nothing of a hook's calls.
-  if (task.hook) return recordLate(call);
+  if (task.hook) return recordLate(call, input);
   const late = { turn: task.turn, callId: task.callId, tool: name, result: cutJson(result, LATE_BYTES).json };
   await signalConversation(workflowId, "late", late).catch((error: unknown) => {
     log("warn", `The conversation could not be told: ${causeOf(error)}`);
-    return recordLate(call);
+    return recordLate(call, input);
   });
 }

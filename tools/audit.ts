@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { AuditFact } from "../core/audit.ts";
+import type { Json } from "../core/json.ts";
 import { idempotencyKeyOf } from "./arguments.ts";
 import type { Arguments, Call } from "./call.ts";
 
@@ -10,8 +11,8 @@ export async function recordIntent(call: Call, args: Arguments): Promise<void> {
 }
 
 /** For a late success that no journal will hold. The writer has warned of any failure. */
-export async function recordLate(call: Call): Promise<void> {
-  await record(call, { kind: "late", status: "ok" }).catch(() => {});
+export async function recordLate(call: Call, input: Json): Promise<void> {
+  await record(call, { kind: "late", status: "ok", input }).catch(() => {});
 }
 
 async function record(call: Call, own: Omit<AuditFact, "id" | "at">): Promise<void> {

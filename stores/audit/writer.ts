@@ -81,7 +81,8 @@ function grouped(appender: Appender): (records: AuditRecord[], signal: AbortSign
 
   return (records, signal) => {
     waiting.add(records);
-    signal.addEventListener("abort", () => waiting.delete(records));
+    // An append that hangs keeps the signal alive, which must not keep the records.
+    signal.addEventListener("abort", () => waiting.delete(records), { once: true });
     if (!next) {
       next = last.then(appendWaiting);
       last = next.catch(() => {});

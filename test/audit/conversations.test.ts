@@ -1,11 +1,13 @@
-import { rename } from "node:fs/promises";
+import { execFileSync } from "node:child_process";
+import { constants } from "node:fs";
+import { open, readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { agentTool, defineTool, RetryableError } from "outlast";
 import { expect } from "vitest";
 import { call, Order, obedient, order, plan, play, refundTool, untilRequest } from "../calls/support.ts";
 import { gate } from "../support/cli.ts";
 import { next, ofType, turnError } from "../support/events.ts";
-import { test, type World } from "../support/harness.ts";
+import { type Defer, test, type World } from "../support/harness.ts";
 import { activityTypes } from "../support/history.ts";
 import { brief, keys, trailOn } from "./support.ts";
 
@@ -13,6 +15,20 @@ const base = { description: "A tool.", input: Order, retry: { attempts: 2, delay
 const look = defineTool({ ...base, effect: "read", cache: "1h", run: () => "seen" });
 const completion = ({ temporal }: World, { workflowId }: { workflowId: string }) =>
   temporal.workflow.getHandle(workflowId).result();
+
+/** Makes the writer's next append hang, as a lost disk would: opening a pipe waits for a reader. */
+async function hang(folder: string, defer: Defer) {
+  const heads = (await readdir(folder)).filter((name) => name.endsWith(".head")).sort();
+  const pipe = join(folder, heads.at(-1)!.replace(/head$/, "next"));
+  execFileSync("mkfifo", [pipe]);
+  const release = async () => {
+    const reader = await open(pipe, constants.O_RDONLY | constants.O_NONBLOCK).catch(() => undefined);
+    await rm(pipe, { force: true });
+    await reader?.close();
+  };
+  defer(release);
+  return release;
+}
 
 test("every call and decision has one record, and an ordinary step no activity for it", async ({
   world,
@@ -22,7 +38,8 @@ test("every call and decision has one record, and an ordinary step no activity f
   const opened = await world({ model: obedient });
   const trail = await trailOn(folder, defer);
   const seenByTool: string[][] = [];
-  const [slow, stuck] = [gate(), gate()];
+  const [slow, stuck, tardy] = [gate(), gate(), gate()];
+  const held = refundTool();
   const tools = {
     look,
     pay: refundTool({
@@ -39,11 +56,15 @@ test("every call and decision has one record, and an ordinary step no activity f
     lost: refundTool({ onUnknown: "hold", run: () => Promise.reject(new Error("Lost A1.")) }).tool,
     stuck: refundTool({ run: stuck.wait }).tool,
     slow: refundTool({ background: { after: "1ms" }, run: slow.wait }).tool,
+    tardy: refundTool({ timeout: "1ms", run: tardy.wait }).tool,
+    held: held.tool,
     sign: defineTool({ description: "Sign.", input: Order, effect: "once" }),
     clerk: agentTool("agent"),
   };
   const afterTurn = ({ message, call }: any) =>
-    message === "Hook" ? call("barred", order()).catch(() => {}) : undefined;
+    message === "Hook"
+      ? Promise.allSettled([call("barred", order()), call("tardy", order())]).then(() => {})
+      : undefined;
   await opened.addWorker(
     { agent: { tools }, config: { agents: { hooked: { model: opened.model(), tools, afterTurn } } } },
     { audit: folder, keys },
@@ -130,9 +151,21 @@ test("every call and decision has one record, and an ordinary step no activity f
 
   await opened.client.run("hooked", "Hook", { id: chat.workflowId.split("/")[1] });
   await completion(opened, { workflowId: chat.workflowId.replace("agent", "hooked") });
-  expect(await trail.list({ agent: "hooked", arguments: order() })).toMatchObject([
-    { hook: "afterTurn", status: "denied" },
-  ]);
+  const hooked = async () =>
+    (await trail.list({ agent: "hooked", arguments: order() })).map((each) => `${each.hook} ${brief(each)}`).sort();
+  const byHook = ["call barred denied refused", "call tardy unknown unknown_outcome", "intent tardy"];
+  expect(await hooked()).toEqual(byHook.map((each) => `afterTurn ${each}`));
+
+  // The late record is the write that hangs, so the others queue behind it.
+  const release = await hang(folder, defer);
+  tardy.open();
+  await expect.poll(hooked).toEqual([...byHook, "late tardy ok"].map((each) => `afterTurn ${each}`));
+  const paying = play(opened, [call("held")]);
+  const reading = await play(opened, [call("look")]);
+  expect([reading.statuses, held.runs]).toEqual([["ok"], []]);
+  await release();
+  expect([(await paying).statuses, held.runs]).toEqual([["ok"], [order()]]);
+  await sees(reading.chat, ["call look ok"]);
   expect(JSON.stringify(await trail.list())).not.toContain("A1");
   expect(await trail.problems()).toEqual([]);
 });
