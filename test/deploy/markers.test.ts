@@ -21,6 +21,7 @@ const valkey = await programOrSkip("valkey-server");
 const PLACES = {
   message: ["database", "blobs"],
   actor: ["database"],
+  title: ["database"],
   instructions: ["database"],
   attachment: ["blobs"],
   argument: ["database", "blobs"],
@@ -40,7 +41,7 @@ const marker = (name: keyof typeof PLACES) => `marker-of-the-${name}-7f3a`;
 const FILE = Buffer.from(marker("attachment"));
 
 /** One conversation and one scheduled run, which between them write every kind of data. */
-async function writeEverything(world: World, own: object) {
+async function writeEverything(world: World, own: object, audit?: string) {
   const seen = gate();
   const tool = { description: "A tool.", input: z.object({ q: z.string() }), retry: { attempts: 1 } } as const;
   const fail = (error: Error) => defineTool({ ...tool, effect: "read", run: () => Promise.reject(error) });
@@ -84,9 +85,12 @@ async function writeEverything(world: World, own: object) {
     agents: { agent: { model: world.model(), tools, instructions: marker("instructions") } },
     schedules: { morning: { agent: "agent", cron: RARELY, message: marker("schedule") } },
   });
-  const worker = await world.addWorker({ config }, own);
+  const worker = await world.addWorker({ config }, { ...own, audit });
   const client = await world.addClient(own);
-  const chat = client.conversation("agent", world.settings.taskQueue, { actor: { id: marker("actor") } });
+  const chat = client.conversation("agent", world.settings.taskQueue, {
+    actor: { id: marker("actor") },
+    title: marker("title"),
+  });
 
   const turn = await chat.send(marker("message"), {
     attachments: [attachment({ mediaType: "text/plain", data: FILE })],
@@ -167,7 +171,10 @@ test.skipIf(!valkey)(
       return { markers: Object.fromEntries(markers), address: found(createHash("sha256").update(FILE).digest("hex")) };
     }
 
-    await writeEverything(await world({ settings }), ENCRYPTED);
+    const audit = join(folder, "audit");
+    await writeEverything(await world({ settings }), ENCRYPTED, audit);
+    const trail = Buffer.concat(filesIn(audit).map((file) => readFileSync(file)));
+    expect(Object.keys(PLACES).filter((name) => holds(trail, marker(name as never)))).toEqual(["actor", "decision"]);
     expect(search()).toEqual({
       markers: Object.fromEntries(Object.keys(PLACES).map((name) => [name, []])),
       address: [],

@@ -2,6 +2,7 @@ import { type Agent, defineTool, type Tool } from "outlast";
 import { expect } from "vitest";
 import { z } from "zod";
 import { slotsFor } from "../../workers/concurrency.ts";
+import { brief, keys, trailOn } from "../audit/support.ts";
 import { obedient, plan, play, untilRequest } from "../calls/support.ts";
 import { gate, next, untilAbort } from "../support/events.ts";
 import { test } from "../support/harness.ts";
@@ -61,8 +62,10 @@ test("a worker keeps to its limits, is ready while it polls, and is alive but no
   await expect(opened.addWorker({}, { concurrency: { cachedWorkflows: 1 } })).rejects.toThrow("from 2 to");
 });
 
-test("a tool with a task queue runs only there, with its checks, approvals, marks, background and cancel", async ({
+test("a tool with a task queue runs only there, with its checks, approvals, marks, background, cancel and audit", async ({
   world,
+  folder,
+  defer,
 }) => {
   const opened = await world({ model: obedient });
   const { addWorker, newChat, settings, histories } = opened;
@@ -83,7 +86,8 @@ test("a tool with a task queue runs only there, with its checks, approvals, mark
       },
     };
   };
-  await addWorker({ agent: agentOn("main") });
+  const audited = { audit: folder, keys };
+  await addWorker({ agent: agentOn("main"), config: { deployGrace: "100ms" } }, audited);
 
   const unserved = await play(opened, [call("brief")]);
   const message = `No worker on the task queue "${taskQueue}" took the call within 200ms.`;
@@ -99,13 +103,23 @@ test("a tool with a task queue runs only there, with its checks, approvals, mark
   });
 
   await expect(addWorker({ agent: agentOn("vault") }, { toolQueue: "valut" })).rejects.toThrow(`has: ${taskQueue}`);
-  const vault = await addWorker({ agent: agentOn("vault") }, { toolQueue: taskQueue, healthAddress: 0 });
+  const unaudited = await addWorker({ agent: agentOn("unaudited") }, { toolQueue: taskQueue });
+  expect((await play(opened, [call("pay")])).calls[0]?.error?.message).toMatch(/no worker with OUTLAST_AUDIT/);
+  await unaudited.shutdown();
+  const vault = await addWorker({ agent: agentOn("vault") }, { toolQueue: taskQueue, healthAddress: 0, ...audited });
   await expect.poll(() => probe(vault, "/readyz")).toBe("200 ready");
   const { chat, turn, request } = await untilRequest(newChat(), call("near"), call("pay"), call("slow"));
   await chat.approve(request.id, { by: "ann" });
   expect((await turn.answer()).calls.map(({ status }) => status)).toEqual(["ok", "ok", "running"]);
   finish.open();
   await next(chat, "call_finished", ({ tool, status }) => tool === "slow" && status === "ok");
+  const trail = await trailOn(folder, defer);
+  await expect
+    .poll(async () => (await trail.list({ conversation: chat.workflowId })).map(brief).sort())
+    .toEqual([
+      ...["background slow running", "call near ok", "call pay ok by ann", "call slow ok"],
+      ...["decision pay approved by ann", "intent pay by ann"],
+    ]);
 
   const cancelled = await newChat().send(plan(call("wait")));
   await began.opened;
@@ -137,9 +151,9 @@ test("a rolling deploy of new instructions, tools and a new key fails no turn, a
       more: toolWith({ run() {} }),
     },
   };
-  const deploy = async (agent: Partial<Agent>, keys: string) => {
+  const deploy = async (agent: Partial<Agent>, own: string) => {
     const setup = { agent, config: { deployGrace: "500ms" } } as const;
-    const worker = await opened.addWorker(setup, { keys, encrypt: true, healthAddress: 0, shutdownGrace: "30s" });
+    const worker = await opened.addWorker(setup, { keys: own, encrypt: true, healthAddress: 0, shutdownGrace: "30s" });
     await expect.poll(() => probe(worker, "/readyz")).toBe("200 ready");
     return worker;
   };
