@@ -32,7 +32,9 @@ export function canonicalJson(value: unknown): string {
 
 /** JSON.parse would silently round a long id to another id. */
 export function inexactNumber(json: string): string | undefined {
-  const tokens = json.match(/"[^"\\]*(?:\\.[^"\\]*)*"?|\d[\d.]*(?:[eE][+-]?\d+)?/g) ?? [];
+  // A pattern that steps over escapes overflows the stack on a few million of them.
+  const plain = json.replaceAll("\\\\", "").replaceAll('\\"', "");
+  const tokens = plain.match(/"[^"]*"?|\d[\d.]*(?:[eE][+-]?\d+)?/g) ?? [];
   return tokens.find((token) => {
     const value = Number(token);
     return value === Infinity || (/^\d{16,}$/.test(token) && BigInt(token) !== BigInt(value));

@@ -1,5 +1,5 @@
 import { inexactNumber } from "../core/json.ts";
-import { formatBytes } from "../core/text.ts";
+import { clip, formatBytes } from "../core/text.ts";
 import { Refusal } from "./refusal.ts";
 
 /** Whatever checks or stores a value walks it by recursion. */
@@ -14,9 +14,8 @@ export async function readJson(request: Request, limit: number, { exact = false 
   const value = parse(text.trim() || "{}");
   if (isDeeperThan(DEEPEST, value)) throw new Refusal("invalid_input", `The body is nested more than ${DEEPEST} deep.`);
   const inexact = exact && inexactNumber(text);
-  if (inexact)
-    throw new Refusal("invalid_input", `The number ${inexact} cannot be held exactly. Write it as a string.`);
-  return value;
+  if (!inexact) return value;
+  throw new Refusal("invalid_input", `The number ${clip(inexact, 40)} cannot be held exactly. Write it as a string.`);
 }
 
 async function readText(request: Request, limit: number): Promise<string> {
