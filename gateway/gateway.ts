@@ -6,7 +6,7 @@ import { toMs } from "../core/duration.ts";
 import { readJson } from "./body.ts";
 import { type Caller, callersOf } from "./caller.ts";
 import { Counters } from "./limits.ts";
-import { listenerOf } from "./listener.ts";
+import { connectionOf, listenerOf } from "./listener.ts";
 import { checkLoopback, type Peer } from "./loopback.ts";
 import { openApiOf } from "./openapi.ts";
 import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./options.ts";
@@ -71,7 +71,8 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
       const caller = await callerOf(context.req.raw);
       context.set("caller", caller);
       counters.requests.take(caller);
-      return serve(route, context, { options, counters, caller, closing, request: context.req.raw });
+      const connection = connectionOf(context.env.peer);
+      return serve(route, context, { options, counters, caller, closing, connection, request: context.req.raw });
     });
   }
   return root;

@@ -17,3 +17,8 @@ export function listenerOf(
     { overrideGlobalObjects: false },
   );
 }
+
+export function connectionOf(peer: Peer | undefined): ServerResponse | undefined {
+  const { outgoing } = (peer ?? {}) as { outgoing?: ServerResponse };
+  return typeof outgoing?.destroy === "function" ? outgoing : undefined;
+}

@@ -18,6 +18,8 @@ export interface Visit {
   request: Request;
   /** Aborts when the gateway is closed. */
   closing: AbortSignal;
+  /** Unset unless the server has handed over its response, as Hono's for Node does. */
+  connection: { destroy(): void } | undefined;
 }
 
 /** An endpoint. The router checks its input by these schemas, and /openapi.json is made from them. */

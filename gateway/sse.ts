@@ -20,7 +20,7 @@ export function frame(data: unknown, { id, event }: { id?: string | undefined; e
 
 /** Takes a frame from the source only when the reader has taken the last, so nothing queues for a slow one. */
 export function eventStream(visit: Visit, source: Source): Response {
-  const { counters, caller, options, request } = visit;
+  const { counters, caller, connection, options, request } = visit;
   // The router drops the body of a HEAD unread.
   if (request.method === "HEAD") return new Response(null, { headers: HEADERS });
   const release = counters.openStream(caller);
@@ -43,7 +43,9 @@ export function eventStream(visit: Visit, source: Source): Response {
   const awaitReader = (controller: ReadableStreamDefaultController): void => {
     stall = setTimeout(() => {
       finish();
-      controller.error(new Error(`The reader of a stream took nothing for ${options.limits.stall}.`));
+      // A server would log a body that fails as a bug of ours.
+      if (connection) connection.destroy();
+      else controller.error(new Error(`The reader of a stream took nothing for ${options.limits.stall}.`));
     }, stallMs).unref();
   };
 
