@@ -1,8 +1,7 @@
-import { randomUUID } from "node:crypto";
 import { expect } from "vitest";
 import { freePort, projectOf } from "../support/cli.ts";
 import { CLAUDE, test } from "../support/harness.ts";
-import { at, callerAt } from "./support.ts";
+import { at, callerAt, newId } from "./support.ts";
 
 const CONFIG = `
 import { bedrock, defineConfig } from "outlast";
@@ -12,7 +11,7 @@ export default defineConfig({ agents: { agent, inner: agent }, gateway: { agents
 test("serve answers for the config's choice of agents, and tells its streams when it stops", async ({ start }) => {
   const cli = projectOf(await start());
   cli.write({ "outlast.config.mjs": CONFIG });
-  const [port, id] = [String(await freePort()), randomUUID()];
+  const [port, id] = [String(await freePort()), newId()];
   expect(await cli.run(["serve", "--port", port, "--host", "0.0.0.0"])).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("serves only this machine, not 0.0.0.0. Set gateway.auth."),

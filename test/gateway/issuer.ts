@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import type { Defer } from "../support/harness.ts";
@@ -11,12 +12,14 @@ export async function startIssuer(defer: Defer, alg: "RS256" | "ES256" = "ES256"
   };
   let key = await newKey("k0");
   const state = { down: false, fetches: 0 };
+  // A port may come round again, and its users would then have an earlier test's conversations.
+  const path = `/${randomUUID()}/`;
   const server = createServer((request, response) => {
     state.fetches += 1;
-    if (state.down || request.url !== "/.well-known/jwks.json") return void response.writeHead(500).end();
+    if (state.down || request.url !== `${path}.well-known/jwks.json`) return void response.writeHead(500).end();
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ keys: [key.jwk] }));
   });
-  const issuer = `${await listening(defer, server)}/`;
+  const issuer = (await listening(defer, server)) + path;
   return {
     state,
     issuer,

@@ -2,17 +2,18 @@ import { once } from "node:events";
 import { get, type IncomingMessage, type ServerResponse } from "node:http";
 import { connect } from "node:net";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { gate } from "../support/events.ts";
 import { test } from "../support/harness.ts";
-import { at, serveGateway } from "./support.ts";
+import { at, newId, serveGateway } from "./support.ts";
 
 const byHeader = ({ headers }: Request) => ({ id: headers.get("authorization") ?? "nobody" });
 
 test("bad input is refused with its cause, and starts nothing", async ({ world, defer }) => {
   const { client } = await world();
   const web = await serveGateway(defer, { client, limits: { bodyBytes: 400_000 } });
-  const messages = at("c", "/messages");
+  const id = newId();
+  const messages = at(id, "/messages");
   const chunked = fetch(web.url + messages, {
     method: "POST",
     headers: { "content-type": "application/json" },
@@ -35,16 +36,17 @@ test("bad input is refused with its cause, and starts nothing", async ({ world, 
       "cannot be sent",
     ],
     [web.post(at("x".repeat(101), "/messages"), { text: "Hi." }), 400, "path.id: expected 1 to 100"],
-    [web.get(at("c", "/events?after=7")), 400, "query.after: expected the cursor"],
-    [web.get(at("c", "/events"), { "last-event-id": "7" }), 400, "Last-Event-ID: expected the cursor"],
+    [web.get(at(id, "/events?after=7")), 400, "query.after: expected the cursor"],
+    [web.get(at(id, "/events"), { "last-event-id": "7" }), 400, "Last-Event-ID: expected the cursor"],
     [
-      web.post(at("c", "/requests/r"), '{"verdict":"approved","input":{"id":12345678901234567891}}'),
+      web.post(at(id, "/requests/r"), '{"verdict":"approved","input":{"id":12345678901234567891}}'),
       400,
       "held exactly",
     ],
-    [web.post(at("c", "/requests/r"), { verdict: "resolved" }), 400, "body.result"],
+    [web.post(at(id, "/requests/r"), `{"result":${"9".repeat(9999)}}`), 400, `number ${"9".repeat(39)}… cannot`],
+    [web.post(at(id, "/requests/r"), { verdict: "resolved" }), 400, "body.result"],
     [
-      web.post(at("c", "/requests/r"), `{"verdict":"resolved","result":${"[".repeat(9999)}${"]".repeat(9999)}}`),
+      web.post(at(id, "/requests/r"), `{"verdict":"resolved","result":${"[".repeat(9999)}${"]".repeat(9999)}}`),
       400,
       "nested",
     ],
@@ -52,11 +54,17 @@ test("bad input is refused with its cause, and starts nothing", async ({ world, 
   ] as const) {
     expect(await reply).toMatchObject({ status, body: { error: { message: expect.stringContaining(message) } } });
   }
+
+  // Digits in a string are no number, whatever its escapes, and however many.
+  const roomy = await serveGateway(defer, { client, limits: { bodyBytes: 20_000_000 } });
+  const strings = JSON.stringify(['" 11111111111111111111', "\n".repeat(5_000_000), "\\"]);
+  const { body } = await roomy.post(at(id, "/requests/r"), `[${strings}, 22222222222222222222]`);
+  expect(body.error.message).toMatch(/^The number 2{20} cannot be held exactly/);
   expect([await client.list(), web.errors]).toEqual([[], []]);
 });
 
 test("rates and streams are limited for each user, and a quiet stream is kept alive", async ({ world, defer }) => {
-  const { addClient, settings } = await world();
+  const { client, addClient, settings } = await world();
   const limits = {
     requestsPerMinute: 8,
     messagesPerMinute: 1,
@@ -64,23 +72,30 @@ test("rates and streams are limited for each user, and a quiet stream is kept al
     streams: 3,
     keepAlive: "20ms",
   } as const;
-  const web = await serveGateway(defer, { client: await addClient({ timeout: "300ms" }), auth: byHeader, limits });
-  const [ann, bob, cy] = [web.as("ann"), web.as("bob"), web.as("cy")];
-  const events = at("c", "/events");
+  const web = await serveGateway(defer, { client, auth: byHeader, limits });
+  // On a busy server so short a timeout could end the streams, which must keep their places.
+  const hasty = await serveGateway(defer, { client: await addClient({ timeout: "300ms" }), auth: byHeader, limits });
+  const [ann, bob, cy] = [web.as("ann"), web.as("bob"), hasty.as("cy")];
+  const id = newId();
+  const events = at(id, "/events");
 
   // No worker runs.
-  const { status, body } = await cy.post(at("c", "/messages"), { text: "Hi." });
+  const { status, body } = await cy.post(at(id, "/messages"), { text: "Hi." });
   expect([status, body.error]).toMatchObject([503, { code: "unconfirmed", messageId: expect.any(String) }]);
   expect(body.error.message).not.toMatch(new RegExp(`${settings.taskQueue}|${settings.address}`));
-  const limited = await cy.post(at("c", "/messages"), { text: "Hi." });
+  const limited = await cy.post(at(id, "/messages"), { text: "Hi." });
   expect([limited.status, limited.body.error.message]).toEqual([429, expect.stringContaining("1 messages a minute")]);
   expect(Number(limited.headers.get("retry-after"))).toBeGreaterThan(30);
   const statuses = (await Promise.all(Array.from({ length: 12 }, () => cy.get("/me")))).map((each) => each.status);
   expect(new Set(statuses)).toEqual(new Set([200, 429]));
+  expect((await hasty.as("ann").get("/me")).status).toBe(200);
 
   await fetch(web.url + events, { method: "HEAD" });
   const [first] = [await ann.follow(events), await ann.follow(events)];
-  expect((await ann.get(events)).body.error).toMatchObject({ code: "too_many_streams", message: /A user may have 2/ });
+  expect((await ann.get(events)).body.error).toMatchObject({
+    code: "too_many_streams",
+    message: expect.stringContaining("A user may have 2"),
+  });
   const [[, response], quiet] = await Promise.all([once(web.server, "request"), fetch(web.url + events)]);
   expect((await bob.get(events)).body.error.message).toContain("limit of 3 open streams");
   let text = "";
@@ -109,7 +124,7 @@ test("nothing queues for a reader who takes nothing, and one who stalls is dropp
   start,
   defer,
 }) => {
-  const [pieces, piece] = [20, "x".repeat(10_000)];
+  const [id, pieces, piece] = [newId(), 20, "x".repeat(10_000)];
   const done = gate();
   async function* stream() {
     for (let i = 0; i < pieces; i++) yield piece;
@@ -137,18 +152,24 @@ test("nothing queues for a reader who takes nothing, and one who stalls is dropp
   // A corked socket takes nothing, as one does whose buffers are full, without the megabytes that filling them takes.
   const stalled = async ({ server, url }: typeof web) => {
     server.once("request", (_, response) => response.cork());
-    const request = get(url + at("slow-reader", "/events")).on("error", () => {});
+    const request = get(url + at(id, "/events")).on("error", () => {});
     const [, response] = (await once(server, "request")) as [IncomingMessage, ServerResponse];
     return { request, response };
   };
   for (let i = 0; i < 6; i++)
-    await web.post(at("slow-reader", "/messages"), { text: `${i} ${"y".repeat(50_000)}`, messageId: `m${i}` });
-  for (let i = 1; i < 6; i++) await web.post(at("slow-reader", "/cancel"), { messageId: `m${i}` });
+    await web.post(at(id, "/messages"), { text: `${i} ${"y".repeat(50_000)}`, messageId: `m${i}` });
+  for (let i = 1; i < 6; i++) await web.post(at(id, "/cancel"), { messageId: `m${i}` });
+  const printed = vi.spyOn(console, "error");
+  defer(() => printed.mockRestore());
   const [slow, dropped] = [await stalled(web), await stalled(strict)];
   await once(dropped.response, "close");
-  expect((await strict.get(at("slow-reader", "/messages/m0?wait=1"))).body).toEqual({ ended: false });
+  expect((await strict.get(at(id, "/messages/m0?wait=1"))).body).toEqual({ ended: false });
+  expect([printed.mock.calls, strict.errors]).toEqual([[], []]);
+  // Behind `fetch` there is no connection to drop, so the body fails.
+  const unread = await strict.gateway.fetch(new Request(strict.url + at(id, "/events")), { remoteAddress: "::1" });
+  await expect(unread.body!.getReader().closed).rejects.toThrow("took nothing for 300ms");
   done.open();
-  const { body: answer } = await web.get(at("slow-reader", "/messages/m0"));
+  const { body: answer } = await web.get(at(id, "/messages/m0"));
   expect([answer.text.length, answer.error]).toEqual([pieces * piece.length, undefined]);
 
   // Of 700 KB, the gateway has taken what fills the socket's buffer, and no more.
@@ -166,6 +187,6 @@ test("nothing queues for a reader who takes nothing, and one who stalls is dropp
   const { body: document } = await web.get("/openapi.json");
   const { responses } = document.paths["/agents/{agent}/conversations/{id}"].get;
   const isValid = new Ajv2020({ strict: false }).compile(responses[200].content["application/json"].schema);
-  const { body: page } = await web.get(at("slow-reader"));
+  const { body: page } = await web.get(at(id));
   expect([isValid(page), isValid({ ...page, events: [{ type: "turn_started" }] })]).toEqual([true, false]);
 });

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -66,5 +67,7 @@ export function streamOf(response: Response) {
   return self;
 }
 
-/** Tests share a namespace, so unless its user is new, each needs ids of its own. */
+/** A workflow's id holds across task queues, and tests share users such as `local`. An issuer's users are new. */
+export const newId = (): string => randomUUID();
+
 export const at = (id: string, rest = ""): string => `/agents/agent/conversations/${id}${rest}`;

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { newKey, READ, startServer } from "../mcp/support.ts";
 import { test } from "../support/harness.ts";
 import { startIssuer } from "./issuer.ts";
-import { at, type Caller, serveGateway } from "./support.ts";
+import { at, type Caller, newId, serveGateway } from "./support.ts";
 
 const amount = z.object({ amount: z.number() });
 /** The message names the tool and its amount, as in "refund 5". */
@@ -223,18 +223,19 @@ test("a user is shown no error's text, hook's call or reasoning, unless that is 
     showInternals: ({ claims }) => claims.staff === true,
     temporalUi: "http://localhost:8233/namespaces/SECRET",
   });
-  await web.post(at("internals", "/messages"), { text: "Go.", messageId: "m" });
+  const id = newId();
+  await web.post(at(id, "/messages"), { text: "Go.", messageId: "m" });
   const everything = async (headers: Record<string, string>) => {
-    const stream = await web.follow(at("internals", "/events?messageId=m"), headers);
+    const stream = await web.follow(at(id, "/events?messageId=m"), headers);
     await stream.until("end");
-    const input = { threadId: "internals", runId: "r", messages: [{ id: "m", role: "user", content: "Go." }] };
+    const input = { threadId: id, runId: "r", messages: [{ id: "m", role: "user", content: "Go." }] };
     const agUi = await fetch(`${web.url}/agents/agent/ag-ui`, {
       method: "POST",
       body: JSON.stringify(input),
       headers: { ...headers, "content-type": "application/json" },
     });
     const read = await Promise.all(
-      [at("internals"), at("internals", "/messages/m"), "/me"].map(async (path) => (await web.get(path, headers)).body),
+      [at(id), at(id, "/messages/m"), "/me"].map(async (path) => (await web.get(path, headers)).body),
     );
     return { events: stream.seen, answer: read[1], text: JSON.stringify([stream.seen, await agUi.text(), read]) };
   };

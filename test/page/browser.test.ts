@@ -7,7 +7,7 @@ import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, describe, expect } from "vitest";
 import { z } from "zod";
 import { seconds, startIssuer } from "../gateway/issuer.ts";
-import { at, listening, serveGateway } from "../gateway/support.ts";
+import { at, listening, newId, serveGateway } from "../gateway/support.ts";
 import { launchBrowser } from "../support/browser.ts";
 import { freePort, gate, projectOf } from "../support/cli.ts";
 import { test } from "../support/harness.ts";
@@ -391,15 +391,16 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     const held = pen();
     const { client } = await start({ model: ({ text }) => (text === "Go on." ? { stream: held } : `Re: ${text}`) });
     const gateway = await serveGateway(defer, { client });
+    const id = newId();
     let workflowId = "";
     for (let turn = 1; turn <= 22; turn++) {
-      ({ workflowId } = (await gateway.post(at("long", "/messages"), { text: `${turn}`, messageId: `m${turn}` })).body);
+      ({ workflowId } = (await gateway.post(at(id, "/messages"), { text: `${turn}`, messageId: `m${turn}` })).body);
     }
     const chat = client.conversationOf(workflowId);
     await chat.turn("m22").answer();
     const tab = await openTab(browser, defer);
     const { page, messages } = tab;
-    await page.goto(`${gateway.url}/#/agent/long`);
+    await page.goto(`${gateway.url}/#/agent/${id}`);
     await tab.ended(20);
     expect((await tab.said())[0]).toBe("3");
     const gap = () => messages.evaluate((each) => each.scrollHeight - each.scrollTop - each.clientHeight);
