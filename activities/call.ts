@@ -23,6 +23,7 @@ import { currentRun } from "./workflow.ts";
 
 /** One attempt at a call. The activity's type is the tool's name. */
 export function runCall(services: Services, task: CallTask): Promise<CallResult> {
+  if (task.declined) return Promise.resolve({ type: "handed_back", handedBack: "Not inline.", failures: [] });
   const info = activityInfo();
   const attempt = (task.before?.failures.length ?? 0) + info.attempt;
   const inherited: Partial<Attempts> = (info.heartbeatDetails as Envelope | undefined) ?? task.before ?? {};

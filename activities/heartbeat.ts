@@ -72,13 +72,14 @@ export class Heartbeat {
   async save(news: Envelope): Promise<void> {
     if (this.#stopped) return;
     this.update(news, { soon: false });
+    if (this.#context.info.isLocal) return;
     this.#beat();
     await (this.#willMark ? this.#direct : this.#sendDirect(this.#envelope).catch(() => {}));
   }
 
   /** Leaves details for the next attempt. The SDK sends them with the failure that follows. */
   leave(news: Envelope): void {
-    this.#context.heartbeat({ ...this.#envelope, ...news });
+    if (!this.#context.info.isLocal) this.#context.heartbeat({ ...this.#envelope, ...news });
   }
 
   /** Resolves once the server has the mark. It refuses an attempt that it has given up, which fences that attempt. */
@@ -113,6 +114,8 @@ export class Heartbeat {
   #beat(): void {
     clearTimeout(this.#soon);
     this.#soon = undefined;
+    // The server does not know of a local activity.
+    if (this.#context.info.isLocal) return;
     this.#noteStall();
     if (!this.#direct) this.#noteDelay();
     if (!this.#willMark || this.#forfeit) this.#context.heartbeat(this.#envelope);

@@ -77,6 +77,7 @@ const NEED_RUN = [
   "retry",
   "hidden",
   "cache",
+  "inline",
   "reconcile",
   "onUnknown",
   "fallback",
@@ -107,6 +108,7 @@ const tool = optionsObject({
   cache: either((value) =>
     isJsonObject(value) ? optionsObject({ ttl: durationOption, shared: z.boolean().optional() }) : durationOption,
   ).optional(),
+  inline: z.boolean().optional(),
   reconcile: functionOption.optional(),
   onUnknown: z.enum(["report", "hold"]).optional(),
   fallback: z.unknown().optional(),
@@ -127,6 +129,8 @@ const tool = optionsObject({
   if (options.taskQueue === undefined) refuse("queueTimeout", "only a tool with a taskQueue waits on one");
   if (options.background && options.onUnknown === "hold")
     refuse("onUnknown", 'a background call cannot "hold". Give it reconcile.');
+  if (options.inline && (options.background || options.taskQueue))
+    refuse("inline", "an inline call runs on its conversation's worker, so it takes no taskQueue or background");
   if (options.agent !== undefined) refuse("run", "a tool has an agent or a run function, not both");
   for (const option of options.run ? [] : NEED_RUN) refuse(option, "only a tool with a run function takes this");
   checkEffectOptions(options, context);
@@ -136,10 +140,11 @@ const tool = optionsObject({
 function checkEffectOptions(options: Record<string, unknown>, context: z.RefinementCtx): void {
   for (const [option, effect] of [
     ["cache", "read"],
+    ["inline", "read"],
     ["reconcile", "once"],
     ["onUnknown", "once"],
   ] as const) {
-    if (options[option] === undefined || (options.effect ?? effect) === effect) continue;
+    if (!options[option] || (options.effect ?? effect) === effect) continue;
     context.addIssue({ code: "custom", path: [option], message: `only a tool with effect "${effect}" takes this` });
   }
 }

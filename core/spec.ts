@@ -48,6 +48,8 @@ export interface ToolSpec extends PromptTool {
   reconciles: boolean;
   holds: boolean;
   fallsBack: boolean;
+  /** Its first attempt is a local activity. */
+  inline?: true;
   /** Where a call runs once it has passed its gates, if not in that same activity. */
   runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | { in: "outside" };
 }

@@ -81,6 +81,8 @@ export interface ToolOptions<Input extends Schema, Result> {
   requestTimeout?: Duration;
   /** For `read` tools. Each actor has its own entries unless `shared`. */
   cache?: Duration | { ttl: Duration; shared?: boolean };
+  /** For quick `read` tools: the first attempt is a local activity, with 1 s before an ordinary one takes over. */
+  inline?: boolean;
   /** For `once` tools: finds out whether a call with a lost outcome took effect. It must not repeat the call. */
   reconcile?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Reconciled<NoInfer<Result>>>;
   /** For `once` tools: `"hold"` waits for an operator to settle an unknown outcome. Default `"report"`. */

@@ -130,7 +130,12 @@ export interface CallTask extends BaseTask {
   marks?: true;
   /** What earlier activities for this call came to. */
   before?: Attempts;
+  /** This local activity is to be handed back untouched. */
+  declined?: true;
 }
+
+/** How long an inline call may hold its conversation's workflow task. */
+export const INLINE_MS = 1000;
 
 export interface Attempts {
   failures: FailedAttempt[];

@@ -40,6 +40,7 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     reconciles: tool.reconcile !== undefined,
     holds: tool.onUnknown === "hold",
     fallsBack: tool.fallback !== undefined,
+    ...(tool.inline && { inline: true }),
     ...(tool.background && { runs: { in: "background", afterMs: toMs(tool.background.after) } }),
     ...(!tool.run && { runs: { in: "outside" } }),
   };

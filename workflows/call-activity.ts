@@ -9,6 +9,7 @@ import { failuresThrough, unknownOutcome, withFailures } from "../core/outcome.t
 import { clip } from "../core/text.ts";
 import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope, markOf } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, retryPolicyOf, unopened } from "./activities.ts";
+import { runInline } from "./inline.ts";
 import type { AttemptOptions, Job } from "./job.ts";
 import { activityFailure } from "./stop.ts";
 import { callSummary } from "./summaries.ts";
@@ -18,9 +19,14 @@ type Options = AttemptOptions & Pick<ActivityOptions, "allowEagerDispatch"> & { 
 
 /** One activity under the tool's name. Only a cancellation is thrown: any failure becomes what it means. */
 export async function runCallActivity(job: Job, options: Options): Promise<CallResult> {
+  const task = taskOf(job, options);
+  const isFirstOffer = options.allowEagerDispatch && !task.before && !task.mode;
+  return (job.tool.inline && isFirstOffer && (await runInline(job.tool.name, task))) || runOnQueue(job, task, options);
+}
+
+async function runOnQueue(job: Job, task: CallTask, options: Options): Promise<CallResult> {
   const { tool } = job;
   const { mode, before, allowEagerDispatch } = options;
-  const task = taskOf(job, options);
   const runsOnce = tool.effect === "once" && !mode;
   // Temporal must not retry a `once` call: the next attempt's first heartbeat could erase the mark.
   const attempts = runsOnce ? 1 : mode === "fallback" ? 2 : Math.max(1, tool.retry.attempts - before.failures.length);

@@ -8,6 +8,7 @@ import { watchInheritedChildren } from "./children.ts";
 import { showDetailsOf } from "./details.ts";
 import { setHandlers } from "./handlers.ts";
 import { acceptMessage, cancelEverything } from "./inbox.ts";
+import { noteLiveTask } from "./inline.ts";
 import { turnStatus } from "./queries.ts";
 import { idleRolloverAt, rollOver, rolloverDue } from "./rollover.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
@@ -27,6 +28,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
   return CancellationScope.nonCancellable(() => {
     const conversation = openConversation(start.agent, start.single === true, carried);
     reportFacts(conversation);
+    conversation.journal.watch(noteLiveTask);
     if (start.schedule) beginScheduledRun(conversation, start.schedule);
     cancelRequested.catch(() => cancelEverything(conversation));
     conversation.state.parent ??= start.parent;

@@ -1,0 +1,73 @@
+import { defineConfig, RetryableError, ToolError } from "outlast";
+import { expect } from "vitest";
+import { untilAbort } from "../support/events.ts";
+import { test } from "../support/harness.ts";
+import { activityTypes, taskFailures } from "../support/history.ts";
+import { call, obedient, order, play, refundTool, untilRequest } from "./support.ts";
+
+const inline = (options = {}) => refundTool({ effect: "read", inline: true, retry: { delay: "1ms" }, ...options });
+
+test("an inline call needs no activity, and takes one if it fails or is slow", async ({ world }) => {
+  const opened = await world({ model: obedient });
+  const attempts: number[] = [];
+  const made = {
+    quick: inline(),
+    broken: inline({ run: () => Promise.reject(new ToolError("No such order.")) }),
+    asks: inline({ needsApproval: true }),
+    flaky: inline({
+      async run(_: unknown, { attempt, checkpoint, lastCheckpoint, progress }: any) {
+        if (attempt > 1) return lastCheckpoint;
+        progress("Halfway");
+        await checkpoint("saved");
+        throw new RetryableError("Busy.");
+      },
+    }),
+    slow: inline({
+      retry: { attempts: 1 },
+      run: (_: unknown, { attempt, signal }: any) => (attempts.push(attempt) === 1 ? untilAbort(signal) : "At last."),
+    }),
+  };
+  const tools = Object.fromEntries(Object.entries(made).map(([name, { tool }]) => [name, tool]));
+  await opened.addWorker({ agent: { tools } });
+
+  const steps = [[call("quick"), call("quick", {}), call("broken")], call("flaky"), call("slow")];
+  const { chat, statuses, calls, told } = await play(opened, steps);
+
+  expect(statuses).toEqual(["ok", "invalid", "error", "ok", "ok"]);
+  expect([told[0], ...told.slice(3)]).toEqual([{ refunded: 5 }, "saved", "At last."]);
+  expect(calls[3]?.failures).toEqual([{ attempt: 1, error: "Busy." }]);
+  expect(attempts).toEqual([1, 1]);
+  const histories = await opened.histories(chat);
+  expect(activityTypes(histories).filter((type) => type !== "outlast.model")).toEqual(["flaky", "slow"]);
+  expect(taskFailures(histories)).toEqual([]);
+
+  const asked = await untilRequest(opened.newChat(), call("asks"));
+  expect(made.asks.runs).toEqual([]);
+  await asked.chat.approve(asked.request.id, { by: "ann" });
+  expect([(await asked.turn.answer()).calls[0]?.status, made.asks.runs]).toEqual(["ok", [order()]]);
+});
+
+test("a worker that has just loaded a run does not call inline, since that call may have killed the last", async ({
+  world,
+}) => {
+  const opened = await world({ model: obedient });
+  const agent = { tools: { asks: inline({ needsApproval: true }).tool, quick: inline().tool } };
+  const first = await opened.addWorker({ agent });
+  const { chat, turn, request } = await untilRequest(opened.newChat(), call("asks"), call("quick"));
+  await first.shutdown();
+  await opened.addWorker({ agent });
+
+  await chat.approve(request.id, { by: "ann" });
+
+  expect((await turn.answer()).calls.map(({ status }) => status)).toEqual(["ok", "ok"]);
+  expect(activityTypes(await opened.histories(chat)).filter((type) => type !== "outlast.model")).toEqual(["asks"]);
+});
+
+test.for([
+  [{ effect: "once" }, 'only a tool with effect "read"'],
+  [{ taskQueue: "heavy" }, "an inline call runs on its conversation's worker"],
+  [{ background: { after: "1s" } }, "an inline call runs on its conversation's worker"],
+] as const)("inline is refused beside %j", ([options, message]) => {
+  const model = { provider: "bedrock", id: "any", options: {} } as never;
+  expect(() => defineConfig({ agents: { a: { model, tools: { t: inline(options).tool } } } })).toThrow(message);
+});

@@ -1,0 +1,33 @@
+import { ApplicationFailure, isCancellation, scheduleLocalActivity, workflowInfo } from "@temporalio/workflow";
+import { CALL_FAILURE, type CallResult, type CallTask, INLINE_MS, isHandedBack } from "../core/work.ts";
+import { callSummary } from "./summaries.ts";
+
+/** The history's length at the first task that this copy of the run did not replay. */
+let firstLiveTask: number | undefined;
+
+export function noteLiveTask(): void {
+  const { unsafe, historyLength } = workflowInfo();
+  if (!unsafe.isReplaying) firstLiveTask ??= historyLength;
+}
+
+/**
+ * A call's first attempt, as a local activity. Undefined means that it came to nothing, at the cost of no attempt, and
+ * that an ordinary activity must take over.
+ */
+export async function runInline(name: string, task: CallTask): Promise<CallResult | undefined> {
+  // Temporal retries a workflow task for ever, so a tool that kills its worker would wedge the run. Such a retry is
+  // always the first task of a fresh copy. A local activity's input is not recorded, so it may differ in a replay.
+  const mayBeRetry = (firstLiveTask ?? Infinity) >= workflowInfo().historyLength;
+  try {
+    const result = await scheduleLocalActivity<CallResult>(name, [{ ...task, declined: mayBeRetry || undefined }], {
+      summary: callSummary(task),
+      startToCloseTimeout: INLINE_MS,
+      retry: { maximumAttempts: 1 },
+    });
+    return isHandedBack(result) ? undefined : result;
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    const failure = [error, (error as Error).cause].find((each) => each instanceof ApplicationFailure);
+    return failure?.type === CALL_FAILURE ? (failure.details?.[0] as CallResult) : undefined;
+  }
+}
