@@ -117,6 +117,8 @@ program
   .option("--follow", "go on printing until it ends")
   .option("--full", "cut no text short")
   .option("--step <number>", "print what the model was sent at this step", upTo(1_000_000))
+  .option(...CONFIG)
+  .option("--no-config", "with --step, print the prompt as it was before the provider's format")
   .option(...JSON_OUTPUT)
   .action(async (target, options) => (await import("./commands/inspect.ts")).inspect(target, options));
 

@@ -1,13 +1,13 @@
 import type { BedrockOptions } from "../core/bedrock.ts";
 import { ConfigError } from "../core/errors.ts";
-import { type Generate, type Guard, type Model, modelLabel } from "../core/model.ts";
+import { type Generate, type Guard, type Model, modelLabel, type Prompt } from "../core/model.ts";
 import type { OpenAICompatibleOptions } from "../core/openai-compatible.ts";
 import { bedrockSettings } from "./bedrock/settings.ts";
 import { withoutBlockedHistory } from "./blocked-history.ts";
 import { openaiSettings } from "./openai/settings.ts";
-import { withPromptedTools } from "./prompted/index.ts";
+import { renderPrompt, withPromptedTools } from "./prompted/index.ts";
 import { type TokenLimits, tokenLimits } from "./token-limits.ts";
-import { withToolCalling } from "./tool-calling.ts";
+import { startsPrompted, withToolCalling } from "./tool-calling.ts";
 
 export interface OpenModel {
   generate: Generate;
@@ -17,6 +17,7 @@ export interface OpenModel {
 interface Provider {
   limits: TokenLimits;
   open(): Promise<OpenModel>;
+  request(prompt: Prompt): Promise<object>;
 }
 
 const opened = new WeakMap<Model, Promise<OpenModel>>();
@@ -34,6 +35,14 @@ export async function openModel(model: Model): Promise<OpenModel> {
   return open;
 }
 
+/**
+ * The body that a newly started worker sends for this prompt, or what a model's own `generate` is given. Files may be
+ * bytes. It loads no SDK and sends nothing.
+ */
+export function requestFor(model: Model, prompt: Prompt): Promise<object> {
+  return providerOf(model).request(prompt);
+}
+
 /** The same model, with its options and its guardrail, whose every attempt goes through `wrap`. */
 export async function wrapModel(model: Model, wrap: (generate: Generate) => Generate): Promise<Model> {
   const [copy, open] = [{ ...model }, await openModel(model)];
@@ -43,21 +52,33 @@ export async function wrapModel(model: Model, wrap: (generate: Generate) => Gene
 
 function providerOf(model: Model): Provider {
   const { toolCalling = "auto" } = model.options;
+  const withTools = (prompt: Prompt, profileHasTools: boolean): Prompt =>
+    startsPrompted(toolCalling, profileHasTools) ? renderPrompt(prompt) : prompt;
   const own = model.generate?.bind(model);
   if (own) {
     return {
       limits: tokenLimits(model, { contextWindow: 32_768, maxTokens: 4096 }),
       open: async () => ({ generate: toolCalling === "prompt" ? withPromptedTools(own) : own }),
+      request: async (prompt) => withTools(prompt, true),
     };
   }
   if (model.provider === "bedrock") {
     const settings = bedrockSettings(model as Model<BedrockOptions>);
+    const hasTools = settings.profile.tools !== "none";
     const open = async (): Promise<OpenModel> => {
       const { generate: bare, guard } = (await import("./bedrock/index.ts")).openBedrock(settings);
-      const generate = withToolCalling(bare, toolCalling, settings.profile.tools !== "none");
+      const generate = withToolCalling(bare, toolCalling, hasTools);
       return guard ? { generate: withoutBlockedHistory(generate, guard), guard } : { generate };
     };
-    return { limits: settings, open };
+    const request = async (prompt: Prompt): Promise<object> => {
+      // The model's id travels in the URL.
+      const { modelId, ...body } = (await import("./bedrock/request.ts")).toRequest(
+        withTools(prompt, hasTools),
+        settings,
+      );
+      return body;
+    };
+    return { limits: settings, open, request };
   }
   if (model.provider === "openai") {
     const settings = openaiSettings(model as Model<OpenAICompatibleOptions>);
@@ -65,7 +86,9 @@ function providerOf(model: Model): Provider {
       const generate = (await import("./openai/index.ts")).openChatCompletions(settings);
       return { generate: withToolCalling(generate, toolCalling, settings.profile.tools) };
     };
-    return { limits: settings, open };
+    const request = async (prompt: Prompt): Promise<object> =>
+      (await import("./openai/request.ts")).toRequest(withTools(prompt, settings.profile.tools), settings);
+    return { limits: settings, open, request };
   }
   throw new ConfigError(
     `${modelLabel(model)} has no known provider. Use bedrock() or openaiCompatible(), or give the model a generate function.`,

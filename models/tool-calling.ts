@@ -2,17 +2,16 @@ import type { Generate, ModelOptions } from "../core/model.ts";
 import { correctPlainTextCalls, withPromptedTools } from "./prompted/index.ts";
 import { NoToolsError } from "./provider-errors.ts";
 
+type Mode = NonNullable<ModelOptions["toolCalling"]>;
+
 /** `"auto"` starts as the profile says, and changes to prompted tools for good once the provider says it has none. */
-export function withToolCalling(
-  generate: Generate,
-  mode: NonNullable<ModelOptions["toolCalling"]>,
-  profileHasTools: boolean,
-): Generate {
+export function withToolCalling(generate: Generate, mode: Mode, profileHasTools: boolean): Generate {
   const native = correctPlainTextCalls(generate);
   const prompted = withPromptedTools(generate);
-  if (mode !== "auto") return mode === "native" ? native : prompted;
+  if (startsPrompted(mode, profileHasTools)) return prompted;
+  if (mode === "native") return native;
 
-  let hasTools = profileHasTools;
+  let hasTools = true;
   return async (prompt, context) => {
     if (!hasTools) return prompted(prompt, context);
     try {
@@ -23,4 +22,8 @@ export function withToolCalling(
       return prompted(prompt, context);
     }
   };
+}
+
+export function startsPrompted(mode: Mode, profileHasTools: boolean): boolean {
+  return mode === "prompt" || (mode === "auto" && !profileHasTools);
 }

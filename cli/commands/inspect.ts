@@ -8,6 +8,7 @@ import { stopRequested } from "../signals.ts";
 
 interface InspectOptions extends ReportOptions {
   step?: number;
+  config?: string | false;
 }
 
 export async function inspect(target: string, options: InspectOptions): Promise<void> {
@@ -15,6 +16,7 @@ export async function inspect(target: string, options: InspectOptions): Promise<
   if (step !== undefined && (follow || full)) {
     throw new OutlastError("--step prints one prompt, whole. Leave out --follow and --full.");
   }
+  if (step === undefined && options.config) throw new OutlastError("--config is read only with --step.");
   const saved = await exportIn(target);
   if (saved && follow) throw new OutlastError("A file does not change. Give --follow a workflow id.");
   if (saved) return show(saved, options);
@@ -24,9 +26,9 @@ export async function inspect(target: string, options: InspectOptions): Promise<
   });
 }
 
-function show(exported: ConversationExport, options: InspectOptions): void {
+async function show(exported: ConversationExport, options: InspectOptions): Promise<void> {
   if (options.step === undefined) new Report(exported, options).end();
-  else printStep(exported, options.step, options.json === true);
+  else await printStep(exported, options.step, options);
 }
 
 /** Until the conversation ends, Ctrl-C, or the reader of a pipe has gone. */

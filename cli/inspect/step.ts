@@ -4,11 +4,16 @@ import { type RecordedStep, recordedSteps } from "../../core/export-steps.ts";
 import type { Prompt, PromptMessage } from "../../core/model.ts";
 import { formatBytes } from "../../core/text.ts";
 import { count, exactJson, note, print, printJson } from "../terminal.ts";
+import { rebuildRequest } from "./request.ts";
 
 type Part = PromptMessage["parts"][number];
 
-/** Prints the prompt of one step, built by the code that built it for the model. */
-export function printStep(exported: ConversationExport, number: number, json: boolean): void {
+/** Prints what one step's model was sent, built by the code that built it then. */
+export async function printStep(
+  exported: ConversationExport,
+  number: number,
+  { json, config }: { json?: boolean; config?: string | false },
+): Promise<void> {
   const { reply, input } = stepAt(exported, number);
   if (!input) throw new OutlastError(`Step ${number} cannot be rebuilt: entries that the model read are missing.`);
   for (const name of input.missingFiles()) {
@@ -17,15 +22,15 @@ export function printStep(exported: ConversationExport, number: number, json: bo
       "yellow",
     );
   }
-  const { tools, messages, ...rest } = input.prompt();
-  const prompt = { ...rest, tools: tools.map(({ name, description, schema }) => ({ name, description, schema })) };
-  if (!json) {
-    print(`Step ${number}, sent to ${reply.model}`, "bold");
-    printPrompt({ ...prompt, messages });
-    return;
-  }
-  const encoded = messages.map((message) => ({ ...message, parts: message.parts.map(withBase64) }));
-  printJson({ step: number, model: reply.model, ...prompt, messages: encoded });
+  const whole = input.prompt();
+  const tools = whole.tools.map(({ name, description, schema }) => ({ name, description, schema }));
+  const prompt = { ...whole, tools };
+  const sender = { agent: exported.agent, variant: input.spec.variant, label: reply.model };
+  const request = config === false ? undefined : await rebuildRequest(prompt, sender, config);
+  if (json) return printJson(withBase64({ step: number, model: reply.model, ...prompt, request: request ?? null }));
+  print(`Step ${number}, sent to ${reply.model}`, "bold");
+  if (request) printJson(withBase64(request));
+  else printPrompt(prompt);
 }
 
 function stepAt(exported: ConversationExport, number: number): RecordedStep {
@@ -66,7 +71,9 @@ function textsOf(part: Part): string[] {
   }
 }
 
-function withBase64(part: Part): object {
-  if (part.type === "result") return { ...part, files: part.files.map(withBase64) };
-  return part.type === "file" ? { ...part, data: Buffer.from(part.data).toString("base64") } : part;
+function withBase64(value: unknown): unknown {
+  if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
+  if (Array.isArray(value)) return value.map(withBase64);
+  if (typeof value !== "object" || value === null) return value;
+  return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, withBase64(each)]));
 }

@@ -1,2 +1,3 @@
 export { correctPlainTextCalls } from "./plain-text-calls.ts";
 export { withPromptedTools } from "./prompted-tools.ts";
+export { renderPrompt } from "./render.ts";

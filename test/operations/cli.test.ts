@@ -1,10 +1,14 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { attachment } from "outlast";
+import { loadConfig } from "outlast/worker";
 import { expect } from "vitest";
 import { project, projectOf } from "../support/cli.ts";
-import { test } from "../support/harness.ts";
+import { CLAUDE, test } from "../support/harness.ts";
 import { ESCAPE, support, untilWaiting } from "./support.ts";
+
+const configOn = (id: string) =>
+  `import { bedrock } from "outlast"; export default { agents: { agent: { model: bedrock("${id}") } } };`;
 
 test("list, inspect and export show a conversation, live and from a file", async ({ start }) => {
   let throttles = 1;
@@ -50,11 +54,12 @@ test("list, inspect and export show a conversation, live and from a file", async
 
   expect(await cli.run(["export", id, "-o", "saved.json"])).toMatchObject({ code: 0, stderr: "" });
   expect(statSync(join(cli.folder, "saved.json")).mode & 0o777).toBe(0o600);
+  cli.write({ "workers.mjs": configOn(CLAUDE) });
   const offline = (...args: string[]) =>
     cli.run(["inspect", "saved.json", ...args], { env: { TEMPORAL_ADDRESS: "127.0.0.1:1" } });
   const [whole, step, text, past] = await Promise.all([
     offline("--json"),
-    offline("--step", "4", "--json"),
+    offline("--step", "4", "--json", "--config", "workers.mjs"),
     offline("--step", "1"),
     offline("--step", "5"),
   ]);
@@ -62,26 +67,44 @@ test("list, inspect and export show a conversation, live and from a file", async
   expect(text.stdout).toMatch(/system\n {2}You handle refunds\..*file "receipt".*My kettle\n {2}step 9/s);
   expect(past).toMatchObject({ code: 1, stderr: `error: There is no step 5: ${id} has 4 steps.\n` });
 
-  const [printed, received] = [JSON.parse(step.stdout), w.mock.requests.at(-1)!];
-  const tools = (received.body.toolConfig as any).tools.flatMap(({ toolSpec }) => toolSpec ?? []);
-  expect(printed.system).toBe(received.system);
-  expect(printed.tools).toEqual(tools.map(({ inputSchema, ...tool }) => ({ ...tool, schema: inputSchema.json })));
-  expect(printed.messages.map(asTheMockReadsIt)).toMatchObject(
-    received.messages.map((message) => ({ ...message, files: message.files.map(({ bytes }) => Buffer.from(bytes)) })),
-  );
+  expect(text.stderr).toMatch(/before the provider's format.*--config/s);
+  expect(JSON.parse(step.stdout)).toMatchObject({ system: "You handle refunds.", tools: { length: 3 } });
+  expect(JSON.parse(step.stdout).request).toEqual(w.mock.requests[4]!.body);
 });
 
-function asTheMockReadsIt({ role, parts }, _, messages) {
-  const onWire = (ours: string) => messages.flatMap(({ parts }) => parts).find(({ id }) => id === ours).providerId;
-  const of = (wanted: string) => parts.filter(({ type }) => type === wanted);
-  return {
-    role,
-    texts: of("text").map(({ text }) => text),
-    calls: of("call").map(({ id, tool, input }) => ({ id: onWire(id), tool, input })),
-    results: of("result").map(({ id, isError, content }) => ({ id: onWire(id), isError, content })),
-    files: of("file").map(({ data }) => Buffer.from(data, "base64")),
-  };
-}
+test("inspect --step prints the body that each provider got, or says why it cannot", async ({ world }) => {
+  const w = await world({ model: () => "Done." });
+  const cli = projectOf(w);
+  const source = `import { bedrock, defineTool, openaiCompatible } from "outlast";
+    const input = { type: "object", properties: { id: { $ref: "#/$defs/id" } }, $defs: { id: { type: "string" } } };
+    const tools = { find: defineTool({ description: "Finds.", input, effect: "read", run: () => 1 }) };
+    const [endpoint, baseURL] = ["${w.mock.url}", "${w.mock.url}/v1"];
+    const variants = { next: { weight: 100, model: openaiCompatible("gpt-4o", { baseURL, temperature: 0.5 }) } };
+    export default { agents: {
+      gemma: { tools, model: openaiCompatible("gemma3", { baseURL }) },
+      varied: { tools, model: bedrock("${CLAUDE}", { endpoint }), variants },
+    } };`;
+  cli.write({ "outlast.config.mjs": source, "other.mjs": configOn("amazon.nova-pro-v1:0") });
+  const config = await loadConfig(cli.folder);
+  await w.addWorker({ config });
+  const step = (agent: string, ...args: string[]) =>
+    cli.run(["inspect", `${agent}/${w.settings.taskQueue}`, "--step", "1", ...args]);
+
+  for (const agent of Object.keys(config.agents)) {
+    await w.client.conversation(agent, w.settings.taskQueue).ask("Hi");
+    const { stdout } = await step(agent);
+    expect(JSON.parse(stdout.slice(stdout.indexOf("\n")))).toEqual(w.mock.requests.at(-1)!.body);
+  }
+  expect(w.mock.requests.map(({ tools }) => tools.length)).toEqual([0, 1]);
+  expect(await step("gemma", "--no-config")).toMatchObject({
+    stdout: expect.stringContaining("tool find"),
+    stderr: "",
+  });
+  expect(await step("gemma", "-c", "other.mjs")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('no agent "gemma" on openai:gemma3'),
+  });
+});
 
 test("inspect says when no worker is running, and when its argument is nothing it knows", async ({ world }) => {
   const w = await world();
