@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { accessSync, constants, statSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, rename, rm, symlink } from "node:fs/promises";
+import { chmod, mkdir, mkdtemp, readdir, rename, rm, symlink } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -75,16 +75,18 @@ function onPath(name: string): string | undefined {
 }
 
 function inCache(name: Program): string | undefined {
-  return inPrefix(join(cacheFolder(), name), name);
+  return inPrefix(join(cacheFolder(name), name), name);
 }
 
 function inPrefix(prefix: string, name: Program): string | undefined {
   return ["bin", "Library/bin"].map((bin) => join(prefix, bin, name + EXTENSION)).find(isExecutable);
 }
 
-function cacheFolder(): string {
+function cacheFolder(name: Program): string {
   const { OUTLAST_CACHE, XDG_CACHE_HOME } = process.env;
-  return resolve(OUTLAST_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "outlast"));
+  // Postgres refuses to run as root, and no other user can reach root's home.
+  const shared = name === "postgres" && process.getuid?.() === 0 && "/var/cache";
+  return resolve(OUTLAST_CACHE || join(shared || XDG_CACHE_HOME || join(homedir(), ".cache"), "outlast"));
 }
 
 function isExecutable(path: string): boolean {
@@ -98,17 +100,20 @@ function isExecutable(path: string): boolean {
 
 /** Each process installs into a folder of its own and publishes it by a link, so nobody sees half an install. */
 async function installInCache(name: Program, installer: (folder: string) => Promise<void>): Promise<string> {
-  await mkdir(cacheFolder(), { recursive: true });
-  const folder = await mkdtemp(join(cacheFolder(), `${name}-`));
+  const cache = cacheFolder(name);
+  await mkdir(cache, { recursive: true });
+  const folder = await mkdtemp(join(cache, `${name}-`));
   const prefix = join(folder, "prefix");
   let published = false;
   try {
     await installer(prefix);
     if (!inPrefix(prefix, name)) throw new Error(`the package holds no "${name}".`);
     if (!inCache(name)) {
+      // A temporary folder is closed to other users, and the program may be run as one.
+      await chmod(folder, 0o755);
       const link = join(folder, randomUUID());
       await symlink(prefix, link, "junction");
-      await rename(link, join(cacheFolder(), name));
+      await rename(link, join(cache, name));
       published = true;
     }
     return inCache(name) as string;
@@ -118,7 +123,7 @@ async function installInCache(name: Program, installer: (folder: string) => Prom
 }
 
 async function installFromConda(name: string, micromamba: string, prefix: string): Promise<void> {
-  console.error(`Installing ${name} from conda-forge into ${cacheFolder()}. This happens once.`);
+  console.error(`Installing ${name} from conda-forge into ${prefix}. This happens once.`);
   const args = ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", name];
   await promisify(execFile)(micromamba, args, { timeout: INSTALL_TIMEOUT_MS }).catch((error) => {
     throw new Error(`micromamba: ${error.stderr || error.message}`);
@@ -127,7 +132,7 @@ async function installFromConda(name: string, micromamba: string, prefix: string
 
 /** Temporal's SDK offers its downloader only as a step of starting a server, so this starts one and stops it. */
 async function downloadTemporal(prefix: string): Promise<void> {
-  console.error(`Downloading temporal into ${cacheFolder()}. This happens once.`);
+  console.error(`Downloading temporal into ${prefix}. This happens once.`);
   const { TestWorkflowEnvironment } = await import("@temporalio/testing");
   const bin = join(prefix, "bin");
   await mkdir(bin, { recursive: true });

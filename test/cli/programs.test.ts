@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { findProgram } from "../../testing/programs.ts";
@@ -36,11 +36,12 @@ test("a setting that names no program is an error, and not a reason to look furt
   await expect(findProgram("weed")).rejects.toThrow(/OUTLAST_WEED_BIN is .* not an executable file/);
 });
 
-test("racing installs each get a whole program", async () => {
+test("racing installs each get a whole program, which other users can reach", async () => {
   script(bin, "micromamba", 'while [ "$1" != -p ]; do shift; done; mkdir -p "$2/bin"; cp "$0" "$2/bin/weed"');
   const paths = await Promise.all([findProgram("weed"), findProgram("weed"), findProgram("weed")]);
   expect(new Set(paths)).toEqual(new Set([join(cache, "weed/bin/weed")]));
   expect(await findProgram("weed")).toBe(paths[0]);
+  expect(statSync(join(realpathSync(join(cache, "weed")), "..")).mode & 0o777).toBe(0o755);
 });
 
 test("a failed install leaves nothing, and says why and what to do", async () => {
