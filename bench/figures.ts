@@ -2,8 +2,21 @@ export interface Figure {
   name: string;
   value: number;
   unit: string;
+  /** The least and the greatest of the values that it is the median of. */
+  range?: [number, number];
+  /** Whose figure it is, where several did the same job. */
+  contender?: string;
   /** The target, if there is one. */
   atMost?: number;
+  atLeast?: number;
+}
+
+/** What `--save` writes. */
+export interface Results {
+  date: string;
+  machine: string;
+  arguments: string[];
+  jobs: Record<string, Figure[]>;
 }
 
 export function quantile(values: readonly number[], share: number): number {
@@ -11,15 +24,32 @@ export function quantile(values: readonly number[], share: number): number {
 }
 
 export function median(values: readonly number[]): number {
-  return quantile(values, 0.5);
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? Number.NaN) + (sorted[Math.ceil(middle)] ?? Number.NaN)) / 2;
 }
 
-export function isMiss({ value, atMost }: Figure): boolean {
-  return atMost !== undefined && !(value <= atMost);
+export function spreadOf(values: readonly number[]): Required<Pick<Figure, "value" | "range">> {
+  return { value: median(values), range: [Math.min(...values), Math.max(...values)] };
+}
+
+export function isMiss({ value, atMost, atLeast }: Figure): boolean {
+  return (atMost !== undefined && !(value <= atMost)) || (atLeast !== undefined && !(value >= atLeast));
+}
+
+export function withoutTarget({ atMost: _, atLeast: __, ...figure }: Figure): Figure {
+  return figure;
+}
+
+export function rounded(value: number): string {
+  return value.toLocaleString("en", { maximumSignificantDigits: 3 });
 }
 
 export function lineOf(figure: Figure): string {
-  const { name, value, unit, atMost } = figure;
-  const target = atMost === undefined ? "" : `at most ${atMost}: ${isMiss(figure) ? "MISSED" : "met"}`;
-  return `  ${name.padEnd(56)} ${`${Number(value.toPrecision(3))} ${unit}`.padEnd(10)} ${target}`.trimEnd();
+  const { name, contender, value, unit, range, atMost, atLeast } = figure;
+  const label = contender ? `${name}: ${contender}` : name;
+  const amount = `${rounded(value)} ${unit}${range ? ` (${range.map(rounded).join(" to ")})` : ""}`;
+  const bound = atMost === undefined ? atLeast !== undefined && `at least ${atLeast}` : `at most ${atMost}`;
+  const target = bound ? `${bound}: ${isMiss(figure) ? "MISSED" : "met"}` : "";
+  return `  ${label.padEnd(60)} ${amount.padEnd(26)} ${target}`.trimEnd();
 }

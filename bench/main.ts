@@ -1,37 +1,83 @@
-// npm run bench [-- job...] [--check]
-import { type Figure, isMiss, lineOf } from "./figures.ts";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { availableParallelism, cpus } from "node:os";
+import { dirname } from "node:path";
+import { Command } from "commander";
+import { type Figure, isMiss, lineOf, type Results, withoutTarget } from "./figures.ts";
 import { cancel } from "./jobs/cancel.ts";
 import { followers } from "./jobs/followers.ts";
 import { history } from "./jobs/history.ts";
+import { idle } from "./jobs/idle.ts";
 import { kit } from "./jobs/kit.ts";
 import { longConversation, longTurn } from "./jobs/long.ts";
 import { resume } from "./jobs/resume.ts";
+import { send } from "./jobs/send.ts";
+import { start } from "./jobs/start.ts";
+import { steps } from "./jobs/steps.ts";
+import { throughput } from "./jobs/throughput.ts";
 import { tokensOverRedis, tokensOverTemporal } from "./jobs/tokens.ts";
+import { JOB_OPTIONS, type Options, VOID_TARGETS } from "./options.ts";
 
-const JOBS: Record<string, () => Promise<Figure[]>> = {
-  history,
-  resume,
-  cancel,
-  tokens: tokensOverTemporal,
-  "tokens-redis": tokensOverRedis,
-  followers,
-  kit,
-  "long-turn": longTurn,
-  "long-conversation": longConversation,
+interface Job {
+  run(options: Options): Promise<Figure[]>;
+  takes?: (keyof Options)[];
+}
+
+/** What `--peers` runs if no job is named. */
+const COMPARISON: Record<string, Job> = {
+  steps: { run: steps, takes: ["only", "rounds", "steps", "cpuProf"] },
+  throughput: { run: throughput, takes: ["only", "rounds", "steps", "conversations", "cpuProf"] },
+  send: { run: send, takes: ["rounds", "cpuProf"] },
+  start: { run: start, takes: ["rounds"] },
+  idle: { run: idle, takes: ["conversations"] },
+};
+const JOBS: Record<string, Job> = {
+  history: { run: history },
+  resume: { run: resume },
+  cancel: { run: cancel },
+  tokens: { run: tokensOverTemporal },
+  "tokens-redis": { run: tokensOverRedis },
+  followers: { run: followers },
+  kit: { run: kit },
+  "long-turn": { run: longTurn },
+  "long-conversation": { run: longConversation },
+  ...COMPARISON,
 };
 
-const names = process.argv.slice(2).filter((name) => name !== "--check");
+const command = new Command("npm run bench --")
+  .argument("[jobs...]", Object.keys(JOBS).join(", "))
+  .option("--peers", "add Temporal's AI SDK and Strands integrations to the contenders")
+  .option("--check", "exit with 1 on a missed target")
+  .option("--save <file>", "write the results as JSON")
+  .exitOverride(({ exitCode }) => process.exit(exitCode && 2));
+for (const option of JOB_OPTIONS) command.addOption(option);
+const { check, save, ...options } = command.parse().opts<Options & { check?: boolean; save?: string }>();
+
+const names = command.args.length > 0 ? command.args : Object.keys(options.peers ? COMPARISON : JOBS);
 const unknown = names.find((name) => !Object.hasOwn(JOBS, name));
-if (unknown) {
-  console.error(`There is no job "${unknown}". The jobs are: ${Object.keys(JOBS).join(", ")}.`);
-  process.exit(2);
+if (unknown) command.error(`There is no job "${unknown}". The jobs are: ${Object.keys(JOBS).join(", ")}.`);
+const chosen = Object.entries(JOBS).filter(([name]) => names.includes(name));
+for (const option of JOB_OPTIONS) {
+  const key = option.attributeName() as keyof Options;
+  if (!(key in options)) continue;
+  if (!chosen.some(([, job]) => job.takes?.includes(key))) command.error(`None of these jobs takes ${option.long}.`);
+  if (check && VOID_TARGETS.includes(key)) command.error(`With ${option.long} there are no targets to --check.`);
 }
 process.on("SIGINT", () => process.exit(130));
 
-for (const [name, job] of Object.entries(JOBS)) {
-  if (names.length > 0 && !names.includes(name)) continue;
-  console.log(name);
-  const figures = await job();
+const results: Results = {
+  date: new Date().toISOString(),
+  machine: `${availableParallelism()} cores of ${cpus()[0]?.model}, Node.js ${process.versions.node}`,
+  arguments: process.argv.slice(2),
+  jobs: {},
+};
+for (const [name, { run, takes = [] }] of chosen) {
+  const isAltered = takes.some((key) => key in options && VOID_TARGETS.includes(key));
+  console.log(isAltered ? `${name} (altered, so it has no targets)` : name);
+  const figures = (await run(options)).map((figure) => (isAltered ? withoutTarget(figure) : figure));
   for (const figure of figures) console.log(lineOf(figure));
-  if (process.argv.includes("--check") && figures.some(isMiss)) process.exitCode = 1;
+  if (check && figures.some(isMiss)) process.exitCode = 1;
+  results.jobs[name] = figures;
+  if (!save) continue;
+  mkdirSync(dirname(save), { recursive: true });
+  writeFileSync(save, `${JSON.stringify(results, null, 2)}\n`);
 }

@@ -2,26 +2,34 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type MockReply, type MockRequest, startMockModel } from "outlast/testing";
 import { now } from "./clock.ts";
+import { numberIn } from "./task.ts";
 
-export type ModelNews = { type: "ready"; env: Record<string, string> } | { type: "asked" | "hung_up"; text: string };
+export type ModelNews =
+  | { type: "ready"; env: Record<string, string> }
+  | { type: "asked" | "hung_up"; text: string; at: number }
+  /** The last request of a "steps" turn: its size, and the record in each of its results. */
+  | { type: "finished"; text: string; bytes: number; records: number[] };
 
 const TOKEN_MS = 50;
 const stalled = new Set<string>();
 const tell = (news: ModelNews): unknown => process.send?.(news);
 
-function reply({ system, text, step, results, signal }: MockRequest): MockReply {
+function reply({ system, text, step, results, messages, bytes, signal }: MockRequest): MockReply {
   if (system.startsWith("Summarize")) return "Records were looked up. ".repeat(40);
-  tell({ type: "asked", text });
+  tell({ type: "asked", text, at: now() });
   const [command, count = 0] = text.split(" ");
   if (command === "steps") {
-    const n = ((results[0]?.content as { n?: number } | undefined)?.n ?? 0) + 1;
-    return n < Number(count) ? { calls: [{ tool: "lookup", input: { n } }] } : "Done.";
+    const n = numberIn(results[0]?.content) + 1;
+    if (n < Number(count)) return { calls: [{ tool: "lookup", input: { n } }] };
+    const records = messages.flatMap((message) => message.results).map(({ content }) => numberIn(content));
+    tell({ type: "finished", text, bytes, records });
+    return "Done.";
   }
   if (command === "stream") return { stream: tokens(Number(count)) };
   if (command === "wait" && step === 0) return { calls: [{ tool: "wait", input: {} }] };
   if (command === "stall" && !stalled.has(text)) {
     stalled.add(text);
-    signal.addEventListener("abort", () => tell({ type: "hung_up", text }));
+    signal.addEventListener("abort", () => tell({ type: "hung_up", text, at: now() }));
     return { text: "Hm", fault: "stall" };
   }
   return "An answer. ".padEnd(1024, "lorem ipsum ");

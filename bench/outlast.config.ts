@@ -1,12 +1,14 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { bedrock, defineAgent, defineConfig, defineTool } from "outlast";
 import { z } from "zod";
+import { DESCRIPTION, INSTRUCTIONS, MODEL, MOST_STEPS, record } from "./task.ts";
 
 const lookup = defineTool({
-  description: "Look up record n.",
+  description: DESCRIPTION,
   input: z.object({ n: z.number() }),
   effect: "read",
-  run: ({ n }) => ({ n, text: `Record ${n}. `.padEnd(4096, "lorem ipsum ") }),
+  ...(process.env.BENCH_INLINE ? { inline: true } : {}),
+  run: record,
 });
 
 const wait = defineTool({
@@ -21,10 +23,10 @@ const wait = defineTool({
 
 /** Everything is at its default but the step limit. */
 const bench = defineAgent({
-  model: bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0"),
-  instructions: "Look up records.",
+  model: bedrock(MODEL),
+  instructions: INSTRUCTIONS,
   tools: { lookup, wait },
-  limits: { steps: 5000 },
+  limits: { steps: MOST_STEPS },
 });
 
 export default defineConfig({ agents: { bench } });

@@ -1,11 +1,16 @@
-import { type ChildProcess, execFileSync, fork, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessWithoutNullStreams, fork, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
+import type { Readable } from "node:stream";
 import { fileURLToPath } from "node:url";
-import { findProgram } from "../testing/programs.ts";
 
-const inRepo = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+export type Child = ChildProcessWithoutNullStreams;
+
+export const inRepo = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+export const JITI = inRepo("node_modules/jiti/lib/jiti-cli.mjs");
+export const CLI = inRepo("dist/cli/main.js");
+/** The real command, as a user runs it. */
+export const OUTLAST_WORKER = [CLI, "worker", "--config", inRepo("bench/outlast.config.ts")];
+
 const children = new Set<ChildProcess>();
 
 process.on("exit", () => {
@@ -13,41 +18,37 @@ process.on("exit", () => {
 });
 
 export function startModel(): ChildProcess {
-  return owned(fork(inRepo("node_modules/jiti/lib/jiti-cli.mjs"), [inRepo("bench/model.ts")], { execArgv: [] }));
+  return owned(fork(JITI, [inRepo("bench/model.ts")], { execArgv: [] }));
 }
 
-/** The real command, as a user runs it. */
-export function startWorker(env: Record<string, string>): ChildProcess {
-  const command = [inRepo("dist/cli/main.js"), "worker", "--config", inRepo("bench/outlast.config.ts")];
-  const worker = spawn(process.execPath, command, { env: { ...process.env, ...env } });
+/** One that fails by itself ends the whole run, with what it wrote to stderr. */
+export function startNode(args: string[], env: Record<string, string>, node = process.execPath): Child {
+  const child = spawn(node, args, { env: { ...process.env, NODE_NO_WARNINGS: "1", ...env } });
   let log = "";
-  worker.stderr.on("data", (text) => {
+  child.stdout.resume();
+  child.stderr.on("data", (text) => {
     log += text;
   });
-  return owned(worker.on("exit", (code) => code && console.error(log)));
+  child.on("close", (code) => {
+    if (code !== 0 && !child.killed) throw new Error(`${args.join(" ")} failed:\n${log}`);
+  });
+  return owned(child);
 }
 
-export async function startValkey(): Promise<{ url: string; child: ChildProcess }> {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), "close");
-  const child = owned(
-    spawn(await findProgram("valkey-server"), ["--bind", "127.0.0.1", "--port", `${port}`, "--save", ""]),
-  );
-  await printed(child, "Ready to accept");
-  return { url: `redis://127.0.0.1:${port}`, child };
-}
-
-export function printed(child: ChildProcess, text: string): Promise<void> {
+export function printed(stream: Readable, pattern: RegExp): Promise<RegExpExecArray> {
   return new Promise((resolve) => {
     const look = (output: Buffer): void => {
-      if (!output.includes(text)) return;
-      child.stdout?.off("data", look);
-      resolve();
+      const match = pattern.exec(output.toString());
+      if (!match) return;
+      stream.off("data", look);
+      resolve(match);
     };
-    child.stdout?.on("data", look);
+    stream.on("data", look);
   });
+}
+
+export function whenReady(worker: Child): Promise<unknown> {
+  return printed(worker.stderr, /is ready/);
 }
 
 export async function stop(child: ChildProcess, signal: NodeJS.Signals = "SIGTERM"): Promise<void> {
@@ -56,14 +57,7 @@ export async function stop(child: ChildProcess, signal: NodeJS.Signals = "SIGTER
   await once(child, "exit");
 }
 
-export function residentMegabytes({ pid }: ChildProcess): number {
-  const kilobytes = existsSync(`/proc/${pid}/status`)
-    ? /VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]
-    : execFileSync("ps", ["-o", "rss=", "-p", `${pid}`], { encoding: "utf8" });
-  return Number(kilobytes) / 1024;
-}
-
-function owned(child: ChildProcess): ChildProcess {
+function owned<Process extends ChildProcess>(child: Process): Process {
   children.add(child);
   return child.once("exit", () => children.delete(child));
 }

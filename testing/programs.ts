@@ -69,7 +69,7 @@ function fromSetting(name: Program): string | undefined {
   throw new ConfigError(`${settingOf(name)} is "${path}", which is not an executable file. Correct it or unset it.`);
 }
 
-function onPath(name: string): string | undefined {
+export function onPath(name: string): string | undefined {
   const folders = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
   return folders.map((folder) => resolve(folder, name + EXTENSION)).find(isExecutable);
 }
@@ -82,7 +82,7 @@ function inPrefix(prefix: string, name: Program): string | undefined {
   return ["bin", "Library/bin"].map((bin) => join(prefix, bin, name + EXTENSION)).find(isExecutable);
 }
 
-function cacheFolder(name: Program): string {
+export function cacheFolder(name?: Program): string {
   const { OUTLAST_CACHE, XDG_CACHE_HOME } = process.env;
   // Postgres refuses to run as root, and no other user can reach root's home.
   const shared = name === "postgres" && process.getuid?.() === 0 && "/var/cache";
@@ -122,7 +122,7 @@ async function installInCache(name: Program, installer: (folder: string) => Prom
   }
 }
 
-async function installFromConda(name: string, micromamba: string, prefix: string): Promise<void> {
+export async function installFromConda(name: string, micromamba: string, prefix: string): Promise<void> {
   console.error(`Installing ${name} from conda-forge into ${prefix}. This happens once.`);
   const args = ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", name];
   await promisify(execFile)(micromamba, args, { timeout: INSTALL_TIMEOUT_MS }).catch((error) => {

@@ -1,7 +1,8 @@
 import { now } from "../clock.ts";
 import type { Figure } from "../figures.ts";
 import { printed } from "../processes.ts";
-import { modelDoes, type Rig, withRig } from "../rig.ts";
+import { type Rig, withRig } from "../rig.ts";
+import { modelDoes } from "../stage.ts";
 import { startBusyTurn } from "./busy.ts";
 
 const ROUNDS = 5;
@@ -10,7 +11,7 @@ const ROUNDS = 5;
 export function cancel(): Promise<Figure[]> {
   return withRig({}, async (rig) => {
     const stream = await slowest(rig, "stall", (text) => modelDoes(rig, "hung_up", text));
-    const tool = await slowest(rig, "wait", () => printed(rig.worker, "Stopped waiting"));
+    const tool = await slowest(rig, "wait", () => printed(rig.worker.stdout, /Stopped waiting/));
     return [
       { name: `Cancel to an aborted stream, slowest of ${ROUNDS}`, value: stream, unit: "s", atMost: 2 },
       { name: `Cancel to an aborted tool, slowest of ${ROUNDS}`, value: tool, unit: "s", atMost: 2 },
@@ -18,7 +19,7 @@ export function cancel(): Promise<Figure[]> {
   });
 }
 
-async function slowest(rig: Rig, command: string, aborted: (text: string) => Promise<void>): Promise<number> {
+async function slowest(rig: Rig, command: string, aborted: (text: string) => Promise<unknown>): Promise<number> {
   const seconds: number[] = [];
   for (let round = 0; round < ROUNDS; round++) {
     const text = `${command} ${round}`;

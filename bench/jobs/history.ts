@@ -10,7 +10,7 @@ export function history(): Promise<Figure[]> {
     const start = now();
     const { steps } = await chat.ask(`steps ${STEPS + 1}`);
     const elapsed = now() - start;
-    const bytes = (await rig.runSizes(chat)).reduce((sum, size) => sum + size);
+    const bytes = (await rig.runSizes(chat.workflowId)).reduce((sum, size) => sum + size);
     return [
       { name: `History, ${STEPS} steps with 4 KB results and an answer`, value: bytes / 1000, unit: "KB", atMost: 400 },
       { name: "Time a step", value: elapsed / steps, unit: "ms" },

@@ -3,11 +3,12 @@ import { testAgent } from "outlast/testing";
 import { z } from "zod";
 import { now } from "../clock.ts";
 import { type Figure, median } from "../figures.ts";
+import { MODEL } from "../task.ts";
 
 const TESTS = 30;
 
 const look_up = defineTool({ description: "Look up.", input: z.object({}), effect: "read", run: () => "Found." });
-const agent = defineAgent({ model: bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0"), tools: { look_up } });
+const agent = defineAgent({ model: bedrock(MODEL), tools: { look_up } });
 
 export async function kit(): Promise<Figure[]> {
   const times: number[] = [];

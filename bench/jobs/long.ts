@@ -1,8 +1,8 @@
 import type { Conversation } from "outlast/client";
 import { now } from "../clock.ts";
 import type { Figure } from "../figures.ts";
-import { residentMegabytes } from "../processes.ts";
 import { withRig } from "../rig.ts";
+import { residentMegabytes } from "../usage.ts";
 
 const LENGTH = 2000;
 
@@ -21,8 +21,8 @@ function measure(name: string, work: (chat: Conversation) => Promise<unknown>): 
   return withRig({}, async (rig) => {
     const times: number[] = [];
     const memory: number[] = [];
-    rig.onModel(() => {
-      if (times.push(now()) % 20 === 0) memory.push(residentMegabytes(rig.worker));
+    rig.onModel(({ type }) => {
+      if (type === "asked" && times.push(now()) % 20 === 0) memory.push(residentMegabytes(rig.worker));
     });
     const chat = rig.newChat();
     await work(chat);
@@ -32,7 +32,7 @@ function measure(name: string, work: (chat: Conversation) => Promise<unknown>): 
       const span = tenth(times, which);
       return ((span.at(-1) as number) - (span[0] as number)) / (span.length - 1);
     };
-    const runs = await rig.runSizes(chat);
+    const runs = await rig.runSizes(chat.workflowId);
     return [
       { name: `${name}: time a step in the second tenth`, value: stepMs(2), unit: "ms" },
       { name: "The last tenth against the second", value: stepMs(10) / stepMs(2), unit: "x", atMost: 1.3 },

@@ -1,0 +1,32 @@
+import { InvalidArgumentError, Option } from "commander";
+import { upTo } from "../cli/arguments.ts";
+import { CONTENDERS, type ContenderName } from "./contenders.ts";
+
+export interface Options {
+  peers?: boolean;
+  only?: ContenderName[];
+  rounds?: number;
+  steps?: number;
+  conversations?: number;
+  cpuProf?: string;
+}
+
+/** Those that only some jobs take. */
+export const JOB_OPTIONS = [
+  new Option("--only <contenders>", `some of ${CONTENDERS.join(",")}`).argParser(contenders),
+  new Option("--rounds <count>", "how often to measure").argParser(upTo(1000)),
+  // A peer's history reaches Temporal's limit near step 150, and Outlast compacts a longer transcript.
+  new Option("--steps <count>", "tool calls in a turn").argParser(upTo(120)),
+  new Option("--conversations <count>", "how many conversations").argParser(upTo(100_000)),
+  new Option("--cpu-prof <folder>", "write CPU profiles of Outlast's worker there"),
+];
+
+/** A job that is given one of these is no longer the job that its targets were set for. */
+export const VOID_TARGETS: (keyof Options)[] = ["rounds", "steps", "conversations", "cpuProf"];
+
+function contenders(list: string): ContenderName[] {
+  const names = list.split(",");
+  const known = CONTENDERS.filter((name) => names.includes(name));
+  if (known.length < new Set(names).size) throw new InvalidArgumentError(`Choose from ${CONTENDERS.join(",")}.`);
+  return known;
+}

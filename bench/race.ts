@@ -1,0 +1,85 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import { now } from "./clock.ts";
+import type { Contender, ContenderName } from "./contenders.ts";
+import type { ModelNews } from "./model.ts";
+import type { Stage } from "./stage.ts";
+import { RESULT_BYTES } from "./task.ts";
+import { cpuMs, devServerProcess, type Running } from "./usage.ts";
+
+export const PROCESSES = ["worker", "server", "mock", "client"] as const;
+
+export interface Load {
+  conversations: number;
+  /** The tool calls of each. One more step gives the answer. */
+  steps: number;
+}
+
+/** One contender's go at a load. Times are in milliseconds a step, over the steps of all its conversations. */
+export interface Lap {
+  contender: ContenderName;
+  time: number;
+  cpu: Record<(typeof PROCESSES)[number], number>;
+  /** Both in bytes, of the first conversation. */
+  history: number;
+  lastRequest: number;
+}
+
+/** Work that a lap leaves behind is counted in its CPU, and does not slow the next one. */
+const SETTLE_MS = 500;
+
+/** Warms each contender up, then has them take turns at the load, with another going first in each round. */
+export async function race(stage: Stage, contenders: Contender[], load: Load & { rounds: number }): Promise<Lap[]> {
+  const server = devServerProcess(stage.address);
+  const warmUp = { conversations: 5, steps: Math.min(load.steps, 20) };
+  for (const contender of contenders) await lap(contender, warmUp, { stage, server });
+  const laps: Lap[] = [];
+  for (let round = 0; round < load.rounds; round++) {
+    const first = round % contenders.length;
+    for (const contender of [...contenders.slice(first), ...contenders.slice(0, first)]) {
+      laps.push(await lap(contender, load, { stage, server }));
+    }
+  }
+  return laps;
+}
+
+async function lap(
+  contender: Contender,
+  load: Load,
+  { stage, server }: { stage: Stage; server: Running },
+): Promise<Lap> {
+  const running = { worker: contender.worker, server, mock: stage.model, client: process };
+  const before = PROCESSES.map((name) => [name, cpuMs(running[name])] as const);
+  const news: ModelNews[] = [];
+  const stopListening = stage.onModel((each) => news.push(each));
+  const texts = Array.from({ length: load.conversations }, () => `steps ${load.steps + 1} ${randomUUID()}`);
+
+  const start = now();
+  const turns = await Promise.all(texts.map(async (text) => ({ text, ...(await contender.ask(text)) })));
+  const elapsed = now() - start;
+  await delay(SETTLE_MS);
+  const steps = load.conversations * (load.steps + 1);
+  const cpu = Object.fromEntries(before.map(([name, used]) => [name, (cpuMs(running[name]) - used) / steps]));
+  stopListening();
+
+  const [lastRequest = 0] = turns.map((turn) => verify({ ...turn, name: contender.name }, load.steps, news));
+  const history = (await stage.runSizes(turns[0]?.workflowId ?? "")).reduce((sum, size) => sum + size);
+  return { contender: contender.name, time: elapsed / steps, cpu: cpu as Lap["cpu"], history, lastRequest };
+}
+
+/** Throws unless the model saw the whole job done. Returns the size of the last request. */
+function verify(turn: { name: string; text: string; answer: string }, steps: number, news: ModelNews[]): number {
+  const own = news.filter((each) => each.type !== "ready" && each.text === turn.text);
+  const requests = own.filter(({ type }) => type === "asked").length;
+  const { records = [], bytes = 0 } = own.find((each) => each.type === "finished") ?? {};
+  const least = steps * RESULT_BYTES;
+  const problem = [
+    turn.answer.trim() !== "Done." && `it answered ${JSON.stringify(turn.answer)}`,
+    requests !== steps + 1 && `it asked the model ${requests} times, not ${steps + 1}`,
+    (records.length !== steps || records.some((n, index) => n !== index + 1)) &&
+      `its last request held the records [${records}], not 1 to ${steps}`,
+    (bytes < least || bytes > least * 1.1 + 2000) && `its last request was ${bytes} bytes, for ${least} of results`,
+  ].find(Boolean);
+  if (problem) throw new Error(`${turn.name} did not do the job: ${problem}.`);
+  return bytes;
+}
