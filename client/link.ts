@@ -60,7 +60,7 @@ export class Link implements Address {
   }
 
   get watcher(): Watcher {
-    this.#watcher ??= new Watcher(this, this.#life.signal);
+    this.#watcher ??= new Watcher(this, { signal: this.#life.signal, isFollowed: () => this.feed !== undefined });
     return this.#watcher;
   }
 

@@ -9,6 +9,10 @@ type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 /** The server answers a long poll within 20 s, with news or without. */
 const POLL_MS = 40_000;
 const MISSING_PAUSE_MS = 200;
+/** A rest between polls lasts this share of the time since the last milestone, up to a limit. */
+const REST = { share: 0.05, longestMs: 1000 };
+/** A page this long may have more behind it. */
+const LONG_PAGE = 256;
 
 /** Long-polls a conversation's history, across its runs, only to learn when asking the workflow is worthwhile. */
 export class Watcher {
@@ -18,10 +22,13 @@ export class Watcher {
   readonly milestones = new Changes();
   closed: "completed" | "stopped" | undefined;
   #failure: { error: unknown } | undefined;
+  #milestoneAt = performance.now();
   readonly #address: Address;
+  readonly #isFollowed: () => boolean;
 
-  constructor(address: Address, signal: AbortSignal) {
+  constructor(address: Address, { signal, isFollowed }: { signal: AbortSignal; isFollowed: () => boolean }) {
     this.#address = address;
+    this.#isFollowed = isFollowed;
     this.#watch(signal).catch((error: unknown) => {
       this.#failure = { error };
       this.#noteAll();
@@ -48,8 +55,25 @@ export class Watcher {
       const events = page?.history?.events ?? [];
       if (page && !token) await this.#runClosed(events.at(-1), signal);
       if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.tasks.note();
-      if (events.some(isMilestone)) this.milestones.note();
+      if (events.some(isMilestone)) this.#noteMilestone();
+      else await this.#rest(events, signal);
     }
+  }
+
+  /**
+   * Each step would wake the poll four times, which costs about as much as the step. A caller that only waits for the
+   * turn's end can read them in batches. There is no rest during a workflow task, which may be the one that ends it.
+   */
+  async #rest(events: HistoryEvent[], signal: AbortSignal): Promise<void> {
+    const last = events.at(-1);
+    const isInTask = last?.workflowTaskScheduledEventAttributes || last?.workflowTaskStartedEventAttributes;
+    if (!last || isInTask || events.length >= LONG_PAGE || this.closed || this.#isFollowed()) return;
+    await sleep(Math.min((performance.now() - this.#milestoneAt) * REST.share, REST.longestMs), signal);
+  }
+
+  #noteMilestone(): void {
+    this.#milestoneAt = performance.now();
+    this.milestones.note();
   }
 
   #poll(
@@ -76,7 +100,7 @@ export class Watcher {
 
   #noteAll(): void {
     this.tasks.note();
-    this.milestones.note();
+    this.#noteMilestone();
   }
 }
 
