@@ -29,7 +29,14 @@ export interface AttachmentInfo {
 }
 
 type EventBody =
-  | { type: "turn_started" | "turn_steered"; messageId: string; text: string; attachments: AttachmentInfo[] }
+  | {
+      type: "turn_started" | "turn_steered";
+      messageId: string;
+      text: string;
+      attachments: AttachmentInfo[];
+      /** The text is Outlast's own, since a background call's result started the turn. */
+      automatic?: true;
+    }
   | { type: "model_replied"; step: number; model: string; text: string; reasoning: string; usage: Usage }
   | { type: "call_started"; callId: string; tool: string; input: Json }
   /** The turn goes on without the call. Its `call_finished` comes later, perhaps in another turn. */
@@ -82,7 +89,8 @@ function bodiesOf(entry: Entry): EventBody[] {
   switch (entry.type) {
     case "message": {
       const type = entry.role === "steer" ? "turn_steered" : "turn_started";
-      return [{ type, messageId: entry.id, text: entry.text, attachments: infoOf(entry.attachments) }];
+      const { id: messageId, text, attachments, ours } = entry;
+      return [{ type, messageId, text, attachments: infoOf(attachments), ...(ours && { automatic: ours }) }];
     }
     case "reply": {
       const { step, model, usage } = entry;

@@ -41,7 +41,12 @@ const live = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shap
   z.object({ type: z.literal(type), turn, ...shape });
 
 export const eventSchema = z.discriminatedUnion("type", [
-  durable("turn_started", { messageId: text, text, attachments }),
+  durable("turn_started", {
+    messageId: text,
+    text,
+    attachments,
+    automatic: z.literal(true).optional().describe("No user wrote the text: a background call has ended."),
+  }),
   durable("turn_steered", { messageId: text, text, attachments }),
   durable("model_replied", { step, model: text.optional(), text, reasoning: text, usage }),
   durable("call_started", { ...call, input: json }),

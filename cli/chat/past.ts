@@ -24,7 +24,9 @@ export async function showPast({ conversation, keyboard, screen }: Chat): Promis
   }
 
   const showMessage = ([first]: DurableEvent[]): void => {
-    if (first?.type === "turn_started") screen.line(PROMPT + first.text, "bold");
+    if (first?.type !== "turn_started") return;
+    if (first.automatic) screen.line(first.text, "dim");
+    else screen.line(PROMPT + first.text, "bold");
   };
   if (keyboard.interactive && earlier > 0) screen.line(`(${count(earlier, "earlier turn")})\n`, "dim");
   for (const events of keyboard.interactive ? ended : []) {

@@ -15,7 +15,7 @@ export class Messages {
   }
 
   add(event: GatewayEvent): void {
-    if (event.type === "turn_started" || event.type === "turn_steered") {
+    if (event.type === "turn_steered" || (event.type === "turn_started" && !event.automatic)) {
       this.addUser(event.messageId, event.text);
     } else if (event.type === "model_replied") {
       this.#insert({ id: replyIdOf(event), role: "assistant", ...(event.text && { content: event.text }) });

@@ -35,6 +35,7 @@ export class Translator {
   #eventsOf(event: GatewayEvent): AgUiEvent[] {
     switch (event.type) {
       case "turn_started":
+        return event.automatic ? [] : this.#userMessage(event.messageId, event.text);
       case "turn_steered":
         return this.#userMessage(event.messageId, event.text);
       case "text_delta":

@@ -206,11 +206,33 @@ test("text shows once after a retry and a lost connection, and a cancel or a fai
   ]);
 });
 
-test("a run stays open while an approval is somebody else's to give", async ({ start, defer }) => {
+test("a run stays open for somebody else's approval, and a late result is no user's message", async ({
+  start,
+  defer,
+}) => {
   const { paid, refund } = refunds();
+  const [exported, rejoined] = [gate(), gate()];
+  const report = defineTool({
+    description: "Report.",
+    input: z.object({}),
+    effect: "read",
+    background: { after: "1ms" },
+    run: () => exported.opened.then(() => "3 pages"),
+  });
+  async function* ready() {
+    yield "It is ";
+    await rejoined.opened;
+    yield "ready.";
+  }
   const { client } = await start({
-    model: [{ calls: [call("refund", { amount: 5 })] }, "Done."],
-    agent: { tools: { refund } },
+    model: [
+      { calls: [call("refund", { amount: 5 })] },
+      "Done.",
+      { calls: [call("report")] },
+      "Begun.",
+      { stream: ready() },
+    ],
+    agent: { tools: { refund, report } },
   });
   const thread = newId();
   const web = await serveGateway(defer, {
@@ -218,7 +240,7 @@ test("a run stays open while an approval is somebody else's to give", async ({ s
     auth: ({ headers }) => ({ id: headers.get("x-user")! }),
     isApprover: ({ id }) => id === "boss",
   });
-  const { say, run } = frontEnd(defer, web.url, thread, { "x-user": "ann" });
+  const { say, run, shown } = frontEnd(defer, web.url, thread, { "x-user": "ann" });
   const eager = frontEnd(defer, web.url, thread, { "x-user": "ann" });
 
   const { end } = await say("Refund.", async ({ name, value }) => {
@@ -233,4 +255,16 @@ test("a run stays open while an approval is somebody else's to give", async ({ s
   });
   expect([end.outcome, paid]).toEqual([{ type: "success" }, [5]]);
   expect((await run()).types).toEqual(["RUN_STARTED", "RUN_FINISHED"]);
+
+  await say("Report.");
+  exported.open();
+  await (await web.follow(at(thread, "/events"), { "x-user": "ann" })).until("turn_started", (each) => each.automatic);
+  await run(undefined, ({ type }) => type === "TEXT_MESSAGE_CONTENT" && rejoined.open());
+  expect(shown().slice(4)).toEqual([
+    ["user", "Report."],
+    ["assistant", ["report"]],
+    ["tool", "3 pages"],
+    ["assistant", "Begun."],
+    ["assistant", "It is ready."],
+  ]);
 });

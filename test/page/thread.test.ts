@@ -32,7 +32,9 @@ test("a withdrawn message does not end the turn that is running", () => {
 
 test("a call in the background finishes on its own card, during a later turn", () => {
   const first = [started("a"), call("call_started", "a"), call("call_backgrounded", "a"), ended("a")];
-  const { turns } = threadOf(...first, started("b"), call("call_finished", "b", { status: "ok", result: 1 }));
+  const woken = { ...started("b"), automatic: true };
+  const { turns } = threadOf(...first, woken, call("call_finished", "b", { status: "ok", result: 1 }));
+  expect(turns[1]).toMatchObject({ isRunning: true, parts: [{ kind: "note", text: "b" }] });
   expect(turns.map(callsOf)).toMatchObject([[{ status: "ok", result: 1 }], []]);
   expect(turns[0]!.isRunning).toBe(false);
 });

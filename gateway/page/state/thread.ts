@@ -80,7 +80,8 @@ function turnAfter(turn: Turn, event: GatewayEvent): Turn {
     case "turn_started":
     case "turn_steered": {
       const { messageId: id, text, attachments } = event;
-      return { ...add({ kind: "message", id, text, attachments }), isRunning: true };
+      const part: Part = "automatic" in event ? { kind: "note", text } : { kind: "message", id, text, attachments };
+      return { ...add(part), isRunning: true };
     }
     case "text_delta":
       return { ...turn, isRunning: true, draft: { ...draft, text: draft.text + event.text } };
