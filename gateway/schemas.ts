@@ -9,7 +9,7 @@ export type { GatewayEvent, GatewayRequest } from "./event-schemas.ts";
 
 export const conversationId = z
   .string()
-  .regex(/^\w[\w.:@-]{0,99}$/, "expected 1 to 100 letters, digits or _ . : @ -, starting with a letter, a digit or _")
+  .regex(/^[\w:@-][\w.:@-]{0,99}$/, "expected 1 to 100 letters, digits or _ . : @ -, with no dot first")
   .describe("Your own id for the conversation. Two users may choose the same one.");
 
 export const messageId = z.string().min(1).max(COUNTS.idLength);

@@ -67,7 +67,10 @@ export function streamOf(response: Response) {
   return self;
 }
 
-/** A workflow's id holds across task queues, and tests share users such as `local`. An issuer's users are new. */
-export const newId = (): string => randomUUID();
+/**
+ * A workflow's id holds across task queues, and tests share users such as `local`. An issuer's users are new.
+ * It starts with a dash, as one in 64 of nanoid's do.
+ */
+export const newId = (): string => `-${randomUUID()}`;
 
 export const at = (id: string, rest = ""): string => `/agents/agent/conversations/${id}${rest}`;

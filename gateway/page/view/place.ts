@@ -30,7 +30,7 @@ export function settleAt(address: Address): void {
 
 function placeNow(agents: readonly string[]): Place {
   if (location.hash === REQUESTS_LINK) return { view: "requests" };
-  const [, agent = "", id] = /^#\/([\w.-]+)(?:\/(\w[\w.:@-]{0,99}))?$/.exec(location.hash) ?? [];
+  const [, agent = "", id] = /^#\/([\w.-]+)(?:\/([\w:@-][\w.:@-]{0,99}))?$/.exec(location.hash) ?? [];
   if (!agents.includes(agent)) return { view: "chat", agent: agents[0] ?? "", id: randomId(), isNew: true };
   return { view: "chat", agent, id: id ?? randomId(), isNew: id === undefined };
 }
