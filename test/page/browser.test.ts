@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { fileURLToPath } from "node:url";
 import { defineTool, ToolError } from "outlast";
 import { createGateway } from "outlast/gateway";
-import type { Browser } from "playwright-core";
+import type { Browser, Request } from "playwright-core";
 import { afterAll, beforeAll, describe, expect } from "vitest";
 import { z } from "zod";
 import { seconds, startIssuer } from "../gateway/issuer.ts";
@@ -11,6 +11,7 @@ import { at, listening, newId, serveGateway } from "../gateway/support.ts";
 import { launchBrowser } from "../support/browser.ts";
 import { freePort, gate, projectOf } from "../support/cli.ts";
 import { test } from "../support/harness.ts";
+import { scheduledIn } from "../support/history.ts";
 import { programOrSkip } from "../support/programs.ts";
 import { spawnWorker } from "../support/worker-process.ts";
 import shop from "./shop.config.mjs";
@@ -331,12 +332,13 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     expect(await tab.accessibilityFaults()).toEqual([]);
   });
 
-  test("fits a phone in the dark, and loses no message on a poor network", async ({ start, defer }) => {
+  test("fits a phone in the dark, loses no message on a poor network, and settles calls", async ({ start, defer }) => {
     const wide = "wide".repeat(40);
     const text = `${wide}\n\n| ${wide} |\n|---|\n| 1 |\n\n\`\`\`\n${wide}\n\`\`\``;
+    const run = () => Promise.reject(new Error("The line went dead."));
     const { client, mock } = await start({
-      agent: { tools: refunds().tools },
-      model: [{ text, calls: [refundOf(wide)] }],
+      agent: { tools: { refund: { ...refunds().tools.refund, onUnknown: "hold", run } } },
+      model: [{ text, calls: [refundOf(wide)] }, { calls: [refundOf("A-2")] }, "Done."],
     });
     const { url } = await serveGateway(defer, { client, limits: { bodyBytes: 1000 } });
     const phone = { viewport: { width: 320, height: 640 }, isMobile: true, hasTouch: true };
@@ -385,11 +387,27 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     await page.getByRole("link", { name: "New conversation" }).tap();
     await tab.sees("How can I help?");
     await page.locator("dialog").waitFor({ state: "detached" });
+
+    await page.goBack();
+    for (const choice of ["It did not happen", "It happened"]) {
+      await tab.button("Approve").tap();
+      await tab.button(choice).tap();
+    }
+    await tab.ended(2);
+    expect(await page.locator(".call :is(.status, .decision)").allTextContents()).toEqual([
+      ...["Failed", "Approved by you", "Settled as not done by you"],
+      ...["Done · 1 failed attempt", "Approved by you", "Settled as done by you"],
+    ]);
   });
 
-  test("shows the end of a long conversation, and scrolls only for a reader who is there", async ({ start, defer }) => {
+  test("scrolls only for a reader at the end, and catches up after silence, hiding and a reset", async ({
+    start,
+    defer,
+  }) => {
     const held = pen();
-    const { client } = await start({ model: ({ text }) => (text === "Go on." ? { stream: held } : `Re: ${text}`) });
+    const { client, mock, temporal, histories } = await start({
+      model: ({ text }) => (text === "Go on." ? { stream: held } : `Re: ${text}`),
+    });
     const gateway = await serveGateway(defer, { client });
     const id = newId();
     let workflowId = "";
@@ -400,6 +418,7 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     await chat.turn("m22").answer();
     const tab = await openTab(browser, defer);
     const { page, messages } = tab;
+    await page.clock.install();
     await page.goto(`${gateway.url}/#/agent/${id}`);
     await tab.ended(20);
     expect((await tab.said())[0]).toBe("3");
@@ -422,13 +441,16 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
 
     await tab.button("Go to the latest").click();
 
+    const isStream = (request: Request) => request.url().endsWith("/events");
+    await Promise.all([page.waitForResponse((each) => isStream(each.request())), page.clock.fastForward(45_000)]);
+
     // A headless tab is never hidden. One that is lets go of its stream, and catches up when it is shown.
     const setHidden = (value: boolean) =>
       page.evaluate((value) => {
         Object.defineProperty(document, "hidden", { value, configurable: true });
         document.dispatchEvent(new Event("visibilitychange", { bubbles: true }));
       }, value);
-    const letGo = page.waitForEvent("requestfailed", (request) => request.url().endsWith("/events"));
+    const letGo = page.waitForEvent("requestfailed", isStream);
     await setHidden(true);
     held.end("\n\nThird.");
     await letGo;
@@ -436,6 +458,19 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     await tab.ended(23);
     expect((await tab.said()).at(-1)).toBe(`${"Line.".repeat(30)}First.${"Line.".repeat(30)}Second.Third.`);
     await expect.poll(gap).toBeLessThan(2);
+
+    mock.play(() => "Anew.");
+    const lastReply = scheduledIn(await histories(chat)).findLast(
+      (each) => each.activityType?.name === "outlast.model",
+    );
+    await temporal.workflowService.resetWorkflowExecution({
+      namespace: "default",
+      workflowExecution: { workflowId },
+      workflowTaskFinishEventId: lastReply!.workflowTaskCompletedEventId,
+      requestId: id,
+    });
+    await tab.sees("Anew.");
+    expect((await tab.said()).slice(-3)).toEqual(["Re: 22", "Go on.", "Anew."]);
     await chat.end();
     await tab.sees("This conversation has ended");
     expect(await tab.field.count()).toBe(0);

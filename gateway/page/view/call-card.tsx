@@ -44,6 +44,7 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
         {isOpen && <Details call={call} />}
       </details>
       {news && waiting.length === 0 && (call.status === "running" || !isOpen) && <p class="news">{news}</p>}
+      {call.requests.map(({ request, decision }) => decision && <DecisionLine key={request.id} decision={decision} />)}
       {decide &&
         waiting.map((request) => (
           <RequestForm
@@ -53,7 +54,6 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
             onLeave={() => summary.current?.focus({ preventScroll: true })}
           />
         ))}
-      {call.requests.map(({ request, decision }) => decision && <DecisionLine key={request.id} decision={decision} />)}
     </div>
   );
 }

@@ -51,7 +51,7 @@ function nodeOf(token: MarkedToken, depth: number): ComponentChildren {
     case "list":
       return h(token.ordered ? "ol" : "ul", { start: token.start || undefined }, nodesOf(token.items, depth + 1));
     case "list_item":
-      return <li>{inner()}</li>;
+      return <li class={token.task ? "task" : undefined}>{inner()}</li>;
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "codespan":

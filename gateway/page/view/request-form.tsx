@@ -21,7 +21,7 @@ const CHOICES: [label: string, answer: RequestAnswer][] = [
   ["It happened", { verdict: "settled", happened: true }],
 ];
 
-export const VERDICTS: Record<Decision["verdict"], string> = {
+const VERDICTS: Record<Decision["verdict"], string> = {
   approved: "Approved",
   denied: "Denied",
   settled: "Settled",
@@ -107,8 +107,13 @@ export function questionOf({ kind, verdicts }: GatewayRequest): string {
   return verdicts.includes("approved") ? "Approval needed" : "Waiting for an approver";
 }
 
-export function DecisionLine({ decision: { verdict, by, reason } }: { decision: Decision }): ComponentChildren {
-  const words = VERDICTS[verdict] ?? verdict;
+export function wordsOf({ verdict, happened }: Pick<Decision, "verdict" | "happened">): string {
+  if (happened !== undefined) return happened ? "Settled as done" : "Settled as not done";
+  return VERDICTS[verdict] ?? verdict;
+}
+
+export function DecisionLine({ decision }: { decision: Decision }): ComponentChildren {
+  const [{ by, reason }, words] = [decision, wordsOf(decision)];
   const who = by === useContext(Reader) ? "you" : by;
   return <p class="decision">{words.endsWith(".") ? words : `${words} by ${who}${reason ? `: ${reason}` : ""}`}</p>;
 }

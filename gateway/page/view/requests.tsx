@@ -4,7 +4,7 @@ import type { Inbox } from "../../schemas.ts";
 import type { Api } from "../net/api.ts";
 import { Exact } from "./exact.tsx";
 import { Icon } from "./icon.tsx";
-import { RequestForm, VERDICTS } from "./request-form.tsx";
+import { RequestForm, wordsOf } from "./request-form.tsx";
 import type { Polled } from "./use-polled.ts";
 
 type Item = Inbox["requests"][number];
@@ -48,7 +48,7 @@ export function Requests(props: { api: Api; inbox: Polled<Inbox>; menu: Componen
               onLeave={() => head.current?.focus({ preventScroll: true })}
               decide={async (_, answer) => {
                 await api.post(path, answer);
-                setAnswered((all) => ({ ...all, [key]: VERDICTS[answer.verdict] }));
+                setAnswered((all) => ({ ...all, [key]: wordsOf(answer) }));
               }}
             />
           </div>
