@@ -16,7 +16,7 @@ export interface Backend {
   chains(): Promise<string[]>;
   head(chain: string): Promise<string | undefined>;
   lines(chain: string): AsyncIterable<Line>;
-  /** At least the lines that match. */
+  /** At least the lines that match, roughly newest first. `since` may be raised meanwhile, which ends it sooner. */
   search(narrowing: Narrowing): AsyncIterable<string>;
   remove(chain: string): Promise<void>;
   /** Returns the versions that it applied. */

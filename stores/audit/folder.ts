@@ -45,10 +45,10 @@ export function folderBackend(folder: string): Backend {
     chains,
     head: (chain) => readFile(pathOf(chain, "head"), "utf8").then((text) => text.trimEnd(), ifMissing),
     lines: (chain) => linesOf(pathOf(chain, "jsonl")),
-    async *search({ since }) {
-      // A record is written after it happened. The extra day is for a worker whose clock is behind.
-      const first = since ? dayOf(new Date(since.getTime() - DAY_MS)) : "";
-      for (const chain of (await chains()).filter((name) => name >= first)) {
+    async *search(narrowing) {
+      for (const chain of (await chains()).reverse()) {
+        // A record is written after it happened. The extra day is for a worker whose clock is behind.
+        if (narrowing.since && chain < dayOf(new Date(narrowing.since.getTime() - DAY_MS))) return;
         for await (const { text, flaw } of linesOf(pathOf(chain, "jsonl"))) if (!flaw) yield text;
       }
     },

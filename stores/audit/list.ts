@@ -28,13 +28,19 @@ export async function listRecords(
   const { limit = Infinity } = filter;
   const found = new Map<string, AuditRecord>();
   const inOrder = (): AuditRecord[] => [...found.values()].sort(byTime);
+  const narrowing = { ...filter };
   let unreadable = 0;
-  for await (const line of backend.search(filter)) {
+  for await (const line of backend.search(narrowing)) {
     const record = recordIn(line);
     if (!record) unreadable += 1;
     if (!record || found.has(record.id) || !matches(record, filter)) continue;
     if (!hashes || hashes.includes(record.argumentsHash ?? "")) found.set(record.id, record);
-    if (found.size > 2 * limit) for (const { id } of inOrder().slice(0, -limit)) found.delete(id);
+    if (found.size <= 2 * limit) continue;
+    // Nothing older than these can be among the newest, so the rest of a long trail is not read.
+    for (const { id, at } of inOrder().slice(0, -limit)) {
+      found.delete(id);
+      if (Date.parse(at) > (narrowing.since?.getTime() ?? 0)) narrowing.since = new Date(at);
+    }
   }
   if (unreadable > 0) onWarning(`Lines that hold no record were left out: ${unreadable}. Run "outlast audit verify".`);
   return inOrder().slice(-limit);

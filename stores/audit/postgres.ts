@@ -90,15 +90,16 @@ async function* linesOf(query: Query, chain: string): AsyncIterable<Line> {
   }
 }
 
-async function* search(query: Query, { conversation, actor, tool, since, until }: Narrowing): AsyncIterable<string> {
+async function* search(query: Query, narrowing: Narrowing): AsyncIterable<string> {
+  const { conversation, actor, tool, until = "infinity" } = narrowing;
   const sql = `select id, at, line from outlast_audit.records
     where ($1::text is null or conversation = $1 or root = $1) and ($2::text is null or actor = $2)
-      and ($3::text is null or tool = $3) and at < $4 and (at, id) >= ($5, $6) and id <> $6
-    order by at, id limit ${PAGE}`;
-  const fixed = [...[conversation, actor, tool].map(cellOf), until ?? "infinity"];
+      and ($3::text is null or tool = $3) and at >= $4 and (at, id) < ($5, $6)
+    order by at desc, id desc limit ${PAGE}`;
+  const fixed = [conversation, actor, tool].map(cellOf);
   for (let rows: Row[] | undefined; !rows || rows.length === PAGE; ) {
     const last: Row | undefined = rows?.at(-1);
-    rows = await query<Row>(sql, ...fixed, last?.at ?? since ?? "-infinity", last?.id ?? "");
+    rows = await query<Row>(sql, ...fixed, narrowing.since ?? "-infinity", last?.at ?? until, last?.id ?? "");
     for (const { line } of rows) yield line;
   }
 }

@@ -101,7 +101,9 @@ describe("a folder", () => {
     const pruned = { before: "2026-03-03", chains: 2, records: 4, problems: 0 };
 
     expect(await trail.prune({ ...options, dryRun: true })).toEqual(pruned);
-    expect(await trail.list()).toHaveLength(8);
+    const all = await trail.list();
+    expect(all).toHaveLength(8);
+    for (const limit of [1, 3]) expect(await trail.list({ limit })).toEqual(all.slice(-limit));
     expect(await trail.prune(options)).toEqual(pruned);
     expect(await trail.verify({ against })).toMatchObject({ ok: true, records: 5, prunedBefore: "2026-03-03" });
     expect(await trail.list({ kind: "prune" })).toMatchObject([{ actor: "ops", pruned }]);
@@ -222,6 +224,7 @@ describe.skipIf(!(await programOrSkip("postgres")))("Postgres", () => {
     const trail = await trailOn(as("reader"), defer);
 
     expect(ids(await trail.list({ tool: "refund" }))).toEqual(expected);
+    expect(await trail.list({ limit: 200 })).toEqual((await trail.list()).slice(-200));
     expect(await trail.verify()).toMatchObject({ ok: true, chains: 12, records: expected.length + 500 });
   });
 
