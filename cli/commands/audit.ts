@@ -3,6 +3,7 @@ import { type AuditTrail, openAudit } from "../../client/audit.ts";
 import type { AuditRecord } from "../../core/audit.ts";
 import { ConfigError } from "../../core/errors.ts";
 import type { Json } from "../../core/json.ts";
+import { causeOf } from "../../core/text.ts";
 import type { AuditFilter } from "../../stores/audit/list.ts";
 import type { AuditPruneOptions } from "../../stores/audit/prune.ts";
 import type { AuditCheckpoint, AuditVerdict } from "../../stores/audit/verify.ts";
@@ -27,6 +28,7 @@ export async function verify(options: { against?: string; save?: string; json?: 
   if (!verdict.ok) process.exitCode = 1;
   if (options.json) printJson(verdict);
   else printVerdict(verdict);
+  if (verdict.ok && verdict.chains === 0) note("The trail is empty. Is OUTLAST_AUDIT the workers' own?", "yellow");
 }
 
 export async function prune({
@@ -76,10 +78,10 @@ function printVerdict({ ok, problems, torn, records, chains, prunedBefore }: Omi
 }
 
 async function readCheckpoint(path: string): Promise<AuditCheckpoint> {
-  const text = await readFile(path, "utf8");
   try {
-    return JSON.parse(text);
-  } catch {
-    throw new ConfigError(`${path} is not a checkpoint. Make one with "outlast audit verify --save".`);
+    return JSON.parse(await readFile(path, "utf8"));
+  } catch (error) {
+    const problem = error instanceof SyntaxError ? "is not a checkpoint" : `cannot be read (${causeOf(error)})`;
+    throw new ConfigError(`${path} ${problem}. Make one with "outlast audit verify --save".`);
   }
 }
