@@ -57,14 +57,22 @@ async def finish_turn(handle: Handle, message_id: str, user: str) -> str:
     while (turn := await query(handle, "turn", {"messageId": message_id}))["state"] != "ended":
         for request in (await query(handle, "status", {}))["requests"]:
             if request["kind"] == "approval":
-                print(f"Run {request['tool']} with {request['input']!r}? [y/N]", flush=True)
-                verdict = "approved" if (await read_line()).strip() == "y" else "denied"
-                decision = {"requestId": request["id"], "verdict": verdict, "by": user, "nonce": str(uuid.uuid4())}
-                await handle.execute_update("decide", decision)
+                await decide(handle, request, user)
         await asyncio.sleep(POLL_SECONDS)
     if "answer" not in turn:
         return await read_from_journal(handle, turn)
     return describe(turn["answer"]["text"], turn.get("error"))
+
+
+async def decide(handle: Handle, request: Json, user: str) -> None:
+    print(f"Run {request['tool']} with {request['input']!r}? [y/N]", flush=True)
+    verdict = "approved" if (await read_line()).strip() == "y" else "denied"
+    decision = {"requestId": request["id"], "verdict": verdict, "by": user, "nonce": str(uuid.uuid4())}
+    try:
+        await handle.execute_update("decide", decision)
+    except WorkflowUpdateFailedError as error:
+        # It expired, or somebody else answered first. The turn goes on either way.
+        print(describe(f"[{error.cause}]", None), flush=True)
 
 
 async def read_from_journal(handle: Handle, turn: Json) -> str:
@@ -93,7 +101,10 @@ async def read_line() -> str:
 
 async def chat(agent: str, conversation: str, user: str) -> None:
     address = os.environ.get("TEMPORAL_ADDRESS") or "localhost:7233"
-    client = await Client.connect(address, namespace=os.environ.get("TEMPORAL_NAMESPACE") or "default")
+    try:
+        client = await Client.connect(address, namespace=os.environ.get("TEMPORAL_NAMESPACE") or "default")
+    except RuntimeError:
+        sys.exit(f'Temporal does not answer at {address}. Start "outlast dev", or set TEMPORAL_ADDRESS.')
     handle: Handle = client.get_workflow_handle(f"{agent}/{conversation}")
     while line := await read_line():
         if len(line.encode()) > MAX_TEXT_BYTES:
@@ -120,7 +131,7 @@ def main() -> None:
     except KeyError as error:
         if "binary/encrypted" not in str(error):
             raise
-        sys.exit("The workers encrypt, and this example has no payload codec. See docs/wire.md.")
+        sys.exit("The workers encrypt, and this example has no payload codec: it sent clear text. See docs/wire.md.")
     except TimeoutError:
         sys.exit(f"No worker took the message in {SEND_SECONDS} s. Start one, or set OUTLAST_TASK_QUEUE.")
 

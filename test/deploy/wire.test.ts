@@ -92,9 +92,13 @@ test.skipIf(!python)("the Python example holds a conversation, through approvals
   const { workflowId } = world.chat;
   const env = { TEMPORAL_ADDRESS: world.settings.address, OUTLAST_TASK_QUEUE: world.settings.taskQueue };
   const args = [join(CHAT_FOLDER, "chat.py"), ...workflowId.split("/"), "--actor", "ann"];
-  const { child, finished } = startProgram(python!, args, CHAT_FOLDER, env);
+  const { child, finished, sees } = startProgram(python!, args, CHAT_FOLDER, env);
   const endless = plan(...[1, 2, 3, 4, 5, 6].map((n) => call("look", { n })));
-  child.stdin.end([plan(call("pay", { n: 5 }), "It is paid."), "y", "", "Count", endless, ""].join("\n"));
+  const [paid, overtaken] = [plan(call("pay", { n: 5 }), "It is paid."), plan(call("pay", { n: 6 }), "It is not.")];
+  child.stdin.write([paid, "y", "", "Count", endless, overtaken, ""].join("\n"));
+  await sees(/'n': 6/);
+  await world.chat.deny((await world.chat.requests())[0]!.id, { by: "bob" });
+  child.stdin.end("y\n");
 
   const { code, stdout, stderr } = await finished;
   expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
@@ -103,6 +107,9 @@ test.skipIf(!python)("the Python example holds a conversation, through approvals
     "It is paid.",
     "5 so far. ",
     expect.stringMatching(/^\[step_limit\] /),
+    "Run pay with {'n': 6}? [y/N]",
+    expect.stringMatching(/was already denied, by bob/),
+    "It is not.",
     "",
   ]);
   expect((await world.histories()).length).toBeGreaterThan(1);
