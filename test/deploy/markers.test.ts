@@ -37,11 +37,13 @@ const PLACES = {
   schedule: ["database"],
   failure: ["database"],
 };
+/** Payloads that Temporal writes for itself: a schedule's name and time, and a local activity's type and attempt. */
+const TEMPORALS_OWN = /\.indexedFields\.Temporal\w+$|^\.markerRecordedEventAttributes\.details\.data\./;
 const marker = (name: keyof typeof PLACES) => `marker-of-the-${name}-7f3a`;
 const FILE = Buffer.from(marker("attachment"));
 
 /** One conversation and one scheduled run, which between them write every kind of data. */
-async function writeEverything(world: World, own: object, audit?: string) {
+async function writeEverything(world: World, own: object, { audit, midCall }: { audit?: string; midCall(): void }) {
   const seen = gate();
   const tool = { description: "A tool.", input: z.object({ q: z.string() }), retry: { attempts: 1 } } as const;
   const fail = (error: Error) => defineTool({ ...tool, effect: "read", run: () => Promise.reject(error) });
@@ -95,10 +97,11 @@ async function writeEverything(world: World, own: object, audit?: string) {
   const turn = await chat.send(marker("message"), {
     attachments: [attachment({ mediaType: "text/plain", data: FILE })],
   });
-  const events = collect(
-    turn.events(),
-    (event) => event.type === "call_progress" && event.text === marker("progress") && seen.open(),
-  );
+  const events = collect(turn.events(), (event) => {
+    if (event.type !== "call_progress" || event.text !== marker("progress")) return;
+    midCall();
+    seen.open();
+  });
   const { request } = await next(turn, "request_opened");
   await expect.poll(() => client.requests()).toMatchObject([{ input: { q: marker("argument") } }]);
   await chat.approve(request.id, { by: "ann", reason: marker("decision") });
@@ -135,6 +138,25 @@ async function writeEverything(world: World, own: object, audit?: string) {
   await worker.shutdown();
 }
 
+/** The place of every payload in every history of the server, by whether it is encrypted. */
+async function payloadsIn({ temporal }: World) {
+  const found = { sealed: new Set<string>(), clear: new Set<string>() };
+  const visit = (value: any, path: string): void => {
+    if (!value || typeof value !== "object" || value instanceof Uint8Array) return;
+    if (value.metadata && value.data) {
+      const { encoding = "", messageType = "" } = value.metadata;
+      if (String(messageType).endsWith("ExternalStorageReference")) return;
+      found[String(encoding) === "binary/encrypted" ? "sealed" : "clear"].add(path);
+    }
+    for (const [key, each] of Object.entries(value)) visit(each, Array.isArray(value) ? path : `${path}.${key}`);
+  };
+  const { executions } = await temporal.workflowService.listWorkflowExecutions({ namespace: "default" });
+  for (const { execution } of executions) {
+    visit((await temporal.workflow.getHandle(execution!.workflowId!, execution!.runId!).fetchHistory()).events, "");
+  }
+  return { sealed: [...found.sealed], clear: [...found.clear] };
+}
+
 const filesIn = (folder: string) =>
   readdirSync(folder, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
@@ -156,12 +178,16 @@ test.skipIf(!valkey)(
     const storage = join(folder, "blobs");
     const settings = { address: server.address, storage, redisUrl: redis.url };
 
+    const read = (files: string[]) => Buffer.concat(files.flatMap((file) => [Buffer.from(file), readFileSync(file)]));
+    // The log first, since its pages move to the file.
+    const readDatabase = () => read(["-wal", ""].map((ending) => join(folder, `db/temporal.db${ending}`)));
+    // A heartbeat is kept only while its call runs, and its pages are then used again.
+    const earlier: Buffer[] = [];
+    const midCall = () => void earlier.push(readDatabase());
+
     function search() {
-      const database = filesIn(join(folder, "db"));
-      expect(database.filter((file) => /\.db(-wal)?$/.test(file))).toHaveLength(2);
-      const read = (files: string[]) => Buffer.concat(files.flatMap((file) => [Buffer.from(file), readFileSync(file)]));
       const places = {
-        database: read(database),
+        database: Buffer.concat([...earlier.splice(0), readDatabase()]),
         blobs: read(filesIn(storage)),
         redis: Buffer.from(commands.join("\n")),
       };
@@ -172,7 +198,11 @@ test.skipIf(!valkey)(
     }
 
     const audit = join(folder, "audit");
-    await writeEverything(await world({ settings }), ENCRYPTED, audit);
+    const encrypted = await world({ settings });
+    await writeEverything(encrypted, ENCRYPTED, { audit, midCall });
+    const { sealed, clear } = await payloadsIn(encrypted);
+    expect(sealed).toContain(".userMetadata.summary");
+    expect(clear.filter((place) => !TEMPORALS_OWN.test(place))).toEqual([]);
     const trail = Buffer.concat(filesIn(audit).map((file) => readFileSync(file)));
     expect(Object.keys(PLACES).filter((name) => holds(trail, marker(name as never)))).toEqual(["actor", "decision"]);
     expect(search()).toEqual({
@@ -182,7 +212,7 @@ test.skipIf(!valkey)(
     expect(commands.map((word) => word.toLowerCase())).toEqual(expect.arrayContaining(["set", "publish", "eval"]));
     expect(filesIn(storage).filter((file) => file.includes("journal-")).length).toBeGreaterThan(0);
 
-    await writeEverything(await world({ settings }), {});
+    await writeEverything(await world({ settings }), {}, { midCall });
     const expected = Object.entries(PLACES).map(([name, places]) => [name, expect.arrayContaining(places)]);
     expect(search()).toEqual({ markers: Object.fromEntries(expected), address: ["database", "blobs"] });
   },
