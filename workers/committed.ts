@@ -1,68 +1,61 @@
 import type { NativeConnection } from "@temporalio/worker";
 import { DOUBT } from "../core/doubt.ts";
-import type { Activation, Guard } from "./guarded-worker.ts";
+import type { Guard } from "./guarded-worker.ts";
+import { type Event, newestFirst } from "./history.ts";
 
-const RPC_MS = 3000;
+/** The SDK's id for a query that comes alone. One that comes with a task is answered only if that task completes. */
+const LONE_QUERY = "legacy_query";
 
-/** How far a worker's copy of a run has come. `length` is the id of the last event that it has applied. */
+/** A worker's copy of a run. */
 interface Copy {
   workflowId: string;
-  time: string;
-  length: number;
-  isSuspect: boolean;
+  /** The id of the last event that the workflow's code ran on. */
+  ranOn?: number;
+  /** Where it stood when it last ran a real task, or was last confirmed. */
+  trusted?: string;
 }
 
 /**
- * To answer a query, a worker applies all the history that there is: also a task that a dead worker had started, and
- * events whose task has not started at all. The real task then comes out otherwise, at another time, and if this copy
- * took it, the history would no longer replay. So a copy that may be ahead of the history answers only once Temporal
- * has confirmed its last task. Otherwise it is dropped, and the query fails.
+ * To answer a query, a worker applies all the history that there is: also a task that a dead worker had started, events
+ * whose task has not started, and an update's task, whose event ids are used again if the update is refused. If this
+ * copy took the next real task, it would skip events or write a history that does not replay. So a copy that has moved
+ * since its last real task answers only once Temporal confirms where it stands. Otherwise the query fails, which drops
+ * the copy. Only a query takes a copy ahead, and the SDK gives it no task until the query is over.
  */
 export function onlyCommitted(connection: NativeConnection, namespace: string): Guard {
   const copies = new Map<string, Copy>();
   return {
-    async before(activation) {
-      const { runId, jobs, historyLength } = activation;
+    async before({ runId, jobs, historyLength, timestamp, isReplaying }) {
       const workflowId = jobs[0]?.initializeWorkflow?.workflowId;
-      if (workflowId) copies.set(runId, { workflowId, time: "", length: 0, isSuspect: false });
+      if (workflowId) copies.set(runId, { workflowId });
       if (jobs.some(({ removeFromCache }) => removeFromCache)) copies.delete(runId);
       const copy = copies.get(runId);
       if (!copy) return undefined;
-      if (!jobs.some(({ queryWorkflow }) => queryWorkflow)) return void advance(copy, activation);
-      // A query sees the events that followed the last task. With none, that task may not have completed.
-      if (!copy.isSuspect || historyLength !== copy.length) return undefined;
-      copy.isSuspect = !(await isFinal(copy, { connection, namespace, runId }).catch(() => false));
-      return copy.isSuspect ? DOUBT : undefined;
+      const place = `${historyLength} ${timestamp?.seconds}.${timestamp?.nanos}`;
+      const query = jobs.find(({ queryWorkflow }) => queryWorkflow)?.queryWorkflow;
+      if (!query) {
+        [copy.ranOn, copy.trusted] = [historyLength, isReplaying ? undefined : place];
+      } else if (query.queryId === LONE_QUERY && copy.trusted !== place) {
+        const events = newestFirst({ connection, namespace }, { workflowId: copy.workflowId, runId });
+        if (!(await isFinal(events, historyLength, copy.ranOn === historyLength).catch(() => false))) return DOUBT;
+        copy.trusted = place;
+      }
+      return undefined;
     },
   };
 }
 
-function advance(copy: Copy, { historyLength: length, isReplaying, timestamp }: Activation): void {
-  const time = `${timestamp?.seconds}.${timestamp?.nanos}`;
-  // Only the start of a task moves the clock.
-  if (length > copy.length) Object.assign(copy, { length, isSuspect: isReplaying || time === copy.time });
-  copy.time = time;
-}
-
-/** Whether the copy's last task completed, or its run was ended from outside, so that no other can take its place. */
-async function isFinal(
-  { workflowId, length: task }: Copy,
-  { connection, namespace, runId }: { connection: NativeConnection; namespace: string; runId: string },
-): Promise<boolean> {
-  const target = { namespace, execution: { workflowId, runId }, maximumPageSize: 10 };
-  const deadline = Date.now() + RPC_MS;
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const page = await connection.withDeadline(deadline, () =>
-      connection.workflowService.getWorkflowExecutionHistoryReverse({ ...target, nextPageToken }),
-    );
-    for (const event of page.history?.events ?? []) {
-      if (event.workflowExecutionTerminatedEventAttributes || event.workflowExecutionTimedOutEventAttributes)
-        return true;
-      if (Number(event.workflowTaskCompletedEventAttributes?.startedEventId) === task) return true;
-      if (Number(event.eventId) <= task) return false;
-    }
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken?.length);
+/** Whether the copy's `last` event is there for good, and so is what the code did if it ran on that event. */
+async function isFinal(events: AsyncIterable<Event>, last: number, hasRun: boolean): Promise<boolean> {
+  let isNewest = true;
+  for await (const event of events) {
+    // The run was ended from outside, so no task can come.
+    if (event.workflowExecutionTerminatedEventAttributes || event.workflowExecutionTimedOutEventAttributes) return true;
+    if (Number(event.workflowTaskCompletedEventAttributes?.startedEventId) === last) return true;
+    const id = Number(event.eventId);
+    const isOpenTask = event.workflowTaskScheduledEventAttributes || event.workflowTaskStartedEventAttributes;
+    if (id <= last) return id === last && isNewest && !isOpenTask && !hasRun;
+    isNewest = false;
+  }
   return false;
 }

@@ -1,26 +1,20 @@
+import proto from "@temporalio/proto";
 import { expect } from "vitest";
 import { ofType } from "../support/events.ts";
-import { test } from "../support/harness.ts";
+import { type Defer, test, type World } from "../support/harness.ts";
 import { spawnWorker } from "../support/worker-process.ts";
 import { call, obedient, untilRequest } from "./support.ts";
 
 test("a reader never sees the entries of a workflow task that did not complete", async ({ world, defer }) => {
   const opened = await world({ model: obedient });
-  const { chat, temporal, settings } = opened;
-  const config = new URL("shared.config.mjs", import.meta.url);
-  const dying = await spawnWorker(opened, { config, defer });
-  const { turn } = await untilRequest(chat, call("gated", {}));
-  await dying.kill();
+  const { chat } = opened;
+  const turn = await afterDeath(opened, defer);
 
-  // The query waits a second for the dead worker. Meanwhile a task starts, on a worker that will never finish it.
+  // While the query waits, a task starts on a worker that will never finish it.
   const reading = chat.transcript();
-  const { workflowService: service } = temporal;
-  const [namespace, execution] = ["default", { workflowId: chat.workflowId }];
-  await service.describeWorkflowExecution({ namespace, execution });
-  await service.resetStickyTaskQueue({ namespace, execution });
+  await leaveTheDeadQueue(opened);
   await turn.cancel();
-  const poll = () => service.pollWorkflowTaskQueue({ namespace, taskQueue: { name: settings.taskQueue } });
-  while ((await temporal.withDeadline(Date.now() + 30_000, poll)).query);
+  await takeTask(opened);
   await opened.addWorker();
 
   const seen = await reading;
@@ -33,3 +27,53 @@ test("a reader never sees the entries of a workflow task that did not complete",
   const answeredAt = Date.parse(ofType(all, "request_answered")[0]!.at);
   expect(answeredAt).toBeGreaterThanOrEqual(Number(lost.eventTime!.seconds) * 1000);
 });
+
+test("a query that saw the task of a refused update costs no later event", async ({ world, defer }) => {
+  const opened = await world({ model: obedient });
+  const turn = await afterDeath(opened, defer);
+  const handle = opened.temporal.workflow.getHandle(opened.chat.workflowId);
+  const reading = opened.temporal.withDeadline(Date.now() + 20_000, () => handle.query("transcript")).catch(() => {});
+  await leaveTheDeadQueue(opened);
+  const refused = expect(handle.executeUpdate("none", { updateId: "u" })).rejects.toThrow("Update failed");
+  const { taskToken, messages } = await takeTask(opened);
+  await opened.addWorker();
+  await reading;
+
+  // Temporal erases the task, and the cancel gets the id of its first event.
+  const rejection = { rejectedRequestMessageId: messages[0]!.id, failure: { message: "No." } };
+  const value = proto.temporal.api.update.v1.Rejection.encode(rejection).finish();
+  const body = { type_url: "type.googleapis.com/temporal.api.update.v1.Rejection", value };
+  await opened.temporal.workflowService.respondWorkflowTaskCompleted({
+    namespace: "default",
+    taskToken,
+    capabilities: { discardSpeculativeWorkflowTaskWithEvents: true },
+    messages: [{ id: "u/reject", protocolInstanceId: "u", body }],
+  });
+  await refused;
+  await turn.cancel();
+  await expect(turn.answer()).rejects.toMatchObject({ reason: "cancelled" });
+});
+
+async function afterDeath(opened: World, defer: Defer) {
+  const dying = await spawnWorker(opened, { config: new URL("shared.config.mjs", import.meta.url), defer });
+  const { turn } = await untilRequest(opened.chat, call("gated", {}));
+  await dying.kill();
+  return turn;
+}
+
+/** A query that was just sent waits a second for the dead worker. What follows this goes to any worker at once. */
+async function leaveTheDeadQueue({ temporal, chat }: World) {
+  const run = { namespace: "default", execution: { workflowId: chat.workflowId } };
+  await temporal.workflowService.describeWorkflowExecution(run);
+  await temporal.workflowService.resetStickyTaskQueue(run);
+}
+
+/** Starts the next workflow task, as a worker would. */
+async function takeTask({ temporal, settings }: World) {
+  const request = { namespace: "default", taskQueue: { name: settings.taskQueue } };
+  const poll = () => temporal.workflowService.pollWorkflowTaskQueue(request);
+  for (;;) {
+    const task = await temporal.withDeadline(Date.now() + 30_000, poll);
+    if (!task.query) return task;
+  }
+}
