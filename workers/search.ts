@@ -11,7 +11,8 @@ const NAMES: readonly string[] = Object.values(ATTRIBUTES);
 const GRPC_INVALID_ARGUMENT = 3;
 const RPC_MS = 5000;
 const RECHECK_MS = 30_000;
-const TASK_REFUSED = "Error reporting WFT to server";
+/** Why the SDK drops a run whose task Temporal refused, among other errors. */
+const { FATAL } = proto.coresdk.workflow_activation.RemoveFromCache.EvictionReason;
 /** Temporal refuses an empty upsert. This one clears an attribute that every namespace has and nothing sets any more. */
 const NO_CHANGE = {
   BinaryChecksums: { metadata: { encoding: Buffer.from("json/plain") }, data: Buffer.from("null") },
@@ -20,7 +21,7 @@ const NO_CHANGE = {
 export interface SearchOptions {
   connection: NativeConnection;
   namespace: string;
-  /** False leaves the attributes alone, whether the namespace has them or not. */
+  /** With false, no turn begins to write them. The guard still covers a conversation that has them from before. */
   wanted: boolean;
   warn(message: string): void;
 }
@@ -31,7 +32,8 @@ export interface SearchOptions {
  */
 export class SearchAttributes implements Guard {
   readonly #options: SearchOptions;
-  #present = false;
+  /** Unset until Temporal has said. */
+  #present: boolean | undefined;
   #areStripped = false;
   #checkedAt = 0;
 
@@ -53,10 +55,10 @@ export class SearchAttributes implements Guard {
 
   /** The SDK does not say why Temporal refused a task, so the attributes are looked for before it is run again. */
   async before({ jobs }: Activation): Promise<undefined> {
-    const hasFailed = jobs.some(({ removeFromCache }) => removeFromCache?.message === TASK_REFUSED);
-    if (!hasFailed || this.#areStripped) return;
+    if (this.#areStripped) return this.#recheck();
+    if (!jobs.some(({ removeFromCache }) => removeFromCache?.reason === FATAL)) return;
     const wasPresent = this.#present;
-    this.#areStripped = !(await this.#check());
+    this.#areStripped = (await this.#check()) === false;
     if (wasPresent && this.#areStripped) this.#options.warn(`The search attributes are gone. ${this.#fix()}`);
   }
 
@@ -66,29 +68,34 @@ export class SearchAttributes implements Guard {
     const decoded = Completion.decodeDelimited(completion);
     for (const command of decoded.successful?.commands ?? []) {
       const upserted = command.upsertWorkflowSearchAttributes?.searchAttributes;
-      if (upserted) upserted.indexedFields = NO_CHANGE;
-      const carried = command.continueAsNewWorkflowExecution?.searchAttributes?.indexedFields ?? {};
-      for (const name of NAMES) delete carried[name];
+      const written = (upserted ?? command.continueAsNewWorkflowExecution?.searchAttributes)?.indexedFields ?? {};
+      for (const name of NAMES) delete written[name];
+      if (upserted && Object.keys(written).length === 0) upserted.indexedFields = NO_CHANGE;
     }
     return Completion.encodeDelimited(decoded).finish();
   }
 
-  /** Goes by what was last found. Nothing waits for the next look. */
   #mayWrite(): boolean {
     if (!this.#options.wanted) return false;
-    if (Date.now() - this.#checkedAt > RECHECK_MS) void this.#check();
-    return this.#present;
+    this.#recheck();
+    return this.#present === true;
   }
 
-  /** Asks by a query, since Temporal Cloud has no operator service. */
-  async #check(): Promise<boolean> {
+  /** Nothing waits for this look. */
+  #recheck(): undefined {
+    if (Date.now() - this.#checkedAt > RECHECK_MS) void this.#check();
+  }
+
+  /** Asks by a query, since Temporal Cloud has no operator service. Any other error than a refusal says nothing. */
+  async #check(): Promise<boolean | undefined> {
     const { connection, namespace } = this.#options;
     this.#checkedAt = Date.now();
     try {
       await this.#rpc(() => connection.workflowService.countWorkflowExecutions({ namespace, query: PROBE_QUERY }));
       [this.#present, this.#areStripped] = [true, false];
     } catch (error) {
-      if ((error as { code?: number }).code === GRPC_INVALID_ARGUMENT) this.#present = false;
+      if ((error as { code?: number }).code !== GRPC_INVALID_ARGUMENT) return undefined;
+      this.#present = false;
     }
     return this.#present;
   }
