@@ -124,6 +124,8 @@ test("startTelemetry does nothing unasked, and names what is wrong with a settin
   await expect(startTelemetry({ metricsAddress: "here" })).rejects.toThrow(/must be a port/);
   registerSdk(defer);
   await expect(startTelemetry({ metricsAddress: 0 })).rejects.toThrow(/already registered.*PrometheusExporter/);
+  setEnv(defer, { OTEL_EXPORTER_OTLP_ENDPOINT: `127.0.0.1:${taken}` });
+  await expect(startTelemetry()).rejects.toThrow("OTEL_EXPORTER_OTLP_ENDPOINT must be an http:// or https:// URL");
   setEnv(defer, { OTEL_EXPORTER_OTLP_PROTOCOL: "http" });
   await expect(startTelemetry({ metricsAddress: 0 })).rejects.toThrow(/PROTOCOL is "http". Use http\/protobuf/);
   setEnv(defer, { OTEL_TRACES_EXPORTER: "jaeger" });

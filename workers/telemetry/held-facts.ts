@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { Fact } from "../../core/telemetry.ts";
 import { causeOf } from "../../core/text.ts";
-import type { Run, TaskEnds } from "./task-ends.ts";
+import type { Run } from "../history.ts";
+import type { TaskEnds } from "./task-ends.ts";
 
 /** Long enough for a task to be recorded, and for a quick run's tasks to share one read. */
 const HOLD_MS = 500;
@@ -13,8 +14,8 @@ const MOST_RUNS = 10_000;
 const counted = new LRUCache<string, true>({ max: 20_000 });
 
 interface Held extends Run {
-  /** By the id of their task's first event, and then by `seq`, so that a task that is run again replaces its own. */
-  tasks: Map<number, Map<number, Fact>>;
+  /** By the id of the event that started their task. */
+  tasks: Map<number, Fact[]>;
   reads: number;
   timer?: NodeJS.Timeout;
   reading?: Promise<void>;
@@ -28,8 +29,8 @@ export interface HeldFactsOptions {
 }
 
 /**
- * A sink is called before its workflow task is recorded. The task can still fail or time out and be run again, and a
- * query can run it on a second worker. So facts wait here until the history says that this worker completed their task.
+ * A sink is called before its workflow task is recorded. The task can still fail or time out and be run again, here or
+ * on another worker. So facts wait here until the history says that this worker completed their task.
  */
 export class HeldFacts {
   readonly #runs = new Map<string, Held>();
@@ -41,13 +42,15 @@ export class HeldFacts {
   }
 
   add({ workflowId, runId }: Run, task: number, fact: Fact): void {
-    const held = this.#runs.get(runId) ?? { workflowId, runId, tasks: new Map(), reads: 0 };
+    const held: Held = this.#runs.get(runId) ?? { workflowId, runId, tasks: new Map(), reads: 0 };
     if (this.#runs.size >= MOST_RUNS && !this.#runs.has(runId)) {
       this.#drop(held, "Too many runs wait.");
       return;
     }
     this.#runs.set(runId, held);
-    held.tasks.set(task, (held.tasks.get(task) ?? new Map()).set(fact.seq, fact));
+    // A task that fails twice is run again under the same id, and may not get as far.
+    const earlier = held.tasks.get(task)?.filter(({ seq }) => seq < fact.seq) ?? [];
+    held.tasks.set(task, [...earlier, fact]);
     this.#plan(held);
   }
 
@@ -84,12 +87,12 @@ export class HeldFacts {
       const key = `${held.runId} ${task}`;
       if (isOurs && !counted.has(key)) {
         counted.set(key, true);
-        for (const fact of held.tasks.get(task)?.values() ?? []) this.#options.emit(held.workflowId, fact);
+        for (const fact of held.tasks.get(task) ?? []) this.#options.emit(held.workflowId, fact);
       }
       held.tasks.delete(task);
       held.reads = 0;
     }
-    // What is left then is a query's view of a task that nobody has run.
+    // What is left then is of a task whose end Temporal never stored.
     if (held.reads >= READS) held.tasks.clear();
   }
 

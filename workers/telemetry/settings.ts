@@ -30,6 +30,8 @@ export function sdkSettings(options: TelemetryOptions, env: Env): SdkSettings | 
   if (traces.length + metrics.length === 0) return undefined;
 
   checkProtocols(env);
+  if (traces.includes("otlp")) checkEndpoint("TRACES", env);
+  if (metrics.includes("otlp")) checkEndpoint("METRICS", env);
   const isNamed = env.OTEL_SERVICE_NAME || /(^|,)\s*service\.name=/.test(env.OTEL_RESOURCE_ATTRIBUTES ?? "");
   return {
     prometheus,
@@ -61,6 +63,17 @@ function checkProtocols(env: Env): void {
     if (!value || PROTOCOLS.includes(value)) continue;
     throw new ConfigError(`${name} is ${JSON.stringify(value)}. Use ${PROTOCOLS.join(", ")}.`);
   }
+}
+
+/** For an address that is no URL, the SDK would export to localhost. Only gRPC takes one with no scheme. */
+function checkEndpoint(signal: keyof typeof EXPORTERS, env: Env): void {
+  const nameOf = (setting: string): string =>
+    env[`OTEL_EXPORTER_OTLP_${signal}_${setting}`]
+      ? `OTEL_EXPORTER_OTLP_${signal}_${setting}`
+      : `OTEL_EXPORTER_OTLP_${setting}`;
+  const url = env[nameOf("ENDPOINT")]?.trim();
+  if (!url || env[nameOf("PROTOCOL")]?.trim() === "grpc" || (/^https?:\/\//i.test(url) && URL.canParse(url))) return;
+  throw new ConfigError(`${nameOf("ENDPOINT")} must be an http:// or https:// URL, such as http://localhost:4318.`);
 }
 
 function prometheusAddress({ metricsAddress }: TelemetryOptions, env: Env, asked: string[]): Address | undefined {
