@@ -72,7 +72,7 @@ program
   .option("--issuer <url>", "accept this issuer's JWTs", name)
   .option("--audience <name>", "the audience that they must have", name)
   .option("--jwks-url <url>", "its keys (default: .well-known/jwks.json under the issuer)", name)
-  .option("--claim <name=value>", "a claim that they must have", name)
+  .option("--claim <name=value...>", "claims that they must all have")
   .action(async (options) => (await import("./commands/codec-server.ts")).codecServer(options));
 
 program

@@ -13,8 +13,8 @@ export interface AccessOptions {
   issuer?: string | undefined;
   audience?: string | undefined;
   jwksUrl?: string | undefined;
-  /** `name=value`, which a JWT must have. A claim that is a list must hold the value. */
-  claim?: string | undefined;
+  /** Each is `name=value`, and a JWT must have them all. A claim that is a list must hold the value. */
+  claim?: readonly string[] | undefined;
 }
 
 const SHORTEST_TOKEN = 32;
@@ -23,15 +23,15 @@ const FORWARDED = ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-i
 /** Returns the check of a request, which throws a Refusal. Whoever passes it can read everything. */
 export function accessCheck(options: AccessOptions): (request: Request) => Promise<void> {
   checkOptions(options);
-  const { token, issuer, audience, jwksUrl, claim } = options;
+  const { token, issuer, audience, jwksUrl, claim = [] } = options;
   const verify = issuer ? jwtVerifier([{ issuer, audience, jwksUrl, algorithms: ["RS256", "ES256"] }]) : undefined;
   return async (request) => {
     if (!token && !verify) return checkLocal(request.headers);
     if (token && isSame(request.headers.get("authorization") ?? "", `Bearer ${token}`)) return;
     if (!verify) throw new Refusal("unauthenticated", "Send OUTLAST_CODEC_TOKEN, as `Authorization: Bearer <token>`.");
     const { claims } = await verify(request);
-    const [name = "", ...value] = claim?.split("=") ?? [];
-    if (claim && ![claims[name]].flat().some((each) => each !== undefined && String(each) === value.join("="))) {
+    for (const [name = "", ...value] of claim.map((each) => each.split("="))) {
+      if ([claims[name]].flat().some((each) => each !== undefined && String(each) === value.join("="))) continue;
       throw new Refusal("forbidden", `The token lacks the value of "${name}" that reading payloads takes.`);
     }
   };
@@ -66,7 +66,9 @@ function checkOptions({ host, origin, token, issuer, audience, jwksUrl, claim }:
   if (issuer && !GATEWAY_OPTIONS.auth.safeParse({ issuer, audience, jwksUrl }).success) {
     throw new ConfigError("The issuer's keys must come over https. Say where they are with --jwks-url.");
   }
-  if (claim && !/^[^=]+=./.test(claim)) throw new ConfigError("--claim takes name=value, like groups=operators.");
+  if (claim?.some((each) => !/^[^=]+=./.test(each))) {
+    throw new ConfigError("--claim takes name=value, like groups=operators.");
+  }
 }
 
 function isSame(one: string, other: string): boolean {

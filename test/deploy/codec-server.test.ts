@@ -81,7 +81,7 @@ test("on loopback it serves the UI's origin and no other, and fetches stored pay
   expect((await post(`${url}/decode`, await claimTo("another"))).status).toBe(400);
 });
 
-test("with a login it takes the issuer's tokens that have the claim, and off loopback it needs one", async ({
+test("with a login it takes the issuer's tokens that have every claim, and off loopback it needs one", async ({
   defer,
 }) => {
   const { publicKey, privateKey } = await generateKeyPair("ES256");
@@ -97,19 +97,21 @@ test("with a login it takes the issuer's tokens that have the claim, and off loo
       .sign(privateKey);
   const settings = resolveSettings(ENCRYPTED, {});
   const local = { host: "127.0.0.1", port: 0 };
-  const login = { token: TOKEN, issuer, audience: "codec", claim: "groups=operators" };
+  const login = { token: TOKEN, issuer, audience: "codec", claim: ["groups=staff", "groups=operators"] };
   const { url, close } = await startCodecServer(settings, { ...local, ...login });
   defer(close);
-  const tokens = [TOKEN, tokenWith({}), tokenWith({ groups: ["staff"] }), tokenWith({ aud: "shop" }), `${TOKEN}x`, ""];
+  const lacking = ["staff", "operators"].map((group) => tokenWith({ groups: [group] }));
+  const tokens = [TOKEN, tokenWith({}), ...lacking, tokenWith({ aud: "shop" }), `${TOKEN}x`, ""];
   const statusOf = async (token: unknown) =>
     (await post(`${url}/decode`, PLAIN, { authorization: `Bearer ${await token}` })).status;
-  expect(await Promise.all(tokens.map(statusOf))).toEqual([200, 200, 403, 401, 401, 401]);
+  expect(await Promise.all(tokens.map(statusOf))).toEqual([200, 200, 403, 403, 401, 401, 401]);
 
   for (const [options, message] of [
     [{ host: "0.0.0.0" }, "needs a login"],
     [{ token: "short" }, "needs 32 characters"],
     [{ issuer }, "needs --audience"],
-    [{ claim: "a=b" }, "need --issuer"],
+    [{ claim: ["a=b"] }, "need --issuer"],
+    [{ ...login, claim: ["a=b", ""] }, "--claim takes"],
     [{ origin: ["*"] }, "--origin takes"],
     [{ issuer: "http://login.test", audience: "codec" }, "over https"],
   ] as const) {
