@@ -48,8 +48,8 @@ export function rounded(value: number): string {
 export function lineOf(figure: Figure): string {
   const { name, contender, value, unit, range, atMost, atLeast } = figure;
   const label = contender ? `${name}: ${contender}` : name;
-  const amount = `${rounded(value)} ${unit}${range ? ` (${range.map(rounded).join(" to ")})` : ""}`;
+  const amount = `${rounded(value)} ${unit}${range && range[0] !== range[1] ? ` (${range.map(rounded).join(" to ")})` : ""}`;
   const bound = atMost === undefined ? atLeast !== undefined && `at least ${atLeast}` : `at most ${atMost}`;
   const target = bound ? `${bound}: ${isMiss(figure) ? "MISSED" : "met"}` : "";
-  return `  ${label.padEnd(60)} ${amount.padEnd(26)} ${target}`.trimEnd();
+  return `  ${label.padEnd(62)} ${amount.padEnd(26)} ${target}`.trimEnd();
 }

@@ -60,7 +60,7 @@ for (const option of JOB_OPTIONS) {
   const key = option.attributeName() as keyof Options;
   if (!(key in options)) continue;
   if (!chosen.some(([, job]) => job.takes?.includes(key))) command.error(`None of these jobs takes ${option.long}.`);
-  if (check && VOID_TARGETS.includes(key)) command.error(`With ${option.long} there are no targets to --check.`);
+  if (check) command.error(`--check needs the jobs as they are. Leave out ${option.long}.`);
 }
 process.on("SIGINT", () => process.exit(130));
 

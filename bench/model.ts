@@ -8,7 +8,7 @@ export type ModelNews =
   | { type: "ready"; env: Record<string, string> }
   | { type: "asked" | "hung_up"; text: string; at: number }
   /** The last request of a "steps" turn: its size, and the record in each of its results. */
-  | { type: "finished"; text: string; bytes: number; records: number[] };
+  | { type: "finished"; text: string; system: string; bytes: number; records: number[] };
 
 const TOKEN_MS = 50;
 const stalled = new Set<string>();
@@ -22,7 +22,7 @@ function reply({ system, text, step, results, messages, bytes, signal }: MockReq
     const n = numberIn(results[0]?.content) + 1;
     if (n < Number(count)) return { calls: [{ tool: "lookup", input: { n } }] };
     const records = messages.flatMap((message) => message.results).map(({ content }) => numberIn(content));
-    tell({ type: "finished", text, bytes, records });
+    tell({ type: "finished", text, system, bytes, records });
     return "Done.";
   }
   if (command === "stream") return { stream: tokens(Number(count)) };

@@ -15,8 +15,8 @@ export interface Options {
 export const JOB_OPTIONS = [
   new Option("--only <contenders>", `some of ${CONTENDERS.join(",")}`).argParser(contenders),
   new Option("--rounds <count>", "how often to measure").argParser(upTo(1000)),
-  // A peer's history reaches Temporal's limit near step 150, and Outlast compacts a longer transcript.
-  new Option("--steps <count>", "tool calls in a turn").argParser(upTo(120)),
+  // A few more would take the AI SDK's history past Temporal's limit of 50 MB.
+  new Option("--steps <count>", "tool calls in a turn").argParser(upTo(100)),
   new Option("--conversations <count>", "how many conversations").argParser(upTo(100_000)),
   new Option("--cpu-prof <folder>", "write CPU profiles of Outlast's worker there"),
 ];

@@ -7,7 +7,7 @@ const lookup = defineTool({
   description: DESCRIPTION,
   input: z.object({ n: z.number() }),
   effect: "read",
-  ...(process.env.BENCH_INLINE ? { inline: true } : {}),
+  inline: Boolean(process.env.BENCH_INLINE),
   run: record,
 });
 

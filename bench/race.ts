@@ -2,10 +2,11 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { now } from "./clock.ts";
 import type { Contender, ContenderName } from "./contenders.ts";
+import { rounded } from "./figures.ts";
 import type { ModelNews } from "./model.ts";
 import type { Stage } from "./stage.ts";
-import { RESULT_BYTES } from "./task.ts";
 import { cpuMs, devServerProcess, type Running } from "./usage.ts";
+import { verify } from "./verify.ts";
 
 export const PROCESSES = ["worker", "server", "mock", "client"] as const;
 
@@ -25,8 +26,7 @@ export interface Lap {
   lastRequest: number;
 }
 
-/** Work that a lap leaves behind is counted in its CPU, and does not slow the next one. */
-const SETTLE_MS = 500;
+const QUIET = { windowMs: 250, cpuMs: 30, mostWindows: 20 };
 
 /** Warms each contender up, then has them take turns at the load, with another going first in each round. */
 export async function race(stage: Stage, contenders: Contender[], load: Load & { rounds: number }): Promise<Lap[]> {
@@ -37,7 +37,9 @@ export async function race(stage: Stage, contenders: Contender[], load: Load & {
   for (let round = 0; round < load.rounds; round++) {
     const first = round % contenders.length;
     for (const contender of [...contenders.slice(first), ...contenders.slice(0, first)]) {
-      laps.push(await lap(contender, load, { stage, server }));
+      const result = await lap(contender, load, { stage, server });
+      console.error(`  Round ${round + 1}, ${contender.name}: ${rounded(result.time)} ms a step`);
+      laps.push(result);
     }
   }
   return laps;
@@ -57,7 +59,7 @@ async function lap(
   const start = now();
   const turns = await Promise.all(texts.map(async (text) => ({ text, ...(await contender.ask(text)) })));
   const elapsed = now() - start;
-  await delay(SETTLE_MS);
+  await settle([contender.worker, server]);
   const steps = load.conversations * (load.steps + 1);
   const cpu = Object.fromEntries(before.map(([name, used]) => [name, (cpuMs(running[name]) - used) / steps]));
   stopListening();
@@ -67,19 +69,12 @@ async function lap(
   return { contender: contender.name, time: elapsed / steps, cpu: cpu as Lap["cpu"], history, lastRequest };
 }
 
-/** Throws unless the model saw the whole job done. Returns the size of the last request. */
-function verify(turn: { name: string; text: string; answer: string }, steps: number, news: ModelNews[]): number {
-  const own = news.filter((each) => each.type !== "ready" && each.text === turn.text);
-  const requests = own.filter(({ type }) => type === "asked").length;
-  const { records = [], bytes = 0 } = own.find((each) => each.type === "finished") ?? {};
-  const least = steps * RESULT_BYTES;
-  const problem = [
-    turn.answer.trim() !== "Done." && `it answered ${JSON.stringify(turn.answer)}`,
-    requests !== steps + 1 && `it asked the model ${requests} times, not ${steps + 1}`,
-    (records.length !== steps || records.some((n, index) => n !== index + 1)) &&
-      `its last request held the records [${records}], not 1 to ${steps}`,
-    (bytes < least || bytes > least * 1.1 + 2000) && `its last request was ${bytes} bytes, for ${least} of results`,
-  ].find(Boolean);
-  if (problem) throw new Error(`${turn.name} did not do the job: ${problem}.`);
-  return bytes;
+/** Work that a lap leaves behind is counted in its CPU, and does not slow the next one. */
+async function settle(processes: Running[]): Promise<void> {
+  const used = (): number => processes.reduce((sum, each) => sum + cpuMs(each), 0);
+  for (let window = 0; window < QUIET.mostWindows; window++) {
+    const before = used();
+    await delay(QUIET.windowMs);
+    if (used() - before <= QUIET.cpuMs) return;
+  }
 }

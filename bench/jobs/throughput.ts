@@ -7,7 +7,7 @@ import { accounts, type Measure, standings } from "../standings.ts";
 const RATE: Measure = { name: "Steps a second", unit: "/s", of: ({ time }) => 1000 / time, higherIsBetter: true };
 
 /** Many turns at once, on one worker. */
-export function throughput({ conversations = 20, steps = 50, rounds = 3, ...options }: Options): Promise<Figure[]> {
+export function throughput({ conversations = 20, steps = 50, rounds = 2, ...options }: Options): Promise<Figure[]> {
   return withContenders({ ...options, usual: ["outlast", "floor"] }, async (stage, contenders) => {
     const laps = await race(stage, contenders, { conversations, steps, rounds });
     return [
