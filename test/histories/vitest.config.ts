@@ -1,4 +1,4 @@
 import { defineConfig } from "vitest/config";
 import base from "../../vitest.config.ts";
 
-export default defineConfig({ test: { ...base.test, include: ["test/histories/record.ts"], typecheck: {} } });
+export default defineConfig({ test: { ...base.test, include: ["test/histories/scenarios/*.ts"], typecheck: {} } });

@@ -1,0 +1,98 @@
+import { defineTool, RetryableError, ToolError } from "outlast";
+import { expect } from "vitest";
+import { READ, startServer } from "../../mcp/support.ts";
+import { gate, next, turnError, untilAbort } from "../../support/events.ts";
+import { record } from "../recorder.ts";
+import { KEYS } from "../stored.ts";
+import { call, fail, obedient, tool, tools } from "../tools.ts";
+
+const statuses = (answer: { calls: { status: string }[] }) => answer.calls.map(({ status }) => status);
+
+record(
+  "calls",
+  { model: [call("look", "down", "pay", "nonsense"), { fault: "throttle" }, "Done."] },
+  async ({ chat }) => {
+    expect(statuses(await chat.ask("Go"))).toEqual(["ok", "ok", "ok", "invalid"]);
+    await chat.end();
+  },
+);
+
+// It ends with a request open, as a conversation that is still running at an upgrade.
+record(
+  "requests",
+  { agent: { onRequest: () => {} }, model: [call("refund", "refund"), call("lost"), "Done.", call("refund")] },
+  async ({ chat }) => {
+    const turn = await chat.send("Go");
+    let approvals = 0;
+    for await (const event of turn.events()) {
+      if (event.type !== "request_opened") continue;
+      const { id, kind } = event.request;
+      if (kind === "unknown") await chat.settle(id, { by: "operator", happened: true });
+      else await (++approvals === 1 ? chat.approve(id, { by: "operator" }) : chat.deny(id, { by: "operator" }));
+    }
+    await next(await chat.send("This one is left waiting"), "request_opened");
+  },
+);
+
+const finish = gate<string>();
+const overdue = {
+  expires: { ...tools.refund, requestTimeout: "100ms" },
+  late: defineTool({ ...tool, effect: "once", timeout: "100ms", run: () => finish.opened }),
+} as const;
+
+record("overdue", { agent: { tools: overdue }, model: obedient }, async ({ chat }) => {
+  expect(statuses(await chat.ask("Call expires late"))).toEqual(["denied", "unknown"]);
+  finish.open("paid");
+  await next(chat, "call_resolved");
+  await chat.end();
+});
+
+record("control", { model: obedient }, async ({ chat, temporal }) => {
+  await next(await chat.send("Call slow"), "call_started");
+  await chat.send("Steer", { whenBusy: "steer" });
+  await (await chat.send("Withdrawn")).cancel();
+  await chat.ask("Interrupt", { whenBusy: "interrupt" });
+  const last = await chat.send("Call slow");
+  await next(last, "call_started");
+  await temporal.workflow.getHandle(chat.workflowId).cancel();
+  await turnError(last.answer());
+});
+
+record(
+  "hooks",
+  {
+    agent: {
+      beforeTurn: ({ call }) => call<string>("look", { n: 0 }),
+      afterTurn: ({ call }) => Promise.all([call("pay", { n: 0 }), call("lost", { n: 1 })]),
+    },
+  },
+  async ({ chat }) => {
+    await chat.ask("Go");
+    await chat.end();
+  },
+);
+
+record("mcp", { model: obedient, settings: { keys: KEYS } }, async ({ newChat, worker, addWorker, defer }) => {
+  const { url } = await startServer(defer, { search: READ, save: {} });
+  await worker.shutdown();
+  await addWorker({ agent: { mcp: { content: { url, auth: "actor", defaults: { needsApproval: false } } } } });
+  const chat = newChat({ actor: { id: "u1", token: "a-token" } });
+  expect(statuses(await chat.ask("Call search save"))).toEqual(["ok", "ok"]);
+  await chat.end();
+  return [chat];
+});
+
+const inline = { ...tool, effect: "read", inline: true } as const;
+let slowRuns = 0;
+const inlined = {
+  quick: defineTool({ ...inline, run: () => "ok" }),
+  broken: defineTool({ ...inline, run: () => fail(new ToolError("No such page")) }),
+  flaky: defineTool({ ...inline, run: (_, { attempt }) => (attempt > 1 ? "ok" : fail(new RetryableError("Busy"))) }),
+  slow: defineTool({ ...inline, run: (_, { signal }) => (++slowRuns > 1 ? "ok" : untilAbort(signal)) }),
+};
+
+record("inline", { agent: { tools: inlined }, model: obedient }, async ({ chat }) => {
+  expect(statuses(await chat.ask("Call quick broken flaky"))).toEqual(["ok", "error", "ok"]);
+  expect(statuses(await chat.ask("Call slow"))).toEqual(["ok"]);
+  await chat.end();
+});
