@@ -1,34 +1,21 @@
-import { LRUCache } from "lru-cache";
-import { Deadline, timedOut } from "../core/abort.ts";
 import type { Agent, TurnContext } from "../core/agent.ts";
-import { subAgentOf, withSubAgents } from "../core/agent-tool.ts";
+import { withSubAgents } from "../core/agent-tool.ts";
 import type { Config } from "../core/config.ts";
-import { checkTools } from "../core/config-checks.ts";
 import { ConfigError } from "../core/errors.ts";
 import { jsonBytes } from "../core/json.ts";
 import { READ_RESULT } from "../core/names.ts";
 import { SIZES } from "../core/sizes.ts";
 import type { AgentSpec, ToolSpec } from "../core/spec.ts";
-import type { AnyTool, ToolSet } from "../core/tool.ts";
 import { variantNames, withVariant } from "../core/variants.ts";
 import type { AgentTask, CallTask, HandedBack } from "../core/work.ts";
 import type { Blobs } from "../stores/index.ts";
 import { type Caller, type McpHost, offerTools, openServers, type Servers } from "../tools/mcp/index.ts";
-import { readResultTool } from "../tools/read-result.ts";
-import { toolSpecOf } from "../tools/spec.ts";
 import { agentSpecOf, hasServers, isDynamic, type SpecSource } from "./agent-spec.ts";
+import { AgentTools, inTime, type Offered, type ServedTool, shownOf } from "./agent-tools.ts";
 
-const RESOLVE_MS = 60_000;
-const REMEMBERED_TURNS = 500;
+export type { ServedTool };
+
 const SHOWN_WARNINGS = 10;
-
-export interface ServedTool {
-  tool: AnyTool;
-  spec: ToolSpec;
-}
-
-/** The agent's own tools by name, the hidden ones included. */
-export type Offered = ReadonlyMap<string, ServedTool>;
 
 /** What it takes to find a tool in the middle of a turn. */
 export interface ToolQuery {
@@ -43,27 +30,26 @@ export class ServedAgent {
   readonly agent: Agent;
   /** By variant. There is none for one whose instructions or tools are functions, or that has MCP servers. */
   readonly fixedSpecs = new Map<string | undefined, AgentSpec>();
-  /** Unset if its tools are a function. */
-  fixedTools: Offered | undefined;
+  readonly #tools: AgentTools;
   readonly servers: Servers;
   readonly #config: Config;
   readonly #where: string;
-  readonly #builtIn: ToolSet;
-  readonly #toolsByTurn = new LRUCache<string, Promise<Offered>>({ max: REMEMBERED_TURNS });
+  readonly #storage: boolean;
 
   constructor(config: Config, name: string, { blobs, servers }: { blobs: Blobs | undefined; servers: Servers }) {
     this.agent = config.agents[name] as Agent;
     this.servers = servers;
     this.#config = config;
     this.#where = `config.agents.${name}`;
-    this.#builtIn = blobs ? { [READ_RESULT]: readResultTool(blobs) } : {};
+    this.#storage = blobs !== undefined;
+    this.#tools = new AgentTools(this.agent, { config, where: this.#where, blobs });
   }
 
   /** Throws a ConfigError for the mistakes that only compiling the schemas shows. */
   async prepare(): Promise<void> {
-    const { tools = {}, toolChoice = "auto" } = this.agent;
-    if (typeof tools !== "function") this.fixedTools = await this.#offer(tools);
-    const shown = shownOf(this.fixedTools);
+    const { toolChoice = "auto" } = this.agent;
+    await this.#tools.prepare();
+    const shown = shownOf(this.#tools.fixed);
     const variants = variantNames(this.agent);
     for (const variant of variants.length > 0 ? variants : [undefined]) {
       const agent = withVariant(this.agent, variant);
@@ -75,7 +61,7 @@ export class ServedAgent {
     const names = shown.map(({ name }) => name).filter((name) => name !== READ_RESULT);
     const isMet =
       toolChoice === "auto" || (toolChoice === "required" ? names.length > 0 : names.includes(toolChoice.tool));
-    if (isMet || !this.fixedTools || hasServers(this.agent)) return;
+    if (isMet || !this.#tools.fixed || hasServers(this.agent)) return;
     throw new ConfigError(
       `${this.#where}.toolChoice: the agent offers no such tool. It has: ${names.join(", ") || "none"}.`,
     );
@@ -88,7 +74,7 @@ export class ServedAgent {
     { caller, known, variant, clashes = [] }: { caller: Caller } & Pick<AgentTask, "known" | "variant" | "clashes">,
   ): Promise<{ spec: AgentSpec; warnings: string[] }> {
     const { instructions = "" } = withVariant(this.agent, variant);
-    this.#toolsByTurn.delete(turnKey);
+    this.#tools.forget(turnKey);
     const [text, offered, listings] = await Promise.all([
       typeof instructions === "string" ? instructions : inTime(turn, instructions),
       this.toolsFor(turnKey, async () => turn),
@@ -126,42 +112,17 @@ export class ServedAgent {
     return (own ?? (origin && (await this.servers.find(origin, query))))?.spec;
   }
 
-  /** A turn's tools. A worker that did not see the turn start runs the function again, once. */
   toolsFor(turnKey: string, turn: () => Promise<TurnContext>): Promise<Offered> {
-    const { tools } = this.agent;
-    if (typeof tools !== "function") return Promise.resolve(this.fixedTools as Offered);
-    const known = this.#toolsByTurn.get(turnKey);
-    if (known) return known;
-    const resolving = turn().then(async (context) => {
-      const resolved = await inTime(context, tools);
-      checkTools(resolved, `${this.#where}.tools()`);
-      return this.#offer(resolved);
-    });
-    this.#toolsByTurn.set(turnKey, resolving);
-    resolving.catch(() => this.#toolsByTurn.delete(turnKey));
-    return resolving;
-  }
-
-  async #offer(tools: ToolSet): Promise<Offered> {
-    const offered = new Map<string, ServedTool>();
-    for (const [name, tool] of Object.entries({ ...tools, ...this.#builtIn })) {
-      const where = `${this.#where}.tools.${name}`;
-      const spec = await toolSpecOf(name, tool, this.agent, where);
-      const subAgent = subAgentOf(tool);
-      if (subAgent !== undefined) spec.runs = { in: "agent", agent: nameIn(this.#config, subAgent, where) };
-      offered.set(name, { tool, spec });
-    }
-    return offered;
+    return this.#tools.forTurn(turnKey, turn);
   }
 
   #specOf(own: Pick<SpecSource, "variant" | "instructions" | "tools" | "clashes">): Promise<AgentSpec> {
-    const storage = READ_RESULT in this.#builtIn;
     return agentSpecOf({
       ...own,
       config: this.#config,
       agent: withVariant(this.agent, own.variant),
       where: this.#where,
-      storage,
+      storage: this.#storage,
     });
   }
 }
@@ -186,25 +147,9 @@ export function noSuchAgent(agents: Agents, name: string): HandedBack {
   };
 }
 
-function nameIn({ agents }: Config, agent: Agent | string, where: string): string {
-  const names = Object.keys(agents);
-  const name = names.find((each) => each === agent || agents[each] === agent);
-  if (name !== undefined) return name;
-  throw new ConfigError(`${where}: its agent is not in config.agents, which has: ${names.join(", ")}. Add it there.`);
-}
-
-function shownOf(offered: Offered = new Map()): ToolSpec[] {
-  return [...offered.values()].filter(({ tool }) => !tool.hidden).map(({ spec }) => spec);
-}
-
 /** A model that is not told would say that it never had those tools, or make their results up. */
 function withOutages(instructions: string, servers: readonly string[]): string {
   if (servers.length === 0) return instructions;
   const outage = `The tools of these services are unavailable for now: ${servers.join(", ")}. Say so if you need them.`;
   return `${instructions}\n\n${outage}`.trim();
-}
-
-function inTime<T>(turn: TurnContext, resolve: (turn: TurnContext) => T | Promise<T>): Promise<T> {
-  const deadline = new Deadline(turn.signal).in(RESOLVE_MS, () => timedOut("Its function took over 60 s."));
-  return deadline.run((signal) => resolve({ ...turn, signal }));
 }

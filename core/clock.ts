@@ -12,6 +12,14 @@ export function formatTime(epochMs: number, timeZone: string): string {
   return `${time} ${timeZone}, ${parts.weekday}`;
 }
 
+export function isTimeZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en", { timeZone }));
+  } catch {
+    return false;
+  }
+}
+
 function formatOf(timeZone: string): Intl.DateTimeFormat {
   const format =
     formats.get(timeZone) ??

@@ -1,5 +1,5 @@
 import { callsOf, type Entry, type HookCallReport, textOf } from "./journal.ts";
-import type { Json } from "./json.ts";
+import { type Json, withoutUndefined } from "./json.ts";
 import type { CallError, FailedAttempt, Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
 import type { TurnErrorReason } from "./turn-error.ts";
@@ -131,8 +131,4 @@ function bodiesOf(entry: Entry): EventBody[] {
 
 function infoOf(attachments: readonly AttachmentInfo[] = []): AttachmentInfo[] {
   return attachments.map(({ name, mediaType, bytes }) => ({ name, mediaType, bytes }));
-}
-
-function withoutUndefined<T extends object>(fields: T): Partial<T> {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<T>;
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isStoredAttachment } from "./attachment.ts";
-import { isTimeZone } from "./config-checks.ts";
+import { isTimeZone } from "./clock.ts";
 import { OutlastError } from "./errors.ts";
 import { type ConversationExport, EXPORT_FORMAT, EXPORT_VERSION } from "./export.ts";
 import type { Entry } from "./journal.ts";

@@ -40,3 +40,12 @@ export function inexactNumber(json: string): string | undefined {
     return value === Infinity || (/^\d{16,}$/.test(token) && BigInt(token) !== BigInt(value));
   });
 }
+
+export function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((member) => isDeeperThan(levels - 1, member));
+}
+
+export function withoutUndefined<T extends object>(fields: T | undefined): Partial<T> {
+  return Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
+}

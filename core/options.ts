@@ -23,6 +23,27 @@ export function optionsObject<Shape extends z.ZodRawShape>(shape: Shape): z.ZodO
   });
 }
 
+/** Picks the check by the value's kind, so that a mistake is reported in place and not as "no union member fits". */
+export function either(pick: (value: unknown) => z.ZodType): z.ZodType {
+  return z.unknown().superRefine((value, context) => {
+    for (const { path, message } of pick(value).safeParse(value).error?.issues ?? []) {
+      context.addIssue({ code: "custom", path, message });
+    }
+  });
+}
+
+export function orFunction(schema: z.ZodType): z.ZodType {
+  return either((value) => (typeof value === "function" ? functionOption : schema));
+}
+
+export function named(isName: (name: string) => boolean, rule: string, member: z.ZodType): z.ZodType {
+  return z.record(z.string(), member).superRefine((members, context) => {
+    for (const name of Object.keys(members).filter((key) => !isName(key))) {
+      context.addIssue({ code: "custom", path: [name], message: rule });
+    }
+  });
+}
+
 export function durationUpTo(longest: Duration): z.ZodType<Duration> {
   return z.custom<Duration>((value) => isDuration(value) && toMs(value) > 0 && toMs(value) <= toMs(longest), {
     error: `expected a duration with a unit (ms, s, m, h or d), like "30s", above zero and at most "${longest}"`,

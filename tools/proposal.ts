@@ -1,4 +1,4 @@
-import { inexactNumber, type Json, utf8Bytes } from "../core/json.ts";
+import { inexactNumber, isDeeperThan, type Json, utf8Bytes } from "../core/json.ts";
 import type { ProposedCall } from "../core/model.ts";
 import type { LimitsSpec } from "../core/spec.ts";
 import { clip, formatBytes } from "../core/text.ts";
@@ -24,9 +24,4 @@ export function readProposal(proposed: ProposedCall, limits: LimitsSpec): { inpu
   const inexact = inexactNumber(typeof input === "string" ? input : text);
   if (inexact) return refuse(`the number ${clip(inexact, 40)} cannot be held exactly. Send it as a string.`);
   return { input: toJson(input).json };
-}
-
-function isDeeperThan(depth: number, value: Json): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return depth === 0 || Object.values(value).some((child) => isDeeperThan(depth - 1, child));
 }

@@ -1,6 +1,6 @@
 import type { Agent } from "../../core/agent.ts";
 import { checkTools } from "../../core/config-checks.ts";
-import type { JsonObject } from "../../core/json.ts";
+import { type JsonObject, withoutUndefined } from "../../core/json.ts";
 import type { McpOptions } from "../../core/mcp.ts";
 import type { ToolSpec } from "../../core/spec.ts";
 import type { AnyTool, Effect } from "../../core/tool.ts";
@@ -55,6 +55,3 @@ function effectOf({ readOnly, idempotent }: Listed): Effect {
 }
 
 /** `needsApproval: undefined` for one tool must not undo the server's default. */
-function withoutUndefined<T extends object>(options: T | undefined): Partial<T> {
-  return Object.fromEntries(Object.entries(options ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
-}
