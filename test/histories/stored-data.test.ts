@@ -5,6 +5,7 @@ import { expect } from "vitest";
 import { Signer } from "../../stores/audit/signer.ts";
 import { ofType } from "../support/events.ts";
 import { test } from "../support/harness.ts";
+import { taskFailures } from "../support/history.ts";
 import { type Files, historiesIn, KEYS, loadStored, startOf, writeFiles } from "./stored.ts";
 
 const scenarios = loadStored();
@@ -56,7 +57,7 @@ test("a stored conversation is read whole from its archives and blobs, and goes 
   const stored = having("export.json").map(([, files]) => files);
   expect(stored.length).toBeGreaterThan(1);
   for (const files of stored) writeFiles(folder, files);
-  const { client, temporal, settings, mock, addWorker } = await world({
+  const { client, temporal, settings, mock, addWorker, histories } = await world({
     settings: { storage: join(folder, "storage"), keys: KEYS },
   });
   await addWorker({ modelOptions: { contextWindow: 2_000_000 } }, { audit: join(folder, "audit") });
@@ -76,12 +77,23 @@ test("a stored conversation is read whole from its archives and blobs, and goes 
     expect(await chat.result(cut.callId)).toHaveLength(2000);
 
     writeFiles(folder, edited(files, /\/journal-.*\.blob$/, inLaterFormat));
-    await expect(chat.export()).rejects.toThrow("Upgrade Outlast");
+    await expect(chat.export().then(() => "It opened.")).rejects.toThrow("Upgrade Outlast");
 
     expect((await chat.ask("And now?")).text).toBe("Done.");
     const sent = mock.requests.at(-1)!.messages.flatMap(({ files }) => files);
     expect(Object.values(blobs)).toContain(Buffer.from(sent[0]!.bytes).toString("base64"));
   }
+
+  const later = { taskQueue: settings.taskQueue, workflowId: `agent/${randomUUID()}` };
+  const start = { version: 99, agent: "agent" };
+  const refused = await temporal.workflow
+    .execute("outlastConversation", { ...later, args: [start] })
+    .catch((error) => error);
+  expect(refused.cause.message).toContain("upgrade Outlast");
+  // One that a later worker rolled over must wait for such a worker, and not end.
+  const waiting = await temporal.workflow.start("outlastConversation", { ...later, args: [start, {}] });
+  defer(() => waiting.terminate());
+  await expect.poll(async () => taskFailures(await histories(waiting))[0]).toContain("upgrade Outlast");
 });
 
 /** An archive in clear text has its version in its JSON, and a sealed one in its third byte. */

@@ -30,6 +30,7 @@ record(
     worker: { audit: join(folder, "audit"), keys: KEYS },
   }),
   async (stage) => {
+    await compact(stage);
     // Together these pass the size at which a payload moves to storage.
     for (let n = 0; n < 3; n++) await stage.chat.ask("Call large");
     await converse(stage);
@@ -45,10 +46,19 @@ record(
   "encrypted",
   (folder) => ({ ...options, settings: { storage: join(folder, "storage"), keys: KEYS, encrypt: true } }),
   async (stage) => {
+    await compact(stage);
     await converse(stage);
     expect(textOf(await stage.histories())).not.toContain("refund cut");
   },
 );
+
+/** What leaves the context is carried no further, so only an archive has it. */
+async function compact({ chat, mock }: Stage): Promise<void> {
+  await chat.ask("Call look look");
+  mock.play([{ fault: "overflow" }, "The gist.", "Done."]);
+  await chat.ask("Go on");
+  mock.play(obedient);
+}
 
 async function converse(stage: Stage): Promise<void> {
   const { chat, histories } = stage;
