@@ -21,7 +21,9 @@ import { runTurn } from "./turn.ts";
 export async function outlastConversation(start: Start, carried?: Carried): Promise<WorkflowResult> {
   if (start?.version !== FORMAT_VERSION || typeof start.agent !== "string") {
     const expected = `{ "version": ${FORMAT_VERSION}, "agent": "<name>" }`;
-    throw ApplicationFailure.nonRetryable(`This worker takes ${expected}. For a later version, upgrade Outlast.`);
+    const message = `This worker takes ${expected}. For a later version, upgrade Outlast.`;
+    // A plain error fails only the task, so a conversation that a newer worker rolled over waits for one.
+    throw carried ? new Error(message) : ApplicationFailure.nonRetryable(message);
   }
   const cancelRequested = CancellationScope.current().cancelRequested;
   // A cancel stops turns through their own scopes, so that each can still close its calls.
