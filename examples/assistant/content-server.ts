@@ -1,14 +1,13 @@
 import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
+import getPort from "get-port";
 import { SERVER_FOLDER, serverPython } from "./python.ts";
 
 /** Starts the Python server, with its data in `folder`, until this process exits. Resolves to its URL. */
 export async function startContentServer(folder: string, publicKey: string): Promise<string> {
-  const [python, port] = await Promise.all([serverPython(), freePort()]);
+  const [python, port] = await Promise.all([serverPython(), getPort({ host: "127.0.0.1" })]);
   const key = join(folder, "public.pem");
   writeFileSync(key, publicKey);
   const options = [`--port=${port}`, `--public-key=${key}`, `--database=${join(folder, "content.db")}`];
@@ -27,12 +26,4 @@ export async function startContentServer(folder: string, publicKey: string): Pro
     await pause(50);
   }
   return url;
-}
-
-async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), "close");
-  return port;
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { appendFile, mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 
-export const LEDGER = process.env.REFUNDS_LEDGER || ".outlast/refunds-ledger.jsonl";
+const LEDGER = process.env.REFUNDS_LEDGER || ".outlast/refunds-ledger.jsonl";
 
 export interface Refund {
   customer: string;
