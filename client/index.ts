@@ -1,4 +1,4 @@
-export type { Answer, AnswerOf } from "../core/answer.ts";
+export type { Answer, AnswerOf, UncheckedCall } from "../core/answer.ts";
 export { type Attachment, attachment } from "../core/attachment.ts";
 export type { AuditRecord } from "../core/audit.ts";
 export type { ChildInfo } from "../core/children.ts";
@@ -13,13 +13,15 @@ export type { ConversationEvent, DurableEvent, LiveEvent } from "../core/events.
 export type { ConversationExport, ExportGap } from "../core/export.ts";
 export { readExport } from "../core/export-checks.ts";
 export { type RecordedStep, recordedSteps, type StepInput } from "../core/export-steps.ts";
+export type { Entry } from "../core/journal.ts";
 export { KeyError } from "../core/key-error.ts";
 export type { Request } from "../core/request.ts";
 export { ScheduleError, type ScheduleOptions } from "../core/schedule.ts";
 export type { ConversationStatus } from "../core/search.ts";
-export type { TlsOptions } from "../core/settings.ts";
+export type { Settings, TlsOptions } from "../core/settings.ts";
 export type { Actor } from "../core/tool.ts";
 export { TurnError, type TurnErrorReason } from "../core/turn-error.ts";
+export type { WhenBusy } from "../core/wire.ts";
 export type { AuditFilter } from "../stores/audit/list.ts";
 export type { AuditPruneOptions, AuditPruneResult } from "../stores/audit/prune.ts";
 export type { AuditCheckpoint, AuditVerdict } from "../stores/audit/verify.ts";

@@ -29,7 +29,7 @@ export interface UncheckedCall<Status = CallStatus> {
 }
 
 /** Only a call that ended `ok` is known to have matched its tool's schema. */
-export type CallOf<Tools extends ToolSet> = string extends keyof Tools
+type CallOf<Tools extends ToolSet> = string extends keyof Tools
   ? UncheckedCall
   :
       | UncheckedCall<Exclude<CallStatus, "ok">>

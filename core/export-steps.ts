@@ -15,6 +15,7 @@ export interface RecordedStep {
   input: StepInput | undefined;
 }
 
+/** @experimental */
 export interface StepInput {
   spec: AgentSpec;
   /** The entries that the prompt is built from. */

@@ -33,9 +33,13 @@ export interface ModelOptions {
   price?: Price;
 }
 
-/** One attempt at one reply. It throws a ModelError, or `signal.reason` once aborted, and never retries. */
+/**
+ * One attempt at one reply. It throws a ModelError, or `signal.reason` once aborted, and never retries.
+ * @experimental
+ */
 export type Generate = (prompt: Prompt, context: GenerateContext) => Promise<Generation>;
 
+/** @experimental */
 export interface GenerateContext {
   signal: AbortSignal;
   /** The text deltas, joined, should equal the text parts of the generation, joined. */
@@ -47,6 +51,7 @@ export interface GenerateContext {
 /**
  * A provider-neutral request. Its messages start and end with the user, alternate, and are never empty; no text is
  * blank; and each call is answered, in order, by the results that open the next message.
+ * @experimental
  */
 export interface Prompt {
   /** May be empty. */
@@ -113,6 +118,7 @@ export interface FilePart {
   data: Uint8Array;
 }
 
+/** @experimental */
 export interface Generation {
   parts: (TextPart | ReasoningPart | ProposedCall)[];
   /**
@@ -144,9 +150,11 @@ export interface ProposedCall {
  * - `throttled`, `unavailable` and `malformed` are retried.
  * - `overflow` compacts the context first.
  * - `auth` (credentials, permissions, an unknown model) and `rejected` (this request) are final.
+ * @experimental
  */
 export type ModelErrorKind = "throttled" | "unavailable" | "malformed" | "overflow" | "auth" | "rejected";
 
+/** @experimental */
 export class ModelError extends Error {
   override name = "ModelError";
   readonly kind: ModelErrorKind;

@@ -8,6 +8,7 @@ import type { Effect } from "./tool.ts";
 /**
  * An agent as plain data, with every default filled in. It is all that the workflow knows of the user's config, and
  * it holds no function and no credential.
+ * @experimental
  */
 export interface AgentSpec {
   hash: string;

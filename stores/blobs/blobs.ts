@@ -22,7 +22,7 @@ export interface Blobs {
 }
 
 /** A conversation's blobs at one instant. */
-export interface Holding {
+interface Holding {
   blobs: number;
   bytes: number;
   lastWriteMs: number;

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { agentTool, commandTool, defineConfig, ModelError, type Prompt } from "outlast";
-import { evalJUnit, evalTable, runEval } from "outlast/testing";
+import { evalTable, runEval } from "outlast/testing";
 import { expect, inject } from "vitest";
 import { z } from "zod";
+import { evalJUnit } from "../../dist/testing/evals/junit.js";
 import { READ, startServer } from "../mcp/support.ts";
 import { CLAUDE, test } from "../support/harness.ts";
 import { asked, competent, fileIn, results, type Said, scripted, shopTools } from "./support.ts";
