@@ -10,10 +10,10 @@ import { type Entry, START } from "../core/journal.ts";
 import { splitWorkflowId } from "../core/names.ts";
 import { optionsObject } from "../core/options.ts";
 import { checkInput } from "./input.ts";
-import { readOwnPage } from "./journal.ts";
+import { type Page, readOwnPage } from "./journal.ts";
 import type { Link } from "./link.ts";
 import { inTime } from "./rpc.ts";
-import { entriesAfter } from "./transcript.ts";
+import { pagesAfter } from "./transcript.ts";
 
 export interface ExportOptions {
   /** False leaves out the attachments and whole results that are in storage. Default true. */
@@ -25,8 +25,10 @@ const exportInput = optionsObject({ blobs: z.boolean().optional() });
 export async function exportConversation(link: Link, options: ExportOptions): Promise<ConversationExport> {
   const { blobs: withBlobs = true } = checkInput(exportInput, options, "export");
   const { session, workflowId } = link;
-  const { actorId } = await inTime(session, (signal) => link.query("status", {}, { signal }));
-  const { entries, gaps } = await readJournal(link);
+  // A worker replays an ended conversation for each query, so the first page names the actor too.
+  const pages: Page[] = [];
+  for await (const page of pagesAfter(link, 0)) pages.push(page);
+  const { entries, gaps } = await wholeJournal(link, pages);
   const blobs: Record<string, string> = {};
   const missingBlobs: string[] = [];
   for (const name of blobsNamedIn(entries)) {
@@ -35,15 +37,15 @@ export async function exportConversation(link: Link, options: ExportOptions): Pr
     else missingBlobs.push(name);
   }
   const { agent } = splitWorkflowId(workflowId);
-  const about = { workflowId, agent, actorId, exportedAt: new Date().toISOString() };
+  const about = { workflowId, agent, actorId: pages[0]?.actorId, exportedAt: new Date().toISOString() };
   return { format: EXPORT_FORMAT, version: EXPORT_VERSION, ...about, entries, gaps, blobs, missingBlobs };
 }
 
-async function readJournal(link: Link): Promise<Pick<ConversationExport, "entries" | "gaps">> {
+async function wholeJournal(link: Link, pages: Page[]): Promise<Pick<ConversationExport, "entries" | "gaps">> {
   const found = new Map<number, Entry>();
   const lost: ExportGap[] = [];
   let head = 0;
-  for await (const entry of entriesAfter(link, 0)) {
+  for (const entry of pages.flatMap(({ entries }) => entries)) {
     const from = entry.type === "gap" ? entry.seq - entry.entries + 1 : entry.seq;
     // A rollover carries only the newest agent, so one that was replaced is fetched from the run that wrote it.
     for (let seq = head + 1; seq < from; seq++) {

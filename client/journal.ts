@@ -10,16 +10,15 @@ export interface Gap {
   entries: number;
 }
 
-export interface Page {
+export interface Page extends Pick<JournalPage, "head" | "actorId"> {
   /** Empty only at the journal's end. */
   entries: (Entry | Gap)[];
-  head: number;
 }
 
 /** The next entries after `after`: from the newest run, or else from an archive or the run that wrote them. */
 export async function readPage(link: Link, after: number, signal: AbortSignal): Promise<Page> {
-  const { entries, earlier, head } = await link.query("journal", { after }, { signal });
-  return { head, entries: earlier ? await readEarlier(link, after, earlier, signal) : entries };
+  const { entries, earlier, head, actorId } = await link.query("journal", { after }, { signal });
+  return { head, actorId, entries: earlier ? await readEarlier(link, after, earlier, signal) : entries };
 }
 
 /** The same, but only from the run that wrote them or its archive. */

@@ -1,7 +1,7 @@
 import { type Cursor, type DurableEvent, eventsOf, formatCursor } from "../core/events.ts";
 import type { Entry } from "../core/journal.ts";
 import { invalidInput } from "./input.ts";
-import { type Gap, readPage } from "./journal.ts";
+import { type Gap, type Page, readPage } from "./journal.ts";
 import type { Link } from "./link.ts";
 import { inTime } from "./rpc.ts";
 
@@ -15,12 +15,17 @@ export async function readTranscript(link: Link, cursor: Cursor | undefined, lim
   return events.slice(0, limit);
 }
 
-/** The entries that there are now. Each page has the client's timeout to itself. */
+/** The entries that there are now. */
 export async function* entriesAfter(link: Link, after: number): AsyncGenerator<Entry | Gap> {
+  for await (const { entries } of pagesAfter(link, after)) yield* entries;
+}
+
+/** Each page has the client's timeout to itself. */
+export async function* pagesAfter(link: Link, after: number): AsyncGenerator<Page> {
   for (let [seq, end] = [after, Infinity]; seq < end; ) {
     const page = await inTime(link.session, (signal) => readPage(link, seq, signal));
     if (after > 0 && after >= page.head) throw cursorAhead(link);
-    yield* page.entries;
+    yield page;
     end = Math.min(end, page.head);
     seq = page.entries.at(-1)?.seq ?? end;
   }

@@ -131,6 +131,8 @@ export interface JournalPage {
   earlier?: { until: number; segments: Segment[] };
   head: number;
   headHash: string;
+  /** On the first page only. */
+  actorId?: string;
   /** A reset has taken back the entry that the reader named. */
   wasReset?: true;
   /** The position that a model call is answering right now. */

@@ -47,7 +47,8 @@ export function journalPage(
   const children = state.children.length > 0 ? runningChildren(conversation) : undefined;
   const wasReset = (hash && journal.contradicts({ seq: after, hash })) || undefined;
   const { seq: head, hash: headHash } = journal.head;
-  return { ...page, head, headHash, wasReset, writing, calling: calling || undefined, children };
+  const actorId = after === 0 ? state.actor?.id : undefined;
+  return { ...page, head, headHash, actorId, wasReset, writing, calling: calling || undefined, children };
 }
 
 export function contextPage({ journal }: Conversation, after: Position): ContextPage {
