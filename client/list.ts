@@ -23,6 +23,8 @@ export interface ListOptions {
   variant?: string | undefined;
   /** Only those that are open, or only those that have ended. */
   open?: boolean | undefined;
+  /** Only those whose newest run started then or later. */
+  since?: Date | undefined;
   /** Default 100. */
   limit?: number | undefined;
   /** The `cursor` of the last conversation of the page before, which had the same filters. */
@@ -45,6 +47,7 @@ const listInput = optionsObject({
   model: z.string().min(1).optional(),
   variant: z.string().min(1).optional(),
   open: z.boolean().optional(),
+  since: z.date().optional(),
   limit: countOption.optional(),
   after: placeInput.optional(),
 }).refine(({ agent, idPrefix }) => agent !== undefined || idPrefix === undefined, "idPrefix needs agent");

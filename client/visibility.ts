@@ -32,6 +32,7 @@ export interface ConversationInfo extends Omit<Memo, "at"> {
 export type Filter = { [Fact in keyof Facts]?: Facts[Fact] | undefined } & {
   open?: boolean | undefined;
   idPrefix?: string | undefined;
+  since?: Date | undefined;
 };
 type Execution = temporal.api.workflow.v1.IWorkflowExecutionInfo;
 
@@ -92,11 +93,12 @@ async function readPage(
     });
 }
 
-function plainTerms(taskQueue: string, { agent, idPrefix = "", status, open }: Filter): string[] {
+function plainTerms(taskQueue: string, { agent, idPrefix = "", status, open, since }: Filter): string[] {
   const isOpen = open ?? (status === undefined || status === "failed" ? undefined : status !== "ended");
   return [
     `WorkflowType = ${quoted(WORKFLOW_TYPE)} AND TaskQueue = ${quoted(taskQueue)} AND ExecutionStatus != 'ContinuedAsNew'`,
     ...(isOpen === undefined ? [] : [`ExecutionStatus ${isOpen ? "=" : "!="} 'Running'`]),
+    ...(since === undefined ? [] : [`StartTime >= ${quoted(since.toISOString())}`]),
     ...(agent === undefined ? [] : [`WorkflowId STARTS_WITH ${quoted(`${agent}/${idPrefix.split(ESCAPED)[0]}`)}`]),
   ];
 }

@@ -39,6 +39,9 @@ test.for([true, false])("list filters and pages, with searchAttributes: %s", asy
   await expect.poll(() => ids({ open: true })).toHaveLength(3);
   const all = await w.client.list({ agent: "agent", variant: "brief", model: `bedrock:${CLAUDE}` });
   expect(all).toHaveLength(4);
+  const starts = all.map(({ runStartedAt }) => Date.parse(runStartedAt));
+  expect(await ids({ since: new Date(Math.min(...starts) - 1) })).toHaveLength(4);
+  expect(await ids({ since: new Date(Math.max(...starts) + 1) })).toEqual([]);
   expect(await w.client.list({ limit: 2, after: all[0]!.cursor })).toEqual(all.slice(1, 3));
   await expect(ids({ after: "nonsense" })).rejects.toThrow("list.after: expected the cursor");
   await expect(ids({ status: "busy" })).rejects.toThrow("list.status");

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Client } from "../../client/index.ts";
 import { type Duration, toMs } from "../../core/duration.ts";
 import { checkOptions, durationOption, functionOption, optionsObject } from "../../core/options.ts";
+import { BASE } from "../../core/variants.ts";
 import { inParallel } from "../evals/in-parallel.ts";
 import { reportOf, type VariantsReport } from "./report.ts";
 import { readSample, sampleOf } from "./sample.ts";
@@ -38,5 +39,9 @@ export async function compareVariants(
     options.onProgress?.({ ...progress });
     return sample ?? [];
   });
-  return { ...reportOf(agent, read.flat()), from: new Date(from).toISOString(), sampled: isPartial };
+  // The list dates a conversation from its last rollover, which would hand the base long ones from before the period.
+  const tried = read.flat().filter(({ variant }) => variant !== BASE);
+  const start = tried.reduce((first, { beganAt }) => Math.min(first, beganAt), from);
+  const samples = read.flat().filter(({ beganAt }) => beganAt >= start);
+  return { ...reportOf(agent, samples), from: new Date(start).toISOString(), sampled: isPartial };
 }

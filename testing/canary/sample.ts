@@ -8,6 +8,7 @@ import { type Turn, turnsOf } from "./turns.ts";
 /** One conversation's finished turns on the variant that it began with. */
 export interface Sample {
   variant: string;
+  beganAt: number;
   turns: Turn[];
 }
 
@@ -25,14 +26,13 @@ export async function sampleOf(
   { earliest, limit }: { earliest: number; limit: number },
 ): Promise<{ workflowIds: string[]; from: number; isPartial: boolean }> {
   const startOf = (info: ConversationInfo): number => Date.parse(info.runStartedAt);
-  const listed = await client.list({ agent, limit: MOST_LISTED });
-  const recent = listed.filter((info) => info.variant !== undefined && startOf(info) >= earliest);
+  const listed = await client.list({ agent, since: new Date(Math.max(0, earliest)), limit: MOST_LISTED });
+  const recent = listed.filter(({ variant }) => variant !== undefined);
   const tried = recent.filter(({ variant }) => variant !== BASE);
   if (tried.length === 0) {
-    const found =
-      listed.length === 0 ? "no conversations on this task queue" : "no conversation on a variant in that time";
+    const found = listed.length === 0 ? "no conversations on this task queue" : "no conversation on a variant";
     throw new OutlastError(
-      `Agent ${agent} has ${found}. Check its name and its variants' weights, or look further back.`,
+      `Agent ${agent} has ${found} in that time. Check its name and its variants' weights, or look further back.`,
     );
   }
   const from = tried.reduce((first, info) => Math.min(first, startOf(info)), Infinity);
@@ -62,5 +62,5 @@ export async function readSample(client: Reader, workflowId: string, earliest: n
   const variant = first?.spec.variant;
   if (!exported || !first || variant === undefined || first.at < earliest) return undefined;
   const turns = turnsOf(exported).filter((turn) => turn.variant === variant);
-  return turns.length > 0 ? { variant, turns } : undefined;
+  return turns.length > 0 ? { variant, beganAt: first.at, turns } : undefined;
 }
