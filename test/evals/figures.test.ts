@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { independentDifference, pairedDifference } from "../../testing/evals/figures/differences.ts";
+import { fisherTest } from "../../testing/evals/figures/exact-tests.ts";
 import { estimate, type Tally, tQuantile } from "../../testing/evals/figures/intervals.ts";
 
 const coins = (heads: number, all: number): Tally[] => Array.from({ length: all }, (_, index) => [+(index < heads), 1]);
@@ -21,6 +22,7 @@ test("intervals have their known values", () => {
   ]);
   const amounts = [2, 4, 4, 4, 5, 5, 7, 9].map((amount): Tally => [amount, 1]);
   expect(estimate("mean", amounts)?.interval?.[1]).toBeCloseTo(6.7875, 3);
+  expect(fisherTest(coins(1, 12), coins(9, 12))).toBeCloseTo(0.002759, 6);
   expect(tQuantile(5, 0.99)).toBeCloseTo(4.032, 2);
   expect(tQuantile(30, 0.95)).toBeCloseTo(2.042, 3);
 });
@@ -45,6 +47,25 @@ test("pairing finds a loss that the sides' own intervals hide, but a few cases p
   expect(independentDifference("rate", [coins(30, 50), coins(22, 50)], 0.95)?.clear).toBe(false);
   expect(paired(coins(4, 4), coins(0, 4))).toMatchObject({ value: -1, clear: false });
   expect(paired(coins(10, 10), coins(10, 10)).interval?.[0]).toBeLessThan(-0.2);
+});
+
+test("a young canary of an equal model is called worse under once in 200, however rare failures are", () => {
+  const chances = (n: number, rate: number) => {
+    const all = [(1 - rate) ** n];
+    for (let k = 1; k <= Math.min(n, 30); k++) all.push((all[k - 1]! * (n - k + 1) * rate) / (k * (1 - rate)));
+    return all;
+  };
+  for (const rate of [0.005, 0.02]) {
+    let alarms = 0;
+    for (const [inBase, first] of chances(200, rate).entries()) {
+      for (const [inCanary, second] of chances(10, rate).entries()) {
+        const { clear, value } = independentDifference("rate", [coins(inBase, 200), coins(inCanary, 10)], 0.99)!;
+        if (clear && value > 0) alarms += first * second;
+      }
+    }
+    expect(alarms).toBeLessThan(0.005);
+  }
+  expect(independentDifference("rate", [coins(1, 200), coins(3, 10)], 0.99)?.clear).toBe(true);
 });
 
 test("with cases of very different difficulty, intervals cover the truth and equal sides seldom differ", () => {

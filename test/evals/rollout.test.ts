@@ -55,10 +55,13 @@ test("a worse model fails the gate, is located by replay and stands out in the c
   const equal = await runEval({ ...gate, variant: "equal", compare: "base" });
   expect(equal).toMatchObject({ passed: true, reasons: [], comparison: { cases: 3, worse: [] } });
   expect(equal.candidate.figures).toMatchObject({ passed: { value: 1 }, violations: { value: 0 } });
-  const worse = await runEval({ ...gate, variant: "worse", baseline: equal });
-  expect(worse).toMatchObject({ passed: false, comparison: { worse: ["Refund B2.", chat.workflowId] } });
-  expect(worse.reasons.map((reason) => reason.split(" points")[0])).toEqual([
-    "Passed is 66.67",
+  // As if the baseline were older than the saved case.
+  const baseline = { ...equal, candidate: { ...equal.candidate, cases: equal.candidate.cases.slice(0, 2) } };
+  const worse = await runEval({ ...gate, variant: "worse", baseline });
+  expect(worse).toMatchObject({ passed: false, comparison: { worse: ["Refund B2."] } });
+  expect(worse.reasons.map((reason) => reason.split(/ points|,/)[0])).toEqual([
+    "1 new or changed case did not pass",
+    "Passed is 50",
     "Tool choice is 50",
     "Schema violations is 50",
   ]);

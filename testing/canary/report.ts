@@ -28,7 +28,7 @@ export interface VariantReport {
   turns: number;
   /** With 95% intervals. */
   figures: { [Name in VariantFigure]?: Estimate | undefined };
-  /** Less the base's, with 99% intervals, so that the five together mislead one time in twenty at most. */
+  /** Less the base's, with 99% intervals, since five figures are five chances of a false alarm. */
   differences?: { [Name in VariantFigure]?: Difference | undefined };
   /** Failures and invalid calls decide it. The base has none. */
   verdict?: "worse" | "better" | "no_clear_difference" | "too_few";

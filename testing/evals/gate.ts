@@ -1,6 +1,6 @@
-import { EPSILON } from "./figures/differences.ts";
+import { EPSILON } from "./figures/intervals.ts";
 import { type EvalReport, type EvalSide, MEASURES } from "./report.ts";
-import { plural } from "./text.ts";
+import { plural, quote } from "./text.ts";
 
 export interface Thresholds {
   /** The lowest pass rate that gets through, in percent. Default: 100, or 0 with `compare` or `baseline`. */
@@ -17,14 +17,16 @@ const GATED = ["passed", "toolChoice", "violations"] as const;
  */
 export function reasonsAgainst(
   { candidate, reference, comparison }: Pick<EvalReport, "candidate" | "reference" | "comparison">,
-  { minPass = reference ? 0 : 100, maxDrop = 5 }: Thresholds,
+  thresholds: Thresholds,
 ): string[] {
+  const { minPass = reference ? 0 : 100, maxDrop = 5 } = thresholds;
   const reasons = [reference, candidate].flatMap((side) => (side ? unjudged(side) : []));
   const points = (rate: number): number => Number((rate * 100).toFixed(2));
   const passRate = candidate.figures.passed?.value;
   if (passRate !== undefined && passRate < minPass / 100 - EPSILON) {
     reasons.push(`${points(passRate)}% of the runs passed, and ${minPass}% must.`);
   }
+  if (reference && thresholds.minPass === undefined) reasons.push(...unmeasured(candidate, reference));
   for (const name of GATED) {
     const { label, better } = MEASURES[name];
     const difference = comparison?.differences[name];
@@ -36,6 +38,17 @@ export function reasonsAgainst(
     );
   }
   return reasons;
+}
+
+/** No drop shows in a case that the baseline lacks, so editing a case would otherwise take it out of the gate. */
+function unmeasured(candidate: EvalSide, reference: EvalSide): string[] {
+  const known = new Set(reference.cases.map(({ name }) => name));
+  const failed = candidate.cases.filter(
+    ({ name, runs }) => !known.has(name) && runs.some(({ status }) => status === "failed"),
+  );
+  if (failed.length === 0) return [];
+  const which = `${plural(failed.length, "new or changed case")} did not pass, the first being ${quote(failed[0]?.name)}.`;
+  return [`${which} To accept that, save a new baseline or give a lowest pass rate.`];
 }
 
 function unjudged({ label, cases }: EvalSide): string[] {

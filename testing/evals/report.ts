@@ -1,7 +1,7 @@
 import type { UncheckedCall } from "../../core/answer.ts";
 import { totalTokens, type Usage } from "../../core/usage.ts";
-import { type Difference, EPSILON, pairedDifference } from "./figures/differences.ts";
-import { type Estimate, estimate, sumTallies, type Tally } from "./figures/intervals.ts";
+import { type Difference, pairedDifference } from "./figures/differences.ts";
+import { EPSILON, type Estimate, estimate, sumTallies, type Tally } from "./figures/intervals.ts";
 import { type Measure, mapValues, showSeconds } from "./figures/measure.ts";
 import type { Check } from "./judge.ts";
 

@@ -1,4 +1,6 @@
+import { fisherTest, signTest } from "./exact-tests.ts";
 import {
+  EPSILON,
   type Estimate,
   estimate,
   type Kind,
@@ -16,9 +18,6 @@ export interface Difference extends Estimate {
   /** Chance alone is unlikely to give it. */
   clear: boolean;
 }
-
-/** Below this, a difference comes from rounding. */
-export const EPSILON = 1e-9;
 
 /** For two sides that ran the same cases, at 95%. Pairing takes out how much the cases differ from each other. */
 export function pairedDifference(kind: Kind, all: readonly (readonly [Tally, Tally])[]): Difference | undefined {
@@ -67,22 +66,11 @@ export function independentDifference(
           Math.hypot(b.interval[1] - b.value, a.value - a.interval[0]),
         ];
   const interval: Estimate["interval"] = [value - below, value + above];
-  return { value, units, interval, clear: excludesZero(interval) };
+  // Newcombe's interval is too narrow where failures are rare and one side is small, as in a young canary.
+  const clear = excludesZero(interval) && (kind === "mean" || fisherTest(first, second) < 1 - level);
+  return { value, units, interval, clear };
 }
 
 function excludesZero([low, high]: [number, number]): boolean {
   return low > EPSILON || high < -EPSILON;
-}
-
-/** The exact two-sided chance of so uneven a split of gains and losses. It keeps a few cases from proving anything. */
-function signTest(pairs: readonly (readonly [Tally, Tally])[]): number {
-  const changes = pairs.map(([a, b]) => b[0] / b[1] - a[0] / a[1]).filter((change) => Math.abs(change) > EPSILON);
-  const n = changes.length;
-  const gains = changes.filter((change) => change > 0).length;
-  let [logTerm, tail] = [-n * Math.LN2, 0];
-  for (let k = 0; k <= Math.min(gains, n - gains); k++) {
-    tail += Math.exp(logTerm);
-    logTerm += Math.log((n - k) / (k + 1));
-  }
-  return Math.min(1, 2 * tail);
 }

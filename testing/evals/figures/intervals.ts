@@ -17,6 +17,9 @@ export interface Estimate {
   units: number;
 }
 
+/** Below this, a difference comes from rounding. */
+export const EPSILON = 1e-9;
+
 const Z = { 0.95: 1.959964, 0.99: 2.575829 } as const;
 /** For 1 to 4 degrees of freedom, where the series is too low. */
 const T = { 0.95: [12.706, 4.303, 3.182, 2.776], 0.99: [63.657, 9.925, 5.841, 4.604] } as const;
@@ -73,7 +76,7 @@ export function sumTallies(tallies: readonly Tally[]): Tally {
 }
 
 /** Kish's count, which assumes the worst: that all the trials of a unit come out alike. */
-function effectiveUnits(tallies: readonly Tally[]): number {
+export function effectiveUnits(tallies: readonly Tally[]): number {
   return sum(tallies.map(([, of]) => of)) ** 2 / sum(tallies.map(([, of]) => of ** 2));
 }
 
