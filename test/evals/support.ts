@@ -52,7 +52,7 @@ export function shopTools(ran: string[] = []) {
     }),
     refund: defineTool({
       description: "Refund an order.",
-      input: input.extend({ notify: z.boolean().optional() }),
+      input: input.extend({ notify: z.boolean().optional(), to: z.enum(["card", "credit"]).optional() }),
       effect: "once",
       run: ({ order }) => ran.push(`refund ${order}`) && { state: "refunded" },
     }),

@@ -2,7 +2,7 @@ import { isJsonObject, type Json } from "../../core/json.ts";
 import { causeOf } from "../../core/text.ts";
 import { quote } from "./text.ts";
 
-const MATCHERS = ["$contains", "$matches", "$oneOf", "$absent"];
+export const MATCHERS = ["$contains", "$matches", "$oneOf", "$absent"];
 
 /**
  * Where `actual` first departs from `pattern`, or undefined if it fits. A map asks only for the keys that it has, and

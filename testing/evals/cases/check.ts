@@ -1,5 +1,5 @@
 import { isJsonObject, type Json } from "../../../core/json.ts";
-import { isMatcher } from "../match.ts";
+import { fits, isMatcher, MATCHERS } from "../match.ts";
 import type { OfferedTool } from "../offer.ts";
 import type { Trial } from "../plan.ts";
 import { quote } from "../text.ts";
@@ -28,15 +28,20 @@ export function checkAgainstTools(trials: readonly Trial[]): void {
   );
 }
 
-/** Looks only at plain `type`, `properties` and `items`, so it lets through whatever it is unsure of. */
+/** Looks only at plain `type`, `enum`, `properties` and `items`, so it lets through whatever it is unsure of. */
 function misfit(pattern: Json, schema: Json | undefined, path: string): string | undefined {
   if (!isJsonObject(schema) || isMatcher(pattern) || pattern === null) return undefined;
-  const { type, properties, items } = schema;
+  const { type, enum: choices, properties, items } = schema;
   const kind = Array.isArray(pattern) ? "array" : typeof pattern;
   if (typeof type === "string" && type.replace("integer", "number") !== kind) {
-    const fix = { string: "Quote it.", boolean: "Write true or false." }[type] ?? "Change it.";
+    const fixes = { string: "Quote it.", boolean: "Write true or false." };
+    const fix = isJsonObject(pattern)
+      ? `The matchers are: ${MATCHERS.join(", ")}.`
+      : (fixes[type as keyof typeof fixes] ?? "Change it.");
     return `${path} has the type ${type}, so it can never be ${quote(pattern, 60)}. ${fix}`;
   }
+  if (Array.isArray(choices) && !choices.some((choice) => fits(pattern, choice)))
+    return `${path} is one of ${quote(choices)}, so it can never be ${quote(pattern, 60)}.`;
   if (typeof pattern !== "object") return undefined;
   const isOpen = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref"].some(
     (key) => schema[key],

@@ -12,6 +12,7 @@ import {
 import { ConfigError } from "../../../core/errors.ts";
 import { inexactNumber, type Json } from "../../../core/json.ts";
 import { causeOf } from "../../../core/text.ts";
+import { quote } from "../text.ts";
 
 /**
  * A value from a case file, with its place. A bare scalar keeps its spelling too, since only the field that it stands
@@ -40,6 +41,10 @@ export class Written {
 }
 
 const DECIMAL = /^-?(?:(?:0|[1-9]\d*)(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?$/;
+const COMMA = "Between { and }, a comma ends a value. Quote a text that holds one, and write 12,000 as 12000.";
+/** Pasted from a page, it looks like the space that YAML needs in an indent, or after a key or a dash. */
+const FALSE_SPACE = /^ *(?:-|(?:- +)?[\w$]+:)?\u00a0/m;
+const RETYPE = "YAML takes a no-break space for text. Type an ordinary space in its place.";
 
 /** Each document of a YAML or JSON file, or each line of a JSON Lines file. */
 export function parseSource(file: string, text: string): Written[] {
@@ -50,7 +55,8 @@ export function parseSource(file: string, text: string): Written[] {
     try {
       JSON.parse(line.trim());
     } catch (error) {
-      throw new ConfigError(`${where}: each line must be one whole case in JSON. ${causeOf(error)}`);
+      const cause = /^[[{]$/.test(line.trim()) ? "For indented JSON, name the file .json." : causeOf(error);
+      throw new ConfigError(`${where}: each line must be one whole case in JSON. ${cause}`);
     }
     // Unlike JSON.parse, the YAML parser reports a repeated key and keeps the digits of a long number.
     return parseYaml(line.trim(), () => where);
@@ -63,10 +69,10 @@ function parseYaml(text: string, placeOf: (line: number) => string): Written[] {
   // The core schema holds even under a %YAML 1.1 line, so `no` and dates are always text.
   const documents = parseAllDocuments(text, { lineCounter, schema: "core", prettyErrors: false });
   return documents.flatMap((document) => {
+    visit(document, { Scalar: (_, node) => checkBare(node, text, at) });
     const [problem] = [...document.errors, ...document.warnings];
     if (problem) throw new ConfigError(`${at(problem.pos[0])}: ${problem.message}.${hintFor(problem, text)}`);
     const anchored = new Map<string, Written>();
-    visit(document, { Scalar: (_, node) => checkComment(node, text, at) });
 
     const read = (node: unknown, where: string): Written => {
       if (isAlias(node)) {
@@ -85,6 +91,7 @@ function parseYaml(text: string, placeOf: (line: number) => string): Written[] {
       if (!isMap(node)) return null;
       const members = node.items.map(({ key, value }): [string, Written] => {
         if (!isScalar(key)) throw new ConfigError(`${where}: a key must be text. If {{…}} is meant as text, quote it.`);
+        if (value === null) throw new ConfigError(`${start(key)}: ${quote(key.source)} has no value. ${COMMA}`);
         return [key.source ?? "", read(value, start(key))];
       });
       return merged(members);
@@ -100,11 +107,14 @@ function scalarOf({ value, source = "", type }: Scalar, where: string): Written 
   return new Written(where, isExact ? (value as Written["value"]) : source, type === "PLAIN" ? source : undefined);
 }
 
-/** YAML would drop the end of `Cancel order #42` without a word. */
-function checkComment({ type, range }: Scalar, text: string, at: (offset?: number) => string): void {
-  const [, lost] = (type === "PLAIN" && range && /^[ \t]+(#[^\s#]\S*)/.exec(text.slice(range[1], range[2] + 80))) || [];
+/** Without a word, YAML would drop the end of `Cancel order #42`, and read a pasted list as one text. */
+function checkBare({ type, range }: Scalar, text: string, at: (offset?: number) => string): void {
+  if (type !== "PLAIN" || !range) return;
+  const space = FALSE_SPACE.exec(text.slice(range[0], range[1]));
+  if (space) throw new ConfigError(`${at(range[0] + space.index)}: ${RETYPE}`);
+  const [, lost] = /^[ \t]+(#[^\s#]\S*)/.exec(text.slice(range[1], range[2] + 80)) ?? [];
   const fix = "Put the value in quotes or, for a comment, a space after the #.";
-  if (lost) throw new ConfigError(`${at(range?.[1])}: YAML reads ${lost} as a comment. ${fix}`);
+  if (lost) throw new ConfigError(`${at(range[1])}: YAML reads ${lost} as a comment. ${fix}`);
 }
 
 /** Applies `<<: *anchor`, under a map's own keys. */
@@ -120,7 +130,10 @@ function merged(members: [string, Written][]): Map<string, Written> {
 }
 
 function hintFor({ code, pos: [offset] }: YAMLError, text: string): string {
-  if (/^ *\t/.test(text.slice(text.lastIndexOf("\n", offset) + 1))) return " Indent with spaces.";
+  const [line = ""] = text.slice(text.lastIndexOf("\n", offset) + 1).split("\n", 1);
+  if (/^ *\t/.test(line)) return " Indent with spaces.";
+  if (FALSE_SPACE.test(line)) return ` ${RETYPE}`;
+  if (/^\{.*\}\n+\{/.test(text)) return " For a case on each line, name the file .jsonl.";
   if (code === "DUPLICATE_KEY") return " Remove one of them.";
   return ' Check the indentation, and quote a text that holds ": " or starts with a symbol.';
 }
