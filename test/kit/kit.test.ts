@@ -1,5 +1,5 @@
 import { agentTool, bedrock, commandTool, defineAgent, defineTool, openaiCompatible, TurnError } from "outlast";
-import { ScriptError, testAgent } from "outlast/testing";
+import { type Script, ScriptError, testAgent } from "outlast/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { project, start } from "../support/cli.ts";
@@ -159,8 +159,8 @@ describe("requests", () => {
 
 describe("the agent", () => {
   test("has each sub-agent on a script of its own, and any tool can be replaced", async () => {
-    const inner = defineAgent({ model: bedrock(CLAUDE), tools: { weather } });
     const wipe = commandTool({ description: "Wipe.", input: z.object({}), effect: "once", command: () => ["false"] });
+    const inner = defineAgent({ model: bedrock(CLAUDE), tools: { wipe } });
     const tools = { research: agentTool(inner), review: agentTool("reviewer"), audit: agentTool(inner), wipe };
     const task = { task: "Go." };
     const calls = [
@@ -169,18 +169,22 @@ describe("the agent", () => {
       { tool: "audit", input: task },
       { tool: "wipe" },
     ] as const;
+    const researcher: Script = [
+      { calls: [{ tool: "wipe" }] },
+      ({ results }) => `Found ${JSON.stringify(results[0]?.content)}`,
+    ];
     await testAgent(
       defineAgent({ model: bedrock(CLAUDE), tools: () => tools }),
       {
         script: [{ calls }, "Done."],
         config: { agents: { researcher: inner, reviewer: { model: bedrock(CLAUDE) } } },
-        subAgents: { researcher: [askWeather, "Found."], reviewer: ["Fine."] },
+        subAgents: { researcher, reviewer: ["Fine."] },
         tools: { audit: () => "Audited.", wipe: () => "Wiped." },
       },
       async (chat) => {
         await chat.ask("Go.");
         const told = chat.sent[1]?.results.map(({ content }) => JSON.stringify(content));
-        expect(told).toEqual(["Found.", "Fine.", "Audited.", "Wiped."].map((text) => expect.stringContaining(text)));
+        expect(told).toEqual([/Found .*Wiped/, /Fine/, /Audited/, /Wiped/].map((text) => expect.stringMatching(text)));
       },
     );
   });
@@ -197,7 +201,12 @@ describe("the agent", () => {
       model: bedrock(CLAUDE, { guardrail: { id: "g1", version: "1" } }),
       variants: { warm: { weight: 0, instructions: ({ actor }) => `Be warm to ${actor.id}.` } },
     });
-    const options = { script: ["Hi Mika."], variant: "warm", actor: { id: "u1" }, guardrail: { mask: ["Mika"] } };
+    const options = {
+      script: ["Hi Mika."],
+      variant: "warm",
+      actor: { id: "u1", token: "t1" },
+      guardrail: { mask: ["Mika"] },
+    };
     await testAgent(guarded, options, async (chat) => {
       expect((await chat.ask("Hi")).text).toBe("Hi {NAME}.");
       expect(chat.sent[0]?.system).toContain("Be warm to u1.");

@@ -35,7 +35,7 @@ export async function scriptedConfig(
   async function rebuild(original: Agent, whose: string | undefined): Promise<Agent> {
     const url = await mockFor(whose);
     const { variants: _, tools: own = {}, ...rest } = withVariant(original, original === agent ? variant : BASE);
-    const replaced = (set: ToolSet): Promise<ToolSet> => withTools(set, original === agent ? tools : {}, scripted);
+    const replaced = (set: ToolSet): Promise<ToolSet> => withTools(set, tools, scripted);
     return {
       ...rest,
       model: modelsOf(rest).map((model) => onMock(model, url)),

@@ -4,6 +4,7 @@ import type { Agent } from "../../core/agent.ts";
 import type { Answer, AnswerOf } from "../../core/answer.ts";
 import { checkConfig } from "../../core/config-checks.ts";
 import { checkOptions, functionOption, optionsObject } from "../../core/options.ts";
+import { newKey } from "../../stores/keys.ts";
 import { sharedDevServer } from "../dev-server.ts";
 import { startMockModel } from "../mock/server.ts";
 import { Player, type Stage } from "./player.ts";
@@ -82,9 +83,9 @@ async function openTest(agent: Agent, options: TestAgentOptions): Promise<AgentT
       [...players.keys()].filter((each) => each !== undefined),
     );
     const address = options.address ?? (process.env.OUTLAST_TEST_ADDRESS || (await sharedDevServer()).address);
-    // The environment may name production's stores.
+    // The environment may name production's stores and keys, so an actor's token is sealed with a key of the test's.
     const env = { OUTLAST_LOG_LEVEL: process.env.OUTLAST_LOG_LEVEL || "WARN" };
-    const settings = { address, taskQueue: `outlast-test-${randomUUID()}`, env };
+    const settings = { address, taskQueue: `outlast-test-${randomUUID()}`, keys: newKey("test"), env };
     // These are slow to load, and those who import only the mock do not need them.
     const [{ startWorker }, { connect }] = await Promise.all([import("./worker.ts"), import("../../client/index.ts")]);
     worker = await startWorker({ ...settings, config }, stage.fail);

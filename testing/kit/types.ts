@@ -11,7 +11,7 @@ import type { MockFault, MockGuardrail, MockReplyParts, MockRequest } from "../m
 export interface TestAgentOptions<Tools extends ToolSet = ToolSet, Output = Schema | undefined> {
   /** The model's replies, in order, over all turns. Each must be asked for, and no more. */
   script: Script<Tools, Output>;
-  /** Functions that run in place of these tools' own. The schema, checks, approval and retries stay. */
+  /** Functions that run in place of these tools' own, in sub-agents too. The schema, checks, approval and retries stay. */
   tools?: Replacements<Tools>;
   /** Answers each request that opens during `ask`. */
   decide?: (request: Request) => MaybePromise<Verdict>;
