@@ -1,4 +1,4 @@
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, stat, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { ConfigError } from "../../core/errors.ts";
 import { evalJUnit } from "../../testing/evals/junit.ts";
@@ -52,5 +52,7 @@ export async function evaluate(cases: string[], { json, junit, save, ...options 
 async function prepare(file: string, cases: string[]): Promise<void> {
   if (/\.(ya?ml|jsonl)$/i.test(file) || cases.some((each) => resolve(each) === resolve(file)))
     throw new ConfigError(`${file} may hold cases, which the report would replace. Name a .json or an .xml file.`);
+  if ((await stat(file).catch(() => undefined))?.isDirectory())
+    throw new ConfigError(`${file} is a folder. Name a .json or an .xml file.`);
   await mkdir(dirname(file), { recursive: true });
 }

@@ -54,6 +54,8 @@ test("a conversation is replayed and saved, and gates a prompt away from product
   expect(readFileSync(join(folder, "out/eval.xml"), "utf8")).toContain("it should call look_up, and called nothing");
   expect(["store", "audit"].filter((name) => existsSync(join(folder, name)))).toEqual([]);
 
+  expect((await run(["eval", "cases.yaml", "--save", "out"])).stderr).toContain("out is a folder");
+
   await expect.poll(() => client.list({ variant: "all" })).toHaveLength(1);
   expect(await run(["variants", "agent"])).toMatchObject({ code: 0, stdout: expect.stringContaining("too few runs") });
 });

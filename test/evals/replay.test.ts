@@ -21,7 +21,7 @@ test("replay sends what was sent, tells kinds of difference apart, and its saved
     answering(lookUps("7", "no"))(prompts[prompts.push(prompt) - 1]!);
   const agent = {
     model: scripted("m", noting(sent)),
-    tools: shopTools(),
+    tools: { look_up: { ...shopTools().look_up, input: z.object({ order: z.string().toUpperCase() }) } },
     output: z.object({ total: z.number(), unit: z.string().default("orders") }),
   };
   const { chat, settings } = await start({ agent });
@@ -50,6 +50,9 @@ test("replay sends what was sent, tells kinds of difference apart, and its saved
   expect([outage.same, outage.steps.map(({ status }) => status), attempts]).toEqual([false, ["error", "error"], 2]);
   expect(replayTable(outage)).toContain("Slow down, 2.\\u001b[2J");
   await expect(replay(exported, { variant: "base" })).rejects.toThrow(/found in the config/);
+  await expect(replay(exported)).rejects.toThrow("The record does not say where scripted:m runs");
+  const tiered = { agents: { agent: { ...agent, instructions: ({ actor }: any) => actor.claims.tier } } };
+  await expect(replay(exported, { config: tiered, variant: "base" })).rejects.toThrow(/claims are not in the record/);
 
   const old = Buffer.from('\ufeff{"message":"Hi","expect":{}}\r\n{"message":"Ho","expect":{}}', "utf16le");
   const cases = fileIn(folder, "cases.jsonl", old);

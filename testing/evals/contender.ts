@@ -57,6 +57,15 @@ export function agentFor(config: Config, name: string, { variant = BASE }: Conte
 export function modelFor({ model }: Contender, agent: Agent | undefined, config: Config | undefined): Model {
   if (typeof model === "object") return model;
   if (model === undefined) return modelsOf(agent as Agent)[0] as Model;
+  return configuredModel(model, agent, config) ?? parseModel(model, process.env);
+}
+
+/** The agent's own comes before another agent's with the same label. */
+export function configuredModel(
+  label: string,
+  agent: Agent | undefined,
+  config: Config | undefined,
+): Model | undefined {
   const known = [...(agent ? [agent] : []), ...Object.values(config?.agents ?? {})].flatMap(everyModelOf);
-  return known.find((each) => modelLabel(each) === model) ?? parseModel(model, process.env);
+  return known.find((each) => modelLabel(each) === label);
 }

@@ -1,9 +1,10 @@
 import { type Agents, prepareAgents } from "../../activities/agents.ts";
 import type { Config } from "../../core/config.ts";
-import { UnavailableError } from "../../core/errors.ts";
+import { ConfigError, UnavailableError } from "../../core/errors.ts";
 import { hashOf } from "../../core/hash.ts";
 import type { Schema } from "../../core/schema.ts";
 import type { AgentSpec, ToolSpec } from "../../core/spec.ts";
+import { causeOf } from "../../core/text.ts";
 import type { Actor } from "../../core/tool.ts";
 import { BASE } from "../../core/variants.ts";
 
@@ -25,7 +26,8 @@ export interface OfferQuery {
   message: string;
 }
 
-export type Offers = (query: OfferQuery) => Promise<Offer>;
+/** If one of the agent's functions throws, `failure` opens the error's message. */
+export type Offers = (query: OfferQuery, failure: string) => Promise<Offer>;
 
 /** Lends a way to resolve agents as a worker does: it runs their `instructions` and `tools`, and lists MCP tools. */
 export async function withOffers<T>(
@@ -35,10 +37,12 @@ export async function withOffers<T>(
   const agents = await prepareAgents(config, undefined, (message) => process.emitWarning(message));
   const known = new Map<string, Promise<Offer>>();
   try {
-    return await use((query) => {
+    return await use((query, failure) => {
       const offer = known.get(hashOf(query)) ?? offerOf(agents, query, token);
       known.set(hashOf(query), offer);
-      return offer;
+      return offer.catch((cause: unknown) => {
+        throw cause instanceof UnavailableError ? cause : new ConfigError(`${failure}: ${causeOf(cause)}`, { cause });
+      });
     });
   } finally {
     await Promise.all([...agents.values()].map(({ servers }) => servers.close()));

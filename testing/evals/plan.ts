@@ -1,9 +1,8 @@
 import type { Agent } from "../../core/agent.ts";
 import { withSubAgents } from "../../core/agent-tool.ts";
 import type { Config } from "../../core/config.ts";
-import { ConfigError, UnavailableError } from "../../core/errors.ts";
+import { ConfigError } from "../../core/errors.ts";
 import { type Model, modelLabel } from "../../core/model.ts";
-import { causeOf } from "../../core/text.ts";
 import { describeModel } from "../../models/index.ts";
 import type { Case } from "./cases/case.ts";
 import { checkAgainstTools } from "./cases/check.ts";
@@ -38,15 +37,8 @@ export async function planTrials(cases: Case[], contenders: Contender[], options
         const agent = agentFor(config, agentName, contender);
         const model = checked(modelFor(contender, agent, config), agent);
         const query = { agent: agentName, variant: contender.variant, actor: each.actor };
-        const own = await inParallel(each.turns, 1, ({ text }) =>
-          offers({ ...query, message: text }).catch((cause: unknown) => {
-            if (cause instanceof UnavailableError) throw cause;
-            throw new ConfigError(
-              `${each.where}: ${agentName} could not be prepared for this case: ${causeOf(cause)}`,
-              { cause },
-            );
-          }),
-        );
+        const failure = `${each.where}: ${agentName} could not be prepared for this case`;
+        const own = await inParallel(each.turns, 1, ({ text }) => offers({ ...query, message: text }, failure));
         const instructed = own.map((offer) => ({
           ...offer,
           instructions: contender.instructions ?? offer.instructions,

@@ -5,9 +5,11 @@ import { DEFAULTS } from "../../core/defaults.ts";
 import { ToolError } from "../../core/errors.ts";
 import type { Json } from "../../core/json.ts";
 import type { Generate, Prompt } from "../../core/model.ts";
+import type { Schema } from "../../core/schema.ts";
 import type { AnyTool } from "../../core/tool.ts";
 import { wrapModel } from "../../models/index.ts";
 import { toJson } from "../../tools/results/index.ts";
+import { parseArguments } from "../../tools/schema/index.ts";
 import type { CannedResult, CaseTurn } from "./cases/case.ts";
 import { fits } from "./match.ts";
 import type { Offer, OfferedTool } from "./offer.ts";
@@ -49,8 +51,12 @@ export async function standInFor(trials: readonly Trial[], stageOf: (workflowId:
 }
 
 function cannedTool({ name, description, input, effect, policy, maxResultBytes }: OfferedTool, stage: Stage): AnyTool {
-  const run = (value: unknown): Json | undefined => {
-    const canned = cannedFor(stage, name, toJson(value).json);
+  const run = async (value: unknown): Promise<Json | undefined> => {
+    const fitting = new Set<CannedResult>();
+    for (const each of turnOf(stage).results.flat()) {
+      if (each.tool === name && (await isFor(each, input, toJson(value).json))) fitting.add(each);
+    }
+    const canned = takeNearest(stage, fitting);
     if (!canned) stage.uncanned.add(name);
     if (!canned || canned.error !== undefined) throw new ToolError(canned?.error ?? NO_RESULT);
     return canned.result;
@@ -58,10 +64,17 @@ function cannedTool({ name, description, input, effect, policy, maxResultBytes }
   return { description, input, effect, maxResultBytes, validation: policy.strict ? "strict" : "lenient", run };
 }
 
+/** A saved case has the arguments as the model wrote them, and a tool gets them after its schema's transforms. */
+async function isFor({ input }: CannedResult, schema: Schema, value: Json): Promise<boolean> {
+  if (input === undefined || fits(input, value)) return true;
+  const parsed = await parseArguments(schema, input, "strict").catch(() => undefined);
+  return parsed?.ok === true && fits(toJson(parsed.value).json, value);
+}
+
 /** The nearest scope with a result that fits decides. Its results are served in order, and the last one repeats. */
-function cannedFor(stage: Stage, tool: string, input: Json): CannedResult | undefined {
+function takeNearest(stage: Stage, candidates: ReadonlySet<CannedResult>): CannedResult | undefined {
   const fitting = turnOf(stage)
-    .results.map((scope) => scope.filter((canned) => canned.tool === tool && fits(canned.input, input)))
+    .results.map((scope) => scope.filter((canned) => candidates.has(canned)))
     .find((scope) => scope.length > 0);
   // A result for these very arguments comes before one for any.
   const closest = fitting?.some((canned) => canned.input) ? fitting.filter((canned) => canned.input) : fitting;

@@ -1,4 +1,7 @@
+import type { Agent } from "../../core/agent.ts";
 import { withSubAgents } from "../../core/agent-tool.ts";
+import type { Config } from "../../core/config.ts";
+import { ConfigError } from "../../core/errors.ts";
 import type { ConversationExport } from "../../core/export.ts";
 import { type RecordedStep, recordedSteps } from "../../core/export-steps.ts";
 import { openingMessage } from "../../core/journal.ts";
@@ -7,7 +10,7 @@ import { READ_RESULT } from "../../core/names.ts";
 import type { AgentSpec } from "../../core/spec.ts";
 import { causeOf } from "../../core/text.ts";
 import { describeModel } from "../../models/index.ts";
-import { agentFor, modelFor } from "../evals/contender.ts";
+import { agentFor, configuredModel, modelFor } from "../evals/contender.ts";
 import { inParallel } from "../evals/in-parallel.ts";
 import { type Offers, withOffers } from "../evals/offer.ts";
 import { askAgain } from "./ask.ts";
@@ -67,7 +70,8 @@ async function replayStep(run: Run, { number, reply, input }: RecordedStep): Pro
 
 async function specFor({ conversation, options, offers }: Run, spec: AgentSpec, message: string): Promise<AgentSpec> {
   const { agent, actorId = "anonymous" } = conversation;
-  const offer = await offers?.({ agent, variant: options.variant, actor: { id: actorId }, message });
+  const failure = `${agent} could not be prepared for ${actorId}, whose claims are not in the record`;
+  const offer = await offers?.({ agent, variant: options.variant, actor: { id: actorId }, message }, failure);
   const instructions = options.instructions ?? offer?.instructions ?? spec.instructions;
   if (!offer) return { ...spec, instructions };
   const tools = [...offer.tools, ...spec.tools.filter(({ name }) => name === READ_RESULT)];
@@ -81,9 +85,17 @@ function modelsFor({ agent: name, entries }: ConversationExport, options: Replay
   const labels = new Set(entries.flatMap((entry) => (entry.type === "reply" ? entry.model : [])));
   return new Map(
     [...labels].map((label) => {
-      const model = modelFor({ model: options.model ?? (isToday ? undefined : label) }, agent, config);
+      const isNamed = isToday || options.model !== undefined;
+      const model = isNamed ? modelFor(options, agent, config) : recordedModel(label, agent, config);
       describeModel(model);
       return [label, model];
     }),
   );
+}
+
+/** A label does not say which server ran an `openai:` model, and a guess could send the conversation to another. */
+function recordedModel(label: string, agent: Agent | undefined, config: Config | undefined): Model {
+  if (label.startsWith("bedrock:") || configuredModel(label, agent, config))
+    return modelFor({ model: label }, agent, config);
+  throw new ConfigError(`The record does not say where ${label} runs. Give a config that uses it, or name a model.`);
 }
