@@ -4,8 +4,10 @@ import { errorFields } from "../core/log-content.ts";
 import { causeOf, clip } from "../core/text.ts";
 
 const LONGEST = { message: 4000, field: 1000 };
-/** The SDK's own fields that say nothing new. A task token would also let a reader complete the activity. */
-const LEFT_OUT = new Set(["taskToken", "sdkComponent", "isLocal", "workflowType", "activityId", "error"]);
+/** Of a task that it cannot read, the SDK logs the whole: its arguments, and the token that would let a reader end it. */
+const PRIVATE = ["task", "taskEncoded", "taskToken"];
+/** Those, and the SDK's own fields that say nothing new. */
+const LEFT_OUT = new Set([...PRIVATE, "sdkComponent", "isLocal", "workflowType", "activityId", "error"]);
 const RENAMED: Record<string, string> = { workflowRunId: "runId", activityType: "activity" };
 
 export interface LogRecord {
