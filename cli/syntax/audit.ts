@@ -1,13 +1,13 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { isDuration, toMs } from "../core/duration.ts";
-import { duration, json, name } from "./arguments.ts";
+import { isDuration, toMs } from "../../core/duration.ts";
+import { duration, json, name } from "../arguments.ts";
+import { JSON_OUTPUT, REASON } from "./flags.ts";
 
 const TIME = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
 
-/** Declares `outlast audit`. What it runs is loaded only when it is asked for. */
 export function addAuditCommands(program: Command): void {
   const audit = program.command("audit").description("read, verify and prune the audit trail in OUTLAST_AUDIT");
-  const commands = () => import("./commands/audit.ts");
+  const commands = () => import("../commands/audit.ts");
 
   audit
     .command("list")
@@ -31,7 +31,7 @@ export function addAuditCommands(program: Command): void {
     .description("check that no record was changed, removed or moved")
     .option("--against <file>", "also check that all of this checkpoint is still there", name)
     .option("--save <file>", "write a checkpoint, if the trail passes", name)
-    .option("--json", "print JSON")
+    .option(...JSON_OUTPUT)
     .action(async (options) => (await commands()).verify(options));
 
   audit
@@ -39,10 +39,10 @@ export function addAuditCommands(program: Command): void {
     .description("remove old records, and record that")
     .requiredOption("--older-than <duration>", "like 365d", duration)
     .option("--by <name>", "who prunes (default: your login name)", name)
-    .option("--reason <text>", "why, for the record")
+    .option(...REASON)
     .option("--dry-run", "count them, and remove nothing")
     .option("--force", "also remove chains that fail verify")
-    .option("--json", "print JSON")
+    .option(...JSON_OUTPUT)
     .action(async (options) => (await commands()).prune(options));
 
   audit

@@ -1,0 +1,42 @@
+import type { Command } from "commander";
+import { json } from "../arguments.ts";
+import { BY, JSON_OUTPUT, REASON } from "./flags.ts";
+
+export function addRequestCommands(program: Command): void {
+  program
+    .command("requests")
+    .description("list what waits for a decision, in every conversation")
+    .option(...JSON_OUTPUT)
+    .action(async (options) => (await import("../commands/requests.ts")).requests(options));
+
+  const decision = (verb: string, description: string): Command =>
+    program
+      .command(verb)
+      .description(description)
+      .argument("<conversation>", "as <agent>/<id>")
+      .argument("<request>", 'the id that "outlast requests" shows')
+      .option(...BY)
+      .option(...REASON);
+
+  decision("approve", "let a waiting call run")
+    .option("--input <json>", "run it with these arguments instead", json)
+    .action(async (workflowId, id, options) =>
+      (await import("../commands/approve.ts")).approve(workflowId, id, options),
+    );
+
+  decision("deny", "refuse a waiting call").action(async (workflowId, id, options) =>
+    (await import("../commands/deny.ts")).deny(workflowId, id, options),
+  );
+
+  decision("resolve", "give the result of a call to a tool that has no run")
+    .requiredOption("--result <json>", "the result", json)
+    .action(async (workflowId, id, options) =>
+      (await import("../commands/resolve.ts")).resolve(workflowId, id, options),
+    );
+
+  decision("settle", "say whether a call with an unknown outcome took effect")
+    .option("--happened", "it took effect")
+    .option("--not-happened", "it did not")
+    .option("--result <json>", "what it returned, with --happened", json)
+    .action(async (workflowId, id, options) => (await import("../commands/settle.ts")).settle(workflowId, id, options));
+}

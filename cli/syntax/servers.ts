@@ -1,0 +1,60 @@
+import type { Command } from "commander";
+import { name, port } from "../arguments.ts";
+import { CONFIG } from "./flags.ts";
+
+export function addServerCommands(program: Command): void {
+  program
+    .command("init")
+    .description("write a starter project")
+    .argument("[folder]", "where to write it", name, ".")
+    .action(async (folder) => (await import("../commands/init.ts")).init(folder));
+
+  program
+    .command("dev")
+    .description("run a local Temporal server, its UI, a chat page and a worker that reloads")
+    .option(...CONFIG)
+    .option("--port <port>", "the server's port", port, 7233)
+    .option("--ui-port <port>", "the UI's port (default: --port plus 1000)", port)
+    .option("--no-ui", "run without the UI")
+    .option(
+      "--gateway-port <port>",
+      "the chat page's and its API's port (default: 9233 or, with --port, a free one)",
+      port,
+    )
+    .option("--no-gateway", "run without those")
+    .action(async (options) => (await import("../commands/dev.ts")).dev(options));
+
+  program
+    .command("worker")
+    .description("run a worker until SIGTERM or SIGINT")
+    .option(...CONFIG)
+    .option("--tool-queue <name>", "run only the tools that have this taskQueue", name)
+    .option("--health-address <[host:]port>", "serve /healthz and /readyz there", name)
+    .option("--metrics-address <[host:]port>", "serve /metrics there, for Prometheus", name)
+    .action(async (options) => (await import("../commands/worker.ts")).worker(options));
+
+  program
+    .command("serve")
+    .description("serve the agents over HTTP, with a chat page")
+    .option(...CONFIG)
+    .option("--port <port>", "the port", port, 8080)
+    .option("--host <address>", "the address; any but loopback needs gateway.auth in the config", name, "127.0.0.1")
+    .action(async (options) => (await import("../commands/serve.ts")).serve(options));
+
+  program
+    .command("codec-server")
+    .description("let Temporal's UI and CLI read encrypted and stored payloads")
+    .option("--port <port>", "the port", port, 8234)
+    .option(
+      "--host <address>",
+      "the address; any but loopback needs --issuer or OUTLAST_CODEC_TOKEN",
+      name,
+      "127.0.0.1",
+    )
+    .option("--origin <url...>", "the Temporal UI's origin, like http://localhost:8233")
+    .option("--issuer <url>", "accept this issuer's JWTs", name)
+    .option("--audience <name>", "the audience that they must have", name)
+    .option("--jwks-url <url>", "its keys (default: .well-known/jwks.json under the issuer)", name)
+    .option("--claim <name=value...>", "claims that they must all have")
+    .action(async (options) => (await import("../commands/codec-server.ts")).codecServer(options));
+}

@@ -1,0 +1,20 @@
+import type { Command } from "commander";
+import { duration } from "../arguments.ts";
+import { CONFIG, JSON_OUTPUT } from "./flags.ts";
+
+export function addUpkeepCommands(program: Command): void {
+  program
+    .command("prune")
+    .description("remove the stored blobs of conversations that Temporal no longer has")
+    .option("--older-than <duration>", "spare those written to more recently", duration)
+    .option("--dry-run", "list them, and remove nothing")
+    .option(...JSON_OUTPUT)
+    .action(async (options) => (await import("../commands/prune.ts")).prune(options));
+
+  program
+    .command("doctor")
+    .description("check Temporal, the worker, the stores and each model")
+    .option(...CONFIG)
+    .option(...JSON_OUTPUT)
+    .action(async (options) => (await import("../commands/doctor.ts")).doctor(options));
+}
