@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { agentOption, toolsOption } from "./agent-checks.ts";
-import { checkServedAgents, GATEWAY_OPTIONS } from "./gateway.ts";
+import { checkServedAgents, GATEWAY_OPTIONS } from "./gateway-checks.ts";
 import { AGENT_NAME } from "./names.ts";
 import { checkOptions, durationOption, either, functionOption, named, optionsObject } from "./options.ts";
 import { checkScheduledAgents, schedulesOption } from "./schedule-checks.ts";

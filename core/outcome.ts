@@ -1,5 +1,6 @@
 import type { StoredAttachment } from "./attachment.ts";
 import type { Json } from "./json.ts";
+import { clip } from "./text.ts";
 
 export type CallStatus = "ok" | "error" | "invalid" | "denied" | "cancelled" | "unknown" | "running";
 
@@ -80,3 +81,7 @@ export function failuresThrough(attempt: number, known: readonly FailedAttempt[]
 }
 
 export const WORKER_LOST = "The worker stopped or stalled.";
+
+export function refusal(reason: string): Outcome {
+  return failure("refused", `Not run: ${clip(reason, 1000)}`);
+}

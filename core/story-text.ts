@@ -104,7 +104,7 @@ export function timesLine({ totalMs, modelMs, toolMs, waitMs }: Times): string {
   return `${elapsed(totalMs)}: model ${elapsed(modelMs)}, tools ${elapsed(toolMs)}, waiting ${elapsed(waitMs)}`;
 }
 
-export function elapsed(ms: number): string {
+function elapsed(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   const [amount, unit] =
     ms < 120_000 ? [ms / 1000, "s"] : ms < 7_200_000 ? [ms / 60_000, "min"] : [ms / 3_600_000, "h"];

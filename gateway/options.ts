@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Client } from "../client/index.ts";
-import { GATEWAY_OPTIONS, type GatewayConfig, type GatewayLimits, gatewayAgentsOption } from "../core/gateway.ts";
+import type { GatewayConfig, GatewayLimits } from "../core/gateway.ts";
+import { GATEWAY_OPTIONS, gatewayAgentsOption } from "../core/gateway-checks.ts";
 import { checkOptions, functionOption, optionsObject } from "../core/options.ts";
 
 export interface GatewayOptions extends GatewayConfig {

@@ -1,9 +1,8 @@
 import { hashOf } from "../core/hash.ts";
 import type { Json } from "../core/json.ts";
-import { failure, type Outcome } from "../core/outcome.ts";
+import { failure, type Outcome, refusal } from "../core/outcome.ts";
 import { causeOf } from "../core/text.ts";
 import type { Arguments, Call } from "./call.ts";
-import { refusal } from "./gates.ts";
 import { parseArguments } from "./schema/index.ts";
 
 /** The arguments that a call may go on with, after its schema and the guardrail, or the outcome that ends it. */

@@ -1,3 +1,6 @@
+import { Deadline, timedOut } from "../core/abort.ts";
+import { DEFAULTS } from "../core/defaults.ts";
+import { toMs } from "../core/duration.ts";
 import type { Json, JsonObject } from "../core/json.ts";
 import type { Guard } from "../core/model.ts";
 import type { Policy } from "../core/spec.ts";
@@ -41,4 +44,9 @@ export function contextOf(call: Call, idempotencyKey: string, signal: AbortSigna
   const { task, attempt, workflowId, progress, checkpoint, lastCheckpoint } = call;
   const { actor, callId } = task;
   return { actor, callId, attempt, workflowId, progress, checkpoint, lastCheckpoint, idempotencyKey, signal };
+}
+
+export function toolDeadline({ tool, signal }: Call): Deadline {
+  const timeout = tool.timeout ?? DEFAULTS.tool.timeout;
+  return new Deadline(signal).in(toMs(timeout), () => timedOut(`It did not finish within ${timeout}.`));
 }

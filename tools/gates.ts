@@ -1,16 +1,11 @@
 import { toMs } from "../core/duration.ts";
 import { hashOf } from "../core/hash.ts";
-import { failure, type Outcome } from "../core/outcome.ts";
-import { clip } from "../core/text.ts";
+import { failure, type Outcome, refusal } from "../core/outcome.ts";
 import { type CallResult, markOf } from "../core/work.ts";
 import { idempotencyKeyOf } from "./arguments.ts";
 import { type Arguments, type Call, contextOf } from "./call.ts";
 
 type Approval = Extract<CallResult, { type: "approval" }>;
-
-export function refusal(reason: string): Outcome {
-  return failure("refused", `Not run: ${clip(reason, 1000)}`);
-}
 
 export async function checkRules(call: Call, args: Arguments, signal: AbortSignal): Promise<Outcome | undefined> {
   const verdict: unknown = await call.tool.check?.(args.value, contextOf(call, idempotencyKeyOf(call, args), signal));

@@ -2,10 +2,9 @@ import { failure, type Outcome, unknownOutcome, withNote } from "../core/outcome
 import { causeOf } from "../core/text.ts";
 import type { CallResult } from "../core/work.ts";
 import { idempotencyKeyOf } from "./arguments.ts";
-import { type Arguments, type Call, contextOf } from "./call.ts";
+import { type Arguments, type Call, contextOf, toolDeadline } from "./call.ts";
 import { deliver } from "./deliver.ts";
 import { toJson } from "./results/index.ts";
-import { toolDeadline } from "./run.ts";
 import { shape } from "./shape.ts";
 
 /** A fallback stands in for the whole answer, so neither `output` nor `toModel` applies to it. */

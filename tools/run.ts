@@ -1,6 +1,4 @@
-import { Deadline, isTimeout, timedOut, untilAborted } from "../core/abort.ts";
-import { DEFAULTS } from "../core/defaults.ts";
-import { toMs } from "../core/duration.ts";
+import { Deadline, isTimeout, untilAborted } from "../core/abort.ts";
 import { RetryableError, ToolError } from "../core/errors.ts";
 import { type CallError, failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
 import { retryAfterMs } from "../core/retry-after.ts";
@@ -8,7 +6,7 @@ import { causeOf } from "../core/text.ts";
 import { markOf } from "../core/work.ts";
 import { idempotencyKeyOf } from "./arguments.ts";
 import { recordIntent } from "./audit.ts";
-import { type Arguments, type Call, contextOf } from "./call.ts";
+import { type Arguments, type Call, contextOf, toolDeadline } from "./call.ts";
 import { runnerOf } from "./command/index.ts";
 import { guardCause } from "./deliver.ts";
 
@@ -57,11 +55,6 @@ export async function runTool(call: Call, args: Arguments): Promise<Ran> {
   } finally {
     deadline.clear();
   }
-}
-
-export function toolDeadline({ tool, signal }: Call): Deadline {
-  const timeout = tool.timeout ?? DEFAULTS.tool.timeout;
-  return new Deadline(signal).in(toMs(timeout), () => timedOut(`It did not finish within ${timeout}.`));
 }
 
 async function failureOf(

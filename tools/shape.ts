@@ -2,9 +2,8 @@ import type { Attachment } from "../core/attachment.ts";
 import type { Json } from "../core/json.ts";
 import { failure, type Outcome } from "../core/outcome.ts";
 import { causeOf } from "../core/text.ts";
-import type { Call } from "./call.ts";
+import { type Call, toolDeadline } from "./call.ts";
 import { toJson } from "./results/index.ts";
-import { toolDeadline } from "./run.ts";
 import { validate } from "./schema/index.ts";
 
 /** A result as JSON, before any limit. */

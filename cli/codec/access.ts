@@ -1,6 +1,7 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { ConfigError } from "../../core/errors.ts";
-import { GATEWAY_OPTIONS, isLoopbackHost } from "../../core/gateway.ts";
+import { isLoopbackHost } from "../../core/gateway.ts";
+import { GATEWAY_OPTIONS } from "../../core/gateway-checks.ts";
 import { jwtVerifier } from "../../gateway/jwt.ts";
 import { Refusal } from "../../gateway/refusal.ts";
 

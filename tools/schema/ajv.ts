@@ -6,7 +6,8 @@ import { ConfigError } from "../../core/errors.ts";
 import { isJsonObject, type JsonObject } from "../../core/json.ts";
 import { causeOf } from "../../core/text.ts";
 import type { Compiled } from "./compile.ts";
-import { Guide, pointerKeys, toRegExp } from "./guide.ts";
+import { Guide, pointerKeys } from "./guide.ts";
+import { toRegExp } from "./reading.ts";
 import { complaint, MOST_ISSUES } from "./report.ts";
 
 type Draft = typeof Ajv | typeof Ajv2019 | typeof Ajv2020;

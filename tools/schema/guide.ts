@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import { Reading } from "./reading.ts";
+import { list, Reading } from "./reading.ts";
 
 const MOST_READINGS = 512;
 const DEEPEST_REFERENCE = 32;
@@ -59,19 +59,6 @@ export function resolve(root: JsonObject, reference: string): Json | undefined {
 export function pointerKeys(pointer: string): string[] {
   const [, ...keys] = pointer.split("/");
   return keys.map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
-}
-
-/** Patterns written for other engines often escape characters that Unicode mode forbids escaping, as in `\_`. */
-export function toRegExp(pattern: string): RegExp {
-  try {
-    return new RegExp(pattern, "u");
-  } catch {
-    return new RegExp(pattern);
-  }
-}
-
-export function list(value: Json | undefined): Json[] {
-  return Array.isArray(value) ? value : [];
 }
 
 function product(factors: JsonObject[][][]): JsonObject[][] {

@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import { type Guide, list, toRegExp } from "./guide.ts";
+import type { Guide } from "./guide.ts";
 
 /** Keywords under which a key may be declared for some values only. */
 const CONDITIONS = ["if", "dependentSchemas", "dependentRequired", "dependencies"];
@@ -96,4 +96,17 @@ function hasType({ type, nullable }: JsonObject, value: Json): boolean {
 
 function table(value: Json | undefined): JsonObject {
   return isJsonObject(value) ? value : {};
+}
+
+/** Patterns written for other engines often escape characters that Unicode mode forbids escaping, as in `\_`. */
+export function toRegExp(pattern: string): RegExp {
+  try {
+    return new RegExp(pattern, "u");
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+
+export function list(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
 }
