@@ -15,8 +15,9 @@ export function idle({ conversations = 10_000 }: Options): Promise<Figure[]> {
     const peak = await fill(rig, conversations);
     await delay(REST_MS);
     const resting = residentMegabytes(rig.worker);
-    const { count } = await rig.temporal.workflow.count("ExecutionStatus = 'Running'");
-    if (count < conversations) throw new Error(`Only ${count} of the ${conversations} conversations are open.`);
+    const ended = "ExecutionStatus != 'Running' AND ExecutionStatus != 'ContinuedAsNew'";
+    const { count } = await rig.temporal.workflow.count(ended);
+    if (count > 0) throw new Error(`${count} of the conversations have ended, so they are not idle.`);
 
     const wakes: { request: number; answer: number }[] = [];
     while (wakes.length < Math.min(WAKES, conversations)) wakes.push(await wake(rig, wakes.length));
