@@ -1,29 +1,19 @@
 // `npm start`: an agent finishes its job although its worker is killed half way.
-import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { OutlastError, parseModel } from "outlast";
 import { type ConversationEvent, connect } from "outlast/client";
 import { startDevServer, startMockModel } from "outlast/testing";
+import { DemoWorker } from "../demo-worker.ts";
 import type config from "./outlast.config.ts";
 import { readLedger } from "./reservations.ts";
 import { scriptedReply } from "./script.ts";
 
 const MESSAGE = "If it rains in Tokyo, cancel my outdoor reservation.";
-const HERE = fileURLToPath(new URL(".", import.meta.url));
-const CLI = join(HERE, "../../dist/cli/main.js");
 
-const folder = mkdtempSync(join(tmpdir(), "outlast-demo-"));
-const ledger = join(folder, "ledger.jsonl");
-let worker: ChildProcess | undefined;
-process.on("exit", () => {
-  worker?.kill("SIGKILL");
-  rmSync(folder, { recursive: true, force: true });
-});
+const worker = new DemoWorker(new URL(".", import.meta.url));
+const ledger = join(worker.folder, "ledger.jsonl");
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit());
 
 try {
@@ -57,9 +47,9 @@ async function demo(model: string | undefined): Promise<void> {
   for await (const event of turn.events()) {
     narrate(event);
     if (event.type === "call_finished" && event.tool === "cancel_reservation" && !killed.signal.aborted) {
-      worker?.kill("SIGKILL");
+      const pid = worker.kill();
       killed.abort();
-      say(`\nkill -9 ${worker?.pid}: the worker is dead, with the reservation cancelled and the guest not yet told.`);
+      say(`\nkill -9 ${pid}: the worker is dead, with the reservation cancelled and the guest not yet told.`);
       await startWorker(env);
       say("It takes over when Temporal notices the silence, in about 10 s.\n");
     }
@@ -86,21 +76,8 @@ async function startScriptedModel(killed: AbortSignal): Promise<Record<string, s
   return { ...mock.env, CONCIERGE_MODEL: "", AWS_PROFILE: "", AWS_BEARER_TOKEN_BEDROCK: "" };
 }
 
-function startWorker(env: NodeJS.ProcessEnv): Promise<void> {
-  const child = spawn(process.execPath, [CLI, "worker", "--config", HERE], {
-    cwd: folder,
-    env,
-    stdio: ["ignore", "ignore", "pipe"],
-  });
-  worker = child;
-  return new Promise((resolve, reject) => {
-    let log = "";
-    child.on("close", () => reject(new OutlastError(`The worker did not start:\n${log}`)));
-    child.stderr.on("data", (text) => {
-      log += text;
-      if (String(text).includes("is ready")) resolve(say(`Worker ${child.pid} started.`));
-    });
-  });
+async function startWorker(env: NodeJS.ProcessEnv): Promise<void> {
+  say(`Worker ${await worker.start(env)} started.`);
 }
 
 function narrate(event: ConversationEvent): void {
