@@ -23,7 +23,7 @@ export {
   ToolError,
   UnavailableError,
 } from "./core/errors.ts";
-export type { ConversationEvent, DurableEvent, LiveEvent } from "./core/events.ts";
+export type { AttachmentInfo, CallReport, ConversationEvent, DurableEvent, LiveEvent } from "./core/events.ts";
 export { type AfterTurnContext, CallFailedError, type HookCallOptions, type HookContext } from "./core/hooks.ts";
 export type { Json, JsonObject } from "./core/json.ts";
 export { KeyError } from "./core/key-error.ts";

@@ -9,13 +9,13 @@ export {
   OutlastError,
   UnavailableError,
 } from "../core/errors.ts";
-export type { ConversationEvent, DurableEvent, LiveEvent } from "../core/events.ts";
+export type { AttachmentInfo, CallReport, ConversationEvent, DurableEvent, LiveEvent } from "../core/events.ts";
 export type { ConversationExport, ExportGap } from "../core/export.ts";
 export { readExport } from "../core/export-checks.ts";
 export { type RecordedStep, recordedSteps, type StepInput } from "../core/export-steps.ts";
-export type { Entry } from "../core/journal.ts";
+export type { Entry, HookCallReport } from "../core/journal.ts";
 export { KeyError } from "../core/key-error.ts";
-export type { Request } from "../core/request.ts";
+export type { Decision, Request } from "../core/request.ts";
 export { ScheduleError, type ScheduleOptions } from "../core/schedule.ts";
 export type { ConversationStatus } from "../core/search.ts";
 export type { Settings, TlsOptions } from "../core/settings.ts";

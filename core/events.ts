@@ -54,10 +54,11 @@ type EventBody =
   /** Entries are missing here: their run has passed Temporal's retention, and no storage kept them. */
   | { type: "gap"; entries: number };
 
-type CallReport = Pick<Outcome, "status" | "result" | "input" | "mends" | "failures" | "cached" | "fallback"> & {
+export interface CallReport
+  extends Pick<Outcome, "status" | "result" | "input" | "mends" | "failures" | "cached" | "fallback"> {
   error?: CallError;
   attachments: AttachmentInfo[];
-};
+}
 
 /** The `index`th event of entry `seq`. */
 export interface Cursor {
