@@ -11,17 +11,15 @@ import { runServer, type ServerProcess } from "./dev-server-process.ts";
 import { findProgram } from "./programs.ts";
 
 const HOST = "127.0.0.1";
-/** Together these make a step about four times as quick; each alone gains little. */
-const TUNING = [
-  "--sqlite-pragma=journal_mode=WAL",
-  "--dynamic-config-value=system.enableActivityEagerExecution=true",
-  "--dynamic-config-value=history.transferProcessorMaxPollRPS=1000",
-];
-/** By default a timer takes at least a second, which hides a short backoff, and deleting a workflow takes 30. */
-const PROMPT_TIMERS = [
-  '--dynamic-config-value=history.timerProcessorMaxTimeShift="50ms"',
-  '--dynamic-config-value=history.transferProcessorUpdateAckInterval="2s"',
-];
+export const DYNAMIC_CONFIG = {
+  "frontend.enableServerVersionCheck": false,
+  // With SQLite's write-ahead log, these two make a step about four times as quick; each alone gains little.
+  "system.enableActivityEagerExecution": true,
+  "history.transferProcessorMaxPollRPS": 1000,
+  // By default a timer takes at least a second, which hides a short backoff, and deleting a workflow takes 30.
+  "history.timerProcessorMaxTimeShift": "50ms",
+  "history.transferProcessorUpdateAckInterval": "2s",
+};
 
 export interface DevServerOptions {
   /** Default: a free port. */
@@ -84,12 +82,11 @@ async function launch(options: DevServerOptions, onStart: (server: ServerProcess
     ...["server", "start-dev", `--ip=${HOST}`, `--port=${port}`, `--db-filename=${dataFile}`, "--log-level=error"],
     uiPort ? `--ui-port=${uiPort}` : "--headless",
     ...(given.uiCodecUrl ? [`--ui-codec-endpoint=${given.uiCodecUrl}`] : []),
-    "--dynamic-config-value=frontend.enableServerVersionCheck=false",
+    "--sqlite-pragma=journal_mode=WAL",
     // Throw-away data has to survive a killed process, but not a power cut.
     ...(scratch ? ["--sqlite-pragma=synchronous=OFF"] : []),
     ...Object.values(ATTRIBUTES).map((name) => `--search-attribute=${name}=Keyword`),
-    ...TUNING,
-    ...PROMPT_TIMERS,
+    ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
   ];
 
   let current: ServerProcess | undefined;

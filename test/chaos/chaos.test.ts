@@ -1,8 +1,10 @@
+import { readdir, rm } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
+import { missingFrom } from "./figures.ts";
 import { runChaos } from "./run.ts";
-import { SCENARIOS } from "./scenarios.ts";
+import { scenariosFor } from "./scenarios.ts";
 
-const short = { seed: 1, rounds: 1, limitMs: 360_000 };
+const short = { seed: 1, rounds: 1, patienceMs: 360_000 };
 
 describe("a short chaos run", { timeout: 480_000 }, () => {
   test("keeps every promise under each kind of fault", async () => {
@@ -11,19 +13,27 @@ describe("a short chaos run", { timeout: 480_000 }, () => {
       "kill -9 after the effect",
       "SIGSTOP after the mark",
       "SIGTERM after the effect",
-      "server restart",
+      "restart of Temporal",
     ] as const;
-    const { breaches, figures } = await runChaos({ ...short, faults, conversations: Object.keys(SCENARIOS).length });
+    const conversations = scenariosFor({ hasServers: false }).length;
+    const { breaches, figures, folder } = await runChaos({ ...short, faults, conversations });
 
-    expect(breaches).toEqual([]);
-    const dealt = [...faults, "cancel", "model throttle", "model cut", "model reset"].map((name) => `fault: ${name}`);
-    expect(Object.keys(figures)).toEqual(expect.arrayContaining([...dealt, "once calls: ok, ran", "audit records"]));
+    expect(breaches, `See ${folder}`).toEqual([]);
+    const mishaps = ["cancel", "model throttle", "model cut", "model reset"].map((name) => `mishap: ${name}`);
+    const seen = [...faults.map((name) => `fault: ${name}`), ...mishaps, "once calls: ok, ran", "audit records"];
+    expect([...seen, "histories replayed"].filter((what) => !figures[what])).toEqual([]);
+    expect(missingFrom(figures, ["restart of S3"])).toEqual(
+      expect.arrayContaining(["calls that succeeded: pay_mcp", "fault: restart of S3"]),
+    );
   });
 
-  test("fails once the write-ahead mark is taken out", async () => {
+  test("fails once the write-ahead mark is taken out, and keeps the evidence", async () => {
     const faults = ["kill -9 after the effect"] as const;
-    const { breaches } = await runChaos({ ...short, faults, conversations: 1, withoutMark: true });
+    const { breaches, folder } = await runChaos({ ...short, faults, conversations: 1, withoutMark: true });
+    const kept = await readdir(folder, { recursive: true });
+    await rm(folder, { recursive: true });
 
     expect(breaches).toContainEqual(expect.stringMatching(/took effect 2 times|ran, and is reported as/));
+    expect(kept).toEqual(expect.arrayContaining(["timeline.log", "ledger.jsonl", "histories/agent-c0.1.binpb"]));
   });
 });

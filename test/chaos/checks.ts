@@ -15,8 +15,10 @@ export interface Evidence extends Witness {
   records: AuditRecord[];
 }
 
+export const wholeResultOf = (op: string) => op.padEnd(100_000, "x");
+
 /** Each promise, as a function that yields every breach of it in one conversation. */
-export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
+const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
   *"every accepted message ends once"({ messages, transcript }) {
     for (const { id, cancelled, outcome } of messages) {
       const own = transcript.filter(({ turn }) => turn === id);
@@ -31,6 +33,8 @@ export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = 
   *"no once effect repeats"({ calls }) {
     for (const { op, tool, effects } of calls) {
       if (isOnce(tool) && effects.length > 1) yield `${tool} ${op} took effect ${effects.length} times`;
+      // All its calls have one name.
+      if (tool === "look_cached") continue;
       if (new Set(effects.map(({ key }) => key)).size > 1) yield `${tool} ${op} ran under two idempotency keys`;
     }
   },
@@ -47,8 +51,21 @@ export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = 
       if (isDone && effects.length === 0) yield `${tool} ${op} is reported as done, and never ran`;
       const isNotRun = isOnce(tool)
         ? status !== "ok" && status !== "unknown"
-        : tool !== "look" && /Not run|changed nothing/.test(error?.message ?? "");
+        : tool.startsWith("put") && /Not run|changed nothing/.test(error?.message ?? "");
       if (isNotRun && effects.length > 0) yield `${tool} ${op} ran, and is reported as ${status}: ${error?.message}`;
+    }
+  },
+
+  *"every result is its own call's"({ calls, results }) {
+    for (const { op, tool, callId, ends } of calls) {
+      const { status, result } = ends[0] ?? {};
+      // An operator and `reconcile` give no result, and these two tools give one of another kind.
+      if (status !== "ok" || result == null || tool === "delegate" || tool === "pay_command") continue;
+      if (tool !== "look_large" && result !== op) yield `${tool} ${op} gave ${JSON.stringify(result)}`;
+      // Only the cut result is left of one that came while storage was down.
+      if (tool === "look_large" && results[callId] !== wholeResultOf(op) && results[callId] !== result) {
+        yield `the whole of ${op} is ${String(results[callId]).slice(0, 200)}`;
+      }
     }
   },
 
@@ -75,9 +92,12 @@ export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = 
       if (own.length !== 1) yield `${tool} ${op} has ${own.length} records`;
       else if (own[0]!.status !== ends[0]?.status)
         yield `${op} is ${ends[0]?.status}, and on record as ${own[0]!.status}`;
-      for (const { key, attempt } of isOnce(tool) ? effects : []) {
-        const intents = ofKind("intent").filter((each) => each.idempotencyKey === key && each.attempt === attempt);
-        if (intents.length !== 1) yield `attempt ${attempt} at ${op} took effect, and has ${intents.length} intents`;
+      for (const { key, attempt } of isOnce(tool) && tool !== "pay_outside" ? effects : []) {
+        const underKey = ofKind("intent").filter((each) => each.idempotencyKey === key);
+        // An MCP server does not know the attempt, and any but the last must have ended before its effect.
+        const wanted = attempt ?? Math.max(...underKey.map((each) => each.attempt!));
+        const intents = underKey.filter((each) => each.attempt === wanted);
+        if (intents.length !== 1) yield `attempt ${wanted} at ${op} took effect, and has ${intents.length} intents`;
         if (tool === "pay_approved" && intents[0]?.approver !== "approver") yield `${op}'s intent has no approver`;
         // A background call's last record has no hash once its reply is compacted, which these never are.
         if (intents[0]?.argumentsHash !== own[0]?.argumentsHash) yield `${op} is on record with two sets of arguments`;
@@ -117,6 +137,12 @@ export const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = 
     if (!last?.workflowExecutionCompletedEventAttributes && !isCancelledChild) yield "it did not complete";
   },
 };
+
+export function* breachesIn(evidence: Evidence): Iterable<string> {
+  for (const [promise, check] of Object.entries(CHECKS)) {
+    for (const breach of check(evidence)) yield `${promise}: ${evidence.workflowId}: ${breach}`;
+  }
+}
 
 export function evidenceOf(
   witness: Witness,

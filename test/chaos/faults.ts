@@ -1,26 +1,29 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { Worker } from "./fleet.ts";
-import { isOnce, type Point } from "./ledger.ts";
+import type { Arena } from "./arena.ts";
+import type { Crowd } from "./crowd.ts";
+import type { Fleet, Worker } from "./fleet.ts";
+import { isOnce, type Point, type Report } from "./ledger.ts";
 import { type Random, randomOf } from "./random.ts";
-import type { Arena } from "./run.ts";
+import type { Outage } from "./services.ts";
 
-type Fault = (arena: Arena, random: Random) => Promise<void>;
-type Blow = (worker: Worker, arena: Arena) => Promise<void>;
+/** `strike` is told, with its victim, at the instant of the blow. */
+type Fault = (arena: Arena, turn: { random: Random; strike(victim: string): void }) => Promise<void>;
+type Blow = (worker: Worker, fleet: Fleet, arena: Arena) => Promise<void>;
 
-/** Faults overlap, but one of the three workers is always left. */
+/** This many faults of each of the two tables overlap, so one of the three workers is always left. */
 const LANES = 2;
 
-const kill: Blow = async (worker, { fleet }) => {
+const kill: Blow = async (worker, fleet) => {
   worker.process.kill("SIGKILL");
   await worker.exited;
   await fleet.add();
 };
 
-const terminate: Blow = async (worker, arena) => {
+const terminate: Blow = async (worker, fleet, arena) => {
   worker.process.kill("SIGTERM");
   const isStuck = await Promise.race([worker.exited.then(() => false), delay(30_000, true, { ref: false })]);
   if (isStuck) arena.count("workers killed 30 s after SIGTERM");
-  await kill(worker, arena);
+  await kill(worker, fleet, arena);
 };
 
 const freeze =
@@ -33,7 +36,7 @@ const freeze =
   };
 
 /** The tools' heartbeat timeout is 3 s. That of a model call, and the timeout of a workflow task, is 10 s. */
-export const FAULTS = {
+const ON_WORKERS = {
   "kill -9": anyTime(kill),
   "kill -9 before the mark": at("before the mark", kill),
   "kill -9 after the mark": at("after the mark", kill),
@@ -44,46 +47,101 @@ export const FAULTS = {
   "SIGSTOP after the effect": at("after the effect", freeze(5000)),
   SIGTERM: anyTime(terminate),
   "SIGTERM after the effect": at("after the effect", terminate),
-  "server restart": (arena) => arena.restartServer(),
 } satisfies Record<string, Fault>;
+
+const ON_SERVERS = {
+  "restart of Temporal": outage("Temporal"),
+  "restart of Temporal's Postgres": outage("Temporal's Postgres"),
+  "restart of the audit's Postgres": outage("the audit's Postgres"),
+  "restart of Valkey": outage("Valkey"),
+  "SIGSTOP of Valkey": outage("Valkey, frozen"),
+  "restart of S3": outage("S3"),
+  "restart of the MCP server": outage("the MCP server"),
+  "restart of the MCP server after the effect": outage("the MCP server", { after: "pay_mcp" }),
+  "kill -9 of a tool's own worker after the effect": at("after the effect", kill, "toolFleet"),
+} satisfies Record<string, Fault>;
+
+const FAULTS = { ...ON_WORKERS, ...ON_SERVERS };
 
 export type FaultName = keyof typeof FAULTS;
 
-/** Deals each fault once a round, in the seed's order. */
-export async function dealFaults(arena: Arena, names: readonly FaultName[], rounds: number): Promise<void> {
+/** Every fault, and once more those that strike where a second run of an effect is nearest. */
+export const ROUND: readonly FaultName[] = [
+  ...(Object.keys(FAULTS) as FaultName[]),
+  "kill -9 after the mark",
+  "kill -9 after the effect",
+  "SIGSTOP before the mark",
+  "SIGSTOP after the mark",
+  "SIGSTOP after the effect",
+  "restart of the audit's Postgres",
+];
+
+/** Deals the faults in the seed's order, spread over the conversations. */
+export async function dealFaults(
+  arena: Arena,
+  crowd: Crowd,
+  { faults, rounds }: { faults: readonly FaultName[]; rounds: number },
+): Promise<void> {
   const dealer = randomOf(arena.seed, "faults");
-  const deck = Array.from({ length: rounds }, () => dealer.shuffle(names)).flat();
-  const cards = deck.entries();
-  const lane = async () => {
+  const deck = Array.from({ length: rounds }, () => dealer.shuffle(faults)).flat();
+  let dealt = 0;
+  async function lane(cards: Iterable<[number, FaultName]>): Promise<void> {
     for (const [index, name] of cards) {
       const random = randomOf(arena.seed, `fault ${index}`);
-      await delay(500 + random.below(3000), undefined, { signal: arena.signal });
-      await FAULTS[name](arena, random);
+      await crowd.reaches(index / deck.length);
+      await delay(300 + random.below(2000), undefined, { signal: arena.signal });
+      await FAULTS[name](arena, { random, strike: (victim) => arena.note(`begins: ${name}: ${victim}`) });
       arena.count(`fault: ${name}`);
-      arena.say(`${index + 1} of ${deck.length}: ${name}`);
+      arena.say(`${++dealt} of ${deck.length}: ${name}`);
+      crowd.onProgress();
     }
-  };
-  await Promise.all(Array.from({ length: LANES }, lane));
+  }
+  const lanes = [ON_WORKERS, ON_SERVERS].flatMap((table) => {
+    const cards = [...deck.entries()].filter(([, name]) => name in table).values();
+    return Array.from({ length: LANES }, () => lane(cards));
+  });
+  await Promise.all(lanes);
 }
 
 function anyTime(blow: Blow): Fault {
-  return (arena, random) => {
+  return (arena, { random, strike }) => {
     const worker = random.pick(arena.fleet.free());
     worker.taken = true;
-    return blow(worker, arena);
+    strike(`worker ${worker.process.pid}`);
+    return blow(worker, arena.fleet, arena);
   };
 }
 
-/** Chance alone would seldom hit the few milliseconds that matter, so this waits for a `once` call to get there. */
-function at(point: Point, blow: Blow): Fault {
-  return (arena) =>
-    new Promise((resolve, reject) => {
-      arena.ledger.traps.add((report) => {
-        const worker = arena.fleet.free().find(({ process }) => process.pid === report.pid);
-        if (!worker || report.point !== point || !isOnce(report.tool)) return undefined;
-        worker.taken = true;
-        blow(worker, arena).then(resolve, reject);
-        return delay(1000);
-      });
+function at(point: Point, blow: Blow, among: "fleet" | "toolFleet" = "fleet"): Fault {
+  return (arena, { strike }) =>
+    lieInWait(arena, point, ({ pid, tool, op }) => {
+      const worker = arena[among].free().find(({ process }) => process.pid === pid);
+      if (!worker || !isOnce(tool)) return undefined;
+      worker.taken = true;
+      strike(`worker ${pid}, in ${tool} ${op}`);
+      return blow(worker, arena[among], arena);
     });
+}
+
+function outage(name: Outage, { after }: { after?: string } = {}): Fault {
+  return (arena, { random, strike }) => {
+    const begin = (moment: string) => {
+      const ms = 1000 + random.below(2000);
+      strike(`for ${ms} ms, ${moment}`);
+      return arena.services.outages[name]!(ms);
+    };
+    if (!after) return begin("at any time");
+    return lieInWait(arena, "after the effect", ({ tool, op }) => (tool === after ? begin(`in ${op}`) : undefined));
+  };
+}
+
+/** Chance alone would seldom hit the few milliseconds that matter, so this holds a call there while the blow falls. */
+function lieInWait(arena: Arena, point: Point, spring: (report: Report) => Promise<void> | undefined): Promise<void> {
+  return new Promise((resolve, reject) => {
+    arena.ledger.traps.add((report) => {
+      const blow = report.point === point ? spring(report) : undefined;
+      blow?.then(resolve, reject);
+      return blow && delay(1000);
+    });
+  });
 }

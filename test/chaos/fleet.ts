@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 
 export interface Worker {
@@ -11,8 +12,11 @@ export interface Worker {
 
 export type Fleet = ReturnType<typeof fleetOf>;
 
-/** Worker processes of the package at `root`. `onSurprise` hears of one that exits by itself. */
-export function fleetOf(root: string, env: NodeJS.ProcessEnv, onSurprise: (what: string) => void) {
+/** Worker processes of the package at `root`, which log to `folder`. `onSurprise` hears of one that exits by itself. */
+export function fleetOf(
+  env: NodeJS.ProcessEnv,
+  { root, folder, onSurprise }: { root: string; folder: string; onSurprise: (what: string) => void },
+) {
   const workers = new Set<Worker>();
   let isClosed = false;
   const killAll = () => {
@@ -32,6 +36,7 @@ export function fleetOf(root: string, env: NodeJS.ProcessEnv, onSurprise: (what:
     let log = "";
     child.stderr!.on("data", (text) => {
       log = (log + text).slice(-2000);
+      appendFileSync(join(folder, `worker-${child.pid}.log`), text);
     });
     const worker = { process: child, exited: once(child, "close"), taken: true };
     workers.add(worker);

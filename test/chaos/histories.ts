@@ -1,61 +1,83 @@
-import { mkdtemp, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { Connection, Client as Temporal } from "@temporalio/client";
+import { PassThrough } from "node:stream";
+import { setTimeout as delay } from "node:timers/promises";
+import { isGrpcServiceError, ServiceError } from "@temporalio/client";
 import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
-import { bytesOf, type History, historiesOf } from "../support/history.ts";
+import { type History, historiesOf } from "../support/history.ts";
+import type { Arena } from "./arena.ts";
 
-/** Each conversation's runs, by workflow id. */
-export type Histories = Map<string, History[]>;
+const TRY_MS = 20_000;
 
-/** Those of these workflows and of their children. */
-export async function fetchHistories(address: string, workflowIds: string[]): Promise<Histories> {
-  const connection = await Connection.connect({ address });
-  const temporal = new Temporal({ connection });
-  const all: Histories = new Map();
-  async function fetchWithChildren(workflowId: string): Promise<void> {
-    const runs = await historiesOf(temporal, workflowId).catch(() => []);
-    all.set(workflowId, runs);
-    for (const { startChildWorkflowExecutionInitiatedEventAttributes: child } of runs.flatMap(
-      ({ events }) => events ?? [],
-    )) {
-      if (child) await fetchWithChildren(child.workflowId!);
+/** Gathers histories as their workflows close, and replays them meanwhile. A worker replays only what it takes over. */
+export class Histories {
+  /** Each workflow's runs, by its id. */
+  readonly all = new Map<string, History[]>();
+  readonly #arena: Arena;
+  readonly #unplayed = new PassThrough({ objectMode: true });
+  readonly #failures: Promise<string[]>;
+
+  constructor(arena: Arena, codePath: string) {
+    this.#arena = arena;
+    this.#failures = this.#replay(codePath).catch((error) => [String(error)]);
+  }
+
+  /** Waits for a workflow and all its descendants to close, the audit's couriers among them, and returns their ids. */
+  async gather(workflowId: string): Promise<string[]> {
+    const runs = await this.#onceClosed(workflowId);
+    this.all.set(workflowId, runs);
+    for (const history of runs) this.#unplayed.write({ workflowId, history });
+    const descendants = await Promise.all(childrenIn(runs).map((child) => this.gather(child)));
+    return [workflowId, ...descendants.flat()];
+  }
+
+  /** Takes what there is of a workflow that never closed, and of its descendants. */
+  async glance(workflowId: string): Promise<void> {
+    const runs = await this.#fetch(workflowId).catch(() => []);
+    this.all.set(workflowId, runs);
+    await Promise.all(childrenIn(runs).map((child) => this.glance(child)));
+  }
+
+  replayFailures(): Promise<string[]> {
+    this.#unplayed.end();
+    return this.#failures;
+  }
+
+  async #onceClosed(workflowId: string): Promise<History[]> {
+    const { temporal, signal } = this.#arena;
+    for (; ; await delay(1000, undefined, { signal })) {
+      try {
+        const describe = () => temporal.workflow.getHandle(workflowId).describe();
+        const { status } = await temporal.withDeadline(Date.now() + TRY_MS, describe);
+        if (status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW") continue;
+        const runs = await this.#fetch(workflowId);
+        signal.throwIfAborted();
+        return runs;
+      } catch (error) {
+        // Temporal may be down.
+        if (!(error instanceof ServiceError || isGrpcServiceError(error))) throw error;
+      }
     }
   }
-  await Promise.all(workflowIds.map(fetchWithChildren)).finally(() => connection.close());
-  return all;
-}
 
-/** Waits for the audit's couriers among these workflows, which may outlive their conversations. */
-export async function awaitCouriers(address: string, workflowIds: string[]): Promise<void> {
-  const connection = await Connection.connect({ address });
-  const { workflow } = new Temporal({ connection });
-  const couriers = workflowIds.filter((workflowId) => workflowId.startsWith("outlast:audit/"));
-  await Promise.all(couriers.map((workflowId) => workflow.result(workflowId))).finally(() => connection.close());
-}
-
-/** A worker replays only the runs that it happens to take over. This replays them all. */
-export async function replayFailures(all: Histories, codePath: string): Promise<string[]> {
-  if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR", () => {}) });
-  const runs = [...all].flatMap(([workflowId, histories]) => histories.map((history) => ({ workflowId, history })));
-  const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } }, outlastFacts: { report: { fn() {} } } };
-  const failures: string[] = [];
-  for await (const { workflowId, runId, error } of Worker.runReplayHistories(
-    { workflowBundle: { codePath }, sinks },
-    runs,
-  )) {
-    if (error) failures.push(`${workflowId}: run ${runId}: ${error.message}`);
+  #fetch(workflowId: string): Promise<History[]> {
+    const { temporal } = this.#arena;
+    return temporal.withDeadline(Date.now() + TRY_MS, () => historiesOf(temporal, workflowId));
   }
-  return failures;
-}
 
-/** Writes each run as a protobuf `History`, and returns the folder. */
-export async function saveHistories(all: Histories): Promise<string> {
-  const folder = await mkdtemp(join(tmpdir(), "outlast-chaos-histories-"));
-  for (const [workflowId, histories] of all) {
-    for (const [index, history] of histories.entries()) {
-      await writeFile(join(folder, `${workflowId.split("/")[1]}-${index + 1}.binpb`), bytesOf(history));
+  async #replay(codePath: string): Promise<string[]> {
+    if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR", () => {}) });
+    const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } }, outlastFacts: { report: { fn() {} } } };
+    const failures: string[] = [];
+    const results = Worker.runReplayHistories({ workflowBundle: { codePath }, sinks }, this.#unplayed);
+    for await (const { workflowId, runId, error } of results) {
+      this.#arena.count("histories replayed");
+      if (error) failures.push(`${workflowId}: run ${runId}: ${error.message}`);
     }
+    return failures;
   }
-  return folder;
+}
+
+function childrenIn(runs: History[]): string[] {
+  const events = runs.flatMap(({ events }) => events ?? []);
+  const started = events.flatMap((event) => event.childWorkflowExecutionStartedEventAttributes ?? []);
+  return [...new Set(started.map(({ workflowExecution }) => workflowExecution!.workflowId!))];
 }

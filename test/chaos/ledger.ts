@@ -11,8 +11,10 @@ export interface Report {
   /** Names one call. The model is given it in its script, so it owes nothing to Outlast's own ids. */
   op: string;
   key: string;
-  attempt: number;
-  pid: number;
+  /** An MCP server is not told. */
+  attempt?: number;
+  /** The worker's. A result from outside has none. */
+  pid?: number;
 }
 
 /** Says whether it takes this arrival. The call stays at its point until the promise is kept. */
@@ -25,6 +27,7 @@ export const isOnce = (tool: string) => tool.startsWith("pay");
 /** The outside world: it lives in the driver's process, and never asks Outlast or Temporal anything. */
 export async function startLedger() {
   const effects = new Map<string, Report[]>();
+  const reports: (Report & { at: Date })[] = [];
   const voided = new Set<string>();
   const traps = new Set<Trap>();
 
@@ -36,6 +39,7 @@ export async function startLedger() {
 
   async function take(report: Report): Promise<boolean> {
     const { point, op } = report;
+    reports.push({ at: new Date(), ...report });
     if (point === "audit") return audit(op);
     if (point === "after the effect") {
       if (voided.has(op)) return false;
@@ -63,7 +67,9 @@ export async function startLedger() {
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     effects,
+    reports,
     traps,
+    take,
     audit,
     close() {
       server.closeAllConnections();

@@ -1,38 +1,51 @@
-// npm run chaos -- [--seed 1] [--rounds 3] [--conversations 16] [--without-mark]
+// npm run chaos -- [--seed 1] [--rounds 4] [--conversations 200] [--sqlite] [--without-mark]
 import { parseArgs } from "node:util";
-import { FAULTS, type FaultName } from "./faults.ts";
-import { saveHistories } from "./histories.ts";
+import { OutlastError } from "outlast";
+import { ROUND } from "./faults.ts";
+import { missingFrom, rowOf } from "./figures.ts";
 import { runChaos } from "./run.ts";
+import { findTemporalPrograms } from "./temporal-programs.ts";
 
 const { values } = parseArgs({
   options: {
     seed: { type: "string", default: "1" },
-    rounds: { type: "string", default: "3" },
-    conversations: { type: "string", default: "16" },
+    rounds: { type: "string", default: "4" },
+    conversations: { type: "string", default: "200" },
+    sqlite: { type: "boolean", default: false },
     "without-mark": { type: "boolean", default: false },
   },
 });
 
-function whole(name: "seed" | "rounds" | "conversations"): number {
-  if (/^[1-9]\d{0,8}$/.test(values[name])) return Number(values[name]);
-  console.error(`--${name} takes a whole number from 1, not ${JSON.stringify(values[name])}.`);
+function refuse(message: string): never {
+  console.error(message);
   return process.exit(2);
 }
 
+function whole(name: "seed" | "rounds" | "conversations"): number {
+  if (/^[1-9]\d{0,8}$/.test(values[name])) return Number(values[name]);
+  return refuse(`--${name} takes a whole number from 1, not ${JSON.stringify(values[name])}.`);
+}
+
+const [seed, rounds, conversations] = [whole("seed"), whole("rounds"), whole("conversations")];
 // The run has servers of its own, so settings meant for others must not reach it.
 for (const name of Object.keys(process.env)) {
-  if (/^TEMPORAL_|^OUTLAST_(?!CACHE|.*_BIN)/.test(name)) delete process.env[name];
+  if (/^AWS_|^TEMPORAL_|^OUTLAST_(?!CACHE|.*_BIN)/.test(name)) delete process.env[name];
 }
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(130));
+if (!values.sqlite) {
+  await findTemporalPrograms().catch((error) => refuse(error instanceof OutlastError ? error.message : error));
+}
 
-const seconds = () => Math.round(process.uptime());
-const [seed, rounds] = [whole("seed"), whole("rounds")];
-const { breaches, figures, histories } = await runChaos({
+const began = Date.now();
+const seconds = () => Math.round((Date.now() - began) / 1000);
+const faults = ROUND.filter((name) => !values.sqlite || name !== "restart of Temporal's Postgres");
+const { breaches, figures, folder } = await runChaos({
   seed,
   rounds,
-  conversations: whole("conversations"),
-  faults: Object.keys(FAULTS) as FaultName[],
-  limitMs: Math.min((rounds + 1) * 180_000, 2 ** 31 - 1),
+  conversations,
+  faults,
+  database: values.sqlite ? "sqlite" : "postgres",
+  patienceMs: 150_000,
   withoutMark: values["without-mark"],
   say: (line) => console.log(`${String(seconds()).padStart(4)} s  ${line}`),
 });
@@ -40,7 +53,10 @@ const { breaches, figures, histories } = await runChaos({
 console.log();
 for (const what of Object.keys(figures).sort()) console.log(`${String(figures[what]).padStart(6)}  ${what}`);
 console.log();
+const missing = missingFrom(figures, faults);
+for (const what of missing) console.log(`NEVER HAPPENED ${what}`);
 for (const breach of breaches) console.log(`BROKEN ${breach}`);
-if (breaches.length > 0) console.log(`The histories are in ${await saveHistories(histories)}`);
-console.log(`Seed ${seed}: ${breaches.length === 0 ? "clean" : `${breaches.length} breaches`}, in ${seconds()} s.`);
-process.exit(breaches.length === 0 ? 0 : 1);
+if (breaches.length > 0) console.log(`The histories, the logs and the timeline are in ${folder}`);
+const outcome = breaches.length > 0 ? "Broken" : missing.length > 0 ? "Incomplete" : "Clean";
+console.log(rowOf(figures, { seed, outcome, seconds: seconds() }));
+process.exit(outcome === "Clean" ? 0 : 1);

@@ -1,66 +1,94 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { type Answer, ConversationError, type ConversationEvent, type Request, UnavailableError } from "outlast";
+import {
+  type Answer,
+  attachment,
+  ConversationError,
+  type ConversationEvent,
+  type Json,
+  type Request,
+  UnavailableError,
+} from "outlast";
 import type { Conversation } from "outlast/client";
+import { ofType } from "../support/events.ts";
+import type { Arena } from "./arena.ts";
 import { type Random, randomOf } from "./random.ts";
-import type { Arena } from "./run.ts";
-import { messageFor, SCENARIOS } from "./scenarios.ts";
+import { fileFor, messageFor, type Scenario, scenariosFor } from "./scenarios.ts";
 
 /** What one user did and saw, for the checks. */
 export interface Witness {
   workflowId: string;
+  /** The conversation and its children have closed, and all that there is to see of them is gathered. */
+  isWhole: boolean;
   /** The messages that were accepted, and what waiting for each one's answer gave. */
   messages: { id: string; cancelled: boolean; outcome: Answer | Error }[];
   /** The decisions that were acknowledged. */
   decisions: { requestId: string; by: string }[];
   followers: ConversationEvent[][];
   transcript: ConversationEvent[];
+  /** What asking for each large result gave, by call id. */
+  results: Record<string, Json>;
 }
 
-/** Talks until the faults are over, then ends the conversation. */
-export async function converse(arena: Arena, index: number, isOver: () => boolean): Promise<Witness> {
+export function newWitness(workflowId: string): Witness {
+  return { workflowId, isWhole: false, messages: [], decisions: [], followers: [], transcript: [], results: {} };
+}
+
+/** Talks for as long as it is told to, then ends the conversation. */
+export async function converse(
+  arena: Arena,
+  witness: Witness,
+  { index, goesOn }: { index: number; goesOn(sent: number): boolean },
+): Promise<void> {
   const random = randomOf(arena.seed, `user ${index}`);
   const [chat, elsewhere] = arena.clients.map((client) => client.conversation("agent", `c${index}`));
-  const { workflowId } = chat!;
-  const witness: Witness = { workflowId, messages: [], decisions: [], followers: [], transcript: [] };
   const deciding: Promise<unknown>[] = [];
   const onRequest = (request: Request) =>
     deciding.push(arena.watch(decide(arena, [chat!, elsewhere!], request, witness)));
-  const following = [follow(chat!, onRequest), followInBursts(elsewhere!, randomOf(arena.seed, `follower ${index}`))];
+  witness.followers = [[], []];
+  const following = [
+    follow(chat!, witness.followers[0]!, onRequest),
+    followInBursts(elsewhere!, witness.followers[1]!, randomOf(arena.seed, `follower ${index}`)),
+  ];
   following.forEach(arena.watch);
 
-  const names = Object.keys(SCENARIOS);
-  for (let sent = 0; sent === 0 || !isOver(); ) {
+  const scenarios = scenariosFor({ hasServers: arena.services.settings.storage !== undefined });
+  for (let sent = 0; goesOn(sent); await delay(random.below(1000), undefined, { signal: arena.signal })) {
     const burst = Array.from({ length: random.chance(0.25) ? 2 : 1 }, () => {
-      const scenario = sent === 0 ? names[index % names.length]! : random.pick(names);
+      const scenario = sent === 0 ? scenarios[index % scenarios.length]! : random.pick(scenarios);
       return ask(arena, chat!, `c${index}m${sent++}`, scenario);
     });
     witness.messages.push(...(await Promise.all(burst)));
   }
   await Promise.all(deciding);
   await persist(arena, () => chat!.end());
-  witness.followers = await Promise.all(following);
+  await Promise.all(following);
   witness.transcript = await persist(arena, () => chat!.transcript());
-  return witness;
+  for (const { tool, status, callId } of ofType(witness.transcript, "call_finished")) {
+    if (tool !== "look_large" || status !== "ok") continue;
+    witness.results[callId] = await persist(arena, () => chat!.result(callId)).catch(String);
+  }
 }
 
-/** Nobody talks to a sub-agent, so all that there is of it is its transcript. It reports just before it closes. */
-export async function witnessOfSubAgent(arena: Arena, workflowId: string): Promise<Witness> {
-  const transcript = (await follow(arena.clients[0]!.conversationOf(workflowId), () => {})).filter(
-    ({ cursor }) => cursor,
-  );
-  return { workflowId, messages: [], decisions: [], followers: [], transcript };
+/** Nobody talks to a sub-agent, so all that there is of it is its transcript. */
+export async function witnessSubAgent(arena: Arena, workflowId: string): Promise<Witness> {
+  const transcript = await persist(arena, () => arena.clients[0]!.conversationOf(workflowId).transcript());
+  return { ...newWitness(workflowId), transcript, isWhole: true };
 }
 
-async function ask(arena: Arena, chat: Conversation, id: string, name: string): Promise<Witness["messages"][0]> {
-  const [scenario, random] = [SCENARIOS[name]!, randomOf(arena.seed, id)];
+async function ask(arena: Arena, chat: Conversation, id: string, scenario: Scenario): Promise<Witness["messages"][0]> {
+  const random = randomOf(arena.seed, id);
   const text = messageFor(id, scenario, random);
-  const send = () => persist(arena, () => chat.send(text, { messageId: id }));
+  const attachments = scenario.attaches ? [attachment({ data: fileFor(id), mediaType: "text/plain", name: id })] : [];
+  const send = () => persist(arena, () => chat.send(text, { messageId: id, attachments }));
   const turn = await send();
-  if (random.chance(0.2)) await send();
+  if (random.chance(0.2)) {
+    await send();
+    arena.count("mishap: repeated send");
+  }
   if (scenario.cancels) {
     await delay(random.below(2000));
     await persist(arena, () => turn.cancel());
-    arena.count("fault: cancel");
+    arena.count("mishap: cancel");
   }
   return { id, cancelled: scenario.cancels === true, outcome: await turn.answer().catch((error) => error) };
 }
@@ -81,24 +109,25 @@ async function decide(arena: Arena, [one, other]: Conversation[], request: Reque
   if (request.kind === "unknown") {
     return as("operator", 0, (who) => one!.settle(request.id, { ...who, happened: arena.ledger.audit(op) }));
   }
+  if (request.kind === "result") {
+    await arena.ledger.take({ point: "after the effect", tool: request.tool, op, key: request.id });
+    return as("webhook", random.below(400), (who) => other!.resolve(request.id, op, who));
+  }
   await Promise.all([
     as("approver", random.below(200), (who) => one!.approve(request.id, who)),
     as("denier", random.below(400), (who) => other!.deny(request.id, who)),
   ]);
 }
 
-async function follow(chat: Conversation, onRequest: (request: Request) => void): Promise<ConversationEvent[]> {
-  const seen: ConversationEvent[] = [];
+async function follow(chat: Conversation, seen: ConversationEvent[], onRequest: (request: Request) => void) {
   for await (const event of chat.events()) {
     seen.push(event);
     if (event.type === "request_opened") onRequest(event.request);
   }
-  return seen;
 }
 
 /** Hangs up every few events, and comes back with its cursor. */
-async function followInBursts(chat: Conversation, random: Random): Promise<ConversationEvent[]> {
-  const seen: ConversationEvent[] = [];
+async function followInBursts(chat: Conversation, seen: ConversationEvent[], random: Random): Promise<void> {
   for (let hungUp = true; hungUp; ) {
     hungUp = false;
     for await (const event of chat.events({ after: seen.findLast(({ cursor }) => cursor)?.cursor })) {
@@ -107,7 +136,6 @@ async function followInBursts(chat: Conversation, random: Random): Promise<Conve
       if (hungUp) break;
     }
   }
-  return seen;
 }
 
 /** Tries again only where the client's own error says to. Answers and events must ride out an outage unaided. */

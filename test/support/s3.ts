@@ -17,6 +17,10 @@ export interface S3Server {
   env: Record<string, string>;
   bucket: string;
   client: S3;
+  /** As `kill -9`. The data stays. */
+  crash(): Promise<void>;
+  /** After `crash`: the same data on the same ports. */
+  start(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -55,7 +59,8 @@ export async function startS3(): Promise<S3Server> {
       return false;
     }
   }
-  const service = await runService(command, { cwd: folder, env: { HOME: folder }, ready });
+  const run = () => runService(command, { cwd: folder, env: { HOME: folder }, ready });
+  let service = await run();
 
   return {
     storage: `s3://${BUCKET}/blobs`,
@@ -68,6 +73,10 @@ export async function startS3(): Promise<S3Server> {
     },
     bucket: BUCKET,
     client,
+    crash: () => service.kill(),
+    async start() {
+      service = await run();
+    },
     async stop() {
       client.destroy();
       await service.kill();
