@@ -1,4 +1,4 @@
-import { ConversationError, OutlastError } from "../core/errors.ts";
+import { ConversationError, OutlastError, UnavailableError } from "../core/errors.ts";
 import type { Entry } from "../core/journal.ts";
 import { type Archive, archiveName, FORMAT_VERSION, type JournalPage, type Segment } from "../core/wire.ts";
 import type { Link } from "./link.ts";
@@ -52,12 +52,18 @@ async function readSegment(
   { runId, from }: Segment,
   signal: AbortSignal,
 ): Promise<Pick<JournalPage, "entries" | "earlier"> | undefined> {
-  const archive = await readArchive(link, runId);
+  let outage: UnavailableError | undefined;
+  const archive = await readArchive(link, runId).catch((error: unknown): undefined => {
+    if (!(error instanceof UnavailableError)) throw error;
+    outage = error;
+  });
   if (archive && after + 1 < from) return { entries: [], earlier: { until: from, segments: archive.earlier } };
   if (archive) return { entries: archive.entries.filter(({ seq }) => seq > after) };
   return link.query("journal", { after }, { signal, runId }).catch((error: unknown) => {
-    if (error instanceof ConversationError && error.code === "not_found") return undefined;
-    throw error;
+    if (!(error instanceof ConversationError && error.code === "not_found")) throw error;
+    // The archive may hold what the run held, so this is no gap.
+    if (outage) throw outage;
+    return undefined;
   });
 }
 

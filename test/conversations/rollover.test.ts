@@ -1,3 +1,4 @@
+import { rename, rm, writeFile } from "node:fs/promises";
 import { defineTool } from "outlast";
 import type { MockRequest } from "outlast/testing";
 import { describe, expect } from "vitest";
@@ -139,7 +140,10 @@ describe("a rollover", () => {
       await long.answer();
       for (let n = 0; n < 8; n++) await chat.ask(`Message ${n}`, { messageId: `m${n}` });
       const whole = await chat.transcript();
+      if (storage) expect(await whileBroken(folder, () => chat.transcript())).toEqual(whole);
       await Promise.all([deleteEarlierRuns(world, chat, 2), deleteEarlierRuns(world, other, 1)]);
+      if (storage)
+        await expect(whileBroken(folder, () => chat.transcript())).rejects.toThrow(/OUTLAST_STORAGE.* failed/);
 
       const left = await chat.transcript();
       expect(ofType(whole, "turn_started")).toHaveLength(8);
@@ -192,3 +196,10 @@ describe("a rollover", () => {
     expect((await histories()).length).toBeGreaterThan(1);
   });
 });
+
+/** A file in a folder's place fails every read, as an outage does. */
+async function whileBroken<T>(folder: string, work: () => Promise<T>): Promise<T> {
+  await rename(folder, `${folder}-away`);
+  await writeFile(folder, "");
+  return work().finally(() => rm(folder).then(() => rename(`${folder}-away`, folder)));
+}
