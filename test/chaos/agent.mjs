@@ -37,6 +37,7 @@ function toolOf(name, effect, { padding = 0, ...options } = {}) {
 const tools = {
   look: toolOf("look", "read"),
   look_cached: toolOf("look_cached", "read", { cache: "1h" }),
+  look_inline: toolOf("look_inline", "read", { inline: true }),
   look_large: toolOf("look_large", "read", { padding: 100_000, maxResultBytes: 1024 }),
   put: toolOf("put", "idempotent"),
   pay: toolOf("pay", "once"),

@@ -41,6 +41,7 @@ const ON_WORKERS = {
   "kill -9 before the mark": at("before the mark", kill),
   "kill -9 after the mark": at("after the mark", kill),
   "kill -9 after the effect": at("after the effect", kill),
+  "kill -9 in an inline call": at("after the effect", kill, { only: "look_inline" }),
   "SIGSTOP for 12 s": anyTime(freeze(12_000)),
   "SIGSTOP before the mark": at("before the mark", freeze(5000)),
   "SIGSTOP after the mark": at("after the mark", freeze(5000)),
@@ -58,7 +59,7 @@ const ON_SERVERS = {
   "restart of S3": outage("S3"),
   "restart of the MCP server": outage("the MCP server"),
   "restart of the MCP server after the effect": outage("the MCP server", { after: "pay_mcp" }),
-  "kill -9 of a tool's own worker after the effect": at("after the effect", kill, "toolFleet"),
+  "kill -9 of a tool's own worker after the effect": at("after the effect", kill, { among: "toolFleet" }),
 } satisfies Record<string, Fault>;
 
 const FAULTS = { ...ON_WORKERS, ...ON_SERVERS };
@@ -112,11 +113,16 @@ function anyTime(blow: Blow): Fault {
   };
 }
 
-function at(point: Point, blow: Blow, among: "fleet" | "toolFleet" = "fleet"): Fault {
+/** Strikes the worker of a `once` call, or of a call to `only` that tool. */
+function at(
+  point: Point,
+  blow: Blow,
+  { among = "fleet", only }: { among?: "fleet" | "toolFleet"; only?: string } = {},
+): Fault {
   return (arena, { strike }) =>
     lieInWait(arena, point, ({ pid, tool, op }) => {
       const worker = arena[among].free().find(({ process }) => process.pid === pid);
-      if (!worker || !isOnce(tool)) return undefined;
+      if (!worker || !(only ? tool === only : isOnce(tool))) return undefined;
       worker.taken = true;
       strike(`worker ${pid}, in ${tool} ${op}`);
       return blow(worker, arena[among], arena);

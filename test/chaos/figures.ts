@@ -1,4 +1,5 @@
 import { ofType } from "../support/events.ts";
+import type { History } from "../support/history.ts";
 import type { Arena } from "./arena.ts";
 import { type Evidence, wholeResultOf } from "./checks.ts";
 import type { FaultName } from "./faults.ts";
@@ -12,6 +13,7 @@ const FEATURES = [
   "rollovers",
   "calls that went on in the background",
   "calls answered from the cache",
+  "calls answered inline",
   "once calls: unknown, ran",
   "pieces of live text",
   "frames of live text on Valkey",
@@ -33,6 +35,7 @@ export function countFigures({ count }: Arena, evidence: Evidence): void {
   count("pieces of live text", ofType(followers.flat(), "text_delta").length);
   count("calls", calls.length);
   count("calls that went on in the background", ofType(transcript, "call_backgrounded").length);
+  count("calls answered inline", histories.flatMap(({ events }) => events ?? []).filter(isInlineAnswer).length);
   for (const { op, tool, callId, ends, effects } of calls) {
     if (ends[0]?.status === "ok") count(`calls that succeeded: ${tool}`);
     if (ends[0]?.cached) count("calls answered from the cache");
@@ -45,6 +48,12 @@ export function countFigures({ count }: Arena, evidence: Evidence): void {
   for (const { request } of answers.length > 0 ? ofType(transcript, "request_opened") : []) {
     count(`requests: ${request.kind} ${answers.find(({ requestId }) => requestId === request.id)?.verdict}`);
   }
+}
+
+/** Only a local activity leaves a marker, and the call that it hands on to the queue has no outcome there. */
+function isInlineAnswer({ markerRecordedEventAttributes: marker }: NonNullable<History["events"]>[number]): boolean {
+  const textOf = (key: string) => Buffer.from(marker?.details?.[key]?.payloads?.[0]?.data ?? []).toString();
+  return textOf("data").includes('"look_inline"') && textOf("result").includes('"status":"ok"');
 }
 
 /** What a run with every store should have shown, and did not. A clean run proves nothing about those. */

@@ -21,13 +21,13 @@ export interface Scenario {
 }
 
 export const SCENARIOS: Record<string, Scenario> = {
-  plain: { steps: [[["look"], ["pay"]], [["put"]], [["pay"]]] },
+  plain: { steps: [[["look"], ["pay"]], [["put"], ["look_inline"]], [["pay"]]] },
   throttled: { steps: [[["pay_outside"], ["look_cached"]]], fault: "throttle" },
   "cut stream": { steps: [[["pay"], ["put"]]], fault: "cut" },
-  "reset stream": { steps: [[["pay_reconciled"]]], fault: "reset" },
+  "reset stream": { steps: [[["pay_reconciled"], ["look_inline"]]], fault: "reset" },
   cancelled: { steps: [[["pay"], ["put"]], [["pay_approved"], ["pay", "busy"]], [["pay_held"]]], cancels: true },
   approval: { steps: [[["look"], ["pay"], ["pay_approved"], ["pay_approved"]]] },
-  background: { steps: [[["pay_in_background"], ["pay_in_background", "busy"]], [["look"]]] },
+  background: { steps: [[["pay_in_background"], ["pay_in_background", "busy"]], [["look_inline"]]] },
   "sub-agent": { steps: [[["pay"]]], delegates: { steps: [[["pay_approved"], ["pay"]]] } },
   "cancelled children": {
     steps: [[["pay_in_background"]]],
@@ -40,7 +40,7 @@ export const SCENARIOS: Record<string, Scenario> = {
         ["pay", "busy"],
         ["pay", "declined"],
         ["put", "lost"],
-        ["look", "busy"],
+        ["look_inline", "busy"],
       ],
     ],
   },

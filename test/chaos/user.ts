@@ -44,11 +44,11 @@ export async function converse(
   const deciding: Promise<unknown>[] = [];
   const onRequest = (request: Request) =>
     deciding.push(arena.watch(decide(arena, [chat!, elsewhere!], request, witness)));
-  witness.followers = [[], []];
-  const following = [
-    follow(chat!, witness.followers[0]!, onRequest),
-    followInBursts(elsewhere!, witness.followers[1]!, randomOf(arena.seed, `follower ${index}`)),
-  ];
+  // Followers poll, so a second in every conversation would take much of the machine.
+  witness.followers = index % 3 === 0 ? [[], []] : [[]];
+  const [steady, fickle] = witness.followers;
+  const following = [follow(chat!, steady!, onRequest)];
+  if (fickle) following.push(followInBursts(elsewhere!, fickle, randomOf(arena.seed, `follower ${index}`)));
   following.forEach(arena.watch);
 
   const scenarios = scenariosFor({ hasServers: arena.services.settings.storage !== undefined });
