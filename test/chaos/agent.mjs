@@ -63,14 +63,14 @@ const tools = {
 
 export default defineConfig({
   rolloverEvents: 150,
-  idleRollover: "50ms",
+  idleRollover: "500ms",
   agents: {
     agent: {
       // A reply that needs an attachment has to outlast a restart of S3.
       model: bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0", {
         retry: { attempts: 60, delay: "50ms", maxDelay: "2s" },
       }),
-      onRequest() {},
+      onRequest: (request, { workflowId }) => report("request", { workflowId, request }),
       tools,
       // The worker's pid lets a fault strike the worker whose call the server is running.
       mcp: MCP_URL ? { ledger: { url: MCP_URL, inject: { pid: () => process.pid }, defaults: { retry } } } : {},

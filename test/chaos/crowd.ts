@@ -6,6 +6,8 @@ import { converse, newWitness, type Witness, witnessSubAgent } from "./user.ts";
 /** More at once would swamp two cores, and the timeouts would then come from the load and not from the faults. */
 const SEATS = 24;
 const MESSAGES = 2;
+/** Followers poll, so to follow every conversation of a crowd would take much of the machine. */
+const FOLLOWED_EVERY = 4;
 
 interface CrowdOptions {
   size: number;
@@ -13,7 +15,7 @@ interface CrowdOptions {
   onProgress(): void;
 }
 
-/** The users. Each takes a free seat for a few messages, and the last to sit down talk until they are dismissed. */
+/** The users. Each takes a free seat for its messages, and the last to sit down talk until they are dismissed. */
 export class Crowd {
   readonly witnesses: Witness[] = [];
   readonly onProgress: () => void;
@@ -50,11 +52,11 @@ export class Crowd {
     while (this.#begun < size) {
       const index = this.#begun++;
       this.#arrivals.emit("begun");
-      const least = size > SEATS ? MESSAGES : 1;
+      const [least, isFollowed] = size > SEATS ? [MESSAGES, index % FOLLOWED_EVERY === 0] : [1, true];
       const goesOn = (sent: number) => sent < least || (this.#begun === size && !this.#isDismissed);
       const witness = newWitness(`agent/c${index}`);
       this.witnesses.push(witness);
-      await converse(this.#arena, witness, { index, goesOn });
+      await converse(this.#arena, witness, { index, isFollowed, goesOn });
       this.#gathering.push(this.#arena.watch(this.#gather(witness)));
     }
   }

@@ -66,15 +66,15 @@ const FAULTS = { ...ON_WORKERS, ...ON_SERVERS };
 
 export type FaultName = keyof typeof FAULTS;
 
-/** Every fault, and once more those that strike where a second run of an effect is nearest. */
+/** Every fault, and once more some that strike near an effect or its record. */
 export const ROUND: readonly FaultName[] = [
   ...(Object.keys(FAULTS) as FaultName[]),
-  "kill -9 after the mark",
   "kill -9 after the effect",
   "SIGSTOP before the mark",
   "SIGSTOP after the mark",
   "SIGSTOP after the effect",
   "restart of the audit's Postgres",
+  "restart of the MCP server after the effect",
 ];
 
 /** Deals the faults in the seed's order, spread over the conversations. */

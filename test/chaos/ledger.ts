@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import type { Request } from "outlast";
 
 export type Point = "before the mark" | "after the mark" | "after the effect";
 
@@ -17,6 +18,13 @@ export interface Report {
   pid?: number;
 }
 
+/** What the agent's `onRequest` hook sends. */
+interface Notice {
+  point: "request";
+  workflowId: string;
+  request: Request;
+}
+
 /** Says whether it takes this arrival. The call stays at its point until the promise is kept. */
 type Trap = (report: Report) => Promise<unknown> | undefined;
 
@@ -27,9 +35,10 @@ export const isOnce = (tool: string) => tool.startsWith("pay");
 /** The outside world: it lives in the driver's process, and never asks Outlast or Temporal anything. */
 export async function startLedger() {
   const effects = new Map<string, Report[]>();
-  const reports: (Report & { at: Date })[] = [];
+  const reports: object[] = [];
   const voided = new Set<string>();
   const traps = new Set<Trap>();
+  const inboxes = new Map<string, (request: Request) => void>();
 
   /** Whether an effect took place. If it has not, it no longer can, so the answer stays true. */
   function audit(op: string): boolean {
@@ -37,9 +46,13 @@ export async function startLedger() {
     return effects.has(op);
   }
 
-  async function take(report: Report): Promise<boolean> {
-    const { point, op } = report;
+  async function take(report: Report | Notice): Promise<boolean> {
     reports.push({ at: new Date(), ...report });
+    if (report.point === "request") {
+      inboxes.get(report.workflowId)?.(report.request);
+      return true;
+    }
+    const { point, op } = report;
     if (point === "audit") return audit(op);
     if (point === "after the effect") {
       if (voided.has(op)) return false;
@@ -57,7 +70,7 @@ export async function startLedger() {
 
   const server = createServer((request, response) => {
     json(request)
-      .then((report) => take(report as Report))
+      .then((report) => take(report as Report | Notice))
       .then(
         (answer) => response.end(JSON.stringify(answer)),
         () => response.destroy(),
@@ -69,6 +82,7 @@ export async function startLedger() {
     effects,
     reports,
     traps,
+    inboxes,
     take,
     audit,
     close() {

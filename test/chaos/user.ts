@@ -37,29 +37,36 @@ export function newWitness(workflowId: string): Witness {
 export async function converse(
   arena: Arena,
   witness: Witness,
-  { index, goesOn }: { index: number; goesOn(sent: number): boolean },
+  { index, isFollowed, goesOn }: { index: number; isFollowed: boolean; goesOn(sent: number): boolean },
 ): Promise<void> {
   const random = randomOf(arena.seed, `user ${index}`);
   const [chat, elsewhere] = arena.clients.map((client) => client.conversation("agent", `c${index}`));
-  const deciding: Promise<unknown>[] = [];
-  const onRequest = (request: Request) =>
-    deciding.push(arena.watch(decide(arena, [chat!, elsewhere!], request, witness)));
-  // Followers poll, so a second in every conversation would take much of the machine.
-  witness.followers = index % 3 === 0 ? [[], []] : [[]];
-  const [steady, fickle] = witness.followers;
-  const following = [follow(chat!, steady!, onRequest)];
-  if (fickle) following.push(followInBursts(elsewhere!, fickle, randomOf(arena.seed, `follower ${index}`)));
+  const deciding = new Map<string, Promise<unknown>>();
+  const onRequest = (request: Request) => {
+    if (deciding.has(request.id)) return;
+    deciding.set(request.id, arena.watch(decide(arena, [chat!, elsewhere!], request, witness)));
+  };
+  // With no follower, a user hears of requests from the agent's hook alone.
+  if (isFollowed) witness.followers = [[], []];
+  else arena.ledger.inboxes.set(witness.workflowId, onRequest);
+  const following = witness.followers.map((seen, place) =>
+    place === 0
+      ? follow(chat!, seen, onRequest)
+      : followInBursts(elsewhere!, seen, randomOf(arena.seed, `follower ${index}`)),
+  );
   following.forEach(arena.watch);
 
   const scenarios = scenariosFor({ hasServers: arena.services.settings.storage !== undefined });
-  for (let sent = 0; goesOn(sent); await delay(random.below(1000), undefined, { signal: arena.signal })) {
-    const burst = Array.from({ length: random.chance(0.25) ? 2 : 1 }, () => {
+  for (let sent = 0; goesOn(sent); ) {
+    await delay(random.below(1000), undefined, { signal: arena.signal });
+    const burst = Array.from({ length: random.chance(0.25) && goesOn(sent + 1) ? 2 : 1 }, () => {
       const scenario = sent === 0 ? scenarios[index % scenarios.length]! : random.pick(scenarios);
       return ask(arena, chat!, `c${index}m${sent++}`, scenario);
     });
     witness.messages.push(...(await Promise.all(burst)));
   }
-  await Promise.all(deciding);
+  arena.ledger.inboxes.delete(witness.workflowId);
+  await Promise.all(deciding.values());
   await persist(arena, () => chat!.end());
   await Promise.all(following);
   witness.transcript = await persist(arena, () => chat!.transcript());
