@@ -117,7 +117,7 @@ export const inboxSchema = z.object({
 export const doneSchema = z.object({ ok: z.literal(true) });
 
 /** A refusal's `error`, and the data of a stream's last event, which is named `end`. */
-export const problemSchema = z.object({
+const problemSchema = z.object({
   code: z.string(),
   message: z.string(),
   messageId: z.string().optional().describe("With `unconfirmed`: send the message again under this id."),

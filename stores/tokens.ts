@@ -5,7 +5,7 @@ const PURPOSE = "actor token";
 const SEALED = /^1\.([\w-]{1,32})\.([\w-]+)$/;
 
 /** Whom a token is for. Copied to any other conversation, actor or namespace, it does not open. */
-export interface TokenOwner {
+interface TokenOwner {
   root: string;
   actorId: string;
 }

@@ -56,7 +56,7 @@ const DEPLOYMENT_OPTIONS = {
 };
 
 /** The workflow, bundled when the package was built. */
-export const WORKFLOW_BUNDLE = fileURLToPath(new URL("../workflows/bundle.js", import.meta.url));
+const WORKFLOW_BUNDLE = fileURLToPath(new URL("../workflows/bundle.js", import.meta.url));
 
 export async function createWorker(options: WorkerOptions): Promise<Worker> {
   checkSettings(

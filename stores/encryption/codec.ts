@@ -39,7 +39,7 @@ export function inClear(value: object): RawValue {
 }
 
 /** It is bound to no workflow, since Temporal copies payloads between them: from a schedule to its runs, for one. */
-export function sealPayload(cipher: Cipher, payload: Payload): Payload {
+function sealPayload(cipher: Cipher, payload: Payload): Payload {
   if (!cipher.encrypts || payload.metadata?.[IN_CLEAR]) return payload;
   return { metadata: { encoding: ENCODING }, data: cipher.seal(PayloadProto.encode(payload).finish()) };
 }

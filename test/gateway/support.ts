@@ -43,7 +43,7 @@ export function callerAt(url: string, token?: string) {
 }
 
 /** Reads server-sent events as EventSource does. The last, named `end`, comes as `{ type: "end" }`. */
-export function streamOf(response: Response) {
+function streamOf(response: Response) {
   if (!response.ok) throw new Error(`The stream was refused with ${response.status}.`);
   const reader = response
     .body!.pipeThrough(new TextDecoderStream())

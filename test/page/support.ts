@@ -4,8 +4,6 @@ import type { Browser, BrowserContextOptions, Locator } from "playwright-core";
 import { expect } from "vitest";
 import type { Defer } from "../support/harness.ts";
 
-export type Tab = Awaited<ReturnType<typeof openTab>>;
-
 /** A tab in a profile of its own. The test fails if the page throws or breaks its Content-Security-Policy. */
 export async function openTab(browser: Browser, defer: Defer, options: BrowserContextOptions = {}) {
   // Spinners would keep the processor busy through every wait.

@@ -3,8 +3,6 @@ import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 import type { Defer, World } from "./harness.ts";
 
-export type WorkerProcess = Awaited<ReturnType<typeof spawnWorker>>;
-
 /** A real worker process on a world's task queue and mock model. `config` is a `.mjs` module's URL. */
 export async function spawnWorker(
   { settings, mock }: World,

@@ -5,7 +5,7 @@ import { directionOf, type Measure, mapValues, showSeconds } from "../evals/figu
 import type { Sample } from "./sample.ts";
 import type { Turn } from "./turns.ts";
 
-export const VARIANTS_VERSION = 1;
+const VARIANTS_VERSION = 1;
 /** With fewer conversations on either side, costs and latencies are too skewed for their intervals to hold. */
 export const ENOUGH = 20;
 /** A rate's interval holds sooner, and a variant that fails outright should not have to wait. */

@@ -19,7 +19,7 @@ export interface OfferedTool extends ToolSpec {
   maxResultBytes: number | undefined;
 }
 
-export interface OfferQuery {
+interface OfferQuery {
   agent: string;
   variant: string | undefined;
   actor: Actor;

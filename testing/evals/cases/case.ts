@@ -12,7 +12,7 @@ export interface Case extends Placed {
 }
 
 /** `where` is `file:line`. */
-export interface Placed {
+interface Placed {
   where: string;
 }
 
