@@ -1,4 +1,4 @@
-import { inexactNumber } from "../core/json.ts";
+import { inexactNumber, isDeeperThan } from "../core/json.ts";
 import { clip, formatBytes } from "../core/text.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -42,9 +42,4 @@ function parse(text: string): unknown {
   } catch (error) {
     throw new Refusal("invalid_input", `The body is not JSON: ${(error as Error).message}`);
   }
-}
-
-function isDeeperThan(levels: number, value: unknown): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((member) => isDeeperThan(levels - 1, member));
 }

@@ -5,10 +5,10 @@ import { hashOf } from "../core/hash.ts";
 import { lastOf } from "../core/journal.ts";
 import type { BaseTask } from "../core/work.ts";
 import { deliverFacts } from "./audit-courier.ts";
-import { onlyWaits } from "./calls.ts";
 import { requestFor } from "./requests.ts";
 import { actorOf, type Conversation } from "./state.ts";
 import { decisionOn } from "./step.ts";
+import { onlyWaits } from "./waiting.ts";
 
 export interface AuditState {
   on: boolean;

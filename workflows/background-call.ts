@@ -1,4 +1,4 @@
-import { ApplicationFailure, CancellationScope, defineSignal, setHandler, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, defineSignal, setHandler, workflowInfo } from "@temporalio/workflow";
 import type { CallStart } from "../core/children.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
@@ -11,7 +11,8 @@ type Ended = Extract<CallResult, { type: "outcome" }>;
 
 /** One call's attempts, apart from its conversation, which is then free to go on and to roll over. */
 export async function outlastCall({ version, task, tool, graceMs }: CallStart): Promise<Outcome["status"]> {
-  if (version !== FORMAT_VERSION) throw ApplicationFailure.nonRetryable(`For format ${version}, upgrade Outlast.`);
+  // This fails only the task, so the call waits for a newer worker.
+  if (version !== FORMAT_VERSION) throw new Error(`For format ${version}, upgrade Outlast.`);
   const job: Job = { tool, graceMs, task: () => task, turn: {} };
   CancellationScope.current().cancelRequested.catch(() => {
     job.turn.cancelled = true;

@@ -2,10 +2,11 @@ import { CancellationScope, condition } from "@temporalio/workflow";
 import { callsOf, type EntryOf } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { type PlacedCall, runCall } from "./call.ts";
-import { releaseChild, runningChildren } from "./children.ts";
+import { releaseChild } from "./children.ts";
 import { rollOver, rolloverDue } from "./rollover.ts";
 import { type Conversation, specOf, type Turn } from "./state.ts";
-import { openCalls, openRequests, openStep } from "./step.ts";
+import { openCalls, openStep } from "./step.ts";
+import { onlyWaits } from "./waiting.ts";
 
 /** Gives every call of the open reply its outcome, even in a cancelled turn. While all wait, the run may roll over. */
 export async function runCalls(conversation: Conversation, turn: Turn): Promise<void> {
@@ -38,11 +39,4 @@ function recordOutcome(conversation: Conversation, { turn, call }: PlacedCall, o
   const acted = `${call.tool} ${outcome.status}`;
   const hasRun = effect !== "read" && outcome.status !== "invalid" && outcome.status !== "denied";
   if (hasRun && !turn.effects.includes(acted)) turn.effects.push(acted);
-}
-
-/** Whether each open call waits for a request or a child, which a new run can do as well. */
-export function onlyWaits(conversation: Conversation): boolean {
-  const waiting = [...openRequests(conversation), ...runningChildren(conversation)].map(({ callId }) => callId);
-  const open = openCalls(conversation);
-  return open.length > 0 && open.every((callId) => waiting.includes(callId));
 }

@@ -22,8 +22,8 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
   if (start?.version !== FORMAT_VERSION || typeof start.agent !== "string") {
     const expected = `{ "version": ${FORMAT_VERSION}, "agent": "<name>" }`;
     const message = `This worker takes ${expected}. For a later version, upgrade Outlast.`;
-    // A plain error fails only the task, so a conversation that a newer worker rolled over waits for one.
-    throw carried ? new Error(message) : ApplicationFailure.nonRetryable(message);
+    // A plain error fails only the task, so a run that a newer worker began waits for one.
+    throw carried || start?.parent ? new Error(message) : ApplicationFailure.nonRetryable(message);
   }
   const cancelRequested = CancellationScope.current().cancelRequested;
   // A cancel stops turns through their own scopes, so that each can still close its calls.

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { AuditRecord } from "../../core/audit.ts";
+import { AUDIT_VERSION, type AuditRecord } from "../../core/audit.ts";
 
 /** One line of a chain, before it is signed. */
 export interface Link {
@@ -33,10 +33,11 @@ export function dayOf(chainOrTime: string | Date): string {
   return (typeof chainOrTime === "string" ? chainOrTime : chainOrTime.toISOString()).slice(0, 10);
 }
 
-/** A line's record, taken on trust. Undefined if the line has none. */
+/** A line's record, taken on trust. Undefined if the line has none in a format that this release knows. */
 export function recordIn(line: string): AuditRecord | undefined {
   try {
-    const { record } = JSON.parse(line) as Link;
+    const { version, record } = JSON.parse(line) as Link;
+    if (version !== AUDIT_VERSION) return undefined;
     return [record.id, record.kind, record.at].every((field) => typeof field === "string") ? record : undefined;
   } catch {
     return undefined;

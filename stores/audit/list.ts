@@ -42,7 +42,8 @@ export async function listRecords(
       if (Date.parse(at) > (narrowing.since?.getTime() ?? 0)) narrowing.since = new Date(at);
     }
   }
-  if (unreadable > 0) onWarning(`Lines that hold no record were left out: ${unreadable}. Run "outlast audit verify".`);
+  if (unreadable > 0)
+    onWarning(`Lines that hold no readable record were left out: ${unreadable}. Run "outlast audit verify".`);
   return inOrder().slice(-limit);
 }
 

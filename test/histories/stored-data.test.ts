@@ -46,6 +46,7 @@ test.for(having("audit.json"))("the audit trail of %s lists and verifies", async
   };
   writeFiles(folder, edited(files, /^audit\/.*\.jsonl$/, later));
   expect(JSON.stringify((await trail.verify()).problems)).toMatch(/format 99: upgrade Outlast/);
+  expect(await trail.list()).toEqual([]);
 });
 
 // A server cannot import a history, so each conversation is started from what its last rollover carried.
