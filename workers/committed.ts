@@ -1,7 +1,6 @@
-import type { NativeConnection } from "@temporalio/worker";
 import { DOUBT } from "../core/doubt.ts";
 import type { Guard } from "./guarded-worker.ts";
-import { type Event, newestFirst } from "./history.ts";
+import { type Event, newestFirst, type Server } from "./history.ts";
 
 /** The SDK's id for a query that comes alone. One that comes with a task is answered only if that task completes. */
 const LONE_QUERY = "legacy_query";
@@ -22,7 +21,7 @@ interface Copy {
  * since its last real task answers only once Temporal confirms where it stands. Otherwise the query fails, which drops
  * the copy. Only a query takes a copy ahead, and the SDK gives it no task until the query is over.
  */
-export function onlyCommitted(connection: NativeConnection, namespace: string): Guard {
+export function onlyCommitted(server: Server, warn: (message: string) => void): Guard {
   const copies = new Map<string, Copy>();
   return {
     async before({ runId, jobs, historyLength, timestamp, isReplaying }) {
@@ -36,8 +35,11 @@ export function onlyCommitted(connection: NativeConnection, namespace: string): 
       if (!query) {
         [copy.ranOn, copy.trusted] = [historyLength, isReplaying ? undefined : place];
       } else if (query.queryId === LONE_QUERY && copy.trusted !== place) {
-        const events = newestFirst({ connection, namespace }, { workflowId: copy.workflowId, runId });
-        if (!(await isFinal(events, historyLength, copy.ranOn === historyLength).catch(() => false))) return DOUBT;
+        const events = newestFirst(server, { workflowId: copy.workflowId, runId });
+        const isConfirmed = await isFinal(events, historyLength, copy.ranOn === historyLength).catch((error: unknown) =>
+          warn(`A query of ${copy.workflowId} must be repeated, since its history could not be read: ${error}`),
+        );
+        if (!isConfirmed) return DOUBT;
         copy.trusted = place;
       }
       return undefined;
@@ -51,8 +53,10 @@ async function isFinal(events: AsyncIterable<Event>, last: number, hasRun: boole
   for await (const event of events) {
     // The run was ended from outside, so no task can come.
     if (event.workflowExecutionTerminatedEventAttributes || event.workflowExecutionTimedOutEventAttributes) return true;
-    if (Number(event.workflowTaskCompletedEventAttributes?.startedEventId) === last) return true;
     const id = Number(event.eventId);
+    // When a history ends in two tasks without commands, the SDK runs the second on its completion, not on its start.
+    const completed = event.workflowTaskCompletedEventAttributes;
+    if (completed && (Number(completed.startedEventId) === last || id === last)) return true;
     const isOpenTask = event.workflowTaskScheduledEventAttributes || event.workflowTaskStartedEventAttributes;
     if (id <= last) return id === last && isNewest && !isOpenTask && !hasRun;
     isNewest = false;

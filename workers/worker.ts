@@ -93,11 +93,11 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     await checkKeys(connection, settings, { own: stores.keyring, warn: onWarning });
     // They hold the actor's id, and no codec can reach them.
     const wanted = !toolQueue && (options.config.searchAttributes ?? !settings.encrypt);
-    const search = await SearchAttributes.open({ connection, namespace: settings.namespace, wanted, warn: onWarning });
+    const server = { connection, namespace: settings.namespace };
+    const search = await SearchAttributes.open({ ...server, wanted, warn: onWarning });
     activities["outlast.agent"] = search.telling(activities["outlast.agent"]);
-    const worker = await guardedBy(onlyCommitted(connection, settings.namespace), search).create({
-      connection,
-      namespace: settings.namespace,
+    const worker = await guardedBy(onlyCommitted(server, onWarning), search).create({
+      ...server,
       taskQueue: toolQueue || settings.taskQueue,
       identity: withKeyring(`${process.pid}@${hostname()}`, stores.keyring),
       ...slots,

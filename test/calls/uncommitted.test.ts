@@ -2,8 +2,11 @@ import proto from "@temporalio/proto";
 import { expect } from "vitest";
 import { ofType } from "../support/events.ts";
 import { type Defer, test, type World } from "../support/harness.ts";
+import { taskFailures } from "../support/history.ts";
 import { spawnWorker } from "../support/worker-process.ts";
 import { call, obedient, untilRequest } from "./support.ts";
+
+const CONFIG = new URL("shared.config.mjs", import.meta.url);
 
 test("a reader never sees the entries of a workflow task that did not complete", async ({ world, defer }) => {
   const opened = await world({ model: obedient });
@@ -54,8 +57,26 @@ test("a query that saw the task of a refused update costs no later event", async
   await expect(turn.answer()).rejects.toMatchObject({ reason: "cancelled" });
 });
 
+test("a new worker answers queries when the history ends in two tasks that did nothing", async ({ world, defer }) => {
+  const opened = await world({ model: obedient });
+  const dying = await spawnWorker(opened, { config: CONFIG, defer });
+  const { turn, request } = await untilRequest(opened.chat, call("gated", {}));
+  const newest = async () => (await opened.histories())[0]!.events!.at(-1)!;
+  for (const _ of [1, 2]) {
+    await opened.temporal.workflow.getHandle(opened.chat.workflowId).signal("unheard");
+    await expect.poll(async () => (await newest()).workflowTaskCompletedEventAttributes).toBeTruthy();
+  }
+  await dying.kill();
+  await spawnWorker(opened, { config: CONFIG, defer });
+
+  expect(ofType(await opened.chat.transcript(), "request_opened")).toMatchObject([{ request: { id: request.id } }]);
+  await opened.chat.approve(request.id, { by: "lead" });
+  expect((await turn.answer()).calls).toMatchObject([{ status: "ok" }]);
+  expect(taskFailures(await opened.histories())).toEqual([]);
+});
+
 async function afterDeath(opened: World, defer: Defer) {
-  const dying = await spawnWorker(opened, { config: new URL("shared.config.mjs", import.meta.url), defer });
+  const dying = await spawnWorker(opened, { config: CONFIG, defer });
   const { turn } = await untilRequest(opened.chat, call("gated", {}));
   await dying.kill();
   return turn;
