@@ -4,6 +4,7 @@ import { type Entry, type Position, START } from "../core/journal.ts";
 import { currentRun, queryRun } from "./workflow.ts";
 
 const CACHE_BYTES = 48 * 1024 * 1024;
+const CACHE_RUNS = 1000;
 
 /**
  * This worker's copies of conversations' contexts, so that an activity's input can be just a position. A copy is
@@ -11,6 +12,7 @@ const CACHE_BYTES = 48 * 1024 * 1024;
  */
 export class Contexts {
   readonly #byRun = new LRUCache<string, { entries: Entry[] }>({
+    max: CACHE_RUNS,
     maxSize: CACHE_BYTES,
     sizeCalculation: ({ entries }) => totalSize(entries).bytes + 1024,
   });

@@ -13,7 +13,7 @@ export function residentMegabytes({ pid }: Running): number {
   const kilobytes = HAS_PROC
     ? /VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]
     : ps("-o", "rss=", "-p", `${pid}`);
-  return Number(kilobytes) / 1024;
+  return (Number(kilobytes) * 1024) / 1e6;
 }
 
 /** User and system time so far, of all its threads. */

@@ -7,7 +7,7 @@ export interface Concurrency {
   activities?: number | undefined;
   /** `OUTLAST_MAX_WORKFLOW_TASKS`: conversations that advance at once. At least 2. Default 40. */
   workflowTasks?: number | undefined;
-  /** `OUTLAST_MAX_CACHED_WORKFLOWS`: conversations kept in memory. Any other is replayed. At least 2. Default 500. */
+  /** `OUTLAST_MAX_CACHED_WORKFLOWS`: conversations kept in memory. Any other is replayed. At least 2. Default 200. */
   cachedWorkflows?: number | undefined;
 }
 
@@ -15,7 +15,7 @@ export interface Concurrency {
 const LIMITS = {
   activities: { variable: "OUTLAST_MAX_ACTIVITIES", least: 1, usual: 100 },
   workflowTasks: { variable: "OUTLAST_MAX_WORKFLOW_TASKS", least: 2, usual: 40 },
-  cachedWorkflows: { variable: "OUTLAST_MAX_CACHED_WORKFLOWS", least: 2, usual: 500 },
+  cachedWorkflows: { variable: "OUTLAST_MAX_CACHED_WORKFLOWS", least: 2, usual: 200 },
 } as const;
 const MOST = 100_000;
 

@@ -1,4 +1,3 @@
-import { now } from "../clock.ts";
 import type { Figure } from "../figures.ts";
 import { withRig } from "../rig.ts";
 
@@ -7,13 +6,10 @@ const STEPS = 50;
 export function history(): Promise<Figure[]> {
   return withRig({}, async (rig) => {
     const chat = rig.newChat();
-    const start = now();
-    const { steps } = await chat.ask(`steps ${STEPS + 1}`);
-    const elapsed = now() - start;
+    await chat.ask(`steps ${STEPS + 1}`);
     const bytes = (await rig.runSizes(chat.workflowId)).reduce((sum, size) => sum + size);
     return [
       { name: `History, ${STEPS} steps with 4 KB results and an answer`, value: bytes / 1000, unit: "KB", atMost: 400 },
-      { name: "Time a step", value: elapsed / steps, unit: "ms" },
     ];
   });
 }

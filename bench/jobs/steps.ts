@@ -8,7 +8,7 @@ const HISTORY: Measure = { name: "History", unit: "KB", of: ({ history }) => his
 const TIME: Measure = { name: "Time a step", unit: "ms", of: ({ time }) => time };
 
 /** One long turn at a time. */
-export function steps({ steps = 100, rounds = 3, ...options }: Options): Promise<Figure[]> {
+export function steps({ steps = 100, rounds = 9, ...options }: Options): Promise<Figure[]> {
   return withContenders({ ...options, usual: ["outlast", "inline", "floor"] }, async (stage, contenders) => {
     const laps = await race(stage, contenders, { conversations: 1, steps, rounds });
     return [

@@ -1,4 +1,5 @@
 import { loadConfig } from "../../workers/load-config.ts";
+import { collectSooner } from "../heap.ts";
 import { stopRequested } from "../signals.ts";
 import { note } from "../terminal.ts";
 
@@ -11,6 +12,7 @@ export interface WorkerFlags {
 
 export async function worker({ config: file, metricsAddress, ...options }: WorkerFlags): Promise<void> {
   const config = await loadConfig(file);
+  collectSooner();
   const { createWorker, startTelemetry } = await import("../../workers/index.ts");
   const { announce, logProcessWarnings, logsJson } = await import("../../workers/logger.ts");
   const say: typeof note = logsJson() ? (text) => announce(text) : note;
