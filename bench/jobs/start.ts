@@ -12,14 +12,16 @@ const ACTIVITY_TASKS = 2;
 /** The first of each goes untimed, since it reads its files from disk. */
 export function start({ rounds = 7 }: Options): Promise<Figure[]> {
   return withStage({}, async (stage) => {
-    const [ready, help]: [number[], number[]] = [[], []];
+    const [ready, help, bare]: [number[], number[], number[]] = [[], [], []];
     for (let round = 0; round <= rounds; round++) {
       ready.push(await secondsToPoll(stage, `start-${round}`));
-      help.push(await msForHelp());
+      help.push(await msToRun([CLI, "--help"], /Usage: outlast/));
+      bare.push(await msToRun(["-p", "1"], /1/));
     }
     return [
       { name: `outlast worker, to polling, median of ${rounds}`, ...spreadOf(ready.slice(1)), unit: "s", atMost: 2 },
       { name: "outlast --help", ...spreadOf(help.slice(1)), unit: "ms", atMost: 200 },
+      { name: "Node.js alone", ...spreadOf(bare.slice(1)), unit: "ms" },
     ];
   });
 }
@@ -38,9 +40,9 @@ async function secondsToPoll({ envFor, temporal }: Stage, name: string): Promise
   return seconds;
 }
 
-async function msForHelp(): Promise<number> {
+async function msToRun(args: string[], output: RegExp): Promise<number> {
   const begin = now();
-  const command = startNode([CLI, "--help"], {});
-  await Promise.all([printed(command.stdout, /Usage: outlast/), once(command, "close")]);
+  const command = startNode(args, {});
+  await Promise.all([printed(command.stdout, output), once(command, "close")]);
   return now() - begin;
 }
