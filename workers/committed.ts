@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { DOUBT } from "../core/doubt.ts";
 import type { Guard } from "./guarded-worker.ts";
 import { type Event, newestFirst, type Server } from "./history.ts";
@@ -23,23 +24,34 @@ interface Copy {
  */
 export function onlyCommitted(server: Server, warn: (message: string) => void): Guard {
   const copies = new Map<string, Copy>();
+  // When a history ends in two tasks without commands, the SDK runs the second on its completion, not on its start. The
+  // code would see one event more than it did, and might roll over early. Such a copy is dropped, and the next is told.
+  const taskStarts = new LRUCache<string, number>({ max: 1000 });
   return {
-    async before({ runId, jobs, historyLength, timestamp, isReplaying }) {
+    async before(activation) {
+      const { runId, jobs, historyLength, timestamp, isReplaying } = activation;
       const workflowId = jobs[0]?.initializeWorkflow?.workflowId;
       if (workflowId) copies.set(runId, { workflowId });
       if (jobs.some(({ removeFromCache }) => removeFromCache)) copies.delete(runId);
       const copy = copies.get(runId);
       if (!copy) return undefined;
       const place = `${historyLength} ${timestamp?.seconds}.${timestamp?.nanos}`;
+      const lastEvent = `${runId} ${historyLength}`;
       const query = jobs.find(({ queryWorkflow }) => queryWorkflow)?.queryWorkflow;
       if (!query) {
-        [copy.ranOn, copy.trusted] = [historyLength, isReplaying ? undefined : place];
+        activation.historyLength = taskStarts.get(lastEvent) ?? historyLength;
+        [copy.ranOn, copy.trusted] = [activation.historyLength, isReplaying ? undefined : place];
       } else if (query.queryId === LONE_QUERY && copy.trusted !== place) {
         const events = newestFirst(server, { workflowId: copy.workflowId, runId });
-        const isConfirmed = await isFinal(events, historyLength, copy.ranOn === historyLength).catch((error: unknown) =>
+        const hasRun = copy.ranOn === historyLength;
+        const proof = await proofOf(events, historyLength, hasRun).catch((error: unknown) =>
           warn(`A query of ${copy.workflowId} must be repeated, since its history could not be read: ${error}`),
         );
-        if (!isConfirmed) return DOUBT;
+        if (!proof) return DOUBT;
+        if (hasRun && Number(proof.eventId) === historyLength && proof.workflowTaskCompletedEventAttributes) {
+          taskStarts.set(lastEvent, Number(proof.workflowTaskCompletedEventAttributes.startedEventId));
+          return DOUBT;
+        }
         copy.trusted = place;
       }
       return undefined;
@@ -47,19 +59,19 @@ export function onlyCommitted(server: Server, warn: (message: string) => void): 
   };
 }
 
-/** Whether the copy's `last` event is there for good, and so is what the code did if it ran on that event. */
-async function isFinal(events: AsyncIterable<Event>, last: number, hasRun: boolean): Promise<boolean> {
+/** The event that shows that the copy's `last` is there for good, and so is what the code did if it ran on that. */
+async function proofOf(events: AsyncIterable<Event>, last: number, hasRun: boolean): Promise<Event | undefined> {
   let isNewest = true;
   for await (const event of events) {
     // The run was ended from outside, so no task can come.
-    if (event.workflowExecutionTerminatedEventAttributes || event.workflowExecutionTimedOutEventAttributes) return true;
+    if (event.workflowExecutionTerminatedEventAttributes || event.workflowExecutionTimedOutEventAttributes)
+      return event;
     const id = Number(event.eventId);
-    // When a history ends in two tasks without commands, the SDK runs the second on its completion, not on its start.
     const completed = event.workflowTaskCompletedEventAttributes;
-    if (completed && (Number(completed.startedEventId) === last || id === last)) return true;
+    if (completed && (Number(completed.startedEventId) === last || id === last)) return event;
     const isOpenTask = event.workflowTaskScheduledEventAttributes || event.workflowTaskStartedEventAttributes;
-    if (id <= last) return id === last && isNewest && !isOpenTask && !hasRun;
+    if (id <= last) return id === last && isNewest && !isOpenTask && !hasRun ? event : undefined;
     isNewest = false;
   }
-  return false;
+  return undefined;
 }

@@ -4,7 +4,7 @@ import { ofType } from "../support/events.ts";
 import { type Defer, test, type World } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
 import { spawnWorker } from "../support/worker-process.ts";
-import { call, obedient, untilRequest } from "./support.ts";
+import { call, obedient, refundTool, untilRequest } from "./support.ts";
 
 const CONFIG = new URL("shared.config.mjs", import.meta.url);
 
@@ -73,6 +73,39 @@ test("a new worker answers queries when the history ends in two tasks that did n
   await opened.chat.approve(request.id, { by: "lead" });
   expect((await turn.answer()).calls).toMatchObject([{ status: "ok" }]);
   expect(taskFailures(await opened.histories())).toEqual([]);
+});
+
+test("a query of such a history, one event short of a rollover, leaves it replayable", async ({ world, folder }) => {
+  const opened = await world({ model: obedient, settings: { storage: folder } });
+  const agent = { tools: { gated: refundTool({ needsApproval: true }).tool } };
+  const newest = async (of = opened.chat) => (await opened.histories(of))[0]!.events!.at(-1)!;
+  const measuring = await opened.addWorker({ agent });
+  const measured = await untilRequest(opened.newChat(), call("gated"));
+  await measuring.shutdown();
+  // A ping adds four events, and its task starts at the third.
+  const pings = 10;
+  const config = { rolloverEvents: Number((await newest(measured.chat)).eventId) + 4 * pings };
+
+  const first = await opened.addWorker({ agent, config });
+  const { turn } = await untilRequest(opened.chat, call("gated"));
+  for (let sent = 0; sent < pings; sent++) {
+    await opened.temporal.workflow.getHandle(opened.chat.workflowId).signal("ping");
+    await expect.poll(async () => (await newest()).workflowTaskCompletedEventAttributes).toBeTruthy();
+  }
+  expect(Number((await newest()).eventId)).toBe(config.rolloverEvents);
+  await first.shutdown();
+  const second = await opened.addWorker({ agent, config });
+  const { runId } = await opened.temporal.workflow.getHandle(opened.chat.workflowId).describe();
+
+  expect(await opened.chat.requests()).toHaveLength(1);
+  await turn.cancel();
+  await expect(turn.answer()).rejects.toMatchObject({ reason: "cancelled" });
+  await expect.poll(() => opened.histories()).toHaveLength(2);
+  await second.shutdown();
+  await opened.addWorker({ agent, config });
+
+  const replayed = opened.temporal.workflow.getHandle(opened.chat.workflowId, runId).query("status");
+  expect(await replayed).toMatchObject({ requests: [] });
 });
 
 async function afterDeath(opened: World, defer: Defer) {
