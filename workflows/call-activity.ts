@@ -6,6 +6,7 @@ import {
   TimeoutFailure,
 } from "@temporalio/workflow";
 import { failuresThrough, unknownOutcome, withFailures } from "../core/outcome.ts";
+import { backoffMs } from "../core/retry.ts";
 import { clip } from "../core/text.ts";
 import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope, markOf } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, retryPolicyOf, unopened } from "./activities.ts";
@@ -30,6 +31,8 @@ async function runOnQueue(job: Job, task: CallTask, options: Options): Promise<C
   const runsOnce = tool.effect === "once" && !mode;
   // Temporal must not retry a `once` call: the next attempt's first heartbeat could erase the mark.
   const attempts = runsOnce ? 1 : mode === "fallback" ? 2 : Math.max(1, tool.retry.attempts - before.failures.length);
+  // Temporal counts from this activity's first attempt, which may not be the call's.
+  const delayMs = mode ? tool.retry.delayMs : backoffMs(tool.retry, before.failures.length + 1);
   try {
     return await scheduleActivity<CallResult>(tool.name, [task], {
       activityId: task.callId,
@@ -37,7 +40,7 @@ async function runOnQueue(job: Job, task: CallTask, options: Options): Promise<C
       allowEagerDispatch,
       heartbeatTimeout: tool.heartbeatMs,
       startToCloseTimeout: tool.timeoutMs + tool.heartbeatMs + DEADLINE_SLACK_MS,
-      retry: retryPolicyOf({ ...tool.retry, attempts }),
+      retry: retryPolicyOf({ ...tool.retry, attempts, delayMs }),
       cancellationType: task.marks ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
       ...queueOptionsOf(tool),
     });

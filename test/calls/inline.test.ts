@@ -71,3 +71,16 @@ test.for([
   const model = { provider: "bedrock", id: "any", options: {} } as never;
   expect(() => defineConfig({ agents: { a: { model, tools: { t: inline(options).tool } } } })).toThrow(message);
 });
+
+test("the waits between attempts go on growing after an inline one", async ({ start }) => {
+  const retry = { attempts: 3, delay: "10ms", factor: 3 };
+  const { tool } = inline({ retry, run: () => Promise.reject(new RetryableError("Busy.")) });
+  const opened = await start({ model: obedient, agent: { tools: { busy: tool } } });
+
+  const { chat, calls } = await play(opened, [call("busy")]);
+
+  expect(calls[0]?.failures).toHaveLength(3);
+  const events = (await opened.histories(chat))[0]!.events!;
+  const onQueue = events.find((event) => event.activityTaskScheduledEventAttributes?.activityType?.name === "busy");
+  expect(onQueue?.activityTaskScheduledEventAttributes?.retryPolicy?.initialInterval?.nanos).toBe(30_000_000);
+});
