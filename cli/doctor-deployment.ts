@@ -1,7 +1,8 @@
 import { openSession, type Session } from "../client/session.ts";
 import { UnavailableError } from "../core/errors.ts";
 import { toolQueuesOf } from "../core/tool-queues.ts";
-import { keyIdIn, keyringIn, pollersOf } from "../stores/encryption/keyring.ts";
+import { keyIdIn, keyringIn } from "../stores/encryption/keyring.ts";
+import { pollersOf } from "../stores/pollers.ts";
 import { examine, type Finding } from "../workers/doctor.ts";
 import { loadConfig } from "../workers/load-config.ts";
 

@@ -3,7 +3,8 @@ import type { Connection, WorkflowClientInterceptor } from "@temporalio/client";
 import { timedOut } from "../core/abort.ts";
 import { KeyError, workerLacksKey } from "../core/key-error.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
-import { canRead, type Keyring, keyringIn, lackOf, pollersOf } from "../stores/encryption/keyring.ts";
+import { canRead, type Keyring, keyringIn, lackOf } from "../stores/encryption/keyring.ts";
+import { pollersOf } from "../stores/pollers.ts";
 
 const TRUSTED_MS = 60_000;
 const LOOK_MS = 5000;

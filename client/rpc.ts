@@ -3,6 +3,7 @@ import { Deadline, timedOut } from "../core/abort.ts";
 import { formatMs } from "../core/duration.ts";
 import { UnavailableError } from "../core/errors.ts";
 import { unreachableMessage } from "../core/settings.ts";
+import { pollersOf } from "../stores/pollers.ts";
 import { isPassing } from "./failures.ts";
 import type { Session } from "./session.ts";
 
@@ -11,8 +12,6 @@ const TRY_MS = 10_000;
 const PAUSE_MS = { first: 20, longest: 1000 };
 /** Of the timeout. By default that is 6 s, in which a worker that was started beside the client comes up. */
 const WORKER_CHECK_SHARE = 0.4;
-/** An idle worker's poll lasts a minute, and the server lists it for five. */
-const POLLER_AGE_MS = 75_000;
 
 /** One try at a request to Temporal. */
 export function rpc<T>(
@@ -62,13 +61,11 @@ export function request<T>(session: Session, send: () => Promise<T>): Promise<T>
 }
 
 export async function hasWorker(session: Session, signal?: AbortSignal): Promise<boolean> {
-  const { namespace, taskQueue: name } = session.settings;
-  const describe = () =>
-    session.temporal.workflowService.describeTaskQueue({ namespace, taskQueue: { name }, taskQueueType: 1 });
-  const { pollers } = await rpc(session, signal, describe).catch((cause: unknown) => {
+  const ask = () => pollersOf(session.temporal.workflowService, session.settings);
+  const pollers = await rpc(session, signal, ask).catch((cause: unknown) => {
     throw isPassing(cause) ? new UnavailableError(unreachableMessage(session.settings), { cause }) : cause;
   });
-  return pollers.some(({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * 1000 < POLLER_AGE_MS);
+  return pollers.length > 0;
 }
 
 /** Unlike the platform's, it rejects with the signal's own reason. */

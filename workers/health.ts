@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import type { NativeConnection, Worker as TemporalWorker } from "@temporalio/worker";
 import { Deadline, timedOut } from "../core/abort.ts";
-import { pollersOf } from "../stores/encryption/keyring.ts";
+import { pollersOf } from "../stores/pollers.ts";
 import { type Listening, listen } from "./listen.ts";
 
 /** Under the 1 s that Kubernetes gives a probe by default. */

@@ -1,7 +1,8 @@
 import type { NativeConnection } from "@temporalio/worker";
 import { KeyError } from "../core/key-error.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
-import { canRead, type Keyring, keyringIn, lackOf, pollersOf } from "../stores/encryption/keyring.ts";
+import { canRead, type Keyring, keyringIn, lackOf } from "../stores/encryption/keyring.ts";
+import { pollersOf } from "../stores/pollers.ts";
 
 /** Refuses to start beside workers whose work this one could not open, and warns if they could not open its own. */
 export async function checkKeys(

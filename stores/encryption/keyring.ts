@@ -1,4 +1,3 @@
-import type { WorkflowService } from "@temporalio/client";
 import type { Keys } from "../keys.ts";
 
 /** Which keys a process has, as `<id>.<fingerprint>`. It holds no secret. */
@@ -8,13 +7,10 @@ export interface Keyring {
   encrypts: string | undefined;
 }
 
-/** An idle worker's poll lasts a minute, and the server lists it for five. */
-const POLLER_AGE_MS = 75_000;
 /** An identity is part of a task queue's name, which Temporal's SQL databases hold to about 255 bytes. */
 const SHOWN_LENGTH = 100;
 /** Stands for the keys that did not fit, which may be any. */
 const MORE = "more";
-const TASK_TYPES = { workflow: 1, activity: 2 } as const;
 
 export function keyringOf(keys: Keys | undefined, encrypt: boolean): Keyring {
   const opens = [...(keys?.derive("fingerprint") ?? [])].map(([id, key]) => `${id}.${key.toString("hex", 0, 4)}`);
@@ -47,17 +43,4 @@ export function lackOf(reader: Keyring, writer: Keyring): string {
   const id = keyIdIn(writer);
   const hasNamesake = reader.opens.some((key) => key.startsWith(`${id}.`));
   return hasNamesake ? `has another key under the id "${id}"` : `lacks the key "${id}"`;
-}
-
-/** The identities of the workers that have lately polled a task queue. */
-export async function pollersOf(
-  service: WorkflowService,
-  { namespace, taskQueue: name }: { namespace: string; taskQueue: string },
-  tasks: keyof typeof TASK_TYPES = "workflow",
-): Promise<string[]> {
-  const request = { namespace, taskQueue: { name }, taskQueueType: TASK_TYPES[tasks] };
-  const { pollers } = await service.describeTaskQueue(request);
-  return pollers
-    .filter(({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * 1000 < POLLER_AGE_MS)
-    .map(({ identity }) => identity ?? "");
 }
