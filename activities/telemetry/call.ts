@@ -15,8 +15,8 @@ export async function observeAttempt(
   run: () => Promise<CallResult>,
 ): Promise<CallResult> {
   const parent = belowTurn(task.telemetry?.trace, place);
-  // These two run no tool.
-  if (task.mode === "admit" || task.mode === "deliver") return context.with(parent, run);
+  // These run no tool.
+  if (task.declined || task.mode === "admit" || task.mode === "deliver") return context.with(parent, run);
   const tool = info.activityType;
   const span = startSpan(`execute_tool ${tool}`, place, parent, {
     attributes: {

@@ -2,7 +2,8 @@ import { defineConfig, RetryableError, ToolError } from "outlast";
 import { expect } from "vitest";
 import { untilAbort } from "../support/events.ts";
 import { test } from "../support/harness.ts";
-import { activityTypes, taskFailures } from "../support/history.ts";
+import { activityTypes, scheduledIn, taskFailures } from "../support/history.ts";
+import { registerSdk } from "../telemetry/support.ts";
 import { call, obedient, order, play, refundTool, untilRequest } from "./support.ts";
 
 const inline = (options = {}) => refundTool({ effect: "read", inline: true, retry: { delay: "1ms" }, ...options });
@@ -40,6 +41,9 @@ test("an inline call needs no activity, and takes one if it fails or is slow", a
   const histories = await opened.histories(chat);
   expect(activityTypes(histories).filter((type) => type !== "outlast.model")).toEqual(["flaky", "slow"]);
   expect(taskFailures(histories)).toEqual([]);
+  // The workflow has waited `delay` after the inline attempt, so Temporal's first wait is the second.
+  const retried = scheduledIn(histories).find(({ activityType }) => activityType?.name === "flaky");
+  expect(retried?.retryPolicy).toMatchObject({ maximumAttempts: 2, initialInterval: { nanos: 2_000_000 } });
 
   const asked = await untilRequest(opened.newChat(), call("asks"));
   expect(made.asks.runs).toEqual([]);
@@ -49,7 +53,9 @@ test("an inline call needs no activity, and takes one if it fails or is slow", a
 
 test("a worker that has just loaded a run does not call inline, since that call may have killed the last", async ({
   world,
+  defer,
 }) => {
+  const sdk = registerSdk(defer);
   const opened = await world({ model: obedient });
   const agent = { tools: { asks: inline({ needsApproval: true }).tool, quick: inline().tool } };
   const first = await opened.addWorker({ agent });
@@ -61,6 +67,11 @@ test("a worker that has just loaded a run does not call inline, since that call 
 
   expect((await turn.answer()).calls.map(({ status }) => status)).toEqual(["ok", "ok"]);
   expect(activityTypes(await opened.histories(chat)).filter((type) => type !== "outlast.model")).toEqual(["asks"]);
+  expect(await sdk.counts("outlast.handed_back", "tool")).toEqual({});
+  expect(sdk.named("execute_tool asks").map(({ attributes }) => attributes["outlast.call.status"])).toEqual([
+    "needs_approval",
+    "ok",
+  ]);
 });
 
 test.for([
