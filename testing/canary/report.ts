@@ -34,7 +34,7 @@ export interface VariantReport {
   verdict?: "worse" | "better" | "no_clear_difference" | "too_few";
 }
 
-export type VariantFigure = keyof typeof MEASURES;
+export type VariantFigure = "failures" | "invalidCalls" | "steps" | "cost" | "latencyMs";
 
 const lower = (label: string, kind: "rate" | "mean", tally: (turn: Turn) => Tally): Measure<Turn> => ({
   label,
@@ -43,7 +43,7 @@ const lower = (label: string, kind: "rate" | "mean", tally: (turn: Turn) => Tall
   tally,
 });
 
-export const MEASURES = {
+export const MEASURES: Record<VariantFigure, Measure<Turn>> = {
   failures: lower("Failed turns", "rate", ({ failed }) => [Number(failed), 1]),
   invalidCalls: lower("Invalid calls", "rate", ({ invalidCalls, calls }) => [invalidCalls, calls]),
   steps: lower("Steps a turn", "mean", ({ steps }) => [steps, 1]),

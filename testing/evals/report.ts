@@ -59,7 +59,8 @@ export interface EvalComparison {
   better: string[];
 }
 
-export type EvalFigure = keyof typeof MEASURES;
+export type EvalFigure =
+  "passed" | "toolChoice" | "arguments" | "answer" | "violations" | "steps" | "tokens" | "cost" | "latencyMs";
 
 const share = <T>(items: readonly T[], counts: (item: T) => boolean): Tally => [
   items.filter(counts).length,
@@ -84,7 +85,7 @@ const perRun = (label: string, amount: (run: EvalRun) => number | undefined): Me
   tally: (run) => [amount(run) ?? 0, amount(run) === undefined ? 0 : 1],
 });
 
-export const MEASURES = {
+export const MEASURES: Record<EvalFigure, Measure<EvalRun>> = {
   passed: { label: "Passed", kind: "rate", better: "higher", tally: (run) => [Number(run.status === "passed"), 1] },
   toolChoice: met("Tool choice", "tools"),
   arguments: met("Arguments", "arguments"),
@@ -103,7 +104,7 @@ export const MEASURES = {
   tokens: perRun("Tokens", ({ usage }) => totalTokens(usage)),
   cost: perRun("Cost", ({ usage }) => usage.cost),
   latencyMs: { ...perRun("Latency", ({ modelMs }) => modelMs), show: showSeconds },
-} satisfies Record<string, Measure<EvalRun>>;
+};
 
 export function sideOf(label: string, cases: EvalCase[]): EvalSide {
   const figure = (measure: Measure<EvalRun>): Estimate | undefined =>

@@ -1,4 +1,4 @@
-import { defineTool, RetryableError, ToolError } from "outlast";
+import { defineTool, type HookContext, RetryableError, ToolError } from "outlast";
 import { expect } from "vitest";
 import { READ, startServer } from "../../mcp/support.ts";
 import { gate, next, turnError, untilAbort } from "../../support/events.ts";
@@ -94,5 +94,19 @@ const inlined = {
 record("inline", { agent: { tools: inlined }, model: obedient }, async ({ chat }) => {
   expect(statuses(await chat.ask("Call quick broken flaky"))).toEqual(["ok", "error", "ok"]);
   expect(statuses(await chat.ask("Call slow"))).toEqual(["ok"]);
+  await chat.end();
+});
+
+// The call after the approval is the new worker's first, so it is declined.
+const gated = { quick: inlined.quick, asks: { ...inlined.quick, needsApproval: true } };
+const hooked = { tools: gated, beforeTurn: ({ call }: HookContext) => call<string>("quick", { n: 0 }) };
+
+record("inline-declined", { agent: hooked, model: obedient }, async ({ chat, worker, addWorker }) => {
+  const turn = await chat.send("Call asks quick");
+  const { request } = await next(turn, "request_opened");
+  await worker.shutdown();
+  await addWorker({ agent: hooked });
+  await chat.approve(request.id, { by: "operator" });
+  expect(statuses(await turn.answer())).toEqual(["ok", "ok"]);
   await chat.end();
 });
