@@ -4,14 +4,12 @@ import type { Json, JsonObject } from "./json.ts";
 import type { RetryOptions } from "./retry.ts";
 import type { Price, Usage } from "./usage.ts";
 
-/**
- * What `bedrock()` and `openaiCompatible()` return. For another provider, supply `generate`.
- * @experimental
- */
+/** What `bedrock()` and `openaiCompatible()` return. For another provider, supply `generate`. */
 export interface Model<Options extends ModelOptions = ModelOptions> {
   provider: string;
   id: string;
   options: Options;
+  /** @experimental */
   generate?: Generate;
 }
 
