@@ -47,6 +47,7 @@ async function demo(): Promise<void> {
   // The demo has a server of its own, so settings meant for another must not reach it.
   for (const name of Object.keys(process.env))
     if (/^TEMPORAL_|^OUTLAST_(?!CACHE|.*_BIN)/.test(name)) delete process.env[name];
+  process.env.OUTLAST_LOG_LEVEL = "WARN";
   const chosen = label === undefined ? await scriptedModel() : parseModel(label, process.env);
   const model: Model = prompted ? { ...chosen, options: { ...chosen.options, toolCalling: "prompt" } } : chosen;
 
@@ -102,6 +103,7 @@ async function scriptedModel(): Promise<Model> {
   const mock = await startMockModel(scriptedReply);
   Object.assign(process.env, mock.env);
   for (const name of ["AWS_PROFILE", "AWS_BEARER_TOKEN_BEDROCK"]) delete process.env[name];
+  process.env.OUTLAST_LOG_LEVEL = "WARN";
   return bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0");
 }
 
