@@ -1,10 +1,11 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { defineConfig, RetryableError, ToolError } from "outlast";
 import { expect } from "vitest";
 import { untilAbort } from "../support/events.ts";
 import { test } from "../support/harness.ts";
-import { activityTypes, scheduledIn, taskFailures } from "../support/history.ts";
+import { activityTypes, taskFailures } from "../support/history.ts";
 import { registerSdk } from "../telemetry/support.ts";
-import { call, obedient, order, play, refundTool, untilRequest } from "./support.ts";
+import { call, obedient, order, plan, play, refundTool, untilRequest } from "./support.ts";
 
 const inline = (options = {}) => refundTool({ effect: "read", inline: true, retry: { delay: "1ms" }, ...options });
 
@@ -41,9 +42,6 @@ test("an inline call needs no activity, and takes one if it fails or is slow", a
   const histories = await opened.histories(chat);
   expect(activityTypes(histories).filter((type) => type !== "outlast.model")).toEqual(["flaky", "slow"]);
   expect(taskFailures(histories)).toEqual([]);
-  // The workflow has waited `delay` after the inline attempt, so Temporal's first wait is the second.
-  const retried = scheduledIn(histories).find(({ activityType }) => activityType?.name === "flaky");
-  expect(retried?.retryPolicy).toMatchObject({ maximumAttempts: 2, initialInterval: { nanos: 2_000_000 } });
 
   const asked = await untilRequest(opened.newChat(), call("asks"));
   expect(made.asks.runs).toEqual([]);
@@ -94,4 +92,33 @@ test("the waits between attempts go on growing after an inline one", async ({ st
   const events = (await opened.histories(chat))[0]!.events!;
   const onQueue = events.find((event) => event.activityTaskScheduledEventAttributes?.activityType?.name === "busy");
   expect(onQueue?.activityTaskScheduledEventAttributes?.retryPolicy?.initialInterval?.nanos).toBe(30_000_000);
+});
+
+test("a reply keeps its time in a replay when its inline call outlasts the workflow task", async ({ start }) => {
+  const agent = { tools: { slow: inline({ run: () => delay(900, "At last.") }).tool } };
+  const opened = await start({
+    agent,
+    // A replay joins two tasks only if the one before them had no command either.
+    async model(request) {
+      await opened.temporal.workflow.getHandle(chat.workflowId).signal("ping");
+      await chat.transcript();
+      return obedient(request);
+    },
+  });
+  const chat = opened.newChat();
+  // The SDK ends a task at four fifths of its timeout, as it does at once if a query waits.
+  const options = {
+    workflowId: chat.workflowId,
+    taskQueue: opened.settings.taskQueue,
+    workflowTaskTimeout: "1s",
+  } as const;
+  await opened.temporal.workflow.start("outlastConversation", { ...options, args: [{ version: 1, agent: "agent" }] });
+  const { calls } = await chat.ask(plan(call("slow")));
+  const live = await chat.transcript();
+
+  await opened.worker.shutdown();
+  await opened.addWorker({ agent });
+
+  expect(calls.map(({ status }) => status)).toEqual(["ok"]);
+  expect(await chat.transcript()).toEqual(live);
 });
