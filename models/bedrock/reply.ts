@@ -49,8 +49,18 @@ export function readResponse(response: ConverseResponse, context: GenerateContex
   return { parts: blocks.parts, stopReason, usage, guardrail: guardrailOutcome(trace?.guardrail) };
 }
 
+/**
+ * From Node.js 21 on, which also has `rawJSON`, the SDK reads a number that a double would round as a BigInt or an
+ * instance of its own class. Its digits are kept, so that the call is checked as a streamed one is.
+ */
+function asWritten(_key: string, value: unknown): unknown {
+  const isBoxed = value instanceof Object && !Array.isArray(value) && Object.getPrototypeOf(value) !== Object.prototype;
+  if (typeof value !== "bigint" && !isBoxed) return value;
+  return (JSON as unknown as { rawJSON(text: string): unknown }).rawJSON(String(value));
+}
+
 function deltasOf({ text, toolUse, reasoningContent, citationsContent }: ContentBlock): ContentBlockDelta[] {
-  if (toolUse) return [{ toolUse: { input: JSON.stringify(toolUse.input ?? {}) } }];
+  if (toolUse) return [{ toolUse: { input: JSON.stringify(toolUse.input ?? {}, asWritten) } }];
   if (citationsContent) return (citationsContent.content ?? []).map((cited) => ({ text: cited.text ?? "" }));
   if (!reasoningContent) return [{ text: text ?? "" }];
   const { redactedContent, reasoningText } = reasoningContent;
