@@ -151,7 +151,7 @@ test("nothing queues for a reader who takes nothing, and one who stalls is dropp
 
   // A corked socket takes nothing, as one does whose buffers are full, without the megabytes that filling them takes.
   const stalled = async ({ server, url }: typeof web) => {
-    server.once("request", (_, response) => response.cork());
+    server.once("request", ({ socket }) => socket.cork());
     const request = get(url + at(id, "/events")).on("error", () => {});
     const [, response] = (await once(server, "request")) as [IncomingMessage, ServerResponse];
     return { request, response };
@@ -175,7 +175,7 @@ test("nothing queues for a reader who takes nothing, and one who stalls is dropp
   // Of 700 KB, the gateway has taken what fills the socket's buffer, and no more.
   expect(taken).toBeLessThanOrEqual(2);
   expect(slow.response.writableLength).toBeLessThan(128 * 1024);
-  slow.response.uncork();
+  slow.response.socket!.uncork();
   const [incoming] = await once(slow.request, "response");
   let text = "";
   for await (const chunk of incoming.setEncoding("utf8")) {
