@@ -22,8 +22,9 @@ export default defineConfig({
       AWS_SECRET_ACCESS_KEY: "test",
       AWS_REGION: "us-east-1",
       AWS_EC2_METADATA_DISABLED: "true",
-      // Everything is on loopback, and each process that a test starts would parse these certificates.
+      // Each process that a test starts would parse these certificates, and only `npm install` needs them.
       NODE_EXTRA_CA_CERTS: "",
+      TEST_REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "",
       OUTLAST_LOG_LEVEL: "ERROR",
       AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
     },

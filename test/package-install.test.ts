@@ -9,7 +9,12 @@ import { CLI, type Env, REPO, start, temporaryFolder } from "./support/cli.ts";
 /** Together these take three minutes. The tests that always run check the same files without installing them. */
 const slowTest = test.runIf(process.env.TEST_ALL_INSTALLS);
 const TIMEOUT_MS = 600_000;
-const NPM: Env = { npm_config_prefer_offline: "true", npm_config_audit: "false", npm_config_fund: "false" };
+const NPM: Env = {
+  npm_config_prefer_offline: "true",
+  npm_config_audit: "false",
+  npm_config_fund: "false",
+  NODE_EXTRA_CA_CERTS: process.env.TEST_REGISTRY_CA_CERTS ?? "",
+};
 
 /** A commit of the working tree. Packing the repository itself would rebuild dist/ under the other tests. */
 const clone = temporaryFolder();
