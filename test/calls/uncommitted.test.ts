@@ -1,23 +1,24 @@
 import proto from "@temporalio/proto";
 import { expect } from "vitest";
 import { ofType } from "../support/events.ts";
-import { type Defer, test, type World } from "../support/harness.ts";
+import { test, type World } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
 import { spawnWorker } from "../support/worker-process.ts";
+import { hungWorker } from "./hung-worker.ts";
 import { call, obedient, refundTool, untilRequest } from "./support.ts";
 
 const CONFIG = new URL("shared.config.mjs", import.meta.url);
 
-test("a reader never sees the entries of a workflow task that did not complete", async ({ world, defer }) => {
+test("a reader never sees the entries of a workflow task that did not complete", async ({ world }) => {
   const opened = await world({ model: obedient });
   const { chat } = opened;
-  const turn = await afterDeath(opened, defer);
+  const { turn, hung } = await waitingOnHungWorker(opened);
 
   // While the query waits, a task starts on a worker that will never finish it.
   const reading = chat.transcript();
-  await leaveTheDeadQueue(opened);
+  await hung.takeQuery();
   await turn.cancel();
-  await takeTask(opened);
+  await hung.takeTask();
   await opened.addWorker();
 
   const seen = await reading;
@@ -31,28 +32,34 @@ test("a reader never sees the entries of a workflow task that did not complete",
   expect(answeredAt).toBeGreaterThanOrEqual(Number(lost.eventTime!.seconds) * 1000);
 });
 
-test("a query that saw the task of a refused update costs no later event", async ({ world, defer }) => {
+test("a query that saw the task of a refused update costs no later event", async ({ world }) => {
   const opened = await world({ model: obedient });
-  const turn = await afterDeath(opened, defer);
-  const handle = opened.temporal.workflow.getHandle(opened.chat.workflowId);
-  const reading = opened.temporal.withDeadline(Date.now() + 20_000, () => handle.query("transcript")).catch(() => {});
-  await leaveTheDeadQueue(opened);
-  const refused = expect(handle.executeUpdate("none", { updateId: "u" })).rejects.toThrow("Update failed");
-  const { taskToken, messages } = await takeTask(opened);
+  const { chat, settings, temporal } = opened;
+  // The update's task is held while a worker starts and takes the query.
+  const options = { workflowId: chat.workflowId, taskQueue: settings.taskQueue, workflowTaskTimeout: "30s" } as const;
+  const handle = await temporal.workflow.start("outlastConversation", {
+    ...options,
+    args: [{ version: 1, agent: "agent" }],
+  });
+  const { turn, hung } = await waitingOnHungWorker(opened);
+  const reading = handle.query("transcript").catch(String);
+  await hung.takeQuery();
+  const updating = handle.executeUpdate("none", { updateId: "u" }).catch(String);
+  const { taskToken, messages } = await hung.takeTask();
   await opened.addWorker();
-  await reading;
+  expect(await reading).toContain("Ask again in a moment");
 
   // Temporal erases the task, and the cancel gets the id of its first event.
   const rejection = { rejectedRequestMessageId: messages[0]!.id, failure: { message: "No." } };
   const value = proto.temporal.api.update.v1.Rejection.encode(rejection).finish();
   const body = { type_url: "type.googleapis.com/temporal.api.update.v1.Rejection", value };
-  await opened.temporal.workflowService.respondWorkflowTaskCompleted({
+  await temporal.workflowService.respondWorkflowTaskCompleted({
     namespace: "default",
     taskToken,
     capabilities: { discardSpeculativeWorkflowTaskWithEvents: true },
     messages: [{ id: "u/reject", protocolInstanceId: "u", body }],
   });
-  await refused;
+  expect(await updating).toContain("Update failed");
   await turn.cancel();
   await expect(turn.answer()).rejects.toMatchObject({ reason: "cancelled" });
 });
@@ -108,26 +115,9 @@ test("a query of such a history, one event short of a rollover, leaves it replay
   expect(await replayed).toMatchObject({ requests: [] });
 });
 
-async function afterDeath(opened: World, defer: Defer) {
-  const dying = await spawnWorker(opened, { config: CONFIG, defer });
-  const { turn } = await untilRequest(opened.chat, call("gated", {}));
-  await dying.kill();
-  return turn;
-}
-
-/** A query that was just sent waits a second for the dead worker. What follows this goes to any worker at once. */
-async function leaveTheDeadQueue({ temporal, chat }: World) {
-  const run = { namespace: "default", execution: { workflowId: chat.workflowId } };
-  await temporal.workflowService.describeWorkflowExecution(run);
-  await temporal.workflowService.resetStickyTaskQueue(run);
-}
-
-/** Starts the next workflow task, as a worker would. */
-async function takeTask({ temporal, settings }: World) {
-  const request = { namespace: "default", taskQueue: { name: settings.taskQueue } };
-  const poll = () => temporal.workflowService.pollWorkflowTaskQueue(request);
-  for (;;) {
-    const task = await temporal.withDeadline(Date.now() + 30_000, poll);
-    if (!task.query) return task;
-  }
+async function waitingOnHungWorker(opened: World) {
+  const first = await opened.addWorker({ agent: { tools: { gated: refundTool({ needsApproval: true }).tool } } });
+  const { turn } = await untilRequest(opened.chat, call("gated"));
+  await first.shutdown();
+  return { turn, hung: await hungWorker(opened) };
 }

@@ -1,0 +1,45 @@
+import { randomUUID } from "node:crypto";
+import proto from "@temporalio/proto";
+import { expect } from "vitest";
+import type { World } from "../support/harness.ts";
+
+const { TaskQueueKind } = proto.temporal.api.enums.v1;
+const namespace = "default";
+/** How long Temporal waits for this worker to answer a query, before it offers the query to any other. */
+const PATIENCE = { seconds: 5 };
+
+/**
+ * Plays a worker that holds the world's idle conversation, takes what Temporal sends it and finishes nothing. No other
+ * worker may be running. All of it comes through a queue of its own, so a test sees each step happen before it takes
+ * the next, and no poll that an earlier worker left open can get in between.
+ */
+export async function hungWorker({ temporal, settings, chat }: World) {
+  const service = temporal.workflowService;
+  const poll = (taskQueue: proto.temporal.api.taskqueue.v1.ITaskQueue) =>
+    temporal.withDeadline(Date.now() + 45_000, () =>
+      service.pollWorkflowTaskQueue({ namespace, taskQueue, identity: "hung" }),
+    );
+  const own = { name: randomUUID(), kind: TaskQueueKind.TASK_QUEUE_KIND_STICKY, normalName: settings.taskQueue };
+
+  // Whoever completes a task holds the run, and this signal asks for no command.
+  await service.resetStickyTaskQueue({ namespace, execution: { workflowId: chat.workflowId } });
+  await temporal.workflow.getHandle(chat.workflowId).signal("unheard");
+  const { taskToken } = await poll({ name: settings.taskQueue });
+  const stickyAttributes = { workerTaskQueue: own, scheduleToStartTimeout: PATIENCE as never };
+  await service.respondWorkflowTaskCompleted({ namespace, taskToken, stickyAttributes });
+
+  // Temporal passes over a worker that is not polling.
+  const first = poll(own);
+  await expect
+    .poll(async () => (await service.describeTaskQueue({ namespace, taskQueue: own })).pollers)
+    .toHaveLength(1);
+
+  return {
+    /** Resolves when a query has come alone, so that it can no longer be sent along with a task. */
+    async takeQuery() {
+      expect((await first).query).toBeTruthy();
+    },
+    /** Starts the next workflow task. */
+    takeTask: () => poll(own),
+  };
+}
