@@ -1,6 +1,7 @@
 import { tsToDate } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { z } from "zod";
+import { KeyError } from "../core/key-error.ts";
 import { splitWorkflowId } from "../core/names.ts";
 import { ATTRIBUTES, type ConversationStatus, FACTS, FACTS_MEMO_KEY, type Facts, keywordOf } from "../core/search.ts";
 import { MEMO_KEY, type Memo, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
@@ -25,6 +26,8 @@ export interface ConversationInfo extends Omit<Memo, "at"> {
   runStartedAt: string;
   /** When a turn last ended or a request moved, or else when it began. */
   activeAt: string;
+  /** Names its key, if this client lacks that. Then trust only its ids, `open`, `runStartedAt` and `cursor`. */
+  unreadable?: string | undefined;
   /** Pass it to `list` as `after`, for the conversations that follow this one. */
   cursor: string;
 }
@@ -63,7 +66,7 @@ export async function* conversations(
     const found = executions.findIndex(({ execution }) => execution?.runId === lastRun);
     for (const [index, execution] of executions.entries()) {
       const cursor = `1.${token}.${execution.execution?.runId}.${index}`;
-      const info = { ...(await infoOf(session, execution)), cursor };
+      const info = { ...(await readInfo(session, execution)), cursor };
       // A reset leaves two runs under one id.
       if (index > (found < 0 ? lastIndex : found) && !seen.has(info.workflowId) && matches(info, filter)) yield info;
       seen.add(info.workflowId);
@@ -122,8 +125,23 @@ function termOf(attribute: string, value: string): string[] {
 }
 
 function matches(info: ConversationInfo, filter: Filter): boolean {
-  const isMet = (fact: keyof Facts): boolean => filter[fact] === undefined || keywordOf(filter[fact]) === info[fact];
+  const isMet = (fact: keyof Facts): boolean => {
+    if (filter[fact] === undefined) return true;
+    // Left out, it could hide an open request. Put in, it could show one actor's conversation to another.
+    if (info.unreadable && fact !== "agent") throw new KeyError(`${info.workflowId}: ${info.unreadable}`);
+    return keywordOf(filter[fact]) === info[fact];
+  };
   return (filter.open ?? info.open) === info.open && info.id.startsWith(filter.idPrefix ?? "") && FACTS.every(isMet);
+}
+
+/** One conversation under a key that is gone must not take the whole list with it. */
+async function readInfo(session: Session, execution: Execution): ReturnType<typeof infoOf> {
+  try {
+    return await infoOf(session, execution);
+  } catch (error) {
+    if (!(error instanceof KeyError)) throw error;
+    return { ...(await infoOf(session, { ...execution, memo: null })), unreadable: error.message };
+  }
 }
 
 async function infoOf(session: Session, execution: Execution): Promise<Omit<ConversationInfo, "cursor">> {

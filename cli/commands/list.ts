@@ -5,9 +5,9 @@ import { note, plain, print, printJson, type Style, shellWord } from "../termina
 
 const COLUMNS: Record<string, (info: ConversationInfo) => string | undefined> = {
   CONVERSATION: (info) => info.workflowId,
-  STATUS: (info) => info.status,
+  STATUS: (info) => (info.unreadable ? "unreadable" : info.status),
   ACTOR: (info) => info.actor,
-  TURNS: (info) => String(info.turns),
+  TURNS: (info) => (info.unreadable ? undefined : String(info.turns)),
   "LAST ACTIVE": (info) => `${info.activeAt.slice(0, 19)}Z`,
   VARIANT: (info) => info.variant,
   TITLE: (info) => info.title,
@@ -25,6 +25,7 @@ export async function list({ json, closed, limit, ...filter }: Options): Promise
   if (json) printJson(page);
   else if (page.length > 0) printTable(page);
   else print("No conversation matches. The list covers this task queue, and lags by a moment.");
+  for (const why of new Set(page.flatMap(({ unreadable }) => unreadable ?? []))) note(why, "yellow");
   if (found.length > limit) note(`There are more. Add --after ${shellWord(page.at(-1)?.cursor ?? "")}`, "dim");
 }
 

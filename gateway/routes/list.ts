@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { KeyError } from "../../core/key-error.ts";
 import { checkServed, route } from "../route.ts";
 import { conversationsSchema } from "../schemas.ts";
 
@@ -13,7 +14,7 @@ export const list = route({
   query: z.strictObject({ agent: z.string().optional(), limit: z.coerce.number().int().min(1).max(READ).default(50) }),
   reply: conversationsSchema,
   async handle({ query: { agent, limit } }, visit) {
-    const { client, agents } = visit.options;
+    const { client, agents, onError } = visit.options;
     const { prefix } = visit.caller;
     if (agent !== undefined) checkServed(visit, agent);
     // By id and not by actor, since the same actor's other conversations have no id that these routes can reach.
@@ -23,6 +24,8 @@ export const list = route({
     const own = (await Promise.all(lists)).flat().map((info) => {
       return { ...info, id: info.id.slice(prefix.length), title: info.title ?? "", at: info.activeAt };
     });
+    const locked = own.find(({ unreadable }) => unreadable);
+    if (locked) onError(new KeyError(`${locked.workflowId}: ${locked.unreadable}`));
     return { conversations: own.sort((a, b) => b.at.localeCompare(a.at)).slice(0, limit) };
   },
 });

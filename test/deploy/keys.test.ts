@@ -1,7 +1,9 @@
+import { randomUUID } from "node:crypto";
 import { readdirSync } from "node:fs";
 import fc from "fast-check";
 import { attachment, defineConfig, defineTool } from "outlast";
 import { KeyError } from "outlast/client";
+import { compareVariants } from "outlast/testing";
 import { createWorker } from "outlast/worker";
 import { expect } from "vitest";
 import { z } from "zod";
@@ -11,6 +13,7 @@ import { canRead, keyringIn, keyringOf, withKeyring } from "../../stores/encrypt
 import { openStores } from "../../stores/index.ts";
 import { Keys, newKey } from "../../stores/keys.ts";
 import { obedient, plan } from "../calls/support.ts";
+import { serveGateway } from "../gateway/support.ts";
 import { MORNING, removeSchedulesAfter } from "../schedules/support.ts";
 import { ofType } from "../support/events.ts";
 import { test } from "../support/harness.ts";
@@ -160,6 +163,43 @@ test("a client or a worker with a missing or wrong key is stopped, and the conve
   await chat.ask("Three");
   expect(ofType(await chat.transcript(), "turn_started")).toHaveLength(2);
   expect(taskFailures(await histories())).toEqual([]);
+});
+
+test("a conversation under a key that is gone leaves the others in the list", async ({ world, defer }) => {
+  const { addWorker, addClient } = await world();
+  const both = { keys: `${K2},${K1}`, encrypt: true };
+  const old = await addWorker({}, { ...both, keys: `${K1},${K2}` });
+  const before = await serveGateway(defer, { client: await addClient(both) });
+  const say = async (id: string) => {
+    const { body } = await before.post(`/agents/agent/conversations/${id}/messages`, { text: `Hello, ${id}.` });
+    await (await before.follow(`/agents/agent/conversations/${id}/events`)).until("turn_ended");
+    return body.workflowId;
+  };
+  const lost = await say(randomUUID());
+  await old.shutdown();
+  await addWorker({}, both);
+  const kept = await say(randomUUID());
+
+  const client = await addClient({ keys: K2, encrypt: true });
+  await expect
+    .poll(() => client.list({ agent: "agent" }))
+    .toMatchObject([
+      { workflowId: kept, turns: 1 },
+      { workflowId: lost, open: true, unreadable: expect.stringContaining('key "k1". Add that key') },
+    ]);
+  for (const refused of [
+    () => client.list({ actor: "ann" }),
+    client.requests,
+    () => compareVariants(client, "agent"),
+  ]) {
+    await expect(refused()).rejects.toThrow(`${lost}: The client cannot open`);
+  }
+  const after = await serveGateway(defer, { client });
+  expect((await after.get("/conversations")).body.conversations).toMatchObject([
+    { workflowId: kept, title: expect.stringContaining("Hello") },
+    { workflowId: lost, title: "" },
+  ]);
+  expect(after.errors).toEqual([expect.any(KeyError)]);
 });
 
 test("a worker that got in without the key damages nothing: a `once` call waits for one that has it", async ({
