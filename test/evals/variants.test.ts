@@ -1,5 +1,8 @@
+import { randomUUID } from "node:crypto";
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { type Agent, defineConfig } from "outlast";
-import { compareVariants } from "outlast/testing";
+import { compareVariants, variantsTable } from "outlast/testing";
 import { expect } from "vitest";
 import { variantFor } from "../../core/variants.ts";
 import { test } from "../support/harness.ts";
@@ -86,4 +89,45 @@ test("the canary counts neither a cancelled turn nor the wait for an approval", 
     { name: "base", turns: 0 },
     { name: "all", turns: 1, verdict: "too_few", figures: { failures: { value: 0 }, latencyMs: { value: latency } } },
   ]);
+});
+
+test("the canary names a conversation that cannot be read, and fails past a tenth of a variant's", async ({
+  start,
+  folder,
+}) => {
+  const { client, addClient, newChat, histories } = await start({
+    // A rollover carries only the newest instructions, so an export needs the archive for the others.
+    agent: withVariants({ all: { weight: 100, instructions: () => randomUUID() } }),
+    config: { rolloverEvents: 40, idleRollover: "1h" },
+    settings: { storage: folder },
+  });
+  const chats = Array.from({ length: 10 }, () => newChat());
+  await Promise.all(chats.map((chat) => chat.ask("Hello.")));
+  await expect.poll(() => client.list({ variant: "all" })).toHaveLength(10);
+  const archives = () =>
+    readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((name) => /journal-.*\.blob$/.test(name));
+  const spoil = async (chat: (typeof chats)[number]) => {
+    while ((await histories(chat)).length < 3) await chat.ask("More.");
+    await chat.end();
+    // The list can lose sight of a conversation between two runs.
+    await expect
+      .poll(() => client.list({ variant: "all", open: false }))
+      .toContainEqual(expect.objectContaining({ workflowId: chat.workflowId }));
+    for (const name of archives()) writeFileSync(join(folder, name), JSON.stringify({ version: 99 }));
+  };
+
+  const closing = await addClient();
+  const onProgress = () => void closing.close();
+  await expect(compareVariants(closing, "agent", { onProgress })).rejects.toThrow(/^The client is closed/);
+
+  await spoil(chats[0]!);
+  const report = await compareVariants(client, "agent");
+  expect(report.variants).toMatchObject([{ name: "base" }, { name: "all", conversations: 9 }]);
+  expect(variantsTable(report)).toMatch(
+    new RegExp(`Left out of all, unread: ${chats[0]!.workflowId}.*Upgrade Outlast`),
+  );
+  await spoil(chats[1]!);
+  await expect(compareVariants(client, "agent")).rejects.toThrow(
+    /Over a tenth of the 10 conversations on all .*Upgrade Outlast/,
+  );
 });

@@ -6,6 +6,7 @@ import { BASE } from "../../core/variants.ts";
 import { inParallel } from "../evals/in-parallel.ts";
 import { reportOf, type VariantsReport } from "./report.ts";
 import { readSample, sampleOf } from "./sample.ts";
+import { noteUnread, type UnreadConversation } from "./unread.ts";
 
 export interface CompareOptions {
   /** Only conversations that began this recently. Default `"7d"`. */
@@ -25,16 +26,21 @@ const compareOptions = optionsObject({
 
 /** Compares each variant of an agent with its base, on real conversations. A worker must be up, to answer for them. */
 export async function compareVariants(
-  client: Pick<Client, "list" | "conversationOf">,
+  client: Pick<Client, "list" | "conversationOf" | "hasWorker">,
   agent: string,
   options: CompareOptions = {},
 ): Promise<VariantsReport> {
   const { since, limit } = checkOptions(compareOptions, options, "compareVariants");
   const earliest = Date.now() - toMs(since);
-  const { workflowIds, from, isPartial } = await sampleOf(client, agent, { earliest, limit });
-  const progress = { done: 0, total: workflowIds.length };
-  const read = await inParallel(workflowIds, READ_AT_ONCE, async (workflowId) => {
-    const sample = await readSample(client, workflowId, earliest);
+  const { drawn, from, isPartial } = await sampleOf(client, agent, { earliest, limit });
+  const progress = { done: 0, total: drawn.length };
+  const unread: UnreadConversation[] = [];
+  const read = await inParallel(drawn, READ_AT_ONCE, async (each) => {
+    const sample = await readSample(client, each.workflowId, earliest).catch(async (cause: unknown) => {
+      // An outage is no fault of this conversation. The look itself throws if Temporal or the client is gone.
+      if (!(await client.hasWorker())) throw cause;
+      noteUnread(unread, drawn, { failed: each, cause });
+    });
     progress.done += 1;
     options.onProgress?.({ ...progress });
     return sample ?? [];
@@ -43,5 +49,5 @@ export async function compareVariants(
   const tried = read.flat().filter(({ variant }) => variant !== BASE);
   const start = tried.reduce((first, { beganAt }) => Math.min(first, beganAt), from);
   const samples = read.flat().filter(({ beganAt }) => beganAt >= start);
-  return { ...reportOf(agent, samples), from: new Date(start).toISOString(), sampled: isPartial };
+  return { ...reportOf(agent, samples), from: new Date(start).toISOString(), sampled: isPartial, unread };
 }

@@ -4,6 +4,7 @@ import { type Estimate, estimate, sumTallies, type Tally } from "../evals/figure
 import { directionOf, type Measure, mapValues, showSeconds } from "../evals/figures/measure.ts";
 import type { Sample } from "./sample.ts";
 import type { Turn } from "./turns.ts";
+import type { UnreadConversation } from "./unread.ts";
 
 const VARIANTS_VERSION = 1;
 /** With fewer conversations on either side, costs and latencies are too skewed for their intervals to hold. */
@@ -18,6 +19,8 @@ export interface VariantsReport {
   from: string;
   /** The period has more conversations than were read. */
   sampled: boolean;
+  /** At most a tenth of each variant's sample. */
+  unread: UnreadConversation[];
   /** The base, then the others by name. */
   variants: VariantReport[];
 }
@@ -51,7 +54,10 @@ export const MEASURES: Record<VariantFigure, Measure<Turn>> = {
   latencyMs: { ...lower("Latency", "mean", ({ latencyMs }) => [latencyMs, 1]), show: showSeconds },
 };
 
-export function reportOf(agent: string, samples: readonly Sample[]): Omit<VariantsReport, "from" | "sampled"> {
+export function reportOf(
+  agent: string,
+  samples: readonly Sample[],
+): Omit<VariantsReport, "from" | "sampled" | "unread"> {
   const of = (name: string): Sample[] => samples.filter(({ variant }) => variant === name);
   const names = [...new Set([BASE, ...samples.map(({ variant }) => variant).sort()])];
   const variants = names.map((name): VariantReport => {

@@ -2,6 +2,7 @@ import type { Client, ConversationInfo } from "../../client/index.ts";
 import { ConversationError, OutlastError } from "../../core/errors.ts";
 import { hashText } from "../../core/hash.ts";
 import { entriesOf } from "../../core/journal.ts";
+import { KeyError } from "../../core/key-error.ts";
 import { BASE } from "../../core/variants.ts";
 import { type Turn, turnsOf } from "./turns.ts";
 
@@ -10,6 +11,11 @@ export interface Sample {
   variant: string;
   beganAt: number;
   turns: Turn[];
+}
+
+export interface Drawn {
+  workflowId: string;
+  variant: string;
 }
 
 type Reader = Pick<Client, "list" | "conversationOf">;
@@ -24,10 +30,13 @@ export async function sampleOf(
   client: Reader,
   agent: string,
   { earliest, limit }: { earliest: number; limit: number },
-): Promise<{ workflowIds: string[]; from: number; isPartial: boolean }> {
+): Promise<{ drawn: Drawn[]; from: number; isPartial: boolean }> {
   const startOf = (info: ConversationInfo): number => Date.parse(info.runStartedAt);
   const listed = await client.list({ agent, since: new Date(Math.max(0, earliest)), limit: MOST_LISTED });
-  const recent = listed.filter(({ variant }) => variant !== undefined);
+  // Its variant may be sealed too, and then nothing says how much of a canary would be missing.
+  const locked = listed.find(({ unreadable }) => unreadable);
+  if (locked) throw new KeyError(`${locked.workflowId}: ${locked.unreadable}`);
+  const recent = listed.filter((info): info is ConversationInfo & Drawn => info.variant !== undefined);
   const tried = recent.filter(({ variant }) => variant !== BASE);
   if (tried.length === 0) {
     const found = listed.length === 0 ? "no conversations on this task queue" : "no conversation on a variant";
@@ -37,14 +46,14 @@ export async function sampleOf(
   }
   const from = tried.reduce((first, info) => Math.min(first, startOf(info)), Infinity);
 
-  const drawn = new Map<string | undefined, { workflowId: string; lot: string }[]>();
+  const lots = new Map<string, (Drawn & { lot: string })[]>();
   for (const { workflowId, variant } of recent.filter((info) => startOf(info) >= from)) {
-    if (!drawn.has(variant)) drawn.set(variant, []);
-    drawn.get(variant)?.push({ workflowId, lot: hashText(workflowId) });
+    if (!lots.has(variant)) lots.set(variant, []);
+    lots.get(variant)?.push({ workflowId, variant, lot: hashText(workflowId) });
   }
-  const groups = [...drawn.values()].map((group) => group.sort((a, b) => (a.lot < b.lot ? -1 : 1)));
+  const groups = [...lots.values()].map((group) => group.sort((a, b) => (a.lot < b.lot ? -1 : 1)));
   return {
-    workflowIds: groups.flatMap((group) => group.slice(0, limit).map(({ workflowId }) => workflowId)),
+    drawn: groups.flatMap((group) => group.slice(0, limit).map(({ workflowId, variant }) => ({ workflowId, variant }))),
     from,
     isPartial: listed.length === MOST_LISTED || groups.some(({ length }) => length > limit),
   };

@@ -6,12 +6,13 @@ import { ENOUGH, MEASURES, type VariantFigure, type VariantReport, type Variants
 const FIGURES = Object.keys(MEASURES) as VariantFigure[];
 
 /** A canary's report for a person: each variant beside the base, and a verdict on it. */
-export function variantsTable({ agent, from, sampled, variants: [base, ...others] }: VariantsReport): string {
+export function variantsTable({ agent, from, sampled, unread, variants: [base, ...others] }: VariantsReport): string {
   const blocks = others.flatMap((variant) => ["", ...blockOf(base as VariantReport, variant), "", verdictOf(variant)]);
   return [
     `${agent}, in ${sampled ? "a sample of the" : "the"} conversations since ${from.slice(0, 16)}Z`,
     ...(blocks.length > 0 ? blocks : ["", "No variant has finished a turn yet."]),
     "",
+    ...unread.map(({ workflowId, variant, error }) => `Left out of ${variant}, unread: ${workflowId}. ${error}`),
     "In brackets: intervals over conversations, 95% for a figure and 99% for a difference.",
   ]
     .map(oneLine)

@@ -1,6 +1,7 @@
 export { type CompareOptions, compareVariants } from "../canary/compare.ts";
 export type { VariantReport, VariantsReport } from "../canary/report.ts";
 export { variantsTable } from "../canary/table.ts";
+export type { UnreadConversation } from "../canary/unread.ts";
 export { type ReplayOptions, replay } from "../replay/replay.ts";
 export type { Choice, ReplayedStep, ReplayReport } from "../replay/report.ts";
 export { saveCase } from "../replay/save.ts";
