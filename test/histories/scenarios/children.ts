@@ -1,9 +1,9 @@
 import { agentTool, defineTool, type HookContext } from "outlast";
 import { expect } from "vitest";
 import { morningOn } from "../../schedules/support.ts";
-import { gate, next } from "../../support/events.ts";
+import { gate, next, ofType } from "../../support/events.ts";
 import { record } from "../recorder.ts";
-import { call, obedient, tool, tools } from "../tools.ts";
+import { call, fail, obedient, tool, tools } from "../tools.ts";
 
 const background = { after: "50ms" } as const;
 const children = {
@@ -57,6 +57,25 @@ record(
     return [chat, ...running];
   },
 );
+
+const lose = gate<void>();
+const wire = defineTool({
+  ...tool,
+  effect: "once",
+  background,
+  run: () => lose.opened.then(() => fail(new Error("Lost"))),
+  reconcile: () => ({ happened: true, result: "sent" }),
+});
+
+record("background-reconcile", { agent: { tools: { wire } }, model: obedient }, async ({ chat }) => {
+  await chat.ask("Call wire");
+  const running = await chat.children();
+  lose.open();
+  await next(chat, "turn_ended", ({ turn }) => turn.startsWith("result_"));
+  expect(ofType(await chat.transcript(), "call_finished")).toMatchObject([{ status: "ok", result: "sent" }]);
+  await chat.end();
+  return [chat, ...running];
+});
 
 record("scheduled", { model: [call("refund"), "Done."] }, async (stage) => {
   await stage.worker.shutdown();

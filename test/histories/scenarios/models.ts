@@ -52,6 +52,39 @@ record(
 );
 
 record(
+  "invalid-output",
+  { agent: { output: z.object({ n: z.number() }) }, model: () => "No JSON." },
+  async ({ chat }) => {
+    expect((await turnError(chat.ask("Count"))).reason).toBe("invalid_output");
+    await chat.end();
+  },
+);
+
+record(
+  "masked",
+  {
+    modelOptions: { guardrail: { id: "abc123", version: "1" } },
+    mock: { guardrail: { mask: ["Alice"] } },
+    model: ["It is Alice."],
+  },
+  async ({ chat }) => {
+    expect(await chat.ask("Who is it?")).toMatchObject({ text: "It is {NAME}.", masked: true });
+    await chat.end();
+  },
+);
+
+// It takes ten minutes, which is the wait after which a model is told the time again.
+record(
+  "long-wait",
+  { agent: { tools: { refund: { ...tools.refund, requestTimeout: "601s" } } }, model: obedient },
+  async ({ chat }) => {
+    await chat.ask("Call refund");
+    expect((await chat.export()).entries.filter(({ type }) => type === "time")).toHaveLength(1);
+    await chat.end();
+  },
+);
+
+record(
   "failover",
   { model: (request) => (request.modelId === CLAUDE ? { fault: "throttle" } : obedient(request)) },
   async ({ chat, worker, addWorker, model }) => {
