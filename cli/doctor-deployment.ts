@@ -2,7 +2,7 @@ import { openSession, type Session } from "../client/session.ts";
 import { UnavailableError } from "../core/errors.ts";
 import { toolQueuesOf } from "../core/tool-queues.ts";
 import { keyIdIn, keyringIn } from "../stores/encryption/keyring.ts";
-import { pollersOf } from "../stores/pollers.ts";
+import { allPollersOf, somePollersOf } from "../stores/pollers.ts";
 import { examine, type Finding } from "../workers/doctor.ts";
 import { loadConfig } from "../workers/load-config.ts";
 
@@ -23,7 +23,7 @@ export async function examineDeployment(configFile: string | undefined): Promise
 }
 
 async function examineEncryption({ temporal, settings, stores, keyCheck }: Session): Promise<Finding[]> {
-  const workers = (await pollersOf(temporal.workflowService, settings).catch(() => [])).map(keyringIn);
+  const workers = (await allPollersOf(temporal.workflowService, settings).catch(() => [])).map(keyringIn);
   const inClear = workers.filter(({ encrypts }) => !encrypts).length;
   const { encrypts } = stores.keyring;
   if (!encrypts && inClear === workers.length) return [];
@@ -38,7 +38,7 @@ async function examineEncryption({ temporal, settings, stores, keyCheck }: Sessi
 }
 
 async function probeQueue({ temporal, settings: { namespace } }: Session, taskQueue: string): Promise<string> {
-  const workers = await pollersOf(temporal.workflowService, { namespace, taskQueue }, "activity");
+  const workers = await somePollersOf(temporal.workflowService, { namespace, taskQueue }, "activity");
   if (workers.length > 0) return "a worker has lately polled it";
   throw new UnavailableError(`No worker polls it. Start one with "outlast worker --tool-queue ${taskQueue}".`);
 }

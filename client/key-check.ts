@@ -4,7 +4,7 @@ import { timedOut } from "../core/abort.ts";
 import { KeyError, workerLacksKey } from "../core/key-error.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
 import { canRead, type Keyring, keyringIn, lackOf } from "../stores/encryption/keyring.ts";
-import { pollersOf } from "../stores/pollers.ts";
+import { allPollersOf, somePollersOf } from "../stores/pollers.ts";
 
 const TRUSTED_MS = 60_000;
 const LOOK_MS = 5000;
@@ -17,17 +17,18 @@ const QUERY = { tries: 20, pauseMs: 100 };
  * sending a message whose answer it could not read.
  */
 export class KeyCheck {
-  readonly #look: () => Promise<Keyring[]>;
+  readonly #look: (pollersOf: typeof allPollersOf) => Promise<Keyring[]>;
   readonly #own: Keyring;
   readonly #taskQueue: string;
   #agreedAt: number | undefined;
   #checking: Promise<void> | undefined;
 
   constructor(connection: Connection, settings: ResolvedSettings, own: Keyring, closing: AbortSignal) {
-    const ask = () => pollersOf(connection.workflowService, settings);
-    // Callers share one look, so it must not end with the first one's deadline.
-    const look = () => connection.withDeadline(Date.now() + LOOK_MS, () => connection.withAbortSignal(closing, ask));
-    this.#look = async () => (await look()).map(keyringIn);
+    this.#look = async (pollersOf) => {
+      const ask = () => connection.withAbortSignal(closing, () => pollersOf(connection.workflowService, settings));
+      // Callers share one look, so it must not end with the first one's deadline.
+      return (await connection.withDeadline(Date.now() + LOOK_MS, ask)).map(keyringIn);
+    };
     this.#own = own;
     this.#taskQueue = settings.taskQueue;
   }
@@ -70,8 +71,13 @@ export class KeyCheck {
     const own = this.#own;
     const agrees = (worker: Keyring): boolean => canRead(worker, own) && canRead(own, worker);
     // A client that writes in clear text can do no harm, so it does not depend on this request.
-    let workers = await this.#look().catch((error: unknown) => (own.encrypts ? Promise.reject(error) : []));
-    if (workers.length > 0 && !workers.some(agrees)) workers = await delay(SECOND_LOOK_MS).then(this.#look);
+    let workers = await this.#look(somePollersOf).catch((error: unknown) =>
+      own.encrypts ? Promise.reject(error) : [],
+    );
+    if (workers.length > 0 && !workers.some(agrees)) {
+      await delay(SECOND_LOOK_MS);
+      workers = await this.#look(allPollersOf);
+    }
     const [worker] = workers;
     if (workers.some(agrees)) this.#agreedAt = Date.now();
     else if (worker) throw this.#conflictWith(worker);

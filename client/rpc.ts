@@ -3,7 +3,7 @@ import { Deadline, timedOut } from "../core/abort.ts";
 import { formatMs } from "../core/duration.ts";
 import { UnavailableError } from "../core/errors.ts";
 import { unreachableMessage } from "../core/settings.ts";
-import { pollersOf } from "../stores/pollers.ts";
+import { somePollersOf } from "../stores/pollers.ts";
 import { isPassing } from "./failures.ts";
 import type { Session } from "./session.ts";
 
@@ -61,7 +61,7 @@ export function request<T>(session: Session, send: () => Promise<T>): Promise<T>
 }
 
 export async function hasWorker(session: Session, signal?: AbortSignal): Promise<boolean> {
-  const ask = () => pollersOf(session.temporal.workflowService, session.settings);
+  const ask = () => somePollersOf(session.temporal.workflowService, session.settings);
   const pollers = await rpc(session, signal, ask).catch((cause: unknown) => {
     throw isPassing(cause) ? new UnavailableError(unreachableMessage(session.settings), { cause }) : cause;
   });

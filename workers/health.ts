@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import type { NativeConnection, Worker as TemporalWorker } from "@temporalio/worker";
 import { Deadline, timedOut } from "../core/abort.ts";
-import { pollersOf } from "../stores/pollers.ts";
+import { allPollersOf, somePollersOf } from "../stores/pollers.ts";
 import { type Listening, listen } from "./listen.ts";
 
 /** Under the 1 s that Kubernetes gives a probe by default. */
@@ -44,6 +44,7 @@ function readinessOf(worker: TemporalWorker, connection: NativeConnection): () =
   let asking: Promise<Readiness> | undefined;
 
   async function askTemporal(): Promise<Readiness> {
+    const pollersOf = hasPolled ? somePollersOf : allPollersOf;
     const ask = () => pollersOf(connection.workflowService, worker.options, "activity");
     const deadline = new Deadline().in(ANSWER_MS, () => timedOut("Temporal did not answer."));
     const pollers = await deadline.run((signal) => connection.withAbortSignal(signal, ask)).catch(() => undefined);

@@ -2,7 +2,7 @@ import type { NativeConnection } from "@temporalio/worker";
 import { KeyError } from "../core/key-error.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
 import { canRead, type Keyring, keyringIn, lackOf } from "../stores/encryption/keyring.ts";
-import { pollersOf } from "../stores/pollers.ts";
+import { allPollersOf } from "../stores/pollers.ts";
 
 /** Refuses to start beside workers whose work this one could not open, and warns if they could not open its own. */
 export async function checkKeys(
@@ -10,7 +10,7 @@ export async function checkKeys(
   settings: ResolvedSettings,
   { own, warn }: { own: Keyring; warn: (message: string) => void },
 ): Promise<void> {
-  const others = (await pollersOf(connection.workflowService, settings).catch(() => [])).map(keyringIn);
+  const others = (await allPollersOf(connection.workflowService, settings).catch(() => [])).map(keyringIn);
   const workers = `workers that polled the task queue "${settings.taskQueue}" in the last 75 s`;
   const writers = others.filter(({ encrypts }) => encrypts);
   const [writer] = writers;

@@ -1,9 +1,11 @@
 import { type Agent, defineTool, type Tool } from "outlast";
 import { expect } from "vitest";
 import { z } from "zod";
+import { newKey } from "../../stores/keys.ts";
 import { slotsFor } from "../../workers/concurrency.ts";
 import { brief, keys, trailOn } from "../audit/support.ts";
 import { obedient, plan, play, untilRequest } from "../calls/support.ts";
+import { project } from "../support/cli.ts";
 import { gate, next, untilAbort } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { scheduledIn, taskFailures } from "../support/history.ts";
@@ -60,6 +62,23 @@ test("a worker keeps to its limits, is ready while it polls, and is alive but no
   });
   expect(() => slotsFor({}, { OUTLAST_MAX_ACTIVITIES: "many" })).toThrow("OUTLAST_MAX_ACTIVITIES: expected a whole");
   await expect(opened.addWorker({}, { concurrency: { cachedWorkflows: 1 } })).rejects.toThrow("from 2 to");
+});
+
+test("every worker of an idle fleet is ready, and is seen by `doctor`, whichever partition it polls", async ({
+  world,
+}) => {
+  const { addWorker, settings } = await world();
+  // With a poll each, at most five reach the first of the four partitions. A spare key gives each its own identity.
+  const fleet = [];
+  for (let n = 0; n < 7; n++) {
+    const own = { keys: `${K1},${newKey(`spare${n}`)}`, encrypt: n > 0 };
+    fleet.push(await addWorker({}, { ...own, concurrency: { activities: 1 }, healthAddress: 0 }));
+  }
+  for (const worker of fleet) await expect.poll(() => probe(worker, "/readyz")).toBe("200 ready");
+
+  const { address: TEMPORAL_ADDRESS, taskQueue: OUTLAST_TASK_QUEUE } = settings;
+  const cli = project({}, { TEMPORAL_ADDRESS, OUTLAST_TASK_QUEUE, OUTLAST_KEYS: K1, OUTLAST_ENCRYPT: "true" });
+  expect((await cli.run(["doctor"])).stdout).toContain("✗ encryption: 1 of 7 workers do not encrypt");
 });
 
 test("a tool with a task queue runs only there, with its checks, approvals, marks, background, cancel and audit", async ({
