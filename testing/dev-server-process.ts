@@ -4,6 +4,8 @@ import { UnavailableError } from "../core/errors.ts";
 import { clip } from "../core/text.ts";
 
 const START_TIMEOUT_MS = 90_000;
+/** The reason for a panic comes before its stack, which is long. */
+const KEPT_OUTPUT = 64_000;
 
 /**
  * Stands between us and the server. Its stdin closes when we die, however we die, and it then kills the server and
@@ -46,7 +48,7 @@ export async function runServer(program: string, args: string[], scratch = ""): 
   const serving = new Promise<true>((resolve) => {
     for (const stream of [guard.stdout, guard.stderr]) {
       stream.setEncoding("utf8").on("data", (text: string) => {
-        output = (output + text).slice(-4000);
+        output = (output + text).slice(-KEPT_OUTPUT);
         if (/Server:\s+\S+:\d+/.test(output)) resolve(true);
       });
     }
@@ -75,8 +77,9 @@ export async function runServer(program: string, args: string[], scratch = ""): 
 
 function lastWords(output: string): string {
   const lines = output.split("\n").filter((line) => line.trim());
-  return clip(
-    lines.findLast((line) => /^(Error|panic|fatal)/.test(line)) ?? lines.at(-1) ?? "it printed nothing.",
-    500,
-  );
+  const last = lines.findLastIndex((line) => /^(Error|panic|fatal)/.test(line));
+  const words = clip(lines.at(last) ?? "it printed nothing.", 500);
+  // Temporal logs an error that it cannot go on from, goes on, and panics over something else.
+  const logged = words.startsWith("panic") && / level=ERROR (.*)/.exec(lines[last - 1] ?? "")?.[1];
+  return logged ? `${words}, after ${clip(logged, 500)}` : words;
 }

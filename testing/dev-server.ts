@@ -1,16 +1,14 @@
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
-import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import { ConfigError } from "../core/errors.ts";
 import { checkOptions, optionsObject } from "../core/options.ts";
 import { ATTRIBUTES } from "../core/search.ts";
-import { causeOf } from "../core/text.ts";
 import { runServer, type ServerProcess } from "./dev-server-process.ts";
+import { claimPort, HOST } from "./ports.ts";
 import { findProgram } from "./programs.ts";
 
-const HOST = "127.0.0.1";
 export const DYNAMIC_CONFIG = {
   "frontend.enableServerVersionCheck": false,
   // With SQLite's write-ahead log, these two make a step about four times as quick; each alone gains little.
@@ -121,20 +119,4 @@ async function launch(options: DevServerOptions, onStart: (server: ServerProcess
     restart: () => kill().then(start),
     stop,
   };
-}
-
-/** Checks that the wanted port is free, or picks one that is. */
-function claimPort(wanted: number | undefined, purpose: string): Promise<number> {
-  return new Promise((resolve, reject) => {
-    const probe = createServer();
-    probe.on("error", (error: NodeJS.ErrnoException) => {
-      const why =
-        error.code === "EADDRINUSE" ? "is in use. Stop what listens there" : `is refused (${causeOf(error)}). Allow it`;
-      reject(new ConfigError(`Port ${wanted}, for ${purpose}, ${why}, or choose another port.`));
-    });
-    probe.listen(wanted ?? 0, HOST, () => {
-      const { port } = probe.address() as AddressInfo;
-      probe.close(() => resolve(port));
-    });
-  });
 }

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as pause } from "node:timers/promises";
-import getPort from "get-port";
+import { claimPort } from "../../testing/ports.ts";
 
 const START_TIMEOUT_MS = 55_000;
 
@@ -63,5 +63,5 @@ export async function runService(
 }
 
 export function freePorts(count: number): Promise<number[]> {
-  return Promise.all(Array.from({ length: count }, () => getPort({ host: "127.0.0.1" })));
+  return Promise.all(Array.from({ length: count }, () => claimPort(undefined, "a test")));
 }
