@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Connection, WorkflowClientInterceptor } from "@temporalio/client";
-import { timedOut } from "../core/abort.ts";
+import { Deadline, timedOut } from "../core/abort.ts";
 import { KeyError, workerLacksKey } from "../core/key-error.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
 import { canRead, type Keyring, keyringIn, lackOf } from "../stores/encryption/keyring.ts";
@@ -25,9 +25,10 @@ export class KeyCheck {
 
   constructor(connection: Connection, settings: ResolvedSettings, own: Keyring, closing: AbortSignal) {
     this.#look = async (pollersOf) => {
-      const ask = () => connection.withAbortSignal(closing, () => pollersOf(connection.workflowService, settings));
+      const ask = () => pollersOf(connection.workflowService, settings);
+      const untilClosed = () => new Deadline(closing).run((signal) => connection.withAbortSignal(signal, ask));
       // Callers share one look, so it must not end with the first one's deadline.
-      return (await connection.withDeadline(Date.now() + LOOK_MS, ask)).map(keyringIn);
+      return (await connection.withDeadline(Date.now() + LOOK_MS, untilClosed)).map(keyringIn);
     };
     this.#own = own;
     this.#taskQueue = settings.taskQueue;

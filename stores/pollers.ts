@@ -1,7 +1,9 @@
 import type { WorkflowService } from "@temporalio/client";
+import { Deadline, timedOut } from "../core/abort.ts";
 
 /** An idle worker's poll lasts a minute, and the server lists it for five. */
 const POLLER_AGE_MS = 75_000;
+const PARTITIONS_MS = 2000;
 const TASK_TYPES = { workflow: 1, activity: 2 } as const;
 
 type Tasks = keyof typeof TASK_TYPES;
@@ -12,7 +14,7 @@ interface Queue {
 
 /**
  * The identities of some of the workers that have lately polled a task queue, in one request. A queue is split into
- * partitions, and this asks the first, to which each other passes one idle poll. So it tells whether any worker polls.
+ * partitions, and this asks the first. Each of the others forwards one idle poll to it, so it tells whether any polls.
  */
 export async function somePollersOf(
   service: WorkflowService,
@@ -26,23 +28,24 @@ export async function somePollersOf(
     .map(({ identity }) => identity ?? "");
 }
 
-/** Those of every partition, or of the first alone if the server does not show the others. */
+/** Those of every partition that the server shows in time. It lists the partitions that tasks are written to. */
 export async function allPollersOf(
   service: WorkflowService,
   queue: Queue,
   tasks: Tasks = "workflow",
 ): Promise<string[]> {
-  const lists = await Promise.all([
-    somePollersOf(service, queue, tasks),
-    pollersOfOtherPartitions(service, queue, tasks).catch(() => []),
-  ]);
-  return [...new Set(lists.flat())];
-}
-
-async function pollersOfOtherPartitions(service: WorkflowService, queue: Queue, tasks: Tasks): Promise<string[]> {
   const { namespace, taskQueue: name } = queue;
-  const listed = await service.listTaskQueuePartitions({ namespace, taskQueue: { name } });
-  const others = listed[`${tasks}TaskQueuePartitions`].flatMap(({ key }) => (key && key !== name ? [key] : []));
-  const lists = await Promise.all(others.map((taskQueue) => somePollersOf(service, { namespace, taskQueue }, tasks)));
-  return lists.flat();
+  const end = Date.now() + PARTITIONS_MS;
+  const orNone = (ask: () => Promise<string[]>): Promise<string[]> =>
+    new Deadline()
+      .in(Math.max(0, end - Date.now()), () => timedOut("Temporal did not answer."))
+      .run(ask)
+      .catch(() => []);
+  const inPartition = (taskQueue: string) => somePollersOf(service, { namespace, taskQueue }, tasks);
+
+  const others = orNone(async () => {
+    const listed = await service.listTaskQueuePartitions({ namespace, taskQueue: { name } });
+    return listed[`${tasks}TaskQueuePartitions`].flatMap(({ key }) => (key && key !== name ? [key] : []));
+  }).then((keys) => Promise.all(keys.map((key) => orNone(() => inPartition(key)))));
+  return [...new Set([...(await inPartition(name)), ...(await others).flat()])];
 }

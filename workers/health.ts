@@ -44,12 +44,18 @@ function readinessOf(worker: TemporalWorker, connection: NativeConnection): () =
   let asking: Promise<Readiness> | undefined;
 
   async function askTemporal(): Promise<Readiness> {
-    const pollersOf = hasPolled ? somePollersOf : allPollersOf;
-    const ask = () => pollersOf(connection.workflowService, worker.options, "activity");
-    const deadline = new Deadline().in(ANSWER_MS, () => timedOut("Temporal did not answer."));
-    const pollers = await deadline.run((signal) => connection.withAbortSignal(signal, ask)).catch(() => undefined);
-    if (!pollers) return "temporal_unreachable";
-    hasPolled ||= pollers.includes(worker.options.identity);
+    const end = Date.now() + ANSWER_MS;
+    const isListedBy = (pollersOf: typeof allPollersOf): Promise<boolean | undefined> =>
+      new Deadline()
+        .in(Math.max(0, end - Date.now()), () => timedOut("Temporal did not answer."))
+        .run(() =>
+          connection.withDeadline(end, () => pollersOf(connection.workflowService, worker.options, "activity")),
+        )
+        .then((pollers) => pollers.includes(worker.options.identity))
+        .catch(() => undefined);
+    const isListed = await isListedBy(somePollersOf);
+    if (isListed === undefined) return "temporal_unreachable";
+    hasPolled ||= isListed || (await isListedBy(allPollersOf)) === true;
     return hasPolled ? "ready" : "starting";
   }
 

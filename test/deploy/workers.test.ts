@@ -78,7 +78,10 @@ test("every worker of an idle fleet is ready, and is seen by `doctor`, whichever
 
   const { address: TEMPORAL_ADDRESS, taskQueue: OUTLAST_TASK_QUEUE } = settings;
   const cli = project({}, { TEMPORAL_ADDRESS, OUTLAST_TASK_QUEUE, OUTLAST_KEYS: K1, OUTLAST_ENCRYPT: "true" });
-  expect((await cli.run(["doctor"])).stdout).toContain("✗ encryption: 1 of 7 workers do not encrypt");
+  // Ready means that it polls for activities, and `doctor` counts those that poll for workflow tasks.
+  await expect
+    .poll(async () => (await cli.run(["doctor"])).stdout)
+    .toContain("✗ encryption: 1 of 7 workers do not encrypt");
 });
 
 test("a tool with a task queue runs only there, with its checks, approvals, marks, background, cancel and audit", async ({
