@@ -1,10 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Connection, WorkflowClientInterceptor } from "@temporalio/client";
-import { Deadline, timedOut } from "../core/abort.ts";
+import { timedOut } from "../core/abort.ts";
 import { KeyError, workerLacksKey } from "../core/key-error.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
 import { canRead, type Keyring, keyringIn, lackOf } from "../stores/encryption/keyring.ts";
 import { allPollersOf, somePollersOf } from "../stores/pollers.ts";
+import { rpc } from "./rpc.ts";
 
 const TRUSTED_MS = 60_000;
 const LOOK_MS = 5000;
@@ -26,9 +27,8 @@ export class KeyCheck {
   constructor(connection: Connection, settings: ResolvedSettings, own: Keyring, closing: AbortSignal) {
     this.#look = async (pollersOf) => {
       const ask = () => pollersOf(connection.workflowService, settings);
-      const untilClosed = () => new Deadline(closing).run((signal) => connection.withAbortSignal(signal, ask));
       // Callers share one look, so it must not end with the first one's deadline.
-      return (await connection.withDeadline(Date.now() + LOOK_MS, untilClosed)).map(keyringIn);
+      return (await rpc({ temporal: connection, closing }, undefined, ask, LOOK_MS)).map(keyringIn);
     };
     this.#own = own;
     this.#taskQueue = settings.taskQueue;

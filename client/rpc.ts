@@ -1,4 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
+import type { Connection } from "@temporalio/client";
 import { Deadline, timedOut } from "../core/abort.ts";
 import { formatMs } from "../core/duration.ts";
 import { UnavailableError } from "../core/errors.ts";
@@ -15,12 +16,11 @@ const WORKER_CHECK_SHARE = 0.4;
 
 /** One try at a request to Temporal. */
 export function rpc<T>(
-  session: Session,
+  { temporal, closing }: { temporal: Pick<Connection, "withDeadline" | "withAbortSignal">; closing: AbortSignal },
   signal: AbortSignal | undefined,
   send: () => Promise<T>,
   ms = TRY_MS,
 ): Promise<T> {
-  const { temporal, closing } = session;
   return new Deadline(closing, signal)
     .in(ms + 500, () => timedOut("Temporal did not answer."))
     .run((limited) => temporal.withDeadline(Date.now() + ms, () => temporal.withAbortSignal(limited, send)));

@@ -54,6 +54,14 @@ export class Deadline {
   }
 }
 
+/** What `work` gives, or nothing if it fails or is not done at the time `end`. It is left to run. */
+export function resultBy<T>(end: number, work: () => Promise<T>): Promise<T | undefined> {
+  return new Deadline()
+    .in(Math.max(0, end - Date.now()), () => timedOut("No answer."))
+    .run(work)
+    .catch(() => undefined);
+}
+
 /** The reason that a signal aborts with when time runs out, named as the platform names its own. */
 export function timedOut(message: string): Error {
   return Object.assign(new Error(message), { name: "TimeoutError" });

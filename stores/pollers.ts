@@ -1,5 +1,5 @@
 import type { WorkflowService } from "@temporalio/client";
-import { Deadline, timedOut } from "../core/abort.ts";
+import { resultBy } from "../core/abort.ts";
 
 /** An idle worker's poll lasts a minute, and the server lists it for five. */
 const POLLER_AGE_MS = 75_000;
@@ -36,11 +36,7 @@ export async function allPollersOf(
 ): Promise<string[]> {
   const { namespace, taskQueue: name } = queue;
   const end = Date.now() + PARTITIONS_MS;
-  const orNone = (ask: () => Promise<string[]>): Promise<string[]> =>
-    new Deadline()
-      .in(Math.max(0, end - Date.now()), () => timedOut("Temporal did not answer."))
-      .run(ask)
-      .catch(() => []);
+  const orNone = async (ask: () => Promise<string[]>): Promise<string[]> => (await resultBy(end, ask)) ?? [];
   const inPartition = (taskQueue: string) => somePollersOf(service, { namespace, taskQueue }, tasks);
 
   const others = orNone(async () => {

@@ -1,6 +1,6 @@
 import { createServer } from "node:http";
 import type { NativeConnection, Worker as TemporalWorker } from "@temporalio/worker";
-import { Deadline, timedOut } from "../core/abort.ts";
+import { resultBy } from "../core/abort.ts";
 import { allPollersOf, somePollersOf } from "../stores/pollers.ts";
 import { type Listening, listen } from "./listen.ts";
 
@@ -45,14 +45,11 @@ function readinessOf(worker: TemporalWorker, connection: NativeConnection): () =
 
   async function askTemporal(): Promise<Readiness> {
     const end = Date.now() + ANSWER_MS;
-    const isListedBy = (pollersOf: typeof allPollersOf): Promise<boolean | undefined> =>
-      new Deadline()
-        .in(Math.max(0, end - Date.now()), () => timedOut("Temporal did not answer."))
-        .run(() =>
-          connection.withDeadline(end, () => pollersOf(connection.workflowService, worker.options, "activity")),
-        )
-        .then((pollers) => pollers.includes(worker.options.identity))
-        .catch(() => undefined);
+    const isListedBy = async (pollersOf: typeof allPollersOf): Promise<boolean | undefined> => {
+      const ask = () => pollersOf(connection.workflowService, worker.options, "activity");
+      return (await resultBy(end, () => connection.withDeadline(end, ask)))?.includes(worker.options.identity);
+    };
+    // The first partition is asked alone, so that a slow other one does not count as an outage.
     const isListed = await isListedBy(somePollersOf);
     if (isListed === undefined) return "temporal_unreachable";
     hasPolled ||= isListed || (await isListedBy(allPollersOf)) === true;
