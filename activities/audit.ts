@@ -1,4 +1,4 @@
-import { Deadline } from "../core/abort.ts";
+import { resultBy } from "../core/abort.ts";
 import { AUDIT_VERSION, type AuditBatch, NO_AUDIT, type Unaudited } from "../core/audit.ts";
 import { factsOf } from "../core/audit-facts.ts";
 import type { Entry } from "../core/journal.ts";
@@ -43,8 +43,5 @@ export function auditBeside(
     () => true,
     () => false,
   );
-  return async () => {
-    const waiting = new Deadline().in(PATIENCE_MS, () => undefined).run(() => writing);
-    return { audited: await waiting.catch(() => false) };
-  };
+  return async () => ({ audited: (await resultBy(Date.now() + PATIENCE_MS, () => writing)) ?? false });
 }

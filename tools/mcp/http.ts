@@ -6,7 +6,7 @@ import {
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
 import { Agent, fetch, Headers, type RequestInit } from "undici";
-import { Deadline, timedOut } from "../../core/abort.ts";
+import { resultBy } from "../../core/abort.ts";
 import { RetryableError } from "../../core/errors.ts";
 import type { McpHttpServer } from "../../core/mcp.ts";
 
@@ -54,8 +54,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   }
 
   async end(): Promise<void> {
-    const goodbye = new Deadline().in(GOODBYE_MS, () => timedOut("No answer."));
-    await goodbye.run(() => this.terminateSession()).catch(() => {});
+    await resultBy(Date.now() + GOODBYE_MS, () => this.terminateSession());
     await this.close();
     await this.#sockets.destroy();
   }
