@@ -1,4 +1,5 @@
 // `npm run record-histories` plays each scenario that is not stored yet. A released one is never replaced.
+
 import { homedir, hostname, tmpdir } from "node:os";
 import { expect } from "vitest";
 import { Cipher } from "../../stores/encryption/cipher.ts";
@@ -6,7 +7,8 @@ import { openPayload } from "../../stores/encryption/codec.ts";
 import { Keys } from "../../stores/keys.ts";
 import { type Defer, test, type WorkerSetup, type World, type WorldOptions } from "../support/harness.ts";
 import { bytesOf, type History, taskFailures } from "../support/history.ts";
-import { isStored, KEYS, readFiles, store } from "./stored.ts";
+import { replay } from "./replay.ts";
+import { isStored, JOURNALS, KEYS, readFiles, store } from "./stored.ts";
 import { tools } from "./tools.ts";
 
 type Options = WorldOptions & WorkerSetup & { worker?: Parameters<World["addWorker"]>[1] };
@@ -37,6 +39,9 @@ export function record(
     for (const [index, history] of histories.entries()) {
       files.set(`histories/${String(index + 1).padStart(2, "0")}.pb`, bytesOf(history));
     }
+    const replayed = await replay(histories, folder);
+    expect(replayed.flatMap(({ error }) => error ?? [])).toEqual([]);
+    files.set(JOURNALS, Buffer.from(JSON.stringify(replayed.map(({ journal }) => journal))));
     expect(tracesOfThisMachine([...files.values(), ...sealed])).toEqual([]);
     store(name, files);
   });

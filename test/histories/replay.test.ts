@@ -1,40 +1,40 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import proto from "@temporalio/proto";
-import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import { expect } from "vitest";
-import { openStores } from "../../dist/stores/index.js";
 import { test } from "../support/harness.ts";
-import { activityTypes } from "../support/history.ts";
-import { historiesIn, KEYS, loadStored, startOf, writeFiles } from "./stored.ts";
+import { activityTypes, scheduledIn } from "../support/history.ts";
+import { replay } from "./replay.ts";
+import { historiesIn, JOURNALS, loadStored, startOf, writeFiles } from "./stored.ts";
 
-const workflowBundle = { codePath: fileURLToPath(new URL("../../dist/workflows/bundle.js", import.meta.url)) };
-const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } }, outlastFacts: { report: { fn() {} } } };
 const scenarios = loadStored();
-const runs = [...scenarios].flatMap(([scenario, files]) =>
-  historiesIn(files).map((history, index) => ({
-    name: `${scenario} ${index + 1}`,
-    workflowId: startOf(history).workflowId!,
-    history,
-  })),
-);
+const runs = [...scenarios].flatMap(([scenario, files]) => {
+  const journals = JSON.parse(String(files.get(JOURNALS)));
+  return historiesIn(files).map((history, n) => ({ name: `${scenario} ${n + 1}`, history, journal: journals[n] }));
+});
 
-test("every stored history replays on this workflow", async ({ folder, defer }) => {
-  if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR") });
+// Temporal compares only commands. A running conversation also needs the same hashes, since its activities name them.
+test("every stored history replays on this workflow, and gives the journal that it gave when recorded", async ({
+  folder,
+}) => {
   for (const files of scenarios.values()) writeFiles(folder, files);
-  const { dataConverter, close } = await openStores({
-    namespace: "default",
-    storage: join(folder, "storage"),
-    keys: KEYS,
-  });
-  defer(close);
-  const replayed: [string | undefined, string | undefined][] = [];
-  for await (const { error } of Worker.runReplayHistories({ workflowBundle, sinks, dataConverter }, runs)) {
-    replayed.push([runs[replayed.length]?.name, error?.message]);
-  }
+  const replayed = await replay(
+    runs.map(({ history }) => history),
+    folder,
+  );
+  for (const [n, { name, journal }] of runs.entries()) expect(replayed[n], name).toEqual({ error: undefined, journal });
+});
 
-  expect(replayed).toEqual(runs.map(({ name }) => [name, undefined]));
+test("each position that a recorded activity was given is in the stored journal", () => {
+  const positions = runs.flatMap(({ name, history, journal }) =>
+    scheduledIn([history]).flatMap(({ input }) => {
+      const { metadata, data } = input!.payloads![0]!;
+      const at = String(metadata!.encoding) === "json/plain" && JSON.parse(String(data)).at;
+      const entry = at && journal.find(({ seq }: any) => seq === at.seq);
+      return entry ? { name, given: at.hash, stored: entry.hash } : [];
+    }),
+  );
+  expect(positions.length).toBeGreaterThan(200);
+  expect(positions.filter(({ given, stored }) => given !== stored)).toEqual([]);
 });
 
 test("the stored histories hold each command, activity and workflow type that workflows/ has", () => {

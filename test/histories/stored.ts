@@ -11,6 +11,9 @@ export type Files = Map<string, Buffer>;
 /** It protects nothing. It must never change, since stored data is sealed and signed with it. */
 export const KEYS = `fixture:${Buffer.from("The key of the stored histories.").toString("base64")}`;
 
+/** The entries that each of a scenario's histories appends, with their hashes. */
+export const JOURNALS = "journals.json";
+
 const STORED = fileURLToPath(new URL("stored", import.meta.url));
 
 export function isStored(scenario: string): boolean {
