@@ -1,7 +1,7 @@
 import { activityInfo } from "@temporalio/activity";
 import type { Json } from "../core/json.ts";
 import type { GenerateContext } from "../core/model.ts";
-import type { Frame, ModelTask } from "../core/work.ts";
+import type { Frame, ModelTask } from "../core/model-work.ts";
 import type { LiveChannel } from "../stores/index.ts";
 import type { Heartbeat } from "./heartbeat.ts";
 import { currentRun } from "./workflow.ts";

@@ -1,7 +1,8 @@
 import { activityInfo } from "@temporalio/activity";
 import { type EntryOf, lastOf } from "../core/journal.ts";
 import { modelLabel } from "../core/model.ts";
-import type { HandedBack, ModelResult, ModelTask } from "../core/work.ts";
+import type { ModelResult, ModelTask } from "../core/model-work.ts";
+import type { HandedBack } from "../core/work.ts";
 import { noSuchAgent } from "./agents.ts";
 import { checkAnswer } from "./answer.ts";
 import { auditBeside } from "./audit.ts";

@@ -1,11 +1,11 @@
 import type { Call, Reply } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
 import type { Generation, ProposedCall } from "../core/model.ts";
+import type { ModelTask } from "../core/model-work.ts";
 import { callIdOf } from "../core/names.ts";
 import { COUNTS, SIZES } from "../core/sizes.ts";
 import type { LimitsSpec } from "../core/spec.ts";
 import { clip, headWithin } from "../core/text.ts";
-import type { ModelTask } from "../core/work.ts";
 import { readProposal } from "../tools/proposal.ts";
 
 /** Set aside for each call, so that even one whose arguments are left out can be recorded and answered. */

@@ -19,6 +19,7 @@ import { readResult } from "./result.ts";
 import { type Opening, sendMessage } from "./send.ts";
 import { readTranscript } from "./transcript.ts";
 import { type Turn, turnOf } from "./turn.ts";
+import { unsettledIn } from "./unknown.ts";
 
 /** A handle on one conversation. It holds no state, and the first message starts the workflow. */
 export interface Conversation<A = Answer> {
@@ -40,10 +41,13 @@ export interface Conversation<A = Answer> {
   result(callId: string): Promise<Json>;
   /** The id of the actor that it belongs to. */
   owner(): Promise<string>;
+  /** What the running turn waits for. */
   requests(): Promise<Request[]>;
+  /** Its calls whose outcome is still unknown, of any turn, as requests for `settle`. The list lags by a moment. */
+  unsettled(): Promise<Request[]>;
   approve(requestId: string, approval: Approval): Promise<void>;
   deny(requestId: string, denial: Denial): Promise<void>;
-  /** Says what became of a call whose unknown outcome is held. */
+  /** Says what became of a call whose outcome is unknown, during its turn or at any time after it. */
   settle(requestId: string, settlement: Settlement): Promise<void>;
   /** Gives the result of a call to a tool that has no `run`. `by` defaults to this handle's actor. */
   resolve(requestId: string, result: Json, options?: Partial<Denial>): Promise<void>;
@@ -90,6 +94,7 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
     result: (callId) => withLink(address, (link) => readResult(link, callId)),
     owner: async () => (await statusOf(address)).actorId ?? ANONYMOUS.id,
     requests: async () => (await waitingIn(address)).requests,
+    unsettled: () => unsettledIn(address),
     approve: (requestId, approval) => decide(address, { requestId, verdict: "approved" }, approval),
     deny: (requestId, denial) => decide(address, { requestId, verdict: "denied" }, denial),
     settle: (requestId, settlement) => decide(address, { requestId, verdict: "settled" }, settlement),

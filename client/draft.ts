@@ -1,4 +1,4 @@
-import type { Frame } from "../core/work.ts";
+import type { Frame } from "../core/model-work.ts";
 
 type Piece = Frame["text"];
 

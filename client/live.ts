@@ -1,6 +1,6 @@
 import { Deadline } from "../core/abort.ts";
+import type { Frame } from "../core/model-work.ts";
 import type { JournalPage } from "../core/wire.ts";
-import type { Frame } from "../core/work.ts";
 import { type Activity, activitiesOf, activityOfChild } from "./activities.ts";
 import { Changes } from "./changes.ts";
 import { Draft } from "./draft.ts";

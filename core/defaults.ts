@@ -3,6 +3,7 @@ export const DEFAULTS = {
   tool: {
     timeout: "60s",
     queueTimeout: "1m",
+    keyFor: "90d",
     retry: { attempts: 3, delay: "1s", factor: 2, maxDelay: "30s" },
     maxResultBytes: 32 * 1024,
   },

@@ -41,6 +41,7 @@ type EventBody =
   | { type: "call_started"; callId: string; tool: string; input: Json }
   /** The turn goes on without the call. Its `call_finished` comes later, perhaps in another turn. */
   | { type: "call_backgrounded"; callId: string; tool: string }
+  /** A call that finished as `unknown` finishes once more, as `error`, if it turns out to have failed. */
   | ({ type: "call_finished"; callId: string; tool: string } & CallReport)
   /** A call that had finished as `unknown` turned out to have succeeded. */
   | { type: "call_resolved"; callId: string; tool: string; result: Json }
@@ -107,8 +108,15 @@ function bodiesOf(entry: Entry): EventBody[] {
       const report = withoutUndefined({ result, error, input, mends, failures, cached, fallback });
       return [{ type: "call_finished", callId, tool, status, ...report, attachments: infoOf(entry.attachments) }];
     }
-    case "late_outcome":
-      return [{ type: "call_resolved", callId: entry.callId, tool: entry.tool, result: entry.result }];
+    case "late_outcome": {
+      const { callId, tool, result, error, decision } = entry;
+      return [
+        ...(decision ? [{ type: "request_answered" as const, ...decision }] : []),
+        error
+          ? { type: "call_finished", callId, tool, status: "error", error, attachments: [] }
+          : { type: "call_resolved", callId, tool, result },
+      ];
+    }
     case "hook_call": {
       const { hook, callId, tool, input, status, error } = entry;
       return [{ type: "hook_called", hook, callId, tool, input, status, ...withoutUndefined({ error }) }];

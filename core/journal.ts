@@ -1,4 +1,5 @@
 import type { StoredAttachment } from "./attachment.ts";
+import type { HolderRef } from "./effect.ts";
 import type { HookName } from "./hooks.ts";
 import type { Json, JsonObject } from "./json.ts";
 import type { Generation, ReasoningPart, TextPart } from "./model.ts";
@@ -52,13 +53,32 @@ export type EntryBody =
   | ({ type: "outcome"; callId: string; tool: string } & Outcome)
   /** How a call ended whose outcome was `running`. */
   | ({ type: "result"; callId: string; tool: string } & Outcome)
-  /** A `once` call finished after its outcome had been given up as unknown. */
-  | { type: "late_outcome"; callId: string; tool: string; result: Json }
-  | { type: "request"; request: Request; mends?: string[] }
+  | ({ type: "late_outcome" } & LateOutcome)
+  | ({ type: "request"; request: Request } & RequestDetails)
   | { type: "decision"; decision: Decision; nonce?: string }
   /** `done` lists the calls with an effect that its own turn had made in what is cut. */
   | ({ type: "compaction"; method: "summarize" | "window"; summary?: string; done?: string[] } & Cut)
   | { type: "turn_end"; steps: number; usage: Usage; error?: TurnFailure; withdrawn?: true };
+
+/** What became of a `once` call whose outcome had been given up as unknown. With `error`, there is no result. */
+export interface LateOutcome extends Pick<Outcome, "error" | "note" | "whole" | "attachments"> {
+  callId: string;
+  tool: string;
+  result: Json;
+  /** The request under which operators saw the call. */
+  requestId?: string;
+  /** Set if an operator settled it, and not the tool itself. Its result is the one above. */
+  decision?: Omit<Decision, "result">;
+}
+
+/** What the workflow keeps with a request, to go on from it. */
+export interface RequestDetails {
+  mends?: string[];
+  /** For an approval: the holders of the same effect that may have had it, and that the call may now repeat. */
+  repeats?: string[];
+  /** For an unknown outcome or an outside result: the call's own entry in its claim. */
+  holds?: HolderRef;
+}
 
 export interface HookCallReport extends Pick<Outcome, "status" | "error"> {
   hook: HookName;

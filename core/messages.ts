@@ -94,15 +94,21 @@ function userParts(entry: Entry, files: Files, refused: Refused): UserPart[] {
     }
     case "late_outcome":
       return [
-        aside(
-          `The ${entry.tool} call with an unknown outcome did succeed. Its result: ${unread.has(entry) ? "left out" : JSON.stringify(entry.result)}`,
-        ),
+        aside(lateText(entry, unread.has(entry))),
+        ...(entry.attachments ?? []).flatMap((file) => files.get(file) ?? []),
       ];
     case "turn_end":
       return entry.error?.reason === "cancelled" && !entry.withdrawn ? [aside("The user stopped that turn.")] : [];
     default:
       return [];
   }
+}
+
+function lateText({ tool, result, error, note }: EntryOf<"late_outcome">, isLeftOut: boolean): string {
+  const call = `The ${tool} call with an unknown outcome`;
+  const shown = (value: Json): string => (isLeftOut ? "left out" : JSON.stringify(value));
+  if (error) return `${call} has ended in an error: ${shown(error.message)}`;
+  return `${call} did succeed. Its result: ${shown(note ? { note, result } : result)}`;
 }
 
 function callPart({ problem: _, input, ...call }: Call, outcome: Outcome | undefined, isBlocked: boolean): CallPart {
@@ -129,7 +135,9 @@ function resultPart(
 }
 
 function contentOf({ error, result = null }: Outcome, note: string): Json {
-  if (error) return { error: error.kind, message: error.message, ...(note && { note }) };
+  // Only a repeat has both an error and a result, which is that of the call that it repeats.
+  if (error)
+    return { error: error.kind, message: error.message, ...(note && { note }), ...(result !== null && { result }) };
   if (note) return { note, result };
   return result === null || (typeof result === "string" && !result.trim()) ? "(no output)" : result;
 }

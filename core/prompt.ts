@@ -2,9 +2,9 @@ import { MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES, type StoredAttachment } fr
 import type { Entry } from "./journal.ts";
 import { attachmentsOf, type Files, messagesOf } from "./messages.ts";
 import type { Prompt } from "./model.ts";
+import type { ModelTask } from "./model-work.ts";
 import { READ_RESULT } from "./names.ts";
 import type { AgentSpec } from "./spec.ts";
-import type { ModelTask } from "./work.ts";
 
 type Step = Pick<ModelTask, "turn" | "step" | "final">;
 

@@ -63,6 +63,9 @@ export interface Policy {
   approval?: "always" | "sometimes";
   checked?: true;
   rateLimited?: true;
+  /** The tool has a `key`. */
+  keyed?: true;
+  repeatable?: true;
   /** The tool's own task queue. */
   queue?: string;
   mcp?: McpOrigin;

@@ -35,6 +35,7 @@ export function tell(moment: MomentBody, length: number): Told {
       return told(`${hook} called ${tool}: ${status}`, error ? "bad" : "quiet", [error && text(error.message)]);
     }
     case "late_outcome":
+      if (moment.error) return told(`${moment.tool} is no longer unknown: ${text(moment.error.message)}`, "bad");
       return told(`${moment.tool} did succeed after all: ${jsonLine(moment.result, length)}`);
     case "request":
       return told(requestLine(moment.request), "wait", [moment.request.reason && text(moment.request.reason)]);

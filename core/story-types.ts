@@ -1,4 +1,4 @@
-import type { HookCallReport, Reply } from "./journal.ts";
+import type { HookCallReport, LateOutcome, Reply } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { CallStatus, Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
@@ -15,7 +15,7 @@ export type MomentBody =
   | CallMoment
   /** Without its arguments, which are the application's own business. */
   | ({ type: "hook_call" } & Omit<HookCallReport, "input">)
-  | { type: "late_outcome"; callId: string; tool: string; result: Json }
+  | ({ type: "late_outcome" } & Pick<LateOutcome, "callId" | "tool" | "result" | "error">)
   | { type: "request"; request: Request }
   | { type: "decision"; decision: Decision }
   | { type: "notice" | "warning"; text: string }

@@ -80,8 +80,10 @@ export class Story {
         const { hook, callId, tool, status, error } = entry;
         return { type: "hook_call", hook, callId, tool, status, error };
       }
-      case "late_outcome":
-        return { type: "late_outcome", callId: entry.callId, tool: entry.tool, result: entry.result };
+      case "late_outcome": {
+        const { callId, tool, result, error } = entry;
+        return { type: "late_outcome", callId, tool, result, error };
+      }
       case "request":
         this.#requests.set(entry.request.id, entry.request);
         return { type: "request", request: entry.request };

@@ -1,8 +1,7 @@
 import type { Answer } from "./answer.ts";
 import type { StoredAttachment } from "./attachment.ts";
 import type { ChildInfo, Parent, Report } from "./children.ts";
-import type { Entry, Position } from "./journal.ts";
-import type { Json } from "./json.ts";
+import type { Entry, LateOutcome, Position } from "./journal.ts";
 import type { Decision, Request } from "./request.ts";
 import type { RunRecord, ScheduleDefinition } from "./schedule-wire.ts";
 import type { Actor } from "./tool.ts";
@@ -77,7 +76,7 @@ export interface Signals {
   relay: { decision: Decision; going: "up" | "down" };
   ping: Record<string, never>;
   end: Record<string, never>;
-  late: { turn: string; callId: string; tool: string; result: Json };
+  late: LateOutcome & { turn: string };
 }
 
 export interface Queries {

@@ -1,9 +1,11 @@
-import type { AuditBatch, AuditFact, AuditScope, Unaudited } from "./audit.ts";
+import type { AuditBatch, AuditFact, AuditScope } from "./audit.ts";
+import type { HolderRef } from "./effect.ts";
 import { hashOf } from "./hash.ts";
 import type { HookResult, HookTask } from "./hook-work.ts";
 import type { HookName } from "./hooks.ts";
-import type { Cut, Entry, Position, Reply } from "./journal.ts";
+import type { Entry, Position } from "./journal.ts";
 import type { Json } from "./json.ts";
+import type { Frame, ModelResult, ModelTask, SummaryTask } from "./model-work.ts";
 import type { CallError, FailedAttempt, Outcome } from "./outcome.ts";
 import type { Request } from "./request.ts";
 import type { ScheduledRun } from "./schedule.ts";
@@ -56,29 +58,6 @@ export interface AgentTask extends Tagged {
 /** With neither `spec` nor `needsIo`, the known spec still holds. `indexed`: the search attributes may be written. */
 export type AgentResult =
   ({ spec?: AgentSpec; needsIo?: true; indexed?: true; warnings?: string[]; audited?: true } & Tagged) | HandedBack;
-
-export interface ModelTask extends Tagged {
-  agent: string;
-  at: Position;
-  /** An index into the spec's models. */
-  model: number;
-  turn: string;
-  step: number;
-  /** Counts this turn's model activities, so that followers can tell a newer attempt from an older. */
-  round: number;
-  /** The step limit is reached: answer without tools. */
-  final?: true;
-  unaudited?: Unaudited;
-}
-
-/** `audited` is set by a worker with audit, and says whether it wrote the task's `unaudited` entries. */
-export type ModelResult = Reply & { audited?: boolean };
-
-export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model" | "turn" | "telemetry"> {
-  cut: Cut;
-  /** What the model can be given. */
-  roomTokens: number;
-}
 
 export interface NotifyTask {
   agent: string;
@@ -163,14 +142,8 @@ export function markOf(tool: string, input: Json): string {
 export interface Envelope extends Partial<Attempts> {
   progress?: string;
   frame?: Frame;
-}
-
-/** A piece of a reply that is still being written. Each text starts at its offset in the whole. */
-export interface Frame extends Pick<ModelTask, "turn" | "step" | "round"> {
-  at: number;
-  attempt: number;
-  text: [offset: number, text: string];
-  reasoning: [offset: number, text: string];
+  /** Comes with a `once` call's mark: the claim that the attempt goes on to take. */
+  holds?: HolderRef;
 }
 
 /** The workflow feeds each worker's context cache through this sink. */

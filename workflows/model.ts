@@ -1,5 +1,6 @@
 import type { EntryOf, Reply } from "../core/journal.ts";
-import { isHandedBack, type ModelTask } from "../core/work.ts";
+import type { ModelTask } from "../core/model-work.ts";
+import { isHandedBack } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity, untilTaken } from "./activities.ts";
 import { acknowledgeAudit, unauditedForModel } from "./audit.ts";
 import { makeRoom, shrinkContext } from "./compaction.ts";

@@ -1,5 +1,6 @@
 import { CancellationScope } from "@temporalio/workflow";
 import type { ChildInfo, Parent, Report } from "../core/children.ts";
+import type { EffectOrder } from "../core/effect.ts";
 import { type Entry, type Position, START } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
 import type { ScheduledRun } from "../core/schedule.ts";
@@ -26,6 +27,8 @@ export interface Conversation {
   /** `onRequest` hooks under way, and signals not yet sent. */
   notifying: number;
   outbox: Promise<void>;
+  /** The ids of calls that wait for an equal call of their step to end. */
+  readonly duplicates: Set<string>;
   /** A rollover has begun, so no call may start. */
   frozen: boolean;
 }
@@ -69,6 +72,10 @@ export interface Queued extends Message {
 export interface Child extends ChildInfo {
   effect: Effect;
   mark: string;
+  /** A claim keeps its effect from being repeated, so its mark need not. */
+  claimed?: true;
+  /** The user message that its turn served. */
+  serves?: string;
   startedAt: number;
   /** That of the turn that started it. */
   unattended: number;
@@ -97,7 +104,12 @@ export interface Turn extends Tagged {
   /** Steps in a row that brought nothing new, and the calls that they are compared with. */
   repeats: number;
   seenCalls: string[];
+  /** Marks of the calls that may have taken effect and have no claim, such as a sub-agent that failed. */
   unsettled: string[];
+  /** The user message that it serves, if that is not its own. */
+  serves?: string;
+  /** Unset until a step has had an effect. */
+  order?: EffectOrder;
   /** Each tool with an effect that the turn has called, with each status that it ended in. */
   effects: string[];
   subAgents: number;
@@ -139,6 +151,7 @@ export function openConversation(agent: string, single: boolean, carried: Carrie
     calling: 0,
     notifying: 0,
     outbox: Promise.resolve(),
+    duplicates: new Set(),
     frozen: false,
   };
 }

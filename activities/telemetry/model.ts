@@ -1,7 +1,7 @@
 import { SpanKind } from "@opentelemetry/api";
 import { activityInfo } from "@temporalio/activity";
 import { type Generation, type Model, modelLabel, type Prompt } from "../../core/model.ts";
-import type { ModelTask } from "../../core/work.ts";
+import type { ModelTask } from "../../core/model-work.ts";
 import { generate } from "../generate.ts";
 import { currentRun } from "../workflow.ts";
 import {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Conversation } from "../../client/index.ts";
+import type { Conversation, Request } from "../../client/index.ts";
 import { splitWorkflowId } from "../../core/names.ts";
 import { checkAnswer, giveAnswer } from "../policy.ts";
 import { Refusal } from "../refusal.ts";
@@ -58,7 +58,8 @@ async function answer(
   chat: Conversation,
   { requestId, body }: { requestId: string; body: RequestAnswer },
 ): Promise<{ ok: true }> {
-  const request = (await chat.requests()).find(({ id }) => id === requestId);
+  const isIt = ({ id }: Request): boolean => id === requestId;
+  const request = (await chat.requests()).find(isIt) ?? (await chat.unsettled()).find(isIt);
   if (!request) throw new Refusal("not_found", "No such request is open. It may have been answered, or have expired.");
   await checkAnswer(visit, { request, workflowId: chat.workflowId, owner: await chat.owner() }, body);
   await giveAnswer(visit, chat, { request, answer: body });

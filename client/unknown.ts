@@ -1,0 +1,6 @@
+import type { Request } from "../core/request.ts";
+import type { Address } from "./link.ts";
+
+export async function unsettledIn(_: Address): Promise<Request[]> {
+  return [];
+}
