@@ -3,9 +3,12 @@ import { ConversationError } from "../core/errors.ts";
 import { type Entry, lastOf } from "../core/journal.ts";
 import { COUNTS } from "../core/sizes.ts";
 import { TurnError, type TurnFailure } from "../core/turn-error.ts";
-import type { TurnSpan, TurnStatus, WorkflowResult } from "../core/wire.ts";
+import type { MessageRef, TurnSpan, TurnStatus, WorkflowResult } from "../core/wire.ts";
+import { hasEnded } from "./control.ts";
+import { NeverRanError } from "./failures.ts";
 import { readPage } from "./journal.ts";
 import type { Link } from "./link.ts";
+import { warningIfNoWorker } from "./no-worker.ts";
 import { patiently, rpc } from "./rpc.ts";
 
 const TERMINATED: TurnFailure = {
@@ -14,13 +17,13 @@ const TERMINATED: TurnFailure = {
 };
 
 /** Waits for a turn's end. It asks the workflow once, and again only when some turn or request has moved. */
-export async function awaitAnswer(link: Link, messageId: string, signal: AbortSignal): Promise<Answer> {
+export async function awaitAnswer(link: Link, ref: MessageRef, signal: AbortSignal): Promise<Answer> {
   const { watcher } = link;
+  const { messageId } = ref;
   for (;;) {
     const [seen, closed] = [watcher.milestones.count, watcher.closed];
-    const fromResult = closed === "completed" ? await lastTurn(link, messageId, signal) : undefined;
-    const status = fromResult ?? (await link.query("turn", { messageId }, { signal }));
-    if (status.state === "unknown") throw noSuchTurn(link, messageId);
+    const fromResult = closed === "completed" ? await lastTurn(link, ref, signal) : undefined;
+    const status = fromResult ?? (await acceptedTurn(link, ref, signal));
     if (status.state === "ended" && status.answer) return settle(status.answer, status.error);
     if (status.state === "ended" || closed) {
       const entries = status.state === "queued" ? [] : await readTurn(link, { ...status, messageId }, signal);
@@ -30,11 +33,41 @@ export async function awaitAnswer(link: Link, messageId: string, signal: AbortSi
   }
 }
 
-export function noSuchTurn({ workflowId }: Link, messageId: string): ConversationError {
+/** Where a message stands, once a worker says so. It rejects if the conversation did not take the message. */
+export async function acceptedTurn(
+  link: Link,
+  ref: MessageRef,
+  signal: AbortSignal,
+): Promise<Exclude<TurnStatus, { state: "unknown" }>> {
+  const status = await warningIfNoWorker(link.session, link.query("turn", ref, { signal })).catch((error: unknown) => {
+    throw error instanceof NeverRanError ? new TurnError(TERMINATED, answerOf([])) : error;
+  });
+  if (status.state !== "unknown") return status;
+  // A send to a closed conversation resolves if no worker tells it promptly that the message is a new one.
+  if (ref.own && !status.refusal && (await isClosed(link, signal))) throw noMoreMessages(link, ref.messageId);
+  throw notAccepted(link, ref.messageId, status);
+}
+
+export function notAccepted(
+  { workflowId }: Link,
+  messageId: string,
+  { refusal }: Extract<TurnStatus, { state: "unknown" }>,
+): ConversationError {
+  if (refusal) return new ConversationError(refusal.code, refusal.message, { messageId });
   const message = `${workflowId} has no message ${JSON.stringify(messageId)} among its last ${COUNTS.recentMessages}.`;
   return new ConversationError("not_found", `${message} Send it, or read older turns with transcript().`, {
     messageId,
   });
+}
+
+export function noMoreMessages(link: Link, messageId: string): ConversationError {
+  return hasEnded(link, "It takes no more messages: use a new conversation id.", messageId);
+}
+
+async function isClosed({ session, workflowId }: Link, signal: AbortSignal): Promise<boolean> {
+  const describe = () => session.temporal.workflow.getHandle(workflowId).describe();
+  const { status } = await patiently(signal, () => rpc(session, signal, describe));
+  return status.name !== "RUNNING" && status.name !== "CONTINUED_AS_NEW";
 }
 
 function settle(answer: Answer, error: TurnFailure | undefined): Answer {
@@ -45,12 +78,16 @@ function settle(answer: Answer, error: TurnFailure | undefined): Answer {
 /** A query would make a worker replay the closed run. Its result needs no worker. */
 async function lastTurn(
   { session, workflowId }: Link,
-  messageId: string,
+  { messageId, actorId }: MessageRef,
   signal: AbortSignal,
-): Promise<TurnStatus | undefined> {
+): Promise<Exclude<TurnStatus, { state: "unknown" }> | undefined> {
   const handle = session.temporal.workflow.getHandle(workflowId);
-  const { last } = (await patiently(signal, () => rpc(session, signal, () => handle.result()))) as WorkflowResult;
-  return last?.messageId === messageId ? last : undefined;
+  const { last, actorId: owner } = (await patiently(signal, () =>
+    rpc(session, signal, () => handle.result()),
+  )) as WorkflowResult;
+  // Only the workflow knows whether another actor may read it.
+  if (actorId !== undefined && actorId !== owner) return undefined;
+  return last?.messageId === messageId && last.state !== "unknown" ? last : undefined;
 }
 
 async function readTurn(link: Link, span: TurnSpan & { messageId: string }, signal: AbortSignal): Promise<Entry[]> {

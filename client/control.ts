@@ -1,24 +1,36 @@
 import { Deadline } from "../core/abort.ts";
 import { ConversationError } from "../core/errors.ts";
 import { seqOfCallId } from "../core/names.ts";
-import type { Signals, Status } from "../core/wire.ts";
+import type { MessageRef, QueuedMessage, Signals, Status } from "../core/wire.ts";
 import { isNotFound, noConversation } from "./failures.ts";
 import { notACallId } from "./input.ts";
-import { type Address, withLink } from "./link.ts";
+import { type Address, type Link, withLink } from "./link.ts";
 import { inTime, request } from "./rpc.ts";
+import { type Opening, signalWithStart } from "./start.ts";
 
 export function statusOf(address: Address): Promise<Status> {
   return withLink(address, (link) => inTime(address.session, (signal) => link.query("status", {}, { signal })));
 }
 
-export async function cancelTurn(address: Address, messageId: string): Promise<void> {
-  await signalIfOpen(address, "cancel", { messageId });
+export function queuedIn(address: Address): Promise<QueuedMessage[]> {
+  const read = (link: Link) => inTime(address.session, (signal) => link.query("queued", {}, { signal }));
+  return withLink(address, read).catch((error: unknown) => {
+    if (error instanceof ConversationError && error.code === "not_found") return [];
+    throw error;
+  });
+}
+
+/** With `opening`, it starts the conversation if need be, since the message may be the first and still on its way. */
+export async function cancelMessage(address: Address, ref: MessageRef, opening: Opening | undefined): Promise<void> {
+  const input = { ...ref, remember: true } as const;
+  if (!opening) await signalIfOpen(address, "cancel", input);
+  else await inTime(address.session, (signal) => signalWithStart(address, { opening, name: "cancel", input, signal }));
 }
 
 /** The turn is named first, so that a cancel which arrives late cannot hit the next one. */
 export async function cancelRunningTurn(address: Address): Promise<void> {
   const { turn } = await statusOf(address);
-  if (turn !== undefined) await cancelTurn(address, turn);
+  if (turn !== undefined) await signalIfOpen(address, "cancel", { messageId: turn });
 }
 
 export async function cancelCall(address: Address, callId: string): Promise<void> {

@@ -6,9 +6,9 @@ import type { ConversationExport } from "../core/export.ts";
 import type { Json } from "../core/json.ts";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
-import type { Status } from "../core/wire.ts";
+import type { QueuedMessage, Status } from "../core/wire.ts";
 import { type ActorOptions, ANONYMOUS } from "./actor.ts";
-import { cancelCall, cancelRunningTurn, endConversation, statusOf } from "./control.ts";
+import { cancelCall, cancelRunningTurn, endConversation, queuedIn, statusOf } from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
 import { type ExportOptions, exportConversation } from "./export.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow.ts";
@@ -16,7 +16,8 @@ import { checkInput, cursorInput, idInput } from "./input.ts";
 import { type Address, withLink } from "./link.ts";
 import { messageOf, type SendOptions } from "./message.ts";
 import { readResult } from "./result.ts";
-import { type Opening, sendMessage } from "./send.ts";
+import { sendMessage } from "./send.ts";
+import type { Opening } from "./start.ts";
 import { readTranscript } from "./transcript.ts";
 import { type Turn, turnOf } from "./turn.ts";
 import { unsettledIn } from "./unknown.ts";
@@ -27,10 +28,12 @@ export interface Conversation<A = Answer> {
   readonly workflowId: string;
   /** Sends a message and waits for its answer. */
   ask(text: string, options?: SendOptions): Promise<A>;
-  /** Resolves once the message is durable. */
+  /** Resolves once Temporal has the message, with a worker or without. */
   send(text: string, options?: SendOptions): Promise<Turn<A>>;
   /** The turn of a message that was sent earlier, by any process. */
   turn(messageId: string): Turn<A>;
+  /** The messages that wait for a turn, the next one first. `turn(messageId).cancel()` withdraws one. */
+  queued(): Promise<QueuedMessage[]>;
   /** Everything that has happened and will, until the conversation ends. */
   events(options?: FollowOptions): AsyncGenerator<ConversationEvent, void>;
   /** The durable events so far, those that compaction took from the model included. */
@@ -74,17 +77,20 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
   const send: Conversation["send"] = (text, options = {}) =>
     withLink(address, (link) =>
       link.inOrder(async () => {
-        const message = await messageOf(address, { text, actor, options });
-        await sendMessage(link, opening, message);
-        return turnOf(address, message.id);
+        const message = await messageOf(address, { text, actor, options, title: opening.title });
+        const ref = await sendMessage(link, { opening, message, mayBeResent: options.messageId !== undefined });
+        return turnOf(address, message.id, ref);
       }),
     );
+  // A handle with no actor is a service's or an operator's, which means anyone's message.
+  const actorId = actor.id === ANONYMOUS.id ? undefined : actor.id;
 
   return {
     workflowId: address.workflowId,
     send,
     ask: async (text, options) => (await send(text, options)).answer(),
-    turn: (messageId) => turnOf(address, checkInput(idInput, messageId, "messageId")),
+    turn: (messageId) => turnOf(address, checkInput(idInput, messageId, "messageId"), { actorId, opening }),
+    queued: () => queuedIn(address),
     events: (options = {}) => follow(address, options, async () => EVERYTHING),
     async transcript(options = {}) {
       const { after, limit = Infinity } = checkInput(transcriptInput, options, "transcript");

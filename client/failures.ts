@@ -41,6 +41,19 @@ export function noConversation(workflowId: string): ConversationError {
   return new ConversationError("not_found", `There is no conversation ${JSON.stringify(workflowId)}. ${why}`);
 }
 
+/** A conversation that was terminated before any worker took it up. Temporal cannot query one. */
+export class NeverRanError extends ConversationError {
+  constructor(workflowId: string) {
+    super("ended", `${workflowId} was terminated before a worker ran it. Use a new conversation id.`);
+  }
+}
+
+/** Temporal gives this the same code as a query that came too early, so only its words tell them apart. */
+export function neverRan(error: unknown): boolean {
+  if (isGrpcServiceError(error)) return error.details.includes("closed before WorkflowTaskStarted");
+  return error instanceof Error && neverRan(error.cause);
+}
+
 /** What the workflow said, if it refused an update. */
 export function refusalIn(error: unknown, messageId?: string): ConversationError | undefined {
   const cause = failureIn(error);

@@ -3,7 +3,7 @@ import { Deadline, untilAborted } from "../core/abort.ts";
 import { ConversationError, UnavailableError } from "../core/errors.ts";
 import type { Queries } from "../core/wire.ts";
 import { queryCommitted } from "../stores/committed.ts";
-import { isNotFound, noConversation } from "./failures.ts";
+import { isNotFound, NeverRanError, neverRan, noConversation } from "./failures.ts";
 import type { Feed } from "./feed.ts";
 import { patiently, rpc } from "./rpc.ts";
 import type { Session } from "./session.ts";
@@ -99,7 +99,9 @@ export class Link implements Address {
       this.#unsent.delete(key);
       const { session, workflowId } = this;
       const send = <T>(request: () => Promise<T>): Promise<T> => rpc(session, this.#life.signal, request);
-      return queryCommitted(session.temporal, { workflowId, runId, name, input, send });
+      return queryCommitted(session.temporal, { workflowId, runId, name, input, send }).catch((error: unknown) => {
+        throw neverRan(error) ? new NeverRanError(workflowId) : error;
+      });
     });
     this.#unsent.set(key, answer);
     this.#queries = answer.catch(() => {});

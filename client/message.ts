@@ -29,7 +29,7 @@ const sendInput = optionsObject({
 /** Checks a message against every limit, since one that Temporal finds too large would stall its conversation. */
 export async function messageOf(
   { session, workflowId }: Address,
-  { text, actor, options }: { text: string; actor: ActorOptions; options: SendOptions },
+  { text, actor, options, title }: { text: string; actor: ActorOptions; options: SendOptions; title?: string },
 ): Promise<Message> {
   const {
     messageId = randomUUID(),
@@ -47,6 +47,7 @@ export async function messageOf(
     ...sender,
     whenBusy,
     trace: activeTraceparent(),
+    title,
   };
   if (attachments.length > 0) message.attachments = attachments;
   if (jsonBytes(message) <= SIZES.message) return message;

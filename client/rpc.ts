@@ -73,7 +73,7 @@ export function sleep(ms: number, signal: AbortSignal): Promise<void> {
   return delay(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
 }
 
-function noWorkerMessage({ settings: { taskQueue, namespace } }: Session): string {
+export function noWorkerMessage({ settings: { taskQueue, namespace } }: Session): string {
   const fix = "Start one with `outlast worker` or `outlast dev`, or set OUTLAST_TASK_QUEUE to the workers' queue.";
   return `No worker is polling the task queue "${taskQueue}" in the namespace "${namespace}". ${fix}`;
 }

@@ -1,23 +1,39 @@
 import { WithStartWorkflowOperation, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
-import { timedOut } from "../core/abort.ts";
+import { Deadline, isTimeout, timedOut, untilAborted } from "../core/abort.ts";
 import { ConversationError, UnavailableError } from "../core/errors.ts";
 import { splitWorkflowId } from "../core/names.ts";
-import { FORMAT_VERSION, type Message, type Start, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
-import { hasEnded } from "./control.ts";
+import { type Message, type MessageRef, WORKFLOW_TYPE } from "../core/wire.ts";
+import { noMoreMessages, notAccepted } from "./answer.ts";
 import { isNotFound, refusalIn } from "./failures.ts";
 import type { Link } from "./link.ts";
+import { warnIfNoWorker } from "./no-worker.ts";
 import { inTime, patiently, rpc } from "./rpc.ts";
+import { type Opening, signalWithStart, startOptions } from "./start.ts";
 
-export type Opening = Omit<Start, "version"> & { title?: string | undefined };
+/** Of the client's timeout, so 2 s by default: how long a send waits for a worker to accept or refuse it. */
+const PROMPT_SHARE = 2 / 15;
+/**
+ * No worker checks a signal before it is stored. Temporal terminates a run at 50 MB and takes 10,000 signals in one,
+ * and a worker must read all that waits in one task. These lie under that, and above any rollover.
+ */
+const SIGNAL_ROOM = { events: 5000, bytes: 12 * 1024 * 1024 };
+
+export interface Sending {
+  opening: Opening;
+  message: Message;
+  /** The caller chose the message's id, so the conversation may have it already. */
+  mayBeResent: boolean;
+}
+
+type Attempt = Sending & { signal: AbortSignal };
 
 /** Resolves once the message is in the conversation's history, which it starts if need be. */
-export async function sendMessage(link: Link, opening: Opening, message: Message): Promise<void> {
+export async function sendMessage(link: Link, sending: Sending): Promise<MessageRef> {
+  const { opening, message } = sending;
   const { id: messageId } = message;
   try {
-    await inTime(link.session, async (signal) => {
-      const isOpen = await patiently(signal, () => updateWithStart(link, { opening, message, signal }));
-      if (!isOpen) await checkResent(link, message, signal);
-    });
+    await inTime(link.session, (signal) => deliver(link, { ...sending, signal }));
+    return refTo(message);
   } catch (error) {
     if (!(error instanceof UnavailableError)) throw refusalIn(error, messageId) ?? error;
     const again = opening.single
@@ -28,21 +44,51 @@ export async function sendMessage(link: Link, opening: Opening, message: Message
   }
 }
 
+/**
+ * An update brings the worker's verdict and leaves no trace of a refusal, but is not durable until a worker takes it.
+ * So if none does promptly, the message goes as a signal too. The conversation takes whichever comes first.
+ */
+async function deliver(link: Link, attempt: Attempt): Promise<void> {
+  const { opening, message, signal } = attempt;
+  let isOpen = await promptUpdate(link, attempt);
+  if (isOpen === false && !attempt.mayBeResent) throw noMoreMessages(link, message.id);
+  if (isOpen === undefined && (await hasRoomForSignal(link, signal))) {
+    isOpen = await signalWithStart(link, { opening, name: "send", input: message, signal });
+    void warnIfNoWorker(link.session);
+  }
+  isOpen ??= await patiently(signal, () => updateWithStart(link, attempt, signal));
+  if (!isOpen) await checkResent(link, attempt);
+}
+
+/** Undefined if it is not known in time what became of the update. */
+async function promptUpdate(link: Link, attempt: Attempt): Promise<boolean | undefined> {
+  const { session, workflowId } = link;
+  if (session.overdue.has(workflowId)) return undefined;
+  let last: Promise<boolean> | undefined;
+  const update = (): Promise<boolean> => {
+    const isRetry = last !== undefined;
+    // It outlives the wait for it, since its answer is the sign that a worker is back.
+    last = updateWithStart(link, attempt, undefined);
+    // An earlier try may have been taken before the conversation closed.
+    attempt.mayBeResent ||= isRetry;
+    return last;
+  };
+  const isOpen = await promptly(link, attempt, (signal) => patiently(signal, () => untilAborted(signal, update())));
+  if (isOpen !== undefined) return isOpen;
+  session.overdue.add(workflowId);
+  const forget = (): boolean => session.overdue.delete(workflowId);
+  Promise.resolve(last).then(forget, forget);
+  return undefined;
+}
+
 /** False if the conversation has closed. */
 async function updateWithStart(
-  { session, workflowId }: Link,
-  { opening, message, signal }: { opening: Opening; message: Message; signal: AbortSignal },
+  link: Link,
+  { opening, message }: Sending,
+  signal: AbortSignal | undefined,
 ): Promise<boolean> {
-  const { title, ...start } = opening;
-  const startWorkflowOperation = new WithStartWorkflowOperation(WORKFLOW_TYPE, {
-    workflowId,
-    taskQueue: session.settings.taskQueue,
-    args: [{ version: FORMAT_VERSION, ...start } satisfies Start],
-    ...(title !== undefined && { memo: { [TITLE_MEMO_KEY]: title } }),
-    workflowIdConflictPolicy: "USE_EXISTING",
-    // A conversation that has ended must not start afresh unnoticed.
-    workflowIdReusePolicy: "REJECT_DUPLICATE",
-  });
+  const { session } = link;
+  const startWorkflowOperation = new WithStartWorkflowOperation(WORKFLOW_TYPE, startOptions(link, opening));
   try {
     await rpc(session, signal, () =>
       session.temporal.workflow.executeUpdateWithStart("send", { args: [message], startWorkflowOperation }),
@@ -54,12 +100,38 @@ async function updateWithStart(
   }
 }
 
-/** A closed conversation still knows its messages, so sending one again finds its turn. */
-async function checkResent(link: Link, { id: messageId, actor }: Message, signal: AbortSignal): Promise<void> {
-  const { state } = await link.query("turn", { messageId }, { signal });
-  if (state === "unknown") throw hasEnded(link, "It takes no more messages: use a new conversation id.", messageId);
-  const { actorId } = await link.query("status", {}, { signal });
-  if (actorId === actor.id) return;
-  const message = `${link.workflowId} belongs to another actor. Send as that actor, or use a new conversation id.`;
-  throw new ConversationError("wrong_actor", message, { messageId });
+async function hasRoomForSignal({ session, workflowId }: Link, signal: AbortSignal): Promise<boolean> {
+  const describe = () => session.temporal.workflow.getHandle(workflowId).describe();
+  try {
+    const { historyLength, historySize = 0 } = await patiently(signal, () => rpc(session, signal, describe));
+    return historyLength < SIGNAL_ROOM.events && historySize < SIGNAL_ROOM.bytes;
+  } catch (error) {
+    if (isNotFound(error)) return true;
+    throw error;
+  }
+}
+
+/** A closed conversation still knows its messages. If no worker says promptly whether it has this one, `answer` will. */
+async function checkResent(link: Link, attempt: Attempt): Promise<void> {
+  const { message } = attempt;
+  const status = await promptly(link, attempt, (signal) => link.query("turn", refTo(message), { signal }));
+  if (status?.state !== "unknown") return;
+  throw status.refusal ? notAccepted(link, message.id, status) : noMoreMessages(link, message.id);
+}
+
+async function promptly<T>(
+  { session }: Link,
+  { signal }: Attempt,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T | undefined> {
+  try {
+    return await new Deadline(signal).in(session.timeoutMs * PROMPT_SHARE, () => timedOut("No answer.")).run(work);
+  } catch (error) {
+    if (isTimeout(error)) return undefined;
+    throw error;
+  }
+}
+
+function refTo({ id, actor }: Message): MessageRef {
+  return { messageId: id, actorId: actor.id, own: true };
 }

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { Connection, ServiceError, Client as Temporal } from "@temporalio/client";
+import { Connection, ServiceError, Client as Temporal, type WorkflowClientInterceptor } from "@temporalio/client";
 import { LRUCache } from "lru-cache";
 import { type Duration, toMs } from "../core/duration.ts";
 import { ConfigError, OutlastError } from "../core/errors.ts";
@@ -18,7 +18,7 @@ import { KeyCheck } from "./key-check.ts";
 import type { Link } from "./link.ts";
 
 export interface ConnectOptions extends Settings {
-  /** How long a send, a decision or a read waits for Temporal and a worker. It never limits a turn. Default `"15s"`. */
+  /** How long a send waits for Temporal, and a decision or a read for a worker too. It never limits a turn. Default `"15s"`. */
   timeout?: Duration;
 }
 
@@ -35,6 +35,10 @@ export interface Session {
   links: Map<string, Link>;
   /** How far each recent conversation's history has been watched, so that the next turn need not read it again. */
   watched: LRUCache<string, Uint8Array>;
+  /** The conversations with a `send` update that is overdue. Further messages to them do not wait for a worker. */
+  overdue: Set<string>;
+  /** When the client last looked whether any worker polls, and whether it has warned that none does. */
+  workerLook: { at: number; hasWarned: boolean };
   close(): Promise<void>;
 }
 
@@ -65,11 +69,13 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
         connection,
         namespace: settings.namespace,
         dataConverter: stores.dataConverter,
-        interceptors: { workflow: [keyCheck.interceptor] },
+        interceptors: { workflow: [keyCheck.interceptor, signalWithStartCheck(keyCheck)] },
       }),
       closing: controller.signal,
       links: new Map(),
       watched: new LRUCache({ max: 10_000 }),
+      overdue: new Set(),
+      workerLook: { at: -Infinity, hasWarned: false },
       async close() {
         if (controller.signal.aborted) return;
         controller.abort(
@@ -82,6 +88,11 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
     await connection.close();
     throw error;
   }
+}
+
+/** A signal that starts a workflow needs the same check of keys as any other signal. */
+function signalWithStartCheck({ interceptor }: KeyCheck): WorkflowClientInterceptor {
+  return { signalWithStart: interceptor.signal as unknown as WorkflowClientInterceptor["signalWithStart"] };
 }
 
 async function openConnection(settings: ResolvedSettings, security: Security): Promise<Connection> {

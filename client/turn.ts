@@ -2,41 +2,51 @@ import { Deadline } from "../core/abort.ts";
 import type { Answer } from "../core/answer.ts";
 import type { ConversationEvent } from "../core/events.ts";
 import { optionsObject } from "../core/options.ts";
-import { awaitAnswer, noSuchTurn } from "./answer.ts";
-import { cancelTurn } from "./control.ts";
+import type { MessageRef } from "../core/wire.ts";
+import { acceptedTurn, awaitAnswer } from "./answer.ts";
+import { cancelMessage } from "./control.ts";
 import { type FollowOptions, follow, type Scope, type ScopeOf } from "./follow.ts";
 import { checkInput, signalInput } from "./input.ts";
 import { type Address, withLink } from "./link.ts";
+import type { Opening } from "./start.ts";
 
 /** The turn that a message started, or joined by steering. The handle holds no state, so any process can make one. */
 export interface Turn<A = Answer> {
   readonly messageId: string;
-  /** Waits through any restart or outage. It rejects with a TurnError if the turn ends without an answer. */
+  /**
+   * Waits through any restart or outage. It rejects with a TurnError if the turn ends without an answer, and with a
+   * ConversationError if the message was refused after `send` had resolved.
+   */
   answer(options?: { signal?: AbortSignal | undefined }): Promise<A>;
   /** From the turn's message to its end. */
   events(options?: FollowOptions): AsyncGenerator<ConversationEvent, void>;
-  /** Stops this turn, or withdraws its message if that still queues. It does nothing to a turn that has ended. */
+  /** Stops this turn, or withdraws its message if that queues or has yet to arrive. It needs no worker. */
   cancel(): Promise<void>;
 }
 
 const answerInput = optionsObject({ signal: signalInput });
 
-export function turnOf(address: Address, messageId: string): Turn {
+export function turnOf(
+  address: Address,
+  messageId: string,
+  { opening, ...asker }: Omit<MessageRef, "messageId"> & { opening?: Opening } = {},
+): Turn {
+  const ref: MessageRef = { ...asker, messageId };
   return {
     messageId,
     async answer(options = {}) {
       const life = new Deadline(address.session.closing, checkInput(answerInput, options, "answer").signal);
-      return life.run((signal) => withLink(address, (link) => awaitAnswer(link, messageId, signal)));
+      return life.run((signal) => withLink(address, (link) => awaitAnswer(link, ref, signal)));
     },
-    events: (options = {}) => follow(address, options, scopeOfTurn(messageId)),
-    cancel: () => cancelTurn(address, messageId),
+    events: (options = {}) => follow(address, options, scopeOfTurn(ref)),
+    cancel: () => cancelMessage(address, ref, opening),
   };
 }
 
-function scopeOfTurn(messageId: string): ScopeOf {
+function scopeOfTurn(ref: MessageRef): ScopeOf {
+  const { messageId } = ref;
   return async (link, { cursor, signal }) => {
-    const status = await link.query("turn", { messageId }, { signal });
-    if (status.state === "unknown") throw noSuchTurn(link, messageId);
+    const status = await acceptedTurn(link, ref, signal);
     const isQueued = status.state === "queued";
     const known = isQueued ? undefined : (status.joined ?? messageId);
     let turn = cursor && known;

@@ -18,6 +18,9 @@ export class UnavailableError extends OutlastError {
 export type ConversationErrorCode =
   "invalid_input" | "not_found" | "ended" | "inbox_full" | "wrong_actor" | "already_answered" | "unconfirmed" | "reset";
 
+/** Why a conversation does not take a message. */
+export type RefusalCode = "invalid_input" | "wrong_actor" | "ended" | "inbox_full";
+
 /** A conversation refused something or, for `unconfirmed`, did not say in time whether it took it. */
 export class ConversationError extends OutlastError {
   override name = "ConversationError";

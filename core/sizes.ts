@@ -35,4 +35,8 @@ export const COUNTS = {
   callsInReply: 128,
   /** Message ids remembered for deduplication and for `turn(messageId)`. */
   recentMessages: 1000,
+  /** Refusals of messages that came by signal, remembered until their senders ask. */
+  refusals: 1000,
+  /** Cancels that wait for their message to arrive. */
+  earlyCancels: 200,
 } as const;

@@ -1,6 +1,8 @@
 import type { Answer } from "./answer.ts";
 import type { StoredAttachment } from "./attachment.ts";
 import type { ChildInfo, Parent, Report } from "./children.ts";
+import type { RefusalCode } from "./errors.ts";
+import type { AttachmentInfo } from "./events.ts";
 import type { Entry, LateOutcome, Position } from "./journal.ts";
 import type { Decision, Request } from "./request.ts";
 import type { RunRecord, ScheduleDefinition } from "./schedule-wire.ts";
@@ -29,6 +31,8 @@ export interface Start {
 
 export interface WorkflowResult {
   ended: "ended" | "idle" | "done";
+  /** The actor that it belonged to. */
+  actorId?: string;
   last?: { messageId: string } & TurnStatus;
   schedule?: RunRecord;
 }
@@ -58,6 +62,17 @@ export interface Message {
   /** The W3C `traceparent` of the span that sent it. */
   trace?: string;
   attachments?: StoredAttachment[];
+  /** For the memo of a conversation that a cancel started, ahead of its first message. */
+  title?: string;
+}
+
+/** Names a message. Two actors may use the same id, and only the owner's message is taken. */
+export interface MessageRef {
+  messageId: string;
+  /** Who asks. If this actor's message with that id was refused, that one is meant, and not the owner's. */
+  actorId?: string;
+  /** Only a message that `actorId` sent is meant, so never the owner's if that is someone else. */
+  own?: true;
 }
 
 /** A refusal is an ApplicationFailure whose type is a ConversationErrorCode. */
@@ -68,7 +83,10 @@ export interface Updates {
 }
 
 export interface Signals {
-  cancel: { messageId: string };
+  /** The update's twin, which Temporal records with no worker. The query `turn` tells whether it was refused. */
+  send: Message;
+  /** With `remember`, a message that has not arrived yet is withdrawn when it does. */
+  cancel: MessageRef & { remember?: true };
   cancelCall: { callId: string };
   /** The next four pass between a conversation and its children. */
   report: Report;
@@ -80,7 +98,8 @@ export interface Signals {
 }
 
 export interface Queries {
-  turn(input: { messageId: string }): TurnStatus;
+  turn(input: MessageRef): TurnStatus;
+  queued(input: Record<string, never>): QueuedMessage[];
   status(input: Record<string, never>): Status;
   /**
    * With the `hash` of entry `after`, the page says whether this journal still has that past. With `own`, a run gives
@@ -93,7 +112,8 @@ export interface Queries {
 }
 
 export type TurnStatus =
-  | { state: "unknown" }
+  /** With `refusal`, the message came by signal and was not taken. */
+  | { state: "unknown"; refusal?: { code: RefusalCode; message: string } }
   /** Its entries will come after `head`. */
   | { state: "queued"; head: number }
   | ({ state: "running" } & TurnSpan)
@@ -106,6 +126,16 @@ export interface TurnSpan {
   to?: number;
   /** Set if the message steered another's turn. */
   joined?: string;
+}
+
+/** A message that was accepted, and is not in the transcript yet. */
+export interface QueuedMessage {
+  messageId: string;
+  text: string;
+  attachments: AttachmentInfo[];
+  whenBusy: WhenBusy;
+  /** When the conversation took it, in ISO 8601. */
+  at: string;
 }
 
 export interface Status {

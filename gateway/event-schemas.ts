@@ -14,7 +14,7 @@ const call = { callId: text, tool: text };
 const status = text.describe("ok, error, invalid, denied, cancelled or unknown.");
 const error = z.object({ kind: text, message: text }).optional();
 const failedAttempt = { attempt: z.int(), error: text };
-const attachments = z.array(z.object({ name: text, mediaType: text, bytes: z.int() }));
+export const attachments = z.array(z.object({ name: text, mediaType: text, bytes: z.int() }));
 export const usage = z.object({
   inputTokens: z.number(),
   outputTokens: z.number(),

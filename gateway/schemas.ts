@@ -3,7 +3,7 @@ import { z } from "zod";
 import { MEDIA_FORMATS, type MediaType } from "../core/attachment.ts";
 import { parseCursor } from "../core/events.ts";
 import { COUNTS } from "../core/sizes.ts";
-import { eventSchema, json, requestSchema, usage } from "./event-schemas.ts";
+import { attachments, eventSchema, json, requestSchema, usage } from "./event-schemas.ts";
 
 export type { GatewayEvent, GatewayRequest } from "./event-schemas.ts";
 
@@ -48,10 +48,12 @@ export const conversationsSchema = z.object({
   ),
 });
 
+const whenBusy = z.enum(["queue", "steer", "interrupt"]);
+
 export const sendSchema = z.strictObject({
   text: z.string(),
   messageId: messageId.optional().describe("The idempotency key: sending it again gives the same turn."),
-  whenBusy: z.enum(["queue", "steer", "interrupt"]).optional(),
+  whenBusy: whenBusy.optional(),
   attachments: z
     .array(
       z.strictObject({
@@ -84,10 +86,15 @@ export const transcriptSchema = z.object({
   cursor: z.string().optional().describe("Pass it as `after`, for the next page or to follow."),
   more: z.boolean().describe("Another page may follow."),
   requests: z.array(requestSchema).describe("Those that are open now."),
+  queued: z
+    .array(z.object({ messageId: z.string(), text: z.string(), attachments, whenBusy, at: z.string() }))
+    .describe("The messages that wait for a turn now, the next one first."),
 });
 
 export const cancelSchema = z.strictObject({
-  messageId: messageId.optional().describe("Stops this message's turn. Default: whichever is running."),
+  messageId: messageId
+    .optional()
+    .describe("Stops this message's turn, or withdraws it, even before it arrives. Default: the turn that is running."),
 });
 
 const reason = z.string().max(2000).optional();

@@ -55,7 +55,8 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
   publishFacts(conversation);
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;
-  return { ended: state.closing, last: messageId ? { messageId, ...turnStatus(conversation, messageId) } : undefined };
+  const last = messageId ? { messageId, ...turnStatus(conversation, { messageId }) } : undefined;
+  return { ended: state.closing, actorId: state.actor?.id, last };
 }
 
 async function idle(conversation: Conversation): Promise<void> {

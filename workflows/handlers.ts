@@ -3,8 +3,8 @@ import { START } from "../core/journal.ts";
 import type { Queries, Signals, Updates } from "../core/wire.ts";
 import { acceptReport, cancelCall } from "./children.ts";
 import { acceptDecision, checkDecision } from "./decisions.ts";
-import { acceptMessage, cancelMessage, checkMessage, endConversation } from "./inbox.ts";
-import { contextPage, journalPage, status, turnStatus } from "./queries.ts";
+import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox.ts";
+import { contextPage, journalPage, queuedMessages, status, turnStatus } from "./queries.ts";
 import { acceptLateOutcome, acceptRelayed, acceptSurfaced } from "./requests.ts";
 import type { Conversation } from "./state.ts";
 import { transcript } from "./transcript.ts";
@@ -31,6 +31,8 @@ export function setHandlers(conversation: Conversation): void {
     setHandler(defineQuery<unknown, [object?]>(name), (input) => answer((input ?? {}) as never));
   }
 
+  // In a run's first task, handlers get what waits for them in this order. A signal in history is older than an update.
+  signal("send", receiveMessage);
   update("send", checkMessage, acceptMessage);
   update("decide", checkDecision, acceptDecision);
   signal("cancel", cancelMessage);
@@ -42,7 +44,8 @@ export function setHandlers(conversation: Conversation): void {
   signal("ping", () => {});
   signal("late", acceptLateOutcome);
   query("transcript", () => transcript(conversation));
-  query("turn", ({ messageId = "" }) => turnStatus(conversation, messageId));
+  query("turn", ({ messageId = "", ...asker }) => turnStatus(conversation, { messageId, ...asker }));
+  query("queued", () => queuedMessages(conversation));
   query("status", () => status(conversation));
   query("journal", (input) => journalPage(conversation, input));
   query("context", ({ after = START }) => contextPage(conversation, after));

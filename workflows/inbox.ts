@@ -1,49 +1,44 @@
-import { workflowInfo } from "@temporalio/workflow";
+import { upsertMemo, workflowInfo } from "@temporalio/workflow";
 import { isStoredAttachment } from "../core/attachment.ts";
+import type { RefusalCode } from "../core/errors.ts";
 import { jsonBytes } from "../core/json.ts";
 import { COUNTS, SIZES } from "../core/sizes.ts";
-import { formatBytes } from "../core/text.ts";
 import { SEALED_LENGTH } from "../core/token.ts";
 import { NO_USAGE } from "../core/usage.ts";
-import type { Message, Signals } from "../core/wire.ts";
+import { type Message, type Signals, TITLE_MEMO_KEY } from "../core/wire.ts";
 import { CANCELLED, recordEnd, recordMessage, spanOf } from "./record.ts";
-import { historyIsFull, refusal } from "./refusal.ts";
-import type { Conversation, Queued, Turn } from "./state.ts";
+import { historyIsFull, refusal, refusalText } from "./refusal.ts";
+import type { Conversation, Queued, State, Turn } from "./state.ts";
+import { forgetRefusal, isWrongActor, rememberCancel, rememberRefusal, takeEarlyCancel } from "./unaccepted.ts";
+
+/** A backlog of signals is checked in one workflow task, which has no time to measure the whole inbox for each. */
+const sizes = new WeakMap<Message, number>();
 
 export function checkMessage(conversation: Conversation, message: Message): void {
-  const { state } = conversation;
-  const name = workflowInfo().workflowId;
-  if (!isWellFormed(message)) {
-    throw refusal(
-      "invalid_input",
-      `A message is { id, text, actor: { id } }, in at most ${formatBytes(SIZES.message)}.`,
-    );
-  }
-  if (state.actor && state.actor.id !== message.actor.id) {
-    throw refusal("wrong_actor", `${name} belongs to another actor. Send as that actor, or use a new conversation id.`);
-  }
-  if (isKnown(conversation, message.id)) return;
-  if (state.closing) throw refusal("ended", `${name} has ended and takes no more messages. Use a new conversation id.`);
-  if (state.inbox.length >= COUNTS.inbox || jsonBytes([...state.inbox, message]) > SIZES.message + 1024) {
-    const limit = `${COUNTS.inbox} messages or ${formatBytes(SIZES.message)}`;
-    throw refusal("inbox_full", `The inbox of ${name} is full (${limit}). Send again once a turn has ended.`);
-  }
-  if (historyIsFull()) throw refusal("inbox_full", `${name} took too many messages in one step. Send again after it.`);
+  const code = refusalOf(conversation, message);
+  if (code) throw refusal(code, refusalText(code));
+}
+
+/** A signal has no reply, so its refusal is kept for the sender to ask about. */
+export function receiveMessage(conversation: Conversation, message: Partial<Message>): void {
+  const code = refusalOf(conversation, message);
+  if (code) rememberRefusal(conversation.state, message, code);
+  else acceptMessage(conversation, message as Message);
 }
 
 export function acceptMessage(conversation: Conversation, message: Message): void {
   const { state } = conversation;
   if (isKnown(conversation, message.id)) return;
-  const queued = { ...message, token: undefined, sentAt: Date.now() };
+  const queued = { ...message, token: undefined, title: undefined, sentAt: Date.now() };
+  if (!state.actor && state.earlyCancels) addTitle(message);
   state.token = message.token ?? state.token;
   state.actor ??= message.actor;
   if (state.single) state.closing = "done";
-  if (message.whenBusy !== "interrupt") {
-    state.inbox.push(queued);
-    return;
-  }
-  state.inbox.splice(state.inbox.findLastIndex(({ whenBusy }) => whenBusy === "interrupt") + 1, 0, queued);
-  stopTurn(conversation);
+  forgetRefusal(state, message);
+  conversation.unrecorded.set(message.id, queued);
+  if (takeEarlyCancel(state, message)) withdraw(conversation, queued);
+  else if (message.whenBusy === "interrupt") interrupt(conversation, queued);
+  else state.inbox.push(queued);
 }
 
 /** Moves the messages that asked to steer from the inbox into the running turn. */
@@ -55,13 +50,15 @@ export function takeSteering(conversation: Conversation, turn: Turn): void {
 }
 
 /** A cancel names its message, so one that arrives late cannot hit a later turn. */
-export function cancelMessage(conversation: Conversation, { messageId }: Partial<Signals["cancel"]>): void {
+export function cancelMessage(conversation: Conversation, cancel: Partial<Signals["cancel"]>): void {
   const { state } = conversation;
-  if (typeof messageId !== "string") return;
+  const { messageId, actorId, own, remember } = cancel;
+  if (typeof messageId !== "string" || isWrongActor(state, { messageId, actorId, own })) return;
   const queued = state.inbox.find(({ id }) => id === messageId);
   const span = spanOf(state, messageId);
   if (queued) withdraw(conversation, queued);
   else if (state.turn?.id === messageId || (span && span.to === undefined)) stopTurn(conversation);
+  else if (!span && remember) rememberCancel(state, { messageId, actorId });
 }
 
 export function endConversation({ state }: Conversation): void {
@@ -80,6 +77,38 @@ export function stopTurn({ state, scope }: Conversation): void {
   scope.cancel();
 }
 
+function refusalOf(conversation: Conversation, message: Partial<Message> | undefined): RefusalCode | undefined {
+  const { state } = conversation;
+  if (!isWellFormed(message)) return "invalid_input";
+  if (state.actor && state.actor.id !== message.actor.id) return "wrong_actor";
+  if (isKnown(conversation, message.id)) return undefined;
+  if (state.closing) return "ended";
+  return hasRoom(state, message) && !historyIsFull() ? undefined : "inbox_full";
+}
+
+function hasRoom({ inbox }: State, message: Message): boolean {
+  if (inbox.length >= COUNTS.inbox) return false;
+  // As a JSON array: an opening bracket, and a comma or the closing one after each.
+  return [...inbox, message].reduce((sum, each) => sum + bytesOf(each) + 1, 1) <= SIZES.message + 1024;
+}
+
+function bytesOf(message: Message): number {
+  const bytes = sizes.get(message) ?? jsonBytes(message);
+  sizes.set(message, bytes);
+  return bytes;
+}
+
+/** Whoever starts a conversation gives its title, but a cancel that started this one may have had none. */
+function addTitle({ title }: Message): void {
+  if (typeof title === "string" && !workflowInfo().memo?.[TITLE_MEMO_KEY]) upsertMemo({ [TITLE_MEMO_KEY]: title });
+}
+
+function interrupt(conversation: Conversation, message: Queued): void {
+  const { inbox } = conversation.state;
+  inbox.splice(inbox.findLastIndex(({ whenBusy }) => whenBusy === "interrupt") + 1, 0, message);
+  stopTurn(conversation);
+}
+
 function withdraw(conversation: Conversation, message: Queued): void {
   const { state } = conversation;
   state.inbox = state.inbox.filter((other) => other !== message);
@@ -92,7 +121,7 @@ function isKnown({ state }: Conversation, id: string): boolean {
 }
 
 /** Our client checks far more, with better messages. This keeps any other client from wedging the run. */
-function isWellFormed(message: Partial<Message> | undefined): boolean {
+function isWellFormed(message: Partial<Message> | undefined): message is Message {
   const { id, text, actor, token = "", attachments = [] } = message ?? {};
   return (
     typeof id === "string" &&

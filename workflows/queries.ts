@@ -1,19 +1,24 @@
 import { answerOf } from "../core/answer.ts";
 import { pageOf } from "../core/context.ts";
+import type { RefusalCode } from "../core/errors.ts";
 import { lastOf, type Position } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
 import { SIZES } from "../core/sizes.ts";
-import type { ContextPage, JournalPage, Queries, Status, TurnStatus } from "../core/wire.ts";
+import type { ContextPage, JournalPage, MessageRef, Queries, QueuedMessage, Status, TurnStatus } from "../core/wire.ts";
 import { runningChildren } from "./children.ts";
 import { spanOf } from "./record.ts";
+import { refusalText } from "./refusal.ts";
 import type { Conversation } from "./state.ts";
 import { openCalls, openRequests } from "./step.ts";
+import { isWrongActor, rememberedRefusal } from "./unaccepted.ts";
 
-export function turnStatus({ state, journal }: Conversation, messageId: string): TurnStatus {
+export function turnStatus({ state, journal }: Conversation, ref: MessageRef): TurnStatus {
+  if (isWrongActor(state, ref)) return notAccepted("wrong_actor");
+  const { messageId } = ref;
   const span = spanOf(state, messageId);
   if (!span) {
     const isWaiting = state.turn?.id === messageId || state.inbox.some(({ id }) => id === messageId);
-    return isWaiting ? { state: "queued", head: journal.head.seq } : { state: "unknown" };
+    return isWaiting ? { state: "queued", head: journal.head.seq } : notAccepted(rememberedRefusal(state, ref));
   }
   const { from, to, joined } = span;
   if (to === undefined) return { state: "running", from, joined };
@@ -21,6 +26,21 @@ export function turnStatus({ state, journal }: Conversation, messageId: string):
   const answer = entries && answerOf(entries);
   if (!entries || jsonBytes(answer) > SIZES.page) return { state: "ended", from, to, joined };
   return { state: "ended", from, to, joined, answer, error: lastOf(entries, "turn_end")?.error };
+}
+
+function notAccepted(code: RefusalCode | undefined): TurnStatus {
+  return { state: "unknown", refusal: code && { code, message: refusalText(code) } };
+}
+
+export function queuedMessages({ state: { turn, inbox }, unrecorded }: Conversation): QueuedMessage[] {
+  const starting = turn && unrecorded.get(turn.id);
+  return [...(starting ? [starting] : []), ...inbox].map((message) => ({
+    messageId: message.id,
+    text: message.text,
+    attachments: (message.attachments ?? []).map(({ name, mediaType, bytes }) => ({ name, mediaType, bytes })),
+    whenBusy: message.whenBusy ?? "queue",
+    at: new Date(message.sentAt).toISOString(),
+  }));
 }
 
 export function status(conversation: Conversation): Status {

@@ -11,7 +11,8 @@ import { openRequests } from "./step.ts";
 export const CANCELLED: TurnFailure = { reason: "cancelled", message: "The turn was cancelled." };
 
 /** Writes a message into the journal: as its turn's request, as steering for it, or with no turn as withdrawn. */
-export function recordMessage({ state, journal }: Conversation, message: Queued, turn: Turn | undefined): Entry {
+export function recordMessage(conversation: Conversation, message: Queued, turn: Turn | undefined): Entry {
+  const { state, journal, unrecorded } = conversation;
   const { id, text, ours, attachments, sentAt } = message;
   const role = turn ? (turn.id === id ? "request" : "steer") : "withdrawn";
   const timeZone = journal.spec?.timeZone ?? DEFAULTS.timeZone;
@@ -26,6 +27,7 @@ export function recordMessage({ state, journal }: Conversation, message: Queued,
     timeZone,
     schedule: scheduledRunOf(state),
   });
+  unrecorded.delete(id);
   if (turn) {
     turn.from ??= entry.seq;
     state.toldTimeAt = sentAt;
@@ -67,6 +69,6 @@ export function spanOf(state: State, messageId: string): TurnSpan | undefined {
   return state.recent.findLast((span) => span.key === key);
 }
 
-function keyOf(messageId: string): string {
-  return hashText(messageId).slice(0, 20);
+export function keyOf(id: string): string {
+  return hashText(id).slice(0, 20);
 }

@@ -1,11 +1,30 @@
 import { ApplicationFailure, workflowInfo } from "@temporalio/workflow";
-import type { ConversationErrorCode } from "../core/errors.ts";
+import type { ConversationErrorCode, RefusalCode } from "../core/errors.ts";
+import { COUNTS, SIZES } from "../core/sizes.ts";
+import { formatBytes } from "../core/text.ts";
 
 /** Far above any rollover, and well under the 51,200 events and 50 MB at which Temporal terminates a run. */
 const FULL = { events: 20_000, bytes: 24 * 1024 * 1024 };
 
 export function refusal(code: ConversationErrorCode, message: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(message, code);
+}
+
+export function refusalText(code: RefusalCode): string {
+  const name = workflowInfo().workflowId;
+  const size = formatBytes(SIZES.message);
+  switch (code) {
+    case "invalid_input":
+      return `A message is { id, text, actor: { id } }, in at most ${size}.`;
+    case "wrong_actor":
+      return `${name} belongs to another actor. Send as that actor, or use a new conversation id.`;
+    case "ended":
+      return `${name} has ended and takes no more messages. Use a new conversation id.`;
+    case "inbox_full":
+      return historyIsFull()
+        ? `${name} took too many messages in one step. Send again after it.`
+        : `The inbox of ${name} is full (${COUNTS.inbox} messages or ${size}). Send again once a turn has ended.`;
+  }
 }
 
 /** A run cannot roll over while a call runs, so messages that are sent and cancelled without end must be stopped. */

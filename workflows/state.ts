@@ -1,6 +1,7 @@
 import { CancellationScope } from "@temporalio/workflow";
 import type { ChildInfo, Parent, Report } from "../core/children.ts";
 import type { EffectOrder } from "../core/effect.ts";
+import type { RefusalCode } from "../core/errors.ts";
 import { type Entry, type Position, START } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
 import type { ScheduledRun } from "../core/schedule.ts";
@@ -20,6 +21,8 @@ export interface Conversation {
   readonly journal: Journal;
   /** Cancelled to stop the running turn, and no other. */
   scope: CancellationScope;
+  /** Accepted messages by id, until they are in the journal. A turn takes its own from the inbox before that. */
+  readonly unrecorded: Map<string, Queued>;
   /** The position that a model call is answering. */
   writing?: number;
   /** Calls that hold one of the turn's parallel slots. */
@@ -44,6 +47,10 @@ export interface State {
   /** The newest that a message brought, sealed. */
   token?: string;
   inbox: Queued[];
+  /** Messages that came by signal and were refused, oldest first. */
+  refused?: (MessageKey & { code: RefusalCode })[];
+  /** Messages that were cancelled before they arrived, oldest first. */
+  earlyCancels?: MessageKey[];
   parent?: Parent;
   /** Unset until the conversation meets a worker with audit. */
   audit?: AuditState;
@@ -67,6 +74,12 @@ export interface State {
 export interface Queued extends Message {
   sentAt: number;
   ours?: true;
+}
+
+/** Hashes of a message's id and of its actor's, which keep the state small. With no actor, it stands for anyone's. */
+export interface MessageKey {
+  key: string;
+  actor?: string;
 }
 
 export interface Child extends ChildInfo {
@@ -148,6 +161,7 @@ export function openConversation(agent: string, single: boolean, carried: Carrie
     },
     journal: new Journal(carried?.journal ?? { context: [], head: START, from: 1, earlier: [] }),
     scope: new CancellationScope(),
+    unrecorded: new Map(carried?.state.inbox.map((message) => [message.id, message])),
     calling: 0,
     notifying: 0,
     outbox: Promise.resolve(),

@@ -1,4 +1,5 @@
-import { type Conversation, ConversationError } from "../../client/index.ts";
+import { type Conversation, ConversationError, type ConversationEvent, type Turn } from "../../client/index.ts";
+import { Deadline } from "../../core/abort.ts";
 import type { GatewayEvent } from "../event-schemas.ts";
 import { Refusal } from "../refusal.ts";
 import { ownConversation, type Visit } from "../route.ts";
@@ -39,16 +40,17 @@ export async function* run(
   const message = isNew ? { messageId: asked.id, ...contentOf(asked) } : undefined;
   if (message) visit.counters.messages.take(visit.caller);
   await resume(visit, chat, { entries, thread });
+  let sent: Turn | undefined;
   if (message) {
     const { text, ...options } = message;
-    await ownConversation(visit, { agent, id: threadId }, text).send(text, options);
+    sent = await ownConversation(visit, { agent, id: threadId }, text).send(text, options);
     messages.addUser(message.messageId, text);
   } else thread.rejoin();
   if (!messages.equals(input.messages)) yield* replaceWith(messages);
 
   const translator = new Translator(messages);
   const isOver = (): boolean => Boolean(thread.end || !(message || thread.turn) || thread.interrupts.length > 0);
-  for await (const each of isOver() ? [] : chat.events({ after, signal })) {
+  for await (const each of isOver() ? [] : eventsUnlessRefused(chat, sent, { after, signal })) {
     const event = await shownEvent(visit, chat, each);
     if (!event) continue;
     thread.take(event);
@@ -58,6 +60,24 @@ export async function* run(
   if (!isOver()) throw new Refusal("ended", "The conversation was stopped before the turn ended. Use a new thread.");
   yield* translator.close();
   yield { ...endOf(thread, input), usage: usageOf(translator.usage) };
+}
+
+/** A message that is refused after its send has resolved leaves no event, so only its answer can end the run. */
+async function* eventsUnlessRefused(
+  chat: Conversation,
+  sent: Turn | undefined,
+  { after, signal }: { after: string | undefined; signal: AbortSignal },
+): AsyncGenerator<ConversationEvent, void> {
+  const life = new Deadline(signal);
+  sent?.answer({ signal: life.signal }).catch((error: unknown) => {
+    if (error instanceof ConversationError) life.abort(error);
+  });
+  try {
+    yield* chat.events({ after, signal: life.signal });
+  } finally {
+    life.abort(new Refusal("ended", "The run has ended."));
+    life.clear();
+  }
 }
 
 /** Returns the cursor to follow from. */

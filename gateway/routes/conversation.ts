@@ -42,7 +42,7 @@ export const transcript = route({
   name: "getTranscript",
   method: "get",
   path: PATH,
-  summary: "A page of the transcript, a cursor to follow from, and the open requests",
+  summary: "A page of the transcript, a cursor to follow from, the open requests and the queued messages",
   params,
   query: z.strictObject({
     after: schemas.cursor.optional(),
@@ -65,6 +65,8 @@ export const transcript = route({
       cursor: page.at(-1)?.cursor ?? after,
       more: read.length > page.length,
       requests,
+      // Read last, so a message that starts meanwhile is in the events that follow the cursor.
+      queued: await chat.queued(),
     };
   },
 });
@@ -105,7 +107,7 @@ export const cancel = route({
   name: "cancelTurn",
   method: "post",
   path: `${PATH}/cancel`,
-  summary: "Stop a turn, or withdraw a message that still queues",
+  summary: "Stop a turn, or withdraw a message that queues or has yet to arrive",
   params,
   body: schemas.cancelSchema,
   reply: schemas.doneSchema,

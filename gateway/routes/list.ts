@@ -26,6 +26,8 @@ export const list = route({
     });
     const locked = own.find(({ unreadable }) => unreadable);
     if (locked) onError(new KeyError(`${locked.workflowId}: ${locked.unreadable}`));
-    return { conversations: own.sort((a, b) => b.at.localeCompare(a.at)).slice(0, limit) };
+    // A cancel that came ahead of any message has started a conversation with nothing in it.
+    const begun = own.filter(({ title, actor, unreadable }) => title || actor || unreadable);
+    return { conversations: begun.sort((a, b) => b.at.localeCompare(a.at)).slice(0, limit) };
   },
 });

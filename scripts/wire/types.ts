@@ -1,6 +1,8 @@
 import type {
   JournalPage,
   Memo,
+  MessageRef,
+  QueuedMessage,
   Signals,
   Start,
   Status,
@@ -16,13 +18,16 @@ export interface Wire {
   memo: Memo;
   "update.send": Updates["send"];
   "update.decide": Updates["decide"];
+  "signal.send": Signals["send"];
   "signal.cancel": Signals["cancel"];
   "signal.cancelCall": Signals["cancelCall"];
   "signal.end": Signals["end"];
-  "query.turn": { messageId: string };
+  "query.turn": MessageRef;
+  "query.queued": Record<string, never>;
   "query.status": Record<string, never>;
   "query.journal": { after: number; hash?: string };
   "answer.turn": TurnStatus;
+  "answer.queued": QueuedMessage[];
   "answer.status": Status;
   "answer.journal": JournalPage;
 }

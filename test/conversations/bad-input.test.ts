@@ -3,6 +3,7 @@ import { connect } from "outlast/client";
 import { createWorker } from "outlast/worker";
 import { describe, expect } from "vitest";
 import { z } from "zod";
+import { cuttableLine } from "../support/cuttable-line.ts";
 import { collect, turnError } from "../support/events.ts";
 import { CLAUDE, test } from "../support/harness.ts";
 import { freePorts } from "../support/service.ts";
@@ -64,7 +65,7 @@ describe.concurrent("bad input", () => {
     for (const message of [null, 7, { id: "m", text: 7, actor }, { id: "m", text: "Hi", actor, attachments: [file] }]) {
       await expect(handle.executeUpdate("send", { args: [message] })).rejects.toThrow();
       await expect(handle.executeUpdate("decide", { args: [message] })).rejects.toThrow();
-      for (const signal of ["cancel", "late", "nonsense"]) await handle.signal(signal, message);
+      for (const signal of ["send", "cancel", "late", "nonsense"]) await handle.signal(signal, message);
     }
     expect((await chat.ask("Still there?")).text).toBe("Done.");
   });
@@ -75,27 +76,18 @@ describe.concurrent("bad input", () => {
     expect(error).toMatchObject({ reason: "unknown_agent", message: expect.stringMatching(/"agnet".*has: agent/) });
   });
 
-  test("says that no worker is polling, and the same message id is safe once one does", async ({ world }) => {
-    const { chat, addClient, addWorker, mock } = await world();
-    const impatient = (await addClient({ timeout: "4s" })).conversationOf(chat.workflowId);
-    const error = await impatient.send("Hi").catch((thrown) => thrown);
-    expect(error).toMatchObject(refused("unconfirmed", "No worker is polling"));
-
-    await addWorker();
-    expect((await chat.ask("Hi", { messageId: error.messageId })).text).toBe("Done.");
-    expect(mock.requests).toHaveLength(1);
-  });
-
-  test("says so once for all the sends that wait behind the first, and how to repeat a run", async ({ world }) => {
-    const { chat, addClient } = await world();
-    const client = await addClient({ timeout: "4s" });
+  test("says once, for all the sends that wait behind the first, that Temporal is away", async ({ world, defer }) => {
+    const { chat, addClient, settings } = await world();
+    const line = await cuttableLine(settings.address, defer);
+    const client = await addClient({ address: line.address, timeout: "1s" });
+    line.cut();
     const sends = ["One", "Two", "Three"].map((text) => client.conversationOf(chat.workflowId).send(text));
     const [run, first, ...rest] = await Promise.all(
       [client.run("agent", "Hi"), ...sends].map((each) => each.catch((error) => error)),
     );
 
     expect(run.message).toMatch(/Running it again with id "[0-9a-f-]{36}" is safe/);
-    expect(first.code).toBe("unconfirmed");
+    expect(first).toMatchObject({ ...refused("unconfirmed", "Cannot reach Temporal"), messageId: expect.any(String) });
     expect(rest).toEqual([first.cause, first.cause]);
   });
 

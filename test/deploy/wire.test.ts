@@ -58,7 +58,12 @@ test("all that a conversation is sent and answers matches the schema, with no me
   await opened.addWorker({ agent: { tools: { ...tools, helper: agentTool({ model: opened.model() }) } } });
   const traffic: [string, unknown][] = [];
   const askEverything = async (messageId: string) => {
-    for (const [name, input] of Object.entries({ turn: { messageId }, status: {}, journal: { after: 0 } })) {
+    for (const [name, input] of Object.entries({
+      turn: { messageId },
+      status: {},
+      queued: {},
+      journal: { after: 0 },
+    })) {
       const answer = await temporal.workflow.getHandle(chat.workflowId).query(name, input);
       traffic.push([`query.${name}`, input], [`answer.${name}`, answer]);
     }
@@ -71,6 +76,9 @@ test("all that a conversation is sent and answers matches the schema, with no me
   const queued = await chat.send("Never mind.", { messageId: "m2" });
   for (const id of ["m1", "m2", "none"]) await askEverything(id);
   await queued.cancel();
+  const stranger = { id: "m3", text: "Hi.", actor: { id: "bob" }, whenBusy: "queue" };
+  await temporal.workflow.getHandle(chat.workflowId).signal("send", stranger);
+  await askEverything("m3");
   await chat.approve(request.id, { by: "ann", reason: "Fine.", input: { n: 1 } });
   await chat.cancelCall((await turn.answer()).calls[0]!.id);
   await chat.end();

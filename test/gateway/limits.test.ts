@@ -3,6 +3,7 @@ import { get, type IncomingMessage, type ServerResponse } from "node:http";
 import { connect } from "node:net";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect, vi } from "vitest";
+import { cuttableLine } from "../support/cuttable-line.ts";
 import { gate } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { at, newId, serveGateway } from "./support.ts";
@@ -74,15 +75,17 @@ test("rates and streams are limited for each user, and a quiet stream is kept al
   } as const;
   const web = await serveGateway(defer, { client, auth: byHeader, limits });
   // On a busy server so short a timeout could end the streams, which must keep their places.
-  const hasty = await serveGateway(defer, { client: await addClient({ timeout: "300ms" }), auth: byHeader, limits });
+  const line = await cuttableLine(settings.address, defer);
+  const cutOff = await addClient({ address: line.address, timeout: "300ms" });
+  const hasty = await serveGateway(defer, { client: cutOff, auth: byHeader, limits });
   const [ann, bob, cy] = [web.as("ann"), web.as("bob"), hasty.as("cy")];
   const id = newId();
   const events = at(id, "/events");
 
-  // No worker runs.
+  line.cut();
   const { status, body } = await cy.post(at(id, "/messages"), { text: "Hi." });
   expect([status, body.error]).toMatchObject([503, { code: "unconfirmed", messageId: expect.any(String) }]);
-  expect(body.error.message).not.toMatch(new RegExp(`${settings.taskQueue}|${settings.address}`));
+  expect(body.error.message).not.toMatch(new RegExp(`${settings.taskQueue}|${line.address}`));
   const limited = await cy.post(at(id, "/messages"), { text: "Hi." });
   expect([limited.status, limited.body.error.message]).toEqual([429, expect.stringContaining("1 messages a minute")]);
   expect(Number(limited.headers.get("retry-after"))).toBeGreaterThan(30);

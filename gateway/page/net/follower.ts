@@ -13,6 +13,12 @@ export interface Following {
   problem?: ApiError | undefined;
 }
 
+interface Listeners {
+  onChange(news: readonly GatewayEvent[]): void;
+  /** Hears of the queue each time that the transcript is read. */
+  onQueued(queued: Transcript["queued"]): void;
+}
+
 /** A stream that lasted this long was no failed try. */
 const STEADY_MS = 2000;
 
@@ -21,13 +27,13 @@ export class Follower {
   state: Following;
   readonly #api: Api;
   readonly #path: string;
-  readonly #onChange: (news: readonly GatewayEvent[]) => void;
+  readonly #listeners: Listeners;
   #mayExist: boolean;
 
-  constructor(api: Api, address: Address & { isNew: boolean }, onChange: (news: readonly GatewayEvent[]) => void) {
+  constructor(api: Api, address: Address & { isNew: boolean }, listeners: Listeners) {
     this.#api = api;
     this.#path = pathOf(address);
-    this.#onChange = onChange;
+    this.#listeners = listeners;
     this.#mayExist = !address.isNew;
     this.state = { thread: EMPTY_THREAD, phase: address.isNew ? "absent" : "loading" };
   }
@@ -56,7 +62,7 @@ export class Follower {
     return this.state.phase === "absent" && !this.#mayExist;
   }
 
-  /** A message has been accepted, so the conversation exists. */
+  /** A message has been accepted or withdrawn, so the conversation exists. */
   noteSent(): void {
     this.#mayExist = true;
     if (this.state.phase !== "open" || this.state.problem) nudge();
@@ -76,7 +82,9 @@ export class Follower {
         const query = thread.cursor ? `?after=${encodeURIComponent(thread.cursor)}` : "";
         page = await this.#api.get<Transcript>(this.#path + query, signal);
         thread = { ...threadAfter(thread, page.events), cursor: page.cursor };
-        if (!page.more) this.#set({ thread, phase: "open", workflowId: page.workflowId, problem: undefined });
+        if (page.more) continue;
+        this.#listeners.onQueued(page.queued);
+        this.#set({ thread, phase: "open", workflowId: page.workflowId, problem: undefined });
       }
     } catch (error) {
       if (apiErrorOf(error).code === "not_found") return this.#set({ phase: "absent", problem: undefined });
@@ -106,6 +114,6 @@ export class Follower {
 
   #set(change: Partial<Following>, news: readonly GatewayEvent[] = []): void {
     this.state = { ...this.state, ...change };
-    this.#onChange(news);
+    this.#listeners.onChange(news);
   }
 }

@@ -1,16 +1,22 @@
+import type { Transcript } from "../../schemas.ts";
 import { type Address, type Api, apiErrorOf, pathOf } from "./api.ts";
 import { backoffMs, pause } from "./pause.ts";
 import type { Saved } from "./saved.ts";
 
-/** A message from this tab that the conversation's events do not show yet. */
+/** A message that the conversation's events do not show yet. */
 export interface Outgoing {
   /** Its idempotency key, so no number of tries can give it a second turn. */
   messageId: string;
   to: Address;
   text: string;
-  state: "sending" | "retrying" | "refused" | "accepted";
+  state: "sending" | "retrying" | "refused" | "accepted" | "withdrawing";
   problem?: string | undefined;
+  /** The requests that were made for it. Only a refusal of the first proves that the conversation does not have it. */
+  tries?: number;
 }
+
+/** Most messages are in the events by then, and need no check. */
+const CHECK_AFTER_MS = 3000;
 
 /** Sends each conversation's messages in order, and keeps them through outages, reloads and a new sign-in. */
 export class Outbox extends EventTarget {
@@ -26,7 +32,11 @@ export class Outbox extends EventTarget {
     this.#saved = saved;
     this.#signal = signal;
     this.#all = saved.get<Outgoing[]>("outbox") ?? [];
-    for (const { to } of this.#all) void this.#drain(to);
+    for (const message of this.#all) {
+      if (message.state === "withdrawing") void this.#cancel(message);
+      else if (message.state === "accepted") void this.#check(message);
+      else void this.#drain(message.to);
+    }
   }
 
   of(address: Address): Outgoing[] {
@@ -36,6 +46,25 @@ export class Outbox extends EventTarget {
   add({ agent, id }: Address, text: string): void {
     this.#store([...this.#all, { messageId: randomId(), to: { agent, id }, text, state: "sending" }]);
     void this.#drain({ agent, id });
+  }
+
+  /** Takes in the messages that queue in the conversation, whichever tab sent them. They go before this tab's others. */
+  adopt({ agent, id }: Address, queued: Transcript["queued"]): void {
+    const adopted = queued.map(({ messageId, text }): Outgoing => {
+      const own = this.#find(messageId);
+      return own?.state === "withdrawing" ? own : { messageId, to: { agent, id }, text, state: "accepted" };
+    });
+    const others = this.#all.filter(({ messageId }) => !queued.some((each) => each.messageId === messageId));
+    if (adopted.length > 0) this.#store([...adopted, ...others]);
+  }
+
+  /** The message stays until the gateway confirms that it is taken back, unless it cannot have arrived. */
+  withdraw(messageId: string): void {
+    const message = this.#find(messageId);
+    if (!message || message.state === "withdrawing") return;
+    if (message.state === "refused" && message.tries === 1) return void this.remove(messageId);
+    this.#update(messageId, { state: "withdrawing", problem: undefined });
+    void this.#cancel(message);
   }
 
   remove(messageId: string): void {
@@ -51,21 +80,67 @@ export class Outbox extends EventTarget {
     if (this.#busy.has(path)) return;
     this.#busy.add(path);
     for (let failures = 0; !this.#signal.aborted; ) {
-      const next = this.of(to).find(({ state }) => state === "sending" || state === "retrying");
+      const next = this.of(to).find(isUnsent);
       if (!next) break;
-      const { messageId, text } = next;
+      const { messageId, text, tries = 0 } = next;
+      const report = (change: Partial<Outgoing>): void => {
+        // It may have been withdrawn, or seen in the queue, while the request was under way.
+        if (isUnsent(this.#find(messageId))) this.#update(messageId, change);
+      };
+      report({ tries: tries + 1 });
       try {
         await this.#api.post(`${path}/messages`, { messageId, text }, this.#signal);
         failures = 0;
-        this.#update(messageId, { state: "accepted", problem: undefined });
+        report({ state: "accepted", problem: undefined });
+        void this.#check(next);
       } catch (thrown) {
         const error = apiErrorOf(thrown);
         if (error.needsSignIn || this.#signal.aborted) break;
-        this.#update(messageId, { state: error.isPassing ? "retrying" : "refused", problem: error.message });
+        report({ state: error.isPassing ? "retrying" : "refused", problem: error.message });
         if (error.isPassing) await pause(backoffMs(failures++, error), this.#signal);
       }
     }
     this.#busy.delete(path);
+  }
+
+  async #cancel({ messageId, to }: Outgoing): Promise<void> {
+    for (let failures = 0; !this.#signal.aborted; failures++) {
+      try {
+        await this.#api.post(`${pathOf(to)}/cancel`, { messageId }, this.#signal);
+        this.dispatchEvent(new CustomEvent("withdrawn", { detail: pathOf(to) }));
+        return this.remove(messageId);
+      } catch (thrown) {
+        const error = apiErrorOf(thrown);
+        if (error.needsSignIn || this.#signal.aborted) return;
+        this.#update(messageId, { problem: error.message });
+        await pause(backoffMs(failures, error), this.#signal);
+      }
+    }
+  }
+
+  /** A message that no worker saw in time may be refused later, which no event tells. */
+  async #check({ messageId, to }: Outgoing): Promise<void> {
+    const path = pathOf(to);
+    const isAccepted = (): boolean => this.#find(messageId)?.state === "accepted" && !this.#signal.aborted;
+    await new Promise((resolve) => setTimeout(resolve, CHECK_AFTER_MS));
+    for (let failures = 0; isAccepted(); failures++) {
+      try {
+        // This needs a worker, so once it answers, the message has been accepted or refused.
+        const { queued } = await this.#api.get<Transcript>(`${path}?limit=1`, this.#signal);
+        if (queued.some((each) => each.messageId === messageId)) return;
+        await this.#api.get(`${path}/messages/${encodeURIComponent(messageId)}?wait=1`, this.#signal);
+        return;
+      } catch (thrown) {
+        const error = apiErrorOf(thrown);
+        if (error.needsSignIn || !isAccepted()) return;
+        if (!error.isPassing || error.code === "inbox_full") return this.refuse(messageId, error.message);
+        await pause(backoffMs(failures, error), this.#signal);
+      }
+    }
+  }
+
+  #find(messageId: string): Outgoing | undefined {
+    return this.#all.find((each) => each.messageId === messageId);
   }
 
   #update(messageId: string, change: Partial<Outgoing>): void {
@@ -77,6 +152,10 @@ export class Outbox extends EventTarget {
     this.#saved.set("outbox", all);
     this.dispatchEvent(new Event("change"));
   }
+}
+
+function isUnsent(message: Outgoing | undefined): boolean {
+  return message?.state === "sending" || message?.state === "retrying";
 }
 
 /** `crypto.randomUUID` is missing on plain HTTP. */

@@ -31,7 +31,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
   const field = useRef<HTMLTextAreaElement>(null);
   const [stopProblem, setStopProblem] = useState<{ turn: string; text: string }>();
 
-  const isEmpty = phase === "absent" && outgoing.length === 0;
+  const isEmpty = (phase === "absent" || (phase === "open" && thread.turns.length === 0)) && outgoing.length === 0;
   const draftKey = `draft ${address.isNew && isEmpty ? agent : path}`;
   const [text, setText] = useState(saved.get<string>(draftKey) ?? "");
   const write = (next: string): void => {
@@ -93,11 +93,10 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
               key={message.messageId}
               message={message}
               isHeldUp={running !== undefined}
-              onWithdraw={() => cancel(message.messageId)}
-              onDiscard={() => outbox.remove(message.messageId)}
+              onWithdraw={() => outbox.withdraw(message.messageId)}
               onEdit={() => {
                 write(text ? `${message.text}\n${text}` : message.text);
-                outbox.remove(message.messageId);
+                outbox.withdraw(message.messageId);
               }}
               onLeave={() => field.current?.focus()}
             />

@@ -1,14 +1,17 @@
 import type { ComponentChildren } from "preact";
+import { useEffect, useState } from "preact/hooks";
 import type { Outgoing } from "../net/outbox.ts";
 import { nudge } from "../net/pause.ts";
 import { Bubble, Working } from "./turn-view.tsx";
+
+/** A turn usually starts sooner, and a button that showed for a moment would only flicker. */
+const LATE_MS = 1000;
 
 interface Props {
   message: Outgoing;
   /** Another turn is running. */
   isHeldUp: boolean;
   onEdit(): void;
-  onDiscard(): void;
   onWithdraw(): void;
   /** Takes the focus from a button that is about to go. */
   onLeave(): void;
@@ -28,6 +31,7 @@ export function Unsent({ message: { text, state, problem }, isHeldUp, ...on }: P
     </button>
   );
   const isQueued = state === "accepted" && isHeldUp;
+  const isWaiting = useIsLate() && state === "accepted" && !isHeldUp;
   return (
     <div class="turn">
       <div class={problem || isQueued ? "message unsent" : "message"}>
@@ -35,18 +39,24 @@ export function Unsent({ message: { text, state, problem }, isHeldUp, ...on }: P
         <div class="delivery" role="status">
           {state === "sending" && <span class="late">Sending…</span>}
           {isQueued && <>Queued {action("Withdraw", on.onWithdraw)}</>}
+          {isWaiting && <>Waiting to start {action("Withdraw", on.onWithdraw)}</>}
           {state === "retrying" && (
             <>
               <span class="caution">{problem} This message is kept, and will be sent.</span>
               {action("Try now", nudge)}
-              {action("Discard", on.onDiscard)}
+              {action("Discard", on.onWithdraw)}
             </>
+          )}
+          {state === "withdrawing" && (
+            <span class="caution">
+              Withdrawing… {problem && `${problem} Keep this tab open, or the message may still run.`}
+            </span>
           )}
           {state === "refused" && (
             <>
               <span class="problem">Not delivered. {problem}</span>
               {action("Edit", on.onEdit)}
-              {action("Discard", on.onDiscard)}
+              {action("Discard", on.onWithdraw)}
             </>
           )}
         </div>
@@ -54,4 +64,13 @@ export function Unsent({ message: { text, state, problem }, isHeldUp, ...on }: P
       {state === "accepted" && !isHeldUp && <Working />}
     </div>
   );
+}
+
+function useIsLate(): boolean {
+  const [isLate, setLate] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setLate(true), LATE_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return isLate;
 }

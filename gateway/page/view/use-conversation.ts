@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { GatewayEvent } from "../../schemas.ts";
-import type { Address } from "../net/api.ts";
+import { type Address, pathOf } from "../net/api.ts";
 import { Follower, type Following } from "../net/follower.ts";
 import type { Outgoing } from "../net/outbox.ts";
 import type { Session } from "../net/session.ts";
@@ -23,7 +23,7 @@ export function useConversation({ api, outbox }: Session, address: Address & { i
       isDue = false;
       setFrame(time);
     };
-    const follower = new Follower(api, address, (news) => {
+    const onChange = (news: readonly GatewayEvent[]): void => {
       const { thread } = follower.state;
       const said = news.flatMap((event) => announcementOf(event, thread));
       if (said.length > 0) live.announcements = [...live.announcements, ...said].slice(-3);
@@ -34,7 +34,8 @@ export function useConversation({ api, outbox }: Session, address: Address & { i
       }
       if (!isDue) requestAnimationFrame(draw);
       isDue = true;
-    });
+    };
+    const follower = new Follower(api, address, { onChange, onQueued: (queued) => outbox.adopt(address, queued) });
     return { follower, announcements: [] as ConversationState["announcements"] };
   }, []);
 
@@ -45,6 +46,11 @@ export function useConversation({ api, outbox }: Session, address: Address & { i
       setFrame(performance.now());
     };
     outbox.addEventListener("change", onChange, { signal: life.signal });
+    // A message that seemed unsent may have arrived and run before it was withdrawn, and the page must then show that.
+    const onWithdrawn = (event: Event): void => {
+      if ((event as CustomEvent).detail === pathOf(address)) live.follower.noteSent();
+    };
+    outbox.addEventListener("withdrawn", onWithdrawn, { signal: life.signal });
     void live.follower.run(life.signal);
     return () => life.abort();
   }, []);
