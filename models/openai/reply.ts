@@ -50,7 +50,7 @@ export class Reply {
     if (this.#details.length > 0) parts.push({ ...thought, opaque: { details: this.#details } });
     else if (reasoning) parts.push(this.#field ? { ...thought, opaque: { field: this.#field } } : thought);
     if (text) parts.push({ type: "text", text });
-    return [...parts, ...this.#calls.all];
+    return [...parts, ...this.#calls.finish()];
   }
 
   #write(kind: "text" | "reasoning", text: string): void {

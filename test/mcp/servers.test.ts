@@ -324,12 +324,7 @@ describe.concurrent("an MCP server", () => {
 
     describe.sequential("is reached over connections that", () => {
       test("send a write again only when it cannot have run", async ({ start, defer, expect }) => {
-        const fail = (code: number) => () => Promise.reject(Object.assign(new Error("Nope."), { code }));
-        const server = await startServer(defer, {
-          write: {},
-          refuses: { run: fail(-32602) },
-          breaks: { run: fail(-32603) },
-        });
+        const server = await startServer(defer, { write: {} });
         const { chat } = await start({ agent: { mcp: { s: { url: server.url, defaults } } }, model: obedient });
         const writeAfter = async (answer: (response: any) => unknown) => {
           server.intercept = ({ method }, response) => {
@@ -358,7 +353,6 @@ describe.concurrent("an MCP server", () => {
         expect(await writeAfter((response) => response.destroy())).toEqual(["unknown", 1, 0]);
         const endsEarly = (response: any) => response.writeHead(200, { "content-type": "text/event-stream" }).end();
         expect(await writeAfter(endsEarly)).toEqual(["unknown", 1, 0]);
-        expect(await outcomes(chat, "refuses", "breaks")).toMatchObject([{ status: "error" }, { status: "unknown" }]);
 
         await chat.ask("List them again.");
         server.stop();

@@ -136,6 +136,40 @@ describe("calls", () => {
     expect((await ask(model, { tools })).parts).toMatchObject([{ arguments: '{"n":1}' }, { arguments: '{"n":2}' }]);
   });
 
+  const [a, b, noId] = [{ index: 0, id: "a" }, { index: 1, id: "b" }, { index: 0 }];
+  const [whole, start, end] = ['{"n":1,"s":"\\"}{"}', '{"n"', ':1,"s":"\\"}{"}'];
+  const inPieces = [piece(a, "pay", start), piece(noId, undefined, end)];
+  test.each([
+    ["whole, after its pieces", [...inPieces, piece(a, "pay", whole)]],
+    ["in pieces both times", [...inPieces, ...inPieces]],
+    ["with other spacing and order", [...inPieces, piece(a, "pay", '{ "s": "\\"}{", "n": 1 }')]],
+    ["under another index", [...inPieces, piece({ index: 1, id: "a" }, "pay", whole)]],
+    ["without its id", [...inPieces, piece(noId, "pay", whole)]],
+    ["as arguments alone", [piece(a, "pay", ""), piece(noId, undefined, whole), piece(noId, undefined, whole)]],
+    ["within one piece", [piece(a, "pay", `${whole}\n${whole}`)]],
+    ["in both ways", [...inPieces, piece(noId, undefined, whole), piece(a, "pay", whole)]],
+  ])("one that is sent again %s is one call", async (_, pieces) => {
+    const { model } = await onServer([events(...pieces, STOP)]);
+    expect((await ask(model, { tools })).parts).toMatchObject([{ tool: "pay", arguments: whole }]);
+  });
+
+  test.each([
+    ["ids differ", [piece(a, "pay", whole), piece(b, "pay", whole), piece(a, "pay", whole), piece(b, "pay", whole)]],
+    ["indexes differ, with no ids", [piece(noId, "pay", whole), piece({ index: 1 }, "pay", whole)]],
+    [
+      "long numbers differ",
+      [piece(a, "pay", '{"n":12345678901234567890}'), piece(a, "pay", '{"n":12345678901234567891}')],
+    ],
+  ])("two stay two if their %s", async (_, pieces) => {
+    const { model } = await onServer([events(...pieces, STOP)]);
+    expect((await ask(model, { tools })).parts).toHaveLength(2);
+  });
+
+  test("two different objects in one call's arguments are left for validation to refuse", async () => {
+    const { model } = await onServer([events(piece(a, "pay", '{"n":1}'), piece(noId, undefined, '{"n":2}'), STOP)]);
+    expect((await ask(model, { tools })).parts).toMatchObject([{ arguments: '{"n":1}{"n":2}' }]);
+  });
+
   test("one that the token limit cut is flagged, and broken JSON is not repaired", async () => {
     const { model } = await onServer([{ calls: [{ tool: "pay", arguments: '{"filter":"sta' }], stop: "length" }]);
     expect(await ask(model, { tools })).toMatchObject({

@@ -8,7 +8,7 @@ import type { McpServer } from "../../core/mcp.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { failureOf } from "./diagnose.ts";
 import { answerElicitation } from "./elicitation.ts";
-import { Failure } from "./failure.ts";
+import { Failure, isFinal, mayHaveRunAfter } from "./failure.ts";
 import { HttpTransport, TOKEN_CARRIER } from "./http.ts";
 import { secretsOf, withoutSecrets } from "./secrets.ts";
 import { StdioTransport } from "./stdio.ts";
@@ -35,7 +35,7 @@ export async function connect(server: McpServer, sender: Sender, listeners: List
   try {
     return await new Connection(server, sender.token, listeners).open("legacy", sender);
   } catch (error) {
-    if (!(error instanceof Failure) || (error.kind !== "refused" && error.kind !== "failed")) throw error;
+    if (!(error instanceof Failure) || !["refused", "rejected", "failed"].includes(error.kind)) throw error;
     return new Connection(server, sender.token, listeners).open("auto", sender).catch(() => Promise.reject(error));
   }
 }
@@ -96,11 +96,20 @@ export class Connection {
     };
     // Given the output schema, the SDK would throw away the result of a tool that has run.
     const toolDefinition = { name, inputSchema } as Tool;
+    let hasBegun = false;
     const onprogress = ({ message, progress, total }: Progress): void => {
+      hasBegun = true;
       const text = message || (total ? `${progress} of ${total}` : String(progress));
       context.progress(withoutSecrets(text, this.#secrets(context)));
     };
-    return this.#send(context, (options) => this.#client.callTool(params, { ...options, toolDefinition, onprogress }));
+    return this.#send({ ...context, tool: name }, (options) =>
+      this.#client.callTool(params, { ...options, toolDefinition, onprogress }),
+    ).catch((error: unknown) => {
+      // A handler that asks for input makes the SDK report progress and send a second request. If that one is
+      // turned away, the handler has run all the same.
+      if (!hasBegun || mayHaveRunAfter(error)) throw error;
+      throw new Failure(isFinal(error) ? "rejected" : "failed", (error as Failure).message);
+    });
   }
 
   async close(): Promise<void> {
@@ -109,7 +118,7 @@ export class Connection {
   }
 
   async #send<T>(
-    { token, signal }: Sender,
+    { token, signal, tool }: Sender & { tool?: string },
     request: (options: { signal: AbortSignal; timeout: number; headers: Record<string, string> }) => Promise<T>,
   ): Promise<T> {
     if (!this.usable) throw new Failure("expired", "The connection had closed.");
@@ -121,7 +130,7 @@ export class Connection {
     } catch (error) {
       signal.throwIfAborted();
       const isProgram = this.#transport instanceof StdioTransport;
-      const failure = failureOf(error, { secrets: this.#secrets({ token }), hasSession, isProgram });
+      const failure = failureOf(error, { secrets: this.#secrets({ token }), hasSession, isProgram, tool });
       if (failure.kind === "expired" || failure.kind === "lost") this.usable = false;
       throw failure;
     }

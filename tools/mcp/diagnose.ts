@@ -3,29 +3,43 @@ import { RetryableError } from "../../core/errors.ts";
 import { causeOf } from "../../core/text.ts";
 import { Failure } from "./failure.ts";
 import { ANSWER_LOST } from "./http.ts";
+import { provesNotRun } from "./not-run.ts";
 import { withoutSecrets } from "./secrets.ts";
 
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
-const REFUSALS: readonly number[] = [
+/** A handler can throw any of these, and the TypeScript SDK sends InvalidParams for a result that it finds invalid. */
+const REJECTIONS: readonly number[] = [
   ProtocolErrorCode.ParseError,
   ProtocolErrorCode.InvalidRequest,
   ProtocolErrorCode.MethodNotFound,
   ProtocolErrorCode.InvalidParams,
   ProtocolErrorCode.UrlElicitationRequired,
 ];
+/** Statuses that turn a request away for its sender, its address or its form, which is checked before any handler. */
+const TURNED_AWAY: readonly number[] = [307, 308, 403, 404, 405, 406, 415];
+/** The specification asks for 404 when a session is gone. The SDK's examples, and many servers, say this with 400. */
+const NO_SESSION = /\b(no valid|invalid|missing|unknown) session[ -]?id\b|\bserver not initiali[sz]ed\b/i;
+/** The Python SDK sends a handler's own MethodNotFound with 404. */
+const METHOD_NOT_FOUND = /"code":\s*-32601\b/;
+
+interface Sent {
+  secrets: (string | undefined)[];
+  hasSession: boolean;
+  isProgram: boolean;
+  /** Set if the request was a call. */
+  tool: string | undefined;
+}
 
 /** What an error of the SDK says about the request. It keeps no cause, since that could hold a secret. */
-export function failureOf(
-  error: unknown,
-  { secrets, hasSession, isProgram }: { secrets: (string | undefined)[]; hasSession: boolean; isProgram: boolean },
-): Failure {
+export function failureOf(error: unknown, { secrets, hasSession, isProgram, tool }: Sent): Failure {
   // Secrets go before the text is cut, or half of one could stay.
   const said = causeOf(withoutSecrets(causeOf(error, 100_000), secrets), 300);
   if (error instanceof RetryableError) return new Failure("unsent", said, error.retryAfter);
-  if (error instanceof SdkHttpError) return ofStatus(error.status, { said, hasSession });
+  if (error instanceof SdkHttpError) return ofStatus(error, { said, hasSession });
   if (error instanceof Error && error.name === "InsufficientScopeError") return new Failure("refused", said);
   if (error instanceof ProtocolError && error.code !== ANSWER_LOST) {
-    return new Failure(REFUSALS.includes(error.code) ? "refused" : "failed", said);
+    if (tool !== undefined && provesNotRun(error.message, tool)) return new Failure("refused", said);
+    return new Failure(REJECTIONS.includes(error.code) ? "rejected" : "failed", said);
   }
   if (error instanceof ProtocolError || (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed)) {
     return new Failure(
@@ -40,13 +54,17 @@ export function failureOf(
   return new Failure(NEVER_CONNECTED.test(code) ? "unsent" : "lost", said);
 }
 
-function ofStatus(status: number, { said, hasSession }: { said: string; hasSession: boolean }): Failure {
+function ofStatus(
+  { status, message: body }: SdkHttpError,
+  { said, hasSession }: { said: string; hasSession: boolean },
+): Failure {
   const message = `HTTP ${status}: ${said.replace(/^Error POSTing to endpoint:\s*/, "") || "no reason given."}`;
   if (status === 401) return new Failure("unauthorized", `${message} Check the server's \`headers\` or \`auth\`.`);
-  // The specification asks for 404, and many servers answer 400.
-  if (hasSession && (status === 404 || (status === 400 && /session|initiali[sz]ed/i.test(said)))) {
+  if (status === 404 && METHOD_NOT_FOUND.test(body)) return new Failure("rejected", message);
+  if (hasSession && (status === 404 || (status === 400 && NO_SESSION.test(body)))) {
     return new Failure("expired", message);
   }
-  // A proxy answers 5xx whether or not the server behind it had begun.
-  return new Failure(status >= 500 || status === 408 ? "lost" : "refused", message);
+  if (TURNED_AWAY.includes(status)) return new Failure("refused", message);
+  // A proxy answers 5xx whether or not the server behind it had begun, and both SDKs can answer 400 after a handler.
+  return new Failure(status >= 500 || status === 408 ? "lost" : "rejected", message);
 }

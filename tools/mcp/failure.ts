@@ -3,11 +3,12 @@ import { causeOf } from "../../core/text.ts";
 
 /**
  * How a request to a server went wrong. Nothing ran if it was `unsent`, `refused`, `unauthorized` or its session had
- * `expired`. It may have if the server `failed` at it, or its answer was `lost`.
+ * `expired`. It may have if the server `failed` at it, `rejected` it without showing whether that was before or after
+ * the handler, or its answer was `lost`.
  */
 export class Failure extends Error {
   override name = "McpFailure";
-  readonly kind: "unsent" | "refused" | "unauthorized" | "expired" | "failed" | "lost";
+  readonly kind: "unsent" | "refused" | "unauthorized" | "expired" | "rejected" | "failed" | "lost";
   readonly retryAfter: RetryableError["retryAfter"];
 
   constructor(kind: Failure["kind"], message: string, retryAfter?: RetryableError["retryAfter"]) {
@@ -17,16 +18,23 @@ export class Failure extends Error {
   }
 }
 
-/** A failed call in the terms of any tool, for which a plain error leaves the outcome open. */
-export function toolErrorOf(error: unknown, { server, mayHaveRun }: { server: string; mayHaveRun: boolean }): Error {
+/** A failed call in the terms of any tool: a ToolError or a RetryableError tells a `once` tool that nothing happened. */
+export function toolErrorOf(
+  error: unknown,
+  { server, mayHaveRun, isOnce }: { server: string; mayHaveRun: boolean; isOnce?: boolean },
+): Error {
   const message = `MCP server "${server}": ${causeOf(error)}`;
-  if (mayHaveRun) return new Error(message);
+  if (mayHaveRun && (isOnce || !isFinal(error))) return new Error(message);
   if (isFinal(error)) return new ToolError(message);
   return new RetryableError(message, { retryAfter: error instanceof Failure ? error.retryAfter : undefined });
 }
 
+export function mayHaveRunAfter(error: unknown): boolean {
+  return !(error instanceof Failure && ["unsent", "refused", "unauthorized", "expired"].includes(error.kind));
+}
+
 /** Asking again would get the same answer. */
 export function isFinal(error: unknown): boolean {
-  if (error instanceof Failure) return error.kind === "refused" || error.kind === "unauthorized";
+  if (error instanceof Failure) return ["refused", "rejected", "unauthorized"].includes(error.kind);
   return error instanceof ConfigError;
 }

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { type JsonObject, jsonBytes } from "../../core/json.ts";
+import type { McpOptions } from "../../core/mcp.ts";
 import { formatBytes } from "../../core/text.ts";
+import type { Effect } from "../../core/tool.ts";
 import type { Connection, Sender } from "./connection.ts";
 import { Failure } from "./failure.ts";
 
@@ -65,4 +67,9 @@ function listedOf(raw: unknown): Listed[] {
   if (!inputSchema) listed.problem = "it has no input schema.";
   if (execution.taskSupport === "required") listed.problem = "it runs only as an MCP task, which is not supported.";
   return [listed];
+}
+
+/** The config's word on a tool's effect, or else the server's hints. */
+export function effectOf({ name, readOnly, idempotent }: Listed, { tools, defaults }: McpOptions): Effect {
+  return tools?.[name]?.effect ?? defaults?.effect ?? (readOnly ? "read" : idempotent ? "idempotent" : "once");
 }

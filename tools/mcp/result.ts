@@ -4,14 +4,17 @@ import { ToolError } from "../../core/errors.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { formatBytes } from "../../core/text.ts";
 import type { Listed } from "./listing.ts";
+import { provesNotRun } from "./not-run.ts";
 
 /** What a tool of our own would have returned, or thrown. */
-export function resultOf(answer: CallToolResult, tool: Pick<Listed, "wrapsResult">): unknown {
+export function resultOf(answer: CallToolResult, tool: Listed & { isOnce: boolean }): unknown {
   const { content = [], structuredContent, isError } = answer;
   const text = content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
   if (isError) {
     const structured = structuredContent === undefined ? "" : JSON.stringify(structuredContent);
-    throw new ToolError(text.trim() || structured || "The tool failed, and gave no reason.");
+    const message = text.trim() || structured || "The tool failed, and gave no reason.";
+    // Servers send `isError` for whatever a handler throws, also after its effect. A plain error leaves that open.
+    throw tool.isOnce && !provesNotRun(text, tool.name) ? new Error(message) : new ToolError(message);
   }
   const others = content.filter(({ type }) => type !== "text");
   if (structuredContent === undefined || structuredContent === null || repeatsFile(structuredContent, others)) {

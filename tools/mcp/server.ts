@@ -7,9 +7,9 @@ import { type JsonObject, jsonBytes } from "../../core/json.ts";
 import type { McpServer } from "../../core/mcp.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import type { Caller } from "./bearers.ts";
-import { Failure, toolErrorOf } from "./failure.ts";
+import { mayHaveRunAfter, toolErrorOf } from "./failure.ts";
 import { Line, type LineOptions } from "./line.ts";
-import { type Listed, listTools } from "./listing.ts";
+import { effectOf, type Listed, listTools } from "./listing.ts";
 import { resultOf } from "./result.ts";
 
 const LISTS_BYTES = 32 * 1024 * 1024;
@@ -63,20 +63,21 @@ export class Server {
     input: JsonObject,
     { caller, ...context }: ToolContext & { caller: Caller },
   ): Promise<unknown> {
+    const isOnce = effectOf(tool, this.options) === "once";
     let mayHaveRun = false;
     const answer = await this.#line
       .request(caller, context.signal, (connection, sender) => {
         mayHaveRun = true;
         return connection.call(tool, input, { ...context, ...sender }).catch((error: unknown) => {
-          mayHaveRun = !(error instanceof Failure) || error.kind === "failed" || error.kind === "lost";
+          mayHaveRun = mayHaveRunAfter(error);
           throw error;
         });
       })
       .catch((error: unknown) => {
         this.#expire(this.#line.ownerOf(caller));
-        throw toolErrorOf(error, { server: this.name, mayHaveRun });
+        throw toolErrorOf(error, { server: this.name, mayHaveRun, isOnce });
       });
-    return resultOf(answer, tool);
+    return resultOf(answer, { ...tool, isOnce });
   }
 
   close(): Promise<void> {
