@@ -5,6 +5,7 @@ import { expect, vi } from "vitest";
 import { z } from "zod";
 import { gate } from "../support/events.ts";
 import { type Defer, test } from "../support/harness.ts";
+import { textOf } from "../support/history.ts";
 import { at, newId, serveGateway } from "./support.ts";
 
 /** The official client. It verifies each stream, and warns of any field that the protocol lacks. */
@@ -267,4 +268,23 @@ test("a run stays open for somebody else's approval, and a late result is no use
     ["assistant", "Begun."],
     ["assistant", "It is ready."],
   ]);
+});
+
+test("a run ends with the refusal of a message that no worker saw in time", async ({ start, defer }) => {
+  const opened = await start();
+  const web = await serveGateway(defer, { client: await opened.addClient({ timeout: "6s" }) });
+  const id = newId();
+  const { workflowId } = (await web.post(at(id, "/messages"), { text: "Hi.", messageId: "m1" })).body;
+  await web.get(at(id, "/messages/m1"));
+  // Another actor reaches the conversation. Its token is asked for between the run's read and its send.
+  const actor = { id: "bob", token: () => opened.worker.shutdown().then(() => undefined) };
+  const client = await opened.addClient({ timeout: "6s" });
+  const other = await serveGateway(defer, {
+    client: { ...client, conversationOf: (workflow) => client.conversationOf(workflow, { actor }) },
+  });
+  const running = frontEnd(defer, other.url, id).say("Not mine.");
+  await expect.poll(async () => textOf(await opened.histories({ workflowId }))).toContain("Not mine.");
+  await opened.addWorker();
+
+  expect((await running).end).toMatchObject({ type: "RUN_ERROR", code: "wrong_actor" });
 });

@@ -125,3 +125,19 @@ test("a reader who resumes at another gateway in the middle of a reply has the t
   }
   expect(resumed.seen.at(-1).error).toBeUndefined();
 });
+
+test("a cancel ahead of the first message holds, and lists no empty conversation", async ({ start, defer }) => {
+  const { client, mock } = await start();
+  const web = await serveGateway(defer, { client });
+  const id = newId();
+  expect((await web.post(at(id, "/cancel"), { messageId: "m1" })).status).toBe(200);
+  await expect.poll(() => client.list()).toHaveLength(1);
+  expect((await web.get("/conversations")).body.conversations).toEqual([]);
+
+  await web.post(at(id, "/messages"), { text: "Pay.", messageId: "m1" });
+  expect((await web.get(at(id, "/messages/m1"))).body.error).toMatchObject({ reason: "cancelled" });
+  await expect
+    .poll(async () => (await web.get("/conversations")).body.conversations)
+    .toMatchObject([{ title: "Pay." }]);
+  expect(mock.requests).toEqual([]);
+});

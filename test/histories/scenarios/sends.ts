@@ -1,0 +1,36 @@
+// Messages that come by signal, and cancels that come before their message.
+import { expect } from "vitest";
+import { turnError } from "../../support/events.ts";
+import { record } from "../recorder.ts";
+import { obedient, tools } from "../tools.ts";
+
+const setup = { agent: { tools: { look: tools.look } }, config: { rolloverEvents: 60 } };
+
+// A cancel starts the conversation. A refusal and another early cancel are carried through a rollover.
+record(
+  "signalled",
+  { ...setup, model: obedient },
+  async ({ chat, client, worker, addClient, addWorker, histories }) => {
+    await chat.turn("first").cancel();
+    await chat.transcript();
+    const titled = client.conversationOf(chat.workflowId, { title: "Trip" });
+    expect((await turnError(titled.ask("Never mind", { messageId: "first" }))).reason).toBe("cancelled");
+    await worker.shutdown();
+
+    const hasty = await addClient({ timeout: "6s" });
+    const own = hasty.conversationOf(chat.workflowId);
+    const kept = await own.send("Call look", { messageId: "kept" });
+    await (await own.send("Never mind")).cancel();
+    await own.send("Urgent", { whenBusy: "interrupt" });
+    const stranger = hasty.conversationOf(chat.workflowId, { actor: { id: "bob" } });
+    const refused = await stranger.send("Mine", { messageId: "kept" });
+    await Promise.all([refused.cancel(), own.turn("later").cancel()]);
+    await addWorker(setup);
+    await kept.answer();
+    await expect.poll(async () => (await histories()).length).toBeGreaterThan(1);
+
+    await expect(refused.answer()).rejects.toMatchObject({ code: "wrong_actor" });
+    expect((await turnError(chat.ask("Never mind", { messageId: "later" }))).reason).toBe("cancelled");
+    await chat.end();
+  },
+);
