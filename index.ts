@@ -56,6 +56,7 @@ export {
   type Actor,
   defineTool,
   type Effect,
+  type KeyContext,
   type RateLimit,
   type Reconciled,
   type Tool,

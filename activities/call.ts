@@ -1,4 +1,4 @@
-import { activityInfo, log } from "@temporalio/activity";
+import { activityInfo, Context, log } from "@temporalio/activity";
 import { NO_AUDIT } from "../core/audit.ts";
 import { openingMessage } from "../core/journal.ts";
 import type { Guard } from "../core/model.ts";
@@ -7,6 +7,7 @@ import { causeOf, clip } from "../core/text.ts";
 import { everyModelOf } from "../core/variants.ts";
 import { type Attempts, CALL_FAILURE, type CallResult, type CallTask, type Envelope } from "../core/work.ts";
 import { openModel } from "../models/index.ts";
+import { Claims } from "../stores/claims.ts";
 import type { Call } from "../tools/call.ts";
 import { type AttemptResult, attemptCall } from "../tools/pipeline.ts";
 import { canTake } from "../tools/spec.ts";
@@ -15,11 +16,13 @@ import { callerOf } from "./caller.ts";
 import { checkpointIn } from "./checkpoint.ts";
 import { expectedFailure } from "./failure.ts";
 import { type Heartbeat, withHeartbeat } from "./heartbeat.ts";
-import { reportLate } from "./late.ts";
 import { logDetail } from "./log.ts";
 import { turnKeyOf } from "./resolve.ts";
 import type { Services } from "./services.ts";
 import { currentRun } from "./workflow.ts";
+
+/** A claim keeps the start of the message, for a `tools` function. Its notes must stay well under `SIZES.offload`. */
+const HOME_MESSAGE_LENGTH = 16_000;
 
 /** One attempt at a call. The activity's type is the tool's name. */
 export function runCall(services: Services, task: CallTask): Promise<CallResult> {
@@ -33,7 +36,7 @@ export function runCall(services: Services, task: CallTask): Promise<CallResult>
   return withHeartbeat(
     async (heartbeat) => {
       const result = await attemptHere(services, task, { heartbeat, attempt, before });
-      if (result.type === "handed_back" || result.type === "approval") return result;
+      if (result.type === "handed_back" || result.type === "approval" || result.type === "wait") return result;
       return report(result, { heartbeat, attempt, before });
     },
     { seed: before, willMark: task.marks === true && !before.mark },
@@ -56,8 +59,8 @@ async function attemptHere(
   const name = activityInfo().activityType;
   const served = services.agents.get(task.agent);
   let found: [ServedTool | undefined, Guard | undefined] | undefined;
+  const query = queryOf(services, task, heartbeat.signal);
   try {
-    const query = queryOf(services, task, heartbeat.signal);
     found = served && (await Promise.all([served.toolFor(name, task, query), guardOf(served)]));
   } catch (error) {
     return { type: "unfinished", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
@@ -74,7 +77,7 @@ async function attemptHere(
   const call: Call = {
     name,
     tool: own.tool,
-    policy: own.spec.policy,
+    spec: own.spec,
     task,
     attempt,
     workflowId: homeOf(task),
@@ -82,21 +85,29 @@ async function attemptHere(
     signal: heartbeat.signal,
     stores: services.stores,
     guard: found?.[1],
-    mark: (mark) => heartbeat.mark(mark),
+    mark(mark, holds) {
+      heartbeat.update({ holds }, { soon: false });
+      return heartbeat.mark(mark);
+    },
+    claims: new Claims(Context.current().client),
+    isLost: () => heartbeat.isLost(),
+    closing: services.closing,
+    async home() {
+      const { message = "", schedule } = typeof served?.agent.tools === "function" ? await query.turn() : {};
+      return { workflowId: homeOf(task), message: clip(message, HOME_MESSAGE_LENGTH), schedule };
+    },
     progress: (text) => heartbeat.update({ progress: clip(String(text), 500) }, { soon: true }),
     checkpoint: checkpointIn(heartbeat),
     lastCheckpoint: before.checkpoint,
     log: (level, message, error) => log[level](message, { error }),
     logDetail,
   };
-  const result = await attemptCall(call);
-  if (result.type === "outcome" && own.tool.effect === "once" && !task.mode) await reportLate(call, result, heartbeat);
-  return result;
+  return attemptCall(call);
 }
 
 /** Failures are thrown, so that Temporal retries what it may and its UI shows the rest in red. */
 function report(
-  result: Exclude<AttemptResult, { type: "approval" }>,
+  result: Exclude<AttemptResult, { type: "approval" | "wait" }>,
   { heartbeat, attempt, before }: Attempt,
 ): CallResult {
   if (result.type === "unfinished") {
@@ -112,11 +123,14 @@ function report(
     throw expectedFailure({ type: CALL_FAILURE, message: result.error.message, details, nextRetryDelay });
   }
 
-  const { late: _, ...settled } = result;
   const outcome = before.mark ? afterEarlierEffect(result.outcome) : result.outcome;
   const failed = (outcome.status === "error" || outcome.status === "unknown") && outcome.error;
   const failures = failed ? [...before.failures, { attempt, error: failed.message }] : before.failures;
-  const reported: CallResult = { ...settled, outcome: withFailures(outcome, failures, attempt) };
+  const reported: CallResult = {
+    ...result,
+    mark: result.mark ?? before.mark,
+    outcome: withFailures(outcome, failures, attempt),
+  };
   if (!outcome.error || result.reconciled) return reported;
   throw expectedFailure({
     type: CALL_FAILURE,

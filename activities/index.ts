@@ -5,6 +5,7 @@ import { prepareAgents } from "./agents.ts";
 import { archiveJournal } from "./archive.ts";
 import { resolveAudited, writeAudit } from "./audit.ts";
 import { runCall } from "./call.ts";
+import { noteOnClaim } from "./claim.ts";
 import { Contexts } from "./contexts.ts";
 import { runHook } from "./hook.ts";
 import { callModel } from "./model.ts";
@@ -27,10 +28,12 @@ export async function createActivities(
   warn = (message: string): void => process.emitWarning(message),
 ): Promise<WorkerActivities> {
   const agents = await prepareAgents(config, stores.blobs, warn);
-  const services: Services = { agents, contexts: new Contexts(), stores };
+  const life = new AbortController();
+  const services: Services = { agents, contexts: new Contexts(), stores, closing: life.signal };
   return {
     contexts: services.contexts,
     async close() {
+      life.abort();
       await Promise.all([...agents.values()].map(({ servers }) => servers.close()));
     },
     activities: {
@@ -40,6 +43,7 @@ export async function createActivities(
       "outlast.hook": (task) => runHook(services, task),
       "outlast.notify": (task) => notify(services, task),
       "outlast.result": (task) => deliverRunResult(config, task),
+      "outlast.claim": noteOnClaim,
       "outlast.archive": (task) => archiveJournal(services, task),
       "outlast.audit": (task) => writeAudit(services, task),
       default: (task) => runCall(services, task),

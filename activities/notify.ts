@@ -13,7 +13,7 @@ export function notify({ agents }: Services, task: NotifyTask): Promise<{ notifi
   return withHeartbeat(async (heartbeat) => {
     const onRequest = agents.get(task.agent)?.agent.onRequest;
     if (!onRequest) return { handedBack: `No worker has onRequest for "${task.agent}".` };
-    const context = { actor: task.actor, workflowId: currentRun().workflowId };
+    const context = { actor: task.actor, workflowId: task.workflowId ?? currentRun().workflowId };
     try {
       const deadline = new Deadline(heartbeat.signal).in(HOOK_MS, () => timedOut("It took over 30 s."));
       await deadline.run((signal) => onRequest(task.request, { ...context, signal }));

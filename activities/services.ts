@@ -7,4 +7,6 @@ export interface Services {
   agents: Agents;
   contexts: Contexts;
   stores: Stores;
+  /** Aborts when the worker closes. */
+  closing: AbortSignal;
 }

@@ -1,5 +1,5 @@
 import { Context } from "@temporalio/activity";
-import type { Queries, Signals } from "../core/wire.ts";
+import type { Queries } from "../core/wire.ts";
 import { queryCommitted } from "../stores/committed.ts";
 
 const RPC_MS = 20_000;
@@ -17,15 +17,4 @@ export function queryRun<Name extends keyof Queries>(
   const { workflowId, runId } = currentRun();
   const send = <T>(request: () => Promise<T>): Promise<T> => client.withDeadline(Date.now() + RPC_MS, request);
   return queryCommitted(client, { workflowId, runId, name, input, send }) as Promise<ReturnType<Queries[Name]>>;
-}
-
-/** Reaches the conversation's newest run, even after the current activity has been given up. */
-export function signalConversation<Name extends keyof Signals>(
-  workflowId: string,
-  name: Name,
-  input: Signals[Name],
-): Promise<void> {
-  const { client } = Context.current();
-  const handle = client.workflow.getHandle(workflowId);
-  return client.withAbortSignal(AbortSignal.timeout(RPC_MS), () => handle.signal(name, input));
 }

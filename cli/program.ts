@@ -3,6 +3,7 @@ import { manifest } from "./manifest.ts";
 import { addAuditCommands } from "./syntax/audit.ts";
 import { addConversationCommands } from "./syntax/conversations.ts";
 import { addEvalCommands } from "./syntax/evals.ts";
+import { addKeyCommands } from "./syntax/keys.ts";
 import { addRequestCommands } from "./syntax/requests.ts";
 import { addScheduleCommands } from "./syntax/schedules.ts";
 import { addServerCommands } from "./syntax/servers.ts";
@@ -25,6 +26,7 @@ export function createProgram(): Command {
   addServerCommands(program);
   addConversationCommands(program);
   addRequestCommands(program);
+  addKeyCommands(program);
   addScheduleCommands(program);
   addEvalCommands(program);
   addAuditCommands(program);

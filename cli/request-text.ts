@@ -1,4 +1,5 @@
 import type { Request } from "../core/request.ts";
+import { NEVER } from "../core/unknown.ts";
 import { exactJson, shellWord } from "./terminal.ts";
 
 const KINDS: Record<Request["kind"], { title: string; commands: [name: string, flags: string][] }> = {
@@ -31,11 +32,11 @@ export function describeRequest({ kind, agent, tool, input, reason, expiresAt }:
   return [
     `${question}: ${tool} ${exactJson(input)}`,
     ...(reason ? [`  ${reason.replace(/\s+/g, " ")}`] : []),
-    `  Expires ${expiresAt}`,
+    ...(expiresAt === NEVER ? [] : [`  Expires ${expiresAt}`]),
   ].join("\n");
 }
 
-export function howToAnswer(workflowId: string, { id, kind }: Request): string {
+export function howToAnswer(workflowId: string, { id, kind }: Pick<Request, "id" | "kind">): string {
   const target = `${shellWord(workflowId)} ${shellWord(id)}`;
   return KINDS[kind].commands.map(([name, flags]) => `  outlast ${name} ${target}${flags}`).join("\n");
 }

@@ -1,7 +1,7 @@
 import type { ChildInfo } from "../core/children.ts";
 import type { Envelope } from "../core/work.ts";
+import { valueIn } from "../stores/payload.ts";
 import type { Address } from "./link.ts";
-import { valueIn } from "./payload.ts";
 import { rpc } from "./rpc.ts";
 
 /** An activity that is scheduled or running, with its last heartbeat. */

@@ -9,6 +9,7 @@ import { RUN_MESSAGE_ID } from "../core/wire.ts";
 import { type ActorOptions, ANONYMOUS, actorInput } from "./actor.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
 import { agentInput, checkInput, idInput, invalidInput } from "./input.ts";
+import { type EffectKey, keyOf } from "./keys.ts";
 import { type ConversationInfo, type ListOptions, listConversations, listRequests, type OpenRequest } from "./list.ts";
 import type { SendOptions } from "./message.ts";
 import { type PruneOptions, type PruneResult, prune } from "./prune.ts";
@@ -39,8 +40,10 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
   ): Promise<AnswerOf<C["agents"][Name]>>;
   /** This task queue's conversations. Temporal's list lags by a moment. */
   list(options?: ListOptions): Promise<ConversationInfo[]>;
-  /** The open requests of all those conversations. */
+  /** The open requests of all those conversations, and each unknown outcome that has not been settled. */
   requests(): Promise<OpenRequest[]>;
+  /** A key of a `once` tool, as its `key` function gives it. An MCP tool is `<server>/<tool>`. */
+  key(tool: string, key: string): EffectKey;
   readonly schedules: Schedules<keyof C["agents"] & string>;
   /** Removes the blobs of conversations that Temporal no longer has. */
   prune(options?: PruneOptions): Promise<PruneResult>;
@@ -87,6 +90,7 @@ function clientOf(session: Session): Client {
       open(agent, id, options, true).ask(text, { messageId: RUN_MESSAGE_ID, attachments }) as never,
     list: (options = {}) => listConversations(session, options),
     requests: () => listRequests(session),
+    key: (tool, key) => keyOf(session, tool, key),
     schedules: schedulesOf(session),
     prune: (options = {}) => prune(session, options),
     hasWorker: () => hasWorker(session),

@@ -6,6 +6,7 @@ import { optionsObject } from "../core/options.ts";
 import type { Decision } from "../core/request.ts";
 import { SIZES } from "../core/sizes.ts";
 import { formatBytes } from "../core/text.ts";
+import { unknownIdOf } from "../core/unknown.ts";
 import type { Updates } from "../core/wire.ts";
 import { exists, hasEnded } from "./control.ts";
 import { isNotFound, noConversation, refusalIn } from "./failures.ts";
@@ -62,11 +63,22 @@ export async function decide(
       `The decision has ${formatBytes(jsonBytes(decision))}, and the limit is ${formatBytes(SIZES.decision)}.`,
     );
   }
-  const handle = session.temporal.workflow.getHandle(workflowId);
-  // With one update id for every try, a decision whose answer was lost is confirmed even after the workflow closes.
-  const update = () => handle.executeUpdate("decide", { args: [decision], updateId: decision.nonce });
+  const sendTo = (id: string): Promise<unknown> => {
+    const handle = session.temporal.workflow.getHandle(id);
+    // With one update id for every try, a decision whose answer was lost is confirmed even after the workflow closes.
+    return request(session, () => handle.executeUpdate("decide", { args: [decision], updateId: decision.nonce }));
+  };
+  // An unknown outcome that no turn holds waits in a workflow of its own, which outlives its conversation.
+  const sendToUnknown = async (error: unknown): Promise<unknown> => {
+    if (!isNotFound(error) && refusalIn(error)?.code !== "not_found") throw error;
+    const unknown = { session, workflowId: unknownIdOf(workflowId, requestId) };
+    if (!/^req_[\da-f]{16}$/.test(requestId) || !(await exists(unknown))) throw error;
+    return sendTo(unknown.workflowId).catch((own: unknown) => {
+      throw isNotFound(own) ? new ConversationError("already_answered", `${requestId} was already settled.`) : own;
+    });
+  };
   try {
-    await withLink(address, (link) => link.inOrder(() => request(session, update)));
+    await withLink(address, (link) => link.inOrder(() => sendTo(workflowId))).catch(sendToUnknown);
   } catch (error) {
     throw await explain(address, error);
   }

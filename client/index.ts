@@ -32,6 +32,7 @@ export type { Conversation, TranscriptOptions } from "./conversation.ts";
 export type { Approval, Denial, Settlement } from "./decide.ts";
 export type { ExportOptions } from "./export.ts";
 export type { FollowOptions } from "./follow.ts";
+export type { EffectKey, KeyHolder } from "./keys.ts";
 export type { ConversationInfo, ListOptions, OpenRequest } from "./list.ts";
 export type { SendOptions } from "./message.ts";
 export type { PruneOptions, PruneResult } from "./prune.ts";

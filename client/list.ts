@@ -2,10 +2,12 @@ import { z } from "zod";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
 import { type ConversationStatus, STATUSES } from "../core/search.ts";
+import { requestOf } from "../core/unknown.ts";
 import { ANONYMOUS } from "./actor.ts";
 import { waitingIn } from "./conversation.ts";
 import { agentInput, checkInput, idInput } from "./input.ts";
 import type { Session } from "./session.ts";
+import { listUnknown } from "./unknown.ts";
 import { type ConversationInfo, conversations, placeInput } from "./visibility.ts";
 
 export type { ConversationInfo } from "./visibility.ts";
@@ -59,8 +61,20 @@ export async function listConversations(session: Session, options: ListOptions):
   return found;
 }
 
-/** A request's task also writes the status, so this list lags no more than a list of everything would. */
+/** What turns wait for, and then the unknown outcomes that none holds. */
 export async function listRequests(session: Session): Promise<OpenRequest[]> {
+  const [awaited, unknown] = await Promise.all([listAwaited(session), listUnknown(session)]);
+  const held = new Set(awaited.map(({ id }) => id));
+  const unsettled = unknown.map((holder) => ({
+    workflowId: holder.workflowId,
+    owner: holder.actor,
+    ...requestOf(holder),
+  }));
+  return [...awaited, ...unsettled.filter(({ id }) => !held.has(id))];
+}
+
+/** A request's task also writes the status, so this list lags no more than a list of everything would. */
+async function listAwaited(session: Session): Promise<OpenRequest[]> {
   const waiting: string[] = [];
   for await (const info of conversations(session, { status: "waiting" })) {
     // A sub-agent waits too, but its requests are counted at the top.

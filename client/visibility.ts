@@ -5,9 +5,9 @@ import { KeyError } from "../core/key-error.ts";
 import { splitWorkflowId } from "../core/names.ts";
 import { ATTRIBUTES, type ConversationStatus, FACTS, FACTS_MEMO_KEY, type Facts, keywordOf } from "../core/search.ts";
 import { MEMO_KEY, type Memo, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
+import { valueIn } from "../stores/payload.ts";
 import { isInvalid } from "./failures.ts";
 import { invalidInput } from "./input.ts";
-import { valueIn } from "./payload.ts";
 import { request } from "./rpc.ts";
 import type { Session } from "./session.ts";
 
@@ -179,6 +179,6 @@ function attributesOf({ searchAttributes }: Execution): Filter {
   return Object.fromEntries(values) as Filter;
 }
 
-function quoted(text: string): string {
+export function quoted(text: string): string {
   return `'${text.replace(/['\\]/g, "\\$&")}'`;
 }

@@ -1,5 +1,6 @@
 import type { AuditFact, Unaudited } from "./audit.ts";
 import { hashOf } from "./hash.ts";
+import type { LateOutcome } from "./journal.ts";
 import { type Call, callsOf, type Entry, type EntryOf, entriesOf } from "./journal.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
@@ -57,7 +58,7 @@ function bodyOf(entry: Audited, past: Past): Body {
     case "decision":
       return decisionOf(entry.decision, past.requests.get(entry.decision.requestId));
     case "late_outcome":
-      return { kind: "late", ...callOf(entry, past), status: "ok" };
+      return lateFactOf(entry, callOf(entry, past));
     case "hook_call": {
       const { callId, tool, hook, input, mended } = entry;
       return { kind: "call", callId, tool, hook, input: mended ?? input, ...endOf(entry) };
@@ -65,6 +66,12 @@ function bodyOf(entry: Audited, past: Past): Body {
     default:
       return { kind: entry.status === "running" ? "background" : "call", ...callOf(entry, past), ...endOf(entry) };
   }
+}
+
+/** `call` is what else is known of the call. */
+export function lateFactOf({ callId, tool, error, decision }: LateOutcome, call: Partial<Body>): Body {
+  if (decision) return decisionOf(decision, { callId, tool, input: call.input });
+  return { kind: "late", callId, tool, ...call, status: error ? "error" : "ok", error: error?.kind };
 }
 
 function callOf(
@@ -87,7 +94,7 @@ function endOf({ status, error, attempts, cached, fallback }: Omit<Outcome, "inp
   return { status, error: error?.kind, attempt: attempts ?? 1, cached, fallback };
 }
 
-function decisionOf(decision: Decision, request: Request | undefined): Body {
+function decisionOf(decision: Decision, request: Pick<Body, "callId" | "tool" | "input"> | undefined): Body {
   const { verdict, reason, input, happened } = decision;
   const edited = verdict === "approved" && input !== undefined;
   return {

@@ -1,3 +1,4 @@
+import type { EffectOrder, Serves } from "./effect.ts";
 import type { Outcome } from "./outcome.ts";
 import type { BudgetSpec, ToolSpec } from "./spec.ts";
 import type { Usage } from "./usage.ts";
@@ -25,6 +26,8 @@ export interface Parent {
   allowance: BudgetSpec;
   /** Marks of the calls above it that may have taken effect. It needs an approval to repeat one. */
   unsettled?: string[];
+  serves?: Serves;
+  order?: EffectOrder;
   audited?: true;
 }
 
@@ -46,4 +49,6 @@ export interface Report {
   unsettled?: boolean;
   /** Marks of a sub-agent's own calls that may have taken effect. */
   marks?: string[];
+  /** Where a sub-agent's effects left the order. */
+  order?: EffectOrder;
 }

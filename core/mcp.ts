@@ -64,6 +64,7 @@ export interface McpToolOptions extends Partial<Omit<ToolOptions<JsonSchema, unk
 /** The tool options that suit a tool of any effect and any schema. */
 export const SERVER_WIDE = [
   "effect",
+  "repeatable",
   "timeout",
   "retry",
   "needsApproval",

@@ -11,6 +11,7 @@ const STATUS_OF = {
   refused: "denied",
   rate_limited: "denied",
   not_approved: "denied",
+  already_done: "denied",
   failed: "error",
   timeout: "error",
   unavailable: "error",

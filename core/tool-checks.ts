@@ -48,6 +48,9 @@ const shape = {
   effect: z.enum(["read", "idempotent", "once"], {
     error: 'expected "read" (changes nothing), "idempotent" (safe to repeat) or "once" (never repeated)',
   }),
+  key: functionOption.optional(),
+  keyFor: durationOption.optional(),
+  repeatable: z.boolean().optional(),
   timeout: timeoutOption.optional(),
   heartbeatTimeout: timeoutOption.refine((value) => toMs(value) >= 1000, 'expected at least "1s"').optional(),
   retry: retryOption.optional(),
@@ -94,20 +97,30 @@ function checkTogether(options: { [Name in keyof typeof shape | "agent"]?: unkno
     refuse("onUnknown", 'a background call cannot "hold". Give it reconcile.');
   if (options.inline && (options.background || options.taskQueue))
     refuse("inline", "an inline call runs on its conversation's worker, so it takes no taskQueue or background");
-  if (options.agent !== undefined) refuse("run", "a tool has an agent or a run function, not both");
+  if (options.agent !== undefined) {
+    refuse("run", "a tool has an agent or a run function, not both");
+    for (const option of ["key", "repeatable"] as const) refuse(option, "set this on the sub-agent's own tools");
+  }
   for (const option of options.run ? [] : NEED_RUN) refuse(option, "only a tool with a run function takes this");
   checkEffectOptions(options, context);
 }
 
 /** An MCP tool may leave its effect to the server's hints, and is then checked once it is listed. */
 function checkEffectOptions(options: Record<string, unknown>, context: z.RefinementCtx): void {
+  const refuse = (option: string, message: string): void => {
+    if (options[option]) context.addIssue({ code: "custom", path: [option], message });
+  };
+  if (options.key) refuse("repeatable", "a key says which calls are the same effect, so leave one of the two out");
+  else refuse("keyFor", "only a tool with a key holds one");
+  if (options.effect === "read")
+    for (const option of ["key", "repeatable"]) refuse(option, 'a tool with effect "read" has no effect to repeat');
   for (const [option, effect] of [
     ["cache", "read"],
     ["inline", "read"],
     ["reconcile", "once"],
     ["onUnknown", "once"],
+    ["keyFor", "once"],
   ] as const) {
-    if (!options[option] || (options.effect ?? effect) === effect) continue;
-    context.addIssue({ code: "custom", path: [option], message: `only a tool with effect "${effect}" takes this` });
+    if ((options.effect ?? effect) !== effect) refuse(option, `only a tool with effect "${effect}" takes this`);
   }
 }

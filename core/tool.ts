@@ -11,7 +11,7 @@ export function defineTool<Input extends Schema, Result>(tool: Tool<Input, Resul
 /**
  * - `read` changes nothing.
  * - `idempotent` may run again with the same `idempotencyKey` and do no more harm.
- * - `once` must never run twice. If its outcome is lost, the call is `unknown`.
+ * - `once` must never run twice, whoever asks again. If its outcome is lost, the call is `unknown`.
  */
 export type Effect = "read" | "idempotent" | "once";
 
@@ -28,7 +28,7 @@ export interface ToolContext {
   actor: Actor;
   /** Aborts on a timeout, a cancel or the worker's shutdown. */
   signal: AbortSignal;
-  /** The same for every attempt of this call, and different for every other call. */
+  /** The same for every attempt of this call. For an `idempotent` tool, also for each call that is the same effect. */
   idempotencyKey: string;
   /** From 1. */
   attempt: number;
@@ -41,6 +41,8 @@ export interface ToolContext {
   /** What an earlier attempt saved last. */
   lastCheckpoint: Json | undefined;
 }
+
+export type KeyContext = Pick<ToolContext, "actor" | "workflowId" | "signal">;
 
 export type MaybePromise<T> = T | Promise<T>;
 
@@ -62,6 +64,15 @@ export interface ToolOptions<Input extends Schema, Result> {
   /** Results that do not match are errors. */
   output?: Schema;
   effect: Effect;
+  /**
+   * Calls with the same key are one effect, in any conversation of the namespace. Without it, calls are one effect if
+   * their arguments are equal and they serve the same user message.
+   */
+  key?: (input: ToolInput<Input>, context: KeyContext) => MaybePromise<string>;
+  /** For `once` tools: how long a key is held after its effect. Default `"90d"`. */
+  keyFor?: Duration;
+  /** Equal calls are separate effects, like throws of a die. */
+  repeatable?: boolean;
   /** For each attempt. Default `"60s"`. */
   timeout?: Duration;
   /** How long a silent worker counts as alive. Raise it for a tool that blocks the event loop. Default `"10s"`. */
@@ -108,7 +119,7 @@ export interface Tool<Input extends Schema = Schema, Result = unknown> extends T
 
 /** Any tool, whatever its schema. Its functions take `never`, so that each tool's own argument types fit. */
 export type AnyTool = {
-  [Key in keyof Tool]: Key extends "check" | "needsApproval" | "reconcile" | "fallback" | "toModel" | "run"
+  [Key in keyof Tool]: Key extends "key" | "check" | "needsApproval" | "reconcile" | "fallback" | "toModel" | "run"
     ? WithAnyInput<Tool[Key]>
     : Tool[Key];
 };

@@ -1,9 +1,10 @@
 import type { AuditBatch, AuditFact, AuditScope } from "./audit.ts";
-import type { HolderRef } from "./effect.ts";
+import type { Contender, Holder, Note } from "./claim.ts";
+import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
 import { hashOf } from "./hash.ts";
 import type { HookResult, HookTask } from "./hook-work.ts";
 import type { HookName } from "./hooks.ts";
-import type { Entry, Position } from "./journal.ts";
+import type { Entry, Position, RequestDetails } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { Frame, ModelResult, ModelTask, SummaryTask } from "./model-work.ts";
 import type { CallError, FailedAttempt, Outcome } from "./outcome.ts";
@@ -25,6 +26,7 @@ export interface Activities {
   "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
   "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
   "outlast.result"(task: ResultTask): Promise<{ delivered: boolean } | HandedBack>;
+  "outlast.claim"(task: ClaimTask): Promise<{ holder?: Holder } | HandedBack>;
   "outlast.archive"(task: ArchiveTask): Promise<void>;
   "outlast.audit"(task: AuditBatch): Promise<void>;
 }
@@ -63,6 +65,15 @@ export interface NotifyTask {
   agent: string;
   actor: Actor;
   request: Request;
+  /** The conversation, if another workflow asks for it. */
+  workflowId?: string;
+}
+
+/** Adds a note to a claim. The result is the note's holder as the claim then has it: unset for a take that lost. */
+export interface ClaimTask {
+  /** The claim's workflow id, and then those that workers with other keys would give it. */
+  names: string[];
+  note: Exclude<Note, { type: "release" }>;
 }
 
 export interface ArchiveTask {
@@ -89,8 +100,21 @@ export interface BaseTask extends Tagged {
   token?: SealedToken;
   /** The hook that makes the call. Without one it is the model's, which no hidden tool takes. */
   hook?: HookName;
-  /** Marks of calls that may have taken effect unseen, or are running. The same call again needs an approval. */
+  /** Marks of calls without a claim that may have taken effect, or are running. The same call needs an approval. */
   unsettled?: string[];
+  /** For a call with an effect. Unset if a release without claims scheduled it. */
+  serves?: Serves;
+  /** For an `idempotent` call. */
+  order?: Pick<EffectOrder, "epoch" | "latest">;
+  /** For a `once` call, unless it runs a sub-agent, whose own calls take claims. */
+  claim?: {
+    /** The conversation at the top. */
+    root: string;
+    /** The conversation's. */
+    taskQueue: string;
+    /** The agent has an `onRequest`. */
+    notifies?: true;
+  } & Pick<Contender, "repeats">;
   /** For a `once` call of an audited conversation: what its intent says beside the call itself. */
   audit?: Pick<AuditScope, "root"> & Pick<AuditFact, "approver" | "requestId">;
   /** For a call in the background: its conversation, and the message that its turn's tools are resolved from. */
@@ -123,10 +147,23 @@ export interface Attempts {
   checkpoint?: Json;
 }
 
+/** The outcome of `admit` has what the workflow needs to hand the call on. No journal entry keeps these fields. */
+export interface Admitted extends Outcome {
+  /** For its child's workflow id. Set under encryption, where a plain hash would let the arguments be guessed. */
+  childKey?: string;
+  /** For a call whose result comes from outside: the claim that the workflow takes for it. */
+  takes?: { holds: HolderRef; names: string[] };
+}
+
 export type CallResult =
-  /** `mark` is set if the effect may have happened although the outcome is not `ok`. */
-  | { type: "outcome"; outcome: Outcome; mark?: string; reconciled?: true }
-  | { type: "approval"; input: Json; mends?: string[]; reason?: string }
+  /**
+   * `mark` is set if an `idempotent` call may have had its effect, or a `once` call without a claim may have had it
+   * although it is not `ok`. With a claim, such a call has `holds`.
+   */
+  | { type: "outcome"; outcome: Admitted; mark?: string; holds?: HolderRef; reconciled?: true }
+  | ({ type: "approval"; input: Json; reason?: string } & Pick<RequestDetails, "mends" | "repeats">)
+  /** Another call has the same effect under way, or had until just now. This one has cost no attempt. */
+  | { type: "wait" }
   /** Another attempt is safe. */
   | ({ type: "retry"; error: CallError; retryAfterMs?: number } & Pick<Outcome, "input" | "mends"> & Attempts)
   | ({ type: "handed_back" } & HandedBack & Attempts);

@@ -7,6 +7,7 @@ import { type Cache, memoryCache, redisCache } from "./cache.ts";
 import { Cipher } from "./encryption/cipher.ts";
 import { encryptingConverter } from "./encryption/codec.ts";
 import { type Keyring, keyringOf } from "./encryption/keyring.ts";
+import { type Names, namesUnder } from "./encryption/names.ts";
 import { Keys } from "./keys.ts";
 import { type LiveChannel, redisLiveChannel } from "./live.ts";
 import { memoryRateLimiter, type RateLimiter, redisRateLimiter } from "./rate-limiter.ts";
@@ -39,6 +40,7 @@ export interface Stores {
   /** For Temporal's client and worker. It encrypts and, with storage, moves large payloads there. */
   dataConverter: DataConverter;
   keyring: Keyring;
+  names: Names;
   /** Present with Redis. */
   live?: LiveChannel;
   cache: Cache;
@@ -67,6 +69,7 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
         ...(offload && offloadingConverter({ ...offload, namespace, cipher: payloads })),
       },
       keyring: keyringOf(keys, encrypt),
+      names: namesUnder(keys, encrypt),
       ...(redis && { live: redisLiveChannel(redis) }),
       cache: redis ? redisCache(redis) : memoryCache(),
       rateLimiter: redis ? redisRateLimiter(redis) : memoryRateLimiter(),

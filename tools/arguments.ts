@@ -1,12 +1,19 @@
-import { hashOf } from "../core/hash.ts";
 import type { Json } from "../core/json.ts";
 import { failure, type Outcome, refusal } from "../core/outcome.ts";
 import { causeOf } from "../core/text.ts";
 import type { Arguments, Call } from "./call.ts";
+import { effectOf } from "./effect.ts";
 import { parseArguments } from "./schema/index.ts";
+
+type Parsed = Omit<Arguments, "effect">;
 
 /** The arguments that a call may go on with, after its schema and the guardrail, or the outcome that ends it. */
 export async function readArguments(call: Call, signal: AbortSignal): Promise<Arguments | Outcome> {
+  const args = await parseGuarded(call, signal);
+  return "status" in args ? args : { ...args, effect: await effectOf(call, args, signal) };
+}
+
+async function parseGuarded(call: Call, signal: AbortSignal): Promise<Parsed | Outcome> {
   const args = await parse(call, call.task.input);
   if ("status" in args || !call.guard) return args;
 
@@ -20,10 +27,6 @@ export async function readArguments(call: Call, signal: AbortSignal): Promise<Ar
   return { ...masked, mends: [...args.mends, "A guardrail masked part of the arguments."] };
 }
 
-export function idempotencyKeyOf({ task, name }: Call, args: Arguments): string {
-  return hashOf(task.seed, name, args.json);
-}
-
 /** The value, or the text itself if it is not JSON. */
 export function parseJson(text: string): Json {
   try {
@@ -33,7 +36,7 @@ export function parseJson(text: string): Json {
   }
 }
 
-async function parse({ tool, task, policy }: Call, input: Json): Promise<Arguments | Outcome> {
+async function parse({ tool, task, spec: { policy } }: Call, input: Json): Promise<Parsed | Outcome> {
   const parsed = await parseArguments(tool.input, input, policy.strict || task.policy.strict ? "strict" : "lenient");
   if (!parsed.ok) return failure("invalid_arguments", parsed.problem);
   return { json: parsed.json, value: parsed.value as never, mends: parsed.mends };

@@ -21,7 +21,7 @@ export async function writeCache(call: Call, args: Arguments, { attachments, ...
 }
 
 /** The actor's claims are part of the key, since a result may depend on them. */
-function keyOf({ tool, name, task, policy }: Call, args: Arguments): string {
+function keyOf({ tool, name, task, spec: { policy } }: Call, args: Arguments): string {
   const isShared = typeof tool.cache === "object" && tool.cache.shared === true;
   return hashOf(task.agent, policy.mcp ?? name, policy.fingerprint, args.json, isShared ? null : task.actor);
 }

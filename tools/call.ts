@@ -1,19 +1,21 @@
 import { Deadline, timedOut } from "../core/abort.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
+import type { HolderRef } from "../core/effect.ts";
 import type { Json, JsonObject } from "../core/json.ts";
 import type { Guard } from "../core/model.ts";
-import type { Policy } from "../core/spec.ts";
+import type { ToolSpec } from "../core/spec.ts";
 import type { AnyTool, ToolContext } from "../core/tool.ts";
 import type { CallTask } from "../core/work.ts";
+import type { Claims } from "../stores/claims.ts";
 import type { Stores } from "../stores/index.ts";
 
 /** One attempt at a call, with what the worker lends it. */
 export interface Call {
   name: string;
   tool: AnyTool;
-  /** This worker's own, beside the recorded one in `task`. */
-  policy: Policy;
+  /** This worker's own, whose policy stands beside the recorded one in `task`. */
+  spec: ToolSpec;
   task: CallTask;
   attempt: number;
   workflowId: string;
@@ -23,7 +25,14 @@ export interface Call {
   stores: Stores;
   guard: Guard | undefined;
   /** Makes it durable that the effect is about to begin. If this throws, the effect must not begin. */
-  mark(mark: string): Promise<void>;
+  mark(mark: string, holds?: HolderRef): Promise<void>;
+  claims: Claims;
+  /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
+  isLost(): Promise<boolean>;
+  /** Aborts when the worker closes. */
+  closing: AbortSignal;
+  /** Where the call's tool can be found again, after its turn. */
+  home(): Promise<NonNullable<CallTask["home"]>>;
   progress(text: string): void;
   checkpoint(state: Json): Promise<void>;
   lastCheckpoint: Json | undefined;
@@ -38,6 +47,8 @@ export interface Arguments {
   /** As the tool receives them. It is `never` only because the tool's own type is unknown here. */
   value: never;
   mends: string[];
+  /** What makes two calls the same effect: the tool's key, or else the arguments in the form that equal calls share. */
+  effect: { key: string } | { input: Json };
 }
 
 export function contextOf(call: Call, idempotencyKey: string, signal: AbortSignal): ToolContext {

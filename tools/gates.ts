@@ -1,9 +1,10 @@
+import { type Holder, isUnknown } from "../core/claim.ts";
 import { toMs } from "../core/duration.ts";
 import { hashOf } from "../core/hash.ts";
 import { failure, type Outcome, refusal } from "../core/outcome.ts";
 import { type CallResult, markOf } from "../core/work.ts";
-import { idempotencyKeyOf } from "./arguments.ts";
 import { type Arguments, type Call, contextOf } from "./call.ts";
+import { idempotencyKeyOf } from "./effect.ts";
 
 type Approval = Extract<CallResult, { type: "approval" }>;
 
@@ -13,10 +14,10 @@ export async function checkRules(call: Call, args: Arguments, signal: AbortSigna
   return refusal((typeof verdict === "string" && verdict.trim()) || "a business rule does not allow it.");
 }
 
-export async function checkRateLimit({ tool, name, policy, task, stores }: Call): Promise<Outcome | undefined> {
+export async function checkRateLimit({ tool, name, spec, task, stores }: Call): Promise<Outcome | undefined> {
   if (!tool.rateLimit) return undefined;
   const { calls, per, scope } = tool.rateLimit;
-  const key = hashOf(policy.mcp ?? name, calls, per, scope === "actor" ? task.actor.id : null);
+  const key = hashOf(spec.policy.mcp ?? name, calls, per, scope === "actor" ? task.actor.id : null);
   // The seed stays the same through retries and an approval, so one call takes one slot.
   const decision = await stores.rateLimiter.take({ key, id: task.seed, calls, perMs: toMs(per) });
   if (decision.allowed) return undefined;
@@ -24,14 +25,22 @@ export async function checkRateLimit({ tool, name, policy, task, stores }: Call)
   return failure("rate_limited", `Not run: ${name} allows ${calls} calls in ${per}. The next is free in ${seconds} s.`);
 }
 
+/** An approval covers only the unsettled calls that its request named, so one that came later ends the call. */
+export function approvalToRepeat({ task }: Call, args: Arguments, holders: readonly Holder[]): Approval | Outcome {
+  const isRunning = holders.every((holder) => !isUnknown(holder, Date.now()));
+  const reason = `The same call was made earlier, and ${isRunning ? "is still running" : "may have taken effect"}.`;
+  if (task.approved) return failure("not_approved", `Not run: ${reason} Repeating it needs an approval of its own.`);
+  return { ...approvalOf(args), reason, repeats: holders.map(({ id }) => id) };
+}
+
+function approvalOf({ json, mends }: Arguments): Approval {
+  return { type: "approval", input: json, ...(mends.length > 0 && { mends }) };
+}
+
 export async function approvalNeeded(call: Call, args: Arguments, signal: AbortSignal): Promise<Approval | undefined> {
   const { name, task } = call;
   if (task.approved) return undefined;
-  const approval: Approval = {
-    type: "approval",
-    input: args.json,
-    ...(args.mends.length > 0 && { mends: args.mends }),
-  };
+  const approval = approvalOf(args);
   const marks = task.unsettled && [markOf(name, args.json), markOf(name, task.input)];
   if (marks?.some((mark) => task.unsettled?.includes(mark))) {
     return { ...approval, reason: "The same call was made earlier in this turn, and may have taken effect." };

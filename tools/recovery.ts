@@ -1,9 +1,9 @@
 import { failure, type Outcome, unknownOutcome, withNote } from "../core/outcome.ts";
 import { causeOf } from "../core/text.ts";
 import type { CallResult } from "../core/work.ts";
-import { idempotencyKeyOf } from "./arguments.ts";
 import { type Arguments, type Call, contextOf, toolDeadline } from "./call.ts";
 import { deliver } from "./deliver.ts";
+import { idempotencyKeyOf } from "./effect.ts";
 import { toJson } from "./results/index.ts";
 import { shape } from "./shape.ts";
 

@@ -3,12 +3,13 @@ import { RetryableError, ToolError } from "../core/errors.ts";
 import { type CallError, failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
 import { retryAfterMs } from "../core/retry-after.ts";
 import { causeOf } from "../core/text.ts";
-import { markOf } from "../core/work.ts";
-import { idempotencyKeyOf } from "./arguments.ts";
 import { recordIntent } from "./audit.ts";
 import { type Arguments, type Call, contextOf, toolDeadline } from "./call.ts";
+import type { Claim } from "./claim.ts";
 import { runnerOf } from "./command/index.ts";
 import { guardCause } from "./deliver.ts";
+import { idempotencyKeyOf, markFor } from "./effect.ts";
+import { lateOutcome } from "./recovery.ts";
 
 /** After an abort, a tool with an effect has this long to say how it ended. */
 const GRACE_MS = 500;
@@ -24,20 +25,22 @@ export interface Unfinished extends Pick<Outcome, "input" | "mends"> {
 
 export type Ran =
   | { type: "returned"; value: unknown; mark?: string }
-  /** `late` is the tool's own promise, which may still be kept. */
-  | { type: "outcome"; outcome: Outcome; mark?: string; late?: Promise<unknown> }
+  | { type: "outcome"; outcome: Outcome; mark?: string }
+  | { type: "wait" }
   | Unfinished;
 
-/** Writes the mark, runs the tool against its timeout, and says truthfully how that ended. */
-export async function runTool(call: Call, args: Arguments): Promise<Ran> {
-  const { tool, name } = call;
-  const mark = tool.effect === "read" ? undefined : markOf(name, args.json);
+/** Writes the mark, takes the claim, runs the tool against its timeout, and says truthfully how that ended. */
+export async function runTool(call: Call, args: Arguments, claim: Claim | undefined): Promise<Ran> {
+  const { tool } = call;
+  const mark = markFor(call, args);
   try {
     await recordIntent(call, args);
-    if (mark) await call.mark(mark);
+    if (mark) await call.mark(mark, claim?.holds);
+    // After the mark, so that an attempt which dies with nothing on record has taken nothing either.
+    if (claim && !(await claim.take())) return { type: "wait" };
     call.signal.throwIfAborted();
   } catch (error) {
-    return { type: "unfinished", error: { kind: "unavailable", message: `It did not start: ${causeOf(error)}` } };
+    return notStarted(error);
   }
 
   const deadline = toolDeadline(call);
@@ -51,10 +54,27 @@ export async function runTool(call: Call, args: Arguments): Promise<Ran> {
     return { type: "returned", value, mark };
   } catch (error) {
     const ran = await failureOf(call, { error, signal: deadline.signal, mark });
-    return ran.type === "outcome" && ran.mark ? { ...ran, late: running } : ran;
+    if (claim && ran.type === "outcome" && ran.mark) reportLate(call, claim, running).catch(() => {});
+    return ran;
   } finally {
     deadline.clear();
   }
+}
+
+export function notStarted(error: unknown): Unfinished {
+  return { type: "unfinished", error: { kind: "unavailable", message: `It did not start: ${causeOf(error)}` } };
+}
+
+/** A tool that was given up may still say how it ended. A plain error says nothing new, and is thrown on. */
+async function reportLate(call: Call, claim: Claim, running: Promise<unknown>): Promise<void> {
+  const outcome = await running.then(
+    (returned) => lateOutcome(call, returned),
+    async (error: unknown) => {
+      if (!(error instanceof ToolError || error instanceof RetryableError)) throw error;
+      return failure("failed", await guardCause(call, causeOf(error)));
+    },
+  );
+  await claim.report(outcome, true);
 }
 
 async function failureOf(

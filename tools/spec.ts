@@ -30,6 +30,8 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
       ...(tool.needsApproval && { approval: tool.needsApproval === true ? "always" : "sometimes" }),
       ...(tool.check && { checked: true }),
       ...(tool.rateLimit && { rateLimited: true }),
+      ...(tool.key && { keyed: true }),
+      ...(tool.repeatable && { repeatable: true }),
       ...(tool.taskQueue && { queue: tool.taskQueue }),
     },
     timeoutMs: toMs(tool.timeout ?? DEFAULTS.tool.timeout),
@@ -56,7 +58,7 @@ export function shownSchemaOf(schema: Schema, where: string): Promise<JsonObject
 
 /** Whether a worker with `own` may take a call that was recorded with `recorded`. A gate that it lacks rules that out, as does another queue. */
 export function canTake(own: Policy, recorded: Policy): boolean {
-  const lacks = (recorded.checked && !own.checked) || (recorded.rateLimited && !own.rateLimited);
+  const lacks = (["checked", "rateLimited", "keyed"] as const).some((gate) => recorded[gate] && !own[gate]);
   return own.fingerprint === recorded.fingerprint && own.queue === recorded.queue && !lacks;
 }
 

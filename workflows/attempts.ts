@@ -1,20 +1,25 @@
 import { isCancellation, sleep } from "@temporalio/workflow";
 import { type CallError, failure, type Outcome, withFailures, withNote } from "../core/outcome.ts";
 import { backoffMs } from "../core/retry.ts";
+import type { ToolSpec } from "../core/spec.ts";
 import { type Attempts, type CallResult, isHandedBack } from "../core/work.ts";
 import { untilTaken } from "./activities.ts";
 import type { KnownCall } from "./call.ts";
 import { runCallActivity } from "./call-activity.ts";
+import { noteEffect } from "./effects.ts";
 import { type AttemptOptions, type Job, jobOf } from "./job.ts";
 import { cancelledBeforeStart, inSlot } from "./slot.ts";
 import type { Conversation } from "./state.ts";
 import { summaryOf } from "./summaries.ts";
 
+export type Ended = Extract<CallResult, { type: "outcome" }>;
 type Settled = Extract<CallResult, { type: "outcome" | "approval" }>;
+type Wait = Extract<CallResult, { type: "wait" }>;
 type Retry = Extract<CallResult, { type: "retry" }>;
 
 /** Workers that died before a `once` call's mark ran nothing, so this many of them cost it no attempt. */
 const FREE_LOSSES = 3;
+const WAIT = { share: 0.1, shortestMs: 20, longestMs: 3_600_000 };
 
 /** Runs a call in one of the turn's parallel slots, until it has an outcome or needs an approval. */
 export async function attemptCall(
@@ -22,14 +27,35 @@ export async function attemptCall(
   known: KnownCall,
   options: AttemptOptions = {},
 ): Promise<Settled> {
-  const result = await inSlot(conversation, () => runJob(jobOf(conversation, known), options)).catch(
-    (error: unknown): Settled => ({ type: "outcome", outcome: cancelledBeforeStart(error) }),
+  // The slot is given up for each wait, since the call that has the claim may need it.
+  const result = await untilClaimIsFree(known.tool, () =>
+    inSlot(conversation, () => runAttempts(jobOf(conversation, known), options)),
   );
-  if (result.type === "outcome" && result.mark) known.turn.unsettled.push(result.mark);
+  if (!options.mode || options.mode === "admit") noteEffect(conversation, known, result);
   return result;
 }
 
-export async function runJob(job: Job, options: AttemptOptions): Promise<Settled> {
+/** The same, for a workflow that has only this call. */
+export function runJob(job: Job, options: AttemptOptions): Promise<Settled> {
+  return untilClaimIsFree(job.tool, () => runAttempts(job, options));
+}
+
+/** Pauses grow with the time waited, so that days of waiting for another call leave little history. */
+export async function untilClaimIsFree({ name }: ToolSpec, attempt: () => Promise<Settled | Wait>): Promise<Settled> {
+  const since = Date.now();
+  try {
+    for (;;) {
+      const result = await attempt();
+      if (result.type !== "wait") return result;
+      const ms = Math.min((Date.now() - since) * WAIT.share, WAIT.longestMs);
+      await sleep(Math.max(WAIT.shortestMs, Math.ceil(ms)), { summary: summaryOf(`${name} waits for an equal call`) });
+    }
+  } catch (error) {
+    return { type: "outcome", outcome: cancelledBeforeStart(error) };
+  }
+}
+
+async function runAttempts(job: Job, options: AttemptOptions): Promise<Settled | Wait> {
   const progress: Progress = { before: { failures: [] }, scheduled: false };
   try {
     return await attemptUntilSettled(job, options, progress);
@@ -45,7 +71,7 @@ interface Progress {
   scheduled: boolean;
 }
 
-async function attemptUntilSettled(job: Job, options: AttemptOptions, progress: Progress): Promise<Settled> {
+async function attemptUntilSettled(job: Job, options: AttemptOptions, progress: Progress): Promise<Settled | Wait> {
   const { tool, turn } = job;
   for (let losses = 0; ; ) {
     const result = await untilTaken(job.graceMs, async (offer) => {
@@ -78,12 +104,12 @@ async function exhausted(
   { error, input, mends, failures, mark }: Retry,
 ): Promise<Settled> {
   const outcome = { ...gaveUp(error, { failures, mark }), input, mends };
-  if (options.mode || !job.tool.fallsBack) return { type: "outcome", outcome };
+  if (options.mode || !job.tool.fallsBack) return { type: "outcome", outcome, mark };
   const result = await runCallActivity(job, { ...options, mode: "fallback", before: { failures } });
-  if (result.type !== "outcome" || result.outcome.status !== "ok") return { type: "outcome", outcome };
+  if (result.type !== "outcome" || result.outcome.status !== "ok") return { type: "outcome", outcome, mark };
   const why = `This is a fallback, since the tool failed: ${error.message}`;
   const noted = withNote(result.outcome, outcome.note ? `${why} ${outcome.note}` : why);
-  return { type: "outcome", outcome: { ...withFailures(noted, failures), fallback: true } };
+  return { type: "outcome", outcome: { ...withFailures(noted, failures), fallback: true }, mark };
 }
 
 function gaveUp({ kind, message }: CallError, { failures, mark }: Attempts): Outcome {

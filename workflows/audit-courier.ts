@@ -1,5 +1,5 @@
 import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
-import { log, startChild } from "@temporalio/workflow";
+import { log, patched, startChild, uuid4 } from "@temporalio/workflow";
 import { type AuditBatch, type AuditFact, COURIER_WORKFLOW_TYPE } from "../core/audit.ts";
 import { hashOf } from "../core/hash.ts";
 import { jsonBytes } from "../core/json.ts";
@@ -36,9 +36,11 @@ async function write(batch: AuditBatch): Promise<boolean> {
 }
 
 async function startCourier(batch: AuditBatch): Promise<void> {
+  // A hash of the records would let what they hold be guessed.
+  const name = patched("random-courier-id") ? uuid4() : hashOf(batch.facts.map(({ id }) => id));
   await startChild(COURIER_WORKFLOW_TYPE, {
     // No agent's name has a colon, so this is no conversation's id.
-    workflowId: `outlast:audit/${hashOf(batch.facts.map(({ id }) => id))}`,
+    workflowId: `outlast:audit/${name}`,
     args: [batch],
     parentClosePolicy: "ABANDON",
     cancellationType: "ABANDON",

@@ -2,12 +2,10 @@ import { CancellationScope, defineSignal, setHandler, workflowInfo } from "@temp
 import type { CallStart } from "../core/children.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
-import type { CallResult } from "../core/work.ts";
-import { runJob } from "./attempts.ts";
+import { type Ended, runJob } from "./attempts.ts";
+import { reportToClaim } from "./claim-notes.ts";
 import type { Job } from "./job.ts";
 import { signalTo } from "./outbox.ts";
-
-type Ended = Extract<CallResult, { type: "outcome" }>;
 
 /** One call's attempts, apart from its conversation, which is then free to go on and to roll over. */
 export async function outlastCall({ version, task, tool, graceMs }: CallStart): Promise<Outcome["status"]> {
@@ -24,10 +22,15 @@ export async function outlastCall({ version, task, tool, graceMs }: CallStart): 
   const ran = (await runJob(job, { approval })) as Ended;
   const asks = ran.outcome.status === "unknown" && tool.reconciles && !job.turn.cancelled;
   const found = asks ? ((await runJob(job, { approval, mode: "reconcile" })) as Ended) : undefined;
-  const outcome = found?.reconciled ? { ...ran.outcome, error: undefined, ...found.outcome } : ran.outcome;
+  const believed = found?.reconciled ? { ...ran.outcome, error: undefined, ...found.outcome } : ran.outcome;
+  const outcome = ran.holds ? await reportToClaim(job, ran.holds, believed, task.input) : believed;
 
   const { workflowId } = workflowInfo();
-  const report = { workflowId, outcome, unsettled: ran.mark !== undefined && outcome.status !== "ok" };
+  const report = {
+    workflowId,
+    outcome,
+    unsettled: tool.effect === "once" && ran.mark !== undefined && outcome.status !== "ok",
+  };
   // A conversation that was terminated needs no report.
   await CancellationScope.nonCancellable(() => signalTo(task.home.workflowId, "report", report).catch(() => {}));
   return outcome.status;

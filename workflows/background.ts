@@ -28,7 +28,7 @@ export async function runInBackground(
   await awaitChild(conversation, turn, child, child.startedAt + afterMs);
   if (!child.report)
     return outcomeOf(child, { status: "running", result: { callId: call.id, status: "running" }, note: STILL_RUNNING });
-  if (child.report.unsettled) turn.unsettled.push(child.mark);
+  if (child.report.unsettled && !child.claimed) turn.unsettled.push(child.mark);
   return outcomeOf(child, child.report.outcome);
 }
 
@@ -38,8 +38,10 @@ export function takeResults({ state, journal }: Conversation): void {
     const { outcome, unsettled } = child.report as Report;
     const { callId, tool } = child;
     journal.append(state.turn?.id ?? child.turn, { type: "result", callId, tool, ...outcome });
-    if (unsettled) state.turn?.unsettled.push(child.mark);
-    if (state.turn?.id === wakingIdOf(child)) state.turn.unattended = child.unattended + 1;
+    if (unsettled && !child.claimed) state.turn?.unsettled.push(child.mark);
+    if (state.turn?.id !== wakingIdOf(child)) continue;
+    state.turn.unattended = child.unattended + 1;
+    state.turn.serves = child.serves ?? child.turn;
   }
   state.children = state.children.filter((child) => !hasResult(child));
 }
@@ -103,6 +105,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
     admitted,
     kind: "background",
     workflowId,
+    claimed: task.claim && true,
     workflowType: CALL_WORKFLOW_TYPE,
     input,
   });

@@ -60,7 +60,10 @@ async function runOnQueue(job: Job, task: CallTask, options: Options): Promise<C
     const made = job.turn.cancelled ? (last.failures ?? before.failures).length + 1 : before.failures.length + attempts;
     const failures = failuresThrough(made, last.failures ?? before.failures);
     const mark = task.marks ? (last.mark ?? before.mark) : undefined;
-    if (runsOnce && mark) return { type: "outcome", outcome: withFailures(unknownOutcome(message), failures), mark };
+    if (runsOnce && mark) {
+      const outcome = withFailures(unknownOutcome(message), failures);
+      return last.holds ? { type: "outcome", outcome, holds: last.holds } : { type: "outcome", outcome, mark };
+    }
     return {
       type: "retry",
       error: { kind: "unavailable", message },

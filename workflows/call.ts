@@ -3,14 +3,15 @@ import { hashOf } from "../core/hash.ts";
 import type { Call, EntryOf } from "../core/journal.ts";
 import { READ_RESULT } from "../core/names.ts";
 import { failure, type Outcome, withNote } from "../core/outcome.ts";
+import type { Decision } from "../core/request.ts";
 import type { ToolSpec } from "../core/spec.ts";
 import { clip } from "../core/text.ts";
 import type { CallTask } from "../core/work.ts";
-import { attemptCall } from "./attempts.ts";
+import { attemptCall, type Ended, untilClaimIsFree } from "./attempts.ts";
 import { runInBackground } from "./background.ts";
 import { childOf } from "./children.ts";
 import type { Approval } from "./job.ts";
-import { awaitOutsideResult } from "./outside.ts";
+import { awaitOutsideResult, takeOutsideClaim } from "./outside.ts";
 import { awaitDecision, openRequest, requestFor } from "./requests.ts";
 import { type Conversation, specOf, type Turn } from "./state.ts";
 import { decisionOn, resultRoom } from "./step.ts";
@@ -53,14 +54,17 @@ const RUNNERS = { background: runInBackground, agent: runSubAgent, outside: awai
 async function runElsewhere(conversation: Conversation, known: KnownCall, run: typeof runSubAgent): Promise<Outcome> {
   const { id } = known.call;
   if (childOf(conversation, id) || requestFor(conversation, id, "result")) return run(conversation, known);
-  const admitted = await runWithApproval(conversation, known, "admit");
-  return admitted.status === "running" ? run(conversation, known, admitted) : admitted;
+  const { outcome } = (await untilClaimIsFree(known.tool, async () => {
+    const admission = await runWithApproval(conversation, known, "admit");
+    return (await takeOutsideClaim(conversation, known, admission.outcome)) ? admission : { type: "wait" };
+  })) as Ended;
+  return outcome.status === "running" ? run(conversation, known, outcome) : outcome;
 }
 
 async function runHere(conversation: Conversation, known: KnownCall): Promise<Outcome> {
   const held = requestFor(conversation, known.call.id, "unknown");
-  const outcome = held ? undefined : await runWithApproval(conversation, known);
-  return outcome && outcome.status !== "unknown" ? outcome : settleUnknown(conversation, known, outcome);
+  const ended = held ? undefined : await runWithApproval(conversation, known);
+  return ended && ended.outcome.status !== "unknown" ? ended.outcome : settleUnknown(conversation, known, ended);
 }
 
 function placeOf({ turn, reply, index }: PlacedCall): KnownCall["place"] {
@@ -71,27 +75,31 @@ function placeOf({ turn, reply, index }: PlacedCall): KnownCall["place"] {
   };
 }
 
-async function runWithApproval(conversation: Conversation, known: KnownCall, mode?: "admit"): Promise<Outcome> {
+async function runWithApproval(conversation: Conversation, known: KnownCall, mode?: "admit"): Promise<Ended> {
   let asked = requestFor(conversation, known.call.id, "approval");
   if (!asked) {
     const result = await attemptCall(conversation, known, { mode });
-    if (result.type === "outcome") return result.outcome;
+    if (result.type === "outcome") return result;
     asked = openRequest(conversation, known, { kind: "approval", ...result });
   }
 
   const { request, mends } = asked;
-  const { verdict, by, reason, input: edited } = await awaitDecision(conversation, known.turn, request);
+  const decision = await awaitDecision(conversation, known.turn, request);
+  if (decision.verdict !== "approved") return { type: "outcome", outcome: notApproved(decision) };
+
+  const approval: Approval = { input: decision.input ?? request.input };
+  // An approved call is never sent back for approval.
+  const ended = (await attemptCall(conversation, known, { approval, mode })) as Ended;
+  const { outcome } = ended;
+  const input = outcome.input ?? approval.input;
+  if (decision.input !== undefined) return { ...ended, outcome: { ...outcome, input } };
+  return mends ? { ...ended, outcome: { ...outcome, mends, input } } : ended;
+}
+
+function notApproved({ verdict, by, reason }: Decision): Outcome {
   if (verdict === "cancelled") return failure("cancelled", "Not run: the turn was cancelled before an approval.");
   if (verdict === "expired") return failure("not_approved", "Not run: nobody approved it in time.");
-  if (verdict !== "approved") return failure("not_approved", `Not run: ${by} denied it${reason ? `: ${reason}` : "."}`);
-
-  const approval: Approval = { input: edited ?? request.input };
-  const result = await attemptCall(conversation, known, { approval, mode });
-  // An approved call is never sent back for approval.
-  const { outcome } = result as Extract<typeof result, { type: "outcome" }>;
-  const input = outcome.input ?? approval.input;
-  if (edited !== undefined) return { ...outcome, input };
-  return mends ? { ...outcome, mends, input } : outcome;
+  return failure("not_approved", `Not run: ${by} denied it${reason ? `: ${reason}` : "."}`);
 }
 
 /** However the call ends, and in whichever run, the model must hear that it was not made as proposed. */

@@ -1,11 +1,13 @@
 import { CancellationScope, condition } from "@temporalio/workflow";
+import type { Call } from "../core/journal.ts";
 import { callsOf, type EntryOf } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { type PlacedCall, runCall } from "./call.ts";
-import { releaseChild } from "./children.ts";
+import { childOf, releaseChild } from "./children.ts";
+import { endStepEffects, isDuplicate } from "./effects.ts";
 import { rollOver, rolloverDue } from "./rollover.ts";
 import { type Conversation, specOf, type Turn } from "./state.ts";
-import { openCalls, openStep } from "./step.ts";
+import { openCalls, openStep, stepEntries } from "./step.ts";
 import { onlyWaits } from "./waiting.ts";
 
 /** Gives every call of the open reply its outcome, even in a cancelled turn. While all wait, the run may roll over. */
@@ -15,6 +17,7 @@ export async function runCalls(conversation: Conversation, turn: Turn): Promise<
   const running = Promise.all(
     callsOf(reply).map(async (call, index) => {
       if (!open.includes(call.id)) return;
+      if (followsEqualCall(conversation, call)) await awaitEqualCalls(conversation, call);
       const placed = { turn, reply, call, index };
       recordOutcome(conversation, placed, await runCall(conversation, placed));
     }),
@@ -30,6 +33,24 @@ export async function runCalls(conversation: Conversation, turn: Turn): Promise<
   );
   if (!finished) await rollOver(conversation);
   await running;
+  endStepEffects(turn);
+}
+
+function followsEqualCall(conversation: Conversation, call: Call): boolean {
+  const calls = callsOf(openStep(conversation)?.reply as EntryOf<"reply">);
+  const open = openCalls(conversation);
+  const earlier = calls.slice(0, calls.indexOf(call)).filter(({ id }) => open.includes(id));
+  // A call that an earlier run took as far as a request or a child goes on from there.
+  const hasBegun = (): boolean =>
+    childOf(conversation, call.id) !== undefined ||
+    stepEntries(conversation, "request").some(({ request }) => request.callId === call.id);
+  return earlier.some((other) => isDuplicate(specOf(conversation).tools, other, call)) && !hasBegun();
+}
+
+async function awaitEqualCalls(conversation: Conversation, call: Call): Promise<void> {
+  conversation.duplicates.add(call.id);
+  await CancellationScope.nonCancellable(() => condition(() => !followsEqualCall(conversation, call)));
+  conversation.duplicates.delete(call.id);
 }
 
 function recordOutcome(conversation: Conversation, { turn, call }: PlacedCall, outcome: Outcome): void {

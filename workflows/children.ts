@@ -4,6 +4,7 @@ import { hashOf } from "../core/hash.ts";
 import { jsonBytes } from "../core/json.ts";
 import { failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
 import { SIZES } from "../core/sizes.ts";
+import type { Admitted } from "../core/work.ts";
 import { markOf } from "../core/work.ts";
 import type { KnownCall } from "./call.ts";
 import { spend } from "./limits.ts";
@@ -14,7 +15,7 @@ import { argumentsOf, summaryOf } from "./summaries.ts";
 
 const PROBE_MS = { first: 60_000, longest: 3_600_000 };
 
-export interface Launch extends Pick<Child, "kind" | "workflowId"> {
+export interface Launch extends Pick<Child, "kind" | "workflowId" | "claimed"> {
   workflowType: string;
   input: unknown;
 }
@@ -28,8 +29,8 @@ export function childAt({ state }: Conversation, workflowId: string | undefined)
 }
 
 /** For a child's workflow id. It covers the arguments, so that after a reset only the same call finds the same child. */
-export function childKeyOf({ place, tool, call }: KnownCall, admitted: Outcome): string {
-  return hashOf(place.seed, tool.name, admitted.input ?? call.input);
+export function childKeyOf({ place, tool, call }: KnownCall, admitted: Admitted): string {
+  return admitted.childKey ?? hashOf(place.seed, tool.name, admitted.input ?? call.input);
 }
 
 /** The call's child, which `start` launches unless an earlier run has. An outcome means that there is none. */
@@ -48,7 +49,7 @@ export async function childFor(
 export async function launch(
   conversation: Conversation,
   { turn, call, tool }: KnownCall,
-  { admitted, kind, workflowId, workflowType, input }: Launch & { admitted: Outcome },
+  { admitted, kind, workflowId, claimed, workflowType, input }: Launch & { admitted: Outcome },
 ): Promise<Child> {
   const mark = markOf(tool.name, admitted.input ?? call.input);
   const child: Child = {
@@ -58,6 +59,8 @@ export async function launch(
     tool: tool.name,
     turn: turn.id,
     mark,
+    claimed,
+    serves: turn.serves ?? turn.id,
     admitted,
     effect: tool.effect,
     startedAt: Date.now(),

@@ -1,6 +1,7 @@
 import { CancellationScope } from "@temporalio/workflow";
 import type { Json } from "../core/json.ts";
 import { failure, type Outcome } from "../core/outcome.ts";
+import type { CallResult } from "../core/work.ts";
 import { attemptCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
 import type { Conversation } from "./state.ts";
@@ -16,7 +17,12 @@ export async function deliverResult(
   const delivered = await CancellationScope.nonCancellable(() =>
     attemptCall(conversation, uncancelled, { mode: "deliver", approval: { input }, result }),
   );
-  const { outcome } = delivered as Extract<typeof delivered, { type: "outcome" }>;
+  return asDelivered(delivered);
+}
+
+/** The call has had its effect, so whatever kept its result from passing is a bad result. */
+export function asDelivered(delivered: CallResult): Outcome {
+  const { outcome } = delivered as Extract<CallResult, { type: "outcome" }>;
   if (!outcome.error || outcome.error.kind === "bad_result") return outcome;
   return failure("bad_result", `The tool ran, but its result could not be read: ${outcome.error.message}`);
 }

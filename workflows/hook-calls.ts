@@ -49,5 +49,5 @@ async function runCall(conversation: Conversation, known: KnownCall): Promise<Ou
   if (result.type === "approval") {
     return failure("not_approved", `Not run: a hook cannot wait for an approval. ${result.reason ?? ""}`.trim());
   }
-  return result.outcome.status === "unknown" ? settleUnknown(conversation, known, result.outcome) : result.outcome;
+  return result.outcome.status === "unknown" ? settleUnknown(conversation, known, result) : result.outcome;
 }

@@ -5,6 +5,7 @@ import { entriesOf, lastOf } from "../core/journal.ts";
 import type { TurnErrorReason, TurnFailure } from "../core/turn-error.ts";
 import { isHandedBack } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, runActivity, untilTaken } from "./activities.ts";
+import { endStepEffects } from "./effects.ts";
 import { runHookCalls } from "./hook-calls.ts";
 import { CANCELLED, recordWarnings } from "./record.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
@@ -58,6 +59,7 @@ async function runHook(
     });
     if ("done" in result) return result.notes;
     made.push(...(await runHookCalls(conversation, turn, { hook: own.hook, wants: result.wants, made })));
+    endStepEffects(turn);
     if (turn.cancelled) throw new TurnStop(CANCELLED.reason, CANCELLED.message);
   }
 }

@@ -3,6 +3,7 @@ import type { ToolSpec } from "../core/spec.ts";
 import type { BaseTask, CallTask } from "../core/work.ts";
 import { auditForCall } from "./audit.ts";
 import type { KnownCall } from "./call.ts";
+import { effectFieldsOf } from "./effects.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
 import { tokenOf } from "./token.ts";
 
@@ -23,8 +24,11 @@ export interface AttemptOptions extends Pick<CallTask, "mode" | "result"> {
   approval?: Approval;
 }
 
-export function jobOf(conversation: Conversation, { turn, call, tool, place }: KnownCall): Job {
+export function jobOf(conversation: Conversation, known: KnownCall): Job {
   const { state } = conversation;
+  const { turn, call, tool, place } = known;
+  // Once for all attempts, which must have one idempotency key.
+  const effect = effectFieldsOf(conversation, known);
   const task = (): BaseTask => {
     const unsettled = unsettledIn(conversation, turn);
     return {
@@ -35,6 +39,7 @@ export function jobOf(conversation: Conversation, { turn, call, tool, place }: K
       turn: turn.id,
       telemetry: turn.telemetry,
       ...place,
+      ...effect,
       policy: tool.policy,
       token: tool.policy.mcp && tokenOf(conversation),
       unsettled: tool.effect === "once" && unsettled.length > 0 ? unsettled : undefined,
@@ -44,8 +49,8 @@ export function jobOf(conversation: Conversation, { turn, call, tool, place }: K
   return { tool, task, turn, graceMs: specOf(conversation).deployGraceMs };
 }
 
-/** Marks of the calls that may have taken effect unseen: this turn's, its callers', and those in the background. */
+/** Marks of the calls without a claim that may have taken effect: this turn's, its callers', and those in the background. */
 export function unsettledIn({ state }: Conversation, turn: Turn): string[] {
-  const running = state.children.flatMap(({ detached, mark }) => (detached ? mark : []));
+  const running = state.children.flatMap(({ detached, claimed, mark }) => (detached && !claimed ? mark : []));
   return [...new Set([...turn.unsettled, ...(state.parent?.unsettled ?? []), ...running])];
 }

@@ -1,32 +1,57 @@
 import { failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
 import type { Decision } from "../core/request.ts";
+import type { Admitted } from "../core/work.ts";
 import { markOf } from "../core/work.ts";
 import type { KnownCall } from "./call.ts";
+import { holderFor, noteOnClaim, reportToClaim } from "./claim-notes.ts";
 import { deliverResult } from "./deliver.ts";
+import { jobOf } from "./job.ts";
 import { awaitDecision, OURSELVES, openRequest, requestFor } from "./requests.ts";
 import { NOT_STARTED } from "./slot.ts";
 import type { Conversation } from "./state.ts";
+
+/** Past its request's expiry, for the conversation to say how the call ended. */
+const REPORT_SLACK_MS = 10 * 60_000;
 
 /** A tool with no `run` gets its result from outside, as a request. `admitted` is unset in a run that resumes it. */
 export async function awaitOutsideResult(
   conversation: Conversation,
   known: KnownCall,
-  admitted?: Outcome,
+  admitted?: Admitted,
 ): Promise<Outcome> {
   const { turn, call, tool } = known;
-  if (admitted && turn.cancelled) return NOT_STARTED;
-  const { request, mends } =
-    requestFor(conversation, call.id, "result") ??
-    openRequest(conversation, known, { kind: "result", input: admitted?.input ?? call.input, mends: admitted?.mends });
-  const { input } = request;
+  const opened = requestFor(conversation, call.id, "result");
+  const { input = admitted?.input ?? call.input } = opened?.request ?? {};
+  const { mends = admitted?.mends, holds = admitted?.takes?.holds } = opened ?? {};
+  const report = async (outcome: Outcome): Promise<Outcome> =>
+    holds ? reportToClaim(jobOf(conversation, known), holds, outcome, input) : outcome;
+  if (admitted && turn.cancelled) return report(NOT_STARTED);
+
+  const { request } = opened ?? openRequest(conversation, known, { kind: "result", input, mends, holds });
   const decision = await awaitDecision(conversation, turn, request);
   const outcome =
     decision.verdict === "resolved"
       ? await deliverResult(conversation, known, { input, result: decision.result ?? null })
       : withoutResult(known, decision);
+  if (holds) return { ...(await report(outcome)), input, mends };
   if (outcome.status === "unknown" || outcome.error?.kind === "bad_result")
     turn.unsettled.push(markOf(tool.name, input));
   return { ...outcome, input, mends };
+}
+
+/** No activity runs such a call, so the workflow takes its claim. False if another call has it. */
+export async function takeOutsideClaim(
+  conversation: Conversation,
+  known: KnownCall,
+  admitted: Admitted,
+): Promise<boolean> {
+  if (!admitted.takes) return true;
+  const { holds, names } = admitted.takes;
+  const job = jobOf(conversation, known);
+  const runsForMs = known.tool.requestMs + REPORT_SLACK_MS;
+  const holder = holderFor(job, holds, { input: admitted.input ?? known.call.input, runsForMs });
+  const note = { type: "take", holder, repeats: job.task().claim?.repeats } as const;
+  return (await noteOnClaim({ names, note })) !== undefined;
 }
 
 /** Whoever was asked may have done the work and failed to say so. */

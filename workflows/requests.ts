@@ -1,20 +1,19 @@
-import { CancellationScope, condition, isCancellation, log, workflowInfo } from "@temporalio/workflow";
+import { condition, isCancellation, workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../core/hash.ts";
-import { type EntryOf, entriesOf } from "../core/journal.ts";
+import type { Entry, EntryOf, RequestDetails } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
 import type { Decision, Request } from "../core/request.ts";
 import { SIZES } from "../core/sizes.ts";
+import { requestIdOf } from "../core/unknown.ts";
 import type { Signals } from "../core/wire.ts";
-import { isHandedBack } from "../core/work.ts";
-import { runActivity, untilTaken } from "./activities.ts";
 import type { KnownCall } from "./call.ts";
 import { childAt, childOf } from "./children.ts";
+import { notifyOf } from "./notify.ts";
 import { post, signalTo, tellParent } from "./outbox.ts";
 import { publishMemo } from "./record.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
 import { decisionOn, openRequests, stepEntries } from "./step.ts";
-import { activityFailure } from "./stop.ts";
-import { requestSummary, summaryOf } from "./summaries.ts";
+import { requestSummary } from "./summaries.ts";
 
 /** Who decides when nobody else does. */
 export const OURSELVES = "Outlast";
@@ -24,13 +23,15 @@ const TOP_SILENT_MS = 5 * 60_000;
 export function openRequest(
   conversation: Conversation,
   { turn, call, tool }: KnownCall,
-  { kind, input, reason, mends }: Pick<Request, "kind" | "input" | "reason"> & { mends?: string[] },
+  { kind, input, reason, mends, repeats, holds }: Pick<Request, "kind" | "input" | "reason"> & RequestDetails,
 ): EntryOf<"request"> {
   // The id covers the arguments, so that an answer cannot land on another call after a reset.
-  const id = `req_${hashOf(workflowInfo().firstExecutionRunId, call.id, kind, tool.name, input).slice(0, 16)}`;
+  const about = [workflowInfo().firstExecutionRunId, call.id, kind, tool.name, input, ...(repeats ?? [])];
+  // An unknown outcome keeps one id, also once its turn no longer holds it.
+  const id = requestIdOf(holds && kind === "unknown" ? holds.holder : hashOf(...about));
   const expiresAt = new Date(Date.now() + tool.requestMs).toISOString();
   const request: Request = { id, kind, callId: call.id, tool: tool.name, input, reason, expiresAt };
-  return recordRequest(conversation, turn, { request, mends });
+  return recordRequest(conversation, turn, { request, mends, repeats, holds });
 }
 
 /** A sub-agent's request opens here too, and so on up to the top. */
@@ -64,14 +65,20 @@ export function requestFor(
   );
 }
 
-export function lateOutcomeOf(conversation: Conversation, callId: string): EntryOf<"late_outcome"> | undefined {
-  return stepEntries(conversation, "late_outcome").find((late) => late.callId === callId);
+/** After a reset another call may have the same id, so a late outcome that names its request goes by that. */
+export function lateOutcomeOf(
+  conversation: Conversation,
+  { id, callId }: Pick<Request, "callId"> & { id?: string },
+): EntryOf<"late_outcome"> | undefined {
+  return stepEntries(conversation, "late_outcome").find((late) =>
+    late.requestId ? late.requestId === id : late.callId === callId,
+  );
 }
 
 /** Waits, holding no worker, until someone answers, the request expires or its turn is cancelled. */
 export async function awaitDecision(conversation: Conversation, turn: Turn, request: Request): Promise<Decision> {
   const { state } = conversation;
-  const late = (): EntryOf<"late_outcome"> | undefined => lateOutcomeOf(conversation, request.callId);
+  const late = (): EntryOf<"late_outcome"> | undefined => lateOutcomeOf(conversation, request);
   const isOver = (): boolean => Boolean(decisionOn(conversation, request.id) || late() || state.closing === "ended");
   try {
     if (!isOver())
@@ -84,14 +91,15 @@ export async function awaitDecision(conversation: Conversation, turn: Turn, requ
   const answered = decisionOn(conversation, request.id);
   if (answered) return answered;
 
-  const result = late()?.result;
-  if (result === undefined) return closeUnanswered(conversation, request, turn.cancelled === true);
+  const outcome = late();
+  if (!outcome) return closeUnanswered(conversation, request, turn.cancelled === true);
   return recordDecision(conversation, {
     requestId: request.id,
     by: OURSELVES,
     verdict: "settled",
-    happened: true,
-    result,
+    happened: outcome.error?.kind !== "failed",
+    // The late outcome's own entry has a result that may be large.
+    result: outcome.requestId ? undefined : outcome.result,
   });
 }
 
@@ -107,10 +115,18 @@ export function closeUnanswered(conversation: Conversation, { id }: Request, isC
 }
 
 export function acceptLateOutcome({ journal }: Conversation, late: Partial<Signals["late"]>): void {
-  const { turn, callId, tool, result = null } = late;
-  if (!turn || !callId || !tool || jsonBytes(late) > SIZES.decision) return;
-  if (entriesOf(journal.context, "late_outcome").some((entry) => entry.callId === callId)) return;
-  journal.append(turn, { type: "late_outcome", callId, tool, result });
+  const { turn, callId, tool, result = null, error, note, whole, attachments, requestId, decision } = late;
+  if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
+  const isOfCall = (entry: Entry): entry is EntryOf<"late_outcome" | "outcome" | "result"> =>
+    (entry.type === "late_outcome" || (requestId !== undefined && isKnownOutcome(entry))) && entry.callId === callId;
+  const known = journal.context.findLast(isOfCall);
+  if (known && !decision && Boolean(known.error) === Boolean(error)) return;
+  const rest = { error, note, whole, attachments, requestId, decision };
+  journal.append(turn, { type: "late_outcome", callId, tool, result, ...rest });
+}
+
+function isKnownOutcome(entry: Entry): entry is EntryOf<"outcome" | "result"> {
+  return (entry.type === "outcome" || entry.type === "result") && (entry.status === "ok" || entry.status === "error");
 }
 
 /** Also closes the request in the conversations above and below that have it, bar the one that the decision came from. */
@@ -132,35 +148,20 @@ export function recordDecision(
 function recordRequest(
   conversation: Conversation,
   turn: Turn,
-  { request, mends }: { request: Request; mends?: string[] },
+  { request, ...details }: { request: Request } & RequestDetails,
 ): EntryOf<"request"> {
   const { agent } = conversation.state;
-  const entry = conversation.journal.append(turn.id, { type: "request", request, mends });
+  const entry = conversation.journal.append(turn.id, { type: "request", request, ...details });
   publishMemo(conversation);
   tellParent(conversation, "surface", { request: { agent, ...request }, from: workflowInfo().workflowId });
   if (specOf(conversation).notifies) void notify(conversation, request);
   return entry;
 }
 
-/** It runs beside the call and outlives a cancel, so a slow hook delays no decision and a quick one loses no notice. */
+/** It runs beside the call, so a slow hook delays no decision and a quick one loses no notice. */
 async function notify(conversation: Conversation, request: Request): Promise<void> {
   const task = { agent: conversation.state.agent, actor: actorOf(conversation), request };
-  const options = {
-    summary: summaryOf(request.tool),
-    startToCloseTimeout: "90s",
-    retry: { maximumAttempts: 8 },
-  } as const;
   conversation.notifying += 1;
-  try {
-    const result = await CancellationScope.nonCancellable(() =>
-      untilTaken(specOf(conversation).deployGraceMs, (offer) =>
-        runActivity("outlast.notify", task, { ...options, ...offer }),
-      ),
-    );
-    if (isHandedBack(result)) log.warn(`onRequest did not run for ${request.id}: ${result.handedBack}`);
-  } catch (error) {
-    log.warn(`onRequest failed for ${request.id}, which stays open.`, { errorType: activityFailure(error).type });
-  } finally {
-    conversation.notifying -= 1;
-  }
+  await notifyOf(task, specOf(conversation).deployGraceMs);
+  conversation.notifying -= 1;
 }

@@ -1,5 +1,6 @@
 import { workflowInfo } from "@temporalio/workflow";
 import type { Parent, Report } from "../core/children.ts";
+import { afterStep } from "../core/effect.ts";
 import { callsOf, type EntryOf, lastOf, textOf } from "../core/journal.ts";
 import { isJsonObject, type Json } from "../core/json.ts";
 import { workflowIdOf } from "../core/names.ts";
@@ -12,6 +13,7 @@ import { awaitChild } from "./await-child.ts";
 import type { KnownCall } from "./call.ts";
 import { childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
 import { deliverResult } from "./deliver.ts";
+import { noteSubAgentEffects, orderOf, servesOf } from "./effects.ts";
 import { unsettledIn } from "./job.ts";
 import { allowanceFor } from "./limits.ts";
 import { tellParent } from "./outbox.ts";
@@ -25,7 +27,8 @@ export async function runSubAgent(conversation: Conversation, known: KnownCall, 
   const child = await childFor(conversation, known, () => start(conversation, known, admitted as Outcome));
   if ("status" in child) return child;
   await awaitChild(conversation, turn, child);
-  const { outcome, unsettled, marks = [] } = child.report as Report;
+  const { outcome, unsettled, marks = [], order } = child.report as Report;
+  noteSubAgentEffects(conversation, turn, order);
   turn.unsettled = [...new Set([...turn.unsettled, ...marks, ...(unsettled ? [child.mark] : [])])];
   if (outcome.status !== "ok") return outcomeOf(child, outcome);
   const input = child.admitted.input ?? call.input;
@@ -50,7 +53,9 @@ export function reportToParent(conversation: Conversation, turn: Turn, error: Tu
     : { status: "ok", result: reply.output ?? textOf(reply), note: isUnsure ? effects : undefined };
   const unsettled = isUnsure || (error !== undefined && effects !== "");
   const { workflowId } = workflowInfo();
-  tellParent(conversation, "report", { workflowId, outcome, usage: turn.usage, unsettled, marks: turn.unsettled });
+  const { usage, unsettled: marks } = turn;
+  const order = turn.order && afterStep(turn.order);
+  tellParent(conversation, "report", { workflowId, outcome, usage, unsettled, marks, order });
 }
 
 async function start(conversation: Conversation, known: KnownCall, admitted: Outcome): Promise<Child | Outcome> {
@@ -70,12 +75,15 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
   const agent = tool.runs?.in === "agent" ? tool.runs.agent : state.agent;
   const own = workflowInfo().workflowId;
   const allowance = allowanceFor(conversation, turn, openSubAgentCalls(conversation));
+  const { epoch, latest } = orderOf(conversation, turn);
   const parent: Parent = {
     workflowId: own,
     root: state.parent?.root ?? own,
     depthLeft,
     allowance,
     unsettled: unsettledIn(conversation, turn),
+    serves: servesOf(conversation, turn),
+    order: { epoch, latest },
     audited: wantsAudit(conversation),
   };
   const text = taskIn(admitted.input ?? call.input);

@@ -1,38 +1,69 @@
-import { failure, type Outcome, WORKER_LOST } from "../core/outcome.ts";
+import { patched } from "@temporalio/workflow";
+import type { HolderRef } from "../core/effect.ts";
+import type { Json } from "../core/json.ts";
+import { failure, type Outcome, WORKER_LOST, withNote } from "../core/outcome.ts";
+import type { Decision } from "../core/request.ts";
 import { attemptCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
-import type { Approval } from "./job.ts";
+import { reportToClaim } from "./claim-notes.ts";
+import { deliverResult } from "./deliver.ts";
+import { CLAIMS_PATCH } from "./effects.ts";
+import { type Approval, jobOf } from "./job.ts";
 import { awaitDecision, lateOutcomeOf, openRequest, requestFor } from "./requests.ts";
 import type { Conversation } from "./state.ts";
 import { decisionOn } from "./step.ts";
 
+/** `holds` is unset for a call that took no claim. */
+interface Lost {
+  outcome: Outcome;
+  holds?: HolderRef;
+}
+
 /**
- * Tries to learn what became of a call whose outcome was lost: from the tool's `reconcile`, then from an operator.
- * `lost` is undefined when a new run picks up a call that was already held.
+ * Tries to learn what became of a call whose outcome was lost: from the tool's `reconcile`, then from its claim, then
+ * from an operator. `lost` is undefined when a new run picks up a call that was already held.
  */
-export async function settleUnknown(conversation: Conversation, known: KnownCall, lost?: Outcome): Promise<Outcome> {
+export async function settleUnknown(conversation: Conversation, known: KnownCall, lost?: Lost): Promise<Outcome> {
   const { tool, turn, call } = known;
-  let held = requestFor(conversation, call.id, "unknown")?.request;
-  const unknown = lost ?? { ...failure("unknown_outcome", held?.reason ?? WORKER_LOST), input: held?.input };
+  const entry = requestFor(conversation, call.id, "unknown");
+  let held = entry?.request;
+  const holds = lost?.holds ?? entry?.holds;
+  const unknown = lost?.outcome ?? { ...failure("unknown_outcome", held?.reason ?? WORKER_LOST), input: held?.input };
   const approval = approvalOf(conversation, known);
+  const input = unknown.input ?? approval?.input ?? call.input;
   const settled = (outcome: Outcome): Outcome => ({ ...unknown, error: undefined, ...outcome });
+  const report = (holder: HolderRef, outcome: Outcome): Promise<Outcome> =>
+    reportToClaim(jobOf(conversation, known), holder, outcome, input);
 
   if (!held) {
     const asks = tool.reconciles && !turn.cancelled;
     const found = asks ? await attemptCall(conversation, known, { mode: "reconcile", approval }) : undefined;
-    // The call's own word outranks a check that may have looked too early.
-    const late = lateOutcomeOf(conversation, call.id);
-    if (late) return settled({ status: "ok", result: late.result });
-    if (found?.type === "outcome" && found.reconciled) return settled(found.outcome);
-    if (!tool.holds || turn.cancelled) return unknown;
-    const input = unknown.input ?? approval?.input ?? call.input;
-    held = openRequest(conversation, known, { kind: "unknown", input, reason: unknown.error?.message }).request;
+    // The call's own word outranks a check that may have looked too early. With a claim, the claim sees to that.
+    const late = lateOutcomeOf(conversation, { callId: call.id });
+    if (late && !holds) return settled({ status: "ok", result: late.result });
+    const believed = found?.type === "outcome" && found.reconciled ? settled(found.outcome) : unknown;
+    const outcome = holds ? await report(holds, believed) : believed;
+    if (outcome.status !== "unknown" || !tool.holds || turn.cancelled) return outcome;
+    held = openRequest(conversation, known, { kind: "unknown", input, reason: unknown.error?.message, holds }).request;
   }
 
-  const { verdict, happened, result, by, reason } = await awaitDecision(conversation, turn, held);
-  if (verdict !== "settled") return unknown;
+  const decision = await awaitDecision(conversation, turn, held);
+  if (decision.verdict !== "settled") return unknown;
+  const isUnchecked = decision.result !== undefined && !lateOutcomeOf(conversation, held) && patched(CLAIMS_PATCH);
+  const outcome = await settledOutcome(decision, async (result) =>
+    isUnchecked ? deliverResult(conversation, known, { input, result }) : { status: "ok", result },
+  );
+  return holds ? report(holds, settled(outcome)) : settled(outcome);
+}
+
+/** What an operator's word makes of a call. `deliver` puts a result through the tool's schema and the guardrail. */
+export async function settledOutcome(
+  { happened, result, by, reason }: Decision,
+  deliver: (result: Json) => Promise<Outcome>,
+): Promise<Outcome> {
   const found = `${by} found that the call ${happened ? "took" : "did not take"} effect${reason ? `: ${reason}` : "."}`;
-  return settled(happened ? { status: "ok", result, note: found } : failure("failed", found));
+  if (!happened) return failure("failed", found);
+  return withNote(result === undefined ? { status: "ok", result } : await deliver(result), found);
 }
 
 function approvalOf(conversation: Conversation, { call }: KnownCall): Approval | undefined {

@@ -9,7 +9,7 @@ import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
 import { FORMAT_VERSION, MEMO_KEY, type Start } from "../../core/wire.ts";
 import { keyIdOf } from "../../stores/encryption/cipher.ts";
 import { keyIdIn } from "../../stores/encryption/keyring.ts";
-import { valueIn } from "../payload.ts";
+import { valueIn } from "../../stores/payload.ts";
 import { patiently, rpc } from "../rpc.ts";
 import type { Session } from "../session.ts";
 

@@ -8,7 +8,7 @@ const by = { by: "dana" };
 const hangUp = () => Promise.reject(new Error("socket hang up"));
 
 describe("an unknown outcome", () => {
-  test("is told plainly, and the same call needs an approval for the rest of the turn", async ({ start }) => {
+  test("is told plainly, and the same call needs an approval until it is settled", async ({ start }) => {
     const { tool, runs } = refundTool({ fallback: "Never used.", run: () => (runs.length === 1 ? hangUp() : "Paid.") });
     const world = await start({ model: obedient, agent: { tools: { refund: tool } } });
     const respelled = call("refund", { amount: "5", orderId: "A1" });
@@ -23,6 +23,13 @@ describe("an unknown outcome", () => {
       error: "unknown_outcome",
       message: expect.stringMatching(/whether it took effect is unknown.*socket hang up/),
     });
+
+    const later = await untilRequest(chat, call("refund"));
+    await chat.deny(later.request.id, by);
+    await later.turn.answer();
+    await expect.poll(() => chat.unsettled()).toHaveLength(1);
+    await chat.settle((await chat.unsettled())[0]!.id, { ...by, happened: false });
+    expect(runs).toHaveLength(3);
     expect((await chat.ask(plan(call("refund")))).calls[0]!.status).toBe("ok");
   });
 

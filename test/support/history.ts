@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { Client } from "@temporalio/client";
 import proto from "@temporalio/proto";
 
@@ -43,4 +44,16 @@ export function taskFailures(histories: History[]): string[] {
     .flatMap(({ workflowTaskFailedEventAttributes: failed }) =>
       failed?.failure?.source ? (failed.failure.message ?? "") : [],
     );
+}
+
+/** Resets a conversation to just before its `nth` activity of that type, as `temporal workflow reset` does. */
+export async function resetBefore(temporal: Client, workflowId: string, activityType: string, nth = 0): Promise<void> {
+  const history = await temporal.workflow.getHandle(workflowId).fetchHistory();
+  const scheduled = scheduledIn([history]).filter((each) => each.activityType?.name === activityType)[nth];
+  await temporal.workflowService.resetWorkflowExecution({
+    namespace: "default",
+    workflowExecution: { workflowId },
+    workflowTaskFinishEventId: scheduled!.workflowTaskCompletedEventId,
+    requestId: randomUUID(),
+  });
 }

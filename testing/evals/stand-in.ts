@@ -61,7 +61,8 @@ function cannedTool({ name, description, input, effect, policy, maxResultBytes }
     if (!canned || canned.error !== undefined) throw new ToolError(canned?.error ?? NO_RESULT);
     return canned.result;
   };
-  return { description, input, effect, maxResultBytes, validation: policy.strict ? "strict" : "lenient", run };
+  const validation = policy.strict ? "strict" : "lenient";
+  return { description, input, effect, repeatable: policy.repeatable, maxResultBytes, validation, run };
 }
 
 /** A saved case has the arguments as the model wrote them, and a tool gets them after its schema's transforms. */

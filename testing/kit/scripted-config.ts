@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { type Agent, modelsOf } from "../../core/agent.ts";
 import { subAgentOf } from "../../core/agent-tool.ts";
 import type { BedrockOptions } from "../../core/bedrock.ts";
@@ -26,6 +27,7 @@ export async function scriptedConfig(
   if (typeof agent.tools !== "function") checkNames("tools", Object.keys(tools), Object.keys(agent.tools ?? {}));
   const given = Object.entries(config.agents ?? {});
   const name = given.find(([, each]) => each === agent)?.[0] ?? "tested";
+  const keyScope = randomUUID();
   const made = new Map<Agent, Promise<Agent>>();
 
   const scripted = (original: Agent, whose: string | undefined): Promise<Agent> => {
@@ -35,7 +37,7 @@ export async function scriptedConfig(
   async function rebuild(original: Agent, whose: string | undefined): Promise<Agent> {
     const url = await mockFor(whose);
     const { variants: _, tools: own = {}, ...rest } = withVariant(original, original === agent ? variant : BASE);
-    const replaced = (set: ToolSet): Promise<ToolSet> => withTools(set, tools, scripted);
+    const replaced = (set: ToolSet): Promise<ToolSet> => withTools(withOwnKeys(set, keyScope), tools, scripted);
     return {
       ...rest,
       model: modelsOf(rest).map((model) => onMock(model, url)),
@@ -48,6 +50,20 @@ export async function scriptedConfig(
     named.map(async ([each, original]) => [each, await scripted(original, each === name ? undefined : each)]),
   );
   return { name, config: { ...config, schedules: {}, agents: Object.fromEntries(agents) } };
+}
+
+/** Tests share a namespace, where a key that one had taken would stop the next one's call. */
+function withOwnKeys(tools: ToolSet, scope: string): ToolSet {
+  const scoped = Object.entries(tools).map(([name, tool]): [string, AnyTool] => {
+    const { key, effect } = tool;
+    if (!key || effect !== "once") return [name, tool];
+    const own: typeof key = async (input, context) => {
+      const given: unknown = await key(input, context);
+      return (typeof given === "string" && given ? `${scope}/${given}` : given) as string;
+    };
+    return [name, { ...tool, key: own }];
+  });
+  return Object.fromEntries(scoped);
 }
 
 async function withTools(

@@ -29,10 +29,13 @@ export async function toolOf(
   const { schema, found } = withoutArguments(listed.inputSchema, Object.keys(inject));
   const filled = [...new Set([...found, ...Object.keys(own)])];
 
+  const { repeatable, ...general } = defaults ?? {};
+  const effect = overrides.effect ?? general.effect ?? effectOf(listed);
   const tool: AnyTool = {
     description: listed.description,
-    effect: effectOf(listed),
-    ...withoutUndefined(defaults),
+    effect,
+    ...(repeatable && effect !== "read" && !overrides.key && { repeatable }),
+    ...withoutUndefined(general),
     ...withoutUndefined(overrides),
     input: schema,
     hidden: isHidden(server.options, listed.name),

@@ -30,8 +30,16 @@ export async function parseArguments(schema: Schema, raw: Json, mode: Validation
   const checked = await attempt(compiled, copy(json, compiled));
   if (!checked.ok) return refuse([...problems, ...checked.problems]);
   if (problems.length > 0) return refuse(problems);
-  const value = isZodSchema(schema) ? checked.value : mend(compiled.guide, json, { defaults: true }).json;
+  const value = isZodSchema(schema) ? checked.value : mend(compiled.guide, json, { defaults: "add" }).json;
   return { ok: true, json, value, mends: bounded(mends.map((each) => each.done)) };
+}
+
+/**
+ * Checked arguments in the one form that equal calls share: without the fields that only spell out a default. Adding
+ * the defaults would not do, since a default such as a random id differs each time.
+ */
+export async function withoutDefaults(schema: Schema, json: JsonObject): Promise<Json> {
+  return mend((await compile(schema)).guide, json, { defaults: "drop" }).json ?? json;
 }
 
 /** Checks a result or a structured answer as it is, with no mends. */

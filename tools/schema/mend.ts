@@ -22,7 +22,8 @@ export interface Mended {
 
 interface Walk {
   guide: Guide;
-  defaults: boolean;
+  /** Adds the defaults of absent fields, or takes out the fields that equal theirs. */
+  defaults: "add" | "drop" | undefined;
   steps: number;
   /** By path. */
   visits: Map<string, number>;
@@ -37,7 +38,7 @@ interface Place {
 class LimitPassed extends Error {}
 
 /** Mends what has one meaning, and leaves what it cannot mend for the validator to describe. */
-export function mend(guide: Guide, raw: Json, { defaults = false } = {}): Mended {
+export function mend(guide: Guide, raw: Json, { defaults }: Partial<Pick<Walk, "defaults">> = {}): Mended {
   const place = { walk: { guide, defaults, steps: 0, visits: new Map() }, path: "", depth: 0 };
   try {
     const isBlank = raw === null || raw === undefined || (typeof raw === "string" && raw.trim() === "");
@@ -154,10 +155,12 @@ function mendObject(reading: Reading, value: JsonObject, place: Place): Mended {
     } else fields.set(name, absorb(whole, mended));
   }
   for (const name of reading.names) {
-    if (fields.has(name)) continue;
-    if (reading.required.has(name)) whole.fits = false;
-    const fallback = place.walk.defaults ? defaultOf(reading.field(name)) : undefined;
-    if (fallback !== undefined && name !== "__proto__") fields.set(name, structuredClone(fallback));
+    if (!fields.has(name) && reading.required.has(name)) whole.fits = false;
+    const fallback = place.walk.defaults && name !== "__proto__" ? defaultOf(reading.field(name)) : undefined;
+    if (fallback === undefined) continue;
+    if (place.walk.defaults === "add" && !fields.has(name)) fields.set(name, structuredClone(fallback));
+    if (place.walk.defaults === "drop" && canonicalJson(fields.get(name)) === canonicalJson(fallback))
+      fields.delete(name);
   }
   return { ...whole, json: Object.fromEntries(fields) };
 }

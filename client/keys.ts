@@ -1,0 +1,63 @@
+import { z } from "zod";
+import { expiryOf, type Holder, isHolding, isUnknown } from "../core/claim.ts";
+import { optionsObject } from "../core/options.ts";
+import { requestIdOf } from "../core/unknown.ts";
+import { Claims, keyClaimIds } from "../stores/claims.ts";
+import type { Denial } from "./decide.ts";
+import { checkInput, idInput } from "./input.ts";
+import { inTime, patiently } from "./rpc.ts";
+import type { Session } from "./session.ts";
+
+/** A handle on one key of a `once` tool. Neither method needs a worker. */
+export interface EffectKey {
+  /** Empty if the key is free. There is more than one only after an approved repeat of an unknown outcome. */
+  holders(): Promise<KeyHolder[]>;
+  /** Lets the next call with this key run, and gives those who held it. An unknown outcome stays to be settled. */
+  free(options: Denial): Promise<KeyHolder[]>;
+}
+
+export interface KeyHolder {
+  status: "running" | "unknown" | "done";
+  workflowId: string;
+  callId: string;
+  /** The id of the actor that the call was made for. */
+  actor: string;
+  /** In ISO 8601. */
+  since: string;
+  /** With `done`: when the key becomes free, in ISO 8601. */
+  until?: string;
+  /** With `unknown`: the request to settle. */
+  requestId?: string;
+}
+
+const text = z.string().min(1);
+const freeInput = optionsObject({ by: idInput, reason: z.string().max(2000).optional() });
+
+export function keyOf(session: Session, tool: string, key: string): EffectKey {
+  const ids = keyClaimIds(session.stores.names, checkInput(text, tool, "tool"), checkInput(text, key, "key"));
+  const claims = new Claims(session.temporal);
+  const ask = <T>(work: () => Promise<T>): Promise<T> => inTime(session, (signal) => patiently(signal, work));
+  const holding = async (names: string[]): Promise<Holder[]> =>
+    (await ask(() => claims.read(names))).filter((holder) => isHolding(holder, Date.now()));
+  return {
+    holders: async () => (await holding(ids)).map(shown),
+    async free(options) {
+      const who = checkInput(freeInput, options, "free");
+      const freed = ids.map(async (id) => {
+        const seen = await holding([id]);
+        const note = { type: "release", holders: seen.map((holder) => holder.id), ...who } as const;
+        if (seen.length > 0) await ask(() => claims.note(id, note, session.settings.taskQueue));
+        return seen.map(shown);
+      });
+      return (await Promise.all(freed)).flat();
+    },
+  };
+}
+
+function shown(holder: Holder): KeyHolder {
+  const { id, status, workflowId, callId, actor, since } = holder;
+  const common = { workflowId, callId, actor, since: new Date(since).toISOString() };
+  if (status === "done") return { status, ...common, until: new Date(expiryOf(holder)).toISOString() };
+  if (isUnknown(holder, Date.now())) return { status: "unknown", ...common, requestId: requestIdOf(id) };
+  return { status: "running", ...common };
+}

@@ -1,0 +1,110 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import type { Client } from "@temporalio/client";
+import { Deadline, timedOut } from "../core/abort.ts";
+import {
+  applyNote,
+  CLAIM_ID_PREFIX,
+  CLAIM_WORKFLOW_TYPE,
+  type ClaimStart,
+  type Holder,
+  NOTE_SIGNAL,
+  type Note,
+  verdictOf,
+  withOutcome,
+} from "../core/claim.ts";
+import { OutlastError } from "../core/errors.ts";
+import { failure } from "../core/outcome.ts";
+import { FORMAT_VERSION } from "../core/wire.ts";
+import type { Names } from "./encryption/names.ts";
+import { type RunInputs, readInputs } from "./run-inputs.ts";
+
+const RPC_MS = 5000;
+/** A signal shows in history only after the workflow task that it met, which takes 10 s if that worker has died. */
+const NOTE_SHOWS_MS = 15_000;
+/** Most calls end within this, and their claim's workflow then runs one task and not two. */
+const START_DELAY = "2s";
+
+type Sent = Note & { nonce: string };
+
+/** The workflow ids that the claim on a key may have. */
+export function keyClaimIds(names: Names, tool: string, key: string): string[] {
+  return claimIds(names, "key", tool, key);
+}
+
+export function claimIds(names: Names, ...effect: unknown[]): string[] {
+  return names.of(...effect).map((name) => CLAIM_ID_PREFIX + name);
+}
+
+/**
+ * A claim is the signals of one workflow. Temporal puts them in one order, so of two calls that take a claim at once,
+ * both read that the same one came first. Nothing here needs a worker, so a claim holds across task queues.
+ */
+export class Claims {
+  readonly #temporal: Client;
+
+  constructor(temporal: Client) {
+    this.#temporal = temporal;
+  }
+
+  /** The holders under all of these ids. */
+  async read(ids: readonly string[]): Promise<Holder[]> {
+    const runs = await Promise.all(ids.map((workflowId) => this.#read({ workflowId })));
+    return runs.flatMap((run) => (run?.isOpen ? holdersIn(run) : []));
+  }
+
+  /** Takes the claim under its first id. False if another call has it, under that or any other. */
+  async take([own = "", ...others]: readonly string[], note: Extract<Note, { type: "take" }>): Promise<boolean> {
+    const { holder, repeats } = note;
+    const taken = (await this.note(own, note)).find(({ id }) => id === holder.id);
+    if (taken?.status !== "running") return false;
+    // While keys are rotated, workers write different ids. Each looks at the others' after its own, so one sees both.
+    if (verdictOf(await this.read(others), { message: holder.message, repeats }, Date.now()).type === "free")
+      return true;
+    await this.send(own, { type: "report", holder: withOutcome(holder, failure("refused", "Not run."), "tool") });
+    return false;
+  }
+
+  /** Adds a note, and gives the holders once history shows it. */
+  async note(workflowId: string, note: Note, taskQueue?: string): Promise<Holder[]> {
+    const { runId, nonce } = await this.send(workflowId, note, taskQueue);
+    for (let pause = 10, end = Date.now() + NOTE_SHOWS_MS; Date.now() < end; pause = Math.min(pause * 2, 500)) {
+      const run = await this.#read({ workflowId, runId });
+      if (run?.signals.some((each) => each.nonce === nonce)) return holdersIn(run);
+      await delay(pause);
+    }
+    throw timedOut("Temporal did not confirm the claim.");
+  }
+
+  /** Resolves once the note is durable. Sending it again changes nothing. */
+  async send(workflowId: string, note: Note, taskQueue?: string): Promise<{ runId: string; nonce: string }> {
+    const nonce = randomUUID();
+    const call = note.type === "release" ? undefined : note.holder.call;
+    const { signaledRunId } = await this.#rpc(() =>
+      this.#temporal.workflow.signalWithStart(CLAIM_WORKFLOW_TYPE, {
+        workflowId,
+        taskQueue: call?.task.claim.taskQueue ?? (taskQueue as string),
+        args: [{ version: FORMAT_VERSION, holders: [] } satisfies ClaimStart],
+        signal: NOTE_SIGNAL,
+        signalArgs: [{ ...note, nonce } satisfies Sent],
+        startDelay: START_DELAY,
+      }),
+    );
+    return { runId: signaledRunId, nonce };
+  }
+
+  #read(execution: { workflowId: string; runId?: string }): Promise<RunInputs<ClaimStart, Sent> | undefined> {
+    return this.#rpc(() => readInputs<ClaimStart, Sent>(this.#temporal, execution, NOTE_SIGNAL));
+  }
+
+  #rpc<T>(send: () => Promise<T>): Promise<T> {
+    const deadline = new Deadline().in(RPC_MS, () => timedOut("Temporal did not answer."));
+    return deadline.run((signal) => this.#temporal.withAbortSignal(signal, send));
+  }
+}
+
+function holdersIn({ start, signals }: RunInputs<ClaimStart, Sent>): Holder[] {
+  if (start.version !== FORMAT_VERSION)
+    throw new OutlastError(`This claim has format ${start.version}. Upgrade Outlast to read it.`);
+  return signals.reduce(applyNote, start.holders);
+}

@@ -1,0 +1,59 @@
+import { type Client, isGrpcServiceError } from "@temporalio/client";
+import type { temporal } from "@temporalio/proto";
+import { valueIn } from "./payload.ts";
+
+const GRPC_NOT_FOUND = 5;
+
+/** What a run was given: its first argument, and each signal's. */
+export interface RunInputs<Start, Signal> {
+  start: Start;
+  signals: Signal[];
+  isOpen: boolean;
+}
+
+/** Reads them from the history of that run, or of the newest. Unlike a query, this needs no worker. */
+export async function readInputs<Start, Signal = never>(
+  temporal: Client,
+  execution: { workflowId: string; runId?: string },
+  signalName?: string,
+): Promise<RunInputs<Start, Signal> | undefined> {
+  const events = await readEvents(temporal, execution);
+  const last = events?.at(-1);
+  if (!events || !last) return undefined;
+  if (last.workflowExecutionContinuedAsNewEventAttributes && !execution.runId)
+    return readInputs(temporal, execution, signalName);
+  const signalled = events.flatMap(({ workflowExecutionSignaledEventAttributes: signal }) =>
+    signal && signal.signalName === signalName ? [signal] : [],
+  );
+  const [start, ...signals] = await Promise.all(
+    [events[0]?.workflowExecutionStartedEventAttributes, ...signalled].map((given) =>
+      valueIn({ temporal }, given?.input?.payloads?.[0]),
+    ),
+  );
+  const closing =
+    last.workflowExecutionCompletedEventAttributes ??
+    last.workflowExecutionTerminatedEventAttributes ??
+    last.workflowExecutionCanceledEventAttributes ??
+    last.workflowExecutionFailedEventAttributes;
+  return { start: start as Start, signals: signals as Signal[], isOpen: !closing };
+}
+
+async function readEvents(
+  { workflowService, options: { namespace } }: Client,
+  execution: { workflowId: string; runId?: string },
+): Promise<temporal.api.history.v1.IHistoryEvent[] | undefined> {
+  const events: temporal.api.history.v1.IHistoryEvent[] = [];
+  let nextPageToken: Uint8Array | undefined;
+  try {
+    do {
+      const request = { namespace, execution, nextPageToken, skipArchival: true };
+      const page = await workflowService.getWorkflowExecutionHistory(request);
+      events.push(...(page.history?.events ?? []));
+      nextPageToken = page.nextPageToken;
+    } while (nextPageToken?.length);
+  } catch (error) {
+    if (isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND) return undefined;
+    throw error;
+  }
+  return events;
+}

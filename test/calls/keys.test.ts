@@ -1,0 +1,196 @@
+import { createHash, randomUUID } from "node:crypto";
+import { agentTool, bedrock, defineConfig } from "outlast";
+import { testAgent } from "outlast/testing";
+import { describe, expect } from "vitest";
+import { startOf } from "../histories/stored.ts";
+import { projectOf } from "../support/cli.ts";
+import { gate } from "../support/events.ts";
+import { onClaude, test } from "../support/harness.ts";
+import { textOf } from "../support/history.ts";
+import { call, obedient, order, plan, play, refundTool, untilRequest } from "./support.ts";
+
+const by = { by: "dana" };
+const keyed = (options: Parameters<typeof refundTool>[0] = {}) =>
+  refundTool({ key: ({ order_id }) => order_id, ...options });
+/** Test files share a namespace, so each test has orders of its own. */
+const newOrder = () => {
+  const id = randomUUID();
+  return { id, refund: call("refund", order(5, id)) };
+};
+const keyOf = (id: string, fill: number) => `${id}:${Buffer.alloc(32, fill).toString("base64")}`;
+
+describe("a key", () => {
+  test("that twenty conversations race for runs once, and only its actor reads the result", async ({ start }) => {
+    const [checked, bank] = [new Set<string>(), gate()];
+    const { tool, runs } = keyed({
+      check(_, { workflowId }) {
+        if (checked.add(workflowId).size === 20) bank.open();
+      },
+      run: (_, { actor }) => bank.opened.then(() => `Paid to ${actor.id}.`),
+    });
+    const setup = { model: obedient, agent: { tools: { refund: tool } } };
+    const world = await start(setup);
+    await world.addWorker(setup);
+    const { id } = newOrder();
+    const racing = Array.from({ length: 20 }, (_, n) =>
+      play(world, [call("refund", order(n, id))], { id: `u${n % 2}` }),
+    );
+    const played = await Promise.all(racing);
+
+    expect(runs).toHaveLength(1);
+    const winner = runs[0]!.amount;
+    for (const [n, { calls, told }] of played.entries()) {
+      if (n === winner) continue;
+      expect(calls).toMatchObject([{ status: "denied", error: { kind: "already_done" } }]);
+      expect(told[0].result).toBe(n % 2 === winner % 2 ? `Paid to u${n % 2}.` : undefined);
+    }
+  });
+
+  test("holds on another task queue with no worker on the first, until it is freed or expires", async ({ start }) => {
+    const { tool, runs } = keyed();
+    const setup = { model: obedient, agent: { tools: { refund: tool, brief: { ...tool, keyFor: "1ms" as const } } } };
+    const [first, second] = [await start(setup), await start(setup)];
+    const { id, refund } = newOrder();
+    const { chat, calls } = await play(first, [refund], { id: "u1" });
+    await first.worker.shutdown();
+    expect((await play(second, [refund])).statuses).toEqual(["denied"]);
+
+    const cli = projectOf(second);
+    const [holder] = JSON.parse((await cli.run(["key", "show", "refund", id, "--json"])).stdout);
+    expect(holder).toMatchObject({
+      status: "done",
+      workflowId: chat.workflowId,
+      callId: calls[0]!.callId,
+      actor: "u1",
+    });
+    expect(Math.round((Date.parse(holder.until) - Date.now()) / 86_400_000)).toBe(90);
+    expect((await cli.run(["key", "free", "refund", id, "--by", "dana"])).stdout).toContain(chat.workflowId);
+    expect(await second.client.key("refund", id).holders()).toEqual([]);
+    expect((await play(second, [refund, refund])).statuses).toEqual(["ok", "denied"]);
+
+    expect((await play(second, [call("brief", order(5, id))])).statuses).toEqual(["ok"]);
+    expect((await play(second, [call("brief", order(5, id))])).statuses).toEqual(["ok"]);
+    expect(runs).toHaveLength(4);
+  });
+
+  test("whose outcome is unknown lets one of two approved repeats run", async ({ start }) => {
+    const { tool, runs } = keyed({ run: () => (runs.length === 1 ? Promise.reject(new Error("Lost.")) : "Paid.") });
+    const world = await start({ model: obedient, agent: { tools: { refund: tool } } });
+    const { id, refund } = newOrder();
+    await play(world, [refund]);
+    expect(await world.client.key("refund", id).holders()).toMatchObject([{ status: "unknown" }]);
+
+    const asking = await Promise.all([1, 2].map(() => untilRequest(world.newChat(), refund)));
+    await Promise.all(asking.map(({ chat, request }) => chat.approve(request.id, by)));
+    const answers = await Promise.all(asking.map(({ turn }) => turn.answer()));
+    expect(answers.map(({ calls }) => calls[0]!.status).sort()).toEqual(["denied", "ok"]);
+    expect(runs).toHaveLength(2);
+  });
+
+  test("is not taken by an approval that was given before its outcome was lost", async ({ start }) => {
+    const { tool, runs } = keyed({ needsApproval: true, run: () => Promise.reject(new Error("Lost.")) });
+    const world = await start({ model: obedient, agent: { tools: { refund: tool } } });
+    const { refund } = newOrder();
+    const asking = await Promise.all([1, 2].map(() => untilRequest(world.newChat(), refund)));
+    const statuses: string[] = [];
+    for (const { chat, request, turn } of asking) {
+      await chat.approve(request.id, by);
+      statuses.push((await turn.answer()).calls[0]!.status);
+    }
+    expect(statuses).toEqual(["unknown", "denied"]);
+    expect(runs).toHaveLength(1);
+  });
+
+  test("is not held by an attempt that died before its mark", async ({ world: open }) => {
+    const checking = gate();
+    const hung = keyed({
+      check() {
+        checking.open();
+        return new Promise(() => {});
+      },
+    });
+    const { tool, runs } = keyed();
+    const [first, second] = [await open({ model: obedient }), await open({ model: obedient })];
+    const worker = await first.addWorker({ agent: { tools: { refund: hung.tool } } });
+    await second.addWorker({ agent: { tools: { refund: tool } } });
+    const { refund } = newOrder();
+    await first.chat.send(plan(refund));
+    await checking.opened;
+    await worker.shutdown();
+
+    expect((await play(second, [refund])).statuses).toEqual(["ok"]);
+    expect([hung.runs.length, runs.length]).toEqual([0, 1]);
+  });
+
+  test("stays held while encryption is turned on and its keys are rotated", async ({ world: open }) => {
+    const { tool, runs } = keyed();
+    const [k1, k2] = [keyOf("k1", 1), keyOf("k2", 2)];
+    const orders = [newOrder(), newOrder(), newOrder()].map(({ refund }) => refund);
+    const stages = [{}, { keys: k1, encrypt: true }, { keys: `${k2},${k1}`, encrypt: true }];
+    for (const [n, settings] of stages.entries()) {
+      const world = await open({ model: obedient, settings: settings as never });
+      await world.addWorker({ agent: { tools: { refund: tool } } });
+      const { statuses } = await play(world, [orders.slice(0, n + 1)]);
+      expect(statuses).toEqual([...Array(n).fill("denied"), "ok"]);
+    }
+    expect(runs).toHaveLength(3);
+  });
+
+  test("and the arguments of children cannot be guessed from any id under encryption", async ({ world: open }) => {
+    const world = await open({ model: obedient, settings: { keys: keyOf("k1", 1), encrypt: true } as never });
+    const tools = {
+      refund: keyed({ run: () => Promise.reject(new Error("Lost.")) }).tool,
+      slow: refundTool({ background: { after: "1m" } }).tool,
+      clerk: agentTool("agent"),
+    };
+    await world.addWorker({ agent: { tools } });
+    const { id, refund } = newOrder();
+    const steps = [refund, call("slow", order(5, id)), call("clerk", { task: id })];
+    await world.chat.ask(plan(steps), { messageId: "m1" });
+    await expect.poll(() => world.chat.unsettled()).toHaveLength(1);
+
+    const hash = (...values: unknown[]) =>
+      createHash("sha256").update(JSON.stringify(values)).digest("hex").slice(0, 32);
+    const runId = startOf((await world.histories())[0]!).firstExecutionRunId;
+    const guesses = [
+      hash("key", "refund", id),
+      hash(runId, "slow", { amount: 5, order_id: id }),
+      hash(hash(runId, "m1", 1, 1), "slow", { amount: 5, order_id: id }),
+      hash(hash(runId, "m1", 1, 2), "clerk", { task: id }),
+    ];
+    const listed = async () => {
+      const query = { namespace: "default", query: `TaskQueue = '${world.settings.taskQueue}'` };
+      const { executions } = await world.temporal.workflowService.listWorkflowExecutions(query);
+      return executions.map(({ execution }) => execution!.workflowId!);
+    };
+    await expect.poll(listed).toHaveLength(6);
+    const histories = (await listed()).map((each) => world.temporal.workflow.getHandle(each).fetchHistory());
+    const stored = `${await listed()} ${textOf(await Promise.all(histories))}`;
+    expect([id, ...guesses].filter((guess) => stored.includes(guess))).toEqual([]);
+  });
+
+  test("that is no text refuses the call, and options that make no sense are refused at start", async ({ start }) => {
+    const { tool, runs } = keyed({ key: () => undefined as never });
+    const world = await start({ model: obedient, agent: { tools: { refund: tool } } });
+    expect((await play(world, [call("refund")])).told[0].message).toContain("must return a string");
+    expect(runs).toEqual([]);
+
+    const configWith = (options: object) => () =>
+      defineConfig({ agents: { a: { model: bedrock("m"), tools: { refund: { ...tool, ...options } } } } });
+    expect(configWith({ repeatable: true })).toThrow(/refund.repeatable: a key says/);
+    expect(configWith({ effect: "read" })).toThrow(/refund.key: .*no effect to repeat/);
+    expect(configWith({ key: undefined, keyFor: "1d" })).toThrow(/refund.keyFor: only a tool with a key/);
+    expect(configWith({ effect: "idempotent", keyFor: "1d" })).toThrow(/refund.keyFor: .*"once"/);
+  });
+
+  test("that one testAgent took does not stop another's call", async ({ defer }) => {
+    const { tool, runs } = keyed();
+    const asks = { calls: [call("refund")] };
+    for (const _ of [1, 2]) {
+      const tested = await testAgent(onClaude({ tools: { refund: tool } }), { script: [asks, asks, "Done."] as never });
+      defer(() => tested.close());
+      expect((await tested.ask("Refund it.")).calls.map(({ status }) => status)).toEqual(["ok", "denied"]);
+    }
+    expect(runs).toHaveLength(2);
+  });
+});

@@ -1,0 +1,117 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
+import { resultBy } from "../core/abort.ts";
+import { type Holder, type HolderCall, holderOf, type Verdict, verdictOf, withOutcome } from "../core/claim.ts";
+import { DEFAULTS } from "../core/defaults.ts";
+import { toMs } from "../core/duration.ts";
+import type { HolderRef } from "../core/effect.ts";
+import { hashOf } from "../core/hash.ts";
+import { failure, type Outcome } from "../core/outcome.ts";
+import { causeOf } from "../core/text.ts";
+import { claimIds, keyClaimIds } from "../stores/claims.ts";
+import type { Arguments, Call } from "./call.ts";
+import { deliver } from "./deliver.ts";
+import { effectNameOf, isRepeatable } from "./effect.ts";
+
+/** An attempt waits this long for another call's claim. A longer wait is the workflow's, and holds no worker. */
+const WAIT_MS = 5000;
+/** A result waits this long for its claim to have it too. */
+const REPORT_MS = 10_000;
+const PAUSE_MS = { first: 25, waiting: 400, reporting: 2000 };
+
+/** One attempt's dealings with the claim on its effect. */
+export class Claim {
+  readonly holds: HolderRef;
+  /** The claim's workflow ids. */
+  readonly names: string[];
+  readonly #call: Call;
+  readonly #args: Arguments;
+  /** Set from the moment that a take may have reached the claim. */
+  #holder: Holder | undefined;
+
+  static of(call: Call, args: Arguments): Claim | undefined {
+    const { claim, mode = "admit" } = call.task;
+    return claim && mode === "admit" ? new Claim(call, args) : undefined;
+  }
+
+  private constructor(call: Call, args: Arguments) {
+    const { task, tool, stores } = call;
+    const { effect } = args;
+    // A repeatable call is an effect of its own. Only a reset can ask for that again.
+    const scope = isRepeatable(call) ? task.seed : task.serves?.conversation;
+    this.#call = call;
+    this.#args = args;
+    this.names =
+      "key" in effect
+        ? keyClaimIds(stores.names, effectNameOf(call), effect.key)
+        : claimIds(stores.names, scope, effectNameOf(call), effect.input);
+    this.holds = {
+      claim: this.names[0] as string,
+      // The workflow takes the claim for a call that it hands on, and after a reset must know it for its own.
+      holder: task.mode ? hashOf(task.seed, this.names[0], task.claim?.repeats) : randomBytes(16).toString("hex"),
+      message: "key" in effect ? undefined : task.serves?.message,
+      keepMs: toMs(tool.keyFor ?? DEFAULTS.tool.keyFor),
+    };
+  }
+
+  async verdict(): Promise<Verdict> {
+    const contender = { message: this.holds.message, repeats: this.#call.task.claim?.repeats };
+    return verdictOf(await this.#call.claims.read(this.names), contender, Date.now());
+  }
+
+  /** Resolves when the call that has the claim has ended, or after a while. */
+  async wait(): Promise<void> {
+    const end = Date.now() + WAIT_MS;
+    for (let pause = PAUSE_MS.first; Date.now() < end; pause = Math.min(pause * 2, PAUSE_MS.waiting)) {
+      await delay(pause);
+      if (this.#call.signal.aborted || (await this.verdict()).type !== "busy") return;
+    }
+  }
+
+  /** False if another call was first. If this throws, the effect must not begin. */
+  async take(): Promise<boolean> {
+    const { task, spec, claims, home } = this.#call;
+    const { agent, actor, turn, callId, at, seed, policy, room, token, hook, audit, claim } = task;
+    const kept = { agent, actor, turn, callId, at, seed, policy, room, token, hook, audit, claim };
+    const call = { task: { ...kept, input: this.#args.json, home: await home() }, tool: spec } as HolderCall;
+    this.#holder = holderOf(this.holds, call, spec.timeoutMs + spec.heartbeatMs);
+    if (await claims.take(this.names, { type: "take", holder: this.#holder, repeats: claim?.repeats })) return true;
+    this.#holder = undefined;
+    return false;
+  }
+
+  /**
+   * Tells the claim how the attempt ended, and keeps trying for as long as the worker lives. With `isLate`, or if the
+   * attempt may have been given up, the claim passes that on to the conversation.
+   */
+  async report(outcome: Outcome, isLate = false): Promise<void> {
+    if (!this.#holder) return;
+    const holder = withOutcome(this.#holder, outcome, "tool");
+    const late = isLate || (await this.#call.isLost());
+    // A conversation that hears of an unknown outcome first asks `reconcile`, and then tells the claim itself.
+    if (holder.status === "unknown" && !late) return;
+    if (late && holder.status === "done") this.#call.log("warn", "The call succeeded after it was given up.");
+    await resultBy(Date.now() + REPORT_MS, () => this.#keepReporting(holder, late));
+  }
+
+  async #keepReporting(holder: Holder, isLate: boolean): Promise<void> {
+    const { claims, closing, log } = this.#call;
+    for (let tries = 0; !closing.aborted; tries++) {
+      try {
+        await claims.send(this.holds.claim, { type: "report", holder, late: isLate || tries > 0 || undefined });
+        return;
+      } catch (error) {
+        if (tries === 0) log("warn", `The call's outcome is not recorded yet, and is sent again: ${causeOf(error)}`);
+        await delay(Math.min(PAUSE_MS.first * 2 ** tries, PAUSE_MS.reporting), undefined, { ref: false });
+      }
+    }
+  }
+}
+
+/** A result goes only to the actor that it was made for. A hook's has passed neither `toModel` nor the guardrail. */
+export async function alreadyDone(call: Call, { actor, byHook, outcome }: Holder): Promise<Outcome> {
+  const denied = failure("already_done", "Not run again: this was already done. Do not ask for it again.");
+  if (actor !== call.task.actor.id || byHook || outcome?.result === undefined) return denied;
+  const { status, result } = await deliver(call, { forModel: outcome.result, attachments: [] });
+  return status === "ok" ? { ...denied, result, note: "The result is that of the first call." } : denied;
+}

@@ -1,0 +1,96 @@
+import { condition, defineSignal, defineUpdate, setHandler, workflowInfo } from "@temporalio/workflow";
+import { AUDIT_VERSION } from "../core/audit.ts";
+import { lateFactOf } from "../core/audit-facts.ts";
+import { type Holder, hasEnded, withOutcome } from "../core/claim.ts";
+import { hashOf } from "../core/hash.ts";
+import type { LateOutcome } from "../core/journal.ts";
+import type { Decision } from "../core/request.ts";
+import { ENDED_SIGNAL, requestIdOf, requestOf, type UnknownStart } from "../core/unknown.ts";
+import { FORMAT_VERSION, type Updates } from "../core/wire.ts";
+import { FIRST_GRACE_MS } from "./agent.ts";
+import { runJob } from "./attempts.ts";
+import { deliverFacts } from "./audit-courier.ts";
+import { noteOnClaim } from "./claim-notes.ts";
+import { checkAnswer, checkForm } from "./decisions.ts";
+import { asDelivered } from "./deliver.ts";
+import type { Job } from "./job.ts";
+import { notifyOf } from "./notify.ts";
+import { signalTo } from "./outbox.ts";
+import { refusal } from "./refusal.ts";
+import { settledOutcome } from "./unknown.ts";
+
+/** One unknown outcome, before operators until one of them settles it or the tool says how it ended. */
+export async function outlastUnknown(start: UnknownStart): Promise<void> {
+  // This fails only the task, so the call waits for a newer worker.
+  if (start.version !== FORMAT_VERSION) throw new Error(`For format ${start.version}, upgrade Outlast.`);
+  const { task, tool } = start.holder.call;
+  const request = requestOf(start.holder);
+  const news: Holder[] = hasEnded(start.holder) ? [start.holder] : [];
+  let settling: { decision: Updates["decide"]; done: Promise<void> } | undefined;
+  let isOpen = news.length === 0;
+
+  const check = (decision: Updates["decide"]): void => {
+    checkForm(decision);
+    if (decision.nonce !== undefined && decision.nonce === settling?.decision.nonce) return;
+    const by = settling ? `, by ${settling.decision.by}` : "";
+    if (!isOpen) throw refusal("already_answered", `${request.id} was already settled${by}.`);
+    checkAnswer(request, decision);
+  };
+  const decide = (decision: Updates["decide"]): Promise<void> => {
+    check(decision);
+    isOpen = false;
+    settling ??= { decision, done: settle(start, decision) };
+    return settling.done;
+  };
+  setHandler(defineUpdate<void, [Updates["decide"]]>("decide"), decide, { validator: check });
+  setHandler(defineSignal<[Holder]>(ENDED_SIGNAL), (holder) => {
+    isOpen = false;
+    news.push(holder);
+  });
+
+  // A call that its conversation holds is announced there.
+  if (isOpen && task.claim.notifies && !tool.holds) {
+    const notice = { agent: task.agent, actor: task.actor, request, workflowId: start.holder.workflowId };
+    void notifyOf(notice, FIRST_GRACE_MS);
+  }
+  await condition(() => !isOpen);
+  await settling?.done.catch(() => {});
+  for (let holder = news.shift(); holder; holder = news.shift()) {
+    if (holder.source === "tool") await tellConversation(start.holder, holder);
+  }
+}
+
+async function settle({ claim, holder }: UnknownStart, { nonce: _, ...decision }: Updates["decide"]): Promise<void> {
+  const { task, tool } = holder.call;
+  const job: Job = { tool, graceMs: FIRST_GRACE_MS, task: () => task, turn: {} };
+  const outcome = await settledOutcome(decision, async (result) =>
+    asDelivered(await runJob(job, { mode: "deliver", approval: { input: task.input }, result })),
+  );
+  const settled = withOutcome(holder, outcome, "operator");
+  const recorded = await noteOnClaim({ names: [claim], note: { type: "report", holder: settled } });
+  if (recorded?.source === "operator") return tellConversation(holder, settled, decision);
+  throw refusal("already_answered", `${decision.requestId} was settled a moment ago, by the call's own outcome.`);
+}
+
+/** The conversation's journal passes it on to the model and the audit. If it cannot, the audit is told from here. */
+async function tellConversation(
+  { id, call: { task, tool } }: UnknownStart["holder"],
+  { outcome }: Holder,
+  settlement?: Decision,
+): Promise<void> {
+  const { turn, callId, agent, actor, input, hook, audit, home } = task;
+  const { result = null, error, note, whole, attachments } = outcome ?? {};
+  const decision = settlement && { ...settlement, result: undefined };
+  const requestId = requestIdOf(id);
+  const late: LateOutcome = { callId, tool: tool.name, result, error, note, whole, attachments, requestId, decision };
+  const tell = (): Promise<boolean> =>
+    signalTo(home.workflowId, "late", { ...late, turn }).then(
+      () => true,
+      () => false,
+    );
+  // The model knows nothing of a hook's calls.
+  if ((!hook && (await tell())) || !audit) return;
+  const own = { id: hashOf(workflowInfo().runId, late), at: new Date().toISOString(), turn, hook };
+  const scope = { conversation: home.workflowId, root: audit.root, agent, actor: actor.id };
+  await deliverFacts({ version: AUDIT_VERSION, scope, facts: [{ ...own, ...lateFactOf(late, { input }) }] });
+}
