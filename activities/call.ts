@@ -19,7 +19,7 @@ import { type Heartbeat, withHeartbeat } from "./heartbeat.ts";
 import { logDetail } from "./log.ts";
 import { turnKeyOf } from "./resolve.ts";
 import type { Services } from "./services.ts";
-import { currentRun } from "./workflow.ts";
+import { currentRun, isGone } from "./workflow.ts";
 
 /** A claim keeps the start of the message, for a `tools` function. Its notes must stay well under `SIZES.offload`. */
 const HOME_MESSAGE_LENGTH = 16_000;
@@ -91,6 +91,7 @@ async function attemptHere(
     },
     claims: new Claims(Context.current().client),
     isLost: () => heartbeat.isLost(),
+    isGone,
     closing: services.closing,
     async home() {
       const { message = "", schedule } = typeof served?.agent.tools === "function" ? await query.turn() : {};

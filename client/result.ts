@@ -9,22 +9,28 @@ import { entriesAfter } from "./transcript.ts";
 
 const END = Number.MAX_SAFE_INTEGER;
 
+type Ended = Pick<EntryOf<"outcome">, "callId" | "status" | "whole" | "result">;
+
 /** What a call's tool returned, before `toModel` or a cut. */
 export async function readResult(link: Link, callId: string): Promise<Json> {
   const seq = seqOfCallId(callId);
   if (seq === undefined) throw notACallId(callId);
   const { head } = await inTime(link.session, (signal) => link.query("journal", { after: END }, { signal }));
-  let isInBackground = false;
+  /** Its first outcome was `running` or `unknown`, so another may come in any later turn. */
+  let open: Ended | undefined;
   for await (const entry of seq < head ? entriesAfter(link, seq) : []) {
-    if (entry.type === "turn_end" && !entry.withdrawn && !isInBackground) break;
+    if (entry.type === "turn_end" && !entry.withdrawn && !open) break;
+    if (entry.type === "late_outcome" && entry.callId === callId)
+      return wholeOf(link, { ...entry, status: entry.error ? "error" : "ok" });
     if ((entry.type !== "outcome" && entry.type !== "result") || entry.callId !== callId) continue;
-    if (entry.status !== "running") return wholeOf(link, entry);
-    isInBackground = true;
+    if (entry.status !== "running" && entry.status !== "unknown") return wholeOf(link, entry);
+    open = entry;
   }
+  if (open?.status === "unknown") return wholeOf(link, open);
   throw new ConversationError("not_found", `${link.workflowId} has no finished call ${callId}.`);
 }
 
-async function wholeOf({ session, workflowId }: Link, outcome: EntryOf<"outcome" | "result">): Promise<Json> {
+async function wholeOf({ session, workflowId }: Link, outcome: Ended): Promise<Json> {
   const { callId, status, whole, result = null } = outcome;
   if (status !== "ok") throw new ConversationError("not_found", `${callId} has no result: it ended as ${status}.`);
   if (!whole || "json" in whole) return whole ? whole.json : result;

@@ -90,7 +90,7 @@ function callOf(
   };
 }
 
-function endOf({ status, error, attempts, cached, fallback }: Omit<Outcome, "input">): Partial<Body> {
+export function endOf({ status, error, attempts, cached, fallback }: Omit<Outcome, "input">): Omit<Body, "kind"> {
   return { status, error: error?.kind, attempt: attempts ?? 1, cached, fallback };
 }
 

@@ -1,3 +1,4 @@
+import type { AuditScope } from "./audit.ts";
 import type { EffectOrder, Serves } from "./effect.ts";
 import type { Outcome } from "./outcome.ts";
 import type { BudgetSpec, ToolSpec } from "./spec.ts";
@@ -20,6 +21,8 @@ export interface Parent {
   workflowId: string;
   /** The conversation at the top, which answers requests, and for which the actor's token is sealed. */
   root: string;
+  /** The conversations between the parent and the top. */
+  between?: string[];
   /** Levels of sub-agents that may still follow. */
   depthLeft: number;
   /** Its share of what the parent's budgets had left. */
@@ -37,6 +40,8 @@ export interface CallStart {
   task: BaseTask & Required<Pick<BaseTask, "home">>;
   tool: ToolSpec;
   graceMs: number;
+  /** Set if the conversation is audited. */
+  audit?: AuditScope;
 }
 
 /** A child's last word. */

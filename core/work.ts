@@ -104,6 +104,8 @@ export interface BaseTask extends Tagged {
   unsettled?: string[];
   /** For a call with an effect. Unset if a release without claims scheduled it. */
   serves?: Serves;
+  /** For a child's call with an effect: the conversations that it works for. If one is gone, it does not start. */
+  above?: string[];
   /** For an `idempotent` call. */
   order?: Pick<EffectOrder, "epoch" | "latest">;
   /** For a `once` call, unless it runs a sub-agent, whose own calls take claims. */
@@ -160,7 +162,7 @@ export type CallResult =
    * `mark` is set if an `idempotent` call may have had its effect, or a `once` call without a claim may have had it
    * although it is not `ok`. With a claim, such a call has `holds`.
    */
-  | { type: "outcome"; outcome: Admitted; mark?: string; holds?: HolderRef; reconciled?: true }
+  | { type: "outcome"; outcome: Admitted; mark?: string; holds?: HolderRef; reconciled?: true; orphaned?: true }
   | ({ type: "approval"; input: Json; reason?: string } & Pick<RequestDetails, "mends" | "repeats">)
   /** Another call has the same effect under way, or had until just now. This one has cost no attempt. */
   | { type: "wait" }

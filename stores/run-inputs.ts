@@ -52,8 +52,12 @@ async function readEvents(
       nextPageToken = page.nextPageToken;
     } while (nextPageToken?.length);
   } catch (error) {
-    if (isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND) return undefined;
+    if (isGrpcNotFound(error)) return undefined;
     throw error;
   }
   return events;
+}
+
+export function isGrpcNotFound(error: unknown): boolean {
+  return isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND;
 }

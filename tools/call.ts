@@ -29,6 +29,8 @@ export interface Call {
   claims: Claims;
   /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
   isLost(): Promise<boolean>;
+  /** Whether that workflow has closed, or Temporal no longer has it. */
+  isGone(workflowId: string): Promise<boolean>;
   /** Aborts when the worker closes. */
   closing: AbortSignal;
   /** Where the call's tool can be found again, after its turn. */

@@ -39,10 +39,18 @@ async function passGates(
   if (call.admitted || (call.task.mode && call.task.mode !== "admit")) return undefined;
   const refused = await inTime((signal) => checkRules(call, args, signal));
   if (refused) return refused;
+  const orphaned = await checkParents(call).catch(notStarted);
+  if (orphaned) return orphaned;
   const claimed = claim && (await checkClaim(call, args, claim).catch(notStarted));
   // The approver of a repeat must not be asked about a call that is over its limit.
   if (claimed && !("repeats" in claimed)) return claimed;
   return inTime(async (signal) => (await checkRateLimit(call)) ?? claimed ?? approvalNeeded(call, args, signal));
+}
+
+/** Children outlive a parent that is terminated, and nobody would hear what they went on to do. */
+async function checkParents({ task, isGone }: Call): Promise<AttemptResult | undefined> {
+  if (!(await Promise.all((task.above ?? []).map(isGone))).includes(true)) return undefined;
+  return { type: "outcome", outcome: refusal("the conversation that asked for it has ended."), orphaned: true };
 }
 
 async function checkClaim(call: Call, args: Arguments, claim: Claim): Promise<AttemptResult | Outcome | undefined> {

@@ -7,6 +7,7 @@ import { untilTaken } from "./activities.ts";
 import type { KnownCall } from "./call.ts";
 import { runCallActivity } from "./call-activity.ts";
 import { noteEffect } from "./effects.ts";
+import { stopTurn } from "./inbox.ts";
 import { type AttemptOptions, type Job, jobOf } from "./job.ts";
 import { cancelledBeforeStart, inSlot } from "./slot.ts";
 import type { Conversation } from "./state.ts";
@@ -32,6 +33,7 @@ export async function attemptCall(
     inSlot(conversation, () => runAttempts(jobOf(conversation, known), options)),
   );
   if (!options.mode || options.mode === "admit") noteEffect(conversation, known, result);
+  if (result.type === "outcome" && result.orphaned) stopTurn(conversation);
   return result;
 }
 

@@ -1,5 +1,5 @@
 import { CancellationScope, condition, workflowInfo } from "@temporalio/workflow";
-import { AUDIT_VERSION, type AuditFact, type Unaudited } from "../core/audit.ts";
+import { AUDIT_VERSION, type AuditFact, type AuditScope, type Unaudited } from "../core/audit.ts";
 import { approverOf, factsOf, isAudited } from "../core/audit-facts.ts";
 import { hashOf } from "../core/hash.ts";
 import { lastOf } from "../core/journal.ts";
@@ -109,8 +109,11 @@ function isCut({ state, journal }: Conversation): boolean {
 }
 
 function unauditedOf(conversation: Conversation): Unaudited {
-  const { agent, parent, audit } = conversation.state;
-  const { workflowId, firstExecutionRunId } = workflowInfo();
-  const scope = { conversation: workflowId, root: parent?.root, agent, actor: actorOf(conversation).id };
-  return { scope, origin: firstExecutionRunId, after: audit?.mark ?? 0 };
+  const after = conversation.state.audit?.mark ?? 0;
+  return { scope: auditScopeOf(conversation), origin: workflowInfo().firstExecutionRunId, after };
+}
+
+export function auditScopeOf(conversation: Conversation): AuditScope {
+  const { agent, parent } = conversation.state;
+  return { conversation: workflowInfo().workflowId, root: parent?.root, agent, actor: actorOf(conversation).id };
 }

@@ -1,14 +1,18 @@
 import { CancellationScope, defineSignal, setHandler, workflowInfo } from "@temporalio/workflow";
+import { AUDIT_VERSION } from "../core/audit.ts";
+import { endOf } from "../core/audit-facts.ts";
 import type { CallStart } from "../core/children.ts";
+import { hashOf } from "../core/hash.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
 import { type Ended, runJob } from "./attempts.ts";
+import { deliverFacts } from "./audit-courier.ts";
 import { reportToClaim } from "./claim-notes.ts";
 import type { Job } from "./job.ts";
 import { signalTo } from "./outbox.ts";
 
 /** One call's attempts, apart from its conversation, which is then free to go on and to roll over. */
-export async function outlastCall({ version, task, tool, graceMs }: CallStart): Promise<Outcome["status"]> {
+export async function outlastCall({ version, task, tool, graceMs, audit }: CallStart): Promise<Outcome["status"]> {
   // This fails only the task, so the call waits for a newer worker.
   if (version !== FORMAT_VERSION) throw new Error(`For format ${version}, upgrade Outlast.`);
   const job: Job = { tool, graceMs, task: () => task, turn: {} };
@@ -31,7 +35,14 @@ export async function outlastCall({ version, task, tool, graceMs }: CallStart): 
     outcome,
     unsettled: tool.effect === "once" && ran.mark !== undefined && outcome.status !== "ok",
   };
-  // A conversation that was terminated needs no report.
-  await CancellationScope.nonCancellable(() => signalTo(task.home.workflowId, "report", report).catch(() => {}));
+  // A conversation that was terminated cannot put the outcome in the audit.
+  const toAudit = async (): Promise<void> => {
+    if (!audit) return;
+    const { turn, callId, input, audit: { approver, requestId } = {} } = task;
+    const call = { turn, callId, tool: tool.name, input, approver, requestId, ...endOf(outcome) };
+    const fact = { id: hashOf(workflowInfo().runId), kind: "call", at: new Date().toISOString(), ...call } as const;
+    await deliverFacts({ version: AUDIT_VERSION, scope: audit, facts: [fact] });
+  };
+  await CancellationScope.nonCancellable(() => signalTo(task.home.workflowId, "report", report).catch(toAudit));
   return outcome.status;
 }

@@ -5,10 +5,12 @@ import { workflowIdOf } from "../core/names.ts";
 import { failure, type Outcome } from "../core/outcome.ts";
 import { SIZES } from "../core/sizes.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
+import { auditScopeOf, wantsAudit } from "./audit.ts";
 import { awaitChild } from "./await-child.ts";
 import type { KnownCall } from "./call.ts";
 import { cancelChild, childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
 import { jobOf } from "./job.ts";
+import { parentsOf } from "./parents.ts";
 import { actorOf, type Child, type Conversation, type Queued, specOf } from "./state.ts";
 
 const STILL_RUNNING =
@@ -92,9 +94,11 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
     version: FORMAT_VERSION,
     tool: job.tool,
     graceMs: job.graceMs,
+    audit: wantsAudit(conversation) && auditScopeOf(conversation),
     task: {
       ...task,
       input: admitted.input ?? task.input,
+      above: job.tool.effect === "read" ? undefined : [workflowInfo().workflowId, ...parentsOf(conversation)],
       // Results that wait for a turn must fit in a rollover together.
       room: Math.min(task.room, Math.floor(SIZES.stepResults / limits.backgroundCalls)),
       home: { workflowId: workflowInfo().workflowId, message: request?.text ?? "", schedule: request?.schedule },

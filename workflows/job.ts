@@ -4,6 +4,7 @@ import type { BaseTask, CallTask } from "../core/work.ts";
 import { auditForCall } from "./audit.ts";
 import type { KnownCall } from "./call.ts";
 import { effectFieldsOf } from "./effects.ts";
+import { parentsOf } from "./parents.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
 import { tokenOf } from "./token.ts";
 
@@ -40,6 +41,7 @@ export function jobOf(conversation: Conversation, known: KnownCall): Job {
       telemetry: turn.telemetry,
       ...place,
       ...effect,
+      above: tool.effect !== "read" && state.parent ? parentsOf(conversation) : undefined,
       policy: tool.policy,
       token: tool.policy.mcp && tokenOf(conversation),
       unsettled: tool.effect === "once" && unsettled.length > 0 ? unsettled : undefined,

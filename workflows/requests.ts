@@ -10,6 +10,7 @@ import type { KnownCall } from "./call.ts";
 import { childAt, childOf } from "./children.ts";
 import { notifyOf } from "./notify.ts";
 import { post, signalTo, tellParent } from "./outbox.ts";
+import { watchParents } from "./parents.ts";
 import { publishMemo } from "./record.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
 import { decisionOn, openRequests, stepEntries } from "./step.ts";
@@ -80,6 +81,7 @@ export async function awaitDecision(conversation: Conversation, turn: Turn, requ
   const { state } = conversation;
   const late = (): EntryOf<"late_outcome"> | undefined => lateOutcomeOf(conversation, request);
   const isOver = (): boolean => Boolean(decisionOn(conversation, request.id) || late() || state.closing === "ended");
+  const stopWatching = watchParents(conversation);
   try {
     if (!isOver())
       await condition(isOver, Math.max(1, expiryOf(conversation, request) - Date.now()), {
@@ -88,6 +90,7 @@ export async function awaitDecision(conversation: Conversation, turn: Turn, requ
   } catch (error) {
     if (!isCancellation(error)) throw error;
   }
+  stopWatching();
   const answered = decisionOn(conversation, request.id);
   if (answered) return answered;
 

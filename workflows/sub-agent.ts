@@ -17,6 +17,7 @@ import { noteSubAgentEffects, orderOf, servesOf } from "./effects.ts";
 import { unsettledIn } from "./job.ts";
 import { allowanceFor } from "./limits.ts";
 import { tellParent } from "./outbox.ts";
+import { parentsOf } from "./parents.ts";
 import { actorOf, type Child, type Conversation, specOf, type Turn } from "./state.ts";
 import { openCalls, openStep } from "./step.ts";
 import { traceOfCall } from "./telemetry.ts";
@@ -79,6 +80,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
   const parent: Parent = {
     workflowId: own,
     root: state.parent?.root ?? own,
+    between: parentsOf(conversation).slice(0, -1),
     depthLeft,
     allowance,
     unsettled: unsettledIn(conversation, turn),

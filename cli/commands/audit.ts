@@ -69,9 +69,14 @@ function word(value: unknown): string {
   return typeof value === "string" && /^[\w@+:./-]+$/.test(value) ? value : exactJson(value);
 }
 
-function printVerdict({ ok, problems, torn, records, chains, prunedBefore }: Omit<AuditVerdict, "checkpoint">): void {
+function printVerdict(verdict: Omit<AuditVerdict, "checkpoint">): void {
+  const { ok, problems, torn, unfinished, records, chains, prunedBefore } = verdict;
   for (const { chain, problem } of problems) print(`${word(chain)}: ${problem}.`, "red");
   if (ok) for (const chain of torn) print(`${chain}: its last line was cut short as it was written, and is ignored.`);
+  for (const { conversation, callId, tool, at } of unfinished) {
+    const call = [conversation, callId, tool].map(word).join(" ");
+    print(`${call} began at ${at}, and has no outcome. It still runs, or its conversation was terminated.`, "yellow");
+  }
   const amount = `${count(records, "record")} in ${count(chains, "chain")}`;
   const pruned = prunedBefore ? ` What was written before ${prunedBefore} is pruned.` : "";
   print(ok ? `Verified ${amount}.${pruned}` : `FAILED: ${count(problems.length, "problem")}, among ${amount}.`);

@@ -1,3 +1,4 @@
+import type { AuditRecord } from "../../core/audit.ts";
 import type { Backend } from "./backend.ts";
 import type { Head } from "./chain.ts";
 import type { Signer } from "./signer.ts";
@@ -17,10 +18,18 @@ export interface ChainReport {
   prunedBefore: string;
 }
 
+interface ChainSource {
+  backend: Backend;
+  signer: Signer;
+  checkpoint: End | undefined;
+  /** Hears of each genuine record. */
+  onRecord?(record: AuditRecord): void;
+}
+
 /** Checks each line's signature and place, and that the chain reaches its head and any checkpoint. */
 export async function verifyChain(
   chain: string,
-  { backend, signer, checkpoint }: { backend: Backend; signer: Signer; checkpoint: End | undefined },
+  { backend, signer, checkpoint, onRecord }: ChainSource,
 ): Promise<ChainReport> {
   const end = { seq: 0, last: "" };
   const report: ChainReport = { problems: [], lines: 0, isTorn: false, end, follows: [], prunedBefore: "" };
@@ -54,6 +63,7 @@ export async function verifyChain(
     }
     before = { seq, last: opened.mac };
     if (seq > report.end.seq) report.end = before;
+    onRecord?.(record);
     report.follows.push(...follows);
     if (record.pruned && record.pruned.before > report.prunedBefore) report.prunedBefore = record.pruned.before;
   }

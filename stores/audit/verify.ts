@@ -1,7 +1,9 @@
+import type { AuditRecord } from "../../core/audit.ts";
 import { AUDIT_VERSION } from "../../core/audit.ts";
 import type { Backend } from "./backend.ts";
 import { dayOf } from "./chain.ts";
 import type { Signer } from "./signer.ts";
+import { type UnfinishedCall, UnfinishedCalls } from "./unfinished.ts";
 import { type ChainReport, verifyChain } from "./verify-chain.ts";
 
 /** Where each chain ended. Kept out of the store's reach, it proves later that none of that has gone. */
@@ -19,6 +21,8 @@ export interface AuditVerdict {
   problems: { chain: string; problem: string }[];
   /** Chains that end in a line cut short. Unless `problems` has them, that line was never acknowledged. */
   torn: string[];
+  /** `once` calls with an intent and no outcome: they are still running, or their conversation was terminated. */
+  unfinished: UnfinishedCall[];
   /** The day before which chains were pruned. */
   prunedBefore?: string | undefined;
   checkpoint: AuditCheckpoint;
@@ -27,9 +31,11 @@ export interface AuditVerdict {
 export async function verifyChains(backend: Backend, signer: Signer, against?: AuditCheckpoint): Promise<AuditVerdict> {
   const expected = new Map(Object.entries(against?.chains ?? {}));
   const reports = new Map<string, ChainReport>();
+  const unfinished = new UnfinishedCalls();
+  const onRecord = (record: AuditRecord): void => unfinished.add(record);
   const read = async (chains: string[]): Promise<void> => {
     for (const chain of chains) {
-      reports.set(chain, await verifyChain(chain, { backend, signer, checkpoint: expected.get(chain) }));
+      reports.set(chain, await verifyChain(chain, { backend, signer, checkpoint: expected.get(chain), onRecord }));
     }
   };
   await read(await backend.chains());
@@ -56,6 +62,7 @@ export async function verifyChains(backend: Backend, signer: Signer, against?: A
     records: kept.reduce((sum, [, { lines }]) => sum + lines, 0),
     problems,
     torn: kept.filter(([, { isTorn }]) => isTorn).map(([chain]) => chain),
+    unfinished: unfinished.list(),
     prunedBefore: prunedBefore || undefined,
     checkpoint: { version: AUDIT_VERSION, chains: Object.fromEntries(kept.map(([chain, { end }]) => [chain, end])) },
   };
