@@ -69,12 +69,14 @@ export function hasServers({ mcp = {} }: Agent): boolean {
 }
 
 function modelSpecOf(model: Model, hasBackup: boolean): ModelSpec {
-  const { retry, timeout, attemptsBeforeBackup } = DEFAULTS.model;
+  const { retry, timeout, attemptsBeforeBackup, outage } = DEFAULTS.model;
   return {
     ...describeModel(model),
     priced: model.options.price !== undefined,
+    price: model.options.price,
     timeoutMs: toMs(model.options.timeout ?? timeout),
     retry: resolveRetry(model.options.retry, hasBackup ? { ...retry, attempts: attemptsBeforeBackup } : retry),
+    outageMs: model.options.retry ? undefined : toMs(outage),
   };
 }
 

@@ -1,4 +1,5 @@
 import { log } from "@temporalio/activity";
+import { ApplicationFailure } from "@temporalio/common";
 import { Deadline, timedOut } from "../core/abort.ts";
 import { type Agent, modelsOf } from "../core/agent.ts";
 import { DEFAULTS } from "../core/defaults.ts";
@@ -12,10 +13,12 @@ import {
   modelLabel,
   type Prompt,
 } from "../core/model.ts";
+import type { FailureDetails } from "../core/model-work.ts";
 import type { AgentSpec } from "../core/spec.ts";
 import { causeOf } from "../core/text.ts";
 import { type Usage, withCost } from "../core/usage.ts";
 import { withVariant } from "../core/variants.ts";
+import { estimatedUsage } from "../models/estimated-usage.ts";
 import { openModel } from "../models/index.ts";
 import { expectedFailure } from "./failure.ts";
 import { logDetail } from "./log.ts";
@@ -23,44 +26,72 @@ import { logDetail } from "./log.ts";
 const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
 
 /** The recorded model if this worker has it, else the one in its place. A journal suits any model. */
-export function pickModel(agent: Agent, spec: AgentSpec, index: number): Model {
+export function pickModel(agent: Agent, spec: Pick<AgentSpec, "variant" | "models">, index: number): Model {
   const models = modelsOf(withVariant(agent, spec.variant));
   const inPlace = models[Math.min(index, models.length - 1)] as Model;
   const isRecorded = (model: Model): boolean => modelLabel(model) === spec.models[index]?.label;
   return [inPlace, ...models].find(isRecorded) ?? inPlace;
 }
 
-/** One attempt, in an activity. A failure is typed so that Temporal retries only what may pass. */
+/** One attempt, in an activity. A failure's type is its kind, and its details say what the attempt cost. */
 export async function generate(model: Model, prompt: Prompt, context: AttemptContext): Promise<Generation> {
+  const { signal } = context;
+  const wasAborted = signal.aborted;
+  const heard = { text: "", signs: 0 };
   try {
-    const generation = await attemptModel(model, prompt, context);
+    const generation = await attemptModel(model, prompt, {
+      signal,
+      onDelta(kind, text) {
+        heard.text += text;
+        context.onDelta(kind, text);
+      },
+      onAlive() {
+        heard.signs += 1;
+      },
+    });
     for (const warning of generation.warnings ?? []) log.warn(warning);
     return generation;
   } catch (error) {
-    if (!context.signal.aborted) logDetail("warn", `${modelLabel(model)} failed (${kindOf(error)})`, causeOf(error));
-    throw failureOf(error);
+    if (!signal.aborted) logDetail("warn", `${modelLabel(model)} failed (${kindOf(error)})`, causeOf(error));
+    const isBilled = signal.aborted ? !wasAborted : hadBegun(kindOf(error), heard);
+    const written = heard.text ? [{ type: "text" as const, text: heard.text }] : [];
+    throw failureOf(error, isBilled ? withCost(estimatedUsage(prompt, written).usage, model.options.price) : undefined);
   }
 }
 
-type AttemptContext = Omit<GenerateContext, "onAlive">;
+/** What an attempt cost, from the failure that `generate` threw. */
+export function usageOfFailure(error: unknown): Usage | undefined {
+  return error instanceof ApplicationFailure ? (error.details?.[0] as FailureDetails | undefined)?.usage : undefined;
+}
+
+type AttemptContext = Omit<GenerateContext, "onAlive"> & Partial<Pick<GenerateContext, "onAlive">>;
+
+/** A reply that is all calls streams no text, so signs of life count too. The first may be a refusal's headers. */
+function hadBegun(kind: ModelError["kind"], { text, signs }: { text: string; signs: number }): boolean {
+  return text !== "" || kind === "malformed" || (kind === "unavailable" && signs > 1);
+}
 
 /** One attempt, under the model's two timeouts. */
 export async function attemptModel(
   model: Model,
   prompt: Prompt,
-  { signal, onDelta }: AttemptContext,
+  { signal, onDelta, onAlive: onSign }: AttemptContext,
 ): Promise<Generation> {
   const { timeout = DEFAULTS.model.timeout, idleTimeout = DEFAULTS.model.idleTimeout, price } = model.options;
   const whole = new Deadline(signal).in(toMs(timeout), () => timedOut(`No whole reply within ${timeout}.`));
   const idle = new Deadline(whole.signal);
   const idleMs = toMs(idleTimeout);
   let isOver = false;
-  const onAlive = (): void => {
+  const restartIdle = (): void => {
     if (!isOver) idle.in(idleMs, () => timedOut(`The model was silent for ${idleTimeout}.`));
+  };
+  const onAlive = (): void => {
+    restartIdle();
+    onSign?.();
   };
   try {
     const opened = await openModel(model);
-    onAlive();
+    restartIdle();
     const generation = await idle.run((limited) => opened.generate(prompt, { signal: limited, onDelta, onAlive }));
     return { ...generation, usage: withCost(saneUsage(generation.usage), price) };
   } finally {
@@ -79,12 +110,14 @@ export function waitAskedBy(error: unknown): number | undefined {
   return wait ? Math.min(wait, LONGEST_RETRY_AFTER_MS) : undefined;
 }
 
-function failureOf(error: unknown): Error {
+function failureOf(error: unknown, usage: Usage | undefined): Error {
+  const details: FailureDetails = { usage, retryAfterMs: waitAskedBy(error) };
   return expectedFailure({
     type: kindOf(error),
     message: causeOf(error instanceof ModelError ? error.message : error, 1500),
     nonRetryable: isFinal(error),
-    nextRetryDelay: waitAskedBy(error),
+    nextRetryDelay: details.retryAfterMs,
+    details: [details],
   });
 }
 
@@ -101,5 +134,6 @@ function saneUsage(usage: Usage): Usage {
     cacheReadTokens: sane(usage.cacheReadTokens),
     cacheWriteTokens: sane(usage.cacheWriteTokens),
     ...(usage.cost !== undefined && { cost: sane(usage.cost) }),
+    ...(usage.estimated && { estimated: true }),
   };
 }

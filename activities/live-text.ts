@@ -20,8 +20,6 @@ export function liveText(task: ModelTask, heartbeat: Heartbeat, live?: LiveChann
     live?.publish(workflowId, frame as Frame & Json);
     heartbeat.update({ frame: tail }, { soon: !live?.up });
   };
-  // Followers withdraw the failed attempt's text as soon as they hear of this one.
-  if (attempt > 1) send(tail);
 
   return (kind, text) => {
     if (!text) return;

@@ -1,12 +1,14 @@
-import { activityInfo } from "@temporalio/activity";
+import { cancellationDetails } from "@temporalio/activity";
 import { type EntryOf, lastOf } from "../core/journal.ts";
-import { modelLabel } from "../core/model.ts";
+import { type Generation, modelLabel } from "../core/model.ts";
 import type { ModelResult, ModelTask } from "../core/model-work.ts";
+import { NO_USAGE } from "../core/usage.ts";
 import type { HandedBack } from "../core/work.ts";
 import { noSuchAgent } from "./agents.ts";
 import { checkAnswer } from "./answer.ts";
 import { auditBeside } from "./audit.ts";
-import { pickModel } from "./generate.ts";
+import { cutReply, replyInHeartbeat, type Written, whileRunning } from "./cut-reply.ts";
+import { pickModel, usageOfFailure } from "./generate.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import { liveText } from "./live-text.ts";
 import { promptOf } from "./prompt.ts";
@@ -19,16 +21,29 @@ export function callModel({ agents, contexts, stores }: Services, task: ModelTas
   return withHeartbeat(async (heartbeat) => {
     const agent = agents.get(task.agent)?.agent;
     if (!agent) return noSuchAgent(agents, task.agent);
-    const onDelta = liveText(task, heartbeat, stores.live);
+    if (task.cancelled) return replyInHeartbeat(pickModel(agent, task.cancelled, task.model), task);
+    const sendLive = liveText(task, heartbeat, stores.live);
+    const written: Written = { text: "", reasoning: "" };
+    const onDelta: typeof sendLive = (kind, text) => {
+      written[kind] += text;
+      sendLive(kind, text);
+    };
     const context = await contexts.at(task.at);
     const audited = auditBeside(stores.audit, context, task.unaudited);
     const { spec } = lastOf(context, "agent") as EntryOf<"agent">;
     const model = pickModel(agent, spec, task.model);
     const prompt = await promptOf(context, { spec, task, blobs: stores.blobs });
-    const generation = await generateObserved(model, prompt, { task, signal: heartbeat.signal, onDelta });
+    let generation: Generation;
+    try {
+      generation = await whileRunning(task, () =>
+        generateObserved(model, prompt, { task, signal: heartbeat.signal, onDelta }),
+      );
+    } catch (error) {
+      if (!cancellationDetails()?.cancelRequested) throw error;
+      return cutReply(model, written, usageOfFailure(error) ?? NO_USAGE);
+    }
     const reply = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits });
-    const { attempt } = activityInfo();
-    if (attempt > 1) reply.attempts = attempt;
+    if (task.attempt) reply.attempts = task.attempt;
     return { ...(await checkAnswer(reply, { prompt, output: agent.output })), ...(await audited()) };
   });
 }

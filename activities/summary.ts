@@ -3,7 +3,7 @@ import { type Entry, type EntryOf, lastOf, textOf } from "../core/journal.ts";
 import { utf8Bytes } from "../core/json.ts";
 import { messagesOf } from "../core/messages.ts";
 import type { Prompt, PromptMessage } from "../core/model.ts";
-import type { SummaryTask } from "../core/model-work.ts";
+import type { FailureDetails, SummaryTask } from "../core/model-work.ts";
 import { refusedIn } from "../core/refused.ts";
 import { headWithin } from "../core/text.ts";
 import type { Usage } from "../core/usage.ts";
@@ -48,7 +48,10 @@ export function summarize(
       onDelta: () => {},
     });
     const text = textOf({ parts: generation.parts.filter((part) => part.type === "text") }).trim();
-    if (!text || generation.stop === "blocked") throw expectedFailure({ message: "The model gave no summary." });
+    if (!text || generation.stop === "blocked") {
+      const details: FailureDetails = { usage: generation.usage };
+      throw expectedFailure({ message: "The model gave no summary.", details: [details] });
+    }
     return { summary: headWithin(text.toWellFormed(), longest), usage: generation.usage };
   });
 }

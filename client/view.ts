@@ -39,11 +39,12 @@ export class View {
       return events;
     }
     if (entry.type === "message" && entry.role === "request") this.#mayHoldText = false;
-    if (entry.type !== "reply" && (entry.type !== "turn_end" || entry.withdrawn)) return [];
-    const events =
-      entry.type === "reply"
-        ? this.#show({ turn: entry.turn, step: entry.step, text: textOf(entry), reasoning: textOf(entry, "reasoning") })
-        : this.#show({ turn: entry.turn, step: this.#shown?.step ?? entry.steps + 1, text: "", reasoning: "" });
+    const endsAttempt =
+      entry.type === "reply" || entry.type === "model_retry" || (entry.type === "turn_end" && !entry.withdrawn);
+    if (!endsAttempt) return [];
+    const step = entry.type === "turn_end" ? (this.#shown?.step ?? entry.steps + 1) : entry.step;
+    const kept = entry.type === "reply" ? entry : { parts: [] };
+    const events = this.#show({ turn: entry.turn, step, text: textOf(kept), reasoning: textOf(kept, "reasoning") });
     this.#shown = undefined;
     this.#mayHoldText = false;
     return events;

@@ -16,6 +16,8 @@ export interface Answer<Output = unknown, Call = UncheckedCall> {
   usage: Usage;
   /** A guardrail masked some of the text. */
   masked?: true;
+  /** Only in a TurnError's `partial`: the turn was stopped while the model wrote `text`. */
+  cut?: true;
   /** What went wrong without failing the turn, such as an MCP server that was down. */
   warnings?: string[];
 }
@@ -64,6 +66,7 @@ export function answerOf(entries: readonly Entry[]): Answer {
     steps: end?.steps ?? replies.length,
     usage: end?.usage ?? NO_USAGE,
     ...(reply?.masked && { masked: true }),
+    ...(reply?.stop === "cut" && { cut: true }),
     ...(warnings.length > 0 && { warnings }),
   };
 }

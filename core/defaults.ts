@@ -11,8 +11,11 @@ export const DEFAULTS = {
     timeout: "10m",
     idleTimeout: "60s",
     retry: { attempts: 6, delay: "1s", factor: 2, maxDelay: "30s" },
-    /** A model with a backup gives up sooner. */
+    /** A model with a backup hands over sooner. */
     attemptsBeforeBackup: 3,
+    /** How long a model with no `retry` of its own is waited for, when it is throttled or down. */
+    outage: "1h",
+    longestOutagePause: "2m",
   },
   mcp: { listTimeout: "10s", listCache: "1m", idleTimeout: "5m", connections: 100, processes: 8 },
   limits: {

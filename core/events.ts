@@ -1,4 +1,4 @@
-import { callsOf, type Entry, type HookCallReport, textOf } from "./journal.ts";
+import { callsOf, type Entry, type HookCallReport, type ModelRetry, retryTimeOf, textOf } from "./journal.ts";
 import { type Json, withoutUndefined } from "./json.ts";
 import type { CallError, FailedAttempt, Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
@@ -37,7 +37,18 @@ type EventBody =
       /** The text is Outlast's own, since a background call's result started the turn. */
       automatic?: true;
     }
-  | { type: "model_replied"; step: number; model: string; text: string; reasoning: string; usage: Usage }
+  | {
+      type: "model_replied";
+      step: number;
+      model: string;
+      text: string;
+      reasoning: string;
+      usage: Usage;
+      /** The turn was stopped in mid-reply, and this is what the model had written. */
+      cut?: true;
+    }
+  /** An attempt has failed, and `nextModel` is asked at `retryAt`, in ISO 8601. */
+  | ({ type: "model_retrying"; retryAt: string } & ModelRetry)
   | { type: "call_started"; callId: string; tool: string; input: Json }
   /** The turn goes on without the call. Its `call_finished` comes later, perhaps in another turn. */
   | { type: "call_backgrounded"; callId: string; tool: string }
@@ -96,10 +107,16 @@ function bodiesOf(entry: Entry): EventBody[] {
     }
     case "reply": {
       const { step, model, usage } = entry;
+      const said = { text: textOf(entry), reasoning: textOf(entry, "reasoning") };
       return [
-        { type: "model_replied", step, model, text: textOf(entry), reasoning: textOf(entry, "reasoning"), usage },
+        { type: "model_replied", step, model, ...said, usage, ...(entry.stop === "cut" && { cut: true }) },
         ...callsOf(entry).map(({ id, tool, input }) => ({ type: "call_started" as const, callId: id, tool, input })),
       ];
+    }
+    case "model_retry": {
+      const { step, model, attempt, error, usage, nextModel } = entry;
+      const retryAt = retryTimeOf(entry);
+      return [{ type: "model_retrying", step, model, attempt, error, ...(usage && { usage }), nextModel, retryAt }];
     }
     case "outcome":
     case "result": {

@@ -76,6 +76,17 @@ const BODIES: ReadonlyMap<string, z.ZodType> = new Map<Entry["type"], z.ZodType>
   ["hook_call", z.object({ ...call, hook: text, status: text })],
   ["warning", z.object({ message: text })],
   ["reply", z.object({ step: count, read: count, ms: count, model: text, parts: z.array(part), stop: text, usage })],
+  [
+    "model_retry",
+    z.object({
+      model: text,
+      attempt: count,
+      error: text,
+      usage: usage.optional(),
+      nextModel: text,
+      ms: count.max(1e12),
+    }),
+  ],
   ["outcome", outcome],
   ["result", outcome],
   ["late_outcome", z.object(call)],

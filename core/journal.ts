@@ -50,6 +50,8 @@ export type EntryBody =
   | { type: "warning"; message: string }
   /** `read` is the last entry that the model was given, and `ms` the time to its reply, failed attempts included. */
   | ({ type: "reply"; step: number; read: number; ms: number } & Reply)
+  /** `ms` is the wait before the next attempt. The model does not see it. */
+  | ({ type: "model_retry"; ms: number } & ModelRetry)
   | ({ type: "outcome"; callId: string; tool: string } & Outcome)
   /** How a call ended whose outcome was `running`. */
   | ({ type: "result"; callId: string; tool: string } & Outcome)
@@ -90,7 +92,8 @@ export interface HookCallReport extends Pick<Outcome, "status" | "error"> {
 export interface Reply {
   model: string;
   parts: (TextPart | ReasoningPart | Call)[];
-  stop: Generation["stop"];
+  /** `cut` means that the turn was stopped while the model wrote. Such a reply has no calls. */
+  stop: Generation["stop"] | "cut";
   usage: Usage;
   /** The validated answer of an agent with an `output` schema. */
   output?: Json;
@@ -99,6 +102,19 @@ export interface Reply {
   attempts?: number;
   /** What the model must be told about this reply. With it, a reply is never an answer. */
   correction?: string;
+}
+
+/** An attempt at a reply or a summary has failed, and another follows. */
+export interface ModelRetry {
+  step: number;
+  /** The model that failed, and how many times it has in this step. */
+  model: string;
+  attempt: number;
+  error: string;
+  /** What the attempt cost. Unset if the provider refused it before it began. */
+  usage?: Usage | undefined;
+  /** The same model, or another of the agent's. */
+  nextModel: string;
 }
 
 export interface Call {
@@ -132,6 +148,11 @@ export function entriesOf<Type extends Entry["type"]>(entries: readonly Entry[],
 
 export function lastOf<Type extends Entry["type"]>(entries: readonly Entry[], type: Type): EntryOf<Type> | undefined {
   return entries.findLast((entry): entry is EntryOf<Type> => entry.type === type);
+}
+
+/** When the next attempt is due, in ISO 8601. */
+export function retryTimeOf({ at, ms }: EntryOf<"model_retry">): string {
+  return new Date(at + ms).toISOString();
 }
 
 /** The message that started a turn. */

@@ -28,7 +28,9 @@ export function messagesOf(context: readonly Entry[], files: Files, refused = re
       parts.push(...userParts(entry, files, refused));
       continue;
     }
-    const said = entry.parts.filter((part) => part.type === "call" || !isBlocked);
+    const isCut = entry.stop === "cut";
+    // Reasoning that was cut short has no signature, and providers refuse it without one.
+    const said = entry.parts.filter((part) => (isCut ? part.type === "text" : part.type === "call" || !isBlocked));
     if (said.every((part) => part.type === "reasoning")) continue;
     closeUserMessage();
     messages.push({
@@ -37,6 +39,7 @@ export function messagesOf(context: readonly Entry[], files: Files, refused = re
       parts: said.map((part) => (part.type === "call" ? callPart(part, outcomes.get(part.id), isBlocked) : part)),
     });
     parts = callsOf(entry).map(({ id }) => resultPart(id, outcomes.get(id), files, refused));
+    if (isCut) parts.push(aside("Your reply was cut off there."));
   }
   closeUserMessage();
   return messages;

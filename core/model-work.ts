@@ -1,6 +1,9 @@
 import type { Unaudited } from "./audit.ts";
+import { BYTES_PER_TOKEN } from "./context.ts";
 import type { Cut, Position, Reply } from "./journal.ts";
+import type { AgentSpec } from "./spec.ts";
 import type { Tagged } from "./telemetry.ts";
+import type { Usage } from "./usage.ts";
 
 export interface ModelTask extends Tagged {
   agent: string;
@@ -13,11 +16,29 @@ export interface ModelTask extends Tagged {
   round: number;
   /** The step limit is reached: answer without tools. */
   final?: true;
+  /** Counts this model's attempts at this step. Unset for the first. */
+  attempt?: number;
+  /**
+   * Asks no model: the turn is cancelled, and this reads the task's running attempt from its last heartbeat. It runs
+   * inside a workflow task, where it cannot query for the spec, so it is given the part that it needs.
+   */
+  cancelled?: Pick<AgentSpec, "variant" | "models">;
   unaudited?: Unaudited;
 }
 
-/** `audited` is set by a worker with audit, and says whether it wrote the task's `unaudited` entries. */
-export type ModelResult = Reply & { audited?: boolean };
+export interface ModelResult extends Reply {
+  /** Set by a worker with audit: whether it wrote the task's `unaudited` entries. */
+  audited?: boolean;
+  /** For a `cancelled` task: when Temporal last heard from the attempt, unless that is known to be alive. */
+  heartbeatAt?: number | undefined;
+}
+
+/** The details of the failure of a reply's or a summary's activity. */
+export interface FailureDetails {
+  /** Unset if the provider refused the request before it began. */
+  usage?: Usage | undefined;
+  retryAfterMs?: number | undefined;
+}
 
 export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model" | "turn" | "telemetry"> {
   cut: Cut;
@@ -31,4 +52,9 @@ export interface Frame extends Pick<ModelTask, "turn" | "step" | "round"> {
   attempt: number;
   text: [offset: number, text: string];
   reasoning: [offset: number, text: string];
+}
+
+/** A rough count of all that was written up to the end of a frame. */
+export function writtenTokens({ text, reasoning }: Frame): number {
+  return Math.ceil((text[0] + text[1].length + reasoning[0] + reasoning[1].length) / BYTES_PER_TOKEN);
 }

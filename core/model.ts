@@ -26,7 +26,10 @@ export interface ModelOptions {
   timeout?: Duration;
   /** An attempt fails once the provider has been silent for this long. Default `"60s"`. */
   idleTimeout?: Duration;
-  /** Default: 6 attempts, waiting 1 s, then twice as long each time, up to 30 s. */
+  /**
+   * Unset, a turn waits out throttling, 5xx and lost connections for an hour. Set, the turn gives up on this model
+   * after `attempts`: by default 6, waiting 1 s, then twice as long each time, up to 30 s.
+   */
   retry?: RetryOptions;
   price?: Price;
 }

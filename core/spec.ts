@@ -4,6 +4,7 @@ import type { McpOrigin } from "./mcp.ts";
 import type { Prompt, PromptTool } from "./model.ts";
 import type { Retry } from "./retry.ts";
 import type { Effect } from "./tool.ts";
+import type { Price } from "./usage.ts";
 
 /**
  * An agent as plain data, with every default filled in. It is all that the workflow knows of the user's config, and
@@ -76,8 +77,12 @@ export interface ModelSpec {
   contextWindow: number;
   maxTokens: number;
   priced: boolean;
+  /** Unset in a spec of an earlier release, even if `priced`. */
+  price?: Price;
   timeoutMs: number;
   retry: Retry;
+  /** How long an outage is waited out, past `retry.attempts`. Unset if the model has a `retry` of its own. */
+  outageMs?: number;
 }
 
 export interface LimitsSpec {

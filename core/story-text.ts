@@ -28,6 +28,11 @@ export function tell(moment: MomentBody, length: number): Told {
     }
     case "step":
       return tellStep(moment, length);
+    case "model_retry": {
+      const { model, attempt, error, usage, nextModel, retryAt } = moment;
+      const next = `next: ${nextModel} at ${retryAt.slice(0, 19)}Z`;
+      return told(`attempt ${attempt} of ${model} failed: ${text(error)}`, "wait", [usage && usageLine(usage), next]);
+    }
     case "call":
       return tellCall(moment, length);
     case "hook_call": {
@@ -95,10 +100,12 @@ export function requestLine({ id, kind, agent, tool, expiresAt }: Request): stri
   return `${tool}${agent ? `, of the sub-agent ${agent},` : ""} waits for ${WAITS_FOR[kind]} until ${expiresAt} (${id})`;
 }
 
-export function usageLine({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cost }: Usage): string {
+export function usageLine(usage: Usage): string {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cost, estimated } = usage;
   const cached = cacheReadTokens > 0 ? ` (${grouped(cacheReadTokens)} cached)` : "";
   const tokens = `${grouped(inputTokens + cacheReadTokens + cacheWriteTokens)} tokens in${cached}, ${grouped(outputTokens)} out`;
-  return cost === undefined ? tokens : `${tokens}, cost ${cost.toFixed(cost > 0 && cost < 0.001 ? 6 : 4)}`;
+  const line = cost === undefined ? tokens : `${tokens}, cost ${cost.toFixed(cost > 0 && cost < 0.001 ? 6 : 4)}`;
+  return estimated ? `${line} (estimated)` : line;
 }
 
 export function timesLine({ totalMs, modelMs, toolMs, waitMs }: Times): string {

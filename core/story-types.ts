@@ -1,4 +1,4 @@
-import type { HookCallReport, LateOutcome, Reply } from "./journal.ts";
+import type { HookCallReport, LateOutcome, ModelRetry, Reply } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { CallStatus, Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
@@ -12,6 +12,7 @@ export type MomentBody =
   | { type: "agent"; variant?: string; models: string[]; tools: number }
   | { type: "message"; role: "request" | "steer" | "withdrawn" | "outlast"; text: string; attachments: string[] }
   | StepMoment
+  | ({ type: "model_retry"; retryAt: string } & ModelRetry)
   | CallMoment
   /** Without its arguments, which are the application's own business. */
   | ({ type: "hook_call" } & Omit<HookCallReport, "input">)

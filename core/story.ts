@@ -1,4 +1,4 @@
-import { type Call, callsOf, type Entry, type EntryOf, textOf } from "./journal.ts";
+import { type Call, callsOf, type Entry, type EntryOf, retryTimeOf, textOf } from "./journal.ts";
 import type { Request } from "./request.ts";
 import type { Moment, MomentBody, Times, Totals } from "./story-types.ts";
 import { addUsage, NO_USAGE, type Usage } from "./usage.ts";
@@ -73,6 +73,11 @@ export class Story {
       }
       case "reply":
         return this.#step(entry);
+      case "model_retry": {
+        const { step, model, attempt, error, usage, nextModel } = entry;
+        if (this.#turn && usage) this.#turn.usage = addUsage(this.#turn.usage, usage);
+        return { type: "model_retry", step, model, attempt, error, usage, nextModel, retryAt: retryTimeOf(entry) };
+      }
       case "outcome":
       case "result":
         return this.#call(entry);

@@ -6,6 +6,8 @@ export interface Usage {
   cacheWriteTokens: number;
   /** In the currency of the config's prices. Absent if no model that answered has a price. */
   cost?: number;
+  /** Some of it is estimated from the length of the text, as for an attempt that was cancelled or broke off. */
+  estimated?: true;
 }
 
 /** What a model costs, for a million tokens. Cached tokens cost as much as `input` unless stated. */
@@ -25,6 +27,7 @@ export function addUsage(a: Usage, b: Usage): Usage {
     cacheReadTokens: a.cacheReadTokens + b.cacheReadTokens,
     cacheWriteTokens: a.cacheWriteTokens + b.cacheWriteTokens,
     ...((a.cost ?? b.cost) !== undefined && { cost: (a.cost ?? 0) + (b.cost ?? 0) }),
+    ...((a.estimated || b.estimated) && { estimated: true }),
   };
 }
 

@@ -10,7 +10,12 @@ export function estimatedUsage(prompt: Prompt, parts: Generation["parts"]): Pick
   );
   const tokensIn = (value: unknown): number => Math.ceil(jsonBytes(value) / BYTES_PER_TOKEN);
   return {
-    usage: { ...NO_USAGE, inputTokens: tokensIn([prompt.system, prompt.tools, read]), outputTokens: tokensIn(parts) },
+    usage: {
+      ...NO_USAGE,
+      inputTokens: tokensIn([prompt.system, prompt.tools, read]),
+      outputTokens: tokensIn(parts),
+      estimated: true,
+    },
     warnings: ["The provider reported no token usage, so it is estimated from the length of the text."],
   };
 }

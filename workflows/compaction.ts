@@ -1,11 +1,14 @@
-import { log } from "@temporalio/workflow";
+import { ActivityFailure, isCancellation, log } from "@temporalio/workflow";
 import { effectsCut, measure, planCut } from "../core/compaction.ts";
 import type { Size } from "../core/context.ts";
 import { type Cut, lastOf } from "../core/journal.ts";
+import { Outage, passesWithTime } from "../core/outage.ts";
 import { SIZES } from "../core/sizes.ts";
 import { isHandedBack } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity } from "./activities.ts";
 import { spend } from "./limits.ts";
+import { countsCancelled } from "./model-cancel.ts";
+import { awaitNextAttempt, countFailure, estimateUsage, retriesInWorkflow } from "./model-failure.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "./state.ts";
 import { activityFailure } from "./stop.ts";
 
@@ -14,9 +17,26 @@ const WINDOW_SHARE = 0.8;
 /** After an overflow our estimate is known to be low, so the room is taken from what did not fit. */
 const OVERFLOW_SHARE = 0.7;
 const SUMMARY_ATTEMPTS = 2;
+/** The size of a summary's request that only asks whether a model is up. */
+const PROBE_TOKENS = 64;
 
-/** Compacts the context if it is close to the model's window, or to what a rollover can carry. */
+/** Compacts the context if it is full, and waits out an outage of the models that could write the summary. */
 export async function makeRoom(conversation: Conversation, turn: Turn): Promise<void> {
+  const outage = new Outage(specOf(conversation).models);
+  for (;;) {
+    try {
+      return await compactIfFull(conversation, turn);
+    } catch (error) {
+      await awaitNextAttempt(conversation, turn, { outage, failure: countFailure(conversation, turn, error) });
+    }
+  }
+}
+
+/**
+ * Compacts the context if it is close to the model's window, or to what a rollover can carry. If the agent waits
+ * out outages, it throws the failure of a summary whose model is down or cannot be used.
+ */
+export async function compactIfFull(conversation: Conversation, turn: Turn): Promise<void> {
   const room = roomOf(conversation, turn);
   const { tokens, bytes } = measure(conversation.journal.context);
   if (tokens > room.tokens || bytes > room.bytes) await compact(conversation, turn, room);
@@ -40,8 +60,12 @@ async function compact(conversation: Conversation, turn: Turn, room: Size): Prom
   const { journal } = conversation;
   const cut = planCut(journal.context, room, turn.id);
   if (!cut) return false;
-  const summary =
-    specOf(conversation).compaction === "summarize" && (await summarize(conversation, turn, { cut, room }));
+  const summarizes = specOf(conversation).compaction === "summarize";
+  // Nothing is dropped for the sake of a backup that is down too.
+  if (!summarizes && waitsOutOutages(conversation) && journal.context.at(-1)?.type === "model_retry") {
+    await summarize(conversation, turn, { cut, room: { ...room, tokens: PROBE_TOKENS } });
+  }
+  const summary = summarizes && (await summarize(conversation, turn, { cut, room }));
   if (summary) {
     const done = effectsCut(journal.context, cut, turn.id);
     journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, ...cut });
@@ -49,7 +73,7 @@ async function compact(conversation: Conversation, turn: Turn, room: Size): Prom
   return true;
 }
 
-/** A backup writes the summary if the turn's model is down, since what is dropped instead never comes back. */
+/** If the turn's model is down, the summary is waited for or left to a backup: what is dropped never comes back. */
 async function summarize(
   conversation: Conversation,
   turn: Turn,
@@ -58,6 +82,7 @@ async function summarize(
   const { state, journal } = conversation;
   const { timeoutMs, retry } = modelOf(conversation, { model });
   const roomTokens = Math.ceil(Math.min(room.tokens, roomOf(conversation, { model }).tokens));
+  const waits = waitsOutOutages(conversation);
   try {
     const result = await runActivity(
       "outlast.summary",
@@ -65,20 +90,34 @@ async function summarize(
       {
         summary: "compacts older context",
         startToCloseTimeout: timeoutMs + DEADLINE_SLACK_MS,
-        retry: retryPolicyOf({ ...retry, attempts: Math.min(retry.attempts, SUMMARY_ATTEMPTS) }),
+        retry: {
+          ...retryPolicyOf({ ...retry, attempts: Math.min(retry.attempts, SUMMARY_ATTEMPTS) }),
+          nonRetryableErrorTypes: waits ? ["throttled", "unavailable"] : [],
+        },
       },
     );
     if (isHandedBack(result)) return undefined;
     spend(conversation, turn, result.usage);
     return result.summary;
   } catch (error) {
+    if (error instanceof ActivityFailure && isCancellation(error) && countsCancelled()) {
+      const inputTokens = Math.min(roomTokens, measure(journal.context).tokens);
+      spend(conversation, turn, estimateUsage(conversation, { model }, { inputTokens }));
+    }
     const { type } = activityFailure(error);
-    if ((type === "throttled" || type === "unavailable") && model + 1 < specOf(conversation).models.length) {
+    // After `auth` the step would fail as well, so dropping context would gain nothing.
+    if ((passesWithTime(type) || type === "auth") && waits && retriesInWorkflow()) throw error;
+    countFailure(conversation, turn, error);
+    if (passesWithTime(type) && model + 1 < specOf(conversation).models.length) {
       return summarize(conversation, turn, { cut, room, model: model + 1 });
     }
     log.warn("Summarising failed, so old context is dropped instead.");
     return undefined;
   }
+}
+
+function waitsOutOutages(conversation: Conversation): boolean {
+  return specOf(conversation).models.some(({ outageMs }) => outageMs !== undefined);
 }
 
 function roomOf(conversation: Conversation, turn: Pick<Turn, "model">): Size {

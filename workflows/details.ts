@@ -1,4 +1,5 @@
 import { setCurrentDetails, type WorkflowInterceptors } from "@temporalio/workflow";
+import { retryTimeOf } from "../core/journal.ts";
 import { codeSpan } from "../core/markdown.ts";
 import { Story } from "../core/story.ts";
 import { counted, jsonLine, oneLine, requestLine, tell, usageLine } from "../core/story-text.ts";
@@ -67,14 +68,18 @@ function aboutOf({ state: { agent, actor, published, turns, turn, spent } }: Con
 }
 
 function headline(conversation: Conversation): string {
-  const { state, writing, frozen } = conversation;
+  const { state, journal, writing, frozen } = conversation;
   if (frozen) return "Moved on to a new run. Open the newest for the present state.";
   const status = statusOf(conversation);
   if (status === "waiting") return `Waiting for ${counted(openRequests(conversation).length, "decision")}`;
   if (status === "failed") return `The last turn failed${state.closing ? ", and the conversation has ended" : ""}`;
   if (status !== "running") return status === "idle" ? "Idle, until the next message" : "Ended";
   if (!state.turn) return "Running calls in the background";
-  return writing === undefined ? "Running" : `Running: the model is writing step ${state.turn.steps + 1}`;
+  if (writing !== undefined) return `Running: the model is writing step ${state.turn.steps + 1}`;
+  const retry = journal.context.at(-1);
+  if (retry?.type !== "model_retry") return "Running";
+  const next = `The next attempt is at ${retryTimeOf(retry).slice(0, 19)}Z`;
+  return `Waiting for the model, which failed with ${codeSpan(oneLine(retry.error, TEXT_LENGTH))}. ${next}`;
 }
 
 function waitsOf(conversation: Conversation, story: Story): string[] {

@@ -1,40 +1,52 @@
 import type { EntryOf, Reply } from "../core/journal.ts";
 import type { ModelTask } from "../core/model-work.ts";
+import { Outage } from "../core/outage.ts";
 import { isHandedBack } from "../core/work.ts";
-import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity, untilTaken } from "./activities.ts";
+import { DEADLINE_SLACK_MS, runActivity, untilTaken } from "./activities.ts";
 import { acknowledgeAudit, unauditedForModel } from "./audit.ts";
-import { makeRoom, shrinkContext } from "./compaction.ts";
+import { compactIfFull, shrinkContext } from "./compaction.ts";
 import { checkBudgets, isPastSteps, spend } from "./limits.ts";
+import { resultOrCut } from "./model-cancel.ts";
+import { awaitNextAttempt, countFailure, type ModelFailure } from "./model-failure.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "./state.ts";
-import { activityFailure, TurnStop } from "./stop.ts";
+import { TurnStop } from "./stop.ts";
 import { stepSummary } from "./summaries.ts";
 
 const ANSWER_NOW =
   "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
 
-/** Gets the next reply into the journal, compacting or moving to a backup model if that is what it takes. */
+/** Gets the next reply into the journal. It compacts, waits or moves to another model if that is what it takes. */
 export async function askModel(conversation: Conversation, turn: Turn): Promise<EntryOf<"reply">> {
   const { journal } = conversation;
   const step = turn.steps + 1;
   if (isPastSteps(conversation, step)) journal.append(turn.id, { type: "notice", text: ANSWER_NOW });
   const askedAt = Date.now();
-  for (;;) {
-    checkBudgets(conversation, turn);
-    const read = journal.head.seq;
+  const outage = new Outage(specOf(conversation).models);
+  let fittedTo = turn.model;
+  for (let failure: ModelFailure | undefined; ; ) {
     try {
-      const reply = await callModel(conversation, turn, step);
+      if (failure?.type === "overflow") await shrinkOrStop(conversation, turn, failure);
+      else if (turn.model !== fittedTo) await compactIfFull(conversation, turn);
+      fittedTo = turn.model;
+      checkBudgets(conversation, turn);
+      const read = journal.head.seq;
+      const reply = await callModel(conversation, turn, { step, askedAt, failures: outage.failuresOf(turn.model) });
       turn.steps = step;
       spend(conversation, turn, reply.usage);
       return journal.append(turn.id, { type: "reply", step, read, ms: Date.now() - askedAt, ...reply });
     } catch (error) {
-      await recover(conversation, turn, activityFailure(error));
+      failure = countFailure(conversation, turn, error);
+      if (failure.type !== "overflow") await awaitNextAttempt(conversation, turn, { outage, failure });
     }
   }
 }
 
-async function callModel(conversation: Conversation, turn: Turn, step: number): Promise<Reply> {
+async function callModel(
+  conversation: Conversation,
+  turn: Turn,
+  { step, askedAt, failures }: { step: number; askedAt: number; failures: number },
+): Promise<Reply> {
   const { state, journal } = conversation;
-  const model = modelOf(conversation, turn);
   const at = journal.head;
   const unaudited = unauditedForModel(conversation);
   conversation.writing = at.seq;
@@ -43,13 +55,16 @@ async function callModel(conversation: Conversation, turn: Turn, step: number): 
     const task: ModelTask = { agent: state.agent, at, model: turn.model, turn: turn.id, step, round: turn.rounds };
     task.telemetry = turn.telemetry;
     task.unaudited = unaudited;
+    if (failures > 0) task.attempt = failures + 1;
     if (isPastSteps(conversation, step)) task.final = true;
-    return runActivity("outlast.model", task, {
+    const running = runActivity("outlast.model", task, {
       ...offer,
       summary: stepSummary(journal.context, task),
-      startToCloseTimeout: model.timeoutMs + DEADLINE_SLACK_MS,
-      retry: retryPolicyOf(model.retry),
+      startToCloseTimeout: modelOf(conversation, turn).timeoutMs + DEADLINE_SLACK_MS,
+      retry: { maximumAttempts: 1 },
+      cancellationType: "WAIT_CANCELLATION_COMPLETED",
     });
+    return resultOrCut(conversation, turn, { task, result: running, askedAt });
   }).finally(() => {
     conversation.writing = undefined;
   });
@@ -59,20 +74,8 @@ async function callModel(conversation: Conversation, turn: Turn, step: number): 
   return reply;
 }
 
-async function recover(
-  conversation: Conversation,
-  turn: Turn,
-  { type, message }: ReturnType<typeof activityFailure>,
-): Promise<void> {
-  const cause = `${modelOf(conversation, turn).label}: ${message}`;
-  if (type === "overflow") {
-    if (await shrinkContext(conversation, turn)) return;
-    const fix = "Nothing is left to compact: shorten the message, the instructions or the tools.";
-    throw new TurnStop("context_overflow", `${cause} ${fix}`, { rejected: true });
-  }
-  if (type === "rejected") throw new TurnStop("model_failed", cause, { rejected: true });
-  if (type === "auth" || turn.model + 1 >= specOf(conversation).models.length)
-    throw new TurnStop("model_failed", cause);
-  turn.model += 1;
-  await makeRoom(conversation, turn);
+async function shrinkOrStop(conversation: Conversation, turn: Turn, { message }: ModelFailure): Promise<void> {
+  if (await shrinkContext(conversation, turn)) return;
+  const fix = "Nothing is left to compact: shorten the message, the instructions or the tools.";
+  throw new TurnStop("context_overflow", `${modelOf(conversation, turn).label}: ${message} ${fix}`, { rejected: true });
 }

@@ -2,7 +2,8 @@ import { SpanKind } from "@opentelemetry/api";
 import { activityInfo } from "@temporalio/activity";
 import { type Generation, type Model, modelLabel, type Prompt } from "../../core/model.ts";
 import type { ModelTask } from "../../core/model-work.ts";
-import { generate } from "../generate.ts";
+import type { Usage } from "../../core/usage.ts";
+import { generate, usageOfFailure } from "../generate.ts";
 import { currentRun } from "../workflow.ts";
 import {
   capturesContent,
@@ -21,7 +22,7 @@ const STOPS = ["end", "length", "blocked"];
 const FAILURES = ["throttled", "unavailable", "malformed", "overflow", "auth", "rejected", "cancelled"];
 
 /** A summary has no step. */
-type Task = Pick<ModelTask, "agent" | "turn" | "telemetry"> & Partial<Pick<ModelTask, "step">>;
+type Task = Pick<ModelTask, "agent" | "turn" | "telemetry"> & Partial<Pick<ModelTask, "step" | "attempt">>;
 
 /** `generate`, with a span and metrics. Each attempt counts, since the provider bills each. */
 export async function generateObserved(
@@ -38,7 +39,7 @@ export async function generateObserved(
       ...modelAttributes("chat", model),
       ...requestAttributes(model),
       ...(step === undefined ? { "outlast.summary": true } : { "outlast.step": step }),
-      "outlast.attempt": activityInfo().attempt,
+      "outlast.attempt": task.attempt ?? activityInfo().attempt,
     },
   });
   const hasContent = span?.isRecording() === true && capturesContent();
@@ -59,6 +60,8 @@ export async function generateObserved(
     const kind = signal.aborted ? "cancelled" : oneOf(FAILURES, type);
     safely(() => {
       countAttempt(attempt, kind, { "error.type": kind });
+      const usage = usageOfFailure(error);
+      if (usage) countUsage(attempt, usage);
       markFailed(span, kind, message);
     });
     throw error;
@@ -90,6 +93,13 @@ function countReply(attempt: Attempt, { stop, usage }: Generation): void {
   countAttempt(attempt, oneOf(STOPS, stop));
   meters.modelSeconds.record(secondsSince(startedAt), own);
   if (firstTextAt !== undefined) meters.firstTextSeconds.record((firstTextAt - startedAt) / 1000, own);
+  countUsage(attempt, usage);
+}
+
+function countUsage({ model, labels }: Attempt, usage: Usage): void {
+  const meters = instruments();
+  if (!meters) return;
+  const own = { ...labels, model: modelLabel(model) };
   meters.modelTokens.add(usage.inputTokens, { ...own, type: "input" });
   meters.modelTokens.add(usage.outputTokens, { ...own, type: "output" });
   meters.modelTokens.add(usage.cacheReadTokens, { ...own, type: "cache_read" });

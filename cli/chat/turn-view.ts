@@ -11,6 +11,8 @@ export class TurnView {
   readonly #screen: Screen;
   readonly #running = new Map<string, { label: string; detail: string }>();
   readonly #used: string[] = [];
+  /** The model failures that this step has shown, since an outage repeats the same one. */
+  readonly #causes = new Set<string>();
   #startedAt: number | undefined;
   #waiting = "waiting for the model";
   #stopping = false;
@@ -40,6 +42,10 @@ export class TurnView {
       case "model_replied":
         screen.commit(event.text);
         this.#waiting = "waiting for the model";
+        this.#causes.clear();
+        break;
+      case "model_retrying":
+        this.#retrying(event);
         break;
       case "call_started":
         this.#running.set(event.callId, { label: `${event.tool} ${clip(exactJson(event.input), 80)}`, detail: "" });
@@ -97,6 +103,13 @@ export class TurnView {
     else this.#screen.status(calls.length > 0 ? calls : [this.#waiting]);
   }
 
+  #retrying({ model, error, nextModel, retryAt }: EventOf<"model_retrying">): void {
+    const cause = `! ${model} failed, and the turn will try again: ${error}`;
+    if (!this.#causes.has(cause)) this.#screen.line(cause, "yellow");
+    this.#causes.add(cause);
+    this.#waiting = `next attempt at ${new Date(retryAt).toLocaleTimeString()} (Ctrl-C stops): ${nextModel}`;
+  }
+
   #setDetail(callId: string, detail: string): void {
     const call = this.#running.get(callId);
     if (call) call.detail = `· ${detail}`;
@@ -119,7 +132,8 @@ export class TurnView {
       const times = this.#used.filter((each) => each === name).length;
       return times > 1 ? `${name} ×${times}` : name;
     });
-    const facts = [tools.join(", ") || "no tools", count(totalTokens(usage), "token")];
+    const tokens = `${usage.estimated ? "about " : ""}${count(totalTokens(usage), "token")}`;
+    const facts = [tools.join(", ") || "no tools", tokens];
     if (usage.cost !== undefined) facts.push(`cost ${Number(usage.cost.toPrecision(2))}`);
     if (this.#startedAt !== undefined) facts.push(`${((Date.parse(at) - this.#startedAt) / 1000).toFixed(1)} s`);
     this.#screen.line(facts.join(" · "), "dim");

@@ -1,8 +1,8 @@
 import { once } from "node:events";
-import { defineTool } from "outlast";
+import { defineTool, openaiCompatible } from "outlast";
 import { describe, expect } from "vitest";
 import { z } from "zod";
-import { gate, projectOf } from "../support/cli.ts";
+import { freePort, gate, projectOf } from "../support/cli.ts";
 import { test } from "../support/harness.ts";
 import { refunds } from "./refunds.ts";
 import { hasTerminal, inTerminal } from "./terminal.ts";
@@ -49,10 +49,11 @@ describe.skipIf(!hasTerminal)("in a terminal", () => {
 
     expect(steady(chat.screen()).split("\n").slice(2)).toEqual([
       "> Find tea.",
+      expect.stringMatching(/^! bedrock:.* will try again: Bedrock's response ended/),
       "Let me look.",
       '✓ search {"query":"tea"}',
       "Found it.",
-      "search · N tokens · T s",
+      "search · about N tokens · T s",
       "",
       "> Thanks.",
       "Bye.",
@@ -138,6 +139,16 @@ describe("with piped input", () => {
       "",
     ]);
     expect(code).toBe(1);
+  });
+
+  test("a model server that is not there is named while the turn waits for it", async ({ start }) => {
+    const baseURL = `http://127.0.0.1:${await freePort()}/v1`;
+    const world = await start({ agent: { model: openaiCompatible("m", { baseURL }) } });
+    const chat = projectOf(world).start(["chat", "agent", "--conversation", idOf(world.chat)]);
+    chat.child.stdin.end("Hello.\n");
+    await chat.sees(/! openai:m failed, and the turn will try again: .*ECONNREFUSED 127\.0\.0\.1/);
+    await world.chat.cancel();
+    expect((await chat.finished).stdout).toContain("Stopped.");
   });
 
   test("only a bare yes approves, and any other line stays a message", async ({ start }) => {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Client, connect } from "../../client/index.ts";
 import { openSession } from "../../client/session.ts";
-import type { Agent } from "../../core/agent.ts";
+import { type Agent, modelsOf } from "../../core/agent.ts";
 import { ConfigError } from "../../core/errors.ts";
 import { createWorker } from "../../workers/worker.ts";
 import { startDevServer } from "../dev-server.ts";
@@ -84,7 +84,10 @@ async function standInsFor(
     for (const agentName of new Set(trials.map((trial) => trial.agentName))) {
       const own = trials.filter((trial) => trial.agentName === agentName);
       const name = `eval-${Object.keys(agents).length + 1}.${agentName}`.slice(0, 64);
-      agents[name] = await standInFor(own, stageOf);
+      const standIn = await standInFor(own, stageOf);
+      // With a `retry`, a model that is down fails its case in half a minute, where a turn would wait for an hour.
+      for (const model of modelsOf(standIn)) model.options = { ...model.options, retry: model.options.retry ?? {} };
+      agents[name] = standIn;
       for (const trial of own) names.set(trial, name);
     }
   }

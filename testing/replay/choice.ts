@@ -42,6 +42,6 @@ async function outputOf(reply: Reply, agent: AgentSpec | undefined): Promise<Cho
 }
 
 function endingOf(reply: Reply): Choice["ending"] {
-  if (reply.stop !== "end") return reply.stop === "length" ? "cut off" : "blocked";
+  if (reply.stop !== "end") return reply.stop === "blocked" ? "blocked" : "cut off";
   return reply.correction !== undefined || !textOf(reply) ? "unusable" : undefined;
 }

@@ -49,6 +49,7 @@ async function replayStep(run: Run, { number, reply, input }: RecordedStep): Pro
   const message = openingMessage(run.conversation.entries, reply.turn)?.text ?? "";
   const step = { number, turn: reply.turn, message, recorded: await choiceOf(reply, input?.spec) };
   if (!input) return { ...step, status: "skipped", note: "Part of its context has passed Temporal's retention." };
+  if (reply.stop === "cut") return { ...step, status: "skipped", note: "The turn was stopped in mid-reply." };
   if (run.outage) return { ...step, status: "error", note: run.outage };
 
   const spec = await specFor(run, input.spec, message);
