@@ -4,7 +4,7 @@ import { agentTool, bedrock, commandTool, defineConfig, defineTool, RetryableErr
 import { z } from "zod";
 import { report } from "./report.mjs";
 
-const { LEDGER_URL, MCP_URL } = process.env;
+const { LEDGER_URL, MCP_URL, TOOL_TIMEOUT } = process.env;
 const input = z.object({ op: z.string(), fate: z.enum(["fine", "busy", "declined", "lost"]), ms: z.number() });
 const retry = { attempts: 4, delay: "50ms" };
 const POST = `require("node:http").request(process.argv[1], { method: "POST" }, (r) => r.resume()).end(process.argv[2])`;
@@ -13,7 +13,8 @@ const callOf = (tool, { op }, { idempotencyKey: key, attempt }) => ({ tool, op, 
 
 function optionsOf(name, effect) {
   const check = (input, context) => report("before the mark", callOf(name, input, context));
-  return { description: `A tool whose effect is ${effect}.`, input, effect, heartbeatTimeout: "3s", retry, check };
+  const description = `A tool whose effect is ${effect}.`;
+  return { description, input, effect, timeout: TOOL_TIMEOUT, heartbeatTimeout: "3s", retry, check };
 }
 
 /** Like most real tools, these ignore their abort signal. */

@@ -97,6 +97,8 @@ export async function openArena(options: ArenaOptions, run: Run): Promise<Arena>
     OUTLAST_REDIS_URL: settings.redisUrl,
     OUTLAST_AUDIT: services.audit,
     OUTLAST_KEYS: keys,
+    // With no mark, the next attempt waits for the dead one's claim until the tool's timeout has passed.
+    TOOL_TIMEOUT: withoutMark ? "2s" : undefined,
   };
   const home = { root, folder, onSurprise: (what: string) => stop.abort(new Error(what)) };
   const [fleet, toolFleet] = [fleetOf(env, home), fleetOf({ ...env, OUTLAST_TOOL_QUEUE: "payments" }, home)];

@@ -21,7 +21,9 @@ describe("a short chaos run", { timeout: 480_000 }, () => {
     expect(breaches, `See ${folder}`).toEqual([]);
     const mishaps = ["cancel", "model throttle", "model cut", "model reset"].map((name) => `mishap: ${name}`);
     const seen = [...faults.map((name) => `fault: ${name}`), ...mishaps, "once calls: ok, ran", "audit records"];
-    expect([...seen, "histories replayed"].filter((what) => !figures[what])).toEqual([]);
+    expect(
+      [...seen, "claims", "settled from the list: ran", "histories replayed"].filter((what) => !figures[what]),
+    ).toEqual([]);
     expect(missingFrom(figures, ["restart of S3"])).toEqual(
       expect.arrayContaining(["calls that succeeded: pay_mcp", "fault: restart of S3"]),
     );

@@ -4,6 +4,7 @@ import type { AuditRecord } from "outlast/client";
 import { type EventOf, ofType } from "../support/events.ts";
 import { type History, taskFailures } from "../support/history.ts";
 import { isOnce, type Ledger, type Report } from "./ledger.ts";
+import { OPERATOR, opOf, type Settlement } from "./operator.ts";
 import { answerTo } from "./scenarios.ts";
 import type { Witness } from "./user.ts";
 
@@ -12,7 +13,9 @@ export interface Evidence extends Witness {
   calls: { op: string; tool: string; callId: string; ends: EventOf<"call_finished">[]; effects: Report[] }[];
   /** Effects of this conversation's messages that belong to none of its calls. */
   strays: string[];
+  /** Its own, and those of its sub-agents. */
   records: AuditRecord[];
+  settlements: Settlement[];
 }
 
 export const wholeResultOf = (op: string) => op.padEnd(100_000, "x");
@@ -43,16 +46,30 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     for (const op of strays) yield `${op} took effect, and is not in the transcript`;
     const resolved = ofType(transcript, "call_resolved").map(({ callId }) => callId);
     for (const { op, tool, callId, ends, effects } of calls) {
-      if (ends.length !== 1) yield `${tool} ${op} has ${ends.length} outcomes`;
+      const hasFailedLate = ends[0]?.status === "unknown" && ends[1]?.status === "error";
+      if (ends.length !== (hasFailedLate ? 2 : 1)) yield `${tool} ${op} has ${ends.length} outcomes`;
       // A sub-agent's own calls are checked in its own transcript.
       if (tool === "delegate") continue;
-      const { status, error } = ends[0] ?? {};
+      const { status, error } = ends.at(-1) ?? {};
       const isDone = status === "ok" || resolved.includes(callId);
       if (isDone && effects.length === 0) yield `${tool} ${op} is reported as done, and never ran`;
       const isNotRun = isOnce(tool)
         ? status !== "ok" && status !== "unknown"
         : tool.startsWith("put") && /Not run|changed nothing/.test(error?.message ?? "");
       if (isNotRun && effects.length > 0) yield `${tool} ${op} ran, and is reported as ${status}: ${error?.message}`;
+    }
+  },
+
+  *"every unknown outcome comes to an end"({ calls, records, workflowId }) {
+    for (const { op, tool, callId, ends, effects } of calls) {
+      if (ends[0]?.status !== "unknown" || !isOnce(tool)) continue;
+      // The audit trail hears of this even after the conversation has closed.
+      const last = records
+        .filter((record) => record.conversation === workflowId && record.callId === callId)
+        .findLast(({ kind, status }) => kind === "late" || status === "settled");
+      if (!last) yield `${tool} ${op} is not listed, though nobody settled it and its tool never said how it ended`;
+      else if ((last.happened ?? last.status === "ok") !== effects.length > 0)
+        yield `${tool} ${op} took effect ${effects.length} times, and is on record as ${JSON.stringify(last)}`;
     }
   },
 
@@ -74,10 +91,13 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     const approved = new Set<string>();
     for (const { request } of ofType(transcript, "request_opened")) {
       const own = answers.filter(({ requestId }) => requestId === request.id);
-      if (own.length !== 1) yield `${request.id} has ${own.length} decisions`;
+      // A held call stays unknown when its turn is cancelled, and is settled later under the same id.
+      const isSettledLater = own[0]?.verdict !== "settled" && own[1]?.verdict === "settled";
+      if (own.length !== (isSettledLater ? 2 : 1)) yield `${request.id} has ${own.length} decisions`;
       if (own[0]?.verdict === "approved") approved.add(request.callId);
       for (const { by } of decisions.filter(({ requestId }) => requestId === request.id)) {
-        if (by !== own[0]?.by) yield `the ${by} was told that it decided ${request.id}, but ${own[0]?.by} did`;
+        if (by !== own[isSettledLater ? 1 : 0]?.by && by !== own[0]?.by)
+          yield `the ${by} was told that it decided ${request.id}, but ${own[0]?.by} did`;
       }
     }
     for (const { op, tool, callId, effects } of calls) {
@@ -85,8 +105,9 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     }
   },
 
-  *"every effect, call and decision has exactly one audit record"({ calls, records, transcript, workflowId }) {
-    const ofKind = (wanted: string) => records.filter(({ kind }) => kind === wanted);
+  *"every effect and call has exactly one audit record"({ calls, records, workflowId }) {
+    const ofKind = (wanted: string) =>
+      records.filter(({ kind, conversation }) => kind === wanted && conversation === workflowId);
     for (const { op, tool, callId, ends, effects } of calls) {
       const own = ofKind("call").filter((record) => record.callId === callId);
       if (own.length !== 1) yield `${tool} ${op} has ${own.length} records`;
@@ -104,11 +125,27 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
       }
     }
     if (ofKind("call").length > calls.length) yield `${calls.length} calls have ${ofKind("call").length} records`;
-    // A sub-agent's decisions are recorded at the top.
-    const made = workflowId.includes("/sub-") ? [] : ofType(transcript, "request_answered");
-    const expected = made.map(({ requestId, verdict, by }) => `${requestId} ${verdict} by ${by}`).sort();
-    const found = ofKind("decision").map(({ requestId, status, approver }) => `${requestId} ${status} by ${approver}`);
-    if (!isDeepStrictEqual(found.sort(), expected)) yield `the decisions [${expected}] are on record as [${found}]`;
+  },
+
+  *"every decision has exactly one audit record"({ decisions, records, settlements, transcript, workflowId }) {
+    // A sub-agent's decisions are made at the top.
+    if (workflowId.includes("/sub-")) return;
+    const settled = (requestId: string, by = OPERATOR) => `${requestId} settled by ${by}`;
+    const expected = new Set([
+      ...ofType(transcript, "request_answered").map(({ requestId, verdict, by }) => `${requestId} ${verdict} by ${by}`),
+      // A settlement may come after the conversation has closed.
+      ...settlements.filter(({ isAcknowledged }) => isAcknowledged).map(({ requestId }) => settled(requestId)),
+      ...decisions.filter(({ by }) => by === "supervisor").map(({ requestId, by }) => settled(requestId, by)),
+    ]);
+    const possible = new Set([...expected, ...settlements.map(({ requestId }) => settled(requestId))]);
+    const found = records
+      .filter(({ kind }) => kind === "decision")
+      .map(({ requestId, status, approver }) => `${requestId} ${status} by ${approver}`);
+    for (const decision of new Set([...expected, ...found])) {
+      const times = found.filter((each) => each === decision).length;
+      if (!possible.has(decision)) yield `${decision} is on record, and was never made`;
+      else if (times !== 1) yield `${decision} has ${times} records`;
+    }
   },
 
   *"no follower has a gap or a double"({ followers, transcript }) {
@@ -147,11 +184,11 @@ export function* breachesIn(evidence: Evidence): Iterable<string> {
 export function evidenceOf(
   witness: Witness,
   histories: History[],
-  { ledger, records }: { ledger: Ledger; records: AuditRecord[] },
+  { ledger, records, settlements }: Pick<Evidence, "records" | "settlements"> & { ledger: Ledger },
 ): Evidence {
   const ends = ofType(witness.transcript, "call_finished");
   const calls = ofType(witness.transcript, "call_started").map(({ tool, callId, input }) => {
-    const { op } = input as { op: string };
+    const op = opOf({ input });
     return {
       op,
       tool,
@@ -162,6 +199,12 @@ export function evidenceOf(
   });
   const [sent, made] = [new Set(witness.messages.map(({ id }) => id)), new Set(calls.map(({ op }) => op))];
   const strays = [...ledger.effects.keys()].filter((op) => sent.has(op.split(".")[0]!) && !made.has(op));
-  const own = records.filter(({ conversation }) => conversation === witness.workflowId);
-  return { ...witness, histories, calls, strays, records: own };
+  return {
+    ...witness,
+    histories,
+    calls,
+    strays,
+    records: records.filter(({ conversation, root }) => [conversation, root].includes(witness.workflowId)),
+    settlements: settlements.filter(({ workflowId }) => workflowId === witness.workflowId),
+  };
 }

@@ -15,6 +15,8 @@ const FEATURES = [
   "calls answered from the cache",
   "calls answered inline",
   "once calls: unknown, ran",
+  "claims",
+  "settled from the list: ran",
   "pieces of live text",
   "frames of live text on Valkey",
   "attachments that reached the model",

@@ -1,11 +1,9 @@
 import { PassThrough } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
-import { isGrpcServiceError, ServiceError } from "@temporalio/client";
 import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import { type History, historiesOf } from "../support/history.ts";
 import type { Arena } from "./arena.ts";
-
-const TRY_MS = 20_000;
+import { askTemporal, TRY_MS } from "./persist.ts";
 
 /** Gathers histories as their workflows close, and replays them meanwhile. A worker replays only what it takes over. */
 export class Histories {
@@ -20,20 +18,27 @@ export class Histories {
     this.#failures = this.#replay(codePath).catch((error) => [String(error)]);
   }
 
-  /** Waits for a workflow and all its descendants to close, the audit's couriers among them, and returns their ids. */
-  async gather(workflowId: string): Promise<string[]> {
-    const runs = await this.#onceClosed(workflowId);
+  /**
+   * Waits for a workflow and all its descendants to close, the audit's couriers among them, and returns their ids.
+   * With `isAtRest`, the workflow itself may stay open.
+   */
+  async gather(workflowId: string, isAtRest?: (history: History) => boolean): Promise<string[]> {
+    const runs = await this.#onceOver(workflowId, isAtRest);
     this.all.set(workflowId, runs);
     for (const history of runs) this.#unplayed.write({ workflowId, history });
     const descendants = await Promise.all(childrenIn(runs).map((child) => this.gather(child)));
     return [workflowId, ...descendants.flat()];
   }
 
-  /** Takes what there is of a workflow that never closed, and of its descendants. */
-  async glance(workflowId: string): Promise<void> {
-    const runs = await this.#fetch(workflowId).catch(() => []);
+  /** Takes what there is of a workflow that never closed, and of its descendants, and returns their ids. */
+  async glance(workflowId: string): Promise<string[]> {
+    const { temporal } = this.#arena;
+    const runs = await temporal
+      .withDeadline(Date.now() + TRY_MS, () => historiesOf(temporal, workflowId))
+      .catch(() => []);
     this.all.set(workflowId, runs);
-    await Promise.all(childrenIn(runs).map((child) => this.glance(child)));
+    const descendants = await Promise.all(childrenIn(runs).map((child) => this.glance(child)));
+    return [workflowId, ...descendants.flat()];
   }
 
   replayFailures(): Promise<string[]> {
@@ -41,26 +46,16 @@ export class Histories {
     return this.#failures;
   }
 
-  async #onceClosed(workflowId: string): Promise<History[]> {
+  async #onceOver(workflowId: string, isAtRest?: (history: History) => boolean): Promise<History[]> {
     const { temporal, signal } = this.#arena;
-    for (; ; await delay(1000, undefined, { signal })) {
-      try {
-        const describe = () => temporal.workflow.getHandle(workflowId).describe();
-        const { status } = await temporal.withDeadline(Date.now() + TRY_MS, describe);
-        if (status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW") continue;
-        const runs = await this.#fetch(workflowId);
-        signal.throwIfAborted();
-        return runs;
-      } catch (error) {
-        // Temporal may be down.
-        if (!(error instanceof ServiceError || isGrpcServiceError(error))) throw error;
-      }
+    for (; ; await delay(500, undefined, { signal })) {
+      const { status } = await askTemporal(this.#arena, () => temporal.workflow.getHandle(workflowId).describe());
+      const isOpen = status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW";
+      if (isOpen && !isAtRest) continue;
+      const runs = await askTemporal(this.#arena, () => historiesOf(temporal, workflowId));
+      signal.throwIfAborted();
+      if (!isOpen || isAtRest?.(runs.at(-1)!)) return runs;
     }
-  }
-
-  #fetch(workflowId: string): Promise<History[]> {
-    const { temporal } = this.#arena;
-    return temporal.withDeadline(Date.now() + TRY_MS, () => historiesOf(temporal, workflowId));
   }
 
   async #replay(codePath: string): Promise<string[]> {

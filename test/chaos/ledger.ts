@@ -37,6 +37,8 @@ export async function startLedger() {
   const effects = new Map<string, Report[]>();
   const reports: object[] = [];
   const voided = new Set<string>();
+  /** The ids of the requests that `onRequest` has heard of. */
+  const announced = new Set<string>();
   const traps = new Set<Trap>();
   const inboxes = new Map<string, (request: Request) => void>();
 
@@ -49,6 +51,7 @@ export async function startLedger() {
   async function take(report: Report | Notice): Promise<boolean> {
     reports.push({ at: new Date(), ...report });
     if (report.point === "request") {
+      announced.add(report.request.id);
       inboxes.get(report.workflowId)?.(report.request);
       return true;
     }
@@ -81,6 +84,7 @@ export async function startLedger() {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     effects,
     reports,
+    announced,
     traps,
     inboxes,
     take,

@@ -6,10 +6,12 @@ import { inspect } from "node:util";
 import { type AuditRecord, openAudit } from "outlast/client";
 import { type Arena, type ArenaOptions, openArena, ROOT, type Run } from "./arena.ts";
 import { breachesIn, evidenceOf } from "./checks.ts";
+import { settleClaims } from "./claims.ts";
 import { Crowd } from "./crowd.ts";
 import { dealFaults, type FaultName } from "./faults.ts";
 import { countFigures } from "./figures.ts";
 import { Histories } from "./histories.ts";
+import { Operator } from "./operator.ts";
 import { saveRemains } from "./remains.ts";
 
 const WORKERS = 3;
@@ -45,7 +47,12 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
   const stalled = `Nothing ended for ${options.patienceMs / 1000} s.`;
   const patience = setTimeout(() => stop.abort(new Error(stalled)), options.patienceMs);
   const crowd = new Crowd(arena, { size: options.conversations, histories, onProgress: () => patience.refresh() });
-  await Promise.race([arena.watch(play(arena, crowd, options)), once(stop.signal, "abort")]);
+  const operator = new Operator(arena);
+  const playing = play(arena, { crowd, operator }, options).then(async () => {
+    arena.say("settling what is still unknown");
+    breaches.push(...(await settleClaims(arena, operator, histories)));
+  });
+  await Promise.race([arena.watch(playing), once(stop.signal, "abort")]);
   clearTimeout(patience);
   const unfinished = crowd.witnesses.filter(({ isWhole }) => !isWhole).map(({ workflowId }) => workflowId);
   if (stop.signal.aborted) breaches.push(`the run did not finish [${unfinished}]: ${inspect(stop.signal.reason)}`);
@@ -59,7 +66,11 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
   const records = await readTrail(arena, breaches).catch(unread);
   await arena.services.survey().catch(unread);
   for (const witness of crowd.witnesses.filter(({ isWhole }) => isWhole && records)) {
-    const evidence = evidenceOf(witness, histories.all.get(witness.workflowId)!, { ...arena, records: records! });
+    const evidence = evidenceOf(witness, histories.all.get(witness.workflowId)!, {
+      ledger: arena.ledger,
+      records: records!,
+      settlements: operator.settlements,
+    });
     countFigures(arena, evidence);
     breaches.push(...breachesIn(evidence));
   }
@@ -69,11 +80,16 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
   await saveRemains(folder, { histories, witnesses: crowd.witnesses, ledger: arena.ledger, records, breaches });
 }
 
-async function play(arena: Arena, crowd: Crowd, { faults, rounds, database }: ChaosOptions): Promise<void> {
+async function play(
+  arena: Arena,
+  { crowd, operator }: { crowd: Crowd; operator: Operator },
+  { faults, rounds, database }: ChaosOptions,
+): Promise<void> {
   const workers = Array.from({ length: Math.min(WORKERS, faults.length) }, arena.fleet.add);
   await Promise.all([...workers, database && arena.toolFleet.add()]);
   arena.say("the servers and workers are up");
-  await Promise.all([crowd.talk(), dealFaults(arena, crowd, { faults, rounds }).then(() => crowd.dismiss())]);
+  const dealing = dealFaults(arena, crowd, { faults, rounds }).then(() => crowd.dismiss());
+  await operator.workDuring(Promise.all([crowd.talk(), dealing]));
 }
 
 async function readTrail({ services, keys, count }: Arena, breaches: string[]): Promise<AuditRecord[]> {

@@ -1,16 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
-import {
-  type Answer,
-  attachment,
-  ConversationError,
-  type ConversationEvent,
-  type Json,
-  type Request,
-  UnavailableError,
-} from "outlast";
+import { type Answer, attachment, type ConversationEvent, type Json, type Request } from "outlast";
 import type { Conversation } from "outlast/client";
+import { NEVER } from "../../core/unknown.ts";
 import { ofType } from "../support/events.ts";
 import type { Arena } from "./arena.ts";
+import { opOf } from "./operator.ts";
+import { hasCode, persist } from "./persist.ts";
 import { type Random, randomOf } from "./random.ts";
 import { fileFor, messageFor, type Scenario, scenariosFor } from "./scenarios.ts";
 
@@ -43,7 +38,8 @@ export async function converse(
   const [chat, elsewhere] = arena.clients.map((client) => client.conversation("agent", `c${index}`));
   const deciding = new Map<string, Promise<unknown>>();
   const onRequest = (request: Request) => {
-    if (deciding.has(request.id)) return;
+    // An unknown outcome that no turn holds is left to the operator.
+    if (request.expiresAt === NEVER || deciding.has(request.id)) return;
     deciding.set(request.id, arena.watch(decide(arena, [chat!, elsewhere!], request, witness)));
   };
   // With no follower, a user hears of requests from the agent's hook alone.
@@ -102,7 +98,7 @@ async function ask(arena: Arena, chat: Conversation, id: string, scenario: Scena
 
 /** Two people answer each approval at once, and disagree. */
 async function decide(arena: Arena, [one, other]: Conversation[], request: Request, witness: Witness): Promise<void> {
-  const { op } = request.input as { op: string };
+  const op = opOf(request);
   const random = randomOf(arena.seed, op);
   const as = async (by: string, pauseMs: number, answer: (who: { by: string }) => Promise<void>) => {
     await delay(pauseMs);
@@ -110,11 +106,11 @@ async function decide(arena: Arena, [one, other]: Conversation[], request: Reque
       await persist(arena, () => answer({ by }));
       witness.decisions.push({ requestId: request.id, by });
     } catch (error) {
-      if (!(error instanceof ConversationError && error.code === "already_answered")) throw error;
+      if (!hasCode(error, "already_answered")) throw error;
     }
   };
   if (request.kind === "unknown") {
-    return as("operator", 0, (who) => one!.settle(request.id, { ...who, happened: arena.ledger.audit(op) }));
+    return as("supervisor", 0, (who) => one!.settle(request.id, { ...who, happened: arena.ledger.audit(op) }));
   }
   if (request.kind === "result") {
     await arena.ledger.take({ point: "after the effect", tool: request.tool, op, key: request.id });
@@ -142,18 +138,5 @@ async function followInBursts(chat: Conversation, seen: ConversationEvent[], ran
       hungUp = event.cursor !== undefined && random.chance(0.1);
       if (hungUp) break;
     }
-  }
-}
-
-/** Tries again only where the client's own error says to. Answers and events must ride out an outage unaided. */
-async function persist<T>({ signal }: Arena, request: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await request();
-    } catch (error) {
-      const isUnconfirmed = error instanceof ConversationError && error.code === "unconfirmed";
-      if (!isUnconfirmed && !(error instanceof UnavailableError)) throw error;
-    }
-    await delay(200, undefined, { signal });
   }
 }

@@ -1,7 +1,7 @@
 import { cp, readFile, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 
-const MARK = "await call.mark(mark);";
+const MARK = "await call.mark(mark, claim?.holds);";
 
 /** Copies the built package to `copy`, and takes the write-ahead mark out of it there. */
 export async function copyWithoutMark(root: string, copy: string): Promise<void> {

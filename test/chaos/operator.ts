@@ -1,0 +1,63 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { OpenRequest } from "outlast/client";
+import { NEVER } from "../../core/unknown.ts";
+import type { Arena } from "./arena.ts";
+import { hasCode, persist } from "./persist.ts";
+import { randomOf } from "./random.ts";
+
+export const OPERATOR = "operator";
+
+/** A settlement that the operator sent. One whose answer was lost, or that came second, is not acknowledged. */
+export interface Settlement {
+  workflowId: string;
+  requestId: string;
+  isAcknowledged: boolean;
+}
+
+/** Settles the unknown outcomes that no turn holds. It knows only what `client.requests()` lists and the ledger says. */
+export class Operator {
+  readonly settlements: Settlement[] = [];
+  readonly #arena: Arena;
+
+  constructor(arena: Arena) {
+    this.#arena = arena;
+  }
+
+  /** Settles about half of them while the faults fall. The rest must stay listed until their conversations have closed. */
+  async workDuring(work: Promise<unknown>): Promise<void> {
+    const { seed, signal } = this.#arena;
+    const isOver = work.then(() => true);
+    while (!(await Promise.race([isOver, delay(2000, false, { signal })]))) {
+      await this.settleListed((request) => randomOf(seed, `operator ${opOf(request)}`).chance(0.5));
+    }
+  }
+
+  /** Goes through the list once, and returns what it held. */
+  async settleListed(isDue: (request: OpenRequest) => boolean = () => true): Promise<OpenRequest[]> {
+    const listed = await persist(this.#arena, () => this.#arena.clients[0]!.requests());
+    const due = listed.filter((each) => each.expiresAt === NEVER && this.#isAnnounced(each) && isDue(each));
+    await Promise.all(due.map((request) => this.#settle(request)));
+    return listed;
+  }
+
+  /** One that `onRequest` never hears of stays on the list, and so fails the run. A held call's turn announces it. */
+  #isAnnounced({ id, tool }: OpenRequest): boolean {
+    return tool === "pay_held" || this.#arena.ledger.announced.has(id);
+  }
+
+  async #settle(request: OpenRequest): Promise<void> {
+    const { clients, ledger, count } = this.#arena;
+    const settlement = { workflowId: request.workflowId, requestId: request.id, isAcknowledged: false };
+    this.settlements.push(settlement);
+    const found = { by: OPERATOR, happened: ledger.audit(opOf(request)) };
+    try {
+      await persist(this.#arena, () => clients[0]!.conversationOf(request.workflowId).settle(request.id, found));
+      settlement.isAcknowledged = true;
+      count(`settled from the list: ${found.happened ? "ran" : "did not run"}`);
+    } catch (error) {
+      if (!hasCode(error, "already_answered")) throw error;
+    }
+  }
+}
+
+export const opOf = ({ input }: { input: unknown }) => (input as { op: string }).op;

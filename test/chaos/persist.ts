@@ -1,0 +1,34 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { isGrpcServiceError, ServiceError } from "@temporalio/client";
+import { ConversationError, UnavailableError } from "outlast";
+import type { Arena } from "./arena.ts";
+
+export const TRY_MS = 20_000;
+
+/** Tries again only where the client's own error says to. Answers and events must ride out an outage unaided. */
+export async function persist<T>({ signal }: Arena, request: () => Promise<T>): Promise<T> {
+  for (;;) {
+    try {
+      return await request();
+    } catch (error) {
+      if (!hasCode(error, "unconfirmed") && !(error instanceof UnavailableError)) throw error;
+    }
+    await delay(200, undefined, { signal });
+  }
+}
+
+/** For a request that goes straight to Temporal, which may be down. */
+export async function askTemporal<T>({ temporal, signal }: Arena, request: () => Promise<T>): Promise<T> {
+  for (;;) {
+    try {
+      return await temporal.withDeadline(Date.now() + TRY_MS, request);
+    } catch (error) {
+      if (!(error instanceof ServiceError || isGrpcServiceError(error))) throw error;
+    }
+    await delay(1000, undefined, { signal });
+  }
+}
+
+export function hasCode(error: unknown, code: ConversationError["code"]): boolean {
+  return error instanceof ConversationError && error.code === code;
+}
