@@ -1,6 +1,7 @@
 import { Context } from "@temporalio/activity";
 import { ActivityCancelledError, ActivityNotFoundError } from "@temporalio/client";
 import type { Envelope } from "../core/work.ts";
+import { heartbeatHosts } from "./heartbeat-host.ts";
 
 /** A cancel reaches an activity only in the answer to a heartbeat. */
 const INTERVAL_MS = 900;
@@ -9,6 +10,7 @@ const SOON_MS = 40;
 const RPC_MS = 5000;
 /** The SDK drops an activity 5 s past its heartbeat timeout unless a heartbeat went through the SDK itself. */
 const SDK_PATIENCE_MS = 2500;
+const GIVEN_UP = "Temporal gave this attempt up.";
 
 /** Runs an activity's work under its one heartbeat writer. */
 export async function withHeartbeat<T>(
@@ -17,7 +19,12 @@ export async function withHeartbeat<T>(
 ): Promise<T> {
   const heartbeat = new Heartbeat(options.seed ?? {}, options.willMark ?? false);
   try {
-    return await work(heartbeat);
+    const result = await work(heartbeat);
+    await heartbeat.finish({ result });
+    return result;
+  } catch (error) {
+    await heartbeat.finish({ error });
+    throw error;
   } finally {
     heartbeat.stop();
   }
@@ -27,14 +34,26 @@ export async function withHeartbeat<T>(
  * The SDK throttles heartbeats and sends them later, so one from before a mark could land after it and erase it.
  * Until an activity has marked, its heartbeats therefore go straight to the server, one at a time. An attempt
  * that cannot keep to that order gives up its right to mark, and leaves the effect to the next.
+ *
+ * Once it has marked, a late heartbeat must not abort its effect. The worker's thread beats for it while the event
+ * loop is blocked, and if Temporal gives it up all the same, it runs on.
  */
 export class Heartbeat {
   readonly #context = Context.current();
+  readonly #host = heartbeatHosts.get(this.#context);
+  readonly #onGraceOver = (): void => this.#abort("The worker shut down.");
   readonly #controller = new AbortController();
   readonly #interval: NodeJS.Timeout;
   readonly #startedAt = Date.now();
   #envelope: Envelope;
+  /** The details for the next attempt. */
+  #left: Envelope | undefined;
   #willMark: boolean;
+  #marked = false;
+  /** The SDK has dropped the attempt, so it passes on no cancel and no result. The server may still have it. */
+  #dropped = false;
+  /** The server no longer has the attempt. */
+  #givenUp = false;
   /** Why this attempt may no longer mark. */
   #forfeit: string | undefined;
   #direct: Promise<void> | undefined;
@@ -48,12 +67,14 @@ export class Heartbeat {
     this.#envelope = seed;
     this.#willMark = willMark;
     this.#interval = setInterval(() => this.#beat(), Math.min(INTERVAL_MS, (info.heartbeatTimeoutMs || Infinity) / 4));
-    const abort = (): void => this.#abort(this.#context.cancellationDetails ?? {});
-    if (cancellationSignal.aborted) abort();
-    cancellationSignal.addEventListener("abort", abort);
+    whenAborted(cancellationSignal, () => this.#onSdkCancel());
+    if (this.#host) whenAborted(this.#host.graceOver, this.#onGraceOver);
   }
 
-  /** Aborts on a cancel, on the end of the worker's grace, and when Temporal has given this attempt up. */
+  /**
+   * Aborts on a cancel, at the end of the worker's grace, and when Temporal gives up an attempt that has not marked.
+   * After the mark, being given up aborts it only if its workflow was terminated.
+   */
   get signal(): AbortSignal {
     return this.#controller.signal;
   }
@@ -74,17 +95,61 @@ export class Heartbeat {
     this.update(news, { soon: false });
     if (this.#context.info.isLocal) return;
     this.#beat();
-    await (this.#willMark ? this.#direct : this.#sendDirect(this.#envelope).catch(() => {}));
+    const saving = this.#willMark ? this.#direct : this.#sendDirect(this.#envelope).catch(() => {});
+    await Promise.all([saving, this.#backUp()]);
   }
 
   /** Leaves details for the next attempt. The SDK sends them with the failure that follows. */
   leave(news: Envelope): void {
-    if (!this.#context.info.isLocal) this.#context.heartbeat({ ...this.#envelope, ...news });
+    this.#left = { ...this.#envelope, ...news };
+    if (!this.#context.info.isLocal) this.#context.heartbeat(this.#left);
   }
 
   /** Resolves once the server has the mark. It refuses an attempt that it has given up, which fences that attempt. */
   async mark(mark: string): Promise<void> {
-    if (!this.#willMark) return;
+    if (this.#willMark) await this.#writeMark(mark);
+    this.#marked = true;
+    // The tool may block the event loop from its first line.
+    await this.#backUp();
+  }
+
+  /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
+  async isLost(): Promise<boolean> {
+    this.#noteStall();
+    if (this.#givenUp) return true;
+    if (!this.#stalled && !this.#dropped && !this.signal.aborted) return false;
+    const error = await this.#sendDirect(this.#envelope).catch((thrown: unknown) => thrown);
+    const isUnanswered = error !== undefined && !(error instanceof ActivityCancelledError);
+    return this.#givenUp || (this.#dropped && isUnanswered);
+  }
+
+  /**
+   * Sends a marked attempt's ending straight to the server, if the SDK may have dropped the attempt. After a stall,
+   * word of that can still be on its way. If the SDK sends the ending too, the server ignores the second.
+   */
+  async finish(ending: { result: unknown } | { error: unknown }): Promise<void> {
+    this.#noteStall();
+    if (!this.#marked || this.#givenUp || !(this.#stalled || this.#dropped) || this.#context.info.isLocal) return;
+    const { client, info } = this.#context;
+    this.stop();
+    await this.#direct;
+    if (this.#left) await this.#sendDirect(this.#left).catch(() => {});
+    await this.#request(() =>
+      "result" in ending
+        ? client.activity.complete(info.taskToken, ending.result)
+        : client.activity.fail(info.taskToken, ending.error),
+    ).catch(() => {});
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    clearInterval(this.#interval);
+    clearTimeout(this.#soon);
+    this.#host?.release(this.#context);
+    this.#host?.graceOver.removeEventListener("abort", this.#onGraceOver);
+  }
+
+  async #writeMark(mark: string): Promise<void> {
     while (this.#direct) await this.#direct;
     this.signal.throwIfAborted();
     this.#noteDelay();
@@ -97,29 +162,22 @@ export class Heartbeat {
     this.#beat();
   }
 
-  /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
-  async isLost(): Promise<boolean> {
-    this.#noteStall();
-    if (!this.#stalled && !this.signal.aborted) return false;
-    const error = await this.#sendDirect(this.#envelope).catch((thrown: unknown) => thrown);
-    return error instanceof ActivityNotFoundError;
-  }
-
-  stop(): void {
-    this.#stopped = true;
-    clearInterval(this.#interval);
-    clearTimeout(this.#soon);
-  }
-
   #beat(): void {
     clearTimeout(this.#soon);
     this.#soon = undefined;
     // The server does not know of a local activity.
-    if (this.#context.info.isLocal) return;
+    if (this.#context.info.isLocal || this.#givenUp || this.#stopped) return;
     this.#noteStall();
+    void this.#backUp();
     if (!this.#direct) this.#noteDelay();
-    if (!this.#willMark || this.#forfeit) this.#context.heartbeat(this.#envelope);
+    const isDirect = this.#dropped || (this.#willMark && !this.#forfeit);
+    if (!isDirect) this.#context.heartbeat(this.#envelope);
     else if (!this.#direct) this.#track(this.#sendDirect(this.#envelope));
+  }
+
+  /** Only after the mark, so that every heartbeat of the other thread carries it. */
+  async #backUp(): Promise<void> {
+    if (this.#marked && !this.#givenUp && !this.#stopped) await this.#host?.backUp(this.#context, this.#envelope);
   }
 
   #noteDelay(): void {
@@ -146,19 +204,49 @@ export class Heartbeat {
   async #sendDirect(envelope: Envelope): Promise<void> {
     const { client, info } = this.#context;
     try {
-      await client.withAbortSignal(AbortSignal.timeout(RPC_MS), () =>
-        client.activity.heartbeat(info.taskToken, envelope),
-      );
+      await this.#request(() => client.activity.heartbeat(info.taskToken, envelope));
     } catch (error) {
-      if (error instanceof ActivityCancelledError) this.#abort({ cancelRequested: true });
-      if (error instanceof ActivityNotFoundError) this.#abort({});
+      if (error instanceof ActivityCancelledError) this.#abort("It was cancelled.");
+      if (error instanceof ActivityNotFoundError) this.#onGivenUp();
       throw error;
     }
   }
 
-  #abort(why: { cancelRequested?: boolean; workerShutdown?: boolean }): void {
-    const shutdown = why.workerShutdown || this.#context.cancellationSignal.reason?.message === "WORKER_SHUTDOWN";
-    const lost = shutdown ? "The worker shut down." : "Temporal gave this attempt up.";
-    this.#controller.abort(new DOMException(why.cancelRequested ? "It was cancelled." : lost, "AbortError"));
+  /** With a deadline, because the worker's connection ignores an abort signal. */
+  #request<T>(send: () => Promise<T>): Promise<T> {
+    return this.#context.client.withDeadline(Date.now() + RPC_MS, send);
   }
+
+  #onSdkCancel(): void {
+    const { cancellationSignal, cancellationDetails: why } = this.#context;
+    if (why?.cancelRequested) this.#abort("It was cancelled.");
+    else if (why?.workerShutdown || cancellationSignal.reason?.message === "WORKER_SHUTDOWN") this.#onGraceOver();
+    else if (this.#marked && (why?.notFound || why?.timedOut)) this.#dropped = true;
+    else this.#abort(GIVEN_UP);
+  }
+
+  #onGivenUp(): void {
+    if (this.#givenUp) return;
+    this.#givenUp = true;
+    this.#host?.release(this.#context);
+    if (!this.#marked) this.#abort(GIVEN_UP);
+    else if (!this.#stopped) void this.#abortIfTerminated();
+  }
+
+  /** It asks about the workflow's latest run, since a reset terminates the old run and still wants the outcome. */
+  async #abortIfTerminated(): Promise<void> {
+    const { client, info } = this.#context;
+    const handle = client.workflow.getHandle(info.workflowExecution?.workflowId ?? "");
+    const workflow = await this.#request(() => handle.describe()).catch(() => undefined);
+    if (workflow?.status.name === "TERMINATED") this.#abort("Its workflow was terminated.");
+  }
+
+  #abort(why: string): void {
+    this.#controller.abort(new DOMException(why, "AbortError"));
+  }
+}
+
+function whenAborted(signal: AbortSignal, listener: () => void): void {
+  if (signal.aborted) listener();
+  else signal.addEventListener("abort", listener);
 }

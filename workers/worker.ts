@@ -15,11 +15,15 @@ import type { ContextSink } from "../core/work.ts";
 import { type AuditWriter, openAuditWriter } from "../stores/audit/writer.ts";
 import { withKeyring } from "../stores/encryption/keyring.ts";
 import { openStores } from "../stores/index.ts";
+import { securityOf } from "../stores/security.ts";
+import { BackupHeartbeats } from "./backup-heartbeats.ts";
+import { watchEventLoop } from "./blocked-loop.ts";
 import { onlyCommitted } from "./committed.ts";
 import { type Concurrency, concurrencyOption, slotsFor } from "./concurrency.ts";
 import { connectNative } from "./connection.ts";
 import { guardedBy } from "./guarded-worker.ts";
 import { type Health, serveHealth } from "./health.ts";
+import { type Heartbeats, hostHeartbeats } from "./heartbeats.ts";
 import { checkKeys } from "./key-check.ts";
 import { installLogger } from "./logger.ts";
 import { SearchAttributes } from "./search.ts";
@@ -77,9 +81,10 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   let served: WorkerActivities | undefined;
   let connection: NativeConnection | undefined;
   let health: Health | undefined;
+  let heartbeats: Heartbeats | undefined;
   const observer = observeWorker(options.config);
   const close = async (): Promise<void> => {
-    await observer.close();
+    await Promise.all([observer.close(), heartbeats?.close()]);
     await Promise.all([connection?.close(), health?.close(), stores.close(), audit?.close(), served?.close()]);
   };
 
@@ -96,6 +101,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     const server = { connection, namespace: settings.namespace };
     const search = await SearchAttributes.open({ ...server, wanted, warn: onWarning });
     activities["outlast.agent"] = search.telling(activities["outlast.agent"]);
+    heartbeats = hostHeartbeats(new BackupHeartbeats(settings, securityOf(settings, env), onWarning));
     const worker = await guardedBy(onlyCommitted(server, onWarning), search).create({
       ...server,
       taskQueue: toolQueue || settings.taskQueue,
@@ -105,7 +111,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       ...(!toolQueue && { workflowBundle: { codePath: WORKFLOW_BUNDLE } }),
       activities,
       sinks: { ...sinksFor(contexts), ...observer.sinks },
-      interceptors: { activity: [observer.interceptor] },
+      interceptors: { activity: [observer.interceptor, heartbeats.interceptor, watchEventLoop] },
       shutdownGraceTime: toMs(options.shutdownGrace ?? "30s"),
       // After a crash, the next worker would otherwise wait 10 s for the dead one's queue.
       stickyQueueScheduleToStartTimeout: "1s",
@@ -114,6 +120,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     });
     const { identity, namespace, taskQueue } = worker.options;
     observer.attach({ connection, identity, namespace, taskQueue });
+    heartbeats.attach(worker);
     health?.watch(worker, connection);
     return { ...handleOf(worker, close), healthUrl: health?.url };
   } catch (error) {

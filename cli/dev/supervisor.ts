@@ -42,6 +42,10 @@ export function superviseWorker(configFile: string, { address, uiUrl = "", env, 
       "yellow",
     );
   };
+  const replaceSoon = (why: string, old: ChildProcess): void => {
+    const isReplaced = (): boolean => loading !== undefined || (serving !== undefined && serving !== old);
+    setTimeout(() => isReplaced() || reload(`${why} Starting another.`), RESTART_DELAY_MS);
+  };
   const watcher = watchFiles(
     (file) => void reload(`${relative(".", file)} changed. Reloading.`),
     () => broken,
@@ -54,6 +58,9 @@ export function superviseWorker(configFile: string, { address, uiUrl = "", env, 
       loading = child;
       children.add(child);
       child.on("message", (message: WorkerMessage) => {
+        // A worker that has crashed takes no more work, and may drain for long.
+        if (message.type === "crashed" && child === serving)
+          replaceSoon("The worker had an uncaught exception.", child);
         if (child !== loading) return;
         if (message.type === "imports") watcher.add(message.files);
         if (message.type !== "ready") return;
@@ -74,10 +81,7 @@ export function superviseWorker(configFile: string, { address, uiUrl = "", env, 
         }
         if (child === serving) {
           serving = undefined;
-          setTimeout(
-            () => serving ?? loading ?? reload(`The worker ended (${signal ?? `code ${code}`}). Starting another.`),
-            RESTART_DELAY_MS,
-          );
+          replaceSoon(`The worker ended (${signal ?? `code ${code}`}).`, child);
         }
         settle("replaced");
       });

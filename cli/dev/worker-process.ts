@@ -9,7 +9,9 @@ import { traceImports } from "./imports.ts";
 import { syncAtStart } from "./schedules.ts";
 
 export type WorkerMessage =
-  { type: "imports"; files: string[] } | { type: "ready"; agents: string[]; taskQueue: string; gatewayPort?: number };
+  | { type: "imports"; files: string[] }
+  | { type: "crashed" }
+  | { type: "ready"; agents: string[]; taskQueue: string; gatewayPort?: number };
 
 const tell = (message: WorkerMessage): void => void process.send?.(message);
 
@@ -31,19 +33,26 @@ await exitAfter(async () => {
     (files) => tell({ type: "imports", files }),
   );
   const { createWorker, startTelemetry } = await import("../../workers/index.ts");
+  const { catchStrayErrors } = await import("../../workers/stray-errors.ts");
   // The old worker and the new overlap at a reload, so they could not share a port.
   const own = { config, healthAddress: "" };
   const telemetry = await startTelemetry({ metricsAddress: false });
   const worker = await createWorker({ ...own, toolQueue: "" });
   const queues = toolQueuesOf(config).filter((queue) => queue !== worker.taskQueue);
   const workers = [worker, ...(await Promise.all(queues.map((toolQueue) => createWorker({ ...own, toolQueue }))))];
+  const crashed = catchStrayErrors();
   const running = Promise.all(workers.map((each) => each.run()));
   const gateway = withGateway ? await startDevGateway(config, uiUrl) : undefined;
+  const drain = (): Promise<unknown> => Promise.all(workers.map((each) => each.shutdown()));
   process.on("message", async () => {
     // The process ends with its workers, so the streams are told first.
     await gateway?.stop();
-    await Promise.all(workers.map((each) => each.shutdown()));
+    await drain();
   });
   tell({ type: "ready", agents: Object.keys(config.agents), taskQueue: worker.taskQueue, gatewayPort: gateway?.port });
+  void crashed.then(() => {
+    tell({ type: "crashed" });
+    return drain();
+  });
   await Promise.all([running, syncAtStart(config)]).finally(telemetry.shutdown);
 });

@@ -7,6 +7,7 @@ import { freePort, project } from "../support/cli.ts";
 const CONFIG = `
 import { defineConfig } from "outlast";
 import { word } from "./lib/word.js";
+process.on("SIGALRM", () => { throw new Error("A bug."); });
 const usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 const generate = async ({ messages }) => ({
   parts: [{ type: "text", text: [word, process.env.SUFFIX, messages.length].join(" ") }], stop: "end", usage,
@@ -19,7 +20,9 @@ const processesIn = (folder: string) =>
     .split("\n")
     .filter((line) => line.includes(folder));
 
-test("dev reloads, outlives a broken edit, keeps its data and leaves no process", { timeout: 180_000 }, async () => {
+test("dev reloads, outlives a broken edit and a crash, keeps its data and leaves no process", {
+  timeout: 180_000,
+}, async () => {
   const files = { "outlast.config.ts": CONFIG, "lib/word.ts": 'export const word = "one";', ".env": "SUFFIX=x" };
   const cli = project(files, { TEMPORAL_ADDRESS: undefined });
   const ports = ["--port", String(await freePort()), "--ui-port", String(await freePort())];
@@ -47,11 +50,14 @@ test("dev reloads, outlives a broken edit, keeps its data and leaves no process"
   expect(await ask()).toBe("one x 1\n");
 
   cli.write({ "lib/word.ts": 'export const word = "two";', ".env": "SUFFIX=y" });
-  await dev.sees(/is ready/);
+  const [, second] = await dev.sees(/Worker (\d+) is ready/);
   await expect.poll(() => isAlive(Number(first)), { timeout: 30_000 }).toBe(false);
   expect(await ask()).toBe("two y 3\n");
   expect(await stream.text()).toContain('event: end\ndata: {"code":"unavailable"');
   expect(await me()).toMatchObject({ id: "local" });
+
+  process.kill(Number(second), "SIGALRM");
+  await dev.sees(/threw an exception that nothing caught[\s\S]*A bug\.[\s\S]*Starting another[\s\S]*is ready/);
 
   dev.child.kill("SIGINT");
   expect((await dev.finished).code).toBe(0);
