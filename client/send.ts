@@ -14,9 +14,9 @@ import { type Opening, signalWithStart, startOptions } from "./start.ts";
 const PROMPT_SHARE = 2 / 15;
 /**
  * No worker checks a signal before it is stored. Temporal terminates a run at 50 MB and takes 10,000 signals in one,
- * and a worker must read all that waits in one task. These lie under that, and above any rollover.
+ * and a worker must read all that waits in one task. These lie under that, and above the default rollover.
  */
-const SIGNAL_ROOM = { events: 5000, bytes: 12 * 1024 * 1024 };
+const SIGNAL_ROOM = { events: 3000, bytes: 10 * 1024 * 1024 };
 
 export interface Sending {
   opening: Opening;

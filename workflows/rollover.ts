@@ -1,4 +1,4 @@
-import { CancellationScope, condition, log, makeContinueAsNewFunc, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, condition, log, makeContinueAsNewFunc, patched, workflowInfo } from "@temporalio/workflow";
 import { planCut } from "../core/compaction.ts";
 import { totalSize } from "../core/context.ts";
 import { DEFAULTS } from "../core/defaults.ts";
@@ -42,13 +42,19 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   const { state, journal } = conversation;
   conversation.frozen = true;
   if (!fits(conversation)) dropOldContext(conversation);
-  const to = journal.head.seq;
+  let to = journal.head.seq;
   if (journal.spec?.storage && to >= journal.from) await archive(conversation, to);
-  await CancellationScope.nonCancellable(() =>
-    condition(() => conversation.notifying === 0 && !owesAudit(conversation)),
-  );
+  const isSettled = (): boolean => conversation.notifying === 0 && !owesAudit(conversation);
+  // A withdrawal may come between the end of the wait and the next line, and its audit record must not be lost.
+  do await CancellationScope.nonCancellable(() => condition(isSettled));
+  while (!isSettled() && patched("rollover-waits-again"));
   conversation.frozen = state.closing !== "cancelled";
   if (!conversation.frozen) return;
+  // A backlog of messages and their cancels may have come in during that wait.
+  if (journal.head.seq > to && !fits(conversation)) {
+    dropOldContext(conversation);
+    to = journal.head.seq;
+  }
 
   const { runId, memo, typedSearchAttributes } = workflowInfo();
   const own = to >= journal.from ? [{ runId, from: journal.from }] : [];
