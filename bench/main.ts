@@ -9,6 +9,7 @@ import { history } from "./jobs/history.ts";
 import { idle } from "./jobs/idle.ts";
 import { kit } from "./jobs/kit.ts";
 import { longConversation, longTurn } from "./jobs/long.ts";
+import { once } from "./jobs/once.ts";
 import { rested } from "./jobs/rested.ts";
 import { resume } from "./jobs/resume.ts";
 import { send } from "./jobs/send.ts";
@@ -33,6 +34,7 @@ const COMPARISON: Record<string, Job> = {
 };
 const JOBS: Record<string, Job> = {
   history: { run: history },
+  once: { run: once },
   rested: { run: rested },
   resume: { run: resume },
   cancel: { run: cancel },

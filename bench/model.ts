@@ -18,9 +18,9 @@ function reply({ system, text, step, results, messages, bytes, signal }: MockReq
   if (system.startsWith("Summarize")) return "Records were looked up. ".repeat(40);
   tell({ type: "asked", text, at: now() });
   const [command, count = 0] = text.split(" ");
-  if (command === "steps") {
+  if (command === "steps" || command === "pay") {
     const n = numberIn(results[0]?.content) + 1;
-    if (n < Number(count)) return { calls: [{ tool: "lookup", input: { n } }] };
+    if (n < Number(count)) return { calls: [{ tool: command === "pay" ? "pay" : "lookup", input: { n } }] };
     const records = messages.flatMap((message) => message.results).map(({ content }) => numberIn(content));
     tell({ type: "finished", text, system, bytes, records });
     return "Done.";

@@ -11,6 +11,8 @@ const lookup = defineTool({
   run: record,
 });
 
+const pay = defineTool({ description: "Pay for record n.", input: lookup.input, effect: "once", run: record });
+
 const wait = defineTool({
   description: "Wait a minute, on the first attempt only.",
   input: z.object({}),
@@ -25,7 +27,7 @@ const wait = defineTool({
 const bench = defineAgent({
   model: bedrock(MODEL),
   instructions: INSTRUCTIONS,
-  tools: { lookup, wait },
+  tools: { lookup, pay, wait },
   limits: { steps: MOST_STEPS },
 });
 
