@@ -1,6 +1,8 @@
 import { Context } from "@temporalio/activity";
 import type { Holder } from "../core/claim.ts";
 import { causeOf } from "../core/text.ts";
+import { requestIdOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../core/unknown.ts";
+import { FORMAT_VERSION } from "../core/wire.ts";
 import type { ClaimTask } from "../core/work.ts";
 import { Claims } from "../stores/claims.ts";
 import { expectedFailure } from "./failure.ts";
@@ -12,10 +14,25 @@ export function noteOnClaim({ names, note }: ClaimTask): Promise<{ holder?: Hold
     const claims = new Claims(Context.current().client);
     try {
       if (note.type === "take") return (await claims.take(names, note)) ? { holder: note.holder } : {};
-      const holder = (await claims.note(names[0] as string, note)).find(({ id }) => id === note.holder.id);
+      const claim = names[0] as string;
+      const { holders, taskQueue } = await claims.note(claim, note);
+      const holder = holders.find(({ id }) => id === note.holder.id);
+      // The claim's workflow would list it, but it is on the queue of its first holder, which may have no worker left.
+      if (holder?.status === "unknown" && taskQueue !== note.holder.call?.task.claim.taskQueue)
+        await listUnknown({ version: FORMAT_VERSION, claim, holder: holder as UnknownStart["holder"] });
       return { holder: holder && { ...holder, call: undefined } };
     } catch (error) {
       throw expectedFailure({ message: causeOf(error) });
     }
+  });
+}
+
+async function listUnknown(start: UnknownStart): Promise<void> {
+  const { id, workflowId, call } = start.holder;
+  await Context.current().client.workflow.start(UNKNOWN_WORKFLOW_TYPE, {
+    workflowId: unknownIdOf(workflowId, requestIdOf(id)),
+    workflowIdConflictPolicy: "USE_EXISTING",
+    taskQueue: call.task.claim.taskQueue,
+    args: [start],
   });
 }

@@ -72,8 +72,12 @@ function isSame(a: HookCall, b: HookCall): boolean {
   return a.key !== undefined || canonicalJson(a.input) === canonicalJson(b.input);
 }
 
-function resultOf({ name, status, result = null, error }: MadeCall): Promise<Json> {
-  return error ? Promise.reject(new CallFailedError(name, status, error)) : Promise.resolve(structuredClone(result));
+/** A hook runs again for the same message after a reset, and must then go on with what its first call returned. */
+function resultOf({ name, status, result, error }: MadeCall): Promise<Json> {
+  const hasResult = !error || (error.kind === "already_done" && result !== undefined);
+  return hasResult
+    ? Promise.resolve(structuredClone(result ?? null))
+    : Promise.reject(new CallFailedError(name, status, error));
 }
 
 function checkLimits(calls: readonly HookCall[]): void {

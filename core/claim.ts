@@ -1,4 +1,4 @@
-import type { HolderRef } from "./effect.ts";
+import type { HolderRef, Serves } from "./effect.ts";
 import type { Outcome } from "./outcome.ts";
 import type { ToolSpec } from "./spec.ts";
 import type { BaseTask } from "./work.ts";
@@ -10,6 +10,8 @@ export const CLAIM_ID_PREFIX = "outlast:claim/";
 
 /** A holder that no longer blocks anything is kept this long, for a conversation that has yet to learn how it ended. */
 const LINGER_MS = 3_600_000;
+/** How long a worker's late report may take to reach the model, the drift of that worker's clock included. */
+const NEWS_MS = 60_000;
 
 /** The input of a claim's workflow. The claim is these holders, changed by each note in the order of its history. */
 export interface ClaimStart {
@@ -38,9 +40,11 @@ export interface Holder extends Pick<HolderRef, "message" | "keepMs"> {
   released?: true;
   /** A rollover drops this once nobody needs it. */
   call?: HolderCall;
+  /** Its outcome counted as unknown before it ended. */
+  wasUnknown?: true;
   /** Operators have been shown it as unknown. */
   listed?: true;
-  /** It has ended after it was given up as unknown, and those who wait for that have not heard. */
+  /** It has ended, and its conversation or the operators' list may not have heard. */
   hasNews?: true;
 }
 
@@ -51,8 +55,7 @@ export interface HolderCall {
 }
 
 export type Note =
-  /** `repeats` names the unsettled holders that an approver has let this call repeat. */
-  | { type: "take"; holder: Holder; repeats?: string[] }
+  | { type: "take"; holder: Holder; contender: Contender }
   /** With `late`, the holder's conversation may have given the attempt up. */
   | { type: "report"; holder: Holder; late?: true }
   | { type: "release"; holders: string[]; by: string; reason?: string };
@@ -65,37 +68,75 @@ export type Verdict =
   /** These may have had the effect, so the call needs an approval. */
   | { type: "unsettled"; holders: Holder[] };
 
-export interface Contender extends Pick<HolderRef, "message"> {
+/** A call that wants the effect. */
+export interface Contender
+  extends Pick<Holder, "message" | "byHook">,
+    Partial<Pick<Serves, "startedAt" | "background">> {
+  /** The unsettled holders that an approver has let it repeat. */
   repeats?: string[];
 }
 
-export function verdictOf(holders: readonly Holder[], { message, repeats = [] }: Contender, now: number): Verdict {
-  const holding = holders.filter((holder) => isHolding(holder, now));
-  const isSameEffect = (holder: Holder): boolean => holder.message === message;
-  const done = holding.findLast((each) => each.status === "done" && (isSameEffect(each) || repeats.includes(each.id)));
+export function contenderOf({ message }: HolderRef, { serves, hook, claim }: BaseTask): Contender {
+  const { startedAt, background } = serves ?? {};
+  return { message, byHook: hook && true, startedAt, background, repeats: claim?.repeats };
+}
+
+export function verdictOf(holders: readonly Holder[], contender: Contender, now: number): Verdict {
+  const isOwn = (holder: Holder): boolean => holder.message === contender.message;
+  const isApproved = (holder: Holder): boolean => contender.repeats?.includes(holder.id) === true;
+  // A hook makes its call for every message on purpose, and could never get an approval.
+  const counts = (holder: Holder): boolean => isOwn(holder) || !(holder.byHook && contender.byHook);
+  const holding = holders.filter((holder) => isHolding(holder, now) && counts(holder));
+  const done = holding.findLast(
+    (each) => each.status === "done" && (isOwn(each) || isApproved(each) || endedUnseen(each, contender)),
+  );
   if (done) return { type: "done", holder: done };
-  const open = holding.filter(({ id, status }) => status !== "done" && !repeats.includes(id));
-  if (open.some((each) => isSameEffect(each) && !isUnknown(each, now))) return { type: "busy" };
+  const open = holding.filter((each) => each.status !== "done" && !isApproved(each));
+  if (open.some((each) => isOwn(each) && !isUnknown(each, now))) return { type: "busy" };
   return open.length > 0 ? { type: "unsettled", holders: open } : { type: "free" };
 }
 
+/** A message that was sent while an earlier call was unknown or running asks for that same effect again. */
+function endedUnseen(holder: Holder, { startedAt = Infinity, background = [] }: Contender): boolean {
+  const { callId, wasUnknown, endedAt = 0, source } = holder;
+  return (
+    background.includes(callId) || (wasUnknown === true && endedAt + (source === "tool" ? NEWS_MS : 0) > startedAt)
+  );
+}
+
 /** The claim's workflow and each reader of its history apply the same notes, so they agree on who holds it. */
-export function applyNote(holders: readonly Holder[], note: Note): Holder[] {
+export function applyNote(holders: Holder[], note: Note): Holder[] {
   if (note.type === "release")
     return holders.map((each) => (note.holders.includes(each.id) ? { ...each, released: true } : each));
-  const { holder } = note;
-  const known = holders.find(({ id }) => id === holder.id);
+  const known = holders.find(({ id }) => id === note.holder.id);
   const others = holders.filter((each) => each !== known);
-  if (note.type === "take") {
-    const { type } = verdictOf(others, { message: holder.message, repeats: note.repeats }, holder.since);
-    return type === "free" && !(known && isHolding(known, holder.since)) ? [...others, holder] : [...holders];
-  }
-  if (known && hasEnded(known) && (known.source === "tool" || holder.source !== "tool" || !hasEnded(holder)))
-    return [...holders];
-  const wasGivenUp = note.late || known?.listed || known?.status !== "running";
-  const hasNews = (hasEnded(holder) && holder.source !== "operator" && wasGivenUp) || undefined;
-  const { since = holder.since, released, listed } = known ?? {};
-  return [...others, { ...holder, call: known?.call ?? holder.call, since, released, listed, hasNews }];
+  const holder = note.type === "take" ? afterTake(note, known, others) : afterReport(note, known);
+  return holder ? [...others, holder] : holders;
+}
+
+function afterTake(
+  { holder, contender }: Extract<Note, { type: "take" }>,
+  known: Holder | undefined,
+  others: Holder[],
+): Holder | undefined {
+  // A request that timed out may still arrive, after its attempt has reported that it did not start.
+  const isStale = known && (known.since === holder.since || isHolding(known, holder.since));
+  return !isStale && verdictOf(others, contender, holder.since).type === "free" ? holder : undefined;
+}
+
+function afterReport(
+  { holder, late }: Extract<Note, { type: "report" }>,
+  known: Holder | undefined,
+): Holder | undefined {
+  const outranks = holder.source === "tool" && known?.source !== "tool";
+  if (known && hasEnded(known) && !outranks) return undefined;
+  const { since = holder.since, call = holder.call, released, listed } = known ?? {};
+  const wasGivenUp = known !== undefined && (listed || known.status === "unknown" || hasEnded(known));
+  const wasUnknown = (wasGivenUp && hasEnded(holder)) || undefined;
+  // That an attempt changed nothing is no news unless it was given up: its call may have gone on to another.
+  const mayBeUnheard = wasUnknown || (holder.status === "done" && (late || !known));
+  const hasNews = (mayBeUnheard && holder.source !== "operator") || undefined;
+  return { ...holder, since, call, released, listed, wasUnknown, hasNews };
 }
 
 export function holderOf(ref: HolderRef, { task, tool }: HolderCall, runsForMs: number): Holder {

@@ -5,6 +5,10 @@ export interface Serves {
   /** The first run of the conversation at the top. A reset keeps it, and a new conversation with the same id does not. */
   conversation: string;
   message: string;
+  /** When its turn began, in epoch milliseconds. */
+  startedAt: number;
+  /** The ids of earlier calls that, for all the model knows, still run in the background. */
+  background: string[];
 }
 
 /** One attempt's entry in the claim on an effect. */

@@ -55,22 +55,22 @@ export class Claims {
 
   /** Takes the claim under its first id. False if another call has it, under that or any other. */
   async take([own = "", ...others]: readonly string[], note: Extract<Note, { type: "take" }>): Promise<boolean> {
-    const { holder, repeats } = note;
-    const taken = (await this.note(own, note)).find(({ id }) => id === holder.id);
+    const { holder, contender } = note;
+    const taken = (await this.note(own, note)).holders.find(({ id }) => id === holder.id);
     if (taken?.status !== "running") return false;
     // While keys are rotated, workers write different ids. Each looks at the others' after its own, so one sees both.
-    if (verdictOf(await this.read(others), { message: holder.message, repeats }, Date.now()).type === "free")
-      return true;
+    if (verdictOf(await this.read(others), contender, Date.now()).type === "free") return true;
     await this.send(own, { type: "report", holder: withOutcome(holder, failure("refused", "Not run."), "tool") });
     return false;
   }
 
-  /** Adds a note, and gives the holders once history shows it. */
-  async note(workflowId: string, note: Note, taskQueue?: string): Promise<Holder[]> {
+  /** Adds a note. Once history shows it, this gives the holders and the task queue of the claim's workflow. */
+  async note(workflowId: string, note: Note, taskQueue?: string): Promise<{ holders: Holder[]; taskQueue: string }> {
     const { runId, nonce } = await this.send(workflowId, note, taskQueue);
     for (let pause = 10, end = Date.now() + NOTE_SHOWS_MS; Date.now() < end; pause = Math.min(pause * 2, 500)) {
       const run = await this.#read({ workflowId, runId });
-      if (run?.signals.some((each) => each.nonce === nonce)) return holdersIn(run);
+      if (run?.signals.some((each) => each.nonce === nonce))
+        return { holders: holdersIn(run), taskQueue: run.taskQueue };
       await delay(pause);
     }
     throw timedOut("Temporal did not confirm the claim.");

@@ -8,6 +8,7 @@ const GRPC_NOT_FOUND = 5;
 export interface RunInputs<Start, Signal> {
   start: Start;
   signals: Signal[];
+  taskQueue: string;
   isOpen: boolean;
 }
 
@@ -25,17 +26,17 @@ export async function readInputs<Start, Signal = never>(
   const signalled = events.flatMap(({ workflowExecutionSignaledEventAttributes: signal }) =>
     signal && signal.signalName === signalName ? [signal] : [],
   );
+  const started = events[0]?.workflowExecutionStartedEventAttributes;
   const [start, ...signals] = await Promise.all(
-    [events[0]?.workflowExecutionStartedEventAttributes, ...signalled].map((given) =>
-      valueIn({ temporal }, given?.input?.payloads?.[0]),
-    ),
+    [started, ...signalled].map((given) => valueIn({ temporal }, given?.input?.payloads?.[0])),
   );
   const closing =
     last.workflowExecutionCompletedEventAttributes ??
     last.workflowExecutionTerminatedEventAttributes ??
     last.workflowExecutionCanceledEventAttributes ??
     last.workflowExecutionFailedEventAttributes;
-  return { start: start as Start, signals: signals as Signal[], isOpen: !closing };
+  const taskQueue = started?.taskQueue?.name ?? "";
+  return { start: start as Start, signals: signals as Signal[], taskQueue, isOpen: !closing };
 }
 
 async function readEvents(

@@ -1,7 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { resultBy } from "../core/abort.ts";
-import { type Holder, type HolderCall, holderOf, type Verdict, verdictOf, withOutcome } from "../core/claim.ts";
+import {
+  contenderOf,
+  type Holder,
+  type HolderCall,
+  holderOf,
+  type Verdict,
+  verdictOf,
+  withOutcome,
+} from "../core/claim.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
 import type { HolderRef } from "../core/effect.ts";
@@ -55,7 +63,7 @@ export class Claim {
   }
 
   async verdict(): Promise<Verdict> {
-    const contender = { message: this.holds.message, repeats: this.#call.task.claim?.repeats };
+    const contender = contenderOf(this.holds, this.#call.task);
     return verdictOf(await this.#call.claims.read(this.names), contender, Date.now());
   }
 
@@ -75,7 +83,8 @@ export class Claim {
     const kept = { agent, actor, turn, callId, at, seed, policy, room, token, hook, audit, claim };
     const call = { task: { ...kept, input: this.#args.json, home: await home() }, tool: spec } as HolderCall;
     this.#holder = holderOf(this.holds, call, spec.timeoutMs + spec.heartbeatMs);
-    if (await claims.take(this.names, { type: "take", holder: this.#holder, repeats: claim?.repeats })) return true;
+    const contender = contenderOf(this.holds, task);
+    if (await claims.take(this.names, { type: "take", holder: this.#holder, contender })) return true;
     this.#holder = undefined;
     return false;
   }
@@ -108,10 +117,11 @@ export class Claim {
   }
 }
 
-/** A result goes only to the actor that it was made for. A hook's has passed neither `toModel` nor the guardrail. */
+/** A result goes only to its own actor, and not between a hook and the model: only the model's passes `toModel`. */
 export async function alreadyDone(call: Call, { actor, byHook, outcome }: Holder): Promise<Outcome> {
   const denied = failure("already_done", "Not run again: this was already done. Do not ask for it again.");
-  if (actor !== call.task.actor.id || byHook || outcome?.result === undefined) return denied;
+  const isSameCaller = actor === call.task.actor.id && Boolean(byHook) === Boolean(call.task.hook);
+  if (!isSameCaller || outcome?.result === undefined) return denied;
   const { status, result } = await deliver(call, { forModel: outcome.result, attachments: [] });
   return status === "ok" ? { ...denied, result, note: "The result is that of the first call." } : denied;
 }

@@ -36,5 +36,9 @@ export function idempotencyKeyOf(call: Call, args: Arguments): string {
   const { seed, serves, order } = call.task;
   if (!order || isRepeatable(call)) return hashOf(seed, call.name, args.json);
   const epoch = order.latest[markFor(call, args) as string] ?? order.epoch;
-  return hashOf(effectNameOf(call), args.effect, "key" in args.effect ? null : [serves, epoch]);
+  return hashOf(
+    effectNameOf(call),
+    args.effect,
+    "key" in args.effect ? null : [serves?.conversation, serves?.message, epoch],
+  );
 }

@@ -29,32 +29,38 @@ export async function attemptCall(
   options: AttemptOptions = {},
 ): Promise<Settled> {
   // The slot is given up for each wait, since the call that has the claim may need it.
-  const result = await untilClaimIsFree(known.tool, () =>
-    inSlot(conversation, () => runAttempts(jobOf(conversation, known), options)),
-  );
+  const attempt = (): Promise<Settled | Wait> =>
+    inSlot(conversation, () => runAttempts(jobOf(conversation, known), options));
+  const first = await attempt().catch(notStarted);
+  const result = first.type === "wait" ? await waitForClaim(known.tool, attempt) : first;
   if (!options.mode || options.mode === "admit") noteEffect(conversation, known, result);
   if (result.type === "outcome" && result.orphaned) stopTurn(conversation);
   return result;
 }
 
 /** The same, for a workflow that has only this call. */
-export function runJob(job: Job, options: AttemptOptions): Promise<Settled> {
-  return untilClaimIsFree(job.tool, () => runAttempts(job, options));
+export async function runJob(job: Job, options: AttemptOptions): Promise<Settled> {
+  const first = await runAttempts(job, options);
+  return first.type === "wait" ? waitForClaim(job.tool, () => runAttempts(job, options)) : first;
 }
 
-/** Pauses grow with the time waited, so that days of waiting for another call leave little history. */
-export async function untilClaimIsFree({ name }: ToolSpec, attempt: () => Promise<Settled | Wait>): Promise<Settled> {
+/** Tries again while another call has the claim. Pauses grow with the time waited, so days leave little history. */
+export async function waitForClaim({ name }: ToolSpec, attempt: () => Promise<Settled | Wait>): Promise<Settled> {
   const since = Date.now();
   try {
     for (;;) {
-      const result = await attempt();
-      if (result.type !== "wait") return result;
       const ms = Math.min((Date.now() - since) * WAIT.share, WAIT.longestMs);
       await sleep(Math.max(WAIT.shortestMs, Math.ceil(ms)), { summary: summaryOf(`${name} waits for an equal call`) });
+      const result = await attempt();
+      if (result.type !== "wait") return result;
     }
   } catch (error) {
-    return { type: "outcome", outcome: cancelledBeforeStart(error) };
+    return notStarted(error);
   }
+}
+
+function notStarted(error: unknown): Settled {
+  return { type: "outcome", outcome: cancelledBeforeStart(error) };
 }
 
 async function runAttempts(job: Job, options: AttemptOptions): Promise<Settled | Wait> {

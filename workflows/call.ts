@@ -7,7 +7,7 @@ import type { Decision } from "../core/request.ts";
 import type { ToolSpec } from "../core/spec.ts";
 import { clip } from "../core/text.ts";
 import type { CallTask } from "../core/work.ts";
-import { attemptCall, type Ended, untilClaimIsFree } from "./attempts.ts";
+import { attemptCall, type Ended, waitForClaim } from "./attempts.ts";
 import { runInBackground } from "./background.ts";
 import { childOf } from "./children.ts";
 import type { Approval } from "./job.ts";
@@ -54,11 +54,18 @@ const RUNNERS = { background: runInBackground, agent: runSubAgent, outside: awai
 async function runElsewhere(conversation: Conversation, known: KnownCall, run: typeof runSubAgent): Promise<Outcome> {
   const { id } = known.call;
   if (childOf(conversation, id) || requestFor(conversation, id, "result")) return run(conversation, known);
-  const { outcome } = (await untilClaimIsFree(known.tool, async () => {
-    const admission = await runWithApproval(conversation, known, "admit");
-    return (await takeOutsideClaim(conversation, known, admission.outcome)) ? admission : { type: "wait" };
-  })) as Ended;
+  const first = await runWithApproval(conversation, known, "admit");
+  const { outcome } = first.outcome.takes ? await takeClaimOrWait(conversation, known, first) : first;
   return outcome.status === "running" ? run(conversation, known, outcome) : outcome;
+}
+
+/** A call that loses the claim passes its gates again, which say what the winner's outcome means for it. */
+async function takeClaimOrWait(conversation: Conversation, known: KnownCall, first: Ended): Promise<Ended> {
+  if (await takeOutsideClaim(conversation, known, first.outcome)) return first;
+  return (await waitForClaim(known.tool, async () => {
+    const again = await runWithApproval(conversation, known, "admit");
+    return (await takeOutsideClaim(conversation, known, again.outcome)) ? again : { type: "wait" };
+  })) as Ended;
 }
 
 async function runHere(conversation: Conversation, known: KnownCall): Promise<Outcome> {

@@ -27,7 +27,14 @@ export function effectFieldsOf(
 }
 
 export function servesOf({ state }: Conversation, turn: Turn): Serves {
-  return state.parent?.serves ?? { conversation: workflowInfo().firstExecutionRunId, message: turn.serves ?? turn.id };
+  return (
+    state.parent?.serves ?? {
+      conversation: workflowInfo().firstExecutionRunId,
+      message: turn.serves ?? turn.id,
+      startedAt: turn.startedAt,
+      background: state.children.flatMap(({ detached, callId }) => (detached ? callId : [])),
+    }
+  );
 }
 
 /** A turn that a background result starts does not know the order of the turn that it serves, so it starts its own. */
@@ -55,7 +62,7 @@ export function endStepEffects(turn: Turn): void {
   turn.order &&= afterStep(turn.order);
 }
 
-/** Whether `later` is plainly the same `once` effect as `earlier`. It then goes second, and no approver is asked twice. */
+/** Whether `later` is plainly the same `once` effect as `earlier`. It then goes second, and so needs no approval if the first ran. */
 export function isDuplicate(tools: readonly ToolSpec[], earlier: Call, later: Call): boolean {
   const tool = earlier.tool === later.tool ? tools.find(({ name }) => name === later.tool) : undefined;
   if (tool?.effect !== "once" || tool.policy.repeatable || tool.runs?.in === "agent") return false;

@@ -1,3 +1,5 @@
+import { contenderOf } from "../core/claim.ts";
+import type { HolderRef } from "../core/effect.ts";
 import { failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
 import type { Decision } from "../core/request.ts";
 import type { Admitted } from "../core/work.ts";
@@ -23,9 +25,9 @@ export async function awaitOutsideResult(
   const opened = requestFor(conversation, call.id, "result");
   const { input = admitted?.input ?? call.input } = opened?.request ?? {};
   const { mends = admitted?.mends, holds = admitted?.takes?.holds } = opened ?? {};
-  const report = async (outcome: Outcome): Promise<Outcome> =>
-    holds ? reportToClaim(jobOf(conversation, known), holds, outcome, input) : outcome;
-  if (admitted && turn.cancelled) return report(NOT_STARTED);
+  const report = (holder: HolderRef, outcome: Outcome): Promise<Outcome> =>
+    reportToClaim(jobOf(conversation, known), holder, outcome, input);
+  if (admitted && turn.cancelled) return holds ? report(holds, NOT_STARTED) : NOT_STARTED;
 
   const { request } = opened ?? openRequest(conversation, known, { kind: "result", input, mends, holds });
   const decision = await awaitDecision(conversation, turn, request);
@@ -33,7 +35,7 @@ export async function awaitOutsideResult(
     decision.verdict === "resolved"
       ? await deliverResult(conversation, known, { input, result: decision.result ?? null })
       : withoutResult(known, decision);
-  if (holds) return { ...(await report(outcome)), input, mends };
+  if (holds) return { ...(await report(holds, outcome)), input, mends };
   if (outcome.status === "unknown" || outcome.error?.kind === "bad_result")
     turn.unsettled.push(markOf(tool.name, input));
   return { ...outcome, input, mends };
@@ -50,7 +52,7 @@ export async function takeOutsideClaim(
   const job = jobOf(conversation, known);
   const runsForMs = known.tool.requestMs + REPORT_SLACK_MS;
   const holder = holderFor(job, holds, { input: admitted.input ?? known.call.input, runsForMs });
-  const note = { type: "take", holder, repeats: job.task().claim?.repeats } as const;
+  const note = { type: "take", holder, contender: contenderOf(holds, job.task()) } as const;
   return (await noteOnClaim({ names, note })) !== undefined;
 }
 

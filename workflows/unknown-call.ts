@@ -63,12 +63,13 @@ export async function outlastUnknown(start: UnknownStart): Promise<void> {
 async function settle({ claim, holder }: UnknownStart, { nonce: _, ...decision }: Updates["decide"]): Promise<void> {
   const { task, tool } = holder.call;
   const job: Job = { tool, graceMs: FIRST_GRACE_MS, task: () => task, turn: {} };
-  const outcome = await settledOutcome(decision, async (result) =>
-    asDelivered(await runJob(job, { mode: "deliver", approval: { input: task.input }, result })),
-  );
-  const settled = withOutcome(holder, outcome, "operator");
+  const { result } = decision;
+  const delivery = { mode: "deliver", approval: { input: task.input }, result } as const;
+  const delivered = result === undefined ? undefined : asDelivered(await runJob(job, delivery));
+  const settled = withOutcome(holder, settledOutcome(decision, delivered), "operator");
   const recorded = await noteOnClaim({ names: [claim], note: { type: "report", holder: settled } });
   if (recorded?.source === "operator") return tellConversation(holder, settled, decision);
+  if (recorded?.source === "tool") await tellConversation(holder, recorded);
   throw refusal("already_answered", `${decision.requestId} was settled a moment ago, by the call's own outcome.`);
 }
 

@@ -1,6 +1,5 @@
 import { patched } from "@temporalio/workflow";
 import type { HolderRef } from "../core/effect.ts";
-import type { Json } from "../core/json.ts";
 import { failure, type Outcome, WORKER_LOST, withNote } from "../core/outcome.ts";
 import type { Decision } from "../core/request.ts";
 import { attemptCall } from "./attempts.ts";
@@ -49,21 +48,18 @@ export async function settleUnknown(conversation: Conversation, known: KnownCall
 
   const decision = await awaitDecision(conversation, turn, held);
   if (decision.verdict !== "settled") return unknown;
-  const isUnchecked = decision.result !== undefined && !lateOutcomeOf(conversation, held) && patched(CLAIMS_PATCH);
-  const outcome = await settledOutcome(decision, async (result) =>
-    isUnchecked ? deliverResult(conversation, known, { input, result }) : { status: "ok", result },
-  );
-  return holds ? report(holds, settled(outcome)) : settled(outcome);
+  const { result } = decision;
+  const isUnchecked =
+    decision.happened && result !== undefined && !lateOutcomeOf(conversation, held) && patched(CLAIMS_PATCH);
+  const delivered = isUnchecked ? await deliverResult(conversation, known, { input, result }) : undefined;
+  const outcome = settled(settledOutcome(decision, delivered));
+  return holds ? report(holds, outcome) : outcome;
 }
 
-/** What an operator's word makes of a call. `deliver` puts a result through the tool's schema and the guardrail. */
-export async function settledOutcome(
-  { happened, result, by, reason }: Decision,
-  deliver: (result: Json) => Promise<Outcome>,
-): Promise<Outcome> {
+/** What an operator's word makes of a call. `delivered` is its result after the tool's schema and the guardrail. */
+export function settledOutcome({ happened, result, by, reason }: Decision, delivered: Outcome | undefined): Outcome {
   const found = `${by} found that the call ${happened ? "took" : "did not take"} effect${reason ? `: ${reason}` : "."}`;
-  if (!happened) return failure("failed", found);
-  return withNote(result === undefined ? { status: "ok", result } : await deliver(result), found);
+  return happened ? withNote(delivered ?? { status: "ok", result }, found) : failure("failed", found);
 }
 
 function approvalOf(conversation: Conversation, { call }: KnownCall): Approval | undefined {

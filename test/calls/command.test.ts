@@ -27,8 +27,8 @@ describe.skipIf(!bwrap)("a command tool in a conversation", () => {
     const text = "$(echo no); `echo no` | $HOME";
     expect((await play(opened, [call("echo", { text })])).told).toMatchObject([{ exitCode: 0, stdout: text }]);
 
-    const seconds = `120.${randomInt(1e9)}`;
     const interrupt = async (how: () => Promise<void>) => {
+      const seconds = `120.${randomInt(1e9)}`;
       const turn = await opened.chat.send(plan(call("sleep", { text: seconds })));
       await expect.poll(() => isSleeping(seconds)).toBe(true);
       await how();

@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { agentTool, bedrock, defineConfig } from "outlast";
+import { agentTool, bedrock, defineConfig, ToolError } from "outlast";
 import { testAgent } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { startOf } from "../histories/stored.ts";
@@ -71,6 +71,24 @@ describe("a key", () => {
     expect((await play(second, [call("brief", order(5, id))])).statuses).toEqual(["ok"]);
     expect((await play(second, [call("brief", order(5, id))])).statuses).toEqual(["ok"]);
     expect(runs).toHaveLength(4);
+  });
+
+  test("whose outcome is unknown can be settled, though the queue that first took it has no worker", async ({
+    start,
+  }) => {
+    const { tool, runs } = keyed({
+      run: () => Promise.reject(runs.length === 1 ? new ToolError("No.") : new Error("Lost.")),
+    });
+    const setup = { model: obedient, agent: { tools: { refund: tool } } };
+    const [first, second] = [await start(setup), await start(setup)];
+    const { id, refund } = newOrder();
+    await play(first, [refund]);
+    await first.worker.shutdown();
+    const { chat } = await play(second, [refund]);
+
+    await expect.poll(() => second.client.requests()).toHaveLength(1);
+    await chat.settle((await chat.unsettled())[0]!.id, { ...by, happened: true });
+    expect(await second.client.key("refund", id).holders()).toMatchObject([{ status: "done" }]);
   });
 
   test("whose outcome is unknown lets one of two approved repeats run", async ({ start }) => {

@@ -140,6 +140,59 @@ describe("a once call that is asked for again", () => {
     expect(runs).toHaveLength(2);
   });
 
+  test("does not run if the first ends while the model is answering the message that was sent again", async ({
+    start,
+  }) => {
+    const [banks, asked, ended] = [0, 1, 2].map(() => [gate(), gate()]) as ReturnType<typeof gate<void>>[][];
+    const { tool, runs } = refundTool({ run: ({ amount }) => banks![amount]!.opened.then(() => "Paid.") });
+    const { newChat } = await start({
+      agent: { tools: { refund: tool, slow: { ...tool, background: { after: "50ms" } } } },
+      async model(request) {
+        const [, tool, n] = /^Again (\w+) (\d)/.exec(request.text) ?? [];
+        if (!tool || request.step > 0) return obedient(request);
+        asked![Number(n)]!.open();
+        await ended![Number(n)]!.opened;
+        return { calls: [call(tool, order(Number(n)))] } as never;
+      },
+    });
+    for (const [n, name] of ["refund", "slow"].entries()) {
+      const chat = newChat();
+      const first = await chat.send(plan(call(name, order(n))));
+      await expect.poll(() => runs).toHaveLength(n + 1);
+      if (name === "slow") await first.answer();
+      const turn = await chat.send(`Again ${name} ${n}`, { whenBusy: "interrupt" });
+      await asked![n]!.opened;
+      banks![n]!.open();
+      await (name === "slow" ? expect.poll(() => chat.children()).toEqual([]) : next(chat, "call_resolved"));
+      ended![n]!.open();
+      expect((await turn.answer()).calls).toMatchObject([{ status: "denied" }]);
+    }
+    expect(runs).toHaveLength(2);
+  });
+
+  test("by a hook gives the first result after a reset, and an unknown one stops no later message", async ({
+    start,
+  }) => {
+    const { tool, runs } = refundTool({
+      run: () => (runs.length === 2 ? Promise.reject(new Error("Lost.")) : `Note ${runs.length}`),
+    });
+    const world = await start({
+      agent: { tools: { refund: tool }, beforeTurn: ({ call }) => call<string>("refund", order()) },
+    });
+    await world.chat.ask("One", { messageId: "m1" });
+    await resetBefore(world.temporal, world.chat.workflowId, "outlast.hook");
+    const chat = (await world.addClient()).conversationOf(world.chat.workflowId);
+    await chat.turn("m1").answer();
+    expect(world.mock.requests.map(({ messages }) => JSON.stringify(messages).includes("Note 1"))).toEqual([
+      true,
+      true,
+    ]);
+
+    await expect(chat.ask("Two")).rejects.toMatchObject({ reason: "hook_failed" });
+    expect((await chat.ask("Three")).text).toBe("Done.");
+    expect(runs).toHaveLength(3);
+  });
+
   test("waits for one in the background, whose result's turn cannot repeat it either", async ({ start }) => {
     const bank = gate();
     const { tool, runs } = refundTool({ background: { after: "50ms" }, run: () => bank.opened.then(() => "Paid.") });

@@ -37,8 +37,8 @@ const PLACES = {
   schedule: ["database"],
   failure: ["database"],
 };
-/** Payloads that Temporal writes for itself: a schedule's name and time, and a local activity's type and attempt. */
-const TEMPORALS_OWN = /\.indexedFields\.Temporal\w+$|^\.markerRecordedEventAttributes\.details\.data\./;
+/** Payloads that Temporal writes for itself: a schedule's name and time, a local activity's type and attempt, a patch's id. */
+const TEMPORALS_OWN = /\.indexedFields\.Temporal\w+$|^\.markerRecordedEventAttributes\.details\.(patch-)?data\./;
 const marker = (name: keyof typeof PLACES) => `marker-of-the-${name}-7f3a`;
 const FILE = Buffer.from(marker("attachment"));
 

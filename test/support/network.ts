@@ -13,6 +13,8 @@ export async function networkTo(target: string, defer: Defer) {
     for (const socket of [near, far])
       sockets.add(socket.on("error", () => {}).on("close", () => sockets.delete(socket)));
     near.pipe(far).pipe(near);
+    near.on("close", () => far.destroy());
+    far.on("close", () => near.destroy());
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const cut = (): void => {

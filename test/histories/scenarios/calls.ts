@@ -1,4 +1,4 @@
-import { defineTool, type HookContext, RetryableError, ToolError } from "outlast";
+import { agentTool, defineTool, type HookContext, RetryableError, ToolError } from "outlast";
 import { expect } from "vitest";
 import { READ, startServer } from "../../mcp/support.ts";
 import { gate, next, turnError, untilAbort } from "../../support/events.ts";
@@ -110,3 +110,23 @@ record("inline-declined", { agent: hooked, model: obedient }, async ({ chat, wor
   expect(statuses(await turn.answer())).toEqual(["ok", "ok"]);
   await chat.end();
 });
+
+// Many conversations at once, so that both calls of a step end in one workflow task. Their order then rests on awaits.
+const mixed = {
+  ...tools,
+  sign: defineTool({ description: "Sign.", input: tool.input, effect: "once" }),
+  found: { ...tools.lost, reconcile: () => ({ happened: true }) },
+  later: { ...tools.look, background: { after: "1m" } },
+  clerk: agentTool("agent", { input: tool.input }),
+} as const;
+const PAIRS = ["later found", "clerk found", "look sign", "sign look", "sign lost", "sign refund", "clerk refund"];
+
+record("one-task", { agent: { tools: mixed }, model: obedient }, ({ newChat }) =>
+  Promise.all(
+    PAIRS.map(async (pair) => {
+      const chat = newChat();
+      await next(await chat.send(`Call ${pair}`), pair.includes("found") ? "turn_ended" : "request_opened");
+      return chat;
+    }),
+  ),
+);

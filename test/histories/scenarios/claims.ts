@@ -1,0 +1,149 @@
+// Claims, and the unknown outcomes that they put before operators.
+import { agentTool, defineTool, ToolError } from "outlast";
+import { expect } from "vitest";
+import { gate, next } from "../../support/events.ts";
+import type { Stage } from "../recorder.ts";
+import { record } from "../recorder.ts";
+import { KEYS } from "../stored.ts";
+import { call, fail, obedient, tool, tools } from "../tools.ts";
+
+const by = { by: "operator" };
+const statuses = (answer: { calls: { status: string }[] }) => answer.calls.map(({ status }) => status);
+const twice = (name: string) => ({ calls: [0, 0].map((n) => ({ tool: name, input: { n } })) });
+
+/** Every workflow of the task queue, once there are `count` and each has run all that it was sent. */
+async function everyWorkflow({ temporal, settings, histories }: Stage, count: number) {
+  const listed = async () => {
+    const query = { namespace: "default", query: `TaskQueue = '${settings.taskQueue}'` };
+    const { executions } = await temporal.workflowService.listWorkflowExecutions(query);
+    return [...new Set(executions.map(({ execution }) => execution!.workflowId!))]
+      .sort()
+      .map((workflowId) => ({ workflowId }));
+  };
+  await expect.poll(listed).toHaveLength(count);
+  const isAtRest = async (workflow: { workflowId: string }) => {
+    const { events } = (await histories(workflow)).at(-1)!;
+    const last = events!.findLast((event) =>
+      Object.keys(event).some((name) => /^workflow(Task|ExecutionSignaled)/.test(name)),
+    );
+    return (
+      Boolean(last?.workflowTaskCompletedEventAttributes) ||
+      Boolean(events!.at(-1)!.workflowExecutionTerminatedEventAttributes)
+    );
+  };
+  const workflows = await listed();
+  for (const workflow of workflows) await expect.poll(() => isAtRest(workflow)).toBe(true);
+  return workflows;
+}
+
+const sign = defineTool({ description: "Sign.", input: tool.input, effect: "once" });
+const later = defineTool({ ...tool, effect: "once", background: { after: "1m" }, run: () => "paid" });
+const respelled = { calls: [0, "0"].map((n) => ({ tool: "sign", input: { n } })) };
+
+record(
+  "claims",
+  {
+    agent: { tools: { ...tools, sign, later, clerk: agentTool("agent") } },
+    model: ({ text, step }) => {
+      const clerk = { calls: [{ tool: "clerk", input: { task: "Pay" } }] };
+      const steps = [twice("pay"), twice("refund"), respelled, twice("later"), call("down"), clerk];
+      return (text === "Go" ? steps : [call("pay")])[step] ?? "Done.";
+    },
+  },
+  async (stage) => {
+    const turn = await stage.chat.send("Go");
+    for await (const event of turn.events()) {
+      if (event.type !== "request_opened") continue;
+      const { id, kind } = event.request;
+      await (kind === "approval" ? stage.chat.approve(id, by) : stage.chat.resolve(id, "signed"));
+    }
+    expect(statuses(await turn.answer()).filter((status) => status === "denied")).toHaveLength(4);
+    await stage.chat.end();
+    return everyWorkflow(stage, 7);
+  },
+);
+
+const bank = gate<string>();
+const unsure = {
+  held: tools.lost,
+  lost: { ...tools.lost, onUnknown: "report", reconcile: undefined },
+  late: defineTool({ ...tool, effect: "once", timeout: "100ms", run: () => bank.opened }),
+} as const;
+
+// It ends with one unknown outcome still open.
+record(
+  "unsettled",
+  (folder) => ({
+    agent: { tools: unsure, onRequest: () => {} },
+    model: obedient,
+    settings: { keys: KEYS } as never,
+    worker: { audit: `${folder}/audit` },
+  }),
+  async (stage) => {
+    const { chat } = stage;
+    const holding = await chat.send("Call held");
+    const { request } = await next(holding, "request_opened");
+    await expect.poll(() => chat.unsettled()).toHaveLength(1);
+    await chat.settle(request.id, { ...by, happened: true, result: "paid" });
+    await holding.answer();
+
+    expect(statuses(await chat.ask("Call lost late lost lost"))).toEqual(Array(4).fill("unknown"));
+    await expect.poll(() => chat.unsettled()).toHaveLength(4);
+    bank.open("paid");
+    await next(chat, "call_resolved");
+    const repeat = await chat.send("Call lost");
+    await chat.deny((await next(repeat, "request_opened")).request.id, by);
+    await repeat.answer();
+
+    const [first, second] = (await chat.unsettled()).filter(({ tool }) => tool === "lost");
+    await chat.settle(first!.id, { ...by, happened: false });
+    await chat.end();
+    await chat.settle(second!.id, { ...by, happened: true, result: "paid" });
+    return everyWorkflow(stage, 11);
+  },
+);
+
+record(
+  "claim-rollover",
+  { agent: { tools: { pay: { ...tools.pay, run: () => fail(new ToolError("Closed")) } } }, model: obedient },
+  async (stage) => {
+    await stage.chat.ask("Call pay");
+    const claim = (await everyWorkflow(stage, 2)).find(({ workflowId }) => workflowId.startsWith("outlast:"))!;
+    while ((await stage.histories(claim)).length < 2) await stage.chat.ask("Call pay");
+    await everyWorkflow(stage, 2);
+    return [claim];
+  },
+);
+
+const terminated = gate<string>();
+const orphaned = {
+  ...tools,
+  later: { ...later, run: () => terminated.opened },
+  wait: { ...tools.look, run: () => terminated.opened },
+  clerk: agentTool("agent"),
+};
+
+record(
+  "orphans",
+  (folder) => ({
+    agent: { tools: orphaned },
+    settings: { keys: KEYS } as never,
+    worker: { audit: `${folder}/audit` },
+    model: ({ text, step }) => {
+      const clerks = ["Asks", "Pays"].map((task) => ({ tool: "clerk", input: { task } }));
+      const go = [{ calls: [...clerks, ...call("later").calls] }];
+      return { Go: go, Asks: [call("refund")], Pays: [call("wait"), call("pay")] }[text]?.[step] ?? "Done.";
+    },
+  }),
+  async (stage) => {
+    const { chat, temporal } = stage;
+    await next(await chat.send("Go"), "request_opened");
+    await expect.poll(() => chat.children()).toHaveLength(3);
+    const children = await chat.children();
+    const workflows = await everyWorkflow(stage, 5);
+    await temporal.workflow.getHandle(chat.workflowId).terminate();
+    terminated.open("paid");
+    for (const { workflowId } of children) await temporal.workflow.getHandle(workflowId).result();
+    return workflows;
+  },
+);
