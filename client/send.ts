@@ -1,5 +1,5 @@
 import { WithStartWorkflowOperation, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
-import { Deadline, isTimeout, timedOut, untilAborted } from "../core/abort.ts";
+import { Deadline, isTimeout, resultBy, timedOut, untilAborted } from "../core/abort.ts";
 import { ConversationError, UnavailableError } from "../core/errors.ts";
 import { splitWorkflowId } from "../core/names.ts";
 import { type Message, type MessageRef, WORKFLOW_TYPE } from "../core/wire.ts";
@@ -17,6 +17,7 @@ const PROMPT_SHARE = 2 / 15;
  * and a worker must read all that waits in one task. These lie under that, and above the default rollover.
  */
 const SIGNAL_ROOM = { events: 3000, bytes: 10 * 1024 * 1024 };
+const WARNING_MS = 1000;
 
 export interface Sending {
   opening: Opening;
@@ -32,7 +33,9 @@ export async function sendMessage(link: Link, sending: Sending): Promise<Message
   const { opening, message } = sending;
   const { id: messageId } = message;
   try {
-    await inTime(link.session, (signal) => deliver(link, { ...sending, signal }));
+    const wasSignalled = await inTime(link.session, (signal) => deliver(link, { ...sending, signal }));
+    // This is awaited, since a script may close its client as soon as it has sent.
+    if (wasSignalled) await resultBy(Date.now() + WARNING_MS, () => warnIfNoWorker(link.session));
     return refTo(message);
   } catch (error) {
     if (!(error instanceof UnavailableError)) throw refusalIn(error, messageId) ?? error;
@@ -47,17 +50,19 @@ export async function sendMessage(link: Link, sending: Sending): Promise<Message
 /**
  * An update brings the worker's verdict and leaves no trace of a refusal, but is not durable until a worker takes it.
  * So if none does promptly, the message goes as a signal too. The conversation takes whichever comes first.
+ * Returns whether it was signalled.
  */
-async function deliver(link: Link, attempt: Attempt): Promise<void> {
+async function deliver(link: Link, attempt: Attempt): Promise<boolean> {
   const { opening, message, signal } = attempt;
   let isOpen = await promptUpdate(link, attempt);
   if (isOpen === false && !attempt.mayBeResent) throw noMoreMessages(link, message.id);
   if (isOpen === undefined && (await hasRoomForSignal(link, signal))) {
     isOpen = await signalWithStart(link, { opening, name: "send", input: message, signal });
-    void warnIfNoWorker(link.session);
+    if (isOpen) return true;
   }
   isOpen ??= await patiently(signal, () => updateWithStart(link, attempt, signal));
   if (!isOpen) await checkResent(link, attempt);
+  return false;
 }
 
 /** Undefined if it is not known in time what became of the update. */
