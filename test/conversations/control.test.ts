@@ -73,13 +73,13 @@ describe("a message to a busy conversation", () => {
 });
 
 describe("a cancel", () => {
-  test("aborts the model's stream and withdraws its text", async ({ start }) => {
+  test("aborts the model's stream and keeps its text", async ({ start }) => {
     const { chat, mock } = await start({ model: stallOrEcho });
     const turn = await chat.send("Stall");
     const events = await collect(turn.events(), ({ type }) => type === "text_delta" && chat.cancel());
 
     expect(events.at(-1)).toMatchObject({ type: "turn_ended", error: { reason: "cancelled" } });
-    expect(shownTexts(events)).toEqual([]);
+    expect(shownTexts(events)).toEqual(["Hm"]);
     await expect.poll(() => mock.requests[0]!.signal.aborted).toBe(true);
     expect((await chat.ask("Hello")).text).toBe("Re: Hello");
   });

@@ -196,11 +196,14 @@ test("text shows once after a retry and a lost connection, and a cancel or a fai
       )
     ).end.outcome,
   ).toEqual({ type: "cancelled" });
+  expect(shown().slice(-2)).toEqual([
+    ["user", "Three."],
+    ["assistant", expect.stringMatching(/^Half/)],
+  ]);
   expect((await say("x".repeat(400))).end).toMatchObject({ type: "RUN_ERROR", code: "model_failed" });
   // Older turns leave the client, which would otherwise outgrow the largest body.
   await say("Five.");
   expect(shown()).toEqual([
-    ["user", "Three."],
     ["user", "x".repeat(400)],
     ["user", "Five."],
     ["assistant", "Still here."],
