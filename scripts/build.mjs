@@ -30,7 +30,9 @@ const workflowsPath = inRepo("dist/workflows/index.js");
 if (existsSync(workflowsPath)) {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
-    workflowInterceptorModules: [inRepo("dist/workflows/details.js"), inRepo("dist/workflows/failures.js")],
+    workflowInterceptorModules: ["details", "failures", "first-task"].map((name) =>
+      inRepo(`dist/workflows/${name}.js`),
+    ),
     failureConverterPath: inRepo("dist/workflows/failures.js"),
     logger: new DefaultLogger("WARN"),
   });

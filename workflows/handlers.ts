@@ -31,7 +31,6 @@ export function setHandlers(conversation: Conversation): void {
     setHandler(defineQuery<unknown, [object?]>(name), (input) => answer((input ?? {}) as never));
   }
 
-  // In a run's first task, handlers get what waits for them in this order. A signal in history is older than an update.
   signal("send", receiveMessage);
   update("send", checkMessage, acceptMessage);
   update("decide", checkDecision, acceptDecision);

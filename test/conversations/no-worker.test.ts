@@ -112,16 +112,45 @@ describe.concurrent("with no worker", () => {
     const chat = await hasty(opened);
     const turns = [];
     const stopped = await (async () => {
+      // Withdrawn messages pile up in the journal, and the others in the inbox.
+      for (let n = 0; n < 20; n++) await (await chat.send("x".repeat(250_000))).cancel();
       for (;;) turns.push(await chat.send("x".repeat(250_000)));
     })().catch((error) => error);
     expect(stopped).toMatchObject({ code: "unconfirmed", message: expect.stringContaining("No worker is polling") });
-    expect(turns.length).toBeLessThan(60);
+    expect(turns.length).toBeLessThan(40);
     await opened.addWorker({ modelOptions: { contextWindow: 1_000_000 } });
 
     await turns[0]!.answer();
     await expect(turns.at(-1)!.answer()).rejects.toMatchObject({ code: "inbox_full" });
     expect((await opened.chat.ask("Again", { messageId: turns.at(-1)!.messageId })).text).toBe("Done.");
     expect(taskFailures(await opened.histories())).toEqual([]);
+  });
+
+  test("updates and signals keep their order through a reset to the start", async ({ start, expect }) => {
+    const opened = await start({ model });
+    const { chat, temporal, histories } = opened;
+    await chat.ask("One");
+    await opened.worker.shutdown();
+    const second = await (await hasty(opened)).send("Two");
+    await (await hasty(opened, BOB)).send("His");
+    await opened.addWorker();
+    await second.answer();
+    await chat.ask("Three");
+    const firstTask = (await histories())[0]!.events!.find((event) => event.workflowTaskCompletedEventAttributes)!;
+    await temporal.workflowService.resetWorkflowExecution({
+      namespace: "default",
+      workflowExecution: { workflowId: chat.workflowId },
+      workflowTaskFinishEventId: firstTask.eventId,
+      requestId: randomUUID(),
+    });
+
+    await chat.ask("Four");
+    expect(ofType(await chat.transcript(), "turn_started").map(({ text }) => text)).toEqual([
+      "One",
+      "Two",
+      "Three",
+      "Four",
+    ]);
   });
 
   test("a conversation that is terminated before it ever ran leaves nobody waiting", async ({ world, expect }) => {

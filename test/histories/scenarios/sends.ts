@@ -34,3 +34,17 @@ record(
     await chat.end();
   },
 );
+
+// All of it waits for the conversation's first workflow task.
+record("signalled-first", { model: obedient }, async ({ chat, worker, temporal, addClient, addWorker }) => {
+  await worker.shutdown();
+  const own = (await addClient({ timeout: "6s" })).conversationOf(chat.workflowId);
+  const kept = await own.send("Call look");
+  await (await own.send("Never mind")).cancel();
+  await temporal.workflow.getHandle(chat.workflowId).signal("end");
+  const late = await own.send("Too late");
+  await addWorker({ agent: setup.agent });
+  await kept.answer();
+  await expect(late.answer()).rejects.toMatchObject({ code: "ended" });
+  await chat.end();
+});
