@@ -21,7 +21,7 @@ export type { ConversationStatus } from "../core/search.ts";
 export type { Settings, TlsOptions } from "../core/settings.ts";
 export type { Actor } from "../core/tool.ts";
 export { TurnError, type TurnErrorReason } from "../core/turn-error.ts";
-export type { WhenBusy } from "../core/wire.ts";
+export type { QueuedMessage, WhenBusy } from "../core/wire.ts";
 export type { AuditFilter } from "../stores/audit/list.ts";
 export type { AuditPruneOptions, AuditPruneResult } from "../stores/audit/prune.ts";
 export type { AuditCheckpoint, AuditVerdict } from "../stores/audit/verify.ts";

@@ -53,6 +53,7 @@ export class KeyCheck {
       startUpdate: checked,
       startUpdateWithStart: checked,
       signal: checked,
+      signalWithStart: checked,
       async query(input, next) {
         for (let tries = 1; ; tries++) {
           try {

@@ -8,7 +8,7 @@ import { checkInput, idInput } from "./input.ts";
 import { inTime, patiently } from "./rpc.ts";
 import type { Session } from "./session.ts";
 
-/** A handle on one key of a `once` tool. Neither method needs a worker. */
+/** A handle on one key of a `once` tool. */
 export interface EffectKey {
   /** Empty if the key is free. There is more than one only after an approved repeat of an unknown outcome. */
   holders(): Promise<KeyHolder[]>;

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { Connection, ServiceError, Client as Temporal, type WorkflowClientInterceptor } from "@temporalio/client";
+import { Connection, ServiceError, Client as Temporal } from "@temporalio/client";
 import { LRUCache } from "lru-cache";
 import { type Duration, toMs } from "../core/duration.ts";
 import { ConfigError, OutlastError } from "../core/errors.ts";
@@ -69,7 +69,7 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
         connection,
         namespace: settings.namespace,
         dataConverter: stores.dataConverter,
-        interceptors: { workflow: [keyCheck.interceptor, signalWithStartCheck(keyCheck)] },
+        interceptors: { workflow: [keyCheck.interceptor] },
       }),
       closing: controller.signal,
       links: new Map(),
@@ -88,11 +88,6 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
     await connection.close();
     throw error;
   }
-}
-
-/** A signal that starts a workflow needs the same check of keys as any other signal. */
-function signalWithStartCheck({ interceptor }: KeyCheck): WorkflowClientInterceptor {
-  return { signalWithStart: interceptor.signal as unknown as WorkflowClientInterceptor["signalWithStart"] };
 }
 
 async function openConnection(settings: ResolvedSettings, security: Security): Promise<Connection> {

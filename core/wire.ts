@@ -94,7 +94,8 @@ export interface Signals {
   relay: { decision: Decision; going: "up" | "down" };
   ping: Record<string, never>;
   end: Record<string, never>;
-  late: LateOutcome & { turn: string };
+  /** `actorId` keeps it from another actor's conversation that has since taken the same id. */
+  late: LateOutcome & { turn: string; actorId?: string };
 }
 
 export interface Queries {

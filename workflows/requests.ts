@@ -117,9 +117,10 @@ export function closeUnanswered(conversation: Conversation, { id }: Request, isC
   return recordDecision(conversation, { ...ours, verdict: "denied", reason: "The conversation was ended." });
 }
 
-export function acceptLateOutcome({ journal }: Conversation, late: Partial<Signals["late"]>): void {
+export function acceptLateOutcome({ state, journal }: Conversation, late: Partial<Signals["late"]>): void {
   const { turn, callId, tool, result = null, error, note, whole, attachments, requestId, decision } = late;
   if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
+  if (late.actorId !== undefined && late.actorId !== state.actor?.id) return;
   const isOfCall = (entry: Entry): entry is EntryOf<"late_outcome" | "outcome" | "result"> =>
     (entry.type === "late_outcome" || (requestId !== undefined && isKnownOutcome(entry))) && entry.callId === callId;
   const known = journal.context.findLast(isOfCall);

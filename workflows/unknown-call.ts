@@ -85,7 +85,7 @@ async function tellConversation(
   const requestId = requestIdOf(id);
   const late: LateOutcome = { callId, tool: tool.name, result, error, note, whole, attachments, requestId, decision };
   const tell = (): Promise<boolean> =>
-    signalTo(home.workflowId, "late", { ...late, turn }).then(
+    signalTo(home.workflowId, "late", { ...late, turn, actorId: actor.id }).then(
       () => true,
       () => false,
     );
