@@ -2,7 +2,9 @@ import { bedrock, defineConfig, defineTool, ToolError } from "outlast";
 import { z } from "zod";
 
 export function configFor(env) {
-  const reach = (point, signal) => fetch(`${env.POINTS_URL}/${point}`, { signal });
+  // The server would close an idle connection during a block, and the next request on it would fail.
+  const headers = { connection: "close" };
+  const reach = (point, signal) => fetch(`${env.POINTS_URL}/${point}`, { signal, headers });
   const toolWith = (effect, run) =>
     defineTool({
       description: "A tool.",
