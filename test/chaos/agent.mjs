@@ -9,7 +9,9 @@ const input = z.object({ op: z.string(), fate: z.enum(["fine", "busy", "declined
 const retry = { attempts: 4, delay: "50ms" };
 const POST = `require("node:http").request(process.argv[1], { method: "POST" }, (r) => r.resume()).end(process.argv[2])`;
 
-const callOf = (tool, { op }, { idempotencyKey: key, attempt }) => ({ tool, op, key, attempt, pid: process.pid });
+function callOf(tool, { op }, { idempotencyKey: key, attempt, workflowId, callId }) {
+  return { tool, op, key, attempt, workflowId, callId, pid: process.pid };
+}
 
 function optionsOf(name, effect) {
   const check = (input, context) => report("before the mark", callOf(name, input, context));
@@ -43,6 +45,7 @@ const tools = {
   put: toolOf("put", "idempotent"),
   pay: toolOf("pay", "once"),
   pay_approved: toolOf("pay_approved", "once", { needsApproval: true }),
+  pay_keyed: toolOf("pay_keyed", "once", { key: ({ op }) => op }),
   pay_held: toolOf("pay_held", "once", { onUnknown: "hold" }),
   pay_in_background: toolOf("pay_in_background", "once", { background: { after: "200ms" } }),
   pay_queued: toolOf("pay_queued", "once", { taskQueue: "payments" }),

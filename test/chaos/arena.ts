@@ -9,17 +9,22 @@ import { startMockModel } from "outlast/testing";
 import { newKey } from "../../stores/keys.ts";
 import { type Fleet, fleetOf } from "./fleet.ts";
 import { type Ledger, startLedger } from "./ledger.ts";
-import { modelOf } from "./scenarios.ts";
+import { type Scenario, scenariosFor } from "./scenarios.ts";
+import { modelOf } from "./script.ts";
 import { type Services, startLocalServices } from "./services.ts";
-import { copyWithoutMark } from "./without-mark.ts";
+import { copyWithout, type Safeguard } from "./without.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+/** This many calls in a row, of whichever conversations, have the same key. */
+const KEY_SHARERS = 4;
 
 export interface ArenaOptions {
   seed: number;
   /** Every store on a server, with Temporal on one of these. Without it: the development server and a folder. */
   database?: "postgres" | "sqlite";
-  withoutMark?: boolean;
+  /** Default: all that the servers allow. */
+  scenarios?: Scenario[];
+  without?: Safeguard[];
   say?: (line: string) => void;
 }
 
@@ -38,6 +43,10 @@ export interface Arena {
   services: Services;
   ledger: Ledger;
   keys: string;
+  scenarios: Scenario[];
+  sharedKey(): string;
+  /** The messages that a user is about to send again. Settling their calls would let the resend repeat them. */
+  resending: Set<string>;
   fleet: Fleet;
   /** Serves the one tool that has a task queue of its own. */
   toolFleet: Fleet;
@@ -55,7 +64,7 @@ export interface Arena {
 }
 
 export async function openArena(options: ArenaOptions, run: Run): Promise<Arena> {
-  const { seed, database, withoutMark } = options;
+  const { seed, database, without = [], scenarios = scenariosFor({ hasServers: database !== undefined }) } = options;
   const { folder, stop, figures, breaches, cleanUps } = run;
   const count = (what: string, times = 1) => {
     figures[what] = (figures[what] ?? 0) + times;
@@ -67,10 +76,10 @@ export async function openArena(options: ArenaOptions, run: Run): Promise<Arena>
     note(line);
     options.say?.(line);
   };
-  const root = withoutMark ? await mkdtemp(join(tmpdir(), "outlast-chaos-")) : ROOT;
-  if (withoutMark) {
+  const root = without.length > 0 ? await mkdtemp(join(tmpdir(), "outlast-chaos-")) : ROOT;
+  if (root !== ROOT) {
     cleanUps.push(() => rm(root, { recursive: true, force: true }));
-    await copyWithoutMark(ROOT, root);
+    await copyWithout(without, ROOT, root);
   }
   const mock = await startMockModel(modelOf(count), { record: false });
   cleanUps.push(mock.close, () =>
@@ -98,7 +107,7 @@ export async function openArena(options: ArenaOptions, run: Run): Promise<Arena>
     OUTLAST_AUDIT: services.audit,
     OUTLAST_KEYS: keys,
     // With no mark, the next attempt waits for the dead one's claim until the tool's timeout has passed.
-    TOOL_TIMEOUT: withoutMark ? "2s" : undefined,
+    TOOL_TIMEOUT: without.includes("mark") ? "2s" : undefined,
   };
   const home = { root, folder, onSurprise: (what: string) => stop.abort(new Error(what)) };
   const [fleet, toolFleet] = [fleetOf(env, home), fleetOf({ ...env, OUTLAST_TOOL_QUEUE: "payments" }, home)];
@@ -108,5 +117,23 @@ export async function openArena(options: ArenaOptions, run: Run): Promise<Arena>
   cleanUps.push(...clients.map((client) => client.close), () => temporal.connection.close());
   const watch = (work: Promise<unknown>) => work.catch((error) => stop.abort(error));
   const { signal } = stop;
-  return { seed, services, ledger, keys, fleet, toolFleet, clients, temporal, signal, watch, count, note, say };
+  let keyedCalls = 0;
+  const sharedKey = () => `order${Math.floor(keyedCalls++ / KEY_SHARERS)}`;
+  const play = { scenarios, sharedKey, resending: new Set<string>() };
+  return {
+    seed,
+    services,
+    ledger,
+    keys,
+    ...play,
+    fleet,
+    toolFleet,
+    clients,
+    temporal,
+    signal,
+    watch,
+    count,
+    note,
+    say,
+  };
 }

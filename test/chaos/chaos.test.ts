@@ -2,7 +2,7 @@ import { readdir, rm } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
 import { missingFrom } from "./figures.ts";
 import { runChaos } from "./run.ts";
-import { scenariosFor } from "./scenarios.ts";
+import { SCENARIOS, scenariosFor } from "./scenarios.ts";
 
 const short = { seed: 1, rounds: 1, patienceMs: 360_000 };
 
@@ -19,10 +19,19 @@ describe("a short chaos run", { timeout: 480_000 }, () => {
     const { breaches, figures, folder } = await runChaos({ ...short, faults, conversations });
 
     expect(breaches, `See ${folder}`).toEqual([]);
-    const mishaps = ["cancel", "model throttle", "model cut", "model reset"].map((name) => `mishap: ${name}`);
+    const mishaps = [
+      "cancel",
+      "model throttle",
+      "model cut",
+      "model reset",
+      "resend, interrupt",
+      "reset into a call",
+    ].map((name) => `mishap: ${name}`);
     const seen = [...faults.map((name) => `fault: ${name}`), ...mishaps, "once calls: ok, ran", "audit records"];
     expect(
-      [...seen, "claims", "settled from the list: ran", "histories replayed"].filter((what) => !figures[what]),
+      [...seen, "claims", "once calls: already done", "settled from the list: ran", "histories replayed"].filter(
+        (what) => !figures[what],
+      ),
     ).toEqual([]);
     expect(missingFrom(figures, ["restart of S3"])).toEqual(
       expect.arrayContaining(["calls that succeeded: pay_mcp", "fault: restart of S3"]),
@@ -31,11 +40,25 @@ describe("a short chaos run", { timeout: 480_000 }, () => {
 
   test("fails once the write-ahead mark is taken out, and keeps the evidence", async () => {
     const faults = ["kill -9 after the effect"] as const;
-    const { breaches, folder } = await runChaos({ ...short, faults, conversations: 1, withoutMark: true });
+    const { breaches, folder } = await runChaos({ ...short, faults, conversations: 1, without: ["mark"] });
     const kept = await readdir(folder, { recursive: true });
     await rm(folder, { recursive: true });
 
     expect(breaches).toContainEqual(expect.stringMatching(/took effect 2 times|ran, and is reported as/));
     expect(kept).toEqual(expect.arrayContaining(["timeline.log", "ledger.jsonl", "histories/agent-c0.1.binpb"]));
+  });
+
+  test("fails once claims are taken out, with no fault at all", async () => {
+    const scenarios = [SCENARIOS.repeats!];
+    const { breaches, folder } = await runChaos({
+      ...short,
+      faults: [],
+      scenarios,
+      conversations: 1,
+      without: ["claim"],
+    });
+    await rm(folder, { recursive: true });
+
+    expect(breaches).toContain("no effect repeats: pay c0m0.pay took effect 3 times");
   });
 });

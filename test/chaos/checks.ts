@@ -1,24 +1,26 @@
 import { isDeepStrictEqual } from "node:util";
 import { TurnError } from "outlast";
-import type { AuditRecord } from "outlast/client";
-import { type EventOf, ofType } from "../support/events.ts";
-import { type History, taskFailures } from "../support/history.ts";
-import { isOnce, type Ledger, type Report } from "./ledger.ts";
-import { OPERATOR, opOf, type Settlement } from "./operator.ts";
-import { answerTo } from "./scenarios.ts";
-import type { Witness } from "./user.ts";
-
-export interface Evidence extends Witness {
-  histories: History[];
-  calls: { op: string; tool: string; callId: string; ends: EventOf<"call_finished">[]; effects: Report[] }[];
-  /** Effects of this conversation's messages that belong to none of its calls. */
-  strays: string[];
-  /** Its own, and those of its sub-agents. */
-  records: AuditRecord[];
-  settlements: Settlement[];
-}
+import { ofType } from "../support/events.ts";
+import { taskFailures } from "../support/history.ts";
+import type { Evidence } from "./evidence.ts";
+import { isOnce, type Ledger } from "./ledger.ts";
+import { OPERATOR } from "./operator.ts";
+import { answerTo } from "./script.ts";
 
 export const wholeResultOf = (op: string) => op.padEnd(100_000, "x");
+
+/** The ledger alone decides this, whichever calls, conversations and resets were behind its effects. */
+export function* repeatsIn({ effects }: Ledger): Iterable<string> {
+  for (const [op, reports] of effects) {
+    const { tool } = reports[0]!;
+    if (isOnce(tool) && reports.length > 1)
+      yield `no effect repeats: ${tool} ${op} took effect ${reports.length} times`;
+    const keys = new Set(reports.map(({ key }) => key));
+    // All calls to that tool have one name.
+    if (!isOnce(tool) && tool !== "look_cached" && keys.size > 1)
+      yield `no effect repeats: ${tool} ${op} ran under ${keys.size} idempotency keys`;
+  }
+}
 
 /** Each promise, as a function that yields every breach of it in one conversation. */
 const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
@@ -33,26 +35,20 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     }
   },
 
-  *"no once effect repeats"({ calls }) {
-    for (const { op, tool, effects } of calls) {
-      if (isOnce(tool) && effects.length > 1) yield `${tool} ${op} took effect ${effects.length} times`;
-      // All its calls have one name.
-      if (tool === "look_cached") continue;
-      if (new Set(effects.map(({ key }) => key)).size > 1) yield `${tool} ${op} ran under two idempotency keys`;
-    }
-  },
-
-  *"every call is reported truthfully"({ calls, strays, transcript }) {
+  *"every call is reported truthfully"({ calls, strays }) {
     for (const op of strays) yield `${op} took effect, and is not in the transcript`;
-    const resolved = ofType(transcript, "call_resolved").map(({ callId }) => callId);
-    for (const { op, tool, callId, ends, effects } of calls) {
-      const hasFailedLate = ends[0]?.status === "unknown" && ends[1]?.status === "error";
+    for (const { op, tool, ends, isResolved, wasReset, effects, others } of calls) {
+      // After a reset, the late outcome may be that of the call which the reset took back.
+      const hasFailedLate = (ends[0]?.status === "unknown" || wasReset) && ends[1]?.status === "error";
       if (ends.length !== (hasFailedLate ? 2 : 1)) yield `${tool} ${op} has ${ends.length} outcomes`;
       // A sub-agent's own calls are checked in its own transcript.
       if (tool === "delegate") continue;
       const { status, error } = ends.at(-1) ?? {};
-      const isDone = status === "ok" || resolved.includes(callId);
-      if (isDone && effects.length === 0) yield `${tool} ${op} is reported as done, and never ran`;
+      if (status === "ok" && effects.length === 0) yield `${tool} ${op} is reported as done, and never ran`;
+      if ((isResolved || error?.kind === "already_done") && effects.length + others.length === 0)
+        yield `${tool} ${op} is reported as done, and no call did it`;
+      // The effect may then be from before the reset.
+      if (wasReset && status === "denied") continue;
       const isNotRun = isOnce(tool)
         ? status !== "ok" && status !== "unknown"
         : tool.startsWith("put") && /Not run|changed nothing/.test(error?.message ?? "");
@@ -61,23 +57,24 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
   },
 
   *"every unknown outcome comes to an end"({ calls, records, workflowId }) {
-    for (const { op, tool, callId, ends, effects } of calls) {
+    for (const { op, tool, callId, ends, effects, others } of calls) {
       if (ends[0]?.status !== "unknown" || !isOnce(tool)) continue;
       // The audit trail hears of this even after the conversation has closed.
       const last = records
         .filter((record) => record.conversation === workflowId && record.callId === callId)
         .findLast(({ kind, status }) => kind === "late" || status === "settled");
+      const hasHappened = last?.happened ?? last?.status === "ok";
       if (!last) yield `${tool} ${op} is not listed, though nobody settled it and its tool never said how it ended`;
-      else if ((last.happened ?? last.status === "ok") !== effects.length > 0)
+      else if (hasHappened ? effects.length + others.length === 0 : effects.length > 0)
         yield `${tool} ${op} took effect ${effects.length} times, and is on record as ${JSON.stringify(last)}`;
     }
   },
 
   *"every result is its own call's"({ calls, results }) {
     for (const { op, tool, callId, ends } of calls) {
-      const { status, result } = ends[0] ?? {};
+      const { result } = ends[0] ?? {};
       // An operator and `reconcile` give no result, and these two tools give one of another kind.
-      if (status !== "ok" || result == null || tool === "delegate" || tool === "pay_command") continue;
+      if (result == null || tool === "delegate" || tool === "pay_command") continue;
       if (tool !== "look_large" && result !== op) yield `${tool} ${op} gave ${JSON.stringify(result)}`;
       // Only the cut result is left of one that came while storage was down.
       if (tool === "look_large" && results[callId] !== wholeResultOf(op) && results[callId] !== result) {
@@ -86,15 +83,17 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     }
   },
 
-  *"a request has one decision, and only an approved call runs"({ calls, decisions, transcript }) {
+  *"a request has one decision, and only an approved call runs"({ calls, decisions, resets, transcript }) {
     const answers = ofType(transcript, "request_answered");
     const approved = new Set<string>();
-    for (const { request } of ofType(transcript, "request_opened")) {
+    for (const { request, turn } of ofType(transcript, "request_opened")) {
       const own = answers.filter(({ requestId }) => requestId === request.id);
       // A held call stays unknown when its turn is cancelled, and is settled later under the same id.
       const isSettledLater = own[0]?.verdict !== "settled" && own[1]?.verdict === "settled";
       if (own.length !== (isSettledLater ? 2 : 1)) yield `${request.id} has ${own.length} decisions`;
       if (own[0]?.verdict === "approved") approved.add(request.callId);
+      // A reset takes decisions back.
+      if (resets.includes(turn)) continue;
       for (const { by } of decisions.filter(({ requestId }) => requestId === request.id)) {
         if (by !== own[isSettledLater ? 1 : 0]?.by && by !== own[0]?.by)
           yield `the ${by} was told that it decided ${request.id}, but ${own[0]?.by} did`;
@@ -105,29 +104,33 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     }
   },
 
-  *"every effect and call has exactly one audit record"({ calls, records, workflowId }) {
+  *"every effect and call has exactly one audit record"({ calls, records, resets, workflowId }) {
     const ofKind = (wanted: string) =>
       records.filter(({ kind, conversation }) => kind === wanted && conversation === workflowId);
-    for (const { op, tool, callId, ends, effects } of calls) {
-      const own = ofKind("call").filter((record) => record.callId === callId);
-      if (own.length !== 1) yield `${tool} ${op} has ${own.length} records`;
-      else if (own[0]!.status !== ends[0]?.status)
-        yield `${op} is ${ends[0]?.status}, and on record as ${own[0]!.status}`;
+    // The trail also keeps what a reset took back.
+    const isOne = ({ length }: unknown[]) => (resets.length > 0 ? length >= 1 : length === 1);
+    for (const { op, tool, callId, turn, ends, effects } of calls) {
+      const ofCall = ofKind("call").filter((record) => record.callId === callId);
+      const own = ofCall.filter((record) => record.tool === tool && record.status === ends[0]?.status);
+      if (!isOne(ofCall) || !isOne(own))
+        yield `${tool} ${op} of ${turn} is ${ends[0]?.status}, and on record as [${ofCall.map(({ status }) => status)}]`;
       for (const { key, attempt } of isOnce(tool) && tool !== "pay_outside" ? effects : []) {
         const underKey = ofKind("intent").filter((each) => each.idempotencyKey === key);
         // An MCP server does not know the attempt, and any but the last must have ended before its effect.
         const wanted = attempt ?? Math.max(...underKey.map((each) => each.attempt!));
         const intents = underKey.filter((each) => each.attempt === wanted);
-        if (intents.length !== 1) yield `attempt ${wanted} at ${op} took effect, and has ${intents.length} intents`;
+        if (!isOne(intents)) yield `attempt ${wanted} at ${op} took effect, and has ${intents.length} intents`;
         if (tool === "pay_approved" && intents[0]?.approver !== "approver") yield `${op}'s intent has no approver`;
         // A background call's last record has no hash once its reply is compacted, which these never are.
-        if (intents[0]?.argumentsHash !== own[0]?.argumentsHash) yield `${op} is on record with two sets of arguments`;
+        if (!own.some(({ argumentsHash }) => argumentsHash === intents[0]?.argumentsHash))
+          yield `${op} is on record with two sets of arguments`;
       }
     }
-    if (ofKind("call").length > calls.length) yield `${calls.length} calls have ${ofKind("call").length} records`;
+    if (resets.length === 0 && ofKind("call").length > calls.length)
+      yield `${calls.length} calls have ${ofKind("call").length} records`;
   },
 
-  *"every decision has exactly one audit record"({ decisions, records, settlements, transcript, workflowId }) {
+  *"every decision has exactly one audit record"({ decisions, records, resets, settlements, transcript, workflowId }) {
     // A sub-agent's decisions are made at the top.
     if (workflowId.includes("/sub-")) return;
     const settled = (requestId: string, by = OPERATOR) => `${requestId} settled by ${by}`;
@@ -143,8 +146,11 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
       .map(({ requestId, status, approver }) => `${requestId} ${status} by ${approver}`);
     for (const decision of new Set([...expected, ...found])) {
       const times = found.filter((each) => each === decision).length;
+      if (times === 0) yield `${decision} has no record`;
+      // The trail also keeps what a reset took back.
+      if (resets.length > 0) continue;
       if (!possible.has(decision)) yield `${decision} is on record, and was never made`;
-      else if (times !== 1) yield `${decision} has ${times} records`;
+      if (times > 1) yield `${decision} has ${times} records`;
     }
   },
 
@@ -179,32 +185,4 @@ export function* breachesIn(evidence: Evidence): Iterable<string> {
   for (const [promise, check] of Object.entries(CHECKS)) {
     for (const breach of check(evidence)) yield `${promise}: ${evidence.workflowId}: ${breach}`;
   }
-}
-
-export function evidenceOf(
-  witness: Witness,
-  histories: History[],
-  { ledger, records, settlements }: Pick<Evidence, "records" | "settlements"> & { ledger: Ledger },
-): Evidence {
-  const ends = ofType(witness.transcript, "call_finished");
-  const calls = ofType(witness.transcript, "call_started").map(({ tool, callId, input }) => {
-    const op = opOf({ input });
-    return {
-      op,
-      tool,
-      callId,
-      ends: ends.filter((end) => end.callId === callId),
-      effects: ledger.effects.get(op) ?? [],
-    };
-  });
-  const [sent, made] = [new Set(witness.messages.map(({ id }) => id)), new Set(calls.map(({ op }) => op))];
-  const strays = [...ledger.effects.keys()].filter((op) => sent.has(op.split(".")[0]!) && !made.has(op));
-  return {
-    ...witness,
-    histories,
-    calls,
-    strays,
-    records: records.filter(({ conversation, root }) => [conversation, root].includes(witness.workflowId)),
-    settlements: settlements.filter(({ workflowId }) => workflowId === witness.workflowId),
-  };
 }

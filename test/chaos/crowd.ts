@@ -1,7 +1,8 @@
 import { EventEmitter, once } from "node:events";
 import type { Arena } from "./arena.ts";
 import type { Histories } from "./histories.ts";
-import { converse, newWitness, type Witness, witnessSubAgent } from "./user.ts";
+import { User } from "./user.ts";
+import { newWitness, type Witness, witnessSubAgent } from "./witness.ts";
 
 /** More at once would swamp two cores, and the timeouts would then come from the load and not from the faults. */
 const SEATS = 24;
@@ -56,7 +57,7 @@ export class Crowd {
       const goesOn = (sent: number) => sent < least || (this.#begun === size && !this.#isDismissed);
       const witness = newWitness(`agent/c${index}`);
       this.witnesses.push(witness);
-      await converse(this.#arena, witness, { index, isFollowed, goesOn });
+      await new User(this.#arena, witness, index).converse({ isFollowed, goesOn });
       this.#gathering.push(this.#arena.watch(this.#gather(witness)));
     }
   }

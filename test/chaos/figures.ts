@@ -1,7 +1,8 @@
 import { ofType } from "../support/events.ts";
 import type { History } from "../support/history.ts";
 import type { Arena } from "./arena.ts";
-import { type Evidence, wholeResultOf } from "./checks.ts";
+import { wholeResultOf } from "./checks.ts";
+import type { Evidence } from "./evidence.ts";
 import type { FaultName } from "./faults.ts";
 import { isOnce } from "./ledger.ts";
 import { SCENARIOS } from "./scenarios.ts";
@@ -9,6 +10,13 @@ import { SCENARIOS } from "./scenarios.ts";
 const FEATURES = [
   ...["cancel", "repeated send", "model throttle", "model cut", "model reset"].map((name) => `mishap: ${name}`),
   ...["approval approved", "approval denied", "unknown settled", "result resolved"].map((name) => `requests: ${name}`),
+  ...["resend, next turn", "resend, interrupt", "reset before a call", "reset into a call"].map(
+    (name) => `mishap: ${name}`,
+  ),
+  "once calls: already done",
+  "once calls: already done, by another conversation",
+  "repeats that needed an approval",
+  "idempotent calls that were repeated",
   "sub-agents",
   "rollovers",
   "calls that went on in the background",
@@ -38,13 +46,17 @@ export function countFigures({ count }: Arena, evidence: Evidence): void {
   count("calls", calls.length);
   count("calls that went on in the background", ofType(transcript, "call_backgrounded").length);
   count("calls answered inline", histories.flatMap(({ events }) => events ?? []).filter(isInlineAnswer).length);
-  for (const { op, tool, callId, ends, effects } of calls) {
+  for (const { op, tool, callId, ends, effects, others } of calls) {
     if (ends[0]?.status === "ok") count(`calls that succeeded: ${tool}`);
     if (ends[0]?.cached) count("calls answered from the cache");
     if (callId in results && results[callId] === wholeResultOf(op)) count("large results read back from S3");
+    if (tool === "put" && effects.length > 0 && others.length > 0) count("idempotent calls that were repeated");
     if (!isOnce(tool)) continue;
     count("once calls");
-    count(`once calls: ${ends[0]?.status}, ${effects.length > 0 ? "ran" : "did not run"}`);
+    const isShared = tool === "pay_keyed" && others.some(({ workflowId }) => workflowId !== evidence.workflowId);
+    if (ends[0]?.error?.kind === "already_done")
+      count(`once calls: already done${isShared ? ", by another conversation" : ""}`);
+    else count(`once calls: ${ends[0]?.status}, ${effects.length > 0 ? "ran" : "did not run"}`);
   }
   const answers = messages.length > 0 ? ofType(transcript, "request_answered") : [];
   for (const { request } of answers.length > 0 ? ofType(transcript, "request_opened") : []) {

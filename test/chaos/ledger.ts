@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
@@ -9,11 +9,13 @@ export type Point = "before the mark" | "after the mark" | "after the effect";
 export interface Report {
   point: Point | "audit";
   tool: string;
-  /** Names one call. The model is given it in its script, so it owes nothing to Outlast's own ids. */
+  /** Names one effect. The model is given it in its script, so it owes nothing to Outlast's own ids. */
   op: string;
   key: string;
-  /** An MCP server is not told. */
+  /** An MCP server is told none of these three, and a result from outside has none. */
   attempt?: number;
+  workflowId?: string;
+  callId?: string;
   /** The worker's. A result from outside has none. */
   pid?: number;
 }
@@ -39,6 +41,7 @@ export async function startLedger() {
   const voided = new Set<string>();
   /** The ids of the requests that `onRequest` has heard of. */
   const announced = new Set<string>();
+  const news = new EventEmitter();
   const traps = new Set<Trap>();
   const inboxes = new Map<string, (request: Request) => void>();
 
@@ -60,6 +63,7 @@ export async function startLedger() {
     if (point === "after the effect") {
       if (voided.has(op)) return false;
       effects.set(op, [...(effects.get(op) ?? []), report]);
+      news.emit(op);
     }
     for (const trap of traps) {
       const sprung = trap(report);
@@ -89,6 +93,7 @@ export async function startLedger() {
     inboxes,
     take,
     audit,
+    tookEffect: async (op: string) => void (effects.has(op) || (await once(news, op))),
     close() {
       server.closeAllConnections();
       server.close();

@@ -1,4 +1,4 @@
-// npm run chaos -- [--seed 1] [--rounds 4] [--conversations 200] [--sqlite] [--without-mark]
+// npm run chaos -- [--seed 1] [--rounds 4] [--conversations 200] [--sqlite] [--without-mark] [--without-claim]
 import { parseArgs } from "node:util";
 import { OutlastError } from "outlast";
 import { ROUND } from "./faults.ts";
@@ -13,6 +13,7 @@ const { values } = parseArgs({
     conversations: { type: "string", default: "200" },
     sqlite: { type: "boolean", default: false },
     "without-mark": { type: "boolean", default: false },
+    "without-claim": { type: "boolean", default: false },
   },
 });
 
@@ -46,7 +47,7 @@ const { breaches, figures, folder } = await runChaos({
   faults,
   database: values.sqlite ? "sqlite" : "postgres",
   patienceMs: 150_000,
-  withoutMark: values["without-mark"],
+  without: (["mark", "claim"] as const).filter((safeguard) => values[`without-${safeguard}`]),
   say: (line) => console.log(`${String(seconds()).padStart(4)} s  ${line}`),
 });
 

@@ -4,6 +4,7 @@ import { NEVER } from "../../core/unknown.ts";
 import type { Arena } from "./arena.ts";
 import { hasCode, persist } from "./persist.ts";
 import { randomOf } from "./random.ts";
+import { messageOf } from "./script.ts";
 
 export const OPERATOR = "operator";
 
@@ -25,17 +26,17 @@ export class Operator {
 
   /** Settles about half of them while the faults fall. The rest must stay listed until their conversations have closed. */
   async workDuring(work: Promise<unknown>): Promise<void> {
-    const { seed, signal } = this.#arena;
+    const { seed, signal, resending } = this.#arena;
     const isOver = work.then(() => true);
     while (!(await Promise.race([isOver, delay(2000, false, { signal })]))) {
-      await this.settleListed((request) => randomOf(seed, `operator ${opOf(request)}`).chance(0.5));
+      await this.settleListed((op) => !resending.has(messageOf(op)) && randomOf(seed, `operator ${op}`).chance(0.5));
     }
   }
 
   /** Goes through the list once, and returns what it held. */
-  async settleListed(isDue: (request: OpenRequest) => boolean = () => true): Promise<OpenRequest[]> {
+  async settleListed(isDue: (op: string) => boolean = () => true): Promise<OpenRequest[]> {
     const listed = await persist(this.#arena, () => this.#arena.clients[0]!.requests());
-    const due = listed.filter((each) => each.expiresAt === NEVER && this.#isAnnounced(each) && isDue(each));
+    const due = listed.filter((each) => each.expiresAt === NEVER && this.#isAnnounced(each) && isDue(opOf(each)));
     await Promise.all(due.map((request) => this.#settle(request)));
     return listed;
   }

@@ -4,7 +4,7 @@ import type { AuditRecord } from "outlast/client";
 import { bytesOf } from "../support/history.ts";
 import type { Histories } from "./histories.ts";
 import type { Ledger } from "./ledger.ts";
-import type { Witness } from "./user.ts";
+import type { Witness } from "./witness.ts";
 
 interface Remains {
   breaches: string[];

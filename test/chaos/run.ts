@@ -5,9 +5,10 @@ import { join } from "node:path";
 import { inspect } from "node:util";
 import { type AuditRecord, openAudit } from "outlast/client";
 import { type Arena, type ArenaOptions, openArena, ROOT, type Run } from "./arena.ts";
-import { breachesIn, evidenceOf } from "./checks.ts";
+import { breachesIn, repeatsIn } from "./checks.ts";
 import { settleClaims } from "./claims.ts";
 import { Crowd } from "./crowd.ts";
+import { evidenceOf } from "./evidence.ts";
 import { dealFaults, type FaultName } from "./faults.ts";
 import { countFigures } from "./figures.ts";
 import { Histories } from "./histories.ts";
@@ -61,6 +62,8 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
   // With the workers gone, the ledger is final.
   await Promise.all([arena.fleet.close(), arena.toolFleet.close()]);
 
+  breaches.push(...repeatsIn(arena.ledger));
+
   // A run that was cut short may have left a store down, and what it did gather is still worth having.
   const unread = (error: unknown) => void breaches.push(`the stores can be read: ${inspect(error)}`);
   const records = await readTrail(arena, breaches).catch(unread);
@@ -85,7 +88,7 @@ async function play(
   { crowd, operator }: { crowd: Crowd; operator: Operator },
   { faults, rounds, database }: ChaosOptions,
 ): Promise<void> {
-  const workers = Array.from({ length: Math.min(WORKERS, faults.length) }, arena.fleet.add);
+  const workers = Array.from({ length: Math.min(WORKERS, faults.length || 1) }, arena.fleet.add);
   await Promise.all([...workers, database && arena.toolFleet.add()]);
   arena.say("the servers and workers are up");
   const dealing = dealFaults(arena, crowd, { faults, rounds }).then(() => crowd.dismiss());

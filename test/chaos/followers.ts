@@ -1,0 +1,47 @@
+import type { ConversationEvent, Request } from "outlast";
+import type { Conversation } from "outlast/client";
+import type { Random } from "./random.ts";
+
+export type Followers = ReturnType<typeof startFollowers>;
+
+/** Two followers from the start of a conversation, one on each client. The first passes its requests on. */
+export function startFollowers(
+  [chat, elsewhere]: Conversation[],
+  random: Random,
+  onRequest: (request: Request) => void,
+) {
+  const stop = new AbortController();
+  const { signal } = stop;
+  const [steady, fitful]: [ConversationEvent[], ConversationEvent[]] = [[], []];
+
+  async function follow(): Promise<void> {
+    for await (const event of chat!.events({ signal })) {
+      steady.push(event);
+      if (event.type === "request_opened") onRequest(event.request);
+    }
+  }
+
+  /** Hangs up every few events, and comes back with its cursor. */
+  async function followInBursts(): Promise<void> {
+    for (let hungUp = true; hungUp; ) {
+      hungUp = false;
+      for await (const event of elsewhere!.events({ after: fitful.findLast(({ cursor }) => cursor)?.cursor, signal })) {
+        fitful.push(event);
+        hungUp = event.cursor !== undefined && random.chance(0.1);
+        if (hungUp) break;
+      }
+    }
+  }
+
+  const unlessStopped = (error: unknown) => (signal.aborted ? undefined : Promise.reject(error));
+  const done = Promise.all([follow().catch(unlessStopped), followInBursts().catch(unlessStopped)]);
+  return {
+    seen: [steady, fitful],
+    /** Resolves when the conversation has ended, or after `stop`. */
+    done,
+    stop() {
+      stop.abort();
+      return done;
+    },
+  };
+}
