@@ -30,7 +30,10 @@ function toolOf(name, effect, { padding = 0, ...options } = {}) {
       if (input.fate === "busy" && context.attempt === 1) throw new RetryableError("Busy.");
       if (!(await report("after the effect", call))) throw new ToolError("Voided.");
       await delay(input.ms);
-      if (input.fate === "lost" && context.attempt === 1) throw new Error("The answer was lost.");
+      const { aborted, reason } = context.signal;
+      if (aborted && effect !== "read") await report("aborted", { ...call, why: String(reason) });
+      if (input.fate === "lost" && (effect === "once" || context.attempt === 1))
+        throw new Error("The answer was lost.");
       return input.op.padEnd(padding, "x");
     },
     ...options,
@@ -70,10 +73,7 @@ export default defineConfig({
   idleRollover: "500ms",
   agents: {
     agent: {
-      // A reply that needs an attachment has to outlast a restart of S3.
-      model: bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0", {
-        retry: { attempts: 60, delay: "50ms", maxDelay: "2s" },
-      }),
+      model: bedrock("us.anthropic.claude-sonnet-4-5-20250929-v1:0"),
       onRequest: (request, { workflowId }) => report("request", { workflowId, request }),
       tools,
       // The worker's pid lets a fault strike the worker whose call the server is running.

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Connection, Client as Temporal } from "@temporalio/client";
 import { type Client, connect } from "outlast/client";
-import { startMockModel } from "outlast/testing";
+import { type MockFault, startMockModel } from "outlast/testing";
 import { newKey } from "../../stores/keys.ts";
 import { type Fleet, fleetOf } from "./fleet.ts";
 import { type Ledger, startLedger } from "./ledger.ts";
@@ -47,6 +47,8 @@ export interface Arena {
   sharedKey(): string;
   /** The messages that a user is about to send again. Settling their calls would let the resend repeat them. */
   resending: Set<string>;
+  /** One for each outage of the model that is going on. */
+  modelFaults: MockFault[];
   fleet: Fleet;
   /** Serves the one tool that has a task queue of its own. */
   toolFleet: Fleet;
@@ -57,6 +59,7 @@ export interface Arena {
   /** Fails the run if work that nobody is waiting for fails. */
   watch(work: Promise<unknown>): Promise<unknown>;
   count(what: string, times?: number): void;
+  breach(what: string): void;
   /** Adds a line to the timeline. */
   note(line: string): void;
   /** The same, and shows it. */
@@ -81,7 +84,8 @@ export async function openArena(options: ArenaOptions, run: Run): Promise<Arena>
     cleanUps.push(() => rm(root, { recursive: true, force: true }));
     await copyWithout(without, ROOT, root);
   }
-  const mock = await startMockModel(modelOf(count), { record: false });
+  const modelFaults: MockFault[] = [];
+  const mock = await startMockModel(modelOf(count, modelFaults), { record: false });
   cleanUps.push(mock.close, () =>
     breaches.push(...mock.refusals.map(({ message }) => `the model refused: ${message}`)),
   );
@@ -106,10 +110,17 @@ export async function openArena(options: ArenaOptions, run: Run): Promise<Arena>
     OUTLAST_REDIS_URL: settings.redisUrl,
     OUTLAST_AUDIT: services.audit,
     OUTLAST_KEYS: keys,
+    // `outlast worker` then prints the class of an error that stops it.
+    OUTLAST_DEBUG: "1",
     // With no mark, the next attempt waits for the dead one's claim until the tool's timeout has passed.
     TOOL_TIMEOUT: without.includes("mark") ? "2s" : undefined,
   };
-  const home = { root, folder, onSurprise: (what: string) => stop.abort(new Error(what)) };
+  const home = {
+    root,
+    folder,
+    hasNetworks: database !== undefined,
+    onSurprise: (what: string) => stop.abort(new Error(what)),
+  };
   const [fleet, toolFleet] = [fleetOf(env, home), fleetOf({ ...env, OUTLAST_TOOL_QUEUE: "payments" }, home)];
   cleanUps.push(fleet.close, toolFleet.close);
   const clients = await Promise.all([1, 2].map(() => connect({ address, taskQueue: "chaos", ...settings, env: {} })));
@@ -119,7 +130,8 @@ export async function openArena(options: ArenaOptions, run: Run): Promise<Arena>
   const { signal } = stop;
   let keyedCalls = 0;
   const sharedKey = () => `order${Math.floor(keyedCalls++ / KEY_SHARERS)}`;
-  const play = { scenarios, sharedKey, resending: new Set<string>() };
+  const play = { scenarios, sharedKey, resending: new Set<string>(), modelFaults };
+  const breach = (what: string) => void breaches.push(what);
   return {
     seed,
     services,
@@ -133,6 +145,7 @@ export async function openArena(options: ArenaOptions, run: Run): Promise<Arena>
     signal,
     watch,
     count,
+    breach,
     note,
     say,
   };

@@ -22,6 +22,14 @@ export function* repeatsIn({ effects }: Ledger): Iterable<string> {
   }
 }
 
+/** A late heartbeat, a cut network and a reset are no reason to stop a tool in the middle of its effect. */
+export function* abortsIn({ reports }: Ledger): Iterable<string> {
+  for (const report of reports) {
+    if (report.point !== "aborted" || /cancelled|shut down|TimeoutError/.test(report.why!)) continue;
+    yield `no effect is aborted without cause: ${report.tool} ${report.op}: ${report.why}`;
+  }
+}
+
 /** Each promise, as a function that yields every breach of it in one conversation. */
 const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
   *"every accepted message ends once"({ messages, transcript }) {

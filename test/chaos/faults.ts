@@ -1,39 +1,20 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Arena } from "./arena.ts";
+import { type Blow, cutOff, freeze, kill, terminate, withstand } from "./blows.ts";
 import type { Crowd } from "./crowd.ts";
-import type { Fleet, Worker } from "./fleet.ts";
-import { isOnce, type Point, type Report } from "./ledger.ts";
+import type { WorkerKind } from "./fleet.ts";
+import { type Bug, isOnce, isWorkersCode, type Point, type Report } from "./ledger.ts";
 import { type Random, randomOf } from "./random.ts";
 import type { Outage } from "./services.ts";
 
 /** `strike` is told, with its victim, at the instant of the blow. */
 type Fault = (arena: Arena, turn: { random: Random; strike(victim: string): void }) => Promise<void>;
-type Blow = (worker: Worker, fleet: Fleet, arena: Arena) => Promise<void>;
 
 /** This many faults of each of the two tables overlap, so one of the three workers is always left. */
 const LANES = 2;
 
-const kill: Blow = async (worker, fleet) => {
-  worker.process.kill("SIGKILL");
-  await worker.exited;
-  await fleet.add();
-};
-
-const terminate: Blow = async (worker, fleet, arena) => {
-  worker.process.kill("SIGTERM");
-  const isStuck = await Promise.race([worker.exited.then(() => false), delay(30_000, true, { ref: false })]);
-  if (isStuck) arena.count("workers killed 30 s after SIGTERM");
-  await kill(worker, fleet, arena);
-};
-
-const freeze =
-  (ms: number): Blow =>
-  async (worker) => {
-    worker.process.kill("SIGSTOP");
-    await delay(ms);
-    worker.process.kill("SIGCONT");
-    worker.taken = false;
-  };
+/** Longer than the six attempts that a model call makes before it starts to wait for the outage to end. */
+const MODEL_OUTAGE_MS = 40_000;
 
 /** The tools' heartbeat timeout is 3 s. That of a model call, and the timeout of a workflow task, is 10 s. */
 const ON_WORKERS = {
@@ -47,7 +28,14 @@ const ON_WORKERS = {
   "SIGSTOP after the mark": at("after the mark", freeze(5000)),
   "SIGSTOP after the effect": at("after the effect", freeze(5000)),
   SIGTERM: anyTime(terminate),
-  "SIGTERM after the effect": at("after the effect", terminate),
+  "SIGTERM after the effect": at("after the effect", terminate, { kind: "library" }),
+  "network cut for 20 s": anyTime(cutOff(20_000)),
+  "network cut before the mark": at("before the mark", cutOff(8000)),
+  "network cut after the mark": at("after the mark", cutOff(8000)),
+  "network cut after the effect": at("after the effect", cutOff(20_000)),
+  "a tool's stray rejection": bug("rejection", "left a rejected promise unhandled"),
+  "a tool's throw from a timer": bug("exception", "threw an exception that nothing caught"),
+  "a tool that blocks for 15 s": bug("block", "blocked the event loop"),
 } satisfies Record<string, Fault>;
 
 const ON_SERVERS = {
@@ -59,6 +47,7 @@ const ON_SERVERS = {
   "restart of S3": outage("S3"),
   "restart of the MCP server": outage("the MCP server"),
   "restart of the MCP server after the effect": outage("the MCP server", { after: "pay_mcp" }),
+  "outage of the model": modelOutage,
   "kill -9 of a tool's own worker after the effect": at("after the effect", kill, { among: "toolFleet" }),
 } satisfies Record<string, Fault>;
 
@@ -117,16 +106,40 @@ function anyTime(blow: Blow): Fault {
 function at(
   point: Point,
   blow: Blow,
-  { among = "fleet", only }: { among?: "fleet" | "toolFleet"; only?: string } = {},
+  { among = "fleet", only, kind }: { among?: "fleet" | "toolFleet"; only?: string; kind?: WorkerKind } = {},
 ): Fault {
   return (arena, { strike }) =>
     lieInWait(arena, point, ({ pid, tool, op }) => {
       const worker = arena[among].free().find(({ process }) => process.pid === pid);
-      if (!worker || !(only ? tool === only : isOnce(tool))) return undefined;
+      if (!worker || (kind && worker.kind !== kind) || !(only ? tool === only : isOnce(tool))) return undefined;
       worker.taken = true;
       strike(`worker ${pid}, in ${tool} ${op}`);
       return blow(worker, arena[among], arena);
     });
+}
+
+/** Gives a `once` tool a bug just after its effect, under `outlast worker`, which must log that tool's name. */
+function bug(name: Bug, logged: string): Fault {
+  return (arena, { strike }) =>
+    new Promise((resolve, reject) => {
+      arena.ledger.traps.add(({ point, pid, tool, op }) => {
+        const worker = arena.fleet.free().find(({ process, kind }) => process.pid === pid && kind === "cli");
+        if (!worker || point !== "after the effect" || !isOnce(tool) || !isWorkersCode(tool)) return undefined;
+        worker.taken = true;
+        strike(`worker ${pid}, in ${tool} ${op}`);
+        const blow = withstand(`The tool ${tool} ${logged}`, { exits: name === "exception" });
+        blow(worker, arena.fleet, arena).then(resolve, reject);
+        return Promise.resolve(name);
+      });
+    });
+}
+
+async function modelOutage({ modelFaults, signal }: Arena, { random, strike }: Parameters<Fault>[1]): Promise<void> {
+  const fault = random.pick(["unavailable", "internal", "throttle", "drop"] as const);
+  strike(fault);
+  modelFaults.push(fault);
+  await delay(MODEL_OUTAGE_MS, undefined, { signal });
+  modelFaults.shift();
 }
 
 function outage(name: Outage, { after }: { after?: string } = {}): Fault {

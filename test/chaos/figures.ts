@@ -23,6 +23,8 @@ const FEATURES = [
   "calls answered from the cache",
   "calls answered inline",
   "once calls: unknown, ran",
+  "late successes",
+  "model requests during an outage",
   "claims",
   "settled from the list: ran",
   "pieces of live text",

@@ -7,7 +7,7 @@ import type { Request } from "outlast";
 export type Point = "before the mark" | "after the mark" | "after the effect";
 
 export interface Report {
-  point: Point | "audit";
+  point: Point | "audit" | "aborted";
   tool: string;
   /** Names one effect. The model is given it in its script, so it owes nothing to Outlast's own ids. */
   op: string;
@@ -18,6 +18,8 @@ export interface Report {
   callId?: string;
   /** The worker's. A result from outside has none. */
   pid?: number;
+  /** With `aborted`: the reason of the signal that aborted during an effect. */
+  why?: string;
 }
 
 /** What the agent's `onRequest` hook sends. */
@@ -27,17 +29,23 @@ interface Notice {
   request: Request;
 }
 
-/** Says whether it takes this arrival. The call stays at its point until the promise is kept. */
-type Trap = (report: Report) => Promise<unknown> | undefined;
+/** See report.mjs. */
+export type Bug = "rejection" | "exception" | "block";
+
+/** Says whether it takes this arrival. The call stays at its point until the promise is kept, perhaps with a bug. */
+type Trap = (report: Report) => Promise<Bug | undefined> | undefined;
 
 export type Ledger = Awaited<ReturnType<typeof startLedger>>;
 
 export const isOnce = (tool: string) => tool.startsWith("pay");
 
+/** Whether the tool has its effect in the worker's process, which then knows how the call ended. */
+export const isWorkersCode = (tool: string) => !/_(mcp|command|outside)$/.test(tool);
+
 /** The outside world: it lives in the driver's process, and never asks Outlast or Temporal anything. */
 export async function startLedger() {
   const effects = new Map<string, Report[]>();
-  const reports: object[] = [];
+  const reports: ((Report | Notice) & { at: Date })[] = [];
   const voided = new Set<string>();
   /** The ids of the requests that `onRequest` has heard of. */
   const announced = new Set<string>();
@@ -51,7 +59,7 @@ export async function startLedger() {
     return effects.has(op);
   }
 
-  async function take(report: Report | Notice): Promise<boolean> {
+  async function take(report: Report | Notice): Promise<boolean | Bug> {
     reports.push({ at: new Date(), ...report });
     if (report.point === "request") {
       announced.add(report.request.id);
@@ -69,8 +77,7 @@ export async function startLedger() {
       const sprung = trap(report);
       if (!sprung) continue;
       traps.delete(trap);
-      await sprung;
-      break;
+      return (await sprung) ?? true;
     }
     return true;
   }

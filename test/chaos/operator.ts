@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { OpenRequest } from "outlast/client";
 import { NEVER } from "../../core/unknown.ts";
 import type { Arena } from "./arena.ts";
+import { isWorkersCode } from "./ledger.ts";
 import { hasCode, persist } from "./persist.ts";
 import { randomOf } from "./random.ts";
 import { messageOf } from "./script.ts";
@@ -36,7 +37,9 @@ export class Operator {
   /** Goes through the list once, and returns what it held. */
   async settleListed(isDue: (op: string) => boolean = () => true): Promise<OpenRequest[]> {
     const listed = await persist(this.#arena, () => this.#arena.clients[0]!.requests());
-    const due = listed.filter((each) => each.expiresAt === NEVER && this.#isAnnounced(each) && isDue(opOf(each)));
+    const due = listed.filter(
+      (each) => each.expiresAt === NEVER && this.#isAnnounced(each) && !this.#isOwed(each) && isDue(opOf(each)),
+    );
     await Promise.all(due.map((request) => this.#settle(request)));
     return listed;
   }
@@ -44,6 +47,15 @@ export class Operator {
   /** One that `onRequest` never hears of stays on the list, and so fails the run. A held call's turn announces it. */
   #isAnnounced({ id, tool }: OpenRequest): boolean {
     return tool === "pay_held" || this.#arena.ledger.announced.has(id);
+  }
+
+  /** A worker that lives must itself deliver a result that it has, so until then the call stays on the list. */
+  #isOwed({ tool, callId, input }: OpenRequest): boolean {
+    const { ledger, fleet, toolFleet } = this.#arena;
+    const { op, fate } = input as { op: string; fate: string };
+    const effect = ledger.effects.get(op)?.find((each) => each.callId === callId);
+    if (!effect || fate === "lost" || !isWorkersCode(tool)) return false;
+    return fleet.isAlive(effect.pid) || toolFleet.isAlive(effect.pid);
   }
 
   async #settle(request: OpenRequest): Promise<void> {

@@ -5,17 +5,16 @@ import { join } from "node:path";
 import { inspect } from "node:util";
 import { type AuditRecord, openAudit } from "outlast/client";
 import { type Arena, type ArenaOptions, openArena, ROOT, type Run } from "./arena.ts";
-import { breachesIn, repeatsIn } from "./checks.ts";
+import { abortsIn, breachesIn, repeatsIn } from "./checks.ts";
 import { settleClaims } from "./claims.ts";
 import { Crowd } from "./crowd.ts";
 import { evidenceOf } from "./evidence.ts";
 import { dealFaults, type FaultName } from "./faults.ts";
 import { countFigures } from "./figures.ts";
+import type { WorkerKind } from "./fleet.ts";
 import { Histories } from "./histories.ts";
 import { Operator } from "./operator.ts";
 import { saveRemains } from "./remains.ts";
-
-const WORKERS = 3;
 
 export interface ChaosOptions extends ArenaOptions {
   conversations: number;
@@ -62,7 +61,7 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
   // With the workers gone, the ledger is final.
   await Promise.all([arena.fleet.close(), arena.toolFleet.close()]);
 
-  breaches.push(...repeatsIn(arena.ledger));
+  breaches.push(...repeatsIn(arena.ledger), ...abortsIn(arena.ledger));
 
   // A run that was cut short may have left a store down, and what it did gather is still worth having.
   const unread = (error: unknown) => void breaches.push(`the stores can be read: ${inspect(error)}`);
@@ -88,8 +87,10 @@ async function play(
   { crowd, operator }: { crowd: Crowd; operator: Operator },
   { faults, rounds, database }: ChaosOptions,
 ): Promise<void> {
-  const workers = Array.from({ length: Math.min(WORKERS, faults.length || 1) }, arena.fleet.add);
-  await Promise.all([...workers, database && arena.toolFleet.add()]);
+  // The small run has no buggy tools, and one with a single fault needs a single worker.
+  const kinds: WorkerKind[] = database ? ["library", "cli", "cli"] : ["library", "library", "library"];
+  const workers = kinds.slice(0, faults.length || 1).map(arena.fleet.add);
+  await Promise.all([...workers, database && arena.toolFleet.add("library")]);
   arena.say("the servers and workers are up");
   const dealing = dealFaults(arena, crowd, { faults, rounds }).then(() => crowd.dismiss());
   await operator.workDuring(Promise.all([crowd.talk(), dealing]));

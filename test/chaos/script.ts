@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { MockReply, MockRequest } from "outlast/testing";
+import type { MockFault, MockReply, MockRequest } from "outlast/testing";
 import type { Arena } from "./arena.ts";
 import { randomOf } from "./random.ts";
 import type { Fate, Scenario } from "./scenarios.ts";
@@ -43,12 +43,17 @@ export const answerTo = (id: string) => `Finished ${id}.`;
 
 export const fileFor = (id: string) => Buffer.from(`The file of ${id}.`);
 
-export function modelOf(count: (what: string) => void): (request: MockRequest) => MockReply {
+/** While `outages` has a fault, every request gets it. */
+export function modelOf(count: (what: string) => void, outages: MockFault[]): (request: MockRequest) => MockReply {
   const asked = new Set<string>();
   async function* slowly(text: string) {
     for (const word of text.split(/(?<= )/)) yield await delay(40, word);
   }
   return ({ text, step, messages, body }) => {
+    if (outages[0]) {
+      count("model requests during an outage");
+      return { fault: outages[0] };
+    }
     const { texts } = messages.at(-1)!;
     if (!texts.includes(text) && texts.some((each) => each.startsWith("[The background call to"))) return "Noted.";
     const { id, replies, fault, attaches } = JSON.parse(text);

@@ -1,0 +1,59 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { Arena } from "./arena.ts";
+import type { Fleet, Worker } from "./fleet.ts";
+
+/** What a fault does to a worker. It resolves once that worker, or another in its place, is free again. */
+export type Blow = (worker: Worker, fleet: Fleet, arena: Arena) => Promise<void>;
+
+/** `outlast worker` drains for up to 30 s. */
+const EXIT_MS = 45_000;
+
+export const kill: Blow = async (worker, fleet) => {
+  worker.process.kill("SIGKILL");
+  await worker.exited;
+  await fleet.add(worker.kind);
+};
+
+export const terminate: Blow = async (worker, fleet, arena) => {
+  worker.process.kill("SIGTERM");
+  if ((await exitOf(worker)) === "none") arena.count("workers killed 45 s after SIGTERM");
+  await kill(worker, fleet, arena);
+};
+
+export const freeze =
+  (ms: number): Blow =>
+  async (worker) => {
+    worker.process.kill("SIGSTOP");
+    await delay(ms);
+    worker.process.kill("SIGCONT");
+    worker.taken = false;
+  };
+
+export const cutOff =
+  (ms: number): Blow =>
+  async (worker) => {
+    worker.network!.cut();
+    await delay(ms);
+    worker.network!.mend();
+    worker.taken = false;
+  };
+
+/** The worker must log this about a tool's bug, and then go on or exit with code 1. */
+export const withstand =
+  (logged: string, { exits }: { exits: boolean }): Blow =>
+  async (worker, fleet, arena) => {
+    const breach = (what: string) => arena.breach(`a tool's bug is contained: worker ${worker.process.pid} ${what}`);
+    const hasLogged = await Promise.race([worker.logs(logged).then(() => true), exitOf(worker).then(() => false)]);
+    if (!hasLogged) breach(`never logged "${logged}"`);
+    if (hasLogged && !exits) {
+      worker.taken = false;
+      return;
+    }
+    const code = await exitOf(worker);
+    if (exits && code !== 1) breach(`had the exit code ${code} after an uncaught exception`);
+    await kill(worker, fleet, arena);
+  };
+
+function exitOf({ exited }: Worker): Promise<number | null | "none"> {
+  return Promise.race([exited, delay(EXIT_MS, "none" as const, { ref: false })]);
+}
