@@ -17,14 +17,15 @@ export interface EffectKey {
 }
 
 export interface KeyHolder {
-  status: "running" | "unknown" | "done";
+  /** `failed` is an error from an MCP server, which may have come after the effect. */
+  status: "running" | "unknown" | "done" | "failed";
   workflowId: string;
   callId: string;
   /** The id of the actor that the call was made for. */
   actor: string;
   /** In ISO 8601. */
   since: string;
-  /** With `done`: when the key becomes free, in ISO 8601. */
+  /** With `done` or `failed`: when the key becomes free, in ISO 8601. */
   until?: string;
   /** With `unknown`: the request to settle. */
   requestId?: string;
@@ -57,7 +58,8 @@ export function keyOf(session: Session, tool: string, key: string): EffectKey {
 function shown(holder: Holder): KeyHolder {
   const { id, status, workflowId, callId, actor, since } = holder;
   const common = { workflowId, callId, actor, since: new Date(since).toISOString() };
-  if (status === "done") return { status, ...common, until: new Date(expiryOf(holder)).toISOString() };
+  if (status === "done" || status === "failed")
+    return { status, ...common, until: new Date(expiryOf(holder)).toISOString() };
   if (isUnknown(holder, Date.now())) return { status: "unknown", ...common, requestId: requestIdOf(id) };
   return { status: "running", ...common };
 }

@@ -1,3 +1,6 @@
+/** A timer that is this late was held up by a blocked event loop. */
+const BLOCKED_MS = 1000;
+
 /** Waits for `work`, but only until `signal` aborts, since user code may ignore the signal. */
 export function untilAborted<T>(signal: AbortSignal, work: T | Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
@@ -30,7 +33,14 @@ export class Deadline {
   /** Starts the timer, in place of any earlier one. */
   in(ms: number, reason: () => unknown): this {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#controller.abort(reason()), ms);
+    const dueAt = Date.now() + ms;
+    const abort = (): void => this.#controller.abort(reason());
+    this.#timer = setTimeout(() => {
+      // After a blocked event loop, timers run ahead of the answers that came meanwhile. So the lost time is given back.
+      const lateMs = Date.now() - dueAt;
+      if (lateMs < BLOCKED_MS) abort();
+      else this.#timer = setTimeout(abort, Math.min(lateMs, ms));
+    }, ms);
     return this;
   }
 

@@ -22,8 +22,8 @@ export interface ClaimStart {
 /** An attempt that has taken a claim. Times are in epoch milliseconds. */
 export interface Holder extends Pick<HolderRef, "message" | "keepMs"> {
   id: string;
-  /** `free` means that it provably changed nothing. */
-  status: "running" | "unknown" | "done" | "free";
+  /** `free` provably changed nothing. `failed` is an error with no such proof, which no operator need settle. */
+  status: "running" | "unknown" | "done" | "failed" | "free";
   /** The conversation at the top. */
   workflowId: string;
   callId: string;
@@ -85,14 +85,15 @@ export function verdictOf(holders: readonly Holder[], contender: Contender, now:
   const isOwn = (holder: Holder): boolean => holder.message === contender.message;
   const isApproved = (holder: Holder): boolean => contender.repeats?.includes(holder.id) === true;
   // A hook makes its call for every message on purpose, and could never get an approval.
-  const counts = (holder: Holder): boolean => isOwn(holder) || !(holder.byHook && contender.byHook);
+  const isHookAgain = (holder: Holder): boolean => Boolean(holder.byHook && contender.byHook);
+  const counts = (holder: Holder): boolean => isOwn(holder) || (holder.status !== "failed" && !isHookAgain(holder));
   const holding = holders.filter((holder) => isHolding(holder, now) && counts(holder));
   const done = holding.findLast(
     (each) => each.status === "done" && (isOwn(each) || isApproved(each) || endedUnseen(each, contender)),
   );
   if (done) return { type: "done", holder: done };
   const open = holding.filter((each) => each.status !== "done" && !isApproved(each));
-  if (open.some((each) => isOwn(each) && !isUnknown(each, now))) return { type: "busy" };
+  if (open.some((each) => isOwn(each) && isRunning(each, now))) return { type: "busy" };
   return open.length > 0 ? { type: "unsettled", holders: open } : { type: "free" };
 }
 
@@ -161,11 +162,21 @@ export function holderOf(ref: HolderRef, { task, tool }: HolderCall, runsForMs: 
 export function withOutcome(holder: Holder, outcome: Outcome, source: Holder["source"]): Holder {
   if (outcome.status === "unknown") return { ...holder, status: "unknown", outcome };
   const hasRun = outcome.status === "ok" || outcome.error?.kind === "bad_result";
-  return { ...holder, status: hasRun ? "done" : "free", outcome, source, endedAt: Date.now() };
+  return {
+    ...holder,
+    status: hasRun ? "done" : outcome.unproven ? "failed" : "free",
+    outcome,
+    source,
+    endedAt: Date.now(),
+  };
 }
 
 export function hasEnded({ status }: Holder): boolean {
-  return status === "done" || status === "free";
+  return status !== "running" && status !== "unknown";
+}
+
+export function isRunning({ status, dueAt }: Holder, now: number): boolean {
+  return status === "running" && now < dueAt;
 }
 
 export function isUnknown({ status, dueAt }: Holder, now: number): boolean {
@@ -184,5 +195,5 @@ export function expiryOf({ endedAt = Infinity, keepMs }: Holder): number {
 
 /** When the claim has no more use for it. */
 export function keptUntil({ status, released, endedAt = Infinity, keepMs }: Holder): number {
-  return endedAt + Math.max(LINGER_MS, status === "done" && !released ? keepMs : 0);
+  return endedAt + Math.max(LINGER_MS, status !== "free" && !released ? keepMs : 0);
 }

@@ -50,6 +50,8 @@ export interface Outcome {
   /** Set, with `attempts`, if any attempt failed. */
   failures?: FailedAttempt[];
   attempts?: number;
+  /** It failed, and its tool cannot say that it changed nothing. */
+  unproven?: true;
   cached?: true;
   fallback?: true;
 }

@@ -107,7 +107,7 @@ export interface BaseTask extends Tagged {
   /** For a child's call with an effect: the conversations that it works for. If one is gone, it does not start. */
   above?: string[];
   /** For an `idempotent` call. */
-  order?: Pick<EffectOrder, "epoch" | "latest">;
+  order?: EffectOrder;
   /** For a `once` call, unless it runs a sub-agent, whose own calls take claims. */
   claim?: {
     /** The conversation at the top. */

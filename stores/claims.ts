@@ -99,7 +99,8 @@ export class Claims {
 
   #rpc<T>(send: () => Promise<T>): Promise<T> {
     const deadline = new Deadline().in(RPC_MS, () => timedOut("Temporal did not answer."));
-    return deadline.run((signal) => this.#temporal.withAbortSignal(signal, send));
+    // A worker's connection ignores an abort signal, and would send the request again long after.
+    return deadline.run(() => this.#temporal.withDeadline(Date.now() + RPC_MS, send));
   }
 }
 

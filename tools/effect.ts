@@ -1,3 +1,4 @@
+import { epochOf } from "../core/effect.ts";
 import { hashOf } from "../core/hash.ts";
 import { markOf } from "../core/work.ts";
 import type { Arguments, Call } from "./call.ts";
@@ -35,7 +36,7 @@ export function markFor({ name, tool }: Call, { json, effect }: Arguments): stri
 export function idempotencyKeyOf(call: Call, args: Arguments): string {
   const { seed, serves, order } = call.task;
   if (!order || isRepeatable(call)) return hashOf(seed, call.name, args.json);
-  const epoch = order.latest[markFor(call, args) as string] ?? order.epoch;
+  const epoch = epochOf(order, markFor(call, args) as string);
   return hashOf(
     effectNameOf(call),
     args.effect,

@@ -1,4 +1,4 @@
-import { type Holder, isUnknown } from "../core/claim.ts";
+import { type Holder, isRunning } from "../core/claim.ts";
 import { toMs } from "../core/duration.ts";
 import { hashOf } from "../core/hash.ts";
 import { failure, type Outcome, refusal } from "../core/outcome.ts";
@@ -27,8 +27,8 @@ export async function checkRateLimit({ tool, name, spec, task, stores }: Call): 
 
 /** An approval covers only the unsettled calls that its request named, so one that came later ends the call. */
 export function approvalToRepeat({ task }: Call, args: Arguments, holders: readonly Holder[]): Approval | Outcome {
-  const isRunning = holders.every((holder) => !isUnknown(holder, Date.now()));
-  const reason = `The same call was made earlier, and ${isRunning ? "is still running" : "may have taken effect"}.`;
+  const runs = holders.every((holder) => isRunning(holder, Date.now()));
+  const reason = `The same call was made earlier, and ${runs ? "is still running" : "may have taken effect"}.`;
   if (task.approved) return failure("not_approved", `Not run: ${reason} Repeating it needs an approval of its own.`);
   return { ...approvalOf(args), reason, repeats: holders.map(({ id }) => id) };
 }

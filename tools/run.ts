@@ -10,6 +10,7 @@ import { runnerOf } from "./command/index.ts";
 import { guardCause } from "./deliver.ts";
 import { idempotencyKeyOf, markFor } from "./effect.ts";
 import { lateOutcome } from "./recovery.ts";
+import { UnprovenFailure } from "./unproven.ts";
 
 /** After an abort, a tool with an effect has this long to say how it ended. */
 const GRACE_MS = 500;
@@ -38,6 +39,7 @@ export async function runTool(call: Call, args: Arguments, claim: Claim | undefi
     if (mark) await call.mark(mark, claim?.holds);
     // After the mark, so that an attempt which dies with nothing on record has taken nothing either.
     if (claim && !(await claim.take())) return { type: "wait" };
+    if (mark && (await call.isLost())) throw new Error("Temporal gave this attempt up.");
     call.signal.throwIfAborted();
   } catch (error) {
     return notStarted(error);
@@ -70,7 +72,8 @@ async function reportLate(call: Call, claim: Claim, running: Promise<unknown>): 
   const outcome = await running.then(
     (returned) => lateOutcome(call, returned),
     async (error: unknown) => {
-      if (!(error instanceof ToolError || error instanceof RetryableError)) throw error;
+      const changedNothing = error instanceof ToolError || error instanceof RetryableError;
+      if (!changedNothing || error instanceof UnprovenFailure) throw error;
       return failure("failed", await guardCause(call, causeOf(error)));
     },
   );
@@ -84,6 +87,8 @@ async function failureOf(
   const { aborted, reason } = signal;
   const isDeliberate = error instanceof ToolError || error instanceof RetryableError;
   const message = aborted && !isDeliberate ? causeOf(reason) : await guardCause(call, causeOf(error));
+  if (error instanceof UnprovenFailure)
+    return { type: "outcome", outcome: { ...failure("failed", message), unproven: true } };
   if (error instanceof ToolError) return { type: "outcome", outcome: failure("failed", message) };
   if (error instanceof RetryableError) {
     const wait = retryAfterMs(error.retryAfter);

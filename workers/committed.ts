@@ -13,6 +13,8 @@ interface Copy {
   ranOn?: number;
   /** Where it stood when it last ran a real task, or was last confirmed. */
   trusted?: string;
+  /** The patches that it has replayed. */
+  patches: Set<string>;
 }
 
 /**
@@ -31,10 +33,11 @@ export function onlyCommitted(server: Server, warn: (message: string) => void): 
     async before(activation) {
       const { runId, jobs, historyLength, timestamp, isReplaying } = activation;
       const workflowId = jobs[0]?.initializeWorkflow?.workflowId;
-      if (workflowId) copies.set(runId, { workflowId });
+      if (workflowId) copies.set(runId, { workflowId, patches: new Set() });
       if (jobs.some(({ removeFromCache }) => removeFromCache)) copies.delete(runId);
       const copy = copies.get(runId);
       if (!copy) return undefined;
+      for (const { notifyHasPatch } of jobs) if (notifyHasPatch?.patchId) copy.patches.add(notifyHasPatch.patchId);
       const place = `${historyLength} ${timestamp?.seconds}.${timestamp?.nanos}`;
       const lastEvent = `${runId} ${historyLength}`;
       const query = jobs.find(({ queryWorkflow }) => queryWorkflow)?.queryWorkflow;
@@ -44,8 +47,9 @@ export function onlyCommitted(server: Server, warn: (message: string) => void): 
       } else if (query.queryId === LONE_QUERY && copy.trusted !== place) {
         const events = newestFirst(server, { workflowId: copy.workflowId, runId });
         const hasRun = copy.ranOn === historyLength;
-        const proof = await proofOf(events, historyLength, hasRun).catch((error: unknown) =>
-          warn(`A query of ${copy.workflowId} must be repeated, since its history could not be read: ${error}`),
+        const proof = await proofOf(events, { last: historyLength, hasRun, patches: copy.patches }).catch(
+          (error: unknown) =>
+            warn(`A query of ${copy.workflowId} must be repeated, since its history could not be read: ${error}`),
         );
         if (!proof) return DOUBT;
         if (hasRun && Number(proof.eventId) === historyLength && proof.workflowTaskCompletedEventAttributes) {
@@ -60,13 +64,19 @@ export function onlyCommitted(server: Server, warn: (message: string) => void): 
 }
 
 /** The event that shows that the copy's `last` is there for good, and so is what the code did if it ran on that. */
-async function proofOf(events: AsyncIterable<Event>, last: number, hasRun: boolean): Promise<Event | undefined> {
+async function proofOf(
+  events: AsyncIterable<Event>,
+  { last, hasRun, patches }: { last: number; hasRun: boolean } & Pick<Copy, "patches">,
+): Promise<Event | undefined> {
   let isNewest = true;
   for await (const event of events) {
     // The run was ended from outside, so no task can come.
     if (event.workflowExecutionTerminatedEventAttributes || event.workflowExecutionTimedOutEventAttributes)
       return event;
     const id = Number(event.eventId);
+    // A copy that replayed a task before that task had recorded its patch took the old path, and the task the new one.
+    const patch = id > last ? patchIn(event) : undefined;
+    if (patch !== undefined && !patches.has(patch)) return undefined;
     const completed = event.workflowTaskCompletedEventAttributes;
     if (completed && (Number(completed.startedEventId) === last || id === last)) return event;
     const isOpenTask = event.workflowTaskScheduledEventAttributes || event.workflowTaskStartedEventAttributes;
@@ -74,4 +84,9 @@ async function proofOf(events: AsyncIterable<Event>, last: number, hasRun: boole
     isNewest = false;
   }
   return undefined;
+}
+
+function patchIn({ markerRecordedEventAttributes: marker }: Event): string | undefined {
+  const data = marker?.markerName === "core_patch" ? marker.details?.["patch-data"]?.payloads?.[0]?.data : undefined;
+  return data ? (JSON.parse(Buffer.from(data).toString()) as { id: string }).id : undefined;
 }

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { checkOptions, optionsObject } from "../core/options.ts";
 
 export interface Concurrency {
-  /** `OUTLAST_MAX_ACTIVITIES`: model calls and tool calls that run at once. Default 100. */
+  /** `OUTLAST_MAX_ACTIVITIES`: model calls and tool calls that run at once. Default 500. */
   activities?: number | undefined;
   /** `OUTLAST_MAX_WORKFLOW_TASKS`: conversations that advance at once. At least 2. Default 40. */
   workflowTasks?: number | undefined;
@@ -13,7 +13,7 @@ export interface Concurrency {
 
 // Temporal keeps a task, and a place in the cache, for each of a worker's two workflow queues.
 const LIMITS = {
-  activities: { variable: "OUTLAST_MAX_ACTIVITIES", least: 1, usual: 100 },
+  activities: { variable: "OUTLAST_MAX_ACTIVITIES", least: 1, usual: 500 },
   workflowTasks: { variable: "OUTLAST_MAX_WORKFLOW_TASKS", least: 2, usual: 40 },
   cachedWorkflows: { variable: "OUTLAST_MAX_CACHED_WORKFLOWS", least: 2, usual: 200 },
 } as const;

@@ -6,7 +6,7 @@ import { type Attempts, type CallResult, isHandedBack } from "../core/work.ts";
 import { untilTaken } from "./activities.ts";
 import type { KnownCall } from "./call.ts";
 import { runCallActivity } from "./call-activity.ts";
-import { noteEffect } from "./effects.ts";
+import { noteEffect } from "./effect-order.ts";
 import { stopTurn } from "./inbox.ts";
 import { type AttemptOptions, type Job, jobOf } from "./job.ts";
 import { cancelledBeforeStart, inSlot } from "./slot.ts";

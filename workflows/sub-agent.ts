@@ -13,7 +13,8 @@ import { awaitChild } from "./await-child.ts";
 import type { KnownCall } from "./call.ts";
 import { childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
 import { deliverResult } from "./deliver.ts";
-import { noteSubAgentEffects, orderOf, servesOf } from "./effects.ts";
+import { noteSubAgentEffects, orderBefore } from "./effect-order.ts";
+import { servesOf } from "./effects.ts";
 import { unsettledIn } from "./job.ts";
 import { allowanceFor } from "./limits.ts";
 import { tellParent } from "./outbox.ts";
@@ -76,7 +77,6 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
   const agent = tool.runs?.in === "agent" ? tool.runs.agent : state.agent;
   const own = workflowInfo().workflowId;
   const allowance = allowanceFor(conversation, turn, openSubAgentCalls(conversation));
-  const { epoch, latest } = orderOf(conversation, turn);
   const parent: Parent = {
     workflowId: own,
     root: state.parent?.root ?? own,
@@ -85,7 +85,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
     allowance,
     unsettled: unsettledIn(conversation, turn),
     serves: servesOf(conversation, turn),
-    order: { epoch, latest },
+    order: orderBefore(conversation, turn),
     audited: wantsAudit(conversation),
   };
   const text = taskIn(admitted.input ?? call.input);

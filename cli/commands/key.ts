@@ -25,6 +25,7 @@ function describe(opening: string, { status, workflowId, callId, actor, since, u
   const states = {
     running: "It is still running.",
     unknown: "Its outcome is unknown.",
+    failed: `It failed, perhaps after its effect, and holds until ${until}.`,
     done: `It took effect, and holds until ${until}.`,
   };
   print(`${opening} ${callId} of ${workflowId}, for ${actor}, since ${since}. ${states[status]}`);

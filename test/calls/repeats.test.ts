@@ -280,4 +280,11 @@ test("an idempotent call keeps its key until another effect comes between", asyn
   expect(await pattern([on, [clerk(on), clerk(on)], on, clerk(off), on])).toEqual([0, 0, 0, 0, 4, 5]);
   expect(await pattern([call("keyed"), refund], [call("keyed", order(6))])).toEqual([0, 0]);
   expect(await pattern([call("roll"), call("roll")])).toEqual([0, 1]);
+  expect(await pattern([refund, on, refund, on])).toEqual([0, 0]);
+
+  keys.length = 0;
+  const { chat } = await play(world, [[refund, on], off, on]);
+  await resetBefore(world.temporal, chat.workflowId, "outlast.model");
+  await next((await world.addClient()).conversationOf(chat.workflowId), "turn_ended");
+  expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 1, 2, 0, 1, 2]);
 });

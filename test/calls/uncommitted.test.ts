@@ -1,11 +1,14 @@
 import proto from "@temporalio/proto";
+import { NativeConnection } from "@temporalio/worker";
 import { expect } from "vitest";
+import { onlyCommitted } from "../../dist/workers/committed.js";
+import { startOf } from "../histories/stored.ts";
 import { ofType } from "../support/events.ts";
 import { test, type World } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
 import { spawnWorker } from "../support/worker-process.ts";
 import { hungWorker } from "./hung-worker.ts";
-import { call, obedient, refundTool, untilRequest } from "./support.ts";
+import { call, obedient, play, refundTool, untilRequest } from "./support.ts";
 
 const CONFIG = new URL("shared.config.mjs", import.meta.url);
 
@@ -62,6 +65,26 @@ test("a query that saw the task of a refused update costs no later event", async
   expect(await updating).toContain("Update failed");
   await turn.cancel();
   await expect(turn.answer()).rejects.toMatchObject({ reason: "cancelled" });
+});
+
+// The guard is driven by hand, since the task must complete between a query's replay and the guard's own read.
+test("a copy that replayed a task before its patch was recorded does not answer", async ({ start, defer }) => {
+  const world = await start({ model: obedient, agent: { tools: { refund: refundTool().tool } } });
+  const { chat } = await play(world, [call("refund")]);
+  const [history] = await world.histories(chat);
+  const marker = history!.events!.find((event) => event.markerRecordedEventAttributes?.markerName === "core_patch")!;
+  const historyLength = Number(marker.markerRecordedEventAttributes!.workflowTaskCompletedEventId) - 1;
+  const connection = await NativeConnection.connect({ address: world.settings.address });
+  defer(() => connection.close());
+
+  const refusalAfter = async (...jobs: object[]) => {
+    const guard = onlyCommitted({ connection, namespace: "default" }, () => {});
+    const at = { runId: startOf(history!).originalExecutionRunId, historyLength, isReplaying: true };
+    await guard.before({ ...at, jobs: [{ initializeWorkflow: { workflowId: chat.workflowId } }, ...jobs] } as never);
+    return guard.before({ ...at, jobs: [{ queryWorkflow: { queryId: "legacy_query" } }] } as never);
+  };
+  expect(await refusalAfter()).toContain("Ask again in a moment");
+  expect(await refusalAfter({ notifyHasPatch: { patchId: "claims" } })).toBeUndefined();
 });
 
 test("a new worker answers queries when the history ends in two tasks that did nothing", async ({ world, defer }) => {

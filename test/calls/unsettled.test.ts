@@ -5,7 +5,8 @@ import { z } from "zod";
 import { KEYS } from "../histories/stored.ts";
 import { gate, next, turnError } from "../support/events.ts";
 import { test } from "../support/harness.ts";
-import { call, obedient, order, plan, play, refundTool, toldOf, untilRequest } from "./support.ts";
+import { taskFailures } from "../support/history.ts";
+import { call, finished, obedient, order, plan, play, refundTool, toldOf, untilRequest } from "./support.ts";
 
 const by = { by: "dana" };
 const refund = call("refund");
@@ -121,6 +122,34 @@ describe("an unknown outcome stays listed until it is settled", () => {
     bank.open();
     await expect.poll(() => client.requests()).toEqual([]);
   });
+});
+
+test("a late failure that overtakes its call's outcome ends the call once", async ({ start }) => {
+  const [asked, heard] = [gate(), gate()];
+  const id = crypto.randomUUID();
+  const { tool } = refundTool({
+    timeout: "3s",
+    key: () => id,
+    run: () => asked.opened.then(() => Promise.reject(new ToolError("The card is closed."))),
+    reconcile() {
+      asked.open();
+      return heard.opened.then(() => undefined);
+    },
+  });
+  const { chat, client, temporal, histories } = await start({ model: obedient, agent: { tools: { refund: tool } } });
+  const turn = await chat.send(plan(refund));
+  await asked.opened;
+  const { callId } = await next(turn, "call_started");
+  const error = { kind: "failed", message: "The card is closed." };
+  // As a claim passes it on, if its workflow had listed the call.
+  const late = { turn: turn.messageId, callId, tool: "refund", result: null, error, requestId: "req_0" };
+  await temporal.workflow.getHandle(chat.workflowId).signal("late", late);
+  await expect.poll(() => client.key("refund", id).holders()).toEqual([]);
+  heard.open();
+
+  await turn.answer();
+  expect(await finished(chat)).toMatchObject([{ status: "error", error }]);
+  expect(taskFailures(await histories())).toEqual([]);
 });
 
 test("a settled result passes the tool's output schema, toModel and the guardrail", async ({ start }) => {

@@ -101,7 +101,7 @@ describe("hooks", () => {
         await Promise.all(Array.from({ length: 17 }, (_, n) => call("save", { n })));
       },
     };
-    const tools = { save: hidden({ run: ({ n }: any) => saved.push(n) }) };
+    const tools = { save: hidden({ repeatable: true, run: ({ n }: any) => saved.push(n) }) };
     const { chat } = await start({ agent: { tools, afterTurn: (context) => hooks[context.message]!(context) } });
     const savedBy = (name: string) => chat.ask(name).then(() => saved.splice(0).sort());
 

@@ -133,7 +133,7 @@ describe("an actor's token", () => {
     const client = await addClient({ keys });
     const chat = client.conversation("agent", crypto.randomUUID(), { actor: { id: "u1", token: "root-token" } });
 
-    expect(await outcomes(chat, "mine", ["delegate", { task: calls("mine") }])).toMatchObject([
+    expect(await outcomes(chat, "mine", ["delegate", { task: calls(["mine", { n: 1 }]) }])).toMatchObject([
       { status: "ok" },
       { status: "ok" },
     ]);
@@ -206,7 +206,7 @@ describe("an actor's token", () => {
     ];
     const refused = () => client.conversation("agent", "x", { actor: { id: "u1", token: "Bearer MARKER" } });
 
-    expect(results.map(({ status }) => status)).toEqual(["ok", "unknown", "unknown", "error", "unknown", "ok"]);
+    expect(results.map(({ status }) => status)).toEqual(["ok", "error", "unknown", "error", "unknown", "ok"]);
     expect(results[5]!.result).toBe("You sent Bearer [secret] and [secret], after [secret]");
     expect(new Set(bearersOf(server))).toEqual(new Set(["MARKER-of-the-user", "MARKER-of-credentials"]));
     for (const line of ["Bad token [secret]", '"exits" exited. [secret]', 'echoes.hide names "misspelt"']) {

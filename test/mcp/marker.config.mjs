@@ -14,7 +14,7 @@ export default defineConfig({
           auth: "actor",
           headers: { "x-api-key": "MARKER-of-the-header" },
           hide: ["misspelt"],
-          defaults: { retry: { delay: "10ms" } },
+          defaults: { repeatable: true, retry: { delay: "10ms" } },
         },
         broken: { url: `${BROKEN_URL}?key=MARKER-of-the-url`, auth: "actor" },
         exits: {

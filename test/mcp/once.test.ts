@@ -6,8 +6,9 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import { CreateMessageResultSchema, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect } from "vitest";
 import { z } from "zod";
+import { next } from "../support/events.ts";
 import { type Defer, QUICK_RETRY, test } from "../support/harness.ts";
-import { obedient, outcomes, READ, said, startServer } from "./support.ts";
+import { calls, obedient, outcomes, READ, said, startServer } from "./support.ts";
 
 const defaults = { retry: QUICK_RETRY };
 const fail =
@@ -48,7 +49,7 @@ describe("a `once` call to an MCP server", () => {
     expect(server.ran.map(({ tool }) => tool).sort()).toEqual([...names, "read"].sort());
   });
 
-  test("is an error only if `isError` is the SDK's refusal to run it", async ({ start, defer }) => {
+  test("runs again unasked only if `isError` is the SDK's refusal to run it", async ({ start, defer }) => {
     const ledger: string[] = [];
     let isDeployed = false;
     const url = await serve(defer, (server) => {
@@ -78,9 +79,17 @@ describe("a `once` call to an MCP server", () => {
       "removed",
     );
 
-    expect(results.map(({ status }) => status)).toEqual(["unknown", "unknown", "unknown", "error", "error", "error"]);
+    expect(results.map(({ status }) => status)).toEqual(["unknown", "error", "error", "error", "error", "error"]);
     expect(results[1]!.error!.message).toContain("The receipt could not be mailed.");
     expect(ledger.sort()).toEqual(["bad_output", "distrusted", "throws", "trusted"]);
+
+    const turn = await chat.send(calls(["picky", { n: 1 }], ["picky", { n: 1 }], "throws", "throws"));
+    const { request } = await next(turn, "request_opened");
+    expect(request).toMatchObject({ kind: "approval", tool: "throws" });
+    await chat.deny(request.id, { by: "dana" });
+    expect((await turn.answer()).calls.map(({ status }) => status)).toEqual(["error", "error", "error", "denied"]);
+    expect(ledger.filter((name) => name === "throws")).toHaveLength(2);
+    expect((await chat.unsettled()).map(({ tool }) => tool)).not.toContain("throws");
   });
 
   test("is unknown, and is not sent again, after an HTTP status that can follow its handler", async ({

@@ -325,7 +325,8 @@ describe.concurrent("an MCP server", () => {
     describe.sequential("is reached over connections that", () => {
       test("send a write again only when it cannot have run", async ({ start, defer, expect }) => {
         const server = await startServer(defer, { write: {} });
-        const { chat } = await start({ agent: { mcp: { s: { url: server.url, defaults } } }, model: obedient });
+        const s = { url: server.url, defaults: { ...defaults, repeatable: true } };
+        const { chat } = await start({ agent: { mcp: { s } }, model: obedient });
         const writeAfter = async (answer: (response: any) => unknown) => {
           server.intercept = ({ method }, response) => {
             if (method !== "tools/call") return false;

@@ -3,8 +3,12 @@ import { attachment, MEDIA_FORMATS, type MediaType } from "../../core/attachment
 import { ToolError } from "../../core/errors.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { formatBytes } from "../../core/text.ts";
+import { UnprovenFailure } from "../unproven.ts";
 import type { Listed } from "./listing.ts";
 import { provesNotRun } from "./not-run.ts";
+
+/** The SDKs' words for a handler that returned a result which the server would not send. */
+const AFTER_HANDLER = /Output validation error|Invalid (tools\/call result|structured content)/i;
 
 /** What a tool of our own would have returned, or thrown. */
 export function resultOf(answer: CallToolResult, tool: Listed & { isOnce: boolean }): unknown {
@@ -13,8 +17,9 @@ export function resultOf(answer: CallToolResult, tool: Listed & { isOnce: boolea
   if (isError) {
     const structured = structuredContent === undefined ? "" : JSON.stringify(structuredContent);
     const message = text.trim() || structured || "The tool failed, and gave no reason.";
-    // Servers send `isError` for whatever a handler throws, also after its effect. A plain error leaves that open.
-    throw tool.isOnce && !provesNotRun(text, tool.name) ? new Error(message) : new ToolError(message);
+    if (!tool.isOnce || provesNotRun(text, tool.name)) throw new ToolError(message);
+    // Servers send `isError` for whatever a handler throws, also after its effect.
+    throw AFTER_HANDLER.test(text) ? new Error(message) : new UnprovenFailure(message);
   }
   const others = content.filter(({ type }) => type !== "text");
   if (structuredContent === undefined || structuredContent === null || repeatsFile(structuredContent, others)) {

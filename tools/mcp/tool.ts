@@ -3,11 +3,11 @@ import { checkTools } from "../../core/config-checks.ts";
 import { type JsonObject, withoutUndefined } from "../../core/json.ts";
 import type { McpOptions } from "../../core/mcp.ts";
 import type { ToolSpec } from "../../core/spec.ts";
-import type { AnyTool, Effect } from "../../core/tool.ts";
+import type { AnyTool } from "../../core/tool.ts";
 import { toolSpecOf } from "../spec.ts";
 import type { Caller } from "./bearers.ts";
 import { withInjected, withoutArguments } from "./inject.ts";
-import type { Listed } from "./listing.ts";
+import { effectOf, type Listed } from "./listing.ts";
 import type { Server } from "./server.ts";
 
 export interface Placed {
@@ -30,7 +30,7 @@ export async function toolOf(
   const filled = [...new Set([...found, ...Object.keys(own)])];
 
   const { repeatable, ...general } = defaults ?? {};
-  const effect = overrides.effect ?? general.effect ?? effectOf(listed);
+  const effect = effectOf(listed, server.options);
   const tool: AnyTool = {
     description: listed.description,
     effect,
@@ -51,10 +51,6 @@ export async function toolOf(
 
 export function isHidden({ hide, only }: McpOptions, name: string): boolean {
   return hide?.includes(name) === true || only?.includes(name) === false;
-}
-
-function effectOf({ readOnly, idempotent }: Listed): Effect {
-  return readOnly ? "read" : idempotent ? "idempotent" : "once";
 }
 
 /** `needsApproval: undefined` for one tool must not undo the server's default. */

@@ -1,0 +1,42 @@
+import type { EffectOrder } from "../core/effect.ts";
+import { type CallResult, markOf } from "../core/work.ts";
+import type { KnownCall } from "./call.ts";
+import type { Conversation, Turn } from "./state.ts";
+
+/** The order as the last step left it, which a call or a sub-agent of this step starts from. */
+export function orderBefore(conversation: Conversation, turn: Turn): EffectOrder {
+  const { epoch, latest, seen } = orderOf(conversation, turn);
+  return { epoch, latest, seen };
+}
+
+/** Keeps what an attempt may have done, for the calls that follow it. */
+export function noteEffect(conversation: Conversation, known: KnownCall, result: CallResult): void {
+  const { turn, tool } = known;
+  if (tool.effect === "read" || tool.runs?.in === "agent") return;
+  const mark = result.type === "outcome" ? result.mark : undefined;
+  if (tool.effect === "once" && mark) turn.unsettled.push(mark);
+  const order = orderOf(conversation, turn);
+  const effect = tool.effect === "once" ? onceEffectOf(known, result, order) : mark;
+  if (effect) turn.order = { ...order, open: [...(order.open ?? []), effect] };
+}
+
+export function noteSubAgentEffects(conversation: Conversation, turn: Turn, reported: EffectOrder | undefined): void {
+  const order = orderOf(conversation, turn);
+  if (reported) turn.order = { ...order, reported: [...(order.reported ?? []), reported] };
+}
+
+/** After a reset the call is a repeat, and must move the order as it did when it ran. A repeat of one seen does not. */
+function onceEffectOf({ tool, call }: KnownCall, result: CallResult, { seen }: EffectOrder): string | undefined {
+  const outcome = result.type === "outcome" ? result.outcome : undefined;
+  const mark = markOf(tool.name, (result.type === "approval" ? result.input : outcome?.input) ?? call.input);
+  const mayHaveRun =
+    ["ok", "running", "unknown"].includes(outcome?.status ?? "") || outcome?.error?.kind === "bad_result";
+  const isRepeat = outcome?.error?.kind === "already_done" || (result.type === "approval" && result.repeats);
+  return mayHaveRun || (isRepeat && seen?.includes(mark) === false) ? mark : undefined;
+}
+
+/** A turn that a background result starts does not know the order of the turn that it serves, so it starts its own. */
+function orderOf({ state }: Conversation, turn: Turn): EffectOrder {
+  const first = turn.serves ? { epoch: turn.id, latest: {} } : { epoch: "", latest: {}, seen: [] };
+  return turn.order ?? state.parent?.order ?? first;
+}
