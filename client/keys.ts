@@ -31,7 +31,7 @@ export interface KeyHolder {
   requestId?: string;
 }
 
-const text = z.string().min(1);
+const text = z.string().min(1, "expected text that is not empty");
 const freeInput = optionsObject({ by: idInput, reason: z.string().max(2000).optional() });
 
 export function keyOf(session: Session, tool: string, key: string): EffectKey {

@@ -1,4 +1,4 @@
-import { CancellationScope, getExternalWorkflowHandle, sleep, startChild } from "@temporalio/workflow";
+import { CancellationScope, getExternalWorkflowHandle, patched, sleep, startChild } from "@temporalio/workflow";
 import type { ChildInfo, Report } from "../core/children.ts";
 import { hashOf } from "../core/hash.ts";
 import { jsonBytes } from "../core/json.ts";
@@ -14,6 +14,12 @@ import type { Child, Conversation } from "./state.ts";
 import { argumentsOf, summaryOf } from "./summaries.ts";
 
 const PROBE_MS = { first: 60_000, longest: 3_600_000 };
+
+/**
+ * By workflow id. A reset applies every later signal again at once, so a report can come before its call is made again.
+ * The SDK gives each copy of a run its own copy of this module.
+ */
+const earlyReports = new Map<string | undefined, Partial<Report>>();
 
 export interface Launch extends Pick<Child, "kind" | "workflowId" | "claimed"> {
   workflowType: string;
@@ -78,8 +84,13 @@ export async function launch(
     });
     handle.result().catch(() => lose(conversation, child));
   };
-  // After a reset the id is taken: that workflow reports here if it still runs, and is never started again.
-  const started = CancellationScope.nonCancellable(() => start().catch(() => void probe(conversation, child, 1)));
+  // After a reset the id is taken: that workflow has reported here or will, and is never started again.
+  const adopt = (): void => {
+    const report = earlyReports.get(workflowId);
+    if (report && patched("early-reports")) acceptReport(conversation, report);
+    else void probe(conversation, child, 1);
+  };
+  const started = CancellationScope.nonCancellable(() => start().catch(adopt));
   // A cancel that overtook the start would find no workflow.
   conversation.outbox = conversation.outbox.then(() => started);
   await started;
@@ -89,6 +100,7 @@ export async function launch(
 export function acceptReport(conversation: Conversation, report: Partial<Report>): void {
   const { turn } = conversation.state;
   const child = childAt(conversation, report.workflowId);
+  if (!child) earlyReports.set(report.workflowId, report);
   if (!child || child.report || typeof report.outcome?.status !== "string" || jsonBytes(report) > SIZES.page) return;
   child.report = report as Report;
   if (turn && report.usage) spend(conversation, turn, report.usage);

@@ -2,6 +2,7 @@ import { CancellationScope, condition, isCancellation, workflowInfo } from "@tem
 import { hashOf } from "../core/hash.ts";
 import type { Entry, EntryOf, RequestDetails } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
+import { seqOfCallId } from "../core/names.ts";
 import type { Decision, Request } from "../core/request.ts";
 import { SIZES } from "../core/sizes.ts";
 import { requestIdOf } from "../core/unknown.ts";
@@ -160,6 +161,8 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
   const { turn, callId, tool, result = null, error, note, whole, attachments, requestId, decision } = late;
   if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
   if (late.actorId !== undefined && late.actorId !== state.actor?.id) return;
+  // A reset has taken the call back. If the model asks for it again, its claim has the outcome.
+  if (requestId && (seqOfCallId(callId) ?? 0) >= journal.head.seq) return;
 
   const isHeld = (): boolean => openRequests(conversation).some(({ id }) => id === requestId);
   const hasOutcome = (): boolean => !openCalls(conversation).includes(callId) && !childOf(conversation, callId);

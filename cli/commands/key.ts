@@ -25,8 +25,8 @@ function describe(opening: string, { status, workflowId, callId, actor, since, u
   const states = {
     running: "It is still running.",
     unknown: "Its outcome is unknown.",
-    failed: `It failed, perhaps after its effect, and holds until ${until}.`,
-    done: `It took effect, and holds until ${until}.`,
+    failed: `It failed, perhaps after its effect, and its claim runs to ${until}.`,
+    done: `It took effect, and its claim runs to ${until}.`,
   };
   print(`${opening} ${callId} of ${workflowId}, for ${actor}, since ${since}. ${states[status]}`);
   if (requestId) print(howToAnswer(workflowId, { id: requestId, kind: "unknown" }), "dim");

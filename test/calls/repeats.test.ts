@@ -118,6 +118,20 @@ describe("a once call that is asked for again", () => {
     expect(runs).toHaveLength(3);
   });
 
+  test("in a child that had ended before a reset gives that child's result", async ({ start }) => {
+    const { tool, runs } = refundTool();
+    const tools = { refund: tool, slow: { ...tool, background: { after: "1m" as const } }, clerk: agentTool("agent") };
+    const world = await start({ model: obedient, agent: { tools } });
+    const steps = [call("slow"), call("clerk", { task: plan(refund) })];
+    await world.chat.ask(plan(steps), { messageId: "m1" });
+    await resetBefore(world.temporal, world.chat.workflowId, "outlast.model");
+
+    const chat = (await world.addClient()).conversationOf(world.chat.workflowId);
+    await chat.turn("m1").answer();
+    expect(kinds(await finished(chat))).toEqual(["already_done", "ok"]);
+    expect(runs).toHaveLength(2);
+  });
+
   test("needs an approval after an interrupt has left the first unknown", async ({ start }) => {
     const began = gate();
     const { tool, runs } = refundTool({

@@ -1,7 +1,9 @@
 // Claims, and the unknown outcomes that they put before operators.
+
 import { agentTool, defineTool, ToolError } from "outlast";
 import { expect } from "vitest";
 import { gate, next } from "../../support/events.ts";
+import { resetBefore } from "../../support/history.ts";
 import type { Stage } from "../recorder.ts";
 import { record } from "../recorder.ts";
 import { KEYS } from "../stored.ts";
@@ -145,5 +147,20 @@ record(
     terminated.open("paid");
     for (const { workflowId } of children) await temporal.workflow.getHandle(workflowId).result();
     return workflows;
+  },
+);
+
+record(
+  "reset",
+  {
+    agent: { tools: { ...tools, clerk: agentTool("agent", { input: tool.input }) } },
+    model: obedient,
+  },
+  async ({ chat, temporal, addClient }) => {
+    await chat.ask("Call pay clerk", { messageId: "m1" });
+    await resetBefore(temporal, chat.workflowId, "outlast.model");
+    const anew = (await addClient()).conversationOf(chat.workflowId);
+    expect(statuses(await anew.turn("m1").answer())).toEqual(["denied", "ok"]);
+    await anew.end();
   },
 );
