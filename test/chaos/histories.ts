@@ -73,6 +73,12 @@ export class Histories {
 
 function childrenIn(runs: History[]): string[] {
   const events = runs.flatMap(({ events }) => events ?? []);
-  const started = events.flatMap((event) => event.childWorkflowExecutionStartedEventAttributes ?? []);
-  return [...new Set(started.map(({ workflowExecution }) => workflowExecution!.workflowId!))];
+  const ids = events.flatMap(
+    (event) =>
+      event.childWorkflowExecutionStartedEventAttributes?.workflowExecution?.workflowId ??
+      // After a reset, the child that the old run started is found by its id being taken.
+      event.startChildWorkflowExecutionFailedEventAttributes?.workflowId ??
+      [],
+  );
+  return [...new Set(ids)];
 }

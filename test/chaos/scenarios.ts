@@ -73,10 +73,18 @@ export const SCENARIOS: Record<string, Scenario> = {
   "resent after an unknown outcome": { steps: [[["pay", "lost"], ["pay_keyed"]]], resends: "next turn" },
   "interrupted and resent": { steps: [[["pay", "lost"], ["pay_keyed"]]], resends: "interrupt" },
   "reset to before a call": {
-    steps: [[["pay"], ["put"]], [["pay", "lost"], ["put"]], [["pay_outside"]]],
+    steps: [[["pay"], ["put"]], [["pay", "lost"], ["put"], ["pay_in_background"]], [["pay_outside"]]],
+    delegates: [{ steps: [[["pay"]]] }],
     resets: "before",
   },
-  "reset into a call": { steps: [[["pay"], ["look"]], [["pay_keyed"]]], resets: "into" },
+  "reset into a call": {
+    steps: [
+      [["pay"], ["look"], ["pay_in_background"]],
+      [["pay_keyed"], ["put"]],
+    ],
+    delegates: [{ steps: [[["pay"]], [["pay"]]] }],
+    resets: "into",
+  },
   MCP: { steps: [[["look_mcp"], ["pay_mcp"], ["put_mcp"]], [["pay_mcp", "declined"]]], needsServers: true },
   "MCP and a tool's own worker": { steps: [[["pay_mcp"], ["pay_queued"]]], needsServers: true },
   command: { steps: [[["pay_command"], ["pay_queued", "busy"], ["look_cached"]]], needsServers: true },
