@@ -1,5 +1,5 @@
 import { Context } from "@temporalio/activity";
-import { defaultPayloadConverter, optionalTsToMs } from "@temporalio/common";
+import { optionalTsToMs } from "@temporalio/common";
 import type { Reply } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
 import { type Model, modelLabel } from "../core/model.ts";
@@ -9,6 +9,7 @@ import { headWithin } from "../core/text.ts";
 import { NO_USAGE, type Usage } from "../core/usage.ts";
 import type { Envelope } from "../core/work.ts";
 import { openModel } from "../models/index.ts";
+import { valueIn } from "../stores/payload.ts";
 import { currentRun } from "./workflow.ts";
 
 /** A cancel waits for each of these, and must end its turn within two seconds. */
@@ -57,10 +58,7 @@ export async function replyInHeartbeat(model: Model, attempt: Attempt): Promise<
   const [writer] = described.pendingActivities
     .filter(({ activityType }) => activityType?.name === "outlast.model")
     .sort((a, b) => Number(b.activityId) - Number(a.activityId));
-  const [sealed] = writer?.heartbeatDetails?.payloads ?? [];
-  const [opened = sealed] =
-    (sealed && (await client.options.loadedDataConverter.payloadCodecs[0]?.decode([sealed]))) ?? [];
-  const frame = opened && defaultPayloadConverter.fromPayload<Envelope>(opened).frame;
+  const frame = (await valueIn<Envelope>({ temporal: client }, writer?.heartbeatDetails?.payloads?.[0]))?.frame;
   const own = frame && keyOf(frame) === keyOf(attempt) ? frame : undefined;
   const written = { text: tailOf(own?.text), reasoning: tailOf(own?.reasoning) };
   const reply = await cutReply(model, written, { ...NO_USAGE, outputTokens: own ? writtenTokens(own) : 0 });

@@ -25,6 +25,12 @@ import { logDetail } from "./log.ts";
 
 const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
 
+/** `failed` may pass on another attempt, but is no outage, and so is not waited out. */
+type FailureKind = ModelError["kind"] | "failed";
+
+/** The model was answering, and its `timeout` ran out. */
+class TooLong extends Error {}
+
 /** The recorded model if this worker has it, else the one in its place. A journal suits any model. */
 export function pickModel(agent: Agent, spec: Pick<AgentSpec, "variant" | "models">, index: number): Model {
   const models = modelsOf(withVariant(agent, spec.variant));
@@ -67,8 +73,8 @@ export function usageOfFailure(error: unknown): Usage | undefined {
 type AttemptContext = Omit<GenerateContext, "onAlive"> & Partial<Pick<GenerateContext, "onAlive">>;
 
 /** A reply that is all calls streams no text, so signs of life count too. The first may be a refusal's headers. */
-function hadBegun(kind: ModelError["kind"], { text, signs }: { text: string; signs: number }): boolean {
-  return text !== "" || kind === "malformed" || (kind === "unavailable" && signs > 1);
+function hadBegun(kind: FailureKind, { text, signs }: { text: string; signs: number }): boolean {
+  return text !== "" || kind === "malformed" || ((kind === "unavailable" || kind === "failed") && signs > 1);
 }
 
 /** One attempt, under the model's two timeouts. */
@@ -78,7 +84,9 @@ export async function attemptModel(
   { signal, onDelta, onAlive: onSign }: AttemptContext,
 ): Promise<Generation> {
   const { timeout = DEFAULTS.model.timeout, idleTimeout = DEFAULTS.model.idleTimeout, price } = model.options;
-  const whole = new Deadline(signal).in(toMs(timeout), () => timedOut(`No whole reply within ${timeout}.`));
+  let signs = 0;
+  const late = `No whole reply within ${timeout}.`;
+  const whole = new Deadline(signal).in(toMs(timeout), () => (signs > 1 ? new TooLong(late) : timedOut(late)));
   const idle = new Deadline(whole.signal);
   const idleMs = toMs(idleTimeout);
   let isOver = false;
@@ -86,6 +94,7 @@ export async function attemptModel(
     if (!isOver) idle.in(idleMs, () => timedOut(`The model was silent for ${idleTimeout}.`));
   };
   const onAlive = (): void => {
+    signs += 1;
     restartIdle();
     onSign?.();
   };
@@ -121,8 +130,12 @@ function failureOf(error: unknown, usage: Usage | undefined): Error {
   });
 }
 
-function kindOf(error: unknown): ModelError["kind"] {
-  return error instanceof ModelError ? error.kind : error instanceof ConfigError ? "auth" : "unavailable";
+function kindOf(error: unknown): FailureKind {
+  if (error instanceof ModelError) return error.kind;
+  if (error instanceof ConfigError) return "auth";
+  // `fetch` and Node.js report a lost connection as a TypeError too, with a cause or a code.
+  const isBug = [TypeError, ReferenceError].some((type) => error instanceof type && !error.cause && !("code" in error));
+  return isBug || error instanceof TooLong ? "failed" : "unavailable";
 }
 
 /** One NaN would switch off every budget from then on. */

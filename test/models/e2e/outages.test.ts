@@ -1,7 +1,7 @@
-import { defineConfig, ModelError } from "outlast";
+import { defineConfig, type Model, ModelError } from "outlast";
 import { type MockReply, type MockRequest, runEval } from "outlast/testing";
 import { describe, expect, inject } from "vitest";
-import { Outage } from "../../../core/outage.ts";
+import { Outage, passesWithTime } from "../../../core/outage.ts";
 import { fileIn } from "../../evals/support.ts";
 import { collect, next, ofType, turnError } from "../../support/events.ts";
 import { CLAUDE, test } from "../../support/harness.ts";
@@ -59,6 +59,42 @@ describe.concurrent("by default a turn", () => {
     expect((await turnError(chat.ask("One"))).reason).toBe("model_failed");
     expect((await turnError(chat.ask("Two"))).reason).toBe("budget");
     expect(mock.requests).toHaveLength(2);
+  });
+
+  test("does not take a provider's bug or an endless reply for an outage", async ({ start }) => {
+    const generate: NonNullable<Model["generate"]> = ({ messages }, { onAlive }) => {
+      if (JSON.stringify(messages.at(-1)).includes("Bug")) throw new TypeError("x is not a function");
+      onAlive();
+      onAlive();
+      return new Promise(() => {});
+    };
+    const { newChat, histories } = await start({
+      agent: { model: { provider: "own", id: "m", options: { timeout: "100ms" }, generate } },
+    });
+    for (const text of ["Bug", "Endless"]) {
+      const chat = newChat();
+      const turn = await chat.send(text);
+      await next(turn, "model_retrying");
+      await turn.cancel();
+      const failed = (await histories(chat))[0]!.events!.find((event) => event.activityTaskFailedEventAttributes)!;
+      expect(passesWithTime(failed.activityTaskFailedEventAttributes!.failure!.applicationFailureInfo!.type!)).toBe(
+        false,
+      );
+    }
+  });
+
+  test("drops nothing for a backup that is down, if another entry comes during the wait", async ({ world }) => {
+    const backupGone: MockReply = { fault: { status: 503, message: "Down for now", retryAfter: 3 } };
+    const { chat, model, addWorker } = await world({ model: ["Done.", LONG_GONE, backupGone, LONG_GONE] });
+    const models = [model(CLAUDE, DEFAULT), model(NOVA, { ...DEFAULT, contextWindow: 2000 })];
+    await addWorker({ agent: { compaction: "window", model: models } });
+    await chat.ask("word ".repeat(4000));
+    const turn = await chat.send("Two");
+    await next(turn, "model_retrying", ({ model }) => model.includes(NOVA));
+    await (await chat.send("Never mind")).cancel();
+
+    await next(turn, "model_retrying", ({ attempt }) => attempt === 2);
+    expect(ofType(await chat.transcript(), "compacted")).toEqual([]);
   });
 
   test("waits for a summary, and drops nothing", async ({ start }) => {
