@@ -4,10 +4,10 @@ import { type Entry, lastOf } from "../core/journal.ts";
 import { COUNTS } from "../core/sizes.ts";
 import { TurnError, type TurnFailure } from "../core/turn-error.ts";
 import type { MessageRef, TurnSpan, TurnStatus, WorkflowResult } from "../core/wire.ts";
-import { hasEnded } from "./control.ts";
-import { NeverRanError } from "./failures.ts";
+import { hasEnded, isOpen, newestRun } from "./control.ts";
+import { detailOfFailedRun, NeverRanError } from "./failures.ts";
 import { readPage } from "./journal.ts";
-import type { Link } from "./link.ts";
+import { type Link, withLink } from "./link.ts";
 import { warningIfNoWorker } from "./no-worker.ts";
 import { patiently, rpc } from "./rpc.ts";
 
@@ -22,9 +22,13 @@ export async function awaitAnswer(link: Link, ref: MessageRef, signal: AbortSign
   const { messageId } = ref;
   for (;;) {
     const [seen, closed] = [watcher.milestones.count, watcher.closed];
-    const fromResult = closed === "completed" ? await lastTurn(link, ref, signal) : undefined;
+    const fromResult = closed?.hasResult ? await lastTurn(link, ref, { runId: closed.runId, signal }) : undefined;
     const status = fromResult ?? (await acceptedTurn(link, ref, signal));
     if (status.state === "ended" && status.answer) return settle(status.answer, status.error);
+    // A retry has started the workflow again.
+    if (status.state !== "ended" && closed && (await newestRun(link, signal)).runId !== closed.runId) {
+      return withLink(link, (fresh) => awaitAnswer(fresh, ref, signal));
+    }
     if (status.state === "ended" || closed) {
       const entries = status.state === "queued" ? [] : await readTurn(link, { ...status, messageId }, signal);
       return settle(answerOf(entries), status.state === "ended" ? lastOf(entries, "turn_end")?.error : TERMINATED);
@@ -44,7 +48,7 @@ export async function acceptedTurn(
   });
   if (status.state !== "unknown") return status;
   // A send to a closed conversation resolves if no worker tells it promptly that the message is a new one.
-  if (ref.own && !status.refusal && (await isClosed(link, signal))) throw noMoreMessages(link, ref.messageId);
+  if (ref.own && !status.refusal && !isOpen(await newestRun(link, signal))) throw noMoreMessages(link, ref.messageId);
   throw notAccepted(link, ref.messageId, status);
 }
 
@@ -64,12 +68,6 @@ export function noMoreMessages(link: Link, messageId: string): ConversationError
   return hasEnded(link, "It takes no more messages: use a new conversation id.", messageId);
 }
 
-async function isClosed({ session, workflowId }: Link, signal: AbortSignal): Promise<boolean> {
-  const describe = () => session.temporal.workflow.getHandle(workflowId).describe();
-  const { status } = await patiently(signal, () => rpc(session, signal, describe));
-  return status.name !== "RUNNING" && status.name !== "CONTINUED_AS_NEW";
-}
-
 function settle(answer: Answer, error: TurnFailure | undefined): Answer {
   if (error) throw new TurnError(error, answer);
   return answer;
@@ -79,12 +77,12 @@ function settle(answer: Answer, error: TurnFailure | undefined): Answer {
 async function lastTurn(
   { session, workflowId }: Link,
   { messageId, actorId }: MessageRef,
-  signal: AbortSignal,
+  { runId, signal }: { runId: string; signal: AbortSignal },
 ): Promise<Exclude<TurnStatus, { state: "unknown" }> | undefined> {
-  const handle = session.temporal.workflow.getHandle(workflowId);
-  const { last, actorId: owner } = (await patiently(signal, () =>
-    rpc(session, signal, () => handle.result()),
-  )) as WorkflowResult;
+  const handle = session.temporal.workflow.getHandle(workflowId, runId);
+  const read = (): Promise<Partial<WorkflowResult> | undefined> =>
+    handle.result().catch(detailOfFailedRun<WorkflowResult>);
+  const { last, actorId: owner } = (await patiently(signal, () => rpc(session, signal, read))) ?? {};
   // Only the workflow knows whether another actor may read it.
   if (actorId !== undefined && actorId !== owner) return undefined;
   return last?.messageId === messageId && last.state !== "unknown" ? last : undefined;

@@ -1,3 +1,4 @@
+import type { WorkflowExecutionDescription } from "@temporalio/client";
 import { Deadline } from "../core/abort.ts";
 import { ConversationError } from "../core/errors.ts";
 import { seqOfCallId } from "../core/names.ts";
@@ -5,7 +6,7 @@ import type { MessageRef, QueuedMessage, Signals, Status } from "../core/wire.ts
 import { isNotFound, noConversation } from "./failures.ts";
 import { notACallId } from "./input.ts";
 import { type Address, type Link, withLink } from "./link.ts";
-import { inTime, request } from "./rpc.ts";
+import { inTime, patiently, request, rpc } from "./rpc.ts";
 import { type Opening, signalWithStart } from "./start.ts";
 
 export function statusOf(address: Address): Promise<Status> {
@@ -54,6 +55,20 @@ export async function endConversation(address: Address): Promise<void> {
 export async function exists({ session, workflowId }: Address): Promise<boolean> {
   const handle = session.temporal.workflow.getHandle(workflowId);
   return unlessNotFound(request(session, () => handle.describe()));
+}
+
+export function newestRun(
+  { session, workflowId }: Address,
+  signal: AbortSignal,
+): Promise<WorkflowExecutionDescription> {
+  const describe = () => session.temporal.workflow.getHandle(workflowId).describe();
+  return patiently(signal, () => rpc(session, signal, describe)).catch((error: unknown) => {
+    throw isNotFound(error) ? noConversation(workflowId) : error;
+  });
+}
+
+export function isOpen({ status }: WorkflowExecutionDescription): boolean {
+  return status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW";
 }
 
 export function hasEnded({ workflowId }: Address, fix: string, messageId?: string): ConversationError {

@@ -74,22 +74,23 @@ export interface TranscriptOptions {
 const transcriptInput = optionsObject({ after: cursorInput, limit: countOption.optional() });
 
 export function conversationAt(address: Address, opening: Opening, actor: ActorOptions): Conversation {
+  // A handle with no actor is a service's or an operator's, which means anyone's message.
+  const named = actor.id === ANONYMOUS.id ? undefined : actor;
   const send: Conversation["send"] = (text, options = {}) =>
     withLink(address, (link) =>
       link.inOrder(async () => {
         const message = await messageOf(address, { text, actor, options, title: opening.title });
         const ref = await sendMessage(link, { opening, message, mayBeResent: options.messageId !== undefined });
-        return turnOf(address, message.id, ref);
+        return turnOf(address, message.id, { ...ref, actor: named });
       }),
     );
-  // A handle with no actor is a service's or an operator's, which means anyone's message.
-  const actorId = actor.id === ANONYMOUS.id ? undefined : actor.id;
 
   return {
     workflowId: address.workflowId,
     send,
     ask: async (text, options) => (await send(text, options)).answer(),
-    turn: (messageId) => turnOf(address, checkInput(idInput, messageId, "messageId"), { actorId, opening }),
+    turn: (messageId) =>
+      turnOf(address, checkInput(idInput, messageId, "messageId"), { actorId: named?.id, actor: named, opening }),
     queued: () => queuedIn(address),
     events: (options = {}) => follow(address, options, async () => EVERYTHING),
     async transcript(options = {}) {

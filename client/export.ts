@@ -57,6 +57,7 @@ async function wholeJournal(link: Link, pages: Page[]): Promise<Pick<Conversatio
     else found.set(entry.seq, entry);
     head = entry.seq;
   }
+  // The context may still hold the agent, and what a compaction kept, from a run that is gone.
   if (lost.length > 0) for (const entry of await liveContext(link)) if (entry.seq <= head) found.set(entry.seq, entry);
   return {
     entries: [...found.values()].sort((a, b) => a.seq - b.seq),
@@ -64,12 +65,14 @@ async function wholeJournal(link: Link, pages: Page[]): Promise<Pick<Conversatio
   };
 }
 
-/** It may still hold the agent, and what a compaction kept, from a run that is gone. */
-async function liveContext(link: Link): Promise<Entry[]> {
+/** The context of the newest run, or of the given one. */
+export async function liveContext(link: Link, runId?: string): Promise<Entry[]> {
   const entries: Entry[] = [];
   for (let more = true; more; ) {
     const { seq, hash } = entries.at(-1) ?? START;
-    const page = await inTime(link.session, (signal) => link.query("context", { after: { seq, hash } }, { signal }));
+    const page = await inTime(link.session, (signal) =>
+      link.query("context", { after: { seq, hash } }, { signal, runId }),
+    );
     entries.push(...page.entries);
     more = page.more;
   }

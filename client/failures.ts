@@ -1,6 +1,7 @@
 import {
   ApplicationFailure,
   isGrpcServiceError,
+  WorkflowFailedError,
   WorkflowNotFoundError,
   WorkflowUpdateFailedError,
 } from "@temporalio/client";
@@ -20,6 +21,7 @@ const REFUSALS: readonly string[] = [
   "inbox_full",
   "wrong_actor",
   "already_answered",
+  "not_retryable",
 ] satisfies ConversationErrorCode[];
 
 /** Whether asking again may work: the server or a worker is away or busy, or the run was just rolling over. */
@@ -59,6 +61,12 @@ export function refusalIn(error: unknown, messageId?: string): ConversationError
   const cause = failureIn(error);
   if (!cause || !REFUSALS.includes(cause.type ?? "")) return undefined;
   return new ConversationError(cause.type as ConversationErrorCode, cause.message, { messageId });
+}
+
+/** What a run with no answer left in its failure. Any other error is thrown on. */
+export function detailOfFailedRun<Detail>(error: unknown): Detail | undefined {
+  if (!(error instanceof WorkflowFailedError)) throw error;
+  return error.cause instanceof ApplicationFailure ? (error.cause.details?.[0] as Detail | undefined) : undefined;
 }
 
 function failureIn(error: unknown): ApplicationFailure | undefined {

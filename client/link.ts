@@ -38,7 +38,8 @@ export class Link implements Address {
   #users = 0;
 
   static acquire({ session, workflowId }: Address): Link {
-    const link = session.links.get(workflowId) ?? new Link(session, workflowId);
+    const shared = session.links.get(workflowId);
+    const link = shared && !shared.#watcher?.closed ? shared : new Link(session, workflowId);
     session.links.set(workflowId, link);
     link.#users += 1;
     return link;
@@ -54,9 +55,14 @@ export class Link implements Address {
   release(): void {
     this.#users -= 1;
     if (this.#users > 0) return;
-    this.session.links.delete(this.workflowId);
+    this.retire();
     this.#life.abort(new Error("Nobody is waiting."));
     this.#life.clear();
+  }
+
+  /** Later callers get a link of their own. One that has seen the workflow close would miss the run of a retry. */
+  retire(): void {
+    if (this.session.links.get(this.workflowId) === this) this.session.links.delete(this.workflowId);
   }
 
   get watcher(): Watcher {

@@ -3,11 +3,13 @@ import type { Answer } from "../core/answer.ts";
 import type { ConversationEvent } from "../core/events.ts";
 import { optionsObject } from "../core/options.ts";
 import type { MessageRef } from "../core/wire.ts";
+import type { ActorOptions } from "./actor.ts";
 import { acceptedTurn, awaitAnswer } from "./answer.ts";
 import { cancelMessage } from "./control.ts";
 import { type FollowOptions, follow, type Scope, type ScopeOf } from "./follow.ts";
 import { checkInput, signalInput } from "./input.ts";
 import { type Address, withLink } from "./link.ts";
+import { retryTurn } from "./retry.ts";
 import type { Opening } from "./start.ts";
 
 /** The turn that a message started, or joined by steering. The handle holds no state, so any process can make one. */
@@ -18,10 +20,16 @@ export interface Turn<A = Answer> {
    * ConversationError if the message was refused after `send` had resolved.
    */
   answer(options?: { signal?: AbortSignal | undefined }): Promise<A>;
-  /** From the turn's message to its end. */
+  /** From the turn's message to its end, past any failure that has been retried. */
   events(options?: FollowOptions): AsyncGenerator<ConversationEvent, void>;
   /** Stops this turn, or withdraws its message if that queues or has yet to arrive. It needs no worker. */
   cancel(): Promise<void>;
+  /**
+   * Goes on from the last recorded step of a turn that failed, and resolves to this turn once it does. It does nothing
+   * to a turn that is running or has an answer, so it is safe to repeat. It rejects with `not_retryable` if the turn
+   * was cancelled or blocked, or is no longer the last.
+   */
+  retry(): Promise<Turn<A>>;
 }
 
 const answerInput = optionsObject({ signal: signalInput });
@@ -29,10 +37,10 @@ const answerInput = optionsObject({ signal: signalInput });
 export function turnOf(
   address: Address,
   messageId: string,
-  { opening, ...asker }: Omit<MessageRef, "messageId"> & { opening?: Opening } = {},
+  { opening, actor, ...asker }: Omit<MessageRef, "messageId"> & { opening?: Opening; actor?: ActorOptions } = {},
 ): Turn {
   const ref: MessageRef = { ...asker, messageId };
-  return {
+  const turn: Turn = {
     messageId,
     async answer(options = {}) {
       const life = new Deadline(address.session.closing, checkInput(answerInput, options, "answer").signal);
@@ -40,7 +48,12 @@ export function turnOf(
     },
     events: (options = {}) => follow(address, options, scopeOfTurn(ref)),
     cancel: () => cancelMessage(address, ref, opening),
+    async retry() {
+      await withLink(address, (link) => link.inOrder(() => retryTurn(link, ref, actor)));
+      return turn;
+    },
   };
+  return turn;
 }
 
 function scopeOfTurn(ref: MessageRef): ScopeOf {
@@ -49,6 +62,7 @@ function scopeOfTurn(ref: MessageRef): ScopeOf {
     const status = await acceptedTurn(link, ref, signal);
     const isQueued = status.state === "queued";
     const known = isQueued ? undefined : (status.joined ?? messageId);
+    const retried = (!isQueued && status.retried) || 0;
     let turn = cursor && known;
     const scope: Scope = {
       after: isQueued ? status.head : status.from - 1,
@@ -59,7 +73,7 @@ function scopeOfTurn(ref: MessageRef): ScopeOf {
         // The message may have been among the entries that are gone.
         if (entry.type === "gap") turn ??= known;
         const isPastEnd = status.state === "ended" && entry.seq >= status.to;
-        scope.isOver = isPastEnd || (entry.type === "turn_end" && entry.turn === turn);
+        scope.isOver = isPastEnd || (entry.type === "turn_end" && entry.turn === turn && entry.seq > retried);
       },
     };
     return scope;

@@ -1,5 +1,5 @@
 import type { LiveEvent } from "../core/events.ts";
-import { type Entry, textOf } from "../core/journal.ts";
+import { type Entry, textOf, totalsOf } from "../core/journal.ts";
 import type { FailedAttempt } from "../core/outcome.ts";
 import type { Live } from "./live.ts";
 
@@ -42,7 +42,7 @@ export class View {
     const endsAttempt =
       entry.type === "reply" || entry.type === "model_retry" || (entry.type === "turn_end" && !entry.withdrawn);
     if (!endsAttempt) return [];
-    const step = entry.type === "turn_end" ? (this.#shown?.step ?? entry.steps + 1) : entry.step;
+    const step = entry.type === "turn_end" ? (this.#shown?.step ?? totalsOf(entry).steps + 1) : entry.step;
     const kept = entry.type === "reply" ? entry : { parts: [] };
     const events = this.#show({ turn: entry.turn, step, text: textOf(kept), reasoning: textOf(kept, "reasoning") });
     this.#shown = undefined;

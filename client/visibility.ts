@@ -6,7 +6,7 @@ import { splitWorkflowId } from "../core/names.ts";
 import { ATTRIBUTES, type ConversationStatus, FACTS, FACTS_MEMO_KEY, type Facts, keywordOf } from "../core/search.ts";
 import { MEMO_KEY, type Memo, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
 import { valueIn } from "../stores/payload.ts";
-import { isInvalid } from "./failures.ts";
+import { isInvalid, isNotFound } from "./failures.ts";
 import { invalidInput } from "./input.ts";
 import { request } from "./rpc.ts";
 import type { Session } from "./session.ts";
@@ -67,12 +67,24 @@ export async function* conversations(
     for (const [index, execution] of executions.entries()) {
       const cursor = `1.${token}.${execution.execution?.runId}.${index}`;
       const info = { ...(await readInfo(session, execution)), cursor };
-      // A reset leaves two runs under one id.
-      if (index > (found < 0 ? lastIndex : found) && !seen.has(info.workflowId) && matches(info, filter)) yield info;
+      // A reset or a retry leaves two runs under one id.
+      const isWanted = index > (found < 0 ? lastIndex : found) && !seen.has(info.workflowId) && matches(info, filter);
+      if (isWanted && !(await wasRetried(session, info, execution))) yield info;
       seen.add(info.workflowId);
     }
     [token, lastRun, lastIndex] = [Buffer.from(nextPageToken ?? []).toString("base64url"), undefined, -1];
   } while (token);
+}
+
+/** The run that took over from a failed one may lie on an earlier page, or not match the filter. */
+async function wasRetried(session: Session, info: ConversationInfo, { execution }: Execution): Promise<boolean> {
+  if (info.open || info.status !== "failed") return false;
+  const { namespace } = session.settings;
+  const newest = { namespace, execution: { workflowId: info.workflowId } };
+  return request(session, () => session.temporal.workflowService.describeWorkflowExecution(newest)).then(
+    ({ workflowExecutionInfo }) => workflowExecutionInfo?.execution?.runId !== execution?.runId,
+    (error: unknown) => (isNotFound(error) ? false : Promise.reject(error)),
+  );
 }
 
 /** A namespace that lacks the attributes refuses a query that names them. */

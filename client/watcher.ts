@@ -20,7 +20,8 @@ export class Watcher {
   readonly tasks = new Changes();
   /** A turn may have ended, or the conversation. */
   readonly milestones = new Changes();
-  closed: "completed" | "stopped" | undefined;
+  /** The last run, once it has closed. One that was terminated or cancelled has no result. */
+  closed: { runId: string; hasResult: boolean } | undefined;
   #failure: { error: unknown } | undefined;
   #milestoneAt = performance.now();
   readonly #address: Address;
@@ -91,9 +92,9 @@ export class Watcher {
     if (!last?.workflowExecutionContinuedAsNewEventAttributes) {
       // However the run closed, a reset may have put a newer one in its place.
       const describe = () => session.temporal.workflow.getHandle(workflowId).describe();
-      const { status } = await patiently(signal, () => rpc(session, signal, describe));
+      const { status, runId } = await patiently(signal, () => rpc(session, signal, describe));
       const goesOn = status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW";
-      if (!goesOn) this.closed = status.name === "COMPLETED" ? "completed" : "stopped";
+      if (!goesOn) this.closed = { runId, hasResult: status.name === "COMPLETED" || status.name === "FAILED" };
     }
     this.#noteAll();
   }

@@ -1,5 +1,5 @@
 import type { Agent } from "./agent.ts";
-import { callsOf, type Entry, entriesOf, lastOf, textOf } from "./journal.ts";
+import { callsOf, type Entry, entriesOf, lastOf, textOf, totalsOf } from "./journal.ts";
 import type { Json } from "./json.ts";
 import type { CallStatus } from "./outcome.ts";
 import type { Parsed, Unparsed } from "./schema.ts";
@@ -63,8 +63,7 @@ export function answerOf(entries: readonly Entry[]): Answer {
       const outcome = outcomes.get(id);
       return { id, tool, input: outcome?.input ?? input, status: (results.get(id) ?? outcome)?.status ?? "running" };
     }),
-    steps: end?.steps ?? replies.length,
-    usage: end?.usage ?? NO_USAGE,
+    ...(end ? totalsOf(end) : { steps: replies.length, usage: NO_USAGE }),
     ...(reply?.masked && { masked: true }),
     ...(reply?.stop === "cut" && { cut: true }),
     ...(warnings.length > 0 && { warnings }),

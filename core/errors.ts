@@ -16,7 +16,15 @@ export class UnavailableError extends OutlastError {
 }
 
 export type ConversationErrorCode =
-  "invalid_input" | "not_found" | "ended" | "inbox_full" | "wrong_actor" | "already_answered" | "unconfirmed" | "reset";
+  | "invalid_input"
+  | "not_found"
+  | "ended"
+  | "inbox_full"
+  | "wrong_actor"
+  | "already_answered"
+  | "not_retryable"
+  | "unconfirmed"
+  | "reset";
 
 /** Why a conversation does not take a message. */
 export type RefusalCode = "invalid_input" | "wrong_actor" | "ended" | "inbox_full";

@@ -62,6 +62,9 @@ type EventBody =
   | { type: "request_opened"; request: Request }
   | ({ type: "request_answered" } & Decision)
   | { type: "compacted"; method: "summarize" | "window"; summary?: string }
+  /** A turn that had failed goes on, and will end once more. */
+  | { type: "turn_retried" }
+  /** After a retry, `steps` and `usage` count from there, so all ends add up to what was spent. */
   | { type: "turn_ended"; steps: number; usage: Usage; error?: { reason: TurnErrorReason; message: string } }
   /** Entries are missing here: their run has passed Temporal's retention, and no storage kept them. */
   | { type: "gap"; entries: number };
@@ -146,6 +149,8 @@ function bodiesOf(entry: Entry): EventBody[] {
       return [{ type: "request_answered", ...entry.decision }];
     case "compaction":
       return [{ type: "compacted", method: entry.method, ...withoutUndefined({ summary: entry.summary }) }];
+    case "turn_retry":
+      return [{ type: "turn_retried" }];
     case "turn_end": {
       const error = entry.error && { reason: entry.error.reason, message: entry.error.message };
       return [{ type: "turn_ended", steps: entry.steps, usage: entry.usage, ...withoutUndefined({ error }) }];

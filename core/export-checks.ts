@@ -93,7 +93,15 @@ const BODIES: ReadonlyMap<string, z.ZodType> = new Map<Entry["type"], z.ZodType>
   ["request", z.object({ request: z.object({ ...call, id: text, kind: text, expiresAt: text }) })],
   ["decision", z.object({ decision: z.object({ requestId: text, verdict: text, by: text }) })],
   ["compaction", z.object({ method: text, through: count, keep: z.array(count) })],
-  ["turn_end", z.object({ steps: count, usage, error: z.object({ reason: text, message: text }).optional() })],
+  [
+    "turn_end",
+    z.object({
+      steps: count,
+      usage,
+      error: z.object({ reason: text, message: text }).optional(),
+      earlier: z.object({ steps: count, usage }).optional(),
+    }),
+  ],
 ]);
 
 const entry = z

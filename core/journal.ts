@@ -8,7 +8,7 @@ import type { Decision, Request } from "./request.ts";
 import type { ScheduledRun } from "./schedule.ts";
 import type { AgentSpec } from "./spec.ts";
 import type { TurnFailure } from "./turn-error.ts";
-import type { Usage } from "./usage.ts";
+import { addUsage, type Usage } from "./usage.ts";
 
 /** A place in a journal. The hash covers all entries up to it, so equal positions mean equal pasts. */
 export interface Position {
@@ -60,7 +60,15 @@ export type EntryBody =
   | { type: "decision"; decision: Decision; nonce?: string }
   /** `done` lists the calls with an effect that its own turn had made in what is cut. */
   | ({ type: "compaction"; method: "summarize" | "window"; summary?: string; done?: string[] } & Cut)
-  | { type: "turn_end"; steps: number; usage: Usage; error?: TurnFailure; withdrawn?: true };
+  /** A turn that had failed goes on, and will end once more. */
+  | { type: "turn_retry" }
+  /** After a retry, `steps` and `usage` count from there, and `earlier` has what came before. */
+  | ({ type: "turn_end"; error?: TurnFailure; withdrawn?: true; earlier?: TurnTotals } & TurnTotals);
+
+export interface TurnTotals {
+  steps: number;
+  usage: Usage;
+}
 
 /** What became of a `once` call whose outcome had been given up as unknown. With `error`, there is no result. */
 export interface LateOutcome extends Pick<Outcome, "error" | "note" | "whole" | "attachments"> {
@@ -148,6 +156,11 @@ export function entriesOf<Type extends Entry["type"]>(entries: readonly Entry[],
 
 export function lastOf<Type extends Entry["type"]>(entries: readonly Entry[], type: Type): EntryOf<Type> | undefined {
   return entries.findLast((entry): entry is EntryOf<Type> => entry.type === type);
+}
+
+/** The whole turn's, from its message to this end. */
+export function totalsOf({ steps, usage, earlier }: EntryOf<"turn_end">): TurnTotals {
+  return earlier ? { steps: earlier.steps + steps, usage: addUsage(earlier.usage, usage) } : { steps, usage };
 }
 
 /** When the next attempt is due, in ISO 8601. */

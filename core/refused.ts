@@ -13,6 +13,7 @@ export interface Refused {
 /** A provider does not say what it refused, so each refusal in a row takes more of what may be the cause. */
 export function refusedIn(context: readonly Entry[]): Refused {
   const ends = entriesOf(context, "turn_end");
+  const retries = entriesOf(context, "turn_retry");
   const turns = new Set(ends.filter(({ error }) => error?.reason === "blocked").map(({ turn }) => turn));
   const blocked = new Set(context.filter(({ turn }) => turns.has(turn)));
   const [unread, files] = [new Set<Entry>(), new Set(blocked)];
@@ -21,6 +22,8 @@ export function refusedIn(context: readonly Entry[]): Refused {
   for (const [index, entry] of context.entries()) {
     if (entry.type === "reply" && entry.stop !== "blocked") [sinceReply, inARow] = [index + 1, 0];
     if (entry.type !== "turn_end" || !(entry.error?.rejected || blocked.has(entry))) continue;
+    // A retry asks for the same request again, such as after a fix of the config.
+    if (retries.some(({ turn, seq }) => turn === entry.turn && seq > entry.seq)) continue;
     inARow += 1;
     const before = context.slice(0, index);
     const own = before.filter(({ turn }) => turn === entry.turn);

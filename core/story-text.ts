@@ -54,6 +54,8 @@ export function tell(moment: MomentBody, length: number): Told {
       return told(`warning: ${text(moment.text)}`, "bad");
     case "compaction":
       return told(`older context was ${moment.method === "window" ? "dropped" : "summarised"}`, "quiet");
+    case "turn_retry":
+      return told("the turn is retried", "user");
     case "turn_end": {
       const { steps, usage, time, error } = moment;
       const head = `turn ${error ? `ended as ${error.reason}` : "answered"} after ${counted(steps, "step")}`;

@@ -21,6 +21,7 @@ export type MomentBody =
   | { type: "decision"; decision: Decision }
   | { type: "notice" | "warning"; text: string }
   | { type: "compaction"; method: string }
+  | { type: "turn_retry" }
   | { type: "turn_end"; steps: number; usage: Usage; time: Times; error?: TurnFailure };
 
 export interface StepMoment extends Pick<Reply, "model" | "usage" | "stop" | "correction"> {

@@ -101,6 +101,11 @@ export class Story {
         return { type: "warning", text: entry.message };
       case "compaction":
         return { type: "compaction", method: entry.method };
+      case "turn_retry":
+        this.#turn = { usage: NO_USAGE, time: noTime() };
+        // Its failure was counted as its end, unless a gap took that.
+        this.#totals.turns = Math.max(0, this.#totals.turns - 1);
+        return { type: "turn_retry" };
       case "turn_end":
         return this.#end(entry);
       default:

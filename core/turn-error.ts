@@ -26,6 +26,11 @@ export interface TurnFailure {
   rejected?: true;
 }
 
+/** Whether a turn that ended so may go on. A user's Stop and a guardrail's verdict stand. */
+export function isRetryable(reason: string): boolean {
+  return reason !== "cancelled" && reason !== "blocked" && reason !== "terminated";
+}
+
 /** A turn ended without an answer. The conversation takes the next message as usual. */
 export class TurnError extends OutlastError {
   override name = "TurnError";

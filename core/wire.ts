@@ -1,7 +1,7 @@
 import type { Answer } from "./answer.ts";
 import type { StoredAttachment } from "./attachment.ts";
 import type { ChildInfo, Parent, Report } from "./children.ts";
-import type { RefusalCode } from "./errors.ts";
+import type { ConversationErrorCode, RefusalCode } from "./errors.ts";
 import type { AttachmentInfo } from "./events.ts";
 import type { Entry, LateOutcome, Position } from "./journal.ts";
 import type { Decision, Request } from "./request.ts";
@@ -27,8 +27,11 @@ export interface Start {
   parent?: Parent;
   /** A schedule started it, with this message. */
   schedule?: ScheduleDefinition;
+  /** It takes over from a single run that has failed, and retries that turn. */
+  retry?: Retry;
 }
 
+/** A single run with no answer fails instead. Unless a schedule started it, this is its failure's detail. */
 export interface WorkflowResult {
   ended: "ended" | "idle" | "done";
   /** The actor that it belonged to. */
@@ -75,11 +78,35 @@ export interface MessageRef {
   own?: true;
 }
 
+export interface Retry extends MessageRef {
+  /** The `to` of the failed turn. With it, a retry that arrives twice does not retry the next failure too. */
+  endSeq?: number;
+  /** The owner's claims and sealed token as they are now. Without them, the turn keeps those that it had. */
+  actor?: Actor;
+  token?: string;
+  /** The W3C `traceparent` of the span that asked for it. */
+  trace?: string;
+}
+
+export type RetryVerdict =
+  | { type: "running" }
+  | { type: "answered" }
+  | { type: "refused"; code: ConversationErrorCode; message: string }
+  | { type: "failed"; endSeq: number; single: boolean };
+
+/** What a new run takes over, less the context. Only the workflow reads inside it. */
+export interface Handover {
+  state: object;
+  journal: object;
+}
+
 /** A refusal is an ApplicationFailure whose type is a ConversationErrorCode. */
 export interface Updates {
   send: Message;
   /** With `nonce`, a resent decision is told apart from a rival one. */
   decide: Decision & { nonce: string };
+  /** It does nothing to a turn that is running or has an answer. */
+  retry: Retry;
 }
 
 export interface Signals {
@@ -110,6 +137,8 @@ export interface Queries {
   /** For people. Its wording may change. */
   transcript(input: Record<string, never>): string[];
   context(input: { after: Position }): ContextPage;
+  retryVerdict(input: MessageRef): RetryVerdict;
+  handover(input: Record<string, never>): Handover;
 }
 
 export type TurnStatus =
@@ -127,6 +156,8 @@ export interface TurnSpan {
   to?: number;
   /** Set if the message steered another's turn. */
   joined?: string;
+  /** The entry of the turn's last retry. A `turn_end` before it is not the turn's end. */
+  retried?: number;
 }
 
 /** A message that was accepted, and is not in the transcript yet. */

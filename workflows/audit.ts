@@ -6,7 +6,7 @@ import { lastOf } from "../core/journal.ts";
 import type { BaseTask } from "../core/work.ts";
 import { deliverFacts } from "./audit-courier.ts";
 import { requestFor } from "./requests.ts";
-import { actorOf, type Conversation } from "./state.ts";
+import { actorOf, type Conversation, firstRunIdOf } from "./state.ts";
 import { decisionOn } from "./step.ts";
 import { onlyWaits } from "./waiting.ts";
 
@@ -110,7 +110,7 @@ function isCut({ state, journal }: Conversation): boolean {
 
 function unauditedOf(conversation: Conversation): Unaudited {
   const after = conversation.state.audit?.mark ?? 0;
-  return { scope: auditScopeOf(conversation), origin: workflowInfo().firstExecutionRunId, after };
+  return { scope: auditScopeOf(conversation), origin: firstRunIdOf(conversation), after };
 }
 
 export function auditScopeOf(conversation: Conversation): AuditScope {

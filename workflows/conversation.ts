@@ -1,6 +1,7 @@
-import { ApplicationFailure, CancellationScope, CancelledFailure, condition } from "@temporalio/workflow";
+import { ApplicationFailure, CancellationScope, CancelledFailure, condition, patched } from "@temporalio/workflow";
 import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
+import { lastOf } from "../core/journal.ts";
 import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire.ts";
 import { keepAudit, owesAudit } from "./audit.ts";
 import { hasResult, tidyBackground, wakingMessage } from "./background.ts";
@@ -10,6 +11,8 @@ import { setHandlers } from "./handlers.ts";
 import { acceptMessage, cancelEverything } from "./inbox.ts";
 import { noteLiveTask } from "./inline.ts";
 import { turnStatus } from "./queries.ts";
+import { runFailure } from "./refusal.ts";
+import { acceptRetry } from "./retry.ts";
 import { idleRolloverAt, rollOver, rolloverDue } from "./rollover.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import { keepFindable, publishFacts } from "./search.ts";
@@ -35,6 +38,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     cancelRequested.catch(() => cancelEverything(conversation));
     conversation.state.parent ??= start.parent;
     if (start.message) acceptMessage(conversation, start.message);
+    if (start.retry) acceptRetry(conversation, start.retry);
     watchInheritedChildren(conversation);
     setHandlers(conversation);
     void keepAudit(conversation);
@@ -56,7 +60,12 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;
   const last = messageId ? { messageId, ...turnStatus(conversation, { messageId }) } : undefined;
-  return { ended: state.closing, actorId: state.actor?.id, last };
+  const result = { ended: state.closing, actorId: state.actor?.id, last };
+  // A sub-agent's failure is its caller's to handle, and a scheduled run first delivers its own.
+  const isRun = state.single && !state.parent && !state.schedule;
+  const error = isRun ? lastOf(conversation.journal.context, "turn_end")?.error : undefined;
+  if (error && patched("run-fails-without-answer")) throw runFailure(error, result);
+  return result;
 }
 
 async function idle(conversation: Conversation): Promise<void> {

@@ -5,7 +5,7 @@ import { canonicalJson } from "../core/json.ts";
 import type { ToolSpec } from "../core/spec.ts";
 import type { BaseTask, CallResult } from "../core/work.ts";
 import type { KnownCall } from "./call.ts";
-import { type Conversation, specOf, type Turn } from "./state.ts";
+import { type Conversation, firstRunIdOf, specOf, type Turn } from "./state.ts";
 import { stepEntries } from "./step.ts";
 
 export const CLAIMS_PATCH = "claims";
@@ -26,10 +26,11 @@ export function effectFieldsOf(
   return { serves, claim: { root, taskQueue, notifies, repeats: approval?.repeats } };
 }
 
-export function servesOf({ state }: Conversation, turn: Turn): Serves {
+export function servesOf(conversation: Conversation, turn: Turn): Serves {
+  const { state } = conversation;
   return (
     state.parent?.serves ?? {
-      conversation: workflowInfo().firstExecutionRunId,
+      conversation: firstRunIdOf(conversation),
       message: turn.serves ?? turn.id,
       startedAt: turn.startedAt,
       background: state.children.flatMap(({ detached, callId }) => (detached ? callId : [])),

@@ -6,6 +6,8 @@ import { acceptDecision, checkDecision } from "./decisions.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox.ts";
 import { contextPage, journalPage, queuedMessages, status, turnStatus } from "./queries.ts";
 import { acceptLateOutcome, acceptRelayed, acceptSurfaced } from "./requests.ts";
+import { acceptRetry, checkRetry, retryVerdict } from "./retry.ts";
+import { handover } from "./rollover.ts";
 import type { Conversation } from "./state.ts";
 import { transcript } from "./transcript.ts";
 
@@ -34,6 +36,7 @@ export function setHandlers(conversation: Conversation): void {
   signal("send", receiveMessage);
   update("send", checkMessage, acceptMessage);
   update("decide", checkDecision, acceptDecision);
+  update("retry", checkRetry, acceptRetry);
   signal("cancel", cancelMessage);
   signal("end", endConversation);
   signal("cancelCall", cancelCall);
@@ -44,6 +47,8 @@ export function setHandlers(conversation: Conversation): void {
   signal("late", acceptLateOutcome);
   query("transcript", () => transcript(conversation));
   query("turn", ({ messageId = "", ...asker }) => turnStatus(conversation, { messageId, ...asker }));
+  query("retryVerdict", ({ messageId = "", ...asker }) => retryVerdict(conversation, { messageId, ...asker }));
+  query("handover", () => handover(conversation));
   query("queued", () => queuedMessages(conversation));
   query("status", () => status(conversation));
   query("journal", (input) => journalPage(conversation, input));

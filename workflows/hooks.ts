@@ -19,6 +19,7 @@ const WITHOUT_AFTER_TURN: readonly TurnErrorReason[] = ["cancelled", "unknown_ag
 export async function beforeTurn(conversation: Conversation, turn: Turn): Promise<void> {
   const { journal } = conversation;
   const text = (await runHook(conversation, turn, { hook: "beforeTurn" })) ?? "";
+  turn.owesBeforeTurn = undefined;
   const last = lastOf(journal.context, "notes");
   const ends = last ? entriesOf(journal.context, "turn_end") : [];
   const isWithheld = ends.some(({ turn: id, error }) => id === last?.turn && error?.reason === "blocked");

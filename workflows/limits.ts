@@ -1,7 +1,7 @@
 import { formatMs } from "../core/duration.ts";
 import type { BudgetSpec } from "../core/spec.ts";
 import { addUsage, totalTokens, type Usage } from "../core/usage.ts";
-import { type Conversation, specOf, type Turn } from "./state.ts";
+import { type Conversation, runningSince, specOf, type Turn, usageOf } from "./state.ts";
 import { TurnStop } from "./stop.ts";
 
 export function checkSteps(conversation: Conversation, turn: Turn): void {
@@ -67,12 +67,12 @@ type Measure = (typeof MEASURES)[number] & { scope: string; limit: number; used:
 function measures(conversation: Conversation, turn: Turn): Measure[] {
   const { limits } = specOf(conversation);
   const { spent, parent } = conversation.state;
-  const elapsed = Date.now() - turn.startedAt;
+  const elapsed = Date.now() - runningSince(turn);
   const scopes = [
     {
       scope: "turn",
       budget: limits.turn,
-      usage: turn.usage,
+      usage: usageOf(turn),
       timeMs: elapsed,
       fix: (name: string) => `Raise limits.turn.${name}.`,
     },

@@ -20,12 +20,12 @@ export function turnStatus({ state, journal }: Conversation, ref: MessageRef): T
     const isWaiting = state.turn?.id === messageId || state.inbox.some(({ id }) => id === messageId);
     return isWaiting ? { state: "queued", head: journal.head.seq } : notAccepted(rememberedRefusal(state, ref));
   }
-  const { from, to, joined } = span;
-  if (to === undefined) return { state: "running", from, joined };
+  const { from, to, joined, retried } = span;
+  if (to === undefined) return { state: "running", from, joined, retried };
   const entries = journal.after(from - 1)?.filter(({ seq, turn }) => seq <= to && turn === (joined ?? messageId));
   const answer = entries && answerOf(entries);
-  if (!entries || jsonBytes(answer) > SIZES.page) return { state: "ended", from, to, joined };
-  return { state: "ended", from, to, joined, answer, error: lastOf(entries, "turn_end")?.error };
+  if (!entries || jsonBytes(answer) > SIZES.page) return { state: "ended", from, to, joined, retried };
+  return { state: "ended", from, to, joined, retried, answer, error: lastOf(entries, "turn_end")?.error };
 }
 
 function notAccepted(code: RefusalCode | undefined): TurnStatus {

@@ -10,6 +10,14 @@ export function refusal(code: ConversationErrorCode, message: string): Applicati
   return ApplicationFailure.nonRetryable(message, code);
 }
 
+/** Fails the workflow of a run that has no answer. Its stack would show only the bundle. */
+export function runFailure(
+  { reason, message }: { reason: string; message: string },
+  detail: object,
+): ApplicationFailure {
+  return Object.assign(ApplicationFailure.nonRetryable(message, reason, detail), { stack: "" });
+}
+
 export function refusalText(code: RefusalCode): string {
   const name = workflowInfo().workflowId;
   const size = formatBytes(SIZES.message);

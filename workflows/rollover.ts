@@ -4,11 +4,11 @@ import { totalSize } from "../core/context.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { jsonBytes } from "../core/json.ts";
 import { SIZES } from "../core/sizes.ts";
-import { FORMAT_VERSION, type Start } from "../core/wire.ts";
+import { FORMAT_VERSION, type Handover, type Start } from "../core/wire.ts";
 import { runActivity } from "./activities.ts";
 import { owesAudit } from "./audit.ts";
 import { slideWindow } from "./compaction.ts";
-import type { Carried, Conversation } from "./state.ts";
+import { type Carried, type CarriedJournal, type Conversation, firstRunIdOf, type State } from "./state.ts";
 import { activityFailure } from "./stop.ts";
 
 /** One more step and the carried state come on top of this, and a run stays under 10 MB. */
@@ -56,17 +56,32 @@ export async function rollOver(conversation: Conversation): Promise<void> {
     to = journal.head.seq;
   }
 
-  const { runId, memo, typedSearchAttributes } = workflowInfo();
-  const own = to >= journal.from ? [{ runId, from: journal.from }] : [];
-  const earlier = [...journal.earlier, ...own].slice(-LISTED_SEGMENTS);
+  const { memo, typedSearchAttributes } = workflowInfo();
   const start: Start = { version: FORMAT_VERSION, agent: state.agent };
-  const carried: Carried = { state, journal: { context: journal.context, head: journal.head, from: to + 1, earlier } };
+  const carried: Carried = { state, journal: { context: journal.context, ...placeAfter(conversation, to) } };
   // Temporal would hand the attributes on by itself, but out of sight of the worker's guard.
   await makeContinueAsNewFunc({ memo, typedSearchAttributes })(start, carried);
 }
 
+/** For the run that retries this one's turn once it has closed. That run has no memo or attributes yet. */
+export function handover(conversation: Conversation): Handover {
+  const { state, journal } = conversation;
+  return {
+    state: { ...state, firstRunId: firstRunIdOf(conversation), published: undefined } satisfies State,
+    journal: placeAfter(conversation, journal.head.seq),
+  };
+}
+
+/** Where a new run's journal begins, if this run's segment ends at entry `to`. */
+function placeAfter({ journal }: Conversation, to: number): Omit<CarriedJournal, "context"> {
+  const own = to >= journal.from ? [{ runId: workflowInfo().runId, from: journal.from }] : [];
+  return { head: journal.head, from: to + 1, earlier: [...journal.earlier, ...own].slice(-LISTED_SEGMENTS) };
+}
+
+/** The failed turn is small, and left out so that a history from before it was kept replays with the same verdict. */
 function fits({ state, journal }: Conversation): boolean {
-  return journal.spec?.storage === true || totalSize(journal.context).bytes + jsonBytes(state) <= SIZES.rollover;
+  if (journal.spec?.storage === true) return true;
+  return totalSize(journal.context).bytes + jsonBytes({ ...state, failed: undefined }) <= SIZES.rollover;
 }
 
 /** Only turns that never reached a model, and so never compacted, can pile up this much. */

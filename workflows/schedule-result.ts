@@ -1,6 +1,6 @@
-import { ApplicationFailure, log, workflowInfo } from "@temporalio/workflow";
+import { log, workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../core/hash.ts";
-import { type EntryOf, lastOf, textOf } from "../core/journal.ts";
+import { type EntryOf, lastOf, textOf, totalsOf } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
 import type { RunResult, RunSummary } from "../core/schedule.ts";
 import { summaryOf } from "../core/schedule-memory.ts";
@@ -9,6 +9,7 @@ import type { WorkflowResult } from "../core/wire.ts";
 import { isHandedBack } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity, untilTaken } from "./activities.ts";
 import { FIRST_GRACE_MS } from "./agent.ts";
+import { runFailure } from "./refusal.ts";
 import type { Scheduled } from "./schedule.ts";
 import type { Conversation } from "./state.ts";
 import { activityFailure } from "./stop.ts";
@@ -25,7 +26,7 @@ export async function deliverOutcome(conversation: Conversation, scheduled: Sche
 /** A run with no delivered answer fails its workflow. Either way, its record reaches the next run. */
 export function closeRun(result: WorkflowResult, record: RunRecord): WorkflowResult {
   const { error } = record.run;
-  if (error) throw Object.assign(ApplicationFailure.nonRetryable(error.message, error.reason, record), { stack: "" });
+  if (error) throw runFailure(error, record);
   return {
     ...result,
     last: jsonBytes(result) <= SCHEDULE_LIMITS.resultBytes ? result.last : undefined,
@@ -34,8 +35,9 @@ export function closeRun(result: WorkflowResult, record: RunRecord): WorkflowRes
 }
 
 function resultOf({ journal }: Conversation, { definition, scheduledAt }: Scheduled): RunResult {
-  const { steps, usage, error } = lastOf(journal.context, "turn_end") as EntryOf<"turn_end">;
-  const common = { schedule: definition.name, scheduledAt, steps, usage };
+  const end = lastOf(journal.context, "turn_end") as EntryOf<"turn_end">;
+  const { error } = end;
+  const common = { schedule: definition.name, scheduledAt, ...totalsOf(end) };
   if (error) return { ...common, error: { reason: error.reason, message: error.message } };
   const reply = lastOf(journal.context, "reply") as EntryOf<"reply">;
   return { ...common, answer: { text: textOf(reply), output: reply.output } };
@@ -48,6 +50,7 @@ async function deliver(
   result: RunResult,
 ): Promise<string | undefined> {
   const { agent, actor, origin, onResult, resultRetry } = definition;
+  // A retried run has another first run, so its answer is not taken for a repeat of its failure.
   const idempotencyKey = hashOf(workflowInfo().firstExecutionRunId, "result");
   const task: ResultTask = { agent, actor, origin, onResult, result, idempotencyKey };
   const options = {

@@ -1,15 +1,15 @@
-import { CancellationScope } from "@temporalio/workflow";
+import { CancellationScope, workflowInfo } from "@temporalio/workflow";
 import type { ChildInfo, Parent, Report } from "../core/children.ts";
 import type { EffectOrder } from "../core/effect.ts";
 import type { RefusalCode } from "../core/errors.ts";
-import { type Entry, type Position, START } from "../core/journal.ts";
+import { type Entry, type Position, START, type TurnTotals } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
 import type { ScheduledRun } from "../core/schedule.ts";
 import type { Facts } from "../core/search.ts";
 import type { AgentSpec, ModelSpec } from "../core/spec.ts";
 import type { Tagged } from "../core/telemetry.ts";
 import type { Actor, Effect } from "../core/tool.ts";
-import { NO_USAGE, type Usage } from "../core/usage.ts";
+import { addUsage, NO_USAGE, type Usage } from "../core/usage.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire.ts";
 import type { AuditState } from "./audit.ts";
 import { Journal } from "./journal.ts";
@@ -56,6 +56,10 @@ export interface State {
   audit?: AuditState;
   children: Child[];
   turn?: Turn;
+  /** The last turn, if it failed and no other has begun. */
+  failed?: FailedTurn;
+  /** The conversation's first run. Set only once a retry has started it again, which Temporal takes for a new one. */
+  firstRunId?: string;
   /** The turns of recent messages, oldest first, under a hash of the message id. */
   recent: ({ key: string } & TurnSpan)[];
   turns: number;
@@ -107,7 +111,14 @@ export interface Turn extends Tagged {
   startedAt: number;
   steps: number;
   calls: number;
+  /** Since its last retry. `usageOf` gives the whole. */
   usage: Usage;
+  /** When it was last retried, and what it had come to by then. */
+  retry?: TurnTotals & { at: number };
+  /** It was retried, and its agent has yet to be resolved again. */
+  resuming?: { trace: string | undefined };
+  /** Set until `beforeTurn` has returned. */
+  owesBeforeTurn?: true;
   /** An index into the agent's models. */
   model: number;
   rounds: number;
@@ -131,6 +142,12 @@ export interface Turn extends Tagged {
   /** No worker took a call, so the agent is resolved again before the next step. */
   stale?: boolean;
   cancelled?: boolean;
+}
+
+export interface FailedTurn {
+  turn: Turn;
+  /** The position of its `turn_end`. */
+  endSeq: number;
 }
 
 export interface CarriedJournal {
@@ -187,6 +204,20 @@ export function newTurn(id: string): Turn {
     subAgents: 0,
     unattended: 0,
   };
+}
+
+export function usageOf({ usage, retry }: Turn): Usage {
+  return retry ? addUsage(retry.usage, usage) : usage;
+}
+
+/** A turn's clock starts again at a retry, or an outage that used up its time would have failed it for good. */
+export function runningSince({ startedAt, retry }: Turn): number {
+  return retry?.at ?? startedAt;
+}
+
+/** Names the conversation for its whole life: through rollovers, resets and retries. */
+export function firstRunIdOf({ state }: Conversation): string {
+  return state.firstRunId ?? workflowInfo().firstExecutionRunId;
 }
 
 /** For code that runs inside a turn, whose start has resolved the agent. */

@@ -1,7 +1,7 @@
 import { proxySinks, type Sinks, workflowInfo } from "@temporalio/workflow";
 import { callsOf, type Entry, type EntryOf } from "../core/journal.ts";
 import { derivedSpan, type FactBody, type FactSink, traceparentOf } from "../core/telemetry.ts";
-import type { Conversation, Turn } from "./state.ts";
+import { type Conversation, runningSince, type Turn } from "./state.ts";
 import { openStep, stepEntries } from "./step.ts";
 
 const { outlastFacts: sink } = proxySinks<Sinks & { outlastFacts: Pick<FactSink, keyof FactSink> }>();
@@ -37,7 +37,7 @@ function factOf(conversation: Conversation, entry: Entry, turn: Turn | undefined
       if (!turn || entry.withdrawn) return undefined;
       const { steps, usage, error } = entry;
       const model = conversation.journal.spec?.models[turn.model]?.label;
-      return { type: "turn", from: turn.startedAt, steps, usage, error, model };
+      return { type: "turn", from: runningSince(turn), steps, usage, error, model };
     }
     case "outcome":
     case "result":

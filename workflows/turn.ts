@@ -1,4 +1,5 @@
 import { CancellationScope, isCancellation } from "@temporalio/workflow";
+import { openingMessage } from "../core/journal.ts";
 import type { TurnFailure } from "../core/turn-error.ts";
 import { refreshAgent, resolveAgent } from "./agent.ts";
 import { takeResults, wakingMessage } from "./background.ts";
@@ -13,22 +14,24 @@ import { CANCELLED, recordEnd, recordMessage, recordWarnings } from "./record.ts
 import { isAnswer, reviewStep } from "./review.ts";
 import { rollOverIfDue } from "./rollover.ts";
 import { withDeadline } from "./schedule.ts";
-import { type Conversation, newTurn, type Queued, type Turn } from "./state.ts";
+import { actorOf, type Conversation, newTurn, type Queued, runningSince, type Turn } from "./state.ts";
 import { TurnStop } from "./stop.ts";
 import { reportToParent } from "./sub-agent.ts";
 
-/** Runs the turn that a rollover left open, or else the next message's, to an answer or a typed error. */
+/** Runs the turn that a rollover left open or a retry opened again, or else the next message's, to an answer or a typed error. */
 export async function runTurn(conversation: Conversation): Promise<void> {
   const { state } = conversation;
   const message = state.turn ? undefined : (state.inbox.shift() ?? wakingMessage(conversation));
   const turn = state.turn ?? newTurn((message as Queued).id);
   state.turn = turn;
+  state.failed = undefined;
   conversation.scope = new CancellationScope();
   if (turn.cancelled) conversation.scope.cancel();
 
   const error = await conversation.scope
     .run(async () => {
       if (message) await beginTurn(conversation, turn, message);
+      else if (turn.resuming) await resumeTurn(conversation, turn);
       await runSteps(conversation, turn);
     })
     .then(() => undefined, failureOf);
@@ -36,8 +39,11 @@ export async function runTurn(conversation: Conversation): Promise<void> {
 
   state.turn = undefined;
   state.idleSince = Date.now();
-  state.spent.timeMs += Date.now() - turn.startedAt;
-  recordEnd(conversation, turn, { steps: turn.steps, usage: turn.usage, error: withDeadline(conversation, error) });
+  state.spent.timeMs += Date.now() - runningSince(turn);
+  const earlier = turn.retry && { steps: turn.retry.steps, usage: turn.retry.usage };
+  const steps = turn.steps - (earlier?.steps ?? 0);
+  recordEnd(conversation, turn, { steps, usage: turn.usage, error: withDeadline(conversation, error), earlier });
+  if (error) state.failed = { turn: { ...turn, seenCalls: [] }, endSeq: conversation.journal.head.seq };
   reportToParent(conversation, turn, error);
 }
 
@@ -69,12 +75,22 @@ async function prepareStep(conversation: Conversation, turn: Turn): Promise<void
 }
 
 async function beginTurn(conversation: Conversation, turn: Turn, message: Queued): Promise<void> {
+  turn.owesBeforeTurn = true;
   const warnings = await resolveAgent(conversation, turn, message).finally(() => {
     recordMessage(conversation, message, turn);
     takeResults(conversation);
   });
   recordWarnings(conversation, turn, warnings);
   await beforeTurn(conversation, turn);
+}
+
+/** The agent is resolved again, since the fix for the failure may be a deploy. */
+async function resumeTurn(conversation: Conversation, turn: Turn): Promise<void> {
+  const text = openingMessage(conversation.journal.context, turn.id)?.text ?? "";
+  const request = { text, actor: actorOf(conversation), trace: turn.resuming?.trace };
+  turn.resuming = undefined;
+  recordWarnings(conversation, turn, await resolveAgent(conversation, turn, request));
+  if (turn.owesBeforeTurn) await beforeTurn(conversation, turn);
 }
 
 function failureOf(error: unknown): TurnFailure {

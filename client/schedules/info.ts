@@ -1,10 +1,10 @@
-import { ApplicationFailure, type ScheduleExecutionResult, WorkflowFailedError } from "@temporalio/client";
+import type { ScheduleExecutionResult } from "@temporalio/client";
 import { z } from "zod";
 import { checkOptions, countOption, optionsObject } from "../../core/options.ts";
 import type { RunSummary } from "../../core/schedule.ts";
 import type { RunRecord, ScheduleDefinition } from "../../core/schedule-wire.ts";
 import type { WorkflowResult } from "../../core/wire.ts";
-import { isNotFound } from "../failures.ts";
+import { detailOfFailedRun, isNotFound } from "../failures.ts";
 import type { Session } from "../session.ts";
 import { ask, findSchedule, inBatches, type Stored, scheduleNames } from "./stored.ts";
 
@@ -99,11 +99,8 @@ async function runInfo(session: Session, run: Pick<RunInfo, "workflowId" | "sche
   const status = found ? (STATUS[found.status.name] ?? "terminated") : "forgotten";
   if (status !== "completed" && status !== "failed") return { ...run, status };
   const closed = session.temporal.workflow.getHandle(run.workflowId, found?.runId);
-  const record = await ask(session, () => closed.result().then((result: WorkflowResult) => result.schedule, recordIn));
+  const record = await ask(session, () =>
+    closed.result().then((result: WorkflowResult) => result.schedule, detailOfFailedRun<RunRecord>),
+  );
   return { ...record?.run, ...run, status };
-}
-
-function recordIn(error: unknown): RunRecord | undefined {
-  if (!(error instanceof WorkflowFailedError)) throw error;
-  return error.cause instanceof ApplicationFailure ? (error.cause.details?.[0] as RunRecord | undefined) : undefined;
 }

@@ -18,6 +18,7 @@ export interface Wire {
   memo: Memo;
   "update.send": Updates["send"];
   "update.decide": Updates["decide"];
+  "update.retry": Updates["retry"];
   "signal.send": Signals["send"];
   "signal.cancel": Signals["cancel"];
   "signal.cancelCall": Signals["cancelCall"];

@@ -13,7 +13,7 @@ export interface Turn {
   latencyMs: number;
 }
 
-/** A cancelled turn is left out, since the user and not the model ended it. */
+/** A cancelled turn is left out, since the user and not the model ended it. A retried one counts as its failure. */
 export function turnsOf({ entries }: ConversationExport): Turn[] {
   const story = new Story();
   const turns: Turn[] = [];
@@ -27,7 +27,8 @@ export function turnsOf({ entries }: ConversationExport): Turn[] {
     if (moment?.type !== "turn_end") continue;
     const { error, steps, usage, time } = moment;
     const turn = { variant, ...counts, steps, cost: usage.cost, latencyMs: time.totalMs - time.waitMs };
-    if (error?.reason !== "cancelled") turns.push({ ...turn, failed: error !== undefined });
+    const isRetried = entry.type === "turn_end" && entry.earlier !== undefined;
+    if (error?.reason !== "cancelled" && !isRetried) turns.push({ ...turn, failed: error !== undefined });
     counts = { calls: 0, invalidCalls: 0 };
   }
   return turns;

@@ -1,0 +1,112 @@
+import {
+  WorkflowExecutionAlreadyStartedError,
+  type WorkflowExecutionDescription,
+  type WorkflowStartOptions,
+} from "@temporalio/client";
+import { timedOut } from "../core/abort.ts";
+import { activeTraceparent } from "../core/active-trace.ts";
+import { ConversationError } from "../core/errors.ts";
+import { jsonBytes } from "../core/json.ts";
+import { KeyError } from "../core/key-error.ts";
+import { splitWorkflowId } from "../core/names.ts";
+import { SIZES } from "../core/sizes.ts";
+import {
+  FORMAT_VERSION,
+  MEMO_KEY,
+  type MessageRef,
+  type Retry,
+  type Start,
+  TITLE_MEMO_KEY,
+  WORKFLOW_TYPE,
+} from "../core/wire.ts";
+import { type ActorOptions, senderOf } from "./actor.ts";
+import { hasEnded, isOpen, newestRun } from "./control.ts";
+import { liveContext } from "./export.ts";
+import { isNotFound, refusalIn } from "./failures.ts";
+import { invalidInput } from "./input.ts";
+import type { Link } from "./link.ts";
+import { inTime, patiently, request, rpc } from "./rpc.ts";
+
+/** The SDK's only way to choose a start's request id. A test fails if it stops working. */
+const SDK_OPTIONS = Symbol.for("__temporal_internal_client_workflow_start_options");
+
+/** Resolves once the turn goes on, or has no need to. With `actor`, it goes on with that actor's claims and token. */
+export async function retryTurn(link: Link, ref: MessageRef, actor: ActorOptions | undefined): Promise<void> {
+  const retry: Retry = { ...ref, ...(actor && (await senderOf(link, actor))), trace: activeTraceparent() };
+  const ask = (signal: AbortSignal) => patiently(signal, () => retryInPlace(link, retry, signal));
+  const closedRun = await inTime(link.session, ask).catch((error: unknown) => {
+    throw refusalIn(error, ref.messageId) ?? error;
+  });
+  if (closedRun) await startAgain(link, closedRun, retry);
+}
+
+/**
+ * Returns the run if that has closed, and must be started again. It notes in `retry` which failure it first saw, so
+ * that asking again after a lost reply cannot retry a later one.
+ */
+async function retryInPlace(
+  link: Link,
+  retry: Retry,
+  signal: AbortSignal,
+): Promise<WorkflowExecutionDescription | undefined> {
+  const { session, workflowId } = link;
+  const { messageId, actorId, own } = retry;
+  const run = await newestRun(link, signal);
+  const runId = isOpen(run) ? undefined : run.runId;
+  const verdict = await link.query("retryVerdict", { messageId, actorId, own }, { signal, runId });
+  if (verdict.type === "refused") throw new ConversationError(verdict.code, verdict.message, { messageId });
+  if (verdict.type === "answered" || (verdict.type === "running" && isOpen(run))) return undefined;
+
+  const wasStopped = !isOpen(run) && run.status.name !== "FAILED" && run.status.name !== "COMPLETED";
+  if (verdict.type === "running" || wasStopped || (!isOpen(run) && !verdict.single)) {
+    throw hasEnded(link, "Its turns cannot go on: use a new conversation id.", messageId);
+  }
+  retry.endSeq ??= verdict.endSeq;
+  if (retry.endSeq !== verdict.endSeq) return undefined;
+  if (!isOpen(run)) return run;
+  if (verdict.single) throw timedOut("The failed run has not closed yet.");
+  const update = () => session.temporal.workflow.getHandle(workflowId).executeUpdate("retry", { args: [retry] });
+  await rpc(session, signal, update).catch((error: unknown) => {
+    throw isNotFound(error) ? timedOut("The run closed before it took the retry.") : error;
+  });
+  return undefined;
+}
+
+/** A run of one turn has closed, so a new one under its id takes over what it held, as after a rollover. */
+async function startAgain(link: Link, run: WorkflowExecutionDescription, retry: Retry): Promise<void> {
+  const { session, workflowId } = link;
+  const { runId, taskQueue, memo, status } = run;
+  if (isEncrypted(run) && !session.stores.keyring.encrypts) {
+    throw new KeyError(
+      `${workflowId} is encrypted, and this client would copy it in clear text. Set OUTLAST_ENCRYPT=true.`,
+    );
+  }
+  const { state, journal } = await inTime(session, (signal) => link.query("handover", {}, { signal, runId }));
+  const carried = { state, journal: { ...journal, context: await liveContext(link, runId) } };
+  if (!session.stores.blobs && jsonBytes(carried) > SIZES.rollover) {
+    throw invalidInput(
+      `${workflowId} is too large to go on without storage. Give the client the workers' OUTLAST_STORAGE.`,
+    );
+  }
+  const start: Start = { version: FORMAT_VERSION, agent: splitWorkflowId(workflowId).agent, retry };
+  const title = memo?.[TITLE_MEMO_KEY];
+  const options: WorkflowStartOptions & { [SDK_OPTIONS]: { requestId: string } } = {
+    workflowId,
+    taskQueue,
+    args: [start, carried],
+    ...(title !== undefined && { memo: { [TITLE_MEMO_KEY]: title } }),
+    // Under 0.1.0, a run with no answer completed.
+    workflowIdReusePolicy: status.name === "FAILED" ? "ALLOW_DUPLICATE_FAILED_ONLY" : "ALLOW_DUPLICATE",
+    // Temporal starts one run for a request id. A rival that comes after that run has failed too must not undo its steps.
+    [SDK_OPTIONS]: { requestId: runId },
+  };
+  await request(session, () => session.temporal.workflow.start(WORKFLOW_TYPE, options)).catch((error: unknown) => {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  });
+  link.retire();
+}
+
+function isEncrypted({ raw }: WorkflowExecutionDescription): boolean {
+  const encoding = raw.workflowExecutionInfo?.memo?.fields?.[MEMO_KEY]?.metadata?.encoding;
+  return Buffer.from(encoding ?? []).toString() === "binary/encrypted";
+}

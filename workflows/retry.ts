@@ -1,0 +1,111 @@
+import { workflowInfo } from "@temporalio/workflow";
+import { toMs } from "../core/duration.ts";
+import type { ConversationErrorCode } from "../core/errors.ts";
+import { callsOf, openingMessage } from "../core/journal.ts";
+import { jsonBytes } from "../core/json.ts";
+import { SIZES } from "../core/sizes.ts";
+import { parseTraceparent } from "../core/telemetry.ts";
+import { SEALED_LENGTH } from "../core/token.ts";
+import { isRetryable } from "../core/turn-error.ts";
+import { NO_USAGE } from "../core/usage.ts";
+import type { MessageRef, Retry, RetryVerdict } from "../core/wire.ts";
+import { turnStatus } from "./queries.ts";
+import { refusal, refusalText } from "./refusal.ts";
+import { type Conversation, type FailedTurn, type Turn, usageOf } from "./state.ts";
+
+const WRITE_AGAIN = "That reply did not reach the user. Write your whole answer again.";
+const SEND_AGAIN = "Send a new message instead.";
+
+/** Whether the turn of that message can go on, has no need to, or must not. */
+export function retryVerdict(conversation: Conversation, ref: MessageRef): RetryVerdict {
+  const { state, journal } = conversation;
+  const name = `The turn of ${JSON.stringify(ref.messageId)}`;
+  const refused = (code: ConversationErrorCode, message: string): RetryVerdict => ({ type: "refused", code, message });
+  if (ref.actorId !== undefined && state.actor && ref.actorId !== state.actor.id) {
+    return refused("wrong_actor", refusalText("wrong_actor"));
+  }
+  const status = turnStatus(conversation, ref);
+  if (status.state === "unknown") {
+    return refused("not_found", `${workflowInfo().workflowId} has no recent message ${JSON.stringify(ref.messageId)}.`);
+  }
+  if (status.state !== "ended") return { type: "running" };
+
+  const end = journal.context.find(({ seq }) => seq === status.to);
+  const reason = end?.type === "turn_end" ? end.error?.reason : undefined;
+  if (end && !reason) return { type: "answered" };
+  if (reason && !isRetryable(reason)) return refused("not_retryable", `${name} was ${reason}. ${SEND_AGAIN}`);
+  if (state.parent) return refused("not_retryable", "A sub-agent's caller has gone on. Retry the caller's turn.");
+  if (state.failed?.endSeq !== status.to || !openingMessage(journal.context, state.failed.turn.id)) {
+    return refused("not_retryable", `${name} is no longer the last, so it cannot go on. ${SEND_AGAIN}`);
+  }
+  if (state.closing && state.closing !== "done") return refused("ended", refusalText("ended"));
+  return { type: "failed", endSeq: status.to, single: state.single };
+}
+
+export function checkRetry(conversation: Conversation, retry: Retry): void {
+  if (!isWellFormed(retry)) throw refusal("invalid_input", "A retry is { messageId, actorId? }.");
+  const verdict = retryVerdict(conversation, retry);
+  if (verdict.type === "refused") throw refusal(verdict.code, verdict.message);
+  // A single run is about to close, and a scheduled one may be delivering its failure.
+  if (verdict.type === "failed" && verdict.single) throw refusal("ended", refusalText("ended"));
+}
+
+/** Opens the failed turn again, under its own id, so that it serves the same message. A repeated retry does nothing. */
+export function acceptRetry(conversation: Conversation, retry: Retry): void {
+  const { state, journal } = conversation;
+  const verdict = retryVerdict(conversation, retry);
+  if (verdict.type !== "failed" || (retry.endSeq ?? verdict.endSeq) !== verdict.endSeq) return;
+  const turn = reopened(state.failed as FailedTurn, retry);
+  state.turn = turn;
+  state.failed = undefined;
+  state.turns -= 1;
+  state.actor = retry.actor ?? state.actor;
+  state.token = retry.token ?? state.token;
+  if (state.schedule) {
+    const deadlineAt = Date.now() + toMs(state.schedule.definition.deadline);
+    state.schedule = { ...state.schedule, deadlineAt, overdue: undefined };
+  }
+  const { seq } = journal.append(turn.id, { type: "turn_retry" });
+  for (const span of state.recent) if (span.from === turn.from) Object.assign(span, { to: undefined, retried: seq });
+  noteLostReply(conversation, turn);
+}
+
+/** What the turn has spent and done stays, so that a retry evades no limit and repeats no effect. */
+function reopened({ turn }: FailedTurn, { trace }: Retry): Turn {
+  // A turn's span id follows from its trace id, so a second span in the same trace would have the first one's id.
+  const isNewTrace = parseTraceparent(trace)?.traceId !== parseTraceparent(turn.telemetry?.trace)?.traceId;
+  return {
+    ...turn,
+    retry: { at: Date.now(), steps: turn.steps, usage: usageOf(turn) },
+    resuming: { trace: isNewTrace ? trace : undefined },
+    usage: NO_USAGE,
+    // `beforeTurn` starts over, and its idempotent calls must get the keys that they had.
+    order: turn.owesBeforeTurn ? undefined : turn.order,
+    model: 0,
+    badReplies: 0,
+    repeats: 0,
+    unattended: 0,
+    openReply: undefined,
+    telemetry: undefined,
+    stale: undefined,
+    cancelled: undefined,
+  };
+}
+
+/** A model that is only asked to go on would write the rest of that reply, and the answer would lack its start. */
+function noteLostReply({ journal }: Conversation, turn: Turn): void {
+  const last = journal.context.findLast(({ type }) => type === "reply" || type === "notice");
+  if (last?.type !== "reply" || last.turn !== turn.id || callsOf(last).length > 0) return;
+  journal.append(turn.id, { type: "notice", text: last.correction ?? WRITE_AGAIN });
+}
+
+function isWellFormed(retry: Partial<Retry> | undefined): boolean {
+  const { messageId, actorId, actor, token = "" } = retry ?? {};
+  return (
+    typeof messageId === "string" &&
+    (actor === undefined ||
+      (typeof actorId === "string" && actor?.id === actorId && jsonBytes(actor) <= SIZES.actor)) &&
+    typeof token === "string" &&
+    jsonBytes(token) <= SEALED_LENGTH
+  );
+}
