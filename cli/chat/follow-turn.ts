@@ -9,6 +9,8 @@ import { Questions } from "./questions.ts";
 import type { Screen } from "./screen.ts";
 import { TurnView } from "./turn-view.ts";
 
+type TurnEnd = Extract<ConversationEvent, { type: "turn_ended" }>;
+
 export interface Chat {
   client: Client;
   conversation: Conversation;
@@ -44,12 +46,15 @@ export async function followTurn(chat: Chat, start: (leaving: AbortSignal) => Pr
   try {
     const turn = await untilAborted(leaving.signal, started);
     const watch = async (): Promise<void> => {
+      let end: TurnEnd | undefined;
       for await (const event of turn.events({ signal: leaving.signal })) {
         if (event.type === "request_opened") questions.ask(event.request);
         if (event.type === "request_answered") questions.dismiss(event.requestId);
-        if (event.type === "turn_ended") noteFailure(chat, event);
-        questions.whenQuiet(() => view.show(event));
+        if (event.type === "turn_ended") end = event;
+        // An unknown agent is reported once, by `noteFailure`.
+        if (event !== end || end.error?.reason !== "unknown_agent") questions.whenQuiet(() => view.show(event));
       }
+      if (end) noteFailure(chat, end);
     };
     const warn = (text: string): void => questions.whenQuiet(() => screen.line(text, "yellow"));
     await whileWaiting(watch(), workerCheck(chat.client, warn));
@@ -62,7 +67,7 @@ export async function followTurn(chat: Chat, start: (leaving: AbortSignal) => Pr
   if (leaving.signal.aborted) screen.line("Left before the turn ended. Resume to see what became of it.", "yellow");
 }
 
-function noteFailure({ keyboard }: Chat, { error }: Extract<ConversationEvent, { type: "turn_ended" }>): void {
+function noteFailure({ keyboard }: Chat, { error }: TurnEnd): void {
   if (error?.reason === "unknown_agent") throw new ConfigError(error.message);
   if (error && !keyboard.interactive) process.exitCode = 1;
 }

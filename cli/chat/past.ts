@@ -16,6 +16,10 @@ export async function showPast({ conversation, keyboard, screen }: Chat): Promis
   let earlier = 0;
   for await (const event of pastEvents(conversation)) {
     if (event.type === "turn_started") open.set(event.turn, []);
+    if (event.type === "turn_retried") {
+      const index = ended.findLastIndex(([first]) => first?.turn === event.turn);
+      open.set(event.turn, index < 0 ? [] : ended.splice(index, 1).flat());
+    }
     const events = open.get(event.turn);
     events?.push(event);
     if (!events || event.type !== "turn_ended") continue;

@@ -27,6 +27,11 @@ export class TurnView {
       case "turn_started":
         this.#startedAt = Date.parse(event.at);
         break;
+      case "turn_retried":
+        this.#startedAt = Date.parse(event.at);
+        this.#causes.clear();
+        screen.line("(The turn was retried.)", "dim");
+        break;
       case "turn_steered":
         screen.line(`> ${event.text}`, "bold");
         break;

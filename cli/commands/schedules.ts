@@ -1,10 +1,10 @@
 import type { BackfillOptions, Client, PauseOptions } from "../../client/index.ts";
 import { loadConfig } from "../../workers/load-config.ts";
 import { withClient } from "../client.ts";
+import { printAnswer } from "../print-answer.ts";
 import { describeChange, describeSchedule } from "../schedule-text.ts";
 import { count, note, print, printJson, shellWord } from "../terminal.ts";
-import { whileWaiting, workerCheck } from "../waiting.ts";
-import { explainWait } from "./ask.ts";
+import { workerCheck } from "../waiting.ts";
 
 const LISTED = 100;
 
@@ -40,9 +40,7 @@ export function trigger(name: string, options: { wait?: boolean }): Promise<void
     const run = await client.schedules.trigger(name);
     (options.wait ? note : print)(`Started ${run.workflowId}`);
     if (!options.wait) return warnOfNoWorker(client);
-    const answer = await whileWaiting(run.answer(), explainWait(client, client.conversationOf(run.workflowId)));
-    if (answer.output === undefined) print(answer.text);
-    else printJson(answer.output);
+    await printAnswer(run.answer(), { client, chat: client.conversationOf(run.workflowId), messageId: run.messageId });
   });
 }
 

@@ -24,6 +24,16 @@ export function addConversationCommands(program: Command): void {
     .action(async (agent, options) => (await import("../commands/chat.ts")).chat(agent, options));
 
   program
+    .command("retry")
+    .description("go on from where a failed turn stopped, and print the answer")
+    .argument("<conversation>", "as <agent>/<id>", name)
+    .argument("[message-id]", "the turn's message (default: that of the last turn that failed)", name)
+    .option(...JSON_OUTPUT)
+    .action(async (workflowId, messageId, options) =>
+      (await import("../commands/retry.ts")).retry(workflowId, messageId, options),
+    );
+
+  program
     .command("list")
     .description("list conversations, the open ones first")
     .option("--agent <name>", "only this agent's", name)

@@ -46,6 +46,27 @@ test("a turn with no answer exits with 1, and --json says why", async ({ start }
   expect(stderr).toMatch(/^error: .*Raise limits\.steps.*\n$/);
 });
 
+test("an outage is named while ask waits, and retry goes on from a failure as often as it takes", async ({ start }) => {
+  const told = gate();
+  const denied = { fault: "denied" } as const;
+  const world = await start({ agent: { tools: { whoami } }, modelOptions: { retry: undefined } });
+  const replies = [{ calls: [{ tool: "whoami" }] }, { fault: { status: 503, message: "Back soon." } }];
+  world.mock.play(() => replies.shift() ?? told.wait().then(() => denied));
+  const cli = projectOf(world);
+  const asking = cli.start(["ask", "agent", "Go."]);
+  await asking.sees(/will try again: .*Back soon/);
+  told.open();
+  const [, workflowId = ""] = await asking.sees(/outlast retry (\S+) run\n/);
+  expect(await asking.finished).toMatchObject({ code: 1, stdout: "" });
+
+  world.mock.play([denied, "At last."]);
+  expect(await cli.run(["retry", workflowId, "run"])).toMatchObject({ code: 1, stdout: "" });
+  expect(await cli.run(["retry", workflowId])).toEqual({ code: 0, stdout: "At last.\n", stderr: "" });
+  const { totals, timeline } = JSON.parse((await cli.run(["inspect", workflowId, "--json"])).stdout);
+  expect(totals).toMatchObject({ turns: 1, steps: 2, calls: { ok: 1 } });
+  expect(timeline.filter(({ type }: any) => type === "turn_retry")).toHaveLength(2);
+});
+
 test("Ctrl-C leaves the turn running, and says how to get its answer", async ({ start }) => {
   const held = gate();
   const world = await start({ model: () => held.wait().then(() => "At last.") });
