@@ -15,12 +15,14 @@ const status = text.describe("ok, error, invalid, denied, cancelled or unknown."
 const error = z.object({ kind: text, message: text }).optional();
 const failedAttempt = { attempt: z.int(), error: text };
 export const attachments = z.array(z.object({ name: text, mediaType: text, bytes: z.int() }));
+export const cut = z.literal(true).optional().describe("The turn was stopped while the model wrote this text.");
 export const usage = z.object({
   inputTokens: z.number(),
   outputTokens: z.number(),
   cacheReadTokens: z.number(),
   cacheWriteTokens: z.number(),
   cost: z.number().optional(),
+  estimated: z.literal(true).optional().describe("Some of it is estimated, as for an attempt that broke off."),
 });
 
 export const requestSchema = z.object({
@@ -30,7 +32,7 @@ export const requestSchema = z.object({
   ...call,
   input: json,
   reason: text.optional(),
-  expiresAt: text,
+  expiresAt: text.describe("In the year 9999 if it never expires."),
   verdicts: z.array(z.enum(["approved", "denied", "settled", "resolved"])).describe("Those that you may give."),
 });
 
@@ -48,7 +50,15 @@ export const eventSchema = z.discriminatedUnion("type", [
     automatic: z.literal(true).optional().describe("No user wrote the text: a background call has ended."),
   }),
   durable("turn_steered", { messageId: text, text, attachments }),
-  durable("model_replied", { step, model: text.optional(), text, reasoning: text, usage }),
+  durable("model_replied", { step, model: text.optional(), text, reasoning: text, usage, cut }),
+  durable("model_retrying", {
+    step,
+    model: text.optional(),
+    ...failedAttempt,
+    usage: usage.optional(),
+    nextModel: text.optional(),
+    retryAt: text.describe("When the next attempt is due, in ISO 8601."),
+  }),
   durable("call_started", { ...call, input: json }),
   durable("call_backgrounded", call),
   durable("call_finished", {
@@ -76,6 +86,7 @@ export const eventSchema = z.discriminatedUnion("type", [
     happened: z.boolean().optional(),
   }),
   durable("compacted", { method: text, summary: text.optional() }),
+  durable("turn_retried", {}),
   durable("turn_ended", { steps: z.int(), usage, error: z.object({ reason: text, message: text }).optional() }),
   durable("gap", { entries: z.int() }),
   live("text_delta", { step, text }),

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { MEDIA_FORMATS, type MediaType } from "../core/attachment.ts";
 import { parseCursor } from "../core/events.ts";
 import { COUNTS } from "../core/sizes.ts";
-import { attachments, eventSchema, json, requestSchema, usage } from "./event-schemas.ts";
+import { attachments, cut, eventSchema, json, requestSchema, usage } from "./event-schemas.ts";
 
 export type { GatewayEvent, GatewayRequest } from "./event-schemas.ts";
 
@@ -74,6 +74,7 @@ export const turnSchema = z.object({
   calls: z.array(z.object({ id: z.string(), tool: z.string(), input: json, status: z.string() })).optional(),
   steps: z.int().optional(),
   usage: usage.optional(),
+  cut,
   error: z
     .object({ reason: z.string(), message: z.string() })
     .optional()
@@ -96,6 +97,8 @@ export const cancelSchema = z.strictObject({
     .optional()
     .describe("Stops this message's turn, or withdraws it, even before it arrives. Default: the turn that is running."),
 });
+
+export const retrySchema = z.strictObject({ messageId: messageId.describe("The message whose turn has failed.") });
 
 const reason = z.string().max(2000).optional();
 

@@ -14,6 +14,7 @@ const CALL_ERRORS: Partial<Record<CallError["kind"], string>> = {
   invalid_arguments: "The arguments were not valid.",
   refused: "The call was not allowed.",
   rate_limited: "The tool was called too often.",
+  already_done: "The call had already been made.",
   not_approved: "The call was not approved.",
   timeout: "The call took too long.",
   cancelled: "The call was cancelled.",
@@ -66,6 +67,8 @@ function withoutInternals(event: GatewayEvent): GatewayEvent | undefined {
       return undefined;
     case "model_replied":
       return { ...event, model: undefined, reasoning: "" };
+    case "model_retrying":
+      return { ...event, model: undefined, nextModel: undefined, error: ATTEMPT_FAILED };
     case "compacted":
       return { ...event, summary: undefined };
     case "warning":

@@ -28,6 +28,10 @@ export class Thread {
         // A message that is withdrawn from the queue starts and ends in the middle of another's turn.
         this.#running ??= event.turn;
         break;
+      case "turn_retried":
+        if (event.turn === this.turn) this.end = undefined;
+        this.#running = event.turn;
+        break;
       case "call_started":
         this.#unfinished.add(event.callId);
         break;

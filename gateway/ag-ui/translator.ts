@@ -18,6 +18,7 @@ export class Translator {
   translate(event: GatewayEvent): AgUiEvent[] {
     const events = this.#eventsOf(event);
     this.#messages.add(event);
+    if (event.type === "model_retrying" && event.usage) this.usage = addUsage(this.usage, event.usage);
     const reply = this.#messages.list.at(-1);
     if (event.type !== "model_replied" || !reply) return events;
     reply.id = this.#draft ?? reply.id;
@@ -57,6 +58,8 @@ export class Translator {
         const { id: messageId, ...result } = resultOf(event);
         return [{ type: "TOOL_CALL_RESULT", messageId, ...result }];
       }
+      case "model_retrying":
+      case "turn_retried":
       case "call_progress":
       case "call_retrying":
       case "request_opened":

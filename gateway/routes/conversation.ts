@@ -118,6 +118,22 @@ export const cancel = route({
   },
 });
 
+export const retry = route({
+  name: "retryTurn",
+  method: "post",
+  path: `${PATH}/retry`,
+  summary: "Go on from where a failed turn stopped. It does nothing to a turn that is running or has an answer.",
+  params,
+  body: schemas.retrySchema,
+  reply: schemas.doneSchema,
+  async handle({ params, body: { messageId } }, visit) {
+    const chat = ownConversation(visit, params);
+    visit.counters.messages.take(visit.caller);
+    await chat.turn(messageId).retry();
+    return { ok: true } as const;
+  },
+});
+
 /** At least one, however large. */
 function withinBytes<T>(all: T[]): T[] {
   let bytes = 0;

@@ -2,7 +2,7 @@ import type { Route } from "../route.ts";
 import { agents, me } from "./about.ts";
 import { agUi } from "./ag-ui.ts";
 import { answer } from "./answer.ts";
-import { cancel, events, send, transcript } from "./conversation.ts";
+import { cancel, events, retry, send, transcript } from "./conversation.ts";
 import { list } from "./list.ts";
 import { answerAny, answerOwn, inbox } from "./requests.ts";
 
@@ -15,6 +15,7 @@ export const ROUTES: readonly Route[] = [
   transcript,
   events,
   cancel,
+  retry,
   answerOwn,
   inbox,
   answerAny,

@@ -61,7 +61,9 @@ async function answer(
   const isIt = ({ id }: Request): boolean => id === requestId;
   const request = (await chat.requests()).find(isIt) ?? (await chat.unsettled()).find(isIt);
   if (!request) throw new Refusal("not_found", "No such request is open. It may have been answered, or have expired.");
-  await checkAnswer(visit, { request, workflowId: chat.workflowId, owner: await chat.owner() }, body);
+  // An unknown outcome is an operator's whoever owns it, and may have outlived the conversation that could say who does.
+  const owner = request.kind === "unknown" ? "" : await chat.owner();
+  await checkAnswer(visit, { request, workflowId: chat.workflowId, owner }, body);
   await giveAnswer(visit, chat, { request, answer: body });
   return { ok: true };
 }

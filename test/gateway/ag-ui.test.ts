@@ -172,6 +172,7 @@ test("text shows once after a retry and a lost connection, and a cancel or a fai
 
   const retried = await say("One.", onText(seen.open));
   expect(retried.events.map(({ delta }) => delta ?? "").join("")).toBe("WrongRight.");
+  expect(retried.events.filter(({ name }) => name === "outlast.model_retrying")).toHaveLength(1);
   expect(shown()).toEqual([
     ["user", "One."],
     ["assistant", "Right."],

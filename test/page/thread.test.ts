@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
+import { NO_USAGE } from "../../core/usage.ts";
 import { openRequestsOf } from "../../gateway/page/state/call.ts";
 import { callsOf, EMPTY_THREAD, threadAfter } from "../../gateway/page/state/thread.ts";
 
 const threadOf = (...events: any[]) => threadAfter(EMPTY_THREAD, events);
 const started = (turn: string) => ({ type: "turn_started", turn, messageId: turn, text: turn, attachments: [] });
-const ended = (turn: string) => ({ type: "turn_ended", turn });
+const ended = (turn: string) => ({ type: "turn_ended", turn, usage: NO_USAGE });
 const delta = (turn: string, text: string) => ({ type: "text_delta", turn, step: 1, text });
 const call = (type: string, turn: string, more = {}) => ({ type, turn, callId: "c1", tool: "find", ...more });
 const asked = (turn: string, more = {}) => ({

@@ -68,6 +68,7 @@ export function callAfter(before: Call | undefined, event: CallEvent): Call | un
     case "call_finished": {
       const { status, result, error, attachments, input = call.input, failures = call.failures } = event;
       const remarks = [
+        ...(call.status === "unknown" ? ["Its outcome was unknown at first."] : []),
         ...(event.mends ?? []).map((mend) => `Mended: ${mend}`),
         ...(event.cached ? ["The result came from the cache."] : []),
         ...(event.fallback ? ["The result is the tool's fallback."] : []),

@@ -1,4 +1,6 @@
 import type { AttachmentInfo } from "../../../core/events.ts";
+import { isRetryable } from "../../../core/turn-error.ts";
+import { addUsage, NO_USAGE, type Usage } from "../../../core/usage.ts";
 import type { GatewayEvent } from "../../schemas.ts";
 import { type Call, type CallEvent, callAfter, matcherOf, openRequestsOf } from "./call.ts";
 
@@ -16,7 +18,11 @@ export interface Turn {
   /** The reply that is being written. */
   draft?: Reply | undefined;
   isRunning: boolean;
-  end?: Extract<GatewayEvent, { type: "turn_ended" }>;
+  /** The model's last failure, until it answers or the turn ends. */
+  outage?: Extract<GatewayEvent, { type: "model_retrying" }> | undefined;
+  end?: Extract<GatewayEvent, { type: "turn_ended" }> | undefined;
+  /** The sum of its ends, of which a retried turn has several. */
+  usage?: Usage;
 }
 
 export type Part =
@@ -29,6 +35,8 @@ export interface Reply {
   kind: "reply";
   text: string;
   reasoning: string;
+  /** The turn was stopped while the model wrote it. */
+  cut?: true | undefined;
 }
 
 export const EMPTY_THREAD: Thread = { turns: [] };
@@ -56,6 +64,12 @@ export function threadAfter(thread: Thread, events: readonly GatewayEvent[]): Th
 export function titleOf({ turns }: Thread): string | undefined {
   for (const { parts } of turns) for (const part of parts) if (part.kind === "message") return part.text.slice(0, 200);
   return undefined;
+}
+
+/** The turn that has failed and can go on. A later one that was stopped with nothing to show may have been withdrawn. */
+export function retryableIn({ turns }: Thread): Turn | undefined {
+  const last = turns.findLast(({ end, parts }) => end?.error?.reason !== "cancelled" || parts.length > 1);
+  return last?.end?.error && isRetryable(last.end.error.reason) ? last : undefined;
 }
 
 export function callsOf(turn: Turn): Call[] {
@@ -89,10 +103,18 @@ function turnAfter(turn: Turn, event: GatewayEvent): Turn {
       return { ...turn, isRunning: true, draft: { ...draft, reasoning: draft.reasoning + event.text } };
     case "text_reset":
       return turn.draft ? { ...turn, draft: undefined } : turn;
-    case "model_replied":
-      return { ...add({ ...draft, text: event.text, reasoning: event.reasoning }), draft: undefined, isRunning: true };
-    case "turn_ended":
-      return { ...turn, draft: undefined, isRunning: false, end: event };
+    case "model_replied": {
+      const { text, reasoning, cut } = event;
+      return { ...add({ ...draft, text, reasoning, cut }), draft: undefined, outage: undefined, isRunning: true };
+    }
+    case "model_retrying":
+      return { ...turn, outage: event, isRunning: true };
+    case "turn_retried":
+      return { ...turn, end: undefined, isRunning: true };
+    case "turn_ended": {
+      const usage = addUsage(turn.usage ?? NO_USAGE, event.usage);
+      return { ...turn, draft: undefined, outage: undefined, isRunning: false, end: event, usage };
+    }
     case "warning":
       return add({ kind: "note", text: event.message, isWarning: true });
     case "compacted": {

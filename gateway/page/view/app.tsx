@@ -20,8 +20,7 @@ export function App({ session, onSignOut }: { session: Session; onSignOut(): voi
   const [hasDrawer, setHasDrawer] = useState(false);
   const [seen, setSeen] = useState<readonly Summary[]>([]);
   const list = usePolled<Conversations>(api, "/conversations", { everyMs: POLL_MS.list, version: place });
-  // Without authentication there is one user, whose list already shows what waits.
-  const isStaff = me.authenticated && (me.isApprover || me.isOperator);
+  const isStaff = me.isApprover || me.isOperator;
   const inbox = usePolled<Inbox>(api, isStaff || !current ? "/requests" : undefined, {
     everyMs: current ? POLL_MS.requests : POLL_MS.requestsInView,
     version: undefined,

@@ -3,8 +3,9 @@ import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { type Address, apiErrorOf, pathOf } from "../net/api.ts";
 import type { Session } from "../net/session.ts";
 import type { Summary } from "../state/list.ts";
-import { titleOf, waitingIn } from "../state/thread.ts";
+import { retryableIn, titleOf, waitingIn } from "../state/thread.ts";
 import { Composer, isTouch } from "./composer.tsx";
+import type { Retry } from "./ending.tsx";
 import { Icon } from "./icon.tsx";
 import { settleAt } from "./place.ts";
 import type { Decide } from "./request-form.tsx";
@@ -64,6 +65,14 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
     (request, answer) => api.post(`${path}/requests/${encodeURIComponent(request.id)}`, answer),
     [api, path],
   );
+  const retry = useCallback<Retry>(
+    (messageId) => {
+      // The button is about to go, and would take the focus with it.
+      scroller.current?.focus({ preventScroll: true });
+      return api.post(`${path}/retry`, { messageId });
+    },
+    [api, path],
+  );
   const running = phase === "ended" ? undefined : thread.turns.findLast(({ isRunning }) => isRunning);
   const temporalUrl = me.temporalUi && workflowId && `${me.temporalUi}/workflows/${encodeURIComponent(workflowId)}`;
 
@@ -85,6 +94,8 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
               turns={thread.turns}
               scroller={scroller}
               decide={phase === "ended" ? undefined : decide}
+              retryable={phase === "ended" ? undefined : retryableIn(thread)}
+              retry={retry}
               temporalUrl={temporalUrl}
             />
           )}

@@ -1,6 +1,8 @@
 import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
 import type { TurnErrorReason } from "../../../core/turn-error.ts";
 import { totalTokens } from "../../../core/usage.ts";
+import { apiErrorOf } from "../net/api.ts";
 import { callsOf, type Turn } from "../state/thread.ts";
 import { lookOfStatus } from "./call-card.tsx";
 import { CopyButton } from "./copy-button.tsx";
@@ -24,27 +26,40 @@ const FAILURES: Partial<Record<string, string>> = {
   terminated: "The conversation was terminated",
 } satisfies Record<TurnErrorReason, string>;
 
+export type Retry = (messageId: string) => Promise<unknown>;
+
+interface Props {
+  turn: Turn;
+  /** Absent unless this turn can go on. */
+  retry: Retry | undefined;
+  temporalUrl: string | undefined;
+}
+
 /** What stands under a turn that is over: why it failed, if it did, and what it used. */
-export function Ending({ turn, temporalUrl }: { turn: Turn; temporalUrl: string | undefined }): ComponentChildren {
+export function Ending({ turn, retry, temporalUrl }: Props): ComponentChildren {
   if (!turn.end) return null;
-  const { error, usage } = turn.end;
+  const { error } = turn.end;
+  const { usage = turn.end.usage } = turn;
+  const last = turn.parts.at(-1);
+  const isMarked = last?.kind === "reply" && last.cut && last.text !== "";
   const answer = error ? "" : turn.parts.findLast((part) => part.kind === "reply")?.text;
   return (
     <>
-      {error?.reason === "cancelled" && <p class="note">Stopped.</p>}
+      {error?.reason === "cancelled" && !isMarked && <p class="note">Stopped.</p>}
       {error && error.reason !== "cancelled" && (
         <div class="failure">
           <Icon name="alert" />
           <div>
             <strong>{failureOf(error.reason)}</strong> <code>{error.reason}</code>
             {error.message !== `${failureOf(error.reason)}.` && <p class="plain">{error.message}</p>}
+            {retry && <RetryButton key={turn.end.cursor} retry={() => retry(turn.id)} />}
           </div>
         </div>
       )}
       <footer class="facts">
         {answer && <CopyButton text={answer} label="Copy the answer" />}
         <span>{toolsOf(turn)}</span>
-        <span>{totalTokens(usage).toLocaleString("en")} tokens</span>
+        <span>{`${usage.estimated ? "about " : ""}${totalTokens(usage).toLocaleString("en")} tokens`}</span>
         {usage.cost !== undefined && <span>cost {costOf(usage.cost)}</span>}
         {temporalUrl && (
           <span>
@@ -56,6 +71,28 @@ export function Ending({ turn, temporalUrl }: { turn: Turn; temporalUrl: string 
         )}
       </footer>
     </>
+  );
+}
+
+function RetryButton({ retry }: { retry(): Promise<unknown> }): ComponentChildren {
+  const [isAsked, setAsked] = useState(false);
+  const [problem, setProblem] = useState<string>();
+  const ask = (): void => {
+    if (isAsked) return;
+    setAsked(true);
+    setProblem(undefined);
+    retry().catch((error: unknown) => {
+      setAsked(false);
+      setProblem(apiErrorOf(error).message);
+    });
+  };
+  return (
+    <div class="retry">
+      <button type="button" class="button" aria-disabled={isAsked} onClick={ask}>
+        Retry
+      </button>
+      {problem && <p role="alert">{problem}</p>}
+    </div>
   );
 }
 

@@ -94,11 +94,15 @@ export function RequestForm({ request, decide, onLeave }: Props): ComponentChild
           {problem}
         </p>
       )}
-      <p class="note">
-        Expires {new Date(expiresAt).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" })}
-      </p>
+      <p class="note">{expiryOf(expiresAt)}</p>
     </fieldset>
   );
+}
+
+function expiryOf(expiresAt: string): string {
+  const time = new Date(expiresAt);
+  if (time.getUTCFullYear() === 9999) return "Stays open until it is settled";
+  return `Expires ${time.toLocaleString("en", { dateStyle: "medium", timeStyle: "short" })}`;
 }
 
 export function questionOf({ kind, verdicts }: GatewayRequest): string {

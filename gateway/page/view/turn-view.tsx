@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { callsOf, type Part, type Reply, type Turn } from "../state/thread.ts";
 import { CallCard, Files } from "./call-card.tsx";
-import { Ending } from "./ending.tsx";
+import { Ending, type Retry } from "./ending.tsx";
 import { Icon } from "./icon.tsx";
 import { Markdown } from "./markdown.tsx";
 import type { Decide } from "./request-form.tsx";
@@ -11,10 +11,11 @@ interface Props {
   turn: Turn;
   /** Absent once the conversation has ended. */
   decide: Decide | undefined;
+  retry: Retry | undefined;
   temporalUrl: string | undefined;
 }
 
-export function TurnView({ turn, decide, temporalUrl }: Props): ComponentChildren {
+export function TurnView({ turn, decide, retry, temporalUrl }: Props): ComponentChildren {
   // Preact skips an element that it has seen before, so a stream costs the same however many turns are above it.
   return useMemo(() => {
     const parts = turn.draft ? [...turn.parts, turn.draft] : turn.parts;
@@ -24,11 +25,12 @@ export function TurnView({ turn, decide, temporalUrl }: Props): ComponentChildre
         {parts.map((part, index) => (
           <PartView key={index} part={part} decide={decide} />
         ))}
+        {decide && turn.outage && !turn.draft && <Outage outage={turn.outage} />}
         {decide && turn.isRunning && !isCalling && !turn.draft?.text && <Working />}
-        <Ending turn={turn} temporalUrl={temporalUrl} />
+        <Ending turn={turn} retry={retry} temporalUrl={temporalUrl} />
       </article>
     );
-  }, [turn, decide, temporalUrl]);
+  }, [turn, decide, retry, temporalUrl]);
 }
 
 export function Working(): ComponentChildren {
@@ -37,6 +39,19 @@ export function Working(): ComponentChildren {
       <span />
       <span />
       <span />
+    </div>
+  );
+}
+
+/** The cause and the model's name are there only for a reader who may see internals. */
+function Outage({ outage: { model, error, retryAt } }: { outage: NonNullable<Turn["outage"]> }): ComponentChildren {
+  return (
+    <div class="caution outage">
+      <p>
+        Waiting for the model, which is not answering. The next attempt is at{" "}
+        {new Date(retryAt).toLocaleTimeString("en")}.
+      </p>
+      {model !== undefined && <p class="plain">{`${model}: ${error}`}</p>}
     </div>
   );
 }
@@ -68,7 +83,7 @@ function PartView({ part, decide }: { part: Part; decide: Decide | undefined }):
   }
 }
 
-function ReplyView({ reply: { text, reasoning } }: { reply: Reply }): ComponentChildren {
+function ReplyView({ reply: { text, reasoning, cut } }: { reply: Reply }): ComponentChildren {
   if (!text && !reasoning) return null;
   return (
     <div class="reply">
@@ -82,6 +97,7 @@ function ReplyView({ reply: { text, reasoning } }: { reply: Reply }): ComponentC
         </details>
       )}
       {text && <Markdown text={text} />}
+      {text && cut && <p class="note">Stopped before the reply was finished.</p>}
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import type { ComponentChildren, RefObject } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type Turn, waitingIn } from "../state/thread.ts";
+import type { Retry } from "./ending.tsx";
 import type { Decide } from "./request-form.tsx";
 import { TurnView } from "./turn-view.tsx";
 
@@ -8,13 +9,16 @@ interface Props {
   turns: readonly Turn[];
   scroller: RefObject<HTMLElement | null>;
   decide: Decide | undefined;
+  /** The one turn that `retry` is offered for. */
+  retryable: Turn | undefined;
+  retry: Retry;
   temporalUrl: string | undefined;
 }
 
 const TURNS_AT_ONCE = 20;
 
 /** The last turns that there were on opening, any that wait for an answer, and all that follow. */
-export function Turns({ turns, scroller, ...shared }: Props): ComponentChildren {
+export function Turns({ turns, scroller, retryable, retry, ...shared }: Props): ComponentChildren {
   const [first, setFirst] = useState(Math.max(0, turns.length - TURNS_AT_ONCE));
   const fromEnd = useRef<number>(undefined);
   useLayoutEffect(() => {
@@ -35,7 +39,10 @@ export function Turns({ turns, scroller, ...shared }: Props): ComponentChildren 
         </button>
       )}
       {turns.map(
-        (turn, index) => (index >= first || waitingIn(turn) > 0) && <TurnView key={index} turn={turn} {...shared} />,
+        (turn, index) =>
+          (index >= first || waitingIn(turn) > 0) && (
+            <TurnView key={index} turn={turn} retry={turn === retryable ? retry : undefined} {...shared} />
+          ),
       )}
     </>
   );

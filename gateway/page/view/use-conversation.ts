@@ -62,6 +62,8 @@ function announcementOf(event: GatewayEvent, { turns }: Thread): ConversationSta
   if (event.type === "request_opened") {
     return [{ key: event.cursor, text: `${questionOf(event.request)}: ${event.request.tool}` }];
   }
+  if (event.type === "model_retrying" && event.attempt === 1)
+    return [{ key: event.cursor, text: "Waiting for the model" }];
   if (event.type !== "turn_ended") return [];
   const reply = turns.findLast(({ id }) => id === event.turn)?.parts.findLast((part) => part.kind === "reply");
   const text = event.error ? failureOf(event.error.reason) : (reply?.text ?? "").replace(/\*\*|`+|^#+ |-{3,}|\|/gm, "");
