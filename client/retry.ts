@@ -14,9 +14,9 @@ import {
   FORMAT_VERSION,
   MEMO_KEY,
   type MessageRef,
-  type Retry,
   type Start,
   TITLE_MEMO_KEY,
+  type TurnRetry,
   WORKFLOW_TYPE,
 } from "../core/wire.ts";
 import { type ActorOptions, senderOf } from "./actor.ts";
@@ -32,7 +32,7 @@ const SDK_OPTIONS = Symbol.for("__temporal_internal_client_workflow_start_option
 
 /** Resolves once the turn goes on, or has no need to. With `actor`, it goes on with that actor's claims and token. */
 export async function retryTurn(link: Link, ref: MessageRef, actor: ActorOptions | undefined): Promise<void> {
-  const retry: Retry = { ...ref, ...(actor && (await senderOf(link, actor))), trace: activeTraceparent() };
+  const retry: TurnRetry = { ...ref, ...(actor && (await senderOf(link, actor))), trace: activeTraceparent() };
   const ask = (signal: AbortSignal) => patiently(signal, () => retryInPlace(link, retry, signal));
   const closedRun = await inTime(link.session, ask).catch((error: unknown) => {
     throw refusalIn(error, ref.messageId) ?? error;
@@ -46,7 +46,7 @@ export async function retryTurn(link: Link, ref: MessageRef, actor: ActorOptions
  */
 async function retryInPlace(
   link: Link,
-  retry: Retry,
+  retry: TurnRetry,
   signal: AbortSignal,
 ): Promise<WorkflowExecutionDescription | undefined> {
   const { session, workflowId } = link;
@@ -73,7 +73,7 @@ async function retryInPlace(
 }
 
 /** A run of one turn has closed, so a new one under its id takes over what it held, as after a rollover. */
-async function startAgain(link: Link, run: WorkflowExecutionDescription, retry: Retry): Promise<void> {
+async function startAgain(link: Link, run: WorkflowExecutionDescription, retry: TurnRetry): Promise<void> {
   const { session, workflowId } = link;
   const { runId, taskQueue, memo, status } = run;
   if (isEncrypted(run) && !session.stores.keyring.encrypts) {

@@ -28,7 +28,7 @@ export interface Start {
   /** A schedule started it, with this message. */
   schedule?: ScheduleDefinition;
   /** It takes over from a single run that has failed, and retries that turn. */
-  retry?: Retry;
+  retry?: TurnRetry;
 }
 
 /** A single run with no answer fails instead. Unless a schedule started it, this is its failure's detail. */
@@ -78,7 +78,7 @@ export interface MessageRef {
   own?: true;
 }
 
-export interface Retry extends MessageRef {
+export interface TurnRetry extends MessageRef {
   /** The `to` of the failed turn. With it, a retry that arrives twice does not retry the next failure too. */
   endSeq?: number;
   /** The owner's claims and sealed token as they are now. Without them, the turn keeps those that it had. */
@@ -106,7 +106,7 @@ export interface Updates {
   /** With `nonce`, a resent decision is told apart from a rival one. */
   decide: Decision & { nonce: string };
   /** It does nothing to a turn that is running or has an answer. */
-  retry: Retry;
+  retry: TurnRetry;
 }
 
 export interface Signals {

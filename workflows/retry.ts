@@ -8,7 +8,7 @@ import { parseTraceparent } from "../core/telemetry.ts";
 import { SEALED_LENGTH } from "../core/token.ts";
 import { isRetryable } from "../core/turn-error.ts";
 import { NO_USAGE } from "../core/usage.ts";
-import type { MessageRef, Retry, RetryVerdict } from "../core/wire.ts";
+import type { MessageRef, RetryVerdict, TurnRetry } from "../core/wire.ts";
 import { turnStatus } from "./queries.ts";
 import { refusal, refusalText } from "./refusal.ts";
 import { type Conversation, type FailedTurn, type Turn, usageOf } from "./state.ts";
@@ -42,7 +42,7 @@ export function retryVerdict(conversation: Conversation, ref: MessageRef): Retry
   return { type: "failed", endSeq: status.to, single: state.single };
 }
 
-export function checkRetry(conversation: Conversation, retry: Retry): void {
+export function checkRetry(conversation: Conversation, retry: TurnRetry): void {
   if (!isWellFormed(retry)) throw refusal("invalid_input", "A retry is { messageId, actorId? }.");
   const verdict = retryVerdict(conversation, retry);
   if (verdict.type === "refused") throw refusal(verdict.code, verdict.message);
@@ -51,7 +51,7 @@ export function checkRetry(conversation: Conversation, retry: Retry): void {
 }
 
 /** Opens the failed turn again, under its own id, so that it serves the same message. A repeated retry does nothing. */
-export function acceptRetry(conversation: Conversation, retry: Retry): void {
+export function acceptRetry(conversation: Conversation, retry: TurnRetry): void {
   const { state, journal } = conversation;
   const verdict = retryVerdict(conversation, retry);
   if (verdict.type !== "failed" || (retry.endSeq ?? verdict.endSeq) !== verdict.endSeq) return;
@@ -71,7 +71,7 @@ export function acceptRetry(conversation: Conversation, retry: Retry): void {
 }
 
 /** What the turn has spent and done stays, so that a retry evades no limit and repeats no effect. */
-function reopened({ turn }: FailedTurn, { trace }: Retry): Turn {
+function reopened({ turn }: FailedTurn, { trace }: TurnRetry): Turn {
   // A turn's span id follows from its trace id, so a second span in the same trace would have the first one's id.
   const isNewTrace = parseTraceparent(trace)?.traceId !== parseTraceparent(turn.telemetry?.trace)?.traceId;
   return {
@@ -99,7 +99,7 @@ function noteLostReply({ journal }: Conversation, turn: Turn): void {
   journal.append(turn.id, { type: "notice", text: last.correction ?? WRITE_AGAIN });
 }
 
-function isWellFormed(retry: Partial<Retry> | undefined): boolean {
+function isWellFormed(retry: Partial<TurnRetry> | undefined): boolean {
   const { messageId, actorId, actor, token = "" } = retry ?? {};
   return (
     typeof messageId === "string" &&

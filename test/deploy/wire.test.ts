@@ -81,8 +81,12 @@ test("all that a conversation is sent and answers matches the schema, with no me
   await askEverything("m3");
   await chat.approve(request.id, { by: "ann", reason: "Fine.", input: { n: 1 } });
   await chat.cancelCall((await turn.answer()).calls[0]!.id);
+  opened.mock.play([{ fault: "denied" }, "Back."]);
+  const failing = await chat.send("Again.", { messageId: "m4" });
+  await expect(failing.answer()).rejects.toMatchObject({ reason: "model_failed" });
+  await (await failing.retry()).answer();
   await chat.end();
-  for (const id of ["m1", "m2"]) await askEverything(id);
+  for (const id of ["m1", "m2", "m4"]) await askEverything(id);
   traffic.push(...(await recorded(opened, chat.workflowId)));
 
   expect(traffic.flatMap(([name, value]) => problemsOf(name, value))).toEqual([]);
