@@ -62,7 +62,7 @@ async function compact(conversation: Conversation, turn: Turn, room: Size): Prom
   if (!cut) return false;
   const summarizes = specOf(conversation).compaction === "summarize";
   // Nothing is dropped for the sake of a backup that is down too.
-  if (!summarizes && waitsOutOutages(conversation) && followsFailure(conversation)) {
+  if (!summarizes && waitsOutOutages(conversation) && followsFailure(conversation, turn)) {
     await summarize(conversation, turn, { cut, room: { ...room, tokens: PROBE_TOKENS } });
   }
   const summary = summarizes && (await summarize(conversation, turn, { cut, room }));
@@ -117,11 +117,9 @@ async function summarize(
 }
 
 /** Whether the step's last attempt failed. Other entries, such as the time, may have come during the pause. */
-function followsFailure({ journal }: Conversation): boolean {
-  const last = journal.context.findLast(
-    ({ type }) => type === "model_retry" || type === "reply" || type === "turn_end",
-  );
-  return last?.type === "model_retry";
+function followsFailure({ journal }: Conversation, turn: Turn): boolean {
+  const last = journal.context.findLast(({ type }) => type === "model_retry" || type === "reply");
+  return last?.type === "model_retry" && last.turn === turn.id;
 }
 
 function waitsOutOutages(conversation: Conversation): boolean {
