@@ -1,7 +1,6 @@
 import type { AuditFact, Unaudited } from "./audit.ts";
 import { hashOf } from "./hash.ts";
-import type { LateOutcome } from "./journal.ts";
-import { type Call, callsOf, type Entry, type EntryOf, entriesOf } from "./journal.ts";
+import { type Call, callsOf, type Entry, type EntryOf, entriesOf, type LateOutcome } from "./journal.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
 import { clip } from "./text.ts";

@@ -1,10 +1,10 @@
 import { CancellationScope, condition } from "@temporalio/workflow";
-import type { Call } from "../core/journal.ts";
-import { callsOf, type EntryOf } from "../core/journal.ts";
+import { type Call, callsOf, type EntryOf } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { type PlacedCall, runCall } from "./call.ts";
 import { childOf, releaseChild } from "./children.ts";
-import { endStepEffects, isDuplicate } from "./effects.ts";
+import { endStepEffects } from "./effect-order.ts";
+import { isDuplicate } from "./effects.ts";
 import { rollOver, rolloverDue } from "./rollover.ts";
 import { type Conversation, specOf, type Turn } from "./state.ts";
 import { openCalls, openStep, stepEntries } from "./step.ts";

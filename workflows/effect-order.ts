@@ -1,4 +1,4 @@
-import type { EffectOrder } from "../core/effect.ts";
+import { afterStep, type EffectOrder } from "../core/effect.ts";
 import { type CallResult, markOf } from "../core/work.ts";
 import type { KnownCall } from "./call.ts";
 import type { Conversation, Turn } from "./state.ts";
@@ -23,6 +23,10 @@ export function noteEffect(conversation: Conversation, known: KnownCall, result:
 export function noteSubAgentEffects(conversation: Conversation, turn: Turn, reported: EffectOrder | undefined): void {
   const order = orderOf(conversation, turn);
   if (reported) turn.order = { ...order, reported: [...(order.reported ?? []), reported] };
+}
+
+export function endStepEffects(turn: Turn): void {
+  turn.order &&= afterStep(turn.order);
 }
 
 /** After a reset the call is a repeat, and must move the order as it did when it ran. A repeat of one seen does not. */

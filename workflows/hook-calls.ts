@@ -1,4 +1,3 @@
-import { workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../core/hash.ts";
 import type { MadeCall, WantedCall } from "../core/hook-work.ts";
 import { HOOK_LIMITS, type HookName } from "../core/hooks.ts";
@@ -6,7 +5,7 @@ import { jsonBytes } from "../core/json.ts";
 import { failure, type Outcome } from "../core/outcome.ts";
 import { attemptCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
-import type { Conversation, Turn } from "./state.ts";
+import { type Conversation, firstRunIdOf, type Turn } from "./state.ts";
 import { settleUnknown } from "./unknown.ts";
 
 /** Makes the calls that a hook stopped at, as the model's are made. The journal gets each without its result. */
@@ -25,7 +24,7 @@ export function runHookCalls(
       const { name, input, key } = wanted;
       const callId = `hook_${at.seq}_${index + 1}`;
       const tool = "tool" in wanted ? wanted.tool.name : name;
-      const seed = hashOf(workflowInfo().firstExecutionRunId, turn.id, hook, made.length + index);
+      const seed = hashOf(firstRunIdOf(conversation), turn.id, hook, made.length + index);
       const outcome =
         "outcome" in wanted
           ? wanted.outcome

@@ -5,7 +5,7 @@ import { entriesOf, lastOf } from "../core/journal.ts";
 import type { TurnErrorReason, TurnFailure } from "../core/turn-error.ts";
 import { isHandedBack } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, runActivity, untilTaken } from "./activities.ts";
-import { endStepEffects } from "./effects.ts";
+import { endStepEffects } from "./effect-order.ts";
 import { runHookCalls } from "./hook-calls.ts";
 import { CANCELLED, recordWarnings } from "./record.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";

@@ -3,7 +3,6 @@ import type { ToolSpec } from "../core/spec.ts";
 import type { BaseTask, CallTask } from "../core/work.ts";
 import { auditForCall } from "./audit.ts";
 import type { KnownCall } from "./call.ts";
-import { orderBefore } from "./effect-order.ts";
 import { effectFieldsOf } from "./effects.ts";
 import { parentsOf } from "./parents.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
@@ -31,7 +30,6 @@ export function jobOf(conversation: Conversation, known: KnownCall): Job {
   const { turn, call, tool, place } = known;
   // Once for all attempts, which must have one idempotency key.
   const effect = effectFieldsOf(conversation, known);
-  effect.order &&= orderBefore(conversation, turn);
   const task = (): BaseTask => {
     const unsettled = unsettledIn(conversation, turn);
     return {

@@ -1,10 +1,7 @@
-import { CancellationScope, condition, isCancellation, workflowInfo } from "@temporalio/workflow";
+import { condition, isCancellation, workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../core/hash.ts";
-import type { Entry, EntryOf, RequestDetails } from "../core/journal.ts";
-import { jsonBytes } from "../core/json.ts";
-import { seqOfCallId } from "../core/names.ts";
+import type { EntryOf, RequestDetails } from "../core/journal.ts";
 import type { Decision, Request } from "../core/request.ts";
-import { SIZES } from "../core/sizes.ts";
 import { requestIdOf } from "../core/unknown.ts";
 import type { Signals } from "../core/wire.ts";
 import type { KnownCall } from "./call.ts";
@@ -14,7 +11,7 @@ import { post, signalTo, tellParent } from "./outbox.ts";
 import { watchParents } from "./parents.ts";
 import { publishMemo } from "./record.ts";
 import { actorOf, type Conversation, specOf, type Turn } from "./state.ts";
-import { decisionOn, openCalls, openRequests, stepEntries } from "./step.ts";
+import { decisionOn, openRequests, stepEntries } from "./step.ts";
 import { requestSummary } from "./summaries.ts";
 
 /** Who decides when nobody else does. */
@@ -153,40 +150,4 @@ async function notify(conversation: Conversation, request: Request): Promise<voi
   conversation.notifying += 1;
   await notifyOf(task, specOf(conversation).deployGraceMs);
   conversation.notifying -= 1;
-}
-
-/** Records what became of a call that was given up as unknown, unless the journal says the same already. */
-export function acceptLateOutcome(conversation: Conversation, late: Partial<Signals["late"]>): void {
-  const { state, journal } = conversation;
-  const { turn, callId, tool, result = null, error, note, whole, attachments, requestId, decision } = late;
-  if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
-  if (late.actorId !== undefined && late.actorId !== state.actor?.id) return;
-  // A reset has taken the call back. If the model asks for it again, its claim has the outcome.
-  if (requestId && (seqOfCallId(callId) ?? 0) >= journal.head.seq) return;
-
-  const isHeld = (): boolean => openRequests(conversation).some(({ id }) => id === requestId);
-  const hasOutcome = (): boolean => !openCalls(conversation).includes(callId) && !childOf(conversation, callId);
-  // It has overtaken the call's own outcome, which will most likely say the same.
-  if ((error || decision) && !isHeld() && !hasOutcome()) {
-    const waiting = CancellationScope.nonCancellable(() => condition(() => isHeld() || hasOutcome()));
-    void waiting.then(() => acceptLateOutcome(conversation, late));
-    return;
-  }
-
-  const isOfCall = (entry: Entry): entry is EntryOf<"late_outcome" | "outcome" | "result"> =>
-    (entry.type === "late_outcome" || (requestId !== undefined && isKnownOutcome(entry))) && entry.callId === callId;
-  const known = journal.context.findLast(isOfCall);
-  if (known && !decision && Boolean(known.error) === Boolean(error)) return;
-  // The call that its turn holds gets the outcome from its claim.
-  if (requestId && (decision || error) && isHeld()) {
-    const ours = { requestId, by: OURSELVES, verdict: "settled", happened: error?.kind !== "failed" } as const;
-    recordDecision(conversation, decision ?? ours);
-  } else {
-    const rest = { error, note, whole, attachments, requestId, decision };
-    journal.append(turn, { type: "late_outcome", callId, tool, result, ...rest });
-  }
-}
-
-function isKnownOutcome(entry: Entry): entry is EntryOf<"outcome" | "result"> {
-  return (entry.type === "outcome" || entry.type === "result") && (entry.status === "ok" || entry.status === "error");
 }

@@ -3,9 +3,9 @@ import { connect } from "outlast/client";
 import { createWorker } from "outlast/worker";
 import { describe, expect } from "vitest";
 import { z } from "zod";
-import { cuttableLine } from "../support/cuttable-line.ts";
 import { collect, turnError } from "../support/events.ts";
 import { CLAUDE, test } from "../support/harness.ts";
+import { networkTo } from "../support/network.ts";
 import { freePorts } from "../support/service.ts";
 
 const refused = (code: string, text: string) => ({
@@ -78,7 +78,7 @@ describe.concurrent("bad input", () => {
 
   test("says once, for all the sends that wait behind the first, that Temporal is away", async ({ world, defer }) => {
     const { chat, addClient, settings } = await world();
-    const line = await cuttableLine(settings.address, defer);
+    const line = await networkTo(settings.address, defer);
     const client = await addClient({ address: line.address, timeout: "1s" });
     line.cut();
     const sends = ["One", "Two", "Three"].map((text) => client.conversationOf(chat.workflowId).send(text));

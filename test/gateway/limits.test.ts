@@ -3,9 +3,9 @@ import { get, type IncomingMessage, type ServerResponse } from "node:http";
 import { connect } from "node:net";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect, vi } from "vitest";
-import { cuttableLine } from "../support/cuttable-line.ts";
 import { gate } from "../support/events.ts";
 import { test } from "../support/harness.ts";
+import { networkTo } from "../support/network.ts";
 import { at, newId, serveGateway } from "./support.ts";
 
 const byHeader = ({ headers }: Request) => ({ id: headers.get("authorization") ?? "nobody" });
@@ -75,7 +75,7 @@ test("rates and streams are limited for each user, and a quiet stream is kept al
   } as const;
   const web = await serveGateway(defer, { client, auth: byHeader, limits });
   // On a busy server so short a timeout could end the streams, which must keep their places.
-  const line = await cuttableLine(settings.address, defer);
+  const line = await networkTo(settings.address, defer);
   const cutOff = await addClient({ address: line.address, timeout: "300ms" });
   const hasty = await serveGateway(defer, { client: cutOff, auth: byHeader, limits });
   const [ann, bob, cy] = [web.as("ann"), web.as("bob"), hasty.as("cy")];

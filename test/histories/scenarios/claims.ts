@@ -4,8 +4,7 @@ import { agentTool, defineTool, ToolError } from "outlast";
 import { expect } from "vitest";
 import { gate, next } from "../../support/events.ts";
 import { resetBefore } from "../../support/history.ts";
-import type { Stage } from "../recorder.ts";
-import { record } from "../recorder.ts";
+import { record, type Stage } from "../recorder.ts";
 import { KEYS } from "../stored.ts";
 import { call, fail, obedient, tool, tools } from "../tools.ts";
 
