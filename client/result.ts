@@ -20,7 +20,7 @@ export async function readResult(link: Link, callId: string): Promise<Json> {
   let open: Ended | undefined;
   for await (const entry of seq < head ? entriesAfter(link, seq) : []) {
     if (entry.type === "turn_end" && !entry.withdrawn && !open) break;
-    if (entry.type === "late_outcome" && entry.callId === callId)
+    if (entry.type === "late_outcome" && entry.callId === callId && !entry.takenBack)
       return wholeOf(link, { ...entry, status: entry.error ? "error" : "ok" });
     if ((entry.type !== "outcome" && entry.type !== "result") || entry.callId !== callId) continue;
     if (entry.status !== "running" && entry.status !== "unknown") return wholeOf(link, entry);

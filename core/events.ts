@@ -54,7 +54,7 @@ type EventBody =
   | { type: "call_backgrounded"; callId: string; tool: string }
   /** A call that finished as `unknown` finishes once more, as `error`, if it turns out to have failed. */
   | ({ type: "call_finished"; callId: string; tool: string } & CallReport)
-  /** A call that had finished as `unknown` turned out to have succeeded. */
+  /** A call that was given up as `unknown` has succeeded. If it has not finished yet, it then does so as `ok`. */
   | { type: "call_resolved"; callId: string; tool: string; result: Json }
   | ({ type: "hook_called" } & HookCallReport)
   /** Something went wrong that the turn can do without, such as an MCP server that is down. */
@@ -129,7 +129,8 @@ function bodiesOf(entry: Entry): EventBody[] {
       return [{ type: "call_finished", callId, tool, status, ...report, attachments: infoOf(entry.attachments) }];
     }
     case "late_outcome": {
-      const { callId, tool, result, error, decision } = entry;
+      const { callId, tool, result, error, decision, takenBack } = entry;
+      if (takenBack) return [];
       return [
         ...(decision ? [{ type: "request_answered" as const, ...decision }] : []),
         error

@@ -55,7 +55,8 @@ export type EntryBody =
   | ({ type: "outcome"; callId: string; tool: string } & Outcome)
   /** How a call ended whose outcome was `running`. */
   | ({ type: "result"; callId: string; tool: string } & Outcome)
-  | ({ type: "late_outcome" } & LateOutcome)
+  /** With `takenBack`, a reset has removed its call from the journal, so neither followers nor the model hear of it. */
+  | ({ type: "late_outcome"; takenBack?: true } & LateOutcome)
   | ({ type: "request"; request: Request } & RequestDetails)
   | { type: "decision"; decision: Decision; nonce?: string }
   /** `done` lists the calls with an effect that its own turn had made in what is cut. */

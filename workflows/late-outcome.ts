@@ -15,8 +15,12 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
   const { turn, callId, tool, result = null, error, note, whole, attachments, requestId, decision } = late;
   if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
   if (late.actorId !== undefined && late.actorId !== state.actor?.id) return;
-  // A reset has taken the call back. If the model asks for it again, its claim has the outcome.
-  if (requestId && (seqOfCallId(callId) ?? 0) >= journal.head.seq) return;
+  const details = { callId, tool, result, error, note, whole, attachments, requestId, decision };
+  // The audit needs it all the same. If the model asks for the call again, its claim has the outcome.
+  if (requestId && (seqOfCallId(callId) ?? 0) >= journal.head.seq) {
+    journal.append(turn, { type: "late_outcome", ...details, attachments: undefined, takenBack: true });
+    return;
+  }
 
   const isHeld = (): boolean => openRequests(conversation).some(({ id }) => id === requestId);
   const hasOutcome = (): boolean => !openCalls(conversation).includes(callId) && !childOf(conversation, callId);
@@ -28,17 +32,15 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
   }
 
   const isOfCall = (entry: Entry): entry is EntryOf<"late_outcome" | "outcome" | "result"> =>
-    (entry.type === "late_outcome" || (requestId !== undefined && isKnownOutcome(entry))) && entry.callId === callId;
+    ((entry.type === "late_outcome" && !entry.takenBack) || (requestId !== undefined && isKnownOutcome(entry))) &&
+    entry.callId === callId;
   const known = journal.context.findLast(isOfCall);
   if (known && !decision && Boolean(known.error) === Boolean(error)) return;
   // The call that its turn holds gets the outcome from its claim.
   if (requestId && (decision || error) && isHeld()) {
     const ours = { requestId, by: OURSELVES, verdict: "settled", happened: error?.kind !== "failed" } as const;
     recordDecision(conversation, decision ?? ours);
-  } else {
-    const rest = { error, note, whole, attachments, requestId, decision };
-    journal.append(turn, { type: "late_outcome", callId, tool, result, ...rest });
-  }
+  } else journal.append(turn, { type: "late_outcome", ...details });
 }
 
 function isKnownOutcome(entry: Entry): entry is EntryOf<"outcome" | "result"> {

@@ -2,10 +2,11 @@ import { agentTool, ToolError } from "outlast";
 import { openAudit } from "outlast/client";
 import { describe, expect } from "vitest";
 import { z } from "zod";
+import { trailOn } from "../audit/support.ts";
 import { KEYS } from "../histories/stored.ts";
 import { gate, next, turnError } from "../support/events.ts";
 import { test } from "../support/harness.ts";
-import { taskFailures } from "../support/history.ts";
+import { resetBefore, taskFailures } from "../support/history.ts";
 import { call, finished, obedient, order, plan, play, refundTool, toldOf, untilRequest } from "./support.ts";
 
 const by = { by: "dana" };
@@ -101,6 +102,32 @@ describe("an unknown outcome stays listed until it is settled", () => {
     const decisions = (await trail.list()).filter(({ kind }) => kind === "decision");
     await trail.close();
     expect(decisions).toMatchObject(requests.map(({ id }) => ({ requestId: id, approver: "dana", happened: true })));
+  });
+
+  test("when a reset takes its call back, and the audit still hears of the settlement", async ({
+    world: open,
+    folder,
+    defer,
+  }) => {
+    const { tool } = refundTool({ run: hangUp });
+    const settled = gate();
+    let replies = 0;
+    const model = () =>
+      ++replies === 1 ? { calls: [refund] } : replies === 2 ? "Done." : settled.opened.then(() => "No.");
+    const world = await open({ model: model as never, settings: { keys: KEYS } as never });
+    await world.addWorker({ agent: { tools: { refund: tool } } }, { audit: folder });
+    await world.chat.ask("Refund it.", { messageId: "m1" });
+    await resetBefore(world.temporal, world.chat.workflowId, "outlast.model");
+
+    const chat = (await world.addClient()).conversationOf(world.chat.workflowId);
+    await expect.poll(() => chat.unsettled()).toHaveLength(1);
+    await chat.settle((await chat.unsettled())[0]!.id, { ...by, happened: true });
+    settled.open();
+    await chat.turn("m1").answer();
+
+    expect((await chat.transcript()).map(({ type }) => type)).toEqual(["turn_started", "model_replied", "turn_ended"]);
+    const trail = await trailOn(folder, defer, { keys: KEYS });
+    await expect.poll(() => trail.list()).toContainEqual(expect.objectContaining({ kind: "decision", happened: true }));
   });
 
   test("when its conversation is terminated in mid-call, until the tool itself says", async ({ start }) => {
