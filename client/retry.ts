@@ -26,6 +26,7 @@ import { isNotFound, refusalIn } from "./failures.ts";
 import { invalidInput } from "./input.ts";
 import type { Link } from "./link.ts";
 import { inTime, patiently, request, rpc } from "./rpc.ts";
+import { settledSince } from "./unknown.ts";
 
 /** The SDK's only way to choose a start's request id. A test fails if it stops working. */
 const SDK_OPTIONS = Symbol.for("__temporal_internal_client_workflow_start_options");
@@ -83,12 +84,17 @@ async function startAgain(link: Link, run: WorkflowExecutionDescription, retry: 
   }
   const { state, journal } = await inTime(session, (signal) => link.query("handover", {}, { signal, runId }));
   const carried = { state, journal: { ...journal, context: await liveContext(link, runId) } };
-  if (!session.stores.blobs && jsonBytes(carried) > SIZES.rollover) {
+  const settled = await settledSince(link, run.closeTime ?? run.startTime);
+  if (!session.stores.blobs && jsonBytes([carried, settled]) > SIZES.rollover) {
     throw invalidInput(
       `${workflowId} is too large to go on without storage. Give the client the workers' OUTLAST_STORAGE.`,
     );
   }
-  const start: Start = { version: FORMAT_VERSION, agent: splitWorkflowId(workflowId).agent, retry };
+  const start: Start = {
+    version: FORMAT_VERSION,
+    agent: splitWorkflowId(workflowId).agent,
+    retry: { ...retry, settled },
+  };
   const title = memo?.[TITLE_MEMO_KEY];
   const options: WorkflowStartOptions & { [SDK_OPTIONS]: { requestId: string } } = {
     workflowId,

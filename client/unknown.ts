@@ -1,6 +1,16 @@
 import { hasEnded } from "../core/claim.ts";
+import type { LateOutcome } from "../core/journal.ts";
+import { jsonBytes } from "../core/json.ts";
 import type { Request } from "../core/request.ts";
-import { ENDED_SIGNAL, requestOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../core/unknown.ts";
+import { SIZES } from "../core/sizes.ts";
+import {
+  ENDED_SIGNAL,
+  requestOf,
+  UNKNOWN_WORKFLOW_TYPE,
+  type Undelivered,
+  type UnknownStart,
+  unknownIdOf,
+} from "../core/unknown.ts";
 import { readInputs } from "../stores/run-inputs.ts";
 import type { Address } from "./link.ts";
 import { request } from "./rpc.ts";
@@ -15,24 +25,47 @@ export async function unsettledIn({ session, workflowId }: Address): Promise<Req
 
 /** The calls whose outcome is unknown, oldest first: of one conversation, or of this task queue. It needs no worker. */
 export async function listUnknown(session: Session, conversation?: string): Promise<UnknownStart["holder"][]> {
-  const { namespace, taskQueue } = session.settings;
-  const whose =
-    conversation === undefined
-      ? `TaskQueue = ${quoted(taskQueue)}`
-      : `WorkflowId STARTS_WITH ${quoted(unknownIdOf(conversation))}`;
-  const query = `WorkflowType = ${quoted(UNKNOWN_WORKFLOW_TYPE)} AND ExecutionStatus = 'Running' AND ${whose}`;
-  const found: UnknownStart["holder"][] = [];
+  const whose = conversation === undefined ? `TaskQueue = ${quoted(session.settings.taskQueue)}` : idTerm(conversation);
+  const found = await readEach(session, `ExecutionStatus = 'Running' AND ${whose}`, (id) => ifUnknown(session, id));
+  return found.sort((a, b) => a.since - b.since);
+}
+
+/** The outcomes that became known after a conversation closed at `closedAt`, each cut to a share of one payload. */
+export async function settledSince({ session, workflowId }: Address, closedAt: Date): Promise<LateOutcome[]> {
+  const found = await readEach(session, idTerm(workflowId), async (id) => {
+    const handle = session.temporal.workflow.getHandle(id);
+    const { status, closeTime = closedAt } = await request(session, () => handle.describe());
+    if (status.name !== "COMPLETED" || closeTime < closedAt) return [];
+    const result: Undelivered | undefined = await request(session, () => handle.result());
+    return result?.workflowId === workflowId ? [result.late] : [];
+  });
+  return found.map(({ callId, tool, result, error, note }) =>
+    jsonBytes(result) <= SIZES.decision / found.length
+      ? { callId, tool, result, error, note }
+      : { callId, tool, result: null, note: "It is too long to show." },
+  );
+}
+
+function idTerm(conversation: string): string {
+  return `WorkflowId STARTS_WITH ${quoted(unknownIdOf(conversation))}`;
+}
+
+/** Reads each workflow of an unknown outcome that matches the terms. */
+async function readEach<T>(session: Session, terms: string, read: (workflowId: string) => Promise<T[]>): Promise<T[]> {
+  const { namespace } = session.settings;
+  const query = `WorkflowType = ${quoted(UNKNOWN_WORKFLOW_TYPE)} AND ${terms}`;
+  const ids = new Set<string>();
   let nextPageToken: Uint8Array | undefined;
   do {
     const page = await request(session, () =>
       session.temporal.workflowService.listWorkflowExecutions({ namespace, query, nextPageToken }),
     );
-    const ids = page.executions.map(({ execution }) => execution?.workflowId ?? "");
-    while (ids.length > 0)
-      found.push(...(await Promise.all(ids.splice(0, READ_AT_ONCE).map((id) => ifUnknown(session, id)))).flat());
+    for (const { execution } of page.executions) ids.add(execution?.workflowId ?? "");
     nextPageToken = page.nextPageToken;
   } while (nextPageToken?.length);
-  return found.sort((a, b) => a.since - b.since);
+  const [unread, found] = [[...ids], [] as T[]];
+  while (unread.length > 0) found.push(...(await Promise.all(unread.splice(0, READ_AT_ONCE).map(read))).flat());
+  return found;
 }
 
 /** Temporal's list lags, so each workflow's own history says whether its call is still unknown. */

@@ -1,6 +1,6 @@
 import type { StoredAttachment } from "./attachment.ts";
 import { formatTime } from "./clock.ts";
-import { type Call, callsOf, type Entry, type EntryOf, entriesOf, lastOf } from "./journal.ts";
+import { type Call, callsOf, type Entry, type EntryOf, entriesOf, type LateOutcome, lastOf } from "./journal.ts";
 import { isJsonObject, type Json } from "./json.ts";
 import type { CallPart, FilePart, PromptMessage, ResultPart, TextPart } from "./model.ts";
 import type { Outcome } from "./outcome.ts";
@@ -108,7 +108,7 @@ function userParts(entry: Entry, files: Files, refused: Refused): UserPart[] {
   }
 }
 
-function lateText({ tool, result, error, note }: EntryOf<"late_outcome">, isLeftOut: boolean): string {
+export function lateText({ tool, result, error, note }: LateOutcome, isLeftOut = false): string {
   const call = `The ${tool} call with an unknown outcome`;
   const shown = (value: Json): string => (isLeftOut ? "left out" : JSON.stringify(value));
   if (error) return `${call} has ended in an error: ${shown(error.message)}`;

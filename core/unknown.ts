@@ -1,5 +1,6 @@
 import type { Holder, HolderCall } from "./claim.ts";
 import { hashOf } from "./hash.ts";
+import type { LateOutcome } from "./journal.ts";
 import type { Request } from "./request.ts";
 
 export const UNKNOWN_WORKFLOW_TYPE = "outlastUnknown";
@@ -14,6 +15,12 @@ export interface UnknownStart {
   /** The claim's workflow id. */
   claim: string;
   holder: Holder & { call: HolderCall };
+}
+
+/** That workflow's result, if it could not tell its conversation how the call ended. */
+export interface Undelivered {
+  workflowId: string;
+  late: LateOutcome;
 }
 
 export function requestIdOf(holderId: string): string {

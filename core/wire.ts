@@ -84,6 +84,8 @@ export interface TurnRetry extends MessageRef {
   /** The owner's claims and sealed token as they are now. Without them, the turn keeps those that it had. */
   actor?: Actor;
   token?: string;
+  /** For a run that is started again: what became of its unknown outcomes while it was closed. */
+  settled?: LateOutcome[];
   /** The W3C `traceparent` of the span that asked for it. */
   trace?: string;
 }

@@ -29,11 +29,16 @@ export async function attemptCall(
   options: AttemptOptions = {},
 ): Promise<Settled> {
   // The slot is given up for each wait, since the call that has the claim may need it.
+  let job: Job | undefined;
   const attempt = (): Promise<Settled | Wait> =>
-    inSlot(conversation, () => runAttempts(jobOf(conversation, known), options));
+    inSlot(conversation, () => {
+      job = jobOf(conversation, known);
+      return runAttempts(job, options);
+    });
   const first = await attempt().catch(notStarted);
   const result = first.type === "wait" ? await waitForClaim(known.tool, attempt) : first;
-  if (!options.mode || options.mode === "admit") noteEffect(conversation, known, result);
+  if (!options.mode || options.mode === "admit")
+    noteEffect(conversation, known, { result, hasClaims: job?.task().serves !== undefined });
   if (result.type === "outcome" && result.orphaned) stopTurn(conversation);
   return result;
 }

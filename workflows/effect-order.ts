@@ -10,14 +10,20 @@ export function orderBefore(conversation: Conversation, turn: Turn): EffectOrder
 }
 
 /** Keeps what an attempt may have done, for the calls that follow it. */
-export function noteEffect(conversation: Conversation, known: KnownCall, result: CallResult): void {
+export function noteEffect(
+  conversation: Conversation,
+  known: KnownCall,
+  { result, hasClaims }: { result: CallResult; hasClaims: boolean },
+): void {
   const { turn, tool } = known;
   if (tool.effect === "read" || tool.runs?.in === "agent") return;
   const mark = result.type === "outcome" ? result.mark : undefined;
   if (tool.effect === "once" && mark) turn.unsettled.push(mark);
   const order = orderOf(conversation, turn);
-  const effect = tool.effect === "once" ? onceEffectOf(known, result, order) : mark;
-  if (effect) turn.order = { ...order, open: [...(order.open ?? []), effect] };
+  const effect = tool.effect === "once" ? effectOf(known, result, order) : (mark ?? effectOf(known, result, order));
+  if (!effect) return;
+  turn.order = { ...order, open: [...(order.open ?? []), effect] };
+  if (!hasClaims) turn.unclaimed = [...(turn.unclaimed ?? []), effect];
 }
 
 export function noteSubAgentEffects(conversation: Conversation, turn: Turn, reported: EffectOrder | undefined): void {
@@ -29,8 +35,11 @@ export function endStepEffects(turn: Turn): void {
   turn.order &&= afterStep(turn.order);
 }
 
-/** After a reset the call is a repeat, and must move the order as it did when it ran. A repeat of one seen does not. */
-function onceEffectOf({ tool, call }: KnownCall, result: CallResult, { seen }: EffectOrder): string | undefined {
+/**
+ * The call's mark, if it counts as an effect. After a reset a `once` call is a repeat, and must move the order as it did
+ * when it ran. A repeat of one that the turn has seen does not.
+ */
+function effectOf({ tool, call }: KnownCall, result: CallResult, { seen }: EffectOrder): string | undefined {
   const outcome = result.type === "outcome" ? result.outcome : undefined;
   const mark = markOf(tool.name, (result.type === "approval" ? result.input : outcome?.input) ?? call.input);
   const mayHaveRun =

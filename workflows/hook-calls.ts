@@ -1,7 +1,7 @@
 import { hashOf } from "../core/hash.ts";
 import type { MadeCall, WantedCall } from "../core/hook-work.ts";
 import { HOOK_LIMITS, type HookName } from "../core/hooks.ts";
-import { jsonBytes } from "../core/json.ts";
+import { type Json, jsonBytes } from "../core/json.ts";
 import { failure, type Outcome } from "../core/outcome.ts";
 import { attemptCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
@@ -21,10 +21,13 @@ export function runHookCalls(
 
   return Promise.all(
     wants.map(async (wanted, index) => {
-      const { name, input, key } = wanted;
+      const { name, key } = wanted;
+      const input = firstInputOf(turn, wanted);
       const callId = `hook_${at.seq}_${index + 1}`;
       const tool = "tool" in wanted ? wanted.tool.name : name;
-      const seed = hashOf(firstRunIdOf(conversation), turn.id, hook, made.length + index);
+      // `afterTurn` runs at each end of a turn that is retried, and its calls are new each time.
+      const end = hook === "afterTurn" && turn.retry ? [turn.retry.at] : [];
+      const seed = hashOf(firstRunIdOf(conversation), turn.id, hook, made.length + index, ...end);
       const outcome =
         "outcome" in wanted
           ? wanted.outcome
@@ -40,6 +43,13 @@ export function runHookCalls(
       return { name, input, key, status, result, error };
     }),
   );
+}
+
+function firstInputOf(turn: Turn, { name, key, input }: WantedCall): Json {
+  if (!turn.owesBeforeTurn || key === undefined) return input;
+  const first = turn.namedInputs?.find((each) => each.name === name && each.key === key);
+  if (!first) turn.namedInputs = [...(turn.namedInputs ?? []), { name, key, input }];
+  return first?.input ?? input;
 }
 
 /** A hook waits for nobody, so what would open a request ends the call instead. */

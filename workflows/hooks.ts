@@ -20,6 +20,7 @@ export async function beforeTurn(conversation: Conversation, turn: Turn): Promis
   const { journal } = conversation;
   const text = (await runHook(conversation, turn, { hook: "beforeTurn" })) ?? "";
   turn.owesBeforeTurn = undefined;
+  turn.namedInputs = undefined;
   const last = lastOf(journal.context, "notes");
   const ends = last ? entriesOf(journal.context, "turn_end") : [];
   const isWithheld = ends.some(({ turn: id, error }) => id === last?.turn && error?.reason === "blocked");

@@ -31,7 +31,9 @@ export function jobOf(conversation: Conversation, known: KnownCall): Job {
   // Once for all attempts, which must have one idempotency key.
   const effect = effectFieldsOf(conversation, known);
   const task = (): BaseTask => {
-    const unsettled = unsettledIn(conversation, turn);
+    const unsettled = { read: [], idempotent: turn.unclaimed ?? [], once: unsettledIn(conversation, turn) }[
+      tool.effect
+    ];
     return {
       input: call.input,
       callId: call.id,
@@ -44,7 +46,7 @@ export function jobOf(conversation: Conversation, known: KnownCall): Job {
       above: tool.effect !== "read" && state.parent ? parentsOf(conversation) : undefined,
       policy: tool.policy,
       token: tool.policy.mcp && tokenOf(conversation),
-      unsettled: tool.effect === "once" && unsettled.length > 0 ? unsettled : undefined,
+      unsettled: unsettled.length > 0 ? unsettled : undefined,
       audit: tool.effect === "once" ? auditForCall(conversation, call.id) : undefined,
     };
   };
@@ -54,5 +56,5 @@ export function jobOf(conversation: Conversation, known: KnownCall): Job {
 /** Marks of the calls without a claim that may have taken effect: this turn's, its callers', and those in the background. */
 export function unsettledIn({ state }: Conversation, turn: Turn): string[] {
   const running = state.children.flatMap(({ detached, claimed, mark }) => (detached && !claimed ? mark : []));
-  return [...new Set([...turn.unsettled, ...(state.parent?.unsettled ?? []), ...running])];
+  return [...new Set([...turn.unsettled, ...(turn.unclaimed ?? []), ...(state.parent?.unsettled ?? []), ...running])];
 }

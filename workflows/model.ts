@@ -1,4 +1,4 @@
-import type { EntryOf, Reply } from "../core/journal.ts";
+import { type EntryOf, entriesOf, type Reply } from "../core/journal.ts";
 import type { ModelTask } from "../core/model-work.ts";
 import { Outage } from "../core/outage.ts";
 import { isHandedBack } from "../core/work.ts";
@@ -14,6 +14,16 @@ import { stepSummary } from "./summaries.ts";
 
 const ANSWER_NOW =
   "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
+
+const STEPS_AGAIN = "You have more steps now, and may call tools again.";
+
+/** For a retry after the limit was raised, since the last that the model read was that it cannot call tools. */
+export function liftStepLimit(conversation: Conversation, turn: Turn): void {
+  const { journal } = conversation;
+  const told = entriesOf(journal.context, "notice").findLast(({ text }) => text === ANSWER_NOW || text === STEPS_AGAIN);
+  if (told?.turn === turn.id && told.text === ANSWER_NOW && !isPastSteps(conversation, turn.steps + 1))
+    journal.append(turn.id, { type: "notice", text: STEPS_AGAIN });
+}
 
 /** Gets the next reply into the journal. It compacts, waits or moves to another model if that is what it takes. */
 export async function askModel(conversation: Conversation, turn: Turn): Promise<EntryOf<"reply">> {

@@ -3,6 +3,7 @@ import { toMs } from "../core/duration.ts";
 import type { ConversationErrorCode } from "../core/errors.ts";
 import { callsOf, openingMessage } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
+import { lateText } from "../core/messages.ts";
 import { SIZES } from "../core/sizes.ts";
 import { parseTraceparent } from "../core/telemetry.ts";
 import { SEALED_LENGTH } from "../core/token.ts";
@@ -68,6 +69,8 @@ export function acceptRetry(conversation: Conversation, retry: TurnRetry): void 
   const { seq } = journal.append(turn.id, { type: "turn_retry" });
   for (const span of state.recent) if (span.from === turn.from) Object.assign(span, { to: undefined, retried: seq });
   noteLostReply(conversation, turn);
+  // As notices, since the audit was told of each when the run could not be.
+  for (const late of retry.settled ?? []) journal.append(turn.id, { type: "notice", text: lateText(late) });
 }
 
 /** What the turn has spent and done stays, so that a retry evades no limit and repeats no effect. */
@@ -103,6 +106,7 @@ function isWellFormed(retry: Partial<TurnRetry> | undefined): boolean {
   const { messageId, actorId, actor, token = "" } = retry ?? {};
   return (
     typeof messageId === "string" &&
+    retry?.settled === undefined &&
     (actor === undefined ||
       (typeof actorId === "string" && actor?.id === actorId && jsonBytes(actor) <= SIZES.actor)) &&
     typeof token === "string" &&

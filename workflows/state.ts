@@ -2,6 +2,7 @@ import { CancellationScope, workflowInfo } from "@temporalio/workflow";
 import type { ChildInfo, Parent, Report } from "../core/children.ts";
 import type { EffectOrder } from "../core/effect.ts";
 import type { RefusalCode } from "../core/errors.ts";
+import type { HookCall } from "../core/hook-work.ts";
 import { type Entry, type Position, START, type TurnTotals } from "../core/journal.ts";
 import type { Outcome } from "../core/outcome.ts";
 import type { ScheduledRun } from "../core/schedule.ts";
@@ -119,6 +120,8 @@ export interface Turn extends Tagged {
   resuming?: { trace: string | undefined };
   /** Set until `beforeTurn` has returned. */
   owesBeforeTurn?: true;
+  /** Until then, the first arguments of its named calls, which stand in a retry too. */
+  namedInputs?: HookCall[];
   /** An index into the agent's models. */
   model: number;
   rounds: number;
@@ -130,6 +133,8 @@ export interface Turn extends Tagged {
   seenCalls: string[];
   /** Marks of the calls that may have taken effect and have no claim, such as a sub-agent that failed. */
   unsettled: string[];
+  /** Marks of the effects that a release without claims had in this turn. The same call again needs an approval. */
+  unclaimed?: string[];
   /** The user message that it serves, if that is not its own. */
   serves?: string;
   /** Unset until a step has had an effect. */

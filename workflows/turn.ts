@@ -9,7 +9,7 @@ import { makeRoom } from "./compaction.ts";
 import { afterTurn, beforeTurn } from "./hooks.ts";
 import { takeSteering } from "./inbox.ts";
 import { checkBudgets, checkSteps } from "./limits.ts";
-import { askModel } from "./model.ts";
+import { askModel, liftStepLimit } from "./model.ts";
 import { CANCELLED, recordEnd, recordMessage, recordWarnings } from "./record.ts";
 import { isAnswer, reviewStep } from "./review.ts";
 import { rollOverIfDue } from "./rollover.ts";
@@ -90,6 +90,7 @@ async function resumeTurn(conversation: Conversation, turn: Turn): Promise<void>
   const request = { text, actor: actorOf(conversation), trace: turn.resuming?.trace };
   turn.resuming = undefined;
   recordWarnings(conversation, turn, await resolveAgent(conversation, turn, request));
+  liftStepLimit(conversation, turn);
   if (turn.owesBeforeTurn) await beforeTurn(conversation, turn);
 }
 

@@ -5,7 +5,7 @@ import { type Holder, hasEnded, withOutcome } from "../core/claim.ts";
 import { hashOf } from "../core/hash.ts";
 import type { LateOutcome } from "../core/journal.ts";
 import type { Decision } from "../core/request.ts";
-import { ENDED_SIGNAL, requestIdOf, requestOf, type UnknownStart } from "../core/unknown.ts";
+import { ENDED_SIGNAL, requestIdOf, requestOf, type Undelivered, type UnknownStart } from "../core/unknown.ts";
 import { FORMAT_VERSION, type Updates } from "../core/wire.ts";
 import { FIRST_GRACE_MS } from "./agent.ts";
 import { runJob } from "./attempts.ts";
@@ -19,8 +19,11 @@ import { signalTo } from "./outbox.ts";
 import { refusal } from "./refusal.ts";
 import { settledOutcome } from "./unknown.ts";
 
+// The SDK gives each copy of a run its own copy of this module.
+let undelivered: Undelivered | undefined;
+
 /** One unknown outcome, before operators until one of them settles it or the tool says how it ended. */
-export async function outlastUnknown(start: UnknownStart): Promise<void> {
+export async function outlastUnknown(start: UnknownStart): Promise<Undelivered | undefined> {
   // This fails only the task, so the call waits for a newer worker.
   if (start.version !== FORMAT_VERSION) throw new Error(`For format ${start.version}, upgrade Outlast.`);
   const { task, tool } = start.holder.call;
@@ -58,6 +61,7 @@ export async function outlastUnknown(start: UnknownStart): Promise<void> {
   for (let holder = news.shift(); holder; holder = news.shift()) {
     if (holder.source === "tool") await tellConversation(start.holder, holder);
   }
+  return undelivered;
 }
 
 async function settle({ claim, holder }: UnknownStart, { nonce: _, ...decision }: Updates["decide"]): Promise<void> {
@@ -90,7 +94,9 @@ async function tellConversation(
       () => false,
     );
   // The model knows nothing of a hook's calls.
-  if ((!hook && (await tell())) || !audit) return;
+  if (!hook && (await tell())) return;
+  if (!hook) undelivered = { workflowId: home.workflowId, late };
+  if (!audit) return;
   const own = { id: hashOf(workflowInfo().runId, late), at: new Date().toISOString(), turn, hook };
   const scope = { conversation: home.workflowId, root: audit.root, agent, actor: actor.id };
   await deliverFacts({ version: AUDIT_VERSION, scope, facts: [{ ...own, ...lateFactOf(late, { input }) }] });

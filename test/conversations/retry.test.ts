@@ -265,3 +265,47 @@ test("a retry sends a refused request whole, and asks for all of a reply that wa
   expect(mock.requests[2]?.messages).toEqual(mock.requests[0]?.messages);
   expect(mock.requests[3]?.messages.at(-1)?.texts.join()).toContain("whole answer");
 });
+
+test("a retried run hears of an outcome that was settled while it was closed", async ({ start }) => {
+  const { tool } = refundTool({ run: () => Promise.reject(new Error("Lost.")) });
+  const { client, mock, temporal } = await start({
+    model: [{ calls: [call("refund")] }, DENIED, "Refunded."],
+    agent: { tools: { refund: tool } },
+  });
+  const id = randomUUID();
+  await turnError(client.run("agent", "Refund it.", { id }));
+  const chat = client.conversation("agent", id);
+  await expect(temporal.workflow.getHandle(chat.workflowId).result()).rejects.toThrow();
+  await expect.poll(() => chat.unsettled()).toHaveLength(1);
+  await chat.settle((await chat.unsettled())[0]!.id, { by: "dana", happened: true, result: "Receipt 7." });
+
+  await (await chat.turn("run").retry()).answer();
+  expect(`${mock.requests.at(-1)!.messages.at(-1)!.texts}`).toMatch(/did succeed.*Receipt 7/);
+});
+
+test("a retry keeps a named call's arguments, repeats a repeatable afterTurn, and tells of new steps", async ({
+  world,
+}) => {
+  const [charge, unlock] = [refundTool(), refundTool({ repeatable: true })];
+  let isDown = true;
+  const agent = {
+    tools: { charge: charge.tool, unlock: unlock.tool },
+    onStepLimit: "summarize",
+    async beforeTurn({ call: make }: any) {
+      await make("charge", { order_id: randomUUID(), amount: 1 }, { key: "visit" });
+      if (isDown) await make("missing");
+    },
+    afterTurn: ({ call: make }: any) => make("unlock", call("unlock").input),
+  } as const;
+  const { chat, mock, addWorker } = await world({ model: [{ calls: [call("charge")] }, DENIED, "Done."] });
+  const worker = await addWorker({ agent: { ...agent, limits: { steps: 1 } } });
+  expect((await turnError(chat.ask("Go", { messageId: "m1" }))).reason).toBe("hook_failed");
+  isDown = false;
+  expect((await turnError((await chat.turn("m1").retry()).answer())).reason).toBe("model_failed");
+  await worker.shutdown();
+  await addWorker({ agent });
+  await (await chat.turn("m1").retry()).answer();
+
+  expect([charge.runs.map(({ amount }) => amount), unlock.runs.length]).toEqual([[1, 5], 2]);
+  expect(mock.requests.at(-1)!.messages.at(-1)!.texts.at(-1)).toContain("may call tools again");
+});

@@ -6,7 +6,15 @@ import { loadPeer } from "../../stores/peer.ts";
 describe("store settings", () => {
   it("needs none, and takes an empty one as unset", async () => {
     const stores = await openStores({ namespace: "default", storage: "", redisUrl: "" });
-    expect(Object.keys(stores)).toEqual(["dataConverter", "keyring", "cache", "rateLimiter", "tokens", "close"]);
+    expect(Object.keys(stores)).toEqual([
+      "dataConverter",
+      "keyring",
+      "names",
+      "cache",
+      "rateLimiter",
+      "tokens",
+      "close",
+    ]);
     expect(Object.keys(stores.dataConverter)).toEqual(["payloadCodecs"]);
     await stores.close();
   });
