@@ -32,7 +32,8 @@ export interface Settlement extends Denial {
   result?: Json | undefined;
 }
 
-const who = { by: idInput, reason: z.string().max(2000).optional() };
+/** The fields of a `Denial`, which every decision has. */
+export const who = { by: idInput, reason: z.string().max(2000).optional() };
 
 const INPUTS = {
   approved: { method: "approve", schema: optionsObject({ ...who, input: z.json().optional() }) },

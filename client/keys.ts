@@ -3,8 +3,8 @@ import { expiryOf, type Holder, isHolding, isUnknown } from "../core/claim.ts";
 import { optionsObject } from "../core/options.ts";
 import { requestIdOf } from "../core/unknown.ts";
 import { Claims, keyClaimIds } from "../stores/claims.ts";
-import type { Denial } from "./decide.ts";
-import { checkInput, idInput } from "./input.ts";
+import { type Denial, who } from "./decide.ts";
+import { checkInput } from "./input.ts";
 import { inTime, patiently } from "./rpc.ts";
 import type { Session } from "./session.ts";
 
@@ -32,7 +32,7 @@ export interface KeyHolder {
 }
 
 const text = z.string().min(1, "expected text that is not empty");
-const freeInput = optionsObject({ by: idInput, reason: z.string().max(2000).optional() });
+const freeInput = optionsObject(who);
 
 export function keyOf(session: Session, tool: string, key: string): EffectKey {
   const ids = keyClaimIds(session.stores.names, checkInput(text, tool, "tool"), checkInput(text, key, "key"));

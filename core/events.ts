@@ -161,6 +161,6 @@ function bodiesOf(entry: Entry): EventBody[] {
   }
 }
 
-function infoOf(attachments: readonly AttachmentInfo[] = []): AttachmentInfo[] {
+export function infoOf(attachments: readonly AttachmentInfo[] = []): AttachmentInfo[] {
   return attachments.map(({ name, mediaType, bytes }) => ({ name, mediaType, bytes }));
 }

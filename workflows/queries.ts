@@ -1,6 +1,7 @@
 import { answerOf } from "../core/answer.ts";
 import { pageOf } from "../core/context.ts";
 import type { RefusalCode } from "../core/errors.ts";
+import { infoOf } from "../core/events.ts";
 import { lastOf, type Position } from "../core/journal.ts";
 import { jsonBytes } from "../core/json.ts";
 import { SIZES } from "../core/sizes.ts";
@@ -37,7 +38,7 @@ export function queuedMessages({ state: { turn, inbox }, unrecorded }: Conversat
   return [...(starting ? [starting] : []), ...inbox].map((message) => ({
     messageId: message.id,
     text: message.text,
-    attachments: (message.attachments ?? []).map(({ name, mediaType, bytes }) => ({ name, mediaType, bytes })),
+    attachments: infoOf(message.attachments),
     whenBusy: message.whenBusy ?? "queue",
     at: new Date(message.sentAt).toISOString(),
   }));

@@ -36,6 +36,7 @@ export async function toolOf(
     effect,
     ...(repeatable && effect !== "read" && !overrides.key && { repeatable }),
     ...withoutUndefined(general),
+    // `needsApproval: undefined` for one tool must not undo the server's default.
     ...withoutUndefined(overrides),
     input: schema,
     hidden: isHidden(server.options, listed.name),
@@ -52,5 +53,3 @@ export async function toolOf(
 export function isHidden({ hide, only }: McpOptions, name: string): boolean {
   return hide?.includes(name) === true || only?.includes(name) === false;
 }
-
-/** `needsApproval: undefined` for one tool must not undo the server's default. */
