@@ -19,6 +19,8 @@ export const ANONYMOUS: Actor = { id: "anonymous" };
 
 export const actorInput = optionsObject({
   id: idInput,
+  tenant: idInput.optional(),
+  issuer: idInput.optional(),
   claims: z.record(z.string(), z.json()).optional(),
   token: z
     .custom<ActorOptions["token"]>((token) => isToken(token) || typeof token === "function", `expected ${TOKEN_RULE}`)

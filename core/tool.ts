@@ -20,6 +20,10 @@ export type Validation = "lenient" | "strict";
 /** The user that an agent acts for. It comes from the caller, never from the model. */
 export interface Actor {
   id: string;
+  /** The customer or organisation that the user acts in. The same id in another tenant is another actor. */
+  tenant?: string | undefined;
+  /** Who vouches for the id. The gateway sets it to a token's `iss`, since two issuers may give out the same id. */
+  issuer?: string | undefined;
   claims?: { [name: string]: Json };
 }
 
