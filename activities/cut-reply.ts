@@ -9,6 +9,7 @@ import { headWithin } from "../core/text.ts";
 import { NO_USAGE, type Usage } from "../core/usage.ts";
 import type { Envelope } from "../core/work.ts";
 import { openModel } from "../models/index.ts";
+import { splitReasoning } from "../models/leaked-reasoning.ts";
 import { valueIn } from "../stores/payload.ts";
 import { currentRun } from "./workflow.ts";
 
@@ -32,7 +33,8 @@ export function whileRunning<T>(attempt: Attempt, work: () => Promise<T>): Promi
 }
 
 /** What a cancelled attempt had streamed. A guardrail gives its verdict at a reply's end, so it is asked here. */
-export async function cutReply(model: Model, { text, reasoning }: Written, usage: Usage): Promise<Reply> {
+export async function cutReply(model: Model, written: Written, usage: Usage): Promise<Reply> {
+  const { text, reasoning } = (!written.reasoning && splitReasoning(written.text)) || written;
   const reply: Reply = { model: modelLabel(model), parts: [], stop: "cut", usage };
   const { guard } = await openModel(model);
   const signal = AbortSignal.timeout(PATIENCE_MS.guardrail);

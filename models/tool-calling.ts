@@ -1,4 +1,5 @@
 import type { Generate, ModelOptions } from "../core/model.ts";
+import { withoutLeakedReasoning } from "./leaked-reasoning.ts";
 import { correctPlainTextCalls, withPromptedTools } from "./prompted/index.ts";
 import { NoToolsError } from "./provider-errors.ts";
 
@@ -6,7 +7,7 @@ type Mode = NonNullable<ModelOptions["toolCalling"]>;
 
 /** `"auto"` starts as the profile says, and changes to prompted tools for good once the provider says it has none. */
 export function withToolCalling(generate: Generate, mode: Mode, profileHasTools: boolean): Generate {
-  const native = correctPlainTextCalls(generate);
+  const native = correctPlainTextCalls(withoutLeakedReasoning(generate));
   const prompted = withPromptedTools(generate);
   if (startsPrompted(mode, profileHasTools)) return prompted;
   if (mode === "native") return native;

@@ -1,6 +1,6 @@
 import { type Generation, ModelError, type Prompt } from "../../core/model.ts";
 import { clip } from "../../core/text.ts";
-import { blocked, cutOff } from "../endings.ts";
+import { blocked, cutOff, endingFor } from "../endings.ts";
 import { estimatedUsage } from "../estimated-usage.ts";
 import { toolNamed } from "../wire-names.ts";
 import { BLOCKED } from "./guardrail.ts";
@@ -25,31 +25,12 @@ export function toGeneration(reply: Reply, prompt: Prompt, settings: BedrockSett
 
 function ending(reply: Reply, settings: BedrockSettings): Omit<Generation, "usage"> {
   const { parts, stopReason } = reply;
-  switch (stopReason) {
-    // The reason and the blocks can disagree on whether there are calls, and the blocks decide.
-    case "end_turn":
-    case "tool_use":
-    case "stop_sequence":
-      return { stop: "end", parts };
-    case "max_tokens":
-      return cutOff(parts);
-    case "content_filtered":
-      return blocked();
-    case "guardrail_intervened":
-      return intervention(reply, settings);
-    case "model_context_window_exceeded":
-      throw new ModelError("overflow", "The reply ran past the model's context window.");
-    case "malformed_tool_use":
-    case "malformed_model_output":
-      throw new ModelError("malformed", `Bedrock could not read the model's reply (${stopReason}).`);
-    case undefined:
-      throw cutStream();
-    default:
-      throw new ModelError(
-        "rejected",
-        `Bedrock stopped for an unknown reason: ${JSON.stringify(clip(stopReason, 80))}.`,
-      );
-  }
+  if (stopReason === undefined) throw cutStream();
+  if (stopReason === "guardrail_intervened") return intervention(reply, settings);
+  const known = endingFor(stopReason, parts);
+  if (known) return known;
+  // Bedrock has one list of reasons for all its models, so a new one is no mere other name for the end.
+  throw new ModelError("rejected", `Bedrock stopped for an unknown reason: ${JSON.stringify(clip(stopReason, 80))}.`);
 }
 
 function intervention({ parts, usage, guardrail }: Reply, { maxTokens }: BedrockSettings): Omit<Generation, "usage"> {

@@ -1,8 +1,11 @@
+import type { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import {
   ApplyGuardrailCommand,
   BedrockRuntimeClient,
   ConverseCommand,
   type ConverseRequest,
+  type ConverseResponse,
   ConverseStreamCommand,
 } from "@aws-sdk/client-bedrock-runtime";
 import type { AwsCredentials, BedrockOptions, BedrockProfile } from "../../core/bedrock.ts";
@@ -46,8 +49,9 @@ export function openBedrock(settings: BedrockSettings): { generate: Generate; gu
   async function wait(request: ConverseRequest, context: GenerateContext): Promise<Reply> {
     // Converse is silent until the whole reply is ready, so the default idle timeout would cut long replies.
     const waiting = idleTimeout ? undefined : setInterval(() => context.onAlive(), 5000);
-    const sent = attempt(context.signal, (abortSignal) => client.send(new ConverseCommand(request), { abortSignal }));
-    return readResponse(await sent.finally(() => clearInterval(waiting)), context);
+    const sent = attempt(context.signal, (abortSignal) => converse(client, request, abortSignal));
+    const { response, body } = await sent.finally(() => clearInterval(waiting));
+    return readResponse(response, body, context);
   }
 
   const generate: Generate = (prompt, context) =>
@@ -70,6 +74,27 @@ export function openBedrock(settings: BedrockSettings): { generate: Generate; gu
     return toVerdict(await attempt(signal, (abortSignal) => client.send(command, { abortSignal })));
   };
   return { generate, guard };
+}
+
+/** The response as the SDK reads it, and its text. */
+async function converse(
+  client: BedrockRuntimeClient,
+  request: ConverseRequest,
+  abortSignal: AbortSignal,
+): Promise<{ response: ConverseResponse; body: string }> {
+  const command = new ConverseCommand(request);
+  let body = "";
+  command.middlewareStack.add(
+    (next) => async (input) => {
+      const output = await next(input);
+      const received = output.response as { body: Readable | Buffer };
+      received.body = await buffer(received.body as Readable);
+      body = received.body.toString();
+      return output;
+    },
+    { step: "deserialize", priority: "low" },
+  );
+  return { response: await client.send(command, { abortSignal }), body };
 }
 
 function createClient({ region, endpoint, credentials }: BedrockOptions): BedrockRuntimeClient {

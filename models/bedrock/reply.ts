@@ -6,6 +6,7 @@ import type {
   TokenUsage,
 } from "@aws-sdk/client-bedrock-runtime";
 import type { GenerateContext, Generation, ProposedCall } from "../../core/model.ts";
+import { jsonSource } from "../json-source.ts";
 import { type GuardrailOutcome, guardrailOutcome } from "./guardrail.ts";
 
 /** What the service sent, with the guardrail's trace already reduced to its outcome. */
@@ -39,28 +40,27 @@ export async function readStream(
   return { ...reply, parts: blocks.parts };
 }
 
-export function readResponse(response: ConverseResponse, context: GenerateContext): Reply {
+/** Arguments are taken from `body`, the response's text, since the SDK rounds a long number on Node.js 20. */
+export function readResponse(response: ConverseResponse, body: string, context: GenerateContext): Reply {
   const blocks = new Blocks(context);
+  const sourceAt = jsonSource(body);
   for (const [index, block] of (response.output?.message?.content ?? []).entries()) {
-    if (block.toolUse) blocks.startCall(index, block.toolUse);
-    for (const delta of deltasOf(block)) blocks.add(index, delta);
+    if (block.toolUse) {
+      const input = sourceAt("output", "message", "content", index, "toolUse", "input");
+      blocks.startCall(index, block.toolUse);
+      blocks.add(index, { toolUse: { input: input === undefined || input === "null" ? "{}" : input } });
+    } else for (const delta of deltasOf(block)) blocks.add(index, delta);
   }
   const { stopReason, usage, trace } = response;
-  return { parts: blocks.parts, stopReason, usage, guardrail: guardrailOutcome(trace?.guardrail) };
+  return {
+    parts: blocks.parts,
+    stopReason,
+    usage,
+    guardrail: guardrailOutcome(trace?.guardrail),
+  };
 }
 
-/**
- * From Node.js 21 on, which also has `rawJSON`, the SDK reads a number that a double would round as a BigInt or an
- * instance of its own class. Its digits are kept, so that the call is checked as a streamed one is.
- */
-function asWritten(_key: string, value: unknown): unknown {
-  const isBoxed = value instanceof Object && !Array.isArray(value) && Object.getPrototypeOf(value) !== Object.prototype;
-  if (typeof value !== "bigint" && !isBoxed) return value;
-  return (JSON as unknown as { rawJSON(text: string): unknown }).rawJSON(String(value));
-}
-
-function deltasOf({ text, toolUse, reasoningContent, citationsContent }: ContentBlock): ContentBlockDelta[] {
-  if (toolUse) return [{ toolUse: { input: JSON.stringify(toolUse.input ?? {}, asWritten) } }];
+function deltasOf({ text, reasoningContent, citationsContent }: ContentBlock): ContentBlockDelta[] {
   if (citationsContent) return (citationsContent.content ?? []).map((cited) => ({ text: cited.text ?? "" }));
   if (!reasoningContent) return [{ text: text ?? "" }];
   const { redactedContent, reasoningText } = reasoningContent;

@@ -1,14 +1,49 @@
 import { isDeepStrictEqual } from "node:util";
 
+/** Joins the pieces of one call's arguments, where a server may send a piece twice, or start again from the first. */
+export class Arguments {
+  pieces = 0;
+  #joined = "";
+  #previous = "";
+  /** The text since the server last seemed to start again, and the longest that it had sent before. */
+  #restarted = "";
+  #abandoned = "";
+
+  add(piece: string): void {
+    if (!piece || (piece === this.#previous && isComplete(this.#joined))) return;
+    const sent = this.#restarted;
+    const startsAgain = piece.startsWith("{") && (piece.startsWith(sent) || sent.startsWith(piece));
+    if (startsAgain && sent.length > this.#abandoned.length) this.#abandoned = sent;
+    this.#restarted = startsAgain ? piece : sent + piece;
+    this.#joined += piece;
+    this.#previous = piece;
+    this.pieces += 1;
+  }
+
+  /** Whether `piece` repeats all that was sent so far, and goes on from there. */
+  growsInto(piece: string): boolean {
+    return piece.startsWith(this.#restarted) && !isComplete(this.#restarted);
+  }
+
+  /** Nothing is repaired: unless only repeats break the JSON, it stays as it came, and the call is refused. */
+  get text(): string {
+    const joined = withoutCopies(this.#joined);
+    if (isComplete(joined)) return joined;
+    return this.#restarted.startsWith(this.#abandoned) && isComplete(this.#restarted) ? this.#restarted : joined;
+  }
+}
+
 /** Whether two texts hold the same arguments, whatever their spacing and the order of their keys. */
 export function isSameJson(one: string, other: string): boolean {
   return isDeepStrictEqual(comparable(one), comparable(other));
 }
 
-/** Makes `{"n":1}` of `{"n":1}{"n":1}`. Objects that differ stay as they came, and the call is refused as invalid. */
-export function withoutCopies(text: string): string {
-  const [first = "", ...rest] = splitAfterObjects(text);
-  return rest.length > 0 && rest.every((each) => isSameJson(first, each)) ? first : text;
+/** Makes `{"n":1}` of `{"n":1}{"n":1}`, and of `{}{"n":1}`, whose `{}` held the place. Objects that differ stay. */
+function withoutCopies(text: string): string {
+  const objects = splitAfterObjects(text);
+  const first = objects.find((each) => !isSameJson(each, "{}")) ?? "{}";
+  const isRepeat = (each: string): boolean => isSameJson(each, first) || isSameJson(each, "{}");
+  return objects.length > 1 && objects.every(isRepeat) ? first : text;
 }
 
 export function isComplete(json: string): boolean {

@@ -56,7 +56,7 @@ export function openChatCompletions(settings: OpenAISettings): Generate {
       })) as unknown as Response;
       context.onAlive();
       if (!response.ok) throw await responseError(response, settings);
-      for await (const chunk of chunksOf(response, () => context.onAlive())) {
+      for await (const chunk of chunksOf(response, context, (how) => reply.close(how))) {
         signal.throwIfAborted();
         const error = errorIn(chunk, response, settings);
         if (error) throw error;

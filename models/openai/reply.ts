@@ -1,13 +1,23 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
 import type { GenerateContext, Generation } from "../../core/model.ts";
+import type { Usage } from "../../core/usage.ts";
 import { Calls } from "./calls.ts";
+import type { Closing } from "./chunks.ts";
 import { InlineReasoning } from "./inline-reasoning.ts";
+import { usageIn } from "./usage.ts";
 
 /** Gathers the chunks of one reply, trusting the type of no field. */
 export class Reply {
   finishReason: string | undefined;
-  usage: JsonObject | undefined;
+  usage: Usage | undefined;
   refusal = "";
+  /** Whether the response shows that nothing is missing from it, whatever its finish reason means. */
+  isWhole = false;
+  /** Whether a finish reason or the final usage has come, with no content after it. */
+  #isWrappedUp = false;
+  #hasDeltas = false;
+  /** The reply as a whole, which some servers send beside its deltas or after them. */
+  #recap: JsonObject | undefined;
   readonly #written = { text: "", reasoning: "" };
   /** Where the server put its reasoning, which is where it expects it back. */
   #field: string | undefined;
@@ -21,28 +31,33 @@ export class Reply {
   }
 
   add(chunk: JsonObject): void {
-    if (isJsonObject(chunk.usage)) this.usage = chunk.usage;
     const [choice] = objectsIn(chunk.choices);
-    if (!choice) return;
-    this.finishReason = textOf(choice.finish_reason) || this.finishReason;
-    const delta = choice.delta ?? choice.message;
-    if (!isJsonObject(delta)) return;
+    const [delta, message] = [choice?.delta, choice?.message].map((each) => (isJsonObject(each) ? each : undefined));
+    this.#hasDeltas ||= delta !== undefined;
+    if (this.#hasDeltas) this.#recap = message ?? this.#recap;
+    const piece = (this.#hasDeltas ? delta : message) ?? {};
+    this.#addPiece(piece, this.#hasDeltas);
 
-    // A server that is changing names sends the same text under both.
-    const field = ["reasoning_content", "reasoning"].find((name) => textOf(delta[name]));
-    if (field) this.#write("reasoning", textOf(delta[field]));
-    this.#field ??= field;
-    for (const detail of objectsIn(delta.reasoning_details)) this.#addDetail(detail);
+    // Some servers write the lack of a reason as a string.
+    const reason = textOf(choice?.finish_reason).replace(/^(null|none)$/i, "");
+    const usage = usageIn(chunk, choice);
+    const hasContent = ["content", "reasoning", "reasoning_content", "tool_calls"].some((key) => isFilled(piece[key]));
+    // Usage that comes again with each piece is a running count, and no sign of the end.
+    if (reason || (usage && !(hasContent && this.usage))) this.#isWrappedUp = true;
+    else if (hasContent) this.#isWrappedUp = false;
+    this.finishReason = reason || this.finishReason;
+    this.usage = usage ?? this.usage;
+  }
 
-    this.#content.add(textOf(delta.content));
-    for (const part of objectsIn(delta.content)) this.#content.add(textOf(part.text));
-    this.refusal += textOf(delta.refusal);
-    for (const [position, call] of objectsIn(delta.tool_calls).entries()) {
-      this.#calls.add(choice.delta ? call : { ...call, index: position });
-    }
+  /** `[DONE]` alone proves nothing: a gateway sends it after its upstream has broken off too. */
+  close(how: Closing): void {
+    this.isWhole = how === "body" || this.#isWrappedUp;
   }
 
   finish(): Generation["parts"] {
+    const { content = null, tool_calls = null } = this.#recap ?? {};
+    if (!this.#written.text && !this.#written.reasoning) this.#addPiece({ content }, false);
+    if (this.#calls.isEmpty) this.#addPiece({ tool_calls }, false);
     this.#content.end();
     const { text, reasoning } = this.#written;
     const parts: Generation["parts"] = [];
@@ -51,6 +66,26 @@ export class Reply {
     else if (reasoning) parts.push(this.#field ? { ...thought, opaque: { field: this.#field } } : thought);
     if (text) parts.push({ type: "text", text });
     return [...parts, ...this.#calls.finish()];
+  }
+
+  #addPiece(piece: JsonObject, isDelta: boolean): void {
+    // A server that is changing names sends the same text under both.
+    const field = ["reasoning_content", "reasoning"].find((name) => textOf(piece[name]));
+    if (field) this.#write("reasoning", textOf(piece[field]));
+    this.#field ??= field;
+    for (const detail of objectsIn(piece.reasoning_details)) this.#addDetail(detail);
+
+    this.#content.add(textOf(piece.content));
+    for (const { type, text, thinking } of objectsIn(piece.content)) {
+      // Mistral's reasoning is a part of the content, with parts of its own.
+      const thoughts = [thinking, text, ...objectsIn(thinking).map((part) => part.text)];
+      if (type === "thinking" || type === "reasoning") this.#write("reasoning", thoughts.map(textOf).join(""));
+      else this.#content.add(textOf(text));
+    }
+    this.refusal += textOf(piece.refusal);
+    for (const [position, call] of objectsIn(piece.tool_calls).entries()) {
+      this.#calls.add(isDelta ? call : { ...call, index: position });
+    }
   }
 
   #write(kind: "text" | "reasoning", text: string): void {
@@ -62,6 +97,7 @@ export class Reply {
   #addDetail(detail: JsonObject): void {
     const last = this.#details.at(-1);
     const key = detail.type === "reasoning.text" ? "text" : detail.type === "reasoning.summary" ? "summary" : undefined;
+    if (key && !this.#field) this.#write("reasoning", textOf(detail[key]));
     if (!key || !last || last.type !== detail.type || last.index !== detail.index || last.signature) {
       this.#details.push(detail);
       return;
@@ -73,6 +109,10 @@ export class Reply {
 
 function objectsIn(value: Json | undefined): JsonObject[] {
   return Array.isArray(value) ? value.filter(isJsonObject) : [];
+}
+
+function isFilled(value: Json | undefined): boolean {
+  return textOf(value) !== "" || objectsIn(value).length > 0;
 }
 
 function textOf(value: Json | undefined): string {

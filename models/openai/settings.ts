@@ -4,6 +4,9 @@ import { withOverrides } from "../overrides.ts";
 import { type TokenLimits, tokenLimits } from "../token-limits.ts";
 
 const OLLAMA_PORT = "11434";
+const AZURE = /(^|\.)((openai|cognitiveservices|ai)\.azure|api\.cognitive\.(microsoft|azure))\.(com|us|cn)$/;
+/** Azure serves these from the same hosts as OpenAI's models. A deployment with any other name is taken for OpenAI's. */
+const OTHER_MAKERS = /grok|deepseek|llama|stral|\bphi-?\d|kimi|qwen|cohere|claude|gpt-oss|\bmai-/i;
 
 /** All that is decided once for a model, rather than for each request. */
 export interface OpenAISettings extends TokenLimits {
@@ -18,8 +21,9 @@ export function openaiSettings(model: Model<OpenAICompatibleOptions>): OpenAISet
   const { id, options } = model;
   const url = new URL(options.baseURL);
   url.pathname = url.pathname.replace(/\/*(chat\/completions\/?)?$/, "/chat/completions");
-  const isOpenAI = /(^|\.)(api\.openai\.com|openai\.azure\.com)$/.test(url.hostname);
-  const isHosted = isOpenAI || /(^|\.)(googleapis\.com|openrouter\.ai)$/.test(url.hostname);
+  const isAzure = AZURE.test(url.hostname);
+  const isOpenAI = /(^|\.)api\.openai\.com$/.test(url.hostname) || (isAzure && !OTHER_MAKERS.test(id));
+  const isHosted = isOpenAI || isAzure || /(^|\.)(googleapis\.com|openrouter\.ai)$/.test(url.hostname);
   const isMistral = /(mi[sx]|dev|code|mini|magi|pix)s?tral/i.test(id);
 
   const assumed: OpenAIProfile = {

@@ -63,13 +63,13 @@ describe("tools", () => {
     expect(mock.requests[1]!.messages[1]!.calls[0]!.input).toEqual(input);
   });
 
-  test("a whole reply's long numbers stay numbers, and keep their digits where Node.js shows them", async () => {
+  test("a whole reply's long numbers keep their digits", async () => {
     const written = '{"id":9007199254740993,"rate":0.10000000000000001}';
     const content = `[{"toolUse":{"toolUseId":"a","name":"pay","input":${written}}}]`;
     const body = `{"output":{"message":{"role":"assistant","content":${content}}},"stopReason":"tool_use"}`;
     const { model } = await onBedrock([{ raw: { body } }], { id: LLAMA });
     const { parts } = await ask(model, { tools });
-    expect(parts).toMatchObject([{ arguments: "rawJSON" in JSON ? written : '{"id":9007199254740992,"rate":0.1}' }]);
+    expect(parts).toMatchObject([{ arguments: written }]);
   });
 
   test("a union at a schema's root is merged into one object", async () => {

@@ -209,7 +209,7 @@ describe("replies", () => {
     ["length", { stop: "length" }],
     ["error", { kind: "unavailable" }],
     ["MALFORMED_FUNCTION_CALL", { kind: "malformed" }],
-    ["something_new", { kind: "rejected" }],
+    ["something_new", { stop: "end" }],
   ])("the finish reason %s gives %j", async (stop, expected) => {
     const { model } = await onServer([{ text: "Well", stop }]);
     expect(await ask(model).catch((error) => error)).toMatchObject(expected);
