@@ -41,7 +41,7 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
     invalidCallsMessage: agent.invalidCallsMessage,
     compaction: agent.compaction ?? "summarize",
     timeZone: agent.timeZone ?? DEFAULTS.timeZone,
-    idleMs: toMs(agent.idleTimeout ?? DEFAULTS.idleTimeout),
+    idleMs: idleMsOf(agent),
     deployGraceMs: toMs(config.deployGrace ?? DEFAULTS.deployGrace),
     rolloverEvents: config.rolloverEvents ?? DEFAULTS.rolloverEvents,
     idleRolloverMs: toMs(config.idleRollover ?? DEFAULTS.idleRollover),
@@ -58,6 +58,10 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
     throw new ConfigError(`${where}: its instructions and tools take ${size}. ${fix}`);
   }
   return { ...spec, hash: hashOf(spec) };
+}
+
+export function idleMsOf({ idleTimeout }: Agent): number | undefined {
+  return idleTimeout && toMs(idleTimeout);
 }
 
 export function isDynamic(agent: Agent): boolean {

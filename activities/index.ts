@@ -2,7 +2,7 @@ import type { Config } from "../core/config.ts";
 import type { Activities, CallResult, CallTask } from "../core/work.ts";
 import type { Stores } from "../stores/index.ts";
 import { prepareAgents } from "./agents.ts";
-import { archiveJournal } from "./archive.ts";
+import { archiveInTemporal, archiveJournal } from "./archive.ts";
 import { resolveAudited, writeAudit } from "./audit.ts";
 import { runCall } from "./call.ts";
 import { noteOnClaim } from "./claim.ts";
@@ -10,9 +10,11 @@ import { Contexts } from "./contexts.ts";
 import { runHook } from "./hook.ts";
 import { callModel } from "./model.ts";
 import { notify } from "./notify.ts";
+import { idleTimeoutOf } from "./resolve.ts";
 import { deliverRunResult } from "./result.ts";
 import type { Services } from "./services.ts";
 import { summarize } from "./summary.ts";
+import { isGone } from "./workflow.ts";
 
 export interface WorkerActivities {
   /** Temporal gives `default` every activity type that has no function, which here is every tool. */
@@ -38,6 +40,7 @@ export async function createActivities(
     },
     activities: {
       "outlast.agent": (task) => resolveAudited(services, task),
+      "outlast.idleTimeout": ({ agent }) => idleTimeoutOf(services, agent),
       "outlast.model": (task) => callModel(services, task),
       "outlast.summary": (task) => summarize(services, task),
       "outlast.hook": (task) => runHook(services, task),
@@ -45,6 +48,8 @@ export async function createActivities(
       "outlast.result": (task) => deliverRunResult(config, task),
       "outlast.claim": noteOnClaim,
       "outlast.archive": (task) => archiveJournal(services, task),
+      "outlast.archiveInTemporal": archiveInTemporal,
+      "outlast.isGone": ({ workflowId }) => isGone(workflowId),
       "outlast.audit": (task) => writeAudit(services, task),
       default: (task) => runCall(services, task),
     },

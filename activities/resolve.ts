@@ -2,7 +2,8 @@ import { activityInfo, log } from "@temporalio/activity";
 import { ConfigError } from "../core/errors.ts";
 import { causeOf } from "../core/text.ts";
 import { variantFor } from "../core/variants.ts";
-import type { AgentResult, AgentTask } from "../core/work.ts";
+import type { AgentResult, AgentTask, HandedBack } from "../core/work.ts";
+import { idleMsOf } from "./agent-spec.ts";
 import { noSuchAgent, type ServedAgent } from "./agents.ts";
 import { callerOf } from "./caller.ts";
 import { expectedFailure } from "./failure.ts";
@@ -22,6 +23,11 @@ export async function resolveAgent({ agents, stores }: Services, task: AgentTask
     : await runFunctions(served, { ...task, variant }, stores);
   for (const warning of warnings) log.warn(warning);
   return { ...(spec.hash !== task.known && { spec }), ...(warnings.length > 0 && { warnings }) };
+}
+
+export async function idleTimeoutOf({ agents }: Services, name: string): Promise<{ ms?: number } | HandedBack> {
+  const served = agents.get(name);
+  return served ? { ms: idleMsOf(served.agent) } : noSuchAgent(agents, name);
 }
 
 /** Names a turn among all conversations. The actor is in it because a workflow id can be used again after retention. */

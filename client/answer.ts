@@ -76,7 +76,7 @@ function settle(answer: Answer, error: TurnFailure | undefined): Answer {
 /** A query would make a worker replay the closed run. Its result needs no worker. */
 async function lastTurn(
   { session, workflowId }: Link,
-  { messageId, actorId }: MessageRef,
+  { messageId, actorId, content }: MessageRef,
   { runId, signal }: { runId: string; signal: AbortSignal },
 ): Promise<Exclude<TurnStatus, { state: "unknown" }> | undefined> {
   const handle = session.temporal.workflow.getHandle(workflowId, runId);
@@ -85,6 +85,7 @@ async function lastTurn(
   const { last, actorId: owner } = (await patiently(signal, () => rpc(session, signal, read))) ?? {};
   // Only the workflow knows whether another actor may read it.
   if (actorId !== undefined && actorId !== owner) return undefined;
+  if (content !== undefined && content !== last?.content) return undefined;
   return last?.messageId === messageId && last.state !== "unknown" ? last : undefined;
 }
 

@@ -20,6 +20,7 @@ const REFUSALS: readonly string[] = [
   "ended",
   "inbox_full",
   "wrong_actor",
+  "conflict",
   "already_answered",
   "not_retryable",
 ] satisfies ConversationErrorCode[];

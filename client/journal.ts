@@ -1,7 +1,10 @@
+import { type ArchivePart, lastInArchiveOf, partWith } from "../core/archive.ts";
 import { ConversationError, OutlastError, UnavailableError } from "../core/errors.ts";
 import type { Entry } from "../core/journal.ts";
 import { type Archive, archiveName, FORMAT_VERSION, type JournalPage, type Segment } from "../core/wire.ts";
+import { readParts } from "../stores/archives.ts";
 import type { Link } from "./link.ts";
+import { patiently, rpc } from "./rpc.ts";
 
 /** Stands for the `entries` entries up to `seq`, which no run and no archive holds any more. */
 export interface Gap {
@@ -17,22 +20,43 @@ export interface Page extends Pick<JournalPage, "head" | "actorId"> {
 
 /** The next entries after `after`: from the newest run, or else from an archive or the run that wrote them. */
 export async function readPage(link: Link, after: number, signal: AbortSignal): Promise<Page> {
-  const { entries, earlier, head, actorId } = await link.query("journal", { after }, { signal });
-  return { head, actorId, entries: earlier ? await readEarlier(link, after, earlier, signal) : entries };
+  const { entries, earlier, firstRunId, head, actorId } = await link.query("journal", { after }, { signal });
+  if (!earlier) return { head, actorId, entries };
+  const archives = archivesOf(link, firstRunId, signal);
+  const part = partWith(await archives(after + 1), after + 1);
+  if (!part) return { head, actorId, entries: await readEarlier(link, after, { earlier, archives, signal }) };
+  const kept = part.entries.filter(({ seq }) => seq > after);
+  return kept.length > 0 ? { head, actorId, entries: kept } : readPage(link, part.to, signal);
 }
 
-/** The same, but only from the run that wrote them or its archive. */
+/** The same, but with the replaced agents that a rollover leaves behind. */
 export async function readOwnPage(link: Link, after: number, signal: AbortSignal): Promise<Page["entries"]> {
-  const { entries, earlier } = await link.query("journal", { after, own: true }, { signal });
-  return earlier ? readEarlier(link, after, earlier, signal) : entries;
+  const { entries, earlier, firstRunId } = await link.query("journal", { after, own: true }, { signal });
+  if (!earlier) return entries;
+  const archives = archivesOf(link, firstRunId, signal);
+  const kept = (await archives(after + 1)).flatMap((part) => part.entries).find(({ seq }) => seq === after + 1);
+  return kept ? [kept] : readEarlier(link, after, { earlier, archives, signal });
+}
+
+/** Gives the parts of the archive in Temporal that would have an entry. */
+type Archives = (seq: number) => Promise<ArchivePart[]>;
+
+function archivesOf({ session, workflowId }: Link, firstRunId: string | undefined, signal: AbortSignal): Archives {
+  if (!firstRunId) return async () => [];
+  const owner = { workflowId, firstRunId };
+  return (seq) => patiently(signal, () => rpc(session, signal, () => readParts(session.temporal, owner, seq)));
 }
 
 async function readEarlier(
   link: Link,
   after: number,
-  { until, segments }: NonNullable<JournalPage["earlier"]>,
-  signal: AbortSignal,
+  {
+    earlier,
+    archives,
+    signal,
+  }: { earlier: NonNullable<JournalPage["earlier"]>; archives: Archives; signal: AbortSignal },
 ): Promise<Page["entries"]> {
+  const { until, segments } = earlier;
   // With no segment that reaches back so far, the oldest is asked, since it knows of those before it.
   const index = Math.max(
     0,
@@ -40,10 +64,19 @@ async function readEarlier(
   );
   const [segment, next] = [segments[index], segments[index + 1]];
   const page = segment && (await readSegment(link, after, segment, signal));
-  if (page?.earlier) return readEarlier(link, after, page.earlier, signal);
+  if (page?.earlier) return readEarlier(link, after, { earlier: page.earlier, archives, signal });
   if (page?.entries.length) return page.entries;
-  const seq = Math.min(until, next?.from ?? until) - 1;
+  const seq = (await nextArchived(archives, after + 1, Math.min(until, next?.from ?? until))) - 1;
   return [{ type: "gap", seq, entries: seq - after }];
+}
+
+/** Where the first part after entry `lost` begins, or else `end`. */
+async function nextArchived(archives: Archives, lost: number, end: number): Promise<number> {
+  for (let seq = lost; seq < end; seq = lastInArchiveOf(seq) + 1) {
+    const starts = (await archives(seq)).map(({ from }) => from).filter((from) => from > lost);
+    if (starts.length > 0) return Math.min(end, ...starts);
+  }
+  return end;
 }
 
 async function readSegment(

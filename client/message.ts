@@ -13,7 +13,7 @@ import { checkInput, idInput, invalidInput } from "./input.ts";
 import type { Address } from "./link.ts";
 
 export interface SendOptions {
-  /** Sending an id again gives the same turn, never a second one. Default: a random id. */
+  /** Sending a message again under its id gives the same turn. Other text under that id is a `conflict`. Default: a random id. */
   messageId?: string | undefined;
   /** While a turn runs: wait for it, join it at its next step, or cancel it and go next. Default `"queue"`. */
   whenBusy?: WhenBusy | undefined;

@@ -2,7 +2,7 @@ import { WithStartWorkflowOperation, WorkflowExecutionAlreadyStartedError } from
 import { Deadline, isTimeout, resultBy, timedOut, untilAborted } from "../core/abort.ts";
 import { ConversationError, UnavailableError } from "../core/errors.ts";
 import { splitWorkflowId } from "../core/names.ts";
-import { type Message, type MessageRef, WORKFLOW_TYPE } from "../core/wire.ts";
+import { contentHashOf, type Message, type MessageRef, WORKFLOW_TYPE } from "../core/wire.ts";
 import { noMoreMessages, notAccepted } from "./answer.ts";
 import { isNotFound, refusalIn } from "./failures.ts";
 import type { Link } from "./link.ts";
@@ -137,6 +137,6 @@ async function promptly<T>(
   }
 }
 
-function refTo({ id, actor }: Message): MessageRef {
-  return { messageId: id, actorId: actor.id, own: true };
+function refTo(message: Message): MessageRef {
+  return { messageId: message.id, actorId: message.actor.id, own: true, content: contentHashOf(message) };
 }

@@ -45,7 +45,7 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
   compaction?: "summarize" | "window";
   /** The IANA zone in which the model is told the time. Default `"UTC"`. */
   timeZone?: string;
-  /** A conversation with no message for this long completes. Default `"30d"`. */
+  /** A conversation with no message for this long ends. Default: it stays open. */
   idleTimeout?: Duration;
   /** How long a request waits for its answer. Default `"7d"`. */
   requestTimeout?: Duration;

@@ -39,7 +39,6 @@ export const DEFAULTS = {
   },
   heartbeatTimeout: "10s",
   timeZone: "UTC",
-  idleTimeout: "30d",
   requestTimeout: "7d",
   deployGrace: "30s",
   rolloverEvents: 2000,

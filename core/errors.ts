@@ -21,13 +21,14 @@ export type ConversationErrorCode =
   | "ended"
   | "inbox_full"
   | "wrong_actor"
+  | "conflict"
   | "already_answered"
   | "not_retryable"
   | "unconfirmed"
   | "reset";
 
 /** Why a conversation does not take a message. */
-export type RefusalCode = "invalid_input" | "wrong_actor" | "ended" | "inbox_full";
+export type RefusalCode = "invalid_input" | "wrong_actor" | "conflict" | "ended" | "inbox_full";
 
 /** A conversation refused something or, for `unconfirmed`, did not say in time whether it took it. */
 export class ConversationError extends OutlastError {

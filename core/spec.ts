@@ -25,7 +25,7 @@ export interface AgentSpec {
   invalidCallsMessage?: string;
   compaction: "summarize" | "window";
   timeZone: string;
-  idleMs: number;
+  idleMs?: number;
   deployGraceMs: number;
   rolloverEvents: number;
   idleRolloverMs: number;

@@ -3,6 +3,7 @@ import type { StoredAttachment } from "./attachment.ts";
 import type { ChildInfo, Parent, Report } from "./children.ts";
 import type { ConversationErrorCode, RefusalCode } from "./errors.ts";
 import type { AttachmentInfo } from "./events.ts";
+import { hashOf } from "./hash.ts";
 import type { Entry, LateOutcome, Position } from "./journal.ts";
 import type { Decision, Request } from "./request.ts";
 import type { RunRecord, ScheduleDefinition } from "./schedule-wire.ts";
@@ -36,7 +37,7 @@ export interface WorkflowResult {
   ended: "ended" | "idle" | "done";
   /** The actor that it belonged to. */
   actorId?: string;
-  last?: { messageId: string } & TurnStatus;
+  last?: Pick<MessageRef, "messageId" | "content"> & TurnStatus;
   schedule?: RunRecord;
 }
 
@@ -76,6 +77,13 @@ export interface MessageRef {
   actorId?: string;
   /** Only a message that `actorId` sent is meant, so never the owner's if that is someone else. */
   own?: true;
+  /** Only a message with this `contentHashOf` is meant, and one with the same id that says something else is not. */
+  content?: string;
+}
+
+/** Tells a message that is sent again from another with the same id. */
+export function contentHashOf({ text, attachments = [] }: Pick<Message, "text" | "attachments">): string {
+  return hashOf(text, attachments).slice(0, 12);
 }
 
 export interface TurnRetry extends MessageRef {
@@ -192,6 +200,8 @@ export interface JournalPage {
   entries: Entry[];
   /** The runs that hold the entries before `until`, oldest first. The oldest of them knows of any before it. */
   earlier?: { until: number; segments: Segment[] };
+  /** With `earlier`: what the conversation's archives in Temporal are named by. */
+  firstRunId?: string;
   head: number;
   headHash: string;
   /** On the first page only. */

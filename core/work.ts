@@ -21,6 +21,7 @@ import type { Segment } from "./wire.ts";
 /** What the workflow asks of workers. Any other activity type is a tool's name, and takes a CallTask. */
 export interface Activities {
   "outlast.agent"(task: AgentTask): Promise<AgentResult>;
+  "outlast.idleTimeout"(task: { agent: string }): Promise<{ ms?: number } | HandedBack>;
   "outlast.model"(task: ModelTask): Promise<ModelResult | HandedBack>;
   "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage } | HandedBack>;
   "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
@@ -28,6 +29,8 @@ export interface Activities {
   "outlast.result"(task: ResultTask): Promise<{ delivered: boolean } | HandedBack>;
   "outlast.claim"(task: ClaimTask): Promise<{ holder?: Holder } | HandedBack>;
   "outlast.archive"(task: ArchiveTask): Promise<void>;
+  "outlast.archiveInTemporal"(task: TemporalArchiveTask): Promise<{ archived: true } | HandedBack>;
+  "outlast.isGone"(task: { workflowId: string }): Promise<boolean>;
   "outlast.audit"(task: AuditBatch): Promise<void>;
 }
 
@@ -80,6 +83,16 @@ export interface ArchiveTask {
   from: number;
   to: number;
   earlier: Segment[];
+  /** The conversation's `actorKey`. */
+  actor?: string;
+}
+
+export interface TemporalArchiveTask {
+  /** In order. */
+  ranges: { from: number; to: number }[];
+  firstRunId: string;
+  /** The conversation's `actorKey`. */
+  actor: string;
 }
 
 /** What every activity of one call is given. */

@@ -10,6 +10,7 @@ const STATUS_OF = {
   wrong_actor: 403,
   not_found: 404,
   ended: 409,
+  conflict: 409,
   already_answered: 409,
   not_retryable: 409,
   reset: 409,

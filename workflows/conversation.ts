@@ -1,26 +1,24 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure, condition, patched } from "@temporalio/workflow";
-import { DEFAULTS } from "../core/defaults.ts";
-import { toMs } from "../core/duration.ts";
 import { lastOf } from "../core/journal.ts";
 import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire.ts";
 import { keepAudit, owesAudit } from "./audit.ts";
-import { hasResult, tidyBackground, wakingMessage } from "./background.ts";
 import { watchInheritedChildren } from "./children.ts";
 import { showDetailsOf } from "./details.ts";
 import { setHandlers } from "./handlers.ts";
+import { hasWork, idle } from "./idle.ts";
 import { acceptMessage, cancelEverything } from "./inbox.ts";
 import { noteLiveTask } from "./inline.ts";
 import { turnStatus } from "./queries.ts";
+import { contentHashFor } from "./record.ts";
 import { runFailure } from "./refusal.ts";
 import { acceptRetry } from "./retry.ts";
-import { idleRolloverAt, rollOver, rolloverDue } from "./rollover.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import { keepFindable, publishFacts } from "./search.ts";
 import { type Carried, type Conversation, openConversation } from "./state.ts";
 import { reportFacts } from "./telemetry.ts";
 import { runTurn } from "./turn.ts";
 
-/** One conversation: it runs a turn for each message until it is ended, cancelled or left idle. */
+/** One conversation: it runs a turn for each message until it is ended or cancelled. */
 export async function outlastConversation(start: Start, carried?: Carried): Promise<WorkflowResult> {
   if (start?.version !== FORMAT_VERSION || typeof start.agent !== "string") {
     const expected = `{ "version": ${FORMAT_VERSION}, "agent": "<name>" }`;
@@ -59,36 +57,13 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
   publishFacts(conversation);
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;
-  const last = messageId ? { messageId, ...turnStatus(conversation, { messageId }) } : undefined;
+  const last = messageId
+    ? { messageId, content: contentHashFor(conversation, messageId), ...turnStatus(conversation, { messageId }) }
+    : undefined;
   const result = { ended: state.closing, actorId: state.actor?.id, last };
   // A sub-agent's failure is its caller's to handle, and a scheduled run first delivers its own.
   const isRun = state.single && !state.parent && !state.schedule;
   const error = isRun ? lastOf(conversation.journal.context, "turn_end")?.error : undefined;
   if (error && patched("run-fails-without-answer")) throw runFailure(error, result);
   return result;
-}
-
-async function idle(conversation: Conversation): Promise<void> {
-  const { state, journal } = conversation;
-  tidyBackground(conversation);
-  const { closing, children } = state;
-  if (closing && children.length === 0) return;
-  const idleMs = journal.spec?.idleMs ?? toMs(DEFAULTS.idleTimeout);
-  const isWanted = (): boolean => hasWork(conversation) || state.closing !== closing || children.some(hasResult);
-  const isOver = (): boolean => isWanted() || rolloverDue(conversation);
-  // A conversation with a call in the background is not idle.
-  const endAt = children.length > 0 ? Infinity : state.idleSince + idleMs;
-  const rolloverAt = idleRolloverAt(conversation);
-  const wakeAt = Math.min(endAt, rolloverAt > Date.now() ? rolloverAt : Infinity);
-  if (wakeAt === Infinity) await condition(isOver);
-  else if (!isOver())
-    await condition(isOver, Math.max(1, wakeAt - Date.now()), { summary: "idle, until the next message" });
-  if (isWanted()) return;
-  if (rolloverDue(conversation)) await rollOver(conversation);
-  else if (Date.now() >= endAt) state.closing = "idle";
-}
-
-function hasWork(conversation: Conversation): boolean {
-  const { turn, inbox } = conversation.state;
-  return turn !== undefined || inbox.length > 0 || wakingMessage(conversation) !== undefined;
 }

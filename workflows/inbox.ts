@@ -5,8 +5,8 @@ import { jsonBytes } from "../core/json.ts";
 import { COUNTS, SIZES } from "../core/sizes.ts";
 import { SEALED_LENGTH } from "../core/token.ts";
 import { NO_USAGE } from "../core/usage.ts";
-import { type Message, type Signals, TITLE_MEMO_KEY } from "../core/wire.ts";
-import { CANCELLED, recordEnd, recordMessage, spanOf } from "./record.ts";
+import { contentHashOf, type Message, type Signals, TITLE_MEMO_KEY } from "../core/wire.ts";
+import { CANCELLED, isConflict, recordEnd, recordMessage, spanOf } from "./record.ts";
 import { historyIsFull, refusal, refusalText } from "./refusal.ts";
 import type { Conversation, Queued, State, Turn } from "./state.ts";
 import { forgetRefusal, isWrongActor, rememberCancel, rememberRefusal, takeEarlyCancel } from "./unaccepted.ts";
@@ -54,6 +54,7 @@ export function cancelMessage(conversation: Conversation, cancel: Partial<Signal
   const { state } = conversation;
   const { messageId, actorId, own, remember } = cancel;
   if (typeof messageId !== "string" || isWrongActor(state, { messageId, actorId, own })) return;
+  if (isConflict(conversation, { messageId, content: cancel.content })) return;
   const queued = state.inbox.find(({ id }) => id === messageId);
   const span = spanOf(state, messageId);
   if (queued) withdraw(conversation, queued);
@@ -81,7 +82,10 @@ function refusalOf(conversation: Conversation, message: Partial<Message> | undef
   const { state } = conversation;
   if (!isWellFormed(message)) return "invalid_input";
   if (state.actor && state.actor.id !== message.actor.id) return "wrong_actor";
-  if (isKnown(conversation, message.id)) return undefined;
+  if (isKnown(conversation, message.id))
+    return isConflict(conversation, { messageId: message.id, content: contentHashOf(message) })
+      ? "conflict"
+      : undefined;
   if (state.closing) return "ended";
   return hasRoom(state, message) && !historyIsFull() ? undefined : "inbox_full";
 }

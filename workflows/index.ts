@@ -1,3 +1,4 @@
+export { outlastArchive } from "./archive.ts";
 export { outlastAudit } from "./audit-courier.ts";
 export { outlastCall } from "./background-call.ts";
 export { outlastClaim } from "./claim.ts";

@@ -27,7 +27,7 @@ export class Journal {
     this.spec = lastOf(context, "agent")?.spec;
     this.from = from;
     this.earlier = earlier;
-    this.heldFrom = (lastOf(context, "compaction")?.through ?? 0) + 1;
+    this.heldFrom = heldFromOf(context);
     this.#held = context.filter(({ seq }) => seq >= this.heldFrom);
     sink.seed([...context]);
   }
@@ -56,6 +56,15 @@ export class Journal {
     return this.#held.slice(this.#held.findLastIndex((entry) => entry.seq <= seq) + 1);
   }
 
+  /** The ranges of entries that this run holds and the next will not: what was compacted, and each replaced agent. */
+  leaving(): { from: number; to: number }[] {
+    const kept = heldFromOf(this.context);
+    const current = lastOf(this.context, "agent");
+    const agents = this.#held.filter((entry) => entry.type === "agent" && entry.seq >= kept && entry !== current);
+    const compacted = kept > this.heldFrom ? [{ from: this.heldFrom, to: kept - 1 }] : [];
+    return [...compacted, ...agents.map(({ seq }) => ({ from: seq, to: seq }))];
+  }
+
   has({ seq, hash }: Position): boolean {
     return this.#held.findLast((entry) => entry.seq === seq)?.hash === hash;
   }
@@ -64,6 +73,10 @@ export class Journal {
   contradicts({ seq, hash }: Position): boolean {
     return seq > this.head.seq || (this.#held.findLast((entry) => entry.seq === seq)?.hash ?? hash) !== hash;
   }
+}
+
+function heldFromOf(context: readonly Entry[]): number {
+  return (lastOf(context, "compaction")?.through ?? 0) + 1;
 }
 
 /** A workflow task that a dead worker left is run again at a later time, and must still give the same positions. */

@@ -7,14 +7,16 @@ import { jsonBytes } from "../core/json.ts";
 import { SIZES } from "../core/sizes.ts";
 import type { ContextPage, JournalPage, MessageRef, Queries, QueuedMessage, Status, TurnStatus } from "../core/wire.ts";
 import { runningChildren } from "./children.ts";
-import { spanOf } from "./record.ts";
+import { isConflict, spanOf } from "./record.ts";
 import { refusalText } from "./refusal.ts";
-import type { Conversation } from "./state.ts";
+import { type Conversation, firstRunIdOf } from "./state.ts";
 import { openCalls, openRequests } from "./step.ts";
 import { isWrongActor, rememberedRefusal } from "./unaccepted.ts";
 
-export function turnStatus({ state, journal }: Conversation, ref: MessageRef): TurnStatus {
+export function turnStatus(conversation: Conversation, ref: MessageRef): TurnStatus {
+  const { state, journal } = conversation;
   if (isWrongActor(state, ref)) return notAccepted("wrong_actor");
+  if (isConflict(conversation, ref)) return notAccepted("conflict");
   const { messageId } = ref;
   const span = spanOf(state, messageId);
   if (!span) {
@@ -64,7 +66,9 @@ export function journalPage(
   const until = own ? journal.from : journal.heldFrom;
   const entries = after + 1 < until ? undefined : journal.after(after);
   const earlier = { until, segments: journal.earlier };
-  const page = entries ? { entries: pageOf(entries, SIZES.page) } : { entries: [], earlier };
+  const page = entries
+    ? { entries: pageOf(entries, SIZES.page) }
+    : { entries: [], earlier, firstRunId: firstRunIdOf(conversation) };
   const children = state.children.length > 0 ? runningChildren(conversation) : undefined;
   const wasReset = (hash && journal.contradicts({ seq: after, hash })) || undefined;
   const { seq: head, hash: headHash } = journal.head;

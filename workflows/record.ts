@@ -1,10 +1,10 @@
 import { upsertMemo } from "@temporalio/workflow";
 import { DEFAULTS } from "../core/defaults.ts";
 import { hashText } from "../core/hash.ts";
-import type { Entry, EntryBody } from "../core/journal.ts";
+import { type Entry, type EntryBody, openingMessage } from "../core/journal.ts";
 import { COUNTS } from "../core/sizes.ts";
 import type { TurnFailure } from "../core/turn-error.ts";
-import { MEMO_KEY, type Memo, type TurnSpan } from "../core/wire.ts";
+import { contentHashOf, MEMO_KEY, type Memo, type MessageRef } from "../core/wire.ts";
 import { type Conversation, type Queued, type State, scheduledRunOf, type Turn } from "./state.ts";
 import { openRequests } from "./step.ts";
 
@@ -33,7 +33,8 @@ export function recordMessage(conversation: Conversation, message: Queued, turn:
     state.toldTimeAt = sentAt;
     state.actor = message.actor;
   }
-  state.recent.push({ key: keyOf(id), from: turn?.from ?? entry.seq, joined: role === "steer" ? turn?.id : undefined });
+  const joined = role === "steer" ? turn?.id : undefined;
+  state.recent.push({ key: keyOf(id), content: contentHashOf(message), from: turn?.from ?? entry.seq, joined });
   // The running turn's messages are never forgotten before it ends.
   const forgettable = state.recent.findIndex(({ to }) => to !== undefined);
   if (state.recent.length > COUNTS.recentMessages && forgettable >= 0) state.recent.splice(forgettable, 1);
@@ -64,9 +65,22 @@ export function publishMemo(conversation: Conversation): void {
   upsertMemo({ [MEMO_KEY]: memo });
 }
 
-export function spanOf(state: State, messageId: string): TurnSpan | undefined {
+export function spanOf(state: State, messageId: string): State["recent"][number] | undefined {
   const key = keyOf(messageId);
   return state.recent.findLast((span) => span.key === key);
+}
+
+/** Unset if the message is not known. 0.1.0 kept no hash, so one of its messages is known only from the context. */
+export function contentHashFor({ state, journal, unrecorded }: Conversation, messageId: string): string | undefined {
+  const span = spanOf(state, messageId);
+  if (span?.content) return span.content;
+  const message = span ? openingMessage(journal.context, messageId) : unrecorded.get(messageId);
+  return message && contentHashOf(message);
+}
+
+/** Whether the conversation has a message with that id that says something else. */
+export function isConflict(conversation: Conversation, { messageId, content }: MessageRef): boolean {
+  return content !== undefined && content !== (contentHashFor(conversation, messageId) ?? content);
 }
 
 export function keyOf(id: string): string {

@@ -26,6 +26,8 @@ export function refusalText(code: RefusalCode): string {
       return `A message is { id, text, actor: { id } }, in at most ${size}.`;
     case "wrong_actor":
       return `${name} belongs to another actor. Send as that actor, or use a new conversation id.`;
+    case "conflict":
+      return `${name} already has a message with that id, and with other text or files. Give a new message a new id.`;
     case "ended":
       return `${name} has ended and takes no more messages. Use a new conversation id.`;
     case "inbox_full":

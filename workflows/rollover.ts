@@ -1,15 +1,14 @@
-import { CancellationScope, condition, log, makeContinueAsNewFunc, patched, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, condition, makeContinueAsNewFunc, patched, workflowInfo } from "@temporalio/workflow";
 import { planCut } from "../core/compaction.ts";
 import { totalSize } from "../core/context.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { jsonBytes } from "../core/json.ts";
 import { SIZES } from "../core/sizes.ts";
 import { FORMAT_VERSION, type Handover, type Start } from "../core/wire.ts";
-import { runActivity } from "./activities.ts";
+import { archiveInStorage, archiveInTemporal, unarchived } from "./archives.ts";
 import { owesAudit } from "./audit.ts";
 import { slideWindow } from "./compaction.ts";
 import { type Carried, type CarriedJournal, type Conversation, firstRunIdOf, type State } from "./state.ts";
-import { activityFailure } from "./stop.ts";
 
 /** One more step and the carried state come on top of this, and a run stays under 10 MB. */
 const ROLLOVER_BYTES = 7 * 1024 * 1024;
@@ -43,7 +42,9 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   conversation.frozen = true;
   if (!fits(conversation)) dropOldContext(conversation);
   let to = journal.head.seq;
-  if (journal.spec?.storage && to >= journal.from) await archive(conversation, to);
+  if (journal.spec?.storage && to >= journal.from) await archiveInStorage(conversation, to);
+  else if (to >= journal.from) state.storedFrom = undefined;
+  if (unarchived(conversation).length > 0 && patched("archive-in-temporal")) await archiveInTemporal(conversation);
   const isSettled = (): boolean => conversation.notifying === 0 && !owesAudit(conversation);
   // A withdrawal may come between the end of the wait and the next line, and its audit record must not be lost.
   do await CancellationScope.nonCancellable(() => condition(isSettled));
@@ -54,6 +55,7 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   if (journal.head.seq > to && !fits(conversation)) {
     dropOldContext(conversation);
     to = journal.head.seq;
+    if (patched("archive-in-temporal")) return rollOver(conversation);
   }
 
   const { memo, typedSearchAttributes } = workflowInfo();
@@ -67,7 +69,12 @@ export async function rollOver(conversation: Conversation): Promise<void> {
 export function handover(conversation: Conversation): Handover {
   const { state, journal } = conversation;
   return {
-    state: { ...state, firstRunId: firstRunIdOf(conversation), published: undefined } satisfies State,
+    state: {
+      ...state,
+      firstRunId: firstRunIdOf(conversation),
+      published: undefined,
+      storedFrom: undefined,
+    } satisfies State,
     journal: placeAfter(conversation, journal.head.seq),
   };
 }
@@ -78,10 +85,11 @@ function placeAfter({ journal }: Conversation, to: number): Omit<CarriedJournal,
   return { head: journal.head, from: to + 1, earlier: [...journal.earlier, ...own].slice(-LISTED_SEGMENTS) };
 }
 
-/** The failed turn is small, and left out so that a history from before it was kept replays with the same verdict. */
+/** What 0.1.0 did not keep is small, and is left out so that its histories replay with the same verdict. */
 function fits({ state, journal }: Conversation): boolean {
   if (journal.spec?.storage === true) return true;
-  return totalSize(journal.context).bytes + jsonBytes({ ...state, failed: undefined }) <= SIZES.rollover;
+  const recent = state.recent.map((span) => ({ ...span, content: undefined }));
+  return totalSize(journal.context).bytes + jsonBytes({ ...state, recent, failed: undefined }) <= SIZES.rollover;
 }
 
 /** Only turns that never reached a model, and so never compacted, can pile up this much. */
@@ -89,14 +97,4 @@ function dropOldContext(conversation: Conversation): void {
   const { state, journal } = conversation;
   const cut = planCut(journal.context, { bytes: SIZES.context, tokens: Infinity }, state.turn?.id);
   if (cut) slideWindow(conversation, state.turn?.id ?? state.lastMessageId ?? "", cut);
-}
-
-async function archive({ journal }: Conversation, to: number): Promise<void> {
-  const task = { from: journal.from, to, earlier: journal.earlier };
-  const options = { startToCloseTimeout: "2m", retry: { maximumAttempts: 3 } } as const;
-  try {
-    await CancellationScope.nonCancellable(() => runActivity("outlast.archive", task, options));
-  } catch (error) {
-    log.warn(`This run's journal is not archived, and lasts as long as its history: ${activityFailure(error).message}`);
-  }
 }

@@ -62,11 +62,15 @@ export interface State {
   /** The conversation's first run. Set only once a retry has started it again, which Temporal takes for a new one. */
   firstRunId?: string;
   /** The turns of recent messages, oldest first, under a hash of the message id. */
-  recent: ({ key: string } & TurnSpan)[];
+  recent: ({ key: string; content?: string } & TurnSpan)[];
   turns: number;
   lastMessageId?: string;
   spent: { usage: Usage; timeMs: number };
   idleSince: number;
+  /** What the workers said the agent's `idleTimeout` is, in the idle spell that began at `since`. */
+  idleTimeout?: { since: number; ms: number | undefined };
+  /** Storage has every entry from this one on, up to the run's own. */
+  storedFrom?: number;
   /** When the model was last told the time. */
   toldTimeAt: number;
   /** The last turn's worker found the search attributes in the namespace. */

@@ -206,6 +206,34 @@ describe("a conversation", () => {
     await expect(chat.send("Hi")).rejects.toMatchObject({ code: "ended" });
   });
 
+  test("stays open with no timer by default", async ({ start }) => {
+    const { chat, histories } = await start();
+    await chat.ask("Hi");
+    const events = (await histories())[0]!.events!;
+    expect(events.filter((event) => event.timerStartedEventAttributes)).toEqual([]);
+  });
+
+  test("stays open past a recorded idleTimeout that its agent no longer sets", async ({ start }) => {
+    const { chat, temporal, settings, histories, newChat } = await start({ config: { rolloverEvents: 40 } });
+    await chat.ask("Hi");
+    const { state, journal } = await temporal.workflow.getHandle(chat.workflowId).query<any>("handover");
+    const { entries: context } = await chat.export();
+    const month = 30 * 86_400_000;
+    // As 0.1.0 left it: with its default in the recorded agent, and idle for longer than that.
+    Object.assign((context[0] as any).spec, { idleMs: month });
+    const carried = { state: { ...state, idleSince: Date.now() - month }, journal: { ...journal, context } };
+    const old = newChat();
+    const { taskQueue } = settings;
+    const args = [{ version: 1, agent: "agent" }, carried];
+    await temporal.workflow.start("outlastConversation", { workflowId: old.workflowId, taskQueue, args });
+
+    const events = async () => (await histories(old)).flatMap(({ events }) => events!);
+    await expect
+      .poll(async () => (await events()).some((each) => each.activityTaskCompletedEventAttributes))
+      .toBe(true);
+    expect((await old.ask("Still there?")).text).toBe("Done.");
+  });
+
   test("that is terminated leaves nobody waiting", async ({ start }) => {
     const { chat, temporal } = await start({ model: stallOrEcho });
     const turn = await chat.send("Stall");

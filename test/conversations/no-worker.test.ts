@@ -33,13 +33,16 @@ describe.concurrent("with no worker", () => {
     const texts = Array.from({ length: 12 }, (_, n) => `m${n}`);
     const turns = await Promise.all(texts.map((text) => chat.send(text, { messageId: text })));
     const [answers, events] = [Promise.all(turns.map((turn) => turn.answer())), collect(turns[0]!.events())];
-    await chat.send("Resent", { messageId: "m3" });
+    await chat.send("m3", { messageId: "m3" });
+    const other = await chat.send("Other text", { messageId: "m3" });
+    await other.cancel();
     expect(textOf(await opened.histories())).toContain("m11");
     await expect.poll(() => warnings).toEqual([expect.stringMatching(/^No worker is polling.*outlast worker/)]);
 
     await opened.addWorker();
     expect((await answers).map(({ text }) => text)).toEqual(texts.map((text) => `Re: ${text}`));
     expect((await run).text).toBe("Re: Alone");
+    await expect(other.answer()).rejects.toMatchObject({ code: "conflict", messageId: "m3" });
     expect((await events).at(-1)).toMatchObject({ type: "turn_ended" });
     expect(heard(opened).filter((text) => text !== "Alone")).toEqual(texts);
   });

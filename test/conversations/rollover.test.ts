@@ -1,8 +1,10 @@
+import { randomUUID } from "node:crypto";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { defineTool } from "outlast";
 import type { MockRequest } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
+import { archivesOf, deleteArchives } from "../support/archives.ts";
 import { collect, gate, ofType, turnError } from "../support/events.ts";
 import { test, type World } from "../support/harness.ts";
 import { bytesOf, taskFailures } from "../support/history.ts";
@@ -122,7 +124,7 @@ describe("a rollover", () => {
   });
 
   for (const storage of [true, false]) {
-    test(`leaves ${storage ? "a whole transcript with storage" : "a marked gap without storage"} once old runs are gone`, async ({
+    test(`leaves a whole transcript once old runs are gone, ${storage ? "with" : "without"} storage`, async ({
       start,
       folder,
     }) => {
@@ -145,19 +147,56 @@ describe("a rollover", () => {
       if (storage)
         await expect(whileBroken(folder, () => chat.transcript())).rejects.toThrow(/OUTLAST_STORAGE.* failed/);
 
-      const left = await chat.transcript();
       expect(ofType(whole, "turn_started")).toHaveLength(8);
-      expect(left.filter(({ type }) => type !== "gap")).toEqual(storage ? whole : whole.slice(6));
-      expect(left[0]!.type).toBe(storage ? "turn_started" : "gap");
-      const first = await chat
-        .turn("m0")
-        .answer()
-        .catch((error) => error);
-      expect(first).toMatchObject(storage ? { steps: 1 } : { code: "not_found" });
-      const types = (await collect(long.events())).map(({ type }) => type);
-      expect([types[0], types.at(-1)]).toEqual([storage ? "turn_started" : "gap", "turn_ended"]);
+      expect(await chat.transcript()).toEqual(whole);
+      expect(await chat.turn("m0").answer()).toMatchObject({ steps: 1 });
+      const types = async () => (await collect(long.events())).map(({ type }) => type);
+      expect((await types()).filter((type) => type.startsWith("turn_"))).toEqual(["turn_started", "turn_ended"]);
+      if (storage) return expect(await archivesOf(world.temporal, chat)).toEqual([]);
+
+      // 0.1.0 made no archives.
+      await Promise.all([chat, other].map((each) => deleteArchives(world.temporal, each)));
+      const left = await chat.transcript();
+      expect(left.filter(({ type }) => type !== "gap")).toEqual(whole.slice(6));
+      expect([left[0]!.type, (await types())[0]]).toEqual(["gap", "gap"]);
+      await expect(chat.turn("m0").answer()).rejects.toMatchObject({ code: "not_found" });
     });
   }
+
+  test("keeps in Temporal what storage was down for, in as many archives as it takes", async ({ start, folder }) => {
+    const world = await start({
+      config: { rolloverEvents: 200 },
+      settings: { storage: folder },
+      agent: { tools: { work: toolThat(({ n }) => n) }, compaction: "window" },
+      modelOptions: { contextWindow: 2000, maxTokens: 500 },
+      model: () => "x".repeat(1500),
+    });
+    const { chat, histories } = world;
+    const whole = await whileBroken(folder, async () => {
+      for (let n = 0; n < 34; n++) await chat.ask(`Message ${n}`);
+      return chat.transcript();
+    });
+    await deleteEarlierRuns(world, chat, (await histories()).length - 1);
+
+    expect(ofType(whole, "turn_started")).toHaveLength(34);
+    expect(await chat.transcript()).toEqual(whole);
+    await expect.poll(() => archivesOf(world.temporal, chat)).toHaveLength(2);
+  });
+
+  test("keeps an archive open only for as long as its conversation is", async ({ start }) => {
+    const { chat, temporal, settings, histories } = await start();
+    await chat.ask("Hi");
+    const archive = (workflowId: string) =>
+      temporal.workflow.start("outlastArchive", {
+        workflowId: randomUUID(),
+        taskQueue: settings.taskQueue,
+        args: [{ version: 1, workflowId, checkAfterMs: 1 }],
+      });
+    const [kept, orphan] = await Promise.all([archive(chat.workflowId), archive("agent/gone")]);
+    await orphan.result();
+    const timers = async () => (await histories(kept))[0]!.events!.filter((each) => each.timerStartedEventAttributes);
+    await expect.poll(timers).toHaveLength(2);
+  });
 
   test("hides no turn's end from a client that was not watching at that moment", async ({ start, defer }) => {
     const [reply, polls] = [gate(), gate()];

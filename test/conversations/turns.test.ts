@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { defineTool } from "outlast";
+import { attachment, defineTool } from "outlast";
 import { type Script, testAgent } from "outlast/testing";
 import { describe, expect } from "vitest";
 import { z } from "zod";
@@ -156,6 +156,36 @@ describe("messages", () => {
     expect(answers.map(({ text }) => text)).toEqual(Array(5).fill("Once."));
     expect(mock.requests).toHaveLength(1);
     expect(ofType(await chat.transcript(), "turn_started")).toHaveLength(1);
+  });
+
+  test("are refused if their id was used for other text or files: queued, answered, rolled over or ended", async ({
+    start,
+  }) => {
+    const reply = gate();
+    const { chat, client, histories } = await start({
+      config: { rolloverEvents: 40 },
+      model: () => reply.opened.then(() => "Done."),
+    });
+    const file = (text: string) => [attachment({ data: Buffer.from(text), mediaType: "text/plain", name: "a" })];
+    const expectConflicts = async () => {
+      const conflict = { code: "conflict", messageId: "m2", message: expect.stringContaining("new id") };
+      await expect(chat.ask("Pay 50", { messageId: "m2", attachments: file("A") })).rejects.toMatchObject(conflict);
+      await expect(chat.ask("Pay 5", { messageId: "m2", attachments: file("B") })).rejects.toMatchObject(conflict);
+    };
+    await chat.send("Hi");
+    const turn = await chat.send("Pay 5", { messageId: "m2", attachments: file("A") });
+    await expectConflicts();
+    reply.open();
+    await turn.answer();
+    await expect.poll(async () => (await histories()).length).toBeGreaterThan(1);
+    await expectConflicts();
+    await chat.end();
+    await expectConflicts();
+    expect((await chat.ask("Pay 5", { messageId: "m2", attachments: file("A") })).text).toBe("Done.");
+
+    const id = randomUUID();
+    await client.run("agent", "Pay 5", { id });
+    await expect(client.run("agent", "Pay 50", { id })).rejects.toMatchObject({ code: "conflict" });
   });
 
   test("are refused from another actor", async ({ start }) => {

@@ -2,6 +2,7 @@ import { attachment, defineTool } from "outlast";
 import { readExport, recordedSteps } from "outlast/client";
 import { expect } from "vitest";
 import { z } from "zod";
+import { deleteArchives } from "../support/archives.ts";
 import { test } from "../support/harness.ts";
 
 const file = (text: string) => attachment({ data: Buffer.from(text), mediaType: "text/plain", name: "note" });
@@ -41,14 +42,20 @@ test("an export has every entry and blob across rollovers, and no token or claim
   expect(read({ entries: exported.entries.map((entry) => ({ ...entry, parts: 1 })) })).toThrow(/entries.\d+.parts/);
 });
 
-test("an export reports what a deleted run took, and rebuilds only the steps that it can", async ({ start }) => {
+test("an export keeps the agents of a deleted run, and without its archive rebuilds the steps that it can", async ({
+  start,
+}) => {
   const instructions = ({ message }) => `Version ${message}`;
   const { chat, histories, temporal } = await start({ agent: { instructions }, config: { rolloverEvents: 40 } });
   for (const text of ["one", "two", "three"]) await chat.ask(text);
   const first = (await histories())[0]!.events![0]!.workflowExecutionStartedEventAttributes!;
   const workflowExecution = { workflowId: chat.workflowId, runId: first.originalExecutionRunId };
   await temporal.workflowService.deleteWorkflowExecution({ namespace: "default", workflowExecution });
-  await expect.poll(async () => (await chat.export()).gaps[0]).toEqual({ from: 1, to: 1, onlyAgents: true });
+  const describe = () => temporal.workflow.getHandle(chat.workflowId, workflowExecution.runId!).describe();
+  await expect.poll(() => describe().catch(() => "gone")).toBe("gone");
+  expect((await chat.export()).gaps).toEqual([]);
+  await deleteArchives(temporal, chat);
+  expect((await chat.export()).gaps[0]).toEqual({ from: 1, to: 1, onlyAgents: true });
 
   const steps = [...recordedSteps(readExport(JSON.stringify(await chat.export())))];
   expect(steps[0]!.input).toBeUndefined();
