@@ -1,16 +1,14 @@
-import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { parse } from "dotenv";
 import { ConfigError } from "../core/errors.ts";
+import { decodeText } from "../stores/decode-text.ts";
 import { note } from "./terminal.ts";
 
 /** Adds the settings in `.env` to the environment, where a variable that is already set wins. */
 export function loadEnvFile({ quiet = false } = {}): void {
   // A folder of this name is a Python virtual environment.
   if (statSync(".env", { throwIfNoEntry: false })?.isDirectory() !== false) return;
-  const bytes = readFileSync(".env");
-  if (!isUtf8(bytes) || bytes.includes(0)) throw new ConfigError(".env is not UTF-8 text. Save it as UTF-8.");
-  const text = new TextDecoder().decode(bytes);
+  const text = decodeText(readFileSync(".env"), ".env");
   const settings = parse(text);
   for (const [name, value] of Object.entries(settings)) {
     if (/^[“”‘’].*[“”‘’]$/s.test(value)) {

@@ -67,7 +67,11 @@ describe.concurrent(".env", () => {
 
   test("is refused where it would be misread", async () => {
     expect(await seen("A=“quoted”")).toMatch(/^error: \.env: the value of A is in curly quotes/);
-    expect(await seen(Buffer.from("\ufeffA=1", "utf16le"))).toMatch(/^error: \.env is not UTF-8 text/);
+    expect(await seen(Buffer.from("B=1\nA=café", "latin1"))).toMatch(/^error: \.env:2: this is not UTF-8 text/);
+  });
+
+  test("may be UTF-16, as Windows PowerShell writes it", async () => {
+    expect(await seen(Buffer.from("\ufeffA=café\r\nB=2\r\n", "utf16le"))).toContain('["café","2"]');
   });
 });
 

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { appendFile, mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { ConfigError } from "../../core/errors.ts";
 import type { ConversationExport } from "../../core/export.ts";
 import { readText } from "../evals/text-file.ts";
@@ -30,6 +31,7 @@ export async function saveCase(conversation: ConversationExport, file: string): 
 
 function encodedLike(existing: Buffer, text: string): Buffer {
   const ended = existing.includes("\r") ? text.replaceAll("\n", "\r\n") : text;
-  if (existing[0] === 0xfe) return Buffer.from(ended, "utf16le").swap16();
-  return Buffer.from(ended, existing[0] === 0xff ? "utf16le" : "utf8");
+  const encoding = getBOMEncoding(existing);
+  if (encoding === "utf-16be") return Buffer.from(ended, "utf16le").swap16();
+  return Buffer.from(ended, encoding ?? undefined);
 }

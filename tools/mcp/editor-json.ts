@@ -1,10 +1,11 @@
 import jsonc, { type Node, type ParseError } from "jsonc-parser";
 import { ConfigError } from "../../core/errors.ts";
 import type { Json } from "../../core/json.ts";
+import { decodeText } from "../../stores/decode-text.ts";
 
 /** JSON as editors keep it, with comments and trailing commas. An error shows no text of it, which may be a secret. */
 export function parseEditorJson(bytes: Uint8Array, path: string): Json {
-  const text = decode(bytes, path);
+  const text = decodeText(bytes, path);
   const refuse = (offset: number, problem: string): ConfigError => {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);
     return new ConfigError(`${path}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}: ${problem}`);
@@ -19,16 +20,6 @@ export function parseEditorJson(bytes: Uint8Array, path: string): Json {
   const repeated = repeatedKey(tree);
   if (repeated) throw refuse(repeated.offset, "this key is in its object twice. Remove one.");
   return jsonc.getNodeValue(tree) as Json;
-}
-
-function decode(bytes: Uint8Array, path: string): string {
-  try {
-    // Windows PowerShell writes UTF-16, and says so in the first two bytes.
-    const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    throw new ConfigError(`${path} is not UTF-8 text. Save it as UTF-8.`);
-  }
 }
 
 function describe({ error }: ParseError, character: string): string {
