@@ -1,4 +1,5 @@
 import { activityInfo, log } from "@temporalio/activity";
+import { actorKey } from "../core/actor.ts";
 import { ConfigError } from "../core/errors.ts";
 import { causeOf } from "../core/text.ts";
 import { variantFor } from "../core/variants.ts";
@@ -32,7 +33,7 @@ export async function idleTimeoutOf({ agents }: Services, name: string): Promise
 
 /** Names a turn among all conversations. The actor is in it because a workflow id can be used again after retention. */
 export function turnKeyOf({ actor, turn }: Pick<AgentTask, "actor" | "turn">): string {
-  return JSON.stringify([currentRun().workflowId, actor.id, turn]);
+  return JSON.stringify([currentRun().workflowId, actorKey(actor), turn]);
 }
 
 function runFunctions(

@@ -1,6 +1,7 @@
 import { userInfo } from "node:os";
-import { type Client, type ConversationOptions, connect } from "../client/index.ts";
+import { type Client, type ConversationOptions, connect, type Unreadable } from "../client/index.ts";
 import { ConfigError } from "../core/errors.ts";
+import { note } from "./terminal.ts";
 
 export async function withClient<T>(use: (client: Client) => Promise<T>): Promise<T> {
   const client = await connect();
@@ -12,10 +13,15 @@ export async function withClient<T>(use: (client: Client) => Promise<T>): Promis
 }
 
 /** The token comes from the environment, since every user of a machine can read a command line. */
-export function actingFor(id: string | undefined): ConversationOptions {
+export function actingFor({ actor: id, tenant }: { actor?: string; tenant?: string }): ConversationOptions {
   const token = process.env.OUTLAST_ACTOR_TOKEN || undefined;
   if (token && id === undefined) throw new ConfigError("OUTLAST_ACTOR_TOKEN is set. Say whose it is with --actor.");
-  return id === undefined ? {} : { actor: { id, token } };
+  if (tenant && id === undefined) throw new ConfigError("--tenant is given. Say which of its users with --actor.");
+  return id === undefined ? {} : { actor: { id, tenant, token } };
+}
+
+export function noteUnreadable({ workflowId, reason }: Unreadable): void {
+  note(`${workflowId} is left out, since it cannot be read. ${reason}`, "yellow");
 }
 
 /** Who a decision is recorded under. */

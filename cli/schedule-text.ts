@@ -1,4 +1,5 @@
 import type { RunInfo, ScheduleChange, ScheduleInfo } from "../client/index.ts";
+import { actorLabel } from "../core/actor.ts";
 import { formatTime } from "../core/clock.ts";
 import { clip } from "../core/text.ts";
 
@@ -13,7 +14,7 @@ export function describeSchedule(schedule: ScheduleInfo): string {
   const { agent, actor, cron, timeZone, jitter, paused, note, next, runs, skipped, running, last } = schedule;
   const time = (iso: string): string => formatTime(Date.parse(iso), timeZone).replace(` ${timeZone},`, "");
   const rows: [label: string, text: string | false | undefined][] = [
-    ["Agent", `${agent}, for ${actor.id}`],
+    ["Agent", `${agent}, for ${actorLabel(actor)}`],
     ["When", `${cron} in ${timeZone}${jitter ? `, up to ${jitter} later` : ""}`],
     ["Paused", paused && (note ?? "Paused.")],
     ...next.slice(0, SHOWN_TIMES).map((iso, index): [string, string] => [index === 0 ? "Next" : "", time(iso)]),

@@ -17,10 +17,12 @@ export interface ActorOptions extends Actor {
 
 export const ANONYMOUS: Actor = { id: "anonymous" };
 
+export const issuerInput = z.string().min(1).max(2000);
+
 export const actorInput = optionsObject({
   id: idInput,
   tenant: idInput.optional(),
-  issuer: idInput.optional(),
+  issuer: issuerInput.optional(),
   claims: z.record(z.string(), z.json()).optional(),
   token: z
     .custom<ActorOptions["token"]>((token) => isToken(token) || typeof token === "function", `expected ${TOKEN_RULE}`)
@@ -38,5 +40,8 @@ export async function senderOf(
   const token = typeof given === "function" ? await given() : given;
   if (token === undefined) return { actor };
   if (!isToken(token)) throw invalidInput(`options.actor.token: the function must return ${TOKEN_RULE}.`);
-  return { actor, token: session.stores.tokens.seal(token, { root: workflowId, actorId: actor.id }) };
+  return {
+    actor,
+    token: session.stores.tokens.seal(token, { root: workflowId, actorId: actor.id, tenant: actor.tenant }),
+  };
 }

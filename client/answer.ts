@@ -76,15 +76,15 @@ function settle(answer: Answer, error: TurnFailure | undefined): Answer {
 /** A query would make a worker replay the closed run. Its result needs no worker. */
 async function lastTurn(
   { session, workflowId }: Link,
-  { messageId, actorId, content }: MessageRef,
+  { messageId, actorId, tenant, content }: MessageRef,
   { runId, signal }: { runId: string; signal: AbortSignal },
 ): Promise<Exclude<TurnStatus, { state: "unknown" }> | undefined> {
   const handle = session.temporal.workflow.getHandle(workflowId, runId);
   const read = (): Promise<Partial<WorkflowResult> | undefined> =>
     handle.result().catch(detailOfFailedRun<WorkflowResult>);
-  const { last, actorId: owner } = (await patiently(signal, () => rpc(session, signal, read))) ?? {};
+  const { last, ...owner } = (await patiently(signal, () => rpc(session, signal, read))) ?? {};
   // Only the workflow knows whether another actor may read it.
-  if (actorId !== undefined && actorId !== owner) return undefined;
+  if (actorId !== undefined && (actorId !== owner.actorId || tenant !== owner.tenant)) return undefined;
   if (content !== undefined && content !== last?.content) return undefined;
   return last?.messageId === messageId && last.state !== "unknown" ? last : undefined;
 }

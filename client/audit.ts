@@ -65,7 +65,7 @@ const VERDICTS = ["approved", "settled", "resolved", "expired"] as const;
 const settings = optionsObject({ audit: text, keys: text, onWarning: z.function().optional() });
 
 const filterOptions = optionsObject({
-  ...{ conversation: text, agent: text, actor: text, tool: text, approver: text },
+  ...{ conversation: text, agent: text, actor: text, tenant: text, issuer: text, tool: text, approver: text },
   kind: z.enum(AUDIT_KINDS).optional(),
   status: z.enum([...OUTCOMES, ...VERDICTS]).optional(),
   since: z.date().optional(),

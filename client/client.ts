@@ -10,9 +10,10 @@ import { type ActorOptions, ANONYMOUS, actorInput } from "./actor.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
 import { agentInput, checkInput, idInput, invalidInput } from "./input.ts";
 import { type EffectKey, keyOf } from "./keys.ts";
-import { type ConversationInfo, type ListOptions, listConversations, listRequests, type OpenRequest } from "./list.ts";
+import { type ConversationInfo, type ListOptions, listConversations } from "./list.ts";
 import type { SendOptions } from "./message.ts";
 import { type PruneOptions, type PruneResult, prune } from "./prune.ts";
+import { listRequests, type OpenRequest, type RequestsOptions } from "./requests.ts";
 import { hasWorker } from "./rpc.ts";
 import { type Schedules, schedulesOf } from "./schedules/index.ts";
 import { type ConnectOptions, openSession, type Session } from "./session.ts";
@@ -41,7 +42,7 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
   /** This task queue's conversations. Temporal's list lags by a moment. */
   list(options?: ListOptions): Promise<ConversationInfo[]>;
   /** The open requests of all those conversations, and each unknown outcome that has not been settled. */
-  requests(): Promise<OpenRequest[]>;
+  requests(options?: RequestsOptions): Promise<OpenRequest[]>;
   /** A key of a `once` tool, as its `key` function gives it. An MCP tool is `<server>/<tool>`. */
   key(tool: string, key: string): EffectKey;
   readonly schedules: Schedules<keyof C["agents"] & string>;
@@ -89,7 +90,7 @@ function clientOf(session: Session): Client {
     run: async (agent, text, { id = randomUUID(), attachments, ...options } = {}) =>
       open(agent, id, options, true).ask(text, { messageId: RUN_MESSAGE_ID, attachments }) as never,
     list: (options = {}) => listConversations(session, options),
-    requests: () => listRequests(session),
+    requests: (options = {}) => listRequests(session, options),
     key: (tool, key) => keyOf(session, tool, key),
     schedules: schedulesOf(session),
     prune: (options = {}) => prune(session, options),

@@ -1,3 +1,4 @@
+import { isSameActor } from "../core/actor.ts";
 import type { Answer } from "../core/answer.ts";
 import type { ChildInfo } from "../core/children.ts";
 import { ConversationError } from "../core/errors.ts";
@@ -6,6 +7,7 @@ import type { ConversationExport } from "../core/export.ts";
 import type { Json } from "../core/json.ts";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
+import type { Actor } from "../core/tool.ts";
 import type { QueuedMessage, Status } from "../core/wire.ts";
 import { type ActorOptions, ANONYMOUS } from "./actor.ts";
 import { cancelCall, cancelRunningTurn, endConversation, queuedIn, statusOf } from "./control.ts";
@@ -15,12 +17,14 @@ import { EVERYTHING, type FollowOptions, follow } from "./follow.ts";
 import { checkInput, cursorInput, idInput } from "./input.ts";
 import { type Address, withLink } from "./link.ts";
 import { messageOf, type SendOptions } from "./message.ts";
+import { adopt, ownerOf } from "./owner.ts";
 import { readResult } from "./result.ts";
 import { sendMessage } from "./send.ts";
 import type { Opening } from "./start.ts";
+import { withinTenant } from "./tenant.ts";
 import { readTranscript } from "./transcript.ts";
 import { type Turn, turnOf } from "./turn.ts";
-import { unsettledIn } from "./unknown.ts";
+import { type UnsettledRequest, unsettledIn } from "./unknown.ts";
 
 /** A handle on one conversation. It holds no state, and the first message starts the workflow. */
 export interface Conversation<A = Answer> {
@@ -44,10 +48,14 @@ export interface Conversation<A = Answer> {
   result(callId: string): Promise<Json>;
   /** The id of the actor that it belongs to. */
   owner(): Promise<string>;
+  /** That actor in full, with the claims of its last message. */
+  actor(): Promise<Actor>;
+  /** Moves a conversation that this handle's actor began without a tenant into the tenant that it names now. */
+  adopt(): Promise<void>;
   /** What the running turn waits for. */
   requests(): Promise<Request[]>;
   /** Its calls whose outcome is still unknown, of any turn, as requests for `settle`. The list lags by a moment. */
-  unsettled(): Promise<Request[]>;
+  unsettled(): Promise<UnsettledRequest[]>;
   approve(requestId: string, approval: Approval): Promise<void>;
   deny(requestId: string, denial: Denial): Promise<void>;
   /** Says what became of a call whose outcome is unknown, during its turn or at any time after it. */
@@ -75,7 +83,7 @@ const transcriptInput = optionsObject({ after: cursorInput, limit: countOption.o
 
 export function conversationAt(address: Address, opening: Opening, actor: ActorOptions): Conversation {
   // A handle with no actor is a service's or an operator's, which means anyone's message.
-  const named = actor.id === ANONYMOUS.id ? undefined : actor;
+  const named = isSameActor(actor, ANONYMOUS) ? undefined : actor;
   const send: Conversation["send"] = (text, options = {}) =>
     withLink(address, (link) =>
       link.inOrder(async () => {
@@ -85,12 +93,17 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
       }),
     );
 
-  return {
+  const handle: Conversation = {
     workflowId: address.workflowId,
     send,
     ask: async (text, options) => (await send(text, options)).answer(),
     turn: (messageId) =>
-      turnOf(address, checkInput(idInput, messageId, "messageId"), { actorId: named?.id, actor: named, opening }),
+      turnOf(address, checkInput(idInput, messageId, "messageId"), {
+        actorId: named?.id,
+        tenant: named?.tenant,
+        actor: named,
+        opening,
+      }),
     queued: () => queuedIn(address),
     events: (options = {}) => follow(address, options, async () => EVERYTHING),
     async transcript(options = {}) {
@@ -99,7 +112,9 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
     },
     export: (options = {}) => withLink(address, (link) => exportConversation(link, options)),
     result: (callId) => withLink(address, (link) => readResult(link, callId)),
-    owner: async () => (await statusOf(address)).actorId ?? ANONYMOUS.id,
+    owner: async () => (await ownerOf(address)).id,
+    actor: () => ownerOf(address),
+    adopt: () => adopt(address, actor),
     requests: async () => (await waitingIn(address)).requests,
     unsettled: () => unsettledIn(address),
     approve: (requestId, approval) => decide(address, { requestId, verdict: "approved" }, approval),
@@ -112,10 +127,11 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
     cancel: () => cancelRunningTurn(address),
     end: () => endConversation(address),
   };
+  return named ? withinTenant(handle, address, named) : handle;
 }
 
 /** A conversation that has not begun has none. */
-export async function waitingIn(address: Address): Promise<Pick<Status, "requests" | "actorId">> {
+export async function waitingIn(address: Address): Promise<Pick<Status, "requests" | "actorId" | "actor">> {
   try {
     return await statusOf(address);
   } catch (error) {

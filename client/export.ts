@@ -37,7 +37,8 @@ export async function exportConversation(link: Link, options: ExportOptions): Pr
     else missingBlobs.push(name);
   }
   const { agent } = splitWorkflowId(workflowId);
-  const about = { workflowId, agent, actorId: pages[0]?.actorId, exportedAt: new Date().toISOString() };
+  const { actorId, tenant } = pages[0] ?? {};
+  const about = { workflowId, agent, actorId, tenant, exportedAt: new Date().toISOString() };
   return { format: EXPORT_FORMAT, version: EXPORT_VERSION, ...about, entries, gaps, blobs, missingBlobs };
 }
 

@@ -13,20 +13,21 @@ export interface Gap {
   entries: number;
 }
 
-export interface Page extends Pick<JournalPage, "head" | "actorId"> {
+export interface Page extends Pick<JournalPage, "head" | "actorId" | "tenant"> {
   /** Empty only at the journal's end. */
   entries: (Entry | Gap)[];
 }
 
 /** The next entries after `after`: from the newest run, or else from an archive or the run that wrote them. */
 export async function readPage(link: Link, after: number, signal: AbortSignal): Promise<Page> {
-  const { entries, earlier, firstRunId, head, actorId } = await link.query("journal", { after }, { signal });
-  if (!earlier) return { head, actorId, entries };
+  const { entries, earlier, firstRunId, head, actorId, tenant } = await link.query("journal", { after }, { signal });
+  const about = { head, actorId, tenant };
+  if (!earlier) return { ...about, entries };
   const archives = archivesOf(link, firstRunId, signal);
   const part = partWith(await archives(after + 1), after + 1);
-  if (!part) return { head, actorId, entries: await readEarlier(link, after, { earlier, archives, signal }) };
+  if (!part) return { ...about, entries: await readEarlier(link, after, { earlier, archives, signal }) };
   const kept = part.entries.filter(({ seq }) => seq > after);
-  return kept.length > 0 ? { head, actorId, entries: kept } : readPage(link, part.to, signal);
+  return kept.length > 0 ? { ...about, entries: kept } : readPage(link, part.to, signal);
 }
 
 /** The same, but with the replaced agents that a rollover leaves behind. */

@@ -23,6 +23,7 @@ export interface KeyHolder {
   callId: string;
   /** The id of the actor that the call was made for. */
   actor: string;
+  tenant?: string | undefined;
   /** In ISO 8601. */
   since: string;
   /** With `done` or `failed`: when the key becomes free, in ISO 8601. */
@@ -56,8 +57,8 @@ export function keyOf(session: Session, tool: string, key: string): EffectKey {
 }
 
 function shown(holder: Holder): KeyHolder {
-  const { id, status, workflowId, callId, actor, since } = holder;
-  const common = { workflowId, callId, actor, since: new Date(since).toISOString() };
+  const { id, status, workflowId, callId, actor, tenant, since } = holder;
+  const common = { workflowId, callId, actor, tenant, since: new Date(since).toISOString() };
   if (status === "done" || status === "failed")
     return { status, ...common, until: new Date(expiryOf(holder)).toISOString() };
   if (isUnknown(holder, Date.now())) return { status: "unknown", ...common, requestId: requestIdOf(id) };

@@ -51,10 +51,10 @@ async function retryInPlace(
   signal: AbortSignal,
 ): Promise<WorkflowExecutionDescription | undefined> {
   const { session, workflowId } = link;
-  const { messageId, actorId, own } = retry;
+  const { messageId, actorId, tenant, own } = retry;
   const run = await newestRun(link, signal);
   const runId = isOpen(run) ? undefined : run.runId;
-  const verdict = await link.query("retryVerdict", { messageId, actorId, own }, { signal, runId });
+  const verdict = await link.query("retryVerdict", { messageId, actorId, tenant, own }, { signal, runId });
   if (verdict.type === "refused") throw new ConversationError(verdict.code, verdict.message, { messageId });
   if (verdict.type === "answered" || (verdict.type === "running" && isOpen(run))) return undefined;
 

@@ -138,5 +138,6 @@ async function promptly<T>(
 }
 
 function refTo(message: Message): MessageRef {
-  return { messageId: message.id, actorId: message.actor.id, own: true, content: contentHashOf(message) };
+  const { id: actorId, tenant } = message.actor;
+  return { messageId: message.id, actorId, tenant, own: true, content: contentHashOf(message) };
 }

@@ -17,17 +17,27 @@ import { request } from "./rpc.ts";
 import type { Session } from "./session.ts";
 import { quoted } from "./visibility.ts";
 
-const READ_AT_ONCE = 16;
-
-export async function unsettledIn({ session, workflowId }: Address): Promise<Request[]> {
-  return (await listUnknown(session, workflowId)).map(requestOf);
+export interface UnsettledRequest extends Request {
+  /** That of the actor whom the call was made for. */
+  tenant?: string | undefined;
 }
 
-/** The calls whose outcome is unknown, oldest first: of one conversation, or of this task queue. It needs no worker. */
-export async function listUnknown(session: Session, conversation?: string): Promise<UnknownStart["holder"][]> {
-  const whose = conversation === undefined ? `TaskQueue = ${quoted(session.settings.taskQueue)}` : idTerm(conversation);
-  const found = await readEach(session, `ExecutionStatus = 'Running' AND ${whose}`, (id) => ifUnknown(session, id));
-  return found.sort((a, b) => a.since - b.since);
+const READ_AT_ONCE = 16;
+
+/** A conversation's calls whose outcome is unknown, oldest first. It needs no worker. */
+export async function unsettledIn({ session, workflowId }: Address): Promise<UnsettledRequest[]> {
+  const terms = `ExecutionStatus = 'Running' AND ${idTerm(workflowId)}`;
+  const holders = await readEach(session, terms, (id) => ifUnknown(session, id));
+  return holders.sort((a, b) => a.since - b.since).map((holder) => ({ ...requestOf(holder), tenant: holder.tenant }));
+}
+
+/** Finds the workflows of this task queue's unknown outcomes. */
+export function unknownTerms({ settings: { taskQueue } }: Session): string[] {
+  return [
+    `WorkflowType = ${quoted(UNKNOWN_WORKFLOW_TYPE)}`,
+    `TaskQueue = ${quoted(taskQueue)}`,
+    "ExecutionStatus = 'Running'",
+  ];
 }
 
 /** The outcomes that became known after a conversation closed at `closedAt`, each cut to a share of one payload. */
@@ -69,7 +79,7 @@ async function readEach<T>(session: Session, terms: string, read: (workflowId: s
 }
 
 /** Temporal's list lags, so each workflow's own history says whether its call is still unknown. */
-async function ifUnknown(session: Session, workflowId: string): Promise<UnknownStart["holder"][]> {
+export async function ifUnknown(session: Session, workflowId: string): Promise<UnknownStart["holder"][]> {
   const run = await request(session, () => readInputs<UnknownStart>(session.temporal, { workflowId }, ENDED_SIGNAL));
   return run?.isOpen && run.signals.length === 0 && !hasEnded(run.start.holder) ? [run.start.holder] : [];
 }

@@ -1,25 +1,39 @@
 import { tsToDate } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { z } from "zod";
+import { type ActorName, actorFields, matchesActor } from "../core/actor.ts";
 import { KeyError } from "../core/key-error.ts";
 import { splitWorkflowId } from "../core/names.ts";
-import { ATTRIBUTES, type ConversationStatus, FACTS, FACTS_MEMO_KEY, type Facts, keywordOf } from "../core/search.ts";
+import {
+  ATTRIBUTES,
+  actorKeyword,
+  type ConversationStatus,
+  FACTS,
+  FACTS_MEMO_KEY,
+  type Facts,
+  keywordOf,
+  OWNER_MEMO_KEY,
+} from "../core/search.ts";
 import { MEMO_KEY, type Memo, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
 import { valueIn } from "../stores/payload.ts";
-import { isInvalid, isNotFound } from "./failures.ts";
+import { isInvalid } from "./failures.ts";
 import { invalidInput } from "./input.ts";
+import { describeRun } from "./owner.ts";
 import { request } from "./rpc.ts";
 import type { Session } from "./session.ts";
+import { type UnreadableOptions, warnOfUnreadable } from "./unreadable.ts";
 
-export interface ConversationInfo extends Omit<Memo, "at"> {
+export interface ConversationInfo extends Pick<Memo, "turns" | "requests"> {
   workflowId: string;
   agent: string;
   id: string;
   title?: string | undefined;
   open: boolean;
   status: ConversationStatus;
-  /** These three are unset until a worker has begun the first turn. */
+  /** These five are unset until a worker has begun the first turn. */
   actor?: string | undefined;
+  tenant?: string | undefined;
+  issuer?: string | undefined;
   model?: string | undefined;
   variant?: string | undefined;
   /** When its newest run started, in ISO 8601. */
@@ -33,11 +47,19 @@ export interface ConversationInfo extends Omit<Memo, "at"> {
 }
 
 export type Filter = { [Fact in keyof Facts]?: Facts[Fact] | undefined } & {
+  tenant?: string | undefined;
+  issuer?: string | undefined;
   open?: boolean | undefined;
   idPrefix?: string | undefined;
   since?: Date | undefined;
 };
-type Execution = temporal.api.workflow.v1.IWorkflowExecutionInfo;
+export type Execution = temporal.api.workflow.v1.IWorkflowExecutionInfo;
+
+/** The terms of a query. Those that are `indexed` only narrow it, since a namespace may lack their attributes. */
+export interface Terms {
+  plain: string[];
+  indexed: string[];
+}
 
 /** The token of one of Temporal's pages, and a run on it, with its index in case it has moved off. */
 type Place = [token: string, runId: string, index: number];
@@ -57,55 +79,59 @@ export const placeInput = z.string().transform((text, context): Place => {
 export async function* conversations(
   session: Session,
   filter: Filter,
-  after?: Place,
+  { after, onUnreadable = warnOfUnreadable }: { after?: Place } & UnreadableOptions = {},
 ): AsyncGenerator<ConversationInfo> {
   const seen = new Set<string>();
   let [token = "", lastRun, lastIndex = -1] = after ?? [];
   do {
-    const { executions, nextPageToken } = await readPage(session, filter, token);
+    const { executions, next } = await readPage(session, termsOf(session, filter), token);
     const found = executions.findIndex(({ execution }) => execution?.runId === lastRun);
     for (const [index, execution] of executions.entries()) {
       const cursor = `1.${token}.${execution.execution?.runId}.${index}`;
       const info = { ...(await readInfo(session, execution)), cursor };
       // A reset or a retry leaves two runs under one id.
-      const isWanted = index > (found < 0 ? lastIndex : found) && !seen.has(info.workflowId) && matches(info, filter);
-      if (isWanted && !(await wasRetried(session, info, execution))) yield info;
+      const isNew = index > (found < 0 ? lastIndex : found) && !seen.has(info.workflowId);
       seen.add(info.workflowId);
+      if (!isNew || !matchesId(info, filter)) continue;
+      // Put in, it could show one actor's conversation to another.
+      if (info.unreadable && asksForFacts(filter))
+        onUnreadable({ workflowId: info.workflowId, reason: info.unreadable });
+      else if (matchesFacts(info, filter) && !(await wasRetried(session, info, execution))) yield info;
     }
-    [token, lastRun, lastIndex] = [Buffer.from(nextPageToken ?? []).toString("base64url"), undefined, -1];
+    [token, lastRun, lastIndex] = [next, undefined, -1];
   } while (token);
 }
 
 /** The run that took over from a failed one may lie on an earlier page, or not match the filter. */
 async function wasRetried(session: Session, info: ConversationInfo, { execution }: Execution): Promise<boolean> {
   if (info.open || info.status !== "failed") return false;
-  const { namespace } = session.settings;
-  const newest = { namespace, execution: { workflowId: info.workflowId } };
-  return request(session, () => session.temporal.workflowService.describeWorkflowExecution(newest)).then(
-    ({ workflowExecutionInfo }) => workflowExecutionInfo?.execution?.runId !== execution?.runId,
-    (error: unknown) => (isNotFound(error) ? false : Promise.reject(error)),
-  );
+  const newest = await describeRun({ session, workflowId: info.workflowId });
+  return newest !== undefined && newest.execution?.runId !== execution?.runId;
 }
 
 /** A namespace that lacks the attributes refuses a query that names them. */
-async function readPage(
+export async function readPage(
   session: Session,
-  filter: Filter,
+  { plain, indexed }: Terms,
   token: string,
-): Promise<temporal.api.workflowservice.v1.ListWorkflowExecutionsResponse> {
-  const { namespace, taskQueue } = session.settings;
-  const [plain, indexed] = [plainTerms(taskQueue, filter), attributeTerms(filter)];
-  const list = (terms: string[]): ReturnType<typeof readPage> => {
+): Promise<{ executions: Execution[]; next: string }> {
+  const { namespace } = session.settings;
+  const list = (terms: string[]): Promise<temporal.api.workflowservice.v1.ListWorkflowExecutionsResponse> => {
     const page = { namespace, query: terms.join(" AND "), nextPageToken: Buffer.from(token, "base64url") };
     return request(session, () =>
       session.temporal.workflowService.listWorkflowExecutions({ ...page, pageSize: PAGE_SIZE }),
     );
   };
-  return list([...plain, ...indexed])
+  const { executions, nextPageToken } = await list([...plain, ...indexed])
     .catch((error: unknown) => (indexed.length > 0 && isInvalid(error) ? list(plain) : Promise.reject(error)))
     .catch((error: unknown) => {
       throw token && isInvalid(error) ? invalidInput(`list.after: ${NOT_A_CURSOR}`) : error;
     });
+  return { executions, next: Buffer.from(nextPageToken ?? []).toString("base64url") };
+}
+
+export function termsOf({ settings }: Session, filter: Filter): Terms {
+  return { plain: plainTerms(settings.taskQueue, filter), indexed: attributeTerms(filter) };
 }
 
 function plainTerms(taskQueue: string, { agent, idPrefix = "", status, open, since }: Filter): string[] {
@@ -119,31 +145,40 @@ function plainTerms(taskQueue: string, { agent, idPrefix = "", status, open, sin
 }
 
 /** A conversation whose last turn found no attributes has none, and keeps its facts in the memo. */
-function attributeTerms({ agent: _, ...filter }: Filter): string[] {
+function attributeTerms({ actor: id, tenant, status, model, variant }: Filter): string[] {
+  const actor = id && actorKeyword({ id, tenant });
   // A run that was terminated keeps the status that it had.
-  const wanted: Filter = { ...filter, status: filter.status === "ended" ? undefined : filter.status };
+  const wanted: Filter = { actor, status: status === "ended" ? undefined : status, model, variant };
   const terms = FACTS.flatMap((fact) => {
     const value = wanted[fact];
     return value === undefined ? [] : termOf(ATTRIBUTES[fact], keywordOf(value));
   });
+  if (tenant && !actor) terms.push(...startTermOf(ATTRIBUTES.actor, keywordOf(actorKeyword({ id: "", tenant }))));
   return terms.length > 0 ? [`((${terms.join(" AND ")}) OR ${ATTRIBUTES.status} IS NULL)`] : [];
 }
 
-/** Temporal's SQL stores escape a quote or a backslash once too often and find nothing, so such a term stops short. */
 function termOf(attribute: string, value: string): string[] {
-  const [start = ""] = value.split(ESCAPED);
-  if (start === value) return [`${attribute} = ${quoted(value)}`];
+  return ESCAPED.test(value) ? startTermOf(attribute, value) : [`${attribute} = ${quoted(value)}`];
+}
+
+/** Temporal's SQL stores escape a quote or a backslash once too often and find nothing, so such a term stops short. */
+function startTermOf(attribute: string, value: string): string[] {
+  const [start] = value.split(ESCAPED);
   return start ? [`${attribute} STARTS_WITH ${quoted(start)}`] : [];
 }
 
-function matches(info: ConversationInfo, filter: Filter): boolean {
-  const isMet = (fact: keyof Facts): boolean => {
-    if (filter[fact] === undefined) return true;
-    // Left out, it could hide an open request. Put in, it could show one actor's conversation to another.
-    if (info.unreadable && fact !== "agent") throw new KeyError(`${info.workflowId}: ${info.unreadable}`);
-    return keywordOf(filter[fact]) === info[fact];
-  };
-  return (filter.open ?? info.open) === info.open && info.id.startsWith(filter.idPrefix ?? "") && FACTS.every(isMet);
+/** What can be told of a conversation that cannot be read. */
+function matchesId(info: ConversationInfo, { open = info.open, agent = info.agent, idPrefix = "" }: Filter): boolean {
+  return open === info.open && agent === info.agent && info.id.startsWith(idPrefix);
+}
+
+function asksForFacts({ actor, tenant, issuer, status, model, variant }: Filter): boolean {
+  return [actor, tenant, issuer, status, model, variant].some((value) => value !== undefined);
+}
+
+function matchesFacts(info: ConversationInfo, filter: Filter): boolean {
+  const isMet = (fact: keyof Facts): boolean => filter[fact] === undefined || keywordOf(filter[fact]) === info[fact];
+  return matchesActor(info, filter) && isMet("status") && isMet("model") && isMet("variant");
 }
 
 /** One conversation under a key that is gone must not take the whole list with it. */
@@ -158,10 +193,7 @@ async function readInfo(session: Session, execution: Execution): ReturnType<type
 
 async function infoOf(session: Session, execution: Execution): Promise<Omit<ConversationInfo, "cursor">> {
   const workflowId = execution.execution?.workflowId ?? "";
-  const memo = execution.memo?.fields;
-  const { turns = 0, requests = 0, at } = (await valueIn<Memo>(session, memo?.[MEMO_KEY])) ?? {};
-  const facts = (await valueIn<Filter>(session, memo?.[FACTS_MEMO_KEY])) ?? attributesOf(execution);
-  const { actor, model, variant } = facts;
+  const { turns, requests, at, actor, tenant, issuer, model, variant, ...facts } = await factsIn(session, execution);
   // The count is right even if the attributes were deleted in the middle of the turn.
   const status = requests > 0 ? "waiting" : (facts.status ?? "running");
   const open = !execution.closeTime;
@@ -169,10 +201,12 @@ async function infoOf(session: Session, execution: Execution): Promise<Omit<Conv
   return {
     workflowId,
     ...splitWorkflowId(workflowId),
-    title: await valueIn<string>(session, memo?.[TITLE_MEMO_KEY]),
+    title: await valueIn<string>(session, execution.memo?.fields?.[TITLE_MEMO_KEY]),
     open,
     status: open || status === "failed" ? status : "ended",
     actor,
+    tenant,
+    issuer,
     model,
     variant,
     runStartedAt,
@@ -180,6 +214,18 @@ async function infoOf(session: Session, execution: Execution): Promise<Omit<Conv
     turns,
     requests,
   };
+}
+
+/** What a run has published in its memo and its attributes. It throws a KeyError if the memo cannot be decrypted. */
+export async function factsIn(
+  session: Session,
+  execution: Execution,
+): Promise<Filter & Omit<Memo, "at"> & { at?: number }> {
+  const memo = execution.memo?.fields;
+  const counts = await valueIn<Memo>(session, memo?.[MEMO_KEY]);
+  const facts = (await valueIn<Filter>(session, memo?.[FACTS_MEMO_KEY])) ?? attributesOf(execution);
+  const owner = await valueIn<ActorName>(session, memo?.[OWNER_MEMO_KEY]);
+  return { turns: 0, requests: 0, ...counts, ...facts, ...(owner && actorFields(owner)) };
 }
 
 /** Temporal itself must read search attributes, so they are plain JSON, which no converter touches. */

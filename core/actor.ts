@@ -15,3 +15,45 @@ export function actorKey({ id, tenant, issuer }: ActorName): string {
 export function isSameActor(a: ActorName, b: ActorName): boolean {
   return actorKey(a) === actorKey(b);
 }
+
+/**
+ * Whether `sender` may go on with the conversation of `owner`. An issuer counts only if both name one: a conversation
+ * may be older than issuers, and a service that writes into a gateway user's conversation need not know theirs.
+ */
+export function isOwner(owner: ActorName, sender: ActorName): boolean {
+  const { issuer = sender.issuer } = owner;
+  return owner.id === sender.id && owner.tenant === sender.tenant && issuer === (sender.issuer ?? issuer);
+}
+
+/** The owner after a message from `sender`, which replaces the claims and never takes away a tenant or an issuer. */
+export function renewed(owner: Actor | undefined, sender: Actor): Actor {
+  return { ...sender, tenant: sender.tenant ?? owner?.tenant, issuer: sender.issuer ?? owner?.issuer };
+}
+
+/** For what any Temporal client may have sent. */
+export function isActor(actor: Partial<Actor> | undefined): actor is Actor {
+  const { id, tenant = "", issuer = "" } = actor ?? {};
+  return [id, tenant, issuer].every((part) => typeof part === "string");
+}
+
+/** An actor as records and lists name it: the id under `actor`, beside the tenant and the issuer. */
+export interface ActorFields extends Omit<ActorName, "id"> {
+  actor: string;
+}
+
+export function actorFields({ id, tenant, issuer }: ActorName): ActorFields {
+  return { actor: id, tenant, issuer };
+}
+
+/** Whether a list's entry passes a filter. An id with no tenant means the actor who has none, never that of each. */
+export function matchesActor(entry: Partial<ActorFields>, filter: Partial<ActorFields>): boolean {
+  const { actor, tenant, issuer = entry.issuer } = filter;
+  if (issuer !== entry.issuer) return false;
+  if (actor === undefined) return tenant === undefined || tenant === entry.tenant;
+  return actor === entry.actor && tenant === entry.tenant;
+}
+
+/** For text that people read. */
+export function actorLabel({ id, tenant }: ActorName): string {
+  return tenant === undefined ? id : `${id} of ${tenant}`;
+}

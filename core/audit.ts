@@ -1,3 +1,4 @@
+import type { ActorFields } from "./actor.ts";
 import type { HookName } from "./hooks.ts";
 import type { Json } from "./json.ts";
 import type { CallError, CallStatus } from "./outcome.ts";
@@ -21,12 +22,11 @@ export interface AuditOptions {
 }
 
 /** Whose records these are. */
-export interface AuditScope {
+export interface AuditScope extends ActorFields {
   conversation: string;
   /** For a sub-agent: the conversation at the top. */
   root?: string;
   agent: string;
-  actor: string;
 }
 
 /** What happened, before a worker has hashed its arguments. */

@@ -1,3 +1,4 @@
+import { type ActorFields, actorFields } from "./actor.ts";
 import type { HolderRef, Serves } from "./effect.ts";
 import type { Outcome } from "./outcome.ts";
 import type { ToolSpec } from "./spec.ts";
@@ -20,14 +21,13 @@ export interface ClaimStart {
 }
 
 /** An attempt that has taken a claim. Times are in epoch milliseconds. */
-export interface Holder extends Pick<HolderRef, "message" | "keepMs"> {
+export interface Holder extends Pick<HolderRef, "message" | "keepMs">, ActorFields {
   id: string;
   /** `free` provably changed nothing. `failed` is an error with no such proof, which no operator need settle. */
   status: "running" | "unknown" | "done" | "failed" | "free";
   /** The conversation at the top. */
   workflowId: string;
   callId: string;
-  actor: string;
   byHook?: true;
   since: number;
   /** If it is still running then, its outcome counts as unknown. */
@@ -150,7 +150,7 @@ export function holderOf(ref: HolderRef, { task, tool }: HolderCall, runsForMs: 
     keepMs,
     workflowId: task.claim.root,
     callId: task.callId,
-    actor: task.actor.id,
+    ...actorFields(task.actor),
     byHook: task.hook && true,
     since,
     dueAt: since + runsForMs,

@@ -116,6 +116,7 @@ const exportSchema = z
     workflowId: text,
     agent: text,
     actorId: text.optional(),
+    tenant: text.optional(),
     exportedAt: text,
     entries: z.array(entry),
     gaps: z.array(z.object({ from: z.int().min(1), to: z.int().min(1) })),

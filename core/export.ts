@@ -14,6 +14,7 @@ export interface ConversationExport {
   agent: string;
   /** Unset before the first message. */
   actorId?: string | undefined;
+  tenant?: string | undefined;
   /** In ISO 8601. */
   exportedAt: string;
   /** The journal in order, across rollovers. With the gaps, it covers every position from 1. */

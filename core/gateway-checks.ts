@@ -18,6 +18,7 @@ const jwtOption = optionsObject({
   jwksUrl: name.optional(),
   jwksCooldown: timeoutOption.optional(),
   algorithms: z.array(z.enum(ALGORITHMS)).min(1).optional(),
+  tenantClaim: name.optional(),
   actorPrefix: name.max(40).optional(),
   claims: z.array(name).optional(),
   forwardToken: z.boolean().optional(),

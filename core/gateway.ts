@@ -9,9 +9,9 @@ export interface GatewayConfig {
   agents?: readonly string[];
   /** Without it, only this machine is served, as one user who may do everything. */
   auth?: JwtAuth | readonly JwtAuth[] | Authenticate;
-  /** Who sees and answers the approvals of other users' conversations. Default: nobody. */
+  /** Who sees and answers the approvals of other users' conversations, in their own tenant. Default: nobody. */
   isApprover?: (user: GatewayUser) => MaybePromise<boolean>;
-  /** Who settles unknown outcomes and supplies outside results. Default: nobody. */
+  /** Who settles unknown outcomes and supplies outside results, in their own tenant. Default: nobody. */
   isOperator?: (user: GatewayUser) => MaybePromise<boolean>;
   /** Asked for a conversation's owner and for approvers. Default: an approver who is not the owner. */
   mayApprove?: (context: ApprovalContext) => MaybePromise<boolean>;
@@ -38,7 +38,9 @@ export interface JwtAuth {
   jwksCooldown?: Duration;
   /** Default `["RS256"]`. */
   algorithms?: readonly (typeof ALGORITHMS)[number][];
-  /** Goes before the subject in the actor's id. Needed wherever one worker serves several issuers. */
+  /** The claim that names the user's tenant, such as `org_id`. A token without it is refused. */
+  tenantClaim?: string;
+  /** Goes before the subject in the actor's id. Needed in a list of issuers. */
   actorPrefix?: string;
   /** The claims that tools get as `actor.claims`. Default: none. */
   claims?: readonly string[];
@@ -51,6 +53,10 @@ export type Authenticate = (request: globalThis.Request) => MaybePromise<Identit
 
 export interface Identity {
   id: string;
+  /** The tenant that the user acts in. Their roles hold in that one only. */
+  tenant?: string;
+  /** Any fixed name for whoever gives out these ids. Set it where gateways with different users share workers. */
+  issuer?: string;
   claims?: { [name: string]: Json };
   /** The bearer for MCP servers with `auth: "actor"`. */
   token?: string;
@@ -61,6 +67,7 @@ export interface Identity {
 export interface GatewayUser {
   /** The actor's id. */
   id: string;
+  tenant?: string | undefined;
   /** All that were verified. */
   claims: { [name: string]: Json };
 }

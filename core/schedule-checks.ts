@@ -32,6 +32,8 @@ const shape = {
     .refine((text) => jsonBytes(text) <= messageBytes, `expected at most ${formatBytes(messageBytes)}`),
   actor: optionsObject({
     id: z.string().regex(/\S/, "expected an id").max(COUNTS.idLength),
+    tenant: z.string().regex(/\S/, "expected a tenant's name").max(COUNTS.idLength).optional(),
+    issuer: z.string().min(1).optional(),
     claims: z.record(z.string(), z.json()).optional(),
     token: z.never({ error: "a schedule keeps no token. Supply one from the config's `credentials`." }).optional(),
   })

@@ -1,3 +1,4 @@
+import type { ActorName } from "./actor.ts";
 import { clip } from "./text.ts";
 
 /**
@@ -12,7 +13,8 @@ export type ConversationStatus = (typeof STATUSES)[number];
 /** What a conversation can be found by. */
 export interface Facts {
   agent: string;
-  actor: string;
+  /** As `actorKeyword` gives it. */
+  actor: string | undefined;
   status: ConversationStatus;
   /** The label of the model that is answering, or else of the last that did. */
   model?: string | undefined;
@@ -32,6 +34,14 @@ export const FACTS = Object.keys(ATTRIBUTES) as (keyof Facts)[];
 
 /** Where the namespace lacks the attributes, the facts are in the memo under this key. */
 export const FACTS_MEMO_KEY = "outlastFacts";
+
+/** An owner who has a tenant or an issuer is in the memo under this key, as an ActorName. */
+export const OWNER_MEMO_KEY = "outlastOwner";
+
+/** The tenant has no attribute of its own, which namespaces would have to register. It goes first, to be searched for. */
+export function actorKeyword({ id, tenant }: ActorName): string {
+  return tenant === undefined ? id : `${tenant}/${id}`;
+}
 
 /** A visibility query that Temporal refuses unless it has all the attributes. */
 export const PROBE_QUERY = FACTS.map((fact) => `${ATTRIBUTES[fact]} = 'none'`).join(" AND ");

@@ -14,6 +14,8 @@ export const SIZES = {
   actor: 8 * KB,
   checkpoint: 16 * KB,
   decision: 160 * KB,
+  /** The open requests that a memo holds, so that listing them wakes no conversation. */
+  listedRequests: 4 * KB,
   reply: 256 * KB,
   /** All results of one step, which share it equally. */
   stepResults: 384 * KB,

@@ -37,6 +37,7 @@ export interface WorkflowResult {
   ended: "ended" | "idle" | "done";
   /** The actor that it belonged to. */
   actorId?: string;
+  tenant?: string;
   last?: Pick<MessageRef, "messageId" | "content"> & TurnStatus;
   schedule?: RunRecord;
 }
@@ -45,6 +46,8 @@ export interface WorkflowResult {
 export interface Memo {
   turns: number;
   requests: number;
+  /** Those requests, unless they are large. Then the query `status` has them. */
+  waiting?: Request[];
   /** When it last changed, in epoch milliseconds. */
   at: number;
 }
@@ -75,6 +78,8 @@ export interface MessageRef {
   messageId: string;
   /** Who asks. If this actor's message with that id was refused, that one is meant, and not the owner's. */
   actorId?: string;
+  /** The tenant of `actorId`. A conversation of any other tenant, or of none, refuses. */
+  tenant?: string;
   /** Only a message that `actorId` sent is meant, so never the owner's if that is someone else. */
   own?: true;
   /** Only a message with this `contentHashOf` is meant, and one with the same id that says something else is not. */
@@ -117,6 +122,8 @@ export interface Updates {
   decide: Decision & { nonce: string };
   /** It does nothing to a turn that is running or has an answer. */
   retry: TurnRetry;
+  /** Gives a tenant to a conversation of that actor which has none. */
+  adopt: { actorId: string; tenant: string };
 }
 
 export interface Signals {
@@ -131,8 +138,8 @@ export interface Signals {
   relay: { decision: Decision; going: "up" | "down" };
   ping: Record<string, never>;
   end: Record<string, never>;
-  /** `actorId` keeps it from another actor's conversation that has since taken the same id. */
-  late: LateOutcome & { turn: string; actorId?: string };
+  /** `actorId` and `tenant` keep it from another actor's conversation that has since taken the same id. */
+  late: LateOutcome & { turn: string; actorId?: string; tenant?: string };
 }
 
 export interface Queries {
@@ -182,6 +189,7 @@ export interface QueuedMessage {
 
 export interface Status {
   actorId?: string;
+  actor?: Actor;
   /** The running turn, or else the next. */
   turn?: string;
   queued: string[];
@@ -204,8 +212,9 @@ export interface JournalPage {
   firstRunId?: string;
   head: number;
   headHash: string;
-  /** On the first page only. */
+  /** These two are on the first page only. */
   actorId?: string;
+  tenant?: string;
   /** A reset has taken back the entry that the reader named. */
   wasReset?: true;
   /** The position that a model call is answering right now. */

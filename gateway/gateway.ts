@@ -5,8 +5,10 @@ import { cors } from "hono/cors";
 import { toMs } from "../core/duration.ts";
 import { readJson } from "./body.ts";
 import { type Caller, callersOf } from "./caller.ts";
+import { EarlierConversations } from "./earlier.ts";
 import { Counters } from "./limits.ts";
 import { connectionOf, listenerOf } from "./listener.ts";
+import { Lists } from "./lists.ts";
 import { checkLoopback, type Peer } from "./loopback.ts";
 import { openApiOf } from "./openapi.ts";
 import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./options.ts";
@@ -43,6 +45,13 @@ export function createGateway(given: GatewayOptions): Gateway {
 function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
   const callerOf = callersOf(options);
   const counters = new Counters(options.limits);
+  const shared = {
+    options,
+    counters,
+    closing,
+    lists: new Lists(options, closing),
+    earlier: new EarlierConversations(options.client),
+  };
   const root = new Hono<Env>();
   root.onError((error, context) => {
     const seesInternals = context.get("caller")?.seesInternals ?? false;
@@ -72,7 +81,7 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
       context.set("caller", caller);
       counters.requests.take(caller);
       const connection = connectionOf(context.env.peer);
-      return serve(route, context, { options, counters, caller, closing, connection, request: context.req.raw });
+      return serve(route, context, { ...shared, caller, connection, request: context.req.raw });
     });
   }
   return root;

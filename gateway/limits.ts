@@ -6,7 +6,7 @@ import { Refusal } from "./refusal.ts";
 const MINUTE_MS = 60_000;
 const USERS = 100_000;
 
-/** All that a gateway remembers. Each process counts for itself. */
+/** Each process counts for itself. */
 export class Counters {
   readonly requests: Rate;
   readonly messages: Rate;

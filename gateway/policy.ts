@@ -1,4 +1,5 @@
 import type { Conversation, Request } from "../client/index.ts";
+import { type ActorName, isOwner } from "../core/actor.ts";
 import { splitWorkflowId } from "../core/names.ts";
 import { Refusal } from "./refusal.ts";
 import type { Visit } from "./route.ts";
@@ -10,12 +11,19 @@ type Verdict = GatewayRequest["verdicts"][number];
 export interface Asked {
   request: Request;
   workflowId: string;
-  /** The id of the conversation's actor. */
-  owner: string;
+  owner: ActorName;
 }
 
 /** Answers an open request in the caller's name. `checkAnswer` comes first. */
-export function giveAnswer(
+export async function giveAnswer(
+  visit: Visit,
+  chat: Conversation,
+  given: { request: Request; answer: RequestAnswer },
+): Promise<void> {
+  await sendAnswer(visit, chat, given).finally(() => visit.lists.requestsChanged(visit.caller));
+}
+
+function sendAnswer(
   { caller }: Visit,
   chat: Conversation,
   { request, answer }: { request: Request; answer: RequestAnswer },
@@ -47,26 +55,26 @@ export async function checkAnswer(visit: Visit, asked: Asked, answer: RequestAns
 
 /** The answers that the caller may give. An owner may always deny an approval, as they may cancel its turn. */
 export async function verdictsFor(visit: Visit, asked: Asked): Promise<Verdict[]> {
-  const { isOperator, user } = visit.caller;
+  const { isOperator, actor } = visit.caller;
   if (asked.request.kind === "unknown") return isOperator ? ["settled"] : [];
   if (asked.request.kind === "result") return isOperator ? ["resolved", "denied"] : [];
   if (await mayApprove(visit, asked)) return ["approved", "denied"];
-  return asked.owner === user.id ? ["denied"] : [];
+  return isOwner(asked.owner, actor) ? ["denied"] : [];
 }
 
 /** For a request of a conversation from `ownConversation`. */
 export function askedOfOwner({ caller }: Visit, { workflowId }: Conversation, request: Request): Asked {
-  return { request, workflowId, owner: caller.user.id };
+  return { request, workflowId, owner: caller.actor };
 }
 
 async function mayApprove({ options, caller }: Visit, { request, workflowId, owner }: Asked): Promise<boolean> {
   const { user, isApprover } = caller;
-  const isOwner = owner === user.id;
-  if (!isOwner && !isApprover) return false;
-  if (!options.mayApprove) return isApprover && (!isOwner || !options.auth);
+  const owns = isOwner(owner, caller.actor);
+  if (!owns && !isApprover) return false;
+  if (!options.mayApprove) return isApprover && (!owns || !options.auth);
   const { agent } = splitWorkflowId(workflowId);
   try {
-    return (await options.mayApprove({ user, owner, isOwner, isApprover, agent, request })) === true;
+    return (await options.mayApprove({ user, owner: owner.id, isOwner: owns, isApprover, agent, request })) === true;
   } catch (error) {
     // It is asked for every request that is shown, so one that it chokes on must not hide a whole transcript.
     options.onError(error);

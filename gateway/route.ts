@@ -4,7 +4,9 @@ import { workflowIdOf } from "../core/names.ts";
 import { describeIssues } from "../core/options.ts";
 import { clip } from "../core/text.ts";
 import type { Caller } from "./caller.ts";
+import type { EarlierConversations } from "./earlier.ts";
 import type { Counters } from "./limits.ts";
+import type { Lists } from "./lists.ts";
 import type { ResolvedOptions } from "./options.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -14,6 +16,8 @@ const TITLE_LENGTH = 80;
 export interface Visit {
   options: ResolvedOptions;
   counters: Counters;
+  lists: Lists;
+  earlier: EarlierConversations;
   caller: Caller;
   request: Request;
   /** Aborts when the gateway is closed. */
@@ -54,15 +58,20 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, where: string):
 }
 
 /** The only way from a caller's words to a conversation, other than a request that their role lets them answer. */
-export function ownConversation(
+export async function ownConversation(
   visit: Visit,
   { agent, id }: { agent: string; id: string },
   firstText = "",
-): Conversation {
-  const { options, caller } = visit;
+): Promise<Conversation> {
+  const { options, caller, earlier } = visit;
   checkServed(visit, agent);
   const title = clip(firstText.slice(0, 1000).replace(/\s+/g, " ").trim(), TITLE_LENGTH) || undefined;
-  return options.client.conversationOf(workflowIdOf(agent, caller.prefix + id), { actor: caller.actor, title });
+  const earlierId = workflowIdOf(agent, `${caller.person}-${id}`);
+  const isEarlier = caller.user.tenant !== undefined && (await earlier.take(caller, earlierId));
+  return options.client.conversationOf(isEarlier ? earlierId : workflowIdOf(agent, caller.prefix + id), {
+    actor: caller.actor,
+    title,
+  });
 }
 
 export function checkServed({ options: { agents } }: Visit, agent: string): void {

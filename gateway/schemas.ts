@@ -18,6 +18,7 @@ export const cursor = z.string().refine(parseCursor, "expected the cursor of an 
 
 export const meSchema = z.object({
   id: z.string().describe("The actor's id."),
+  tenant: z.string().optional(),
   authenticated: z.boolean().describe("False if the gateway has no authentication."),
   isApprover: z.boolean(),
   isOperator: z.boolean(),
@@ -122,6 +123,11 @@ export const inboxSchema = z.object({
       request: requestSchema,
     }),
   ),
+  cursor: z.string().optional().describe("Set if more follow. Pass it as `after`."),
+  incomplete: z
+    .literal(true)
+    .optional()
+    .describe("A conversation that may hold a request cannot be read. The gateway's log names it."),
 });
 
 export const doneSchema = z.object({ ok: z.literal(true) });

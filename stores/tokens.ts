@@ -1,13 +1,15 @@
+import { actorKey } from "../core/actor.ts";
 import { ConfigError } from "../core/errors.ts";
 import { HOW_TO_MAKE_A_KEY, type Keys } from "./keys.ts";
 
 const PURPOSE = "actor token";
 const SEALED = /^1\.([\w-]{1,32})\.([\w-]+)$/;
 
-/** Whom a token is for. Copied to any other conversation, actor or namespace, it does not open. */
+/** Whom a token is for. Copied to any other conversation, actor, tenant or namespace, it does not open. */
 interface TokenOwner {
   root: string;
   actorId: string;
+  tenant?: string | undefined;
 }
 
 /** Both throw a ConfigError that names the fix, and never holds the token. */
@@ -18,7 +20,8 @@ export interface Tokens {
 
 export function tokensUnder(keys: Keys | undefined, namespace: string): Tokens {
   const sealer = keys?.sealer(PURPOSE);
-  const bindingOf = ({ root, actorId }: TokenOwner): string => JSON.stringify([namespace, root, actorId]);
+  const bindingOf = ({ root, actorId: id, tenant }: TokenOwner): string =>
+    JSON.stringify([namespace, root, actorKey({ id, tenant })]);
   return {
     seal(token, owner) {
       if (!sealer) {
@@ -34,7 +37,10 @@ export function tokensUnder(keys: Keys | undefined, namespace: string): Tokens {
       if (!keys?.has(keyId)) {
         throw new ConfigError(`The actor's token is sealed with key "${keyId}". Add it to this worker's OUTLAST_KEYS.`);
       }
-      const token = sealer?.open({ keyId, data: Buffer.from(text, "base64url") }, bindingOf(owner));
+      const openFor = (whom: TokenOwner) =>
+        sealer?.open({ keyId, data: Buffer.from(text, "base64url") }, bindingOf(whom));
+      // A conversation that a tenant has adopted still has the token that it was sent before.
+      const token = openFor(owner) ?? openFor({ ...owner, tenant: undefined });
       if (token) return token.toString();
       const causes = `the client's key "${keyId}" differs from this worker's, or it was sealed for another conversation`;
       throw new ConfigError(`The actor's token does not open: ${causes}.`);

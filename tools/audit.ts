@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { actorFields } from "../core/actor.ts";
 import type { Arguments, Call } from "./call.ts";
 import { idempotencyKeyOf } from "./effect.ts";
 
@@ -11,5 +12,5 @@ export async function recordIntent(call: Call, args: Arguments): Promise<void> {
   const [id, at] = [randomBytes(16).toString("hex"), new Date().toISOString()];
   const intent = { kind: "intent", input: args.json, idempotencyKey: idempotencyKeyOf(call, args) } as const;
   const fact = { id, at, turn, callId, tool, hook, attempt, ...approval, ...intent };
-  await stores.audit?.write({ conversation: workflowId, root, agent, actor: actor.id }, [fact]);
+  await stores.audit?.write({ conversation: workflowId, root, agent, ...actorFields(actor) }, [fact]);
 }

@@ -20,8 +20,14 @@ export async function writeCache(call: Call, args: Arguments, { attachments, ...
   await call.stores.cache.set(keyOf(call, args), cached, toMs(typeof cache === "string" ? cache : cache.ttl));
 }
 
-/** The actor's claims are part of the key, since a result may depend on them. */
+/** The actor's claims are part of the key, since a result may depend on them. A shared result stays in its tenant. */
 function keyOf({ tool, name, task, spec: { policy } }: Call, args: Arguments): string {
   const isShared = typeof tool.cache === "object" && tool.cache.shared === true;
-  return hashOf(task.agent, policy.mcp ?? name, policy.fingerprint, args.json, isShared ? null : task.actor);
+  return hashOf(
+    task.agent,
+    policy.mcp ?? name,
+    policy.fingerprint,
+    args.json,
+    isShared ? (task.actor.tenant ?? null) : task.actor,
+  );
 }

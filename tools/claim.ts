@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { resultBy } from "../core/abort.ts";
+import { isSameActor } from "../core/actor.ts";
 import {
   contenderOf,
   type Holder,
@@ -118,9 +119,13 @@ export class Claim {
 }
 
 /** A result goes only to its own actor, and not between a hook and the model: only the model's passes `toModel`. */
-export async function alreadyDone(call: Call, { actor, byHook, outcome }: Holder): Promise<Outcome> {
+export async function alreadyDone(
+  call: Call,
+  { actor: id, tenant, issuer, byHook, outcome }: Holder,
+): Promise<Outcome> {
   const denied = failure("already_done", "Not run again: this was already done. Do not ask for it again.");
-  const isSameCaller = actor === call.task.actor.id && Boolean(byHook) === Boolean(call.task.hook);
+  const isSameCaller =
+    isSameActor({ id, tenant, issuer }, call.task.actor) && Boolean(byHook) === Boolean(call.task.hook);
   if (!isSameCaller || outcome?.result === undefined) return denied;
   const { status, result } = await deliver(call, { forModel: outcome.result, attachments: [] });
   return status === "ok" ? { ...denied, result, note: "The result is that of the first call." } : denied;

@@ -1,3 +1,4 @@
+import { actorKey } from "../core/actor.ts";
 import { type Holder, isRunning } from "../core/claim.ts";
 import { toMs } from "../core/duration.ts";
 import { hashOf } from "../core/hash.ts";
@@ -17,7 +18,7 @@ export async function checkRules(call: Call, args: Arguments, signal: AbortSigna
 export async function checkRateLimit({ tool, name, spec, task, stores }: Call): Promise<Outcome | undefined> {
   if (!tool.rateLimit) return undefined;
   const { calls, per, scope } = tool.rateLimit;
-  const key = hashOf(spec.policy.mcp ?? name, calls, per, scope === "actor" ? task.actor.id : null);
+  const key = hashOf(spec.policy.mcp ?? name, calls, per, scope === "actor" ? actorKey(task.actor) : null);
   // The seed stays the same through retries and an approval, so one call takes one slot.
   const decision = await stores.rateLimiter.take({ key, id: task.seed, calls, perMs: toMs(per) });
   if (decision.allowed) return undefined;

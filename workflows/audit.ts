@@ -1,4 +1,5 @@
 import { CancellationScope, condition, workflowInfo } from "@temporalio/workflow";
+import { actorFields } from "../core/actor.ts";
 import { AUDIT_VERSION, type AuditFact, type AuditScope, type Unaudited } from "../core/audit.ts";
 import { approverOf, factsOf, isAudited } from "../core/audit-facts.ts";
 import { hashOf } from "../core/hash.ts";
@@ -115,5 +116,5 @@ function unauditedOf(conversation: Conversation): Unaudited {
 
 export function auditScopeOf(conversation: Conversation): AuditScope {
   const { agent, parent } = conversation.state;
-  return { conversation: workflowInfo().workflowId, root: parent?.root, agent, actor: actorOf(conversation).id };
+  return { conversation: workflowInfo().workflowId, root: parent?.root, agent, ...actorFields(actorOf(conversation)) };
 }

@@ -60,7 +60,7 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
   const last = messageId
     ? { messageId, content: contentHashFor(conversation, messageId), ...turnStatus(conversation, { messageId }) }
     : undefined;
-  const result = { ended: state.closing, actorId: state.actor?.id, last };
+  const result = { ended: state.closing, actorId: state.actor?.id, tenant: state.actor?.tenant, last };
   // A sub-agent's failure is its caller's to handle, and a scheduled run first delivers its own.
   const isRun = state.single && !state.parent && !state.schedule;
   const error = isRun ? lastOf(conversation.journal.context, "turn_end")?.error : undefined;

@@ -60,7 +60,13 @@ function detailsOf(conversation: Conversation): string {
 }
 
 function aboutOf({ state: { agent, actor, published, turns, turn, spent } }: Conversation): string {
-  const facts = { Agent: agent, Variant: published?.variant, Actor: actor?.id, Model: published?.model };
+  const facts = {
+    Agent: agent,
+    Variant: published?.variant,
+    Actor: actor?.id,
+    Tenant: actor?.tenant,
+    Model: published?.model,
+  };
   return [
     ...Object.entries(facts).flatMap(([name, value]) => (value ? `- ${name}: ${codeSpan(oneLine(value, 80))}` : [])),
     `- Spend: ${usageLine(spent.usage)}, over ${counted(turns + (turn ? 1 : 0), "turn")}`,

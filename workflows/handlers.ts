@@ -1,6 +1,7 @@
 import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
 import { START } from "../core/journal.ts";
 import type { Queries, Signals, Updates } from "../core/wire.ts";
+import { acceptAdoption, checkAdoption } from "./adopt.ts";
 import { acceptReport, cancelCall } from "./children.ts";
 import { acceptDecision, checkDecision } from "./decisions.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox.ts";
@@ -38,6 +39,7 @@ export function setHandlers(conversation: Conversation): void {
   update("send", checkMessage, acceptMessage);
   update("decide", checkDecision, acceptDecision);
   update("retry", checkRetry, acceptRetry);
+  update("adopt", checkAdoption, acceptAdoption);
   signal("cancel", cancelMessage);
   signal("end", endConversation);
   signal("cancelCall", cancelCall);

@@ -1,4 +1,5 @@
 import { upsertMemo, workflowInfo } from "@temporalio/workflow";
+import { isActor, isOwner } from "../core/actor.ts";
 import { isStoredAttachment } from "../core/attachment.ts";
 import type { RefusalCode } from "../core/errors.ts";
 import { jsonBytes } from "../core/json.ts";
@@ -52,14 +53,14 @@ export function takeSteering(conversation: Conversation, turn: Turn): void {
 /** A cancel names its message, so one that arrives late cannot hit a later turn. */
 export function cancelMessage(conversation: Conversation, cancel: Partial<Signals["cancel"]>): void {
   const { state } = conversation;
-  const { messageId, actorId, own, remember } = cancel;
-  if (typeof messageId !== "string" || isWrongActor(state, { messageId, actorId, own })) return;
+  const { messageId, actorId, tenant, own, remember } = cancel;
+  if (typeof messageId !== "string" || isWrongActor(state, { messageId, actorId, tenant, own })) return;
   if (isConflict(conversation, { messageId, content: cancel.content })) return;
   const queued = state.inbox.find(({ id }) => id === messageId);
   const span = spanOf(state, messageId);
   if (queued) withdraw(conversation, queued);
   else if (state.turn?.id === messageId || (span && span.to === undefined)) stopTurn(conversation);
-  else if (!span && remember) rememberCancel(state, { messageId, actorId });
+  else if (!span && remember) rememberCancel(state, { messageId, actorId, tenant });
 }
 
 export function endConversation({ state }: Conversation): void {
@@ -81,7 +82,7 @@ export function stopTurn({ state, scope }: Conversation): void {
 function refusalOf(conversation: Conversation, message: Partial<Message> | undefined): RefusalCode | undefined {
   const { state } = conversation;
   if (!isWellFormed(message)) return "invalid_input";
-  if (state.actor && state.actor.id !== message.actor.id) return "wrong_actor";
+  if (state.actor && !isOwner(state.actor, message.actor)) return "wrong_actor";
   if (isKnown(conversation, message.id))
     return isConflict(conversation, { messageId: message.id, content: contentHashOf(message) })
       ? "conflict"
@@ -132,7 +133,7 @@ function isWellFormed(message: Partial<Message> | undefined): message is Message
     id.length > 0 &&
     id.length <= COUNTS.idLength &&
     typeof text === "string" &&
-    typeof actor?.id === "string" &&
+    isActor(actor) &&
     jsonBytes(actor) <= SIZES.actor &&
     typeof token === "string" &&
     jsonBytes(token) <= SEALED_LENGTH &&

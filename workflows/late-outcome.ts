@@ -14,7 +14,7 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
   const { state, journal } = conversation;
   const { turn, callId, tool, result = null, error, note, whole, attachments, requestId, decision } = late;
   if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
-  if (late.actorId !== undefined && late.actorId !== state.actor?.id) return;
+  if (late.actorId !== undefined && (late.actorId !== state.actor?.id || late.tenant !== state.actor.tenant)) return;
   const details = { callId, tool, result, error, note, whole, attachments, requestId, decision };
   // The audit needs it all the same. If the model asks for the call again, its claim has the outcome.
   if (requestId && (seqOfCallId(callId) ?? 0) >= journal.head.seq) {

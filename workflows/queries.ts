@@ -50,6 +50,7 @@ export function status(conversation: Conversation): Status {
   const { actor, turn, inbox } = conversation.state;
   return {
     actorId: actor?.id,
+    actor,
     turn: turn?.id ?? inbox[0]?.id,
     queued: inbox.map(({ id }) => id),
     requests: openRequests(conversation),
@@ -72,8 +73,8 @@ export function journalPage(
   const children = state.children.length > 0 ? runningChildren(conversation) : undefined;
   const wasReset = (hash && journal.contradicts({ seq: after, hash })) || undefined;
   const { seq: head, hash: headHash } = journal.head;
-  const actorId = after === 0 ? state.actor?.id : undefined;
-  return { ...page, head, headHash, actorId, wasReset, writing, calling: calling || undefined, children };
+  const { id: actorId, tenant } = (after === 0 && state.actor) || {};
+  return { ...page, head, headHash, actorId, tenant, wasReset, writing, calling: calling || undefined, children };
 }
 
 export function contextPage({ journal }: Conversation, after: Position): ContextPage {

@@ -1,8 +1,10 @@
 import { upsertMemo } from "@temporalio/workflow";
+import { renewed } from "../core/actor.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { hashText } from "../core/hash.ts";
 import { type Entry, type EntryBody, openingMessage } from "../core/journal.ts";
-import { COUNTS } from "../core/sizes.ts";
+import { jsonBytes } from "../core/json.ts";
+import { COUNTS, SIZES } from "../core/sizes.ts";
 import type { TurnFailure } from "../core/turn-error.ts";
 import { contentHashOf, MEMO_KEY, type Memo, type MessageRef } from "../core/wire.ts";
 import { type Conversation, type Queued, type State, scheduledRunOf, type Turn } from "./state.ts";
@@ -31,7 +33,7 @@ export function recordMessage(conversation: Conversation, message: Queued, turn:
   if (turn) {
     turn.from ??= entry.seq;
     state.toldTimeAt = sentAt;
-    state.actor = message.actor;
+    state.actor = renewed(state.actor, message.actor);
   }
   const joined = role === "steer" ? turn?.id : undefined;
   state.recent.push({ key: keyOf(id), content: contentHashOf(message), from: turn?.from ?? entry.seq, joined });
@@ -61,7 +63,9 @@ export function recordWarnings({ journal }: Conversation, turn: Turn, warnings: 
 export function publishMemo(conversation: Conversation): void {
   const { turns, parent } = conversation.state;
   // A sub-agent's requests are counted at the top, where they are answered.
-  const memo: Memo = { turns, requests: parent ? 0 : openRequests(conversation).length, at: Date.now() };
+  const open = parent ? [] : openRequests(conversation);
+  const memo: Memo = { turns, requests: open.length, at: Date.now() };
+  if (open.length > 0 && jsonBytes(open) <= SIZES.listedRequests) memo.waiting = open;
   upsertMemo({ [MEMO_KEY]: memo });
 }
 

@@ -1,4 +1,5 @@
 import { workflowInfo } from "@temporalio/workflow";
+import { isActor, isOwner, renewed } from "../core/actor.ts";
 import { toMs } from "../core/duration.ts";
 import type { ConversationErrorCode } from "../core/errors.ts";
 import { callsOf, openingMessage } from "../core/journal.ts";
@@ -22,7 +23,7 @@ export function retryVerdict(conversation: Conversation, ref: MessageRef): Retry
   const { state, journal } = conversation;
   const name = `The turn of ${JSON.stringify(ref.messageId)}`;
   const refused = (code: ConversationErrorCode, message: string): RetryVerdict => ({ type: "refused", code, message });
-  if (ref.actorId !== undefined && state.actor && ref.actorId !== state.actor.id) {
+  if (ref.actorId !== undefined && state.actor && !isOwner(state.actor, { id: ref.actorId, tenant: ref.tenant })) {
     return refused("wrong_actor", refusalText("wrong_actor"));
   }
   const status = turnStatus(conversation, ref);
@@ -44,7 +45,7 @@ export function retryVerdict(conversation: Conversation, ref: MessageRef): Retry
 }
 
 export function checkRetry(conversation: Conversation, retry: TurnRetry): void {
-  if (!isWellFormed(retry)) throw refusal("invalid_input", "A retry is { messageId, actorId? }.");
+  if (!isWellFormed(retry)) throw refusal("invalid_input", "A retry is { messageId, actorId?, tenant? }.");
   const verdict = retryVerdict(conversation, retry);
   if (verdict.type === "refused") throw refusal(verdict.code, verdict.message);
   // A single run is about to close, and a scheduled one may be delivering its failure.
@@ -60,7 +61,7 @@ export function acceptRetry(conversation: Conversation, retry: TurnRetry): void 
   state.turn = turn;
   state.failed = undefined;
   state.turns -= 1;
-  state.actor = retry.actor ?? state.actor;
+  if (retry.actor) state.actor = renewed(state.actor, retry.actor);
   state.token = retry.token ?? state.token;
   if (state.schedule) {
     const deadlineAt = Date.now() + toMs(state.schedule.definition.deadline);
@@ -103,12 +104,12 @@ function noteLostReply({ journal }: Conversation, turn: Turn): void {
 }
 
 function isWellFormed(retry: Partial<TurnRetry> | undefined): boolean {
-  const { messageId, actorId, actor, token = "" } = retry ?? {};
+  const { messageId, actorId, tenant, actor, token = "" } = retry ?? {};
   return (
     typeof messageId === "string" &&
     retry?.settled === undefined &&
     (actor === undefined ||
-      (typeof actorId === "string" && actor?.id === actorId && jsonBytes(actor) <= SIZES.actor)) &&
+      (isActor(actor) && actor.id === actorId && actor.tenant === tenant && jsonBytes(actor) <= SIZES.actor)) &&
     typeof token === "string" &&
     jsonBytes(token) <= SEALED_LENGTH
   );

@@ -73,6 +73,7 @@ export function handover(conversation: Conversation): Handover {
       ...state,
       firstRunId: firstRunIdOf(conversation),
       published: undefined,
+      publishedOwner: undefined,
       storedFrom: undefined,
     } satisfies State,
     journal: placeAfter(conversation, journal.head.seq),

@@ -1,5 +1,6 @@
 import { defineSearchAttributeKey } from "@temporalio/common";
 import { ApplicationFailure, CancelledFailure, sleep, workflowInfo } from "@temporalio/workflow";
+import { actorKey } from "../core/actor.ts";
 import { toMs } from "../core/duration.ts";
 import { hashOf } from "../core/hash.ts";
 import type { RunSummary } from "../core/schedule.ts";
@@ -29,7 +30,7 @@ const SCHEDULED_AT = defineSearchAttributeKey("TemporalScheduledStartTime", "DAT
 export function beginScheduledRun(conversation: Conversation, definition: ScheduleDefinition): void {
   const { typedSearchAttributes, startTime } = workflowInfo();
   const { agent, actor, message, deadline } = definition;
-  const owner = hashOf(agent, actor.id);
+  const owner = hashOf(agent, actorKey(actor));
   const last = lastRecord();
   conversation.state.schedule = {
     definition,

@@ -1,13 +1,23 @@
 import { condition, upsertMemo, upsertSearchAttributes } from "@temporalio/workflow";
+import { actorKey } from "../core/actor.ts";
 import { lastOf } from "../core/journal.ts";
-import { ATTRIBUTES, type ConversationStatus, FACTS, FACTS_MEMO_KEY, type Facts, keywordOf } from "../core/search.ts";
+import {
+  ATTRIBUTES,
+  actorKeyword,
+  type ConversationStatus,
+  FACTS,
+  FACTS_MEMO_KEY,
+  type Facts,
+  keywordOf,
+  OWNER_MEMO_KEY,
+} from "../core/search.ts";
 import { actorOf, type Conversation } from "./state.ts";
 import { openRequests } from "./step.ts";
 
 /** Keeps what the conversation can be found by up to date. A state that lasts no time is never written. */
 export async function keepFindable(conversation: Conversation): Promise<void> {
   for (;;) {
-    await condition(() => changedFacts(conversation, factsOf(conversation)).length > 0);
+    await condition(() => changedFacts(conversation, factsOf(conversation)).length > 0 || hasNewOwner(conversation));
     publishFacts(conversation);
   }
 }
@@ -15,6 +25,7 @@ export async function keepFindable(conversation: Conversation): Promise<void> {
 /** Writes the facts that have changed: as search attributes if the last turn's worker found those, else in the memo. */
 export function publishFacts(conversation: Conversation): void {
   const { state } = conversation;
+  if (hasNewOwner(conversation)) publishOwner(conversation);
   const facts = factsOf(conversation);
   const changed = changedFacts(conversation, facts);
   if (changed.length === 0) return;
@@ -31,6 +42,17 @@ export function publishFacts(conversation: Conversation): void {
   state.published = { ...facts, indexed: state.indexed === true };
 }
 
+/** An actor with no tenant and no issuer is all in the facts. */
+function hasNewOwner({ state: { actor, publishedOwner } }: Conversation): boolean {
+  return actor !== undefined && actorKey(actor) !== (publishedOwner ?? actor.id);
+}
+
+function publishOwner(conversation: Conversation): void {
+  const { id, tenant, issuer } = actorOf(conversation);
+  upsertMemo({ [OWNER_MEMO_KEY]: { id, tenant, issuer } });
+  conversation.state.publishedOwner = actorKey({ id, tenant, issuer });
+}
+
 export function statusOf(conversation: Conversation): ConversationStatus {
   const { state, journal } = conversation;
   if (state.turn) return openRequests(conversation).length > 0 ? "waiting" : "running";
@@ -44,7 +66,7 @@ function factsOf(conversation: Conversation): Facts {
   const { state, journal } = conversation;
   const { models, variant } = journal.spec ?? {};
   const model = state.turn ? models?.[state.turn.model]?.label : (state.published?.model ?? models?.[0]?.label);
-  const actor = actorOf(conversation)?.id;
+  const actor = state.actor && actorKeyword(state.actor);
   return { agent: state.agent, actor, status: statusOf(conversation), model, variant };
 }
 

@@ -77,6 +77,8 @@ export interface State {
   indexed?: true;
   /** What the conversation can be found by, as last written. */
   published?: Facts & { indexed: boolean };
+  /** The `actorKey` of the owner that the memo names. */
+  publishedOwner?: string;
   closing?: WorkflowResult["ended"] | "cancelled";
 }
 

@@ -1,4 +1,5 @@
 // What a conversation remembers of messages that it has not accepted: refusals, and cancels that came first.
+import { actorKey } from "../core/actor.ts";
 import type { RefusalCode } from "../core/errors.ts";
 import { COUNTS } from "../core/sizes.ts";
 import type { Message, MessageRef } from "../core/wire.ts";
@@ -8,7 +9,7 @@ import type { MessageKey, State } from "./state.ts";
 export function rememberRefusal(state: State, { id, actor }: Partial<Message>, code: RefusalCode): void {
   if (typeof id !== "string") return;
   state.refused ??= [];
-  state.refused.push({ ...messageKey({ messageId: id, actorId: actor?.id }), code });
+  state.refused.push({ ...messageKey({ messageId: id, actorId: actor?.id, tenant: actor?.tenant }), code });
   if (state.refused.length > COUNTS.refusals) state.refused.shift();
 }
 
@@ -21,9 +22,11 @@ export function rememberedRefusal(state: State, ref: MessageRef): RefusalCode | 
   return state.refused?.findLast(matches(ref))?.code;
 }
 
-/** Whether `ref` means a message from someone other than the owner, whose own message may have the same id. */
+/** Whether `ref` is another tenant's, or means a message from someone other than the owner, who may use the same id. */
 export function isWrongActor(state: State, ref: MessageRef): boolean {
-  if (!state.actor || ref.actorId === undefined || ref.actorId === state.actor.id) return false;
+  if (!state.actor || ref.actorId === undefined) return false;
+  if (ref.tenant !== state.actor.tenant) return true;
+  if (ref.actorId === state.actor.id) return false;
   return ref.own === true || rememberedRefusal(state, ref) === "wrong_actor";
 }
 
@@ -41,11 +44,11 @@ export function takeEarlyCancel(state: State, message: Message): boolean {
 }
 
 function refTo({ id, actor }: Message): MessageRef {
-  return { messageId: id, actorId: actor.id };
+  return { messageId: id, actorId: actor.id, tenant: actor.tenant };
 }
 
-function messageKey({ messageId, actorId }: MessageRef): MessageKey {
-  return { key: keyOf(messageId), actor: typeof actorId === "string" ? keyOf(actorId) : undefined };
+function messageKey({ messageId, actorId: id, tenant }: MessageRef): MessageKey {
+  return { key: keyOf(messageId), actor: typeof id === "string" ? keyOf(actorKey({ id, tenant })) : undefined };
 }
 
 function matches(ref: MessageRef): (other: MessageKey) => boolean {

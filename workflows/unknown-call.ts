@@ -1,4 +1,5 @@
 import { condition, defineSignal, defineUpdate, setHandler, workflowInfo } from "@temporalio/workflow";
+import { actorFields } from "../core/actor.ts";
 import { AUDIT_VERSION } from "../core/audit.ts";
 import { lateFactOf } from "../core/audit-facts.ts";
 import { type Holder, hasEnded, withOutcome } from "../core/claim.ts";
@@ -89,7 +90,7 @@ async function tellConversation(
   const requestId = requestIdOf(id);
   const late: LateOutcome = { callId, tool: tool.name, result, error, note, whole, attachments, requestId, decision };
   const tell = (): Promise<boolean> =>
-    signalTo(home.workflowId, "late", { ...late, turn, actorId: actor.id }).then(
+    signalTo(home.workflowId, "late", { ...late, turn, actorId: actor.id, tenant: actor.tenant }).then(
       () => true,
       () => false,
     );
@@ -98,6 +99,6 @@ async function tellConversation(
   if (!hook) undelivered = { workflowId: home.workflowId, late };
   if (!audit) return;
   const own = { id: hashOf(workflowInfo().runId, late), at: new Date().toISOString(), turn, hook };
-  const scope = { conversation: home.workflowId, root: audit.root, agent, actor: actor.id };
+  const scope = { conversation: home.workflowId, root: audit.root, agent, ...actorFields(actor) };
   await deliverFacts({ version: AUDIT_VERSION, scope, facts: [{ ...own, ...lateFactOf(late, { input }) }] });
 }

@@ -11,13 +11,14 @@ export interface AskOptions {
   conversation?: string;
   messageId?: string;
   actor?: string;
+  tenant?: string;
   json?: boolean;
 }
 
 export async function ask(agent: string, argument: string, options: AskOptions): Promise<void> {
   const text = argument === "-" ? await readAll(process.stdin) : argument;
   const { messageId = randomUUID(), conversation: id = messageId } = options;
-  const actor = actingFor(options.actor);
+  const actor = actingFor(options);
   const rejoin = `Run the same command with --message-id ${shellWord(messageId)} to get its one answer.`;
 
   await withClient(async (client) => {

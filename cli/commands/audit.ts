@@ -55,8 +55,21 @@ async function withTrail<T>(use: (trail: AuditTrail) => Promise<T>): Promise<T> 
 
 function lineOf(record: AuditRecord): string {
   const { at, kind, conversation, tool, status, actor, attempt, error, approver, hook, cached, reason } = record;
-  const { happened, edited, entries, pruned } = record;
-  const details = { actor, attempt, error, approver, edited, happened, hook, cached, entries, ...pruned, reason };
+  const { tenant, happened, edited, entries, pruned } = record;
+  const details = {
+    actor,
+    tenant,
+    attempt,
+    error,
+    approver,
+    edited,
+    happened,
+    hook,
+    cached,
+    entries,
+    ...pruned,
+    reason,
+  };
   const named = Object.entries({ ...details, arguments: record.arguments }).filter(([, value]) => value !== undefined);
   const place = [conversation, tool, status].filter((value) => value !== undefined).map(word);
   return [word(at), word(kind).padEnd(8), ...place, ...named.map(([key, value]) => `${word(key)}=${word(value)}`)].join(

@@ -12,6 +12,7 @@ import { expectWorker } from "../waiting.ts";
 export interface ChatOptions {
   conversation?: string;
   actor?: string;
+  tenant?: string;
   by?: string;
 }
 
@@ -20,7 +21,7 @@ const FAREWELL = /^\/(exit|quit)$/;
 export async function chat(agent: string, options: ChatOptions): Promise<void> {
   const id = options.conversation ?? randomBytes(6).toString("hex");
   await withClient(async (client) => {
-    const conversation = client.conversation(agent, id, actingFor(options.actor));
+    const conversation = client.conversation(agent, id, actingFor(options));
     await expectWorker(client);
     const keyboard = new Keyboard();
     const session: Chat = { client, conversation, keyboard, screen: new Screen(), by: options.by };
@@ -33,7 +34,8 @@ export async function chat(agent: string, options: ChatOptions): Promise<void> {
       session.screen.status([]);
     }
     const actor = options.actor ? ` --actor ${shellWord(options.actor)}` : "";
-    note(`Resume with: outlast chat ${shellWord(agent)} --conversation ${shellWord(id)}${actor}`, "dim");
+    const tenant = options.tenant ? ` --tenant ${shellWord(options.tenant)}` : "";
+    note(`Resume with: outlast chat ${shellWord(agent)} --conversation ${shellWord(id)}${actor}${tenant}`, "dim");
   });
 }
 

@@ -1,4 +1,5 @@
 import type { KeyHolder } from "../../client/index.ts";
+import { actorLabel } from "../../core/actor.ts";
 import { type DecisionOptions, decider, withClient } from "../client.ts";
 import { howToAnswer } from "../request-text.ts";
 import { print, printJson } from "../terminal.ts";
@@ -21,13 +22,18 @@ export async function freeKey(tool: string, key: string, options: DecisionOption
   for (const holder of holders) describe("It was held by", holder);
 }
 
-function describe(opening: string, { status, workflowId, callId, actor, since, until, requestId }: KeyHolder): void {
+function describe(
+  opening: string,
+  { status, workflowId, callId, actor, tenant, since, until, requestId }: KeyHolder,
+): void {
   const states = {
     running: "It is still running.",
     unknown: "Its outcome is unknown.",
     failed: `It failed, perhaps after its effect, and its claim runs to ${until}.`,
     done: `It took effect, and its claim runs to ${until}.`,
   };
-  print(`${opening} ${callId} of ${workflowId}, for ${actor}, since ${since}. ${states[status]}`);
+  print(
+    `${opening} ${callId} of ${workflowId}, for ${actorLabel({ id: actor, tenant })}, since ${since}. ${states[status]}`,
+  );
   if (requestId) print(howToAnswer(workflowId, { id: requestId, kind: "unknown" }), "dim");
 }

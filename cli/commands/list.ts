@@ -1,12 +1,13 @@
 import type { ConversationInfo, ListOptions } from "../../client/index.ts";
 import { OutlastError } from "../../core/errors.ts";
-import { withClient } from "../client.ts";
+import { noteUnreadable, withClient } from "../client.ts";
 import { note, plain, print, printJson, type Style, shellWord } from "../terminal.ts";
 
 const COLUMNS: Record<string, (info: ConversationInfo) => string | undefined> = {
   CONVERSATION: (info) => info.workflowId,
   STATUS: (info) => (info.unreadable ? "unreadable" : info.status),
   ACTOR: (info) => info.actor,
+  TENANT: (info) => info.tenant,
   TURNS: (info) => (info.unreadable ? undefined : String(info.turns)),
   "LAST ACTIVE": (info) => `${info.activeAt.slice(0, 19)}Z`,
   VARIANT: (info) => info.variant,
@@ -20,7 +21,9 @@ type Options = ListOptions & { limit: number; closed?: boolean; json?: boolean }
 export async function list({ json, closed, limit, ...filter }: Options): Promise<void> {
   if (closed && filter.open) throw new OutlastError("Give --open or --closed, not both.");
   const open = closed ? false : filter.open;
-  const found = await withClient((client) => client.list({ ...filter, open, limit: limit + 1 }));
+  const found = await withClient((client) =>
+    client.list({ ...filter, open, limit: limit + 1, onUnreadable: noteUnreadable }),
+  );
   const page = found.slice(0, limit);
   if (json) printJson(page);
   else if (page.length > 0) printTable(page);

@@ -1,3 +1,4 @@
+import { actorLabel } from "../../core/actor.ts";
 import type { ConversationExport, ExportGap } from "../../core/export.ts";
 import type { Entry } from "../../core/journal.ts";
 import { Story } from "../../core/story.ts";
@@ -20,16 +21,17 @@ type Row = Moment | ({ type: "gap" } & ExportGap);
 
 /** Prints a conversation as its entries come: as text, as one JSON document, or when following as JSON Lines. */
 export class Report {
-  readonly #about: Pick<ConversationExport, "workflowId" | "agent" | "actorId">;
+  readonly #about: Pick<ConversationExport, "workflowId" | "agent" | "actorId" | "tenant">;
   readonly #options: ReportOptions;
   readonly #story = new Story();
   readonly #rows: Row[] = [];
   #day = "";
 
-  constructor({ workflowId, agent, actorId, entries, gaps }: ConversationExport, options: ReportOptions) {
-    this.#about = { workflowId, agent, actorId };
+  constructor({ workflowId, agent, actorId, tenant, entries, gaps }: ConversationExport, options: ReportOptions) {
+    this.#about = { workflowId, agent, actorId, tenant };
     this.#options = options;
-    if (!options.json) print(flat(`${workflowId}${actorId ? `, for ${actorId}` : ""}`), "bold");
+    if (!options.json)
+      print(flat(`${workflowId}${actorId ? `, for ${actorLabel({ id: actorId, tenant })}` : ""}`), "bold");
     const placeOf = (each: Entry | ExportGap): number => ("seq" in each ? each.seq : each.from);
     for (const each of [...entries, ...gaps].sort((a, b) => placeOf(a) - placeOf(b))) this.add(each);
   }

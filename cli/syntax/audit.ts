@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { isDuration, toMs } from "../../core/duration.ts";
 import { duration, json, name } from "../arguments.ts";
-import { JSON_OUTPUT, REASON } from "./flags.ts";
+import { JSON_OUTPUT, ONLY_ISSUER, ONLY_TENANT, REASON } from "./flags.ts";
 
 const TIME = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
 
@@ -14,7 +14,9 @@ export function addAuditCommands(program: Command): void {
     .description("show records, oldest first")
     .option("--conversation <id>", "as <agent>/<id>, with its sub-agents", name)
     .option("--agent <name>", "only this agent's", name)
-    .option("--actor <id>", "only those made for this user", name)
+    .option("--actor <id>", "only those made for this user, who has no tenant unless --tenant names one", name)
+    .option(...ONLY_TENANT)
+    .option(...ONLY_ISSUER)
     .option("--tool <name>", "only this tool's", name)
     .option("--kind <kind>", "call, decision, intent, background, late, gap or prune", name)
     .option("--status <status>", "a call's status or a decision's verdict", name)

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { name, upTo } from "../arguments.ts";
-import { ACTOR, BY, CONFIG, CONVERSATION, JSON_OUTPUT } from "./flags.ts";
+import { ACTOR, BY, CONFIG, CONVERSATION, JSON_OUTPUT, ONLY_ISSUER, ONLY_TENANT, TENANT } from "./flags.ts";
 
 export function addConversationCommands(program: Command): void {
   program
@@ -11,6 +11,7 @@ export function addConversationCommands(program: Command): void {
     .option(CONVERSATION, "start or continue this conversation (default: a single turn)", name)
     .option("--message-id <id>", "an id that was sent before gives the same turn, never a second", name)
     .option(...ACTOR)
+    .option(...TENANT)
     .option(...JSON_OUTPUT)
     .action(async (agent, text, options) => (await import("../commands/ask.ts")).ask(agent, text, options));
 
@@ -20,6 +21,7 @@ export function addConversationCommands(program: Command): void {
     .argument("<agent>", "the agent's name in the config")
     .option(CONVERSATION, "start or resume this conversation (default: a new one)", name)
     .option(...ACTOR)
+    .option(...TENANT)
     .option(...BY)
     .action(async (agent, options) => (await import("../commands/chat.ts")).chat(agent, options));
 
@@ -37,7 +39,9 @@ export function addConversationCommands(program: Command): void {
     .command("list")
     .description("list conversations, the open ones first")
     .option("--agent <name>", "only this agent's", name)
-    .option("--actor <id>", "only this user's", name)
+    .option("--actor <id>", "only this user's, who has no tenant unless --tenant names one", name)
+    .option(...ONLY_TENANT)
+    .option(...ONLY_ISSUER)
     .option("--status <status>", "running, waiting, idle, failed or ended", name)
     .option("--model <label>", "only those whose last model this was", name)
     .option("--variant <name>", "only this variant's", name)

@@ -1,11 +1,15 @@
 import type { Command } from "commander";
-import { json } from "../arguments.ts";
-import { BY, JSON_OUTPUT, REASON } from "./flags.ts";
+import { json, name, upTo } from "../arguments.ts";
+import { BY, JSON_OUTPUT, ONLY_TENANT, REASON } from "./flags.ts";
 
 export function addRequestCommands(program: Command): void {
   program
     .command("requests")
     .description("list what waits for a decision, in every conversation")
+    .option("--agent <name>", "only this agent's", name)
+    .option(...ONLY_TENANT)
+    .option("--limit <count>", "how many (default: 50, and with --json all)", upTo(100_000))
+    .option("--after <cursor>", "go on from an earlier list", name)
     .option(...JSON_OUTPUT)
     .action(async (options) => (await import("../commands/requests.ts")).requests(options));
 

@@ -20,7 +20,7 @@ export async function* run(
   { agent, input, signal }: { agent: string; input: RunInput; signal: AbortSignal },
 ): AsyncGenerator<AgUiEvent, void> {
   const { threadId, runId, resume: entries = [] } = input;
-  const chat = ownConversation(visit, { agent, id: threadId });
+  const chat = await ownConversation(visit, { agent, id: threadId });
   yield { type: "RUN_STARTED", threadId, runId, protocolVersion: "1.0" };
   const asked = input.messages.findLast(({ role }) => role === "user");
   const thread = new Thread(
@@ -43,7 +43,9 @@ export async function* run(
   let sent: Turn | undefined;
   if (message) {
     const { text, ...options } = message;
-    sent = await ownConversation(visit, { agent, id: threadId }, text).send(text, options);
+    const titled = await ownConversation(visit, { agent, id: threadId }, text);
+    sent = await titled.send(text, options);
+    visit.lists.conversationsChanged(visit.caller);
     messages.addUser(message.messageId, text);
   } else thread.rejoin();
   if (!messages.equals(input.messages)) yield* replaceWith(messages);

@@ -9,6 +9,7 @@ export const me = route({
   reply: meSchema,
   handle: async (_, { caller: { user, isApprover, isOperator, seesInternals }, options }) => ({
     id: user.id,
+    tenant: user.tenant,
     authenticated: options.auth !== undefined,
     isApprover,
     isOperator,

@@ -23,7 +23,7 @@ export const answer = route({
   reply: turnSchema,
   async handle({ params, query }, visit) {
     const { caller, counters, closing, request } = visit;
-    const turn = ownConversation(visit, params).turn(params.messageId);
+    const turn = (await ownConversation(visit, params)).turn(params.messageId);
     const release = counters.openStream(caller);
     const ms = Math.min(query.wait * 1000, (caller.expiresAt ?? Infinity) - Date.now());
     try {

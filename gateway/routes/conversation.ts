@@ -24,7 +24,7 @@ export const send = route({
   body: schemas.sendSchema,
   reply: schemas.sentSchema,
   async handle({ params, body }, visit) {
-    const chat = ownConversation(visit, params, body.text);
+    const chat = await ownConversation(visit, params, body.text);
     const key = visit.request.headers.get("idempotency-key") ?? body.messageId;
     if ((body.messageId ?? key) !== key) {
       throw new Refusal("invalid_input", "Idempotency-Key and messageId differ. They mean the same, so send one.");
@@ -34,6 +34,7 @@ export const send = route({
       attachment({ ...file, data: Buffer.from(file.data, "base64") }),
     );
     const { messageId } = await chat.send(body.text, { messageId: key, whenBusy: body.whenBusy, attachments });
+    visit.lists.conversationsChanged(visit.caller);
     return { ...params, workflowId: chat.workflowId, messageId };
   },
 });
@@ -50,7 +51,7 @@ export const transcript = route({
   }),
   reply: schemas.transcriptSchema,
   async handle({ params, query: { after, limit } }, visit) {
-    const chat = ownConversation(visit, params);
+    const chat = await ownConversation(visit, params);
     const { workflowId } = chat;
     const read = await chat.transcript({ after, limit: limit + 1 });
     const page = withinBytes(read.slice(0, limit));
@@ -85,7 +86,7 @@ export const events = route({
   reply: eventSchema,
   streams: true,
   async handle({ params, query }, visit) {
-    const chat = ownConversation(visit, params);
+    const chat = await ownConversation(visit, params);
     const lastId = visit.request.headers.get("last-event-id");
     const after = lastId ? checked(schemas.cursor, lastId, "Last-Event-ID") : query.after;
     const source = query.messageId === undefined ? chat : chat.turn(query.messageId);
@@ -112,7 +113,7 @@ export const cancel = route({
   body: schemas.cancelSchema,
   reply: schemas.doneSchema,
   async handle({ params, body: { messageId } }, visit) {
-    const chat = ownConversation(visit, params);
+    const chat = await ownConversation(visit, params);
     await (messageId === undefined ? chat : chat.turn(messageId)).cancel();
     return { ok: true } as const;
   },
@@ -127,7 +128,7 @@ export const retry = route({
   body: schemas.retrySchema,
   reply: schemas.doneSchema,
   async handle({ params, body: { messageId } }, visit) {
-    const chat = ownConversation(visit, params);
+    const chat = await ownConversation(visit, params);
     visit.counters.messages.take(visit.caller);
     await chat.turn(messageId).retry();
     return { ok: true } as const;

@@ -1,33 +1,43 @@
 import { z } from "zod";
-import { KeyError } from "../../core/key-error.ts";
-import { checkServed, route } from "../route.ts";
+import type { ConversationInfo } from "../../client/index.ts";
+import { LISTED } from "../lists.ts";
+import { checkServed, route, type Visit } from "../route.ts";
 import { conversationsSchema } from "../schemas.ts";
-
-/** Temporal sorts by start and not by activity, so this many of each agent's newest are sorted here. */
-const READ = 1000;
 
 export const list = route({
   name: "listConversations",
   method: "get",
   path: "/conversations",
   summary: "Your conversations. The list lags by a moment.",
-  query: z.strictObject({ agent: z.string().optional(), limit: z.coerce.number().int().min(1).max(READ).default(50) }),
+  query: z.strictObject({
+    agent: z.string().optional(),
+    limit: z.coerce.number().int().min(1).max(LISTED).default(50),
+  }),
   reply: conversationsSchema,
   async handle({ query: { agent, limit } }, visit) {
-    const { client, agents, onError } = visit.options;
-    const { prefix } = visit.caller;
+    const { options, caller, lists } = visit;
     if (agent !== undefined) checkServed(visit, agent);
-    // By id and not by actor, since the same actor's other conversations have no id that these routes can reach.
-    const lists = (agent === undefined ? agents : [agent]).map((each) =>
-      client.list({ agent: each, idPrefix: prefix, limit: READ }),
-    );
-    const own = (await Promise.all(lists)).flat().map((info) => {
-      return { ...info, id: info.id.slice(prefix.length), title: info.title ?? "", at: info.activeAt };
-    });
-    const locked = own.find(({ unreadable }) => unreadable);
-    if (locked) onError(new KeyError(`${locked.workflowId}: ${locked.unreadable}`));
+    const all = (agent === undefined ? options.agents : [agent]).map((each) => lists.conversations(caller, each));
     // A cancel that came ahead of any message has started a conversation with nothing in it.
-    const begun = own.filter(({ title, actor, unreadable }) => title || actor || unreadable);
-    return { conversations: begun.sort((a, b) => b.at.localeCompare(a.at)).slice(0, limit) };
+    const begun = (await Promise.all(all))
+      .flat()
+      .filter(({ title, actor, unreadable }) => title || actor || unreadable);
+    const conversations = [];
+    for (const info of begun.sort((a, b) => b.activeAt.localeCompare(a.activeAt))) {
+      const id = await ownIdOf(visit, info);
+      if (id !== undefined) conversations.push({ ...info, id, title: info.title ?? "", at: info.activeAt });
+      if (conversations.length === limit) break;
+    }
+    return { conversations };
   },
 });
+
+/** The caller's id for a conversation of the same person, unless it is in another tenant. */
+async function ownIdOf({ caller, earlier }: Visit, info: ConversationInfo): Promise<string | undefined> {
+  const { prefix, person, user } = caller;
+  if (info.tenant !== undefined && info.tenant !== user.tenant) return undefined;
+  if (info.id.startsWith(prefix)) return info.id.slice(prefix.length);
+  if (info.unreadable || !info.id.startsWith(`${person}-`)) return undefined;
+  const isOwn = info.tenant !== undefined || (await earlier.isFor(caller, info.workflowId));
+  return isOwn ? info.id.slice(person.length + 1) : undefined;
+}

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Conversation, Request } from "../../client/index.ts";
 import { splitWorkflowId } from "../../core/names.ts";
-import { checkAnswer, giveAnswer } from "../policy.ts";
+import { tenantInView } from "../lists.ts";
+import { type Asked, checkAnswer, giveAnswer } from "../policy.ts";
 import { Refusal } from "../refusal.ts";
 import { checkServed, ownConversation, route, type Visit } from "../route.ts";
 import { answerSchema, doneSchema, inboxSchema, type RequestAnswer } from "../schemas.ts";
@@ -16,26 +17,27 @@ export const answerOwn = route({
   path: `${PATH}/requests/{requestId}`,
   summary: "Answer a request of your own conversation",
   params: params.extend({ requestId: z.string() }),
-  handle: ({ params, body }, visit) => answer(visit, ownConversation(visit, params), { ...params, body }),
+  handle: async ({ params, body }, visit) => answer(visit, await ownConversation(visit, params), { ...params, body }),
 });
 
 export const inbox = route({
   name: "listRequests",
   method: "get",
   path: "/requests",
-  summary: "For approvers and operators: the open requests that you may answer, in anyone's conversation",
+  summary: "For approvers and operators: the open requests that you may answer, in your tenant",
+  query: z.strictObject({
+    limit: z.coerce.number().int().min(1).optional().describe("Default: all. A page may hold fewer, and more follow."),
+    after: z.string().max(200).optional().describe("The `cursor` of the page before."),
+  }),
   reply: inboxSchema,
-  async handle(_, visit) {
+  async handle({ query }, visit) {
     checkStaff(visit);
-    const { client, agents } = visit.options;
-    const served = (await client.requests()).filter(({ workflowId }) =>
-      agents.includes(splitWorkflowId(workflowId).agent),
-    );
-    const all = served.map(async ({ workflowId, owner, ...request }) => {
-      const { agent } = splitWorkflowId(workflowId);
-      return { workflowId, agent, owner, request: await shownRequest(visit, { request, workflowId, owner }) };
+    const { requests, ...page } = await visit.lists.requests(visit.caller, query);
+    const all = requests.map(async ({ workflowId, owner: id, tenant, issuer, cursor: _, ...request }) => {
+      const shown = await shownRequest(visit, { request, workflowId, owner: { id, tenant, issuer } });
+      return { workflowId, agent: splitWorkflowId(workflowId).agent, owner: id, request: shown };
     });
-    return { requests: (await Promise.all(all)).filter(({ request }) => request.verdicts.length > 0) };
+    return { ...page, requests: (await Promise.all(all)).filter(({ request }) => request.verdicts.length > 0) };
   },
 });
 
@@ -58,14 +60,26 @@ async function answer(
   chat: Conversation,
   { requestId, body }: { requestId: string; body: RequestAnswer },
 ): Promise<{ ok: true }> {
-  const isIt = ({ id }: Request): boolean => id === requestId;
-  const request = (await chat.requests()).find(isIt) ?? (await chat.unsettled()).find(isIt);
-  if (!request) throw new Refusal("not_found", "No such request is open. It may have been answered, or have expired.");
-  // An unknown outcome is an operator's whoever owns it, and may have outlived the conversation that could say who does.
-  const owner = request.kind === "unknown" ? "" : await chat.owner();
-  await checkAnswer(visit, { request, workflowId: chat.workflowId, owner }, body);
+  const asked = await find(chat, requestId);
+  const tenant = tenantInView(visit.options, visit.caller);
+  // Another tenant's request looks like one that does not exist.
+  if (!asked || (tenant !== undefined && tenant !== (asked.owner.tenant ?? null))) {
+    throw new Refusal("not_found", "No such request is open. It may have been answered, or have expired.");
+  }
+  const { request } = asked;
+  await checkAnswer(visit, asked, body);
   await giveAnswer(visit, chat, { request, answer: body });
   return { ok: true };
+}
+
+async function find(chat: Conversation, requestId: string): Promise<Asked | undefined> {
+  const { workflowId } = chat;
+  const isIt = ({ id }: Request): boolean => id === requestId;
+  const request = (await chat.requests()).find(isIt);
+  if (request) return { request, workflowId, owner: await chat.actor() };
+  // An unknown outcome is an operator's whoever owns it, and may have outlived the conversation that could say who does.
+  const unsettled = (await chat.unsettled()).find(isIt);
+  return unsettled && { request: unsettled, workflowId, owner: { id: "", tenant: unsettled.tenant } };
 }
 
 /** It comes before any look-up, so that not even the time taken tells others what exists. */

@@ -1,3 +1,4 @@
+import { matchesActor } from "../../core/actor.ts";
 import type { AuditRecord } from "../../core/audit.ts";
 import type { Json } from "../../core/json.ts";
 import type { Backend, Narrowing } from "./backend.ts";
@@ -5,6 +6,9 @@ import { recordIn } from "./chain.ts";
 
 /** A record must match all that is given. `conversation` takes its sub-agents in, and `until` is not included. */
 export interface AuditFilter extends Narrowing {
+  /** `actor` without it means the actor who has no tenant. */
+  tenant?: string | undefined;
+  issuer?: string | undefined;
   agent?: string | undefined;
   kind?: AuditRecord["kind"] | undefined;
   status?: AuditRecord["status"] | undefined;
@@ -15,7 +19,7 @@ export interface AuditFilter extends Narrowing {
   limit?: number | undefined;
 }
 
-const EQUAL = ["actor", "tool", "agent", "kind", "status", "approver"] as const;
+const EQUAL = ["tool", "agent", "kind", "status", "approver"] as const;
 /** Records of one millisecond, in the order in which they must have happened. */
 const KINDS: readonly string[] = ["gap", "decision", "intent", "background", "call", "late", "prune"];
 
@@ -51,6 +55,7 @@ function matches(record: AuditRecord, filter: AuditFilter): boolean {
   const { conversation, since, until } = filter;
   const at = Date.parse(record.at);
   return (
+    matchesActor(record, filter) &&
     EQUAL.every((name) => filter[name] === undefined || filter[name] === record[name]) &&
     (conversation === undefined || conversation === record.conversation || conversation === record.root) &&
     !(since && at < since.getTime()) &&

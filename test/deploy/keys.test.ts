@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import fc from "fast-check";
 import { attachment, defineConfig, defineTool } from "outlast";
@@ -187,18 +188,21 @@ test("a conversation under a key that is gone leaves the others in the list", as
       { workflowId: kept, turns: 1 },
       { workflowId: lost, open: true, unreadable: expect.stringContaining('key "k1". Add that key') },
     ]);
-  for (const refused of [
-    () => client.list({ actor: "ann" }),
-    client.requests,
-    () => compareVariants(client, "agent"),
-  ]) {
-    await expect(refused()).rejects.toThrow(`${lost}: The client cannot open`);
-  }
+  await expect(compareVariants(client, "agent")).rejects.toThrow(`${lost}: The client cannot open`);
+  const unreadable: unknown[] = [];
+  const onUnreadable = (each: unknown) => void unreadable.push(each);
+  expect(await client.list({ actor: "local", onUnreadable })).toMatchObject([{ workflowId: kept }]);
+  expect(await client.list({ tenant: "acme", onUnreadable })).toEqual([]);
+  expect(await client.requests({ onUnreadable })).toEqual([]);
+  expect(unreadable).toEqual(Array(3).fill({ workflowId: lost, reason: expect.stringContaining('key "k1"') }));
+  const [[warning]] = await Promise.all([once(process, "warning"), client.requests()]);
+  expect(warning).toMatchObject({ code: "OUTLAST_UNREADABLE", message: expect.stringContaining(lost) });
   const after = await serveGateway(defer, { client });
   expect((await after.get("/conversations")).body.conversations).toMatchObject([
     { workflowId: kept, title: expect.stringContaining("Hello") },
     { workflowId: lost, title: "" },
   ]);
+  expect((await after.get("/requests")).body).toEqual({ requests: [], incomplete: true });
   expect(after.errors).toEqual([expect.any(KeyError)]);
 });
 

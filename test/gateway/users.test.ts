@@ -99,7 +99,7 @@ test("users cannot see or affect each other, even with one subject at two issuer
   }
   expect((await ann.post(hers.own, { verdict: "approved" })).status).toBe(200);
   await hers.stream.until("turn_ended");
-  expect(actors).toEqual([{ id: "one:ann", claims: { tenant: "acme" } }]);
+  expect(actors).toEqual([{ id: "one:ann", issuer: one.issuer, claims: { tenant: "acme" } }]);
   expect(mcp.seen.filter(({ method }) => method === "initialize").map(({ bearer }) => bearer)).toEqual(tokens);
   expect(await client.list()).toHaveLength(3);
 });

@@ -15,7 +15,14 @@ export interface RecordedCase {
 }
 
 /** A case that sends a conversation's messages at their times, serves its results, and expects its calls. */
-export function recordedCase({ workflowId, agent, actorId, entries, gaps }: ConversationExport): RecordedCase {
+export function recordedCase({
+  workflowId,
+  agent,
+  actorId: id = "anonymous",
+  tenant,
+  entries,
+  gaps,
+}: ConversationExport): RecordedCase {
   const turns = entriesOf(entries, "message").flatMap((message) => {
     const own = entries.filter(({ turn }) => turn === message.id);
     const isWhole = message.role === "request" && !message.ours && lastOf(own, "turn_end") && lastOf(own, "reply");
@@ -35,7 +42,7 @@ export function recordedCase({ workflowId, agent, actorId, entries, gaps }: Conv
   };
   const messages = turns.map(({ message, own }) => messageOf(message, own, entries));
   return {
-    written: { version: CASES_VERSION, name: workflowId, agent, actor: actorId ?? "anonymous", messages },
+    written: { version: CASES_VERSION, name: workflowId, agent, actor: tenant ? { id, tenant } : id, messages },
     warnings: Object.entries(caveats).flatMap(([warning, applies]) => (applies ? warning : [])),
   };
 }

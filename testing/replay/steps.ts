@@ -70,9 +70,9 @@ async function replayStep(run: Run, { number, reply, input }: RecordedStep): Pro
 }
 
 async function specFor({ conversation, options, offers }: Run, spec: AgentSpec, message: string): Promise<AgentSpec> {
-  const { agent, actorId = "anonymous" } = conversation;
+  const { agent, actorId = "anonymous", tenant } = conversation;
   const failure = `${agent} could not be prepared for ${actorId}, whose claims are not in the record`;
-  const offer = await offers?.({ agent, variant: options.variant, actor: { id: actorId }, message }, failure);
+  const offer = await offers?.({ agent, variant: options.variant, actor: { id: actorId, tenant }, message }, failure);
   const instructions = options.instructions ?? offer?.instructions ?? spec.instructions;
   if (!offer) return { ...spec, instructions };
   const tools = [...offer.tools, ...spec.tools.filter(({ name }) => name === READ_RESULT)];

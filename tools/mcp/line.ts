@@ -1,4 +1,5 @@
 import { Deadline, timedOut } from "../../core/abort.ts";
+import { actorKey } from "../../core/actor.ts";
 import { DEFAULTS } from "../../core/defaults.ts";
 import { formatMs, toMs } from "../../core/duration.ts";
 import { logsContent } from "../../core/log-content.ts";
@@ -53,9 +54,9 @@ export class Line {
     throw new Failure("unauthorized", this.#bearers.whyNone(caller));
   }
 
-  /** Callers with the same owner use the same connection. */
+  /** Callers with the same owner use the same connection. A shared one stays in its tenant. */
   ownerOf({ actor }: Caller): string {
-    return this.#server.shared ? "" : actor.id;
+    return actorKey(this.#server.shared ? { id: "", tenant: actor.tenant } : actor);
   }
 
   close(): Promise<void> {

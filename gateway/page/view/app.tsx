@@ -11,6 +11,7 @@ import { Sidebar } from "./sidebar.tsx";
 import { usePolled } from "./use-polled.ts";
 
 const POLL_MS = { list: 60_000, requests: 60_000, requestsInView: 3000 };
+const REQUESTS_PAGE = 100;
 
 export function App({ session, onSignOut }: { session: Session; onSignOut(): void }): ComponentChildren {
   const { api, me, agents } = session;
@@ -21,7 +22,8 @@ export function App({ session, onSignOut }: { session: Session; onSignOut(): voi
   const [seen, setSeen] = useState<readonly Summary[]>([]);
   const list = usePolled<Conversations>(api, "/conversations", { everyMs: POLL_MS.list, version: place });
   const isStaff = me.isApprover || me.isOperator;
-  const inbox = usePolled<Inbox>(api, isStaff || !current ? "/requests" : undefined, {
+  const [limit, setLimit] = useState(REQUESTS_PAGE);
+  const inbox = usePolled<Inbox>(api, isStaff || !current ? `/requests?limit=${limit}` : undefined, {
     everyMs: current ? POLL_MS.requests : POLL_MS.requestsInView,
     version: undefined,
   });
@@ -34,6 +36,7 @@ export function App({ session, onSignOut }: { session: Session; onSignOut(): voi
     current,
     list: { ...list, value: listOf(list.value?.conversations, seen, current) },
     waiting: isStaff ? (inbox.value?.requests.length ?? 0) : undefined,
+    moreWaiting: inbox.value?.cursor !== undefined,
     onSignOut,
   };
   const menu = (
@@ -70,7 +73,7 @@ export function App({ session, onSignOut }: { session: Session; onSignOut(): voi
       {current ? (
         <Chat key={linkTo(current)} session={session} address={current} menu={menu} onSummary={onSummary} />
       ) : (
-        <Requests api={api} inbox={inbox} menu={menu} />
+        <Requests api={api} inbox={inbox} menu={menu} onMore={() => setLimit(limit + REQUESTS_PAGE)} />
       )}
     </div>
   );

@@ -9,14 +9,21 @@ import type { Polled } from "./use-polled.ts";
 
 type Item = Inbox["requests"][number];
 
+const INCOMPLETE = "Some conversations cannot be read, so requests may be missing. The gateway's log names them.";
+
 const keyOf = ({ workflowId, request }: Item): string => `${workflowId} ${request.id}`;
 
 /**
  * The requests in other people's conversations that an approver or operator may answer. While it is in view, a card
  * keeps its place and new ones go last, so that no button comes to stand where another was about to be pressed.
  */
-export function Requests(props: { api: Api; inbox: Polled<Inbox>; menu: ComponentChildren }): ComponentChildren {
-  const { api, inbox, menu } = props;
+export function Requests(props: {
+  api: Api;
+  inbox: Polled<Inbox>;
+  menu: ComponentChildren;
+  onMore(): void;
+}): ComponentChildren {
+  const { api, inbox, menu, onMore } = props;
   const shown = useRef(new Map<string, Item>()).current;
   const [answered, setAnswered] = useState<Record<string, string>>({});
   const open = new Set(inbox.value?.requests.map(keyOf));
@@ -66,14 +73,19 @@ export function Requests(props: { api: Api; inbox: Polled<Inbox>; menu: Componen
       <div class="scroller">
         <div class="column turns">
           {[...shown].map(cardOf)}
-          {inbox.value && shown.size === 0 && (
+          {inbox.value && shown.size === 0 && !inbox.value.cursor && (
             <div class="welcome">
               <h2>Nothing waits for you</h2>
               <p>Calls that need your decision appear here.</p>
             </div>
           )}
+          {inbox.value?.cursor && (
+            <button type="button" class="button" onClick={onMore}>
+              Show more
+            </button>
+          )}
           <p class="problem" role="status">
-            {inbox.problem}
+            {inbox.problem ?? (inbox.value?.incomplete && INCOMPLETE)}
           </p>
         </div>
       </div>

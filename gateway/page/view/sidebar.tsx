@@ -12,11 +12,21 @@ interface Props {
   list: Polled<Summary[]>;
   /** How many requests this user may answer, if they are an approver or an operator. */
   waiting: number | undefined;
+  /** Whether that counts only the first of them. */
+  moreWaiting: boolean;
   onSignOut(): void;
   onClose?(): void;
 }
 
-export function Sidebar({ session, current, list, waiting, onSignOut, onClose }: Props): ComponentChildren {
+export function Sidebar({
+  session,
+  current,
+  list,
+  waiting,
+  moreWaiting,
+  onSignOut,
+  onClose,
+}: Props): ComponentChildren {
   const { me, agents, hasToken } = session;
   return (
     <nav class="sidebar" aria-label="Conversations">
@@ -36,7 +46,7 @@ export function Sidebar({ session, current, list, waiting, onSignOut, onClose }:
       <div class="conversations">
         {waiting !== undefined && (
           <a class="inbox" href={REQUESTS_LINK} aria-current={current ? undefined : "page"}>
-            Requests {waiting > 0 && <strong>{waiting} waiting</strong>}
+            Requests {waiting > 0 && <strong>{`${waiting}${moreWaiting ? "+" : ""} waiting`}</strong>}
           </a>
         )}
         <ul>

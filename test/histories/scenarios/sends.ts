@@ -1,6 +1,6 @@
-// Messages that come by signal, and cancels that come before their message.
+// Messages that come by signal or from a tenant, and cancels that come before their message.
 import { expect } from "vitest";
-import { turnError } from "../../support/events.ts";
+import { next, turnError } from "../../support/events.ts";
 import { record } from "../recorder.ts";
 import { obedient, tools } from "../tools.ts";
 
@@ -47,4 +47,13 @@ record("signalled-first", { model: obedient }, async ({ chat, worker, temporal, 
   await kept.answer();
   await expect(late.answer()).rejects.toMatchObject({ code: "ended" });
   await chat.end();
+});
+
+record("tenants", { model: obedient }, async ({ client, newChat }) => {
+  const { workflowId, ask } = newChat({ actor: { id: "ann", issuer: "https://issuer.example/" } });
+  await ask("Call look");
+  const chat = client.conversationOf(workflowId, { actor: { id: "ann", tenant: "acme" } });
+  await chat.adopt();
+  await next(await chat.send("Call refund"), "request_opened");
+  return [chat];
 });

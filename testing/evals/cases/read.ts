@@ -41,9 +41,9 @@ export function throwMistakes(mistakes: readonly string[]): void {
 
 const actor: Reader<Actor> = (written) => {
   if (!(written.value instanceof Map)) return { id: text(written) };
-  const { id, claims } = fields(written, "an actor", { id: text, claims: object });
+  const { id, tenant, claims } = fields(written, "an actor", { id: text, tenant: text, claims: object });
   if (id === undefined) throw written.mistake("an actor needs an id.");
-  return { id, ...(claims && { claims }) };
+  return { id, ...(tenant && { tenant }), ...(claims && { claims }) };
 };
 
 const version: Reader<void> = (written) => {

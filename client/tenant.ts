@@ -1,0 +1,48 @@
+// Keeps the handle of one tenant's actor out of another tenant's conversation.
+import type { ActorName } from "../core/actor.ts";
+import { ConversationError } from "../core/errors.ts";
+import { OWNER_MEMO_KEY } from "../core/search.ts";
+import { valueIn } from "../stores/payload.ts";
+import { statusOf } from "./control.ts";
+import type { Conversation } from "./conversation.ts";
+import type { Address } from "./link.ts";
+import { describeRun } from "./owner.ts";
+
+/** Every method asks whose the conversation is, bar those that send the actor along for the workflow to check. */
+export function withinTenant(handle: Conversation, address: Address, actor: ActorName): Conversation {
+  const { workflowId, send, ask, turn, adopt, events, unsettled, ...others } = handle;
+  const check = (): Promise<void> => checkTenant(address, actor);
+  const checked = Object.entries<(...args: never[]) => Promise<unknown>>(others).map(([name, method]) => [
+    name,
+    (...args: never[]) => check().then(() => method(...args)),
+  ]);
+  return {
+    ...(Object.fromEntries(checked) as typeof others),
+    ...{ workflowId, send, ask, turn, adopt },
+    events: (options) => checkedAtFirst(events(options), check),
+    // An unknown outcome may outlive its conversation.
+    unsettled: async () => (await unsettled()).filter(({ tenant }) => tenant === actor.tenant),
+  };
+}
+
+/** A follower may come before the first message, when the conversation is still nobody's. */
+async function* checkedAtFirst<T>(items: AsyncGenerator<T, void>, check: () => Promise<void>): AsyncGenerator<T, void> {
+  let checked: Promise<void> | undefined;
+  for await (const item of items) {
+    checked ??= check();
+    await checked;
+    yield item;
+  }
+}
+
+/** Refuses an actor whose tenant is not the conversation's. One that has not begun is nobody's. */
+async function checkTenant(address: Address, { tenant }: ActorName): Promise<void> {
+  const run = await describeRun(address);
+  if (!run) return;
+  let owner = await valueIn<ActorName>(address.session, run.memo?.fields?.[OWNER_MEMO_KEY]);
+  // No such memo means no tenant, or that the first turn has not begun.
+  if (!owner && tenant !== undefined) owner = (await statusOf(address)).actor;
+  if (!owner || owner.tenant === tenant) return;
+  const fix = "Name the actor with the tenant that it has, or use a new conversation id.";
+  throw new ConversationError("wrong_actor", `${address.workflowId} belongs to another tenant. ${fix}`);
+}
