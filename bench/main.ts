@@ -10,6 +10,7 @@ import { idle } from "./jobs/idle.ts";
 import { kit } from "./jobs/kit.ts";
 import { longConversation, longTurn } from "./jobs/long.ts";
 import { once } from "./jobs/once.ts";
+import { requests } from "./jobs/requests.ts";
 import { rested } from "./jobs/rested.ts";
 import { resume } from "./jobs/resume.ts";
 import { send } from "./jobs/send.ts";
@@ -41,6 +42,7 @@ const JOBS: Record<string, Job> = {
   tokens: { run: tokensOverTemporal },
   "tokens-redis": { run: tokensOverRedis },
   followers: { run: followers },
+  requests: { run: requests, takes: ["conversations"] },
   kit: { run: kit },
   "long-turn": { run: longTurn },
   "long-conversation": { run: longConversation },

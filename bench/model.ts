@@ -25,6 +25,7 @@ function reply({ system, text, step, results, messages, bytes, signal }: MockReq
     tell({ type: "finished", text, system, bytes, records });
     return "Done.";
   }
+  if (command === "refund" && step === 0) return { calls: [{ tool: "refund", input: { n: Number(count) } }] };
   if (command === "stream") return { stream: tokens(Number(count)) };
   if (command === "wait" && step === 0) return { calls: [{ tool: "wait", input: {} }] };
   if (command === "stall" && !stalled.has(text)) {

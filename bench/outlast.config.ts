@@ -13,6 +13,8 @@ const lookup = defineTool({
 
 const pay = defineTool({ description: "Pay for record n.", input: lookup.input, effect: "once", run: record });
 
+const refund = defineTool({ ...pay, description: "Refund record n.", needsApproval: true });
+
 const wait = defineTool({
   description: "Wait a minute, on the first attempt only.",
   input: z.object({}),
@@ -31,4 +33,6 @@ const bench = defineAgent({
   limits: { steps: MOST_STEPS },
 });
 
-export default defineConfig({ agents: { bench } });
+const refunds = defineAgent({ model: bedrock(MODEL), tools: { refund } });
+
+export default defineConfig({ agents: { bench, refunds } });
