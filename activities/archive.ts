@@ -11,12 +11,12 @@ import type { Services } from "./services.ts";
 import { currentRun, queryRun } from "./workflow.ts";
 
 /** Copies a run's part of the journal to storage, where it outlives Temporal's retention. */
-export function archiveJournal({ stores }: Services, { from, to, earlier }: ArchiveTask): Promise<void> {
+export function archiveJournal({ stores }: Services, { from, to, earlier, actor }: ArchiveTask): Promise<void> {
   return withHeartbeat(async () => {
     if (!stores.blobs) throw new Error("This worker has no OUTLAST_STORAGE.");
     const { workflowId, runId } = currentRun();
     const archive: Archive = { version: FORMAT_VERSION, entries: await entriesBetween(from, to), earlier };
-    await stores.blobs.putNamed(workflowId, archiveName(runId), Buffer.from(JSON.stringify(archive)));
+    await stores.blobs.putNamed(workflowId, archiveName(runId), Buffer.from(JSON.stringify(archive)), actor);
   });
 }
 

@@ -44,7 +44,7 @@ export interface Conversation<A = Answer> {
   transcript(options?: TranscriptOptions): Promise<DurableEvent[]>;
   /** The whole journal so far as plain JSON, for `outlast inspect`, `outlast replay` and `recordedSteps`. */
   export(options?: ExportOptions): Promise<ConversationExport>;
-  /** What a call's tool returned, before `toModel`. Without storage, a result that was cut stays cut. */
+  /** What a call's tool returned, before `toModel`. It rejects if only a cut copy was kept. */
   result(callId: string): Promise<Json>;
   /** The id of the actor that it belongs to. */
   owner(): Promise<string>;

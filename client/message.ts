@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { activeTraceparent } from "../core/active-trace.ts";
+import { actorKey } from "../core/actor.ts";
 import { type Attachment, isAttachment, MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES } from "../core/attachment.ts";
 import { jsonBytes } from "../core/json.ts";
 import { optionsObject } from "../core/options.ts";
@@ -39,7 +40,7 @@ export async function messageOf(
   checkText(text, files);
   checkFiles(files);
   const sender = await senderOf({ session, workflowId }, actor);
-  const home = { blobs: session.stores.blobs, workflowId };
+  const home = { blobs: session.stores.blobs, workflowId, actor: actorKey(actor) };
   const attachments = await Promise.all(files.map((file) => storeAttachment(file, home)));
   const message: Message = {
     id: messageId,

@@ -9,7 +9,7 @@ import { entriesAfter } from "./transcript.ts";
 
 const END = Number.MAX_SAFE_INTEGER;
 
-type Ended = Pick<EntryOf<"outcome">, "callId" | "status" | "whole" | "result">;
+type Ended = Pick<EntryOf<"outcome">, "callId" | "status" | "whole" | "result" | "cut" | "note">;
 
 /** What a call's tool returned, before `toModel` or a cut. */
 export async function readResult(link: Link, callId: string): Promise<Json> {
@@ -30,9 +30,19 @@ export async function readResult(link: Link, callId: string): Promise<Json> {
   throw new ConversationError("not_found", `${link.workflowId} has no finished call ${callId}.`);
 }
 
+/** 0.1.0 had no flag for it, and said so only in the note, or by the marker in a cut `whole`. */
+function isCut({ cut, whole, note = "" }: Ended): boolean {
+  if (!whole) return cut ?? note.includes(" was cut.");
+  return cut ?? ("json" in whole && /\[\d+ (item|key|character)s? left out\]/.test(JSON.stringify(whole.json)));
+}
+
 async function wholeOf({ session, workflowId }: Link, outcome: Ended): Promise<Json> {
   const { callId, status, whole, result = null } = outcome;
   if (status !== "ok") throw new ConversationError("not_found", `${callId} has no result: it ended as ${status}.`);
+  if (isCut(outcome)) {
+    const why = "Only a cut copy of it was kept, which transcript() has. With OUTLAST_STORAGE, results are kept whole.";
+    throw new ConversationError("not_found", `The whole result of ${callId} is not there. ${why}`);
+  }
   if (!whole || "json" in whole) return whole ? whole.json : result;
   const bytes = await session.stores.blobs?.get(workflowId, whole.blob);
   if (bytes) return JSON.parse(new TextDecoder().decode(bytes)) as Json;

@@ -11,6 +11,7 @@ import {
   resolveSettings,
   type Settings,
 } from "../core/settings.ts";
+import { clusterOf } from "../stores/blobs/cluster.ts";
 import { openStores, type Stores } from "../stores/index.ts";
 import { connectionError, type Security, securityError, securityOf } from "../stores/security.ts";
 import { isNotFound } from "./failures.ts";
@@ -57,6 +58,10 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
   try {
     await checkNamespace(connection, settings, security);
     const stores = await openStores(settings);
+    await stores.join(clusterOf(connection, settings.namespace)).catch(async (error: unknown) => {
+      await stores.close();
+      throw error;
+    });
     const controller = new AbortController();
     setMaxListeners(0, controller.signal);
     const keyCheck = new KeyCheck(connection, settings, stores.keyring, controller.signal);

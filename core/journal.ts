@@ -72,7 +72,7 @@ export interface TurnTotals {
 }
 
 /** What became of a `once` call whose outcome had been given up as unknown. With `error`, there is no result. */
-export interface LateOutcome extends Pick<Outcome, "error" | "note" | "whole" | "attachments"> {
+export interface LateOutcome extends Pick<Outcome, "error" | "note" | "whole" | "cut" | "attachments"> {
   callId: string;
   tool: string;
   result: Json;

@@ -1,12 +1,16 @@
 import { DEFAULTS } from "./defaults.ts";
 import { toMs } from "./duration.ts";
-import { backoffMs } from "./retry.ts";
+import { backoffMs, resolveRetry } from "./retry.ts";
 import type { ModelSpec } from "./spec.ts";
 
 /** Late in an outage, a pause is this share of the outage so far, so that an hour of attempts adds little history. */
 const PAUSE_SHARE = 0.1;
 /** The share of a pause that is left to chance, so that the turns of one outage do not all come back at once. */
 const JITTER = 0.3;
+
+/** The kinds of failure of a model's attempt that come before the model is asked, while its files are loaded. */
+export const STORAGE_DOWN = "storage_down";
+export const MISSING_FILE = "missing_file";
 
 export interface Failure {
   /** An index into the agent's models. */
@@ -32,12 +36,15 @@ export class Outage {
   readonly #models: readonly ModelSpec[];
   readonly #failures = new Map<number, Failures>();
   #startedAt: number | undefined;
+  #storageFailures = 0;
 
   constructor(models: readonly ModelSpec[]) {
     this.#models = models;
   }
 
-  failuresOf(model: number): number {
+  /** With `kind`, those that count together with a failure of that kind. */
+  failuresOf(model: number, kind?: string): number {
+    if (kind === STORAGE_DOWN) return this.#storageFailures;
     return this.#failures.get(model)?.count ?? 0;
   }
 
@@ -47,6 +54,12 @@ export class Outage {
     const outageMs = now - this.#startedAt;
     const { model, kind } = failure;
     const spec = this.#models[model] as ModelSpec;
+    if (kind === STORAGE_DOWN) {
+      // No backup would do better, and the model's own `retry` says nothing of storage.
+      const patient = { retry: resolveRetry(undefined, DEFAULTS.model.retry), outageMs: toMs(DEFAULTS.model.outage) };
+      const waitMs = pauseMs(patient, { ...failure, count: ++this.#storageFailures, outageMs });
+      return outageMs < patient.outageMs ? { model, waitMs } : undefined;
+    }
     const count = this.failuresOf(model) + 1;
     const incurable = (this.#failures.get(model)?.incurable ?? 0) + (passesWithTime(kind) ? 0 : 1);
     const waitMs = pauseMs(spec, { ...failure, count, outageMs });
@@ -76,7 +89,10 @@ export function passesWithTime(kind: string | undefined): boolean {
   return kind === "throttled" || kind === "unavailable";
 }
 
-function pauseMs(spec: ModelSpec, failure: Failure & { count: number; outageMs: number }): number {
+function pauseMs(
+  spec: Pick<ModelSpec, "retry" | "outageMs">,
+  failure: Failure & { count: number; outageMs: number },
+): number {
   const { count, outageMs, retryAfterMs } = failure;
   const backoff = backoffMs(spec.retry, count);
   if (spec.outageMs === undefined) return retryAfterMs ?? backoff;

@@ -42,6 +42,8 @@ export interface Outcome {
   attachments?: StoredAttachment[];
   /** Where the tool's whole result is, if `result` is cut or is what `toModel` made of it. */
   whole?: { json: Json } | { blob: string };
+  /** Whether all that is kept of the tool's result, in `whole` or else in `result`, is a cut copy. */
+  cut?: boolean;
   /** `result` is cut, and the model can page through the rest. */
   pageable?: true;
   /** The arguments that it ran with, if they are not the ones proposed. */

@@ -9,6 +9,8 @@ export type TurnErrorReason =
   | "cancelled"
   | "deadline"
   | "model_failed"
+  | "storage_failed"
+  | "missing_file"
   | "output_limit"
   | "context_overflow"
   | "invalid_calls"

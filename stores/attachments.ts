@@ -6,6 +6,8 @@ import type { Blobs } from "./blobs/blobs.ts";
 export interface AttachmentHome {
   blobs: Blobs | undefined;
   workflowId: string;
+  /** Whose it is, as an `actorKey`, so that erasing that actor finds it after its conversation is gone. */
+  actor?: string;
 }
 
 /** Why a provider would refuse this file, if it would. */
@@ -27,7 +29,7 @@ export function attachmentName({ name, mediaType }: Attachment): string {
 
 export async function storeAttachment(file: Attachment, home: AttachmentHome): Promise<StoredAttachment> {
   const info = { mediaType: file.mediaType, name: attachmentName(file), bytes: file.data.length };
-  if (home.blobs) return { ...info, blob: await home.blobs.put(home.workflowId, file.data) };
+  if (home.blobs) return { ...info, blob: await home.blobs.put(home.workflowId, file.data, home.actor) };
   return { ...info, base64: Buffer.from(file.data).toString("base64") };
 }
 

@@ -1,6 +1,9 @@
 import type { DataConverter } from "@temporalio/common";
+import { ConfigError } from "../core/errors.ts";
+import { causeOf } from "../core/text.ts";
 import type { AuditWriter } from "./audit/writer.ts";
-import { type Blobs, blobsIn } from "./blobs/blobs.ts";
+import { BLOBS_FORMAT, type Blobs, blobsIn } from "./blobs/blobs.ts";
+import type { Cluster } from "./blobs/cluster.ts";
 import { offloadingConverter } from "./blobs/offload.ts";
 import { openShelf } from "./blobs/shelf.ts";
 import { type Cache, memoryCache, redisCache } from "./cache.ts";
@@ -48,6 +51,8 @@ export interface Stores {
   tokens: Tokens;
   /** Only a worker has one. */
   audit?: AuditWriter | undefined;
+  /** Ties storage to a cluster, and makes the store at its first use. Without this, only one that is there can be used. */
+  join(cluster: Cluster): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -58,10 +63,22 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
   const { encrypt = false, who = "client" } = options;
   const cipherOf = (purpose: "payload" | "blob" | "redis"): Cipher => new Cipher(purpose, { keys, encrypt, who });
   const [payloads, files] = [cipherOf("payload"), cipherOf("blob")];
-  const shelf = storage ? await openShelf(storage, onWarning) : undefined;
+  const shelf = storage ? await openShelf(storage, BLOBS_FORMAT, onWarning) : undefined;
+  const names = namesUnder(keys, encrypt);
+  let cluster: Cluster | undefined;
+  let isSetUp = false;
+  const ready = async (): Promise<string | undefined> => {
+    if (!cluster || !shelf) return undefined;
+    if (!isSetUp) await shelf.setUp(cluster);
+    isSetUp = true;
+    return cluster.namespaceId();
+  };
   try {
     const redis = redisUrl ? await openRedis(redisUrl, { namespace, cipher: cipherOf("redis") }, onWarning) : undefined;
-    const offload = shelf && { blobsOf: (each: string) => blobsIn(shelf, each, files), location: shelf.location };
+    const offload = shelf && {
+      blobsOf: (each: string) => blobsIn(shelf, { namespace: each, cipher: files, names, ready }),
+      location: shelf.location,
+    };
     return {
       ...(offload && { blobs: offload.blobsOf(namespace) }),
       dataConverter: {
@@ -69,11 +86,18 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
         ...(offload && offloadingConverter({ ...offload, namespace, cipher: payloads })),
       },
       keyring: keyringOf(keys, encrypt),
-      names: namesUnder(keys, encrypt),
+      names,
       ...(redis && { live: redisLiveChannel(redis) }),
       cache: redis ? redisCache(redis) : memoryCache(),
       rateLimiter: redis ? redisRateLimiter(redis) : memoryRateLimiter(),
       tokens: tokensUnder(keys, namespace),
+      async join(joined) {
+        cluster = joined;
+        await ready().catch((error: unknown) => {
+          if (error instanceof ConfigError) throw error;
+          onWarning(`OUTLAST_STORAGE (${shelf?.location}) cannot be used yet. ${causeOf(error)}`);
+        });
+      },
       async close() {
         shelf?.close();
         await redis?.close();

@@ -1,6 +1,9 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { Deadline, timedOut, untilAborted } from "../core/abort.ts";
+import { actorKey } from "../core/actor.ts";
 import { type Attachment, MEDIA_LIMITS, type StoredAttachment } from "../core/attachment.ts";
 import { DEFAULTS } from "../core/defaults.ts";
+import { UnavailableError } from "../core/errors.ts";
 import { type Json, jsonBytes } from "../core/json.ts";
 import { READ_RESULT } from "../core/names.ts";
 import { type Outcome, withNote } from "../core/outcome.ts";
@@ -15,6 +18,7 @@ import { badResult, type Shaped } from "./shape.ts";
 const OVERHEAD_BYTES = 512;
 /** For each of the guardrail and storage. A result is worth delivering even to a cancelled turn, so no abort applies. */
 const SERVICE_MS = 15_000;
+const STORAGE_PAUSE_MS = 250;
 const MASKED = "A guardrail masked part of it.";
 
 /** Fits a result into its limits: the model gets what fits, and the rest goes to storage if there is any. */
@@ -26,13 +30,14 @@ export async function deliver(call: Call, shaped: Shaped): Promise<Outcome> {
   const result = isCut ? cutJson(shaped.forModel, limit - OVERHEAD_BYTES).json : shaped.forModel;
 
   const guarded = await guardResult(call, result, limit);
-  if (guarded) return isCut && guarded.status === "ok" ? withNote(guarded, "The result was cut.") : guarded;
+  if (guarded)
+    return isCut && guarded.status === "ok" ? withNote({ ...guarded, cut: true }, "The result was cut.") : guarded;
 
   let outcome: Outcome = { status: "ok", result };
   if (isCut) outcome = await keepCut(call, shaped.forModel, outcome);
   outcome = await attach(call, shaped.attachments, outcome, room);
   if (shaped.whole === undefined) return outcome;
-  return { ...outcome, whole: await keepWhole(call, shaped.whole, room - jsonBytes(outcome)) };
+  return { ...outcome, ...(await keepWhole(call, shaped.whole, room - jsonBytes(outcome))) };
 }
 
 /** A hook gets the whole result or none, since it may save back what it read. */
@@ -76,41 +81,58 @@ export async function guardCause({ guard }: Call, cause: string): Promise<string
 async function keepCut(call: Call, whole: Json, outcome: Outcome): Promise<Outcome> {
   const cut = `The result has ${formatBytes(jsonBytes(whole))} and was cut.`;
   const blob = await store(call, whole);
-  if (!blob) return withNote(outcome, `${cut} The rest was not kept, since OUTLAST_STORAGE is unset or down.`);
+  if (!blob)
+    return withNote({ ...outcome, cut: true }, `${cut} The rest was not kept, since OUTLAST_STORAGE is unset or down.`);
   const note = `${cut} To read all of it, call ${READ_RESULT} with ref "${blob}".`;
   return withNote({ ...outcome, whole: { blob }, pageable: true }, note);
 }
 
-async function keepWhole(call: Call, whole: Json, room: number): Promise<Outcome["whole"]> {
+async function keepWhole(call: Call, whole: Json, room: number): Promise<Pick<Outcome, "whole" | "cut">> {
+  const bytes = jsonBytes(whole);
   const inline = call.stores.blobs ? Math.min(room, DEFAULTS.tool.maxResultBytes) : room;
-  const blob = jsonBytes(whole) > inline && (await store(call, whole));
-  return blob ? { blob } : { json: cutJson(whole, Math.max(256, room)).json };
+  const blob = bytes > inline && (await store(call, whole));
+  if (blob) return { whole: { blob }, cut: false };
+  const limit = Math.max(256, room);
+  return { whole: { json: cutJson(whole, limit).json }, cut: bytes > limit };
 }
 
-async function store({ stores: { blobs }, workflowId, log }: Call, json: Json): Promise<string | undefined> {
+async function store({ stores: { blobs }, workflowId, task, log }: Call, json: Json): Promise<string | undefined> {
+  if (!blobs) return undefined;
+  const put = (): Promise<string> => blobs.put(workflowId, Buffer.from(JSON.stringify(json)), actorKey(task.actor));
   try {
-    return blobs && (await inTime(() => blobs.put(workflowId, Buffer.from(JSON.stringify(json)))));
+    return await inTime((signal) => throughOutage(signal, put));
   } catch (error) {
     log("warn", `The whole result could not be stored: ${causeOf(error)}`);
     return undefined;
   }
 }
 
+async function throughOutage<T>(signal: AbortSignal, write: () => Promise<T>): Promise<T> {
+  for (;;) {
+    try {
+      return await write();
+    } catch (error) {
+      if (!(error instanceof UnavailableError)) throw error;
+      await delay(STORAGE_PAUSE_MS, undefined, { signal });
+    }
+  }
+}
+
 async function attach(call: Call, files: readonly Attachment[], outcome: Outcome, room: number): Promise<Outcome> {
   if (files.length === 0) return outcome;
-  const home = { blobs: call.stores.blobs, workflowId: call.workflowId };
+  const home = { blobs: call.stores.blobs, workflowId: call.workflowId, actor: actorKey(call.task.actor) };
   const attachments: StoredAttachment[] = [];
   const problems: string[] = [];
   let free = room - jsonBytes(outcome);
+  const deadline = new Deadline().in(SERVICE_MS, () => timedOut("storage did not answer"));
   const keep = async (file: Attachment): Promise<string | undefined> => {
     if (attachments.length >= MEDIA_LIMITS.image.count) return `a result takes ${MEDIA_LIMITS.image.count} at most`;
-    const stored = await storeAttachment(file, home);
+    const stored = await throughOutage(deadline.signal, () => storeAttachment(file, home));
     if (jsonBytes(stored) > free) return "it does not fit in the conversation unless OUTLAST_STORAGE is set";
     free -= jsonBytes(stored);
     attachments.push(stored);
     return undefined;
   };
-  const deadline = new Deadline().in(SERVICE_MS, () => timedOut("storage did not answer"));
   for (const file of files) {
     const problem = attachmentProblem(file) ?? (await untilAborted(deadline.signal, keep(file)).catch(causeOf));
     if (problem) problems.push(`${JSON.stringify(attachmentName(file))} is left out: ${problem}.`);

@@ -13,6 +13,7 @@ import { checkSettings, resolveSettings, type Settings } from "../core/settings.
 import { checkToolQueue } from "../core/tool-queues.ts";
 import type { ContextSink } from "../core/work.ts";
 import { type AuditWriter, openAuditWriter } from "../stores/audit/writer.ts";
+import { clusterOf } from "../stores/blobs/cluster.ts";
 import { withKeyring } from "../stores/encryption/keyring.ts";
 import { openStores } from "../stores/index.ts";
 import { securityOf } from "../stores/security.ts";
@@ -95,6 +96,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     served = await createActivities(options.config, { ...stores, audit }, onWarning);
     const { activities, contexts } = served;
     connection = await connectNative(settings, env);
+    await stores.join(clusterOf(connection, settings.namespace));
     await checkKeys(connection, settings, { own: stores.keyring, warn: onWarning });
     // They hold the actor's id, and no codec can reach them.
     const wanted = !toolQueue && (options.config.searchAttributes ?? !settings.encrypt);

@@ -1,7 +1,7 @@
 import { type ActivityFailure, ApplicationFailure, patched, sleep, TimeoutFailure } from "@temporalio/workflow";
 import { measure } from "../core/compaction.ts";
 import { type FailureDetails, writtenTokens } from "../core/model-work.ts";
-import type { Outage } from "../core/outage.ts";
+import { MISSING_FILE, type Outage, STORAGE_DOWN } from "../core/outage.ts";
 import { clip } from "../core/text.ts";
 import { NO_USAGE, type Usage, withCost } from "../core/usage.ts";
 import type { Envelope } from "../core/work.ts";
@@ -51,7 +51,10 @@ export async function awaitNextAttempt(
   const { type: kind, message, retryAfterMs, usage } = failure;
   const { label } = modelOf(conversation, turn);
   const giveUp = (): TurnStop =>
-    new TurnStop("model_failed", `${label}: ${message}`, kind === "rejected" ? { rejected: true } : {});
+    kind === STORAGE_DOWN
+      ? new TurnStop("storage_failed", message)
+      : new TurnStop("model_failed", `${label}: ${message}`, kind === "rejected" ? { rejected: true } : {});
+  if (kind === MISSING_FILE) throw new TurnStop("missing_file", message);
   if (kind === "rejected" || kind === "auth") throw giveUp();
   if (!retriesInWorkflow()) {
     if (turn.model + 1 >= specOf(conversation).models.length) throw giveUp();
@@ -65,7 +68,7 @@ export async function awaitNextAttempt(
     type: "model_retry",
     step: turn.steps + 1,
     model: label,
-    attempt: outage.failuresOf(turn.model),
+    attempt: outage.failuresOf(turn.model, kind),
     error: clip(message, ERROR_LENGTH),
     usage,
     nextModel: modelOf(conversation, next).label,

@@ -85,10 +85,21 @@ async function tellConversation(
   settlement?: Decision,
 ): Promise<void> {
   const { turn, callId, agent, actor, input, hook, audit, home } = task;
-  const { result = null, error, note, whole, attachments } = outcome ?? {};
+  const { result = null, error, note, whole, cut, attachments } = outcome ?? {};
   const decision = settlement && { ...settlement, result: undefined };
   const requestId = requestIdOf(id);
-  const late: LateOutcome = { callId, tool: tool.name, result, error, note, whole, attachments, requestId, decision };
+  const late: LateOutcome = {
+    callId,
+    tool: tool.name,
+    result,
+    error,
+    note,
+    whole,
+    cut,
+    attachments,
+    requestId,
+    decision,
+  };
   const tell = (): Promise<boolean> =>
     signalTo(home.workflowId, "late", { ...late, turn, actorId: actor.id, tenant: actor.tenant }).then(
       () => true,

@@ -1,16 +1,9 @@
-import type { Duration } from "../../core/duration.ts";
+import type { PruneOptions } from "../../client/index.ts";
 import { formatBytes } from "../../core/text.ts";
 import { withClient } from "../client.ts";
 import { count, print, printJson } from "../terminal.ts";
 
-export async function prune({
-  json,
-  ...options
-}: {
-  olderThan?: Duration;
-  dryRun?: boolean;
-  json?: boolean;
-}): Promise<void> {
+export async function prune({ json, ...options }: PruneOptions & { json?: boolean }): Promise<void> {
   const result = await withClient((client) => client.prune(options));
   if (json) return printJson(result);
   for (const workflowId of result.conversations) print(workflowId);
@@ -18,4 +11,7 @@ export async function prune({
   print(
     `${options.dryRun ? "Would remove" : "Removed"} ${amount} of ${count(result.conversations.length, "conversation")}.`,
   );
+  if (result.unmarked.length === 0) return;
+  const fix = "If no other Temporal cluster has used this store, add --include-unmarked.";
+  print(`Kept the blobs of ${count(result.unmarked.length, "conversation")}, since they name no cluster. ${fix}`);
 }

@@ -32,8 +32,7 @@ export function claimFolder(address: string): () => void {
 }
 
 /**
- * Points this process at the dev server of its folder, and at that server's storage and key. Another server never gets the
- * storage: pruning it there would remove the blobs of every conversation here.
+ * Points this process at the dev server of its folder, and at that server's storage and key. Another server gets neither.
  */
 export function followDevServer(): void {
   const dev = runningDev();

@@ -7,6 +7,7 @@ export function addUpkeepCommands(program: Command): void {
     .command("prune")
     .description("remove the stored blobs of conversations that Temporal no longer has")
     .option("--older-than <duration>", "spare those written to more recently", duration)
+    .option("--include-unmarked", "also remove blobs that name no cluster, if no other cluster has used the store")
     .option("--dry-run", "list them, and remove nothing")
     .option(...JSON_OUTPUT)
     .action(async (options) => (await import("../commands/prune.ts")).prune(options));

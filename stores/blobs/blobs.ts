@@ -1,58 +1,78 @@
 import { createHash } from "node:crypto";
+import { pMapIterable, pMapSkip } from "p-map";
 import { OutlastError, UnavailableError } from "../../core/errors.ts";
 import { hashText } from "../../core/hash.ts";
 import { causeOf, clip } from "../../core/text.ts";
 import { type Cipher, isSealed } from "../encryption/cipher.ts";
+import type { Names } from "../encryption/names.ts";
+import { type BlobOwner, ownerFileName, ownerIn, workflowIdIn } from "./owners.ts";
 import type { Shelf, ShelfFile } from "./shelf.ts";
 
-/** Bytes that belong to a conversation. A store that fails gives an UnavailableError. */
+/** Bytes that belong to a conversation. An `actor` is an `actorKey`. A store that fails gives an UnavailableError. */
 export interface Blobs {
   /**
    * Resolves, once the bytes are durable, to their name: their SHA-256 in hex, or a keyed hash if they are encrypted.
    * Storing again refreshes the age.
    */
-  put(workflowId: string, bytes: Uint8Array): Promise<string>;
+  put(workflowId: string, bytes: Uint8Array, actor?: string): Promise<string>;
   /** Replaces any blob of that name: 1 to 128 of `a-z`, `0-9`, `-` and `_`, and not one that `put` could give. */
-  putNamed(workflowId: string, name: string, bytes: Uint8Array): Promise<void>;
+  putNamed(workflowId: string, name: string, bytes: Uint8Array, actor?: string): Promise<void>;
   /** Undefined if there is no such blob, or no such name can exist. Throws if a blob from `put` is damaged. */
   get(workflowId: string, name: string): Promise<Uint8Array | undefined>;
-  /** The workflow ids that have blobs in this namespace. */
-  conversations(): AsyncIterable<string>;
+  /** The workflow ids that have blobs under this namespace's name, or only those with blobs of that actor here. */
+  conversations(actor?: string): AsyncIterable<string>;
   holding(workflowId: string): Promise<Holding>;
 }
 
 /** A conversation's blobs at one instant. */
-interface Holding {
+export interface Holding {
   blobs: number;
   bytes: number;
   lastWriteMs: number;
+  /** Who wrote there: this cluster, another with a namespace of the same name, or a writer that did not say. */
+  writers: Set<"own" | "other" | "unmarked">;
+  hasOtherActor(actor: string): boolean;
   /** Removes the files that were counted, and none that came since. */
   remove(): Promise<void>;
+  /** Leaves the blobs to the other clusters that use them. */
+  disown(): Promise<void>;
 }
 
-const FORMAT = "outlast-v1";
-/** A folder is named by a hash, so this file says whose it is. */
-const OWNER = "owner.json";
+export interface BlobOptions {
+  namespace: string;
+  cipher: Cipher;
+  names: Names;
+  /** Resolves to this cluster's id of the namespace once the store is set up, or to nothing without Temporal. */
+  ready(): Promise<string | undefined>;
+}
+
+export const BLOBS_FORMAT = "outlast-v1";
 const NAME = /^[a-z0-9_-]{1,128}$/;
 const DIGEST = /^[0-9a-f]{64}$/;
 /** A `.partial` file is a write in progress, or what a crash left of one. */
-const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner\.json)(\.[0-9a-f-]{36}\.partial)?$/;
+const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner[0-9a-f-]{0,66}\.json)(\.[0-9a-f-]{36}\.partial)?$/;
+const LISTED_AT_ONCE = 16;
 
-export function blobsIn(shelf: Shelf, namespace: string, cipher: Cipher): Blobs {
-  const root = `${FORMAT}/${hashText(namespace)}`;
+export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobOptions): Blobs {
+  const root = `${BLOBS_FORMAT}/${hashText(namespace)}`;
   const folderOf = (workflowId: string): string => `${root}/${hashText(workflowId)}`;
+  const ownCluster = (): Promise<string | undefined> => ready().then((id) => id && hashText(id), failed);
+  const isActor = (actor: string, name: string | undefined): boolean => names.of("actor", actor).includes(name ?? "");
 
   function failed(cause: unknown): never {
     throw new UnavailableError(`OUTLAST_STORAGE (${shelf.location}) failed: ${causeOf(cause)}`, { cause });
   }
 
-  async function write(workflowId: string, name: string, bytes: Uint8Array): Promise<void> {
+  async function write(
+    workflowId: string,
+    { name, bytes, actor }: { name: string; bytes: Uint8Array; actor: string | undefined },
+  ): Promise<void> {
+    const folder = folderOf(workflowId);
+    const owner = ownerFileName({ cluster: await ownCluster(), actor: actor && names.of("actor", actor)[0] });
     // The owner goes first, so that a crash leaves no blob that prune cannot attribute.
-    await shelf
-      .write(folderOf(workflowId), OWNER, Buffer.from(JSON.stringify({ namespace, workflowId })))
-      .catch(failed);
-    const stored = cipher.encrypts ? cipher.seal(bytes, `${folderOf(workflowId)}/${name}`) : bytes;
-    await shelf.write(folderOf(workflowId), `${name}.blob`, stored).catch(failed);
+    await shelf.write(folder, owner, Buffer.from(JSON.stringify({ namespace, workflowId }))).catch(failed);
+    const stored = cipher.encrypts ? cipher.seal(bytes, `${folder}/${name}`) : bytes;
+    await shelf.write(folder, `${name}.blob`, stored).catch(failed);
   }
 
   async function ourFiles(folder: string): Promise<ShelfFile[]> {
@@ -60,19 +80,19 @@ export function blobsIn(shelf: Shelf, namespace: string, cipher: Cipher): Blobs 
   }
 
   return {
-    async put(workflowId, bytes) {
+    async put(workflowId, bytes, actor) {
       const name = cipher.encrypts ? cipher.nameOf(bytes, folderOf(workflowId)) : digestOf(bytes);
-      await write(workflowId, name, bytes);
+      await write(workflowId, { name, bytes, actor });
       return name;
     },
 
-    async putNamed(workflowId, name, bytes) {
+    async putNamed(workflowId, name, bytes, actor) {
       if (!NAME.test(name) || DIGEST.test(name)) {
         throw new OutlastError(
           `${JSON.stringify(clip(name, 140))} cannot name a blob. Use 1 to 128 of a-z, 0-9, "-" and "_", but not 64 hex digits.`,
         );
       }
-      await write(workflowId, name, bytes);
+      await write(workflowId, { name, bytes, actor });
     },
 
     async get(workflowId, name) {
@@ -89,29 +109,36 @@ export function blobsIn(shelf: Shelf, namespace: string, cipher: Cipher): Blobs 
       return bytes;
     },
 
-    async *conversations() {
-      for (const name of await shelf.folders(root).catch(failed)) {
-        if (!/^[0-9a-f]{32}$/.test(name)) continue;
-        const workflowId = workflowIdIn(await shelf.read(`${root}/${name}`, OWNER).catch(failed));
-        if (workflowId !== undefined && hashText(workflowId) === name) yield workflowId;
-      }
+    async *conversations(actor) {
+      const own = await ownCluster();
+      const isWanted = (owner: BlobOwner | undefined): boolean =>
+        owner !== undefined && (actor === undefined || (owner.cluster === own && isActor(actor, owner.actor)));
+      const read = async (name: string): Promise<string | typeof pMapSkip> => {
+        const file = (await ourFiles(`${root}/${name}`)).find((each) => isWanted(ownerIn(each.name)));
+        return (file && workflowIdIn(await shelf.read(`${root}/${name}`, file.name).catch(failed), name)) ?? pMapSkip;
+      };
+      const folders = (await shelf.folders(root).catch(failed)).filter((name) => /^[0-9a-f]{32}$/.test(name));
+      yield* pMapIterable(folders, read, { concurrency: LISTED_AT_ONCE });
     },
 
     async holding(workflowId) {
       const folder = folderOf(workflowId);
-      const files = await ourFiles(folder);
-      const blobs = files.filter(({ name }) => name !== OWNER);
+      const [own, files] = [await ownCluster(), await ourFiles(folder)];
+      const blobs = files.filter(({ name }) => !ownerIn(name));
+      const owners = files.flatMap(({ name }) => ownerIn(name) ?? []);
+      const remove = (fileNames: string[]): Promise<void> => shelf.remove(folder, fileNames).catch(failed);
       return {
         blobs: blobs.length,
         bytes: blobs.reduce((sum, file) => sum + file.bytes, 0),
         lastWriteMs: files.reduce((last, file) => Math.max(last, file.writtenAtMs), 0),
+        writers: new Set(owners.map(({ cluster }) => (!cluster ? "unmarked" : cluster === own ? "own" : "other"))),
+        hasOtherActor: (actor) => owners.some((owner) => owner.actor !== undefined && !isActor(actor, owner.actor)),
         async remove() {
-          const names = blobs.map(({ name }) => name);
-          await shelf.remove(folder, names).catch(failed);
-          // The owner goes last, and stays if a write came meanwhile, so that a later prune can finish.
-          const left = await ourFiles(folder);
-          if (left.every(({ name }) => name === OWNER)) await shelf.remove(folder, [OWNER]).catch(failed);
+          await remove(blobs.map(({ name }) => name));
+          // The owners go last, and stay if a write came meanwhile, so that a later prune can finish.
+          if ((await ourFiles(folder)).every(({ name }) => ownerIn(name))) await remove(owners.map(ownerFileName));
         },
+        disown: () => remove(owners.filter(({ cluster }) => cluster && cluster === own).map(ownerFileName)),
       };
     },
   };
@@ -119,13 +146,4 @@ export function blobsIn(shelf: Shelf, namespace: string, cipher: Cipher): Blobs 
 
 function digestOf(bytes: Uint8Array): string {
   return createHash("sha256").update(bytes).digest("hex");
-}
-
-function workflowIdIn(ownerFile: Uint8Array | undefined): string | undefined {
-  try {
-    const { workflowId } = JSON.parse(new TextDecoder().decode(ownerFile)) as { workflowId?: unknown };
-    return typeof workflowId === "string" ? workflowId : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -1,52 +1,95 @@
 import { randomUUID } from "node:crypto";
-import { access, constants, lstat, mkdir, open, readdir, readFile, rename, rm, rmdir } from "node:fs/promises";
+import {
+  access,
+  constants,
+  lstat,
+  mkdir,
+  open,
+  readdir,
+  readFile,
+  rename,
+  rm,
+  rmdir,
+  stat,
+  unlink,
+} from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ConfigError } from "../../core/errors.ts";
 import { causeOf } from "../../core/text.ts";
 import type { Shelf, ShelfFile } from "./shelf.ts";
 
-export async function openFolder(root: string): Promise<Shelf> {
-  try {
-    const firstMade = await mkdir(root, { recursive: true });
-    if (firstMade) await syncFolders(root, dirname(firstMade));
-    await access(root, constants.R_OK | constants.W_OK);
-  } catch (cause) {
-    throw new ConfigError(`OUTLAST_STORAGE must be a folder that this process can write to: ${causeOf(cause)}`, {
-      cause,
-    });
+/** A mount that is missing looks like an empty folder, so the store counts as there only while its folder `top` is. */
+export function openFolder(root: string, top: string): Shelf {
+  const isThere = (): Promise<boolean> =>
+    stat(join(root, top)).then(
+      (stats) => stats.isDirectory(),
+      (error) => ignore("ENOENT", "ENOTDIR")(error) ?? false,
+    );
+
+  function gone(): Error {
+    const fix = `Mount or restore it. To start again with an empty store, make the folder ${join(root, top)}.`;
+    return new Error(`The store is not there. ${fix}`);
+  }
+
+  async function absentIfThere(error: NodeJS.ErrnoException): Promise<undefined> {
+    if (!(await isThere())) throw gone();
+    return ignore("ENOENT")(error);
+  }
+
+  /** Unlike a recursive `mkdir`, it never makes `top` again. */
+  async function writeInto(folder: string, name: string, bytes: Uint8Array): Promise<void> {
+    let path = join(root, top);
+    for (const segment of folder.split("/").slice(1)) {
+      path = join(path, segment);
+      await mkdir(path).catch(ignore("EEXIST"));
+    }
+    await writeAtomically(join(path, name), bytes);
   }
 
   return {
     location: root,
 
-    async write(folder, name, bytes) {
-      const path = join(root, folder, name);
-      await writeAtomically(path, bytes).catch((error: NodeJS.ErrnoException) => {
-        // A prune removed the folder, still empty, just after it was made.
-        if (error.code === "ENOENT") return writeAtomically(path, bytes);
-        throw error;
-      });
-      await syncFolders(dirname(path), root);
+    async setUp(cluster) {
+      // Whoever makes the store notes that afterwards, so this order never takes a new store for a lost one.
+      const wasUsed = await cluster.hasUsed(root);
+      if (wasUsed && !(await isThere())) throw gone();
+      try {
+        const firstMade = wasUsed ? undefined : await mkdir(join(root, top), { recursive: true });
+        if (firstMade) await syncFolders(root, dirname(firstMade));
+        await access(join(root, top), constants.R_OK | constants.W_OK);
+      } catch (cause) {
+        const message = `OUTLAST_STORAGE must be a folder that this process can write to: ${causeOf(cause)}`;
+        throw new ConfigError(message, { cause });
+      }
+      if (!wasUsed) await cluster.noteUse(root);
     },
 
-    read: (folder, name) => readFile(join(root, folder, name)).catch(ignore("ENOENT")),
+    async write(folder, name, bytes) {
+      // A prune may remove the folder, still empty, just after it was made.
+      await writeInto(folder, name, bytes).catch((error) =>
+        absentIfThere(error).then(() => writeInto(folder, name, bytes)),
+      );
+      await syncFolders(join(root, folder), root);
+    },
+
+    read: (folder, name) => readFile(join(root, folder, name)).catch(absentIfThere),
 
     async folders(parent) {
-      const entries = await readdir(join(root, parent), { withFileTypes: true }).catch(ignore("ENOENT"));
+      const entries = await readdir(join(root, parent), { withFileTypes: true }).catch(absentIfThere);
       return (entries ?? []).filter((entry) => entry.isDirectory()).map((entry) => entry.name);
     },
 
     async files(folder) {
       const files: ShelfFile[] = [];
-      for (const name of (await readdir(join(root, folder)).catch(ignore("ENOENT"))) ?? []) {
-        const stats = await lstat(join(root, folder, name)).catch(ignore("ENOENT"));
+      for (const name of (await readdir(join(root, folder)).catch(absentIfThere)) ?? []) {
+        const stats = await lstat(join(root, folder, name)).catch(absentIfThere);
         if (stats?.isFile()) files.push({ name, bytes: stats.size, writtenAtMs: Math.floor(stats.mtimeMs) });
       }
       return files;
     },
 
     async remove(folder, names) {
-      for (const name of names) await rm(join(root, folder, name), { force: true });
+      for (const name of names) await unlink(join(root, folder, name)).catch(absentIfThere);
       await rmdir(join(root, folder)).catch(ignore("ENOENT", "ENOTEMPTY", "EEXIST"));
     },
 
@@ -55,7 +98,6 @@ export async function openFolder(root: string): Promise<Shelf> {
 }
 
 async function writeAtomically(path: string, bytes: Uint8Array): Promise<void> {
-  await mkdir(dirname(path), { recursive: true });
   const partial = `${path}.${randomUUID()}.partial`;
   const file = await open(partial, "wx");
   try {

@@ -7,6 +7,8 @@ export interface PruneOptions {
   exists(workflowId: string): Promise<boolean>;
   /** Spares a conversation with a write younger than this, because a client uploads before its workflow starts. */
   olderThanMs: number;
+  /** Takes the blobs that name no cluster for this one's. */
+  includeUnmarked?: boolean | undefined;
   dryRun?: boolean | undefined;
 }
 
@@ -15,11 +17,13 @@ export interface PruneResult {
   conversations: string[];
   blobs: number;
   bytes: number;
+  /** Conversations that this cluster does not have, and whose blobs were kept because they name no cluster. */
+  unmarked: string[];
 }
 
-/** Removes the blobs of conversations that are gone. If `exists` throws, so does this, having removed nothing. */
+/** Removes the blobs that only this cluster wrote, for conversations that are gone. If `exists` throws, so does this, having removed nothing. */
 export async function pruneBlobs(blobs: Blobs, options: PruneOptions): Promise<PruneResult> {
-  const { olderThanMs, dryRun } = options;
+  const { olderThanMs, includeUnmarked, dryRun } = options;
   if (!(olderThanMs >= 0)) throw new ConfigError(`olderThanMs must be zero or more, not ${olderThanMs}.`);
   const cutoff = Date.now() - olderThanMs;
 
@@ -28,15 +32,21 @@ export async function pruneBlobs(blobs: Blobs, options: PruneOptions): Promise<P
     if (workflowId !== NO_WORKFLOW && (await options.exists(workflowId)) === false) gone.push(workflowId);
   }
 
-  const result: PruneResult = { conversations: [], blobs: 0, bytes: 0 };
+  const result: PruneResult = { conversations: [], blobs: 0, bytes: 0, unmarked: [] };
   for (const workflowId of gone.sort()) {
     // Ages are read at the last moment, which spares a conversation that began anew while the others were looked up.
     const holding = await blobs.holding(workflowId);
     if (holding.lastWriteMs > cutoff) continue;
-    if (!dryRun) await holding.remove();
-    result.conversations.push(workflowId);
-    result.blobs += holding.blobs;
-    result.bytes += holding.bytes;
+    if (holding.writers.has("other")) {
+      if (!dryRun) await holding.disown();
+    } else if (holding.writers.has("unmarked") && !includeUnmarked) {
+      result.unmarked.push(workflowId);
+    } else {
+      if (!dryRun) await holding.remove();
+      result.conversations.push(workflowId);
+      result.blobs += holding.blobs;
+      result.bytes += holding.bytes;
+    }
   }
   return result;
 }

@@ -57,6 +57,9 @@ export async function openS3({ bucket, prefix }: S3Location, onWarning: (message
   return {
     location,
 
+    // S3 itself says so if the bucket is gone.
+    async setUp() {},
+
     async write(folder, name, bytes) {
       await s3.putObject({ ...at(folder, name), Body: bytes }, within());
     },

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConfigError } from "../../core/errors.ts";
+import type { Cluster } from "./cluster.ts";
 import { openFolder } from "./folder.ts";
 import { openS3, type S3Location } from "./s3.ts";
 
@@ -8,6 +9,8 @@ import { openS3, type S3Location } from "./s3.ts";
 export interface Shelf {
   /** For messages. Holds no credential. */
   readonly location: string;
+  /** Makes the store if the cluster has never had one here. It rejects if there was one, and it is gone. */
+  setUp(cluster: Cluster): Promise<void>;
   /** Atomic and durable. Replaces the file, which makes it new again. */
   write(folder: string, name: string, bytes: Uint8Array): Promise<void>;
   read(folder: string, name: string): Promise<Uint8Array | undefined>;
@@ -24,14 +27,15 @@ export interface ShelfFile {
   writtenAtMs: number;
 }
 
-export async function openShelf(storage: string, onWarning: (message: string) => void): Promise<Shelf> {
+/** Every path begins with the folder `top`. */
+export async function openShelf(storage: string, top: string, onWarning: (message: string) => void): Promise<Shelf> {
   // A single letter before the colon is a Windows drive.
   const scheme = /^\s*([a-z][a-z0-9+.-]+):/i.exec(storage)?.[1]?.toLowerCase();
   if (scheme === "s3") return openS3(s3Location(storage), onWarning);
-  if (scheme === "file") return openFolder(pathOfUrl(storage));
+  if (scheme === "file") return openFolder(pathOfUrl(storage), top);
   if (scheme) throw invalid("is a kind of URL that Outlast cannot use");
   if (storage.startsWith("~")) throw invalid('starts with "~", which only a shell expands');
-  return openFolder(resolve(storage));
+  return openFolder(resolve(storage), top);
 }
 
 function s3Location(storage: string): S3Location {

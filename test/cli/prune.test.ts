@@ -1,9 +1,9 @@
 import { readdirSync } from "node:fs";
 import { attachment } from "outlast";
 import { expect } from "vitest";
-import { openStores } from "../../stores/index.ts";
 import { projectOf } from "../support/cli.ts";
 import { test } from "../support/harness.ts";
+import { joinedStores } from "../support/stores.ts";
 
 test("prune removes the blobs of a conversation that is gone, and no others", async ({ start, folder }) => {
   const world = await start({ settings: { storage: folder } });
@@ -12,9 +12,7 @@ test("prune removes the blobs of a conversation that is gone, and no others", as
   await world.chat.end();
   // Temporal takes a minute to delete a workflow, so this blob's conversation is one that it never had.
   const gone = world.newChat();
-  const stores = await openStores({ namespace: "default", storage: folder });
-  await stores.blobs!.put(gone.workflowId, data);
-  await stores.close();
+  await (await joinedStores({ namespace: "default", storage: folder })).blobs!.put(gone.workflowId, data);
 
   const cli = projectOf(world);
   const files = () =>
@@ -26,6 +24,6 @@ test("prune removes the blobs of a conversation that is gone, and no others", as
   expect(files()).toBe(before);
 
   const { stdout } = await cli.run(["prune", "--older-than", "0s", "--json"]);
-  expect(JSON.parse(stdout)).toEqual({ conversations: [gone.workflowId], blobs: 1, bytes: 100_000 });
+  expect(JSON.parse(stdout)).toEqual({ conversations: [gone.workflowId], blobs: 1, bytes: 100_000, unmarked: [] });
   expect(files()).toBe(before / 2);
 });

@@ -79,7 +79,7 @@ describe("a rollover", () => {
         const ends: string[] = [];
         for (let n = 0; n < 8; n++) {
           const turn = await sender.send(`${who}-${n}`, { messageId: `${who}-${n}` });
-          await sender.send("Resent", { messageId: `${who}-${n >> 1}` });
+          await sender.send(`${who}-${n >> 1}`, { messageId: `${who}-${n >> 1}` });
           if (n % 3 === 1) await turn.cancel();
           const end = await turn.answer().then(
             ({ text }) => text,
@@ -165,7 +165,7 @@ describe("a rollover", () => {
 
   test("keeps in Temporal what storage was down for, in as many archives as it takes", async ({ start, folder }) => {
     const world = await start({
-      config: { rolloverEvents: 200 },
+      config: { rolloverEvents: 400 },
       settings: { storage: folder },
       agent: { tools: { work: toolThat(({ n }) => n) }, compaction: "window" },
       modelOptions: { contextWindow: 2000, maxTokens: 500 },
@@ -173,14 +173,20 @@ describe("a rollover", () => {
     });
     const { chat, histories } = world;
     const whole = await whileBroken(folder, async () => {
-      for (let n = 0; n < 34; n++) await chat.ask(`Message ${n}`);
+      // A withdrawn message adds two entries and no step.
+      for (let n = 0; n < 50; n++)
+        await chat
+          .turn(`w${n}`)
+          .cancel()
+          .then(() => chat.send("No", { messageId: `w${n}` }));
+      for (let n = 0; n < 8; n++) await chat.ask(`Message ${n}`);
+      await expect.poll(() => archivesOf(world.temporal, chat)).toHaveLength(2);
       return chat.transcript();
     });
     await deleteEarlierRuns(world, chat, (await histories()).length - 1);
 
-    expect(ofType(whole, "turn_started")).toHaveLength(34);
+    expect(ofType(whole, "turn_ended")).toHaveLength(58);
     expect(await chat.transcript()).toEqual(whole);
-    await expect.poll(() => archivesOf(world.temporal, chat)).toHaveLength(2);
   });
 
   test("keeps an archive open only for as long as its conversation is", async ({ start }) => {

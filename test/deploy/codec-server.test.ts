@@ -9,6 +9,7 @@ import { findProgram } from "../../testing/programs.ts";
 import { listening } from "../gateway/support.ts";
 import { freePort, project, start as startProgram } from "../support/cli.ts";
 import { test } from "../support/harness.ts";
+import { joinedStores } from "../support/stores.ts";
 import { ENCRYPTED, K1, K2 } from "./support.ts";
 
 const UI = "http://localhost:8233";
@@ -60,7 +61,7 @@ test("on loopback it serves the UI's origin and no other, and fetches stored pay
     body: { error: { message: expect.stringContaining('"k2". Add that key') } },
   });
 
-  const [driver] = (await openStores(settings)).dataConverter.externalStorage!.drivers;
+  const [driver] = (await joinedStores(settings)).dataConverter.externalStorage!.drivers;
   const claimTo = async (namespace: string) => {
     const context = {
       limiter: { permit: (_: unknown, work: any) => work() },

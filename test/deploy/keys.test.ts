@@ -19,6 +19,7 @@ import { MORNING, removeSchedulesAfter } from "../schedules/support.ts";
 import { ofType } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
+import { joinedStores } from "../support/stores.ts";
 import { ENCRYPTED, K1, K2, NOT_K1 } from "./support.ts";
 
 const cipherOf = (keys: string, purpose: "payload" | "blob" = "payload") =>
@@ -52,7 +53,7 @@ test("a worker's identity stays short however many keys it has, and the rest are
 test("equal content is stored once, an offloaded payload too, under a name that differs between conversations", async ({
   folder,
 }) => {
-  const { blobs, dataConverter } = await openStores({ namespace: "default", storage: folder, ...ENCRYPTED });
+  const { blobs, dataConverter } = await joinedStores({ namespace: "default", storage: folder, ...ENCRYPTED });
   const content = Buffer.from("same");
   const names = await Promise.all(["a/1", "a/1", "a/2"].map((owner) => blobs!.put(owner, content)));
   expect([names[0] === names[1], names[0] === names[2]]).toEqual([true, false]);

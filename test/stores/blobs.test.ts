@@ -8,6 +8,7 @@ import { type Blobs, openStores, pruneBlobs } from "../../stores/index.ts";
 import { programOrSkip } from "../support/programs.ts";
 import { type S3Server, startS3 } from "../support/s3.ts";
 import { freePorts } from "../support/service.ts";
+import { joinedStores } from "../support/stores.ts";
 
 /** One empty store, with a way in that goes around Blobs. */
 interface Place {
@@ -24,9 +25,7 @@ const folderOf = (workflowId: string) => `outlast-v1/${hashText("default")}/${ha
 const allGone = { exists: async () => false, olderThanMs: 0 };
 
 async function open(storage: string, namespace = "default"): Promise<Blobs> {
-  const stores = await openStores({ namespace, storage });
-  onTestFinished(() => stores.close());
-  return stores.blobs!;
+  return (await joinedStores({ namespace, storage })).blobs!;
 }
 
 async function newFolder(): Promise<Place> {
@@ -60,7 +59,10 @@ function behavesAsBlobs(newPlace: () => Promise<Place>): void {
     const place = await newPlace();
     await (await open(place.storage)).putNamed("a/1", "journal-7", bytes("x"));
     const folder = "outlast-v1/37a8eec1ce19687d132fe29051dca629/773232abe9343f0e102f8248423fc6ce";
-    expect(await place.paths()).toEqual([`${folder}/journal-7.blob`, `${folder}/owner.json`]);
+    expect(await place.paths()).toEqual([
+      `${folder}/journal-7.blob`,
+      expect.stringMatching(/\/owner-[0-9a-f]{32}\.json$/),
+    ]);
   });
 
   it("keeps conversations and namespaces apart, whatever their ids", async () => {
@@ -133,12 +135,23 @@ function behavesAsBlobs(newPlace: () => Promise<Place>): void {
     const before = await place.paths();
 
     const options = { exists: async (id: string) => id === "alive", olderThanMs: 0 };
-    const result = { conversations: ["gone"], blobs: 3, bytes: 9 };
+    const result = { conversations: ["gone"], blobs: 3, bytes: 9, unmarked: [] };
     expect(await pruneBlobs(blobs, { ...options, dryRun: true })).toEqual(result);
     expect(await place.paths()).toEqual(before);
     expect(await pruneBlobs(blobs, options)).toEqual(result);
     expect(await place.paths()).toEqual(kept);
-    expect(await pruneBlobs(blobs, options)).toEqual({ conversations: [], blobs: 0, bytes: 0 });
+    expect(await pruneBlobs(blobs, options)).toEqual({ conversations: [], blobs: 0, bytes: 0, unmarked: [] });
+  });
+
+  it("prunes blobs that name no cluster only when it is told that they are its own", async () => {
+    const place = await newPlace();
+    await place.write(`${folderOf("a")}/owner.json`, JSON.stringify({ namespace: "default", workflowId: "a" }));
+    await place.write(`${folderOf("a")}/journal-1.blob`, "old");
+    const blobs = await open(place.storage);
+    await blobs.put("a", bytes("new"));
+    expect(await pruneBlobs(blobs, allGone)).toEqual({ conversations: [], blobs: 0, bytes: 0, unmarked: ["a"] });
+    expect(await pruneBlobs(blobs, { ...allGone, includeUnmarked: true })).toMatchObject({ blobs: 2, unmarked: [] });
+    expect(await place.paths()).toEqual([]);
   });
 
   it("prunes nothing that is young, and nothing at all if one look-up fails", async () => {
@@ -161,7 +174,7 @@ function behavesAsBlobs(newPlace: () => Promise<Place>): void {
     const name = await blobs.put("a", bytes("new"));
     await holding.remove();
     expect(text(await blobs.get("a", name))).toBe("new");
-    expect(await pruneBlobs(blobs, allGone)).toEqual({ conversations: ["a"], blobs: 1, bytes: 3 });
+    expect(await pruneBlobs(blobs, allGone)).toEqual({ conversations: ["a"], blobs: 1, bytes: 3, unmarked: [] });
   });
 }
 
@@ -183,6 +196,7 @@ describe("blobs in a folder", () => {
       conversations: ["old"],
       blobs: 2,
       bytes: 2,
+      unmarked: [],
     });
     expect(await readdir(join(place.storage, dirname(folderOf("old"))))).toHaveLength(2);
   });
@@ -195,12 +209,8 @@ describe("blobs in a folder", () => {
 
   it("names the setting when the folder cannot be used", async () => {
     const place = await newFolder();
-    await place.write("outlast-v1", "a file");
-    await expect(open(join(place.storage, "outlast-v1"))).rejects.toThrow("OUTLAST_STORAGE must be a folder");
-    await expect((await open(place.storage)).put("a", bytes("x"))).rejects.toMatchObject({
-      name: "UnavailableError",
-      message: expect.stringContaining("OUTLAST_STORAGE"),
-    });
+    await place.write("a-file", "text");
+    await expect(open(join(place.storage, "a-file"))).rejects.toThrow("OUTLAST_STORAGE must be a folder");
   });
 });
 

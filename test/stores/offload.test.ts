@@ -8,7 +8,8 @@ import { DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/wo
 import { describe, expect, inject, it, onTestFinished, vi } from "vitest";
 import { SIZES } from "../../core/sizes.ts";
 import { causeOf } from "../../core/text.ts";
-import { openStores, pruneBlobs } from "../../stores/index.ts";
+import { pruneBlobs } from "../../stores/index.ts";
+import { joinedStores } from "../support/stores.ts";
 
 const address = inject("temporalAddress");
 const LARGE = "x".repeat(3 * 1024 ** 2);
@@ -18,7 +19,7 @@ if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR") });
 async function setUp() {
   const storage = await mkdtemp(join(tmpdir(), "outlast-offload-"));
   onTestFinished(() => rm(storage, { recursive: true }));
-  const { blobs, dataConverter } = await openStores({ namespace: "default", storage });
+  const { blobs, dataConverter } = await joinedStores({ namespace: "default", storage });
   const connection = await Connection.connect({ address });
   onTestFinished(() => connection.close());
   return { storage, blobs: blobs!, dataConverter, client: new Client({ connection, dataConverter }) };
@@ -67,7 +68,7 @@ describe("large payloads", () => {
     const args = ["x".repeat(SIZES.offload - 100)];
     const handle = await client.workflow.start("relay", { workflowId: randomUUID(), taskQueue: randomUUID(), args });
     await handle.terminate();
-    expect(await readdir(storage)).toEqual([]);
+    expect(await readdir(storage, { recursive: true })).toEqual(["outlast-v1"]);
   });
 
   it("are never pruned if Temporal ties them to no workflow, or to another namespace", async () => {

@@ -13,6 +13,7 @@ describe("store settings", () => {
       "cache",
       "rateLimiter",
       "tokens",
+      "join",
       "close",
     ]);
     expect(Object.keys(stores.dataConverter)).toEqual(["payloadCodecs"]);

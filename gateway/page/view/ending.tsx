@@ -15,6 +15,8 @@ const FAILURES: Partial<Record<string, string>> = {
   cancelled: "Stopped",
   deadline: "Time ran out",
   model_failed: "The model failed",
+  storage_failed: "Storage is down",
+  missing_file: "An attached file is missing",
   output_limit: "The answer grew too long",
   context_overflow: "This is too long for the model",
   invalid_calls: "The model kept making invalid calls",

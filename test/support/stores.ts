@@ -1,0 +1,14 @@
+import { Connection } from "@temporalio/client";
+import { inject, onTestFinished } from "vitest";
+import { clusterOf } from "../../stores/blobs/cluster.ts";
+import { openStores, type StoreOptions } from "../../stores/index.ts";
+
+/** The stores as a client of the shared server has them. They are closed after the test. */
+export async function joinedStores(options: StoreOptions, address = inject("temporalAddress")) {
+  const connection = Connection.lazy({ address });
+  onTestFinished(() => connection.close());
+  const stores = await openStores(options);
+  onTestFinished(() => stores.close());
+  await stores.join(clusterOf(connection, "default"));
+  return stores;
+}
