@@ -1,18 +1,18 @@
-import { createRemoteJWKSet, decodeJwt, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
-import { toMs } from "../core/duration.ts";
+import { decodeJwt, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
 import { UnavailableError } from "../core/errors.ts";
-import { type JwtAuth, jwksUrlOf } from "../core/gateway.ts";
+import type { JwtAuth } from "../core/gateway.ts";
 import { COUNTS } from "../core/sizes.ts";
 import { causeOf } from "../core/text.ts";
 import { isToken } from "../core/token.ts";
 import type { Verified } from "./caller.ts";
+import { issuerKeys } from "./issuer-keys.ts";
 import { Refusal } from "./refusal.ts";
 
 /** An issuer's clock may run ahead of ours. Expiry gets no such grace. */
 const NOT_BEFORE_GRACE_S = 30;
 
 export function jwtVerifier(issuers: readonly JwtAuth[]): (request: Request) => Promise<Verified> {
-  const known = new Map(issuers.map((auth) => [auth.issuer, { auth, keys: keysOf(auth) }]));
+  const known = new Map(issuers.map((auth) => [auth.issuer, { auth, keys: issuerKeys(auth) }]));
   return async (request) => {
     const [, token] = /^Bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
     if (!isToken(token)) throw new Refusal("unauthenticated", "Send a token, as `Authorization: Bearer <JWT>`.");
@@ -57,17 +57,6 @@ function verifiedBy(auth: JwtAuth, token: string, payload: JWTPayload): Verified
     ...(auth.forwardToken !== false && { token }),
   };
   return { issuer: auth.issuer, subject, actor, claims, expiresAt: Number(exp) * 1000 };
-}
-
-/** A key set that cannot be fetched is our outage, and must not tell callers to throw good tokens away. */
-function keysOf(auth: JwtAuth): JWTVerifyGetKey {
-  const url = jwksUrlOf(auth);
-  const keys = createRemoteJWKSet(new URL(url), { cooldownDuration: toMs(auth.jwksCooldown ?? "30s") });
-  return (header, token) =>
-    keys(header, token).catch((cause: unknown) => {
-      if (cause instanceof errors.JWKSNoMatchingKey || cause instanceof errors.JWKSMultipleMatchingKeys) throw cause;
-      throw new UnavailableError(`The keys at ${url} cannot be read: ${causeOf(cause)}`, { cause });
-    });
 }
 
 function invalid(why: string): Refusal {

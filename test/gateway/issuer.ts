@@ -11,11 +11,12 @@ export async function startIssuer(defer: Defer, alg: "RS256" | "ES256" = "ES256"
     return { kid, privateKey, jwk: { ...(await exportJWK(publicKey)), kid, alg, use: "sig" } };
   };
   let key = await newKey("k0");
-  const state = { down: false, fetches: 0 };
+  const state = { down: false, retryAfter: "", fetches: 0 };
   // A port may come round again, and its users would then have an earlier test's conversations.
   const path = `/${randomUUID()}/`;
   const server = createServer((request, response) => {
     state.fetches += 1;
+    if (state.retryAfter) return void response.writeHead(429, { "retry-after": state.retryAfter }).end();
     if (state.down || request.url !== `${path}.well-known/jwks.json`) return void response.writeHead(500).end();
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ keys: [key.jwk] }));
   });
