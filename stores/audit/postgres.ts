@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { PoolConfig } from "pg";
+import type { Pool, PoolConfig } from "pg";
 import type { AuditRecord } from "../../core/audit.ts";
 import { ConfigError } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
@@ -8,6 +8,7 @@ import type { Backend, Batch, Line, Narrowing } from "./backend.ts";
 import { recordIn } from "./chain.ts";
 import { MIGRATIONS, migrate, VERSION_QUERY } from "./migrations.ts";
 import { codeOf, explain, MIGRATE, ROLES } from "./postgres-errors.ts";
+import { firstAccepted, waysToConnect } from "./postgres-tls.ts";
 
 const PAGE = 500;
 const CONNECT_MS = 5000;
@@ -20,19 +21,33 @@ type Row = Record<(typeof COLUMNS)[number], string | null> & { seq: string; at: 
 type Query = <T>(sql: string, ...values: unknown[]) => Promise<T[]>;
 
 /** Each writer has a chain of its own here too, so writers wait for no common lock. */
-export async function postgresBackend(connectionString: string, timeoutMs: number | undefined): Promise<Backend> {
+export async function postgresBackend(url: string, timeoutMs: number | undefined): Promise<Backend> {
   const { default: pg } = await loadPeer(import("pg"), "pg", "OUTLAST_AUDIT with postgres://");
-  const pool = new pg.Pool({
-    connectionString,
-    max: 1,
-    allowExitOnIdle: true,
-    application_name: "outlast",
-    connectionTimeoutMillis: CONNECT_MS,
-    ...(timeoutMs && boundedBy(timeoutMs)),
-  });
+  const pools = (await waysToConnect(url)).map(
+    (way) =>
+      new pg.Pool({
+        ...way,
+        max: 1,
+        allowExitOnIdle: true,
+        application_name: "outlast",
+        connectionTimeoutMillis: CONNECT_MS,
+        ...(timeoutMs && boundedBy(timeoutMs)),
+      }),
+  );
   // An idle connection that breaks is replaced at the next query.
-  pool.on("error", () => {});
-  const query: Query = (sql, ...values) => (async () => (await pool.query(sql, values)).rows)().catch(explain);
+  for (const pool of pools) pool.on("error", () => {});
+  let accepted: Promise<Pool> | undefined;
+  async function withPool<T>(work: (pool: Pool) => Promise<T>): Promise<T> {
+    try {
+      accepted ??= firstAccepted(pools);
+      return await work(await accepted);
+    } catch (error) {
+      // The server may come back with other TLS settings.
+      accepted = undefined;
+      return explain(error);
+    }
+  }
+  const query: Query = (sql, ...values) => withPool(async (pool) => (await pool.query(sql, values)).rows);
   const column = async (sql: string, ...values: unknown[]): Promise<string[]> =>
     (await query<object>(sql, ...values)).map((row) => Object.values(row)[0]);
 
@@ -61,8 +76,10 @@ export async function postgresBackend(connectionString: string, timeoutMs: numbe
       const records = "delete from outlast_audit.records where chain = $1";
       await query(`with gone as (${records}) delete from outlast_audit.chains where chain = $1`, chain);
     },
-    migrate: () => migrate(pool).catch(explain),
-    close: () => Promise.race([pool.end(), delay(CLOSE_MS, undefined, { ref: false })]),
+    migrate: () => withPool(migrate),
+    async close() {
+      await Promise.race([Promise.all(pools.map((pool) => pool.end())), delay(CLOSE_MS, undefined, { ref: false })]);
+    },
   };
 }
 

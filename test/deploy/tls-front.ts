@@ -7,7 +7,7 @@ import type { Defer } from "../support/harness.ts";
 
 export const SERVER_NAME = "temporal.test";
 
-export async function makeCertificates() {
+export async function makeCertificates(serverName = SERVER_NAME) {
   const make = (name: string, options: Parameters<typeof generate>[1]) =>
     generate([{ name: "commonName", value: name }], { keyType: "ec", algorithm: "sha256", ...options });
   const authority = { extensions: [{ name: "basicConstraints" as const, cA: true, critical: true }] };
@@ -17,7 +17,7 @@ export async function makeCertificates() {
     const { cert, private: key } = await make(name, { extensions, ca: { cert: ca.cert, key: ca.private } });
     return { cert, key };
   };
-  return { ca: ca.cert, stranger: stranger.cert, server: await leaf(SERVER_NAME), client: await leaf("client.test") };
+  return { ca: ca.cert, stranger: stranger.cert, server: await leaf(serverName), client: await leaf("client.test") };
 }
 
 /** Stands before a Temporal server as a hosted one's front does: it wants a client certificate and an API key. */

@@ -26,8 +26,8 @@ export interface Postgres {
   stop(): Promise<void>;
 }
 
-/** A real Postgres on loopback, with passwords. Guard the tests with `programOrSkip("postgres")`. */
-export async function startPostgres(): Promise<Postgres> {
+/** A real Postgres on loopback, with passwords and these `files` in its data folder. Guard the tests with `programOrSkip("postgres")`. */
+export async function startPostgres(files: Record<string, string> = {}): Promise<Postgres> {
   const program = await realpath(await findProgram("postgres"));
   const folder = await mkdtemp(join(tmpdir(), "outlast-postgres-"));
   const [data, passwordFile] = [join(folder, "data"), join(folder, "password")];
@@ -52,6 +52,10 @@ export async function startPostgres(): Promise<Postgres> {
     env: {},
     ...user,
   });
+  for (const [name, text] of Object.entries(files)) {
+    await writeFile(join(data, name), text, { mode: 0o600 });
+    if (user) await chown(join(data, name), user.uid, user.gid);
+  }
 
   const [port] = await freePorts(1);
   const command = [
