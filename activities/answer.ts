@@ -1,8 +1,9 @@
 import { callsOf, type Reply, textOf } from "../core/journal.ts";
-import { canonicalJson, type Json, jsonBytes } from "../core/json.ts";
+import { canonicalJson, inexactNumber, jsonBytes } from "../core/json.ts";
 import type { Prompt } from "../core/model.ts";
 import type { Schema } from "../core/schema.ts";
 import { SIZES } from "../core/sizes.ts";
+import { clip } from "../core/text.ts";
 import { parseJson } from "../tools/arguments.ts";
 import { toJson } from "../tools/results/index.ts";
 import { jsonSchemaOf, validate } from "../tools/schema/index.ts";
@@ -21,7 +22,13 @@ export async function checkAnswer(reply: Reply, asked: { prompt: Prompt; output:
 
   // In a mixed deploy this worker's schema may not be the one that the model was shown.
   const isSame = asked.output && canonicalJson(jsonSchemaOf(asked.output)) === canonicalJson(recorded);
-  const checked = await validate((isSame && asked.output) || recorded, valueIn(textOf(reply)));
+  const json = jsonIn(textOf(reply));
+  const value = parseJson(json);
+  const inexact = value !== json && inexactNumber(json);
+  if (inexact) {
+    return { ...reply, correction: `The number ${clip(inexact, 40)} cannot be held exactly. Send it as a string.` };
+  }
+  const checked = await validate((isSame && asked.output) || recorded, value);
   const output = checked.ok ? toJson(checked.value).json : undefined;
   if (checked.ok && jsonBytes(output) <= SIZES.reply) return { ...reply, output };
   const problem = checked.ok ? "It is too long." : checked.problem;
@@ -29,13 +36,10 @@ export async function checkAnswer(reply: Reply, asked: { prompt: Prompt; output:
 }
 
 /** The JSON in an answer, which a model with no native support may put in a fence or between sentences. */
-function valueIn(answer: string): Json {
+function jsonIn(answer: string): string {
   const text = answer.trim();
   const [, fenced] = text.split(/^```\w*[ \t]*$/m);
   const between = (open: string, close: string): string => text.slice(text.indexOf(open), text.lastIndexOf(close) + 1);
-  for (const candidate of [text, fenced ?? "", between("{", "}"), between("[", "]")]) {
-    const value = parseJson(candidate);
-    if (value !== candidate) return value;
-  }
-  return text;
+  const candidates = [text, fenced ?? "", between("{", "}"), between("[", "]")];
+  return candidates.find((candidate) => parseJson(candidate) !== candidate) ?? text;
 }

@@ -37,8 +37,16 @@ export function inexactNumber(json: string): string | undefined {
   const tokens = plain.match(/"[^"]*"?|\d[\d.]*(?:[eE][+-]?\d+)?/g) ?? [];
   return tokens.find((token) => {
     const value = Number(token);
-    return value === Infinity || (/^\d{16,}$/.test(token) && BigInt(token) !== BigInt(value));
+    if (Number.isNaN(value) || value <= Number.MAX_SAFE_INTEGER) return false;
+    // A double may hold the number and still print as another: 2 ** 63 ends in 808, and prints as ending in 000.
+    const isPrintedAlike = significantDigits(token) === significantDigits(String(value));
+    return value === Infinity || !isPrintedAlike || (/^\d+$/.test(token) && BigInt(token) !== BigInt(value));
   });
+}
+
+function significantDigits(number: string): string {
+  const digits = number.replace(/e.*|\./gi, "");
+  return digits.slice(digits.search(/[1-9]/), digits.search(/[1-9]0*$/) + 1);
 }
 
 export function isDeeperThan(levels: number, value: unknown): boolean {

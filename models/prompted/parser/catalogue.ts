@@ -1,5 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../core/json.ts";
 import type { Prompt, ProposedCall } from "../../../core/model.ts";
+import { writeValue } from "./values.ts";
 
 const NAMESPACES = ["default_api.", "functions.", "tools."];
 
@@ -52,7 +53,7 @@ export class Catalogue {
       return types.length === 0 || types.includes("null") || this.required(tool).includes(key);
     };
     const given = isJsonObject(input) ? Object.fromEntries(Object.entries(input).filter(isGiven)) : input;
-    return { type: "call", tool: this.resolve(tool), arguments: JSON.stringify(given) };
+    return { type: "call", tool: this.resolve(tool), arguments: writeValue(given) };
   }
 
   #properties(tool: string): JsonObject {

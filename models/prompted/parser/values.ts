@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../../core/json.ts";
+import { inexactNumber, isJsonObject, type Json, type JsonObject } from "../../../core/json.ts";
 import { type Reading, Source } from "./source.ts";
 import { isQuote, readString } from "./strings.ts";
 
@@ -27,7 +27,17 @@ export function* readValue(source: Source, depth = 0): Reading<Json | undefined>
   }
   const word = yield* source.eatWhile(/[\w.+-]/);
   if (word === "r" && isQuote(yield* source.peek())) return yield* readString(source, true);
-  return NUMBER.test(word) && Number.isFinite(Number(word)) ? Number(word) : WORDS.get(word);
+  if (!NUMBER.test(word) || !Number.isFinite(Number(word))) return WORDS.get(word);
+  return inexactNumber(word) ? (Symbol(word) as unknown as Json) : Number(word);
+}
+
+/** A value as JSON text. `readValue` holds a number that a double would round as a symbol, which keeps its digits. */
+export function writeValue(value: Json | symbol): string {
+  if (typeof value === "symbol") return String(value.description);
+  if (Array.isArray(value)) return `[${value.map(writeValue).join(",")}]`;
+  if (!isJsonObject(value)) return JSON.stringify(value);
+  const members = Object.entries(value).map(([key, member]) => `${JSON.stringify(key)}:${writeValue(member)}`);
+  return `{${members.join(",")}}`;
 }
 
 /** Fills `object` as it goes, so a caller can see how far a broken one got. `accepts` can stop it at any key. */
