@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Agent } from "./agent.ts";
 import { subAgentOf } from "./agent-tool.ts";
+import type { BedrockOptions } from "./bedrock.ts";
 import { isTimeZone } from "./clock.ts";
 import { isJsonObject } from "./json.ts";
 import { type Model, modelLabel } from "./model.ts";
@@ -79,13 +80,39 @@ export const agentOption: z.ZodType = optionsObject({
   afterTurn: functionOption.optional(),
   onResult: functionOption.optional(),
 }).superRefine((options, context) => {
+  if (context.issues.length > 0) return;
+  checkGuardrails(options as Agent, context);
   const { turn, conversation } = options.limits ?? {};
-  if (context.issues.length > 0 || (turn?.cost ?? conversation?.cost) === undefined) return;
+  if ((turn?.cost ?? conversation?.cost) === undefined) return;
   for (const unpriced of modelsUnder(options as Agent).filter((each) => !each.options.price)) {
     const message = `a cost limit needs a price for ${modelLabel(unpriced)}. Give it price: { input, output }, for a million tokens.`;
     context.addIssue({ code: "custom", path: ["limits"], message });
   }
 });
+
+/** A guardrail checks only its own model's messages and replies, so no model without one may stand in for that model. */
+function checkGuardrails(agent: Agent, context: z.RefinementCtx): void {
+  const check = (list: Agent["model"], path: string[]): void => {
+    const own = [list].flat();
+    const [guarded, bare] = [[own, agent.model].flat().find(hasGuardrail), own.find((each) => !hasGuardrail(each))];
+    if (!guarded || !bare) return;
+    const fix = canHaveGuardrail(bare) ? "Give it a guardrail too" : "Only a bedrock() model takes one, so replace it";
+    const message = `${modelLabel(bare)} would answer without the guardrail that ${modelLabel(guarded)} has. ${fix}.`;
+    context.addIssue({ code: "custom", path, message });
+  };
+  check(agent.model, ["model"]);
+  for (const [name, variant] of Object.entries(agent.variants ?? {})) {
+    if (variant.model) check(variant.model, ["variants", name, "model"]);
+  }
+}
+
+function hasGuardrail(model: Model<BedrockOptions>): boolean {
+  return canHaveGuardrail(model) && model.options.guardrail !== undefined;
+}
+
+function canHaveGuardrail({ provider, generate }: Model): boolean {
+  return provider === "bedrock" && !generate;
+}
 
 /** An agent's models and those of its sub-agents, as far as they can be seen before a turn. */
 function modelsUnder(agent: Agent): Model[] {

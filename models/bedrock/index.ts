@@ -15,6 +15,7 @@ import { type Lesson, learning } from "../lessons.ts";
 import { sharedConnections } from "./connections.ts";
 import { toModelError } from "./errors.ts";
 import { toGeneration } from "./generation.ts";
+import { guardWith } from "./guard.ts";
 import { toVerdict } from "./guardrail.ts";
 import { type Reply, readResponse, readStream } from "./reply.ts";
 import { toRequest } from "./request.ts";
@@ -62,18 +63,17 @@ export function openBedrock(settings: BedrockSettings): { generate: Generate; gu
     });
   if (!guardrail) return { generate };
 
-  const guard: Guard = async (text, about, signal) => {
-    if (!/\S/.test(text)) return { action: "pass" };
+  const apply: Guard = async (text, about, signal) => {
     const command = new ApplyGuardrailCommand({
       guardrailIdentifier: guardrail.id,
       guardrailVersion: guardrail.version,
       // The model wrote the arguments, and will read the result.
       source: about === "arguments" ? "OUTPUT" : "INPUT",
-      content: [{ text: { text: text.toWellFormed() } }],
+      content: [{ text: { text } }],
     });
     return toVerdict(await attempt(signal, (abortSignal) => client.send(command, { abortSignal })));
   };
-  return { generate, guard };
+  return { generate, guard: guardWith(apply) };
 }
 
 /** The response as the SDK reads it, and its text. */

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
 import type { Writable } from "node:stream";
 import type { Json } from "../../core/json.ts";
+import { wireJson } from "./wire-json.ts";
 
 export type HttpRequest = IncomingMessage | Http2ServerRequest;
 export type HttpResponse = ServerResponse | Http2ServerResponse;
@@ -56,7 +57,7 @@ export class Exchange {
 
   send(status: number, body: unknown, headers: Headers = {}): void {
     this.open(status, { "content-type": "application/json", ...headers });
-    this.end(typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body));
+    this.end(typeof body === "string" || body instanceof Uint8Array ? body : wireJson(body));
   }
 
   /** RST_STREAM on HTTP/2, a TCP reset on HTTP/1.1. */

@@ -6,7 +6,12 @@ const words = z.array(z.string().min(1)).optional();
 export const mockOptions = optionsObject({
   port: z.int().min(0).max(65_535).optional(),
   contextWindow: countOption.optional(),
-  guardrail: optionsObject({ block: words, mask: words, unreachable: z.boolean().optional() }).optional(),
+  guardrail: optionsObject({
+    block: words,
+    mask: words,
+    unreachable: z.boolean().optional(),
+    throttles: z.int().min(0).optional(),
+  }).optional(),
   record: z.boolean().optional(),
   flavour: z
     .enum([
@@ -31,6 +36,10 @@ const reasoning = z.union([z.string(), optionsObject({ redacted: z.string() })])
 const FAULTS = [
   ...["throttle", "unavailable", "overflow", "denied", "internal", "timeout", "bad_credentials", "no_credit"],
   ...["cut", "stall", "exception", "half_frame", "bad_crc", "reset", "drop", "hang"],
+];
+const QUIRKS = [
+  ...["repeated_call", "repeated_arguments", "cumulative_arguments", "no_finish_reason", "unopened_think"],
+  ...["thinking_parts", "groq_usage", "cache_outside_prompt", "cache_write_as_read"],
 ];
 const status = z.int().min(200).max(599);
 
@@ -60,6 +69,7 @@ export const replyParts = optionsObject({
       { error: `expected { status, … }, { exception, … } or one of: ${FAULTS.join(", ")}` },
     )
     .optional(),
+  quirk: z.enum(QUIRKS).optional(),
   raw: optionsObject({
     status: status.optional(),
     errorType: text,

@@ -51,6 +51,8 @@ export interface MockGuardrail {
   mask?: string[];
   /** ApplyGuardrail answers 503. */
   unreachable?: boolean;
+  /** ApplyGuardrail answers 429 this many times, counting down. */
+  throttles?: number;
 }
 
 export type MockBehaviour = readonly MockReply[] | ((request: MockRequest) => MockReply | Promise<MockReply>);
@@ -68,9 +70,22 @@ export interface MockReplyParts {
   /** Replaces the estimate, field by field. */
   usage?: Partial<MockUsage>;
   fault?: MockFault;
+  /** How an OpenAI-compatible server departs from the protocol in sending this reply. */
+  quirk?: MockQuirk;
   /** Sent as it is, in place of everything else. */
   raw?: MockRawResponse;
 }
+
+export type MockQuirk =
+  | "repeated_call"
+  | "repeated_arguments"
+  | "cumulative_arguments"
+  | "no_finish_reason"
+  | "unopened_think"
+  | "thinking_parts"
+  | "groq_usage"
+  | "cache_outside_prompt"
+  | "cache_write_as_read";
 
 export type MockReasoning = string | { redacted: string };
 

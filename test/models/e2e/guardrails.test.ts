@@ -87,6 +87,14 @@ describe("tool calls", () => {
     expect(textOf(await histories()) + lastSent(mock)).not.toContain("turnip");
   });
 
+  test("with a long result are checked in pieces, through a throttle", async ({ start }) => {
+    const agent = { tools: noteTool(`${"word ".repeat(5600)}Alice`).tools };
+    const { chat, mock } = await start({ ...guarded(), agent, model: [callNote("a"), "Done."] });
+    mock.guardrail.throttles = 1;
+    expect((await chat.ask("Go")).calls).toMatchObject([{ status: "ok" }]);
+    expect(lastSent(mock)).toContain(`${"word ".repeat(5600)}{NAME}`);
+  });
+
   test("are refused while the guardrail cannot be reached", async ({ start }) => {
     const { tools, notes } = noteTool();
     const { chat, mock } = await start({

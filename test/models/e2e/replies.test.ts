@@ -40,6 +40,35 @@ describe("prompted tools", () => {
 });
 
 describe("a native model", () => {
+  test("whose reasoning has no opening tag ends up showing only its answer", async ({ start }) => {
+    const seen = gate();
+    async function* thinking() {
+      yield "They want a greeting.";
+      await seen.opened;
+      yield "\n</think>\n\nHello.";
+    }
+    const { chat } = await start({ agent: { tools: noteTool().tools }, model: [{ stream: thinking() }] });
+    const turn = await chat.send("Hi");
+    const events = await collect(turn.events(), ({ type }) => type === "text_delta" && seen.open());
+    expect([(await turn.answer()).text, ...shownTexts(events)]).toEqual(["Hello.", "Hello."]);
+  });
+
+  test("is told the digits of a number that would be rounded, in a call or an answer", async ({ start }) => {
+    const long = '{"id":1234567890123456789}';
+    const { chat, mock } = await start({
+      modelOptions: { profile: { tools: "unstreamed" } },
+      agent: { tools: noteTool().tools, output: z.object({ id: z.union([z.number(), z.string()]) }) },
+      model: [{ calls: [{ tool: "note", arguments: long }] }, long, '{"id":"1234567890123456789"}'],
+    });
+    expect(await chat.ask("Go")).toMatchObject({
+      output: { id: "1234567890123456789" },
+      calls: [{ status: "invalid" }],
+    });
+    for (const { messages } of mock.requests.slice(1)) {
+      expect(JSON.stringify(messages.at(-1))).toContain("1234567890123456789 cannot be held exactly");
+    }
+  });
+
   test("that writes a call as text is corrected, and stopped if it goes on", async ({ start }) => {
     const { tools, notes } = noteTool();
     const { chat, mock } = await start({ agent: { tools }, model: [writeNote("a"), callNote("b"), "Done."] });

@@ -1,8 +1,10 @@
 import type { MockGuardrail } from "../types.ts";
+import { Refusal, WireError } from "../wire-error.ts";
 import { textsOf } from "./prompt.ts";
 import type { Converse } from "./shape.ts";
 
 export const BLOCKED_TEXT = "Sorry, the model cannot answer this question.";
+const MOST_CHARACTERS = 25_000;
 
 export interface Verdict {
   action: "none" | "masked" | "blocked";
@@ -59,6 +61,18 @@ export function traceOf(body: Converse, input: Verdict, output?: Verdict & { tex
       }),
     },
   };
+}
+
+/** Throws what ApplyGuardrail answers when it is down, throttles or is given more than its smallest regions take. */
+export function checkQuotas(texts: string[], guardrail: MockGuardrail): void {
+  const throttle = { type: "ThrottlingException" };
+  if (guardrail.unreachable) throw new WireError(503, "The service is unavailable. Try your request again.");
+  if (texts.join("").length > MOST_CHARACTERS) {
+    throw new Refusal(429, "The input exceeds the maximum input size of 25 text units.", throttle);
+  }
+  if (!guardrail.throttles) return;
+  guardrail.throttles -= 1;
+  throw new WireError(429, "Too many requests, please wait before trying again.", throttle);
 }
 
 /** The response of ApplyGuardrail. */

@@ -2,12 +2,12 @@ import type { Exchange } from "../exchange.ts";
 import { errorTypeHeader, retryAfterHeader } from "../faults.ts";
 import type { Protocol, Stage } from "../protocol.ts";
 import { requestOf } from "../request.ts";
-import { Refusal, refuse, WireError } from "../wire-error.ts";
+import { Refusal, refuse } from "../wire-error.ts";
 import { converse } from "./converse.ts";
 import { typeOf } from "./errors.ts";
 import { familyOf, PROFILE_PREFIX } from "./families.ts";
 import { exceptionFrame } from "./frames.ts";
-import { applyGuardrail } from "./guardrail.ts";
+import { applyGuardrail, checkQuotas } from "./guardrail.ts";
 import { promptOf } from "./prompt.ts";
 import { checkRules } from "./rules/index.ts";
 import { applyGuardrailShape, checkShape, countTokensShape, guardrailShape } from "./shape.ts";
@@ -44,7 +44,7 @@ function serveGuardrail(exchange: Exchange, stage: Stage, id: string, version: s
   const { content } = checkShape(applyGuardrailShape, exchange.body);
   const prompt = promptOf({ messages: [{ role: "user", content: content.map((guardContent) => ({ guardContent })) }] });
   stage.accept(requestOf(exchange, { protocol: "bedrock", operation: "ApplyGuardrail", modelId: id }, prompt));
-  if (stage.guardrail.unreachable) throw new WireError(503, "The service is unavailable. Try your request again.");
+  checkQuotas(prompt.messages[0]?.texts ?? [], stage.guardrail);
   exchange.send(200, applyGuardrail(prompt.messages[0]?.texts ?? [], stage.guardrail));
 }
 

@@ -1,8 +1,9 @@
 import { argumentsOf, fragmentsOf, newId, reasoningOf, wholeText } from "../content.ts";
-import { type Exchange, jsonOrText } from "../exchange.ts";
+import type { Exchange } from "../exchange.ts";
 import { breakJson, breakOf, breakOff, EVENT_STREAM } from "../faults.ts";
 import { seal } from "../signatures.ts";
 import type { MockCall, MockReplyParts } from "../types.ts";
+import { asWritten } from "../wire-json.ts";
 import { exceptionAsError } from "./errors.ts";
 import type { Family } from "./families.ts";
 import { eventFrame, exceptionFrame } from "./frames.ts";
@@ -25,7 +26,7 @@ export async function sendWhole(exchange: Exchange, { reply, family, ending }: A
   const thoughts = thoughtsOf(reply, family).map((reasoningContent) => ({ reasoningContent }));
   const texts = text === undefined ? [] : [{ text }];
   const calls = (reply.calls ?? []).map((call) => ({
-    toolUse: { ...startOf(call), input: jsonOrText(argumentsOf(call) || "{}") },
+    toolUse: { ...startOf(call), input: asWritten(argumentsOf(call) || "{}") },
   }));
   const prose = family.id.startsWith("deepseek.r1") ? [...texts, ...thoughts] : [...thoughts, ...texts];
   const body = { output: { message: { role: "assistant", content: [...prose, ...calls] } }, ...ending(text ?? "") };

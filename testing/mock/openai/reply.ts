@@ -1,8 +1,8 @@
 import { argumentsOf, newId, outputTokensOf, reasoningOf } from "../content.ts";
-import { jsonOrText } from "../exchange.ts";
 import { seal } from "../signatures.ts";
 import type { MockReplyParts } from "../types.ts";
 import { WireError } from "../wire-error.ts";
+import { asWritten } from "../wire-json.ts";
 import type { Flavour } from "./flavours.ts";
 import type { Chat } from "./shape.ts";
 
@@ -35,9 +35,12 @@ export function thoughtOf({ reply }: Answer): string {
 /** The fields that carry some reasoning in a message or a delta. */
 export function thoughtFields(
   text: string,
-  { reasoning }: Flavour,
-): { content?: string; reasoning_details?: object[] } {
-  if (!text || reasoning === "hidden") return {};
+  { reply: { quirk }, flavour: { reasoning } }: Answer,
+): { content?: string | object[]; reasoning_details?: object[] } {
+  if (!text) return {};
+  if (quirk === "unopened_think") return { content: `${text}\n</think>\n\n` };
+  if (quirk === "thinking_parts") return { content: [{ type: "thinking", thinking: [{ type: "text", text }] }] };
+  if (reasoning === "hidden") return {};
   if (reasoning === "inline") return { content: `<think>${text}</think>` };
   const details = reasoning === "details" && { reasoning_details: [{ type: "reasoning.text", text, index: 0 }] };
   return { [details ? "reasoning" : reasoning]: text, ...details };
@@ -56,14 +59,15 @@ export function callsOf({ reply, chat, flavour }: Answer): WireCall[] {
     type: "function",
     function: {
       name: call.tool,
-      arguments: flavour.arguments === "object" ? jsonOrText(argumentsOf(call)) : argumentsOf(call),
+      arguments: flavour.arguments === "object" ? asWritten(argumentsOf(call)) : argumentsOf(call),
     },
     ...(flavour.signsCalls &&
       n === 0 && { extra_content: { google: { thought_signature: seal(ONLY, chat.model, "") } } }),
   }));
 }
 
-export function finishReasonOf({ reply, chat, flavour }: Answer): string {
+export function finishReasonOf({ reply, chat, flavour }: Answer): string | undefined {
+  if (reply.quirk === "no_finish_reason") return undefined;
   const stops = {
     forced: typeof chat.tool_choice === "object",
     streamed: chat.stream,
@@ -73,17 +77,22 @@ export function finishReasonOf({ reply, chat, flavour }: Answer): string {
   return reply.stop ?? (reply.calls?.length && !stops[flavour.stopsWithCalls] ? "tool_calls" : "stop");
 }
 
-/** Unlike Bedrock's, this protocol's count of input includes the cached tokens. */
-export function usageOf(answer: Answer, text: string): object {
-  const { inputTokens = answer.inputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 } = answer.reply.usage ?? {};
-  const input = inputTokens + cacheReadTokens + cacheWriteTokens;
-  const output = answer.reply.usage?.outputTokens ?? outputTokensOf(answer.reply, text);
-  return {
+/** The fields that carry the usage. Unlike Bedrock's, this protocol's count of input includes the cached tokens. */
+export function usageFields(answer: Answer, text: string): object {
+  const { quirk, usage: given = {} } = answer.reply;
+  const { inputTokens = answer.inputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 } = given;
+  const input = inputTokens + (quirk === "cache_outside_prompt" ? 0 : cacheReadTokens + cacheWriteTokens);
+  const output = given.outputTokens ?? outputTokensOf(answer.reply, text);
+  const usage = {
     prompt_tokens: input,
     completion_tokens: output,
     total_tokens: input + output,
-    prompt_tokens_details: { cached_tokens: cacheReadTokens },
+    prompt_tokens_details: {
+      cached_tokens: cacheReadTokens + (quirk === "cache_write_as_read" ? cacheWriteTokens : 0),
+      ...(cacheWriteTokens > 0 && { cache_write_tokens: cacheWriteTokens }),
+    },
   };
+  return quirk === "groq_usage" ? { x_groq: { usage } } : { usage };
 }
 
 export function exceptionError({ exception, message }: { exception: string; message?: string }): WireError {

@@ -1,8 +1,8 @@
 import { fragmentsOf, wholeText } from "../content.ts";
 import type { Exchange } from "../exchange.ts";
 import { breakJson, breakOf, breakOff } from "../faults.ts";
+import { wireJson } from "../wire-json.ts";
 import { errorBody } from "./errors.ts";
-import type { Flavour } from "./flavours.ts";
 import {
   type Answer,
   callsOf,
@@ -12,7 +12,7 @@ import {
   finishReasonOf,
   thoughtFields,
   thoughtOf,
-  usageOf,
+  usageFields,
   type WireCall,
 } from "./reply.ts";
 
@@ -20,17 +20,17 @@ const EXCEPTION = "server_error";
 const COMMENT = ": OPENROUTER PROCESSING\n\n";
 
 export function dataEvent(data: object): string {
-  return `data: ${JSON.stringify(data)}\n\n`;
+  return `data: ${wireJson(data)}\n\n`;
 }
 
 export async function sendWhole(exchange: Exchange, answer: Answer): Promise<void> {
   const { reply, flavour } = answer;
   const text = await wholeText(reply, exchange.signal);
-  const { content: inline, reasoning_details = [], ...thought } = thoughtFields(thoughtOf(answer), flavour);
+  const { content: inline, reasoning_details = [], ...thought } = thoughtFields(thoughtOf(answer), answer);
   const [calls, details] = [callsOf(answer), [...reasoning_details, ...encryptedDetails(answer)]];
   const message = {
     role: "assistant",
-    content: inline ? inline + (text ?? "") : (text ?? null),
+    content: contentOf(inline, text),
     ...thought,
     ...(details.length > 0 && { reasoning_details: details }),
     ...(calls.length > 0 && { tool_calls: calls }),
@@ -38,7 +38,7 @@ export async function sendWhole(exchange: Exchange, answer: Answer): Promise<voi
   const body = {
     ...envelopeOf(answer, "chat.completion"),
     choices: [{ index: 0, message, finish_reason: finishReasonOf(answer) }],
-    usage: usageOf(answer, text ?? ""),
+    ...usageFields(answer, text ?? ""),
   };
 
   const fault = breakOf(reply, EXCEPTION);
@@ -67,15 +67,18 @@ export async function sendStream(exchange: Exchange, answer: Answer): Promise<vo
     text += content;
     await send([{ content }]);
   }
-  await send(
-    callsOf(answer).flatMap((call, n) => callDeltas(call, n, flavour).map((part) => ({ tool_calls: [part] }))),
-  );
+  await send(callsOf(answer).flatMap((call, n) => callDeltas(call, n, answer).map((part) => ({ tool_calls: [part] }))));
 
   const finish = chunk({}, finishReasonOf(answer));
   if (typeof fault === "object") throw exceptionError(fault);
   if (fault) return breakOff(exchange, fault, Buffer.from(finish));
-  const usage = dataEvent({ ...envelope, choices: [], usage: usageOf(answer, text) });
+  const usage = dataEvent({ ...envelope, choices: [], ...usageFields(answer, text) });
   exchange.end(`${finish}${chat.stream_options?.include_usage ? usage : ""}data: [DONE]\n\n`);
+}
+
+function contentOf(thought: string | object[] | undefined, text: string | undefined): string | object[] | null {
+  if (Array.isArray(thought)) return [...thought, { type: "text", text }];
+  return thought ? thought + (text ?? "") : (text ?? null);
 }
 
 function contentDeltas(text: string): object[] {
@@ -84,20 +87,25 @@ function contentDeltas(text: string): object[] {
 
 function thoughtDeltas(answer: Answer): object[] {
   const thought = thoughtOf(answer);
-  const { content: inline } = thoughtFields(thought, answer.flavour);
-  if (inline) return contentDeltas(inline);
+  const { content: inline } = thoughtFields(thought, answer);
+  if (typeof inline === "string") return contentDeltas(inline);
   return [
-    ...(thought ? fragmentsOf(thought).map((piece) => thoughtFields(piece, answer.flavour)) : []),
+    ...(thought ? fragmentsOf(thought).map((piece) => thoughtFields(piece, answer)) : []),
     ...encryptedDetails(answer).map((detail) => ({ reasoning_details: [detail] })),
   ];
 }
 
-function callDeltas({ extra_content, ...call }: WireCall, n: number, flavour: Flavour): object[] {
+function callDeltas({ extra_content, ...call }: WireCall, n: number, { reply, flavour }: Answer): object[] {
   const index = { counted: n, zero: 0, absent: undefined }[flavour.index];
-  if (flavour.arguments !== "fragments") return [{ index, ...call }, ...(extra_content ? [{ extra_content }] : [])];
-  const pieces = fragmentsOf(String(call.function.arguments));
-  return [
-    { index, ...call, function: { ...call.function, arguments: "" } },
-    ...pieces.map((piece) => ({ index, function: { arguments: piece } })),
+  const whole = { index, ...call };
+  const bare = (piece: unknown): object => ({ index, function: { arguments: piece } });
+  const repeats = [
+    ...(reply.quirk === "repeated_call" ? [whole] : []),
+    ...(reply.quirk === "repeated_arguments" ? [bare(call.function.arguments)] : []),
   ];
+  if (flavour.arguments !== "fragments") return [whole, ...(extra_content ? [{ extra_content }] : []), ...repeats];
+  const pieces = fragmentsOf(String(call.function.arguments)).map((piece, at, all) =>
+    reply.quirk === "cumulative_arguments" ? all.slice(0, at + 1).join("") : piece,
+  );
+  return [{ ...whole, function: { ...call.function, arguments: "" } }, ...pieces.map(bare), ...repeats];
 }
