@@ -56,7 +56,7 @@ export class Reply {
 
   finish(): Generation["parts"] {
     const { content = null, tool_calls = null } = this.#recap ?? {};
-    if (!this.#written.text && !this.#written.reasoning) this.#addPiece({ content }, false);
+    if (!this.#written.text) this.#addPiece({ content }, false);
     if (this.#calls.isEmpty) this.#addPiece({ tool_calls }, false);
     this.#content.end();
     const { text, reasoning } = this.#written;
