@@ -1,8 +1,9 @@
+import { encryptionOf } from "../client/encryption.ts";
 import { openSession, type Session } from "../client/session.ts";
 import { UnavailableError } from "../core/errors.ts";
 import { toolQueuesOf } from "../core/tool-queues.ts";
 import { keyIdIn, keyringIn } from "../stores/encryption/keyring.ts";
-import { allPollersOf, somePollersOf } from "../stores/pollers.ts";
+import { allPollersOf, somePollersOf, stillPolling } from "../stores/pollers.ts";
 import { examine, type Finding } from "../workers/doctor.ts";
 import { loadConfig } from "../workers/load-config.ts";
 
@@ -22,23 +23,34 @@ export async function examineDeployment(configFile: string | undefined): Promise
   }
 }
 
-async function examineEncryption({ temporal, settings, stores, keyCheck }: Session): Promise<Finding[]> {
-  const workers = (await allPollersOf(temporal.workflowService, settings).catch(() => [])).map(keyringIn);
+async function examineEncryption(session: Session): Promise<Finding[]> {
+  const { temporal, settings, stores, keyCheck } = session;
+  const pollers = await allPollersOf(temporal.workflowService, settings).catch(() => []);
+  const workers = (await stillPolling(pollers, session.serverNow)).map(keyringIn);
   const inClear = workers.filter(({ encrypts }) => !encrypts).length;
-  const { encrypts } = stores.keyring;
-  if (!encrypts && inClear === workers.length) return [];
+  const { mode } = await encryptionOf(session)
+    .status()
+    .catch(() => ({ mode: "off" }));
+  if (mode === "off" && !stores.keyring.encrypts && inClear === workers.length) return [];
   const finding = await examine("encryption", async () => {
-    await keyCheck.refuseConflict();
-    const fix = "so some data is written in clear text. Set OUTLAST_ENCRYPT=true for every process.";
-    if (!encrypts) throw new UnavailableError(`Workers encrypt and this client does not, ${fix}`);
-    if (inClear > 0) throw new UnavailableError(`${inClear} of ${workers.length} workers do not encrypt, ${fix}`);
+    await keyCheck.beforeWrite();
+    const count = `${inClear} of ${workers.length} workers do not encrypt`;
+    if (mode === "optional") {
+      const fix = "End the change with `outlast encryption on` or `outlast encryption off`.";
+      throw new UnavailableError(`It is optional, so some data may be written in clear text, and ${count}. ${fix}`);
+    }
+    if (!stores.keyring.encrypts) throw new UnavailableError(`It is off, and only ${count}. Unset OUTLAST_ENCRYPT.`);
+    if (inClear > 0) throw new UnavailableError(`${count}, so they take no work. Set OUTLAST_ENCRYPT=true for them.`);
     return `on, with the key "${keyIdIn(stores.keyring)}"`;
   });
   return [finding];
 }
 
-async function probeQueue({ temporal, settings: { namespace } }: Session, taskQueue: string): Promise<string> {
-  const workers = await somePollersOf(temporal.workflowService, { namespace, taskQueue }, "activity");
-  if (workers.length > 0) return "a worker has lately polled it";
+async function probeQueue(
+  { temporal, settings: { namespace }, serverNow }: Session,
+  taskQueue: string,
+): Promise<string> {
+  const pollers = await somePollersOf(temporal.workflowService, { namespace, taskQueue }, "activity");
+  if ((await stillPolling(pollers, serverNow)).length > 0) return "a worker has lately polled it";
   throw new UnavailableError(`No worker polls it. Start one with "outlast worker --tool-queue ${taskQueue}".`);
 }

@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { manifest } from "./manifest.ts";
 import { addAuditCommands } from "./syntax/audit.ts";
 import { addConversationCommands } from "./syntax/conversations.ts";
+import { addEncryptionCommands } from "./syntax/encryption.ts";
 import { addEvalCommands } from "./syntax/evals.ts";
 import { addKeyCommands } from "./syntax/keys.ts";
 import { addRequestCommands } from "./syntax/requests.ts";
@@ -27,6 +28,7 @@ export function createProgram(): Command {
   addConversationCommands(program);
   addRequestCommands(program);
   addKeyCommands(program);
+  addEncryptionCommands(program);
   addScheduleCommands(program);
   addEvalCommands(program);
   addAuditCommands(program);

@@ -8,6 +8,7 @@ import { COUNTS } from "../core/sizes.ts";
 import { RUN_MESSAGE_ID } from "../core/wire.ts";
 import { type ActorOptions, ANONYMOUS, actorInput } from "./actor.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
+import { type Encryption, encryptionOf } from "./encryption.ts";
 import { agentInput, checkInput, idInput, invalidInput } from "./input.ts";
 import { type EffectKey, keyOf } from "./keys.ts";
 import { type ConversationInfo, type ListOptions, listConversations } from "./list.ts";
@@ -48,6 +49,8 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
   readonly schedules: Schedules<keyof C["agents"] & string>;
   /** Removes the blobs of conversations that Temporal no longer has. */
   prune(options?: PruneOptions): Promise<PruneResult>;
+  /** What this task queue requires of every client and worker. */
+  readonly encryption: Encryption;
   /** Whether a worker has polled the task queue within about a minute. */
   hasWorker(): Promise<boolean>;
   /** Stops every wait of this client. The conversations go on. */
@@ -94,6 +97,7 @@ function clientOf(session: Session): Client {
     key: (tool, key) => keyOf(session, tool, key),
     schedules: schedulesOf(session),
     prune: (options = {}) => prune(session, options),
+    encryption: encryptionOf(session),
     hasWorker: () => hasWorker(session),
     close: () => session.close(),
   };

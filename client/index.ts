@@ -30,6 +30,7 @@ export { type AuditTrail, type AuditTrailOptions, openAudit } from "./audit.ts";
 export { type Client, type ConversationOptions, connect, type RunOptions } from "./client.ts";
 export type { Conversation, TranscriptOptions } from "./conversation.ts";
 export type { Approval, Denial, Settlement } from "./decide.ts";
+export type { Encryption, EncryptionMode, EncryptionStatus } from "./encryption.ts";
 export type { ExportOptions } from "./export.ts";
 export type { FollowOptions } from "./follow.ts";
 export type { EffectKey, KeyHolder } from "./keys.ts";

@@ -1,66 +1,75 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Connection, WorkflowClientInterceptor } from "@temporalio/client";
 import { timedOut } from "../core/abort.ts";
-import { KeyError, workerLacksKey } from "../core/key-error.ts";
+import { KeyError, wasHandedBack } from "../core/key-error.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
-import { canRead, type Keyring, keyringIn, lackOf } from "../stores/encryption/keyring.ts";
-import { allPollersOf, somePollersOf } from "../stores/pollers.ts";
+import { keyringIn } from "../stores/encryption/keyring.ts";
+import {
+  checkHasKeys,
+  checkMayEncrypt,
+  checkMayWriteClear,
+  checkWorkersHaveKey,
+  type Party,
+  POLICY_CACHE_MS,
+  type Policy,
+} from "../stores/encryption/policy.ts";
+import { PolicyRecord } from "../stores/encryption/policy-record.ts";
+import type { Stores } from "../stores/index.ts";
+import { type Poller, somePollersOf } from "../stores/pollers.ts";
 import { rpc } from "./rpc.ts";
 
-const TRUSTED_MS = 60_000;
+/** A read stores nothing, so it may go by an older policy than a write. */
+const READ_CACHE_MS = 60_000;
 const LOOK_MS = 5000;
-/** A worker that has just started is not listed yet, while the one that it replaces still is. */
-const SECOND_LOOK_MS = 1000;
 const QUERY = { tries: 20, pauseMs: 100 };
 
-/**
- * Keeps a client from writing what no worker can open, which would stop that conversation until one could, and from
- * sending a message whose answer it could not read.
- */
+/** Holds a client to its task queue's encryption policy. Each check throws a KeyError, before anything is sent. */
 export class KeyCheck {
-  readonly #look: (pollersOf: typeof allPollersOf) => Promise<Keyring[]>;
-  readonly #own: Keyring;
-  readonly #taskQueue: string;
-  #agreedAt: number | undefined;
-  #checking: Promise<void> | undefined;
+  readonly record: PolicyRecord;
+  readonly party: Party;
+  readonly #stores: Stores;
+  readonly #ask: <T>(send: () => Promise<T>) => Promise<T>;
+  readonly #pollers: () => Promise<Poller[]>;
+  #latest: { askedAt: number; policy: Promise<Policy | undefined> } | undefined;
+  #hasInferred = false;
 
-  constructor(connection: Connection, settings: ResolvedSettings, own: Keyring, closing: AbortSignal) {
-    this.#look = async (pollersOf) => {
-      const ask = () => pollersOf(connection.workflowService, settings);
-      // Callers share one look, so it must not end with the first one's deadline.
-      return (await rpc({ temporal: connection, closing }, undefined, ask, LOOK_MS)).map(keyringIn);
-    };
-    this.#own = own;
-    this.#taskQueue = settings.taskQueue;
+  constructor(connection: Connection, settings: ResolvedSettings, stores: Stores, closing: AbortSignal) {
+    this.record = new PolicyRecord(connection.workflowService, settings);
+    this.party = { who: "client", own: stores.keyring, taskQueue: settings.taskQueue };
+    this.#stores = stores;
+    // Callers share one request, so it must not end with the first one's deadline.
+    this.#ask = (send) => rpc({ temporal: connection, closing }, undefined, send, LOOK_MS);
+    this.#pollers = () => somePollersOf(connection.workflowService, settings);
   }
 
-  /** Throws a KeyError if workers poll and none agrees with this client. */
-  async refuseConflict(): Promise<void> {
-    if (Date.now() - (this.#agreedAt ?? 0) < TRUSTED_MS) return;
-    this.#checking ??= this.#check().finally(() => {
-      this.#checking = undefined;
-    });
-    await this.#checking;
+  beforeWrite(): Promise<void> {
+    return this.#check(POLICY_CACHE_MS, (policy) => this.#checkWrite(policy));
+  }
+
+  /** A schedule may be written before any worker has started. It then sets the policy that they must follow. */
+  async beforeSchedule(): Promise<void> {
+    const { opens, encrypts: key } = this.party.own;
+    if (key && !(await this.#policy(0))) await this.#ask(() => this.record.create({ mode: "on", key, opens }));
+    await this.#check(key ? 0 : POLICY_CACHE_MS, (policy) => this.#checkWrite(policy));
   }
 
   get interceptor(): WorkflowClientInterceptor {
-    const checked = async <Input, Output>(input: Input, next: (input: Input) => Promise<Output>): Promise<Output> => {
-      await this.refuseConflict();
-      if (this.#own.encrypts && !this.#agreedAt) throw timedOut("No worker has shown that it has this client's key.");
-      return next(input);
-    };
+    const write = <Input, Output>(input: Input, next: (input: Input) => Promise<Output>): Promise<Output> =>
+      this.beforeWrite().then(() => next(input));
     return {
-      startUpdate: checked,
-      startUpdateWithStart: checked,
-      signal: checked,
-      signalWithStart: checked,
-      async query(input, next) {
+      startWithDetails: write,
+      startUpdate: write,
+      startUpdateWithStart: write,
+      signal: write,
+      signalWithStart: write,
+      query: async (input, next) => {
+        await this.#check(READ_CACHE_MS, (policy) => this.#checkRead(policy));
         for (let tries = 1; ; tries++) {
           try {
-            return await checked(input, next);
+            return await next(input);
           } catch (error) {
-            // While keys are being changed, the next worker may have this one.
-            if (!workerLacksKey(error)) throw error;
+            // While settings are being changed, the next worker may have the right ones.
+            if (!wasHandedBack(error)) throw error;
             if (tries === QUERY.tries) throw new KeyError(error.message);
           }
           await delay(QUERY.pauseMs);
@@ -69,27 +78,58 @@ export class KeyCheck {
     };
   }
 
-  async #check(): Promise<void> {
-    const own = this.#own;
-    const agrees = (worker: Keyring): boolean => canRead(worker, own) && canRead(own, worker);
-    // A client that writes in clear text can do no harm, so it does not depend on this request.
-    let workers = await this.#look(somePollersOf).catch((error: unknown) =>
-      own.encrypts ? Promise.reject(error) : [],
-    );
-    if (workers.length > 0 && !workers.some(agrees)) {
-      await delay(SECOND_LOOK_MS);
-      workers = await this.#look(allPollersOf);
-    }
-    const [worker] = workers;
-    if (workers.some(agrees)) this.#agreedAt = Date.now();
-    else if (worker) throw this.#conflictWith(worker);
+  #checkRead(policy: Policy): void {
+    checkHasKeys(policy, this.party);
+    checkMayEncrypt(policy, this.party);
+    checkWorkersHaveKey(policy, this.party);
   }
 
-  #conflictWith(worker: Keyring): KeyError {
-    const workers = `workers on the task queue "${this.#taskQueue}"`;
-    const cause = canRead(this.#own, worker)
-      ? `This client encrypts, and OUTLAST_KEYS of the ${workers} ${lackOf(worker, this.#own)}.`
-      : `The ${workers} encrypt, and this client's OUTLAST_KEYS ${lackOf(this.#own, worker)}.`;
-    return new KeyError(`${cause} Give both the same OUTLAST_KEYS. Nothing was sent.`);
+  #checkWrite(policy: Policy): void {
+    this.#checkRead(policy);
+    checkMayWriteClear(policy, this.party);
+  }
+
+  /** A policy that refuses is read again first, since it may just have been changed. */
+  async #check(maxAgeMs: number, check: (policy: Policy) => void): Promise<void> {
+    const judge = (policy: Policy | undefined): void => {
+      if (policy) check(policy);
+      else if (this.party.own.encrypts) throw timedOut("No worker has shown that it has this client's key.");
+    };
+    const policy = await this.#policy(maxAgeMs);
+    try {
+      judge(policy);
+    } catch {
+      judge(await this.#policy(0));
+    }
+  }
+
+  #policy(maxAgeMs: number): Promise<Policy | undefined> {
+    if (this.#latest && performance.now() - this.#latest.askedAt < maxAgeMs) return this.#latest.policy;
+    const latest = { askedAt: performance.now(), policy: this.#load() };
+    this.#latest = latest;
+    latest.policy.catch(() => {
+      if (this.#latest === latest) this.#latest = undefined;
+    });
+    return latest.policy;
+  }
+
+  async #load(): Promise<Policy | undefined> {
+    const read = () => this.#ask(() => this.record.read());
+    const recorded = await read();
+    if (recorded || this.#hasInferred) return recorded;
+    const { encrypts } = this.party.own;
+    // Without encryption there is never a record, and such a client must not depend on Temporal's lists.
+    const inferred = await this.#infer().catch((error: unknown) => (encrypts ? Promise.reject(error) : undefined));
+    this.#hasInferred = !encrypts && inferred?.mode !== "on";
+    // A worker that encrypts writes the record before it polls, and may have done both meanwhile.
+    return encrypts ? ((await read()) ?? inferred) : inferred;
+  }
+
+  /** With no record, the workers write in clear text, have never started, or are of a release that keeps none. */
+  async #infer(): Promise<Policy | undefined> {
+    const [latest] = (await this.#ask(this.#pollers)).toSorted((a, b) => b.lastAccess - a.lastAccess);
+    if (!latest) return this.#ask(() => this.record.infer(this.#stores));
+    const { encrypts: key, opens } = keyringIn(latest.identity);
+    return key ? { mode: "on", key, opens } : { mode: "off", opens: [] };
   }
 }

@@ -12,6 +12,7 @@ import { attachmentName, attachmentProblem, storeAttachment } from "../stores/at
 import { type ActorOptions, senderOf } from "./actor.ts";
 import { checkInput, idInput, invalidInput } from "./input.ts";
 import type { Address } from "./link.ts";
+import { request } from "./rpc.ts";
 
 export interface SendOptions {
   /** Sending a message again under its id gives the same turn. Other text under that id is a `conflict`. Default: a random id. */
@@ -40,6 +41,7 @@ export async function messageOf(
   checkText(text, files);
   checkFiles(files);
   const sender = await senderOf({ session, workflowId }, actor);
+  if (files.length > 0) await request(session, () => session.keyCheck.beforeWrite());
   const home = { blobs: session.stores.blobs, workflowId, actor: actorKey(actor) };
   const attachments = await Promise.all(files.map((file) => storeAttachment(file, home)));
   const message: Message = {

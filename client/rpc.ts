@@ -4,7 +4,7 @@ import { Deadline, timedOut } from "../core/abort.ts";
 import { formatMs } from "../core/duration.ts";
 import { UnavailableError } from "../core/errors.ts";
 import { unreachableMessage } from "../core/settings.ts";
-import { somePollersOf } from "../stores/pollers.ts";
+import { somePollersOf, stillPolling } from "../stores/pollers.ts";
 import { isPassing } from "./failures.ts";
 import type { Session } from "./session.ts";
 
@@ -65,7 +65,7 @@ export async function hasWorker(session: Session, signal?: AbortSignal): Promise
   const pollers = await rpc(session, signal, ask).catch((cause: unknown) => {
     throw isPassing(cause) ? new UnavailableError(unreachableMessage(session.settings), { cause }) : cause;
   });
-  return pollers.length > 0;
+  return (await stillPolling(pollers, session.serverNow)).length > 0;
 }
 
 /** Unlike the platform's, it rejects with the signal's own reason. */

@@ -17,6 +17,7 @@ import { connectionError, type Security, securityError, securityOf } from "../st
 import { isNotFound } from "./failures.ts";
 import { KeyCheck } from "./key-check.ts";
 import type { Link } from "./link.ts";
+import { serverClock } from "./server-clock.ts";
 
 export interface ConnectOptions extends Settings {
   /** How long a send waits for Temporal, and a decision or a read for a worker too. It never limits a turn. Default `"15s"`. */
@@ -30,6 +31,8 @@ export interface Session {
   temporal: Temporal;
   stores: Stores;
   keyCheck: KeyCheck;
+  /** The time by Temporal's clock, in epoch milliseconds, to compare with any time that Temporal gave. */
+  serverNow(): Promise<number>;
   /** Aborts when the client is closed. */
   closing: AbortSignal;
   /** The conversations in use. */
@@ -64,11 +67,12 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
     });
     const controller = new AbortController();
     setMaxListeners(0, controller.signal);
-    const keyCheck = new KeyCheck(connection, settings, stores.keyring, controller.signal);
+    const keyCheck = new KeyCheck(connection, settings, stores, controller.signal);
     return {
       settings,
       stores,
       keyCheck,
+      serverNow: serverClock(connection, settings.namespace, controller.signal),
       timeoutMs: toMs(options.timeout ?? "15s"),
       temporal: new Temporal({
         connection,

@@ -2,12 +2,13 @@ import { ConfigError } from "./errors.ts";
 
 export const KEY_ERROR = "KeyError";
 
-/** This process and its peers disagree on OUTLAST_KEYS. It holds no data, so it reaches Temporal in clear text. */
+/** This process and its peers disagree on keys or encryption. It holds no data, so it reaches Temporal in clear text. */
 export class KeyError extends ConfigError {
   override name = KEY_ERROR;
 }
 
 const CANNOT_OPEN = "cannot open what is encrypted with the key";
+export const WRITES_CLEAR = "would write in clear text";
 
 export function cannotOpen(who: string, keyId: string, has: "none" | "another"): KeyError {
   const fix =
@@ -17,9 +18,9 @@ export function cannotOpen(who: string, keyId: string, has: "none" | "another"):
   return new KeyError(`The ${who} ${CANNOT_OPEN} "${keyId}". ${fix}`);
 }
 
-/** A failed query carries nothing but its message. */
-export function workerLacksKey(error: unknown): error is Error {
-  return error instanceof Error && error.message.includes(`The worker ${CANNOT_OPEN}`);
+/** Whether a worker refused a query that another may answer. A failed query carries nothing but its message. */
+export function wasHandedBack(error: unknown): error is Error {
+  return error instanceof Error && [CANNOT_OPEN, WRITES_CLEAR].some((why) => error.message.includes(`worker ${why}`));
 }
 
 /** The metadata that a worker which encrypts adds to each payload that it gives the workflow. It is never stored. */

@@ -1,4 +1,5 @@
 import type { WorkflowService } from "@temporalio/client";
+import { optionalTsToMs } from "@temporalio/common";
 import { resultBy } from "../core/abort.ts";
 
 /** An idle worker's poll lasts a minute, and the server lists it for five. */
@@ -7,25 +8,31 @@ const PARTITIONS_MS = 2000;
 const TASK_TYPES = { workflow: 1, activity: 2 } as const;
 
 type Tasks = keyof typeof TASK_TYPES;
+export interface Poller {
+  identity: string;
+  /** By the server's clock, in epoch milliseconds. */
+  lastAccess: number;
+}
 interface Queue {
   namespace: string;
   taskQueue: string;
 }
 
 /**
- * The identities of some of the workers that have lately polled a task queue, in one request. A queue is split into
+ * Some of the workers that polled a task queue in the last five minutes, in one request. A queue is split into
  * partitions, and this asks the first. Each of the others forwards one idle poll to it, so it tells whether any polls.
  */
 export async function somePollersOf(
   service: WorkflowService,
   { namespace, taskQueue: name }: Queue,
   tasks: Tasks = "workflow",
-): Promise<string[]> {
+): Promise<Poller[]> {
   const request = { namespace, taskQueue: { name }, taskQueueType: TASK_TYPES[tasks] };
   const { pollers } = await service.describeTaskQueue(request);
-  return pollers
-    .filter(({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * 1000 < POLLER_AGE_MS)
-    .map(({ identity }) => identity ?? "");
+  return pollers.map(({ identity, lastAccessTime }) => ({
+    identity: identity ?? "",
+    lastAccess: optionalTsToMs(lastAccessTime) ?? 0,
+  }));
 }
 
 /** Those of every partition that the server shows in time. It lists the partitions that tasks are written to. */
@@ -33,15 +40,22 @@ export async function allPollersOf(
   service: WorkflowService,
   queue: Queue,
   tasks: Tasks = "workflow",
-): Promise<string[]> {
+): Promise<Poller[]> {
   const { namespace, taskQueue: name } = queue;
   const end = Date.now() + PARTITIONS_MS;
-  const orNone = async (ask: () => Promise<string[]>): Promise<string[]> => (await resultBy(end, ask)) ?? [];
+  const orNone = async <T>(ask: () => Promise<T[]>): Promise<T[]> => (await resultBy(end, ask)) ?? [];
   const inPartition = (taskQueue: string) => somePollersOf(service, { namespace, taskQueue }, tasks);
 
   const others = orNone(async () => {
     const listed = await service.listTaskQueuePartitions({ namespace, taskQueue: { name } });
     return listed[`${tasks}TaskQueuePartitions`].flatMap(({ key }) => (key && key !== name ? [key] : []));
   }).then((keys) => Promise.all(keys.map((key) => orNone(() => inPartition(key)))));
-  return [...new Set([...(await inPartition(name)), ...(await others).flat()])];
+  return [...(await inPartition(name)), ...(await others).flat()];
+}
+
+/** The identities of those that are still polling. `serverNow` is asked only if there are any. */
+export async function stillPolling(pollers: Poller[], serverNow: () => Promise<number>): Promise<string[]> {
+  if (pollers.length === 0) return [];
+  const earliest = (await serverNow()) - POLLER_AGE_MS;
+  return [...new Set(pollers.filter(({ lastAccess }) => lastAccess > earliest).map(({ identity }) => identity))];
 }

@@ -47,7 +47,8 @@ function readinessOf(worker: TemporalWorker, connection: NativeConnection): () =
     const end = Date.now() + ANSWER_MS;
     const isListedBy = async (pollersOf: typeof allPollersOf): Promise<boolean | undefined> => {
       const ask = () => pollersOf(connection.workflowService, worker.options, "activity");
-      return (await resultBy(end, () => connection.withDeadline(end, ask)))?.includes(worker.options.identity);
+      const pollers = await resultBy(end, () => connection.withDeadline(end, ask));
+      return pollers?.some(({ identity }) => identity === worker.options.identity);
     };
     // The first partition is asked alone, so that a slow other one does not count as an outage.
     const isListed = await isListedBy(somePollersOf);

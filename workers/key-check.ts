@@ -1,26 +1,126 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { DataConverter, PayloadCodec } from "@temporalio/common";
 import type { NativeConnection } from "@temporalio/worker";
-import { KeyError } from "../core/key-error.ts";
+import { resultBy } from "../core/abort.ts";
+import { OutlastError, UnavailableError } from "../core/errors.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
-import { canRead, type Keyring, keyringIn, lackOf } from "../stores/encryption/keyring.ts";
-import { allPollersOf } from "../stores/pollers.ts";
+import { causeOf } from "../core/text.ts";
+import { idOf } from "../stores/encryption/keyring.ts";
+import {
+  checkHasKeys,
+  checkMayEncrypt,
+  checkMayWriteClear,
+  type Party,
+  POLICY_CACHE_MS,
+  type Policy,
+} from "../stores/encryption/policy.ts";
+import { PolicyRecord } from "../stores/encryption/policy-record.ts";
+import type { Stores } from "../stores/index.ts";
+import { type Poller, somePollersOf } from "../stores/pollers.ts";
 
-/** Refuses to start beside workers whose work this one could not open, and warns if they could not open its own. */
+const START_MS = 15_000;
+const PAUSE_MS = 250;
+const LOOK_MS = 1000;
+
+interface Joining {
+  stores: Stores;
+  /** A worker of a tool's own queue follows the policy, and never sets it. */
+  runsConversations: boolean;
+  warn(message: string): void;
+}
+
+interface Admission extends Joining {
+  party: Party;
+  record: PolicyRecord;
+  pollers(): Promise<Poller[]>;
+}
+
+/**
+ * Refuses a worker that disagrees with its task queue's encryption policy, and records the keys of one that agrees.
+ * Gives the converter that the worker must use, which keeps holding it to the policy.
+ */
 export async function checkKeys(
   connection: NativeConnection,
   settings: ResolvedSettings,
-  { own, warn }: { own: Keyring; warn: (message: string) => void },
-): Promise<void> {
-  const others = (await allPollersOf(connection.workflowService, settings).catch(() => [])).map(keyringIn);
-  const workers = `workers that polled the task queue "${settings.taskQueue}" in the last 75 s`;
-  const writers = others.filter(({ encrypts }) => encrypts);
-  const [writer] = writers;
-  if (writer && !writers.some((each) => canRead(own, each))) {
-    const cause = `The ${workers} encrypt, and this worker's OUTLAST_KEYS ${lackOf(own, writer)}.`;
-    throw new KeyError(`${cause} Give it their keys too.`);
+  joining: Joining,
+): Promise<DataConverter> {
+  const { keyring: own, dataConverter } = joining.stores;
+  const party: Party = { who: "worker", own, taskQueue: settings.taskQueue };
+  const record = new PolicyRecord(connection.workflowService, settings);
+  const pollers = () => somePollersOf(connection.workflowService, settings);
+  await retrying(connection, () => admit({ ...joining, party, record, pollers }));
+  // A worker with no keys needs no guard, since it cannot open an encrypted task.
+  if (own.encrypts || own.opens.length === 0) return dataConverter;
+  return { ...dataConverter, payloadCodecs: [...(dataConverter.payloadCodecs ?? []), clearTextGuard(record, party)] };
+}
+
+async function admit(admission: Admission): Promise<void> {
+  const { party, record, runsConversations, warn } = admission;
+  const { opens, encrypts } = party.own;
+  const policy = (await record.read()) ?? (await firstPolicy(admission));
+  if (!policy) return;
+  checkHasKeys(policy, party);
+  checkMayEncrypt(policy, party);
+  checkMayWriteClear(policy, party);
+  const key = encrypts ?? policy.key;
+  if (!runsConversations || !key || (key === policy.key && opens.join() === policy.opens.join())) return;
+  await record.replace({ ...policy, key, opens });
+  if (policy.opens.includes(key)) return;
+  const effect = "Clients without it are refused, and workers hand back what it encrypted.";
+  warn(`This worker encrypts with the key "${idOf(key)}", which the workers before it lacked. ${effect}`);
+}
+
+/** For a task queue with no record. The first worker that encrypts, and can open what is there, turns encryption on. */
+async function firstPolicy(admission: Admission): Promise<Policy | undefined> {
+  const { party, record, stores, runsConversations, pollers, warn } = admission;
+  const { opens, encrypts: key } = party.own;
+  const inferred = await record.infer(stores).catch((error: unknown) => (key ? Promise.reject(error) : undefined));
+  if (!key || !runsConversations) return inferred;
+  if (inferred) checkHasKeys(inferred, party);
+  const wasClear = inferred ? inferred.mode === "off" : (await pollers()).length > 0;
+  const policy = await record.create({ mode: "on", key, opens });
+  if (wasClear) {
+    const effect =
+      "Clients and workers without OUTLAST_ENCRYPT are refused. `outlast encryption optional` admits them.";
+    warn(`This worker has turned encryption on for the task queue "${party.taskQueue}". ${effect}`);
+    await delay(POLICY_CACHE_MS);
   }
-  const behind = others.find((each) => !canRead(each, own));
-  if (behind) {
-    const effect = "While they run, they hand back what this one has written. Add a key everywhere before using it.";
-    warn(`This worker encrypts, and OUTLAST_KEYS of ${workers} ${lackOf(behind, own)}. ${effect}`);
+  return policy;
+}
+
+/**
+ * For a worker that does not encrypt. If encryption is turned on while it runs, it fails each task as that is decoded,
+ * before any code has seen it, and so leaves it to another worker. While Temporal is away, the last policy stands.
+ */
+function clearTextGuard(record: PolicyRecord, party: Party): PayloadCodec {
+  let askedAt = -Infinity;
+  let latest = Promise.resolve<Policy | undefined>(undefined);
+  return {
+    encode: async (payloads) => payloads,
+    async decode(payloads) {
+      if (performance.now() - askedAt >= POLICY_CACHE_MS) {
+        askedAt = performance.now();
+        const last = latest;
+        latest = resultBy(Date.now() + LOOK_MS, () => record.read()).then((read) => read ?? last);
+      }
+      const policy = await latest;
+      if (policy) checkMayWriteClear(policy, party);
+      return payloads;
+    },
+  };
+}
+
+/** Workers that start together may all want to replace the record, and Temporal takes one at a time. */
+async function retrying(connection: NativeConnection, work: () => Promise<void>): Promise<void> {
+  for (const end = Date.now() + START_MS; ; await delay(PAUSE_MS)) {
+    try {
+      return await connection.withDeadline(end, work);
+    } catch (cause) {
+      if (cause instanceof OutlastError) throw cause;
+      if (Date.now() + PAUSE_MS < end) continue;
+      throw new UnavailableError(`Temporal did not say whether this task queue is encrypted: ${causeOf(cause)}`, {
+        cause,
+      });
+    }
   }
 }

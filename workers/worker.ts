@@ -96,8 +96,12 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     served = await createActivities(options.config, { ...stores, audit }, onWarning);
     const { activities, contexts } = served;
     connection = await connectNative(settings, env);
+    const dataConverter = await checkKeys(connection, settings, {
+      stores,
+      runsConversations: !toolQueue,
+      warn: onWarning,
+    });
     await stores.join(clusterOf(connection, settings.namespace));
-    await checkKeys(connection, settings, { own: stores.keyring, warn: onWarning });
     // They hold the actor's id, and no codec can reach them.
     const wanted = !toolQueue && (options.config.searchAttributes ?? !settings.encrypt);
     const server = { connection, namespace: settings.namespace };
@@ -109,7 +113,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       taskQueue: toolQueue || settings.taskQueue,
       identity: withKeyring(`${process.pid}@${hostname()}`, stores.keyring),
       ...slots,
-      dataConverter: stores.dataConverter,
+      dataConverter,
       ...(!toolQueue && { workflowBundle: { codePath: WORKFLOW_BUNDLE } }),
       activities,
       sinks: { ...sinksFor(contexts), ...observer.sinks },

@@ -107,7 +107,7 @@ async function write(
   if (action === "keep") return;
   const handle = handleOf(session, name);
   if (!wanted) return ask(session, () => handle.delete());
-  await ask(session, () => session.keyCheck.refuseConflict());
+  await ask(session, () => session.keyCheck.beforeSchedule());
   const schedule = temporalScheduleOf(wanted, session.settings.taskQueue);
   // A schedule's memo cannot be changed, so under a key it would need that key for ever.
   const memo = { [MEMO_KEY]: inClear({ version: FORMAT_VERSION, origin: wanted.origin } satisfies Mark) };

@@ -10,7 +10,7 @@ import { expect } from "vitest";
 import { z } from "zod";
 import { SIZES } from "../../core/sizes.ts";
 import { Cipher } from "../../stores/encryption/cipher.ts";
-import { canRead, keyringIn, keyringOf, withKeyring } from "../../stores/encryption/keyring.ts";
+import { keyringIn, keyringOf, withKeyring } from "../../stores/encryption/keyring.ts";
 import { openStores } from "../../stores/index.ts";
 import { Keys, newKey } from "../../stores/keys.ts";
 import { obedient, plan } from "../calls/support.ts";
@@ -42,12 +42,11 @@ test("sealed bytes open under any listed key, and not once a byte, the binding o
   expect(() => old.open(old.seal(Buffer.from("x")).fill(2, 2, 3))).toThrow("Upgrade Outlast");
 });
 
-test("a worker's identity stays short however many keys it has, and the rest are not taken for missing", () => {
+test("a worker's identity stays short however many keys it has", () => {
   const many = keyringOf(new Keys(Array.from({ length: 30 }, (_, n) => newKey(`key-${n}`)).join()), true);
   const identity = withKeyring("1@host", many);
   expect(identity.length).toBeLessThan(125);
   expect(keyringIn(identity).encrypts).toBe(many.encrypts);
-  expect(canRead(keyringIn(identity), { opens: [], encrypts: many.opens.at(-1) })).toBe(true);
 });
 
 test("equal content is stored once, an offloaded payload too, under a name that differs between conversations", async ({

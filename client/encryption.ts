@@ -1,0 +1,66 @@
+import { z } from "zod";
+import { ConfigError } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
+import { idOf } from "../stores/encryption/keyring.ts";
+import { checkHasKeys, type EncryptionMode, POLICY_CACHE_MS, type Policy } from "../stores/encryption/policy.ts";
+import { HOW_TO_MAKE_A_KEY } from "../stores/keys.ts";
+import { sleep } from "./rpc.ts";
+import { ask } from "./schedules/stored.ts";
+import type { Session } from "./session.ts";
+
+export type { EncryptionMode };
+
+/** The task queue's record of whether it is encrypted, and with which keys. None of it needs a worker. */
+export interface Encryption {
+  status(): Promise<EncryptionStatus>;
+  /** This client must have the workers' keys. Resolves once every process goes by the new mode. */
+  set(mode: EncryptionMode): Promise<EncryptionStatus>;
+  /** For a key that is lost: records this client's `keys` and `encrypt`, whatever was there. */
+  reset(): Promise<EncryptionStatus>;
+}
+
+export interface EncryptionStatus {
+  /** `optional` accepts processes with `encrypt` and without, for the time that a change takes to deploy. */
+  mode: EncryptionMode;
+  /** The id of the key that the workers encrypt with. Unset when `off`. */
+  key: string | undefined;
+  /** The ids of the keys that the workers have. */
+  keys: string[];
+}
+
+const modeInput = z.enum(["on", "optional", "off"]);
+
+export function encryptionOf(session: Session): Encryption {
+  const { record, party } = session.keyCheck;
+  const { opens, encrypts } = party.own;
+  const current = (): Promise<Policy> =>
+    ask(
+      session,
+      async () => (await record.read()) ?? (await record.infer(session.stores)) ?? { mode: "off", opens: [] },
+    );
+
+  async function replace(policy: Policy): Promise<EncryptionStatus> {
+    await ask(session, () => record.replace(policy));
+    // A process that is refused reads the record again, so only a stricter mode has to wait for the caches.
+    if (policy.mode !== "optional") await sleep(POLICY_CACHE_MS, session.closing);
+    return statusOf(policy);
+  }
+
+  return {
+    status: async () => statusOf(await current()),
+    async set(mode) {
+      checkOptions(modeInput, mode, "mode");
+      const before = await current();
+      checkHasKeys(before, party);
+      if (mode === "off") return replace({ mode, opens: before.opens });
+      const key = before.key ?? opens[0];
+      if (!key) throw new ConfigError(`OUTLAST_KEYS has no key to encrypt with. ${HOW_TO_MAKE_A_KEY}`);
+      return replace({ mode, key, opens: before.key ? before.opens : opens });
+    },
+    reset: () => replace({ mode: encrypts ? "on" : "off", key: encrypts, opens }),
+  };
+}
+
+function statusOf({ mode, key, opens }: Policy): EncryptionStatus {
+  return { mode, key: key && idOf(key), keys: opens.map(idOf) };
+}
