@@ -90,6 +90,7 @@ async function attemptHere(
       return heartbeat.mark(mark);
     },
     claims: new Claims(Context.current().client),
+    clockBehindMs: Math.max(0, Context.current().info.currentAttemptScheduledTimestampMs - Date.now()),
     isLost: () => heartbeat.isLost(),
     isGone,
     closing: services.closing,

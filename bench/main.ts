@@ -10,6 +10,7 @@ import { idle } from "./jobs/idle.ts";
 import { kit } from "./jobs/kit.ts";
 import { longConversation, longTurn } from "./jobs/long.ts";
 import { once } from "./jobs/once.ts";
+import { refusals } from "./jobs/refusals.ts";
 import { requests } from "./jobs/requests.ts";
 import { rested } from "./jobs/rested.ts";
 import { resume } from "./jobs/resume.ts";
@@ -44,6 +45,7 @@ const JOBS: Record<string, Job> = {
   followers: { run: followers },
   requests: { run: requests, takes: ["conversations"] },
   kit: { run: kit },
+  refusals: { run: refusals },
   "long-turn": { run: longTurn },
   "long-conversation": { run: longConversation },
   ...COMPARISON,

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { jsonObject } from "../core/input-schemas.ts";
 import { jsonBytes } from "../core/json.ts";
 import { optionsObject } from "../core/options.ts";
 import { SIZES } from "../core/sizes.ts";
@@ -23,7 +24,7 @@ export const actorInput = optionsObject({
   id: idInput,
   tenant: idInput.optional(),
   issuer: issuerInput.optional(),
-  claims: z.record(z.string(), z.json()).optional(),
+  claims: jsonObject.optional(),
   token: z
     .custom<ActorOptions["token"]>((token) => isToken(token) || typeof token === "function", `expected ${TOKEN_RULE}`)
     .optional(),

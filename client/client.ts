@@ -9,7 +9,7 @@ import { RUN_MESSAGE_ID } from "../core/wire.ts";
 import { type ActorOptions, ANONYMOUS, actorInput } from "./actor.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
 import { type Encryption, encryptionOf } from "./encryption.ts";
-import { agentInput, checkInput, idInput, invalidInput } from "./input.ts";
+import { agentInput, checkInput, idInput, invalidInput, shown } from "./input.ts";
 import { type EffectKey, keyOf } from "./keys.ts";
 import { type ConversationInfo, type ListOptions, listConversations } from "./list.ts";
 import type { SendOptions } from "./message.ts";
@@ -86,8 +86,8 @@ function clientOf(session: Session): Client {
   return {
     conversation: (agent, id, options = {}) => open(agent, id, options) as never,
     conversationOf(workflowId, options = {}) {
-      const { agent, id } = splitWorkflowId(String(workflowId));
-      if (!id) throw invalidInput(`${JSON.stringify(workflowId)} is not a workflow id, which is <agent>/<id>.`);
+      const { agent, id } = splitWorkflowId(typeof workflowId === "string" ? workflowId : "");
+      if (!id) throw invalidInput(`${shown(workflowId)} is not a workflow id, which is <agent>/<id>.`);
       return open(agent, id, options);
     },
     run: async (agent, text, { id = randomUUID(), attachments, ...options } = {}) =>

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { ConversationError, UnavailableError } from "../core/errors.ts";
+import { jsonValue } from "../core/input-schemas.ts";
 import { type Json, jsonBytes } from "../core/json.ts";
 import { optionsObject } from "../core/options.ts";
 import type { Decision } from "../core/request.ts";
@@ -36,12 +37,12 @@ export interface Settlement extends Denial {
 export const who = { by: idInput, reason: z.string().max(2000).optional() };
 
 const INPUTS = {
-  approved: { method: "approve", schema: optionsObject({ ...who, input: z.json().optional() }) },
+  approved: { method: "approve", schema: optionsObject({ ...who, input: jsonValue.optional() }) },
   denied: { method: "deny", schema: optionsObject(who) },
-  resolved: { method: "resolve", schema: optionsObject({ ...who, result: z.json() }) },
+  resolved: { method: "resolve", schema: optionsObject({ ...who, result: jsonValue }) },
   settled: {
     method: "settle",
-    schema: optionsObject({ ...who, happened: z.boolean(), result: z.json().optional() }).refine(
+    schema: optionsObject({ ...who, happened: z.boolean(), result: jsonValue.optional() }).refine(
       ({ happened, result }) => happened || result === undefined,
       "a call that did not happen has no result",
     ),

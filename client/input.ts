@@ -1,12 +1,16 @@
 import { z } from "zod";
 import { ConversationError } from "../core/errors.ts";
 import { type Cursor, parseCursor } from "../core/events.ts";
+import { excessIn } from "../core/input-limits.ts";
 import { AGENT_NAME } from "../core/names.ts";
 import { describeIssues } from "../core/options.ts";
 import { COUNTS } from "../core/sizes.ts";
+import { clip } from "../core/text.ts";
 
 /** Checks what a caller passed, and throws one error that lists each mistake under its path. */
 export function checkInput<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
+  const excess = excessIn(value);
+  if (excess) throw invalidInput(`${where}: it ${excess}. Pass less at once, as plain JSON.`);
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   throw invalidInput(describeIssues(parsed.error, where));
@@ -17,7 +21,12 @@ export function invalidInput(message: string): ConversationError {
 }
 
 export function notACallId(callId: unknown): ConversationError {
-  return invalidInput(`${JSON.stringify(callId)} is not a call's id. Take one from answer.calls.`);
+  return invalidInput(`${shown(callId)} is not a call's id. Take one from answer.calls.`);
+}
+
+/** Quotes a bad argument, of any size or kind. */
+export function shown(value: unknown): string {
+  return typeof value === "string" ? JSON.stringify(clip(value, COUNTS.idLength)) : `A value of type ${typeof value}`;
 }
 
 const ID_RULE = `expected 1 to ${COUNTS.idLength} characters, with no control characters`;

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Connection, WorkflowClientInterceptor } from "@temporalio/client";
 import { timedOut } from "../core/abort.ts";
-import { KeyError, wasHandedBack } from "../core/key-error.ts";
+import { KeyError, workerLacksKey } from "../core/key-error.ts";
 import type { ResolvedSettings } from "../core/settings.ts";
 import { keyringIn } from "../stores/encryption/keyring.ts";
 import {
@@ -69,7 +69,7 @@ export class KeyCheck {
             return await next(input);
           } catch (error) {
             // While settings are being changed, the next worker may have the right ones.
-            if (!wasHandedBack(error)) throw error;
+            if (!workerLacksKey(error)) throw error;
             if (tries === QUERY.tries) throw new KeyError(error.message);
           }
           await delay(QUERY.pauseMs);

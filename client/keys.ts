@@ -39,28 +39,34 @@ export function keyOf(session: Session, tool: string, key: string): EffectKey {
   const ids = keyClaimIds(session.stores.names, checkInput(text, tool, "tool"), checkInput(text, key, "key"));
   const claims = new Claims(session.temporal);
   const ask = <T>(work: () => Promise<T>): Promise<T> => inTime(session, (signal) => patiently(signal, work));
-  const holding = async (names: string[]): Promise<Holder[]> =>
-    (await ask(() => claims.read(names))).filter((holder) => isHolding(holder, Date.now()));
+  const holding = async (names: string[]): Promise<Holder[]> => {
+    const [holders, now] = await Promise.all([ask(() => claims.read(names)), session.serverNow()]);
+    return holders.filter((holder) => isHolding(holder, now));
+  };
+  const shownNow = async (holders: Holder[]): Promise<KeyHolder[]> => {
+    const now = await session.serverNow();
+    return holders.map((holder) => shown(holder, now));
+  };
   return {
-    holders: async () => (await holding(ids)).map(shown),
+    holders: async () => shownNow(await holding(ids)),
     async free(options) {
       const who = checkInput(freeInput, options, "free");
       const freed = ids.map(async (id) => {
         const seen = await holding([id]);
         const note = { type: "release", holders: seen.map((holder) => holder.id), ...who } as const;
         if (seen.length > 0) await ask(() => claims.note(id, note, session.settings.taskQueue));
-        return seen.map(shown);
+        return shownNow(seen);
       });
       return (await Promise.all(freed)).flat();
     },
   };
 }
 
-function shown(holder: Holder): KeyHolder {
+function shown(holder: Holder, now: number): KeyHolder {
   const { id, status, workflowId, callId, actor, tenant, since } = holder;
   const common = { workflowId, callId, actor, tenant, since: new Date(since).toISOString() };
   if (status === "done" || status === "failed")
     return { status, ...common, until: new Date(expiryOf(holder)).toISOString() };
-  if (isUnknown(holder, Date.now())) return { status: "unknown", ...common, requestId: requestIdOf(id) };
+  if (isUnknown(holder, now)) return { status: "unknown", ...common, requestId: requestIdOf(id) };
   return { status: "running", ...common };
 }

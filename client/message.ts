@@ -3,9 +3,10 @@ import { z } from "zod";
 import { activeTraceparent } from "../core/active-trace.ts";
 import { actorKey } from "../core/actor.ts";
 import { type Attachment, isAttachment, MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES } from "../core/attachment.ts";
+import { listOf } from "../core/input-schemas.ts";
 import { jsonBytes } from "../core/json.ts";
 import { optionsObject } from "../core/options.ts";
-import { SIZES } from "../core/sizes.ts";
+import { COUNTS, SIZES } from "../core/sizes.ts";
 import { formatBytes } from "../core/text.ts";
 import type { Message, WhenBusy } from "../core/wire.ts";
 import { attachmentName, attachmentProblem, storeAttachment } from "../stores/attachments.ts";
@@ -25,7 +26,10 @@ export interface SendOptions {
 const sendInput = optionsObject({
   messageId: idInput.optional(),
   whenBusy: z.enum(["queue", "steer", "interrupt"]).optional(),
-  attachments: z.array(z.custom<Attachment>(isAttachment, "expected attachment({ data, mediaType })")).optional(),
+  attachments: listOf(
+    z.custom<Attachment>(isAttachment, "expected attachment({ data, mediaType })"),
+    COUNTS.attachments,
+  ).optional(),
 });
 
 /** Checks a message against every limit, since one that Temporal finds too large would stall its conversation. */
@@ -65,8 +69,10 @@ function checkText(text: unknown, files: readonly Attachment[]): void {
     throw invalidInput(`A message is a string, not ${text === null ? "null" : typeof text}.`);
   if (text.trim() === "" && files.length === 0)
     throw invalidInput("The message is empty. Send some text, or an attachment.");
-  if (jsonBytes(text) <= SIZES.text) return;
-  const size = `${formatBytes(jsonBytes(text))}, and the limit is ${formatBytes(SIZES.text)}`;
+  // Measuring copies the text, so one that is plainly too long is not measured.
+  const bytes = text.length > SIZES.text ? text.length : jsonBytes(text);
+  if (bytes <= SIZES.text) return;
+  const size = `${text.length > SIZES.text ? "at least " : ""}${formatBytes(bytes)}, and the limit is ${formatBytes(SIZES.text)}`;
   throw invalidInput(`The message is too large: it has ${size}. Shorten it, or attach it as a document.`);
 }
 

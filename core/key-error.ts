@@ -18,8 +18,8 @@ export function cannotOpen(who: string, keyId: string, has: "none" | "another"):
   return new KeyError(`The ${who} ${CANNOT_OPEN} "${keyId}". ${fix}`);
 }
 
-/** Whether a worker refused a query that another may answer. A failed query carries nothing but its message. */
-export function wasHandedBack(error: unknown): error is Error {
+/** Whether a worker lacked a key, or OUTLAST_ENCRYPT, for a query. A failed query carries nothing but its message. */
+export function workerLacksKey(error: unknown): error is Error {
   return error instanceof Error && [CANNOT_OPEN, WRITES_CLEAR].some((why) => error.message.includes(`worker ${why}`));
 }
 

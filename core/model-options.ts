@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { jsonObject } from "./input-schemas.ts";
 import { countOption, optionsObject, retryOption, timeoutOption } from "./options.ts";
 
 const perMillion = z.number().min(0);
@@ -31,4 +32,4 @@ export const httpUrlOption = z
     error: "expected an http:// or https:// URL, with no user or password in it",
   });
 
-export const requestFieldsOption = z.record(z.string(), z.json());
+export const requestFieldsOption = jsonObject;

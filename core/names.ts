@@ -23,6 +23,6 @@ export function callIdOf(seq: number, index: number): string {
 }
 
 export function seqOfCallId(callId: string): number | undefined {
-  const [, seq] = /^call_(\d+)_\d+$/.exec(callId) ?? [];
+  const [, seq] = (typeof callId === "string" && /^call_(\d{1,15})_\d{1,15}$/.exec(callId)) || [];
   return seq === undefined ? undefined : Number(seq);
 }

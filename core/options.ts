@@ -1,6 +1,10 @@
 import { z } from "zod";
 import { type Duration, isDuration, toMs } from "./duration.ts";
 import { ConfigError } from "./errors.ts";
+import { clip } from "./text.ts";
+
+/** An error quotes its input, which may be huge. */
+const [NAME_LENGTH, MESSAGE_LENGTH, NAMES_SHOWN] = [200, 4000, 10];
 
 /** Checks a developer's options, and throws one ConfigError that lists each mistake under its path. */
 export function checkOptions<T>(schema: z.ZodType<T>, value: unknown, where: string): T {
@@ -10,7 +14,9 @@ export function checkOptions<T>(schema: z.ZodType<T>, value: unknown, where: str
 }
 
 export function describeIssues(error: z.ZodError, where: string): string {
-  return error.issues.map(({ path, message }) => `${[where, ...path.map(String)].join(".")}: ${message}`).join("\n");
+  const placeOf = (path: PropertyKey[]): string =>
+    [where, ...path.map((key) => clip(String(key), NAME_LENGTH))].join(".");
+  return error.issues.map(({ path, message }) => `${placeOf(path)}: ${clip(message, MESSAGE_LENGTH)}`).join("\n");
 }
 
 /** An object that refuses unknown keys, since a misspelt option would otherwise be ignored. */
@@ -18,7 +24,10 @@ export function optionsObject<Shape extends z.ZodRawShape>(shape: Shape): z.ZodO
   return z.strictObject(shape, {
     error: (issue) =>
       issue.code === "unrecognized_keys"
-        ? `unknown option ${issue.keys.map((key) => `"${key}"`).join(", ")}. The options are: ${Object.keys(shape).join(", ")}.`
+        ? `unknown option ${issue.keys
+            .slice(0, NAMES_SHOWN)
+            .map((key) => `"${clip(key, NAME_LENGTH)}"`)
+            .join(", ")}. The options are: ${Object.keys(shape).join(", ")}.`
         : undefined,
   });
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { cronProblem } from "./cron.ts";
 import { isDuration, toMs } from "./duration.ts";
+import { bounded, jsonObject } from "./input-schemas.ts";
 import { jsonBytes } from "./json.ts";
 import { AGENT_NAME } from "./names.ts";
 import { durationOption, functionOption, optionsObject, retryOption } from "./options.ts";
@@ -34,7 +35,7 @@ const shape = {
     id: z.string().regex(/\S/, "expected an id").max(COUNTS.idLength),
     tenant: z.string().regex(/\S/, "expected a tenant's name").max(COUNTS.idLength).optional(),
     issuer: z.string().min(1).optional(),
-    claims: z.record(z.string(), z.json()).optional(),
+    claims: jsonObject.optional(),
     token: z.never({ error: "a schedule keeps no token. Supply one from the config's `credentials`." }).optional(),
   })
     .refine((actor) => jsonBytes(actor) <= SIZES.actor, `an actor takes at most ${formatBytes(SIZES.actor)}`)
@@ -50,10 +51,12 @@ const shape = {
 };
 
 /** For `client.schedules.set`. */
-export const scheduleOptions = optionsObject({
-  ...shape,
-  onResult: z.never({ error: "Temporal cannot keep a function. Put onResult on the agent." }).optional(),
-});
+export const scheduleOptions = bounded(
+  optionsObject({
+    ...shape,
+    onResult: z.never({ error: "Temporal cannot keep a function. Put onResult on the agent." }).optional(),
+  }),
+);
 
 export const schedulesOption = z.record(
   scheduleName,

@@ -29,11 +29,24 @@ export const SIZES = {
   offload: 1024 * KB,
 } as const;
 
+/** Of any one input, such as a request's body or a method's options. Tighter limits on its parts come after. */
+export const INPUT = {
+  depth: 100,
+  /** A decision of the largest size holds fewer. */
+  values: 100_000,
+  /** Only for a value in memory. A body has its own limit in bytes. */
+  characters: 4096 * KB,
+} as const;
+
 export const COUNTS = {
   idLength: 200,
   /** Temporal's SQL databases hold no longer one. */
   workflowIdLength: 255,
   inbox: 100,
+  /** In one message, and well above its limits for images and for documents, which give better advice. */
+  attachments: 100,
+  /** In one request of AG-UI or to the codec server. */
+  listItems: 10_000,
   callsInReply: 128,
   /** Message ids remembered for deduplication and for `turn(messageId)`. */
   recentMessages: 1000,

@@ -1,9 +1,7 @@
-import { inexactNumber, isDeeperThan } from "../core/json.ts";
+import { excessInJson } from "../core/input-limits.ts";
+import { inexactNumber } from "../core/json.ts";
 import { clip, formatBytes } from "../core/text.ts";
 import { Refusal } from "./refusal.ts";
-
-/** Whatever checks or stores a value walks it by recursion. */
-const DEEPEST = 100;
 
 /** A request's JSON. Insisting on that type also keeps other sites' forms out, since a browser must ask first. */
 export async function readJson(request: Request, limit: number, { exact = false } = {}): Promise<unknown> {
@@ -11,8 +9,7 @@ export async function readJson(request: Request, limit: number, { exact = false 
     throw new Refusal("not_json", "Send JSON, with `Content-Type: application/json`.");
   }
   const text = await readText(request, limit);
-  const value = parse(text.trim() || "{}");
-  if (isDeeperThan(DEEPEST, value)) throw new Refusal("invalid_input", `The body is nested more than ${DEEPEST} deep.`);
+  const value = parseBody(text);
   const inexact = exact && inexactNumber(text);
   if (!inexact) return value;
   throw new Refusal("invalid_input", `The number ${clip(inexact, 40)} cannot be held exactly. Write it as a string.`);
@@ -36,9 +33,11 @@ async function readText(request: Request, limit: number): Promise<string> {
   }
 }
 
-function parse(text: string): unknown {
+export function parseBody(text: string): unknown {
+  const excess = excessInJson(text);
+  if (excess) throw new Refusal("invalid_input", `The body ${excess}. Send less at once.`);
   try {
-    return JSON.parse(text);
+    return JSON.parse(text.trim() || "{}");
   } catch (error) {
     throw new Refusal("invalid_input", `The body is not JSON: ${(error as Error).message}`);
   }

@@ -1,7 +1,9 @@
 // The HTTP API's bodies. They check what comes in, describe it in /openapi.json, and give callers their types.
+
 import { z } from "zod";
 import { MEDIA_FORMATS, type MediaType } from "../core/attachment.ts";
 import { parseCursor } from "../core/events.ts";
+import { listOf } from "../core/input-schemas.ts";
 import { COUNTS } from "../core/sizes.ts";
 import { attachments, cut, eventSchema, json, requestSchema, usage } from "./event-schemas.ts";
 
@@ -55,15 +57,14 @@ export const sendSchema = z.strictObject({
   text: z.string(),
   messageId: messageId.optional().describe("The idempotency key: sending it again gives the same turn."),
   whenBusy: whenBusy.optional(),
-  attachments: z
-    .array(
-      z.strictObject({
-        data: z.base64(),
-        mediaType: z.enum(Object.keys(MEDIA_FORMATS) as MediaType[]),
-        name: z.string().max(200).optional(),
-      }),
-    )
-    .optional(),
+  attachments: listOf(
+    z.strictObject({
+      data: z.base64(),
+      mediaType: z.enum(Object.keys(MEDIA_FORMATS) as MediaType[]),
+      name: z.string().max(200).optional(),
+    }),
+    COUNTS.attachments,
+  ).optional(),
 });
 
 export const sentSchema = z.object({ ...named, messageId: z.string() });

@@ -30,7 +30,7 @@ const workflowsPath = inRepo("dist/workflows/index.js");
 if (existsSync(workflowsPath)) {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
-    workflowInterceptorModules: ["details", "failures", "first-task"].map((name) =>
+    workflowInterceptorModules: ["details", "failures", "first-task", "input-depth"].map((name) =>
       inRepo(`dist/workflows/${name}.js`),
     ),
     failureConverterPath: inRepo("dist/workflows/failures.js"),

@@ -27,6 +27,8 @@ export interface Call {
   /** Makes it durable that the effect is about to begin. If this throws, the effect must not begin. */
   mark(mark: string, holds?: HolderRef): Promise<void>;
   claims: Claims;
+  /** At least how far this machine's clock is behind Temporal's, by which a claim's deadline is judged. */
+  clockBehindMs: number;
   /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
   isLost(): Promise<boolean>;
   /** Whether that workflow has closed, or Temporal no longer has it. */

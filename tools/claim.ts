@@ -83,7 +83,7 @@ export class Claim {
     const { agent, actor, turn, callId, at, seed, policy, room, token, hook, audit, claim } = task;
     const kept = { agent, actor, turn, callId, at, seed, policy, room, token, hook, audit, claim };
     const call = { task: { ...kept, input: this.#args.json, home: await home() }, tool: spec } as HolderCall;
-    this.#holder = holderOf(this.holds, call, spec.timeoutMs + spec.heartbeatMs);
+    this.#holder = holderOf(this.holds, call, spec.timeoutMs + spec.heartbeatMs + this.#call.clockBehindMs);
     const contender = contenderOf(this.holds, task);
     if (await claims.take(this.names, { type: "take", holder: this.#holder, contender })) return true;
     this.#holder = undefined;

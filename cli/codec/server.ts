@@ -7,6 +7,7 @@ import { cors } from "hono/cors";
 import { OutlastError, UnavailableError } from "../../core/errors.ts";
 import type { ResolvedSettings } from "../../core/settings.ts";
 import { causeOf } from "../../core/text.ts";
+import { parseBody } from "../../gateway/body.ts";
 import { Refusal } from "../../gateway/refusal.ts";
 import { codecRequest, convertRemotely } from "../../stores/encryption/remote.ts";
 import { openStores, type Stores } from "../../stores/index.ts";
@@ -55,9 +56,12 @@ function routes(
       bodyLimit({ maxSize: BODY_BYTES, onError: tooLarge }),
       async (context) => {
         const { req } = context;
-        const { data } = codecRequest.safeParse(await req.json().catch(() => undefined));
+        const { data } = codecRequest.safeParse(parseBody(await req.text()));
         if (!data)
-          throw new Refusal("invalid_input", 'Send { "payloads": [{ "metadata": {…}, "data": "<base64>" }] }.');
+          throw new Refusal(
+            "invalid_input",
+            'Send { "payloads": [{ "metadata": {…}, "data": "<base64>" }] }, with at most 10,000.',
+          );
         const keepsClaims = req.param("action") === "decode" && req.query("preserveStorageRefs") === "true";
         const action = req.param("action") === "encode" ? "seal" : keepsClaims ? "open" : "fetch";
         context.header("cache-control", "no-store");

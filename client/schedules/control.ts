@@ -36,6 +36,8 @@ export interface BackfillOptions {
 const { SCHEDULE_OVERLAP_POLICY_SKIP, SCHEDULE_OVERLAP_POLICY_BUFFER_ALL } =
   proto.temporal.api.enums.v1.ScheduleOverlapPolicy;
 const POLL_MS = 50;
+/** `serverNow` lags a little, and a backfill up to `new Date()` must pass. */
+const CLOCK_LAG_MS = 1000;
 
 const pauseInput = optionsObject({ note: z.string().min(1).max(1000).optional() });
 const timeInput = z
@@ -51,7 +53,7 @@ export async function triggerSchedule(session: Session, name: string): Promise<T
   if (before.held.info.runningActions.length > 0) throw underWay(before);
   // A run's id has its second in it, and a run with the same id would hide the one before.
   const lastAt = before.held.info.recentActions.at(-1)?.takenAt.getTime() ?? 0;
-  await sleep(Math.max(0, Math.min(1000, lastAt + 1000 - Date.now())), session.closing);
+  await sleep(Math.max(0, Math.min(1000, lastAt + 1000 - (await session.serverNow()))), session.closing);
   await patch(session, before, { triggerImmediately: { overlapPolicy: SCHEDULE_OVERLAP_POLICY_SKIP } });
   return inTime(session, async (signal) => {
     for (; ; await sleep(POLL_MS, signal)) {
@@ -78,7 +80,8 @@ export async function backfillSchedule(session: Session, name: string, options: 
   const { from, to, dryRun } = checkOptions(backfillInput, options, "backfill");
   if (from > to) throw new ConfigError("backfill.from: it is later than `to`. Swap them.");
   // A run for a time to come would take the workflow id that the real one needs.
-  if (to.getTime() > Date.now()) throw new ConfigError("backfill.to: it is in the future. Only past times can be run.");
+  if (to.getTime() > (await session.serverNow()) + CLOCK_LAG_MS)
+    throw new ConfigError("backfill.to: it is in the future. Only past times can be run.");
   const stored = await getSchedule(session, name);
   const times = await timesBetween(session, stored, { from, to });
   const { backfill: limit } = SCHEDULE_LIMITS;

@@ -1,8 +1,11 @@
 // The part of AG-UI 1.0 that the gateway reads and writes.
+
 import { z } from "zod";
 import { type Attachment, attachment } from "../../client/index.ts";
 import { MEDIA_FORMATS, type MediaType } from "../../core/attachment.ts";
+import { listOf } from "../../core/input-schemas.ts";
 import type { Json } from "../../core/json.ts";
+import { COUNTS } from "../../core/sizes.ts";
 import type { Usage } from "../../core/usage.ts";
 import { json } from "../event-schemas.ts";
 import { checked } from "../route.ts";
@@ -27,15 +30,14 @@ export const runInputSchema = z
   .object({
     threadId: conversationId,
     runId: z.string().max(200),
-    messages: z
-      .array(
-        z.object({ id: z.string(), role: z.string(), content: json.optional(), toolCalls: z.array(json).optional() }),
-      )
-      .describe("Only the last user message is taken, and its id is the idempotency key."),
-    resume: z
-      .array(z.object({ interruptId: z.string(), status: z.enum(["resolved", "cancelled"]), payload: json.optional() }))
-      .max(128)
-      .optional(),
+    messages: listOf(
+      z.object({ id: z.string(), role: z.string(), content: json.optional(), toolCalls: z.array(json).optional() }),
+      COUNTS.listItems,
+    ).describe("Only the last user message is taken, and its id is the idempotency key."),
+    resume: listOf(
+      z.object({ interruptId: z.string(), status: z.enum(["resolved", "cancelled"]), payload: json.optional() }),
+      COUNTS.callsInReply,
+    ).optional(),
   })
   .describe("AG-UI's RunAgentInput. Its state, tools, context and forwardedProps are not read.");
 
@@ -47,7 +49,7 @@ export const approvalSchema = z.object({
   editedArgs: z.record(z.string(), json).optional().describe("Replaces all of the arguments."),
 });
 
-const partsSchema = z.array(
+const partsSchema = listOf(
   z.discriminatedUnion("type", [
     z.object({ type: z.literal("text"), text: z.string() }),
     z.object({
@@ -59,6 +61,7 @@ const partsSchema = z.array(
       }),
     }),
   ]),
+  COUNTS.listItems,
 );
 
 export function contentOf({ content }: SentMessage): { text: string; attachments: Attachment[] } {

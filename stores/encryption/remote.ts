@@ -1,18 +1,25 @@
 import { type Payload, StorageDriverClaim } from "@temporalio/common";
 import { z } from "zod";
 import { OutlastError } from "../../core/errors.ts";
+import { listOf } from "../../core/input-schemas.ts";
+import { COUNTS } from "../../core/sizes.ts";
 import type { Stores } from "../index.ts";
 
 const REFERENCE = "temporal.api.sdk.v1.ExternalStorageReference";
 /** A claim is small, and what it stands for is a megabyte or more. */
 const FETCHED_BYTES = 64 * 1024 ** 2;
+const CLAIM_LENGTH = 16 * 1024;
+const METADATA_FIELDS = 100;
 
 const bytes = z.base64().transform((text) => Buffer.from(text, "base64"));
-const payload = z.looseObject({ metadata: z.record(z.string(), bytes).nullish(), data: bytes.nullish() });
+const metadata = z
+  .custom((value) => Object.keys(value ?? {}).length <= METADATA_FIELDS)
+  .pipe(z.record(z.string(), bytes));
+const payload = z.looseObject({ metadata: metadata.nullish(), data: bytes.nullish() });
 const reference = z.object({ claimData: z.record(z.string(), z.string()) });
 
 /** The body of every request of Temporal's codec protocol, which is protobuf's JSON. */
-export const codecRequest = z.object({ payloads: z.array(payload).nullish() });
+export const codecRequest = z.object({ payloads: listOf(payload, COUNTS.listItems).nullish() });
 
 export interface RemoteTask {
   payloads: Payload[];
@@ -50,7 +57,7 @@ async function storedFor({ dataConverter }: Stores, { metadata, data }: Payload,
 
 function claimIn(text: string): Record<string, string> | undefined {
   try {
-    return reference.parse(JSON.parse(text)).claimData;
+    return text.length > CLAIM_LENGTH ? undefined : reference.parse(JSON.parse(text)).claimData;
   } catch {
     return undefined;
   }

@@ -21,6 +21,7 @@ export interface TestTool {
 }
 
 export interface Seen {
+  id?: number;
   method: string;
   bearer: string | undefined;
   headers: IncomingMessage["headers"];
@@ -36,7 +37,7 @@ export async function startServer(defer: Defer, tools: Record<string, TestTool>,
     const body = request.method === "POST" ? JSON.parse(await text(request)) : undefined;
     const { headers } = request;
     const bearer = headers.authorization?.replace("Bearer ", "");
-    const seen = { method: body ? body.method : request.method, bearer, headers, params: body?.params };
+    const seen = { method: body ? body.method : request.method, bearer, headers, params: body?.params, id: body?.id };
     self.seen.push(seen);
     if (self.intercept(seen, response)) return;
     const id = headers["mcp-session-id"] as string | undefined;

@@ -57,3 +57,10 @@ record("tenants", { model: obedient }, async ({ client, newChat }) => {
   await next(await chat.send("Call refund"), "request_opened");
   return [chat];
 });
+
+record("signalled-too-deep", { model: obedient }, async ({ chat, temporal }) => {
+  await chat.ask("Hello");
+  for (const name of ["send", "late"]) await temporal.workflow.getHandle(chat.workflowId).signal(name, DEEP_MESSAGE);
+  await expect(chat.turn("deep").answer()).rejects.toMatchObject({ code: "invalid_input" });
+  await chat.end();
+});

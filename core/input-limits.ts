@@ -1,0 +1,66 @@
+// The first check of any input. A schema spends time and memory on each item, and recurses, so it comes after these.
+import { INPUT } from "./sizes.ts";
+import { formatBytes } from "./text.ts";
+
+const TOO_DEEP = `is nested more than ${INPUT.depth} levels deep`;
+const TOO_MANY = `holds more than ${INPUT.values.toLocaleString("en")} values`;
+const TOO_LONG = `holds more than ${formatBytes(INPUT.characters)} of text`;
+
+/** Says which limit a value passes, as the end of a sentence about it. The work is bounded by the limits. */
+export function excessIn(value: unknown): string | undefined {
+  const ancestors: unknown[] = [];
+  let [values, characters] = [1, 0];
+
+  function visit(item: unknown): string | undefined {
+    if (typeof item === "string") characters += item.length;
+    if (characters > INPUT.characters) return TOO_LONG;
+    // Bytes, dates and signals are not walked by any schema either.
+    if (!Array.isArray(item) && !isRecord(item)) return undefined;
+    if (ancestors.includes(item)) return "contains itself";
+    if (ancestors.length === INPUT.depth) return TOO_DEEP;
+    const keys = Array.isArray(item) ? undefined : Object.keys(item);
+    const length = (keys ?? (item as unknown[])).length;
+    values += length;
+    if (values > INPUT.values) return TOO_MANY;
+    ancestors.push(item);
+    for (let index = 0; index < length; index++) {
+      const key = keys?.[index];
+      characters += key?.length ?? 0;
+      const excess = visit((item as Record<string, unknown>)[key ?? index]);
+      if (excess) return excess;
+    }
+    ancestors.pop();
+    return undefined;
+  }
+
+  return visit(value);
+}
+
+/** The same for JSON that is not parsed yet, since parsing takes many times its size. The caller limits its length. */
+export function excessInJson(text: string): string | undefined {
+  let [depth, values] = [0, 1];
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === '"') index = endOfString(text, index);
+    else if (character === "]" || character === "}") depth -= 1;
+    else if (character === "[" || character === "{" || character === ",") {
+      // Each of these comes before one value, or opens an empty list or object.
+      if (character !== "," && ++depth > INPUT.depth) return TOO_DEEP;
+      if (++values > INPUT.values) return TOO_MANY;
+    }
+  }
+  return undefined;
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && Object.prototype.toString.call(value) === "[object Object]";
+}
+
+function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end !== -1; end = text.indexOf('"', end + 1)) {
+    let before = end - 1;
+    while (text[before] === "\\") before -= 1;
+    if ((end - before) % 2 === 1) return end;
+  }
+  return text.length;
+}
