@@ -1,6 +1,7 @@
 import { ConfigError } from "../core/errors.ts";
 import type { HookCall, MadeCall } from "../core/hook-work.ts";
 import { CallFailedError, HOOK_LIMITS, type HookContext } from "../core/hooks.ts";
+import { excessIn } from "../core/input-limits.ts";
 import { canonicalJson, isJsonObject, type Json, jsonBytes } from "../core/json.ts";
 import { clip, formatBytes } from "../core/text.ts";
 
@@ -51,6 +52,8 @@ function callOf(name: string, input: unknown = {}, { key }: { key?: string } = {
     const rule = `a tool's name, an object of arguments and perhaps { key }, each text within ${LONGEST_NAME} characters`;
     throw new ConfigError(`call takes ${rule}.`);
   }
+  const excess = excessIn(input);
+  if (excess) throw new ConfigError(`call: the object of arguments ${excess}.`);
   return { name, input: JSON.parse(JSON.stringify(input)) as Json, key };
 }
 

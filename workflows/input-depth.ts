@@ -14,13 +14,12 @@ export function interceptors(): WorkflowInterceptors {
     inbound: [
       {
         validateUpdate(input, next) {
-          checkDepth(input.args);
+          if (isDeeperThan(INPUT.depth, input.args[0])) throw tooDeep();
           next(input);
         },
-        handleQuery(input, next) {
-          checkDepth(input.args);
-          return next(input);
-        },
+        // A throw here would fail the workflow task, and not only the query.
+        handleQuery: (input, next) =>
+          isDeeperThan(INPUT.depth, input.args[0]) ? Promise.reject(tooDeep()) : next(input),
         handleSignal(input, next) {
           const isMessage = input.signalName === "send";
           const isTooDeep = isDeeperThan(isMessage ? INPUT.depth : RELAYED_DEPTH, input.args[0]);
@@ -32,9 +31,8 @@ export function interceptors(): WorkflowInterceptors {
   };
 }
 
-function checkDepth([input]: unknown[]): void {
-  if (!isDeeperThan(INPUT.depth, input)) return;
-  throw refusal("invalid_input", `The argument is nested more than ${INPUT.depth} levels deep.`);
+function tooDeep(): Error {
+  return refusal("invalid_input", `The argument is nested more than ${INPUT.depth} levels deep.`);
 }
 
 /** A message with no text is refused as malformed, and its sender can ask about that by these ids. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { excessInJson } from "../../core/input-limits.ts";
 
 /** Joins the pieces of one call's arguments, where a server may send a piece twice, or start again from the first. */
 export class Arguments {
@@ -58,7 +59,7 @@ export function isComplete(json: string): boolean {
 function comparable(text: string): unknown {
   const json = text.trim() || "{}";
   // Parsing rounds long numbers, so two different ids could look equal without their digits.
-  return isComplete(json) ? [JSON.parse(json), json.match(/\d{16,}/g)?.sort()] : json;
+  return isComplete(json) && !excessInJson(json) ? [JSON.parse(json), json.match(/\d{16,}/g)?.sort()] : json;
 }
 
 function splitAfterObjects(text: string): string[] {

@@ -1,6 +1,7 @@
 import { createParser } from "eventsource-parser";
-import { isJsonObject, type JsonObject } from "../../core/json.ts";
+import { isDeeperThan, isJsonObject, type JsonObject } from "../../core/json.ts";
 import { type GenerateContext, ModelError } from "../../core/model.ts";
+import { INPUT } from "../../core/sizes.ts";
 import { jsonSource } from "../json-source.ts";
 import { isComplete } from "./call-arguments.ts";
 
@@ -60,12 +61,16 @@ export async function* chunksOf(
 }
 
 function parse(text: string): JsonObject {
+  let chunk: unknown;
   try {
-    const chunk: unknown = JSON.parse(text);
-    if (isJsonObject(chunk)) return withArgumentsAsText(chunk, text);
+    chunk = JSON.parse(text);
   } catch {
     // The parser's own message quotes the text, which might echo a key.
   }
+  if (isDeeperThan(INPUT.depth, chunk)) {
+    throw new ModelError("malformed", `The server's response is nested more than ${INPUT.depth} levels deep.`);
+  }
+  if (isJsonObject(chunk)) return withArgumentsAsText(chunk, text);
   if (/^\s*</.test(text)) throw new ModelError("rejected", "The server answered with a web page. Check baseURL.");
   throw new ModelError("unavailable", "The server sent something other than a JSON object.");
 }

@@ -43,7 +43,7 @@ const FLOODS = [
   ["90,000 unknown fields", "Unrecognized key", cancel, () => `{${fields(90_000)}}`],
   ["a deep retry", TOO_DEEP, retry, () => `{"messageId":${DEEP}}`],
   ["a deep result", TOO_DEEP, answer, () => `{"verdict":"resolved","result":${DEEP}}`],
-  ["a long result", "the limit is 160 KB", answer, () => `{"verdict":"resolved","result":${list(99_000, "null")}}`],
+  ["a long result", "the limit is 160 KB", (result) => chat.resolve("req_1", result), () => Array(99_000).fill(null)],
   ["300,000 AG-UI messages", TOO_MANY, agUi, () => run(`"messages":${list(300_000)}`)],
   ["10,000 bad AG-UI messages", "messages.0.id", agUi, () => run(`"messages":${list(10_000)}`)],
   ["49,000 AG-UI answers", "at most 128 items", agUi, () => run(`"messages":[],"resume":${list(49_000)}`)],

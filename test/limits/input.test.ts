@@ -69,6 +69,14 @@ describe.concurrent("input that is too large or too deep", () => {
     }
   });
 
+  test("in a model's structured answer is corrected", async ({ start }) => {
+    const { chat } = await start({
+      model: [`{"a":${DEEP}}`, '{"a":[]}'],
+      agent: { output: z.object({ a: z.json() }) },
+    });
+    expect(await chat.ask("Hi")).toMatchObject({ output: { a: [] }, steps: 2 });
+  });
+
   test("in a model's reply ends in a refused call or a typed error", async ({ start, defer }) => {
     const call = (args: string, more = "") =>
       `"tool_calls":[{"id":"c","type":"function","function":{"name":"look","arguments":${args}}${more}}]`;
@@ -102,6 +110,6 @@ describe.concurrent("input that is too large or too deep", () => {
       return ending;
     });
     const failed = expect.stringMatching(/^model_failed: .*100 levels/);
-    expect(await Promise.all(endings)).toEqual(["invalid", "invalid", "invalid", failed, failed, failed]);
+    expect(await Promise.all(endings)).toEqual(["invalid", "invalid", failed, failed, failed, failed]);
   });
 });
