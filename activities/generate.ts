@@ -1,4 +1,3 @@
-import { log } from "@temporalio/activity";
 import { ApplicationFailure } from "@temporalio/common";
 import { Deadline, timedOut } from "../core/abort.ts";
 import { type Agent, modelsOf } from "../core/agent.ts";
@@ -16,10 +15,11 @@ import {
 import type { FailureDetails } from "../core/model-work.ts";
 import type { AgentSpec } from "../core/spec.ts";
 import { causeOf } from "../core/text.ts";
-import { type Usage, withCost } from "../core/usage.ts";
+import { addUsage, NO_USAGE, type Usage, withCost } from "../core/usage.ts";
 import { withVariant } from "../core/variants.ts";
 import { estimatedUsage } from "../models/estimated-usage.ts";
 import { openModel } from "../models/index.ts";
+import { InferredOverflow } from "../models/provider-errors.ts";
 import { expectedFailure } from "./failure.ts";
 import { logDetail } from "./log.ts";
 
@@ -39,11 +39,16 @@ export function pickModel(agent: Agent, spec: Pick<AgentSpec, "variant" | "model
   return [inPlace, ...models].find(isRecorded) ?? inPlace;
 }
 
+export interface Generated extends Generation {
+  probeUsage?: Usage;
+}
+
 /** One attempt, in an activity. A failure's type is its kind, and its details say what the attempt cost. */
-export async function generate(model: Model, prompt: Prompt, context: AttemptContext): Promise<Generation> {
+export async function generate(model: Model, prompt: Prompt, context: AttemptContext): Promise<Generated> {
   const { signal } = context;
   const wasAborted = signal.aborted;
   const heard = { text: "", signs: 0 };
+  let probeUsage: Usage | undefined;
   try {
     const generation = await attemptModel(model, prompt, {
       signal,
@@ -54,14 +59,17 @@ export async function generate(model: Model, prompt: Prompt, context: AttemptCon
       onAlive() {
         heard.signs += 1;
       },
+      onProbe(usage) {
+        probeUsage = addUsage(probeUsage ?? NO_USAGE, withCost(saneUsage(usage), model.options.price));
+      },
     });
-    for (const warning of generation.warnings ?? []) log.warn(warning);
-    return generation;
+    return { ...generation, ...(probeUsage && { probeUsage }) };
   } catch (error) {
     if (!signal.aborted) logDetail("warn", `${modelLabel(model)} failed (${kindOf(error)})`, causeOf(error));
     const isBilled = signal.aborted ? !wasAborted : hadBegun(kindOf(error), heard);
     const written = heard.text ? [{ type: "text" as const, text: heard.text }] : [];
-    throw failureOf(error, isBilled ? withCost(estimatedUsage(prompt, written).usage, model.options.price) : undefined);
+    const usage = isBilled ? withCost(estimatedUsage(prompt, written).usage, model.options.price) : undefined;
+    throw failureOf(error, usage && probeUsage ? addUsage(usage, probeUsage) : (usage ?? probeUsage));
   }
 }
 
@@ -81,7 +89,7 @@ function hadBegun(kind: FailureKind, { text, signs }: { text: string; signs: num
 export async function attemptModel(
   model: Model,
   prompt: Prompt,
-  { signal, onDelta, onAlive: onSign }: AttemptContext,
+  { signal, onDelta, onAlive: onSign, onProbe }: AttemptContext,
 ): Promise<Generation> {
   const { timeout = DEFAULTS.model.timeout, idleTimeout = DEFAULTS.model.idleTimeout, price } = model.options;
   let signs = 0;
@@ -101,7 +109,9 @@ export async function attemptModel(
   try {
     const opened = await openModel(model);
     restartIdle();
-    const generation = await idle.run((limited) => opened.generate(prompt, { signal: limited, onDelta, onAlive }));
+    const generation = await idle.run((limited) =>
+      opened.generate(prompt, { signal: limited, onDelta, onAlive, onProbe }),
+    );
     return { ...generation, usage: withCost(saneUsage(generation.usage), price) };
   } finally {
     isOver = true;
@@ -121,6 +131,7 @@ export function waitAskedBy(error: unknown): number | undefined {
 
 function failureOf(error: unknown, usage: Usage | undefined): Error {
   const details: FailureDetails = { usage, retryAfterMs: waitAskedBy(error) };
+  if (error instanceof InferredOverflow) details.warning = `The context is compacted. ${causeOf(error.message)}`;
   return expectedFailure({
     type: kindOf(error),
     message: causeOf(error instanceof ModelError ? error.message : error, 1500),

@@ -51,6 +51,7 @@ export function replyOf(
     stop,
     usage: generation.usage,
     ...(generation.masked && { masked: true }),
+    ...(generation.fallbacks && { fallbacks: generation.fallbacks }),
     ...(correction && { correction: clip(correction, 1000) }),
   };
 }

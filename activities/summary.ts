@@ -1,3 +1,4 @@
+import { ApplicationFailure } from "@temporalio/common";
 import { BYTES_PER_TOKEN } from "../core/context.ts";
 import { type Entry, type EntryOf, lastOf, textOf } from "../core/journal.ts";
 import { utf8Bytes } from "../core/json.ts";
@@ -6,11 +7,11 @@ import type { Prompt, PromptMessage } from "../core/model.ts";
 import type { FailureDetails, SummaryTask } from "../core/model-work.ts";
 import { refusedIn } from "../core/refused.ts";
 import { headWithin } from "../core/text.ts";
-import type { Usage } from "../core/usage.ts";
+import { addUsage, type Usage } from "../core/usage.ts";
 import type { HandedBack } from "../core/work.ts";
 import { noSuchAgent } from "./agents.ts";
 import { expectedFailure } from "./failure.ts";
-import { pickModel } from "./generate.ts";
+import { type Generated, pickModel } from "./generate.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import type { Services } from "./services.ts";
 import { generateObserved } from "./telemetry/model.ts";
@@ -24,6 +25,8 @@ const INSTRUCTIONS = [
 
 const SUMMARY = { bytes: 32 * 1024, shareOfRoom: 0.2 };
 const SHORTEST_LINE_BYTES = 160;
+const SHORTEST_RECORD_BYTES = 2000;
+const HALVINGS = 4;
 
 export function summarize(
   { agents, contexts }: Services,
@@ -36,23 +39,32 @@ export function summarize(
     const { spec } = lastOf(context, "agent") as EntryOf<"agent">;
     const room = task.roomTokens * BYTES_PER_TOKEN;
     const longest = Math.floor(Math.min(SUMMARY.bytes, room * SUMMARY.shareOfRoom));
-    const prompt: Prompt = {
-      system: `${INSTRUCTIONS} Use at most ${Math.ceil(longest / 8)} words.`,
-      messages: [{ role: "user", parts: [{ type: "text", text: recordOf(context, task.cut.through, room) }] }],
-      tools: [],
-      toolChoice: "auto",
+    const model = pickModel(agent, spec, task.model);
+    const ask = async (record: string, halvings: number): Promise<Generated> => {
+      const prompt: Prompt = {
+        system: `${INSTRUCTIONS} Use at most ${Math.ceil(longest / 8)} words.`,
+        messages: [{ role: "user", parts: [{ type: "text", text: record }] }],
+        tools: [],
+        toolChoice: "auto",
+      };
+      try {
+        return await generateObserved(model, prompt, { task, signal, onDelta: () => {} });
+      } catch (error) {
+        // The model's real window may be far below the configured one, and a refusal need not say so.
+        const mayBeTooLong = error instanceof ApplicationFailure && ["overflow", "rejected"].includes(error.type ?? "");
+        const half = Math.floor(utf8Bytes(record) / 2);
+        if (!mayBeTooLong || halvings === 0 || half < SHORTEST_RECORD_BYTES) throw error;
+        return ask(recordOf(context, task.cut.through, half), halvings - 1);
+      }
     };
-    const generation = await generateObserved(pickModel(agent, spec, task.model), prompt, {
-      task,
-      signal,
-      onDelta: () => {},
-    });
+    const generation = await ask(recordOf(context, task.cut.through, room), HALVINGS);
+    const usage = generation.probeUsage ? addUsage(generation.usage, generation.probeUsage) : generation.usage;
     const text = textOf({ parts: generation.parts.filter((part) => part.type === "text") }).trim();
     if (!text || generation.stop === "blocked") {
-      const details: FailureDetails = { usage: generation.usage };
+      const details: FailureDetails = { usage };
       throw expectedFailure({ message: "The model gave no summary.", details: [details] });
     }
-    return { summary: headWithin(text.toWellFormed(), longest), usage: generation.usage };
+    return { summary: headWithin(text.toWellFormed(), longest), usage };
   });
 }
 

@@ -47,7 +47,7 @@ export type EntryBody =
   | { type: "notes"; text: string }
   /** The model sees neither of these two. */
   | ({ type: "hook_call"; mended?: Json } & HookCallReport & Pick<Outcome, "attempts" | "cached" | "fallback">)
-  | { type: "warning"; message: string }
+  | { type: "warning"; message: string; leavesOut?: Suspect }
   /** `read` is the last entry that the model was given, and `ms` the time to its reply, failed attempts included. */
   | ({ type: "reply"; step: number; read: number; ms: number } & Reply)
   /** `ms` is the wait before the next attempt. The model does not see it. */
@@ -65,6 +65,9 @@ export type EntryBody =
   | { type: "turn_retry" }
   /** After a retry, `steps` and `usage` count from there, and `earlier` has what came before. */
   | ({ type: "turn_end"; error?: TurnFailure; withdrawn?: true; earlier?: TurnTotals } & TurnTotals);
+
+/** What requests leave out from here on, since the provider may have refused it. */
+export type Suspect = "unread" | "files";
 
 export interface TurnTotals {
   steps: number;
@@ -111,6 +114,8 @@ export interface Reply {
   attempts?: number;
   /** What the model must be told about this reply. With it, a reply is never an answer. */
   correction?: string;
+  /** The plainer forms that its request needed, and that this model's later requests keep to. */
+  fallbacks?: string[];
 }
 
 /** An attempt at a reply or a summary has failed, and another follows. */

@@ -36,6 +36,7 @@ export function messagesOf(context: readonly Entry[], files: Files, refused = re
     messages.push({
       role: "assistant",
       model: entry.model,
+      ...(entry.fallbacks && { fallbacks: entry.fallbacks }),
       parts: said.map((part) => (part.type === "call" ? callPart(part, outcomes.get(part.id), isBlocked) : part)),
     });
     parts = callsOf(entry).map(({ id }) => resultPart(id, outcomes.get(id), files, refused));

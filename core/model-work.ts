@@ -29,6 +29,10 @@ export interface ModelTask extends Tagged {
 export interface ModelResult extends Reply {
   /** Set by a worker with audit: whether it wrote the task's `unaudited` entries. */
   audited?: boolean;
+  /** Those that the context does not have yet. */
+  warnings?: string[];
+  /** What probes cost. It is kept out of the reply's `usage`, which also measures the context. */
+  probeUsage?: Usage;
   /** For a `cancelled` task: when Temporal last heard from the attempt, unless that is known to be alive. */
   heartbeatAt?: number | undefined;
 }
@@ -38,6 +42,7 @@ export interface FailureDetails {
   /** Unset if the provider refused the request before it began. */
   usage?: Usage | undefined;
   retryAfterMs?: number | undefined;
+  warning?: string | undefined;
 }
 
 export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model" | "turn" | "telemetry"> {

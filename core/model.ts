@@ -47,6 +47,8 @@ export interface GenerateContext {
   onDelta(kind: "text" | "reasoning", text: string): void;
   /** Call it whenever the provider sends anything. It restarts the idle timeout. */
   onAlive(): void;
+  /** Reports the cost of a request that was sent only to find out what the provider takes. */
+  onProbe?(usage: Usage): void;
 }
 
 /**
@@ -74,7 +76,7 @@ export interface PromptTool {
 export type PromptMessage =
   | { role: "user"; parts: (ResultPart | TextPart | FilePart)[] }
   /** `model` is the label of the model that wrote it. There is at least one text or call part. */
-  | { role: "assistant"; model: string; parts: (TextPart | ReasoningPart | CallPart)[] };
+  | { role: "assistant"; model: string; parts: (TextPart | ReasoningPart | CallPart)[]; fallbacks?: string[] };
 
 export interface TextPart {
   type: "text";
@@ -132,8 +134,10 @@ export interface Generation {
   masked?: boolean;
   /** The reply cannot stand as an answer, for example a call written as plain text. The model is told this. */
   correction?: string;
-  /** For the operator's log, for example that the server seems to drop context. */
+  /** Each becomes a `warning` event, once in a conversation. */
   warnings?: string[];
+  /** Set by Outlast: the plainer forms that this reply's request needed, and that the conversation keeps to. */
+  fallbacks?: string[];
 }
 
 export interface ProposedCall {
@@ -150,7 +154,8 @@ export interface ProposedCall {
 /**
  * - `throttled`, `unavailable` and `malformed` are retried.
  * - `overflow` compacts the context first.
- * - `auth` (credentials, permissions, an unknown model) and `rejected` (this request) are final.
+ * - `rejected` (this request) is sent again in plainer forms, and is final if none is taken.
+ * - `auth` (credentials, permissions, an unknown model) is final.
  * @experimental
  */
 export type ModelErrorKind = "throttled" | "unavailable" | "malformed" | "overflow" | "auth" | "rejected";

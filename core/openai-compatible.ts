@@ -44,6 +44,12 @@ export interface OpenAIProfile {
   structuredOutput: "none" | "alone" | "with-tools";
   /** Takes `stream_options.include_usage`. */
   streamUsage: boolean;
+  /** Takes `content: ""` beside calls. Without it, `null` is sent. */
+  emptyContent: boolean;
+  /** Which assistant messages carry plain reasoning back: those with calls, or all of them. */
+  reasoningReplay: "calls" | "all";
+  /** What becomes of `reasoning_effort` in a request with tools. */
+  effortWithTools: "kept" | "none" | "unset";
 }
 
 const OWN_FIELDS = ["model", "messages", "tools", "tool_choice", "stream", "n", "max_tokens", "max_completion_tokens"];
@@ -68,6 +74,9 @@ const openaiOptions = optionsObject({
     documents: z.boolean(),
     structuredOutput: z.enum(["none", "alone", "with-tools"]),
     streamUsage: z.boolean(),
+    emptyContent: z.boolean(),
+    reasoningReplay: z.enum(["calls", "all"]),
+    effortWithTools: z.enum(["kept", "none", "unset"]),
   })
     .partial()
     .optional(),

@@ -18,7 +18,8 @@ export function withoutUnusableTools(prompt: Prompt): Prompt {
   return { ...prompt, tools: [], toolChoice: "none", messages: prompt.messages.map(retold) };
 }
 
-function retold(message: PromptMessage): PromptMessage {
+/** A message with its calls or results as text, and no reasoning. */
+export function retold(message: PromptMessage): PromptMessage {
   if (message.role === "user") {
     const parts = message.parts.flatMap((part) =>
       part.type === "result" ? [retoldResult(part), ...part.files] : [part],

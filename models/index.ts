@@ -5,9 +5,10 @@ import type { OpenAICompatibleOptions } from "../core/openai-compatible.ts";
 import { bedrockSettings } from "./bedrock/settings.ts";
 import { withoutBlockedHistory } from "./blocked-history.ts";
 import { openaiSettings } from "./openai/settings.ts";
-import { renderPrompt, withPromptedTools } from "./prompted/index.ts";
+import { ownAdapter } from "./own-provider.ts";
+import { renderPrompt } from "./prompted/index.ts";
+import { startsPrompted, withFallbacks } from "./refusals/index.ts";
 import { type TokenLimits, tokenLimits } from "./token-limits.ts";
-import { startsPrompted, withToolCalling } from "./tool-calling.ts";
 
 export interface OpenModel {
   generate: Generate;
@@ -58,7 +59,7 @@ function providerOf(model: Model): Provider {
   if (own) {
     return {
       limits: tokenLimits(model, { contextWindow: 32_768, maxTokens: 4096 }),
-      open: async () => ({ generate: toolCalling === "prompt" ? withPromptedTools(own) : own }),
+      open: async () => ({ generate: withFallbacks(ownAdapter(own), model) }),
       request: async (prompt) => withTools(prompt, true),
     };
   }
@@ -66,8 +67,8 @@ function providerOf(model: Model): Provider {
     const settings = bedrockSettings(model as Model<BedrockOptions>);
     const hasTools = settings.profile.tools !== "none";
     const open = async (): Promise<OpenModel> => {
-      const { generate: bare, guard } = (await import("./bedrock/index.ts")).openBedrock(settings);
-      const generate = withToolCalling(bare, toolCalling, hasTools);
+      const { adapter, guard } = (await import("./bedrock/index.ts")).openBedrock(settings);
+      const generate = withFallbacks(adapter, model);
       return guard ? { generate: withoutBlockedHistory(generate, guard), guard } : { generate };
     };
     const request = async (prompt: Prompt): Promise<object> => {
@@ -83,8 +84,8 @@ function providerOf(model: Model): Provider {
   if (model.provider === "openai") {
     const settings = openaiSettings(model as Model<OpenAICompatibleOptions>);
     const open = async (): Promise<OpenModel> => {
-      const generate = (await import("./openai/index.ts")).openChatCompletions(settings);
-      return { generate: withToolCalling(generate, toolCalling, settings.profile.tools) };
+      const adapter = (await import("./openai/index.ts")).openChatCompletions(settings);
+      return { generate: withFallbacks(adapter, model) };
     };
     const request = async (prompt: Prompt): Promise<object> =>
       (await import("./openai/request.ts")).toRequest(withTools(prompt, settings.profile.tools), settings);

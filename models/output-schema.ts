@@ -33,6 +33,8 @@ function adapt(root: JsonObject): StrictSchema | undefined {
       fits = false;
       return node;
     }
+    // Strict mode takes nothing beside a reference. The model reads the rest in the schema's own text.
+    if (node !== root && typeof node.$ref === "string" && !node.properties) return { $ref: node.$ref };
     const closed: JsonObject = {};
     for (const [key, value] of Object.entries(node)) {
       if (KEPT.has(key)) closed[key] = value;

@@ -1,9 +1,6 @@
 import { ModelError, type ModelErrorKind } from "../core/model.ts";
 import { retryAfterMs } from "../core/retry-after.ts";
 
-const OVERFLOW =
-  /input tokens exceeded|(prompt|input) is too long|exceeds? (the )?(available |model's )?context|too many total text bytes|maximum context length|context.length.exceeded|exceed_context_size|exceeds the maximum number of tokens|longer than the maximum model length|too many input tokens/i;
-
 /** The provider says that this model has no tool calling. */
 export class NoToolsError extends ModelError {
   constructor(message: string) {
@@ -11,9 +8,29 @@ export class NoToolsError extends ModelError {
   }
 }
 
-/** Ask only after ruling out a throttle: those speak of too many tokens as well. */
-export function saysOverflow(message: string): boolean {
-  return OVERFLOW.test(message);
+/** A 403 that may be about the key, or about what the request says. */
+export class ForbiddenError extends ModelError {
+  /** The provider's message, without the advice on the key. */
+  readonly said: string;
+
+  constructor(said: string, fix: string) {
+    super("auth", `${said} ${fix}`);
+    this.said = said;
+  }
+}
+
+/** An overflow that the provider did not report as one. Users are warned of it. */
+export class InferredOverflow extends ModelError {
+  constructor(message: string) {
+    super("overflow", message);
+  }
+}
+
+/** The fault is in the response and not in the request, so no plainer request is tried. */
+export class UnusableResponseError extends ModelError {
+  constructor(message: string) {
+    super("rejected", message);
+  }
 }
 
 export function kindOfStatus(status: number): ModelErrorKind {

@@ -1,6 +1,8 @@
-import { type EntryOf, entriesOf, type Reply } from "../core/journal.ts";
+import { patched } from "@temporalio/workflow";
+import { type EntryOf, entriesOf, lastOf, type Reply, type Suspect } from "../core/journal.ts";
 import type { ModelTask } from "../core/model-work.ts";
 import { Outage } from "../core/outage.ts";
+import { nextSuspect } from "../core/refused.ts";
 import { isHandedBack } from "../core/work.ts";
 import { DEADLINE_SLACK_MS, runActivity, untilTaken } from "./activities.ts";
 import { acknowledgeAudit, unauditedForModel } from "./audit.ts";
@@ -8,6 +10,7 @@ import { compactIfFull, shrinkContext } from "./compaction.ts";
 import { checkBudgets, isPastSteps, spend } from "./limits.ts";
 import { resultOrCut } from "./model-cancel.ts";
 import { awaitNextAttempt, countFailure, type ModelFailure } from "./model-failure.ts";
+import { recordWarnings } from "./record.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "./state.ts";
 import { TurnStop } from "./stop.ts";
 import { stepSummary } from "./summaries.ts";
@@ -16,6 +19,11 @@ const ANSWER_NOW =
   "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
 
 const STEPS_AGAIN = "You have more steps now, and may call tools again.";
+
+const LEFT_OUT: Record<Suspect, string> = {
+  unread: "The provider refused this turn too, so the messages and results of the refused turn are left out.",
+  files: "The provider refused this turn too, so the files of earlier turns are left out.",
+};
 
 /** For a retry after the limit was raised, since the last that the model read was that it cannot call tools. */
 export function liftStepLimit(conversation: Conversation, turn: Turn): void {
@@ -46,6 +54,9 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
       return journal.append(turn.id, { type: "reply", step, read, ms: Date.now() - askedAt, ...reply });
     } catch (error) {
       failure = countFailure(conversation, turn, error);
+      if (failure.warning && lastOf(journal.context, "warning")?.message !== failure.warning)
+        recordWarnings(conversation, turn, [failure.warning]);
+      if (failure.type === "rejected" && leaveOutSuspect(conversation, turn)) continue;
       if (failure.type !== "overflow") await awaitNextAttempt(conversation, turn, { outage, failure });
     }
   }
@@ -79,9 +90,19 @@ async function callModel(
     conversation.writing = undefined;
   });
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
-  const { audited, ...reply } = result;
+  const { audited, warnings = [], probeUsage, ...reply } = result;
+  recordWarnings(conversation, turn, warnings);
+  if (probeUsage) spend(conversation, turn, probeUsage);
   if (audited !== undefined) acknowledgeAudit(conversation, audited ? at.seq : 0);
   return reply;
+}
+
+/** After a refused turn, what it left in the context may be why this one is refused too. False if there is no such thing. */
+function leaveOutSuspect({ journal }: Conversation, turn: Turn): boolean {
+  const leavesOut = nextSuspect(journal.context, turn.id);
+  if (!leavesOut || !patched("leave-out-refused")) return false;
+  journal.append(turn.id, { type: "warning", message: LEFT_OUT[leavesOut], leavesOut });
+  return true;
 }
 
 async function shrinkOrStop(conversation: Conversation, turn: Turn, { message }: ModelFailure): Promise<void> {

@@ -3,7 +3,7 @@ import { activityInfo } from "@temporalio/activity";
 import { type Generation, type Model, modelLabel, type Prompt } from "../../core/model.ts";
 import type { ModelTask } from "../../core/model-work.ts";
 import type { Usage } from "../../core/usage.ts";
-import { generate, usageOfFailure } from "../generate.ts";
+import { type Generated, generate, usageOfFailure } from "../generate.ts";
 import { currentRun } from "../workflow.ts";
 import {
   capturesContent,
@@ -29,7 +29,7 @@ export async function generateObserved(
   model: Model,
   prompt: Prompt,
   { task, signal, onDelta }: Parameters<typeof generate>[2] & { task: Task },
-): Promise<Generation> {
+): Promise<Generated> {
   if (!isTracing() && !instruments()) return generate(model, prompt, { signal, onDelta });
   const { agent, turn, step, telemetry } = task;
   const place = { workflowId: currentRun().workflowId, agent, turn, variant: telemetry?.variant };
@@ -52,6 +52,7 @@ export async function generateObserved(
     const generation = await within(span, () => generate(model, prompt, { signal, onDelta: onText }));
     safely(() => {
       countReply(attempt, generation);
+      if (generation.probeUsage) countUsage(attempt, generation.probeUsage);
       span?.setAttributes({ ...replyAttributes(generation), ...(hasContent && replyContent(generation)) });
     });
     return generation;

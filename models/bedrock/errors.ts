@@ -1,6 +1,7 @@
 import { ModelError, type ModelErrorKind } from "../../core/model.ts";
 import { causeOf } from "../../core/text.ts";
-import { kindOfStatus, NoToolsError, retryAfterOf, saysOverflow } from "../provider-errors.ts";
+import { kindOfStatus, NoToolsError, retryAfterOf } from "../provider-errors.ts";
+import { says } from "../refusals/wordings.ts";
 
 interface SdkError {
   name?: string;
@@ -65,9 +66,9 @@ export function toModelError(thrown: unknown): ModelError {
     return new ModelError("unavailable", message);
   }
   if (kind !== "throttled") {
-    if (saysOverflow(detail)) return new ModelError("overflow", message);
-    if (/n't support tool use(?! in streaming)/i.test(detail)) return new NoToolsError(message);
-    if (/invalid sequence as part of ToolUse/i.test(detail)) return new ModelError("malformed", message);
+    if (says(detail, "overflow")) return new ModelError("overflow", message);
+    if (says(detail, "promptedTools")) return new NoToolsError(message);
+    if (says(detail, "malformed")) return new ModelError("malformed", message);
     const fix = kind === "unavailable" ? undefined : FIXES.find(([pattern]) => pattern.test(message))?.[1];
     if (fix) return new ModelError("auth", `${message} ${fix}`);
   }

@@ -2,6 +2,7 @@ import { type Generation, ModelError, type Prompt } from "../../core/model.ts";
 import { clip } from "../../core/text.ts";
 import { blocked, cutOff, endingFor } from "../endings.ts";
 import { estimatedUsage } from "../estimated-usage.ts";
+import { UnusableResponseError } from "../provider-errors.ts";
 import { toolNamed } from "../wire-names.ts";
 import { BLOCKED } from "./guardrail.ts";
 import type { Reply } from "./reply.ts";
@@ -30,7 +31,7 @@ function ending(reply: Reply, settings: BedrockSettings): Omit<Generation, "usag
   const known = endingFor(stopReason, parts);
   if (known) return known;
   // Bedrock has one list of reasons for all its models, so a new one is no mere other name for the end.
-  throw new ModelError("rejected", `Bedrock stopped for an unknown reason: ${JSON.stringify(clip(stopReason, 80))}.`);
+  throw new UnusableResponseError(`Bedrock stopped for an unknown reason: ${JSON.stringify(clip(stopReason, 80))}.`);
 }
 
 function intervention({ parts, usage, guardrail }: Reply, { maxTokens }: BedrockSettings): Omit<Generation, "usage"> {

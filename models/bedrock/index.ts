@@ -9,9 +9,9 @@ import {
   ConverseStreamCommand,
 } from "@aws-sdk/client-bedrock-runtime";
 import type { AwsCredentials, BedrockOptions, BedrockProfile } from "../../core/bedrock.ts";
-import { type Generate, type GenerateContext, type Guard, ModelError } from "../../core/model.ts";
+import { type GenerateContext, type Guard, ModelError, type Prompt } from "../../core/model.ts";
 import { causeOf } from "../../core/text.ts";
-import { type Lesson, learning } from "../lessons.ts";
+import type { Adapter } from "../refusals/index.ts";
 import { sharedConnections } from "./connections.ts";
 import { toModelError } from "./errors.ts";
 import { toGeneration } from "./generation.ts";
@@ -21,24 +21,23 @@ import { type Reply, readResponse, readStream } from "./reply.ts";
 import { toRequest } from "./request.ts";
 import type { BedrockSettings } from "./settings.ts";
 
-const LESSONS: Lesson<BedrockProfile>[] = [
-  [/n't support tool use in streaming mode/, { tools: "unstreamed" }],
-  [/n't support the toolConfig\.toolChoice/, { toolChoice: "auto" }],
-  [/n't support the status field/, { resultStatus: false }],
-  [/Conversation blocks and tool (use|result) blocks cannot/, { textBesideTools: false }],
-  [/Property keys should match pattern/, { plainArgumentNames: true }],
-  [/n't support system messages/, { systemPrompt: false }],
-  [/n't support (the image|images)/, { images: "none" }],
-  [/n't support (the document|documents)/, { documents: false }],
-  [/did not allow prompt caching|extraneous key \[cachePoint\]/, { cachePoints: "none" }],
-  [/n't support the outputConfig/, { structuredOutput: "none" }],
-  [/n't support the reasoningContent|cannot contain reasoning content/, { reasoningReplay: "none" }],
-];
+const CHANGES: Adapter<BedrockProfile>["changes"] = {
+  unstreamedTools: { tools: "unstreamed" },
+  choiceInWords: { toolChoice: "auto" },
+  noResultStatus: { resultStatus: false },
+  resultsApart: { textBesideTools: false },
+  plainArgumentNames: { plainArgumentNames: true },
+  noSystemPrompt: { systemPrompt: false },
+  noImages: { images: "none" },
+  noDocuments: { documents: false },
+  noCachePoints: { cachePoints: "none" },
+  outputInWords: { structuredOutput: "none" },
+  noReasoning: { reasoningReplay: "none" },
+};
 
-export function openBedrock(settings: BedrockSettings): { generate: Generate; guard?: Guard } {
+export function openBedrock(settings: BedrockSettings): { adapter: Adapter<BedrockProfile>; guard?: Guard } {
   const { guardrail, idleTimeout, profile: setByUser = {} } = settings.options;
   const client = createClient(settings.options);
-  const withProfile = learning(settings.profile, setByUser, LESSONS);
 
   function stream(request: ConverseRequest, context: GenerateContext): Promise<Reply> {
     return attempt(context.signal, async (abortSignal) => {
@@ -55,13 +54,23 @@ export function openBedrock(settings: BedrockSettings): { generate: Generate; gu
     return readResponse(response, body, context);
   }
 
-  const generate: Generate = (prompt, context) =>
-    withProfile(async (profile) => {
-      const request = toRequest(prompt, { ...settings, profile });
-      const send = request.toolConfig && profile.tools === "unstreamed" ? wait : stream;
-      return toGeneration(await send(request, context), prompt, settings);
-    });
-  if (!guardrail) return { generate };
+  function requestOf(prompt: Prompt, profile: BedrockProfile): { body: ConverseRequest; streams: boolean } {
+    const body = toRequest(prompt, { ...settings, profile });
+    return { body, streams: !body.toolConfig || profile.tools !== "unstreamed" };
+  }
+
+  const adapter: Adapter<BedrockProfile> = {
+    profile: settings.profile,
+    setByUser,
+    changes: CHANGES,
+    hasTools: settings.profile.tools !== "none",
+    request: requestOf,
+    async generate(prompt, context, profile) {
+      const { body, streams } = requestOf(prompt, profile);
+      return toGeneration(await (streams ? stream : wait)(body, context), prompt, settings);
+    },
+  };
+  if (!guardrail) return { adapter };
 
   const apply: Guard = async (text, about, signal) => {
     const command = new ApplyGuardrailCommand({
@@ -73,7 +82,7 @@ export function openBedrock(settings: BedrockSettings): { generate: Generate; gu
     });
     return toVerdict(await attempt(signal, (abortSignal) => client.send(command, { abortSignal })));
   };
-  return { generate, guard: guardWith(apply) };
+  return { adapter, guard: guardWith(apply) };
 }
 
 /** The response as the SDK reads it, and its text. */

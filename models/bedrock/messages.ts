@@ -55,8 +55,10 @@ function fromUser({ parts }: PromptMessage & { role: "user" }, wire: Wire): Mess
   // Bedrock refuses a document with no text beside it.
   if (rest.some((block) => block.document) && !rest.some((block) => block.text)) rest.unshift({ text: "[Attached:]" });
 
-  if (wire.profile.textBesideTools || !results[0] || !rest[0])
-    return [{ role: "user", content: [...results, ...rest] }];
+  // Claude refuses any document but a PDF in the message that holds results.
+  const staysBeside =
+    wire.profile.textBesideTools && rest.every(({ document }) => !document || document.format === "pdf");
+  if (staysBeside || !results[0] || !rest[0]) return [{ role: "user", content: [...results, ...rest] }];
   return [
     { role: "user", content: results },
     { role: "assistant", content: [{ text: SEPARATOR }] },
@@ -67,7 +69,7 @@ function fromUser({ parts }: PromptMessage & { role: "user" }, wire: Wire): Mess
 function fromResult(result: ResultPart, images: FilePart[], { profile, ids }: Wire): ContentBlock {
   const sayError = result.isError && !profile.resultStatus;
   const body: ToolResultContentBlock =
-    isJsonObject(result.content) && !sayError
+    isJsonObject(result.content) && !sayError && !hasTypeKey(result.content)
       ? { json: result.content }
       : { text: resultText({ content: result.content, isError: sayError }).toWellFormed() };
   return {
@@ -77,6 +79,11 @@ function fromResult(result: ResultPart, images: FilePart[], { profile, ids }: Wi
       status: profile.resultStatus ? (result.isError ? "error" : "success") : undefined,
     },
   };
+}
+
+/** AWS reads `__type` as the name of one of its own shapes, and refuses the JSON. */
+function hasTypeKey(value: unknown): boolean {
+  return typeof value === "object" && value !== null && ("__type" in value || Object.values(value).some(hasTypeKey));
 }
 
 function fromReasoning({ text, opaque }: ReasoningPart, replay: Replay): ContentBlock[] {

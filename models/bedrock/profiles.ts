@@ -40,7 +40,7 @@ const FAMILIES: [RegExp, Partial<Row>][] = [
   [/anthropic\.claude/, { plainArgumentNames: true }],
   [/claude-(3-7|(sonnet|opus|haiku)-4-([15]-|2025))/, { reasoningControl: "budget" }],
   [/claude-(sonnet|opus|haiku)-4-[56]/, { structuredOutput: "with-tools" }],
-  [/claude-fable/, { toolChoice: "auto" }],
+  [/claude-(fable|mythos|(opus|sonnet)-5-5)/, { toolChoice: "auto" }],
   [/claude-(v2|instant|3-(?!7))/, { maxTokens: 4096, cachePoints: "none", reasoningControl: "none" }],
   [/claude-3-5-haiku/, { cachePoints: "all", images: "none" }],
   [/claude-(v2|instant)/, { contextWindow: 100_000, tools: "none", images: "none" }],

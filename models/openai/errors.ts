@@ -1,12 +1,9 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
 import { ModelError, type ModelErrorKind } from "../../core/model.ts";
 import { causeOf } from "../../core/text.ts";
-import { kindOfStatus, NoToolsError, retryAfterOf, saysOverflow } from "../provider-errors.ts";
+import { ForbiddenError, kindOfStatus, NoToolsError, retryAfterOf, UnusableResponseError } from "../provider-errors.ts";
+import { says } from "../refusals/wordings.ts";
 import type { OpenAISettings } from "./settings.ts";
-
-/** Only a `tool` message can break the alternation of our roles, so a template that demands it has no tools. */
-const NO_TOOLS =
-  /does not support tools|tools param requires --jinja|--enable-auto-tool-choice|--tool-call-parser|support tool use|unsupported param(eter)?: '?tools\b|function calling is not enabled|roles must alternate/i;
 
 const FIXES: Record<number, string> = {
   401: "Check apiKey.",
@@ -51,23 +48,23 @@ function serverError(body: Json, response: Response, settings: OpenAISettings): 
   // OpenRouter keeps the upstream's wording in `raw`.
   const upstream = isJsonObject(metadata) && typeof metadata.raw === "string" ? ` ${metadata.raw}` : "";
   const said = `${typeof message === "string" ? message : JSON.stringify(error)}${upstream}`;
-  const signs = `${JSON.stringify([code, type])} ${said}`;
+  const signs = `${JSON.stringify([code, type, ...Object.keys(isJsonObject(metadata) ? metadata : {})])} ${said}`;
   const status = response.ok ? statusInBody(code, signs) : response.status;
   const detail = causeOf(withoutSecrets(said, settings)).replace(/\.?$/, ".");
   const text = `${settings.url.origin} answered ${response.ok ? "with an error" : status}: ${detail}`;
 
-  if (code === "content_filter") return new FilteredError(text);
+  if (says(signs, "blocked")) return new FilteredError(text);
   if (/insufficient_quota/.test(signs)) return new ModelError("auth", `${text} ${FIXES[402]}`);
   if (status !== 429) {
-    if (saysOverflow(signs)) return new ModelError("overflow", text);
-    if (NO_TOOLS.test(said)) return new NoToolsError(text);
-    if (/tool_use_failed|(failed to parse|error parsing) (input|tool call)/i.test(signs))
-      return new ModelError("malformed", text);
+    if (says(signs, "overflow")) return new ModelError("overflow", text);
+    if (says(said, "promptedTools")) return new NoToolsError(text);
+    if (says(signs, "malformed")) return new ModelError("malformed", text);
   }
   if (status < 400)
-    return new ModelError("rejected", `${text} Redirects are not followed: set baseURL to the final URL.`);
+    return new UnusableResponseError(`${text} Redirects are not followed: set baseURL to the final URL.`);
   const fix =
     FIXES[/API key not valid|valid API key/i.test(said) ? 401 : /not a valid model/i.test(said) ? 404 : status];
+  if (fix && status === 403 && !says(signs, "denied")) return new ForbiddenError(text, fix);
   if (fix) return new ModelError("auth", `${text} ${fix}`);
 
   const retryAfterMs = retryAfterOf((name) => response.headers.get(name));

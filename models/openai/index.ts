@@ -1,32 +1,35 @@
 import { type Dispatcher, fetch, getGlobalDispatcher } from "undici";
-import { type Generate, type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/model.ts";
+import type { Json, JsonObject } from "../../core/json.ts";
+import { type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/model.ts";
 import type { OpenAIProfile } from "../../core/openai-compatible.ts";
 import { NO_USAGE } from "../../core/usage.ts";
 import { blocked } from "../endings.ts";
-import { type Lesson, learning } from "../lessons.ts";
+import type { Adapter } from "../refusals/index.ts";
 import { chunksOf } from "./chunks.ts";
 import { errorIn, FilteredError, networkError, responseError } from "./errors.ts";
 import { toGeneration } from "./generation.ts";
 import { Reply } from "./reply.ts";
 import { toRequest } from "./request.ts";
 import type { OpenAISettings } from "./settings.ts";
+import { DroppedContext, DroppedTools } from "./silent-drops.ts";
+import { promptTokensOf } from "./usage.ts";
 
-const LESSONS: Lesson<OpenAIProfile>[] = [
-  [/use 'max_completion_tokens' instead/i, { maxTokensField: "max_completion_tokens" }],
-  [/answered 4\d\d:.*stream_options/, { streamUsage: false }],
-  [
-    /response_format.{0,40}(not supported|unavailable)|not support.{0,30}(response.format|json_schema)/i,
-    { structuredOutput: "none" },
-  ],
-  [/tool_choice.{0,60}(not supported|unsupported)|not support.{0,30}tool_choice/i, { toolChoice: false }],
-  [/Property keys should match pattern/, { plainArgumentNames: true }],
-  [/system role not supported|developer instruction is not enabled/i, { systemPrompt: false }],
-  [/unexpected role 'user' after role 'tool'/i, { textAfterResults: false }],
-  [
-    /image input is not supported|support image input|not a multimodal model|image_url is only supported|missing data required for image input/i,
-    { images: false },
-  ],
-];
+const CHANGES: Adapter<OpenAIProfile>["changes"] = {
+  maxCompletionTokens: { maxTokensField: "max_completion_tokens" },
+  noStreamUsage: { streamUsage: false },
+  outputInWords: { structuredOutput: "none" },
+  choiceInWords: { toolChoice: false },
+  plainArgumentNames: { plainArgumentNames: true },
+  noSystemPrompt: { systemPrompt: false },
+  resultsApart: { textAfterResults: false },
+  noImages: { images: false },
+  nullContent: { emptyContent: false },
+  reasoningEverywhere: { reasoningReplay: "all" },
+  effortNone: { effortWithTools: "none" },
+  effortUnset: { effortWithTools: "unset" },
+};
+
+const PROPS_MS = 5000;
 
 /** The process's own, which may be a proxy, without its five minutes of patience: a slow model has `idleTimeout`. */
 const dispatcher = {
@@ -34,41 +37,76 @@ const dispatcher = {
     getGlobalDispatcher().dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),
 } as Dispatcher;
 
-export function openChatCompletions(settings: OpenAISettings): Generate {
+export function openChatCompletions(settings: OpenAISettings): Adapter<OpenAIProfile> {
   const { apiKey, headers: extra, profile: setByUser = {} } = settings.options;
   const headers = new Headers(extra);
   headers.set("content-type", "application/json");
   if (apiKey) headers.set("authorization", `Bearer ${apiKey.trim()}`);
-  const withProfile = learning(settings.profile, setByUser, LESSONS);
+  const [droppedContext, droppedTools] = [new DroppedContext(), new DroppedTools()];
+  // A redirect would carry the headers, and any key among them, to another host.
+  const init = { headers: [...headers], redirect: "manual", dispatcher } satisfies Parameters<typeof fetch>[1];
 
-  async function complete(prompt: Prompt, context: GenerateContext, profile: OpenAIProfile): Promise<Generation> {
+  /** Undefined if the server did not answer, so that it is asked again. */
+  async function readProps(signal: AbortSignal): Promise<Json | undefined> {
+    const url = new URL(settings.url);
+    url.pathname = url.pathname.replace(/(\/v1)?\/chat\/completions$/, "/props");
+    url.searchParams.set("model", settings.id);
+    const limited = AbortSignal.any([signal, AbortSignal.timeout(PROPS_MS)]);
+    const response = await fetch(url, { ...init, signal: limited }).catch(() => undefined);
+    return (await response?.json().catch(() => null)) as Json | undefined;
+  }
+
+  async function post(request: JsonObject, context: GenerateContext): Promise<{ reply: Reply; fingerprint: string }> {
     const { signal } = context;
-    const request = toRequest(prompt, { ...settings, profile });
     const body = JSON.stringify(request);
     const reply = new Reply(context);
+    let fingerprint = "";
     try {
-      // A redirect would carry the headers, and any key among them, to another host.
-      const init = { method: "POST", body, signal, redirect: "manual" } as const;
-      const response = (await fetch(settings.url, {
-        ...init,
-        headers: [...headers],
-        dispatcher,
-      })) as unknown as Response;
+      const response = (await fetch(settings.url, { ...init, method: "POST", body, signal })) as unknown as Response;
       context.onAlive();
       if (!response.ok) throw await responseError(response, settings);
       for await (const chunk of chunksOf(response, context, (how) => reply.close(how))) {
         signal.throwIfAborted();
         const error = errorIn(chunk, response, settings);
         if (error) throw error;
+        if (!fingerprint && typeof chunk.system_fingerprint === "string") {
+          fingerprint = chunk.system_fingerprint;
+          if (request.tools) await droppedTools.check(fingerprint, () => readProps(signal));
+        }
         reply.add(chunk);
       }
     } catch (error) {
       signal.throwIfAborted();
-      if (error instanceof FilteredError) return { ...blocked(error.message), usage: NO_USAGE };
       throw error instanceof ModelError ? error : networkError(error, settings);
     }
-    return toGeneration(reply, prompt, request);
+    return { reply, fingerprint };
   }
 
-  return (prompt, context) => withProfile((profile) => complete(prompt, context, profile));
+  async function generate(prompt: Prompt, context: GenerateContext, profile: OpenAIProfile): Promise<Generation> {
+    const request = toRequest(prompt, { ...settings, profile });
+    const countTokens = async (probe: JsonObject): Promise<number> => {
+      const { reply } = await post({ ...probe, [profile.maxTokensField]: 1 }, { ...context, onDelta: () => {} });
+      if (reply.usage) context.onProbe?.(reply.usage);
+      return reply.usage ? promptTokensOf(reply.usage) : 0;
+    };
+    try {
+      const { reply, fingerprint } = await post(request, context);
+      const generation = toGeneration(reply, prompt, request);
+      if (reply.usage)
+        await droppedContext.check(request, { tokens: promptTokensOf(reply.usage), fingerprint }, countTokens);
+      return generation;
+    } catch (error) {
+      if (error instanceof FilteredError) return { ...blocked(error.message), usage: NO_USAGE };
+      throw error;
+    }
+  }
+
+  return {
+    profile: settings.profile,
+    setByUser,
+    changes: CHANGES,
+    hasTools: settings.profile.tools,
+    request: (prompt, profile) => toRequest(prompt, { ...settings, profile }),
+    generate,
+  };
 }

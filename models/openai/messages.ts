@@ -20,18 +20,19 @@ export function toMessages(system: string, messages: PromptMessage[], settings: 
       ? fromUser(index === 0 ? [...opening, ...message.parts] : message.parts, ids, profile)
       : [fromAssistant(message, ids, settings)],
   );
+  if (profile.reasoningReplay === "all") fillReasoning(turns);
   return system && profile.systemPrompt ? [{ role: "system", content: system.toWellFormed() }, ...turns] : turns;
 }
 
 function fromAssistant(
   { model, parts }: PromptMessage & { role: "assistant" },
   ids: WireIds,
-  { id, label }: OpenAISettings,
+  { id, label, profile }: OpenAISettings,
 ): JsonObject {
   const isOwn = model === label;
   const content = parts.flatMap((part) => (part.type === "text" ? [part.text.toWellFormed()] : [])).join("\n\n");
   const calls = parts.filter((part) => part.type === "call");
-  const message: JsonObject = { role: "assistant", content };
+  const message: JsonObject = { role: "assistant", content: content || (profile.emptyContent ? "" : null) };
   if (calls.length > 0) {
     const isSigned = isOwn && calls.some((call) => call.opaque);
     message.tool_calls = calls.map((call) => ({
@@ -45,10 +46,18 @@ function fromAssistant(
     if (part.type !== "reasoning") continue;
     const { field, details } = part.opaque ?? {};
     if (details) message.reasoning_details = details;
-    // Servers that want plain reasoning back want it only while its calls are being answered.
-    else if (typeof field === "string" && calls.length > 0) message[field] = part.text;
+    // Most servers that want plain reasoning back want it only while its calls are being answered.
+    else if (typeof field === "string" && (calls.length > 0 || profile.reasoningReplay === "all")) {
+      message[field] = part.text;
+    }
   }
   return message;
+}
+
+/** A message may have no reasoning, such as another model's. It gets a space, since an empty string can be refused too. */
+function fillReasoning(messages: JsonObject[]): void {
+  const field = messages.some((message) => message.reasoning) ? "reasoning" : "reasoning_content";
+  for (const message of messages) if (message.role === "assistant") message[field] ??= " ";
 }
 
 /** A tool message holds text alone, so the files of results follow in the user's. */

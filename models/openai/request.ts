@@ -35,8 +35,14 @@ export function toRequest(original: Prompt, settings: OpenAISettings): JsonObjec
         json_schema: { name: "answer", schema: strict.schema, strict: strict.allRequired },
       },
     }),
-    ...options.requestFields,
+    ...fieldsOf(settings, tools.length > 0),
   };
+}
+
+function fieldsOf({ options: { requestFields = {} }, profile }: OpenAISettings, hasTools: boolean): JsonObject {
+  if (!hasTools || profile.effortWithTools === "kept") return requestFields;
+  const { reasoning_effort: _, ...others } = requestFields;
+  return profile.effortWithTools === "none" ? { ...others, reasoning_effort: "none" } : others;
 }
 
 function toTool({ name, description, schema }: PromptTool, { profile }: OpenAISettings): JsonObject {

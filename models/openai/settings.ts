@@ -41,6 +41,9 @@ export function openaiSettings(model: Model<OpenAICompatibleOptions>): OpenAISet
     // Elsewhere the schema constrains every token, which leaves the model no way to call a tool.
     structuredOutput: isOpenAI ? "with-tools" : "alone",
     streamUsage: true,
+    emptyContent: true,
+    reasoningReplay: "calls",
+    effortWithTools: "kept",
   };
   // Ollama drops what does not fit and reports no error, so its default window has to be believed.
   const contextWindow = isHosted ? 128_000 : url.port === OLLAMA_PORT ? 4096 : 32_768;

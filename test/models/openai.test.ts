@@ -270,13 +270,6 @@ describe("replies", () => {
     expect(guessed.warnings).toEqual([expect.stringContaining("estimated")]);
   });
 
-  test("context that Ollama drops in silence gets a warning", async () => {
-    const { model } = await onServer(() => "What?", { server: { flavour: "ollama", contextWindow: 4096 } });
-    const messages = [user("word ".repeat(6000)), step("openai:m", [{ type: "text", text: "Ok." }])[0]!, user("So?")];
-    expect((await ask(model, { messages })).warnings).toEqual([expect.stringContaining("OLLAMA_CONTEXT_LENGTH")]);
-    expect((await ask(model)).warnings).toBeUndefined();
-  });
-
   test.each(["stall", "hang"] as const)("an abort ends a %s, and hangs up", async (fault) => {
     await expectAbort(await onServer([{ text: "Good mor", fault }]));
   });

@@ -12,6 +12,7 @@ type Headers = Record<string, string>;
 export class Exchange {
   readonly method: string;
   readonly path: string;
+  readonly query: URLSearchParams;
   readonly headers: Headers;
   /** The text itself when it is not JSON. */
   readonly body: Json;
@@ -28,6 +29,7 @@ export class Exchange {
     this.#out = response;
     this.method = request.method ?? "";
     this.path = request.url?.split("?")[0] ?? "";
+    this.query = new URLSearchParams(request.url?.slice(this.path.length));
     this.headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));
     this.body = jsonOrText(body.toString());
     this.bytes = body.length;

@@ -27,6 +27,7 @@ export const mockOptions = optionsObject({
     ])
     .optional(),
   toolSupport: z.boolean().optional(),
+  refusalText: z.string().min(1).optional(),
   aliases: z.record(z.string(), z.string()).optional(),
 });
 

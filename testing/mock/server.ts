@@ -27,14 +27,15 @@ export async function startMockModel(behaviour: MockBehaviour, options: MockMode
   const [bedrock, openai] = [bedrockProtocol(stage), openaiProtocol(stage)];
 
   async function serve(exchange: Exchange): Promise<void> {
-    const protocol = exchange.path.startsWith("/v1/") ? openai : bedrock;
+    const protocol = exchange.path.startsWith("/v1/") || exchange.path === "/props" ? openai : bedrock;
     try {
       await protocol.serve(exchange);
     } catch (error) {
       if (error instanceof Refusal) refusals.push({ message: error.message, body: record ? exchange.body : null });
       // A mistake in the test is a 400, so that the client reports it instead of retrying.
       const failure = error instanceof WireError ? error : new WireError(400, `The mock failed: ${causeOf(error)}`);
-      protocol.fail(exchange, failure);
+      const text = error instanceof Refusal && options.refusalText;
+      protocol.fail(exchange, text ? new WireError(failure.status, text) : failure);
     }
   }
 

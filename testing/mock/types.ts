@@ -29,6 +29,8 @@ export interface MockModelOptions {
   flavour?: MockFlavour;
   /** With `false`, every model refuses tools, in the words of its server. */
   toolSupport?: boolean;
+  /** The client reads this in place of each broken rule's own message, as from a server with other words. */
+  refusalText?: string;
   /** Maps an ARN to the Bedrock model id whose rules apply to it. */
   aliases?: Record<string, string>;
 }

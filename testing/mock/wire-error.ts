@@ -1,9 +1,11 @@
+import type { JsonObject } from "../../core/json.ts";
+
 interface Details {
   /** Default: the protocol's usual type for the status. */
   type?: string;
   retryAfter?: number | string;
   /** More fields for an OpenAI error object. */
-  fields?: Record<string, string | number>;
+  fields?: JsonObject;
 }
 
 /** An error response, before a protocol gives it a shape. */

@@ -39,6 +39,24 @@ record(
 );
 
 record(
+  "refusals",
+  {
+    agent: { compaction: "window" },
+    model: (request) => {
+      const isRefused = JSON.stringify(request.body).includes("poison") || request.bytes > 12_000;
+      return isRefused ? { fault: { status: 400, message: "Not this." } } : obedient(request);
+    },
+  },
+  async ({ chat }) => {
+    await turnError(chat.ask("poison"));
+    expect((await chat.ask("Hello")).warnings).toHaveLength(1);
+    for (const _ of [1, 2]) await chat.ask("word ".repeat(1200));
+    expect(ofType(await chat.transcript(), "compacted")).toHaveLength(1);
+    await chat.end();
+  },
+);
+
+record(
   "output",
   {
     agent: { output: z.object({ n: z.number() }), limits: { conversation: { tokens: 1000 } } },

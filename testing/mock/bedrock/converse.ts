@@ -11,6 +11,7 @@ import { assess, BLOCKED_TEXT, guardedTexts, maskText, traceOf, type Verdict } f
 import { promptOf } from "./prompt.ts";
 import { sendStream, sendWhole } from "./respond.ts";
 import { checkRules } from "./rules/index.ts";
+import { signerOf } from "./rules/reasoning.ts";
 import { checkShape, converseShape } from "./shape.ts";
 import { type PromptCache, prefixesOf, tokensIn, wireUsage } from "./usage.ts";
 
@@ -67,6 +68,7 @@ export async function converse(exchange: Exchange, { stage, cache, modelId, stre
   await (streaming ? sendStream : sendWhole)(exchange, {
     reply: screened.reply,
     family,
+    signer: signerOf(body, family),
     ending: (text) => ({
       stopReason: screened.reply.stop ?? (screened.reply.calls?.length ? "tool_use" : "end_turn"),
       usage: wireUsage({ ...used, outputTokens: outputTokensOf(played, text), ...played.usage }, family),

@@ -16,6 +16,8 @@ export interface Family {
   streamsTools: boolean;
   toolChoices: string[];
   forcesWhileThinking: boolean;
+  /** Whether signed reasoning holds only after the same tools, system prompt and messages. */
+  bindsReasoning: boolean;
   status: boolean;
   textBesideResults: boolean;
   textBesideCalls: boolean;
@@ -39,6 +41,7 @@ const LENIENT: Omit<Family, "id"> = {
   streamsTools: true,
   toolChoices: ["auto", "any", "tool"],
   forcesWhileThinking: true,
+  bindsReasoning: false,
   status: true,
   textBesideResults: true,
   textBesideCalls: true,
@@ -59,7 +62,7 @@ const ROWS: [RegExp, Partial<Family>][] = [
   [/^amazon\.nova-(micro|lite)/, { cacheMinimum: 1536 }],
   [/^amazon\.nova-(micro|lite|pro)/, { maxTokens: 10_000 }],
   [/^amazon\.titan-text/, { system: false }],
-  [/^anthropic\.claude-fable/, { toolChoices: ["auto"] }],
+  [/^anthropic\.claude-(fable|mythos|(opus|sonnet)-5-5)/, { toolChoices: ["auto"] }],
   [/^meta\./, { toolChoices: ["auto"] }],
   [/^meta\.llama3/, { textBesideCalls: false }],
   [/^mistral\.mistral-large/, { toolChoices: ["auto", "any"] }],
@@ -96,6 +99,7 @@ function claudeFamily(id: string): Partial<Family> {
     needsProfile: version >= 4,
     prefill: version < 4.6,
     forcesWhileThinking: version >= 4.8,
+    bindsReasoning: version >= 5.1,
     reasoning: "signed",
     sampling: version >= 4.7 ? "none" : version >= 4.1 ? "either" : "both",
     maxTokens: version >= 4.6 ? 128_000 : version >= 3.7 ? 65_536 : 8192,

@@ -12,6 +12,8 @@ import type { Block } from "./shape.ts";
 export interface Answer {
   reply: MockReplyParts;
   family: Family;
+  /** What its signatures are good for. */
+  signer: string;
   /** What follows the content, given the text that was sent. */
   ending(text: string): { stopReason: string; usage: object; metrics: object; trace?: object };
 }
@@ -21,9 +23,10 @@ type Reasoning = NonNullable<Block["reasoningContent"]>;
 const EXCEPTION = "modelStreamErrorException";
 const EXCEPTION_TEXT = "The system encountered an unexpected error during processing. Try your request again.";
 
-export async function sendWhole(exchange: Exchange, { reply, family, ending }: Answer): Promise<void> {
+export async function sendWhole(exchange: Exchange, answer: Answer): Promise<void> {
+  const { reply, family, ending } = answer;
   const text = await wholeText(reply, exchange.signal);
-  const thoughts = thoughtsOf(reply, family).map((reasoningContent) => ({ reasoningContent }));
+  const thoughts = thoughtsOf(answer).map((reasoningContent) => ({ reasoningContent }));
   const texts = text === undefined ? [] : [{ text }];
   const calls = (reply.calls ?? []).map((call) => ({
     toolUse: { ...startOf(call), input: asWritten(argumentsOf(call) || "{}") },
@@ -37,11 +40,12 @@ export async function sendWhole(exchange: Exchange, { reply, family, ending }: A
   else exchange.send(200, body);
 }
 
-export async function sendStream(exchange: Exchange, { reply, family, ending }: Answer): Promise<void> {
+export async function sendStream(exchange: Exchange, answer: Answer): Promise<void> {
+  const { reply, ending } = answer;
   const fault = breakOf(reply, EXCEPTION);
   exchange.open(200, { "content-type": EVENT_STREAM });
   const events = new Events(exchange);
-  const text = typeof fault === "object" && fault.first ? "" : await streamContent(events, reply, family);
+  const text = typeof fault === "object" && fault.first ? "" : await streamContent(events, answer);
   const { stopReason, ...metadata } = ending(text);
   const stop = eventFrame("messageStop", { stopReason });
   if (!fault) return exchange.end(Buffer.concat([events.take(), stop, eventFrame("metadata", metadata)]));
@@ -50,10 +54,11 @@ export async function sendStream(exchange: Exchange, { reply, family, ending }: 
   else breakOff(exchange, fault, stop);
 }
 
-async function streamContent(events: Events, reply: MockReplyParts, family: Family): Promise<string> {
+async function streamContent(events: Events, answer: Answer): Promise<string> {
+  const { reply, family } = answer;
   events.add("messageStart", { role: "assistant" });
   if (family.id.startsWith("openai.gpt-oss")) events.block([{ text: "" }]);
-  for (const thought of thoughtsOf(reply, family)) events.block(reasoningDeltas(thought));
+  for (const thought of thoughtsOf(answer)) events.block(reasoningDeltas(thought));
 
   let text = reply.text;
   for (const piece of text === undefined ? [] : fragmentsOf(text)) events.delta({ text: piece });
@@ -87,10 +92,10 @@ function reasoningDeltas({ reasoningText, redactedContent }: Reasoning): object[
   return deltas.map((reasoningContent) => ({ reasoningContent }));
 }
 
-function thoughtsOf(reply: MockReplyParts, family: Family): Reasoning[] {
+function thoughtsOf({ reply, family, signer }: Answer): Reasoning[] {
   return reasoningOf(reply).map((part, position, { length: count }) => {
-    if (typeof part !== "string") return { redactedContent: seal({ position, count }, family.id, "") };
-    const signature = family.reasoning === "signed" ? seal({ position, count }, family.id, part) : undefined;
+    if (typeof part !== "string") return { redactedContent: seal({ position, count }, signer, "") };
+    const signature = family.reasoning === "signed" ? seal({ position, count }, signer, part) : undefined;
     return { reasoningText: { text: part, signature } };
   });
 }

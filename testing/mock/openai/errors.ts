@@ -1,4 +1,5 @@
 import type { Errors } from "../faults.ts";
+import type { MockGuardrail, MockRequest } from "../types.ts";
 import { WireError } from "../wire-error.ts";
 import type { Flavour } from "./flavours.ts";
 
@@ -31,6 +32,16 @@ export function openaiErrors(flavour: Flavour, tokens: number, window = tokens -
           )
         : new WireError(402, "Insufficient credits."),
   };
+}
+
+/** OpenRouter's answer to input that its moderation flags. */
+export function moderate({ modelId, messages }: MockRequest, { block = [] }: MockGuardrail): void {
+  const texts = messages.flatMap((message) => message.texts);
+  const flagged_input = texts.find((text) => block.some((word) => text.toLowerCase().includes(word.toLowerCase())));
+  if (flagged_input === undefined) return;
+  throw new WireError(403, `${modelId} requires moderation on OpenAI. Your input was flagged for "violence".`, {
+    fields: { metadata: { reasons: ["violence"], flagged_input, provider_name: "OpenAI", model_slug: modelId } },
+  });
 }
 
 export function errorBody({ status, message, details }: WireError, shape: Flavour["errorShape"]): object {

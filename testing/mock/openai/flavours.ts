@@ -20,6 +20,8 @@ export interface Flavour {
   failsWith200: boolean;
   /** Whether old messages are dropped to fit the window, with no error. */
   truncates: boolean;
+  /** The `system_fingerprint` that gives the server away. */
+  fingerprint?: string;
   overflow(tokens: number, window: number): WireError;
   noTools(model: string): Refusal;
 }
@@ -64,6 +66,7 @@ const ollama: Flavour = {
   reasoning: "reasoning",
   ignores: ["max_completion_tokens", "tool_choice"],
   truncates: true,
+  fingerprint: "fp_ollama",
   overflow: () => new WireError(400, "the input length exceeds the context length"),
   noTools: (model) => new Refusal(400, `${model} does not support tools`, { type: "api_error" }),
 };
@@ -73,6 +76,7 @@ const llamaCpp: Flavour = {
   arguments: "object",
   reasoning: "reasoning_content",
   template: true,
+  fingerprint: "b9222-mock",
   errorShape: "numbered",
   overflow: llamaOverflow(400),
   noTools: () => new Refusal(500, "tools param requires --jinja flag"),
@@ -89,6 +93,11 @@ const vllm: Flavour = {
       type: "BadRequestError",
     }),
 };
+
+/** Whether llama.cpp leaves out the tools, because the model's chat template has no place for them. */
+export function dropsTools(flavour: Flavour, model: string): boolean {
+  return flavour === llamaCpp && /smollm2|tinyllama/i.test(model);
+}
 
 export const FLAVOURS: Record<MockFlavour, Flavour> = {
   openai,

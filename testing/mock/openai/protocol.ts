@@ -2,8 +2,8 @@ import { preempt, retryAfterHeader } from "../faults.ts";
 import type { Protocol, Stage } from "../protocol.ts";
 import { requestOf } from "../request.ts";
 import { Refusal } from "../wire-error.ts";
-import { errorBody, openaiErrors } from "./errors.ts";
-import { FLAVOURS } from "./flavours.ts";
+import { errorBody, moderate, openaiErrors } from "./errors.ts";
+import { dropsTools, FLAVOURS } from "./flavours.ts";
 import { promptOf, tokensIn, truncated } from "./prompt.ts";
 import { dataEvent, sendStream, sendWhole } from "./respond.ts";
 import { checkRules } from "./rules.ts";
@@ -16,22 +16,31 @@ export function openaiProtocol(stage: Stage): Protocol {
   return {
     async serve(exchange) {
       const line = `${exchange.method} ${exchange.path}`;
+      if (line === "GET /props" && stage.options.flavour?.startsWith("llama.cpp")) {
+        const supports_tools = !dropsTools(flavour, exchange.query.get("model") ?? "");
+        return exchange.send(200, { chat_template_caps: { supports_tools } });
+      }
       if (line !== "POST /v1/chat/completions") throw new Refusal(404, `Invalid URL (${line})`);
       const sent = checkShape(exchange.body);
       if (sent.tools && !toolSupport) throw flavour.noTools(sent.model);
       checkRules(sent);
       checkServerRules(sent, flavour);
 
-      const chat = contextWindow && flavour.truncates ? truncated(sent, contextWindow) : sent;
+      const read = dropsTools(flavour, sent.model) ? { ...sent, tools: undefined } : sent;
+      const chat = contextWindow && flavour.truncates ? truncated(read, contextWindow) : read;
       const target = { protocol: "openai", operation: "ChatCompletions", modelId: chat.model } as const;
       const request = requestOf(exchange, target, promptOf(chat, flavour));
       stage.accept(request);
+
+      if (flavour === FLAVOURS.openrouter) moderate(request, stage.guardrail);
 
       const tokens = tokensIn(chat);
       const inputTokens = Math.min(tokens, contextWindow ?? tokens);
       const errors = openaiErrors(flavour, tokens, contextWindow);
       if (tokens > inputTokens && !flavour.truncates) throw errors.overflow();
-      const reply = await stage.reply(request);
+      // A request for one token only counts the prompt, and uses up no reply.
+      const reply =
+        flavour.truncates && request.maxTokens === 1 ? { text: "OK", stop: "length" } : await stage.reply(request);
       if (preempt(exchange, reply, errors)) return;
       await (chat.stream ? sendStream : sendWhole)(exchange, { reply, chat, flavour, inputTokens });
     },

@@ -22,8 +22,9 @@ export interface WireCall {
 
 const ONLY = { position: 0, count: 1 };
 
-export function envelopeOf({ chat }: Answer, object: string): object {
-  return { id: newId("chatcmpl-"), object, created: Math.floor(Date.now() / 1000), model: chat.model };
+export function envelopeOf({ chat, flavour }: Answer, object: string): object {
+  const created = Math.floor(Date.now() / 1000);
+  return { id: newId("chatcmpl-"), object, created, model: chat.model, system_fingerprint: flavour.fingerprint };
 }
 
 export function thoughtOf({ reply }: Answer): string {

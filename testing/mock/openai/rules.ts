@@ -75,6 +75,10 @@ function checkAnswered(awaited: string[]): void {
 
 function checkStrict(root: JsonObject, where: string): void {
   for (const schema of subschemas(root)) {
+    const siblings = Object.keys(schema).filter((keyword) => keyword !== "$ref");
+    if (schema.$ref && schema !== root && siblings.length > 0) {
+      refuse(`Invalid schema for ${where}: $ref cannot have keywords {'${siblings.join("', '")}'}.`);
+    }
     if (![schema.type].flat().includes("object")) continue;
     if (schema.additionalProperties !== false) {
       refuse(`Invalid schema for ${where}: 'additionalProperties' is required to be supplied and to be false.`);

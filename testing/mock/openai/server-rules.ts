@@ -11,14 +11,35 @@ export function checkServerRules(chat: Chat, flavour: Flavour): void {
   const ids = chat.messages.flatMap((m) => (m.role === "assistant" && m.tool_calls?.map((call) => call.id)) || []);
   if (flavour.callIds && ids.includes("")) refuse("Invalid 'tool_calls[].id': empty string.");
   if (flavour === FLAVOURS.openai) checkOpenAi(chat, ids);
+  checkModel(chat);
   if (flavour.template) checkTemplate(chat, ids);
   if (flavour.signsCalls || flavour.reasoning === "details") checkSignatures(chat, flavour);
+}
+
+/** The rules that go with a model, whichever server has it. */
+function checkModel({ model, messages, tools, reasoning_effort }: Chat): void {
+  const replies = messages.filter((message) => message.role === "assistant");
+  if (/deepseek-(v4|reasoner)/.test(model) && replies.some((reply) => !reply.reasoning_content)) {
+    refuse("The `reasoning_content` in the thinking mode must be passed back to the API.");
+  }
+  if (/claude/.test(model) && replies.some((reply) => reply.content === "")) {
+    refuse("messages: text content blocks must be non-empty");
+  }
+  const minor = Number(/^gpt-5\.(\d+)/.exec(model)?.[1] ?? 0);
+  if (tools && minor >= 4 && (reasoning_effort ?? (minor >= 6 ? "medium" : "none")) !== "none") {
+    refuse(
+      `Function tools with reasoning_effort are not supported for ${model} in /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'.`,
+    );
+  }
 }
 
 function checkOpenAi({ model, max_tokens, temperature, stop, tools }: Chat, ids: string[]): void {
   for (const { name, parameters } of tools?.map((tool) => tool.function) ?? []) {
     if ([...subschemas(parameters)].some(({ type, items }) => [type].flat().includes("array") && items === undefined)) {
       refuse(`Invalid schema for function '${name}': array schema missing items.`);
+    }
+    if ([...subschemas(parameters)].some(({ pattern }) => /\(\?<?[=!]/.test(String(pattern)))) {
+      refuse(`Invalid schema for function '${name}': regex lookaround is not supported.`);
     }
   }
   const long = ids.find((id) => id.length > 40);

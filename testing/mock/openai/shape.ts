@@ -32,6 +32,7 @@ const message = z.discriminatedUnion("role", [
     role: z.literal("assistant"),
     content: text.nullish(),
     tool_calls: z.array(call).min(1).nullish(),
+    reasoning_content: z.string().nullish(),
     reasoning_details: z.array(z.object({ type: z.string(), data: z.string().optional() })).nullish(),
   }),
   z.object({ role: z.literal("tool"), tool_call_id: z.string(), content: text }),
@@ -63,6 +64,7 @@ const chatShape = z.object({
   temperature: z.number().min(0).max(2).nullish(),
   top_p: z.number().min(0).max(1).nullish(),
   stop: z.union([z.string(), z.array(z.string())]).nullish(),
+  reasoning_effort: z.string().nullish(),
   stream: z.boolean().nullish(),
   stream_options: z.object({ include_usage: z.boolean().optional() }).nullish(),
   response_format: z

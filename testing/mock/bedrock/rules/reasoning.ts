@@ -4,6 +4,7 @@ import { refuse } from "../../wire-error.ts";
 import { refuseAsModel, refuseField } from "../errors.ts";
 import type { Family } from "../families.ts";
 import type { Converse, Message } from "../shape.ts";
+import { prefixesOf } from "../usage.ts";
 
 export function checkReasoning(body: Converse, family: Family): void {
   const latest = body.messages.findLastIndex(({ role }) => role === "assistant");
@@ -13,7 +14,7 @@ export function checkReasoning(body: Converse, family: Family): void {
     if (message.role === "user" || family.reasoning === "refused") {
       refuse("User messages cannot contain reasoning content. Please remove the reasoning content and try again.");
     }
-    if (family.reasoning === "signed") checkSeals(message, n, family, n === latest);
+    if (family.reasoning === "signed") checkSeals(body, n, family, n === latest);
     else if (parts.some((part) => part.redactedContent !== undefined)) refuseField("reasoningContent.redactedContent");
     else if (parts.some((part) => part.reasoningText?.signature !== undefined)) {
       refuseField("reasoningContent.reasoningText.signature");
@@ -22,13 +23,26 @@ export function checkReasoning(body: Converse, family: Family): void {
   if (family.claude) checkThinking(body, family);
 }
 
-function checkSeals({ content }: Message, n: number, family: Family, isLatest: boolean): void {
-  const seals = content.flatMap(({ reasoningContent }, m) => {
+/** Who signs the reasoning of message `n`: the model and, where it binds reasoning, all that comes before. */
+export function signerOf(body: Converse, family: Family, n = body.messages.length): string {
+  if (!family.bindsReasoning) return family.id;
+  const before = prefixesOf({ ...body, messages: body.messages.slice(0, n) });
+  return [family.id, ...before.map(({ text }) => text)].join("");
+}
+
+function checkSeals(body: Converse, n: number, family: Family, isLatest: boolean): void {
+  const signer = signerOf(body, family, n);
+  const seals = (body.messages[n] as Message).content.flatMap(({ reasoningContent }, m) => {
     if (!reasoningContent) return [];
     const { reasoningText, redactedContent } = reasoningContent;
     const signature = redactedContent ?? reasoningText?.signature;
     if (!signature && family.claude) refuseAsModel(`messages.${n}.content.${m}.thinking.signature: Field required`);
-    const seal = readSeal(signature ?? "", family.id, reasoningText?.text ?? "");
+    const seal = readSeal(signature ?? "", signer, reasoningText?.text ?? "");
+    if (seal === "invalid" && family.bindsReasoning) {
+      refuseAsModel(
+        `messages.${n}.content.${m}: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation.`,
+      );
+    }
     if (seal === "invalid") refuseAsModel(`messages.${n}.content.${m}: Invalid signature in thinking block`);
     return seal === "foreign" ? [] : [seal];
   });

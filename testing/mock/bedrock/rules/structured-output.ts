@@ -7,9 +7,12 @@ import type { Family } from "../families.ts";
 import type { Converse } from "../shape.ts";
 
 const UNSUPPORTED = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "maxItems"];
+const MOST_OPTIONAL = 24;
 
 export function checkStructuredOutput({ outputConfig, toolConfig }: Converse, family: Family): void {
   if (outputConfig?.textFormat) {
+    if (!family.structured && family.claude >= 4.7)
+      refuseAsModel("output_config.format: Extra inputs are not permitted");
     if (!family.structured) refuseField("outputConfig");
     const schema = jsonOrText(outputConfig.textFormat.structure.jsonSchema.schema);
     if (!isJsonObject(schema)) refuse("The schema at outputConfig.textFormat.structure.jsonSchema is not valid JSON.");
@@ -25,6 +28,12 @@ export function checkStructuredOutput({ outputConfig, toolConfig }: Converse, fa
 }
 
 function checkStrict(root: Json, path: string): void {
+  const optional = [...subschemas(root)].flatMap(({ properties, required }) =>
+    Object.keys(properties ?? {}).filter((name) => ![required].flat().includes(name)),
+  );
+  if (optional.length > MOST_OPTIONAL) {
+    refuseAsModel("The compiled grammar is too large, which would cause performance issues. Simplify your schemas.");
+  }
   for (const schema of subschemas(root)) {
     if ([schema.type].flat().includes("object") && schema.additionalProperties !== false) {
       refuseAsModel(`${path}: For 'object' type, 'additionalProperties' must be explicitly set to false`);

@@ -28,7 +28,10 @@ export function checkToolConfig({ toolConfig, messages }: Converse, family: Fami
   }
 
   const [choice = "auto"] = Object.keys(toolConfig.toolChoice ?? {});
-  if (!family.toolChoices.includes(choice)) refuseField(`toolConfig.toolChoice.${choice}`);
+  if (!family.toolChoices.includes(choice)) {
+    if (family.claude) refuseAsModel('tool_choice: type "tool" and "any" are not supported for this model.');
+    refuseField(`toolConfig.toolChoice.${choice}`);
+  }
   const forced = toolConfig.toolChoice?.tool?.name;
   if (forced !== undefined && !names.has(forced)) {
     refuse(`The tool ${forced} named at toolConfig.toolChoice.tool is not defined in toolConfig.tools.`);

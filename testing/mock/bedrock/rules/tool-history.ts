@@ -49,6 +49,12 @@ function checkResults({ content }: Message, n: number, awaited: string[], family
     if (toolResult?.status && !family.status) {
       refuse("This model doesn't support the status field. Remove status and try again.");
     }
+    const typed = toolResult?.content.findIndex(({ json }) => json && JSON.stringify(json).includes('"__type":')) ?? -1;
+    if (typed >= 0) {
+      refuse(
+        `The format of the value at messages.${n}.content.${m}.toolResult.content.${typed}.json is invalid. Provide a json object for the field and try again.`,
+      );
+    }
     if (toolResult?.status === "error" && toolResult.content.length === 0) {
       refuse(`The content field at messages.${n}.content.${m}.toolResult cannot be empty when status value is error.`);
     }
@@ -57,6 +63,11 @@ function checkResults({ content }: Message, n: number, awaited: string[], family
   if (family.claude && !leading.every((block) => block.toolResult)) {
     refuseAsModel(
       `messages.${n}: Did not find ${ids.length} \`tool_result\` block(s) at the beginning of this message.`,
+    );
+  }
+  if (family.claude && ids.length > 0 && content.some(({ document }) => document && document.format !== "pdf")) {
+    refuseAsModel(
+      `messages.${n - 1}: \`tool_use\` ids were found without \`tool_result\` blocks immediately after: ${ids.join(", ")}.`,
     );
   }
   return [];

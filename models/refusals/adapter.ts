@@ -1,0 +1,82 @@
+import type { Generate, GenerateContext, Generation, ModelOptions, Prompt } from "../../core/model.ts";
+import { withoutLeakedReasoning } from "../leaked-reasoning.ts";
+import { correctPlainTextCalls, renderPrompt, withPromptedTools } from "../prompted/index.ts";
+import type { Plan, Step } from "./fallbacks.ts";
+
+/** What a provider supplies, so that its refusals can be cured. Its profile says what its model accepts. */
+export interface Adapter<Profile extends object> {
+  profile: Profile;
+  /** No fallback changes these fields. */
+  setByUser: Partial<Profile>;
+  /** The change of profile that a fallback stands for, where the provider has one. */
+  changes: Partial<Record<Step["name"], Partial<Profile>>>;
+  /** Whether the profile says that the model has tool calling. */
+  hasTools: boolean;
+  /** A native reply's text is taken as it is, and not searched for calls or reasoning. */
+  keepsText?: true;
+  /** All that would be sent, as JSON. A fallback that leaves it unchanged is not tried. */
+  request(prompt: Prompt, profile: Profile): unknown;
+  /** Sends one request. A refusal is a ModelError of the kind `rejected`. */
+  generate(prompt: Prompt, context: GenerateContext, profile: Profile): Promise<Generation>;
+}
+
+/** An adapter, driven by plans. */
+export interface Sender {
+  /** False if the step would undo a setting of the user's. */
+  allows(step: Step): boolean;
+  /** Equal for two plans that come to the same request. */
+  fingerprint(prompt: Prompt, plan: Plan): string;
+  send(prompt: Prompt, plan: Plan, context: GenerateContext): Promise<Generation>;
+}
+
+type ToolCalling = NonNullable<ModelOptions["toolCalling"]>;
+
+export function senderOf<Profile extends object>(adapter: Adapter<Profile>, toolCalling: ToolCalling): Sender {
+  const { changes, setByUser } = adapter;
+  const profileOf = (plan: Plan): Profile =>
+    Object.assign({ ...adapter.profile }, ...plan.map(({ name }) => changes[name]));
+  const rewritten = (prompt: Prompt, plan: Plan): Prompt =>
+    plan.reduce((last, step) => step.rewrite?.(last) ?? last, prompt);
+  const isPrompted = (plan: Plan): boolean =>
+    startsPrompted(toolCalling, adapter.hasTools) || plan.some(({ name }) => name === "promptedTools");
+  return {
+    allows({ name }) {
+      if (name === "promptedTools") return toolCalling === "auto";
+      return Object.keys(changes[name] ?? {}).every((field) => setByUser[field as keyof Profile] === undefined);
+    },
+    fingerprint(original, plan) {
+      const prompt = rewritten(withTokenFiles(original), plan);
+      return JSON.stringify(adapter.request(isPrompted(plan) ? renderPrompt(prompt) : prompt, profileOf(plan)));
+    },
+    send(prompt, plan, context) {
+      const bare: Generate = (asked, within) => adapter.generate(asked, within, profileOf(plan));
+      const generate = isPrompted(plan)
+        ? withPromptedTools(bare)
+        : adapter.keepsText
+          ? bare
+          : correctPlainTextCalls(withoutLeakedReasoning(bare));
+      return generate(rewritten(prompt, plan), context);
+    },
+  };
+}
+
+export function startsPrompted(toolCalling: ToolCalling, profileHasTools: boolean): boolean {
+  return toolCalling === "prompt" || (toolCalling === "auto" && !profileHasTools);
+}
+
+/** No fallback changes a file's bytes, so megabytes of them need not be encoded to compare two requests. */
+function withTokenFiles(prompt: Prompt): Prompt {
+  const cut = <Part extends object>(part: Part): Part =>
+    "data" in part && part.data instanceof Uint8Array ? { ...part, data: part.data.subarray(0, 1) } : part;
+  const messages = prompt.messages.map((message) =>
+    message.role === "assistant"
+      ? message
+      : {
+          ...message,
+          parts: message.parts.map((part) =>
+            part.type === "result" ? { ...part, files: part.files.map(cut) } : cut(part),
+          ),
+        },
+  );
+  return { ...prompt, messages };
+}

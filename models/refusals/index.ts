@@ -1,0 +1,44 @@
+import { type Generate, type Model, modelLabel } from "../../core/model.ts";
+import { type Adapter, senderOf } from "./adapter.ts";
+import type { Step } from "./fallbacks.ts";
+import { Memory } from "./memory.ts";
+import { recover } from "./recovery.ts";
+import { Requests } from "./requests.ts";
+
+export { type Adapter, startsPrompted } from "./adapter.ts";
+
+/**
+ * No table knows every model, and what one refuses would fail each later request as well. So a refused request is sent
+ * again in plainer forms. What works is remembered, and reported as a warning. The guardrail goes with every request,
+ * and replies are checked against the prompt as it was asked, so no fallback weakens a check.
+ */
+export function withFallbacks<Profile extends object>(adapter: Adapter<Profile>, model: Model): Generate {
+  const label = modelLabel(model);
+  const sender = senderOf(adapter, model.options.toolCalling ?? "auto");
+  const memory = new Memory(label);
+  return async (original, context) => {
+    const { prompt, plan: recalled } = memory.recall(original);
+    const requests = new Requests(sender, context);
+    const known = recalled.filter((step) => sender.allows(step));
+    const first = await requests.ask(prompt, known);
+    const { plan, generation } = "generation" in first ? first : await recover(requests, prompt, first);
+    if (plan.length === 0) return generation;
+
+    const learnt = plan.filter((step) => !known.includes(step));
+    const fallbacks = memory.learn(prompt, learnt);
+    const hadEffect = (step: Step): boolean =>
+      sender.fingerprint(prompt, plan) !==
+      sender.fingerprint(
+        prompt,
+        plan.filter((other) => other !== step),
+      );
+    const warnings = plan
+      .filter((step) => learnt.includes(step) || (step.alwaysWarns && hadEffect(step)))
+      .map(({ does, said }) => `${label} refused a request, so ${does}.${said ? ` ${said}` : ""}`);
+    return {
+      ...generation,
+      ...(fallbacks.length > 0 && { fallbacks }),
+      ...(warnings.length > 0 && { warnings: [...warnings, ...(generation.warnings ?? [])] }),
+    };
+  };
+}

@@ -1,0 +1,76 @@
+// Small requests that show which part of a request the provider refuses.
+import { jsonBytes } from "../../core/json.ts";
+import type { ModelError, Prompt, PromptMessage, PromptTool } from "../../core/model.ts";
+import { wireName } from "../wire-names.ts";
+import { byPriority, type Plan, stepOf } from "./fallbacks.ts";
+import type { Requests } from "./requests.ts";
+import { withHistoryAsText } from "./rewrites.ts";
+
+const SAY_OK = { type: "text", text: 'This is a connection test. Reply with only "OK".' } as const;
+const OPENING: PromptMessage = { role: "user", parts: [SAY_OK] };
+/** No model's window is too small for fewer bytes of messages than this. */
+const SHORTEST_OVERFLOW = 2000;
+/** The search for refused tools looks for no further tool once it has sent this many requests. */
+const TOOL_PROBES = 24;
+
+/** The agent's instructions and tools, with nothing of the conversation. */
+export function bareProbe({ system, tools }: Prompt): Prompt {
+  return { system, messages: [OPENING], tools, toolChoice: "auto" };
+}
+
+/** The request with only the messages that a compaction would keep. Undefined if length cannot be its fault. */
+export function newestProbe(prompt: Prompt): Prompt | undefined {
+  const { messages } = withHistoryAsText(prompt);
+  const last = messages.at(-1) as PromptMessage & { role: "user" };
+  const hasResults = prompt.messages.at(-1)?.parts[0]?.type === "result";
+  const kept = hasResults ? [OPENING, messages.at(-2) as PromptMessage] : [];
+  const parts = messages.flatMap((message): PromptMessage["parts"][number][] => message.parts);
+  const bytes = parts.reduce((sum, part) => sum + (part.type === "file" ? part.data.length : jsonBytes(part)), 0);
+  if (messages.length <= kept.length + 1 || bytes < SHORTEST_OVERFLOW) return undefined;
+  return { ...prompt, messages: [...kept, { role: "user", parts: [...last.parts, SAY_OK] }] };
+}
+
+interface RefusedTools {
+  tools: PromptTool[];
+  /** No tool was taken, or the search gave up, so tool calling itself is in doubt. */
+  isMost: boolean;
+}
+
+/** The tools that the provider refuses even with plain schemas, for what they hold or for their number. */
+export async function refusedTools(requests: Requests, prompt: Prompt, plan: Plan): Promise<RefusedTools> {
+  const plain = [...plan, stepOf("plainSchemas", prompt)];
+  let sent = 0;
+  const refusalOf = (tools: PromptTool[]): Promise<ModelError | undefined> => {
+    sent += 1;
+    return requests.probe(bareProbe({ ...prompt, system: "", tools }), plain);
+  };
+  const all = prompt.toolChoice === "none" ? [] : byPriority(prompt);
+  let kept = all;
+  let refusal = all.length > 0 ? await refusalOf(all) : undefined;
+  if (!refusal || (await refusalOf([]))) return { tools: [], isMost: false };
+
+  /** The length of the longest start of `kept` that is known to be taken. */
+  let taken = 0;
+  while (refusal && sent < TOOL_PROBES) {
+    const { message } = refusal;
+    let suspect = kept.slice(taken).find(({ name }) => isQuoted(wireName(name), message));
+    if (!suspect || !(await refusalOf([suspect]))) {
+      for (let refused = kept.length; refused - taken > 1; ) {
+        const middle = (taken + refused) >> 1;
+        if (await refusalOf(kept.slice(0, middle))) refused = middle;
+        else taken = middle;
+      }
+      suspect = kept[taken] as PromptTool;
+      // A tool that is taken alone is one too many.
+      if (taken > 0 && !(await refusalOf([suspect]))) kept = kept.slice(0, taken);
+    }
+    kept = kept.filter((tool) => tool !== suspect);
+    refusal = kept.length > taken ? await refusalOf(kept) : undefined;
+  }
+  if (refusal) kept = kept.slice(0, taken);
+  return { tools: all.filter((tool) => !kept.includes(tool)), isMost: refusal !== undefined || kept.length === 0 };
+}
+
+function isQuoted(name: string, message: string): boolean {
+  return ["'", '"', "`"].some((quote) => message.includes(`${quote}${name}${quote}`));
+}

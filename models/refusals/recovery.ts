@@ -1,0 +1,104 @@
+import { ModelError, type Prompt } from "../../core/model.ts";
+import { clip } from "../../core/text.ts";
+import { NO_USAGE } from "../../core/usage.ts";
+import { blocked } from "../endings.ts";
+import { ForbiddenError, InferredOverflow } from "../provider-errors.ts";
+import { leavingOut, type Plan, type Step, stepOf } from "./fallbacks.ts";
+import { bareProbe, newestProbe, refusedTools } from "./probes.ts";
+import { type Answered, passes, type Refused, type Requests } from "./requests.ts";
+
+type Name = Step["name"];
+
+/** Another form of the same request, which a server that took the first form may refuse. Each is tried alone. */
+const OTHER_FORMS: Name[] = ["nullContent", "reasoningEverywhere", "plainArgumentNames"];
+/** These only take something away, so they can be combined. */
+const PLAINER: Name[] = ["outputInWords", "choiceInWords", "plainSchemas", "resultsAsText", "resultsApart"];
+/** The order in which fallbacks are tried, each alone: first those that lose the least. */
+const ORDER: Name[] = [
+  ...OTHER_FORMS,
+  "noReasoning",
+  ...PLAINER,
+  "effortUnset",
+  "effortNone",
+  "fewerTools",
+  "historyAsText",
+];
+/** A chat template that cannot read these answers 500, which is then no outage. */
+const MAY_CRASH: Name[] = [...OTHER_FORMS, "effortNone"];
+
+/** Cures a refusal whose wording names no cure, or throws it. */
+export async function recover(requests: Requests, prompt: Prompt, first: Refused): Promise<Answered> {
+  const { refusal, plan } = first;
+  if (refusal instanceof ForbiddenError) return blockedOrDenied(requests, prompt, first);
+  if (refusal.kind !== "rejected" || requests.isOverruled(refusal, prompt)) throw refusal;
+  const cured =
+    (await tryPlainer(requests, prompt, plan)) ??
+    (await tryShorter(requests, prompt, first)) ??
+    (await tryWithoutRefusedTools(requests, prompt, plan));
+  if (!cured) throw refusal;
+  const said = clip(refusal.message, 500);
+  return { ...cured, plan: cured.plan.map((step) => (plan.includes(step) ? step : { ...step, said })) };
+}
+
+/** One fallback at a time, so that only the one that is needed is kept. Then several, for a request with several faults. */
+async function tryPlainer(requests: Requests, prompt: Prompt, plan: Plan): Promise<Answered | undefined> {
+  const steps = ORDER.map((name) => stepOf(name, prompt)).filter(
+    (step) => requests.sender.allows(step) && requests.isNew(prompt, [...plan, step]),
+  );
+  // It is not known which of them was needed, so no other conversation gets them.
+  const together = (names: Name[]): Plan =>
+    steps.filter(({ name }) => names.includes(name)).map((step) => ({ ...step, scope: "conversation" }));
+  for (const added of [...steps.map((step) => [step]), together(PLAINER), together([...PLAINER, "historyAsText"])]) {
+    const answered = await tryPlan(requests, prompt, [...plan, ...added]).catch((error: unknown) => {
+      const crashed =
+        error instanceof ModelError && passes(error) && added.some(({ name }) => MAY_CRASH.includes(name));
+      if (!crashed) throw error;
+    });
+    if (answered) return answered;
+  }
+  return undefined;
+}
+
+/** What is compacted never comes back, so the provider must first show that it takes the newest messages alone. */
+async function tryShorter(
+  requests: Requests,
+  prompt: Prompt,
+  { plan, refusal }: Refused,
+): Promise<Answered | undefined> {
+  const newest = newestProbe(prompt);
+  if (!newest || (await requests.probe(newest, plan))) return undefined;
+  // The refusal may have been a passing one.
+  const again = await requests.ask(prompt, plan);
+  if ("generation" in again) return again;
+  if (again.refusal.kind !== "rejected") throw again.refusal;
+  throw new InferredOverflow(`The request is taken only without its older messages. ${refusal.message}`);
+}
+
+async function tryWithoutRefusedTools(requests: Requests, prompt: Prompt, plan: Plan): Promise<Answered | undefined> {
+  const refused = await refusedTools(requests, prompt, plan);
+  if (refused.tools.length === 0) return undefined;
+  const fewer = [...plan, leavingOut(refused.tools)];
+  const prompted = stepOf("promptedTools", prompt);
+  const leaveOut = async (): Promise<Answered | undefined> =>
+    (await tryPlan(requests, prompt, fewer)) ?? tryPlainer(requests, prompt, fewer);
+  const describe = async (): Promise<Answered | undefined> =>
+    requests.sender.allows(prompted) ? tryPlan(requests, prompt, [...plan, prompted]) : undefined;
+  return refused.isMost ? ((await describe()) ?? leaveOut()) : ((await leaveOut()) ?? describe());
+}
+
+/** A 403 is about the key, unless the same key may send other words. */
+async function blockedOrDenied(requests: Requests, prompt: Prompt, { plan, refusal }: Refused): Promise<Answered> {
+  if (await requests.probe(bareProbe(prompt), plan)) throw refusal;
+  const again = await requests.ask(prompt, plan);
+  if ("generation" in again) return again;
+  if (!(again.refusal instanceof ForbiddenError)) throw again.refusal;
+  return { plan: [], generation: { ...blocked(again.refusal.said), usage: NO_USAGE } };
+}
+
+async function tryPlan(requests: Requests, prompt: Prompt, plan: Plan): Promise<Answered | undefined> {
+  if (!requests.isNew(prompt, plan)) return undefined;
+  const outcome = await requests.ask(prompt, plan);
+  if ("generation" in outcome) return outcome;
+  if (passes(outcome.refusal)) throw outcome.refusal;
+  return undefined;
+}
