@@ -59,8 +59,8 @@ const DEFINED = {
   unstreamedTools: { does: "replies that may call tools are not streamed", scope: "model" },
   noResultStatus: { does: "a failed result says so in its text", scope: "model" },
   noSystemPrompt: { does: "the instructions open the first message", scope: "model" },
-  noImages: { does: "a note is sent in place of each image", scope: "model", alwaysWarns: true },
-  noDocuments: { does: "text files are inlined, and other documents become a note", scope: "model", alwaysWarns: true },
+  noImages: { does: "a note is sent in place of each image", scope: "model" },
+  noDocuments: { does: "text files are inlined, and other documents become a note", scope: "model" },
   noCachePoints: { does: "prompts are not cached", scope: "model" },
   maxCompletionTokens: { does: "maxTokens is sent as max_completion_tokens", scope: "model" },
   noStreamUsage: { does: "token usage is not asked for", scope: "model" },
@@ -71,7 +71,7 @@ export const FALLBACKS: Record<FallbackName, Fallback> = DEFINED;
 /** A fallback in use. */
 export interface Step extends Fallback {
   name: FallbackName | "fewerTools";
-  /** The provider's message, if its wording is unknown, so that the fallback was a guess. */
+  /** The provider's message, where it adds to the warning, as it does if the fallback was a guess. */
   said?: string;
 }
 

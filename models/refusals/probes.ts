@@ -1,15 +1,20 @@
 // Small requests that show which part of a request the provider refuses.
 import { jsonBytes } from "../../core/json.ts";
-import type { ModelError, Prompt, PromptMessage, PromptTool } from "../../core/model.ts";
+import type { ModelError, Prompt, PromptMessage, PromptTool, ResultPart } from "../../core/model.ts";
+import { resultText } from "../as-text.ts";
 import { wireName } from "../wire-names.ts";
 import { byPriority, type Plan, stepOf } from "./fallbacks.ts";
 import type { Requests } from "./requests.ts";
 import { withHistoryAsText } from "./rewrites.ts";
 
+type UserMessage = PromptMessage & { role: "user" };
+type Part = PromptMessage["parts"][number];
+
 const SAY_OK = { type: "text", text: 'This is a connection test. Reply with only "OK".' } as const;
 const OPENING: PromptMessage = { role: "user", parts: [SAY_OK] };
 /** No model's window is too small for fewer bytes of messages than this. */
 const SHORTEST_OVERFLOW = 2000;
+const PIECES = { count: 4, overlap: 200 };
 /** The search for refused tools looks for no further tool once it has sent this many requests. */
 const TOOL_PROBES = 24;
 
@@ -18,16 +23,39 @@ export function bareProbe({ system, tools }: Prompt): Prompt {
   return { system, messages: [OPENING], tools, toolChoice: "auto" };
 }
 
-/** The request with only the messages that a compaction would keep. Undefined if length cannot be its fault. */
-export function newestProbe(prompt: Prompt): Prompt | undefined {
-  const { messages } = withHistoryAsText(prompt);
-  const last = messages.at(-1) as PromptMessage & { role: "user" };
-  const hasResults = prompt.messages.at(-1)?.parts[0]?.type === "result";
-  const kept = hasResults ? [OPENING, messages.at(-2) as PromptMessage] : [];
-  const parts = messages.flatMap((message): PromptMessage["parts"][number][] => message.parts);
-  const bytes = parts.reduce((sum, part) => sum + (part.type === "file" ? part.data.length : jsonBytes(part)), 0);
-  if (messages.length <= kept.length + 1 || bytes < SHORTEST_OVERFLOW) return undefined;
-  return { ...prompt, messages: [...kept, { role: "user", parts: [...last.parts, SAY_OK] }] };
+/**
+ * Ways to show that length alone is the request's fault, each a list of probes that must all be taken: the request
+ * without its older messages, and then also with its newest results in pieces.
+ */
+export function lengthProbes(prompt: Prompt): Prompt[][] {
+  const last = prompt.messages.at(-1) as UserMessage;
+  const results = last.parts.filter((part) => part.type === "result");
+  const calls = results.length > 0 ? [OPENING, prompt.messages.at(-2) as PromptMessage] : [];
+  const endingIn = (parts: UserMessage["parts"]): Prompt =>
+    withHistoryAsText({ ...prompt, messages: [...calls, { role: "user", parts: [...parts, SAY_OK] }] });
+  const withPiece = (index: number): Prompt =>
+    endingIn(last.parts.map((part) => (part.type === "result" ? { ...part, content: pieceOf(part, index) } : part)));
+
+  const hasOlder = prompt.messages.length > calls.length + 1;
+  const allParts = prompt.messages.flatMap((message): Part[] => message.parts);
+  return [
+    ...(hasOlder && bytesOf(allParts) >= SHORTEST_OVERFLOW ? [[endingIn(last.parts)]] : []),
+    ...(bytesOf(results) >= SHORTEST_OVERFLOW ? [Array.from({ length: PIECES.count }, (_, n) => withPiece(n))] : []),
+  ];
+}
+
+/** Pieces overlap, so that a word that is refused stays whole in one of them. */
+function pieceOf({ content }: ResultPart, index: number): string {
+  const text = resultText({ content, isError: false });
+  const length = Math.ceil(text.length / PIECES.count);
+  return text.slice(index * length, (index + 1) * length + PIECES.overlap);
+}
+
+function bytesOf(parts: Part[]): number {
+  return parts.reduce((sum, part) => {
+    if (part.type === "file") return sum + part.data.length;
+    return sum + jsonBytes(part.type === "result" ? part.content : part);
+  }, 0);
 }
 
 interface RefusedTools {

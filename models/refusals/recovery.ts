@@ -4,7 +4,7 @@ import { NO_USAGE } from "../../core/usage.ts";
 import { blocked } from "../endings.ts";
 import { ForbiddenError, InferredOverflow } from "../provider-errors.ts";
 import { leavingOut, type Plan, type Step, stepOf } from "./fallbacks.ts";
-import { bareProbe, newestProbe, refusedTools } from "./probes.ts";
+import { bareProbe, lengthProbes, refusedTools } from "./probes.ts";
 import { type Answered, passes, type Refused, type Requests } from "./requests.ts";
 
 type Name = Step["name"];
@@ -29,7 +29,7 @@ const MAY_CRASH: Name[] = [...OTHER_FORMS, "effortNone"];
 /** Cures a refusal whose wording names no cure, or throws it. */
 export async function recover(requests: Requests, prompt: Prompt, first: Refused): Promise<Answered> {
   const { refusal, plan } = first;
-  if (refusal instanceof ForbiddenError) return blockedOrDenied(requests, prompt, first);
+  if (refusal instanceof ForbiddenError) return blockedOrDenied(requests, prompt, { plan, refusal });
   if (refusal.kind !== "rejected" || requests.isOverruled(refusal, prompt)) throw refusal;
   const cured =
     (await tryPlainer(requests, prompt, plan)) ??
@@ -48,7 +48,10 @@ async function tryPlainer(requests: Requests, prompt: Prompt, plan: Plan): Promi
   // It is not known which of them was needed, so no other conversation gets them.
   const together = (names: Name[]): Plan =>
     steps.filter(({ name }) => names.includes(name)).map((step) => ({ ...step, scope: "conversation" }));
+  const firstLoss = steps.find((step) => step.alwaysWarns);
   for (const added of [...steps.map((step) => [step]), together(PLAINER), together([...PLAINER, "historyAsText"])]) {
+    const unchanged = firstLoss && added[0] === firstLoss && (await tryAgain(requests, prompt, plan));
+    if (unchanged) return unchanged;
     const answered = await tryPlan(requests, prompt, [...plan, ...added]).catch((error: unknown) => {
       const crashed =
         error instanceof ModelError && passes(error) && added.some(({ name }) => MAY_CRASH.includes(name));
@@ -59,19 +62,24 @@ async function tryPlainer(requests: Requests, prompt: Prompt, plan: Plan): Promi
   return undefined;
 }
 
-/** What is compacted never comes back, so the provider must first show that it takes the newest messages alone. */
+/** What is compacted never comes back, so the provider must first show that it takes a shorter request. */
 async function tryShorter(
   requests: Requests,
   prompt: Prompt,
   { plan, refusal }: Refused,
 ): Promise<Answered | undefined> {
-  const newest = newestProbe(prompt);
-  if (!newest || (await requests.probe(newest, plan))) return undefined;
-  // The refusal may have been a passing one.
-  const again = await requests.ask(prompt, plan);
-  if ("generation" in again) return again;
-  if (again.refusal.kind !== "rejected") throw again.refusal;
-  throw new InferredOverflow(`The request is taken only without its older messages. ${refusal.message}`);
+  for (const probes of lengthProbes(prompt)) {
+    if (!(await areTaken(requests, probes, plan))) continue;
+    const answered = await tryAgain(requests, prompt, plan);
+    if (answered) return answered;
+    throw new InferredOverflow(`The request is taken only when it is shorter. ${refusal.message}`);
+  }
+  return undefined;
+}
+
+async function areTaken(requests: Requests, probes: Prompt[], plan: Plan): Promise<boolean> {
+  for (const probe of probes) if (await requests.probe(probe, plan)) return false;
+  return true;
 }
 
 async function tryWithoutRefusedTools(requests: Requests, prompt: Prompt, plan: Plan): Promise<Answered | undefined> {
@@ -87,16 +95,23 @@ async function tryWithoutRefusedTools(requests: Requests, prompt: Prompt, plan: 
 }
 
 /** A 403 is about the key, unless the same key may send other words. */
-async function blockedOrDenied(requests: Requests, prompt: Prompt, { plan, refusal }: Refused): Promise<Answered> {
+async function blockedOrDenied(
+  requests: Requests,
+  prompt: Prompt,
+  { plan, refusal }: { plan: Plan; refusal: ForbiddenError },
+): Promise<Answered> {
   if (await requests.probe(bareProbe(prompt), plan)) throw refusal;
-  const again = await requests.ask(prompt, plan);
-  if ("generation" in again) return again;
-  if (!(again.refusal instanceof ForbiddenError)) throw again.refusal;
-  return { plan: [], generation: { ...blocked(again.refusal.said), usage: NO_USAGE } };
+  return (
+    (await tryAgain(requests, prompt, plan)) ?? { plan: [], generation: { ...blocked(refusal.said), usage: NO_USAGE } }
+  );
 }
 
 async function tryPlan(requests: Requests, prompt: Prompt, plan: Plan): Promise<Answered | undefined> {
-  if (!requests.isNew(prompt, plan)) return undefined;
+  return requests.isNew(prompt, plan) ? tryAgain(requests, prompt, plan) : undefined;
+}
+
+/** Sends a request even if it was refused before. That comes ahead of any loss, since a refusal may be a passing one. */
+async function tryAgain(requests: Requests, prompt: Prompt, plan: Plan): Promise<Answered | undefined> {
   const outcome = await requests.ask(prompt, plan);
   if ("generation" in outcome) return outcome;
   if (passes(outcome.refusal)) throw outcome.refusal;

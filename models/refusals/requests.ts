@@ -96,7 +96,8 @@ function mayBeRefusal(error: ModelError, prompt: Prompt): boolean {
 }
 
 function stepsNamedBy(refusal: ModelError, prompt: Prompt): Step[] {
-  if (refusal instanceof NoToolsError) return [{ ...stepOf("promptedTools", prompt), scope: "model" }];
+  if (refusal instanceof NoToolsError)
+    return [{ ...stepOf("promptedTools", prompt), scope: "model", said: refusal.message }];
   return wordingsIn(refusal.message).flatMap(([, meaning, scope]) => {
     if (meaning === "overflow" || meaning === "malformed" || meaning === "blocked" || meaning === "denied") return [];
     return { ...stepOf(meaning, prompt), ...(scope && { scope }) };

@@ -297,6 +297,20 @@ describe("a refusal that nothing cures", () => {
     expect((await failure(ask(model, prompt))).kind).toBe("throttled");
   });
 
+  test("costs nothing that the agent asked for if it passes", async () => {
+    const { model, body } = await onBedrock([refuse(), "Hi"]);
+    expect((await ask(model, { output: prompt.output })).warnings).toBeUndefined();
+    expect(body().outputConfig).toBeDefined();
+  });
+
+  test("is an overflow if a long result is taken in pieces, and not if one of its words is refused", async () => {
+    const messages = withResult({ rows: `${"word ".repeat(1000)}poison${" word".repeat(1000)}` });
+    const long = await onBedrock(refusing((body) => body.length > 8000));
+    expect((await failure(ask(long.model, { tools, messages }))).kind).toBe("overflow");
+    const poisoned = await onBedrock(refusing((body) => body.includes("poison")));
+    expect((await failure(ask(poisoned.model, { tools, messages }))).kind).toBe("rejected");
+  });
+
   test("is not taken for an overflow if it passes", async () => {
     const { model } = await onBedrock([refuse(), "OK", "Hi"]);
     expect(textOf(await ask(model, { messages: prompt.messages!.slice(0, 3) }))).toBe("Hi");

@@ -11,7 +11,7 @@ const MOST_OPTIONAL = 24;
 
 export function checkStructuredOutput({ outputConfig, toolConfig }: Converse, family: Family): void {
   if (outputConfig?.textFormat) {
-    if (!family.structured && family.claude >= 4.7)
+    if (family.claude === 4.7 || family.claude === 4.8)
       refuseAsModel("output_config.format: Extra inputs are not permitted");
     if (!family.structured) refuseField("outputConfig");
     const schema = jsonOrText(outputConfig.textFormat.structure.jsonSchema.schema);
