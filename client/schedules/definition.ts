@@ -1,6 +1,5 @@
 import type { CalendarSpec, ScheduleDescription, ScheduleOptions as TemporalOptions } from "@temporalio/client";
 import { DAYS_OF_WEEK, MONTHS } from "@temporalio/client";
-import { type Calendar, calendarsOf } from "../../core/cron.ts";
 import { DEFAULTS } from "../../core/defaults.ts";
 import { toMs } from "../../core/duration.ts";
 import { hashText } from "../../core/hash.ts";
@@ -9,8 +8,10 @@ import { workflowIdOf } from "../../core/names.ts";
 import { resolveRetry } from "../../core/retry.ts";
 import type { ScheduleOptions } from "../../core/schedule.ts";
 import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
+import { clip } from "../../core/text.ts";
 import { FORMAT_VERSION, type Start, WORKFLOW_TYPE } from "../../core/wire.ts";
 import { ANONYMOUS } from "../actor.ts";
+import { type DatedCalendar, timetableOf } from "./daylight-saving.ts";
 
 type Wanted = Required<Pick<TemporalOptions, "spec" | "policies" | "action">>;
 
@@ -40,8 +41,12 @@ export function definitionOf(
 /** A definition as Temporal takes it. */
 export function temporalScheduleOf(schedule: ScheduleDefinition, taskQueue: string): Wanted {
   const { name, agent, cron, timeZone, jitter, overlap, catchUp } = schedule;
+  const timetable = timetableOf(cron, timeZone);
+  const calendars = timetable.calendars.map(calendarSpecOf);
+  // Nobody could tell the line from its times in UTC. A comment holds 200 characters.
+  if (timetable.timeZone !== timeZone) calendars[0] = { ...calendars[0], comment: clip(`${timeZone}: ${cron}`, 190) };
   return {
-    spec: { calendars: calendarsOf(cron).map(calendarSpecOf), timezone: timeZone, jitter: jitter && toMs(jitter) },
+    spec: { calendars, timezone: timetable.timeZone, jitter: jitter && toMs(jitter) },
     policies: { overlap: OVERLAP[overlap], catchupWindow: toMs(catchUp), pauseOnFailure: false },
     action: {
       type: "startWorkflow",
@@ -61,10 +66,11 @@ export function differences(
   held: ScheduleDescription,
 ): string[] {
   const { spec, policies } = temporalScheduleOf(wanted, "");
-  const { calendars = [], intervals = [], skip = [], startAt, endAt } = held.spec;
-  const times = calendars.map(({ year: _, comment: __, ...fields }) => fields);
+  const { calendars, intervals = [], skip = [], startAt, endAt } = held.spec;
+  const timesOf = (all: CalendarSpec[] = []): CalendarSpec[] => all.map(({ comment: _, ...fields }) => fields);
+  const others = intervals.length + skip.length + (startAt || endAt ? 1 : 0);
   const edited: Record<string, boolean> = {
-    cron: differ([spec.calendars, 0], [times, intervals.length + skip.length + (startAt || endAt ? 1 : 0)]),
+    cron: differ([timesOf(spec.calendars), 0], [timesOf(calendars), others]),
     timeZone: differ(spec.timezone, held.spec.timezone),
     jitter: differ(spec.jitter ?? 0, held.spec.jitter ?? 0),
     overlap: differ(policies.overlap, held.policies.overlap),
@@ -78,13 +84,14 @@ function differ(one: unknown, other: unknown): boolean {
   return canonicalJson([one]) !== canonicalJson([other]);
 }
 
-function calendarSpecOf(calendar: Calendar): CalendarSpec {
+function calendarSpecOf(calendar: DatedCalendar): CalendarSpec {
   return {
     second: rangesOf(calendar.second, Number),
     minute: rangesOf(calendar.minute, Number),
     hour: rangesOf(calendar.hour, Number),
     dayOfMonth: rangesOf(calendar.dayOfMonth, Number),
     month: rangesOf(calendar.month, (month) => MONTHS[month - 1] as (typeof MONTHS)[number]),
+    year: rangesOf(calendar.year ?? [], Number),
     dayOfWeek: rangesOf(calendar.dayOfWeek, (day) => DAYS_OF_WEEK[day] as (typeof DAYS_OF_WEEK)[number]),
   };
 }

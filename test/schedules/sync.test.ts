@@ -1,3 +1,4 @@
+import { msToTs, tsToDate } from "@temporalio/common";
 import { bedrock, ConfigError, defineConfig, type Schedule } from "outlast";
 import { describe } from "vitest";
 import { test } from "../support/harness.ts";
@@ -109,11 +110,7 @@ describe.concurrent("schedules", () => {
     await expect(schedules.trigger("morning")).rejects.toMatchObject({ code: "not_found" });
   });
 
-  test("come round when cron would, and follow the clock on the night that it changes", async ({
-    world,
-    defer,
-    expect,
-  }) => {
+  test("come round when cron would, and once on a night when the clocks change", async ({ world, defer, expect }) => {
     const w = await world();
     const { schedules } = w.client;
     removeSchedulesAfter(w, defer);
@@ -128,12 +125,23 @@ describe.concurrent("schedules", () => {
       "07-11T05:00",
     ]);
     expect(await times("0 7 1-7 7,8 +MON", "2025-01-01", "2025-12-31")).toEqual(["07-07T05:00", "08-04T05:00"]);
-    expect(await times("30 2 29-31 3 *", "2025-03-29", "2025-04-01")).toEqual(["03-29T01:30", "03-31T00:30"]);
-    expect(await times("30 2 26 10 *", "2025-10-25", "2025-10-27")).toEqual(["10-26T01:30"]);
-    expect(await times("30 1 2 11 *", "2025-11-01", "2025-11-03", "America/New_York")).toEqual([
-      "11-02T05:30",
-      "11-02T06:30",
-    ]);
+    const nights: [cron: string, zone: string, from: string, to: string, times: string][] = [
+      ["30 2 * * *", "Europe/Berlin", "03-29", "04-01", "03-29T01:30 03-30T01:30 03-31T00:30"],
+      ["30 2 * * *", "Europe/Berlin", "10-25", "10-28", "10-25T00:30 10-26T00:30 10-27T01:30"],
+      ["30 1 * * *", "Europe/Berlin", "10-25", "10-28", "10-25T23:30 10-27T00:30"],
+      ["30 1 2 11 *", "America/New_York", "11-01", "11-04", "11-02T05:30"],
+      ["0 1-3 9 3 *", "America/New_York", "03-08", "03-11", "03-09T06:00 03-09T07:00"],
+      ["30 2 * * SUN", "Australia/Sydney", "10-01", "10-13", "10-04T16:30 10-11T15:30"],
+      ["15 2 * * *", "Australia/Lord_Howe", "10-03", "10-06", "10-03T15:45 10-04T15:45 10-05T15:15"],
+      ["45 1 * * *", "Australia/Lord_Howe", "04-04", "04-07", "04-04T14:45 04-05T14:45 04-06T15:15"],
+      ["@daily", "America/Santiago", "09-06", "09-09", "09-06T04:00 09-07T04:00 09-08T03:00"],
+      ["30 23 * * *", "America/Santiago", "04-05", "04-08", "04-05T02:30 04-06T02:30 04-07T03:30"],
+      ["0 7 * * SUN", "America/Santiago", "09-01", "09-15", "09-07T10:00 09-14T10:00"],
+    ];
+    for (const [cron, zone, from, to, expected] of nights) {
+      expect((await times(cron, `2025-${from}`, `2025-${to}`, zone)).join(" "), `${cron} in ${zone}`).toBe(expected);
+    }
+    expect(new Set(await times("*/15 * * * *", "2025-10-26", "2025-10-27")).size).toBe(24 * 4 + 1);
     await expect(times("* * 1 1 *", "2024-12-31", "2025-01-03")).rejects.toThrow("over 100 runs");
     await expect(times("@yearly", "2025-01-01", "2999-01-01")).rejects.toThrow("in the future");
     await expect(times("@yearly", "2025-01-02", "2025-01-01")).rejects.toThrow("later than");
@@ -141,6 +149,28 @@ describe.concurrent("schedules", () => {
       "with its offset",
     );
     expect((await schedules.get("morning"))?.runs).toBe(0);
+  });
+
+  test("that meet a change of the clocks hold for decades after one sync", async ({ world, defer, expect }) => {
+    const w = await world();
+    const { schedules } = w.client;
+    removeSchedulesAfter(w, defer);
+    const config = configOf({ morning: { cron: "30 2 8-14 3 +SUN", timeZone: "America/New_York" } });
+    await schedules.sync(config);
+    expect(await schedules.sync(config)).toMatchObject([{ action: "keep" }]);
+    expect(await schedules.get("morning")).toMatchObject({
+      timeZone: "America/New_York",
+      next: Array(5).fill(expect.stringMatching(/-03-\d\dT07:30/)),
+    });
+
+    const { startTime } = await w.temporal.workflowService.listScheduleMatchingTimes({
+      namespace: "default",
+      scheduleId: `outlast/${w.settings.taskQueue}/morning`,
+      startTime: msToTs(Date.UTC(2030, 0)),
+      endTime: msToTs(Date.UTC(2100, 0)),
+    });
+    const clock = new Intl.DateTimeFormat("en-GB", { timeZone: "America/New_York", timeStyle: "short" });
+    expect(startTime.map((time) => clock.format(tsToDate(time)))).toEqual(Array(70).fill("03:30"));
   });
 
   test("refuse at run time what the config would refuse", async ({ world, expect }) => {
