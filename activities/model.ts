@@ -46,7 +46,7 @@ export function callModel({ agents, contexts, stores }: Services, task: ModelTas
       if (!cancellationDetails()?.cancelRequested) throw error;
       return cutReply(model, written, usageOfFailure(error) ?? NO_USAGE);
     }
-    const reply = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits });
+    const reply = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits, tools: spec.tools });
     if (task.attempt) reply.attempts = task.attempt;
     const { probeUsage } = generation;
     const warnings = newWarnings(generation, context);

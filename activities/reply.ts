@@ -4,7 +4,7 @@ import type { Generation, ProposedCall } from "../core/model.ts";
 import type { ModelTask } from "../core/model-work.ts";
 import { callIdOf } from "../core/names.ts";
 import { COUNTS, SIZES } from "../core/sizes.ts";
-import type { LimitsSpec } from "../core/spec.ts";
+import type { LimitsSpec, ToolSpec } from "../core/spec.ts";
 import { clip, headWithin } from "../core/text.ts";
 import { readProposal } from "../tools/proposal.ts";
 
@@ -14,7 +14,7 @@ const CALL_BYTES = 1024;
 /** Makes a generation fit to record: nothing in it can break a later request, or Temporal's limits. */
 export function replyOf(
   generation: Generation,
-  { model, task, limits }: { model: string; task: ModelTask; limits: LimitsSpec },
+  { model, task, limits, tools }: { model: string; task: ModelTask; limits: LimitsSpec; tools?: ToolSpec[] },
 ): Reply {
   const proposed = generation.parts.filter((part) => part.type === "call");
   const taken = task.final || generation.stop === "blocked" ? [] : proposed.slice(0, COUNTS.callsInReply);
@@ -28,7 +28,8 @@ export function replyOf(
       const index = taken.indexOf(part);
       if (index < 0) continue;
       room += CALL_BYTES;
-      kept = callOf(part, { id: callIdOf(task.at.seq, index), limits, room });
+      const tool = tools?.find(({ name }) => name === part.tool);
+      kept = callOf(part, { id: callIdOf(task.at.seq, index), limits, room, tool });
     } else if (part.type === "reasoning") {
       // Signed reasoning cannot be shortened, so it is kept whole or not at all.
       kept = jsonBytes(part) <= room / 2 ? part : undefined;
@@ -56,10 +57,13 @@ export function replyOf(
   };
 }
 
-function callOf(proposed: ProposedCall, { id, limits, room }: { id: string; limits: LimitsSpec; room: number }): Call {
+function callOf(
+  proposed: ProposedCall,
+  { id, limits, room, tool }: { id: string; limits: LimitsSpec; room: number; tool?: ToolSpec },
+): Call {
   const providerId = proposed.providerId && clip(proposed.providerId, 128);
   const bare = { type: "call" as const, id, tool: clip(proposed.tool, 128), providerId };
-  const call = { ...bare, opaque: proposed.opaque, ...readProposal(proposed, limits) };
+  const call = { ...bare, opaque: proposed.opaque, ...readProposal(proposed, limits, tool) };
   if (jsonBytes(call) <= room) return call;
   return {
     ...bare,

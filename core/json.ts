@@ -30,23 +30,46 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
-/** JSON.parse would silently round a long id to another id. */
+/** The first number that JSON.parse would silently round, as it would a long id to another id. */
 export function inexactNumber(json: string): string | undefined {
-  // A pattern that steps over escapes overflows the stack on a few million of them.
-  const plain = json.replaceAll("\\\\", "").replaceAll('\\"', "");
-  const tokens = plain.match(/"[^"]*"?|\d[\d.]*(?:[eE][+-]?\d+)?/g) ?? [];
-  return tokens.find((token) => {
-    const value = Number(token);
-    if (Number.isNaN(value) || value <= Number.MAX_SAFE_INTEGER) return false;
-    // A double may hold the number and still print as another: 2 ** 63 ends in 808, and prints as ending in 000.
-    const isPrintedAlike = significantDigits(token) === significantDigits(String(value));
-    return value === Infinity || !isPrintedAlike || (/^\d+$/.test(token) && BigInt(token) !== BigInt(value));
-  });
+  return inexactNumbers(json).next().value?.digits;
 }
 
-function significantDigits(number: string): string {
-  const digits = number.replace(/e.*|\./gi, "");
-  return digits.slice(digits.search(/[1-9]/), digits.search(/[1-9]0*$/) + 1);
+/** Parses as JSON.parse does, but a number that it would round becomes a string of its digits. */
+export function parseExact(json: string): Json {
+  let [quoted, from] = ["", 0];
+  for (const { digits, at } of inexactNumbers(json)) {
+    quoted += `${json.slice(from, at)}"${digits}"`;
+    from = at + digits.length;
+  }
+  return JSON.parse(quoted + json.slice(from)) as Json;
+}
+
+/** Whether a value is a string such as `parseExact` makes of a number. */
+export function isLongNumber(value: unknown): value is string {
+  const isNumber = typeof value === "string" && /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/.test(value);
+  return isNumber && Number.isFinite(Number(value)) && !isExact(value);
+}
+
+/** NaN and Infinity are among them, since Python writes those into JSON. */
+export function* inexactNumbers(json: string): Generator<{ digits: string; at: number }, undefined> {
+  // A pattern that steps over escapes overflows the stack on a few million of them.
+  const plain = json.replaceAll("\\\\", "  ").replaceAll('\\"', "  ");
+  for (const { 0: token, index } of plain.matchAll(/"[^"]*"?|-?(?:\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|Infinity)|NaN/g)) {
+    if (!token.startsWith('"') && !isExact(token)) yield { digits: token, at: index };
+  }
+}
+
+/** Whether a number keeps its digits when it is parsed and written again. */
+function isExact(token: string): boolean {
+  const value = Number(token);
+  if (!Number.isFinite(value)) return false;
+  if (token.length < 16 && value !== 0) return true;
+  if (/^-?\d+$/.test(token)) return value === 0 || (String(value) === token && BigInt(token) === BigInt(value));
+  const digitsOf = (text: string): string => /[1-9](\d*[1-9])?/.exec(text.replace(/e.*|\./gi, ""))?.[0] ?? "";
+  const digits = digitsOf(token);
+  // C writes a double with 17 digits, where fewer would mean the same one.
+  return digits === digitsOf(String(value)) || (digits.length === 17 && digits === digitsOf(value.toPrecision(17)));
 }
 
 export function isDeeperThan(levels: number, value: unknown): boolean {

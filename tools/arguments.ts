@@ -37,7 +37,8 @@ export function parseJson(text: string): Json {
 }
 
 async function parse({ tool, task, spec: { policy } }: Call, input: Json): Promise<Parsed | Outcome> {
-  const parsed = await parseArguments(tool.input, input, policy.strict || task.policy.strict ? "strict" : "lenient");
+  const mode = policy.strict || task.policy.strict ? "strict" : "lenient";
+  const parsed = await parseArguments(tool.input, input, mode, { longNumbers: policy.mcp !== undefined });
   if (!parsed.ok) return failure("invalid_arguments", parsed.problem);
   return { json: parsed.json, value: parsed.value as never, mends: parsed.mends };
 }

@@ -1,12 +1,17 @@
-import { inexactNumber, isDeeperThan, type Json, utf8Bytes } from "../core/json.ts";
+import { inexactNumbers, isDeeperThan, type Json, parseExact, utf8Bytes } from "../core/json.ts";
 import type { ProposedCall } from "../core/model.ts";
-import type { LimitsSpec } from "../core/spec.ts";
+import type { LimitsSpec, ToolSpec } from "../core/spec.ts";
 import { clip, formatBytes } from "../core/text.ts";
 import { parseJson } from "./arguments.ts";
 import { toJson } from "./results/index.ts";
+import { withLongNumbers } from "./schema/index.ts";
 
 /** Reads a model's raw arguments. Any that cannot be trusted are left out of the journal, with the reason. */
-export function readProposal(proposed: ProposedCall, limits: LimitsSpec): { input: Json; problem?: string } {
+export function readProposal(
+  proposed: ProposedCall,
+  limits: LimitsSpec,
+  tool?: ToolSpec,
+): { input: Json; problem?: string } {
   const refuse = (problem: string): { input: Json; problem: string } => ({ input: {}, problem: `Not run: ${problem}` });
   const text = proposed.arguments.trim() || "{}";
   const bytes = utf8Bytes(text);
@@ -21,7 +26,14 @@ export function readProposal(proposed: ProposedCall, limits: LimitsSpec): { inpu
   if (isDeeperThan(limits.argumentDepth, unwrapped)) {
     return refuse(`the arguments nest deeper than ${limits.argumentDepth} levels.`);
   }
-  const inexact = inexactNumber(typeof input === "string" ? input : text);
-  if (inexact) return refuse(`the number ${clip(inexact, 40)} cannot be held exactly. Send it as a string.`);
-  return { input: toJson(input).json };
+  const inner = typeof input === "string" && unwrapped !== input ? input : text;
+  const inexact = [...inexactNumbers(inner)].map(({ digits }) => digits);
+  if (inexact.length === 0) return { input: toJson(input).json };
+
+  // An MCP server is sent text, so digits that the journal keeps in a string can become a number again.
+  const exact = toJson(parseExact(inner)).json;
+  const restorable = new Set<string>();
+  if (tool?.policy.mcp) withLongNumbers(tool.schema, exact, (digits) => restorable.add(digits) && digits);
+  const lost = inexact.find((digits) => !restorable.has(digits));
+  return lost ? refuse(`the number ${clip(lost, 40)} cannot be held exactly. Send it as a string.`) : { input: exact };
 }

@@ -47,7 +47,9 @@ export async function runTool(call: Call, args: Arguments, claim: Claim | undefi
 
   const deadline = toolDeadline(call);
   const context = contextOf(call, idempotencyKeyOf(call, args), deadline.signal);
-  const running = (async () => runnerOf(tool)(args.value, context))();
+  // An MCP server applies its own defaults, and may refuse those that its schema shows.
+  const input = call.spec.policy.mcp ? (args.json as never) : args.value;
+  const running = (async () => runnerOf(tool)(input, context))();
   try {
     const value = await untilAborted(deadline.signal, running).catch((error: unknown) => {
       if (!mark || !deadline.signal.aborted) throw error;

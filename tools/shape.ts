@@ -9,17 +9,31 @@ import { validate } from "./schema/index.ts";
 /** A result as JSON, before any limit. */
 export type Shaped = {
   forModel: Json;
-  /** Set if `toModel` made `forModel` out of it. */
+  /** Set if `forModel` is something else: what `toModel` made of it, or it with its text. */
   whole?: Json;
   attachments: Attachment[];
 };
 
+/** A result with words beside it. The model reads both, and code that expects the result gets that alone. */
+export class ResultWithText {
+  readonly result: Json;
+  readonly content: string[];
+
+  constructor(result: Json, content: string[]) {
+    this.result = result;
+    this.content = content;
+  }
+}
+
 /** Checks what a tool returned and makes JSON of it. The tool has run by now, so no failure here is retried. */
 export async function shape(call: Call, returned: unknown): Promise<Shaped | Outcome> {
   const { output, toModel } = call.tool;
-  const checked = output ? await validate(output, returned) : { ok: true as const, value: returned };
+  const { result, content } = returned instanceof ResultWithText ? returned : { result: returned, content: undefined };
+  const checked = output ? await validate(output, result) : { ok: true as const, value: result };
   if (!checked.ok) return badResult(`its result does not match its output schema. ${checked.problem}`);
   const whole = toJson(checked.value);
+  if (!toModel && content)
+    return { forModel: toJson({ result: whole.json, content }).json, whole: whole.json, attachments: [] };
   if (!toModel) return { forModel: whole.json, attachments: whole.attachments };
   try {
     const deadline = toolDeadline({ ...call, signal: new AbortController().signal });

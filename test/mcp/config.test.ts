@@ -133,12 +133,10 @@ test("tools get distinct, usable names, whatever their order", () => {
 
 test("an option that would do nothing is reported", () => {
   const user = { properties: { user_id: { type: "string" } } };
-  const schemas = { top: user, nested: { properties: { params: { $ref: "#/$defs/P" } }, $defs: { P: user } } };
-  const tools: any = Object.entries(schemas).map(([name, inputSchema]) => ({ name, inputSchema }));
+  const tools: any = [{ name: "top", inputSchema: user }];
   const options = { url: "http://localhost/mcp", hide: ["tpo"], inject: { user_id: () => "u1", tenant: () => "t" } };
   expect(strayOptions({ name: "s", options }, tools)).toEqual([
-    expect.stringMatching(/hide names "tpo".*top, nested/),
+    expect.stringMatching(/hide names "tpo".*top/),
     expect.stringMatching(/inject names "tenant"/),
-    expect.stringMatching(/"user_id" is nested in the arguments of nested.*the model chooses/),
   ]);
 });

@@ -104,14 +104,13 @@ describe.concurrent("an MCP server", () => {
       test("or is left out of that turn, if it is down, hangs or never ends", async ({ start, defer, expect }) => {
         const down = await startServer(defer, { back: {} });
         const hung = await startServer(defer, { never: {} });
-        const endless = await startServer(defer, { a: {}, b: {} }, { pageSize: 1 });
+        const endless = await startServer(defer, { a: { description: "x".repeat(9_000_000) } });
         down.stop();
         hung.intercept = ({ method }) => method === "tools/list";
-        endless.cursorOf = () => "0";
         const mcp = {
           down: { url: down.url },
           hung: { url: hung.url, listTimeout: "300ms" },
-          endless: { url: endless.url },
+          endless: { url: endless.url, listTimeout },
         } as const;
         const { chat, mock } = await start({ agent: { mcp, tools: { own } }, model: obedient });
 
@@ -304,7 +303,7 @@ describe.concurrent("an MCP server", () => {
           { n: 2 },
           "a\nb",
           "",
-          expect.stringContaining("image"),
+          { result: { data: "[file in content]" }, content: [expect.stringContaining("image")] },
           [
             expect.stringContaining("3 bytes of audio/wav"),
             { uri: "file:///a.txt", text: "A" },

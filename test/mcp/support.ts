@@ -53,7 +53,7 @@ export async function startServer(defer: Defer, tools: Record<string, TestTool>,
         return { name, description: `The tool ${name}.`, inputSchema: { type: "object" }, ...fields };
       });
       const [from, to] = [Number(params?.cursor ?? 0), Number(params?.cursor ?? 0) + pageSize];
-      return { tools: all.slice(from, to), ...(to < all.length && { nextCursor: self.cursorOf(to) }) };
+      return { tools: all.slice(from, to), ...(to < all.length && { nextCursor: String(to) }) };
     });
     server.setRequestHandler(CallToolRequestSchema, async ({ params }, extra) => {
       self.ran.push({ tool: params.name, input: params.arguments });
@@ -77,7 +77,6 @@ export async function startServer(defer: Defer, tools: Record<string, TestTool>,
     seen: [] as Seen[],
     ran: [] as { tool: string; input: any }[],
     intercept: (_seen: Seen, _response: ServerResponse): unknown => false,
-    cursorOf: (index: number) => String(index),
     count: (method: string) => self.seen.filter((each) => each.method === method).length,
     stop() {
       sessions.clear();

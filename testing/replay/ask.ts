@@ -24,7 +24,7 @@ export async function askAgain(model: Model, prompt: Prompt, { reply, spec, sign
   for (let attempt = 1; ; attempt++) {
     try {
       const generation = await attemptModel(model, prompt, context);
-      const fresh = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits });
+      const fresh = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits, tools: spec.tools });
       return await checkAnswer(fresh, { prompt, output: undefined });
     } catch (error) {
       if (isFinal(error) || attempt >= retry.attempts) throw error;

@@ -1,15 +1,17 @@
 import { createRequire } from "node:module";
-import { type CallToolResult, Client, type Progress, type Tool } from "@modelcontextprotocol/client";
+import { Client, type Progress, type Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { untilAborted } from "../../core/abort.ts";
 import { activeTraceparent } from "../../core/active-trace.ts";
-import type { JsonObject } from "../../core/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
 import type { McpServer } from "../../core/mcp.ts";
+import { clip } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { failureOf } from "./diagnose.ts";
 import { answerElicitation } from "./elicitation.ts";
 import { Failure, isFinal, mayHaveRunAfter } from "./failure.ts";
 import { HttpTransport, TOKEN_CARRIER } from "./http.ts";
+import { resultAsSent } from "./messages.ts";
 import { secretsOf, withoutSecrets } from "./secrets.ts";
 import { StdioTransport } from "./stdio.ts";
 
@@ -17,8 +19,7 @@ const { version } = createRequire(import.meta.url)("outlast/package.json") as { 
 /** The longest that a timer can wait. Our own signal ends a request, in place of the SDK's 60 s. */
 const NEVER_MS = 2 ** 31 - 1;
 const REMEMBERED_TOKENS = 16;
-/** The SDK's own schema would refuse a whole page for one bad tool. */
-const toolsPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+const withMeta = z.object({ _meta: z.unknown().optional() });
 
 export interface Sender {
   token: string | undefined;
@@ -74,21 +75,23 @@ export class Connection {
     }
   }
 
-  async listPage(cursor: string | undefined, sender: Sender): Promise<z.infer<typeof toolsPage>> {
-    if (!this.#client.getServerCapabilities()?.tools) return { tools: [] };
+  async listPage(cursor: Json | undefined, sender: Sender): Promise<JsonObject> {
     const _meta = traceMeta();
     const request = {
       method: "tools/list",
       params: { ...(cursor !== undefined && { cursor }), ...(_meta && { _meta }) },
     };
-    return this.#send(sender, (options) => this.#client.request(request, toolsPage, options));
+    const page = this.#send(sender, (options) => this.#client.request(request, withMeta, options)).then(objectIn);
+    if (this.#client.getServerCapabilities()?.tools) return page;
+    // A server may have tools that it forgot to declare.
+    return page.catch((error: unknown) => (isFinal(error) ? {} : Promise.reject(error)));
   }
 
   call(
     { name, inputSchema }: { name: string; inputSchema: JsonObject },
     input: JsonObject,
     context: Sender & Pick<ToolContext, "progress" | "idempotencyKey">,
-  ): Promise<CallToolResult> {
+  ): Promise<JsonObject> {
     const params = {
       name,
       arguments: input,
@@ -104,7 +107,7 @@ export class Connection {
     };
     return this.#send({ ...context, tool: name }, (options) =>
       this.#client.callTool(params, { ...options, toolDefinition, onprogress }),
-    ).catch((error: unknown) => {
+    ).then(objectIn, (error: unknown) => {
       // A handler that asks for input makes the SDK report progress and send a second request. If that one is
       // turned away, the handler has run all the same.
       if (!hasBegun || mayHaveRunAfter(error)) throw error;
@@ -139,6 +142,13 @@ export class Connection {
   #secrets({ token }: Pick<Sender, "token">): (string | undefined)[] {
     return [...new Set([token, ...this.#recentTokens, ...this.#settled])];
   }
+}
+
+/** A task is no result: nothing shows whether its work has been done. */
+function objectIn(answer: { _meta?: unknown }): JsonObject {
+  const sent = resultAsSent(answer);
+  if (isJsonObject(sent) && !(isJsonObject(sent.task) && sent.task.taskId)) return sent;
+  throw new Failure("failed", `Its answer is not a result: ${clip(JSON.stringify(sent ?? answer), 300)}`);
 }
 
 /** Lets the server put its own spans below ours. */

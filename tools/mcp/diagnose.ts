@@ -32,8 +32,9 @@ interface Sent {
 
 /** What an error of the SDK says about the request. It keeps no cause, since that could hold a secret. */
 export function failureOf(error: unknown, { secrets, hasSession, isProgram, tool }: Sent): Failure {
+  const data = error instanceof ProtocolError && error.data ? JSON.stringify(withoutSecrets(error.data, secrets)) : "";
   // Secrets go before the text is cut, or half of one could stay.
-  const said = causeOf(withoutSecrets(causeOf(error, 100_000), secrets), 300);
+  const said = causeOf(`${withoutSecrets(causeOf(error, 100_000), secrets)} ${data}`, 300);
   if (error instanceof RetryableError) return new Failure("unsent", said, error.retryAfter);
   if (error instanceof SdkHttpError) return ofStatus(error, { said, hasSession });
   if (error instanceof Error && error.name === "InsufficientScopeError") return new Failure("refused", said);

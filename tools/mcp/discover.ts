@@ -9,7 +9,8 @@ import { isFinal } from "./failure.ts";
 import type { Listed } from "./listing.ts";
 import { type Naming, nameTools } from "./names.ts";
 import type { Server } from "./server.ts";
-import { isHidden, toolOf } from "./tool.ts";
+import { toolOf } from "./tool.ts";
+import { isHidden } from "./withhold.ts";
 
 /** What one server gave a turn. */
 export type Listing = { server: Server } & ({ tools: Listed[] } | { down: string });
@@ -26,7 +27,10 @@ export function listAll(servers: readonly Server[], caller: Caller, signal: Abor
   return Promise.all(
     servers.map(async (server) => {
       try {
-        return { server, tools: await server.list(caller, signal) };
+        const tools = await server.list(caller, signal);
+        const [reason] = whyWithheld(tools);
+        if (reason && tools.every((tool) => isHidden(server.options, tool))) throw new ConfigError(reason);
+        return { server, tools };
       } catch (error) {
         signal.throwIfAborted();
         const [about, cause] = [`MCP server "${server.name}" is`, causeOf(error)];
@@ -44,7 +48,7 @@ export async function offerTools(
 ): Promise<Discovered> {
   const shown = listings.flatMap(({ server, ...listing }) =>
     ("tools" in listing ? listing.tools : [])
-      .filter(({ name }) => !isHidden(server.options, name))
+      .filter((listed) => !isHidden(server.options, listed))
       .map((listed) => ({ server, listed })),
   );
   const origins = shown.map(({ server, listed }) => ({ server: server.name, tool: listed.name }));
@@ -58,9 +62,14 @@ export async function offerTools(
       leftOut.push(`The tool ${name} of MCP server "${server.name}" is left out: ${causeOf(error)}`);
     }
   }
+  leftOut.push(...listings.flatMap((listing) => ("tools" in listing ? whyWithheld(listing.tools) : [])));
   const dropped = largestBeyond(options.room - jsonBytes(clashes), tools);
   if (dropped.size > 0) leftOut.push(tooLarge([...dropped]));
   return { tools: tools.filter((tool) => !dropped.has(tool)), clashes, leftOut };
+}
+
+function whyWithheld(tools: readonly Listed[]): string[] {
+  return [...new Set(tools.flatMap(({ withheld }) => withheld ?? []))];
 }
 
 function largestBeyond(room: number, tools: readonly ToolSpec[]): Set<ToolSpec> {

@@ -9,6 +9,8 @@ import { Agent, fetch, Headers, type RequestInit } from "undici";
 import { resultBy } from "../../core/abort.ts";
 import { RetryableError } from "../../core/errors.ts";
 import type { McpHttpServer } from "../../core/mcp.ts";
+import { withReadMessages } from "./http-body.ts";
+import { withNumbers } from "./messages.ts";
 
 /** The SDK drops `authorization` from a request's own headers, so its token travels under this name as far as `fetch`. */
 export const TOKEN_CARRIER = "outlast-bearer";
@@ -68,12 +70,15 @@ export class HttpTransport extends StreamableHTTPClientTransport {
 function fetchAs(first: string | undefined, dispatcher: Agent): FetchLike {
   let latest = first;
   return async (url, init) => {
-    const headers = new Headers([...new globalThis.Headers(init?.headers)]);
+    const headers = new Headers(
+      [...new globalThis.Headers(init?.headers)].map(([name, value]) => [name, withNumbers(value)]),
+    );
     latest = headers.get(TOKEN_CARRIER) ?? latest;
     headers.delete(TOKEN_CARRIER);
     if (latest) headers.set("authorization", `Bearer ${latest}`);
-    const response = await fetch(url, { ...(init as RequestInit), headers, dispatcher });
-    if (response.status !== 429) return response as unknown as Response;
+    const body = typeof init?.body === "string" ? withNumbers(init.body) : undefined;
+    const response = await fetch(url, { ...(init as RequestInit), headers, body, dispatcher });
+    if (response.status !== 429) return withReadMessages(response as unknown as Response);
     // The SDK's own error would lose the header.
     await response.body?.cancel();
     throw new RetryableError("It has too many requests (HTTP 429).", {

@@ -1,12 +1,13 @@
 import { z } from "zod";
-import { type JsonObject, jsonBytes } from "../../core/json.ts";
+import { type Json, type JsonObject, jsonBytes } from "../../core/json.ts";
 import type { McpOptions } from "../../core/mcp.ts";
 import { formatBytes } from "../../core/text.ts";
 import type { Effect } from "../../core/tool.ts";
 import type { Connection, Sender } from "./connection.ts";
 import { Failure } from "./failure.ts";
+import { readSchema } from "./input-schema.ts";
 
-const MOST = { pages: 200, bytes: 8 * 1024 * 1024 };
+const MOST = { pages: 200, bytes: 8 * 1024 * 1024, repeats: 3 };
 
 /** A tool as a server lists it. Whatever else is wrong with it shows when it is made into one of ours. */
 export interface Listed {
@@ -18,6 +19,8 @@ export interface Listed {
   /** FastMCP puts a result that is not an object under `result`. */
   wrapsResult: boolean;
   problem?: string;
+  /** Why the model may not have it, though the config does not hide it. */
+  withheld?: string;
 }
 
 const text = z.string().trim().catch("");
@@ -35,20 +38,26 @@ const listedTool = z.object({
 /** Every page of a server's tools, by name, so that an order that varies does not change the prompt. */
 export async function listTools(connection: Connection, sender: Sender): Promise<Listed[]> {
   const tools = new Map<string, Listed>();
-  const cursors = new Set<string>();
-  let [cursor, bytes]: [string | undefined, number] = [undefined, 0];
-  do {
+  const cursors = new Set<Json>();
+  let cursor: Json | undefined;
+  for (let [pages, bytes, repeats] = [1, 0, 0]; ; pages++) {
     const page = await connection.listPage(cursor, sender);
-    for (const tool of page.tools.flatMap(listedOf)) {
+    const [listed, known] = [[page.tools ?? []].flat().flatMap(listedOf), tools.size];
+    for (const tool of listed) {
       const isTwice = tools.has(tool.name) && JSON.stringify(tools.get(tool.name)) !== JSON.stringify(tool);
       tools.set(tool.name, isTwice ? { ...tool, problem: "the server lists two tools of this name." } : tool);
     }
+    cursor = page.nextCursor ?? page.next_cursor ?? "";
     bytes += jsonBytes(page);
-    cursor = page.nextCursor || undefined;
-    if (bytes > MOST.bytes || (cursor && (cursors.has(cursor) || cursors.add(cursor).size >= MOST.pages))) {
+    repeats = tools.size > known ? 0 : repeats + Math.sign(listed.length);
+    // A server that ignores its cursors goes round in a circle, under the same cursors or under new ones.
+    const isCircle = tools.size === known && (cursors.has(cursor) || repeats >= MOST.repeats || pages >= MOST.pages);
+    if (bytes <= MOST.bytes && (cursor === "" || isCircle)) break;
+    if (bytes > MOST.bytes || pages >= MOST.pages) {
       throw new Failure("failed", `Its tools do not end within ${MOST.pages} pages and ${formatBytes(MOST.bytes)}.`);
     }
-  } while (cursor);
+    cursors.add(cursor);
+  }
   return [...tools.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
@@ -59,7 +68,7 @@ function listedOf(raw: unknown): Listed[] {
   const listed: Listed = {
     name,
     description: (description || title || name).toWellFormed(),
-    inputSchema: (inputSchema ?? {}) as JsonObject,
+    inputSchema: readSchema((inputSchema ?? {}) as JsonObject),
     readOnly: annotations.readOnlyHint === true,
     idempotent: annotations.idempotentHint === true,
     wrapsResult: outputSchema["x-fastmcp-wrap-result"] === true,

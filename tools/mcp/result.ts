@@ -1,73 +1,88 @@
-import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import { attachment, MEDIA_FORMATS, type MediaType } from "../../core/attachment.ts";
 import { ToolError } from "../../core/errors.ts";
-import { isJsonObject } from "../../core/json.ts";
-import { formatBytes } from "../../core/text.ts";
+import { canonicalJson, isJsonObject, type Json, type JsonObject, parseExact } from "../../core/json.ts";
+import { toJson } from "../results/index.ts";
+import { ResultWithText } from "../shape.ts";
 import { UnprovenFailure } from "../unproven.ts";
+import { type Part, partsOf } from "./content.ts";
 import type { Listed } from "./listing.ts";
 import { provesNotRun } from "./not-run.ts";
 
 /** The SDKs' words for a handler that returned a result which the server would not send. */
 const AFTER_HANDLER = /Output validation error|Invalid (tools\/call result|structured content)/i;
+const NOT_FAILED: readonly Json[] = [false, "false", 0, ""];
+/** Base64 that is shorter could be part of any text. */
+const SHORTEST_FILE = 32;
 
 /** What a tool of our own would have returned, or thrown. */
-export function resultOf(answer: CallToolResult, tool: Listed & { isOnce: boolean }): unknown {
-  const { content = [], structuredContent, isError } = answer;
-  const text = content.flatMap((block) => (block.type === "text" ? block.text : [])).join("\n");
-  if (isError) {
-    const structured = structuredContent === undefined ? "" : JSON.stringify(structuredContent);
-    const message = text.trim() || structured || "The tool failed, and gave no reason.";
-    if (!tool.isOnce || provesNotRun(text, tool.name)) throw new ToolError(message);
-    // Servers send `isError` for whatever a handler throws, also after its effect.
-    throw AFTER_HANDLER.test(text) ? new Error(message) : new UnprovenFailure(message);
-  }
-  const others = content.filter(({ type }) => type !== "text");
-  if (structuredContent === undefined || structuredContent === null || repeatsFile(structuredContent, others)) {
-    return others.length === 0 ? text : content.length === 1 ? partOf(content[0] as ContentBlock) : content.map(partOf);
-  }
-  // Servers repeat it as text for older clients, and the model needs one copy.
-  const result = isWrapped(answer, tool) ? (structuredContent as { result: unknown }).result : structuredContent;
-  return others.length === 0 ? result : { result, content: others.map(partOf) };
+export function resultOf(answer: JsonObject, tool: Listed & { isOnce: boolean }): unknown {
+  const { content, structuredContent, structured_content, isError, is_error, _meta, resultType: _, ...other } = answer;
+  const all = partsOf(content);
+  // A server that follows no version of the protocol puts its data in fields of its own.
+  const own = all.length === 0 && Object.values(other).some((value) => value !== null) ? other : undefined;
+  const sent = structuredContent ?? structured_content ?? own;
+  if (!NOT_FAILED.includes(isError ?? is_error ?? false)) throw errorOf(all, sent, tool);
+
+  const values = all.map(({ value }) => value);
+  if (sent === undefined) return values.every(isText) ? values.join("\n") : values.length === 1 ? values[0] : values;
+  const structured = isWrapped(sent, _meta, tool) ? (sent.result as Json) : sent;
+  const result = withoutFiles(structured, all);
+  const isCopy = copyCheck(structured, sent);
+  const parts = all.filter((part) => !isCopy(part));
+  if (parts.length === 0) return result;
+  const besides = parts.map(({ value }) => value);
+  return parts.every(isPlainText) ? new ResultWithText(result, besides as string[]) : { result, content: besides };
 }
 
-function isWrapped({ structuredContent, _meta }: CallToolResult, tool: Pick<Listed, "wrapsResult">): boolean {
-  const fastmcp: unknown = _meta?.fastmcp;
+function errorOf(parts: Part[], structured: Json | undefined, tool: Listed & { isOnce: boolean }): Error {
+  const text = parts.flatMap((part) => (isPlainText(part) ? part.value : [])).join("\n");
+  const others = parts.filter((part) => !isPlainText(part)).map(({ value }) => toJson(value).json);
+  const details =
+    structured === undefined || asJson(text) === canonicalJson(structured) ? others : [structured, ...others];
+  const said = [text, ...details.map((detail) => JSON.stringify(detail))].join("\n").trim();
+  const message = said || "The tool failed, and gave no reason.";
+  if (!tool.isOnce || provesNotRun(text, tool.name)) return new ToolError(message);
+  // Servers send `isError` for whatever a handler throws, also after its effect.
+  return AFTER_HANDLER.test(text) ? new Error(message) : new UnprovenFailure(message);
+}
+
+function isWrapped(sent: Json, meta: Json | undefined, tool: Pick<Listed, "wrapsResult">): sent is JsonObject {
+  const fastmcp = isJsonObject(meta) ? meta.fastmcp : undefined;
   const saysSo = tool.wrapsResult || (isJsonObject(fastmcp) && fastmcp.wrap_result === true);
-  return saysSo && isJsonObject(structuredContent) && "result" in structuredContent;
+  return saysSo && isJsonObject(sent) && String(Object.keys(sent)) === "result";
+}
+
+/** Servers repeat the JSON as text for older clients: all of it, one field, or each item of a list. */
+function copyCheck(structured: Json, sent: Json): (part: Part) => boolean {
+  const fields = isJsonObject(structured) ? Object.values(structured) : [];
+  const items = (fields.length === 1 ? fields : [structured]).flat();
+  const pieces = [sent, structured, ...fields, ...items];
+  const copies = new Set(pieces.map(canonicalJson));
+  return (part) =>
+    isPlainText(part) &&
+    (!part.value.trim() || copies.has(JSON.stringify(part.value)) || copies.has(asJson(part.value)));
+}
+
+function asJson(text: string): string {
+  try {
+    return canonicalJson(parseExact(text));
+  } catch {
+    return "";
+  }
 }
 
 /** A file's base64, as text, would only fill the model's context. */
-function repeatsFile(structured: unknown, blocks: readonly ContentBlock[]): boolean {
-  const files = blocks.flatMap((block) => {
-    if (block.type === "resource") return "blob" in block.resource ? block.resource.blob : [];
-    return "data" in block ? block.data : [];
-  });
-  return files.some((base64) => base64 !== "" && JSON.stringify(structured).includes(base64));
+function withoutFiles(structured: Json, parts: readonly Part[]): Json {
+  const files = parts.flatMap(({ base64 = "" }) => (base64.length < SHORTEST_FILE ? [] : base64));
+  if (files.length === 0) return structured;
+  const inText = (text: string): string =>
+    files.reduce((rest, file) => rest.replaceAll(file, "[file in content]"), text);
+  return JSON.parse(JSON.stringify(structured, (_key, item: unknown) => (isText(item) ? inText(item) : item))) as Json;
 }
 
-function partOf(block: ContentBlock): unknown {
-  switch (block.type) {
-    case "text":
-      return block.text;
-    case "image":
-    case "audio":
-      return fileOf(block.data, block.mimeType);
-    case "resource_link":
-      return { uri: block.uri, name: block.name, description: block.description, mimeType: block.mimeType };
-    case "resource": {
-      const { uri, mimeType, ...body } = block.resource;
-      if ("text" in body) return { uri, mimeType, text: body.text };
-      return { uri, mimeType, file: fileOf(body.blob, mimeType ?? "", uri.split("/").at(-1)) };
-    }
-  }
+function isPlainText(part: Part): part is { value: string } {
+  return isText(part.value) && part.base64 === undefined;
 }
 
-function fileOf(base64: string, mimeType: string, name?: string): unknown {
-  const data = Buffer.from(base64, "base64");
-  const mediaType = mimeType
-    .toLowerCase()
-    .replace(/\s*;.*/s, "")
-    .replace("image/jpg", "image/jpeg");
-  if (Object.hasOwn(MEDIA_FORMATS, mediaType)) return attachment({ data, mediaType: mediaType as MediaType, name });
-  return `[${formatBytes(data.length)} of ${mediaType || "an unnamed type"}, which a model cannot be given]`;
+function isText(value: unknown): value is string {
+  return typeof value === "string";
 }

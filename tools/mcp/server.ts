@@ -11,6 +11,7 @@ import { mayHaveRunAfter, toolErrorOf } from "./failure.ts";
 import { Line, type LineOptions } from "./line.ts";
 import { effectOf, type Listed, listTools } from "./listing.ts";
 import { resultOf } from "./result.ts";
+import { withholdUnprotected } from "./withhold.ts";
 
 const LISTS_BYTES = 32 * 1024 * 1024;
 
@@ -37,7 +38,7 @@ export class Server {
     if (known && !afresh && Date.now() < known.freshUntil) return known.tools;
 
     const late = `It did not list its tools within ${listTimeout} (listTimeout).`;
-    const tools = await new Deadline(signal)
+    const listed = await new Deadline(signal)
       .in(toMs(listTimeout), () => timedOut(late))
       .run((limited) =>
         this.#line.request(caller, limited, (connection, sender) =>
@@ -47,6 +48,7 @@ export class Server {
           }),
         ),
       );
+    const tools = withholdUnprotected(this.name, this.options, listed);
     const owner = this.#line.ownerOf(caller);
     this.#lists.set(keyOf(caller), { tools, owner, freshUntil: Date.now() + toMs(listCache) });
     return tools;

@@ -1,14 +1,22 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { type JSONRPCMessage, parseJSONRPCMessage } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import type { McpStdioServer } from "../../core/mcp.ts";
 import { clip } from "../../core/text.ts";
+import { readMessages, withNumbers } from "./messages.ts";
 import { secretsOf, withoutSecrets } from "./secrets.ts";
 
 const KEPT_CHARACTERS = 16 * 1024;
 const LAST_LINES = 5;
+const LONGEST_LINE = 10 * 1024 * 1024;
 
-/** The SDK's transport. What the child writes to stderr is kept from the terminal, and told if it exits unasked. */
+/**
+ * The SDK's transport starts and ends the child, and this reads and writes its lines, since the SDK would round their
+ * numbers. What the child writes to stderr is kept from the terminal, and told if it exits unasked.
+ */
 export class StdioTransport extends StdioClientTransport {
   #stderr = "";
+  #line = "";
   #ending: Promise<void> | undefined;
 
   constructor(server: McpStdioServer, onExit: (lastWords: string) => void) {
@@ -25,6 +33,21 @@ export class StdioTransport extends StdioClientTransport {
     };
   }
 
+  override async start(): Promise<void> {
+    const started = super.start();
+    this.#child()
+      ?.stdout?.removeAllListeners("data")
+      .setEncoding("utf8")
+      .on("data", (text: string) => this.#read(text));
+    await started;
+  }
+
+  override async send(message: JSONRPCMessage): Promise<void> {
+    const child = this.#child();
+    if (!child) throw new Error("Its program is not running.");
+    await new Promise((written) => child.stdin.write(`${withNumbers(JSON.stringify(message))}\n`, written));
+  }
+
   /** The SDK also closes it, without waiting, so everyone must wait for the same end. */
   override close(): Promise<void> {
     this.#ending ??= super.close();
@@ -33,5 +56,26 @@ export class StdioTransport extends StdioClientTransport {
 
   end(): Promise<void> {
     return this.close();
+  }
+
+  /** The SDK keeps it private. If it moves, nothing can be sent. */
+  #child(): ChildProcessWithoutNullStreams | undefined {
+    return (this as unknown as { _process?: ChildProcessWithoutNullStreams })._process;
+  }
+
+  #read(text: string): void {
+    const lines = text.split("\n");
+    lines[0] = this.#line + lines[0];
+    this.#line = lines.pop() as string;
+    for (const message of lines.flatMap(readMessages)) {
+      try {
+        this.onmessage?.(parseJSONRPCMessage(message));
+      } catch (error) {
+        this.onerror?.(error as Error);
+      }
+    }
+    if (this.#line.length <= LONGEST_LINE) return;
+    this.#line = "";
+    this.close().catch(() => {});
   }
 }

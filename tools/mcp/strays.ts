@@ -1,11 +1,8 @@
 import { clip } from "../../core/text.ts";
-import { withoutArguments } from "./inject.ts";
 import type { Listed } from "./listing.ts";
 import type { Server } from "./server.ts";
 
-const TOP_ONLY = "`inject` fills only top-level arguments, so the model chooses this one.";
-
-/** The options that name nothing in a list. A misspelt `hide` hides nothing, but another actor may have that tool. */
+/** The options that name nothing in a list. They are for the log, since another actor may have that tool. */
 export function strayOptions(
   { name: server, options }: Pick<Server, "name" | "options">,
   tools: readonly Listed[],
@@ -21,20 +18,5 @@ export function strayOptions(
   const ofArguments = Object.keys(inject)
     .filter((name) => !schemas.includes(JSON.stringify(name)))
     .map((name) => `mcp.${server}.inject names "${name}", but none of its tools has that argument.`);
-  const ofNested = tools.flatMap((tool) =>
-    Object.keys({ ...inject, ...overrides[tool.name]?.inject })
-      .filter((name) => isOnlyNested(tool, name))
-      .map((name) => `mcp.${server}: "${name}" is nested in the arguments of ${clip(tool.name, 128)}. ${TOP_ONLY}`),
-  );
-  return [...ofTools, ...ofArguments, ...ofNested];
-}
-
-function isOnlyNested({ inputSchema }: Listed, name: string): boolean {
-  try {
-    const isTop = withoutArguments(inputSchema, [name]).found.length > 0;
-    return !isTop && JSON.stringify(inputSchema).includes(`${JSON.stringify(name)}:{`);
-  } catch {
-    // Such a tool is left out, with a warning of its own.
-    return false;
-  }
+  return [...ofTools, ...ofArguments];
 }

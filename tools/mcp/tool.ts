@@ -1,14 +1,16 @@
 import type { Agent } from "../../core/agent.ts";
 import { checkTools } from "../../core/config-checks.ts";
 import { type JsonObject, withoutUndefined } from "../../core/json.ts";
-import type { McpOptions } from "../../core/mcp.ts";
 import type { ToolSpec } from "../../core/spec.ts";
 import type { AnyTool } from "../../core/tool.ts";
+import { withLongNumbers } from "../schema/index.ts";
 import { toolSpecOf } from "../spec.ts";
 import type { Caller } from "./bearers.ts";
 import { withInjected, withoutArguments } from "./inject.ts";
 import { effectOf, type Listed } from "./listing.ts";
+import { numberToSend } from "./messages.ts";
 import type { Server } from "./server.ts";
+import { isHidden } from "./withhold.ts";
 
 export interface Placed {
   server: Server;
@@ -39,17 +41,14 @@ export async function toolOf(
     // `needsApproval: undefined` for one tool must not undo the server's default.
     ...withoutUndefined(overrides),
     input: schema,
-    hidden: isHidden(server.options, listed.name),
+    hidden: isHidden(server.options, listed),
     run: (input, context) => {
-      const sent = withInjected(input as JsonObject, { inject, filled, actor: context.actor });
+      const exact = withLongNumbers(schema, input as JsonObject, numberToSend) as JsonObject;
+      const sent = withInjected(exact, { inject, filled, actor: context.actor });
       return server.call(listed, sent, { ...context, caller });
     },
   };
   checkTools({ [name]: tool }, "tools");
   const spec = await toolSpecOf(name, tool, agent, `tools.${name}`);
   return { tool, spec: { ...spec, policy: { ...spec.policy, mcp: { server: server.name, tool: listed.name } } } };
-}
-
-export function isHidden({ hide, only }: McpOptions, name: string): boolean {
-  return hide?.includes(name) === true || only?.includes(name) === false;
 }

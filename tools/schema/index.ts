@@ -3,6 +3,7 @@ import { isZodSchema, type Schema } from "../../core/schema.ts";
 import { causeOf } from "../../core/text.ts";
 import type { Validation } from "../../core/tool.ts";
 import { type Checked, type Compiled, compile } from "./compile.ts";
+import { Guide } from "./guide.ts";
 import { mend } from "./mend.ts";
 import { bounded, problemOf, show } from "./report.ts";
 
@@ -18,19 +19,27 @@ export async function checkSchema(schema: Schema): Promise<void> {
 
 /**
  * Checks a model's arguments. `json` is what was sent, after mends and before defaults and transforms: parsing it
- * again, in either mode, changes nothing. `value` is what the tool receives, and shares no objects with it.
+ * again, in either mode, changes nothing. `value` is what the tool receives, and shares no objects with it. With
+ * `longNumbers`, a number that a double cannot hold may be a string of its digits, and stays one.
  */
-export async function parseArguments(schema: Schema, raw: Json, mode: Validation): Promise<ParsedArguments> {
+export async function parseArguments(
+  schema: Schema,
+  raw: Json,
+  mode: Validation,
+  { longNumbers = false } = {},
+): Promise<ParsedArguments> {
   const compiled = await compile(schema);
-  const { json, mends, refusals } = mend(compiled.guide, raw);
+  const longNumber = longNumbers ? String : undefined;
+  const { json, mends, refusals } = mend(compiled.guide, raw, { longNumber });
   const problems = [...refusals, ...(mode === "strict" ? mends.map((each) => each.wrong) : [])];
   if (refusals.length > 0) return refuse(problems);
   if (!isJsonObject(json)) return refuse([`arguments: expected an object, got ${show(json)}.`]);
 
-  const checked = await attempt(compiled, copy(json, compiled));
+  const rounded = longNumbers ? (mend(compiled.guide, json, { longNumber: Number }).json as JsonObject) : json;
+  const checked = await attempt(compiled, copy(rounded, compiled));
   if (!checked.ok) return refuse([...problems, ...checked.problems]);
   if (problems.length > 0) return refuse(problems);
-  const value = isZodSchema(schema) ? checked.value : mend(compiled.guide, json, { defaults: "add" }).json;
+  const value = isZodSchema(schema) ? checked.value : mend(compiled.guide, json, { defaults: "add", longNumber }).json;
   return { ok: true, json, value, mends: bounded(mends.map((each) => each.done)) };
 }
 
@@ -40,6 +49,11 @@ export async function parseArguments(schema: Schema, raw: Json, mode: Validation
  */
 export async function withoutDefaults(schema: Schema, json: JsonObject): Promise<Json> {
   return mend((await compile(schema)).guide, json, { defaults: "drop" }).json ?? json;
+}
+
+/** Arguments with `write(digits)` for each string that stands for a long number, as only a number fits its place. */
+export function withLongNumbers(schema: JsonObject, json: Json, write: (digits: string) => Json): Json {
+  return mend(new Guide(schema, "all"), json, { longNumber: write }).json;
 }
 
 /** Checks a result or a structured answer as it is, with no mends. */

@@ -1,4 +1,4 @@
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
+import { canonicalJson, isJsonObject, isLongNumber, type Json, type JsonObject } from "../../core/json.ts";
 import type { Guide } from "./guide.ts";
 import { dropped, type Mend, omitted, renamed, reread } from "./mend-kinds.ts";
 import { isContainer, Reading } from "./reading.ts";
@@ -24,6 +24,8 @@ interface Walk {
   guide: Guide;
   /** Adds the defaults of absent fields, or takes out the fields that equal theirs. */
   defaults: "add" | "drop" | undefined;
+  /** Takes a string of digits where only a number fits and a double cannot hold it, and says what to put there. */
+  longNumber: ((digits: string) => Json) | undefined;
   steps: number;
   /** By path. */
   visits: Map<string, number>;
@@ -38,8 +40,12 @@ interface Place {
 class LimitPassed extends Error {}
 
 /** Mends what has one meaning, and leaves what it cannot mend for the validator to describe. */
-export function mend(guide: Guide, raw: Json, { defaults }: Partial<Pick<Walk, "defaults">> = {}): Mended {
-  const place = { walk: { guide, defaults, steps: 0, visits: new Map() }, path: "", depth: 0 };
+export function mend(
+  guide: Guide,
+  raw: Json,
+  { defaults, longNumber }: Partial<Pick<Walk, "defaults" | "longNumber">> = {},
+): Mended {
+  const place = { walk: { guide, defaults, longNumber, steps: 0, visits: new Map() }, path: "", depth: 0 };
   try {
     const isBlank = raw === null || raw === undefined || (typeof raw === "string" && raw.trim() === "");
     const mended = mendValue(guide.root, isBlank ? {} : raw, place);
@@ -53,6 +59,10 @@ export function mend(guide: Guide, raw: Json, { defaults }: Partial<Pick<Walk, "
 
 function mendValue(readings: Reading[], value: Json, place: Place): Mended {
   checkLimits(value, place);
+  const { longNumber } = place.walk;
+  if (longNumber && isLongNumber(value) && !admits(readings, value) && admits(readings, Number(value))) {
+    return { json: longNumber(value), mends: [], refusals: [], fits: true };
+  }
   const tried: (Mended & { reading: Reading })[] = [];
   for (const reading of readings) {
     const asSent = reading.admits(value);
@@ -177,10 +187,15 @@ function namesFor(reading: Reading, key: string, value: JsonObject): string[] {
   return alike.some((name) => reading.required.has(name) && !Object.hasOwn(value, name)) ? alike : [key];
 }
 
-/** A default counts only if every reading of the field has it. */
+/** A default counts only if every reading of the field has it, and one admits it. */
 function defaultOf(readings: Reading[]): Json | undefined {
   const shared = readings[0]?.parts.filter((part) => readings.every(({ parts }) => parts.includes(part)));
-  return shared?.find((part) => part.default !== undefined)?.default;
+  const fallback = shared?.find((part) => part.default !== undefined)?.default;
+  return fallback !== undefined && admits(readings, fallback) ? fallback : undefined;
+}
+
+function admits(readings: Reading[], value: Json): boolean {
+  return readings.some((reading) => reading.admits(value));
 }
 
 function absorb(whole: Mended, part: Mended): Json {
