@@ -88,6 +88,8 @@ export interface LateOutcome extends Pick<Outcome, "error" | "note" | "whole" | 
 /** What the workflow keeps with a request, to go on from it. */
 export interface RequestDetails {
   mends?: string[];
+  /** For an approval: what the model is to be told of the mends, beside the outcome. */
+  note?: string;
   /** For an approval: the holders of the same effect that may have had it, and that the call may now repeat. */
   repeats?: string[];
   /** For an unknown outcome or an outside result: the call's own entry in its claim. */

@@ -176,7 +176,7 @@ export type CallResult =
    * although it is not `ok`. With a claim, such a call has `holds`.
    */
   | { type: "outcome"; outcome: Admitted; mark?: string; holds?: HolderRef; reconciled?: true; orphaned?: true }
-  | ({ type: "approval"; input: Json; reason?: string } & Pick<RequestDetails, "mends" | "repeats">)
+  | ({ type: "approval"; input: Json; reason?: string } & Pick<RequestDetails, "mends" | "note" | "repeats">)
   /** Another call has the same effect under way, or had until just now. This one has cost no attempt. */
   | { type: "wait" }
   /** Another attempt is safe. */

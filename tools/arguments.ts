@@ -24,7 +24,7 @@ async function parseGuarded(call: Call, signal: AbortSignal): Promise<Parsed | O
   if (verdict.action === "blocked") return refusal(`A guardrail blocked the arguments: ${verdict.text}`);
   const masked = await parse(call, parseJson(verdict.text));
   if ("status" in masked) return refusal("A guardrail masked a part of the arguments that the tool needs.");
-  return { ...masked, mends: [...args.mends, "A guardrail masked part of the arguments."] };
+  return { ...masked, note: args.note, mends: [...args.mends, "A guardrail masked part of the arguments."] };
 }
 
 /** The value, or the text itself if it is not JSON. */
@@ -40,5 +40,5 @@ async function parse({ tool, task, spec: { policy } }: Call, input: Json): Promi
   const mode = policy.strict || task.policy.strict ? "strict" : "lenient";
   const parsed = await parseArguments(tool.input, input, mode, { longNumbers: policy.mcp !== undefined });
   if (!parsed.ok) return failure("invalid_arguments", parsed.problem);
-  return { json: parsed.json, value: parsed.value as never, mends: parsed.mends };
+  return { json: parsed.json, value: parsed.value as never, mends: parsed.mends, note: parsed.note };
 }

@@ -51,6 +51,8 @@ export interface Arguments {
   /** As the tool receives them. It is `never` only because the tool's own type is unknown here. */
   value: never;
   mends: string[];
+  /** Tells the model of the keys that were dropped, which it would take to have counted. */
+  note?: string;
   /** What makes two calls the same effect: the tool's key, or else the arguments in the form that equal calls share. */
   effect: { key: string } | { input: Json };
 }

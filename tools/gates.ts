@@ -34,8 +34,8 @@ export function approvalToRepeat({ task }: Call, args: Arguments, holders: reado
   return { ...approvalOf(args), reason, repeats: holders.map(({ id }) => id) };
 }
 
-function approvalOf({ json, mends }: Arguments): Approval {
-  return { type: "approval", input: json, ...(mends.length > 0 && { mends }) };
+function approvalOf({ json, mends, note }: Arguments): Approval {
+  return { type: "approval", input: json, ...(mends.length > 0 && { mends, note }) };
 }
 
 export async function approvalNeeded(call: Call, args: Arguments, signal: AbortSignal): Promise<Approval | undefined> {

@@ -1,7 +1,7 @@
 import { Deadline, timedOut } from "../core/abort.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
-import { failure, type Outcome, refusal } from "../core/outcome.ts";
+import { failure, type Outcome, refusal, withNote } from "../core/outcome.ts";
 import { causeOf } from "../core/text.ts";
 import type { CallResult } from "../core/work.ts";
 import { readArguments } from "./arguments.ts";
@@ -122,10 +122,10 @@ function asResult(ended: AttemptResult | Outcome): AttemptResult {
   return "status" in ended ? { type: "outcome", outcome: ended } : ended;
 }
 
-function withArguments({ json, mends }: Arguments, result: AttemptResult): AttemptResult {
+function withArguments({ json, mends, note }: Arguments, result: AttemptResult): AttemptResult {
   if (mends.length === 0 || result.type === "approval" || result.type === "wait") return result;
   const mended = { input: json, mends };
   return result.type === "outcome"
-    ? { ...result, outcome: { ...result.outcome, ...mended } }
+    ? { ...result, outcome: { ...(note ? withNote(result.outcome, note) : result.outcome), ...mended } }
     : { ...result, ...mended };
 }

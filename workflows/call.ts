@@ -90,7 +90,7 @@ async function runWithApproval(conversation: Conversation, known: KnownCall, mod
     asked = openRequest(conversation, known, { kind: "approval", ...result });
   }
 
-  const { request, mends } = asked;
+  const { request, mends, note } = asked;
   const decision = await awaitDecision(conversation, known.turn, request);
   if (decision.verdict !== "approved") return { type: "outcome", outcome: notApproved(decision) };
 
@@ -100,7 +100,7 @@ async function runWithApproval(conversation: Conversation, known: KnownCall, mod
   const { outcome } = ended;
   const input = outcome.input ?? approval.input;
   if (decision.input !== undefined) return { ...ended, outcome: { ...outcome, input } };
-  return mends ? { ...ended, outcome: { ...outcome, mends, input } } : ended;
+  return mends ? { ...ended, outcome: { ...(note ? withNote(outcome, note) : outcome), mends, input } } : ended;
 }
 
 function notApproved({ verdict, by, reason }: Decision): Outcome {

@@ -22,7 +22,7 @@ const TOP_SILENT_MS = 5 * 60_000;
 export function openRequest(
   conversation: Conversation,
   { turn, call, tool }: KnownCall,
-  { kind, input, reason, mends, repeats, holds }: Pick<Request, "kind" | "input" | "reason"> & RequestDetails,
+  { kind, input, reason, mends, note, repeats, holds }: Pick<Request, "kind" | "input" | "reason"> & RequestDetails,
 ): EntryOf<"request"> {
   // The id covers the arguments, so that an answer cannot land on another call after a reset.
   const about = [workflowInfo().firstExecutionRunId, call.id, kind, tool.name, input, ...(repeats ?? [])];
@@ -30,7 +30,7 @@ export function openRequest(
   const id = requestIdOf(holds && kind === "unknown" ? holds.holder : hashOf(...about));
   const expiresAt = new Date(Date.now() + tool.requestMs).toISOString();
   const request: Request = { id, kind, callId: call.id, tool: tool.name, input, reason, expiresAt };
-  return recordRequest(conversation, turn, { request, mends, repeats, holds });
+  return recordRequest(conversation, turn, { request, mends, repeats, holds, ...(note && { note }) });
 }
 
 /** A sub-agent's request opens here too, and so on up to the top. */

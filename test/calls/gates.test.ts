@@ -29,7 +29,7 @@ describe("a call's schema", () => {
     expect(calls[0]).toMatchObject({ status: "ok", input: mended });
     expect(calls[0]!.mends).toHaveLength(5);
     expect(answer.calls[0]!.input).toEqual(mended);
-    expect(told.slice(0, 2)).toEqual([mended, order()]);
+    expect(told.slice(0, 2)).toEqual([{ note: expect.stringContaining("tip: dropped"), result: mended }, order()]);
     expect(calls[1]!.mends).toHaveLength(1);
     expect(told[2]).toMatchObject({ error: "invalid_arguments", message: expect.stringContaining("order_id") });
   });
@@ -117,7 +117,7 @@ describe("who a call acts for", () => {
 
     const guest = await play(world, [[forged, call("refund"), call("secret")]], { id: "g1" });
     expect(guest.statuses).toEqual(["ok", "invalid", "invalid"]);
-    expect(guest.told[0]).toEqual({ id: "g1" });
+    expect(guest.told[0].result).toEqual({ id: "g1" });
     expect(guest.told[2].message).toBe('There is no tool named "secret". The tools are: whoami.');
     expect(world.mock.requests[0]).toMatchObject({ system: "Serve g1.", tools: ["whoami"] });
     expect([refund.runs, secret.runs]).toEqual([[], []]);

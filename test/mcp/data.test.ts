@@ -7,10 +7,11 @@ import type { McpServer } from "outlast";
 import { expect } from "vitest";
 import { z } from "zod";
 import { parseExact } from "../../core/json.ts";
+import { next } from "../support/events.ts";
 import { type Defer, test } from "../support/harness.ts";
 // @ts-expect-error It is plain JavaScript, so that Node.js can run it as a server.
 import { answerTo } from "./literal-server.mjs";
-import { obedient, outcomes, shownTool, warningsOf } from "./support.ts";
+import { calls, obedient, outcomes, shownTool, warningsOf } from "./support.ts";
 
 const ID = "1234567890123456789";
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
@@ -127,9 +128,9 @@ test.for(WAYS)(
     expect(shownTool(mock.requests[0]!, "echo").schema.properties.team.description).toBe(`One of: ${ID}.`);
     expect(await warningsOf(chat)).toEqual([expect.stringMatching(/"bad".*no input schema/)]);
 
-    const { calls } = await chat.ask("Echo");
-    expect(calls.map(({ status }) => status)).toEqual(["ok", "ok", "ok", "invalid"]);
-    const received = await Promise.all(calls.slice(0, 3).map(({ id }) => chat.result(id)));
+    const { calls: made } = await chat.ask("Echo");
+    expect(made.map(({ status }) => status)).toEqual(["ok", "ok", "ok", "invalid"]);
+    const received = await Promise.all(made.slice(0, 3).map(({ id }) => chat.result(id)));
     expect(received).toEqual(["{}", written[1], `{"id":${ID},"name":"${ID}"}`]);
   },
 );
@@ -150,6 +151,18 @@ test("code gets the JSON of a result that has text too, and a check sees the sch
   expect(found).toMatchObject(RESULTS.text_beside![1]);
   expect(await chat.result(found!.callId)).toEqual({ found: true });
   expect(checked).toEqual([{ size: 10 }]);
+});
+
+test("the model is told of an argument that was dropped, also after an approval", async ({ start, defer }) => {
+  const tools = ["plain", "approved"].map((name) => `{"name":"${name}","inputSchema":${SCHEMA}}`);
+  const server = await serve(defer, "JSON", { pages: { "": `{"tools":[${tools}]}` } });
+  const s = { ...server, tools: { approved: { needsApproval: true } } };
+  const { chat, mock } = await start({ agent: { mcp: { s } }, model: obedient });
+  const turn = await chat.send(calls(["plain", { dry_run: true }], ["approved", { force: false }]));
+  await chat.approve((await next(turn, "request_opened")).request.id, { by: "dana" });
+  await turn.answer();
+
+  expect(JSON.stringify(mock.requests[1]!.body)).toMatch(/not used\. dry_run: dropped.*not used\. force: dropped/);
 });
 
 test("a listing that goes round in a circle gives its tools once", async ({ start, defer }) => {

@@ -11,7 +11,7 @@ async function accepted(schema: Schema, raw: Json) {
   const parsed = await parseArguments(schema, raw, "lenient");
   if (!parsed.ok) throw new Error(parsed.problem);
   for (const mode of ["lenient", "strict"] as const) {
-    expect(await parseArguments(schema, parsed.json, mode)).toEqual({ ...parsed, mends: [] });
+    expect(await parseArguments(schema, parsed.json, mode)).toEqual({ ...parsed, mends: [], note: undefined });
   }
   expect((await parseArguments(schema, raw, "strict")).ok).toBe(parsed.mends.length === 0);
   return parsed as typeof parsed & { value: any };
@@ -252,7 +252,7 @@ describe("plain schemas", () => {
   test("what other tools write is tolerated, and known formats are checked", async () => {
     const odd = of({ id: "v", "x-ui": 1, format: "colour", nullable: true, pattern: "^a\\_b$" });
     expect((await accepted(odd, { v: "a_b" })).mends).toEqual([]);
-    expect((await accepted(of({ type: "string", default: null }), {})).json).toEqual({});
+    expect((await accepted(of({ type: "string", default: null }), {})).value).toEqual({});
     expect((await accepted(of({ multipleOf: 0.01 }), { v: 19.99 })).mends).toEqual([]);
     expect(await problem(of({ format: "date" }), { v: "soon" })).toContain('format "date"');
   });

@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
 import { isZodSchema, type Schema } from "../../core/schema.ts";
-import { causeOf } from "../../core/text.ts";
+import { causeOf, clip } from "../../core/text.ts";
 import type { Validation } from "../../core/tool.ts";
 import { type Checked, type Compiled, compile } from "./compile.ts";
 import { Guide } from "./guide.ts";
@@ -9,8 +9,10 @@ import { bounded, problemOf, show } from "./report.ts";
 
 export { jsonSchemaOf } from "./json-schema.ts";
 
+const NOTE_LENGTH = 200;
+
 export type ParsedArguments =
-  { ok: true; json: JsonObject; value: unknown; mends: string[] } | { ok: false; problem: string };
+  { ok: true; json: JsonObject; value: unknown; mends: string[]; note?: string } | { ok: false; problem: string };
 
 /** Throws a ConfigError if `schema` cannot check values. Whether a model can be shown it is for `jsonSchemaOf` to say. */
 export async function checkSchema(schema: Schema): Promise<void> {
@@ -40,7 +42,9 @@ export async function parseArguments(
   if (!checked.ok) return refuse([...problems, ...checked.problems]);
   if (problems.length > 0) return refuse(problems);
   const value = isZodSchema(schema) ? checked.value : mend(compiled.guide, json, { defaults: "add", longNumber }).json;
-  return { ok: true, json, value, mends: bounded(mends.map((each) => each.done)) };
+  const dropped = mends.filter((each) => each.dropsKey).map((each) => each.done);
+  const note = clip(`Some arguments were not used. ${dropped.join(" ")}`, NOTE_LENGTH);
+  return { ok: true, json, value, mends: bounded(mends.map((each) => each.done)), ...(dropped.length > 0 && { note }) };
 }
 
 /**

@@ -34,6 +34,15 @@ record(
   },
 );
 
+const surplus = [{ calls: [{ tool: "refund", input: { n: 1, dry_run: true } }] }, "Done."];
+
+record("dropped-argument", { agent: { tools }, model: surplus }, async ({ chat }) => {
+  const turn = await chat.send("Refund it");
+  await chat.approve((await next(turn, "request_opened")).request.id, { by: "operator" });
+  expect(statuses(await turn.answer())).toEqual(["ok"]);
+  await chat.end();
+});
+
 const finish = gate<string>();
 const overdue = {
   expires: { ...tools.refund, requestTimeout: "100ms" },
