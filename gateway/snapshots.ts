@@ -4,6 +4,8 @@ import { jsonBytes } from "../core/json.ts";
 
 /** Readers share a snapshot for this long. */
 const FRESH_MS = 2000;
+/** Or for so many times as long as it took to load, since a slow load is one that makes many calls. */
+const FRESH_PER_LOAD = 4;
 /** Temporal's list may lack a change for this long after it was made. */
 const LAG_MS = 2000;
 /** A snapshot that nobody reads for this long is dropped. The chat page polls more often. */
@@ -20,6 +22,7 @@ interface Snapshot<T> {
   value: T;
   /** When its load began. */
   at: number;
+  tookMs: number;
 }
 
 /**
@@ -50,7 +53,7 @@ export class Snapshots<T> {
     const reload = (): Promise<T> => this.#load(key, load);
     if (!last) return this.#needed.join(key, reload, changedAt).value;
     const mayLackChange = last.at < changedAt + LAG_MS;
-    const freshMs = mayLackChange ? GAP_MS.needed : FRESH_MS;
+    const freshMs = mayLackChange ? GAP_MS.needed : Math.max(FRESH_MS, last.tookMs * FRESH_PER_LOAD);
     if (last.at >= changedAt && now - last.at < freshMs) return last.value;
     // Under a backlog, readers who have nothing yet come first.
     const loads = mayLackChange && this.#needed.lastAt < now + WAIT_MS ? this.#needed : this.#routine;
@@ -67,7 +70,8 @@ export class Snapshots<T> {
     const at = performance.now();
     try {
       const value = await load();
-      if (at > (this.#kept.peek(key)?.at ?? -Infinity)) this.#kept.set(key, { value, at });
+      if (at > (this.#kept.peek(key)?.at ?? -Infinity))
+        this.#kept.set(key, { value, at, tookMs: performance.now() - at });
       return value;
     } catch (error) {
       // Readers must hear of an outage, and not be given an ever older list.

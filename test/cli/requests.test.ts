@@ -53,3 +53,20 @@ test("ask says what its turn waits for, and settle ends the wait", async ({ star
   expect(await asking.finished).toMatchObject({ code: 0, stdout: expect.stringContaining('"receipt":7') });
   expect(setup.paid).toEqual([20]);
 });
+
+test("--tenant names the actor's tenant and narrows the lists, and requests comes in pages", async ({ start }) => {
+  const world = await start(refunds());
+  const cli = projectOf(world);
+  await world.newChat({ actor: { id: "u42", tenant: "globex" } }).send("Refund me.");
+  await cli.start(["ask", "agent", "Refund me.", "--actor", "u42", "--tenant", "acme"]).sees(/Needs approval/);
+  await expect.poll(() => world.client.requests(), POLL).toHaveLength(2);
+
+  const [first, listed] = await Promise.all([
+    cli.run(["requests", "--limit", "1"]),
+    cli.run(["list", "--actor", "u42", "--tenant", "globex", "--json"]),
+  ]);
+  expect(first.stdout.match(/\(tenant \w+\)/g)).toEqual(["(tenant acme)"]);
+  expect(JSON.parse(listed.stdout)).toMatchObject([{ actor: "u42", tenant: "globex" }]);
+  const rest = await cli.run(["requests", "--json", "--after", /--after (\S+)/.exec(first.stderr)![1]!]);
+  expect(JSON.parse(rest.stdout)).toMatchObject([{ owner: "u42", tenant: "globex" }]);
+});
