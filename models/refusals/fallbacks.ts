@@ -18,7 +18,7 @@ export interface Fallback {
   /** What one conversation's content can cause must not reach another conversation. */
   scope: Scope;
   rewrite?(prompt: Prompt): Prompt;
-  /** It takes away something that the agent asked for, so each conversation that it changes is warned. */
+  /** It takes something away, so the refusal must repeat before it is tried, and each conversation is warned. */
   alwaysWarns?: true;
 }
 
@@ -26,7 +26,12 @@ export type FallbackName = keyof typeof DEFINED;
 
 const DEFINED = {
   noEarlierReasoning: { does: "its earlier reasoning is not sent back", scope: "earlier", rewrite: withoutReasoning },
-  noReasoning: { does: "its reasoning is not sent back", scope: "conversation", rewrite: withoutReasoning },
+  noReasoning: {
+    does: "its reasoning is not sent back",
+    scope: "conversation",
+    rewrite: withoutReasoning,
+    alwaysWarns: true,
+  },
   reasoningEverywhere: { does: "each of its messages is sent back with reasoning", scope: "model" },
   nullContent: { does: "a call with no text is sent back with null content", scope: "model" },
   resultsAsText: { does: "tool results are sent as text", scope: "conversation", rewrite: withResultsAsText },
@@ -35,6 +40,7 @@ const DEFINED = {
     does: "earlier calls and results are retold as text",
     scope: "conversation",
     rewrite: withHistoryAsText,
+    alwaysWarns: true,
   },
   outputInWords: {
     does: "the output schema is only put in words. Answers are still validated",

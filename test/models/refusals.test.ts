@@ -166,7 +166,7 @@ describe.each([
     expect(JSON.stringify(body()).split('"signature"')).toHaveLength(refusalText ? 1 : 2);
     await ask(model, { tools, messages });
     expect(JSON.stringify(body())).toContain("signature");
-    expect(mock.refusals).toHaveLength(1);
+    expect(mock.refusals).toHaveLength(refusalText ? 2 : 1);
   });
 });
 
