@@ -14,7 +14,7 @@ import {
   POLICY_CACHE_MS,
   type Policy,
 } from "../stores/encryption/policy.ts";
-import { PolicyRecord } from "../stores/encryption/policy-record.ts";
+import { PolicyRecord, RECORDED_KEYS } from "../stores/encryption/policy-record.ts";
 import type { Stores } from "../stores/index.ts";
 import { type Poller, somePollersOf } from "../stores/pollers.ts";
 
@@ -63,7 +63,8 @@ async function admit(admission: Admission): Promise<void> {
   checkMayEncrypt(policy, party);
   checkMayWriteClear(policy, party);
   const key = encrypts ?? policy.key;
-  if (!runsConversations || !key || (key === policy.key && opens.join() === policy.opens.join())) return;
+  const isRecorded = key === policy.key && opens.slice(0, RECORDED_KEYS).join() === policy.opens.join();
+  if (!runsConversations || !key || isRecorded) return;
   await record.replace({ ...policy, key, opens });
   if (policy.opens.includes(key)) return;
   const effect = "Clients without it are refused, and workers hand back what it encrypted.";

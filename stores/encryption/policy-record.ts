@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { WorkflowService } from "@temporalio/client";
-import { type DataConverter, defaultPayloadConverter, msToTs, type Payload } from "@temporalio/common";
+import { type DataConverter, msToTs, type Payload } from "@temporalio/common";
 import proto from "@temporalio/proto";
 import { OutlastError } from "../../core/errors.ts";
 import { hashText } from "../../core/hash.ts";
@@ -14,6 +14,8 @@ const RECORD_TYPE = "outlastEncryption";
 /** No agent's name has a colon, so no conversation's id starts so. */
 const ID_PREFIX = "outlast:encryption/";
 const LONGEST_NAME = 200;
+/** An identity has at most 1,000 bytes. The first keys are the newest. */
+export const RECORDED_KEYS = 16;
 const NEVER = "36500 days";
 const GRPC = { notFound: 5, alreadyExists: 6 };
 /** A conversation has no memo until a worker has run it, so more than one is listed. */
@@ -22,9 +24,10 @@ const { WORKFLOW_ID_CONFLICT_POLICY_FAIL, WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_
   proto.temporal.api.enums.v1.WorkflowIdConflictPolicy;
 
 /**
- * Keeps a task queue's policy in Temporal, as the memo of a workflow whose start is put off for a century. It stays
- * open, so retention never removes it, and it has no code, so no worker is needed to read or write it. A task queue
- * that has never been encrypted has no record.
+ * Keeps a task queue's policy in Temporal, in a workflow whose start is put off for a century. It stays open, so
+ * retention never removes it, and it has no code, so no worker is needed to read or write it. The policy is the identity
+ * of its starter, and not a payload, so "every payload is encrypted" needs no exception. A task queue that has never
+ * been encrypted has no record.
  */
 export class PolicyRecord {
   readonly #service: WorkflowService;
@@ -41,11 +44,12 @@ export class PolicyRecord {
 
   /** A record that an operator has terminated still counts, until retention removes it. */
   async read(): Promise<Policy | undefined> {
-    const request = { namespace: this.#namespace, execution: { workflowId: this.#workflowId } };
-    const found = await this.#service.describeWorkflowExecution(request).catch(ignoring(GRPC.notFound));
-    const memo = found?.workflowExecutionInfo?.memo?.fields?.[MEMO_KEY];
-    if (!memo) return undefined;
-    const { version, ...policy } = defaultPayloadConverter.fromPayload<Policy & { version: number }>(memo);
+    const execution = { workflowId: this.#workflowId };
+    const request = { namespace: this.#namespace, execution, maximumPageSize: 1, skipArchival: true };
+    const found = await this.#service.getWorkflowExecutionHistory(request).catch(ignoring(GRPC.notFound));
+    const text = found?.history?.events?.[0]?.workflowExecutionStartedEventAttributes?.identity;
+    if (!text) return undefined;
+    const { version, ...policy } = JSON.parse(text) as Policy & { version: number };
     if (version === FORMAT_VERSION) return policy;
     throw new OutlastError(`${this.#workflowId} has format ${version}. Upgrade Outlast to read it.`);
   }
@@ -88,7 +92,7 @@ export class PolicyRecord {
       requestId: randomUUID(),
       workflowIdConflictPolicy,
       workflowStartDelay: msToTs(NEVER),
-      memo: { fields: { [MEMO_KEY]: defaultPayloadConverter.toPayload({ version: FORMAT_VERSION, ...policy }) } },
+      identity: JSON.stringify({ version: FORMAT_VERSION, ...policy, opens: policy.opens.slice(0, RECORDED_KEYS) }),
     });
   }
 }

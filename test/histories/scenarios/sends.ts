@@ -1,5 +1,7 @@
 // Messages that come by signal or from a tenant, and cancels that come before their message.
+
 import { expect } from "vitest";
+import { DEEP_MESSAGE } from "../../limits/deep.ts";
 import { next, turnError } from "../../support/events.ts";
 import { record } from "../recorder.ts";
 import { obedient, tools } from "../tools.ts";
