@@ -67,13 +67,14 @@ export async function messageOf(
 function checkText(text: unknown, files: readonly Attachment[]): void {
   if (typeof text !== "string")
     throw invalidInput(`A message is a string, not ${text === null ? "null" : typeof text}.`);
-  if (text.trim() === "" && files.length === 0)
-    throw invalidInput("The message is empty. Send some text, or an attachment.");
   // Measuring copies the text, so one that is plainly too long is not measured.
   const bytes = text.length > SIZES.text ? text.length : jsonBytes(text);
-  if (bytes <= SIZES.text) return;
-  const size = `${text.length > SIZES.text ? "at least " : ""}${formatBytes(bytes)}, and the limit is ${formatBytes(SIZES.text)}`;
-  throw invalidInput(`The message is too large: it has ${size}. Shorten it, or attach it as a document.`);
+  if (bytes > SIZES.text) {
+    const size = `at least ${formatBytes(bytes)}, and the limit is ${formatBytes(SIZES.text)}`;
+    throw invalidInput(`The message is too large: it has ${size}. Shorten it, or attach it as a document.`);
+  }
+  if (text.trim() === "" && files.length === 0)
+    throw invalidInput("The message is empty. Send some text, or an attachment.");
 }
 
 function checkFiles(files: readonly Attachment[]): void {

@@ -3,7 +3,8 @@ import { INPUT } from "./sizes.ts";
 import { formatBytes } from "./text.ts";
 
 const TOO_DEEP = `is nested more than ${INPUT.depth} levels deep`;
-const TOO_MANY = `holds more than ${INPUT.values.toLocaleString("en")} values`;
+const TOO_MANY = `holds more than ${INPUT.values} values`;
+const TOO_WIDE = `has an object with more than ${INPUT.fields} fields`;
 const TOO_LONG = `holds more than ${formatBytes(INPUT.characters)} of text`;
 
 /** Says which limit a value passes, as the end of a sentence about it. The work is bounded by the limits. */
@@ -19,6 +20,7 @@ export function excessIn(value: unknown): string | undefined {
     if (ancestors.includes(item)) return "contains itself";
     if (ancestors.length === INPUT.depth) return TOO_DEEP;
     const keys = Array.isArray(item) ? undefined : Object.keys(item);
+    if (keys && keys.length > INPUT.fields) return TOO_WIDE;
     const length = (keys ?? (item as unknown[])).length;
     values += length;
     if (values > INPUT.values) return TOO_MANY;
@@ -38,16 +40,24 @@ export function excessIn(value: unknown): string | undefined {
 
 /** The same for JSON that is not parsed yet, since parsing takes many times its size. The caller limits its length. */
 export function excessInJson(text: string): string | undefined {
-  let [depth, values] = [0, 1];
+  // How many fields each enclosing list or object had, at the point where the next one opened.
+  const outer: number[] = [];
+  let [values, fields] = [1, 0];
   for (let index = 0; index < text.length; index++) {
     const character = text[index];
     if (character === '"') index = endOfString(text, index);
-    else if (character === "]" || character === "}") depth -= 1;
-    else if (character === "[" || character === "{" || character === ",") {
-      // Each of these comes before one value, or opens an empty list or object.
-      if (character !== "," && ++depth > INPUT.depth) return TOO_DEEP;
-      if (++values > INPUT.values) return TOO_MANY;
+    else if (character === ":") fields += 1;
+    else if (character === ",") values += 1;
+    else if (character === "]" || character === "}") fields = outer.pop() ?? 0;
+    else if (character === "[" || character === "{") {
+      outer.push(fields);
+      fields = 0;
+      // This counts its first member, and so one too many if it is empty.
+      values += 1;
     }
+    if (outer.length > INPUT.depth) return TOO_DEEP;
+    if (values > INPUT.values) return TOO_MANY;
+    if (fields > INPUT.fields) return TOO_WIDE;
   }
   return undefined;
 }

@@ -32,8 +32,9 @@ export const SIZES = {
 /** Of any one input, such as a request's body or a method's options. Tighter limits on its parts come after. */
 export const INPUT = {
   depth: 100,
-  /** A decision of the largest size holds fewer. */
+  /** A decision of the largest size holds fewer values, and fewer fields in one object. */
   values: 100_000,
+  fields: 25_000,
   /** Only for a value in memory. A body has its own limit in bytes. */
   characters: 4096 * KB,
 } as const;

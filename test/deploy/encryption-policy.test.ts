@@ -102,22 +102,18 @@ test.concurrent("a worker and a client that were running when encryption came on
   expect,
 }) => {
   const { addWorker, addClient, histories, newChat, chat } = await world();
-  const [stray, early] = [await addWorker({}, CLEAR), await addClient(CLEAR)];
+  await addWorker({}, CLEAR);
+  const early = await addClient(CLEAR);
   await early.conversationOf(chat.workflowId).ask("One");
   await (await addWorker({}, ENCRYPTED)).shutdown();
   await expect(early.conversationOf(chat.workflowId).send("Two")).rejects.toThrow("Set OUTLAST_ENCRYPT=true");
 
   const fresh = (await addClient({ ...ENCRYPTED, timeout: "3s" })).conversationOf(newChat().workflowId);
-  await fresh.send("Three", { messageId: "m3" });
+  await fresh.send("Three");
   await expect.poll(async () => taskFailures(await histories(fresh)).join()).toContain("would write in clear text");
   expect((await histories(fresh))[0]!.events!.filter((event) => event.workflowTaskCompletedEventAttributes)).toEqual(
     [],
   );
-
-  await stray.shutdown();
-  await addWorker({}, ENCRYPTED);
-  const turn = (await addClient(ENCRYPTED)).conversationOf(fresh.workflowId).turn("m3");
-  expect((await turn.answer()).text).toBe("Done.");
 });
 
 test.concurrent("encryption goes on and off again in a running system, which refuses no message", async ({

@@ -35,12 +35,13 @@ const decode = (body) => fetch(`${codec.url}/decode`, init(body)).then(refusalIn
 const withClaims = (value) => client.conversation("agent", "c", { actor: { id: "u", claims: { value } } });
 const schedule = (own) => client.schedules.set("s", { agent: "agent", cron: "0 7 * * *", message: "Hi", ...own });
 
-const [TOO_DEEP, TOO_MANY] = ["more than 100 levels", "more than 100,000 values"];
+const [TOO_DEEP, TOO_MANY] = ["more than 100 levels", "more than 100000 values"];
 /** Each has a name, what its refusal must say, where it goes, and how it is made. */
 const FLOODS = [
   ["300,000 attachments", TOO_MANY, send, () => `{"text":"","attachments":${list(300_000)}}`],
   ["49,000 attachments", "at most 100 items", send, () => `{"text":"","attachments":${list(49_000)}}`],
-  ["90,000 unknown fields", "Unrecognized key", cancel, () => `{${fields(90_000)}}`],
+  ["90,000 unknown fields", "more than 25000 fields", cancel, () => `{${fields(90_000)}}`],
+  ["25,000 unknown fields", "Unrecognized key", cancel, () => `{${fields(25_000)}}`],
   ["a deep retry", TOO_DEEP, retry, () => `{"messageId":${DEEP}}`],
   ["a deep result", TOO_DEEP, answer, () => `{"verdict":"resolved","result":${DEEP}}`],
   ["a long result", "the limit is 160 KB", (result) => chat.resolve("req_1", result), () => Array(99_000).fill(null)],
@@ -54,7 +55,7 @@ const FLOODS = [
     () => run(`"messages":[{"id":"m","role":"user","content":${list(49_000)}}]`),
   ],
   ["a million payloads", TOO_MANY, decode, () => `{"payloads":${list(1_000_000)}}`],
-  ["a payload with 90,000 fields", "400", decode, () => `{"payloads":[{"metadata":{${fields(90_000)}}}]}`],
+  ["a payload with 25,000 fields", "400", decode, () => `{"payloads":[{"metadata":{${fields(25_000)}}}]}`],
   ["a deep payload", TOO_DEEP, decode, () => `{"payloads":[{"externalPayloads":${DEEP}}]}`],
   [
     "a client's attachments",
