@@ -1,11 +1,12 @@
-// A record is a small fact that Temporal keeps for good: the memo of a workflow whose start is put off for a century.
+// A record is a small fact that Temporal keeps for good, in a workflow whose start is put off for a century.
 // That workflow stays open, so retention never removes it, and it has no code, so no worker is needed.
+// The fact is its starter's identity, of up to 1,000 bytes. As a payload it would be the only one left unencrypted.
 import { randomUUID } from "node:crypto";
 import type { WorkflowService } from "@temporalio/client";
-import { defaultPayloadConverter, msToTs } from "@temporalio/common";
+import { msToTs } from "@temporalio/common";
 import proto from "@temporalio/proto";
 import { OutlastError } from "../core/errors.ts";
-import { FORMAT_VERSION, MEMO_KEY } from "../core/wire.ts";
+import { FORMAT_VERSION } from "../core/wire.ts";
 
 export interface RecordName {
   namespace: string;
@@ -24,11 +25,12 @@ export async function readRecord<T extends object>(
   service: WorkflowService,
   record: RecordName,
 ): Promise<T | undefined> {
-  const request = { namespace: record.namespace, execution: { workflowId: idOf(record) } };
-  const found = await service.describeWorkflowExecution(request).catch(ignoring(GRPC.notFound));
-  const memo = found?.workflowExecutionInfo?.memo?.fields?.[MEMO_KEY];
-  if (!memo) return undefined;
-  const { version, ...value } = defaultPayloadConverter.fromPayload<{ version: number }>(memo);
+  const execution = { workflowId: idOf(record) };
+  const request = { namespace: record.namespace, execution, maximumPageSize: 1, skipArchival: true };
+  const found = await service.getWorkflowExecutionHistory(request).catch(ignoring(GRPC.notFound));
+  const text = found?.history?.events?.[0]?.workflowExecutionStartedEventAttributes?.identity;
+  if (!text) return undefined;
+  const { version, ...value } = JSON.parse(text) as { version: number };
   if (version === FORMAT_VERSION) return value as T;
   throw new OutlastError(`${idOf(record)} has format ${version}. Upgrade Outlast to read it.`);
 }
@@ -62,7 +64,7 @@ async function start(
     requestId: randomUUID(),
     workflowIdConflictPolicy: policy,
     workflowStartDelay: msToTs(NEVER),
-    memo: { fields: { [MEMO_KEY]: defaultPayloadConverter.toPayload({ version: FORMAT_VERSION, ...value }) } },
+    identity: JSON.stringify({ version: FORMAT_VERSION, ...value }),
   });
 }
 
