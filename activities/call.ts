@@ -19,7 +19,7 @@ import { type Heartbeat, withHeartbeat } from "./heartbeat.ts";
 import { logDetail } from "./log.ts";
 import { turnKeyOf } from "./resolve.ts";
 import type { Services } from "./services.ts";
-import { currentRun, isGone } from "./workflow.ts";
+import { currentRun, hasRun, isGone } from "./workflow.ts";
 
 /** A claim keeps the start of the message, for a `tools` function. Its notes must stay well under `SIZES.offload`. */
 const HOME_MESSAGE_LENGTH = 16_000;
@@ -93,6 +93,8 @@ async function attemptHere(
     clockBehindMs: Math.max(0, Context.current().info.currentAttemptScheduledTimestampMs - Date.now()),
     isLost: () => heartbeat.isLost(),
     isGone,
+    run: currentRun(),
+    hasRun,
     closing: services.closing,
     async home() {
       const { message = "", schedule } = typeof served?.agent.tools === "function" ? await query.turn() : {};

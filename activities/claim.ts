@@ -1,5 +1,6 @@
 import { Context } from "@temporalio/activity";
-import type { Holder } from "../core/claim.ts";
+import { type Holder, tagsOfHolder } from "../core/claim.ts";
+import { TAGS_MEMO_KEY } from "../core/erasure.ts";
 import { causeOf } from "../core/text.ts";
 import { requestIdOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../core/unknown.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
@@ -34,5 +35,6 @@ async function listUnknown(start: UnknownStart): Promise<void> {
     workflowIdConflictPolicy: "USE_EXISTING",
     taskQueue: call.task.claim.taskQueue,
     args: [start],
+    memo: { [TAGS_MEMO_KEY]: tagsOfHolder(start.holder) },
   });
 }

@@ -7,6 +7,7 @@ import { resolveAudited, writeAudit } from "./audit.ts";
 import { runCall } from "./call.ts";
 import { noteOnClaim } from "./claim.ts";
 import { Contexts } from "./contexts.ts";
+import { erase } from "./erase/index.ts";
 import { runHook } from "./hook.ts";
 import { callModel } from "./model.ts";
 import { notify } from "./notify.ts";
@@ -50,6 +51,7 @@ export async function createActivities(
       "outlast.archive": (task) => archiveJournal(services, task),
       "outlast.archiveInTemporal": archiveInTemporal,
       "outlast.isGone": ({ workflowId }) => isGone(workflowId),
+      "outlast.erase": (task) => erase(services, task),
       "outlast.audit": (task) => writeAudit(services, task),
       default: (task) => runCall(services, task),
     },

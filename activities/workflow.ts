@@ -1,8 +1,10 @@
 import { Context } from "@temporalio/activity";
-import proto from "@temporalio/proto";
+import type { WorkflowService } from "@temporalio/client";
+import proto, { type temporal } from "@temporalio/proto";
 import type { Queries } from "../core/wire.ts";
 import { queryCommitted } from "../stores/committed.ts";
 import { isGrpcNotFound } from "../stores/run-inputs.ts";
+import type { Execution } from "../stores/visibility.ts";
 
 const RPC_MS = 20_000;
 const CONTINUED_AS_NEW = proto.temporal.api.enums.v1.WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW;
@@ -23,15 +25,33 @@ export function queryRun<Name extends keyof Queries>(
 }
 
 export async function isGone(workflowId: string): Promise<boolean> {
+  const info = await describeRun({ workflowId });
+  return !info || (Boolean(info.closeTime) && info.status !== CONTINUED_AS_NEW);
+}
+
+export async function hasRun(run: { workflowId: string; runId: string }): Promise<boolean> {
+  return run.runId === currentRun().runId || (await describeRun(run)) !== undefined;
+}
+
+/** That run, or else the newest. Undefined if Temporal has none. */
+export async function describeRun(
+  execution: temporal.api.common.v1.IWorkflowExecution,
+): Promise<Execution | undefined> {
+  const found = await askTemporal((service, namespace) => service.describeWorkflowExecution({ namespace, execution }));
+  return found?.workflowExecutionInfo ?? undefined;
+}
+
+/** One of Temporal's raw requests. Undefined if what it names is not there. */
+export async function askTemporal<T>(
+  request: (service: WorkflowService, namespace: string) => Promise<T>,
+): Promise<T | undefined> {
   const { client } = Context.current();
-  const request = { namespace: client.options.namespace, execution: { workflowId } };
   try {
-    const { workflowExecutionInfo: info } = await client.withDeadline(Date.now() + RPC_MS, () =>
-      client.workflowService.describeWorkflowExecution(request),
+    return await client.withDeadline(Date.now() + RPC_MS, () =>
+      request(client.workflowService, client.options.namespace),
     );
-    return Boolean(info?.closeTime) && info?.status !== CONTINUED_AS_NEW;
   } catch (error) {
-    if (isGrpcNotFound(error)) return true;
+    if (isGrpcNotFound(error)) return undefined;
     throw error;
   }
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { AnswerOf } from "../core/answer.ts";
 import type { Config } from "../core/config.ts";
+import type { Erasure } from "../core/erasure.ts";
 import { splitWorkflowId, workflowIdOf } from "../core/names.ts";
 import { optionsObject } from "../core/options.ts";
 import { COUNTS } from "../core/sizes.ts";
@@ -9,6 +10,7 @@ import { RUN_MESSAGE_ID } from "../core/wire.ts";
 import { type ActorOptions, ANONYMOUS, actorInput } from "./actor.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
 import { type Encryption, encryptionOf } from "./encryption.ts";
+import { type EraseOptions, eraseActor } from "./erase.ts";
 import { agentInput, checkInput, idInput, invalidInput, shown } from "./input.ts";
 import { type EffectKey, keyOf } from "./keys.ts";
 import { type ConversationInfo, type ListOptions, listConversations } from "./list.ts";
@@ -47,6 +49,8 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
   /** A key of a `once` tool, as its `key` function gives it. An MCP tool is `<server>/<tool>`. */
   key(tool: string, key: string): EffectKey;
   readonly schedules: Schedules<keyof C["agents"] & string>;
+  /** Removes all that an actor has on this task queue, for good, and says what it had to keep. It takes a worker. */
+  erase(options: EraseOptions): Promise<Erasure>;
   /** Removes the blobs of conversations that Temporal no longer has. */
   prune(options?: PruneOptions): Promise<PruneResult>;
   /** What this task queue requires of every client and worker. */
@@ -96,6 +100,7 @@ function clientOf(session: Session): Client {
     requests: (options = {}) => listRequests(session, options),
     key: (tool, key) => keyOf(session, tool, key),
     schedules: schedulesOf(session),
+    erase: (options) => eraseActor(session, options),
     prune: (options = {}) => prune(session, options),
     encryption: encryptionOf(session),
     hasWorker: () => hasWorker(session),

@@ -1,6 +1,7 @@
 import { isSameActor } from "../core/actor.ts";
 import type { Answer } from "../core/answer.ts";
 import type { ChildInfo } from "../core/children.ts";
+import type { Erasure } from "../core/erasure.ts";
 import { ConversationError } from "../core/errors.ts";
 import type { ConversationEvent, DurableEvent } from "../core/events.ts";
 import type { ConversationExport } from "../core/export.ts";
@@ -12,6 +13,7 @@ import type { QueuedMessage, Status } from "../core/wire.ts";
 import { type ActorOptions, ANONYMOUS } from "./actor.ts";
 import { cancelCall, cancelRunningTurn, endConversation, queuedIn, statusOf } from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
+import { type DeleteOptions, deleteConversation } from "./erase.ts";
 import { type ExportOptions, exportConversation } from "./export.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow.ts";
 import { checkInput, cursorInput, idInput } from "./input.ts";
@@ -70,6 +72,8 @@ export interface Conversation<A = Answer> {
   cancel(): Promise<void>;
   /** Takes no more messages, denies open requests, and resolves once the turns that were accepted have ended. */
   end(): Promise<void>;
+  /** Stops it, and removes all of it for good. It resolves once that is done, which takes a worker. */
+  delete(options?: DeleteOptions): Promise<Erasure>;
 }
 
 export interface TranscriptOptions {
@@ -126,6 +130,7 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
     cancelCall: (callId) => cancelCall(address, callId),
     cancel: () => cancelRunningTurn(address),
     end: () => endConversation(address),
+    delete: (options = {}) => deleteConversation(address, named, options),
   };
   return named ? withinTenant(handle, address, named) : handle;
 }

@@ -40,7 +40,7 @@ export function isInvalid(error: unknown): boolean {
 }
 
 export function noConversation(workflowId: string): ConversationError {
-  const why = "It has had no message yet, or Temporal's retention has passed.";
+  const why = "It has had no message yet, was deleted, or ended longer ago than Temporal's retention.";
   return new ConversationError("not_found", `There is no conversation ${JSON.stringify(workflowId)}. ${why}`);
 }
 

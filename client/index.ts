@@ -2,6 +2,7 @@ export type { Answer, AnswerOf, UncheckedCall } from "../core/answer.ts";
 export { type Attachment, attachment } from "../core/attachment.ts";
 export type { AuditRecord } from "../core/audit.ts";
 export type { ChildInfo } from "../core/children.ts";
+export type { Erasure, Kept } from "../core/erasure.ts";
 export {
   ConfigError,
   ConversationError,
@@ -31,6 +32,7 @@ export { type Client, type ConversationOptions, connect, type RunOptions } from 
 export type { Conversation, TranscriptOptions } from "./conversation.ts";
 export type { Approval, Denial, Settlement } from "./decide.ts";
 export type { Encryption, EncryptionMode, EncryptionStatus } from "./encryption.ts";
+export type { DeleteOptions, EraseOptions } from "./erase.ts";
 export type { ExportOptions } from "./export.ts";
 export type { FollowOptions } from "./follow.ts";
 export type { EffectKey, KeyHolder } from "./keys.ts";

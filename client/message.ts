@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { activeTraceparent } from "../core/active-trace.ts";
-import { actorKey } from "../core/actor.ts";
 import { type Attachment, isAttachment, MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES } from "../core/attachment.ts";
 import { listOf } from "../core/input-schemas.ts";
 import { jsonBytes } from "../core/json.ts";
@@ -46,7 +45,7 @@ export async function messageOf(
   checkFiles(files);
   const sender = await senderOf({ session, workflowId }, actor);
   if (files.length > 0) await request(session, () => session.keyCheck.beforeWrite());
-  const home = { blobs: session.stores.blobs, workflowId, actor: actorKey(actor) };
+  const home = { blobs: session.stores.blobs, workflowId, actor };
   const attachments = await Promise.all(files.map((file) => storeAttachment(file, home)));
   const message: Message = {
     id: messageId,

@@ -6,6 +6,7 @@ import { splitWorkflowId } from "../core/names.ts";
 import { countOption, optionsObject } from "../core/options.ts";
 import type { Request } from "../core/request.ts";
 import { requestOf } from "../core/unknown.ts";
+import { factsIn, quoted } from "../stores/visibility.ts";
 import { ANONYMOUS } from "./actor.ts";
 import { waitingIn } from "./conversation.ts";
 import { agentInput, checkInput, idInput } from "./input.ts";
@@ -15,7 +16,7 @@ import { newestFirst, type Run, type RunPlace } from "./running.ts";
 import type { Session } from "./session.ts";
 import { ifUnknown, unknownTerms } from "./unknown.ts";
 import { onUnreadableInput, type UnreadableOptions, warnOfUnreadable } from "./unreadable.ts";
-import { factsIn, quoted, termsOf } from "./visibility.ts";
+import { termsOf } from "./visibility.ts";
 
 export interface RequestsOptions extends UnreadableOptions {
   /** Only those in the conversations of this agent, or of these. */

@@ -1,6 +1,8 @@
 // Walks Temporal's list of running workflows by their start, which gives a place that holds while others come and go.
+
+import { type Execution, quoted } from "../stores/visibility.ts";
 import type { Session } from "./session.ts";
-import { type Execution, quoted, readPage, type Terms } from "./visibility.ts";
+import { readPage, type Terms } from "./visibility.ts";
 
 export interface RunPlace {
   /** In epoch nanoseconds. */

@@ -10,7 +10,7 @@ import { describeRun } from "./owner.ts";
 
 /** Every method asks whose the conversation is, bar those that send the actor along for the workflow to check. */
 export function withinTenant(handle: Conversation, address: Address, actor: ActorName): Conversation {
-  const { workflowId, send, ask, turn, adopt, events, unsettled, ...others } = handle;
+  const { workflowId, send, ask, turn, adopt, delete: remove, events, unsettled, ...others } = handle;
   const check = (): Promise<void> => checkTenant(address, actor);
   const checked = Object.entries<(...args: never[]) => Promise<unknown>>(others).map(([name, method]) => [
     name,
@@ -18,7 +18,7 @@ export function withinTenant(handle: Conversation, address: Address, actor: Acto
   ]);
   return {
     ...(Object.fromEntries(checked) as typeof others),
-    ...{ workflowId, send, ask, turn, adopt },
+    ...{ workflowId, send, ask, turn, adopt, delete: remove },
     events: (options) => checkedAtFirst(events(options), check),
     // An unknown outcome may outlive its conversation.
     unsettled: async () => (await unsettled()).filter(({ tenant }) => tenant === actor.tenant),

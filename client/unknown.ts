@@ -12,10 +12,10 @@ import {
   unknownIdOf,
 } from "../core/unknown.ts";
 import { readInputs } from "../stores/run-inputs.ts";
+import { quoted } from "../stores/visibility.ts";
 import type { Address } from "./link.ts";
 import { request } from "./rpc.ts";
 import type { Session } from "./session.ts";
-import { quoted } from "./visibility.ts";
 
 export interface UnsettledRequest extends Request {
   /** That of the actor whom the call was made for. */

@@ -1,21 +1,13 @@
 import { tsToDate } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { z } from "zod";
-import { type ActorName, actorFields, matchesActor } from "../core/actor.ts";
+import { matchesActor } from "../core/actor.ts";
 import { KeyError } from "../core/key-error.ts";
 import { splitWorkflowId } from "../core/names.ts";
-import {
-  ATTRIBUTES,
-  actorKeyword,
-  type ConversationStatus,
-  FACTS,
-  FACTS_MEMO_KEY,
-  type Facts,
-  keywordOf,
-  OWNER_MEMO_KEY,
-} from "../core/search.ts";
-import { MEMO_KEY, type Memo, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
+import { ATTRIBUTES, actorKeyword, type ConversationStatus, FACTS, type Facts, keywordOf } from "../core/search.ts";
+import { type Memo, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
 import { valueIn } from "../stores/payload.ts";
+import { type Execution, factsIn, quoted, startTermOf, termOf } from "../stores/visibility.ts";
 import { isInvalid } from "./failures.ts";
 import { invalidInput } from "./input.ts";
 import { describeRun } from "./owner.ts";
@@ -53,7 +45,6 @@ export type Filter = { [Fact in keyof Facts]?: Facts[Fact] | undefined } & {
   idPrefix?: string | undefined;
   since?: Date | undefined;
 };
-export type Execution = temporal.api.workflow.v1.IWorkflowExecutionInfo;
 
 /** The terms of a query. Those that are `indexed` only narrow it, since a namespace may lack their attributes. */
 export interface Terms {
@@ -65,7 +56,6 @@ export interface Terms {
 type Place = [token: string, runId: string, index: number];
 
 const PAGE_SIZE = 200;
-const ESCAPED = /['"\\]/;
 const NOT_A_CURSOR = "expected the cursor of a conversation from list(), unchanged";
 
 export const placeInput = z.string().transform((text, context): Place => {
@@ -140,7 +130,7 @@ function plainTerms(taskQueue: string, { agent, idPrefix = "", status, open, sin
     `WorkflowType = ${quoted(WORKFLOW_TYPE)} AND TaskQueue = ${quoted(taskQueue)} AND ExecutionStatus != 'ContinuedAsNew'`,
     ...(isOpen === undefined ? [] : [`ExecutionStatus ${isOpen ? "=" : "!="} 'Running'`]),
     ...(since === undefined ? [] : [`StartTime >= ${quoted(since.toISOString())}`]),
-    ...(agent === undefined ? [] : [`WorkflowId STARTS_WITH ${quoted(`${agent}/${idPrefix.split(ESCAPED)[0]}`)}`]),
+    ...(agent === undefined ? [] : startTermOf("WorkflowId", `${agent}/${idPrefix}`)),
   ];
 }
 
@@ -155,16 +145,6 @@ function attributeTerms({ actor: id, tenant, status, model, variant }: Filter): 
   });
   if (tenant && !actor) terms.push(...startTermOf(ATTRIBUTES.actor, keywordOf(actorKeyword({ id: "", tenant }))));
   return terms.length > 0 ? [`((${terms.join(" AND ")}) OR ${ATTRIBUTES.status} IS NULL)`] : [];
-}
-
-function termOf(attribute: string, value: string): string[] {
-  return ESCAPED.test(value) ? startTermOf(attribute, value) : [`${attribute} = ${quoted(value)}`];
-}
-
-/** Temporal's SQL stores escape a quote or a backslash once too often and find nothing, so such a term stops short. */
-function startTermOf(attribute: string, value: string): string[] {
-  const [start] = value.split(ESCAPED);
-  return start ? [`${attribute} STARTS_WITH ${quoted(start)}`] : [];
 }
 
 /** What can be told of a conversation that cannot be read. */
@@ -214,29 +194,4 @@ async function infoOf(session: Session, execution: Execution): Promise<Omit<Conv
     turns,
     requests,
   };
-}
-
-/** What a run has published in its memo and its attributes. It throws a KeyError if the memo cannot be decrypted. */
-export async function factsIn(
-  session: Session,
-  execution: Execution,
-): Promise<Filter & Omit<Memo, "at"> & { at?: number }> {
-  const memo = execution.memo?.fields;
-  const counts = await valueIn<Memo>(session, memo?.[MEMO_KEY]);
-  const facts = (await valueIn<Filter>(session, memo?.[FACTS_MEMO_KEY])) ?? attributesOf(execution);
-  const owner = await valueIn<ActorName>(session, memo?.[OWNER_MEMO_KEY]);
-  return { turns: 0, requests: 0, ...counts, ...facts, ...(owner && actorFields(owner)) };
-}
-
-/** Temporal itself must read search attributes, so they are plain JSON, which no converter touches. */
-function attributesOf({ searchAttributes }: Execution): Filter {
-  const values = FACTS.map((fact) => {
-    const data = searchAttributes?.indexedFields?.[ATTRIBUTES[fact]]?.data;
-    return [fact, data?.length ? ([JSON.parse(Buffer.from(data).toString())].flat()[0] ?? undefined) : undefined];
-  });
-  return Object.fromEntries(values) as Filter;
-}
-
-export function quoted(text: string): string {
-  return `'${text.replace(/['\\]/g, "\\$&")}'`;
 }

@@ -12,6 +12,15 @@ export function actorKey({ id, tenant, issuer }: ActorName): string {
   return `\u001F${JSON.stringify([id, tenant ?? null, issuer ?? null])}`;
 }
 
+/** Without the claims. */
+export function nameOf({ id, tenant, issuer }: ActorName): ActorName {
+  return { id, tenant, issuer };
+}
+
+export function actorIn({ actor: id, tenant, issuer }: ActorFields): ActorName {
+  return { id, tenant, issuer };
+}
+
 export function isSameActor(a: ActorName, b: ActorName): boolean {
   return actorKey(a) === actorKey(b);
 }

@@ -1,5 +1,6 @@
-import { type ActorFields, actorFields } from "./actor.ts";
+import { type ActorFields, actorFields, actorIn } from "./actor.ts";
 import type { HolderRef, Serves } from "./effect.ts";
+import { conversationTag, tagsOf } from "./erasure.ts";
 import type { Outcome } from "./outcome.ts";
 import type { ToolSpec } from "./spec.ts";
 import type { BaseTask } from "./work.ts";
@@ -7,7 +8,12 @@ import type { BaseTask } from "./work.ts";
 export const CLAIM_WORKFLOW_TYPE = "outlastClaim";
 export const NOTE_SIGNAL = "note";
 /** No agent's name has a colon, so no conversation's id starts so. */
-export const CLAIM_ID_PREFIX = "outlast:claim/";
+export const KEY_CLAIM_PREFIX = "outlast:claim/key/";
+
+/** What the ids start with of a conversation's claims that have no key. */
+export function claimPrefixOf(workflowId: string): string {
+  return `outlast:claim/${conversationTag(workflowId)}/`;
+}
 
 /** A holder that no longer blocks anything is kept this long, for a conversation that has yet to learn how it ended. */
 const LINGER_MS = 3_600_000;
@@ -25,8 +31,9 @@ export interface Holder extends Pick<HolderRef, "message" | "keepMs">, ActorFiel
   id: string;
   /** `free` provably changed nothing. `failed` is an error with no such proof, which no operator need settle. */
   status: "running" | "unknown" | "done" | "failed" | "free";
-  /** The conversation at the top. */
+  /** The conversation at the top. Once that is deleted, this and all else that names the call are empty. */
   workflowId: string;
+  taskQueue?: string;
   callId: string;
   byHook?: true;
   since: number;
@@ -58,7 +65,9 @@ export type Note =
   | { type: "take"; holder: Holder; contender: Contender }
   /** With `late`, the holder's conversation may have given the attempt up. */
   | { type: "report"; holder: Holder; late?: true }
-  | { type: "release"; holders: string[]; by: string; reason?: string };
+  | { type: "release"; holders: string[]; by: string; reason?: string }
+  /** Their conversation was deleted. They go on holding the claim, and keep nothing else. */
+  | { type: "erase"; holders: string[] };
 
 /** What the claim says to a call that wants the effect. */
 export type Verdict =
@@ -109,10 +118,20 @@ function endedUnseen(holder: Holder, { startedAt = Infinity, background = [] }: 
 export function applyNote(holders: Holder[], note: Note): Holder[] {
   if (note.type === "release")
     return holders.map((each) => (note.holders.includes(each.id) ? { ...each, released: true } : each));
+  if (note.type === "erase") return holders.map((each) => (note.holders.includes(each.id) ? erased(each) : each));
   const known = holders.find(({ id }) => id === note.holder.id);
   const others = holders.filter((each) => each !== known);
   const holder = note.type === "take" ? afterTake(note, known, others) : afterReport(note, known);
   return holder ? [...others, holder] : holders;
+}
+
+function erased({ id, status, keepMs, since, dueAt, endedAt, byHook, released }: Holder): Holder {
+  const nobody = { workflowId: "", callId: "", actor: "" };
+  return { id, status, keepMs, since, dueAt, endedAt, byHook, released, source: "tool", ...nobody };
+}
+
+export function tagsOfHolder({ workflowId, taskQueue, ...holder }: Holder): string[] {
+  return taskQueue === undefined ? [] : tagsOf({ workflowId, actor: actorIn(holder), taskQueue });
 }
 
 function afterTake(
@@ -149,6 +168,7 @@ export function holderOf(ref: HolderRef, { task, tool }: HolderCall, runsForMs: 
     message,
     keepMs,
     workflowId: task.claim.root,
+    taskQueue: task.claim.taskQueue,
     callId: task.callId,
     ...actorFields(task.actor),
     byHook: task.hook && true,

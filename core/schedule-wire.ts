@@ -49,3 +49,8 @@ export interface ResultTask extends Pick<ScheduleDefinition, "agent" | "actor" |
   result: RunResult;
   idempotencyKey: string;
 }
+
+/** Schedule ids are the namespace's, and each task queue has schedules of its own. */
+export function schedulePrefixOf(taskQueue: string): string {
+  return `outlast/${encodeURIComponent(taskQueue)}/`;
+}

@@ -1,6 +1,8 @@
+import type { ActorName } from "./actor.ts";
 import type { AuditBatch, AuditFact, AuditScope } from "./audit.ts";
 import type { Contender, Holder, Note } from "./claim.ts";
 import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
+import type { Erasure, ErasureTask } from "./erasure.ts";
 import { hashOf } from "./hash.ts";
 import type { HookResult, HookTask } from "./hook-work.ts";
 import type { HookName } from "./hooks.ts";
@@ -31,6 +33,7 @@ export interface Activities {
   "outlast.archive"(task: ArchiveTask): Promise<void>;
   "outlast.archiveInTemporal"(task: TemporalArchiveTask): Promise<{ archived: true } | HandedBack>;
   "outlast.isGone"(task: { workflowId: string }): Promise<boolean>;
+  "outlast.erase"(task: ErasureTask): Promise<Erasure | HandedBack>;
   "outlast.audit"(task: AuditBatch): Promise<void>;
 }
 
@@ -76,23 +79,21 @@ export interface NotifyTask {
 export interface ClaimTask {
   /** The claim's workflow id, and then those that workers with other keys would give it. */
   names: string[];
-  note: Exclude<Note, { type: "release" }>;
+  note: Extract<Note, { holder: Holder }>;
 }
 
 export interface ArchiveTask {
   from: number;
   to: number;
   earlier: Segment[];
-  /** The conversation's `actorKey`. */
-  actor?: string;
+  actor?: ActorName;
 }
 
 export interface TemporalArchiveTask {
   /** In order. */
   ranges: { from: number; to: number }[];
   firstRunId: string;
-  /** The conversation's `actorKey`. */
-  actor: string;
+  actor: ActorName;
 }
 
 /** What every activity of one call is given. */

@@ -109,7 +109,7 @@ async function plainHeaders(context: Context, next: () => Promise<void>): Promis
 function corsOf({ cors: origins = [], auth }: ResolvedOptions): ReturnType<typeof cors> {
   return cors({
     origin: [...origins],
-    allowMethods: ["GET", "POST"],
+    allowMethods: ["GET", "POST", "DELETE"],
     exposeHeaders: ["retry-after"],
     // Only the user's own check can have a use for cookies.
     credentials: typeof auth === "function",

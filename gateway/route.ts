@@ -30,7 +30,7 @@ export interface Visit {
 export interface Route<Params = unknown, Query = unknown, Body = unknown, Reply = unknown> {
   /** OpenAPI's `operationId`. */
   name: string;
-  method: "get" | "post";
+  method: "get" | "post" | "delete";
   /** With parameters as `{name}`. */
   path: string;
   summary: string;

@@ -131,6 +131,11 @@ export const inboxSchema = z.object({
     .describe("A conversation that may hold a request cannot be read. The gateway's log names it."),
 });
 
+export const deletedSchema = z.object({
+  done: z.boolean().describe("False while the deletion is still under way."),
+  kept: z.array(z.object({ what: z.string(), why: z.string().optional() })).optional(),
+});
+
 export const doneSchema = z.object({ ok: z.literal(true) });
 
 /** A refusal's `error`, and the data of a stream's last event, which is named `end`. */

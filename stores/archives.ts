@@ -8,7 +8,7 @@ import {
   PART_SIGNAL,
 } from "../core/archive.ts";
 import { toMs } from "../core/duration.ts";
-import { OWNERS_MEMO_KEY, type Owner } from "../core/erasure.ts";
+import { type Owner, TAGS_MEMO_KEY, tagsOf } from "../core/erasure.ts";
 import { OutlastError } from "../core/errors.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
 import { readInputs } from "./run-inputs.ts";
@@ -30,12 +30,12 @@ export async function readParts(temporal: Client, owner: ArchiveOwner, seq: numb
 
 /** Resolves once the part is durable. */
 export async function addPart(temporal: Client, owner: ArchiveOwner & Owner, part: ArchivePart): Promise<void> {
-  const { workflowId, actor, taskQueue } = owner;
+  const { workflowId, taskQueue } = owner;
   await temporal.workflow.signalWithStart(ARCHIVE_WORKFLOW_TYPE, {
     workflowId: archiveIdOf(owner, part.from),
     taskQueue,
     args: [{ version: FORMAT_VERSION, workflowId, checkAfterMs: toMs(FIRST_CHECK) } satisfies ArchiveStart],
-    memo: { [OWNERS_MEMO_KEY]: [{ workflowId, actor, taskQueue }] satisfies Owner[] },
+    memo: { [TAGS_MEMO_KEY]: tagsOf(owner) },
     signal: PART_SIGNAL,
     signalArgs: [part],
   });

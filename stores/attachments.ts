@@ -1,4 +1,5 @@
 import { imageMeta } from "image-meta";
+import type { ActorName } from "../core/actor.ts";
 import { type Attachment, MEDIA_FORMATS, MEDIA_LIMITS, mediaKind, type StoredAttachment } from "../core/attachment.ts";
 import { clip, formatBytes } from "../core/text.ts";
 import type { Blobs } from "./blobs/blobs.ts";
@@ -6,8 +7,7 @@ import type { Blobs } from "./blobs/blobs.ts";
 export interface AttachmentHome {
   blobs: Blobs | undefined;
   workflowId: string;
-  /** Whose it is, as an `actorKey`, so that erasing that actor finds it after its conversation is gone. */
-  actor?: string;
+  actor?: ActorName;
 }
 
 /** Why a provider would refuse this file, if it would. */

@@ -4,15 +4,18 @@ import type { Client } from "@temporalio/client";
 import { Deadline, timedOut } from "../core/abort.ts";
 import {
   applyNote,
-  CLAIM_ID_PREFIX,
   CLAIM_WORKFLOW_TYPE,
   type ClaimStart,
+  claimPrefixOf,
   type Holder,
+  KEY_CLAIM_PREFIX,
   NOTE_SIGNAL,
   type Note,
+  tagsOfHolder,
   verdictOf,
   withOutcome,
 } from "../core/claim.ts";
+import { TAGS_MEMO_KEY } from "../core/erasure.ts";
 import { OutlastError } from "../core/errors.ts";
 import { failure } from "../core/outcome.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
@@ -29,11 +32,12 @@ type Sent = Note & { nonce: string };
 
 /** The workflow ids that the claim on a key may have. */
 export function keyClaimIds(names: Names, tool: string, key: string): string[] {
-  return claimIds(names, "key", tool, key);
+  return names.of("key", tool, key).map((name) => KEY_CLAIM_PREFIX + name);
 }
 
-export function claimIds(names: Names, ...effect: unknown[]): string[] {
-  return names.of(...effect).map((name) => CLAIM_ID_PREFIX + name);
+/** The workflow ids that the claim on an effect of that conversation may have. */
+export function claimIds(names: Names, workflowId: string, ...effect: unknown[]): string[] {
+  return names.of(...effect).map((name) => claimPrefixOf(workflowId) + name);
 }
 
 /**
@@ -79,12 +83,13 @@ export class Claims {
   /** Resolves once the note is durable. Sending it again changes nothing. */
   async send(workflowId: string, note: Note, taskQueue?: string): Promise<{ runId: string; nonce: string }> {
     const nonce = randomUUID();
-    const call = note.type === "release" ? undefined : note.holder.call;
+    const holder = "holder" in note ? note.holder : undefined;
     const { signaledRunId } = await this.#rpc(() =>
       this.#temporal.workflow.signalWithStart(CLAIM_WORKFLOW_TYPE, {
         workflowId,
-        taskQueue: call?.task.claim.taskQueue ?? (taskQueue as string),
+        taskQueue: holder?.call?.task.claim.taskQueue ?? (taskQueue as string),
         args: [{ version: FORMAT_VERSION, holders: [] } satisfies ClaimStart],
+        memo: { [TAGS_MEMO_KEY]: holder ? tagsOfHolder(holder) : [] },
         signal: NOTE_SIGNAL,
         signalArgs: [{ ...note, nonce } satisfies Sent],
         startDelay: START_DELAY,
@@ -104,7 +109,7 @@ export class Claims {
   }
 }
 
-function holdersIn({ start, signals }: RunInputs<ClaimStart, Sent>): Holder[] {
+export function holdersIn({ start, signals }: RunInputs<ClaimStart, Note>): Holder[] {
   if (start.version !== FORMAT_VERSION)
     throw new OutlastError(`This claim has format ${start.version}. Upgrade Outlast to read it.`);
   return signals.reduce(applyNote, start.holders);

@@ -1,4 +1,5 @@
 import { toMs } from "../core/duration.ts";
+import { cacheOwnerOf } from "../core/erasure.ts";
 import { hashOf } from "../core/hash.ts";
 import { jsonBytes } from "../core/json.ts";
 import type { Arguments, Call } from "./call.ts";
@@ -6,18 +7,22 @@ import type { Shaped } from "./shape.ts";
 
 const LARGEST_BYTES = 1024 * 1024;
 
-type Cached = Omit<Shaped, "attachments">;
+/** With the run that made the call. */
+type Cached = Omit<Shaped, "attachments"> & { run?: Call["run"] };
 
 export async function readCache(call: Call, args: Arguments): Promise<Shaped | undefined> {
   if (!call.tool.cache) return undefined;
   const cached = (await call.stores.cache.get(keyOf(call, args))) as Cached | undefined;
-  return cached && { ...cached, attachments: [] };
+  // Erasing cannot reach another worker's memory, so a result counts only while Temporal has the run that made it.
+  if (!cached?.run || !(await call.hasRun(cached.run).catch(() => false))) return undefined;
+  return { forModel: cached.forModel, whole: cached.whole, attachments: [] };
 }
 
 export async function writeCache(call: Call, args: Arguments, { attachments, ...cached }: Shaped): Promise<void> {
   const { cache } = call.tool;
   if (!cache || attachments.length > 0 || jsonBytes(cached) > LARGEST_BYTES) return;
-  await call.stores.cache.set(keyOf(call, args), cached, toMs(typeof cache === "string" ? cache : cache.ttl));
+  const ttlMs = toMs(typeof cache === "string" ? cache : cache.ttl);
+  await call.stores.cache.set(keyOf(call, args), { ...cached, run: call.run }, ttlMs, cacheOwnerOf(call.task.actor));
 }
 
 /** The actor's claims are part of the key, since a result may depend on them. A shared result stays in its tenant. */

@@ -33,6 +33,9 @@ export interface Call {
   isLost(): Promise<boolean>;
   /** Whether that workflow has closed, or Temporal no longer has it. */
   isGone(workflowId: string): Promise<boolean>;
+  run: { workflowId: string; runId: string };
+  /** Whether Temporal still has that run, open or closed. */
+  hasRun(run: Call["run"]): Promise<boolean>;
   /** Aborts when the worker closes. */
   closing: AbortSignal;
   /** Where the call's tool can be found again, after its turn. */

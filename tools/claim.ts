@@ -53,7 +53,7 @@ export class Claim {
     this.names =
       "key" in effect
         ? keyClaimIds(stores.names, effectNameOf(call), effect.key)
-        : claimIds(stores.names, scope, effectNameOf(call), effect.input);
+        : claimIds(stores.names, task.claim?.root ?? call.workflowId, scope, effectNameOf(call), effect.input);
     this.holds = {
       claim: this.names[0] as string,
       // The workflow takes the claim for a call that it hands on, and after a reset must know it for its own.

@@ -1,6 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { Deadline, timedOut, untilAborted } from "../core/abort.ts";
-import { actorKey } from "../core/actor.ts";
 import { type Attachment, MEDIA_LIMITS, type StoredAttachment } from "../core/attachment.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { UnavailableError } from "../core/errors.ts";
@@ -98,7 +97,7 @@ async function keepWhole(call: Call, whole: Json, room: number): Promise<Pick<Ou
 
 async function store({ stores: { blobs }, workflowId, task, log }: Call, json: Json): Promise<string | undefined> {
   if (!blobs) return undefined;
-  const put = (): Promise<string> => blobs.put(workflowId, Buffer.from(JSON.stringify(json)), actorKey(task.actor));
+  const put = (): Promise<string> => blobs.put(workflowId, Buffer.from(JSON.stringify(json)), task.actor);
   try {
     return await inTime((signal) => throughOutage(signal, put));
   } catch (error) {
@@ -120,7 +119,7 @@ async function throughOutage<T>(signal: AbortSignal, write: () => Promise<T>): P
 
 async function attach(call: Call, files: readonly Attachment[], outcome: Outcome, room: number): Promise<Outcome> {
   if (files.length === 0) return outcome;
-  const home = { blobs: call.stores.blobs, workflowId: call.workflowId, actor: actorKey(call.task.actor) };
+  const home = { blobs: call.stores.blobs, workflowId: call.workflowId, actor: call.task.actor };
   const attachments: StoredAttachment[] = [];
   const problems: string[] = [];
   let free = room - jsonBytes(outcome);

@@ -1,6 +1,6 @@
 // Temporal deletes a closed run after the namespace's retention, so a rollover first saves what only that run holds.
 import { CancellationScope, log } from "@temporalio/workflow";
-import { actorKey } from "../core/actor.ts";
+import { nameOf } from "../core/actor.ts";
 import { isHandedBack, type TemporalArchiveTask } from "../core/work.ts";
 import { runActivity, untilTaken } from "./activities.ts";
 import { FIRST_GRACE_MS } from "./agent.ts";
@@ -10,7 +10,7 @@ import { activityFailure } from "./stop.ts";
 /** Copies this run's own entries, up to `to`. If storage is down, Temporal keeps them instead, once they are compacted. */
 export async function archiveInStorage(conversation: Conversation, to: number): Promise<void> {
   const { state, journal } = conversation;
-  const task = { from: journal.from, to, earlier: journal.earlier, actor: actorKey(actorOf(conversation)) };
+  const task = { from: journal.from, to, earlier: journal.earlier, actor: nameOf(actorOf(conversation)) };
   const options = { startToCloseTimeout: "2m", retry: { maximumAttempts: 3 } } as const;
   try {
     await CancellationScope.nonCancellable(() => runActivity("outlast.archive", task, options));
@@ -29,7 +29,7 @@ export function unarchived({ state: { storedFrom = Infinity }, journal }: Conver
 
 /** It needs only Temporal and a worker, as every step does, so it is tried until it works. */
 export async function archiveInTemporal(conversation: Conversation): Promise<void> {
-  const actor = actorKey(actorOf(conversation));
+  const actor = nameOf(actorOf(conversation));
   const task = { ranges: unarchived(conversation), firstRunId: firstRunIdOf(conversation), actor };
   const options = { startToCloseTimeout: "10m", retry: { maximumInterval: "1m" } } as const;
   const graceMs = conversation.journal.spec?.deployGraceMs ?? FIRST_GRACE_MS;

@@ -1,5 +1,13 @@
-import { CancellationScope, getExternalWorkflowHandle, patched, sleep, startChild } from "@temporalio/workflow";
+import {
+  CancellationScope,
+  getExternalWorkflowHandle,
+  patched,
+  sleep,
+  startChild,
+  workflowInfo,
+} from "@temporalio/workflow";
 import type { ChildInfo, Report } from "../core/children.ts";
+import { TAGS_MEMO_KEY, tagsOf } from "../core/erasure.ts";
 import { hashOf } from "../core/hash.ts";
 import { jsonBytes } from "../core/json.ts";
 import { failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
@@ -9,7 +17,7 @@ import type { KnownCall } from "./call.ts";
 import { spend } from "./limits.ts";
 import { post, signalTo } from "./outbox.ts";
 import { cancelledBeforeStart, inSlot, NOT_STARTED } from "./slot.ts";
-import type { Child, Conversation } from "./state.ts";
+import { actorOf, type Child, type Conversation } from "./state.ts";
 import { argumentsOf, summaryOf } from "./summaries.ts";
 
 const PROBE_MS = { first: 60_000, longest: 3_600_000 };
@@ -71,11 +79,14 @@ export async function launch(
     startedAt: Date.now(),
     unattended: turn.unattended,
   };
+  const { workflowId: own, taskQueue } = workflowInfo();
+  const owner = { workflowId: own, actor: actorOf(conversation), taskQueue };
   const start = async (): Promise<void> => {
     conversation.state.children.push(child);
     const handle = await startChild(workflowType, {
       workflowId,
       args: [input],
+      ...(kind === "background" && { memo: { [TAGS_MEMO_KEY]: tagsOf(owner) } }),
       parentClosePolicy: "ABANDON",
       cancellationType: "ABANDON",
       workflowIdReusePolicy: "REJECT_DUPLICATE",

@@ -1,11 +1,12 @@
 import { WorkflowExecutionAlreadyStartedError } from "@temporalio/common";
 import {
   condition,
-  continueAsNew,
   defineSignal,
   getExternalWorkflowHandle,
+  makeContinueAsNewFunc,
   setHandler,
   startChild,
+  upsertMemo,
   workflowInfo,
 } from "@temporalio/workflow";
 import {
@@ -16,7 +17,9 @@ import {
   keptUntil,
   NOTE_SIGNAL,
   type Note,
+  tagsOfHolder,
 } from "../core/claim.ts";
+import { TAGS_MEMO_KEY } from "../core/erasure.ts";
 import { ENDED_SIGNAL, requestIdOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../core/unknown.ts";
 import { FORMAT_VERSION } from "../core/wire.ts";
 import { summaryOf } from "./summaries.ts";
@@ -33,8 +36,11 @@ const KEPT_HOLDERS = 500;
 export async function outlastClaim({ version, holders }: ClaimStart): Promise<void> {
   // This fails only the task, so the claim waits for a newer worker.
   if (version !== FORMAT_VERSION) throw new Error(`For format ${version}, upgrade Outlast.`);
+  let holdsErased = false;
   setHandler(defineSignal<[Note]>(NOTE_SIGNAL), (note) => {
     holders = applyNote(holders, note);
+    holdsErased ||= note.type === "erase";
+    if ("holder" in note) addTags(tagsOfHolder(note.holder));
   });
   for (;;) {
     const due = holders.find((holder) => holder.hasNews || (!holder.listed && isUnknown(holder, Date.now())));
@@ -47,7 +53,8 @@ export async function outlastClaim({ version, holders }: ClaimStart): Promise<vo
     if (kept.length === 0) return;
     const { historyLength, historySize } = workflowInfo();
     const hasGrown = historyLength > ROLLOVER.events || (historySize > ROLLOVER.bytes && historyLength > 20);
-    if (hasGrown) await continueAsNew<typeof outlastClaim>({ version, holders: compacted(kept) });
+    // Only a run that has closed can be deleted, with what it holds of an erased conversation.
+    if (hasGrown || holdsErased) await rollOver({ version, holders: compacted(kept) });
 
     const seen = holders;
     const deadlines = kept.flatMap(({ status, listed, dueAt }) => (status === "running" && !listed ? dueAt : []));
@@ -55,6 +62,17 @@ export async function outlastClaim({ version, holders }: ClaimStart): Promise<vo
     if (wakeAt === Infinity) await condition(() => holders !== seen);
     else await condition(() => holders !== seen, Math.max(1, wakeAt - Date.now()), { summary: "holds the claim" });
   }
+}
+
+function addTags(tags: string[]): void {
+  const known = workflowInfo().memo?.[TAGS_MEMO_KEY] as string[] | undefined;
+  if (known && tags.some((tag) => !known.includes(tag)))
+    upsertMemo({ [TAGS_MEMO_KEY]: [...new Set([...known, ...tags])] });
+}
+
+function rollOver(start: ClaimStart): Promise<never> {
+  const tags = new Set(start.holders.flatMap(tagsOfHolder));
+  return makeContinueAsNewFunc<typeof outlastClaim>({ memo: { [TAGS_MEMO_KEY]: [...tags] } })(start);
 }
 
 /** Starts the holder's own workflow, or tells the one that is open how the holder has ended. */
@@ -65,6 +83,7 @@ async function passOn(holder: UnknownStart["holder"]): Promise<void> {
     await startChild(UNKNOWN_WORKFLOW_TYPE, {
       workflowId,
       args: [start],
+      memo: { [TAGS_MEMO_KEY]: tagsOfHolder(holder) },
       taskQueue: holder.call.task.claim.taskQueue,
       parentClosePolicy: "ABANDON",
       cancellationType: "ABANDON",

@@ -1,8 +1,24 @@
 import type { Command } from "commander";
-import { duration } from "../arguments.ts";
-import { CONFIG, JSON_OUTPUT } from "./flags.ts";
+import { duration, name } from "../arguments.ts";
+import { CONFIG, JSON_OUTPUT, TENANT } from "./flags.ts";
 
 export function addUpkeepCommands(program: Command): void {
+  program
+    .command("delete")
+    .description("remove a conversation for good, with its children and files")
+    .argument("<workflow-id>", "<agent>/<id>")
+    .option(...JSON_OUTPUT)
+    .action(async (workflowId, options) => (await import("../commands/erase.ts")).deleteOne(workflowId, options));
+
+  program
+    .command("erase")
+    .description("remove all that a user has, for good")
+    .requiredOption("--actor <id>", "the user", name)
+    .option(...TENANT)
+    .option("--issuer <url>", "who signed that user in, if users of two issuers have the id", name)
+    .option(...JSON_OUTPUT)
+    .action(async (options) => (await import("../commands/erase.ts")).erase(options));
+
   program
     .command("prune")
     .description("remove the stored blobs of conversations that Temporal no longer has")

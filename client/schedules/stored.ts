@@ -5,7 +5,7 @@ import { UnavailableError } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import { ScheduleError } from "../../core/schedule.ts";
 import { scheduleName } from "../../core/schedule-checks.ts";
-import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
+import { type ScheduleDefinition, schedulePrefixOf } from "../../core/schedule-wire.ts";
 import { FORMAT_VERSION, MEMO_KEY, type Start } from "../../core/wire.ts";
 import { keyIdOf } from "../../stores/encryption/cipher.ts";
 import { keyIdIn } from "../../stores/encryption/keyring.ts";
@@ -45,7 +45,7 @@ export async function getSchedule(session: Session, name: string): Promise<Store
 
 /** This task queue's, in order. Temporal's list lags by a moment, so a name may be gone and a new one missing. */
 export async function scheduleNames(session: Session, origin?: Mark["origin"]): Promise<string[]> {
-  const prefix = prefixOf(session);
+  const prefix = schedulePrefixOf(session.settings.taskQueue);
   const names = new Set<string>();
   const collect = async (): Promise<void> => {
     // The SDK's own list decodes every memo in the namespace, and another application's may be encrypted.
@@ -73,7 +73,9 @@ export function needsSealing({ stores }: Session, { held }: Stored): boolean {
 }
 
 export function handleOf(session: Session, name: string): ScheduleHandle {
-  return session.temporal.schedule.getHandle(prefixOf(session) + checkOptions(scheduleName, name, "name"));
+  return session.temporal.schedule.getHandle(
+    schedulePrefixOf(session.settings.taskQueue) + checkOptions(scheduleName, name, "name"),
+  );
 }
 
 /** A request that is safe to repeat. Unlike a conversation's, it needs no worker. */
@@ -92,9 +94,4 @@ export async function inBatches<Item, T>(items: readonly Item[], work: (item: It
   while (done.length < items.length)
     done.push(...(await Promise.all(items.slice(done.length, done.length + AT_ONCE).map(work))));
   return done;
-}
-
-/** Schedule ids are the namespace's, and each task queue has schedules of its own. */
-function prefixOf({ settings }: Session): string {
-  return `outlast/${encodeURIComponent(settings.taskQueue)}/`;
 }

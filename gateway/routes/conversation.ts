@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { attachment } from "../../client/index.ts";
+import { Deadline } from "../../core/abort.ts";
 import { jsonBytes } from "../../core/json.ts";
 import { eventSchema } from "../event-schemas.ts";
 import { askedOfOwner } from "../policy.ts";
@@ -12,6 +13,9 @@ import { eventStream, frame } from "../sse.ts";
 export const PATH = "/agents/{agent}/conversations/{id}";
 export const params = z.object({ agent: z.string(), id: schemas.conversationId });
 
+/** Under the 30 s after which many proxies give up. */
+const DELETE_WAIT_MS = 25_000;
+const STILL_DELETING = new Error("The deletion is still under way.");
 const PAGE = { events: 200, bytes: 1024 * 1024 };
 
 export const send = route({
@@ -132,6 +136,30 @@ export const retry = route({
     visit.counters.messages.take(visit.caller);
     await chat.turn(messageId).retry();
     return { ok: true } as const;
+  },
+});
+
+export const remove = route({
+  name: "deleteConversation",
+  method: "delete",
+  path: PATH,
+  summary: "Delete it for good. The reply comes once that is done, or after 25 s, and the deletion then goes on.",
+  params,
+  reply: schemas.deletedSchema,
+  async handle({ params }, visit) {
+    const chat = await ownConversation(visit, params);
+    visit.counters.messages.take(visit.caller);
+    const release = visit.counters.openStream(visit.caller);
+    const erasure = await new Deadline(visit.closing, visit.request.signal)
+      .in(DELETE_WAIT_MS, () => STILL_DELETING)
+      .run((signal) => chat.delete({ signal }))
+      .catch((error) => (error === STILL_DELETING || visit.request.signal.aborted ? undefined : Promise.reject(error)))
+      .finally(release);
+    visit.lists.conversationsChanged(visit.caller);
+    visit.lists.requestsChanged(visit.caller);
+    const { seesInternals } = visit.caller;
+    const kept = erasure?.kept.map(({ what, why }) => ({ what, why: seesInternals ? why : undefined }));
+    return { done: erasure !== undefined, kept };
   },
 });
 

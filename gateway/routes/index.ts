@@ -2,7 +2,7 @@ import type { Route } from "../route.ts";
 import { agents, me } from "./about.ts";
 import { agUi } from "./ag-ui.ts";
 import { answer } from "./answer.ts";
-import { cancel, events, retry, send, transcript } from "./conversation.ts";
+import { cancel, events, remove, retry, send, transcript } from "./conversation.ts";
 import { list } from "./list.ts";
 import { answerAny, answerOwn, inbox } from "./requests.ts";
 
@@ -16,6 +16,7 @@ export const ROUTES: readonly Route[] = [
   events,
   cancel,
   retry,
+  remove,
   answerOwn,
   inbox,
   answerAny,

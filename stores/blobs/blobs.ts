@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto";
 import { pMapIterable, pMapSkip } from "p-map";
+import { type ActorName, actorKey } from "../../core/actor.ts";
+import { namesOf } from "../../core/erasure.ts";
 import { OutlastError, UnavailableError } from "../../core/errors.ts";
 import { hashText } from "../../core/hash.ts";
 import { causeOf, clip } from "../../core/text.ts";
@@ -8,19 +10,19 @@ import type { Names } from "../encryption/names.ts";
 import { type BlobOwner, ownerFileName, ownerIn, workflowIdIn } from "./owners.ts";
 import type { Shelf, ShelfFile } from "./shelf.ts";
 
-/** Bytes that belong to a conversation. An `actor` is an `actorKey`. A store that fails gives an UnavailableError. */
+/** Bytes that belong to a conversation. With `actor`, erasing finds them even after their conversation is gone. A store that fails gives an UnavailableError. */
 export interface Blobs {
   /**
    * Resolves, once the bytes are durable, to their name: their SHA-256 in hex, or a keyed hash if they are encrypted.
    * Storing again refreshes the age.
    */
-  put(workflowId: string, bytes: Uint8Array, actor?: string): Promise<string>;
+  put(workflowId: string, bytes: Uint8Array, actor?: ActorName): Promise<string>;
   /** Replaces any blob of that name: 1 to 128 of `a-z`, `0-9`, `-` and `_`, and not one that `put` could give. */
-  putNamed(workflowId: string, name: string, bytes: Uint8Array, actor?: string): Promise<void>;
+  putNamed(workflowId: string, name: string, bytes: Uint8Array, actor?: ActorName): Promise<void>;
   /** Undefined if there is no such blob, or no such name can exist. Throws if a blob from `put` is damaged. */
   get(workflowId: string, name: string): Promise<Uint8Array | undefined>;
   /** The workflow ids that have blobs under this namespace's name, or only those with blobs of that actor here. */
-  conversations(actor?: string): AsyncIterable<string>;
+  conversations(actor?: ActorName): AsyncIterable<string>;
   holding(workflowId: string): Promise<Holding>;
 }
 
@@ -31,7 +33,9 @@ export interface Holding {
   lastWriteMs: number;
   /** Who wrote there: this cluster, another with a namespace of the same name, or a writer that did not say. */
   writers: Set<"own" | "other" | "unmarked">;
-  hasOtherActor(actor: string): boolean;
+  /** Whether a writer named that actor, and whether none named another. */
+  isFor(actor: ActorName): boolean;
+  isOnlyFor(actor: ActorName): boolean;
   /** Removes the files that were counted, and none that came since. */
   remove(): Promise<void>;
   /** Leaves the blobs to the other clusters that use them. */
@@ -50,14 +54,16 @@ export const BLOBS_FORMAT = "outlast-v1";
 const NAME = /^[a-z0-9_-]{1,128}$/;
 const DIGEST = /^[0-9a-f]{64}$/;
 /** A `.partial` file is a write in progress, or what a crash left of one. */
-const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner[0-9a-f-]{0,66}\.json)(\.[0-9a-f-]{36}\.partial)?$/;
+const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner[0-9a-f-]{0,99}\.json)(\.[0-9a-f-]{36}\.partial)?$/;
 const LISTED_AT_ONCE = 16;
 
 export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobOptions): Blobs {
   const root = `${BLOBS_FORMAT}/${hashText(namespace)}`;
   const folderOf = (workflowId: string): string => `${root}/${hashText(workflowId)}`;
   const ownCluster = (): Promise<string | undefined> => ready().then((id) => id && hashText(id), failed);
-  const isActor = (actor: string, name: string | undefined): boolean => names.of("actor", actor).includes(name ?? "");
+  const hashesOf = (actor: ActorName): ReturnType<Names["of"]> => names.of("actor", actorKey(actor));
+  const isFor = ({ actor: hashes }: BlobOwner, actor: ActorName): boolean =>
+    hashesOf(actor).some((hash) => hashes.includes(hash));
 
   function failed(cause: unknown): never {
     throw new UnavailableError(`OUTLAST_STORAGE (${shelf.location}) failed: ${causeOf(cause)}`, { cause });
@@ -65,10 +71,11 @@ export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobO
 
   async function write(
     workflowId: string,
-    { name, bytes, actor }: { name: string; bytes: Uint8Array; actor: string | undefined },
+    { name, bytes, actor }: { name: string; bytes: Uint8Array; actor: ActorName | undefined },
   ): Promise<void> {
     const folder = folderOf(workflowId);
-    const owner = ownerFileName({ cluster: await ownCluster(), actor: actor && names.of("actor", actor)[0] });
+    const hashes = actor ? namesOf(actor).map((each) => hashesOf(each)[0]) : [];
+    const owner = ownerFileName({ cluster: await ownCluster(), actor: hashes });
     // The owner goes first, so that a crash leaves no blob that prune cannot attribute.
     await shelf.write(folder, owner, Buffer.from(JSON.stringify({ namespace, workflowId }))).catch(failed);
     const stored = cipher.encrypts ? cipher.seal(bytes, `${folder}/${name}`) : bytes;
@@ -112,7 +119,7 @@ export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobO
     async *conversations(actor) {
       const own = await ownCluster();
       const isWanted = (owner: BlobOwner | undefined): boolean =>
-        owner !== undefined && (actor === undefined || (owner.cluster === own && isActor(actor, owner.actor)));
+        owner !== undefined && (actor === undefined || (owner.cluster === own && isFor(owner, actor)));
       const read = async (name: string): Promise<string | typeof pMapSkip> => {
         const file = (await ourFiles(`${root}/${name}`)).find((each) => isWanted(ownerIn(each.name)));
         return (file && workflowIdIn(await shelf.read(`${root}/${name}`, file.name).catch(failed), name)) ?? pMapSkip;
@@ -126,13 +133,15 @@ export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobO
       const [own, files] = [await ownCluster(), await ourFiles(folder)];
       const blobs = files.filter(({ name }) => !ownerIn(name));
       const owners = files.flatMap(({ name }) => ownerIn(name) ?? []);
+      const named = owners.filter(({ actor }) => actor.length > 0);
       const remove = (fileNames: string[]): Promise<void> => shelf.remove(folder, fileNames).catch(failed);
       return {
         blobs: blobs.length,
         bytes: blobs.reduce((sum, file) => sum + file.bytes, 0),
         lastWriteMs: files.reduce((last, file) => Math.max(last, file.writtenAtMs), 0),
         writers: new Set(owners.map(({ cluster }) => (!cluster ? "unmarked" : cluster === own ? "own" : "other"))),
-        hasOtherActor: (actor) => owners.some((owner) => owner.actor !== undefined && !isActor(actor, owner.actor)),
+        isFor: (actor) => named.some((owner) => isFor(owner, actor)),
+        isOnlyFor: (actor) => named.length > 0 && named.every((owner) => isFor(owner, actor)),
         async remove() {
           await remove(blobs.map(({ name }) => name));
           // The owners go last, and stay if a write came meanwhile, so that a later prune can finish.

@@ -5,19 +5,20 @@ import { hashText } from "../../core/hash.ts";
 export interface BlobOwner {
   /** Unset if 0.1.0 wrote it. */
   cluster?: string | undefined;
-  actor?: string | undefined;
+  /** A hash for each name of the actor, if the writer knew it. */
+  actor: string[];
 }
 
-const OWNER_FILE = /^owner(?:-([0-9a-f]{32}))?(?:-([0-9a-f]{32}))?\.json$/;
+const OWNER_FILE = /^owner(-[0-9a-f]{32}){0,3}\.json$/;
 
 export function ownerFileName({ cluster, actor }: BlobOwner): string {
-  return `${["owner", cluster, cluster && actor].filter(Boolean).join("-")}.json`;
+  return `${["owner", ...(cluster ? [cluster, ...actor] : [])].join("-")}.json`;
 }
 
 /** Undefined for any other file. */
 export function ownerIn(fileName: string): BlobOwner | undefined {
-  const match = OWNER_FILE.exec(fileName);
-  return match ? { cluster: match[1], actor: match[2] } : undefined;
+  const [cluster, ...actor] = fileName.match(/[0-9a-f]{32}/g) ?? [];
+  return OWNER_FILE.test(fileName) ? { cluster, actor } : undefined;
 }
 
 /** The workflow id in an owner's file, if it is that of the folder. */

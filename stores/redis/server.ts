@@ -11,7 +11,7 @@ export interface RedisServer {
   /** Opens one more connection, which `close` also closes. */
   connect(): Connection;
   /** The name of a key or channel. `id` is hashed, since it may be long or hold a user's data. */
-  key(kind: "cache" | "rate" | "live", id: string): string;
+  key(kind: "cache" | "cached" | "rate" | "live", id: string): string;
   /** Stands for `text`, and with encryption confirms no guess at it. */
   digest(text: string): string;
   /** A value as it is sent under that key or channel, which is sealed if encryption is on. */

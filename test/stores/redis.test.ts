@@ -45,6 +45,14 @@ describe.skipIf(!valkeyServer)("stores on a working Redis", () => {
   });
   afterAll(() => valkey?.stop());
 
+  it("forget what one owner has cached, and nothing else", async () => {
+    const namespace = randomUUID();
+    const [a, b] = [await open(valkey.url, namespace), await open(valkey.url, namespace)];
+    await Promise.all(["ann", "ann", "bob"].map((owner, n) => a.cache.set(`k${n}`, n, MINUTE, owner)));
+    expect(await b.cache.forget("ann")).toBe(2);
+    expect(await Promise.all(["k0", "k1", "k2"].map(a.cache.get))).toEqual([undefined, undefined, 2]);
+  });
+
   it("share a cache within a namespace, until a value expires", async () => {
     const a = await open(valkey.url);
     const [b, other] = [await open(valkey.url, a.namespace), await open(valkey.url)];

@@ -1,0 +1,94 @@
+// The workflows that hold data for a conversation without being its children: claims, unknown outcomes and archives.
+import { Context } from "@temporalio/activity";
+import {
+  CLAIM_WORKFLOW_TYPE,
+  type ClaimStart,
+  type Holder,
+  hasEnded,
+  isHolding,
+  KEY_CLAIM_PREFIX,
+  NOTE_SIGNAL,
+  type Note,
+  tagsOfHolder,
+} from "../../core/claim.ts";
+import { actorTag, conversationTag } from "../../core/erasure.ts";
+import { UNKNOWN_WORKFLOW_TYPE } from "../../core/unknown.ts";
+import { Claims, holdersIn } from "../../stores/claims.ts";
+import { readInputs } from "../../stores/run-inputs.ts";
+import { type Execution, quoted } from "../../stores/visibility.ts";
+import { describeRun } from "../workflow.ts";
+import { type Job, noteKept } from "./job.ts";
+import { tagsIn, unlessUnreadable } from "./owners.ts";
+import { deleteRuns, idOf, listRuns, STOP_MS, until } from "./runs.ts";
+
+const KEY_KEPT =
+  "A key stays taken until its keyFor has passed, so that its effect is not repeated. Only its hash and times are kept.";
+const KEY_UNSERVED =
+  "No worker on this key's task queue has removed the call from its claim. Start one, and delete again.";
+const UNSETTLED = "may have taken effect, so operators keep its arguments until they settle it. Then delete again.";
+
+export interface Search {
+  /** What their workflow ids start with. */
+  prefixes: string[];
+  /** Only that conversation's. */
+  workflowId?: string | undefined;
+  /** That conversation is known to be the one to delete, whichever actor its calls named. */
+  isProven?: boolean;
+}
+
+export async function removeHelpers(job: Job, { prefixes, workflowId, isProven }: Search): Promise<void> {
+  const { actor } = job.task;
+  const wanted = [
+    ...(workflowId === undefined ? [] : [conversationTag(workflowId)]),
+    ...(actor && !isProven
+      ? [actorTag({ ...actor, issuer: workflowId ? undefined : actor.issuer }, job.taskQueue)]
+      : []),
+  ];
+  const isWanted = (tags: string[] | undefined): boolean => wanted.every((tag) => tags?.includes(tag));
+  const found = new Map<string, Execution[]>();
+  for await (const run of listRuns(job, [`(${prefixes.map(startsWith).join(" OR ")})`])) {
+    const isOwn = isProven && !idOf(run).startsWith(KEY_CLAIM_PREFIX);
+    if (isOwn || isWanted(await unlessUnreadable(job, run, tagsIn(run))))
+      found.set(idOf(run), [run, ...(found.get(idOf(run)) ?? [])]);
+  }
+  for (const [id, runs] of found) {
+    const type = runs[0]?.type?.name;
+    if (type === CLAIM_WORKFLOW_TYPE) await removeClaim(job, runs, (holder) => isWanted(tagsOfHolder(holder)));
+    else if (type !== UNKNOWN_WORKFLOW_TYPE || (await describeRun({ workflowId: id }))?.closeTime)
+      await deleteRuns(job, runs);
+  }
+}
+
+function startsWith(prefix: string): string {
+  return `WorkflowId STARTS_WITH ${quoted(prefix)}`;
+}
+
+async function removeClaim(job: Job, runs: Execution[], isWanted: (holder: Holder) => boolean): Promise<void> {
+  const [workflowId, { client }] = [idOf(runs[0] as Execution), Context.current()];
+  const newest = await describeRun({ workflowId });
+  const inputs = await readInputs<ClaimStart, Note>(client, { workflowId }, NOTE_SIGNAL);
+  const holders = inputs?.isOpen ? holdersIn(inputs).filter(isWanted) : [];
+  const unsettled = holders.filter((holder) => !hasEnded(holder));
+  for (const { workflowId: id, callId } of unsettled)
+    noteKept(job, { what: "unknown_outcome", id, why: `${callId} ${UNSETTLED}` });
+  if (unsettled.length > 0) return;
+  if (!workflowId.startsWith(KEY_CLAIM_PREFIX)) return deleteRuns(job, runs);
+
+  if (holders.some((holder) => isHolding(holder, Date.now()))) noteKept(job, { what: "key", why: KEY_KEPT });
+  // A run may also hold a call that lost a race for the key, or that changed nothing.
+  if (inputs?.isOpen && runs.some(({ execution }) => execution?.runId === newest?.execution?.runId)) {
+    await new Claims(client).send(
+      workflowId,
+      { type: "erase", holders: holders.map(({ id }) => id) },
+      inputs.taskQueue,
+    );
+  }
+  const closed: Execution[] = [];
+  for (const run of runs) {
+    const isClosed = async (): Promise<boolean> =>
+      Boolean(((await describeRun(run.execution ?? {})) ?? { closeTime: true }).closeTime);
+    if (await until(job, isClosed, STOP_MS)) closed.push(run);
+    else noteKept(job, { what: "key", id: workflowId, why: KEY_UNSERVED });
+  }
+  await deleteRuns(job, closed);
+}

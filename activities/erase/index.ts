@@ -1,0 +1,82 @@
+import { Context } from "@temporalio/activity";
+import { isGrpcServiceError } from "@temporalio/client";
+import pMap from "p-map";
+import type { ActorName } from "../../core/actor.ts";
+import { CALL_WORKFLOW_TYPE } from "../../core/children.ts";
+import { KEY_CLAIM_PREFIX } from "../../core/claim.ts";
+import { actorTag, cacheOwnerOf, type Erasure, type ErasureTask, isNamedBy } from "../../core/erasure.ts";
+import type { Json } from "../../core/json.ts";
+import { WORKFLOW_TYPE } from "../../core/wire.ts";
+import type { Envelope } from "../../core/work.ts";
+import { type Execution, quoted } from "../../stores/visibility.ts";
+import { expectedFailure } from "../failure.ts";
+import { withHeartbeat } from "../heartbeat.ts";
+import type { Services } from "../services.ts";
+import { checkOwner, removeWorkflow } from "./conversation.ts";
+import { removeHelpers } from "./helpers.ts";
+import { emptyReport, type Job, noteKept } from "./job.ts";
+import { ownerOf, tagsIn, unlessUnreadable } from "./owners.ts";
+import { AT_ONCE, idOf, listRuns, untilDeleted } from "./runs.ts";
+import { eraseSchedules } from "./schedules.ts";
+
+const PERMISSION_DENIED = 7;
+const AUDIT_KEPT =
+  "Audit records are a signed chain, so none can be taken out. They name the actor, the conversation and each call. `outlast audit prune` removes old ones.";
+
+/** Deletes a conversation, or all that an actor has, and resolves once Temporal has let go of every run. */
+export function erase({ stores }: Services, task: ErasureTask): Promise<Erasure> {
+  const { taskQueue, heartbeatDetails } = Context.current().info;
+  const report = ((heartbeatDetails as Envelope | undefined)?.checkpoint ?? emptyReport()) as Erasure;
+  const work = async ({ signal }: { signal: AbortSignal }): Promise<Erasure> => {
+    const job: Job = { task, taskQueue, stores, signal, report, deleted: new Map(), schedules: new Set() };
+    // Temporal's list lags, so it is read again after each wait, until it has nothing new.
+    for (let known = -1; known < job.deleted.size; ) {
+      known = job.deleted.size;
+      await (task.workflowId === undefined ? eraseActor(job, task.actor) : deleteConversation(job, task.workflowId));
+      await untilDeleted(job, [...job.deleted.values()].slice(known));
+    }
+    if (stores.audit) noteKept(job, { what: "audit", why: AUDIT_KEPT });
+    return report;
+  };
+  return withHeartbeat(work, { seed: { checkpoint: report as unknown as Json } }).catch(explainRefusal);
+}
+
+async function deleteConversation(job: Job, workflowId: string): Promise<void> {
+  if (job.task.actor) await checkOwner(job, workflowId, job.task.actor);
+  await removeWorkflow(job, workflowId);
+  await removeHelpers(job, { prefixes: [KEY_CLAIM_PREFIX], workflowId });
+}
+
+async function eraseActor(job: Job, actor: ActorName): Promise<void> {
+  const workflowIds = await workflowsOf(job, actor);
+  await eraseSchedules(job, actor);
+  for await (const workflowId of job.stores.blobs?.conversations(actor) ?? []) workflowIds.add(workflowId);
+  await pMap(workflowIds, (workflowId) => removeWorkflow(job, workflowId), { concurrency: AT_ONCE });
+  // These outlive their conversations.
+  await removeHelpers(job, { prefixes: ["outlast:claim/", "outlast:unknown/", "outlast:archive/"] });
+  job.report.removed.cachedResults += await job.stores.cache.forget(cacheOwnerOf(actor));
+}
+
+/** The ids of the conversations and background calls that have any run of that actor's. */
+async function workflowsOf(job: Job, actor: ActorName): Promise<Set<string>> {
+  const types = [WORKFLOW_TYPE, CALL_WORKFLOW_TYPE].map(quoted);
+  const [workflowIds, issuers] = [new Set<string>(), new Set<string>()];
+  const look = async (run: Execution): Promise<void> => {
+    const tags = await tagsIn(run);
+    const owner = tags?.includes(actorTag(actor, job.taskQueue)) === false ? undefined : await ownerOf(run);
+    if (!owner || !isNamedBy(owner, actor)) return;
+    workflowIds.add(idOf(run));
+    if (owner.issuer !== undefined) issuers.add(owner.issuer);
+  };
+  const runs = listRuns(job, [`WorkflowType IN (${types})`, `TaskQueue = ${quoted(job.taskQueue)}`]);
+  await pMap(runs, (run) => unlessUnreadable(job, run, look(run)), { concurrency: AT_ONCE });
+  if (issuers.size < 2) return workflowIds;
+  const message = `Users of several issuers have that id, so nothing was erased. Give actor.issuer: ${[...issuers].join(", ")}.`;
+  throw expectedFailure({ type: "invalid_input", message, nonRetryable: true });
+}
+
+function explainRefusal(error: unknown): never {
+  if (!isGrpcServiceError(error) || error.code !== PERMISSION_DENIED) throw error;
+  const message = `Temporal does not let the workers delete. Allow that, and delete again. It said: ${error.details}`;
+  throw expectedFailure({ message, nonRetryable: true });
+}

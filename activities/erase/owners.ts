@@ -1,0 +1,54 @@
+// Finds out whose a run is.
+import { Context } from "@temporalio/activity";
+import type { temporal } from "@temporalio/proto";
+import { type ActorName, actorIn, isActor } from "../../core/actor.ts";
+import type { CallStart } from "../../core/children.ts";
+import { TAGS_MEMO_KEY } from "../../core/erasure.ts";
+import { KeyError } from "../../core/key-error.ts";
+import type { Message, Start } from "../../core/wire.ts";
+import { valueIn } from "../../stores/payload.ts";
+import { type Execution, factsIn } from "../../stores/visibility.ts";
+import { askTemporal } from "../workflow.ts";
+import { type Job, noteKept } from "./job.ts";
+import { idOf } from "./runs.ts";
+
+/** Any input of a conversation or a background call that may name its actor. */
+type Input = Partial<Start & Message & CallStart & { state: Pick<Message, "actor"> }>;
+
+/** Undefined if it has had no message. It needs no worker. */
+export async function ownerOf(run: Execution): Promise<ActorName | undefined> {
+  const { client: temporal } = Context.current();
+  const { actor, ...facts } = await factsIn({ temporal }, run);
+  if (actor !== undefined) return actorIn({ actor, ...facts });
+  // It has published nothing before its first turn, so its history is short.
+  const request = { execution: run.execution, skipArchival: true };
+  const page = await askTemporal((service, namespace) =>
+    service.getWorkflowExecutionHistory({ namespace, ...request }),
+  );
+  for (const payload of page?.history?.events?.flatMap(inputsOf) ?? []) {
+    const { message, schedule, task, state, ...sent } = (await valueIn<Input>({ temporal }, payload)) ?? {};
+    const owner = (message ?? schedule ?? task ?? state ?? sent).actor;
+    if (isActor(owner)) return owner;
+  }
+  return undefined;
+}
+
+export async function tagsIn({ memo }: Execution): Promise<string[] | undefined> {
+  return valueIn<string[]>({ temporal: Context.current().client }, memo?.fields?.[TAGS_MEMO_KEY]);
+}
+
+/** What cannot be decrypted may be anyone's, so it stays. */
+export async function unlessUnreadable<T>(job: Job, run: Execution, read: Promise<T>): Promise<T | undefined> {
+  return read.catch((error: unknown) => {
+    if (!(error instanceof KeyError)) throw error;
+    const why = `Nothing shows whose it is. ${error.message} Deleting it by its id, with no actor, needs no key.`;
+    return void noteKept(job, { what: "unreadable", id: idOf(run), why });
+  });
+}
+
+function inputsOf(event: temporal.api.history.v1.IHistoryEvent): temporal.api.common.v1.IPayload[] {
+  const signal = event.workflowExecutionSignaledEventAttributes;
+  const update = event.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest?.input;
+  const sent = signal?.signalName === "send" ? signal.input : update?.name === "send" ? update.args : undefined;
+  return (event.workflowExecutionStartedEventAttributes?.input ?? sent)?.payloads ?? [];
+}

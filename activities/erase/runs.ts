@@ -1,0 +1,81 @@
+// Lists, stops and deletes Temporal's runs.
+import { setTimeout as delay } from "node:timers/promises";
+import pMap from "p-map";
+import { type Execution, quoted, termOf } from "../../stores/visibility.ts";
+import { askTemporal, describeRun, isGone } from "../workflow.ts";
+import type { Job } from "./job.ts";
+
+export const AT_ONCE = 8;
+/** How long a workflow has to wind down after a cancel. */
+export const STOP_MS = 30_000;
+/** Temporal takes a run off its list a little after it has deleted it. */
+const UNLISTED_MS = 10_000;
+const PAUSE_MS = { first: 50, longest: 2000 };
+
+export function idOf({ execution }: Execution): string {
+  return execution?.workflowId ?? "";
+}
+
+export async function* listRuns({ signal }: Job, terms: string[]): AsyncGenerator<Execution> {
+  const query = terms.join(" AND ");
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    signal.throwIfAborted();
+    const page = await askTemporal((service, namespace) =>
+      service.listWorkflowExecutions({ namespace, query, nextPageToken, pageSize: 1000 }),
+    );
+    yield* page?.executions ?? [];
+    nextPageToken = page?.nextPageToken;
+  } while (nextPageToken?.length);
+}
+
+/** All the runs of a workflow id that are not being deleted, as they are now, with the newest last. */
+export async function runsOf(job: Job, workflowId: string, terms: string[] = []): Promise<Execution[]> {
+  const newest = await describeRun({ workflowId });
+  const earlier: Execution[] = [];
+  for await (const run of listRuns(job, [...termOf("WorkflowId", workflowId), ...terms])) {
+    if (idOf(run) === workflowId && run.execution?.runId !== newest?.execution?.runId) earlier.unshift(run);
+  }
+  const described = await pMap(earlier, (run) => describeRun(run.execution ?? {}), { concurrency: AT_ONCE });
+  return [...described, newest].flatMap((run) => (run && !job.deleted.has(run.execution?.runId ?? "") ? run : []));
+}
+
+/** A cancel lets a conversation close its calls and write its audit records. */
+export async function stop(job: Job, workflowId: string): Promise<void> {
+  const request = { workflowExecution: { workflowId }, reason: "It is being deleted." };
+  if (await isGone(workflowId)) return;
+  await askTemporal((service, namespace) => service.requestCancelWorkflowExecution({ namespace, ...request }));
+  if (await until(job, () => isGone(workflowId), STOP_MS)) return;
+  await askTemporal((service, namespace) => service.terminateWorkflowExecution({ namespace, ...request }));
+}
+
+/** In that order. Temporal terminates a run that is open. */
+export async function deleteRuns(job: Job, runs: Execution[]): Promise<void> {
+  for (const run of runs) {
+    const { execution: workflowExecution } = run;
+    if (job.deleted.has(workflowExecution?.runId ?? "")) continue;
+    job.deleted.set(workflowExecution?.runId ?? "", run);
+    const request = askTemporal((service, namespace) =>
+      service.deleteWorkflowExecution({ namespace, workflowExecution }),
+    );
+    if (await request) job.report.removed.runs += 1;
+  }
+}
+
+export async function untilDeleted(job: Job, runs: Execution[]): Promise<void> {
+  const isListed = async (runId: string): Promise<boolean> =>
+    !(await listRuns(job, [`RunId = ${quoted(runId)}`]).next()).done;
+  for (const { execution } of runs) await until(job, async () => !(await describeRun(execution ?? {})));
+  const lastRunId = runs.at(-1)?.execution?.runId;
+  if (lastRunId) await until(job, async () => !(await isListed(lastRunId)), UNLISTED_MS);
+}
+
+/** False if it has not come true within `limitMs`. */
+export async function until({ signal }: Job, isTrue: () => Promise<boolean>, limitMs = Infinity): Promise<boolean> {
+  const end = Date.now() + limitMs;
+  for (let pause = PAUSE_MS.first; !(await isTrue()); pause = Math.min(pause * 1.5, PAUSE_MS.longest)) {
+    if (Date.now() > end) return false;
+    await delay(pause, undefined, { signal });
+  }
+  return true;
+}

@@ -1,0 +1,115 @@
+// A schedule remembers its last runs inside Temporal's own workflow for it, which only deleting the schedule removes.
+import { randomUUID } from "node:crypto";
+import { Context } from "@temporalio/activity";
+import type { temporal } from "@temporalio/proto";
+import pMap from "p-map";
+import { type ActorName, isOwner } from "../../core/actor.ts";
+import { isNamedBy } from "../../core/erasure.ts";
+import { type ScheduleDefinition, schedulePrefixOf } from "../../core/schedule-wire.ts";
+import type { Start } from "../../core/wire.ts";
+import { valueIn } from "../../stores/payload.ts";
+import { attributeIn, type Execution } from "../../stores/visibility.ts";
+import { askTemporal } from "../workflow.ts";
+import { type Job, noteKept } from "./job.ts";
+import { unlessUnreadable } from "./owners.ts";
+import { AT_ONCE, deleteRuns, runsOf } from "./runs.ts";
+
+type Described = temporal.api.workflowservice.v1.IDescribeScheduleResponse;
+
+/** Goes before a schedule's id for its copy, which keeps it through a crash while it is made anew. */
+const COPY = "outlast:copy/";
+const ALREADY_EXISTS = 6;
+const IN_CONFIG = "The config defines it, so it goes on, with no memory of earlier runs. Remove it from the config.";
+const READ_BY_LATER_RUNS =
+  "It goes on, with no memory of earlier runs. Later runs that were told of this one keep that.";
+
+/** Deletes the schedules that a client made for the actor, and empties the memory of those in the config. */
+export async function eraseSchedules(job: Job, actor: ActorName): Promise<void> {
+  const erase = async (id: string): Promise<void> => {
+    const found = await findSchedule(job, id);
+    if (!found || !isNamedBy(found.definition.actor, actor)) return;
+    job.schedules.add(id);
+    if (found.definition.origin === "config") return emptyMemory(job, id, { ...found, why: IN_CONFIG });
+    for (const each of [id, COPY + id]) await removeSchedule(job, each);
+    job.report.removed.schedules += 1;
+  };
+  await pMap(await scheduleIds(job), erase, { concurrency: AT_ONCE });
+}
+
+/** Takes runs that are being deleted out of their schedule's memory. */
+export async function forgetRunsOf(job: Job, runs: Execution[], owners: ActorName[]): Promise<void> {
+  for (const id of runs.flatMap((run) => attributeIn(run, "TemporalScheduledById") ?? [])) {
+    if (job.schedules.has(id)) continue;
+    job.schedules.add(id);
+    const found = await findSchedule(job, id);
+    if (found && owners.some((owner) => isOwner(owner, found.definition.actor))) {
+      await emptyMemory(job, id, { ...found, why: READ_BY_LATER_RUNS });
+    } else await removeClosedRuns(job, id);
+  }
+}
+
+async function emptyMemory(
+  job: Job,
+  id: string,
+  { held, definition, why }: { held: Described; definition: ScheduleDefinition; why: string },
+): Promise<void> {
+  await create(COPY + id, held, { isCopy: true });
+  await removeSchedule(job, id);
+  await create(id, held, { isCopy: false });
+  await removeSchedule(job, COPY + id);
+  noteKept(job, { what: "schedule", id: definition.name, why });
+}
+
+async function findSchedule(
+  job: Job,
+  id: string,
+): Promise<{ held: Described; definition: ScheduleDefinition } | undefined> {
+  const describe = (scheduleId: string): Promise<Described | undefined> =>
+    askTemporal((service, namespace) => service.describeSchedule({ namespace, scheduleId }));
+  const held = (await describe(id)) ?? (await describe(COPY + id));
+  const input = held?.schedule?.action?.startWorkflow?.input?.payloads?.[0];
+  const reading = valueIn<Start>({ temporal: Context.current().client }, input);
+  const start = await unlessUnreadable(job, { execution: { workflowId: id } }, reading);
+  return held && start?.schedule ? { held, definition: start.schedule } : undefined;
+}
+
+async function scheduleIds({ taskQueue }: Job): Promise<Set<string>> {
+  const ids = new Set<string>();
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const request = { maximumPageSize: 1000, nextPageToken };
+    const page = await askTemporal((service, namespace) => service.listSchedules({ namespace, ...request }));
+    for (const { scheduleId } of page?.schedules ?? []) {
+      const id = scheduleId?.startsWith(COPY) ? scheduleId.slice(COPY.length) : scheduleId;
+      if (id?.startsWith(schedulePrefixOf(taskQueue))) ids.add(id);
+    }
+    nextPageToken = page?.nextPageToken;
+  } while (nextPageToken?.length);
+  return ids;
+}
+
+/** A copy may take no action, and is otherwise the same, paused or not. */
+async function create(scheduleId: string, held: Described, { isCopy }: { isCopy: boolean }): Promise<void> {
+  const state = { ...held.schedule?.state, limitedActions: isCopy };
+  const request = { scheduleId, schedule: { ...held.schedule, state }, memo: held.memo, requestId: randomUUID() };
+  await askTemporal((service, namespace) => service.createSchedule({ namespace, ...request })).catch(
+    (error: unknown) => {
+      if ((error as { code?: number }).code !== ALREADY_EXISTS) throw error;
+    },
+  );
+}
+
+async function removeSchedule(job: Job, scheduleId: string): Promise<void> {
+  await askTemporal((service, namespace) => service.deleteSchedule({ namespace, scheduleId }));
+  await removeClosedRuns(job, scheduleId);
+}
+
+async function removeClosedRuns(job: Job, scheduleId: string): Promise<void> {
+  const runs = await runsOf(job, `temporal-sys-scheduler:${scheduleId}`, [
+    "TemporalNamespaceDivision = 'TemporalScheduler'",
+  ]);
+  await deleteRuns(
+    job,
+    runs.filter(({ closeTime }) => closeTime),
+  );
+}

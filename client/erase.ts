@@ -1,0 +1,79 @@
+import { randomUUID } from "node:crypto";
+import { WorkflowExecutionAlreadyStartedError, WorkflowFailedError } from "@temporalio/client";
+import { ActivityFailure, ApplicationFailure } from "@temporalio/common";
+import { Deadline } from "../core/abort.ts";
+import { type ActorName, nameOf } from "../core/actor.ts";
+import { ERASE_WORKFLOW_TYPE, type Erasure, type ErasureStart, type ErasureTarget } from "../core/erasure.ts";
+import { ConversationError, OutlastError } from "../core/errors.ts";
+import { optionsObject } from "../core/options.ts";
+import { FORMAT_VERSION } from "../core/wire.ts";
+import { actorInput } from "./actor.ts";
+import { checkInput, signalInput } from "./input.ts";
+import type { Address } from "./link.ts";
+import { warningIfNoWorker } from "./no-worker.ts";
+import { patiently, request, rpc } from "./rpc.ts";
+import type { Session } from "./session.ts";
+
+export interface DeleteOptions {
+  /** Stops the wait. The deletion goes on. */
+  signal?: AbortSignal | undefined;
+}
+
+export interface EraseOptions extends DeleteOptions {
+  /** With no `issuer`, it is refused if users of two issuers have that id. */
+  actor: ActorName;
+}
+
+/** The server answers a long poll within 20 s, with news or without. */
+const POLL_MS = 40_000;
+
+const deleteInput = optionsObject({ signal: signalInput });
+const eraseInput = optionsObject({ actor: actorInput, signal: signalInput });
+
+/** With `actor`, only if it is theirs. */
+export async function deleteConversation(
+  { session, workflowId }: Address,
+  actor: ActorName | undefined,
+  options: DeleteOptions,
+): Promise<Erasure> {
+  const { signal } = checkInput(deleteInput, options, "delete");
+  return runErasure(session, { workflowId, actor: actor && nameOf(actor) }, signal);
+}
+
+export async function eraseActor(session: Session, options: EraseOptions): Promise<Erasure> {
+  const { actor, signal } = checkInput(eraseInput, options, "erase");
+  return runErasure(session, { actor: nameOf(actor) }, signal);
+}
+
+/** Workers do it, in a workflow, so it goes on whatever becomes of this process. */
+async function runErasure(session: Session, target: ErasureTarget, signal: AbortSignal | undefined): Promise<Erasure> {
+  const { temporal, settings } = session;
+  const workflowId = `outlast:erase/${randomUUID()}`;
+  const args = [{ version: FORMAT_VERSION, ...target } satisfies ErasureStart];
+  const options = {
+    workflowId,
+    taskQueue: settings.taskQueue,
+    args,
+    workflowIdReusePolicy: "REJECT_DUPLICATE",
+  } as const;
+  await request(session, () => temporal.workflow.start(ERASE_WORKFLOW_TYPE, options)).catch((error: unknown) => {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  });
+  const result = (): Promise<Erasure> => temporal.workflow.getHandle(workflowId).result();
+  const done = new Deadline(session.closing, signal).run((life) =>
+    patiently(life, () => rpc(session, life, result, POLL_MS)),
+  );
+  return warningIfNoWorker(session, done).catch((error: unknown) => {
+    throw error instanceof WorkflowFailedError ? failureOf(error, workflowId) : error;
+  });
+}
+
+function failureOf({ cause }: WorkflowFailedError, workflowId: string): Error {
+  const failure = cause instanceof ActivityFailure ? cause.cause : undefined;
+  if (!(failure instanceof ApplicationFailure))
+    return new OutlastError(`${workflowId} was stopped before it had deleted everything. Delete again.`, { cause });
+  const { type, message } = failure;
+  return type === "wrong_actor" || type === "invalid_input"
+    ? new ConversationError(type, message)
+    : new OutlastError(message);
+}

@@ -1,0 +1,178 @@
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+import { attachment } from "outlast";
+import { openAudit } from "outlast/client";
+import { expect } from "vitest";
+import { projectOf } from "../support/cli.ts";
+import { next, turnError } from "../support/events.ts";
+import { test, type World } from "../support/harness.ts";
+import { echoing, foldersIn, KEYS, runsHolding, toolsOf } from "./support.ts";
+
+const file = (text: string) => [attachment({ data: Buffer.from(text), mediaType: "text/plain" })];
+const newSecret = () => `secret-${randomUUID()}`;
+const ann = { id: "ann", tenant: "acme" };
+
+function setupOf({ model }: World, ran?: string[], config = {}) {
+  const tools = toolsOf(ran);
+  const clerk = { model: model(), tools: { pay: tools.pay, dump: tools.dump } };
+  return { agent: { tools }, config: { rolloverEvents: 60, agents: { clerk }, ...config } };
+}
+
+async function deleteNewestRun({ temporal }: World, { workflowId }: { workflowId: string }) {
+  await temporal.workflowService.deleteWorkflowExecution({ namespace: "default", workflowExecution: { workflowId } });
+  const describe = () => temporal.workflow.getHandle(workflowId).describe();
+  await expect.poll(() => describe().catch(() => "gone")).toBe("gone");
+}
+
+test.concurrent("erase removes all that an actor has, with encryption on, and nothing of another's", async ({
+  world,
+  folder,
+  defer,
+  expect,
+}) => {
+  const [storage, audit, ran] = [join(folder, "storage"), join(folder, "audit"), [] as string[]];
+  const w = await world({ model: echoing, settings: { storage, keys: KEYS, encrypt: true } as never });
+  await w.addWorker(setupOf(w, ran), { audit });
+  const [hers, his] = [newSecret(), newSecret()];
+  // The same id in another tenant is another user.
+  const [chat, expired, bystander] = [ann, ann, { id: "ann", tenant: "globex" }].map((actor) => w.newChat({ actor }));
+  const everything = "look dump pay refund render delegate";
+  await Promise.all([
+    chat!.ask(`${hers} ${everything}`, { attachments: file(hers) }).then(() => chat!.send(`${hers} gated`)),
+    expired!.ask(`${hers} pay`, { attachments: file(hers) }),
+    bystander!.ask(`${his} ${everything}`, { attachments: file(his) }),
+  ]);
+  await w.client.schedules.set("hers", { agent: "agent", actor: ann, cron: "0 7 1 1 *", message: hers });
+  await (await w.client.schedules.trigger("hers")).answer();
+  await Promise.all([expect.poll(() => chat!.requests()).toHaveLength(1), deleteNewestRun(w, expired!)]);
+  const holders = ["outlastCall", "outlastClaim", "outlastConversation"];
+  await expect.poll(() => runsHolding(w, hers)).toEqual([...holders, "temporal-sys-scheduler-workflow"]);
+  const before = await bystander!.export();
+
+  const { removed, kept } = await w.client.erase({ actor: ann });
+
+  expect(await runsHolding(w, hers)).toEqual([]);
+  expect(removed).toMatchObject({
+    workflowIds: expect.arrayContaining([chat!.workflowId]),
+    cachedResults: 1,
+    schedules: 1,
+  });
+  expect(kept.map(({ what }) => what)).toEqual(["key", "audit"]);
+  expect([await w.client.list({ actor: "ann", tenant: "acme" }), await w.client.schedules.list()]).toEqual([[], []]);
+  expect(foldersIn(storage)).toBe(2);
+  expect(await runsHolding(w, his)).toEqual(holders);
+  expect({ ...(await bystander!.export()), exportedAt: "" }).toEqual({ ...before, exportedAt: "" });
+  const trail = await openAudit({ audit, keys: KEYS });
+  defer(() => trail.close());
+  expect(await trail.verify()).toMatchObject({ ok: true, unfinished: [] });
+
+  // The id starts afresh and the cache is empty, but the refund is not paid twice.
+  ran.length = 0;
+  const { calls } = await chat!.ask(`${hers} look refund`);
+  expect([calls.map(({ status }) => status), ran]).toEqual([["ok", "denied"], ["look"]]);
+  expect(await chat!.transcript()).not.toContainEqual(expect.objectContaining({ tool: "pay" }));
+});
+
+test.concurrent("delete removes one conversation, and goes on after its client and its worker have gone", async ({
+  world,
+  expect,
+}) => {
+  const w = await world({ model: echoing });
+  const setup = setupOf(w);
+  const agent = { ...setup.agent, instructions: ({ message }: { message: string }) => `Help with ${message}` };
+  const worker = await w.addWorker({ ...setup, agent });
+  const [doomed, kept] = [newSecret(), newSecret()];
+  const [chat, other] = [w.newChat({ actor: ann }), w.newChat({ actor: ann })];
+  await other.ask(`${kept} pay`);
+  for (const tools of ["pay refund", "delegate", "render"]) await chat.ask(`${doomed} ${tools}`);
+  const holders = ["outlastArchive", "outlastCall", "outlastClaim", "outlastConversation"];
+  await expect.poll(() => runsHolding(w, doomed)).toEqual(holders);
+
+  const stranger = w.client.conversationOf(chat.workflowId, { actor: { id: "bob", tenant: "acme" } });
+  await expect(stranger.delete()).rejects.toMatchObject({ code: "wrong_actor" });
+  const turn = await chat.send(`${doomed} gated`);
+  await next(turn, "request_opened");
+
+  const client = await w.addClient();
+  const [deleting, cancelled] = [
+    client
+      .conversationOf(chat.workflowId)
+      .delete()
+      .catch((error) => error),
+    turnError(turn.answer()),
+  ];
+  expect((await cancelled).reason).toBe("cancelled");
+  await Promise.all([client.close(), worker.shutdown()]);
+  expect((await deleting).message).toContain("closed");
+  await w.addWorker(setup);
+
+  await expect.poll(() => runsHolding(w, doomed), { timeout: 90_000, interval: 500 }).toEqual([]);
+  await expect(chat.transcript()).rejects.toMatchObject({ code: "not_found" });
+  expect(await runsHolding(w, kept)).toEqual(["outlastClaim", "outlastConversation"]);
+});
+
+test.concurrent("an unknown outcome is kept, and said to be, until it is settled", async ({ world, expect }) => {
+  const w = await world({ model: echoing });
+  await w.addWorker(setupOf(w));
+  const [secret, chat] = [newSecret(), w.newChat({ actor: ann })];
+  await chat.ask(`${secret} lose`);
+  await expect.poll(() => chat.unsettled()).toHaveLength(1);
+
+  const { kept } = await chat.delete();
+  expect(kept).toMatchObject([
+    { what: "unknown_outcome", id: chat.workflowId, why: expect.stringContaining("settle") },
+  ]);
+  const [request] = await w.client.requests();
+  await chat.settle(request!.id, { by: "operator", happened: false });
+  expect((await chat.delete()).kept).toEqual([]);
+  expect(await runsHolding(w, secret)).toEqual([]);
+});
+
+test.concurrent("a deleted run leaves its schedule's memory, and the schedule goes on as it was", async ({
+  world,
+  expect,
+}) => {
+  const secret = newSecret();
+  const w = await world({ model: [secret, "Second."] });
+  await w.addWorker();
+  const { schedules } = w.client;
+  await schedules.set("daily", { agent: "agent", actor: ann, cron: "0 7 1 1 *", message: "Go" });
+  await schedules.pause("daily", { note: "Holiday." });
+  const { workflowId } = await schedules.trigger("daily");
+  await expect.poll(() => runsHolding(w, secret)).toContain("outlastConversation");
+  await w.temporal.workflow.getHandle(workflowId).result();
+  const { recentRuns: _, ...before } = (await schedules.list())[0] as any;
+
+  const { kept } = await w.client.conversationOf(workflowId).delete();
+  expect(kept).toMatchObject([{ what: "schedule", id: "daily" }]);
+  expect(await runsHolding(w, secret)).toEqual([]);
+  await expect
+    .poll(() => schedules.list())
+    .toMatchObject([{ name: "daily", cron: before.cron, paused: before.paused }]);
+  await (await schedules.trigger("daily")).answer();
+  expect(JSON.stringify(w.mock.requests[1]!.body)).not.toContain(secret);
+});
+
+test("users of two issuers with one id are erased apart, by command too", async ({ world, expect }) => {
+  const w = await world({ model: echoing });
+  await w.addWorker();
+  const [first, second] = ["https://a.example", "https://b.example"].map((issuer) =>
+    w.newChat({ actor: { id: "ann", issuer } }),
+  );
+  await Promise.all([first!.ask("one"), second!.ask("two")]);
+  await expect.poll(() => w.client.list({ actor: "ann" })).toHaveLength(2);
+  await expect(w.client.erase({ actor: { id: "ann" } })).rejects.toMatchObject({
+    code: "invalid_input",
+    message: expect.stringContaining("https://b.example"),
+  });
+  await expect(w.client.erase({} as never)).rejects.toMatchObject({ code: "invalid_input" });
+
+  const cli = projectOf(w);
+  const { stdout } = await cli.run(["erase", "--actor", "ann", "--issuer", "https://a.example"]);
+  expect(stdout).toBe(
+    `${first!.workflowId}\nRemoved 1 conversation, 1 run, 0 blobs, 0 cached results and 0 schedules.\n`,
+  );
+  expect(await second!.transcript()).toHaveLength(3);
+  const deleted = JSON.parse((await cli.run(["delete", second!.workflowId, "--json"])).stdout);
+  expect(deleted).toMatchObject({ removed: { workflowIds: [second!.workflowId] }, kept: [] });
+});
