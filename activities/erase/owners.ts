@@ -41,6 +41,8 @@ export async function tagsIn({ memo }: Execution): Promise<string[] | undefined>
 export async function unlessUnreadable<T>(job: Job, run: Execution, read: Promise<T>): Promise<T | undefined> {
   return read.catch((error: unknown) => {
     if (!(error instanceof KeyError)) throw error;
+    // Other task queues may have keys of their own.
+    if (run.taskQueue !== job.taskQueue) return undefined;
     const why = `Nothing shows whose it is. ${error.message} Deleting it by its id, with no actor, needs no key.`;
     return void noteKept(job, { what: "unreadable", id: idOf(run), why });
   });

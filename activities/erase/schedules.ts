@@ -69,7 +69,7 @@ async function findSchedule(
   const held = (await describe(id)) ?? (await describe(COPY + id));
   const input = held?.schedule?.action?.startWorkflow?.input?.payloads?.[0];
   const reading = valueIn<Start>({ temporal: Context.current().client }, input);
-  const start = await unlessUnreadable(job, { execution: { workflowId: id } }, reading);
+  const start = await unlessUnreadable(job, { execution: { workflowId: id }, taskQueue: job.taskQueue }, reading);
   return held && start?.schedule ? { held, definition: start.schedule } : undefined;
 }
 

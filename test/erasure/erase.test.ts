@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { attachment } from "outlast";
 import { openAudit } from "outlast/client";
 import { expect } from "vitest";
+import { at, newId, serveGateway } from "../gateway/support.ts";
 import { projectOf } from "../support/cli.ts";
 import { next, turnError } from "../support/events.ts";
 import { test, type World } from "../support/harness.ts";
@@ -46,7 +47,7 @@ test.concurrent("erase removes all that an actor has, with encryption on, and no
   await (await w.client.schedules.trigger("hers")).answer();
   await Promise.all([expect.poll(() => chat!.requests()).toHaveLength(1), deleteNewestRun(w, expired!)]);
   const holders = ["outlastCall", "outlastClaim", "outlastConversation"];
-  await expect.poll(() => runsHolding(w, hers)).toEqual([...holders, "temporal-sys-scheduler-workflow"]);
+  await expect.poll(() => runsHolding(w, hers)).toEqual(holders);
   const before = await bystander!.export();
 
   const { removed, kept } = await w.client.erase({ actor: ann });
@@ -133,24 +134,27 @@ test.concurrent("a deleted run leaves its schedule's memory, and the schedule go
   expect,
 }) => {
   const secret = newSecret();
-  const w = await world({ model: [secret, "Second."] });
+  const w = await world({ model: [secret, "Second.", "Third."] });
   await w.addWorker();
   const { schedules } = w.client;
   await schedules.set("daily", { agent: "agent", actor: ann, cron: "0 7 1 1 *", message: "Go" });
   await schedules.pause("daily", { note: "Holiday." });
-  const { workflowId } = await schedules.trigger("daily");
-  await expect.poll(() => runsHolding(w, secret)).toContain("outlastConversation");
-  await w.temporal.workflow.getHandle(workflowId).result();
-  const { recentRuns: _, ...before } = (await schedules.list())[0] as any;
+  const run = async () => {
+    await expect.poll(async () => (await schedules.get("daily"))!.running).toBeUndefined();
+    const { workflowId } = await schedules.trigger("daily");
+    await w.temporal.workflow.getHandle(workflowId).result();
+    return w.client.conversationOf(workflowId);
+  };
+  const runs = [await run(), await run()];
+  expect(await runsHolding(w, secret)).toEqual(["outlastConversation", "temporal-sys-scheduler-workflow"]);
+  const { last: _, ...before } = (await schedules.get("daily"))!;
 
-  const { kept } = await w.client.conversationOf(workflowId).delete();
+  const [{ kept }] = await Promise.all(runs.map((each) => each.delete()));
   expect(kept).toMatchObject([{ what: "schedule", id: "daily" }]);
   expect(await runsHolding(w, secret)).toEqual([]);
-  await expect
-    .poll(() => schedules.list())
-    .toMatchObject([{ name: "daily", cron: before.cron, paused: before.paused }]);
+  await expect.poll(() => schedules.list()).toEqual([{ ...before, running: undefined, runs: 0 }]);
   await (await schedules.trigger("daily")).answer();
-  expect(JSON.stringify(w.mock.requests[1]!.body)).not.toContain(secret);
+  expect(JSON.stringify(w.mock.requests[2]!.body)).not.toContain(secret);
 });
 
 test("users of two issuers with one id are erased apart, by command too", async ({ world, expect }) => {
@@ -160,7 +164,7 @@ test("users of two issuers with one id are erased apart, by command too", async 
     w.newChat({ actor: { id: "ann", issuer } }),
   );
   await Promise.all([first!.ask("one"), second!.ask("two")]);
-  await expect.poll(() => w.client.list({ actor: "ann" })).toHaveLength(2);
+  await expect.poll(() => w.client.list()).toHaveLength(2);
   await expect(w.client.erase({ actor: { id: "ann" } })).rejects.toMatchObject({
     code: "invalid_input",
     message: expect.stringContaining("https://b.example"),
@@ -175,4 +179,20 @@ test("users of two issuers with one id are erased apart, by command too", async 
   expect(await second!.transcript()).toHaveLength(3);
   const deleted = JSON.parse((await cli.run(["delete", second!.workflowId, "--json"])).stdout);
   expect(deleted).toMatchObject({ removed: { workflowIds: [second!.workflowId] }, kept: [] });
+});
+
+test.concurrent("a gateway's user deletes their own conversation, and no other user's", async ({
+  start,
+  defer,
+  expect,
+}) => {
+  const [{ client }, id] = [await start(), newId()];
+  const auth = (request: Request) => ({ id: request.headers.get("authorization")!, tenant: "acme" });
+  const web = await serveGateway(defer, { client, auth });
+  const [hers, his] = [web.as("ann"), web.as("bob")];
+  for (const user of [hers, his]) await user.post(at(id, "/messages"), { text: "Hi", messageId: "m1" });
+  expect((await hers.post(at(id, "/messages"), { text: "Other", messageId: "m1" })).status).toBe(409);
+
+  await expect.poll(async () => (await hers.delete(at(id))).body).toEqual({ done: true, kept: [] });
+  expect([(await hers.get(at(id))).status, (await his.get(at(id))).status]).toEqual([404, 200]);
 });

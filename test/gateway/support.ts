@@ -31,6 +31,7 @@ export function callerAt(url: string, token?: string) {
   };
   return {
     get: (path: string, headers = {}) => call(path, {}, headers),
+    delete: (path: string) => call(path, { method: "DELETE" }, {}),
     post: (path: string, body: unknown = {}, headers = {}) =>
       call(
         path,
