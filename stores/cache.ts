@@ -46,10 +46,10 @@ const SET = `
 local name, index, value, ttl = KEYS[1], KEYS[2], ARGV[1], tonumber(ARGV[2])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
+redis.call('SET', name, value, 'PX', ARGV[2])
 redis.call('ZREMRANGEBYSCORE', index, '-inf', now - 1000)
 redis.call('ZADD', index, now + ttl, name)
-if redis.call('PTTL', index) < ttl then redis.call('PEXPIRE', index, ARGV[2]) end
-return redis.call('SET', name, value, 'PX', ARGV[2])`;
+if redis.call('PTTL', index) < ttl then redis.call('PEXPIRE', index, ARGV[2]) end`;
 const FORGOTTEN_AT_ONCE = 500;
 
 export function redisCache(redis: RedisServer): Cache {

@@ -194,5 +194,5 @@ test("no feature adds an activity to an ordinary step", async ({ start }) => {
   expect(statuses).toEqual(["ok", "ok"]);
   const histories = await world.histories(chat);
   expect(activityTypes(histories)).toEqual(["outlast.model", "refund", "quote", "outlast.model"]);
-  expect(histories[0]!.events!.filter((event) => event.timerStartedEventAttributes)).toHaveLength(1);
+  expect(histories[0]!.events!.filter((event) => event.timerStartedEventAttributes)).toEqual([]);
 });
