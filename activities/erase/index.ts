@@ -1,11 +1,11 @@
 import { Context } from "@temporalio/activity";
-import { isGrpcServiceError } from "@temporalio/client";
 import pMap from "p-map";
 import type { ActorName } from "../../core/actor.ts";
 import { CALL_WORKFLOW_TYPE } from "../../core/children.ts";
 import { KEY_CLAIM_PREFIX } from "../../core/claim.ts";
 import { actorTag, cacheOwnerOf, type Erasure, type ErasureTask, isNamedBy } from "../../core/erasure.ts";
 import type { Json } from "../../core/json.ts";
+import { causeOf } from "../../core/text.ts";
 import { WORKFLOW_TYPE } from "../../core/wire.ts";
 import type { Envelope } from "../../core/work.ts";
 import { type Execution, quoted } from "../../stores/visibility.ts";
@@ -19,7 +19,7 @@ import { ownerOf, tagsIn, unlessUnreadable } from "./owners.ts";
 import { AT_ONCE, idOf, listRuns, untilDeleted } from "./runs.ts";
 import { eraseSchedules } from "./schedules.ts";
 
-const PERMISSION_DENIED = 7;
+const GRPC_PERMISSION_DENIED = 7;
 const AUDIT_KEPT =
   "Audit records are a signed chain, so none can be taken out. They name the actor, the conversation and each call. `outlast audit prune` removes old ones.";
 
@@ -75,8 +75,15 @@ async function workflowsOf(job: Job, actor: ActorName): Promise<Set<string>> {
   throw expectedFailure({ type: "invalid_input", message, nonRetryable: true });
 }
 
+/** Trying again would not help, and the caller would wait for ever. */
 function explainRefusal(error: unknown): never {
-  if (!isGrpcServiceError(error) || error.code !== PERMISSION_DENIED) throw error;
-  const message = `Temporal does not let the workers delete. Allow that, and delete again. It said: ${error.details}`;
+  if (!isForbidden(error) && !isForbidden((error as Error).cause)) throw error;
+  const message = `The workers may not delete. Give them that right, and delete again. The cause: ${causeOf(error)}`;
   throw expectedFailure({ message, nonRetryable: true });
+}
+
+/** By Temporal, the file system or S3. */
+function isForbidden(error: unknown): boolean {
+  const { code, $metadata } = (error ?? {}) as { code?: unknown; $metadata?: { httpStatusCode?: number } };
+  return code === GRPC_PERMISSION_DENIED || code === "EACCES" || code === "EROFS" || $metadata?.httpStatusCode === 403;
 }
