@@ -1,5 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { isJsonObject, type Json, type JsonObject, parseExact } from "../../core/json.ts";
+import { isDeeperThan, isJsonObject, type Json, type JsonObject, parseExact } from "../../core/json.ts";
+import { INPUT } from "../../core/sizes.ts";
+import { toJson } from "../results/index.ts";
 
 const INTERNAL_ERROR = -32_603;
 /** The key in `_meta` under which a result passes the SDK's checks unread. */
@@ -14,7 +16,9 @@ const MARKED_NUMBER = new RegExp(`"${NUMBER}([^"]+)"`, "g");
  */
 export function readMessages(text: string): JsonObject[] {
   try {
-    return [parseExact(text.trim())].flat().filter(isJsonObject).flatMap(messageOf);
+    const sent = parseExact(text.trim());
+    // What follows walks it by recursion. It is cut and not refused, since its call may have had an effect.
+    return [isDeeperThan(INPUT.depth, sent) ? toJson(sent).json : sent].flat().filter(isJsonObject).flatMap(messageOf);
   } catch {
     return [];
   }
