@@ -15,7 +15,7 @@ export interface Encryption {
   status(): Promise<EncryptionStatus>;
   /** This client must have the workers' keys. Resolves once every process goes by the new mode. */
   set(mode: EncryptionMode): Promise<EncryptionStatus>;
-  /** For a key that is lost: records this client's `keys` and `encrypt`, whatever was there. */
+  /** For a key that is lost: records this client's keys in place of the workers'. The mode stays. */
   reset(): Promise<EncryptionStatus>;
 }
 
@@ -32,7 +32,7 @@ const modeInput = z.enum(["on", "optional", "off"]);
 
 export function encryptionOf(session: Session): Encryption {
   const { record, party } = session.keyCheck;
-  const { opens, encrypts } = party.own;
+  const { opens } = party.own;
   const current = (): Promise<Policy> =>
     ask(
       session,
@@ -46,6 +46,12 @@ export function encryptionOf(session: Session): Encryption {
     return statusOf(policy);
   }
 
+  function withOwnKeys(mode: EncryptionMode): Policy {
+    const [key] = opens;
+    if (!key) throw new ConfigError(`OUTLAST_KEYS has no key to encrypt with. ${HOW_TO_MAKE_A_KEY}`);
+    return { mode, key, opens };
+  }
+
   return {
     status: async () => statusOf(await current()),
     async set(mode) {
@@ -53,11 +59,12 @@ export function encryptionOf(session: Session): Encryption {
       const before = await current();
       checkHasKeys(before, party);
       if (mode === "off") return replace({ mode, opens: before.opens });
-      const key = before.key ?? opens[0];
-      if (!key) throw new ConfigError(`OUTLAST_KEYS has no key to encrypt with. ${HOW_TO_MAKE_A_KEY}`);
-      return replace({ mode, key, opens: before.key ? before.opens : opens });
+      return replace(before.key ? { ...before, mode } : withOwnKeys(mode));
     },
-    reset: () => replace({ mode: encrypts ? "on" : "off", key: encrypts, opens }),
+    async reset() {
+      const { mode } = await current();
+      return replace(mode === "off" ? { mode, opens } : withOwnKeys(mode));
+    },
   };
 }
 

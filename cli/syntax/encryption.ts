@@ -6,7 +6,7 @@ const VERBS = {
   on: "refuse clients and workers that do not encrypt",
   optional: "accept both kinds, while a change is deployed",
   off: "refuse clients and workers that encrypt",
-  reset: "after a key is lost: record this shell's OUTLAST_KEYS and OUTLAST_ENCRYPT",
+  reset: "after a key is lost: record this shell's OUTLAST_KEYS in its place",
 } as const;
 
 export type EncryptionVerb = keyof typeof VERBS;

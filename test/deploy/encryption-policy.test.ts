@@ -162,6 +162,7 @@ test.concurrent("a schedule that comes before any worker sets the key, and a res
 
   const own = { keys: K2, encrypt: true };
   await expect(addWorker({}, own)).rejects.toThrow("outlast encryption reset");
+  await expect(opened.client.encryption.reset()).rejects.toThrow("no key to encrypt with");
   const client = await addClient(own);
   expect(await client.encryption.reset()).toEqual({ mode: "on", key: "k2", keys: ["k2"] });
   await addWorker({}, own);
