@@ -1,4 +1,6 @@
 // What a provider cannot take in its own form is put to the model in words.
+import { isUtf8 } from "node:buffer";
+import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { JsonObject } from "../core/json.ts";
 import type { FilePart, Prompt, PromptMessage, ResultPart, TextPart } from "../core/model.ts";
 import { formatBytes } from "../core/text.ts";
@@ -65,8 +67,12 @@ export function resultText(result: Pick<ResultPart, "content" | "isError">): str
 export function fileAsText(file: FilePart): string {
   const title = `File ${JSON.stringify(file.name)} (${file.mediaType}, ${formatBytes(file.data.length)})`;
   if (file.data.length === 0) return `[${title} is empty.]`;
-  if (file.mediaType.startsWith("text/")) return `[${title}]\n${new TextDecoder().decode(file.data)}\n[End of file]`;
-  return `[${title} was left out: this model cannot read it.]`;
+  if (!file.mediaType.startsWith("text/")) return `[${title} was left out: this model cannot read it.]`;
+  // A byte order mark overrules the encoding that is named here.
+  const isKnown = isUtf8(file.data) || getBOMEncoding(file.data) !== null;
+  const content = legacyHookDecode(file.data, isKnown ? "utf-8" : "windows-1252");
+  const doubt = isKnown ? "" : " is not UTF-8. It is read as Windows-1252, so characters outside ASCII may be wrong.";
+  return `[${title}${doubt}]\n${content}\n[End of file]`;
 }
 
 function text(content: string): TextPart {

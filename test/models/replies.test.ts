@@ -221,3 +221,17 @@ test.each([
     takesPdf,
   ]);
 });
+
+test.each([
+  ["UTF-8", Buffer.from("Zoë: 5 €"), false],
+  ["UTF-16", Buffer.from("\ufeffZoë: 5 €", "utf16le"), false],
+  ["big-endian UTF-16", Buffer.from("\ufeffZoë: 5 €", "utf16le").swap16(), false],
+  ["Windows-1252", Buffer.from("Zo\xeb: 5 \x80", "latin1"), true],
+])("a text file in %s is inlined as it was written", async (_, data, isGuess) => {
+  const model = openaiCompatible("m", { baseURL: "http://127.0.0.1/v1" });
+  const parts = [{ type: "file", mediaType: "text/csv", name: "a", data } as const];
+  const prompt = { system: "", messages: [{ role: "user" as const, parts }], tools: [], toolChoice: "auto" as const };
+  const sent = JSON.stringify(await requestFor(model, prompt));
+  expect(sent).toContain("]\\nZoë: 5 €\\n[");
+  expect(sent.includes("not UTF-8")).toBe(isGuess);
+});
