@@ -55,6 +55,10 @@ const WORDINGS: Wording[] = [
   [/n't support (the document (content|field)|documents)/, "noDocuments"],
   [/did not allow prompt caching|extraneous key \[cachePoint\]/, "noCachePoints"],
   [/use .?max_completion_tokens|unsupported parameter: .?max_tokens/i, "maxCompletionTokens"],
+  [
+    /(unknown|unrecogni[sz]ed|unexpected) (\w+ ){0,2}(field|parameter|argument)\W+(supplied\W+)?max_tokens/i,
+    "maxCompletionTokens",
+  ],
   [/answered 4\d\d:.*(stream_options|include_usage)/, "noStreamUsage"],
 ];
 

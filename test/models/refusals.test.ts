@@ -317,6 +317,12 @@ describe("a refusal that nothing cures", () => {
   });
 });
 
+test("a server that does not know max_tokens gets the newer field, and one that finds it too large does not", async () => {
+  const saying = (message: string) => onServer(refusing((_, { body }) => body.max_tokens, message));
+  expect(textOf(await ask((await saying("Unknown field `max_tokens`")).model))).toBe("Hi");
+  expect((await failure(ask((await saying("max_tokens must be at most 2048")).model))).kind).toBe("rejected");
+});
+
 describe("a 403", () => {
   const flagged = { messages: [user("Something nasty")] };
 
