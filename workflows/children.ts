@@ -10,7 +10,7 @@ import type { ChildInfo, Report } from "../core/children.ts";
 import { TAGS_MEMO_KEY, tagsOf } from "../core/erasure.ts";
 import { hashOf } from "../core/hash.ts";
 import { jsonBytes } from "../core/json.ts";
-import { failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
+import { failure, type Outcome, unknownOutcome, withNote } from "../core/outcome.ts";
 import { SIZES } from "../core/sizes.ts";
 import { type Admitted, markOf } from "../core/work.ts";
 import type { KnownCall } from "./call.ts";
@@ -153,8 +153,8 @@ export function watchInheritedChildren(conversation: Conversation): void {
 }
 
 /** What a child's call came to, with what its gates made of the arguments. */
-export function outcomeOf({ admitted: { input, mends } }: Child, outcome: Outcome): Outcome {
-  return { ...outcome, input, mends };
+export function outcomeOf({ admitted: { input, mends, note } }: Child, outcome: Outcome): Outcome {
+  return { ...(note ? withNote(outcome, note) : outcome), input, mends };
 }
 
 async function probe(conversation: Conversation, child: Child, firstMs: number): Promise<void> {

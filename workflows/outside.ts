@@ -1,6 +1,6 @@
 import { contenderOf } from "../core/claim.ts";
 import type { HolderRef } from "../core/effect.ts";
-import { failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
+import { failure, type Outcome, unknownOutcome, withNote } from "../core/outcome.ts";
 import type { Decision } from "../core/request.ts";
 import { type Admitted, markOf } from "../core/work.ts";
 import type { KnownCall } from "./call.ts";
@@ -23,21 +23,22 @@ export async function awaitOutsideResult(
   const { turn, call, tool } = known;
   const opened = requestFor(conversation, call.id, "result");
   const { input = admitted?.input ?? call.input } = opened?.request ?? {};
-  const { mends = admitted?.mends, holds = admitted?.takes?.holds } = opened ?? {};
+  const { mends = admitted?.mends, note = admitted?.note, holds = admitted?.takes?.holds } = opened ?? {};
   const report = (holder: HolderRef, outcome: Outcome): Promise<Outcome> =>
     reportToClaim(jobOf(conversation, known), holder, outcome, input);
   if (admitted && turn.cancelled) return holds ? report(holds, NOT_STARTED) : NOT_STARTED;
 
-  const { request } = opened ?? openRequest(conversation, known, { kind: "result", input, mends, holds });
+  const { request } = opened ?? openRequest(conversation, known, { kind: "result", input, mends, note, holds });
   const decision = await awaitDecision(conversation, turn, request);
   const outcome =
     decision.verdict === "resolved"
       ? await deliverResult(conversation, known, { input, result: decision.result ?? null })
       : withoutResult(known, decision);
-  if (holds) return { ...(await report(holds, outcome)), input, mends };
+  const mended = (ended: Outcome): Outcome => ({ ...(note ? withNote(ended, note) : ended), input, mends });
+  if (holds) return mended(await report(holds, outcome));
   if (outcome.status === "unknown" || outcome.error?.kind === "bad_result")
     turn.unsettled.push(markOf(tool.name, input));
-  return { ...outcome, input, mends };
+  return mended(outcome);
 }
 
 /** No activity runs such a call, so the workflow takes its claim. False if another call has it. */
