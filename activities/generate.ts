@@ -4,6 +4,7 @@ import { type Agent, modelsOf } from "../core/agent.ts";
 import { DEFAULTS } from "../core/defaults.ts";
 import { toMs } from "../core/duration.ts";
 import { ConfigError } from "../core/errors.ts";
+import { type Entry, entriesOf } from "../core/journal.ts";
 import {
   type GenerateContext,
   type Generation,
@@ -14,7 +15,7 @@ import {
 } from "../core/model.ts";
 import type { FailureDetails } from "../core/model-work.ts";
 import type { AgentSpec } from "../core/spec.ts";
-import { causeOf } from "../core/text.ts";
+import { causeOf, clip } from "../core/text.ts";
 import { addUsage, NO_USAGE, type Usage, withCost } from "../core/usage.ts";
 import { withVariant } from "../core/variants.ts";
 import { estimatedUsage } from "../models/estimated-usage.ts";
@@ -24,6 +25,7 @@ import { expectedFailure } from "./failure.ts";
 import { logDetail } from "./log.ts";
 
 const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
+const WARNINGS = { count: 10, length: 2000 };
 
 /** `failed` may pass on another attempt, but is no outage, and so is not waited out. */
 type FailureKind = ModelError["kind"] | "failed";
@@ -71,6 +73,16 @@ export async function generate(model: Model, prompt: Prompt, context: AttemptCon
     const usage = isBilled ? withCost(estimatedUsage(prompt, written).usage, model.options.price) : undefined;
     throw failureOf(error, usage && probeUsage ? addUsage(usage, probeUsage) : (usage ?? probeUsage));
   }
+}
+
+/** Logs and returns those of a generation's warnings that the conversation has not had. */
+export function newWarnings(model: Model, { warnings = [] }: Generation, context: readonly Entry[]): string[] {
+  if (warnings.length === 0) return [];
+  const given = new Set(entriesOf(context, "warning").map(({ message }) => message));
+  const clipped = warnings.slice(0, WARNINGS.count).map((warning) => clip(warning, WARNINGS.length));
+  const fresh = [...new Set(clipped)].filter((warning) => !given.has(warning));
+  for (const warning of fresh) logDetail("warn", `${modelLabel(model)} replied with a warning`, warning);
+  return fresh;
 }
 
 /** What an attempt cost, from the failure that `generate` threw. */

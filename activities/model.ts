@@ -1,24 +1,22 @@
 import { cancellationDetails } from "@temporalio/activity";
-import { type Entry, type EntryOf, entriesOf, lastOf } from "../core/journal.ts";
+import { type EntryOf, lastOf } from "../core/journal.ts";
 import { modelLabel } from "../core/model.ts";
 import type { ModelResult, ModelTask } from "../core/model-work.ts";
-import { clip } from "../core/text.ts";
+import { nextSuspect } from "../core/refused.ts";
 import { NO_USAGE } from "../core/usage.ts";
 import type { HandedBack } from "../core/work.ts";
 import { noSuchAgent } from "./agents.ts";
 import { checkAnswer } from "./answer.ts";
 import { auditBeside } from "./audit.ts";
 import { cutReply, replyInHeartbeat, type Written, whileRunning } from "./cut-reply.ts";
-import { type Generated, pickModel, usageOfFailure } from "./generate.ts";
+import { type Generated, newWarnings, pickModel, usageOfFailure } from "./generate.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import { liveText } from "./live-text.ts";
-import { logDetail } from "./log.ts";
 import { promptOf } from "./prompt.ts";
+import { checkRefusal } from "./refused-setup.ts";
 import { replyOf } from "./reply.ts";
 import type { Services } from "./services.ts";
 import { generateObserved } from "./telemetry/model.ts";
-
-const WARNINGS = { count: 10, length: 2000 };
 
 /** One attempt at a step's reply. The request is built afresh from the journal, which the task only points into. */
 export function callModel({ agents, contexts, stores }: Services, task: ModelTask): Promise<ModelResult | HandedBack> {
@@ -37,10 +35,15 @@ export function callModel({ agents, contexts, stores }: Services, task: ModelTas
     const { spec } = lastOf(context, "agent") as EntryOf<"agent">;
     const model = pickModel(agent, spec, task.model);
     const prompt = await promptOf(context, { spec, task, blobs: stores.blobs });
+    const { signal } = heartbeat;
+    const checked = (error: unknown): Promise<never> =>
+      nextSuspect(context, task.turn)
+        ? checkRefusal(error, prompt, (probe) => generateObserved(model, probe, { task, signal, onDelta: () => {} }))
+        : Promise.reject(error);
     let generation: Generated;
     try {
       generation = await whileRunning(task, () =>
-        generateObserved(model, prompt, { task, signal: heartbeat.signal, onDelta }),
+        generateObserved(model, prompt, { task, signal, onDelta }).catch(checked),
       );
     } catch (error) {
       if (!cancellationDetails()?.cancelRequested) throw error;
@@ -49,8 +52,7 @@ export function callModel({ agents, contexts, stores }: Services, task: ModelTas
     const reply = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits, tools: spec.tools });
     if (task.attempt) reply.attempts = task.attempt;
     const { probeUsage } = generation;
-    const warnings = newWarnings(generation, context);
-    for (const warning of warnings) logDetail("warn", `${reply.model} replied with a warning`, warning);
+    const warnings = newWarnings(model, generation, context);
     return {
       ...(await checkAnswer(reply, { prompt, output: agent.output })),
       ...(warnings.length > 0 && { warnings }),
@@ -58,11 +60,4 @@ export function callModel({ agents, contexts, stores }: Services, task: ModelTas
       ...(await audited()),
     };
   });
-}
-
-function newWarnings({ warnings = [] }: Generated, context: readonly Entry[]): string[] {
-  if (warnings.length === 0) return [];
-  const given = new Set(entriesOf(context, "warning").map(({ message }) => message));
-  const clipped = warnings.slice(0, WARNINGS.count).map((warning) => clip(warning, WARNINGS.length));
-  return [...new Set(clipped)].filter((warning) => !given.has(warning));
 }

@@ -11,7 +11,7 @@ import { addUsage, type Usage } from "../core/usage.ts";
 import type { HandedBack } from "../core/work.ts";
 import { noSuchAgent } from "./agents.ts";
 import { expectedFailure } from "./failure.ts";
-import { type Generated, pickModel } from "./generate.ts";
+import { type Generated, newWarnings, pickModel } from "./generate.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import type { Services } from "./services.ts";
 import { generateObserved } from "./telemetry/model.ts";
@@ -31,7 +31,7 @@ const HALVINGS = 4;
 export function summarize(
   { agents, contexts }: Services,
   task: SummaryTask,
-): Promise<{ summary: string; usage: Usage } | HandedBack> {
+): Promise<{ summary: string; usage: Usage; warnings?: string[] } | HandedBack> {
   return withHeartbeat(async ({ signal }) => {
     const agent = agents.get(task.agent)?.agent;
     if (!agent) return noSuchAgent(agents, task.agent);
@@ -64,7 +64,8 @@ export function summarize(
       const details: FailureDetails = { usage };
       throw expectedFailure({ message: "The model gave no summary.", details: [details] });
     }
-    return { summary: headWithin(text.toWellFormed(), longest), usage };
+    const warnings = newWarnings(model, generation, context);
+    return { summary: headWithin(text.toWellFormed(), longest), usage, ...(warnings.length > 0 && { warnings }) };
   });
 }
 

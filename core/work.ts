@@ -25,7 +25,7 @@ export interface Activities {
   "outlast.agent"(task: AgentTask): Promise<AgentResult>;
   "outlast.idleTimeout"(task: { agent: string }): Promise<{ ms?: number } | HandedBack>;
   "outlast.model"(task: ModelTask): Promise<ModelResult | HandedBack>;
-  "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage } | HandedBack>;
+  "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage; warnings?: string[] } | HandedBack>;
   "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
   "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
   "outlast.result"(task: ResultTask): Promise<{ delivered: boolean } | HandedBack>;

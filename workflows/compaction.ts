@@ -9,6 +9,7 @@ import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity } from "./activities.ts";
 import { spend } from "./limits.ts";
 import { countsCancelled } from "./model-cancel.ts";
 import { awaitNextAttempt, countFailure, estimateUsage, retriesInWorkflow } from "./model-failure.ts";
+import { recordWarnings } from "./record.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "./state.ts";
 import { activityFailure } from "./stop.ts";
 
@@ -98,6 +99,7 @@ async function summarize(
     );
     if (isHandedBack(result)) return undefined;
     spend(conversation, turn, result.usage);
+    recordWarnings(conversation, turn, result.warnings ?? []);
     return result.summary;
   } catch (error) {
     if (error instanceof ActivityFailure && isCancellation(error) && countsCancelled()) {

@@ -57,6 +57,18 @@ describe("what a provider refuses does not fail every later turn", () => {
   });
 });
 
+test("a refused option costs the conversation no message and no file that was read", async ({ start }) => {
+  const { chat, mock } = await start({ model: ["Seen."] });
+  await chat.ask("One", { attachments: [note("sound")] });
+  mock.play(() => ({ fault: { ...refusal.fault, message: "top_k is not allowed" } }));
+  for (const text of ["Two", "Three", "Four"]) expect((await turnError(chat.ask(text))).message).toContain("top_k");
+
+  mock.play(["Seen."]);
+  await chat.ask("Five");
+  expect(JSON.stringify(mock.requests.at(-1)!.body)).toMatch(/Two.*Three.*Four.*Five/);
+  expect(filesIn(mock.requests.at(-1)!)).toEqual(["sound"]);
+});
+
 describe("a refusal that a plainer request cures", () => {
   const long = (n: number) => `Note ${n}. ${"Some words. ".repeat(300)}`;
   const summarizing = ({ system }: MockRequest) => (system.startsWith("Summarize") ? "The gist." : "Noted.");
@@ -72,6 +84,16 @@ describe("a refusal that a plainer request cures", () => {
     const events = await chat.transcript();
     expect(ofType(events, "compacted")[0]).toMatchObject({ summary: "The gist." });
     expect(ofType(events, "warning")).toHaveLength(message.includes("E42") ? 1 : 0);
+  });
+
+  test("warns if only a summary needs the cure", async ({ start }) => {
+    const noSystem = { fault: { status: 400, message: "This model doesn't support system messages." } };
+    const { chat } = await start({
+      modelOptions: { contextWindow: 3000, maxTokens: 500 },
+      model: ({ system }) => (system.startsWith("Summarize") ? noSystem : "Noted."),
+    });
+    for (const n of [1, 2, 3]) await chat.ask(long(n));
+    expect(ofType(await chat.transcript(), "warning")[0]?.message).toContain("instructions open the first message");
   });
 
   test("Ollama's window is never passed in silence", async ({ world }) => {
