@@ -14,6 +14,7 @@ export default defineConfig({
           auth: "actor",
           headers: { "x-api-key": "MARKER-of-the-header" },
           hide: ["misspelt"],
+          only: ["result", "error", "thrown", "progress", "gateway", "renewed"],
           defaults: { repeatable: true, retry: { delay: "10ms" } },
         },
         broken: { url: `${BROKEN_URL}?key=MARKER-of-the-url`, auth: "actor" },

@@ -1,6 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import { isJsonObject, type Json } from "../../core/json.ts";
-import type { McpOptions, McpServer } from "../../core/mcp.ts";
+import type { McpOptions } from "../../core/mcp.ts";
 import { clip } from "../../core/text.ts";
 import { withoutArguments } from "./inject.ts";
 import type { Listed } from "./listing.ts";
@@ -17,14 +17,14 @@ interface Slip {
 
 /**
  * A list in which each tool that may have lost a protection to a wrong name says so in `withheld`. A name that matches
- * nothing costs the tools that resemble it. If none does it costs them all, unless another actor may be listed that name.
+ * nothing costs the tools that resemble it. If none does, any of them may have been meant, so it costs them all.
  */
-export function withholdUnprotected(server: string, options: McpServer, listed: readonly Listed[]): Listed[] {
+export function withholdUnprotected(server: string, options: McpOptions, listed: readonly Listed[]): Listed[] {
   const shown = listed.filter((tool) => !isHidden(options, tool));
   const slips = [...slipsInNames(server, options, listed), ...slipsInArguments(options, listed)];
   const reasons = new Map<string, string>();
   for (const { problem, suspects } of slips) {
-    const costsAll = suspects.length === 0 && !options.auth;
+    const costsAll = suspects.length === 0;
     const names = (costsAll ? shown : suspects.filter((tool) => !isHidden(options, tool))).map(({ name }) => name);
     const cost = `Until then the model is offered ${costsAll ? "none of its tools" : `no ${clip(names.join(", "), 300)}`}.`;
     for (const name of names) reasons.set(name, `mcp.${server}.${problem} ${cost}`);
@@ -77,7 +77,7 @@ function slipsInArguments({ inject = {}, tools: own = {} }: McpOptions, listed: 
   const unknown = Object.keys(inject)
     .filter((name) => !tools.some((tool) => tool.arguments.all.includes(name)))
     .map((name) => ({
-      problem: `inject names "${name}", which is no argument of any tool. Correct it.`,
+      problem: `inject names "${name}", which is no argument of any tool. Correct it, or move it under \`tools\`.`,
       suspects: tools.filter((tool) => hasAlike(tool, name)),
     }));
   const missed = tools.flatMap((tool) =>
