@@ -1,8 +1,7 @@
 // Keeps the handle of one tenant's actor out of another tenant's conversation.
 import type { ActorName } from "../core/actor.ts";
 import { ConversationError } from "../core/errors.ts";
-import { OWNER_MEMO_KEY } from "../core/search.ts";
-import { valueIn } from "../stores/payload.ts";
+import { factsIn } from "../stores/visibility.ts";
 import { statusOf } from "./control.ts";
 import type { Conversation } from "./conversation.ts";
 import type { Address } from "./link.ts";
@@ -39,9 +38,9 @@ async function* checkedAtFirst<T>(items: AsyncGenerator<T, void>, check: () => P
 async function checkTenant(address: Address, { tenant }: ActorName): Promise<void> {
   const run = await describeRun(address);
   if (!run) return;
-  let owner = await valueIn<ActorName>(address.session, run.memo?.fields?.[OWNER_MEMO_KEY]);
-  // No such memo means no tenant, or that the first turn has not begun.
-  if (!owner && tenant !== undefined) owner = (await statusOf(address)).actor;
+  const facts = await factsIn(address.session, run);
+  // Nothing is published until a worker has taken the first message.
+  const owner = facts.actor === undefined ? (await statusOf(address)).actor : facts;
   if (!owner || owner.tenant === tenant) return;
   const fix = "Name the actor with the tenant that it has, or use a new conversation id.";
   throw new ConversationError("wrong_actor", `${address.workflowId} belongs to another tenant. ${fix}`);

@@ -52,6 +52,18 @@ test("the same id in another tenant, or in none, can neither write to a conversa
   expect(await chat.export()).toMatchObject({ actorId: "u42", tenant: "acme" });
 });
 
+test("a conversation is its tenant's before any worker has seen it", async ({ world }) => {
+  const { client, newChat, addWorker } = await world();
+  const chat = newChat({ actor: acme });
+  const turn = await chat.send("A secret.");
+  const other = client.conversationOf(chat.workflowId, { actor: { id: "u42" } });
+  const attempts = Promise.allSettled([other.export(), other.queued(), other.end()]);
+  await addWorker();
+  expect(await attempts).toMatchObject(Array(3).fill({ reason: { code: "wrong_actor" } }));
+  await turn.answer();
+  await chat.ask("Still open?");
+});
+
 test("caches, limits, connections, claimed results, lists and audit records go by tenant", async ({
   world,
   defer,
