@@ -27,8 +27,8 @@ export class EarlierConversations {
 
   /** Like `isFor`, and the caller's tenant then has it, unless it has ended. */
   async take(caller: Caller, workflowId: string): Promise<boolean> {
-    // Another gateway may have given it a tenant since.
-    if (this.#owners.get(workflowId)?.tenant === undefined) this.#owners.delete(workflowId);
+    // It may have been given a tenant since, or been deleted.
+    this.#owners.delete(workflowId);
     if (!(await this.isFor(caller, workflowId))) return false;
     if (this.#owners.get(workflowId)?.tenant !== undefined) return true;
     this.#owners.delete(workflowId);

@@ -82,6 +82,13 @@ test("conversations from before tenants stay their owner's, in one tenant each",
   await expect.poll(() => inbox(boss)).toMatchObject({ requests: [{ workflowId }] });
   expect(await say(acme, "bare", "refund")).toBe(workflowId.replace("claimed", "bare"));
   expect((await globex.get(at("bare"))).status).toBe(404);
+
+  // Two gateways must agree on where an id leads once its conversation is gone.
+  const second = await serveGateway(defer, { client, auth: { ...auth, tenantClaim: "org" } });
+  await acme.get(at("claimed"));
+  await client.conversationOf(workflowId).delete();
+  const anew = await say(second.as(await idp.token("ann", { org: "acme" })), "claimed", "mine");
+  expect((await acme.get(at("claimed"))).body.workflowId).toBe(anew);
 });
 
 test("two gateways' users with one subject are two actors", async ({ start, defer }) => {
