@@ -72,14 +72,16 @@ function slotsOf(line: Calendar[], { firstOffset, changes }: Zone): Slot[] {
 
 /**
  * The minutes of a UTC day at which a line runs, with all times counted from that day's start. A skipped time runs as
- * much later as the clocks jumped, and a repeated one the first time. A line for every hour just follows the clock.
+ * much later as the clocks jumped, or as much earlier if that would be the next day, and a repeated one the first time.
+ * A line for every hour just follows the clock.
  */
 function runsWithinDay({ hour, minute }: Calendar, localDays: number[], { at, before, after }: ClockChange): number[] {
   const wanted = localDays.flatMap((day) => hour.flatMap((h) => minute.map((m) => day + h * 60 + m)));
   const runs = wanted.flatMap((local) => {
     const real = [local - before < at && local - before, local - after >= at && local - after];
     const times = real.filter((time) => time !== false);
-    return hour.length === 24 ? times : (times[0] ?? local - before);
+    const wouldLeaveDay = ((local + DAY) % DAY) + after - before >= DAY;
+    return hour.length === 24 ? times : (times[0] ?? local - (wouldLeaveDay ? after : before));
   });
   return [...new Set(runs)].filter((time) => time >= 0 && time < DAY).sort((a, b) => a - b);
 }

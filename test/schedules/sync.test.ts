@@ -136,6 +136,7 @@ describe.concurrent("schedules", () => {
       ["45 1 * * *", "Australia/Lord_Howe", "04-04", "04-07", "04-04T14:45 04-05T14:45 04-06T15:15"],
       ["@daily", "America/Santiago", "09-06", "09-09", "09-06T04:00 09-07T04:00 09-08T03:00"],
       ["30 23 * * *", "America/Santiago", "04-05", "04-08", "04-05T02:30 04-06T02:30 04-07T03:30"],
+      ["30 23 * * *", "America/Nuuk", "03-29", "04-01", "03-29T01:30 03-30T00:30 03-31T00:30"],
       ["0 7 * * SUN", "America/Santiago", "09-01", "09-15", "09-07T10:00 09-14T10:00"],
     ];
     for (const [cron, zone, from, to, expected] of nights) {
