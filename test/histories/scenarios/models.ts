@@ -57,6 +57,22 @@ record(
 );
 
 record(
+  "summary-warning",
+  {
+    modelOptions: { contextWindow: 3000, maxTokens: 500 },
+    model: ({ system }) =>
+      system.startsWith("Summarize")
+        ? { fault: { status: 400, message: "This model doesn't support system messages." } }
+        : "Noted.",
+  },
+  async ({ chat }) => {
+    for (const _ of [1, 2, 3]) await chat.ask("word ".repeat(720));
+    expect(ofType(await chat.transcript(), "warning")).toHaveLength(1);
+    await chat.end();
+  },
+);
+
+record(
   "output",
   {
     agent: { output: z.object({ n: z.number() }), limits: { conversation: { tokens: 1000 } } },
