@@ -63,13 +63,14 @@ function startsAnother(open: Call, { id, tool, text }: Record<"id" | "tool" | "t
 }
 
 function isCopy(call: Call, earlier: Call): boolean {
+  const isEqual = (): boolean => isSameJson(call.input.text, earlier.input.text);
+  if (!call.tool && !call.providerId) return isEqual();
   if (call.tool !== earlier.tool) return false;
   const isSameCall =
     call.providerId && earlier.providerId
       ? call.providerId === earlier.providerId
       : call.index !== undefined && call.index === earlier.index;
   if (!isSameCall) return false;
-  const isEqual = (): boolean => isSameJson(call.input.text, earlier.input.text);
   if (earlier.providerId) return call.input.pieces === 0 || isEqual();
   // Gemini sends each call whole, with no id and under one index. There, an equal call is a second one.
   return earlier.input.pieces > 1 && call.input.pieces === 1 && isEqual();

@@ -9,8 +9,8 @@ const MAX_CHARACTERS = 64 * 1024 * 1024;
 /** Reading to the body's end lets the connection be used again, but not every server ends it. */
 const LINGER_MS = 250;
 
-/** How a server shows that its response is over: with `[DONE]`, or by sending it as one JSON body. */
-export type Closing = "done" | "body";
+/** How a server shows that its response is over: with `[DONE]`, by sending it as one JSON body, or only by its end. */
+export type Closing = "done" | "body" | "end";
 
 /** The JSON objects in a response: one for each event, or the whole body if the server did not stream. */
 export async function* chunksOf(
@@ -57,7 +57,7 @@ export async function* chunksOf(
   parser.feed("\n\n");
   clearTimeout(linger);
   yield* events.filter(isComplete).map(parse);
-  if (linger) onClose("done");
+  onClose(linger ? "done" : "end");
 }
 
 function parse(text: string): JsonObject {

@@ -51,7 +51,7 @@ export class Reply {
 
   /** `[DONE]` alone proves nothing: a gateway sends it after its upstream has broken off too. */
   close(how: Closing): void {
-    this.isWhole = how === "body" || this.#isWrappedUp;
+    this.isWhole = how === "body" || (this.#isWrappedUp && (how === "done" || this.finishReason !== undefined));
   }
 
   finish(): Generation["parts"] {

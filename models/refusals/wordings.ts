@@ -53,7 +53,7 @@ const WORDINGS: Wording[] = [
   [/n't support (the image (content|field)|images)|image input is not supported|support image input/i, "noImages"],
   [/not a multimodal model|image_url is only supported|missing data required for image input/i, "noImages"],
   [/n't support (the document (content|field)|documents)/, "noDocuments"],
-  [/did not allow prompt caching|extraneous key \[cachePoint\]/, "noCachePoints"],
+  [/did not allow prompt caching|cachePoint|cache_control/, "noCachePoints"],
   [/use .?max_completion_tokens|unsupported parameter: .?max_tokens/i, "maxCompletionTokens"],
   [
     /(unknown|unrecogni[sz]ed|unexpected) (\w+ ){0,2}(field|parameter|argument)\W+(supplied\W+)?max_tokens/i,

@@ -323,6 +323,13 @@ test("a server that does not know max_tokens gets the newer field, and one that 
   expect((await failure(ask((await saying("max_tokens must be at most 2048")).model))).kind).toBe("rejected");
 });
 
+test("a refusal that names the cache point turns caching off", async () => {
+  const { model } = await onBedrock(refusing((body) => body.includes("cachePoint"), "system.1: cachePoint is unknown"));
+  expect((await ask(model, { system: "word ".repeat(9000) })).warnings).toEqual([
+    expect.stringContaining("not cached"),
+  ]);
+});
+
 describe("a 403", () => {
   const flagged = { messages: [user("Something nasty")] };
 

@@ -44,6 +44,7 @@ describe("a call", () => {
     ["grows under its name", [piece(start, noId), piece(whole.slice(0, 9), noId), piece(whole, noId)]],
     ["has its first piece twice", [piece(start, named), piece(start), piece(end)]],
     ["has its last piece twice", [piece(start, named), piece(end), piece(end)]],
+    ["has its arguments again under another index", [piece(whole, named), piece(whole, { index: 1 })]],
     ["opens with {}", [piece("{}", named), piece(start), piece(end)]],
     ["closes with {}", [piece(whole, named), piece("{}")]],
     ["has its name again at the end", [piece(whole, named), piece("", noId)]],
@@ -234,4 +235,8 @@ test.each([
   const sent = JSON.stringify(await requestFor(model, prompt));
   expect(sent).toContain("]\\nZoë: 5 €\\n[");
   expect(sent.includes("not UTF-8")).toBe(isGuess);
+});
+
+test("an unknown finish reason ends a reply on a server that sends no [DONE]", async () => {
+  expect(await read(events(HI, delta({}, "normal")))).toMatchObject({ stop: "end", parts: [{ text: "Hi" }] });
 });
