@@ -14,9 +14,10 @@ export const DYNAMIC_CONFIG = {
   // With SQLite's write-ahead log, these two make a step about four times as quick; each alone gains little.
   "system.enableActivityEagerExecution": true,
   "history.transferProcessorMaxPollRPS": 1000,
-  // By default a timer takes at least a second, which hides a short backoff, and deleting a workflow takes 30.
+  // By default a timer takes at least a second, which hides a short backoff.
   "history.timerProcessorMaxTimeShift": "50ms",
-  "history.transferProcessorUpdateAckInterval": "2s",
+  // By default a run that has just closed is deleted only after each deletion before it, with pauses of 3 s and more.
+  "history.transferProcessorEnsureCloseBeforeDelete": false,
 };
 
 export interface DevServerOptions {
