@@ -1,4 +1,3 @@
-import { tsToDate } from "@temporalio/common";
 import pMap from "p-map";
 import { type ActorName, isOwner } from "../../core/actor.ts";
 import { archivePrefixOf } from "../../core/archive.ts";
@@ -14,7 +13,7 @@ import { describeRun } from "../workflow.ts";
 import { removeBlobs } from "./blobs.ts";
 import { removeHelpers } from "./helpers.ts";
 import { type Job, noteConversation } from "./job.ts";
-import { ownerOf, unlessUnreadable } from "./owners.ts";
+import { beganLater, firstRunIdOf, ownerOf, unlessUnreadable } from "./owners.ts";
 import { AT_ONCE, deleteRuns, idOf, listRuns, runsOf, stop } from "./runs.ts";
 import { forgetRunsOf } from "./schedules.ts";
 
@@ -89,15 +88,6 @@ async function judge(
   return { owner, isWanted: workflowId === undefined ? isNamedBy(owner, actor) : isOwner(owner, actor) };
 }
 
-/** Whether its conversation began after the erasure was asked for. A rollover or a child alone does not count. */
-async function beganLater({ task }: Job, run: Execution): Promise<boolean> {
-  const top = run.rootExecution?.workflowId ? run.rootExecution : run.execution;
-  const isLater = (each: Execution | undefined): boolean => tsToDate(each?.startTime ?? {}).getTime() > task.askedAt;
-  if (!isLater(run)) return false;
-  const topRun = await describeRun(top ?? {});
-  return topRun !== undefined && isLater(await describeRun({ workflowId: idOf(topRun), runId: firstRunIdOf(topRun) }));
-}
-
 /** A courier that is still open has audit records that are written nowhere else. */
 async function childrenOf(job: Job, workflowId: string): Promise<string[]> {
   const children = new Set<string>();
@@ -107,10 +97,6 @@ async function childrenOf(job: Job, workflowId: string): Promise<string[]> {
     else if (!isOpen(run)) await deleteRuns(job, [run]);
   }
   return [...children];
-}
-
-function firstRunIdOf({ firstRunId, execution }: Execution): string {
-  return firstRunId || (execution?.runId ?? "");
 }
 
 function isOpen({ closeTime }: Execution): boolean {

@@ -1,5 +1,8 @@
 // The workflows that hold data for a conversation without being its children: claims, unknown outcomes and archives.
 import { Context } from "@temporalio/activity";
+import { tsToDate } from "@temporalio/common";
+import pMap, { pMapSkip } from "p-map";
+import { ARCHIVE_WORKFLOW_TYPE, type ArchiveStart } from "../../core/archive.ts";
 import {
   CLAIM_WORKFLOW_TYPE,
   type ClaimStart,
@@ -12,13 +15,13 @@ import {
   tagsOfHolder,
 } from "../../core/claim.ts";
 import { actorTag, conversationTag } from "../../core/erasure.ts";
-import { UNKNOWN_WORKFLOW_TYPE } from "../../core/unknown.ts";
+import { requestIdOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../../core/unknown.ts";
 import { Claims, holdersIn } from "../../stores/claims.ts";
 import { readInputs } from "../../stores/run-inputs.ts";
 import { type Execution, quoted } from "../../stores/visibility.ts";
-import { describeRun } from "../workflow.ts";
+import { describeRun, isGone } from "../workflow.ts";
 import { type Job, noteKept } from "./job.ts";
-import { tagsIn, unlessUnreadable } from "./owners.ts";
+import { beganLater, tagsIn, unlessUnreadable } from "./owners.ts";
 import { deleteRuns, idOf, listRuns, STOP_MS, until } from "./runs.ts";
 
 const KEY_KEPT =
@@ -51,12 +54,34 @@ export async function removeHelpers(job: Job, { prefixes, workflowId, isProven }
     if (isOwn || isWanted(await unlessUnreadable(job, run, tagsIn(run))))
       found.set(idOf(run), [run, ...(found.get(idOf(run)) ?? [])]);
   }
-  for (const [id, runs] of found) {
-    const type = runs[0]?.type?.name;
-    if (type === CLAIM_WORKFLOW_TYPE) await removeClaim(job, runs, (holder) => isWanted(tagsOfHolder(holder)));
-    else if (type !== UNKNOWN_WORKFLOW_TYPE || (await describeRun({ workflowId: id }))?.closeTime)
-      await deleteRuns(job, runs);
+  const ofType = (name: string): [string, Execution[]][] => [...found].filter(([, [run]]) => run?.type?.name === name);
+  for (const [, runs] of ofType(CLAIM_WORKFLOW_TYPE))
+    await removeClaim(job, runs, (holder) => isWanted(tagsOfHolder(holder)));
+  for (const [id, runs] of ofType(UNKNOWN_WORKFLOW_TYPE)) if (!(await isUnsettled(id))) await deleteRuns(job, runs);
+  for (const [id, runs] of ofType(ARCHIVE_WORKFLOW_TYPE)) {
+    const since = tsToDate(runs[0]?.startTime ?? {}).getTime();
+    const archive = since > job.task.askedAt ? await startOf<ArchiveStart>(id) : undefined;
+    if (!archive || !(await servesLater(job, { ...archive, since }))) await deleteRuns(job, runs);
   }
+}
+
+/** Unset if it has closed. */
+async function startOf<Start>(workflowId: string): Promise<Start | undefined> {
+  const run = await readInputs<Start>(Context.current().client, { workflowId }, NOTE_SIGNAL);
+  return run?.isOpen ? run.start : undefined;
+}
+
+/** Its claim decides, since one that was deleted can no longer tell it that the call has ended. */
+async function isUnsettled(unknownId: string): Promise<boolean> {
+  const start = await startOf<UnknownStart>(unknownId);
+  const holders = start ? await new Claims(Context.current().client).read([start.claim]) : [];
+  return holders.some((holder) => holder.id === start?.holder.id && !hasEnded(holder));
+}
+
+/** Whether it was made for a conversation that began after the erasure was asked for. */
+async function servesLater(job: Job, { workflowId, since }: Pick<Holder, "workflowId" | "since">): Promise<boolean> {
+  const newest = since > job.task.askedAt ? await describeRun({ workflowId }) : undefined;
+  return newest !== undefined && beganLater(job, newest);
 }
 
 function startsWith(prefix: string): string {
@@ -67,7 +92,12 @@ async function removeClaim(job: Job, runs: Execution[], isWanted: (holder: Holde
   const [workflowId, { client }] = [idOf(runs[0] as Execution), Context.current()];
   const newest = await describeRun({ workflowId });
   const inputs = await readInputs<ClaimStart, Note>(client, { workflowId }, NOTE_SIGNAL);
-  const holders = inputs?.isOpen ? holdersIn(inputs).filter(isWanted) : [];
+  const named = inputs?.isOpen ? holdersIn(inputs).filter(isWanted) : [];
+  const holders = await pMap(named, async (holder) => ((await servesLater(job, holder)) ? pMapSkip : holder));
+  if (named.length > 0 && holders.length === 0) return;
+  // The claim passes a late outcome on, to close the operators' request and to reach the audit.
+  for (const holder of holders.filter(({ wasUnknown }) => wasUnknown))
+    await until(job, () => isGone(unknownIdOf(holder.workflowId, requestIdOf(holder.id))), STOP_MS);
   const unsettled = holders.filter((holder) => !hasEnded(holder));
   for (const { workflowId: id, callId } of unsettled)
     noteKept(job, { what: "unknown_outcome", id, why: `${callId} ${UNSETTLED}` });

@@ -16,7 +16,7 @@ import { checkOwner, removeWorkflow } from "./conversation.ts";
 import { removeHelpers } from "./helpers.ts";
 import { emptyReport, type Job, noteKept } from "./job.ts";
 import { ownerOf, tagsIn, unlessUnreadable } from "./owners.ts";
-import { AT_ONCE, idOf, listRuns, untilDeleted } from "./runs.ts";
+import { AT_ONCE, idOf, listRuns, untilDeleted, untilListIsFresh } from "./runs.ts";
 import { eraseSchedules } from "./schedules.ts";
 
 const GRPC_PERMISSION_DENIED = 7;
@@ -29,9 +29,12 @@ export function erase({ stores }: Services, task: ErasureTask): Promise<Erasure>
   const report = ((heartbeatDetails as Envelope | undefined)?.checkpoint ?? emptyReport()) as Erasure;
   const work = async ({ signal }: { signal: AbortSignal }): Promise<Erasure> => {
     const job: Job = { task, taskQueue, stores, signal, report, deleted: new Map(), schedules: new Set() };
+    await untilListIsFresh(job);
     // Temporal's list lags, so it is read again after each wait, until it has nothing new.
     for (let known = -1; known < job.deleted.size; ) {
       known = job.deleted.size;
+      // An outcome may have become known since the last pass.
+      report.kept = report.kept.filter(({ what }) => what !== "unknown_outcome");
       await (task.workflowId === undefined ? eraseActor(job, task.actor) : deleteConversation(job, task.workflowId));
       await untilDeleted(job, [...job.deleted.values()].slice(known));
     }

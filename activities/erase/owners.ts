@@ -1,5 +1,6 @@
 // Finds out whose a run is.
 import { Context } from "@temporalio/activity";
+import { tsToDate } from "@temporalio/common";
 import type { temporal } from "@temporalio/proto";
 import { type ActorName, actorIn, isActor } from "../../core/actor.ts";
 import type { CallStart } from "../../core/children.ts";
@@ -8,7 +9,7 @@ import { KeyError } from "../../core/key-error.ts";
 import type { Message, Start } from "../../core/wire.ts";
 import { valueIn } from "../../stores/payload.ts";
 import { type Execution, factsIn } from "../../stores/visibility.ts";
-import { askTemporal } from "../workflow.ts";
+import { askTemporal, describeRun } from "../workflow.ts";
 import { type Job, noteKept } from "./job.ts";
 import { idOf } from "./runs.ts";
 
@@ -35,6 +36,19 @@ export async function ownerOf(run: Execution): Promise<ActorName | undefined> {
 
 export async function tagsIn({ memo }: Execution): Promise<string[] | undefined> {
   return valueIn<string[]>({ temporal: Context.current().client }, memo?.fields?.[TAGS_MEMO_KEY]);
+}
+
+/** Whether its conversation began after the erasure was asked for. A rollover or a child alone does not count. */
+export async function beganLater({ task }: Job, run: Execution): Promise<boolean> {
+  const top = run.rootExecution?.workflowId ? run.rootExecution : run.execution;
+  const isLater = (each: Execution | undefined): boolean => tsToDate(each?.startTime ?? {}).getTime() > task.askedAt;
+  if (!isLater(run)) return false;
+  const topRun = await describeRun(top ?? {});
+  return topRun !== undefined && isLater(await describeRun({ workflowId: idOf(topRun), runId: firstRunIdOf(topRun) }));
+}
+
+export function firstRunIdOf({ firstRunId, execution }: Execution): string {
+  return firstRunId || (execution?.runId ?? "");
 }
 
 /** What cannot be decrypted may be anyone's, so it stays. */

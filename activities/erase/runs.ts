@@ -2,14 +2,14 @@
 import { setTimeout as delay } from "node:timers/promises";
 import pMap from "p-map";
 import { type Execution, quoted, termOf } from "../../stores/visibility.ts";
-import { askTemporal, describeRun, isGone } from "../workflow.ts";
+import { askTemporal, currentRun, describeRun, isGone } from "../workflow.ts";
 import type { Job } from "./job.ts";
 
 export const AT_ONCE = 8;
 /** How long a workflow has to wind down after a cancel. */
 export const STOP_MS = 30_000;
-/** Temporal takes a run off its list a little after it has deleted it. */
-const UNLISTED_MS = 10_000;
+/** Temporal's list shows a run a little after it has begun, and until a little after it was deleted. */
+const LIST_LAG_MS = 10_000;
 const PAUSE_MS = { first: 50, longest: 2000 };
 
 export function idOf({ execution }: Execution): string {
@@ -63,11 +63,18 @@ export async function deleteRuns(job: Job, runs: Execution[]): Promise<void> {
 }
 
 export async function untilDeleted(job: Job, runs: Execution[]): Promise<void> {
-  const isListed = async (runId: string): Promise<boolean> =>
-    !(await listRuns(job, [`RunId = ${quoted(runId)}`]).next()).done;
   for (const { execution } of runs) await until(job, async () => !(await describeRun(execution ?? {})));
   const lastRunId = runs.at(-1)?.execution?.runId;
-  if (lastRunId) await until(job, async () => !(await isListed(lastRunId)), UNLISTED_MS);
+  if (lastRunId) await until(job, async () => !(await isListed(job, lastRunId)), LIST_LAG_MS);
+}
+
+/** Waits for Temporal's list to have this erasure, by when it has the conversations that began before it. */
+export async function untilListIsFresh(job: Job): Promise<void> {
+  await until(job, () => isListed(job, currentRun().runId), LIST_LAG_MS);
+}
+
+async function isListed(job: Job, runId: string): Promise<boolean> {
+  return !(await listRuns(job, [`RunId = ${quoted(runId)}`]).next()).done;
 }
 
 /** False if it has not come true within `limitMs`. */

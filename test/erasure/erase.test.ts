@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
+import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import { attachment } from "outlast";
+import { attachment, defineTool } from "outlast";
 import { openAudit } from "outlast/client";
-import { expect } from "vitest";
+import type { ExpectStatic } from "vitest";
+import { z } from "zod";
 import { at, newId, serveGateway } from "../gateway/support.ts";
 import { projectOf } from "../support/cli.ts";
-import { next, turnError } from "../support/events.ts";
+import { gate, next } from "../support/events.ts";
 import { test, type World } from "../support/harness.ts";
 import { echoing, foldersIn, KEYS, runsHolding, toolsOf } from "./support.ts";
 
@@ -19,10 +21,20 @@ function setupOf({ model }: World, ran?: string[], config = {}) {
   return { agent: { tools }, config: { rolloverEvents: 60, agents: { clerk }, ...config } };
 }
 
-async function deleteNewestRun({ temporal }: World, { workflowId }: { workflowId: string }) {
+async function deleteNewestRun({ temporal }: World, { workflowId }: { workflowId: string }, expect: ExpectStatic) {
   await temporal.workflowService.deleteWorkflowExecution({ namespace: "default", workflowExecution: { workflowId } });
   const describe = () => temporal.workflow.getHandle(workflowId).describe();
   await expect.poll(() => describe().catch(() => "gone")).toBe("gone");
+}
+
+async function erasuresIn({ temporal, settings }: World) {
+  const query = `WorkflowType = 'outlastErase' AND TaskQueue = '${settings.taskQueue}'`;
+  return (await temporal.workflow.count(query)).count;
+}
+
+async function isOpen({ temporal }: World, { workflowId }: { workflowId: string }) {
+  const describing = temporal.workflow.getHandle(workflowId).describe();
+  return describing.then(({ closeTime }) => !closeTime).catch(() => false);
 }
 
 test.concurrent("erase removes all that an actor has, with encryption on, and nothing of another's", async ({
@@ -45,7 +57,7 @@ test.concurrent("erase removes all that an actor has, with encryption on, and no
   ]);
   await w.client.schedules.set("hers", { agent: "agent", actor: ann, cron: "0 7 1 1 *", message: hers });
   await (await w.client.schedules.trigger("hers")).answer();
-  await Promise.all([expect.poll(() => chat!.requests()).toHaveLength(1), deleteNewestRun(w, expired!)]);
+  await Promise.all([expect.poll(() => chat!.requests()).toHaveLength(1), deleteNewestRun(w, expired!, expect)]);
   const holders = ["outlastCall", "outlastClaim", "outlastConversation"];
   await expect.poll(() => runsHolding(w, hers)).toEqual(holders);
   const before = await bystander!.export();
@@ -94,17 +106,19 @@ test.concurrent("delete removes one conversation, and goes on after its client a
   const turn = await chat.send(`${doomed} gated`);
   await next(turn, "request_opened");
 
+  await worker.shutdown();
   const client = await w.addClient();
-  const [deleting, cancelled] = [
-    client
-      .conversationOf(chat.workflowId)
-      .delete()
-      .catch((error) => error),
-    turnError(turn.answer()),
-  ];
-  expect((await cancelled).reason).toBe("cancelled");
-  await Promise.all([client.close(), worker.shutdown()]);
+  const deleting = client
+    .conversationOf(chat.workflowId)
+    .delete()
+    .catch((error) => error);
+  // The stranger's was the first.
+  await expect.poll(() => erasuresIn(w)).toBe(2);
+  await client.close();
   expect((await deleting).message).toContain("closed");
+  const interrupted = await w.addWorker(setup);
+  await expect.poll(() => isOpen(w, chat), { interval: 10 }).toBe(false);
+  await interrupted.shutdown();
   await w.addWorker(setup);
 
   await expect.poll(() => runsHolding(w, doomed), { timeout: 90_000, interval: 500 }).toEqual([]);
@@ -127,6 +141,45 @@ test.concurrent("an unknown outcome is kept, and said to be, until it is settled
   await chat.settle(request!.id, { by: "operator", happened: false });
   expect((await chat.delete()).kept).toEqual([]);
   expect(await runsHolding(w, secret)).toEqual([]);
+});
+
+test.concurrent("a call that ends late leaves no request and no data behind", async ({ world, expect }) => {
+  const w = await world({ model: echoing });
+  const [secret, chat, began, ends] = [newSecret(), w.newChat({ actor: ann }), gate(), gate()];
+  const slow = defineTool({
+    description: "A tool.",
+    input: z.object({ text: z.string() }),
+    effect: "once",
+    run({ text }) {
+      began.open();
+      return ends.opened.then(() => text);
+    },
+  });
+  await w.addWorker({ agent: { tools: { slow } } });
+  await chat.send(`${secret} slow`);
+  await began.opened;
+  expect((await chat.delete()).kept).toMatchObject([{ what: "unknown_outcome" }]);
+  await expect.poll(() => w.client.requests()).toHaveLength(1);
+
+  ends.open();
+  await expect.poll(async () => (await chat.delete()).kept).toEqual([]);
+  expect([await runsHolding(w, secret), await w.client.requests()]).toEqual([[], []]);
+});
+
+test.concurrent("a conversation that begins during an erasure keeps its claims", async ({ world, folder, expect }) => {
+  const storage = join(folder, "store");
+  const w = await world({ model: echoing, settings: { storage } });
+  await w.addWorker(setupOf(w));
+  // The erasure waits for storage.
+  await rename(storage, `${storage}-away`);
+  const erasing = w.client.erase({ actor: ann });
+  await expect.poll(() => erasuresIn(w)).toBe(1);
+  const secret = newSecret();
+  await w.newChat({ actor: ann }).ask(`${secret} pay refund`);
+  await expect.poll(() => runsHolding(w, secret)).toEqual(["outlastClaim", "outlastConversation"]);
+  await rename(`${storage}-away`, storage);
+
+  expect((await erasing).removed).toMatchObject({ runs: 0, blobs: 0 });
 });
 
 test.concurrent("a deleted run leaves its schedule's memory, and the schedule goes on as it was", async ({
