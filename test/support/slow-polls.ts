@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:http2";
 import type { AddressInfo } from "node:net";
+import { buffer } from "node:stream/consumers";
 import type { Defer } from "./harness.ts";
 
 /** A way to Temporal on which history polls wait for `release`, as they do when a server sheds load. */
@@ -10,7 +11,9 @@ export async function withSlowPolls(address: string, release: Promise<unknown>, 
   const server = createServer().on("stream", async (stream, headers) => {
     const method = String(headers[":path"]).split("/").at(-1)!;
     stream.on("error", () => {});
-    if (method === "GetWorkflowExecutionHistory") await release;
+    const body = await buffer(stream).catch(() => Buffer.alloc(0));
+    // Reading a record, such as the task queue's encryption, is no poll.
+    if (method === "GetWorkflowExecutionHistory" && !body.includes("outlast:")) await release;
     if (stream.destroyed) return;
     const request = upstream.request(headers).on("error", () => {});
     let trailers = {};
@@ -22,7 +25,7 @@ export async function withSlowPolls(address: string, release: Promise<unknown>, 
       stream.respond(response, { endStream: isBare, waitForTrailers: !isBare });
       if (!isBare) request.pipe(stream.on("wantTrailers", () => stream.sendTrailers(trailers)));
     });
-    stream.pipe(request);
+    request.end(body);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   defer(() => {
