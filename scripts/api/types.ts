@@ -19,7 +19,7 @@ export function typesReport(): string {
       },
     });
     if (!succeeded) throw new Error("API Extractor could not read dist/. Run `npm run build` first.");
-    return trimmed(readFileSync(join(folder, "outlast.api.md"), "utf8"));
+    return withSortedExports(trimmed(readFileSync(join(folder, "outlast.api.md"), "utf8")));
   } finally {
     rmSync(folder, { recursive: true });
   }
@@ -58,4 +58,9 @@ function trimmed(report: string): string {
     .replace(/ @public| \(undocumented\)/g, "")
     .replace(/^ *(\/\*\*.*\*\/|\/\/( \(.*\))?)\n/gm, "")
     .replace(/^(const \w+Schema): z\.Zod[\s\S]*?;\n\n/gm, "$1: z.ZodType; // See gateway.txt.\n\n");
+}
+
+/** API Extractor lists them in the order of their files, which is no part of the API. */
+function withSortedExports(report: string): string {
+  return report.replace(/(?<=^ {4}export \{\n)[^}]+(?=\n {4}\})/gm, (names) => names.split(",\n").sort().join(",\n"));
 }

@@ -316,7 +316,10 @@ describe.concurrent("an MCP server", () => {
           "decline",
           expect.stringContaining("Method not found"),
         ]);
-        expect(mock.requests[1]!.messages.at(-1)!.files.map(({ format }) => format)).toEqual(["png", "csv"]);
+        expect(mock.requests[1]!.messages.flatMap(({ files }) => files.map(({ format }) => format))).toEqual([
+          "png",
+          "csv",
+        ]);
         expect(server.ran).toHaveLength(results.length);
       });
     });
