@@ -1,33 +1,36 @@
 export {
+  ConfigError,
+  ConversationError,
+  type ConversationErrorCode,
+  KeyError,
+  OutlastError,
+  RetryableError,
+  ToolError,
+  UnavailableError,
+} from "./core/base/errors.ts";
+export type { Json, JsonObject } from "./core/base/json.ts";
+export type { RetryOptions } from "./core/base/retry.ts";
+export type { Duration } from "./core/base/time.ts";
+export {
   type Agent,
   type Budget,
   defineAgent,
   type Limits,
   type RequestContext,
   type TurnContext,
-} from "./core/agent.ts";
-export { type AgentToolOptions, agentTool } from "./core/agent-tool.ts";
-export type { Answer, AnswerOf, UncheckedCall } from "./core/answer.ts";
-export { type Attachment, attachment, type MediaType } from "./core/attachment.ts";
-export type { AuditOptions } from "./core/audit.ts";
-export { type BedrockOptions, type BedrockProfile, bedrock, type ReasoningEffort } from "./core/bedrock.ts";
-export { type CommandResult, type CommandToolOptions, commandTool, type Isolation } from "./core/command-tool.ts";
-export { type Config, defineConfig } from "./core/config.ts";
-export type { Duration } from "./core/duration.ts";
+} from "./core/define/agent.ts";
+export { type AgentToolOptions, agentTool } from "./core/define/agent-tool.ts";
+export { type Attachment, attachment, type MediaType } from "./core/define/attachment.ts";
+export { type BedrockOptions, type BedrockProfile, bedrock, type ReasoningEffort } from "./core/define/bedrock.ts";
 export {
-  ConfigError,
-  ConversationError,
-  type ConversationErrorCode,
-  OutlastError,
-  RetryableError,
-  ToolError,
-  UnavailableError,
-} from "./core/errors.ts";
-export type { AttachmentInfo, CallReport, ConversationEvent, DurableEvent, LiveEvent } from "./core/events.ts";
-export { type AfterTurnContext, CallFailedError, type HookCallOptions, type HookContext } from "./core/hooks.ts";
-export type { Json, JsonObject } from "./core/json.ts";
-export { KeyError } from "./core/key-error.ts";
-export type { Credentials, McpServer, McpServers, McpToolOptions } from "./core/mcp.ts";
+  type CommandResult,
+  type CommandToolOptions,
+  commandTool,
+  type Isolation,
+} from "./core/define/command-tool.ts";
+export { type Config, defineConfig } from "./core/define/config.ts";
+export { type AfterTurnContext, CallFailedError, type HookCallOptions, type HookContext } from "./core/define/hooks.ts";
+export type { Credentials, McpServer, McpServers, McpToolOptions } from "./core/define/mcp.ts";
 export {
   type Generate,
   type GenerateContext,
@@ -37,12 +40,9 @@ export {
   type ModelErrorKind,
   type ModelOptions,
   type Prompt,
-} from "./core/model.ts";
-export { parseModel } from "./core/model-label.ts";
-export { type OpenAICompatibleOptions, type OpenAIProfile, openaiCompatible } from "./core/openai-compatible.ts";
-export type { CallError, CallStatus } from "./core/outcome.ts";
-export type { Request } from "./core/request.ts";
-export type { RetryOptions } from "./core/retry.ts";
+} from "./core/define/model.ts";
+export { parseModel } from "./core/define/model-label.ts";
+export { type OpenAICompatibleOptions, type OpenAIProfile, openaiCompatible } from "./core/define/openai-compatible.ts";
 export {
   type ResultContext,
   type RunResult,
@@ -50,8 +50,8 @@ export {
   type Schedule,
   type ScheduledRun,
   ScheduleError,
-} from "./core/schedule.ts";
-export type { Schema } from "./core/schema.ts";
+} from "./core/define/schedule.ts";
+export type { Schema } from "./core/define/tool.ts";
 export {
   type Actor,
   defineTool,
@@ -62,8 +62,13 @@ export {
   type Tool,
   type ToolContext,
   type ToolSet,
-} from "./core/tool.ts";
-export { TurnError, type TurnErrorReason } from "./core/turn-error.ts";
-export type { Price, Usage } from "./core/usage.ts";
-export type { Variant } from "./core/variants.ts";
-export { mcpServers } from "./tools/mcp/file.ts";
+} from "./core/define/tool.ts";
+export type { Variant } from "./core/define/variants.ts";
+export type { CallError, CallStatus } from "./core/journal/outcome.ts";
+export type { Request } from "./core/journal/request.ts";
+export { TurnError, type TurnErrorReason } from "./core/journal/turn-error.ts";
+export type { Price, Usage } from "./core/journal/usage.ts";
+export type { Answer, AnswerOf, UncheckedCall } from "./core/views/answer.ts";
+export type { AttachmentInfo, CallReport, ConversationEvent, DurableEvent, LiveEvent } from "./core/views/events.ts";
+export type { AuditOptions } from "./core/wire/audit.ts";
+export { mcpServers } from "./tools/mcp/config/file.ts";

@@ -1,11 +1,11 @@
 import { Context } from "@temporalio/activity";
-import { type ArchivePart, archiveIdOf, lastInArchiveOf, partWith } from "../core/archive.ts";
-import { pageOf } from "../core/context.ts";
-import type { Entry } from "../core/journal.ts";
-import { SIZES } from "../core/sizes.ts";
-import { type Archive, archiveName, FORMAT_VERSION } from "../core/wire.ts";
-import type { ArchiveTask, TemporalArchiveTask } from "../core/work.ts";
-import { addPart, readParts } from "../stores/archives.ts";
+import { SIZES } from "../core/base/sizes.ts";
+import { pageOf } from "../core/journal/context.ts";
+import type { Entry } from "../core/journal/entries.ts";
+import type { ArchiveTask, TemporalArchiveTask } from "../core/wire/activities.ts";
+import { type ArchivePart, archiveIdOf, lastInArchiveOf, partWith } from "../core/wire/archive.ts";
+import { type Archive, archiveName, FORMAT_VERSION } from "../core/wire/conversation.ts";
+import { addPart, readParts } from "../temporal/archives.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import type { Services } from "./services.ts";
 import { currentRun, queryRun } from "./workflow.ts";

@@ -1,13 +1,13 @@
-import { resultBy } from "../core/abort.ts";
-import { AUDIT_VERSION, type AuditBatch, NO_AUDIT, type Unaudited } from "../core/audit.ts";
-import { factsOf } from "../core/audit-facts.ts";
-import type { Entry } from "../core/journal.ts";
-import { causeOf } from "../core/text.ts";
-import { type AgentResult, type AgentTask, isHandedBack } from "../core/work.ts";
+import { resultBy } from "../core/base/abort.ts";
+import { causeOf } from "../core/base/text.ts";
+import type { Entry } from "../core/journal/entries.ts";
+import { factsOf } from "../core/views/audit-facts.ts";
+import { type AgentResult, type AgentTask, isHandedBack } from "../core/wire/activities.ts";
+import { AUDIT_VERSION, type AuditBatch, NO_AUDIT, type Unaudited } from "../core/wire/audit.ts";
 import type { AuditWriter } from "../stores/audit/writer.ts";
-import { expectedFailure } from "./failure.ts";
+import { resolveAgent } from "./agent/resolve.ts";
+import { expectedFailure } from "./failures.ts";
 import { withHeartbeat } from "./heartbeat.ts";
-import { resolveAgent } from "./resolve.ts";
 import type { Services } from "./services.ts";
 
 /** How long a finished reply waits for the records that were written beside it. */

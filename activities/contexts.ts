@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import { extendContext, totalSize } from "../core/context.ts";
-import { type Entry, type Position, START } from "../core/journal.ts";
+import { extendContext, totalSize } from "../core/journal/context.ts";
+import { type Entry, type Position, START } from "../core/journal/entries.ts";
 import { currentRun, queryRun } from "./workflow.ts";
 
 const CACHE_BYTES = 48 * 1024 * 1024;

@@ -1,7 +1,6 @@
 import { Context } from "@temporalio/activity";
 import { ActivityCancelledError, ActivityNotFoundError } from "@temporalio/client";
-import type { Envelope } from "../core/work.ts";
-import { heartbeatHosts } from "./heartbeat-host.ts";
+import type { Envelope } from "../core/wire/activities.ts";
 
 /** A cancel reaches an activity only in the answer to a heartbeat. */
 const INTERVAL_MS = 900;
@@ -250,3 +249,15 @@ function whenAborted(signal: AbortSignal, listener: () => void): void {
   if (signal.aborted) listener();
   else signal.addEventListener("abort", listener);
 }
+
+/** What a worker lends to the heartbeats of its activities. */
+export interface HeartbeatHost {
+  /** Aborts at the end of the shutdown grace. The SDK cancels an activity only once, so it may not say so itself. */
+  graceOver: AbortSignal;
+  /** Has these details sent as heartbeats from another thread, if the next call of this is late. It never rejects. */
+  backUp(context: Context, envelope: Envelope): Promise<void>;
+  release(context: Context): void;
+}
+
+/** The worker's interceptor enters each activity here. */
+export const heartbeatHosts = new WeakMap<Context, HeartbeatHost>();

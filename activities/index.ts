@@ -1,20 +1,20 @@
-import type { Config } from "../core/config.ts";
-import type { Activities, CallResult, CallTask } from "../core/work.ts";
+import type { Config } from "../core/define/config.ts";
+import type { Activities, CallResult, CallTask } from "../core/wire/activities.ts";
 import type { Stores } from "../stores/index.ts";
-import { prepareAgents } from "./agents.ts";
+import { prepareAgents } from "./agent/agents.ts";
+import { idleTimeoutOf } from "./agent/resolve.ts";
 import { archiveInTemporal, archiveJournal } from "./archive.ts";
 import { resolveAudited, writeAudit } from "./audit.ts";
-import { runCall } from "./call.ts";
-import { noteOnClaim } from "./claim.ts";
+import { runCall } from "./call/call.ts";
+import { noteOnClaim } from "./call/claim.ts";
 import { Contexts } from "./contexts.ts";
 import { erase } from "./erase/index.ts";
-import { runHook } from "./hook.ts";
-import { callModel } from "./model.ts";
-import { notify } from "./notify.ts";
-import { idleTimeoutOf } from "./resolve.ts";
-import { deliverRunResult } from "./result.ts";
+import { runHook } from "./hooks/hook.ts";
+import { notify } from "./hooks/notify.ts";
+import { deliverRunResult } from "./hooks/result.ts";
+import { callModel } from "./model/model.ts";
+import { summarize } from "./model/summary.ts";
 import type { Services } from "./services.ts";
-import { summarize } from "./summary.ts";
 import { isGone } from "./workflow.ts";
 
 export interface WorkerActivities {

@@ -1,5 +1,5 @@
 import type { Stores } from "../stores/index.ts";
-import type { Agents } from "./agents.ts";
+import type { Agents } from "./agent/agents.ts";
 import type { Contexts } from "./contexts.ts";
 
 /** What a worker's activities share. */

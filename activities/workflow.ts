@@ -1,10 +1,10 @@
 import { Context } from "@temporalio/activity";
 import type { WorkflowService } from "@temporalio/client";
 import proto, { type temporal } from "@temporalio/proto";
-import type { Queries } from "../core/wire.ts";
-import { queryCommitted } from "../stores/committed.ts";
-import { isGrpcNotFound } from "../stores/run-inputs.ts";
-import type { Execution } from "../stores/visibility.ts";
+import type { Queries } from "../core/wire/conversation.ts";
+import { queryCommitted } from "../temporal/query.ts";
+import { isGrpcNotFound } from "../temporal/run-inputs.ts";
+import type { Execution } from "../temporal/visibility.ts";
 
 const RPC_MS = 20_000;
 const CONTINUED_AS_NEW = proto.temporal.api.enums.v1.WorkflowExecutionStatus.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW;

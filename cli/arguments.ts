@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
-import { type Duration, isDuration } from "../core/duration.ts";
-import { inexactNumber, type Json } from "../core/json.ts";
+import { inexactNumber, type Json } from "../core/base/json.ts";
+import { type Duration, isDuration } from "../core/base/time.ts";
 
 export function port(text: string): number {
   if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65_535) return Number(text);

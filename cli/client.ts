@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { type Client, type ConversationOptions, connect, type Unreadable } from "../client/index.ts";
-import { ConfigError } from "../core/errors.ts";
-import { note } from "./terminal.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { note } from "./output/terminal.ts";
 
 export async function withClient<T>(use: (client: Client) => Promise<T>): Promise<T> {
   const client = await connect();

@@ -1,5 +1,5 @@
-import type { Contender } from "../testing/evals/contender.ts";
-import { readText } from "../testing/evals/text-file.ts";
+import type { Contender } from "../evals/contender.ts";
+import { readText } from "../evals/text-file.ts";
 
 /** `instructions` is a file here. */
 export interface ContenderOptions {

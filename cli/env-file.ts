@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { parse } from "dotenv";
-import { ConfigError } from "../core/errors.ts";
-import { decodeText } from "../stores/decode-text.ts";
-import { note } from "./terminal.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { decodeText } from "../tools/decode-text.ts";
+import { note } from "./output/terminal.ts";
 
 /** Adds the settings in `.env` to the environment, where a variable that is already set wins. */
 export function loadEnvFile({ quiet = false } = {}): void {

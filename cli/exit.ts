@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
-import { OutlastError } from "../core/errors.ts";
-import { note } from "./terminal.ts";
+import { OutlastError } from "../core/base/errors.ts";
+import { note } from "./output/terminal.ts";
 
 /** Runs a command and exits, since a user's config may hold the process open with a timer or a pool. */
 export async function exitAfter(command: () => Promise<unknown>): Promise<never> {

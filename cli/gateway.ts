@@ -1,10 +1,10 @@
 import { createServer } from "node:http";
 import { connect } from "../client/index.ts";
-import type { Config } from "../core/config.ts";
-import { OutlastError } from "../core/errors.ts";
+import { OutlastError } from "../core/base/errors.ts";
+import type { Config } from "../core/define/config.ts";
 import { createGateway } from "../gateway/index.ts";
 import { listen, type Place } from "./listen.ts";
-import { note } from "./terminal.ts";
+import { note } from "./output/terminal.ts";
 
 /** Requests that are under way get this long. A send that is cut off can be sent again. */
 const GRACE_MS = 5000;

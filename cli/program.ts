@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { manifest } from "./manifest.ts";
+import { plain } from "./output/terminal.ts";
 import { addAuditCommands } from "./syntax/audit.ts";
 import { addConversationCommands } from "./syntax/conversations.ts";
 import { addEncryptionCommands } from "./syntax/encryption.ts";
@@ -9,7 +10,6 @@ import { addRequestCommands } from "./syntax/requests.ts";
 import { addScheduleCommands } from "./syntax/schedules.ts";
 import { addServerCommands } from "./syntax/servers.ts";
 import { addUpkeepCommands } from "./syntax/upkeep.ts";
-import { plain } from "./terminal.ts";
 
 /** Declares every command. What one runs is imported only when it is asked for, which keeps `outlast --help` quick. */
 export function createProgram(): Command {

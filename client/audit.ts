@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { AUDIT_KINDS, AUDIT_VERSION, type AuditRecord } from "../core/audit.ts";
-import { isDuration, toMs } from "../core/duration.ts";
-import { ConfigError } from "../core/errors.ts";
-import { checkOptions, countOption, optionsObject } from "../core/options.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { isDuration, toMs } from "../core/base/time.ts";
+import { checkOptions, countOption, optionsObject } from "../core/checks/options.ts";
+import { AUDIT_KINDS, AUDIT_VERSION, type AuditRecord } from "../core/wire/audit.ts";
 import { openBackend } from "../stores/audit/backend.ts";
 import { type AuditFilter, listRecords } from "../stores/audit/list.ts";
 import { type AuditPruneOptions, type AuditPruneResult, pruneChains } from "../stores/audit/prune.ts";

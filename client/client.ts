@@ -1,25 +1,25 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { AnswerOf } from "../core/answer.ts";
-import type { Config } from "../core/config.ts";
-import type { Erasure } from "../core/erasure.ts";
-import { splitWorkflowId, workflowIdOf } from "../core/names.ts";
-import { optionsObject } from "../core/options.ts";
-import { COUNTS } from "../core/sizes.ts";
-import { RUN_MESSAGE_ID } from "../core/wire.ts";
-import { type ActorOptions, ANONYMOUS, actorInput } from "./actor.ts";
+import { splitWorkflowId, workflowIdOf } from "../core/base/names.ts";
+import { COUNTS } from "../core/base/sizes.ts";
+import { optionsObject } from "../core/checks/options.ts";
+import type { Config } from "../core/define/config.ts";
+import type { AnswerOf } from "../core/views/answer.ts";
+import { RUN_MESSAGE_ID } from "../core/wire/conversation.ts";
+import type { Erasure } from "../core/wire/erasure.ts";
+import { type ActorOptions, ANONYMOUS, actorInput } from "./connection/actor.ts";
+import { agentInput, checkInput, idInput, invalidInput, shown } from "./connection/input.ts";
+import { hasWorker } from "./connection/rpc.ts";
+import { type ConnectOptions, openSession, type Session } from "./connection/session.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
 import { type Encryption, encryptionOf } from "./encryption.ts";
 import { type EraseOptions, eraseActor } from "./erase.ts";
-import { agentInput, checkInput, idInput, invalidInput, shown } from "./input.ts";
 import { type EffectKey, keyOf } from "./keys.ts";
-import { type ConversationInfo, type ListOptions, listConversations } from "./list.ts";
 import type { SendOptions } from "./message.ts";
 import { type PruneOptions, type PruneResult, prune } from "./prune.ts";
-import { listRequests, type OpenRequest, type RequestsOptions } from "./requests.ts";
-import { hasWorker } from "./rpc.ts";
+import { type ConversationInfo, type ListOptions, listConversations } from "./read/list.ts";
+import { listRequests, type OpenRequest, type RequestsOptions } from "./read/requests.ts";
 import { type Schedules, schedulesOf } from "./schedules/index.ts";
-import { type ConnectOptions, openSession, type Session } from "./session.ts";
 
 /** Connects to Temporal. Pass the config's type, as `connect<typeof config>()`, to have agents and answers typed. */
 export async function connect<C extends Pick<Config, "agents"> = Config>(

@@ -1,12 +1,12 @@
 import type { WorkflowExecutionDescription } from "@temporalio/client";
-import { Deadline } from "../core/abort.ts";
-import { ConversationError } from "../core/errors.ts";
-import { seqOfCallId } from "../core/names.ts";
-import type { MessageRef, QueuedMessage, Signals, Status } from "../core/wire.ts";
-import { isNotFound, noConversation } from "./failures.ts";
-import { notACallId } from "./input.ts";
-import { type Address, type Link, withLink } from "./link.ts";
-import { inTime, patiently, request, rpc } from "./rpc.ts";
+import { Deadline } from "../core/base/abort.ts";
+import { ConversationError } from "../core/base/errors.ts";
+import { seqOfCallId } from "../core/base/names.ts";
+import type { MessageRef, QueuedMessage, Signals, Status } from "../core/wire/conversation.ts";
+import { isNotFound, noConversation } from "./connection/failures.ts";
+import { notACallId } from "./connection/input.ts";
+import { type Address, type Link, withLink } from "./connection/link.ts";
+import { inTime, patiently, request, rpc } from "./connection/rpc.ts";
 import { type Opening, signalWithStart } from "./start.ts";
 
 export function statusOf(address: Address): Promise<Status> {

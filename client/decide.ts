@@ -1,19 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { ConversationError, UnavailableError } from "../core/errors.ts";
-import { jsonValue } from "../core/input-schemas.ts";
-import { type Json, jsonBytes } from "../core/json.ts";
-import { optionsObject } from "../core/options.ts";
-import type { Decision } from "../core/request.ts";
-import { SIZES } from "../core/sizes.ts";
-import { formatBytes } from "../core/text.ts";
-import { unknownIdOf } from "../core/unknown.ts";
-import type { Updates } from "../core/wire.ts";
+import { ConversationError, UnavailableError } from "../core/base/errors.ts";
+import { type Json, jsonBytes } from "../core/base/json.ts";
+import { SIZES } from "../core/base/sizes.ts";
+import { formatBytes } from "../core/base/text.ts";
+import { jsonValue } from "../core/checks/input-schemas.ts";
+import { optionsObject } from "../core/checks/options.ts";
+import type { Decision } from "../core/journal/request.ts";
+import type { Updates } from "../core/wire/conversation.ts";
+import { unknownIdOf } from "../core/wire/unknown.ts";
+import { isNotFound, noConversation, refusalIn } from "./connection/failures.ts";
+import { checkInput, idInput, invalidInput } from "./connection/input.ts";
+import { type Address, withLink } from "./connection/link.ts";
+import { request } from "./connection/rpc.ts";
 import { exists, hasEnded } from "./control.ts";
-import { isNotFound, noConversation, refusalIn } from "./failures.ts";
-import { checkInput, idInput, invalidInput } from "./input.ts";
-import { type Address, withLink } from "./link.ts";
-import { request } from "./rpc.ts";
 
 export interface Denial {
   /** Who decided. It is recorded, and the model reads it. */

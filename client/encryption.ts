@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { ConfigError } from "../core/errors.ts";
-import { checkOptions } from "../core/options.ts";
-import { idOf } from "../stores/encryption/keyring.ts";
-import { checkHasKeys, type EncryptionMode, POLICY_CACHE_MS, type Policy } from "../stores/encryption/policy.ts";
-import { HOW_TO_MAKE_A_KEY } from "../stores/keys.ts";
-import { sleep } from "./rpc.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { checkOptions } from "../core/checks/options.ts";
+import { idOf } from "../encryption/keyring.ts";
+import { HOW_TO_MAKE_A_KEY } from "../encryption/keys.ts";
+import { checkHasKeys, type EncryptionMode, POLICY_CACHE_MS, type Policy } from "../encryption/policy.ts";
+import { sleep } from "./connection/rpc.ts";
+import type { Session } from "./connection/session.ts";
 import { ask } from "./schedules/stored.ts";
-import type { Session } from "./session.ts";
 
 export type { EncryptionMode };
 

@@ -1,18 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { WorkflowExecutionAlreadyStartedError, WorkflowFailedError } from "@temporalio/client";
 import { ActivityFailure, ApplicationFailure } from "@temporalio/common";
-import { Deadline } from "../core/abort.ts";
-import { type ActorName, nameOf } from "../core/actor.ts";
-import { ERASE_WORKFLOW_TYPE, type Erasure, type ErasureStart, type ErasureTarget } from "../core/erasure.ts";
-import { ConversationError, OutlastError } from "../core/errors.ts";
-import { optionsObject } from "../core/options.ts";
-import { FORMAT_VERSION } from "../core/wire.ts";
-import { actorInput } from "./actor.ts";
-import { checkInput, signalInput } from "./input.ts";
-import type { Address } from "./link.ts";
-import { warningIfNoWorker } from "./no-worker.ts";
-import { patiently, request, rpc } from "./rpc.ts";
-import type { Session } from "./session.ts";
+import { Deadline } from "../core/base/abort.ts";
+import { type ActorName, nameOf } from "../core/base/actor.ts";
+import { ConversationError, OutlastError } from "../core/base/errors.ts";
+import { optionsObject } from "../core/checks/options.ts";
+import { FORMAT_VERSION } from "../core/wire/conversation.ts";
+import { ERASE_WORKFLOW_TYPE, type Erasure, type ErasureStart, type ErasureTarget } from "../core/wire/erasure.ts";
+import { actorInput } from "./connection/actor.ts";
+import { checkInput, signalInput } from "./connection/input.ts";
+import type { Address } from "./connection/link.ts";
+import { warningIfNoWorker } from "./connection/no-worker.ts";
+import { patiently, request, rpc } from "./connection/rpc.ts";
+import type { Session } from "./connection/session.ts";
 
 export interface DeleteOptions {
   /** Stops the wait. The deletion goes on. */

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { expiryOf, type Holder, isHolding, isUnknown } from "../core/claim.ts";
-import { optionsObject } from "../core/options.ts";
-import { requestIdOf } from "../core/unknown.ts";
-import { Claims, keyClaimIds } from "../stores/claims.ts";
+import { optionsObject } from "../core/checks/options.ts";
+import { expiryOf, type Holder, isHolding, isUnknown } from "../core/wire/claim.ts";
+import { requestIdOf } from "../core/wire/unknown.ts";
+import { Claims, keyClaimIds } from "../temporal/claims.ts";
+import { checkInput } from "./connection/input.ts";
+import { inTime, patiently } from "./connection/rpc.ts";
+import type { Session } from "./connection/session.ts";
 import { type Denial, who } from "./decide.ts";
-import { checkInput } from "./input.ts";
-import { inTime, patiently } from "./rpc.ts";
-import type { Session } from "./session.ts";
 
 /** A handle on one key of a `once` tool. */
 export interface EffectKey {

@@ -1,18 +1,24 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { activeTraceparent } from "../core/active-trace.ts";
-import { type Attachment, isAttachment, MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES } from "../core/attachment.ts";
-import { listOf } from "../core/input-schemas.ts";
-import { jsonBytes } from "../core/json.ts";
-import { optionsObject } from "../core/options.ts";
-import { COUNTS, SIZES } from "../core/sizes.ts";
-import { formatBytes } from "../core/text.ts";
-import type { Message, WhenBusy } from "../core/wire.ts";
+import { jsonBytes } from "../core/base/json.ts";
+import { COUNTS, SIZES } from "../core/base/sizes.ts";
+import { formatBytes } from "../core/base/text.ts";
+import { listOf } from "../core/checks/input-schemas.ts";
+import { optionsObject } from "../core/checks/options.ts";
+import {
+  type Attachment,
+  isAttachment,
+  MEDIA_LIMITS,
+  mediaKind,
+  REQUEST_FILE_BYTES,
+} from "../core/define/attachment.ts";
+import type { Message, WhenBusy } from "../core/wire/conversation.ts";
+import { activeTraceparent } from "../core/wire/telemetry.ts";
 import { attachmentName, attachmentProblem, storeAttachment } from "../stores/attachments.ts";
-import { type ActorOptions, senderOf } from "./actor.ts";
-import { checkInput, idInput, invalidInput } from "./input.ts";
-import type { Address } from "./link.ts";
-import { request } from "./rpc.ts";
+import { type ActorOptions, senderOf } from "./connection/actor.ts";
+import { checkInput, idInput, invalidInput } from "./connection/input.ts";
+import type { Address } from "./connection/link.ts";
+import { request } from "./connection/rpc.ts";
 
 export interface SendOptions {
   /** Sending a message again under its id gives the same turn. Other text under that id is a `conflict`. Default: a random id. */

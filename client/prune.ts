@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { type Duration, isDuration, toMs } from "../core/duration.ts";
-import { ConfigError } from "../core/errors.ts";
-import { optionsObject } from "../core/options.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { type Duration, isDuration, toMs } from "../core/base/time.ts";
+import { optionsObject } from "../core/checks/options.ts";
 import { type PruneResult, pruneBlobs } from "../stores/index.ts";
+import { checkInput } from "./connection/input.ts";
+import type { Session } from "./connection/session.ts";
 import { exists } from "./control.ts";
-import { checkInput } from "./input.ts";
-import type { Session } from "./session.ts";
 
 export type { PruneResult };
 

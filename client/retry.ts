@@ -3,13 +3,11 @@ import {
   type WorkflowExecutionDescription,
   type WorkflowStartOptions,
 } from "@temporalio/client";
-import { timedOut } from "../core/abort.ts";
-import { activeTraceparent } from "../core/active-trace.ts";
-import { ConversationError } from "../core/errors.ts";
-import { jsonBytes } from "../core/json.ts";
-import { KeyError } from "../core/key-error.ts";
-import { splitWorkflowId } from "../core/names.ts";
-import { SIZES } from "../core/sizes.ts";
+import { timedOut } from "../core/base/abort.ts";
+import { ConversationError, KeyError } from "../core/base/errors.ts";
+import { jsonBytes } from "../core/base/json.ts";
+import { splitWorkflowId } from "../core/base/names.ts";
+import { SIZES } from "../core/base/sizes.ts";
 import {
   FORMAT_VERSION,
   MEMO_KEY,
@@ -18,15 +16,16 @@ import {
   TITLE_MEMO_KEY,
   type TurnRetry,
   WORKFLOW_TYPE,
-} from "../core/wire.ts";
-import { type ActorOptions, senderOf } from "./actor.ts";
+} from "../core/wire/conversation.ts";
+import { activeTraceparent } from "../core/wire/telemetry.ts";
+import { type ActorOptions, senderOf } from "./connection/actor.ts";
+import { isNotFound, refusalIn } from "./connection/failures.ts";
+import { invalidInput } from "./connection/input.ts";
+import type { Link } from "./connection/link.ts";
+import { inTime, patiently, request, rpc } from "./connection/rpc.ts";
 import { hasEnded, isOpen, newestRun } from "./control.ts";
-import { liveContext } from "./export.ts";
-import { isNotFound, refusalIn } from "./failures.ts";
-import { invalidInput } from "./input.ts";
-import type { Link } from "./link.ts";
-import { inTime, patiently, request, rpc } from "./rpc.ts";
-import { settledSince } from "./unknown.ts";
+import { liveContext } from "./read/export.ts";
+import { settledSince } from "./read/unknown.ts";
 
 /** The SDK's only way to choose a start's request id. A test fails if it stops working. */
 const SDK_OPTIONS = Symbol.for("__temporal_internal_client_workflow_start_options");

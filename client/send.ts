@@ -1,13 +1,13 @@
 import { WithStartWorkflowOperation, WorkflowExecutionAlreadyStartedError } from "@temporalio/client";
-import { Deadline, isTimeout, resultBy, timedOut, untilAborted } from "../core/abort.ts";
-import { ConversationError, UnavailableError } from "../core/errors.ts";
-import { splitWorkflowId } from "../core/names.ts";
-import { contentHashOf, type Message, type MessageRef, WORKFLOW_TYPE } from "../core/wire.ts";
-import { noMoreMessages, notAccepted } from "./answer.ts";
-import { isNotFound, refusalIn } from "./failures.ts";
-import type { Link } from "./link.ts";
-import { warnIfNoWorker } from "./no-worker.ts";
-import { inTime, patiently, rpc } from "./rpc.ts";
+import { Deadline, isTimeout, resultBy, timedOut, untilAborted } from "../core/base/abort.ts";
+import { ConversationError, UnavailableError } from "../core/base/errors.ts";
+import { splitWorkflowId } from "../core/base/names.ts";
+import { contentHashOf, type Message, type MessageRef, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
+import { isNotFound, refusalIn } from "./connection/failures.ts";
+import type { Link } from "./connection/link.ts";
+import { warnIfNoWorker } from "./connection/no-worker.ts";
+import { inTime, patiently, rpc } from "./connection/rpc.ts";
+import { noMoreMessages, notAccepted } from "./read/answer.ts";
 import { type Opening, signalWithStart, startOptions } from "./start.ts";
 
 /** Of the client's timeout, so 2 s by default: how long a send waits for a worker to accept or refuse it. */

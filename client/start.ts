@@ -1,7 +1,7 @@
 import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
-import { FORMAT_VERSION, type Signals, type Start, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire.ts";
-import type { Address } from "./link.ts";
-import { patiently, rpc } from "./rpc.ts";
+import { FORMAT_VERSION, type Signals, type Start, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
+import type { Address } from "./connection/link.ts";
+import { patiently, rpc } from "./connection/rpc.ts";
 
 /** What a conversation is started with, by whichever request reaches Temporal first. */
 export type Opening = Omit<Start, "version"> & { title?: string | undefined };

@@ -1,11 +1,11 @@
 // Keeps the handle of one tenant's actor out of another tenant's conversation.
-import type { ActorName } from "../core/actor.ts";
-import { ConversationError } from "../core/errors.ts";
-import { factsIn } from "../stores/visibility.ts";
+import type { ActorName } from "../core/base/actor.ts";
+import { ConversationError } from "../core/base/errors.ts";
+import { factsIn } from "../temporal/visibility.ts";
+import type { Address } from "./connection/link.ts";
 import { statusOf } from "./control.ts";
 import type { Conversation } from "./conversation.ts";
-import type { Address } from "./link.ts";
-import { describeRun } from "./owner.ts";
+import { describeRun } from "./read/owner.ts";
 
 /** Every method asks whose the conversation is, bar those that send the actor along for the workflow to check. */
 export function withinTenant(handle: Conversation, address: Address, actor: ActorName): Conversation {

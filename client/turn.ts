@@ -1,14 +1,14 @@
-import { Deadline } from "../core/abort.ts";
-import type { Answer } from "../core/answer.ts";
-import type { ConversationEvent } from "../core/events.ts";
-import { optionsObject } from "../core/options.ts";
-import type { MessageRef } from "../core/wire.ts";
-import type { ActorOptions } from "./actor.ts";
-import { acceptedTurn, awaitAnswer } from "./answer.ts";
+import { Deadline } from "../core/base/abort.ts";
+import { optionsObject } from "../core/checks/options.ts";
+import type { Answer } from "../core/views/answer.ts";
+import type { ConversationEvent } from "../core/views/events.ts";
+import type { MessageRef } from "../core/wire/conversation.ts";
+import type { ActorOptions } from "./connection/actor.ts";
+import { checkInput, signalInput } from "./connection/input.ts";
+import { type Address, withLink } from "./connection/link.ts";
 import { cancelMessage } from "./control.ts";
-import { type FollowOptions, follow, type Scope, type ScopeOf } from "./follow.ts";
-import { checkInput, signalInput } from "./input.ts";
-import { type Address, withLink } from "./link.ts";
+import { type FollowOptions, follow, type Scope, type ScopeOf } from "./follow/follow.ts";
+import { acceptedTurn, awaitAnswer } from "./read/answer.ts";
 import { retryTurn } from "./retry.ts";
 import type { Opening } from "./start.ts";
 

@@ -1,6 +1,6 @@
-import { excessInJson } from "../core/input-limits.ts";
-import { inexactNumber } from "../core/json.ts";
-import { clip, formatBytes } from "../core/text.ts";
+import { excessInJson } from "../core/base/input-limits.ts";
+import { inexactNumber } from "../core/base/json.ts";
+import { clip, formatBytes } from "../core/base/text.ts";
 import { Refusal } from "./refusal.ts";
 
 /** A request's JSON. Insisting on that type also keeps other sites' forms out, since a browser must ask first. */

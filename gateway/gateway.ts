@@ -2,19 +2,19 @@ import { setMaxListeners } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
-import { toMs } from "../core/duration.ts";
+import { toMs } from "../core/base/time.ts";
+import { type Caller, callersOf } from "./auth/caller.ts";
+import { EarlierConversations } from "./auth/earlier.ts";
+import { checkLoopback, type Peer } from "./auth/loopback.ts";
 import { readJson } from "./body.ts";
-import { type Caller, callersOf } from "./caller.ts";
-import { EarlierConversations } from "./earlier.ts";
+import { ROUTES } from "./http/index.ts";
+import { openApiOf } from "./http/openapi.ts";
 import { Counters } from "./limits.ts";
 import { connectionOf, listenerOf } from "./listener.ts";
 import { Lists } from "./lists.ts";
-import { checkLoopback, type Peer } from "./loopback.ts";
-import { openApiOf } from "./openapi.ts";
 import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./options.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
 import { checked, type Route, type Visit } from "./route.ts";
-import { ROUTES } from "./routes/index.ts";
 import { servePage } from "./serve-page.ts";
 
 export interface Gateway {

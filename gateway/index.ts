@@ -6,10 +6,9 @@ export type {
   GatewayUser,
   Identity,
   JwtAuth,
-} from "../core/gateway.ts";
+} from "../core/define/gateway.ts";
+export type { Peer } from "./auth/loopback.ts";
 export { createGateway, type Gateway } from "./gateway.ts";
-export type { Peer } from "./loopback.ts";
-export type { GatewayOptions } from "./options.ts";
 export type {
   Agents,
   Conversations,
@@ -23,4 +22,5 @@ export type {
   Sent,
   Transcript,
   TurnResult,
-} from "./schemas.ts";
+} from "./http/schemas.ts";
+export type { GatewayOptions } from "./options.ts";

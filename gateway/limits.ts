@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { GatewayLimits } from "../core/gateway.ts";
-import type { Caller } from "./caller.ts";
+import type { GatewayLimits } from "../core/define/gateway.ts";
+import type { Caller } from "./auth/caller.ts";
 import { Refusal } from "./refusal.ts";
 
 const MINUTE_MS = 60_000;

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { getRequestListener } from "@hono/node-server";
-import type { Peer } from "./loopback.ts";
+import type { Peer } from "./auth/loopback.ts";
 
 /** The handler as `node:http` calls one. */
 export function listenerOf(

@@ -1,8 +1,8 @@
 // The two lists that pages poll, and the only reads of Temporal's visibility API that an open page causes.
 import { LRUCache } from "lru-cache";
 import type { ConversationInfo, OpenRequest, Unreadable } from "../client/index.ts";
-import { KeyError } from "../core/key-error.ts";
-import type { Caller } from "./caller.ts";
+import { KeyError } from "../core/base/errors.ts";
+import type { Caller } from "./auth/caller.ts";
 import type { ResolvedOptions } from "./options.ts";
 import { Snapshots } from "./snapshots.ts";
 

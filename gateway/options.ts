@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Client } from "../client/index.ts";
-import type { GatewayConfig, GatewayLimits } from "../core/gateway.ts";
-import { GATEWAY_OPTIONS, gatewayAgentsOption } from "../core/gateway-checks.ts";
-import { checkOptions, functionOption, optionsObject } from "../core/options.ts";
+import { GATEWAY_OPTIONS, gatewayAgentsOption } from "../core/checks/gateway.ts";
+import { checkOptions, functionOption, optionsObject } from "../core/checks/options.ts";
+import type { GatewayConfig, GatewayLimits } from "../core/define/gateway.ts";
 
 export interface GatewayOptions extends GatewayConfig {
   /** From `connect`. It stays yours to close. */

@@ -1,6 +1,6 @@
-import { ConversationError, UnavailableError } from "../core/errors.ts";
-import { causeOf } from "../core/text.ts";
-import type { Problem } from "./schemas.ts";
+import { ConversationError, UnavailableError } from "../core/base/errors.ts";
+import { causeOf } from "../core/base/text.ts";
+import type { Problem } from "./http/schemas.ts";
 
 const STATUS_OF = {
   invalid_input: 400,

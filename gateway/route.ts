@@ -1,10 +1,10 @@
 import type { z } from "zod";
 import type { Conversation } from "../client/index.ts";
-import { workflowIdOf } from "../core/names.ts";
-import { describeIssues } from "../core/options.ts";
-import { clip } from "../core/text.ts";
-import type { Caller } from "./caller.ts";
-import type { EarlierConversations } from "./earlier.ts";
+import { workflowIdOf } from "../core/base/names.ts";
+import { clip } from "../core/base/text.ts";
+import { describeIssues } from "../core/checks/options.ts";
+import type { Caller } from "./auth/caller.ts";
+import type { EarlierConversations } from "./auth/earlier.ts";
 import type { Counters } from "./limits.ts";
 import type { Lists } from "./lists.ts";
 import type { ResolvedOptions } from "./options.ts";

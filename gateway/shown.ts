@@ -1,7 +1,7 @@
 import type { Conversation, ConversationEvent } from "../client/index.ts";
-import type { CallError } from "../core/outcome.ts";
-import { eventSchema, type GatewayEvent, type GatewayRequest, requestSchema } from "./event-schemas.ts";
-import { type Asked, askedOfOwner, verdictsFor } from "./policy.ts";
+import type { CallError } from "../core/journal/outcome.ts";
+import { type Asked, askedOfOwner, verdictsFor } from "./auth/policy.ts";
+import { eventSchema, type GatewayEvent, type GatewayRequest, requestSchema } from "./http/event-schemas.ts";
 import type { Visit } from "./route.ts";
 
 type Failure = { reason: string; message: string };

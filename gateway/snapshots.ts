@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import { jsonBytes } from "../core/json.ts";
+import { jsonBytes } from "../core/base/json.ts";
 
 /** Readers share a snapshot for this long. */
 const FRESH_MS = 2000;

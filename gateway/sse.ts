@@ -1,8 +1,8 @@
-import { Deadline, untilAborted } from "../core/abort.ts";
-import { toMs } from "../core/duration.ts";
+import { Deadline, untilAborted } from "../core/base/abort.ts";
+import { toMs } from "../core/base/time.ts";
+import type { Problem } from "./http/schemas.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
 import type { Visit } from "./route.ts";
-import type { Problem } from "./schemas.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const KEEP_ALIVE = ": keep-alive\n\n";

@@ -1,9 +1,9 @@
 // What a provider cannot take in its own form is put to the model in words.
 import { isUtf8 } from "node:buffer";
 import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import type { JsonObject } from "../core/json.ts";
-import type { FilePart, Prompt, PromptMessage, ResultPart, TextPart } from "../core/model.ts";
-import { formatBytes } from "../core/text.ts";
+import type { JsonObject } from "../core/base/json.ts";
+import { formatBytes } from "../core/base/text.ts";
+import type { FilePart, Prompt, PromptMessage, ResultPart, TextPart } from "../core/define/model.ts";
 import { wireName } from "./wire-names.ts";
 
 /** The assistant's turn between tool results and a user's text, for models that refuse the two together. */

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { Generate, Guard, Prompt, PromptMessage } from "../core/model.ts";
-import { addUsage } from "../core/usage.ts";
+import type { Generate, Guard, Prompt, PromptMessage } from "../core/define/model.ts";
+import { addUsage } from "../core/journal/usage.ts";
 
 type Part = PromptMessage["parts"][number];
 

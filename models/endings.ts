@@ -1,5 +1,5 @@
-import { type Generation, ModelError } from "../core/model.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../core/base/text.ts";
+import { type Generation, ModelError } from "../core/define/model.ts";
 
 export type Ending = Pick<Generation, "parts" | "stop">;
 

@@ -1,7 +1,7 @@
-import { BYTES_PER_TOKEN } from "../core/context.ts";
-import { jsonBytes } from "../core/json.ts";
-import type { Generation, Prompt } from "../core/model.ts";
-import { NO_USAGE } from "../core/usage.ts";
+import { jsonBytes } from "../core/base/json.ts";
+import type { Generation, Prompt } from "../core/define/model.ts";
+import { BYTES_PER_TOKEN } from "../core/journal/context.ts";
+import { NO_USAGE } from "../core/journal/usage.ts";
 
 /** For a reply that came with no token counts. Counting it as nothing would switch off the budgets. */
 export function estimatedUsage(prompt: Prompt, parts: Generation["parts"]): Pick<Generation, "usage" | "warnings"> {

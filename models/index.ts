@@ -1,7 +1,7 @@
-import type { BedrockOptions } from "../core/bedrock.ts";
-import { ConfigError } from "../core/errors.ts";
-import { type Generate, type Guard, type Model, modelLabel, type Prompt } from "../core/model.ts";
-import type { OpenAICompatibleOptions } from "../core/openai-compatible.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import type { BedrockOptions } from "../core/define/bedrock.ts";
+import { type Generate, type Guard, type Model, modelLabel, type Prompt } from "../core/define/model.ts";
+import type { OpenAICompatibleOptions } from "../core/define/openai-compatible.ts";
 import { bedrockSettings } from "./bedrock/settings.ts";
 import { withoutBlockedHistory } from "./blocked-history.ts";
 import { openaiSettings } from "./openai/settings.ts";

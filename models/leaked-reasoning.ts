@@ -1,4 +1,4 @@
-import type { Generate, Generation } from "../core/model.ts";
+import type { Generate, Generation } from "../core/define/model.ts";
 import { Catalogue } from "./prompted/parser/catalogue.ts";
 import { Scanner } from "./prompted/parser/scanner.ts";
 

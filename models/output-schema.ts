@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../core/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../core/base/json.ts";
 import { target } from "./tool-schema.ts";
 
 const KEPT = new Set(["type", "required", "enum", "const", "description", "title", "$ref"]);

@@ -1,4 +1,4 @@
-import type { Generate, Prompt } from "../core/model.ts";
+import type { Generate, Prompt } from "../core/define/model.ts";
 import { outputInstruction, toolChoiceInstruction } from "./as-text.ts";
 import type { Adapter } from "./refusals/index.ts";
 

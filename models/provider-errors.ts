@@ -1,5 +1,5 @@
-import { ModelError, type ModelErrorKind } from "../core/model.ts";
-import { retryAfterMs } from "../core/retry-after.ts";
+import { retryAfterMs } from "../core/base/retry.ts";
+import { ModelError, type ModelErrorKind } from "../core/define/model.ts";
 
 /** The provider says that this model has no tool calling. */
 export class NoToolsError extends ModelError {

@@ -1,5 +1,5 @@
-import { ConfigError } from "../core/errors.ts";
-import { type Model, modelLabel } from "../core/model.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { type Model, modelLabel } from "../core/define/model.ts";
 
 export interface TokenLimits {
   contextWindow: number;

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import { hashText } from "../core/hash.ts";
-import type { CallPart, PromptTool } from "../core/model.ts";
+import { hashText } from "../core/base/hash.ts";
+import type { CallPart, PromptTool } from "../core/define/model.ts";
 
 const LEGAL_NAME = /^[\w-]{1,64}$/;
 const LEGAL_ID = /^[\w.:-]{1,64}$/;

@@ -30,10 +30,13 @@ const workflowsPath = inRepo("dist/workflows/index.js");
 if (existsSync(workflowsPath)) {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
-    workflowInterceptorModules: ["details", "failures", "first-task", "input-depth"].map((name) =>
-      inRepo(`dist/workflows/${name}.js`),
-    ),
-    failureConverterPath: inRepo("dist/workflows/failures.js"),
+    workflowInterceptorModules: [
+      "operator/details",
+      "interceptors/failures",
+      "interceptors/first-task",
+      "interceptors/input-depth",
+    ].map((name) => inRepo(`dist/workflows/${name}.js`)),
+    failureConverterPath: inRepo("dist/workflows/interceptors/failures.js"),
     logger: new DefaultLogger("WARN"),
   });
   await writeFile(inRepo("dist/workflows/bundle.js"), code.replace(SOURCE_MAP, `${NO_PROMISE_STACKS}\n$&`));

@@ -1,7 +1,13 @@
 import { imageMeta } from "image-meta";
-import type { ActorName } from "../core/actor.ts";
-import { type Attachment, MEDIA_FORMATS, MEDIA_LIMITS, mediaKind, type StoredAttachment } from "../core/attachment.ts";
-import { clip, formatBytes } from "../core/text.ts";
+import type { ActorName } from "../core/base/actor.ts";
+import { clip, formatBytes } from "../core/base/text.ts";
+import {
+  type Attachment,
+  MEDIA_FORMATS,
+  MEDIA_LIMITS,
+  mediaKind,
+  type StoredAttachment,
+} from "../core/define/attachment.ts";
 import type { Blobs } from "./blobs/blobs.ts";
 
 export interface AttachmentHome {

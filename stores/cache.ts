@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import { UnavailableError } from "../core/errors.ts";
-import { hashText } from "../core/hash.ts";
-import type { Json } from "../core/json.ts";
+import { UnavailableError } from "../core/base/errors.ts";
+import { hashText } from "../core/base/hash.ts";
+import type { Json } from "../core/base/json.ts";
 import type { RedisServer } from "./redis/server.ts";
 
 /** Best effort: a failure is a miss. Each `get` gives a copy of its own. */

@@ -1,4 +1,4 @@
-import type { Json } from "../core/json.ts";
+import type { Json } from "../core/base/json.ts";
 import type { Connection } from "./redis/connection.ts";
 import type { RedisServer } from "./redis/server.ts";
 

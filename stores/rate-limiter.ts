@@ -1,5 +1,5 @@
-import { ConfigError, UnavailableError } from "../core/errors.ts";
-import { hashText } from "../core/hash.ts";
+import { ConfigError, UnavailableError } from "../core/base/errors.ts";
+import { hashText } from "../core/base/hash.ts";
 import type { RedisServer } from "./redis/server.ts";
 
 /** An exact sliding window: no span of `perMs` holds more than `calls` allowed calls of one key. */

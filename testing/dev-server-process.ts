@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
-import { UnavailableError } from "../core/errors.ts";
-import { clip } from "../core/text.ts";
+import { UnavailableError } from "../core/base/errors.ts";
+import { clip } from "../core/base/text.ts";
 
 const START_TIMEOUT_MS = 90_000;
 /** The reason for a panic comes before its stack, which is long. */

@@ -1,5 +1,5 @@
+export * from "../evals/index.ts";
 export { type DevServer, type DevServerOptions, startDevServer } from "./dev-server.ts";
-export * from "./evals/index.ts";
 export { ScriptError } from "./kit/player.ts";
 export { testAgent } from "./kit/test-agent.ts";
 export type { AgentTest, Script, ScriptedCall, ScriptedReply, TestAgentOptions, Verdict } from "./kit/types.ts";

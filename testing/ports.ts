@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
-import { ConfigError } from "../core/errors.ts";
-import { causeOf } from "../core/text.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { causeOf } from "../core/base/text.ts";
 
 export const HOST = "127.0.0.1";
 

@@ -5,8 +5,8 @@ import { chmod, mkdir, mkdtemp, readdir, rename, rm, symlink } from "node:fs/pro
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { ConfigError, UnavailableError } from "../core/errors.ts";
-import { causeOf } from "../core/text.ts";
+import { ConfigError, UnavailableError } from "../core/base/errors.ts";
+import { causeOf } from "../core/base/text.ts";
 
 /** One with no `conda` package is never installed from here, since Debian's installer needs root. */
 type Source = { home: string } & ({ conda: string } | { conda?: never; debian: string });

@@ -1,6 +1,6 @@
-import type { Json } from "../core/json.ts";
-import { failure, type Outcome, refusal } from "../core/outcome.ts";
-import { causeOf } from "../core/text.ts";
+import type { Json } from "../core/base/json.ts";
+import { causeOf } from "../core/base/text.ts";
+import { failure, type Outcome, refusal } from "../core/journal/outcome.ts";
 import type { Arguments, Call } from "./call.ts";
 import { effectOf } from "./effect.ts";
 import { parseArguments } from "./schema/index.ts";

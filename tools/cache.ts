@@ -1,9 +1,9 @@
-import { toMs } from "../core/duration.ts";
-import { cacheOwnerOf } from "../core/erasure.ts";
-import { hashOf } from "../core/hash.ts";
-import { jsonBytes } from "../core/json.ts";
+import { hashOf } from "../core/base/hash.ts";
+import { jsonBytes } from "../core/base/json.ts";
+import { toMs } from "../core/base/time.ts";
+import { cacheOwnerOf } from "../core/wire/erasure.ts";
 import type { Arguments, Call } from "./call.ts";
-import type { Shaped } from "./shape.ts";
+import type { Shaped } from "./results/shape.ts";
 
 const LARGEST_BYTES = 1024 * 1024;
 

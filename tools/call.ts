@@ -1,14 +1,15 @@
-import { Deadline, timedOut } from "../core/abort.ts";
-import { DEFAULTS } from "../core/defaults.ts";
-import { toMs } from "../core/duration.ts";
-import type { HolderRef } from "../core/effect.ts";
-import type { Json, JsonObject } from "../core/json.ts";
-import type { Guard } from "../core/model.ts";
-import type { ToolSpec } from "../core/spec.ts";
-import type { AnyTool, ToolContext } from "../core/tool.ts";
-import type { CallTask } from "../core/work.ts";
-import type { Claims } from "../stores/claims.ts";
+import { Deadline, timedOut } from "../core/base/abort.ts";
+import { DEFAULTS } from "../core/base/defaults.ts";
+import { ToolError } from "../core/base/errors.ts";
+import type { Json, JsonObject } from "../core/base/json.ts";
+import { toMs } from "../core/base/time.ts";
+import type { Guard } from "../core/define/model.ts";
+import type { AnyTool, ToolContext } from "../core/define/tool.ts";
+import type { ToolSpec } from "../core/journal/spec.ts";
+import type { CallTask } from "../core/wire/activities.ts";
+import type { HolderRef } from "../core/wire/effect.ts";
 import type { Stores } from "../stores/index.ts";
+import type { Claims } from "../temporal/claims.ts";
 
 /** One attempt at a call, with what the worker lends it. */
 export interface Call {
@@ -70,3 +71,6 @@ export function toolDeadline({ tool, signal }: Call): Deadline {
   const timeout = tool.timeout ?? DEFAULTS.tool.timeout;
   return new Deadline(signal).in(toMs(timeout), () => timedOut(`It did not finish within ${timeout}.`));
 }
+
+/** A failure for good that may have come after the effect. The call is an error, and keeps its claim. */
+export class UnprovenFailure extends ToolError {}

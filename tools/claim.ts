@@ -1,7 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
-import { resultBy } from "../core/abort.ts";
-import { isSameActor } from "../core/actor.ts";
+import { resultBy } from "../core/base/abort.ts";
+import { isSameActor } from "../core/base/actor.ts";
+import { DEFAULTS } from "../core/base/defaults.ts";
+import { hashOf } from "../core/base/hash.ts";
+import { causeOf } from "../core/base/text.ts";
+import { toMs } from "../core/base/time.ts";
+import { failure, type Outcome } from "../core/journal/outcome.ts";
 import {
   contenderOf,
   type Holder,
@@ -10,17 +15,12 @@ import {
   type Verdict,
   verdictOf,
   withOutcome,
-} from "../core/claim.ts";
-import { DEFAULTS } from "../core/defaults.ts";
-import { toMs } from "../core/duration.ts";
-import type { HolderRef } from "../core/effect.ts";
-import { hashOf } from "../core/hash.ts";
-import { failure, type Outcome } from "../core/outcome.ts";
-import { causeOf } from "../core/text.ts";
-import { claimIds, keyClaimIds } from "../stores/claims.ts";
+} from "../core/wire/claim.ts";
+import type { HolderRef } from "../core/wire/effect.ts";
+import { claimIds, keyClaimIds } from "../temporal/claims.ts";
 import type { Arguments, Call } from "./call.ts";
-import { deliver } from "./deliver.ts";
 import { effectNameOf, isRepeatable } from "./effect.ts";
+import { deliver } from "./results/deliver.ts";
 
 /** An attempt waits this long for another call's claim. A longer wait is the workflow's, and holds no worker. */
 const WAIT_MS = 5000;

@@ -1,6 +1,8 @@
-import { epochOf } from "../core/effect.ts";
-import { hashOf } from "../core/hash.ts";
-import { markOf } from "../core/work.ts";
+import { randomBytes } from "node:crypto";
+import { actorFields } from "../core/base/actor.ts";
+import { hashOf } from "../core/base/hash.ts";
+import { markOf } from "../core/wire/activities.ts";
+import { epochOf } from "../core/wire/effect.ts";
 import type { Arguments, Call } from "./call.ts";
 import { withoutDefaults } from "./schema/index.ts";
 
@@ -42,4 +44,16 @@ export function idempotencyKeyOf(call: Call, args: Arguments): string {
     args.effect,
     "key" in args.effect ? null : [serves?.conversation, serves?.message, epoch],
   );
+}
+
+/** Puts on record that a `once` call is about to begin. If this throws, it must not. */
+export async function recordIntent(call: Call, args: Arguments): Promise<void> {
+  if (call.tool.effect !== "once") return;
+  const { task, stores, name: tool, attempt, workflowId } = call;
+  const { agent, actor, turn, callId, hook, audit: { root, ...approval } = {} } = task;
+  // An attempt happens once and writes once, so its record needs no id that could be found again.
+  const [id, at] = [randomBytes(16).toString("hex"), new Date().toISOString()];
+  const intent = { kind: "intent", input: args.json, idempotencyKey: idempotencyKeyOf(call, args) } as const;
+  const fact = { id, at, turn, callId, tool, hook, attempt, ...approval, ...intent };
+  await stores.audit?.write({ conversation: workflowId, root, agent, ...actorFields(actor) }, [fact]);
 }

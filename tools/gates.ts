@@ -1,9 +1,9 @@
-import { actorKey } from "../core/actor.ts";
-import { type Holder, isRunning } from "../core/claim.ts";
-import { toMs } from "../core/duration.ts";
-import { hashOf } from "../core/hash.ts";
-import { failure, type Outcome, refusal } from "../core/outcome.ts";
-import { type CallResult, markOf } from "../core/work.ts";
+import { actorKey } from "../core/base/actor.ts";
+import { hashOf } from "../core/base/hash.ts";
+import { toMs } from "../core/base/time.ts";
+import { failure, type Outcome, refusal } from "../core/journal/outcome.ts";
+import { type CallResult, markOf } from "../core/wire/activities.ts";
+import { type Holder, isRunning } from "../core/wire/claim.ts";
 import { type Arguments, type Call, contextOf } from "./call.ts";
 import { idempotencyKeyOf } from "./effect.ts";
 

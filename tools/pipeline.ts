@@ -1,19 +1,19 @@
-import { Deadline, timedOut } from "../core/abort.ts";
-import { DEFAULTS } from "../core/defaults.ts";
-import { toMs } from "../core/duration.ts";
-import { failure, type Outcome, refusal, withNote } from "../core/outcome.ts";
-import { causeOf } from "../core/text.ts";
-import type { CallResult } from "../core/work.ts";
+import { Deadline, timedOut } from "../core/base/abort.ts";
+import { DEFAULTS } from "../core/base/defaults.ts";
+import { causeOf } from "../core/base/text.ts";
+import { toMs } from "../core/base/time.ts";
+import { failure, type Outcome, refusal, withNote } from "../core/journal/outcome.ts";
+import type { CallResult } from "../core/wire/activities.ts";
 import { readArguments } from "./arguments.ts";
 import { readCache, writeCache } from "./cache.ts";
 import type { Arguments, Call } from "./call.ts";
 import { alreadyDone, Claim } from "./claim.ts";
-import { deliver, mayBeKept } from "./deliver.ts";
 import { markFor } from "./effect.ts";
 import { approvalNeeded, approvalToRepeat, checkRateLimit, checkRules } from "./gates.ts";
 import { fallBack, lateOutcome, reconcile } from "./recovery.ts";
+import { deliver, mayBeKept } from "./results/deliver.ts";
+import { shape } from "./results/shape.ts";
 import { notStarted, runTool, type Unfinished } from "./run.ts";
-import { shape } from "./shape.ts";
 
 export type AttemptResult = Extract<CallResult, { type: "outcome" | "approval" | "wait" }> | Unfinished;
 

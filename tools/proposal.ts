@@ -1,7 +1,7 @@
-import { inexactNumbers, isDeeperThan, type Json, parseExact, utf8Bytes } from "../core/json.ts";
-import type { ProposedCall } from "../core/model.ts";
-import type { LimitsSpec, ToolSpec } from "../core/spec.ts";
-import { clip, formatBytes } from "../core/text.ts";
+import { inexactNumbers, isDeeperThan, type Json, parseExact, utf8Bytes } from "../core/base/json.ts";
+import { clip, formatBytes } from "../core/base/text.ts";
+import type { ProposedCall } from "../core/define/model.ts";
+import type { LimitsSpec, ToolSpec } from "../core/journal/spec.ts";
 import { parseJson } from "./arguments.ts";
 import { toJson } from "./results/index.ts";
 import { withLongNumbers } from "./schema/index.ts";

@@ -1,11 +1,11 @@
-import { failure, type Outcome, unknownOutcome, withNote } from "../core/outcome.ts";
-import { causeOf } from "../core/text.ts";
-import type { CallResult } from "../core/work.ts";
+import { causeOf } from "../core/base/text.ts";
+import { failure, type Outcome, unknownOutcome, withNote } from "../core/journal/outcome.ts";
+import type { CallResult } from "../core/wire/activities.ts";
 import { type Arguments, type Call, contextOf, toolDeadline } from "./call.ts";
-import { deliver } from "./deliver.ts";
 import { idempotencyKeyOf } from "./effect.ts";
+import { deliver } from "./results/deliver.ts";
 import { toJson } from "./results/index.ts";
-import { shape } from "./shape.ts";
+import { shape } from "./results/shape.ts";
 
 /** A fallback stands in for the whole answer, so neither `output` nor `toModel` applies to it. */
 export async function fallBack(call: Call, args: Arguments): Promise<Outcome> {

@@ -1,16 +1,14 @@
-import { Deadline, isTimeout, untilAborted } from "../core/abort.ts";
-import { RetryableError, ToolError } from "../core/errors.ts";
-import { type CallError, failure, type Outcome, unknownOutcome } from "../core/outcome.ts";
-import { retryAfterMs } from "../core/retry-after.ts";
-import { causeOf } from "../core/text.ts";
-import { recordIntent } from "./audit.ts";
-import { type Arguments, type Call, contextOf, toolDeadline } from "./call.ts";
+import { Deadline, isTimeout, untilAborted } from "../core/base/abort.ts";
+import { RetryableError, ToolError } from "../core/base/errors.ts";
+import { retryAfterMs } from "../core/base/retry.ts";
+import { causeOf } from "../core/base/text.ts";
+import { type CallError, failure, type Outcome, unknownOutcome } from "../core/journal/outcome.ts";
+import { type Arguments, type Call, contextOf, toolDeadline, UnprovenFailure } from "./call.ts";
 import type { Claim } from "./claim.ts";
 import { runnerOf } from "./command/index.ts";
-import { guardCause } from "./deliver.ts";
-import { idempotencyKeyOf, markFor } from "./effect.ts";
+import { idempotencyKeyOf, markFor, recordIntent } from "./effect.ts";
 import { lateOutcome } from "./recovery.ts";
-import { UnprovenFailure } from "./unproven.ts";
+import { guardCause } from "./results/deliver.ts";
 
 /** After an abort, a tool with an effect has this long to say how it ended. */
 const GRACE_MS = 500;

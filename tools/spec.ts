@@ -1,15 +1,14 @@
-import type { Agent } from "../core/agent.ts";
-import { subAgentOf } from "../core/agent-tool.ts";
-import { DEFAULTS } from "../core/defaults.ts";
-import { toMs } from "../core/duration.ts";
-import { ConfigError } from "../core/errors.ts";
-import { hashOf } from "../core/hash.ts";
-import type { JsonObject } from "../core/json.ts";
-import { resolveRetry } from "../core/retry.ts";
-import type { Schema } from "../core/schema.ts";
-import type { Policy, ToolSpec } from "../core/spec.ts";
-import { causeOf } from "../core/text.ts";
-import type { AnyTool } from "../core/tool.ts";
+import { DEFAULTS } from "../core/base/defaults.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { hashOf } from "../core/base/hash.ts";
+import type { JsonObject } from "../core/base/json.ts";
+import { resolveRetry } from "../core/base/retry.ts";
+import { causeOf } from "../core/base/text.ts";
+import { toMs } from "../core/base/time.ts";
+import type { Agent } from "../core/define/agent.ts";
+import { subAgentOf } from "../core/define/agent-tool.ts";
+import type { AnyTool, Schema } from "../core/define/tool.ts";
+import type { Policy, ToolSpec } from "../core/journal/spec.ts";
 import { checkSchema, jsonSchemaOf } from "./schema/index.ts";
 
 /** A tool as plain data. `where` is its path in the config, for errors. */

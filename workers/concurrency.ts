@@ -1,6 +1,6 @@
 import type { WorkerOptions } from "@temporalio/worker";
 import { z } from "zod";
-import { checkOptions, optionsObject } from "../core/options.ts";
+import { checkOptions, optionsObject } from "../core/checks/options.ts";
 
 export interface Concurrency {
   /** `OUTLAST_MAX_ACTIVITIES`: model calls and tool calls that run at once. Default 500. */

@@ -1,7 +1,7 @@
 import { NativeConnection } from "@temporalio/worker";
-import { ConfigError } from "../core/errors.ts";
-import { noNamespaceMessage, type ResolvedSettings } from "../core/settings.ts";
-import { connectionError, securityError, securityOf } from "../stores/security.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { noNamespaceMessage, type ResolvedSettings } from "../core/base/settings.ts";
+import { connectionError, securityError, securityOf } from "../temporal/security.ts";
 
 const GRPC_NOT_FOUND = 5;
 

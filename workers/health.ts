@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import type { NativeConnection, Worker as TemporalWorker } from "@temporalio/worker";
-import { resultBy } from "../core/abort.ts";
-import { allPollersOf, somePollersOf } from "../stores/pollers.ts";
+import { resultBy } from "../core/base/abort.ts";
+import { allPollersOf, somePollersOf } from "../temporal/pollers.ts";
 import { type Listening, listen } from "./listen.ts";
 
 /** Under the 1 s that Kubernetes gives a probe by default. */

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { DataConverter, PayloadCodec } from "@temporalio/common";
 import type { NativeConnection } from "@temporalio/worker";
-import { resultBy } from "../core/abort.ts";
-import { OutlastError, UnavailableError } from "../core/errors.ts";
-import type { ResolvedSettings } from "../core/settings.ts";
-import { causeOf } from "../core/text.ts";
-import { idOf } from "../stores/encryption/keyring.ts";
+import { resultBy } from "../core/base/abort.ts";
+import { OutlastError, UnavailableError } from "../core/base/errors.ts";
+import type { ResolvedSettings } from "../core/base/settings.ts";
+import { causeOf } from "../core/base/text.ts";
+import { idOf } from "../encryption/keyring.ts";
 import {
   checkHasKeys,
   checkMayEncrypt,
@@ -13,10 +13,10 @@ import {
   type Party,
   POLICY_CACHE_MS,
   type Policy,
-} from "../stores/encryption/policy.ts";
-import { PolicyRecord, RECORDED_KEYS } from "../stores/encryption/policy-record.ts";
+} from "../encryption/policy.ts";
 import type { Stores } from "../stores/index.ts";
-import { type Poller, somePollersOf } from "../stores/pollers.ts";
+import { PolicyRecord, RECORDED_KEYS } from "../temporal/encryption-record.ts";
+import { type Poller, somePollersOf } from "../temporal/pollers.ts";
 
 const START_MS = 15_000;
 const PAUSE_MS = 250;

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { ConfigError } from "../core/errors.ts";
-import { causeOf } from "../core/text.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { causeOf } from "../core/base/text.ts";
 
 export interface Listening {
   url: string;

@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import type { Config } from "../core/config.ts";
-import { ConfigError } from "../core/errors.ts";
-import { causeOf } from "../core/text.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { causeOf } from "../core/base/text.ts";
+import type { Config } from "../core/define/config.ts";
 
 export const CONFIG_NAMES = ["outlast.config.ts", "outlast.config.js", "outlast.config.mjs"];
 

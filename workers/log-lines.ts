@@ -1,7 +1,7 @@
 import { ApplicationFailure } from "@temporalio/common";
 import type { LogEntry } from "@temporalio/worker";
-import { errorFields } from "../core/log-content.ts";
-import { causeOf, clip } from "../core/text.ts";
+import { errorFields } from "../core/base/log-content.ts";
+import { causeOf, clip } from "../core/base/text.ts";
 
 const LONGEST = { message: 4000, field: 1000 };
 /** Of a task that it cannot read, the SDK logs the whole: its arguments, and the token that would let a reader end it. */

@@ -1,6 +1,6 @@
 import { DefaultLogger, type LogEntry, type LogLevel, makeTelemetryFilterString, Runtime } from "@temporalio/worker";
-import { ConfigError } from "../core/errors.ts";
-import { logsContent } from "../core/log-content.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import { logsContent } from "../core/base/log-content.ts";
 import { jsonLine, recordOf, textLine } from "./log-lines.ts";
 
 const LEVELS: readonly LogLevel[] = ["DEBUG", "INFO", "WARN", "ERROR"];

@@ -1,4 +1,4 @@
-import { errorFields, logsContent } from "../core/log-content.ts";
+import { errorFields, logsContent } from "../core/base/log-content.ts";
 import { culpritOf, currentActivity } from "./culprit.ts";
 
 /**

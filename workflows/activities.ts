@@ -6,10 +6,10 @@ import {
   scheduleActivity,
   sleep,
 } from "@temporalio/workflow";
-import { DEFAULTS } from "../core/defaults.ts";
-import { KEY_ERROR } from "../core/key-error.ts";
-import type { Retry } from "../core/retry.ts";
-import { type Activities, type HandedBack, isHandedBack } from "../core/work.ts";
+import { DEFAULTS } from "../core/base/defaults.ts";
+import { KEY_ERROR } from "../core/base/errors.ts";
+import type { Retry } from "../core/base/retry.ts";
+import { type Activities, type HandedBack, isHandedBack } from "../core/wire/activities.ts";
 
 /** An activity keeps its own deadline and reports it well. Temporal's is later, for a worker that cannot. */
 export const DEADLINE_SLACK_MS = 60_000;

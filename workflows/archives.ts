@@ -1,11 +1,13 @@
 // Temporal deletes a closed run after the namespace's retention, so a rollover first saves what only that run holds.
-import { CancellationScope, log } from "@temporalio/workflow";
-import { nameOf } from "../core/actor.ts";
-import { isHandedBack, type TemporalArchiveTask } from "../core/work.ts";
+import { CancellationScope, defineSignal, log, setHandler, sleep } from "@temporalio/workflow";
+import { nameOf } from "../core/base/actor.ts";
+import { toMs } from "../core/base/time.ts";
+import { isHandedBack, type TemporalArchiveTask } from "../core/wire/activities.ts";
+import { type ArchiveStart, PART_SIGNAL } from "../core/wire/archive.ts";
 import { runActivity, untilTaken } from "./activities.ts";
-import { FIRST_GRACE_MS } from "./agent.ts";
 import { actorOf, type Conversation, firstRunIdOf } from "./state.ts";
-import { activityFailure } from "./stop.ts";
+import { FIRST_GRACE_MS } from "./step/agent.ts";
+import { activityFailure } from "./step/stop.ts";
 
 /** Copies this run's own entries, up to `to`. If storage is down, Temporal keeps them instead, once they are compacted. */
 export async function archiveInStorage(conversation: Conversation, to: number): Promise<void> {
@@ -38,4 +40,19 @@ export async function archiveInTemporal(conversation: Conversation): Promise<voi
   await CancellationScope.nonCancellable(async () => {
     while (isHandedBack(await offer())) log.warn("No worker has taken the archive of this run's journal yet.");
   });
+}
+
+const CHECK_EVERY = "30d";
+
+/**
+ * Keeps old entries of a journal past Temporal's retention, by staying open for as long as their conversation does.
+ * The entries are its signals, which readers take from its history.
+ */
+export async function outlastArchive({ workflowId, checkAfterMs }: ArchiveStart): Promise<void> {
+  setHandler(defineSignal(PART_SIGNAL), () => {});
+  for (let ms = checkAfterMs; ; ms = toMs(CHECK_EVERY)) {
+    await sleep(ms, { summary: "keeps old parts of a transcript" });
+    const options = { startToCloseTimeout: "1m", retry: { maximumAttempts: 3 } } as const;
+    if ((await runActivity("outlast.isGone", { workflowId }, options).catch(() => false)) === true) return;
+  }
 }

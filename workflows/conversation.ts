@@ -1,21 +1,21 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure, condition, patched } from "@temporalio/workflow";
-import { lastOf } from "../core/journal.ts";
-import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire.ts";
-import { keepAudit, owesAudit } from "./audit.ts";
-import { watchInheritedChildren } from "./children.ts";
-import { showDetailsOf } from "./details.ts";
+import { lastOf } from "../core/journal/entries.ts";
+import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire/conversation.ts";
+import { keepAudit, owesAudit } from "./audit/audit.ts";
+import { noteLiveTask } from "./calls/inline.ts";
+import { watchInheritedChildren } from "./children/children.ts";
 import { setHandlers } from "./handlers.ts";
 import { hasWork, idle } from "./idle.ts";
-import { acceptMessage, cancelEverything } from "./inbox.ts";
-import { noteLiveTask } from "./inline.ts";
+import { acceptMessage, cancelEverything } from "./inbox/inbox.ts";
+import { showDetailsOf } from "./operator/details.ts";
+import { keepFindable, publishFacts } from "./operator/search.ts";
+import { reportFacts } from "./operator/telemetry.ts";
 import { turnStatus } from "./queries.ts";
 import { contentHashFor } from "./record.ts";
 import { runFailure } from "./refusal.ts";
 import { acceptRetry } from "./retry.ts";
-import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
-import { keepFindable, publishFacts } from "./search.ts";
+import { beginScheduledRun, superviseScheduledRun } from "./schedule/schedule.ts";
 import { type Carried, type Conversation, openConversation } from "./state.ts";
-import { reportFacts } from "./telemetry.ts";
 import { runTurn } from "./turn.ts";
 
 /** One conversation: it runs a turn for each message until it is ended or cancelled. */

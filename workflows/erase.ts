@@ -1,7 +1,7 @@
 import { workflowInfo } from "@temporalio/workflow";
-import type { Erasure, ErasureStart } from "../core/erasure.ts";
-import { FORMAT_VERSION } from "../core/wire.ts";
-import { isHandedBack } from "../core/work.ts";
+import { isHandedBack } from "../core/wire/activities.ts";
+import { FORMAT_VERSION } from "../core/wire/conversation.ts";
+import type { Erasure, ErasureStart } from "../core/wire/erasure.ts";
 import { runActivity, untilTaken } from "./activities.ts";
 
 const GRACE_MS = 30_000;

@@ -1,17 +1,17 @@
 import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
-import { START } from "../core/journal.ts";
-import type { Queries, Signals, Updates } from "../core/wire.ts";
-import { acceptAdoption, checkAdoption } from "./adopt.ts";
-import { acceptReport, cancelCall } from "./children.ts";
-import { acceptDecision, checkDecision } from "./decisions.ts";
-import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox.ts";
-import { acceptLateOutcome } from "./late-outcome.ts";
+import { START } from "../core/journal/entries.ts";
+import type { Queries, Signals, Updates } from "../core/wire/conversation.ts";
+import { acceptLateOutcome } from "./calls/late-outcome.ts";
+import { acceptReport, cancelCall } from "./children/children.ts";
+import { acceptAdoption, checkAdoption } from "./inbox/adopt.ts";
+import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox/inbox.ts";
+import { transcript } from "./operator/transcript.ts";
 import { contextPage, journalPage, queuedMessages, status, turnStatus } from "./queries.ts";
-import { acceptRelayed, acceptSurfaced } from "./requests.ts";
+import { acceptDecision, checkDecision } from "./requests/decisions.ts";
+import { acceptRelayed, acceptSurfaced } from "./requests/requests.ts";
 import { acceptRetry, checkRetry, retryVerdict } from "./retry.ts";
 import { handover } from "./rollover.ts";
 import type { Conversation } from "./state.ts";
-import { transcript } from "./transcript.ts";
 
 /** Every handler is synchronous, so none is ever open at a rollover or at the end. */
 export function setHandlers(conversation: Conversation): void {

@@ -1,11 +1,11 @@
 import { condition, patched } from "@temporalio/workflow";
-import { toMs } from "../core/duration.ts";
-import { isHandedBack } from "../core/work.ts";
+import { toMs } from "../core/base/time.ts";
+import { isHandedBack } from "../core/wire/activities.ts";
 import { runActivity, untilTaken } from "./activities.ts";
-import { FIRST_GRACE_MS } from "./agent.ts";
-import { hasResult, tidyBackground, wakingMessage } from "./background.ts";
+import { hasResult, tidyBackground, wakingMessage } from "./children/background.ts";
 import { idleRolloverAt, rollOver, rolloverDue } from "./rollover.ts";
 import type { Conversation } from "./state.ts";
+import { FIRST_GRACE_MS } from "./step/agent.ts";
 
 /** 0.1.0 recorded this for an agent with no `idleTimeout`, and waited this long where it had recorded no agent. */
 const FORMER_DEFAULT_MS = toMs("30d");

@@ -1,7 +1,7 @@
-export { outlastArchive } from "./archive.ts";
-export { outlastAudit } from "./audit-courier.ts";
-export { outlastCall } from "./background-call.ts";
-export { outlastClaim } from "./claim.ts";
+export { outlastArchive } from "./archives.ts";
+export { outlastAudit } from "./audit/writer.ts";
+export { outlastCall } from "./children/background-call.ts";
+export { outlastClaim } from "./claims/claim.ts";
+export { outlastUnknown } from "./claims/unknown-outcome.ts";
 export { outlastConversation } from "./conversation.ts";
 export { outlastErase } from "./erase.ts";
-export { outlastUnknown } from "./unknown-call.ts";

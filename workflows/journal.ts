@@ -1,10 +1,10 @@
 import { proxySinks, type Sinks } from "@temporalio/workflow";
-import { extendContext } from "../core/context.ts";
-import { hashText } from "../core/hash.ts";
-import { type Entry, type EntryBody, type EntryOf, lastOf, type Position } from "../core/journal.ts";
-import type { AgentSpec } from "../core/spec.ts";
-import type { Segment } from "../core/wire.ts";
-import type { ContextSink } from "../core/work.ts";
+import { hashText } from "../core/base/hash.ts";
+import { extendContext } from "../core/journal/context.ts";
+import { type Entry, type EntryBody, type EntryOf, lastOf, type Position } from "../core/journal/entries.ts";
+import type { AgentSpec } from "../core/journal/spec.ts";
+import type { ContextSink } from "../core/wire/activities.ts";
+import type { Segment } from "../core/wire/conversation.ts";
 import type { CarriedJournal } from "./state.ts";
 
 const { outlastContext: sink } = proxySinks<Sinks & { outlastContext: Pick<ContextSink, keyof ContextSink> }>();

@@ -1,17 +1,25 @@
-import { answerOf } from "../core/answer.ts";
-import { pageOf } from "../core/context.ts";
-import type { RefusalCode } from "../core/errors.ts";
-import { infoOf } from "../core/events.ts";
-import { lastOf, type Position } from "../core/journal.ts";
-import { jsonBytes } from "../core/json.ts";
-import { SIZES } from "../core/sizes.ts";
-import type { ContextPage, JournalPage, MessageRef, Queries, QueuedMessage, Status, TurnStatus } from "../core/wire.ts";
-import { runningChildren } from "./children.ts";
+import type { RefusalCode } from "../core/base/errors.ts";
+import { jsonBytes } from "../core/base/json.ts";
+import { SIZES } from "../core/base/sizes.ts";
+import { pageOf } from "../core/journal/context.ts";
+import { lastOf, type Position } from "../core/journal/entries.ts";
+import { answerOf } from "../core/views/answer.ts";
+import { infoOf } from "../core/views/events.ts";
+import type {
+  ContextPage,
+  JournalPage,
+  MessageRef,
+  Queries,
+  QueuedMessage,
+  Status,
+  TurnStatus,
+} from "../core/wire/conversation.ts";
+import { runningChildren } from "./children/children.ts";
+import { isWrongActor, rememberedRefusal } from "./inbox/unaccepted.ts";
 import { isConflict, spanOf } from "./record.ts";
 import { refusalText } from "./refusal.ts";
 import { type Conversation, firstRunIdOf } from "./state.ts";
-import { openCalls, openRequests } from "./step.ts";
-import { isWrongActor, rememberedRefusal } from "./unaccepted.ts";
+import { openCalls, openRequests } from "./step/open-step.ts";
 
 export function turnStatus(conversation: Conversation, ref: MessageRef): TurnStatus {
   const { state, journal } = conversation;

@@ -1,14 +1,14 @@
 import { upsertMemo } from "@temporalio/workflow";
-import { renewed } from "../core/actor.ts";
-import { DEFAULTS } from "../core/defaults.ts";
-import { hashText } from "../core/hash.ts";
-import { type Entry, type EntryBody, openingMessage } from "../core/journal.ts";
-import { jsonBytes } from "../core/json.ts";
-import { COUNTS, SIZES } from "../core/sizes.ts";
-import type { TurnFailure } from "../core/turn-error.ts";
-import { contentHashOf, MEMO_KEY, type Memo, type MessageRef } from "../core/wire.ts";
+import { renewed } from "../core/base/actor.ts";
+import { DEFAULTS } from "../core/base/defaults.ts";
+import { hashText } from "../core/base/hash.ts";
+import { jsonBytes } from "../core/base/json.ts";
+import { COUNTS, SIZES } from "../core/base/sizes.ts";
+import { type Entry, type EntryBody, openingMessage } from "../core/journal/entries.ts";
+import type { TurnFailure } from "../core/journal/turn-error.ts";
+import { contentHashOf, MEMO_KEY, type Memo, type MessageRef } from "../core/wire/conversation.ts";
 import { type Conversation, type Queued, type State, scheduledRunOf, type Turn } from "./state.ts";
-import { openRequests } from "./step.ts";
+import { openRequests } from "./step/open-step.ts";
 
 export const CANCELLED: TurnFailure = { reason: "cancelled", message: "The turn was cancelled." };
 

@@ -1,7 +1,7 @@
 import { ApplicationFailure, workflowInfo } from "@temporalio/workflow";
-import type { ConversationErrorCode, RefusalCode } from "../core/errors.ts";
-import { COUNTS, SIZES } from "../core/sizes.ts";
-import { formatBytes } from "../core/text.ts";
+import type { ConversationErrorCode, RefusalCode } from "../core/base/errors.ts";
+import { COUNTS, SIZES } from "../core/base/sizes.ts";
+import { formatBytes } from "../core/base/text.ts";
 
 /** Far above any rollover, and well under the 51,200 events and 50 MB at which Temporal terminates a run. */
 const FULL = { events: 20_000, bytes: 24 * 1024 * 1024 };

@@ -1,14 +1,14 @@
 import { CancellationScope, condition, makeContinueAsNewFunc, patched, workflowInfo } from "@temporalio/workflow";
-import { planCut } from "../core/compaction.ts";
-import { totalSize } from "../core/context.ts";
-import { DEFAULTS } from "../core/defaults.ts";
-import { jsonBytes } from "../core/json.ts";
-import { SIZES } from "../core/sizes.ts";
-import { FORMAT_VERSION, type Handover, type Start } from "../core/wire.ts";
+import { DEFAULTS } from "../core/base/defaults.ts";
+import { jsonBytes } from "../core/base/json.ts";
+import { SIZES } from "../core/base/sizes.ts";
+import { planCut } from "../core/journal/compaction.ts";
+import { totalSize } from "../core/journal/context.ts";
+import { FORMAT_VERSION, type Handover, type Start } from "../core/wire/conversation.ts";
 import { archiveInStorage, archiveInTemporal, unarchived } from "./archives.ts";
-import { owesAudit } from "./audit.ts";
-import { slideWindow } from "./compaction.ts";
+import { owesAudit } from "./audit/audit.ts";
 import { type Carried, type CarriedJournal, type Conversation, firstRunIdOf, type State } from "./state.ts";
+import { slideWindow } from "./step/compaction.ts";
 
 /** One more step and the carried state come on top of this, and a run stays under 10 MB. */
 const ROLLOVER_BYTES = 7 * 1024 * 1024;

@@ -1,20 +1,21 @@
 import { CancellationScope, workflowInfo } from "@temporalio/workflow";
-import type { ChildInfo, Parent, Report } from "../core/children.ts";
-import type { EffectOrder } from "../core/effect.ts";
-import type { RefusalCode } from "../core/errors.ts";
-import type { HookCall } from "../core/hook-work.ts";
-import { type Entry, type Position, START, type TurnTotals } from "../core/journal.ts";
-import type { Outcome } from "../core/outcome.ts";
-import type { ScheduledRun } from "../core/schedule.ts";
-import type { Facts } from "../core/search.ts";
-import type { AgentSpec, ModelSpec } from "../core/spec.ts";
-import type { Tagged } from "../core/telemetry.ts";
-import type { Actor, Effect } from "../core/tool.ts";
-import { addUsage, NO_USAGE, type Usage } from "../core/usage.ts";
-import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire.ts";
-import type { AuditState } from "./audit.ts";
+import type { SealedToken } from "../core/base/actor.ts";
+import type { RefusalCode } from "../core/base/errors.ts";
+import type { ScheduledRun } from "../core/define/schedule.ts";
+import type { Actor, Effect } from "../core/define/tool.ts";
+import { type Entry, type Position, START, type TurnTotals } from "../core/journal/entries.ts";
+import type { Outcome } from "../core/journal/outcome.ts";
+import type { AgentSpec, ModelSpec } from "../core/journal/spec.ts";
+import { addUsage, NO_USAGE, type Usage } from "../core/journal/usage.ts";
+import type { ChildInfo, Parent, Report } from "../core/wire/children.ts";
+import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire/conversation.ts";
+import type { EffectOrder } from "../core/wire/effect.ts";
+import type { HookCall } from "../core/wire/hooks.ts";
+import type { Facts } from "../core/wire/search.ts";
+import type { Tagged } from "../core/wire/telemetry.ts";
+import type { AuditState } from "./audit/audit.ts";
 import { Journal } from "./journal.ts";
-import type { Scheduled } from "./schedule.ts";
+import type { Scheduled } from "./schedule/schedule.ts";
 
 /** A conversation in one run. */
 export interface Conversation {
@@ -251,4 +252,11 @@ export function scheduledRunOf({ schedule }: State): ScheduledRun | undefined {
   const { definition, scheduledAt, memory } = schedule;
   const earlier = memory.filter((run) => run.scheduledAt <= scheduledAt);
   return { name: definition.name, scheduledAt, timeZone: definition.timeZone, earlier };
+}
+
+/** The newest token that a message brought, for an activity that may reach an MCP server. */
+export function tokenOf({ state }: Conversation): SealedToken | undefined {
+  return state.token === undefined
+    ? undefined
+    : { sealed: state.token, root: state.parent?.root ?? workflowInfo().workflowId };
 }

@@ -1,22 +1,22 @@
 import { CancellationScope, isCancellation } from "@temporalio/workflow";
-import { openingMessage } from "../core/journal.ts";
-import type { TurnFailure } from "../core/turn-error.ts";
-import { refreshAgent, resolveAgent } from "./agent.ts";
-import { takeResults, wakingMessage } from "./background.ts";
-import { runCalls } from "./calls.ts";
-import { tellTime } from "./clock.ts";
-import { makeRoom } from "./compaction.ts";
-import { afterTurn, beforeTurn } from "./hooks.ts";
-import { takeSteering } from "./inbox.ts";
-import { checkBudgets, checkSteps } from "./limits.ts";
-import { askModel, liftStepLimit } from "./model.ts";
+import { openingMessage } from "../core/journal/entries.ts";
+import type { TurnFailure } from "../core/journal/turn-error.ts";
+import { runCalls } from "./calls/step-calls.ts";
+import { takeResults, wakingMessage } from "./children/background.ts";
+import { reportToParent } from "./children/sub-agent.ts";
+import { takeSteering } from "./inbox/inbox.ts";
 import { CANCELLED, recordEnd, recordMessage, recordWarnings } from "./record.ts";
-import { isAnswer, reviewStep } from "./review.ts";
 import { rollOverIfDue } from "./rollover.ts";
-import { withDeadline } from "./schedule.ts";
+import { withDeadline } from "./schedule/schedule.ts";
 import { actorOf, type Conversation, newTurn, type Queued, runningSince, type Turn } from "./state.ts";
-import { TurnStop } from "./stop.ts";
-import { reportToParent } from "./sub-agent.ts";
+import { refreshAgent, resolveAgent } from "./step/agent.ts";
+import { tellTime } from "./step/clock.ts";
+import { makeRoom } from "./step/compaction.ts";
+import { afterTurn, beforeTurn } from "./step/hooks.ts";
+import { checkBudgets, checkSteps } from "./step/limits.ts";
+import { askModel, liftStepLimit } from "./step/model.ts";
+import { isAnswer, reviewStep } from "./step/review.ts";
+import { TurnStop } from "./step/stop.ts";
 
 /** Runs the turn that a rollover left open or a retry opened again, or else the next message's, to an answer or a typed error. */
 export async function runTurn(conversation: Conversation): Promise<void> {

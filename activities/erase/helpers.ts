@@ -2,7 +2,7 @@
 import { Context } from "@temporalio/activity";
 import { tsToDate } from "@temporalio/common";
 import pMap, { pMapSkip } from "p-map";
-import { ARCHIVE_WORKFLOW_TYPE, type ArchiveStart } from "../../core/archive.ts";
+import { ARCHIVE_WORKFLOW_TYPE, type ArchiveStart } from "../../core/wire/archive.ts";
 import {
   CLAIM_WORKFLOW_TYPE,
   type ClaimStart,
@@ -13,12 +13,12 @@ import {
   NOTE_SIGNAL,
   type Note,
   tagsOfHolder,
-} from "../../core/claim.ts";
-import { actorTag, conversationTag } from "../../core/erasure.ts";
-import { requestIdOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../../core/unknown.ts";
-import { Claims, holdersIn } from "../../stores/claims.ts";
-import { readInputs } from "../../stores/run-inputs.ts";
-import { type Execution, quoted } from "../../stores/visibility.ts";
+} from "../../core/wire/claim.ts";
+import { actorTag, conversationTag } from "../../core/wire/erasure.ts";
+import { requestIdOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../../core/wire/unknown.ts";
+import { Claims, holdersIn } from "../../temporal/claims.ts";
+import { readInputs } from "../../temporal/run-inputs.ts";
+import { type Execution, quoted } from "../../temporal/visibility.ts";
 import { describeRun, isGone } from "../workflow.ts";
 import { type Job, noteKept } from "./job.ts";
 import { beganLater, tagsIn, unlessUnreadable } from "./owners.ts";

@@ -1,6 +1,6 @@
-import type { Erasure, ErasureTask, Kept } from "../../core/erasure.ts";
+import type { Erasure, ErasureTask, Kept } from "../../core/wire/erasure.ts";
 import type { Stores } from "../../stores/index.ts";
-import type { Execution } from "../../stores/visibility.ts";
+import type { Execution } from "../../temporal/visibility.ts";
 
 /** Of workflow ids and of things kept, so that a report fits in a payload. */
 const LISTED = 1000;

@@ -1,7 +1,7 @@
 // Lists, stops and deletes Temporal's runs.
 import { setTimeout as delay } from "node:timers/promises";
 import pMap from "p-map";
-import { type Execution, quoted, termOf } from "../../stores/visibility.ts";
+import { type Execution, quoted, termOf } from "../../temporal/visibility.ts";
 import { askTemporal, currentRun, describeRun, isGone } from "../workflow.ts";
 import type { Job } from "./job.ts";
 

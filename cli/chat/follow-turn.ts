@@ -1,9 +1,9 @@
 import type { Client, Conversation, Turn } from "../../client/index.ts";
-import { untilAborted } from "../../core/abort.ts";
-import { ConfigError } from "../../core/errors.ts";
-import type { ConversationEvent } from "../../core/events.ts";
-import { causeOf } from "../../core/text.ts";
-import { whileWaiting, workerCheck } from "../waiting.ts";
+import { untilAborted } from "../../core/base/abort.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { ConversationEvent } from "../../core/views/events.ts";
+import { whileWaiting, workerCheck } from "../output/waiting.ts";
 import type { Keyboard } from "./keyboard.ts";
 import { Questions } from "./questions.ts";
 import type { Screen } from "./screen.ts";

@@ -2,8 +2,8 @@ import { EventEmitter, once } from "node:events";
 import { createInterface, type Interface } from "node:readline";
 import { Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
+import { isLive, paint, print } from "../output/terminal.ts";
 import { onCtrlC } from "../signals.ts";
-import { isLive, paint, print } from "../terminal.ts";
 
 export const PROMPT = "> ";
 /** Lines this close together were pasted, and make one message. */

@@ -1,7 +1,7 @@
 import type { Conversation } from "../../client/index.ts";
-import { ConversationError } from "../../core/errors.ts";
-import type { DurableEvent } from "../../core/events.ts";
-import { count } from "../terminal.ts";
+import { ConversationError } from "../../core/base/errors.ts";
+import type { DurableEvent } from "../../core/views/events.ts";
+import { count } from "../output/terminal.ts";
 import type { Chat } from "./follow-turn.ts";
 import { PROMPT } from "./keyboard.ts";
 import { TurnView } from "./turn-view.ts";

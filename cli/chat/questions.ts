@@ -1,7 +1,7 @@
-import type { Request } from "../../core/request.ts";
-import { causeOf } from "../../core/text.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Request } from "../../core/journal/request.ts";
 import { decider } from "../client.ts";
-import { describeRequest, howToAnswer } from "../request-text.ts";
+import { describeRequest, howToAnswer } from "../output/request-text.ts";
 import type { Chat } from "./follow-turn.ts";
 
 /** A yes stands alone, so that a message which merely starts with one approves nothing. */

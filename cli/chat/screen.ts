@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { PassThrough } from "node:stream";
-import { isLive, paint, plain, print, type Style } from "../terminal.ts";
+import { isLive, paint, plain, print, type Style } from "../output/terminal.ts";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 100;

@@ -1,7 +1,7 @@
-import type { ConversationEvent } from "../../core/events.ts";
-import { clip } from "../../core/text.ts";
-import { totalTokens } from "../../core/usage.ts";
-import { count, exactJson } from "../terminal.ts";
+import { clip } from "../../core/base/text.ts";
+import { totalTokens } from "../../core/journal/usage.ts";
+import type { ConversationEvent } from "../../core/views/events.ts";
+import { count, exactJson } from "../output/terminal.ts";
 import type { Screen } from "./screen.ts";
 
 type EventOf<Type> = Extract<ConversationEvent, { type: Type }>;

@@ -1,8 +1,8 @@
 import { createHash, timingSafeEqual } from "node:crypto";
-import { ConfigError } from "../../core/errors.ts";
-import { isLoopbackHost } from "../../core/gateway.ts";
-import { GATEWAY_OPTIONS } from "../../core/gateway-checks.ts";
-import { jwtVerifier } from "../../gateway/jwt.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { GATEWAY_OPTIONS } from "../../core/checks/gateway.ts";
+import { isLoopbackHost } from "../../core/define/gateway.ts";
+import { jwtVerifier } from "../../gateway/auth/jwt.ts";
 import { Refusal } from "../../gateway/refusal.ts";
 
 export interface AccessOptions {

@@ -1,6 +1,6 @@
-import type { Json } from "../../core/json.ts";
+import type { Json } from "../../core/base/json.ts";
 import { type DecisionOptions, decider, withClient } from "../client.ts";
-import { print } from "../terminal.ts";
+import { print } from "../output/terminal.ts";
 
 export async function approve(
   workflowId: string,

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { text as readAll } from "node:stream/consumers";
-import { ConversationError, UnavailableError } from "../../core/errors.ts";
-import { RUN_MESSAGE_ID } from "../../core/wire.ts";
+import { ConversationError, UnavailableError } from "../../core/base/errors.ts";
+import { RUN_MESSAGE_ID } from "../../core/wire/conversation.ts";
 import { actingFor, withClient } from "../client.ts";
-import { printAnswer } from "../print-answer.ts";
-import { note, shellWord } from "../terminal.ts";
-import { expectWorker } from "../waiting.ts";
+import { printAnswer } from "../output/print-answer.ts";
+import { note, shellWord } from "../output/terminal.ts";
+import { expectWorker } from "../output/waiting.ts";
 
 export interface AskOptions {
   conversation?: string;

@@ -1,13 +1,13 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { type AuditTrail, openAudit } from "../../client/audit.ts";
-import type { AuditRecord } from "../../core/audit.ts";
-import { ConfigError } from "../../core/errors.ts";
-import type { Json } from "../../core/json.ts";
-import { causeOf } from "../../core/text.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import type { Json } from "../../core/base/json.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { AuditRecord } from "../../core/wire/audit.ts";
 import type { AuditFilter } from "../../stores/audit/list.ts";
 import type { AuditPruneOptions } from "../../stores/audit/prune.ts";
 import type { AuditCheckpoint, AuditVerdict } from "../../stores/audit/verify.ts";
-import { count, exactJson, note, print, printJson } from "../terminal.ts";
+import { count, exactJson, note, print, printJson } from "../output/terminal.ts";
 
 type ListOptions = Omit<AuditFilter, "arguments"> & { arguments?: { value: Json }; json?: boolean };
 

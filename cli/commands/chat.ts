@@ -1,13 +1,13 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import type { Turn } from "../../client/index.ts";
-import { ConversationError, UnavailableError } from "../../core/errors.ts";
+import { ConversationError, UnavailableError } from "../../core/base/errors.ts";
 import { type Chat, followTurn } from "../chat/follow-turn.ts";
 import { Keyboard } from "../chat/keyboard.ts";
 import { showPast } from "../chat/past.ts";
 import { Screen } from "../chat/screen.ts";
 import { actingFor, withClient } from "../client.ts";
-import { note, shellWord } from "../terminal.ts";
-import { expectWorker } from "../waiting.ts";
+import { note, shellWord } from "../output/terminal.ts";
+import { expectWorker } from "../output/waiting.ts";
 
 export interface ChatOptions {
   conversation?: string;

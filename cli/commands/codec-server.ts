@@ -1,9 +1,9 @@
-import { ConfigError } from "../../core/errors.ts";
-import { resolveSettings } from "../../core/settings.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { resolveSettings } from "../../core/base/settings.ts";
 import type { AccessOptions } from "../codec/access.ts";
 import { startCodecServer } from "../codec/server.ts";
+import { note } from "../output/terminal.ts";
 import { stopRequested } from "../signals.ts";
-import { note } from "../terminal.ts";
 
 export async function codecServer(options: Omit<AccessOptions, "token"> & { port: number }): Promise<void> {
   const settings = resolveSettings({}, process.env);

@@ -1,5 +1,5 @@
 import { type DecisionOptions, decider, withClient } from "../client.ts";
-import { print } from "../terminal.ts";
+import { print } from "../output/terminal.ts";
 
 export async function deny(workflowId: string, id: string, options: DecisionOptions): Promise<void> {
   const decision = { by: decider(options.by), reason: options.reason };

@@ -1,4 +1,4 @@
-import { ConfigError, UnavailableError } from "../../core/errors.ts";
+import { ConfigError, UnavailableError } from "../../core/base/errors.ts";
 import { startDevServer } from "../../testing/dev-server.ts";
 import { findConfig } from "../../workers/load-config.ts";
 import { startDevCodec } from "../dev/codec.ts";
@@ -6,8 +6,8 @@ import { claimFolder, DATA_FILE, isAddress } from "../dev/folder.ts";
 import { openFrontDoor } from "../dev/front-door.ts";
 import { superviseWorker } from "../dev/supervisor.ts";
 import { loadEnvFile } from "../env-file.ts";
+import { note, print } from "../output/terminal.ts";
 import { stopRequested } from "../signals.ts";
-import { note, print } from "../terminal.ts";
 
 export interface DevOptions {
   config?: string;

@@ -1,8 +1,8 @@
 import { connect } from "../../client/index.ts";
-import { resolveSettings } from "../../core/settings.ts";
-import { examine, examineConfig, examineStores, type Finding } from "../../workers/doctor.ts";
-import { examineDeployment } from "../doctor-deployment.ts";
-import { print, printJson } from "../terminal.ts";
+import { resolveSettings } from "../../core/base/settings.ts";
+import { examine, examineConfig, examineStores, type Finding } from "../../doctor/checks.ts";
+import { examineDeployment } from "../../doctor/deployment.ts";
+import { print, printJson } from "../output/terminal.ts";
 
 const LOOKS = { ok: ["✓", "green"], failed: ["✗", "red"], info: ["·", undefined] } as const;
 

@@ -1,8 +1,8 @@
 import type { Client, Erasure } from "../../client/index.ts";
-import type { ActorFields } from "../../core/actor.ts";
-import { actorIn } from "../../core/actor.ts";
+import type { ActorFields } from "../../core/base/actor.ts";
+import { actorIn } from "../../core/base/actor.ts";
 import { withClient } from "../client.ts";
-import { count, print, printJson } from "../terminal.ts";
+import { count, print, printJson } from "../output/terminal.ts";
 
 export function deleteOne(workflowId: string, { json }: { json?: boolean }): Promise<void> {
   return show((client) => client.conversationOf(workflowId).delete(), json);

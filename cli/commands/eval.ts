@@ -1,14 +1,14 @@
 import { mkdir, stat, writeFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { ConfigError } from "../../core/errors.ts";
-import { evalJUnit } from "../../testing/evals/junit.ts";
-import { type EvalOptions, runEval } from "../../testing/evals/run.ts";
-import { evalTable } from "../../testing/evals/table.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { evalJUnit } from "../../evals/report/junit.ts";
+import { evalTable } from "../../evals/report/table.ts";
+import { type EvalOptions, runEval } from "../../evals/run.ts";
 import { loadConfig } from "../../workers/load-config.ts";
 import { type ContenderOptions, contenderOf } from "../contender.ts";
-import { progressBar } from "../progress.ts";
+import { progressBar } from "../output/progress.ts";
+import { exactJson, note, print, printJson } from "../output/terminal.ts";
 import { stopRequested } from "../signals.ts";
-import { exactJson, note, print, printJson } from "../terminal.ts";
 
 type Passed = "agent" | "only" | "repeats" | "concurrency" | "timeout" | "address" | "minPass" | "maxDrop";
 

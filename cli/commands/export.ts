@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { exportOf, gapText, withConversation } from "../inspect/source.ts";
-import { count, exactJson, note, print, printJson } from "../terminal.ts";
+import { count, exactJson, note, print, printJson } from "../output/terminal.ts";
 
 export async function exportConversation(
   workflowId: string,

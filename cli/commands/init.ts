@@ -4,12 +4,12 @@ import { copyFile, cp, mkdir, mkdtemp, realpath, rm, writeFile } from "node:fs/p
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { ConfigError, UnavailableError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
+import { ConfigError, UnavailableError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
 import { CONFIG_NAMES } from "../../workers/load-config.ts";
 import { manifest, PACKAGE_ROOT } from "../manifest.ts";
+import { print, shellWord } from "../output/terminal.ts";
 import { starterFiles } from "../starter.ts";
-import { print, shellWord } from "../terminal.ts";
 
 const TARBALL = `vendor/outlast-${manifest.version}.tgz`;
 

@@ -1,6 +1,6 @@
-import type { Link } from "../../client/link.ts";
-import { OutlastError } from "../../core/errors.ts";
-import type { ConversationExport } from "../../core/export.ts";
+import type { Link } from "../../client/connection/link.ts";
+import { OutlastError } from "../../core/base/errors.ts";
+import type { ConversationExport } from "../../core/wire/export.ts";
 import { Report, type ReportOptions } from "../inspect/report.ts";
 import { exportIn, exportOf, withConversation } from "../inspect/source.ts";
 import { printStep } from "../inspect/step.ts";
@@ -33,7 +33,7 @@ async function show(exported: ConversationExport, options: InspectOptions): Prom
 
 /** Until the conversation ends, Ctrl-C, or the reader of a pipe has gone. */
 async function showAndFollow(link: Link, exported: ConversationExport, options: ReportOptions): Promise<void> {
-  const { followEntries } = await import("../../client/entries.ts");
+  const { followEntries } = await import("../../client/follow/entries.ts");
   const stop = new AbortController();
   void stopRequested(() => process.exit(130)).then(() => stop.abort());
   process.stdout.once("error", () => stop.abort());

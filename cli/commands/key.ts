@@ -1,8 +1,8 @@
 import type { KeyHolder } from "../../client/index.ts";
-import { actorLabel } from "../../core/actor.ts";
+import { actorLabel } from "../../core/base/actor.ts";
 import { type DecisionOptions, decider, withClient } from "../client.ts";
-import { howToAnswer } from "../request-text.ts";
-import { print, printJson } from "../terminal.ts";
+import { howToAnswer } from "../output/request-text.ts";
+import { print, printJson } from "../output/terminal.ts";
 
 const NOBODY =
   "Nobody holds this key. If you expected a holder, check the spelling, and that OUTLAST_KEYS is the workers'.";

@@ -1,7 +1,7 @@
 import type { ConversationInfo, ListOptions } from "../../client/index.ts";
-import { OutlastError } from "../../core/errors.ts";
+import { OutlastError } from "../../core/base/errors.ts";
 import { noteUnreadable, withClient } from "../client.ts";
-import { note, plain, print, printJson, type Style, shellWord } from "../terminal.ts";
+import { note, plain, print, printJson, type Style, shellWord } from "../output/terminal.ts";
 
 const COLUMNS: Record<string, (info: ConversationInfo) => string | undefined> = {
   CONVERSATION: (info) => info.workflowId,

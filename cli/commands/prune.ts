@@ -1,7 +1,7 @@
 import type { PruneOptions } from "../../client/index.ts";
-import { formatBytes } from "../../core/text.ts";
+import { formatBytes } from "../../core/base/text.ts";
 import { withClient } from "../client.ts";
-import { count, print, printJson } from "../terminal.ts";
+import { count, print, printJson } from "../output/terminal.ts";
 
 export async function prune({ json, ...options }: PruneOptions & { json?: boolean }): Promise<void> {
   const result = await withClient((client) => client.prune(options));

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
-import { replay } from "../../testing/replay/replay.ts";
-import { saveCase } from "../../testing/replay/save.ts";
-import { replayTable } from "../../testing/replay/table.ts";
+import { replay } from "../../evals/replay/replay.ts";
+import { saveCase } from "../../evals/replay/save.ts";
+import { replayTable } from "../../evals/replay/table.ts";
 import { CONFIG_NAMES, loadConfig } from "../../workers/load-config.ts";
 import { type ContenderOptions, contenderOf } from "../contender.ts";
 import { exportIn, exportOf, withConversation } from "../inspect/source.ts";
-import { progressBar } from "../progress.ts";
-import { note, print, printJson } from "../terminal.ts";
+import { progressBar } from "../output/progress.ts";
+import { note, print, printJson } from "../output/terminal.ts";
 
 export interface ReplayCommandOptions extends ContenderOptions {
   config?: string;

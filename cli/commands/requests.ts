@@ -1,7 +1,7 @@
 import type { RequestsOptions } from "../../client/index.ts";
 import { noteUnreadable, withClient } from "../client.ts";
-import { describeRequest, howToAnswer } from "../request-text.ts";
-import { note, plain, print, printJson, shellWord } from "../terminal.ts";
+import { describeRequest, howToAnswer } from "../output/request-text.ts";
+import { note, plain, print, printJson, shellWord } from "../output/terminal.ts";
 
 const SHOWN = 50;
 

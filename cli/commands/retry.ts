@@ -1,8 +1,8 @@
 import type { Conversation } from "../../client/index.ts";
-import { ConversationError } from "../../core/errors.ts";
+import { ConversationError } from "../../core/base/errors.ts";
 import { withClient } from "../client.ts";
-import { printAnswer } from "../print-answer.ts";
-import { note } from "../terminal.ts";
+import { printAnswer } from "../output/print-answer.ts";
+import { note } from "../output/terminal.ts";
 
 export async function retry(workflowId: string, given: string | undefined, options: { json?: boolean }): Promise<void> {
   await withClient(async (client) => {

@@ -1,10 +1,10 @@
 import type { BackfillOptions, Client, PauseOptions } from "../../client/index.ts";
 import { loadConfig } from "../../workers/load-config.ts";
 import { withClient } from "../client.ts";
-import { printAnswer } from "../print-answer.ts";
-import { describeChange, describeSchedule } from "../schedule-text.ts";
-import { count, note, print, printJson, shellWord } from "../terminal.ts";
-import { workerCheck } from "../waiting.ts";
+import { printAnswer } from "../output/print-answer.ts";
+import { describeChange, describeSchedule } from "../output/schedule-text.ts";
+import { count, note, print, printJson, shellWord } from "../output/terminal.ts";
+import { workerCheck } from "../output/waiting.ts";
 
 const LISTED = 100;
 

@@ -1,11 +1,11 @@
 import { isIPv6 } from "node:net";
-import type { Config } from "../../core/config.ts";
-import { ConfigError } from "../../core/errors.ts";
-import { isLoopbackHost } from "../../core/gateway.ts";
-import { HOW_TO_MAKE_A_KEY } from "../../stores/keys.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import type { Config } from "../../core/define/config.ts";
+import { isLoopbackHost } from "../../core/define/gateway.ts";
+import { HOW_TO_MAKE_A_KEY } from "../../encryption/keys.ts";
 import { loadConfig } from "../../workers/load-config.ts";
+import { note } from "../output/terminal.ts";
 import { stopRequested } from "../signals.ts";
-import { note } from "../terminal.ts";
 
 export interface ServeOptions {
   config?: string;

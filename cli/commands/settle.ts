@@ -1,7 +1,7 @@
-import { ConfigError } from "../../core/errors.ts";
-import type { Json } from "../../core/json.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import type { Json } from "../../core/base/json.ts";
 import { type DecisionOptions, decider, withClient } from "../client.ts";
-import { print } from "../terminal.ts";
+import { print } from "../output/terminal.ts";
 
 export interface SettleOptions extends DecisionOptions {
   happened?: true;

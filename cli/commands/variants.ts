@@ -1,9 +1,9 @@
-import { type CompareOptions, compareVariants } from "../../testing/canary/compare.ts";
-import { variantsTable } from "../../testing/canary/table.ts";
+import { type CompareOptions, compareVariants } from "../../evals/canary/compare.ts";
+import { variantsTable } from "../../evals/canary/table.ts";
 import { withClient } from "../client.ts";
-import { progressBar } from "../progress.ts";
-import { print, printJson } from "../terminal.ts";
-import { expectWorker } from "../waiting.ts";
+import { progressBar } from "../output/progress.ts";
+import { print, printJson } from "../output/terminal.ts";
+import { expectWorker } from "../output/waiting.ts";
 
 export async function variants(
   agent: string,

@@ -1,7 +1,7 @@
 import { loadConfig } from "../../workers/load-config.ts";
 import { collectSooner } from "../heap.ts";
+import { note } from "../output/terminal.ts";
 import { stopRequested } from "../signals.ts";
-import { note } from "../terminal.ts";
 
 export interface WorkerFlags {
   config?: string;

@@ -1,4 +1,4 @@
-import { resolveSettings } from "../../core/settings.ts";
+import { resolveSettings } from "../../core/base/settings.ts";
 import type { Listening } from "../../workers/listen.ts";
 import { startCodecServer } from "../codec/server.ts";
 import { withDevStores } from "./folder.ts";

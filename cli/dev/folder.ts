@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { ConfigError } from "../../core/errors.ts";
-import { newKey } from "../../stores/keys.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { newKey } from "../../encryption/keys.ts";
 
 export const DATA_FILE = resolve(".outlast/temporal.db");
 const STORAGE = resolve(".outlast/storage");

@@ -1,4 +1,4 @@
-import type { Config } from "../../core/config.ts";
+import type { Config } from "../../core/define/config.ts";
 import type { RunningGateway } from "../gateway.ts";
 
 /** A worker's own gateway, on a free port behind the front door. */

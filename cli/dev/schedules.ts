@@ -1,8 +1,8 @@
-import type { Config } from "../../core/config.ts";
-import { causeOf } from "../../core/text.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Config } from "../../core/define/config.ts";
 import { withClient } from "../client.ts";
-import { describeChange } from "../schedule-text.ts";
-import { note } from "../terminal.ts";
+import { describeChange } from "../output/schedule-text.ts";
+import { note } from "../output/terminal.ts";
 
 /** Applies each version of the config's schedules. A failure is no reason to stop the worker. */
 export async function syncAtStart(config: Config): Promise<void> {

@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { relative, resolve } from "node:path";
-import { note } from "../terminal.ts";
+import { note } from "../output/terminal.ts";
 import type { FrontDoor } from "./front-door.ts";
 import { watchFiles } from "./watcher.ts";
 import type { WorkerMessage } from "./worker-process.ts";

@@ -1,5 +1,5 @@
 // The worker of `outlast dev`. Each version of the config gets a new process, so that no stale module survives.
-import { toolQueuesOf } from "../../core/tool-queues.ts";
+import { toolQueuesOf } from "../../core/checks/config.ts";
 import { loadConfig } from "../../workers/load-config.ts";
 import { loadEnvFile } from "../env-file.ts";
 import { exitAfter } from "../exit.ts";

@@ -1,11 +1,11 @@
-import { actorLabel } from "../../core/actor.ts";
-import type { ConversationExport, ExportGap } from "../../core/export.ts";
-import type { Entry } from "../../core/journal.ts";
-import { Story } from "../../core/story.ts";
-import { counted, tell, timesLine, usageLine } from "../../core/story-text.ts";
-import type { Moment } from "../../core/story-types.ts";
-import { describeRequest, howToAnswer } from "../request-text.ts";
-import { exactJson, print, printJson, type Style } from "../terminal.ts";
+import { actorLabel } from "../../core/base/actor.ts";
+import type { Entry } from "../../core/journal/entries.ts";
+import { Story } from "../../core/views/timeline.ts";
+import { counted, tell, timesLine, usageLine } from "../../core/views/timeline-text.ts";
+import type { Moment } from "../../core/views/timeline-types.ts";
+import type { ConversationExport, ExportGap } from "../../core/wire/export.ts";
+import { describeRequest, howToAnswer } from "../output/request-text.ts";
+import { exactJson, print, printJson, type Style } from "../output/terminal.ts";
 import { gapText } from "./source.ts";
 
 const TEXT_LENGTH = 300;

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { modelsOf } from "../../core/agent.ts";
-import { ConfigError } from "../../core/errors.ts";
-import { type Model, modelLabel, type Prompt } from "../../core/model.ts";
-import { withVariant } from "../../core/variants.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { modelsOf } from "../../core/define/agent.ts";
+import { type Model, modelLabel, type Prompt } from "../../core/define/model.ts";
+import { withVariant } from "../../core/define/variants.ts";
 import { CONFIG_NAMES, loadConfig } from "../../workers/load-config.ts";
-import { note } from "../terminal.ts";
+import { note } from "../output/terminal.ts";
 
 const BEFORE_FORMAT =
   "This is the prompt before the provider's format, which may rename tools, simplify schemas or put tools in the instructions.";
@@ -38,8 +38,8 @@ async function modelIn(file: string | undefined, { agent: name, variant, label }
   }
   const [config, { checkConfig }, { withSubAgents }] = await Promise.all([
     loadConfig(file),
-    import("../../core/config-checks.ts"),
-    import("../../core/agent-tool.ts"),
+    import("../../core/checks/config.ts"),
+    import("../../core/define/agent-tool.ts"),
   ]);
   checkConfig(config);
   const agent = new Map(Object.entries(withSubAgents(config).agents)).get(name);

@@ -1,10 +1,10 @@
 import { stat } from "node:fs/promises";
-import type { Link } from "../../client/link.ts";
-import { OutlastError, UnavailableError } from "../../core/errors.ts";
-import type { ConversationExport } from "../../core/export.ts";
-import { readExport } from "../../core/export-checks.ts";
-import { AGENT_NAME, splitWorkflowId } from "../../core/names.ts";
-import { readText } from "../../testing/evals/text-file.ts";
+import type { Link } from "../../client/connection/link.ts";
+import { OutlastError, UnavailableError } from "../../core/base/errors.ts";
+import { AGENT_NAME, splitWorkflowId } from "../../core/base/names.ts";
+import { readExport } from "../../core/checks/export.ts";
+import type { ConversationExport } from "../../core/wire/export.ts";
+import { readText } from "../../evals/text-file.ts";
 
 const NEEDS_WORKER = "A worker reads a conversation out of its history, even one that has ended.";
 
@@ -22,8 +22,8 @@ export async function withConversation<T>(workflowId: string, use: (link: Link) 
     throw new OutlastError(`${JSON.stringify(workflowId)} is not a workflow id, which is <agent>/<id>.`);
   }
   const [{ openSession }, { withLink }] = await Promise.all([
-    import("../../client/session.ts"),
-    import("../../client/link.ts"),
+    import("../../client/connection/session.ts"),
+    import("../../client/connection/link.ts"),
   ]);
   const session = await openSession({});
   try {
@@ -37,7 +37,7 @@ export async function withConversation<T>(workflowId: string, use: (link: Link) 
 }
 
 export async function exportOf(link: Link, blobs: boolean): Promise<ConversationExport> {
-  return (await import("../../client/export.ts")).exportConversation(link, { blobs });
+  return (await import("../../client/read/export.ts")).exportConversation(link, { blobs });
 }
 
 export function gapText({ from, to }: { from: number; to: number }): string {

@@ -1,9 +1,9 @@
-import { OutlastError } from "../../core/errors.ts";
-import type { ConversationExport } from "../../core/export.ts";
-import { type RecordedStep, recordedSteps } from "../../core/export-steps.ts";
-import type { Prompt, PromptMessage } from "../../core/model.ts";
-import { formatBytes } from "../../core/text.ts";
-import { count, exactJson, note, print, printJson } from "../terminal.ts";
+import { OutlastError } from "../../core/base/errors.ts";
+import { formatBytes } from "../../core/base/text.ts";
+import type { Prompt, PromptMessage } from "../../core/define/model.ts";
+import { type RecordedStep, recordedSteps } from "../../core/views/export-steps.ts";
+import type { ConversationExport } from "../../core/wire/export.ts";
+import { count, exactJson, note, print, printJson } from "../output/terminal.ts";
 import { rebuildRequest } from "./request.ts";
 
 type Part = PromptMessage["parts"][number];

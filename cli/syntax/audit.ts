@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { isDuration, toMs } from "../../core/duration.ts";
+import { isDuration, toMs } from "../../core/base/time.ts";
 import { duration, json, name } from "../arguments.ts";
 import { JSON_OUTPUT, ONLY_ISSUER, ONLY_TENANT, REASON } from "./flags.ts";
 

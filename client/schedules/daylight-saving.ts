@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { type Calendar, calendarsOf } from "../../core/cron.ts";
+import { type Calendar, calendarsOf } from "../../core/checks/cron.ts";
 import { type ClockChange, DAY, SPAN, YEARS, type Zone, zoneOf } from "./clock-changes.ts";
 
 /** Without `year`, it matches in every year. */

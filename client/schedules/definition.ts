@@ -1,16 +1,16 @@
 import type { CalendarSpec, ScheduleDescription, ScheduleOptions as TemporalOptions } from "@temporalio/client";
 import { DAYS_OF_WEEK, MONTHS } from "@temporalio/client";
-import { DEFAULTS } from "../../core/defaults.ts";
-import { toMs } from "../../core/duration.ts";
-import { hashText } from "../../core/hash.ts";
-import { canonicalJson } from "../../core/json.ts";
-import { workflowIdOf } from "../../core/names.ts";
-import { resolveRetry } from "../../core/retry.ts";
-import type { ScheduleOptions } from "../../core/schedule.ts";
-import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
-import { clip } from "../../core/text.ts";
-import { FORMAT_VERSION, type Start, WORKFLOW_TYPE } from "../../core/wire.ts";
-import { ANONYMOUS } from "../actor.ts";
+import { DEFAULTS } from "../../core/base/defaults.ts";
+import { hashText } from "../../core/base/hash.ts";
+import { canonicalJson } from "../../core/base/json.ts";
+import { workflowIdOf } from "../../core/base/names.ts";
+import { resolveRetry } from "../../core/base/retry.ts";
+import { clip } from "../../core/base/text.ts";
+import { toMs } from "../../core/base/time.ts";
+import type { ScheduleOptions } from "../../core/define/schedule.ts";
+import { FORMAT_VERSION, type Start, WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
+import type { ScheduleDefinition } from "../../core/wire/schedule.ts";
+import { ANONYMOUS } from "../connection/actor.ts";
 import { type DatedCalendar, timetableOf } from "./daylight-saving.ts";
 
 type Wanted = Required<Pick<TemporalOptions, "spec" | "policies" | "action">>;

@@ -1,6 +1,6 @@
-import type { Config } from "../../core/config.ts";
-import type { ScheduleOptions } from "../../core/schedule.ts";
-import type { Session } from "../session.ts";
+import type { Config } from "../../core/define/config.ts";
+import type { ScheduleOptions } from "../../core/define/schedule.ts";
+import type { Session } from "../connection/session.ts";
 import {
   type BackfillOptions,
   backfillSchedule,

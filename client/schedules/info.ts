@@ -1,11 +1,11 @@
 import type { ScheduleExecutionResult } from "@temporalio/client";
 import { z } from "zod";
-import { checkOptions, countOption, optionsObject } from "../../core/options.ts";
-import type { RunSummary } from "../../core/schedule.ts";
-import type { RunRecord, ScheduleDefinition } from "../../core/schedule-wire.ts";
-import type { WorkflowResult } from "../../core/wire.ts";
-import { detailOfFailedRun, isNotFound } from "../failures.ts";
-import type { Session } from "../session.ts";
+import { checkOptions, countOption, optionsObject } from "../../core/checks/options.ts";
+import type { RunSummary } from "../../core/define/schedule.ts";
+import type { WorkflowResult } from "../../core/wire/conversation.ts";
+import type { RunRecord, ScheduleDefinition } from "../../core/wire/schedule.ts";
+import { detailOfFailedRun, isNotFound } from "../connection/failures.ts";
+import type { Session } from "../connection/session.ts";
 import { ask, findSchedule, inBatches, type Stored, scheduleNames } from "./stored.ts";
 
 export interface ScheduleInfo extends Omit<ScheduleDefinition, "resultRetry" | "onResult"> {

@@ -1,17 +1,17 @@
 import { type ScheduleDescription, type ScheduleHandle, ScheduleNotFoundError } from "@temporalio/client";
-import { Deadline } from "../../core/abort.ts";
-import { formatMs } from "../../core/duration.ts";
-import { UnavailableError } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
-import { ScheduleError } from "../../core/schedule.ts";
-import { scheduleName } from "../../core/schedule-checks.ts";
-import { type ScheduleDefinition, schedulePrefixOf } from "../../core/schedule-wire.ts";
-import { FORMAT_VERSION, MEMO_KEY, type Start } from "../../core/wire.ts";
-import { keyIdOf } from "../../stores/encryption/cipher.ts";
-import { keyIdIn } from "../../stores/encryption/keyring.ts";
-import { valueIn } from "../../stores/payload.ts";
-import { patiently, rpc } from "../rpc.ts";
-import type { Session } from "../session.ts";
+import { Deadline } from "../../core/base/abort.ts";
+import { UnavailableError } from "../../core/base/errors.ts";
+import { formatMs } from "../../core/base/time.ts";
+import { checkOptions } from "../../core/checks/options.ts";
+import { scheduleName } from "../../core/checks/schedule.ts";
+import { ScheduleError } from "../../core/define/schedule.ts";
+import { FORMAT_VERSION, MEMO_KEY, type Start } from "../../core/wire/conversation.ts";
+import { type ScheduleDefinition, schedulePrefixOf } from "../../core/wire/schedule.ts";
+import { keyIdOf } from "../../encryption/cipher.ts";
+import { keyIdIn } from "../../encryption/keyring.ts";
+import { valueIn } from "../../temporal/payload.ts";
+import { patiently, rpc } from "../connection/rpc.ts";
+import type { Session } from "../connection/session.ts";
 
 /** One of our schedules, as Temporal has it. */
 export interface Stored {

@@ -1,17 +1,17 @@
 import { ScheduleAlreadyRunning, ScheduleNotFoundError } from "@temporalio/client";
 import { z } from "zod";
-import type { Config } from "../../core/config.ts";
-import { checkConfig } from "../../core/config-checks.ts";
-import { ConfigError } from "../../core/errors.ts";
-import { checkOptions, optionsObject } from "../../core/options.ts";
-import { ScheduleError, type ScheduleOptions } from "../../core/schedule.ts";
-import { scheduleOptions } from "../../core/schedule-checks.ts";
-import type { ScheduleDefinition } from "../../core/schedule-wire.ts";
-import { causeOf } from "../../core/text.ts";
-import { FORMAT_VERSION, MEMO_KEY } from "../../core/wire.ts";
-import { inClear } from "../../stores/encryption/codec.ts";
-import { isInvalid } from "../failures.ts";
-import type { Session } from "../session.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
+import { checkConfig } from "../../core/checks/config.ts";
+import { checkOptions, optionsObject } from "../../core/checks/options.ts";
+import { scheduleOptions } from "../../core/checks/schedule.ts";
+import type { Config } from "../../core/define/config.ts";
+import { ScheduleError, type ScheduleOptions } from "../../core/define/schedule.ts";
+import { FORMAT_VERSION, MEMO_KEY } from "../../core/wire/conversation.ts";
+import type { ScheduleDefinition } from "../../core/wire/schedule.ts";
+import { inClear } from "../../encryption/codec.ts";
+import { isInvalid } from "../connection/failures.ts";
+import type { Session } from "../connection/session.ts";
 import { definitionOf, differences, temporalScheduleOf } from "./definition.ts";
 import {
   ask,

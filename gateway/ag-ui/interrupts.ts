@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { Conversation } from "../../client/index.ts";
-import type { GatewayRequest } from "../event-schemas.ts";
-import { askedOfOwner, checkAnswer, giveAnswer } from "../policy.ts";
+import { askedOfOwner, checkAnswer, giveAnswer } from "../auth/policy.ts";
+import type { GatewayRequest } from "../http/event-schemas.ts";
+import type { RequestAnswer } from "../http/schemas.ts";
 import { Refusal } from "../refusal.ts";
 import { checked, type Visit } from "../route.ts";
-import type { RequestAnswer } from "../schemas.ts";
 import { approvalSchema, type RunInput } from "./protocol.ts";
 import type { Thread } from "./thread.ts";
 

@@ -1,5 +1,5 @@
-import { jsonBytes } from "../../core/json.ts";
-import type { GatewayEvent } from "../event-schemas.ts";
+import { jsonBytes } from "../../core/base/json.ts";
+import type { GatewayEvent } from "../http/event-schemas.ts";
 import type { Message, SentMessage, ToolCall } from "./protocol.ts";
 
 type EventOf<Type> = Extract<GatewayEvent, { type: Type }>;

@@ -2,14 +2,14 @@
 
 import { z } from "zod";
 import { type Attachment, attachment } from "../../client/index.ts";
-import { MEDIA_FORMATS, type MediaType } from "../../core/attachment.ts";
-import { listOf } from "../../core/input-schemas.ts";
-import type { Json } from "../../core/json.ts";
-import { COUNTS } from "../../core/sizes.ts";
-import type { Usage } from "../../core/usage.ts";
-import { json } from "../event-schemas.ts";
+import type { Json } from "../../core/base/json.ts";
+import { COUNTS } from "../../core/base/sizes.ts";
+import { listOf } from "../../core/checks/input-schemas.ts";
+import { MEDIA_FORMATS, type MediaType } from "../../core/define/attachment.ts";
+import type { Usage } from "../../core/journal/usage.ts";
+import { json } from "../http/event-schemas.ts";
+import { conversationId } from "../http/schemas.ts";
 import { checked } from "../route.ts";
-import { conversationId } from "../schemas.ts";
 
 export type RunInput = z.infer<typeof runInputSchema>;
 export type SentMessage = RunInput["messages"][number];

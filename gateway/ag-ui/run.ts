@@ -1,6 +1,6 @@
 import { type Conversation, ConversationError, type ConversationEvent, type Turn } from "../../client/index.ts";
-import { Deadline } from "../../core/abort.ts";
-import type { GatewayEvent } from "../event-schemas.ts";
+import { Deadline } from "../../core/base/abort.ts";
+import type { GatewayEvent } from "../http/event-schemas.ts";
 import { Refusal } from "../refusal.ts";
 import { ownConversation, type Visit } from "../route.ts";
 import { shownEvent } from "../shown.ts";

@@ -1,4 +1,4 @@
-import type { GatewayEvent, GatewayRequest } from "../event-schemas.ts";
+import type { GatewayEvent, GatewayRequest } from "../http/event-schemas.ts";
 
 type EventOf<Type> = Extract<GatewayEvent, { type: Type }>;
 

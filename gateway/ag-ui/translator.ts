@@ -1,5 +1,5 @@
-import { addUsage, NO_USAGE, type Usage } from "../../core/usage.ts";
-import type { GatewayEvent } from "../event-schemas.ts";
+import { addUsage, NO_USAGE, type Usage } from "../../core/journal/usage.ts";
+import type { GatewayEvent } from "../http/event-schemas.ts";
 import { type Messages, replyIdOf, resultOf, toolCallOf } from "./messages.ts";
 import type { AgUiEvent } from "./protocol.ts";
 

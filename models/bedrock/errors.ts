@@ -1,5 +1,5 @@
-import { ModelError, type ModelErrorKind } from "../../core/model.ts";
-import { causeOf } from "../../core/text.ts";
+import { causeOf } from "../../core/base/text.ts";
+import { ModelError, type ModelErrorKind } from "../../core/define/model.ts";
 import { kindOfStatus, NoToolsError, retryAfterOf } from "../provider-errors.ts";
 import { says } from "../refusals/wordings.ts";
 

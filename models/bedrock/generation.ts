@@ -1,5 +1,5 @@
-import { type Generation, ModelError, type Prompt } from "../../core/model.ts";
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/base/text.ts";
+import { type Generation, ModelError, type Prompt } from "../../core/define/model.ts";
 import { blocked, cutOff, endingFor } from "../endings.ts";
 import { estimatedUsage } from "../estimated-usage.ts";
 import { UnusableResponseError } from "../provider-errors.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { type Guard, type GuardVerdict, ModelError, type ModelErrorKind } from "../../core/model.ts";
-import { backoffMs } from "../../core/retry.ts";
+import { backoffMs } from "../../core/base/retry.ts";
+import { type Guard, type GuardVerdict, ModelError, type ModelErrorKind } from "../../core/define/model.ts";
 
 /** The most that ApplyGuardrail takes in some regions. It refuses more as a throttle, so trying would not tell. */
 const PIECE = 25_000;

@@ -1,5 +1,5 @@
 import type { ApplyGuardrailResponse } from "@aws-sdk/client-bedrock-runtime";
-import { type GuardVerdict, ModelError } from "../../core/model.ts";
+import { type GuardVerdict, ModelError } from "../../core/define/model.ts";
 
 export type GuardrailOutcome = "masked" | "blocked";
 

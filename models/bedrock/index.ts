@@ -8,9 +8,9 @@ import {
   type ConverseResponse,
   ConverseStreamCommand,
 } from "@aws-sdk/client-bedrock-runtime";
-import type { AwsCredentials, BedrockOptions, BedrockProfile } from "../../core/bedrock.ts";
-import { type GenerateContext, type Guard, ModelError, type Prompt } from "../../core/model.ts";
-import { causeOf } from "../../core/text.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { AwsCredentials, BedrockOptions, BedrockProfile } from "../../core/define/bedrock.ts";
+import { type GenerateContext, type Guard, ModelError, type Prompt } from "../../core/define/model.ts";
 import type { Adapter } from "../refusals/index.ts";
 import { sharedConnections } from "./connections.ts";
 import { toModelError } from "./errors.ts";

@@ -6,10 +6,10 @@ import type {
   Message,
   ToolResultContentBlock,
 } from "@aws-sdk/client-bedrock-runtime";
-import { MEDIA_FORMATS, mediaKind } from "../../core/attachment.ts";
-import type { BedrockProfile } from "../../core/bedrock.ts";
-import { isJsonObject } from "../../core/json.ts";
-import type { FilePart, PromptMessage, ReasoningPart, ResultPart } from "../../core/model.ts";
+import { isJsonObject } from "../../core/base/json.ts";
+import { MEDIA_FORMATS, mediaKind } from "../../core/define/attachment.ts";
+import type { BedrockProfile } from "../../core/define/bedrock.ts";
+import type { FilePart, PromptMessage, ReasoningPart, ResultPart } from "../../core/define/model.ts";
 import { fileAsText, filesHeading, resultText, SEPARATOR } from "../as-text.ts";
 import { WireIds, wireName } from "../wire-names.ts";
 import type { BedrockSettings } from "./settings.ts";

@@ -1,4 +1,4 @@
-import type { BedrockProfile } from "../../core/bedrock.ts";
+import type { BedrockProfile } from "../../core/define/bedrock.ts";
 import type { TokenLimits } from "../token-limits.ts";
 
 type Row = BedrockProfile & TokenLimits;

@@ -5,7 +5,7 @@ import type {
   ConverseStreamOutput,
   TokenUsage,
 } from "@aws-sdk/client-bedrock-runtime";
-import type { GenerateContext, Generation, ProposedCall } from "../../core/model.ts";
+import type { GenerateContext, Generation, ProposedCall } from "../../core/define/model.ts";
 import { jsonSource } from "../json-source.ts";
 import { type GuardrailOutcome, guardrailOutcome } from "./guardrail.ts";
 

@@ -6,7 +6,7 @@ import type {
   Tool,
   ToolChoice,
 } from "@aws-sdk/client-bedrock-runtime";
-import type { Prompt, PromptMessage, PromptTool } from "../../core/model.ts";
+import type { Prompt, PromptMessage, PromptTool } from "../../core/define/model.ts";
 import { outputInstruction, toolChoiceInstruction, withoutUnusableTools } from "../as-text.ts";
 import { strictSchema } from "../output-schema.ts";
 import { toolSchema } from "../tool-schema.ts";

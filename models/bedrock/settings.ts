@@ -1,7 +1,7 @@
-import type { BedrockOptions, BedrockProfile } from "../../core/bedrock.ts";
-import { ConfigError } from "../../core/errors.ts";
-import { isJsonObject, type JsonObject } from "../../core/json.ts";
-import { type Model, modelLabel } from "../../core/model.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
+import type { BedrockOptions, BedrockProfile } from "../../core/define/bedrock.ts";
+import { type Model, modelLabel } from "../../core/define/model.ts";
 import { withOverrides } from "../overrides.ts";
 import { type TokenLimits, tokenLimits } from "../token-limits.ts";
 import { profileOf } from "./profiles.ts";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { excessInJson } from "../../core/input-limits.ts";
+import { excessInJson } from "../../core/base/input-limits.ts";
 
 /** Joins the pieces of one call's arguments, where a server may send a piece twice, or start again from the first. */
 export class Arguments {

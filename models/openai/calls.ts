@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import type { ProposedCall } from "../../core/model.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import type { ProposedCall } from "../../core/define/model.ts";
 import { Arguments, isComplete, isSameJson } from "./call-arguments.ts";
 
 interface Call extends Pick<ProposedCall, "tool" | "providerId" | "opaque"> {

@@ -1,7 +1,7 @@
 import { createParser } from "eventsource-parser";
-import { isDeeperThan, isJsonObject, type JsonObject } from "../../core/json.ts";
-import { type GenerateContext, ModelError } from "../../core/model.ts";
-import { INPUT } from "../../core/sizes.ts";
+import { isDeeperThan, isJsonObject, type JsonObject } from "../../core/base/json.ts";
+import { INPUT } from "../../core/base/sizes.ts";
+import { type GenerateContext, ModelError } from "../../core/define/model.ts";
 import { jsonSource } from "../json-source.ts";
 import { isComplete } from "./call-arguments.ts";
 

@@ -1,6 +1,6 @@
-import type { JsonObject } from "../../core/json.ts";
-import { type Generation, ModelError } from "../../core/model.ts";
-import { clip } from "../../core/text.ts";
+import type { JsonObject } from "../../core/base/json.ts";
+import { clip } from "../../core/base/text.ts";
+import { type Generation, ModelError } from "../../core/define/model.ts";
 import { blocked, cutOff, type Ending, endingFor } from "../endings.ts";
 import { isComplete } from "./call-arguments.ts";
 import type { Reply } from "./reply.ts";

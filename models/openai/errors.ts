@@ -1,6 +1,6 @@
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import { ModelError, type ModelErrorKind } from "../../core/model.ts";
-import { causeOf } from "../../core/text.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import { causeOf } from "../../core/base/text.ts";
+import { ModelError, type ModelErrorKind } from "../../core/define/model.ts";
 import { ForbiddenError, kindOfStatus, NoToolsError, retryAfterOf, UnusableResponseError } from "../provider-errors.ts";
 import { says } from "../refusals/wordings.ts";
 import type { OpenAISettings } from "./settings.ts";

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../../core/json.ts";
-import type { Generation, Prompt } from "../../core/model.ts";
+import type { JsonObject } from "../../core/base/json.ts";
+import type { Generation, Prompt } from "../../core/define/model.ts";
 import { estimatedUsage } from "../estimated-usage.ts";
 import { toolNamed } from "../wire-names.ts";
 import { endingOf } from "./ending.ts";

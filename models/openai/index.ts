@@ -1,8 +1,8 @@
 import { type Dispatcher, fetch, getGlobalDispatcher } from "undici";
-import type { Json, JsonObject } from "../../core/json.ts";
-import { type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/model.ts";
-import type { OpenAIProfile } from "../../core/openai-compatible.ts";
-import { NO_USAGE } from "../../core/usage.ts";
+import type { Json, JsonObject } from "../../core/base/json.ts";
+import { type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/define/model.ts";
+import type { OpenAIProfile } from "../../core/define/openai-compatible.ts";
+import { NO_USAGE } from "../../core/journal/usage.ts";
 import { blocked } from "../endings.ts";
 import type { Adapter } from "../refusals/index.ts";
 import { chunksOf } from "./chunks.ts";

@@ -1,4 +1,4 @@
-import type { GenerateContext } from "../../core/model.ts";
+import type { GenerateContext } from "../../core/define/model.ts";
 
 const [OPEN, CLOSE] = ["<think>", "</think>"];
 

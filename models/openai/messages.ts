@@ -1,7 +1,7 @@
-import { mediaKind } from "../../core/attachment.ts";
-import type { JsonObject } from "../../core/json.ts";
-import type { FilePart, PromptMessage, TextPart } from "../../core/model.ts";
-import type { OpenAIProfile } from "../../core/openai-compatible.ts";
+import type { JsonObject } from "../../core/base/json.ts";
+import { mediaKind } from "../../core/define/attachment.ts";
+import type { FilePart, PromptMessage, TextPart } from "../../core/define/model.ts";
+import type { OpenAIProfile } from "../../core/define/openai-compatible.ts";
 import { fileAsText, filesHeading, resultText, SEPARATOR } from "../as-text.ts";
 import { WireIds, wireName } from "../wire-names.ts";
 import type { OpenAISettings } from "./settings.ts";

@@ -1,6 +1,6 @@
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import type { GenerateContext, Generation } from "../../core/model.ts";
-import type { Usage } from "../../core/usage.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import type { GenerateContext, Generation } from "../../core/define/model.ts";
+import type { Usage } from "../../core/journal/usage.ts";
 import { Calls } from "./calls.ts";
 import type { Closing } from "./chunks.ts";
 import { InlineReasoning } from "./inline-reasoning.ts";

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../../core/json.ts";
-import type { Prompt, PromptTool } from "../../core/model.ts";
+import type { JsonObject } from "../../core/base/json.ts";
+import type { Prompt, PromptTool } from "../../core/define/model.ts";
 import { outputInstruction, toolChoiceInstruction, withoutUnusableTools } from "../as-text.ts";
 import { strictSchema } from "../output-schema.ts";
 import { toolSchema } from "../tool-schema.ts";

@@ -1,5 +1,5 @@
-import { type Model, modelLabel } from "../../core/model.ts";
-import type { OpenAICompatibleOptions, OpenAIProfile } from "../../core/openai-compatible.ts";
+import { type Model, modelLabel } from "../../core/define/model.ts";
+import type { OpenAICompatibleOptions, OpenAIProfile } from "../../core/define/openai-compatible.ts";
 import { withOverrides } from "../overrides.ts";
 import { type TokenLimits, tokenLimits } from "../token-limits.ts";
 

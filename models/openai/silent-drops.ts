@@ -1,7 +1,7 @@
 // Two servers answer 200 to a request that the model has read only in part.
 import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import { InferredOverflow, NoToolsError } from "../provider-errors.ts";
 
 /** Prose takes four or five characters a token, and JSON fewer. */

@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import type { Usage } from "../../core/usage.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import type { Usage } from "../../core/journal/usage.ts";
 
 /** The token counts in a chunk, if it has any. Groq puts them under a key of its own, and Moonshot in the choice. */
 export function usageIn(chunk: JsonObject, choice: JsonObject | undefined): Usage | undefined {

@@ -1,4 +1,4 @@
-import type { Prompt } from "../../core/model.ts";
+import type { Prompt } from "../../core/define/model.ts";
 
 const PROTOCOL = `To call a tool, write a block like this, with the tool's name and its arguments as JSON:
 

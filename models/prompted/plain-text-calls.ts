@@ -1,4 +1,4 @@
-import type { Generate, GenerateContext, Generation } from "../../core/model.ts";
+import type { Generate, GenerateContext, Generation } from "../../core/define/model.ts";
 import { Catalogue } from "./parser/catalogue.ts";
 import type { Segment } from "./parser/source.ts";
 import { type Collector, readReply } from "./read-reply.ts";

@@ -1,4 +1,4 @@
-import type { GenerateContext, ProposedCall } from "../../core/model.ts";
+import type { GenerateContext, ProposedCall } from "../../core/define/model.ts";
 import type { Segment } from "./parser/source.ts";
 import type { Collector } from "./read-reply.ts";
 

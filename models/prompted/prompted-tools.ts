@@ -1,4 +1,4 @@
-import type { Generate, Generation, Prompt } from "../../core/model.ts";
+import type { Generate, Generation, Prompt } from "../../core/define/model.ts";
 import { choiceInstruction } from "./instructions.ts";
 import { Catalogue } from "./parser/catalogue.ts";
 import { PromptedReply } from "./prompted-reply.ts";

@@ -1,4 +1,4 @@
-import type { Generate, GenerateContext, Generation, Prompt } from "../../core/model.ts";
+import type { Generate, GenerateContext, Generation, Prompt } from "../../core/define/model.ts";
 import type { Catalogue } from "./parser/catalogue.ts";
 import { Scanner } from "./parser/scanner.ts";
 import type { Segment } from "./parser/source.ts";

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../../core/json.ts";
-import type { FilePart, Prompt, PromptMessage, ResultPart, TextPart } from "../../core/model.ts";
+import type { JsonObject } from "../../core/base/json.ts";
+import type { FilePart, Prompt, PromptMessage, ResultPart, TextPart } from "../../core/define/model.ts";
 import { choiceInstruction, systemPrompt } from "./instructions.ts";
 
 type Message<Role> = Extract<PromptMessage, { role: Role }>;

@@ -1,4 +1,4 @@
-import type { Generate, GenerateContext, Generation, ModelOptions, Prompt } from "../../core/model.ts";
+import type { Generate, GenerateContext, Generation, ModelOptions, Prompt } from "../../core/define/model.ts";
 import { withoutLeakedReasoning } from "../leaked-reasoning.ts";
 import { correctPlainTextCalls, renderPrompt, withPromptedTools } from "../prompted/index.ts";
 import type { Plan, Step } from "./fallbacks.ts";

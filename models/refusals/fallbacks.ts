@@ -1,4 +1,4 @@
-import type { Prompt, PromptTool } from "../../core/model.ts";
+import type { Prompt, PromptTool } from "../../core/define/model.ts";
 import { withHistoryAsText, withoutReasoning, withoutTools, withPlainSchemas, withResultsAsText } from "./rewrites.ts";
 
 /** OpenAI's limit, which other servers have copied. */

@@ -1,4 +1,4 @@
-import { type Generate, type Model, modelLabel } from "../../core/model.ts";
+import { type Generate, type Model, modelLabel } from "../../core/define/model.ts";
 import { type Adapter, senderOf } from "./adapter.ts";
 import type { Step } from "./fallbacks.ts";
 import { Memory } from "./memory.ts";

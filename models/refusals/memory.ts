@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import type { Prompt, PromptMessage } from "../../core/model.ts";
+import type { Prompt, PromptMessage } from "../../core/define/model.ts";
 import { FALLBACKS, type FallbackName, type Plan, type Step, stepOf } from "./fallbacks.ts";
 import { withoutReasoning } from "./rewrites.ts";
 

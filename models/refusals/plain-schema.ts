@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import { target, toolSchema } from "../tool-schema.ts";
 
 const KEPT = /^(type|required|description)$/;

@@ -1,6 +1,6 @@
 // Small requests that show which part of a request the provider refuses.
-import { jsonBytes } from "../../core/json.ts";
-import type { ModelError, Prompt, PromptMessage, PromptTool, ResultPart } from "../../core/model.ts";
+import { jsonBytes } from "../../core/base/json.ts";
+import type { ModelError, Prompt, PromptMessage, PromptTool, ResultPart } from "../../core/define/model.ts";
 import { resultText } from "../as-text.ts";
 import { wireName } from "../wire-names.ts";
 import { byPriority, type Plan, stepOf } from "./fallbacks.ts";

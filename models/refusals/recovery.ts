@@ -1,6 +1,6 @@
-import { ModelError, type Prompt } from "../../core/model.ts";
-import { clip } from "../../core/text.ts";
-import { NO_USAGE } from "../../core/usage.ts";
+import { clip } from "../../core/base/text.ts";
+import { ModelError, type Prompt } from "../../core/define/model.ts";
+import { NO_USAGE } from "../../core/journal/usage.ts";
 import { blocked } from "../endings.ts";
 import { ForbiddenError, InferredOverflow } from "../provider-errors.ts";
 import { leavingOut, type Plan, type Step, stepOf } from "./fallbacks.ts";

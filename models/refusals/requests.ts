@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/model.ts";
+import { type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/define/model.ts";
 import { NoToolsError, UnusableResponseError } from "../provider-errors.ts";
 import type { Sender } from "./adapter.ts";
 import { type Plan, type Step, stepOf } from "./fallbacks.ts";

@@ -1,6 +1,6 @@
 // Plainer forms of a prompt, which suit any provider.
-import { isJsonObject } from "../../core/json.ts";
-import type { Prompt, PromptMessage } from "../../core/model.ts";
+import { isJsonObject } from "../../core/base/json.ts";
+import type { Prompt, PromptMessage } from "../../core/define/model.ts";
 import { retold } from "../as-text.ts";
 import { plainSchema } from "./plain-schema.ts";
 

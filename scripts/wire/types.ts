@@ -9,7 +9,7 @@ import type {
   TurnStatus,
   Updates,
   WorkflowResult,
-} from "../../core/wire.ts";
+} from "../../core/wire/conversation.ts";
 
 /** What a client of any language sends to an Outlast conversation, and gets from it. docs/wire.md explains it. */
 export interface Wire {

@@ -1,4 +1,4 @@
-import { type AuditRecord, AUDIT_VERSION as version } from "../../core/audit.ts";
+import { type AuditRecord, AUDIT_VERSION as version } from "../../core/wire/audit.ts";
 import type { Backend, Batch } from "./backend.ts";
 import { dayOf, type Head, newChainName } from "./chain.ts";
 import type { Signer } from "./signer.ts";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import type { AuditRecord } from "../../core/audit.ts";
-import { ConfigError } from "../../core/errors.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import type { AuditRecord } from "../../core/wire/audit.ts";
 import { folderBackend } from "./folder.ts";
 import { postgresBackend } from "./postgres.ts";
 

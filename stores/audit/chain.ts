@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { AUDIT_VERSION, type AuditRecord } from "../../core/audit.ts";
+import { AUDIT_VERSION, type AuditRecord } from "../../core/wire/audit.ts";
 
 /** One line of a chain, before it is signed. */
 export interface Link {

@@ -1,8 +1,8 @@
 import { constants, createReadStream } from "node:fs";
 import { access, mkdir, open, readdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { ConfigError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
 import type { Backend, Line } from "./backend.ts";
 import { CHAIN_NAME, dayOf } from "./chain.ts";
 

@@ -1,6 +1,6 @@
-import { matchesActor } from "../../core/actor.ts";
-import type { AuditRecord } from "../../core/audit.ts";
-import type { Json } from "../../core/json.ts";
+import { matchesActor } from "../../core/base/actor.ts";
+import type { Json } from "../../core/base/json.ts";
+import type { AuditRecord } from "../../core/wire/audit.ts";
 import type { Backend, Narrowing } from "./backend.ts";
 import { recordIn } from "./chain.ts";
 

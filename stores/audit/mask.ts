@@ -1,5 +1,5 @@
-import type { AuditFact, AuditOptions } from "../../core/audit.ts";
-import { isJsonObject, type Json } from "../../core/json.ts";
+import { isJsonObject, type Json } from "../../core/base/json.ts";
+import type { AuditFact, AuditOptions } from "../../core/wire/audit.ts";
 
 const MASKED = "[masked]";
 /** No call's arguments nest this deep, but an approver's or a hook's could. */

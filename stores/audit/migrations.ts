@@ -1,5 +1,5 @@
 import type { Pool } from "pg";
-import { ConfigError } from "../../core/errors.ts";
+import { ConfigError } from "../../core/base/errors.ts";
 
 /** The first is version 1. A released one never changes, and a later one must leave older workers able to write. */
 export const MIGRATIONS = [

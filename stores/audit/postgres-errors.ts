@@ -1,5 +1,5 @@
-import { ConfigError, OutlastError, UnavailableError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
+import { ConfigError, OutlastError, UnavailableError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
 
 export const MIGRATE = 'Run "outlast audit migrate" as the owner of the database.';
 export const ROLES =

@@ -4,8 +4,8 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type { ConnectionOptions } from "node:tls";
 import type { Pool, PoolConfig } from "pg";
-import { ConfigError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
 import { codeOf, tlsFixFor } from "./postgres-errors.ts";
 
 /** For each of libpq's modes, whether each attempt uses TLS. */

@@ -1,9 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Pool, PoolConfig } from "pg";
-import type { AuditRecord } from "../../core/audit.ts";
-import { ConfigError } from "../../core/errors.ts";
-import { clip } from "../../core/text.ts";
-import { loadPeer } from "../peer.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { loadPeer } from "../../core/base/peer.ts";
+import { clip } from "../../core/base/text.ts";
+import type { AuditRecord } from "../../core/wire/audit.ts";
 import type { Backend, Batch, Line, Narrowing } from "./backend.ts";
 import { recordIn } from "./chain.ts";
 import { MIGRATIONS, migrate, VERSION_QUERY } from "./migrations.ts";

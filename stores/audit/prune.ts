@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import type { AuditRecord } from "../../core/audit.ts";
-import { type Duration, toMs } from "../../core/duration.ts";
-import { OutlastError } from "../../core/errors.ts";
+import { OutlastError } from "../../core/base/errors.ts";
+import { type Duration, toMs } from "../../core/base/time.ts";
+import type { AuditRecord } from "../../core/wire/audit.ts";
 import { Appender } from "./appender.ts";
 import type { Backend } from "./backend.ts";
 import { dayOf } from "./chain.ts";

@@ -1,8 +1,8 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import { AUDIT_VERSION } from "../../core/audit.ts";
-import { ConfigError } from "../../core/errors.ts";
-import { canonicalJson, type Json } from "../../core/json.ts";
-import { HOW_TO_MAKE_A_KEY, Keys } from "../keys.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { canonicalJson, type Json } from "../../core/base/json.ts";
+import { AUDIT_VERSION } from "../../core/wire/audit.ts";
+import { HOW_TO_MAKE_A_KEY, Keys } from "../../encryption/keys.ts";
 import type { Head, Link } from "./chain.ts";
 
 const ENDING = /,"key":"([\w-]{1,32})"(,"mac":"([0-9a-f]{64})"\})$/;

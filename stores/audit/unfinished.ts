@@ -1,4 +1,4 @@
-import type { AuditRecord } from "../../core/audit.ts";
+import type { AuditRecord } from "../../core/wire/audit.ts";
 
 export type UnfinishedCall = Pick<AuditRecord, "conversation" | "callId" | "tool" | "at">;
 

@@ -1,4 +1,4 @@
-import type { AuditRecord } from "../../core/audit.ts";
+import type { AuditRecord } from "../../core/wire/audit.ts";
 import type { Backend } from "./backend.ts";
 import type { Head } from "./chain.ts";
 import type { Signer } from "./signer.ts";

@@ -1,4 +1,4 @@
-import { AUDIT_VERSION, type AuditRecord } from "../../core/audit.ts";
+import { AUDIT_VERSION, type AuditRecord } from "../../core/wire/audit.ts";
 import type { Backend } from "./backend.ts";
 import { dayOf } from "./chain.ts";
 import type { Signer } from "./signer.ts";

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
-import { Deadline, timedOut } from "../../core/abort.ts";
-import type { AuditFact, AuditOptions, AuditRecord, AuditScope } from "../../core/audit.ts";
-import { UnavailableError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
+import { Deadline, timedOut } from "../../core/base/abort.ts";
+import { UnavailableError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { AuditFact, AuditOptions, AuditRecord, AuditScope } from "../../core/wire/audit.ts";
 import { Appender } from "./appender.ts";
 import { openBackend } from "./backend.ts";
 import { rawArgumentsOf } from "./mask.ts";

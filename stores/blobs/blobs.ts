@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
 import { pMapIterable, pMapSkip } from "p-map";
-import { type ActorName, actorKey } from "../../core/actor.ts";
-import { namesOf } from "../../core/erasure.ts";
-import { OutlastError, UnavailableError } from "../../core/errors.ts";
-import { hashText } from "../../core/hash.ts";
-import { causeOf, clip } from "../../core/text.ts";
-import { type Cipher, isSealed } from "../encryption/cipher.ts";
-import type { Names } from "../encryption/names.ts";
+import { type ActorName, actorKey } from "../../core/base/actor.ts";
+import { OutlastError, UnavailableError } from "../../core/base/errors.ts";
+import { hashText } from "../../core/base/hash.ts";
+import { causeOf, clip } from "../../core/base/text.ts";
+import { namesOf } from "../../core/wire/erasure.ts";
+import { type Cipher, isSealed } from "../../encryption/cipher.ts";
+import type { Names } from "../../encryption/names.ts";
+import type { Shelf, ShelfFile } from "./backend.ts";
 import { type BlobOwner, ownerFileName, ownerIn, workflowIdIn } from "./owners.ts";
-import type { Shelf, ShelfFile } from "./shelf.ts";
 
 /** Bytes that belong to a conversation. With `actor`, erasing finds them even after their conversation is gone. A store that fails gives an UnavailableError. */
 export interface Blobs {

@@ -14,9 +14,9 @@ import {
   unlink,
 } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { ConfigError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
-import type { Shelf, ShelfFile } from "./shelf.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Shelf, ShelfFile } from "./backend.ts";
 
 /** A mount that is missing looks like an empty folder, so the store counts as there only while its folder `top` is. */
 export function openFolder(root: string, top: string): Shelf {

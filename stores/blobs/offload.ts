@@ -7,10 +7,10 @@ import {
   type StorageDriverTargetInfo,
 } from "@temporalio/common";
 import proto from "@temporalio/proto";
-import { OutlastError } from "../../core/errors.ts";
-import { SIZES } from "../../core/sizes.ts";
-import type { Cipher } from "../encryption/cipher.ts";
-import { openPayload } from "../encryption/codec.ts";
+import { OutlastError } from "../../core/base/errors.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import type { Cipher } from "../../encryption/cipher.ts";
+import { openPayload } from "../../encryption/codec.ts";
 import type { Blobs } from "./blobs.ts";
 
 /** Owns a payload that Temporal ties to no workflow. Nothing can tell when that is unused, so prune leaves it. */

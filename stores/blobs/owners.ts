@@ -1,6 +1,6 @@
 // A conversation's folder is named by a hash. Beside its blobs, each writer leaves a file that says whose they are:
 // its name has the cluster and the actor, as far as the writer knew them, and its content has the workflow id.
-import { hashText } from "../../core/hash.ts";
+import { hashText } from "../../core/base/hash.ts";
 
 export interface BlobOwner {
   /** Unset if 0.1.0 wrote it. */

@@ -1,4 +1,4 @@
-import { ConfigError } from "../../core/errors.ts";
+import { ConfigError } from "../../core/base/errors.ts";
 import type { Blobs } from "./blobs.ts";
 import { NO_WORKFLOW } from "./offload.ts";
 

@@ -1,8 +1,8 @@
 import type { ListObjectsV2CommandOutput } from "@aws-sdk/client-s3";
-import { ConfigError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
-import { loadPeer } from "../peer.ts";
-import type { Shelf } from "./shelf.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { loadPeer } from "../../core/base/peer.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Shelf } from "./backend.ts";
 
 export interface S3Location {
   bucket: string;

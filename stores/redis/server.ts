@@ -1,8 +1,8 @@
-import { ConfigError } from "../../core/errors.ts";
-import { hashText } from "../../core/hash.ts";
-import { causeOf } from "../../core/text.ts";
-import type { Cipher } from "../encryption/cipher.ts";
-import { loadPeer } from "../peer.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { hashText } from "../../core/base/hash.ts";
+import { loadPeer } from "../../core/base/peer.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Cipher } from "../../encryption/cipher.ts";
 import { CLIENT_OPTIONS, Connection } from "./connection.ts";
 
 export interface RedisServer {

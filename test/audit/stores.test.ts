@@ -2,8 +2,8 @@ import { appendFile, cp, readdir, readFile, rm, writeFile } from "node:fs/promis
 import { join } from "node:path";
 import pg from "pg";
 import { afterEach, beforeAll, describe, expect, vi } from "vitest";
+import { newKey } from "../../encryption/keys.ts";
 import { openBackend } from "../../stores/audit/backend.ts";
-import { newKey } from "../../stores/keys.ts";
 import { test } from "../support/harness.ts";
 import { type Postgres, startPostgres } from "../support/postgres.ts";
 import { programOrSkip } from "../support/programs.ts";

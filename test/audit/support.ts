@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { type AuditRecord, openAudit } from "outlast/client";
-import type { AuditFact } from "../../core/audit.ts";
+import type { AuditFact } from "../../core/wire/audit.ts";
+import { newKey } from "../../encryption/keys.ts";
 import { type AuditWriterOptions, openAuditWriter } from "../../stores/audit/writer.ts";
-import { newKey } from "../../stores/keys.ts";
 import type { Defer } from "../support/harness.ts";
 
 export const keys = newKey("k1");

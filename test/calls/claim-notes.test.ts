@@ -1,7 +1,7 @@
 // Orders of notes that only a request which timed out, and then arrived or did not, can bring about.
 import { expect, test } from "vitest";
-import { applyNote, type Holder, type Note, verdictOf, withOutcome } from "../../core/claim.ts";
-import { failure, unknownOutcome } from "../../core/outcome.ts";
+import { failure, unknownOutcome } from "../../core/journal/outcome.ts";
+import { applyNote, type Holder, type Note, verdictOf, withOutcome } from "../../core/wire/claim.ts";
 
 const now = Date.now();
 const holder = (id: string): Holder => ({

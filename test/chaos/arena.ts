@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { Connection, Client as Temporal } from "@temporalio/client";
 import { type Client, connect } from "outlast/client";
 import { type MockFault, startMockModel } from "outlast/testing";
-import { newKey } from "../../stores/keys.ts";
+import { newKey } from "../../encryption/keys.ts";
 import { type Fleet, fleetOf } from "./fleet.ts";
 import { type Ledger, startLedger } from "./ledger.ts";
 import { type Scenario, scenariosFor } from "./scenarios.ts";

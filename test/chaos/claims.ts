@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { CLAIM_WORKFLOW_TYPE, hasEnded } from "../../core/claim.ts";
-import { Claims } from "../../stores/claims.ts";
+import { CLAIM_WORKFLOW_TYPE, hasEnded } from "../../core/wire/claim.ts";
+import { Claims } from "../../temporal/claims.ts";
 import { type History, taskFailures } from "../support/history.ts";
 import type { Arena } from "./arena.ts";
 import type { Histories } from "./histories.ts";

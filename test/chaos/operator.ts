@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { OpenRequest } from "outlast/client";
-import { NEVER } from "../../core/unknown.ts";
+import { NEVER } from "../../core/wire/unknown.ts";
 import type { Arena } from "./arena.ts";
 import { isWorkersCode } from "./ledger.ts";
 import { hasCode, persist } from "./persist.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { attachment, type Request } from "outlast";
 import type { Conversation, SendOptions, Turn } from "outlast/client";
-import { NEVER } from "../../core/unknown.ts";
+import { NEVER } from "../../core/wire/unknown.ts";
 import { ofType } from "../support/events.ts";
 import type { Arena } from "./arena.ts";
 import { decide } from "./decisions.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type Agent, bedrock } from "outlast";
 import type { MockRequest } from "outlast/testing";
 import { expect } from "vitest";
-import { worstCaseCost } from "../../workers/doctor-cost.ts";
+import { worstCaseCost } from "../../doctor/cost.ts";
 import { freePort, project, projectOf } from "../support/cli.ts";
 import { CLAUDE, test } from "../support/harness.ts";
 import { programOrSkip } from "../support/programs.ts";

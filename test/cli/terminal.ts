@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import xterm from "@xterm/headless";
 import { expect } from "vitest";
-import { shellWord } from "../../cli/terminal.ts";
+import { shellWord } from "../../cli/output/terminal.ts";
 import { CLI, type Project, start } from "../support/cli.ts";
 
 const [COLUMNS, ROWS] = [60, 30];

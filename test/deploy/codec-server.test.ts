@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { expect } from "vitest";
 import { startCodecServer } from "../../cli/codec/server.ts";
-import { resolveSettings } from "../../core/settings.ts";
+import { resolveSettings } from "../../core/base/settings.ts";
 import { openStores } from "../../stores/index.ts";
 import { findProgram } from "../../testing/programs.ts";
 import { listening } from "../gateway/support.ts";

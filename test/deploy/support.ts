@@ -1,4 +1,4 @@
-import { newKey } from "../../stores/keys.ts";
+import { newKey } from "../../encryption/keys.ts";
 
 export const [K1, K2] = [newKey("k1"), newKey("k2")];
 /** The same id as K1, and another key. */

@@ -1,8 +1,8 @@
 import { defineTool } from "outlast";
 import { expect } from "vitest";
 import { z } from "zod";
-import { resolveSettings } from "../../core/settings.ts";
-import { securityOf } from "../../stores/security.ts";
+import { resolveSettings } from "../../core/base/settings.ts";
+import { securityOf } from "../../temporal/security.ts";
 import { obedient, plan } from "../calls/support.ts";
 import { project } from "../support/cli.ts";
 import { test } from "../support/harness.ts";

@@ -1,5 +1,5 @@
 import { expectTypeOf, test } from "vitest";
-import type { Queries } from "../../core/wire.ts";
+import type { Queries } from "../../core/wire/conversation.ts";
 import type { Wire } from "../../scripts/wire/types.ts";
 
 test("the schema's queries are the workflow's", () => {

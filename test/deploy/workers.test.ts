@@ -1,7 +1,7 @@
 import { type Agent, defineTool, type Tool } from "outlast";
 import { expect } from "vitest";
 import { z } from "zod";
-import { newKey } from "../../stores/keys.ts";
+import { newKey } from "../../encryption/keys.ts";
 import { slotsFor } from "../../workers/concurrency.ts";
 import { brief, keys, trailOn } from "../audit/support.ts";
 import { obedient, plan, play, untilRequest } from "../calls/support.ts";

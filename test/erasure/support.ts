@@ -3,9 +3,9 @@ import { readdirSync } from "node:fs";
 import { agentTool, defineTool } from "outlast";
 import type { MockRequest } from "outlast/testing";
 import { z } from "zod";
-import { Cipher } from "../../stores/encryption/cipher.ts";
-import { openPayload } from "../../stores/encryption/codec.ts";
-import { Keys } from "../../stores/keys.ts";
+import { Cipher } from "../../encryption/cipher.ts";
+import { openPayload } from "../../encryption/codec.ts";
+import { Keys } from "../../encryption/keys.ts";
 import type { World } from "../support/harness.ts";
 
 export const KEYS = `k1:${Buffer.alloc(32, 9).toString("base64")}`;

@@ -1,9 +1,9 @@
 import { defineConfig } from "outlast";
 import { runEval } from "outlast/testing";
 import { expect } from "vitest";
-import { hashOfCase } from "../../testing/evals/baseline.ts";
-import { readCases } from "../../testing/evals/cases/read.ts";
-import { judge } from "../../testing/evals/judge.ts";
+import { readCases } from "../../evals/cases/read.ts";
+import { hashOfCase } from "../../evals/report/baseline.ts";
+import { judge } from "../../evals/trials/judge.ts";
 import { test } from "../support/harness.ts";
 import { fileIn, scripted, shopTools } from "./support.ts";
 

@@ -4,7 +4,7 @@ import { agentTool, commandTool, defineConfig, ModelError, type Prompt } from "o
 import { evalTable, runEval } from "outlast/testing";
 import { expect, inject } from "vitest";
 import { z } from "zod";
-import { evalJUnit } from "../../dist/testing/evals/junit.js";
+import { evalJUnit } from "../../dist/evals/report/junit.js";
 import { READ, startServer } from "../mcp/support.ts";
 import { CLAUDE, test } from "../support/harness.ts";
 import { asked, competent, fileIn, results, type Said, scripted, shopTools } from "./support.ts";

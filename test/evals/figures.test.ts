@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { independentDifference, pairedDifference } from "../../testing/evals/figures/differences.ts";
-import { fisherTest } from "../../testing/evals/figures/exact-tests.ts";
-import { estimate, type Tally, tQuantile } from "../../testing/evals/figures/intervals.ts";
+import { independentDifference, pairedDifference } from "../../evals/figures/differences.ts";
+import { fisherTest } from "../../evals/figures/exact-tests.ts";
+import { estimate, type Tally, tQuantile } from "../../evals/figures/intervals.ts";
 
 const coins = (heads: number, all: number): Tally[] => Array.from({ length: all }, (_, index) => [+(index < heads), 1]);
 const rounded = (interval: number[] | undefined) => interval?.map((end) => Number(end.toFixed(4)));

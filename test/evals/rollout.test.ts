@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { defineConfig, type Prompt, TurnError } from "outlast";
 import { compareVariants, evalTable, replay, replayTable, runEval, saveCase, variantsTable } from "outlast/testing";
 import { expect } from "vitest";
-import { variantFor } from "../../core/variants.ts";
+import { variantFor } from "../../core/define/variants.ts";
 import { test } from "../support/harness.ts";
 import { asked, competent, fileIn, results, type Said, scripted, shopTools } from "./support.ts";
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { type Agent, defineConfig } from "outlast";
 import { compareVariants, variantsTable } from "outlast/testing";
 import { expect } from "vitest";
-import { variantFor } from "../../core/variants.ts";
+import { variantFor } from "../../core/define/variants.ts";
 import { test } from "../support/harness.ts";
 import { competent, scripted, shopTools } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, vi } from "vitest";
 import { accessCheck } from "../../cli/codec/access.ts";
-import { UnavailableError } from "../../core/errors.ts";
-import { jwtVerifier } from "../../gateway/jwt.ts";
+import { UnavailableError } from "../../core/base/errors.ts";
+import { jwtVerifier } from "../../gateway/auth/jwt.ts";
 import { test } from "../support/harness.ts";
 import { startIssuer } from "./issuer.ts";
 

@@ -2,9 +2,9 @@
 
 import { homedir, hostname, tmpdir } from "node:os";
 import { expect } from "vitest";
-import { Cipher } from "../../stores/encryption/cipher.ts";
-import { openPayload } from "../../stores/encryption/codec.ts";
-import { Keys } from "../../stores/keys.ts";
+import { Cipher } from "../../encryption/cipher.ts";
+import { openPayload } from "../../encryption/codec.ts";
+import { Keys } from "../../encryption/keys.ts";
 import { type Defer, test, type WorkerSetup, type World, type WorldOptions } from "../support/harness.ts";
 import { bytesOf, type History, taskFailures } from "../support/history.ts";
 import { replay } from "./replay.ts";

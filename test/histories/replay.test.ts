@@ -39,7 +39,9 @@ test("each position that a recorded activity was given is in the stored journal"
 
 test("the stored histories hold each command, activity and workflow type that workflows/ has", () => {
   const folder = new URL("../../workflows/", import.meta.url);
-  const sources = readdirSync(folder).map((name) => readFileSync(new URL(name, folder), "utf8"));
+  const sources = readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith(".ts"))
+    .map((name) => readFileSync(new URL(name, folder), "utf8"));
   const named = (pattern: RegExp) => [...new Set(sources.join("").match(pattern))].sort();
   const histories = runs.map(({ history }) => history);
   const events = histories.flatMap(({ events }) => events ?? []);

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { defineTool, openaiCompatible } from "outlast";
 import { describe, expect, inject } from "vitest";
 import { z } from "zod";
-import { excessIn, excessInJson } from "../../core/input-limits.ts";
+import { excessIn, excessInJson } from "../../core/base/input-limits.ts";
 import { listening } from "../gateway/support.ts";
 import { obedient, outcomes, READ, startServer } from "../mcp/support.ts";
 import { QUICK_RETRY, test } from "../support/harness.ts";

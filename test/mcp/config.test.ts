@@ -4,9 +4,9 @@ import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { bedrock, ConfigError, defineConfig, mcpServers } from "outlast";
 import { describe, expect, test } from "vitest";
-import { isToolName } from "../../core/names.ts";
+import { isToolName } from "../../core/base/names.ts";
+import { strayOptions } from "../../tools/mcp/config/strays.ts";
 import { nameTools } from "../../tools/mcp/names.ts";
-import { strayOptions } from "../../tools/mcp/strays.ts";
 import { temporaryFolder } from "../support/cli.ts";
 
 const url = "https://mcp.example.com/mcp";

@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import type { McpServer } from "outlast";
 import { expect } from "vitest";
 import { z } from "zod";
-import { parseExact } from "../../core/json.ts";
+import { parseExact } from "../../core/base/json.ts";
 import { next } from "../support/events.ts";
 import { type Defer, test } from "../support/harness.ts";
 // @ts-expect-error It is plain JavaScript, so that Node.js can run it as a server.

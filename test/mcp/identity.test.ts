@@ -1,8 +1,8 @@
 import { agentTool, defineTool } from "outlast";
 import { openAudit } from "outlast/client";
 import { describe, expect } from "vitest";
-import { Keys } from "../../stores/keys.ts";
-import { tokensUnder } from "../../stores/tokens.ts";
+import { Keys } from "../../encryption/keys.ts";
+import { tokensUnder } from "../../encryption/tokens.ts";
 import { next } from "../support/events.ts";
 import { QUICK_RETRY, test } from "../support/harness.ts";
 import { textOf } from "../support/history.ts";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { bedrock } from "../../core/bedrock.ts";
-import type { JsonObject } from "../../core/json.ts";
-import type { FilePart, PromptMessage } from "../../core/model.ts";
+import type { JsonObject } from "../../core/base/json.ts";
+import { bedrock } from "../../core/define/bedrock.ts";
+import type { FilePart, PromptMessage } from "../../core/define/model.ts";
 import { ask, CLAUDE, call, failure, LLAMA, NOVA, onBedrock, PNG, step, textOf, tool, user } from "./support.ts";
 
 const tools = [tool("pay")];

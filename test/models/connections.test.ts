@@ -3,7 +3,7 @@ import { once } from "node:events";
 import net from "node:net";
 import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { bedrock } from "../../core/bedrock.ts";
+import { bedrock } from "../../core/define/bedrock.ts";
 import {
   ask,
   CLAUDE,
@@ -111,7 +111,7 @@ describe("connections", () => {
 describe("credentials", () => {
   const built = (path: string): string => JSON.stringify(new URL(`../../dist/${path}`, import.meta.url).href);
   const script = `
-    import { bedrock } from ${built("core/bedrock.js")};
+    import { bedrock } from ${built("core/define/bedrock.js")};
     import { openModel } from ${built("models/index.js")};
     const { generate } = await openModel(bedrock("${CLAUDE}", JSON.parse(process.argv[1])));
     const messages = [{ role: "user", parts: [{ type: "text", text: "Hello" }] }];

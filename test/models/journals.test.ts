@@ -1,17 +1,17 @@
 import fc from "fast-check";
 import type { MockFlavour, MockReply, MockRequest } from "outlast/testing";
 import { expect, test } from "vitest";
-import { replyOf } from "../../activities/reply.ts";
-import type { StoredAttachment } from "../../core/attachment.ts";
-import { bedrock } from "../../core/bedrock.ts";
-import { planCut } from "../../core/compaction.ts";
-import { extendContext } from "../../core/context.ts";
-import { callsOf, type Entry, type EntryBody } from "../../core/journal.ts";
-import { attachmentsOf, messagesOf } from "../../core/messages.ts";
-import { type Model, modelLabel } from "../../core/model.ts";
-import { openaiCompatible } from "../../core/openai-compatible.ts";
-import { failure } from "../../core/outcome.ts";
-import { NO_USAGE } from "../../core/usage.ts";
+import { replyOf } from "../../activities/model/reply.ts";
+import type { StoredAttachment } from "../../core/define/attachment.ts";
+import { bedrock } from "../../core/define/bedrock.ts";
+import { type Model, modelLabel } from "../../core/define/model.ts";
+import { openaiCompatible } from "../../core/define/openai-compatible.ts";
+import { planCut } from "../../core/journal/compaction.ts";
+import { extendContext } from "../../core/journal/context.ts";
+import { callsOf, type Entry, type EntryBody } from "../../core/journal/entries.ts";
+import { failure } from "../../core/journal/outcome.ts";
+import { NO_USAGE } from "../../core/journal/usage.ts";
+import { attachmentsOf, messagesOf } from "../../core/views/messages.ts";
 import { ask, CLAUDE, FLAVOURS, PNG, startMock, tool } from "./support.ts";
 
 const ON_BEDROCK: Parameters<typeof bedrock>[] = [

@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import type { MockBehaviour, MockModelOptions } from "outlast/testing";
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { type OpenAICompatibleOptions, openaiCompatible } from "../../core/openai-compatible.ts";
+import { type OpenAICompatibleOptions, openaiCompatible } from "../../core/define/openai-compatible.ts";
 import { ask, call, expectAbort, FLAVOURS, failure, PNG, startMock, step, textOf, tool, user } from "./support.ts";
 
 const tools = [tool("pay"), tool("crm.find")];

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { bedrock } from "../../core/bedrock.ts";
-import type { Generate, Model } from "../../core/model.ts";
-import { parseModel } from "../../core/model-label.ts";
-import { openaiCompatible } from "../../core/openai-compatible.ts";
-import { NO_USAGE } from "../../core/usage.ts";
+import { bedrock } from "../../core/define/bedrock.ts";
+import type { Generate, Model } from "../../core/define/model.ts";
+import { parseModel } from "../../core/define/model-label.ts";
+import { openaiCompatible } from "../../core/define/openai-compatible.ts";
+import { NO_USAGE } from "../../core/journal/usage.ts";
 import { describeModel, openModel } from "../../models/index.ts";
 import { ask, CLAUDE, LLAMA, tool } from "./support.ts";
 

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { bedrock } from "../../core/bedrock.ts";
+import { bedrock } from "../../core/define/bedrock.ts";
 import { openModel } from "../../models/index.ts";
 import { ask, CLAUDE, failure, onBedrock, startHttp2, textOf, tool } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import type { MockBehaviour, MockModelOptions, MockRequest } from "outlast/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import type { JsonObject } from "../../core/json.ts";
+import type { JsonObject } from "../../core/base/json.ts";
 import {
   type Generation,
   type Model,
@@ -9,9 +9,9 @@ import {
   modelLabel,
   type Prompt,
   type PromptMessage,
-} from "../../core/model.ts";
-import { type OpenAICompatibleOptions, openaiCompatible } from "../../core/openai-compatible.ts";
-import { NO_USAGE } from "../../core/usage.ts";
+} from "../../core/define/model.ts";
+import { type OpenAICompatibleOptions, openaiCompatible } from "../../core/define/openai-compatible.ts";
+import { NO_USAGE } from "../../core/journal/usage.ts";
 import { ask, CLAUDE, call, failure, onBedrock, startMock, step, textOf, tool, user } from "./support.ts";
 
 const UNKNOWN = "Request rejected (E42).";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { inexactNumber } from "../../core/json.ts";
-import { openaiCompatible } from "../../core/openai-compatible.ts";
+import { inexactNumber } from "../../core/base/json.ts";
+import { openaiCompatible } from "../../core/define/openai-compatible.ts";
 import { describeModel, requestFor } from "../../models/index.ts";
 import { ask, CLAUDE, LLAMA, onBedrock, startMock, step, textOf, tool, user } from "./support.ts";
 

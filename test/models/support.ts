@@ -3,9 +3,9 @@ import http2 from "node:http2";
 import type { AddressInfo } from "node:net";
 import { type MockFlavour, type MockModel, startMockModel } from "outlast/testing";
 import { expect, onTestFinished } from "vitest";
-import { type BedrockOptions, bedrock } from "../../core/bedrock.ts";
-import type { JsonObject } from "../../core/json.ts";
-import { type Generation, type Model, ModelError, type Prompt, type PromptMessage } from "../../core/model.ts";
+import type { JsonObject } from "../../core/base/json.ts";
+import { type BedrockOptions, bedrock } from "../../core/define/bedrock.ts";
+import { type Generation, type Model, ModelError, type Prompt, type PromptMessage } from "../../core/define/model.ts";
 import { openModel } from "../../models/index.ts";
 import { FLAVOURS as SERVERS } from "../../testing/mock/openai/flavours.ts";
 

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { paint } from "../../cli/terminal.ts";
+import { paint } from "../../cli/output/terminal.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { NO_USAGE } from "../../core/usage.ts";
+import { NO_USAGE } from "../../core/journal/usage.ts";
 import { openRequestsOf } from "../../gateway/page/state/call.ts";
 import { callsOf, EMPTY_THREAD, threadAfter } from "../../gateway/page/state/thread.ts";
 

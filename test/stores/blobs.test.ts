@@ -3,7 +3,7 @@ import { mkdir, mkdtemp, readdir, readFile, rm, utimes, writeFile } from "node:f
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
-import { hashText } from "../../core/hash.ts";
+import { hashText } from "../../core/base/hash.ts";
 import { type Blobs, openStores, pruneBlobs } from "../../stores/index.ts";
 import { programOrSkip } from "../support/programs.ts";
 import { type S3Server, startS3 } from "../support/s3.ts";

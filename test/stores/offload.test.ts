@@ -6,8 +6,8 @@ import { fileURLToPath } from "node:url";
 import { Client, Connection, WithStartWorkflowOperation } from "@temporalio/client";
 import { DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 import { describe, expect, inject, it, onTestFinished, vi } from "vitest";
-import { SIZES } from "../../core/sizes.ts";
-import { causeOf } from "../../core/text.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import { causeOf } from "../../core/base/text.ts";
 import { pruneBlobs } from "../../stores/index.ts";
 import { joinedStores } from "../support/stores.ts";
 

@@ -5,7 +5,7 @@ import { type AddressInfo, connect, createServer } from "node:net";
 import { inspect, promisify } from "node:util";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
-import type { Json } from "../../core/json.ts";
+import type { Json } from "../../core/base/json.ts";
 import { openStores, type Stores } from "../../stores/index.ts";
 import { programOrSkip } from "../support/programs.ts";
 import { startValkey, type Valkey } from "../support/valkey.ts";

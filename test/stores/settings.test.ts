@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { describe, expect, it } from "vitest";
+import { loadPeer } from "../../core/base/peer.ts";
 import { openStores } from "../../stores/index.ts";
-import { loadPeer } from "../../stores/peer.ts";
 
 describe("store settings", () => {
   it("needs none, and takes an empty one as unset", async () => {

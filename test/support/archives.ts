@@ -1,6 +1,6 @@
 import type { Client } from "@temporalio/client";
 import { expect } from "vitest";
-import { archivePrefixOf } from "../../core/archive.ts";
+import { archivePrefixOf } from "../../core/wire/archive.ts";
 
 /** The workflows that keep old parts of a conversation's journal. */
 export async function archivesOf(temporal: Client, { workflowId }: { workflowId: string }) {

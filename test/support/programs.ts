@@ -1,4 +1,4 @@
-import { UnavailableError } from "../../core/errors.ts";
+import { UnavailableError } from "../../core/base/errors.ts";
 import { findProgram, type Program } from "../../testing/programs.ts";
 
 /**

@@ -1,7 +1,7 @@
 import { Connection } from "@temporalio/client";
 import { inject, onTestFinished } from "vitest";
-import { clusterOf } from "../../stores/blobs/cluster.ts";
 import { openStores, type StoreOptions } from "../../stores/index.ts";
+import { clusterOf } from "../../temporal/cluster.ts";
 
 /** The stores as a client of the shared server has them. They are closed after the test. */
 export async function joinedStores(options: StoreOptions, address = inject("temporalAddress")) {

@@ -16,7 +16,7 @@ import {
 } from "outlast";
 import { afterAll, afterEach, describe, expect, expectTypeOf, test, vi } from "vitest";
 import { z } from "zod";
-import type { ToolSet } from "../../core/tool.ts";
+import type { ToolSet } from "../../core/define/tool.ts";
 import { runnerOf } from "../../dist/tools/command/index.js";
 import { programOrSkip } from "../support/programs.ts";
 

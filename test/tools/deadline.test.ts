@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
-import { Deadline } from "../../core/abort.ts";
+import { Deadline } from "../../core/base/abort.ts";
 
 test("work whose answer came while the event loop was blocked does not time out", async () => {
   const work = new Deadline()

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { attachment } from "../../core/attachment.ts";
-import { type Json, jsonBytes } from "../../core/json.ts";
+import { type Json, jsonBytes } from "../../core/base/json.ts";
+import { attachment } from "../../core/define/attachment.ts";
 import { cutJson, toJson } from "../../tools/results/index.ts";
 
 const fail = (): never => {

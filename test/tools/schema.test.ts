@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { ConfigError } from "../../core/errors.ts";
-import type { Json } from "../../core/json.ts";
-import type { Schema } from "../../core/schema.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import type { Json } from "../../core/base/json.ts";
+import type { Schema } from "../../core/define/tool.ts";
 import { compile } from "../../tools/schema/compile.ts";
 import { checkSchema, jsonSchemaOf, parseArguments, validate } from "../../tools/schema/index.ts";
 

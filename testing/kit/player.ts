@@ -1,6 +1,6 @@
-import { OutlastError } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
-import { clip } from "../../core/text.ts";
+import { OutlastError } from "../../core/base/errors.ts";
+import { clip } from "../../core/base/text.ts";
+import { checkOptions } from "../../core/checks/options.ts";
 import { replyParts } from "../mock/options.ts";
 import type { MockReply, MockReplyParts, MockRequest } from "../mock/types.ts";
 import type { Script, ScriptedCall, ScriptedReply } from "./types.ts";

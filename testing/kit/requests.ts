@@ -1,5 +1,5 @@
 import type { Conversation, Turn } from "../../client/index.ts";
-import type { Request } from "../../core/request.ts";
+import type { Request } from "../../core/journal/request.ts";
 import { ScriptError } from "./player.ts";
 import type { TestAgentOptions, Verdict } from "./types.ts";
 

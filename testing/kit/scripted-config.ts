@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { type Agent, modelsOf } from "../../core/agent.ts";
-import { subAgentOf } from "../../core/agent-tool.ts";
-import type { BedrockOptions } from "../../core/bedrock.ts";
-import type { Config } from "../../core/config.ts";
-import { ConfigError } from "../../core/errors.ts";
-import type { Model } from "../../core/model.ts";
-import type { AnyTool, ToolSet } from "../../core/tool.ts";
-import { BASE, variantNames, withVariant } from "../../core/variants.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { type Agent, modelsOf } from "../../core/define/agent.ts";
+import { subAgentOf } from "../../core/define/agent-tool.ts";
+import type { BedrockOptions } from "../../core/define/bedrock.ts";
+import type { Config } from "../../core/define/config.ts";
+import type { Model } from "../../core/define/model.ts";
+import type { AnyTool, ToolSet } from "../../core/define/tool.ts";
+import { BASE, variantNames, withVariant } from "../../core/define/variants.ts";
 import type { Replacements, TestAgentOptions } from "./types.ts";
 
 /** Stands in for a model of the user's own provider, whose wire the mock does not speak. */

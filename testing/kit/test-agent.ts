@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { Agent } from "../../core/agent.ts";
-import type { Answer, AnswerOf } from "../../core/answer.ts";
-import { checkConfig } from "../../core/config-checks.ts";
-import { checkOptions, functionOption, optionsObject } from "../../core/options.ts";
-import { newKey } from "../../stores/keys.ts";
+import { checkConfig } from "../../core/checks/config.ts";
+import { checkOptions, functionOption, optionsObject } from "../../core/checks/options.ts";
+import type { Agent } from "../../core/define/agent.ts";
+import type { Answer, AnswerOf } from "../../core/views/answer.ts";
+import { newKey } from "../../encryption/keys.ts";
 import { sharedDevServer } from "../dev-server.ts";
 import { startMockModel } from "../mock/server.ts";
 import { Player, type Stage } from "./player.ts";

@@ -1,11 +1,10 @@
-import type { ActorOptions } from "../../client/actor.ts";
+import type { ActorOptions } from "../../client/connection/actor.ts";
 import type { Conversation } from "../../client/index.ts";
-import type { Agent } from "../../core/agent.ts";
-import type { Config } from "../../core/config.ts";
-import type { Json } from "../../core/json.ts";
-import type { Request } from "../../core/request.ts";
-import type { Schema, Unparsed } from "../../core/schema.ts";
-import type { MaybePromise, ToolContext, ToolInput, ToolSet } from "../../core/tool.ts";
+import type { Json } from "../../core/base/json.ts";
+import type { Agent } from "../../core/define/agent.ts";
+import type { Config } from "../../core/define/config.ts";
+import type { MaybePromise, Schema, ToolContext, ToolInput, ToolSet, Unparsed } from "../../core/define/tool.ts";
+import type { Request } from "../../core/journal/request.ts";
 import type { MockFault, MockGuardrail, MockReplyParts, MockRequest } from "../mock/types.ts";
 
 export interface TestAgentOptions<Tools extends ToolSet = ToolSet, Output = Schema | undefined> {

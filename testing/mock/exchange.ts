@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
 import type { Writable } from "node:stream";
-import type { Json } from "../../core/json.ts";
+import type { Json } from "../../core/base/json.ts";
 import { wireJson } from "./wire-json.ts";
 
 export type HttpRequest = IncomingMessage | Http2ServerRequest;

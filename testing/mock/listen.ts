@@ -2,8 +2,8 @@ import { once } from "node:events";
 import http from "node:http";
 import http2 from "node:http2";
 import net from "node:net";
-import { ConfigError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
 import { Exchange, type HttpRequest, type HttpResponse } from "./exchange.ts";
 
 const HOST = "127.0.0.1";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { countOption, optionsObject } from "../../core/options.ts";
+import { countOption, optionsObject } from "../../core/checks/options.ts";
 
 const words = z.array(z.string().min(1)).optional();
 

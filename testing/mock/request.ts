@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../core/json.ts";
+import type { JsonObject } from "../../core/base/json.ts";
 import type { Exchange } from "./exchange.ts";
 import type { MockRequest } from "./types.ts";
 

@@ -1,6 +1,6 @@
-import { ConfigError } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
-import { clip } from "../../core/text.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { clip } from "../../core/base/text.ts";
+import { checkOptions } from "../../core/checks/options.ts";
 import { replyParts } from "./options.ts";
 import type { MockBehaviour, MockReply, MockReplyParts, MockRequest } from "./types.ts";
 import { WireError } from "./wire-error.ts";

@@ -1,5 +1,5 @@
-import { checkOptions } from "../../core/options.ts";
-import { causeOf } from "../../core/text.ts";
+import { causeOf } from "../../core/base/text.ts";
+import { checkOptions } from "../../core/checks/options.ts";
 import { bedrockProtocol } from "./bedrock/protocol.ts";
 import type { Exchange } from "./exchange.ts";
 import { listen } from "./listen.ts";

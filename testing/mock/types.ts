@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../core/json.ts";
+import type { Json, JsonObject } from "../../core/base/json.ts";
 
 export interface MockModel {
   /** Serves h2c and HTTP/1.1. The OpenAI protocol is under `/v1`. */

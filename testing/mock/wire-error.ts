@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../core/json.ts";
+import type { JsonObject } from "../../core/base/json.ts";
 
 interface Details {
   /** Default: the protocol's usual type for the status. */

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
-import { causeOf } from "../../core/text.ts";
+import { causeOf } from "../../core/base/text.ts";
 import { makeFolder } from "./folder.ts";
 import type { Ending, Job } from "./job.ts";
 import { killTree, memoryOfTree } from "./processes.ts";

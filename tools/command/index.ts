@@ -1,7 +1,7 @@
-import { type Command, type CommandResult, commandOf } from "../../core/command-tool.ts";
-import { ToolError } from "../../core/errors.ts";
-import { causeOf, formatBytes } from "../../core/text.ts";
-import type { AnyTool, ToolContext } from "../../core/tool.ts";
+import { ToolError } from "../../core/base/errors.ts";
+import { causeOf, formatBytes } from "../../core/base/text.ts";
+import { type Command, type CommandResult, commandOf } from "../../core/define/command-tool.ts";
+import type { AnyTool, ToolContext } from "../../core/define/tool.ts";
 import { prepare } from "./job.ts";
 import { supervise } from "./supervise.ts";
 

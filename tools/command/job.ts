@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Command, CommandResult } from "../../core/command-tool.ts";
-import { DEFAULTS } from "../../core/defaults.ts";
-import { toMs } from "../../core/duration.ts";
-import { clip } from "../../core/text.ts";
-import type { AnyTool, ToolContext } from "../../core/tool.ts";
+import { DEFAULTS } from "../../core/base/defaults.ts";
+import { clip } from "../../core/base/text.ts";
+import { toMs } from "../../core/base/time.ts";
+import type { Command, CommandResult } from "../../core/define/command-tool.ts";
+import type { AnyTool, ToolContext } from "../../core/define/tool.ts";
 import { findPrograms } from "./find-program.ts";
 import { sandboxFor } from "./sandbox.ts";
 

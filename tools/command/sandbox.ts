@@ -1,7 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import type { Isolation } from "../../core/command-tool.ts";
+import type { Isolation } from "../../core/define/command-tool.ts";
 import { findPrograms } from "./find-program.ts";
 import type { Job } from "./job.ts";
 

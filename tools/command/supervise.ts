@@ -1,5 +1,5 @@
 import { type ChildProcess, fork } from "node:child_process";
-import { causeOf } from "../../core/text.ts";
+import { causeOf } from "../../core/base/text.ts";
 import { removeFolder } from "./folder.ts";
 import type { Ending, Job, Report } from "./job.ts";
 import { killTree } from "./processes.ts";

@@ -1,5 +1,5 @@
 // The entry point of the process that runs one job. However the worker dies, the kernel closes their channel.
-import { causeOf } from "../../core/text.ts";
+import { causeOf } from "../../core/base/text.ts";
 import { execute } from "./execute.ts";
 import { removeFolder } from "./folder.ts";
 import type { Ending, Job, Report } from "./job.ts";

@@ -1,6 +1,6 @@
-import { attachment, MEDIA_FORMATS, type MediaType } from "../../core/attachment.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import { formatBytes } from "../../core/text.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import { formatBytes } from "../../core/base/text.ts";
+import { attachment, MEDIA_FORMATS, type MediaType } from "../../core/define/attachment.ts";
 
 /** Fields of a block that are for the client, and not for the model. */
 const FOR_CLIENTS = ["_meta", "annotations", "icons"];

@@ -1,10 +1,10 @@
 import { ProtocolError, ProtocolErrorCode, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
-import { RetryableError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
+import { RetryableError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
 import { Failure } from "./failure.ts";
-import { ANSWER_LOST } from "./http.ts";
 import { provesNotRun } from "./not-run.ts";
-import { withoutSecrets } from "./secrets.ts";
+import { ANSWER_LOST } from "./transport/http.ts";
+import { withoutSecrets } from "./transport/secrets.ts";
 
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 /** A handler can throw any of these, and the TypeScript SDK sends InvalidParams for a result that it finds invalid. */

@@ -1,15 +1,15 @@
-import type { Agent } from "../../core/agent.ts";
-import { ConfigError } from "../../core/errors.ts";
-import { jsonBytes } from "../../core/json.ts";
-import { SIZES } from "../../core/sizes.ts";
-import type { ToolSpec } from "../../core/spec.ts";
-import { causeOf, clip, formatBytes } from "../../core/text.ts";
-import type { Caller } from "./bearers.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { jsonBytes } from "../../core/base/json.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
+import type { Agent } from "../../core/define/agent.ts";
+import type { ToolSpec } from "../../core/journal/spec.ts";
 import { isFinal } from "./failure.ts";
 import type { Listed } from "./listing.ts";
 import { type Naming, nameTools } from "./names.ts";
 import type { Server } from "./server.ts";
 import { toolOf } from "./tool.ts";
+import type { Caller } from "./transport/bearers.ts";
 import { isHidden } from "./withhold.ts";
 
 /** What one server gave a turn. */

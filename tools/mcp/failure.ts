@@ -1,5 +1,5 @@
-import { ConfigError, RetryableError, ToolError } from "../../core/errors.ts";
-import { causeOf } from "../../core/text.ts";
+import { ConfigError, RetryableError, ToolError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
 
 /**
  * How a request to a server went wrong. Nothing ran if it was `unsent`, `refused`, `unauthorized` or its session had

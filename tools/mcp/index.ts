@@ -1,19 +1,19 @@
-import type { Agent } from "../../core/agent.ts";
-import type { Credentials, McpOrigin } from "../../core/mcp.ts";
-import type { Policy, ToolSpec } from "../../core/spec.ts";
-import type { AnyTool } from "../../core/tool.ts";
-import { loadPeer } from "../../stores/peer.ts";
-import type { Caller } from "./bearers.ts";
+import { loadPeer } from "../../core/base/peer.ts";
+import type { Agent } from "../../core/define/agent.ts";
+import type { Credentials, McpOrigin } from "../../core/define/mcp.ts";
+import type { AnyTool } from "../../core/define/tool.ts";
+import type { Policy, ToolSpec } from "../../core/journal/spec.ts";
+import { strayOptions } from "./config/strays.ts";
 import { type Listing, listAll } from "./discover.ts";
 import { toolErrorOf } from "./failure.ts";
 import type { Listed } from "./listing.ts";
 import { usableName } from "./names.ts";
 import { Server } from "./server.ts";
-import { strayOptions } from "./strays.ts";
 import { toolOf } from "./tool.ts";
+import type { Caller } from "./transport/bearers.ts";
 
-export type { Caller } from "./bearers.ts";
 export { offerTools } from "./discover.ts";
+export type { Caller } from "./transport/bearers.ts";
 
 export interface McpHost {
   credentials: Credentials | undefined;
@@ -27,7 +27,11 @@ type Found = { tool: AnyTool; spec: ToolSpec };
 export async function openServers(agent: Agent, host: McpHost): Promise<Servers> {
   const declared = Object.entries(agent.mcp ?? {});
   if (declared.length === 0) return new Servers(agent, [], host);
-  const { connect } = await loadPeer(import("./connection.ts"), "@modelcontextprotocol/client", "An agent with `mcp`");
+  const { connect } = await loadPeer(
+    import("./transport/connection.ts"),
+    "@modelcontextprotocol/client",
+    "An agent with `mcp`",
+  );
   const servers = declared.map(([name, options]) => new Server(name, options, { ...host, connect }));
   return new Servers(agent, servers, host);
 }

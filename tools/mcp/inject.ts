@@ -1,8 +1,8 @@
-import { ToolError } from "../../core/errors.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import type { Inject } from "../../core/mcp.ts";
-import { causeOf } from "../../core/text.ts";
-import type { Actor } from "../../core/tool.ts";
+import { ToolError } from "../../core/base/errors.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Inject } from "../../core/define/mcp.ts";
+import type { Actor } from "../../core/define/tool.ts";
 import { resolve } from "../schema/guide.ts";
 
 /** The keywords whose schemas describe the same object as their parent. */

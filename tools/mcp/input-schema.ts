@@ -1,4 +1,4 @@
-import { isJsonObject, isLongNumber, type Json, type JsonObject } from "../../core/json.ts";
+import { isJsonObject, isLongNumber, type Json, type JsonObject } from "../../core/base/json.ts";
 
 /** Keywords that hold values, in which `null` means itself. */
 const VALUES = ["const", "default", "enum", "examples"];

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { type Json, type JsonObject, jsonBytes } from "../../core/json.ts";
-import type { McpOptions } from "../../core/mcp.ts";
-import { formatBytes } from "../../core/text.ts";
-import type { Effect } from "../../core/tool.ts";
-import type { Connection, Sender } from "./connection.ts";
+import { type Json, type JsonObject, jsonBytes } from "../../core/base/json.ts";
+import { formatBytes } from "../../core/base/text.ts";
+import type { McpOptions } from "../../core/define/mcp.ts";
+import type { Effect } from "../../core/define/tool.ts";
 import { Failure } from "./failure.ts";
 import { readSchema } from "./input-schema.ts";
+import type { Connection, Sender } from "./transport/connection.ts";
 
 const MOST = { pages: 200, bytes: 8 * 1024 * 1024, repeats: 3 };
 

@@ -1,6 +1,6 @@
-import { hashOf } from "../../core/hash.ts";
-import type { McpOrigin } from "../../core/mcp.ts";
-import { isToolName } from "../../core/names.ts";
+import { hashOf } from "../../core/base/hash.ts";
+import { isToolName } from "../../core/base/names.ts";
+import type { McpOrigin } from "../../core/define/mcp.ts";
 
 const REMEMBERED_CLASHES = 200;
 

@@ -1,8 +1,8 @@
-import { ToolError } from "../../core/errors.ts";
-import { canonicalJson, isJsonObject, type Json, type JsonObject, parseExact } from "../../core/json.ts";
+import { ToolError } from "../../core/base/errors.ts";
+import { canonicalJson, isJsonObject, type Json, type JsonObject, parseExact } from "../../core/base/json.ts";
+import { UnprovenFailure } from "../call.ts";
 import { toJson } from "../results/index.ts";
-import { ResultWithText } from "../shape.ts";
-import { UnprovenFailure } from "../unproven.ts";
+import { ResultWithText } from "../results/shape.ts";
 import { type Part, partsOf } from "./content.ts";
 import type { Listed } from "./listing.ts";
 import { provesNotRun } from "./not-run.ts";

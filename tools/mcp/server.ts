@@ -1,16 +1,16 @@
 import { LRUCache } from "lru-cache";
-import { Deadline, isTimeout, timedOut } from "../../core/abort.ts";
-import { DEFAULTS } from "../../core/defaults.ts";
-import { toMs } from "../../core/duration.ts";
-import { hashOf } from "../../core/hash.ts";
-import { type JsonObject, jsonBytes } from "../../core/json.ts";
-import type { McpServer } from "../../core/mcp.ts";
-import type { ToolContext } from "../../core/tool.ts";
-import type { Caller } from "./bearers.ts";
+import { Deadline, isTimeout, timedOut } from "../../core/base/abort.ts";
+import { DEFAULTS } from "../../core/base/defaults.ts";
+import { hashOf } from "../../core/base/hash.ts";
+import { type JsonObject, jsonBytes } from "../../core/base/json.ts";
+import { toMs } from "../../core/base/time.ts";
+import type { McpServer } from "../../core/define/mcp.ts";
+import type { ToolContext } from "../../core/define/tool.ts";
 import { mayHaveRunAfter, toolErrorOf } from "./failure.ts";
-import { Line, type LineOptions } from "./line.ts";
 import { effectOf, type Listed, listTools } from "./listing.ts";
 import { resultOf } from "./result.ts";
+import type { Caller } from "./transport/bearers.ts";
+import { Line, type LineOptions } from "./transport/line.ts";
 import { withholdUnprotected } from "./withhold.ts";
 
 const LISTS_BYTES = 32 * 1024 * 1024;

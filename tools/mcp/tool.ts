@@ -1,15 +1,15 @@
-import type { Agent } from "../../core/agent.ts";
-import { checkTools } from "../../core/config-checks.ts";
-import { type JsonObject, withoutUndefined } from "../../core/json.ts";
-import type { ToolSpec } from "../../core/spec.ts";
-import type { AnyTool } from "../../core/tool.ts";
+import { type JsonObject, withoutUndefined } from "../../core/base/json.ts";
+import { checkTools } from "../../core/checks/config.ts";
+import type { Agent } from "../../core/define/agent.ts";
+import type { AnyTool } from "../../core/define/tool.ts";
+import type { ToolSpec } from "../../core/journal/spec.ts";
 import { withLongNumbers } from "../schema/index.ts";
 import { toolSpecOf } from "../spec.ts";
-import type { Caller } from "./bearers.ts";
 import { withInjected, withoutArguments } from "./inject.ts";
 import { effectOf, type Listed } from "./listing.ts";
-import { numberToSend } from "./messages.ts";
 import type { Server } from "./server.ts";
+import type { Caller } from "./transport/bearers.ts";
+import { numberToSend } from "./transport/messages.ts";
 import { isHidden } from "./withhold.ts";
 
 export interface Placed {

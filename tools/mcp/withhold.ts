@@ -1,7 +1,7 @@
 import { distance } from "fastest-levenshtein";
-import { isJsonObject, type Json } from "../../core/json.ts";
-import type { McpOptions } from "../../core/mcp.ts";
-import { clip } from "../../core/text.ts";
+import { isJsonObject, type Json } from "../../core/base/json.ts";
+import { clip } from "../../core/base/text.ts";
+import type { McpOptions } from "../../core/define/mcp.ts";
 import { withoutArguments } from "./inject.ts";
 import type { Listed } from "./listing.ts";
 

@@ -1,5 +1,5 @@
-import { type Json, type JsonObject, jsonBytes } from "../../core/json.ts";
-import { headWithin } from "../../core/text.ts";
+import { type Json, type JsonObject, jsonBytes } from "../../core/base/json.ts";
+import { headWithin } from "../../core/base/text.ts";
 import { keysLeftOut, leftOut } from "./markers.ts";
 
 /** Any value can be cut to this many bytes, if only to a marker. */

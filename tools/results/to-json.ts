@@ -1,7 +1,7 @@
 import { types } from "node:util";
-import { type Attachment, isAttachment } from "../../core/attachment.ts";
-import type { Json } from "../../core/json.ts";
-import { causeOf, clip, formatBytes } from "../../core/text.ts";
+import type { Json } from "../../core/base/json.ts";
+import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
+import { type Attachment, isAttachment } from "../../core/define/attachment.ts";
 import { keysLeftOut, leftOut } from "./markers.ts";
 
 const DEEPEST = 64;

@@ -2,9 +2,9 @@ import { Ajv, type ErrorObject, type Options, type ValidateFunction } from "ajv"
 import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
-import { ConfigError } from "../../core/errors.ts";
-import { isJsonObject, type JsonObject } from "../../core/json.ts";
-import { causeOf } from "../../core/text.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
+import { causeOf } from "../../core/base/text.ts";
 import type { Compiled } from "./compile.ts";
 import { Guide, pointerKeys } from "./guide.ts";
 import { toRegExp } from "./reading.ts";

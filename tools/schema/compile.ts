@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { isZodSchema, type Schema } from "../../core/schema.ts";
+import { isZodSchema, type Schema } from "../../core/define/tool.ts";
 import type { Guide } from "./guide.ts";
 import { textOf } from "./json-schema.ts";
 import { compileZod } from "./zod.ts";

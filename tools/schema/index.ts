@@ -1,7 +1,7 @@
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
-import { isZodSchema, type Schema } from "../../core/schema.ts";
-import { causeOf, clip } from "../../core/text.ts";
-import type { Validation } from "../../core/tool.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import { causeOf, clip } from "../../core/base/text.ts";
+import type { Validation } from "../../core/define/tool.ts";
+import { isZodSchema, type Schema } from "../../core/define/tool.ts";
 import { type Checked, type Compiled, compile } from "./compile.ts";
 import { Guide } from "./guide.ts";
 import { mend } from "./mend.ts";

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { ConfigError } from "../../core/errors.ts";
-import { isJsonObject, type JsonObject } from "../../core/json.ts";
-import { isZodSchema, type Schema } from "../../core/schema.ts";
-import { causeOf } from "../../core/text.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
+import { causeOf } from "../../core/base/text.ts";
+import { isZodSchema, type Schema } from "../../core/define/tool.ts";
 import { resolve } from "./guide.ts";
 
 const texts = new WeakMap<Schema, string>();

@@ -1,4 +1,4 @@
-import type { Json } from "../../core/json.ts";
+import type { Json } from "../../core/base/json.ts";
 import type { Reading } from "./reading.ts";
 import { line, show } from "./report.ts";
 

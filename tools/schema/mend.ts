@@ -1,4 +1,4 @@
-import { canonicalJson, isJsonObject, isLongNumber, type Json, type JsonObject } from "../../core/json.ts";
+import { canonicalJson, isJsonObject, isLongNumber, type Json, type JsonObject } from "../../core/base/json.ts";
 import type { Guide } from "./guide.ts";
 import { dropped, type Mend, omitted, renamed, reread } from "./mend-kinds.ts";
 import { isContainer, Reading } from "./reading.ts";

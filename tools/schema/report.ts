@@ -1,4 +1,4 @@
-import { clip } from "../../core/text.ts";
+import { clip } from "../../core/base/text.ts";
 
 /** How many of a validator's issues are looked at. */
 export const MOST_ISSUES = 100;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { JsonObject } from "../../core/json.ts";
+import type { JsonObject } from "../../core/base/json.ts";
 import type { Compiled } from "./compile.ts";
 import { Guide } from "./guide.ts";
 import { complaint, MOST_ISSUES } from "./report.ts";

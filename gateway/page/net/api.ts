@@ -1,4 +1,4 @@
-import type { Problem } from "../../schemas.ts";
+import type { Problem } from "../../http/schemas.ts";
 
 export interface Address {
   agent: string;

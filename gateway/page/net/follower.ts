@@ -1,4 +1,4 @@
-import type { GatewayEvent, Transcript } from "../../schemas.ts";
+import type { GatewayEvent, Transcript } from "../../http/schemas.ts";
 import { EMPTY_THREAD, type Thread, threadAfter } from "../state/thread.ts";
 import { type Address, type Api, type ApiError, apiErrorOf, pathOf } from "./api.ts";
 import { backoffMs, nudge, pause } from "./pause.ts";

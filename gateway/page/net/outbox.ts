@@ -1,4 +1,4 @@
-import type { Transcript } from "../../schemas.ts";
+import type { Transcript } from "../../http/schemas.ts";
 import { type Address, type Api, apiErrorOf, pathOf } from "./api.ts";
 import { backoffMs, pause } from "./pause.ts";
 import type { Saved } from "./saved.ts";

@@ -1,4 +1,4 @@
-import type { Agents, Me } from "../../schemas.ts";
+import type { Agents, Me } from "../../http/schemas.ts";
 import { Api, type ApiError, apiErrorOf } from "./api.ts";
 import { Outbox } from "./outbox.ts";
 import { backoffMs, pause } from "./pause.ts";

@@ -1,7 +1,7 @@
-import type { AttachmentInfo } from "../../../core/events.ts";
-import type { Json } from "../../../core/json.ts";
-import type { FailedAttempt } from "../../../core/outcome.ts";
-import type { GatewayEvent, GatewayRequest } from "../../schemas.ts";
+import type { Json } from "../../../core/base/json.ts";
+import type { FailedAttempt } from "../../../core/journal/outcome.ts";
+import type { AttachmentInfo } from "../../../core/views/events.ts";
+import type { GatewayEvent, GatewayRequest } from "../../http/schemas.ts";
 import type { Part } from "./thread.ts";
 
 export interface Call {

@@ -1,4 +1,4 @@
-import type { Conversations } from "../../schemas.ts";
+import type { Conversations } from "../../http/schemas.ts";
 import type { Address } from "../net/api.ts";
 
 export type Summary = Pick<Conversations["conversations"][number], "agent" | "id" | "title" | "at" | "requests">;

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Conversations, Inbox } from "../../schemas.ts";
+import type { Conversations, Inbox } from "../../http/schemas.ts";
 import type { Session } from "../net/session.ts";
 import { listOf, type Summary } from "../state/list.ts";
 import { Chat } from "./chat.tsx";

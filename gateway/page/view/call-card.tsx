@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { AttachmentInfo } from "../../../core/events.ts";
-import type { Json } from "../../../core/json.ts";
-import type { CallStatus } from "../../../core/outcome.ts";
+import type { Json } from "../../../core/base/json.ts";
+import type { CallStatus } from "../../../core/journal/outcome.ts";
+import type { AttachmentInfo } from "../../../core/views/events.ts";
 import { type Call, openRequestsOf } from "../state/call.ts";
 import { Arguments, Exact } from "./exact.tsx";
 import { Icon, type IconName } from "./icon.tsx";

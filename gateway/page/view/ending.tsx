@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import type { TurnErrorReason } from "../../../core/turn-error.ts";
-import { totalTokens } from "../../../core/usage.ts";
+import type { TurnErrorReason } from "../../../core/journal/turn-error.ts";
+import { totalTokens } from "../../../core/journal/usage.ts";
 import { apiErrorOf } from "../net/api.ts";
 import { callsOf, type Turn } from "../state/thread.ts";
 import { lookOfStatus } from "./call-card.tsx";

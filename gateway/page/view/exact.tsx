@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import type { Json } from "../../../core/json.ts";
+import type { Json } from "../../../core/base/json.ts";
 
 /** What draws nothing, passes for a space, or changes the order of its neighbours. */
 const HIDDEN = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]/u;

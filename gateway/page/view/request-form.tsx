@@ -1,6 +1,6 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
-import type { GatewayRequest, RequestAnswer } from "../../schemas.ts";
+import type { GatewayRequest, RequestAnswer } from "../../http/schemas.ts";
 import { apiErrorOf } from "../net/api.ts";
 import type { Decision } from "../state/call.ts";
 import { Arguments, Exact } from "./exact.tsx";

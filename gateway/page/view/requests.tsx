@@ -1,6 +1,6 @@
 import { type ComponentChildren, createRef } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Inbox } from "../../schemas.ts";
+import type { Inbox } from "../../http/schemas.ts";
 import type { Api } from "../net/api.ts";
 import { Exact } from "./exact.tsx";
 import { Icon } from "./icon.tsx";

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { GatewayEvent } from "../../schemas.ts";
+import type { GatewayEvent } from "../../http/schemas.ts";
 import { type Address, pathOf } from "../net/api.ts";
 import { Follower, type Following } from "../net/follower.ts";
 import type { Outgoing } from "../net/outbox.ts";

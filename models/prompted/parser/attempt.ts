@@ -1,4 +1,4 @@
-import type { ProposedCall } from "../../../core/model.ts";
+import type { ProposedCall } from "../../../core/define/model.ts";
 import type { Catalogue } from "./catalogue.ts";
 import type { Source } from "./source.ts";
 

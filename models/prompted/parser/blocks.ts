@@ -1,4 +1,4 @@
-import type { ProposedCall } from "../../../core/model.ts";
+import type { ProposedCall } from "../../../core/define/model.ts";
 import type { Attempt } from "./attempt.ts";
 import { readCalls, seesCall } from "./calls.ts";
 import { END_TOKENS } from "./markers.ts";

@@ -1,5 +1,5 @@
-import { isJsonObject, type Json, type JsonObject } from "../../../core/json.ts";
-import type { Prompt, ProposedCall } from "../../../core/model.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../core/base/json.ts";
+import type { Prompt, ProposedCall } from "../../../core/define/model.ts";
 import { writeValue } from "./values.ts";
 
 const NAMESPACES = ["default_api.", "functions.", "tools."];

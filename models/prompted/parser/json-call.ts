@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../../core/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../core/base/json.ts";
 import type { Attempt } from "./attempt.ts";
 import type { Reading } from "./source.ts";
 import { emptyObject, parseValue, readObject } from "./values.ts";

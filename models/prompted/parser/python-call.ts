@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from "../../../core/json.ts";
+import { isJsonObject, type Json } from "../../../core/base/json.ts";
 import type { Attempt } from "./attempt.ts";
 import type { Reading, Source } from "./source.ts";
 import { emptyObject, readItems, readValue, skipBlank } from "./values.ts";

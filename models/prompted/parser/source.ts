@@ -1,4 +1,4 @@
-import type { ProposedCall } from "../../../core/model.ts";
+import type { ProposedCall } from "../../../core/define/model.ts";
 
 /** A parsing step that pauses whenever it needs text that has not arrived, so chunking cannot change its result. */
 export type Reading<T> = Generator<void, T, void>;

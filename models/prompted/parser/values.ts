@@ -1,4 +1,4 @@
-import { inexactNumber, isJsonObject, type Json, type JsonObject } from "../../../core/json.ts";
+import { inexactNumber, isJsonObject, type Json, type JsonObject } from "../../../core/base/json.ts";
 import { type Reading, Source } from "./source.ts";
 import { isQuote, readString } from "./strings.ts";
 

@@ -1,4 +1,4 @@
-import type { Json } from "../../../core/json.ts";
+import type { Json } from "../../../core/base/json.ts";
 import type { Attempt } from "./attempt.ts";
 import type { Reading, Source } from "./source.ts";
 import { emptyObject, parseValue, readValue } from "./values.ts";

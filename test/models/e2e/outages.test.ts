@@ -1,7 +1,7 @@
 import { defineConfig, type Model, ModelError } from "outlast";
 import { type MockReply, type MockRequest, runEval } from "outlast/testing";
 import { describe, expect, inject } from "vitest";
-import { Outage, passesWithTime } from "../../../core/outage.ts";
+import { Outage, passesWithTime } from "../../../core/journal/outage.ts";
 import { fileIn } from "../../evals/support.ts";
 import { collect, next, ofType, turnError } from "../../support/events.ts";
 import { CLAUDE, test } from "../../support/harness.ts";

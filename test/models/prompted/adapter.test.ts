@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { FilePart, Generation, Prompt } from "../../../core/model.ts";
+import type { FilePart, Generation, Prompt } from "../../../core/define/model.ts";
 import { correctPlainTextCalls } from "../../../models/prompted/index.ts";
 import { BALANCE, fenced, promptWith, REFUND, replyTo, runnable } from "./harness.ts";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { JsonObject } from "../../../core/json.ts";
-import type { Prompt } from "../../../core/model.ts";
+import type { JsonObject } from "../../../core/base/json.ts";
+import type { Prompt } from "../../../core/define/model.ts";
 import { correctPlainTextCalls } from "../../../models/prompted/index.ts";
 import { Catalogue } from "../../../models/prompted/parser/catalogue.ts";
 import { Scanner } from "../../../models/prompted/parser/scanner.ts";

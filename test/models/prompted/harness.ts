@@ -1,5 +1,5 @@
-import type { Generate, Generation, Prompt, PromptTool, ProposedCall } from "../../../core/model.ts";
-import { NO_USAGE } from "../../../core/usage.ts";
+import type { Generate, Generation, Prompt, PromptTool, ProposedCall } from "../../../core/define/model.ts";
+import { NO_USAGE } from "../../../core/journal/usage.ts";
 import { withPromptedTools } from "../../../models/prompted/index.ts";
 
 const tool = (name: string, properties: Record<string, any>, required: string[] = []): PromptTool => ({

@@ -1,4 +1,4 @@
-import type { Json } from "../../../core/json.ts";
+import type { Json } from "../../../core/base/json.ts";
 import { jsonOrText } from "../exchange.ts";
 import type { Prompt } from "../request.ts";
 import type { MockMessage, MockResult } from "../types.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { isJsonObject, type Json } from "../../../core/json.ts";
-import { clip } from "../../../core/text.ts";
+import { isJsonObject, type Json } from "../../../core/base/json.ts";
+import { clip } from "../../../core/base/text.ts";
 import { Refusal, refuse } from "../wire-error.ts";
 
 /** Checks a body against the service model, and words a breach as the service's front end does. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Json } from "../../../core/json.ts";
+import type { Json } from "../../../core/base/json.ts";
 import { Refusal } from "../wire-error.ts";
 
 const name = z

@@ -1,4 +1,4 @@
-import { isJsonObject } from "../../../../core/json.ts";
+import { isJsonObject } from "../../../../core/base/json.ts";
 import { readSeal } from "../../signatures.ts";
 import { refuse } from "../../wire-error.ts";
 import { refuseAsModel, refuseField } from "../errors.ts";

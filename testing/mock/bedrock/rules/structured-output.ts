@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from "../../../../core/json.ts";
+import { isJsonObject, type Json } from "../../../../core/base/json.ts";
 import { jsonOrText } from "../../exchange.ts";
 import { subschemas } from "../../subschemas.ts";
 import { refuse } from "../../wire-error.ts";

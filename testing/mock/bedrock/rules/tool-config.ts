@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../../../core/json.ts";
+import type { JsonObject } from "../../../../core/base/json.ts";
 import { subschemas } from "../../subschemas.ts";
 import { refuse } from "../../wire-error.ts";
 import { refuseAsModel, refuseField } from "../errors.ts";

@@ -1,0 +1,64 @@
+import { activityInfo, log } from "@temporalio/activity";
+import { actorKey, type SealedToken } from "../../core/base/actor.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Actor } from "../../core/define/tool.ts";
+import { variantFor } from "../../core/define/variants.ts";
+import type { AgentResult, AgentTask, HandedBack } from "../../core/wire/activities.ts";
+import type { Stores } from "../../stores/index.ts";
+import type { Caller } from "../../tools/mcp/transport/bearers.ts";
+import { expectedFailure, logDetail } from "../failures.ts";
+import { withHeartbeat } from "../heartbeat.ts";
+import type { Services } from "../services.ts";
+import { currentRun } from "../workflow.ts";
+import { noSuchAgent, type ServedAgent } from "./agents.ts";
+import { idleMsOf } from "./spec.ts";
+
+export async function resolveAgent({ agents, stores }: Services, task: AgentTask): Promise<AgentResult> {
+  const served = agents.get(task.agent);
+  if (!served) return noSuchAgent(agents, task.agent);
+  const variant = variantFor(served.agent, currentRun().workflowId, task.variant);
+  const fixedSpec = served.fixedSpecs.get(variant);
+  if (!fixedSpec && activityInfo().isLocal) return { needsIo: true };
+  const { spec, warnings } = fixedSpec
+    ? { spec: fixedSpec, warnings: [] }
+    : await runFunctions(served, { ...task, variant }, stores);
+  for (const warning of warnings) log.warn(warning);
+  return { ...(spec.hash !== task.known && { spec }), ...(warnings.length > 0 && { warnings }) };
+}
+
+export async function idleTimeoutOf({ agents }: Services, name: string): Promise<{ ms?: number } | HandedBack> {
+  const served = agents.get(name);
+  return served ? { ms: idleMsOf(served.agent) } : noSuchAgent(agents, name);
+}
+
+/** Names a turn among all conversations. The actor is in it because a workflow id can be used again after retention. */
+export function turnKeyOf({ actor, turn }: Pick<AgentTask, "actor" | "turn">): string {
+  return JSON.stringify([currentRun().workflowId, actorKey(actor), turn]);
+}
+
+function runFunctions(
+  served: ServedAgent,
+  task: AgentTask,
+  stores: Services["stores"],
+): ReturnType<ServedAgent["resolve"]> {
+  return withHeartbeat(async ({ signal }) => {
+    const { actor, message, schedule } = task;
+    try {
+      const turn = { actor, message, schedule, workflowId: currentRun().workflowId, signal };
+      return await served.resolve(turnKeyOf(task), turn, { ...task, caller: callerOf(stores, task) });
+    } catch (error) {
+      logDetail("warn", "The agent could not be prepared", causeOf(error), error);
+      throw expectedFailure({ message: causeOf(error, 1500), nonRetryable: error instanceof ConfigError });
+    }
+  });
+}
+
+/** A token is opened only by a server that asks for it, so an agent without one needs no key. */
+export function callerOf({ tokens }: Stores, { actor, token }: { actor: Actor; token?: SealedToken }): Caller {
+  return {
+    actor,
+    openToken:
+      token && (() => tokens.open(token.sealed, { root: token.root, actorId: actor.id, tenant: actor.tenant })),
+  };
+}

@@ -1,0 +1,187 @@
+import { activityInfo, Context, log } from "@temporalio/activity";
+import { type Json, jsonBytes } from "../../core/base/json.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
+import type { Guard } from "../../core/define/model.ts";
+import { everyModelOf } from "../../core/define/variants.ts";
+import { openingMessage } from "../../core/journal/entries.ts";
+import { failure, failuresThrough, type Outcome, withFailures } from "../../core/journal/outcome.ts";
+import {
+  type Attempts,
+  CALL_FAILURE,
+  type CallResult,
+  type CallTask,
+  type Envelope,
+} from "../../core/wire/activities.ts";
+import { NO_AUDIT } from "../../core/wire/audit.ts";
+import { openModel } from "../../models/index.ts";
+import { Claims } from "../../temporal/claims.ts";
+import type { Call } from "../../tools/call.ts";
+import { type AttemptResult, attemptCall } from "../../tools/pipeline.ts";
+import { toJson } from "../../tools/results/index.ts";
+import { canTake } from "../../tools/spec.ts";
+import type { ServedAgent, ServedTool, ToolQuery } from "../agent/agents.ts";
+import { callerOf, turnKeyOf } from "../agent/resolve.ts";
+import { expectedFailure, logDetail } from "../failures.ts";
+import { type Heartbeat, withHeartbeat } from "../heartbeat.ts";
+import type { Services } from "../services.ts";
+import { currentRun, hasRun, isGone } from "../workflow.ts";
+
+/** A claim keeps the start of the message, for a `tools` function. Its notes must stay well under `SIZES.offload`. */
+const HOME_MESSAGE_LENGTH = 16_000;
+
+/** One attempt at a call. The activity's type is the tool's name. */
+export function runCall(services: Services, task: CallTask): Promise<CallResult> {
+  if (task.declined) return Promise.resolve({ type: "handed_back", handedBack: "Not inline.", failures: [] });
+  const info = activityInfo();
+  const attempt = (task.before?.failures.length ?? 0) + info.attempt;
+  const inherited: Partial<Attempts> = (info.heartbeatDetails as Envelope | undefined) ?? task.before ?? {};
+  const { failures = [], mark, checkpoint } = inherited;
+  const before: Attempts = { failures: failuresThrough(attempt - 1, failures), mark, checkpoint };
+
+  return withHeartbeat(
+    async (heartbeat) => {
+      const result = await attemptHere(services, task, { heartbeat, attempt, before });
+      if (result.type === "handed_back" || result.type === "approval" || result.type === "wait") return result;
+      return report(result, { heartbeat, attempt, before });
+    },
+    { seed: before, willMark: task.marks === true && !before.mark },
+  );
+}
+
+interface Attempt {
+  heartbeat: Heartbeat;
+  attempt: number;
+  before: Attempts;
+}
+
+async function attemptHere(
+  services: Services,
+  task: CallTask,
+  { heartbeat, attempt, before }: Attempt,
+): Promise<AttemptResult | Extract<CallResult, { type: "handed_back" }>> {
+  if (task.audit && task.marks && !services.stores.audit)
+    return { type: "handed_back", handedBack: NO_AUDIT, ...before };
+  const name = activityInfo().activityType;
+  const served = services.agents.get(task.agent);
+  let found: [ServedTool | undefined, Guard | undefined] | undefined;
+  const query = queryOf(services, task, heartbeat.signal);
+  try {
+    found = served && (await Promise.all([served.toolFor(name, task, query), guardOf(served)]));
+  } catch (error) {
+    return { type: "unfinished", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
+  }
+  const own = found?.[0];
+  if (!own || !canTake(own.spec.policy, task.policy)) {
+    return {
+      type: "handed_back",
+      handedBack: `${name} has changed or was removed, so this call could not be made.`,
+      ...before,
+    };
+  }
+
+  const call: Call = {
+    name,
+    tool: own.tool,
+    spec: own.spec,
+    task,
+    attempt,
+    workflowId: homeOf(task),
+    admitted: before.mark !== undefined,
+    signal: heartbeat.signal,
+    stores: services.stores,
+    guard: found?.[1],
+    mark(mark, holds) {
+      heartbeat.update({ holds }, { soon: false });
+      return heartbeat.mark(mark);
+    },
+    claims: new Claims(Context.current().client),
+    clockBehindMs: Math.max(0, Context.current().info.currentAttemptScheduledTimestampMs - Date.now()),
+    isLost: () => heartbeat.isLost(),
+    isGone,
+    run: currentRun(),
+    hasRun,
+    closing: services.closing,
+    async home() {
+      const { message = "", schedule } = typeof served?.agent.tools === "function" ? await query.turn() : {};
+      return { workflowId: homeOf(task), message: clip(message, HOME_MESSAGE_LENGTH), schedule };
+    },
+    progress: (text) => heartbeat.update({ progress: clip(String(text), 500) }, { soon: true }),
+    checkpoint: checkpointIn(heartbeat),
+    lastCheckpoint: before.checkpoint,
+    log: (level, message, error) => log[level](message, { error }),
+    logDetail,
+  };
+  return attemptCall(call);
+}
+
+/** Failures are thrown, so that Temporal retries what it may and its UI shows the rest in red. */
+function report(
+  result: Exclude<AttemptResult, { type: "approval" | "wait" }>,
+  { heartbeat, attempt, before }: Attempt,
+): CallResult {
+  if (result.type === "unfinished") {
+    const attempts = {
+      failures: [...before.failures, { attempt, error: result.error.message }],
+      mark: result.mark ?? before.mark,
+      checkpoint: heartbeat.envelope.checkpoint,
+    };
+    // Even after the last attempt, which cannot be told apart: an eager activity does not know its retry policy.
+    heartbeat.leave({ ...attempts, progress: undefined });
+    const details: [CallResult] = [{ ...result, ...attempts, type: "retry" }];
+    const nextRetryDelay = result.retryAfterMs === undefined ? undefined : Math.max(1, result.retryAfterMs);
+    throw expectedFailure({ type: CALL_FAILURE, message: result.error.message, details, nextRetryDelay });
+  }
+
+  const outcome = before.mark ? afterEarlierEffect(result.outcome) : result.outcome;
+  const failed = (outcome.status === "error" || outcome.status === "unknown") && outcome.error;
+  const failures = failed ? [...before.failures, { attempt, error: failed.message }] : before.failures;
+  const reported: CallResult = {
+    ...result,
+    mark: result.mark ?? before.mark,
+    outcome: withFailures(outcome, failures, attempt),
+  };
+  if (!outcome.error || result.reconciled) return reported;
+  throw expectedFailure({
+    type: CALL_FAILURE,
+    message: outcome.error.message,
+    details: [reported],
+    nonRetryable: true,
+  });
+}
+
+/** An idempotent call that began its effect once is never reported as not run. */
+function afterEarlierEffect(outcome: Outcome): Outcome {
+  if (!outcome.error || outcome.error.kind === "bad_result") return outcome;
+  return { ...outcome, ...failure("failed", outcome.error.message), note: "An earlier attempt may have taken effect." };
+}
+
+function homeOf({ home }: CallTask): string {
+  return home?.workflowId ?? currentRun().workflowId;
+}
+
+function queryOf({ contexts, stores }: Services, task: CallTask, signal: AbortSignal): ToolQuery {
+  const turn: ToolQuery["turn"] = async () => {
+    const request = task.home ? undefined : openingMessage(await contexts.at(task.at), task.turn);
+    const message = task.home?.message ?? request?.text ?? "";
+    const schedule = structuredClone((task.home ?? request)?.schedule);
+    return { actor: task.actor, message, schedule, workflowId: homeOf(task), signal };
+  };
+  return { turnKey: turnKeyOf(task), turn, caller: callerOf(stores, task), signal };
+}
+
+/** Calls are held to the first guardrail among the agent's models and its variants', whichever model proposed them. */
+async function guardOf({ agent }: ServedAgent): Promise<Guard | undefined> {
+  const opened = await Promise.all(everyModelOf(agent).map(openModel));
+  return opened.find(({ guard }) => guard)?.guard;
+}
+
+/** A tool's `checkpoint`. It throws at once on a state that is too large, so that forgetting to await it hides nothing. */
+export function checkpointIn(heartbeat: Heartbeat): (state: Json) => Promise<void> {
+  return (state) => {
+    const checkpoint = toJson(state).json;
+    if (jsonBytes(checkpoint) <= SIZES.checkpoint) return heartbeat.save({ checkpoint });
+    const size = `${formatBytes(jsonBytes(checkpoint))}, and the limit is ${formatBytes(SIZES.checkpoint)}`;
+    throw new Error(`The checkpoint has ${size}. Save a position or a key, and keep the data elsewhere.`);
+  };
+}

@@ -1,0 +1,40 @@
+import { Context } from "@temporalio/activity";
+import { causeOf } from "../../core/base/text.ts";
+import type { ClaimTask } from "../../core/wire/activities.ts";
+import { type Holder, tagsOfHolder } from "../../core/wire/claim.ts";
+import { FORMAT_VERSION } from "../../core/wire/conversation.ts";
+import { TAGS_MEMO_KEY } from "../../core/wire/erasure.ts";
+import { requestIdOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../../core/wire/unknown.ts";
+import { Claims } from "../../temporal/claims.ts";
+import { expectedFailure } from "../failures.ts";
+import { withHeartbeat } from "../heartbeat.ts";
+
+/** Adds a workflow's note to a claim. A signal from the workflow would not tell it what came first. */
+export function noteOnClaim({ names, note }: ClaimTask): Promise<{ holder?: Holder }> {
+  return withHeartbeat(async () => {
+    const claims = new Claims(Context.current().client);
+    try {
+      if (note.type === "take") return (await claims.take(names, note)) ? { holder: note.holder } : {};
+      const claim = names[0] as string;
+      const { holders, taskQueue } = await claims.note(claim, note);
+      const holder = holders.find(({ id }) => id === note.holder.id);
+      // The claim's workflow would list it, but it is on the queue of its first holder, which may have no worker left.
+      if (holder?.status === "unknown" && taskQueue !== note.holder.call?.task.claim.taskQueue)
+        await listUnknown({ version: FORMAT_VERSION, claim, holder: holder as UnknownStart["holder"] });
+      return { holder: holder && { ...holder, call: undefined } };
+    } catch (error) {
+      throw expectedFailure({ message: causeOf(error) });
+    }
+  });
+}
+
+async function listUnknown(start: UnknownStart): Promise<void> {
+  const { id, workflowId, call } = start.holder;
+  await Context.current().client.workflow.start(UNKNOWN_WORKFLOW_TYPE, {
+    workflowId: unknownIdOf(workflowId, requestIdOf(id)),
+    workflowIdConflictPolicy: "USE_EXISTING",
+    taskQueue: call.task.claim.taskQueue,
+    args: [start],
+    memo: { [TAGS_MEMO_KEY]: tagsOfHolder(start.holder) },
+  });
+}

@@ -1,0 +1,73 @@
+import { jsonBytes } from "../../core/base/json.ts";
+import { callIdOf } from "../../core/base/names.ts";
+import { COUNTS, SIZES } from "../../core/base/sizes.ts";
+import { clip, headWithin } from "../../core/base/text.ts";
+import type { Generation, ProposedCall } from "../../core/define/model.ts";
+import type { Call, Reply } from "../../core/journal/entries.ts";
+import type { LimitsSpec, ToolSpec } from "../../core/journal/spec.ts";
+import type { ModelTask } from "../../core/wire/model.ts";
+import { readProposal } from "../../tools/proposal.ts";
+
+/** Set aside for each call, so that even one whose arguments are left out can be recorded and answered. */
+const CALL_BYTES = 1024;
+
+/** Makes a generation fit to record: nothing in it can break a later request, or Temporal's limits. */
+export function replyOf(
+  generation: Generation,
+  { model, task, limits, tools }: { model: string; task: ModelTask; limits: LimitsSpec; tools?: ToolSpec[] },
+): Reply {
+  const proposed = generation.parts.filter((part) => part.type === "call");
+  const taken = task.final || generation.stop === "blocked" ? [] : proposed.slice(0, COUNTS.callsInReply);
+  const parts: Reply["parts"] = [];
+  let room = SIZES.reply - taken.length * CALL_BYTES;
+  let { stop, correction } = generation;
+
+  for (const part of generation.parts) {
+    let kept: Reply["parts"][number] | undefined;
+    if (part.type === "call") {
+      const index = taken.indexOf(part);
+      if (index < 0) continue;
+      room += CALL_BYTES;
+      const tool = tools?.find(({ name }) => name === part.tool);
+      kept = callOf(part, { id: callIdOf(task.at.seq, index), limits, room, tool });
+    } else if (part.type === "reasoning") {
+      // Signed reasoning cannot be shortened, so it is kept whole or not at all.
+      kept = jsonBytes(part) <= room / 2 ? part : undefined;
+    } else if (part.text.trim()) {
+      const text = headWithin(part.text.toWellFormed(), Math.max(0, room - 32));
+      if (text.length < part.text.length && stop === "end") stop = "length";
+      kept = text.trim() ? { type: "text", text } : undefined;
+    }
+    if (!kept) continue;
+    parts.push(kept);
+    room -= jsonBytes(kept);
+  }
+
+  if (taken.length > 0 && proposed.length > taken.length) {
+    correction = `A reply may hold ${taken.length} calls. Your other ${proposed.length - taken.length} were not run.`;
+  }
+  return {
+    model,
+    parts,
+    stop,
+    usage: generation.usage,
+    ...(generation.masked && { masked: true }),
+    ...(generation.fallbacks && { fallbacks: generation.fallbacks }),
+    ...(correction && { correction: clip(correction, 1000) }),
+  };
+}
+
+function callOf(
+  proposed: ProposedCall,
+  { id, limits, room, tool }: { id: string; limits: LimitsSpec; room: number; tool?: ToolSpec },
+): Call {
+  const providerId = proposed.providerId && clip(proposed.providerId, 128);
+  const bare = { type: "call" as const, id, tool: clip(proposed.tool, 128), providerId };
+  const call = { ...bare, opaque: proposed.opaque, ...readProposal(proposed, limits, tool) };
+  if (jsonBytes(call) <= room) return call;
+  return {
+    ...bare,
+    input: {},
+    problem: "Not run: the calls of this reply are too large together. Make fewer at once.",
+  };
+}

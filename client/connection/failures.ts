@@ -1,0 +1,81 @@
+import {
+  ApplicationFailure,
+  isGrpcServiceError,
+  WorkflowFailedError,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+} from "@temporalio/client";
+import { isTimeout } from "../../core/base/abort.ts";
+import { ConversationError, type ConversationErrorCode } from "../../core/base/errors.ts";
+
+const INVALID_ARGUMENT = 3;
+const NOT_FOUND = 5;
+/** Cancelled, unknown, deadline exceeded, resource exhausted, failed precondition, aborted, internal, unavailable. */
+const PASSING = [1, 2, 4, 8, 9, 10, 13, 14];
+/** The server's words for an update that a run left unanswered as it closed. Ours are all safe to send again. */
+const DROPPED = ["UnprocessedUpdate", "AcceptedUpdateCompletedWorkflow"];
+const REFUSALS: readonly string[] = [
+  "invalid_input",
+  "not_found",
+  "ended",
+  "inbox_full",
+  "wrong_actor",
+  "conflict",
+  "already_answered",
+  "not_retryable",
+] satisfies ConversationErrorCode[];
+
+/** Whether asking again may work: the server or a worker is away or busy, or the run was just rolling over. */
+export function isPassing(error: unknown): boolean {
+  return isTimeout(error) || PASSING.includes(grpcCodeOf(error) ?? 0) || DROPPED.includes(failureIn(error)?.type ?? "");
+}
+
+/** Temporal says the same of a workflow that never was and, to a signal or an update, of one that has closed. */
+export function isNotFound(error: unknown): boolean {
+  return error instanceof WorkflowNotFoundError || grpcCodeOf(error) === NOT_FOUND;
+}
+
+export function isInvalid(error: unknown): boolean {
+  return grpcCodeOf(error) === INVALID_ARGUMENT;
+}
+
+export function noConversation(workflowId: string): ConversationError {
+  const why = "It has had no message yet, was deleted, or ended longer ago than Temporal's retention.";
+  return new ConversationError("not_found", `There is no conversation ${JSON.stringify(workflowId)}. ${why}`);
+}
+
+/** A conversation that was terminated before any worker took it up. Temporal cannot query one. */
+export class NeverRanError extends ConversationError {
+  constructor(workflowId: string) {
+    super("ended", `${workflowId} was terminated before a worker ran it. Use a new conversation id.`);
+  }
+}
+
+/** Temporal gives this the same code as a query that came too early, so only its words tell them apart. */
+export function neverRan(error: unknown): boolean {
+  if (isGrpcServiceError(error)) return error.details.includes("closed before WorkflowTaskStarted");
+  return error instanceof Error && neverRan(error.cause);
+}
+
+/** What the workflow said, if it refused an update. */
+export function refusalIn(error: unknown, messageId?: string): ConversationError | undefined {
+  const cause = failureIn(error);
+  if (!cause || !REFUSALS.includes(cause.type ?? "")) return undefined;
+  return new ConversationError(cause.type as ConversationErrorCode, cause.message, { messageId });
+}
+
+/** What a run with no answer left in its failure. Any other error is thrown on. */
+export function detailOfFailedRun<Detail>(error: unknown): Detail | undefined {
+  if (!(error instanceof WorkflowFailedError)) throw error;
+  return error.cause instanceof ApplicationFailure ? (error.cause.details?.[0] as Detail | undefined) : undefined;
+}
+
+function failureIn(error: unknown): ApplicationFailure | undefined {
+  const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
+  return cause instanceof ApplicationFailure ? cause : undefined;
+}
+
+function grpcCodeOf(error: unknown): number | undefined {
+  if (isGrpcServiceError(error)) return error.code;
+  return error instanceof Error ? grpcCodeOf(error.cause) : undefined;
+}

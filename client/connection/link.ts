@@ -1,0 +1,116 @@
+import { setMaxListeners } from "node:events";
+import { Deadline, untilAborted } from "../../core/base/abort.ts";
+import { ConversationError, UnavailableError } from "../../core/base/errors.ts";
+import type { Queries } from "../../core/wire/conversation.ts";
+import { queryCommitted } from "../../temporal/query.ts";
+import type { Feed } from "../follow/feed.ts";
+import { isNotFound, NeverRanError, neverRan, noConversation } from "./failures.ts";
+import { patiently, rpc } from "./rpc.ts";
+import type { Session } from "./session.ts";
+import { Watcher } from "./watcher.ts";
+
+/** A conversation, wherever its runs are. */
+export interface Address {
+  session: Session;
+  workflowId: string;
+}
+
+export async function withLink<T>(address: Address, use: (link: Link) => Promise<T>): Promise<T> {
+  const link = Link.acquire(address);
+  try {
+    return await use(link);
+  } finally {
+    link.release();
+  }
+}
+
+/** What all callers in a process share for one conversation, for as long as any of them uses it. */
+export class Link implements Address {
+  readonly session: Session;
+  readonly workflowId: string;
+  feed: Feed | undefined;
+  readonly #life: Deadline;
+  readonly #unsent = new Map<string, Promise<unknown>>();
+  #queries: Promise<unknown> = Promise.resolve();
+  #updates: Promise<unknown> = Promise.resolve();
+  #outage: UnavailableError | undefined;
+  #watcher: Watcher | undefined;
+  #users = 0;
+
+  static acquire({ session, workflowId }: Address): Link {
+    const shared = session.links.get(workflowId);
+    const link = shared && !shared.#watcher?.closed ? shared : new Link(session, workflowId);
+    session.links.set(workflowId, link);
+    link.#users += 1;
+    return link;
+  }
+
+  private constructor(session: Session, workflowId: string) {
+    this.session = session;
+    this.workflowId = workflowId;
+    this.#life = new Deadline(session.closing);
+    setMaxListeners(0, this.#life.signal);
+  }
+
+  release(): void {
+    this.#users -= 1;
+    if (this.#users > 0) return;
+    this.retire();
+    this.#life.abort(new Error("Nobody is waiting."));
+    this.#life.clear();
+  }
+
+  /** Later callers get a link of their own. One that has seen the workflow close would miss the run of a retry. */
+  retire(): void {
+    if (this.session.links.get(this.workflowId) === this) this.session.links.delete(this.workflowId);
+  }
+
+  get watcher(): Watcher {
+    this.#watcher ??= new Watcher(this, { signal: this.#life.signal, isFollowed: () => this.feed !== undefined });
+    return this.#watcher;
+  }
+
+  /** Asks the newest run, or the given one, through any outage. */
+  query<Name extends keyof Queries>(
+    name: Name,
+    input: Parameters<Queries[Name]>[0],
+    { signal, runId }: { signal: AbortSignal; runId?: string },
+  ): Promise<ReturnType<Queries[Name]>> {
+    const answer = patiently(signal, () => untilAborted(signal, this.#enqueue(name, input, runId)));
+    return answer.catch((error: unknown) => {
+      throw isNotFound(error) ? noConversation(this.workflowId) : error;
+    }) as Promise<ReturnType<Queries[Name]>>;
+  }
+
+  /**
+   * Updates go one at a time, so they arrive in the order they were made, and never meet Temporal's limit of ten.
+   * When one meets an outage, those behind it fail unsent: each would wait as long again, and might overtake it.
+   */
+  inOrder<T>(update: () => Promise<T>): Promise<T> {
+    const earlier = this.#outage;
+    const done = this.#updates.then(() => (this.#outage === earlier ? update() : Promise.reject(this.#outage)));
+    this.#updates = done.catch((error: unknown) => {
+      const cause = error instanceof ConversationError ? error.cause : error;
+      if (cause instanceof UnavailableError) this.#outage = cause;
+    });
+    return done;
+  }
+
+  /** Temporal buffers one query for a busy run. Equal ones share an answer, but only one asked after they all were. */
+  #enqueue(name: string, input: object, runId: string | undefined): Promise<unknown> {
+    const key = JSON.stringify([name, input, runId]);
+    const waiting = this.#unsent.get(key);
+    if (waiting) return waiting;
+    const answer = this.#queries.then(() => {
+      this.#unsent.delete(key);
+      const { session, workflowId } = this;
+      const send = <T>(request: () => Promise<T>): Promise<T> => rpc(session, this.#life.signal, request);
+      return queryCommitted(session.temporal, { workflowId, runId, name, input, send }).catch((error: unknown) => {
+        throw neverRan(error) ? new NeverRanError(workflowId) : error;
+      });
+    });
+    this.#unsent.set(key, answer);
+    this.#queries = answer.catch(() => {});
+    return answer;
+  }
+}

@@ -1,0 +1,137 @@
+import type { temporal } from "@temporalio/proto";
+import { isNotFound } from "./failures.ts";
+import type { Address } from "./link.ts";
+import { patiently, rpc, sleep } from "./rpc.ts";
+
+type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
+
+/** The server answers a long poll within 20 s, with news or without. */
+const POLL_MS = 40_000;
+const MISSING_PAUSE_MS = 200;
+/** A rest between polls lasts this share of the time since the last milestone, up to a limit. */
+const REST = { share: 0.05, longestMs: 1000 };
+/** A page this long may have more behind it. */
+const LONG_PAGE = 256;
+
+/** Long-polls a conversation's history, across its runs, only to learn when asking the workflow is worthwhile. */
+export class Watcher {
+  /** The journal may have grown. */
+  readonly tasks = new Changes();
+  /** A turn may have ended, or the conversation. */
+  readonly milestones = new Changes();
+  /** The last run, once it has closed. One that was terminated or cancelled has no result. */
+  closed: { runId: string; hasResult: boolean } | undefined;
+  #failure: { error: unknown } | undefined;
+  #milestoneAt = performance.now();
+  readonly #address: Address;
+  readonly #isFollowed: () => boolean;
+
+  constructor(address: Address, { signal, isFollowed }: { signal: AbortSignal; isFollowed: () => boolean }) {
+    this.#address = address;
+    this.#isFollowed = isFollowed;
+    this.#watch(signal).catch((error: unknown) => {
+      this.#failure = { error };
+      this.#noteAll();
+    });
+  }
+
+  async wait(changes: Changes, count: number, signal: AbortSignal): Promise<void> {
+    if (!this.#failure) await changes.after(count, signal);
+    if (this.#failure) throw this.#failure.error;
+  }
+
+  async #watch(signal: AbortSignal): Promise<void> {
+    const { session, workflowId } = this.#address;
+    let token = session.watched.get(workflowId);
+    while (!this.closed) {
+      const page = await patiently(signal, () => this.#poll(token, signal)).catch((error: unknown) => {
+        // A token outlives its run when retention or a reset has taken that away.
+        if (signal.aborted || (!token && !isNotFound(error))) throw error;
+      });
+      if (!page && !token) await sleep(MISSING_PAUSE_MS, signal);
+      else if (!page) this.#noteAll();
+      token = page?.nextPageToken?.length ? Uint8Array.from(page.nextPageToken) : undefined;
+      session.watched.set(workflowId, token);
+      const events = page?.history?.events ?? [];
+      if (page && !token) await this.#runClosed(events.at(-1), signal);
+      if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.tasks.note();
+      if (events.some(isMilestone)) this.#noteMilestone();
+      else await this.#rest(events, signal);
+    }
+  }
+
+  /**
+   * Each step would wake the poll four times, which costs about as much as the step. A caller that only waits for the
+   * turn's end can read them in batches. There is no rest during a workflow task, which may be the one that ends it.
+   */
+  async #rest(events: HistoryEvent[], signal: AbortSignal): Promise<void> {
+    const last = events.at(-1);
+    const isInTask = last?.workflowTaskScheduledEventAttributes || last?.workflowTaskStartedEventAttributes;
+    if (!last || isInTask || events.length >= LONG_PAGE || this.closed || this.#isFollowed()) return;
+    await sleep(Math.min((performance.now() - this.#milestoneAt) * REST.share, REST.longestMs), signal);
+  }
+
+  #noteMilestone(): void {
+    this.#milestoneAt = performance.now();
+    this.milestones.note();
+  }
+
+  #poll(
+    nextPageToken: Uint8Array | undefined,
+    signal: AbortSignal,
+  ): Promise<temporal.api.workflowservice.v1.IGetWorkflowExecutionHistoryResponse> {
+    const { session, workflowId } = this.#address;
+    const { namespace } = session.settings;
+    const poll = { namespace, execution: { workflowId }, nextPageToken, waitNewEvent: true, skipArchival: true };
+    return rpc(session, signal, () => session.temporal.workflowService.getWorkflowExecutionHistory(poll), POLL_MS);
+  }
+
+  async #runClosed(last: HistoryEvent | undefined, signal: AbortSignal): Promise<void> {
+    const { session, workflowId } = this.#address;
+    if (!last?.workflowExecutionContinuedAsNewEventAttributes) {
+      // However the run closed, a reset may have put a newer one in its place.
+      const describe = () => session.temporal.workflow.getHandle(workflowId).describe();
+      const { status, runId } = await patiently(signal, () => rpc(session, signal, describe));
+      const goesOn = status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW";
+      if (!goesOn) this.closed = { runId, hasResult: status.name === "COMPLETED" || status.name === "FAILED" };
+    }
+    this.#noteAll();
+  }
+
+  #noteAll(): void {
+    this.tasks.note();
+    this.#noteMilestone();
+  }
+}
+
+/** Watching begins at the newest run, so a turn may have ended in an earlier one that was never watched. */
+function isMilestone(event: HistoryEvent): boolean {
+  const followsRun = event.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
+  return Boolean(event.workflowPropertiesModifiedEventAttributes || followsRun);
+}
+
+/** Counts changes. Read `count`, look at the state, then wait with that count, and no change slips in between. */
+export class Changes {
+  count = 0;
+  readonly #waiting = new Set<() => void>();
+
+  note(): void {
+    this.count += 1;
+    for (const wake of this.#waiting) wake();
+  }
+
+  async after(count: number, signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    if (this.count > count) return;
+    await new Promise<void>((resolve) => {
+      const wake = (): void => {
+        this.#waiting.delete(wake);
+        signal.removeEventListener("abort", wake);
+        resolve();
+      };
+      this.#waiting.add(wake);
+      signal.addEventListener("abort", wake);
+    });
+    signal.throwIfAborted();
+  }
+}

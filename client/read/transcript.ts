@@ -1,0 +1,52 @@
+import type { Entry } from "../../core/journal/entries.ts";
+import { type Cursor, type DurableEvent, eventsOf, formatCursor } from "../../core/views/events.ts";
+import { invalidInput } from "../connection/input.ts";
+import type { Link } from "../connection/link.ts";
+import { inTime } from "../connection/rpc.ts";
+import { type Gap, type Page, readPage } from "./journal.ts";
+
+/** The durable events so far, or the first `limit` after a cursor. */
+export async function readTranscript(link: Link, cursor: Cursor | undefined, limit: number): Promise<DurableEvent[]> {
+  const events: DurableEvent[] = [];
+  for await (const entry of entriesAfter(link, seqBefore(cursor))) {
+    events.push(...durableEvents(entry, cursor));
+    if (events.length >= limit) break;
+  }
+  return events.slice(0, limit);
+}
+
+/** The entries that there are now. */
+export async function* entriesAfter(link: Link, after: number): AsyncGenerator<Entry | Gap> {
+  for await (const { entries } of pagesAfter(link, after)) yield* entries;
+}
+
+/** Each page has the client's timeout to itself. */
+export async function* pagesAfter(link: Link, after: number): AsyncGenerator<Page> {
+  for (let [seq, end] = [after, Infinity]; seq < end; ) {
+    const page = await inTime(link.session, (signal) => readPage(link, seq, signal));
+    if (after > 0 && after >= page.head) throw cursorAhead(link);
+    yield page;
+    end = Math.min(end, page.head);
+    seq = page.entries.at(-1)?.seq ?? end;
+  }
+}
+
+/** A cursor may point into the middle of an entry's events, so that entry is read again. */
+export function seqBefore(cursor: Cursor | undefined): number {
+  return Math.max(0, (cursor?.seq ?? 0) - 1);
+}
+
+export function durableEvents(entry: Entry | Gap, cursor: Cursor | undefined): DurableEvent[] {
+  const events = entry.type === "gap" ? [gapEvent(entry)] : eventsOf(entry);
+  return entry.seq === cursor?.seq ? events.slice(cursor.index + 1) : events;
+}
+
+export function cursorAhead({ workflowId }: Link): Error {
+  return invalidInput(
+    `That cursor is past the end of ${workflowId}. It is another conversation's, or from before a reset.`,
+  );
+}
+
+function gapEvent({ seq, entries }: Gap): DurableEvent {
+  return { type: "gap", entries, turn: "", cursor: formatCursor({ seq, index: 0 }), at: new Date().toISOString() };
+}

@@ -1,0 +1,88 @@
+import type { Duration } from "./time.ts";
+
+/** The base of every error that Outlast throws at a developer. Its message names the cause and the fix. */
+export class OutlastError extends Error {
+  override name = "OutlastError";
+}
+
+/** A mistake in the config, in an option or in the environment. */
+export class ConfigError extends OutlastError {
+  override name = "ConfigError";
+}
+
+/** Temporal, a worker or a store did not answer. Trying again later may work. */
+export class UnavailableError extends OutlastError {
+  override name = "UnavailableError";
+}
+
+export type ConversationErrorCode =
+  | "invalid_input"
+  | "not_found"
+  | "ended"
+  | "inbox_full"
+  | "wrong_actor"
+  | "conflict"
+  | "already_answered"
+  | "not_retryable"
+  | "unconfirmed"
+  | "reset";
+
+/** Why a conversation does not take a message. */
+export type RefusalCode = "invalid_input" | "wrong_actor" | "conflict" | "ended" | "inbox_full";
+
+/** A conversation refused something or, for `unconfirmed`, did not say in time whether it took it. */
+export class ConversationError extends OutlastError {
+  override name = "ConversationError";
+  readonly code: ConversationErrorCode;
+  /** Set by `send`. Sending again with this id can never give a second turn. */
+  readonly messageId: string | undefined;
+
+  constructor(code: ConversationErrorCode, message: string, options: ErrorOptions & { messageId?: string } = {}) {
+    super(message, options);
+    this.code = code;
+    this.messageId = options.messageId;
+  }
+}
+
+/** Thrown by a tool whose call failed for good. The model reads the message, and nothing is retried. */
+export class ToolError extends Error {
+  override name = "ToolError";
+}
+
+/** Thrown by a tool to say that nothing happened, so that another attempt is safe even for a `once` effect. */
+export class RetryableError extends Error {
+  override name = "RetryableError";
+  /** Replaces the backoff: a duration, a date, or the value of a `Retry-After` header. */
+  readonly retryAfter: Duration | Date | string | null | undefined;
+
+  constructor(message: string, options: ErrorOptions & { retryAfter?: Duration | Date | string | null } = {}) {
+    super(message, options);
+    this.retryAfter = options.retryAfter;
+  }
+}
+
+export const KEY_ERROR = "KeyError";
+
+/** This process and its peers disagree on keys or encryption. It holds no data, so it reaches Temporal in clear text. */
+export class KeyError extends ConfigError {
+  override name = KEY_ERROR;
+}
+
+const CANNOT_OPEN = "cannot open what is encrypted with the key";
+export const WRITES_CLEAR = "would write in clear text";
+
+export function cannotOpen(who: string, keyId: string, has: "none" | "another"): KeyError {
+  const fix =
+    has === "none"
+      ? "Add that key to its OUTLAST_KEYS."
+      : "Its OUTLAST_KEYS has another key under that id, or else the data was changed.";
+  return new KeyError(`The ${who} ${CANNOT_OPEN} "${keyId}". ${fix}`);
+}
+
+/** Whether a worker lacked a key, or OUTLAST_ENCRYPT, for a query. A failed query carries nothing but its message. */
+export function workerLacksKey(error: unknown): error is Error {
+  return error instanceof Error && [CANNOT_OPEN, WRITES_CLEAR].some((why) => error.message.includes(`worker ${why}`));
+}
+
+/** The metadata that a worker which encrypts adds to each payload that it gives the workflow. It is never stored. */
+export const ENCRYPTS = "outlast-encrypts";

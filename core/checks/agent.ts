@@ -1,0 +1,121 @@
+import { z } from "zod";
+import { isJsonObject } from "../base/json.ts";
+import { AGENT_NAME } from "../base/names.ts";
+import { COUNTS, SIZES } from "../base/sizes.ts";
+import { isTimeZone } from "../base/time.ts";
+import type { Agent } from "../define/agent.ts";
+import { subAgentOf } from "../define/agent-tool.ts";
+import type { BedrockOptions } from "../define/bedrock.ts";
+import { type Model, modelLabel } from "../define/model.ts";
+import { BASE, everyModelOf } from "../define/variants.ts";
+import { modelOptionsShape } from "./model.ts";
+import { countOption, durationOption, either, functionOption, named, optionsObject, orFunction } from "./options.ts";
+import { schemaOption, serversOption, toolsCheck, validationOption } from "./tool.ts";
+
+export const toolsOption = toolsCheck(either((value) => (typeof value === "string" ? z.string() : agentOption)));
+
+const model = z.looseObject(
+  { provider: z.string().min(1), id: z.string().min(1), options: z.looseObject(modelOptionsShape) },
+  { error: 'expected a model, such as bedrock("<model id>")' },
+);
+
+const budget = optionsObject({
+  tokens: z.int().min(1).optional(),
+  cost: z.number().positive().optional(),
+  time: durationOption.optional(),
+}).optional();
+
+const models = either((value) => (Array.isArray(value) ? z.array(model).min(1) : model));
+const instructions = orFunction(z.string()).optional();
+const PERCENTAGE = "expected the percentage of new conversations that it takes, from 0 to 100";
+
+const variants = named(
+  (name) => AGENT_NAME.test(name) && name !== BASE,
+  `a variant's name has 1 to 64 letters, digits, _ . or -, and is not "${BASE}", which is the agent itself`,
+  optionsObject({ weight: z.number(PERCENTAGE).min(0).max(100), model: models.optional(), instructions }),
+).superRefine((members, context) => {
+  const weights = Object.values(members as NonNullable<Agent["variants"]>).map(({ weight }) => weight);
+  const total = Number(weights.reduce((sum, weight) => sum + weight, 0).toFixed(6));
+  const message = `the weights are percentages, and add up to ${total}. Lower them to 100 at most.`;
+  if (total > 100 && context.issues.length === 0) context.addIssue({ code: "custom", message });
+});
+
+export const agentOption: z.ZodType = optionsObject({
+  model: models,
+  instructions,
+  variants: variants.optional(),
+  tools: orFunction(toolsOption).optional(),
+  mcp: serversOption.optional(),
+  output: schemaOption.optional(),
+  toolChoice: either((value) =>
+    isJsonObject(value) ? optionsObject({ tool: z.string() }) : z.enum(["auto", "required"]),
+  ).optional(),
+  limits: optionsObject({
+    steps: countOption.optional(),
+    calls: countOption.optional(),
+    parallelCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
+    invalidCalls: countOption.optional(),
+    repeatedCalls: z.int().min(3).optional(),
+    argumentBytes: z
+      .int()
+      .min(2)
+      .max(SIZES.reply / 2)
+      .optional(),
+    argumentDepth: z.int().min(1).max(48).optional(),
+    backgroundCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
+    subAgents: countOption.optional(),
+    depth: z.int().min(0).max(10).optional(),
+    turn: budget,
+    conversation: budget,
+  }).optional(),
+  onStepLimit: z.enum(["error", "summarize"]).optional(),
+  invalidCallsMessage: z.string().min(1).optional(),
+  validation: validationOption,
+  compaction: z.enum(["summarize", "window"]).optional(),
+  timeZone: z.string().refine(isTimeZone, 'expected an IANA time zone, like "Asia/Tokyo"').optional(),
+  idleTimeout: durationOption.optional(),
+  requestTimeout: durationOption.optional(),
+  onRequest: functionOption.optional(),
+  beforeTurn: functionOption.optional(),
+  afterTurn: functionOption.optional(),
+  onResult: functionOption.optional(),
+}).superRefine((options, context) => {
+  if (context.issues.length > 0) return;
+  checkGuardrails(options as Agent, context);
+  const { turn, conversation } = options.limits ?? {};
+  if ((turn?.cost ?? conversation?.cost) === undefined) return;
+  for (const unpriced of modelsUnder(options as Agent).filter((each) => !each.options.price)) {
+    const message = `a cost limit needs a price for ${modelLabel(unpriced)}. Give it price: { input, output }, for a million tokens.`;
+    context.addIssue({ code: "custom", path: ["limits"], message });
+  }
+});
+
+/** A guardrail checks only its own model's messages and replies, so no model without one may stand in for that model. */
+function checkGuardrails(agent: Agent, context: z.RefinementCtx): void {
+  const check = (list: Agent["model"], path: string[]): void => {
+    const own = [list].flat();
+    const [guarded, bare] = [[own, agent.model].flat().find(hasGuardrail), own.find((each) => !hasGuardrail(each))];
+    if (!guarded || !bare) return;
+    const fix = canHaveGuardrail(bare) ? "Give it a guardrail too" : "Only a bedrock() model takes one, so replace it";
+    const message = `${modelLabel(bare)} would answer without the guardrail that ${modelLabel(guarded)} has. ${fix}.`;
+    context.addIssue({ code: "custom", path, message });
+  };
+  check(agent.model, ["model"]);
+  for (const [name, variant] of Object.entries(agent.variants ?? {})) {
+    if (variant.model) check(variant.model, ["variants", name, "model"]);
+  }
+}
+
+function hasGuardrail(model: Model<BedrockOptions>): boolean {
+  return canHaveGuardrail(model) && model.options.guardrail !== undefined;
+}
+
+function canHaveGuardrail({ provider, generate }: Model): boolean {
+  return provider === "bedrock" && !generate;
+}
+
+/** An agent's models and those of its sub-agents, as far as they can be seen before a turn. */
+function modelsUnder(agent: Agent): Model[] {
+  const subAgents = typeof agent.tools === "object" ? Object.values(agent.tools).map(subAgentOf) : [];
+  return [...everyModelOf(agent), ...subAgents.flatMap((each) => (typeof each === "object" ? modelsUnder(each) : []))];
+}

@@ -1,0 +1,126 @@
+import { z } from "zod";
+import { isJsonObject } from "../base/json.ts";
+import { AGENT_NAME, isToolName } from "../base/names.ts";
+import { SIZES } from "../base/sizes.ts";
+import { toMs } from "../base/time.ts";
+import { mcpServerCheck } from "./mcp.ts";
+import {
+  countOption,
+  durationOption,
+  either,
+  functionOption,
+  named,
+  optionsObject,
+  orFunction,
+  retryOption,
+  timeoutOption,
+} from "./options.ts";
+
+/** Tools under their names. `subAgent` checks the agent of one that `agentTool` made. */
+export function toolsCheck(subAgent: z.ZodType): z.ZodType {
+  return named(
+    isToolName,
+    'a tool\'s name has 1 to 128 characters, no spaces, and does not start with "outlast"',
+    optionsObject({ ...shape, agent: subAgent.optional() }).superRefine(checkTogether),
+  );
+}
+
+export const schemaOption = z.custom(isJsonObject, { error: "expected a zod schema or a JSON Schema object" });
+export const validationOption = z.enum(["lenient", "strict"]).optional();
+
+const NEED_RUN = [
+  "timeout",
+  "retry",
+  "hidden",
+  "cache",
+  "inline",
+  "reconcile",
+  "onUnknown",
+  "fallback",
+  "background",
+  "taskQueue",
+] as const;
+
+const shape = {
+  description: z.string().regex(/\S/, "describe the tool: the model picks it by this text"),
+  input: schemaOption,
+  output: schemaOption.optional(),
+  effect: z.enum(["read", "idempotent", "once"], {
+    error: 'expected "read" (changes nothing), "idempotent" (safe to repeat) or "once" (never repeated)',
+  }),
+  key: functionOption.optional(),
+  keyFor: durationOption.optional(),
+  repeatable: z.boolean().optional(),
+  timeout: timeoutOption.optional(),
+  heartbeatTimeout: timeoutOption.refine((value) => toMs(value) >= 1000, 'expected at least "1s"').optional(),
+  retry: retryOption.optional(),
+  validation: validationOption,
+  hidden: z.boolean().optional(),
+  check: functionOption.optional(),
+  rateLimit: optionsObject({
+    calls: countOption,
+    per: durationOption,
+    scope: z.enum(["tool", "actor"]).optional(),
+  }).optional(),
+  needsApproval: orFunction(z.boolean()).optional(),
+  requestTimeout: durationOption.optional(),
+  cache: either((value) =>
+    isJsonObject(value) ? optionsObject({ ttl: durationOption, shared: z.boolean().optional() }) : durationOption,
+  ).optional(),
+  inline: z.boolean().optional(),
+  reconcile: functionOption.optional(),
+  onUnknown: z.enum(["report", "hold"]).optional(),
+  fallback: z.unknown().optional(),
+  toModel: functionOption.optional(),
+  maxResultBytes: z.int().min(1024).max(SIZES.stepResults).optional(),
+  background: optionsObject({ after: durationOption }).optional(),
+  taskQueue: z
+    .string()
+    .regex(/^[\w][\w./-]{0,199}$/, "expected up to 200 letters, digits, _, ., / or -")
+    .optional(),
+  queueTimeout: durationOption.optional(),
+  run: functionOption.optional(),
+};
+
+export const serversOption = named(
+  (name) => AGENT_NAME.test(name),
+  "a server's name has 1 to 64 letters, digits, _ . or -",
+  either(mcpServerCheck(shape, checkEffectOptions)),
+);
+
+function checkTogether(options: { [Name in keyof typeof shape | "agent"]?: unknown }, context: z.RefinementCtx): void {
+  const refuse = (option: keyof typeof options, message: string): void => {
+    if (options[option] !== undefined) context.addIssue({ code: "custom", path: [option], message });
+  };
+  if (options.taskQueue === undefined) refuse("queueTimeout", "only a tool with a taskQueue waits on one");
+  if (options.background && options.onUnknown === "hold")
+    refuse("onUnknown", 'a background call cannot "hold". Give it reconcile.');
+  if (options.inline && (options.background || options.taskQueue))
+    refuse("inline", "an inline call runs on its conversation's worker, so it takes no taskQueue or background");
+  if (options.agent !== undefined) {
+    refuse("run", "a tool has an agent or a run function, not both");
+    for (const option of ["key", "repeatable"] as const) refuse(option, "set this on the sub-agent's own tools");
+  }
+  for (const option of options.run ? [] : NEED_RUN) refuse(option, "only a tool with a run function takes this");
+  checkEffectOptions(options, context);
+}
+
+/** An MCP tool may leave its effect to the server's hints, and is then checked once it is listed. */
+function checkEffectOptions(options: Record<string, unknown>, context: z.RefinementCtx): void {
+  const refuse = (option: string, message: string): void => {
+    if (options[option]) context.addIssue({ code: "custom", path: [option], message });
+  };
+  if (options.key) refuse("repeatable", "a key says which calls are the same effect, so leave one of the two out");
+  else refuse("keyFor", "only a tool with a key holds one");
+  if (options.effect === "read")
+    for (const option of ["key", "repeatable"]) refuse(option, 'a tool with effect "read" has no effect to repeat');
+  for (const [option, effect] of [
+    ["cache", "read"],
+    ["inline", "read"],
+    ["reconcile", "once"],
+    ["onUnknown", "once"],
+    ["keyFor", "once"],
+  ] as const) {
+    if ((options.effect ?? effect) !== effect) refuse(option, `only a tool with effect "${effect}" takes this`);
+  }
+}

@@ -1,0 +1,116 @@
+import { z } from "zod";
+import type { JsonObject } from "../base/json.ts";
+import { httpUrlOption, modelIdOption, modelOptionsShape, requestFieldsOption } from "../checks/model.ts";
+import { checkOptions, countOption, functionOption, optionsObject } from "../checks/options.ts";
+import type { Model, ModelOptions } from "./model.ts";
+
+/** A model on Amazon Bedrock, by its id, its inference profile or its ARN. */
+export function bedrock(id: string, options: BedrockOptions = {}): Model<BedrockOptions> {
+  checkOptions(modelIdOption, id, "bedrock(id)");
+  checkOptions(bedrockOptions, options, `bedrock(${JSON.stringify(id)})`);
+  return { provider: "bedrock", id, options };
+}
+
+export interface BedrockOptions extends ModelOptions {
+  /** Default: `AWS_REGION`, then the AWS profile's region. */
+  region?: string;
+  /** An HTTP/2 server. Default: `AWS_ENDPOINT_URL_BEDROCK_RUNTIME`, then the region's own. */
+  endpoint?: string;
+  /** Default: the AWS SDK's usual chain, or `AWS_BEARER_TOKEN_BEDROCK`. */
+  credentials?: AwsCredentials | (() => Promise<AwsCredentials>);
+  /** Checks messages and replies, and also tool arguments and results. */
+  guardrail?: { id: string; version: string };
+  /** Prompt caching, for the models that have it: on, off, or on with this lifetime. Default `true`. */
+  cache?: boolean | "5m" | "1h";
+  /** Asks the model to reason before it replies. */
+  reasoning?: ReasoningEffort | { budgetTokens: number };
+  /** The id of the model behind an ARN, so that its profile applies. */
+  baseModel?: string;
+  /** Overrides what the built-in table says of this model. */
+  profile?: Partial<BedrockProfile>;
+  /** Sent as `additionalModelRequestFields`. */
+  requestFields?: JsonObject;
+}
+
+export type ReasoningEffort = "low" | "medium" | "high";
+
+export interface AwsCredentials {
+  accessKeyId: string;
+  secretAccessKey: string;
+  sessionToken?: string;
+  expiration?: Date;
+}
+
+/** What a family of models accepts. */
+export interface BedrockProfile {
+  /** `"unstreamed"` has tools in Converse but not in ConverseStream. */
+  tools: "streamed" | "unstreamed" | "none";
+  /** The most that `toolChoice` can force: nothing, some tool, or a named one. */
+  toolChoice: "auto" | "any" | "tool";
+  /** Takes `status` on a tool result. */
+  resultStatus: boolean;
+  /** Takes text in the same message as tool calls or results. */
+  textBesideTools: boolean;
+  /** Wants call ids of nine letters and digits. */
+  shortCallIds: boolean;
+  /** Refuses a tool with an argument named like `$filter` or `page[size]`. */
+  plainArgumentNames: boolean;
+  systemPrompt: boolean;
+  /** `"results"` takes them inside tool results as well as in messages. */
+  images: "none" | "messages" | "results";
+  documents: boolean;
+  /** `"text"` takes cache points only after text, and `"all"` also after tools and their results. */
+  cachePoints: "none" | "text" | "all";
+  /** `"alone"` enforces an output schema only in a request that has no tools. */
+  structuredOutput: "none" | "alone" | "with-tools";
+  /** Which of its own reasoning the model takes back. */
+  reasoningReplay: "none" | "plain" | "signed";
+  /** How the `reasoning` option is put to the model. */
+  reasoningControl: "none" | "budget" | "adaptive" | "nova" | "effort";
+}
+
+const filled = z.string().min(1);
+
+const profileOption = optionsObject({
+  tools: z.enum(["streamed", "unstreamed", "none"]),
+  toolChoice: z.enum(["auto", "any", "tool"]),
+  resultStatus: z.boolean(),
+  textBesideTools: z.boolean(),
+  shortCallIds: z.boolean(),
+  plainArgumentNames: z.boolean(),
+  systemPrompt: z.boolean(),
+  images: z.enum(["none", "messages", "results"]),
+  documents: z.boolean(),
+  cachePoints: z.enum(["none", "text", "all"]),
+  structuredOutput: z.enum(["none", "alone", "with-tools"]),
+  reasoningReplay: z.enum(["none", "plain", "signed"]),
+  reasoningControl: z.enum(["none", "budget", "adaptive", "nova", "effort"]),
+}).partial();
+
+const bedrockOptions = optionsObject({
+  ...modelOptionsShape,
+  temperature: z.number().min(0).max(1).optional(),
+  region: z
+    .string()
+    .regex(/^[a-z0-9]+(-[a-z0-9]+)*$/, 'expected a region, like "us-east-1"')
+    .optional(),
+  endpoint: httpUrlOption.optional(),
+  credentials: z
+    .union([functionOption, z.object({ accessKeyId: filled, secretAccessKey: filled })], {
+      error: "expected { accessKeyId, secretAccessKey }, or a function that resolves to them",
+    })
+    .optional(),
+  guardrail: optionsObject({
+    id: z.string().regex(/^([a-z0-9]+|arn:aws\S+)$/, "expected the guardrail's id or ARN, not its name"),
+    version: z.string().regex(/^([1-9]\d{0,7}|DRAFT)$/, 'expected a number in a string, like "1", or "DRAFT"'),
+  }).optional(),
+  cache: z.literal([true, false, "5m", "1h"]).optional(),
+  reasoning: z
+    .union([z.enum(["low", "medium", "high"]), optionsObject({ budgetTokens: countOption.min(1024) })], {
+      error: 'expected "low", "medium", "high", or { budgetTokens } of at least 1024',
+    })
+    .optional(),
+  baseModel: modelIdOption.optional(),
+  profile: profileOption.optional(),
+  requestFields: requestFieldsOption.optional(),
+});

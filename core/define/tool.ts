@@ -1,0 +1,151 @@
+import type { z } from "zod";
+import type { Json } from "../base/json.ts";
+import type { RetryOptions } from "../base/retry.ts";
+import type { Duration } from "../base/time.ts";
+
+/** Declares a tool. It only gives the functions their types: `defineConfig` checks the options. */
+export function defineTool<Input extends Schema, Result>(tool: Tool<Input, Result>): Tool<Input, Result> {
+  return tool;
+}
+
+/**
+ * - `read` changes nothing.
+ * - `idempotent` may run again with the same `idempotencyKey` and do no more harm.
+ * - `once` must never run twice, whoever asks again. If its outcome is lost, the call is `unknown`.
+ */
+export type Effect = "read" | "idempotent" | "once";
+
+export type Validation = "lenient" | "strict";
+
+/** The user that an agent acts for. It comes from the caller, never from the model. */
+export interface Actor {
+  id: string;
+  /** The customer or organisation that the user acts in. The same id in another tenant is another actor. */
+  tenant?: string | undefined;
+  /** Who vouches for the id. The gateway sets it to a token's `iss`, since two issuers may give out the same id. */
+  issuer?: string | undefined;
+  claims?: { [name: string]: Json };
+}
+
+export interface ToolContext {
+  /** `{ id: "anonymous" }` if the caller named nobody. */
+  actor: Actor;
+  /** Aborts on a timeout, a cancel or the worker's shutdown. */
+  signal: AbortSignal;
+  /** The same for every attempt of this call. For an `idempotent` tool, also for each call that is the same effect. */
+  idempotencyKey: string;
+  /** From 1. */
+  attempt: number;
+  callId: string;
+  workflowId: string;
+  /** Tells followers how the call is going. */
+  progress(text: string): void;
+  /** Saves up to 16 KB for the next attempt, which finds it in `lastCheckpoint`. It resolves once Temporal has it. */
+  checkpoint(state: Json): Promise<void>;
+  /** What an earlier attempt saved last. */
+  lastCheckpoint: Json | undefined;
+}
+
+export type KeyContext = Pick<ToolContext, "actor" | "workflowId" | "signal">;
+
+export type MaybePromise<T> = T | Promise<T>;
+
+export type ToolInput<Input> = Parsed<Input, { [key: string]: unknown }>;
+
+/** What `reconcile` found out. Undefined means that it cannot tell. */
+export type Reconciled<Result> = { happened: true; result?: Result } | { happened: false } | undefined;
+
+export interface RateLimit {
+  calls: number;
+  per: Duration;
+  /** `"actor"` counts each actor apart. Default `"tool"`. */
+  scope?: "tool" | "actor";
+}
+
+export interface ToolOptions<Input extends Schema, Result> {
+  description: string;
+  input: Input;
+  /** Results that do not match are errors. */
+  output?: Schema;
+  effect: Effect;
+  /**
+   * Calls with the same key are one effect, in any conversation of the namespace. Without it, calls are one effect if
+   * their arguments are equal and they serve the same user message.
+   */
+  key?: (input: ToolInput<Input>, context: KeyContext) => MaybePromise<string>;
+  /** For `once` tools: how long a key is held after its effect. Default `"90d"`. */
+  keyFor?: Duration;
+  /** Equal calls are separate effects, like throws of a die. */
+  repeatable?: boolean;
+  /** For each attempt. Default `"60s"`. */
+  timeout?: Duration;
+  /** How long a silent worker counts as alive. Raise it for a tool that blocks the event loop. Default `"10s"`. */
+  heartbeatTimeout?: Duration;
+  /** Default: 3 attempts, waiting 1 s, then twice as long each time, up to 30 s. */
+  retry?: RetryOptions;
+  /** Default: the agent's. */
+  validation?: Validation;
+  /** The model is not told of it and cannot call it. */
+  hidden?: boolean;
+  /** Return a reason, or `false`, to refuse the call. Throwing refuses it too. */
+  // biome-ignore lint/suspicious/noConfusingVoidType: a check that only throws returns void.
+  check?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<string | boolean | undefined | void>;
+  rateLimit?: RateLimit;
+  needsApproval?: boolean | ((input: ToolInput<Input>, context: ToolContext) => MaybePromise<boolean>);
+  /** How long this tool's requests wait for an answer. Default: the agent's. */
+  requestTimeout?: Duration;
+  /** For `read` tools. Each actor has its own entries unless `shared`. */
+  cache?: Duration | { ttl: Duration; shared?: boolean };
+  /** For quick `read` tools: the first attempt is a local activity, with 1 s before an ordinary one takes over. */
+  inline?: boolean;
+  /** For `once` tools: finds out whether a call with a lost outcome took effect. It must not repeat the call. */
+  reconcile?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Reconciled<NoInfer<Result>>>;
+  /** For `once` tools: `"hold"` waits for an operator to settle an unknown outcome. Default `"report"`. */
+  onUnknown?: "report" | "hold";
+  /** Answers once the attempts have run out. */
+  fallback?: Json | ((input: ToolInput<Input>, context: ToolContext & { error: string }) => unknown);
+  /** What the model reads in place of the result. The caller can still get the whole. */
+  toModel?: (result: NoInfer<Result>) => unknown;
+  /** Longer results are cut. Default 32,768. */
+  maxResultBytes?: number;
+  /** Once a call has run for this long, the conversation goes on without it, and gets its result later. */
+  background?: { after: Duration };
+  /** Its calls, checks included, run only on workers with this `toolQueue`. */
+  taskQueue?: string;
+  /** How long a call waits for one of those workers before it fails as unavailable. Default `"1m"`. */
+  queueTimeout?: Duration;
+}
+
+export interface Tool<Input extends Schema = Schema, Result = unknown> extends ToolOptions<Input, Result> {
+  /** Without it, a call waits as a request until `resolve` gives its result. */
+  run?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Result>;
+}
+
+/** Any tool, whatever its schema. Its functions take `never`, so that each tool's own argument types fit. */
+export type AnyTool = {
+  [Key in keyof Tool]: Key extends "key" | "check" | "needsApproval" | "reconcile" | "fallback" | "toModel" | "run"
+    ? WithAnyInput<Tool[Key]>
+    : Tool[Key];
+};
+
+type WithAnyInput<F> = F extends (input: never, ...rest: infer Rest) => infer R
+  ? (input: never, ...rest: Rest) => R
+  : F;
+
+/** Tools under the names that the model calls them by. */
+export type ToolSet = { readonly [name: string]: AnyTool };
+
+export type JsonSchema = { readonly [keyword: string]: unknown };
+
+/** A zod schema, or a plain JSON Schema. */
+export type Schema = z.ZodType | JsonSchema;
+
+/** What a schema lets through. A plain JSON Schema carries no type, so it gives `Untyped`. */
+export type Parsed<S, Untyped = unknown> = S extends z.ZodType ? z.output<S> : Untyped;
+
+/** What a schema takes, before its defaults and transforms. */
+export type Unparsed<S, Untyped = unknown> = S extends z.ZodType ? z.input<S> : Untyped;
+
+export function isZodSchema(schema: unknown): schema is z.ZodType {
+  return typeof schema === "object" && schema !== null && "_zod" in schema;
+}

@@ -1,0 +1,95 @@
+import { clip } from "../base/text.ts";
+import { type Size, sizeOf, totalSize } from "./context.ts";
+import { type Cut, callsOf, type Entry, entriesOf, lastOf } from "./entries.ts";
+import { totalTokens } from "./usage.ts";
+
+/** A cut leaves this share of the room in use, so that the next one is far off. */
+const KEPT_SHARE = 0.35;
+/** The newest step stays if it can, since the model has not read its results yet. */
+const NEWEST_STEP_SHARE = 0.8;
+const LISTED_CALLS = { count: 20, length: 120 };
+const KEPT_STEERS = { count: 16, bytes: 4096 };
+
+/** The context's size, with the provider's last count of its tokens where that is above our estimate. */
+export function measure(context: readonly Entry[]): Size {
+  const estimate = totalSize(context);
+  const reply = lastOf(context, "reply");
+  if (!reply || reply.seq < (lastOf(context, "compaction")?.seq ?? 0)) return estimate;
+  const counted = totalTokens(reply.usage) + totalSize(context.slice(context.lastIndexOf(reply) + 1)).tokens;
+  return { bytes: estimate.bytes, tokens: Math.max(estimate.tokens, counted) };
+}
+
+/** Where to cut so that the context fits well inside `room`. Undefined if nothing more can go. */
+export function planCut(context: readonly Entry[], room: Size, turn: string | undefined): Cut | undefined {
+  const pinned = pinnedMessages(context, turn);
+  const isFixed = (entry: Entry): boolean => entry.type === "agent" || pinned.includes(entry);
+  const scale = measure(context).tokens / Math.max(1, totalSize(context).tokens);
+  const share = (entries: readonly Entry[]): number => {
+    const { bytes, tokens } = totalSize(entries);
+    return Math.max(bytes / room.bytes, (tokens * scale) / room.tokens);
+  };
+  const tail = (through: number): Entry[] => context.filter((entry) => entry.seq > through && !isFixed(entry));
+
+  const ends = stepEnds(context);
+  const free = Math.max(0, 1 - share(context.filter(isFixed)));
+  const newestIsUnread = lastOf(context, "reply")?.turn === turn;
+  const [beforeNewest, newest] = [ends.at(-2), ends.at(-1)];
+  const keepsNewest =
+    newestIsUnread && beforeNewest !== undefined && share(tail(beforeNewest)) <= free * NEWEST_STEP_SHARE;
+  const last = keepsNewest ? beforeNewest : newest;
+  if (last === undefined) return undefined;
+
+  const through = firstWhere(ends, (end) => end >= last || share(tail(end)) <= free * KEPT_SHARE) ?? last;
+  return { through, keep: pinned.map(({ seq }) => seq).filter((seq) => seq <= through) };
+}
+
+/** A model that no longer sees its own refund would make another, and a summary cannot be trusted to mention it. */
+export function effectsCut(context: readonly Entry[], { through }: Cut, turn: string): string[] {
+  const tools = lastOf(context, "agent")?.spec.tools ?? [];
+  const cut = context.filter((entry) => entry.turn === turn && entry.seq <= through);
+  const inputs = new Map(
+    entriesOf(cut, "reply")
+      .flatMap(callsOf)
+      .map(({ id, input }) => [id, input]),
+  );
+  const lines = entriesOf(cut, "outcome").flatMap(({ callId, tool, input = inputs.get(callId), status }) => {
+    const hasEffect = tools.some(({ name, effect }) => name === tool && effect !== "read");
+    const mayHaveRun = status === "ok" || status === "unknown" || status === "running";
+    return hasEffect && mayHaveRun
+      ? `${tool} ${clip(JSON.stringify(input ?? {}), LISTED_CALLS.length)} (${status})`
+      : [];
+  });
+  const earlier = lastOf(context, "compaction");
+  return [...((earlier?.turn === turn && earlier.done) || []), ...lines].slice(-LISTED_CALLS.count);
+}
+
+/** The only places to cut: after a step whose calls are all answered, or after a turn. */
+function stepEnds(context: readonly Entry[]): number[] {
+  const ends: number[] = [];
+  let open = 0;
+  for (const entry of context) {
+    if (entry.type === "reply") open = callsOf(entry).length;
+    else if (entry.type === "outcome") open -= 1;
+    else if (entry.type !== "turn_end") continue;
+    if (open === 0) ends.push(entry.seq);
+  }
+  return ends;
+}
+
+function pinnedMessages(context: readonly Entry[], turn: string | undefined): Entry[] {
+  const messages = entriesOf(context, "message").filter((message) => message.turn === turn);
+  const steers = messages.filter((message) => message.role === "steer" && sizeOf(message).bytes <= KEPT_STEERS.bytes);
+  const notes = entriesOf(context, "notes").slice(-1);
+  return [...messages.filter(({ role }) => role === "request"), ...steers.slice(-KEPT_STEERS.count), ...notes];
+}
+
+/** A binary search: once `holds` is true of an item, it must be true of all later ones. */
+function firstWhere(items: readonly number[], holds: (item: number) => boolean): number | undefined {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (holds(items[middle] as number)) high = middle;
+    else low = middle + 1;
+  }
+  return items[low];
+}

@@ -1,0 +1,99 @@
+import { jsonBytes } from "../base/json.ts";
+import { mediaKind } from "../define/attachment.ts";
+import type { Entry } from "./entries.ts";
+
+/**
+ * Adds an entry to a context: the part of a journal, in order, that a model call is built from and that a rollover
+ * carries. The workflow and the workers' caches both use this, so they cannot disagree.
+ */
+export function extendContext(context: Entry[], entry: Entry): Entry[] {
+  const kept = survivors(context, entry);
+  kept.push(entry);
+  return kept;
+}
+
+function survivors(context: Entry[], entry: Entry): Entry[] {
+  if (entry.type === "agent") return context.filter(({ type }) => type !== "agent");
+  if (entry.type !== "compaction") return context;
+  const isKept = (seq: number): boolean => seq > entry.through || entry.keep.includes(seq);
+  return context.filter(({ type, seq }) => type === "agent" || isKept(seq));
+}
+
+export interface Size {
+  bytes: number;
+  /** A rough count of what the model reads of it. */
+  tokens: number;
+}
+
+export const BYTES_PER_TOKEN = 4;
+const IMAGE_TOKENS = 1600;
+const sizes = new WeakMap<Entry, Size>();
+
+export function sizeOf(entry: Entry): Size {
+  let size = sizes.get(entry);
+  if (!size) {
+    size = { bytes: jsonBytes(entry), tokens: Math.ceil(textBytes(entry) / BYTES_PER_TOKEN + fileTokens(entry)) };
+    sizes.set(entry, size);
+  }
+  return size;
+}
+
+export function totalSize(entries: readonly Entry[]): Size {
+  const total = { bytes: 0, tokens: 0 };
+  for (const entry of entries) {
+    const { bytes, tokens } = sizeOf(entry);
+    total.bytes += bytes;
+    total.tokens += tokens;
+  }
+  return total;
+}
+
+/** The longest start of `entries` within `bytes`, and always at least one. */
+export function pageOf(entries: readonly Entry[], bytes: number): Entry[] {
+  let room = bytes;
+  const overflow = entries.findIndex((entry) => {
+    room -= sizeOf(entry).bytes;
+    return room < 0;
+  });
+  return entries.slice(0, overflow < 0 ? undefined : Math.max(1, overflow));
+}
+
+function textBytes(entry: Entry): number {
+  switch (entry.type) {
+    case "agent": {
+      const { instructions, output, tools } = entry.spec;
+      return jsonBytes([
+        instructions,
+        output,
+        tools.map(({ name, description, schema }) => [name, description, schema]),
+      ]);
+    }
+    case "message":
+      return entry.role === "withdrawn"
+        ? 0
+        : jsonBytes(entry.text) + 64 + (entry.schedule ? jsonBytes(entry.schedule) : 0);
+    case "notice":
+    case "notes":
+      return jsonBytes(entry.text);
+    case "reply":
+      return jsonBytes(entry.parts);
+    case "outcome":
+    case "result":
+      return jsonBytes([entry.result, entry.error, entry.note]) + 32;
+    case "late_outcome":
+      return jsonBytes(entry.result);
+    case "compaction":
+      return jsonBytes([entry.summary, entry.done]);
+    default:
+      return 0;
+  }
+}
+
+function fileTokens(entry: Entry): number {
+  const attachments = ("attachments" in entry && entry.attachments) || [];
+  return attachments.reduce((sum, { mediaType, bytes }) => {
+    if (mediaKind(mediaType) === "image") return sum + IMAGE_TOKENS;
+    // Most of a binary document is not text. The provider's count corrects this guess after one step.
+    return sum + bytes / (mediaType.startsWith("text/") ? BYTES_PER_TOKEN : 64);
+  }, 0);
+}

@@ -1,0 +1,107 @@
+import type { JsonObject } from "../base/json.ts";
+import type { Retry } from "../base/retry.ts";
+import type { HookName } from "../define/hooks.ts";
+import type { McpOrigin } from "../define/mcp.ts";
+import type { Prompt, PromptTool } from "../define/model.ts";
+import type { Effect } from "../define/tool.ts";
+import type { Price } from "./usage.ts";
+
+/**
+ * An agent as plain data, with every default filled in. It is all that the workflow knows of the user's config, and
+ * it holds no function and no credential.
+ * @experimental
+ */
+export interface AgentSpec {
+  hash: string;
+  /** Which of the agent's `variants` the conversation is on. Unset if the agent has none. */
+  variant?: string;
+  instructions: string;
+  tools: ToolSpec[];
+  models: ModelSpec[];
+  output?: JsonObject;
+  toolChoice: Exclude<Prompt["toolChoice"], "none">;
+  limits: LimitsSpec;
+  onStepLimit: "error" | "summarize";
+  invalidCallsMessage?: string;
+  compaction: "summarize" | "window";
+  timeZone: string;
+  idleMs?: number;
+  deployGraceMs: number;
+  rolloverEvents: number;
+  idleRolloverMs: number;
+  /** Resolving it runs the user's functions, which may do I/O. */
+  dynamic: boolean;
+  notifies: boolean;
+  hooks?: HookName[];
+  /** The names that MCP tools have shared in this conversation, so that they keep their prefixes. */
+  clashes?: string[];
+  storage: boolean;
+}
+
+export interface ToolSpec extends PromptTool {
+  effect: Effect;
+  policy: Policy;
+  timeoutMs: number;
+  heartbeatMs: number;
+  requestMs: number;
+  /** How long a call waits on `policy.queue`. */
+  queueMs?: number;
+  retry: Retry;
+  reconciles: boolean;
+  holds: boolean;
+  fallsBack: boolean;
+  /** Its first attempt is a local activity. */
+  inline?: true;
+  /** Where a call runs once it has passed its gates, if not in that same activity. */
+  runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | { in: "outside" };
+}
+
+/** What a call takes with it, so that a worker with another config can never be laxer than the recorded one. */
+export interface Policy {
+  /** Of the schema and the effect. */
+  fingerprint: string;
+  strict?: true;
+  approval?: "always" | "sometimes";
+  checked?: true;
+  rateLimited?: true;
+  /** The tool has a `key`. */
+  keyed?: true;
+  repeatable?: true;
+  /** The tool's own task queue. */
+  queue?: string;
+  mcp?: McpOrigin;
+}
+
+export interface ModelSpec {
+  label: string;
+  contextWindow: number;
+  maxTokens: number;
+  priced: boolean;
+  /** Unset in a spec of an earlier release, even if `priced`. */
+  price?: Price;
+  timeoutMs: number;
+  retry: Retry;
+  /** How long an outage is waited out, past `retry.attempts`. Unset if the model has a `retry` of its own. */
+  outageMs?: number;
+}
+
+export interface LimitsSpec {
+  steps: number;
+  calls: number;
+  parallelCalls: number;
+  invalidCalls: number;
+  repeatedCalls: number;
+  argumentBytes: number;
+  argumentDepth: number;
+  backgroundCalls: number;
+  subAgents: number;
+  depth: number;
+  turn: BudgetSpec;
+  conversation: BudgetSpec;
+}
+
+export interface BudgetSpec {
+  tokens?: number;
+  cost?: number;
+  timeMs?: number;
+}

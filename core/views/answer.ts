@@ -1,0 +1,70 @@
+import type { Json } from "../base/json.ts";
+import type { Agent } from "../define/agent.ts";
+import type { Parsed, ToolSet, Unparsed } from "../define/tool.ts";
+import { callsOf, type Entry, entriesOf, lastOf, textOf, totalsOf } from "../journal/entries.ts";
+import type { CallStatus } from "../journal/outcome.ts";
+import { NO_USAGE, type Usage } from "../journal/usage.ts";
+
+export interface Answer<Output = unknown, Call = UncheckedCall> {
+  text: string;
+  /** The validated value, if the agent has an `output` schema. */
+  output: Output;
+  calls: Call[];
+  /** Model calls that were answered. */
+  steps: number;
+  usage: Usage;
+  /** A guardrail masked some of the text. */
+  masked?: true;
+  /** Only in a TurnError's `partial`: the turn was stopped while the model wrote `text`. */
+  cut?: true;
+  /** What went wrong without failing the turn, such as an MCP server that was down. */
+  warnings?: string[];
+}
+
+/** A call as the model proposed it, which may name any tool and hold any arguments. */
+export interface UncheckedCall<Status = CallStatus> {
+  id: string;
+  tool: string;
+  input: Json;
+  status: Status;
+}
+
+/** Only a call that ended `ok` is known to have matched its tool's schema. */
+type CallOf<Tools extends ToolSet> = string extends keyof Tools
+  ? UncheckedCall
+  :
+      | UncheckedCall<Exclude<CallStatus, "ok">>
+      | {
+          [Name in keyof Tools & string]: {
+            id: string;
+            tool: Name;
+            input: Unparsed<NonNullable<Tools[Name]>["input"], { [key: string]: unknown }>;
+            status: "ok";
+          };
+        }[keyof Tools & string];
+
+export type AnswerOf<A> =
+  A extends Agent<infer Tools, infer Output>
+    ? Answer<Output extends undefined ? undefined : Parsed<Output>, CallOf<A extends { mcp: object } ? ToolSet : Tools>>
+    : Answer;
+
+/** What a turn has come to, from its entries. */
+export function answerOf(entries: readonly Entry[]): Answer {
+  const replies = entriesOf(entries, "reply");
+  const outcomes = new Map(entriesOf(entries, "outcome").map((outcome) => [outcome.callId, outcome]));
+  const results = new Map(entriesOf(entries, "result").map((result) => [result.callId, result]));
+  const [reply, end] = [replies.at(-1), lastOf(entries, "turn_end")];
+  const warnings = entriesOf(entries, "warning").map(({ message }) => message);
+  return {
+    text: reply ? textOf(reply) : "",
+    output: reply?.output,
+    calls: replies.flatMap(callsOf).map(({ id, tool, input }) => {
+      const outcome = outcomes.get(id);
+      return { id, tool, input: outcome?.input ?? input, status: (results.get(id) ?? outcome)?.status ?? "running" };
+    }),
+    ...(end ? totalsOf(end) : { steps: replies.length, usage: NO_USAGE }),
+    ...(reply?.masked && { masked: true }),
+    ...(reply?.stop === "cut" && { cut: true }),
+    ...(warnings.length > 0 && { warnings }),
+  };
+}

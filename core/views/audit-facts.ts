@@ -1,0 +1,110 @@
+import { hashOf } from "../base/hash.ts";
+import { clip } from "../base/text.ts";
+import { type Call, callsOf, type Entry, type EntryOf, entriesOf, type LateOutcome } from "../journal/entries.ts";
+import type { Outcome } from "../journal/outcome.ts";
+import type { Decision, Request } from "../journal/request.ts";
+import type { AuditFact, Unaudited } from "../wire/audit.ts";
+
+const LONGEST_TEXT = 2000;
+
+type Audited = EntryOf<"outcome" | "result" | "hook_call" | "late_outcome" | "decision">;
+type Body = Omit<AuditFact, "id" | "at" | "turn">;
+
+/** The audit trail of the entries past the mark. The earlier ones supply each call's arguments and approver. */
+export function factsOf(entries: readonly Entry[], { scope, origin, after }: Unaudited): AuditFact[] {
+  const due = entries.filter((entry): entry is Audited => entry.seq > after && isAudited(entry, scope));
+  const past = pastOf(due.length > 0 ? entries : []);
+  return due.map((entry) => ({
+    id: hashOf(origin, entry.hash),
+    at: new Date(entry.at).toISOString(),
+    turn: entry.turn,
+    ...bodyOf(entry, past),
+  }));
+}
+
+/** A sub-agent's decisions are in every journal up to the top, and are recorded there, where they are made. */
+export function isAudited({ type }: Entry, { root }: Unaudited["scope"]): boolean {
+  if (type === "decision") return root === undefined;
+  return type === "outcome" || type === "result" || type === "hook_call" || type === "late_outcome";
+}
+
+export function approverOf({ by, requestId }: Decision): Pick<AuditFact, "approver" | "requestId"> {
+  return { approver: clip(by, LONGEST_TEXT), requestId };
+}
+
+interface Past {
+  calls: Map<string, Call>;
+  requests: Map<string, Request>;
+  /** By call id. */
+  approvals: Map<string, Request>;
+  decisions: Map<string, Decision>;
+}
+
+function pastOf(entries: readonly Entry[]): Past {
+  const calls = entriesOf(entries, "reply").flatMap(callsOf);
+  const requests = entriesOf(entries, "request").map(({ request }) => request);
+  const approvals = requests.filter(({ kind, agent }) => kind === "approval" && !agent);
+  return {
+    calls: new Map(calls.map((call) => [call.id, call])),
+    requests: new Map(requests.map((request) => [request.id, request])),
+    approvals: new Map(approvals.map((request) => [request.callId, request])),
+    decisions: new Map(entriesOf(entries, "decision").map(({ decision }) => [decision.requestId, decision])),
+  };
+}
+
+function bodyOf(entry: Audited, past: Past): Body {
+  switch (entry.type) {
+    case "decision":
+      return decisionOf(entry.decision, past.requests.get(entry.decision.requestId));
+    case "late_outcome":
+      return lateFactOf(entry, callOf(entry, past));
+    case "hook_call": {
+      const { callId, tool, hook, input, mended } = entry;
+      return { kind: "call", callId, tool, hook, input: mended ?? input, ...endOf(entry) };
+    }
+    default:
+      return { kind: entry.status === "running" ? "background" : "call", ...callOf(entry, past), ...endOf(entry) };
+  }
+}
+
+/** `call` is what else is known of the call. */
+export function lateFactOf({ callId, tool, error, decision }: LateOutcome, call: Partial<Body>): Body {
+  if (decision) return decisionOf(decision, { callId, tool, input: call.input });
+  return { kind: "late", callId, tool, ...call, status: error ? "error" : "ok", error: error?.kind };
+}
+
+function callOf(
+  { callId, tool, input }: Pick<EntryOf<"outcome">, "callId" | "tool" | "input">,
+  { calls, approvals, decisions }: Past,
+): Partial<Body> {
+  const [call, request] = [calls.get(callId), approvals.get(callId)];
+  const decision = request && decisions.get(request.id);
+  // The journal has no arguments for a call whose arguments could not be read.
+  const proposed = call?.problem ? undefined : call?.input;
+  return {
+    callId,
+    tool,
+    input: input ?? decision?.input ?? request?.input ?? proposed,
+    ...(decision && approverOf(decision)),
+  };
+}
+
+export function endOf({ status, error, attempts, cached, fallback }: Omit<Outcome, "input">): Omit<Body, "kind"> {
+  return { status, error: error?.kind, attempt: attempts ?? 1, cached, fallback };
+}
+
+function decisionOf(decision: Decision, request: Pick<Body, "callId" | "tool" | "input"> | undefined): Body {
+  const { verdict, reason, input, happened } = decision;
+  const edited = verdict === "approved" && input !== undefined;
+  return {
+    kind: "decision",
+    callId: request?.callId,
+    tool: request?.tool,
+    status: verdict,
+    ...approverOf(decision),
+    reason: typeof reason === "string" ? clip(reason, LONGEST_TEXT) : undefined,
+    edited: edited || undefined,
+    happened: verdict === "settled" ? happened : undefined,
+    input: edited ? input : request?.input,
+  };
+}

@@ -1,0 +1,93 @@
+import type { StoredAttachment } from "../define/attachment.ts";
+import type { FilePart, Prompt } from "../define/model.ts";
+import { extendContext } from "../journal/context.ts";
+import { type Entry, type EntryOf, entriesOf, lastOf } from "../journal/entries.ts";
+import type { AgentSpec } from "../journal/spec.ts";
+import type { ConversationExport } from "../wire/export.ts";
+import { attachmentsToSend, buildPrompt } from "./prompt.ts";
+
+/** One reply of the model, with what it answered. */
+export interface RecordedStep {
+  /** Counts the export's steps from 1, across turns. `reply.step` counts within the turn. */
+  number: number;
+  reply: EntryOf<"reply">;
+  /** Unset if a gap took part of it. */
+  input: StepInput | undefined;
+}
+
+/** @experimental */
+export interface StepInput {
+  spec: AgentSpec;
+  /** The entries that the prompt is built from. */
+  context: Entry[];
+  /** What the model was asked. With another `spec`, what that agent's model would have been. */
+  prompt(spec?: AgentSpec): Prompt;
+  /** The names of attachments that the model was sent and the export lacks. The prompt has a note in their place. */
+  missingFiles(): string[];
+}
+
+/** Each recorded step, oldest first. A step's context is copied as it is reached, so take them one at a time. */
+export function* recordedSteps(exported: ConversationExport): Generator<RecordedStep, void> {
+  const { entries } = exported;
+  const newestAgent = lastOf(entries, "agent");
+  let [context, next] = [[] as Entry[], 0];
+  for (const [index, reply] of entriesOf(entries, "reply").entries()) {
+    // What was written while the model answered, it did not read.
+    for (let entry = entries[next]; entry && entry.seq <= reply.read; entry = entries[++next]) {
+      context = extendContext(context, entry);
+    }
+    const agent = lastOf(context, "agent");
+    const isKnown = agent && isWhole(context, { exported, reply, agent, isNewest: agent === newestAgent });
+    const input = isKnown ? inputOf([...context], { exported, reply, spec: agent.spec }) : undefined;
+    yield { number: index + 1, reply, input };
+  }
+}
+
+interface Place {
+  exported: ConversationExport;
+  reply: EntryOf<"reply">;
+}
+
+function inputOf(context: Entry[], { exported, reply, spec: recorded }: Place & { spec: AgentSpec }): StepInput {
+  const base64Of = (file: StoredAttachment): string | undefined =>
+    "base64" in file ? file.base64 : Object.hasOwn(exported.blobs, file.blob) ? exported.blobs[file.blob] : undefined;
+  return {
+    spec: recorded,
+    context,
+    prompt(spec = recorded) {
+      const files = new Map<StoredAttachment, FilePart>();
+      for (const file of attachmentsToSend(context)) {
+        const base64 = base64Of(file);
+        if (base64)
+          files.set(file, { type: "file", mediaType: file.mediaType, name: file.name, data: bytesOf(base64) });
+      }
+      const { turn, step } = reply;
+      return buildPrompt(context, {
+        spec,
+        files,
+        task: { turn, step, final: step > recorded.limits.steps || undefined },
+      });
+    },
+    missingFiles: () => attachmentsToSend(context).flatMap((file) => (base64Of(file) ? [] : file.name)),
+  };
+}
+
+/** The newest agent is always exported, so no gap can hold one after it. */
+function isWhole(
+  context: readonly Entry[],
+  { exported, reply, agent, isNewest }: Place & { agent: Entry; isNewest: boolean },
+): boolean {
+  const { through = 0, keep = [] } = lastOf(context, "compaction") ?? {};
+  return exported.gaps.every(({ from, to, onlyAgents }) => {
+    if (from > reply.read) return true;
+    if (from > agent.seq && !isNewest) return false;
+    return onlyAgents || (to <= through && !keep.some((seq) => from <= seq && seq <= to));
+  });
+}
+
+function bytesOf(base64: string): Uint8Array {
+  const binary = atob(base64);
+  const bytes = new Uint8Array(binary.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
+  return bytes;
+}

@@ -1,0 +1,154 @@
+import { type Call, callsOf, type Entry, type EntryOf, retryTimeOf, textOf } from "../journal/entries.ts";
+import type { Request } from "../journal/request.ts";
+import { addUsage, NO_USAGE, type Usage } from "../journal/usage.ts";
+import type { Moment, MomentBody, Times, Totals } from "./timeline-types.ts";
+
+interface OpenCall extends Pick<Call, "tool" | "input"> {
+  callId: string;
+  ms: number;
+  waitedMs: number;
+  inBackground?: true;
+}
+
+/** Tells a journal as an operator reads it. Give it the entries in order. */
+export class Story {
+  readonly #calls = new Map<string, OpenCall>();
+  readonly #requests = new Map<string, Request>();
+  readonly #totals: Totals = { turns: 0, steps: 0, calls: {}, usage: NO_USAGE, time: noTime() };
+  #turn: { usage: Usage; time: Times } | undefined;
+  #now: number | undefined;
+  #model: string | undefined;
+
+  add(entry: Entry): Moment | undefined {
+    this.#advance(entry.at);
+    const body = this.#bodyOf(entry);
+    return body && { ...body, seq: entry.seq, turn: entry.turn, at: new Date(entry.at).toISOString() };
+  }
+
+  /** Entries are missing here, so what was open may have ended. */
+  skip(): void {
+    this.#calls.clear();
+    this.#requests.clear();
+    [this.#turn, this.#now] = [undefined, undefined];
+  }
+
+  get totals(): Totals {
+    return { ...this.#totals, usage: addUsage(this.#totals.usage, this.#turn?.usage ?? NO_USAGE) };
+  }
+
+  /** What had not ended by the last entry. */
+  get open(): { turn: boolean; calls: Pick<OpenCall, "callId" | "tool" | "input">[]; requests: Request[] } {
+    const calls = [...this.#calls.values()].map(({ callId, tool, input }) => ({ callId, tool, input }));
+    return { turn: this.#turn !== undefined, calls, requests: [...this.#requests.values()] };
+  }
+
+  /** Calls that run together count once. Time is a wait only while every call of the step waits. */
+  #advance(at: number): void {
+    const ms = Math.max(0, at - (this.#now ?? at));
+    this.#now = at;
+    const waits = ({ callId }: OpenCall): boolean =>
+      [...this.#requests.values()].some((each) => each.callId === callId);
+    for (const call of this.#calls.values()) call[waits(call) ? "waitedMs" : "ms"] += ms;
+    const inStep = [...this.#calls.values()].filter(({ inBackground }) => !inBackground);
+    if (inStep.length > 0) this.#spend(inStep.every(waits) ? "waitMs" : "toolMs", ms);
+    if (this.#turn) this.#spend("totalMs", ms);
+  }
+
+  #spend(on: keyof Times, ms: number): void {
+    this.#totals.time[on] += ms;
+    if (this.#turn) this.#turn.time[on] += ms;
+  }
+
+  #bodyOf(entry: Entry): MomentBody | undefined {
+    switch (entry.type) {
+      case "agent": {
+        const { variant, models, tools } = entry.spec;
+        this.#model = models[0]?.label;
+        return { type: "agent", variant, models: models.map(({ label }) => label), tools: tools.length };
+      }
+      case "message": {
+        if (entry.role === "request") this.#turn = { usage: NO_USAGE, time: noTime() };
+        const attachments = (entry.attachments ?? []).map(({ name }) => name);
+        return { type: "message", role: entry.ours ? "outlast" : entry.role, text: entry.text, attachments };
+      }
+      case "reply":
+        return this.#step(entry);
+      case "model_retry": {
+        const { step, model, attempt, error, usage, nextModel } = entry;
+        if (this.#turn && usage) this.#turn.usage = addUsage(this.#turn.usage, usage);
+        return { type: "model_retry", step, model, attempt, error, usage, nextModel, retryAt: retryTimeOf(entry) };
+      }
+      case "outcome":
+      case "result":
+        return this.#call(entry);
+      case "hook_call": {
+        const { hook, callId, tool, status, error } = entry;
+        return { type: "hook_call", hook, callId, tool, status, error };
+      }
+      case "late_outcome": {
+        const { callId, tool, result, error } = entry;
+        return { type: "late_outcome", callId, tool, result, error };
+      }
+      case "request":
+        this.#requests.set(entry.request.id, entry.request);
+        return { type: "request", request: entry.request };
+      case "decision":
+        this.#requests.delete(entry.decision.requestId);
+        return { type: "decision", decision: entry.decision };
+      case "notice":
+        return { type: "notice", text: entry.text };
+      case "warning":
+        return { type: "warning", text: entry.message };
+      case "compaction":
+        return { type: "compaction", method: entry.method };
+      case "turn_retry":
+        this.#turn = { usage: NO_USAGE, time: noTime() };
+        // Its failure was counted as its end, unless a gap took that.
+        this.#totals.turns = Math.max(0, this.#totals.turns - 1);
+        return { type: "turn_retry" };
+      case "turn_end":
+        return this.#end(entry);
+      default:
+        return undefined;
+    }
+  }
+
+  #step(reply: EntryOf<"reply">): MomentBody {
+    const { model, ms, attempts = 1, usage, stop, correction } = reply;
+    this.#turn ??= { usage: NO_USAGE, time: noTime() };
+    this.#turn.usage = addUsage(this.#turn.usage, usage);
+    this.#spend("modelMs", ms);
+    const calls = callsOf(reply).map(({ id, tool, input }) => ({ callId: id, tool, input }));
+    for (const call of calls) this.#calls.set(call.callId, { ...call, ms: 0, waitedMs: 0 });
+    const number = ++this.#totals.steps;
+    const primary = model === this.#model;
+    return { type: "step", number, model, primary, ms, attempts, usage, stop, correction, text: textOf(reply), calls };
+  }
+
+  #call(outcome: EntryOf<"outcome" | "result">): MomentBody {
+    const { callId, tool, status, result, error, mends, failures, cached, fallback } = outcome;
+    const open = this.#calls.get(callId);
+    const { ms = 0, waitedMs = 0, input: proposed = null } = open ?? {};
+    const input = outcome.input ?? proposed;
+    if (status !== "running") {
+      this.#calls.delete(callId);
+      this.#totals.calls[status] = (this.#totals.calls[status] ?? 0) + 1;
+    } else if (open) Object.assign(open, { input, inBackground: true });
+    const how = { mends, failures, attempts: outcome.attempts, cached, fallback };
+    return { type: "call", callId, tool, input, status, result, error, ms, waitedMs, ...how };
+  }
+
+  /** A turn's own count also has its summaries and its sub-agents, so it replaces the sum of its steps. */
+  #end({ steps, usage, error, withdrawn }: EntryOf<"turn_end">): MomentBody | undefined {
+    if (withdrawn) return undefined;
+    const time = this.#turn?.time ?? noTime();
+    this.#turn = undefined;
+    this.#totals.turns += 1;
+    this.#totals.usage = addUsage(this.#totals.usage, usage);
+    return { type: "turn_end", steps, usage, time, error: error && { reason: error.reason, message: error.message } };
+  }
+}
+
+function noTime(): Times {
+  return { totalMs: 0, modelMs: 0, toolMs: 0, waitMs: 0 };
+}

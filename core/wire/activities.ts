@@ -1,0 +1,205 @@
+import type { ActorName, SealedToken } from "../base/actor.ts";
+import { hashOf } from "../base/hash.ts";
+import type { Json } from "../base/json.ts";
+import type { HookName } from "../define/hooks.ts";
+import type { ScheduledRun } from "../define/schedule.ts";
+import type { Actor } from "../define/tool.ts";
+import type { Entry, Position, RequestDetails } from "../journal/entries.ts";
+import type { CallError, FailedAttempt, Outcome } from "../journal/outcome.ts";
+import type { Request } from "../journal/request.ts";
+import type { AgentSpec, Policy } from "../journal/spec.ts";
+import type { Usage } from "../journal/usage.ts";
+import type { AuditBatch, AuditFact, AuditScope } from "./audit.ts";
+import type { Contender, Holder, Note } from "./claim.ts";
+import type { Segment } from "./conversation.ts";
+import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
+import type { Erasure, ErasureTask } from "./erasure.ts";
+import type { HookResult, HookTask } from "./hooks.ts";
+import type { Frame, ModelResult, ModelTask, SummaryTask } from "./model.ts";
+import type { ResultTask } from "./schedule.ts";
+import type { Tagged } from "./telemetry.ts";
+
+/** What the workflow asks of workers. Any other activity type is a tool's name, and takes a CallTask. */
+export interface Activities {
+  "outlast.agent"(task: AgentTask): Promise<AgentResult>;
+  "outlast.idleTimeout"(task: { agent: string }): Promise<{ ms?: number } | HandedBack>;
+  "outlast.model"(task: ModelTask): Promise<ModelResult | HandedBack>;
+  "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage; warnings?: string[] } | HandedBack>;
+  "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
+  "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
+  "outlast.result"(task: ResultTask): Promise<{ delivered: boolean } | HandedBack>;
+  "outlast.claim"(task: ClaimTask): Promise<{ holder?: Holder } | HandedBack>;
+  "outlast.archive"(task: ArchiveTask): Promise<void>;
+  "outlast.archiveInTemporal"(task: TemporalArchiveTask): Promise<{ archived: true } | HandedBack>;
+  "outlast.isGone"(task: { workflowId: string }): Promise<boolean>;
+  "outlast.erase"(task: ErasureTask): Promise<Erasure | HandedBack>;
+  "outlast.audit"(task: AuditBatch): Promise<void>;
+}
+
+/** This worker's config does not match, so it did nothing. Another worker may. */
+export interface HandedBack {
+  handedBack: string;
+}
+
+export function isHandedBack(result: object): result is HandedBack {
+  return "handedBack" in result;
+}
+
+export interface AgentTask extends Tagged {
+  agent: string;
+  actor: Actor;
+  turn: string;
+  message: string;
+  schedule?: ScheduledRun;
+  /** Where the conversation was placed among the agent's variants. Unset for a new one. */
+  variant?: string;
+  /** The hash of the spec that the journal has. */
+  known?: string;
+  /** That spec's own. */
+  clashes?: string[];
+  /** The conversation is audited, so a worker without audit hands this back. */
+  audited?: true;
+  token?: SealedToken;
+}
+
+/** With neither `spec` nor `needsIo`, the known spec still holds. `indexed`: the search attributes may be written. */
+export type AgentResult =
+  ({ spec?: AgentSpec; needsIo?: true; indexed?: true; warnings?: string[]; audited?: true } & Tagged) | HandedBack;
+
+export interface NotifyTask {
+  agent: string;
+  actor: Actor;
+  request: Request;
+  /** The conversation, if another workflow asks for it. */
+  workflowId?: string;
+}
+
+/** Adds a note to a claim. The result is the note's holder as the claim then has it: unset for a take that lost. */
+export interface ClaimTask {
+  /** The claim's workflow id, and then those that workers with other keys would give it. */
+  names: string[];
+  note: Extract<Note, { holder: Holder }>;
+}
+
+export interface ArchiveTask {
+  from: number;
+  to: number;
+  earlier: Segment[];
+  actor?: ActorName;
+}
+
+export interface TemporalArchiveTask {
+  /** In order. */
+  ranges: { from: number; to: number }[];
+  firstRunId: string;
+  actor: ActorName;
+}
+
+/** What every activity of one call is given. */
+export interface BaseTask extends Tagged {
+  input: Json;
+  callId: string;
+  agent: string;
+  actor: Actor;
+  turn: string;
+  /** Where a cold worker finds the turn's message, to resolve its tools again. */
+  at: Position;
+  /** The idempotency key, before the tool and its final arguments are mixed in. */
+  seed: string;
+  policy: Policy;
+  /** This call's share of the step's results, in bytes. */
+  room: number;
+  /** For an MCP tool. */
+  token?: SealedToken;
+  /** The hook that makes the call. Without one it is the model's, which no hidden tool takes. */
+  hook?: HookName;
+  /** Marks of calls without a claim that may have taken effect, or are running. The same call needs an approval. */
+  unsettled?: string[];
+  /** For a call with an effect. Unset if a release without claims scheduled it. */
+  serves?: Serves;
+  /** For a child's call with an effect: the conversations that it works for. If one is gone, it does not start. */
+  above?: string[];
+  /** For an `idempotent` call. */
+  order?: EffectOrder;
+  /** For a `once` call, unless it runs a sub-agent, whose own calls take claims. */
+  claim?: {
+    /** The conversation at the top. */
+    root: string;
+    /** The conversation's. */
+    taskQueue: string;
+    /** The agent has an `onRequest`. */
+    notifies?: true;
+  } & Pick<Contender, "repeats">;
+  /** For a `once` call of an audited conversation: what its intent says beside the call itself. */
+  audit?: Pick<AuditScope, "root"> & Pick<AuditFact, "approver" | "requestId">;
+  /** For a call in the background: its conversation, and the message that its turn's tools are resolved from. */
+  home?: { workflowId: string; message: string; schedule?: ScheduledRun };
+}
+
+export interface CallTask extends BaseTask {
+  /**
+   * `admit` only passes the gates, and `deliver` only shapes `result`, for a call that runs elsewhere. `fallback` and
+   * `reconcile` run those functions in place of the tool.
+   */
+  mode?: "admit" | "deliver" | "fallback" | "reconcile";
+  result?: Json;
+  approved?: true;
+  /** The tool has an effect, so the attempt writes a mark ahead of it. */
+  marks?: true;
+  /** What earlier activities for this call came to. */
+  before?: Attempts;
+  /** This local activity is to be handed back untouched. */
+  declined?: true;
+}
+
+/** How long an inline call may hold its conversation's workflow task. */
+export const INLINE_MS = 1000;
+
+export interface Attempts {
+  failures: FailedAttempt[];
+  /** An attempt passed every gate and began its effect. */
+  mark?: string;
+  checkpoint?: Json;
+}
+
+/** The outcome of `admit` has what the workflow needs to hand the call on. No journal entry keeps these fields. */
+export interface Admitted extends Outcome {
+  /** For its child's workflow id. Set under encryption, where a plain hash would let the arguments be guessed. */
+  childKey?: string;
+  /** For a call whose result comes from outside: the claim that the workflow takes for it. */
+  takes?: { holds: HolderRef; names: string[] };
+}
+
+export type CallResult =
+  /**
+   * `mark` is set if an `idempotent` call may have had its effect, or a `once` call without a claim may have had it
+   * although it is not `ok`. With a claim, such a call has `holds`.
+   */
+  | { type: "outcome"; outcome: Admitted; mark?: string; holds?: HolderRef; reconciled?: true; orphaned?: true }
+  | ({ type: "approval"; input: Json; reason?: string } & Pick<RequestDetails, "mends" | "note" | "repeats">)
+  /** Another call has the same effect under way, or had until just now. This one has cost no attempt. */
+  | { type: "wait" }
+  /** Another attempt is safe. */
+  | ({ type: "retry"; error: CallError; retryAfterMs?: number } & Pick<Outcome, "input" | "mends"> & Attempts)
+  | ({ type: "handed_back" } & HandedBack & Attempts);
+
+/** A call that failed is thrown as this type, with its CallResult as the detail, so that the Temporal UI shows it red. */
+export const CALL_FAILURE = "CallFailure";
+
+export function markOf(tool: string, input: Json): string {
+  return hashOf(tool, input).slice(0, 16);
+}
+
+/** The details of every heartbeat. */
+export interface Envelope extends Partial<Attempts> {
+  progress?: string;
+  frame?: Frame;
+  /** Comes with a `once` call's mark: the claim that the attempt goes on to take. */
+  holds?: HolderRef;
+}
+
+/** The workflow feeds each worker's context cache through this sink. */
+export interface ContextSink {
+  seed(context: Entry[]): void;
+  append(previous: Position, entry: Entry): void;
+}

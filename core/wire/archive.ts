@@ -1,0 +1,47 @@
+import { hashOf } from "../base/hash.ts";
+import type { Entry } from "../journal/entries.ts";
+
+export const ARCHIVE_WORKFLOW_TYPE = "outlastArchive";
+export const PART_SIGNAL = "part";
+/** An entry has at most about 400 KB, so this many stay under the 50 MB that one history may have. */
+export const ENTRIES_PER_ARCHIVE = 100;
+
+/** A conversation for its whole life. A later one with the same workflow id has another first run. */
+export interface ArchiveOwner {
+  workflowId: string;
+  firstRunId: string;
+}
+
+/** The input of a workflow that keeps old entries of a journal, as its signals. */
+export interface ArchiveStart {
+  version: number;
+  /** The conversation. */
+  workflowId: string;
+  /** When it first looks whether the conversation is still open. */
+  checkAfterMs: number;
+}
+
+/** All the entries from `from` to `to`, but for agents that were replaced earlier. Each of those is a part of its own. */
+export interface ArchivePart {
+  from: number;
+  to: number;
+  entries: Entry[];
+}
+
+/** What the ids of all of a conversation's archives start with. */
+export function archivePrefixOf(workflowId: string): string {
+  return `outlast:archive/${hashOf(workflowId)}/`;
+}
+
+/** The workflow that keeps entry `seq`. */
+export function archiveIdOf({ workflowId, firstRunId }: ArchiveOwner, seq: number): string {
+  return `${archivePrefixOf(workflowId)}${firstRunId}/${lastInArchiveOf(seq)}`;
+}
+
+export function lastInArchiveOf(seq: number): number {
+  return Math.ceil(seq / ENTRIES_PER_ARCHIVE) * ENTRIES_PER_ARCHIVE;
+}
+
+export function partWith(parts: readonly ArchivePart[], seq: number): ArchivePart | undefined {
+  return parts.find(({ from, to }) => from <= seq && seq <= to);
+}

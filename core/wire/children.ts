@@ -1,0 +1,59 @@
+import type { Outcome } from "../journal/outcome.ts";
+import type { BudgetSpec, ToolSpec } from "../journal/spec.ts";
+import type { Usage } from "../journal/usage.ts";
+import type { BaseTask } from "./activities.ts";
+import type { AuditScope } from "./audit.ts";
+import type { EffectOrder, Serves } from "./effect.ts";
+
+export const CALL_WORKFLOW_TYPE = "outlastCall";
+
+/** Work that outlives a step, and so is a workflow of its own: a call in the background, or a sub-agent. */
+export interface ChildInfo {
+  kind: "background" | "agent";
+  workflowId: string;
+  callId: string;
+  tool: string;
+  turn: string;
+}
+
+/** What a sub-agent knows of the conversation that called it. */
+export interface Parent {
+  workflowId: string;
+  /** The conversation at the top, which answers requests, and for which the actor's token is sealed. */
+  root: string;
+  /** The conversations between the parent and the top. */
+  between?: string[];
+  /** Levels of sub-agents that may still follow. */
+  depthLeft: number;
+  /** Its share of what the parent's budgets had left. */
+  allowance: BudgetSpec;
+  /** Marks of the calls above it that may have taken effect. It needs an approval to repeat one. */
+  unsettled?: string[];
+  serves?: Serves;
+  order?: EffectOrder;
+  audited?: true;
+}
+
+/** The input of a background call's workflow. */
+export interface CallStart {
+  version: number;
+  task: BaseTask & Required<Pick<BaseTask, "home">>;
+  tool: ToolSpec;
+  graceMs: number;
+  /** Set if the conversation is audited. */
+  audit?: AuditScope;
+}
+
+/** A child's last word. */
+export interface Report {
+  /** The child's own. A call's id would not do, since after a reset another call may have it. */
+  workflowId: string;
+  outcome: Outcome;
+  usage?: Usage;
+  /** It failed, but may have had an effect. */
+  unsettled?: boolean;
+  /** Marks of a sub-agent's own calls that may have taken effect. */
+  marks?: string[];
+  /** Where a sub-agent's effects left the order. */
+  order?: EffectOrder;
+}

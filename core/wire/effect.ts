@@ -1,0 +1,60 @@
+import { hashOf } from "../base/hash.ts";
+
+/** The user message that a call serves. A sub-agent, and a turn that a background result starts, serve their caller's. */
+export interface Serves {
+  /** The first run of the conversation at the top. A reset keeps it, and a new conversation with the same id does not. */
+  conversation: string;
+  message: string;
+  /** When its turn began, in epoch milliseconds. */
+  startedAt: number;
+  /** The ids of earlier calls that, for all the model knows, still run in the background. */
+  background: string[];
+}
+
+/** One attempt's entry in the claim on an effect. */
+export interface HolderRef {
+  /** The claim's workflow id. */
+  claim: string;
+  holder: string;
+  /** The user message that the effect belongs to. Unset if it has a key, and so belongs to none. */
+  message?: string;
+  /** How long the claim holds once the effect has happened. */
+  keepMs: number;
+}
+
+/** Each `idempotent` call is sent this list, so it stops here. */
+const MOST_SEEN = 64;
+
+/** The effects of a turn so far, as much as the idempotency keys of its next calls depend on them. */
+export interface EffectOrder {
+  /** Changes with each step that has an effect. */
+  epoch: string;
+  /** The marks of the calls that no other effect has followed, each with the epoch that its key was made in. */
+  latest: Record<string, string>;
+  /** The marks of all its effects. Unset if they are too many, or not known. */
+  seen?: string[];
+  /** The marks of the open step's effects. */
+  open?: string[];
+  /** Where the open step's sub-agents left off. */
+  reported?: EffectOrder[];
+}
+
+/** A call's first key depends on no other call, so it stays the same if a reset makes the model take another way. */
+export function epochOf({ epoch, latest, seen }: EffectOrder, mark: string): string {
+  return latest[mark] ?? (seen && !seen.includes(mark) ? "" : epoch);
+}
+
+/** The order after a step. Its calls run side by side, so none of them lies between two others. */
+export function afterStep(order: EffectOrder): EffectOrder {
+  const { epoch, latest, seen, open = [], reported = [] } = order;
+  const moved = reported.filter((each) => each.epoch !== epoch);
+  if (open.length === 0 && moved.length === 0) return { epoch, latest, seen };
+  const own = open.map((mark): [string, string] => [mark, epochOf(order, mark)]);
+  const lists = [seen, open, ...moved.map((each) => each.seen)];
+  const all = [...new Set(lists.flatMap((list) => list ?? []))];
+  return {
+    epoch: hashOf(epoch, [...new Set([...open, ...moved.map((each) => each.epoch)])].sort()).slice(0, 12),
+    latest: Object.fromEntries([...moved.flatMap((each) => Object.entries(each.latest)), ...own]),
+    seen: lists.includes(undefined) || all.length > MOST_SEEN ? undefined : all,
+  };
+}

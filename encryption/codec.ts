@@ -1,0 +1,55 @@
+import { fileURLToPath } from "node:url";
+import { type DataConverter, defaultPayloadConverter, type Payload, RawValue } from "@temporalio/common";
+import proto from "@temporalio/proto";
+import { ENCRYPTS } from "../core/base/errors.ts";
+import type { Cipher } from "./cipher.ts";
+
+const PayloadProto = proto.temporal.api.common.v1.Payload;
+const ENCODING = Buffer.from("binary/encrypted");
+const IN_CLEAR = "outlast-in-clear";
+const FAILURE_CONVERTER = fileURLToPath(new URL("./failures.js", import.meta.url));
+
+/**
+ * A process with no keys gets the codec too. It then fails a task before the workflow sees any of it, and leaves the
+ * task to a worker that has them.
+ */
+export function encryptingConverter(cipher: Cipher): DataConverter {
+  const tagged = (payload: Payload): Payload => ({
+    ...payload,
+    metadata: { ...payload.metadata, [ENCRYPTS]: Uint8Array.of(1) },
+  });
+  return {
+    payloadCodecs: [
+      {
+        encode: async (payloads) => payloads.map((payload) => sealPayload(cipher, payload)),
+        async decode(payloads, context) {
+          const opened = payloads.map((payload) => openPayload(cipher, payload));
+          return cipher.encrypts && context?.type === "workflow" ? opened.map(tagged) : opened;
+        },
+      },
+    ],
+    ...(cipher.encrypts && { failureConverterPath: FAILURE_CONVERTER }),
+  };
+}
+
+/** A value that the codec leaves alone. It must hold nothing that a user, a model or a tool wrote. */
+export function inClear(value: object): RawValue {
+  const { metadata, data } = defaultPayloadConverter.toPayload(value);
+  return RawValue.fromPayload({ metadata: { ...metadata, [IN_CLEAR]: Buffer.from("true") }, data });
+}
+
+/** It is bound to no workflow, since Temporal copies payloads between them: from a schedule to its runs, for one. */
+function sealPayload(cipher: Cipher, payload: Payload): Payload {
+  if (!cipher.encrypts || payload.metadata?.[IN_CLEAR]) return payload;
+  return { metadata: { encoding: ENCODING }, data: cipher.seal(PayloadProto.encode(payload).finish()) };
+}
+
+/** One that was written in clear text passes as it is. */
+export function openPayload(cipher: Cipher, payload: Payload): Payload {
+  const encoding = payload.metadata?.encoding;
+  if (!encoding || !ENCODING.equals(encoding)) return payload;
+  const { metadata, data } = PayloadProto.decode(cipher.open(payload.data ?? new Uint8Array()));
+  // The workflow's thread is sent a copy of all the memory behind each view, which for a small Buffer is a shared pool.
+  const copies = Object.entries(metadata).map(([name, value]) => [name, new Uint8Array(value)]);
+  return { metadata: Object.fromEntries(copies), data: new Uint8Array(data) };
+}

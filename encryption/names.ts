@@ -1,0 +1,23 @@
+import { createHmac } from "node:crypto";
+import { hashText } from "../core/base/hash.ts";
+import { canonicalJson } from "../core/base/json.ts";
+import type { Keys } from "./keys.ts";
+
+/** Hashes for workflow ids, which no codec can reach. Under encryption they are keyed, so no guess can be confirmed. */
+export interface Names {
+  readonly areKeyed: boolean;
+  /** The hash that this process writes, and then those that a process with another of its keys, or none, would. */
+  of(...values: unknown[]): [own: string, ...others: string[]];
+}
+
+export function namesUnder(keys: Keys | undefined, encrypt: boolean): Names {
+  const secrets = [...(keys?.derive("workflow id").values() ?? [])];
+  return {
+    areKeyed: encrypt,
+    of(...values) {
+      const text = canonicalJson(values);
+      const keyed = secrets.map((key) => createHmac("sha256", key).update(text).digest("hex").slice(0, 32));
+      return (encrypt ? [...keyed, hashText(text)] : [hashText(text), ...keyed]) as [string, ...string[]];
+    },
+  };
+}

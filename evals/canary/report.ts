@@ -1,0 +1,93 @@
+import { BASE } from "../../core/define/variants.ts";
+import { type Difference, independentDifference } from "../figures/differences.ts";
+import { type Estimate, estimate, sumTallies, type Tally } from "../figures/intervals.ts";
+import { directionOf, type Measure, mapValues, showSeconds } from "../figures/measure.ts";
+import type { Sample } from "./sample.ts";
+import type { Turn } from "./turns.ts";
+import type { UnreadConversation } from "./unread.ts";
+
+const VARIANTS_VERSION = 1;
+/** With fewer conversations on either side, costs and latencies are too skewed for their intervals to hold. */
+export const ENOUGH = 20;
+/** A rate's interval holds sooner, and a variant that fails outright should not have to wait. */
+const ENOUGH_FOR_A_RATE = 10;
+
+export interface VariantsReport {
+  version: typeof VARIANTS_VERSION;
+  agent: string;
+  /** The start of the period, in ISO 8601. */
+  from: string;
+  /** The period has more conversations than were read. */
+  sampled: boolean;
+  /** At most a tenth of each variant's sample. */
+  unread: UnreadConversation[];
+  /** The base, then the others by name. */
+  variants: VariantReport[];
+}
+
+export interface VariantReport {
+  name: string;
+  conversations: number;
+  turns: number;
+  /** With 95% intervals. */
+  figures: { [Name in VariantFigure]?: Estimate | undefined };
+  /** Less the base's, with 99% intervals, since five figures are five chances of a false alarm. */
+  differences?: { [Name in VariantFigure]?: Difference | undefined };
+  /** Failures and invalid calls decide it. The base has none. */
+  verdict?: "worse" | "better" | "no_clear_difference" | "too_few";
+}
+
+export type VariantFigure = "failures" | "invalidCalls" | "steps" | "cost" | "latencyMs";
+
+const lower = (label: string, kind: "rate" | "mean", tally: (turn: Turn) => Tally): Measure<Turn> => ({
+  label,
+  kind,
+  better: "lower",
+  tally,
+});
+
+export const MEASURES: Record<VariantFigure, Measure<Turn>> = {
+  failures: lower("Failed turns", "rate", ({ failed }) => [Number(failed), 1]),
+  invalidCalls: lower("Invalid calls", "rate", ({ invalidCalls, calls }) => [invalidCalls, calls]),
+  steps: lower("Steps a turn", "mean", ({ steps }) => [steps, 1]),
+  cost: lower("Cost a turn", "mean", ({ cost }) => [cost ?? 0, cost === undefined ? 0 : 1]),
+  latencyMs: { ...lower("Latency", "mean", ({ latencyMs }) => [latencyMs, 1]), show: showSeconds },
+};
+
+export function reportOf(
+  agent: string,
+  samples: readonly Sample[],
+): Omit<VariantsReport, "from" | "sampled" | "unread"> {
+  const of = (name: string): Sample[] => samples.filter(({ variant }) => variant === name);
+  const names = [...new Set([BASE, ...samples.map(({ variant }) => variant).sort()])];
+  const variants = names.map((name): VariantReport => {
+    const own = of(name);
+    return {
+      name,
+      conversations: own.length,
+      turns: own.flatMap(({ turns }) => turns).length,
+      figures: mapValues(MEASURES, (measure) => estimate(measure.kind, talliesOf(measure, own))),
+      ...(name !== BASE && compared(of(BASE), own)),
+    };
+  });
+  return { version: VARIANTS_VERSION, agent, variants };
+}
+
+function compared(base: Sample[], own: Sample[]): Pick<VariantReport, "differences" | "verdict"> {
+  const differences = mapValues(MEASURES, (measure) => {
+    const found = independentDifference(measure.kind, [talliesOf(measure, base), talliesOf(measure, own)], 0.99);
+    return (
+      found && { ...found, clear: found.clear && found.units >= (measure.kind === "rate" ? ENOUGH_FOR_A_RATE : ENOUGH) }
+    );
+  });
+  const directions = (["failures", "invalidCalls"] as const).map((name) =>
+    directionOf(MEASURES[name], differences[name]),
+  );
+  const verdict = (["worse", "better"] as const).find((direction) => directions.includes(direction));
+  const isTooFew = Math.min(base.length, own.length) < ENOUGH;
+  return { differences, verdict: verdict ?? (isTooFew ? "too_few" : "no_clear_difference") };
+}
+
+function talliesOf(measure: Measure<Turn>, samples: readonly Sample[]): Tally[] {
+  return samples.map(({ turns }) => sumTallies(turns.map(measure.tally)));
+}

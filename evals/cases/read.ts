@@ -1,0 +1,103 @@
+import { ConfigError } from "../../core/base/errors.ts";
+import { clip } from "../../core/base/text.ts";
+import type { Actor } from "../../core/define/tool.ts";
+import { quote } from "../text.ts";
+import { readText } from "../text-file.ts";
+import { CASES_VERSION, type Case, type CaseTurn } from "./case.ts";
+import { cannedResults, expectation } from "./expectation.ts";
+import { fields, listOf, object, type Reader, text, time } from "./fields.ts";
+import { parseSource, type Written } from "./source.ts";
+
+const SHOWN_MISTAKES = 20;
+
+/** The cases of YAML, JSON or JSON Lines files. It throws one ConfigError, with a line for each case that is wrong. */
+export async function readCases(files: readonly string[]): Promise<Case[]> {
+  const cases: Case[] = [];
+  const mistakes: string[] = [];
+  for (const file of files) {
+    const listed = parseSource(file, await readText(file)).flatMap(casesIn);
+    if (listed.length === 0) mistakes.push(`${file}:1: the file has no cases.`);
+    for (const { written, defaults } of listed) {
+      try {
+        const read = caseOf(written, defaults);
+        const twin = cases.find(({ name }) => name === read.name);
+        if (twin) throw written.mistake(`${twin.where} is also named ${quote(read.name)}. Give each its own name.`);
+        cases.push(read);
+      } catch (error) {
+        if (!(error instanceof ConfigError)) throw error;
+        mistakes.push(error.message);
+      }
+    }
+  }
+  throwMistakes(mistakes);
+  return cases;
+}
+
+export function throwMistakes(mistakes: readonly string[]): void {
+  const distinct = [...new Set(mistakes)];
+  const more = distinct.length > SHOWN_MISTAKES ? [`There are ${distinct.length - SHOWN_MISTAKES} more.`] : [];
+  if (distinct.length > 0) throw new ConfigError([...distinct.slice(0, SHOWN_MISTAKES), ...more].join("\n"));
+}
+
+const actor: Reader<Actor> = (written) => {
+  if (!(written.value instanceof Map)) return { id: text(written) };
+  const { id, tenant, claims } = fields(written, "an actor", { id: text, tenant: text, claims: object });
+  if (id === undefined) throw written.mistake("an actor needs an id.");
+  return { id, ...(tenant && { tenant }), ...(claims && { claims }) };
+};
+
+const version: Reader<void> = (written) => {
+  if (written.value === CASES_VERSION) return;
+  throw written.mistake(`this Outlast reads version ${CASES_VERSION}. For ${quote(written.json)}, upgrade it.`);
+};
+
+const PER_TURN = { time, notes: text, results: cannedResults };
+const SHARED = { version, agent: text, actor, ...PER_TURN };
+
+type Defaults = ReturnType<typeof fields<typeof SHARED>>;
+
+/** A document is a case, a list of cases, or `cases` beside their defaults. */
+function casesIn(document: Written): { written: Written; defaults: Defaults }[] {
+  const list = listOf((written) => written);
+  const hasDefaults = document.value instanceof Map && document.value.has("cases");
+  const { cases = [], ...defaults } = hasDefaults
+    ? fields(document, "a case file", { ...SHARED, cases: list })
+    : { cases: list(document) };
+  return cases.map((written) => ({ written, defaults }));
+}
+
+function caseOf(written: Written, defaults: Defaults): Case {
+  const messages = listOf(messageOf);
+  const own = fields(written, "a case", { name: text, message: messages, messages, ...SHARED, expect: expectation });
+  if (own.message && own.messages) throw written.mistake("a case has message or messages, not both.");
+  const listed = own.messages ?? own.message ?? [];
+  const last = listed.at(-1);
+  if (!last) throw written.mistake("a case needs a message.");
+  if (own.expect && last.expect) throw written.mistake("the case's expect is its last message's, which has one too.");
+  if (!own.expect && !listed.some(({ expect }) => expect))
+    throw written.mistake("a case needs expect. To ask only that it ends in an answer, write expect: {}.");
+
+  let { time, notes } = { ...defaults, ...own };
+  const turns = listed.map((message): CaseTurn => {
+    time = message.time ?? time;
+    notes = message.notes ?? notes;
+    const results = [message, own, defaults].map((scope) => scope.results ?? []);
+    const expect = message.expect ?? (message === last ? own.expect : undefined);
+    return { text: message.text, time, notes, results, expect };
+  });
+  return {
+    where: written.where,
+    name: own.name ?? clip(last.text.trim(), 80),
+    agent: own.agent ?? defaults.agent,
+    actor: own.actor ?? defaults.actor ?? { id: "anonymous" },
+    turns,
+  };
+}
+
+function messageOf(written: Written): Pick<Defaults, keyof typeof PER_TURN> & Pick<CaseTurn, "text" | "expect"> {
+  if (!(written.value instanceof Map)) return { text: text(written), expect: undefined };
+  const fix = 'Write it as a text or with the key "text", and quote a text that holds ": ".';
+  if (!written.value.has("text")) throw written.mistake(`this message has no text. ${fix}`);
+  const read = fields(written, "a message", { text, ...PER_TURN, expect: expectation });
+  return { ...read, text: read.text as string, expect: read.expect };
+}

@@ -1,0 +1,69 @@
+import { ConfigError } from "../core/base/errors.ts";
+import type { Agent } from "../core/define/agent.ts";
+import { withSubAgents } from "../core/define/agent-tool.ts";
+import type { Config } from "../core/define/config.ts";
+import { type Model, modelLabel } from "../core/define/model.ts";
+import { describeModel } from "../models/index.ts";
+import type { Case } from "./cases/case.ts";
+import { checkAgainstTools } from "./cases/check.ts";
+import { agentFor, type Contender, modelFor } from "./contender.ts";
+import { inParallel } from "./in-parallel.ts";
+import { type Offer, withOffers } from "./trials/offer.ts";
+
+/** One case for one contender, with all that its agent would work out at each turn's start. */
+export interface Trial {
+  case: Case;
+  agentName: string;
+  agent: Agent;
+  model: Model;
+  /** One for each turn. */
+  offers: Offer[];
+}
+
+export interface PlanOptions {
+  config: Config;
+  agent?: string | undefined;
+  token?: string | undefined;
+}
+
+/** Each contender's trials. Whatever is wrong with the cases or the contenders shows here, before any model is paid. */
+export async function planTrials(cases: Case[], contenders: Contender[], options: PlanOptions): Promise<Trial[][]> {
+  const config = withSubAgents(options.config);
+  const names = new Map(cases.map((each) => [each, agentNameOf(each, options)]));
+  const sides = await withOffers(options, (offers) =>
+    inParallel(contenders, 1, (contender) =>
+      inParallel(cases, 8, async (each): Promise<Trial> => {
+        const agentName = names.get(each) as string;
+        const agent = agentFor(config, agentName, contender);
+        const model = checked(modelFor(contender, agent, config), agent);
+        const query = { agent: agentName, variant: contender.variant, actor: each.actor };
+        const failure = `${each.where}: ${agentName} could not be prepared for this case`;
+        const own = await inParallel(each.turns, 1, ({ text }) => offers({ ...query, message: text }, failure));
+        const instructed = own.map((offer) => ({
+          ...offer,
+          instructions: contender.instructions ?? offer.instructions,
+        }));
+        return { case: each, agentName, agent, model, offers: instructed };
+      }),
+    ),
+  );
+  checkAgainstTools(sides.flat());
+  return sides;
+}
+
+function agentNameOf({ agent, where }: Case, options: PlanOptions): string {
+  const declared = Object.keys(options.config.agents);
+  const name = options.agent ?? agent ?? (declared.length === 1 ? declared[0] : undefined);
+  const all = Object.keys(withSubAgents(options.config).agents);
+  if (name !== undefined && (options.agent || all.includes(name))) return name;
+  const problem =
+    name === undefined ? "say which agent this is for, with agent or --agent" : `there is no agent ${name}`;
+  throw new ConfigError(`${where}: ${problem}. The config has: ${all.join(", ")}.`);
+}
+
+function checked(model: Model, { limits }: Agent): Model {
+  describeModel(model);
+  if (model.options.price || (limits?.turn?.cost ?? limits?.conversation?.cost) === undefined) return model;
+  const fix = "Add it to the config as a variant, with its price and a weight of 0.";
+  throw new ConfigError(`The agent has a cost limit, and ${modelLabel(model)} has no price. ${fix}`);
+}

@@ -1,0 +1,73 @@
+import { ConfigError } from "../../core/base/errors.ts";
+import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
+import { READ_RESULT } from "../../core/base/names.ts";
+import { formatTime } from "../../core/base/time.ts";
+import { type Entry, type EntryOf, entriesOf, lastOf } from "../../core/journal/entries.ts";
+import { answerOf } from "../../core/views/answer.ts";
+import type { ConversationExport } from "../../core/wire/export.ts";
+import { CASES_VERSION } from "../cases/case.ts";
+
+export interface RecordedCase {
+  /** As a case file has it. */
+  written: JsonObject;
+  /** What the case cannot do as the conversation did. */
+  warnings: string[];
+}
+
+/** A case that sends a conversation's messages at their times, serves its results, and expects its calls. */
+export function recordedCase({
+  workflowId,
+  agent,
+  actorId: id = "anonymous",
+  tenant,
+  entries,
+  gaps,
+}: ConversationExport): RecordedCase {
+  const turns = entriesOf(entries, "message").flatMap((message) => {
+    const own = entries.filter(({ turn }) => turn === message.id);
+    const isWhole = message.role === "request" && !message.ours && lastOf(own, "turn_end") && lastOf(own, "reply");
+    return isWhole && message.text.trim() ? [{ message, own }] : [];
+  });
+  if (turns.length === 0) throw new ConfigError(`${workflowId} has no finished turn to make a case of.`);
+
+  const sent = entriesOf(entries, "message").filter(({ role }) => role !== "withdrawn");
+  const caveats = {
+    "Its oldest entries have passed Temporal's retention.": gaps.some(({ onlyAgents }) => !onlyAgents),
+    "Messages that steered a turn, or whose turn has no reply or no end, are left out.": sent.length > turns.length,
+    "Attachments are left out.": entries.some((entry) => "attachments" in entry && entry.attachments?.length),
+    "A scheduled run's briefing is left out.": sent.some(({ schedule }) => schedule),
+    "A turn failed, and the case expects its calls and an answer.": turns.some(
+      ({ own }) => lastOf(own, "turn_end")?.error,
+    ),
+  };
+  const messages = turns.map(({ message, own }) => messageOf(message, own, entries));
+  return {
+    written: { version: CASES_VERSION, name: workflowId, agent, actor: tenant ? { id, tenant } : id, messages },
+    warnings: Object.entries(caveats).flatMap(([warning, applies]) => (applies ? warning : [])),
+  };
+}
+
+function messageOf(message: EntryOf<"message">, own: Entry[], entries: readonly Entry[]): JsonObject {
+  const answer = answerOf(own);
+  const calls = answer.calls.filter(({ status, tool }) => status !== "invalid" && tool !== READ_RESULT);
+  const ends = new Map(
+    [...entriesOf(own, "outcome"), ...entriesOf(entries, "result")].map((end) => [end.callId, end] as const),
+  );
+  const results = calls.map(({ id, tool, input }): JsonObject => {
+    const { error, result = null } = ends.get(id) ?? {};
+    // One call's result serves any arguments, so that a model which words a query otherwise can go on.
+    const isOneOfMany = calls.some((other) => other.tool === tool && other.id !== id);
+    return { tool, ...(isOneOfMany && { input }), ...(error ? { error: error.message } : { result }) };
+  });
+  const notes = lastOf(own, "notes")?.text;
+  const expected = calls.map(({ tool, input }) =>
+    isJsonObject(input) && Object.keys(input).length > 0 ? { tool, input } : tool,
+  );
+  return {
+    text: message.text,
+    time: formatTime(message.sentAt, message.timeZone).split(" ")[0] as string,
+    ...(notes && { notes }),
+    ...(results.length > 0 && { results }),
+    expect: { calls: expected, ...(answer.output !== undefined && { output: answer.output as JsonObject }) },
+  };
+}

@@ -1,0 +1,102 @@
+import { ConfigError } from "../../core/base/errors.ts";
+import { READ_RESULT } from "../../core/base/names.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Agent } from "../../core/define/agent.ts";
+import { withSubAgents } from "../../core/define/agent-tool.ts";
+import type { Config } from "../../core/define/config.ts";
+import { type Model, ModelError } from "../../core/define/model.ts";
+import { openingMessage } from "../../core/journal/entries.ts";
+import type { AgentSpec } from "../../core/journal/spec.ts";
+import { type RecordedStep, recordedSteps } from "../../core/views/export-steps.ts";
+import type { ConversationExport } from "../../core/wire/export.ts";
+import { describeModel } from "../../models/index.ts";
+import { agentFor, configuredModel, modelFor } from "../contender.ts";
+import { inParallel } from "../in-parallel.ts";
+import { type Offers, withOffers } from "../trials/offer.ts";
+import { askAgain } from "./ask.ts";
+import { choiceOf, differenceOf } from "./choice.ts";
+import type { ReplayOptions } from "./replay.ts";
+import type { ReplayedStep } from "./report.ts";
+
+interface Run {
+  conversation: ConversationExport;
+  options: ReplayOptions;
+  /** Set for a variant. */
+  offers: Offers | undefined;
+  /** By the recorded model's label. */
+  models: Map<string, Model>;
+  /** Why the model gave up on an earlier step. The later ones would only wait out their retries too. */
+  outage?: string;
+}
+
+export function replaySteps(conversation: ConversationExport, options: ReplayOptions): Promise<ReplayedStep[]> {
+  const { config, token, variant, concurrency = 4, onProgress } = options;
+  const all = (offers?: Offers): Promise<ReplayedStep[]> => {
+    const run: Run = { conversation, options, offers, models: modelsFor(conversation, options) };
+    const progress = { done: 0, total: conversation.entries.filter(({ type }) => type === "reply").length };
+    onProgress?.({ ...progress });
+    return inParallel(recordedSteps(conversation), concurrency, async (step) => {
+      const replayed = await replayStep(run, step);
+      progress.done += 1;
+      onProgress?.({ ...progress });
+      return replayed;
+    });
+  };
+  return config && variant !== undefined ? withOffers({ config, token }, all) : all();
+}
+
+async function replayStep(run: Run, { number, reply, input }: RecordedStep): Promise<ReplayedStep> {
+  const message = openingMessage(run.conversation.entries, reply.turn)?.text ?? "";
+  const step = { number, turn: reply.turn, message, recorded: await choiceOf(reply, input?.spec) };
+  if (!input) return { ...step, status: "skipped", note: "Part of its context has passed Temporal's retention." };
+  if (reply.stop === "cut") return { ...step, status: "skipped", note: "The turn was stopped in mid-reply." };
+  if (run.outage) return { ...step, status: "error", note: run.outage };
+
+  const spec = await specFor(run, input.spec, message);
+  const model = run.models.get(reply.model) as Model;
+  try {
+    const fresh = await askAgain(model, input.prompt(spec), { reply, spec, signal: run.options.signal });
+    const replayed = await choiceOf(fresh, spec);
+    const difference = differenceOf(step.recorded, replayed);
+    const missing = input.missingFiles();
+    const note = missing.length > 0 ? `The export lacks these attachments: ${missing.join(", ")}.` : undefined;
+    return { ...step, status: difference ? "different" : "same", difference, replayed, note };
+  } catch (error) {
+    run.options.signal?.throwIfAborted();
+    const isThisStep = error instanceof ModelError && ["overflow", "rejected", "malformed"].includes(error.kind);
+    if (!isThisStep) run.outage = causeOf(error);
+    return { ...step, status: "error", note: causeOf(error) };
+  }
+}
+
+async function specFor({ conversation, options, offers }: Run, spec: AgentSpec, message: string): Promise<AgentSpec> {
+  const { agent, actorId = "anonymous", tenant } = conversation;
+  const failure = `${agent} could not be prepared for ${actorId}, whose claims are not in the record`;
+  const offer = await offers?.({ agent, variant: options.variant, actor: { id: actorId, tenant }, message }, failure);
+  const instructions = options.instructions ?? offer?.instructions ?? spec.instructions;
+  if (!offer) return { ...spec, instructions };
+  const tools = [...offer.tools, ...spec.tools.filter(({ name }) => name === READ_RESULT)];
+  return { ...spec, instructions, tools, output: offer.output, toolChoice: offer.toolChoice };
+}
+
+function modelsFor({ agent: name, entries }: ConversationExport, options: ReplayOptions): Map<string, Model> {
+  const config = options.config && withSubAgents(options.config);
+  const isToday = config && options.variant !== undefined;
+  const agent = isToday ? agentFor(config, name, options) : config?.agents[name];
+  const labels = new Set(entries.flatMap((entry) => (entry.type === "reply" ? entry.model : [])));
+  return new Map(
+    [...labels].map((label) => {
+      const isNamed = isToday || options.model !== undefined;
+      const model = isNamed ? modelFor(options, agent, config) : recordedModel(label, agent, config);
+      describeModel(model);
+      return [label, model];
+    }),
+  );
+}
+
+/** A label does not say which server ran an `openai:` model, and a guess could send the conversation to another. */
+function recordedModel(label: string, agent: Agent | undefined, config: Config | undefined): Model {
+  if (label.startsWith("bedrock:") || configuredModel(label, agent, config))
+    return modelFor({ model: label }, agent, config);
+  throw new ConfigError(`The record does not say where ${label} runs. Give a config that uses it, or name a model.`);
+}

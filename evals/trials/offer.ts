@@ -1,0 +1,71 @@
+import { type Agents, prepareAgents } from "../../activities/agent/agents.ts";
+import { ConfigError, UnavailableError } from "../../core/base/errors.ts";
+import { hashOf } from "../../core/base/hash.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Config } from "../../core/define/config.ts";
+import type { Actor, Schema } from "../../core/define/tool.ts";
+import { BASE } from "../../core/define/variants.ts";
+import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
+
+/** What an agent shows its model in one turn. It holds no function of any tool, so nothing can be run through it. */
+export interface Offer extends Pick<AgentSpec, "instructions" | "output" | "toolChoice"> {
+  tools: OfferedTool[];
+}
+
+export interface OfferedTool extends ToolSpec {
+  /** The tool's own, since a zod schema may check more than its JSON Schema says. */
+  input: Schema;
+  maxResultBytes: number | undefined;
+}
+
+interface OfferQuery {
+  agent: string;
+  variant: string | undefined;
+  actor: Actor;
+  message: string;
+}
+
+/** If one of the agent's functions throws, `failure` opens the error's message. */
+export type Offers = (query: OfferQuery, failure: string) => Promise<Offer>;
+
+/** Lends a way to resolve agents as a worker does: it runs their `instructions` and `tools`, and lists MCP tools. */
+export async function withOffers<T>(
+  { config, token }: { config: Config; token?: string | undefined },
+  use: (offers: Offers) => Promise<T>,
+): Promise<T> {
+  const agents = await prepareAgents(config, undefined, (message) => process.emitWarning(message));
+  const known = new Map<string, Promise<Offer>>();
+  try {
+    return await use((query, failure) => {
+      const offer = known.get(hashOf(query)) ?? offerOf(agents, query, token);
+      known.set(hashOf(query), offer);
+      return offer.catch((cause: unknown) => {
+        throw cause instanceof UnavailableError ? cause : new ConfigError(`${failure}: ${causeOf(cause)}`, { cause });
+      });
+    });
+  } finally {
+    await Promise.all([...agents.values()].map(({ servers }) => servers.close()));
+  }
+}
+
+async function offerOf(agents: Agents, query: OfferQuery, token: string | undefined): Promise<Offer> {
+  const { agent, actor, message, variant = BASE } = query;
+  const served = agents.get(agent);
+  if (!served) throw new TypeError(`${agent} was not checked against the config.`);
+  const key = hashOf(query);
+  const turn = { actor, message, workflowId: `${agent}/eval`, signal: new AbortController().signal };
+  const caller = { actor, openToken: token === undefined ? undefined : () => token };
+  // A model that was tried without some of its tools would be blamed for not calling them.
+  const [down] = (await served.servers.list(caller, turn.signal)).flatMap((each) => ("down" in each ? each.down : []));
+  if (down) throw new UnavailableError(`Agent ${agent} cannot be tried without all of its tools. ${down}`);
+  const { spec } = await served.resolve(key, turn, { caller, variant });
+  const own = await served.toolsFor(key, async () => turn);
+  const tools = await Promise.all(
+    spec.tools.map(async (each) => {
+      const { mcp } = each.policy;
+      const found = mcp ? await served.servers.find(mcp, { caller, signal: turn.signal }) : own.get(each.name);
+      return { ...each, input: found?.tool.input ?? each.schema, maxResultBytes: found?.tool.maxResultBytes };
+    }),
+  );
+  return { instructions: spec.instructions, output: spec.output, toolChoice: spec.toolChoice, tools };
+}

@@ -1,0 +1,111 @@
+import { currentRun } from "../../activities/workflow.ts";
+import { DEFAULTS } from "../../core/base/defaults.ts";
+import { ToolError } from "../../core/base/errors.ts";
+import type { Json } from "../../core/base/json.ts";
+import { formatTime } from "../../core/base/time.ts";
+import type { Agent } from "../../core/define/agent.ts";
+import type { Generate, Prompt } from "../../core/define/model.ts";
+import type { AnyTool, Schema } from "../../core/define/tool.ts";
+import { wrapModel } from "../../models/index.ts";
+import { toJson } from "../../tools/results/index.ts";
+import { parseArguments } from "../../tools/schema/index.ts";
+import type { CannedResult, CaseTurn } from "../cases/case.ts";
+import type { Trial } from "../plan.ts";
+import { fits } from "./match.ts";
+import type { Offer, OfferedTool } from "./offer.ts";
+
+/** One run of a trial, as the eval and its stand-in share it. */
+export interface Stage {
+  trial: Trial;
+  /** The index of the turn that is running. */
+  turn: number;
+  used: Set<CannedResult>;
+  /** The tools that were called and had no canned result. */
+  uncanned: Set<string>;
+  /** Spent in the model's attempts that gave a reply. */
+  modelMs: number;
+}
+
+const NO_RESULT = "This tool has no result for that call.";
+
+/**
+ * An agent that shows its model what the real one would, and can do nothing. It is built up from named options, never
+ * copied, so no function that acts on the world reaches the eval's worker, whatever options agents and tools gain.
+ */
+export async function standInFor(trials: readonly Trial[], stageOf: (workflowId: string) => Stage): Promise<Agent> {
+  const { agent, model } = trials[0] as Trial;
+  const { output, toolChoice, limits, onStepLimit, invalidCallsMessage, compaction, timeZone } = agent;
+  const offerIn = ({ trial, turn }: Stage): Offer => trial.offers[turn] as Offer;
+  const hasNotes = trials.some((trial) => trial.case.turns.some(({ notes }) => notes !== undefined));
+  return {
+    ...{ output, toolChoice, limits, onStepLimit, invalidCallsMessage, compaction, timeZone },
+    model: await wrapModel(model, (generate) => timed(generate, () => stageOf(currentRun().workflowId))),
+    instructions: ({ workflowId }) => offerIn(stageOf(workflowId)).instructions,
+    tools({ workflowId }) {
+      const stage = stageOf(workflowId);
+      return Object.fromEntries(offerIn(stage).tools.map((tool) => [tool.name, cannedTool(tool, stage)]));
+    },
+    beforeTurn: hasNotes ? ({ workflowId }) => turnOf(stageOf(workflowId)).notes : undefined,
+  };
+}
+
+function cannedTool({ name, description, input, effect, policy, maxResultBytes }: OfferedTool, stage: Stage): AnyTool {
+  const run = async (value: unknown): Promise<Json | undefined> => {
+    const fitting = new Set<CannedResult>();
+    for (const each of turnOf(stage).results.flat()) {
+      if (each.tool === name && (await isFor(each, input, toJson(value).json))) fitting.add(each);
+    }
+    const canned = takeNearest(stage, fitting);
+    if (!canned) stage.uncanned.add(name);
+    if (!canned || canned.error !== undefined) throw new ToolError(canned?.error ?? NO_RESULT);
+    return canned.result;
+  };
+  const validation = policy.strict ? "strict" : "lenient";
+  return { description, input, effect, repeatable: policy.repeatable, maxResultBytes, validation, run };
+}
+
+/** A saved case has the arguments as the model wrote them, and a tool gets them after its schema's transforms. */
+async function isFor({ input }: CannedResult, schema: Schema, value: Json): Promise<boolean> {
+  if (input === undefined || fits(input, value)) return true;
+  const parsed = await parseArguments(schema, input, "strict").catch(() => undefined);
+  return parsed?.ok === true && fits(toJson(parsed.value).json, value);
+}
+
+/** The nearest scope with a result that fits decides. Its results are served in order, and the last one repeats. */
+function takeNearest(stage: Stage, candidates: ReadonlySet<CannedResult>): CannedResult | undefined {
+  const fitting = turnOf(stage)
+    .results.map((scope) => scope.filter((canned) => candidates.has(canned)))
+    .find((scope) => scope.length > 0);
+  // A result for these very arguments comes before one for any.
+  const closest = fitting?.some((canned) => canned.input) ? fitting.filter((canned) => canned.input) : fitting;
+  const canned = closest?.find((each) => !stage.used.has(each)) ?? closest?.at(-1);
+  if (canned) stage.used.add(canned);
+  return canned;
+}
+
+function timed(generate: Generate, stageOf: () => Stage): Generate {
+  return async (prompt, context) => {
+    const [stage, start] = [stageOf(), performance.now()];
+    const generation = await generate(atCaseTime(prompt, stage), context);
+    stage.modelMs += performance.now() - start;
+    return generation;
+  };
+}
+
+/** Puts each message's `time` in place of the clock's. It counts from the newest, since old ones may be compacted. */
+function atCaseTime(prompt: Prompt, { trial, turn }: Stage): Prompt {
+  if (trial.case.turns.every(({ time }) => time === undefined)) return prompt;
+  const messages = structuredClone(prompt.messages);
+  const stamps = messages.flatMap(({ parts }) =>
+    parts.flatMap((part) => (part.type === "text" && part.aside && part.text.startsWith("[Time: ") ? part : [])),
+  );
+  for (const [age, stamp] of stamps.reverse().entries()) {
+    const time = trial.case.turns[Math.max(0, turn - age)]?.time;
+    if (time !== undefined) stamp.text = `[Time: ${formatTime(time, trial.agent.timeZone ?? DEFAULTS.timeZone)}]`;
+  }
+  return { ...prompt, messages };
+}
+
+function turnOf({ trial, turn }: Stage): CaseTurn {
+  return trial.case.turns[turn] as CaseTurn;
+}

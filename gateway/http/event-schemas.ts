@@ -1,0 +1,97 @@
+// The events that leave the gateway. A type or a field that is not listed here never reaches a browser.
+import { z } from "zod";
+import type { Json } from "../../core/base/json.ts";
+
+export type GatewayEvent = z.infer<typeof eventSchema>;
+export type GatewayRequest = z.infer<typeof requestSchema>;
+
+/** It has been through `JSON.parse` already, so there is nothing to check. */
+export const json = z.unknown() as z.ZodType<Json>;
+
+const text = z.string();
+const step = z.int();
+const call = { callId: text, tool: text };
+const status = text.describe("ok, error, invalid, denied, cancelled or unknown.");
+const error = z.object({ kind: text, message: text }).optional();
+const failedAttempt = { attempt: z.int(), error: text };
+export const attachments = z.array(z.object({ name: text, mediaType: text, bytes: z.int() }));
+export const cut = z.literal(true).optional().describe("The turn was stopped while the model wrote this text.");
+export const usage = z.object({
+  inputTokens: z.number(),
+  outputTokens: z.number(),
+  cacheReadTokens: z.number(),
+  cacheWriteTokens: z.number(),
+  cost: z.number().optional(),
+  estimated: z.literal(true).optional().describe("Some of it is estimated, as for an attempt that broke off."),
+});
+
+export const requestSchema = z.object({
+  id: text,
+  kind: z.enum(["approval", "unknown", "result"]),
+  agent: text.optional().describe("The sub-agent that asks."),
+  ...call,
+  input: json,
+  reason: text.optional(),
+  expiresAt: text.describe("In the year 9999 if it never expires."),
+  verdicts: z.array(z.enum(["approved", "denied", "settled", "resolved"])).describe("Those that you may give."),
+});
+
+const turn = text.describe("The id of the message that started the turn.");
+const durable = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
+  z.object({ type: z.literal(type), turn, cursor: text, at: text, ...shape });
+const live = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
+  z.object({ type: z.literal(type), turn, ...shape });
+
+export const eventSchema = z.discriminatedUnion("type", [
+  durable("turn_started", {
+    messageId: text,
+    text,
+    attachments,
+    automatic: z.literal(true).optional().describe("No user wrote the text: a background call has ended."),
+  }),
+  durable("turn_steered", { messageId: text, text, attachments }),
+  durable("model_replied", { step, model: text.optional(), text, reasoning: text, usage, cut }),
+  durable("model_retrying", {
+    step,
+    model: text.optional(),
+    ...failedAttempt,
+    usage: usage.optional(),
+    nextModel: text.optional(),
+    retryAt: text.describe("When the next attempt is due, in ISO 8601."),
+  }),
+  durable("call_started", { ...call, input: json }),
+  durable("call_backgrounded", call),
+  durable("call_finished", {
+    ...call,
+    status,
+    result: json.optional(),
+    error,
+    input: json.optional().describe("The arguments that it ran with, if they are not the ones proposed."),
+    mends: z.array(text).optional(),
+    failures: z.array(z.object(failedAttempt)).optional(),
+    cached: z.literal(true).optional(),
+    fallback: z.literal(true).optional(),
+    attachments,
+  }),
+  durable("call_resolved", { ...call, result: json }),
+  durable("hook_called", { hook: text, ...call, input: json, status, error }),
+  durable("warning", { message: text }),
+  durable("request_opened", { request: requestSchema }),
+  durable("request_answered", {
+    requestId: text,
+    verdict: z.enum(["approved", "denied", "settled", "resolved", "expired", "cancelled"]),
+    by: text,
+    reason: text.optional(),
+    input: json.optional(),
+    happened: z.boolean().optional(),
+  }),
+  durable("compacted", { method: text, summary: text.optional() }),
+  durable("turn_retried", {}),
+  durable("turn_ended", { steps: z.int(), usage, error: z.object({ reason: text, message: text }).optional() }),
+  durable("gap", { entries: z.int() }),
+  live("text_delta", { step, text }),
+  live("reasoning_delta", { step, text }),
+  live("text_reset", { step }),
+  live("call_progress", { ...call, text }),
+  live("call_retrying", { ...call, ...failedAttempt }),
+]);

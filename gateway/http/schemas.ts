@@ -1,0 +1,159 @@
+// The HTTP API's bodies. They check what comes in, describe it in /openapi.json, and give callers their types.
+
+import { z } from "zod";
+import { COUNTS } from "../../core/base/sizes.ts";
+import { listOf } from "../../core/checks/input-schemas.ts";
+import { MEDIA_FORMATS, type MediaType } from "../../core/define/attachment.ts";
+import { parseCursor } from "../../core/views/events.ts";
+import { attachments, cut, eventSchema, json, requestSchema, usage } from "./event-schemas.ts";
+
+export type { GatewayEvent, GatewayRequest } from "./event-schemas.ts";
+
+export const conversationId = z
+  .string()
+  .regex(/^[\w:@-][\w.:@-]{0,99}$/, "expected 1 to 100 letters, digits or _ . : @ -, with no dot first")
+  .describe("Your own id for the conversation. Two users may choose the same one.");
+
+export const messageId = z.string().min(1).max(COUNTS.idLength);
+
+export const cursor = z.string().refine(parseCursor, "expected the cursor of an event, unchanged");
+
+export const meSchema = z.object({
+  id: z.string().describe("The actor's id."),
+  tenant: z.string().optional(),
+  authenticated: z.boolean().describe("False if the gateway has no authentication."),
+  isApprover: z.boolean(),
+  isOperator: z.boolean(),
+  temporalUi: z
+    .string()
+    .optional()
+    .describe("A conversation's page is at <temporalUi>/workflows/<workflowId, encoded>."),
+});
+
+export const agentsSchema = z.object({ agents: z.array(z.object({ name: z.string() })) });
+
+const named = { agent: z.string(), id: z.string(), workflowId: z.string() };
+
+export const conversationsSchema = z.object({
+  conversations: z.array(
+    z.object({
+      ...named,
+      title: z.string().describe("The start of its first message."),
+      at: z
+        .string()
+        .describe(
+          "When a turn last ended or a request moved, or else when it began, in ISO 8601. The newest comes first.",
+        ),
+      open: z.boolean().describe("False once it has ended."),
+      turns: z.int(),
+      requests: z.int().describe("How many wait for an answer."),
+    }),
+  ),
+});
+
+const whenBusy = z.enum(["queue", "steer", "interrupt"]);
+
+export const sendSchema = z.strictObject({
+  text: z.string(),
+  messageId: messageId.optional().describe("The idempotency key: sending it again gives the same turn."),
+  whenBusy: whenBusy.optional(),
+  attachments: listOf(
+    z.strictObject({
+      data: z.base64(),
+      mediaType: z.enum(Object.keys(MEDIA_FORMATS) as MediaType[]),
+      name: z.string().max(200).optional(),
+    }),
+    COUNTS.attachments,
+  ).optional(),
+});
+
+export const sentSchema = z.object({ ...named, messageId: z.string() });
+
+export const turnSchema = z.object({
+  ended: z.boolean().describe("If false, ask again. There are no other fields then."),
+  text: z.string().optional(),
+  output: json.optional().describe("The validated value, if the agent has an `output` schema."),
+  calls: z.array(z.object({ id: z.string(), tool: z.string(), input: json, status: z.string() })).optional(),
+  steps: z.int().optional(),
+  usage: usage.optional(),
+  cut,
+  error: z
+    .object({ reason: z.string(), message: z.string() })
+    .optional()
+    .describe("Set if it ended without an answer."),
+});
+
+export const transcriptSchema = z.object({
+  ...named,
+  events: z.array(eventSchema).describe("Durable events only."),
+  cursor: z.string().optional().describe("Pass it as `after`, for the next page or to follow."),
+  more: z.boolean().describe("Another page may follow."),
+  requests: z.array(requestSchema).describe("Those that are open now."),
+  queued: z
+    .array(z.object({ messageId: z.string(), text: z.string(), attachments, whenBusy, at: z.string() }))
+    .describe("The messages that wait for a turn now, the next one first."),
+});
+
+export const cancelSchema = z.strictObject({
+  messageId: messageId
+    .optional()
+    .describe("Stops this message's turn, or withdraws it, even before it arrives. Default: the turn that is running."),
+});
+
+export const retrySchema = z.strictObject({ messageId: messageId.describe("The message whose turn has failed.") });
+
+const reason = z.string().max(2000).optional();
+
+export const answerSchema = z.discriminatedUnion("verdict", [
+  z.strictObject({
+    verdict: z.literal("approved"),
+    reason,
+    input: json.optional().describe("Replaces the arguments."),
+  }),
+  z.strictObject({ verdict: z.literal("denied"), reason }),
+  z.strictObject({ verdict: z.literal("settled"), reason, happened: z.boolean(), result: json.optional() }),
+  z.strictObject({ verdict: z.literal("resolved"), reason, result: json }),
+]);
+
+export const inboxSchema = z.object({
+  requests: z.array(
+    z.object({
+      workflowId: z.string(),
+      agent: z.string(),
+      owner: z.string().describe("The id of the actor whose conversation it is."),
+      request: requestSchema,
+    }),
+  ),
+  cursor: z.string().optional().describe("Set if more follow. Pass it as `after`."),
+  incomplete: z
+    .literal(true)
+    .optional()
+    .describe("A conversation that may hold a request cannot be read. The gateway's log names it."),
+});
+
+export const deletedSchema = z.object({
+  done: z.boolean().describe("False while the deletion is still under way."),
+  kept: z.array(z.object({ what: z.string(), why: z.string().optional() })).optional(),
+});
+
+export const doneSchema = z.object({ ok: z.literal(true) });
+
+/** A refusal's `error`, and the data of a stream's last event, which is named `end`. */
+const problemSchema = z.object({
+  code: z.string(),
+  message: z.string(),
+  messageId: z.string().optional().describe("With `unconfirmed`: send the message again under this id."),
+});
+
+export const refusalSchema = z.object({ error: problemSchema });
+
+export type Me = z.infer<typeof meSchema>;
+export type Agents = z.infer<typeof agentsSchema>;
+export type Conversations = z.infer<typeof conversationsSchema>;
+export type Send = z.infer<typeof sendSchema>;
+export type Sent = z.infer<typeof sentSchema>;
+export type TurnResult = z.infer<typeof turnSchema>;
+export type Transcript = z.infer<typeof transcriptSchema>;
+export type RequestAnswer = z.infer<typeof answerSchema>;
+export type Inbox = z.infer<typeof inboxSchema>;
+export type Problem = z.infer<typeof problemSchema>;

@@ -1,4 +1,0 @@
-// Temporal's SDK loads this file by its path, for a worker that encrypts.
-import { hidingFailures } from "../../core/failure-hiding.ts";
-
-export const failureConverter = hidingFailures(() => true);

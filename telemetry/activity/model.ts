@@ -1,0 +1,116 @@
+import { SpanKind } from "@opentelemetry/api";
+import { activityInfo } from "@temporalio/activity";
+import { type Generated, generate, usageOfFailure } from "../../activities/model/generate.ts";
+import { currentRun } from "../../activities/workflow.ts";
+import { type Generation, type Model, modelLabel, type Prompt } from "../../core/define/model.ts";
+import type { Usage } from "../../core/journal/usage.ts";
+import type { ModelTask } from "../../core/wire/model.ts";
+import {
+  capturesContent,
+  inputTokensOf,
+  modelAttributes,
+  promptContent,
+  replyAttributes,
+  replyContent,
+  requestAttributes,
+} from "../conventions.ts";
+import { instruments } from "../instruments.ts";
+import { type AgentLabels, agentLabels, countOneOf, oneOf } from "../labels.ts";
+import { belowTurn, isTracing, markFailed, safely, startSpan, within } from "../spans.ts";
+
+const STOPS = ["end", "length", "blocked"];
+const FAILURES = ["throttled", "unavailable", "malformed", "overflow", "auth", "rejected", "cancelled"];
+
+/** A summary has no step. */
+type Task = Pick<ModelTask, "agent" | "turn" | "telemetry"> & Partial<Pick<ModelTask, "step" | "attempt">>;
+
+/** `generate`, with a span and metrics. Each attempt counts, since the provider bills each. */
+export async function generateObserved(
+  model: Model,
+  prompt: Prompt,
+  { task, signal, onDelta }: Parameters<typeof generate>[2] & { task: Task },
+): Promise<Generated> {
+  if (!isTracing() && !instruments()) return generate(model, prompt, { signal, onDelta });
+  const { agent, turn, step, telemetry } = task;
+  const place = { workflowId: currentRun().workflowId, agent, turn, variant: telemetry?.variant };
+  const span = startSpan(`chat ${model.id}`, place, belowTurn(telemetry?.trace, place), {
+    kind: SpanKind.CLIENT,
+    attributes: {
+      ...modelAttributes("chat", model),
+      ...requestAttributes(model),
+      ...(step === undefined ? { "outlast.summary": true } : { "outlast.step": step }),
+      "outlast.attempt": task.attempt ?? activityInfo().attempt,
+    },
+  });
+  const hasContent = span?.isRecording() === true && capturesContent();
+  const attempt: Attempt = { model, labels: agentLabels(agent, place.variant), startedAt: performance.now() };
+  const onText: typeof onDelta = (kind, text) => {
+    attempt.firstTextAt ??= performance.now();
+    onDelta(kind, text);
+  };
+  try {
+    const generation = await within(span, () => generate(model, prompt, { signal, onDelta: onText }));
+    safely(() => {
+      countReply(attempt, generation);
+      if (generation.probeUsage) countUsage(attempt, generation.probeUsage);
+      span?.setAttributes({ ...replyAttributes(generation), ...(hasContent && replyContent(generation)) });
+    });
+    return generation;
+  } catch (error) {
+    const { type, message } = error as Error & { type?: string };
+    const kind = signal.aborted ? "cancelled" : oneOf(FAILURES, type);
+    safely(() => {
+      countAttempt(attempt, kind, { "error.type": kind });
+      const usage = usageOfFailure(error);
+      if (usage) countUsage(attempt, usage);
+      markFailed(span, kind, message);
+    });
+    throw error;
+  } finally {
+    safely(() => span?.setAttributes(hasContent ? promptContent(prompt) : {}).end());
+  }
+}
+
+interface Attempt {
+  model: Model;
+  labels: AgentLabels;
+  startedAt: number;
+  firstTextAt?: number;
+}
+
+function countAttempt({ model, labels, startedAt }: Attempt, outcome: string, failure = {}): void {
+  const meters = instruments();
+  if (!meters) return;
+  const own = { ...labels, model: modelLabel(model) };
+  countOneOf(meters.modelAttempts, own, { label: "outcome", value: outcome, known: [...STOPS, ...FAILURES] });
+  meters.genAiSeconds.record(secondsSince(startedAt), { ...labels, ...modelAttributes("chat", model), ...failure });
+}
+
+function countReply(attempt: Attempt, { stop, usage }: Generation): void {
+  const meters = instruments();
+  if (!meters) return;
+  const { model, labels, startedAt, firstTextAt } = attempt;
+  const own = { ...labels, model: modelLabel(model) };
+  countAttempt(attempt, oneOf(STOPS, stop));
+  meters.modelSeconds.record(secondsSince(startedAt), own);
+  if (firstTextAt !== undefined) meters.firstTextSeconds.record((firstTextAt - startedAt) / 1000, own);
+  countUsage(attempt, usage);
+}
+
+function countUsage({ model, labels }: Attempt, usage: Usage): void {
+  const meters = instruments();
+  if (!meters) return;
+  const own = { ...labels, model: modelLabel(model) };
+  meters.modelTokens.add(usage.inputTokens, { ...own, type: "input" });
+  meters.modelTokens.add(usage.outputTokens, { ...own, type: "output" });
+  meters.modelTokens.add(usage.cacheReadTokens, { ...own, type: "cache_read" });
+  meters.modelTokens.add(usage.cacheWriteTokens, { ...own, type: "cache_write" });
+  if (usage.cost !== undefined) meters.modelCost.add(usage.cost, own);
+  const conventional = { ...labels, ...modelAttributes("chat", model) };
+  meters.genAiTokens.record(inputTokensOf(usage), { ...conventional, "gen_ai.token.type": "input" });
+  meters.genAiTokens.record(usage.outputTokens, { ...conventional, "gen_ai.token.type": "output" });
+}
+
+function secondsSince(start: number): number {
+  return (performance.now() - start) / 1000;
+}

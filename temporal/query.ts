@@ -1,0 +1,31 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { Client } from "@temporalio/client";
+import { timedOut } from "../core/base/abort.ts";
+import { DOUBT, isDoubt } from "../core/wire/conversation.ts";
+
+/** With their pauses, these outlast the 10 s after which Temporal gives an unfinished task to another worker. */
+const TRIES = 24;
+const LONGEST_PAUSE_MS = 1000;
+
+export interface Query {
+  workflowId: string;
+  runId: string | undefined;
+  name: string;
+  input: object;
+  /** Makes one request under the caller's deadline. */
+  send<T>(request: () => Promise<T>): Promise<T>;
+}
+
+/** Queries a run until the answer rests only on workflow tasks that completed. The worker's `onlyCommitted` says why. */
+export async function queryCommitted(temporal: Client, query: Query): Promise<unknown> {
+  const handle = temporal.workflow.getHandle(query.workflowId, query.runId);
+  for (let tries = 1; tries <= TRIES; tries++) {
+    try {
+      return await query.send(() => handle.query(query.name, query.input));
+    } catch (error) {
+      if (!isDoubt(error)) throw error;
+    }
+    await delay(Math.min(10 * 2 ** tries, LONGEST_PAUSE_MS));
+  }
+  throw timedOut(DOUBT);
+}

@@ -1,0 +1,88 @@
+import {
+  type FetchLike,
+  isJSONRPCNotification,
+  isJSONRPCRequest,
+  type JSONRPCMessage,
+  StreamableHTTPClientTransport,
+} from "@modelcontextprotocol/client";
+import { Agent, fetch, Headers, type RequestInit } from "undici";
+import { resultBy } from "../../../core/base/abort.ts";
+import { RetryableError } from "../../../core/base/errors.ts";
+import type { McpHttpServer } from "../../../core/define/mcp.ts";
+import { withReadMessages } from "./http-body.ts";
+import { withNumbers } from "./messages.ts";
+
+/** The SDK drops `authorization` from a request's own headers, so its token travels under this name as far as `fetch`. */
+export const TOKEN_CARRIER = "outlast-bearer";
+/** The code of the error that stands in for an answer that will never come. */
+export const ANSWER_LOST = -31_999;
+const GOODBYE_MS = 1000;
+
+type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
+
+/** The SDK's transport, with a bearer for each request, and no wait for an answer whose stream is gone. */
+export class HttpTransport extends StreamableHTTPClientTransport {
+  readonly #streams = new Map<unknown, AbortController>();
+  readonly #sockets: Agent;
+
+  /** `token` goes with what the SDK sends by itself, until a request brings a newer one. */
+  constructor({ url, headers }: McpHttpServer, token: string | undefined) {
+    // The built-in fetch gives up after five silent minutes, whatever the tool's timeout.
+    const sockets = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+    super(new URL(url), { requestInit: { headers: { ...headers } }, fetch: fetchAs(token, sockets) });
+    this.#sockets = sockets;
+    // The SDK's client keeps this handler, and adds its own.
+    this.onmessage = (message) => "method" in message || this.#streams.delete(message.id);
+  }
+
+  override async send(message: JSONRPCMessage | JSONRPCMessage[], options?: SendOptions): Promise<void> {
+    if (isJSONRPCNotification(message) && message.method === "notifications/cancelled") {
+      // A server does not answer a cancelled request, so its stream would stay open.
+      return super.send(message, options).finally(() => this.#drop(message.params?.requestId));
+    }
+    if (!isJSONRPCRequest(message) || !message.method.startsWith("tools/")) return super.send(message, options);
+
+    const { id } = message;
+    const stream = new AbortController();
+    this.#streams.set(id, stream);
+    options?.requestSignal?.addEventListener("abort", () => this.#drop(id));
+    const onRequestStreamEnd = (): void => {
+      if (this.#streams.has(id)) this.onmessage?.({ jsonrpc: "2.0", id, error: { code: ANSWER_LOST, message: "" } });
+    };
+    await super.send(message, { ...options, requestSignal: stream.signal, onRequestStreamEnd }).catch((error) => {
+      this.#streams.delete(id);
+      throw error;
+    });
+  }
+
+  async end(): Promise<void> {
+    await resultBy(Date.now() + GOODBYE_MS, () => this.terminateSession());
+    await this.close();
+    await this.#sockets.destroy();
+  }
+
+  #drop(id: unknown): void {
+    this.#streams.get(id)?.abort();
+    this.#streams.delete(id);
+  }
+}
+
+function fetchAs(first: string | undefined, dispatcher: Agent): FetchLike {
+  let latest = first;
+  return async (url, init) => {
+    const headers = new Headers(
+      [...new globalThis.Headers(init?.headers)].map(([name, value]) => [name, withNumbers(value)]),
+    );
+    latest = headers.get(TOKEN_CARRIER) ?? latest;
+    headers.delete(TOKEN_CARRIER);
+    if (latest) headers.set("authorization", `Bearer ${latest}`);
+    const body = typeof init?.body === "string" ? withNumbers(init.body) : undefined;
+    const response = await fetch(url, { ...(init as RequestInit), headers, body, dispatcher });
+    if (response.status !== 429) return withReadMessages(response as unknown as Response);
+    // The SDK's own error would lose the header.
+    await response.body?.cancel();
+    throw new RetryableError("It has too many requests (HTTP 429).", {
+      retryAfter: response.headers.get("retry-after"),
+    });
+  };
+}

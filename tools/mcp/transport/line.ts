@@ -1,0 +1,88 @@
+import { Deadline, timedOut } from "../../../core/base/abort.ts";
+import { actorKey } from "../../../core/base/actor.ts";
+import { DEFAULTS } from "../../../core/base/defaults.ts";
+import { logsContent } from "../../../core/base/log-content.ts";
+import { formatMs, toMs } from "../../../core/base/time.ts";
+import type { Credentials, McpServer } from "../../../core/define/mcp.ts";
+import { Failure } from "../failure.ts";
+import { Bearers, type Caller } from "./bearers.ts";
+import type { Connection, connect, Sender } from "./connection.ts";
+import { Pool } from "./pool.ts";
+
+/** A process may go on starting after the turn has stopped waiting, since `npx` and `uvx` download on first use. */
+const START_MS = 120_000;
+
+export interface LineOptions {
+  connect: typeof connect;
+  credentials: Credentials | undefined;
+  warn(message: string): void;
+  onToolsChanged(owner: string): void;
+}
+
+type Work<T> = (connection: Connection, sender: Sender) => Promise<T>;
+
+/** The way to one server: it finds each request a connection and a token that the server still accepts. */
+export class Line {
+  readonly #name: string;
+  readonly #server: McpServer;
+  readonly #options: LineOptions;
+  readonly #bearers: Bearers | undefined;
+  readonly #pool: Pool<Connection>;
+
+  constructor(name: string, server: McpServer, options: LineOptions) {
+    const { connections, processes, idleTimeout } = DEFAULTS.mcp;
+    this.#name = name;
+    this.#server = server;
+    this.#options = options;
+    this.#bearers = "url" in server && server.auth ? new Bearers(name, options.credentials) : undefined;
+    this.#pool = new Pool({
+      max: server.maxConnections ?? ("url" in server ? connections : processes),
+      idleMs: toMs(server.idleTimeout ?? idleTimeout),
+    });
+  }
+
+  /** A request is sent again only after an answer that proves that it did not run. */
+  async request<T>(caller: Caller, signal: AbortSignal, work: Work<T>): Promise<T> {
+    if (!this.#bearers) return this.#send(caller, { token: undefined, signal }, work);
+    for await (const token of this.#bearers.for(caller, signal)) {
+      try {
+        return await this.#send(caller, { token, signal }, work);
+      } catch (error) {
+        if (!(error instanceof Failure) || error.kind !== "unauthorized") throw error;
+      }
+    }
+    throw new Failure("unauthorized", this.#bearers.whyNone(caller));
+  }
+
+  /** Callers with the same owner use the same connection. A shared one stays in its tenant. */
+  ownerOf({ actor }: Caller): string {
+    return actorKey(this.#server.shared ? { id: "", tenant: actor.tenant } : actor);
+  }
+
+  close(): Promise<void> {
+    return this.#pool.close();
+  }
+
+  #send<T>(caller: Caller, sender: Sender, work: Work<T>): Promise<T> {
+    const key = this.ownerOf(caller);
+    const open = (signal: AbortSignal): Promise<Connection> => this.#open(key, { token: sender.token, signal });
+    const send = (): Promise<T> => this.#pool.use({ key, open, signal: sender.signal }, (each) => work(each, sender));
+    return send().catch((error: unknown) => {
+      if (error instanceof Failure && error.kind === "expired") return send();
+      throw error;
+    });
+  }
+
+  #open(owner: string, { token, signal }: Sender): Promise<Connection> {
+    const { connect, warn, onToolsChanged } = this.#options;
+    const ms = "url" in this.#server ? toMs(this.#server.listTimeout ?? DEFAULTS.mcp.listTimeout) : START_MS;
+    const deadline = new Deadline(signal).in(ms, () => timedOut(`It did not answer within ${formatMs(ms)}.`));
+    const listeners = {
+      onToolsChanged: () => onToolsChanged(owner),
+      // What a server wrote as it died may quote a call.
+      onExit: (lastWords: string) =>
+        warn(`MCP server "${this.#name}" exited. ${logsContent(process.env) ? lastWords : ""}`.trim()),
+    };
+    return connect(this.#server, { token, signal: deadline.signal }, listeners).finally(() => deadline.clear());
+  }
+}

@@ -1,0 +1,92 @@
+import { Worker as Thread } from "node:worker_threads";
+import type { Context } from "@temporalio/activity";
+import proto from "@temporalio/proto";
+import type { ResolvedSettings } from "../../core/base/settings.ts";
+import { causeOf } from "../../core/base/text.ts";
+import type { Envelope } from "../../core/wire/activities.ts";
+import type { Security } from "../../temporal/security.ts";
+import type { ThreadMessage, ThreadSettings } from "./heartbeat-thread.ts";
+
+const { RecordActivityTaskHeartbeatRequest: HeartbeatRequest } = proto.temporal.api.workflowservice.v1;
+const TEMPORAL_PORT = 7233;
+
+/**
+ * Keeps marked calls alive while the event loop is blocked. Each beat of a call hands its heartbeat to a thread, which
+ * sends it only when the next beat is late. The thread dies with the process, so a kill is noticed as soon as ever.
+ */
+export class BackupHeartbeats {
+  readonly #settings: ThreadSettings;
+  readonly #warn: (message: string) => void;
+  readonly #latest = new Map<Context, { envelope: Envelope; encoding: Promise<Uint8Array> }>();
+  #thread: Thread | undefined;
+
+  constructor(settings: ResolvedSettings, security: Security, warn: (message: string) => void) {
+    this.#settings = threadSettingsOf(settings, security);
+    this.#warn = warn;
+  }
+
+  async backUp(context: Context, envelope: Envelope): Promise<void> {
+    const { base64TaskToken: attempt, heartbeatTimeoutMs } = context.info;
+    if (!heartbeatTimeoutMs) return;
+    const known = this.#latest.get(context);
+    const encoding = known?.envelope === envelope ? known.encoding : encodeRequest(context, envelope);
+    this.#latest.set(context, { envelope, encoding });
+    try {
+      const request = await encoding;
+      // Newer details may have been encoded first, or the call may have ended.
+      const latest = this.#latest.get(context);
+      if (latest?.encoding !== encoding) return latest && (await this.backUp(context, latest.envelope));
+      this.#post({ attempt, heartbeat: { request, everyMs: Math.ceil(heartbeatTimeoutMs / 3) } });
+    } catch (error) {
+      this.#failed(error);
+    }
+  }
+
+  release(context: Context): void {
+    if (this.#latest.delete(context) && this.#thread) this.#post({ attempt: context.info.base64TaskToken });
+  }
+
+  async close(): Promise<void> {
+    this.#latest.clear();
+    await this.#thread?.terminate();
+  }
+
+  #post(message: ThreadMessage): void {
+    if (!this.#thread) {
+      // Without the process's own flags, the thread loads none of the application's `--import` hooks.
+      const options = { workerData: this.#settings, execArgv: [], env: {} };
+      this.#thread = new Thread(new URL("./heartbeat-thread.js", import.meta.url), options);
+      this.#thread.on("error", (error) => this.#failed(error)).unref();
+    }
+    this.#thread.postMessage(message);
+  }
+
+  #failed(error: unknown): void {
+    this.#warn(`Calls may time out if a tool blocks the event loop, since backup heartbeats failed: ${causeOf(error)}`);
+  }
+}
+
+/** It carries all the details, because the server replaces them at each heartbeat, and would lose the mark. */
+async function encodeRequest({ client, info }: Context, envelope: Envelope): Promise<Uint8Array> {
+  const { identity, namespace, loadedDataConverter } = client.options;
+  let payloads = [loadedDataConverter.payloadConverter.toPayload(envelope)];
+  for (const codec of loadedDataConverter.payloadCodecs) payloads = await codec.encode(payloads);
+  const request = { identity, namespace, taskToken: info.taskToken, details: { payloads } };
+  // A copy, since the encoder's buffer is a slice of a pool, and all of that would be cloned for the thread.
+  return new Uint8Array(HeartbeatRequest.encode(request).finish());
+}
+
+function threadSettingsOf({ address, namespace }: ResolvedSettings, { tls, apiKey }: Security): ThreadSettings {
+  const pem = (bytes: Uint8Array | undefined): string | undefined => bytes && Buffer.from(bytes).toString();
+  const { serverNameOverride, serverRootCACertificate, clientCertPair } = tls || {};
+  return {
+    url: `${tls ? "https" : "http"}://${/:\d+$/.test(address) ? address : `${address}:${TEMPORAL_PORT}`}`,
+    headers: { "temporal-namespace": namespace, ...(apiKey && { authorization: `Bearer ${apiKey}` }) },
+    tls: {
+      ...(serverNameOverride && { servername: serverNameOverride }),
+      ca: pem(serverRootCACertificate),
+      cert: pem(clientCertPair?.crt),
+      key: pem(clientCertPair?.key),
+    },
+  };
+}

@@ -1,0 +1,92 @@
+import { LRUCache } from "lru-cache";
+import { DOUBT } from "../../core/wire/conversation.ts";
+import type { Guard } from "./guarded-worker.ts";
+import { type Event, newestFirst, type Server } from "./history.ts";
+
+/** The SDK's id for a query that comes alone. One that comes with a task is answered only if that task completes. */
+const LONE_QUERY = "legacy_query";
+
+/** A worker's copy of a run. */
+interface Copy {
+  workflowId: string;
+  /** The id of the last event that the workflow's code ran on. */
+  ranOn?: number;
+  /** Where it stood when it last ran a real task, or was last confirmed. */
+  trusted?: string;
+  /** The patches that it has replayed. */
+  patches: Set<string>;
+}
+
+/**
+ * To answer a query, a worker applies all the history that there is: also a task that a dead worker had started, events
+ * whose task has not started, and an update's task, whose event ids are used again if the update is refused. If this
+ * copy took the next real task, it would skip events or write a history that does not replay. So a copy that has moved
+ * since its last real task answers only once Temporal confirms where it stands. Otherwise the query fails, which drops
+ * the copy. Only a query takes a copy ahead, and the SDK gives it no task until the query is over.
+ */
+export function onlyCommitted(server: Server, warn: (message: string) => void): Guard {
+  const copies = new Map<string, Copy>();
+  // When a history ends in two tasks without commands, the SDK runs the second on its completion, not on its start. The
+  // code would see one event more than it did, and might roll over early. Such a copy is dropped, and the next is told.
+  const taskStarts = new LRUCache<string, number>({ max: 1000 });
+  return {
+    async before(activation) {
+      const { runId, jobs, historyLength, timestamp, isReplaying } = activation;
+      const workflowId = jobs[0]?.initializeWorkflow?.workflowId;
+      if (workflowId) copies.set(runId, { workflowId, patches: new Set() });
+      if (jobs.some(({ removeFromCache }) => removeFromCache)) copies.delete(runId);
+      const copy = copies.get(runId);
+      if (!copy) return undefined;
+      for (const { notifyHasPatch } of jobs) if (notifyHasPatch?.patchId) copy.patches.add(notifyHasPatch.patchId);
+      const place = `${historyLength} ${timestamp?.seconds}.${timestamp?.nanos}`;
+      const lastEvent = `${runId} ${historyLength}`;
+      const query = jobs.find(({ queryWorkflow }) => queryWorkflow)?.queryWorkflow;
+      if (!query) {
+        activation.historyLength = taskStarts.get(lastEvent) ?? historyLength;
+        [copy.ranOn, copy.trusted] = [activation.historyLength, isReplaying ? undefined : place];
+      } else if (query.queryId === LONE_QUERY && copy.trusted !== place) {
+        const events = newestFirst(server, { workflowId: copy.workflowId, runId });
+        const hasRun = copy.ranOn === historyLength;
+        const proof = await proofOf(events, { last: historyLength, hasRun, patches: copy.patches }).catch(
+          (error: unknown) =>
+            warn(`A query of ${copy.workflowId} must be repeated, since its history could not be read: ${error}`),
+        );
+        if (!proof) return DOUBT;
+        if (hasRun && Number(proof.eventId) === historyLength && proof.workflowTaskCompletedEventAttributes) {
+          taskStarts.set(lastEvent, Number(proof.workflowTaskCompletedEventAttributes.startedEventId));
+          return DOUBT;
+        }
+        copy.trusted = place;
+      }
+      return undefined;
+    },
+  };
+}
+
+/** The event that shows that the copy's `last` is there for good, and so is what the code did if it ran on that. */
+async function proofOf(
+  events: AsyncIterable<Event>,
+  { last, hasRun, patches }: { last: number; hasRun: boolean } & Pick<Copy, "patches">,
+): Promise<Event | undefined> {
+  let isNewest = true;
+  for await (const event of events) {
+    // The run was ended from outside, so no task can come.
+    if (event.workflowExecutionTerminatedEventAttributes || event.workflowExecutionTimedOutEventAttributes)
+      return event;
+    const id = Number(event.eventId);
+    // A copy that replayed a task before that task had recorded its patch took the old path, and the task the new one.
+    const patch = id > last ? patchIn(event) : undefined;
+    if (patch !== undefined && !patches.has(patch)) return undefined;
+    const completed = event.workflowTaskCompletedEventAttributes;
+    if (completed && (Number(completed.startedEventId) === last || id === last)) return event;
+    const isOpenTask = event.workflowTaskScheduledEventAttributes || event.workflowTaskStartedEventAttributes;
+    if (id <= last) return id === last && isNewest && !isOpenTask && !hasRun ? event : undefined;
+    isNewest = false;
+  }
+  return undefined;
+}
+
+function patchIn({ markerRecordedEventAttributes: marker }: Event): string | undefined {
+  const data = marker?.markerName === "core_patch" ? marker.details?.["patch-data"]?.payloads?.[0]?.data : undefined;
+  return data ? (JSON.parse(Buffer.from(data).toString()) as { id: string }).id : undefined;
+}

@@ -1,0 +1,120 @@
+import { CancellationScope, condition, workflowInfo } from "@temporalio/workflow";
+import { actorFields } from "../../core/base/actor.ts";
+import { hashOf } from "../../core/base/hash.ts";
+import { lastOf } from "../../core/journal/entries.ts";
+import { approverOf, factsOf, isAudited } from "../../core/views/audit-facts.ts";
+import type { BaseTask } from "../../core/wire/activities.ts";
+import { AUDIT_VERSION, type AuditFact, type AuditScope, type Unaudited } from "../../core/wire/audit.ts";
+import { onlyWaits } from "../calls/waiting.ts";
+import { requestFor } from "../requests/requests.ts";
+import { actorOf, type Conversation, firstRunIdOf } from "../state.ts";
+import { decisionOn } from "../step/open-step.ts";
+import { deliverFacts } from "./writer.ts";
+
+export interface AuditState {
+  on: boolean;
+  /** The entries up to here are in the store, or on their way in a flush. */
+  mark: number;
+  /** Under way. They delay a rollover that has begun, but never put one off, or a slow store could for ever. */
+  flushes: number;
+}
+
+const TURNED_OFF = "No worker has OUTLAST_AUDIT any more, so this conversation goes on without audit records.";
+
+/** Flushes whenever records are due and no model call is coming to take them. It lasts as long as the run. */
+export async function keepAudit(conversation: Conversation): Promise<never> {
+  const isDue = (): boolean =>
+    !conversation.state.turn || conversation.frozen || onlyWaits(conversation) || isCut(conversation);
+  for (;;) {
+    await condition(() => isBehind(conversation) && isDue());
+    await flush(conversation);
+  }
+}
+
+/** No rollover and no end comes while this holds. */
+export function owesAudit(conversation: Conversation): boolean {
+  return isBehind(conversation) || Boolean(conversation.state.audit?.flushes);
+}
+
+export function wantsAudit({ state }: Conversation): true | undefined {
+  return (state.audit?.on ?? state.parent?.audited) || undefined;
+}
+
+/** Follows the worker that has resolved the agent. Returns warnings. */
+export function switchAudit(conversation: Conversation, on: boolean): string[] {
+  if (!on && !wantsAudit(conversation)) return [];
+  if (!on && isBehind(conversation)) void flush(conversation);
+  auditOf(conversation).on = on;
+  return on ? [] : [TURNED_OFF];
+}
+
+/** What a model call is to write on its way. It has those entries anyway, in its context. */
+export function unauditedForModel(conversation: Conversation): Unaudited | undefined {
+  if (!isBehind(conversation) || isCut(conversation)) return undefined;
+  const { journal } = conversation;
+  const unaudited = unauditedOf(conversation);
+  if (journal.after(unaudited.after)?.some((entry) => isAudited(entry, unaudited.scope))) return unaudited;
+  auditOf(conversation).mark = journal.head.seq;
+  return undefined;
+}
+
+/** A model call has met a worker with audit, which wrote the entries up to `through`. */
+export function acknowledgeAudit(conversation: Conversation, through: number): void {
+  const audit = auditOf(conversation);
+  audit.on = true;
+  audit.mark = Math.max(audit.mark, through);
+}
+
+/** What a `once` call's intent needs. With it, a worker without audit hands the call back. */
+export function auditForCall(conversation: Conversation, callId: string): BaseTask["audit"] {
+  if (!wantsAudit(conversation)) return undefined;
+  const request = requestFor(conversation, callId, "approval")?.request;
+  const decision = request && decisionOn(conversation, request.id);
+  return { root: conversation.state.parent?.root, ...(decision && approverOf(decision)) };
+}
+
+/** It cannot fail, so the mark moves at once. */
+async function flush(conversation: Conversation): Promise<void> {
+  const { journal } = conversation;
+  const audit = auditOf(conversation);
+  const unaudited = unauditedOf(conversation);
+  const held = journal.after(journal.heldFrom - 1) ?? [];
+  const facts = [...gapIn(unaudited, journal.heldFrom), ...factsOf(held, unaudited)];
+  audit.mark = journal.head.seq;
+  if (facts.length === 0) return;
+  audit.flushes += 1;
+  await CancellationScope.nonCancellable(() => deliverFacts({ version: AUDIT_VERSION, scope: unaudited.scope, facts }));
+  audit.flushes -= 1;
+}
+
+/** Entries from a time without audit, which this run no longer holds. */
+function gapIn({ origin, after }: Unaudited, heldFrom: number): AuditFact[] {
+  const entries = heldFrom - 1 - after;
+  return entries > 0
+    ? [{ id: hashOf(origin, after, heldFrom), kind: "gap", at: new Date().toISOString(), entries }]
+    : [];
+}
+
+function auditOf({ state }: Conversation): AuditState {
+  state.audit ??= { on: false, mark: 0, flushes: 0 };
+  return state.audit;
+}
+
+function isBehind({ state: { audit }, journal }: Conversation): boolean {
+  return audit?.on === true && audit.mark < journal.head.seq;
+}
+
+/** Compaction has taken entries past the mark out of the context, where a model call would look for them. */
+function isCut({ state, journal }: Conversation): boolean {
+  return (lastOf(journal.context, "compaction")?.through ?? 0) > (state.audit?.mark ?? 0);
+}
+
+function unauditedOf(conversation: Conversation): Unaudited {
+  const after = conversation.state.audit?.mark ?? 0;
+  return { scope: auditScopeOf(conversation), origin: firstRunIdOf(conversation), after };
+}
+
+export function auditScopeOf(conversation: Conversation): AuditScope {
+  const { agent, parent } = conversation.state;
+  return { conversation: workflowInfo().workflowId, root: parent?.root, agent, ...actorFields(actorOf(conversation)) };
+}

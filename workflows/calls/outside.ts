@@ -1,0 +1,66 @@
+import { failure, type Outcome, unknownOutcome, withNote } from "../../core/journal/outcome.ts";
+import type { Decision } from "../../core/journal/request.ts";
+import { type Admitted, markOf } from "../../core/wire/activities.ts";
+import { contenderOf } from "../../core/wire/claim.ts";
+import type { HolderRef } from "../../core/wire/effect.ts";
+import { holderFor, noteOnClaim, reportToClaim } from "../claims/notes.ts";
+import { awaitDecision, OURSELVES, openRequest, requestFor } from "../requests/requests.ts";
+import type { Conversation } from "../state.ts";
+import type { KnownCall } from "./call.ts";
+import { deliverResult } from "./deliver.ts";
+import { jobOf } from "./job.ts";
+import { NOT_STARTED } from "./slot.ts";
+
+/** Past its request's expiry, for the conversation to say how the call ended. */
+const REPORT_SLACK_MS = 10 * 60_000;
+
+/** A tool with no `run` gets its result from outside, as a request. `admitted` is unset in a run that resumes it. */
+export async function awaitOutsideResult(
+  conversation: Conversation,
+  known: KnownCall,
+  admitted?: Admitted,
+): Promise<Outcome> {
+  const { turn, call, tool } = known;
+  const opened = requestFor(conversation, call.id, "result");
+  const { input = admitted?.input ?? call.input } = opened?.request ?? {};
+  const { mends = admitted?.mends, note = admitted?.note, holds = admitted?.takes?.holds } = opened ?? {};
+  const report = (holder: HolderRef, outcome: Outcome): Promise<Outcome> =>
+    reportToClaim(jobOf(conversation, known), holder, outcome, input);
+  if (admitted && turn.cancelled) return holds ? report(holds, NOT_STARTED) : NOT_STARTED;
+
+  const { request } = opened ?? openRequest(conversation, known, { kind: "result", input, mends, note, holds });
+  const decision = await awaitDecision(conversation, turn, request);
+  const outcome =
+    decision.verdict === "resolved"
+      ? await deliverResult(conversation, known, { input, result: decision.result ?? null })
+      : withoutResult(known, decision);
+  const mended = (ended: Outcome): Outcome => ({ ...(note ? withNote(ended, note) : ended), input, mends });
+  if (holds) return mended(await report(holds, outcome));
+  if (outcome.status === "unknown" || outcome.error?.kind === "bad_result")
+    turn.unsettled.push(markOf(tool.name, input));
+  return mended(outcome);
+}
+
+/** No activity runs such a call, so the workflow takes its claim. False if another call has it. */
+export async function takeOutsideClaim(
+  conversation: Conversation,
+  known: KnownCall,
+  admitted: Admitted,
+): Promise<boolean> {
+  if (!admitted.takes) return true;
+  const { holds, names } = admitted.takes;
+  const job = jobOf(conversation, known);
+  const runsForMs = known.tool.requestMs + REPORT_SLACK_MS;
+  const holder = holderFor(job, holds, { input: admitted.input ?? known.call.input, runsForMs });
+  const note = { type: "take", holder, contender: contenderOf(holds, job.task()) } as const;
+  return (await noteOnClaim({ names, note })) !== undefined;
+}
+
+/** Whoever was asked may have done the work and failed to say so. */
+function withoutResult({ tool }: KnownCall, { verdict, by, reason }: Decision): Outcome {
+  if (verdict === "denied" && by !== OURSELVES)
+    return failure("failed", `${by} did not do it${reason ? `: ${reason}` : "."}`);
+  const cause = verdict === "expired" ? "No result came in time." : (reason ?? "The turn was cancelled.");
+  if (tool.effect !== "read") return unknownOutcome(cause);
+  return failure(verdict === "expired" ? "timeout" : "cancelled", cause);
+}

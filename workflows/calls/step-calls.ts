@@ -1,0 +1,63 @@
+import { CancellationScope, condition } from "@temporalio/workflow";
+import { type Call, callsOf, type EntryOf } from "../../core/journal/entries.ts";
+import type { Outcome } from "../../core/journal/outcome.ts";
+import { childOf, releaseChild } from "../children/children.ts";
+import { rollOver, rolloverDue } from "../rollover.ts";
+import { type Conversation, specOf, type Turn } from "../state.ts";
+import { openCalls, openStep, stepEntries } from "../step/open-step.ts";
+import { type PlacedCall, runCall } from "./call.ts";
+import { endStepEffects } from "./effect-order.ts";
+import { isDuplicate } from "./effects.ts";
+import { onlyWaits } from "./waiting.ts";
+
+/** Gives every call of the open reply its outcome, even in a cancelled turn. While all wait, the run may roll over. */
+export async function runCalls(conversation: Conversation, turn: Turn): Promise<void> {
+  const reply = openStep(conversation)?.reply as EntryOf<"reply">;
+  const open = openCalls(conversation);
+  const running = Promise.all(
+    callsOf(reply).map(async (call, index) => {
+      if (!open.includes(call.id)) return;
+      if (followsEqualCall(conversation, call)) await awaitEqualCalls(conversation, call);
+      const placed = { turn, reply, call, index };
+      recordOutcome(conversation, placed, await runCall(conversation, placed));
+    }),
+  );
+
+  let finished = false;
+  const finish = (): void => {
+    finished = true;
+  };
+  running.then(finish, finish);
+  await CancellationScope.nonCancellable(() =>
+    condition(() => finished || (rolloverDue(conversation) && onlyWaits(conversation))),
+  );
+  if (!finished) await rollOver(conversation);
+  await running;
+  endStepEffects(turn);
+}
+
+function followsEqualCall(conversation: Conversation, call: Call): boolean {
+  const calls = callsOf(openStep(conversation)?.reply as EntryOf<"reply">);
+  const open = openCalls(conversation);
+  const earlier = calls.slice(0, calls.indexOf(call)).filter(({ id }) => open.includes(id));
+  // A call that an earlier run took as far as a request or a child goes on from there.
+  const hasBegun = (): boolean =>
+    childOf(conversation, call.id) !== undefined ||
+    stepEntries(conversation, "request").some(({ request }) => request.callId === call.id);
+  return earlier.some((other) => isDuplicate(specOf(conversation).tools, other, call)) && !hasBegun();
+}
+
+async function awaitEqualCalls(conversation: Conversation, call: Call): Promise<void> {
+  conversation.duplicates.add(call.id);
+  await CancellationScope.nonCancellable(() => condition(() => !followsEqualCall(conversation, call)));
+  conversation.duplicates.delete(call.id);
+}
+
+function recordOutcome(conversation: Conversation, { turn, call }: PlacedCall, outcome: Outcome): void {
+  conversation.journal.append(turn.id, { type: "outcome", callId: call.id, tool: call.tool, ...outcome });
+  releaseChild(conversation, call.id, outcome);
+  const effect = specOf(conversation).tools.find(({ name }) => name === call.tool)?.effect ?? "read";
+  const acted = `${call.tool} ${outcome.status}`;
+  const hasRun = effect !== "read" && outcome.status !== "invalid" && outcome.status !== "denied";
+  if (hasRun && !turn.effects.includes(acted)) turn.effects.push(acted);
+}

@@ -1,0 +1,116 @@
+import { workflowInfo } from "@temporalio/workflow";
+import { workflowIdOf } from "../../core/base/names.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import { openingMessage } from "../../core/journal/entries.ts";
+import { failure, type Outcome } from "../../core/journal/outcome.ts";
+import { CALL_WORKFLOW_TYPE, type CallStart, type Report } from "../../core/wire/children.ts";
+import { FORMAT_VERSION } from "../../core/wire/conversation.ts";
+import { auditScopeOf, wantsAudit } from "../audit/audit.ts";
+import type { KnownCall } from "../calls/call.ts";
+import { jobOf } from "../calls/job.ts";
+import { actorOf, type Child, type Conversation, type Queued, specOf } from "../state.ts";
+import { awaitChild } from "./await-child.ts";
+import { cancelChild, childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
+import { parentsOf } from "./parents.ts";
+
+const STILL_RUNNING =
+  "The call goes on in the background, and you will be given its result. Do not repeat it or wait for it.";
+
+/** Runs a call in a workflow of its own, and goes on without it once it has taken too long. */
+export async function runInBackground(
+  conversation: Conversation,
+  known: KnownCall,
+  admitted?: Outcome,
+): Promise<Outcome> {
+  const { turn, call, tool } = known;
+  const child = await childFor(conversation, known, () => start(conversation, known, admitted as Outcome));
+  if ("status" in child) return child;
+  // A conversation that is closing, as a run of one turn is from its start, has no later turn to take the result, so it waits.
+  const afterMs = conversation.state.closing || tool.runs?.in !== "background" ? Infinity : tool.runs.afterMs;
+  await awaitChild(conversation, turn, child, child.startedAt + afterMs);
+  if (!child.report)
+    return outcomeOf(child, { status: "running", result: { callId: call.id, status: "running" }, note: STILL_RUNNING });
+  if (child.report.unsettled && !child.claimed) turn.unsettled.push(child.mark);
+  return outcomeOf(child, child.report.outcome);
+}
+
+/** Moves the results of calls that ended in the background into the journal, where the model's next step reads them. */
+export function takeResults({ state, journal }: Conversation): void {
+  for (const child of state.children.filter(hasResult)) {
+    const { outcome, unsettled } = child.report as Report;
+    const { callId, tool } = child;
+    journal.append(state.turn?.id ?? child.turn, { type: "result", callId, tool, ...outcome });
+    if (unsettled && !child.claimed) state.turn?.unsettled.push(child.mark);
+    if (state.turn?.id !== wakingIdOf(child)) continue;
+    state.turn.unattended = child.unattended + 1;
+    state.turn.serves = child.serves ?? child.turn;
+  }
+  state.children = state.children.filter((child) => !hasResult(child));
+}
+
+/** The message that starts a turn for a result. One that the user cancelled is no news, and starts none. */
+export function wakingMessage(conversation: Conversation): Queued | undefined {
+  const { state } = conversation;
+  const child = state.closing ? undefined : state.children.find((each) => hasResult(each) && !each.cancelled);
+  if (!child) return undefined;
+  const text = `The background call to ${child.tool} has ended.`;
+  return {
+    id: wakingIdOf(child),
+    text,
+    ours: true,
+    actor: actorOf(conversation),
+    whenBusy: "queue",
+    sentAt: Date.now(),
+  };
+}
+
+/** Between turns: records the results that start no turn, and stops background calls once the conversation closes. */
+export function tidyBackground(conversation: Conversation): void {
+  if (conversation.state.closing) for (const child of conversation.state.children) cancelChild(conversation, child);
+  if (!wakingMessage(conversation)) takeResults(conversation);
+}
+
+export function hasResult({ detached, report }: Child): boolean {
+  return detached === true && report !== undefined;
+}
+
+function wakingIdOf({ callId }: Child): string {
+  return `result_${callId}`;
+}
+
+async function start(conversation: Conversation, known: KnownCall, admitted: Outcome): Promise<Child | Outcome> {
+  const { state, journal } = conversation;
+  const { limits, dynamic } = specOf(conversation);
+  if (state.children.filter(({ kind }) => kind === "background").length >= limits.backgroundCalls) {
+    return failure(
+      "refused",
+      `Not run: ${limits.backgroundCalls} calls already run in the background. Wait for one to end.`,
+    );
+  }
+  const job = jobOf(conversation, known);
+  const task = job.task();
+  const request = dynamic ? openingMessage(journal.context, task.turn) : undefined;
+  const input: CallStart = {
+    version: FORMAT_VERSION,
+    tool: job.tool,
+    graceMs: job.graceMs,
+    audit: wantsAudit(conversation) && auditScopeOf(conversation),
+    task: {
+      ...task,
+      input: admitted.input ?? task.input,
+      above: job.tool.effect === "read" ? undefined : [workflowInfo().workflowId, ...parentsOf(conversation)],
+      // Results that wait for a turn must fit in a rollover together.
+      room: Math.min(task.room, Math.floor(SIZES.stepResults / limits.backgroundCalls)),
+      home: { workflowId: workflowInfo().workflowId, message: request?.text ?? "", schedule: request?.schedule },
+    },
+  };
+  const workflowId = workflowIdOf(state.agent, `call-${childKeyOf(known, admitted)}`);
+  return launch(conversation, known, {
+    admitted,
+    kind: "background",
+    workflowId,
+    claimed: task.claim && true,
+    workflowType: CALL_WORKFLOW_TYPE,
+    input,
+  });
+}

@@ -1,0 +1,177 @@
+import {
+  CancellationScope,
+  getExternalWorkflowHandle,
+  patched,
+  sleep,
+  startChild,
+  workflowInfo,
+} from "@temporalio/workflow";
+import { hashOf } from "../../core/base/hash.ts";
+import { jsonBytes } from "../../core/base/json.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import { failure, type Outcome, unknownOutcome, withNote } from "../../core/journal/outcome.ts";
+import { type Admitted, markOf } from "../../core/wire/activities.ts";
+import type { ChildInfo, Report } from "../../core/wire/children.ts";
+import { TAGS_MEMO_KEY, tagsOf } from "../../core/wire/erasure.ts";
+import type { KnownCall } from "../calls/call.ts";
+import { cancelledBeforeStart, inSlot, NOT_STARTED } from "../calls/slot.ts";
+import { argumentsOf, summaryOf } from "../operator/summaries.ts";
+import { actorOf, type Child, type Conversation } from "../state.ts";
+import { spend } from "../step/limits.ts";
+import { post, signalTo } from "./outbox.ts";
+
+const PROBE_MS = { first: 60_000, longest: 3_600_000 };
+
+/**
+ * By workflow id. A reset applies every later signal again at once, so a report can come before its call is made again.
+ * The SDK gives each copy of a run its own copy of this module.
+ */
+const earlyReports = new Map<string | undefined, Partial<Report>>();
+
+export interface Launch extends Pick<Child, "kind" | "workflowId" | "claimed"> {
+  workflowType: string;
+  input: unknown;
+}
+
+export function childOf({ state }: Conversation, callId: string | undefined): Child | undefined {
+  return state.children.find((child) => child.callId === callId);
+}
+
+export function childAt({ state }: Conversation, workflowId: string | undefined): Child | undefined {
+  return state.children.find((child) => child.workflowId === workflowId);
+}
+
+/** For a child's workflow id. It covers the arguments, so that after a reset only the same call finds the same child. */
+export function childKeyOf({ place, tool, call }: KnownCall, admitted: Admitted): string {
+  return admitted.childKey ?? hashOf(place.seed, tool.name, admitted.input ?? call.input);
+}
+
+/** The call's child, which `start` launches unless an earlier run has. An outcome means that there is none. */
+export async function childFor(
+  conversation: Conversation,
+  { turn, call }: KnownCall,
+  start: () => Promise<Child | Outcome>,
+): Promise<Child | Outcome> {
+  const child = childOf(conversation, call.id);
+  return (
+    child ?? inSlot(conversation, async () => (turn.cancelled ? NOT_STARTED : start())).catch(cancelledBeforeStart)
+  );
+}
+
+/** Starts a call's workflow. It is abandoned, not terminated, when this run rolls over. */
+export async function launch(
+  conversation: Conversation,
+  { turn, call, tool }: KnownCall,
+  { admitted, kind, workflowId, claimed, workflowType, input }: Launch & { admitted: Outcome },
+): Promise<Child> {
+  const mark = markOf(tool.name, admitted.input ?? call.input);
+  const child: Child = {
+    kind,
+    workflowId,
+    callId: call.id,
+    tool: tool.name,
+    turn: turn.id,
+    mark,
+    claimed,
+    serves: turn.serves ?? turn.id,
+    admitted,
+    effect: tool.effect,
+    startedAt: Date.now(),
+    unattended: turn.unattended,
+  };
+  const { workflowId: own, taskQueue } = workflowInfo();
+  const owner = { workflowId: own, actor: actorOf(conversation), taskQueue };
+  const start = async (): Promise<void> => {
+    conversation.state.children.push(child);
+    const handle = await startChild(workflowType, {
+      workflowId,
+      args: [input],
+      ...(kind === "background" && { memo: { [TAGS_MEMO_KEY]: tagsOf(owner) } }),
+      parentClosePolicy: "ABANDON",
+      cancellationType: "ABANDON",
+      workflowIdReusePolicy: "REJECT_DUPLICATE",
+      staticSummary: summaryOf(tool.name, argumentsOf(admitted.input ?? call.input)),
+    });
+    handle.result().catch(() => lose(conversation, child));
+  };
+  // After a reset the id is taken: that workflow has reported here or will, and is never started again.
+  const adopt = (): void => {
+    const report = earlyReports.get(workflowId);
+    if (report && patched("early-reports")) acceptReport(conversation, report);
+    else void probe(conversation, child, 1);
+  };
+  const started = CancellationScope.nonCancellable(() => start().catch(adopt));
+  // A cancel that overtook the start would find no workflow.
+  conversation.outbox = conversation.outbox.then(() => started);
+  await started;
+  return child;
+}
+
+export function acceptReport(conversation: Conversation, report: Partial<Report>): void {
+  const { turn } = conversation.state;
+  const child = childAt(conversation, report.workflowId);
+  if (!child) earlyReports.set(report.workflowId, report);
+  if (!child || child.report || typeof report.outcome?.status !== "string" || jsonBytes(report) > SIZES.page) return;
+  child.report = report as Report;
+  if (turn && report.usage) spend(conversation, turn, report.usage);
+}
+
+export function cancelCall(conversation: Conversation, { callId }: { callId?: string }): void {
+  const child = childOf(conversation, callId);
+  if (child) cancelChild(conversation, child);
+}
+
+/**
+ * Done together with recording the call's outcome, so that no rollover can fall between the two. The journal now has
+ * the arguments, so a detached child need not carry them.
+ */
+export function releaseChild({ state }: Conversation, callId: string, { status }: Outcome): void {
+  state.children = state.children.flatMap((child) => {
+    if (child.callId !== callId) return child;
+    return status === "running" ? Object.assign(child, { detached: true, admitted: { status } }) : [];
+  });
+}
+
+export function runningChildren({ state }: Conversation): ChildInfo[] {
+  const running = state.children.filter(({ report }) => !report);
+  return running.map(({ kind, workflowId, callId, tool, turn }) => ({ kind, workflowId, callId, tool, turn }));
+}
+
+export function cancelChild(conversation: Conversation, child: Child): void {
+  if (child.cancelled || child.report) return;
+  child.cancelled = true;
+  post(
+    conversation,
+    () => getExternalWorkflowHandle(child.workflowId).cancel(),
+    () => lose(conversation, child),
+  );
+}
+
+/** Only the run that started a child hears of its end. A later run asks, in case an operator has terminated it. */
+export function watchInheritedChildren(conversation: Conversation): void {
+  for (const child of conversation.state.children) void probe(conversation, child, PROBE_MS.first);
+}
+
+/** What a child's call came to, with what its gates made of the arguments. */
+export function outcomeOf({ admitted: { input, mends, note } }: Child, outcome: Outcome): Outcome {
+  return { ...(note ? withNote(outcome, note) : outcome), input, mends };
+}
+
+async function probe(conversation: Conversation, child: Child, firstMs: number): Promise<void> {
+  for (let ms = firstMs; !child.report; ms = Math.min(Math.max(ms * 2, PROBE_MS.first), PROBE_MS.longest)) {
+    await sleep(ms, { summary: summaryOf(`checks on ${child.tool}`) });
+    if (!child.report)
+      post(
+        conversation,
+        () => signalTo(child.workflowId, "ping", {}),
+        () => lose(conversation, child),
+      );
+  }
+}
+
+/** A child's report arrives before its end, so one that has ended without a report was terminated. */
+function lose(conversation: Conversation, { workflowId, effect }: Child): void {
+  const cause = "Its workflow ended without a result.";
+  const outcome = effect === "read" ? failure("failed", cause) : unknownOutcome(cause);
+  acceptReport(conversation, { workflowId, outcome, unsettled: effect !== "read" });
+}

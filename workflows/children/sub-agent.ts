@@ -1,0 +1,115 @@
+import { workflowInfo } from "@temporalio/workflow";
+import { isJsonObject, type Json } from "../../core/base/json.ts";
+import { workflowIdOf } from "../../core/base/names.ts";
+import { clip } from "../../core/base/text.ts";
+import { callsOf, type EntryOf, lastOf, textOf } from "../../core/journal/entries.ts";
+import { failure, type Outcome } from "../../core/journal/outcome.ts";
+import type { TurnFailure } from "../../core/journal/turn-error.ts";
+import type { Parent, Report } from "../../core/wire/children.ts";
+import { FORMAT_VERSION, RUN_MESSAGE_ID, type Start, WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
+import { afterStep } from "../../core/wire/effect.ts";
+import { wantsAudit } from "../audit/audit.ts";
+import type { KnownCall } from "../calls/call.ts";
+import { deliverResult } from "../calls/deliver.ts";
+import { noteSubAgentEffects, orderBefore } from "../calls/effect-order.ts";
+import { servesOf } from "../calls/effects.ts";
+import { unsettledIn } from "../calls/job.ts";
+import { traceOfCall } from "../operator/telemetry.ts";
+import { actorOf, type Child, type Conversation, specOf, type Turn } from "../state.ts";
+import { allowanceFor } from "../step/limits.ts";
+import { openCalls, openStep } from "../step/open-step.ts";
+import { awaitChild } from "./await-child.ts";
+import { childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
+import { tellParent } from "./outbox.ts";
+import { parentsOf } from "./parents.ts";
+
+/** Runs another agent as a child workflow, and waits for its answer. */
+export async function runSubAgent(conversation: Conversation, known: KnownCall, admitted?: Outcome): Promise<Outcome> {
+  const { turn, call } = known;
+  const child = await childFor(conversation, known, () => start(conversation, known, admitted as Outcome));
+  if ("status" in child) return child;
+  await awaitChild(conversation, turn, child);
+  const { outcome, unsettled, marks = [], order } = child.report as Report;
+  noteSubAgentEffects(conversation, turn, order);
+  turn.unsettled = [...new Set([...turn.unsettled, ...marks, ...(unsettled ? [child.mark] : [])])];
+  if (outcome.status !== "ok") return outcomeOf(child, outcome);
+  const input = child.admitted.input ?? call.input;
+  const delivered = await deliverResult(conversation, known, { input, result: outcome.result ?? null });
+  if (delivered.error) turn.unsettled.push(child.mark);
+  return outcomeOf(child, {
+    ...delivered,
+    note: [outcome.note, delivered.note].filter(Boolean).join(" ") || undefined,
+  });
+}
+
+/** A sub-agent's last act. What its calls did is said apart from its answer, which may not tell. */
+export function reportToParent(conversation: Conversation, turn: Turn, error: TurnFailure | undefined): void {
+  const { state, journal } = conversation;
+  if (!state.parent) return;
+  const reply = lastOf(journal.context, "reply") as EntryOf<"reply">;
+  const isUnsure = turn.effects.some((effect) => effect.endsWith("unknown"));
+  const effects = turn.effects.length > 0 ? `Its calls with an effect: ${clip(turn.effects.join(", "), 800)}.` : "";
+  const kind = isUnsure ? "unknown_outcome" : error?.reason === "cancelled" ? "cancelled" : "failed";
+  const outcome: Outcome = error
+    ? failure(kind, `The agent gave no answer. ${error.message} ${effects}`.trim())
+    : { status: "ok", result: reply.output ?? textOf(reply), note: isUnsure ? effects : undefined };
+  const unsettled = isUnsure || (error !== undefined && effects !== "");
+  const { workflowId } = workflowInfo();
+  const { usage, unsettled: marks } = turn;
+  const order = turn.order && afterStep(turn.order);
+  tellParent(conversation, "report", { workflowId, outcome, usage, unsettled, marks, order });
+}
+
+async function start(conversation: Conversation, known: KnownCall, admitted: Outcome): Promise<Child | Outcome> {
+  const { state } = conversation;
+  const { turn, call, tool } = known;
+  const { limits } = specOf(conversation);
+  const depthLeft = Math.min(limits.depth, state.parent?.depthLeft ?? Infinity) - 1;
+  if (depthLeft < 0) return failure("refused", "Not run: agents may be nested no deeper. Do the task yourself.");
+  if (turn.subAgents >= limits.subAgents) {
+    return failure(
+      "refused",
+      `Not run: this turn has used its ${limits.subAgents} sub-agents. Go on with what you have.`,
+    );
+  }
+  turn.subAgents += 1;
+
+  const agent = tool.runs?.in === "agent" ? tool.runs.agent : state.agent;
+  const own = workflowInfo().workflowId;
+  const allowance = allowanceFor(conversation, turn, openSubAgentCalls(conversation));
+  const parent: Parent = {
+    workflowId: own,
+    root: state.parent?.root ?? own,
+    between: parentsOf(conversation).slice(0, -1),
+    depthLeft,
+    allowance,
+    unsettled: unsettledIn(conversation, turn),
+    serves: servesOf(conversation, turn),
+    order: orderBefore(conversation, turn),
+    audited: wantsAudit(conversation),
+  };
+  const text = taskIn(admitted.input ?? call.input);
+  const message = {
+    id: RUN_MESSAGE_ID,
+    text,
+    actor: actorOf(conversation),
+    token: state.token,
+    whenBusy: "queue",
+    trace: traceOfCall(turn, call.id),
+  } as const;
+  const input: Start = { version: FORMAT_VERSION, agent, single: true, message, parent };
+  const workflowId = workflowIdOf(agent, `sub-${childKeyOf(known, admitted)}`);
+  return launch(conversation, known, { admitted, kind: "agent", workflowId, workflowType: WORKFLOW_TYPE, input });
+}
+
+function openSubAgentCalls(conversation: Conversation): number {
+  const agents = specOf(conversation).tools.filter(({ runs }) => runs?.in === "agent");
+  const open = openCalls(conversation);
+  const calls = callsOf(openStep(conversation)?.reply as EntryOf<"reply">);
+  return calls.filter(({ id, tool }) => open.includes(id) && agents.some(({ name }) => name === tool)).length;
+}
+
+function taskIn(input: Json): string {
+  const task = isJsonObject(input) && Object.keys(input).length === 1 ? input.task : undefined;
+  return typeof task === "string" && task.trim() ? task : JSON.stringify(input);
+}

@@ -1,0 +1,115 @@
+import { condition, defineSignal, defineUpdate, setHandler, workflowInfo } from "@temporalio/workflow";
+import { actorFields } from "../../core/base/actor.ts";
+import { hashOf } from "../../core/base/hash.ts";
+import type { LateOutcome } from "../../core/journal/entries.ts";
+import type { Decision } from "../../core/journal/request.ts";
+import { lateFactOf } from "../../core/views/audit-facts.ts";
+import { AUDIT_VERSION } from "../../core/wire/audit.ts";
+import { type Holder, hasEnded, withOutcome } from "../../core/wire/claim.ts";
+import { FORMAT_VERSION, type Updates } from "../../core/wire/conversation.ts";
+import { ENDED_SIGNAL, requestIdOf, requestOf, type Undelivered, type UnknownStart } from "../../core/wire/unknown.ts";
+import { deliverFacts } from "../audit/writer.ts";
+import { runJob } from "../calls/attempts.ts";
+import { asDelivered } from "../calls/deliver.ts";
+import type { Job } from "../calls/job.ts";
+import { settledOutcome } from "../calls/unknown.ts";
+import { signalTo } from "../children/outbox.ts";
+import { refusal } from "../refusal.ts";
+import { checkAnswer, checkForm } from "../requests/decisions.ts";
+import { notifyOf } from "../requests/notify.ts";
+import { FIRST_GRACE_MS } from "../step/agent.ts";
+import { noteOnClaim } from "./notes.ts";
+
+// The SDK gives each copy of a run its own copy of this module.
+let undelivered: Undelivered | undefined;
+
+/** One unknown outcome, before operators until one of them settles it or the tool says how it ended. */
+export async function outlastUnknown(start: UnknownStart): Promise<Undelivered | undefined> {
+  // This fails only the task, so the call waits for a newer worker.
+  if (start.version !== FORMAT_VERSION) throw new Error(`For format ${start.version}, upgrade Outlast.`);
+  const { task, tool } = start.holder.call;
+  const request = requestOf(start.holder);
+  const news: Holder[] = hasEnded(start.holder) ? [start.holder] : [];
+  let settling: { decision: Updates["decide"]; done: Promise<void> } | undefined;
+  let isOpen = news.length === 0;
+
+  const check = (decision: Updates["decide"]): void => {
+    checkForm(decision);
+    if (decision.nonce !== undefined && decision.nonce === settling?.decision.nonce) return;
+    const by = settling ? `, by ${settling.decision.by}` : "";
+    if (!isOpen) throw refusal("already_answered", `${request.id} was already settled${by}.`);
+    checkAnswer(request, decision);
+  };
+  const decide = (decision: Updates["decide"]): Promise<void> => {
+    check(decision);
+    isOpen = false;
+    settling ??= { decision, done: settle(start, decision) };
+    return settling.done;
+  };
+  setHandler(defineUpdate<void, [Updates["decide"]]>("decide"), decide, { validator: check });
+  setHandler(defineSignal<[Holder]>(ENDED_SIGNAL), (holder) => {
+    isOpen = false;
+    news.push(holder);
+  });
+
+  // A call that its conversation holds is announced there.
+  if (isOpen && task.claim.notifies && !tool.holds) {
+    const notice = { agent: task.agent, actor: task.actor, request, workflowId: start.holder.workflowId };
+    void notifyOf(notice, FIRST_GRACE_MS);
+  }
+  await condition(() => !isOpen);
+  await settling?.done.catch(() => {});
+  for (let holder = news.shift(); holder; holder = news.shift()) {
+    if (holder.source === "tool") await tellConversation(start.holder, holder);
+  }
+  return undelivered;
+}
+
+async function settle({ claim, holder }: UnknownStart, { nonce: _, ...decision }: Updates["decide"]): Promise<void> {
+  const { task, tool } = holder.call;
+  const job: Job = { tool, graceMs: FIRST_GRACE_MS, task: () => task, turn: {} };
+  const { result } = decision;
+  const delivery = { mode: "deliver", approval: { input: task.input }, result } as const;
+  const delivered = result === undefined ? undefined : asDelivered(await runJob(job, delivery));
+  const settled = withOutcome(holder, settledOutcome(decision, delivered), "operator");
+  const recorded = await noteOnClaim({ names: [claim], note: { type: "report", holder: settled } });
+  if (recorded?.source === "operator") return tellConversation(holder, settled, decision);
+  if (recorded?.source === "tool") await tellConversation(holder, recorded);
+  throw refusal("already_answered", `${decision.requestId} was settled a moment ago, by the call's own outcome.`);
+}
+
+/** The conversation's journal passes it on to the model and the audit. If it cannot, the audit is told from here. */
+async function tellConversation(
+  { id, call: { task, tool } }: UnknownStart["holder"],
+  { outcome }: Holder,
+  settlement?: Decision,
+): Promise<void> {
+  const { turn, callId, agent, actor, input, hook, audit, home } = task;
+  const { result = null, error, note, whole, cut, attachments } = outcome ?? {};
+  const decision = settlement && { ...settlement, result: undefined };
+  const requestId = requestIdOf(id);
+  const late: LateOutcome = {
+    callId,
+    tool: tool.name,
+    result,
+    error,
+    note,
+    whole,
+    cut,
+    attachments,
+    requestId,
+    decision,
+  };
+  const tell = (): Promise<boolean> =>
+    signalTo(home.workflowId, "late", { ...late, turn, actorId: actor.id, tenant: actor.tenant }).then(
+      () => true,
+      () => false,
+    );
+  // The model knows nothing of a hook's calls.
+  if (!hook && (await tell())) return;
+  if (!hook) undelivered = { workflowId: home.workflowId, late };
+  if (!audit) return;
+  const own = { id: hashOf(workflowInfo().runId, late), at: new Date().toISOString(), turn, hook };
+  const scope = { conversation: home.workflowId, root: audit.root, agent, ...actorFields(actor) };
+  await deliverFacts({ version: AUDIT_VERSION, scope, facts: [{ ...own, ...lateFactOf(late, { input }) }] });
+}

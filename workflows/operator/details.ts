@@ -1,0 +1,116 @@
+import { setCurrentDetails, type WorkflowInterceptors } from "@temporalio/workflow";
+import { codeSpan } from "../../core/base/text.ts";
+import { retryTimeOf } from "../../core/journal/entries.ts";
+import { Story } from "../../core/views/timeline.ts";
+import { counted, jsonLine, oneLine, requestLine, tell, usageLine } from "../../core/views/timeline-text.ts";
+import { runningChildren } from "../children/children.ts";
+import type { Conversation } from "../state.ts";
+import { openRequests } from "../step/open-step.ts";
+import { statusOf } from "./search.ts";
+import { withoutSecrets } from "./summaries.ts";
+import { newestWithin } from "./transcript.ts";
+
+const METADATA_QUERY = "__temporal_workflow_metadata";
+/** The UI puts the details into a URL, and proxies refuse one over 8 KB. So the room is counted as a URL counts it. */
+const URL_ROOM = 7500;
+const TEXT_LENGTH = 200;
+const MORE = "- and more, in the `transcript` query";
+
+// The SDK gives each copy of a run its own copy of this module.
+let shown: Conversation | undefined;
+
+export function showDetailsOf(conversation: Conversation): void {
+  shown = conversation;
+}
+
+/** Writes the current details only when the Temporal UI asks for them, so a turn pays nothing. */
+export function interceptors(): WorkflowInterceptors {
+  return {
+    internals: [
+      {
+        activate(input, next) {
+          const isAsked = input.activation.jobs?.some(
+            ({ queryWorkflow }) => queryWorkflow?.queryType === METADATA_QUERY,
+          );
+          if (isAsked && shown) setCurrentDetails(detailsOf(shown));
+          next(input);
+        },
+      },
+    ],
+  };
+}
+
+/** Markdown. Whatever a user, a model or a tool wrote is in a code span. */
+function detailsOf(conversation: Conversation): string {
+  const { state, journal } = conversation;
+  const story = new Story();
+  const moments = (journal.after(journal.heldFrom - 1) ?? []).flatMap((entry) => story.add(entry) ?? []);
+  const turn = state.turn?.id ?? state.lastMessageId;
+  const exchange = moments.flatMap((moment) => {
+    if (moment.turn !== turn || moment.type === "agent") return [];
+    const { head, lines } = tell(withoutSecrets(moment), TEXT_LENGTH);
+    return [head, ...lines.slice(0, 4)].map((line, index) => `${index > 0 ? "  " : ""}- ${codeSpan(line)}`).join("\n");
+  });
+  const waits = waitsOf(conversation, story).map((line) => `- ${codeSpan(line)}`);
+  const blocks = [`**${headline(conversation)}**`, aboutOf(conversation)];
+  const left = (): number => URL_ROOM - urlLength(blocks.join("\n\n"));
+  blocks.push(...section("Open", waits, left() / 2));
+  blocks.push(...section(state.turn ? "This turn" : "Last turn", exchange, left()));
+  return blocks.join("\n\n");
+}
+
+function aboutOf({ state: { agent, actor, published, turns, turn, spent } }: Conversation): string {
+  const facts = {
+    Agent: agent,
+    Variant: published?.variant,
+    Actor: actor?.id,
+    Tenant: actor?.tenant,
+    Model: published?.model,
+  };
+  return [
+    ...Object.entries(facts).flatMap(([name, value]) => (value ? `- ${name}: ${codeSpan(oneLine(value, 80))}` : [])),
+    `- Spend: ${usageLine(spent.usage)}, over ${counted(turns + (turn ? 1 : 0), "turn")}`,
+  ].join("\n");
+}
+
+function headline(conversation: Conversation): string {
+  const { state, journal, writing, frozen } = conversation;
+  if (frozen) return "Moved on to a new run. Open the newest for the present state.";
+  const status = statusOf(conversation);
+  if (status === "waiting") return `Waiting for ${counted(openRequests(conversation).length, "decision")}`;
+  if (status === "failed") return `The last turn failed${state.closing ? ", and the conversation has ended" : ""}`;
+  if (status !== "running") return status === "idle" ? "Idle, until the next message" : "Ended";
+  if (!state.turn) return "Running calls in the background";
+  if (writing !== undefined) return `Running: the model is writing step ${state.turn.steps + 1}`;
+  const retry = journal.context.at(-1);
+  if (retry?.type !== "model_retry") return "Running";
+  const next = `The next attempt is at ${retryTimeOf(retry).slice(0, 19)}Z`;
+  return `Waiting for the model, which failed with ${codeSpan(oneLine(retry.error, TEXT_LENGTH))}. ${next}`;
+}
+
+function waitsOf(conversation: Conversation, story: Story): string[] {
+  const [requests, children] = [openRequests(conversation), runningChildren(conversation)];
+  const listed = new Set([...requests, ...children].map(({ callId }) => callId));
+  const queued = conversation.state.inbox.length;
+  return [
+    ...requests.map((request) => `${requestLine(request)}: ${jsonLine(withoutSecrets(request).input, TEXT_LENGTH)}`),
+    ...children.map(({ tool, workflowId }) => `${tool} runs as the workflow ${workflowId}`),
+    ...story.open.calls.flatMap(({ callId, tool }) => (listed.has(callId) ? [] : `${tool} is running (${callId})`)),
+    ...(queued > 0 ? [`${counted(queued, "message")} in the queue`] : []),
+  ];
+}
+
+/** Of too many items, the first and the newest stay. */
+function section(title: string, items: string[], room: number): string[] {
+  if (items.length === 0) return [];
+  const sizeOf = (item: string): number => urlLength(`${item}\n`);
+  const forItems = room - urlLength(`\n\n**${title}**\n\n${MORE}`);
+  const first = newestWithin(items.slice(0, 1), forItems, sizeOf);
+  const newest = newestWithin(items.slice(1), forItems - sizeOf(first.join("")), sizeOf);
+  const isCut = first.length + newest.length < items.length;
+  return [`**${title}**`, [...first, ...(isCut ? [MORE] : []), ...newest].join("\n")];
+}
+
+function urlLength(text: string): number {
+  return encodeURIComponent(text.toWellFormed()).replaceAll("'", "%27").length;
+}

@@ -1,0 +1,85 @@
+import { proxySinks, type Sinks, workflowInfo } from "@temporalio/workflow";
+import { callsOf, type Entry, type EntryOf } from "../../core/journal/entries.ts";
+import { derivedSpan, type FactBody, type FactSink, traceparentOf } from "../../core/wire/telemetry.ts";
+import { type Conversation, runningSince, type Turn } from "../state.ts";
+import { openStep, stepEntries } from "../step/open-step.ts";
+
+const { outlastFacts: sink } = proxySinks<Sinks & { outlastFacts: Pick<FactSink, keyof FactSink> }>();
+
+type Timed = FactBody & { from?: number };
+
+/** Tells the worker of each entry that a metric counts or a span shows. It adds nothing to the history. */
+export function reportFacts(conversation: Conversation): void {
+  const { state, journal } = conversation;
+  // A turn's last entry is written once the state has let go of it.
+  let turn = state.turn;
+  journal.watch((entry) => {
+    turn = state.turn ?? turn;
+    if (workflowInfo().unsafe.isReplayingHistoryEvents) return;
+    const own = turn?.id === entry.turn ? turn : undefined;
+    const body = factOf(conversation, entry, own);
+    if (!body) return;
+    const { seq, at } = entry;
+    const about = { agent: state.agent, variant: journal.spec?.variant, trace: own?.telemetry?.trace };
+    sink.report({ ...body, ...about, seq, turn: entry.turn, from: body.from ?? at, at });
+  });
+}
+
+/** The `traceparent` that puts a sub-agent's turn below its call. */
+export function traceOfCall(turn: Turn, callId: string): string | undefined {
+  const ids = derivedSpan(turn.telemetry?.trace, { workflowId: workflowInfo().workflowId, turn: turn.id, callId });
+  return ids && traceparentOf(ids);
+}
+
+function factOf(conversation: Conversation, entry: Entry, turn: Turn | undefined): Timed | undefined {
+  switch (entry.type) {
+    case "turn_end": {
+      if (!turn || entry.withdrawn) return undefined;
+      const { steps, usage, error } = entry;
+      const model = conversation.journal.spec?.models[turn.model]?.label;
+      return { type: "turn", from: runningSince(turn), steps, usage, error, model };
+    }
+    case "outcome":
+    case "result":
+    case "hook_call":
+      return callFact(conversation, entry);
+    case "request":
+      // A sub-agent's request opens in each conversation above it too, and counts only in its own.
+      return entry.request.agent ? undefined : { type: "request", kind: entry.request.kind, tool: entry.request.tool };
+    case "decision":
+      return decisionFact(conversation, entry);
+    case "compaction":
+      return { type: "compaction", method: entry.method };
+    default:
+      return undefined;
+  }
+}
+
+function callFact(conversation: Conversation, entry: EntryOf<"outcome" | "result" | "hook_call">): Timed {
+  const { callId, status, error } = entry;
+  const reply = entry.type === "outcome" ? openStep(conversation)?.reply : undefined;
+  const tool = conversation.journal.spec?.tools.find(({ name }) => name === entry.tool);
+  // Hooks may call tools that the spec hides, and a background call may outlive its tool.
+  const isKnown = entry.type === "outcome" ? tool !== undefined : error?.kind !== "unknown_tool";
+  const isUnreadable = reply && callsOf(reply).some(({ id, problem }) => id === callId && problem);
+  const ranElsewhere = tool?.runs && (tool.runs.in !== "background" || status === "invalid" || status === "denied");
+  return {
+    type: "call",
+    from: reply?.at,
+    callId,
+    tool: isKnown ? entry.tool : undefined,
+    status,
+    error,
+    mended: entry.type === "outcome" && Boolean(entry.mends?.length),
+    cached: entry.type !== "hook_call" && entry.cached === true,
+    needsSpan: entry.type === "outcome" && Boolean(!tool || isUnreadable || ranElsewhere),
+  };
+}
+
+function decisionFact(conversation: Conversation, { decision }: EntryOf<"decision">): Timed | undefined {
+  const { requestId, verdict } = decision;
+  const opened = stepEntries(conversation, "request").find(({ request }) => request.id === requestId);
+  if (!opened || opened.request.agent) return undefined;
+  const { kind, tool, callId } = opened.request;
+  return { type: "decision", from: opened.at, kind, tool, callId, requestId, verdict };
+}

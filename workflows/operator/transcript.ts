@@ -1,0 +1,30 @@
+import { jsonBytes } from "../../core/base/json.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import { Story } from "../../core/views/timeline.ts";
+import { tell } from "../../core/views/timeline-text.ts";
+import type { Conversation } from "../state.ts";
+
+const TEXT_LENGTH = 4000;
+const EARLIER = "Earlier entries are left out, and steps may be numbered from here. `outlast inspect` shows them all.";
+
+/** The newest of what this run holds, a line at a time, for a person to read in the Temporal UI. */
+export function transcript({ journal }: Conversation): string[] {
+  const story = new Story();
+  const told = (journal.after(journal.heldFrom - 1) ?? []).flatMap((entry) => {
+    const moment = story.add(entry);
+    if (!moment) return [];
+    const { head, lines } = tell(moment, TEXT_LENGTH);
+    return [[`${moment.at.slice(0, 19)}Z ${head}`, ...lines.map((line) => `    ${line}`)]];
+  });
+  const newest = newestWithin(told, SIZES.page - 1024, jsonBytes);
+  return [...(journal.heldFrom > 1 || newest.length < told.length ? [EARLIER] : []), ...newest.flat()];
+}
+
+export function newestWithin<T>(items: readonly T[], bytes: number, sizeOf: (item: T) => number): T[] {
+  let room = bytes;
+  const overflow = items.findLastIndex((item) => {
+    room -= sizeOf(item);
+    return room < 0;
+  });
+  return items.slice(overflow + 1);
+}

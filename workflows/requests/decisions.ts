@@ -1,0 +1,75 @@
+import { workflowInfo } from "@temporalio/workflow";
+import { isJsonObject, jsonBytes } from "../../core/base/json.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import { formatBytes } from "../../core/base/text.ts";
+import { type EntryOf, entriesOf } from "../../core/journal/entries.ts";
+import type { Decision, Request } from "../../core/journal/request.ts";
+import type { Updates } from "../../core/wire/conversation.ts";
+import { refusal } from "../refusal.ts";
+import type { Conversation } from "../state.ts";
+import { openRequests, openStep, resultRoom } from "../step/open-step.ts";
+import { recordDecision } from "./requests.ts";
+
+const ANSWERS: Record<Request["kind"], { verdicts: Decision["verdict"][]; how: string }> = {
+  approval: { verdicts: ["approved", "denied"], how: "asks for an approval. Answer it with approve or deny." },
+  unknown: { verdicts: ["settled"], how: "holds an unknown outcome. Answer it with settle." },
+  result: { verdicts: ["resolved", "denied"], how: "waits for a result. Answer it with resolve or deny." },
+};
+
+export function checkDecision(conversation: Conversation, decision: Updates["decide"]): void {
+  checkForm(decision);
+  const { requestId, nonce } = decision;
+  const { parent } = conversation.state;
+  if (parent) throw refusal("invalid_input", `A sub-agent's requests are answered at the top, in ${parent.root}.`);
+  const earlier = earlierDecision(conversation, requestId);
+  if (earlier && nonce !== undefined && earlier.nonce === nonce) return;
+  // An unknown outcome that its turn has stopped holding is still open, in a workflow of its own.
+  const wasHeld = entriesOf(conversation.journal.context, "request").some(
+    ({ request }) => request.id === requestId && request.kind === "unknown",
+  );
+  if (earlier && (!wasHeld || earlier.decision.verdict === "settled")) {
+    throw refusal(
+      "already_answered",
+      `${requestId} was already ${earlier.decision.verdict}, by ${earlier.decision.by}.`,
+    );
+  }
+  const request = openRequests(conversation).find(({ id }) => id === requestId);
+  if (!request) throw refusal("not_found", `${workflowInfo().workflowId} has no open request ${requestId}.`);
+  if (Date.now() > Date.parse(request.expiresAt)) throw refusal("already_answered", `${requestId} has expired.`);
+  checkAnswer(request, decision);
+  const room = resultRoom(openStep(conversation)?.reply as EntryOf<"reply">);
+  if (jsonBytes(decision.result) > room) {
+    throw refusal(
+      "invalid_input",
+      `This call's share of its step's results is ${formatBytes(room)}. Send a shorter one.`,
+    );
+  }
+}
+
+export function checkForm(decision: Updates["decide"]): void {
+  if (typeof decision?.by !== "string" || jsonBytes(decision) > SIZES.decision) {
+    throw refusal(
+      "invalid_input",
+      `A decision is { requestId, verdict, by }, in at most ${formatBytes(SIZES.decision)}.`,
+    );
+  }
+}
+
+export function checkAnswer(request: Request, decision: Decision): void {
+  const { requestId, verdict } = decision;
+  const { verdicts, how } = ANSWERS[request.kind];
+  if (!verdicts.includes(verdict) || (verdict === "settled" && typeof decision.happened !== "boolean")) {
+    throw refusal("invalid_input", `${requestId} ${how}`);
+  }
+  if (decision.input !== undefined && !isJsonObject(decision.input)) {
+    throw refusal("invalid_input", `An approval's input is an object with all the arguments of ${request.tool}.`);
+  }
+}
+
+export function acceptDecision(conversation: Conversation, { nonce, ...decision }: Updates["decide"]): void {
+  if (!earlierDecision(conversation, decision.requestId)) recordDecision(conversation, decision, { nonce });
+}
+
+function earlierDecision({ journal }: Conversation, requestId: string): EntryOf<"decision"> | undefined {
+  return entriesOf(journal.context, "decision").find(({ decision }) => decision.requestId === requestId);
+}

@@ -1,0 +1,137 @@
+import { ActivityFailure, isCancellation, log } from "@temporalio/workflow";
+import { SIZES } from "../../core/base/sizes.ts";
+import { effectsCut, measure, planCut } from "../../core/journal/compaction.ts";
+import type { Size } from "../../core/journal/context.ts";
+import { type Cut, lastOf } from "../../core/journal/entries.ts";
+import { Outage, passesWithTime } from "../../core/journal/outage.ts";
+import { isHandedBack } from "../../core/wire/activities.ts";
+import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity } from "../activities.ts";
+import { recordWarnings } from "../record.ts";
+import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
+import { spend } from "./limits.ts";
+import { countsCancelled } from "./model-cancel.ts";
+import { awaitNextAttempt, countFailure, estimateUsage, retriesInWorkflow } from "./model-failure.ts";
+import { activityFailure } from "./stop.ts";
+
+/** Token counts are estimates, so compaction starts short of the window. */
+const WINDOW_SHARE = 0.8;
+/** After an overflow our estimate is known to be low, so the room is taken from what did not fit. */
+const OVERFLOW_SHARE = 0.7;
+const SUMMARY_ATTEMPTS = 2;
+/** The size of a summary's request that only asks whether a model is up. */
+const PROBE_TOKENS = 64;
+
+/** Compacts the context if it is full, and waits out an outage of the models that could write the summary. */
+export async function makeRoom(conversation: Conversation, turn: Turn): Promise<void> {
+  const outage = new Outage(specOf(conversation).models);
+  for (;;) {
+    try {
+      return await compactIfFull(conversation, turn);
+    } catch (error) {
+      await awaitNextAttempt(conversation, turn, { outage, failure: countFailure(conversation, turn, error) });
+    }
+  }
+}
+
+/**
+ * Compacts the context if it is close to the model's window, or to what a rollover can carry. If the agent waits
+ * out outages, it throws the failure of a summary whose model is down or cannot be used.
+ */
+export async function compactIfFull(conversation: Conversation, turn: Turn): Promise<void> {
+  const room = roomOf(conversation, turn);
+  const { tokens, bytes } = measure(conversation.journal.context);
+  if (tokens > room.tokens || bytes > room.bytes) await compact(conversation, turn, room);
+}
+
+/** For when the provider has reported an overflow. False if nothing more can go. */
+export function shrinkContext(conversation: Conversation, turn: Turn): Promise<boolean> {
+  const room = roomOf(conversation, turn);
+  const tokens = Math.min(room.tokens, measure(conversation.journal.context).tokens * OVERFLOW_SHARE);
+  return compact(conversation, turn, { ...room, tokens });
+}
+
+/** Drops old entries with no model call. An earlier summary stays. */
+export function slideWindow({ journal }: Conversation, turn: string, cut: Cut): void {
+  const summary = lastOf(journal.context, "compaction")?.summary;
+  const done = effectsCut(journal.context, cut, turn);
+  journal.append(turn, { type: "compaction", method: "window", summary, done, ...cut });
+}
+
+async function compact(conversation: Conversation, turn: Turn, room: Size): Promise<boolean> {
+  const { journal } = conversation;
+  const cut = planCut(journal.context, room, turn.id);
+  if (!cut) return false;
+  const summarizes = specOf(conversation).compaction === "summarize";
+  // Nothing is dropped for the sake of a backup that is down too.
+  if (!summarizes && waitsOutOutages(conversation) && followsFailure(conversation, turn)) {
+    await summarize(conversation, turn, { cut, room: { ...room, tokens: PROBE_TOKENS } });
+  }
+  const summary = summarizes && (await summarize(conversation, turn, { cut, room }));
+  if (summary) {
+    const done = effectsCut(journal.context, cut, turn.id);
+    journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, ...cut });
+  } else slideWindow(conversation, turn.id, cut);
+  return true;
+}
+
+/** If the turn's model is down, the summary is waited for or left to a backup: what is dropped never comes back. */
+async function summarize(
+  conversation: Conversation,
+  turn: Turn,
+  { cut, room, model = turn.model }: { cut: Cut; room: Size; model?: number },
+): Promise<string | undefined> {
+  const { state, journal } = conversation;
+  const { timeoutMs, retry } = modelOf(conversation, { model });
+  const roomTokens = Math.ceil(Math.min(room.tokens, roomOf(conversation, { model }).tokens));
+  const waits = waitsOutOutages(conversation);
+  try {
+    const result = await runActivity(
+      "outlast.summary",
+      { agent: state.agent, at: journal.head, model, cut, roomTokens, turn: turn.id, telemetry: turn.telemetry },
+      {
+        summary: "compacts older context",
+        startToCloseTimeout: timeoutMs + DEADLINE_SLACK_MS,
+        retry: {
+          ...retryPolicyOf({ ...retry, attempts: Math.min(retry.attempts, SUMMARY_ATTEMPTS) }),
+          nonRetryableErrorTypes: waits ? ["throttled", "unavailable"] : [],
+        },
+      },
+    );
+    if (isHandedBack(result)) return undefined;
+    spend(conversation, turn, result.usage);
+    recordWarnings(conversation, turn, result.warnings ?? []);
+    return result.summary;
+  } catch (error) {
+    if (error instanceof ActivityFailure && isCancellation(error) && countsCancelled()) {
+      const inputTokens = Math.min(roomTokens, measure(journal.context).tokens);
+      spend(conversation, turn, estimateUsage(conversation, { model }, { inputTokens }));
+    }
+    const { type } = activityFailure(error);
+    // After `auth` the step would fail as well, so dropping context would gain nothing.
+    if ((passesWithTime(type) || type === "auth") && waits && retriesInWorkflow()) throw error;
+    countFailure(conversation, turn, error);
+    if (passesWithTime(type) && model + 1 < specOf(conversation).models.length) {
+      return summarize(conversation, turn, { cut, room, model: model + 1 });
+    }
+    log.warn("Summarising failed, so old context is dropped instead.");
+    return undefined;
+  }
+}
+
+/** Whether the step's last attempt failed. Other entries, such as the time, may have come during the pause. */
+function followsFailure({ journal }: Conversation, turn: Turn): boolean {
+  const last = journal.context.findLast(({ type }) => type === "model_retry" || type === "reply");
+  return last?.type === "model_retry" && last.turn === turn.id;
+}
+
+function waitsOutOutages(conversation: Conversation): boolean {
+  return specOf(conversation).models.some(({ outageMs }) => outageMs !== undefined);
+}
+
+function roomOf(conversation: Conversation, turn: Pick<Turn, "model">): Size {
+  const { contextWindow, maxTokens } = modelOf(conversation, turn);
+  return {
+    tokens: Math.max(contextWindow - maxTokens, contextWindow / 4) * WINDOW_SHARE,
+    bytes: specOf(conversation).storage ? SIZES.contextWithStorage : SIZES.context,
+  };
+}

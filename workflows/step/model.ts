@@ -1,0 +1,112 @@
+import { patched } from "@temporalio/workflow";
+import { type EntryOf, entriesOf, lastOf, type Reply, type Suspect } from "../../core/journal/entries.ts";
+import { Outage } from "../../core/journal/outage.ts";
+import { nextSuspect } from "../../core/views/refused.ts";
+import { isHandedBack } from "../../core/wire/activities.ts";
+import type { ModelTask } from "../../core/wire/model.ts";
+import { DEADLINE_SLACK_MS, runActivity, untilTaken } from "../activities.ts";
+import { acknowledgeAudit, unauditedForModel } from "../audit/audit.ts";
+import { stepSummary } from "../operator/summaries.ts";
+import { recordWarnings } from "../record.ts";
+import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
+import { compactIfFull, shrinkContext } from "./compaction.ts";
+import { checkBudgets, isPastSteps, spend } from "./limits.ts";
+import { resultOrCut } from "./model-cancel.ts";
+import { awaitNextAttempt, countFailure, type ModelFailure } from "./model-failure.ts";
+import { TurnStop } from "./stop.ts";
+
+const ANSWER_NOW =
+  "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
+
+const STEPS_AGAIN = "You have more steps now, and may call tools again.";
+
+const LEFT_OUT: Record<Suspect, string> = {
+  unread: "The provider refused this turn too, so the messages and results of the refused turn are left out.",
+  files: "The provider refused this turn too, so the files of earlier turns are left out.",
+};
+
+/** For a retry after the limit was raised, since the last that the model read was that it cannot call tools. */
+export function liftStepLimit(conversation: Conversation, turn: Turn): void {
+  const { journal } = conversation;
+  const told = entriesOf(journal.context, "notice").findLast(({ text }) => text === ANSWER_NOW || text === STEPS_AGAIN);
+  if (told?.turn === turn.id && told.text === ANSWER_NOW && !isPastSteps(conversation, turn.steps + 1))
+    journal.append(turn.id, { type: "notice", text: STEPS_AGAIN });
+}
+
+/** Gets the next reply into the journal. It compacts, waits or moves to another model if that is what it takes. */
+export async function askModel(conversation: Conversation, turn: Turn): Promise<EntryOf<"reply">> {
+  const { journal } = conversation;
+  const step = turn.steps + 1;
+  if (isPastSteps(conversation, step)) journal.append(turn.id, { type: "notice", text: ANSWER_NOW });
+  const askedAt = Date.now();
+  const outage = new Outage(specOf(conversation).models);
+  let fittedTo = turn.model;
+  for (let failure: ModelFailure | undefined; ; ) {
+    try {
+      if (failure?.type === "overflow") await shrinkOrStop(conversation, turn, failure);
+      else if (turn.model !== fittedTo) await compactIfFull(conversation, turn);
+      fittedTo = turn.model;
+      checkBudgets(conversation, turn);
+      const read = journal.head.seq;
+      const reply = await callModel(conversation, turn, { step, askedAt, failures: outage.failuresOf(turn.model) });
+      turn.steps = step;
+      spend(conversation, turn, reply.usage);
+      return journal.append(turn.id, { type: "reply", step, read, ms: Date.now() - askedAt, ...reply });
+    } catch (error) {
+      failure = countFailure(conversation, turn, error);
+      if (failure.warning && lastOf(journal.context, "warning")?.message !== failure.warning)
+        recordWarnings(conversation, turn, [failure.warning]);
+      if (failure.type === "rejected" && leaveOutSuspect(conversation, turn)) continue;
+      if (failure.type !== "overflow") await awaitNextAttempt(conversation, turn, { outage, failure });
+    }
+  }
+}
+
+async function callModel(
+  conversation: Conversation,
+  turn: Turn,
+  { step, askedAt, failures }: { step: number; askedAt: number; failures: number },
+): Promise<Reply> {
+  const { state, journal } = conversation;
+  const at = journal.head;
+  const unaudited = unauditedForModel(conversation);
+  conversation.writing = at.seq;
+  const result = await untilTaken(specOf(conversation).deployGraceMs, (offer) => {
+    turn.rounds += 1;
+    const task: ModelTask = { agent: state.agent, at, model: turn.model, turn: turn.id, step, round: turn.rounds };
+    task.telemetry = turn.telemetry;
+    task.unaudited = unaudited;
+    if (failures > 0) task.attempt = failures + 1;
+    if (isPastSteps(conversation, step)) task.final = true;
+    const running = runActivity("outlast.model", task, {
+      ...offer,
+      summary: stepSummary(journal.context, task),
+      startToCloseTimeout: modelOf(conversation, turn).timeoutMs + DEADLINE_SLACK_MS,
+      retry: { maximumAttempts: 1 },
+      cancellationType: "WAIT_CANCELLATION_COMPLETED",
+    });
+    return resultOrCut(conversation, turn, { task, result: running, askedAt });
+  }).finally(() => {
+    conversation.writing = undefined;
+  });
+  if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
+  const { audited, warnings = [], probeUsage, ...reply } = result;
+  recordWarnings(conversation, turn, warnings);
+  if (probeUsage) spend(conversation, turn, probeUsage);
+  if (audited !== undefined) acknowledgeAudit(conversation, audited ? at.seq : 0);
+  return reply;
+}
+
+/** After a refused turn, what it left in the context may be why this one is refused too. False if there is no such thing. */
+function leaveOutSuspect({ journal }: Conversation, turn: Turn): boolean {
+  const leavesOut = nextSuspect(journal.context, turn.id);
+  if (!leavesOut || !patched("leave-out-refused")) return false;
+  journal.append(turn.id, { type: "warning", message: LEFT_OUT[leavesOut], leavesOut });
+  return true;
+}
+
+async function shrinkOrStop(conversation: Conversation, turn: Turn, { message }: ModelFailure): Promise<void> {
+  if (await shrinkContext(conversation, turn)) return;
+  const fix = "Nothing is left to compact: shorten the message, the instructions or the tools.";
+  throw new TurnStop("context_overflow", `${modelOf(conversation, turn).label}: ${message} ${fix}`, { rejected: true });
+}
