@@ -1,8 +1,7 @@
 import { actorLabel } from "../../core/base/actor.ts";
 import type { Entry } from "../../core/journal/entries.ts";
-import { Story } from "../../core/views/timeline.ts";
-import { counted, tell, timesLine, usageLine } from "../../core/views/timeline-text.ts";
-import type { Moment } from "../../core/views/timeline-types.ts";
+import { Timeline, type TimelineItem } from "../../core/views/timeline.ts";
+import { counted, describeItem, timesLine, usageLine } from "../../core/views/timeline-text.ts";
 import type { ConversationExport, ExportGap } from "../../core/wire/export.ts";
 import { describeRequest, howToAnswer } from "../output/request-text.ts";
 import { exactJson, print, printJson, type Style } from "../output/terminal.ts";
@@ -17,13 +16,13 @@ export interface ReportOptions {
   full?: boolean;
 }
 
-type Row = Moment | ({ type: "gap" } & ExportGap);
+type Row = TimelineItem | ({ type: "gap" } & ExportGap);
 
 /** Prints a conversation as its entries come: as text, as one JSON document, or when following as JSON Lines. */
 export class Report {
   readonly #about: Pick<ConversationExport, "workflowId" | "agent" | "actorId" | "tenant">;
   readonly #options: ReportOptions;
-  readonly #story = new Story();
+  readonly #timeline = new Timeline();
   readonly #rows: Row[] = [];
   #day = "";
 
@@ -37,8 +36,8 @@ export class Report {
   }
 
   add(next: Entry | ExportGap): void {
-    if (!("seq" in next) && !next.onlyAgents) this.#story.skip();
-    const row: Row | undefined = "seq" in next ? this.#story.add(next) : { type: "gap", ...next };
+    if (!("seq" in next) && !next.onlyAgents) this.#timeline.skip();
+    const row: Row | undefined = "seq" in next ? this.#timeline.add(next) : { type: "gap", ...next };
     if (!row) return;
     if (!this.#options.json) this.#print(row);
     else if (this.#options.follow) print(exactJson(row));
@@ -46,7 +45,7 @@ export class Report {
   }
 
   end(): void {
-    const { totals, open } = this.#story;
+    const { totals, open } = this.#timeline;
     const { json, follow } = this.#options;
     if (json && follow) print(exactJson({ type: "totals", ...totals, open }));
     else if (json) printJson({ ...this.#about, totals, open, timeline: this.#rows });
@@ -58,14 +57,14 @@ export class Report {
     const [day, time] = [row.at.slice(0, 10), row.at.slice(11, 19)];
     if (day !== this.#day) print(`${day}, times in UTC`, "dim");
     this.#day = day;
-    const { head, lines, tone } = tell(row, this.#options.full ? Infinity : TEXT_LENGTH);
+    const { head, lines, tone } = describeItem(row, this.#options.full ? Infinity : TEXT_LENGTH);
     print(`${time}  ${head}`, tone && STYLES[tone]);
     for (const line of lines) print(`${" ".repeat(12)}${line}`);
     if (row.type === "turn_end") print();
   }
 
   #printEnd(): void {
-    const { totals, open } = this.#story;
+    const { totals, open } = this.#timeline;
     if (open.turn) print();
     for (const request of open.requests) {
       print(describeRequest(request), "yellow");

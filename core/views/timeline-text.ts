@@ -2,10 +2,10 @@ import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import type { Request } from "../journal/request.ts";
 import type { Usage } from "../journal/usage.ts";
-import type { CallMoment, MomentBody, StepMoment, Times } from "./timeline-types.ts";
+import type { CallItem, ItemBody, StepItem, Times } from "./timeline.ts";
 
 /** A headline and the lines under it. None has a line break, so no text can pass for another line. */
-export interface Told {
+export interface ItemText {
   head: string;
   lines: string[];
   tone?: "user" | "bad" | "wait" | "quiet";
@@ -15,59 +15,62 @@ const SPEAKERS = { request: "user", steer: "user, steering", withdrawn: "user, w
 export const WAITS_FOR = { approval: "an approval", unknown: "someone to settle its outcome", result: "a result" };
 
 /** Each text and each value is cut to `length`. */
-export function tell(moment: MomentBody, length: number): Told {
+export function describeItem(item: ItemBody, length: number): ItemText {
   const text = (whole: string): string => oneLine(whole, length);
-  switch (moment.type) {
+  switch (item.type) {
     case "agent": {
-      const variant = moment.variant ? `, variant ${moment.variant}` : "";
-      return told(`agent: ${moment.models.join(", then ")}, ${counted(moment.tools, "tool")}${variant}`, "quiet");
+      const variant = item.variant ? `, variant ${item.variant}` : "";
+      return itemText(`agent: ${item.models.join(", then ")}, ${counted(item.tools, "tool")}${variant}`, "quiet");
     }
     case "message": {
-      const files = moment.attachments.map((name) => `attached: ${name}`);
-      return told(`${SPEAKERS[moment.role]}: ${text(moment.text)}`, "user", files);
+      const files = item.attachments.map((name) => `attached: ${name}`);
+      return itemText(`${SPEAKERS[item.role]}: ${text(item.text)}`, "user", files);
     }
     case "step":
-      return tellStep(moment, length);
+      return describeStep(item, length);
     case "model_retry": {
-      const { model, attempt, error, usage, nextModel, retryAt } = moment;
+      const { model, attempt, error, usage, nextModel, retryAt } = item;
       const next = `next: ${nextModel} at ${retryAt.slice(0, 19)}Z`;
-      return told(`attempt ${attempt} of ${model} failed: ${text(error)}`, "wait", [usage && usageLine(usage), next]);
+      return itemText(`attempt ${attempt} of ${model} failed: ${text(error)}`, "wait", [
+        usage && usageLine(usage),
+        next,
+      ]);
     }
     case "call":
-      return tellCall(moment, length);
+      return describeCall(item, length);
     case "hook_call": {
-      const { hook, tool, status, error } = moment;
-      return told(`${hook} called ${tool}: ${status}`, error ? "bad" : "quiet", [error && text(error.message)]);
+      const { hook, tool, status, error } = item;
+      return itemText(`${hook} called ${tool}: ${status}`, error ? "bad" : "quiet", [error && text(error.message)]);
     }
     case "late_outcome":
-      if (moment.error) return told(`${moment.tool} is no longer unknown: ${text(moment.error.message)}`, "bad");
-      return told(`${moment.tool} did succeed after all: ${jsonLine(moment.result, length)}`);
+      if (item.error) return itemText(`${item.tool} is no longer unknown: ${text(item.error.message)}`, "bad");
+      return itemText(`${item.tool} did succeed after all: ${jsonLine(item.result, length)}`);
     case "request":
-      return told(requestLine(moment.request), "wait", [moment.request.reason && text(moment.request.reason)]);
+      return itemText(requestLine(item.request), "wait", [item.request.reason && text(item.request.reason)]);
     case "decision": {
-      const { requestId, verdict, by, reason } = moment.decision;
-      return told(`${requestId} ${verdict} by ${by}${reason ? `: ${text(reason)}` : ""}`, "wait");
+      const { requestId, verdict, by, reason } = item.decision;
+      return itemText(`${requestId} ${verdict} by ${by}${reason ? `: ${text(reason)}` : ""}`, "wait");
     }
     case "notice":
-      return told(`Outlast told the model: ${text(moment.text)}`, "quiet");
+      return itemText(`Outlast told the model: ${text(item.text)}`, "quiet");
     case "warning":
-      return told(`warning: ${text(moment.text)}`, "bad");
+      return itemText(`warning: ${text(item.text)}`, "bad");
     case "compaction":
-      return told(`older context was ${moment.method === "window" ? "dropped" : "summarised"}`, "quiet");
+      return itemText(`older context was ${item.method === "window" ? "dropped" : "summarised"}`, "quiet");
     case "turn_retry":
-      return told("the turn is retried", "user");
+      return itemText("the turn is retried", "user");
     case "turn_end": {
-      const { steps, usage, time, error } = moment;
+      const { steps, usage, time, error } = item;
       const head = `turn ${error ? `ended as ${error.reason}` : "answered"} after ${counted(steps, "step")}`;
-      return told(head, error ? "bad" : "quiet", [error && text(error.message), timesLine(time), usageLine(usage)]);
+      return itemText(head, error ? "bad" : "quiet", [error && text(error.message), timesLine(time), usageLine(usage)]);
     }
   }
 }
 
-function tellStep(step: StepMoment, length: number): Told {
+function describeStep(step: StepItem, length: number): ItemText {
   const { number, ms, attempts, usage, stop, text, correction, calls } = step;
   const notes = [attempts > 1 && `attempt ${attempts}`, stop !== "end" && `stopped: ${stop}`];
-  return told(
+  return itemText(
     [`step ${number}: ${elapsed(ms)}`, usageLine(usage), !step.primary && step.model, ...notes]
       .filter(Boolean)
       .join(", "),
@@ -80,9 +83,9 @@ function tellStep(step: StepMoment, length: number): Told {
   );
 }
 
-function tellCall(call: CallMoment, length: number): Told {
+function describeCall(call: CallItem, length: number): ItemText {
   const { tool, callId, status, error, result, ms, waitedMs, attempts = 1, failures = [], mends = [] } = call;
-  if (status === "running") return told(`${tool} goes on in the background (${callId})`, "wait");
+  if (status === "running") return itemText(`${tool} goes on in the background (${callId})`, "wait");
   const notes = [
     waitedMs > 0 && `waited ${elapsed(waitedMs)}`,
     attempts > 1 && `${attempts} attempts`,
@@ -91,7 +94,7 @@ function tellCall(call: CallMoment, length: number): Told {
   ];
   const head = [`${tool}: ${status} in ${elapsed(ms)}`, ...notes].filter(Boolean).join(", ");
   const retried = attempts > 1 || !error ? failures : [];
-  return told(`${head} (${callId})`, error && "bad", [
+  return itemText(`${head} (${callId})`, error && "bad", [
     ...mends.map((mend) => `mended: ${oneLine(mend, length)}`),
     ...retried.map((failure) => `attempt ${failure.attempt} failed: ${oneLine(failure.error, length)}`),
     error ? `${error.kind}: ${oneLine(error.message, length)}` : `returned ${jsonLine(result ?? null, length)}`,
@@ -133,7 +136,7 @@ export function jsonLine(value: Json, length: number): string {
   return clip(JSON.stringify(value) ?? "null", length);
 }
 
-function told(head: string, tone?: Told["tone"], lines: (string | undefined)[] = []): Told {
+function itemText(head: string, tone?: ItemText["tone"], lines: (string | undefined)[] = []): ItemText {
   const flat = (line: string): string => line.replace(/[\n\r\v\f\x85\u2028\u2029]/g, " ");
   return { head: flat(head), tone, lines: lines.flatMap((line) => (line ? flat(line) : [])) };
 }

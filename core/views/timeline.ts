@@ -1,7 +1,72 @@
-import { type Call, callsOf, type Entry, type EntryOf, retryTimeOf, textOf } from "../journal/entries.ts";
-import type { Request } from "../journal/request.ts";
+import type { Json } from "../base/json.ts";
+import type { Call, Entry, EntryOf, HookCallReport, LateOutcome, ModelRetry, Reply } from "../journal/entries.ts";
+import { callsOf, retryTimeOf, textOf } from "../journal/entries.ts";
+import type { CallStatus, Outcome } from "../journal/outcome.ts";
+import type { Decision, Request } from "../journal/request.ts";
+import type { TurnFailure } from "../journal/turn-error.ts";
 import { addUsage, NO_USAGE, type Usage } from "../journal/usage.ts";
-import type { Moment, MomentBody, Times, Totals } from "./timeline-types.ts";
+
+/** One thing that happened. `seq` is its journal entry's, and `at` is in ISO 8601. */
+export type TimelineItem = ItemBody & { seq: number; turn: string; at: string };
+
+export type ItemBody =
+  | { type: "agent"; variant?: string; models: string[]; tools: number }
+  | { type: "message"; role: "request" | "steer" | "withdrawn" | "outlast"; text: string; attachments: string[] }
+  | StepItem
+  | ({ type: "model_retry"; retryAt: string } & ModelRetry)
+  | CallItem
+  /** Without its arguments, which are the application's own business. */
+  | ({ type: "hook_call" } & Omit<HookCallReport, "input">)
+  | ({ type: "late_outcome" } & Pick<LateOutcome, "callId" | "tool" | "result" | "error">)
+  | { type: "request"; request: Request }
+  | { type: "decision"; decision: Decision }
+  | { type: "notice" | "warning"; text: string }
+  | { type: "compaction"; method: string }
+  | { type: "turn_retry" }
+  | { type: "turn_end"; steps: number; usage: Usage; time: Times; error?: TurnFailure };
+
+export interface StepItem extends Pick<Reply, "model" | "usage" | "stop" | "correction"> {
+  type: "step";
+  /** Counts across turns, from 1. */
+  number: number;
+  ms: number;
+  attempts: number;
+  /** Its model is the agent's first, and no backup. */
+  primary: boolean;
+  text: string;
+  calls: { callId: string; tool: string; input: Json }[];
+}
+
+type Ending = Pick<Outcome, "status" | "result" | "error" | "mends" | "failures" | "attempts" | "cached" | "fallback">;
+
+export interface CallItem extends Ending {
+  type: "call";
+  callId: string;
+  tool: string;
+  /** The arguments that it ran with. */
+  input: Json;
+  /** From the model's reply to its end, less `waitedMs`. */
+  ms: number;
+  /** How long a request for it was open. */
+  waitedMs: number;
+}
+
+/** What is left of `totalMs` went to hooks, compaction and waiting for a worker. */
+export interface Times {
+  totalMs: number;
+  modelMs: number;
+  toolMs: number;
+  waitMs: number;
+}
+
+export interface Totals {
+  /** Those that have ended. */
+  turns: number;
+  steps: number;
+  calls: Partial<Record<CallStatus, number>>;
+  usage: Usage;
+  time: Times;
+}
 
 interface OpenCall extends Pick<Call, "tool" | "input"> {
   callId: string;
@@ -11,7 +76,7 @@ interface OpenCall extends Pick<Call, "tool" | "input"> {
 }
 
 /** Tells a journal as an operator reads it. Give it the entries in order. */
-export class Story {
+export class Timeline {
   readonly #calls = new Map<string, OpenCall>();
   readonly #requests = new Map<string, Request>();
   readonly #totals: Totals = { turns: 0, steps: 0, calls: {}, usage: NO_USAGE, time: noTime() };
@@ -19,7 +84,7 @@ export class Story {
   #now: number | undefined;
   #model: string | undefined;
 
-  add(entry: Entry): Moment | undefined {
+  add(entry: Entry): TimelineItem | undefined {
     this.#advance(entry.at);
     const body = this.#bodyOf(entry);
     return body && { ...body, seq: entry.seq, turn: entry.turn, at: new Date(entry.at).toISOString() };
@@ -59,7 +124,7 @@ export class Story {
     if (this.#turn) this.#turn.time[on] += ms;
   }
 
-  #bodyOf(entry: Entry): MomentBody | undefined {
+  #bodyOf(entry: Entry): ItemBody | undefined {
     switch (entry.type) {
       case "agent": {
         const { variant, models, tools } = entry.spec;
@@ -113,7 +178,7 @@ export class Story {
     }
   }
 
-  #step(reply: EntryOf<"reply">): MomentBody {
+  #step(reply: EntryOf<"reply">): ItemBody {
     const { model, ms, attempts = 1, usage, stop, correction } = reply;
     this.#turn ??= { usage: NO_USAGE, time: noTime() };
     this.#turn.usage = addUsage(this.#turn.usage, usage);
@@ -125,7 +190,7 @@ export class Story {
     return { type: "step", number, model, primary, ms, attempts, usage, stop, correction, text: textOf(reply), calls };
   }
 
-  #call(outcome: EntryOf<"outcome" | "result">): MomentBody {
+  #call(outcome: EntryOf<"outcome" | "result">): ItemBody {
     const { callId, tool, status, result, error, mends, failures, cached, fallback } = outcome;
     const open = this.#calls.get(callId);
     const { ms = 0, waitedMs = 0, input: proposed = null } = open ?? {};
@@ -139,7 +204,7 @@ export class Story {
   }
 
   /** A turn's own count also has its summaries and its sub-agents, so it replaces the sum of its steps. */
-  #end({ steps, usage, error, withdrawn }: EntryOf<"turn_end">): MomentBody | undefined {
+  #end({ steps, usage, error, withdrawn }: EntryOf<"turn_end">): ItemBody | undefined {
     if (withdrawn) return undefined;
     const time = this.#turn?.time ?? noTime();
     this.#turn = undefined;

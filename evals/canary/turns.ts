@@ -1,4 +1,4 @@
-import { Story } from "../../core/views/timeline.ts";
+import { Timeline } from "../../core/views/timeline.ts";
 import type { ConversationExport } from "../../core/wire/export.ts";
 
 /** What a canary counts of a finished turn. */
@@ -15,17 +15,17 @@ export interface Turn {
 
 /** A cancelled turn is left out, since the user and not the model ended it. A retried one counts as its failure. */
 export function turnsOf({ entries }: ConversationExport): Turn[] {
-  const story = new Story();
+  const timeline = new Timeline();
   const turns: Turn[] = [];
   let variant: string | undefined;
   let counts = { calls: 0, invalidCalls: 0 };
   for (const entry of entries) {
-    const moment = story.add(entry);
-    if (moment?.type === "agent") variant = moment.variant;
-    if (moment?.type === "step") counts.calls += moment.calls.length;
-    if (moment?.type === "call" && moment.status === "invalid") counts.invalidCalls += 1;
-    if (moment?.type !== "turn_end") continue;
-    const { error, steps, usage, time } = moment;
+    const item = timeline.add(entry);
+    if (item?.type === "agent") variant = item.variant;
+    if (item?.type === "step") counts.calls += item.calls.length;
+    if (item?.type === "call" && item.status === "invalid") counts.invalidCalls += 1;
+    if (item?.type !== "turn_end") continue;
+    const { error, steps, usage, time } = item;
     const turn = { variant, ...counts, steps, cost: usage.cost, latencyMs: time.totalMs - time.waitMs };
     const isRetried = entry.type === "turn_end" && entry.earlier !== undefined;
     if (error?.reason !== "cancelled" && !isRetried) turns.push({ ...turn, failed: error !== undefined });

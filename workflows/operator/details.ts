@@ -1,8 +1,8 @@
 import { setCurrentDetails, type WorkflowInterceptors } from "@temporalio/workflow";
 import { codeSpan } from "../../core/base/text.ts";
 import { retryTimeOf } from "../../core/journal/entries.ts";
-import { Story } from "../../core/views/timeline.ts";
-import { counted, jsonLine, oneLine, requestLine, tell, usageLine } from "../../core/views/timeline-text.ts";
+import { Timeline } from "../../core/views/timeline.ts";
+import { counted, describeItem, jsonLine, oneLine, requestLine, usageLine } from "../../core/views/timeline-text.ts";
 import { runningChildren } from "../children/children.ts";
 import type { Conversation } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
@@ -43,15 +43,15 @@ export function interceptors(): WorkflowInterceptors {
 /** Markdown. Whatever a user, a model or a tool wrote is in a code span. */
 function detailsOf(conversation: Conversation): string {
   const { state, journal } = conversation;
-  const story = new Story();
-  const moments = (journal.after(journal.heldFrom - 1) ?? []).flatMap((entry) => story.add(entry) ?? []);
+  const timeline = new Timeline();
+  const items = (journal.after(journal.heldFrom - 1) ?? []).flatMap((entry) => timeline.add(entry) ?? []);
   const turn = state.turn?.id ?? state.lastMessageId;
-  const exchange = moments.flatMap((moment) => {
-    if (moment.turn !== turn || moment.type === "agent") return [];
-    const { head, lines } = tell(withoutSecrets(moment), TEXT_LENGTH);
+  const exchange = items.flatMap((item) => {
+    if (item.turn !== turn || item.type === "agent") return [];
+    const { head, lines } = describeItem(withoutSecrets(item), TEXT_LENGTH);
     return [head, ...lines.slice(0, 4)].map((line, index) => `${index > 0 ? "  " : ""}- ${codeSpan(line)}`).join("\n");
   });
-  const waits = waitsOf(conversation, story).map((line) => `- ${codeSpan(line)}`);
+  const waits = waitsOf(conversation, timeline).map((line) => `- ${codeSpan(line)}`);
   const blocks = [`**${headline(conversation)}**`, aboutOf(conversation)];
   const left = (): number => URL_ROOM - urlLength(blocks.join("\n\n"));
   blocks.push(...section("Open", waits, left() / 2));
@@ -88,14 +88,14 @@ function headline(conversation: Conversation): string {
   return `Waiting for the model, which failed with ${codeSpan(oneLine(retry.error, TEXT_LENGTH))}. ${next}`;
 }
 
-function waitsOf(conversation: Conversation, story: Story): string[] {
+function waitsOf(conversation: Conversation, timeline: Timeline): string[] {
   const [requests, children] = [openRequests(conversation), runningChildren(conversation)];
   const listed = new Set([...requests, ...children].map(({ callId }) => callId));
   const queued = conversation.state.inbox.length;
   return [
     ...requests.map((request) => `${requestLine(request)}: ${jsonLine(withoutSecrets(request).input, TEXT_LENGTH)}`),
     ...children.map(({ tool, workflowId }) => `${tool} runs as the workflow ${workflowId}`),
-    ...story.open.calls.flatMap(({ callId, tool }) => (listed.has(callId) ? [] : `${tool} is running (${callId})`)),
+    ...timeline.open.calls.flatMap(({ callId, tool }) => (listed.has(callId) ? [] : `${tool} is running (${callId})`)),
     ...(queued > 0 ? [`${counted(queued, "message")} in the queue`] : []),
   ];
 }

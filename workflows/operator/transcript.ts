@@ -1,7 +1,7 @@
 import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
-import { Story } from "../../core/views/timeline.ts";
-import { tell } from "../../core/views/timeline-text.ts";
+import { Timeline } from "../../core/views/timeline.ts";
+import { describeItem } from "../../core/views/timeline-text.ts";
 import type { Conversation } from "../state.ts";
 
 const TEXT_LENGTH = 4000;
@@ -9,12 +9,12 @@ const EARLIER = "Earlier entries are left out, and steps may be numbered from he
 
 /** The newest of what this run holds, a line at a time, for a person to read in the Temporal UI. */
 export function transcript({ journal }: Conversation): string[] {
-  const story = new Story();
+  const timeline = new Timeline();
   const told = (journal.after(journal.heldFrom - 1) ?? []).flatMap((entry) => {
-    const moment = story.add(entry);
-    if (!moment) return [];
-    const { head, lines } = tell(moment, TEXT_LENGTH);
-    return [[`${moment.at.slice(0, 19)}Z ${head}`, ...lines.map((line) => `    ${line}`)]];
+    const item = timeline.add(entry);
+    if (!item) return [];
+    const { head, lines } = describeItem(item, TEXT_LENGTH);
+    return [[`${item.at.slice(0, 19)}Z ${head}`, ...lines.map((line) => `    ${line}`)]];
   });
   const newest = newestWithin(told, SIZES.page - 1024, jsonBytes);
   return [...(journal.heldFrom > 1 || newest.length < told.length ? [EARLIER] : []), ...newest.flat()];
