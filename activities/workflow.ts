@@ -2,8 +2,8 @@ import { Context } from "@temporalio/activity";
 import type { WorkflowService } from "@temporalio/client";
 import proto, { type temporal } from "@temporalio/proto";
 import type { Queries } from "../core/wire/conversation.ts";
+import { isNotFound } from "../temporal/grpc.ts";
 import { queryCommitted } from "../temporal/query.ts";
-import { isGrpcNotFound } from "../temporal/run-inputs.ts";
 import type { Execution } from "../temporal/visibility.ts";
 
 const RPC_MS = 20_000;
@@ -51,7 +51,7 @@ export async function askTemporal<T>(
       request(client.workflowService, client.options.namespace),
     );
   } catch (error) {
-    if (isGrpcNotFound(error)) return undefined;
+    if (isNotFound(error)) return undefined;
     throw error;
   }
 }

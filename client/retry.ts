@@ -18,17 +18,16 @@ import {
   WORKFLOW_TYPE,
 } from "../core/wire/conversation.ts";
 import { activeTraceparent } from "../core/wire/telemetry.ts";
+import { isNotFound } from "../temporal/grpc.ts";
+import { withRequestId } from "../temporal/request-id.ts";
 import { type ActorOptions, senderOf } from "./connection/actor.ts";
-import { isNotFound, refusalIn } from "./connection/failures.ts";
+import { refusalIn } from "./connection/failures.ts";
 import { invalidInput } from "./connection/input.ts";
 import type { Link } from "./connection/link.ts";
 import { inTime, patiently, request, rpc } from "./connection/rpc.ts";
 import { hasEnded, isOpen, newestRun } from "./control.ts";
 import { liveContext } from "./read/export.ts";
 import { settledSince } from "./read/unknown.ts";
-
-/** The SDK's only way to choose a start's request id. A test fails if it stops working. */
-const SDK_OPTIONS = Symbol.for("__temporal_internal_client_workflow_start_options");
 
 /** Resolves once the turn goes on, or has no need to. With `actor`, it goes on with that actor's claims and token. */
 export async function retryTurn(link: Link, ref: MessageRef, actor: ActorOptions | undefined): Promise<void> {
@@ -95,17 +94,17 @@ async function startAgain(link: Link, run: WorkflowExecutionDescription, retry: 
     retry: { ...retry, settled },
   };
   const title = memo?.[TITLE_MEMO_KEY];
-  const options: WorkflowStartOptions & { [SDK_OPTIONS]: { requestId: string } } = {
+  const options: WorkflowStartOptions = {
     workflowId,
     taskQueue,
     args: [start, carried],
     ...(title !== undefined && { memo: { [TITLE_MEMO_KEY]: title } }),
     // Under 0.1.0, a run with no answer completed.
     workflowIdReusePolicy: status.name === "FAILED" ? "ALLOW_DUPLICATE_FAILED_ONLY" : "ALLOW_DUPLICATE",
-    // Temporal starts one run for a request id. A rival that comes after that run has failed too must not undo its steps.
-    [SDK_OPTIONS]: { requestId: runId },
   };
-  await request(session, () => session.temporal.workflow.start(WORKFLOW_TYPE, options)).catch((error: unknown) => {
+  // Temporal starts one run for a request id. A rival that comes after that run has failed too must not undo its steps.
+  const once = withRequestId(options, runId);
+  await request(session, () => session.temporal.workflow.start(WORKFLOW_TYPE, once)).catch((error: unknown) => {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
   });
   link.retire();

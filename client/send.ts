@@ -3,7 +3,8 @@ import { Deadline, isTimeout, resultBy, timedOut, untilAborted } from "../core/b
 import { ConversationError, UnavailableError } from "../core/base/errors.ts";
 import { splitWorkflowId } from "../core/base/names.ts";
 import { contentHashOf, type Message, type MessageRef, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
-import { isNotFound, refusalIn } from "./connection/failures.ts";
+import { isNotFound } from "../temporal/grpc.ts";
+import { refusalIn } from "./connection/failures.ts";
 import type { Link } from "./connection/link.ts";
 import { warnIfNoWorker } from "./connection/no-worker.ts";
 import { inTime, patiently, rpc } from "./connection/rpc.ts";

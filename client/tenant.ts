@@ -1,7 +1,7 @@
 // Keeps the handle of one tenant's actor out of another tenant's conversation.
 import type { ActorName } from "../core/base/actor.ts";
 import { ConversationError } from "../core/base/errors.ts";
-import { factsIn } from "../temporal/visibility.ts";
+import { publishedBy } from "../temporal/visibility.ts";
 import type { Address } from "./connection/link.ts";
 import { statusOf } from "./control.ts";
 import type { Conversation } from "./conversation.ts";
@@ -38,7 +38,7 @@ async function* checkedAtFirst<T>(items: AsyncGenerator<T, void>, check: () => P
 async function checkTenant(address: Address, { tenant }: ActorName): Promise<void> {
   const run = await describeRun(address);
   if (!run) return;
-  const facts = await factsIn(address.session, run);
+  const facts = await publishedBy(address.session, run);
   // Nothing is published until a worker has taken the first message.
   const owner = facts.actor === undefined ? (await statusOf(address)).actor : facts;
   if (!owner || owner.tenant === tenant) return;

@@ -2,10 +2,8 @@ import { randomInt } from "node:crypto";
 import { Deadline, timedOut } from "../core/base/abort.ts";
 import { clip } from "../core/base/text.ts";
 import { type Generation, type Model, ModelError, modelLabel, type Prompt } from "../core/define/model.ts";
-import { addUsage, type Usage, withCost } from "../core/journal/usage.ts";
+import { addUsage, type Usage } from "../core/journal/usage.ts";
 import { openModel } from "../models/index.ts";
-
-export { describeModel } from "../models/index.ts";
 
 const TIMEOUT_MS = 45_000;
 const TOOL = {
@@ -17,13 +15,8 @@ const QUESTION = 'Call get_code for the door "front", then tell me the code.';
 
 /** Has the model call one tool and read its result back, with no retry. Throws if it cannot. */
 export async function probeModel(model: Model): Promise<Usage> {
-  const deadline = new Deadline(new AbortController().signal);
-  deadline.in(TIMEOUT_MS, () => timedOut(`No answer within ${TIMEOUT_MS / 1000} s.`));
-  try {
-    return withCost(await deadline.run((signal) => roundTrip(model, signal)), model.options.price);
-  } finally {
-    deadline.clear();
-  }
+  const deadline = new Deadline().in(TIMEOUT_MS, () => timedOut(`No answer within ${TIMEOUT_MS / 1000} s.`));
+  return deadline.run((signal) => roundTrip(model, signal));
 }
 
 async function roundTrip(model: Model, signal: AbortSignal): Promise<Usage> {

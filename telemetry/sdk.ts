@@ -3,12 +3,12 @@ import { DiagLogLevel, diag } from "@opentelemetry/api";
 import { Runtime } from "@temporalio/worker";
 import { z } from "zod";
 import { ConfigError } from "../core/base/errors.ts";
+import { listen } from "../core/base/listen.ts";
 import { loadPeer } from "../core/base/peer.ts";
 import { causeOf } from "../core/base/text.ts";
 import { checkOptions, optionsObject } from "../core/checks/options.ts";
-import { listen } from "../workers/listen.ts";
-import { installLogger } from "../workers/logger.ts";
 import { instruments } from "./instruments.ts";
+import { installLogger } from "./logger.ts";
 import { type SdkSettings, sdkSettings, type TelemetryOptions } from "./settings.ts";
 import { isTracing } from "./spans.ts";
 

@@ -1,5 +1,5 @@
 import { ConfigError } from "../core/base/errors.ts";
-import { addressIn } from "../workers/listen.ts";
+import { addressIn } from "../core/base/listen.ts";
 
 export interface TelemetryOptions {
   /**

@@ -1,12 +1,14 @@
 // A record is a small fact that Temporal keeps for good, in a workflow whose start is put off for a century.
 // That workflow stays open, so retention never removes it, and it has no code, so no worker is needed.
 // The fact is its starter's identity, of up to 1,000 bytes. As a payload it would be the only one left unencrypted.
+
 import { randomUUID } from "node:crypto";
 import type { WorkflowService } from "@temporalio/client";
 import { msToTs } from "@temporalio/common";
 import proto from "@temporalio/proto";
 import { OutlastError } from "../core/base/errors.ts";
 import { FORMAT_VERSION } from "../core/wire/conversation.ts";
+import { GRPC, grpcCodeOf } from "./grpc.ts";
 
 export interface RecordName {
   namespace: string;
@@ -16,7 +18,6 @@ export interface RecordName {
 
 const WORKFLOW_TYPES = { storage: "outlastStorage", encryption: "outlastEncryption" } as const;
 const NEVER = "36500 days";
-const GRPC = { notFound: 5, alreadyExists: 6 };
 const { WORKFLOW_ID_CONFLICT_POLICY_FAIL, WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING } =
   proto.temporal.api.enums.v1.WorkflowIdConflictPolicy;
 
@@ -70,6 +71,6 @@ async function start(
 
 function ignoring(code: number): (error: unknown) => undefined {
   return (error) => {
-    if ((error as { code?: number }).code !== code) throw error;
+    if (grpcCodeOf(error) !== code) throw error;
   };
 }

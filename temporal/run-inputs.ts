@@ -1,8 +1,6 @@
-import { type Client, isGrpcServiceError } from "@temporalio/client";
+import type { Client } from "@temporalio/client";
 import type { temporal } from "@temporalio/proto";
-import { valueIn } from "./payload.ts";
-
-const GRPC_NOT_FOUND = 5;
+import { isNotFound, valueIn } from "./grpc.ts";
 
 /** What a run was given: its first argument, and each signal's. */
 export interface RunInputs<Start, Signal> {
@@ -53,12 +51,8 @@ async function readEvents(
       nextPageToken = page.nextPageToken;
     } while (nextPageToken?.length);
   } catch (error) {
-    if (isGrpcNotFound(error)) return undefined;
+    if (isNotFound(error)) return undefined;
     throw error;
   }
   return events;
-}
-
-export function isGrpcNotFound(error: unknown): boolean {
-  return isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND;
 }

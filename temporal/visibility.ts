@@ -4,7 +4,7 @@ import type { temporal } from "@temporalio/proto";
 import { type ActorFields, type ActorName, actorFields } from "../core/base/actor.ts";
 import { MEMO_KEY, type Memo } from "../core/wire/conversation.ts";
 import { ATTRIBUTES, FACTS, FACTS_MEMO_KEY, type Facts, OWNER_MEMO_KEY } from "../core/wire/search.ts";
-import { valueIn } from "./payload.ts";
+import { valueIn } from "./grpc.ts";
 
 export type Execution = temporal.api.workflow.v1.IWorkflowExecutionInfo;
 
@@ -13,7 +13,7 @@ type Published = Partial<Facts & ActorFields>;
 const ESCAPED = /['"\\]/;
 
 /** What a run has published in its memo and its attributes. It throws a KeyError if the memo cannot be decrypted. */
-export async function factsIn(
+export async function publishedBy(
   session: { temporal: Client },
   execution: Execution,
 ): Promise<Published & Omit<Memo, "at"> & { at?: number }> {

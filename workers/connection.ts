@@ -1,9 +1,8 @@
 import { NativeConnection } from "@temporalio/worker";
 import { ConfigError } from "../core/base/errors.ts";
 import { noNamespaceMessage, type ResolvedSettings } from "../core/base/settings.ts";
+import { isNotFound } from "../temporal/grpc.ts";
 import { connectionError, securityError, securityOf } from "../temporal/security.ts";
-
-const GRPC_NOT_FOUND = 5;
 
 /** Connects, and checks that the namespace exists and lets this worker in. */
 export async function connectNative(settings: ResolvedSettings, env: NodeJS.ProcessEnv): Promise<NativeConnection> {
@@ -14,7 +13,7 @@ export async function connectNative(settings: ResolvedSettings, env: NodeJS.Proc
   try {
     await connection.workflowService.describeNamespace({ namespace: settings.namespace });
   } catch (error) {
-    const isMissing = (error as { code?: number }).code === GRPC_NOT_FOUND;
+    const isMissing = isNotFound(error);
     const fatal = isMissing ? new ConfigError(noNamespaceMessage(settings)) : securityError(settings, security, error);
     if (fatal) await connection.close().then(() => Promise.reject(fatal));
   }

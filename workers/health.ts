@@ -1,8 +1,8 @@
 import { createServer } from "node:http";
 import type { NativeConnection, Worker as TemporalWorker } from "@temporalio/worker";
 import { resultBy } from "../core/base/abort.ts";
+import { type Listening, listen } from "../core/base/listen.ts";
 import { allPollersOf, somePollersOf } from "../temporal/pollers.ts";
-import { type Listening, listen } from "./listen.ts";
 
 /** Under the 1 s that Kubernetes gives a probe by default. */
 const ANSWER_MS = 900;

@@ -14,6 +14,7 @@ import type { ContextSink } from "../core/wire/activities.ts";
 import { withKeyring } from "../encryption/keyring.ts";
 import { type AuditWriter, openAuditWriter } from "../stores/audit/writer.ts";
 import { openStores } from "../stores/index.ts";
+import { installLogger } from "../telemetry/logger.ts";
 import { observeWorker } from "../telemetry/worker/index.ts";
 import { clusterOf } from "../temporal/cluster.ts";
 import { securityOf } from "../temporal/security.ts";
@@ -22,7 +23,6 @@ import { type Concurrency, concurrencyOption, slotsFor } from "./concurrency.ts"
 import { connectNative } from "./connection.ts";
 import { type Health, serveHealth } from "./health.ts";
 import { checkKeys } from "./key-check.ts";
-import { installLogger } from "./logger.ts";
 import { BackupHeartbeats } from "./sdk/backup-heartbeats.ts";
 import { onlyCommitted } from "./sdk/committed.ts";
 import { guardedBy } from "./sdk/guarded-worker.ts";

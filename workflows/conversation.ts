@@ -9,7 +9,7 @@ import { hasWork, idle } from "./idle.ts";
 import { acceptMessage, cancelEverything } from "./inbox/inbox.ts";
 import { showDetailsOf } from "./operator/details.ts";
 import { keepFindable, publishFacts } from "./operator/search.ts";
-import { reportFacts } from "./operator/telemetry.ts";
+import { reportTelemetry } from "./operator/telemetry.ts";
 import { turnStatus } from "./queries.ts";
 import { contentHashFor } from "./record.ts";
 import { runFailure } from "./refusal.ts";
@@ -30,7 +30,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
   // A cancel stops turns through their own scopes, so that each can still close its calls.
   return CancellationScope.nonCancellable(() => {
     const conversation = openConversation(start.agent, start.single === true, carried);
-    reportFacts(conversation);
+    reportTelemetry(conversation);
     conversation.journal.watch(noteLiveTask);
     if (start.schedule) beginScheduledRun(conversation, start.schedule);
     cancelRequested.catch(() => cancelEverything(conversation));

@@ -7,8 +7,8 @@ import { KeyError } from "../../core/base/errors.ts";
 import type { CallStart } from "../../core/wire/children.ts";
 import type { Message, Start } from "../../core/wire/conversation.ts";
 import { TAGS_MEMO_KEY } from "../../core/wire/erasure.ts";
-import { valueIn } from "../../temporal/payload.ts";
-import { type Execution, factsIn } from "../../temporal/visibility.ts";
+import { valueIn } from "../../temporal/grpc.ts";
+import { type Execution, publishedBy } from "../../temporal/visibility.ts";
 import { askTemporal, describeRun } from "../workflow.ts";
 import { type Job, noteKept } from "./job.ts";
 import { idOf } from "./runs.ts";
@@ -19,7 +19,7 @@ type Input = Partial<Start & Message & CallStart & { state: Pick<Message, "actor
 /** Undefined if it has had no message. It needs no worker. */
 export async function ownerOf(run: Execution): Promise<ActorName | undefined> {
   const { client: temporal } = Context.current();
-  const { actor, ...facts } = await factsIn({ temporal }, run);
+  const { actor, ...facts } = await publishedBy({ temporal }, run);
   if (actor !== undefined) return actorIn({ actor, ...facts });
   // It has published nothing before its first turn, so its history is short.
   const request = { execution: run.execution, skipArchival: true };

@@ -7,7 +7,7 @@ import { type ActorName, isOwner } from "../../core/base/actor.ts";
 import type { Start } from "../../core/wire/conversation.ts";
 import { isNamedBy } from "../../core/wire/erasure.ts";
 import { type ScheduleDefinition, schedulePrefixOf } from "../../core/wire/schedule.ts";
-import { valueIn } from "../../temporal/payload.ts";
+import { valueIn } from "../../temporal/grpc.ts";
 import { attributeIn, type Execution } from "../../temporal/visibility.ts";
 import { askTemporal } from "../workflow.ts";
 import { type Job, noteKept } from "./job.ts";

@@ -10,7 +10,7 @@ import type { Envelope } from "../../core/wire/activities.ts";
 import { type Frame, type ModelResult, writtenTokens } from "../../core/wire/model.ts";
 import { openModel } from "../../models/index.ts";
 import { splitReasoning } from "../../models/leaked-reasoning.ts";
-import { valueIn } from "../../temporal/payload.ts";
+import { valueIn } from "../../temporal/grpc.ts";
 import { currentRun } from "../workflow.ts";
 
 /** A cancel waits for each of these, and must end its turn within two seconds. */

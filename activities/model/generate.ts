@@ -21,6 +21,7 @@ import type { FailureDetails } from "../../core/wire/model.ts";
 import { estimatedUsage } from "../../models/estimated-usage.ts";
 import { openModel } from "../../models/index.ts";
 import { InferredOverflow } from "../../models/provider-errors.ts";
+import { type ModelCall, observeModelCall } from "../../telemetry/activity/model.ts";
 import { expectedFailure, logDetail } from "../failures.ts";
 
 const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
@@ -44,8 +45,18 @@ export interface Generated extends Generation {
   probeUsage?: Usage;
 }
 
+/** One attempt, with its span and its metrics. */
+export function generateObserved(
+  model: Model,
+  prompt: Prompt,
+  call: Pick<ModelCall, "task" | "signal" | "onDelta">,
+): Promise<Generated> {
+  const run = (onDelta: ModelCall["onDelta"]) => generate(model, prompt, { signal: call.signal, onDelta });
+  return observeModelCall({ ...call, model, prompt, usageOfFailure }, run);
+}
+
 /** One attempt, in an activity. A failure's type is its kind, and its details say what the attempt cost. */
-export async function generate(model: Model, prompt: Prompt, context: AttemptContext): Promise<Generated> {
+async function generate(model: Model, prompt: Prompt, context: AttemptContext): Promise<Generated> {
   const { signal } = context;
   const wasAborted = signal.aborted;
   const heard = { text: "", signs: 0 };

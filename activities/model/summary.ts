@@ -9,12 +9,11 @@ import { messagesOf } from "../../core/views/messages.ts";
 import { refusedIn } from "../../core/views/refused.ts";
 import type { HandedBack } from "../../core/wire/activities.ts";
 import type { FailureDetails, SummaryTask } from "../../core/wire/model.ts";
-import { generateObserved } from "../../telemetry/activity/model.ts";
 import { noSuchAgent } from "../agent/agents.ts";
 import { expectedFailure } from "../failures.ts";
 import { withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
-import { type Generated, newWarnings, pickModel } from "./generate.ts";
+import { type Generated, generateObserved, newWarnings, pickModel } from "./generate.ts";
 
 const INSTRUCTIONS = [
   "Summarize this record of a conversation between a user and an assistant that calls tools.",

@@ -14,7 +14,7 @@ export async function worker({ config: file, metricsAddress, ...options }: Worke
   const config = await loadConfig(file);
   collectSooner();
   const { createWorker, startTelemetry } = await import("../../workers/index.ts");
-  const { announce, logProcessWarnings, logsJson } = await import("../../workers/logger.ts");
+  const { announce, logProcessWarnings, logsJson } = await import("../../telemetry/logger.ts");
   const { catchStrayErrors } = await import("../../workers/stray-errors.ts");
   const say: typeof note = logsJson() ? (text) => announce(text) : note;
   logProcessWarnings();

@@ -1,5 +1,5 @@
+import type { Listening } from "../../core/base/listen.ts";
 import { resolveSettings } from "../../core/base/settings.ts";
-import type { Listening } from "../../workers/listen.ts";
 import { startCodecServer } from "../codec/server.ts";
 import { withDevStores } from "./folder.ts";
 

@@ -2,14 +2,12 @@ import {
   ApplicationFailure,
   isGrpcServiceError,
   WorkflowFailedError,
-  WorkflowNotFoundError,
   WorkflowUpdateFailedError,
 } from "@temporalio/client";
 import { isTimeout } from "../../core/base/abort.ts";
 import { ConversationError, type ConversationErrorCode } from "../../core/base/errors.ts";
+import { GRPC, grpcCodeOf } from "../../temporal/grpc.ts";
 
-const INVALID_ARGUMENT = 3;
-const NOT_FOUND = 5;
 /** Cancelled, unknown, deadline exceeded, resource exhausted, failed precondition, aborted, internal, unavailable. */
 const PASSING = [1, 2, 4, 8, 9, 10, 13, 14];
 /** The server's words for an update that a run left unanswered as it closed. Ours are all safe to send again. */
@@ -30,13 +28,8 @@ export function isPassing(error: unknown): boolean {
   return isTimeout(error) || PASSING.includes(grpcCodeOf(error) ?? 0) || DROPPED.includes(failureIn(error)?.type ?? "");
 }
 
-/** Temporal says the same of a workflow that never was and, to a signal or an update, of one that has closed. */
-export function isNotFound(error: unknown): boolean {
-  return error instanceof WorkflowNotFoundError || grpcCodeOf(error) === NOT_FOUND;
-}
-
 export function isInvalid(error: unknown): boolean {
-  return grpcCodeOf(error) === INVALID_ARGUMENT;
+  return grpcCodeOf(error) === GRPC.invalidArgument;
 }
 
 export function noConversation(workflowId: string): ConversationError {
@@ -73,9 +66,4 @@ export function detailOfFailedRun<Detail>(error: unknown): Detail | undefined {
 function failureIn(error: unknown): ApplicationFailure | undefined {
   const cause = error instanceof WorkflowUpdateFailedError ? error.cause : undefined;
   return cause instanceof ApplicationFailure ? cause : undefined;
-}
-
-function grpcCodeOf(error: unknown): number | undefined {
-  if (isGrpcServiceError(error)) return error.code;
-  return error instanceof Error ? grpcCodeOf(error.cause) : undefined;
 }

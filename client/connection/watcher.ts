@@ -1,5 +1,5 @@
 import type { temporal } from "@temporalio/proto";
-import { isNotFound } from "./failures.ts";
+import { isNotFound } from "../../temporal/grpc.ts";
 import type { Address } from "./link.ts";
 import { patiently, rpc, sleep } from "./rpc.ts";
 

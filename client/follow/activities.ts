@@ -1,6 +1,6 @@
 import type { Envelope } from "../../core/wire/activities.ts";
 import type { ChildInfo } from "../../core/wire/children.ts";
-import { valueIn } from "../../temporal/payload.ts";
+import { valueIn } from "../../temporal/grpc.ts";
 import type { Address } from "../connection/link.ts";
 import { rpc } from "../connection/rpc.ts";
 

@@ -6,7 +6,7 @@ import { splitWorkflowId } from "../../core/base/names.ts";
 import { countOption, optionsObject } from "../../core/checks/options.ts";
 import type { Request } from "../../core/journal/request.ts";
 import { requestOf } from "../../core/wire/unknown.ts";
-import { factsIn, quoted } from "../../temporal/visibility.ts";
+import { publishedBy, quoted } from "../../temporal/visibility.ts";
 import { ANONYMOUS } from "../connection/actor.ts";
 import { agentInput, checkInput, idInput } from "../connection/input.ts";
 import type { Address } from "../connection/link.ts";
@@ -107,7 +107,7 @@ function awaited(session: Session, filter: Filter): Source {
     terms: { plain: agents ? [...plain, `(${agents})`] : plain, indexed },
     async read({ workflowId, execution }) {
       // The list's copy rules most out at no cost. A sub-agent waits too, but its requests are counted at the top.
-      const { requests, waiting, tenant = null } = await factsIn(session, execution);
+      const { requests, waiting, tenant = null } = await publishedBy(session, execution);
       const hasKind = waiting?.some(({ kind }) => allows(filter.kinds, kind)) ?? requests > 0;
       const isInTenant = filter.tenant === undefined || filter.tenant === tenant;
       return hasKind && isInTenant ? openIn({ session, workflowId }) : [];
@@ -136,7 +136,7 @@ async function openIn(address: Address): Promise<OpenRequest[]> {
   const { session, workflowId } = address;
   const run = await describeRun(address);
   if (!run || run.closeTime) return [];
-  const { requests, waiting, actor: owner, tenant, issuer } = await factsIn(session, run);
+  const { requests, waiting, actor: owner, tenant, issuer } = await publishedBy(session, run);
   if (requests === 0) return [];
   if (waiting && owner !== undefined) return waiting.map((each) => ({ workflowId, owner, tenant, issuer, ...each }));
   const status = await waitingIn(address).catch((error: unknown) => {

@@ -13,8 +13,8 @@ import {
   type Facts,
   keywordOf,
 } from "../../core/wire/search.ts";
-import { valueIn } from "../../temporal/payload.ts";
-import { type Execution, factsIn, quoted, startTermOf, termOf } from "../../temporal/visibility.ts";
+import { valueIn } from "../../temporal/grpc.ts";
+import { type Execution, publishedBy, quoted, startTermOf, termOf } from "../../temporal/visibility.ts";
 import { isInvalid } from "../connection/failures.ts";
 import { invalidInput } from "../connection/input.ts";
 import { request } from "../connection/rpc.ts";
@@ -180,7 +180,10 @@ async function readInfo(session: Session, execution: Execution): ReturnType<type
 
 async function infoOf(session: Session, execution: Execution): Promise<Omit<ConversationInfo, "cursor">> {
   const workflowId = execution.execution?.workflowId ?? "";
-  const { turns, requests, at, actor, tenant, issuer, model, variant, ...facts } = await factsIn(session, execution);
+  const { turns, requests, at, actor, tenant, issuer, model, variant, ...facts } = await publishedBy(
+    session,
+    execution,
+  );
   // The count is right even if the attributes were deleted in the middle of the turn.
   const status = requests > 0 ? "waiting" : (facts.status ?? "running");
   const open = !execution.closeTime;

@@ -4,7 +4,8 @@ import { checkOptions, countOption, optionsObject } from "../../core/checks/opti
 import type { RunSummary } from "../../core/define/schedule.ts";
 import type { WorkflowResult } from "../../core/wire/conversation.ts";
 import type { RunRecord, ScheduleDefinition } from "../../core/wire/schedule.ts";
-import { detailOfFailedRun, isNotFound } from "../connection/failures.ts";
+import { isNotFound } from "../../temporal/grpc.ts";
+import { detailOfFailedRun } from "../connection/failures.ts";
 import type { Session } from "../connection/session.ts";
 import { ask, findSchedule, inBatches, type Stored, scheduleNames } from "./stored.ts";
 

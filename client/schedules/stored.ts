@@ -9,7 +9,7 @@ import { FORMAT_VERSION, MEMO_KEY, type Start } from "../../core/wire/conversati
 import { type ScheduleDefinition, schedulePrefixOf } from "../../core/wire/schedule.ts";
 import { keyIdOf } from "../../encryption/cipher.ts";
 import { keyIdIn } from "../../encryption/keyring.ts";
-import { valueIn } from "../../temporal/payload.ts";
+import { valueIn } from "../../temporal/grpc.ts";
 import { patiently, rpc } from "../connection/rpc.ts";
 import type { Session } from "../connection/session.ts";
 

@@ -17,9 +17,10 @@ export interface Tagged {
 }
 
 /** Something that only the workflow sees whole. It lasted from `from` to `at`, and `seq` is its entry's. */
-export type Fact = FactBody & TurnTag & { seq: number; turn: string; from: number; at: number; agent: string };
+export type WorkflowEvent = WorkflowEventBody &
+  TurnTag & { seq: number; turn: string; from: number; at: number; agent: string };
 
-export type FactBody =
+export type WorkflowEventBody =
   | { type: "turn"; steps: number; usage: Usage; error?: TurnFailure; model?: string }
   | {
       type: "call";
@@ -37,8 +38,8 @@ export type FactBody =
   | ({ type: "decision" } & Pick<Request, "kind" | "tool" | "callId"> & Pick<Decision, "verdict" | "requestId">)
   | { type: "compaction"; method: string };
 
-export interface FactSink {
-  report(fact: Fact): void;
+export interface TelemetrySink {
+  report(event: WorkflowEvent): void;
 }
 
 export interface SpanIds {

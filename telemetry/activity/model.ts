@@ -1,8 +1,6 @@
 import { SpanKind } from "@opentelemetry/api";
 import { activityInfo } from "@temporalio/activity";
-import { type Generated, generate, usageOfFailure } from "../../activities/model/generate.ts";
-import { currentRun } from "../../activities/workflow.ts";
-import { type Generation, type Model, modelLabel, type Prompt } from "../../core/define/model.ts";
+import { type GenerateContext, type Generation, type Model, modelLabel, type Prompt } from "../../core/define/model.ts";
 import type { Usage } from "../../core/journal/usage.ts";
 import type { ModelTask } from "../../core/wire/model.ts";
 import {
@@ -21,18 +19,28 @@ import { belowTurn, isTracing, markFailed, safely, startSpan, within } from "../
 const STOPS = ["end", "length", "blocked"];
 const FAILURES = ["throttled", "unavailable", "malformed", "overflow", "auth", "rejected", "cancelled"];
 
-/** A summary has no step. */
-type Task = Pick<ModelTask, "agent" | "turn" | "telemetry"> & Partial<Pick<ModelTask, "step" | "attempt">>;
+export interface ModelCall extends Pick<GenerateContext, "signal" | "onDelta"> {
+  model: Model;
+  prompt: Prompt;
+  /** A summary has no step. */
+  task: Pick<ModelTask, "agent" | "turn" | "telemetry"> & Partial<Pick<ModelTask, "step" | "attempt">>;
+  /** What the provider bills for an attempt that threw this. */
+  usageOfFailure(error: unknown): Usage | undefined;
+}
 
-/** `generate`, with a span and metrics. Each attempt counts, since the provider bills each. */
-export async function generateObserved(
-  model: Model,
-  prompt: Prompt,
-  { task, signal, onDelta }: Parameters<typeof generate>[2] & { task: Task },
-): Promise<Generated> {
-  if (!isTracing() && !instruments()) return generate(model, prompt, { signal, onDelta });
+/** Runs one attempt at a model with a span and metrics. Each attempt counts, since the provider bills each. */
+export async function observeModelCall<Result extends Generation & { probeUsage?: Usage }>(
+  { model, prompt, task, signal, onDelta, usageOfFailure }: ModelCall,
+  run: (onDelta: ModelCall["onDelta"]) => Promise<Result>,
+): Promise<Result> {
+  if (!isTracing() && !instruments()) return run(onDelta);
   const { agent, turn, step, telemetry } = task;
-  const place = { workflowId: currentRun().workflowId, agent, turn, variant: telemetry?.variant };
+  const place = {
+    workflowId: activityInfo().workflowExecution?.workflowId ?? "",
+    agent,
+    turn,
+    variant: telemetry?.variant,
+  };
   const span = startSpan(`chat ${model.id}`, place, belowTurn(telemetry?.trace, place), {
     kind: SpanKind.CLIENT,
     attributes: {
@@ -49,7 +57,7 @@ export async function generateObserved(
     onDelta(kind, text);
   };
   try {
-    const generation = await within(span, () => generate(model, prompt, { signal, onDelta: onText }));
+    const generation = await within(span, () => run(onText));
     safely(() => {
       countReply(attempt, generation);
       if (generation.probeUsage) countUsage(attempt, generation.probeUsage);

@@ -2,11 +2,11 @@ import type { CallStatus } from "../../core/journal/outcome.ts";
 import type { Decision } from "../../core/journal/request.ts";
 import type { TurnErrorReason } from "../../core/journal/turn-error.ts";
 import { totalTokens } from "../../core/journal/usage.ts";
-import type { Fact } from "../../core/wire/telemetry.ts";
+import type { WorkflowEvent } from "../../core/wire/telemetry.ts";
 import type { Instruments } from "../instruments.ts";
 import { type AgentLabels, agentLabels, countOneOf, toolLabel } from "../labels.ts";
 
-type FactOf<Type> = Extract<Fact, { type: Type }>;
+type EventOf<Type> = Extract<WorkflowEvent, { type: Type }>;
 
 /** These start at 0. Any other reason gets its series when it first happens. */
 const OUTCOMES: readonly (TurnErrorReason | "answered")[] = [
@@ -16,7 +16,7 @@ const OUTCOMES: readonly (TurnErrorReason | "answered")[] = [
 const STATUSES: readonly CallStatus[] = ["ok", "error", "invalid", "denied", "cancelled", "unknown"];
 const VERDICTS: readonly Decision["verdict"][] = ["approved", "denied", "settled", "resolved", "expired", "cancelled"];
 
-export function countFact(meters: Instruments, fact: Fact): void {
+export function countFact(meters: Instruments, fact: WorkflowEvent): void {
   const labels = agentLabels(fact.agent, fact.variant);
   if (fact.type === "turn") countTurn(meters, fact, labels);
   else if (fact.type === "call") countCall(meters, fact, labels);
@@ -25,7 +25,7 @@ export function countFact(meters: Instruments, fact: Fact): void {
   else meters.compactions.add(1, { ...labels, method: fact.method });
 }
 
-function countTurn(meters: Instruments, { error, steps, usage, from, at }: FactOf<"turn">, labels: AgentLabels): void {
+function countTurn(meters: Instruments, { error, steps, usage, from, at }: EventOf<"turn">, labels: AgentLabels): void {
   const value = error?.reason ?? "answered";
   countOneOf(meters.turns, labels, { label: "outcome", value, known: [...OUTCOMES, value] });
   meters.turnSeconds.record((at - from) / 1000, labels);
@@ -34,7 +34,7 @@ function countTurn(meters: Instruments, { error, steps, usage, from, at }: FactO
   if (usage.cost !== undefined) meters.turnCost.record(usage.cost, labels);
 }
 
-function countCall(meters: Instruments, fact: FactOf<"call">, labels: AgentLabels): void {
+function countCall(meters: Instruments, fact: EventOf<"call">, labels: AgentLabels): void {
   const { status, error, mended, cached } = fact;
   const own = { ...labels, tool: toolLabel(fact.tool) };
   meters.callsMended.add(Number(mended), own);
@@ -44,7 +44,7 @@ function countCall(meters: Instruments, fact: FactOf<"call">, labels: AgentLabel
   if (error) meters.callErrors.add(1, { ...own, kind: error.kind });
 }
 
-function countDecision(meters: Instruments, fact: FactOf<"decision">, labels: AgentLabels): void {
+function countDecision(meters: Instruments, fact: EventOf<"decision">, labels: AgentLabels): void {
   const own = { ...labels, tool: toolLabel(fact.tool), kind: fact.kind };
   countOneOf(meters.decisions, own, { label: "verdict", value: fact.verdict, known: VERDICTS });
   meters.waitSeconds.record((fact.at - fact.from) / 1000, own);

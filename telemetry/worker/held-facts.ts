@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { causeOf } from "../../core/base/text.ts";
-import type { Fact } from "../../core/wire/telemetry.ts";
+import type { WorkflowEvent } from "../../core/wire/telemetry.ts";
 import type { Run } from "../../workers/sdk/history.ts";
 import type { TaskEnds } from "./task-ends.ts";
 
@@ -15,7 +15,7 @@ const counted = new LRUCache<string, true>({ max: 20_000 });
 
 interface Held extends Run {
   /** By the id of the event that started their task. */
-  tasks: Map<number, Fact[]>;
+  tasks: Map<number, WorkflowEvent[]>;
   reads: number;
   timer?: NodeJS.Timeout;
   reading?: Promise<void>;
@@ -24,7 +24,7 @@ interface Held extends Run {
 export interface HeldFactsOptions {
   /** For each task that has ended, whether it was this worker that completed it. */
   readEnds(run: Run, tasks: number[]): Promise<TaskEnds>;
-  emit(workflowId: string, fact: Fact): void;
+  emit(workflowId: string, fact: WorkflowEvent): void;
   warn(message: string): void;
 }
 
@@ -41,7 +41,7 @@ export class HeldFacts {
     this.#options = options;
   }
 
-  add({ workflowId, runId }: Run, task: number, fact: Fact): void {
+  add({ workflowId, runId }: Run, task: number, fact: WorkflowEvent): void {
     const held: Held = this.#runs.get(runId) ?? { workflowId, runId, tasks: new Map(), reads: 0 };
     if (this.#runs.size >= MOST_RUNS && !this.#runs.has(runId)) {
       this.#drop(held, "Too many runs wait.");

@@ -2,7 +2,7 @@ import { type ActivityInterceptorsFactory, type InjectedSinks, Runtime } from "@
 import type { Sinks } from "@temporalio/workflow";
 import { withSubAgents } from "../../core/define/agent-tool.ts";
 import type { Config } from "../../core/define/config.ts";
-import type { Fact, FactSink } from "../../core/wire/telemetry.ts";
+import type { TelemetrySink, WorkflowEvent } from "../../core/wire/telemetry.ts";
 import { instruments } from "../instruments.ts";
 import { UNKNOWN } from "../labels.ts";
 import { isTracing, safely } from "../spans.ts";
@@ -13,7 +13,7 @@ import { type Reader, readTaskEnds } from "./task-ends.ts";
 import { traceFact } from "./trace-fact.ts";
 
 export interface Observer {
-  sinks: InjectedSinks<Sinks & { outlastFacts: Pick<FactSink, keyof FactSink> }>;
+  sinks: InjectedSinks<Sinks & { outlastTelemetry: Pick<TelemetrySink, keyof TelemetrySink> }>;
   interceptor: ActivityInterceptorsFactory;
   /** Call it once the worker exists, which is when its identity is known. */
   attach(reader: Reader & { taskQueue: string }): void;
@@ -26,7 +26,7 @@ export function observeWorker(config: Config): Observer {
   const agents = new Set(Object.keys(withSubAgents(config).agents));
   let held: HeldFacts | undefined;
   let detach = (): void => {};
-  const emit = (workflowId: string, reported: Fact): void => {
+  const emit = (workflowId: string, reported: WorkflowEvent): void => {
     const fact = agents.has(reported.agent) ? reported : { ...reported, agent: UNKNOWN };
     const meters = instruments();
     if (meters) safely(() => countFact(meters, fact));
@@ -34,7 +34,7 @@ export function observeWorker(config: Config): Observer {
   };
   return {
     sinks: {
-      outlastFacts: {
+      outlastTelemetry: {
         report: {
           fn(info, fact) {
             if (isTracing() || instruments()) held?.add(info, info.historyLength, fact);

@@ -1,11 +1,11 @@
 import type { Attributes } from "@opentelemetry/api";
-import { derivedSpan, type Fact, parseTraceparent } from "../../core/wire/telemetry.ts";
+import { derivedSpan, parseTraceparent, type WorkflowEvent } from "../../core/wire/telemetry.ts";
 import { modelAttributes, toolAttributes, usageAttributes } from "../conventions.ts";
 import { UNKNOWN } from "../labels.ts";
 import { below, belowTurn, giveId, markFailed, startSpan } from "../spans.ts";
 
 /** Writes a span after the event, since no process holds one open through a turn that may take days. */
-export function traceFact(workflowId: string, fact: Fact): void {
+export function traceFact(workflowId: string, fact: WorkflowEvent): void {
   const shown = shownAs(fact);
   if (!shown) return;
   const { agent, turn, variant, trace } = fact;
@@ -27,7 +27,7 @@ interface Shown {
   error?: { type: string; message: string } | undefined;
 }
 
-function shownAs(fact: Fact): Shown | undefined {
+function shownAs(fact: WorkflowEvent): Shown | undefined {
   if (fact.type === "turn") {
     const { error, model, steps, usage } = fact;
     const [, provider = UNKNOWN, id = UNKNOWN] = /^([^:]*):(.*)$/.exec(model ?? "") ?? [];

@@ -60,7 +60,10 @@ export class Histories {
 
   async #replay(codePath: string): Promise<string[]> {
     if (!Runtime._instance) Runtime.install({ logger: new DefaultLogger("ERROR", () => {}) });
-    const sinks = { outlastContext: { seed: { fn() {} }, append: { fn() {} } }, outlastFacts: { report: { fn() {} } } };
+    const sinks = {
+      outlastContext: { seed: { fn() {} }, append: { fn() {} } },
+      outlastTelemetry: { report: { fn() {} } },
+    };
     const failures: string[] = [];
     const results = Worker.runReplayHistories({ workflowBundle: { codePath }, sinks }, this.#unplayed);
     for await (const { workflowId, runId, error } of results) {

@@ -17,7 +17,7 @@ export async function replay(histories: History[], folder: string) {
     fn: (_run: unknown, _previous: unknown, entry: object) => void journal.push(JSON.parse(JSON.stringify(entry))),
     callDuringReplay: true,
   };
-  const sinks = { outlastContext: { seed: { fn() {} }, append }, outlastFacts: { report: { fn() {} } } };
+  const sinks = { outlastContext: { seed: { fn() {} }, append }, outlastTelemetry: { report: { fn() {} } } };
   const runs = histories.map((history) => ({ workflowId: startOf(history).workflowId!, history }));
   const replayed: { error: string | undefined; journal: any[] }[] = [];
   try {

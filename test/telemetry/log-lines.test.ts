@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { recordOf } from "../../workers/log-lines.ts";
+import { recordOf } from "../../telemetry/log-lines.ts";
 
 test("the line for a task that could not be read holds neither the task nor its token", () => {
   const meta = { workflowId: "agent/c1", task: '{"input":"SECRET"}', taskEncoded: "SECRET", taskToken: "SECRET" };

@@ -1,15 +1,15 @@
 import { proxySinks, type Sinks, workflowInfo } from "@temporalio/workflow";
 import { callsOf, type Entry, type EntryOf } from "../../core/journal/entries.ts";
-import { derivedSpan, type FactBody, type FactSink, traceparentOf } from "../../core/wire/telemetry.ts";
+import { derivedSpan, type TelemetrySink, traceparentOf, type WorkflowEventBody } from "../../core/wire/telemetry.ts";
 import { type Conversation, runningSince, type Turn } from "../state.ts";
 import { openStep, stepEntries } from "../step/open-step.ts";
 
-const { outlastFacts: sink } = proxySinks<Sinks & { outlastFacts: Pick<FactSink, keyof FactSink> }>();
+const { outlastTelemetry: sink } = proxySinks<Sinks & { outlastTelemetry: Pick<TelemetrySink, keyof TelemetrySink> }>();
 
-type Timed = FactBody & { from?: number };
+type Timed = WorkflowEventBody & { from?: number };
 
 /** Tells the worker of each entry that a metric counts or a span shows. It adds nothing to the history. */
-export function reportFacts(conversation: Conversation): void {
+export function reportTelemetry(conversation: Conversation): void {
   const { state, journal } = conversation;
   // A turn's last entry is written once the state has let go of it.
   let turn = state.turn;
@@ -17,7 +17,7 @@ export function reportFacts(conversation: Conversation): void {
     turn = state.turn ?? turn;
     if (workflowInfo().unsafe.isReplayingHistoryEvents) return;
     const own = turn?.id === entry.turn ? turn : undefined;
-    const body = factOf(conversation, entry, own);
+    const body = eventOf(conversation, entry, own);
     if (!body) return;
     const { seq, at } = entry;
     const about = { agent: state.agent, variant: journal.spec?.variant, trace: own?.telemetry?.trace };
@@ -31,7 +31,7 @@ export function traceOfCall(turn: Turn, callId: string): string | undefined {
   return ids && traceparentOf(ids);
 }
 
-function factOf(conversation: Conversation, entry: Entry, turn: Turn | undefined): Timed | undefined {
+function eventOf(conversation: Conversation, entry: Entry, turn: Turn | undefined): Timed | undefined {
   switch (entry.type) {
     case "turn_end": {
       if (!turn || entry.withdrawn) return undefined;
@@ -42,12 +42,12 @@ function factOf(conversation: Conversation, entry: Entry, turn: Turn | undefined
     case "outcome":
     case "result":
     case "hook_call":
-      return callFact(conversation, entry);
+      return callEvent(conversation, entry);
     case "request":
       // A sub-agent's request opens in each conversation above it too, and counts only in its own.
       return entry.request.agent ? undefined : { type: "request", kind: entry.request.kind, tool: entry.request.tool };
     case "decision":
-      return decisionFact(conversation, entry);
+      return decisionEvent(conversation, entry);
     case "compaction":
       return { type: "compaction", method: entry.method };
     default:
@@ -55,7 +55,7 @@ function factOf(conversation: Conversation, entry: Entry, turn: Turn | undefined
   }
 }
 
-function callFact(conversation: Conversation, entry: EntryOf<"outcome" | "result" | "hook_call">): Timed {
+function callEvent(conversation: Conversation, entry: EntryOf<"outcome" | "result" | "hook_call">): Timed {
   const { callId, status, error } = entry;
   const reply = entry.type === "outcome" ? openStep(conversation)?.reply : undefined;
   const tool = conversation.journal.spec?.tools.find(({ name }) => name === entry.tool);
@@ -76,7 +76,7 @@ function callFact(conversation: Conversation, entry: EntryOf<"outcome" | "result
   };
 }
 
-function decisionFact(conversation: Conversation, { decision }: EntryOf<"decision">): Timed | undefined {
+function decisionEvent(conversation: Conversation, { decision }: EntryOf<"decision">): Timed | undefined {
   const { requestId, verdict } = decision;
   const opened = stepEntries(conversation, "request").find(({ request }) => request.id === requestId);
   if (!opened || opened.request.agent) return undefined;

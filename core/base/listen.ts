@@ -1,8 +1,7 @@
-import { once } from "node:events";
 import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { ConfigError } from "../core/base/errors.ts";
-import { causeOf } from "../core/base/text.ts";
+import { ConfigError } from "./errors.ts";
+import { causeOf } from "./text.ts";
 
 export interface Listening {
   url: string;
@@ -18,7 +17,12 @@ export function addressIn(setting: string | number, name: string): { host: strin
 
 export async function listen(server: Server, setting: string | number, name: string): Promise<Listening> {
   const { host, port } = addressIn(setting, name);
-  await once(server.listen(port, host), "listening").catch((error: unknown) => {
+  await new Promise<void>((resolve, reject) => {
+    server.once("error", reject).listen(port, host, () => {
+      server.off("error", reject);
+      resolve();
+    });
+  }).catch((error: unknown) => {
     throw new ConfigError(`${name}: ${causeOf(error)}. Choose another address, or stop what listens there.`);
   });
   return {
