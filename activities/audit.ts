@@ -26,7 +26,8 @@ export function writeAudit({ stores }: Services, { version, scope, facts }: Audi
 
 /** A worker with audit says so as it begins a turn. One without leaves an audited conversation to the others. */
 export async function resolveAudited(services: Services, task: AgentTask): Promise<AgentResult> {
-  if (!services.stores.audit) return task.audited ? { handedBack: NO_AUDIT } : resolveAgent(services, task);
+  if (!services.stores.audit)
+    return task.audited ? { handedBack: NO_AUDIT, lacks: "audit" } : resolveAgent(services, task);
   const result = await resolveAgent(services, task);
   return isHandedBack(result) ? result : { ...result, audited: true };
 }

@@ -1,7 +1,9 @@
 // The two lists that pages poll, and the only reads of Temporal's visibility API that an open page causes.
+
 import { LRUCache } from "lru-cache";
 import type { ConversationInfo, OpenRequest, Unreadable } from "../client/index.ts";
 import { KeyError } from "../core/base/errors.ts";
+import { REQUEST_KIND_NAMES, REQUEST_KINDS } from "../core/journal/request.ts";
 import type { Caller } from "./auth/caller.ts";
 import type { ResolvedOptions } from "./options.ts";
 import { Snapshots } from "./snapshots.ts";
@@ -43,10 +45,8 @@ export class Lists {
   requests(caller: Caller, { limit, after }: { limit?: number; after?: string }): Promise<RequestPage> {
     const { client, agents } = this.#options;
     const tenant = tenantInView(this.#options, caller);
-    const kind = [
-      ...(caller.isApprover ? (["approval"] as const) : []),
-      ...(caller.isOperator ? (["unknown", "result"] as const) : []),
-    ];
+    const roles = { approver: caller.isApprover, operator: caller.isOperator };
+    const kind = REQUEST_KIND_NAMES.filter((name) => roles[REQUEST_KINDS[name].role]);
     return this.#requests.read(tenant ?? "", [kind, limit, after], async () => {
       let incomplete: true | undefined;
       const onUnreadable = (unreadable: Unreadable): void => {

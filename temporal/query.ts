@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 import { timedOut } from "../core/base/abort.ts";
-import { DOUBT, isDoubt } from "../core/wire/conversation.ts";
+import { isTaskUncommitted, TASK_UNCOMMITTED } from "../core/wire/conversation.ts";
 
 /** With their pauses, these outlast the 10 s after which Temporal gives an unfinished task to another worker. */
 const TRIES = 24;
@@ -23,9 +23,9 @@ export async function queryCommitted(temporal: Client, query: Query): Promise<un
     try {
       return await query.send(() => handle.query(query.name, query.input));
     } catch (error) {
-      if (!isDoubt(error)) throw error;
+      if (!isTaskUncommitted(error)) throw error;
     }
     await delay(Math.min(10 * 2 ** tries, LONGEST_PAUSE_MS));
   }
-  throw timedOut(DOUBT);
+  throw timedOut(TASK_UNCOMMITTED);
 }

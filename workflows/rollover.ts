@@ -90,7 +90,8 @@ function placeAfter({ journal }: Conversation, to: number): Omit<CarriedJournal,
 function fits({ state, journal }: Conversation): boolean {
   if (journal.spec?.storage === true) return true;
   const recent = state.recent.map((span) => ({ ...span, content: undefined }));
-  return totalSize(journal.context).bytes + jsonBytes({ ...state, recent, failed: undefined }) <= SIZES.rollover;
+  const turn = state.turn && { ...state.turn, answerNowSeq: undefined };
+  return totalSize(journal.context).bytes + jsonBytes({ ...state, recent, turn, failed: undefined }) <= SIZES.rollover;
 }
 
 /** Only turns that never reached a model, and so never compacted, can pile up this much. */

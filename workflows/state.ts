@@ -134,6 +134,8 @@ export interface Turn extends Tagged {
   rounds: number;
   /** The position of the reply whose calls are being run. */
   openReply?: number;
+  /** The position of the notice that told the model it has no steps left. 0 once a retry has lifted that. */
+  answerNowSeq?: number;
   badReplies: number;
   /** Steps in a row that brought nothing new, and the calls that they are compared with. */
   repeats: number;

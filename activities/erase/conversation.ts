@@ -2,7 +2,7 @@ import pMap from "p-map";
 import { type ActorName, isOwner } from "../../core/base/actor.ts";
 import { KeyError } from "../../core/base/errors.ts";
 import { archivePrefixOf } from "../../core/wire/archive.ts";
-import { COURIER_WORKFLOW_TYPE } from "../../core/wire/audit.ts";
+import { AUDIT_WORKFLOW_TYPE } from "../../core/wire/audit.ts";
 import { claimPrefixOf } from "../../core/wire/claim.ts";
 import { WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
 import { cacheOwnerOf, isNamedBy } from "../../core/wire/erasure.ts";
@@ -93,7 +93,7 @@ async function childrenOf(job: Job, workflowId: string): Promise<string[]> {
   const children = new Set<string>();
   for await (const run of listRuns(job, termOf("ParentWorkflowId", workflowId))) {
     if (run.parentExecution?.workflowId !== workflowId) continue;
-    if (run.type?.name !== COURIER_WORKFLOW_TYPE) children.add(idOf(run));
+    if (run.type?.name !== AUDIT_WORKFLOW_TYPE) children.add(idOf(run));
     else if (!isOpen(run)) await deleteRuns(job, [run]);
   }
   return [...children];

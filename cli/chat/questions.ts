@@ -5,7 +5,7 @@ import { describeRequest, howToAnswer } from "../output/request-text.ts";
 import type { Chat } from "./follow-turn.ts";
 
 /** A yes stands alone, so that a message which merely starts with one approves nothing. */
-const FORMS = {
+const FORMS: Partial<Record<Request["kind"], { question: string; pattern: RegExp }>> = {
   approval: { question: "Approve? (y, or n and a reason) ", pattern: /^(?:(y|yes)|no?(?:[\s,:]+(.*))?)$/is },
   unknown: { question: "Did it happen? (y or n) ", pattern: /^(?:(y|yes)|no?)$/i },
 };
@@ -58,8 +58,9 @@ export class Questions {
     const { conversation, keyboard, by } = this.#chat;
     // A turn that is resumed replays requests that have been answered since.
     if (dismissed.aborted || !(await conversation.requests()).some(({ id }) => id === request.id)) return;
-    if (request.kind === "result") return this.#pointElsewhere(request, dismissed);
-    const reply = await this.#reply(request, FORMS[request.kind], dismissed);
+    const form = FORMS[request.kind];
+    if (!form) return this.#pointElsewhere(request, dismissed);
+    const reply = await this.#reply(request, form, dismissed);
     if (dismissed.aborted) return;
     if (!reply) {
       this.#pointElsewhere(request, dismissed);

@@ -1,34 +1,20 @@
-import type { Request } from "../../core/journal/request.ts";
+import { type AnswerVerdict, REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
 import { NEVER } from "../../core/wire/unknown.ts";
 import { exactJson, shellWord } from "./terminal.ts";
 
-const KINDS: Record<Request["kind"], { title: string; commands: [name: string, flags: string][] }> = {
-  approval: {
-    title: "Needs approval",
-    commands: [
-      ["approve", ""],
-      ["deny", ""],
-    ],
-  },
-  unknown: {
-    title: "Outcome unknown",
-    commands: [
-      ["settle", " --happened"],
-      ["settle", " --not-happened"],
-    ],
-  },
-  result: {
-    title: "Waits for a result",
-    commands: [
-      ["resolve", " --result <json>"],
-      ["deny", ""],
-    ],
-  },
+const COMMANDS: Record<AnswerVerdict, [name: string, flags: string][]> = {
+  approved: [["approve", ""]],
+  denied: [["deny", ""]],
+  resolved: [["resolve", " --result <json>"]],
+  settled: [
+    ["settle", " --happened"],
+    ["settle", " --not-happened"],
+  ],
 };
 
 /** The call in full, since a decision is about its exact arguments. */
 export function describeRequest({ kind, agent, tool, input, reason, expiresAt }: Request): string {
-  const question = `${KINDS[kind].title}${agent ? `, for the sub-agent ${agent}` : ""}`;
+  const question = `${REQUEST_KINDS[kind].title}${agent ? `, for the sub-agent ${agent}` : ""}`;
   return [
     `${question}: ${tool} ${exactJson(input)}`,
     ...(reason ? [`  ${reason.replace(/\s+/g, " ")}`] : []),
@@ -38,5 +24,6 @@ export function describeRequest({ kind, agent, tool, input, reason, expiresAt }:
 
 export function howToAnswer(workflowId: string, { id, kind }: Pick<Request, "id" | "kind">): string {
   const target = `${shellWord(workflowId)} ${shellWord(id)}`;
-  return KINDS[kind].commands.map(([name, flags]) => `  outlast ${name} ${target}${flags}`).join("\n");
+  const commands = REQUEST_KINDS[kind].verdicts.flatMap((verdict) => COMMANDS[verdict]);
+  return commands.map(([name, flags]) => `  outlast ${name} ${target}${flags}`).join("\n");
 }

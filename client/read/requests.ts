@@ -4,7 +4,7 @@ import type { ActorName } from "../../core/base/actor.ts";
 import { KeyError, workerLacksKey } from "../../core/base/errors.ts";
 import { splitWorkflowId } from "../../core/base/names.ts";
 import { countOption, optionsObject } from "../../core/checks/options.ts";
-import type { Request } from "../../core/journal/request.ts";
+import { REQUEST_KIND_NAMES, type Request } from "../../core/journal/request.ts";
 import { requestOf } from "../../core/wire/unknown.ts";
 import { publishedBy, quoted } from "../../temporal/visibility.ts";
 import { ANONYMOUS } from "../connection/actor.ts";
@@ -62,7 +62,7 @@ const placeInput = z.string().transform((text, context): Place => {
 const requestsInput = optionsObject({
   agent: oneOrMore(agentInput),
   tenant: idInput.nullish(),
-  kind: oneOrMore(z.enum(["approval", "unknown", "result"])),
+  kind: oneOrMore(z.enum(REQUEST_KIND_NAMES)),
   limit: countOption.optional(),
   after: placeInput.optional(),
   onUnreadable: onUnreadableInput,

@@ -29,3 +29,51 @@ export interface Decision {
   /** With `settled` or `resolved`: what the call returned. */
   result?: Json;
 }
+
+/** A verdict that a person or a program gives. Outlast alone gives the other two. */
+export type AnswerVerdict = Exclude<Decision["verdict"], "expired" | "cancelled">;
+
+interface RequestKind {
+  /** The verdicts that answer it. */
+  verdicts: AnswerVerdict[];
+  /** The gateway role that may give them. */
+  role: "approver" | "operator";
+  /** The verdicts that the conversation's owner may give at the gateway, with no role. */
+  ownerVerdicts: AnswerVerdict[];
+  /** Its heading in the CLI. */
+  title: string;
+  /** Completes "<tool> waits for". */
+  waitsFor: string;
+  /** Follows the request's id, in the error for a verdict that does not answer it. */
+  howToAnswer: string;
+}
+
+/** Every kind of request. The workflow, the client, the gateway and the CLI all read this table. */
+export const REQUEST_KINDS: Record<Request["kind"], RequestKind> = {
+  approval: {
+    verdicts: ["approved", "denied"],
+    role: "approver",
+    ownerVerdicts: ["denied"],
+    title: "Needs approval",
+    waitsFor: "an approval",
+    howToAnswer: "asks for an approval. Answer it with approve or deny.",
+  },
+  unknown: {
+    verdicts: ["settled"],
+    role: "operator",
+    ownerVerdicts: [],
+    title: "Outcome unknown",
+    waitsFor: "someone to settle its outcome",
+    howToAnswer: "holds an unknown outcome. Answer it with settle.",
+  },
+  result: {
+    verdicts: ["resolved", "denied"],
+    role: "operator",
+    ownerVerdicts: [],
+    title: "Waits for a result",
+    waitsFor: "a result",
+    howToAnswer: "waits for a result. Answer it with resolve or deny.",
+  },
+};
+
+export const REQUEST_KIND_NAMES = Object.keys(REQUEST_KINDS) as Request["kind"][];

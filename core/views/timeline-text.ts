@@ -1,6 +1,6 @@
 import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
-import type { Request } from "../journal/request.ts";
+import { REQUEST_KINDS, type Request } from "../journal/request.ts";
 import type { Usage } from "../journal/usage.ts";
 import type { CallItem, ItemBody, StepItem, Times } from "./timeline.ts";
 
@@ -12,7 +12,6 @@ export interface ItemText {
 }
 
 const SPEAKERS = { request: "user", steer: "user, steering", withdrawn: "user, withdrawn", outlast: "Outlast" };
-export const WAITS_FOR = { approval: "an approval", unknown: "someone to settle its outcome", result: "a result" };
 
 /** Each text and each value is cut to `length`. */
 export function describeItem(item: ItemBody, length: number): ItemText {
@@ -102,7 +101,7 @@ function describeCall(call: CallItem, length: number): ItemText {
 }
 
 export function requestLine({ id, kind, agent, tool, expiresAt }: Request): string {
-  return `${tool}${agent ? `, of the sub-agent ${agent},` : ""} waits for ${WAITS_FOR[kind]} until ${expiresAt} (${id})`;
+  return `${tool}${agent ? `, of the sub-agent ${agent},` : ""} waits for ${REQUEST_KINDS[kind].waitsFor} until ${expiresAt} (${id})`;
 }
 
 export function usageLine(usage: Usage): string {

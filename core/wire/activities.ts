@@ -38,7 +38,10 @@ export interface Activities {
 
 /** This worker's config does not match, so it did nothing. Another worker may. */
 export interface HandedBack {
+  /** Why, for people to read. */
   handedBack: string;
+  /** Set by `outlast.agent` if the worker has the agent, and lacks only this. */
+  lacks?: "audit";
 }
 
 export function isHandedBack(result: object): result is HandedBack {
@@ -182,6 +185,8 @@ export type CallResult =
   /** Another attempt is safe. */
   | ({ type: "retry"; error: CallError; retryAfterMs?: number } & Pick<Outcome, "input" | "mends"> & Attempts)
   | ({ type: "handed_back" } & HandedBack & Attempts);
+
+export type CallResultOf<Type extends CallResult["type"]> = Extract<CallResult, { type: Type }>;
 
 /** A call that failed is thrown as this type, with its CallResult as the detail, so that the Temporal UI shows it red. */
 export const CALL_FAILURE = "CallFailure";

@@ -7,7 +7,7 @@ import type { Decision } from "../journal/request.ts";
 /** The version of audit records, of the chains that hold them and of checkpoints. */
 export const AUDIT_VERSION = 1;
 
-export const COURIER_WORKFLOW_TYPE = "outlastAudit";
+export const AUDIT_WORKFLOW_TYPE = "outlastAudit";
 
 /** Why a worker hands back the work of an audited conversation. */
 export const NO_AUDIT = "This conversation is audited, and no worker with OUTLAST_AUDIT took the work.";

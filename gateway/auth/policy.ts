@@ -1,6 +1,7 @@
 import type { Conversation, Request } from "../../client/index.ts";
 import { type ActorName, isOwner } from "../../core/base/actor.ts";
 import { splitWorkflowId } from "../../core/base/names.ts";
+import { REQUEST_KINDS } from "../../core/journal/request.ts";
 import type { GatewayRequest, RequestAnswer } from "../http/schemas.ts";
 import { Refusal } from "../refusal.ts";
 import type { Visit } from "../route.ts";
@@ -56,10 +57,9 @@ export async function checkAnswer(visit: Visit, asked: Asked, answer: RequestAns
 /** The answers that the caller may give. An owner may always deny an approval, as they may cancel its turn. */
 export async function verdictsFor(visit: Visit, asked: Asked): Promise<Verdict[]> {
   const { isOperator, actor } = visit.caller;
-  if (asked.request.kind === "unknown") return isOperator ? ["settled"] : [];
-  if (asked.request.kind === "result") return isOperator ? ["resolved", "denied"] : [];
-  if (await mayApprove(visit, asked)) return ["approved", "denied"];
-  return isOwner(asked.owner, actor) ? ["denied"] : [];
+  const { role, verdicts, ownerVerdicts } = REQUEST_KINDS[asked.request.kind];
+  if (role === "operator" ? isOperator : await mayApprove(visit, asked)) return [...verdicts];
+  return isOwner(asked.owner, actor) ? [...ownerVerdicts] : [];
 }
 
 /** For a request of a conversation from `ownConversation`. */

@@ -1,6 +1,8 @@
 // The events that leave the gateway. A type or a field that is not listed here never reaches a browser.
+
 import { z } from "zod";
 import type { Json } from "../../core/base/json.ts";
+import { REQUEST_KIND_NAMES } from "../../core/journal/request.ts";
 
 export type GatewayEvent = z.infer<typeof eventSchema>;
 export type GatewayRequest = z.infer<typeof requestSchema>;
@@ -27,7 +29,7 @@ export const usage = z.object({
 
 export const requestSchema = z.object({
   id: text,
-  kind: z.enum(["approval", "unknown", "result"]),
+  kind: z.enum(REQUEST_KIND_NAMES),
   agent: text.optional().describe("The sub-agent that asks."),
   ...call,
   input: json,

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { DOUBT } from "../../core/wire/conversation.ts";
+import { TASK_UNCOMMITTED } from "../../core/wire/conversation.ts";
 import type { Guard } from "./guarded-worker.ts";
 import { type Event, newestFirst, type Server } from "./history.ts";
 
@@ -51,10 +51,10 @@ export function onlyCommitted(server: Server, warn: (message: string) => void): 
           (error: unknown) =>
             warn(`A query of ${copy.workflowId} must be repeated, since its history could not be read: ${error}`),
         );
-        if (!proof) return DOUBT;
+        if (!proof) return TASK_UNCOMMITTED;
         if (hasRun && Number(proof.eventId) === historyLength && proof.workflowTaskCompletedEventAttributes) {
           taskStarts.set(lastEvent, Number(proof.workflowTaskCompletedEventAttributes.startedEventId));
-          return DOUBT;
+          return TASK_UNCOMMITTED;
         }
         copy.trusted = place;
       }

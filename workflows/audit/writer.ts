@@ -3,7 +3,7 @@ import { log, patched, startChild, uuid4 } from "@temporalio/workflow";
 import { hashOf } from "../../core/base/hash.ts";
 import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
-import { type AuditBatch, type AuditFact, COURIER_WORKFLOW_TYPE } from "../../core/wire/audit.ts";
+import { AUDIT_WORKFLOW_TYPE, type AuditBatch, type AuditFact } from "../../core/wire/audit.ts";
 import { runActivity } from "../activities.ts";
 import { activityFailure } from "../step/stop.ts";
 
@@ -30,7 +30,7 @@ async function write(batch: AuditBatch): Promise<boolean> {
     await runActivity("outlast.audit", batch, BRIEFLY);
     return true;
   } catch (error) {
-    log.warn(`Audit records wait in an ${COURIER_WORKFLOW_TYPE} workflow: ${activityFailure(error).message}`);
+    log.warn(`Audit records wait in an ${AUDIT_WORKFLOW_TYPE} workflow: ${activityFailure(error).message}`);
     return false;
   }
 }
@@ -38,7 +38,7 @@ async function write(batch: AuditBatch): Promise<boolean> {
 async function startCourier(batch: AuditBatch): Promise<void> {
   // A hash of the records would let what they hold be guessed.
   const name = patched("random-courier-id") ? uuid4() : hashOf(batch.facts.map(({ id }) => id));
-  await startChild(COURIER_WORKFLOW_TYPE, {
+  await startChild(AUDIT_WORKFLOW_TYPE, {
     // No agent's name has a colon, so this is no conversation's id.
     workflowId: `outlast:audit/${name}`,
     args: [batch],

@@ -1,8 +1,7 @@
 import { isJsonObject, type Json, jsonBytes } from "../../core/base/json.ts";
 import { clip, headWithin, inertLine } from "../../core/base/text.ts";
 import { type Entry, entriesOf, openingMessage } from "../../core/journal/entries.ts";
-import type { Request } from "../../core/journal/request.ts";
-import { WAITS_FOR } from "../../core/views/timeline-text.ts";
+import { REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
 import type { CallTask } from "../../core/wire/activities.ts";
 
 /** Temporal's limit is 400 bytes, which must also hold a payload's metadata and a cipher's. */
@@ -33,7 +32,7 @@ export function callSummary({ hook, mode, approved, home, before, input }: CallT
 }
 
 export function requestSummary({ kind, tool }: Request): string {
-  return summaryOf(`${tool} waits for ${WAITS_FOR[kind]}`);
+  return summaryOf(`${tool} waits for ${REQUEST_KINDS[kind].waitsFor}`);
 }
 
 export function argumentsOf(input: Json): string {

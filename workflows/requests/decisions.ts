@@ -3,18 +3,12 @@ import { isJsonObject, jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { formatBytes } from "../../core/base/text.ts";
 import { type EntryOf, entriesOf } from "../../core/journal/entries.ts";
-import type { Decision, Request } from "../../core/journal/request.ts";
+import { type AnswerVerdict, type Decision, REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
 import type { Updates } from "../../core/wire/conversation.ts";
 import { refusal } from "../refusal.ts";
 import type { Conversation } from "../state.ts";
 import { openRequests, openStep, resultRoom } from "../step/open-step.ts";
 import { recordDecision } from "./requests.ts";
-
-const ANSWERS: Record<Request["kind"], { verdicts: Decision["verdict"][]; how: string }> = {
-  approval: { verdicts: ["approved", "denied"], how: "asks for an approval. Answer it with approve or deny." },
-  unknown: { verdicts: ["settled"], how: "holds an unknown outcome. Answer it with settle." },
-  result: { verdicts: ["resolved", "denied"], how: "waits for a result. Answer it with resolve or deny." },
-};
 
 export function checkDecision(conversation: Conversation, decision: Updates["decide"]): void {
   checkForm(decision);
@@ -57,9 +51,12 @@ export function checkForm(decision: Updates["decide"]): void {
 
 export function checkAnswer(request: Request, decision: Decision): void {
   const { requestId, verdict } = decision;
-  const { verdicts, how } = ANSWERS[request.kind];
-  if (!verdicts.includes(verdict) || (verdict === "settled" && typeof decision.happened !== "boolean")) {
-    throw refusal("invalid_input", `${requestId} ${how}`);
+  const { verdicts, howToAnswer } = REQUEST_KINDS[request.kind];
+  if (
+    !verdicts.includes(verdict as AnswerVerdict) ||
+    (verdict === "settled" && typeof decision.happened !== "boolean")
+  ) {
+    throw refusal("invalid_input", `${requestId} ${howToAnswer}`);
   }
   if (decision.input !== undefined && !isJsonObject(decision.input)) {
     throw refusal("invalid_input", `An approval's input is an object with all the arguments of ${request.tool}.`);

@@ -2,11 +2,11 @@ import { scheduleLocalActivity } from "@temporalio/workflow";
 import { BASE } from "../../core/define/variants.ts";
 import { openingMessage } from "../../core/journal/entries.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../../core/wire/activities.ts";
-import { NO_AUDIT } from "../../core/wire/audit.ts";
 import type { Message } from "../../core/wire/conversation.ts";
 import { parseTraceparent } from "../../core/wire/telemetry.ts";
 import { runActivity, untilTaken } from "../activities.ts";
 import { switchAudit, wantsAudit } from "../audit/audit.ts";
+import { legacyLacks } from "../legacy.ts";
 import { recordWarnings } from "../record.ts";
 import { actorOf, type Conversation, scheduledRunOf, type Turn, tokenOf } from "../state.ts";
 import { activityFailure, TurnStop } from "./stop.ts";
@@ -65,7 +65,7 @@ async function resolveOnAnyWorker(task: AgentTask, graceMs: number): Promise<Age
       untilTaken(graceMs, (offer) => runActivity("outlast.agent", own, { ...options, ...offer }));
     const result = await offered(task);
     // Audit was turned off on every worker, which must not end the conversation.
-    const isUnaudited = isHandedBack(result) && result.handedBack === NO_AUDIT;
+    const isUnaudited = isHandedBack(result) && (result.lacks ?? legacyLacks(result)) === "audit";
     return isUnaudited ? await offered({ ...task, audited: undefined }) : result;
   } catch (error) {
     throw new TurnStop(

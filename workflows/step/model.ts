@@ -1,11 +1,12 @@
 import { patched } from "@temporalio/workflow";
-import { type EntryOf, entriesOf, lastOf, type Reply, type Suspect } from "../../core/journal/entries.ts";
+import { type EntryOf, lastOf, type Reply, type Suspect } from "../../core/journal/entries.ts";
 import { Outage } from "../../core/journal/outage.ts";
 import { nextSuspect } from "../../core/views/refused.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
 import type { ModelTask } from "../../core/wire/model.ts";
 import { DEADLINE_SLACK_MS, runActivity, untilTaken } from "../activities.ts";
 import { acknowledgeAudit, unauditedForModel } from "../audit/audit.ts";
+import { legacyAnswerNowSeq } from "../legacy.ts";
 import { stepSummary } from "../operator/summaries.ts";
 import { recordWarnings } from "../record.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
@@ -28,16 +29,18 @@ const LEFT_OUT: Record<Suspect, string> = {
 /** For a retry after the limit was raised, since the last that the model read was that it cannot call tools. */
 export function liftStepLimit(conversation: Conversation, turn: Turn): void {
   const { journal } = conversation;
-  const told = entriesOf(journal.context, "notice").findLast(({ text }) => text === ANSWER_NOW || text === STEPS_AGAIN);
-  if (told?.turn === turn.id && told.text === ANSWER_NOW && !isPastSteps(conversation, turn.steps + 1))
-    journal.append(turn.id, { type: "notice", text: STEPS_AGAIN });
+  const toldAt = turn.answerNowSeq ?? legacyAnswerNowSeq(journal.context, turn.id);
+  if (!journal.context.some(({ seq }) => seq === toldAt) || isPastSteps(conversation, turn.steps + 1)) return;
+  journal.append(turn.id, { type: "notice", text: STEPS_AGAIN });
+  turn.answerNowSeq = 0;
 }
 
 /** Gets the next reply into the journal. It compacts, waits or moves to another model if that is what it takes. */
 export async function askModel(conversation: Conversation, turn: Turn): Promise<EntryOf<"reply">> {
   const { journal } = conversation;
   const step = turn.steps + 1;
-  if (isPastSteps(conversation, step)) journal.append(turn.id, { type: "notice", text: ANSWER_NOW });
+  if (isPastSteps(conversation, step))
+    turn.answerNowSeq = journal.append(turn.id, { type: "notice", text: ANSWER_NOW }).seq;
   const askedAt = Date.now();
   const outage = new Outage(specOf(conversation).models);
   let fittedTo = turn.model;
