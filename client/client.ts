@@ -8,7 +8,7 @@ import type { AnswerOf } from "../core/views/answer.ts";
 import { RUN_MESSAGE_ID } from "../core/wire/conversation.ts";
 import type { Erasure } from "../core/wire/erasure.ts";
 import { type ActorOptions, ANONYMOUS, actorInput } from "./connection/actor.ts";
-import { agentInput, checkInput, idInput, invalidInput, shown } from "./connection/input.ts";
+import { agentInput, checkInput, idInput, invalidInput, quoteArgument } from "./connection/input.ts";
 import { hasWorker } from "./connection/rpc.ts";
 import { type ConnectOptions, openSession, type Session } from "./connection/session.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
@@ -17,8 +17,9 @@ import { type EraseOptions, eraseActor } from "./erase.ts";
 import { type EffectKey, keyOf } from "./keys.ts";
 import type { SendOptions } from "./message.ts";
 import { type PruneOptions, type PruneResult, prune } from "./prune.ts";
-import { type ConversationInfo, type ListOptions, listConversations } from "./read/list.ts";
+import { type ListOptions, listConversations } from "./read/list.ts";
 import { listRequests, type OpenRequest, type RequestsOptions } from "./read/requests.ts";
+import type { ConversationInfo } from "./read/visibility.ts";
 import { type Schedules, schedulesOf } from "./schedules/index.ts";
 
 /** Connects to Temporal. Pass the config's type, as `connect<typeof config>()`, to have agents and answers typed. */
@@ -91,7 +92,7 @@ function clientOf(session: Session): Client {
     conversation: (agent, id, options = {}) => open(agent, id, options) as never,
     conversationOf(workflowId, options = {}) {
       const { agent, id } = splitWorkflowId(typeof workflowId === "string" ? workflowId : "");
-      if (!id) throw invalidInput(`${shown(workflowId)} is not a workflow id, which is <agent>/<id>.`);
+      if (!id) throw invalidInput(`${quoteArgument(workflowId)} is not a workflow id, which is <agent>/<id>.`);
       return open(agent, id, options);
     },
     run: async (agent, text, { id = randomUUID(), attachments, ...options } = {}) =>

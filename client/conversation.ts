@@ -1,5 +1,4 @@
 import { isSameActor } from "../core/base/actor.ts";
-import { ConversationError } from "../core/base/errors.ts";
 import type { Json } from "../core/base/json.ts";
 import { countOption, optionsObject } from "../core/checks/options.ts";
 import type { Actor } from "../core/define/tool.ts";
@@ -7,25 +6,24 @@ import type { Request } from "../core/journal/request.ts";
 import type { Answer } from "../core/views/answer.ts";
 import type { ConversationEvent, DurableEvent } from "../core/views/events.ts";
 import type { ChildInfo } from "../core/wire/children.ts";
-import type { QueuedMessage, Status } from "../core/wire/conversation.ts";
+import type { QueuedMessage } from "../core/wire/conversation.ts";
 import type { Erasure } from "../core/wire/erasure.ts";
 import type { ConversationExport } from "../core/wire/export.ts";
 import { type ActorOptions, ANONYMOUS } from "./connection/actor.ts";
 import { checkInput, cursorInput, idInput } from "./connection/input.ts";
 import { type Address, withLink } from "./connection/link.ts";
-import { cancelCall, cancelRunningTurn, endConversation, queuedIn, statusOf } from "./control.ts";
+import { cancelCall, cancelRunningTurn, endConversation, queuedIn, statusOf, waitingIn } from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
 import { type DeleteOptions, deleteConversation } from "./erase.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow/follow.ts";
 import { messageOf, type SendOptions } from "./message.ts";
+import { adopt, ownerOf, withinTenant } from "./owner.ts";
 import { type ExportOptions, exportConversation } from "./read/export.ts";
-import { adopt, ownerOf } from "./read/owner.ts";
 import { readResult } from "./read/result.ts";
 import { readTranscript } from "./read/transcript.ts";
 import { type UnsettledRequest, unsettledIn } from "./read/unknown.ts";
 import { sendMessage } from "./send.ts";
-import type { Opening } from "./start.ts";
-import { withinTenant } from "./tenant.ts";
+import type { StartArgs } from "./start.ts";
 import { type Turn, turnOf } from "./turn.ts";
 
 /** A handle on one conversation. It holds no state, and the first message starts the workflow. */
@@ -85,14 +83,14 @@ export interface TranscriptOptions {
 
 const transcriptInput = optionsObject({ after: cursorInput, limit: countOption.optional() });
 
-export function conversationAt(address: Address, opening: Opening, actor: ActorOptions): Conversation {
+export function conversationAt(address: Address, start: StartArgs, actor: ActorOptions): Conversation {
   // A handle with no actor is a service's or an operator's, which means anyone's message.
   const named = isSameActor(actor, ANONYMOUS) ? undefined : actor;
   const send: Conversation["send"] = (text, options = {}) =>
     withLink(address, (link) =>
       link.inOrder(async () => {
-        const message = await messageOf(address, { text, actor, options, title: opening.title });
-        const ref = await sendMessage(link, { opening, message, mayBeResent: options.messageId !== undefined });
+        const message = await messageOf(address, { text, actor, options, title: start.title });
+        const ref = await sendMessage(link, { start, message, mayBeResent: options.messageId !== undefined });
         return turnOf(address, message.id, { ...ref, actor: named });
       }),
     );
@@ -106,7 +104,7 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
         actorId: named?.id,
         tenant: named?.tenant,
         actor: named,
-        opening,
+        start,
       }),
     queued: () => queuedIn(address),
     events: (options = {}) => follow(address, options, async () => EVERYTHING),
@@ -133,14 +131,4 @@ export function conversationAt(address: Address, opening: Opening, actor: ActorO
     delete: (options = {}) => deleteConversation(address, named, options),
   };
   return named ? withinTenant(handle, address, named) : handle;
-}
-
-/** A conversation that has not begun has none. */
-export async function waitingIn(address: Address): Promise<Pick<Status, "requests" | "actorId" | "actor">> {
-  try {
-    return await statusOf(address);
-  } catch (error) {
-    if (error instanceof ConversationError && error.code === "not_found") return { requests: [] };
-    throw error;
-  }
 }

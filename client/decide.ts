@@ -14,7 +14,7 @@ import { noConversation, refusalIn } from "./connection/failures.ts";
 import { checkInput, idInput, invalidInput } from "./connection/input.ts";
 import { type Address, withLink } from "./connection/link.ts";
 import { request } from "./connection/rpc.ts";
-import { exists, hasEnded } from "./control.ts";
+import { endedError, exists } from "./connection/runs.ts";
 
 export interface Denial {
   /** Who decided. It is recorded, and the model reads it. */
@@ -89,7 +89,9 @@ export async function decide(
 
 async function explain(address: Address, error: unknown): Promise<unknown> {
   if (isNotFound(error)) {
-    return (await exists(address)) ? hasEnded(address, "It has no open requests.") : noConversation(address.workflowId);
+    return (await exists(address))
+      ? endedError(address, "It has no open requests.")
+      : noConversation(address.workflowId);
   }
   if (!(error instanceof UnavailableError)) return refusalIn(error) ?? error;
   const advice = "The decision may still arrive: see whether the request is open before deciding again.";

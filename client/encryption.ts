@@ -6,9 +6,7 @@ import { HOW_TO_MAKE_A_KEY } from "../encryption/keys.ts";
 import { checkHasKeys, type EncryptionMode, POLICY_CACHE_MS, type Policy } from "../encryption/policy.ts";
 import { sleep } from "./connection/rpc.ts";
 import type { Session } from "./connection/session.ts";
-import { ask } from "./schedules/stored.ts";
-
-export type { EncryptionMode };
+import { serverRequest } from "./schedules/stored.ts";
 
 /** The task queue's record of whether it is encrypted, and with which keys. None of it needs a worker. */
 export interface Encryption {
@@ -34,13 +32,13 @@ export function encryptionOf(session: Session): Encryption {
   const { record, party } = session.keyCheck;
   const { opens } = party.own;
   const current = (): Promise<Policy> =>
-    ask(
+    serverRequest(
       session,
       async () => (await record.read()) ?? (await record.infer(session.stores)) ?? { mode: "off", opens: [] },
     );
 
   async function replace(policy: Policy): Promise<EncryptionStatus> {
-    await ask(session, () => record.replace(policy));
+    await serverRequest(session, () => record.replace(policy));
     // A process that is refused reads the record again, so only a stricter mode has to wait for the caches.
     if (policy.mode !== "optional") await sleep(POLICY_CACHE_MS, session.closing);
     return statusOf(policy);

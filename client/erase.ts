@@ -10,8 +10,7 @@ import { ERASE_WORKFLOW_TYPE, type Erasure, type ErasureStart, type ErasureTarge
 import { actorInput } from "./connection/actor.ts";
 import { checkInput, signalInput } from "./connection/input.ts";
 import type { Address } from "./connection/link.ts";
-import { warningIfNoWorker } from "./connection/no-worker.ts";
-import { patiently, request, rpc } from "./connection/rpc.ts";
+import { LONG_POLL_MS, request, retryingRpc, withNoWorkerWarning } from "./connection/rpc.ts";
 import type { Session } from "./connection/session.ts";
 
 export interface DeleteOptions {
@@ -24,13 +23,10 @@ export interface EraseOptions extends DeleteOptions {
   actor: ActorName;
 }
 
-/** The server answers a long poll within 20 s, with news or without. */
-const POLL_MS = 40_000;
-
 const deleteInput = optionsObject({ signal: signalInput });
 const eraseInput = optionsObject({ actor: actorInput, signal: signalInput });
 
-/** With `actor`, only if it is theirs. */
+/** With `actor`, the conversation is deleted only if that actor owns it. */
 export async function deleteConversation(
   { session, workflowId }: Address,
   actor: ActorName | undefined,
@@ -45,7 +41,7 @@ export async function eraseActor(session: Session, options: EraseOptions): Promi
   return runErasure(session, { actor: nameOf(actor) }, signal);
 }
 
-/** Workers do it, in a workflow, so it goes on whatever becomes of this process. */
+/** The erasure is a workflow, so it finishes even if this process dies. */
 async function runErasure(session: Session, target: ErasureTarget, signal: AbortSignal | undefined): Promise<Erasure> {
   const { temporal, settings } = session;
   const workflowId = `outlast:erase/${randomUUID()}`;
@@ -60,10 +56,10 @@ async function runErasure(session: Session, target: ErasureTarget, signal: Abort
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
   });
   const result = (): Promise<Erasure> => temporal.workflow.getHandle(workflowId).result();
-  const done = new Deadline(session.closing, signal).run((life) =>
-    patiently(life, () => rpc(session, life, result, POLL_MS)),
+  const done = new Deadline(session.closing, signal).run((lifetime) =>
+    retryingRpc(session, lifetime, result, LONG_POLL_MS),
   );
-  return warningIfNoWorker(session, done).catch((error: unknown) => {
+  return withNoWorkerWarning(session, done).catch((error: unknown) => {
     throw error instanceof WorkflowFailedError ? failureOf(error, workflowId) : error;
   });
 }

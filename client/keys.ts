@@ -4,7 +4,7 @@ import { expiryOf, type Holder, isHolding, isUnknown } from "../core/wire/claim.
 import { requestIdOf } from "../core/wire/unknown.ts";
 import { Claims, keyClaimIds } from "../temporal/claims.ts";
 import { checkInput } from "./connection/input.ts";
-import { inTime, patiently } from "./connection/rpc.ts";
+import { retrying, withTimeout } from "./connection/rpc.ts";
 import type { Session } from "./connection/session.ts";
 import { type Denial, who } from "./decide.ts";
 
@@ -38,31 +38,31 @@ const freeInput = optionsObject(who);
 export function keyOf(session: Session, tool: string, key: string): EffectKey {
   const ids = keyClaimIds(session.stores.names, checkInput(text, tool, "tool"), checkInput(text, key, "key"));
   const claims = new Claims(session.temporal);
-  const ask = <T>(work: () => Promise<T>): Promise<T> => inTime(session, (signal) => patiently(signal, work));
+  const ask = <T>(work: () => Promise<T>): Promise<T> => withTimeout(session, (signal) => retrying(signal, work));
   const holding = async (names: string[]): Promise<Holder[]> => {
     const [holders, now] = await Promise.all([ask(() => claims.read(names)), session.serverNow()]);
     return holders.filter((holder) => isHolding(holder, now));
   };
-  const shownNow = async (holders: Holder[]): Promise<KeyHolder[]> => {
+  const describe = async (holders: Holder[]): Promise<KeyHolder[]> => {
     const now = await session.serverNow();
-    return holders.map((holder) => shown(holder, now));
+    return holders.map((holder) => keyHolderOf(holder, now));
   };
   return {
-    holders: async () => shownNow(await holding(ids)),
+    holders: async () => describe(await holding(ids)),
     async free(options) {
       const who = checkInput(freeInput, options, "free");
       const freed = ids.map(async (id) => {
         const seen = await holding([id]);
         const note = { type: "release", holders: seen.map((holder) => holder.id), ...who } as const;
         if (seen.length > 0) await ask(() => claims.note(id, note, session.settings.taskQueue));
-        return shownNow(seen);
+        return describe(seen);
       });
       return (await Promise.all(freed)).flat();
     },
   };
 }
 
-function shown(holder: Holder, now: number): KeyHolder {
+function keyHolderOf(holder: Holder, now: number): KeyHolder {
   const { id, status, workflowId, callId, actor, tenant, since } = holder;
   const common = { workflowId, callId, actor, tenant, since: new Date(since).toISOString() };
   if (status === "done" || status === "failed")

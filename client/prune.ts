@@ -4,8 +4,8 @@ import { type Duration, isDuration, toMs } from "../core/base/time.ts";
 import { optionsObject } from "../core/checks/options.ts";
 import { type PruneResult, pruneBlobs } from "../stores/index.ts";
 import { checkInput } from "./connection/input.ts";
+import { exists } from "./connection/runs.ts";
 import type { Session } from "./connection/session.ts";
-import { exists } from "./control.ts";
 
 export type { PruneResult };
 

@@ -24,16 +24,16 @@ import { type ActorOptions, senderOf } from "./connection/actor.ts";
 import { refusalIn } from "./connection/failures.ts";
 import { invalidInput } from "./connection/input.ts";
 import type { Link } from "./connection/link.ts";
-import { inTime, patiently, request, rpc } from "./connection/rpc.ts";
-import { hasEnded, isOpen, newestRun } from "./control.ts";
+import { request, retrying, rpc, withTimeout } from "./connection/rpc.ts";
+import { endedError, isOpen, newestRun } from "./connection/runs.ts";
 import { liveContext } from "./read/export.ts";
 import { settledSince } from "./read/unknown.ts";
 
 /** Resolves once the turn goes on, or has no need to. With `actor`, it goes on with that actor's claims and token. */
 export async function retryTurn(link: Link, ref: MessageRef, actor: ActorOptions | undefined): Promise<void> {
   const retry: TurnRetry = { ...ref, ...(actor && (await senderOf(link, actor))), trace: activeTraceparent() };
-  const ask = (signal: AbortSignal) => patiently(signal, () => retryInPlace(link, retry, signal));
-  const closedRun = await inTime(link.session, ask).catch((error: unknown) => {
+  const ask = (signal: AbortSignal) => retrying(signal, () => retryInPlace(link, retry, signal));
+  const closedRun = await withTimeout(link.session, ask).catch((error: unknown) => {
     throw refusalIn(error, ref.messageId) ?? error;
   });
   if (closedRun) await startAgain(link, closedRun, retry);
@@ -58,7 +58,7 @@ async function retryInPlace(
 
   const wasStopped = !isOpen(run) && run.status.name !== "FAILED" && run.status.name !== "COMPLETED";
   if (verdict.type === "running" || wasStopped || (!isOpen(run) && !verdict.single)) {
-    throw hasEnded(link, "Its turns cannot go on: use a new conversation id.", messageId);
+    throw endedError(link, "Its turns cannot go on: use a new conversation id.", messageId);
   }
   retry.endSeq ??= verdict.endSeq;
   if (retry.endSeq !== verdict.endSeq) return undefined;
@@ -80,7 +80,7 @@ async function startAgain(link: Link, run: WorkflowExecutionDescription, retry: 
       `${workflowId} is encrypted, and this client would copy it in clear text. Set OUTLAST_ENCRYPT=true.`,
     );
   }
-  const { state, journal } = await inTime(session, (signal) => link.query("handover", {}, { signal, runId }));
+  const { state, journal } = await withTimeout(session, (signal) => link.query("handover", {}, { signal, runId }));
   const carried = { state, journal: { ...journal, context: await liveContext(link, runId) } };
   const settled = await settledSince(link, run.closeTime ?? run.startTime);
   if (!session.stores.blobs && jsonBytes([carried, settled]) > SIZES.rollover) {
@@ -102,7 +102,7 @@ async function startAgain(link: Link, run: WorkflowExecutionDescription, retry: 
     // Under 0.1.0, a run with no answer completed.
     workflowIdReusePolicy: status.name === "FAILED" ? "ALLOW_DUPLICATE_FAILED_ONLY" : "ALLOW_DUPLICATE",
   };
-  // Temporal starts one run for a request id. A rival that comes after that run has failed too must not undo its steps.
+  // Temporal starts one run for a request id. A second retry must not restart that run if it has failed too.
   const once = withRequestId(options, runId);
   await request(session, () => session.temporal.workflow.start(WORKFLOW_TYPE, once)).catch((error: unknown) => {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;

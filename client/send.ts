@@ -6,22 +6,22 @@ import { contentHashOf, type Message, type MessageRef, WORKFLOW_TYPE } from "../
 import { isNotFound } from "../temporal/grpc.ts";
 import { refusalIn } from "./connection/failures.ts";
 import type { Link } from "./connection/link.ts";
-import { warnIfNoWorker } from "./connection/no-worker.ts";
-import { inTime, patiently, rpc } from "./connection/rpc.ts";
+import { retrying, rpc, warnIfNoWorker, withTimeout } from "./connection/rpc.ts";
+import { describe, unlessNotFound } from "./connection/runs.ts";
 import { noMoreMessages, notAccepted } from "./read/answer.ts";
-import { type Opening, signalWithStart, startOptions } from "./start.ts";
+import { type StartArgs, signalWithStart, startOptions } from "./start.ts";
 
-/** Of the client's timeout, so 2 s by default: how long a send waits for a worker to accept or refuse it. */
-const PROMPT_SHARE = 2 / 15;
+/** The share of the client's timeout, 2 s by default, for which a send waits for a worker to accept or refuse it. */
+const UPDATE_WAIT_SHARE = 2 / 15;
 /**
  * No worker checks a signal before it is stored. Temporal terminates a run at 50 MB and takes 10,000 signals in one,
- * and a worker must read all that waits in one task. These lie under that, and above the default rollover.
+ * and a worker must read all that waits in one task. These limits are below Temporal's, and above the default rollover.
  */
-const SIGNAL_ROOM = { events: 3000, bytes: 10 * 1024 * 1024 };
+const SIGNAL_LIMITS = { events: 3000, bytes: 10 * 1024 * 1024 };
 const WARNING_MS = 1000;
 
 export interface Sending {
-  opening: Opening;
+  start: StartArgs;
   message: Message;
   /** The caller chose the message's id, so the conversation may have it already. */
   mayBeResent: boolean;
@@ -31,16 +31,16 @@ type Attempt = Sending & { signal: AbortSignal };
 
 /** Resolves once the message is in the conversation's history, which it starts if need be. */
 export async function sendMessage(link: Link, sending: Sending): Promise<MessageRef> {
-  const { opening, message } = sending;
+  const { start, message } = sending;
   const { id: messageId } = message;
   try {
-    const wasSignalled = await inTime(link.session, (signal) => deliver(link, { ...sending, signal }));
+    const wasSignalled = await withTimeout(link.session, (signal) => deliver(link, { ...sending, signal }));
     // This is awaited, since a script may close its client as soon as it has sent.
     if (wasSignalled) await resultBy(Date.now() + WARNING_MS, () => warnIfNoWorker(link.session));
     return refTo(message);
   } catch (error) {
     if (!(error instanceof UnavailableError)) throw refusalIn(error, messageId) ?? error;
-    const again = opening.single
+    const again = start.single
       ? `Running it again with id ${JSON.stringify(splitWorkflowId(link.workflowId).id)}`
       : `Sending it again with messageId ${JSON.stringify(messageId)}`;
     const advice = `The message may still arrive. ${again} is safe.`;
@@ -54,32 +54,34 @@ export async function sendMessage(link: Link, sending: Sending): Promise<Message
  * Returns whether it was signalled.
  */
 async function deliver(link: Link, attempt: Attempt): Promise<boolean> {
-  const { opening, message, signal } = attempt;
-  let isOpen = await promptUpdate(link, attempt);
+  const { start, message, signal } = attempt;
+  let isOpen = await tryUpdate(link, attempt);
   if (isOpen === false && !attempt.mayBeResent) throw noMoreMessages(link, message.id);
-  if (isOpen === undefined && (await hasRoomForSignal(link, signal))) {
-    isOpen = await signalWithStart(link, { opening, name: "send", input: message, signal });
+  if (isOpen === undefined && (await isUnderSignalLimits(link, signal))) {
+    isOpen = await signalWithStart(link, { start, name: "send", input: message, signal });
     if (isOpen) return true;
   }
-  isOpen ??= await patiently(signal, () => updateWithStart(link, attempt, signal));
+  isOpen ??= await retrying(signal, () => updateWithStart(link, attempt, signal));
   if (!isOpen) await checkResent(link, attempt);
   return false;
 }
 
-/** Undefined if it is not known in time what became of the update. */
-async function promptUpdate(link: Link, attempt: Attempt): Promise<boolean | undefined> {
+/** Whether the conversation is open and took the message. Undefined if no worker answered the update in time. */
+async function tryUpdate(link: Link, attempt: Attempt): Promise<boolean | undefined> {
   const { session, workflowId } = link;
   if (session.overdue.has(workflowId)) return undefined;
   let last: Promise<boolean> | undefined;
   const update = (): Promise<boolean> => {
     const isRetry = last !== undefined;
-    // It outlives the wait for it, since its answer is the sign that a worker is back.
+    // The update goes on after we stop waiting, since its answer shows that a worker is back.
     last = updateWithStart(link, attempt, undefined);
     // An earlier try may have been taken before the conversation closed.
     attempt.mayBeResent ||= isRetry;
     return last;
   };
-  const isOpen = await promptly(link, attempt, (signal) => patiently(signal, () => untilAborted(signal, update())));
+  const isOpen = await withinUpdateWait(link, attempt, (signal) =>
+    retrying(signal, () => untilAborted(signal, update())),
+  );
   if (isOpen !== undefined) return isOpen;
   session.overdue.add(workflowId);
   const forget = (): boolean => session.overdue.delete(workflowId);
@@ -90,11 +92,11 @@ async function promptUpdate(link: Link, attempt: Attempt): Promise<boolean | und
 /** False if the conversation has closed. */
 async function updateWithStart(
   link: Link,
-  { opening, message }: Sending,
+  { start, message }: Sending,
   signal: AbortSignal | undefined,
 ): Promise<boolean> {
   const { session } = link;
-  const startWorkflowOperation = new WithStartWorkflowOperation(WORKFLOW_TYPE, startOptions(link, opening));
+  const startWorkflowOperation = new WithStartWorkflowOperation(WORKFLOW_TYPE, startOptions(link, start));
   try {
     await rpc(session, signal, () =>
       session.temporal.workflow.executeUpdateWithStart("send", { args: [message], startWorkflowOperation }),
@@ -106,32 +108,26 @@ async function updateWithStart(
   }
 }
 
-async function hasRoomForSignal({ session, workflowId }: Link, signal: AbortSignal): Promise<boolean> {
-  const describe = () => session.temporal.workflow.getHandle(workflowId).describe();
-  try {
-    const { historyLength, historySize = 0 } = await patiently(signal, () => rpc(session, signal, describe));
-    return historyLength < SIGNAL_ROOM.events && historySize < SIGNAL_ROOM.bytes;
-  } catch (error) {
-    if (isNotFound(error)) return true;
-    throw error;
-  }
+async function isUnderSignalLimits(link: Link, signal: AbortSignal): Promise<boolean> {
+  const { historyLength = 0, historySize = 0 } = (await unlessNotFound(describe(link, signal))) ?? {};
+  return historyLength < SIGNAL_LIMITS.events && historySize < SIGNAL_LIMITS.bytes;
 }
 
 /** A closed conversation still knows its messages. If no worker says promptly whether it has this one, `answer` will. */
 async function checkResent(link: Link, attempt: Attempt): Promise<void> {
   const { message } = attempt;
-  const status = await promptly(link, attempt, (signal) => link.query("turn", refTo(message), { signal }));
+  const status = await withinUpdateWait(link, attempt, (signal) => link.query("turn", refTo(message), { signal }));
   if (status?.state !== "unknown") return;
   throw status.refusal ? notAccepted(link, message.id, status) : noMoreMessages(link, message.id);
 }
 
-async function promptly<T>(
+async function withinUpdateWait<T>(
   { session }: Link,
   { signal }: Attempt,
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T | undefined> {
   try {
-    return await new Deadline(signal).in(session.timeoutMs * PROMPT_SHARE, () => timedOut("No answer.")).run(work);
+    return await new Deadline(signal).in(session.timeoutMs * UPDATE_WAIT_SHARE, () => timedOut("No answer.")).run(work);
   } catch (error) {
     if (isTimeout(error)) return undefined;
     throw error;

@@ -1,19 +1,19 @@
 import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
 import { FORMAT_VERSION, type Signals, type Start, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
 import type { Address } from "./connection/link.ts";
-import { patiently, rpc } from "./connection/rpc.ts";
+import { retryingRpc } from "./connection/rpc.ts";
 
 /** What a conversation is started with, by whichever request reaches Temporal first. */
-export type Opening = Omit<Start, "version"> & { title?: string | undefined };
+export type StartArgs = Omit<Start, "version"> & { title?: string | undefined };
 
 export function startOptions(
   { session, workflowId }: Address,
-  { title, ...start }: Opening,
+  { title, ...args }: StartArgs,
 ): WorkflowStartOptions & { workflowIdConflictPolicy: "USE_EXISTING" } {
   return {
     workflowId,
     taskQueue: session.settings.taskQueue,
-    args: [{ version: FORMAT_VERSION, ...start } satisfies Start],
+    args: [{ version: FORMAT_VERSION, ...args } satisfies Start],
     ...(title !== undefined && { memo: { [TITLE_MEMO_KEY]: title } }),
     workflowIdConflictPolicy: "USE_EXISTING",
     // A conversation that has ended must not start afresh unnoticed.
@@ -24,13 +24,13 @@ export function startOptions(
 /** Puts a signal into the conversation's history, which needs no worker. False if the conversation has closed. */
 export async function signalWithStart<Name extends keyof Signals>(
   address: Address,
-  { opening, name, input, signal }: { opening: Opening; name: Name; input: Signals[Name]; signal: AbortSignal },
+  { start, name, input, signal }: { start: StartArgs; name: Name; input: Signals[Name]; signal: AbortSignal },
 ): Promise<boolean> {
   const { session } = address;
-  const options = { ...startOptions(address, opening), signal: name, signalArgs: [input] };
+  const options = { ...startOptions(address, start), signal: name, signalArgs: [input] };
   const send = (): Promise<unknown> => session.temporal.workflow.signalWithStart(WORKFLOW_TYPE, options);
   try {
-    await patiently(signal, () => rpc(session, signal, send));
+    await retryingRpc(session, signal, send);
     return true;
   } catch (error) {
     if (error instanceof WorkflowExecutionAlreadyStartedError) return false;

@@ -10,7 +10,7 @@ import { cancelMessage } from "./control.ts";
 import { type FollowOptions, follow, type Scope, type ScopeOf } from "./follow/follow.ts";
 import { acceptedTurn, awaitAnswer } from "./read/answer.ts";
 import { retryTurn } from "./retry.ts";
-import type { Opening } from "./start.ts";
+import type { StartArgs } from "./start.ts";
 
 /** The turn that a message started, or joined by steering. The handle holds no state, so any process can make one. */
 export interface Turn<A = Answer> {
@@ -37,17 +37,17 @@ const answerInput = optionsObject({ signal: signalInput });
 export function turnOf(
   address: Address,
   messageId: string,
-  { opening, actor, ...asker }: Omit<MessageRef, "messageId"> & { opening?: Opening; actor?: ActorOptions } = {},
+  { start, actor, ...asker }: Omit<MessageRef, "messageId"> & { start?: StartArgs; actor?: ActorOptions } = {},
 ): Turn {
   const ref: MessageRef = { ...asker, messageId };
   const turn: Turn = {
     messageId,
     async answer(options = {}) {
-      const life = new Deadline(address.session.closing, checkInput(answerInput, options, "answer").signal);
-      return life.run((signal) => withLink(address, (link) => awaitAnswer(link, ref, signal)));
+      const lifetime = new Deadline(address.session.closing, checkInput(answerInput, options, "answer").signal);
+      return lifetime.run((signal) => withLink(address, (link) => awaitAnswer(link, ref, signal)));
     },
     events: (options = {}) => follow(address, options, scopeOfTurn(ref)),
-    cancel: () => cancelMessage(address, ref, opening),
+    cancel: () => cancelMessage(address, ref, start),
     async retry() {
       await withLink(address, (link) => link.inOrder(() => retryTurn(link, ref, actor)));
       return turn;

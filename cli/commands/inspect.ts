@@ -33,7 +33,7 @@ async function show(exported: ConversationExport, options: InspectOptions): Prom
 
 /** Until the conversation ends, Ctrl-C, or the reader of a pipe has gone. */
 async function showAndFollow(link: Link, exported: ConversationExport, options: ReportOptions): Promise<void> {
-  const { followEntries } = await import("../../client/follow/entries.ts");
+  const { followEntries } = await import("../../client/follow/follow.ts");
   const stop = new AbortController();
   void stopRequested(() => process.exit(130)).then(() => stop.abort());
   process.stdout.once("error", () => stop.abort());

@@ -21,16 +21,17 @@ export async function withConversation<T>(workflowId: string, use: (link: Link) 
   if (!isWorkflowId(workflowId)) {
     throw new OutlastError(`${JSON.stringify(workflowId)} is not a workflow id, which is <agent>/<id>.`);
   }
-  const [{ openSession }, { withLink }] = await Promise.all([
+  const [{ openSession }, { withLink }, { NoWorkerError }] = await Promise.all([
     import("../../client/connection/session.ts"),
     import("../../client/connection/link.ts"),
+    import("../../client/connection/rpc.ts"),
   ]);
   const session = await openSession({});
   try {
     return await withLink({ session, workflowId }, use);
   } catch (error) {
-    const lacksWorker = error instanceof UnavailableError && error.message.startsWith("No worker");
-    throw lacksWorker ? new UnavailableError(`${error.message} ${NEEDS_WORKER}`, { cause: error }) : error;
+    if (!(error instanceof NoWorkerError)) throw error;
+    throw new UnavailableError(`${error.message} ${NEEDS_WORKER}`, { cause: error });
   } finally {
     await session.close();
   }

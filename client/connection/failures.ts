@@ -9,8 +9,8 @@ import { ConversationError, type ConversationErrorCode } from "../../core/base/e
 import { GRPC, grpcCodeOf } from "../../temporal/grpc.ts";
 
 /** Cancelled, unknown, deadline exceeded, resource exhausted, failed precondition, aborted, internal, unavailable. */
-const PASSING = [1, 2, 4, 8, 9, 10, 13, 14];
-/** The server's words for an update that a run left unanswered as it closed. Ours are all safe to send again. */
+const TRANSIENT_CODES = [1, 2, 4, 8, 9, 10, 13, 14];
+/** Temporal's failure types for an update that a closing run left unanswered. All our updates are safe to resend. */
 const DROPPED = ["UnprocessedUpdate", "AcceptedUpdateCompletedWorkflow"];
 const REFUSALS: readonly string[] = [
   "invalid_input",
@@ -24,8 +24,12 @@ const REFUSALS: readonly string[] = [
 ] satisfies ConversationErrorCode[];
 
 /** Whether asking again may work: the server or a worker is away or busy, or the run was just rolling over. */
-export function isPassing(error: unknown): boolean {
-  return isTimeout(error) || PASSING.includes(grpcCodeOf(error) ?? 0) || DROPPED.includes(failureIn(error)?.type ?? "");
+export function isTransient(error: unknown): boolean {
+  return (
+    isTimeout(error) ||
+    TRANSIENT_CODES.includes(grpcCodeOf(error) ?? 0) ||
+    DROPPED.includes(failureIn(error)?.type ?? "")
+  );
 }
 
 export function isInvalid(error: unknown): boolean {

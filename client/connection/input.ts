@@ -21,11 +21,11 @@ export function invalidInput(message: string): ConversationError {
 }
 
 export function notACallId(callId: unknown): ConversationError {
-  return invalidInput(`${shown(callId)} is not a call's id. Take one from answer.calls.`);
+  return invalidInput(`${quoteArgument(callId)} is not a call's id. Take one from answer.calls.`);
 }
 
 /** Quotes a bad argument, of any size or kind. */
-export function shown(value: unknown): string {
+export function quoteArgument(value: unknown): string {
   return typeof value === "string" ? JSON.stringify(clip(value, COUNTS.idLength)) : `A value of type ${typeof value}`;
 }
 

@@ -20,7 +20,7 @@ import { rpc } from "./rpc.ts";
 
 /** A read stores nothing, so it may go by an older policy than a write. */
 const READ_CACHE_MS = 60_000;
-const LOOK_MS = 5000;
+const REQUEST_MS = 5000;
 const QUERY = { tries: 20, pauseMs: 100 };
 
 /** Holds a client to its task queue's encryption policy. Each check throws a KeyError, before anything is sent. */
@@ -38,7 +38,7 @@ export class KeyCheck {
     this.party = { who: "client", own: stores.keyring, taskQueue: settings.taskQueue };
     this.#stores = stores;
     // Callers share one request, so it must not end with the first one's deadline.
-    this.#ask = (send) => rpc({ temporal: connection, closing }, undefined, send, LOOK_MS);
+    this.#ask = (send) => rpc({ temporal: connection, closing }, undefined, send, REQUEST_MS);
     this.#pollers = () => somePollersOf(connection.workflowService, settings);
   }
 
@@ -89,7 +89,7 @@ export class KeyCheck {
     checkMayWriteClear(policy, this.party);
   }
 
-  /** A policy that refuses is read again first, since it may just have been changed. */
+  /** If the cached policy refuses, it is read again before this throws, since it may just have been changed. */
   async #check(maxAgeMs: number, check: (policy: Policy) => void): Promise<void> {
     const judge = (policy: Policy | undefined): void => {
       if (policy) check(policy);

@@ -6,11 +6,11 @@ import { isNotFound } from "../../temporal/grpc.ts";
 import { queryCommitted } from "../../temporal/query.ts";
 import type { Feed } from "../follow/feed.ts";
 import { NeverRanError, neverRan, noConversation } from "./failures.ts";
-import { patiently, rpc } from "./rpc.ts";
+import { retrying, rpc } from "./rpc.ts";
 import type { Session } from "./session.ts";
 import { Watcher } from "./watcher.ts";
 
-/** A conversation, wherever its runs are. */
+/** Names a conversation, and not one of its runs. */
 export interface Address {
   session: Session;
   workflowId: string;
@@ -25,12 +25,12 @@ export async function withLink<T>(address: Address, use: (link: Link) => Promise
   }
 }
 
-/** What all callers in a process share for one conversation, for as long as any of them uses it. */
+/** A conversation's history poll, feed, and queues of queries and updates, which all of a client's callers share. */
 export class Link implements Address {
   readonly session: Session;
   readonly workflowId: string;
   feed: Feed | undefined;
-  readonly #life: Deadline;
+  readonly #lifetime: Deadline;
   readonly #unsent = new Map<string, Promise<unknown>>();
   #queries: Promise<unknown> = Promise.resolve();
   #updates: Promise<unknown> = Promise.resolve();
@@ -49,25 +49,25 @@ export class Link implements Address {
   private constructor(session: Session, workflowId: string) {
     this.session = session;
     this.workflowId = workflowId;
-    this.#life = new Deadline(session.closing);
-    setMaxListeners(0, this.#life.signal);
+    this.#lifetime = new Deadline(session.closing);
+    setMaxListeners(0, this.#lifetime.signal);
   }
 
   release(): void {
     this.#users -= 1;
     if (this.#users > 0) return;
     this.retire();
-    this.#life.abort(new Error("Nobody is waiting."));
-    this.#life.clear();
+    this.#lifetime.abort(new Error("Nobody is waiting."));
+    this.#lifetime.clear();
   }
 
-  /** Later callers get a link of their own. One that has seen the workflow close would miss the run of a retry. */
+  /** Gives later callers a new link, since a link that has seen the workflow close would miss the run of a retry. */
   retire(): void {
     if (this.session.links.get(this.workflowId) === this) this.session.links.delete(this.workflowId);
   }
 
   get watcher(): Watcher {
-    this.#watcher ??= new Watcher(this, { signal: this.#life.signal, isFollowed: () => this.feed !== undefined });
+    this.#watcher ??= new Watcher(this, { signal: this.#lifetime.signal, isFollowed: () => this.feed !== undefined });
     return this.#watcher;
   }
 
@@ -77,7 +77,7 @@ export class Link implements Address {
     input: Parameters<Queries[Name]>[0],
     { signal, runId }: { signal: AbortSignal; runId?: string },
   ): Promise<ReturnType<Queries[Name]>> {
-    const answer = patiently(signal, () => untilAborted(signal, this.#enqueue(name, input, runId)));
+    const answer = retrying(signal, () => untilAborted(signal, this.#enqueue(name, input, runId)));
     return answer.catch((error: unknown) => {
       throw isNotFound(error) ? noConversation(this.workflowId) : error;
     }) as Promise<ReturnType<Queries[Name]>>;
@@ -97,7 +97,7 @@ export class Link implements Address {
     return done;
   }
 
-  /** Temporal buffers one query for a busy run. Equal ones share an answer, but only one asked after they all were. */
+  /** Queries go one at a time, as Temporal buffers only one. Equal queries share an answer only while none is sent. */
   #enqueue(name: string, input: object, runId: string | undefined): Promise<unknown> {
     const key = JSON.stringify([name, input, runId]);
     const waiting = this.#unsent.get(key);
@@ -105,7 +105,7 @@ export class Link implements Address {
     const answer = this.#queries.then(() => {
       this.#unsent.delete(key);
       const { session, workflowId } = this;
-      const send = <T>(request: () => Promise<T>): Promise<T> => rpc(session, this.#life.signal, request);
+      const send = <T>(request: () => Promise<T>): Promise<T> => rpc(session, this.#lifetime.signal, request);
       return queryCommitted(session.temporal, { workflowId, runId, name, input, send }).catch((error: unknown) => {
         throw neverRan(error) ? new NeverRanError(workflowId) : error;
       });

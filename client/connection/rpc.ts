@@ -5,14 +5,20 @@ import { UnavailableError } from "../../core/base/errors.ts";
 import { unreachableMessage } from "../../core/base/settings.ts";
 import { formatMs } from "../../core/base/time.ts";
 import { somePollersOf, stillPolling } from "../../temporal/pollers.ts";
-import { isPassing } from "./failures.ts";
+import { isTransient } from "./failures.ts";
 import type { Session } from "./session.ts";
 
 /** A request that went to a worker which then died is never answered, so each try is kept short. */
 const TRY_MS = 10_000;
 const PAUSE_MS = { first: 20, longest: 1000 };
-/** Of the timeout. By default that is 6 s, in which a worker that was started beside the client comes up. */
+/** The share of the timeout after which a wait checks for a worker. The default of 6 s lets a new worker start. */
 const WORKER_CHECK_SHARE = 0.4;
+const WORKER_CHECK_MS = 5000;
+/** The deadline of a long poll, which the server answers within 20 s even if nothing has happened. */
+export const LONG_POLL_MS = 40_000;
+
+/** Temporal answers, and no worker does. */
+export class NoWorkerError extends UnavailableError {}
 
 /** One try at a request to Temporal. */
 export function rpc<T>(
@@ -27,29 +33,33 @@ export function rpc<T>(
 }
 
 /** Tries again through any outage, until `signal` aborts. `work` must be safe to repeat. */
-export async function patiently<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+export async function retrying<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
   for (let pause = PAUSE_MS.first; ; pause = Math.min(pause * 2, PAUSE_MS.longest)) {
     try {
       return await work();
     } catch (error) {
       signal.throwIfAborted();
-      if (!isPassing(error)) throw error;
+      if (!isTransient(error)) throw error;
     }
     await sleep(pause, signal);
   }
 }
 
-/** Holds `work` to the client's timeout, and says who is not answering. With nobody polling, it says so sooner. */
-export async function inTime<T>(session: Session, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export function retryingRpc<T>(session: Session, signal: AbortSignal, send: () => Promise<T>, ms?: number): Promise<T> {
+  return retrying(signal, () => rpc(session, signal, send, ms));
+}
+
+/** Fails `work` at the client's timeout, or sooner if no worker polls. The error blames Temporal or the workers. */
+export async function withTimeout<T>(session: Session, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const { timeoutMs, closing, settings } = session;
   const late = `No worker on the task queue "${settings.taskQueue}" answered within ${formatMs(timeoutMs)}.`;
-  let reason = new UnavailableError(`${late} Check that one is running, and not overloaded.`);
+  let reason: UnavailableError = new NoWorkerError(`${late} Check that one is running, and not overloaded.`);
   const deadline = new Deadline(closing).in(timeoutMs, () => reason);
   const diagnose = async (): Promise<void> => {
     const known = reason;
     reason = new UnavailableError(unreachableMessage(settings));
     if (await hasWorker(session, deadline.signal)) reason = known;
-    else deadline.abort(new UnavailableError(noWorkerMessage(session)));
+    else deadline.abort(new NoWorkerError(noWorkerMessage(session)));
   };
   const check = setTimeout(() => diagnose().catch(() => {}), timeoutMs * WORKER_CHECK_SHARE);
   return deadline.run(work).finally(() => clearTimeout(check));
@@ -57,23 +67,45 @@ export async function inTime<T>(session: Session, work: (signal: AbortSignal) =>
 
 /** A request that is safe to repeat, within the client's timeout. */
 export function request<T>(session: Session, send: () => Promise<T>): Promise<T> {
-  return inTime(session, (signal) => patiently(signal, () => rpc(session, signal, send)));
+  return withTimeout(session, (signal) => retryingRpc(session, signal, send));
 }
 
 export async function hasWorker(session: Session, signal?: AbortSignal): Promise<boolean> {
   const ask = () => somePollersOf(session.temporal.workflowService, session.settings);
   const pollers = await rpc(session, signal, ask).catch((cause: unknown) => {
-    throw isPassing(cause) ? new UnavailableError(unreachableMessage(session.settings), { cause }) : cause;
+    throw isTransient(cause) ? new UnavailableError(unreachableMessage(session.settings), { cause }) : cause;
   });
   return (await stillPolling(pollers, session.serverNow)).length > 0;
 }
 
-/** Unlike the platform's, it rejects with the signal's own reason. */
+/** Unlike Node's `setTimeout`, it rejects with the signal's own reason. */
 export function sleep(ms: number, signal: AbortSignal): Promise<void> {
   return delay(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
 }
 
-export function noWorkerMessage({ settings: { taskQueue, namespace } }: Session): string {
+function noWorkerMessage({ settings: { taskQueue, namespace } }: Session): string {
   const fix = "Start one with `outlast worker` or `outlast dev`, or set OUTLAST_TASK_QUEUE to the workers' queue.";
   return `No worker is polling the task queue "${taskQueue}" in the namespace "${namespace}". ${fix}`;
+}
+
+/**
+ * A client cannot tell a deploy from a misspelt task queue, and a message must wait through a deploy. So it warns
+ * instead of failing, and warns again only after it has seen a worker.
+ */
+export async function warnIfNoWorker(session: Session): Promise<void> {
+  const { workerCheck: last } = session;
+  if (performance.now() - last.at < WORKER_CHECK_MS) return;
+  last.at = performance.now();
+  const isPolled = await hasWorker(session).catch(() => undefined);
+  if (isPolled === undefined) return;
+  if (!isPolled && !last.hasWarned) {
+    process.emitWarning(`${noWorkerMessage(session)} Messages wait until then.`, { code: "OUTLAST_NO_WORKER" });
+  }
+  last.hasWarned = !isPolled;
+}
+
+/** For a wait with no timeout. It checks repeatedly, since Temporal lists a stopped worker for a while. */
+export function withNoWorkerWarning<T>(session: Session, work: Promise<T>): Promise<T> {
+  const timer = setInterval(() => void warnIfNoWorker(session), WORKER_CHECK_MS);
+  return work.finally(() => clearInterval(timer));
 }

@@ -32,13 +32,13 @@ export function serverClock(connection: Connection, namespace: string, closing: 
 async function measureOffset(connection: Connection, namespace: string, closing: AbortSignal): Promise<number> {
   const service = connection.workflowService;
   const identity = randomUUID();
-  const life = new Deadline(closing).in(MEASURE_MS, () => timedOut("Temporal did not list the poll."));
+  const lifetime = new Deadline(closing).in(MEASURE_MS, () => timedOut("Temporal did not list the poll."));
   const send = <T>(request: () => Promise<T>): Promise<T> =>
-    connection.withDeadline(Date.now() + POLL_MS, () => connection.withAbortSignal(life.signal, request));
+    connection.withDeadline(Date.now() + POLL_MS, () => connection.withAbortSignal(lifetime.signal, request));
   try {
-    return await life.run(async (signal) => {
+    return await lifetime.run(async (signal) => {
       const poll = { namespace, taskQueue: { name: TASK_QUEUE }, identity };
-      send(() => service.pollActivityTaskQueue(poll)).catch((error: unknown) => life.abort(error));
+      send(() => service.pollActivityTaskQueue(poll)).catch((error: unknown) => lifetime.abort(error));
       for (;;) {
         await delay(PAUSE_MS, undefined, { signal });
         const pollers = await send(() => somePollersOf(service, { namespace, taskQueue: TASK_QUEUE }, "activity"));
@@ -48,6 +48,6 @@ async function measureOffset(connection: Connection, namespace: string, closing:
       }
     });
   } finally {
-    life.abort(new Error("The poll is no longer needed."));
+    lifetime.abort(new Error("The poll is no longer needed."));
   }
 }

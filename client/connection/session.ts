@@ -42,7 +42,7 @@ export interface Session {
   /** The conversations with a `send` update that is overdue. Further messages to them do not wait for a worker. */
   overdue: Set<string>;
   /** When the client last looked whether any worker polls, and whether it has warned that none does. */
-  workerLook: { at: number; hasWarned: boolean };
+  workerCheck: { at: number; hasWarned: boolean };
   close(): Promise<void>;
 }
 
@@ -84,7 +84,7 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
       links: new Map(),
       watched: new LRUCache({ max: 10_000 }),
       overdue: new Set(),
-      workerLook: { at: -Infinity, hasWarned: false },
+      workerCheck: { at: -Infinity, hasWarned: false },
       async close() {
         if (controller.signal.aborted) return;
         controller.abort(

@@ -1,23 +1,22 @@
 import type { temporal } from "@temporalio/proto";
 import { isNotFound } from "../../temporal/grpc.ts";
 import type { Address } from "./link.ts";
-import { patiently, rpc, sleep } from "./rpc.ts";
+import { LONG_POLL_MS, retrying, rpc, sleep } from "./rpc.ts";
+import { describe, isOpen } from "./runs.ts";
 
 type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 
-/** The server answers a long poll within 20 s, with news or without. */
-const POLL_MS = 40_000;
 const MISSING_PAUSE_MS = 200;
-/** A rest between polls lasts this share of the time since the last milestone, up to a limit. */
-const REST = { share: 0.05, longestMs: 1000 };
+/** A pause between polls lasts this share of the time since the last milestone, up to a limit. */
+const POLL_PAUSE = { share: 0.05, longestMs: 1000 };
 /** A page this long may have more behind it. */
 const LONG_PAGE = 256;
 
 /** Long-polls a conversation's history, across its runs, only to learn when asking the workflow is worthwhile. */
 export class Watcher {
-  /** The journal may have grown. */
+  /** Counts completed workflow tasks. After each, the journal may have grown. */
   readonly tasks = new Changes();
-  /** A turn may have ended, or the conversation. */
+  /** Counts memo changes and run ends. After each, a turn or the conversation may have ended. */
   readonly milestones = new Changes();
   /** The last run, once it has closed. One that was terminated or cancelled has no result. */
   closed: { runId: string; hasResult: boolean } | undefined;
@@ -31,7 +30,7 @@ export class Watcher {
     this.#isFollowed = isFollowed;
     this.#watch(signal).catch((error: unknown) => {
       this.#failure = { error };
-      this.#noteAll();
+      this.#notifyAll();
     });
   }
 
@@ -44,36 +43,36 @@ export class Watcher {
     const { session, workflowId } = this.#address;
     let token = session.watched.get(workflowId);
     while (!this.closed) {
-      const page = await patiently(signal, () => this.#poll(token, signal)).catch((error: unknown) => {
-        // A token outlives its run when retention or a reset has taken that away.
+      const page = await retrying(signal, () => this.#poll(token, signal)).catch((error: unknown) => {
+        // The page token's run may be gone, through retention or a reset. Then start again with no token.
         if (signal.aborted || (!token && !isNotFound(error))) throw error;
       });
       if (!page && !token) await sleep(MISSING_PAUSE_MS, signal);
-      else if (!page) this.#noteAll();
+      else if (!page) this.#notifyAll();
       token = page?.nextPageToken?.length ? Uint8Array.from(page.nextPageToken) : undefined;
       session.watched.set(workflowId, token);
       const events = page?.history?.events ?? [];
       if (page && !token) await this.#runClosed(events.at(-1), signal);
-      if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.tasks.note();
-      if (events.some(isMilestone)) this.#noteMilestone();
-      else await this.#rest(events, signal);
+      if (events.some((event) => event.workflowTaskCompletedEventAttributes)) this.tasks.notify();
+      if (events.some(isMilestone)) this.#notifyMilestone();
+      else await this.#pause(events, signal);
     }
   }
 
   /**
    * Each step would wake the poll four times, which costs about as much as the step. A caller that only waits for the
-   * turn's end can read them in batches. There is no rest during a workflow task, which may be the one that ends it.
+   * turn's end can read them in batches. It never pauses during a workflow task, which may be the turn's last.
    */
-  async #rest(events: HistoryEvent[], signal: AbortSignal): Promise<void> {
+  async #pause(events: HistoryEvent[], signal: AbortSignal): Promise<void> {
     const last = events.at(-1);
     const isInTask = last?.workflowTaskScheduledEventAttributes || last?.workflowTaskStartedEventAttributes;
     if (!last || isInTask || events.length >= LONG_PAGE || this.closed || this.#isFollowed()) return;
-    await sleep(Math.min((performance.now() - this.#milestoneAt) * REST.share, REST.longestMs), signal);
+    await sleep(Math.min((performance.now() - this.#milestoneAt) * POLL_PAUSE.share, POLL_PAUSE.longestMs), signal);
   }
 
-  #noteMilestone(): void {
+  #notifyMilestone(): void {
     this.#milestoneAt = performance.now();
-    this.milestones.note();
+    this.milestones.notify();
   }
 
   #poll(
@@ -83,24 +82,22 @@ export class Watcher {
     const { session, workflowId } = this.#address;
     const { namespace } = session.settings;
     const poll = { namespace, execution: { workflowId }, nextPageToken, waitNewEvent: true, skipArchival: true };
-    return rpc(session, signal, () => session.temporal.workflowService.getWorkflowExecutionHistory(poll), POLL_MS);
+    return rpc(session, signal, () => session.temporal.workflowService.getWorkflowExecutionHistory(poll), LONG_POLL_MS);
   }
 
   async #runClosed(last: HistoryEvent | undefined, signal: AbortSignal): Promise<void> {
-    const { session, workflowId } = this.#address;
     if (!last?.workflowExecutionContinuedAsNewEventAttributes) {
       // However the run closed, a reset may have put a newer one in its place.
-      const describe = () => session.temporal.workflow.getHandle(workflowId).describe();
-      const { status, runId } = await patiently(signal, () => rpc(session, signal, describe));
-      const goesOn = status.name === "RUNNING" || status.name === "CONTINUED_AS_NEW";
-      if (!goesOn) this.closed = { runId, hasResult: status.name === "COMPLETED" || status.name === "FAILED" };
+      const run = await describe(this.#address, signal);
+      const hasResult = run.status.name === "COMPLETED" || run.status.name === "FAILED";
+      if (!isOpen(run)) this.closed = { runId: run.runId, hasResult };
     }
-    this.#noteAll();
+    this.#notifyAll();
   }
 
-  #noteAll(): void {
-    this.tasks.note();
-    this.#noteMilestone();
+  #notifyAll(): void {
+    this.tasks.notify();
+    this.#notifyMilestone();
   }
 }
 
@@ -115,7 +112,7 @@ export class Changes {
   count = 0;
   readonly #waiting = new Set<() => void>();
 
-  note(): void {
+  notify(): void {
     this.count += 1;
     for (const wake of this.#waiting) wake();
   }

@@ -23,17 +23,17 @@ export async function activityOfChild(
 ): Promise<Activity[]> {
   const address = { session, workflowId: child.workflowId };
   if (child.kind === "background") return activitiesOf(address, signal);
-  const progress = (await doings(address, signal)).join("; ") || undefined;
+  const progress = (await progressLines(address, signal)).join("; ") || undefined;
   return [{ id: child.callId, type: child.tool, attempt: 1, progress }];
 }
 
-async function doings({ session, workflowId }: Address, signal: AbortSignal): Promise<string[]> {
+async function progressLines({ session, workflowId }: Address, signal: AbortSignal): Promise<string[]> {
   const { activities, children } = await describe({ session, workflowId }, signal);
   const own = activities.flatMap(({ type, progress }) => {
     if (type.startsWith("outlast.")) return type === "outlast.model" ? "Thinking" : [];
     return progress ? `${type}: ${progress}` : type;
   });
-  const below = await Promise.all(children.map((child) => doings({ session, workflowId: child }, signal)));
+  const below = await Promise.all(children.map((child) => progressLines({ session, workflowId: child }, signal)));
   return [...own, ...below.flat()].sort();
 }
 

@@ -5,8 +5,8 @@ type Piece = Frame["text"];
 /** The reply that is being written, put together from frames that may repeat, overlap or go missing. */
 export class Draft {
   readonly origin: Omit<Frame, "text" | "reasoning">;
-  readonly text = new Assembly();
-  readonly reasoning = new Assembly();
+  readonly text = new TextBuffer();
+  readonly reasoning = new TextBuffer();
 
   /** The draft after `frame`: a newer attempt starts afresh, and an older one is ignored. */
   static with(draft: Draft | undefined, frame: Frame): Draft {
@@ -22,17 +22,17 @@ export class Draft {
     this.origin = origin;
   }
 
-  get hasHole(): boolean {
-    return this.text.hasHole || this.reasoning.hasHole;
+  get hasGap(): boolean {
+    return this.text.hasGap || this.reasoning.hasGap;
   }
 }
 
-class Assembly {
-  /** Everything from the start, with no hole in it. */
+class TextBuffer {
+  /** Everything from the start, with no gap in it. */
   known = "";
   #ahead: Piece | undefined;
 
-  get hasHole(): boolean {
+  get hasGap(): boolean {
     return this.#ahead !== undefined;
   }
 
@@ -47,7 +47,7 @@ class Assembly {
   }
 }
 
-/** Undefined if there is a hole between them. */
+/** The two pieces as one, or undefined if there is a gap between them. */
 function joined(a: Piece, b: Piece): Piece | undefined {
   const [[start, first], [offset, second]] = a[0] <= b[0] ? [a, b] : [b, a];
   const overlap = start + first.length - offset;

@@ -23,7 +23,7 @@ export class Feed {
   ended = false;
   failure: { error: unknown } | undefined;
   readonly #link: Link;
-  readonly #life: Deadline;
+  readonly #lifetime: Deadline;
   #tail: Entry[] = [];
   /** The tail holds every entry after this one. */
   #tailAfter: number;
@@ -39,12 +39,12 @@ export class Feed {
   private constructor(link: Link, after: number) {
     this.#link = link;
     this.#tailAfter = after;
-    this.#life = new Deadline(link.session.closing);
-    setMaxListeners(0, this.#life.signal);
-    this.live = new Live(link, this.#life.signal, () => this.changes.note());
-    this.#read(this.#life.signal).catch((error: unknown) => {
+    this.#lifetime = new Deadline(link.session.closing);
+    setMaxListeners(0, this.#lifetime.signal);
+    this.live = new Live(link, this.#lifetime.signal, () => this.changes.notify());
+    this.#read(this.#lifetime.signal).catch((error: unknown) => {
       this.failure = { error };
-      this.changes.note();
+      this.changes.notify();
     });
   }
 
@@ -52,15 +52,14 @@ export class Feed {
     this.#followers -= 1;
     if (this.#followers > 0) return;
     if (this.#link.feed === this) this.#link.feed = undefined;
-    this.#life.abort(new Error("Nobody is following."));
-    this.#life.clear();
+    this.#lifetime.abort(new Error("Nobody is following."));
+    this.#lifetime.clear();
   }
 
-  /** The entries after `seq`, or undefined if the tail does not reach back so far. */
+  /** The entries after `seq`, or undefined if they are older than the tail and the caller must read them itself. */
   after(seq: number): Entry[] | undefined {
-    return seq < this.#tailAfter
-      ? undefined
-      : this.#tail.slice(this.#tail.findLastIndex((entry) => entry.seq <= seq) + 1);
+    if (seq < this.#tailAfter) return this.head === undefined ? [] : undefined;
+    return this.#tail.slice(this.#tail.findLastIndex((entry) => entry.seq <= seq) + 1);
   }
 
   async #read(signal: AbortSignal): Promise<void> {
@@ -77,7 +76,7 @@ export class Feed {
       if (page?.wasReset) throw wasReset(this.#link);
       if (page) this.#take(page, after);
       this.ended = wasClosed;
-      this.changes.note();
+      this.changes.notify();
       if (this.ended) return;
       await watcher.wait(watcher.tasks, seen, signal);
     }

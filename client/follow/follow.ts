@@ -38,18 +38,18 @@ export async function* follow(
   scopeOf: ScopeOf,
 ): AsyncGenerator<ConversationEvent> {
   const { after: cursor, signal: given } = checkInput(followInput, options, "events");
-  const life = new Deadline(address.session.closing, given);
+  const lifetime = new Deadline(address.session.closing, given);
   const link = Link.acquire(address);
   let feed: Feed | undefined;
   try {
-    const scope = await scopeOf(link, { cursor, signal: life.signal });
+    const scope = await scopeOf(link, { cursor, signal: lifetime.signal });
     if (scope.isOver) return;
     feed = Feed.join(link, Math.max(scope.after, seqBefore(cursor)));
-    yield* eventsFrom(feed, { link, scope, cursor, signal: life.signal });
+    yield* eventsFrom(feed, { link, scope, cursor, signal: lifetime.signal });
   } finally {
     feed?.leave();
     link.release();
-    life.clear();
+    lifetime.clear();
   }
 }
 
@@ -64,7 +64,7 @@ async function* eventsFrom(
   for (;;) {
     signal.throwIfAborted();
     const seen = feed.changes.count;
-    const entries = feed.after(seq) ?? (feed.head === undefined ? [] : (await readPage(link, seq, signal)).entries);
+    const entries = feed.after(seq) ?? (await readPage(link, seq, signal)).entries;
     for (const entry of entries) {
       seq = entry.seq;
       scope.admit(entry);
@@ -83,4 +83,23 @@ async function* eventsFrom(
 async function checkCursor(link: Link, cursor: Cursor, signal: AbortSignal): Promise<void> {
   const { head } = await link.query("journal", { after: Number.MAX_SAFE_INTEGER }, { signal });
   if (cursor.seq > head) throw cursorAhead(link);
+}
+
+/** Each entry after `after` as it is written, until the conversation ends. */
+export async function* followEntries(link: Link, after: number, signal: AbortSignal): AsyncGenerator<Entry | Gap> {
+  const feed = Feed.join(link, after);
+  try {
+    for (let seq = after; ; ) {
+      const seen = feed.changes.count;
+      const entries = feed.after(seq) ?? (await readPage(link, seq, signal)).entries;
+      yield* entries;
+      seq = entries.at(-1)?.seq ?? seq;
+      if (entries.length > 0) continue;
+      if (feed.failure) throw feed.failure.error;
+      if (feed.ended && feed.changes.count === seen) return;
+      await feed.changes.after(seen, signal);
+    }
+  } finally {
+    feed.leave();
+  }
 }

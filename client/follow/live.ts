@@ -8,10 +8,10 @@ import { type Activity, activitiesOf, activityOfChild } from "./activities.ts";
 import { Draft } from "./draft.ts";
 
 const PAUSE_MS = { text: 25, quietText: 150, calls: 200, children: 400 };
-/** Text that has not moved for this long is polled for less often, or polled for although Redis is set. */
+/** After this long with no new text, polls slow down. After this long with nothing from Redis, polls take over. */
 const QUIET_MS = 1000;
 
-/** What a conversation's running activities say of themselves, in heartbeats and over Redis. All of it is best effort. */
+/** The streamed text and progress of a conversation's running activities, from heartbeats and Redis. Best effort. */
 export class Live {
   draft: Draft | undefined;
   calls: readonly Activity[] = [];
@@ -35,11 +35,11 @@ export class Live {
     this.#pollChildren(signal).catch(() => {});
   }
 
-  /** Told by each read of the journal. */
+  /** The feed calls this after each read of the journal, with what is running now. */
   track({ writing, calling, children }: Live["running"]): void {
     if (writing !== this.running.writing) this.#movedAt = Date.now();
     this.running = { writing, calling, children };
-    this.#started.note();
+    this.#started.notify();
   }
 
   async #pollWhileRunning(signal: AbortSignal): Promise<void> {
@@ -48,7 +48,7 @@ export class Live {
         await this.#started.after(this.#started.count, signal);
       }
       await this.#pause(signal);
-      const isOnRedis = Date.now() - this.#heardAt < QUIET_MS && !this.draft?.hasHole;
+      const isOnRedis = Date.now() - this.#heardAt < QUIET_MS && !this.draft?.hasGap;
       const { writing, calling } = this.running;
       if (calling || (writing !== undefined && !isOnRedis)) await this.#poll(signal).catch(() => {});
     }

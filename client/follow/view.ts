@@ -16,7 +16,7 @@ interface ShownCall {
   tool: string;
 }
 
-/** What one follower has been shown that is not durable yet. Its live events are the difference to what is so now. */
+/** Tracks the text and progress that one follower has been sent, and makes the live events that bring it up to date. */
 export class View {
   #shown: Shown | undefined;
   /** A follower that resumes from a cursor may still hold text from before. */
@@ -27,7 +27,7 @@ export class View {
     this.#mayHoldText = resumed;
   }
 
-  /** The events that go ahead of an entry's own, so that the live ones add up to it whatever was missed. */
+  /** The live events to send before an entry, so that the streamed text equals the entry's even if frames were lost. */
   before(entry: Entry): LiveEvent[] {
     if (entry.type === "result" || (entry.type === "outcome" && entry.status !== "running")) {
       const { failures = [], attempts = 0 } = entry;
@@ -50,7 +50,7 @@ export class View {
     return events;
   }
 
-  /** For a follower that has every entry so far. */
+  /** The live events for a follower that has been sent every entry so far. */
   now({ draft, calls, childCalls, running: { writing, calling, children } }: Live): LiveEvent[] {
     const events: LiveEvent[] = [];
     if (draft && draft.origin.at === writing) {

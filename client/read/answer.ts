@@ -6,9 +6,8 @@ import { type Answer, answerOf } from "../../core/views/answer.ts";
 import type { MessageRef, TurnSpan, TurnStatus, WorkflowResult } from "../../core/wire/conversation.ts";
 import { detailOfFailedRun, NeverRanError } from "../connection/failures.ts";
 import { type Link, withLink } from "../connection/link.ts";
-import { warningIfNoWorker } from "../connection/no-worker.ts";
-import { patiently, rpc } from "../connection/rpc.ts";
-import { hasEnded, isOpen, newestRun } from "../control.ts";
+import { retryingRpc, withNoWorkerWarning } from "../connection/rpc.ts";
+import { endedError, isOpen, newestRun } from "../connection/runs.ts";
 import { readPage } from "./journal.ts";
 
 const TERMINATED: TurnFailure = {
@@ -24,14 +23,17 @@ export async function awaitAnswer(link: Link, ref: MessageRef, signal: AbortSign
     const [seen, closed] = [watcher.milestones.count, watcher.closed];
     const fromResult = closed?.hasResult ? await lastTurn(link, ref, { runId: closed.runId, signal }) : undefined;
     const status = fromResult ?? (await acceptedTurn(link, ref, signal));
-    if (status.state === "ended" && status.answer) return settle(status.answer, status.error);
+    if (status.state === "ended" && status.answer) return answerOrThrow(status.answer, status.error);
     // A retry has started the workflow again.
     if (status.state !== "ended" && closed && (await newestRun(link, signal)).runId !== closed.runId) {
       return withLink(link, (fresh) => awaitAnswer(fresh, ref, signal));
     }
     if (status.state === "ended" || closed) {
       const entries = status.state === "queued" ? [] : await readTurn(link, { ...status, messageId }, signal);
-      return settle(answerOf(entries), status.state === "ended" ? lastOf(entries, "turn_end")?.error : TERMINATED);
+      return answerOrThrow(
+        answerOf(entries),
+        status.state === "ended" ? lastOf(entries, "turn_end")?.error : TERMINATED,
+      );
     }
     await watcher.wait(watcher.milestones, seen, signal);
   }
@@ -43,9 +45,11 @@ export async function acceptedTurn(
   ref: MessageRef,
   signal: AbortSignal,
 ): Promise<Exclude<TurnStatus, { state: "unknown" }>> {
-  const status = await warningIfNoWorker(link.session, link.query("turn", ref, { signal })).catch((error: unknown) => {
-    throw error instanceof NeverRanError ? new TurnError(TERMINATED, answerOf([])) : error;
-  });
+  const status = await withNoWorkerWarning(link.session, link.query("turn", ref, { signal })).catch(
+    (error: unknown) => {
+      throw error instanceof NeverRanError ? new TurnError(TERMINATED, answerOf([])) : error;
+    },
+  );
   if (status.state !== "unknown") return status;
   // A send to a closed conversation resolves if no worker tells it promptly that the message is a new one.
   if (ref.own && !status.refusal && !isOpen(await newestRun(link, signal))) throw noMoreMessages(link, ref.messageId);
@@ -65,10 +69,10 @@ export function notAccepted(
 }
 
 export function noMoreMessages(link: Link, messageId: string): ConversationError {
-  return hasEnded(link, "It takes no more messages: use a new conversation id.", messageId);
+  return endedError(link, "It takes no more messages: use a new conversation id.", messageId);
 }
 
-function settle(answer: Answer, error: TurnFailure | undefined): Answer {
+function answerOrThrow(answer: Answer, error: TurnFailure | undefined): Answer {
   if (error) throw new TurnError(error, answer);
   return answer;
 }
@@ -82,8 +86,8 @@ async function lastTurn(
   const handle = session.temporal.workflow.getHandle(workflowId, runId);
   const read = (): Promise<Partial<WorkflowResult> | undefined> =>
     handle.result().catch(detailOfFailedRun<WorkflowResult>);
-  const { last, ...owner } = (await patiently(signal, () => rpc(session, signal, read))) ?? {};
-  // Only the workflow knows whether another actor may read it.
+  const { last, ...owner } = (await retryingRpc(session, signal, read)) ?? {};
+  // Only the workflow knows whether another actor may read the turn, so the caller falls back to a query.
   if (actorId !== undefined && (actorId !== owner.actorId || tenant !== owner.tenant)) return undefined;
   if (content !== undefined && content !== last?.content) return undefined;
   return last?.messageId === messageId && last.state !== "unknown" ? last : undefined;

@@ -11,7 +11,7 @@ import {
 } from "../../core/wire/export.ts";
 import { checkInput } from "../connection/input.ts";
 import type { Link } from "../connection/link.ts";
-import { inTime } from "../connection/rpc.ts";
+import { withTimeout } from "../connection/rpc.ts";
 import { type Page, readOwnPage } from "./journal.ts";
 import { pagesAfter } from "./transcript.ts";
 
@@ -50,7 +50,7 @@ async function wholeJournal(link: Link, pages: Page[]): Promise<Pick<Conversatio
     const from = entry.type === "gap" ? entry.seq - entry.entries + 1 : entry.seq;
     // A rollover carries only the newest agent, so one that was replaced is fetched from the run that wrote it.
     for (let seq = head + 1; seq < from; seq++) {
-      const [agent] = await inTime(link.session, (signal) => readOwnPage(link, seq - 1, signal));
+      const [agent] = await withTimeout(link.session, (signal) => readOwnPage(link, seq - 1, signal));
       if (agent?.type === "agent") found.set(seq, agent);
       else lost.push({ from: seq, to: seq, onlyAgents: true });
     }
@@ -71,7 +71,7 @@ export async function liveContext(link: Link, runId?: string): Promise<Entry[]> 
   const entries: Entry[] = [];
   for (let more = true; more; ) {
     const { seq, hash } = entries.at(-1) ?? START;
-    const page = await inTime(link.session, (signal) =>
+    const page = await withTimeout(link.session, (signal) =>
       link.query("context", { after: { seq, hash } }, { signal, runId }),
     );
     entries.push(...page.entries);

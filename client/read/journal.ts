@@ -10,7 +10,7 @@ import {
 } from "../../core/wire/conversation.ts";
 import { readParts } from "../../temporal/archives.ts";
 import type { Link } from "../connection/link.ts";
-import { patiently, rpc } from "../connection/rpc.ts";
+import { retryingRpc } from "../connection/rpc.ts";
 
 /** Stands for the `entries` entries up to `seq`, which no run and no archive holds any more. */
 export interface Gap {
@@ -36,7 +36,7 @@ export async function readPage(link: Link, after: number, signal: AbortSignal): 
   return kept.length > 0 ? { ...about, entries: kept } : readPage(link, part.to, signal);
 }
 
-/** The same, but with the replaced agents that a rollover leaves behind. */
+/** Like `readPage`, and includes the older `agent` entries that a rollover does not carry. */
 export async function readOwnPage(link: Link, after: number, signal: AbortSignal): Promise<Page["entries"]> {
   const { entries, earlier, firstRunId } = await link.query("journal", { after, own: true }, { signal });
   if (!earlier) return entries;
@@ -45,13 +45,13 @@ export async function readOwnPage(link: Link, after: number, signal: AbortSignal
   return kept ? [kept] : readEarlier(link, after, { earlier, archives, signal });
 }
 
-/** Gives the parts of the archive in Temporal that would have an entry. */
+/** Reads the parts of the archive workflow whose range covers the entry `seq`. */
 type Archives = (seq: number) => Promise<ArchivePart[]>;
 
 function archivesOf({ session, workflowId }: Link, firstRunId: string | undefined, signal: AbortSignal): Archives {
   if (!firstRunId) return async () => [];
   const owner = { workflowId, firstRunId };
-  return (seq) => patiently(signal, () => rpc(session, signal, () => readParts(session.temporal, owner, seq)));
+  return (seq) => retryingRpc(session, signal, () => readParts(session.temporal, owner, seq));
 }
 
 async function readEarlier(

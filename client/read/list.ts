@@ -4,10 +4,13 @@ import { type ConversationStatus, STATUSES } from "../../core/wire/search.ts";
 import { issuerInput } from "../connection/actor.ts";
 import { agentInput, checkInput, idInput, invalidInput } from "../connection/input.ts";
 import type { Session } from "../connection/session.ts";
-import { onUnreadableInput, type UnreadableOptions } from "./unreadable.ts";
-import { type ConversationInfo, conversations, placeInput } from "./visibility.ts";
-
-export type { ConversationInfo } from "./visibility.ts";
+import {
+  type ConversationInfo,
+  conversations,
+  onUnreadableInput,
+  positionInput,
+  type UnreadableOptions,
+} from "./visibility.ts";
 
 /** Each filter is an exact match. */
 export interface ListOptions extends UnreadableOptions {
@@ -45,7 +48,7 @@ const listInput = optionsObject({
   open: z.boolean().optional(),
   since: z.date().optional(),
   limit: countOption.optional(),
-  after: placeInput.optional(),
+  after: positionInput.optional(),
   onUnreadable: onUnreadableInput,
 }).refine(({ agent, idPrefix }) => agent !== undefined || idPrefix === undefined, "idPrefix needs agent");
 

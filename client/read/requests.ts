@@ -1,4 +1,5 @@
 // The open requests of a whole task queue, a page at a time: what turns wait for, then the unknown outcomes.
+import { pMapIterable } from "p-map";
 import { z } from "zod";
 import type { ActorName } from "../../core/base/actor.ts";
 import { KeyError, workerLacksKey } from "../../core/base/errors.ts";
@@ -10,13 +11,12 @@ import { publishedBy, quoted } from "../../temporal/visibility.ts";
 import { ANONYMOUS } from "../connection/actor.ts";
 import { agentInput, checkInput, idInput } from "../connection/input.ts";
 import type { Address } from "../connection/link.ts";
+import { describeRun } from "../connection/runs.ts";
 import type { Session } from "../connection/session.ts";
-import { waitingIn } from "../conversation.ts";
-import { describeRun } from "./owner.ts";
-import { newestFirst, type Run, type RunPlace } from "./running.ts";
-import { ifUnknown, unknownTerms } from "./unknown.ts";
-import { onUnreadableInput, type UnreadableOptions, warnOfUnreadable } from "./unreadable.ts";
-import { termsOf } from "./visibility.ts";
+import { waitingIn } from "../control.ts";
+import { newestFirst, type Run, type RunPosition } from "./running.ts";
+import { holderIfUnknown, unknownTerms } from "./unknown.ts";
+import { onUnreadableInput, termsOf, type UnreadableOptions, warnOfUnreadable } from "./visibility.ts";
 
 export interface RequestsOptions extends UnreadableOptions {
   /** Only those in the conversations of this agent, or of these. */
@@ -39,7 +39,7 @@ export interface OpenRequest extends Request, Omit<ActorName, "id"> {
 }
 
 type Filter = { agents: string[] | undefined; kinds: string[] | undefined; tenant: string | null | undefined };
-type Place = RunPlace & { source: number; requestId: string };
+type Position = RunPosition & { source: number; requestId: string };
 
 /** One kind of workflow that holds requests. */
 interface Source {
@@ -51,7 +51,7 @@ const READ_AT_ONCE = 25;
 
 const oneOrMore = <T>(one: z.ZodType<T>) => z.preprocess((given) => [given].flat(), z.array(one).min(1)).optional();
 
-const placeInput = z.string().transform((text, context): Place => {
+const positionInput = z.string().transform((text, context): Position => {
   const [, source, startedAt, runId, requestId] = /^1\.([01])\.(\d{1,19})\.([\w-]+)\.(\w+)$/.exec(text) ?? [];
   if (startedAt && runId && requestId)
     return { source: Number(source), startedAt: BigInt(startedAt), runId, requestId };
@@ -64,7 +64,7 @@ const requestsInput = optionsObject({
   tenant: idInput.nullish(),
   kind: oneOrMore(z.enum(REQUEST_KIND_NAMES)),
   limit: countOption.optional(),
-  after: placeInput.optional(),
+  after: positionInput.optional(),
   onUnreadable: onUnreadableInput,
 });
 
@@ -72,26 +72,24 @@ export async function listRequests(session: Session, options: RequestsOptions): 
   const { agent: agents, kind: kinds, tenant, limit, after } = checkInput(requestsInput, options, "requests");
   const { onUnreadable = warnOfUnreadable } = options;
   const filter = { agents, kinds, tenant };
-  const sources = [awaited(session, filter), ...(allows(kinds, "unknown") ? [unheld(session, filter)] : [])];
+  const sources = [waitingTurns(session, filter)];
+  if (allows(kinds, "unknown")) sources.push(detachedUnknowns(session, filter));
   const found: OpenRequest[] = [];
   for (const [source, { terms, read }] of sources.entries()) {
     if (after && source < after.source) continue;
     const from = after?.source === source ? after : undefined;
-    const readRun = async (run: Run): Promise<OpenRequest[]> => {
-      const open = await read(run).catch((error: unknown) => {
-        if (!(error instanceof KeyError)) throw error;
-        onUnreadable({ workflowId: run.workflowId, reason: error.message });
-        return [];
-      });
-      // If the cursor's request has been answered, its neighbours may come twice, and none is lost.
-      const given = run.runId === from?.runId ? open.findIndex(({ id }) => id === from.requestId) + 1 : 0;
-      const place = `1.${source}.${run.startedAt}.${run.runId}`;
-      return open.slice(given).map((each) => (limit ? { ...each, cursor: `${place}.${each.id}` } : each));
-    };
+    const readRun = async (run: Run) => ({ run, open: await read(run).catch(returnKeyError) });
     for await (const runs of newestFirst(session, terms, from)) {
-      while (runs.length > 0) {
-        const read = await Promise.all(runs.splice(0, READ_AT_ONCE).map(readRun));
-        found.push(...read.flat().filter((each) => isWanted(each, filter)));
+      for await (const { run, open } of pMapIterable(runs, readRun, { concurrency: READ_AT_ONCE })) {
+        if (open instanceof KeyError) {
+          onUnreadable({ workflowId: run.workflowId, reason: open.message });
+          continue;
+        }
+        // If the cursor's request has been answered, that run's other requests may come twice, and none is lost.
+        const given = run.runId === from?.runId ? open.findIndex(({ id }) => id === from.requestId) + 1 : 0;
+        const position = `1.${source}.${run.startedAt}.${run.runId}`;
+        const wanted = open.slice(given).filter((each) => isWanted(each, filter));
+        found.push(...wanted.map((each) => (limit ? { ...each, cursor: `${position}.${each.id}` } : each)));
         if (limit && found.length >= limit) return found.slice(0, limit);
       }
     }
@@ -99,14 +97,14 @@ export async function listRequests(session: Session, options: RequestsOptions): 
   return found;
 }
 
-/** A request's task also writes the status, so this lags no more than a list of everything would. */
-function awaited(session: Session, filter: Filter): Source {
+/** The requests that turns wait for. The task that opens one also sets the status, so that filter adds no lag. */
+function waitingTurns(session: Session, filter: Filter): Source {
   const { plain, indexed } = termsOf(session, { status: "waiting", tenant: filter.tenant ?? undefined });
   const agents = filter.agents?.map((agent) => `WorkflowId STARTS_WITH ${quoted(`${agent}/`)}`).join(" OR ");
   return {
     terms: { plain: agents ? [...plain, `(${agents})`] : plain, indexed },
     async read({ workflowId, execution }) {
-      // The list's copy rules most out at no cost. A sub-agent waits too, but its requests are counted at the top.
+      // The listed memo rules out most runs with no further call. A sub-agent's requests count in its top conversation.
       const { requests, waiting, tenant = null } = await publishedBy(session, execution);
       const hasKind = waiting?.some(({ kind }) => allows(filter.kinds, kind)) ?? requests > 0;
       const isInTenant = filter.tenant === undefined || filter.tenant === tenant;
@@ -115,12 +113,12 @@ function awaited(session: Session, filter: Filter): Source {
   };
 }
 
-/** The unknown outcomes that no turn holds. Those that one does were listed with its conversation. */
-function unheld(session: Session, filter: Filter): Source {
+/** The unknown outcomes that no turn waits for. `waitingTurns` has listed the others. */
+function detachedUnknowns(session: Session, filter: Filter): Source {
   return {
     terms: { plain: unknownTerms(session), indexed: [] },
     async read(run) {
-      const [holder] = await ifUnknown(session, run.workflowId);
+      const [holder] = await holderIfUnknown(session, run.workflowId);
       if (!holder) return [];
       const { workflowId, actor: owner, tenant, issuer } = holder;
       const request = { workflowId, owner, tenant, issuer, ...requestOf(holder) };
@@ -131,7 +129,7 @@ function unheld(session: Session, filter: Filter): Source {
   };
 }
 
-/** What a conversation waits for now. It is woken only if its memo lacks the requests, as large ones and old memos do. */
+/** What a conversation waits for now. It is queried only if its memo is old, or too small for the requests. */
 async function openIn(address: Address): Promise<OpenRequest[]> {
   const { session, workflowId } = address;
   const run = await describeRun(address);
@@ -149,6 +147,11 @@ async function openIn(address: Address): Promise<OpenRequest[]> {
 function isWanted({ workflowId, kind, tenant }: OpenRequest, filter: Filter): boolean {
   const isInTenant = filter.tenant === undefined || filter.tenant === (tenant ?? null);
   return isInTenant && allows(filter.kinds, kind) && allows(filter.agents, splitWorkflowId(workflowId).agent);
+}
+
+function returnKeyError(error: unknown): KeyError {
+  if (error instanceof KeyError) return error;
+  throw error;
 }
 
 function allows(wanted: string[] | undefined, value: string): boolean {

@@ -4,7 +4,7 @@ import { seqOfCallId } from "../../core/base/names.ts";
 import type { EntryOf } from "../../core/journal/entries.ts";
 import { notACallId } from "../connection/input.ts";
 import type { Link } from "../connection/link.ts";
-import { inTime } from "../connection/rpc.ts";
+import { withTimeout } from "../connection/rpc.ts";
 import { entriesAfter } from "./transcript.ts";
 
 const END = Number.MAX_SAFE_INTEGER;
@@ -15,7 +15,7 @@ type Ended = Pick<EntryOf<"outcome">, "callId" | "status" | "whole" | "result" |
 export async function readResult(link: Link, callId: string): Promise<Json> {
   const seq = seqOfCallId(callId);
   if (seq === undefined) throw notACallId(callId);
-  const { head } = await inTime(link.session, (signal) => link.query("journal", { after: END }, { signal }));
+  const { head } = await withTimeout(link.session, (signal) => link.query("journal", { after: END }, { signal }));
   /** Its first outcome was `running` or `unknown`, so another may come in any later turn. */
   let open: Ended | undefined;
   for await (const entry of seq < head ? entriesAfter(link, seq) : []) {

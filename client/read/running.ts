@@ -1,16 +1,16 @@
-// Walks Temporal's list of running workflows by their start, which gives a place that holds while others come and go.
+// Pages through running workflows by start time, so that a cursor stays valid while other workflows start and end.
 
 import { type Execution, quoted } from "../../temporal/visibility.ts";
 import type { Session } from "../connection/session.ts";
 import { readPage, type Terms } from "./visibility.ts";
 
-export interface RunPlace {
+export interface RunPosition {
   /** In epoch nanoseconds. */
   startedAt: bigint;
   runId: string;
 }
 
-export interface Run extends RunPlace {
+export interface Run extends RunPosition {
   workflowId: string;
   execution: Execution;
 }
@@ -18,14 +18,14 @@ export interface Run extends RunPlace {
 const NS_PER_MS = 1_000_000n;
 
 /** The running workflows that match `terms`, in batches, from the run at `from` on. */
-export async function* newestFirst(session: Session, terms: Terms, from?: RunPlace): AsyncGenerator<Run[]> {
+export async function* newestFirst(session: Session, terms: Terms, from?: RunPosition): AsyncGenerator<Run[]> {
   const until = from && new Date(Number(from.startedAt / NS_PER_MS) + 1).toISOString();
   const plain = until ? [...terms.plain, `StartTime <= ${quoted(until)}`] : terms.plain;
   let [token, tied] = ["", [] as Run[]];
   do {
     const page = await readPage(session, { ...terms, plain }, token);
-    const runs = [...tied, ...page.executions.map(runOf)].filter((run) => !from || byPlace(run, from) >= 0);
-    runs.sort(byPlace);
+    const runs = [...tied, ...page.executions.map(runOf)].filter((run) => !from || byPosition(run, from) >= 0);
+    runs.sort(byPosition);
     token = page.next;
     // Stores differ in how they order runs of one instant, so those wait for the rest of them on the next page.
     tied = token ? runs.splice(runs.findIndex(({ startedAt }) => startedAt === runs.at(-1)?.startedAt)) : [];
@@ -40,6 +40,6 @@ function runOf(execution: Execution): Run {
   return { workflowId: workflowId ?? "", runId: runId ?? "", startedAt, execution };
 }
 
-function byPlace(a: RunPlace, b: RunPlace): number {
+function byPosition(a: RunPosition, b: RunPosition): number {
   return Number(b.startedAt - a.startedAt) || Number(a.runId > b.runId) - Number(a.runId < b.runId);
 }

@@ -2,7 +2,7 @@ import type { Entry } from "../../core/journal/entries.ts";
 import { type Cursor, type DurableEvent, eventsOf, formatCursor } from "../../core/views/events.ts";
 import { invalidInput } from "../connection/input.ts";
 import type { Link } from "../connection/link.ts";
-import { inTime } from "../connection/rpc.ts";
+import { withTimeout } from "../connection/rpc.ts";
 import { type Gap, type Page, readPage } from "./journal.ts";
 
 /** The durable events so far, or the first `limit` after a cursor. */
@@ -23,7 +23,7 @@ export async function* entriesAfter(link: Link, after: number): AsyncGenerator<E
 /** Each page has the client's timeout to itself. */
 export async function* pagesAfter(link: Link, after: number): AsyncGenerator<Page> {
   for (let [seq, end] = [after, Infinity]; seq < end; ) {
-    const page = await inTime(link.session, (signal) => readPage(link, seq, signal));
+    const page = await withTimeout(link.session, (signal) => readPage(link, seq, signal));
     if (after > 0 && after >= page.head) throw cursorAhead(link);
     yield page;
     end = Math.min(end, page.head);

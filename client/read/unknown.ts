@@ -1,3 +1,4 @@
+import pMap from "p-map";
 import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import type { LateOutcome } from "../../core/journal/entries.ts";
@@ -27,7 +28,7 @@ const READ_AT_ONCE = 16;
 /** A conversation's calls whose outcome is unknown, oldest first. It needs no worker. */
 export async function unsettledIn({ session, workflowId }: Address): Promise<UnsettledRequest[]> {
   const terms = `ExecutionStatus = 'Running' AND ${idTerm(workflowId)}`;
-  const holders = await readEach(session, terms, (id) => ifUnknown(session, id));
+  const holders = await readEach(session, terms, (id) => holderIfUnknown(session, id));
   return holders.sort((a, b) => a.since - b.since).map((holder) => ({ ...requestOf(holder), tenant: holder.tenant }));
 }
 
@@ -73,13 +74,11 @@ async function readEach<T>(session: Session, terms: string, read: (workflowId: s
     for (const { execution } of page.executions) ids.add(execution?.workflowId ?? "");
     nextPageToken = page.nextPageToken;
   } while (nextPageToken?.length);
-  const [unread, found] = [[...ids], [] as T[]];
-  while (unread.length > 0) found.push(...(await Promise.all(unread.splice(0, READ_AT_ONCE).map(read))).flat());
-  return found;
+  return (await pMap(ids, read, { concurrency: READ_AT_ONCE })).flat();
 }
 
 /** Temporal's list lags, so each workflow's own history says whether its call is still unknown. */
-export async function ifUnknown(session: Session, workflowId: string): Promise<UnknownStart["holder"][]> {
+export async function holderIfUnknown(session: Session, workflowId: string): Promise<UnknownStart["holder"][]> {
   const run = await request(session, () => readInputs<UnknownStart>(session.temporal, { workflowId }, ENDED_SIGNAL));
   return run?.isOpen && run.signals.length === 0 && !hasEnded(run.start.holder) ? [run.start.holder] : [];
 }

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { matchesActor } from "../../core/base/actor.ts";
 import { KeyError } from "../../core/base/errors.ts";
 import { splitWorkflowId } from "../../core/base/names.ts";
+import { functionOption } from "../../core/checks/options.ts";
 import { type Memo, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
 import {
   ATTRIBUTES,
@@ -18,9 +19,8 @@ import { type Execution, publishedBy, quoted, startTermOf, termOf } from "../../
 import { isInvalid } from "../connection/failures.ts";
 import { invalidInput } from "../connection/input.ts";
 import { request } from "../connection/rpc.ts";
+import { describeRun } from "../connection/runs.ts";
 import type { Session } from "../connection/session.ts";
-import { describeRun } from "./owner.ts";
-import { type UnreadableOptions, warnOfUnreadable } from "./unreadable.ts";
 
 export interface ConversationInfo extends Pick<Memo, "turns" | "requests"> {
   workflowId: string;
@@ -60,23 +60,23 @@ export interface Terms {
 }
 
 /** The token of one of Temporal's pages, and a run on it, with its index in case it has moved off. */
-type Place = [token: string, runId: string, index: number];
+type Position = [token: string, runId: string, index: number];
 
 const PAGE_SIZE = 200;
 const NOT_A_CURSOR = "expected the cursor of a conversation from list(), unchanged";
 
-export const placeInput = z.string().transform((text, context): Place => {
+export const positionInput = z.string().transform((text, context): Position => {
   const [, token, runId, index] = /^1\.([\w-]*)\.([\w-]+)\.(\d{1,4})$/.exec(text) ?? [];
   if (token !== undefined && runId) return [token, runId, Number(index)];
   context.addIssue({ code: "custom", message: NOT_A_CURSOR });
   return z.NEVER;
 });
 
-/** Temporal narrows the list as far as it can. Each match is decided here, so that every store gives the same. */
+/** Temporal's query only narrows the list. The exact match is made here, so every visibility store gives the same. */
 export async function* conversations(
   session: Session,
   filter: Filter,
-  { after, onUnreadable = warnOfUnreadable }: { after?: Place } & UnreadableOptions = {},
+  { after, onUnreadable = warnOfUnreadable }: { after?: Position } & UnreadableOptions = {},
 ): AsyncGenerator<ConversationInfo> {
   const seen = new Set<string>();
   let [token = "", lastRun, lastIndex = -1] = after ?? [];
@@ -90,7 +90,7 @@ export async function* conversations(
       const isNew = index > (found < 0 ? lastIndex : found) && !seen.has(info.workflowId);
       seen.add(info.workflowId);
       if (!isNew || !matchesId(info, filter)) continue;
-      // Put in, it could show one actor's conversation to another.
+      // An unreadable conversation cannot be matched, and listing it anyway could show it to the wrong actor.
       if (info.unreadable && asksForFacts(filter))
         onUnreadable({ workflowId: info.workflowId, reason: info.unreadable });
       else if (matchesFacts(info, filter) && !(await wasRetried(session, info, execution))) yield info;
@@ -154,7 +154,7 @@ function attributeTerms({ actor: id, tenant, status, model, variant }: Filter): 
   return terms.length > 0 ? [`((${terms.join(" AND ")}) OR ${ATTRIBUTES.status} IS NULL)`] : [];
 }
 
-/** What can be told of a conversation that cannot be read. */
+/** The filters that can be checked without decrypting the conversation. */
 function matchesId(info: ConversationInfo, { open = info.open, agent = info.agent, idPrefix = "" }: Filter): boolean {
   return open === info.open && agent === info.agent && info.id.startsWith(idPrefix);
 }
@@ -204,4 +204,23 @@ async function infoOf(session: Session, execution: Execution): Promise<Omit<Conv
     turns,
     requests,
   };
+}
+
+/** A workflow that a list left out, since it cannot be decrypted. Nothing says whose it is. */
+export interface Unreadable {
+  workflowId: string;
+  /** Names the key, where that is known. */
+  reason: string;
+}
+
+export interface UnreadableOptions {
+  /** Hears of each workflow that may match, and cannot be read. Default: a process warning. */
+  onUnreadable?: ((unreadable: Unreadable) => void) | undefined;
+}
+
+export const onUnreadableInput = functionOption.optional();
+
+export function warnOfUnreadable({ workflowId, reason }: Unreadable): void {
+  const message = `${workflowId} is left out of a list, since it cannot be read. ${reason}`;
+  process.emitWarning(message, { code: "OUTLAST_UNREADABLE" });
 }

@@ -12,7 +12,7 @@ import { sleep } from "../connection/rpc.ts";
 import type { Session } from "../connection/session.ts";
 import { type Turn, turnOf } from "../turn.ts";
 import { startedRunOf } from "./info.ts";
-import { ask, getSchedule, inTime, type Stored } from "./stored.ts";
+import { getSchedule, type StoredSchedule, serverRequest, withServerTimeout } from "./stored.ts";
 
 /** A run's one turn. Its answer comes before `onResult` has run. */
 export interface TriggeredRun<A = Answer> extends Turn<A> {
@@ -47,22 +47,22 @@ const timeInput = z
   .transform((time) => new Date(time));
 const backfillInput = optionsObject({ from: timeInput, to: timeInput, dryRun: z.boolean().optional() });
 
-/** Temporal drops a trigger that overlaps without a word, and never says which run one started. This does both. */
+/** Temporal silently drops a trigger that overlaps a run, and never names the run it starts. This reports both. */
 export async function triggerSchedule(session: Session, name: string): Promise<TriggeredRun> {
   const before = await getSchedule(session, name);
-  if (before.held.info.runningActions.length > 0) throw underWay(before);
+  if (before.description.info.runningActions.length > 0) throw alreadyRunning(before);
   // A run's id has its second in it, and a run with the same id would hide the one before.
-  const lastAt = before.held.info.recentActions.at(-1)?.takenAt.getTime() ?? 0;
+  const lastAt = before.description.info.recentActions.at(-1)?.takenAt.getTime() ?? 0;
   await sleep(Math.max(0, Math.min(1000, lastAt + 1000 - (await session.serverNow()))), session.closing);
   await patch(session, before, { triggerImmediately: { overlapPolicy: SCHEDULE_OVERLAP_POLICY_SKIP } });
-  return inTime(session, async (signal) => {
+  return withServerTimeout(session, async (signal) => {
     for (; ; await sleep(POLL_MS, signal)) {
       const now = await getSchedule(session, name);
-      const { recentActions, numActionsTaken, numActionsSkippedOverlap } = now.held.info;
-      const started = numActionsTaken > before.held.info.numActionsTaken && recentActions.at(-1);
+      const { recentActions, numActionsTaken, numActionsSkippedOverlap } = now.description.info;
+      const started = numActionsTaken > before.description.info.numActionsTaken && recentActions.at(-1);
       const run = started && startedRunOf(started);
       if (run) return { ...run, ...turnOf({ session, workflowId: run.workflowId }, RUN_MESSAGE_ID) };
-      if (numActionsSkippedOverlap > before.held.info.numActionsSkippedOverlap) throw underWay(now);
+      if (numActionsSkippedOverlap > before.description.info.numActionsSkippedOverlap) throw alreadyRunning(now);
     }
   });
 }
@@ -95,36 +95,38 @@ export async function backfillSchedule(session: Session, name: string, options: 
 
 async function timesBetween(
   session: Session,
-  { held }: Stored,
+  { description }: StoredSchedule,
   { from, to }: Record<"from" | "to", Date>,
 ): Promise<string[]> {
   // This request leaves its start out, and a backfill does not.
   const period = { startTime: msToTs(from.getTime() - 1), endTime: msToTs(to.getTime()) };
-  const request = { namespace: session.settings.namespace, scheduleId: held.scheduleId, ...period };
-  const { startTime } = await ask(session, () => session.temporal.workflowService.listScheduleMatchingTimes(request));
+  const request = { namespace: session.settings.namespace, scheduleId: description.scheduleId, ...period };
+  const { startTime } = await serverRequest(session, () =>
+    session.temporal.workflowService.listScheduleMatchingTimes(request),
+  );
   return startTime.map((time) => tsToDate(time).toISOString());
 }
 
-/** Under one request id, so that sending it again cannot start a second run. */
+/** Every attempt has the same request id, so that sending it again cannot start a second run. */
 async function patch(
   session: Session,
-  { held }: Stored,
+  { description }: StoredSchedule,
   patch: temporal.api.schedule.v1.ISchedulePatch,
 ): Promise<void> {
   const { temporal: client, settings } = session;
   const { identity } = client.options;
   const request = {
     namespace: settings.namespace,
-    scheduleId: held.scheduleId,
+    scheduleId: description.scheduleId,
     requestId: randomUUID(),
     identity,
     patch,
   };
-  await ask(session, () => client.workflowService.patchSchedule(request));
+  await serverRequest(session, () => client.workflowService.patchSchedule(request));
 }
 
-function underWay({ definition, held }: Stored): ScheduleError {
-  const run = held.info.runningActions[0]?.workflow.workflowId ?? "A run";
+function alreadyRunning({ definition, description }: StoredSchedule): ScheduleError {
+  const run = description.info.runningActions[0]?.workflow.workflowId ?? "A run";
   return new ScheduleError(
     "running",
     `${run} is under way. Trigger "${definition.name}" once it has ended, or cancel it.`,

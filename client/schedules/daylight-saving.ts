@@ -21,34 +21,34 @@ const timetables = new LRUCache<string, Timetable>({ max: 200 });
  */
 export function timetableOf(cron: string, timeZone: string): Timetable {
   const key = `${timeZone} ${cron}`;
-  const timetable = timetables.get(key) ?? workOut(calendarsOf(cron), timeZone);
+  const timetable = timetables.get(key) ?? buildTimetable(calendarsOf(cron), timeZone);
   timetables.set(key, timetable);
   return timetable;
 }
 
-function workOut(line: Calendar[], timeZone: string): Timetable {
+function buildTimetable(cronCalendars: Calendar[], timeZone: string): Timetable {
   const zone = zoneOf(timeZone);
   const coming = zone.changes.filter(({ at }) => at > Date.now() / 60_000);
-  if (!coming.some((change) => isUpsetBy(change, line))) return { calendars: line, timeZone };
-  const { second } = line[0] as Calendar;
-  const calendars = slotsOf(line, zone).flatMap(({ days, ...times }) =>
+  if (!coming.some((change) => isAffectedBy(change, cronCalendars))) return { calendars: cronCalendars, timeZone };
+  const { second } = cronCalendars[0] as Calendar;
+  const calendars = slotsOf(cronCalendars, zone).flatMap(({ days, ...times }) =>
     datesOf(days).map((dates) => ({ second, ...times, ...dates })),
   );
   return { calendars, timeZone: "UTC" };
 }
 
 /** Temporal also doubles the hour before a repeated one, and takes a day that has no midnight for the weekday before. */
-function isUpsetBy({ at, before, after }: ClockChange, line: Calendar[]): boolean {
+function isAffectedBy({ at, before, after }: ClockChange, cronCalendars: Calendar[]): boolean {
   const [from, to] = [at + Math.min(before, after), at + Math.max(before, after)];
   const skipsMidnight = after > before && startOf(to - 1) >= from;
-  if (skipsMidnight && line.some(({ dayOfWeek }) => dayOfWeek.length < 7)) return true;
+  if (skipsMidnight && cronCalendars.some(({ dayOfWeek }) => dayOfWeek.length < 7)) return true;
   for (let time = from - (from % 60) - 60; time < to; time += 60) {
-    if (runsOn(startOf(time), line) && line[0]?.hour.includes((time % DAY) / 60)) return true;
+    if (runsOn(startOf(time), cronCalendars) && cronCalendars[0]?.hour.includes((time % DAY) / 60)) return true;
   }
   return false;
 }
 
-function slotsOf(line: Calendar[], { firstOffset, changes }: Zone): Slot[] {
+function slotsOf(cronCalendars: Calendar[], { firstOffset, changes }: Zone): Slot[] {
   const slots = new Map<string, Slot>();
   const byKindOfDay = new Map<string, Slot[]>();
   let passed = 0;
@@ -57,12 +57,12 @@ function slotsOf(line: Calendar[], { firstOffset, changes }: Zone): Slot[] {
     const [next, offset] = [changes[passed], changes[passed - 1]?.after ?? firstOffset];
     const isNear = next && next.at < day + 2 * DAY;
     const change = isNear ? { ...next, at: next.at - day } : { at: 0, before: offset, after: offset };
-    const localDays = [-DAY, 0, DAY].filter((shift) => runsOn(day + shift, line));
+    const localDays = [-DAY, 0, DAY].filter((shift) => runsOn(day + shift, cronCalendars));
     const kind = `${change.at} ${change.before} ${change.after} ${localDays}`;
     const own =
       byKindOfDay.get(kind) ??
-      gridsOf(runsWithinDay(line[0] as Calendar, localDays, change)).map((grid) =>
-        entry(slots, JSON.stringify(grid), { ...grid, days: new Set<number>() }),
+      gridsOf(runsWithinDay(cronCalendars[0] as Calendar, localDays, change)).map((grid) =>
+        getOrSet(slots, JSON.stringify(grid), { ...grid, days: new Set<number>() }),
       );
     byKindOfDay.set(kind, own);
     for (const slot of own) slot.days.add(day);
@@ -91,7 +91,7 @@ function gridsOf(times: number[]): Pick<Calendar, "hour" | "minute">[] {
   const grids = new Map<string, Pick<Calendar, "hour" | "minute">>();
   for (const hour of range(0, 23)) {
     const minute = times.filter((time) => Math.floor(time / 60) === hour).map((time) => time % 60);
-    if (minute.length > 0) entry(grids, String(minute), { hour: [], minute }).hour.push(hour);
+    if (minute.length > 0) getOrSet(grids, String(minute), { hour: [], minute }).hour.push(hour);
   }
   return [...grids.values()];
 }
@@ -109,9 +109,10 @@ function datesOf(days: Set<number>): Omit<DatedCalendar, "second" | "minute" | "
       // Naming the days that cannot match anyway makes most months alike.
       const named = all.filter((day) => day >= end || days.has(day) || !dayOfWeek.includes(weekdayOf(day)));
       const dayOfMonth = named.map((day) => (day - start) / DAY + 1);
-      entry(shapes, String(dayOfMonth), { dayOfMonth, year: [] }).year.push(year);
+      getOrSet(shapes, String(dayOfMonth), { dayOfMonth, year: [] }).year.push(year);
     }
-    for (const shape of shapes.values()) entry(dates, JSON.stringify(shape), { ...shape, month: [] }).month.push(month);
+    for (const shape of shapes.values())
+      getOrSet(dates, JSON.stringify(shape), { ...shape, month: [] }).month.push(month);
   }
   return [...dates.values()].map(({ year, ...rest }) => ({
     ...rest,
@@ -120,9 +121,9 @@ function datesOf(days: Set<number>): Omit<DatedCalendar, "second" | "minute" | "
   }));
 }
 
-function runsOn(day: number, line: Calendar[]): boolean {
+function runsOn(day: number, cronCalendars: Calendar[]): boolean {
   const date = new Date(day * 60_000);
-  return line.some(
+  return cronCalendars.some(
     ({ month, dayOfMonth, dayOfWeek }) =>
       month.includes(date.getUTCMonth() + 1) &&
       dayOfMonth.includes(date.getUTCDate()) &&
@@ -143,7 +144,7 @@ function range(first: number, last: number): number[] {
   return Array.from({ length: last - first + 1 }, (_, index) => first + index);
 }
 
-function entry<T>(map: Map<string, T>, key: string, fresh: T): T {
+function getOrSet<T>(map: Map<string, T>, key: string, fresh: T): T {
   if (!map.has(key)) map.set(key, fresh);
   return map.get(key) as T;
 }

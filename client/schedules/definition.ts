@@ -43,7 +43,7 @@ export function temporalScheduleOf(schedule: ScheduleDefinition, taskQueue: stri
   const { name, agent, cron, timeZone, jitter, overlap, catchUp } = schedule;
   const timetable = timetableOf(cron, timeZone);
   const calendars = timetable.calendars.map(calendarSpecOf);
-  // Nobody could tell the line from its times in UTC. A comment holds 200 characters.
+  // An operator could not tell the cron line from its times in UTC, so a comment shows it. That holds 200 characters.
   if (timetable.timeZone !== timeZone) calendars[0] = { ...calendars[0], comment: clip(`${timeZone}: ${cron}`, 190) };
   return {
     spec: { calendars, timezone: timetable.timeZone, jitter: jitter && toMs(jitter) },
@@ -59,22 +59,22 @@ export function temporalScheduleOf(schedule: ScheduleDefinition, taskQueue: stri
   };
 }
 
-/** The options in which what Temporal has differs from what is wanted, whether the config changed or an operator did. */
+/** The options that differ between Temporal's schedule and the wanted one, whoever changed which. */
 export function differences(
   wanted: ScheduleDefinition,
   found: ScheduleDefinition,
-  held: ScheduleDescription,
+  description: ScheduleDescription,
 ): string[] {
   const { spec, policies } = temporalScheduleOf(wanted, "");
-  const { calendars, intervals = [], skip = [], startAt, endAt } = held.spec;
+  const { calendars, intervals = [], skip = [], startAt, endAt } = description.spec;
   const timesOf = (all: CalendarSpec[] = []): CalendarSpec[] => all.map(({ comment: _, ...fields }) => fields);
   const others = intervals.length + skip.length + (startAt || endAt ? 1 : 0);
   const edited: Record<string, boolean> = {
     cron: differ([timesOf(spec.calendars), 0], [timesOf(calendars), others]),
-    timeZone: differ(spec.timezone, held.spec.timezone),
-    jitter: differ(spec.jitter ?? 0, held.spec.jitter ?? 0),
-    overlap: differ(policies.overlap, held.policies.overlap),
-    catchUp: differ(policies.catchupWindow, held.policies.catchupWindow),
+    timeZone: differ(spec.timezone, description.spec.timezone),
+    jitter: differ(spec.jitter ?? 0, description.spec.jitter ?? 0),
+    overlap: differ(policies.overlap, description.policies.overlap),
+    catchUp: differ(policies.catchupWindow, description.policies.catchupWindow),
   };
   const options = Object.keys({ ...wanted, ...found }) as (keyof ScheduleDefinition)[];
   return options.filter((option) => edited[option] || differ(wanted[option], found[option]));

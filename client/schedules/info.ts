@@ -1,13 +1,14 @@
 import type { ScheduleExecutionResult } from "@temporalio/client";
+import pMap from "p-map";
 import { z } from "zod";
 import { checkOptions, countOption, optionsObject } from "../../core/checks/options.ts";
 import type { RunSummary } from "../../core/define/schedule.ts";
 import type { WorkflowResult } from "../../core/wire/conversation.ts";
 import type { RunRecord, ScheduleDefinition } from "../../core/wire/schedule.ts";
-import { isNotFound } from "../../temporal/grpc.ts";
 import { detailOfFailedRun } from "../connection/failures.ts";
+import { unlessNotFound } from "../connection/runs.ts";
 import type { Session } from "../connection/session.ts";
-import { ask, findSchedule, inBatches, type Stored, scheduleNames } from "./stored.ts";
+import { CONCURRENCY, findSchedule, type StoredSchedule, scheduleNames, serverRequest } from "./stored.ts";
 
 export interface ScheduleInfo extends Omit<ScheduleDefinition, "resultRetry" | "onResult"> {
   paused: boolean;
@@ -51,7 +52,7 @@ const listInput = optionsObject({ prefix: z.string().optional(), limit: countOpt
 export async function listSchedules(session: Session, options: ScheduleListOptions): Promise<ScheduleInfo[]> {
   const { prefix = "", limit = 100 } = checkOptions(listInput, options, "list");
   const names = (await scheduleNames(session)).filter((name) => name.startsWith(prefix)).slice(0, limit);
-  const found = await inBatches(names, (name) => scheduleInfo(session, name));
+  const found = await pMap(names, (name) => scheduleInfo(session, name), CONCURRENCY);
   return found.filter((info) => info !== undefined);
 }
 
@@ -60,7 +61,7 @@ export async function scheduleInfo(session: Session, name: string): Promise<Sche
   const stored = await findSchedule(session, name);
   if (!stored) return undefined;
   const { resultRetry: _, onResult: __, ...definition } = stored.definition;
-  const { state, info } = stored.held;
+  const { state, info } = stored.description;
   return {
     ...definition,
     paused: state.paused,
@@ -82,9 +83,12 @@ export function startedRunOf({
   return { workflowId, scheduledAt: new Date(time).toISOString() };
 }
 
-async function newestRuns(session: Session, { held }: Stored): Promise<Pick<ScheduleInfo, "running" | "last">> {
+async function newestRuns(
+  session: Session,
+  { description }: StoredSchedule,
+): Promise<Pick<ScheduleInfo, "running" | "last">> {
   let running: RunInfo | undefined;
-  for (const action of held.info.recentActions.toReversed()) {
+  for (const action of description.info.recentActions.toReversed()) {
     const run = await runInfo(session, startedRunOf(action));
     if (run.status !== "running") return { running, last: run };
     running ??= run;
@@ -94,13 +98,11 @@ async function newestRuns(session: Session, { held }: Stored): Promise<Pick<Sche
 
 async function runInfo(session: Session, run: Pick<RunInfo, "workflowId" | "scheduledAt">): Promise<RunInfo> {
   const handle = session.temporal.workflow.getHandle(run.workflowId);
-  const found = await ask(session, () => handle.describe()).catch((error: unknown) => {
-    if (!isNotFound(error)) throw error;
-  });
+  const found = await unlessNotFound(serverRequest(session, () => handle.describe()));
   const status = found ? (STATUS[found.status.name] ?? "terminated") : "forgotten";
   if (status !== "completed" && status !== "failed") return { ...run, status };
   const closed = session.temporal.workflow.getHandle(run.workflowId, found?.runId);
-  const record = await ask(session, () =>
+  const record = await serverRequest(session, () =>
     closed.result().then((result: WorkflowResult) => result.schedule, detailOfFailedRun<RunRecord>),
   );
   return { ...record?.run, ...run, status };

@@ -10,41 +10,42 @@ import { type ScheduleDefinition, schedulePrefixOf } from "../../core/wire/sched
 import { keyIdOf } from "../../encryption/cipher.ts";
 import { keyIdIn } from "../../encryption/keyring.ts";
 import { valueIn } from "../../temporal/grpc.ts";
-import { patiently, rpc } from "../connection/rpc.ts";
+import { retryingRpc } from "../connection/rpc.ts";
 import type { Session } from "../connection/session.ts";
 
 /** One of our schedules, as Temporal has it. */
-export interface Stored {
+export interface StoredSchedule {
   definition: ScheduleDefinition;
-  held: ScheduleDescription;
+  description: ScheduleDescription;
 }
 
 /** A schedule's memo under MEMO_KEY. It comes with Temporal's list, so a sync need not read every user's schedule. */
-export type Mark = Pick<ScheduleDefinition, "origin"> & { version: number };
+export type ScheduleMemo = Pick<ScheduleDefinition, "origin"> & { version: number };
 
-const AT_ONCE = 8;
+export const CONCURRENCY = { concurrency: 8 };
 
-export async function findSchedule(session: Session, name: string): Promise<Stored | undefined> {
+export async function findSchedule(session: Session, name: string): Promise<StoredSchedule | undefined> {
   const handle = handleOf(session, name);
-  const held = await ask(session, () => handle.describe()).catch((error: unknown) => {
+  const description = await serverRequest(session, () => handle.describe()).catch((error: unknown) => {
     if (!(error instanceof ScheduleNotFoundError)) throw error;
   });
-  if (!held) return undefined;
-  const { version, schedule } = (held.action.args?.[0] ?? {}) as Partial<Start>;
-  if (version === FORMAT_VERSION && schedule && held.memo?.[MEMO_KEY]) return { definition: schedule, held };
+  if (!description) return undefined;
+  const { version, schedule } = (description.action.args?.[0] ?? {}) as Partial<Start>;
+  if (version === FORMAT_VERSION && schedule && description.memo?.[MEMO_KEY])
+    return { definition: schedule, description };
   const message = `Temporal's schedule "${handle.scheduleId}" was not made by this version of Outlast.`;
   throw new ScheduleError("conflict", `${message} Upgrade, use another name, or delete it in Temporal.`);
 }
 
-export async function getSchedule(session: Session, name: string): Promise<Stored> {
+export async function getSchedule(session: Session, name: string): Promise<StoredSchedule> {
   const stored = await findSchedule(session, name);
   if (stored) return stored;
   const message = `The task queue "${session.settings.taskQueue}" has no schedule "${name}".`;
   throw new ScheduleError("not_found", `${message} One in the config exists after "outlast schedules sync".`);
 }
 
-/** This task queue's, in order. Temporal's list lags by a moment, so a name may be gone and a new one missing. */
-export async function scheduleNames(session: Session, origin?: Mark["origin"]): Promise<string[]> {
+/** This task queue's schedules, sorted. Temporal's list lags, so a name may be gone and a new one missing. */
+export async function scheduleNames(session: Session, origin?: ScheduleMemo["origin"]): Promise<string[]> {
   const prefix = schedulePrefixOf(session.settings.taskQueue);
   const names = new Set<string>();
   const collect = async (): Promise<void> => {
@@ -55,19 +56,19 @@ export async function scheduleNames(session: Session, origin?: Mark["origin"]): 
       const page = await session.temporal.workflowService.listSchedules(request);
       for (const { scheduleId, memo } of page.schedules) {
         if (!scheduleId?.startsWith(prefix)) continue;
-        const mark = await valueIn<Mark>(session, memo?.fields?.[MEMO_KEY]);
-        if (mark && (origin ?? mark.origin) === mark.origin) names.add(scheduleId.slice(prefix.length));
+        const ours = await valueIn<ScheduleMemo>(session, memo?.fields?.[MEMO_KEY]);
+        if (ours && (origin ?? ours.origin) === ours.origin) names.add(scheduleId.slice(prefix.length));
       }
       nextPageToken = page.nextPageToken;
     } while (nextPageToken?.length);
   };
-  await inTime(session, (signal) => patiently(signal, () => rpc(session, signal, collect, session.timeoutMs)));
+  await withServerTimeout(session, (signal) => retryingRpc(session, signal, collect, session.timeoutMs));
   return [...names].sort();
 }
 
 /** Whether this client encrypts, and the schedule's message is in clear text or under another key. */
-export function needsSealing({ stores }: Session, { held }: Stored): boolean {
-  const [input] = held.raw.schedule?.action?.startWorkflow?.input?.payloads ?? [];
+export function needsSealing({ stores }: Session, { description }: StoredSchedule): boolean {
+  const [input] = description.raw.schedule?.action?.startWorkflow?.input?.payloads ?? [];
   const wanted = keyIdIn(stores.keyring);
   return wanted !== undefined && wanted !== keyIdOf(input?.data ?? new Uint8Array());
 }
@@ -79,19 +80,12 @@ export function handleOf(session: Session, name: string): ScheduleHandle {
 }
 
 /** A request that is safe to repeat. Unlike a conversation's, it needs no worker. */
-export function ask<T>(session: Session, send: () => Promise<T>): Promise<T> {
-  return inTime(session, (signal) => patiently(signal, () => rpc(session, signal, send)));
+export function serverRequest<T>(session: Session, send: () => Promise<T>): Promise<T> {
+  return withServerTimeout(session, (signal) => retryingRpc(session, signal, send));
 }
 
-export function inTime<T>(session: Session, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export function withServerTimeout<T>(session: Session, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const { closing, timeoutMs, settings } = session;
   const late = `Temporal at ${settings.address} did not answer about its schedules within ${formatMs(timeoutMs)}.`;
   return new Deadline(closing).in(timeoutMs, () => new UnavailableError(`${late} Check that it is up.`)).run(work);
-}
-
-export async function inBatches<Item, T>(items: readonly Item[], work: (item: Item) => Promise<T>): Promise<T[]> {
-  const done: T[] = [];
-  while (done.length < items.length)
-    done.push(...(await Promise.all(items.slice(done.length, done.length + AT_ONCE).map(work))));
-  return done;
 }

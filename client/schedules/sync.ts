@@ -1,4 +1,5 @@
 import { ScheduleAlreadyRunning, ScheduleNotFoundError } from "@temporalio/client";
+import pMap from "p-map";
 import { z } from "zod";
 import { ConfigError } from "../../core/base/errors.ts";
 import { causeOf } from "../../core/base/text.ts";
@@ -14,14 +15,14 @@ import { isInvalid } from "../connection/failures.ts";
 import type { Session } from "../connection/session.ts";
 import { definitionOf, differences, temporalScheduleOf } from "./definition.ts";
 import {
-  ask,
+  CONCURRENCY,
   findSchedule,
   handleOf,
-  inBatches,
-  type Mark,
   needsSealing,
-  type Stored,
+  type ScheduleMemo,
+  type StoredSchedule,
   scheduleNames,
+  serverRequest,
 } from "./stored.ts";
 
 export interface SyncOptions {
@@ -50,10 +51,9 @@ export async function syncSchedules(session: Session, config: Config, options: S
     wanted.set(name, definitionOf({ name, origin: "config", onResult }, schedule));
   }
   const names = [...new Set([...wanted.keys(), ...(await scheduleNames(session, "config"))])];
-  const plan = (
-    await inBatches(names, (name) => planFor(session, { name, origin: "config" }, wanted.get(name)))
-  ).flat();
-  if (!dryRun) await inBatches(plan, (change) => apply(session, change, wanted.get(change.name)));
+  const planOne = (name: string) => planFor(session, { name, origin: "config" }, wanted.get(name));
+  const plan = (await pMap(names, planOne, CONCURRENCY)).flat();
+  if (!dryRun) await pMap(plan, (change) => apply(session, change, wanted.get(change.name)), CONCURRENCY);
   return plan;
 }
 
@@ -81,10 +81,10 @@ async function planFor(
   if (!stored) return wanted ? [{ name, action: "create", changed: [], paused: false }] : [];
   // The list that a sync removes by may still name a schedule that a client has made anew.
   if (stored.definition.origin === "client" && origin === "config" && !wanted) return [];
-  if (stored.definition.origin !== origin) throw taken(stored);
-  const { paused } = stored.held.state;
+  if (stored.definition.origin !== origin) throw nameTaken(stored);
+  const { paused } = stored.description.state;
   if (!wanted) return [{ name, action: "remove", changed: [], paused }];
-  const changed = differences(wanted, stored.definition, stored.held);
+  const changed = differences(wanted, stored.definition, stored.description);
   if (needsSealing(session, stored)) changed.push("encryption");
   return [{ name, action: changed.length > 0 ? "update" : "keep", changed, paused }];
 }
@@ -106,15 +106,17 @@ async function write(
 ): Promise<void> {
   if (action === "keep") return;
   const handle = handleOf(session, name);
-  if (!wanted) return ask(session, () => handle.delete());
-  await ask(session, () => session.keyCheck.beforeSchedule());
+  if (!wanted) return serverRequest(session, () => handle.delete());
+  await serverRequest(session, () => session.keyCheck.beforeSchedule());
   const schedule = temporalScheduleOf(wanted, session.settings.taskQueue);
   // A schedule's memo cannot be changed, so under a key it would need that key for ever.
-  const memo = { [MEMO_KEY]: inClear({ version: FORMAT_VERSION, origin: wanted.origin } satisfies Mark) };
+  const memo = { [MEMO_KEY]: inClear({ version: FORMAT_VERSION, origin: wanted.origin } satisfies ScheduleMemo) };
   try {
-    if (action === "update") await ask(session, () => handle.update(({ state }) => ({ ...schedule, state })));
+    if (action === "update") await serverRequest(session, () => handle.update(({ state }) => ({ ...schedule, state })));
     else
-      await ask(session, () => session.temporal.schedule.create({ ...schedule, scheduleId: handle.scheduleId, memo }));
+      await serverRequest(session, () =>
+        session.temporal.schedule.create({ ...schedule, scheduleId: handle.scheduleId, memo }),
+      );
   } catch (error) {
     // The SDK turns a refused time zone or calendar into a TypeError.
     if (!(error instanceof TypeError || isInvalid(error))) throw error;
@@ -122,7 +124,7 @@ async function write(
   }
 }
 
-function taken({ definition: { name, origin } }: Stored): ScheduleError {
+function nameTaken({ definition: { name, origin } }: StoredSchedule): ScheduleError {
   const message =
     origin === "config"
       ? `The schedule "${name}" belongs to the config. Change it there and sync, or use another name.`

@@ -1,13 +1,19 @@
-// Keeps the handle of one tenant's actor out of another tenant's conversation.
 import type { ActorName } from "../core/base/actor.ts";
 import { ConversationError } from "../core/base/errors.ts";
+import type { Actor } from "../core/define/tool.ts";
+import type { Updates } from "../core/wire/conversation.ts";
+import { isNotFound } from "../temporal/grpc.ts";
 import { publishedBy } from "../temporal/visibility.ts";
-import type { Address } from "./connection/link.ts";
+import { ANONYMOUS } from "./connection/actor.ts";
+import { noConversation, refusalIn } from "./connection/failures.ts";
+import { invalidInput } from "./connection/input.ts";
+import { type Address, withLink } from "./connection/link.ts";
+import { request } from "./connection/rpc.ts";
+import { describeRun, endedError, exists } from "./connection/runs.ts";
 import { statusOf } from "./control.ts";
 import type { Conversation } from "./conversation.ts";
-import { describeRun } from "./read/owner.ts";
 
-/** Every method asks whose the conversation is, bar those that send the actor along for the workflow to check. */
+/** Puts a tenant check before each method, except those that send the actor along for the workflow to check. */
 export function withinTenant(handle: Conversation, address: Address, actor: ActorName): Conversation {
   const { workflowId, send, ask, turn, adopt, delete: remove, events, unsettled, ...others } = handle;
   const check = (): Promise<void> => checkTenant(address, actor);
@@ -24,7 +30,7 @@ export function withinTenant(handle: Conversation, address: Address, actor: Acto
   };
 }
 
-/** A follower may come before the first message, when the conversation is still nobody's. */
+/** A follower may come before the first message, when the conversation has no owner yet. */
 async function* checkedAtFirst<T>(items: AsyncGenerator<T, void>, check: () => Promise<void>): AsyncGenerator<T, void> {
   let checked: Promise<void> | undefined;
   for await (const item of items) {
@@ -34,14 +40,32 @@ async function* checkedAtFirst<T>(items: AsyncGenerator<T, void>, check: () => P
   }
 }
 
-/** Refuses an actor whose tenant is not the conversation's. One that has not begun is nobody's. */
+/** Refuses an actor whose tenant is not the conversation's. One that has not begun has no tenant yet. */
 async function checkTenant(address: Address, { tenant }: ActorName): Promise<void> {
   const run = await describeRun(address);
   if (!run) return;
   const facts = await publishedBy(address.session, run);
-  // Nothing is published until a worker has taken the first message.
+  // The memo and the search attributes name no actor until a worker has taken the first message.
   const owner = facts.actor === undefined ? (await statusOf(address)).actor : facts;
   if (!owner || owner.tenant === tenant) return;
   const fix = "Name the actor with the tenant that it has, or use a new conversation id.";
   throw new ConversationError("wrong_actor", `${address.workflowId} belongs to another tenant. ${fix}`);
+}
+
+export async function ownerOf(address: Address): Promise<Actor> {
+  const { actor, actorId = ANONYMOUS.id } = await statusOf(address);
+  return actor ?? { id: actorId };
+}
+
+export async function adopt(address: Address, { id, tenant }: ActorName): Promise<void> {
+  if (tenant === undefined) throw invalidInput("adopt() needs a handle whose actor has a tenant.");
+  const handle = address.session.temporal.workflow.getHandle(address.workflowId);
+  const input: Updates["adopt"] = { actorId: id, tenant };
+  const send = (): Promise<unknown> => request(address.session, () => handle.executeUpdate("adopt", { args: [input] }));
+  try {
+    await withLink(address, (link) => link.inOrder(send));
+  } catch (error) {
+    if (!isNotFound(error)) throw refusalIn(error) ?? error;
+    throw (await exists(address)) ? endedError(address, "It keeps its actor.") : noConversation(address.workflowId);
+  }
 }
