@@ -5,14 +5,13 @@ import { prepareAgents } from "./agent/agents.ts";
 import { idleTimeoutOf } from "./agent/resolve.ts";
 import { archiveInTemporal, archiveJournal } from "./archive.ts";
 import { resolveAudited, writeAudit } from "./audit.ts";
-import { runCall } from "./call/call.ts";
+import { toolActivity } from "./call/call.ts";
 import { noteOnClaim } from "./call/claim.ts";
 import { Contexts } from "./contexts.ts";
 import { erase } from "./erase/index.ts";
+import { deliverRunResult, notify } from "./hooks/callbacks.ts";
 import { runHook } from "./hooks/hook.ts";
-import { notify } from "./hooks/notify.ts";
-import { deliverRunResult } from "./hooks/result.ts";
-import { callModel } from "./model/model.ts";
+import { modelActivity } from "./model/model.ts";
 import { summarize } from "./model/summary.ts";
 import type { Services } from "./services.ts";
 import { isGone } from "./workflow.ts";
@@ -42,7 +41,7 @@ export async function createActivities(
     activities: {
       "outlast.agent": (task) => resolveAudited(services, task),
       "outlast.idleTimeout": ({ agent }) => idleTimeoutOf(services, agent),
-      "outlast.model": (task) => callModel(services, task),
+      "outlast.model": (task) => modelActivity(services, task),
       "outlast.summary": (task) => summarize(services, task),
       "outlast.hook": (task) => runHook(services, task),
       "outlast.notify": (task) => notify(services, task),
@@ -53,7 +52,7 @@ export async function createActivities(
       "outlast.isGone": ({ workflowId }) => isGone(workflowId),
       "outlast.erase": (task) => erase(services, task),
       "outlast.audit": (task) => writeAudit(services, task),
-      default: (task) => runCall(services, task),
+      default: (task) => toolActivity(services, task),
     },
   };
 }

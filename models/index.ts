@@ -6,9 +6,9 @@ import { bedrockSettings } from "./bedrock/settings.ts";
 import { withoutBlockedHistory } from "./blocked-history.ts";
 import { openaiSettings } from "./openai/settings.ts";
 import { ownAdapter } from "./own-provider.ts";
-import { renderPrompt } from "./prompted/index.ts";
+import { renderPrompt } from "./prompted/render.ts";
+import { type TokenLimits, tokenLimits } from "./provider.ts";
 import { startsPrompted, withFallbacks } from "./refusals/index.ts";
-import { type TokenLimits, tokenLimits } from "./token-limits.ts";
 
 export interface OpenModel {
   generate: Generate;

@@ -7,7 +7,7 @@ import type { Shaped } from "./results/shape.ts";
 
 const LARGEST_BYTES = 1024 * 1024;
 
-/** With the run that made the call. */
+/** `run` is the workflow run that made the call. */
 type Cached = Omit<Shaped, "attachments"> & { run?: Call["run"] };
 
 export async function readCache(call: Call, args: Arguments): Promise<Shaped | undefined> {
@@ -20,6 +20,8 @@ export async function readCache(call: Call, args: Arguments): Promise<Shaped | u
 
 export async function writeCache(call: Call, args: Arguments, { attachments, ...cached }: Shaped): Promise<void> {
   const { cache } = call.tool;
+  // The guardrail does not check a hook's result, so the model must not get that from the cache.
+  if (call.task.hook && call.guard) return;
   if (!cache || attachments.length > 0 || jsonBytes(cached) > LARGEST_BYTES) return;
   const ttlMs = toMs(typeof cache === "string" ? cache : cache.ttl);
   await call.stores.cache.set(keyOf(call, args), { ...cached, run: call.run }, ttlMs, cacheOwnerOf(call.task.actor));

@@ -2,33 +2,40 @@ import { Deadline, timedOut } from "../core/base/abort.ts";
 import { DEFAULTS } from "../core/base/defaults.ts";
 import { ToolError } from "../core/base/errors.ts";
 import type { Json, JsonObject } from "../core/base/json.ts";
+import { causeOf } from "../core/base/text.ts";
 import { toMs } from "../core/base/time.ts";
 import type { Guard } from "../core/define/model.ts";
 import type { AnyTool, ToolContext } from "../core/define/tool.ts";
+import type { Outcome } from "../core/journal/outcome.ts";
 import type { ToolSpec } from "../core/journal/spec.ts";
-import type { CallTask } from "../core/wire/activities.ts";
+import type { CallResult, CallTask } from "../core/wire/activities.ts";
 import type { HolderRef } from "../core/wire/effect.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Claims } from "../temporal/claims.ts";
+import { idempotencyKeyOf } from "./effect.ts";
 
-/** One attempt at a call, with what the worker lends it. */
+/** How an attempt ends. It is the recorded CallResult, except that the activity adds the earlier failures to a `retry`. */
+export type AttemptResult =
+  Exclude<CallResult, { type: "retry" }> | Omit<Extract<CallResult, { type: "retry" }>, "failures" | "checkpoint">;
+
+/** One attempt at a call: its task, its tool, and what the pipeline needs from the worker and from Temporal. */
 export interface Call {
   name: string;
   tool: AnyTool;
-  /** This worker's own, whose policy stands beside the recorded one in `task`. */
+  /** From this worker's config. After a deploy, its policy may differ from the recorded `task.policy`. */
   spec: ToolSpec;
   task: CallTask;
   attempt: number;
   workflowId: string;
   /** An earlier attempt passed every gate and began its effect. */
-  admitted: boolean;
+  hasBegun: boolean;
   signal: AbortSignal;
   stores: Stores;
   guard: Guard | undefined;
   /** Makes it durable that the effect is about to begin. If this throws, the effect must not begin. */
   mark(mark: string, holds?: HolderRef): Promise<void>;
   claims: Claims;
-  /** At least how far this machine's clock is behind Temporal's, by which a claim's deadline is judged. */
+  /** This machine's clock is at least this far behind Temporal's. A claim's deadline is on Temporal's clock. */
   clockBehindMs: number;
   /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
   isLost(): Promise<boolean>;
@@ -39,7 +46,7 @@ export interface Call {
   hasRun(run: Call["run"]): Promise<boolean>;
   /** Aborts when the worker closes. */
   closing: AbortSignal;
-  /** Where the call's tool can be found again, after its turn. */
+  /** What a worker needs to resolve this call's tool again after its turn has ended. */
   home(): Promise<NonNullable<CallTask["home"]>>;
   progress(text: string): void;
   checkpoint(state: Json): Promise<void>;
@@ -50,20 +57,33 @@ export interface Call {
 }
 
 export interface Arguments {
+  type: "arguments";
   /** As they are hashed, approved and recorded. */
   json: JsonObject;
   /** As the tool receives them. It is `never` only because the tool's own type is unknown here. */
   value: never;
+  /** The repairs that were made to what the model sent, one sentence each. */
   mends: string[];
-  /** Tells the model of the keys that were dropped, which it would take to have counted. */
+  /** Tells the model which keys were dropped. Otherwise it would assume that they were used. */
   note?: string;
   /** What makes two calls the same effect: the tool's key, or else the arguments in the form that equal calls share. */
   effect: { key: string } | { input: Json };
+  /** Written to Temporal just before the effect begins. Unset for a `read` tool. */
+  mark: string | undefined;
 }
 
-export function contextOf(call: Call, idempotencyKey: string, signal: AbortSignal): ToolContext {
+export function endWith(outcome: Outcome): AttemptResult {
+  return { type: "outcome", outcome };
+}
+
+export function notStarted(error: unknown): AttemptResult {
+  return { type: "retry", error: { kind: "unavailable", message: `It did not start: ${causeOf(error)}` } };
+}
+
+export function contextOf(call: Call, args: Arguments, signal: AbortSignal): ToolContext {
   const { task, attempt, workflowId, progress, checkpoint, lastCheckpoint } = call;
   const { actor, callId } = task;
+  const idempotencyKey = idempotencyKeyOf(call, args);
   return { actor, callId, attempt, workflowId, progress, checkpoint, lastCheckpoint, idempotencyKey, signal };
 }
 
@@ -72,5 +92,5 @@ export function toolDeadline({ tool, signal }: Call): Deadline {
   return new Deadline(signal).in(toMs(timeout), () => timedOut(`It did not finish within ${timeout}.`));
 }
 
-/** A failure for good that may have come after the effect. The call is an error, and keeps its claim. */
+/** A final failure that may have come after the effect. The call is an error, and keeps its claim. */
 export class UnprovenFailure extends ToolError {}

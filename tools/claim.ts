@@ -18,36 +18,38 @@ import {
 } from "../core/wire/claim.ts";
 import type { HolderRef } from "../core/wire/effect.ts";
 import { claimIds, keyClaimIds } from "../temporal/claims.ts";
-import type { Arguments, Call } from "./call.ts";
+import type { Arguments, AttemptResult, Call } from "./call.ts";
 import { effectNameOf, isRepeatable } from "./effect.ts";
-import { deliver } from "./results/deliver.ts";
+import { deliverResult } from "./results/shape.ts";
 
 /** An attempt waits this long for another call's claim. A longer wait is the workflow's, and holds no worker. */
 const WAIT_MS = 5000;
-/** A result waits this long for its claim to have it too. */
+/** How long a finished attempt waits for its claim to record the outcome. After that it returns, and keeps trying. */
 const REPORT_MS = 10_000;
 const PAUSE_MS = { first: 25, waiting: 400, reporting: 2000 };
 
-/** One attempt's dealings with the claim on its effect. */
+/** The claim on a `once` call's effect, as one attempt reads it, takes it and reports to it. */
 export class Claim {
   readonly holds: HolderRef;
   /** The claim's workflow ids. */
   readonly names: string[];
+  /** For a call that runs elsewhere, the workflow takes the claim, and the attempt only reads it. */
+  readonly takenBy: "attempt" | "workflow";
   readonly #call: Call;
   readonly #args: Arguments;
   /** Set from the moment that a take may have reached the claim. */
   #holder: Holder | undefined;
 
-  static of(call: Call, args: Arguments): Claim | undefined {
-    const { claim, mode = "admit" } = call.task;
-    return claim && mode === "admit" ? new Claim(call, args) : undefined;
+  static of(call: Call, args: Arguments, takenBy: Claim["takenBy"]): Claim | undefined {
+    return call.task.claim && new Claim(call, args, takenBy);
   }
 
-  private constructor(call: Call, args: Arguments) {
+  private constructor(call: Call, args: Arguments, takenBy: Claim["takenBy"]) {
     const { task, tool, stores } = call;
     const { effect } = args;
-    // A repeatable call is an effect of its own. Only a reset can ask for that again.
+    // Each repeatable call is a separate effect, so its claim only guards against a workflow reset.
     const scope = isRepeatable(call) ? task.seed : task.serves?.conversation;
+    this.takenBy = takenBy;
     this.#call = call;
     this.#args = args;
     this.names =
@@ -56,8 +58,11 @@ export class Claim {
         : claimIds(stores.names, task.claim?.root ?? call.workflowId, scope, effectNameOf(call), effect.input);
     this.holds = {
       claim: this.names[0] as string,
-      // The workflow takes the claim for a call that it hands on, and after a reset must know it for its own.
-      holder: task.mode ? hashOf(task.seed, this.names[0], task.claim?.repeats) : randomBytes(16).toString("hex"),
+      // A workflow that is reset must recognise its own claim, so its holder id is not random.
+      holder:
+        takenBy === "workflow"
+          ? hashOf(task.seed, this.names[0], task.claim?.repeats)
+          : randomBytes(16).toString("hex"),
       message: "key" in effect ? undefined : task.serves?.message,
       keepMs: toMs(tool.keyFor ?? DEFAULTS.tool.keyFor),
     };
@@ -90,6 +95,14 @@ export class Claim {
     return false;
   }
 
+  /** Reports the attempt's result to the claim. The workflow then needs no mark, and `holds` only if it is unknown. */
+  async settle(result: AttemptResult): Promise<AttemptResult> {
+    if (result.type === "retry") await this.report(failure(result.error.kind, result.error.message));
+    if (result.type !== "outcome") return result;
+    await this.report(result.outcome);
+    return { ...result, mark: undefined, holds: result.outcome.status === "unknown" ? this.holds : undefined };
+  }
+
   /**
    * Tells the claim how the attempt ended, and keeps trying for as long as the worker lives. With `isLate`, or if the
    * attempt may have been given up, the claim passes that on to the conversation.
@@ -118,7 +131,10 @@ export class Claim {
   }
 }
 
-/** A result goes only to its own actor, and not between a hook and the model: only the model's passes `toModel`. */
+/**
+ * Denies a call whose effect is already done. It gets the first call's result only if the same actor made both, and
+ * both came from a hook or both from the model, since only the model's results go through `toModel`.
+ */
 export async function alreadyDone(
   call: Call,
   { actor: id, tenant, issuer, byHook, outcome }: Holder,
@@ -127,6 +143,6 @@ export async function alreadyDone(
   const isSameCaller =
     isSameActor({ id, tenant, issuer }, call.task.actor) && Boolean(byHook) === Boolean(call.task.hook);
   if (!isSameCaller || outcome?.result === undefined) return denied;
-  const { status, result } = await deliver(call, { forModel: outcome.result, attachments: [] });
+  const { status, result } = await deliverResult(call, { forModel: outcome.result, attachments: [] });
   return status === "ok" ? { ...denied, result, note: "The result is that of the first call." } : denied;
 }

@@ -1,20 +1,26 @@
 import { randomBytes } from "node:crypto";
 import { actorFields } from "../core/base/actor.ts";
 import { hashOf } from "../core/base/hash.ts";
+import type { Json } from "../core/base/json.ts";
 import { markOf } from "../core/wire/activities.ts";
 import { epochOf } from "../core/wire/effect.ts";
 import type { Arguments, Call } from "./call.ts";
 import { withoutDefaults } from "./schema/index.ts";
 
-/** What makes this call the same effect as another. It throws if the tool's `key` does, or gives no text. */
+/** What makes this call the same effect as another, and its mark. It throws if the tool's `key` gives no text. */
 export async function effectOf(
-  { tool, task, workflowId }: Call,
-  { json, value }: Omit<Arguments, "effect">,
+  { name, tool, task, workflowId }: Call,
+  { json, value }: Pick<Arguments, "json" | "value">,
   signal: AbortSignal,
-): Promise<Arguments["effect"]> {
-  if (!tool.key) return { input: tool.effect === "read" ? json : await withoutDefaults(tool.input, json) };
+): Promise<Pick<Arguments, "effect" | "mark">> {
+  const markFor = (input: Json): string | undefined => (tool.effect === "read" ? undefined : markOf(name, input));
+  if (!tool.key) {
+    const input = tool.effect === "read" ? json : await withoutDefaults(tool.input, json);
+    // Equal `idempotent` calls get equal marks, which the workflow uses to keep them in order.
+    return { effect: { input }, mark: markFor(tool.effect === "idempotent" ? input : json) };
+  }
   const key: unknown = await tool.key(value, { actor: task.actor, workflowId, signal });
-  if (typeof key === "string" && key !== "") return { key };
+  if (typeof key === "string" && key !== "") return { effect: { key }, mark: markFor(json) };
   throw new Error("The tool's key function must return a string that is not empty.");
 }
 
@@ -29,16 +35,10 @@ export function isRepeatable({ spec, task }: Call): boolean {
   return spec.policy.repeatable === true && task.policy.repeatable === true;
 }
 
-/** Equal `idempotent` calls have equal marks, by which the workflow keeps their order. */
-export function markFor({ name, tool }: Call, { json, effect }: Arguments): string | undefined {
-  if (tool.effect === "read") return undefined;
-  return markOf(name, tool.effect === "idempotent" && "input" in effect ? effect.input : json);
-}
-
 export function idempotencyKeyOf(call: Call, args: Arguments): string {
   const { seed, serves, order } = call.task;
   if (!order || isRepeatable(call)) return hashOf(seed, call.name, args.json);
-  const epoch = epochOf(order, markFor(call, args) as string);
+  const epoch = epochOf(order, args.mark as string);
   return hashOf(
     effectNameOf(call),
     args.effect,
@@ -46,12 +46,12 @@ export function idempotencyKeyOf(call: Call, args: Arguments): string {
   );
 }
 
-/** Puts on record that a `once` call is about to begin. If this throws, it must not. */
+/** Writes to the audit trail that a `once` call is about to begin. If this throws, the call must not begin. */
 export async function recordIntent(call: Call, args: Arguments): Promise<void> {
   if (call.tool.effect !== "once") return;
   const { task, stores, name: tool, attempt, workflowId } = call;
   const { agent, actor, turn, callId, hook, audit: { root, ...approval } = {} } = task;
-  // An attempt happens once and writes once, so its record needs no id that could be found again.
+  // A random id will do: an attempt writes its intent only once, so there is no duplicate to recognise.
   const [id, at] = [randomBytes(16).toString("hex"), new Date().toISOString()];
   const intent = { kind: "intent", input: args.json, idempotencyKey: idempotencyKeyOf(call, args) } as const;
   const fact = { id, at, turn, callId, tool, hook, attempt, ...approval, ...intent };

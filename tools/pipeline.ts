@@ -1,131 +1,118 @@
-import { Deadline, timedOut } from "../core/base/abort.ts";
-import { DEFAULTS } from "../core/base/defaults.ts";
+// One attempt at a call, stage by stage. A stage that ends the attempt returns an AttemptResult.
 import { causeOf } from "../core/base/text.ts";
-import { toMs } from "../core/base/time.ts";
-import { failure, type Outcome, refusal, withNote } from "../core/journal/outcome.ts";
-import type { CallResult } from "../core/wire/activities.ts";
+import { failure, unknownOutcome, withNote } from "../core/journal/outcome.ts";
 import { readArguments } from "./arguments.ts";
 import { readCache, writeCache } from "./cache.ts";
-import type { Arguments, Call } from "./call.ts";
-import { alreadyDone, Claim } from "./claim.ts";
-import { markFor } from "./effect.ts";
-import { approvalNeeded, approvalToRepeat, checkRateLimit, checkRules } from "./gates.ts";
-import { fallBack, lateOutcome, reconcile } from "./recovery.ts";
-import { deliver, mayBeKept } from "./results/deliver.ts";
-import { shape } from "./results/shape.ts";
-import { notStarted, runTool, type Unfinished } from "./run.ts";
+import { type Arguments, type AttemptResult, type Call, contextOf, endWith, notStarted, toolDeadline } from "./call.ts";
+import { Claim } from "./claim.ts";
+import { checkApproval, checkClaim, checkParents, checkRateLimit, checkRules, GateTimer } from "./gates.ts";
+import { deliverResult, shapeResult } from "./results/shape.ts";
+import { toJson } from "./results/to-json.ts";
+import { beginEffect, resultOfError, startTool } from "./run.ts";
 
-export type AttemptResult = Extract<CallResult, { type: "outcome" | "approval" | "wait" }> | Unfinished;
+/** What the workflow can ask for in a task's `mode`. A task with no mode is an ordinary call, which is `run`. */
+const MODES = { run, admit, deliver, fallback, reconcile };
 
-/** One attempt at a call: schema, business rules, claim, limits, approval, cache, run, shape the result. */
-export async function attemptCall(call: Call): Promise<AttemptResult> {
-  const inTime = gatesOf(call);
-  const args = await inTime((signal) => readArguments(call, signal));
-  if (!("json" in args)) return asResult(args);
+export async function runPipeline(call: Call): Promise<AttemptResult> {
+  const timer = new GateTimer(call);
+  const args = await timer.run((signal) => readArguments(call, signal));
+  if (args.type !== "arguments") return args;
   if (args.mends.length > 0 && call.attempt === 1) call.logDetail("info", "Mended the arguments", args.mends.join(" "));
-  const claim = Claim.of(call, args);
-  const stopped = await passGates(call, args, { claim, inTime });
-  return withArguments(args, stopped ? asResult(stopped) : await answer(call, args, claim));
+  return withRepairs(args, await MODES[call.task.mode ?? "run"](call, args, timer));
 }
 
-type InTime = <T>(gate: (signal: AbortSignal) => Promise<T>) => Promise<T | AttemptResult>;
+/** An ordinary call: pass the gates, look in the cache, run the tool, and tell its claim how that ended. */
+async function run(call: Call, args: Arguments, timer: GateTimer): Promise<AttemptResult> {
+  const claim = Claim.of(call, args, "attempt");
+  const stopped = await passGates(call, args, { claim, timer });
+  if (stopped) return stopped;
+  const cached = await readCache(call, args);
+  if (cached) return endWith({ ...(await deliverResult(call, cached)), cached: true });
+  const result = (await beginEffect(call, args, claim)) ?? (await runTool(call, args, claim));
+  return claim ? claim.settle(result) : result;
+}
 
 async function passGates(
   call: Call,
   args: Arguments,
-  { claim, inTime }: { claim: Claim | undefined; inTime: InTime },
-): Promise<AttemptResult | Outcome | undefined> {
-  // A gate that looked again could refuse a call because of that call's own effect.
-  if (call.admitted || (call.task.mode && call.task.mode !== "admit")) return undefined;
-  const refused = await inTime((signal) => checkRules(call, args, signal));
-  if (refused) return refused;
-  const orphaned = await checkParents(call).catch(notStarted);
-  if (orphaned) return orphaned;
-  const claimed = claim && (await checkClaim(call, args, claim).catch(notStarted));
-  // The approver of a repeat must not be asked about a call that is over its limit.
-  if (claimed && !("repeats" in claimed)) return claimed;
-  return inTime(async (signal) => (await checkRateLimit(call)) ?? claimed ?? approvalNeeded(call, args, signal));
+  { claim, timer }: { claim: Claim | undefined; timer: GateTimer },
+): Promise<AttemptResult | undefined> {
+  // A retry skips the gates once the effect has begun, since they could refuse the call because of that very effect.
+  if (call.hasBegun) return undefined;
+  const stopped =
+    (await timer.run((signal) => checkRules(call, args, signal))) ??
+    (await checkParents(call).catch(notStarted)) ??
+    (claim && (await checkClaim(call, args, claim).catch(notStarted)));
+  if (stopped && stopped.type !== "approval") return stopped;
+  // The approval to repeat an effect comes after the rate limit too: nobody should approve a call that cannot run.
+  return timer.run(async (signal) => (await checkRateLimit(call)) ?? stopped ?? checkApproval(call, args, signal));
 }
 
-/** Children outlive a parent that is terminated, and nobody would hear what they went on to do. */
-async function checkParents({ task, isGone }: Call): Promise<AttemptResult | undefined> {
-  if (!(await Promise.all((task.above ?? []).map(isGone))).includes(true)) return undefined;
-  return { type: "outcome", outcome: refusal("the conversation that asked for it has ended."), orphaned: true };
+/** Runs the tool's own code, then shapes and caches what it returned. */
+function runTool(call: Call, args: Arguments, claim: Claim | undefined): Promise<AttemptResult> {
+  const running = startTool(call, args);
+  return running.inTime.then(
+    async (returned) => {
+      const outcome = await shapeResult(call, returned, (shaped) => writeCache(call, args, shaped));
+      const isSettled = outcome.status === "ok" && call.tool.effect === "once";
+      return { type: "outcome", outcome, mark: isSettled ? undefined : args.mark };
+    },
+    (error: unknown) => resultOfError(call, error, { running, mark: args.mark, claim }),
+  );
 }
 
-async function checkClaim(call: Call, args: Arguments, claim: Claim): Promise<AttemptResult | Outcome | undefined> {
-  const verdict = await claim.verdict();
-  if (verdict.type === "done") return alreadyDone(call, verdict.holder);
-  if (verdict.type === "unsettled") return approvalToRepeat(call, args, verdict.holders);
-  // A call that runs elsewhere waits there.
-  if (verdict.type === "free" || call.task.mode) return undefined;
-  await claim.wait();
-  return { type: "wait" };
-}
-
-async function answer(call: Call, args: Arguments, claim: Claim | undefined): Promise<AttemptResult> {
-  if (call.task.mode === "admit") return admitted(call, args, claim);
-  if (call.task.mode === "deliver") return asResult(await lateOutcome(call, call.task.result));
-  if (call.task.mode === "fallback") return asResult(await fallBack(call, args));
-  if (call.task.mode === "reconcile") return reconcile(call, args);
-  const cached = await readCache(call, args);
-  if (cached) return asResult({ ...(await deliver(call, cached)), cached: true });
-  const result = await run(call, args, claim);
-  if (!claim || result.type === "wait") return result;
-  await claim.report(result.type === "outcome" ? result.outcome : failure(result.error.kind, result.error.message));
-  if (result.type !== "outcome") return result;
-  return { ...result, mark: undefined, holds: result.outcome.status === "unknown" ? claim.holds : undefined };
-}
-
-async function run(
-  call: Call,
-  args: Arguments,
-  claim: Claim | undefined,
-): Promise<Exclude<AttemptResult, { type: "approval" }>> {
-  const ran = await runTool(call, args, claim);
-  if (ran.type !== "returned") return ran;
-  const shaped = await shape(call, ran.value);
-  const outcome = "status" in shaped ? shaped : await deliver(call, shaped);
-  const isUnguarded = call.task.hook && call.guard;
-  if (!("status" in shaped) && mayBeKept(outcome) && !isUnguarded) await writeCache(call, args, shaped);
-  const isSettled = outcome.status === "ok" && call.tool.effect === "once";
-  return { type: "outcome", outcome, mark: isSettled ? undefined : ran.mark };
-}
-
-function admitted(call: Call, args: Arguments, claim: Claim | undefined): AttemptResult {
+/** Only passes the gates, for a call that runs elsewhere: in the background, in a sub-agent or outside Outlast. */
+async function admit(call: Call, args: Arguments, timer: GateTimer): Promise<AttemptResult> {
+  const claim = Claim.of(call, args, "workflow");
+  const stopped = await passGates(call, args, { claim, timer });
+  if (stopped) return stopped;
   const { task, name, tool, spec, stores } = call;
   const childKey = stores.names.areKeyed ? stores.names.of(task.seed, name, args.json)[0] : undefined;
   const takes = claim && spec.runs?.in === "outside" ? { holds: claim.holds, names: claim.names } : undefined;
-  const mark = tool.effect === "idempotent" ? markFor(call, args) : undefined;
+  const mark = tool.effect === "idempotent" ? args.mark : undefined;
   return { type: "outcome", outcome: { status: "running", childKey, takes }, mark };
 }
 
-/** The user's gates share one time limit. One that throws or hangs refuses the call. */
-function gatesOf(call: Call): InTime {
-  const limit = call.tool.heartbeatTimeout ?? DEFAULTS.heartbeatTimeout;
-  let leftMs = toMs(limit);
-  return async (gate) => {
-    const startedAt = Date.now();
-    try {
-      return await new Deadline(call.signal).in(leftMs, () => timedOut(`No answer within ${limit}.`)).run(gate);
-    } catch (error) {
-      if (call.signal.aborted) return { type: "unfinished", error: { kind: "unavailable", message: causeOf(error) } };
-      call.logDetail("warn", "A check threw, so the call is refused", causeOf(error), error);
-      return asResult(refusal(causeOf(error)));
-    } finally {
-      leftMs -= Date.now() - startedAt;
-    }
-  };
+/** Only shapes the result of a call that ran elsewhere. */
+async function deliver(call: Call): Promise<AttemptResult> {
+  return endWith(await shapeResult(call, call.task.result));
 }
 
-function asResult(ended: AttemptResult | Outcome): AttemptResult {
-  return "status" in ended ? { type: "outcome", outcome: ended } : ended;
+/** Runs the tool's `fallback`, which stands in for the whole answer, so neither `output` nor `toModel` applies. */
+async function fallback(call: Call, args: Arguments): Promise<AttemptResult> {
+  const { fallback: given } = call.tool;
+  const error = call.task.before?.failures.at(-1)?.error ?? "";
+  try {
+    if (given === undefined) throw new Error("This worker's tool has no fallback.");
+    const value = await toolDeadline(call).run((signal) =>
+      typeof given === "function" ? given(args.value, { ...contextOf(call, args, signal), error }) : given,
+    );
+    const { json, attachments } = toJson(value);
+    return endWith(await deliverResult(call, { forModel: json, attachments }));
+  } catch (thrown) {
+    call.logDetail("warn", "The fallback threw", causeOf(thrown), thrown);
+    return endWith(failure("failed", causeOf(thrown)));
+  }
 }
 
-function withArguments({ json, mends, note }: Arguments, result: AttemptResult): AttemptResult {
-  if (mends.length === 0 || result.type === "approval" || result.type === "wait") return result;
-  const mended = { input: json, mends };
-  return result.type === "outcome"
-    ? { ...result, outcome: { ...(note ? withNote(result.outcome, note) : result.outcome), ...mended } }
-    : { ...result, ...mended };
+/** Asks the tool's `reconcile` what became of a call with an unknown outcome. Only a clear answer settles it. */
+async function reconcile(call: Call, args: Arguments): Promise<AttemptResult> {
+  const found = await toolDeadline(call)
+    .run((signal) => call.tool.reconcile?.(args.value, contextOf(call, args, signal)))
+    .catch((thrown: unknown) => call.logDetail("warn", "reconcile threw", causeOf(thrown), thrown));
+  const checked = "The call was interrupted. A check afterwards found that it";
+  if (found?.happened === false) {
+    return { type: "outcome", outcome: failure("failed", `${checked} did not take effect.`), reconciled: true };
+  }
+  if (found?.happened !== true) return endWith(unknownOutcome("reconcile could not tell."));
+  const outcome = found.result === undefined ? { status: "ok" as const } : await shapeResult(call, found.result);
+  return { type: "outcome", outcome: withNote(outcome, `${checked} took effect.`), reconciled: true };
+}
+
+/** Records the arguments that the call really had, if they are not the ones that the model proposed. */
+function withRepairs({ json: input, mends, note }: Arguments, result: AttemptResult): AttemptResult {
+  if (mends.length === 0) return result;
+  if (result.type === "retry") return { ...result, input, mends };
+  if (result.type !== "outcome") return result;
+  return { ...result, outcome: { ...(note ? withNote(result.outcome, note) : result.outcome), input, mends } };
 }

@@ -48,14 +48,12 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
 }
 
 /** A schema as a model is shown it. */
-export function shownSchemaOf(schema: Schema, where: string): Promise<JsonObject> {
-  return named(
-    where,
-    checkSchema(schema).then(() => jsonSchemaOf(schema)),
-  );
+export async function shownSchemaOf(schema: Schema, where: string): Promise<JsonObject> {
+  const shown = checkSchema(schema).then(() => jsonSchemaOf(schema));
+  return named(where, shown);
 }
 
-/** Whether a worker with `own` may take a call that was recorded with `recorded`. A gate that it lacks rules that out, as does another queue. */
+/** Whether this worker may take a recorded call: its tool has the same schema and queue, and lacks none of its gates. */
 export function canTake(own: Policy, recorded: Policy): boolean {
   const lacks = (["checked", "rateLimited", "keyed"] as const).some((gate) => recorded[gate] && !own[gate]);
   return own.fingerprint === recorded.fingerprint && own.queue === recorded.queue && !lacks;

@@ -16,9 +16,9 @@ import {
 import { NO_AUDIT } from "../../core/wire/audit.ts";
 import { openModel } from "../../models/index.ts";
 import { Claims } from "../../temporal/claims.ts";
-import type { Call } from "../../tools/call.ts";
-import { type AttemptResult, attemptCall } from "../../tools/pipeline.ts";
-import { toJson } from "../../tools/results/index.ts";
+import type { AttemptResult, Call } from "../../tools/call.ts";
+import { runPipeline } from "../../tools/pipeline.ts";
+import { toJson } from "../../tools/results/to-json.ts";
 import { canTake } from "../../tools/spec.ts";
 import type { ServedAgent, ServedTool, ToolQuery } from "../agent/agents.ts";
 import { callerOf, turnKeyOf } from "../agent/resolve.ts";
@@ -31,7 +31,7 @@ import { currentRun, hasRun, isGone } from "../workflow.ts";
 const HOME_MESSAGE_LENGTH = 16_000;
 
 /** One attempt at a call. The activity's type is the tool's name. */
-export function runCall(services: Services, task: CallTask): Promise<CallResult> {
+export function toolActivity(services: Services, task: CallTask): Promise<CallResult> {
   if (task.declined) return Promise.resolve({ type: "handed_back", handedBack: "Not inline.", failures: [] });
   const info = activityInfo();
   const attempt = (task.before?.failures.length ?? 0) + info.attempt;
@@ -41,9 +41,8 @@ export function runCall(services: Services, task: CallTask): Promise<CallResult>
 
   return withHeartbeat(
     async (heartbeat) => {
-      const result = await attemptHere(services, task, { heartbeat, attempt, before });
-      if (result.type === "handed_back" || result.type === "approval" || result.type === "wait") return result;
-      return report(result, { heartbeat, attempt, before });
+      const current = { heartbeat, attempt, before };
+      return report(await loadAndRun(services, task, current), current);
     },
     { seed: before, willMark: task.marks === true && !before.mark },
   );
@@ -55,21 +54,22 @@ interface Attempt {
   before: Attempts;
 }
 
-async function attemptHere(
+/** Finds the tool on this worker and runs the pipeline, or hands the call back for another worker. */
+async function loadAndRun(
   services: Services,
   task: CallTask,
   { heartbeat, attempt, before }: Attempt,
-): Promise<AttemptResult | Extract<CallResult, { type: "handed_back" }>> {
+): Promise<AttemptResult> {
   if (task.audit && task.marks && !services.stores.audit)
     return { type: "handed_back", handedBack: NO_AUDIT, ...before };
   const name = activityInfo().activityType;
   const served = services.agents.get(task.agent);
   let found: [ServedTool | undefined, Guard | undefined] | undefined;
-  const query = queryOf(services, task, heartbeat.signal);
+  const query = toolQueryOf(services, task, heartbeat.signal);
   try {
     found = served && (await Promise.all([served.toolFor(name, task, query), guardOf(served)]));
   } catch (error) {
-    return { type: "unfinished", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
+    return { type: "retry", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
   }
   const own = found?.[0];
   if (!own || !canTake(own.spec.policy, task.policy)) {
@@ -87,7 +87,7 @@ async function attemptHere(
     task,
     attempt,
     workflowId: homeOf(task),
-    admitted: before.mark !== undefined,
+    hasBegun: before.mark !== undefined,
     signal: heartbeat.signal,
     stores: services.stores,
     guard: found?.[1],
@@ -112,26 +112,24 @@ async function attemptHere(
     log: (level, message, error) => log[level](message, { error }),
     logDetail,
   };
-  return attemptCall(call);
+  return runPipeline(call);
 }
 
 /** Failures are thrown, so that Temporal retries what it may and its UI shows the rest in red. */
-function report(
-  result: Exclude<AttemptResult, { type: "approval" | "wait" }>,
-  { heartbeat, attempt, before }: Attempt,
-): CallResult {
-  if (result.type === "unfinished") {
+function report(result: AttemptResult, { heartbeat, attempt, before }: Attempt): CallResult {
+  if (result.type === "retry") {
     const attempts = {
       failures: [...before.failures, { attempt, error: result.error.message }],
       mark: result.mark ?? before.mark,
       checkpoint: heartbeat.envelope.checkpoint,
     };
-    // Even after the last attempt, which cannot be told apart: an eager activity does not know its retry policy.
+    // The last attempt leaves these too. It cannot know that it is the last: an eager activity has no retry policy.
     heartbeat.leave({ ...attempts, progress: undefined });
-    const details: [CallResult] = [{ ...result, ...attempts, type: "retry" }];
+    const details: [CallResult] = [{ ...result, ...attempts }];
     const nextRetryDelay = result.retryAfterMs === undefined ? undefined : Math.max(1, result.retryAfterMs);
     throw expectedFailure({ type: CALL_FAILURE, message: result.error.message, details, nextRetryDelay });
   }
+  if (result.type !== "outcome") return result;
 
   const outcome = before.mark ? afterEarlierEffect(result.outcome) : result.outcome;
   const failed = (outcome.status === "error" || outcome.status === "unknown") && outcome.error;
@@ -160,7 +158,7 @@ function homeOf({ home }: CallTask): string {
   return home?.workflowId ?? currentRun().workflowId;
 }
 
-function queryOf({ contexts, stores }: Services, task: CallTask, signal: AbortSignal): ToolQuery {
+function toolQueryOf({ contexts, stores }: Services, task: CallTask, signal: AbortSignal): ToolQuery {
   const turn: ToolQuery["turn"] = async () => {
     const request = task.home ? undefined : openingMessage(await contexts.at(task.at), task.turn);
     const message = task.home?.message ?? request?.text ?? "";

@@ -10,12 +10,11 @@ import { unknownIdOf } from "../../core/wire/unknown.ts";
 import { type Execution, termOf } from "../../temporal/visibility.ts";
 import { expectedFailure } from "../failures.ts";
 import { describeRun } from "../workflow.ts";
-import { removeBlobs } from "./blobs.ts";
-import { removeHelpers } from "./helpers.ts";
-import { type Job, noteConversation } from "./job.ts";
+import { type Job, noteConversation, noteKept } from "./attempt.ts";
 import { beganLater, firstRunIdOf, ownerOf, unlessUnreadable } from "./owners.ts";
 import { AT_ONCE, deleteRuns, idOf, listRuns, runsOf, stop } from "./runs.ts";
 import { forgetRunsOf } from "./schedules.ts";
+import { removeHelpers } from "./side-workflows.ts";
 
 /** A workflow id can be used again once its newest run is gone, so its runs may be those of several conversations. */
 interface Found {
@@ -101,4 +100,28 @@ async function childrenOf(job: Job, workflowId: string): Promise<string[]> {
 
 function isOpen({ closeTime }: Execution): boolean {
   return !closeTime;
+}
+
+/**
+ * All the conversations that have had a workflow id share its folder. With `isProven`, the one that is being deleted is
+ * known to be the only one, and with `isShared`, it is known not to be.
+ */
+export async function removeBlobs(
+  job: Job,
+  workflowId: string,
+  { isProven, isShared }: { isProven: boolean; isShared: boolean },
+): Promise<void> {
+  const { actor } = job.task;
+  const holding = await job.stores.blobs?.holding(workflowId);
+  if (!holding || holding.writers.size + holding.blobs === 0) return;
+  const keep = (why: string): void => noteKept(job, { what: "blobs", id: workflowId, why });
+  if (isShared || (actor && !isProven && !holding.isOnlyFor(actor))) {
+    if (!actor || holding.isFor(actor)) keep("Another conversation has had the same id, and shares their folder.");
+  } else if (holding.writers.has("other")) {
+    keep("Another Temporal cluster has a conversation with the same id, and shares their folder.");
+    await holding.disown();
+  } else {
+    await holding.remove();
+    job.report.removed.blobs += holding.blobs;
+  }
 }

@@ -12,12 +12,12 @@ import { type Execution, quoted } from "../../temporal/visibility.ts";
 import { expectedFailure } from "../failures.ts";
 import { withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
+import { emptyReport, type Job, noteKept } from "./attempt.ts";
 import { checkOwner, removeWorkflow } from "./conversation.ts";
-import { removeHelpers } from "./helpers.ts";
-import { emptyReport, type Job, noteKept } from "./job.ts";
 import { ownerOf, tagsIn, unlessUnreadable } from "./owners.ts";
 import { AT_ONCE, idOf, listRuns, untilDeleted, untilListIsFresh } from "./runs.ts";
 import { eraseSchedules } from "./schedules.ts";
+import { removeHelpers } from "./side-workflows.ts";
 
 const GRPC_PERMISSION_DENIED = 7;
 const AUDIT_KEPT =

@@ -10,7 +10,7 @@ import { TAGS_MEMO_KEY } from "../../core/wire/erasure.ts";
 import { valueIn } from "../../temporal/grpc.ts";
 import { type Execution, publishedBy } from "../../temporal/visibility.ts";
 import { askTemporal, describeRun } from "../workflow.ts";
-import { type Job, noteKept } from "./job.ts";
+import { type Job, noteKept } from "./attempt.ts";
 import { idOf } from "./runs.ts";
 
 /** Any input of a conversation or a background call that may name its actor. */

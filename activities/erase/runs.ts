@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import pMap from "p-map";
 import { type Execution, quoted, termOf } from "../../temporal/visibility.ts";
 import { askTemporal, currentRun, describeRun, isGone } from "../workflow.ts";
-import type { Job } from "./job.ts";
+import type { Job } from "./attempt.ts";
 
 export const AT_ONCE = 8;
 /** How long a workflow has to wind down after a cancel. */

@@ -10,7 +10,7 @@ import { type ScheduleDefinition, schedulePrefixOf } from "../../core/wire/sched
 import { valueIn } from "../../temporal/grpc.ts";
 import { attributeIn, type Execution } from "../../temporal/visibility.ts";
 import { askTemporal } from "../workflow.ts";
-import { type Job, noteKept } from "./job.ts";
+import { type Job, noteKept } from "./attempt.ts";
 import { unlessUnreadable } from "./owners.ts";
 import { AT_ONCE, deleteRuns, runsOf } from "./runs.ts";
 

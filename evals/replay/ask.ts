@@ -1,7 +1,6 @@
 import { setTimeout } from "node:timers/promises";
-import { checkAnswer } from "../../activities/model/answer.ts";
 import { attemptModel, isFinal, waitAskedBy } from "../../activities/model/generate.ts";
-import { replyOf } from "../../activities/model/reply.ts";
+import { checkAnswer, replyOf } from "../../activities/model/reply.ts";
 import { DEFAULTS } from "../../core/base/defaults.ts";
 import { backoffMs, resolveRetry } from "../../core/base/retry.ts";
 import { type Model, modelLabel, type Prompt } from "../../core/define/model.ts";

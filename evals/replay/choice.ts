@@ -1,4 +1,4 @@
-import { checkAnswer } from "../../activities/model/answer.ts";
+import { checkAnswer } from "../../activities/model/reply.ts";
 import { canonicalJson } from "../../core/base/json.ts";
 import { callsOf, type Reply, textOf } from "../../core/journal/entries.ts";
 import type { AgentSpec } from "../../core/journal/spec.ts";

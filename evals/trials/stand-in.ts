@@ -7,7 +7,7 @@ import type { Agent } from "../../core/define/agent.ts";
 import type { Generate, Prompt } from "../../core/define/model.ts";
 import type { AnyTool, Schema } from "../../core/define/tool.ts";
 import { wrapModel } from "../../models/index.ts";
-import { toJson } from "../../tools/results/index.ts";
+import { toJson } from "../../tools/results/to-json.ts";
 import { parseArguments } from "../../tools/schema/index.ts";
 import type { CannedResult, CaseTurn } from "../cases/case.ts";
 import type { Trial } from "../plan.ts";

@@ -1,8 +1,7 @@
 import { clip } from "../../core/base/text.ts";
 import { type Generation, ModelError, type Prompt } from "../../core/define/model.ts";
-import { blocked, cutOff, endingFor } from "../endings.ts";
-import { estimatedUsage } from "../estimated-usage.ts";
 import { UnusableResponseError } from "../provider-errors.ts";
+import { blocked, cutOff, endingFor, estimatedUsage } from "../replies.ts";
 import { toolNamed } from "../wire-names.ts";
 import { BLOCKED } from "./guardrail.ts";
 import type { Reply } from "./reply.ts";

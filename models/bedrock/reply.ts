@@ -6,7 +6,7 @@ import type {
   TokenUsage,
 } from "@aws-sdk/client-bedrock-runtime";
 import type { GenerateContext, Generation, ProposedCall } from "../../core/define/model.ts";
-import { jsonSource } from "../json-source.ts";
+import { jsonSource } from "../replies.ts";
 import { type GuardrailOutcome, guardrailOutcome } from "./guardrail.ts";
 
 /** What the service sent, with the guardrail's trace already reduced to its outcome. */

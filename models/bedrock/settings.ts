@@ -2,8 +2,7 @@ import { ConfigError } from "../../core/base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import type { BedrockOptions, BedrockProfile } from "../../core/define/bedrock.ts";
 import { type Model, modelLabel } from "../../core/define/model.ts";
-import { withOverrides } from "../overrides.ts";
-import { type TokenLimits, tokenLimits } from "../token-limits.ts";
+import { type TokenLimits, tokenLimits, withOverrides } from "../provider.ts";
 import { profileOf } from "./profiles.ts";
 
 const BUDGETS = { low: 1024, medium: 4096, high: 16_384 } as const;

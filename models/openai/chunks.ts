@@ -2,7 +2,7 @@ import { createParser } from "eventsource-parser";
 import { isDeeperThan, isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { INPUT } from "../../core/base/sizes.ts";
 import { type GenerateContext, ModelError } from "../../core/define/model.ts";
-import { jsonSource } from "../json-source.ts";
+import { jsonSource } from "../replies.ts";
 import { isComplete } from "./call-arguments.ts";
 
 const MAX_CHARACTERS = 64 * 1024 * 1024;

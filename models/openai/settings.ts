@@ -1,7 +1,6 @@
 import { type Model, modelLabel } from "../../core/define/model.ts";
 import type { OpenAICompatibleOptions, OpenAIProfile } from "../../core/define/openai-compatible.ts";
-import { withOverrides } from "../overrides.ts";
-import { type TokenLimits, tokenLimits } from "../token-limits.ts";
+import { type TokenLimits, tokenLimits, withOverrides } from "../provider.ts";
 
 const OLLAMA_PORT = "11434";
 const AZURE = /(^|\.)((openai|cognitiveservices|ai)\.azure|api\.cognitive\.(microsoft|azure))\.(com|us|cn)$/;

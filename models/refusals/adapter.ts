@@ -1,6 +1,8 @@
 import type { Generate, GenerateContext, Generation, ModelOptions, Prompt } from "../../core/define/model.ts";
 import { withoutLeakedReasoning } from "../leaked-reasoning.ts";
-import { correctPlainTextCalls, renderPrompt, withPromptedTools } from "../prompted/index.ts";
+import { correctPlainTextCalls } from "../prompted/plain-text-calls.ts";
+import { withPromptedTools } from "../prompted/prompted-tools.ts";
+import { renderPrompt } from "../prompted/render.ts";
 import type { Plan, Step } from "./fallbacks.ts";
 
 /** What a provider supplies, so that its refusals can be cured. Its profile says what its model accepts. */

@@ -1,7 +1,7 @@
 import { type Generate, type Model, modelLabel } from "../../core/define/model.ts";
 import { type Adapter, senderOf } from "./adapter.ts";
+import { Memory } from "./cache.ts";
 import type { Step } from "./fallbacks.ts";
-import { Memory } from "./memory.ts";
 import { recover } from "./recovery.ts";
 import { Requests } from "./requests.ts";
 

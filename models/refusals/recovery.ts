@@ -1,8 +1,8 @@
 import { clip } from "../../core/base/text.ts";
 import { ModelError, type Prompt } from "../../core/define/model.ts";
 import { NO_USAGE } from "../../core/journal/usage.ts";
-import { blocked } from "../endings.ts";
 import { ForbiddenError, InferredOverflow } from "../provider-errors.ts";
+import { blocked } from "../replies.ts";
 import { leavingOut, type Plan, type Step, stepOf } from "./fallbacks.ts";
 import { bareProbe, lengthProbes, refusedTools } from "./probes.ts";
 import { type Answered, passes, type Refused, type Requests } from "./requests.ts";

@@ -1,8 +1,16 @@
-// Plainer forms of a prompt, which suit any provider.
-import { isJsonObject } from "../../core/base/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import type { Prompt, PromptMessage } from "../../core/define/model.ts";
 import { retold } from "../as-text.ts";
-import { plainSchema } from "./plain-schema.ts";
+import { target, toolSchema } from "../tool-schema.ts";
+
+const KEPT = /^(type|required|description)$/;
+/** Rules that are short enough to put in words. A pattern is not among them: validation reports it if it is broken. */
+const QUOTED =
+  /^(format|default|enum|const|multipleOf|uniqueItems|(min|max)(imum|Length|Items)|exclusiveM(in|ax)imum)$/;
+/** Inlining references can make a schema exponentially larger. */
+const MOST_INLINED = 200;
+
+const plain = new WeakMap<JsonObject, JsonObject>();
 
 /** Drops the reasoning and signatures of the first `count` messages. */
 export function withoutReasoning(prompt: Prompt, count = prompt.messages.length): Prompt {
@@ -43,4 +51,42 @@ export function withoutTools(prompt: Prompt, names: string[], notice: string): P
     typeof toolChoice === "object" ? names.includes(toolChoice.tool) : toolChoice === "required" && tools.length === 0;
   if (isNeeded || tools.length === prompt.tools.length) return prompt;
   return { ...prompt, tools, system: `${prompt.system}\n\n${notice}`.trimStart() };
+}
+
+/** A tool's schema in the few keywords that every provider takes. It accepts all that the original does, and more. */
+export function plainSchema(schema: JsonObject): JsonObject {
+  const result = plain.get(schema) ?? simplified(toolSchema(schema, { plainArgumentNames: false }));
+  plain.set(schema, result);
+  return result;
+}
+
+function simplified(root: JsonObject): JsonObject {
+  let inlined = 0;
+
+  function simplify(node: Json | undefined, within: Json[]): JsonObject {
+    if (!isJsonObject(node)) return {};
+    const { $ref, ...own } = node;
+    const referred = target($ref, root);
+    if (isJsonObject(referred)) {
+      const stops = within.includes(referred) || ++inlined > MOST_INLINED;
+      return stops ? { type: referred.type ?? "object" } : simplify({ ...referred, ...own }, [...within, referred]);
+    }
+    const result: JsonObject = {};
+    const rules: string[] = [];
+    for (const [key, value] of Object.entries(own)) {
+      if (KEPT.test(key)) result[key] = value;
+      else if (key === "enum" && [value].flat().every((member) => typeof member === "string")) result.enum = value;
+      else if (key === "items") result.items = simplify(own.prefixItems ? {} : value, within);
+      else if ((key === "anyOf" || key === "oneOf") && Array.isArray(value)) {
+        result.anyOf = value.map((branch) => simplify(branch, within));
+      } else if (key === "properties" && isJsonObject(value)) {
+        const fields = Object.entries(value).map(([name, field]) => [name, simplify(field, within)]);
+        result.properties = Object.fromEntries(fields);
+      } else if (QUOTED.test(key)) rules.push(`${key}: ${JSON.stringify(value)}`);
+    }
+    if (rules.length > 0) result.description = `${result.description ?? ""} (${rules.join(", ")})`.trimStart();
+    return result;
+  }
+
+  return simplify(root, [root]);
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 /** The safeguards that a run can go without, to show that its checks notice. */
 const CUTS = {
   mark: { path: "dist/tools/run.js", code: "await call.mark(mark, claim?.holds);", instead: ";" },
-  claim: { path: "dist/tools/claim.js", code: "new Claim(call, args)", instead: "undefined" },
+  claim: { path: "dist/tools/claim.js", code: "new Claim(call, args, takenBy)", instead: "undefined" },
 };
 
 export type Safeguard = keyof typeof CUTS;

@@ -5,8 +5,8 @@ import fc from "fast-check";
 import { bedrock, ConfigError, defineConfig, mcpServers } from "outlast";
 import { describe, expect, test } from "vitest";
 import { isToolName } from "../../core/base/names.ts";
-import { strayOptions } from "../../tools/mcp/config/strays.ts";
 import { nameTools } from "../../tools/mcp/names.ts";
+import { strayOptions } from "../../tools/mcp/withhold.ts";
 import { temporaryFolder } from "../support/cli.ts";
 
 const url = "https://mcp.example.com/mcp";

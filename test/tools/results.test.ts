@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { type Json, jsonBytes } from "../../core/base/json.ts";
 import { attachment } from "../../core/define/attachment.ts";
-import { cutJson, toJson } from "../../tools/results/index.ts";
+import { cutJson } from "../../tools/results/cut.ts";
+import { toJson } from "../../tools/results/to-json.ts";
 
 const fail = (): never => {
   throw new Error("no");

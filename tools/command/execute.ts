@@ -1,13 +1,13 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { chmod, mkdir, readdir, rm } from "node:fs/promises";
 import { constants } from "node:os";
 import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
 import { causeOf } from "../../core/base/text.ts";
-import { makeFolder } from "./folder.ts";
-import type { Ending, Job } from "./job.ts";
+import type { Ending, Job } from "./prepare.ts";
 import { killTree, memoryOfTree } from "./processes.ts";
 import { WITHOUT_ISOLATION } from "./sandbox.ts";
 
@@ -98,4 +98,24 @@ function explain(message: string): string {
   return message.includes("execvp")
     ? `${message}. If it needs an interpreter or a loader from outside /usr, list that in isolation.read.`
     : `It cannot be isolated here (${message}). The host, and any container, must allow unprivileged user namespaces. ${WITHOUT_ISOLATION}`;
+}
+
+export async function makeFolder(folder: string): Promise<void> {
+  for (const path of [folder, join(folder, "work"), join(folder, "tmp")]) await mkdir(path, { mode: 0o700 });
+}
+
+/** Never throws: a folder left behind is no reason to lose the outcome of a program that ran. */
+export async function removeFolder(folder: string): Promise<void> {
+  const remove = (): Promise<void> => rm(folder, { recursive: true, force: true, maxRetries: 2 });
+  await remove()
+    .catch(() => unlock(folder).then(remove))
+    .catch(() => {});
+}
+
+/** Some programs leave read-only folders, which not even their owner can empty. Links are not followed. */
+async function unlock(folder: string): Promise<void> {
+  await chmod(folder, 0o700);
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    if (entry.isDirectory()) await unlock(join(folder, entry.name));
+  }
 }

@@ -1,9 +1,8 @@
-import { realpath } from "node:fs/promises";
+import { access, constants, realpath, stat } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Isolation } from "../../core/define/command-tool.ts";
-import { findPrograms } from "./find-program.ts";
-import type { Job } from "./job.ts";
+import type { Job } from "./prepare.ts";
 
 const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 /** The rest of /etc stays out of sight, since services keep their secrets there. */
@@ -100,4 +99,21 @@ async function privateFolders(): Promise<string[]> {
 
 function isIn(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
+}
+
+/** Each executable file that `name` may mean, in PATH order. A name with a slash is a path from the worker's folder. */
+export async function findPrograms(name: string, path = "/usr/local/bin:/usr/bin:/bin"): Promise<string[]> {
+  const folders = path.split(delimiter).filter(isAbsolute);
+  const files = name.includes("/") ? [resolve(name)] : folders.map((folder) => join(folder, name));
+  const executable = await Promise.all(files.map(isExecutable));
+  return files.filter((_file, i) => executable[i]);
+}
+
+async function isExecutable(file: string): Promise<boolean> {
+  try {
+    await access(file, constants.X_OK);
+    return (await stat(file)).isFile();
+  } catch {
+    return false;
+  }
 }

@@ -1,8 +1,7 @@
 // The entry point of the process that runs one job. However the worker dies, the kernel closes their channel.
 import { causeOf } from "../../core/base/text.ts";
-import { execute } from "./execute.ts";
-import { removeFolder } from "./folder.ts";
-import type { Ending, Job, Report } from "./job.ts";
+import { execute, removeFolder } from "./execute.ts";
+import type { Ending, Job, Report } from "./prepare.ts";
 
 const stopping = new AbortController();
 process.on("disconnect", () => stopping.abort("the worker is gone."));

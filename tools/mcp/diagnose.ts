@@ -1,8 +1,7 @@
 import { ProtocolError, ProtocolErrorCode, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
 import { RetryableError } from "../../core/base/errors.ts";
 import { causeOf } from "../../core/base/text.ts";
-import { Failure } from "./failure.ts";
-import { provesNotRun } from "./not-run.ts";
+import { Failure, provesNotRun } from "./failure.ts";
 import { ANSWER_LOST } from "./transport/http.ts";
 import { withoutSecrets } from "./transport/secrets.ts";
 

@@ -3,7 +3,6 @@ import type { Agent } from "../../core/define/agent.ts";
 import type { Credentials, McpOrigin } from "../../core/define/mcp.ts";
 import type { AnyTool } from "../../core/define/tool.ts";
 import type { Policy, ToolSpec } from "../../core/journal/spec.ts";
-import { strayOptions } from "./config/strays.ts";
 import { type Listing, listAll } from "./discover.ts";
 import { toolErrorOf } from "./failure.ts";
 import type { Listed } from "./listing.ts";
@@ -11,6 +10,7 @@ import { usableName } from "./names.ts";
 import { Server } from "./server.ts";
 import { toolOf } from "./tool.ts";
 import type { Caller } from "./transport/bearers.ts";
+import { strayOptions } from "./withhold.ts";
 
 export { offerTools } from "./discover.ts";
 export type { Caller } from "./transport/bearers.ts";

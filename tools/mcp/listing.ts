@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { type Json, type JsonObject, jsonBytes } from "../../core/base/json.ts";
+import { isJsonObject, isLongNumber, type Json, type JsonObject, jsonBytes } from "../../core/base/json.ts";
 import { formatBytes } from "../../core/base/text.ts";
 import type { McpOptions } from "../../core/define/mcp.ts";
 import type { Effect } from "../../core/define/tool.ts";
 import { Failure } from "./failure.ts";
-import { readSchema } from "./input-schema.ts";
 import type { Connection, Sender } from "./transport/connection.ts";
 
 const MOST = { pages: 200, bytes: 8 * 1024 * 1024, repeats: 3 };
@@ -34,6 +33,12 @@ const listedTool = z.object({
   annotations: fields,
   execution: fields,
 });
+
+/** Keywords that hold values, in which `null` means itself. */
+const VALUES = ["const", "default", "enum", "examples"];
+/** Keywords that hold schemas by name, where a name is no keyword. */
+const TABLES = ["$defs", "definitions", "dependentSchemas", "patternProperties", "properties"];
+const BOUND = /^(min|max|exclusiveM|multipleOf)/;
 
 /** Every page of a server's tools, by name, so that an order that varies does not change the prompt. */
 export async function listTools(connection: Connection, sender: Sender): Promise<Listed[]> {
@@ -81,4 +86,31 @@ function listedOf(raw: unknown): Listed[] {
 /** The config's word on a tool's effect, or else the server's hints. */
 export function effectOf({ name, readOnly, idempotent }: Listed, { tools, defaults }: McpOptions): Effect {
   return tools?.[name]?.effect ?? defaults?.effect ?? (readOnly ? "read" : idempotent ? "idempotent" : "once");
+}
+
+/** A listed schema as a validator takes it: no keyword is `null`, and no long number is text where a number must be. */
+export function readSchema(schema: JsonObject): JsonObject {
+  const keywords = Object.entries(schema).flatMap(([keyword, value]): [string, Json][] => {
+    if (VALUES.includes(keyword))
+      return value === null && ["enum", "examples"].includes(keyword) ? [] : [[keyword, value]];
+    if (value === null) return [];
+    if (BOUND.test(keyword) && isLongNumber(value)) return [[keyword, Number(value)]];
+    if (!TABLES.includes(keyword) || !isJsonObject(value)) return [[keyword, inside(value)]];
+    return [[keyword, Object.fromEntries(Object.entries(value).map(([name, node]) => [name, inside(node ?? {})]))]];
+  });
+  return withLongChoicesInWords(Object.fromEntries(keywords));
+}
+
+function inside(node: Json): Json {
+  if (Array.isArray(node)) return node.map(inside);
+  return isJsonObject(node) ? readSchema(node) : node;
+}
+
+/** As numbers they would be rounded to other ids. The server checks them itself. */
+function withLongChoicesInWords(schema: JsonObject): JsonObject {
+  const { enum: listed, const: sole, description = "", ...rest } = schema;
+  const choices = [listed ?? sole ?? []].flat();
+  const isNumeric = [schema.type].flat().some((type) => type === "integer" || type === "number");
+  if (!isNumeric || !choices.some(isLongNumber)) return schema;
+  return { ...rest, description: `${description} One of: ${choices.map(String).join(", ")}.`.trim() };
 }

@@ -1,11 +1,11 @@
 import { ToolError } from "../../core/base/errors.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonObject, parseExact } from "../../core/base/json.ts";
 import { UnprovenFailure } from "../call.ts";
-import { toJson } from "../results/index.ts";
 import { ResultWithText } from "../results/shape.ts";
+import { toJson } from "../results/to-json.ts";
 import { type Part, partsOf } from "./content.ts";
+import { provesNotRun } from "./failure.ts";
 import type { Listed } from "./listing.ts";
-import { provesNotRun } from "./not-run.ts";
 
 /** The SDKs' words for a handler that returned a result which the server would not send. */
 const AFTER_HANDLER = /Output validation error|Invalid (tools\/call result|structured content)/i;

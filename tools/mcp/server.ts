@@ -10,7 +10,7 @@ import { mayHaveRunAfter, toolErrorOf } from "./failure.ts";
 import { effectOf, type Listed, listTools } from "./listing.ts";
 import { resultOf } from "./result.ts";
 import type { Caller } from "./transport/bearers.ts";
-import { Line, type LineOptions } from "./transport/line.ts";
+import { Line, type LineOptions } from "./transport/client.ts";
 import { withholdUnprotected } from "./withhold.ts";
 
 const LISTS_BYTES = 32 * 1024 * 1024;

@@ -1,6 +1,5 @@
 import { type Json, type JsonObject, jsonBytes } from "../../core/base/json.ts";
 import { headWithin } from "../../core/base/text.ts";
-import { keysLeftOut, leftOut } from "./markers.ts";
 
 /** Any value can be cut to this many bytes, if only to a marker. */
 const SMALLEST = 56;
@@ -111,4 +110,16 @@ function sizeWithin(json: Json, limit: number, depth: number): number {
     if (size > limit) return Infinity;
   }
   return Math.max(size, 2);
+}
+
+/** Stands where something was left out. */
+export function leftOut(count: number, unit: "item" | "key" | "character"): string {
+  return `[${count} ${unit}${count === 1 ? "" : "s"} left out]`;
+}
+
+/** The field that says so in an object, under a key that the object does not use. */
+export function keysLeftOut(object: object, count: number): [string, string] {
+  let key = "…";
+  for (let n = 2; Object.hasOwn(object, key); n++) key = `…${n}`;
+  return [key, leftOut(count, "key")];
 }

@@ -2,7 +2,7 @@ import { types } from "node:util";
 import type { Json } from "../../core/base/json.ts";
 import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
 import { type Attachment, isAttachment } from "../../core/define/attachment.ts";
-import { keysLeftOut, leftOut } from "./markers.ts";
+import { keysLeftOut, leftOut } from "./cut.ts";
 
 const DEEPEST = 64;
 /** Roughly the length of the JSON text. It keeps a result far from the longest string that Node.js can make. */

@@ -5,9 +5,9 @@ import formats from "ajv-formats";
 import { ConfigError } from "../../core/base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { causeOf } from "../../core/base/text.ts";
+import { toRegExp } from "./branch.ts";
 import type { Compiled } from "./compile.ts";
 import { Guide, pointerKeys } from "./guide.ts";
-import { toRegExp } from "./reading.ts";
 import { complaint, MOST_ISSUES } from "./report.ts";
 
 type Draft = typeof Ajv | typeof Ajv2019 | typeof Ajv2020;

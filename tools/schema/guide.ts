@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
-import { list, Reading } from "./reading.ts";
+import { list, Reading } from "./branch.ts";
 
 const MOST_READINGS = 512;
 const DEEPEST_REFERENCE = 32;

@@ -1,10 +1,9 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import { causeOf, clip } from "../../core/base/text.ts";
-import type { Validation } from "../../core/define/tool.ts";
-import { isZodSchema, type Schema } from "../../core/define/tool.ts";
+import { isZodSchema, type Schema, type Validation } from "../../core/define/tool.ts";
 import { type Checked, type Compiled, compile } from "./compile.ts";
 import { Guide } from "./guide.ts";
-import { mend } from "./mend.ts";
+import { mend } from "./repair.ts";
 import { bounded, problemOf, show } from "./report.ts";
 
 export { jsonSchemaOf } from "./json-schema.ts";

@@ -1,9 +1,19 @@
+import type { Json } from "../../core/base/json.ts";
 import { clip } from "../../core/base/text.ts";
+import type { Reading } from "./branch.ts";
 
 /** How many of a validator's issues are looked at. */
 export const MOST_ISSUES = 100;
 const MOST_LINES = 10;
 const LINE_LENGTH = 400;
+
+export interface Mend {
+  /** What lenient validation did. */
+  done: string;
+  /** What strict validation says of it. */
+  wrong: string;
+  dropsKey?: boolean;
+}
 
 /** One line for a model: where, what was expected, and what came. */
 export function complaint(root: unknown, keys: readonly PropertyKey[], expected: string): string {
@@ -42,4 +52,28 @@ export function bounded(lines: string[]): string[] {
 
 export function problemOf(lines: string[]): string {
   return bounded([...new Set(lines)]).join("\n");
+}
+
+export function reread(path: string, sent: Json, meaning: Json): Mend {
+  return {
+    done: line(path, `read ${show(sent)} as ${show(meaning)}`),
+    wrong: line(path, `expected ${show(meaning)}, got ${typeof sent === "string" ? "the string " : ""}${show(sent)}`),
+  };
+}
+
+export function dropped(path: string, { names }: Reading): Mend {
+  const known = names.size > 0 ? `. The keys are: ${[...names].join(", ")}` : "";
+  return {
+    done: line(path, "dropped, as it is an unknown key"),
+    wrong: line(path, `unknown key${known}`),
+    dropsKey: true,
+  };
+}
+
+export function renamed(path: string, name: string): Mend {
+  return { done: line(path, `renamed to ${show(name)}`), wrong: line(path, `expected the key ${show(name)}`) };
+}
+
+export function omitted(path: string): Mend {
+  return { done: line(path, "left out, as it was null"), wrong: line(path, "got null. Leave the key out instead") };
 }

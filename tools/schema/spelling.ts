@@ -1,5 +1,5 @@
 import type { Json } from "../../core/base/json.ts";
-import { isContainer } from "./reading.ts";
+import { isContainer } from "./branch.ts";
 
 /** Everything that a string may have stood for without loss: a choice in another case, or JSON sent as text. */
 export function meaningsOf(text: string, choices: Json[]): Json[] {

@@ -1,6 +1,6 @@
 import type { ProposedCall } from "../../../core/define/model.ts";
-import type { Attempt } from "./attempt.ts";
 import { readCalls, seesCall } from "./calls.ts";
+import type { Attempt } from "./catalogue.ts";
 import { END_TOKENS } from "./markers.ts";
 import type { Reading, Source } from "./source.ts";
 import { skipBlank } from "./values.ts";

@@ -1,4 +1,4 @@
-import type { Attempt } from "./attempt.ts";
+import type { Attempt } from "./catalogue.ts";
 import { readJsonCall } from "./json-call.ts";
 import { readPythonArguments } from "./python-call.ts";
 import type { Reading, Source } from "./source.ts";

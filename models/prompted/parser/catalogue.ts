@@ -1,8 +1,20 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../core/base/json.ts";
 import type { Prompt, ProposedCall } from "../../../core/define/model.ts";
+import type { Source } from "./source.ts";
 import { writeValue } from "./values.ts";
 
 const NAMESPACES = ["default_api.", "functions.", "tools."];
+
+/** One try at reading calls. The readers of each syntax add to it. */
+export interface Attempt {
+  source: Source;
+  catalogue: Catalogue;
+  /** A marker such as `<tool_call>` said that a call follows. Otherwise only a call to an offered tool counts. */
+  isExplicit: boolean;
+  calls: ProposedCall[];
+  /** The tool of the call being read, once it is known. It outlives a failure. */
+  tool?: string | undefined;
+}
 
 /** What the parser needs to know of a prompt: the offered tools, their parameters and the answer's schema. */
 export class Catalogue {

@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../core/base/json.ts";
-import type { Attempt } from "./attempt.ts";
+import type { Attempt } from "./catalogue.ts";
 import type { Reading } from "./source.ts";
 import { emptyObject, parseValue, readObject } from "./values.ts";
 

@@ -1,5 +1,5 @@
 import { isJsonObject, type Json } from "../../../core/base/json.ts";
-import type { Attempt } from "./attempt.ts";
+import type { Attempt } from "./catalogue.ts";
 import type { Reading, Source } from "./source.ts";
 import { emptyObject, readItems, readValue, skipBlank } from "./values.ts";
 

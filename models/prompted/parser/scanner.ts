@@ -1,7 +1,6 @@
-import type { Attempt } from "./attempt.ts";
 import { type Outcome, readMarkedBlock, readUnmarkedBlock } from "./blocks.ts";
 import { seesCall } from "./calls.ts";
-import type { Catalogue } from "./catalogue.ts";
+import type { Attempt, Catalogue } from "./catalogue.ts";
 import {
   CALL_LABELS,
   CALL_TAGS,

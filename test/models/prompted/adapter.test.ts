@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import type { FilePart, Generation, Prompt } from "../../../core/define/model.ts";
-import { correctPlainTextCalls } from "../../../models/prompted/index.ts";
+import { correctPlainTextCalls } from "../../../models/prompted/plain-text-calls.ts";
 import { BALANCE, fenced, promptWith, REFUND, replyTo, runnable } from "./harness.ts";
 
 const file = (name: string, text: string): FilePart => ({

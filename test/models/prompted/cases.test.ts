@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { correctPlainTextCalls } from "../../../models/prompted/index.ts";
+import { correctPlainTextCalls } from "../../../models/prompted/plain-text-calls.ts";
 import { replyTo, runnable } from "./harness.ts";
 
 const folder = new URL("../../../../shared/data/text-tool-calls/", import.meta.url);

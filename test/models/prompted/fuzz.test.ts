@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { JsonObject } from "../../../core/base/json.ts";
 import type { Prompt } from "../../../core/define/model.ts";
-import { correctPlainTextCalls } from "../../../models/prompted/index.ts";
 import { Catalogue } from "../../../models/prompted/parser/catalogue.ts";
 import { Scanner } from "../../../models/prompted/parser/scanner.ts";
 import { type Reading, Source } from "../../../models/prompted/parser/source.ts";
+import { correctPlainTextCalls } from "../../../models/prompted/plain-text-calls.ts";
 import { BALANCE, fenced, promptWith, REFUND, replyTo, runnable, TOOLS } from "./harness.ts";
 
 const SETTINGS = { seed: 5, numRuns: Number(process.env.FUZZ_RUNS ?? 500) };

@@ -1,6 +1,6 @@
 import type { Generate, Generation, Prompt, PromptTool, ProposedCall } from "../../../core/define/model.ts";
 import { NO_USAGE } from "../../../core/journal/usage.ts";
-import { withPromptedTools } from "../../../models/prompted/index.ts";
+import { withPromptedTools } from "../../../models/prompted/prompted-tools.ts";
 
 const tool = (name: string, properties: Record<string, any>, required: string[] = []): PromptTool => ({
   name,

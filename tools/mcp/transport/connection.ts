@@ -1,15 +1,14 @@
 import { createRequire } from "node:module";
-import { Client, type Progress, type Tool } from "@modelcontextprotocol/client";
+import { Client, type ElicitRequest, type ElicitResult, type Progress, type Tool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { untilAborted } from "../../../core/base/abort.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../core/base/json.ts";
 import { clip } from "../../../core/base/text.ts";
-import type { McpServer } from "../../../core/define/mcp.ts";
+import type { McpOptions, McpServer } from "../../../core/define/mcp.ts";
 import type { ToolContext } from "../../../core/define/tool.ts";
 import { activeTraceparent } from "../../../core/wire/telemetry.ts";
 import { failureOf } from "../diagnose.ts";
 import { Failure, isFinal, mayHaveRunAfter } from "../failure.ts";
-import { answerElicitation } from "./elicitation.ts";
 import { HttpTransport, TOKEN_CARRIER } from "./http.ts";
 import { resultAsSent } from "./messages.ts";
 import { secretsOf, withoutSecrets } from "./secrets.ts";
@@ -155,4 +154,16 @@ function objectIn(answer: { _meta?: unknown }): JsonObject {
 function traceMeta(): { traceparent: string } | undefined {
   const traceparent = activeTraceparent();
   return traceparent ? { traceparent } : undefined;
+}
+
+/** Nobody can be asked: the request holds a live connection, and would die with the worker. */
+export function answerElicitation(request: ElicitRequest["params"], policy: McpOptions["elicitation"]): ElicitResult {
+  if (policy !== "defaults" || !("requestedSchema" in request)) return { action: "decline" };
+  const { properties, required = [] } = request.requestedSchema;
+  const content = Object.fromEntries(
+    Object.entries(properties).flatMap(([name, field]) => (field.default === undefined ? [] : [[name, field.default]])),
+  );
+  // A form with nothing to fill in is a plain "are you sure?".
+  const isComplete = Object.keys(content).length > 0 && required.every((name) => Object.hasOwn(content, name));
+  return isComplete ? { action: "accept", content } : { action: "decline" };
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { isDeeperThan, isJsonObject, type Json, type JsonObject, parseExact } from "../../../core/base/json.ts";
 import { INPUT } from "../../../core/base/sizes.ts";
-import { toJson } from "../../results/index.ts";
+import { toJson } from "../../results/to-json.ts";
 
 const INTERNAL_ERROR = -32_603;
 /** The key in `_meta` under which a result passes the SDK's checks unread. */

@@ -20,7 +20,7 @@ import { Claims, holdersIn } from "../../temporal/claims.ts";
 import { readInputs } from "../../temporal/run-inputs.ts";
 import { type Execution, quoted } from "../../temporal/visibility.ts";
 import { describeRun, isGone } from "../workflow.ts";
-import { type Job, noteKept } from "./job.ts";
+import { type Job, noteKept } from "./attempt.ts";
 import { beganLater, tagsIn, unlessUnreadable } from "./owners.ts";
 import { deleteRuns, idOf, listRuns, STOP_MS, until } from "./runs.ts";
 

@@ -1,8 +1,7 @@
 import { canonicalJson, isJsonObject, isLongNumber, type Json, type JsonObject } from "../../core/base/json.ts";
+import { isContainer, Reading } from "./branch.ts";
 import type { Guide } from "./guide.ts";
-import { dropped, type Mend, omitted, renamed, reread } from "./mend-kinds.ts";
-import { isContainer, Reading } from "./reading.ts";
-import { child, line, MOST_ISSUES, show } from "./report.ts";
+import { child, dropped, line, type Mend, MOST_ISSUES, omitted, renamed, reread, show } from "./report.ts";
 import { foldKey, meaningsOf } from "./spelling.ts";
 
 const DEEPEST = 64;

@@ -33,7 +33,7 @@ export function whileRunning<T>(attempt: Attempt, work: () => Promise<T>): Promi
 }
 
 /** What a cancelled attempt had streamed. A guardrail gives its verdict at a reply's end, so it is asked here. */
-export async function cutReply(model: Model, written: Written, usage: Usage): Promise<Reply> {
+export async function cancelledReply(model: Model, written: Written, usage: Usage): Promise<Reply> {
   const { text, reasoning } = (!written.reasoning && splitReasoning(written.text)) || written;
   const reply: Reply = { model: modelLabel(model), parts: [], stop: "cut", usage };
   const { guard } = await openModel(model);
@@ -49,7 +49,7 @@ export async function cutReply(model: Model, written: Written, usage: Usage): Pr
 }
 
 /** The reply that another activity of this run is writing, as far as its last heartbeat shows. */
-export async function replyInHeartbeat(model: Model, attempt: Attempt): Promise<ModelResult> {
+export async function readReplyFromHeartbeat(model: Model, attempt: Attempt): Promise<ModelResult> {
   const { client } = Context.current();
   const { workflowId, runId } = currentRun();
   const target = { namespace: client.options.namespace, execution: { workflowId, runId } };
@@ -63,7 +63,7 @@ export async function replyInHeartbeat(model: Model, attempt: Attempt): Promise<
   const frame = (await valueIn<Envelope>({ temporal: client }, writer?.heartbeatDetails?.payloads?.[0]))?.frame;
   const own = frame && keyOf(frame) === keyOf(attempt) ? frame : undefined;
   const written = { text: tailOf(own?.text), reasoning: tailOf(own?.reasoning) };
-  const reply = await cutReply(model, written, { ...NO_USAGE, outputTokens: own ? writtenTokens(own) : 0 });
+  const reply = await cancelledReply(model, written, { ...NO_USAGE, outputTokens: own ? writtenTokens(own) : 0 });
   if (running.has(keyOf(attempt))) return reply;
   return { ...reply, heartbeatAt: optionalTsToMs(writer?.lastHeartbeatTime ?? writer?.lastStartedTime) };
 }

@@ -1,5 +1,9 @@
+import jsonc, { type JSONPath, type Node } from "jsonc-parser";
+import { jsonBytes } from "../core/base/json.ts";
 import { clip } from "../core/base/text.ts";
-import { type Generation, ModelError } from "../core/define/model.ts";
+import { type Generation, ModelError, type Prompt } from "../core/define/model.ts";
+import { BYTES_PER_TOKEN } from "../core/journal/context.ts";
+import { NO_USAGE } from "../core/journal/usage.ts";
 
 export type Ending = Pick<Generation, "parts" | "stop">;
 
@@ -36,4 +40,31 @@ export function cutOff(parts: Generation["parts"]): Ending {
 /** Nothing else of a blocked reply is kept, least of all its calls. */
 export function blocked(explanation = "The provider's content filter stopped the reply."): Ending {
   return { stop: "blocked", parts: [{ type: "text", text: explanation }] };
+}
+
+/** For a reply that came with no token counts. Counting it as nothing would switch off the budgets. */
+export function estimatedUsage(prompt: Prompt, parts: Generation["parts"]): Pick<Generation, "usage" | "warnings"> {
+  const read = prompt.messages.flatMap((message) =>
+    message.parts.map((part) => (part.type === "file" ? part.name : part.type === "result" ? part.content : part)),
+  );
+  const tokensIn = (value: unknown): number => Math.ceil(jsonBytes(value) / BYTES_PER_TOKEN);
+  return {
+    usage: {
+      ...NO_USAGE,
+      inputTokens: tokensIn([prompt.system, prompt.tools, read]),
+      outputTokens: tokensIn(parts),
+      estimated: true,
+    },
+    warnings: ["The provider reported no token usage, so it is estimated from the length of the text."],
+  };
+}
+
+/** Gives the values in a JSON text as they were written. Parsing one and printing it again would round a long number. */
+export function jsonSource(json: string): (...path: JSONPath) => string | undefined {
+  let tree: Node | undefined;
+  return (...path) => {
+    tree ??= jsonc.parseTree(json);
+    const node = tree && jsonc.findNodeAtLocation(tree, path);
+    return node && json.slice(node.offset, node.offset + node.length);
+  };
 }

@@ -6,8 +6,7 @@ import { clip } from "../../core/base/text.ts";
 import { toMs } from "../../core/base/time.ts";
 import type { Command, CommandResult } from "../../core/define/command-tool.ts";
 import type { AnyTool, ToolContext } from "../../core/define/tool.ts";
-import { findPrograms } from "./find-program.ts";
-import { sandboxFor } from "./sandbox.ts";
+import { findPrograms, sandboxFor } from "./sandbox.ts";
 
 /** Lets the worker's own timeout come first, so that a call is reported as timed out. */
 const DEADLINE_GRACE_MS = 2000;

@@ -1,2 +1,0 @@
-export { cutJson } from "./cut.ts";
-export { toJson } from "./to-json.ts";
