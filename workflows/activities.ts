@@ -2,17 +2,23 @@ import {
   ActivityFailure,
   type ActivityOptions,
   ApplicationFailure,
+  isCancellation,
   type RetryPolicy,
   scheduleActivity,
   sleep,
+  TimeoutFailure,
 } from "@temporalio/workflow";
 import { DEFAULTS } from "../core/base/defaults.ts";
 import { KEY_ERROR } from "../core/base/errors.ts";
 import type { Retry } from "../core/base/retry.ts";
+import { WORKER_LOST } from "../core/journal/outcome.ts";
 import { type Activities, type HandedBack, isHandedBack } from "../core/wire/activities.ts";
 
-/** An activity keeps its own deadline and reports it well. Temporal's is later, for a worker that cannot. */
+/** An activity enforces its own timeout, with a clearer error. Temporal's comes this much later, for a stuck worker. */
 export const DEADLINE_SLACK_MS = 60_000;
+
+/** How long to wait for a worker before the agent is known. An agent that no worker has is most likely a typing mistake. */
+export const FIRST_GRACE_MS = 3000;
 
 type ResultOf<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
 
@@ -26,6 +32,16 @@ export function runActivity<Name extends keyof Activities>(
     cancellationType: "TRY_CANCEL",
     ...options,
   });
+}
+
+/** Runs an activity that a worker may hand back, and offers it to others for `graceMs`. */
+export function offerActivity<Name extends keyof Activities>(
+  name: Name,
+  task: Parameters<Activities[Name]>[0],
+  { graceMs = FIRST_GRACE_MS, ...options }: ActivityOptions & { graceMs?: number },
+): Promise<ResultOf<Name> | HandedBack> {
+  const offered = untilTaken(graceMs, (offer) => runActivity(name, task, { ...options, ...offer }) as Promise<object>);
+  return offered as Promise<ResultOf<Name> | HandedBack>;
 }
 
 export function retryPolicyOf({ attempts, delayMs, factor, maxDelayMs }: Retry): RetryPolicy {
@@ -46,7 +62,7 @@ export async function untilTaken<Result extends object>(
   offer: (options: Pick<ActivityOptions, "allowEagerDispatch">) => Promise<Result | HandedBack>,
 ): Promise<Result | HandedBack> {
   const attempt = (allowEagerDispatch: boolean): Promise<Result | HandedBack> =>
-    offer({ allowEagerDispatch }).catch((error: unknown) => unopened(error) ?? Promise.reject(error));
+    offer({ allowEagerDispatch }).catch((error: unknown) => handedBackForKey(error) ?? Promise.reject(error));
   let result = await attempt(true);
   const deadline = Date.now() + graceMs;
   for (let pause = 50; isHandedBack(result) && Date.now() < deadline; pause *= 1.5) {
@@ -56,8 +72,17 @@ export async function untilTaken<Result extends object>(
   return result;
 }
 
-/** A worker that lacks a key cannot read its task, so it has done nothing, and cannot say so in a result. */
-export function unopened(error: unknown): HandedBack | undefined {
+/** A worker that lacks the encryption key cannot read its task and fails it. That counts as handing the task back. */
+export function handedBackForKey(error: unknown): HandedBack | undefined {
   const cause = error instanceof ActivityFailure ? error.cause : undefined;
   return cause instanceof ApplicationFailure && cause.type === KEY_ERROR ? { handedBack: cause.message } : undefined;
+}
+
+/** Why an activity failed. A cancellation, or an error of the workflow's own, is thrown on. */
+export function activityFailure(error: unknown): { type: string | undefined; message: string } {
+  if (isCancellation(error) || !(error instanceof ActivityFailure)) throw error;
+  const { cause } = error;
+  if (cause instanceof TimeoutFailure) return { type: undefined, message: WORKER_LOST };
+  const type = cause instanceof ApplicationFailure ? (cause.type ?? undefined) : undefined;
+  return { type, message: cause?.message ?? error.message };
 }

@@ -1,21 +1,24 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure, condition, patched } from "@temporalio/workflow";
-import { lastOf } from "../core/journal/entries.ts";
+import { lastOf, START } from "../core/journal/entries.ts";
+import { NO_USAGE } from "../core/journal/usage.ts";
 import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire/conversation.ts";
-import { keepAudit, owesAudit } from "./audit/audit.ts";
-import { noteLiveTask } from "./calls/inline.ts";
+import { keepAudit } from "./audit/audit.ts";
+import { noteLiveTask } from "./calls/activity.ts";
 import { watchInheritedChildren } from "./children/children.ts";
+import { runFailure } from "./errors.ts";
 import { setHandlers } from "./handlers.ts";
 import { hasWork, idle } from "./idle.ts";
 import { acceptMessage, cancelEverything } from "./inbox/inbox.ts";
+import { Journal } from "./journal.ts";
 import { showDetailsOf } from "./operator/details.ts";
 import { keepFindable, publishFacts } from "./operator/search.ts";
 import { reportTelemetry } from "./operator/telemetry.ts";
 import { turnStatus } from "./queries.ts";
 import { contentHashFor } from "./record.ts";
-import { runFailure } from "./refusal.ts";
 import { acceptRetry } from "./retry.ts";
+import { isDrained, isPaused, RolloverGate } from "./rollover/gate.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule/schedule.ts";
-import { type Carried, type Conversation, openConversation } from "./state.ts";
+import type { Carried, Conversation } from "./state.ts";
 import { runTurn } from "./turn.ts";
 
 /** One conversation: it runs a turn for each message until it is ended or cancelled. */
@@ -31,7 +34,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
   return CancellationScope.nonCancellable(() => {
     const conversation = openConversation(start.agent, start.single === true, carried);
     reportTelemetry(conversation);
-    conversation.journal.watch(noteLiveTask);
+    conversation.journal.watch(() => noteLiveTask(conversation));
     if (start.schedule) beginScheduledRun(conversation, start.schedule);
     cancelRequested.catch(() => cancelEverything(conversation));
     conversation.state.parent ??= start.parent;
@@ -39,7 +42,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     if (start.retry) acceptRetry(conversation, start.retry);
     watchInheritedChildren(conversation);
     setHandlers(conversation);
-    void keepAudit(conversation);
+    void keepAudit(conversation, () => isPaused(conversation));
     showDetailsOf(conversation);
     void keepFindable(conversation);
     const conversing = converse(conversation);
@@ -53,7 +56,7 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
     if (hasWork(conversation)) await runTurn(conversation);
     else await idle(conversation);
   }
-  await condition(() => conversation.notifying === 0 && !owesAudit(conversation));
+  await condition(() => isDrained(conversation));
   publishFacts(conversation);
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;
@@ -66,4 +69,27 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
   const error = isRun ? lastOf(conversation.journal.context, "turn_end")?.error : undefined;
   if (error && patched("run-fails-without-answer")) throw runFailure(error, result);
   return result;
+}
+
+function openConversation(agent: string, single: boolean, carried: Carried | undefined): Conversation {
+  return {
+    state: carried?.state ?? {
+      agent,
+      single,
+      inbox: [],
+      children: [],
+      recent: [],
+      turns: 0,
+      spent: { usage: NO_USAGE, timeMs: 0 },
+      idleSince: Date.now(),
+      toldTimeAt: 0,
+    },
+    journal: new Journal(carried?.journal ?? { context: [], head: START, from: 1, earlier: [] }),
+    scope: new CancellationScope(),
+    unrecorded: new Map(carried?.state.inbox.map((message) => [message.id, message])),
+    gate: new RolloverGate(),
+    outbox: Promise.resolve(),
+    earlyReports: new Map(),
+    duplicates: new Set(),
+  };
 }

@@ -1,16 +1,16 @@
 import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio/workflow";
 import { START } from "../core/journal/entries.ts";
 import type { Queries, Signals, Updates } from "../core/wire/conversation.ts";
-import { acceptLateOutcome } from "./calls/late-outcome.ts";
+import { acceptLateOutcome } from "./calls/unknown.ts";
 import { acceptReport, cancelCall } from "./children/children.ts";
-import { acceptAdoption, checkAdoption } from "./inbox/adopt.ts";
+import { acceptAdoption, checkAdoption } from "./inbox/actor.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox/inbox.ts";
 import { transcript } from "./operator/transcript.ts";
 import { contextPage, journalPage, queuedMessages, status, turnStatus } from "./queries.ts";
 import { acceptDecision, checkDecision } from "./requests/decisions.ts";
 import { acceptRelayed, acceptSurfaced } from "./requests/requests.ts";
 import { acceptRetry, checkRetry, retryVerdict } from "./retry.ts";
-import { handover } from "./rollover.ts";
+import { handover } from "./rollover/rollover.ts";
 import type { Conversation } from "./state.ts";
 
 /** Every handler is synchronous, so none is ever open at a rollover or at the end. */

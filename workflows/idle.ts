@@ -1,11 +1,13 @@
 import { condition, patched } from "@temporalio/workflow";
 import { toMs } from "../core/base/time.ts";
 import { isHandedBack } from "../core/wire/activities.ts";
-import { runActivity, untilTaken } from "./activities.ts";
-import { hasResult, tidyBackground, wakingMessage } from "./children/background.ts";
-import { idleRolloverAt, rollOver, rolloverDue } from "./rollover.ts";
-import type { Conversation } from "./state.ts";
-import { FIRST_GRACE_MS } from "./step/agent.ts";
+import { offerActivity } from "./activities.ts";
+import { tidyBackground, wakingMessage } from "./children/background.ts";
+import { hasResult } from "./children/children.ts";
+import { endIdleConversation } from "./inbox/inbox.ts";
+import { idleRolloverAt, rolloverDue } from "./rollover/gate.ts";
+import { rollOver } from "./rollover/rollover.ts";
+import type { Conversation, ConversationView } from "./state.ts";
 
 /** 0.1.0 recorded this for an agent with no `idleTimeout`, and waited this long where it had recorded no agent. */
 const FORMER_DEFAULT_MS = toMs("30d");
@@ -29,26 +31,24 @@ export async function idle(conversation: Conversation): Promise<void> {
   if (rolloverDue(conversation)) await rollOver(conversation);
   else if (Date.now() >= endAt) {
     if (patched("confirm-idle-timeout")) await confirmIdleTimeout(conversation);
-    if (!isWanted() && Date.now() >= idleEndAt(conversation)) state.closing = "idle";
+    if (!isWanted() && Date.now() >= idleEndAt(conversation)) endIdleConversation(state);
   }
 }
 
-export function hasWork(conversation: Conversation): boolean {
+export function hasWork(conversation: ConversationView): boolean {
   const { turn, inbox } = conversation.state;
   return turn !== undefined || inbox.length > 0 || wakingMessage(conversation) !== undefined;
 }
 
-function idleEndAt({ state: { idleSince, idleTimeout }, journal: { spec } }: Conversation): number {
+function idleEndAt({ state: { idleSince, idleTimeout }, journal: { spec } }: ConversationView): number {
   const recorded = spec ? spec.idleMs : FORMER_DEFAULT_MS;
   return idleSince + ((idleTimeout?.since === idleSince ? idleTimeout.ms : recorded) ?? Infinity);
 }
 
 /** An end cannot be undone, so it goes by the agent that the workers have now, and not by the last turn's. */
 async function confirmIdleTimeout({ state, journal: { spec } }: Conversation): Promise<void> {
-  const options = { startToCloseTimeout: "1m", retry: { maximumAttempts: 3 } } as const;
-  const answer = await untilTaken(spec?.deployGraceMs ?? FIRST_GRACE_MS, (offer) =>
-    runActivity("outlast.idleTimeout", { agent: state.agent }, { ...options, ...offer }),
-  ).catch(() => undefined);
+  const options = { graceMs: spec?.deployGraceMs, startToCloseTimeout: "1m", retry: { maximumAttempts: 3 } } as const;
+  const answer = await offerActivity("outlast.idleTimeout", { agent: state.agent }, options).catch(() => undefined);
   const chosenMs = spec?.idleMs === FORMER_DEFAULT_MS ? undefined : spec?.idleMs;
   state.idleTimeout = { since: state.idleSince, ms: answer && !isHandedBack(answer) ? answer.ms : chosenMs };
 }

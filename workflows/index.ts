@@ -1,7 +1,7 @@
-export { outlastArchive } from "./archives.ts";
 export { outlastAudit } from "./audit/writer.ts";
 export { outlastCall } from "./children/background-call.ts";
 export { outlastClaim } from "./claims/claim.ts";
 export { outlastUnknown } from "./claims/unknown-outcome.ts";
 export { outlastConversation } from "./conversation.ts";
 export { outlastErase } from "./erase.ts";
+export { outlastArchive } from "./rollover/archives.ts";

@@ -15,13 +15,13 @@ import type {
   TurnStatus,
 } from "../core/wire/conversation.ts";
 import { runningChildren } from "./children/children.ts";
+import { refusalText } from "./errors.ts";
 import { isWrongActor, rememberedRefusal } from "./inbox/unaccepted.ts";
 import { isConflict, spanOf } from "./record.ts";
-import { refusalText } from "./refusal.ts";
-import { type Conversation, firstRunIdOf } from "./state.ts";
+import { type ConversationView, firstRunIdOf } from "./state.ts";
 import { openCalls, openRequests } from "./step/open-step.ts";
 
-export function turnStatus(conversation: Conversation, ref: MessageRef): TurnStatus {
+export function turnStatus(conversation: ConversationView, ref: MessageRef): TurnStatus {
   const { state, journal } = conversation;
   if (isWrongActor(state, ref)) return notAccepted("wrong_actor");
   if (isConflict(conversation, ref)) return notAccepted("conflict");
@@ -43,7 +43,7 @@ function notAccepted(code: RefusalCode | undefined): TurnStatus {
   return { state: "unknown", refusal: code && { code, message: refusalText(code) } };
 }
 
-export function queuedMessages({ state: { turn, inbox }, unrecorded }: Conversation): QueuedMessage[] {
+export function queuedMessages({ state: { turn, inbox }, unrecorded }: ConversationView): QueuedMessage[] {
   const starting = turn && unrecorded.get(turn.id);
   return [...(starting ? [starting] : []), ...inbox].map((message) => ({
     messageId: message.id,
@@ -54,7 +54,7 @@ export function queuedMessages({ state: { turn, inbox }, unrecorded }: Conversat
   }));
 }
 
-export function status(conversation: Conversation): Status {
+export function status(conversation: ConversationView): Status {
   const { actor, turn, inbox } = conversation.state;
   return {
     actorId: actor?.id,
@@ -67,11 +67,11 @@ export function status(conversation: Conversation): Status {
 }
 
 export function journalPage(
-  conversation: Conversation,
+  conversation: ConversationView,
   { after = 0, hash, own }: Parameters<Queries["journal"]>[0],
 ): JournalPage {
   const { state, journal, writing } = conversation;
-  const calling = state.turn && conversation.calling > 0 && { turn: state.turn.id, callIds: openCalls(conversation) };
+  const calling = state.turn && conversation.gate.hasCalls && { turn: state.turn.id, callIds: openCalls(conversation) };
   const until = own ? journal.from : journal.heldFrom;
   const entries = after + 1 < until ? undefined : journal.after(after);
   const earlier = { until, segments: journal.earlier };
@@ -85,7 +85,7 @@ export function journalPage(
   return { ...page, head, headHash, actorId, tenant, wasReset, writing, calling: calling || undefined, children };
 }
 
-export function contextPage({ journal }: Conversation, after: Position): ContextPage {
+export function contextPage({ journal }: ConversationView, after: Position): ContextPage {
   const isIn = (entry: Position): boolean => entry.seq === after.seq && entry.hash === after.hash;
   const continues = journal.has(after) || journal.context.some(isIn);
   const wanted = continues ? journal.context.filter(({ seq }) => seq > after.seq) : journal.context;

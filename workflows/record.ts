@@ -1,16 +1,23 @@
 import { upsertMemo } from "@temporalio/workflow";
-import { renewed } from "../core/base/actor.ts";
 import { DEFAULTS } from "../core/base/defaults.ts";
 import { hashText } from "../core/base/hash.ts";
 import { jsonBytes } from "../core/base/json.ts";
 import { COUNTS, SIZES } from "../core/base/sizes.ts";
 import { type Entry, type EntryBody, openingMessage } from "../core/journal/entries.ts";
-import type { TurnFailure } from "../core/journal/turn-error.ts";
 import { contentHashOf, MEMO_KEY, type Memo, type MessageRef } from "../core/wire/conversation.ts";
-import { type Conversation, type Queued, type State, scheduledRunOf, type Turn } from "./state.ts";
+import { renewActor } from "./inbox/actor.ts";
+import type { Journal } from "./journal.ts";
+import {
+  type Conversation,
+  type ConversationView,
+  type Queued,
+  type State,
+  type StateView,
+  scheduledRunOf,
+  specOf,
+  type Turn,
+} from "./state.ts";
 import { openRequests } from "./step/open-step.ts";
-
-export const CANCELLED: TurnFailure = { reason: "cancelled", message: "The turn was cancelled." };
 
 /** Writes a message into the journal: as its turn's request, as steering for it, or with no turn as withdrawn. */
 export function recordMessage(conversation: Conversation, message: Queued, turn: Turn | undefined): Entry {
@@ -33,7 +40,7 @@ export function recordMessage(conversation: Conversation, message: Queued, turn:
   if (turn) {
     turn.from ??= entry.seq;
     state.toldTimeAt = sentAt;
-    state.actor = renewed(state.actor, message.actor);
+    renewActor(state, message.actor);
   }
   const joined = role === "steer" ? turn?.id : undefined;
   state.recent.push({ key: keyOf(id), content: contentHashOf(message), from: turn?.from ?? entry.seq, joined });
@@ -56,11 +63,18 @@ export function recordEnd(
   publishMemo(conversation);
 }
 
-export function recordWarnings({ journal }: Conversation, turn: Turn, warnings: readonly string[]): void {
+/** Takes back a failed turn's end. */
+export function recordRetry({ state, journal }: Conversation, turn: Turn): void {
+  state.turns -= 1;
+  const { seq } = journal.append(turn.id, { type: "turn_retry" });
+  for (const span of state.recent) if (span.from === turn.from) Object.assign(span, { to: undefined, retried: seq });
+}
+
+export function recordWarnings(journal: Journal, turn: Turn, warnings: readonly string[]): void {
   for (const message of warnings) journal.append(turn.id, { type: "warning", message });
 }
 
-export function publishMemo(conversation: Conversation): void {
+export function publishMemo(conversation: ConversationView): void {
   const { turns, parent } = conversation.state;
   // A sub-agent's requests are counted at the top, where they are answered.
   const open = parent ? [] : openRequests(conversation);
@@ -69,13 +83,16 @@ export function publishMemo(conversation: Conversation): void {
   upsertMemo({ [MEMO_KEY]: memo });
 }
 
-export function spanOf(state: State, messageId: string): State["recent"][number] | undefined {
+export function spanOf(state: StateView, messageId: string): State["recent"][number] | undefined {
   const key = keyOf(messageId);
   return state.recent.findLast((span) => span.key === key);
 }
 
 /** Unset if the message is not known. 0.1.0 kept no hash, so one of its messages is known only from the context. */
-export function contentHashFor({ state, journal, unrecorded }: Conversation, messageId: string): string | undefined {
+export function contentHashFor(
+  { state, journal, unrecorded }: ConversationView,
+  messageId: string,
+): string | undefined {
   const span = spanOf(state, messageId);
   if (span?.content) return span.content;
   const message = span ? openingMessage(journal.context, messageId) : unrecorded.get(messageId);
@@ -83,10 +100,19 @@ export function contentHashFor({ state, journal, unrecorded }: Conversation, mes
 }
 
 /** Whether the conversation has a message with that id that says something else. */
-export function isConflict(conversation: Conversation, { messageId, content }: MessageRef): boolean {
+export function isConflict(conversation: ConversationView, { messageId, content }: MessageRef): boolean {
   return content !== undefined && content !== (contentHashFor(conversation, messageId) ?? content);
 }
 
 export function keyOf(id: string): string {
   return hashText(id).slice(0, 20);
+}
+
+const LONG_WAIT_MS = 10 * 60_000;
+
+/** The time goes into the journal, not the system prompt, so that what was sent before stays the same and caches. */
+export function tellTime(conversation: Conversation, turn: Turn): void {
+  const { state, journal } = conversation;
+  if (Date.now() - state.toldTimeAt < LONG_WAIT_MS) return;
+  state.toldTimeAt = journal.append(turn.id, { type: "time", timeZone: specOf(conversation).timeZone }).at;
 }

@@ -1,24 +1,27 @@
 import { workflowInfo } from "@temporalio/workflow";
-import { isActor, isOwner, renewed, SEALED_LENGTH } from "../core/base/actor.ts";
+import { isActor, isOwner, SEALED_LENGTH } from "../core/base/actor.ts";
 import type { ConversationErrorCode } from "../core/base/errors.ts";
 import { jsonBytes } from "../core/base/json.ts";
 import { SIZES } from "../core/base/sizes.ts";
-import { toMs } from "../core/base/time.ts";
 import { callsOf, openingMessage } from "../core/journal/entries.ts";
 import { isRetryable } from "../core/journal/turn-error.ts";
 import { NO_USAGE } from "../core/journal/usage.ts";
 import { lateText } from "../core/views/messages.ts";
 import type { MessageRef, RetryVerdict, TurnRetry } from "../core/wire/conversation.ts";
 import { parseTraceparent } from "../core/wire/telemetry.ts";
+import { refusal, refusalText } from "./errors.ts";
+import { acceptActor, renewActor } from "./inbox/actor.ts";
+import type { Journal } from "./journal.ts";
 import { turnStatus } from "./queries.ts";
-import { refusal, refusalText } from "./refusal.ts";
-import { type Conversation, type FailedTurn, type Turn, usageOf } from "./state.ts";
+import { recordRetry } from "./record.ts";
+import { restartDeadline } from "./schedule/schedule.ts";
+import { type Conversation, type ConversationView, type FailedTurn, type Turn, usageOf } from "./state.ts";
 
 const WRITE_AGAIN = "That reply did not reach the user. Write your whole answer again.";
 const SEND_AGAIN = "Send a new message instead.";
 
 /** Whether the turn of that message can go on, has no need to, or must not. */
-export function retryVerdict(conversation: Conversation, ref: MessageRef): RetryVerdict {
+export function retryVerdict(conversation: ConversationView, ref: MessageRef): RetryVerdict {
   const { state, journal } = conversation;
   const name = `The turn of ${JSON.stringify(ref.messageId)}`;
   const refused = (code: ConversationErrorCode, message: string): RetryVerdict => ({ type: "refused", code, message });
@@ -43,7 +46,7 @@ export function retryVerdict(conversation: Conversation, ref: MessageRef): Retry
   return { type: "failed", endSeq: status.to, single: state.single };
 }
 
-export function checkRetry(conversation: Conversation, retry: TurnRetry): void {
+export function checkRetry(conversation: ConversationView, retry: TurnRetry): void {
   if (!isWellFormed(retry)) throw refusal("invalid_input", "A retry is { messageId, actorId?, tenant? }.");
   const verdict = retryVerdict(conversation, retry);
   if (verdict.type === "refused") throw refusal(verdict.code, verdict.message);
@@ -59,16 +62,11 @@ export function acceptRetry(conversation: Conversation, retry: TurnRetry): void 
   const turn = reopened(state.failed as FailedTurn, retry);
   state.turn = turn;
   state.failed = undefined;
-  state.turns -= 1;
-  if (retry.actor) state.actor = renewed(state.actor, retry.actor);
-  state.token = retry.token ?? state.token;
-  if (state.schedule) {
-    const deadlineAt = Date.now() + toMs(state.schedule.definition.deadline);
-    state.schedule = { ...state.schedule, deadlineAt, overdue: undefined };
-  }
-  const { seq } = journal.append(turn.id, { type: "turn_retry" });
-  for (const span of state.recent) if (span.from === turn.from) Object.assign(span, { to: undefined, retried: seq });
-  noteLostReply(conversation, turn);
+  if (retry.actor) renewActor(state, retry.actor);
+  acceptActor(state, retry);
+  restartDeadline(state);
+  recordRetry(conversation, turn);
+  noteLostReply(journal, turn);
   // As notices, since the audit was told of each when the run could not be.
   for (const late of retry.settled ?? []) journal.append(turn.id, { type: "notice", text: lateText(late) });
 }
@@ -96,7 +94,7 @@ function reopened({ turn }: FailedTurn, { trace }: TurnRetry): Turn {
 }
 
 /** A model that is only asked to go on would write the rest of that reply, and the answer would lack its start. */
-function noteLostReply({ journal }: Conversation, turn: Turn): void {
+function noteLostReply(journal: Journal, turn: Turn): void {
   const last = journal.context.findLast(({ type }) => type === "reply" || type === "notice");
   if (last?.type !== "reply" || last.turn !== turn.id || callsOf(last).length > 0) return;
   journal.append(turn.id, { type: "notice", text: last.correction ?? WRITE_AGAIN });

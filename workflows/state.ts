@@ -1,10 +1,10 @@
-import { CancellationScope, workflowInfo } from "@temporalio/workflow";
+import { type CancellationScope, workflowInfo } from "@temporalio/workflow";
 import type { SealedToken } from "../core/base/actor.ts";
 import type { RefusalCode } from "../core/base/errors.ts";
 import type { ScheduledRun } from "../core/define/schedule.ts";
 import type { Actor, Effect } from "../core/define/tool.ts";
-import { type Entry, type Position, START, type TurnTotals } from "../core/journal/entries.ts";
-import type { Outcome } from "../core/journal/outcome.ts";
+import type { Entry, Position, TurnTotals } from "../core/journal/entries.ts";
+import type { CallStatus, Outcome } from "../core/journal/outcome.ts";
 import type { AgentSpec, ModelSpec } from "../core/journal/spec.ts";
 import { addUsage, NO_USAGE, type Usage } from "../core/journal/usage.ts";
 import type { ChildInfo, Parent, Report } from "../core/wire/children.ts";
@@ -14,31 +14,64 @@ import type { HookCall } from "../core/wire/hooks.ts";
 import type { Facts } from "../core/wire/search.ts";
 import type { Tagged } from "../core/wire/telemetry.ts";
 import type { AuditState } from "./audit/audit.ts";
-import { Journal } from "./journal.ts";
+import type { Journal } from "./journal.ts";
+import type { RolloverGate } from "./rollover/gate.ts";
 import type { Scheduled } from "./schedule/schedule.ts";
 
-/** A conversation in one run. */
+/** A conversation in one run. Each field names the module that writes it, and has a line in `AtRollover`. */
 export interface Conversation {
   readonly state: State;
   readonly journal: Journal;
-  /** Cancelled to stop the running turn, and no other. */
+  readonly gate: RolloverGate;
+  /** turn.ts. Cancelled to stop the running turn, and no other. */
   scope: CancellationScope;
-  /** Accepted messages by id, until they are in the journal. A turn takes its own from the inbox before that. */
+  /** Accepted messages by id: inbox/inbox.ts adds each, and record.ts removes it once it is in the journal. */
   readonly unrecorded: Map<string, Queued>;
-  /** The position that a model call is answering. */
+  /** step/model.ts. The position that a model call is answering. */
   writing?: number;
-  /** Calls that hold one of the turn's parallel slots. */
-  calling: number;
-  /** `onRequest` hooks under way, and signals not yet sent. */
-  notifying: number;
+  /** children/outbox.ts. Resolves once every signal queued so far is sent. */
   outbox: Promise<void>;
-  /** The ids of calls that wait for an equal call of their step to end. */
+  /** children/children.ts. Reports by workflow id, which a reset has delivered before their calls were made again. */
+  readonly earlyReports: Map<string | undefined, Partial<Report>>;
+  /** calls/step-calls.ts. The ids of calls that wait for an equal call of their step to end. */
   readonly duplicates: Set<string>;
-  /** A rollover has begun, so no call may start. */
-  frozen: boolean;
+  /** calls/activity.ts. The history's length at the first workflow task that this worker did not replay. */
+  firstLiveTask?: number;
 }
 
-/** Plain data: what a rollover carries beside the context. */
+/** What a function that only reads is given. It can change neither the state nor the journal. */
+export interface ConversationView extends Readonly<Pick<Conversation, "writing" | "firstLiveTask">> {
+  readonly state: StateView;
+  readonly journal: Readonly<Omit<Journal, "append" | "watch">>;
+  readonly gate: Pick<RolloverGate, "hasCalls" | "hasSends" | "isClosed">;
+  readonly unrecorded: ReadonlyMap<string, Queued>;
+  readonly duplicates: ReadonlySet<string>;
+}
+
+export type StateView = { readonly [Field in keyof State]: Readonly<State[Field]> };
+
+/**
+ * What a rollover does with each field. A new field is a type error until it is listed, and only what is in `Carried`
+ * can be "carried". A "rebuilt" one is made again from that. A "drained" one is empty by then, which rollover/gate.ts
+ * must see to. A "dropped" one means nothing in another run.
+ */
+export type AtRollover = ForEachField<{
+  state: "carried";
+  journal: "carried";
+  gate: "drained";
+  scope: "rebuilt";
+  unrecorded: "rebuilt";
+  writing: "drained";
+  outbox: "drained";
+  earlyReports: "dropped";
+  duplicates: "rebuilt";
+  firstLiveTask: "dropped";
+}>;
+
+type Treatment<Field> = Field extends keyof Carried ? "carried" : "rebuilt" | "drained" | "dropped";
+type ForEachField<Table extends { [Field in keyof Conversation]-?: Treatment<Field> }> = Table;
+
+/** All of it is carried over by a rollover, so what a feature must remember belongs here or in the journal. */
 export interface State {
   agent: string;
   /** Where its first turn placed it. The spec may name the base instead, while a worker lacks this variant. */
@@ -149,7 +182,7 @@ export interface Turn extends Tagged {
   /** Unset until a step has had an effect. */
   order?: EffectOrder;
   /** Each tool with an effect that the turn has called, with each status that it ended in. */
-  effects: string[];
+  effects: `${string} ${CallStatus}`[];
   subAgents: number;
   /** How many turns in a row, up to this one, were started by a result from the one before. */
   unattended: number;
@@ -175,30 +208,6 @@ export interface CarriedJournal {
 export interface Carried {
   state: State;
   journal: CarriedJournal;
-}
-
-export function openConversation(agent: string, single: boolean, carried: Carried | undefined): Conversation {
-  return {
-    state: carried?.state ?? {
-      agent,
-      single,
-      inbox: [],
-      children: [],
-      recent: [],
-      turns: 0,
-      spent: { usage: NO_USAGE, timeMs: 0 },
-      idleSince: Date.now(),
-      toldTimeAt: 0,
-    },
-    journal: new Journal(carried?.journal ?? { context: [], head: START, from: 1, earlier: [] }),
-    scope: new CancellationScope(),
-    unrecorded: new Map(carried?.state.inbox.map((message) => [message.id, message])),
-    calling: 0,
-    notifying: 0,
-    outbox: Promise.resolve(),
-    duplicates: new Set(),
-    frozen: false,
-  };
 }
 
 export function newTurn(id: string): Turn {
@@ -230,26 +239,26 @@ export function runningSince({ startedAt, retry }: Turn): number {
 }
 
 /** Names the conversation for its whole life: through rollovers, resets and retries. */
-export function firstRunIdOf({ state }: Conversation): string {
+export function firstRunIdOf({ state }: ConversationView): string {
   return state.firstRunId ?? workflowInfo().firstExecutionRunId;
 }
 
 /** For code that runs inside a turn, whose start has resolved the agent. */
-export function specOf({ journal }: Conversation): AgentSpec {
+export function specOf({ journal }: Pick<ConversationView, "journal">): AgentSpec {
   return journal.spec as AgentSpec;
 }
 
 /** For code that runs after the first message, which names the actor. */
-export function actorOf({ state }: Conversation): Actor {
+export function actorOf({ state }: Pick<ConversationView, "state">): Actor {
   return state.actor as Actor;
 }
 
-export function modelOf(conversation: Conversation, turn: Pick<Turn, "model">): ModelSpec {
+export function modelOf(conversation: ConversationView, turn: Pick<Turn, "model">): ModelSpec {
   return specOf(conversation).models[turn.model] as ModelSpec;
 }
 
 /** What the model and the agent's functions are told of a scheduled run. A backfilled one hears of no later time. */
-export function scheduledRunOf({ schedule }: State): ScheduledRun | undefined {
+export function scheduledRunOf({ schedule }: StateView): ScheduledRun | undefined {
   if (!schedule) return undefined;
   const { definition, scheduledAt, memory } = schedule;
   const earlier = memory.filter((run) => run.scheduledAt <= scheduledAt);
@@ -257,7 +266,7 @@ export function scheduledRunOf({ schedule }: State): ScheduledRun | undefined {
 }
 
 /** The newest token that a message brought, for an activity that may reach an MCP server. */
-export function tokenOf({ state }: Conversation): SealedToken | undefined {
+export function tokenOf({ state }: ConversationView): SealedToken | undefined {
   return state.token === undefined
     ? undefined
     : { sealed: state.token, root: state.parent?.root ?? workflowInfo().workflowId };

@@ -4,24 +4,23 @@ import type { TurnFailure } from "../core/journal/turn-error.ts";
 import { runCalls } from "./calls/step-calls.ts";
 import { takeResults, wakingMessage } from "./children/background.ts";
 import { reportToParent } from "./children/sub-agent.ts";
-import { takeSteering } from "./inbox/inbox.ts";
-import { CANCELLED, recordEnd, recordMessage, recordWarnings } from "./record.ts";
-import { rollOverIfDue } from "./rollover.ts";
+import { CANCELLED, TurnStop } from "./errors.ts";
+import { takeNextMessage, takeSteering } from "./inbox/inbox.ts";
+import { recordEnd, recordMessage, recordWarnings, tellTime } from "./record.ts";
+import { rollOverIfDue } from "./rollover/rollover.ts";
 import { withDeadline } from "./schedule/schedule.ts";
-import { actorOf, type Conversation, newTurn, type Queued, runningSince, type Turn } from "./state.ts";
+import { actorOf, type Conversation, newTurn, type Queued, type Turn } from "./state.ts";
 import { refreshAgent, resolveAgent } from "./step/agent.ts";
-import { tellTime } from "./step/clock.ts";
 import { makeRoom } from "./step/compaction.ts";
 import { afterTurn, beforeTurn } from "./step/hooks.ts";
-import { checkBudgets, checkSteps } from "./step/limits.ts";
+import { checkBudgets, checkSteps, spendTime } from "./step/limits.ts";
 import { askModel, liftStepLimit } from "./step/model.ts";
 import { isAnswer, reviewStep } from "./step/review.ts";
-import { TurnStop } from "./step/stop.ts";
 
 /** Runs the turn that a rollover left open or a retry opened again, or else the next message's, to an answer or a typed error. */
 export async function runTurn(conversation: Conversation): Promise<void> {
   const { state } = conversation;
-  const message = state.turn ? undefined : (state.inbox.shift() ?? wakingMessage(conversation));
+  const message = state.turn ? undefined : (takeNextMessage(state) ?? wakingMessage(conversation));
   const turn = state.turn ?? newTurn((message as Queued).id);
   state.turn = turn;
   state.failed = undefined;
@@ -39,7 +38,7 @@ export async function runTurn(conversation: Conversation): Promise<void> {
 
   state.turn = undefined;
   state.idleSince = Date.now();
-  state.spent.timeMs += Date.now() - runningSince(turn);
+  spendTime(state, turn);
   const earlier = turn.retry && { steps: turn.retry.steps, usage: turn.retry.usage };
   const steps = turn.steps - (earlier?.steps ?? 0);
   recordEnd(conversation, turn, { steps, usage: turn.usage, error: withDeadline(conversation, error), earlier });
@@ -80,7 +79,7 @@ async function beginTurn(conversation: Conversation, turn: Turn, message: Queued
     recordMessage(conversation, message, turn);
     takeResults(conversation);
   });
-  recordWarnings(conversation, turn, warnings);
+  recordWarnings(conversation.journal, turn, warnings);
   await beforeTurn(conversation, turn);
 }
 
@@ -89,7 +88,7 @@ async function resumeTurn(conversation: Conversation, turn: Turn): Promise<void>
   const text = openingMessage(conversation.journal.context, turn.id)?.text ?? "";
   const request = { text, actor: actorOf(conversation), trace: turn.resuming?.trace };
   turn.resuming = undefined;
-  recordWarnings(conversation, turn, await resolveAgent(conversation, turn, request));
+  recordWarnings(conversation.journal, turn, await resolveAgent(conversation, turn, request));
   liftStepLimit(conversation, turn);
   if (turn.owesBeforeTurn) await beforeTurn(conversation, turn);
 }

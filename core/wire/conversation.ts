@@ -135,7 +135,7 @@ export interface Signals {
   /** The next four pass between a conversation and its children. */
   report: Report;
   surface: { request: Request; from: string };
-  relay: { decision: Decision; going: "up" | "down" };
+  relay: { decision: Decision; going: "up" | "down"; nonce?: string };
   ping: Record<string, never>;
   end: Record<string, never>;
   /** `actorId` and `tenant` keep it from another actor's conversation that has since taken the same id. */

@@ -5,10 +5,8 @@ import { lastOf } from "../../core/journal/entries.ts";
 import { approverOf, factsOf, isAudited } from "../../core/views/audit-facts.ts";
 import type { BaseTask } from "../../core/wire/activities.ts";
 import { AUDIT_VERSION, type AuditFact, type AuditScope, type Unaudited } from "../../core/wire/audit.ts";
-import { onlyWaits } from "../calls/waiting.ts";
-import { requestFor } from "../requests/requests.ts";
-import { actorOf, type Conversation, firstRunIdOf } from "../state.ts";
-import { decisionOn } from "../step/open-step.ts";
+import { actorOf, type Conversation, type ConversationView, firstRunIdOf, type State } from "../state.ts";
+import { decisionOn, requestFor } from "../step/open-step.ts";
 import { deliverFacts } from "./writer.ts";
 
 export interface AuditState {
@@ -22,21 +20,19 @@ export interface AuditState {
 const TURNED_OFF = "No worker has OUTLAST_AUDIT any more, so this conversation goes on without audit records.";
 
 /** Flushes whenever records are due and no model call is coming to take them. It lasts as long as the run. */
-export async function keepAudit(conversation: Conversation): Promise<never> {
-  const isDue = (): boolean =>
-    !conversation.state.turn || conversation.frozen || onlyWaits(conversation) || isCut(conversation);
+export async function keepAudit(conversation: Conversation, isPaused: () => boolean): Promise<never> {
   for (;;) {
-    await condition(() => isBehind(conversation) && isDue());
+    await condition(() => isBehind(conversation) && (isPaused() || isCut(conversation)));
     await flush(conversation);
   }
 }
 
 /** No rollover and no end comes while this holds. */
-export function owesAudit(conversation: Conversation): boolean {
+export function owesAudit(conversation: ConversationView): boolean {
   return isBehind(conversation) || Boolean(conversation.state.audit?.flushes);
 }
 
-export function wantsAudit({ state }: Conversation): true | undefined {
+export function wantsAudit({ state }: ConversationView): true | undefined {
   return (state.audit?.on ?? state.parent?.audited) || undefined;
 }
 
@@ -44,7 +40,7 @@ export function wantsAudit({ state }: Conversation): true | undefined {
 export function switchAudit(conversation: Conversation, on: boolean): string[] {
   if (!on && !wantsAudit(conversation)) return [];
   if (!on && isBehind(conversation)) void flush(conversation);
-  auditOf(conversation).on = on;
+  auditOf(conversation.state).on = on;
   return on ? [] : [TURNED_OFF];
 }
 
@@ -54,19 +50,19 @@ export function unauditedForModel(conversation: Conversation): Unaudited | undef
   const { journal } = conversation;
   const unaudited = unauditedOf(conversation);
   if (journal.after(unaudited.after)?.some((entry) => isAudited(entry, unaudited.scope))) return unaudited;
-  auditOf(conversation).mark = journal.head.seq;
+  auditOf(conversation.state).mark = journal.head.seq;
   return undefined;
 }
 
 /** A model call has met a worker with audit, which wrote the entries up to `through`. */
-export function acknowledgeAudit(conversation: Conversation, through: number): void {
-  const audit = auditOf(conversation);
+export function acknowledgeAudit(state: State, through: number): void {
+  const audit = auditOf(state);
   audit.on = true;
   audit.mark = Math.max(audit.mark, through);
 }
 
 /** What a `once` call's intent needs. With it, a worker without audit hands the call back. */
-export function auditForCall(conversation: Conversation, callId: string): BaseTask["audit"] {
+export function auditForCall(conversation: ConversationView, callId: string): BaseTask["audit"] {
   if (!wantsAudit(conversation)) return undefined;
   const request = requestFor(conversation, callId, "approval")?.request;
   const decision = request && decisionOn(conversation, request.id);
@@ -76,7 +72,7 @@ export function auditForCall(conversation: Conversation, callId: string): BaseTa
 /** It cannot fail, so the mark moves at once. */
 async function flush(conversation: Conversation): Promise<void> {
   const { journal } = conversation;
-  const audit = auditOf(conversation);
+  const audit = auditOf(conversation.state);
   const unaudited = unauditedOf(conversation);
   const held = journal.after(journal.heldFrom - 1) ?? [];
   const facts = [...gapIn(unaudited, journal.heldFrom), ...factsOf(held, unaudited)];
@@ -95,26 +91,26 @@ function gapIn({ origin, after }: Unaudited, heldFrom: number): AuditFact[] {
     : [];
 }
 
-function auditOf({ state }: Conversation): AuditState {
+function auditOf(state: State): AuditState {
   state.audit ??= { on: false, mark: 0, flushes: 0 };
   return state.audit;
 }
 
-function isBehind({ state: { audit }, journal }: Conversation): boolean {
+function isBehind({ state: { audit }, journal }: ConversationView): boolean {
   return audit?.on === true && audit.mark < journal.head.seq;
 }
 
 /** Compaction has taken entries past the mark out of the context, where a model call would look for them. */
-function isCut({ state, journal }: Conversation): boolean {
+function isCut({ state, journal }: ConversationView): boolean {
   return (lastOf(journal.context, "compaction")?.through ?? 0) > (state.audit?.mark ?? 0);
 }
 
-function unauditedOf(conversation: Conversation): Unaudited {
+function unauditedOf(conversation: ConversationView): Unaudited {
   const after = conversation.state.audit?.mark ?? 0;
   return { scope: auditScopeOf(conversation), origin: firstRunIdOf(conversation), after };
 }
 
-export function auditScopeOf(conversation: Conversation): AuditScope {
+export function auditScopeOf(conversation: ConversationView): AuditScope {
   const { agent, parent } = conversation.state;
   return { conversation: workflowInfo().workflowId, root: parent?.root, agent, ...actorFields(actorOf(conversation)) };
 }

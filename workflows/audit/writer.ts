@@ -4,8 +4,7 @@ import { hashOf } from "../../core/base/hash.ts";
 import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { AUDIT_WORKFLOW_TYPE, type AuditBatch, type AuditFact } from "../../core/wire/audit.ts";
-import { runActivity } from "../activities.ts";
-import { activityFailure } from "../step/stop.ts";
+import { activityFailure, runActivity } from "../activities.ts";
 
 const BRIEFLY = { startToCloseTimeout: "1m", retry: { maximumAttempts: 3, initialInterval: "100ms" } } as const;
 /** The only retry without an end, since giving up would lose records. */

@@ -2,10 +2,16 @@ import {
   ActivityFailure,
   type ActivityOptions,
   ApplicationFailure,
+  CancellationScope,
+  isCancellation,
   scheduleActivity,
+  scheduleLocalActivity,
+  sleep,
   TimeoutFailure,
+  workflowInfo,
 } from "@temporalio/workflow";
-import { backoffMs } from "../../core/base/retry.ts";
+import type { Json } from "../../core/base/json.ts";
+import type { Retry } from "../../core/base/retry.ts";
 import { clip } from "../../core/base/text.ts";
 import { formatMs } from "../../core/base/time.ts";
 import { failure, failuresThrough, unknownOutcome, withFailures, withNote } from "../../core/journal/outcome.ts";
@@ -16,31 +22,34 @@ import {
   type CallResult,
   type CallTask,
   type Envelope,
+  INLINE_MS,
+  isHandedBack,
   markOf,
 } from "../../core/wire/activities.ts";
-import { DEADLINE_SLACK_MS, retryPolicyOf, unopened } from "../activities.ts";
+import { activityFailure, DEADLINE_SLACK_MS, handedBackForKey, retryPolicyOf } from "../activities.ts";
 import { callSummary } from "../operator/summaries.ts";
-import { activityFailure } from "../step/stop.ts";
-import { runInline } from "./inline.ts";
-import type { AttemptOptions, Job } from "./job.ts";
+import type { PreparedCall } from "./task.ts";
 
-type Options = AttemptOptions & Pick<ActivityOptions, "allowEagerDispatch"> & { before: Attempts };
-
-/** One activity under the tool's name. Only a cancellation is thrown: any failure becomes what it means. */
-export async function runCallActivity(job: Job, options: Options): Promise<CallResult> {
-  const task = taskOf(job, options);
-  const isFirstOffer = options.allowEagerDispatch && !task.before && !task.mode;
-  return (job.tool.inline && isFirstOffer && (await runInline(job.tool.name, task))) || runOnQueue(job, task, options);
+export interface ActivityRun extends Pick<CallTask, "mode" | "result">, Pick<ActivityOptions, "allowEagerDispatch"> {
+  /** The call needs no further approval, and runs with these arguments. */
+  approval?: { input: Json };
+  before: Attempts;
+  /** The attempts that Temporal makes within this activity. */
+  retry: Retry;
 }
 
-async function runOnQueue(job: Job, task: CallTask, options: Options): Promise<CallResult> {
-  const { tool } = job;
-  const { mode, before, allowEagerDispatch } = options;
-  const runsOnce = tool.effect === "once" && !mode;
-  // Temporal must not retry a `once` call: the next attempt's first heartbeat could erase the mark.
-  const attempts = runsOnce ? 1 : mode === "fallback" ? 2 : Math.max(1, tool.retry.attempts - before.failures.length);
-  // Temporal counts from this activity's first attempt, which may not be the call's.
-  const delayMs = mode ? tool.retry.delayMs : backoffMs(tool.retry, before.failures.length + 1);
+/** Runs one activity under the tool's name. Only a cancellation is thrown: any other failure becomes a result. */
+export async function runCallActivity(prepared: PreparedCall, options: ActivityRun): Promise<CallResult> {
+  const task = taskOf(prepared, options);
+  const isFirstOffer = options.allowEagerDispatch && !task.before && !task.mode;
+  return (
+    (prepared.tool.inline && isFirstOffer && (await runInline(prepared, task))) || runOnQueue(prepared, task, options)
+  );
+}
+
+async function runOnQueue(prepared: PreparedCall, task: CallTask, options: ActivityRun): Promise<CallResult> {
+  const { tool } = prepared;
+  const { before, retry, allowEagerDispatch } = options;
   try {
     return await scheduleActivity<CallResult>(tool.name, [task], {
       activityId: task.callId,
@@ -48,7 +57,7 @@ async function runOnQueue(job: Job, task: CallTask, options: Options): Promise<C
       allowEagerDispatch,
       heartbeatTimeout: tool.heartbeatMs,
       startToCloseTimeout: tool.timeoutMs + tool.heartbeatMs + DEADLINE_SLACK_MS,
-      retry: retryPolicyOf({ ...tool.retry, attempts, delayMs }),
+      retry: retryPolicyOf(retry),
       cancellationType: task.marks ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
       ...queueOptionsOf(tool),
     });
@@ -56,19 +65,21 @@ async function runOnQueue(job: Job, task: CallTask, options: Options): Promise<C
     const message = clip(activityFailure(error).message, 500);
     const { cause } = error as ActivityFailure;
     if (cause instanceof ApplicationFailure && cause.type === CALL_FAILURE) return cause.details?.[0] as CallResult;
-    const unserved = untaken(tool, error, before);
-    if (unserved) return unserved;
-    const handedBack = unopened(error);
+    const timedOut = queueTimeoutResult(tool, error, before);
+    if (timedOut) return timedOut;
+    const handedBack = handedBackForKey(error);
     // Where Temporal has retried a call with an effect, an earlier attempt may have begun it.
-    if (handedBack && (!task.marks || attempts === 1)) return { type: "handed_back", ...handedBack, ...before };
+    if (handedBack && (!task.marks || retry.attempts === 1)) return { type: "handed_back", ...handedBack, ...before };
 
-    // Only a timeout shows the last heartbeat. After any other surprise, assume that the effect began.
+    // Only a timeout comes with the last heartbeat. After any other failure, assume that the effect began.
     const last: Envelope =
       cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails ?? {}) : { mark: markOf(tool.name, task.input) };
-    const made = job.turn.cancelled ? (last.failures ?? before.failures).length + 1 : before.failures.length + attempts;
+    const made = prepared.turn.cancelled
+      ? (last.failures ?? before.failures).length + 1
+      : before.failures.length + retry.attempts;
     const failures = failuresThrough(made, last.failures ?? before.failures);
     const mark = task.marks ? (last.mark ?? before.mark) : undefined;
-    if (runsOnce && mark) {
+    if (tool.effect === "once" && mark) {
       const outcome = withFailures(unknownOutcome(message), failures);
       return last.holds ? { type: "outcome", outcome, holds: last.holds } : { type: "outcome", outcome, mark };
     }
@@ -82,26 +93,30 @@ async function runOnQueue(job: Job, task: CallTask, options: Options): Promise<C
   }
 }
 
-function taskOf(job: Job, { approval, mode, result, before }: Options): CallTask {
-  const task = job.task();
+function taskOf(prepared: PreparedCall, { approval, mode, result, before }: ActivityRun): CallTask {
+  const task = prepared.task();
   return {
     ...task,
     input: approval ? approval.input : task.input,
     mode,
     result,
     approved: approval && true,
-    marks: (job.tool.effect !== "read" && !mode) || undefined,
+    marks: (prepared.tool.effect !== "read" && !mode) || undefined,
     before: before.failures.length > 0 ? before : undefined,
   };
 }
 
 /** Sends a call to its tool's own workers, if it has any, and bounds the wait for one. */
-export function queueOptionsOf({ policy, queueMs }: ToolSpec): ActivityOptions {
+function queueOptionsOf({ policy, queueMs }: ToolSpec): ActivityOptions {
   return policy.queue ? { taskQueue: policy.queue, scheduleToStartTimeout: queueMs, allowEagerDispatch: false } : {};
 }
 
 /** The end of a call that no worker took. Another attempt, or a fallback, would only wait on the same queue. */
-export function untaken({ policy, queueMs = 0 }: ToolSpec, error: unknown, before: Attempts): CallResult | undefined {
+function queueTimeoutResult(
+  { policy, queueMs = 0 }: ToolSpec,
+  error: unknown,
+  before: Attempts,
+): CallResult | undefined {
   const cause = error instanceof ActivityFailure ? error.cause : undefined;
   if (!(cause instanceof TimeoutFailure) || cause.timeoutType !== "SCHEDULE_TO_START") return undefined;
   const { mark = before.mark, failures = before.failures }: Envelope = cause.lastHeartbeatDetails ?? {};
@@ -111,4 +126,50 @@ export function untaken({ policy, queueMs = 0 }: ToolSpec, error: unknown, befor
     type: "outcome",
     outcome: withNote(outcome, mark ? "It may have taken effect." : "The call changed nothing."),
   };
+}
+
+export function noteLiveTask(run: PreparedCall["run"]): void {
+  const { unsafe, historyLength } = workflowInfo();
+  if (!unsafe.isReplaying) run.firstLiveTask ??= historyLength;
+}
+
+/**
+ * A call's first attempt, as a local activity. Undefined means that it came to nothing, at the cost of no attempt, and
+ * that an ordinary activity must take over.
+ */
+async function runInline({ tool, run }: PreparedCall, task: CallTask): Promise<CallResult | undefined> {
+  // Temporal retries a workflow task for ever, so an inline tool that kills its worker would wedge the run. Such a
+  // retry is always the first task that a worker runs after replaying, so the call is not run inline in that task.
+  // A local activity's input is not recorded, so `declined` may differ in a replay.
+  const mayBeRetry = (run.firstLiveTask ?? Infinity) >= workflowInfo().historyLength;
+  const release = pinTaskTime();
+  try {
+    const result = await scheduleLocalActivity<CallResult>(
+      tool.name,
+      [{ ...task, declined: mayBeRetry || undefined }],
+      {
+        summary: callSummary(task),
+        startToCloseTimeout: INLINE_MS,
+        retry: { maximumAttempts: 1 },
+      },
+    );
+    return isHandedBack(result) ? undefined : result;
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    const thrown = [error, (error as Error).cause].find((each) => each instanceof ApplicationFailure);
+    return thrown?.type === CALL_FAILURE ? (thrown.details?.[0] as CallResult) : undefined;
+  } finally {
+    release();
+  }
+}
+
+/**
+ * A query can end the task while a local activity runs. If that task has no command, a replay joins it to the next and
+ * gives its entries the later time. This timer is that command. When the task is not cut short, it is cancelled before
+ * it is sent, and history never shows it.
+ */
+function pinTaskTime(): () => void {
+  const scope = new CancellationScope();
+  scope.run(() => sleep("1m", { summary: "an inline call is running" })).catch(() => {});
+  return () => scope.cancel();
 }

@@ -1,56 +1,116 @@
-import { isCancellation, sleep } from "@temporalio/workflow";
-import { backoffMs } from "../../core/base/retry.ts";
+// Runs a call's activities until there is a result. Every decision to try a call again is made in this file:
+//
+// - A `read` or `idempotent` call fails: Temporal retries it, up to the tool's `retry.attempts` (`temporalRetryOf`).
+// - A `once` call fails before its mark, or with a RetryableError: the workflow retries it (`attemptUntilDone`).
+//   Temporal must not, since the next attempt's first heartbeat could erase the mark.
+// - A `once` call is lost after its mark: nobody retries it. Its outcome is unknown.
+// - A worker with another config hands the call back: it is offered to others for `deployGrace`, and loses no attempt.
+// - Another call holds its claim: it asks again until that call has ended (`waitForClaim`), and loses no attempt.
+// - No attempt is left: the tool's `fallback` runs, if it has one (`giveUpOrFallBack`).
+import { CancellationScope, isCancellation, sleep } from "@temporalio/workflow";
+import type { Json } from "../../core/base/json.ts";
+import { backoffMs, type Retry } from "../../core/base/retry.ts";
 import { type CallError, failure, type Outcome, withFailures, withNote } from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
-import { type Attempts, type CallResult, isHandedBack } from "../../core/wire/activities.ts";
+import { type Attempts, type CallResult, type CallResultOf, isHandedBack } from "../../core/wire/activities.ts";
 import { untilTaken } from "../activities.ts";
 import { stopTurn } from "../inbox/inbox.ts";
 import { summaryOf } from "../operator/summaries.ts";
-import type { Conversation } from "../state.ts";
-import { runCallActivity } from "./activity.ts";
+import { type Conversation, specOf } from "../state.ts";
+import { type ActivityRun, runCallActivity } from "./activity.ts";
 import type { KnownCall } from "./call.ts";
-import { noteEffect } from "./effect-order.ts";
-import { type AttemptOptions, type Job, jobOf } from "./job.ts";
-import { cancelledBeforeStart, inSlot } from "./slot.ts";
+import { noteEffect } from "./effects.ts";
+import { type PreparedCall, prepareCall } from "./task.ts";
 
-export type Ended = Extract<CallResult, { type: "outcome" }>;
-type Settled = Extract<CallResult, { type: "outcome" | "approval" }>;
-type Wait = Extract<CallResult, { type: "wait" }>;
-type Retry = Extract<CallResult, { type: "retry" }>;
+type Options = Pick<ActivityRun, "mode" | "result" | "approval">;
 
 /** Workers that died before a `once` call's mark ran nothing, so this many of them cost it no attempt. */
 const FREE_LOSSES = 3;
+const FALLBACK_ATTEMPTS = 2;
 const WAIT = { share: 0.1, shortestMs: 20, longestMs: 3_600_000 };
 
-/** Runs a call in one of the turn's parallel slots, until it has an outcome or needs an approval. */
-export async function attemptCall(
+export const NOT_STARTED = failure("cancelled", "It was cancelled before it began. The call changed nothing.");
+
+/** A stage of a call that runs in the tool's activity. With an `approval`, it never asks for another. */
+export type Stage = (
   conversation: Conversation,
   known: KnownCall,
-  options: AttemptOptions = {},
-): Promise<Settled> {
+  approval?: Options["approval"],
+) => Promise<CallResultOf<"outcome" | "approval">>;
+
+/** Validates the call, applies the tool's policy, and runs the tool. */
+export const executeCall: Stage = (conversation, known, approval) => attemptInTurn(conversation, known, { approval });
+
+/** Only validates the call and applies the policy, for a tool that runs elsewhere. If it may, its status is `running`. */
+export const admitCall: Stage = (conversation, known, approval) =>
+  attemptInTurn(conversation, known, { mode: "admit", approval });
+
+/** Asks the tool's `reconcile` whether a call with an unknown outcome took effect. */
+export const reconcileCall: Stage = (conversation, known, approval) =>
+  attemptInTurn(conversation, known, { mode: "reconcile", approval });
+
+/** Puts a result that no tool function returned through the end of the pipeline: schema, guardrail, `toModel`, cut. */
+export async function deliverResult(
+  conversation: Conversation,
+  known: KnownCall,
+  { input, result }: { input: Json; result: Json },
+): Promise<Outcome> {
+  // The work is done, so its result is worth having even in a cancelled turn.
+  const uncancelled = { ...known, turn: { ...known.turn, cancelled: false } };
+  const delivered = await CancellationScope.nonCancellable(() =>
+    attemptInTurn(conversation, uncancelled, { mode: "deliver", approval: { input }, result }),
+  );
+  return asDelivered(delivered);
+}
+
+/** The call has had its effect, so whatever kept its result from passing is a bad result. */
+export function asDelivered(delivered: CallResult): Outcome {
+  const { outcome } = delivered as CallResultOf<"outcome">;
+  if (!outcome.error || outcome.error.kind === "bad_result") return outcome;
+  return failure("bad_result", `The tool ran, but its result could not be read: ${outcome.error.message}`);
+}
+
+/** The next three are the same stages for a workflow that has only this call, which is already approved. */
+export function executeStandalone(prepared: PreparedCall): Promise<CallResultOf<"outcome">> {
+  return attemptStandalone(prepared, {});
+}
+
+export function reconcileStandalone(prepared: PreparedCall): Promise<CallResultOf<"outcome">> {
+  return attemptStandalone(prepared, { mode: "reconcile" });
+}
+
+export function deliverStandalone(prepared: PreparedCall, result: Json): Promise<CallResultOf<"outcome">> {
+  return attemptStandalone(prepared, { mode: "deliver", result });
+}
+
+async function attemptInTurn(conversation: Conversation, known: KnownCall, options: Options): ReturnType<Stage> {
   // The slot is given up for each wait, since the call that has the claim may need it.
-  let job: Job | undefined;
-  const attempt = (): Promise<Settled | Wait> =>
-    inSlot(conversation, () => {
-      job = jobOf(conversation, known);
-      return runAttempts(job, options);
+  let prepared: PreparedCall | undefined;
+  const attempt = (): ReturnType<typeof runAttempts> =>
+    conversation.gate.inSlot(specOf(conversation).limits.parallelCalls, () => {
+      prepared = prepareCall(conversation, known);
+      return runAttempts(prepared, options);
     });
   const first = await attempt().catch(notStarted);
   const result = first.type === "wait" ? await waitForClaim(known.tool, attempt) : first;
   if (!options.mode || options.mode === "admit")
-    noteEffect(conversation, known, { result, hasClaims: job?.task().serves !== undefined });
+    noteEffect(conversation, known, { result, hasClaims: prepared?.task().serves !== undefined });
   if (result.type === "outcome" && result.orphaned) stopTurn(conversation);
   return result;
 }
 
-/** The same, for a workflow that has only this call. */
-export async function runJob(job: Job, options: AttemptOptions): Promise<Settled> {
-  const first = await runAttempts(job, options);
-  return first.type === "wait" ? waitForClaim(job.tool, () => runAttempts(job, options)) : first;
+async function attemptStandalone(prepared: PreparedCall, stage: Options): Promise<CallResultOf<"outcome">> {
+  const attempt = (): ReturnType<typeof runAttempts> =>
+    runAttempts(prepared, { ...stage, approval: { input: prepared.task().input } });
+  const first = await attempt();
+  return (first.type === "wait" ? waitForClaim(prepared.tool, attempt) : first) as CallResultOf<"outcome">;
 }
 
 /** Tries again while another call has the claim. Pauses grow with the time waited, so days leave little history. */
-export async function waitForClaim({ name }: ToolSpec, attempt: () => Promise<Settled | Wait>): Promise<Settled> {
+export async function waitForClaim(
+  { name }: ToolSpec,
+  attempt: () => Promise<CallResultOf<"outcome" | "approval" | "wait">>,
+): ReturnType<Stage> {
   const since = Date.now();
   try {
     for (;;) {
@@ -64,32 +124,45 @@ export async function waitForClaim({ name }: ToolSpec, attempt: () => Promise<Se
   }
 }
 
-function notStarted(error: unknown): Settled {
+/** The outcome of a call that was cancelled while it waited for a slot or a claim. Any other error is thrown on. */
+export function cancelledBeforeStart(error: unknown): Outcome {
+  if (!isCancellation(error)) throw error;
+  return NOT_STARTED;
+}
+
+function notStarted(error: unknown): CallResultOf<"outcome"> {
   return { type: "outcome", outcome: cancelledBeforeStart(error) };
 }
 
-async function runAttempts(job: Job, options: AttemptOptions): Promise<Settled | Wait> {
+async function runAttempts(
+  prepared: PreparedCall,
+  options: Options,
+): Promise<CallResultOf<"outcome" | "approval" | "wait">> {
   const progress: Progress = { before: { failures: [] }, scheduled: false };
   try {
-    return await attemptUntilSettled(job, options, progress);
+    return await attemptUntilDone(prepared, options, progress);
   } catch (error) {
     if (!isCancellation(error)) throw error;
-    return { type: "outcome", outcome: cancelled(job, options, progress) };
+    return { type: "outcome", outcome: cancelled(prepared, options, progress) };
   }
 }
 
 interface Progress {
   before: Attempts;
-  /** An activity is out, and Temporal may have retried it without our seeing. */
+  /** An activity is scheduled, and Temporal may have made attempts that the workflow has not heard of. */
   scheduled: boolean;
 }
 
-async function attemptUntilSettled(job: Job, options: AttemptOptions, progress: Progress): Promise<Settled | Wait> {
-  const { tool, turn } = job;
+async function attemptUntilDone(
+  prepared: PreparedCall,
+  options: Options,
+  progress: Progress,
+): Promise<CallResultOf<"outcome" | "approval" | "wait">> {
+  const { tool, turn } = prepared;
   for (let losses = 0; ; ) {
-    const result = await untilTaken(job.graceMs, async (offer) => {
+    const result = await untilTaken(prepared.graceMs, async (offer) => {
       progress.scheduled = true;
-      const each = await runCallActivity(job, { ...options, ...offer, before: progress.before });
+      const each = await runOneActivity(prepared, { ...options, ...offer, before: progress.before });
       progress.scheduled = false;
       if ("failures" in each)
         progress.before = { failures: each.failures, mark: each.mark, checkpoint: each.checkpoint };
@@ -100,25 +173,36 @@ async function attemptUntilSettled(job: Job, options: AttemptOptions, progress: 
       return { type: "outcome", outcome: gaveUp({ kind: "unavailable", message: result.handedBack }, progress.before) };
     }
     if (result.type !== "retry") return result;
-    if (turn.cancelled) return { type: "outcome", outcome: cancelled(job, options, progress) };
+    if (turn.cancelled) return { type: "outcome", outcome: cancelled(prepared, options, progress) };
 
     if (tool.effect === "once" && result.error.kind === "unavailable") losses += 1;
     const spent = result.failures.length - Math.min(losses, FREE_LOSSES);
-    if (options.mode || spent >= tool.retry.attempts) return exhausted(job, options, result);
+    if (options.mode || spent >= tool.retry.attempts) return giveUpOrFallBack(prepared, options, result);
     await sleep(Math.max(1, result.retryAfterMs ?? (spent > 0 ? backoffMs(tool.retry, spent) : 0)), {
       summary: summaryOf(`waits to try ${tool.name} again`),
     });
   }
 }
 
-async function exhausted(
-  job: Job,
-  options: AttemptOptions,
-  { error, input, mends, failures, mark }: Retry,
-): Promise<Settled> {
+function runOneActivity(prepared: PreparedCall, options: Omit<ActivityRun, "retry">): Promise<CallResult> {
+  return runCallActivity(prepared, { ...options, retry: temporalRetryOf(prepared.tool, options) });
+}
+
+function temporalRetryOf({ effect, retry }: ToolSpec, { mode, before }: Omit<ActivityRun, "retry">): Retry {
+  const left = Math.max(1, retry.attempts - before.failures.length);
+  if (mode) return { ...retry, attempts: mode === "fallback" ? FALLBACK_ATTEMPTS : left };
+  // Temporal counts its backoff from this activity's first attempt, which may not be the call's.
+  return { ...retry, attempts: effect === "once" ? 1 : left, delayMs: backoffMs(retry, before.failures.length + 1) };
+}
+
+async function giveUpOrFallBack(
+  prepared: PreparedCall,
+  options: Options,
+  { error, input, mends, failures, mark }: CallResultOf<"retry">,
+): ReturnType<Stage> {
   const outcome = { ...gaveUp(error, { failures, mark }), input, mends };
-  if (options.mode || !job.tool.fallsBack) return { type: "outcome", outcome, mark };
-  const result = await runCallActivity(job, { ...options, mode: "fallback", before: { failures } });
+  if (options.mode || !prepared.tool.fallsBack) return { type: "outcome", outcome, mark };
+  const result = await runOneActivity(prepared, { ...options, mode: "fallback", before: { failures } });
   if (result.type !== "outcome" || result.outcome.status !== "ok") return { type: "outcome", outcome, mark };
   const why = `This is a fallback, since the tool failed: ${error.message}`;
   const noted = withNote(result.outcome, outcome.note ? `${why} ${outcome.note}` : why);
@@ -131,7 +215,7 @@ function gaveUp({ kind, message }: CallError, { failures, mark }: Attempts): Out
 }
 
 /** A `once` call that began its effect never comes here: its activity or its timeout reports it as unknown. */
-function cancelled({ tool }: Job, { mode }: AttemptOptions, { before, scheduled }: Progress): Outcome {
+function cancelled({ tool }: PreparedCall, { mode }: Options, { before, scheduled }: Progress): Outcome {
   const mayHaveRun = tool.effect === "idempotent" && !mode && (scheduled || before.mark !== undefined);
   const message = `It was cancelled. ${mayHaveRun ? "The call may have taken effect." : "The call changed nothing."}`;
   return gaveUp({ kind: "cancelled", message }, { failures: before.failures });

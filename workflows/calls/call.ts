@@ -1,3 +1,12 @@
+// The path of one call, from the model's request to its outcome:
+//
+// 1. `runCall` refuses what the workflow can judge alone: an unknown tool, unreadable arguments, the turn's call limit.
+// 2. `executeCall` runs one activity, which validates the arguments, applies the policy and runs the tool.
+// 3. If the policy wants an approval, `runWithApproval` opens a request, waits, and executes the call again.
+// 4. If the outcome is unknown, `settleUnknown` tries to find out what happened.
+// 5. `noteEditedArguments` tells the model if an approver changed the arguments.
+//
+// A tool that runs elsewhere has `admitCall` in place of `executeCall`, and then one of `RUNNERS` in place of stage 4.
 import { workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../../core/base/hash.ts";
 import { READ_RESULT } from "../../core/base/names.ts";
@@ -6,15 +15,14 @@ import type { Call, EntryOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, withNote } from "../../core/journal/outcome.ts";
 import type { Decision } from "../../core/journal/request.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
-import type { CallTask } from "../../core/wire/activities.ts";
+import type { Admitted, CallResultOf, CallTask } from "../../core/wire/activities.ts";
 import { runInBackground } from "../children/background.ts";
 import { childOf } from "../children/children.ts";
 import { runSubAgent } from "../children/sub-agent.ts";
-import { awaitDecision, openRequest, requestFor } from "../requests/requests.ts";
-import { type Conversation, specOf, type Turn } from "../state.ts";
-import { decisionOn, resultRoom } from "../step/open-step.ts";
-import { attemptCall, type Ended, waitForClaim } from "./attempts.ts";
-import type { Approval } from "./job.ts";
+import { awaitDecision, openRequest } from "../requests/requests.ts";
+import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
+import { decisionOn, requestFor, resultRoom } from "../step/open-step.ts";
+import { admitCall, executeCall, type Stage, waitForClaim } from "./attempts.ts";
 import { awaitOutsideResult, takeOutsideClaim } from "./outside.ts";
 import { settleUnknown } from "./unknown.ts";
 
@@ -32,6 +40,16 @@ export interface KnownCall extends Pick<PlacedCall, "turn" | "call"> {
   place: Pick<CallTask, "at" | "seed" | "room" | "hook">;
 }
 
+/** Takes an admitted call to its outcome. `admitted` is unset when a new run picks up a call that is under way. */
+type Runner = (conversation: Conversation, known: KnownCall, admitted?: Admitted) => Promise<Outcome>;
+
+/** Each place where a tool can run, other than its own activity. */
+const RUNNERS: Record<NonNullable<ToolSpec["runs"]>["in"], Runner> = {
+  background: runInBackground,
+  agent: runSubAgent,
+  outside: awaitOutsideResult,
+};
+
 /** Takes one call to its outcome. After a rollover it goes on from the requests that the journal has for it. */
 export async function runCall(conversation: Conversation, placed: PlacedCall): Promise<Outcome> {
   const { tools, limits } = specOf(conversation);
@@ -44,34 +62,37 @@ export async function runCall(conversation: Conversation, placed: PlacedCall): P
   }
 
   const known = { turn, call, tool, place: placeOf(placed) };
-  const running = tool.runs ? runElsewhere(conversation, known, RUNNERS[tool.runs.in]) : runHere(conversation, known);
-  return withEdit(conversation, call, await running);
+  const running = tool.runs
+    ? runElsewhere(conversation, known, RUNNERS[tool.runs.in])
+    : runInActivity(conversation, known);
+  return noteEditedArguments(conversation, call, await running);
 }
 
-const RUNNERS = { background: runInBackground, agent: runSubAgent, outside: awaitOutsideResult };
+async function runInActivity(conversation: Conversation, known: KnownCall): Promise<Outcome> {
+  const wasUnknown = requestFor(conversation, known.call.id, "unknown");
+  const ended = wasUnknown ? undefined : await runWithApproval(conversation, known, executeCall);
+  return ended && ended.outcome.status !== "unknown" ? ended.outcome : settleUnknown(conversation, known, ended);
+}
 
-/** One activity takes the call through its gates, and then the workflow hands it on. */
-async function runElsewhere(conversation: Conversation, known: KnownCall, run: typeof runSubAgent): Promise<Outcome> {
+async function runElsewhere(conversation: Conversation, known: KnownCall, run: Runner): Promise<Outcome> {
   const { id } = known.call;
   if (childOf(conversation, id) || requestFor(conversation, id, "result")) return run(conversation, known);
-  const first = await runWithApproval(conversation, known, "admit");
+  const first = await runWithApproval(conversation, known, admitCall);
   const { outcome } = first.outcome.takes ? await takeClaimOrWait(conversation, known, first) : first;
   return outcome.status === "running" ? run(conversation, known, outcome) : outcome;
 }
 
-/** A call that loses the claim passes its gates again, which say what the winner's outcome means for it. */
-async function takeClaimOrWait(conversation: Conversation, known: KnownCall, first: Ended): Promise<Ended> {
+/** A call that loses the claim is admitted again, which tells it whether the winner has had the effect. */
+async function takeClaimOrWait(
+  conversation: Conversation,
+  known: KnownCall,
+  first: CallResultOf<"outcome">,
+): Promise<CallResultOf<"outcome">> {
   if (await takeOutsideClaim(conversation, known, first.outcome)) return first;
   return (await waitForClaim(known.tool, async () => {
-    const again = await runWithApproval(conversation, known, "admit");
+    const again = await runWithApproval(conversation, known, admitCall);
     return (await takeOutsideClaim(conversation, known, again.outcome)) ? again : { type: "wait" };
-  })) as Ended;
-}
-
-async function runHere(conversation: Conversation, known: KnownCall): Promise<Outcome> {
-  const held = requestFor(conversation, known.call.id, "unknown");
-  const ended = held ? undefined : await runWithApproval(conversation, known);
-  return ended && ended.outcome.status !== "unknown" ? ended.outcome : settleUnknown(conversation, known, ended);
+  })) as CallResultOf<"outcome">;
 }
 
 function placeOf({ turn, reply, index }: PlacedCall): KnownCall["place"] {
@@ -82,10 +103,14 @@ function placeOf({ turn, reply, index }: PlacedCall): KnownCall["place"] {
   };
 }
 
-async function runWithApproval(conversation: Conversation, known: KnownCall, mode?: "admit"): Promise<Ended> {
+async function runWithApproval(
+  conversation: Conversation,
+  known: KnownCall,
+  stage: Stage,
+): Promise<CallResultOf<"outcome">> {
   let asked = requestFor(conversation, known.call.id, "approval");
   if (!asked) {
-    const result = await attemptCall(conversation, known, { mode });
+    const result = await stage(conversation, known);
     if (result.type === "outcome") return result;
     asked = openRequest(conversation, known, { kind: "approval", ...result });
   }
@@ -94,9 +119,9 @@ async function runWithApproval(conversation: Conversation, known: KnownCall, mod
   const decision = await awaitDecision(conversation, known.turn, request);
   if (decision.verdict !== "approved") return { type: "outcome", outcome: notApproved(decision) };
 
-  const approval: Approval = { input: decision.input ?? request.input };
+  const approval = { input: decision.input ?? request.input };
   // An approved call is never sent back for approval.
-  const ended = (await attemptCall(conversation, known, { approval, mode })) as Ended;
+  const ended = (await stage(conversation, known, approval)) as CallResultOf<"outcome">;
   const { outcome } = ended;
   const input = outcome.input ?? approval.input;
   if (decision.input !== undefined) return { ...ended, outcome: { ...outcome, input } };
@@ -110,7 +135,7 @@ function notApproved({ verdict, by, reason }: Decision): Outcome {
 }
 
 /** However the call ends, and in whichever run, the model must hear that it was not made as proposed. */
-function withEdit(conversation: Conversation, call: Call, outcome: Outcome): Outcome {
+function noteEditedArguments(conversation: ConversationView, call: Call, outcome: Outcome): Outcome {
   const asked = requestFor(conversation, call.id, "approval");
   const decision = asked && decisionOn(conversation, asked.request.id);
   if (decision?.input === undefined) return outcome;

@@ -1,19 +1,19 @@
+// Keeps what a turn knows of its effects. Only this module writes a turn's `unsettled`, `unclaimed`, `order` and `effects`.
+
 import { patched, workflowInfo } from "@temporalio/workflow";
-import { canonicalJson } from "../../core/base/json.ts";
-import type { Call } from "../../core/journal/entries.ts";
-import type { ToolSpec } from "../../core/journal/spec.ts";
-import type { BaseTask } from "../../core/wire/activities.ts";
-import type { Serves } from "../../core/wire/effect.ts";
-import { type Conversation, firstRunIdOf, specOf, type Turn } from "../state.ts";
+import type { CallStatus } from "../../core/journal/outcome.ts";
+import { type BaseTask, type CallResult, markOf } from "../../core/wire/activities.ts";
+import type { Report } from "../../core/wire/children.ts";
+import { afterStep, type EffectOrder, type Serves } from "../../core/wire/effect.ts";
+import { type Child, type ConversationView, firstRunIdOf, specOf, type Turn } from "../state.ts";
 import { stepEntries } from "../step/open-step.ts";
 import type { KnownCall } from "./call.ts";
-import { orderBefore } from "./effect-order.ts";
 
 export const CLAIMS_PATCH = "claims";
 
-/** What a call's activity needs to know it for a repeat of another. */
+/** The fields of a call's task by which its activity can tell that it repeats another call. */
 export function effectFieldsOf(
-  conversation: Conversation,
+  conversation: ConversationView,
   { turn, call, tool }: KnownCall,
 ): Pick<BaseTask, "serves" | "order" | "claim"> {
   if (tool.effect === "read" || tool.runs?.in === "agent" || !patched(CLAIMS_PATCH)) return {};
@@ -26,7 +26,7 @@ export function effectFieldsOf(
   return { serves, claim: { root, taskQueue, notifies, repeats: approval?.repeats } };
 }
 
-export function servesOf(conversation: Conversation, turn: Turn): Serves {
+export function servesOf(conversation: ConversationView, turn: Turn): Serves {
   const { state } = conversation;
   return (
     state.parent?.serves ?? {
@@ -38,9 +38,78 @@ export function servesOf(conversation: Conversation, turn: Turn): Serves {
   );
 }
 
-/** Whether `later` is plainly the same `once` effect. It then goes second, and needs no approval if the first ran. */
-export function isDuplicate(tools: readonly ToolSpec[], earlier: Call, later: Call): boolean {
-  const tool = earlier.tool === later.tool ? tools.find(({ name }) => name === later.tool) : undefined;
-  if (tool?.effect !== "once" || tool.policy.repeatable || tool.runs?.in === "agent") return false;
-  return canonicalJson(earlier.input) === canonicalJson(later.input) && patched(CLAIMS_PATCH);
+/** The order as the last step left it, which a call or a sub-agent of this step starts from. */
+export function orderBefore(conversation: ConversationView, turn: Turn): EffectOrder {
+  const { epoch, latest, seen } = orderOf(conversation, turn);
+  return { epoch, latest, seen };
+}
+
+/** Records what a call may have done, which the idempotency keys and approvals of later calls depend on. */
+export function noteEffect(
+  conversation: ConversationView,
+  known: KnownCall,
+  { result, hasClaims }: { result: CallResult; hasClaims: boolean },
+): void {
+  const { turn, tool } = known;
+  if (tool.effect === "read" || tool.runs?.in === "agent") return;
+  const mark = result.type === "outcome" ? result.mark : undefined;
+  if (tool.effect === "once" && mark) noteUnsettled(turn, mark);
+  const order = orderOf(conversation, turn);
+  const effect = tool.effect === "once" ? effectOf(known, result, order) : (mark ?? effectOf(known, result, order));
+  if (!effect) return;
+  turn.order = { ...order, open: [...(order.open ?? []), effect] };
+  if (!hasClaims) turn.unclaimed = [...(turn.unclaimed ?? []), effect];
+}
+
+/** Records a call that has no claim and may have taken effect, so that the same call again needs an approval. */
+export function noteUnsettled(turn: Turn, mark: string): void {
+  turn.unsettled.push(mark);
+}
+
+/** Takes over what a sub-agent has reported of its own effects. */
+export function noteSubAgentEffects(conversation: ConversationView, turn: Turn, child: Child): void {
+  const { unsettled, marks = [], order: reported } = child.report as Report;
+  const order = orderOf(conversation, turn);
+  if (reported) turn.order = { ...order, reported: [...(order.reported ?? []), reported] };
+  turn.unsettled = [...new Set([...turn.unsettled, ...marks, ...(unsettled ? [child.mark] : [])])];
+}
+
+/** Records how a call to a tool with an effect has ended, for a sub-agent to tell its parent. */
+export function noteStatus(turn: Turn, tool: string, status: CallStatus): void {
+  const effect = `${tool} ${status}` as const;
+  if (status !== "invalid" && status !== "denied" && !turn.effects.includes(effect)) turn.effects.push(effect);
+}
+
+/** Reads back what `noteStatus` recorded. A tool's name has no space. */
+export function statusesOf({ effects }: Turn): { tool: string; status: CallStatus }[] {
+  return effects.map((each) => each.split(" ") as [string, CallStatus]).map(([tool, status]) => ({ tool, status }));
+}
+
+export function endStepEffects(turn: Turn): void {
+  turn.order &&= afterStep(turn.order);
+}
+
+/**
+ * The call's mark, if it counts as an effect. After a reset a `once` call is a repeat, and must move the order as it did
+ * when it ran. A repeat of one that the turn has seen does not.
+ */
+function effectOf({ tool, call }: KnownCall, result: CallResult, { seen }: EffectOrder): string | undefined {
+  const outcome = result.type === "outcome" ? result.outcome : undefined;
+  const mark = markOf(tool.name, (result.type === "approval" ? result.input : outcome?.input) ?? call.input);
+  const mayHaveRun =
+    ["ok", "running", "unknown"].includes(outcome?.status ?? "") || outcome?.error?.kind === "bad_result";
+  const isRepeat = outcome?.error?.kind === "already_done" || (result.type === "approval" && result.repeats);
+  return mayHaveRun || (isRepeat && seen?.includes(mark) === false) ? mark : undefined;
+}
+
+/** A turn that a background result starts does not know the order of the turn that it serves, so it starts its own. */
+function orderOf({ state }: ConversationView, turn: Turn): EffectOrder {
+  const first = turn.serves ? { epoch: turn.id, latest: {} } : { epoch: "", latest: {}, seen: [] };
+  return turn.order ?? state.parent?.order ?? first;
+}
+
+/** Marks of the calls without a claim that may have taken effect: this turn's, its callers', and those in the background. */
+export function unsettledIn({ state }: ConversationView, turn: Turn): string[] {
+  const running = state.children.flatMap(({ detached, claimed, mark }) => (detached && !claimed ? mark : []));
+  return [...new Set([...turn.unsettled, ...(turn.unclaimed ?? []), ...(state.parent?.unsettled ?? []), ...running])];
 }

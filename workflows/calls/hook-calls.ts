@@ -4,7 +4,7 @@ import { HOOK_LIMITS, type HookName } from "../../core/define/hooks.ts";
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { MadeCall, WantedCall } from "../../core/wire/hooks.ts";
 import { type Conversation, firstRunIdOf, type Turn } from "../state.ts";
-import { attemptCall } from "./attempts.ts";
+import { executeCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
 import { settleUnknown } from "./unknown.ts";
 
@@ -31,7 +31,7 @@ export function runHookCalls(
       const outcome =
         "outcome" in wanted
           ? wanted.outcome
-          : await runCall(conversation, {
+          : await runHookCall(conversation, {
               turn,
               call: { type: "call", id: callId, tool, input },
               tool: { ...wanted.tool, holds: false },
@@ -53,8 +53,8 @@ function firstInputOf(turn: Turn, { name, key, input }: WantedCall): Json {
 }
 
 /** A hook waits for nobody, so what would open a request ends the call instead. */
-async function runCall(conversation: Conversation, known: KnownCall): Promise<Outcome> {
-  const result = await attemptCall(conversation, known);
+async function runHookCall(conversation: Conversation, known: KnownCall): Promise<Outcome> {
+  const result = await executeCall(conversation, known);
   if (result.type === "approval") {
     return failure("not_approved", `Not run: a hook cannot wait for an approval. ${result.reason ?? ""}`.trim());
   }

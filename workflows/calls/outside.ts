@@ -4,12 +4,13 @@ import { type Admitted, markOf } from "../../core/wire/activities.ts";
 import { contenderOf } from "../../core/wire/claim.ts";
 import type { HolderRef } from "../../core/wire/effect.ts";
 import { holderFor, noteOnClaim, reportToClaim } from "../claims/notes.ts";
-import { awaitDecision, OURSELVES, openRequest, requestFor } from "../requests/requests.ts";
-import type { Conversation } from "../state.ts";
+import { awaitDecision, isOurDecision, openRequest } from "../requests/requests.ts";
+import type { Conversation, ConversationView } from "../state.ts";
+import { requestFor } from "../step/open-step.ts";
+import { deliverResult, NOT_STARTED } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
-import { deliverResult } from "./deliver.ts";
-import { jobOf } from "./job.ts";
-import { NOT_STARTED } from "./slot.ts";
+import { noteUnsettled } from "./effects.ts";
+import { prepareCall } from "./task.ts";
 
 /** Past its request's expiry, for the conversation to say how the call ended. */
 const REPORT_SLACK_MS = 10 * 60_000;
@@ -25,7 +26,7 @@ export async function awaitOutsideResult(
   const { input = admitted?.input ?? call.input } = opened?.request ?? {};
   const { mends = admitted?.mends, note = admitted?.note, holds = admitted?.takes?.holds } = opened ?? {};
   const report = (holder: HolderRef, outcome: Outcome): Promise<Outcome> =>
-    reportToClaim(jobOf(conversation, known), holder, outcome, input);
+    reportToClaim(prepareCall(conversation, known), holder, outcome, input);
   if (admitted && turn.cancelled) return holds ? report(holds, NOT_STARTED) : NOT_STARTED;
 
   const { request } = opened ?? openRequest(conversation, known, { kind: "result", input, mends, note, holds });
@@ -33,32 +34,33 @@ export async function awaitOutsideResult(
   const outcome =
     decision.verdict === "resolved"
       ? await deliverResult(conversation, known, { input, result: decision.result ?? null })
-      : withoutResult(known, decision);
+      : withoutResult(conversation, known, decision);
   const mended = (ended: Outcome): Outcome => ({ ...(note ? withNote(ended, note) : ended), input, mends });
   if (holds) return mended(await report(holds, outcome));
   if (outcome.status === "unknown" || outcome.error?.kind === "bad_result")
-    turn.unsettled.push(markOf(tool.name, input));
+    noteUnsettled(turn, markOf(tool.name, input));
   return mended(outcome);
 }
 
 /** No activity runs such a call, so the workflow takes its claim. False if another call has it. */
 export async function takeOutsideClaim(
-  conversation: Conversation,
+  conversation: ConversationView,
   known: KnownCall,
   admitted: Admitted,
 ): Promise<boolean> {
   if (!admitted.takes) return true;
   const { holds, names } = admitted.takes;
-  const job = jobOf(conversation, known);
+  const prepared = prepareCall(conversation, known);
   const runsForMs = known.tool.requestMs + REPORT_SLACK_MS;
-  const holder = holderFor(job, holds, { input: admitted.input ?? known.call.input, runsForMs });
-  const note = { type: "take", holder, contender: contenderOf(holds, job.task()) } as const;
+  const holder = holderFor(prepared, holds, { input: admitted.input ?? known.call.input, runsForMs });
+  const note = { type: "take", holder, contender: contenderOf(holds, prepared.task()) } as const;
   return (await noteOnClaim({ names, note })) !== undefined;
 }
 
-/** Whoever was asked may have done the work and failed to say so. */
-function withoutResult({ tool }: KnownCall, { verdict, by, reason }: Decision): Outcome {
-  if (verdict === "denied" && by !== OURSELVES)
+/** Only a person's denial proves that nothing happened. Otherwise whoever was asked may have done the work. */
+function withoutResult(conversation: ConversationView, { tool }: KnownCall, decision: Decision): Outcome {
+  const { verdict, by, reason } = decision;
+  if (verdict === "denied" && !isOurDecision(conversation, decision))
     return failure("failed", `${by} did not do it${reason ? `: ${reason}` : "."}`);
   const cause = verdict === "expired" ? "No result came in time." : (reason ?? "The turn was cancelled.");
   if (tool.effect !== "read") return unknownOutcome(cause);

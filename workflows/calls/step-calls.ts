@@ -1,14 +1,15 @@
-import { CancellationScope, condition } from "@temporalio/workflow";
+import { CancellationScope, condition, patched } from "@temporalio/workflow";
+import { canonicalJson } from "../../core/base/json.ts";
 import { type Call, callsOf, type EntryOf } from "../../core/journal/entries.ts";
 import type { Outcome } from "../../core/journal/outcome.ts";
+import type { ToolSpec } from "../../core/journal/spec.ts";
 import { childOf, releaseChild } from "../children/children.ts";
-import { rollOver, rolloverDue } from "../rollover.ts";
-import { type Conversation, specOf, type Turn } from "../state.ts";
+import { rolloverDueInStep } from "../rollover/gate.ts";
+import { rollOver } from "../rollover/rollover.ts";
+import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { openCalls, openStep, stepEntries } from "../step/open-step.ts";
 import { type PlacedCall, runCall } from "./call.ts";
-import { endStepEffects } from "./effect-order.ts";
-import { isDuplicate } from "./effects.ts";
-import { onlyWaits } from "./waiting.ts";
+import { CLAIMS_PATCH, endStepEffects, noteStatus } from "./effects.ts";
 
 /** Gives every call of the open reply its outcome, even in a cancelled turn. While all wait, the run may roll over. */
 export async function runCalls(conversation: Conversation, turn: Turn): Promise<void> {
@@ -28,15 +29,13 @@ export async function runCalls(conversation: Conversation, turn: Turn): Promise<
     finished = true;
   };
   running.then(finish, finish);
-  await CancellationScope.nonCancellable(() =>
-    condition(() => finished || (rolloverDue(conversation) && onlyWaits(conversation))),
-  );
+  await CancellationScope.nonCancellable(() => condition(() => finished || rolloverDueInStep(conversation)));
   if (!finished) await rollOver(conversation);
   await running;
   endStepEffects(turn);
 }
 
-function followsEqualCall(conversation: Conversation, call: Call): boolean {
+function followsEqualCall(conversation: ConversationView, call: Call): boolean {
   const calls = callsOf(openStep(conversation)?.reply as EntryOf<"reply">);
   const open = openCalls(conversation);
   const earlier = calls.slice(0, calls.indexOf(call)).filter(({ id }) => open.includes(id));
@@ -55,9 +54,14 @@ async function awaitEqualCalls(conversation: Conversation, call: Call): Promise<
 
 function recordOutcome(conversation: Conversation, { turn, call }: PlacedCall, outcome: Outcome): void {
   conversation.journal.append(turn.id, { type: "outcome", callId: call.id, tool: call.tool, ...outcome });
-  releaseChild(conversation, call.id, outcome);
+  releaseChild(conversation.state, call.id, outcome);
   const effect = specOf(conversation).tools.find(({ name }) => name === call.tool)?.effect ?? "read";
-  const acted = `${call.tool} ${outcome.status}`;
-  const hasRun = effect !== "read" && outcome.status !== "invalid" && outcome.status !== "denied";
-  if (hasRun && !turn.effects.includes(acted)) turn.effects.push(acted);
+  if (effect !== "read") noteStatus(turn, call.tool, outcome.status);
+}
+
+/** Whether `later` is plainly the same `once` effect. It then goes second, and needs no approval if the first ran. */
+function isDuplicate(tools: readonly ToolSpec[], earlier: Call, later: Call): boolean {
+  const tool = earlier.tool === later.tool ? tools.find(({ name }) => name === later.tool) : undefined;
+  if (tool?.effect !== "once" || tool.policy.repeatable || tool.runs?.in === "agent") return false;
+  return canonicalJson(earlier.input) === canonicalJson(later.input) && patched(CLAIMS_PATCH);
 }

@@ -1,28 +1,32 @@
-import { patched } from "@temporalio/workflow";
+import { CancellationScope, condition, patched } from "@temporalio/workflow";
+import { type Json, jsonBytes } from "../../core/base/json.ts";
+import { seqOfCallId } from "../../core/base/names.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import type { Entry, EntryOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, WORKER_LOST, withNote } from "../../core/journal/outcome.ts";
 import type { Decision } from "../../core/journal/request.ts";
+import type { CallResultOf } from "../../core/wire/activities.ts";
+import type { Signals } from "../../core/wire/conversation.ts";
 import type { HolderRef } from "../../core/wire/effect.ts";
+import { childOf } from "../children/children.ts";
 import { reportToClaim } from "../claims/notes.ts";
-import { awaitDecision, lateOutcomeOf, openRequest, requestFor } from "../requests/requests.ts";
-import type { Conversation } from "../state.ts";
-import { decisionOn } from "../step/open-step.ts";
-import { attemptCall } from "./attempts.ts";
+import { awaitDecision, lateOutcomeOf, OURSELVES, openRequest, recordDecision } from "../requests/requests.ts";
+import type { Conversation, ConversationView } from "../state.ts";
+import { decisionOn, openCalls, openRequests, requestFor } from "../step/open-step.ts";
+import { deliverResult, reconcileCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
-import { deliverResult } from "./deliver.ts";
 import { CLAIMS_PATCH } from "./effects.ts";
-import { type Approval, jobOf } from "./job.ts";
-
-/** `holds` is unset for a call that took no claim. */
-interface Lost {
-  outcome: Outcome;
-  holds?: HolderRef;
-}
+import { prepareCall } from "./task.ts";
 
 /**
  * Tries to learn what became of a call whose outcome was lost: from the tool's `reconcile`, then from its claim, then
  * from an operator. `lost` is undefined when a new run picks up a call that was already held.
  */
-export async function settleUnknown(conversation: Conversation, known: KnownCall, lost?: Lost): Promise<Outcome> {
+export async function settleUnknown(
+  conversation: Conversation,
+  known: KnownCall,
+  lost?: CallResultOf<"outcome">,
+): Promise<Outcome> {
   const { tool, turn, call } = known;
   const entry = requestFor(conversation, call.id, "unknown");
   let held = entry?.request;
@@ -32,12 +36,12 @@ export async function settleUnknown(conversation: Conversation, known: KnownCall
   const input = unknown.input ?? approval?.input ?? call.input;
   const settled = (outcome: Outcome): Outcome => ({ ...unknown, error: undefined, ...outcome });
   const report = (holder: HolderRef, outcome: Outcome): Promise<Outcome> =>
-    reportToClaim(jobOf(conversation, known), holder, outcome, input);
+    reportToClaim(prepareCall(conversation, known), holder, outcome, input);
 
   if (!held) {
     const asks = tool.reconciles && !turn.cancelled;
-    const found = asks ? await attemptCall(conversation, known, { mode: "reconcile", approval }) : undefined;
-    // The call's own word outranks a check that may have looked too early. With a claim, the claim sees to that.
+    const found = asks ? await reconcileCall(conversation, known, approval) : undefined;
+    // The tool's own late result outranks `reconcile`, which may have looked too early. A claim applies that rule itself.
     const late = lateOutcomeOf(conversation, { callId: call.id });
     if (late && !holds) return settled({ status: "ok", result: late.result });
     const believed = found?.type === "outcome" && found.reconciled ? settled(found.outcome) : unknown;
@@ -56,13 +60,51 @@ export async function settleUnknown(conversation: Conversation, known: KnownCall
   return holds ? report(holds, outcome) : outcome;
 }
 
-/** What an operator's word makes of a call. `delivered` is its result after the tool's schema and the guardrail. */
+/** The outcome of a call that an operator has settled. `delivered` is its result after the tool's schema and the guardrail. */
 export function settledOutcome({ happened, result, by, reason }: Decision, delivered: Outcome | undefined): Outcome {
   const found = `${by} found that the call ${happened ? "took" : "did not take"} effect${reason ? `: ${reason}` : "."}`;
   return happened ? withNote(delivered ?? { status: "ok", result }, found) : failure("failed", found);
 }
 
-function approvalOf(conversation: Conversation, { call }: KnownCall): Approval | undefined {
+function approvalOf(conversation: ConversationView, { call }: KnownCall): { input: Json } | undefined {
   const request = requestFor(conversation, call.id, "approval")?.request;
   return request && { input: decisionOn(conversation, request.id)?.input ?? request.input };
+}
+
+/** Records what became of a call that was given up as unknown, unless the journal says the same already. */
+export function acceptLateOutcome(conversation: Conversation, late: Partial<Signals["late"]>): void {
+  const { state, journal } = conversation;
+  const { turn, callId, tool, result = null, error, note, whole, cut, attachments, requestId, decision } = late;
+  if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
+  if (late.actorId !== undefined && (late.actorId !== state.actor?.id || late.tenant !== state.actor.tenant)) return;
+  const details = { callId, tool, result, error, note, whole, cut, attachments, requestId, decision };
+  // A reset has removed the call, but the audit still needs its outcome. If the model asks for the call again, its claim has the outcome.
+  if (requestId && (seqOfCallId(callId) ?? 0) >= journal.head.seq) {
+    journal.append(turn, { type: "late_outcome", ...details, attachments: undefined, takenBack: true });
+    return;
+  }
+
+  const isHeld = (): boolean => openRequests(conversation).some(({ id }) => id === requestId);
+  const hasOutcome = (): boolean => !openCalls(conversation).includes(callId) && !childOf(conversation, callId);
+  // The signal came before the call's own outcome, which will most likely say the same. Look again after that.
+  if ((error || decision) && !isHeld() && !hasOutcome()) {
+    const waiting = CancellationScope.nonCancellable(() => condition(() => isHeld() || hasOutcome()));
+    void waiting.then(() => acceptLateOutcome(conversation, late));
+    return;
+  }
+
+  const isOfCall = (entry: Entry): entry is EntryOf<"late_outcome" | "outcome" | "result"> =>
+    ((entry.type === "late_outcome" && !entry.takenBack) || (requestId !== undefined && isKnownOutcome(entry))) &&
+    entry.callId === callId;
+  const known = journal.context.findLast(isOfCall);
+  if (known && !decision && Boolean(known.error) === Boolean(error)) return;
+  // While the turn waits on this call's request, a decision wakes it, and it reads the outcome from the claim.
+  if (requestId && (decision || error) && isHeld()) {
+    const ours = { requestId, by: OURSELVES, verdict: "settled", happened: error?.kind !== "failed" } as const;
+    recordDecision(conversation, decision ?? ours);
+  } else journal.append(turn, { type: "late_outcome", ...details });
+}
+
+function isKnownOutcome(entry: Entry): entry is EntryOf<"outcome" | "result"> {
+  return (entry.type === "outcome" || entry.type === "result") && (entry.status === "ok" || entry.status === "error");
 }

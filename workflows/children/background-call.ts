@@ -4,30 +4,27 @@ import type { Outcome } from "../../core/journal/outcome.ts";
 import { endOf } from "../../core/views/audit-facts.ts";
 import { AUDIT_VERSION } from "../../core/wire/audit.ts";
 import type { CallStart } from "../../core/wire/children.ts";
-import { FORMAT_VERSION } from "../../core/wire/conversation.ts";
 import { deliverFacts } from "../audit/writer.ts";
-import { type Ended, runJob } from "../calls/attempts.ts";
-import type { Job } from "../calls/job.ts";
+import { executeStandalone, reconcileStandalone } from "../calls/attempts.ts";
+import { prepareStandalone } from "../calls/task.ts";
 import { reportToClaim } from "../claims/notes.ts";
+import { requireFormat } from "../errors.ts";
 import { signalTo } from "./outbox.ts";
 
 /** One call's attempts, apart from its conversation, which is then free to go on and to roll over. */
 export async function outlastCall({ version, task, tool, graceMs, audit }: CallStart): Promise<Outcome["status"]> {
-  // This fails only the task, so the call waits for a newer worker.
-  if (version !== FORMAT_VERSION) throw new Error(`For format ${version}, upgrade Outlast.`);
-  const job: Job = { tool, graceMs, task: () => task, turn: {} };
+  requireFormat(version);
+  const prepared = prepareStandalone(tool, task, graceMs);
   CancellationScope.current().cancelRequested.catch(() => {
-    job.turn.cancelled = true;
+    prepared.turn.cancelled = true;
   });
   setHandler(defineSignal("ping"), () => {});
 
-  // The conversation has had any approval, and an approved call is never sent back for one.
-  const approval = { input: task.input };
-  const ran = (await runJob(job, { approval })) as Ended;
-  const asks = ran.outcome.status === "unknown" && tool.reconciles && !job.turn.cancelled;
-  const found = asks ? ((await runJob(job, { approval, mode: "reconcile" })) as Ended) : undefined;
+  const ran = await executeStandalone(prepared);
+  const asks = ran.outcome.status === "unknown" && tool.reconciles && !prepared.turn.cancelled;
+  const found = asks ? await reconcileStandalone(prepared) : undefined;
   const believed = found?.reconciled ? { ...ran.outcome, error: undefined, ...found.outcome } : ran.outcome;
-  const outcome = ran.holds ? await reportToClaim(job, ran.holds, believed, task.input) : believed;
+  const outcome = ran.holds ? await reportToClaim(prepared, ran.holds, believed, task.input) : believed;
 
   const { workflowId } = workflowInfo();
   const report = {

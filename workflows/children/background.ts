@@ -7,10 +7,11 @@ import { CALL_WORKFLOW_TYPE, type CallStart, type Report } from "../../core/wire
 import { FORMAT_VERSION } from "../../core/wire/conversation.ts";
 import { auditScopeOf, wantsAudit } from "../audit/audit.ts";
 import type { KnownCall } from "../calls/call.ts";
-import { jobOf } from "../calls/job.ts";
-import { actorOf, type Child, type Conversation, type Queued, specOf } from "../state.ts";
+import { noteUnsettled } from "../calls/effects.ts";
+import { prepareCall } from "../calls/task.ts";
+import { actorOf, type Child, type Conversation, type ConversationView, type Queued, specOf } from "../state.ts";
 import { awaitChild } from "./await-child.ts";
-import { cancelChild, childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
+import { cancelChild, childFor, childKeyOf, hasResult, launch, outcomeOf, takeFinishedChildren } from "./children.ts";
 import { parentsOf } from "./parents.ts";
 
 const STILL_RUNNING =
@@ -30,26 +31,25 @@ export async function runInBackground(
   await awaitChild(conversation, turn, child, child.startedAt + afterMs);
   if (!child.report)
     return outcomeOf(child, { status: "running", result: { callId: call.id, status: "running" }, note: STILL_RUNNING });
-  if (child.report.unsettled && !child.claimed) turn.unsettled.push(child.mark);
+  if (child.report.unsettled && !child.claimed) noteUnsettled(turn, child.mark);
   return outcomeOf(child, child.report.outcome);
 }
 
 /** Moves the results of calls that ended in the background into the journal, where the model's next step reads them. */
 export function takeResults({ state, journal }: Conversation): void {
-  for (const child of state.children.filter(hasResult)) {
+  for (const child of takeFinishedChildren(state)) {
     const { outcome, unsettled } = child.report as Report;
     const { callId, tool } = child;
     journal.append(state.turn?.id ?? child.turn, { type: "result", callId, tool, ...outcome });
-    if (unsettled && !child.claimed) state.turn?.unsettled.push(child.mark);
+    if (state.turn && unsettled && !child.claimed) noteUnsettled(state.turn, child.mark);
     if (state.turn?.id !== wakingIdOf(child)) continue;
     state.turn.unattended = child.unattended + 1;
     state.turn.serves = child.serves ?? child.turn;
   }
-  state.children = state.children.filter((child) => !hasResult(child));
 }
 
 /** The message that starts a turn for a result. One that the user cancelled is no news, and starts none. */
-export function wakingMessage(conversation: Conversation): Queued | undefined {
+export function wakingMessage(conversation: ConversationView): Queued | undefined {
   const { state } = conversation;
   const child = state.closing ? undefined : state.children.find((each) => hasResult(each) && !each.cancelled);
   if (!child) return undefined;
@@ -70,10 +70,6 @@ export function tidyBackground(conversation: Conversation): void {
   if (!wakingMessage(conversation)) takeResults(conversation);
 }
 
-export function hasResult({ detached, report }: Child): boolean {
-  return detached === true && report !== undefined;
-}
-
 function wakingIdOf({ callId }: Child): string {
   return `result_${callId}`;
 }
@@ -87,18 +83,18 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
       `Not run: ${limits.backgroundCalls} calls already run in the background. Wait for one to end.`,
     );
   }
-  const job = jobOf(conversation, known);
-  const task = job.task();
+  const prepared = prepareCall(conversation, known);
+  const task = prepared.task();
   const request = dynamic ? openingMessage(journal.context, task.turn) : undefined;
   const input: CallStart = {
     version: FORMAT_VERSION,
-    tool: job.tool,
-    graceMs: job.graceMs,
+    tool: prepared.tool,
+    graceMs: prepared.graceMs,
     audit: wantsAudit(conversation) && auditScopeOf(conversation),
     task: {
       ...task,
       input: admitted.input ?? task.input,
-      above: job.tool.effect === "read" ? undefined : [workflowInfo().workflowId, ...parentsOf(conversation)],
+      above: prepared.tool.effect === "read" ? undefined : [workflowInfo().workflowId, ...parentsOf(conversation)],
       // Results that wait for a turn must fit in a rollover together.
       room: Math.min(task.room, Math.floor(SIZES.stepResults / limits.backgroundCalls)),
       home: { workflowId: workflowInfo().workflowId, message: request?.text ?? "", schedule: request?.schedule },

@@ -13,31 +13,25 @@ import { failure, type Outcome, unknownOutcome, withNote } from "../../core/jour
 import { type Admitted, markOf } from "../../core/wire/activities.ts";
 import type { ChildInfo, Report } from "../../core/wire/children.ts";
 import { TAGS_MEMO_KEY, tagsOf } from "../../core/wire/erasure.ts";
+import { cancelledBeforeStart, NOT_STARTED } from "../calls/attempts.ts";
 import type { KnownCall } from "../calls/call.ts";
-import { cancelledBeforeStart, inSlot, NOT_STARTED } from "../calls/slot.ts";
 import { argumentsOf, summaryOf } from "../operator/summaries.ts";
-import { actorOf, type Child, type Conversation } from "../state.ts";
+import { actorOf, type Child, type Conversation, type ConversationView, type State, specOf } from "../state.ts";
 import { spend } from "../step/limits.ts";
-import { post, signalTo } from "./outbox.ts";
+import { post, postAfter, signalTo } from "./outbox.ts";
 
 const PROBE_MS = { first: 60_000, longest: 3_600_000 };
-
-/**
- * By workflow id. A reset applies every later signal again at once, so a report can come before its call is made again.
- * The SDK gives each copy of a run its own copy of this module.
- */
-const earlyReports = new Map<string | undefined, Partial<Report>>();
 
 export interface Launch extends Pick<Child, "kind" | "workflowId" | "claimed"> {
   workflowType: string;
   input: unknown;
 }
 
-export function childOf({ state }: Conversation, callId: string | undefined): Child | undefined {
+export function childOf({ state }: ConversationView, callId: string | undefined): Child | undefined {
   return state.children.find((child) => child.callId === callId);
 }
 
-export function childAt({ state }: Conversation, workflowId: string | undefined): Child | undefined {
+export function childAt({ state }: ConversationView, workflowId: string | undefined): Child | undefined {
   return state.children.find((child) => child.workflowId === workflowId);
 }
 
@@ -54,7 +48,10 @@ export async function childFor(
 ): Promise<Child | Outcome> {
   const child = childOf(conversation, call.id);
   return (
-    child ?? inSlot(conversation, async () => (turn.cancelled ? NOT_STARTED : start())).catch(cancelledBeforeStart)
+    child ??
+    conversation.gate
+      .inSlot(specOf(conversation).limits.parallelCalls, async () => (turn.cancelled ? NOT_STARTED : start()))
+      .catch(cancelledBeforeStart)
   );
 }
 
@@ -96,13 +93,13 @@ export async function launch(
   };
   // After a reset the id is taken: that workflow has reported here or will, and is never started again.
   const adopt = (): void => {
-    const report = earlyReports.get(workflowId);
+    const report = conversation.earlyReports.get(workflowId);
     if (report && patched("early-reports")) acceptReport(conversation, report);
     else void probe(conversation, child, 1);
   };
   const started = CancellationScope.nonCancellable(() => start().catch(adopt));
   // A cancel that overtook the start would find no workflow.
-  conversation.outbox = conversation.outbox.then(() => started);
+  postAfter(conversation, started);
   await started;
   return child;
 }
@@ -110,10 +107,10 @@ export async function launch(
 export function acceptReport(conversation: Conversation, report: Partial<Report>): void {
   const { turn } = conversation.state;
   const child = childAt(conversation, report.workflowId);
-  if (!child) earlyReports.set(report.workflowId, report);
+  if (!child) conversation.earlyReports.set(report.workflowId, report);
   if (!child || child.report || typeof report.outcome?.status !== "string" || jsonBytes(report) > SIZES.page) return;
   child.report = report as Report;
-  if (turn && report.usage) spend(conversation, turn, report.usage);
+  if (turn && report.usage) spend(conversation.state, turn, report.usage);
 }
 
 export function cancelCall(conversation: Conversation, { callId }: { callId?: string }): void {
@@ -125,14 +122,14 @@ export function cancelCall(conversation: Conversation, { callId }: { callId?: st
  * Done together with recording the call's outcome, so that no rollover can fall between the two. The journal now has
  * the arguments, so a detached child need not carry them.
  */
-export function releaseChild({ state }: Conversation, callId: string, { status }: Outcome): void {
+export function releaseChild(state: State, callId: string, { status }: Outcome): void {
   state.children = state.children.flatMap((child) => {
     if (child.callId !== callId) return child;
     return status === "running" ? Object.assign(child, { detached: true, admitted: { status } }) : [];
   });
 }
 
-export function runningChildren({ state }: Conversation): ChildInfo[] {
+export function runningChildren({ state }: ConversationView): ChildInfo[] {
   const running = state.children.filter(({ report }) => !report);
   return running.map(({ kind, workflowId, callId, tool, turn }) => ({ kind, workflowId, callId, tool, turn }));
 }
@@ -174,4 +171,15 @@ function lose(conversation: Conversation, { workflowId, effect }: Child): void {
   const cause = "Its workflow ended without a result.";
   const outcome = effect === "read" ? failure("failed", cause) : unknownOutcome(cause);
   acceptReport(conversation, { workflowId, outcome, unsettled: effect !== "read" });
+}
+
+export function hasResult({ detached, report }: Child): boolean {
+  return detached === true && report !== undefined;
+}
+
+/** Removes and returns the background calls that have reported since their step went on without them. */
+export function takeFinishedChildren(state: State): Child[] {
+  const finished = state.children.filter(hasResult);
+  state.children = state.children.filter((child) => !hasResult(child));
+  return finished;
 }

@@ -7,13 +7,16 @@ import type { Conversation } from "../state.ts";
  * nothing, so a failure only calls `onGone`.
  */
 export function post(conversation: Conversation, send: () => Promise<void>, onGone = (): void => {}): void {
-  conversation.notifying += 1;
+  const release = conversation.gate.holdForSend();
   conversation.outbox = conversation.outbox
     .then(() => CancellationScope.nonCancellable(send))
     .catch(onGone)
-    .then(() => {
-      conversation.notifying -= 1;
-    });
+    .then(release);
+}
+
+/** Holds back whatever is posted from now on, until `started` resolves. */
+export function postAfter(conversation: Conversation, started: Promise<void>): void {
+  conversation.outbox = conversation.outbox.then(() => started);
 }
 
 export function tellParent<Name extends keyof Signals>(

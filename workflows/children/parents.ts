@@ -1,12 +1,12 @@
 import { CancellationScope, patched, sleep } from "@temporalio/workflow";
 import { stopTurn } from "../inbox/inbox.ts";
-import type { Conversation } from "../state.ts";
+import type { Conversation, ConversationView } from "../state.ts";
 import { post, signalTo } from "./outbox.ts";
 
 const CHECK_MS = { first: 5000, longest: 3_600_000 };
 
 /** The conversations that a sub-agent works for, from its parent to the top. */
-export function parentsOf({ state: { parent } }: Conversation): string[] {
+export function parentsOf({ state: { parent } }: ConversationView): string[] {
   return parent ? [...new Set([parent.workflowId, ...(parent.between ?? []), parent.root])] : [];
 }
 

@@ -9,13 +9,18 @@ import type { Parent, Report } from "../../core/wire/children.ts";
 import { FORMAT_VERSION, RUN_MESSAGE_ID, type Start, WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
 import { afterStep } from "../../core/wire/effect.ts";
 import { wantsAudit } from "../audit/audit.ts";
+import { deliverResult } from "../calls/attempts.ts";
 import type { KnownCall } from "../calls/call.ts";
-import { deliverResult } from "../calls/deliver.ts";
-import { noteSubAgentEffects, orderBefore } from "../calls/effect-order.ts";
-import { servesOf } from "../calls/effects.ts";
-import { unsettledIn } from "../calls/job.ts";
+import {
+  noteSubAgentEffects,
+  noteUnsettled,
+  orderBefore,
+  servesOf,
+  statusesOf,
+  unsettledIn,
+} from "../calls/effects.ts";
 import { traceOfCall } from "../operator/telemetry.ts";
-import { actorOf, type Child, type Conversation, specOf, type Turn } from "../state.ts";
+import { actorOf, type Child, type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { allowanceFor } from "../step/limits.ts";
 import { openCalls, openStep } from "../step/open-step.ts";
 import { awaitChild } from "./await-child.ts";
@@ -29,31 +34,32 @@ export async function runSubAgent(conversation: Conversation, known: KnownCall, 
   const child = await childFor(conversation, known, () => start(conversation, known, admitted as Outcome));
   if ("status" in child) return child;
   await awaitChild(conversation, turn, child);
-  const { outcome, unsettled, marks = [], order } = child.report as Report;
-  noteSubAgentEffects(conversation, turn, order);
-  turn.unsettled = [...new Set([...turn.unsettled, ...marks, ...(unsettled ? [child.mark] : [])])];
+  const { outcome } = child.report as Report;
+  noteSubAgentEffects(conversation, turn, child);
   if (outcome.status !== "ok") return outcomeOf(child, outcome);
   const input = child.admitted.input ?? call.input;
   const delivered = await deliverResult(conversation, known, { input, result: outcome.result ?? null });
-  if (delivered.error) turn.unsettled.push(child.mark);
+  if (delivered.error) noteUnsettled(turn, child.mark);
   return outcomeOf(child, {
     ...delivered,
     note: [outcome.note, delivered.note].filter(Boolean).join(" ") || undefined,
   });
 }
 
-/** A sub-agent's last act. What its calls did is said apart from its answer, which may not tell. */
+/** Sends a sub-agent's outcome to its parent. Its calls with an effect are listed too, since its answer may omit them. */
 export function reportToParent(conversation: Conversation, turn: Turn, error: TurnFailure | undefined): void {
   const { state, journal } = conversation;
   if (!state.parent) return;
   const reply = lastOf(journal.context, "reply") as EntryOf<"reply">;
-  const isUnsure = turn.effects.some((effect) => effect.endsWith("unknown"));
-  const effects = turn.effects.length > 0 ? `Its calls with an effect: ${clip(turn.effects.join(", "), 800)}.` : "";
+  const statuses = statusesOf(turn);
+  const isUnsure = statuses.some(({ status }) => status === "unknown");
+  const list = statuses.map(({ tool, status }) => `${tool} ${status}`).join(", ");
+  const effects = statuses.length > 0 ? `Its calls with an effect: ${clip(list, 800)}.` : "";
   const kind = isUnsure ? "unknown_outcome" : error?.reason === "cancelled" ? "cancelled" : "failed";
   const outcome: Outcome = error
     ? failure(kind, `The agent gave no answer. ${error.message} ${effects}`.trim())
     : { status: "ok", result: reply.output ?? textOf(reply), note: isUnsure ? effects : undefined };
-  const unsettled = isUnsure || (error !== undefined && effects !== "");
+  const unsettled = isUnsure || (error !== undefined && statuses.length > 0);
   const { workflowId } = workflowInfo();
   const { usage, unsettled: marks } = turn;
   const order = turn.order && afterStep(turn.order);
@@ -102,7 +108,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
   return launch(conversation, known, { admitted, kind: "agent", workflowId, workflowType: WORKFLOW_TYPE, input });
 }
 
-function openSubAgentCalls(conversation: Conversation): number {
+function openSubAgentCalls(conversation: ConversationView): number {
   const agents = specOf(conversation).tools.filter(({ runs }) => runs?.in === "agent");
   const open = openCalls(conversation);
   const calls = callsOf(openStep(conversation)?.reply as EntryOf<"reply">);

@@ -28,6 +28,7 @@ import {
   type UnknownStart,
   unknownIdOf,
 } from "../../core/wire/unknown.ts";
+import { requireFormat } from "../errors.ts";
 import { summaryOf } from "../operator/summaries.ts";
 
 /** Each call that wants the effect reads the whole history, so it is kept short. */
@@ -40,8 +41,7 @@ const KEPT_HOLDERS = 500;
  * puts unknown outcomes before operators, passes late ones on, and ends when nothing is held any more.
  */
 export async function outlastClaim({ version, holders }: ClaimStart): Promise<void> {
-  // This fails only the task, so the claim waits for a newer worker.
-  if (version !== FORMAT_VERSION) throw new Error(`For format ${version}, upgrade Outlast.`);
+  requireFormat(version);
   let holdsErased = false;
   setHandler(defineSignal<[Note]>(NOTE_SIGNAL), (note) => {
     holders = applyNote(holders, note);

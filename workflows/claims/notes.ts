@@ -4,19 +4,22 @@ import type { Outcome } from "../../core/journal/outcome.ts";
 import { type ClaimTask, isHandedBack } from "../../core/wire/activities.ts";
 import { type Holder, type HolderCall, hasEnded, holderOf, withOutcome } from "../../core/wire/claim.ts";
 import type { HolderRef } from "../../core/wire/effect.ts";
-import { runActivity, untilTaken } from "../activities.ts";
-import type { Job } from "../calls/job.ts";
+import { offerActivity } from "../activities.ts";
+import type { PreparedCall } from "../calls/task.ts";
 import { summaryOf } from "../operator/summaries.ts";
 
 /** It needs only Temporal, and giving up would leave an unknown outcome where nobody sees it. */
-const UNTIL_DONE = { startToCloseTimeout: "1m", retry: { initialInterval: "200ms", maximumInterval: "10s" } } as const;
-const HANDED_BACK_MS = 30_000;
+const UNTIL_DONE = {
+  graceMs: 30_000,
+  startToCloseTimeout: "1m",
+  retry: { initialInterval: "200ms", maximumInterval: "10s" },
+} as const;
 
 /** The holder that the workflow stands for, where no attempt of the call can speak for itself. */
-export function holderFor(job: Job, holds: HolderRef, { input, runsForMs = 0 }: HolderOptions): Holder {
-  const task = job.task();
+export function holderFor(prepared: PreparedCall, holds: HolderRef, { input, runsForMs = 0 }: HolderOptions): Holder {
+  const task = prepared.task();
   const home = { ...task.home, workflowId: task.home?.workflowId ?? workflowInfo().workflowId, message: "" };
-  return holderOf(holds, { task: { ...task, input, home }, tool: job.tool } as HolderCall, runsForMs);
+  return holderOf(holds, { task: { ...task, input, home }, tool: prepared.tool } as HolderCall, runsForMs);
 }
 
 interface HolderOptions {
@@ -25,8 +28,13 @@ interface HolderOptions {
 }
 
 /** Tells the claim what the workflow takes the call's outcome to be. Gives the outcome that the claim knew, if it did. */
-export async function reportToClaim(job: Job, holds: HolderRef, outcome: Outcome, input: Json): Promise<Outcome> {
-  const holder = withOutcome(holderFor(job, holds, { input }), outcome, "conversation");
+export async function reportToClaim(
+  prepared: PreparedCall,
+  holds: HolderRef,
+  outcome: Outcome,
+  input: Json,
+): Promise<Outcome> {
+  const holder = withOutcome(holderFor(prepared, holds, { input }), outcome, "conversation");
   const recorded = await noteOnClaim({ names: [holds.claim], note: { type: "report", holder } });
   if (!recorded?.outcome || !hasEnded(recorded) || recorded.source === "conversation") return outcome;
   const { input: mended, mends, failures, attempts } = outcome;
@@ -38,7 +46,7 @@ export async function noteOnClaim(task: ClaimTask): Promise<Holder | undefined> 
   const summary = summaryOf(holder.call?.tool.name, type === "take" ? "takes its claim" : `is ${holder.status}`);
   for (;;) {
     const result = await CancellationScope.nonCancellable(() =>
-      untilTaken(HANDED_BACK_MS, (offer) => runActivity("outlast.claim", task, { ...UNTIL_DONE, ...offer, summary })),
+      offerActivity("outlast.claim", task, { ...UNTIL_DONE, summary }),
     );
     if (!isHandedBack(result)) return result.holder;
   }

@@ -6,27 +6,24 @@ import type { Decision } from "../../core/journal/request.ts";
 import { lateFactOf } from "../../core/views/audit-facts.ts";
 import { AUDIT_VERSION } from "../../core/wire/audit.ts";
 import { type Holder, hasEnded, withOutcome } from "../../core/wire/claim.ts";
-import { FORMAT_VERSION, type Updates } from "../../core/wire/conversation.ts";
+import type { Updates } from "../../core/wire/conversation.ts";
 import { ENDED_SIGNAL, requestIdOf, requestOf, type Undelivered, type UnknownStart } from "../../core/wire/unknown.ts";
 import { deliverFacts } from "../audit/writer.ts";
-import { runJob } from "../calls/attempts.ts";
-import { asDelivered } from "../calls/deliver.ts";
-import type { Job } from "../calls/job.ts";
+import { asDelivered, deliverStandalone } from "../calls/attempts.ts";
+import { prepareStandalone } from "../calls/task.ts";
 import { settledOutcome } from "../calls/unknown.ts";
 import { signalTo } from "../children/outbox.ts";
-import { refusal } from "../refusal.ts";
+import { refusal, requireFormat } from "../errors.ts";
 import { checkAnswer, checkForm } from "../requests/decisions.ts";
-import { notifyOf } from "../requests/notify.ts";
-import { FIRST_GRACE_MS } from "../step/agent.ts";
+import { notifyOf } from "../requests/requests.ts";
 import { noteOnClaim } from "./notes.ts";
 
-// The SDK gives each copy of a run its own copy of this module.
+// biome-ignore lint/plugin: This is the result of a workflow that never rolls over.
 let undelivered: Undelivered | undefined;
 
 /** One unknown outcome, before operators until one of them settles it or the tool says how it ended. */
 export async function outlastUnknown(start: UnknownStart): Promise<Undelivered | undefined> {
-  // This fails only the task, so the call waits for a newer worker.
-  if (start.version !== FORMAT_VERSION) throw new Error(`For format ${start.version}, upgrade Outlast.`);
+  requireFormat(start.version);
   const { task, tool } = start.holder.call;
   const request = requestOf(start.holder);
   const news: Holder[] = hasEnded(start.holder) ? [start.holder] : [];
@@ -55,7 +52,7 @@ export async function outlastUnknown(start: UnknownStart): Promise<Undelivered |
   // A call that its conversation holds is announced there.
   if (isOpen && task.claim.notifies && !tool.holds) {
     const notice = { agent: task.agent, actor: task.actor, request, workflowId: start.holder.workflowId };
-    void notifyOf(notice, FIRST_GRACE_MS);
+    void notifyOf(notice);
   }
   await condition(() => !isOpen);
   await settling?.done.catch(() => {});
@@ -67,10 +64,9 @@ export async function outlastUnknown(start: UnknownStart): Promise<Undelivered |
 
 async function settle({ claim, holder }: UnknownStart, { nonce: _, ...decision }: Updates["decide"]): Promise<void> {
   const { task, tool } = holder.call;
-  const job: Job = { tool, graceMs: FIRST_GRACE_MS, task: () => task, turn: {} };
   const { result } = decision;
-  const delivery = { mode: "deliver", approval: { input: task.input }, result } as const;
-  const delivered = result === undefined ? undefined : asDelivered(await runJob(job, delivery));
+  const delivered =
+    result === undefined ? undefined : asDelivered(await deliverStandalone(prepareStandalone(tool, task), result));
   const settled = withOutcome(holder, settledOutcome(decision, delivered), "operator");
   const recorded = await noteOnClaim({ names: [claim], note: { type: "report", holder: settled } });
   if (recorded?.source === "operator") return tellConversation(holder, settled, decision);

@@ -6,15 +6,17 @@ import { COUNTS, SIZES } from "../../core/base/sizes.ts";
 import { isStoredAttachment } from "../../core/define/attachment.ts";
 import { NO_USAGE } from "../../core/journal/usage.ts";
 import { contentHashOf, type Message, type Signals, TITLE_MEMO_KEY } from "../../core/wire/conversation.ts";
-import { CANCELLED, isConflict, recordEnd, recordMessage, spanOf } from "../record.ts";
-import { historyIsFull, refusal, refusalText } from "../refusal.ts";
-import type { Conversation, Queued, State, Turn } from "../state.ts";
+import { CANCELLED, historyIsFull, refusal, refusalText } from "../errors.ts";
+import { isConflict, recordEnd, recordMessage, spanOf } from "../record.ts";
+import type { Conversation, ConversationView, Queued, State, StateView, Turn } from "../state.ts";
+import { acceptActor } from "./actor.ts";
 import { forgetRefusal, isWrongActor, rememberCancel, rememberRefusal, takeEarlyCancel } from "./unaccepted.ts";
 
 /** A backlog of signals is checked in one workflow task, which has no time to measure the whole inbox for each. */
+// biome-ignore lint/plugin: It is only a cache, so a rollover may drop it.
 const sizes = new WeakMap<Message, number>();
 
-export function checkMessage(conversation: Conversation, message: Message): void {
+export function checkMessage(conversation: ConversationView, message: Message): void {
   const code = refusalOf(conversation, message);
   if (code) throw refusal(code, refusalText(code));
 }
@@ -31,14 +33,17 @@ export function acceptMessage(conversation: Conversation, message: Message): voi
   if (isKnown(conversation, message.id)) return;
   const queued = { ...message, token: undefined, title: undefined, sentAt: Date.now() };
   if (!state.actor && state.earlyCancels) addTitle(message);
-  state.token = message.token ?? state.token;
-  state.actor ??= message.actor;
+  acceptActor(state, message);
   if (state.single) state.closing = "done";
   forgetRefusal(state, message);
   conversation.unrecorded.set(message.id, queued);
   if (takeEarlyCancel(state, message)) withdraw(conversation, queued);
   else if (message.whenBusy === "interrupt") interrupt(conversation, queued);
   else state.inbox.push(queued);
+}
+
+export function takeNextMessage(state: State): Queued | undefined {
+  return state.inbox.shift();
 }
 
 /** Moves the messages that asked to steer from the inbox into the running turn. */
@@ -66,6 +71,10 @@ export function endConversation({ state }: Conversation): void {
   if (state.closing !== "cancelled") state.closing = "ended";
 }
 
+export function endIdleConversation(state: State): void {
+  state.closing = "idle";
+}
+
 export function cancelEverything(conversation: Conversation): void {
   conversation.state.closing = "cancelled";
   for (const message of conversation.state.inbox) withdraw(conversation, message);
@@ -78,7 +87,7 @@ export function stopTurn({ state, scope }: Conversation): void {
   scope.cancel();
 }
 
-function refusalOf(conversation: Conversation, message: Partial<Message> | undefined): RefusalCode | undefined {
+function refusalOf(conversation: ConversationView, message: Partial<Message> | undefined): RefusalCode | undefined {
   const { state } = conversation;
   if (!isWellFormed(message)) return "invalid_input";
   if (state.actor && !isOwner(state.actor, message.actor)) return "wrong_actor";
@@ -90,7 +99,7 @@ function refusalOf(conversation: Conversation, message: Partial<Message> | undef
   return hasRoom(state, message) && !historyIsFull() ? undefined : "inbox_full";
 }
 
-function hasRoom({ inbox }: State, message: Message): boolean {
+function hasRoom({ inbox }: StateView, message: Message): boolean {
   if (inbox.length >= COUNTS.inbox) return false;
   // As a JSON array: an opening bracket, and a comma or the closing one after each.
   return [...inbox, message].reduce((sum, each) => sum + bytesOf(each) + 1, 1) <= SIZES.message + 1024;
@@ -120,7 +129,7 @@ function withdraw(conversation: Conversation, message: Queued): void {
   recordEnd(conversation, { id: message.id, from }, { steps: 0, usage: NO_USAGE, error: CANCELLED, withdrawn: true });
 }
 
-function isKnown({ state }: Conversation, id: string): boolean {
+function isKnown({ state }: ConversationView, id: string): boolean {
   return state.turn?.id === id || state.inbox.some((queued) => queued.id === id) || spanOf(state, id) !== undefined;
 }
 

@@ -4,7 +4,7 @@ import type { RefusalCode } from "../../core/base/errors.ts";
 import { COUNTS } from "../../core/base/sizes.ts";
 import type { Message, MessageRef } from "../../core/wire/conversation.ts";
 import { keyOf } from "../record.ts";
-import type { MessageKey, State } from "../state.ts";
+import type { MessageKey, State, StateView } from "../state.ts";
 
 export function rememberRefusal(state: State, { id, actor }: Partial<Message>, code: RefusalCode): void {
   if (typeof id !== "string") return;
@@ -18,12 +18,12 @@ export function forgetRefusal(state: State, message: Message): void {
   state.refused &&= state.refused.filter(not(matches(refTo(message))));
 }
 
-export function rememberedRefusal(state: State, ref: MessageRef): RefusalCode | undefined {
+export function rememberedRefusal(state: StateView, ref: MessageRef): RefusalCode | undefined {
   return state.refused?.findLast(matches(ref))?.code;
 }
 
 /** Whether `ref` is another tenant's, or means a message from someone other than the owner, who may use the same id. */
-export function isWrongActor(state: State, ref: MessageRef): boolean {
+export function isWrongActor(state: StateView, ref: MessageRef): boolean {
   if (!state.actor || ref.actorId === undefined) return false;
   if (ref.tenant !== state.actor.tenant) return true;
   if (ref.actorId === state.actor.id) return false;

@@ -3,6 +3,7 @@ import { ENCRYPTS } from "../../core/base/errors.ts";
 import { hidingFailures } from "../../core/wire/failure-hiding.ts";
 
 // One bundle serves every worker, so a run learns from its input whether this worker encrypts.
+// biome-ignore lint/plugin: Each run learns it again.
 let encrypts = false;
 
 export const failureConverter = hidingFailures(() => encrypts);

@@ -4,7 +4,7 @@ import { patched, type WorkflowInterceptors } from "@temporalio/workflow";
 import { isDeeperThan } from "../../core/base/json.ts";
 import { INPUT } from "../../core/base/sizes.ts";
 import type { Message } from "../../core/wire/conversation.ts";
-import { refusal } from "../refusal.ts";
+import { refusal } from "../errors.ts";
 
 /** Workflows signal to each other what was once an input, inside a few more levels. */
 const RELAYED_DEPTH = 5 * INPUT.depth;

@@ -4,7 +4,7 @@ import { retryTimeOf } from "../../core/journal/entries.ts";
 import { Timeline } from "../../core/views/timeline.ts";
 import { counted, describeItem, jsonLine, oneLine, requestLine, usageLine } from "../../core/views/timeline-text.ts";
 import { runningChildren } from "../children/children.ts";
-import type { Conversation } from "../state.ts";
+import type { Conversation, ConversationView } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
 import { statusOf } from "./search.ts";
 import { withoutSecrets } from "./summaries.ts";
@@ -16,7 +16,7 @@ const URL_ROOM = 7500;
 const TEXT_LENGTH = 200;
 const MORE = "- and more, in the `transcript` query";
 
-// The SDK gives each copy of a run its own copy of this module.
+// biome-ignore lint/plugin: An interceptor has no other way to reach the conversation. Each run sets it at its start.
 let shown: Conversation | undefined;
 
 export function showDetailsOf(conversation: Conversation): void {
@@ -41,7 +41,7 @@ export function interceptors(): WorkflowInterceptors {
 }
 
 /** Markdown. Whatever a user, a model or a tool wrote is in a code span. */
-function detailsOf(conversation: Conversation): string {
+function detailsOf(conversation: ConversationView): string {
   const { state, journal } = conversation;
   const timeline = new Timeline();
   const items = (journal.after(journal.heldFrom - 1) ?? []).flatMap((entry) => timeline.add(entry) ?? []);
@@ -59,7 +59,7 @@ function detailsOf(conversation: Conversation): string {
   return blocks.join("\n\n");
 }
 
-function aboutOf({ state: { agent, actor, published, turns, turn, spent } }: Conversation): string {
+function aboutOf({ state: { agent, actor, published, turns, turn, spent } }: ConversationView): string {
   const facts = {
     Agent: agent,
     Variant: published?.variant,
@@ -73,9 +73,9 @@ function aboutOf({ state: { agent, actor, published, turns, turn, spent } }: Con
   ].join("\n");
 }
 
-function headline(conversation: Conversation): string {
-  const { state, journal, writing, frozen } = conversation;
-  if (frozen) return "Moved on to a new run. Open the newest for the present state.";
+function headline(conversation: ConversationView): string {
+  const { state, journal, writing, gate } = conversation;
+  if (gate.isClosed) return "Moved on to a new run. Open the newest for the present state.";
   const status = statusOf(conversation);
   if (status === "waiting") return `Waiting for ${counted(openRequests(conversation).length, "decision")}`;
   if (status === "failed") return `The last turn failed${state.closing ? ", and the conversation has ended" : ""}`;
@@ -88,7 +88,7 @@ function headline(conversation: Conversation): string {
   return `Waiting for the model, which failed with ${codeSpan(oneLine(retry.error, TEXT_LENGTH))}. ${next}`;
 }
 
-function waitsOf(conversation: Conversation, timeline: Timeline): string[] {
+function waitsOf(conversation: ConversationView, timeline: Timeline): string[] {
   const [requests, children] = [openRequests(conversation), runningChildren(conversation)];
   const listed = new Set([...requests, ...children].map(({ callId }) => callId));
   const queued = conversation.state.inbox.length;

@@ -11,7 +11,7 @@ import {
   keywordOf,
   OWNER_MEMO_KEY,
 } from "../../core/wire/search.ts";
-import { actorOf, type Conversation } from "../state.ts";
+import { actorOf, type Conversation, type ConversationView, type State } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
 
 /** Keeps what the conversation can be found by up to date. A state that lasts no time is never written. */
@@ -25,7 +25,7 @@ export async function keepFindable(conversation: Conversation): Promise<void> {
 /** Writes the facts that have changed: as search attributes if the last turn's worker found those, else in the memo. */
 export function publishFacts(conversation: Conversation): void {
   const { state } = conversation;
-  if (hasNewOwner(conversation)) publishOwner(conversation);
+  if (hasNewOwner(conversation)) publishOwner(state);
   const facts = factsOf(conversation);
   const changed = changedFacts(conversation, facts);
   if (changed.length === 0) return;
@@ -43,17 +43,17 @@ export function publishFacts(conversation: Conversation): void {
 }
 
 /** An actor with no tenant and no issuer is all in the facts. */
-function hasNewOwner({ state: { actor, publishedOwner } }: Conversation): boolean {
+function hasNewOwner({ state: { actor, publishedOwner } }: ConversationView): boolean {
   return actor !== undefined && actorKey(actor) !== (publishedOwner ?? actor.id);
 }
 
-function publishOwner(conversation: Conversation): void {
-  const { id, tenant, issuer } = actorOf(conversation);
+function publishOwner(state: State): void {
+  const { id, tenant, issuer } = actorOf({ state });
   upsertMemo({ [OWNER_MEMO_KEY]: { id, tenant, issuer } });
-  conversation.state.publishedOwner = actorKey({ id, tenant, issuer });
+  state.publishedOwner = actorKey({ id, tenant, issuer });
 }
 
-export function statusOf(conversation: Conversation): ConversationStatus {
+export function statusOf(conversation: ConversationView): ConversationStatus {
   const { state, journal } = conversation;
   if (state.turn) return openRequests(conversation).length > 0 ? "waiting" : "running";
   if (state.inbox.length > 0 || state.children.length > 0) return "running";
@@ -62,7 +62,7 @@ export function statusOf(conversation: Conversation): ConversationStatus {
   return state.closing ? "ended" : "idle";
 }
 
-function factsOf(conversation: Conversation): Facts {
+function factsOf(conversation: ConversationView): Facts {
   const { state, journal } = conversation;
   const { models, variant } = journal.spec ?? {};
   const model = state.turn ? models?.[state.turn.model]?.label : (state.published?.model ?? models?.[0]?.label);
@@ -71,7 +71,7 @@ function factsOf(conversation: Conversation): Facts {
 }
 
 /** Nothing is published before the first entry, which comes once a worker has said where the facts go. */
-function changedFacts({ state, journal }: Conversation, facts: Facts): (keyof Facts)[] {
+function changedFacts({ state, journal }: ConversationView, facts: Facts): (keyof Facts)[] {
   if (journal.head.seq === 0) return [];
   const { published } = state;
   if (published?.indexed !== (state.indexed === true))

@@ -1,7 +1,7 @@
 import { proxySinks, type Sinks, workflowInfo } from "@temporalio/workflow";
 import { callsOf, type Entry, type EntryOf } from "../../core/journal/entries.ts";
 import { derivedSpan, type TelemetrySink, traceparentOf, type WorkflowEventBody } from "../../core/wire/telemetry.ts";
-import { type Conversation, runningSince, type Turn } from "../state.ts";
+import { type Conversation, type ConversationView, runningSince, type Turn } from "../state.ts";
 import { openStep, stepEntries } from "../step/open-step.ts";
 
 const { outlastTelemetry: sink } = proxySinks<Sinks & { outlastTelemetry: Pick<TelemetrySink, keyof TelemetrySink> }>();
@@ -31,7 +31,7 @@ export function traceOfCall(turn: Turn, callId: string): string | undefined {
   return ids && traceparentOf(ids);
 }
 
-function eventOf(conversation: Conversation, entry: Entry, turn: Turn | undefined): Timed | undefined {
+function eventOf(conversation: ConversationView, entry: Entry, turn: Turn | undefined): Timed | undefined {
   switch (entry.type) {
     case "turn_end": {
       if (!turn || entry.withdrawn) return undefined;
@@ -55,7 +55,7 @@ function eventOf(conversation: Conversation, entry: Entry, turn: Turn | undefine
   }
 }
 
-function callEvent(conversation: Conversation, entry: EntryOf<"outcome" | "result" | "hook_call">): Timed {
+function callEvent(conversation: ConversationView, entry: EntryOf<"outcome" | "result" | "hook_call">): Timed {
   const { callId, status, error } = entry;
   const reply = entry.type === "outcome" ? openStep(conversation)?.reply : undefined;
   const tool = conversation.journal.spec?.tools.find(({ name }) => name === entry.tool);
@@ -76,7 +76,7 @@ function callEvent(conversation: Conversation, entry: EntryOf<"outcome" | "resul
   };
 }
 
-function decisionEvent(conversation: Conversation, { decision }: EntryOf<"decision">): Timed | undefined {
+function decisionEvent(conversation: ConversationView, { decision }: EntryOf<"decision">): Timed | undefined {
   const { requestId, verdict } = decision;
   const opened = stepEntries(conversation, "request").find(({ request }) => request.id === requestId);
   if (!opened || opened.request.agent) return undefined;

@@ -2,13 +2,13 @@ import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { Timeline } from "../../core/views/timeline.ts";
 import { describeItem } from "../../core/views/timeline-text.ts";
-import type { Conversation } from "../state.ts";
+import type { ConversationView } from "../state.ts";
 
 const TEXT_LENGTH = 4000;
 const EARLIER = "Earlier entries are left out, and steps may be numbered from here. `outlast inspect` shows them all.";
 
 /** The newest of what this run holds, a line at a time, for a person to read in the Temporal UI. */
-export function transcript({ journal }: Conversation): string[] {
+export function transcript({ journal }: ConversationView): string[] {
   const timeline = new Timeline();
   const told = (journal.after(journal.heldFrom - 1) ?? []).flatMap((entry) => {
     const item = timeline.add(entry);

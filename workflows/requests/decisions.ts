@@ -5,12 +5,12 @@ import { formatBytes } from "../../core/base/text.ts";
 import { type EntryOf, entriesOf } from "../../core/journal/entries.ts";
 import { type AnswerVerdict, type Decision, REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
 import type { Updates } from "../../core/wire/conversation.ts";
-import { refusal } from "../refusal.ts";
-import type { Conversation } from "../state.ts";
+import { refusal } from "../errors.ts";
+import type { Conversation, ConversationView } from "../state.ts";
 import { openRequests, openStep, resultRoom } from "../step/open-step.ts";
 import { recordDecision } from "./requests.ts";
 
-export function checkDecision(conversation: Conversation, decision: Updates["decide"]): void {
+export function checkDecision(conversation: ConversationView, decision: Updates["decide"]): void {
   checkForm(decision);
   const { requestId, nonce } = decision;
   const { parent } = conversation.state;
@@ -67,6 +67,6 @@ export function acceptDecision(conversation: Conversation, { nonce, ...decision 
   if (!earlierDecision(conversation, decision.requestId)) recordDecision(conversation, decision, { nonce });
 }
 
-function earlierDecision({ journal }: Conversation, requestId: string): EntryOf<"decision"> | undefined {
+function earlierDecision({ journal }: ConversationView, requestId: string): EntryOf<"decision"> | undefined {
   return entriesOf(journal.context, "decision").find(({ decision }) => decision.requestId === requestId);
 }

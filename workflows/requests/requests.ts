@@ -1,23 +1,25 @@
-import { condition, isCancellation, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, condition, isCancellation, log, patched, workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../../core/base/hash.ts";
 import type { EntryOf, RequestDetails } from "../../core/journal/entries.ts";
 import type { Decision, Request } from "../../core/journal/request.ts";
+import { isHandedBack, type NotifyTask } from "../../core/wire/activities.ts";
 import type { Signals } from "../../core/wire/conversation.ts";
 import { requestIdOf } from "../../core/wire/unknown.ts";
+import { activityFailure, offerActivity } from "../activities.ts";
 import type { KnownCall } from "../calls/call.ts";
 import { childAt, childOf } from "../children/children.ts";
 import { post, signalTo, tellParent } from "../children/outbox.ts";
 import { watchParents } from "../children/parents.ts";
-import { requestSummary } from "../operator/summaries.ts";
+import { requestSummary, summaryOf } from "../operator/summaries.ts";
 import { publishMemo } from "../record.ts";
-import { actorOf, type Conversation, specOf, type Turn } from "../state.ts";
+import { actorOf, type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { decisionOn, openRequests, stepEntries } from "../step/open-step.ts";
-import { notifyOf } from "./notify.ts";
 
-/** Who decides when nobody else does. */
+/** The `by` of a decision that Outlast makes itself. A person may have this name too: ask `isOurDecision`. */
 export const OURSELVES = "Outlast";
 /** The top decides when a sub-agent's request expires. The sub-agent does so only if it has not heard by then. */
 const TOP_SILENT_MS = 5 * 60_000;
+const NONCE_PATCH = "decider-by-nonce";
 
 export function openRequest(
   conversation: Conversation,
@@ -49,24 +51,21 @@ export function acceptSurfaced(conversation: Conversation, { request, from }: Pa
   recordRequest(conversation, turn, { request: { ...request, callId: child.callId } });
 }
 
-export function acceptRelayed(conversation: Conversation, { decision, going }: Partial<Signals["relay"]>): void {
+export function acceptRelayed(conversation: Conversation, { decision, going, nonce }: Partial<Signals["relay"]>): void {
   const isOpen = openRequests(conversation).some(({ id }) => id === decision?.requestId);
-  if (decision && isOpen) recordDecision(conversation, decision, { going });
+  if (!decision || !isOpen) return;
+  recordDecision(conversation, decision, { going, nonce: nonce && patched(NONCE_PATCH) ? nonce : undefined });
 }
 
-export function requestFor(
-  conversation: Conversation,
-  callId: string,
-  kind: Request["kind"],
-): EntryOf<"request"> | undefined {
-  return stepEntries(conversation, "request").find(
-    ({ request }) => request.callId === callId && request.kind === kind && !request.agent,
-  );
+/** Whether Outlast made the decision itself. One that a person sent has a nonce, whatever that person is called. */
+export function isOurDecision(conversation: ConversationView, { requestId, by }: Decision): boolean {
+  const entry = stepEntries(conversation, "decision").find(({ decision }) => decision.requestId === requestId);
+  return by === OURSELVES && !(entry?.nonce && patched(NONCE_PATCH));
 }
 
 /** After a reset another call may have the same id, so a late outcome that names its request goes by that. */
 export function lateOutcomeOf(
-  conversation: Conversation,
+  conversation: ConversationView,
   { id, callId }: Pick<Request, "callId"> & { id?: string },
 ): EntryOf<"late_outcome"> | undefined {
   return stepEntries(conversation, "late_outcome").find((late) =>
@@ -104,7 +103,7 @@ export async function awaitDecision(conversation: Conversation, turn: Turn, requ
   });
 }
 
-export function expiryOf({ state }: Conversation, { expiresAt }: Request): number {
+export function expiryOf({ state }: ConversationView, { expiresAt }: Request): number {
   return Date.parse(expiresAt) + (state.parent ? TOP_SILENT_MS : 0);
 }
 
@@ -127,7 +126,7 @@ export function recordDecision(
   publishMemo(conversation);
   if (going !== "down") tellParent(conversation, "relay", { decision, going: "up" });
   if (going !== "up" && child)
-    post(conversation, () => signalTo(child.workflowId, "relay", { decision, going: "down" }));
+    post(conversation, () => signalTo(child.workflowId, "relay", { decision, going: "down", nonce }));
   return decision;
 }
 
@@ -147,7 +146,24 @@ function recordRequest(
 /** It runs beside the call, so a slow hook delays no decision and a quick one loses no notice. */
 async function notify(conversation: Conversation, request: Request): Promise<void> {
   const task = { agent: conversation.state.agent, actor: actorOf(conversation), request };
-  conversation.notifying += 1;
+  const release = conversation.gate.holdForSend();
   await notifyOf(task, specOf(conversation).deployGraceMs);
-  conversation.notifying -= 1;
+  release();
+}
+
+/** Runs the agent's `onRequest`. It outlives a cancel, and a failure is only logged. */
+export async function notifyOf(task: NotifyTask, graceMs?: number): Promise<void> {
+  const { id, tool } = task.request;
+  const options = {
+    graceMs,
+    summary: summaryOf(tool),
+    startToCloseTimeout: "90s",
+    retry: { maximumAttempts: 8 },
+  } as const;
+  try {
+    const result = await CancellationScope.nonCancellable(() => offerActivity("outlast.notify", task, options));
+    if (isHandedBack(result)) log.warn(`onRequest did not run for ${id}: ${result.handedBack}`);
+  } catch (error) {
+    log.warn(`onRequest failed for ${id}, which stays open.`, { errorType: activityFailure(error).type });
+  }
 }

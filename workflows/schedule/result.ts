@@ -7,15 +7,13 @@ import { summaryOf } from "../../core/journal/schedule-memory.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
 import type { WorkflowResult } from "../../core/wire/conversation.ts";
 import { type ResultTask, type RunRecord, SCHEDULE_LIMITS } from "../../core/wire/schedule.ts";
-import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity, untilTaken } from "../activities.ts";
-import { runFailure } from "../refusal.ts";
-import type { Conversation } from "../state.ts";
-import { FIRST_GRACE_MS } from "../step/agent.ts";
-import { activityFailure } from "../step/stop.ts";
+import { activityFailure, DEADLINE_SLACK_MS, offerActivity, retryPolicyOf } from "../activities.ts";
+import { runFailure } from "../errors.ts";
+import type { ConversationView } from "../state.ts";
 import type { Scheduled } from "./schedule.ts";
 
 /** Gives `onResult` the turn's answer or failure. Neither a cancel nor the deadline stops that. */
-export async function deliverOutcome(conversation: Conversation, scheduled: Scheduled): Promise<RunSummary> {
+export async function deliverOutcome(conversation: ConversationView, scheduled: Scheduled): Promise<RunSummary> {
   const result = resultOf(conversation, scheduled);
   const cause = await deliver(conversation, scheduled, result);
   const undelivered = cause === undefined ? undefined : `onResult failed: ${cause}`;
@@ -34,7 +32,7 @@ export function closeRun(result: WorkflowResult, record: RunRecord): WorkflowRes
   };
 }
 
-function resultOf({ journal }: Conversation, { definition, scheduledAt }: Scheduled): RunResult {
+function resultOf({ journal }: ConversationView, { definition, scheduledAt }: Scheduled): RunResult {
   const end = lastOf(journal.context, "turn_end") as EntryOf<"turn_end">;
   const { error } = end;
   const common = { schedule: definition.name, scheduledAt, ...totalsOf(end) };
@@ -45,7 +43,7 @@ function resultOf({ journal }: Conversation, { definition, scheduledAt }: Schedu
 
 /** Resolves to the cause, if it could not. */
 async function deliver(
-  { journal }: Conversation,
+  { journal }: ConversationView,
   { definition }: Scheduled,
   result: RunResult,
 ): Promise<string | undefined> {
@@ -54,13 +52,12 @@ async function deliver(
   const idempotencyKey = hashOf(workflowInfo().firstExecutionRunId, "result");
   const task: ResultTask = { agent, actor, origin, onResult, result, idempotencyKey };
   const options = {
+    graceMs: journal.spec?.deployGraceMs,
     startToCloseTimeout: SCHEDULE_LIMITS.deliveryMs + DEADLINE_SLACK_MS,
     retry: retryPolicyOf(resultRetry),
   };
   try {
-    const taken = await untilTaken(journal.spec?.deployGraceMs ?? FIRST_GRACE_MS, (offer) =>
-      runActivity("outlast.result", task, { ...options, ...offer }),
-    );
+    const taken = await offerActivity("outlast.result", task, options);
     return isHandedBack(taken) ? taken.handedBack : undefined;
   } catch (error) {
     return activityFailure(error).message;

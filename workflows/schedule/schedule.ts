@@ -9,7 +9,7 @@ import type { TurnFailure } from "../../core/journal/turn-error.ts";
 import { FORMAT_VERSION, RUN_MESSAGE_ID, type WorkflowResult } from "../../core/wire/conversation.ts";
 import type { RunRecord, ScheduleDefinition } from "../../core/wire/schedule.ts";
 import { acceptMessage, stopTurn } from "../inbox/inbox.ts";
-import type { Conversation } from "../state.ts";
+import type { Conversation, ConversationView, State } from "../state.ts";
 import { closeRun, deliverOutcome } from "./result.ts";
 
 /** A scheduled run's part of the state, which a rollover carries. */
@@ -58,8 +58,15 @@ export async function superviseScheduledRun(
   return closeRun(ended, { version: FORMAT_VERSION, owner: scheduled.owner, run, earlier: scheduled.memory });
 }
 
+/** A retried run has its whole time again. */
+export function restartDeadline(state: State): void {
+  if (!state.schedule) return;
+  const deadlineAt = Date.now() + toMs(state.schedule.definition.deadline);
+  state.schedule = { ...state.schedule, deadlineAt, overdue: undefined };
+}
+
 /** A deadline stops a turn as a cancel does. Only the reason that is recorded differs. */
-export function withDeadline({ state }: Conversation, error: TurnFailure | undefined): TurnFailure | undefined {
+export function withDeadline({ state }: ConversationView, error: TurnFailure | undefined): TurnFailure | undefined {
   if (error?.reason !== "cancelled" || !state.schedule?.overdue) return error;
   const { deadline } = state.schedule.definition;
   const fix = "Answer its requests sooner, or raise the schedule's deadline.";

@@ -4,15 +4,12 @@ import { openingMessage } from "../../core/journal/entries.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../../core/wire/activities.ts";
 import type { Message } from "../../core/wire/conversation.ts";
 import { parseTraceparent } from "../../core/wire/telemetry.ts";
-import { runActivity, untilTaken } from "../activities.ts";
+import { activityFailure, offerActivity } from "../activities.ts";
 import { switchAudit, wantsAudit } from "../audit/audit.ts";
+import { TurnStop } from "../errors.ts";
 import { legacyLacks } from "../legacy.ts";
 import { recordWarnings } from "../record.ts";
 import { actorOf, type Conversation, scheduledRunOf, type Turn, tokenOf } from "../state.ts";
-import { activityFailure, TurnStop } from "./stop.ts";
-
-/** An agent that no worker has ever resolved is most likely a typing mistake, which should not take long to hear of. */
-export const FIRST_GRACE_MS = 3000;
 
 /** Records the agent as the workers have it now, if that differs from what the journal has. Returns warnings. */
 export async function resolveAgent(
@@ -30,7 +27,7 @@ export async function resolveAgent(
   if (parseTraceparent(trace)) turn.telemetry = { trace };
   task.telemetry = turn.telemetry;
   const local = journal.spec?.dynamic ? undefined : await resolveLocally(task);
-  const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs ?? FIRST_GRACE_MS));
+  const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs));
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
   state.indexed = result.indexed;
   if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
@@ -46,7 +43,7 @@ export async function refreshAgent(conversation: Conversation, turn: Turn): Prom
   if (!turn.stale) return;
   const request = openingMessage(conversation.journal.context, turn.id);
   const warnings = await resolveAgent(conversation, turn, { text: request?.text ?? "", actor: actorOf(conversation) });
-  recordWarnings(conversation, turn, warnings);
+  recordWarnings(conversation.journal, turn, warnings);
   turn.stale = false;
   turn.model = 0;
 }
@@ -58,15 +55,13 @@ async function resolveLocally(task: AgentTask): Promise<AgentResult | undefined>
   return !result || isHandedBack(result) || result.needsIo ? undefined : result;
 }
 
-async function resolveOnAnyWorker(task: AgentTask, graceMs: number): Promise<AgentResult> {
-  const options = { startToCloseTimeout: "90s", retry: { maximumAttempts: 3 } } as const;
+async function resolveOnAnyWorker(task: AgentTask, graceMs: number | undefined): Promise<AgentResult> {
+  const options = { graceMs, startToCloseTimeout: "90s", retry: { maximumAttempts: 3 } } as const;
   try {
-    const offered = (own: AgentTask): Promise<AgentResult> =>
-      untilTaken(graceMs, (offer) => runActivity("outlast.agent", own, { ...options, ...offer }));
-    const result = await offered(task);
+    const result = await offerActivity("outlast.agent", task, options);
     // Audit was turned off on every worker, which must not end the conversation.
     const isUnaudited = isHandedBack(result) && (result.lacks ?? legacyLacks(result)) === "audit";
-    return isUnaudited ? await offered({ ...task, audited: undefined }) : result;
+    return isUnaudited ? await offerActivity("outlast.agent", { ...task, audited: undefined }, options) : result;
   } catch (error) {
     throw new TurnStop(
       "agent_failed",

@@ -5,13 +5,13 @@ import type { Size } from "../../core/journal/context.ts";
 import { type Cut, lastOf } from "../../core/journal/entries.ts";
 import { Outage, passesWithTime } from "../../core/journal/outage.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
-import { DEADLINE_SLACK_MS, retryPolicyOf, runActivity } from "../activities.ts";
+import { activityFailure, DEADLINE_SLACK_MS, retryPolicyOf, runActivity } from "../activities.ts";
+import type { Journal } from "../journal.ts";
 import { recordWarnings } from "../record.ts";
-import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
+import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
 import { spend } from "./limits.ts";
 import { countsCancelled } from "./model-cancel.ts";
 import { awaitNextAttempt, countFailure, estimateUsage, retriesInWorkflow } from "./model-failure.ts";
-import { activityFailure } from "./stop.ts";
 
 /** Token counts are estimates, so compaction starts short of the window. */
 const WINDOW_SHARE = 0.8;
@@ -51,7 +51,7 @@ export function shrinkContext(conversation: Conversation, turn: Turn): Promise<b
 }
 
 /** Drops old entries with no model call. An earlier summary stays. */
-export function slideWindow({ journal }: Conversation, turn: string, cut: Cut): void {
+export function slideWindow(journal: Journal, turn: string, cut: Cut): void {
   const summary = lastOf(journal.context, "compaction")?.summary;
   const done = effectsCut(journal.context, cut, turn);
   journal.append(turn, { type: "compaction", method: "window", summary, done, ...cut });
@@ -70,7 +70,7 @@ async function compact(conversation: Conversation, turn: Turn, room: Size): Prom
   if (summary) {
     const done = effectsCut(journal.context, cut, turn.id);
     journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, ...cut });
-  } else slideWindow(conversation, turn.id, cut);
+  } else slideWindow(journal, turn.id, cut);
   return true;
 }
 
@@ -98,13 +98,13 @@ async function summarize(
       },
     );
     if (isHandedBack(result)) return undefined;
-    spend(conversation, turn, result.usage);
-    recordWarnings(conversation, turn, result.warnings ?? []);
+    spend(state, turn, result.usage);
+    recordWarnings(journal, turn, result.warnings ?? []);
     return result.summary;
   } catch (error) {
     if (error instanceof ActivityFailure && isCancellation(error) && countsCancelled()) {
       const inputTokens = Math.min(roomTokens, measure(journal.context).tokens);
-      spend(conversation, turn, estimateUsage(conversation, { model }, { inputTokens }));
+      spend(state, turn, estimateUsage(conversation, { model }, { inputTokens }));
     }
     const { type } = activityFailure(error);
     // After `auth` the step would fail as well, so dropping context would gain nothing.
@@ -119,16 +119,16 @@ async function summarize(
 }
 
 /** Whether the step's last attempt failed. Other entries, such as the time, may have come during the pause. */
-function followsFailure({ journal }: Conversation, turn: Turn): boolean {
+function followsFailure({ journal }: ConversationView, turn: Turn): boolean {
   const last = journal.context.findLast(({ type }) => type === "model_retry" || type === "reply");
   return last?.type === "model_retry" && last.turn === turn.id;
 }
 
-function waitsOutOutages(conversation: Conversation): boolean {
+function waitsOutOutages(conversation: ConversationView): boolean {
   return specOf(conversation).models.some(({ outageMs }) => outageMs !== undefined);
 }
 
-function roomOf(conversation: Conversation, turn: Pick<Turn, "model">): Size {
+function roomOf(conversation: ConversationView, turn: Pick<Turn, "model">): Size {
   const { contextWindow, maxTokens } = modelOf(conversation, turn);
   return {
     tokens: Math.max(contextWindow - maxTokens, contextWindow / 4) * WINDOW_SHARE,

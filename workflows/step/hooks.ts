@@ -4,12 +4,12 @@ import { entriesOf, lastOf } from "../../core/journal/entries.ts";
 import type { TurnErrorReason, TurnFailure } from "../../core/journal/turn-error.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
 import type { HookResult, HookTask, MadeCall } from "../../core/wire/hooks.ts";
-import { DEADLINE_SLACK_MS, runActivity, untilTaken } from "../activities.ts";
-import { endStepEffects } from "../calls/effect-order.ts";
+import { activityFailure, DEADLINE_SLACK_MS, offerActivity } from "../activities.ts";
+import { endStepEffects } from "../calls/effects.ts";
 import { runHookCalls } from "../calls/hook-calls.ts";
-import { CANCELLED, recordWarnings } from "../record.ts";
-import { actorOf, type Conversation, specOf, type Turn, tokenOf } from "../state.ts";
-import { activityFailure, TurnStop } from "./stop.ts";
+import { CANCELLED, TurnStop } from "../errors.ts";
+import { recordWarnings } from "../record.ts";
+import { actorOf, type Conversation, type ConversationView, specOf, type Turn, tokenOf } from "../state.ts";
 
 /** These turns never got under way, or the user wants no more of them. */
 const WITHOUT_AFTER_TURN: readonly TurnErrorReason[] = ["cancelled", "unknown_agent", "agent_failed", "hook_failed"];
@@ -34,7 +34,7 @@ export async function afterTurn(conversation: Conversation, turn: Turn, error: T
     await CancellationScope.nonCancellable(() => runHook(conversation, { ...turn, cancelled: false }, own));
   } catch (stop) {
     if (!(stop instanceof TurnStop)) throw stop;
-    recordWarnings(conversation, turn, [stop.failure.message]);
+    recordWarnings(conversation.journal, turn, [stop.failure.message]);
   }
 }
 
@@ -65,16 +65,14 @@ async function runHook(
   }
 }
 
-async function runFunction(conversation: Conversation, task: HookTask): Promise<HookResult> {
+async function runFunction(conversation: ConversationView, task: HookTask): Promise<HookResult> {
   const failed = (cause: string): TurnStop => new TurnStop("hook_failed", `${task.hook} failed: ${cause}`);
-  const result = await untilTaken(specOf(conversation).deployGraceMs, (offer) =>
-    runActivity("outlast.hook", task, {
-      ...offer,
-      summary: task.hook,
-      startToCloseTimeout: HOOK_LIMITS.timeoutMs + 2 * DEADLINE_SLACK_MS,
-      retry: { maximumAttempts: HOOK_LIMITS.attempts },
-    }),
-  ).catch((error: unknown) => {
+  const result = await offerActivity("outlast.hook", task, {
+    graceMs: specOf(conversation).deployGraceMs,
+    summary: task.hook,
+    startToCloseTimeout: HOOK_LIMITS.timeoutMs + 2 * DEADLINE_SLACK_MS,
+    retry: { maximumAttempts: HOOK_LIMITS.attempts },
+  }).catch((error: unknown) => {
     throw failed(activityFailure(error).message);
   });
   if (isHandedBack(result)) throw failed(result.handedBack);

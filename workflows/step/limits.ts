@@ -1,10 +1,10 @@
 import { formatMs } from "../../core/base/time.ts";
 import type { BudgetSpec } from "../../core/journal/spec.ts";
 import { addUsage, totalTokens, type Usage } from "../../core/journal/usage.ts";
-import { type Conversation, runningSince, specOf, type Turn, usageOf } from "../state.ts";
-import { TurnStop } from "./stop.ts";
+import { TurnStop } from "../errors.ts";
+import { type ConversationView, runningSince, type State, specOf, type Turn, usageOf } from "../state.ts";
 
-export function checkSteps(conversation: Conversation, turn: Turn): void {
+export function checkSteps(conversation: ConversationView, turn: Turn): void {
   const { limits, onStepLimit } = specOf(conversation);
   const allowed = limits.steps + (onStepLimit === "summarize" ? 1 : 0);
   if (turn.steps >= allowed) throw stepLimit(conversation);
@@ -16,11 +16,11 @@ export function checkSteps(conversation: Conversation, turn: Turn): void {
 }
 
 /** Whether the model has used its steps, and is now only asked for an answer. */
-export function isPastSteps(conversation: Conversation, step: number): boolean {
+export function isPastSteps(conversation: ConversationView, step: number): boolean {
   return step > specOf(conversation).limits.steps;
 }
 
-export function stepLimit(conversation: Conversation): TurnStop {
+export function stepLimit(conversation: ConversationView): TurnStop {
   const { limits, onStepLimit } = specOf(conversation);
   const or = onStepLimit === "error" ? ', or set onStepLimit: "summarize"' : "";
   return new TurnStop(
@@ -29,7 +29,7 @@ export function stepLimit(conversation: Conversation): TurnStop {
   );
 }
 
-export function checkBudgets(conversation: Conversation, turn: Turn): void {
+export function checkBudgets(conversation: ConversationView, turn: Turn): void {
   const unpriced = specOf(conversation).models.find(({ priced }) => !priced);
   if (unpriced && conversation.state.parent?.allowance.cost !== undefined) {
     throw new TurnStop("budget", `The calling agent has a cost limit, so ${unpriced.label} needs a price.`);
@@ -41,7 +41,7 @@ export function checkBudgets(conversation: Conversation, turn: Turn): void {
 }
 
 /** What each of `count` sub-agents that run at once may spend. They share tokens and cost, but not time. */
-export function allowanceFor(conversation: Conversation, turn: Turn, count: number): BudgetSpec {
+export function allowanceFor(conversation: ConversationView, turn: Turn, count: number): BudgetSpec {
   const allowance: BudgetSpec = {};
   for (const { key, limit, used } of measures(conversation, turn)) {
     const left = Math.max(0, limit - used) / (key === "timeMs" ? 1 : count);
@@ -50,9 +50,13 @@ export function allowanceFor(conversation: Conversation, turn: Turn, count: numb
   return allowance;
 }
 
-export function spend({ state }: Conversation, turn: Turn, usage: Usage): void {
+export function spend(state: State, turn: Turn, usage: Usage): void {
   turn.usage = addUsage(turn.usage, usage);
   state.spent.usage = addUsage(state.spent.usage, usage);
+}
+
+export function spendTime(state: State, turn: Turn): void {
+  state.spent.timeMs += Date.now() - runningSince(turn);
 }
 
 const MEASURES = [
@@ -64,7 +68,7 @@ const MEASURES = [
 type Measure = (typeof MEASURES)[number] & { scope: string; limit: number; used: number; fix: string };
 
 /** Each limit that applies, with how much of it is used. */
-function measures(conversation: Conversation, turn: Turn): Measure[] {
+function measures(conversation: ConversationView, turn: Turn): Measure[] {
   const { limits } = specOf(conversation);
   const { spent, parent } = conversation.state;
   const elapsed = Date.now() - runningSince(turn);

@@ -83,7 +83,7 @@ async function lastHeartbeat(task: ModelTask, { variant, models }: AgentSpec): P
 /** The reply may have been finished meanwhile. Its calls are dropped all the same, since they will never run. */
 function recordCut(conversation: Conversation, turn: Turn, { task, askedAt, reply }: Attempt & { reply: Reply }): void {
   const { model, usage, masked, stop } = reply;
-  spend(conversation, turn, usage);
+  spend(conversation.state, turn, usage);
   const parts = reply.parts.filter((part) => part.type !== "call");
   if (parts.length === 0 || stop === "blocked") return;
   const place = { step: task.step, read: task.at.seq, ms: Date.now() - askedAt };

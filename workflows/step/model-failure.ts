@@ -5,11 +5,12 @@ import { MISSING_FILE, type Outage, STORAGE_DOWN } from "../../core/journal/outa
 import { NO_USAGE, type Usage, withCost } from "../../core/journal/usage.ts";
 import type { Envelope } from "../../core/wire/activities.ts";
 import { type FailureDetails, writtenTokens } from "../../core/wire/model.ts";
+import { activityFailure } from "../activities.ts";
+import { TurnStop } from "../errors.ts";
 import { summaryOf } from "../operator/summaries.ts";
-import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
-import { tellTime } from "./clock.ts";
+import { tellTime } from "../record.ts";
+import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
 import { allowanceFor, checkBudgets, spend } from "./limits.ts";
-import { activityFailure, TurnStop } from "./stop.ts";
 
 const ERROR_LENGTH = 500;
 
@@ -29,12 +30,12 @@ export function countFailure(conversation: Conversation, turn: Turn, error: unkn
   const frame =
     cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails as Envelope | undefined)?.frame : undefined;
   const usage = frame ? estimateUsage(conversation, turn, { outputTokens: writtenTokens(frame) }) : details.usage;
-  if (usage) spend(conversation, turn, usage);
+  if (usage) spend(conversation.state, turn, usage);
   return { ...failure, ...details, usage };
 }
 
 /** For an attempt whose worker cannot say what it cost. The prompt is taken to be the whole context. */
-export function estimateUsage(conversation: Conversation, turn: Pick<Turn, "model">, known: Partial<Usage>): Usage {
+export function estimateUsage(conversation: ConversationView, turn: Pick<Turn, "model">, known: Partial<Usage>): Usage {
   const inputTokens = measure(conversation.journal.context).tokens;
   return withCost({ ...NO_USAGE, inputTokens, ...known, estimated: true }, modelOf(conversation, turn).price);
 }

@@ -6,6 +6,8 @@ import { isHandedBack } from "../../core/wire/activities.ts";
 import type { ModelTask } from "../../core/wire/model.ts";
 import { DEADLINE_SLACK_MS, runActivity, untilTaken } from "../activities.ts";
 import { acknowledgeAudit, unauditedForModel } from "../audit/audit.ts";
+import { TurnStop } from "../errors.ts";
+import type { Journal } from "../journal.ts";
 import { legacyAnswerNowSeq } from "../legacy.ts";
 import { stepSummary } from "../operator/summaries.ts";
 import { recordWarnings } from "../record.ts";
@@ -14,7 +16,6 @@ import { compactIfFull, shrinkContext } from "./compaction.ts";
 import { checkBudgets, isPastSteps, spend } from "./limits.ts";
 import { resultOrCut } from "./model-cancel.ts";
 import { awaitNextAttempt, countFailure, type ModelFailure } from "./model-failure.ts";
-import { TurnStop } from "./stop.ts";
 
 const ANSWER_NOW =
   "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
@@ -53,13 +54,13 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
       const read = journal.head.seq;
       const reply = await callModel(conversation, turn, { step, askedAt, failures: outage.failuresOf(turn.model) });
       turn.steps = step;
-      spend(conversation, turn, reply.usage);
+      spend(conversation.state, turn, reply.usage);
       return journal.append(turn.id, { type: "reply", step, read, ms: Date.now() - askedAt, ...reply });
     } catch (error) {
       failure = countFailure(conversation, turn, error);
       if (failure.warning && lastOf(journal.context, "warning")?.message !== failure.warning)
-        recordWarnings(conversation, turn, [failure.warning]);
-      if (failure.type === "rejected" && leaveOutSuspect(conversation, turn)) continue;
+        recordWarnings(journal, turn, [failure.warning]);
+      if (failure.type === "rejected" && leaveOutSuspect(journal, turn)) continue;
       if (failure.type !== "overflow") await awaitNextAttempt(conversation, turn, { outage, failure });
     }
   }
@@ -94,14 +95,14 @@ async function callModel(
   });
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
   const { audited, warnings = [], probeUsage, ...reply } = result;
-  recordWarnings(conversation, turn, warnings);
-  if (probeUsage) spend(conversation, turn, probeUsage);
-  if (audited !== undefined) acknowledgeAudit(conversation, audited ? at.seq : 0);
+  recordWarnings(journal, turn, warnings);
+  if (probeUsage) spend(state, turn, probeUsage);
+  if (audited !== undefined) acknowledgeAudit(state, audited ? at.seq : 0);
   return reply;
 }
 
 /** After a refused turn, what it left in the context may be why this one is refused too. False if there is no such thing. */
-function leaveOutSuspect({ journal }: Conversation, turn: Turn): boolean {
+function leaveOutSuspect(journal: Journal, turn: Turn): boolean {
   const leavesOut = nextSuspect(journal.context, turn.id);
   if (!leavesOut || !patched("leave-out-refused")) return false;
   journal.append(turn.id, { type: "warning", message: LEFT_OUT[leavesOut], leavesOut });

@@ -1,10 +1,9 @@
 import { hashOf } from "../../core/base/hash.ts";
 import { callsOf, type EntryOf, textOf } from "../../core/journal/entries.ts";
-import { CANCELLED } from "../record.ts";
-import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
+import { CANCELLED, TurnStop } from "../errors.ts";
+import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
 import { isPastSteps, stepLimit } from "./limits.ts";
 import { openStep, stepEntries } from "./open-step.ts";
-import { TurnStop } from "./stop.ts";
 
 const REMEMBERED_CALLS = 128;
 /** A repeating model is warned this many steps before it is stopped. */
@@ -12,7 +11,7 @@ const WARNINGS = 2;
 const REPEATING = "You have made the same calls before, with the same results. Do something else, or answer now.";
 
 /** Whether a reply ends its turn with an answer. It throws if the reply ends the turn without one. */
-export function isAnswer(conversation: Conversation, turn: Turn, reply: EntryOf<"reply">): boolean {
+export function isAnswer(conversation: ConversationView, turn: Turn, reply: EntryOf<"reply">): boolean {
   if (reply.stop === "blocked") throw new TurnStop("blocked", textOf(reply) || "A guardrail blocked the turn.");
   if (callsOf(reply).length > 0) return false;
   if (reply.stop === "length") {
@@ -39,7 +38,7 @@ interface Step {
   outcomes: EntryOf<"outcome">[];
 }
 
-function countBadReply(conversation: Conversation, turn: Turn, { reply, outcomes }: Step): void {
+function countBadReply(conversation: ConversationView, turn: Turn, { reply, outcomes }: Step): void {
   const { limits, invalidCallsMessage, output } = specOf(conversation);
   turn.badReplies = outcomes.every(({ status }) => status === "invalid") ? turn.badReplies + 1 : 0;
   if (turn.badReplies < limits.invalidCalls) return;

@@ -1,11 +1,31 @@
 import { ApplicationFailure, workflowInfo } from "@temporalio/workflow";
 import type { ConversationErrorCode, RefusalCode } from "../core/base/errors.ts";
 import { COUNTS, SIZES } from "../core/base/sizes.ts";
-import { formatBytes } from "../core/base/text.ts";
+import { clip, formatBytes } from "../core/base/text.ts";
+import type { TurnErrorReason, TurnFailure } from "../core/journal/turn-error.ts";
+import { FORMAT_VERSION } from "../core/wire/conversation.ts";
 
 /** Far above any rollover, and well under the 51,200 events and 50 MB at which Temporal terminates a run. */
 const FULL = { events: 20_000, bytes: 24 * 1024 * 1024 };
 
+export const CANCELLED: TurnFailure = { reason: "cancelled", message: "The turn was cancelled." };
+
+/** Ends the running turn without an answer. */
+export class TurnStop extends Error {
+  readonly failure: TurnFailure;
+
+  constructor(reason: TurnErrorReason, message: string, extra: Pick<TurnFailure, "rejected"> = {}) {
+    super(message);
+    this.failure = { reason, message: clip(message, 2000), ...extra };
+  }
+}
+
+/** A plain error fails only the workflow task, so a workflow in a newer format waits for a newer worker. */
+export function requireFormat(version: number): void {
+  if (version !== FORMAT_VERSION) throw new Error(`For format ${version}, upgrade Outlast.`);
+}
+
+/** Rejects an update. The client turns it into a ConversationError with this code. */
 export function refusal(code: ConversationErrorCode, message: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(message, code);
 }

@@ -1,0 +1,106 @@
+// Decides whether a rollover (continue-as-new) may happen. It would abort any open activity and lose any unsent signal.
+import { condition, workflowInfo } from "@temporalio/workflow";
+import { DEFAULTS } from "../../core/base/defaults.ts";
+import { jsonBytes } from "../../core/base/json.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import { totalSize } from "../../core/journal/context.ts";
+import { owesAudit } from "../audit/audit.ts";
+import type { ConversationView } from "../state.ts";
+import { openCalls, openRequests } from "../step/open-step.ts";
+
+/** One more step and the carried state come on top of this, and a run stays under 10 MB. */
+const ROLLOVER_BYTES = 7 * 1024 * 1024;
+/** An idle conversation rolls over early, so that waking it replays little. */
+const IDLE_SHARE = 0.25;
+
+/** Counts the work that a rollover would cut off. All such work registers here. */
+export class RolloverGate {
+  #calls = 0;
+  #sends = 0;
+  #isClosed = false;
+
+  get hasCalls(): boolean {
+    return this.#calls > 0;
+  }
+
+  get hasSends(): boolean {
+    return this.#sends > 0;
+  }
+
+  /** A rollover has begun, so no call may start. */
+  get isClosed(): boolean {
+    return this.#isClosed;
+  }
+
+  setClosed(isClosed: boolean): void {
+    this.#isClosed = isClosed;
+  }
+
+  /** Runs a call's `work` once fewer than `limit` others are running. */
+  async inSlot<T>(limit: number, work: () => Promise<T>): Promise<T> {
+    const isFree = (): boolean => !this.#isClosed && this.#calls < limit;
+    while (!isFree()) await condition(isFree);
+    this.#calls += 1;
+    try {
+      return await work();
+    } finally {
+      this.#calls -= 1;
+    }
+  }
+
+  /** For a signal or an `onRequest` hook. The run neither rolls over nor ends until the function returned is called. */
+  holdForSend(): () => void {
+    this.#sends += 1;
+    return () => {
+      this.#sends -= 1;
+    };
+  }
+}
+
+/** Whether a rollover should begin. The turn loop asks between steps, and an idle conversation whenever it wakes. */
+export function rolloverDue(conversation: ConversationView): boolean {
+  const { state, journal, gate } = conversation;
+  if (gate.hasCalls || gate.hasSends || state.closing === "cancelled") return false;
+  const { historyLength, historySize } = workflowInfo();
+  const events = journal.spec?.rolloverEvents ?? DEFAULTS.rolloverEvents;
+  const isLong = historyLength >= events || historySize >= ROLLOVER_BYTES || Date.now() >= idleRolloverAt(conversation);
+  // An open step cannot be compacted, so one that is too large to carry has to finish in this run.
+  return isLong && (state.turn?.openReply === undefined || fitsInRollover(conversation));
+}
+
+/** The same question in the middle of a step. */
+export function rolloverDueInStep(conversation: ConversationView): boolean {
+  return rolloverDue(conversation) && callsOnlyWait(conversation);
+}
+
+/** Whether a rollover that has begun may complete, or the run end: all signals, hooks and audit records are out. */
+export function isDrained(conversation: ConversationView): boolean {
+  return !conversation.gate.hasSends && !owesAudit(conversation);
+}
+
+/** Whether no model call is coming soon: there is no turn, or it only waits, or a rollover has begun. */
+export function isPaused(conversation: ConversationView): boolean {
+  return !conversation.state.turn || conversation.gate.isClosed || callsOnlyWait(conversation);
+}
+
+/** A rollover writes the context into history twice more, which is not worth it for a conversation that is in use. */
+export function idleRolloverAt({ state, journal: { spec } }: ConversationView): number {
+  if (state.turn || !spec || workflowInfo().historyLength < spec.rolloverEvents * IDLE_SHARE) return Infinity;
+  return state.idleSince + spec.idleRolloverMs;
+}
+
+/** The fields that later releases added are small. They are not counted, so that old histories replay the same. */
+export function fitsInRollover({ state, journal }: ConversationView): boolean {
+  if (journal.spec?.storage === true) return true;
+  const recent = state.recent.map((span) => ({ ...span, content: undefined }));
+  const turn = state.turn && { ...state.turn, answerNowSeq: undefined };
+  return totalSize(journal.context).bytes + jsonBytes({ ...state, recent, turn, failed: undefined }) <= SIZES.rollover;
+}
+
+/** Whether each open call waits for a request, a child or an equal call, which a new run can do as well. */
+function callsOnlyWait(conversation: ConversationView): boolean {
+  const children = conversation.state.children.filter(({ report }) => !report);
+  const waiting = [...openRequests(conversation), ...children].map(({ callId }) => callId);
+  const leading = openCalls(conversation).filter((callId) => !conversation.duplicates.has(callId));
+  return leading.length > 0 && leading.every((callId) => waiting.includes(callId));
+}
