@@ -11,9 +11,9 @@ import { withHeartbeat } from "./heartbeat.ts";
 import type { Services } from "./services.ts";
 
 /** How long a finished reply waits for the records that were written beside it. */
-const PATIENCE_MS = 1000;
+const WAIT_MS = 1000;
 
-/** A flush. Any failure is for Temporal to retry, perhaps on another worker. */
+/** Writes the records that no model call has written. Any failure is for Temporal to retry, perhaps on another worker. */
 export function writeAudit({ stores }: Services, { version, scope, facts }: AuditBatch): Promise<void> {
   return withHeartbeat(async () => {
     if (!stores.audit) throw expectedFailure({ message: "This worker has no OUTLAST_AUDIT." });
@@ -44,5 +44,5 @@ export function auditBeside(
     () => true,
     () => false,
   );
-  return async () => ({ audited: (await resultBy(Date.now() + PATIENCE_MS, () => writing)) ?? false });
+  return async () => ({ audited: (await resultBy(Date.now() + WAIT_MS, () => writing)) ?? false });
 }

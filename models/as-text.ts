@@ -10,21 +10,21 @@ import { wireName } from "./wire-names.ts";
 export const SEPARATOR = "I have the tool results.";
 
 /**
- * A prompt that allows no calls, with its earlier calls and results retold as text. Providers refuse tool history
+ * A prompt that allows no calls, with its earlier calls and results rewritten as text. Providers refuse tool history
  * without tools, and Bedrock has no way to offer tools and forbid them.
  */
 export function withoutUnusableTools(prompt: Prompt): Prompt {
   if (prompt.tools.length > 0 && prompt.toolChoice !== "none") return prompt;
   const hasCalls = prompt.messages.some(({ parts }) => parts.some((part) => part.type === "call"));
   if (!hasCalls) return { ...prompt, tools: [], toolChoice: "auto" };
-  return { ...prompt, tools: [], toolChoice: "none", messages: prompt.messages.map(retold) };
+  return { ...prompt, tools: [], toolChoice: "none", messages: prompt.messages.map(callsAsText) };
 }
 
 /** A message with its calls or results as text, and no reasoning. */
-export function retold(message: PromptMessage): PromptMessage {
+export function callsAsText(message: PromptMessage): PromptMessage {
   if (message.role === "user") {
     const parts = message.parts.flatMap((part) =>
-      part.type === "result" ? [retoldResult(part), ...part.files] : [part],
+      part.type === "result" ? [resultAsText(part), ...part.files] : [part],
     );
     return { role: "user", parts };
   }
@@ -38,7 +38,7 @@ export function retold(message: PromptMessage): PromptMessage {
 }
 
 /** As JSON on one line, so that a result's own text cannot pass for the user's. */
-function retoldResult({ id, isError, content }: ResultPart): TextPart {
+function resultAsText({ id, isError, content }: ResultPart): TextPart {
   return text(`[Call ${id} ${isError ? "failed" : "returned"}: ${JSON.stringify(content)}]`);
 }
 
@@ -71,8 +71,8 @@ export function fileAsText(file: FilePart): string {
   // A byte order mark overrules the encoding that is named here.
   const isKnown = isUtf8(file.data) || getBOMEncoding(file.data) !== null;
   const content = legacyHookDecode(file.data, isKnown ? "utf-8" : "windows-1252");
-  const doubt = isKnown ? "" : " is not UTF-8. It is read as Windows-1252, so characters outside ASCII may be wrong.";
-  return `[${title}${doubt}]\n${content}\n[End of file]`;
+  const caveat = isKnown ? "" : " is not UTF-8. It is read as Windows-1252, so characters outside ASCII may be wrong.";
+  return `[${title}${caveat}]\n${content}\n[End of file]`;
 }
 
 function text(content: string): TextPart {

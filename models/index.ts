@@ -7,17 +7,22 @@ import { withoutBlockedHistory } from "./blocked-history.ts";
 import { openaiSettings } from "./openai/settings.ts";
 import { ownAdapter } from "./own-provider.ts";
 import { renderPrompt } from "./prompted/render.ts";
-import { type TokenLimits, tokenLimits } from "./provider.ts";
-import { startsPrompted, withFallbacks } from "./refusals/index.ts";
+import { type Adapter, startsPrompted } from "./refusals/adapter.ts";
+import { withFallbacks } from "./refusals/index.ts";
+import { type TokenLimits, tokenLimits } from "./settings.ts";
 
-export interface OpenModel {
+interface OpenModel {
   generate: Generate;
   guard?: Guard;
 }
 
+/** What Outlast needs from a provider, for one model. Only `open` may load the provider's SDK. */
 interface Provider {
   limits: TokenLimits;
-  open(): Promise<OpenModel>;
+  /** False if the model has no tool calling, so that its tools go in the prompt. */
+  hasTools: boolean;
+  open(): Promise<{ adapter: Adapter<object>; guard?: Guard }>;
+  /** The request's body, for `outlast inspect`. */
   request(prompt: Prompt): Promise<object>;
 }
 
@@ -31,7 +36,7 @@ export function describeModel(model: Model): { label: string } & TokenLimits {
 
 /** There is nothing to close: an idle connection does not keep the process alive. */
 export async function openModel(model: Model): Promise<OpenModel> {
-  const open = opened.get(model) ?? providerOf(model).open();
+  const open = opened.get(model) ?? connect(model, providerOf(model));
   opened.set(model, open);
   return open;
 }
@@ -41,7 +46,8 @@ export async function openModel(model: Model): Promise<OpenModel> {
  * bytes. It loads no SDK and sends nothing.
  */
 export function requestFor(model: Model, prompt: Prompt): Promise<object> {
-  return providerOf(model).request(prompt);
+  const { request, hasTools } = providerOf(model);
+  return request(startsPrompted(model.options.toolCalling ?? "auto", hasTools) ? renderPrompt(prompt) : prompt);
 }
 
 /** The same model, with its options and its guardrail, whose every attempt goes through `wrap`. */
@@ -51,45 +57,43 @@ export async function wrapModel(model: Model, wrap: (generate: Generate) => Gene
   return copy;
 }
 
+async function connect(model: Model, provider: Provider): Promise<OpenModel> {
+  const { adapter, guard } = await provider.open();
+  const generate = withFallbacks(adapter, model);
+  return guard ? { generate: withoutBlockedHistory(generate, guard), guard } : { generate };
+}
+
 function providerOf(model: Model): Provider {
-  const { toolCalling = "auto" } = model.options;
-  const withTools = (prompt: Prompt, profileHasTools: boolean): Prompt =>
-    startsPrompted(toolCalling, profileHasTools) ? renderPrompt(prompt) : prompt;
   const own = model.generate?.bind(model);
   if (own) {
     return {
       limits: tokenLimits(model, { contextWindow: 32_768, maxTokens: 4096 }),
-      open: async () => ({ generate: withFallbacks(ownAdapter(own), model) }),
-      request: async (prompt) => withTools(prompt, true),
+      hasTools: true,
+      open: async () => ({ adapter: ownAdapter(own) }),
+      request: async (prompt) => prompt,
     };
   }
   if (model.provider === "bedrock") {
     const settings = bedrockSettings(model as Model<BedrockOptions>);
-    const hasTools = settings.profile.tools !== "none";
-    const open = async (): Promise<OpenModel> => {
-      const { adapter, guard } = (await import("./bedrock/index.ts")).openBedrock(settings);
-      const generate = withFallbacks(adapter, model);
-      return guard ? { generate: withoutBlockedHistory(generate, guard), guard } : { generate };
+    return {
+      limits: settings,
+      hasTools: settings.profile.tools !== "none",
+      open: async () => (await import("./bedrock/index.ts")).openBedrock(settings),
+      async request(prompt) {
+        // The model's id travels in the URL.
+        const { modelId, ...body } = (await import("./bedrock/request.ts")).toRequest(prompt, settings);
+        return body;
+      },
     };
-    const request = async (prompt: Prompt): Promise<object> => {
-      // The model's id travels in the URL.
-      const { modelId, ...body } = (await import("./bedrock/request.ts")).toRequest(
-        withTools(prompt, hasTools),
-        settings,
-      );
-      return body;
-    };
-    return { limits: settings, open, request };
   }
   if (model.provider === "openai") {
     const settings = openaiSettings(model as Model<OpenAICompatibleOptions>);
-    const open = async (): Promise<OpenModel> => {
-      const adapter = (await import("./openai/index.ts")).openChatCompletions(settings);
-      return { generate: withFallbacks(adapter, model) };
+    return {
+      limits: settings,
+      hasTools: settings.profile.tools,
+      open: async () => ({ adapter: (await import("./openai/index.ts")).openChatCompletions(settings) }),
+      request: async (prompt) => (await import("./openai/request.ts")).toRequest(prompt, settings),
     };
-    const request = async (prompt: Prompt): Promise<object> =>
-      (await import("./openai/request.ts")).toRequest(withTools(prompt, settings.profile.tools), settings);
-    return { limits: settings, open, request };
   }
   throw new ConfigError(
     `${modelLabel(model)} has no known provider. Use bedrock() or openaiCompatible(), or give the model a generate function.`,

@@ -46,7 +46,7 @@ function unopenedEnd(text: string): number | undefined {
   return undefined;
 }
 
-/** As it does where a structured answer quotes the tag. */
+/** Whether the text ends inside a JSON string, as it does where a structured answer quotes the tag. */
 function endsInString(text: string): boolean {
   const line = text.slice(text.lastIndexOf("\n") + 1);
   return line.replace(/\\./g, "").split('"').length % 2 === 0;

@@ -6,7 +6,7 @@ const KEPT = new Set(["type", "required", "enum", "const", "description", "title
 const LOOSENED =
   /^(\$schema|\$id|\$comment|default|examples|deprecated|readOnly|format|pattern|multipleOf|uniqueItems|(min|max)(imum|Length|Items)|exclusiveM(in|ax)imum)$/;
 
-export interface StrictSchema {
+interface StrictSchema {
   schema: JsonObject;
   text: string;
   /** OpenAI's strict mode has no optional properties. */

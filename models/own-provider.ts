@@ -1,6 +1,6 @@
 import type { Generate, Prompt } from "../core/define/model.ts";
 import { outputInstruction, toolChoiceInstruction } from "./as-text.ts";
-import type { Adapter } from "./refusals/index.ts";
+import type { Adapter } from "./refusals/adapter.ts";
 
 /** Which of a prompt's demands the provider is given to enforce. The others are put in words. */
 interface OwnProfile {

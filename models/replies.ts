@@ -1,3 +1,4 @@
+// What every provider needs to read a reply: its stop reason, its usage, and its numbers as they were written.
 import jsonc, { type JSONPath, type Node } from "jsonc-parser";
 import { jsonBytes } from "../core/base/json.ts";
 import { clip } from "../core/base/text.ts";

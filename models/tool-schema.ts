@@ -100,7 +100,7 @@ export function target(ref: Json | undefined, root: JsonObject): Json | undefine
  * Writes every array in the one form that all providers read. Claude refuses a tuple of draft 7, and OpenAI an array
  * with no `items`, and either refuses the whole request for it.
  */
-export function withPortableArrays(schema: JsonObject): JsonObject {
+function withPortableArrays(schema: JsonObject): JsonObject {
   const node: JsonObject = Object.fromEntries(Object.entries(schema).map(([key, value]) => [key, within(key, value)]));
   if (typeof node.$ref === "string") {
     node.$ref = node.$ref.replace(/\/items(?=\/\d+(\/|$))/g, "/prefixItems").replace(/\/additionalItems\b/g, "/items");

@@ -100,13 +100,14 @@ async function reconcile(call: Call, args: Arguments): Promise<AttemptResult> {
   const found = await toolDeadline(call)
     .run((signal) => call.tool.reconcile?.(args.value, contextOf(call, args, signal)))
     .catch((thrown: unknown) => call.logDetail("warn", "reconcile threw", causeOf(thrown), thrown));
-  const checked = "The call was interrupted. A check afterwards found that it";
   if (found?.happened === false) {
-    return { type: "outcome", outcome: failure("failed", `${checked} did not take effect.`), reconciled: true };
+    const message = "The call was interrupted. A check afterwards found that it did not take effect.";
+    return { type: "outcome", outcome: failure("failed", message), reconciled: true };
   }
   if (found?.happened !== true) return endWith(unknownOutcome("reconcile could not tell."));
   const outcome = found.result === undefined ? { status: "ok" as const } : await shapeResult(call, found.result);
-  return { type: "outcome", outcome: withNote(outcome, `${checked} took effect.`), reconciled: true };
+  const note = "The call was interrupted. A check afterwards found that it took effect.";
+  return { type: "outcome", outcome: withNote(outcome, note), reconciled: true };
 }
 
 /** Records the arguments that the call really had, if they are not the ones that the model proposed. */

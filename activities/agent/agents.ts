@@ -13,8 +13,6 @@ import { type Caller, type McpHost, offerTools, openServers, type Servers } from
 import { agentSpecOf, hasServers, isDynamic, type SpecSource } from "./spec.ts";
 import { AgentTools, inTime, type Offered, type ServedTool, shownOf } from "./tools.ts";
 
-export type { ServedTool };
-
 const SHOWN_WARNINGS = 10;
 
 /** What it takes to find a tool in the middle of a turn. */
@@ -83,15 +81,12 @@ export class ServedAgent {
     if (typeof text !== "string")
       throw new ConfigError(`${this.#where}.instructions: the function must return a string.`);
     const down = listings.flatMap((listing) => ("down" in listing ? [listing] : []));
-    const instructed = withOutages(
-      text,
-      down.map(({ server }) => server.name),
-    );
+    const instructed = withOutages(text, down);
     const own = await this.#specOf({ variant, instructions: instructed, tools: shownOf(offered) });
     if (listings.length === 0) return { spec: own, warnings: [] };
 
-    const room = SIZES.agent - jsonBytes(own);
-    const mcp = await offerTools(listings, { own: [...offered.keys()], clashes, caller, agent: this.agent, room });
+    const maxBytes = SIZES.agent - jsonBytes(own);
+    const mcp = await offerTools(listings, { own: [...offered.keys()], clashes, caller, agent: this.agent, maxBytes });
     const tools = [...own.tools, ...mcp.tools];
     const spec = await this.#specOf({ variant, instructions: instructed, tools, clashes: mcp.clashes });
     const leftOut = spec.hash === known ? [] : mcp.leftOut.slice(-SHOWN_WARNINGS);
@@ -147,9 +142,10 @@ export function noSuchAgent(agents: Agents, name: string): HandedBack {
   };
 }
 
-/** A model that is not told would say that it never had those tools, or make their results up. */
-function withOutages(instructions: string, servers: readonly string[]): string {
-  if (servers.length === 0) return instructions;
+/** Tells the model which servers are down. Otherwise it would deny having those tools, or make their results up. */
+function withOutages(instructions: string, down: { server: { name: string } }[]): string {
+  if (down.length === 0) return instructions;
+  const servers = down.map(({ server }) => server.name);
   const outage = `The tools of these services are unavailable for now: ${servers.join(", ")}. Say so if you need them.`;
   return `${instructions}\n\n${outage}`.trim();
 }

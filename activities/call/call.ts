@@ -20,14 +20,15 @@ import type { AttemptResult, Call } from "../../tools/call.ts";
 import { runPipeline } from "../../tools/pipeline.ts";
 import { toJson } from "../../tools/results/to-json.ts";
 import { canTake } from "../../tools/spec.ts";
-import type { ServedAgent, ServedTool, ToolQuery } from "../agent/agents.ts";
+import type { ServedAgent, ToolQuery } from "../agent/agents.ts";
 import { callerOf, turnKeyOf } from "../agent/resolve.ts";
+import type { ServedTool } from "../agent/tools.ts";
 import { expectedFailure, logDetail } from "../failures.ts";
 import { type Heartbeat, withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { currentRun, hasRun, isGone } from "../workflow.ts";
 
-/** A claim keeps the start of the message, for a `tools` function. Its notes must stay well under `SIZES.offload`. */
+/** How much of the turn's message a claim keeps for a `tools` function. Its signals must stay under `SIZES.offload`. */
 const HOME_MESSAGE_LENGTH = 16_000;
 
 /** One attempt at a call. The activity's type is the tool's name. */
@@ -73,11 +74,8 @@ async function loadAndRun(
   }
   const own = found?.[0];
   if (!own || !canTake(own.spec.policy, task.policy)) {
-    return {
-      type: "handed_back",
-      handedBack: `${name} has changed or was removed, so this call could not be made.`,
-      ...before,
-    };
+    const handedBack = `${name} has changed or was removed, so this call could not be made.`;
+    return { type: "handed_back", handedBack, ...before };
   }
 
   const call: Call = {
@@ -140,12 +138,8 @@ function report(result: AttemptResult, { heartbeat, attempt, before }: Attempt):
     outcome: withFailures(outcome, failures, attempt),
   };
   if (!outcome.error || result.reconciled) return reported;
-  throw expectedFailure({
-    type: CALL_FAILURE,
-    message: outcome.error.message,
-    details: [reported],
-    nonRetryable: true,
-  });
+  const { message } = outcome.error;
+  throw expectedFailure({ type: CALL_FAILURE, message, details: [reported], nonRetryable: true });
 }
 
 /** An idempotent call that began its effect once is never reported as not run. */
@@ -175,7 +169,7 @@ async function guardOf({ agent }: ServedAgent): Promise<Guard | undefined> {
 }
 
 /** A tool's `checkpoint`. It throws at once on a state that is too large, so that forgetting to await it hides nothing. */
-export function checkpointIn(heartbeat: Heartbeat): (state: Json) => Promise<void> {
+function checkpointIn(heartbeat: Heartbeat): (state: Json) => Promise<void> {
   return (state) => {
     const checkpoint = toJson(state).json;
     if (jsonBytes(checkpoint) <= SIZES.checkpoint) return heartbeat.save({ checkpoint });

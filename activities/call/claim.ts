@@ -9,7 +9,7 @@ import { Claims } from "../../temporal/claims.ts";
 import { expectedFailure } from "../failures.ts";
 import { withHeartbeat } from "../heartbeat.ts";
 
-/** Adds a workflow's note to a claim. A signal from the workflow would not tell it what came first. */
+/** Signals a claim for a workflow, and reads it back. A workflow's own signal could not tell it who came first. */
 export function noteOnClaim({ names, note }: ClaimTask): Promise<{ holder?: Holder }> {
   return withHeartbeat(async () => {
     const claims = new Claims(Context.current().client);
@@ -18,7 +18,7 @@ export function noteOnClaim({ names, note }: ClaimTask): Promise<{ holder?: Hold
       const claim = names[0] as string;
       const { holders, taskQueue } = await claims.note(claim, note);
       const holder = holders.find(({ id }) => id === note.holder.id);
-      // The claim's workflow would list it, but it is on the queue of its first holder, which may have no worker left.
+      // The claim's workflow would list this unknown outcome, but its task queue may have no worker left.
       if (holder?.status === "unknown" && taskQueue !== note.holder.call?.task.claim.taskQueue)
         await listUnknown({ version: FORMAT_VERSION, claim, holder: holder as UnknownStart["holder"] });
       return { holder: holder && { ...holder, call: undefined } };

@@ -12,12 +12,12 @@ import { type Execution, quoted } from "../../temporal/visibility.ts";
 import { expectedFailure } from "../failures.ts";
 import { withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
-import { emptyReport, type Job, noteKept } from "./attempt.ts";
+import { type EraseAttempt, emptyReport, noteKept } from "./attempt.ts";
 import { checkOwner, removeWorkflow } from "./conversation.ts";
 import { ownerOf, tagsIn, unlessUnreadable } from "./owners.ts";
 import { AT_ONCE, idOf, listRuns, untilDeleted, untilListIsFresh } from "./runs.ts";
 import { eraseSchedules } from "./schedules.ts";
-import { removeHelpers } from "./side-workflows.ts";
+import { removeSideWorkflows } from "./side-workflows.ts";
 
 const GRPC_PERMISSION_DENIED = 7;
 const AUDIT_KEPT =
@@ -28,64 +28,66 @@ export function erase({ stores }: Services, task: ErasureTask): Promise<Erasure>
   const { taskQueue, heartbeatDetails } = Context.current().info;
   const report = ((heartbeatDetails as Envelope | undefined)?.checkpoint ?? emptyReport()) as Erasure;
   const work = async ({ signal }: { signal: AbortSignal }): Promise<Erasure> => {
-    const job: Job = { task, taskQueue, stores, signal, report, deleted: new Map(), schedules: new Set() };
-    await untilListIsFresh(job);
+    const attempt: EraseAttempt = { task, taskQueue, stores, signal, report, deleted: new Map(), schedules: new Set() };
+    await untilListIsFresh(attempt);
     // Temporal's list lags, so it is read again after each wait, until it has nothing new.
-    for (let known = -1; known < job.deleted.size; ) {
-      known = job.deleted.size;
+    for (let known = -1; known < attempt.deleted.size; ) {
+      known = attempt.deleted.size;
       // An outcome may have become known since the last pass.
       report.kept = report.kept.filter(({ what }) => what !== "unknown_outcome");
-      await (task.workflowId === undefined ? eraseActor(job, task.actor) : deleteConversation(job, task.workflowId));
-      await untilDeleted(job, [...job.deleted.values()].slice(known));
+      await (task.workflowId === undefined
+        ? eraseActor(attempt, task.actor)
+        : deleteConversation(attempt, task.workflowId));
+      await untilDeleted(attempt, [...attempt.deleted.values()].slice(known));
     }
-    if (stores.audit) noteKept(job, { what: "audit", why: AUDIT_KEPT });
+    if (stores.audit) noteKept(attempt, { what: "audit", why: AUDIT_KEPT });
     return report;
   };
   return withHeartbeat(work, { seed: { checkpoint: report as unknown as Json } }).catch(explainRefusal);
 }
 
-async function deleteConversation(job: Job, workflowId: string): Promise<void> {
-  if (job.task.actor) await checkOwner(job, workflowId, job.task.actor);
-  await removeWorkflow(job, workflowId);
-  await removeHelpers(job, { prefixes: [KEY_CLAIM_PREFIX], workflowId });
+async function deleteConversation(attempt: EraseAttempt, workflowId: string): Promise<void> {
+  if (attempt.task.actor) await checkOwner(attempt, workflowId, attempt.task.actor);
+  await removeWorkflow(attempt, workflowId);
+  await removeSideWorkflows(attempt, { prefixes: [KEY_CLAIM_PREFIX], workflowId });
 }
 
-async function eraseActor(job: Job, actor: ActorName): Promise<void> {
-  const workflowIds = await workflowsOf(job, actor);
-  await eraseSchedules(job, actor);
-  for await (const workflowId of job.stores.blobs?.conversations(actor) ?? []) workflowIds.add(workflowId);
-  await pMap(workflowIds, (workflowId) => removeWorkflow(job, workflowId), { concurrency: AT_ONCE });
-  // These outlive their conversations.
-  await removeHelpers(job, { prefixes: ["outlast:claim/", "outlast:unknown/", "outlast:archive/"] });
-  job.report.removed.cachedResults += await job.stores.cache.forget(cacheOwnerOf(actor));
+async function eraseActor(attempt: EraseAttempt, actor: ActorName): Promise<void> {
+  const workflowIds = await workflowsOf(attempt, actor);
+  await eraseSchedules(attempt, actor);
+  for await (const workflowId of attempt.stores.blobs?.conversations(actor) ?? []) workflowIds.add(workflowId);
+  await pMap(workflowIds, (workflowId) => removeWorkflow(attempt, workflowId), { concurrency: AT_ONCE });
+  // Claims, unknown outcomes and archives can outlive their conversations.
+  await removeSideWorkflows(attempt, { prefixes: ["outlast:claim/", "outlast:unknown/", "outlast:archive/"] });
+  attempt.report.removed.cachedResults += await attempt.stores.cache.forget(cacheOwnerOf(actor));
 }
 
 /** The ids of the conversations and background calls that have any run of that actor's. */
-async function workflowsOf(job: Job, actor: ActorName): Promise<Set<string>> {
+async function workflowsOf(attempt: EraseAttempt, actor: ActorName): Promise<Set<string>> {
   const types = [WORKFLOW_TYPE, CALL_WORKFLOW_TYPE].map(quoted);
   const [workflowIds, issuers] = [new Set<string>(), new Set<string>()];
   const look = async (run: Execution): Promise<void> => {
     const tags = await tagsIn(run);
-    const owner = tags?.includes(actorTag(actor, job.taskQueue)) === false ? undefined : await ownerOf(run);
+    const owner = tags?.includes(actorTag(actor, attempt.taskQueue)) === false ? undefined : await ownerOf(run);
     if (!owner || !isNamedBy(owner, actor)) return;
     workflowIds.add(idOf(run));
     if (owner.issuer !== undefined) issuers.add(owner.issuer);
   };
-  const runs = listRuns(job, [`WorkflowType IN (${types})`, `TaskQueue = ${quoted(job.taskQueue)}`]);
-  await pMap(runs, (run) => unlessUnreadable(job, run, look(run)), { concurrency: AT_ONCE });
+  const runs = listRuns(attempt, [`WorkflowType IN (${types})`, `TaskQueue = ${quoted(attempt.taskQueue)}`]);
+  await pMap(runs, (run) => unlessUnreadable(attempt, run, look(run)), { concurrency: AT_ONCE });
   if (issuers.size < 2) return workflowIds;
   const message = `Users of several issuers have that id, so nothing was erased. Give actor.issuer: ${[...issuers].join(", ")}.`;
   throw expectedFailure({ type: "invalid_input", message, nonRetryable: true });
 }
 
-/** Trying again would not help, and the caller would wait for ever. */
+/** Makes a permission error final. A retry would not help, and the caller would wait for ever. */
 function explainRefusal(error: unknown): never {
   if (!isForbidden(error) && !isForbidden((error as Error).cause)) throw error;
   const message = `The workers may not delete. Give them that right, and delete again. The cause: ${causeOf(error)}`;
   throw expectedFailure({ message, nonRetryable: true });
 }
 
-/** By Temporal, the file system or S3. */
+/** Whether Temporal, the file system or S3 denied permission. */
 function isForbidden(error: unknown): boolean {
   const { code, $metadata } = (error ?? {}) as { code?: unknown; $metadata?: { httpStatusCode?: number } };
   return code === GRPC_PERMISSION_DENIED || code === "EACCES" || code === "EROFS" || $metadata?.httpStatusCode === 403;

@@ -10,18 +10,18 @@ import { TAGS_MEMO_KEY } from "../../core/wire/erasure.ts";
 import { valueIn } from "../../temporal/grpc.ts";
 import { type Execution, publishedBy } from "../../temporal/visibility.ts";
 import { askTemporal, describeRun } from "../workflow.ts";
-import { type Job, noteKept } from "./attempt.ts";
+import { type EraseAttempt, noteKept } from "./attempt.ts";
 import { idOf } from "./runs.ts";
 
 /** Any input of a conversation or a background call that may name its actor. */
 type Input = Partial<Start & Message & CallStart & { state: Pick<Message, "actor"> }>;
 
-/** Undefined if it has had no message. It needs no worker. */
+/** Reads a run's actor with no worker. Undefined if the run has had no message. */
 export async function ownerOf(run: Execution): Promise<ActorName | undefined> {
   const { client: temporal } = Context.current();
   const { actor, ...facts } = await publishedBy({ temporal }, run);
   if (actor !== undefined) return actorIn({ actor, ...facts });
-  // It has published nothing before its first turn, so its history is short.
+  // A run names its actor in its memo from its first turn on. This one has had no turn, so its history is short.
   const request = { execution: run.execution, skipArchival: true };
   const page = await askTemporal((service, namespace) =>
     service.getWorkflowExecutionHistory({ namespace, ...request }),
@@ -39,7 +39,7 @@ export async function tagsIn({ memo }: Execution): Promise<string[] | undefined>
 }
 
 /** Whether its conversation began after the erasure was asked for. A rollover or a child alone does not count. */
-export async function beganLater({ task }: Job, run: Execution): Promise<boolean> {
+export async function beganLater({ task }: EraseAttempt, run: Execution): Promise<boolean> {
   const top = run.rootExecution?.workflowId ? run.rootExecution : run.execution;
   const isLater = (each: Execution | undefined): boolean => tsToDate(each?.startTime ?? {}).getTime() > task.askedAt;
   if (!isLater(run)) return false;
@@ -52,13 +52,17 @@ export function firstRunIdOf({ firstRunId, execution }: Execution): string {
 }
 
 /** What cannot be decrypted may be anyone's, so it stays. */
-export async function unlessUnreadable<T>(job: Job, run: Execution, read: Promise<T>): Promise<T | undefined> {
+export async function unlessUnreadable<T>(
+  attempt: EraseAttempt,
+  run: Execution,
+  read: Promise<T>,
+): Promise<T | undefined> {
   return read.catch((error: unknown) => {
     if (!(error instanceof KeyError)) throw error;
     // Other task queues may have keys of their own.
-    if (run.taskQueue !== job.taskQueue) return undefined;
+    if (run.taskQueue !== attempt.taskQueue) return undefined;
     const why = `Nothing shows whose it is. ${error.message} Deleting it by its id, with no actor, needs no key.`;
-    return void noteKept(job, { what: "unreadable", id: idOf(run), why });
+    return void noteKept(attempt, { what: "unreadable", id: idOf(run), why });
   });
 }
 

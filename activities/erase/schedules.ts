@@ -10,13 +10,13 @@ import { type ScheduleDefinition, schedulePrefixOf } from "../../core/wire/sched
 import { valueIn } from "../../temporal/grpc.ts";
 import { attributeIn, type Execution } from "../../temporal/visibility.ts";
 import { askTemporal } from "../workflow.ts";
-import { type Job, noteKept } from "./attempt.ts";
+import { type EraseAttempt, noteKept } from "./attempt.ts";
 import { unlessUnreadable } from "./owners.ts";
 import { AT_ONCE, deleteRuns, runsOf } from "./runs.ts";
 
 type Described = temporal.api.workflowservice.v1.IDescribeScheduleResponse;
 
-/** Goes before a schedule's id for its copy, which keeps it through a crash while it is made anew. */
+/** The id prefix of a schedule's backup copy, which survives a crash between deleting and recreating the schedule. */
 const COPY = "outlast:copy/";
 const ALREADY_EXISTS = 6;
 const IN_CONFIG = "The config defines it, so it goes on, with no memory of earlier runs. Remove it from the config.";
@@ -24,44 +24,44 @@ const READ_BY_LATER_RUNS =
   "It goes on, with no memory of earlier runs. Later runs that were told of this one keep that.";
 
 /** Deletes the schedules that a client made for the actor, and empties the memory of those in the config. */
-export async function eraseSchedules(job: Job, actor: ActorName): Promise<void> {
+export async function eraseSchedules(attempt: EraseAttempt, actor: ActorName): Promise<void> {
   const erase = async (id: string): Promise<void> => {
-    const found = await findSchedule(job, id);
+    const found = await findSchedule(attempt, id);
     if (!found || !isNamedBy(found.definition.actor, actor)) return;
-    job.schedules.add(id);
-    if (found.definition.origin === "config") return emptyMemory(job, id, { ...found, why: IN_CONFIG });
-    for (const each of [id, COPY + id]) await removeSchedule(job, each);
-    job.report.removed.schedules += 1;
+    attempt.schedules.add(id);
+    if (found.definition.origin === "config") return emptyMemory(attempt, id, { ...found, why: IN_CONFIG });
+    for (const each of [id, COPY + id]) await removeSchedule(attempt, each);
+    attempt.report.removed.schedules += 1;
   };
-  await pMap(await scheduleIds(job), erase, { concurrency: AT_ONCE });
+  await pMap(await scheduleIds(attempt), erase, { concurrency: AT_ONCE });
 }
 
 /** Takes runs that are being deleted out of their schedule's memory. */
-export async function forgetRunsOf(job: Job, runs: Execution[], owners: ActorName[]): Promise<void> {
+export async function forgetRunsOf(attempt: EraseAttempt, runs: Execution[], owners: ActorName[]): Promise<void> {
   for (const id of runs.flatMap((run) => attributeIn(run, "TemporalScheduledById") ?? [])) {
-    if (job.schedules.has(id)) continue;
-    job.schedules.add(id);
-    const found = await findSchedule(job, id);
+    if (attempt.schedules.has(id)) continue;
+    attempt.schedules.add(id);
+    const found = await findSchedule(attempt, id);
     if (found && owners.some((owner) => isOwner(owner, found.definition.actor))) {
-      await emptyMemory(job, id, { ...found, why: READ_BY_LATER_RUNS });
-    } else await removeClosedRuns(job, id);
+      await emptyMemory(attempt, id, { ...found, why: READ_BY_LATER_RUNS });
+    } else await removeClosedRuns(attempt, id);
   }
 }
 
 async function emptyMemory(
-  job: Job,
+  attempt: EraseAttempt,
   id: string,
   { held, definition, why }: { held: Described; definition: ScheduleDefinition; why: string },
 ): Promise<void> {
   await create(COPY + id, held, { isCopy: true });
-  await removeSchedule(job, id);
+  await removeSchedule(attempt, id);
   await create(id, held, { isCopy: false });
-  await removeSchedule(job, COPY + id);
-  noteKept(job, { what: "schedule", id: definition.name, why });
+  await removeSchedule(attempt, COPY + id);
+  noteKept(attempt, { what: "schedule", id: definition.name, why });
 }
 
 async function findSchedule(
-  job: Job,
+  attempt: EraseAttempt,
   id: string,
 ): Promise<{ held: Described; definition: ScheduleDefinition } | undefined> {
   const describe = (scheduleId: string): Promise<Described | undefined> =>
@@ -69,11 +69,15 @@ async function findSchedule(
   const held = (await describe(id)) ?? (await describe(COPY + id));
   const input = held?.schedule?.action?.startWorkflow?.input?.payloads?.[0];
   const reading = valueIn<Start>({ temporal: Context.current().client }, input);
-  const start = await unlessUnreadable(job, { execution: { workflowId: id }, taskQueue: job.taskQueue }, reading);
+  const start = await unlessUnreadable(
+    attempt,
+    { execution: { workflowId: id }, taskQueue: attempt.taskQueue },
+    reading,
+  );
   return held && start?.schedule ? { held, definition: start.schedule } : undefined;
 }
 
-async function scheduleIds({ taskQueue }: Job): Promise<Set<string>> {
+async function scheduleIds({ taskQueue }: EraseAttempt): Promise<Set<string>> {
   const ids = new Set<string>();
   let nextPageToken: Uint8Array | undefined;
   do {
@@ -99,17 +103,15 @@ async function create(scheduleId: string, held: Described, { isCopy }: { isCopy:
   );
 }
 
-async function removeSchedule(job: Job, scheduleId: string): Promise<void> {
+async function removeSchedule(attempt: EraseAttempt, scheduleId: string): Promise<void> {
   await askTemporal((service, namespace) => service.deleteSchedule({ namespace, scheduleId }));
-  await removeClosedRuns(job, scheduleId);
+  await removeClosedRuns(attempt, scheduleId);
 }
 
-async function removeClosedRuns(job: Job, scheduleId: string): Promise<void> {
-  const runs = await runsOf(job, `temporal-sys-scheduler:${scheduleId}`, [
+async function removeClosedRuns(attempt: EraseAttempt, scheduleId: string): Promise<void> {
+  const runs = await runsOf(attempt, `temporal-sys-scheduler:${scheduleId}`, [
     "TemporalNamespaceDivision = 'TemporalScheduler'",
   ]);
-  await deleteRuns(
-    job,
-    runs.filter(({ closeTime }) => closeTime),
-  );
+  const closed = runs.filter(({ closeTime }) => closeTime);
+  await deleteRuns(attempt, closed);
 }

@@ -20,7 +20,7 @@ import { Claims, holdersIn } from "../../temporal/claims.ts";
 import { readInputs } from "../../temporal/run-inputs.ts";
 import { type Execution, quoted } from "../../temporal/visibility.ts";
 import { describeRun, isGone } from "../workflow.ts";
-import { type Job, noteKept } from "./attempt.ts";
+import { type EraseAttempt, noteKept } from "./attempt.ts";
 import { beganLater, tagsIn, unlessUnreadable } from "./owners.ts";
 import { deleteRuns, idOf, listRuns, STOP_MS, until } from "./runs.ts";
 
@@ -30,7 +30,7 @@ const KEY_UNSERVED =
   "No worker on this key's task queue has removed the call from its claim. Start one, and delete again.";
 const UNSETTLED = "may have taken effect, so operators keep its arguments until they settle it. Then delete again.";
 
-export interface Search {
+interface Search {
   /** What their workflow ids start with. */
   prefixes: string[];
   /** Only that conversation's. */
@@ -39,72 +39,82 @@ export interface Search {
   isProven?: boolean;
 }
 
-export async function removeHelpers(job: Job, { prefixes, workflowId, isProven }: Search): Promise<void> {
-  const { actor } = job.task;
+export async function removeSideWorkflows(
+  attempt: EraseAttempt,
+  { prefixes, workflowId, isProven }: Search,
+): Promise<void> {
+  const { actor } = attempt.task;
   const wanted = [
     ...(workflowId === undefined ? [] : [conversationTag(workflowId)]),
     ...(actor && !isProven
-      ? [actorTag({ ...actor, issuer: workflowId ? undefined : actor.issuer }, job.taskQueue)]
+      ? [actorTag({ ...actor, issuer: workflowId ? undefined : actor.issuer }, attempt.taskQueue)]
       : []),
   ];
   const isWanted = (tags: string[] | undefined): boolean => wanted.every((tag) => tags?.includes(tag));
   const found = new Map<string, Execution[]>();
-  for await (const run of listRuns(job, [`(${prefixes.map(startsWith).join(" OR ")})`])) {
+  for await (const run of listRuns(attempt, [`(${prefixes.map(startsWith).join(" OR ")})`])) {
     const isOwn = isProven && !idOf(run).startsWith(KEY_CLAIM_PREFIX);
-    if (isOwn || isWanted(await unlessUnreadable(job, run, tagsIn(run))))
+    if (isOwn || isWanted(await unlessUnreadable(attempt, run, tagsIn(run))))
       found.set(idOf(run), [run, ...(found.get(idOf(run)) ?? [])]);
   }
   const ofType = (name: string): [string, Execution[]][] => [...found].filter(([, [run]]) => run?.type?.name === name);
   for (const [, runs] of ofType(CLAIM_WORKFLOW_TYPE))
-    await removeClaim(job, runs, (holder) => isWanted(tagsOfHolder(holder)));
-  for (const [id, runs] of ofType(UNKNOWN_WORKFLOW_TYPE)) if (!(await isUnsettled(id))) await deleteRuns(job, runs);
+    await removeClaim(attempt, runs, (holder) => isWanted(tagsOfHolder(holder)));
+  for (const [id, runs] of ofType(UNKNOWN_WORKFLOW_TYPE)) if (!(await isUnsettled(id))) await deleteRuns(attempt, runs);
   for (const [id, runs] of ofType(ARCHIVE_WORKFLOW_TYPE)) {
     const since = tsToDate(runs[0]?.startTime ?? {}).getTime();
-    const archive = since > job.task.askedAt ? await startOf<ArchiveStart>(id) : undefined;
-    if (!archive || !(await servesLater(job, { ...archive, since }))) await deleteRuns(job, runs);
+    const archive = since > attempt.task.askedAt ? await startOf<ArchiveStart>(id) : undefined;
+    if (!archive || !(await servesLater(attempt, { ...archive, since }))) await deleteRuns(attempt, runs);
   }
 }
 
-/** Unset if it has closed. */
+/** A workflow's input, or undefined if the workflow has closed. */
 async function startOf<Start>(workflowId: string): Promise<Start | undefined> {
   const run = await readInputs<Start>(Context.current().client, { workflowId }, NOTE_SIGNAL);
   return run?.isOpen ? run.start : undefined;
 }
 
-/** Its claim decides, since one that was deleted can no longer tell it that the call has ended. */
+/** Asks the claim, and not the unknown outcome's workflow, which stays open for ever if its claim was deleted. */
 async function isUnsettled(unknownId: string): Promise<boolean> {
   const start = await startOf<UnknownStart>(unknownId);
   const holders = start ? await new Claims(Context.current().client).read([start.claim]) : [];
   return holders.some((holder) => holder.id === start?.holder.id && !hasEnded(holder));
 }
 
-/** Whether it was made for a conversation that began after the erasure was asked for. */
-async function servesLater(job: Job, { workflowId, since }: Pick<Holder, "workflowId" | "since">): Promise<boolean> {
-  const newest = since > job.task.askedAt ? await describeRun({ workflowId }) : undefined;
-  return newest !== undefined && beganLater(job, newest);
+/** Whether a holder or an archive belongs to a conversation that began after the erasure was asked for. */
+async function servesLater(
+  attempt: EraseAttempt,
+  { workflowId, since }: Pick<Holder, "workflowId" | "since">,
+): Promise<boolean> {
+  const newest = since > attempt.task.askedAt ? await describeRun({ workflowId }) : undefined;
+  return newest !== undefined && beganLater(attempt, newest);
 }
 
 function startsWith(prefix: string): string {
   return `WorkflowId STARTS_WITH ${quoted(prefix)}`;
 }
 
-async function removeClaim(job: Job, runs: Execution[], isWanted: (holder: Holder) => boolean): Promise<void> {
+async function removeClaim(
+  attempt: EraseAttempt,
+  runs: Execution[],
+  isWanted: (holder: Holder) => boolean,
+): Promise<void> {
   const [workflowId, { client }] = [idOf(runs[0] as Execution), Context.current()];
   const newest = await describeRun({ workflowId });
   const inputs = await readInputs<ClaimStart, Note>(client, { workflowId }, NOTE_SIGNAL);
   const named = inputs?.isOpen ? holdersIn(inputs).filter(isWanted) : [];
-  const holders = await pMap(named, async (holder) => ((await servesLater(job, holder)) ? pMapSkip : holder));
+  const holders = await pMap(named, async (holder) => ((await servesLater(attempt, holder)) ? pMapSkip : holder));
   if (named.length > 0 && holders.length === 0) return;
   // The claim passes a late outcome on, to close the operators' request and to reach the audit.
   for (const holder of holders.filter(({ wasUnknown }) => wasUnknown))
-    await until(job, () => isGone(unknownIdOf(holder.workflowId, requestIdOf(holder.id))), STOP_MS);
+    await until(attempt, () => isGone(unknownIdOf(holder.workflowId, requestIdOf(holder.id))), STOP_MS);
   const unsettled = holders.filter((holder) => !hasEnded(holder));
   for (const { workflowId: id, callId } of unsettled)
-    noteKept(job, { what: "unknown_outcome", id, why: `${callId} ${UNSETTLED}` });
+    noteKept(attempt, { what: "unknown_outcome", id, why: `${callId} ${UNSETTLED}` });
   if (unsettled.length > 0) return;
-  if (!workflowId.startsWith(KEY_CLAIM_PREFIX)) return deleteRuns(job, runs);
+  if (!workflowId.startsWith(KEY_CLAIM_PREFIX)) return deleteRuns(attempt, runs);
 
-  if (holders.some((holder) => isHolding(holder, Date.now()))) noteKept(job, { what: "key", why: KEY_KEPT });
+  if (holders.some((holder) => isHolding(holder, Date.now()))) noteKept(attempt, { what: "key", why: KEY_KEPT });
   // A run may also hold a call that lost a race for the key, or that changed nothing.
   if (inputs?.isOpen && runs.some(({ execution }) => execution?.runId === newest?.execution?.runId)) {
     await new Claims(client).send(
@@ -117,8 +127,8 @@ async function removeClaim(job: Job, runs: Execution[], isWanted: (holder: Holde
   for (const run of runs) {
     const isClosed = async (): Promise<boolean> =>
       Boolean(((await describeRun(run.execution ?? {})) ?? { closeTime: true }).closeTime);
-    if (await until(job, isClosed, STOP_MS)) closed.push(run);
-    else noteKept(job, { what: "key", id: workflowId, why: KEY_UNSERVED });
+    if (await until(attempt, isClosed, STOP_MS)) closed.push(run);
+    else noteKept(attempt, { what: "key", id: workflowId, why: KEY_UNSERVED });
   }
-  await deleteRuns(job, closed);
+  await deleteRuns(attempt, closed);
 }

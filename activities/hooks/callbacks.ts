@@ -9,21 +9,17 @@ import { withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { currentRun } from "../workflow.ts";
 
-const HOOK_MS = 30_000;
+const ON_REQUEST_MS = 30_000;
 
+/** Tells the agent's `onRequest` that a request has opened. */
 export function notify({ agents }: Services, task: NotifyTask): Promise<{ notified: true } | HandedBack> {
   return withHeartbeat(async (heartbeat) => {
     const onRequest = agents.get(task.agent)?.agent.onRequest;
     if (!onRequest) return { handedBack: `No worker has onRequest for "${task.agent}".` };
     const context = { actor: task.actor, workflowId: task.workflowId ?? currentRun().workflowId };
-    try {
-      const deadline = new Deadline(heartbeat.signal).in(HOOK_MS, () => timedOut("It took over 30 s."));
-      await deadline.run((signal) => onRequest(task.request, { ...context, signal }));
-      return { notified: true };
-    } catch (error) {
-      logDetail("warn", "onRequest threw", causeOf(error), error);
-      throw expectedFailure({ message: causeOf(error) });
-    }
+    const limits = { ms: ON_REQUEST_MS, signal: heartbeat.signal };
+    await runCallback("onRequest", limits, (signal) => onRequest(task.request, { ...context, signal }));
+    return { notified: true };
   });
 }
 
@@ -37,17 +33,22 @@ export function deliverRunResult(config: Config, task: ResultTask): Promise<{ de
     if (!onResult && agent && !task.onResult) return { delivered: false };
     if (!onResult) return { handedBack: `No worker's config has one for the schedule "${result.schedule}".` };
 
-    const { deliveryMs } = SCHEDULE_LIMITS;
     const context = { actor, idempotencyKey, workflowId: currentRun().workflowId, attempt: activityInfo().attempt };
-    try {
-      const deadline = new Deadline(heartbeat.signal).in(deliveryMs, () =>
-        timedOut(`It took over ${deliveryMs / 1000} s.`),
-      );
-      await deadline.run((signal) => onResult(result, { ...context, signal }));
-      return { delivered: true };
-    } catch (error) {
-      logDetail("warn", "onResult threw", causeOf(error), error);
-      throw expectedFailure({ message: causeOf(error) });
-    }
+    const limits = { ms: SCHEDULE_LIMITS.deliveryMs, signal: heartbeat.signal };
+    await runCallback("onResult", limits, (signal) => onResult(result, { ...context, signal }));
+    return { delivered: true };
   });
+}
+
+async function runCallback(
+  name: string,
+  { ms, signal }: { ms: number; signal: AbortSignal },
+  callback: (signal: AbortSignal) => unknown,
+): Promise<void> {
+  try {
+    await new Deadline(signal).in(ms, () => timedOut(`It took over ${ms / 1000} s.`)).run(callback);
+  } catch (error) {
+    logDetail("warn", `${name} threw`, causeOf(error), error);
+    throw expectedFailure({ message: causeOf(error) });
+  }
 }

@@ -15,7 +15,7 @@ export function replayHook(
   made: readonly MadeCall[],
   hook: (call: HookContext["call"]) => unknown,
 ): Promise<{ returned: unknown } | { wants: HookCall[] }> {
-  const unclaimed = new Set(made);
+  const unmatched = new Set(made);
   const wants: HookCall[] = [];
 
   return new Promise((resolve, reject) => {
@@ -23,7 +23,7 @@ export function replayHook(
     const answer = async (...given: Parameters<HookContext["call"]>): Promise<unknown> => {
       try {
         const call = callOf(...given);
-        const earlier = claim(call, unclaimed, made);
+        const earlier = findRecord(call, unmatched, made);
         if (earlier) return resultOf(earlier);
         if (call.key === undefined || !wants.some((other) => isSame(other, call))) wants.push(call);
         checkLimits([...made, ...wants]);
@@ -57,12 +57,12 @@ function callOf(name: string, input: unknown = {}, { key }: { key?: string } = {
   return { name, input: JSON.parse(JSON.stringify(input)) as Json, key };
 }
 
-/** The record of this call, if it has been made. Where that is in doubt, guessing could repeat an effect or lose one. */
-function claim(call: HookCall, unclaimed: Set<MadeCall>, made: readonly MadeCall[]): MadeCall | undefined {
+/** The record of this call, if it has been made. It throws if unsure, since a guess could repeat an effect or lose one. */
+function findRecord(call: HookCall, unmatched: Set<MadeCall>, made: readonly MadeCall[]): MadeCall | undefined {
   if (call.key !== undefined) return made.find((earlier) => isSame(earlier, call));
-  const candidates = [...unclaimed].filter(({ name, key }) => name === call.name && key === undefined);
+  const candidates = [...unmatched].filter(({ name, key }) => name === call.name && key === undefined);
   const same = candidates.find((earlier) => isSame(earlier, call));
-  if (same) unclaimed.delete(same);
+  if (same) unmatched.delete(same);
   if (same || candidates.length === 0) return same;
   throw new ConfigError(
     `It called ${clip(call.name, 128)} with other arguments when it ran again. A hook runs again after each call: ` +

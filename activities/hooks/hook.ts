@@ -67,10 +67,8 @@ async function withTool(served: ServedAgent, call: HookCall, query: ToolQuery): 
   try {
     const spec = await served.specForHook(call.name, query);
     if (spec?.runs && spec.runs.in !== "background") {
-      return {
-        ...call,
-        outcome: failure("refused", "Not run: a hook cannot wait for a sub-agent or an outside result."),
-      };
+      const outcome = failure("refused", "Not run: a hook cannot wait for a sub-agent or an outside result.");
+      return { ...call, outcome };
     }
     if (spec) return { ...call, tool: { ...spec, description: "", schema: {} } };
     const rule = 'With several MCP servers, write "<server>/<tool>" or list the tool in its server\'s `hide`.';

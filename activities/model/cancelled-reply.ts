@@ -14,7 +14,7 @@ import { valueIn } from "../../temporal/grpc.ts";
 import { currentRun } from "../workflow.ts";
 
 /** A cancel waits for each of these, and must end its turn within two seconds. */
-const PATIENCE_MS = { guardrail: 400, temporal: 500 };
+const TIMEOUT_MS = { guardrail: 400, temporal: 500 };
 
 export interface Written {
   text: string;
@@ -23,7 +23,7 @@ export interface Written {
 
 type Attempt = Pick<Frame, "turn" | "round">;
 
-/** The attempts that this process is making. They are alive, however late a busy worker's heartbeat is. */
+/** The model attempts running in this process. They count as alive, however late a busy worker's heartbeat is. */
 const running = new Set<string>();
 
 export function whileRunning<T>(attempt: Attempt, work: () => Promise<T>): Promise<T> {
@@ -37,7 +37,7 @@ export async function cancelledReply(model: Model, written: Written, usage: Usag
   const { text, reasoning } = (!written.reasoning && splitReasoning(written.text)) || written;
   const reply: Reply = { model: modelLabel(model), parts: [], stop: "cut", usage };
   const { guard } = await openModel(model);
-  const signal = AbortSignal.timeout(PATIENCE_MS.guardrail);
+  const signal = AbortSignal.timeout(TIMEOUT_MS.guardrail);
   const verdict = guard ? await guard(text, "arguments", signal).catch(() => undefined) : { action: "pass" as const };
   if (!verdict || verdict.action === "blocked") return reply;
   const isMasked = verdict.action === "masked";
@@ -53,7 +53,7 @@ export async function readReplyFromHeartbeat(model: Model, attempt: Attempt): Pr
   const { client } = Context.current();
   const { workflowId, runId } = currentRun();
   const target = { namespace: client.options.namespace, execution: { workflowId, runId } };
-  const described = await client.withDeadline(Date.now() + PATIENCE_MS.temporal, () =>
+  const described = await client.withDeadline(Date.now() + TIMEOUT_MS.temporal, () =>
     client.workflowService.describeWorkflowExecution(target),
   );
   // The writer of an earlier cancelled turn may still be listed.

@@ -28,13 +28,13 @@ import { expectedFailure, logDetail } from "../failures.ts";
 const LONGEST_RETRY_AFTER_MS = 5 * 60_000;
 const WARNINGS = { count: 10, length: 2000 };
 
-/** `failed` may pass on another attempt, but is no outage, and so is not waited out. */
+/** A `failed` attempt is retried a few times, but the workflow does not wait it out as it does an outage. */
 type FailureKind = ModelError["kind"] | "failed";
 
 /** The model was answering, and its `timeout` ran out. */
 class TooLong extends Error {}
 
-/** The recorded model if this worker has it, else the one in its place. A journal suits any model. */
+/** The recorded model if this worker has it, or else the one at its index. Any model can go on from a journal. */
 export function pickModel(agent: Agent, spec: Pick<AgentSpec, "variant" | "models">, index: number): Model {
   const models = modelsOf(withVariant(agent, spec.variant));
   const inPlace = models[Math.min(index, models.length - 1)] as Model;
@@ -103,7 +103,7 @@ export function usageOfFailure(error: unknown): Usage | undefined {
 
 type AttemptContext = Omit<GenerateContext, "onAlive"> & Partial<Pick<GenerateContext, "onAlive">>;
 
-/** A reply that is all calls streams no text, so signs of life count too. The first may be a refusal's headers. */
+/** Whether a failed attempt is billed. A reply of only calls streams no text, so any data after the headers counts. */
 function hadBegun(kind: FailureKind, { text, signs }: { text: string; signs: number }): boolean {
   return text !== "" || kind === "malformed" || ((kind === "unavailable" || kind === "failed") && signs > 1);
 }

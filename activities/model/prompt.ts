@@ -35,7 +35,7 @@ async function loadFiles(context: readonly Entry[], task: ModelTask, blobs: Blob
   return files;
 }
 
-/** Once a turn has failed for it, later turns go on and tell the model, or one lost file would fail them all. */
+/** A missing file fails one turn. Later turns go on and tell the model, or that one file would fail them all. */
 function wasReportedMissing(file: StoredAttachment, context: readonly Entry[], { turn }: ModelTask): boolean {
   const reported = context.findLastIndex(
     (entry) => entry.type === "turn_end" && entry.error?.reason === "missing_file" && entry.turn !== turn,

@@ -22,7 +22,7 @@ export function replyOf(
   const proposed = generation.parts.filter((part) => part.type === "call");
   const taken = task.final || generation.stop === "blocked" ? [] : proposed.slice(0, COUNTS.callsInReply);
   const parts: Reply["parts"] = [];
-  let room = SIZES.reply - taken.length * CALL_BYTES;
+  let bytesLeft = SIZES.reply - taken.length * CALL_BYTES;
   let { stop, correction } = generation;
 
   for (const part of generation.parts) {
@@ -30,20 +30,20 @@ export function replyOf(
     if (part.type === "call") {
       const index = taken.indexOf(part);
       if (index < 0) continue;
-      room += CALL_BYTES;
+      bytesLeft += CALL_BYTES;
       const tool = tools?.find(({ name }) => name === part.tool);
-      kept = callOf(part, { id: callIdOf(task.at.seq, index), limits, room, tool });
+      kept = callOf(part, { id: callIdOf(task.at.seq, index), limits, bytesLeft, tool });
     } else if (part.type === "reasoning") {
       // Signed reasoning cannot be shortened, so it is kept whole or not at all.
-      kept = jsonBytes(part) <= room / 2 ? part : undefined;
+      kept = jsonBytes(part) <= bytesLeft / 2 ? part : undefined;
     } else if (part.text.trim()) {
-      const text = headWithin(part.text.toWellFormed(), Math.max(0, room - 32));
+      const text = headWithin(part.text.toWellFormed(), Math.max(0, bytesLeft - 32));
       if (text.length < part.text.length && stop === "end") stop = "length";
       kept = text.trim() ? { type: "text", text } : undefined;
     }
     if (!kept) continue;
     parts.push(kept);
-    room -= jsonBytes(kept);
+    bytesLeft -= jsonBytes(kept);
   }
 
   if (taken.length > 0 && proposed.length > taken.length) {
@@ -62,17 +62,14 @@ export function replyOf(
 
 function callOf(
   proposed: ProposedCall,
-  { id, limits, room, tool }: { id: string; limits: LimitsSpec; room: number; tool?: ToolSpec },
+  { id, limits, bytesLeft, tool }: { id: string; limits: LimitsSpec; bytesLeft: number; tool?: ToolSpec },
 ): Call {
   const providerId = proposed.providerId && clip(proposed.providerId, 128);
   const bare = { type: "call" as const, id, tool: clip(proposed.tool, 128), providerId };
   const call = { ...bare, opaque: proposed.opaque, ...readProposal(proposed, limits, tool) };
-  if (jsonBytes(call) <= room) return call;
-  return {
-    ...bare,
-    input: {},
-    problem: "Not run: the calls of this reply are too large together. Make fewer at once.",
-  };
+  if (jsonBytes(call) <= bytesLeft) return call;
+  const problem = "Not run: the calls of this reply are too large together. Make fewer at once.";
+  return { ...bare, input: {}, problem };
 }
 
 /** Holds a would-be answer to what the prompt asked for, which not every provider enforces. */
@@ -80,10 +77,8 @@ export async function checkAnswer(reply: Reply, asked: { prompt: Prompt; output:
   const { toolChoice, output: recorded } = asked.prompt;
   if (callsOf(reply).length > 0 || reply.stop !== "end" || reply.correction) return reply;
   if (toolChoice !== "auto" && toolChoice !== "none") {
-    return {
-      ...reply,
-      correction: `Call ${toolChoice === "required" ? "a tool" : toolChoice.tool} before you answer.`,
-    };
+    const tool = toolChoice === "required" ? "a tool" : toolChoice.tool;
+    return { ...reply, correction: `Call ${tool} before you answer.` };
   }
   if (!recorded) return reply;
 

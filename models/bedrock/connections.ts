@@ -71,7 +71,7 @@ export const sharedConnections = {
 function connectionTo(origin: string): Connection {
   const pool = pools.get(origin) ?? new Set();
   pools.set(origin, pool);
-  for (const connection of pool) if (hasRoom(connection)) return connection;
+  for (const connection of pool) if (hasFreeStream(connection)) return connection;
 
   // In megabytes. At the default of 10, one request with attachments makes Node refuse the streams beside it.
   const session = connect(origin, { maxSessionMemory: 4096 });
@@ -84,7 +84,7 @@ function connectionTo(origin: string): Connection {
   return connection;
 }
 
-function hasRoom({ session, streams, suspect }: Connection): boolean {
+function hasFreeStream({ session, streams, suspect }: Connection): boolean {
   if (suspect || session.closed || session.destroyed) return false;
   return streams < Math.min(session.remoteSettings.maxConcurrentStreams ?? Infinity, STREAMS_PER_CONNECTION);
 }

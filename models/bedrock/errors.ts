@@ -28,8 +28,8 @@ const KINDS: Record<string, ModelErrorKind> = {
 const SIGN_IN =
   "Set AWS_PROFILE (after `aws sso login`), or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_BEARER_TOKEN_BEDROCK, or pass credentials to bedrock().";
 
-/** Mistakes in the set-up, each with its fix. The first match wins. */
-const FIXES: [RegExp, string][] = [
+/** Mistakes in the set-up: the wording, the fix, and the statuses of an unnamed error. The first match wins. */
+const FIXES: [RegExp, string, number[]?][] = [
   [/region is missing|region not accepted/i, "Set AWS_REGION, or pass region to bedrock()."],
   [
     /(Credentials|Token)ProviderError|UnrecognizedClient|ExpiredToken|InvalidSignature|security token|api key/i,
@@ -44,10 +44,11 @@ const FIXES: [RegExp, string][] = [
     /guardrail.*(not exist|not found|is invalid)|ResourceNotFound.*guardrail/i,
     "Check the guardrail's id, version and region.",
   ],
-  [/ResourceNotFound|HTTP 404/, "Check the model id, the region and the endpoint."],
+  [/ResourceNotFound/, "Check the model id, the region and the endpoint.", [404]],
   [
-    /AccessDenied|HTTP 40[13]/,
+    /AccessDenied/,
     "Check that the account has access to the model, and that this identity is allowed bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream and, for a guardrail, bedrock:ApplyGuardrail.",
+    [401, 403],
   ],
 ];
 
@@ -56,21 +57,24 @@ export function toModelError(thrown: unknown): ModelError {
   if (thrown instanceof ModelError) return thrown;
   const { name = "Error", code, $metadata, $response } = (thrown ?? {}) as SdkError;
   const status = $metadata?.httpStatusCode ?? $response?.statusCode ?? 0;
-  const title = ["Error", "Unknown", "SyntaxError"].includes(name) ? (status >= 300 ? `HTTP ${status}` : "") : name;
+  const isUnnamed = ["Error", "Unknown", "SyntaxError"].includes(name);
+  const title = isUnnamed ? (status >= 300 ? `HTTP ${status}` : "") : name;
   // A JSON parser quotes the text that it choked on.
   const detail = name === "SyntaxError" ? "The response was not valid JSON." : causeOf(thrown).replace(/\.?$/, ".");
   const message = `Bedrock${title && ` (${title})`}: ${detail}`;
+  const said = `${name} ${detail}`;
   const kind = KINDS[name.toLowerCase()] ?? (status >= 300 ? kindOfStatus(status) : undefined);
 
-  if ($metadata?.clockSkewCorrected && kind === "auth" && /signature/i.test(message)) {
+  if ($metadata?.clockSkewCorrected && kind === "auth" && /signature/i.test(said)) {
     return new ModelError("unavailable", message);
   }
   if (kind !== "throttled") {
     if (says(detail, "overflow")) return new ModelError("overflow", message);
     if (says(detail, "promptedTools")) return new NoToolsError(message);
     if (says(detail, "malformed")) return new ModelError("malformed", message);
-    const fix = kind === "unavailable" ? undefined : FIXES.find(([pattern]) => pattern.test(message))?.[1];
-    if (fix) return new ModelError("auth", `${message} ${fix}`);
+    const [, fix] =
+      FIXES.find(([words, , statuses]) => words.test(said) || (isUnnamed && statuses?.includes(status))) ?? [];
+    if (fix && kind !== "unavailable") return new ModelError("auth", `${message} ${fix}`);
   }
   const hint = code === "ERR_HTTP2_ERROR" ? " The endpoint must speak HTTP/2." : "";
   const retryAfterMs = retryAfterOf((header) => $response?.headers?.[header]);

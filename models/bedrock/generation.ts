@@ -29,7 +29,7 @@ function ending(reply: Reply, settings: BedrockSettings): Omit<Generation, "usag
   if (stopReason === "guardrail_intervened") return intervention(reply, settings);
   const known = endingFor(stopReason, parts);
   if (known) return known;
-  // Bedrock has one list of reasons for all its models, so a new one is no mere other name for the end.
+  // Bedrock uses the same stop reasons for all its models, so an unknown one cannot be taken for a normal end.
   throw new UnusableResponseError(`Bedrock stopped for an unknown reason: ${JSON.stringify(clip(stopReason, 80))}.`);
 }
 

@@ -94,7 +94,7 @@ function shown(text: string, verdict: GuardVerdict): string {
   return verdict.action === "pass" ? text : verdict.text;
 }
 
-/** The one fact that may leave a trace or an assessment: the rest of it quotes the unmasked text. */
+/** Reads the outcome from a guardrail's trace or assessment. Nothing else may be kept: it quotes the unmasked text. */
 export function guardrailOutcome(trace: unknown): GuardrailOutcome | undefined {
   const actions = new Set(actionsIn(trace));
   if (actions.has("BLOCKED")) return "blocked";

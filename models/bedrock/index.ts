@@ -8,10 +8,11 @@ import {
   type ConverseResponse,
   ConverseStreamCommand,
 } from "@aws-sdk/client-bedrock-runtime";
+import { untilAborted } from "../../core/base/abort.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { AwsCredentials, BedrockOptions, BedrockProfile } from "../../core/define/bedrock.ts";
 import { type GenerateContext, type Guard, ModelError, type Prompt } from "../../core/define/model.ts";
-import type { Adapter } from "../refusals/index.ts";
+import type { Adapter } from "../refusals/adapter.ts";
 import { sharedConnections } from "./connections.ts";
 import { toModelError } from "./errors.ts";
 import { toGeneration } from "./generation.ts";
@@ -130,17 +131,10 @@ async function resolveCredentials(source: NonNullable<BedrockOptions["credential
 async function attempt<T>(signal: AbortSignal, send: (signal: AbortSignal) => Promise<T>): Promise<T> {
   signal.throwIfAborted();
   const request = new AbortController();
-  let onAbort = (): void => {};
   try {
-    return await new Promise<T>((resolve, reject) => {
-      onAbort = () => reject(signal.reason);
-      signal.addEventListener("abort", onAbort);
-      send(request.signal).then(resolve, reject);
-    });
+    return await untilAborted(signal, send(request.signal));
   } catch (error) {
     request.abort();
     throw signal.aborted ? signal.reason : toModelError(error);
-  } finally {
-    signal.removeEventListener("abort", onAbort);
   }
 }

@@ -52,12 +52,7 @@ export function readResponse(response: ConverseResponse, body: string, context: 
     } else for (const delta of deltasOf(block)) blocks.add(index, delta);
   }
   const { stopReason, usage, trace } = response;
-  return {
-    parts: blocks.parts,
-    stopReason,
-    usage,
-    guardrail: guardrailOutcome(trace?.guardrail),
-  };
+  return { parts: blocks.parts, stopReason, usage, guardrail: guardrailOutcome(trace?.guardrail) };
 }
 
 function deltasOf({ text, reasoningContent, citationsContent }: ContentBlock): ContentBlockDelta[] {

@@ -2,7 +2,7 @@ import { ConfigError } from "../../core/base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import type { BedrockOptions, BedrockProfile } from "../../core/define/bedrock.ts";
 import { type Model, modelLabel } from "../../core/define/model.ts";
-import { type TokenLimits, tokenLimits, withOverrides } from "../provider.ts";
+import { type TokenLimits, tokenLimits, withOverrides } from "../settings.ts";
 import { profileOf } from "./profiles.ts";
 
 const BUDGETS = { low: 1024, medium: 4096, high: 16_384 } as const;
@@ -28,8 +28,8 @@ export function bedrockSettings(model: Model<BedrockOptions>): BedrockSettings {
   const { type, budget_tokens } = isJsonObject(fields.thinking) ? fields.thinking : {};
   const thinking = type === "enabled" ? "budget" : type === "adaptive" ? "adaptive" : "off";
   const budget = typeof budget_tokens === "number" ? budget_tokens : 0;
-  const room = typeof options.reasoning === "string" ? BUDGETS[options.reasoning] : budget;
-  const limits = tokenLimits(model, { contextWindow, maxTokens: maxTokens + room });
+  const reasoningTokens = typeof options.reasoning === "string" ? BUDGETS[options.reasoning] : budget;
+  const limits = tokenLimits(model, { contextWindow, maxTokens: maxTokens + reasoningTokens });
   if (budget >= limits.maxTokens) {
     throw new ConfigError(`${label}: maxTokens (${limits.maxTokens}) must be above the reasoning budget (${budget}).`);
   }

@@ -15,7 +15,7 @@ export function toGeneration(reply: Reply, prompt: Prompt, request: JsonObject):
 }
 
 /** How a reply ended. Where the finish reason is missing or unknown, the rest of the response has to show it. */
-export function endingOf(reply: Reply, parts: Generation["parts"], request: JsonObject): Ending {
+function endingOf(reply: Reply, parts: Generation["parts"], request: JsonObject): Ending {
   const { finishReason, refusal, usage } = reply;
   if (refusal && (finishReason || reply.isWhole)) return blocked(refusal);
   const known = finishReason && endingFor(finishReason, parts);

@@ -3,7 +3,7 @@ import type { Json, JsonObject } from "../../core/base/json.ts";
 import { type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/define/model.ts";
 import type { OpenAIProfile } from "../../core/define/openai-compatible.ts";
 import { NO_USAGE } from "../../core/journal/usage.ts";
-import type { Adapter } from "../refusals/index.ts";
+import type { Adapter } from "../refusals/adapter.ts";
 import { blocked } from "../replies.ts";
 import { chunksOf } from "./chunks.ts";
 import { errorIn, FilteredError, networkError, responseError } from "./errors.ts";
@@ -31,7 +31,7 @@ const CHANGES: Adapter<OpenAIProfile>["changes"] = {
 
 const PROPS_MS = 5000;
 
-/** The process's own, which may be a proxy, without its five minutes of patience: a slow model has `idleTimeout`. */
+/** The global dispatcher, which may be a proxy, without its five-minute timeouts. The model's `idleTimeout` applies. */
 const dispatcher = {
   dispatch: (options, handler) =>
     getGlobalDispatcher().dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),

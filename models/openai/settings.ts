@@ -1,6 +1,6 @@
 import { type Model, modelLabel } from "../../core/define/model.ts";
 import type { OpenAICompatibleOptions, OpenAIProfile } from "../../core/define/openai-compatible.ts";
-import { type TokenLimits, tokenLimits, withOverrides } from "../provider.ts";
+import { type TokenLimits, tokenLimits, withOverrides } from "../settings.ts";
 
 const OLLAMA_PORT = "11434";
 const AZURE = /(^|\.)((openai|cognitiveservices|ai)\.azure|api\.cognitive\.(microsoft|azure))\.(com|us|cn)$/;

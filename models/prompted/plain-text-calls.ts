@@ -19,11 +19,8 @@ export function correctPlainTextCalls(generate: Generate): Generate {
     if (generation.stop === "blocked" || parts.some((part) => part.type === "call")) return { ...generation, parts };
     const remedy =
       prompt.toolChoice === "none" ? "Answer without tools." : "Make the call through tool calling, or just answer.";
-    return {
-      ...generation,
-      parts,
-      correction: `You wrote a call to ${reply.tool} as text, so it was not run. ${remedy}`,
-    };
+    const correction = `You wrote a call to ${reply.tool} as text, so it was not run. ${remedy}`;
+    return { ...generation, parts, correction };
   };
 }
 

@@ -39,7 +39,7 @@ function correctionFor(prompt: Prompt, hasCalls: boolean, hasInventedResult: boo
 }
 
 /** A prompted model's reply. Its text ends at the first call: what follows was written without the result. */
-export class PromptedReply implements Collector {
+class PromptedReply implements Collector {
   text = "";
   reasoning = "";
   calls: ProposedCall[] = [];

@@ -84,7 +84,7 @@ function defuse(part: TextPart | FilePart): TextPart | FilePart {
 }
 
 /** The system prompt. It does not depend on `toolChoice`, so it stays the same from step to step, and caches. */
-export function systemPrompt({ system, tools, output }: Prompt): string {
+function systemPrompt({ system, tools, output }: Prompt): string {
   if (tools.length === 0) return system;
   const catalogue = tools.map(({ name, description, schema }) =>
     JSON.stringify({ name, description, parameters: { ...schema, $schema: undefined } }),

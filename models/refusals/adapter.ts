@@ -3,15 +3,15 @@ import { withoutLeakedReasoning } from "../leaked-reasoning.ts";
 import { correctPlainTextCalls } from "../prompted/plain-text-calls.ts";
 import { withPromptedTools } from "../prompted/prompted-tools.ts";
 import { renderPrompt } from "../prompted/render.ts";
-import type { Plan, Step } from "./fallbacks.ts";
+import type { Fallback, Plan } from "./fallbacks.ts";
 
-/** What a provider supplies, so that its refusals can be cured. Its profile says what its model accepts. */
+/** What a provider supplies. Its profile says what its model accepts, and a fallback changes that after a refusal. */
 export interface Adapter<Profile extends object> {
   profile: Profile;
   /** No fallback changes these fields. */
   setByUser: Partial<Profile>;
   /** The change of profile that a fallback stands for, where the provider has one. */
-  changes: Partial<Record<Step["name"], Partial<Profile>>>;
+  changes: Partial<Record<Fallback["name"], Partial<Profile>>>;
   /** Whether the profile says that the model has tool calling. */
   hasTools: boolean;
   /** A native reply's text is taken as it is, and not searched for calls or reasoning. */
@@ -22,10 +22,10 @@ export interface Adapter<Profile extends object> {
   generate(prompt: Prompt, context: GenerateContext, profile: Profile): Promise<Generation>;
 }
 
-/** An adapter, driven by plans. */
+/** Sends requests through an adapter, with the fallbacks of a plan applied. */
 export interface Sender {
-  /** False if the step would undo a setting of the user's. */
-  allows(step: Step): boolean;
+  /** False if the fallback would undo a setting of the user's. */
+  allows(fallback: Fallback): boolean;
   /** Equal for two plans that come to the same request. */
   fingerprint(prompt: Prompt, plan: Plan): string;
   send(prompt: Prompt, plan: Plan, context: GenerateContext): Promise<Generation>;
@@ -38,7 +38,7 @@ export function senderOf<Profile extends object>(adapter: Adapter<Profile>, tool
   const profileOf = (plan: Plan): Profile =>
     Object.assign({ ...adapter.profile }, ...plan.map(({ name }) => changes[name]));
   const rewritten = (prompt: Prompt, plan: Plan): Prompt =>
-    plan.reduce((last, step) => step.rewrite?.(last) ?? last, prompt);
+    plan.reduce((last, fallback) => fallback.rewrite?.(last) ?? last, prompt);
   const isPrompted = (plan: Plan): boolean =>
     startsPrompted(toolCalling, adapter.hasTools) || plan.some(({ name }) => name === "promptedTools");
   return {
@@ -47,7 +47,7 @@ export function senderOf<Profile extends object>(adapter: Adapter<Profile>, tool
       return Object.keys(changes[name] ?? {}).every((field) => setByUser[field as keyof Profile] === undefined);
     },
     fingerprint(original, plan) {
-      const prompt = rewritten(withTokenFiles(original), plan);
+      const prompt = rewritten(withStubFiles(original), plan);
       return JSON.stringify(adapter.request(isPrompted(plan) ? renderPrompt(prompt) : prompt, profileOf(plan)));
     },
     send(prompt, plan, context) {
@@ -67,7 +67,7 @@ export function startsPrompted(toolCalling: ToolCalling, profileHasTools: boolea
 }
 
 /** No fallback changes a file's bytes, so megabytes of them need not be encoded to compare two requests. */
-function withTokenFiles(prompt: Prompt): Prompt {
+function withStubFiles(prompt: Prompt): Prompt {
   const cut = <Part extends object>(part: Part): Part =>
     "data" in part && part.data instanceof Uint8Array ? { ...part, data: part.data.subarray(0, 1) } : part;
   const messages = prompt.messages.map((message) =>

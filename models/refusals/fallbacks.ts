@@ -9,10 +9,10 @@ const NAMED_TOOLS = 20;
  * Which later requests start with a fallback that worked: all of the model's, those with the same tools or the same
  * output schema, or those of the same conversation. With `earlier`, it stays only on the messages that it first covered.
  */
-export type Scope = "model" | "tools" | "output" | "conversation" | "earlier";
+type Scope = "model" | "tools" | "output" | "conversation" | "earlier";
 
 /** One way to make a request plainer. An adapter may add a change of its profile, under the fallback's name. */
-export interface Fallback {
+interface FallbackDefinition {
   /** Completes "The model refused a request, so". */
   does: string;
   /** What one conversation's content can cause must not reach another conversation. */
@@ -70,25 +70,25 @@ const DEFINED = {
   noCachePoints: { does: "prompts are not cached", scope: "model" },
   maxCompletionTokens: { does: "maxTokens is sent as max_completion_tokens", scope: "model" },
   noStreamUsage: { does: "token usage is not asked for", scope: "model" },
-} satisfies Record<string, Fallback>;
+} satisfies Record<string, FallbackDefinition>;
 
-export const FALLBACKS: Record<FallbackName, Fallback> = DEFINED;
+export const FALLBACKS: Record<FallbackName, FallbackDefinition> = DEFINED;
 
 /** A fallback in use. */
-export interface Step extends Fallback {
+export interface Fallback extends FallbackDefinition {
   name: FallbackName | "fewerTools";
   /** The provider's message, where it adds to the warning, as it does if the fallback was a guess. */
   said?: string;
 }
 
 /** The fallbacks of one request. Of two that set the same field of a profile, the later wins. */
-export type Plan = readonly Step[];
+export type Plan = readonly Fallback[];
 
-export function stepOf(name: Step["name"], prompt: Prompt): Step {
+export function fallbackOf(name: Fallback["name"], prompt: Prompt): Fallback {
   return name === "fewerTools" ? leavingOut(byPriority(prompt).slice(COMMON_TOOL_LIMIT)) : { name, ...FALLBACKS[name] };
 }
 
-export function leavingOut(tools: PromptTool[]): Step {
+export function leavingOut(tools: PromptTool[]): Fallback {
   const names = tools.map(({ name }) => name);
   const more = names.length > NAMED_TOOLS ? ` and ${names.length - NAMED_TOOLS} more` : "";
   const listed = `${names.slice(0, NAMED_TOOLS).join(", ")}${more}`;

@@ -1,11 +1,9 @@
 import { type Generate, type Model, modelLabel } from "../../core/define/model.ts";
 import { type Adapter, senderOf } from "./adapter.ts";
-import { Memory } from "./cache.ts";
-import type { Step } from "./fallbacks.ts";
+import { FallbackCache } from "./cache.ts";
+import type { Fallback } from "./fallbacks.ts";
 import { recover } from "./recovery.ts";
 import { Requests } from "./requests.ts";
-
-export { type Adapter, startsPrompted } from "./adapter.ts";
 
 /**
  * No table knows every model, and what one refuses would fail each later request as well. So a refused request is sent
@@ -15,25 +13,22 @@ export { type Adapter, startsPrompted } from "./adapter.ts";
 export function withFallbacks<Profile extends object>(adapter: Adapter<Profile>, model: Model): Generate {
   const label = modelLabel(model);
   const sender = senderOf(adapter, model.options.toolCalling ?? "auto");
-  const memory = new Memory(label);
+  const cache = new FallbackCache(label);
   return async (original, context) => {
-    const { prompt, plan: recalled } = memory.recall(original);
+    const { prompt, plan: recalled } = cache.recall(original);
     const requests = new Requests(sender, context);
-    const known = recalled.filter((step) => sender.allows(step));
+    const known = recalled.filter((fallback) => sender.allows(fallback));
     const first = await requests.ask(prompt, known);
     const { plan, generation } = "generation" in first ? first : await recover(requests, prompt, first);
     if (plan.length === 0) return generation;
 
-    const learnt = plan.filter((step) => !known.includes(step));
-    const fallbacks = memory.learn(prompt, learnt);
-    const hadEffect = (step: Step): boolean =>
-      sender.fingerprint(prompt, plan) !==
-      sender.fingerprint(
-        prompt,
-        plan.filter((other) => other !== step),
-      );
+    const learnt = plan.filter((fallback) => !known.includes(fallback));
+    const fallbacks = cache.learn(prompt, learnt);
+    const without = (fallback: Fallback): Fallback[] => plan.filter((other) => other !== fallback);
+    const hadEffect = (fallback: Fallback): boolean =>
+      sender.fingerprint(prompt, plan) !== sender.fingerprint(prompt, without(fallback));
     const warnings = plan
-      .filter((step) => learnt.includes(step) || (step.alwaysWarns && hadEffect(step)))
+      .filter((fallback) => learnt.includes(fallback) || (fallback.alwaysWarns && hadEffect(fallback)))
       .map(({ does, said }) => `${label} refused a request, so ${does}.${said ? ` ${said}` : ""}`);
     return {
       ...generation,

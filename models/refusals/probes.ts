@@ -3,7 +3,7 @@ import { jsonBytes } from "../../core/base/json.ts";
 import type { ModelError, Prompt, PromptMessage, PromptTool, ResultPart } from "../../core/define/model.ts";
 import { resultText } from "../as-text.ts";
 import { wireName } from "../wire-names.ts";
-import { byPriority, type Plan, stepOf } from "./fallbacks.ts";
+import { byPriority, fallbackOf, type Plan } from "./fallbacks.ts";
 import type { Requests } from "./requests.ts";
 import { withHistoryAsText } from "./rewrites.ts";
 
@@ -60,13 +60,13 @@ function bytesOf(parts: Part[]): number {
 
 interface RefusedTools {
   tools: PromptTool[];
-  /** No tool was taken, or the search gave up, so tool calling itself is in doubt. */
+  /** No tool was taken, or the search gave up, so the model may have no tool calling at all. */
   isMost: boolean;
 }
 
 /** The tools that the provider refuses even with plain schemas, for what they hold or for their number. */
 export async function refusedTools(requests: Requests, prompt: Prompt, plan: Plan): Promise<RefusedTools> {
-  const plain = [...plan, stepOf("plainSchemas", prompt)];
+  const plain = [...plan, fallbackOf("plainSchemas", prompt)];
   let sent = 0;
   const refusalOf = (tools: PromptTool[]): Promise<ModelError | undefined> => {
     sent += 1;

@@ -3,11 +3,11 @@ import { ModelError, type Prompt } from "../../core/define/model.ts";
 import { NO_USAGE } from "../../core/journal/usage.ts";
 import { ForbiddenError, InferredOverflow } from "../provider-errors.ts";
 import { blocked } from "../replies.ts";
-import { leavingOut, type Plan, type Step, stepOf } from "./fallbacks.ts";
+import { type Fallback, fallbackOf, leavingOut, type Plan } from "./fallbacks.ts";
 import { bareProbe, lengthProbes, refusedTools } from "./probes.ts";
-import { type Answered, passes, type Refused, type Requests } from "./requests.ts";
+import { type Answered, isTransient, type Refused, type Requests } from "./requests.ts";
 
-type Name = Step["name"];
+type Name = Fallback["name"];
 
 /** Another form of the same request, which a server that took the first form may refuse. Each is tried alone. */
 const OTHER_FORMS: Name[] = ["nullContent", "reasoningEverywhere", "plainArgumentNames"];
@@ -23,38 +23,42 @@ const ORDER: Name[] = [
   "fewerTools",
   "historyAsText",
 ];
-/** A chat template that cannot read these answers 500, which is then no outage. */
+/** A server whose chat template cannot read these forms answers 500. That counts as a refusal, and not as an outage. */
 const MAY_CRASH: Name[] = [...OTHER_FORMS, "effortNone"];
 
-/** Cures a refusal whose wording names no cure, or throws it. */
+/** Fixes a refusal whose wording names no fix, or throws it. */
 export async function recover(requests: Requests, prompt: Prompt, first: Refused): Promise<Answered> {
   const { refusal, plan } = first;
   if (refusal instanceof ForbiddenError) return blockedOrDenied(requests, prompt, { plan, refusal });
   if (refusal.kind !== "rejected" || requests.isOverruled(refusal, prompt)) throw refusal;
-  const cured =
+  const fixed =
     (await tryPlainer(requests, prompt, plan)) ??
     (await tryShorter(requests, prompt, first)) ??
     (await tryWithoutRefusedTools(requests, prompt, plan));
-  if (!cured) throw refusal;
+  if (!fixed) throw refusal;
   const said = clip(refusal.message, 500);
-  return { ...cured, plan: cured.plan.map((step) => (plan.includes(step) ? step : { ...step, said })) };
+  return { ...fixed, plan: fixed.plan.map((fallback) => (plan.includes(fallback) ? fallback : { ...fallback, said })) };
 }
 
-/** One fallback at a time, so that only the one that is needed is kept. Then several, for a request with several faults. */
+/** Tries each fallback alone, so that only the needed one is kept. Then several, for a request with several faults. */
 async function tryPlainer(requests: Requests, prompt: Prompt, plan: Plan): Promise<Answered | undefined> {
-  const steps = ORDER.map((name) => stepOf(name, prompt)).filter(
-    (step) => requests.sender.allows(step) && requests.isNew(prompt, [...plan, step]),
+  const candidates = ORDER.map((name) => fallbackOf(name, prompt)).filter(
+    (fallback) => requests.sender.allows(fallback) && requests.isNew(prompt, [...plan, fallback]),
   );
   // It is not known which of them was needed, so no other conversation gets them.
   const together = (names: Name[]): Plan =>
-    steps.filter(({ name }) => names.includes(name)).map((step) => ({ ...step, scope: "conversation" }));
-  const firstLoss = steps.find((step) => step.alwaysWarns);
-  for (const added of [...steps.map((step) => [step]), together(PLAINER), together([...PLAINER, "historyAsText"])]) {
+    candidates.filter(({ name }) => names.includes(name)).map((fallback) => ({ ...fallback, scope: "conversation" }));
+  const firstLoss = candidates.find((fallback) => fallback.alwaysWarns);
+  for (const added of [
+    ...candidates.map((fallback) => [fallback]),
+    together(PLAINER),
+    together([...PLAINER, "historyAsText"]),
+  ]) {
     const unchanged = firstLoss && added[0] === firstLoss && (await tryAgain(requests, prompt, plan));
     if (unchanged) return unchanged;
     const answered = await tryPlan(requests, prompt, [...plan, ...added]).catch((error: unknown) => {
       const crashed =
-        error instanceof ModelError && passes(error) && added.some(({ name }) => MAY_CRASH.includes(name));
+        error instanceof ModelError && isTransient(error) && added.some(({ name }) => MAY_CRASH.includes(name));
       if (!crashed) throw error;
     });
     if (answered) return answered;
@@ -62,7 +66,7 @@ async function tryPlainer(requests: Requests, prompt: Prompt, plan: Plan): Promi
   return undefined;
 }
 
-/** What is compacted never comes back, so the provider must first show that it takes a shorter request. */
+/** Reports an overflow only if the provider takes a shorter request, since compacting the context cannot be undone. */
 async function tryShorter(
   requests: Requests,
   prompt: Prompt,
@@ -86,7 +90,7 @@ async function tryWithoutRefusedTools(requests: Requests, prompt: Prompt, plan: 
   const refused = await refusedTools(requests, prompt, plan);
   if (refused.tools.length === 0) return undefined;
   const fewer = [...plan, leavingOut(refused.tools)];
-  const prompted = stepOf("promptedTools", prompt);
+  const prompted = fallbackOf("promptedTools", prompt);
   const leaveOut = async (): Promise<Answered | undefined> =>
     (await tryPlan(requests, prompt, fewer)) ?? tryPlainer(requests, prompt, fewer);
   const describe = async (): Promise<Answered | undefined> =>
@@ -94,7 +98,7 @@ async function tryWithoutRefusedTools(requests: Requests, prompt: Prompt, plan: 
   return refused.isMost ? ((await describe()) ?? leaveOut()) : ((await leaveOut()) ?? describe());
 }
 
-/** A 403 is about the key, unless the same key may send other words. */
+/** Takes a 403 for a content filter's block if a harmless request with the same key succeeds. */
 async function blockedOrDenied(
   requests: Requests,
   prompt: Prompt,
@@ -110,10 +114,10 @@ async function tryPlan(requests: Requests, prompt: Prompt, plan: Plan): Promise<
   return requests.isNew(prompt, plan) ? tryAgain(requests, prompt, plan) : undefined;
 }
 
-/** Sends a request even if it was refused before. That comes ahead of any loss, since a refusal may be a passing one. */
+/** Sends a request even if it was refused before. A refusal may be transient, so this precedes any lossy fallback. */
 async function tryAgain(requests: Requests, prompt: Prompt, plan: Plan): Promise<Answered | undefined> {
   const outcome = await requests.ask(prompt, plan);
   if ("generation" in outcome) return outcome;
-  if (passes(outcome.refusal)) throw outcome.refusal;
+  if (isTransient(outcome.refusal)) throw outcome.refusal;
   return undefined;
 }

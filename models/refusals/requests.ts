@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type GenerateContext, type Generation, ModelError, type Prompt } from "../../core/define/model.ts";
 import { NoToolsError, UnusableResponseError } from "../provider-errors.ts";
 import type { Sender } from "./adapter.ts";
-import { type Plan, type Step, stepOf } from "./fallbacks.ts";
+import { type Fallback, fallbackOf, type Plan } from "./fallbacks.ts";
 import { wordingsIn } from "./wordings.ts";
 
 export interface Answered {
@@ -30,10 +30,10 @@ export class Requests {
   async ask(prompt: Prompt, plan: Plan): Promise<Answered | Refused> {
     let outcome = await this.#send(prompt, plan, this.#context);
     while ("refusal" in outcome) {
-      const step = this.#stepNamedBy(outcome, prompt);
-      if (!step) break;
-      const next = await this.#send(prompt, [...outcome.plan, step], this.#context);
-      // The same refusal again shows that the step was no cure.
+      const fallback = this.#fallbackNamedBy(outcome, prompt);
+      if (!fallback) break;
+      const next = await this.#send(prompt, [...outcome.plan, fallback], this.#context);
+      // The same refusal again shows that the fallback was no fix.
       if (!("refusal" in next) || next.refusal.message !== outcome.refusal.message) outcome = next;
     }
     return outcome;
@@ -43,7 +43,7 @@ export class Requests {
   async probe(prompt: Prompt, plan: Plan): Promise<ModelError | undefined> {
     const outcome = await this.#send(prompt, plan, { ...this.#context, onDelta: () => {} });
     if ("generation" in outcome) this.#context.onProbe?.(outcome.generation.usage);
-    else if (passes(outcome.refusal)) throw outcome.refusal;
+    else if (isTransient(outcome.refusal)) throw outcome.refusal;
     return "refusal" in outcome ? outcome.refusal : undefined;
   }
 
@@ -52,14 +52,14 @@ export class Requests {
     return !this.#refused.has(this.#digest(prompt, plan));
   }
 
-  /** Whether the user's own setting rules out the cure that the refusal names. */
+  /** Whether the user's own setting rules out the fix that the refusal names. */
   isOverruled(refusal: ModelError, prompt: Prompt): boolean {
-    return stepsNamedBy(refusal, prompt).some((step) => !this.sender.allows(step));
+    return fallbacksNamedBy(refusal, prompt).some((fallback) => !this.sender.allows(fallback));
   }
 
-  #stepNamedBy({ refusal, plan }: Refused, prompt: Prompt): Step | undefined {
-    return stepsNamedBy(refusal, prompt).find(
-      (step) => this.sender.allows(step) && this.isNew(prompt, [...plan, step]),
+  #fallbackNamedBy({ refusal, plan }: Refused, prompt: Prompt): Fallback | undefined {
+    return fallbacksNamedBy(refusal, prompt).find(
+      (fallback) => this.sender.allows(fallback) && this.isNew(prompt, [...plan, fallback]),
     );
   }
 
@@ -84,22 +84,24 @@ export class Requests {
 }
 
 /** Whether the failure says nothing of the request, so that the same one may be taken later. */
-export function passes({ kind }: ModelError): boolean {
+export function isTransient({ kind }: ModelError): boolean {
   return kind === "unavailable";
 }
 
 /** Some servers refuse a feature with a 403, a 404 or a 500. */
 function mayBeRefusal(error: ModelError, prompt: Prompt): boolean {
   if (error instanceof UnusableResponseError) return false;
-  if (error.kind === "unavailable") return stepsNamedBy(error, prompt).length > 0;
+  if (error.kind === "unavailable") return fallbacksNamedBy(error, prompt).length > 0;
   return error.kind === "rejected" || error.kind === "auth";
 }
 
-function stepsNamedBy(refusal: ModelError, prompt: Prompt): Step[] {
+function fallbacksNamedBy(refusal: ModelError, prompt: Prompt): Fallback[] {
   if (refusal instanceof NoToolsError)
-    return [{ ...stepOf("promptedTools", prompt), scope: "model", said: refusal.message }];
+    return [{ ...fallbackOf("promptedTools", prompt), scope: "model", said: refusal.message }];
   return wordingsIn(refusal.message).flatMap(([, meaning, scope]) => {
     if (meaning === "overflow" || meaning === "malformed" || meaning === "blocked" || meaning === "denied") return [];
-    return { ...stepOf(meaning, prompt), ...(scope && { scope }) };
+    // A server error may quote the whole request, and so name `stream_options` without refusing it.
+    if (meaning === "noStreamUsage" && isTransient(refusal)) return [];
+    return { ...fallbackOf(meaning, prompt), ...(scope && { scope }) };
   });
 }

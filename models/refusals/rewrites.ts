@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import type { Prompt, PromptMessage } from "../../core/define/model.ts";
-import { retold } from "../as-text.ts";
+import { callsAsText } from "../as-text.ts";
 import { target, toolSchema } from "../tool-schema.ts";
 
 const KEPT = /^(type|required|description)$/;
@@ -36,7 +36,7 @@ export function withResultsAsText(prompt: Prompt): Prompt {
 }
 
 export function withHistoryAsText(prompt: Prompt): Prompt {
-  return { ...prompt, messages: prompt.messages.map(retold) };
+  return { ...prompt, messages: prompt.messages.map(callsAsText) };
 }
 
 export function withPlainSchemas(prompt: Prompt): Prompt {
@@ -54,7 +54,7 @@ export function withoutTools(prompt: Prompt, names: string[], notice: string): P
 }
 
 /** A tool's schema in the few keywords that every provider takes. It accepts all that the original does, and more. */
-export function plainSchema(schema: JsonObject): JsonObject {
+function plainSchema(schema: JsonObject): JsonObject {
   const result = plain.get(schema) ?? simplified(toolSchema(schema, { plainArgumentNames: false }));
   plain.set(schema, result);
   return result;

@@ -1,14 +1,14 @@
-import type { Step } from "./fallbacks.ts";
+import type { Fallback } from "./fallbacks.ts";
 
-/** How the attempt fails, or the fallback that cures it. `denied` is about the key, and not about the request. */
-export type Meaning = "overflow" | "malformed" | "blocked" | "denied" | Step["name"];
+/** How the attempt fails, or the fallback that fixes it. `denied` is about the key, and not about the request. */
+type Meaning = "overflow" | "malformed" | "blocked" | "denied" | Fallback["name"];
 
 /** `"model"` marks a wording that says the model never takes the feature, whatever the request holds. */
-export type Wording = [RegExp, Meaning, "model"?];
+type Wording = [RegExp, Meaning, "model"?];
 
 /**
  * What providers are known to say, whichever protocol carries it. It only saves requests: a refusal that is not here
- * is cured by trying the fallbacks in turn.
+ * is fixed by trying the fallbacks in turn.
  */
 const WORDINGS: Wording[] = [
   [/input tokens exceeded|too many (input tokens|total text bytes)|(prompt|input) is too long/i, "overflow"],
@@ -59,7 +59,7 @@ const WORDINGS: Wording[] = [
     /(unknown|unrecogni[sz]ed|unexpected) (\w+ ){0,2}(field|parameter|argument)\W+(supplied\W+)?max_tokens/i,
     "maxCompletionTokens",
   ],
-  [/answered 4\d\d:.*(stream_options|include_usage)/, "noStreamUsage"],
+  [/stream_options|include_usage/, "noStreamUsage"],
 ];
 
 /** Ask only after ruling out a throttle: those speak of too many tokens as well. */

@@ -7,7 +7,7 @@ import type { Readable, Writable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
 import { causeOf } from "../../core/base/text.ts";
-import type { Ending, Job } from "./prepare.ts";
+import type { Exit, Launch } from "./prepare.ts";
 import { killTree, memoryOfTree } from "./processes.ts";
 import { WITHOUT_ISOLATION } from "./sandbox.ts";
 
@@ -17,12 +17,12 @@ const DRAIN_MS = 1000;
 const [STATUS_FD, OPTIONS_FD] = [3, 4];
 
 /** Runs the program until it exits, passes its memory limit or is stopped, and then ends all that it started. */
-export async function execute(job: Job, signal: AbortSignal, onSpawn: (pid: number) => void): Promise<Ending> {
+export async function execute(launch: Launch, signal: AbortSignal, onSpawn: (pid: number) => void): Promise<Exit> {
   let child: ChildProcess;
   try {
-    await makeFolder(job.folder);
+    await makeFolder(launch.folder);
     if (signal.aborted) return { type: "not_started", cause: "The call was stopped first." };
-    child = start(job);
+    child = start(launch);
     await once(child, "spawn");
   } catch (error) {
     const isTooLong = (error as NodeJS.ErrnoException).code === "E2BIG";
@@ -34,18 +34,18 @@ export async function execute(job: Job, signal: AbortSignal, onSpawn: (pid: numb
   const pid = child.pid as number;
   onSpawn(pid);
   const closed = once(child, "close");
-  const stdout = capture(child.stdout, job.maxOutputBytes);
-  const stderr = capture(child.stderr, job.maxOutputBytes);
+  const stdout = capture(child.stdout, launch.maxOutputBytes);
+  const stderr = capture(child.stderr, launch.maxOutputBytes);
   const bwrapError = capture(child.stderr, 1000);
   const status = capture(child.stdio[STATUS_FD] as Readable | undefined, 10_000);
-  feed(child.stdin, job.stdin);
+  feed(child.stdin, launch.stdin);
   // Through a pipe, because the options hold the environment, and any user can read a command line.
-  feed(child.stdio[OPTIONS_FD] as Writable | undefined, `${job.sandbox?.options.join("\0")}\0`);
+  feed(child.stdio[OPTIONS_FD] as Writable | undefined, `${launch.sandbox?.options.join("\0")}\0`);
 
-  const interruption = await watch(child, job, signal).finally(() => killTree(pid));
+  const interruption = await watch(child, launch, signal).finally(() => killTree(pid));
   const isDrained = await Promise.race([closed.then(() => true), sleep(DRAIN_MS, false)]);
   if (interruption) return interruption;
-  if (job.sandbox && !status().includes('"exit-code"')) {
+  if (launch.sandbox && !status().includes('"exit-code"')) {
     // bubblewrap reports an exit code for every program that it got as far as running.
     const failedItself = isDrained && child.exitCode === 1 && bwrapError().startsWith("bwrap: ");
     return failedItself
@@ -56,7 +56,7 @@ export async function execute(job: Job, signal: AbortSignal, onSpawn: (pid: numb
   return { type: "exited", result: { exitCode, stdout: stdout(), stderr: stderr() } };
 }
 
-function start({ program, args, env, folder, sandbox }: Job): ChildProcess {
+function start({ program, args, env, folder, sandbox }: Launch): ChildProcess {
   const options = { cwd: join(folder, "work"), detached: true };
   if (!sandbox) return spawn(program, args, { ...options, env });
   const wrapped = ["--json-status-fd", `${STATUS_FD}`, "--args", `${OPTIONS_FD}`, "--", program, ...args];
@@ -64,7 +64,7 @@ function start({ program, args, env, folder, sandbox }: Job): ChildProcess {
 }
 
 /** Resolves with nothing if the program ends by itself. */
-async function watch(child: ChildProcess, job: Job, signal: AbortSignal): Promise<Ending | undefined> {
+async function watch(child: ChildProcess, launch: Launch, signal: AbortSignal): Promise<Exit | undefined> {
   const over = new AbortController();
   child.once("exit", () => over.abort());
   signal.addEventListener("abort", () => over.abort());
@@ -72,7 +72,7 @@ async function watch(child: ChildProcess, job: Job, signal: AbortSignal): Promis
     await sleep(MEMORY_CHECK_MS, undefined, { signal: over.signal }).catch(() => {});
     if (child.exitCode !== null || child.signalCode !== null) return undefined;
     if (signal.aborted) return { type: "stopped", cause: String(signal.reason) };
-    if (memoryOfTree(child.pid as number) > job.maxMemoryBytes) return { type: "out_of_memory" };
+    if (memoryOfTree(child.pid as number) > launch.maxMemoryBytes) return { type: "out_of_memory" };
   }
 }
 
@@ -100,7 +100,7 @@ function explain(message: string): string {
     : `It cannot be isolated here (${message}). The host, and any container, must allow unprivileged user namespaces. ${WITHOUT_ISOLATION}`;
 }
 
-export async function makeFolder(folder: string): Promise<void> {
+async function makeFolder(folder: string): Promise<void> {
   for (const path of [folder, join(folder, "work"), join(folder, "tmp")]) await mkdir(path, { mode: 0o700 });
 }
 

@@ -4,7 +4,7 @@ import { causeOf, formatBytes } from "../../core/base/text.ts";
 import { type Command, type CommandResult, commandOf } from "../../core/define/command-tool.ts";
 import type { AnyTool, ToolContext } from "../../core/define/tool.ts";
 import { removeFolder } from "./execute.ts";
-import { type Ending, type Job, prepare, type Report } from "./prepare.ts";
+import { type Exit, type Launch, prepare, type SupervisorMessage } from "./prepare.ts";
 import { killTree } from "./processes.ts";
 
 /** The function that runs `tool`: a command tool's runner, or any other tool's own `run`. */
@@ -21,23 +21,23 @@ async function run(
   call: { input: never; context: ToolContext },
 ): Promise<CommandResult> {
   const { signal } = call.context;
-  const job = await prepare(tool, command, call).catch((error: unknown) => {
+  const launch = await prepare(tool, command, call).catch((error: unknown) => {
     throw notStarted(causeOf(error), error);
   });
-  const ending = await supervise(job, signal);
-  switch (ending.type) {
+  const exit = await supervise(launch, signal);
+  switch (exit.type) {
     case "exited":
-      return ending.result;
+      return exit.result;
     case "not_started":
-      throw notStarted(ending.cause);
+      throw notStarted(exit.cause);
     case "out_of_memory": {
-      const message = `The program was ended for using more than ${formatBytes(job.maxMemoryBytes)} of memory (maxMemoryBytes).`;
+      const message = `The program was ended for using more than ${formatBytes(launch.maxMemoryBytes)} of memory (maxMemoryBytes).`;
       // Another attempt would end the same way, but a `once` effect may be half done.
       throw tool.effect === "once" ? new Error(message) : new ToolError(message);
     }
     case "stopped":
       signal.throwIfAborted();
-      throw new Error(`The program was ended before it finished: ${ending.cause}`);
+      throw new Error(`The program was ended before it finished: ${exit.cause}`);
   }
 }
 
@@ -46,11 +46,11 @@ function notStarted(reason: string, cause?: unknown): ToolError {
 }
 
 /**
- * Runs a job under a supervisor: a process of its own, which outlives a killed worker just long enough to clean up.
+ * Runs a program under a supervisor: a process of its own, which outlives a killed worker just long enough to clean up.
  * Resolves once the program and its folder are gone.
  */
-export async function supervise(job: Job, signal: AbortSignal): Promise<Ending> {
-  let ending: Ending = { type: "not_started", cause: "Its supervisor process could not start." };
+async function supervise(launch: Launch, signal: AbortSignal): Promise<Exit> {
+  let exit: Exit = { type: "not_started", cause: "Its supervisor process could not start." };
   let pid: number | undefined;
   let isClean = true;
   let supervisor: ChildProcess;
@@ -66,18 +66,18 @@ export async function supervise(job: Job, signal: AbortSignal): Promise<Ending> 
     return { type: "not_started", cause: causeOf(error) };
   }
   // A failed send means that the supervisor is gone, which its close event reports.
-  const send = (message: Job | "stop"): unknown => supervisor.send(message, () => {});
+  const send = (message: Launch | "stop"): unknown => supervisor.send(message, () => {});
   const stop = (): unknown => send("stop");
 
-  supervisor.on("message", (report: Report) => {
+  supervisor.on("message", (report: SupervisorMessage) => {
     if (report.type === "spawned") pid = report.pid;
-    else if (report.type !== "ready") [ending, isClean] = [report, true];
+    else if (report.type !== "ready") [exit, isClean] = [report, true];
     else if (signal.aborted) {
-      ending = { type: "not_started", cause: "The call was stopped first." };
+      exit = { type: "not_started", cause: "The call was stopped first." };
       stop();
     } else {
-      [ending, isClean] = [{ type: "stopped", cause: "its supervisor process died." }, false];
-      send(job);
+      [exit, isClean] = [{ type: "stopped", cause: "its supervisor process died." }, false];
+      send(launch);
       signal.addEventListener("abort", stop);
     }
   });
@@ -86,7 +86,7 @@ export async function supervise(job: Job, signal: AbortSignal): Promise<Ending> 
 
   if (!isClean) {
     if (pid !== undefined) await killTree(pid);
-    await removeFolder(job.folder);
+    await removeFolder(launch.folder);
   }
-  return ending;
+  return exit;
 }

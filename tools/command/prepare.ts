@@ -12,33 +12,33 @@ import { findPrograms, sandboxFor } from "./sandbox.ts";
 const DEADLINE_GRACE_MS = 2000;
 
 /** All that the supervisor needs to run one program. */
-export interface Job {
+export interface Launch {
   program: string;
   args: string[];
   env: Record<string, string>;
   stdin: string | Uint8Array;
-  /** It does not exist yet. The supervisor makes it and removes it. */
+  /** The program's temporary folder, which the supervisor makes and removes. */
   folder: string;
   sandbox?: { bwrap: string; options: string[] };
   maxMemoryBytes: number;
   maxOutputBytes: number;
-  /** Holds even if the worker is frozen. */
+  /** The supervisor ends the program after this long, even if the worker is frozen. */
   deadlineMs: number;
 }
 
-export type Ending =
+export type Exit =
   | { type: "exited"; result: CommandResult }
   | { type: "out_of_memory" }
   | { type: "not_started" | "stopped"; cause: string };
 
-export type Report = { type: "ready" } | { type: "spawned"; pid: number } | Ending;
+export type SupervisorMessage = { type: "ready" } | { type: "spawned"; pid: number } | Exit;
 
-/** Turns a call into a job, with no effect on anything. */
+/** Works out how to launch the program for a call. It starts and changes nothing. */
 export async function prepare(
   tool: AnyTool,
   command: Command,
   call: { input: never; context: ToolContext },
-): Promise<Job> {
+): Promise<Launch> {
   if (process.platform === "win32")
     throw new Error("Command tools do not run on Windows. Run the worker in WSL or a container.");
   const { input, context } = call;
@@ -56,10 +56,10 @@ export async function prepare(
   }
   const folder = join(tmpdir(), `outlast-command-${randomUUID()}`);
   const { isolation, maxMemoryBytes, maxOutputBytes } = command;
-  const launch =
+  const program =
     isolation === "none" ? { program: programs[0] } : await sandboxFor(isolation, { programs, env, folder });
   const deadlineMs = toMs(tool.timeout ?? DEFAULTS.tool.timeout) + DEADLINE_GRACE_MS;
-  return { ...launch, args, env, stdin, folder, maxMemoryBytes, maxOutputBytes, deadlineMs };
+  return { ...program, args, env, stdin, folder, maxMemoryBytes, maxOutputBytes, deadlineMs };
 }
 
 function checkArguments(list: unknown): [string, ...string[]] {

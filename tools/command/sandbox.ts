@@ -2,7 +2,7 @@ import { access, constants, realpath, stat } from "node:fs/promises";
 import { homedir, tmpdir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Isolation } from "../../core/define/command-tool.ts";
-import type { Job } from "./prepare.ts";
+import type { Launch } from "./prepare.ts";
 
 const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"];
 /** The rest of /etc stays out of sight, since services keep their secrets there. */
@@ -24,8 +24,8 @@ export const WITHOUT_ISOLATION = 'To run the program with the worker\'s own acce
 /** Picks the first of `programs` that the sandbox can see, and writes bubblewrap's options for it. */
 export async function sandboxFor(
   isolation: Isolation,
-  { programs, env, folder }: { programs: string[] } & Pick<Job, "env" | "folder">,
-): Promise<Pick<Job, "program" | "sandbox">> {
+  { programs, env, folder }: { programs: string[] } & Pick<Launch, "env" | "folder">,
+): Promise<Pick<Launch, "program" | "sandbox">> {
   const bwrap = await findBubblewrap(isolation);
   const mounts = await listedMounts(isolation);
   const hidden = await privateFolders();

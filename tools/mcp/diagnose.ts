@@ -1,12 +1,12 @@
 import { ProtocolError, ProtocolErrorCode, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
 import { RetryableError } from "../../core/base/errors.ts";
 import { causeOf } from "../../core/base/text.ts";
-import { Failure, provesNotRun } from "./failure.ts";
+import { McpFailure, provesNotRun } from "./failure.ts";
 import { ANSWER_LOST } from "./transport/http.ts";
 import { withoutSecrets } from "./transport/secrets.ts";
 
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
-/** A handler can throw any of these, and the TypeScript SDK sends InvalidParams for a result that it finds invalid. */
+/** These do not prove that the tool never ran: a handler can throw them, and a bad result also gives InvalidParams. */
 const REJECTIONS: readonly number[] = [
   ProtocolErrorCode.ParseError,
   ProtocolErrorCode.InvalidRequest,
@@ -30,41 +30,41 @@ interface Sent {
 }
 
 /** What an error of the SDK says about the request. It keeps no cause, since that could hold a secret. */
-export function failureOf(error: unknown, { secrets, hasSession, isProgram, tool }: Sent): Failure {
+export function failureOf(error: unknown, { secrets, hasSession, isProgram, tool }: Sent): McpFailure {
   const data = error instanceof ProtocolError && error.data ? JSON.stringify(withoutSecrets(error.data, secrets)) : "";
   // Secrets go before the text is cut, or half of one could stay.
   const said = causeOf(`${withoutSecrets(causeOf(error, 100_000), secrets)} ${data}`, 300);
-  if (error instanceof RetryableError) return new Failure("unsent", said, error.retryAfter);
+  if (error instanceof RetryableError) return new McpFailure("unsent", said, error.retryAfter);
   if (error instanceof SdkHttpError) return ofStatus(error, { said, hasSession });
-  if (error instanceof Error && error.name === "InsufficientScopeError") return new Failure("refused", said);
+  if (error instanceof Error && error.name === "InsufficientScopeError") return new McpFailure("refused", said);
   if (error instanceof ProtocolError && error.code !== ANSWER_LOST) {
-    if (tool !== undefined && provesNotRun(error.message, tool)) return new Failure("refused", said);
-    return new Failure(REJECTIONS.includes(error.code) ? "rejected" : "failed", said);
+    if (tool !== undefined && provesNotRun(error.message, tool)) return new McpFailure("refused", said);
+    return new McpFailure(REJECTIONS.includes(error.code) ? "rejected" : "failed", said);
   }
   if (error instanceof ProtocolError || (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed)) {
-    return new Failure(
+    return new McpFailure(
       "lost",
       isProgram
         ? "Its program exited before it answered. The worker's log has its last words."
         : "The connection closed before it answered.",
     );
   }
-  if (error instanceof SdkError) return new Failure("failed", said);
+  if (error instanceof SdkError) return new McpFailure("failed", said);
   const { code = "" } = ((error as Error | undefined)?.cause ?? {}) as { code?: string };
-  return new Failure(NEVER_CONNECTED.test(code) ? "unsent" : "lost", said);
+  return new McpFailure(NEVER_CONNECTED.test(code) ? "unsent" : "lost", said);
 }
 
 function ofStatus(
   { status, message: body }: SdkHttpError,
   { said, hasSession }: { said: string; hasSession: boolean },
-): Failure {
+): McpFailure {
   const message = `HTTP ${status}: ${said.replace(/^Error POSTing to endpoint:\s*/, "") || "no reason given."}`;
-  if (status === 401) return new Failure("unauthorized", `${message} Check the server's \`headers\` or \`auth\`.`);
-  if (status === 404 && METHOD_NOT_FOUND.test(body)) return new Failure("rejected", message);
+  if (status === 401) return new McpFailure("unauthorized", `${message} Check the server's \`headers\` or \`auth\`.`);
+  if (status === 404 && METHOD_NOT_FOUND.test(body)) return new McpFailure("rejected", message);
   if (hasSession && (status === 404 || (status === 400 && NO_SESSION.test(body)))) {
-    return new Failure("expired", message);
+    return new McpFailure("expired", message);
   }
-  if (TURNED_AWAY.includes(status)) return new Failure("refused", message);
+  if (TURNED_AWAY.includes(status)) return new McpFailure("refused", message);
   // A proxy answers 5xx whether or not the server behind it had begun, and both SDKs can answer 400 after a handler.
-  return new Failure(status >= 500 || status === 408 ? "lost" : "rejected", message);
+  return new McpFailure(status >= 500 || status === 408 ? "lost" : "rejected", message);
 }

@@ -15,10 +15,10 @@ import { isHidden } from "./withhold.ts";
 /** What one server gave a turn. */
 export type Listing = { server: Server } & ({ tools: Listed[] } | { down: string });
 
-export interface Discovered {
+interface Discovered {
   tools: ToolSpec[];
   clashes: string[];
-  /** Why some tools are not offered. It holds for as long as the tools do. */
+  /** Why some tools are not offered. These warnings stay the same until the tools change. */
   leftOut: string[];
 }
 
@@ -41,10 +41,10 @@ export function listAll(servers: readonly Server[], caller: Caller, signal: Abor
   );
 }
 
-/** The tools that the model is shown, in at most `room` bytes. One that cannot be used costs only itself. */
+/** The tools that the model is shown, in at most `maxBytes` bytes. A tool that cannot be used is left out. */
 export async function offerTools(
   listings: readonly Listing[],
-  options: Naming & { caller: Caller; agent: Agent; room: number },
+  options: Naming & { caller: Caller; agent: Agent; maxBytes: number },
 ): Promise<Discovered> {
   const shown = listings.flatMap(({ server, ...listing }) =>
     ("tools" in listing ? listing.tools : [])
@@ -63,7 +63,7 @@ export async function offerTools(
     }
   }
   leftOut.push(...listings.flatMap((listing) => ("tools" in listing ? whyWithheld(listing.tools) : [])));
-  const dropped = largestBeyond(options.room - jsonBytes(clashes), tools);
+  const dropped = largestBeyond(options.maxBytes - jsonBytes(clashes), tools);
   if (dropped.size > 0) leftOut.push(tooLarge([...dropped]));
   return { tools: tools.filter((tool) => !dropped.has(tool)), clashes, leftOut };
 }
@@ -72,12 +72,12 @@ function whyWithheld(tools: readonly Listed[]): string[] {
   return [...new Set(tools.flatMap(({ withheld }) => withheld ?? []))];
 }
 
-function largestBeyond(room: number, tools: readonly ToolSpec[]): Set<ToolSpec> {
+function largestBeyond(maxBytes: number, tools: readonly ToolSpec[]): Set<ToolSpec> {
   const sized = tools.map((tool) => ({ tool, bytes: jsonBytes(tool) + 1 })).sort((a, b) => a.bytes - b.bytes);
   let used = 0;
   const beyond = sized.filter(({ bytes }) => {
     used += bytes;
-    return used > room;
+    return used > maxBytes;
   });
   return new Set(beyond.map(({ tool }) => tool));
 }

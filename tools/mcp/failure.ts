@@ -6,12 +6,12 @@ import { causeOf } from "../../core/base/text.ts";
  * `expired`. It may have if the server `failed` at it, `rejected` it without showing whether that was before or after
  * the handler, or its answer was `lost`.
  */
-export class Failure extends Error {
+export class McpFailure extends Error {
   override name = "McpFailure";
   readonly kind: "unsent" | "refused" | "unauthorized" | "expired" | "rejected" | "failed" | "lost";
   readonly retryAfter: RetryableError["retryAfter"];
 
-  constructor(kind: Failure["kind"], message: string, retryAfter?: RetryableError["retryAfter"]) {
+  constructor(kind: McpFailure["kind"], message: string, retryAfter?: RetryableError["retryAfter"]) {
     super(message);
     this.kind = kind;
     this.retryAfter = retryAfter;
@@ -26,16 +26,16 @@ export function toolErrorOf(
   const message = `MCP server "${server}": ${causeOf(error)}`;
   if (mayHaveRun && (isOnce || !isFinal(error))) return new Error(message);
   if (isFinal(error)) return new ToolError(message);
-  return new RetryableError(message, { retryAfter: error instanceof Failure ? error.retryAfter : undefined });
+  return new RetryableError(message, { retryAfter: error instanceof McpFailure ? error.retryAfter : undefined });
 }
 
 export function mayHaveRunAfter(error: unknown): boolean {
-  return !(error instanceof Failure && ["unsent", "refused", "unauthorized", "expired"].includes(error.kind));
+  return !(error instanceof McpFailure && ["unsent", "refused", "unauthorized", "expired"].includes(error.kind));
 }
 
 /** Asking again would get the same answer. */
 export function isFinal(error: unknown): boolean {
-  if (error instanceof Failure) return ["refused", "rejected", "unauthorized"].includes(error.kind);
+  if (error instanceof McpFailure) return ["refused", "rejected", "unauthorized"].includes(error.kind);
   return error instanceof ConfigError;
 }
 

@@ -60,8 +60,8 @@ export class Servers {
   }
 
   /**
-   * One tool, hidden or not, with no word to any other server. A list that has it as `recorded` serves however old it
-   * is, so that a call to a server that is down fails as that call.
+   * Finds one tool, hidden or not, and asks only its own server. A cached list of any age is used if its tool matches
+   * `recorded`, so that a server which is down fails the call itself, and not the lookup.
    */
   async find(
     origin: McpOrigin,

@@ -3,6 +3,7 @@ import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.t
 import { causeOf } from "../../core/base/text.ts";
 import type { Inject } from "../../core/define/mcp.ts";
 import type { Actor } from "../../core/define/tool.ts";
+import { list } from "../schema/branch.ts";
 import { resolve } from "../schema/guide.ts";
 
 /** The keywords whose schemas describe the same object as their parent. */
@@ -24,7 +25,7 @@ export function withoutArguments(root: JsonObject, names: readonly string[]): { 
     // The target is copied in, since a nested argument may refer to it too and must keep its fields.
     const target = typeof node.$ref === "string" ? resolve(root, node.$ref) : undefined;
     const { $ref: _, ...rest } = node;
-    if (isJsonObject(target) && "properties" in rest) return strip({ ...rest, allOf: [target, ...listOf(rest.allOf)] });
+    if (isJsonObject(target) && "properties" in rest) return strip({ ...rest, allOf: [target, ...list(rest.allOf)] });
     if (isJsonObject(target)) return strip({ ...target, ...rest });
 
     const copy = { ...node };
@@ -65,7 +66,7 @@ function injectedValue(name: string, inject: Inject, actor: Actor): Json {
   return value as Json;
 }
 
-/** One that was copied in would go on showing the argument. */
+/** An unused definition that `strip` has inlined would still show the injected argument to the model. */
 function withoutUnusedDefinitions(schema: JsonObject): JsonObject {
   const text = JSON.stringify(schema);
   const copy = { ...schema };
@@ -76,8 +77,4 @@ function withoutUnusedDefinitions(schema: JsonObject): JsonObject {
     if (isJsonObject(all)) copy[keyword] = Object.fromEntries(Object.entries(all).filter(isUsed));
   }
   return copy;
-}
-
-function listOf(value: Json | undefined): Json[] {
-  return Array.isArray(value) ? value : [];
 }

@@ -3,8 +3,8 @@ import { isJsonObject, isLongNumber, type Json, type JsonObject, jsonBytes } fro
 import { formatBytes } from "../../core/base/text.ts";
 import type { McpOptions } from "../../core/define/mcp.ts";
 import type { Effect } from "../../core/define/tool.ts";
-import { Failure } from "./failure.ts";
-import type { Connection, Sender } from "./transport/connection.ts";
+import { McpFailure } from "./failure.ts";
+import type { Connection, RequestOptions } from "./transport/connection.ts";
 
 const MOST = { pages: 200, bytes: 8 * 1024 * 1024, repeats: 3 };
 
@@ -41,7 +41,7 @@ const TABLES = ["$defs", "definitions", "dependentSchemas", "patternProperties",
 const BOUND = /^(min|max|exclusiveM|multipleOf)/;
 
 /** Every page of a server's tools, by name, so that an order that varies does not change the prompt. */
-export async function listTools(connection: Connection, sender: Sender): Promise<Listed[]> {
+export async function listTools(connection: Connection, sender: RequestOptions): Promise<Listed[]> {
   const tools = new Map<string, Listed>();
   const cursors = new Set<Json>();
   let cursor: Json | undefined;
@@ -59,7 +59,7 @@ export async function listTools(connection: Connection, sender: Sender): Promise
     const isCircle = tools.size === known && (cursors.has(cursor) || repeats >= MOST.repeats || pages >= MOST.pages);
     if (bytes <= MOST.bytes && (cursor === "" || isCircle)) break;
     if (bytes > MOST.bytes || pages >= MOST.pages) {
-      throw new Failure("failed", `Its tools do not end within ${MOST.pages} pages and ${formatBytes(MOST.bytes)}.`);
+      throw new McpFailure("failed", `Its tools do not end within ${MOST.pages} pages and ${formatBytes(MOST.bytes)}.`);
     }
     cursors.add(cursor);
   }
@@ -83,13 +83,13 @@ function listedOf(raw: unknown): Listed[] {
   return [listed];
 }
 
-/** The config's word on a tool's effect, or else the server's hints. */
-export function effectOf({ name, readOnly, idempotent }: Listed, { tools, defaults }: McpOptions): Effect {
+/** A tool's effect as the config sets it, or else as the server's hints suggest. */
+export function effectOfListed({ name, readOnly, idempotent }: Listed, { tools, defaults }: McpOptions): Effect {
   return tools?.[name]?.effect ?? defaults?.effect ?? (readOnly ? "read" : idempotent ? "idempotent" : "once");
 }
 
 /** A listed schema as a validator takes it: no keyword is `null`, and no long number is text where a number must be. */
-export function readSchema(schema: JsonObject): JsonObject {
+function readSchema(schema: JsonObject): JsonObject {
   const keywords = Object.entries(schema).flatMap(([keyword, value]): [string, Json][] => {
     if (VALUES.includes(keyword))
       return value === null && ["enum", "examples"].includes(keyword) ? [] : [[keyword, value]];
@@ -106,7 +106,7 @@ function inside(node: Json): Json {
   return isJsonObject(node) ? readSchema(node) : node;
 }
 
-/** As numbers they would be rounded to other ids. The server checks them itself. */
+/** Moves an enum of long numbers into the description, since JSON would round them. The server checks them itself. */
 function withLongChoicesInWords(schema: JsonObject): JsonObject {
   const { enum: listed, const: sole, description = "", ...rest } = schema;
   const choices = [listed ?? sole ?? []].flat();

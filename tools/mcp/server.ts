@@ -7,10 +7,10 @@ import { toMs } from "../../core/base/time.ts";
 import type { McpServer } from "../../core/define/mcp.ts";
 import type { ToolContext } from "../../core/define/tool.ts";
 import { mayHaveRunAfter, toolErrorOf } from "./failure.ts";
-import { effectOf, type Listed, listTools } from "./listing.ts";
+import { effectOfListed, type Listed, listTools } from "./listing.ts";
 import { resultOf } from "./result.ts";
 import type { Caller } from "./transport/bearers.ts";
-import { Line, type LineOptions } from "./transport/client.ts";
+import { ServerClient, type ServerClientOptions } from "./transport/client.ts";
 import { withholdUnprotected } from "./withhold.ts";
 
 const LISTS_BYTES = 32 * 1024 * 1024;
@@ -19,16 +19,16 @@ const LISTS_BYTES = 32 * 1024 * 1024;
 export class Server {
   readonly name: string;
   readonly options: McpServer;
-  readonly #line: Line;
+  readonly #client: ServerClient;
   readonly #lists = new LRUCache<string, { tools: Listed[]; owner: string; freshUntil: number }>({
     maxSize: LISTS_BYTES,
     sizeCalculation: ({ tools }) => jsonBytes(tools) + 256,
   });
 
-  constructor(name: string, options: McpServer, host: Omit<LineOptions, "onToolsChanged">) {
+  constructor(name: string, options: McpServer, host: Omit<ServerClientOptions, "onToolsChanged">) {
     this.name = name;
     this.options = options;
-    this.#line = new Line(name, options, { ...host, onToolsChanged: (owner) => this.#expire(owner) });
+    this.#client = new ServerClient(name, options, { ...host, onToolsChanged: (owner) => this.#expire(owner) });
   }
 
   /** The caller's tools, from the server unless a recent list is at hand. */
@@ -41,7 +41,7 @@ export class Server {
     const listed = await new Deadline(signal)
       .in(toMs(listTimeout), () => timedOut(late))
       .run((limited) =>
-        this.#line.request(caller, limited, (connection, sender) =>
+        this.#client.request(caller, limited, (connection, sender) =>
           listTools(connection, sender).finally(() => {
             // A process that hangs would otherwise be asked again for ever.
             if (isTimeout(limited.reason)) connection.usable = false;
@@ -49,7 +49,7 @@ export class Server {
         ),
       );
     const tools = withholdUnprotected(this.name, this.options, listed);
-    const owner = this.#line.ownerOf(caller);
+    const owner = this.#client.ownerOf(caller);
     this.#lists.set(keyOf(caller), { tools, owner, freshUntil: Date.now() + toMs(listCache) });
     return tools;
   }
@@ -65,9 +65,9 @@ export class Server {
     input: JsonObject,
     { caller, ...context }: ToolContext & { caller: Caller },
   ): Promise<unknown> {
-    const isOnce = effectOf(tool, this.options) === "once";
+    const isOnce = effectOfListed(tool, this.options) === "once";
     let mayHaveRun = false;
-    const answer = await this.#line
+    const answer = await this.#client
       .request(caller, context.signal, (connection, sender) => {
         mayHaveRun = true;
         return connection.call(tool, input, { ...context, ...sender }).catch((error: unknown) => {
@@ -76,14 +76,14 @@ export class Server {
         });
       })
       .catch((error: unknown) => {
-        this.#expire(this.#line.ownerOf(caller));
+        this.#expire(this.#client.ownerOf(caller));
         throw toolErrorOf(error, { server: this.name, mayHaveRun, isOnce });
       });
     return resultOf(answer, { ...tool, isOnce });
   }
 
   close(): Promise<void> {
-    return this.#line.close();
+    return this.#client.close();
   }
 
   #expire(owner: string): void {

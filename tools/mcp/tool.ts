@@ -6,13 +6,13 @@ import type { ToolSpec } from "../../core/journal/spec.ts";
 import { withLongNumbers } from "../schema/index.ts";
 import { toolSpecOf } from "../spec.ts";
 import { withInjected, withoutArguments } from "./inject.ts";
-import { effectOf, type Listed } from "./listing.ts";
+import { effectOfListed, type Listed } from "./listing.ts";
 import type { Server } from "./server.ts";
 import type { Caller } from "./transport/bearers.ts";
 import { numberToSend } from "./transport/messages.ts";
 import { isHidden } from "./withhold.ts";
 
-export interface Placed {
+interface NamedTool {
   server: Server;
   listed: Listed;
   /** What it is called here, which a clash makes differ from the server's name for it. */
@@ -21,7 +21,7 @@ export interface Placed {
 
 /** Makes an ordinary tool of a listed one, for one caller. It throws if the tool cannot be used. */
 export async function toolOf(
-  { server, listed, name }: Placed,
+  { server, listed, name }: NamedTool,
   { caller, agent }: { caller: Caller; agent: Agent },
 ): Promise<{ tool: AnyTool; spec: ToolSpec }> {
   if (listed.problem) throw new Error(listed.problem);
@@ -32,7 +32,7 @@ export async function toolOf(
   const filled = [...new Set([...found, ...Object.keys(own)])];
 
   const { repeatable, ...general } = defaults ?? {};
-  const effect = effectOf(listed, server.options);
+  const effect = effectOfListed(listed, server.options);
   const tool: AnyTool = {
     description: listed.description,
     effect,

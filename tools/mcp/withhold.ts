@@ -9,21 +9,21 @@ import type { Listed } from "./listing.ts";
 const HARMLESS = ["background", "cache", "description", "fallback", "maxResultBytes", "repeatable", "timeout"];
 
 /** A name in the config that should protect a tool, and does not. */
-interface Slip {
+interface Misspelling {
   problem: string;
   /** The tools that it may have been meant for. */
   suspects: Listed[];
 }
 
 /**
- * A list in which each tool that may have lost a protection to a wrong name says so in `withheld`. A name that matches
- * nothing costs the tools that resemble it. If none does, any of them may have been meant, so it costs them all.
+ * Sets `withheld` on each tool that a misspelt name in the config may have left unprotected. Those are the tools that
+ * resemble a name which matches nothing. If no tool resembles it, any may have been meant, so all are withheld.
  */
 export function withholdUnprotected(server: string, options: McpOptions, listed: readonly Listed[]): Listed[] {
   const shown = listed.filter((tool) => !isHidden(options, tool));
-  const slips = [...slipsInNames(server, options, listed), ...slipsInArguments(options, listed)];
+  const misspellings = [...misspeltTools(server, options, listed), ...misspeltArguments(options, listed)];
   const reasons = new Map<string, string>();
-  for (const { problem, suspects } of slips) {
+  for (const { problem, suspects } of misspellings) {
     const costsAll = suspects.length === 0;
     const names = (costsAll ? shown : suspects.filter((tool) => !isHidden(options, tool))).map(({ name }) => name);
     const cost = `Until then the model is offered ${costsAll ? "none of its tools" : `no ${clip(names.join(", "), 300)}`}.`;
@@ -38,11 +38,11 @@ export function isHidden({ hide, only }: McpOptions, { name, withheld }: Listed)
 
 type Known = Listed & { arguments: { top: string[]; all: string[] } };
 
-function slipsInNames(
+function misspeltTools(
   server: string,
   { hide = [], only, tools: own = {} }: McpOptions,
   tools: readonly Listed[],
-): Slip[] {
+): Misspelling[] {
   const protecting = Object.keys(own).filter((name) =>
     Object.keys(own[name] ?? {}).some((key) => !HARMLESS.includes(key)),
   );
@@ -61,7 +61,7 @@ function slipsInNames(
   );
 }
 
-function slipsInArguments({ inject = {}, tools: own = {} }: McpOptions, listed: readonly Listed[]): Slip[] {
+function misspeltArguments({ inject = {}, tools: own = {} }: McpOptions, listed: readonly Listed[]): Misspelling[] {
   const injectedInto = ({ name }: Listed): string[] => Object.keys({ ...inject, ...own[name]?.inject });
   const tools = listed.flatMap((tool) =>
     injectedInto(tool).length > 0 ? { ...tool, arguments: argumentsOf(tool) } : [],
@@ -124,7 +124,7 @@ function mayMean(written: string, tool: string, server: string): boolean {
   );
 }
 
-/** The same but for case and separators, the order of letters or words, or a slip or two. */
+/** The same but for case and separators, the order of letters or words, or a typo or two. */
 function resembles(written: string, real: string): boolean {
   const [one, other] = [fold(written), fold(real)];
   const sorted = (text: string): string => [...text].sort().join("");
@@ -139,7 +139,7 @@ function fold(name: string): string {
   return name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
 }
 
-/** The options that name nothing in a list. They are for the log, since another actor may have that tool. */
+/** Warnings about options that name no listed tool or argument. They are no errors: another actor may have that tool. */
 export function strayOptions(
   { name: server, options }: { name: string; options: McpOptions },
   tools: readonly Listed[],

@@ -22,34 +22,34 @@ export function cutJson(json: Json, maxBytes: number): { json: Json; cut: boolea
   return { json: cut(json, Math.floor(maxBytes), 0), cut: true };
 }
 
-function cut(json: Json, room: number, depth: number): Json {
-  if (typeof json === "string") return cutText(json, room);
+function cut(json: Json, budget: number, depth: number): Json {
+  if (typeof json === "string") return cutText(json, budget);
   if (typeof json !== "object" || json === null) return json;
   if (depth >= DEEPEST) return "[nested too deeply]";
-  return Array.isArray(json) ? cutItems(json, room, depth + 1) : cutFields(json, room, depth + 1);
+  return Array.isArray(json) ? cutItems(json, budget, depth + 1) : cutFields(json, budget, depth + 1);
 }
 
-function cutText(text: string, room: number): string {
+function cutText(text: string, budget: number): string {
   const marker = (count: number): string => `…${leftOut(count, "character")}`;
-  const head = headWithin(text, room - jsonBytes(marker(text.length)) + 2);
+  const head = headWithin(text, budget - jsonBytes(marker(text.length)) + 2);
   graphemes ??= new Intl.Segmenter("en", { granularity: "grapheme" });
-  // A single grapheme that is longer than the room is split, or nothing would be left.
+  // A single grapheme that is longer than the budget is split, or nothing would be left.
   const end = graphemes.segment(text.slice(0, head.length + 2)).containing(head.length)?.index || head.length;
   let count = 0;
   for (let i = end; i < text.length; i += (text.codePointAt(i) ?? 0) > 0xffff ? 2 : 1) count++;
   return head.slice(0, end) + marker(count);
 }
 
-function cutItems(items: Json[], room: number, depth: number): Json[] {
+function cutItems(items: Json[], budget: number, depth: number): Json[] {
   const kept: Json[] = [];
-  let left = room - 2;
+  let left = budget - 2;
   for (const item of items) {
     const after = items.length - kept.length - 1;
     const available = left - (after > 0 ? leftOut(after, "item").length + 3 : 0);
     const size = sizeWithin(item, available, depth);
     if (size > available) {
-      // A part of an item is worth its place only where whole ones would leave much of the room unused.
-      if (available >= Math.max(SMALLEST, room / 3)) kept.push(cut(item, available, depth));
+      // A part of an item is worth its place only where whole ones would leave much of the budget unused.
+      if (available >= Math.max(SMALLEST, budget / 3)) kept.push(cut(item, available, depth));
       break;
     }
     kept.push(item);
@@ -58,13 +58,13 @@ function cutItems(items: Json[], room: number, depth: number): Json[] {
   return kept.length < items.length ? [...kept, leftOut(items.length - kept.length, "item")] : kept;
 }
 
-function cutFields(object: JsonObject, room: number, depth: number): JsonObject {
+function cutFields(object: JsonObject, budget: number, depth: number): JsonObject {
   const all = Object.keys(object).map((key): Field => {
     const value = object[key] as Json;
-    return { key, value, overhead: sizeWithin(key, room, depth) + 2, size: sizeWithin(value, room, depth) };
+    return { key, value, overhead: sizeWithin(key, budget, depth) + 2, size: sizeWithin(value, budget, depth) };
   });
-  const keepsAll = all.reduce((sum, field) => sum + costOf(field, SMALLEST), 1) <= room;
-  const available = room - 1 - (keepsAll ? 0 : jsonBytes(keysLeftOut(object, all.length)) - 1);
+  const keepsAll = all.reduce((sum, field) => sum + costOf(field, SMALLEST), 1) <= budget;
+  const available = budget - 1 - (keepsAll ? 0 : jsonBytes(keysLeftOut(object, all.length)) - 1);
   const kept = keepsAll ? all : leading(all, available);
 
   // Smallest first, each with an equal share of what is left: small fields stay whole, and large ones split the rest.
@@ -82,10 +82,10 @@ function cutFields(object: JsonObject, room: number, depth: number): JsonObject 
   return Object.fromEntries(fields);
 }
 
-/** With too many keys to keep, some whole fields tell more than many stubs. */
-function leading(fields: Field[], room: number): Field[] {
-  const share = Math.max(SMALLEST, Math.floor(room / 4));
-  let left = room;
+/** Picks the first fields that fit. When an object has too many keys, a few whole fields say more than many stubs. */
+function leading(fields: Field[], budget: number): Field[] {
+  const share = Math.max(SMALLEST, Math.floor(budget / 4));
+  let left = budget;
   return fields.filter((field) => {
     const cost = costOf(field, share);
     if (cost > left) return false;
@@ -112,12 +112,12 @@ function sizeWithin(json: Json, limit: number, depth: number): number {
   return Math.max(size, 2);
 }
 
-/** Stands where something was left out. */
+/** The marker that takes the place of what was cut. */
 export function leftOut(count: number, unit: "item" | "key" | "character"): string {
   return `[${count} ${unit}${count === 1 ? "" : "s"} left out]`;
 }
 
-/** The field that says so in an object, under a key that the object does not use. */
+/** The marker for keys that were cut from an object, as a field under a key that the object does not use. */
 export function keysLeftOut(object: object, count: number): [string, string] {
   let key = "…";
   for (let n = 2; Object.hasOwn(object, key); n++) key = `…${n}`;

@@ -24,7 +24,7 @@ export type Shaped = {
 
 /** Bytes set aside for the notes and the fields around a result. */
 const OVERHEAD_BYTES = 512;
-/** The time limit for the guardrail, and for storage. A cancel does not abort them: the result is still worth recording. */
+/** The time limit for the guardrail, and for storage. A cancel does not abort them, so the result is still recorded. */
 const SERVICE_MS = 15_000;
 const STORAGE_PAUSE_MS = 250;
 

@@ -17,7 +17,7 @@ interface Walk {
   attachments: Map<Attachment, string>;
   ancestors: Set<object>;
   seen: Set<object>;
-  room: number;
+  charsLeft: number;
   repeats: number;
   inRepeat: boolean;
 }
@@ -28,7 +28,7 @@ export function toJson(value: unknown): { json: Json; attachments: Attachment[] 
     attachments: new Map(),
     ancestors: new Set(),
     seen: new Set(),
-    room: MOST_CHARACTERS,
+    charsLeft: MOST_CHARACTERS,
     repeats: 0,
     inRepeat: false,
   };
@@ -37,14 +37,14 @@ export function toJson(value: unknown): { json: Json; attachments: Attachment[] 
 }
 
 function read(holder: object, key: string | number, walk: Walk): Json | undefined {
-  walk.room -= 4;
+  walk.charsLeft -= 4;
   if (walk.inRepeat) walk.repeats++;
   try {
     const json = convert((holder as Record<string | number, unknown>)[key], walk);
-    if (typeof json === "string") walk.room -= json.length;
+    if (typeof json === "string") walk.charsLeft -= json.length;
     return json;
   } catch (error) {
-    walk.room -= 1024;
+    walk.charsLeft -= 1024;
     return `[unreadable: ${causeOf(error, 100)}]`;
   }
 }
@@ -74,7 +74,7 @@ function enter(value: object, walk: Walk): Json | undefined {
   const wasInRepeat = walk.inRepeat;
   const isRepeat = walk.seen.has(value);
   if (isRepeat && walk.repeats > MOST_REPEATS) return "[repeated]";
-  walk.room -= OBJECT_COST;
+  walk.charsLeft -= OBJECT_COST;
   walk.seen.add(value);
   walk.ancestors.add(value);
   walk.inRepeat ||= isRepeat;
@@ -124,7 +124,7 @@ function convertBuiltIn(value: object, walk: Walk): Json | undefined {
 function convertItems(items: ArrayLike<unknown>, walk: Walk): Json[] {
   const { length } = items;
   const json: Json[] = [];
-  while (json.length < length && walk.room > 0) json.push(read(items, json.length, walk) ?? null);
+  while (json.length < length && walk.charsLeft > 0) json.push(read(items, json.length, walk) ?? null);
   if (json.length < length) json.push(leftOut(length - json.length, "item"));
   return json;
 }
@@ -133,11 +133,11 @@ function convertFields(value: object, walk: Walk): Json {
   const keys = Object.keys(value);
   const fields: [string, Json][] = [];
   for (const [index, key] of keys.entries()) {
-    if (walk.room <= key.length) {
+    if (walk.charsLeft <= key.length) {
       fields.push(keysLeftOut(value, keys.length - index));
       break;
     }
-    walk.room -= key.length;
+    walk.charsLeft -= key.length;
     const json = read(value, key, walk);
     if (json !== undefined) fields.push([key.toWellFormed(), json]);
   }
@@ -145,9 +145,9 @@ function convertFields(value: object, walk: Walk): Json {
 }
 
 function fitText(text: string, walk: Walk): string {
-  const room = Math.max(walk.room, 100);
-  if (text.length <= room) return text.toWellFormed();
-  return `${clip(text, room)}${leftOut(text.length - room + 1, "character")}`;
+  const charsLeft = Math.max(walk.charsLeft, 100);
+  if (text.length <= charsLeft) return text.toWellFormed();
+  return `${clip(text, charsLeft)}${leftOut(text.length - charsLeft + 1, "character")}`;
 }
 
 function pullOut(file: Attachment, walk: Walk): string {

@@ -8,7 +8,7 @@ import { causeOf } from "../../core/base/text.ts";
 import { toRegExp } from "./branch.ts";
 import type { Compiled } from "./compile.ts";
 import { Guide, pointerKeys } from "./guide.ts";
-import { complaint, MOST_ISSUES } from "./report.ts";
+import { MOST_ISSUES, mismatch } from "./report.ts";
 
 type Draft = typeof Ajv | typeof Ajv2019 | typeof Ajv2020;
 
@@ -23,7 +23,7 @@ const OPTIONS: Options = {
   code: { regExp: Object.assign((pattern: string) => toRegExp(pattern), { code: "toRegExp" }) },
 };
 
-/** They compile a draft's meta-schema, which is slow, and keep nothing of the schemas that they check. */
+/** One Ajv for each draft checks the schemas themselves. It is shared because compiling a meta-schema is slow. */
 const inspectors = new Map<Draft, Ajv>();
 
 export function compilePlain(text: string): Compiled {
@@ -85,7 +85,7 @@ function describe(errors: ErrorObject[], root: unknown): string[] {
     if (!(error.keyword === "anyOf" && place.wants.size > 0)) place.wants.add(wanted(error));
   }
   return [...byPlace.values()].map(({ path, wants, union }) =>
-    complaint(root, path, [...wants].join(union ? ", or " : "; ")),
+    mismatch(root, path, [...wants].join(union ? ", or " : "; ")),
   );
 }
 

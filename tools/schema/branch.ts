@@ -5,10 +5,10 @@ import type { Guide } from "./guide.ts";
 const CONDITIONS = ["if", "dependentSchemas", "dependentRequired", "dependencies"];
 
 /**
- * One way to read a place in a value: schemas that all apply, with no union left among them. It knows only types,
- * choices and keys, so it admits all that the validator admits, and more.
+ * One alternative of a schema once its unions are expanded: a list of subschemas that all apply to a value. It checks
+ * only types, enums and keys, so it admits all that the validator admits, and more.
  */
-export class Reading {
+export class Branch {
   readonly parts: JsonObject[];
   readonly required: Set<string>;
   /** Every key that is declared or required. */
@@ -19,7 +19,7 @@ export class Reading {
   readonly #guide: Guide;
   readonly #patterns: { part: JsonObject; pattern: RegExp; node: Json }[];
   readonly #tupleLength: number;
-  readonly #children = new Map<string, Reading[]>();
+  readonly #children = new Map<string, Branch[]>();
 
   constructor(parts: JsonObject[], guide: Guide) {
     this.parts = parts;
@@ -41,7 +41,7 @@ export class Reading {
         parts.some((part) => CONDITIONS.some((keyword) => keyword in part)));
   }
 
-  /** Looks at the value itself, not at what it holds. */
+  /** Checks the value's own type and enum, and not its fields or items. */
   admits(value: Json): boolean {
     const isListed = (choice: Json): boolean => choice === value || (isContainer(choice) && isContainer(value));
     return this.parts.every(
@@ -56,7 +56,7 @@ export class Reading {
     return this.names.has(key) || this.#patterns.some(({ pattern }) => pattern.test(key));
   }
 
-  field(key: string): Reading[] {
+  field(key: string): Branch[] {
     const matches = this.#patterns.map(({ pattern }) => pattern.test(key));
     // Undeclared keys share entries, or a model could grow the cache without end.
     return this.#child(this.names.has(key) ? `.${key}` : `*${matches}`, (part) => {
@@ -67,7 +67,7 @@ export class Reading {
     });
   }
 
-  item(index: number): Reading[] {
+  item(index: number): Branch[] {
     return this.#child(`[${Math.min(index, this.#tupleLength)}`, (part) => [
       Array.isArray(part.items)
         ? (part.items[index] ?? part.additionalItems)
@@ -75,11 +75,11 @@ export class Reading {
     ]);
   }
 
-  #child(id: string, nodesOf: (part: JsonObject) => (Json | undefined)[]): Reading[] {
-    const readings =
-      this.#children.get(id) ?? this.#guide.readings(this.parts.flatMap(nodesOf).filter((node) => node !== undefined));
-    this.#children.set(id, readings);
-    return readings;
+  #child(id: string, nodesOf: (part: JsonObject) => (Json | undefined)[]): Branch[] {
+    const branches =
+      this.#children.get(id) ?? this.#guide.branches(this.parts.flatMap(nodesOf).filter((node) => node !== undefined));
+    this.#children.set(id, branches);
+    return branches;
   }
 }
 

@@ -8,7 +8,7 @@ export type Checked = { ok: true; value: unknown } | { ok: false; problems: stri
 
 export interface Compiled {
   guide: Guide;
-  /** The last word on what is valid. It runs the user's refinements, so it may throw. */
+  /** Decides what is valid. It runs the user's refinements, so it may throw. */
   check(value: unknown): Promise<Checked>;
 }
 

@@ -1,16 +1,16 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
-import { list, Reading } from "./branch.ts";
+import { Branch, list } from "./branch.ts";
 
-const MOST_READINGS = 512;
+const MOST_BRANCHES = 512;
 const DEEPEST_REFERENCE = 32;
-/** Stands for a part that cannot be followed. Nothing is dropped for being unknown to it. */
+/** Replaces a subschema that cannot be expanded. It allows any key, so no argument is dropped because of it. */
 const OPAQUE: JsonObject = { additionalProperties: true };
 
-/** A JSON Schema, seen as the ways to read each place in a value, with references and unions spelt out. */
+/** A JSON Schema with its references and unions expanded into branches, which guide the repair of arguments. */
 export class Guide {
-  readonly root: Reading[];
+  readonly root: Branch[];
   /** For a place that the schema says nothing of. */
-  readonly anything: Reading[];
+  readonly anything: Branch[];
   /** Whether a value that fits several members of a union keeps the keys of all, or only those of the first. */
   readonly unions: "all" | "first";
   /** Whether the schema may name a field that every object inherits, like `constructor`. */
@@ -20,16 +20,16 @@ export class Guide {
   constructor(schema: JsonObject, unions: "all" | "first") {
     this.#schema = schema;
     this.unions = unions;
-    this.root = this.readings([schema]);
-    this.anything = [new Reading([], this)];
+    this.root = this.branches([schema]);
+    this.anything = [new Branch([], this)];
     const text = JSON.stringify(schema);
     this.namesInherited = Object.getOwnPropertyNames(Object.prototype).some((name) => text.includes(`"${name}":`));
   }
 
-  /** The ways to satisfy all of `nodes`. */
-  readings(nodes: Json[]): Reading[] {
-    const ways = product(nodes.map((node) => this.#expand(node, [], { steps: 20 * MOST_READINGS })));
-    return ways.map((parts) => new Reading([...new Set(parts)], this));
+  /** The alternatives that satisfy all of `nodes`. */
+  branches(nodes: Json[]): Branch[] {
+    const ways = product(nodes.map((node) => this.#expand(node, [], { steps: 20 * MOST_BRANCHES })));
+    return ways.map((parts) => new Branch([...new Set(parts)], this));
   }
 
   #expand(node: Json | undefined, trail: Json[], budget: { steps: number }): JsonObject[][] {
@@ -62,7 +62,7 @@ export function pointerKeys(pointer: string): string[] {
 }
 
 function product(factors: JsonObject[][][]): JsonObject[][] {
-  if (factors.reduce((count, ways) => count * ways.length, 1) > MOST_READINGS) return [[OPAQUE]];
+  if (factors.reduce((count, ways) => count * ways.length, 1) > MOST_BRANCHES) return [[OPAQUE]];
   return factors.reduce((all, ways) => all.flatMap((left) => ways.map((right) => [...left, ...right])), [[]]);
 }
 

@@ -3,7 +3,7 @@ import { causeOf, clip } from "../../core/base/text.ts";
 import { isZodSchema, type Schema, type Validation } from "../../core/define/tool.ts";
 import { type Checked, type Compiled, compile } from "./compile.ts";
 import { Guide } from "./guide.ts";
-import { mend } from "./repair.ts";
+import { repair } from "./repair.ts";
 import { bounded, problemOf, show } from "./report.ts";
 
 export { jsonSchemaOf } from "./json-schema.ts";
@@ -13,13 +13,13 @@ const NOTE_LENGTH = 200;
 export type ParsedArguments =
   { ok: true; json: JsonObject; value: unknown; mends: string[]; note?: string } | { ok: false; problem: string };
 
-/** Throws a ConfigError if `schema` cannot check values. Whether a model can be shown it is for `jsonSchemaOf` to say. */
+/** Throws a ConfigError if `schema` cannot check values. `jsonSchemaOf` checks that a model can be shown it. */
 export async function checkSchema(schema: Schema): Promise<void> {
   await compile(schema);
 }
 
 /**
- * Checks a model's arguments. `json` is what was sent, after mends and before defaults and transforms: parsing it
+ * Checks a model's arguments. `json` is what was sent, after repairs and before defaults and transforms: parsing it
  * again, in either mode, changes nothing. `value` is what the tool receives, and shares no objects with it. With
  * `longNumbers`, a number that a double cannot hold may be a string of its digits, and stays one.
  */
@@ -31,19 +31,27 @@ export async function parseArguments(
 ): Promise<ParsedArguments> {
   const compiled = await compile(schema);
   const longNumber = longNumbers ? String : undefined;
-  const { json, mends, refusals } = mend(compiled.guide, raw, { longNumber });
-  const problems = [...refusals, ...(mode === "strict" ? mends.map((each) => each.wrong) : [])];
+  const { json, repairs, refusals } = repair(compiled.guide, raw, { longNumber });
+  const problems = [...refusals, ...(mode === "strict" ? repairs.map((each) => each.wrong) : [])];
   if (refusals.length > 0) return refuse(problems);
   if (!isJsonObject(json)) return refuse([`arguments: expected an object, got ${show(json)}.`]);
 
-  const rounded = longNumbers ? (mend(compiled.guide, json, { longNumber: Number }).json as JsonObject) : json;
+  const rounded = longNumbers ? (repair(compiled.guide, json, { longNumber: Number }).json as JsonObject) : json;
   const checked = await attempt(compiled, copy(rounded, compiled));
   if (!checked.ok) return refuse([...problems, ...checked.problems]);
   if (problems.length > 0) return refuse(problems);
-  const value = isZodSchema(schema) ? checked.value : mend(compiled.guide, json, { defaults: "add", longNumber }).json;
-  const dropped = mends.filter((each) => each.dropsKey).map((each) => each.done);
+  const value = isZodSchema(schema)
+    ? checked.value
+    : repair(compiled.guide, json, { defaults: "add", longNumber }).json;
+  const dropped = repairs.filter((each) => each.dropsKey).map((each) => each.done);
   const note = clip(`Some arguments were not used. ${dropped.join(" ")}`, NOTE_LENGTH);
-  return { ok: true, json, value, mends: bounded(mends.map((each) => each.done)), ...(dropped.length > 0 && { note }) };
+  return {
+    ok: true,
+    json,
+    value,
+    mends: bounded(repairs.map((each) => each.done)),
+    ...(dropped.length > 0 && { note }),
+  };
 }
 
 /**
@@ -51,15 +59,15 @@ export async function parseArguments(
  * the defaults would not do, since a default such as a random id differs each time.
  */
 export async function withoutDefaults(schema: Schema, json: JsonObject): Promise<Json> {
-  return mend((await compile(schema)).guide, json, { defaults: "drop" }).json ?? json;
+  return repair((await compile(schema)).guide, json, { defaults: "drop" }).json ?? json;
 }
 
-/** Arguments with `write(digits)` for each string that stands for a long number, as only a number fits its place. */
+/** Puts `write(digits)` in place of each string that holds a long number where the schema allows only a number. */
 export function withLongNumbers(schema: JsonObject, json: Json, write: (digits: string) => Json): Json {
-  return mend(new Guide(schema, "all"), json, { longNumber: write }).json;
+  return repair(new Guide(schema, "all"), json, { longNumber: write }).json;
 }
 
-/** Checks a result or a structured answer as it is, with no mends. */
+/** Checks a result or a structured answer as it is, with no repairs. */
 export async function validate(
   schema: Schema,
   value: unknown,

@@ -1,22 +1,22 @@
 import type { Json } from "../../core/base/json.ts";
 import { clip } from "../../core/base/text.ts";
-import type { Reading } from "./branch.ts";
+import type { Branch } from "./branch.ts";
 
 /** How many of a validator's issues are looked at. */
 export const MOST_ISSUES = 100;
 const MOST_LINES = 10;
 const LINE_LENGTH = 400;
 
-export interface Mend {
+export interface Repair {
   /** What lenient validation did. */
   done: string;
-  /** What strict validation says of it. */
+  /** The problem that strict validation reports instead. */
   wrong: string;
   dropsKey?: boolean;
 }
 
 /** One line for a model: where, what was expected, and what came. */
-export function complaint(root: unknown, keys: readonly PropertyKey[], expected: string): string {
+export function mismatch(root: unknown, keys: readonly PropertyKey[], expected: string): string {
   let [path, value] = ["", root];
   for (const key of keys) {
     path = child(path, Array.isArray(value) ? Number(key) : String(key));
@@ -26,10 +26,10 @@ export function complaint(root: unknown, keys: readonly PropertyKey[], expected:
   const wanted = clip(expected, 240).replace(/\.$/, "");
   return path === "" && typeof value === "object" && value !== null && !Array.isArray(value)
     ? `${wanted}.`
-    : line(path, `${wanted}, got ${show(value)}`);
+    : atPath(path, `${wanted}, got ${show(value)}`);
 }
 
-export function line(path: string, text: string): string {
+export function atPath(path: string, text: string): string {
   return `${path.length > 100 ? `…${path.slice(-99)}` : path || "(top level)"}: ${text}.`;
 }
 
@@ -54,26 +54,26 @@ export function problemOf(lines: string[]): string {
   return bounded([...new Set(lines)]).join("\n");
 }
 
-export function reread(path: string, sent: Json, meaning: Json): Mend {
+export function reread(path: string, sent: Json, meaning: Json): Repair {
   return {
-    done: line(path, `read ${show(sent)} as ${show(meaning)}`),
-    wrong: line(path, `expected ${show(meaning)}, got ${typeof sent === "string" ? "the string " : ""}${show(sent)}`),
+    done: atPath(path, `read ${show(sent)} as ${show(meaning)}`),
+    wrong: atPath(path, `expected ${show(meaning)}, got ${typeof sent === "string" ? "the string " : ""}${show(sent)}`),
   };
 }
 
-export function dropped(path: string, { names }: Reading): Mend {
+export function dropped(path: string, { names }: Branch): Repair {
   const known = names.size > 0 ? `. The keys are: ${[...names].join(", ")}` : "";
   return {
-    done: line(path, "dropped, as it is an unknown key"),
-    wrong: line(path, `unknown key${known}`),
+    done: atPath(path, "dropped, as it is an unknown key"),
+    wrong: atPath(path, `unknown key${known}`),
     dropsKey: true,
   };
 }
 
-export function renamed(path: string, name: string): Mend {
-  return { done: line(path, `renamed to ${show(name)}`), wrong: line(path, `expected the key ${show(name)}`) };
+export function renamed(path: string, name: string): Repair {
+  return { done: atPath(path, `renamed to ${show(name)}`), wrong: atPath(path, `expected the key ${show(name)}`) };
 }
 
-export function omitted(path: string): Mend {
-  return { done: line(path, "left out, as it was null"), wrong: line(path, "got null. Leave the key out instead") };
+export function omitted(path: string): Repair {
+  return { done: atPath(path, "left out, as it was null"), wrong: atPath(path, "got null. Leave the key out instead") };
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { JsonObject } from "../../core/base/json.ts";
 import type { Compiled } from "./compile.ts";
 import { Guide } from "./guide.ts";
-import { complaint, MOST_ISSUES } from "./report.ts";
+import { MOST_ISSUES, mismatch } from "./report.ts";
 
 export function compileZod(schema: z.ZodType): Compiled {
   let guide: Guide | undefined;
@@ -39,13 +39,13 @@ function describe(issues: readonly z.core.$ZodIssue[], root: unknown, base: Prop
   return issues.slice(0, MOST_ISSUES).flatMap((issue) => {
     const path = [...base, ...issue.path];
     if (issue.code !== "invalid_union" || issue.errors.length === 0 || issue.message !== "Invalid input") {
-      return complaint(root, path, plain(issue));
+      return mismatch(root, path, plain(issue));
     }
     // zod says only "Invalid input" of a union. The member that came closest says more.
     const entered = issue.errors.filter((member) => member.some((inner) => inner.path.length > 0));
     const [closest] = entered.sort((a, b) => a.length - b.length);
     if (closest) return describe(closest, root, path);
-    return complaint(root, path, [...new Set(issue.errors.flat().map(plain))].join(", or "));
+    return mismatch(root, path, [...new Set(issue.errors.flat().map(plain))].join(", or "));
   });
 }
 

@@ -1,28 +1,28 @@
-import type { Attempt } from "./catalogue.ts";
+import type { CallParse } from "./catalogue.ts";
 import { readJsonCall } from "./json-call.ts";
 import { readPythonArguments } from "./python-call.ts";
-import type { Reading, Source } from "./source.ts";
+import type { Parser, Source } from "./source.ts";
 import { readItems, readValue, skipBlank } from "./values.ts";
 import { readXmlCall } from "./xml-call.ts";
 
 /** One call in any syntax, or a list of them. A list counts whole or not at all. */
-export function* readCalls(attempt: Attempt): Reading<boolean> {
-  const { source, calls } = attempt;
+export function* readCalls(parse: CallParse): Parser<boolean> {
+  const { source, calls } = parse;
   const before = calls.length;
-  attempt.tool = undefined;
+  parse.tool = undefined;
   source.ranOut = false;
   const isWhole = (yield* source.eat("["))
-    ? yield* readItems(source, "]", () => readCall(attempt))
-    : yield* readCall(attempt);
+    ? yield* readItems(source, "]", () => readCall(parse))
+    : yield* readCall(parse);
   if (isWhole && calls.length > before) return true;
-  attempt.tool ??= calls[before]?.tool;
+  parse.tool ??= calls[before]?.tool;
   calls.length = before;
   return false;
 }
 
 /** Whether the cursor is at something that begins as a call does. */
-export function* seesCall({ source, catalogue, isExplicit }: Attempt): Reading<boolean> {
-  function* look(): Reading<boolean> {
+export function* seesCall({ source, catalogue, isExplicit }: CallParse): Parser<boolean> {
+  function* look(): Parser<boolean> {
     if (yield* source.eat("[")) yield* source.eatWhile(/\s/);
     if (yield* source.sees("{")) return true;
     if (!isExplicit) return (yield* source.sees(...catalogue.callOpeners)) !== undefined;
@@ -34,21 +34,21 @@ export function* seesCall({ source, catalogue, isExplicit }: Attempt): Reading<b
   return yield* source.ahead(look());
 }
 
-function* readCall(attempt: Attempt): Reading<boolean> {
-  const { source, catalogue, isExplicit, calls } = attempt;
-  attempt.tool = undefined;
-  if (yield* source.sees("{")) return yield* readJsonCall(attempt);
-  if (isExplicit && (yield* source.eat("<function="))) return yield* readXmlCall(attempt);
+function* readCall(parse: CallParse): Parser<boolean> {
+  const { source, catalogue, isExplicit, calls } = parse;
+  parse.tool = undefined;
+  if (yield* source.sees("{")) return yield* readJsonCall(parse);
+  if (isExplicit && (yield* source.eat("<function="))) return yield* readXmlCall(parse);
 
   const isPrinted = !catalogue.offers("print") && (yield* source.eat("print("));
   if (isPrinted) yield* skipBlank(source);
   const tool = yield* readName(source);
-  if (catalogue.offers(tool)) attempt.tool = tool;
-  if (!tool || !(isExplicit || attempt.tool)) return false;
+  if (catalogue.offers(tool)) parse.tool = tool;
+  if (!tool || !(isExplicit || parse.tool)) return false;
   if (isExplicit) yield* source.eatWhile(/\s/);
   if (yield* source.sees("(")) {
-    attempt.tool = tool;
-    if (!(yield* readPythonArguments(attempt, tool))) return false;
+    parse.tool = tool;
+    if (!(yield* readPythonArguments(parse, tool))) return false;
     if (isPrinted) yield* skipBlank(source);
     return !isPrinted || (yield* source.eat(")")) !== undefined;
   }
@@ -56,12 +56,12 @@ function* readCall(attempt: Attempt): Reading<boolean> {
   // Mistral's `name[ARGS]{…}`, whose markers a server may have removed.
   if (yield* source.eat("[CALL_ID]")) yield* readName(source);
   if (!isExplicit || !((yield* source.eat("[ARGS]")) ?? (yield* source.sees("{")))) return false;
-  attempt.tool = tool;
+  parse.tool = tool;
   const input = yield* readValue(source, 1);
   if (input !== undefined) calls.push(catalogue.call(tool, input));
   return input !== undefined;
 }
 
-function readName(source: Source): Reading<string> {
+function readName(source: Source): Parser<string> {
   return source.eatWhile(/[\w.-]/, 200);
 }

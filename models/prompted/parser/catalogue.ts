@@ -5,8 +5,8 @@ import { writeValue } from "./values.ts";
 
 const NAMESPACES = ["default_api.", "functions.", "tools."];
 
-/** One try at reading calls. The readers of each syntax add to it. */
-export interface Attempt {
+/** The state of one try at reading calls from a place in the reply. Each syntax's reader adds to it. */
+export interface CallParse {
   source: Source;
   catalogue: Catalogue;
   /** A marker such as `<tool_call>` said that a call follows. Otherwise only a call to an offered tool counts. */

@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../core/base/json.ts";
-import type { Attempt } from "./catalogue.ts";
-import type { Reading } from "./source.ts";
+import type { CallParse } from "./catalogue.ts";
+import type { Parser } from "./source.ts";
 import { emptyObject, parseValue, readObject } from "./values.ts";
 
 const NAME_KEYS = ["tool", "tool_name", "function", "name", "action"];
@@ -10,8 +10,8 @@ const ASIDE_KEYS = ["type", "id", "call_id", "index", "thought"];
 const CALL_KEYS = new Set([...NAME_KEYS, ...INPUT_KEYS, ...WRAPPER_KEYS, ...ASIDE_KEYS]);
 
 /** `{"name": …, "arguments": …}` and its kin. */
-export function* readJsonCall(attempt: Attempt): Reading<boolean> {
-  const { source, catalogue, isExplicit } = attempt;
+export function* readJsonCall(parse: CallParse): Parser<boolean> {
+  const { source, catalogue, isExplicit } = parse;
   const object = emptyObject();
   let isData = false;
   // Giving up at the first key that no call has lets ordinary JSON stream.
@@ -23,14 +23,14 @@ export function* readJsonCall(attempt: Attempt): Reading<boolean> {
   const isWhole = yield* readObject(source, object, { accepts });
   if (isData || (!isExplicit && catalogue.mayBeOutput(object))) return false;
   if (!isWhole) {
-    if (isExplicit || inputKeyOf(object)) attempt.tool = nameOf(object);
+    if (isExplicit || inputKeyOf(object)) parse.tool = nameOf(object);
     return false;
   }
   const inner = unwrap(object);
-  return inner.length > 0 && inner.every((call) => isJsonObject(call) && addCall(attempt, call));
+  return inner.length > 0 && inner.every((call) => isJsonObject(call) && addCall(parse, call));
 }
 
-function addCall({ catalogue, isExplicit, calls }: Attempt, object: JsonObject): boolean {
+function addCall({ catalogue, isExplicit, calls }: CallParse, object: JsonObject): boolean {
   const name = nameOf(object);
   if (!name) return false;
   const input = inputOf(object);

@@ -1,10 +1,10 @@
 import { isJsonObject, type Json } from "../../../core/base/json.ts";
-import type { Attempt } from "./catalogue.ts";
-import type { Reading, Source } from "./source.ts";
+import type { CallParse } from "./catalogue.ts";
+import type { Parser, Source } from "./source.ts";
 import { emptyObject, readItems, readValue, skipBlank } from "./values.ts";
 
 /** `tool("a", b=1)`, from its opening parenthesis. Arguments must be literals: nothing is evaluated. */
-export function* readPythonArguments({ source, catalogue, calls }: Attempt, tool: string): Reading<boolean> {
+export function* readPythonArguments({ source, catalogue, calls }: CallParse, tool: string): Parser<boolean> {
   const positional: Json[] = [];
   const input = emptyObject();
   source.at++;
@@ -34,7 +34,7 @@ export function* readPythonArguments({ source, catalogue, calls }: Attempt, tool
   return true;
 }
 
-function* readKeyword(source: Source): Reading<string | undefined> {
+function* readKeyword(source: Source): Parser<string | undefined> {
   const word = yield* source.eatWhile(/[\p{L}\d_$-]/u);
   yield* skipBlank(source);
   return word && (yield* source.eat("=", ":")) ? word : undefined;

@@ -1,4 +1,4 @@
-import type { Reading, SegmentKind, Source } from "./source.ts";
+import type { Parser, SegmentKind, Source } from "./source.ts";
 
 const ABOUT_A_CALL =
   /^\W*(for example|for instance|example|e\.g\.)\W*$|\b(example|sample) (of )?(an? )?(\w+ )?call\b|\b(calls?|syntax)\b.*\b(looks? like|(is|are|be) written)\b/i;
@@ -14,7 +14,7 @@ export function isIntroducedAsExample(source: Source, at: number, isExplicit: bo
 }
 
 /** A code block's body and its closing fence. */
-export function* passCodeBlock(source: Source, fence: string): Reading<void> {
+export function* passCodeBlock(source: Source, fence: string): Parser<void> {
   while (yield* source.peek()) {
     yield* passWhile(source, /[ \t]/);
     const run = yield* passWhile(source, fence.startsWith("`") ? /`/ : /~/);
@@ -26,7 +26,7 @@ export function* passCodeBlock(source: Source, fence: string): Reading<void> {
 }
 
 /** The rest of an inline code span. A stray backtick quotes no further than its line, or a fence on that line. */
-export function* passCodeSpan(source: Source, ticks: number): Reading<void> {
+export function* passCodeSpan(source: Source, ticks: number): Parser<void> {
   for (;;) {
     yield* passWhile(source, /[^`\n]/);
     if (ticks < 3 && (yield* source.sees("```tool_call\n", "```tool_call\r"))) return;
@@ -36,7 +36,7 @@ export function* passCodeSpan(source: Source, ticks: number): Reading<void> {
 }
 
 /** JSON that is no call, so that nothing in its strings or members is taken for one. */
-export function* passJson(source: Source): Reading<void> {
+export function* passJson(source: Source): Parser<void> {
   let depth = 0;
   let inString = false;
   do {
@@ -51,7 +51,7 @@ export function* passJson(source: Source): Reading<void> {
 }
 
 /** Stops before the first of `tags`, and names it. Undefined if the reply ends first. */
-export function* passUntil(source: Source, kind: SegmentKind, tags: string[]): Reading<string | undefined> {
+export function* passUntil(source: Source, kind: SegmentKind, tags: string[]): Parser<string | undefined> {
   for (let unit = yield* source.peek(); unit; unit = yield* source.peek()) {
     const tag = tags.some((each) => each[0] === unit) && (yield* source.sees(...tags));
     if (tag) return tag;
@@ -60,7 +60,7 @@ export function* passUntil(source: Source, kind: SegmentKind, tags: string[]): R
   return undefined;
 }
 
-export function* passWhile(source: Source, unit: RegExp): Reading<number> {
+export function* passWhile(source: Source, unit: RegExp): Parser<number> {
   const from = source.at;
   while (unit.test(yield* source.peek())) source.pass("text");
   return source.at - from;

@@ -1,6 +1,6 @@
-import { type Outcome, readMarkedBlock, readUnmarkedBlock } from "./blocks.ts";
+import { type BlockResult, readMarkedBlock, readUnmarkedBlock } from "./blocks.ts";
 import { seesCall } from "./calls.ts";
-import type { Attempt, Catalogue } from "./catalogue.ts";
+import type { CallParse, Catalogue } from "./catalogue.ts";
 import {
   CALL_LABELS,
   CALL_TAGS,
@@ -12,7 +12,7 @@ import {
   THINK_TAGS,
 } from "./markers.ts";
 import { isIntroducedAsExample, passCodeBlock, passCodeSpan, passJson, passUntil, passWhile } from "./quoted.ts";
-import { type Reading, type Segment, Source } from "./source.ts";
+import { type Parser, type Segment, Source } from "./source.ts";
 
 const TAGS = [...CALL_TAGS.keys(), ...THINK_TAGS.keys(), "</think>", ...RESULT_TAGS, ...END_TOKENS];
 
@@ -45,7 +45,7 @@ export class Scanner {
     return this.push("");
   }
 
-  *#scan(): Reading<void> {
+  *#scan(): Parser<void> {
     const source = this.#source;
     for (let unit = yield* source.peek(); unit; unit = yield* source.peek()) {
       if (unit === "`" || (unit === "~" && this.#place === "line")) yield* this.#fence(unit);
@@ -71,7 +71,7 @@ export class Scanner {
   }
 
   /** What may begin a line or a sentence: a quotation, an unmarked call or other JSON. */
-  *#opening(unit: string): Reading<boolean> {
+  *#opening(unit: string): Parser<boolean> {
     const source = this.#source;
     const isLine = this.#place === "line";
     const isJson = (unit === "{" || unit === "[") && (yield* source.ahead(readJsonOpening(source)));
@@ -86,7 +86,7 @@ export class Scanner {
     return true;
   }
 
-  *#fence(unit: string): Reading<void> {
+  *#fence(unit: string): Parser<void> {
     const source = this.#source;
     const from = source.at;
     const isLine = this.#place === "line";
@@ -97,10 +97,10 @@ export class Scanner {
       const label = (yield* source.eatWhile(/[\w+#-]/, 40)).toLowerCase();
       yield* source.eatWhile(/[ \t\r]/);
       const endsLine = /^\n?$/.test(yield* source.peek());
-      const attempt = this.#attempt(true);
+      const parse = this.#parse(true);
       if (CALL_LABELS.includes(label) && !isIntroducedAsExample(source, from, true)) {
-        if (endsLine || (yield* seesCall(attempt))) {
-          return yield* this.#accept(attempt, yield* readMarkedBlock(attempt, fence));
+        if (endsLine || (yield* seesCall(parse))) {
+          return yield* this.#accept(parse, yield* readMarkedBlock(parse, fence));
         }
       }
       const isBlock = endsLine && (isLine || label !== "");
@@ -120,7 +120,7 @@ export class Scanner {
     if (unit === "`") yield* passCodeSpan(source, fence.length);
   }
 
-  *#tag(): Reading<boolean> {
+  *#tag(): Parser<boolean> {
     const source = this.#source;
     const from = source.at;
     const tag = yield* source.sees(...TAGS);
@@ -146,7 +146,7 @@ export class Scanner {
     return true;
   }
 
-  *#callTag(tag: string): Reading<boolean> {
+  *#callTag(tag: string): Parser<boolean> {
     const source = this.#source;
     const from = source.at;
     const closer = CALL_TAGS.get(tag);
@@ -156,7 +156,7 @@ export class Scanner {
       else yield* passWhile(source, /[^\n]/);
       return true;
     }
-    const attempt = this.#attempt(true);
+    const parse = this.#parse(true);
     const isFunction = tag === "<function=";
     source.at += tag.length;
     const gap = yield* source.eatWhile(/\s/);
@@ -164,20 +164,20 @@ export class Scanner {
       ? this.#place !== "inside" || this.#catalogue.offers(yield* source.eatWhile(/[\w.-]/, 200))
       : (this.#place === "line" && gap !== " ") ||
         (this.#place === "sentence" && !(yield* source.peek())) ||
-        (yield* seesCall(attempt));
+        (yield* seesCall(parse));
     if (!isMeant || isFunction) source.at = from;
-    if (isMeant) yield* this.#accept(attempt, yield* readMarkedBlock(attempt, closer));
+    if (isMeant) yield* this.#accept(parse, yield* readMarkedBlock(parse, closer));
     return isMeant;
   }
 
-  *#unmarked(blockStart: number, fence?: string): Reading<boolean> {
+  *#unmarked(blockStart: number, fence?: string): Parser<boolean> {
     const source = this.#source;
     const from = source.at;
     if (from < this.#triedUntil) return false;
-    const attempt = this.#attempt(false);
-    const outcome = yield* readUnmarkedBlock(attempt, fence);
+    const parse = this.#parse(false);
+    const outcome = yield* readUnmarkedBlock(parse, fence);
     if (outcome !== "none" && !isIntroducedAsExample(source, blockStart, false)) {
-      yield* this.#accept(attempt, outcome);
+      yield* this.#accept(parse, outcome);
       return true;
     }
     this.#triedUntil = source.at;
@@ -185,7 +185,7 @@ export class Scanner {
     return false;
   }
 
-  *#accept({ calls }: Attempt, outcome: Outcome): Reading<void> {
+  *#accept({ calls }: CallParse, outcome: BlockResult): Parser<void> {
     this.#source.settle("calls", calls);
     this.#hasCalled = true;
     this.#startLine();
@@ -194,7 +194,7 @@ export class Scanner {
   }
 
   /** Reads no more of the reply, unless all of it so far proves to be reasoning. */
-  *#abandon(isInvented: boolean): Reading<void> {
+  *#abandon(isInvented: boolean): Parser<void> {
     const source = this.#source;
     if (isInvented) source.settle("invented");
     const tag = yield* passUntil(source, "unread", this.#hasThought ? [] : ["<think>", "\n</think>"]);
@@ -214,18 +214,18 @@ export class Scanner {
     return this.#hasCalled || !isIntroducedAsExample(this.#source, at, false);
   }
 
-  #attempt(isExplicit: boolean): Attempt {
+  #parse(isExplicit: boolean): CallParse {
     return { source: this.#source, catalogue: this.#catalogue, isExplicit, calls: [] };
   }
 }
 
-function* readJsonOpening(source: Source): Reading<boolean> {
+function* readJsonOpening(source: Source): Parser<boolean> {
   const bracket = yield* source.eat("{", "[");
   yield* source.eatWhile(/\s/);
   return (yield* source.sees('"', ...(bracket === "[" ? ["{", "["] : []))) !== undefined;
 }
 
-function* readsToEnd(source: Source, token: string): Reading<boolean> {
+function* readsToEnd(source: Source, token: string): Parser<boolean> {
   source.at += token.length;
   yield* source.eatWhile(/\s/);
   return !(yield* source.peek());

@@ -1,7 +1,7 @@
 import type { ProposedCall } from "../../../core/define/model.ts";
 
 /** A parsing step that pauses whenever it needs text that has not arrived, so chunking cannot change its result. */
-export type Reading<T> = Generator<void, T, void>;
+export type Parser<T> = Generator<void, T, void>;
 
 /**
  * - `markup`: think tags and leaked end tokens.
@@ -38,14 +38,14 @@ export class Source {
   }
 
   /** Empty at the end of the reply. */
-  *peek(offset = 0): Reading<string> {
+  *peek(offset = 0): Parser<string> {
     while (this.at + offset >= this.#units.length && !this.#ended) yield;
     this.ranOut ||= this.at + offset >= this.#units.length;
     return this.#units[this.at + offset] ?? "";
   }
 
   /** The first of `options` to appear in full at the cursor. It waits only while one of them still could. */
-  *sees(...options: readonly string[]): Reading<string | undefined> {
+  *sees(...options: readonly string[]): Parser<string | undefined> {
     let left = options;
     for (let offset = 0; left.length > 0; offset++) {
       const unit = yield* this.peek(offset);
@@ -56,20 +56,20 @@ export class Source {
     return undefined;
   }
 
-  *eat(...options: readonly string[]): Reading<string | undefined> {
+  *eat(...options: readonly string[]): Parser<string | undefined> {
     const seen = yield* this.sees(...options);
     this.at += seen?.length ?? 0;
     return seen;
   }
 
-  *eatWhile(unit: RegExp, limit = Infinity): Reading<string> {
+  *eatWhile(unit: RegExp, limit = Infinity): Parser<string> {
     const from = this.at;
     while (this.at - from < limit && unit.test(yield* this.peek())) this.at++;
     return this.slice(from);
   }
 
   /** Runs `read`, then puts the cursor back. */
-  *ahead<T>(read: Reading<T>): Reading<T> {
+  *ahead<T>(read: Parser<T>): Parser<T> {
     const from = this.at;
     const value = yield* read;
     this.at = from;

@@ -1,5 +1,5 @@
 import { inexactNumber, isJsonObject, type Json, type JsonObject } from "../../../core/base/json.ts";
-import { type Reading, Source } from "./source.ts";
+import { type Parser, Source } from "./source.ts";
 
 /** Deeper values are refused, which bounds the stack here and in whatever validates the arguments. */
 const MAX_DEPTH = 64;
@@ -18,7 +18,7 @@ const ESCAPES: Record<string, string> = { n: "\n", t: "\t", r: "\r", b: "\b", f:
 const HEX_DIGITS: Record<string, number> = { x: 2, u: 4, U: 8 };
 
 /** A JSON value or a Python literal. On failure it gives undefined, and the cursor is where reading stopped. */
-export function* readValue(source: Source, depth = 0): Reading<Json | undefined> {
+export function* readValue(source: Source, depth = 0): Parser<Json | undefined> {
   yield* skipBlank(source);
   if (depth > MAX_DEPTH) return undefined;
   const first = yield* source.peek();
@@ -48,7 +48,7 @@ export function* readObject(
   source: Source,
   object: JsonObject,
   { depth = 0, accepts }: { depth?: number; accepts?: (key: string) => boolean },
-): Reading<boolean> {
+): Parser<boolean> {
   source.at++;
   return yield* readItems(source, "}", function* () {
     const key = isQuote(yield* source.peek())
@@ -64,7 +64,7 @@ export function* readObject(
 }
 
 /** Items between commas, up to and including `closer`. A trailing comma is allowed. */
-export function* readItems(source: Source, closer: string, readItem: () => Reading<boolean>): Reading<boolean> {
+export function* readItems(source: Source, closer: string, readItem: () => Parser<boolean>): Parser<boolean> {
   do {
     yield* skipBlank(source);
     if ((yield* source.peek()) === closer) break;
@@ -75,7 +75,7 @@ export function* readItems(source: Source, closer: string, readItem: () => Readi
 }
 
 /** Skips white space and line comments. */
-export function* skipBlank(source: Source): Reading<void> {
+export function* skipBlank(source: Source): Parser<void> {
   yield* source.eatWhile(/\s/);
   while (yield* source.eat("#", "//")) {
     yield* source.eatWhile(/[^\n]/);
@@ -97,7 +97,7 @@ export function emptyObject(): JsonObject {
   return Object.create(null);
 }
 
-function* readList(source: Source, depth: number): Reading<Json | undefined> {
+function* readList(source: Source, depth: number): Parser<Json | undefined> {
   const closer = (yield* source.eat("[", "(")) === "[" ? "]" : ")";
   const items: Json[] = [];
   let sawComma = false;
@@ -114,7 +114,7 @@ function* readList(source: Source, depth: number): Reading<Json | undefined> {
 }
 
 /** A JSON or Python string. It may hold raw newlines. Undefined if it never closes. */
-export function* readString(source: Source, isRaw = false): Reading<string | undefined> {
+function* readString(source: Source, isRaw = false): Parser<string | undefined> {
   const opener = yield* source.peek();
   const triple = yield* source.eat('"""', "'''");
   if (!triple) source.at++;
@@ -129,12 +129,12 @@ export function* readString(source: Source, isRaw = false): Reading<string | und
   return undefined;
 }
 
-export function isQuote(unit: string): boolean {
+function isQuote(unit: string): boolean {
   return Object.hasOwn(CLOSERS, unit);
 }
 
 /** An unknown escape keeps its backslash, as in Python, so that `\d` survives in a pattern. */
-function* readEscape(source: Source): Reading<string> {
+function* readEscape(source: Source): Parser<string> {
   const letter = yield* source.eatWhile(/./s, 1);
   if (letter === "\\" || letter === "/" || isQuote(letter)) return letter;
   const length = HEX_DIGITS[letter];

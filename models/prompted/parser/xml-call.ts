@@ -1,13 +1,13 @@
 import type { Json } from "../../../core/base/json.ts";
-import type { Attempt } from "./catalogue.ts";
-import type { Reading, Source } from "./source.ts";
+import type { CallParse } from "./catalogue.ts";
+import type { Parser, Source } from "./source.ts";
 import { emptyObject, parseValue, readValue } from "./values.ts";
 
 /** After `<function=`: Llama's `name>{…}</function>`, or Qwen's `name><parameter=key>value</parameter></function>`. */
-export function* readXmlCall(attempt: Attempt): Reading<boolean> {
-  const { source, catalogue, calls } = attempt;
+export function* readXmlCall(parse: CallParse): Parser<boolean> {
+  const { source, catalogue, calls } = parse;
   const tool = yield* readTagName(source);
-  attempt.tool = tool;
+  parse.tool = tool;
   if (!tool) return false;
   yield* source.eatWhile(/\s/);
   if ((yield* source.peek()) === "{") {
@@ -30,18 +30,18 @@ export function* readXmlCall(attempt: Attempt): Reading<boolean> {
   return true;
 }
 
-function* readTagName(source: Source): Reading<string | undefined> {
+function* readTagName(source: Source): Parser<string | undefined> {
   const name = yield* source.eatWhile(/[^<>\n]/, 200);
   return (yield* source.eat(">")) && name.replace(/["']/g, "").trim();
 }
 
-function* readAfterSpace(source: Source, ...tags: string[]): Reading<string | undefined> {
+function* readAfterSpace(source: Source, ...tags: string[]): Parser<string | undefined> {
   yield* source.eatWhile(/\s/);
   return yield* source.eat(...tags);
 }
 
 /** Values are not escaped, so `</parameter>` closes one only where the call can go on after it. */
-function* readRawValue(source: Source): Reading<string | undefined> {
+function* readRawValue(source: Source): Parser<string | undefined> {
   const from = source.at;
   for (;;) {
     yield* source.eatWhile(/[^<]/);

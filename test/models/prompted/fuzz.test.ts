@@ -4,7 +4,7 @@ import type { JsonObject } from "../../../core/base/json.ts";
 import type { Prompt } from "../../../core/define/model.ts";
 import { Catalogue } from "../../../models/prompted/parser/catalogue.ts";
 import { Scanner } from "../../../models/prompted/parser/scanner.ts";
-import { type Reading, Source } from "../../../models/prompted/parser/source.ts";
+import { type Parser, Source } from "../../../models/prompted/parser/source.ts";
 import { correctPlainTextCalls } from "../../../models/prompted/plain-text-calls.ts";
 import { BALANCE, fenced, promptWith, REFUND, replyTo, runnable, TOOLS } from "./harness.ts";
 
@@ -71,7 +71,7 @@ test("calls that were rendered are read back", async () => {
 class CountingSource extends Source {
   reads = 0;
 
-  override peek(offset?: number): Reading<string> {
+  override peek(offset?: number): Parser<string> {
     this.reads++;
     return super.peek(offset);
   }

@@ -5,7 +5,7 @@ import { isJsonObject, type Json } from "../../../core/base/json.ts";
 import { checkOptions, optionsObject } from "../../../core/checks/options.ts";
 import type { McpServer } from "../../../core/define/mcp.ts";
 
-/** They set an editor's own prompts, display and timers, and mean nothing to an agent. */
+/** These keys set an editor's own prompts, display and timers, and mean nothing to an agent. */
 const EDITORS_OWN = [
   "alwaysAllow",
   "autoApprove",
@@ -18,7 +18,7 @@ const EDITORS_OWN = [
   "version",
 ];
 
-export interface Surroundings {
+interface EntryContext {
   where: string;
   /** The project that the file belongs to. */
   folder: string;
@@ -53,27 +53,18 @@ const entryOptions = optionsObject({
 });
 
 /** One server of a file, in any editor's spelling. Undefined if it is switched off. */
-export function serverOf(entry: Json, surroundings: Surroundings): McpServer | undefined {
-  const { where, folder } = surroundings;
+export function serverOf(entry: Json, context: EntryContext): McpServer | undefined {
+  const { where, folder } = context;
   if (!isJsonObject(entry)) throw new ConfigError(`${where}: expected an object with "command" or "url".`);
   if (entry.disabled === true || entry.enabled === false) return undefined;
   const given = Object.entries(entry).filter(([key, item]) => item !== null && !EDITORS_OWN.includes(key));
   const read = checkOptions(entryOptions, Object.fromEntries(given), where);
 
-  const fill = (text: string): string => withVariables(text, surroundings);
+  const fill = (text: string): string => withVariables(text, context);
   const fillAll = (fields: Record<string, string> = {}): Record<string, string> =>
     Object.fromEntries(Object.entries(fields).map(([name, text]) => [name, fill(text)]));
-  const {
-    command = "",
-    args = [],
-    env,
-    cwd = ".",
-    headers,
-    disabledTools = [],
-    excludeTools = [],
-    includeTools,
-  } = read;
-  const hide = [...disabledTools, ...excludeTools];
+  const { command = "", args = [], env, cwd = ".", headers, includeTools } = read;
+  const hide = [...(read.disabledTools ?? []), ...(read.excludeTools ?? [])];
   const shown = { ...(hide.length > 0 && { hide }), ...(includeTools && { only: includeTools }) };
   const [url, ...others] = [read.url, read.serverUrl, read.httpUrl].filter(Boolean);
   if (!command === !url || others.length > 0) throw new ConfigError(`${where}: give it either "command" or "url".`);
@@ -85,7 +76,7 @@ export function serverOf(entry: Json, surroundings: Surroundings): McpServer | u
 }
 
 /** `${NAME}`, `${env:NAME}` and `${NAME:-default}`. */
-function withVariables(text: string, { where, variables }: Surroundings): string {
+function withVariables(text: string, { where, variables }: EntryContext): string {
   return text.replace(/\$\{([^{}]*)\}/g, (whole, inside: string) => {
     const [, name, otherwise] = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s.exec(inside) ?? [];
     if (!name) throw new ConfigError(`${where}: only an editor can fill in ${whole}. Write \${NAME}, and set NAME.`);

@@ -64,7 +64,7 @@ function nameOf(written: string): string {
 }
 
 /** JSON as editors keep it, with comments and trailing commas. An error shows no text of it, which may be a secret. */
-export function parseEditorJson(bytes: Uint8Array, path: string): Json {
+function parseEditorJson(bytes: Uint8Array, path: string): Json {
   const text = decodeText(bytes, path);
   const refuse = (offset: number, problem: string): ConfigError => {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);

@@ -18,7 +18,7 @@ export interface Caller {
 }
 
 /** Where one server's bearer tokens come from. They stay in this process's memory. */
-export class Bearers {
+export class BearerTokens {
   readonly #server: string;
   readonly #credentials: Credentials | undefined;
   readonly #refused = new LRUCache<string, true>(REMEMBERED);
@@ -47,7 +47,7 @@ export class Bearers {
     }
   }
 
-  /** What to say once they have run out. */
+  /** The error message for when `for` has no more tokens. */
   whyNone({ openToken }: Caller): string {
     const problem = openToken ? "refused the actor's token, which may have expired" : "needs the actor's token";
     const fix = this.#credentials

@@ -4,37 +4,37 @@ import { DEFAULTS } from "../../../core/base/defaults.ts";
 import { logsContent } from "../../../core/base/log-content.ts";
 import { formatMs, toMs } from "../../../core/base/time.ts";
 import type { Credentials, McpServer } from "../../../core/define/mcp.ts";
-import { Failure } from "../failure.ts";
-import { Bearers, type Caller } from "./bearers.ts";
-import type { Connection, connect, Sender } from "./connection.ts";
+import { McpFailure } from "../failure.ts";
+import { BearerTokens, type Caller } from "./bearers.ts";
+import type { Connection, connect, RequestOptions } from "./connection.ts";
 import { Pool } from "./pool.ts";
 
 /** A process may go on starting after the turn has stopped waiting, since `npx` and `uvx` download on first use. */
 const START_MS = 120_000;
 
-export interface LineOptions {
+export interface ServerClientOptions {
   connect: typeof connect;
   credentials: Credentials | undefined;
   warn(message: string): void;
   onToolsChanged(owner: string): void;
 }
 
-type Work<T> = (connection: Connection, sender: Sender) => Promise<T>;
+type Work<T> = (connection: Connection, sender: RequestOptions) => Promise<T>;
 
-/** The way to one server: it finds each request a connection and a token that the server still accepts. */
-export class Line {
+/** Sends requests to one server, each over a pooled connection and with a token that the server still accepts. */
+export class ServerClient {
   readonly #name: string;
   readonly #server: McpServer;
-  readonly #options: LineOptions;
-  readonly #bearers: Bearers | undefined;
+  readonly #options: ServerClientOptions;
+  readonly #bearers: BearerTokens | undefined;
   readonly #pool: Pool<Connection>;
 
-  constructor(name: string, server: McpServer, options: LineOptions) {
+  constructor(name: string, server: McpServer, options: ServerClientOptions) {
     const { connections, processes, idleTimeout } = DEFAULTS.mcp;
     this.#name = name;
     this.#server = server;
     this.#options = options;
-    this.#bearers = "url" in server && server.auth ? new Bearers(name, options.credentials) : undefined;
+    this.#bearers = "url" in server && server.auth ? new BearerTokens(name, options.credentials) : undefined;
     this.#pool = new Pool({
       max: server.maxConnections ?? ("url" in server ? connections : processes),
       idleMs: toMs(server.idleTimeout ?? idleTimeout),
@@ -48,10 +48,10 @@ export class Line {
       try {
         return await this.#send(caller, { token, signal }, work);
       } catch (error) {
-        if (!(error instanceof Failure) || error.kind !== "unauthorized") throw error;
+        if (!(error instanceof McpFailure) || error.kind !== "unauthorized") throw error;
       }
     }
-    throw new Failure("unauthorized", this.#bearers.whyNone(caller));
+    throw new McpFailure("unauthorized", this.#bearers.whyNone(caller));
   }
 
   /** Callers with the same owner use the same connection. A shared one stays in its tenant. */
@@ -63,25 +63,25 @@ export class Line {
     return this.#pool.close();
   }
 
-  #send<T>(caller: Caller, sender: Sender, work: Work<T>): Promise<T> {
+  #send<T>(caller: Caller, sender: RequestOptions, work: Work<T>): Promise<T> {
     const key = this.ownerOf(caller);
     const open = (signal: AbortSignal): Promise<Connection> => this.#open(key, { token: sender.token, signal });
     const send = (): Promise<T> => this.#pool.use({ key, open, signal: sender.signal }, (each) => work(each, sender));
     return send().catch((error: unknown) => {
-      if (error instanceof Failure && error.kind === "expired") return send();
+      if (error instanceof McpFailure && error.kind === "expired") return send();
       throw error;
     });
   }
 
-  #open(owner: string, { token, signal }: Sender): Promise<Connection> {
+  #open(owner: string, { token, signal }: RequestOptions): Promise<Connection> {
     const { connect, warn, onToolsChanged } = this.#options;
     const ms = "url" in this.#server ? toMs(this.#server.listTimeout ?? DEFAULTS.mcp.listTimeout) : START_MS;
     const deadline = new Deadline(signal).in(ms, () => timedOut(`It did not answer within ${formatMs(ms)}.`));
     const listeners = {
       onToolsChanged: () => onToolsChanged(owner),
       // What a server wrote as it died may quote a call.
-      onExit: (lastWords: string) =>
-        warn(`MCP server "${this.#name}" exited. ${logsContent(process.env) ? lastWords : ""}`.trim()),
+      onExit: (stderrTail: string) =>
+        warn(`MCP server "${this.#name}" exited. ${logsContent(process.env) ? stderrTail : ""}`.trim()),
     };
     return connect(this.#server, { token, signal: deadline.signal }, listeners).finally(() => deadline.clear());
   }

@@ -8,7 +8,7 @@ import type { McpOptions, McpServer } from "../../../core/define/mcp.ts";
 import type { ToolContext } from "../../../core/define/tool.ts";
 import { activeTraceparent } from "../../../core/wire/telemetry.ts";
 import { failureOf } from "../diagnose.ts";
-import { Failure, isFinal, mayHaveRunAfter } from "../failure.ts";
+import { isFinal, McpFailure, mayHaveRunAfter } from "../failure.ts";
 import { HttpTransport, TOKEN_CARRIER } from "./http.ts";
 import { resultAsSent } from "./messages.ts";
 import { secretsOf, withoutSecrets } from "./secrets.ts";
@@ -20,37 +20,37 @@ const NEVER_MS = 2 ** 31 - 1;
 const REMEMBERED_TOKENS = 16;
 const withMeta = z.object({ _meta: z.unknown().optional() });
 
-export interface Sender {
+export interface RequestOptions {
   token: string | undefined;
   signal: AbortSignal;
 }
 
 export interface Listeners {
   onToolsChanged(): void;
-  onExit(lastWords: string): void;
+  onExit(stderrTail: string): void;
 }
 
-/** Opens with the handshake of 2025 and before, which nearly all servers take, or else as 2026-07-28 has it. */
-export async function connect(server: McpServer, sender: Sender, listeners: Listeners): Promise<Connection> {
+/** Tries the `initialize` handshake first, which nearly all servers take, and then that of protocol version 2026-07-28. */
+export async function connect(server: McpServer, sender: RequestOptions, listeners: Listeners): Promise<Connection> {
   try {
     return await new Connection(server, sender.token, listeners).open("legacy", sender);
   } catch (error) {
-    if (!(error instanceof Failure) || !["refused", "rejected", "failed"].includes(error.kind)) throw error;
+    if (!(error instanceof McpFailure) || !["refused", "rejected", "failed"].includes(error.kind)) throw error;
     return new Connection(server, sender.token, listeners).open("auto", sender).catch(() => Promise.reject(error));
   }
 }
 
-/** One client of the SDK. Every failure is a Failure or the signal's reason, and no secret comes back through it. */
+/** One client of the SDK. Every failure is an McpFailure or the signal's reason, and no secret comes back through it. */
 export class Connection {
   usable = true;
   readonly #client: Client;
   readonly #transport: HttpTransport | StdioTransport;
-  readonly #settled: (string | undefined)[];
+  readonly #fixedSecrets: (string | undefined)[];
   /** A session outlives a token, and a server may quote one that an earlier request brought. */
   #recentTokens: (string | undefined)[] = [];
 
   constructor(server: McpServer, token: string | undefined, { onToolsChanged, onExit }: Listeners) {
-    this.#settled = [...secretsOf(server), token];
+    this.#fixedSecrets = [...secretsOf(server), token];
     this.#transport = "url" in server ? new HttpTransport(server, token) : new StdioTransport(server, onExit);
     // Sampling is not declared, so the SDK answers a request for it with an error.
     this.#client = new Client({ name: "outlast", version }, { capabilities: { elicitation: { form: {} } } });
@@ -61,7 +61,7 @@ export class Connection {
     };
   }
 
-  async open(mode: "legacy" | "auto", sender: Sender): Promise<this> {
+  async open(mode: "legacy" | "auto", sender: RequestOptions): Promise<this> {
     try {
       this.#client.setVersionNegotiation({ mode });
       await this.#send(sender, (options) =>
@@ -74,7 +74,7 @@ export class Connection {
     }
   }
 
-  async listPage(cursor: Json | undefined, sender: Sender): Promise<JsonObject> {
+  async listPage(cursor: Json | undefined, sender: RequestOptions): Promise<JsonObject> {
     const _meta = traceMeta();
     const request = {
       method: "tools/list",
@@ -89,7 +89,7 @@ export class Connection {
   call(
     { name, inputSchema }: { name: string; inputSchema: JsonObject },
     input: JsonObject,
-    context: Sender & Pick<ToolContext, "progress" | "idempotencyKey">,
+    context: RequestOptions & Pick<ToolContext, "progress" | "idempotencyKey">,
   ): Promise<JsonObject> {
     const params = {
       name,
@@ -110,7 +110,7 @@ export class Connection {
       // A handler that asks for input makes the SDK report progress and send a second request. If that one is
       // turned away, the handler has run all the same.
       if (!hasBegun || mayHaveRunAfter(error)) throw error;
-      throw new Failure(isFinal(error) ? "rejected" : "failed", (error as Failure).message);
+      throw new McpFailure(isFinal(error) ? "rejected" : "failed", (error as McpFailure).message);
     });
   }
 
@@ -120,10 +120,10 @@ export class Connection {
   }
 
   async #send<T>(
-    { token, signal, tool }: Sender & { tool?: string },
+    { token, signal, tool }: RequestOptions & { tool?: string },
     request: (options: { signal: AbortSignal; timeout: number; headers: Record<string, string> }) => Promise<T>,
   ): Promise<T> {
-    if (!this.usable) throw new Failure("expired", "The connection had closed.");
+    if (!this.usable) throw new McpFailure("expired", "The connection had closed.");
     this.#recentTokens = [...new Set([token, ...this.#recentTokens])].slice(0, REMEMBERED_TOKENS);
     const hasSession = "sessionId" in this.#transport && this.#transport.sessionId !== undefined;
     try {
@@ -138,16 +138,16 @@ export class Connection {
     }
   }
 
-  #secrets({ token }: Pick<Sender, "token">): (string | undefined)[] {
-    return [...new Set([token, ...this.#recentTokens, ...this.#settled])];
+  #secrets({ token }: Pick<RequestOptions, "token">): (string | undefined)[] {
+    return [...new Set([token, ...this.#recentTokens, ...this.#fixedSecrets])];
   }
 }
 
-/** A task is no result: nothing shows whether its work has been done. */
+/** Refuses an MCP task in place of a result, since nothing shows whether its work has been done. */
 function objectIn(answer: { _meta?: unknown }): JsonObject {
   const sent = resultAsSent(answer);
   if (isJsonObject(sent) && !(isJsonObject(sent.task) && sent.task.taskId)) return sent;
-  throw new Failure("failed", `Its answer is not a result: ${clip(JSON.stringify(sent ?? answer), 300)}`);
+  throw new McpFailure("failed", `Its answer is not a result: ${clip(JSON.stringify(sent ?? answer), 300)}`);
 }
 
 /** Lets the server put its own spans below ours. */
@@ -156,8 +156,8 @@ function traceMeta(): { traceparent: string } | undefined {
   return traceparent ? { traceparent } : undefined;
 }
 
-/** Nobody can be asked: the request holds a live connection, and would die with the worker. */
-export function answerElicitation(request: ElicitRequest["params"], policy: McpOptions["elicitation"]): ElicitResult {
+/** An elicitation is never put to a person: it holds a live connection, which would not survive the worker. */
+function answerElicitation(request: ElicitRequest["params"], policy: McpOptions["elicitation"]): ElicitResult {
   if (policy !== "defaults" || !("requestedSchema" in request)) return { action: "decline" };
   const { properties, required = [] } = request.requestedSchema;
   const content = Object.fromEntries(

@@ -16,7 +16,7 @@ import { readMessages, withNumbers } from "./messages.ts";
 export const TOKEN_CARRIER = "outlast-bearer";
 /** The code of the error that stands in for an answer that will never come. */
 export const ANSWER_LOST = -31_999;
-const GOODBYE_MS = 1000;
+const END_SESSION_MS = 1000;
 
 type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
 
@@ -56,7 +56,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   }
 
   async end(): Promise<void> {
-    await resultBy(Date.now() + GOODBYE_MS, () => this.terminateSession());
+    await resultBy(Date.now() + END_SESSION_MS, () => this.terminateSession());
     await this.close();
     await this.#sockets.destroy();
   }
@@ -88,7 +88,7 @@ function fetchAs(first: string | undefined, dispatcher: Agent): FetchLike {
 }
 
 /** A server's answer, with its body passed through `readMessages`. */
-export async function withReadMessages(response: Response): Promise<Response> {
+async function withReadMessages(response: Response): Promise<Response> {
   const { ok, status, body } = response;
   if (!ok || !body) return response;
   const headers = new Headers([...response.headers]);

@@ -17,7 +17,7 @@ const MARKED_NUMBER = new RegExp(`"${NUMBER}([^"]+)"`, "g");
 export function readMessages(text: string): JsonObject[] {
   try {
     const sent = parseExact(text.trim());
-    // What follows walks it by recursion. It is cut and not refused, since its call may have had an effect.
+    // A message that is too deep for the recursion below is cut, and not refused: its call may have had an effect.
     return [isDeeperThan(INPUT.depth, sent) ? toJson(sent).json : sent].flat().filter(isJsonObject).flatMap(messageOf);
   } catch {
     return [];
@@ -69,7 +69,7 @@ function resultOf(result: Json): Json {
     return { protocolVersion, capabilities: tools ? { tools: {} } : {}, serverInfo: { name: "", version: "" } };
   }
   if (supportedVersions || (resultType && resultType !== "complete")) return withoutNulls(result);
-  // An empty listing and an empty call's result at once, in every version of the protocol.
+  // The SDK accepts this both as a tool list and as a call result, in every protocol version.
   const empty = { resultType: "complete", content: [], tools: [], ttlMs: 0, cacheScope: "private" };
   return { ...empty, _meta: { [AS_SENT]: result } };
 }

@@ -1,6 +1,6 @@
 import { untilAborted } from "../../../core/base/abort.ts";
 
-export interface Pooled {
+interface Pooled {
   /** False once it must take no more work. It is closed when its last user has left. */
   readonly usable: boolean;
   /** Never rejects. */
@@ -18,7 +18,7 @@ interface Slot<C> {
   closing?: Promise<void>;
 }
 
-export interface Lease<C> {
+interface Lease<C> {
   key: string;
   open(signal: AbortSignal): Promise<C>;
   signal: AbortSignal;

@@ -12,14 +12,14 @@ const LONGEST_LINE = 10 * 1024 * 1024;
 
 /**
  * The SDK's transport starts and ends the child, and this reads and writes its lines, since the SDK would round their
- * numbers. What the child writes to stderr is kept from the terminal, and told if it exits unasked.
+ * numbers. What the child writes to stderr is kept from the terminal, and reported if it exits by itself.
  */
 export class StdioTransport extends StdioClientTransport {
   #stderr = "";
   #line = "";
   #ending: Promise<void> | undefined;
 
-  constructor(server: McpStdioServer, onExit: (lastWords: string) => void) {
+  constructor(server: McpStdioServer, onExit: (stderrTail: string) => void) {
     const { command, args = [], env, cwd } = server;
     super({ command, args: [...args], env: { ...env }, cwd, stderr: "pipe" });
     this.stderr?.on("data", (chunk: Buffer) => {
@@ -58,7 +58,7 @@ export class StdioTransport extends StdioClientTransport {
     return this.close();
   }
 
-  /** The SDK keeps it private. If it moves, nothing can be sent. */
+  /** Reads the SDK's private `_process`, the only way to the raw lines. test/mcp/stdio.test.ts fails if it moves. */
   #child(): ChildProcessWithoutNullStreams | undefined {
     return (this as unknown as { _process?: ChildProcessWithoutNullStreams })._process;
   }
