@@ -1,5 +1,5 @@
 import type { Contender } from "../evals/contender.ts";
-import { readText } from "../evals/text-file.ts";
+import { readText } from "../evals/text.ts";
 
 /** `instructions` is a file here. */
 export interface ContenderOptions {

@@ -8,7 +8,7 @@ import { parseModel } from "../core/define/model-label.ts";
 import { BASE, everyModelOf, variantNames, withVariant } from "../core/define/variants.ts";
 import { quote } from "./text.ts";
 
-/** What is put to the test. With nothing set, it is the agent as the config has it. */
+/** The variant, model or instructions to evaluate. With nothing set, it is the agent as the config has it. */
 export interface Contender {
   /** One of the agent's variants, or `"base"`. */
   variant?: string | undefined;
@@ -53,14 +53,14 @@ export function agentFor(config: Config, name: string, { variant = BASE }: Conte
   throw new ConfigError(`Agent ${name} has no variant ${quote(variant)}. It has: ${names}.`);
 }
 
-/** Never a backup, whose answers would be credited to a model that was down. */
+/** The model to evaluate. Backups are left out, since their answers would be credited to a model that was down. */
 export function modelFor({ model }: Contender, agent: Agent | undefined, config: Config | undefined): Model {
   if (typeof model === "object") return model;
   if (model === undefined) return modelsOf(agent as Agent)[0] as Model;
   return configuredModel(model, agent, config) ?? parseModel(model, process.env);
 }
 
-/** The agent's own comes before another agent's with the same label. */
+/** The config's model with this label. The agent's own comes before another agent's. */
 export function configuredModel(
   label: string,
   agent: Agent | undefined,

@@ -1,14 +1,12 @@
-export { type CompareOptions, compareVariants } from "./canary/compare.ts";
+export { type CompareOptions, compareVariants, type UnreadConversation } from "./canary/compare.ts";
 export type { VariantReport, VariantsReport } from "./canary/report.ts";
 export { variantsTable } from "./canary/table.ts";
-export type { UnreadConversation } from "./canary/unread.ts";
 export type { Contender } from "./contender.ts";
 export type { Difference } from "./figures/differences.ts";
 export type { Estimate } from "./figures/intervals.ts";
 export { type ReplayOptions, replay } from "./replay/replay.ts";
-export type { Choice, ReplayedStep, ReplayReport } from "./replay/report.ts";
+export { type Choice, type ReplayedStep, type ReplayReport, replayTable } from "./replay/report.ts";
 export { saveCase } from "./replay/save.ts";
-export { replayTable } from "./replay/table.ts";
 export type { EvalCase, EvalComparison, EvalReport, EvalRun, EvalSide } from "./report/report.ts";
 export { evalTable } from "./report/table.ts";
 export { type EvalOptions, runEval } from "./run.ts";

@@ -1,3 +1,4 @@
+import pMap from "p-map";
 import { ConfigError } from "../core/base/errors.ts";
 import type { Agent } from "../core/define/agent.ts";
 import { withSubAgents } from "../core/define/agent-tool.ts";
@@ -7,8 +8,7 @@ import { describeModel } from "../models/index.ts";
 import type { Case } from "./cases/case.ts";
 import { checkAgainstTools } from "./cases/check.ts";
 import { agentFor, type Contender, modelFor } from "./contender.ts";
-import { inParallel } from "./in-parallel.ts";
-import { type Offer, withOffers } from "./trials/offer.ts";
+import { type ResolvedAgent, withResolver } from "./trials/resolve.ts";
 
 /** One case for one contender, with all that its agent would work out at each turn's start. */
 export interface Trial {
@@ -16,11 +16,11 @@ export interface Trial {
   agentName: string;
   agent: Agent;
   model: Model;
-  /** One for each turn. */
-  offers: Offer[];
+  /** The agent as each of the case's turns sees it. */
+  resolved: ResolvedAgent[];
 }
 
-export interface PlanOptions {
+interface PlanOptions {
   config: Config;
   agent?: string | undefined;
   token?: string | undefined;
@@ -30,23 +30,22 @@ export interface PlanOptions {
 export async function planTrials(cases: Case[], contenders: Contender[], options: PlanOptions): Promise<Trial[][]> {
   const config = withSubAgents(options.config);
   const names = new Map(cases.map((each) => [each, agentNameOf(each, options)]));
-  const sides = await withOffers(options, (offers) =>
-    inParallel(contenders, 1, (contender) =>
-      inParallel(cases, 8, async (each): Promise<Trial> => {
+  const sides: Trial[][] = [];
+  await withResolver(options, async (resolve) => {
+    for (const contender of contenders) {
+      const plan = async (each: Case): Promise<Trial> => {
         const agentName = names.get(each) as string;
         const agent = agentFor(config, agentName, contender);
         const model = checked(modelFor(contender, agent, config), agent);
         const query = { agent: agentName, variant: contender.variant, actor: each.actor };
         const failure = `${each.where}: ${agentName} could not be prepared for this case`;
-        const own = await inParallel(each.turns, 1, ({ text }) => offers({ ...query, message: text }, failure));
-        const instructed = own.map((offer) => ({
-          ...offer,
-          instructions: contender.instructions ?? offer.instructions,
-        }));
-        return { case: each, agentName, agent, model, offers: instructed };
-      }),
-    ),
-  );
+        const own = await Promise.all(each.turns.map(({ text }) => resolve({ ...query, message: text }, failure)));
+        const resolved = own.map((turn) => ({ ...turn, instructions: contender.instructions ?? turn.instructions }));
+        return { case: each, agentName, agent, model, resolved };
+      };
+      sides.push(await pMap(cases, plan, { concurrency: 8 }));
+    }
+  });
   checkAgainstTools(sides.flat());
   return sides;
 }

@@ -17,7 +17,7 @@ export interface EvalOptions extends Contender, Thresholds {
   config: Config;
   /** Case files, in YAML, JSON or JSON Lines. */
   cases: string | readonly string[];
-  /** Replaces the cases' own. Default: theirs, or the config's only agent. */
+  /** The agent to run every case on. Default: each case's own, or the config's only agent. */
   agent?: string | undefined;
   /** Only the cases whose name holds this. */
   only?: string | undefined;
@@ -29,11 +29,11 @@ export interface EvalOptions extends Contender, Thresholds {
   repeats?: number | undefined;
   /** Runs at once. Default 4. */
   concurrency?: number | undefined;
-  /** For each run. Default `"5m"`. */
+  /** The time limit for each run. Default `"5m"`. */
   timeout?: Duration | undefined;
   /** A Temporal server to use, with a task queue of the eval's own. Default: one that is started for the eval. */
   address?: string | undefined;
-  /** The actors' bearer, for listing the tools of MCP servers with `auth: "actor"`. */
+  /** The actors' bearer token, for listing the tools of MCP servers with `auth: "actor"`. */
   token?: string | undefined;
   onProgress?: ((progress: EvalProgress) => void) | undefined;
   signal?: AbortSignal | undefined;

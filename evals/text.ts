@@ -1,4 +1,7 @@
-import { clip } from "../core/base/text.ts";
+import { readFile } from "node:fs/promises";
+import { ConfigError } from "../core/base/errors.ts";
+import { causeOf, clip } from "../core/base/text.ts";
+import { decodeText } from "../tools/decode-text.ts";
 
 /** Text on one line, in which whatever could steer a terminal, forge a line or break XML is spelt out. */
 export function oneLine(text: string): string {
@@ -26,4 +29,13 @@ export function columns(rows: readonly (readonly string[])[]): string[] {
       .join("   ")
       .trimEnd(),
   );
+}
+
+/** A file's text, with every line ending made a newline. */
+export async function readText(file: string): Promise<string> {
+  const bytes = await readFile(file).catch((error: NodeJS.ErrnoException) => {
+    const known = { ENOENT: "There is no such file. Check the path.", EISDIR: "It is a folder. Name the files in it." };
+    throw new ConfigError(`${file}: ${known[error.code as keyof typeof known] ?? causeOf(error)}`);
+  });
+  return decodeText(bytes, file).replace(/\r\n?/g, "\n");
 }

@@ -54,7 +54,7 @@ export async function runServer(program: string, args: string[], scratch = ""): 
     }
   });
   const exited = new Promise<string>((resolve) => {
-    guard.on("error", (error) => resolve(error.message)).on("close", () => resolve(lastWords(output)));
+    guard.on("error", (error) => resolve(error.message)).on("close", () => resolve(exitMessage(output)));
   });
   const kill = async (): Promise<void> => {
     guard.stdin.write("k");
@@ -75,7 +75,7 @@ export async function runServer(program: string, args: string[], scratch = ""): 
   return { exited, kill, unref };
 }
 
-function lastWords(output: string): string {
+function exitMessage(output: string): string {
   const lines = output.split("\n").filter((line) => line.trim());
   const last = lines.findLastIndex((line) => /^(Error|panic|fatal)/.test(line));
   const words = clip(lines.at(last) ?? "it printed nothing.", 500);

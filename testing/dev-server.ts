@@ -37,7 +37,7 @@ export interface DevServer {
   /** `host:port`, for the `address` option or `TEMPORAL_ADDRESS`. */
   readonly address: string;
   readonly uiUrl: string | undefined;
-  /** Resolves, with the server's last words, only if it dies by itself. */
+  /** Resolves, with the server's last error or line of output, only if it dies by itself. */
   readonly crashed: Promise<string>;
   /** Kills the server as `kill -9` does, then starts it on the same ports and data. */
   restart(): Promise<void>;
@@ -89,7 +89,7 @@ async function launch(options: DevServerOptions, onStart: (server: ServerProcess
   ];
 
   let current: ServerProcess | undefined;
-  let onCrash: (lastWords: string) => void;
+  let onCrash: (exitMessage: string) => void;
   const crashed = new Promise<string>((resolve) => {
     onCrash = resolve;
   });
@@ -97,7 +97,7 @@ async function launch(options: DevServerOptions, onStart: (server: ServerProcess
     const server = await runServer(program, args, scratch);
     current = server;
     onStart(server);
-    void server.exited.then((lastWords) => current === server && onCrash(lastWords));
+    void server.exited.then((exitMessage) => current === server && onCrash(exitMessage));
   };
   const kill = async (): Promise<void> => {
     const server = current;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { replay } from "../../evals/replay/replay.ts";
+import { replayTable } from "../../evals/replay/report.ts";
 import { saveCase } from "../../evals/replay/save.ts";
-import { replayTable } from "../../evals/replay/table.ts";
 import { CONFIG_NAMES, loadConfig } from "../../workers/load-config.ts";
 import { type ContenderOptions, contenderOf } from "../contender.ts";
 import { exportIn, exportOf, withConversation } from "../inspect/source.ts";

@@ -4,7 +4,7 @@ import { OutlastError, UnavailableError } from "../../core/base/errors.ts";
 import { AGENT_NAME, splitWorkflowId } from "../../core/base/names.ts";
 import { readExport } from "../../core/checks/export.ts";
 import type { ConversationExport } from "../../core/wire/export.ts";
-import { readText } from "../../evals/text-file.ts";
+import { readText } from "../../evals/text.ts";
 
 const NEEDS_WORKER = "A worker reads a conversation out of its history, even one that has ended.";
 

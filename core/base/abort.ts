@@ -13,7 +13,7 @@ export function untilAborted<T>(signal: AbortSignal, work: T | Promise<T>): Prom
   });
 }
 
-/** A signal that follows others, or aborts when its timer runs out. Unlike `AbortSignal.any`, it leaves nothing behind. */
+/** A signal that aborts with its parents, or when its timer ends. Unlike `AbortSignal.any`, it leaks no listener. */
 export class Deadline {
   readonly #controller = new AbortController();
   readonly #parents: AbortSignal[];
@@ -36,7 +36,7 @@ export class Deadline {
     const dueAt = Date.now() + ms;
     const abort = (): void => this.#controller.abort(reason());
     this.#timer = setTimeout(() => {
-      // After a blocked event loop, timers run ahead of the answers that came meanwhile. So the lost time is given back.
+      // After a blocked event loop, timers fire before the I/O that arrived meanwhile, so extend by the lost time.
       const lateMs = Date.now() - dueAt;
       if (lateMs < BLOCKED_MS) abort();
       else this.#timer = setTimeout(abort, Math.min(lateMs, ms));
@@ -64,7 +64,7 @@ export class Deadline {
   }
 }
 
-/** What `work` gives, or nothing if it fails or is not done at the time `end`. It is left to run. */
+/** The result of `work`, or undefined if it fails or is not done by the time `end`. The work is not stopped. */
 export function resultBy<T>(end: number, work: () => Promise<T>): Promise<T | undefined> {
   return new Deadline()
     .in(Math.max(0, end - Date.now()), () => timedOut("No answer."))
@@ -72,7 +72,7 @@ export function resultBy<T>(end: number, work: () => Promise<T>): Promise<T | un
     .catch(() => undefined);
 }
 
-/** The reason that a signal aborts with when time runs out, named as the platform names its own. */
+/** The abort reason for a timeout. It has the same name as that of `AbortSignal.timeout`. */
 export function timedOut(message: string): Error {
   return Object.assign(new Error(message), { name: "TimeoutError" });
 }

@@ -1,6 +1,6 @@
 import type { Actor } from "../define/tool.ts";
 
-/** What tells one actor from another. */
+/** The fields that identify an actor. */
 export type ActorName = Pick<Actor, "id" | "tenant" | "issuer">;
 
 /**
@@ -12,7 +12,7 @@ export function actorKey({ id, tenant, issuer }: ActorName): string {
   return `\u001F${JSON.stringify([id, tenant ?? null, issuer ?? null])}`;
 }
 
-/** Without the claims. */
+/** The actor without its claims. */
 export function nameOf({ id, tenant, issuer }: ActorName): ActorName {
   return { id, tenant, issuer };
 }
@@ -39,7 +39,7 @@ export function renewed(owner: Actor | undefined, sender: Actor): Actor {
   return { ...sender, tenant: sender.tenant ?? owner?.tenant, issuer: sender.issuer ?? owner?.issuer };
 }
 
-/** For what any Temporal client may have sent. */
+/** Checks an actor that did not come through our client, since any Temporal client can send one. */
 export function isActor(actor: Partial<Actor> | undefined): actor is Actor {
   const { id, tenant = "", issuer = "" } = actor ?? {};
   return [id, tenant, issuer].every((part) => typeof part === "string");
@@ -54,7 +54,7 @@ export function actorFields({ id, tenant, issuer }: ActorName): ActorFields {
   return { actor: id, tenant, issuer };
 }
 
-/** Whether a list's entry passes a filter. An id with no tenant means the actor who has none, never that of each. */
+/** Whether a listed entry passes a filter. A filter with an id and no tenant matches only the actor with no tenant. */
 export function matchesActor(entry: Partial<ActorFields>, filter: Partial<ActorFields>): boolean {
   const { actor, tenant, issuer = entry.issuer } = filter;
   if (issuer !== entry.issuer) return false;
@@ -62,7 +62,6 @@ export function matchesActor(entry: Partial<ActorFields>, filter: Partial<ActorF
   return actor === entry.actor && tenant === entry.tenant;
 }
 
-/** For text that people read. */
 export function actorLabel({ id, tenant }: ActorName): string {
   return tenant === undefined ? id : `${id} of ${tenant}`;
 }
@@ -76,12 +75,12 @@ export interface SealedToken {
 
 const TOKEN_LENGTH = 16 * 1024;
 
-/** The longest token in base64, with room for its key's id, its nonce and its tag. */
+/** The length of the longest sealed token: the token, its key's id, its nonce and its tag, in base64. */
 export const SEALED_LENGTH = 22 * 1024;
 
 export const TOKEN_RULE = `1 to ${TOKEN_LENGTH} printable ASCII characters, with no spaces and without the word "Bearer"`;
 
-/** Whether it can go into a header as it is. */
+/** Whether a token can go into an HTTP header unchanged. */
 export function isToken(value: unknown): value is string {
   return typeof value === "string" && value.length <= TOKEN_LENGTH && /^[\x21-\x7e]+$/.test(value);
 }

@@ -27,7 +27,7 @@ export type ConversationErrorCode =
   | "unconfirmed"
   | "reset";
 
-/** Why a conversation does not take a message. */
+/** Why a conversation refuses a message. */
 export type RefusalCode = "invalid_input" | "wrong_actor" | "conflict" | "ended" | "inbox_full";
 
 /** A conversation refused something or, for `unconfirmed`, did not say in time whether it took it. */
@@ -52,7 +52,7 @@ export class ToolError extends Error {
 /** Thrown by a tool to say that nothing happened, so that another attempt is safe even for a `once` effect. */
 export class RetryableError extends Error {
   override name = "RetryableError";
-  /** Replaces the backoff: a duration, a date, or the value of a `Retry-After` header. */
+  /** How long to wait, in place of the backoff: a duration, a date, or the value of a `Retry-After` header. */
   readonly retryAfter: Duration | Date | string | null | undefined;
 
   constructor(message: string, options: ErrorOptions & { retryAfter?: Duration | Date | string | null } = {}) {
@@ -63,7 +63,7 @@ export class RetryableError extends Error {
 
 export const KEY_ERROR = "KeyError";
 
-/** This process and its peers disagree on keys or encryption. It holds no data, so it reaches Temporal in clear text. */
+/** Processes disagree on keys or encryption. The error holds no user data, so Temporal gets it unencrypted. */
 export class KeyError extends ConfigError {
   override name = KEY_ERROR;
 }
@@ -79,7 +79,7 @@ export function cannotOpen(who: string, keyId: string, has: "none" | "another"):
   return new KeyError(`The ${who} ${CANNOT_OPEN} "${keyId}". ${fix}`);
 }
 
-/** Whether a worker lacked a key, or OUTLAST_ENCRYPT, for a query. A failed query carries nothing but its message. */
+/** Whether a query failed since its worker lacked a key or OUTLAST_ENCRYPT. Temporal passes on only the message. */
 export function workerLacksKey(error: unknown): error is Error {
   return error instanceof Error && [CANNOT_OPEN, WRITES_CLEAR].some((why) => error.message.includes(`worker ${why}`));
 }

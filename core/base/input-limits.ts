@@ -38,7 +38,7 @@ export function excessIn(value: unknown): string | undefined {
   return visit(value);
 }
 
-/** The same for JSON that is not parsed yet, since parsing takes many times its size. The caller limits its length. */
+/** Like `excessIn`, for JSON text, since parsing takes many times the text's size. The caller limits its length. */
 export function excessInJson(text: string): string | undefined {
   // How many fields each enclosing list or object had, at the point where the next one opened.
   const outer: number[] = [];

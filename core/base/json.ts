@@ -51,7 +51,7 @@ export function isLongNumber(value: unknown): value is string {
   return isNumber && Number.isFinite(Number(value)) && !isExact(value);
 }
 
-/** NaN and Infinity are among them, since Python writes those into JSON. */
+/** Each number that JSON.parse would round, and each NaN and Infinity, which Python writes into JSON. */
 export function* inexactNumbers(json: string): Generator<{ digits: string; at: number }, undefined> {
   // A pattern that steps over escapes overflows the stack on a few million of them.
   const plain = json.replaceAll("\\\\", "  ").replaceAll('\\"', "  ");

@@ -6,7 +6,7 @@ export function logsContent(env: Record<string, string | undefined>): boolean {
   return /^(true|1)$/i.test(env.OUTLAST_LOG_CONTENT ?? "");
 }
 
-/** What an error says of the code that threw it, without its message. */
+/** The fields of an error that are safe to log. Its message is not, since it may quote user data. */
 export function errorFields(error: unknown): { errorType?: string; errorCode?: string; stack?: string[] } {
   if (!(error instanceof Error)) return {};
   const { code } = error as { code?: unknown };
@@ -17,7 +17,7 @@ export function errorFields(error: unknown): { errorType?: string; errorCode?: s
   };
 }
 
-/** A message may hold lines that look like frames. If it has changed since, its end in the stack cannot be found. */
+/** Reads frames only after the message, which may have lines like frames. Undefined if the stack lacks the message. */
 function framesOf({ stack, message }: Error): string[] | undefined {
   const start = typeof stack === "string" ? stack.indexOf(message) : -1;
   if (!stack || start < 0) return undefined;

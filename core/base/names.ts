@@ -17,7 +17,7 @@ export function splitWorkflowId(workflowId: string): { agent: string; id: string
   return { agent, id: rest.join("/") };
 }
 
-/** A call's id holds the position that its model call read up to, which makes it unique and easy to find again. */
+/** `seq` is the last journal entry that the model read, which makes the id unique and the call easy to find again. */
 export function callIdOf(seq: number, index: number): string {
   return `call_${seq}_${index + 1}`;
 }

@@ -1,12 +1,13 @@
 import { type Duration, isDuration, toMs } from "./time.ts";
 
 export interface RetryOptions {
-  /** Attempts in all, the first included. */
+  /** The most attempts, including the first. */
   attempts?: number;
   /** The wait before the second attempt. */
   delay?: Duration;
   /** Each later wait is this many times the one before. */
   factor?: number;
+  /** The longest wait between two attempts. */
   maxDelay?: Duration;
 }
 

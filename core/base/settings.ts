@@ -10,7 +10,7 @@ export interface Settings {
   namespace?: string | undefined;
   /** `TEMPORAL_API_KEY`. It turns TLS on. */
   apiKey?: string | undefined;
-  /** `TEMPORAL_TLS`, and Temporal's `TEMPORAL_TLS_*` variables, which an object replaces. */
+  /** `TEMPORAL_TLS`. An object is used in place of Temporal's `TEMPORAL_TLS_*` variables. */
   tls?: boolean | TlsOptions | undefined;
   /** `OUTLAST_TASK_QUEUE`. Default `outlast`. */
   taskQueue?: string | undefined;
@@ -53,7 +53,7 @@ export function resolveSettings(options: Settings, processEnv: Record<string, st
   };
 }
 
-/** A value that is neither is refused, since a typing mistake must not turn a protection off. */
+/** Reads a true-or-false variable. Any other value throws, since a typing mistake must not turn a protection off. */
 export function switchIn(env: Record<string, string | undefined>, name: string): boolean | undefined {
   const value = env[name]?.trim().toLowerCase();
   if (!value) return undefined;

@@ -29,10 +29,10 @@ export const SIZES = {
   offload: 1024 * KB,
 } as const;
 
-/** Of any one input, such as a request's body or a method's options. Tighter limits on its parts come after. */
+/** Limits on any one input, such as a request's body or a method's options. Its parts have tighter limits. */
 export const INPUT = {
   depth: 100,
-  /** A decision of the largest size holds fewer values, and fewer fields in one object. */
+  /** `values` and `fields` are high enough for a decision of `SIZES.decision` bytes. */
   values: 100_000,
   fields: 25_000,
   /** Only for a value in memory. A body has its own limit in bytes. */
@@ -44,7 +44,7 @@ export const COUNTS = {
   /** Temporal's SQL databases hold no longer one. */
   workflowIdLength: 255,
   inbox: 100,
-  /** In one message, and well above its limits for images and for documents, which give better advice. */
+  /** In one message. The lower limits on images and on documents are hit first, and their errors say more. */
   attachments: 100,
   /** In one request of AG-UI or to the codec server. */
   listItems: 10_000,

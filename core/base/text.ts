@@ -56,13 +56,13 @@ const UNSEEN = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 /** What can start a link, an image, HTML, an entity or emphasis inside a line. */
 const ACTIVE = /[*~<&\\@]|\]\s*[([:]|:\/\/|www\.|(?<![a-z0-9])_/i;
 
-/** One line that Markdown shows as it is. The timeline prints summaries raw, so harmless text gets no backticks. */
+/** One line that Markdown shows literally. Harmless text gets no backticks, since Temporal's timeline shows them. */
 export function inertLine(text: string): string {
   const line = flat(text).replaceAll("`", "'");
   return /^[a-z"]/i.test(line) && !ACTIVE.test(line) ? line : codeSpan(line);
 }
 
-/** Its backticks outnumber any run inside, so nothing in the text can close it. */
+/** A Markdown code span with more backticks than any run in the text, so the text cannot close it. */
 export function codeSpan(text: string): string {
   const line = flat(text);
   const longest = (line.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length), 0);

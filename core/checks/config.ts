@@ -49,7 +49,7 @@ export function toolQueuesOf(config: Config): string[] {
   return [...new Set(sets.flatMap(Object.values).flatMap(({ taskQueue }) => taskQueue ?? []))].sort();
 }
 
-/** A worker on a misspelt queue would look well, and never get a call. */
+/** Refuses a `toolQueue` that no tool names: its worker would look healthy, and never get a call. */
 export function checkToolQueue(config: Config, toolQueue: string, own: string): void {
   if (toolQueue === own) {
     throw new ConfigError(`toolQueue: "${own}" is the conversations' task queue, which needs a whole worker.`);

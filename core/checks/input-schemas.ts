@@ -25,7 +25,7 @@ export function listOf<T>(item: z.ZodType<T>, longest: number): z.ZodType<T[]> {
   }, z.array(item).max(longest));
 }
 
-/** Gives a copy, so that the caller's later changes are not sent unchecked. */
+/** Parses to a copy, so that the caller's later changes are not sent unchecked. */
 export const jsonValue: z.ZodType<Json> = bounded(
   z.unknown().transform((value, context) => {
     const path = pathToNonJson(value);

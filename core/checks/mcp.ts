@@ -66,7 +66,7 @@ function stdioServer(common: z.ZodRawShape): z.ZodType {
   });
 }
 
-/** Read by pattern as well, since a URL parser takes "localhost:8000" for a scheme and a path. */
+/** Also matches a pattern, since the URL parser accepts "localhost:8000" as a scheme and a path. */
 function isEndpoint(url: unknown): boolean {
   return typeof url === "string" && /^https?:\/\/[^\s/@?#]+([/?#]|$)/i.test(url) && URL.canParse(url);
 }

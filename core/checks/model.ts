@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { jsonObject } from "./input-schemas.ts";
 import { countOption, optionsObject, retryOption, timeoutOption } from "./options.ts";
 
 const perMillion = z.number().min(0);
@@ -25,11 +24,9 @@ export const modelIdOption = z
   .string({ error: "expected the model's id" })
   .regex(/^\S(.{0,2046}\S)?$/, "expected the model's id, with no space around it");
 
-/** A password in a URL would end up in error messages. */
+/** Refuses a user or password in the URL, which would end up in error messages. */
 export const httpUrlOption = z
   .string({ error: "expected an http:// or https:// URL" })
   .refine((url) => /^https?:\/\/[^/@]+(\/|$)/i.test(url) && URL.canParse(url), {
     error: "expected an http:// or https:// URL, with no user or password in it",
   });
-
-export const requestFieldsOption = jsonObject;

@@ -3,7 +3,7 @@ import { ConfigError } from "../base/errors.ts";
 import { clip } from "../base/text.ts";
 import { type Duration, isDuration, toMs } from "../base/time.ts";
 
-/** An error quotes its input, which may be huge. */
+/** Limits on what an error quotes, since its input may be huge. */
 const [NAME_LENGTH, MESSAGE_LENGTH, NAMES_SHOWN] = [200, 4000, 10];
 
 /** Checks a developer's options, and throws one ConfigError that lists each mistake under its path. */

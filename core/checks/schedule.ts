@@ -77,7 +77,7 @@ export function checkScheduledAgents(
   }
 }
 
-/** Temporal takes less than Intl does: no offset, no abbreviation and no other letter case. */
+/** Stricter than Intl, since Temporal refuses an offset, an abbreviation and the wrong letter case. */
 function isZoneName(name: string): boolean {
   try {
     const { timeZone } = new Intl.DateTimeFormat("en", { timeZone: name }).resolvedOptions();

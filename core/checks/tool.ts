@@ -105,7 +105,7 @@ function checkTogether(options: { [Name in keyof typeof shape | "agent"]?: unkno
   checkEffectOptions(options, context);
 }
 
-/** An MCP tool may leave its effect to the server's hints, and is then checked once it is listed. */
+/** `effect` may be unset for an MCP tool, which is checked again once its server has listed it. */
 function checkEffectOptions(options: Record<string, unknown>, context: z.RefinementCtx): void {
   const refuse = (option: string, message: string): void => {
     if (options[option]) context.addIssue({ code: "custom", path: [option], message });

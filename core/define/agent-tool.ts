@@ -14,9 +14,9 @@ export interface AgentToolOptions<Input extends Schema>
     ToolOptions<Input, unknown>,
     "check" | "rateLimit" | "needsApproval" | "requestTimeout" | "validation" | "toModel" | "maxResultBytes"
   > {
-  /** Default: made from the agent's instructions. */
+  /** What the calling model is told of this tool. Default: made from the sub-agent's instructions. */
   description?: string;
-  /** The agent gets these arguments as JSON. Default: `{ task }`, whose text it gets. */
+  /** The arguments' schema. The sub-agent gets them as JSON. Default: `{ task }`, and it gets the task's text. */
   input?: Input;
 }
 

@@ -20,35 +20,36 @@ export function defineAgent<
 }
 
 export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | undefined = Schema | undefined> {
-  /** With several, the next takes over for the rest of a turn when one stays throttled or down. */
+  /** A model, or a list of them. When one stays throttled or down, the next takes over for the rest of the turn. */
   model: Model | readonly Model[];
+  /** The system prompt, or a function that returns it for each turn. */
   instructions?: string | ((turn: TurnContext) => MaybePromise<string>);
-  /** Other models or instructions, each for a share of new conversations. The rest are on `"base"`. */
+  /** Other models or instructions to try, each on a share of new conversations. The rest use the `"base"` variant. */
   variants?: { readonly [name: string]: Variant };
-  /** A function runs at each turn's start, and again on any worker that joins the turn later. */
+  /** Tools by name, or a function that returns them. It runs when a turn starts, and on each worker that joins it. */
   tools?: Tools | ((turn: TurnContext) => MaybePromise<Tools>);
-  /** Servers whose tools join the agent's own. Each turn lists them for its actor. */
+  /** MCP servers whose tools the agent also gets. Each turn lists their tools for its actor. */
   mcp?: McpServers;
-  /** Makes the answer a validated value, in `answer.output`. */
+  /** A schema that the final answer must match. The parsed value is in `answer.output`. */
   output?: Output;
-  /** Applies to the first step of each turn. Default `"auto"`. */
+  /** Makes the model call some tool, or a named one, before it answers in each turn. Default `"auto"`. */
   toolChoice?: "auto" | "required" | { tool: string };
   limits?: Limits;
-  /** `"summarize"` asks for an answer from what the model has so far. Default `"error"`. */
+  /** At `limits.steps`, fail the turn (`"error"`, the default) or ask the model to answer with what it has. */
   onStepLimit?: "error" | "summarize";
   /** The TurnError's message once `limits.invalidCalls` is reached. */
   invalidCallsMessage?: string;
-  /** Default `"lenient"`. */
+  /** `"lenient"`, the default, repairs small mistakes in a call's arguments. `"strict"` refuses the call. */
   validation?: Validation;
-  /** How old context makes room. Default `"summarize"`. */
+  /** When the context is full, summarize the older messages (the default) or drop them (`"window"`). */
   compaction?: "summarize" | "window";
   /** The IANA zone in which the model is told the time. Default `"UTC"`. */
   timeZone?: string;
   /** A conversation with no message for this long ends. Default: it stays open. */
   idleTimeout?: Duration;
-  /** How long a request waits for its answer. Default `"7d"`. */
+  /** How long a request, such as an approval, waits for its answer. Default `"7d"`. */
   requestTimeout?: Duration;
-  /** Runs durably, at least once, for each request that opens. */
+  /** Tells someone that a request, such as an approval, has opened. It runs at least once for each. */
   onRequest?: (request: Request, context: RequestContext) => unknown;
   /** Runs durably before each turn's first step. The model reads the text that it returns. */
   beforeTurn?: (context: HookContext) => MaybePromise<string | undefined | null> | MaybePromise<void>;
@@ -81,13 +82,13 @@ export interface Limits {
   calls?: number;
   /** Calls of one reply that run at once. Default 8. */
   parallelCalls?: number;
-  /** Replies in a row with nothing usable in them. Default 3. */
+  /** How many unusable replies in a row fail the turn. Default 3. */
   invalidCalls?: number;
   /** Times that a model may make the same calls for the same results before its turn is stopped. Default 5. */
   repeatedCalls?: number;
-  /** Default 65,536. */
+  /** The most bytes in one call's arguments. Default 65,536. */
   argumentBytes?: number;
-  /** Default 16. */
+  /** How deeply one call's arguments may be nested. Default 16. */
   argumentDepth?: number;
   /** Calls of a conversation that run in the background at once. Default 8. */
   backgroundCalls?: number;
@@ -99,10 +100,10 @@ export interface Limits {
   conversation?: Budget;
 }
 
-/** Checked before each model call, so the last call may pass it. */
+/** What a turn or a conversation may spend. It is checked before each model call, so the last call may exceed it. */
 export interface Budget {
   tokens?: number;
-  /** In the currency of the models' `price`, which every model then needs. */
+  /** In the currency of the models' `price`. With this set, every model needs a `price`. */
   cost?: number;
   /** Wall time spent in turns, waits for approval included. */
   time?: Duration;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { JsonObject } from "../base/json.ts";
-import { httpUrlOption, modelIdOption, modelOptionsShape, requestFieldsOption } from "../checks/model.ts";
+import { jsonObject } from "../checks/input-schemas.ts";
+import { httpUrlOption, modelIdOption, modelOptionsShape } from "../checks/model.ts";
 import { checkOptions, countOption, functionOption, optionsObject } from "../checks/options.ts";
 import type { Model, ModelOptions } from "./model.ts";
 
@@ -14,19 +15,19 @@ export function bedrock(id: string, options: BedrockOptions = {}): Model<Bedrock
 export interface BedrockOptions extends ModelOptions {
   /** Default: `AWS_REGION`, then the AWS profile's region. */
   region?: string;
-  /** An HTTP/2 server. Default: `AWS_ENDPOINT_URL_BEDROCK_RUNTIME`, then the region's own. */
+  /** The URL of an HTTP/2 endpoint. Default: `AWS_ENDPOINT_URL_BEDROCK_RUNTIME`, then the region's own. */
   endpoint?: string;
   /** Default: the AWS SDK's usual chain, or `AWS_BEARER_TOKEN_BEDROCK`. */
   credentials?: AwsCredentials | (() => Promise<AwsCredentials>);
-  /** Checks messages and replies, and also tool arguments and results. */
+  /** A Bedrock guardrail that checks messages, replies, tool arguments and tool results. */
   guardrail?: { id: string; version: string };
   /** Prompt caching, for the models that have it: on, off, or on with this lifetime. Default `true`. */
   cache?: boolean | "5m" | "1h";
   /** Asks the model to reason before it replies. */
   reasoning?: ReasoningEffort | { budgetTokens: number };
-  /** The id of the model behind an ARN, so that its profile applies. */
+  /** When the id is an ARN, the id of the model behind it, so that Outlast knows what that model accepts. */
   baseModel?: string;
-  /** Overrides what the built-in table says of this model. */
+  /** Overrides what Outlast assumes that this model accepts. */
   profile?: Partial<BedrockProfile>;
   /** Sent as `additionalModelRequestFields`. */
   requestFields?: JsonObject;
@@ -45,7 +46,7 @@ export interface AwsCredentials {
 export interface BedrockProfile {
   /** `"unstreamed"` has tools in Converse but not in ConverseStream. */
   tools: "streamed" | "unstreamed" | "none";
-  /** The most that `toolChoice` can force: nothing, some tool, or a named one. */
+  /** The strongest tool choice that the model accepts: none (`"auto"`), some tool (`"any"`) or a named one. */
   toolChoice: "auto" | "any" | "tool";
   /** Takes `status` on a tool result. */
   resultStatus: boolean;
@@ -56,16 +57,16 @@ export interface BedrockProfile {
   /** Refuses a tool with an argument named like `$filter` or `page[size]`. */
   plainArgumentNames: boolean;
   systemPrompt: boolean;
-  /** `"results"` takes them inside tool results as well as in messages. */
+  /** Where the model accepts images. `"results"` means in tool results as well as in messages. */
   images: "none" | "messages" | "results";
   documents: boolean;
   /** `"text"` takes cache points only after text, and `"all"` also after tools and their results. */
   cachePoints: "none" | "text" | "all";
   /** `"alone"` enforces an output schema only in a request that has no tools. */
   structuredOutput: "none" | "alone" | "with-tools";
-  /** Which of its own reasoning the model takes back. */
+  /** Whether the model's earlier reasoning is sent back to it: never, as plain text, or with its signature. */
   reasoningReplay: "none" | "plain" | "signed";
-  /** How the `reasoning` option is put to the model. */
+  /** Which request fields carry the `reasoning` option. */
   reasoningControl: "none" | "budget" | "adaptive" | "nova" | "effort";
 }
 
@@ -112,5 +113,5 @@ const bedrockOptions = optionsObject({
     .optional(),
   baseModel: modelIdOption.optional(),
   profile: profileOption.optional(),
-  requestFields: requestFieldsOption.optional(),
+  requestFields: jsonObject.optional(),
 });

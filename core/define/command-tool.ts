@@ -15,7 +15,7 @@ export function commandTool<Input extends Schema>(options: CommandToolOptions<In
   const run = (): never => {
     throw new ToolError("A command tool is run by a worker. Its run function cannot be called directly.");
   };
-  // On the function, it follows the tool through a spread, and is gone if `run` is replaced.
+  // The command is kept on `run`, so it survives a spread of the tool, and is gone if `run` is replaced.
   return { ...tool, run: Object.assign(run, { [COMMAND]: checkOptions(commandOptions, own, "commandTool") }) };
 }
 
@@ -25,7 +25,7 @@ export function commandOf(tool: AnyTool): Command | undefined {
 }
 
 export interface CommandResult {
-  /** Any code is a result, not an error. A program that a signal ended has 128 plus the signal's number. */
+  /** A nonzero code is a result too, not an error. A program that a signal ended has 128 plus the signal's number. */
   exitCode: number;
   stdout: string;
   stderr: string;
@@ -38,7 +38,7 @@ export interface Isolation {
   write?: readonly string[];
   /** Shares the worker's network, loopback included. Default false. */
   network?: boolean;
-  /** Default: `OUTLAST_BWRAP`, else `bwrap` on the worker's PATH. */
+  /** The path of bubblewrap. Default: `OUTLAST_BWRAP`, else `bwrap` on the worker's PATH. */
   bwrap?: string;
 }
 
@@ -48,15 +48,15 @@ type FromCall<Input, T> = (input: Input, context: ToolContext) => MaybePromise<T
 interface CommandOptions<Input> {
   /** The program, then its arguments. Put `"--"` before a value from the model, which may begin with a dash. */
   command: FromCall<Input, readonly string[]>;
-  /** Default: none. */
+  /** What the program reads on its standard input. Default: nothing. */
   stdin?: FromCall<Input, string | Uint8Array | undefined>;
   /** The program's whole environment. Default: empty. */
   env?: Environment | FromCall<Input, Environment>;
-  /** `"none"` runs the program with all of the worker's access to files and the network. */
+  /** What the sandbox allows. `"none"` gives the program all of the worker's access to files and the network. */
   isolation?: Isolation | "none";
-  /** For the program and its children together. Default 512 MB. */
+  /** The memory limit for the program and its children together. Default 512 MB. */
   maxMemoryBytes?: number;
-  /** For each of stdout and stderr. The rest is counted and dropped. Default 1 MB. */
+  /** How much of stdout is kept, and of stderr. The rest is counted and dropped. Default 1 MB. */
   maxOutputBytes?: number;
 }
 

@@ -16,20 +16,20 @@ export type AgentSet = { readonly [name: string]: Agent };
 
 export interface Config<Agents extends AgentSet = AgentSet> {
   agents: Agents;
-  /** Runs that start by the clock. `outlast schedules sync` applies them. */
+  /** Agents to run on a cron schedule. `outlast schedules sync` applies them to Temporal. */
   schedules?: { readonly [name: string]: Schedule };
   /** Who may reach the agents over HTTP, through `outlast serve` or `outlast dev`. */
   gateway?: GatewayConfig;
-  /** Supplies the bearer for an MCP server with `auth: "actor"` when a conversation has no token that it accepts. */
+  /** Supplies a bearer token for an MCP server with `auth: "actor"`, if the actor has none that it accepts. */
   credentials?: Credentials;
   /** What audit records keep of the arguments, on a worker with `OUTLAST_AUDIT`. Default: only a keyed hash. */
   audit?: AuditOptions;
-  /** How long work waits for a worker that knows its agent or tool, while a deploy is mixed. Default `"30s"`. */
+  /** During a deploy, how long work waits for a worker that has its agent or tool. Default `"30s"`. */
   deployGrace?: Duration;
-  /** A conversation moves to a new run near this many history events. Default 2,000. */
+  /** A conversation continues as a new workflow run at about this many history events. Default 2,000. */
   rolloverEvents?: number;
-  /** One that has been idle for this long does so at a quarter of them, so that it wakes quickly. Default `"5m"`. */
+  /** After this long idle, a quarter of `rolloverEvents` is enough, so that it wakes quickly. Default `"5m"`. */
   idleRollover?: Duration;
-  /** Whether workers register and write search attributes, which are never encrypted. Default: unless they encrypt. */
+  /** Whether workers write search attributes, which are never encrypted. Default: true, unless encryption is on. */
   searchAttributes?: boolean;
 }

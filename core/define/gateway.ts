@@ -7,13 +7,13 @@ import type { MaybePromise } from "./tool.ts";
 export interface GatewayConfig {
   /** The agents that are served. Without `auth`, the default is all of the config's. */
   agents?: readonly string[];
-  /** Without it, only this machine is served, as one user who may do everything. */
+  /** How users are authenticated. Without it, only this machine is served, as one user who may do everything. */
   auth?: JwtAuth | readonly JwtAuth[] | Authenticate;
   /** Who sees and answers the approvals of other users' conversations, in their own tenant. Default: nobody. */
   isApprover?: (user: GatewayUser) => MaybePromise<boolean>;
   /** Who settles unknown outcomes and supplies outside results, in their own tenant. Default: nobody. */
   isOperator?: (user: GatewayUser) => MaybePromise<boolean>;
-  /** Asked for a conversation's owner and for approvers. Default: an approver who is not the owner. */
+  /** Whether the owner or an approver may answer this approval. Default: only an approver who is not the owner. */
   mayApprove?: (context: ApprovalContext) => MaybePromise<boolean>;
   /** Who is shown error texts, reasoning, model names, hooks' calls and `temporalUi`. Default: nobody, with `auth`. */
   showInternals?: boolean | ((user: GatewayUser) => MaybePromise<boolean>);
@@ -28,15 +28,15 @@ export interface GatewayConfig {
 export interface JwtAuth {
   /** Exactly as in the tokens' `iss`. Auth0's ends in a slash. */
   issuer: string;
-  /** One of them must be in `aud`. */
+  /** A token's `aud` must hold one of these. */
   audience?: string | readonly string[];
   /** In place of `audience`, for Cognito's access tokens: `client_id` must be one of them, and `token_use` be `access`. */
   clientId?: string | readonly string[];
-  /** Default: `.well-known/jwks.json` under the issuer. */
+  /** Where the issuer's public keys are. Default: `.well-known/jwks.json` under the issuer. */
   jwksUrl?: string;
   /** The least time between two fetches of the keys for a token whose key is unknown. Default `"30s"`. */
   jwksCooldown?: Duration;
-  /** Default `["RS256"]`. */
+  /** The signature algorithms that are accepted. Default `["RS256"]`. */
   algorithms?: readonly (typeof ALGORITHMS)[number][];
   /** The claim that names the user's tenant, such as `org_id`. A token without it is refused. */
   tenantClaim?: string;
@@ -44,7 +44,7 @@ export interface JwtAuth {
   actorPrefix?: string;
   /** The claims that tools get as `actor.claims`. Default: none. */
   claims?: readonly string[];
-  /** Whether the token goes on, sealed, to MCP servers with `auth: "actor"`. Default true. */
+  /** Whether the user's token is passed, encrypted, to MCP servers with `auth: "actor"`. Default true. */
   forwardToken?: boolean;
 }
 
@@ -55,12 +55,12 @@ export interface Identity {
   id: string;
   /** The tenant that the user acts in. Their roles hold in that one only. */
   tenant?: string;
-  /** Any fixed name for whoever gives out these ids. Set it where gateways with different users share workers. */
+  /** A fixed name for the system that gives out these ids. Set it where gateways with different users share workers. */
   issuer?: string;
   claims?: { [name: string]: Json };
-  /** The bearer for MCP servers with `auth: "actor"`. */
+  /** The bearer token for MCP servers with `auth: "actor"`. */
   token?: string;
-  /** Streams end then. */
+  /** When the login expires. The user's open streams end at that time. */
   expiresAt?: Date;
 }
 
@@ -68,7 +68,7 @@ export interface GatewayUser {
   /** The actor's id. */
   id: string;
   tenant?: string | undefined;
-  /** All that were verified. */
+  /** All of the user's verified claims. */
   claims: { [name: string]: Json };
 }
 
@@ -84,23 +84,23 @@ export interface ApprovalContext {
 }
 
 export interface GatewayLimits {
-  /** Default 1,048,576. */
+  /** The largest request body. Default 1,048,576. */
   bodyBytes?: number;
   /** For each user. Default 300. */
   requestsPerMinute?: number;
   /** For each user. Default 30. */
   messagesPerMinute?: number;
-  /** Default 16. */
+  /** Event streams that one user may have open. Default 16. */
   streamsPerUser?: number;
-  /** Default 1,000. */
+  /** Event streams that all users together may have open. Default 1,000. */
   streams?: number;
   /** A quiet stream gets a comment this often. Default `"15s"`. */
   keepAlive?: Duration;
-  /** A reader who takes nothing for this long is dropped. Default `"60s"`. */
+  /** A stream whose client reads nothing for this long is closed. Default `"60s"`. */
   stall?: Duration;
 }
 
-/** No HMAC: a key set is public. */
+/** HMAC is left out: a key set is public, so anyone could sign with it. */
 export const ALGORITHMS = [
   "RS256",
   "RS384",

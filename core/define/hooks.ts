@@ -10,16 +10,16 @@ export type HookName = (typeof HOOKS)[number];
 
 export const HOOK_LIMITS = {
   calls: 16,
-  /** The arguments and results of all of its calls, which each of its activities is given. */
+  /** For the arguments and results of all of a hook's calls together, since each of its activities is given them. */
   bytes: 256 * 1024,
   /** What `beforeTurn` returns. */
   notesBytes: 32 * 1024,
-  /** Of each run of the function. */
+  /** `attempts` and `timeoutMs` apply to each run of the hook's function. */
   attempts: 3,
   timeoutMs: 60_000,
 } as const;
 
-/** A hook's function runs again from its start after each of its calls, and after a crash. Its calls never do. */
+/** A hook's function runs again from its start after each `call`, and after a crash. The calls are not repeated. */
 export interface HookContext extends TurnContext {
   /** The id of the message that started the turn. */
   turn: string;
@@ -33,7 +33,7 @@ export interface HookContext extends TurnContext {
 }
 
 export interface HookCallOptions {
-  /** Identifies a call whose arguments may differ when the function runs again. The first arguments stand. */
+  /** Names a call whose arguments may differ when the hook runs again. The first run's arguments are used. */
   key?: string;
 }
 

@@ -19,10 +19,10 @@ export interface McpStdioServer extends McpOptions {
   /** The program. It is not run through a shell. */
   command: string;
   args?: readonly string[];
-  /** Added to HOME, LOGNAME, PATH, SHELL, TERM and USER, which are all that it inherits. */
+  /** Variables for the program. It inherits only HOME, LOGNAME, PATH, SHELL, TERM and USER. */
   env?: { readonly [name: string]: string };
   cwd?: string;
-  /** A token travels over HTTP only. */
+  /** Only an HTTP server can be sent the actor's token. */
   auth?: never;
 }
 
@@ -31,7 +31,7 @@ export interface McpOptions {
   required?: boolean;
   /** Tools that the model is not told of and cannot call. Hooks can. */
   hide?: readonly string[];
-  /** Hides every other tool. */
+  /** The only tools that the model is told of. The others are hidden, as with `hide`. */
   only?: readonly string[];
   /** Arguments that come from the actor, in every tool that has them. The model neither sees nor sets them. */
   inject?: Inject;
@@ -39,15 +39,15 @@ export interface McpOptions {
   defaults?: Pick<McpToolOptions, (typeof SERVER_WIDE)[number]>;
   /** Options for single tools, by the server's own names. They win over `defaults` and the server's hints. */
   tools?: { readonly [name: string]: McpToolOptions };
-  /** How a request for the user's input is answered: with a no, or with the form's own defaults. Default `"decline"`. */
+  /** When the server asks the user for input, decline (the default) or answer with the form's default values. */
   elicitation?: "decline" | "defaults";
-  /** For connecting and listing every page of tools. Default `"10s"`. */
+  /** The time limit for connecting and listing all of the server's tools. Default `"10s"`. */
   listTimeout?: Duration;
-  /** How long a worker keeps an actor's list. Default `"1m"`. */
+  /** How long a worker caches an actor's list of tools. Default `"1m"`. */
   listCache?: Duration;
   /** All actors use one connection, and so share whatever the server keeps for it. By default each has its own. */
   shared?: boolean;
-  /** On each worker. Default: 100 over HTTP, and 8 processes over stdio. */
+  /** The most connections that each worker keeps open. Default: 100 over HTTP, and 8 processes over stdio. */
   maxConnections?: number;
   /** An unused connection is closed after this long. Default `"5m"`. */
   idleTimeout?: Duration;

@@ -16,19 +16,19 @@ export interface Model<Options extends ModelOptions = ModelOptions> {
 export interface ModelOptions {
   /** `"prompt"` describes tools in the system prompt, for models with no tool calling. Default `"auto"`. */
   toolCalling?: "auto" | "native" | "prompt";
-  /** In tokens. The default comes from the model's profile. */
+  /** The size of the model's context window, in tokens. The default comes from the model's profile. */
   contextWindow?: number;
   /** The longest reply, in tokens. */
   maxTokens?: number;
   /** Not sent unless set, since some models refuse it. */
   temperature?: number;
-  /** For each attempt. Default `"10m"`. */
+  /** The time limit for each attempt. Default `"10m"`. */
   timeout?: Duration;
   /** An attempt fails once the provider has been silent for this long. Default `"60s"`. */
   idleTimeout?: Duration;
   /**
-   * Unset, a turn waits out throttling, 5xx and lost connections for an hour. Set, the turn gives up on this model
-   * after `attempts`: by default 6, waiting 1 s, then twice as long each time, up to 30 s.
+   * Without this, a turn retries throttling, 5xx and lost connections for an hour. With it, the turn gives up on this
+   * model after `attempts`: by default 6, waiting 1 s, then twice as long each time, up to 30 s.
    */
   retry?: RetryOptions;
   price?: Price;
@@ -94,9 +94,9 @@ export interface ReasoningPart {
 
 export interface CallPart {
   type: "call";
-  /** Ours: unique in the conversation, and matches `[a-z0-9_]{1,32}`. */
+  /** Outlast's id for the call. It is unique in the conversation, and matches `[a-z0-9_]{1,32}`. */
   id: string;
-  /** As the model wrote it, so it may be no tool's name, and one that the provider would refuse. */
+  /** The name as the model wrote it. There may be no such tool, and the provider may refuse the name. */
   tool: string;
   input: JsonObject;
   /** The provider's own id, which may repeat or be illegal elsewhere. */
@@ -132,11 +132,11 @@ export interface Generation {
   usage: Usage;
   /** A guardrail masked some of the text. */
   masked?: boolean;
-  /** The reply cannot stand as an answer, for example a call written as plain text. The model is told this. */
+  /** Why the reply is not a usable answer, such as a call written as plain text. The model is told this. */
   correction?: string;
   /** Each becomes a `warning` event, once in a conversation. */
   warnings?: string[];
-  /** Set by Outlast: the plainer forms that this reply's request needed, and that the conversation keeps to. */
+  /** Set by Outlast: how the request was simplified for the provider to accept it. Later requests do the same. */
   fallbacks?: string[];
 }
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { JsonObject } from "../base/json.ts";
-import { httpUrlOption, modelIdOption, modelOptionsShape, requestFieldsOption } from "../checks/model.ts";
+import { jsonObject } from "../checks/input-schemas.ts";
+import { httpUrlOption, modelIdOption, modelOptionsShape } from "../checks/model.ts";
 import { checkOptions, optionsObject } from "../checks/options.ts";
 import type { Model, ModelOptions } from "./model.ts";
 
@@ -25,7 +26,7 @@ export interface OpenAICompatibleOptions extends ModelOptions {
 
 /** What a server and its model accept. */
 export interface OpenAIProfile {
-  /** Has tool calling. Without it, `toolCalling: "auto"` prompts. */
+  /** Has native tool calling. Without it, `toolCalling: "auto"` describes the tools in the system prompt. */
   tools: boolean;
   maxTokensField: "max_tokens" | "max_completion_tokens";
   /** Takes a `tool_choice` that forces a call. */
@@ -48,7 +49,7 @@ export interface OpenAIProfile {
   emptyContent: boolean;
   /** Which assistant messages carry plain reasoning back: those with calls, or all of them. */
   reasoningReplay: "calls" | "all";
-  /** What becomes of `reasoning_effort` in a request with tools. */
+  /** In a request with tools, whether `reasoning_effort` is kept, set to `"none"` or left out. */
   effortWithTools: "kept" | "none" | "unset";
 }
 
@@ -80,7 +81,7 @@ const openaiOptions = optionsObject({
   })
     .partial()
     .optional(),
-  requestFields: requestFieldsOption
+  requestFields: jsonObject
     .refine((fields) => !OWN_FIELDS.some((name) => name in fields), `Outlast itself sets ${OWN_FIELDS.join(", ")}`)
     .optional(),
 });

@@ -17,15 +17,15 @@ export interface ScheduleOptions<AgentName extends string = string> {
   actor?: Actor | undefined;
   /** Each run starts up to this much later, at random. */
   jitter?: Duration | undefined;
-  /** While a run is under way, the next is dropped, waits for it, or cancels it. Default `"skip"`. */
+  /** If the last run is still going: skip the new one (the default), queue it, or cancel the old one (`"replace"`). */
   overlap?: Overlap | undefined;
-  /** A time that passed while Temporal was down is still run, if it is no older than this. Default `"1h"`. */
+  /** A run that was missed while Temporal was down still starts, if it is no later than this. Default `"1h"`. */
   catchUp?: Duration | undefined;
   /** A turn that takes longer is stopped, and its run fails. Default `"6h"`. */
   deadline?: Duration | undefined;
   /** How many earlier runs' answers a run is told of. Default 5. */
   memory?: number | undefined;
-  /** For `onResult`. Default: 10 attempts, 1 s apart at first and twice as long each time. */
+  /** How `onResult` is retried. Default: 10 attempts, waiting 1 s, then twice as long each time. */
   resultRetry?: RetryOptions | undefined;
 }
 
@@ -39,12 +39,12 @@ export interface Schedule extends ScheduleOptions {
 
 /** What a scheduled run knows of itself. Times are in ISO 8601. */
 export interface ScheduledRun {
-  /** The schedule's. */
+  /** The schedule's name. */
   name: string;
-  /** The time that it is for. Jitter, an outage or a backfill makes it start later. */
+  /** The time that the run was due. Jitter, an outage or a backfill makes it start later. */
   scheduledAt: string;
   timeZone: string;
-  /** Oldest first. */
+  /** The schedule's most recent runs, oldest first. */
   earlier: RunSummary[];
 }
 
@@ -56,7 +56,7 @@ export interface RunSummary {
   error?: { reason: TurnErrorReason | "undelivered"; message: string };
 }
 
-/** It has `answer` or `error`. */
+/** How a scheduled run ended. It has either `answer` or `error`. */
 export type RunResult<Output = unknown> = { schedule: string; scheduledAt: string; steps: number; usage: Usage } & (
   | { answer: { text: string; output: Output }; error?: undefined }
   | { answer?: undefined; error: Pick<TurnFailure, "reason" | "message"> }
@@ -67,7 +67,7 @@ export interface ResultContext {
   workflowId: string;
   /** The same for every attempt to deliver this result, and different for every other. */
   idempotencyKey: string;
-  /** From 1. */
+  /** The number of this attempt, from 1. */
   attempt: number;
   signal: AbortSignal;
 }

@@ -22,7 +22,7 @@ export interface Actor {
   id: string;
   /** The customer or organisation that the user acts in. The same id in another tenant is another actor. */
   tenant?: string | undefined;
-  /** Who vouches for the id. The gateway sets it to a token's `iss`, since two issuers may give out the same id. */
+  /** Who gave out the id. The gateway sets it to a token's `iss`, since two issuers may give out the same id. */
   issuer?: string | undefined;
   claims?: { [name: string]: Json };
 }
@@ -34,11 +34,11 @@ export interface ToolContext {
   signal: AbortSignal;
   /** The same for every attempt of this call. For an `idempotent` tool, also for each call that is the same effect. */
   idempotencyKey: string;
-  /** From 1. */
+  /** The number of this attempt, from 1. */
   attempt: number;
   callId: string;
   workflowId: string;
-  /** Tells followers how the call is going. */
+  /** Sends a `call_progress` event to the clients that follow the conversation. */
   progress(text: string): void;
   /** Saves up to 16 KB for the next attempt, which finds it in `lastCheckpoint`. It resolves once Temporal has it. */
   checkpoint(state: Json): Promise<void>;
@@ -58,66 +58,68 @@ export type Reconciled<Result> = { happened: true; result?: Result } | { happene
 export interface RateLimit {
   calls: number;
   per: Duration;
-  /** `"actor"` counts each actor apart. Default `"tool"`. */
+  /** `"actor"` gives each actor a limit of their own. Default `"tool"`: one limit for everyone. */
   scope?: "tool" | "actor";
 }
 
 export interface ToolOptions<Input extends Schema, Result> {
   description: string;
   input: Input;
-  /** Results that do not match are errors. */
+  /** A schema for the result. A result that does not match it is an error. */
   output?: Schema;
+  /** Whether the tool only reads, is safe to repeat, or must never run twice. */
   effect: Effect;
   /**
    * Calls with the same key are one effect, in any conversation of the namespace. Without it, calls are one effect if
    * their arguments are equal and they serve the same user message.
    */
   key?: (input: ToolInput<Input>, context: KeyContext) => MaybePromise<string>;
-  /** For `once` tools: how long a key is held after its effect. Default `"90d"`. */
+  /** For `once` tools: how long a key blocks a repeat after its call took effect. Default `"90d"`. */
   keyFor?: Duration;
-  /** Equal calls are separate effects, like throws of a die. */
+  /** Lets calls with equal arguments each take effect, like throws of a die. */
   repeatable?: boolean;
-  /** For each attempt. Default `"60s"`. */
+  /** The time limit for each attempt. Default `"60s"`. */
   timeout?: Duration;
-  /** How long a silent worker counts as alive. Raise it for a tool that blocks the event loop. Default `"10s"`. */
+  /** How long a call may miss heartbeats. Raise it for a tool that blocks the event loop. Default `"10s"`. */
   heartbeatTimeout?: Duration;
   /** Default: 3 attempts, waiting 1 s, then twice as long each time, up to 30 s. */
   retry?: RetryOptions;
-  /** Default: the agent's. */
+  /** Whether small mistakes in the arguments are repaired (`"lenient"`) or refused. Default: the agent's setting. */
   validation?: Validation;
-  /** The model is not told of it and cannot call it. */
+  /** The model is not told of this tool and cannot call it. Hooks can. */
   hidden?: boolean;
-  /** Return a reason, or `false`, to refuse the call. Throwing refuses it too. */
+  /** Runs before each call. Return a reason or `false`, or throw, to refuse the call. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a check that only throws returns void.
   check?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<string | boolean | undefined | void>;
   rateLimit?: RateLimit;
+  /** Makes a call wait until a person approves or denies it. */
   needsApproval?: boolean | ((input: ToolInput<Input>, context: ToolContext) => MaybePromise<boolean>);
   /** How long this tool's requests wait for an answer. Default: the agent's. */
   requestTimeout?: Duration;
-  /** For `read` tools. Each actor has its own entries unless `shared`. */
+  /** For `read` tools: reuses the result of an equal call for this long. Each actor has their own, unless `shared`. */
   cache?: Duration | { ttl: Duration; shared?: boolean };
-  /** For quick `read` tools: the first attempt is a local activity, with 1 s before an ordinary one takes over. */
+  /** For quick `read` tools: tries a local activity first. After 1 s, an ordinary activity takes over. */
   inline?: boolean;
   /** For `once` tools: finds out whether a call with a lost outcome took effect. It must not repeat the call. */
   reconcile?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Reconciled<NoInfer<Result>>>;
   /** For `once` tools: `"hold"` waits for an operator to settle an unknown outcome. Default `"report"`. */
   onUnknown?: "report" | "hold";
-  /** Answers once the attempts have run out. */
+  /** The result to use when every attempt has failed. */
   fallback?: Json | ((input: ToolInput<Input>, context: ToolContext & { error: string }) => unknown);
-  /** What the model reads in place of the result. The caller can still get the whole. */
+  /** Returns what the model reads in place of the result. The caller can still get the whole result. */
   toModel?: (result: NoInfer<Result>) => unknown;
-  /** Longer results are cut. Default 32,768. */
+  /** The model reads at most this many bytes of a result. Default 32,768. */
   maxResultBytes?: number;
   /** Once a call has run for this long, the conversation goes on without it, and gets its result later. */
   background?: { after: Duration };
-  /** Its calls, checks included, run only on workers with this `toolQueue`. */
+  /** Runs this tool's calls and checks only on workers whose `toolQueue` has this name. */
   taskQueue?: string;
   /** How long a call waits for one of those workers before it fails as unavailable. Default `"1m"`. */
   queueTimeout?: Duration;
 }
 
 export interface Tool<Input extends Schema = Schema, Result = unknown> extends ToolOptions<Input, Result> {
-  /** Without it, a call waits as a request until `resolve` gives its result. */
+  /** Does the work. Without it, a call waits as a request until a client gives its result with `resolve`. */
   run?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Result>;
 }
 
@@ -140,7 +142,7 @@ export type JsonSchema = { readonly [keyword: string]: unknown };
 /** A zod schema, or a plain JSON Schema. */
 export type Schema = z.ZodType | JsonSchema;
 
-/** What a schema lets through. A plain JSON Schema carries no type, so it gives `Untyped`. */
+/** The type that a schema parses to. A plain JSON Schema carries no type, so it gives `Untyped`. */
 export type Parsed<S, Untyped = unknown> = S extends z.ZodType ? z.output<S> : Untyped;
 
 /** What a schema takes, before its defaults and transforms. */

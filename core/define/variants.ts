@@ -2,7 +2,7 @@ import { hashText } from "../base/hash.ts";
 import { type Agent, modelsOf } from "./agent.ts";
 import type { Model } from "./model.ts";
 
-/** The agent as it is written, beside its variants. It takes the share that they leave. */
+/** The variant name of the agent as it is written. It gets the conversations that no other variant takes. */
 export const BASE = "base";
 
 export interface Variant {

@@ -10,7 +10,7 @@ export interface Answer<Output = unknown, Call = UncheckedCall> {
   /** The validated value, if the agent has an `output` schema. */
   output: Output;
   calls: Call[];
-  /** Model calls that were answered. */
+  /** How many times the model replied in this turn. */
   steps: number;
   usage: Usage;
   /** A guardrail masked some of the text. */
@@ -48,7 +48,7 @@ export type AnswerOf<A> =
     ? Answer<Output extends undefined ? undefined : Parsed<Output>, CallOf<A extends { mcp: object } ? ToolSet : Tools>>
     : Answer;
 
-/** What a turn has come to, from its entries. */
+/** A turn's answer so far, from its journal entries. */
 export function answerOf(entries: readonly Entry[]): Answer {
   const replies = entriesOf(entries, "reply");
   const outcomes = new Map(entriesOf(entries, "outcome").map((outcome) => [outcome.callId, outcome]));

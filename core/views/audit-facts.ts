@@ -10,19 +10,19 @@ const LONGEST_TEXT = 2000;
 type Audited = EntryOf<"outcome" | "result" | "hook_call" | "late_outcome" | "decision">;
 type Body = Omit<AuditFact, "id" | "at" | "turn">;
 
-/** The audit trail of the entries past the mark. The earlier ones supply each call's arguments and approver. */
+/** Audit records for the entries past `after`. The earlier entries supply each call's arguments and approver. */
 export function factsOf(entries: readonly Entry[], { scope, origin, after }: Unaudited): AuditFact[] {
   const due = entries.filter((entry): entry is Audited => entry.seq > after && isAudited(entry, scope));
-  const past = pastOf(due.length > 0 ? entries : []);
+  const lookups = lookupsOf(due.length > 0 ? entries : []);
   return due.map((entry) => ({
     id: hashOf(origin, entry.hash),
     at: new Date(entry.at).toISOString(),
     turn: entry.turn,
-    ...bodyOf(entry, past),
+    ...bodyOf(entry, lookups),
   }));
 }
 
-/** A sub-agent's decisions are in every journal up to the top, and are recorded there, where they are made. */
+/** A decision on a sub-agent's request is in each ancestor's journal too. Only the root conversation audits it. */
 export function isAudited({ type }: Entry, { root }: Unaudited["scope"]): boolean {
   if (type === "decision") return root === undefined;
   return type === "outcome" || type === "result" || type === "hook_call" || type === "late_outcome";
@@ -32,7 +32,7 @@ export function approverOf({ by, requestId }: Decision): Pick<AuditFact, "approv
   return { approver: clip(by, LONGEST_TEXT), requestId };
 }
 
-interface Past {
+interface Lookups {
   calls: Map<string, Call>;
   requests: Map<string, Request>;
   /** By call id. */
@@ -40,7 +40,7 @@ interface Past {
   decisions: Map<string, Decision>;
 }
 
-function pastOf(entries: readonly Entry[]): Past {
+function lookupsOf(entries: readonly Entry[]): Lookups {
   const calls = entriesOf(entries, "reply").flatMap(callsOf);
   const requests = entriesOf(entries, "request").map(({ request }) => request);
   const approvals = requests.filter(({ kind, agent }) => kind === "approval" && !agent);
@@ -52,22 +52,22 @@ function pastOf(entries: readonly Entry[]): Past {
   };
 }
 
-function bodyOf(entry: Audited, past: Past): Body {
+function bodyOf(entry: Audited, lookups: Lookups): Body {
   switch (entry.type) {
     case "decision":
-      return decisionOf(entry.decision, past.requests.get(entry.decision.requestId));
+      return decisionOf(entry.decision, lookups.requests.get(entry.decision.requestId));
     case "late_outcome":
-      return lateFactOf(entry, callOf(entry, past));
+      return lateFactOf(entry, callOf(entry, lookups));
     case "hook_call": {
       const { callId, tool, hook, input, mended } = entry;
       return { kind: "call", callId, tool, hook, input: mended ?? input, ...endOf(entry) };
     }
     default:
-      return { kind: entry.status === "running" ? "background" : "call", ...callOf(entry, past), ...endOf(entry) };
+      return { kind: entry.status === "running" ? "background" : "call", ...callOf(entry, lookups), ...endOf(entry) };
   }
 }
 
-/** `call` is what else is known of the call. */
+/** The record of an outcome that came late. `call` has the call's arguments and approver, if they are known. */
 export function lateFactOf({ callId, tool, error, decision }: LateOutcome, call: Partial<Body>): Body {
   if (decision) return decisionOf(decision, { callId, tool, input: call.input });
   return { kind: "late", callId, tool, ...call, status: error ? "error" : "ok", error: error?.kind };
@@ -75,7 +75,7 @@ export function lateFactOf({ callId, tool, error, decision }: LateOutcome, call:
 
 function callOf(
   { callId, tool, input }: Pick<EntryOf<"outcome">, "callId" | "tool" | "input">,
-  { calls, approvals, decisions }: Past,
+  { calls, approvals, decisions }: Lookups,
 ): Partial<Body> {
   const [call, request] = [calls.get(callId), approvals.get(callId)];
   const decision = request && decisions.get(request.id);

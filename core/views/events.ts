@@ -5,7 +5,7 @@ import type { Decision, Request } from "../journal/request.ts";
 import type { TurnErrorReason } from "../journal/turn-error.ts";
 import type { Usage } from "../journal/usage.ts";
 
-/** May gain members. `turn` is the id of the message that started the turn. */
+/** Later releases may add event types. `turn` is the id of the message that started the turn. */
 export type ConversationEvent = DurableEvent | LiveEvent;
 
 /** An event that the journal holds. Pass its `cursor` as `after` to go on from it. */
@@ -15,7 +15,7 @@ export type DurableEvent = EventBody & { turn: string; cursor: string; at: strin
 export type LiveEvent = { turn: string; cursor?: undefined } & (
   | { type: "text_delta"; step: number; text: string }
   | { type: "reasoning_delta"; step: number; text: string }
-  /** Withdraws the text and reasoning since the last `model_replied`. */
+  /** Discard the text and reasoning that were streamed since the last `model_replied`. */
   | { type: "text_reset"; step: number }
   | { type: "call_progress"; callId: string; tool: string; text: string }
   /** `attempt` has failed, and another follows. */
@@ -34,7 +34,7 @@ type EventBody =
       messageId: string;
       text: string;
       attachments: AttachmentInfo[];
-      /** The text is Outlast's own, since a background call's result started the turn. */
+      /** Outlast wrote the text, since a background call's result started the turn. */
       automatic?: true;
     }
   | {
@@ -64,7 +64,7 @@ type EventBody =
   | { type: "compacted"; method: "summarize" | "window"; summary?: string }
   /** A turn that had failed goes on, and will end once more. */
   | { type: "turn_retried" }
-  /** After a retry, `steps` and `usage` count from there, so all ends add up to what was spent. */
+  /** After a retry, `steps` and `usage` count from the retry, so the sum over all these events is the total. */
   | { type: "turn_ended"; steps: number; usage: Usage; error?: { reason: TurnErrorReason; message: string } }
   /** Entries are missing here: their run has passed Temporal's retention, and no storage kept them. */
   | { type: "gap"; entries: number };

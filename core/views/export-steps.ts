@@ -6,12 +6,12 @@ import type { AgentSpec } from "../journal/spec.ts";
 import type { ConversationExport } from "../wire/export.ts";
 import { attachmentsToSend, buildPrompt } from "./prompt.ts";
 
-/** One reply of the model, with what it answered. */
+/** One reply of the model, with the input that it was given. */
 export interface RecordedStep {
   /** Counts the export's steps from 1, across turns. `reply.step` counts within the turn. */
   number: number;
   reply: EntryOf<"reply">;
-  /** Unset if a gap took part of it. */
+  /** Unset if part of the input is missing from the export. */
   input: StepInput | undefined;
 }
 
@@ -20,7 +20,7 @@ export interface StepInput {
   spec: AgentSpec;
   /** The entries that the prompt is built from. */
   context: Entry[];
-  /** What the model was asked. With another `spec`, what that agent's model would have been. */
+  /** The prompt that the model was sent. Pass another `spec` for the prompt that it would have given. */
   prompt(spec?: AgentSpec): Prompt;
   /** The names of attachments that the model was sent and the export lacks. The prompt has a note in their place. */
   missingFiles(): string[];
@@ -32,7 +32,7 @@ export function* recordedSteps(exported: ConversationExport): Generator<Recorded
   const newestAgent = lastOf(entries, "agent");
   let [context, next] = [[] as Entry[], 0];
   for (const [index, reply] of entriesOf(entries, "reply").entries()) {
-    // What was written while the model answered, it did not read.
+    // The model did not read the entries that were written while it answered.
     for (let entry = entries[next]; entry && entry.seq <= reply.read; entry = entries[++next]) {
       context = extendContext(context, entry);
     }
@@ -72,7 +72,7 @@ function inputOf(context: Entry[], { exported, reply, spec: recorded }: Place & 
   };
 }
 
-/** The newest agent is always exported, so no gap can hold one after it. */
+/** Whether no gap hides part of a step's input. The newest agent entry is always exported, so it is in no gap. */
 function isWhole(
   context: readonly Entry[],
   { exported, reply, agent, isNewest }: Place & { agent: Entry; isNewest: boolean },

@@ -17,7 +17,7 @@ import { type Refused, refusedIn } from "./refused.ts";
 
 type UserPart = ResultPart | TextPart | FilePart;
 
-/** The files that a request has room for. Any other attachment is mentioned by name. */
+/** The attachments that fit in a model request. Any other is mentioned by name. */
 export type Files = ReadonlyMap<StoredAttachment, FilePart>;
 
 /** What the model reads of a context. Whatever the entries hold, the result keeps the rules that Prompt states. */
@@ -167,7 +167,7 @@ function timeOf(entry: EntryOf<"message" | "time">, epochMs: number): TextPart {
   return part;
 }
 
-/** Outlast's own words go in brackets, in a block of their own. */
+/** Text that Outlast adds to a user message. It goes in brackets, in a block of its own. */
 function aside(text: string): TextPart {
   return { type: "text", text: `[${text}]`, aside: true };
 }

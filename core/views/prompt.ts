@@ -40,7 +40,7 @@ export function attachmentsToSend(context: readonly Entry[]): StoredAttachment[]
     });
 }
 
-/** A choice holds until the turn has made a valid call that meets it, and only if the turn offers such a tool. */
+/** `toolChoice` applies until the turn has made a valid call that meets it, and only if the turn has such a tool. */
 function toolChoiceOf({ toolChoice, tools }: AgentSpec, context: readonly Entry[], task: Step): Prompt["toolChoice"] {
   if (toolChoice === "auto") return "auto";
   const meets = (tool: string): boolean =>
@@ -49,7 +49,7 @@ function toolChoiceOf({ toolChoice, tools }: AgentSpec, context: readonly Entry[
   const isMet = (entry: Entry): boolean =>
     entry.type === "outcome"
       ? entry.status !== "invalid" && meets(entry.tool)
-      : // A cut that had to keep the turn's message went into the turn, and may have taken the call.
+      : // A compaction that had to keep the turn's message reached into the turn, and may have removed the call.
         entry.type === "compaction" && entry.keep.includes(request?.seq ?? 0);
   const holds = task.step === 1 || !context.some((entry) => entry.turn === task.turn && isMet(entry));
   return holds && tools.some(({ name }) => meets(name)) ? toolChoice : "auto";

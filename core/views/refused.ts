@@ -2,15 +2,15 @@ import { type Entry, entriesOf, type Suspect } from "../journal/entries.ts";
 
 /** The entries that later requests leave out, since what a provider refused once would fail every later turn. */
 export interface Refused {
-  /** Of turns that a guardrail blocked. Only the shape of their calls stays. */
+  /** Entries of turns that a guardrail blocked. Their calls are still sent, without arguments or results. */
   blocked: ReadonlySet<Entry>;
   /** Messages and results that no reply followed, when the turn after theirs was refused too. */
   unread: ReadonlySet<Entry>;
-  /** Entries whose attachments go. */
+  /** Entries whose attachments are left out. */
   files: ReadonlySet<Entry>;
 }
 
-/** A provider does not say what it refused, so each refusal in a row takes more of what may be the cause. */
+/** A provider does not say which part it refused, so each refusal in a row leaves out more of the possible causes. */
 export function refusedIn(context: readonly Entry[]): Refused {
   const ends = entriesOf(context, "turn_end");
   const retries = entriesOf(context, "turn_retry");

@@ -4,7 +4,7 @@ import { REQUEST_KINDS, type Request } from "../journal/request.ts";
 import type { Usage } from "../journal/usage.ts";
 import type { CallItem, ItemBody, StepItem, Times } from "./timeline.ts";
 
-/** A headline and the lines under it. None has a line break, so no text can pass for another line. */
+/** A timeline item as text. No part has a line break, so text from a user or a model cannot forge a line. */
 export interface ItemText {
   head: string;
   lines: string[];
@@ -13,7 +13,7 @@ export interface ItemText {
 
 const SPEAKERS = { request: "user", steer: "user, steering", withdrawn: "user, withdrawn", outlast: "Outlast" };
 
-/** Each text and each value is cut to `length`. */
+/** Describes an item for an operator. Each text and each value in it is cut to `length`. */
 export function describeItem(item: ItemBody, length: number): ItemText {
   const text = (whole: string): string => oneLine(whole, length);
   switch (item.type) {
@@ -94,7 +94,7 @@ function describeCall(call: CallItem, length: number): ItemText {
   const head = [`${tool}: ${status} in ${elapsed(ms)}`, ...notes].filter(Boolean).join(", ");
   const retried = attempts > 1 || !error ? failures : [];
   return itemText(`${head} (${callId})`, error && "bad", [
-    ...mends.map((mend) => `mended: ${oneLine(mend, length)}`),
+    ...mends.map((repair) => `mended: ${oneLine(repair, length)}`),
     ...retried.map((failure) => `attempt ${failure.attempt} failed: ${oneLine(failure.error, length)}`),
     error ? `${error.kind}: ${oneLine(error.message, length)}` : `returned ${jsonLine(result ?? null, length)}`,
   ]);

@@ -15,7 +15,7 @@ export type ItemBody =
   | StepItem
   | ({ type: "model_retry"; retryAt: string } & ModelRetry)
   | CallItem
-  /** Without its arguments, which are the application's own business. */
+  /** A hook's arguments are left out, since they are private to the application. */
   | ({ type: "hook_call" } & Omit<HookCallReport, "input">)
   | ({ type: "late_outcome" } & Pick<LateOutcome, "callId" | "tool" | "result" | "error">)
   | { type: "request"; request: Request }
@@ -31,7 +31,7 @@ export interface StepItem extends Pick<Reply, "model" | "usage" | "stop" | "corr
   number: number;
   ms: number;
   attempts: number;
-  /** Its model is the agent's first, and no backup. */
+  /** The agent's first model wrote the reply, not a backup. */
   primary: boolean;
   text: string;
   calls: { callId: string; tool: string; input: Json }[];
@@ -51,7 +51,7 @@ export interface CallItem extends Ending {
   waitedMs: number;
 }
 
-/** What is left of `totalMs` went to hooks, compaction and waiting for a worker. */
+/** Where the time went. The rest of `totalMs` went to hooks, compaction and waiting for a worker. */
 export interface Times {
   totalMs: number;
   modelMs: number;
@@ -60,7 +60,7 @@ export interface Times {
 }
 
 export interface Totals {
-  /** Those that have ended. */
+  /** Turns that have ended. */
   turns: number;
   steps: number;
   calls: Partial<Record<CallStatus, number>>;
@@ -75,7 +75,7 @@ interface OpenCall extends Pick<Call, "tool" | "input"> {
   inBackground?: true;
 }
 
-/** Tells a journal as an operator reads it. Give it the entries in order. */
+/** Turns a journal into the items and totals that an operator reads. Give it the entries in order. */
 export class Timeline {
   readonly #calls = new Map<string, OpenCall>();
   readonly #requests = new Map<string, Request>();
@@ -90,7 +90,7 @@ export class Timeline {
     return body && { ...body, seq: entry.seq, turn: entry.turn, at: new Date(entry.at).toISOString() };
   }
 
-  /** Entries are missing here, so what was open may have ended. */
+  /** Call this at a gap in the entries. It forgets the open calls and requests, which may have ended in the gap. */
   skip(): void {
     this.#calls.clear();
     this.#requests.clear();
@@ -107,7 +107,7 @@ export class Timeline {
     return { turn: this.#turn !== undefined, calls, requests: [...this.#requests.values()] };
   }
 
-  /** Calls that run together count once. Time is a wait only while every call of the step waits. */
+  /** Accounts for the time up to `at`. Parallel calls count once, and as a wait only while all of them wait. */
   #advance(at: number): void {
     const ms = Math.max(0, at - (this.#now ?? at));
     this.#now = at;
@@ -168,7 +168,7 @@ export class Timeline {
         return { type: "compaction", method: entry.method };
       case "turn_retry":
         this.#turn = { usage: NO_USAGE, time: noTime() };
-        // Its failure was counted as its end, unless a gap took that.
+        // The turn was already counted when it failed, unless that entry fell in a gap.
         this.#totals.turns = Math.max(0, this.#totals.turns - 1);
         return { type: "turn_retry" };
       case "turn_end":
@@ -203,7 +203,7 @@ export class Timeline {
     return { type: "call", callId, tool, input, status, result, error, ms, waitedMs, ...how };
   }
 
-  /** A turn's own count also has its summaries and its sub-agents, so it replaces the sum of its steps. */
+  /** The usage at a turn's end includes summaries and sub-agents, so it replaces the sum of the turn's steps. */
   #end({ steps, usage, error, withdrawn }: EntryOf<"turn_end">): ItemBody | undefined {
     if (withdrawn) return undefined;
     const time = this.#turn?.time ?? noTime();

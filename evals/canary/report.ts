@@ -2,14 +2,13 @@ import { BASE } from "../../core/define/variants.ts";
 import { type Difference, independentDifference } from "../figures/differences.ts";
 import { type Estimate, estimate, sumTallies, type Tally } from "../figures/intervals.ts";
 import { directionOf, type Measure, mapValues, showSeconds } from "../figures/measure.ts";
-import type { Sample } from "./sample.ts";
-import type { Turn } from "./turns.ts";
-import type { UnreadConversation } from "./unread.ts";
+import type { UnreadConversation } from "./compare.ts";
+import type { Sample, Turn } from "./sample.ts";
 
 const VARIANTS_VERSION = 1;
 /** With fewer conversations on either side, costs and latencies are too skewed for their intervals to hold. */
 export const ENOUGH = 20;
-/** A rate's interval holds sooner, and a variant that fails outright should not have to wait. */
+/** A rate needs fewer, so a variant that fails outright is reported sooner. */
 const ENOUGH_FOR_A_RATE = 10;
 
 export interface VariantsReport {
@@ -19,7 +18,7 @@ export interface VariantsReport {
   from: string;
   /** The period has more conversations than were read. */
   sampled: boolean;
-  /** At most a tenth of each variant's sample. */
+  /** Conversations that could not be read. They are at most a tenth of each variant's sample. */
   unread: UnreadConversation[];
   /** The base, then the others by name. */
   variants: VariantReport[];
@@ -31,9 +30,9 @@ export interface VariantReport {
   turns: number;
   /** With 95% intervals. */
   figures: { [Name in VariantFigure]?: Estimate | undefined };
-  /** Less the base's, with 99% intervals, since five figures are five chances of a false alarm. */
+  /** Each figure minus the base's. The intervals are 99%, since five figures are five chances of a false alarm. */
   differences?: { [Name in VariantFigure]?: Difference | undefined };
-  /** Failures and invalid calls decide it. The base has none. */
+  /** Based on failed turns and invalid calls. The base has no verdict. */
   verdict?: "worse" | "better" | "no_clear_difference" | "too_few";
 }
 

@@ -22,7 +22,7 @@ export interface CaseTurn {
   time: number | undefined;
   /** In place of what `beforeTurn` would return. */
   notes: string | undefined;
-  /** The message's own, then the case's, then the file's. */
+  /** Canned results by scope: the message's own, then the case's, then the file's. */
   results: CannedResult[][];
   expect: Expectation | undefined;
 }

@@ -2,7 +2,7 @@ import { isJsonObject, type Json } from "../../core/base/json.ts";
 import type { Trial } from "../plan.ts";
 import { quote } from "../text.ts";
 import { fits, isMatcher, MATCHERS } from "../trials/match.ts";
-import type { OfferedTool } from "../trials/offer.ts";
+import type { OfferedTool } from "../trials/resolve.ts";
 import { type CallPattern, patternsOf } from "./case.ts";
 import { throwMistakes } from "./read.ts";
 
@@ -10,13 +10,15 @@ import { throwMistakes } from "./read.ts";
 export function checkAgainstTools(trials: readonly Trial[]): void {
   // A tool counts if any case is offered it, since one case may check that its actor is not.
   const tools = new Map<string, Map<string, OfferedTool>>();
-  for (const tool of trials.flatMap(({ offers }) => offers.flatMap((offer) => offer.tools))) {
+  for (const tool of trials.flatMap(({ resolved }) => resolved.flatMap((turn) => turn.tools))) {
     tools.set(tool.name, (tools.get(tool.name) ?? new Map()).set(tool.policy.fingerprint, tool));
   }
   const problemOf = ({ tool, input }: CallPattern): string | undefined => {
     const names = [...tools.keys()].join(", ") || "none";
     if (!tools.has(tool)) return `the model is offered no tool ${quote(tool)}. The tools are: ${names}.`;
-    const problems = [...(tools.get(tool)?.values() ?? [])].map(({ schema }) => input && misfit(input, schema, tool));
+    const problems = [...(tools.get(tool)?.values() ?? [])].map(
+      ({ schema }) => input && schemaMismatch(input, schema, tool),
+    );
     return problems.every(Boolean) ? problems[0] : undefined;
   };
   const patterns = new Set(trials.flatMap((trial) => patternsOf(trial.case)));
@@ -29,7 +31,7 @@ export function checkAgainstTools(trials: readonly Trial[]): void {
 }
 
 /** Looks only at plain `type`, `enum`, `properties` and `items`, so it lets through whatever it is unsure of. */
-function misfit(pattern: Json, schema: Json | undefined, path: string): string | undefined {
+function schemaMismatch(pattern: Json, schema: Json | undefined, path: string): string | undefined {
   if (!isJsonObject(schema) || isMatcher(pattern) || pattern === null) return undefined;
   const { type, enum: choices, properties, items } = schema;
   const kind = Array.isArray(pattern) ? "array" : typeof pattern;
@@ -47,9 +49,9 @@ function misfit(pattern: Json, schema: Json | undefined, path: string): string |
     (key) => schema[key],
   );
   const problems = Object.entries(pattern).map(([key, member]) => {
-    if (Array.isArray(pattern)) return schema.prefixItems ? undefined : misfit(member, items, `${path}.${key}`);
+    if (Array.isArray(pattern)) return schema.prefixItems ? undefined : schemaMismatch(member, items, `${path}.${key}`);
     if (!isJsonObject(properties)) return undefined;
-    if (Object.hasOwn(properties, key)) return misfit(member, properties[key], `${path}.${key}`);
+    if (Object.hasOwn(properties, key)) return schemaMismatch(member, properties[key], `${path}.${key}`);
     return isOpen
       ? undefined
       : `${path} has no ${quote(key)}. It has: ${Object.keys(properties).join(", ") || "nothing"}.`;

@@ -1,21 +1,21 @@
 import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { quote } from "../text.ts";
 import { patternProblem } from "../trials/match.ts";
-import type { Written } from "./source.ts";
+import type { SourceNode } from "./source.ts";
 
-export type Reader<T> = (written: Written) => T;
+export type Reader<T> = (node: SourceNode) => T;
 
 type Fields<Readers> = { [Key in keyof Readers]?: Readers[Key] extends Reader<infer T> ? T : never };
 
 /** Reads a map. It refuses a key that it has no reader for, since a misspelt expectation would never fail. */
 export function fields<Readers extends Record<string, Reader<unknown>>>(
-  written: Written,
+  node: SourceNode,
   what: string,
   readers: Readers,
 ): Fields<Readers> {
   const keys = Object.keys(readers).join(", ");
-  if (!(written.value instanceof Map)) throw written.mistake(`expected ${what}, with some of these keys: ${keys}.`);
-  const entries = [...written.value].map(([key, member]) => {
+  if (!(node.value instanceof Map)) throw node.mistake(`expected ${what}, with some of these keys: ${keys}.`);
+  const entries = [...node.value].map(([key, member]) => {
     if (Object.hasOwn(readers, key)) return [key, readers[key]?.(member)];
     throw member.mistake(`${what} has no key ${quote(key)}. Its keys are: ${keys}.`);
   });
@@ -24,60 +24,60 @@ export function fields<Readers extends Record<string, Reader<unknown>>>(
 
 /** A list, or one item without it. */
 export function listOf<T>(read: Reader<T>): Reader<T[]> {
-  return (written) => {
-    if (written.value === null) throw written.mistake("the value is missing. For an empty list, write [].");
-    return Array.isArray(written.value) ? written.value.map(read) : [read(written)];
+  return (node) => {
+    if (node.value === null) throw node.mistake("the value is missing. For an empty list, write [].");
+    return Array.isArray(node.value) ? node.value.map(read) : [read(node)];
   };
 }
 
-export const text: Reader<string> = (written) => {
-  const { value, spelling } = written;
+export const text: Reader<string> = (node) => {
+  const { value, spelling } = node;
   if (typeof value === "object" && value !== null) {
-    throw written.mistake(`expected text, and found ${quote(written.json, 60)}. If that is the text, quote it.`);
+    throw node.mistake(`expected text, and found ${quote(node.json, 60)}. If that is the text, quote it.`);
   }
   const read = value === null ? "" : (spelling ?? String(value));
-  if (!read.trim()) throw written.mistake("expected text, and found none.");
+  if (!read.trim()) throw node.mistake("expected text, and found none.");
   return read;
 };
 
-export const flag: Reader<boolean> = (written) => {
-  if (typeof written.value === "boolean") return written.value;
-  throw written.mistake(`expected true or false, and found ${quote(written.json, 60)}.`);
+export const flag: Reader<boolean> = (node) => {
+  if (typeof node.value === "boolean") return node.value;
+  throw node.mistake(`expected true or false, and found ${quote(node.json, 60)}.`);
 };
 
-export const count: Reader<number> = (written) => {
-  if (typeof written.value === "number" && Number.isInteger(written.value) && written.value > 0) return written.value;
-  throw written.mistake(`expected a whole number from 1, and found ${quote(written.json, 60)}.`);
+export const count: Reader<number> = (node) => {
+  if (typeof node.value === "number" && Number.isInteger(node.value) && node.value > 0) return node.value;
+  throw node.mistake(`expected a whole number from 1, and found ${quote(node.json, 60)}.`);
 };
 
-export const object: Reader<JsonObject> = (written) => {
-  const { json } = written;
+export const object: Reader<JsonObject> = (node) => {
+  const { json } = node;
   if (isJsonObject(json)) return json;
-  throw written.mistake(`expected a map, like { city: Tokyo }, and found ${quote(json, 60)}.`);
+  throw node.mistake(`expected a map, like { city: Tokyo }, and found ${quote(json, 60)}.`);
 };
 
-export const time: Reader<number> = (written) => {
-  const [, day, clock] = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d[:\d.]*(?:Z|[+-]\d\d:?\d\d))$/.exec(text(written)) ?? [];
+export const time: Reader<number> = (node) => {
+  const [, day, clock] = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d[:\d.]*(?:Z|[+-]\d\d:?\d\d))$/.exec(text(node)) ?? [];
   const ms = Date.parse(`${day}T${clock}`);
   if (!Number.isNaN(ms) && new Date(day as string).toISOString().startsWith(day as string)) return ms;
-  throw written.mistake(`expected a time with its offset, like 2026-03-08T09:00+09:00, and found ${text(written)}.`);
+  throw node.mistake(`expected a time with its offset, like 2026-03-08T09:00+09:00, and found ${text(node)}.`);
 };
 
 /** Checks the matchers in an expected value. */
 export function pattern<T>(read: Reader<T>): Reader<T> {
-  const check = (written: Written): void => {
-    const problem = patternProblem(written.json);
-    if (problem) throw written.mistake(problem);
-    if (typeof written.value === "object") for (const member of written.value?.values() ?? []) check(member);
+  const check = (node: SourceNode): void => {
+    const problem = patternProblem(node.json);
+    if (problem) throw node.mistake(problem);
+    if (typeof node.value === "object") for (const member of node.value?.values() ?? []) check(member);
   };
-  return (written) => {
-    check(written);
-    return read(written);
+  return (node) => {
+    check(node);
+    return read(node);
   };
 }
 
-export const regex: Reader<string> = (written) => {
-  const problem = patternProblem({ $matches: text(written) });
-  if (problem) throw written.mistake(problem);
-  return text(written);
+export const regex: Reader<string> = (node) => {
+  const problem = patternProblem({ $matches: text(node) });
+  if (problem) throw node.mistake(problem);
+  return text(node);
 };

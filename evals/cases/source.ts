@@ -18,12 +18,12 @@ import { quote } from "../text.ts";
  * A value from a case file, with its place. A bare scalar keeps its spelling too, since only the field that it stands
  * in can tell whether `12.50` is a number or a text.
  */
-export class Written {
+export class SourceNode {
   readonly where: string;
-  readonly value: string | number | boolean | null | Written[] | Map<string, Written>;
+  readonly value: string | number | boolean | null | SourceNode[] | Map<string, SourceNode>;
   readonly spelling: string | undefined;
 
-  constructor(where: string, value: Written["value"], spelling?: string) {
+  constructor(where: string, value: SourceNode["value"], spelling?: string) {
     this.where = where;
     this.value = value;
     this.spelling = spelling;
@@ -42,12 +42,12 @@ export class Written {
 
 const DECIMAL = /^-?(?:(?:0|[1-9]\d*)(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?$/;
 const COMMA = "Between { and }, a comma ends a value. Quote a text that holds one, and write 12,000 as 12000.";
-/** Pasted from a page, it looks like the space that YAML needs in an indent, or after a key or a dash. */
+/** A no-break space, often pasted from a web page, where YAML needs a space: in an indent, or after a key or a dash. */
 const FALSE_SPACE = /^ *(?:-|(?:- +)?[\w$]+:)?\u00a0/m;
 const RETYPE = "YAML takes a no-break space for text. Type an ordinary space in its place.";
 
 /** Each document of a YAML or JSON file, or each line of a JSON Lines file. */
-export function parseSource(file: string, text: string): Written[] {
+export function parseSource(file: string, text: string): SourceNode[] {
   if (!/\.(jsonl|ndjson)$/i.test(file)) return parseYaml(text, (line) => `${file}:${line}`);
   return text.split("\n").flatMap((line, index) => {
     const where = `${file}:${index + 1}`;
@@ -63,7 +63,7 @@ export function parseSource(file: string, text: string): Written[] {
   });
 }
 
-function parseYaml(text: string, placeOf: (line: number) => string): Written[] {
+function parseYaml(text: string, placeOf: (line: number) => string): SourceNode[] {
   const lineCounter = new LineCounter();
   const at = (offset = 0): string => placeOf(lineCounter.linePos(offset).line);
   // The core schema holds even under a %YAML 1.1 line, so `no` and dates are always text.
@@ -72,24 +72,24 @@ function parseYaml(text: string, placeOf: (line: number) => string): Written[] {
     visit(document, { Scalar: (_, node) => checkBare(node, text, at) });
     const [problem] = [...document.errors, ...document.warnings];
     if (problem) throw new ConfigError(`${at(problem.pos[0])}: ${problem.message}.${hintFor(problem, text)}`);
-    const anchored = new Map<string, Written>();
+    const anchored = new Map<string, SourceNode>();
 
-    const read = (node: unknown, where: string): Written => {
+    const read = (node: unknown, where: string): SourceNode => {
       if (isAlias(node)) {
         const known = anchored.get(node.source);
         if (known) return known;
         throw new ConfigError(`${where}: *${node.source} has no &${node.source} before it. If it is text, quote it.`);
       }
-      const written = isScalar(node) ? scalarOf(node, where) : new Written(where, membersOf(node, where));
+      const written = isScalar(node) ? scalarOf(node, where) : new SourceNode(where, membersOf(node, where));
       const { anchor } = (node ?? {}) as { anchor?: string };
       if (anchor) anchored.set(anchor, written);
       return written;
     };
     const start = (node: unknown): string => at((node as Scalar | null)?.range?.[0]);
-    const membersOf = (node: unknown, where: string): Written["value"] => {
+    const membersOf = (node: unknown, where: string): SourceNode["value"] => {
       if (isSeq(node)) return node.items.map((item) => read(item, start(item)));
       if (!isMap(node)) return null;
-      const members = node.items.map(({ key, value }): [string, Written] => {
+      const members = node.items.map(({ key, value }): [string, SourceNode] => {
         if (!isScalar(key)) throw new ConfigError(`${where}: a key must be text. If {{…}} is meant as text, quote it.`);
         if (value === null) throw new ConfigError(`${start(key)}: ${quote(key.source)} has no value. ${COMMA}`);
         return [key.source ?? "", read(value, start(key))];
@@ -102,12 +102,16 @@ function parseYaml(text: string, placeOf: (line: number) => string): Written[] {
 }
 
 /** An id such as `007`, `0x1F`, `+8135550100` or one with 20 digits stays as it is written. */
-function scalarOf({ value, source = "", type }: Scalar, where: string): Written {
+function scalarOf({ value, source = "", type }: Scalar, where: string): SourceNode {
   const isExact = typeof value !== "number" || (DECIMAL.test(source) && !inexactNumber(source));
-  return new Written(where, isExact ? (value as Written["value"]) : source, type === "PLAIN" ? source : undefined);
+  return new SourceNode(
+    where,
+    isExact ? (value as SourceNode["value"]) : source,
+    type === "PLAIN" ? source : undefined,
+  );
 }
 
-/** Without a word, YAML would drop the end of `Cancel order #42`, and read a pasted list as one text. */
+/** Refuses what YAML silently misreads: it drops the end of `Cancel order #42`, and reads a pasted list as text. */
 function checkBare({ type, range }: Scalar, text: string, at: (offset?: number) => string): void {
   if (type !== "PLAIN" || !range) return;
   const space = FALSE_SPACE.exec(text.slice(range[0], range[1]));
@@ -118,7 +122,7 @@ function checkBare({ type, range }: Scalar, text: string, at: (offset?: number) 
 }
 
 /** Applies `<<: *anchor`, under a map's own keys. */
-function merged(members: [string, Written][]): Map<string, Written> {
+function merged(members: [string, SourceNode][]): Map<string, SourceNode> {
   const inherited = members
     .filter(([key]) => key === "<<")
     .flatMap(([, merge]) => (Array.isArray(merge.value) ? merge.value.toReversed() : [merge]))

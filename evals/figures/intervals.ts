@@ -21,7 +21,7 @@ export interface Estimate {
 export const EPSILON = 1e-9;
 
 const Z = { 0.95: 1.959964, 0.99: 2.575829 } as const;
-/** For 1 to 4 degrees of freedom, where the series is too low. */
+/** Student's t for 1 to 4 degrees of freedom, where the series in `tQuantile` is too low. */
 const T = { 0.95: [12.706, 4.303, 3.182, 2.776], 0.99: [63.657, 9.925, 5.841, 4.604] } as const;
 
 /** A Wilson interval for a rate, and Student's for a mean. Undefined if nothing was counted. */
@@ -40,7 +40,7 @@ export function ratioOf(tallies: readonly Tally[]): number {
   return sum(tallies.map(([amount]) => amount)) / sum(tallies.map(([, of]) => of));
 }
 
-/** How far each unit pulls the ratio. With equal `of`, that is its own ratio less the whole's. */
+/** Each unit's residual from the overall ratio. With equal `of`, that is its own ratio minus the overall one. */
 export function residualsOf(tallies: readonly Tally[]): number[] {
   const [ratio, size] = [ratioOf(tallies), mean(tallies.map(([, of]) => of))];
   return tallies.map(([amount, of]) => (amount - ratio * of) / size);

@@ -34,7 +34,7 @@ export function differenceOf(recorded: Choice, replayed: Choice): ReplayedStep["
   return differ(({ output }) => output) ? "output" : undefined;
 }
 
-/** As the model wrote it. The record has it after the schema's defaults and transforms, which an export lacks. */
+/** The output as the model wrote it. The journal has it after the schema's transforms, which an export lacks. */
 async function outputOf(reply: Reply, agent: AgentSpec | undefined): Promise<Choice["output"]> {
   if (reply.output === undefined) return undefined;
   const prompt = { system: "", messages: [], tools: [], toolChoice: "auto" as const, output: agent?.output };

@@ -1,19 +1,23 @@
+import { setTimeout } from "node:timers/promises";
+import pMap from "p-map";
+import { attemptModel, isFinal, waitAskedBy } from "../../activities/model/generate.ts";
+import { checkAnswer, replyOf } from "../../activities/model/reply.ts";
+import { DEFAULTS } from "../../core/base/defaults.ts";
 import { ConfigError } from "../../core/base/errors.ts";
 import { READ_RESULT } from "../../core/base/names.ts";
+import { backoffMs, resolveRetry } from "../../core/base/retry.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import { withSubAgents } from "../../core/define/agent-tool.ts";
 import type { Config } from "../../core/define/config.ts";
-import { type Model, ModelError } from "../../core/define/model.ts";
-import { openingMessage } from "../../core/journal/entries.ts";
+import { type Model, ModelError, modelLabel, type Prompt } from "../../core/define/model.ts";
+import { type EntryOf, openingMessage, type Reply } from "../../core/journal/entries.ts";
 import type { AgentSpec } from "../../core/journal/spec.ts";
 import { type RecordedStep, recordedSteps } from "../../core/views/export-steps.ts";
 import type { ConversationExport } from "../../core/wire/export.ts";
 import { describeModel } from "../../models/index.ts";
 import { agentFor, configuredModel, modelFor } from "../contender.ts";
-import { inParallel } from "../in-parallel.ts";
-import { type Offers, withOffers } from "../trials/offer.ts";
-import { askAgain } from "./ask.ts";
+import { type Resolver, withResolver } from "../trials/resolve.ts";
 import { choiceOf, differenceOf } from "./choice.ts";
 import type { ReplayOptions } from "./replay.ts";
 import type { ReplayedStep } from "./report.ts";
@@ -22,7 +26,7 @@ interface Run {
   conversation: ConversationExport;
   options: ReplayOptions;
   /** Set for a variant. */
-  offers: Offers | undefined;
+  resolve: Resolver | undefined;
   /** By the recorded model's label. */
   models: Map<string, Model>;
   /** Why the model gave up on an earlier step. The later ones would only wait out their retries too. */
@@ -31,18 +35,19 @@ interface Run {
 
 export function replaySteps(conversation: ConversationExport, options: ReplayOptions): Promise<ReplayedStep[]> {
   const { config, token, variant, concurrency = 4, onProgress } = options;
-  const all = (offers?: Offers): Promise<ReplayedStep[]> => {
-    const run: Run = { conversation, options, offers, models: modelsFor(conversation, options) };
+  const all = (resolve?: Resolver): Promise<ReplayedStep[]> => {
+    const run: Run = { conversation, options, resolve, models: modelsFor(conversation, options) };
     const progress = { done: 0, total: conversation.entries.filter(({ type }) => type === "reply").length };
     onProgress?.({ ...progress });
-    return inParallel(recordedSteps(conversation), concurrency, async (step) => {
+    const replayOne = async (step: RecordedStep): Promise<ReplayedStep> => {
       const replayed = await replayStep(run, step);
       progress.done += 1;
       onProgress?.({ ...progress });
       return replayed;
-    });
+    };
+    return pMap(recordedSteps(conversation), replayOne, { concurrency });
   };
-  return config && variant !== undefined ? withOffers({ config, token }, all) : all();
+  return config && variant !== undefined ? withResolver({ config, token }, all) : all();
 }
 
 async function replayStep(run: Run, { number, reply, input }: RecordedStep): Promise<ReplayedStep> {
@@ -69,14 +74,17 @@ async function replayStep(run: Run, { number, reply, input }: RecordedStep): Pro
   }
 }
 
-async function specFor({ conversation, options, offers }: Run, spec: AgentSpec, message: string): Promise<AgentSpec> {
+async function specFor({ conversation, options, resolve }: Run, spec: AgentSpec, message: string): Promise<AgentSpec> {
   const { agent, actorId = "anonymous", tenant } = conversation;
   const failure = `${agent} could not be prepared for ${actorId}, whose claims are not in the record`;
-  const offer = await offers?.({ agent, variant: options.variant, actor: { id: actorId, tenant }, message }, failure);
-  const instructions = options.instructions ?? offer?.instructions ?? spec.instructions;
-  if (!offer) return { ...spec, instructions };
-  const tools = [...offer.tools, ...spec.tools.filter(({ name }) => name === READ_RESULT)];
-  return { ...spec, instructions, tools, output: offer.output, toolChoice: offer.toolChoice };
+  const current = await resolve?.(
+    { agent, variant: options.variant, actor: { id: actorId, tenant }, message },
+    failure,
+  );
+  const instructions = options.instructions ?? current?.instructions ?? spec.instructions;
+  if (!current) return { ...spec, instructions };
+  const tools = [...current.tools, ...spec.tools.filter(({ name }) => name === READ_RESULT)];
+  return { ...spec, instructions, tools, output: current.output, toolChoice: current.toolChoice };
 }
 
 function modelsFor({ agent: name, entries }: ConversationExport, options: ReplayOptions): Map<string, Model> {
@@ -99,4 +107,29 @@ function recordedModel(label: string, agent: Agent | undefined, config: Config |
   if (label.startsWith("bedrock:") || configuredModel(label, agent, config))
     return modelFor({ model: label }, agent, config);
   throw new ConfigError(`The record does not say where ${label} runs. Give a config that uses it, or name a model.`);
+}
+
+interface Asked {
+  /** The recorded reply. */
+  reply: EntryOf<"reply">;
+  spec: AgentSpec;
+  signal: AbortSignal | undefined;
+}
+
+/** A step's reply as a worker would record it. With no Temporal to retry, the model's own policy is followed here. */
+async function askAgain(model: Model, prompt: Prompt, { reply, spec, signal }: Asked): Promise<Reply> {
+  const retry = resolveRetry(model.options.retry, DEFAULTS.model.retry);
+  const context = { signal: signal ?? new AbortController().signal, onDelta: () => {} };
+  const final = prompt.toolChoice === "none" || undefined;
+  const task = { agent: "", at: reply, model: 0, turn: reply.turn, step: reply.step, round: 1, final };
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const generation = await attemptModel(model, prompt, context);
+      const fresh = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits, tools: spec.tools });
+      return await checkAnswer(fresh, { prompt, output: undefined });
+    } catch (error) {
+      if (isFinal(error) || attempt >= retry.attempts) throw error;
+      await setTimeout(waitAskedBy(error) ?? backoffMs(retry, attempt), undefined, { signal });
+    }
+  }
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ConfigError } from "../../core/base/errors.ts";
 import { hashOf } from "../../core/base/hash.ts";
 import type { Case } from "../cases/case.ts";
-import { readText } from "../text-file.ts";
+import { readText } from "../text.ts";
 import { type EvalCase, type EvalReport, type EvalSide, REPORT_VERSION, sideOf } from "./report.ts";
 
 const run = z.looseObject({
@@ -44,7 +44,7 @@ function jsonIn(text: string): unknown {
   }
 }
 
-/** Moving a case, or the parts of it, changes nothing. */
+/** A hash of a case's content. Moving the case, or parts of it, in its file does not change it. */
 export function hashOfCase({ actor, turns }: Case): string {
   const placeless = (list: readonly object[] | undefined): unknown => list?.map((each) => ({ ...each, where: "" }));
   const content = turns.map(({ results, expect, ...message }) => ({

@@ -32,9 +32,9 @@ export function reasonsAgainst(
     const difference = comparison?.differences[name];
     const drop = (difference?.value ?? 0) * (better === "higher" ? -1 : 1);
     if (drop <= maxDrop / 100 + EPSILON) continue;
-    const doubt = difference?.clear ? "" : " With so few cases changed, that may be chance.";
+    const caveat = difference?.clear ? "" : " With so few cases changed, that may be chance.";
     reasons.push(
-      `${label} is ${points(drop)} points worse than with ${reference?.label}, and ${maxDrop} are allowed.${doubt}`,
+      `${label} is ${points(drop)} points worse than with ${reference?.label}, and ${maxDrop} are allowed.${caveat}`,
     );
   }
   return reasons;

@@ -10,9 +10,9 @@ export const REPORT_VERSION = 1;
 /** Plain JSON. Saved, it serves as a later eval's baseline. */
 export interface EvalReport {
   version: typeof REPORT_VERSION;
-  /** Whether the gate lets the candidate through. */
+  /** Whether the candidate meets `minPass` and `maxDrop`. */
   passed: boolean;
-  /** Why it does not. */
+  /** Why the candidate did not pass. */
   reasons: string[];
   repeats: number;
   candidate: EvalSide;
@@ -50,9 +50,9 @@ export interface EvalRun {
 }
 
 export interface EvalComparison {
-  /** How many cases both sides had judged, unchanged. The rest is over these alone. */
+  /** How many unchanged cases were judged on both sides. The other fields cover only these. */
   cases: number;
-  /** The candidate less the reference. */
+  /** The candidate's figures minus the reference's. */
   differences: { [Name in EvalFigure]?: Difference | undefined };
   /** The cases that pass less often, and more often, with the candidate. */
   worse: string[];

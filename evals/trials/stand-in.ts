@@ -12,10 +12,10 @@ import { parseArguments } from "../../tools/schema/index.ts";
 import type { CannedResult, CaseTurn } from "../cases/case.ts";
 import type { Trial } from "../plan.ts";
 import { fits } from "./match.ts";
-import type { Offer, OfferedTool } from "./offer.ts";
+import type { OfferedTool, ResolvedAgent } from "./resolve.ts";
 
 /** One run of a trial, as the eval and its stand-in share it. */
-export interface Stage {
+export interface RunState {
   trial: Trial;
   /** The index of the turn that is running. */
   turn: number;
@@ -32,31 +32,34 @@ const NO_RESULT = "This tool has no result for that call.";
  * An agent that shows its model what the real one would, and can do nothing. It is built up from named options, never
  * copied, so no function that acts on the world reaches the eval's worker, whatever options agents and tools gain.
  */
-export async function standInFor(trials: readonly Trial[], stageOf: (workflowId: string) => Stage): Promise<Agent> {
+export async function standInFor(trials: readonly Trial[], stateOf: (workflowId: string) => RunState): Promise<Agent> {
   const { agent, model } = trials[0] as Trial;
   const { output, toolChoice, limits, onStepLimit, invalidCallsMessage, compaction, timeZone } = agent;
-  const offerIn = ({ trial, turn }: Stage): Offer => trial.offers[turn] as Offer;
+  const resolvedIn = ({ trial, turn }: RunState): ResolvedAgent => trial.resolved[turn] as ResolvedAgent;
   const hasNotes = trials.some((trial) => trial.case.turns.some(({ notes }) => notes !== undefined));
   return {
     ...{ output, toolChoice, limits, onStepLimit, invalidCallsMessage, compaction, timeZone },
-    model: await wrapModel(model, (generate) => timed(generate, () => stageOf(currentRun().workflowId))),
-    instructions: ({ workflowId }) => offerIn(stageOf(workflowId)).instructions,
+    model: await wrapModel(model, (generate) => timed(generate, () => stateOf(currentRun().workflowId))),
+    instructions: ({ workflowId }) => resolvedIn(stateOf(workflowId)).instructions,
     tools({ workflowId }) {
-      const stage = stageOf(workflowId);
-      return Object.fromEntries(offerIn(stage).tools.map((tool) => [tool.name, cannedTool(tool, stage)]));
+      const state = stateOf(workflowId);
+      return Object.fromEntries(resolvedIn(state).tools.map((tool) => [tool.name, cannedTool(tool, state)]));
     },
-    beforeTurn: hasNotes ? ({ workflowId }) => turnOf(stageOf(workflowId)).notes : undefined,
+    beforeTurn: hasNotes ? ({ workflowId }) => turnOf(stateOf(workflowId)).notes : undefined,
   };
 }
 
-function cannedTool({ name, description, input, effect, policy, maxResultBytes }: OfferedTool, stage: Stage): AnyTool {
+function cannedTool(
+  { name, description, input, effect, policy, maxResultBytes }: OfferedTool,
+  state: RunState,
+): AnyTool {
   const run = async (value: unknown): Promise<Json | undefined> => {
     const fitting = new Set<CannedResult>();
-    for (const each of turnOf(stage).results.flat()) {
+    for (const each of turnOf(state).results.flat()) {
       if (each.tool === name && (await isFor(each, input, toJson(value).json))) fitting.add(each);
     }
-    const canned = takeNearest(stage, fitting);
-    if (!canned) stage.uncanned.add(name);
+    const canned = takeNearest(state, fitting);
+    if (!canned) state.uncanned.add(name);
     if (!canned || canned.error !== undefined) throw new ToolError(canned?.error ?? NO_RESULT);
     return canned.result;
   };
@@ -72,28 +75,28 @@ async function isFor({ input }: CannedResult, schema: Schema, value: Json): Prom
 }
 
 /** The nearest scope with a result that fits decides. Its results are served in order, and the last one repeats. */
-function takeNearest(stage: Stage, candidates: ReadonlySet<CannedResult>): CannedResult | undefined {
-  const fitting = turnOf(stage)
+function takeNearest(state: RunState, candidates: ReadonlySet<CannedResult>): CannedResult | undefined {
+  const fitting = turnOf(state)
     .results.map((scope) => scope.filter((canned) => candidates.has(canned)))
     .find((scope) => scope.length > 0);
   // A result for these very arguments comes before one for any.
   const closest = fitting?.some((canned) => canned.input) ? fitting.filter((canned) => canned.input) : fitting;
-  const canned = closest?.find((each) => !stage.used.has(each)) ?? closest?.at(-1);
-  if (canned) stage.used.add(canned);
+  const canned = closest?.find((each) => !state.used.has(each)) ?? closest?.at(-1);
+  if (canned) state.used.add(canned);
   return canned;
 }
 
-function timed(generate: Generate, stageOf: () => Stage): Generate {
+function timed(generate: Generate, stateOf: () => RunState): Generate {
   return async (prompt, context) => {
-    const [stage, start] = [stageOf(), performance.now()];
-    const generation = await generate(atCaseTime(prompt, stage), context);
-    stage.modelMs += performance.now() - start;
+    const [state, start] = [stateOf(), performance.now()];
+    const generation = await generate(atCaseTime(prompt, state), context);
+    state.modelMs += performance.now() - start;
     return generation;
   };
 }
 
 /** Puts each message's `time` in place of the clock's. It counts from the newest, since old ones may be compacted. */
-function atCaseTime(prompt: Prompt, { trial, turn }: Stage): Prompt {
+function atCaseTime(prompt: Prompt, { trial, turn }: RunState): Prompt {
   if (trial.case.turns.every(({ time }) => time === undefined)) return prompt;
   const messages = structuredClone(prompt.messages);
   const stamps = messages.flatMap(({ parts }) =>
@@ -106,6 +109,6 @@ function atCaseTime(prompt: Prompt, { trial, turn }: Stage): Prompt {
   return { ...prompt, messages };
 }
 
-function turnOf({ trial, turn }: Stage): CaseTurn {
+function turnOf({ trial, turn }: RunState): CaseTurn {
   return trial.case.turns[turn] as CaseTurn;
 }

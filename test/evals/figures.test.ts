@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { independentDifference, pairedDifference } from "../../evals/figures/differences.ts";
-import { fisherTest } from "../../evals/figures/exact-tests.ts";
+import { fisherTest, independentDifference, pairedDifference } from "../../evals/figures/differences.ts";
 import { estimate, type Tally, tQuantile } from "../../evals/figures/intervals.ts";
 
 const coins = (heads: number, all: number): Tally[] => Array.from({ length: all }, (_, index) => [+(index < heads), 1]);

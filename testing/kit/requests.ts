@@ -1,6 +1,6 @@
 import type { Conversation, Turn } from "../../client/index.ts";
 import type { Request } from "../../core/journal/request.ts";
-import { ScriptError } from "./player.ts";
+import { ScriptError } from "./script-player.ts";
 import type { TestAgentOptions, Verdict } from "./types.ts";
 
 const BY = "tester";
@@ -29,12 +29,12 @@ export async function nextRequest(chat: Conversation): Promise<Request> {
     if (type !== "request_opened" && type !== "turn_ended") continue;
     const [oldest] = await chat.requests();
     if (oldest) return oldest;
-    if (type === "turn_ended" && (await isAtRest(chat))) break;
+    if (type === "turn_ended" && (await isIdle(chat))) break;
   }
   throw new ScriptError("nextRequest found no request: every turn has ended.");
 }
 
-async function isAtRest(chat: Conversation): Promise<boolean> {
+async function isIdle(chat: Conversation): Promise<boolean> {
   return (await chat.transcript()).at(-1)?.type === "turn_ended";
 }
 

@@ -15,7 +15,7 @@ const CREDENTIALS = { accessKeyId: "mock", secretAccessKey: "mock" };
 const NO_BACKOFF = { delay: "1ms", maxDelay: "1ms" } as const;
 
 /** The mock that plays a sub-agent's script, or with no name that of the agent under test. */
-export type MockFor = (whose?: string) => Promise<string>;
+type MockFor = (whose?: string) => Promise<string>;
 
 /** The user's config with every model pointed at a mock, and the name in it of the agent under test. */
 export async function scriptedConfig(

@@ -7,8 +7,8 @@ import type { Answer, AnswerOf } from "../../core/views/answer.ts";
 import { newKey } from "../../encryption/keys.ts";
 import { sharedDevServer } from "../dev-server.ts";
 import { startMockModel } from "../mock/server.ts";
-import { Player, type Stage } from "./player.ts";
 import { answerRequests, nextRequest } from "./requests.ts";
+import { ScriptPlayer, type TestControls } from "./script-player.ts";
 import { checkNames, scriptedConfig } from "./scripted-config.ts";
 import type { AgentTest, OutputOf, TestAgentOptions, ToolsOf } from "./types.ts";
 import type { RestartableWorker } from "./worker.ts";
@@ -34,7 +34,7 @@ export async function testAgent(agent: Agent, given: object, body?: (chat: never
   try {
     await body(chat as never);
   } catch (error) {
-    // A test that stopped early has replies left, and that is not the news.
+    // A test that stopped early has replies left. Report its own error, not the unused script.
     await chat.close().catch(() => {});
     throw error;
   }
@@ -57,18 +57,18 @@ const optionsSchema = optionsObject({
 });
 
 async function openTest(agent: Agent, options: TestAgentOptions): Promise<AgentTest<Answer>> {
-  const players = new Map<string | undefined, Player>();
+  const players = new Map<string | undefined, ScriptPlayer>();
   const failure = new AbortController();
   const toStop: (() => Promise<void>)[] = [];
   const stop = async (): Promise<void> => {
     for (const each of toStop.splice(0).reverse()) await each();
   };
   let worker: RestartableWorker;
-  const stage: Stage = { restartWorker: () => worker.restart(), fail: (error) => failure.abort(error) };
+  const controls: TestControls = { restartWorker: () => worker.restart(), fail: (error) => failure.abort(error) };
 
   const mockFor = async (whose?: string): Promise<string> => {
     const own = whose === undefined ? options.script : (options.subAgents?.[whose] ?? []);
-    const player = players.get(whose) ?? new Player(own, whose, stage);
+    const player = players.get(whose) ?? new ScriptPlayer(own, whose, controls);
     players.set(whose, player);
     const mock = await startMockModel((request) => player.reply(request), { guardrail: options.guardrail });
     toStop.push(mock.close);
@@ -88,7 +88,7 @@ async function openTest(agent: Agent, options: TestAgentOptions): Promise<AgentT
     const settings = { address, taskQueue: `outlast-test-${randomUUID()}`, keys: newKey("test"), env };
     // These are slow to load, and those who import only the mock do not need them.
     const [{ startWorker }, { connect }] = await Promise.all([import("./worker.ts"), import("../../client/index.ts")]);
-    worker = await startWorker({ ...settings, config }, stage.fail);
+    worker = await startWorker({ ...settings, config }, controls.fail);
     toStop.push(worker.stop);
     const client = await connect({ ...settings, timeout: "60s" });
     toStop.push(client.close);
@@ -99,7 +99,7 @@ async function openTest(agent: Agent, options: TestAgentOptions): Promise<AgentT
 
     return {
       ...chat,
-      sent: (players.get(undefined) as Player).sent,
+      sent: (players.get(undefined) as ScriptPlayer).sent,
       async send(text, given) {
         const turn = await chat.send(text, given);
         return { ...turn, answer: (own) => orFailure(turn.answer(own)) };
@@ -109,7 +109,7 @@ async function openTest(agent: Agent, options: TestAgentOptions): Promise<AgentT
         return orFailure(answerRequests(chat, turn, options.decide).then(() => turn.answer()));
       },
       nextRequest: () => orFailure(nextRequest(chat)),
-      restartWorker: stage.restartWorker,
+      restartWorker: controls.restartWorker,
       async close() {
         await stop();
         failure.signal.throwIfAborted();

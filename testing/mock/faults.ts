@@ -1,11 +1,11 @@
 import type { Exchange } from "./exchange.ts";
 import type { MockBreak, MockErrorName, MockRawResponse, MockReplyParts, MockStreamException } from "./types.ts";
-import { WireError } from "./wire-error.ts";
+import { WireError } from "./wire.ts";
 
 export const EVENT_STREAM = "application/vnd.amazon.eventstream";
 
 export type Errors = Record<MockErrorName, () => WireError>;
-export type Break = Exclude<MockBreak, "hang" | "exception"> | MockStreamException;
+type Break = Exclude<MockBreak, "hang" | "exception"> | MockStreamException;
 
 /** Plays what takes the place of a whole reply. Returns whether it did, or throws the error to answer with. */
 export function preempt(exchange: Exchange, { raw, fault }: MockReplyParts, errors: Errors): boolean {

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { countOption, optionsObject } from "../../core/checks/options.ts";
+import { FLAVOURS } from "./openai/flavours.ts";
+import type { MockFlavour } from "./types.ts";
 
 const words = z.array(z.string().min(1)).optional();
 
@@ -13,19 +15,7 @@ export const mockOptions = optionsObject({
     throttles: z.int().min(0).optional(),
   }).optional(),
   record: z.boolean().optional(),
-  flavour: z
-    .enum([
-      "openai",
-      "ollama",
-      "ollama-legacy",
-      "llama.cpp",
-      "llama.cpp-legacy",
-      "vllm",
-      "vllm-legacy",
-      "gemini",
-      "openrouter",
-    ])
-    .optional(),
+  flavour: z.enum(Object.keys(FLAVOURS) as MockFlavour[]).optional(),
   toolSupport: z.boolean().optional(),
   refusalText: z.string().min(1).optional(),
   aliases: z.record(z.string(), z.string()).optional(),

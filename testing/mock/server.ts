@@ -1,14 +1,22 @@
-import { causeOf } from "../../core/base/text.ts";
+import { ConfigError } from "../../core/base/errors.ts";
+import { causeOf, clip } from "../../core/base/text.ts";
 import { checkOptions } from "../../core/checks/options.ts";
 import { bedrockProtocol } from "./bedrock/protocol.ts";
 import type { Exchange } from "./exchange.ts";
 import { listen } from "./listen.ts";
 import { openaiProtocol } from "./openai/protocol.ts";
-import { mockOptions } from "./options.ts";
-import type { Stage } from "./protocol.ts";
-import { playerOf } from "./script.ts";
-import type { MockBehaviour, MockModel, MockModelOptions, MockRefusal, MockRequest } from "./types.ts";
-import { Refusal, WireError } from "./wire-error.ts";
+import { mockOptions, replyParts } from "./options.ts";
+import type { MockState } from "./protocol.ts";
+import type {
+  MockBehaviour,
+  MockModel,
+  MockModelOptions,
+  MockRefusal,
+  MockReply,
+  MockReplyParts,
+  MockRequest,
+} from "./types.ts";
+import { Refusal, WireError } from "./wire.ts";
 
 /** Starts a model server on loopback that plays `behaviour` and refuses what the real service would refuse. */
 export async function startMockModel(behaviour: MockBehaviour, options: MockModelOptions = {}): Promise<MockModel> {
@@ -18,13 +26,13 @@ export async function startMockModel(behaviour: MockBehaviour, options: MockMode
   const refusals: MockRefusal[] = [];
   let player = playerOf(behaviour);
 
-  const stage: Stage = {
+  const state: MockState = {
     options,
     guardrail,
     accept: (request) => requests.push(record ? request : withoutContent(request)),
     reply: (request) => player(request),
   };
-  const [bedrock, openai] = [bedrockProtocol(stage), openaiProtocol(stage)];
+  const [bedrock, openai] = [bedrockProtocol(state), openaiProtocol(state)];
 
   async function serve(exchange: Exchange): Promise<void> {
     const protocol = exchange.path.startsWith("/v1/") || exchange.path === "/props" ? openai : bedrock;
@@ -61,4 +69,29 @@ export async function startMockModel(behaviour: MockBehaviour, options: MockMode
 
 function withoutContent(request: MockRequest): MockRequest {
   return { ...request, headers: {}, body: {}, system: "", tools: [], messages: [], text: "", results: [] };
+}
+
+/** Gives each request its reply. A script's mistakes are thrown here, before any request. */
+function playerOf(behaviour: MockBehaviour): (request: MockRequest) => Promise<MockReplyParts> {
+  if (typeof behaviour === "function") return async (request) => partsOf(await behaviour(request), "reply");
+  if (!Array.isArray(behaviour)) {
+    throw new ConfigError("The mock model plays an array of replies, or a function from a request to a reply.");
+  }
+  const script = behaviour.map((reply, index) => partsOf(reply, `script.${index}`));
+  let played = 0;
+  return async ({ text }) => {
+    const reply = script[played++];
+    if (reply) return reply;
+    throw new WireError(
+      400,
+      `The mock model's script ran out: it has ${script.length} ${script.length === 1 ? "reply" : "replies"}, and ` +
+        `this is request ${played}, about ${JSON.stringify(clip(text, 80))}. Add a reply, or play a function.`,
+    );
+  };
+}
+
+function partsOf(reply: MockReply, where: string): MockReplyParts {
+  if (typeof reply === "string") return { text: reply };
+  checkOptions(replyParts, reply, where);
+  return reply;
 }

@@ -1,10 +1,9 @@
 import { outputTokensOf, wholeText } from "../content.ts";
 import type { Exchange } from "../exchange.ts";
 import { preempt } from "../faults.ts";
-import type { Stage } from "../protocol.ts";
-import { requestOf } from "../request.ts";
+import { type MockState, requestOf } from "../protocol.ts";
 import type { MockGuardrail, MockReplyParts } from "../types.ts";
-import { refuse } from "../wire-error.ts";
+import { refuse } from "../wire.ts";
 import { bedrockErrors } from "./errors.ts";
 import { familyOf } from "./families.ts";
 import { assess, BLOCKED_TEXT, guardedTexts, maskText, traceOf, type Verdict } from "./guardrail.ts";
@@ -16,7 +15,7 @@ import { checkShape, converseShape } from "./shape.ts";
 import { type PromptCache, prefixesOf, tokensIn, wireUsage } from "./usage.ts";
 
 interface Call {
-  stage: Stage;
+  state: MockState;
   cache: PromptCache;
   modelId: string;
   streaming: boolean;
@@ -30,10 +29,10 @@ interface Screened {
 const INTERVENED = "guardrail_intervened";
 const NOTHING_USED = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
 
-export async function converse(exchange: Exchange, { stage, cache, modelId, streaming }: Call): Promise<void> {
+export async function converse(exchange: Exchange, { state, cache, modelId, streaming }: Call): Promise<void> {
   const started = Date.now();
   const body = checkShape(converseShape, exchange.body);
-  const family = familyOf(modelId, stage.options);
+  const family = familyOf(modelId, state.options);
   if (family.needsProfile && modelId === family.id) {
     refuse(
       `Invocation of model ID ${modelId} with on-demand throughput isn't supported. Retry your request with the ID or ARN of an inference profile that contains this model.`,
@@ -43,26 +42,26 @@ export async function converse(exchange: Exchange, { stage, cache, modelId, stre
 
   const { guardrailConfig } = body;
   const guarded = guardrailConfig ? guardedTexts(body) : [];
-  const input = assess(guarded, stage.guardrail);
-  const mask = (text: string): string => (guarded.includes(text) ? maskText(text, stage.guardrail) : text);
+  const input = assess(guarded, state.guardrail);
+  const mask = (text: string): string => (guarded.includes(text) ? maskText(text, state.guardrail) : text);
   const operation = streaming ? "ConverseStream" : "Converse";
   const request = requestOf(exchange, { protocol: "bedrock", operation, modelId }, promptOf(body, mask));
-  stage.accept(request);
+  state.accept(request);
 
-  const { contextWindow } = stage.options;
+  const { contextWindow } = state.options;
   const prefixes = prefixesOf(body);
   const errors = bedrockErrors(family, tokensIn(prefixes), contextWindow);
   if (contextWindow && tokensIn(prefixes) > contextWindow) throw errors.overflow();
 
   const blocked = input.action === "blocked";
-  const played = blocked ? { text: BLOCKED_TEXT, stop: INTERVENED, usage: NOTHING_USED } : await stage.reply(request);
+  const played = blocked ? { text: BLOCKED_TEXT, stop: INTERVENED, usage: NOTHING_USED } : await state.reply(request);
   if (preempt(exchange, played, errors)) return;
   const used = blocked ? NOTHING_USED : cache.charge(prefixes, family);
   const late = streaming && guardrailConfig?.streamProcessingMode === "async";
   const screened: Screened = { reply: played };
   if (guardrailConfig && !blocked) {
-    if (late) screenLate(screened, stage.guardrail);
-    else await screen(screened, stage.guardrail, exchange.signal);
+    if (late) screenLate(screened, state.guardrail);
+    else await screen(screened, state.guardrail, exchange.signal);
   }
 
   await (streaming ? sendStream : sendWhole)(exchange, {

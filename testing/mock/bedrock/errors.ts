@@ -1,5 +1,5 @@
 import type { Errors } from "../faults.ts";
-import { refuse, WireError } from "../wire-error.ts";
+import { refuse, WireError } from "../wire.ts";
 import type { Family } from "./families.ts";
 
 const FROM_MODEL = "The model returned the following errors: ";

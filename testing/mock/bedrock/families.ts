@@ -1,5 +1,5 @@
 import type { MockModelOptions } from "../types.ts";
-import { refuse } from "../wire-error.ts";
+import { refuse } from "../wire.ts";
 
 /** What a model takes. Where nothing is known, it takes everything. */
 export interface Family {

@@ -1,5 +1,5 @@
 import type { MockGuardrail } from "../types.ts";
-import { Refusal, WireError } from "../wire-error.ts";
+import { Refusal, WireError } from "../wire.ts";
 import { textsOf } from "./prompt.ts";
 import type { Converse } from "./shape.ts";
 

@@ -1,6 +1,6 @@
 import type { Json } from "../../../core/base/json.ts";
 import { jsonOrText } from "../exchange.ts";
-import type { Prompt } from "../request.ts";
+import type { Prompt } from "../protocol.ts";
 import type { MockMessage, MockResult } from "../types.ts";
 import type { Block, Converse, Message } from "./shape.ts";
 

@@ -1,8 +1,7 @@
 import type { Exchange } from "../exchange.ts";
 import { errorTypeHeader, retryAfterHeader } from "../faults.ts";
-import type { Protocol, Stage } from "../protocol.ts";
-import { requestOf } from "../request.ts";
-import { Refusal, refuse } from "../wire-error.ts";
+import { type MockState, type Protocol, requestOf } from "../protocol.ts";
+import { Refusal, refuse } from "../wire.ts";
 import { converse } from "./converse.ts";
 import { typeOf } from "./errors.ts";
 import { familyOf, PROFILE_PREFIX } from "./families.ts";
@@ -16,7 +15,7 @@ import { PromptCache, prefixesOf, tokensIn } from "./usage.ts";
 const ROUTE =
   /^POST \/(?:model\/([^/]+)\/(converse|converse-stream|count-tokens)|guardrail\/([^/]+)\/version\/([^/]+)\/apply)$/;
 
-export function bedrockProtocol(stage: Stage): Protocol {
+export function bedrockProtocol(state: MockState): Protocol {
   const cache = new PromptCache();
   return {
     async serve(exchange) {
@@ -27,9 +26,9 @@ export function bedrockProtocol(stage: Stage): Protocol {
         throw new Refusal(403, "Missing Authentication Token", { type: "MissingAuthenticationTokenException" });
       }
       const [, modelId = "", action, id = "", version = ""] = route.map((part) => part && decodeURIComponent(part));
-      if (!action) serveGuardrail(exchange, stage, id, version);
-      else if (action === "count-tokens") countTokens(exchange, stage, modelId);
-      else await converse(exchange, { stage, cache, modelId, streaming: action === "converse-stream" });
+      if (!action) serveGuardrail(exchange, state, id, version);
+      else if (action === "count-tokens") countTokens(exchange, state, modelId);
+      else await converse(exchange, { state, cache, modelId, streaming: action === "converse-stream" });
     },
     fail(exchange, error) {
       const { status, message } = error;
@@ -39,20 +38,20 @@ export function bedrockProtocol(stage: Stage): Protocol {
   };
 }
 
-function serveGuardrail(exchange: Exchange, stage: Stage, id: string, version: string): void {
+function serveGuardrail(exchange: Exchange, state: MockState, id: string, version: string): void {
   checkShape(guardrailShape, { guardrailIdentifier: id, guardrailVersion: version });
   const { content } = checkShape(applyGuardrailShape, exchange.body);
   const prompt = promptOf({ messages: [{ role: "user", content: content.map((guardContent) => ({ guardContent })) }] });
-  stage.accept(requestOf(exchange, { protocol: "bedrock", operation: "ApplyGuardrail", modelId: id }, prompt));
-  checkQuotas(prompt.messages[0]?.texts ?? [], stage.guardrail);
-  exchange.send(200, applyGuardrail(prompt.messages[0]?.texts ?? [], stage.guardrail));
+  state.accept(requestOf(exchange, { protocol: "bedrock", operation: "ApplyGuardrail", modelId: id }, prompt));
+  checkQuotas(prompt.messages[0]?.texts ?? [], state.guardrail);
+  exchange.send(200, applyGuardrail(prompt.messages[0]?.texts ?? [], state.guardrail));
 }
 
-function countTokens(exchange: Exchange, stage: Stage, modelId: string): void {
+function countTokens(exchange: Exchange, state: MockState, modelId: string): void {
   const body = checkShape(countTokensShape, exchange.body).input.converse;
-  const family = familyOf(modelId, stage.options);
+  const family = familyOf(modelId, state.options);
   if (!family.claude || PROFILE_PREFIX.test(modelId)) refuse("The provided model doesn't support counting tokens.");
   checkRules(body, family, false);
-  stage.accept(requestOf(exchange, { protocol: "bedrock", operation: "CountTokens", modelId }, promptOf(body)));
+  state.accept(requestOf(exchange, { protocol: "bedrock", operation: "CountTokens", modelId }, promptOf(body)));
   exchange.send(200, { inputTokens: tokensIn(prefixesOf(body)) });
 }

@@ -1,9 +1,9 @@
 import { argumentsOf, fragmentsOf, newId, reasoningOf, wholeText } from "../content.ts";
 import type { Exchange } from "../exchange.ts";
 import { breakJson, breakOf, breakOff, EVENT_STREAM } from "../faults.ts";
-import { seal } from "../signatures.ts";
+import { sign } from "../signatures.ts";
 import type { MockCall, MockReplyParts } from "../types.ts";
-import { asWritten } from "../wire-json.ts";
+import { asWritten } from "../wire.ts";
 import { exceptionAsError } from "./errors.ts";
 import type { Family } from "./families.ts";
 import { eventFrame, exceptionFrame } from "./frames.ts";
@@ -94,8 +94,8 @@ function reasoningDeltas({ reasoningText, redactedContent }: Reasoning): object[
 
 function thoughtsOf({ reply, family, signer }: Answer): Reasoning[] {
   return reasoningOf(reply).map((part, position, { length: count }) => {
-    if (typeof part !== "string") return { redactedContent: seal({ position, count }, signer, "") };
-    const signature = family.reasoning === "signed" ? seal({ position, count }, signer, part) : undefined;
+    if (typeof part !== "string") return { redactedContent: sign({ position, count }, signer, "") };
+    const signature = family.reasoning === "signed" ? sign({ position, count }, signer, part) : undefined;
     return { reasoningText: { text: part, signature } };
   });
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isJsonObject, type Json } from "../../../core/base/json.ts";
 import { clip } from "../../../core/base/text.ts";
-import { Refusal, refuse } from "../wire-error.ts";
+import { Refusal, refuse } from "../wire.ts";
 
 /** Checks a body against the service model, and words a breach as the service's front end does. */
 export function checkShape<T>(schema: z.ZodType<T>, body: Json): T {

@@ -6,7 +6,7 @@ import type { Family } from "./families.ts";
 import { filesIn } from "./prompt.ts";
 import type { Block, Converse } from "./shape.ts";
 
-export type InputUsage = Omit<MockUsage, "outputTokens">;
+type InputUsage = Omit<MockUsage, "outputTokens">;
 
 /** The request up to and including one block. */
 interface Prefix {

@@ -1,6 +1,6 @@
 import type { Errors } from "../faults.ts";
 import type { MockGuardrail, MockRequest } from "../types.ts";
-import { WireError } from "../wire-error.ts";
+import { WireError } from "../wire.ts";
 import type { Flavour } from "./flavours.ts";
 
 const GOOGLE_STATUSES: Record<number, string> = {

@@ -1,5 +1,5 @@
 import type { MockFlavour } from "../types.ts";
-import { Refusal, WireError } from "../wire-error.ts";
+import { Refusal, WireError } from "../wire.ts";
 
 /** How one server departs from OpenAI's protocol. */
 export interface Flavour {

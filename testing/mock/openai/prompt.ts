@@ -1,6 +1,6 @@
 import { FILE_TOKENS, tokensOf } from "../content.ts";
 import { jsonOrText } from "../exchange.ts";
-import { BRACKETED_LINE, type Prompt } from "../request.ts";
+import { BRACKETED_LINE, type Prompt } from "../protocol.ts";
 import type { MockMessage } from "../types.ts";
 import type { Flavour } from "./flavours.ts";
 import type { Chat, Message } from "./shape.ts";

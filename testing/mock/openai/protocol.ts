@@ -1,7 +1,6 @@
 import { preempt, retryAfterHeader } from "../faults.ts";
-import type { Protocol, Stage } from "../protocol.ts";
-import { requestOf } from "../request.ts";
-import { Refusal } from "../wire-error.ts";
+import { type MockState, type Protocol, requestOf } from "../protocol.ts";
+import { Refusal } from "../wire.ts";
 import { errorBody, moderate, openaiErrors } from "./errors.ts";
 import { dropsTools, FLAVOURS } from "./flavours.ts";
 import { promptOf, tokensIn, truncated } from "./prompt.ts";
@@ -10,13 +9,13 @@ import { checkRules } from "./rules.ts";
 import { checkServerRules } from "./server-rules.ts";
 import { checkShape } from "./shape.ts";
 
-export function openaiProtocol(stage: Stage): Protocol {
-  const { contextWindow, toolSupport = true } = stage.options;
-  const flavour = FLAVOURS[stage.options.flavour ?? "openai"];
+export function openaiProtocol(state: MockState): Protocol {
+  const { contextWindow, toolSupport = true } = state.options;
+  const flavour = FLAVOURS[state.options.flavour ?? "openai"];
   return {
     async serve(exchange) {
       const line = `${exchange.method} ${exchange.path}`;
-      if (line === "GET /props" && stage.options.flavour?.startsWith("llama.cpp")) {
+      if (line === "GET /props" && state.options.flavour?.startsWith("llama.cpp")) {
         const supports_tools = !dropsTools(flavour, exchange.query.get("model") ?? "");
         return exchange.send(200, { chat_template_caps: { supports_tools } });
       }
@@ -30,9 +29,9 @@ export function openaiProtocol(stage: Stage): Protocol {
       const chat = contextWindow && flavour.truncates ? truncated(read, contextWindow) : read;
       const target = { protocol: "openai", operation: "ChatCompletions", modelId: chat.model } as const;
       const request = requestOf(exchange, target, promptOf(chat, flavour));
-      stage.accept(request);
+      state.accept(request);
 
-      if (flavour === FLAVOURS.openrouter) moderate(request, stage.guardrail);
+      if (flavour === FLAVOURS.openrouter) moderate(request, state.guardrail);
 
       const tokens = tokensIn(chat);
       const inputTokens = Math.min(tokens, contextWindow ?? tokens);
@@ -40,7 +39,7 @@ export function openaiProtocol(stage: Stage): Protocol {
       if (tokens > inputTokens && !flavour.truncates) throw errors.overflow();
       // A request for one token only counts the prompt, and uses up no reply.
       const reply =
-        flavour.truncates && request.maxTokens === 1 ? { text: "OK", stop: "length" } : await stage.reply(request);
+        flavour.truncates && request.maxTokens === 1 ? { text: "OK", stop: "length" } : await state.reply(request);
       if (preempt(exchange, reply, errors)) return;
       await (chat.stream ? sendStream : sendWhole)(exchange, { reply, chat, flavour, inputTokens });
     },

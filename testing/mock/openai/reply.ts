@@ -1,8 +1,7 @@
 import { argumentsOf, newId, outputTokensOf, reasoningOf } from "../content.ts";
-import { seal } from "../signatures.ts";
+import { sign } from "../signatures.ts";
 import type { MockReplyParts } from "../types.ts";
-import { WireError } from "../wire-error.ts";
-import { asWritten } from "../wire-json.ts";
+import { asWritten, WireError } from "../wire.ts";
 import type { Flavour } from "./flavours.ts";
 import type { Chat } from "./shape.ts";
 
@@ -51,7 +50,7 @@ export function thoughtFields(
 export function encryptedDetails({ reply, chat, flavour }: Answer): object[] {
   const signed = reasoningOf(reply).length > 0 || (chat.model.includes("gemini-3") && reply.calls?.length);
   if (flavour.reasoning !== "details" || !signed) return [];
-  return [{ type: "reasoning.encrypted", data: seal(ONLY, chat.model, ""), index: 1 }];
+  return [{ type: "reasoning.encrypted", data: sign(ONLY, chat.model, ""), index: 1 }];
 }
 
 export function callsOf({ reply, chat, flavour }: Answer): WireCall[] {
@@ -63,7 +62,7 @@ export function callsOf({ reply, chat, flavour }: Answer): WireCall[] {
       arguments: flavour.arguments === "object" ? asWritten(argumentsOf(call)) : argumentsOf(call),
     },
     ...(flavour.signsCalls &&
-      n === 0 && { extra_content: { google: { thought_signature: seal(ONLY, chat.model, "") } } }),
+      n === 0 && { extra_content: { google: { thought_signature: sign(ONLY, chat.model, "") } } }),
   }));
 }
 

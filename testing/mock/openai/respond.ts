@@ -1,7 +1,7 @@
 import { fragmentsOf, wholeText } from "../content.ts";
 import type { Exchange } from "../exchange.ts";
 import { breakJson, breakOf, breakOff } from "../faults.ts";
-import { wireJson } from "../wire-json.ts";
+import { wireJson } from "../wire.ts";
 import { errorBody } from "./errors.ts";
 import {
   type Answer,

@@ -1,7 +1,7 @@
 import { isJsonObject, type JsonObject } from "../../../core/base/json.ts";
 import { jsonOrText } from "../exchange.ts";
 import { subschemas } from "../subschemas.ts";
-import { refuse } from "../wire-error.ts";
+import { refuse } from "../wire.ts";
 import type { Chat, Message } from "./shape.ts";
 
 /** The rules of every flavour: what any of the servers refuses about the protocol itself. */

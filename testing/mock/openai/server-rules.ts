@@ -1,6 +1,6 @@
-import { readSeal } from "../signatures.ts";
+import { verifySignature } from "../signatures.ts";
 import { subschemas } from "../subschemas.ts";
-import { Refusal, refuse } from "../wire-error.ts";
+import { Refusal, refuse } from "../wire.ts";
 import { FLAVOURS, type Flavour } from "./flavours.ts";
 import type { Chat } from "./shape.ts";
 
@@ -77,7 +77,7 @@ function checkSignatures({ model, messages }: Chat, flavour: Flavour): void {
     const signature = flavour.signsCalls
       ? message.tool_calls?.[0]?.extra_content?.google?.thought_signature
       : message.reasoning_details?.find((detail) => detail.type === "reasoning.encrypted")?.data;
-    if (signature && readSeal(signature, model, "") === "invalid") refuse("Corrupted thought signature.");
+    if (signature && verifySignature(signature, model, "") === "invalid") refuse("Corrupted thought signature.");
     if (!signature && isRequired && message.tool_calls && n > turnStart) refuse(NO_SIGNATURE);
   }
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Json } from "../../../core/base/json.ts";
-import { Refusal } from "../wire-error.ts";
+import { Refusal } from "../wire.ts";
 
 const name = z
   .string()

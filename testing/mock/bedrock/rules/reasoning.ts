@@ -1,6 +1,6 @@
 import { isJsonObject } from "../../../../core/base/json.ts";
-import { readSeal } from "../../signatures.ts";
-import { refuse } from "../../wire-error.ts";
+import { verifySignature } from "../../signatures.ts";
+import { refuse } from "../../wire.ts";
 import { refuseAsModel, refuseField } from "../errors.ts";
 import type { Family } from "../families.ts";
 import type { Converse, Message } from "../shape.ts";
@@ -37,14 +37,14 @@ function checkSeals(body: Converse, n: number, family: Family, isLatest: boolean
     const { reasoningText, redactedContent } = reasoningContent;
     const signature = redactedContent ?? reasoningText?.signature;
     if (!signature && family.claude) refuseAsModel(`messages.${n}.content.${m}.thinking.signature: Field required`);
-    const seal = readSeal(signature ?? "", signer, reasoningText?.text ?? "");
-    if (seal === "invalid" && family.bindsReasoning) {
+    const sign = verifySignature(signature ?? "", signer, reasoningText?.text ?? "");
+    if (sign === "invalid" && family.bindsReasoning) {
       refuseAsModel(
         `messages.${n}.content.${m}: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation.`,
       );
     }
-    if (seal === "invalid") refuseAsModel(`messages.${n}.content.${m}: Invalid signature in thinking block`);
-    return seal === "foreign" ? [] : [seal];
+    if (sign === "invalid") refuseAsModel(`messages.${n}.content.${m}: Invalid signature in thinking block`);
+    return sign === "foreign" ? [] : [sign];
   });
   if (isLatest && seals.some(({ position, count }, index) => position !== index || count !== seals.length)) {
     refuseAsModel(

@@ -8,17 +8,17 @@ import { BASE } from "../../core/define/variants.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
 
 /** What an agent shows its model in one turn. It holds no function of any tool, so nothing can be run through it. */
-export interface Offer extends Pick<AgentSpec, "instructions" | "output" | "toolChoice"> {
+export interface ResolvedAgent extends Pick<AgentSpec, "instructions" | "output" | "toolChoice"> {
   tools: OfferedTool[];
 }
 
 export interface OfferedTool extends ToolSpec {
-  /** The tool's own, since a zod schema may check more than its JSON Schema says. */
+  /** The tool's own schema, since a zod schema may check more than its JSON Schema says. */
   input: Schema;
   maxResultBytes: number | undefined;
 }
 
-interface OfferQuery {
+interface ResolveQuery {
   agent: string;
   variant: string | undefined;
   actor: Actor;
@@ -26,29 +26,31 @@ interface OfferQuery {
 }
 
 /** If one of the agent's functions throws, `failure` opens the error's message. */
-export type Offers = (query: OfferQuery, failure: string) => Promise<Offer>;
+export type Resolver = (query: ResolveQuery, failure: string) => Promise<ResolvedAgent>;
 
-/** Lends a way to resolve agents as a worker does: it runs their `instructions` and `tools`, and lists MCP tools. */
-export async function withOffers<T>(
+/** Lets `use` resolve agents as a worker does: it runs their `instructions` and `tools`, and lists MCP tools. */
+export async function withResolver<T>(
   { config, token }: { config: Config; token?: string | undefined },
-  use: (offers: Offers) => Promise<T>,
+  use: (resolve: Resolver) => Promise<T>,
 ): Promise<T> {
   const agents = await prepareAgents(config, undefined, (message) => process.emitWarning(message));
-  const known = new Map<string, Promise<Offer>>();
+  const known = new Map<string, Promise<ResolvedAgent>>();
   try {
     return await use((query, failure) => {
-      const offer = known.get(hashOf(query)) ?? offerOf(agents, query, token);
-      known.set(hashOf(query), offer);
-      return offer.catch((cause: unknown) => {
+      const resolved = known.get(hashOf(query)) ?? resolveAgent(agents, query, token);
+      known.set(hashOf(query), resolved);
+      return resolved.catch((cause: unknown) => {
         throw cause instanceof UnavailableError ? cause : new ConfigError(`${failure}: ${causeOf(cause)}`, { cause });
       });
     });
   } finally {
+    // After a failure, others may still be listing tools, and would connect to a server again once it is closed.
+    await Promise.allSettled(known.values());
     await Promise.all([...agents.values()].map(({ servers }) => servers.close()));
   }
 }
 
-async function offerOf(agents: Agents, query: OfferQuery, token: string | undefined): Promise<Offer> {
+async function resolveAgent(agents: Agents, query: ResolveQuery, token: string | undefined): Promise<ResolvedAgent> {
   const { agent, actor, message, variant = BASE } = query;
   const served = agents.get(agent);
   if (!served) throw new TypeError(`${agent} was not checked against the config.`);

@@ -6,27 +6,27 @@ import { type Agent, modelsOf } from "../../core/define/agent.ts";
 import { startDevServer } from "../../testing/dev-server.ts";
 import { createWorker } from "../../workers/worker.ts";
 import type { Trial } from "../plan.ts";
-import { type Stage, standInFor } from "./stand-in.ts";
+import { type RunState, standInFor } from "./stand-in.ts";
 
 /** A worker and a client on a task queue of their own, which serve stand-ins and nothing else. */
-export interface Rig {
+export interface EvalEnvironment {
   client: Client;
   /** The name under which a trial's stand-in is served. */
   names: ReadonlyMap<Trial, string>;
   /** By workflow id. */
-  stages: Map<string, Stage>;
+  states: Map<string, RunState>;
   /** Ends a conversation at once, with or without a worker. */
   terminate(workflowId: string): Promise<void>;
 }
 
 /** With no `address`, it starts a Temporal server too, and removes it afterwards. */
-export async function withRig<T>(
+export async function withEnvironment<T>(
   sides: Trial[][],
   address: string | undefined,
-  use: (rig: Rig) => Promise<T>,
+  use: (environment: EvalEnvironment) => Promise<T>,
 ): Promise<T> {
-  const stages = new Map<string, Stage>();
-  const { agents, names } = await standInsFor(sides, stages);
+  const states = new Map<string, RunState>();
+  const { agents, names } = await standInsFor(sides, states);
   const cleanUps: (() => Promise<unknown>)[] = [];
   try {
     const server = address === undefined ? await startDevServer() : undefined;
@@ -34,7 +34,7 @@ export async function withRig<T>(
     const settings = {
       address: server?.address ?? address,
       taskQueue: `outlast-eval-${randomUUID()}`,
-      env: environmentFor(address),
+      env: variablesFor(address),
     };
     const worker = await createWorker({
       ...settings,
@@ -56,14 +56,14 @@ export async function withRig<T>(
         .terminate("The eval gave it up.")
         .finally(() => session.close());
     };
-    return await use({ client, names, stages, terminate });
+    return await use({ client, names, states, terminate });
   } finally {
     for (const cleanUp of cleanUps.reverse()) await cleanUp().catch((error: Error) => process.emitWarning(error));
   }
 }
 
-/** Only the way into a given server is passed on, so no store of production's is ever opened. */
-function environmentFor(address: string | undefined): Record<string, string | undefined> {
+/** Passes on only the variables that reach the given Temporal server, so no production store is ever opened. */
+function variablesFor(address: string | undefined): Record<string, string | undefined> {
   const temporal = Object.entries(process.env).filter(([name]) => address && name.startsWith("TEMPORAL_"));
   // The report tells of every failure, so the worker need not.
   return { ...Object.fromEntries(temporal), OUTLAST_LOG_LEVEL: process.env.OUTLAST_LOG_LEVEL || "ERROR" };
@@ -71,12 +71,12 @@ function environmentFor(address: string | undefined): Record<string, string | un
 
 async function standInsFor(
   sides: Trial[][],
-  stages: ReadonlyMap<string, Stage>,
-): Promise<{ agents: Record<string, Agent>; names: Rig["names"] }> {
-  const stageOf = (workflowId: string): Stage => {
-    const stage = stages.get(workflowId);
-    if (!stage) throw new ConfigError(`${workflowId} is no run of this eval.`);
-    return stage;
+  states: ReadonlyMap<string, RunState>,
+): Promise<{ agents: Record<string, Agent>; names: EvalEnvironment["names"] }> {
+  const stateOf = (workflowId: string): RunState => {
+    const state = states.get(workflowId);
+    if (!state) throw new ConfigError(`${workflowId} is no run of this eval.`);
+    return state;
   };
   const agents: Record<string, Agent> = {};
   const names = new Map<Trial, string>();
@@ -84,7 +84,7 @@ async function standInsFor(
     for (const agentName of new Set(trials.map((trial) => trial.agentName))) {
       const own = trials.filter((trial) => trial.agentName === agentName);
       const name = `eval-${Object.keys(agents).length + 1}.${agentName}`.slice(0, 64);
-      const standIn = await standInFor(own, stageOf);
+      const standIn = await standInFor(own, stateOf);
       // With a `retry`, a model that is down fails its case in half a minute, where a turn would wait for an hour.
       for (const model of modelsOf(standIn)) model.options = { ...model.options, retry: model.options.retry ?? {} };
       agents[name] = standIn;

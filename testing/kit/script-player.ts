@@ -10,23 +10,23 @@ export class ScriptError extends OutlastError {
   override name = "ScriptError";
 }
 
-export interface Stage {
+export interface TestControls {
   restartWorker(): Promise<void>;
   /** Fails the test. */
   fail(error: unknown): void;
 }
 
 /** Plays one agent's script. `whose` is undefined for the agent under test. */
-export class Player {
+export class ScriptPlayer {
   readonly sent: MockRequest[] = [];
   readonly #script: Script;
   readonly #whose: string | undefined;
-  readonly #stage: Stage;
+  readonly #controls: TestControls;
 
-  constructor(script: Script, whose: string | undefined, stage: Stage) {
+  constructor(script: Script, whose: string | undefined, controls: TestControls) {
     this.#script = script;
     this.#whose = whose;
-    this.#stage = stage;
+    this.#controls = controls;
   }
 
   async reply(request: MockRequest): Promise<MockReply> {
@@ -35,7 +35,7 @@ export class Player {
       if (next === undefined) throw this.#overrun(request);
       return this.#onTheWire(typeof next === "function" ? await next(request) : next, request);
     } catch (error) {
-      this.#stage.fail(error);
+      this.#controls.fail(error);
       return { fault: "denied" };
     }
   }
@@ -51,7 +51,7 @@ export class Player {
   #onTheWire(reply: ScriptedReply, request: MockRequest): MockReply {
     if (typeof reply === "string") return reply;
     const { output, fault, calls = [], ...parts } = reply;
-    if (fault === "restart") this.#stage.restartWorker().catch(this.#stage.fail);
+    if (fault === "restart") this.#controls.restartWorker().catch(this.#controls.fail);
     const isPrompted =
       request.tools.length === 0 &&
       /^```tool_call$/m.test(request.system || (request.messages[0]?.texts.join("\n") ?? ""));
