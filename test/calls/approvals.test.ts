@@ -144,23 +144,6 @@ describe("an approval", () => {
     expect(taskFailures(await histories())).toEqual([]);
   });
 
-  test.concurrent("reaches a worker that is slow to load its tools", async ({ start, expect }) => {
-    const { tool, runs } = refundTool({ heartbeatTimeout: "2s" });
-    const world = await start({
-      model: obedient,
-      agent: { tools: async () => ({ refund: { ...tool, needsApproval: true } }) },
-    });
-    const { chat, turn, request } = await untilRequest(world.chat, call("refund"));
-    await world.worker.shutdown();
-    // Longer than the SDK lets an activity live without a heartbeat of its own.
-    const tools = () => new Promise<{ refund: typeof tool }>((done) => setTimeout(done, 8000, { refund: tool }));
-    await world.addWorker({ agent: { tools } });
-    await chat.approve(request.id, by);
-
-    expect((await turn.answer()).calls[0]!.status).toBe("ok");
-    expect(runs).toHaveLength(1);
-  });
-
   test("is listed across conversations, and told to onRequest until the hook succeeds", async ({ start }) => {
     const heard: (Request & RequestContext)[] = [];
     const slow = gate();

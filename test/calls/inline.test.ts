@@ -1,7 +1,7 @@
-import { setTimeout as delay } from "node:timers/promises";
+import { Context } from "@temporalio/activity";
 import { defineConfig, RetryableError, ToolError } from "outlast";
 import { expect } from "vitest";
-import { untilAbort } from "../support/events.ts";
+import { ofType, untilAbort } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { activityTypes, taskFailures } from "../support/history.ts";
 import { registerSdk } from "../telemetry/support.ts";
@@ -95,7 +95,9 @@ test("the waits between attempts go on growing after an inline one", async ({ st
 });
 
 test("a reply keeps its time in a replay when its inline call outlasts the workflow task", async ({ start }) => {
-  const agent = { tools: { slow: inline({ run: () => delay(900, "At last.") }).tool } };
+  // The inline attempt uses up its whole second, and then an ordinary activity answers.
+  const run = (_: unknown, { signal }: any) => (Context.current().info.isLocal ? untilAbort(signal) : "At last.");
+  const agent = { tools: { slow: inline({ run }).tool } };
   const opened = await start({
     agent,
     // A replay joins two tasks only if the one before them had no command either.
@@ -120,5 +122,16 @@ test("a reply keeps its time in a replay when its inline call outlasts the workf
   await opened.addWorker({ agent });
 
   expect(calls.map(({ status }) => status)).toEqual(["ok"]);
+  const histories = await opened.histories(chat);
+  const events = histories[0]!.events!;
+  const toCallEnd = events.slice(
+    0,
+    events.findIndex((event) => event.activityTaskScheduledEventAttributes?.activityType?.name === "slow"),
+  );
+  const sinceReply = toCallEnd.slice(toCallEnd.findLastIndex((event) => event.activityTaskCompletedEventAttributes));
+  // With only one task, the call would not have outlasted it, and the replay would prove nothing.
+  expect(sinceReply.filter((event) => event.workflowTaskStartedEventAttributes).length).toBeGreaterThan(1);
+  expect(ofType(live, "model_replied")).toHaveLength(2);
   expect(await chat.transcript()).toEqual(live);
+  expect(taskFailures(histories)).toEqual([]);
 });

@@ -24,7 +24,7 @@ test("a restarted server has the same address, data and UI", async () => {
   expect(await namespaceId(server.address)).toBe(before);
   expect((await fetch(server.uiUrl!)).status).toBe(200);
   await server.stop();
-  await expect(fetch(server.uiUrl!)).rejects.toThrow();
+  await expect(fetch(server.uiUrl!)).rejects.toThrow("fetch failed");
 });
 
 test("a port in use is named", async () => {

@@ -5,6 +5,7 @@ import { describe, expect } from "vitest";
 import { z } from "zod";
 import { collect, turnError } from "../support/events.ts";
 import { CLAUDE, test } from "../support/harness.ts";
+import { taskFailures } from "../support/history.ts";
 import { networkTo } from "../support/network.ts";
 import { freePorts } from "../support/service.ts";
 
@@ -57,17 +58,24 @@ describe.concurrent("bad input", () => {
   });
 
   test("that bypasses the client does not wedge the conversation", async ({ start }) => {
-    const { chat, temporal } = await start();
+    const { chat, temporal, mock, histories } = await start();
     await chat.ask("Hi");
+    const before = await chat.transcript();
     const handle = temporal.workflow.getHandle(chat.workflowId);
     const actor = { id: "anonymous" };
     const file = { mediaType: "image/png", bytes: 1 };
     for (const message of [null, 7, { id: "m", text: 7, actor }, { id: "m", text: "Hi", actor, attachments: [file] }]) {
-      await expect(handle.executeUpdate("send", { args: [message] })).rejects.toThrow();
-      await expect(handle.executeUpdate("decide", { args: [message] })).rejects.toThrow();
+      for (const [update, form] of Object.entries({ send: "A message is {", decide: "A decision is {" })) {
+        await expect(handle.executeUpdate(update, { args: [message] })).rejects.toMatchObject({
+          cause: { type: "invalid_input", message: expect.stringContaining(form) },
+        });
+      }
       for (const signal of ["send", "cancel", "late", "nonsense"]) await handle.signal(signal, message);
     }
+    expect(await chat.transcript()).toEqual(before);
     expect((await chat.ask("Still there?")).text).toBe("Done.");
+    expect(mock.requests.map(({ text }) => text)).toEqual(["Hi", "Still there?"]);
+    expect(taskFailures(await histories())).toEqual([]);
   });
 
   test("names an unknown agent, and the real ones", async ({ start }) => {

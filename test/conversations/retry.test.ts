@@ -275,7 +275,9 @@ test("a retried run hears of an outcome that was settled while it was closed", a
   const id = randomUUID();
   await turnError(client.run("agent", "Refund it.", { id }));
   const chat = client.conversation("agent", id);
-  await expect(temporal.workflow.getHandle(chat.workflowId).result()).rejects.toThrow();
+  await expect(temporal.workflow.getHandle(chat.workflowId).result()).rejects.toMatchObject({
+    cause: { type: "model_failed" },
+  });
   await expect.poll(() => chat.unsettled()).toHaveLength(1);
   await chat.settle((await chat.unsettled())[0]!.id, { by: "dana", happened: true, result: "Receipt 7." });
 

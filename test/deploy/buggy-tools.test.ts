@@ -1,9 +1,10 @@
 import { fileURLToPath } from "node:url";
+import { tsToMs } from "@temporalio/common";
 import type { Conversation } from "outlast/client";
 import { describe } from "vitest";
-import { finished, obedient, plan } from "../calls/support.ts";
+import { call, finished, obedient, plan, refundTool, untilRequest } from "../calls/support.ts";
 import { project } from "../support/cli.ts";
-import { next } from "../support/events.ts";
+import { gate, next } from "../support/events.ts";
 import { type Defer, test, type World } from "../support/harness.ts";
 import { type Points, startPoints } from "../support/points.ts";
 import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
@@ -154,5 +155,29 @@ describe.concurrent("a tool's bug harms no other call", () => {
     worker.signal("SIGTERM");
     await points.reached("hangs:aborted");
     expect(await worker.exited).toBe(0);
+  });
+
+  test("an approved call outlasts a worker that is slow to load its tools", async ({ start, expect }) => {
+    const { tool, runs } = refundTool({ heartbeatTimeout: HEARTBEAT });
+    const opened = await start({
+      model: obedient,
+      agent: { tools: async () => ({ refund: { ...tool, needsApproval: true } }) },
+    });
+    const { chat, turn, request } = await untilRequest(opened.chat, call("refund"));
+    await opened.worker.shutdown();
+    const loading = gate();
+    await opened.addWorker({ agent: { tools: () => loading.opened.then(() => ({ refund: tool })) } });
+    await chat.approve(request.id, { by: "dana" });
+
+    const aliveMs = async () => {
+      const { raw } = await opened.temporal.workflow.getHandle(chat.workflowId).describe();
+      const { lastHeartbeatTime, lastStartedTime } = raw.pendingActivities?.[0] ?? {};
+      return lastHeartbeatTime && lastStartedTime ? tsToMs(lastHeartbeatTime) - tsToMs(lastStartedTime) : 0;
+    };
+    await expect.poll(aliveMs, { interval: 250, timeout: 60_000 }).toBeGreaterThan(BLOCK_MS);
+    loading.open();
+
+    expect((await turn.answer()).calls[0]!.status).toBe("ok");
+    expect(runs).toHaveLength(1);
   });
 });

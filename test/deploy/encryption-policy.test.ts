@@ -61,7 +61,9 @@ test.concurrent.for([
 
   expect(await histories()).toEqual(before);
   await expect(temporal.workflow.getHandle(`agent/${id}`).describe()).rejects.toThrow("not found");
-  await expect(temporal.schedule.getHandle(`outlast/${settings.taskQueue}/mine`).describe()).rejects.toThrow();
+  await expect(temporal.schedule.getHandle(`outlast/${settings.taskQueue}/mine`).describe()).rejects.toMatchObject({
+    name: "ScheduleNotFoundError",
+  });
   expect(blobsIn(folder)).toEqual([]);
 });
 

@@ -53,7 +53,7 @@ test("a worker keeps to its limits, is ready while it polls, and is alive but no
   expect([await probe(worker, "/readyz"), await probe(worker, "/healthz")]).toEqual(["503 draining", "200 alive"]);
   release.open();
   await drained;
-  await expect(probe(worker, "/healthz")).rejects.toThrow();
+  await expect(probe(worker, "/healthz")).rejects.toThrow("fetch failed");
 
   expect(slotsFor({ activities: 3 }, { OUTLAST_MAX_ACTIVITIES: "9", OUTLAST_MAX_CACHED_WORKFLOWS: "20" })).toEqual({
     maxConcurrentActivityTaskExecutions: 3,

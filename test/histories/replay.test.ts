@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
 import proto from "@temporalio/proto";
 import { expect } from "vitest";
+import { createActivities } from "../../dist/activities/index.js";
+import * as workflows from "../../dist/workflows/index.js";
 import { test } from "../support/harness.ts";
 import { activityTypes, scheduledIn } from "../support/history.ts";
 import { replay } from "./replay.ts";
@@ -37,19 +38,20 @@ test("each position that a recorded activity was given is in the stored journal"
   expect(positions.filter(({ given, stored }) => given !== stored)).toEqual([]);
 });
 
-test("the stored histories hold each command, activity and workflow type that workflows/ has", () => {
-  const folder = new URL("../../workflows/", import.meta.url);
-  const sources = readdirSync(folder, { recursive: true, encoding: "utf8" })
-    .filter((name) => name.endsWith(".ts"))
-    .map((name) => readFileSync(new URL(name, folder), "utf8"));
-  const named = (pattern: RegExp) => [...new Set(sources.join("").match(pattern))].sort();
+test("the stored histories hold each command, activity and workflow type that a worker has", async () => {
+  const { activities, close } = await createActivities({ agents: {} }, {} as never);
+  await close();
+  // Temporal gives every tool's activity to `default`.
+  const ownActivities = Object.keys(activities).filter((type) => type !== "default");
   const histories = runs.map(({ history }) => history);
   const events = histories.flatMap(({ events }) => events ?? []);
   const distinct = (names: (string | null | undefined)[]) => [...new Set(names.filter(Boolean))].sort();
 
-  expect(distinct(activityTypes(histories))).toEqual(expect.arrayContaining(named(/(?<=")outlast\.\w+(?=")/g)));
+  expect(distinct(activityTypes(histories).filter((type) => type.startsWith("outlast.")))).toEqual(
+    ownActivities.sort(),
+  );
   expect(distinct(histories.map((history) => startOf(history).workflowType?.name))).toEqual(
-    expect.arrayContaining(named(/(?<=export async function )outlast\w+/g)),
+    Object.keys(workflows).sort(),
   );
   expect(distinct(events.map((event) => event.workflowExecutionSignaledEventAttributes?.signalName))).toEqual(
     expect.arrayContaining(["cancel", "cancelCall", "end", "late", "ping", "relay", "report", "surface"]),

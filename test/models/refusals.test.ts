@@ -222,8 +222,9 @@ describe("what one conversation or agent needs does not reach another:", () => {
   test("an output schema in words", async () => {
     const { model, body } = await onBedrock(refusing((text, { body }) => body.outputConfig && text.includes("odd")));
     await ask(model, { output: schemaOf(z.object({ odd: z.string() })) });
+    expect(body().outputConfig).toBeUndefined();
     await ask(model, { output: schemaOf(z.object({ even: z.string() })) });
-    expect(body().outputConfig).toBeDefined();
+    expect(JSON.stringify(body().outputConfig)).toContain("even");
   });
 });
 

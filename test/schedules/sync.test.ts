@@ -104,7 +104,7 @@ describe.concurrent("schedules", () => {
 
     expect(await schedules.sync(configOf({}))).toMatchObject([{ name: "morning", action: "remove" }]);
     expect(await schedules.sync(configOf({}))).toEqual([]);
-    expect(await other.client.schedules.get("morning")).toBeDefined();
+    expect(await other.client.schedules.get("morning")).toMatchObject({ name: "morning" });
     expect(await foreign.describe()).toBeDefined();
     expect([await schedules.remove("users/ann"), await schedules.remove("users/ann")]).toEqual([true, false]);
     await expect(schedules.trigger("morning")).rejects.toMatchObject({ code: "not_found" });
