@@ -3,7 +3,7 @@ import { connect } from "../client/index.ts";
 import { OutlastError } from "../core/base/errors.ts";
 import type { Config } from "../core/define/config.ts";
 import { createGateway } from "../gateway/index.ts";
-import { listen, type Place } from "./listen.ts";
+import { type ListenOptions, listen } from "./listen.ts";
 import { note } from "./output/terminal.ts";
 
 /** Requests that are under way get this long. A send that is cut off can be sent again. */
@@ -18,13 +18,17 @@ export interface RunningGateway {
 }
 
 /** Runs the gateway that a config describes. */
-export async function startGateway(config: Config, place: Place, temporalUi?: string): Promise<RunningGateway> {
+export async function startGateway(
+  config: Config,
+  listenOn: ListenOptions,
+  temporalUi?: string,
+): Promise<RunningGateway> {
   const client = await connect();
   const agents = config.gateway?.agents ?? Object.keys(config.agents);
   const gateway = createGateway({ ...config.gateway, ...(temporalUi && { temporalUi }), agents, client, onError });
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, gateway.listener);
   return {
-    port: await listen(server, place),
+    port: await listen(server, listenOn),
     agents,
     async stop() {
       gateway.close();

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { exitAfter } from "./exit.ts";
+import { exitAfter } from "./process.ts";
 import { createProgram } from "./program.ts";
 
 await exitAfter(() => createProgram().parseAsync());

@@ -3,13 +3,11 @@ import { manifest } from "./manifest.ts";
 import { plain } from "./output/terminal.ts";
 import { addAuditCommands } from "./syntax/audit.ts";
 import { addConversationCommands } from "./syntax/conversations.ts";
-import { addEncryptionCommands } from "./syntax/encryption.ts";
 import { addEvalCommands } from "./syntax/evals.ts";
-import { addKeyCommands } from "./syntax/keys.ts";
-import { addRequestCommands } from "./syntax/requests.ts";
+import { addKeyCommands, addRequestCommands } from "./syntax/requests.ts";
 import { addScheduleCommands } from "./syntax/schedules.ts";
 import { addServerCommands } from "./syntax/servers.ts";
-import { addUpkeepCommands } from "./syntax/upkeep.ts";
+import { addEncryptionCommands, addUpkeepCommands } from "./syntax/upkeep.ts";
 
 /** Declares every command. What one runs is imported only when it is asked for, which keeps `outlast --help` quick. */
 export function createProgram(): Command {

@@ -1,3 +1,5 @@
+// Who owns a conversation, and the check that keeps one tenant's actors out of another tenant's conversations.
+
 import type { ActorName } from "../core/base/actor.ts";
 import { ConversationError } from "../core/base/errors.ts";
 import type { Actor } from "../core/define/tool.ts";

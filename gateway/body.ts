@@ -3,7 +3,7 @@ import { inexactNumber } from "../core/base/json.ts";
 import { clip, formatBytes } from "../core/base/text.ts";
 import { Refusal } from "./refusal.ts";
 
-/** A request's JSON. Insisting on that type also keeps other sites' forms out, since a browser must ask first. */
+/** A request's JSON. Requiring that type also stops cross-site forms, since it forces a CORS preflight. */
 export async function readJson(request: Request, limit: number, { exact = false } = {}): Promise<unknown> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers.get("content-type") ?? "")) {
     throw new Refusal("not_json", "Send JSON, with `Content-Type: application/json`.");

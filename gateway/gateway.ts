@@ -1,20 +1,23 @@
 import { setMaxListeners } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
 import { toMs } from "../core/base/time.ts";
+import { AG_UI_ROUTES } from "./ag-ui/routes.ts";
 import { type Caller, callersOf } from "./auth/caller.ts";
-import { EarlierConversations } from "./auth/earlier.ts";
 import { checkLoopback, type Peer } from "./auth/loopback.ts";
+import { PreTenantConversations } from "./auth/pre-tenant.ts";
 import { readJson } from "./body.ts";
-import { ROUTES } from "./http/index.ts";
-import { openApiOf } from "./http/openapi.ts";
-import { Counters } from "./limits.ts";
-import { connectionOf, listenerOf } from "./listener.ts";
+import { ACCOUNT_ROUTES } from "./http/account.ts";
+import { CONVERSATION_ROUTES } from "./http/conversation.ts";
+import { REQUEST_ROUTES } from "./http/requests.ts";
+import { Limiter } from "./limits.ts";
 import { Lists } from "./lists.ts";
+import { openApiOf } from "./openapi.ts";
 import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./options.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
-import { checked, type Route, type Visit } from "./route.ts";
+import { checked, type Route, type RouteContext } from "./route.ts";
 import { servePage } from "./serve-page.ts";
 
 export interface Gateway {
@@ -25,6 +28,9 @@ export interface Gateway {
   /** Ends the open streams and refuses new requests, so that a server can close. Turns go on. */
   close(): void;
 }
+
+/** Every protocol's routes. Each gets authentication, limits and input checks here, and a place in /openapi.json. */
+export const ROUTES: readonly Route[] = [...ACCOUNT_ROUTES, ...CONVERSATION_ROUTES, ...REQUEST_ROUTES, ...AG_UI_ROUTES];
 
 type Env = { Bindings: { peer: Peer | undefined }; Variables: { caller?: Caller } };
 
@@ -44,24 +50,24 @@ export function createGateway(given: GatewayOptions): Gateway {
 
 function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
   const callerOf = callersOf(options);
-  const counters = new Counters(options.limits);
+  const limiter = new Limiter(options.limits);
   const shared = {
     options,
-    counters,
+    limiter,
     closing,
     lists: new Lists(options, closing),
-    earlier: new EarlierConversations(options.client),
+    preTenant: new PreTenantConversations(options.client),
   };
   const root = new Hono<Env>();
-  root.onError((error, context) => {
-    const seesInternals = context.get("caller")?.seesInternals ?? false;
+  root.onError((error, hono) => {
+    const seesInternals = hono.get("caller")?.seesInternals ?? false;
     return refusalOf(error, { seesInternals, log: options.onError }).toResponse();
   });
   root.notFound(() => new Refusal("not_found", "There is no such route. /openapi.json lists them.").toResponse());
-  root.use(plainHeaders);
+  root.use(addDefaultHeaders);
   if (options.cors) root.use(corsOf(options));
-  root.use((context, next) => {
-    if (!options.auth) checkLoopback(context.req.raw, context.env.peer, options.cors);
+  root.use((hono, next) => {
+    if (!options.auth) checkLoopback(hono.req.raw, hono.env.peer, options.cors);
     closing.throwIfAborted();
     return next();
   });
@@ -71,37 +77,37 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
     root.get(path, ({ req }) => servePage(req.raw));
   }
   let document: object | undefined;
-  app.get("/openapi.json", (context) => {
+  app.get("/openapi.json", (hono) => {
     document ??= openApiOf(ROUTES, options);
-    return context.json(document);
+    return hono.json(document);
   });
   for (const route of ROUTES) {
-    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (context) => {
-      const caller = await callerOf(context.req.raw);
-      context.set("caller", caller);
-      counters.requests.take(caller);
-      const connection = connectionOf(context.env.peer);
-      return serve(route, context, { ...shared, caller, connection, request: context.req.raw });
+    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (hono) => {
+      const caller = await callerOf(hono.req.raw);
+      hono.set("caller", caller);
+      limiter.requests.take(caller);
+      const connection = connectionOf(hono.env.peer);
+      return serve(route, hono, { ...shared, caller, connection, request: hono.req.raw });
     });
   }
   return root;
 }
 
-async function serve(route: Route, { req }: Context, visit: Visit): Promise<Response> {
-  const { bodyBytes } = visit.options.limits;
+async function serve(route: Route, { req }: Context, context: RouteContext): Promise<Response> {
+  const { bodyBytes } = context.options.limits;
   const input = {
     params: route.params && checked(route.params, req.param(), "path"),
     query: route.query && checked(route.query, req.query(), "query"),
     body: route.body && checked(route.body, await readJson(req.raw, bodyBytes, { exact: route.exactNumbers }), "body"),
   };
-  const reply = await route.handle(input, visit);
+  const reply = await route.handle(input, context);
   // Parsing drops any field that the schema does not list.
   return reply instanceof Response ? reply : Response.json(route.reply.parse(reply));
 }
 
-async function plainHeaders(context: Context, next: () => Promise<void>): Promise<void> {
+async function addDefaultHeaders(hono: Context, next: () => Promise<void>): Promise<void> {
   await next();
-  const { headers } = context.res;
+  const { headers } = hono.res;
   headers.set("x-content-type-options", "nosniff");
   if (!headers.has("cache-control")) headers.set("cache-control", "no-store, no-transform");
 }
@@ -111,8 +117,25 @@ function corsOf({ cors: origins = [], auth }: ResolvedOptions): ReturnType<typeo
     origin: [...origins],
     allowMethods: ["GET", "POST", "DELETE"],
     exposeHeaders: ["retry-after"],
-    // Only the user's own check can have a use for cookies.
+    // Only a custom `auth` function can read cookies.
     credentials: typeof auth === "function",
     maxAge: 600,
   });
+}
+
+function listenerOf(fetch: Gateway["fetch"], stallMs: number): Gateway["listener"] {
+  return getRequestListener(
+    async (request, peer) => {
+      const response = await fetch(request, peer);
+      // Node would keep an unread reply in memory as long as its connection lasts. Streams have their own stall timer.
+      if (!response.headers.get("content-type")?.startsWith("text/event-stream")) peer.outgoing.setTimeout(stallMs);
+      return response;
+    },
+    { overrideGlobalObjects: false },
+  );
+}
+
+function connectionOf(peer: Peer | undefined): ServerResponse | undefined {
+  const { outgoing } = (peer ?? {}) as { outgoing?: ServerResponse };
+  return typeof outgoing?.destroy === "function" ? outgoing : undefined;
 }

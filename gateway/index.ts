@@ -9,18 +9,6 @@ export type {
 } from "../core/define/gateway.ts";
 export type { Peer } from "./auth/loopback.ts";
 export { createGateway, type Gateway } from "./gateway.ts";
-export type {
-  Agents,
-  Conversations,
-  GatewayEvent,
-  GatewayRequest,
-  Inbox,
-  Me,
-  Problem,
-  RequestAnswer,
-  Send,
-  Sent,
-  Transcript,
-  TurnResult,
-} from "./http/schemas.ts";
+export type { Agents, Conversations, Inbox, Me, Send, Sent, Transcript, TurnResult } from "./http/schemas.ts";
 export type { GatewayOptions } from "./options.ts";
+export type { GatewayEvent, GatewayRequest, Problem, RequestAnswer } from "./schemas.ts";

@@ -6,8 +6,8 @@ import { Refusal } from "./refusal.ts";
 const MINUTE_MS = 60_000;
 const USERS = 100_000;
 
-/** Each process counts for itself. */
-export class Counters {
+/** The limits on each user's requests, messages and streams. Each gateway process counts on its own. */
+export class Limiter {
   readonly requests: Rate;
   readonly messages: Rate;
   readonly #limits: Required<GatewayLimits>;
@@ -20,7 +20,7 @@ export class Counters {
     this.messages = new Rate(limits.messagesPerMinute, "messages");
   }
 
-  /** Returns how to give the place back, which must be done once. */
+  /** Counts one more open stream, or refuses it. Call the returned function exactly once, when the stream ends. */
   openStream({ prefix }: Caller): () => void {
     const { streams, streamsPerUser } = this.#limits;
     if ((this.#streams.get(prefix) ?? 0) >= streamsPerUser) {
@@ -41,7 +41,7 @@ export class Counters {
   }
 }
 
-/** A bucket for each user, which holds a minute's allowance and fills evenly. */
+/** A token bucket for each user, which holds a minute's allowance and fills evenly. */
 class Rate {
   readonly #perMinute: number;
   readonly #what: string;

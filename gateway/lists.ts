@@ -9,9 +9,9 @@ import type { ResolvedOptions } from "./options.ts";
 import { Snapshots } from "./snapshots.ts";
 
 /** Temporal sorts by start and not by activity, so this many of each agent's newest are read. */
-export const LISTED = 1000;
+export const MAX_LISTED = 1000;
 
-/** One that cannot be read is logged again after this long, and not at every poll. */
+/** A conversation that cannot be read is logged again after this long, and not at every poll. */
 const LOGGED = { max: 1000, ttl: 3_600_000 };
 
 interface RequestPage {
@@ -32,16 +32,16 @@ export class Lists {
     this.#options = options;
   }
 
-  /** The person's, in all of their tenants. It goes by id, since no route can reach the same actor's other ones. */
+  /** The person's conversations in all tenants. It lists by id prefix, since routes can reach no others. */
   conversations({ person }: Caller, agent: string): Promise<ConversationInfo[]> {
     return this.#conversations.read(person, agent, async () => {
-      const found = await this.#options.client.list({ agent, idPrefix: person, limit: LISTED });
+      const found = await this.#options.client.list({ agent, idPrefix: person, limit: MAX_LISTED });
       for (const { workflowId, unreadable: reason } of found) if (reason) this.#log({ workflowId, reason });
       return found;
     });
   }
 
-  /** Those of the caller's tenant that their roles cover. */
+  /** The open requests in the caller's tenant that their roles cover. */
   requests(caller: Caller, { limit, after }: { limit?: number; after?: string }): Promise<RequestPage> {
     const { client, agents } = this.#options;
     const tenant = tenantInView(this.#options, caller);

@@ -1,6 +1,6 @@
 import { ConversationError, UnavailableError } from "../core/base/errors.ts";
 import { causeOf } from "../core/base/text.ts";
-import type { Problem } from "./http/schemas.ts";
+import type { Problem } from "./schemas.ts";
 
 const STATUS_OF = {
   invalid_input: 400,
@@ -56,12 +56,12 @@ export function refusalOf(
   if (error instanceof Refusal) return error;
   if (error instanceof ConversationError && error.code !== "unconfirmed") return new Refusal(error.code, error.message);
   log(error);
-  const said = (otherwise: string): string => (seesInternals ? causeOf(error) : otherwise);
+  const visible = (otherwise: string): string => (seesInternals ? causeOf(error) : otherwise);
   if (error instanceof ConversationError) {
-    const message = said("The service did not confirm in time, and it may still arrive. Sending it again is safe.");
+    const message = visible("The service did not confirm in time, and it may still arrive. Sending it again is safe.");
     return new Refusal("unconfirmed", message, { messageId: error.messageId });
   }
   if (error instanceof UnavailableError)
-    return new Refusal("unavailable", said("The service is not answering. Try again."));
-  return new Refusal("internal", said("The gateway failed. Its log has the cause."));
+    return new Refusal("unavailable", visible("The service is not answering. Try again."));
+  return new Refusal("internal", visible("The gateway failed. Its log has the cause."));
 }

@@ -4,20 +4,20 @@ import { workflowIdOf } from "../core/base/names.ts";
 import { clip } from "../core/base/text.ts";
 import { describeIssues } from "../core/checks/options.ts";
 import type { Caller } from "./auth/caller.ts";
-import type { EarlierConversations } from "./auth/earlier.ts";
-import type { Counters } from "./limits.ts";
+import type { PreTenantConversations } from "./auth/pre-tenant.ts";
+import type { Limiter } from "./limits.ts";
 import type { Lists } from "./lists.ts";
 import type { ResolvedOptions } from "./options.ts";
 import { Refusal } from "./refusal.ts";
 
 const TITLE_LENGTH = 80;
 
-/** One request that is being served. */
-export interface Visit {
+/** What a route's handler gets beside its input: who is calling, and what all requests share. */
+export interface RouteContext {
   options: ResolvedOptions;
-  counters: Counters;
+  limiter: Limiter;
   lists: Lists;
-  earlier: EarlierConversations;
+  preTenant: PreTenantConversations;
   caller: Caller;
   request: Request;
   /** Aborts when the gateway is closed. */
@@ -36,7 +36,7 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown, Reply 
   summary: string;
   params?: z.ZodType<Params>;
   query?: z.ZodType<Query>;
-  /** Those that it reads, with what each means. */
+  /** The headers that it reads, each with its description. */
   headers?: Record<string, string>;
   body?: z.ZodType<Body>;
   /** Refuses a body with a number that JSON.parse would round, since it may be an amount or an id. */
@@ -44,7 +44,10 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown, Reply 
   /** The body of the reply or, with `streams`, the data of each of its events. */
   reply: z.ZodType<Reply>;
   streams?: true;
-  handle(input: { params: Params; query: Query; body: Body }, visit: Visit): Promise<NoInfer<Reply> | Response>;
+  handle(
+    input: { params: Params; query: Query; body: Body },
+    context: RouteContext,
+  ): Promise<NoInfer<Reply> | Response>;
 }
 
 export function route<Params, Query, Body, Reply>(definition: Route<Params, Query, Body, Reply>): Route {
@@ -57,24 +60,24 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, where: string):
   throw new Refusal("invalid_input", describeIssues(parsed.error, where).slice(0, 2000));
 }
 
-/** The only way from a caller's words to a conversation, other than a request that their role lets them answer. */
+/** The caller's conversation with that id. Every protocol must use it: its prefix is what keeps users apart. */
 export async function ownConversation(
-  visit: Visit,
+  context: RouteContext,
   { agent, id }: { agent: string; id: string },
   firstText = "",
 ): Promise<Conversation> {
-  const { options, caller, earlier } = visit;
-  checkServed(visit, agent);
+  const { options, caller, preTenant } = context;
+  checkServed(context, agent);
   const title = clip(firstText.slice(0, 1000).replace(/\s+/g, " ").trim(), TITLE_LENGTH) || undefined;
-  const earlierId = workflowIdOf(agent, `${caller.person}-${id}`);
-  const isEarlier = caller.user.tenant !== undefined && (await earlier.take(caller, earlierId));
-  return options.client.conversationOf(isEarlier ? earlierId : workflowIdOf(agent, caller.prefix + id), {
+  const preTenantId = workflowIdOf(agent, `${caller.person}-${id}`);
+  const isPreTenant = caller.user.tenant !== undefined && (await preTenant.take(caller, preTenantId));
+  return options.client.conversationOf(isPreTenant ? preTenantId : workflowIdOf(agent, caller.prefix + id), {
     actor: caller.actor,
     title,
   });
 }
 
-export function checkServed({ options: { agents } }: Visit, agent: string): void {
+export function checkServed({ options: { agents } }: RouteContext, agent: string): void {
   if (!agents.includes(agent))
     throw new Refusal("not_found", `There is no such agent. There are: ${agents.join(", ")}.`);
 }

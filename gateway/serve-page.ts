@@ -11,11 +11,11 @@ interface Page {
 let loaded: Page | undefined;
 
 /** The chat page. It is the same for everyone and holds no data, so it needs no authentication. */
-export async function servePage({ headers: asked }: Request): Promise<Response> {
+export async function servePage(request: Request): Promise<Response> {
   loaded ??= await loadPage();
   const { plain, gzipped, headers } = loaded;
-  if (asked.get("if-none-match")?.includes(headers.etag)) return new Response(null, { status: 304, headers });
-  if (!/\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))/.test(asked.get("accept-encoding") ?? "")) {
+  if (request.headers.get("if-none-match")?.includes(headers.etag)) return new Response(null, { status: 304, headers });
+  if (!/\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))/.test(request.headers.get("accept-encoding") ?? "")) {
     return new Response(plain, { headers });
   }
   return new Response(gzipped, { headers: { ...headers, "content-encoding": "gzip" } });

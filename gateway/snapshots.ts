@@ -4,7 +4,7 @@ import { jsonBytes } from "../core/base/json.ts";
 
 /** Readers share a snapshot for this long. */
 const FRESH_MS = 2000;
-/** Or for so many times as long as it took to load, since a slow load is one that makes many calls. */
+/** A snapshot also stays fresh for this many times its load time, since a slow load is one that makes many calls. */
 const FRESH_PER_LOAD = 4;
 /** Temporal's list may lack a change for this long after it was made. */
 const LAG_MS = 2000;
@@ -12,7 +12,7 @@ const LAG_MS = 2000;
 const KEPT_MS = 5 * 60_000;
 /** The least time between two loads: of what is missing or known to have changed, and of what is only old. */
 const GAP_MS = { needed: 200, routine: 500 };
-/** The turns of so much idle time may be taken at once. */
+/** After an idle time, as many loads may start at once as fit in this long. */
 const BURST_MS = 1000;
 /** A reader who could be given a snapshot waits at most about this long for a load to start. */
 const WAIT_MS = 1000;
@@ -27,7 +27,7 @@ interface Snapshot<T> {
 
 /**
  * Shares the answers of Temporal's visibility API, which Temporal Cloud allows a namespace 30 calls a second. However
- * many pages poll, loads keep to a fixed pace, and a reader whose turn is far off gets the last snapshot.
+ * many pages poll, loads keep to a fixed pace, and a reader whose load would start late gets the last snapshot.
  */
 export class Snapshots<T> {
   readonly #kept = new LRUCache<string, Snapshot<T>>({
@@ -37,12 +37,12 @@ export class Snapshots<T> {
     updateAgeOnGet: true,
   });
   readonly #changedAt = new LRUCache<string, number>({ maxSize: KEPT.changes, sizeCalculation: () => 1 });
-  readonly #needed: Loads<T>;
-  readonly #routine: Loads<T>;
+  readonly #needed: PacedLoads<T>;
+  readonly #routine: PacedLoads<T>;
 
   constructor(closing: AbortSignal) {
-    this.#needed = new Loads(GAP_MS.needed, closing);
-    this.#routine = new Loads(GAP_MS.routine, closing);
+    this.#needed = new PacedLoads(GAP_MS.needed, closing);
+    this.#routine = new PacedLoads(GAP_MS.routine, closing);
   }
 
   /** `group` is whose data it is, and `query` tells their snapshots apart. */
@@ -87,7 +87,7 @@ interface Load<T> {
 }
 
 /** Starts loads in order, a gap apart. */
-class Loads<T> {
+class PacedLoads<T> {
   /** When the newest load starts. */
   lastAt = -Infinity;
   readonly #gapMs: number;
@@ -106,8 +106,8 @@ class Loads<T> {
     const now = performance.now();
     this.lastAt = Math.max(this.lastAt + this.#gapMs, now - BURST_MS);
     const startsAt = Math.max(now, this.lastAt);
-    const turn = delay(startsAt - now, undefined, { signal: this.#closing });
-    const own = { startsAt, value: turn.then(load, () => Promise.reject(this.#closing.reason)) };
+    const due = delay(startsAt - now, undefined, { signal: this.#closing });
+    const own = { startsAt, value: due.then(load, () => Promise.reject(this.#closing.reason)) };
     const forget = (): unknown => this.#pending.get(key) === own && this.#pending.delete(key);
     own.value.then(forget, forget);
     this.#pending.set(key, own);

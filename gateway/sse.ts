@@ -1,8 +1,8 @@
 import { Deadline, untilAborted } from "../core/base/abort.ts";
 import { toMs } from "../core/base/time.ts";
-import type { Problem } from "./http/schemas.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
-import type { Visit } from "./route.ts";
+import type { RouteContext } from "./route.ts";
+import type { Problem } from "./schemas.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const KEEP_ALIVE = ": keep-alive\n\n";
@@ -19,13 +19,13 @@ export function frame(data: unknown, { id, event }: { id?: string | undefined; e
 }
 
 /** Takes a frame from the source only when the reader has taken the last, so nothing queues for a slow one. */
-export function eventStream(visit: Visit, source: Source): Response {
-  const { counters, caller, connection, options, request } = visit;
+export function eventStream(context: RouteContext, source: Source): Response {
+  const { limiter, caller, connection, options, request } = context;
   // The router drops the body of a HEAD unread.
   if (request.method === "HEAD") return new Response(null, { headers: HEADERS });
-  const release = counters.openStream(caller);
-  const life = lifeOf(visit);
-  const frames = framesOf(visit, source, life.signal);
+  const release = limiter.openStream(caller);
+  const lifetime = lifetimeOf(context);
+  const frames = framesOf(context, source, lifetime.signal);
   const [keepAliveMs, stallMs] = [toMs(options.limits.keepAlive), toMs(options.limits.stall)];
   let next: Promise<IteratorResult<string, void>> | undefined;
   let stall: NodeJS.Timeout | undefined;
@@ -35,8 +35,8 @@ export function eventStream(visit: Visit, source: Source): Response {
     if (isOver) return;
     isOver = true;
     clearTimeout(stall);
-    life.abort(new Refusal("ended", "The reader has gone."));
-    life.clear();
+    lifetime.abort(new Refusal("ended", "The reader has gone."));
+    lifetime.clear();
     release();
     frames.return().catch(options.onError);
   };
@@ -72,15 +72,15 @@ export function eventStream(visit: Visit, source: Source): Response {
   return new Response(body, { headers: HEADERS });
 }
 
-function lifeOf({ closing, caller: { expiresAt } }: Visit): Deadline {
-  const life = new Deadline(closing);
-  if (expiresAt === undefined) return life;
+function lifetimeOf({ closing, caller: { expiresAt } }: RouteContext): Deadline {
+  const lifetime = new Deadline(closing);
+  if (expiresAt === undefined) return lifetime;
   const reason = (): Refusal => new Refusal("token_expired", "The token has expired. Connect again with a new one.");
-  return life.in(Math.min(expiresAt - Date.now(), LONGEST_TIMER_MS), reason);
+  return lifetime.in(Math.min(expiresAt - Date.now(), LONGEST_TIMER_MS), reason);
 }
 
 async function* framesOf(
-  { caller, options }: Visit,
+  { caller, options }: RouteContext,
   source: Source,
   signal: AbortSignal,
 ): AsyncGenerator<string, void> {

@@ -2,11 +2,10 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
-import { ConfigError } from "../core/base/errors.ts";
 import { checkOptions, optionsObject } from "../core/checks/options.ts";
 import { ATTRIBUTES } from "../core/wire/search.ts";
 import { runServer, type ServerProcess } from "./dev-server-process.ts";
-import { claimPort, HOST } from "./ports.ts";
+import { claimPort, HOST, PortError } from "./ports.ts";
 import { findProgram } from "./programs.ts";
 
 export const DYNAMIC_CONFIG = {
@@ -69,7 +68,7 @@ export function sharedDevServer(): Promise<DevServer> {
 async function launch(options: DevServerOptions, onStart: (server: ServerProcess) => void): Promise<DevServer> {
   const { ui = options.uiPort !== undefined, ...given } = checkOptions(optionsSchema, options, "startDevServer");
   if (ui && given.port !== undefined && given.port === given.uiPort) {
-    throw new ConfigError(`The Temporal server and its UI cannot share port ${given.port}. Give each its own.`);
+    throw new PortError(`The Temporal server and its UI cannot share port ${given.port}. Give each its own.`);
   }
   const program = await findProgram("temporal");
   const port = await claimPort(given.port, "the Temporal server");

@@ -5,13 +5,16 @@ import { causeOf } from "../core/base/text.ts";
 
 export const HOST = "127.0.0.1";
 
+/** A port that was asked for cannot be used. */
+export class PortError extends ConfigError {}
+
 /** Checks that the wanted port is free, or picks one that stays so while another program starts on it. */
 export async function claimPort(wanted: number | undefined, purpose: string): Promise<number> {
   const probe = createServer((socket) => socket.destroy());
   await once(probe.listen(wanted ?? 0, HOST), "listening").catch((error: NodeJS.ErrnoException) => {
     const why =
       error.code === "EADDRINUSE" ? "is in use. Stop what listens there" : `is refused (${causeOf(error)}). Allow it`;
-    throw new ConfigError(`Port ${wanted}, for ${purpose}, ${why}, or choose another port.`);
+    throw new PortError(`Port ${wanted}, for ${purpose}, ${why}, or choose another port.`);
   });
   try {
     const { port } = probe.address() as AddressInfo;

@@ -34,8 +34,8 @@ export async function followTurn(chat: Chat, start: (leaving: AbortSignal) => Pr
   keyboard.onInterrupt = () => {
     keyboard.onInterrupt = leave;
     questions.dismissAll();
-    questions.whenQuiet(() => view.stopping());
-    // The rest of a script was written for a turn that finishes.
+    questions.afterQuestion(() => view.stopping());
+    // Piped input ends here, since its remaining lines assume that this turn finished.
     if (!keyboard.interactive) keyboard.close();
     started
       .then((turn) => turn.cancel())
@@ -52,11 +52,11 @@ export async function followTurn(chat: Chat, start: (leaving: AbortSignal) => Pr
         if (event.type === "request_answered") questions.dismiss(event.requestId);
         if (event.type === "turn_ended") end = event;
         // An unknown agent is reported once, by `noteFailure`.
-        if (event !== end || end.error?.reason !== "unknown_agent") questions.whenQuiet(() => view.show(event));
+        if (event !== end || end.error?.reason !== "unknown_agent") questions.afterQuestion(() => view.show(event));
       }
       if (end) noteFailure(chat, end);
     };
-    const warn = (text: string): void => questions.whenQuiet(() => screen.line(text, "yellow"));
+    const warn = (text: string): void => questions.afterQuestion(() => screen.line(text, "yellow"));
     await whileWaiting(watch(), workerCheck(chat.client, warn));
   } catch (error) {
     if (!leaving.signal.aborted) throw error;

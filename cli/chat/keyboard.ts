@@ -3,7 +3,7 @@ import { createInterface, type Interface } from "node:readline";
 import { Writable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import { isLive, paint, print } from "../output/terminal.ts";
-import { onCtrlC } from "../signals.ts";
+import { onCtrlC } from "../process.ts";
 
 export const PROMPT = "> ";
 /** Lines this close together were pasted, and make one message. */

@@ -28,10 +28,10 @@ export class Questions {
     const dismissed = new AbortController();
     this.#open.set(request.id, dismissed);
     this.#asked = this.#asked
-      .then(() => this.#put(request, dismissed.signal))
+      .then(() => this.#prompt(request, dismissed.signal))
       .catch((error) => {
         this.#chat.screen.line(causeOf(error), "red");
-        this.#pointElsewhere(request, dismissed.signal);
+        this.#showCommands(request, dismissed.signal);
       });
   }
 
@@ -44,7 +44,7 @@ export class Questions {
   }
 
   /** Draws now, or once the user has finished typing an answer. */
-  whenQuiet(draw: () => void): void {
+  afterQuestion(draw: () => void): void {
     if (this.#held) this.#held.push(draw);
     else draw();
   }
@@ -54,16 +54,16 @@ export class Questions {
     return this.#asked;
   }
 
-  async #put(request: Request, dismissed: AbortSignal): Promise<void> {
+  async #prompt(request: Request, dismissed: AbortSignal): Promise<void> {
     const { conversation, keyboard, by } = this.#chat;
     // A turn that is resumed replays requests that have been answered since.
     if (dismissed.aborted || !(await conversation.requests()).some(({ id }) => id === request.id)) return;
     const form = FORMS[request.kind];
-    if (!form) return this.#pointElsewhere(request, dismissed);
+    if (!form) return this.#showCommands(request, dismissed);
     const reply = await this.#reply(request, form, dismissed);
     if (dismissed.aborted) return;
     if (!reply) {
-      this.#pointElsewhere(request, dismissed);
+      this.#showCommands(request, dismissed);
       return keyboard.interactive ? this.#leave() : undefined;
     }
     const [, yes, reason] = reply;
@@ -90,7 +90,7 @@ export class Questions {
     }
   }
 
-  #pointElsewhere(request: Request, dismissed: AbortSignal): void {
+  #showCommands(request: Request, dismissed: AbortSignal): void {
     const { conversation, screen } = this.#chat;
     if (!dismissed.aborted)
       screen.line(`It waits for one of:\n${howToAnswer(conversation.workflowId, request)}`, "yellow");

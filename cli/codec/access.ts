@@ -3,6 +3,7 @@ import { ConfigError } from "../../core/base/errors.ts";
 import { GATEWAY_OPTIONS } from "../../core/checks/gateway.ts";
 import { isLoopbackHost } from "../../core/define/gateway.ts";
 import { jwtVerifier } from "../../gateway/auth/jwt.ts";
+import { isProxied } from "../../gateway/auth/loopback.ts";
 import { Refusal } from "../../gateway/refusal.ts";
 
 export interface AccessOptions {
@@ -19,7 +20,6 @@ export interface AccessOptions {
 }
 
 const SHORTEST_TOKEN = 32;
-const FORWARDED = ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"];
 
 /** Returns the check of a request, which throws a Refusal. Whoever passes it can read everything. */
 export function accessCheck(options: AccessOptions): (request: Request) => Promise<void> {
@@ -41,7 +41,7 @@ export function accessCheck(options: AccessOptions): (request: Request) => Promi
 function checkLocal(headers: Headers): void {
   // A site can point its own name at 127.0.0.1, and a proxy on this machine makes every caller look local.
   const host = (headers.get("host") ?? "").replace(/:\d+$/, "");
-  if (isLoopbackHost(host) && !FORWARDED.some((name) => headers.has(name))) return;
+  if (isLoopbackHost(host) && !isProxied(headers)) return;
   const fix = "Call it as localhost or 127.0.0.1, and not through a proxy.";
   throw new Refusal("forbidden", `With no authentication, the codec server serves only its own machine. ${fix}`);
 }

@@ -6,7 +6,7 @@ import { listOf } from "../../core/checks/input-schemas.ts";
 import type { Stores } from "../../stores/index.ts";
 
 const REFERENCE = "temporal.api.sdk.v1.ExternalStorageReference";
-/** A claim is small, and what it stands for is a megabyte or more. */
+/** The most that one request may fetch, since each small reference stands for a megabyte or more. */
 const FETCHED_BYTES = 64 * 1024 ** 2;
 const CLAIM_LENGTH = 16 * 1024;
 const METADATA_FIELDS = 100;

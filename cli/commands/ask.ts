@@ -7,7 +7,7 @@ import { printAnswer } from "../output/print-answer.ts";
 import { note, shellWord } from "../output/terminal.ts";
 import { expectWorker } from "../output/waiting.ts";
 
-export interface AskOptions {
+interface AskOptions {
   conversation?: string;
   messageId?: string;
   actor?: string;

@@ -2,21 +2,21 @@ import { randomBytes, randomUUID } from "node:crypto";
 import type { Turn } from "../../client/index.ts";
 import { ConversationError, UnavailableError } from "../../core/base/errors.ts";
 import { type Chat, followTurn } from "../chat/follow-turn.ts";
+import { showHistory } from "../chat/history.ts";
 import { Keyboard } from "../chat/keyboard.ts";
-import { showPast } from "../chat/past.ts";
 import { Screen } from "../chat/screen.ts";
 import { actingFor, withClient } from "../client.ts";
 import { note, shellWord } from "../output/terminal.ts";
 import { expectWorker } from "../output/waiting.ts";
 
-export interface ChatOptions {
+interface ChatOptions {
   conversation?: string;
   actor?: string;
   tenant?: string;
   by?: string;
 }
 
-const FAREWELL = /^\/(exit|quit)$/;
+const EXIT_COMMAND = /^\/(exit|quit)$/;
 
 export async function chat(agent: string, options: ChatOptions): Promise<void> {
   const id = options.conversation ?? randomBytes(6).toString("hex");
@@ -40,7 +40,7 @@ export async function chat(agent: string, options: ChatOptions): Promise<void> {
 }
 
 async function resume(session: Chat): Promise<void> {
-  for (const messageId of await showPast(session)) {
+  for (const messageId of await showHistory(session)) {
     await followTurn(session, async () => session.conversation.turn(messageId));
   }
 }
@@ -50,12 +50,12 @@ async function converse(session: Chat): Promise<void> {
   for (;;) {
     keyboard.onInterrupt = () => keyboard.clearOrClose();
     const text = await keyboard.message();
-    if (text === undefined || FAREWELL.test(text.trim())) return;
+    if (text === undefined || EXIT_COMMAND.test(text.trim())) return;
     if (!text.trim()) continue;
     try {
       await followTurn(session, (signal) => send(session, text, signal));
     } catch (error) {
-      if (!keyboard.interactive || !isPassing(error)) throw error;
+      if (!keyboard.interactive || !isRecoverable(error)) throw error;
       screen.line(`${error.message}\n`, "red");
     }
   }
@@ -76,7 +76,7 @@ async function send({ conversation, keyboard, screen }: Chat, text: string, sign
   }
 }
 
-/** After these, another message may well work. */
-function isPassing(error: unknown): error is ConversationError {
+/** Errors that refuse only this message, so the chat can go on. */
+function isRecoverable(error: unknown): error is ConversationError {
   return error instanceof ConversationError && (error.code === "invalid_input" || error.code === "inbox_full");
 }

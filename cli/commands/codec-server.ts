@@ -3,7 +3,7 @@ import { resolveSettings } from "../../core/base/settings.ts";
 import type { AccessOptions } from "../codec/access.ts";
 import { startCodecServer } from "../codec/server.ts";
 import { note } from "../output/terminal.ts";
-import { stopRequested } from "../signals.ts";
+import { stopRequested } from "../process.ts";
 
 export async function codecServer(options: Omit<AccessOptions, "token"> & { port: number }): Promise<void> {
   const settings = resolveSettings({}, process.env);
@@ -12,7 +12,7 @@ export async function codecServer(options: Omit<AccessOptions, "token"> & { port
       "There is nothing to decode. Set the workers' OUTLAST_KEYS, and their OUTLAST_STORAGE if any.",
     );
   }
-  const stopping = stopRequested(() => process.exit(130));
+  const stopping = stopRequested();
   // The token comes from the environment, since every user of a machine can read a command line.
   const server = await startCodecServer(settings, { ...options, token: process.env.OUTLAST_CODEC_TOKEN || undefined });
   note(`Codec server ${process.pid} is ready at ${server.url}`, "green");

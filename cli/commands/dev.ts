@@ -1,15 +1,18 @@
 import { ConfigError, UnavailableError } from "../../core/base/errors.ts";
+import type { Listening } from "../../core/base/listen.ts";
+import { resolveSettings } from "../../core/base/settings.ts";
 import { startDevServer } from "../../testing/dev-server.ts";
+import { PortError } from "../../testing/ports.ts";
 import { findConfig } from "../../workers/load-config.ts";
-import { startDevCodec } from "../dev/codec.ts";
-import { claimFolder, DATA_FILE, isAddress } from "../dev/folder.ts";
-import { openFrontDoor } from "../dev/front-door.ts";
+import { startCodecServer } from "../codec/server.ts";
+import { claimFolder, DATA_FILE, isAddress, withDevStores } from "../dev/folder.ts";
 import { superviseWorker } from "../dev/supervisor.ts";
 import { loadEnvFile } from "../env-file.ts";
+import { openGatewayProxy } from "../listen.ts";
 import { note, print } from "../output/terminal.ts";
-import { stopRequested } from "../signals.ts";
+import { stopRequested } from "../process.ts";
 
-export interface DevOptions {
+interface DevOptions {
   config?: string;
   port: number;
   uiPort?: number;
@@ -32,25 +35,25 @@ export async function dev({
   const configFile = findConfig(config);
   process.on("exit", claimFolder(`127.0.0.1:${port}`));
 
-  const door = gateway ? await openFrontDoor(gatewayPort) : undefined;
+  const proxy = gateway ? await openGatewayProxy(gatewayPort) : undefined;
   const codec = ui ? await startDevCodec(uiPort) : undefined;
   const server = await startDevServer({
     port,
     dataFile: DATA_FILE,
     ...(codec && { uiPort, uiCodecUrl: codec.url }),
-  }).catch(nameFlags);
+  }).catch(namePortFlags);
   print(`Temporal     ${server.address}`);
   if (server.uiUrl) print(`Temporal UI  ${server.uiUrl}`);
-  if (door) print(`Chat         ${door.url}`);
+  if (proxy) print(`Chat         ${proxy.url}`);
   if (codec) print(`Codec server ${codec.url}`);
   print("Data         .outlast/");
   if (!process.env.OUTLAST_KEYS) print("Key          .outlast/keys (OUTLAST_KEYS, for a client that sends tokens)");
   warnOfOtherServer(server.address);
 
-  const worker = superviseWorker(configFile, { address: server.address, uiUrl: server.uiUrl, env: shellEnv, door });
+  const worker = superviseWorker(configFile, { address: server.address, uiUrl: server.uiUrl, env: shellEnv, proxy });
   const outcome = await Promise.race([
     stopRequested(worker.kill).then(() => "stop" as const),
-    server.crashed.then((lastWords) => new UnavailableError(`The Temporal server stopped: ${lastWords}`)),
+    server.crashed.then((output) => new UnavailableError(`The Temporal server stopped: ${output}`)),
     worker.started.then((started) => (started ? new Promise<never>(() => {}) : ("broken" as const))),
   ]);
 
@@ -63,8 +66,8 @@ export async function dev({
   if (outcome === "broken") process.exitCode = 1;
 }
 
-function nameFlags(error: unknown): never {
-  if (!(error instanceof ConfigError && /\bport \d/i.test(error.message))) throw error;
+function namePortFlags(error: unknown): never {
+  if (!(error instanceof PortError)) throw error;
   throw new ConfigError(`${error.message} The options are --port and --ui-port.`);
 }
 
@@ -80,4 +83,11 @@ function warnOfOtherServer(address: string): void {
   ].filter(Boolean);
   if (misleading.length > 0)
     note(`Other commands will not reach this worker until you unset ${misleading.join(", ")}.`, "yellow");
+}
+
+/** Lets the dev server's UI show what is encrypted, or is in storage. */
+function startDevCodec(uiPort: number): Promise<Listening> {
+  const settings = resolveSettings({ namespace: "default" }, withDevStores({ ...process.env }));
+  const origin = ["127.0.0.1", "localhost"].map((host) => new URL(`http://${host}:${uiPort}`).origin);
+  return startCodecServer(settings, { host: "127.0.0.1", port: 0, origin });
 }

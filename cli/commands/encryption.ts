@@ -1,6 +1,6 @@
 import { withClient } from "../client.ts";
 import { print, printJson } from "../output/terminal.ts";
-import type { EncryptionVerb } from "../syntax/encryption.ts";
+import type { EncryptionVerb } from "../syntax/upkeep.ts";
 
 const MEANINGS = {
   on: "Every client and worker must set OUTLAST_ENCRYPT=true.",

@@ -1,6 +1,5 @@
 import type { Client, Erasure } from "../../client/index.ts";
-import type { ActorFields } from "../../core/base/actor.ts";
-import { actorIn } from "../../core/base/actor.ts";
+import { type ActorFields, actorIn } from "../../core/base/actor.ts";
 import { withClient } from "../client.ts";
 import { count, print, printJson } from "../output/terminal.ts";
 

@@ -4,7 +4,7 @@ import type { ConversationExport } from "../../core/wire/export.ts";
 import { Report, type ReportOptions } from "../inspect/report.ts";
 import { exportIn, exportOf, withConversation } from "../inspect/source.ts";
 import { printStep } from "../inspect/step.ts";
-import { stopRequested } from "../signals.ts";
+import { stopRequested } from "../process.ts";
 
 interface InspectOptions extends ReportOptions {
   step?: number;
@@ -35,7 +35,7 @@ async function show(exported: ConversationExport, options: InspectOptions): Prom
 async function showAndFollow(link: Link, exported: ConversationExport, options: ReportOptions): Promise<void> {
   const { followEntries } = await import("../../client/follow/follow.ts");
   const stop = new AbortController();
-  void stopRequested(() => process.exit(130)).then(() => stop.abort());
+  void stopRequested().then(() => stop.abort());
   process.stdout.once("error", () => stop.abort());
   const report = new Report(exported, options);
   try {

@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
+import type { Contender } from "../../evals/contender.ts";
 import { replay } from "../../evals/replay/replay.ts";
 import { replayTable } from "../../evals/replay/report.ts";
 import { saveCase } from "../../evals/replay/save.ts";
+import { readText } from "../../evals/text.ts";
 import { CONFIG_NAMES, loadConfig } from "../../workers/load-config.ts";
-import { type ContenderOptions, contenderOf } from "../contender.ts";
 import { exportIn, exportOf, withConversation } from "../inspect/source.ts";
-import { progressBar } from "../output/progress.ts";
-import { note, print, printJson } from "../output/terminal.ts";
+import { note, print, printJson, progressBar } from "../output/terminal.ts";
 
-export interface ReplayCommandOptions extends ContenderOptions {
+/** `instructions` is the name of a file here. */
+interface ReplayCommandOptions extends Contender {
   config?: string;
   concurrency?: number;
   save?: string;
@@ -16,8 +17,8 @@ export interface ReplayCommandOptions extends ContenderOptions {
 }
 
 export async function replayCommand(source: string, options: ReplayCommandOptions): Promise<void> {
-  const { save, json, concurrency, variant } = options;
-  const contender = await contenderOf(options);
+  const { save, json, concurrency, variant, model, instructions } = options;
+  const contender = { variant, model, instructions: instructions && (await readText(instructions)).trim() };
   const conversation = (await exportIn(source)) ?? (await withConversation(source, (link) => exportOf(link, true)));
   if (save) {
     const warnings = await saveCase(conversation, save);

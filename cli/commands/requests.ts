@@ -6,7 +6,7 @@ import { note, plain, print, printJson, shellWord } from "../output/terminal.ts"
 const SHOWN = 50;
 
 export async function requests({ json, ...options }: RequestsOptions & { json?: boolean }): Promise<void> {
-  // A script that asks for no page would not notice that it got one.
+  // With --json the default is all, since a script would not notice a truncated list.
   const limit = options.limit ?? (json ? undefined : SHOWN);
   const asked = { ...options, limit: limit && limit + 1, onUnreadable: noteUnreadable };
   const found = await withClient((client) => client.requests(asked));

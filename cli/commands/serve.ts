@@ -5,9 +5,9 @@ import { isLoopbackHost } from "../../core/define/gateway.ts";
 import { HOW_TO_MAKE_A_KEY } from "../../encryption/keys.ts";
 import { loadConfig } from "../../workers/load-config.ts";
 import { note } from "../output/terminal.ts";
-import { stopRequested } from "../signals.ts";
+import { stopRequested } from "../process.ts";
 
-export interface ServeOptions {
+interface ServeOptions {
   config?: string;
   port: number;
   host: string;
@@ -18,7 +18,7 @@ export async function serve({ config: file, port, host }: ServeOptions): Promise
   checkSetUp(config, host);
   const { startGateway } = await import("../gateway.ts");
   const gateway = await startGateway(config, { host, port, flag: "--port" });
-  const stopping = stopRequested(() => process.exit(130));
+  const stopping = stopRequested();
   const url = `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   note(`Gateway ${process.pid} is ready at ${url} with: ${gateway.agents.join(", ")}`, "green");
   if (!config.gateway?.auth) note("It has no authentication, so it serves only this machine.", "dim");

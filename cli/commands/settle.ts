@@ -3,7 +3,7 @@ import type { Json } from "../../core/base/json.ts";
 import { type DecisionOptions, decider, withClient } from "../client.ts";
 import { print } from "../output/terminal.ts";
 
-export interface SettleOptions extends DecisionOptions {
+interface SettleOptions extends DecisionOptions {
   happened?: true;
   notHappened?: true;
   result?: { value: Json };

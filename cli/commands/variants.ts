@@ -1,8 +1,7 @@
 import { type CompareOptions, compareVariants } from "../../evals/canary/compare.ts";
 import { variantsTable } from "../../evals/canary/table.ts";
 import { withClient } from "../client.ts";
-import { progressBar } from "../output/progress.ts";
-import { print, printJson } from "../output/terminal.ts";
+import { print, printJson, progressBar } from "../output/terminal.ts";
 import { expectWorker } from "../output/waiting.ts";
 
 export async function variants(

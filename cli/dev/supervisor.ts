@@ -1,8 +1,8 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { relative, resolve } from "node:path";
+import type { GatewayProxy } from "../listen.ts";
 import { note } from "../output/terminal.ts";
-import type { FrontDoor } from "./front-door.ts";
 import { watchFiles } from "./watcher.ts";
 import type { WorkerMessage } from "./worker-process.ts";
 
@@ -16,17 +16,20 @@ export interface Supervisor {
   kill(): void;
 }
 
-interface Surroundings {
+interface SupervisorOptions {
   address: string;
   uiUrl: string | undefined;
   env: NodeJS.ProcessEnv;
   /** With it, each worker runs a gateway too. */
-  door: FrontDoor | undefined;
+  proxy: GatewayProxy | undefined;
 }
 
 /** Keeps a worker running on the newest config that loads. The old worker drains only once the new one is up. */
-export function superviseWorker(configFile: string, { address, uiUrl = "", env, door }: Surroundings): Supervisor {
-  const args = [configFile, address, door ? "gateway" : "", uiUrl];
+export function superviseWorker(
+  configFile: string,
+  { address, uiUrl = "", env, proxy }: SupervisorOptions,
+): Supervisor {
+  const args = [configFile, address, proxy ? "gateway" : "", uiUrl];
   const children = new Set<ChildProcess>();
   let serving: ChildProcess | undefined;
   let loading: ChildProcess | undefined;
@@ -64,7 +67,7 @@ export function superviseWorker(configFile: string, { address, uiUrl = "", env, 
         if (child !== loading) return;
         if (message.type === "imports") watcher.add(message.files);
         if (message.type !== "ready") return;
-        if (message.gatewayPort) door?.leadTo(message.gatewayPort);
+        if (message.gatewayPort) proxy?.forwardTo(message.gatewayPort);
         if (serving) askToDrain(serving);
         [serving, loading, broken] = [child, undefined, false];
         note(

@@ -1,12 +1,15 @@
 // The worker of `outlast dev`. Each version of the config gets a new process, so that no stale module survives.
+import { causeOf } from "../../core/base/text.ts";
 import { toolQueuesOf } from "../../core/checks/config.ts";
+import type { Config } from "../../core/define/config.ts";
 import { loadConfig } from "../../workers/load-config.ts";
+import { withClient } from "../client.ts";
 import { loadEnvFile } from "../env-file.ts";
-import { exitAfter } from "../exit.ts";
+import { describeChange } from "../output/schedule-text.ts";
+import { note } from "../output/terminal.ts";
+import { exitAfter } from "../process.ts";
 import { followDevServer } from "./folder.ts";
-import { startDevGateway } from "./gateway.ts";
 import { traceImports } from "./imports.ts";
-import { syncAtStart } from "./schedules.ts";
 
 export type WorkerMessage =
   | { type: "imports"; files: string[] }
@@ -15,7 +18,7 @@ export type WorkerMessage =
 
 const tell = (message: WorkerMessage): void => void process.send?.(message);
 
-// The server dies with the parent, so there is nothing to drain to.
+// The Temporal server dies with the parent, so running calls could report to nobody.
 process.on("disconnect", () => process.exit(1));
 
 await exitAfter(async () => {
@@ -42,7 +45,11 @@ await exitAfter(async () => {
   const workers = [worker, ...(await Promise.all(queues.map((toolQueue) => createWorker({ ...own, toolQueue }))))];
   const crashed = catchStrayErrors();
   const running = Promise.all(workers.map((each) => each.run()));
-  const gateway = withGateway ? await startDevGateway(config, uiUrl) : undefined;
+  // Each worker's gateway takes a free port, and the parent's proxy forwards to the newest.
+  const listenOn = { host: "127.0.0.1", port: 0, flag: "--gateway-port" };
+  const gateway = withGateway
+    ? await (await import("../gateway.ts")).startGateway(config, listenOn, uiUrl && `${uiUrl}/namespaces/default`)
+    : undefined;
   const drain = (): Promise<unknown> => Promise.all(workers.map((each) => each.shutdown()));
   process.on("message", async () => {
     // The process ends with its workers, so the streams are told first.
@@ -56,3 +63,13 @@ await exitAfter(async () => {
   });
   await Promise.all([running, syncAtStart(config)]).finally(telemetry.shutdown);
 });
+
+/** Applies each version of the config's schedules. A failure is no reason to stop the worker. */
+async function syncAtStart(config: Config): Promise<void> {
+  try {
+    const plan = await withClient((client) => client.schedules.sync(config));
+    for (const change of plan) if (change.action !== "keep") note(`Schedules: ${describeChange(change)}`, "green");
+  } catch (error) {
+    note(`The schedules were not applied: ${causeOf(error)}`, "yellow");
+  }
+}

@@ -52,3 +52,25 @@ export function shellWord(word: string): string {
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 }
+
+const BAR_WIDTH = 24;
+
+export interface ProgressBar {
+  show(done: number, total: number, text: string): void;
+  clear(): void;
+}
+
+/** A bar on stderr, drawn only if that is a terminal. */
+export function progressBar(): ProgressBar {
+  const draw = (line: string): void => {
+    const columns = (process.stderr.columns || 80) - 1;
+    if (isLive(process.stderr)) process.stderr.write(`\r${line.slice(0, columns)}\x1b[K`);
+  };
+  return {
+    show(done, total, text) {
+      const filled = Math.floor((BAR_WIDTH * done) / Math.max(1, total));
+      draw(`${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ${done}/${total} ${text}`);
+    },
+    clear: () => draw(""),
+  };
+}

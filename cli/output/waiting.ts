@@ -7,7 +7,7 @@ const CHECK_EVERY_MS = 2000;
 /** Long enough for a worker that was started just before. */
 const WORKER_WAIT_MS = 5000;
 
-/** Comes before a send, since a person who gives up on a wrong task queue would not expect the message to run later. */
+/** Call it before a send: someone who gives up on a wrong task queue would not expect the message to run later. */
 export async function expectWorker(client: Client): Promise<void> {
   for (const end = Date.now() + WORKER_WAIT_MS; !(await client.hasWorker()); await delay(200)) {
     if (Date.now() < end) continue;

@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { isDuration, toMs } from "../../core/base/time.ts";
-import { duration, json, name } from "../arguments.ts";
-import { JSON_OUTPUT, ONLY_ISSUER, ONLY_TENANT, REASON } from "./flags.ts";
+import { duration, JSON_OUTPUT, json, name, ONLY_ISSUER, ONLY_TENANT, REASON } from "../arguments.ts";
 
 const TIME = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
 

@@ -1,6 +1,16 @@
 import type { Command } from "commander";
-import { name, upTo } from "../arguments.ts";
-import { ACTOR, BY, CONFIG, CONVERSATION, JSON_OUTPUT, ONLY_ISSUER, ONLY_TENANT, TENANT } from "./flags.ts";
+import {
+  ACTOR,
+  BY,
+  CONFIG,
+  CONVERSATION,
+  JSON_OUTPUT,
+  name,
+  ONLY_ISSUER,
+  ONLY_TENANT,
+  TENANT,
+  upTo,
+} from "../arguments.ts";
 
 export function addConversationCommands(program: Command): void {
   program

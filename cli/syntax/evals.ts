@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { duration, name, percent, upTo } from "../arguments.ts";
-import { CONFIG, JSON_OUTPUT } from "./flags.ts";
+import { CONFIG, duration, JSON_OUTPUT, name, percent, upTo } from "../arguments.ts";
 
 export function addEvalCommands(program: Command): void {
   const trial = (verb: string, description: string): Command =>

@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { name } from "../arguments.ts";
-import { CONFIG, JSON_OUTPUT } from "./flags.ts";
+import { CONFIG, JSON_OUTPUT, name } from "../arguments.ts";
 
 export function addScheduleCommands(program: Command): void {
   const schedules = program.command("schedules").description("apply, inspect and control scheduled runs");

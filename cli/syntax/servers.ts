@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { name, port } from "../arguments.ts";
-import { CONFIG } from "./flags.ts";
+import { CONFIG, name, port } from "../arguments.ts";
 
 export function addServerCommands(program: Command): void {
   program

@@ -1,16 +1,16 @@
+import type { Interrupt } from "@ag-ui/core";
 import { z } from "zod";
 import type { Conversation } from "../../client/index.ts";
-import { askedOfOwner, checkAnswer, giveAnswer } from "../auth/policy.ts";
-import type { GatewayRequest } from "../http/event-schemas.ts";
-import type { RequestAnswer } from "../http/schemas.ts";
+import { checkAnswer, giveAnswer, ownedByCaller } from "../auth/policy.ts";
 import { Refusal } from "../refusal.ts";
-import { checked, type Visit } from "../route.ts";
+import { checked, type RouteContext } from "../route.ts";
+import type { GatewayRequest, RequestAnswer } from "../schemas.ts";
 import { approvalSchema, type RunInput } from "./protocol.ts";
 import type { Thread } from "./thread.ts";
 
 type Entry = NonNullable<RunInput["resume"]>[number];
 
-export function interruptOf({ id, callId, tool, input, reason, agent, expiresAt }: GatewayRequest): object {
+export function interruptOf({ id, callId, tool, input, reason, agent, expiresAt }: GatewayRequest): Interrupt {
   return {
     id,
     reason: "tool_call",
@@ -25,7 +25,7 @@ export function interruptOf({ id, callId, tool, input, reason, agent, expiresAt 
 
 /** Answers the interrupts. Nothing is answered unless every entry is good, and an answer given before is no error. */
 export async function resume(
-  visit: Visit,
+  context: RouteContext,
   chat: Conversation,
   { entries, thread }: { entries: readonly Entry[]; thread: Thread },
 ): Promise<void> {
@@ -33,15 +33,15 @@ export async function resume(
   if (new Set(entries.map(({ interruptId }) => interruptId)).size < entries.length) {
     throw new Refusal("invalid_input", "resume names an interrupt twice.");
   }
-  // The policy gets requests as the client has them, and not as the caller is shown them.
+  // `mayApprove` must see each request whole, so these are not the redacted ones in `thread`.
   const open = await chat.requests();
   const due = entries.flatMap((entry) => {
     const [answer, request] = [answerOf(entry), open.find(({ id }) => id === entry.interruptId)];
     if (!request) checkRepeated(entry, thread);
     return request ? [{ request, answer }] : [];
   });
-  for (const { request, answer } of due) await checkAnswer(visit, askedOfOwner(visit, chat, request), answer);
-  for (const each of due) await giveAnswer(visit, chat, each);
+  for (const { request, answer } of due) await checkAnswer(context, ownedByCaller(context, chat, request), answer);
+  for (const each of due) await giveAnswer(context, chat, each);
   for (const { interruptId } of entries) thread.open.delete(interruptId);
 }
 

@@ -1,8 +1,9 @@
+import type { Message, ToolCall, ToolMessage } from "@ag-ui/core";
 import { jsonBytes } from "../../core/base/json.ts";
-import type { GatewayEvent } from "../http/event-schemas.ts";
-import type { Message, SentMessage, ToolCall } from "./protocol.ts";
+import type { EventOf, GatewayEvent } from "../schemas.ts";
+import type { SentMessage } from "./protocol.ts";
 
-type EventOf<Type> = Extract<GatewayEvent, { type: Type }>;
+type Comparable = { id: string; role: string; content?: unknown; toolCalls?: unknown[] };
 
 /** The journal as AG-UI's messages. A client sends them all back with each run, so only the newest turns are kept. */
 export class Messages {
@@ -36,14 +37,9 @@ export class Messages {
     return this.list.filter((message) => message.role !== "assistant" || message.content || message.toolCalls);
   }
 
-  /** Whether a client already shows just these. A user's own message may hold files, which the journal only names. */
+  /** Whether the client sent these messages. A user's content is not compared, since the journal only names files. */
   equals(sent: readonly SentMessage[]): boolean {
-    const keyOf = ({
-      id,
-      role,
-      content,
-      toolCalls,
-    }: Pick<SentMessage, "id" | "role" | "content"> & { toolCalls?: unknown[] }) =>
+    const keyOf = ({ id, role, content, toolCalls }: Comparable) =>
       JSON.stringify([id, role, role === "user" ? "" : (content ?? ""), toolCalls?.length ?? 0]);
     const shown = sent.filter(({ role }) => ["user", "assistant", "tool"].includes(role));
     return shown.map(keyOf).join() === this.snapshot.map(keyOf).join();
@@ -65,8 +61,8 @@ export class Messages {
     this.#bytes += jsonBytes(call);
   }
 
-  /** A result stands behind its call's reply, however late it comes, and replaces an earlier word on that call. */
-  #addResult(result: Extract<Message, { role: "tool" }>): void {
+  /** A result goes after its call's reply, however late it comes, and replaces any earlier result of that call. */
+  #addResult(result: ToolMessage): void {
     const earlier = this.list.findLastIndex(({ id }) => id === result.id);
     if (earlier >= 0) {
       this.#bytes -= jsonBytes(this.list.splice(earlier, 1)[0]);
@@ -95,9 +91,7 @@ export function toolCallOf({ callId, tool, input }: EventOf<"call_started">): To
   return { id: callId, type: "function", function: { name: tool, arguments: JSON.stringify(input) } };
 }
 
-export function resultOf(
-  event: EventOf<"call_finished" | "call_resolved" | "call_backgrounded">,
-): Extract<Message, { role: "tool" }> {
+export function resultOf(event: EventOf<"call_finished" | "call_resolved" | "call_backgrounded">): ToolMessage {
   const message = { id: `${event.callId}:result`, role: "tool", toolCallId: event.callId } as const;
   if (event.type === "call_backgrounded") return { ...message, content: JSON.stringify({ status: "running" }) };
   if (event.type === "call_finished" && event.status !== "ok") {

@@ -1,30 +1,19 @@
 // The part of AG-UI 1.0 that the gateway reads and writes.
 
+import type { AGUIEventOf, EventType, TokenUsage } from "@ag-ui/core";
 import { z } from "zod";
 import { type Attachment, attachment } from "../../client/index.ts";
-import type { Json } from "../../core/base/json.ts";
 import { COUNTS } from "../../core/base/sizes.ts";
 import { listOf } from "../../core/checks/input-schemas.ts";
 import { MEDIA_FORMATS, type MediaType } from "../../core/define/attachment.ts";
 import type { Usage } from "../../core/journal/usage.ts";
-import { json } from "../http/event-schemas.ts";
-import { conversationId } from "../http/schemas.ts";
 import { checked } from "../route.ts";
+import { conversationId, json } from "../schemas.ts";
 
 export type RunInput = z.infer<typeof runInputSchema>;
 export type SentMessage = RunInput["messages"][number];
-export type AgUiEvent = { type: string; [field: string]: unknown };
-
-export type Message =
-  | { id: string; role: "user"; content: string }
-  | { id: string; role: "assistant"; content?: string; toolCalls?: ToolCall[] }
-  | { id: string; role: "tool"; toolCallId: string; content: string };
-
-export interface ToolCall {
-  id: string;
-  type: "function";
-  function: { name: string; arguments: string };
-}
+/** AG-UI's events with plain strings as their types, since its enum would make @ag-ui/core a runtime dependency. */
+export type AgUiEvent = { [Type in EventType]: Omit<AGUIEventOf<Type>, "type"> & { type: `${Type}` } }[EventType];
 
 export const runInputSchema = z
   .object({
@@ -77,15 +66,8 @@ export function contentOf({ content }: SentMessage): { text: string; attachments
 }
 
 /** AG-UI counts cached tokens as a part of the input. */
-export function usageOf({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens }: Usage): Json[] {
+export function usageOf({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens }: Usage): TokenUsage[] {
   const input = inputTokens + cacheReadTokens + cacheWriteTokens;
-  return [
-    {
-      inputTokens: input,
-      outputTokens,
-      totalTokens: input + outputTokens,
-      cachedInputTokens: cacheReadTokens,
-      cacheWriteInputTokens: cacheWriteTokens,
-    },
-  ];
+  const cache = { cachedInputTokens: cacheReadTokens, cacheWriteInputTokens: cacheWriteTokens };
+  return [{ inputTokens: input, outputTokens, totalTokens: input + outputTokens, ...cache }];
 }

@@ -1,34 +1,34 @@
 import { type Conversation, ConversationError, type ConversationEvent, type Turn } from "../../client/index.ts";
 import { Deadline } from "../../core/base/abort.ts";
-import type { GatewayEvent } from "../http/event-schemas.ts";
+import { redactEvent } from "../redact.ts";
 import { Refusal } from "../refusal.ts";
-import { ownConversation, type Visit } from "../route.ts";
-import { shownEvent } from "../shown.ts";
+import { ownConversation, type RouteContext } from "../route.ts";
+import type { GatewayEvent } from "../schemas.ts";
 import { interruptOf, resume } from "./interrupts.ts";
 import { Messages } from "./messages.ts";
 import { type AgUiEvent, contentOf, type RunInput, usageOf } from "./protocol.ts";
 import { Thread } from "./thread.ts";
 import { Translator } from "./translator.ts";
 
+type RunEnd = Extract<AgUiEvent, { type: "RUN_FINISHED" | "RUN_ERROR" }>;
+
 const PAGE = 250;
-/** Of the largest body, which must hold the messages and one more turn's. */
+/** The share of the body limit that the messages may fill, since the client sends them back with another turn's. */
 const MESSAGES_SHARE = 1 / 4;
 
 /** One run: it reads the journal, does what the input asks, and follows until the turn ends or needs the caller. */
 export async function* run(
-  visit: Visit,
+  context: RouteContext,
   { agent, input, signal }: { agent: string; input: RunInput; signal: AbortSignal },
 ): AsyncGenerator<AgUiEvent, void> {
   const { threadId, runId, resume: entries = [] } = input;
-  const chat = await ownConversation(visit, { agent, id: threadId });
+  const chat = await ownConversation(context, { agent, id: threadId });
   yield { type: "RUN_STARTED", threadId, runId, protocolVersion: "1.0" };
-  const asked = input.messages.findLast(({ role }) => role === "user");
-  const thread = new Thread(
-    asked?.id,
-    entries.map(({ interruptId }) => interruptId),
-  );
-  const messages = new Messages(visit.options.limits.bodyBytes * MESSAGES_SHARE);
-  const after = await readJournal(visit, chat, (event) => {
+  const lastMessage = input.messages.findLast(({ role }) => role === "user");
+  const interruptIds = entries.map(({ interruptId }) => interruptId);
+  const thread = new Thread(lastMessage?.id, interruptIds);
+  const messages = new Messages(context.options.limits.bodyBytes * MESSAGES_SHARE);
+  const after = await readJournal(context, chat, (event) => {
     signal.throwIfAborted();
     thread.take(event);
     messages.add(event);
@@ -36,16 +36,16 @@ export async function* run(
   });
 
   // With a resume it may be a message that queues behind the interrupted turn.
-  const isNew = asked && !thread.turn && (asked === input.messages.at(-1) || entries.length > 0);
-  const message = isNew ? { messageId: asked.id, ...contentOf(asked) } : undefined;
-  if (message) visit.counters.messages.take(visit.caller);
-  await resume(visit, chat, { entries, thread });
+  const isNew = lastMessage && !thread.turn && (lastMessage === input.messages.at(-1) || entries.length > 0);
+  const message = isNew ? { messageId: lastMessage.id, ...contentOf(lastMessage) } : undefined;
+  if (message) context.limiter.messages.take(context.caller);
+  await resume(context, chat, { entries, thread });
   let sent: Turn | undefined;
   if (message) {
     const { text, ...options } = message;
-    const titled = await ownConversation(visit, { agent, id: threadId }, text);
+    const titled = await ownConversation(context, { agent, id: threadId }, text);
     sent = await titled.send(text, options);
-    visit.lists.conversationsChanged(visit.caller);
+    context.lists.conversationsChanged(context.caller);
     messages.addUser(message.messageId, text);
   } else thread.rejoin();
   if (!messages.equals(input.messages)) yield* replaceWith(messages);
@@ -53,7 +53,7 @@ export async function* run(
   const translator = new Translator(messages);
   const isOver = (): boolean => Boolean(thread.end || !(message || thread.turn) || thread.interrupts.length > 0);
   for await (const each of isOver() ? [] : eventsUnlessRefused(chat, sent, { after, signal })) {
-    const event = await shownEvent(visit, chat, each);
+    const event = await redactEvent(context, chat, each);
     if (!event) continue;
     thread.take(event);
     yield* translator.translate(event);
@@ -70,21 +70,21 @@ async function* eventsUnlessRefused(
   sent: Turn | undefined,
   { after, signal }: { after: string | undefined; signal: AbortSignal },
 ): AsyncGenerator<ConversationEvent, void> {
-  const life = new Deadline(signal);
-  sent?.answer({ signal: life.signal }).catch((error: unknown) => {
-    if (error instanceof ConversationError) life.abort(error);
+  const lifetime = new Deadline(signal);
+  sent?.answer({ signal: lifetime.signal }).catch((error: unknown) => {
+    if (error instanceof ConversationError) lifetime.abort(error);
   });
   try {
-    yield* chat.events({ after, signal: life.signal });
+    yield* chat.events({ after, signal: lifetime.signal });
   } finally {
-    life.abort(new Refusal("ended", "The run has ended."));
-    life.clear();
+    lifetime.abort(new Refusal("ended", "The run has ended."));
+    lifetime.clear();
   }
 }
 
 /** Returns the cursor to follow from. */
 async function readJournal(
-  visit: Visit,
+  context: RouteContext,
   chat: Conversation,
   take: (event: GatewayEvent) => void,
 ): Promise<string | undefined> {
@@ -94,7 +94,7 @@ async function readJournal(
       throw error;
     });
     for (const each of page) {
-      const event = await shownEvent(visit, chat, each);
+      const event = await redactEvent(context, chat, each);
       if (event) take(event);
     }
     after = page.at(-1)?.cursor ?? after;
@@ -107,8 +107,8 @@ function replaceWith({ snapshot }: Messages): AgUiEvent[] {
   return [[], snapshot].map((messages) => ({ type: "MESSAGES_SNAPSHOT", messages }));
 }
 
-function endOf({ end, interrupts }: Thread, { threadId, runId }: RunInput): AgUiEvent {
-  const finished = { type: "RUN_FINISHED", threadId, runId };
+function endOf({ end, interrupts }: Thread, { threadId, runId }: RunInput): RunEnd {
+  const finished = { type: "RUN_FINISHED", threadId, runId } as const;
   if (!end && interrupts.length > 0) {
     return { ...finished, outcome: { type: "interrupt", interrupts: interrupts.map(interruptOf) } };
   }

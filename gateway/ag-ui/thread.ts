@@ -1,11 +1,9 @@
-import type { GatewayEvent, GatewayRequest } from "../http/event-schemas.ts";
-
-type EventOf<Type> = Extract<GatewayEvent, { type: Type }>;
+import type { EventOf, GatewayEvent, GatewayRequest } from "../schemas.ts";
 
 /** What a run must know of its conversation in order to end at the right moment. */
 export class Thread {
   readonly open = new Map<string, GatewayRequest>();
-  /** Only those on the requests that the run names. */
+  /** The verdicts on the requests that the run resumes. */
   readonly verdicts = new Map<string, EventOf<"request_answered">["verdict"]>();
   /** The turn that the run is about, once that is known. */
   turn: string | undefined;
@@ -48,10 +46,10 @@ export class Thread {
         break;
       case "turn_ended":
         if (event.turn === this.turn) this.end = event;
-        if (event.turn === this.#running) this.#forget();
+        if (event.turn === this.#running) this.#clearRunningTurn();
         break;
       case "gap":
-        this.#forget();
+        this.#clearRunningTurn();
     }
   }
 
@@ -60,14 +58,14 @@ export class Thread {
     if (this.#running !== undefined) [this.turn, this.end] = [this.#running, undefined];
   }
 
-  /** The approvals that the caller can give, once every call of the step waits. Others are somebody else's to end. */
+  /** The approvals that the caller can give, once every call of the step waits. The run waits for any other request. */
   get interrupts(): GatewayRequest[] {
     const open = [...this.open.values()];
     const allWait = [...this.#unfinished].every((id) => open.some(({ callId }) => callId === id));
     return allWait ? open.filter(({ verdicts }) => verdicts.includes("approved")) : [];
   }
 
-  #forget(): void {
+  #clearRunningTurn(): void {
     this.#running = undefined;
     this.#unfinished.clear();
     this.open.clear();

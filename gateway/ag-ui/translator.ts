@@ -1,5 +1,5 @@
 import { addUsage, NO_USAGE, type Usage } from "../../core/journal/usage.ts";
-import type { GatewayEvent } from "../http/event-schemas.ts";
+import type { GatewayEvent } from "../schemas.ts";
 import { type Messages, replyIdOf, resultOf, toolCallOf } from "./messages.ts";
 import type { AgUiEvent } from "./protocol.ts";
 
@@ -7,7 +7,7 @@ import type { AgUiEvent } from "./protocol.ts";
 export class Translator {
   usage: Usage = NO_USAGE;
   readonly #messages: Messages;
-  /** The text message that is open. */
+  /** The id of the text message that is being streamed. */
   #draft: string | undefined;
   #resets = 0;
 
@@ -26,7 +26,7 @@ export class Translator {
     return [...events, ...this.close()];
   }
 
-  /** A run may finish only with nothing open. */
+  /** Ends the streamed message, since AG-UI lets a run finish only with no message open. */
   close(): AgUiEvent[] {
     const messageId = this.#draft;
     [this.#draft, this.#resets] = [undefined, 0];
@@ -71,7 +71,7 @@ export class Translator {
     }
   }
 
-  /** One that was sent from elsewhere, such as another tab. */
+  /** A user's message that was sent from elsewhere, such as another tab. */
   #userMessage(messageId: string, text: string): AgUiEvent[] {
     if (this.#messages.list.some(({ id }) => id === messageId)) return [];
     return [
@@ -86,10 +86,8 @@ export class Translator {
     // A client appends to an id that it has seen, so each attempt needs its own.
     this.#draft ??= this.#resets > 0 ? `${replyId}:${this.#resets}` : replyId;
     const messageId = this.#draft;
-    return [
-      ...(isNew ? [{ type: "TEXT_MESSAGE_START", messageId, role: "assistant" }] : []),
-      { type: "TEXT_MESSAGE_CONTENT", messageId, delta },
-    ];
+    const content: AgUiEvent = { type: "TEXT_MESSAGE_CONTENT", messageId, delta };
+    return isNew ? [{ type: "TEXT_MESSAGE_START", messageId, role: "assistant" }, content] : [content];
   }
 
   /** AG-UI takes a message back only by a snapshot that lacks it. */

@@ -7,7 +7,7 @@ import type { MaybePromise } from "../../core/define/tool.ts";
 import type { ResolvedOptions } from "../options.ts";
 import { Refusal } from "../refusal.ts";
 
-/** Whom a request was shown to come from. */
+/** The identity that a token or the `auth` function vouches for. */
 export interface Verified {
   /** With `subject`, it names one person. It may be empty for the user's own `auth` function. */
   issuer: string;
@@ -20,7 +20,7 @@ export interface Verified {
 
 export interface Caller extends Pick<Verified, "actor" | "expiresAt"> {
   user: GatewayUser;
-  /** Goes before each of this caller's ids. No prefix starts another, so no id can lead into another's. */
+  /** Goes before each of this caller's ids. No prefix starts with another, so no id reaches another caller's data. */
   prefix: string;
   /** What this person's prefixes start with, in every tenant. */
   person: string;

@@ -12,7 +12,7 @@ const LONGEST_RETRY_AFTER_MS = toMs("5m");
 
 /**
  * An issuer's keys. While its endpoint is down or throttles, the last keys serve, and it is asked again only after a
- * pause. Keys that cannot be had are our outage, which must not tell callers to throw good tokens away.
+ * pause. A failure to get keys is reported as an outage, since a 401 would make callers discard good tokens.
  */
 export function issuerKeys(auth: JwtAuth): JWTVerifyGetKey {
   const url = jwksUrlOf(auth);
@@ -22,7 +22,7 @@ export function issuerKeys(auth: JwtAuth): JWTVerifyGetKey {
   let outage: UnavailableError | undefined;
   let fetching: Promise<void> | undefined;
 
-  // With no limits of its own, it fetches only when it is told to.
+  // With these settings, jose fetches only on `reload`.
   const keys = createRemoteJWKSet(new URL(url), {
     cacheMaxAge: Infinity,
     cooldownDuration: Infinity,
@@ -54,7 +54,7 @@ export function issuerKeys(auth: JwtAuth): JWTVerifyGetKey {
   return async (header, token) => {
     const isUsable = (): boolean => Date.now() - fetchedAt < USABLE_MS;
     const refreshed = Date.now() - fetchedAt >= FRESH_MS && refresh();
-    // An endpoint that failed last time may hang, so nobody who can do without it waits for it.
+    // An endpoint that failed last time may hang, so a request waits for it only if no usable keys are left.
     if (!outage || !isUsable()) await refreshed;
     if (outage && !isUsable()) throw outage;
     try {

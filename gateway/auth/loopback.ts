@@ -15,11 +15,15 @@ export function checkLoopback(request: Request, peer: Peer | undefined, cors: re
     throw forbidden(`${WHY}, and it cannot tell who is calling. Pass { remoteAddress } to fetch, or set auth.`);
   }
   if (!isLoopbackHost(address)) throw forbidden(`${WHY}.`);
-  if (FORWARDED.some((name) => request.headers.has(name))) throw forbidden(`${WHY}, and not through a proxy.`);
+  if (isProxied(request.headers)) throw forbidden(`${WHY}, and not through a proxy.`);
   // A site can point its own name at 127.0.0.1, and is then its own origin.
   const host = request.headers.get("host") ?? new URL(request.url).host;
   if (!isLoopbackHost(host.replace(/:\d+$/, ""))) throw forbidden(`${WHY}. Call it as localhost or 127.0.0.1.`);
   if (!isOwnOrigin(request, host, cors)) throw forbidden("This origin may not call the gateway. List it in `cors`.");
+}
+
+export function isProxied(headers: Headers): boolean {
+  return FORWARDED.some((name) => headers.has(name));
 }
 
 function isOwnOrigin({ headers }: Request, host: string, cors: readonly string[]): boolean {

@@ -2,30 +2,30 @@ import type { Conversation, Request } from "../../client/index.ts";
 import { type ActorName, isOwner } from "../../core/base/actor.ts";
 import { splitWorkflowId } from "../../core/base/names.ts";
 import { REQUEST_KINDS } from "../../core/journal/request.ts";
-import type { GatewayRequest, RequestAnswer } from "../http/schemas.ts";
 import { Refusal } from "../refusal.ts";
-import type { Visit } from "../route.ts";
+import type { RouteContext } from "../route.ts";
+import type { GatewayRequest, RequestAnswer } from "../schemas.ts";
 
 type Verdict = GatewayRequest["verdicts"][number];
 
-/** A request, and whose it is. */
-export interface Asked {
+/** A request, with its conversation and that conversation's actor. */
+export interface OwnedRequest {
   request: Request;
   workflowId: string;
   owner: ActorName;
 }
 
-/** Answers an open request in the caller's name. `checkAnswer` comes first. */
+/** Answers an open request in the caller's name. Call `checkAnswer` first. */
 export async function giveAnswer(
-  visit: Visit,
+  context: RouteContext,
   chat: Conversation,
   given: { request: Request; answer: RequestAnswer },
 ): Promise<void> {
-  await sendAnswer(visit, chat, given).finally(() => visit.lists.requestsChanged(visit.caller));
+  await sendAnswer(context, chat, given).finally(() => context.lists.requestsChanged(context.caller));
 }
 
 function sendAnswer(
-  { caller }: Visit,
+  { caller }: RouteContext,
   chat: Conversation,
   { request, answer }: { request: Request; answer: RequestAnswer },
 ): Promise<void> {
@@ -42,32 +42,35 @@ function sendAnswer(
   }
 }
 
-export async function checkAnswer(visit: Visit, asked: Asked, answer: RequestAnswer): Promise<void> {
-  const verdicts = await verdictsFor(visit, asked);
+export async function checkAnswer(context: RouteContext, owned: OwnedRequest, answer: RequestAnswer): Promise<void> {
+  const verdicts = await verdictsFor(context, owned);
   if (!verdicts.includes(answer.verdict)) {
     const others = verdicts.length > 0 ? `You may answer: ${verdicts.join(", ")}.` : "Someone else must answer it.";
     throw new Refusal("forbidden", `You may not answer this request with "${answer.verdict}". ${others}`);
   }
   if (answer.verdict !== "approved" || answer.input === undefined) return;
-  // Otherwise a policy that lets small amounts through would let any through, as a change to a small one.
-  if (await mayApprove(visit, { ...asked, request: { ...asked.request, input: answer.input } })) return;
+  // Edited arguments pass the policy too, or a caller who may approve small amounts could edit one into a large one.
+  if (await mayApprove(context, { ...owned, request: { ...owned.request, input: answer.input } })) return;
   throw new Refusal("forbidden", "You may not approve the call with these arguments.");
 }
 
 /** The answers that the caller may give. An owner may always deny an approval, as they may cancel its turn. */
-export async function verdictsFor(visit: Visit, asked: Asked): Promise<Verdict[]> {
-  const { isOperator, actor } = visit.caller;
-  const { role, verdicts, ownerVerdicts } = REQUEST_KINDS[asked.request.kind];
-  if (role === "operator" ? isOperator : await mayApprove(visit, asked)) return [...verdicts];
-  return isOwner(asked.owner, actor) ? [...ownerVerdicts] : [];
+export async function verdictsFor(context: RouteContext, owned: OwnedRequest): Promise<Verdict[]> {
+  const { isOperator, actor } = context.caller;
+  const { role, verdicts, ownerVerdicts } = REQUEST_KINDS[owned.request.kind];
+  if (role === "operator" ? isOperator : await mayApprove(context, owned)) return [...verdicts];
+  return isOwner(owned.owner, actor) ? [...ownerVerdicts] : [];
 }
 
 /** For a request of a conversation from `ownConversation`. */
-export function askedOfOwner({ caller }: Visit, { workflowId }: Conversation, request: Request): Asked {
+export function ownedByCaller({ caller }: RouteContext, { workflowId }: Conversation, request: Request): OwnedRequest {
   return { request, workflowId, owner: caller.actor };
 }
 
-async function mayApprove({ options, caller }: Visit, { request, workflowId, owner }: Asked): Promise<boolean> {
+async function mayApprove(
+  { options, caller }: RouteContext,
+  { request, workflowId, owner }: OwnedRequest,
+): Promise<boolean> {
   const { user, isApprover } = caller;
   const owns = isOwner(owner, caller.actor);
   if (!owns && !isApprover) return false;
@@ -76,7 +79,7 @@ async function mayApprove({ options, caller }: Visit, { request, workflowId, own
   try {
     return (await options.mayApprove({ user, owner: owner.id, isOwner: owns, isApprover, agent, request })) === true;
   } catch (error) {
-    // It is asked for every request that is shown, so one that it chokes on must not hide a whole transcript.
+    // `mayApprove` runs for every request that is shown, so a throw for one must not fail a whole transcript.
     options.onError(error);
     return false;
   }

@@ -1,24 +1,24 @@
 import { z } from "zod";
-import { attachment } from "../../client/index.ts";
+import { attachment, TurnError } from "../../client/index.ts";
 import { Deadline } from "../../core/base/abort.ts";
-import { jsonBytes } from "../../core/base/json.ts";
-import { askedOfOwner } from "../auth/policy.ts";
+import { type Json, jsonBytes } from "../../core/base/json.ts";
+import { ownedByCaller } from "../auth/policy.ts";
+import { redactEvent, redactRequest, redactTurnError } from "../redact.ts";
 import { Refusal } from "../refusal.ts";
-import { checked, ownConversation, route } from "../route.ts";
-import { shownEvent, shownRequest } from "../shown.ts";
+import { checked, ownConversation, type RouteContext, route } from "../route.ts";
+import { conversationId, eventSchema, type Problem } from "../schemas.ts";
 import { eventStream, frame } from "../sse.ts";
-import { eventSchema } from "./event-schemas.ts";
 import * as schemas from "./schemas.ts";
 
 export const PATH = "/agents/{agent}/conversations/{id}";
-export const params = z.object({ agent: z.string(), id: schemas.conversationId });
+export const params = z.object({ agent: z.string(), id: conversationId });
 
 /** Under the 30 s after which many proxies give up. */
-const DELETE_WAIT_MS = 25_000;
-const STILL_DELETING = new Error("The deletion is still under way.");
+const LONGEST_WAIT_S = 25;
+const STILL_RUNNING = Symbol("still running");
 const PAGE = { events: 200, bytes: 1024 * 1024 };
 
-export const send = route({
+const send = route({
   name: "sendMessage",
   method: "post",
   path: `${PATH}/messages`,
@@ -27,23 +27,46 @@ export const send = route({
   headers: { "Idempotency-Key": "The same as `messageId`." },
   body: schemas.sendSchema,
   reply: schemas.sentSchema,
-  async handle({ params, body }, visit) {
-    const chat = await ownConversation(visit, params, body.text);
-    const key = visit.request.headers.get("idempotency-key") ?? body.messageId;
+  async handle({ params, body }, context) {
+    const chat = await ownConversation(context, params, body.text);
+    const key = context.request.headers.get("idempotency-key") ?? body.messageId;
     if ((body.messageId ?? key) !== key) {
       throw new Refusal("invalid_input", "Idempotency-Key and messageId differ. They mean the same, so send one.");
     }
-    visit.counters.messages.take(visit.caller);
+    context.limiter.messages.take(context.caller);
     const attachments = body.attachments?.map((file) =>
       attachment({ ...file, data: Buffer.from(file.data, "base64") }),
     );
     const { messageId } = await chat.send(body.text, { messageId: key, whenBusy: body.whenBusy, attachments });
-    visit.lists.conversationsChanged(visit.caller);
+    context.lists.conversationsChanged(context.caller);
     return { ...params, workflowId: chat.workflowId, messageId };
   },
 });
 
-export const transcript = route({
+const answer = route({
+  name: "getAnswer",
+  method: "get",
+  path: `${PATH}/messages/{messageId}`,
+  summary: "Wait for a message's answer. While it waits, it counts as a stream.",
+  params: params.extend({ messageId: schemas.messageId }),
+  query: z.strictObject({
+    wait: z.coerce.number().min(1).max(LONGEST_WAIT_S).default(LONGEST_WAIT_S).describe("In seconds."),
+  }),
+  reply: schemas.turnSchema,
+  async handle({ params, query }, context) {
+    const turn = (await ownConversation(context, params)).turn(params.messageId);
+    const ms = Math.min(query.wait * 1000, (context.caller.expiresAt ?? Infinity) - Date.now());
+    try {
+      const answer = await waitAtMost(context, ms, (signal) => turn.answer({ signal }));
+      return answer ? { ended: true, ...answer, output: answer.output as Json | undefined } : { ended: false };
+    } catch (error) {
+      if (!(error instanceof TurnError)) throw error;
+      return { ended: true, ...error.partial, output: undefined, error: redactTurnError(context, error) };
+    }
+  },
+});
+
+const transcript = route({
   name: "getTranscript",
   method: "get",
   path: PATH,
@@ -54,14 +77,14 @@ export const transcript = route({
     limit: z.coerce.number().int().min(1).max(PAGE.events).default(PAGE.events),
   }),
   reply: schemas.transcriptSchema,
-  async handle({ params, query: { after, limit } }, visit) {
-    const chat = await ownConversation(visit, params);
+  async handle({ params, query: { after, limit } }, context) {
+    const chat = await ownConversation(context, params);
     const { workflowId } = chat;
     const read = await chat.transcript({ after, limit: limit + 1 });
     const page = withinBytes(read.slice(0, limit));
-    const events = await Promise.all(page.map((event) => shownEvent(visit, chat, event)));
+    const events = await Promise.all(page.map((event) => redactEvent(context, chat, event)));
     const requests = await Promise.all(
-      (await chat.requests()).map((each) => shownRequest(visit, askedOfOwner(visit, chat, each))),
+      (await chat.requests()).map((each) => redactRequest(context, ownedByCaller(context, chat, each))),
     );
     return {
       ...params,
@@ -76,7 +99,7 @@ export const transcript = route({
   },
 });
 
-export const events = route({
+const events = route({
   name: "followEvents",
   method: "get",
   path: `${PATH}/events`,
@@ -89,17 +112,17 @@ export const events = route({
   headers: { "Last-Event-ID": "Goes before `after`." },
   reply: eventSchema,
   streams: true,
-  async handle({ params, query }, visit) {
-    const chat = await ownConversation(visit, params);
-    const lastId = visit.request.headers.get("last-event-id");
+  async handle({ params, query }, context) {
+    const chat = await ownConversation(context, params);
+    const lastId = context.request.headers.get("last-event-id");
     const after = lastId ? checked(schemas.cursor, lastId, "Last-Event-ID") : query.after;
     const source = query.messageId === undefined ? chat : chat.turn(query.messageId);
-    const lastFrame = (problem: schemas.Problem): string => frame(problem, { event: "end" });
-    return eventStream(visit, {
+    const lastFrame = (problem: Problem): string => frame(problem, { event: "end" });
+    return eventStream(context, {
       lastFrame,
       async *frames(signal) {
         for await (const event of source.events({ after, signal })) {
-          const shown = await shownEvent(visit, chat, event);
+          const shown = await redactEvent(context, chat, event);
           if (shown) yield frame(shown, { id: event.cursor });
         }
         yield lastFrame({ code: "ended", message: `The ${source === chat ? "conversation" : "turn"} has ended.` });
@@ -108,7 +131,7 @@ export const events = route({
   },
 });
 
-export const cancel = route({
+const cancel = route({
   name: "cancelTurn",
   method: "post",
   path: `${PATH}/cancel`,
@@ -116,14 +139,14 @@ export const cancel = route({
   params,
   body: schemas.cancelSchema,
   reply: schemas.doneSchema,
-  async handle({ params, body: { messageId } }, visit) {
-    const chat = await ownConversation(visit, params);
+  async handle({ params, body: { messageId } }, context) {
+    const chat = await ownConversation(context, params);
     await (messageId === undefined ? chat : chat.turn(messageId)).cancel();
     return { ok: true } as const;
   },
 });
 
-export const retry = route({
+const retry = route({
   name: "retryTurn",
   method: "post",
   path: `${PATH}/retry`,
@@ -131,39 +154,51 @@ export const retry = route({
   params,
   body: schemas.retrySchema,
   reply: schemas.doneSchema,
-  async handle({ params, body: { messageId } }, visit) {
-    const chat = await ownConversation(visit, params);
-    visit.counters.messages.take(visit.caller);
+  async handle({ params, body: { messageId } }, context) {
+    const chat = await ownConversation(context, params);
+    context.limiter.messages.take(context.caller);
     await chat.turn(messageId).retry();
     return { ok: true } as const;
   },
 });
 
-export const remove = route({
+const remove = route({
   name: "deleteConversation",
   method: "delete",
   path: PATH,
   summary: "Delete it for good. The reply comes once that is done, or after 25 s, and the deletion then goes on.",
   params,
   reply: schemas.deletedSchema,
-  async handle({ params }, visit) {
-    const chat = await ownConversation(visit, params);
-    visit.counters.messages.take(visit.caller);
-    const release = visit.counters.openStream(visit.caller);
-    const erasure = await new Deadline(visit.closing, visit.request.signal)
-      .in(DELETE_WAIT_MS, () => STILL_DELETING)
-      .run((signal) => chat.delete({ signal }))
-      .catch((error) => (error === STILL_DELETING || visit.request.signal.aborted ? undefined : Promise.reject(error)))
-      .finally(release);
-    visit.lists.conversationsChanged(visit.caller);
-    visit.lists.requestsChanged(visit.caller);
-    const { seesInternals } = visit.caller;
+  async handle({ params }, context) {
+    const chat = await ownConversation(context, params);
+    context.limiter.messages.take(context.caller);
+    const erasure = await waitAtMost(context, LONGEST_WAIT_S * 1000, (signal) => chat.delete({ signal }));
+    context.lists.conversationsChanged(context.caller);
+    context.lists.requestsChanged(context.caller);
+    const { seesInternals } = context.caller;
     const kept = erasure?.kept.map(({ what, why }) => ({ what, why: seesInternals ? why : undefined }));
     return { done: erasure !== undefined, kept };
   },
 });
 
-/** At least one, however large. */
+export const CONVERSATION_ROUTES = [send, answer, transcript, events, cancel, retry, remove];
+
+/** Undefined if the time runs out or the caller leaves first. The wait counts as one of the caller's streams. */
+function waitAtMost<T>(
+  context: RouteContext,
+  ms: number,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T | undefined> {
+  const { caller, limiter, closing, request } = context;
+  const release = limiter.openStream(caller);
+  return new Deadline(closing, request.signal)
+    .in(ms, () => STILL_RUNNING)
+    .run(work)
+    .catch((error) => (error === STILL_RUNNING || request.signal.aborted ? undefined : Promise.reject(error)))
+    .finally(release);
+}
+
+/** The events that fit in a page, and always the first, however large it is. */
 function withinBytes<T>(all: T[]): T[] {
   let bytes = 0;
   return all.filter((each, index) => {

@@ -5,14 +5,7 @@ import { COUNTS } from "../../core/base/sizes.ts";
 import { listOf } from "../../core/checks/input-schemas.ts";
 import { MEDIA_FORMATS, type MediaType } from "../../core/define/attachment.ts";
 import { parseCursor } from "../../core/views/events.ts";
-import { attachments, cut, eventSchema, json, requestSchema, usage } from "./event-schemas.ts";
-
-export type { GatewayEvent, GatewayRequest } from "./event-schemas.ts";
-
-export const conversationId = z
-  .string()
-  .regex(/^[\w:@-][\w.:@-]{0,99}$/, "expected 1 to 100 letters, digits or _ . : @ -, with no dot first")
-  .describe("Your own id for the conversation. Two users may choose the same one.");
+import { attachments, cut, eventSchema, json, requestSchema, usage } from "../schemas.ts";
 
 export const messageId = z.string().min(1).max(COUNTS.idLength);
 
@@ -102,19 +95,6 @@ export const cancelSchema = z.strictObject({
 
 export const retrySchema = z.strictObject({ messageId: messageId.describe("The message whose turn has failed.") });
 
-const reason = z.string().max(2000).optional();
-
-export const answerSchema = z.discriminatedUnion("verdict", [
-  z.strictObject({
-    verdict: z.literal("approved"),
-    reason,
-    input: json.optional().describe("Replaces the arguments."),
-  }),
-  z.strictObject({ verdict: z.literal("denied"), reason }),
-  z.strictObject({ verdict: z.literal("settled"), reason, happened: z.boolean(), result: json.optional() }),
-  z.strictObject({ verdict: z.literal("resolved"), reason, result: json }),
-]);
-
 export const inboxSchema = z.object({
   requests: z.array(
     z.object({
@@ -138,15 +118,6 @@ export const deletedSchema = z.object({
 
 export const doneSchema = z.object({ ok: z.literal(true) });
 
-/** A refusal's `error`, and the data of a stream's last event, which is named `end`. */
-const problemSchema = z.object({
-  code: z.string(),
-  message: z.string(),
-  messageId: z.string().optional().describe("With `unconfirmed`: send the message again under this id."),
-});
-
-export const refusalSchema = z.object({ error: problemSchema });
-
 export type Me = z.infer<typeof meSchema>;
 export type Agents = z.infer<typeof agentsSchema>;
 export type Conversations = z.infer<typeof conversationsSchema>;
@@ -154,6 +125,4 @@ export type Send = z.infer<typeof sendSchema>;
 export type Sent = z.infer<typeof sentSchema>;
 export type TurnResult = z.infer<typeof turnSchema>;
 export type Transcript = z.infer<typeof transcriptSchema>;
-export type RequestAnswer = z.infer<typeof answerSchema>;
 export type Inbox = z.infer<typeof inboxSchema>;
-export type Problem = z.infer<typeof problemSchema>;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { ROUTES } from "../../dist/gateway/http/index.js";
-import { refusalSchema } from "../../dist/gateway/http/schemas.js";
+import { ROUTES } from "../../dist/gateway/gateway.js";
+import { refusalSchema } from "../../dist/gateway/schemas.js";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 

@@ -1,4 +1,4 @@
-import type { Problem } from "../../http/schemas.ts";
+import type { Problem } from "../../schemas.ts";
 
 export interface Address {
   agent: string;
@@ -17,7 +17,7 @@ export class ApiError extends Error {
   }
 
   /** The same request may work later. */
-  get isPassing(): boolean {
+  get isTransient(): boolean {
     return /^(unreachable|unavailable|unconfirmed|internal|rate_limited|too_many_streams|inbox_full)$/.test(this.code);
   }
 
@@ -88,7 +88,7 @@ export function apiErrorOf(error: unknown): ApiError {
 }
 
 function problemOfProxy(status: number): Problem {
-  const isPassing = status >= 500 || status === 408 || status === 429;
-  const code = status === 401 ? "unauthenticated" : isPassing ? "unreachable" : "refused";
+  const isTransient = status >= 500 || status === 408 || status === 429;
+  const code = status === 401 ? "unauthenticated" : isTransient ? "unreachable" : "refused";
   return { code, message: `The server answered with status ${status}.` };
 }

@@ -1,7 +1,8 @@
-import type { GatewayEvent, Transcript } from "../../http/schemas.ts";
+import type { Transcript } from "../../http/schemas.ts";
+import type { GatewayEvent } from "../../schemas.ts";
 import { EMPTY_THREAD, type Thread, threadAfter } from "../state/thread.ts";
 import { type Address, type Api, type ApiError, apiErrorOf, pathOf } from "./api.ts";
-import { backoffMs, nudge, pause } from "./pause.ts";
+import { backoffMs, pause, retryNow } from "./pause.ts";
 import { readStream } from "./stream.ts";
 
 export interface Following {
@@ -9,17 +10,17 @@ export interface Following {
   /** `absent` until the first message has arrived. */
   phase: "loading" | "absent" | "open" | "ended";
   workflowId?: string;
-  /** Why it is not connected. A stream that comes back at the first try is not worth a word. */
+  /** Why it is not connected. It stays unset if a stream reconnects at the first try. */
   problem?: ApiError | undefined;
 }
 
 interface Listeners {
-  onChange(news: readonly GatewayEvent[]): void;
+  onChange(newEvents: readonly GatewayEvent[]): void;
   /** Hears of the queue each time that the transcript is read. */
   onQueued(queued: Transcript["queued"]): void;
 }
 
-/** A stream that lasted this long was no failed try. */
+/** A stream that lasted this long resets the backoff. */
 const STEADY_MS = 2000;
 
 /** Keeps one conversation current, through any outage: it reads the transcript, then follows from its cursor. */
@@ -65,7 +66,7 @@ export class Follower {
   /** A message has been accepted or withdrawn, so the conversation exists. */
   noteSent(): void {
     this.#mayExist = true;
-    if (this.state.phase !== "open" || this.state.problem) nudge();
+    if (this.state.phase !== "open" || this.state.problem) retryNow();
   }
 
   async #step(signal: AbortSignal): Promise<void> {
@@ -94,17 +95,17 @@ export class Follower {
   }
 
   async #stream(signal: AbortSignal): Promise<void> {
-    const rest = new AbortController();
+    const hidden = new AbortController();
     const onEvents = (events: GatewayEvent[]): void => {
       if (events.length > 0 || this.state.problem) {
         this.#set({ thread: threadAfter(this.state.thread, events), problem: undefined }, events);
       }
       // Over HTTP/1.1 a browser has six connections to a host, which tabs that nobody looks at must not use up.
-      if (document.hidden) rest.abort();
+      if (document.hidden) hidden.abort();
     };
-    const reading = { cursor: this.state.thread.cursor, signal: AbortSignal.any([signal, rest.signal]), onEvents };
+    const reading = { cursor: this.state.thread.cursor, signal: AbortSignal.any([signal, hidden.signal]), onEvents };
     await readStream(this.#api, `${this.#path}/events`, reading).catch((error: unknown) => {
-      if (!rest.signal.aborted) throw error;
+      if (!hidden.signal.aborted) throw error;
     });
   }
 
@@ -112,8 +113,8 @@ export class Follower {
     if (this.state.phase === "open") this.#set({ thread: EMPTY_THREAD, phase: "loading" });
   }
 
-  #set(change: Partial<Following>, news: readonly GatewayEvent[] = []): void {
+  #set(change: Partial<Following>, newEvents: readonly GatewayEvent[] = []): void {
     this.state = { ...this.state, ...change };
-    this.#listeners.onChange(news);
+    this.#listeners.onChange(newEvents);
   }
 }

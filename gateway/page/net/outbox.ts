@@ -1,7 +1,7 @@
 import type { Transcript } from "../../http/schemas.ts";
 import { type Address, type Api, apiErrorOf, pathOf } from "./api.ts";
 import { backoffMs, pause } from "./pause.ts";
-import type { Saved } from "./saved.ts";
+import type { TabStorage } from "./storage.ts";
 
 /** A message that the conversation's events do not show yet. */
 export interface Outgoing {
@@ -15,23 +15,23 @@ export interface Outgoing {
   tries?: number;
 }
 
-/** Most messages are in the events by then, and need no check. */
+/** An accepted message that no event shows after this long is checked for a late refusal. */
 const CHECK_AFTER_MS = 3000;
 
 /** Sends each conversation's messages in order, and keeps them through outages, reloads and a new sign-in. */
 export class Outbox extends EventTarget {
   #all: readonly Outgoing[];
   readonly #api: Api;
-  readonly #saved: Saved;
+  readonly #storage: TabStorage;
   readonly #signal: AbortSignal;
   readonly #busy = new Set<string>();
 
-  constructor(api: Api, saved: Saved, signal: AbortSignal) {
+  constructor(api: Api, storage: TabStorage, signal: AbortSignal) {
     super();
     this.#api = api;
-    this.#saved = saved;
+    this.#storage = storage;
     this.#signal = signal;
-    this.#all = saved.get<Outgoing[]>("outbox") ?? [];
+    this.#all = storage.get<Outgoing[]>("outbox") ?? [];
     for (const message of this.#all) {
       if (message.state === "withdrawing") void this.#cancel(message);
       else if (message.state === "accepted") void this.#check(message);
@@ -96,8 +96,8 @@ export class Outbox extends EventTarget {
       } catch (thrown) {
         const error = apiErrorOf(thrown);
         if (error.needsSignIn || this.#signal.aborted) break;
-        report({ state: error.isPassing ? "retrying" : "refused", problem: error.message });
-        if (error.isPassing) await pause(backoffMs(failures++, error), this.#signal);
+        report({ state: error.isTransient ? "retrying" : "refused", problem: error.message });
+        if (error.isTransient) await pause(backoffMs(failures++, error), this.#signal);
       }
     }
     this.#busy.delete(path);
@@ -133,7 +133,7 @@ export class Outbox extends EventTarget {
       } catch (thrown) {
         const error = apiErrorOf(thrown);
         if (error.needsSignIn || !isAccepted()) return;
-        if (!error.isPassing || error.code === "inbox_full") return this.refuse(messageId, error.message);
+        if (!error.isTransient || error.code === "inbox_full") return this.refuse(messageId, error.message);
         await pause(backoffMs(failures, error), this.#signal);
       }
     }
@@ -149,7 +149,7 @@ export class Outbox extends EventTarget {
 
   #store(all: readonly Outgoing[]): void {
     this.#all = all;
-    this.#saved.set("outbox", all);
+    this.#storage.set("outbox", all);
     this.dispatchEvent(new Event("change"));
   }
 }

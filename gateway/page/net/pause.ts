@@ -1,7 +1,7 @@
 import type { ApiError } from "./api.ts";
 
 const BACKOFF_MS = { first: 250, most: 8000 };
-const NUDGE = "outlast-nudge";
+const RETRY_NOW = "outlast-nudge";
 
 /** The jitter keeps every page from coming back to a restarted gateway at once. */
 export function backoffMs(failures: number, error: ApiError): number {
@@ -9,7 +9,7 @@ export function backoffMs(failures: number, error: ApiError): number {
   return Math.max(ms, error.retryAfterMs);
 }
 
-/** Ends early once there is a reason to try again: the network or the reader is back, or `nudge` was called. */
+/** Ends early once there is a reason to try again: the network or the reader is back, or `retryNow` was called. */
 export function pause(ms: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     if (signal.aborted) return resolve();
@@ -20,11 +20,11 @@ export function pause(ms: number, signal: AbortSignal): Promise<void> {
       resolve();
     };
     const timer = ms === Infinity ? undefined : setTimeout(end, ms);
-    for (const type of ["online", "visibilitychange", NUDGE]) addEventListener(type, end, { signal: over.signal });
+    for (const type of ["online", "visibilitychange", RETRY_NOW]) addEventListener(type, end, { signal: over.signal });
     signal.addEventListener("abort", end, { signal: over.signal });
   });
 }
 
-export function nudge(): void {
-  dispatchEvent(new Event(NUDGE));
+export function retryNow(): void {
+  dispatchEvent(new Event(RETRY_NOW));
 }

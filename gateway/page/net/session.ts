@@ -2,8 +2,7 @@ import type { Agents, Me } from "../../http/schemas.ts";
 import { Api, type ApiError, apiErrorOf } from "./api.ts";
 import { Outbox } from "./outbox.ts";
 import { backoffMs, pause } from "./pause.ts";
-import { Saved } from "./saved.ts";
-import { isToken, saveToken } from "./token.ts";
+import { isToken, saveToken, TabStorage } from "./storage.ts";
 
 /** One user's use of the page, for as long as one token lasts. */
 export interface Session {
@@ -11,7 +10,7 @@ export interface Session {
   me: Me;
   agents: string[];
   outbox: Outbox;
-  saved: Saved;
+  storage: TabStorage;
   hasToken: boolean;
 }
 
@@ -34,9 +33,9 @@ export async function openSession(
   for (let failures = 0; !signal.aborted; failures++) {
     try {
       const [me, { agents }] = await Promise.all([api.get<Me>("/me", signal), api.get<Agents>("/agents", signal)]);
-      const saved = new Saved(me.id);
-      const outbox = new Outbox(api, saved, signal);
-      const session = { api, me, agents: agents.map(({ name }) => name), outbox, saved, hasToken: !!token };
+      const storage = new TabStorage(me.id);
+      const outbox = new Outbox(api, storage, signal);
+      const session = { api, me, agents: agents.map(({ name }) => name), outbox, storage, hasToken: !!token };
       return report({ state: "ready", session });
     } catch (thrown) {
       const error = apiErrorOf(thrown);

@@ -1,5 +1,5 @@
 import { createParser } from "eventsource-parser";
-import type { GatewayEvent, Problem } from "../../http/schemas.ts";
+import type { GatewayEvent, Problem } from "../../schemas.ts";
 import type { Api } from "./api.ts";
 
 interface Reading {

@@ -1,7 +1,7 @@
 import type { Json } from "../../../core/base/json.ts";
 import type { FailedAttempt } from "../../../core/journal/outcome.ts";
 import type { AttachmentInfo } from "../../../core/views/events.ts";
-import type { GatewayEvent, GatewayRequest } from "../../http/schemas.ts";
+import type { GatewayEvent, GatewayRequest } from "../../schemas.ts";
 import type { Part } from "./thread.ts";
 
 export interface Call {
@@ -69,7 +69,7 @@ export function callAfter(before: Call | undefined, event: CallEvent): Call | un
       const { status, result, error, attachments, input = call.input, failures = call.failures } = event;
       const remarks = [
         ...(call.status === "unknown" ? ["Its outcome was unknown at first."] : []),
-        ...(event.mends ?? []).map((mend) => `Mended: ${mend}`),
+        ...(event.mends ?? []).map((repair) => `Mended: ${repair}`),
         ...(event.cached ? ["The result came from the cache."] : []),
         ...(event.fallback ? ["The result is the tool's fallback."] : []),
       ];

@@ -1,7 +1,7 @@
 import { isRetryable } from "../../../core/journal/turn-error.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../../core/journal/usage.ts";
 import type { AttachmentInfo } from "../../../core/views/events.ts";
-import type { GatewayEvent } from "../../http/schemas.ts";
+import type { GatewayEvent } from "../../schemas.ts";
 import { type Call, type CallEvent, callAfter, matcherOf, openRequestsOf } from "./call.ts";
 
 /** All that the page knows of one conversation. Parts that an event does not touch keep their identity. */

@@ -1,29 +1,28 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Conversations, Inbox } from "../../http/schemas.ts";
+import { usePolled } from "../hooks/use-polled.ts";
+import { linkTo, useRoute } from "../hooks/use-route.ts";
 import type { Session } from "../net/session.ts";
-import { listOf, type Summary } from "../state/list.ts";
 import { Chat } from "./chat.tsx";
 import { Icon } from "./icon.tsx";
-import { linkTo, usePlace } from "./place.ts";
 import { Requests } from "./requests.tsx";
-import { Sidebar } from "./sidebar.tsx";
-import { usePolled } from "./use-polled.ts";
+import { listOf, Sidebar, type Summary } from "./sidebar.tsx";
 
 const POLL_MS = { list: 60_000, requests: 60_000, requestsInView: 3000 };
 const REQUESTS_PAGE = 100;
 
 export function App({ session, onSignOut }: { session: Session; onSignOut(): void }): ComponentChildren {
   const { api, me, agents } = session;
-  const place = usePlace(agents);
-  const current = place.view === "chat" ? place : undefined;
+  const route = useRoute(agents);
+  const current = route.view === "chat" ? route : undefined;
   const drawer = useRef<HTMLDialogElement>(null);
   const [hasDrawer, setHasDrawer] = useState(false);
   const [seen, setSeen] = useState<readonly Summary[]>([]);
-  const list = usePolled<Conversations>(api, "/conversations", { everyMs: POLL_MS.list, version: place });
-  const isStaff = me.isApprover || me.isOperator;
+  const list = usePolled<Conversations>(api, "/conversations", { everyMs: POLL_MS.list, version: route });
+  const mayAnswerRequests = me.isApprover || me.isOperator;
   const [limit, setLimit] = useState(REQUESTS_PAGE);
-  const inbox = usePolled<Inbox>(api, isStaff || !current ? `/requests?limit=${limit}` : undefined, {
+  const inbox = usePolled<Inbox>(api, mayAnswerRequests || !current ? `/requests?limit=${limit}` : undefined, {
     everyMs: current ? POLL_MS.requests : POLL_MS.requestsInView,
     version: undefined,
   });
@@ -35,7 +34,7 @@ export function App({ session, onSignOut }: { session: Session; onSignOut(): voi
     session,
     current,
     list: { ...list, value: listOf(list.value?.conversations, seen, current) },
-    waiting: isStaff ? (inbox.value?.requests.length ?? 0) : undefined,
+    waiting: mayAnswerRequests ? (inbox.value?.requests.length ?? 0) : undefined,
     moreWaiting: inbox.value?.cursor !== undefined,
     onSignOut,
   };

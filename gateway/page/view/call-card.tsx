@@ -8,9 +8,9 @@ import { Arguments, Exact } from "./exact.tsx";
 import { Icon, type IconName } from "./icon.tsx";
 import { type Decide, DecisionLine, RequestForm } from "./request-form.tsx";
 
-type Look = [label: string, icon: IconName, tone: "good" | "bad" | "wary" | "quiet"];
+type Badge = [label: string, icon: IconName, tone: "good" | "bad" | "wary" | "quiet"];
 
-const STATUSES: Partial<Record<string, Look>> = {
+const STATUSES: Partial<Record<string, Badge>> = {
   running: ["Running", "spinner", "quiet"],
   ok: ["Done", "check", "good"],
   error: ["Failed", "alert", "bad"],
@@ -18,7 +18,7 @@ const STATUSES: Partial<Record<string, Look>> = {
   denied: ["Denied", "ban", "quiet"],
   cancelled: ["Stopped", "ban", "quiet"],
   unknown: ["Outcome unknown", "alert", "wary"],
-} satisfies Record<CallStatus, Look>;
+} satisfies Record<CallStatus, Badge>;
 
 const PREVIEW_LENGTH = 120;
 
@@ -26,8 +26,8 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
   const [isOpen, setOpen] = useState(false);
   const summary = useRef<HTMLElement>(null);
   const waiting = decide ? openRequestsOf(call) : [];
-  const [label, icon, tone] = lookOf(call, { isWaiting: waiting.length > 0, hasEnded: !decide });
-  const news = call.status === "running" ? (call.progress ?? call.failures.at(-1)?.error) : call.error;
+  const [label, icon, tone] = badgeOf(call, { isWaiting: waiting.length > 0, hasEnded: !decide });
+  const statusText = call.status === "running" ? (call.progress ?? call.failures.at(-1)?.error) : call.error;
   return (
     <div class={`call ${tone}`}>
       <details onToggle={(event) => setOpen(event.currentTarget.open)}>
@@ -43,7 +43,7 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
         </summary>
         {isOpen && <Details call={call} />}
       </details>
-      {news && waiting.length === 0 && (call.status === "running" || !isOpen) && <p class="news">{news}</p>}
+      {statusText && waiting.length === 0 && (call.status === "running" || !isOpen) && <p class="news">{statusText}</p>}
       {call.requests.map(({ request, decision }) => decision && <DecisionLine key={request.id} decision={decision} />)}
       {decide &&
         waiting.map((request) => (
@@ -107,16 +107,16 @@ function Section({ title, children }: { title: string; children: ComponentChildr
   );
 }
 
-export function lookOfStatus(status: string): Look {
+export function badgeOfStatus(status: string): Badge {
   return STATUSES[status] ?? [status, "alert", "quiet"];
 }
 
-function lookOf(call: Call, { isWaiting, hasEnded }: { isWaiting: boolean; hasEnded: boolean }): Look {
-  const [label, icon, tone] = lookOfStatus(call.status);
+function badgeOf(call: Call, { isWaiting, hasEnded }: { isWaiting: boolean; hasEnded: boolean }): Badge {
+  const [label, icon, tone] = badgeOfStatus(call.status);
   const failed = call.failures.length;
   if (isWaiting) return ["Waiting", "pause", "wary"];
   if (call.status === "running") {
-    if (hasEnded) return lookOfStatus("unknown");
+    if (hasEnded) return badgeOfStatus("unknown");
     return [failed > 0 ? `Attempt ${failed + 1}` : call.isInBackground ? "In the background" : label, icon, tone];
   }
   if (call.status === "error") return [failed > 1 ? `Failed ${failed} times` : label, icon, tone];

@@ -1,20 +1,20 @@
 import type { ComponentChildren } from "preact";
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+import { useConversation } from "../hooks/use-conversation.ts";
+import { replaceRoute } from "../hooks/use-route.ts";
+import { useScroll } from "../hooks/use-scroll.ts";
 import { type Address, apiErrorOf, pathOf } from "../net/api.ts";
 import type { Session } from "../net/session.ts";
-import type { Summary } from "../state/list.ts";
 import { retryableIn, titleOf, waitingIn } from "../state/thread.ts";
+import { Banners, Welcome } from "./banners.tsx";
 import { Composer, isTouch } from "./composer.tsx";
-import type { Retry } from "./ending.tsx";
 import { Icon } from "./icon.tsx";
-import { settleAt } from "./place.ts";
 import type { Decide } from "./request-form.tsx";
-import { Standing, Welcome } from "./standing.tsx";
+import type { Summary } from "./sidebar.tsx";
+import type { Retry } from "./turn-footer.tsx";
 import { Working } from "./turn-view.tsx";
 import { Turns } from "./turns.tsx";
 import { Unsent } from "./unsent.tsx";
-import { useConversation } from "./use-conversation.ts";
-import { useScroll } from "./use-scroll.ts";
 
 interface Props {
   session: Session;
@@ -24,7 +24,7 @@ interface Props {
 }
 
 export function Chat({ session, address, menu, onSummary }: Props): ComponentChildren {
-  const { api, me, outbox, saved } = session;
+  const { api, me, outbox, storage } = session;
   const { agent, id } = address;
   const path = pathOf(address);
   const { thread, phase, workflowId, problem, outgoing, announcements } = useConversation(session, address);
@@ -34,10 +34,10 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
 
   const isEmpty = (phase === "absent" || (phase === "open" && thread.turns.length === 0)) && outgoing.length === 0;
   const draftKey = `draft ${address.isNew && isEmpty ? agent : path}`;
-  const [text, setText] = useState(saved.get<string>(draftKey) ?? "");
+  const [text, setText] = useState(storage.get<string>(draftKey) ?? "");
   const write = (next: string): void => {
     setText(next);
-    saved.set(draftKey, next || undefined);
+    storage.set(draftKey, next || undefined);
   };
 
   const title = titleOf(thread) ?? outgoing[0]?.text.slice(0, 200);
@@ -51,7 +51,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
   const send = (): void => {
     outbox.add(address, text.trim());
     write("");
-    settleAt(address);
+    replaceRoute(address);
     toEnd();
   };
   // The turn is named, so that a Stop which arrives late cannot hit the next one.
@@ -103,7 +103,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
             <Unsent
               key={message.messageId}
               message={message}
-              isHeldUp={running !== undefined}
+              isBehindTurn={running !== undefined}
               onWithdraw={() => outbox.withdraw(message.messageId)}
               onEdit={() => {
                 write(text ? `${message.text}\n${text}` : message.text);
@@ -120,7 +120,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
             <Icon name="down" />
           </button>
         )}
-        <Standing
+        <Banners
           agent={agent}
           hasEnded={phase === "ended"}
           problem={problem}

@@ -12,7 +12,7 @@ interface Props {
   onStop: (() => void) | undefined;
 }
 
-/** Safari ends a composition before it reports the Enter that ended it, and only this code gives that away. */
+/** In Safari, the Enter that ends an IME composition has `isComposing` false, and only this key code marks it. */
 const COMPOSING_KEY_CODE = 229;
 
 export function Composer({ agent, text, field, onInput, onSend, onStop }: Props): ComponentChildren {

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import type { Json } from "../../../core/base/json.ts";
 
-/** What draws nothing, passes for a space, or changes the order of its neighbours. */
+/** Characters that are invisible, look like a space, or reorder their neighbours. */
 const HIDDEN = /(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]/u;
 const RIGHT_TO_LEFT = /(?=[\p{L}\p{M}])[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/u;
 const PIECES = new RegExp(`(${HIDDEN.source})|((?:${RIGHT_TO_LEFT.source})(?: *${RIGHT_TO_LEFT.source})*)`, "gu");

@@ -1,6 +1,6 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
-import type { GatewayRequest, RequestAnswer } from "../../http/schemas.ts";
+import type { GatewayRequest, RequestAnswer } from "../../schemas.ts";
 import { apiErrorOf } from "../net/api.ts";
 import type { Decision } from "../state/call.ts";
 import { Arguments, Exact } from "./exact.tsx";
@@ -10,7 +10,7 @@ export type Decide = (request: GatewayRequest, answer: RequestAnswer) => Promise
 interface Props {
   request: GatewayRequest;
   decide: Decide;
-  /** Takes the focus, since the form is about to go. */
+  /** Moves the focus elsewhere, since the form is about to be removed. */
   onLeave(): void;
 }
 
@@ -30,11 +30,11 @@ const VERDICTS: Record<Decision["verdict"], string> = {
   cancelled: "The request was cancelled.",
 };
 
-/** A request that has just appeared may stand where the pointer was about to press another. */
+/** A new form ignores clicks for this long, since it may appear where the user was about to press another. */
 const ARMED_AFTER_MS = 500;
 
 /** The id of whoever is signed in. */
-export const Reader = createContext("");
+export const CurrentUserId = createContext("");
 
 /** It never takes the focus, and Enter in its field does nothing, so typing cannot approve a call. */
 export function RequestForm({ request, decide, onLeave }: Props): ComponentChildren {
@@ -111,13 +111,14 @@ export function questionOf({ kind, verdicts }: GatewayRequest): string {
   return verdicts.includes("approved") ? "Approval needed" : "Waiting for an approver";
 }
 
-export function wordsOf({ verdict, happened }: Pick<Decision, "verdict" | "happened">): string {
+export function decisionText({ verdict, happened }: Pick<Decision, "verdict" | "happened">): string {
   if (happened !== undefined) return happened ? "Settled as done" : "Settled as not done";
   return VERDICTS[verdict] ?? verdict;
 }
 
 export function DecisionLine({ decision }: { decision: Decision }): ComponentChildren {
-  const [{ by, reason }, words] = [decision, wordsOf(decision)];
-  const who = by === useContext(Reader) ? "you" : by;
-  return <p class="decision">{words.endsWith(".") ? words : `${words} by ${who}${reason ? `: ${reason}` : ""}`}</p>;
+  const [{ by, reason }, text] = [decision, decisionText(decision)];
+  const isAutomatic = decision.verdict === "expired" || decision.verdict === "cancelled";
+  const who = by === useContext(CurrentUserId) ? "you" : by;
+  return <p class="decision">{isAutomatic ? text : `${text} by ${who}${reason ? `: ${reason}` : ""}`}</p>;
 }

@@ -1,11 +1,11 @@
 import { type ComponentChildren, createRef } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Inbox } from "../../http/schemas.ts";
+import type { Polled } from "../hooks/use-polled.ts";
 import type { Api } from "../net/api.ts";
 import { Exact } from "./exact.tsx";
 import { Icon } from "./icon.tsx";
-import { RequestForm, wordsOf } from "./request-form.tsx";
-import type { Polled } from "./use-polled.ts";
+import { decisionText, RequestForm } from "./request-form.tsx";
 
 type Item = Inbox["requests"][number];
 
@@ -55,7 +55,7 @@ export function Requests(props: {
               onLeave={() => head.current?.focus({ preventScroll: true })}
               decide={async (_, answer) => {
                 await api.post(path, answer);
-                setAnswered((all) => ({ ...all, [key]: wordsOf(answer) }));
+                setAnswered((all) => ({ ...all, [key]: decisionText(answer) }));
               }}
             />
           </div>

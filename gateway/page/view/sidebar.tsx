@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
+import type { Conversations } from "../../http/schemas.ts";
+import type { Polled } from "../hooks/use-polled.ts";
+import { linkTo, REQUESTS_LINK } from "../hooks/use-route.ts";
 import type { Address } from "../net/api.ts";
 import type { Session } from "../net/session.ts";
-import type { Summary } from "../state/list.ts";
 import { Icon, Logo } from "./icon.tsx";
-import { linkTo, REQUESTS_LINK } from "./place.ts";
-import type { Polled } from "./use-polled.ts";
 
 interface Props {
   session: Session;
@@ -18,15 +18,8 @@ interface Props {
   onClose?(): void;
 }
 
-export function Sidebar({
-  session,
-  current,
-  list,
-  waiting,
-  moreWaiting,
-  onSignOut,
-  onClose,
-}: Props): ComponentChildren {
+export function Sidebar(props: Props): ComponentChildren {
+  const { session, current, list, waiting, moreWaiting, onSignOut, onClose } = props;
   const { me, agents, hasToken } = session;
   return (
     <nav class="sidebar" aria-label="Conversations">
@@ -89,4 +82,24 @@ const DAY = new Intl.DateTimeFormat("en", { dateStyle: "medium" });
 function when(at: string): string {
   const date = new Date(at);
   return (date.toDateString() === new Date().toDateString() ? TIME : DAY).format(date);
+}
+
+export type Summary = Pick<Conversations["conversations"][number], "agent" | "id" | "title" | "at" | "requests">;
+
+/** Adds what this tab has `seen` to the gateway's list, which lags. For the open one, this tab's count wins. */
+export function listOf(
+  listed: readonly Summary[] | undefined,
+  seen: readonly Summary[],
+  current: Address | undefined,
+): Summary[] | undefined {
+  if (!listed && seen.length === 0) return undefined;
+  const same = (a: Address, b: Address | undefined): boolean => a.agent === b?.agent && a.id === b.id;
+  const merged = (listed ?? []).map((each) => {
+    const own = seen.find((other) => same(other, each));
+    if (!own) return each;
+    const at = Date.parse(own.at) > Date.parse(each.at) ? own.at : each.at;
+    return { ...each, at, title: each.title || own.title, requests: (same(each, current) ? own : each).requests };
+  });
+  const missing = seen.filter((own) => !merged.some((each) => same(each, own)));
+  return [...missing, ...merged].sort((a, b) => b.at.localeCompare(a.at));
 }

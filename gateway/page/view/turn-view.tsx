@@ -2,10 +2,10 @@ import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { callsOf, type Part, type Reply, type Turn } from "../state/thread.ts";
 import { CallCard, Files } from "./call-card.tsx";
-import { Ending, type Retry } from "./ending.tsx";
 import { Icon } from "./icon.tsx";
 import { Markdown } from "./markdown.tsx";
 import type { Decide } from "./request-form.tsx";
+import { type Retry, TurnFooter } from "./turn-footer.tsx";
 
 interface Props {
   turn: Turn;
@@ -27,7 +27,7 @@ export function TurnView({ turn, decide, retry, temporalUrl }: Props): Component
         ))}
         {decide && turn.outage && !turn.draft && <Outage outage={turn.outage} />}
         {decide && turn.isRunning && !isCalling && !turn.draft?.text && <Working />}
-        <Ending turn={turn} retry={retry} temporalUrl={temporalUrl} />
+        <TurnFooter turn={turn} retry={retry} temporalUrl={temporalUrl} />
       </article>
     );
   }, [turn, decide, retry, temporalUrl]);

@@ -1,8 +1,8 @@
 import type { ComponentChildren, RefObject } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type Turn, waitingIn } from "../state/thread.ts";
-import type { Retry } from "./ending.tsx";
 import type { Decide } from "./request-form.tsx";
+import type { Retry } from "./turn-footer.tsx";
 import { TurnView } from "./turn-view.tsx";
 
 interface Props {
@@ -17,7 +17,7 @@ interface Props {
 
 const TURNS_AT_ONCE = 20;
 
-/** The last turns that there were on opening, any that wait for an answer, and all that follow. */
+/** Shows the newest turns, and any older turn with an open request. A button shows the others. */
 export function Turns({ turns, scroller, retryable, retry, ...shared }: Props): ComponentChildren {
   const [first, setFirst] = useState(Math.max(0, turns.length - TURNS_AT_ONCE));
   const fromEnd = useRef<number>(undefined);

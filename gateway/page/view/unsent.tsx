@@ -1,23 +1,23 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Outgoing } from "../net/outbox.ts";
-import { nudge } from "../net/pause.ts";
+import { retryNow } from "../net/pause.ts";
 import { Bubble, Working } from "./turn-view.tsx";
 
-/** A turn usually starts sooner, and a button that showed for a moment would only flicker. */
+/** Withdraw is offered only after this long, since a turn usually starts sooner and the button would flicker. */
 const LATE_MS = 1000;
 
 interface Props {
   message: Outgoing;
   /** Another turn is running. */
-  isHeldUp: boolean;
+  isBehindTurn: boolean;
   onEdit(): void;
   onWithdraw(): void;
   /** Takes the focus from a button that is about to go. */
   onLeave(): void;
 }
 
-export function Unsent({ message: { text, state, problem }, isHeldUp, ...on }: Props): ComponentChildren {
+export function Unsent({ message: { text, state, problem }, isBehindTurn, ...on }: Props): ComponentChildren {
   const action = (label: string, act: () => void): ComponentChildren => (
     <button
       type="button"
@@ -30,8 +30,8 @@ export function Unsent({ message: { text, state, problem }, isHeldUp, ...on }: P
       {label}
     </button>
   );
-  const isQueued = state === "accepted" && isHeldUp;
-  const isWaiting = useIsLate() && state === "accepted" && !isHeldUp;
+  const isQueued = state === "accepted" && isBehindTurn;
+  const isWaiting = useIsLate() && state === "accepted" && !isBehindTurn;
   return (
     <div class="turn">
       <div class={problem || isQueued ? "message unsent" : "message"}>
@@ -43,7 +43,7 @@ export function Unsent({ message: { text, state, problem }, isHeldUp, ...on }: P
           {state === "retrying" && (
             <>
               <span class="caution">{problem} This message is kept, and will be sent.</span>
-              {action("Try now", nudge)}
+              {action("Try now", retryNow)}
               {action("Discard", on.onWithdraw)}
             </>
           )}
@@ -61,7 +61,7 @@ export function Unsent({ message: { text, state, problem }, isHeldUp, ...on }: P
           )}
         </div>
       </div>
-      {state === "accepted" && !isHeldUp && <Working />}
+      {state === "accepted" && !isBehindTurn && <Working />}
     </div>
   );
 }

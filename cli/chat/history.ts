@@ -10,7 +10,7 @@ const TURNS_SHOWN = 3;
 const PAGE = 500;
 
 /** Shows a terminal the last few turns. Returns the ids of those that are still running, to be followed. */
-export async function showPast({ conversation, keyboard, screen }: Chat): Promise<string[]> {
+export async function showHistory({ conversation, keyboard, screen }: Chat): Promise<string[]> {
   const open = new Map<string, DurableEvent[]>();
   const ended: DurableEvent[][] = [];
   let earlier = 0;

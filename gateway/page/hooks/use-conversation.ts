@@ -1,12 +1,12 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { GatewayEvent } from "../../http/schemas.ts";
+import type { GatewayEvent } from "../../schemas.ts";
 import { type Address, pathOf } from "../net/api.ts";
 import { Follower, type Following } from "../net/follower.ts";
 import type { Outgoing } from "../net/outbox.ts";
 import type { Session } from "../net/session.ts";
 import { hasMessage, type Thread } from "../state/thread.ts";
-import { failureOf } from "./ending.tsx";
-import { questionOf } from "./request-form.tsx";
+import { questionOf } from "../view/request-form.tsx";
+import { failureOf } from "../view/turn-footer.tsx";
 
 export interface ConversationState extends Following {
   outgoing: Outgoing[];
@@ -23,9 +23,9 @@ export function useConversation({ api, outbox }: Session, address: Address & { i
       isDue = false;
       setFrame(time);
     };
-    const onChange = (news: readonly GatewayEvent[]): void => {
+    const onChange = (newEvents: readonly GatewayEvent[]): void => {
       const { thread } = follower.state;
-      const said = news.flatMap((event) => announcementOf(event, thread));
+      const said = newEvents.flatMap((event) => announcementOf(event, thread));
       if (said.length > 0) live.announcements = [...live.announcements, ...said].slice(-3);
       const { isGone } = follower;
       for (const { messageId, state } of outbox.of(address)) {
@@ -40,19 +40,19 @@ export function useConversation({ api, outbox }: Session, address: Address & { i
   }, []);
 
   useEffect(() => {
-    const life = new AbortController();
+    const lifetime = new AbortController();
     const onChange = (): void => {
       if (outbox.of(address).some(({ state }) => state === "accepted")) live.follower.noteSent();
       setFrame(performance.now());
     };
-    outbox.addEventListener("change", onChange, { signal: life.signal });
+    outbox.addEventListener("change", onChange, { signal: lifetime.signal });
     // A message that seemed unsent may have arrived and run before it was withdrawn, and the page must then show that.
     const onWithdrawn = (event: Event): void => {
       if ((event as CustomEvent).detail === pathOf(address)) live.follower.noteSent();
     };
-    outbox.addEventListener("withdrawn", onWithdrawn, { signal: life.signal });
-    void live.follower.run(life.signal);
-    return () => life.abort();
+    outbox.addEventListener("withdrawn", onWithdrawn, { signal: lifetime.signal });
+    void live.follower.run(lifetime.signal);
+    return () => lifetime.abort();
   }, []);
 
   return { ...live.follower.state, outgoing: outbox.of(address), announcements: live.announcements };

@@ -1,13 +1,16 @@
-// The events that leave the gateway. A type or a field that is not listed here never reaches a browser.
+// The shapes that every protocol shares: ids, events, requests, their answers and refusals.
 
 import { z } from "zod";
-import type { Json } from "../../core/base/json.ts";
-import { REQUEST_KIND_NAMES } from "../../core/journal/request.ts";
+import type { Json } from "../core/base/json.ts";
+import { REQUEST_KIND_NAMES } from "../core/journal/request.ts";
 
 export type GatewayEvent = z.infer<typeof eventSchema>;
+export type EventOf<Type> = Extract<GatewayEvent, { type: Type }>;
 export type GatewayRequest = z.infer<typeof requestSchema>;
+export type RequestAnswer = z.infer<typeof answerSchema>;
+export type Problem = z.infer<typeof problemSchema>;
 
-/** It has been through `JSON.parse` already, so there is nothing to check. */
+/** Any JSON. A body has been through `JSON.parse` already, so there is nothing to check. */
 export const json = z.unknown() as z.ZodType<Json>;
 
 const text = z.string();
@@ -44,6 +47,7 @@ const durable = <Type extends string, Shape extends z.ZodRawShape>(type: Type, s
 const live = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
   z.object({ type: z.literal(type), turn, ...shape });
 
+/** The events that leave the gateway. A type or a field that is not listed here never reaches a caller. */
 export const eventSchema = z.discriminatedUnion("type", [
   durable("turn_started", {
     messageId: text,
@@ -97,3 +101,30 @@ export const eventSchema = z.discriminatedUnion("type", [
   live("call_progress", { ...call, text }),
   live("call_retrying", { ...call, ...failedAttempt }),
 ]);
+
+export const conversationId = z
+  .string()
+  .regex(/^[\w:@-][\w.:@-]{0,99}$/, "expected 1 to 100 letters, digits or _ . : @ -, with no dot first")
+  .describe("Your own id for the conversation. Two users may choose the same one.");
+
+const reason = z.string().max(2000).optional();
+
+export const answerSchema = z.discriminatedUnion("verdict", [
+  z.strictObject({
+    verdict: z.literal("approved"),
+    reason,
+    input: json.optional().describe("Replaces the arguments."),
+  }),
+  z.strictObject({ verdict: z.literal("denied"), reason }),
+  z.strictObject({ verdict: z.literal("settled"), reason, happened: z.boolean(), result: json.optional() }),
+  z.strictObject({ verdict: z.literal("resolved"), reason, result: json }),
+]);
+
+/** A refusal's `error`, and the data of a stream's last event, which is named `end`. */
+const problemSchema = z.object({
+  code: z.string(),
+  message: z.string(),
+  messageId: z.string().optional().describe("With `unconfirmed`: send the message again under this id."),
+});
+
+export const refusalSchema = z.object({ error: problemSchema });

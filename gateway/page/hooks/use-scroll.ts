@@ -16,7 +16,7 @@ export function useScroll(): Scroll {
   const [isAway, setAway] = useState(false);
   const state = useRef({ isFollowing: true, top: 0 }).current;
 
-  const settle = (): void => {
+  const update = (): void => {
     const element = scroller.current;
     if (!element) return;
     const gap = (): number => element.scrollHeight - element.scrollTop - element.clientHeight;
@@ -32,10 +32,10 @@ export function useScroll(): Scroll {
   useLayoutEffect(() => {
     const element = scroller.current;
     if (!element?.firstElementChild) return;
-    const observer = new ResizeObserver(settle);
+    const observer = new ResizeObserver(update);
     observer.observe(element);
     observer.observe(element.firstElementChild);
-    element.addEventListener("scroll", settle, { passive: true });
+    element.addEventListener("scroll", update, { passive: true });
     element.addEventListener("click", ({ target }) => {
       if ((target as Element).closest("details:not([open]) > summary")) state.isFollowing = false;
     });
@@ -47,7 +47,7 @@ export function useScroll(): Scroll {
     isAway,
     toEnd() {
       Object.assign(state, { isFollowing: true, top: 0 });
-      settle();
+      update();
     },
   };
 }

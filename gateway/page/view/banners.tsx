@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
+import { linkTo } from "../hooks/use-route.ts";
 import type { ApiError } from "../net/api.ts";
 import { Icon, Logo } from "./icon.tsx";
-import { linkTo } from "./place.ts";
 
 interface Props {
   agent: string;
@@ -10,8 +10,8 @@ interface Props {
   notice: string | undefined;
 }
 
-/** What stands in the conversation's way, if anything does. */
-export function Standing({ agent, hasEnded, problem, notice }: Props): ComponentChildren {
+/** Notices above the message box: a lost connection, a Stop that failed, or the conversation's end. */
+export function Banners({ agent, hasEnded, problem, notice }: Props): ComponentChildren {
   return (
     <div role="status">
       {problem && (

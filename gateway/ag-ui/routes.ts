@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { agUiEventSchema, runInputSchema } from "../ag-ui/protocol.ts";
-import { run } from "../ag-ui/run.ts";
 import { checkServed, route } from "../route.ts";
 import { eventStream, frame } from "../sse.ts";
+import { agUiEventSchema, runInputSchema } from "./protocol.ts";
+import { run } from "./run.ts";
 
-export const agUi = route({
+const runAgent = route({
   name: "runAgUi",
   method: "post",
   path: "/agents/{agent}/ag-ui",
@@ -14,13 +14,15 @@ export const agUi = route({
   exactNumbers: true,
   reply: agUiEventSchema,
   streams: true,
-  async handle({ params: { agent }, body: input }, visit) {
-    checkServed(visit, agent);
-    return eventStream(visit, {
+  async handle({ params: { agent }, body: input }, context) {
+    checkServed(context, agent);
+    return eventStream(context, {
       lastFrame: ({ code, message }) => frame({ type: "RUN_ERROR", code, message }),
       async *frames(signal) {
-        for await (const event of run(visit, { agent, input, signal })) yield frame(event);
+        for await (const event of run(context, { agent, input, signal })) yield frame(event);
       },
     });
   },
 });
+
+export const AG_UI_ROUTES = [runAgent];

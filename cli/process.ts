@@ -20,3 +20,28 @@ export async function exitAfter(command: () => Promise<unknown>): Promise<never>
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
   process.exit();
 }
+
+/** npm passes on a Ctrl-C that the terminal has already delivered, so two within this time count as one. */
+const ECHO_MS = 300;
+
+export function onCtrlC(listener: () => void): void {
+  let last = 0;
+  process.on("SIGINT", () => {
+    if (Date.now() - last <= ECHO_MS) return;
+    last = Date.now();
+    listener();
+  });
+}
+
+/** Resolves at the first request to stop. A second SIGTERM forces nothing, since supervisors may repeat it. */
+export function stopRequested(onSecondCtrlC: () => void = () => process.exit(130)): Promise<void> {
+  return new Promise((resolve) => {
+    let asked = false;
+    const stop = (): void => {
+      asked = true;
+      resolve();
+    };
+    onCtrlC(() => (asked ? onSecondCtrlC() : stop()));
+    process.on("SIGTERM", stop).on("SIGHUP", stop);
+  });
+}

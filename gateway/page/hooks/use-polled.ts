@@ -15,8 +15,8 @@ export function usePolled<T>(
 ): Polled<T> {
   const [polled, setPolled] = useState<Polled<T>>({});
   useEffect(() => {
-    const life = new AbortController();
-    const { signal } = life;
+    const lifetime = new AbortController();
+    const { signal } = lifetime;
     void (async () => {
       for (let failures = 0; path && !signal.aborted; ) {
         let ms = everyMs;
@@ -32,7 +32,7 @@ export function usePolled<T>(
         while (document.hidden && !signal.aborted) await pause(Infinity, signal);
       }
     })();
-    return () => life.abort();
+    return () => lifetime.abort();
   }, [api, path, everyMs, version]);
   return polled;
 }

@@ -4,7 +4,7 @@ import type { TurnErrorReason } from "../../../core/journal/turn-error.ts";
 import { totalTokens } from "../../../core/journal/usage.ts";
 import { apiErrorOf } from "../net/api.ts";
 import { callsOf, type Turn } from "../state/thread.ts";
-import { lookOfStatus } from "./call-card.tsx";
+import { badgeOfStatus } from "./call-card.tsx";
 import { CopyButton } from "./copy-button.tsx";
 import { Icon } from "./icon.tsx";
 
@@ -32,22 +32,22 @@ export type Retry = (messageId: string) => Promise<unknown>;
 
 interface Props {
   turn: Turn;
-  /** Absent unless this turn can go on. */
+  /** Set only if this turn can be retried. */
   retry: Retry | undefined;
   temporalUrl: string | undefined;
 }
 
-/** What stands under a turn that is over: why it failed, if it did, and what it used. */
-export function Ending({ turn, retry, temporalUrl }: Props): ComponentChildren {
+/** The foot of a turn that has ended: why it failed, if it did, and what it used. */
+export function TurnFooter({ turn, retry, temporalUrl }: Props): ComponentChildren {
   if (!turn.end) return null;
   const { error } = turn.end;
   const { usage = turn.end.usage } = turn;
   const last = turn.parts.at(-1);
-  const isMarked = last?.kind === "reply" && last.cut && last.text !== "";
+  const replyShowsStop = last?.kind === "reply" && last.cut && last.text !== "";
   const answer = error ? "" : turn.parts.findLast((part) => part.kind === "reply")?.text;
   return (
     <>
-      {error?.reason === "cancelled" && !isMarked && <p class="note">Stopped.</p>}
+      {error?.reason === "cancelled" && !replyShowsStop && <p class="note">Stopped.</p>}
       {error && error.reason !== "cancelled" && (
         <div class="failure">
           <Icon name="alert" />
@@ -106,7 +106,7 @@ export function failureOf(reason: string): string {
 function toolsOf(turn: Turn): string {
   const counts = new Map<string, number>();
   for (const { tool, status } of callsOf(turn)) {
-    const name = status === "ok" ? tool : `${tool} (${lookOfStatus(status)[0].toLowerCase()})`;
+    const name = status === "ok" ? tool : `${tool} (${badgeOfStatus(status)[0].toLowerCase()})`;
     counts.set(name, (counts.get(name) ?? 0) + 1);
   }
   return [...counts].map(([name, times]) => (times > 1 ? `${name} ×${times}` : name)).join(", ") || "no tools";

@@ -8,8 +8,8 @@ import { type Caller, tenantIn } from "./caller.ts";
 
 const REMEMBERED = 10_000;
 
-/** Each goes to the tenant that its recorded claims name, or else to the first under which its user opens it. */
-export class EarlierConversations {
+/** Each conversation goes to the tenant that its recorded claims name, or else to the first that opens it. */
+export class PreTenantConversations {
   readonly #client: ResolvedOptions["client"];
   readonly #owners = new LRUCache<string, Actor>({ max: REMEMBERED });
 
@@ -25,7 +25,7 @@ export class EarlierConversations {
     return isOwner({ ...owner, tenant }, caller.actor);
   }
 
-  /** Like `isFor`, and the caller's tenant then has it, unless it has ended. */
+  /** Like `isFor`, and also moves the conversation into the caller's tenant, unless it has ended. */
   async take(caller: Caller, workflowId: string): Promise<boolean> {
     // It may have been given a tenant since, or been deleted.
     this.#owners.delete(workflowId);

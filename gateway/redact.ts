@@ -1,12 +1,12 @@
 import type { Conversation, ConversationEvent } from "../client/index.ts";
 import type { CallError } from "../core/journal/outcome.ts";
-import { type Asked, askedOfOwner, verdictsFor } from "./auth/policy.ts";
-import { eventSchema, type GatewayEvent, type GatewayRequest, requestSchema } from "./http/event-schemas.ts";
-import type { Visit } from "./route.ts";
+import { type OwnedRequest, ownedByCaller, verdictsFor } from "./auth/policy.ts";
+import type { RouteContext } from "./route.ts";
+import { eventSchema, type GatewayEvent, type GatewayRequest, requestSchema } from "./schemas.ts";
 
 type Failure = { reason: string; message: string };
 
-const LISTED = new Set<string>(eventSchema.options.map(({ shape }) => shape.type.value));
+const LISTED_TYPES = new Set<string>(eventSchema.options.map(({ shape }) => shape.type.value));
 const ATTEMPT_FAILED = "The attempt failed.";
 
 const CALL_ERRORS: Partial<Record<CallError["kind"], string>> = {
@@ -29,35 +29,35 @@ const TURN_ERRORS: Record<string, string> = {
   model_failed: "The model did not answer.",
 };
 
-/** An event of the caller's own conversation as they may see it, if at all. */
-export async function shownEvent(
-  visit: Visit,
+/** An event of the caller's own conversation without what they may not see, or undefined if they may see none of it. */
+export async function redactEvent(
+  context: RouteContext,
   chat: Conversation,
   event: ConversationEvent,
 ): Promise<GatewayEvent | undefined> {
   if (event.type === "request_opened") {
     return eventSchema.parse({
       ...event,
-      request: await shownRequest(visit, askedOfOwner(visit, chat, event.request)),
+      request: await redactRequest(context, ownedByCaller(context, chat, event.request)),
     });
   }
-  if (!LISTED.has(event.type)) return undefined;
+  if (!LISTED_TYPES.has(event.type)) return undefined;
   const listed = eventSchema.parse(event);
-  if (listed.type === "turn_ended") return { ...listed, error: listed.error && shownTurnError(visit, listed.error) };
-  return visit.caller.seesInternals ? listed : withoutInternals(listed);
+  if (listed.type === "turn_ended") return { ...listed, error: listed.error && redactTurnError(context, listed.error) };
+  return context.caller.seesInternals ? listed : withoutInternals(listed);
 }
 
-export async function shownRequest(visit: Visit, asked: Asked): Promise<GatewayRequest> {
-  const [{ request }, verdicts] = [asked, await verdictsFor(visit, asked)];
+export async function redactRequest(context: RouteContext, owned: OwnedRequest): Promise<GatewayRequest> {
+  const [{ request }, verdicts] = [owned, await verdictsFor(context, owned)];
   // The reason for an unknown outcome is an error's text, which only whoever must settle it needs.
-  const isPlain = request.kind === "approval" || verdicts.length > 0 || visit.caller.seesInternals;
-  return requestSchema.parse({ ...request, reason: isPlain ? request.reason : undefined, verdicts });
+  const maySee = request.kind === "approval" || verdicts.length > 0 || context.caller.seesInternals;
+  return requestSchema.parse({ ...request, reason: maySee ? request.reason : undefined, verdicts });
 }
 
-/** A guardrail's message is written for the user. */
-export function shownTurnError({ caller }: Visit, { reason, message }: Failure): Failure {
-  const isPlain = caller.seesInternals || reason === "blocked";
-  return { reason, message: isPlain ? message : (TURN_ERRORS[reason] ?? "The agent could not answer.") };
+/** A `blocked` turn keeps its message, since a guardrail writes that for the user. */
+export function redactTurnError({ caller }: RouteContext, { reason, message }: Failure): Failure {
+  const maySee = caller.seesInternals || reason === "blocked";
+  return { reason, message: maySee ? message : (TURN_ERRORS[reason] ?? "The agent could not answer.") };
 }
 
 function withoutInternals(event: GatewayEvent): GatewayEvent | undefined {

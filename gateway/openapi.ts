@@ -1,10 +1,13 @@
 import { z } from "zod";
-import type { JsonObject } from "../../core/base/json.ts";
-import type { ResolvedOptions } from "../options.ts";
-import type { Route } from "../route.ts";
+import type { JsonObject } from "../core/base/json.ts";
+import type { ResolvedOptions } from "./options.ts";
+import type { Route } from "./route.ts";
 import { refusalSchema } from "./schemas.ts";
 
-/** The OpenAPI 3.1 document, from the schemas that the routes check by. */
+/**
+ * The OpenAPI 3.1 document, from the schemas that check the routes' input. It uses zod's own JSON Schema, because the
+ * generator of @hono/zod-openapi lists required JSON fields as optional, and importing it patches the user's zod.
+ */
 export function openApiOf(routes: readonly Route[], { auth }: ResolvedOptions): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) paths[route.path] = { ...paths[route.path], [route.method]: operationOf(route) };
@@ -25,45 +28,32 @@ export function openApiOf(routes: readonly Route[], { auth }: ResolvedOptions): 
 
 function operationOf({ name, summary, params, query, headers = {}, body, reply, streams }: Route): object {
   const schema = jsonSchemaOf(reply, "output");
+  const headerOf = ([name, description]: string[]) => ({ name, in: "header", description, schema: { type: "string" } });
+  const description = streams ? "Server-sent events. The schema is that of each one's data." : "Done.";
   return {
     operationId: name,
     summary,
     parameters: [
       ...parametersOf(params, "path"),
       ...parametersOf(query, "query"),
-      ...Object.entries(headers).map(([name, description]) => ({
-        name,
-        in: "header",
-        description,
-        schema: { type: "string" },
-      })),
+      ...Object.entries(headers).map(headerOf),
     ],
-    ...(body && {
-      requestBody: { required: true, content: { "application/json": { schema: jsonSchemaOf(body, "input") } } },
-    }),
+    ...(body && { requestBody: { required: true, content: contentOf(jsonSchemaOf(body, "input")) } }),
     responses: {
-      200: streams
-        ? {
-            description: "Server-sent events. The schema is that of each one's data.",
-            content: { "text/event-stream": { schema } },
-          }
-        : { description: "Done.", content: { "application/json": { schema } } },
-      default: {
-        description: "A refusal.",
-        content: { "application/json": { schema: { $ref: "#/components/schemas/Refusal" } } },
-      },
+      200: { description, content: streams ? { "text/event-stream": { schema } } : contentOf(schema) },
+      default: { description: "A refusal.", content: contentOf({ $ref: "#/components/schemas/Refusal" }) },
     },
   };
 }
 
-function parametersOf(all: z.ZodType | undefined, place: "path" | "query"): object[] {
+function contentOf(schema: JsonObject): object {
+  return { "application/json": { schema } };
+}
+
+function parametersOf(all: z.ZodType | undefined, where: "path" | "query"): object[] {
   const { properties = {}, required = [] } = all ? z.toJSONSchema(all, { io: "input" }) : {};
-  return Object.entries(properties).map(([name, schema]) => ({
-    name,
-    in: place,
-    required: required.includes(name),
-    schema,
-  }));
+  const isRequired = (name: string): boolean => required.includes(name);
+  return Object.entries(properties).map(([name, schema]) => ({ name, in: where, required: isRequired(name), schema }));
 }
 
 /** Replies may gain fields, so a generated client must not refuse those that it does not know. */

@@ -1,10 +1,10 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Address } from "../net/api.ts";
 import { randomId } from "../net/outbox.ts";
-import { savePlace } from "../net/token.ts";
+import { saveRoute } from "../net/storage.ts";
 
 /** What the page shows. It lives in the fragment, so the gateway serves one path. */
-export type Place = { view: "requests" } | ({ view: "chat"; isNew: boolean } & Address);
+export type Route = { view: "requests" } | ({ view: "chat"; isNew: boolean } & Address);
 
 export const REQUESTS_LINK = "#requests";
 
@@ -12,23 +12,23 @@ export function linkTo({ agent, id }: { agent: string; id?: string }): string {
   return `#/${agent}${id === undefined ? "" : `/${id}`}`;
 }
 
-export function usePlace(agents: readonly string[]): Place {
-  const [place, setPlace] = useState(() => placeNow(agents));
+export function useRoute(agents: readonly string[]): Route {
+  const [route, setRoute] = useState(() => currentRoute(agents));
   useEffect(() => {
-    const update = (): void => setPlace(placeNow(agents));
+    const update = (): void => setRoute(currentRoute(agents));
     addEventListener("hashchange", update);
     return () => removeEventListener("hashchange", update);
   }, [agents]);
-  return place;
+  return route;
 }
 
-/** Gives a new conversation its own address, without showing it afresh. */
-export function settleAt(address: Address): void {
+/** Puts a new conversation's id in the URL, with no `hashchange`, so that the chat is not mounted again. */
+export function replaceRoute(address: Address): void {
   history.replaceState(null, "", linkTo(address));
-  savePlace();
+  saveRoute();
 }
 
-function placeNow(agents: readonly string[]): Place {
+function currentRoute(agents: readonly string[]): Route {
   if (location.hash === REQUESTS_LINK) return { view: "requests" };
   const [, agent = "", id] = /^#\/([\w.-]+)(?:\/([\w:@-][\w.:@-]{0,99}))?$/.exec(location.hash) ?? [];
   if (!agents.includes(agent)) return { view: "chat", agent: agents[0] ?? "", id: randomId(), isNew: true };
