@@ -7,8 +7,6 @@ import { checkInput } from "./connection/input.ts";
 import { exists } from "./connection/runs.ts";
 import type { Session } from "./connection/session.ts";
 
-export type { PruneResult };
-
 export interface PruneOptions {
   /** Spares a conversation with a newer write, since a client uploads before its workflow starts. Default `"1d"`. */
   olderThan?: Duration | undefined;

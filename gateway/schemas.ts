@@ -73,6 +73,7 @@ export const eventSchema = z.discriminatedUnion("type", [
     result: json.optional(),
     error,
     input: json.optional().describe("The arguments that it ran with, if they are not the ones proposed."),
+    // The repairs that were made to the model's arguments. The name is part of the API.
     mends: z.array(text).optional(),
     failures: z.array(z.object(failedAttempt)).optional(),
     cached: z.literal(true).optional(),

@@ -23,7 +23,7 @@ const READ_CACHE_MS = 60_000;
 const REQUEST_MS = 5000;
 const QUERY = { tries: 20, pauseMs: 100 };
 
-/** Holds a client to its task queue's encryption policy. Each check throws a KeyError, before anything is sent. */
+/** Enforces the task queue's encryption policy on a client. Each check throws a KeyError, before anything is sent. */
 export class KeyCheck {
   readonly record: PolicyRecord;
   readonly party: Party;
@@ -91,15 +91,15 @@ export class KeyCheck {
 
   /** If the cached policy refuses, it is read again before this throws, since it may just have been changed. */
   async #check(maxAgeMs: number, check: (policy: Policy) => void): Promise<void> {
-    const judge = (policy: Policy | undefined): void => {
+    const enforce = (policy: Policy | undefined): void => {
       if (policy) check(policy);
       else if (this.party.own.encrypts) throw timedOut("No worker has shown that it has this client's key.");
     };
     const policy = await this.#policy(maxAgeMs);
     try {
-      judge(policy);
+      enforce(policy);
     } catch {
-      judge(await this.#policy(0));
+      enforce(await this.#policy(0));
     }
   }
 

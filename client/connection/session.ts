@@ -41,7 +41,7 @@ export interface Session {
   watched: LRUCache<string, Uint8Array>;
   /** The conversations with a `send` update that is overdue. Further messages to them do not wait for a worker. */
   overdue: Set<string>;
-  /** When the client last looked whether any worker polls, and whether it has warned that none does. */
+  /** When the client last checked whether any worker polls, and whether it has warned that none does. */
   workerCheck: { at: number; hasWarned: boolean };
   close(): Promise<void>;
 }

@@ -62,7 +62,7 @@ async function wholeJournal(link: Link, pages: Page[]): Promise<Pick<Conversatio
   if (lost.length > 0) for (const entry of await liveContext(link)) if (entry.seq <= head) found.set(entry.seq, entry);
   return {
     entries: [...found.values()].sort((a, b) => a.seq - b.seq),
-    gaps: lost.flatMap((gap) => without(gap, found)),
+    gaps: lost.flatMap((gap) => splitAround(gap, found)),
   };
 }
 
@@ -80,7 +80,7 @@ export async function liveContext(link: Link, runId?: string): Promise<Entry[]> 
   return entries;
 }
 
-function without(gap: ExportGap, found: ReadonlyMap<number, Entry>): ExportGap[] {
+function splitAround(gap: ExportGap, found: ReadonlyMap<number, Entry>): ExportGap[] {
   const pieces: ExportGap[] = [];
   for (let seq = gap.from; seq <= gap.to; seq++) {
     if (found.has(seq)) continue;

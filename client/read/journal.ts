@@ -45,6 +45,8 @@ export async function readOwnPage(link: Link, after: number, signal: AbortSignal
   return kept ? [kept] : readEarlier(link, after, { earlier, archives, signal });
 }
 
+type EarlierRuns = NonNullable<JournalPage["earlier"]>;
+
 /** Reads the parts of the archive workflow whose range covers the entry `seq`. */
 type Archives = (seq: number) => Promise<ArchivePart[]>;
 
@@ -57,11 +59,7 @@ function archivesOf({ session, workflowId }: Link, firstRunId: string | undefine
 async function readEarlier(
   link: Link,
   after: number,
-  {
-    earlier,
-    archives,
-    signal,
-  }: { earlier: NonNullable<JournalPage["earlier"]>; archives: Archives; signal: AbortSignal },
+  { earlier, archives, signal }: { earlier: EarlierRuns; archives: Archives; signal: AbortSignal },
 ): Promise<Page["entries"]> {
   const { until, segments } = earlier;
   // With no segment that reaches back so far, the oldest is asked, since it knows of those before it.

@@ -41,7 +41,7 @@ export interface OpenRequest extends Request, Omit<ActorName, "id"> {
 type Filter = { agents: string[] | undefined; kinds: string[] | undefined; tenant: string | null | undefined };
 type Position = RunPosition & { source: number; requestId: string };
 
-/** One kind of workflow that holds requests. */
+/** One type of workflow that can have open requests: how to list its runs, and how to read one. */
 interface Source {
   terms: Parameters<typeof newestFirst>[1];
   read(run: Run): Promise<OpenRequest[]>;

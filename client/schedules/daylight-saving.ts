@@ -17,7 +17,7 @@ const timetables = new LRUCache<string, Timetable>({ max: 200 });
 
 /**
  * A cron line as Temporal is to be given it. Temporal drops or doubles times around a change of the clocks, so a line
- * that has such a time is written out in UTC, for every year. Any other is left to Temporal's own rules for the zone.
+ * that has such a time is written out in UTC, for every year. Any other line is left to Temporal's own rules for the zone.
  */
 export function timetableOf(cron: string, timeZone: string): Timetable {
   const key = `${timeZone} ${cron}`;

@@ -7,6 +7,7 @@ import type { RouteContext } from "../route.ts";
 import type { GatewayRequest, RequestAnswer } from "../schemas.ts";
 
 type Verdict = GatewayRequest["verdicts"][number];
+type GivenAnswer = { request: Request; answer: RequestAnswer };
 
 /** A request, with its conversation and that conversation's actor. */
 export interface OwnedRequest {
@@ -16,19 +17,11 @@ export interface OwnedRequest {
 }
 
 /** Answers an open request in the caller's name. Call `checkAnswer` first. */
-export async function giveAnswer(
-  context: RouteContext,
-  chat: Conversation,
-  given: { request: Request; answer: RequestAnswer },
-): Promise<void> {
-  await sendAnswer(context, chat, given).finally(() => context.lists.requestsChanged(context.caller));
+export function giveAnswer(context: RouteContext, chat: Conversation, given: GivenAnswer): Promise<void> {
+  return sendAnswer(context, chat, given).finally(() => context.lists.requestsChanged(context.caller));
 }
 
-function sendAnswer(
-  { caller }: RouteContext,
-  chat: Conversation,
-  { request, answer }: { request: Request; answer: RequestAnswer },
-): Promise<void> {
+function sendAnswer({ caller }: RouteContext, chat: Conversation, { request, answer }: GivenAnswer): Promise<void> {
   const who = { by: caller.user.id, reason: answer.reason };
   switch (answer.verdict) {
     case "approved":
