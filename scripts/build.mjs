@@ -30,13 +30,8 @@ const workflowsPath = inRepo("dist/workflows/index.js");
 if (existsSync(workflowsPath)) {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
-    workflowInterceptorModules: [
-      "operator/details",
-      "interceptors/failures",
-      "interceptors/first-task",
-      "interceptors/input-depth",
-    ].map((name) => inRepo(`dist/workflows/${name}.js`)),
-    failureConverterPath: inRepo("dist/workflows/interceptors/failures.js"),
+    workflowInterceptorModules: ["operator/details", "interceptors"].map((name) => inRepo(`dist/workflows/${name}.js`)),
+    failureConverterPath: inRepo("dist/workflows/interceptors.js"),
     logger: new DefaultLogger("WARN"),
   });
   await writeFile(inRepo("dist/workflows/bundle.js"), code.replace(SOURCE_MAP, `${NO_PROMISE_STACKS}\n$&`));

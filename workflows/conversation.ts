@@ -11,13 +11,13 @@ import { hasWork, idle } from "./idle.ts";
 import { acceptMessage, cancelEverything } from "./inbox/inbox.ts";
 import { Journal } from "./journal.ts";
 import { showDetailsOf } from "./operator/details.ts";
-import { keepFindable, publishFacts } from "./operator/search.ts";
+import { keepSearchable, publishFacts } from "./operator/search.ts";
 import { reportTelemetry } from "./operator/telemetry.ts";
 import { turnStatus } from "./queries.ts";
 import { contentHashFor } from "./record.ts";
 import { acceptRetry } from "./retry.ts";
 import { isDrained, isPaused, RolloverGate } from "./rollover/gate.ts";
-import { beginScheduledRun, superviseScheduledRun } from "./schedule/schedule.ts";
+import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import type { Carried, Conversation } from "./state.ts";
 import { runTurn } from "./turn.ts";
 
@@ -44,7 +44,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     setHandlers(conversation);
     void keepAudit(conversation, () => isPaused(conversation));
     showDetailsOf(conversation);
-    void keepFindable(conversation);
+    void keepSearchable(conversation);
     const conversing = converse(conversation);
     return conversation.state.schedule ? superviseScheduledRun(conversation, conversing) : conversing;
   });

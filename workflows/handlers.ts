@@ -5,7 +5,7 @@ import { acceptLateOutcome } from "./calls/unknown.ts";
 import { acceptReport, cancelCall } from "./children/children.ts";
 import { acceptAdoption, checkAdoption } from "./inbox/actor.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox/inbox.ts";
-import { transcript } from "./operator/transcript.ts";
+import { transcript } from "./operator/details.ts";
 import { contextPage, journalPage, queuedMessages, status, turnStatus } from "./queries.ts";
 import { acceptDecision, checkDecision } from "./requests/decisions.ts";
 import { acceptRelayed, acceptSurfaced } from "./requests/requests.ts";

@@ -2,7 +2,7 @@ import { condition, patched } from "@temporalio/workflow";
 import { toMs } from "../core/base/time.ts";
 import { isHandedBack } from "../core/wire/activities.ts";
 import { offerActivity } from "./activities.ts";
-import { tidyBackground, wakingMessage } from "./children/background.ts";
+import { settleBackgroundCalls, wakingMessage } from "./children/background.ts";
 import { hasResult } from "./children/children.ts";
 import { endIdleConversation } from "./inbox/inbox.ts";
 import { idleRolloverAt, rolloverDue } from "./rollover/gate.ts";
@@ -15,7 +15,7 @@ const FORMER_DEFAULT_MS = toMs("30d");
 /** Waits between turns: for work, for a rollover, or until the agent's `idleTimeout` ends the conversation. */
 export async function idle(conversation: Conversation): Promise<void> {
   const { state } = conversation;
-  tidyBackground(conversation);
+  settleBackgroundCalls(conversation);
   const { closing, children } = state;
   if (closing && children.length === 0) return;
   const isWanted = (): boolean => hasWork(conversation) || state.closing !== closing || children.some(hasResult);
@@ -45,7 +45,7 @@ function idleEndAt({ state: { idleSince, idleTimeout }, journal: { spec } }: Con
   return idleSince + ((idleTimeout?.since === idleSince ? idleTimeout.ms : recorded) ?? Infinity);
 }
 
-/** An end cannot be undone, so it goes by the agent that the workers have now, and not by the last turn's. */
+/** Asks the workers for the agent's present `idleTimeout`, since it may have changed and an end cannot be undone. */
 async function confirmIdleTimeout({ state, journal: { spec } }: Conversation): Promise<void> {
   const options = { graceMs: spec?.deployGraceMs, startToCloseTimeout: "1m", retry: { maximumAttempts: 3 } } as const;
   const answer = await offerActivity("outlast.idleTimeout", { agent: state.agent }, options).catch(() => undefined);

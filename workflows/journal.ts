@@ -17,7 +17,7 @@ export class Journal {
   readonly from: number;
   readonly earlier: Segment[];
   /** Every entry from `heldFrom` on, bar replaced agents. The carried context lets it reach back before `from`. */
-  readonly #held: Entry[];
+  readonly held: Entry[];
   readonly heldFrom: number;
   readonly #watchers: ((entry: Entry) => void)[] = [];
 
@@ -28,7 +28,7 @@ export class Journal {
     this.from = from;
     this.earlier = earlier;
     this.heldFrom = heldFromOf(context);
-    this.#held = context.filter(({ seq }) => seq >= this.heldFrom);
+    this.held = context.filter(({ seq }) => seq >= this.heldFrom);
     sink.seed([...context]);
   }
 
@@ -38,7 +38,7 @@ export class Journal {
     const entry: Entry = { ...unhashed, hash: hashText(previous.hash + JSON.stringify(timeless(unhashed))) };
     this.head = { seq: entry.seq, hash: entry.hash };
     this.context = extendContext(this.context, entry);
-    this.#held.push(entry);
+    this.held.push(entry);
     if (entry.type === "agent") this.spec = entry.spec;
     sink.append(previous, entry);
     for (const watcher of this.#watchers) watcher(entry);
@@ -53,25 +53,25 @@ export class Journal {
   /** The entries after `seq`, or undefined if this run does not hold them all. */
   after(seq: number): Entry[] | undefined {
     if (seq + 1 < this.heldFrom) return undefined;
-    return this.#held.slice(this.#held.findLastIndex((entry) => entry.seq <= seq) + 1);
+    return this.held.slice(this.held.findLastIndex((entry) => entry.seq <= seq) + 1);
   }
 
   /** The ranges of entries that this run holds and the next will not: what was compacted, and each replaced agent. */
   leaving(): { from: number; to: number }[] {
     const kept = heldFromOf(this.context);
     const current = lastOf(this.context, "agent");
-    const agents = this.#held.filter((entry) => entry.type === "agent" && entry.seq >= kept && entry !== current);
+    const agents = this.held.filter((entry) => entry.type === "agent" && entry.seq >= kept && entry !== current);
     const compacted = kept > this.heldFrom ? [{ from: this.heldFrom, to: kept - 1 }] : [];
     return [...compacted, ...agents.map(({ seq }) => ({ from: seq, to: seq }))];
   }
 
   has({ seq, hash }: Position): boolean {
-    return this.#held.findLast((entry) => entry.seq === seq)?.hash === hash;
+    return this.held.findLast((entry) => entry.seq === seq)?.hash === hash;
   }
 
   /** Whether that position is known to lie in another past. */
   contradicts({ seq, hash }: Position): boolean {
-    return seq > this.head.seq || (this.#held.findLast((entry) => entry.seq === seq)?.hash ?? hash) !== hash;
+    return seq > this.head.seq || (this.held.findLast((entry) => entry.seq === seq)?.hash ?? hash) !== hash;
   }
 }
 
@@ -79,7 +79,7 @@ function heldFromOf(context: readonly Entry[]): number {
   return (lastOf(context, "compaction")?.through ?? 0) + 1;
 }
 
-/** A workflow task that a dead worker left is run again at a later time, and must still give the same positions. */
+/** Leaves times out of an entry's hash. A dead worker's task is run again later, and must give the same hashes. */
 function timeless(entry: EntryBody & { at: number }): object {
   return {
     ...entry,

@@ -14,7 +14,7 @@ import { acceptActor, renewActor } from "./inbox/actor.ts";
 import type { Journal } from "./journal.ts";
 import { turnStatus } from "./queries.ts";
 import { recordRetry } from "./record.ts";
-import { restartDeadline } from "./schedule/schedule.ts";
+import { restartDeadline } from "./schedule.ts";
 import { type Conversation, type ConversationView, type FailedTurn, type Turn, usageOf } from "./state.ts";
 
 const WRITE_AGAIN = "That reply did not reach the user. Write your whole answer again.";
@@ -67,7 +67,7 @@ export function acceptRetry(conversation: Conversation, retry: TurnRetry): void 
   restartDeadline(state);
   recordRetry(conversation, turn);
   noteLostReply(journal, turn);
-  // As notices, since the audit was told of each when the run could not be.
+  // These are notices and not late outcomes, because the audit got each of them while this run was closed.
   for (const late of retry.settled ?? []) journal.append(turn.id, { type: "notice", text: lateText(late) });
 }
 
@@ -93,7 +93,7 @@ function reopened({ turn }: FailedTurn, { trace }: TurnRetry): Turn {
   };
 }
 
-/** A model that is only asked to go on would write the rest of that reply, and the answer would lack its start. */
+/** If the failed turn ended on a reply, asks for all of it again. The model would otherwise write only the rest. */
 function noteLostReply(journal: Journal, turn: Turn): void {
   const last = journal.context.findLast(({ type }) => type === "reply" || type === "notice");
   if (last?.type !== "reply" || last.turn !== turn.id || callsOf(last).length > 0) return;

@@ -16,7 +16,7 @@ import type { Tagged } from "../core/wire/telemetry.ts";
 import type { AuditState } from "./audit/audit.ts";
 import type { Journal } from "./journal.ts";
 import type { RolloverGate } from "./rollover/gate.ts";
-import type { Scheduled } from "./schedule/schedule.ts";
+import type { Scheduled } from "./schedule.ts";
 
 /** A conversation in one run. Each field names the module that writes it, and has a line in `AtRollover`. */
 export interface Conversation {
@@ -29,7 +29,7 @@ export interface Conversation {
   readonly unrecorded: Map<string, Queued>;
   /** step/model.ts. The position that a model call is answering. */
   writing?: number;
-  /** children/outbox.ts. Resolves once every signal queued so far is sent. */
+  /** children/signals.ts. Resolves once every signal queued so far is sent. */
   outbox: Promise<void>;
   /** children/children.ts. Reports by workflow id, which a reset has delivered before their calls were made again. */
   readonly earlyReports: Map<string | undefined, Partial<Report>>;
@@ -74,12 +74,12 @@ type ForEachField<Table extends { [Field in keyof Conversation]-?: Treatment<Fie
 /** All of it is carried over by a rollover, so what a feature must remember belongs here or in the journal. */
 export interface State {
   agent: string;
-  /** Where its first turn placed it. The spec may name the base instead, while a worker lacks this variant. */
+  /** The agent's variant, chosen at the first turn. The spec may name the base instead, while a worker lacks it. */
   variant?: string;
   single: boolean;
   schedule?: Scheduled;
   actor?: Actor;
-  /** The newest that a message brought, sealed. */
+  /** The actor's newest token, sealed. */
   token?: string;
   inbox: Queued[];
   /** Messages that came by signal and were refused, oldest first. */
@@ -109,7 +109,7 @@ export interface State {
   toldTimeAt: number;
   /** The last turn's worker found the search attributes in the namespace. */
   indexed?: true;
-  /** What the conversation can be found by, as last written. */
+  /** The values of its search attributes, as last written. */
   published?: Facts & { indexed: boolean };
   /** The `actorKey` of the owner that the memo names. */
   publishedOwner?: string;
@@ -135,9 +135,9 @@ export interface Child extends ChildInfo {
   /** The user message that its turn served. */
   serves?: string;
   startedAt: number;
-  /** That of the turn that started it. */
+  /** The `unattended` of the turn that started it. */
   unattended: number;
-  /** What its gates made of the arguments. */
+  /** The outcome of `admitCall`, with the arguments as they were validated and repaired. */
   admitted: Outcome;
   /** Its step has gone on without it. */
   detached?: boolean;
@@ -160,10 +160,11 @@ export interface Turn extends Tagged {
   resuming?: { trace: string | undefined };
   /** Set until `beforeTurn` has returned. */
   owesBeforeTurn?: true;
-  /** Until then, the first arguments of its named calls, which stand in a retry too. */
+  /** The first arguments of `beforeTurn`'s calls that have a key. A retry uses them again. */
   namedInputs?: HookCall[];
   /** An index into the agent's models. */
   model: number;
+  /** Model activities so far, failed ones included. */
   rounds: number;
   /** The position of the reply whose calls are being run. */
   openReply?: number;

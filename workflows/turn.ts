@@ -8,16 +8,16 @@ import { CANCELLED, TurnStop } from "./errors.ts";
 import { takeNextMessage, takeSteering } from "./inbox/inbox.ts";
 import { recordEnd, recordMessage, recordWarnings, tellTime } from "./record.ts";
 import { rollOverIfDue } from "./rollover/rollover.ts";
-import { withDeadline } from "./schedule/schedule.ts";
+import { withDeadline } from "./schedule.ts";
 import { actorOf, type Conversation, newTurn, type Queued, type Turn } from "./state.ts";
 import { refreshAgent, resolveAgent } from "./step/agent.ts";
-import { makeRoom } from "./step/compaction.ts";
+import { fitContext } from "./step/compaction.ts";
 import { afterTurn, beforeTurn } from "./step/hooks.ts";
 import { checkBudgets, checkSteps, spendTime } from "./step/limits.ts";
 import { askModel, liftStepLimit } from "./step/model.ts";
 import { isAnswer, reviewStep } from "./step/review.ts";
 
-/** Runs the turn that a rollover left open or a retry opened again, or else the next message's, to an answer or a typed error. */
+/** Runs one turn to an answer or a typed error: the one that a rollover or a retry left open, or the next message's. */
 export async function runTurn(conversation: Conversation): Promise<void> {
   const { state } = conversation;
   const message = state.turn ? undefined : (takeNextMessage(state) ?? wakingMessage(conversation));
@@ -68,7 +68,7 @@ async function prepareStep(conversation: Conversation, turn: Turn): Promise<void
   await refreshAgent(conversation, turn);
   takeResults(conversation);
   takeSteering(conversation, turn);
-  await makeRoom(conversation, turn);
+  await fitContext(conversation, turn);
   await rollOverIfDue(conversation);
   tellTime(conversation, turn);
 }

@@ -3,7 +3,7 @@ import { type Size, sizeOf, totalSize } from "./context.ts";
 import { type Cut, callsOf, type Entry, entriesOf, lastOf } from "./entries.ts";
 import { totalTokens } from "./usage.ts";
 
-/** A cut leaves this share of the room in use, so that the next one is far off. */
+/** A cut leaves this share of the limit in use, so that the next one is far off. */
 const KEPT_SHARE = 0.35;
 /** The newest step stays if it can, since the model has not read its results yet. */
 const NEWEST_STEP_SHARE = 0.8;
@@ -19,14 +19,14 @@ export function measure(context: readonly Entry[]): Size {
   return { bytes: estimate.bytes, tokens: Math.max(estimate.tokens, counted) };
 }
 
-/** Where to cut so that the context fits well inside `room`. Undefined if nothing more can go. */
-export function planCut(context: readonly Entry[], room: Size, turn: string | undefined): Cut | undefined {
+/** Where to cut so that the context fits well inside `limit`. Undefined if nothing more can go. */
+export function planCut(context: readonly Entry[], limit: Size, turn: string | undefined): Cut | undefined {
   const pinned = pinnedMessages(context, turn);
   const isFixed = (entry: Entry): boolean => entry.type === "agent" || pinned.includes(entry);
   const scale = measure(context).tokens / Math.max(1, totalSize(context).tokens);
   const share = (entries: readonly Entry[]): number => {
     const { bytes, tokens } = totalSize(entries);
-    return Math.max(bytes / room.bytes, (tokens * scale) / room.tokens);
+    return Math.max(bytes / limit.bytes, (tokens * scale) / limit.tokens);
   };
   const tail = (through: number): Entry[] => context.filter((entry) => entry.seq > through && !isFixed(entry));
 

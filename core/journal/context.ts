@@ -50,10 +50,10 @@ export function totalSize(entries: readonly Entry[]): Size {
 
 /** The longest start of `entries` within `bytes`, and always at least one. */
 export function pageOf(entries: readonly Entry[], bytes: number): Entry[] {
-  let room = bytes;
+  let left = bytes;
   const overflow = entries.findIndex((entry) => {
-    room -= sizeOf(entry).bytes;
-    return room < 0;
+    left -= sizeOf(entry).bytes;
+    return left < 0;
   });
   return entries.slice(0, overflow < 0 ? undefined : Math.max(1, overflow));
 }

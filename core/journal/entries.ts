@@ -87,8 +87,9 @@ export interface LateOutcome extends Pick<Outcome, "error" | "note" | "whole" | 
 
 /** What the workflow keeps with a request, to go on from it. */
 export interface RequestDetails {
+  /** The repairs that were made to the proposed arguments. */
   mends?: string[];
-  /** For an approval: what the model is to be told of the mends, beside the outcome. */
+  /** For an approval: what the model is to be told of the repairs, beside the outcome. */
   note?: string;
   /** For an approval: the holders of the same effect that may have had it, and that the call may now repeat. */
   repeats?: string[];

@@ -19,11 +19,6 @@ export interface Failure {
   retryAfterMs?: number | undefined;
 }
 
-export interface NextAttempt {
-  model: number;
-  waitMs: number;
-}
-
 interface Failures {
   count: number;
   /** Those that waiting does not cure, such as an unreadable reply. */
@@ -49,7 +44,7 @@ export class Outage {
   }
 
   /** Records a failure. Undefined means that no model has an attempt left. */
-  next(failure: Failure, now: number): NextAttempt | undefined {
+  next(failure: Failure, now: number): { model: number; waitMs: number } | undefined {
     this.#startedAt ??= now;
     const outageMs = now - this.#startedAt;
     const { model, kind } = failure;

@@ -32,7 +32,7 @@ export interface FailedAttempt {
 
 /** How a call ended. */
 export interface Outcome {
-  /** `running` means that the call has passed its gates, and goes on elsewhere. */
+  /** `running` means that the call was admitted, and goes on elsewhere. */
   status: CallStatus;
   error?: CallError;
   /** What the model reads. */
@@ -48,6 +48,7 @@ export interface Outcome {
   pageable?: true;
   /** The arguments that it ran with, if they are not the ones proposed. */
   input?: Json;
+  /** The repairs that were made to the proposed arguments. */
   mends?: string[];
   /** Set, with `attempts`, if any attempt failed. */
   failures?: FailedAttempt[];

@@ -11,7 +11,7 @@ export function remember({ earlier, run }: Pick<RunRecord, "earlier" | "run">, s
   return runs.filter((each) => answered.includes(each) || each === runs.at(-1));
 }
 
-export function summaryOf({ scheduledAt, answer, error }: RunResult, undelivered: string | undefined): RunSummary {
+export function runSummaryOf({ scheduledAt, answer, error }: RunResult, undelivered: string | undefined): RunSummary {
   const failure =
     error ?? (undelivered === undefined ? undefined : { reason: "undelivered" as const, message: undelivered });
   const whole = answer && (answer.output === undefined ? answer.text : JSON.stringify(answer.output));

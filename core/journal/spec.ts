@@ -48,11 +48,12 @@ export interface ToolSpec extends PromptTool {
   queueMs?: number;
   retry: Retry;
   reconciles: boolean;
+  /** The tool has `onUnknown: "hold"`. */
   holds: boolean;
   fallsBack: boolean;
   /** Its first attempt is a local activity. */
   inline?: true;
-  /** Where a call runs once it has passed its gates, if not in that same activity. */
+  /** Where a call runs once it is admitted, if not in that same activity. */
   runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | { in: "outside" };
 }
 

@@ -141,7 +141,8 @@ export interface BaseTask extends Tagged {
 
 export interface CallTask extends BaseTask {
   /**
-   * `admit` only passes the gates, and `deliver` only shapes `result`, for a call that runs elsewhere. `fallback` and
+   * For a call that runs elsewhere, `admit` only validates and applies the policy, and `deliver` only checks `result`.
+   * `fallback` and
    * `reconcile` run those functions in place of the tool.
    */
   mode?: "admit" | "deliver" | "fallback" | "reconcile";
@@ -151,7 +152,7 @@ export interface CallTask extends BaseTask {
   marks?: true;
   /** What earlier activities for this call came to. */
   before?: Attempts;
-  /** This local activity is to be handed back untouched. */
+  /** This inline attempt must be handed back without running the tool. */
   declined?: true;
 }
 
@@ -191,6 +192,7 @@ export type CallResultOf<Type extends CallResult["type"]> = Extract<CallResult, 
 /** A call that failed is thrown as this type, with its CallResult as the detail, so that the Temporal UI shows it red. */
 export const CALL_FAILURE = "CallFailure";
 
+/** A short hash of a call. An attempt heartbeats it just before its effect, and the workflow compares calls by it. */
 export function markOf(tool: string, input: Json): string {
   return hashOf(tool, input).slice(0, 16);
 }

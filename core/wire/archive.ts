@@ -4,7 +4,7 @@ import type { Entry } from "../journal/entries.ts";
 export const ARCHIVE_WORKFLOW_TYPE = "outlastArchive";
 export const PART_SIGNAL = "part";
 /** An entry has at most about 400 KB, so this many stay under the 50 MB that one history may have. */
-export const ENTRIES_PER_ARCHIVE = 100;
+const ENTRIES_PER_ARCHIVE = 100;
 
 /** A conversation for its whole life. A later one with the same workflow id has another first run. */
 export interface ArchiveOwner {

@@ -44,7 +44,7 @@ export interface CallStart {
   audit?: AuditScope;
 }
 
-/** A child's last word. */
+/** What a child signals to its parent when it ends. */
 export interface Report {
   /** The child's own. A call's id would not do, since after a reset another call may have it. */
   workflowId: string;

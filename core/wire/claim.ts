@@ -41,7 +41,7 @@ export interface Holder extends Pick<HolderRef, "message" | "keepMs">, ActorFiel
   dueAt: number;
   endedAt?: number;
   outcome?: Outcome;
-  /** Who said how it ended. The tool's own word outranks the others. */
+  /** Who reported how it ended. The tool's own report outranks the others. */
   source?: "tool" | "conversation" | "operator";
   /** An operator has let other calls pass it. */
   released?: true;
@@ -55,7 +55,7 @@ export interface Holder extends Pick<HolderRef, "message" | "keepMs">, ActorFiel
   hasNews?: true;
 }
 
-/** All that it takes to put a call before an operator, and a result through its tool's last stages. */
+/** What it takes to list a call for operators, and to check the result that one of them gives. */
 export interface HolderCall {
   task: BaseTask & Required<Pick<BaseTask, "home" | "claim">>;
   tool: ToolSpec;
@@ -106,7 +106,7 @@ export function verdictOf(holders: readonly Holder[], contender: Contender, now:
   return open.length > 0 ? { type: "unsettled", holders: open } : { type: "free" };
 }
 
-/** A message that was sent while an earlier call was unknown or running asks for that same effect again. */
+/** Whether the holder ended where the contender's model could not see it, so that the contender is a repeat of it. */
 function endedUnseen(holder: Holder, { startedAt = Infinity, background = [] }: Contender): boolean {
   const { callId, wasUnknown, endedAt = 0, source } = holder;
   return (
@@ -153,7 +153,7 @@ function afterReport(
   const { since = holder.since, call = holder.call, released, listed } = known ?? {};
   const wasGivenUp = known !== undefined && (listed || known.status === "unknown" || hasEnded(known));
   const wasUnknown = (wasGivenUp && hasEnded(holder)) || undefined;
-  // That an attempt changed nothing is no news unless it was given up: its call may have gone on to another.
+  // An attempt that changed nothing is reported only if it was given up, since its call may have made another.
   const mayBeUnheard = wasUnknown || (holder.status === "done" && (late || !known));
   const hasNews = (mayBeUnheard && holder.source !== "operator") || undefined;
   return { ...holder, since, call, released, listed, wasUnknown, hasNews };

@@ -109,7 +109,7 @@ export type RetryVerdict =
   | { type: "refused"; code: ConversationErrorCode; message: string }
   | { type: "failed"; endSeq: number; single: boolean };
 
-/** What a new run takes over, less the context. Only the workflow reads inside it. */
+/** What the run that retries a closed one takes over, apart from the context. It is opaque to the client. */
 export interface Handover {
   state: object;
   journal: object;
@@ -127,7 +127,7 @@ export interface Updates {
 }
 
 export interface Signals {
-  /** The update's twin, which Temporal records with no worker. The query `turn` tells whether it was refused. */
+  /** The same as the update, but Temporal records it with no worker. The query `turn` tells whether it was refused. */
   send: Message;
   /** With `remember`, a message that has not arrived yet is withdrawn when it does. */
   cancel: MessageRef & { remember?: true };
@@ -242,7 +242,7 @@ export interface ContextPage {
   more: boolean;
 }
 
-/** Why a query fails when its answer would rest on a task that may not have completed. It carries nothing but this. */
+/** Fails a query whose answer may rest on an uncommitted workflow task. Temporal passes on no type, only this text. */
 export const TASK_UNCOMMITTED = "The conversation's last workflow task has not completed. Ask again in a moment.";
 
 export function isTaskUncommitted(error: unknown): boolean {

@@ -47,7 +47,7 @@ export interface FailureDetails {
 
 export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model" | "turn" | "telemetry"> {
   cut: Cut;
-  /** What the model can be given. */
+  /** How many tokens the model can be given. */
   roomTokens: number;
 }
 

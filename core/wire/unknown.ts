@@ -4,12 +4,12 @@ import type { Request } from "../journal/request.ts";
 import type { Holder, HolderCall } from "./claim.ts";
 
 export const UNKNOWN_WORKFLOW_TYPE = "outlastUnknown";
-/** Brings that workflow the holder, once it has ended. */
+/** Tells that workflow how the call has ended. Its argument is the Holder. */
 export const ENDED_SIGNAL = "ended";
 /** The `expiresAt` of a request that stays until it is answered. */
 export const NEVER = "9999-12-31T23:59:59.999Z";
 
-/** The input of the workflow that keeps one unknown outcome before operators. */
+/** The input of the workflow that lists one unknown outcome for operators. */
 export interface UnknownStart {
   version: number;
   /** The claim's workflow id. */

@@ -11,9 +11,9 @@ import { deliverFacts } from "./writer.ts";
 
 export interface AuditState {
   on: boolean;
-  /** The entries up to here are in the store, or on their way in a flush. */
+  /** A journal position. The entries up to it are in the audit store, or on their way in a flush. */
   mark: number;
-  /** Under way. They delay a rollover that has begun, but never put one off, or a slow store could for ever. */
+  /** Flushes under way. A rollover waits for them only once it has begun, or a slow store could put it off for ever. */
   flushes: number;
 }
 
@@ -22,12 +22,12 @@ const TURNED_OFF = "No worker has OUTLAST_AUDIT any more, so this conversation g
 /** Flushes whenever records are due and no model call is coming to take them. It lasts as long as the run. */
 export async function keepAudit(conversation: Conversation, isPaused: () => boolean): Promise<never> {
   for (;;) {
-    await condition(() => isBehind(conversation) && (isPaused() || isCut(conversation)));
+    await condition(() => isBehind(conversation) && (isPaused() || isCompactedPastMark(conversation)));
     await flush(conversation);
   }
 }
 
-/** No rollover and no end comes while this holds. */
+/** Whether records are still to be written. */
 export function owesAudit(conversation: ConversationView): boolean {
   return isBehind(conversation) || Boolean(conversation.state.audit?.flushes);
 }
@@ -36,7 +36,7 @@ export function wantsAudit({ state }: ConversationView): true | undefined {
   return (state.audit?.on ?? state.parent?.audited) || undefined;
 }
 
-/** Follows the worker that has resolved the agent. Returns warnings. */
+/** Turns audit on or off, as the worker that resolved the agent has it. Returns warnings. */
 export function switchAudit(conversation: Conversation, on: boolean): string[] {
   if (!on && !wantsAudit(conversation)) return [];
   if (!on && isBehind(conversation)) void flush(conversation);
@@ -44,9 +44,9 @@ export function switchAudit(conversation: Conversation, on: boolean): string[] {
   return on ? [] : [TURNED_OFF];
 }
 
-/** What a model call is to write on its way. It has those entries anyway, in its context. */
+/** The entries that the next model activity must write to the audit. It has them anyway, in its context. */
 export function unauditedForModel(conversation: Conversation): Unaudited | undefined {
-  if (!isBehind(conversation) || isCut(conversation)) return undefined;
+  if (!isBehind(conversation) || isCompactedPastMark(conversation)) return undefined;
   const { journal } = conversation;
   const unaudited = unauditedOf(conversation);
   if (journal.after(unaudited.after)?.some((entry) => isAudited(entry, unaudited.scope))) return unaudited;
@@ -69,13 +69,12 @@ export function auditForCall(conversation: ConversationView, callId: string): Ba
   return { root: conversation.state.parent?.root, ...(decision && approverOf(decision)) };
 }
 
-/** It cannot fail, so the mark moves at once. */
+/** A flush cannot fail, since an audit writer takes what the store does not. So the mark moves before it is done. */
 async function flush(conversation: Conversation): Promise<void> {
   const { journal } = conversation;
   const audit = auditOf(conversation.state);
   const unaudited = unauditedOf(conversation);
-  const held = journal.after(journal.heldFrom - 1) ?? [];
-  const facts = [...gapIn(unaudited, journal.heldFrom), ...factsOf(held, unaudited)];
+  const facts = [...gapIn(unaudited, journal.heldFrom), ...factsOf(journal.held, unaudited)];
   audit.mark = journal.head.seq;
   if (facts.length === 0) return;
   audit.flushes += 1;
@@ -101,7 +100,7 @@ function isBehind({ state: { audit }, journal }: ConversationView): boolean {
 }
 
 /** Compaction has taken entries past the mark out of the context, where a model call would look for them. */
-function isCut({ state, journal }: ConversationView): boolean {
+function isCompactedPastMark({ state, journal }: ConversationView): boolean {
   return (lastOf(journal.context, "compaction")?.through ?? 0) > (state.audit?.mark ?? 0);
 }
 

@@ -10,16 +10,16 @@ const BRIEFLY = { startToCloseTimeout: "1m", retry: { maximumAttempts: 3, initia
 /** The only retry without an end, since giving up would lose records. */
 const FOR_EVER = { startToCloseTimeout: "1m", retry: { initialInterval: "500ms", maximumInterval: "1m" } } as const;
 
-/** Writes the facts, or else leaves them with couriers, so that a store that is down holds no conversation up. */
+/** Writes the facts, or else leaves them with audit writers, so that a store that is down holds no conversation up. */
 export async function deliverFacts(batch: AuditBatch): Promise<void> {
   let isDown = false;
   for (const facts of pagesOf(batch.facts)) {
     isDown ||= !(await write({ ...batch, facts }));
-    if (isDown) await startCourier({ ...batch, facts });
+    if (isDown) await startAuditWriter({ ...batch, facts });
   }
 }
 
-/** A courier: it keeps records that could not be written, beyond their conversation's end, until they are. */
+/** An audit writer: it keeps trying to write records that its conversation could not, even after that has ended. */
 export async function outlastAudit(batch: AuditBatch): Promise<void> {
   await runActivity("outlast.audit", batch, FOR_EVER);
 }
@@ -34,7 +34,7 @@ async function write(batch: AuditBatch): Promise<boolean> {
   }
 }
 
-async function startCourier(batch: AuditBatch): Promise<void> {
+async function startAuditWriter(batch: AuditBatch): Promise<void> {
   // A hash of the records would let what they hold be guessed.
   const name = patched("random-courier-id") ? uuid4() : hashOf(batch.facts.map(({ id }) => id));
   await startChild(AUDIT_WORKFLOW_TYPE, {
@@ -44,22 +44,22 @@ async function startCourier(batch: AuditBatch): Promise<void> {
     parentClosePolicy: "ABANDON",
     cancellationType: "ABANDON",
   }).catch((error: unknown) => {
-    // After a reset, a courier may have these very records already.
+    // After a reset, an audit writer may have these very records already.
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
   });
 }
 
 function pagesOf(facts: AuditFact[]): AuditFact[][] {
   const pages: AuditFact[][] = [];
-  let room = 0;
+  let left = 0;
   for (const fact of facts) {
     const bytes = jsonBytes(fact);
-    if (bytes > room) {
+    if (bytes > left) {
       pages.push([]);
-      room = SIZES.page;
+      left = SIZES.page;
     }
     pages.at(-1)?.push(fact);
-    room -= bytes;
+    left -= bytes;
   }
   return pages;
 }

@@ -47,8 +47,8 @@ export async function runCallActivity(prepared: PreparedCall, options: ActivityR
   );
 }
 
-async function runOnQueue(prepared: PreparedCall, task: CallTask, options: ActivityRun): Promise<CallResult> {
-  const { tool } = prepared;
+async function runOnQueue({ tool, turn }: PreparedCall, task: CallTask, options: ActivityRun): Promise<CallResult> {
+  const { queue } = tool.policy;
   const { before, retry, allowEagerDispatch } = options;
   try {
     return await scheduleActivity<CallResult>(tool.name, [task], {
@@ -59,7 +59,7 @@ async function runOnQueue(prepared: PreparedCall, task: CallTask, options: Activ
       startToCloseTimeout: tool.timeoutMs + tool.heartbeatMs + DEADLINE_SLACK_MS,
       retry: retryPolicyOf(retry),
       cancellationType: task.marks ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
-      ...queueOptionsOf(tool),
+      ...(queue && { taskQueue: queue, scheduleToStartTimeout: tool.queueMs, allowEagerDispatch: false }),
     });
   } catch (error) {
     const message = clip(activityFailure(error).message, 500);
@@ -74,7 +74,7 @@ async function runOnQueue(prepared: PreparedCall, task: CallTask, options: Activ
     // Only a timeout comes with the last heartbeat. After any other failure, assume that the effect began.
     const last: Envelope =
       cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails ?? {}) : { mark: markOf(tool.name, task.input) };
-    const made = prepared.turn.cancelled
+    const made = turn.cancelled
       ? (last.failures ?? before.failures).length + 1
       : before.failures.length + retry.attempts;
     const failures = failuresThrough(made, last.failures ?? before.failures);
@@ -104,11 +104,6 @@ function taskOf(prepared: PreparedCall, { approval, mode, result, before }: Acti
     marks: (prepared.tool.effect !== "read" && !mode) || undefined,
     before: before.failures.length > 0 ? before : undefined,
   };
-}
-
-/** Sends a call to its tool's own workers, if it has any, and bounds the wait for one. */
-function queueOptionsOf({ policy, queueMs }: ToolSpec): ActivityOptions {
-  return policy.queue ? { taskQueue: policy.queue, scheduleToStartTimeout: queueMs, allowEagerDispatch: false } : {};
 }
 
 /** The end of a call that no worker took. Another attempt, or a fallback, would only wait on the same queue. */

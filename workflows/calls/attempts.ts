@@ -22,6 +22,9 @@ import type { KnownCall } from "./call.ts";
 import { noteEffect } from "./effects.ts";
 import { type PreparedCall, prepareCall } from "./task.ts";
 
+/** How a call has ended: the `outcome` for the journal, with the mark or the claim that it still holds. */
+export type CallEnd = CallResultOf<"outcome">;
+type Attempted = CallResultOf<"outcome" | "approval" | "wait">;
 type Options = Pick<ActivityRun, "mode" | "result" | "approval">;
 
 /** Workers that died before a `once` call's mark ran nothing, so this many of them cost it no attempt. */
@@ -36,7 +39,7 @@ export type Stage = (
   conversation: Conversation,
   known: KnownCall,
   approval?: Options["approval"],
-) => Promise<CallResultOf<"outcome" | "approval">>;
+) => Promise<CallEnd | CallResultOf<"approval">>;
 
 /** Validates the call, applies the tool's policy, and runs the tool. */
 export const executeCall: Stage = (conversation, known, approval) => attemptInTurn(conversation, known, { approval });
@@ -65,28 +68,28 @@ export async function deliverResult(
 
 /** The call has had its effect, so whatever kept its result from passing is a bad result. */
 export function asDelivered(delivered: CallResult): Outcome {
-  const { outcome } = delivered as CallResultOf<"outcome">;
+  const { outcome } = delivered as CallEnd;
   if (!outcome.error || outcome.error.kind === "bad_result") return outcome;
   return failure("bad_result", `The tool ran, but its result could not be read: ${outcome.error.message}`);
 }
 
 /** The next three are the same stages for a workflow that has only this call, which is already approved. */
-export function executeStandalone(prepared: PreparedCall): Promise<CallResultOf<"outcome">> {
+export function executeStandalone(prepared: PreparedCall): Promise<CallEnd> {
   return attemptStandalone(prepared, {});
 }
 
-export function reconcileStandalone(prepared: PreparedCall): Promise<CallResultOf<"outcome">> {
+export function reconcileStandalone(prepared: PreparedCall): Promise<CallEnd> {
   return attemptStandalone(prepared, { mode: "reconcile" });
 }
 
-export function deliverStandalone(prepared: PreparedCall, result: Json): Promise<CallResultOf<"outcome">> {
+export function deliverStandalone(prepared: PreparedCall, result: Json): Promise<CallEnd> {
   return attemptStandalone(prepared, { mode: "deliver", result });
 }
 
 async function attemptInTurn(conversation: Conversation, known: KnownCall, options: Options): ReturnType<Stage> {
   // The slot is given up for each wait, since the call that has the claim may need it.
   let prepared: PreparedCall | undefined;
-  const attempt = (): ReturnType<typeof runAttempts> =>
+  const attempt = (): Promise<Attempted> =>
     conversation.gate.inSlot(specOf(conversation).limits.parallelCalls, () => {
       prepared = prepareCall(conversation, known);
       return runAttempts(prepared, options);
@@ -99,18 +102,15 @@ async function attemptInTurn(conversation: Conversation, known: KnownCall, optio
   return result;
 }
 
-async function attemptStandalone(prepared: PreparedCall, stage: Options): Promise<CallResultOf<"outcome">> {
-  const attempt = (): ReturnType<typeof runAttempts> =>
+async function attemptStandalone(prepared: PreparedCall, stage: Options): Promise<CallEnd> {
+  const attempt = (): Promise<Attempted> =>
     runAttempts(prepared, { ...stage, approval: { input: prepared.task().input } });
   const first = await attempt();
-  return (first.type === "wait" ? waitForClaim(prepared.tool, attempt) : first) as CallResultOf<"outcome">;
+  return (first.type === "wait" ? waitForClaim(prepared.tool, attempt) : first) as CallEnd;
 }
 
 /** Tries again while another call has the claim. Pauses grow with the time waited, so days leave little history. */
-export async function waitForClaim(
-  { name }: ToolSpec,
-  attempt: () => Promise<CallResultOf<"outcome" | "approval" | "wait">>,
-): ReturnType<Stage> {
+export async function waitForClaim({ name }: ToolSpec, attempt: () => Promise<Attempted>): ReturnType<Stage> {
   const since = Date.now();
   try {
     for (;;) {
@@ -130,14 +130,11 @@ export function cancelledBeforeStart(error: unknown): Outcome {
   return NOT_STARTED;
 }
 
-function notStarted(error: unknown): CallResultOf<"outcome"> {
+function notStarted(error: unknown): CallEnd {
   return { type: "outcome", outcome: cancelledBeforeStart(error) };
 }
 
-async function runAttempts(
-  prepared: PreparedCall,
-  options: Options,
-): Promise<CallResultOf<"outcome" | "approval" | "wait">> {
+async function runAttempts(prepared: PreparedCall, options: Options): Promise<Attempted> {
   const progress: Progress = { before: { failures: [] }, scheduled: false };
   try {
     return await attemptUntilDone(prepared, options, progress);
@@ -153,11 +150,7 @@ interface Progress {
   scheduled: boolean;
 }
 
-async function attemptUntilDone(
-  prepared: PreparedCall,
-  options: Options,
-  progress: Progress,
-): Promise<CallResultOf<"outcome" | "approval" | "wait">> {
+async function attemptUntilDone(prepared: PreparedCall, options: Options, progress: Progress): Promise<Attempted> {
   const { tool, turn } = prepared;
   for (let losses = 0; ; ) {
     const result = await untilTaken(prepared.graceMs, async (offer) => {

@@ -15,14 +15,14 @@ import type { Call, EntryOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, withNote } from "../../core/journal/outcome.ts";
 import type { Decision } from "../../core/journal/request.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
-import type { Admitted, CallResultOf, CallTask } from "../../core/wire/activities.ts";
+import type { Admitted, CallTask } from "../../core/wire/activities.ts";
 import { runInBackground } from "../children/background.ts";
 import { childOf } from "../children/children.ts";
 import { runSubAgent } from "../children/sub-agent.ts";
 import { awaitDecision, openRequest } from "../requests/requests.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
-import { decisionOn, requestFor, resultRoom } from "../step/open-step.ts";
-import { admitCall, executeCall, type Stage, waitForClaim } from "./attempts.ts";
+import { decisionOn, requestFor, resultLimitOf } from "../step/open-step.ts";
+import { admitCall, type CallEnd, executeCall, type Stage, waitForClaim } from "./attempts.ts";
 import { awaitOutsideResult, takeOutsideClaim } from "./outside.ts";
 import { settleUnknown } from "./unknown.ts";
 
@@ -83,31 +83,23 @@ async function runElsewhere(conversation: Conversation, known: KnownCall, run: R
 }
 
 /** A call that loses the claim is admitted again, which tells it whether the winner has had the effect. */
-async function takeClaimOrWait(
-  conversation: Conversation,
-  known: KnownCall,
-  first: CallResultOf<"outcome">,
-): Promise<CallResultOf<"outcome">> {
+async function takeClaimOrWait(conversation: Conversation, known: KnownCall, first: CallEnd): Promise<CallEnd> {
   if (await takeOutsideClaim(conversation, known, first.outcome)) return first;
   return (await waitForClaim(known.tool, async () => {
     const again = await runWithApproval(conversation, known, admitCall);
     return (await takeOutsideClaim(conversation, known, again.outcome)) ? again : { type: "wait" };
-  })) as CallResultOf<"outcome">;
+  })) as CallEnd;
 }
 
 function placeOf({ turn, reply, index }: PlacedCall): KnownCall["place"] {
   return {
     at: { seq: reply.seq, hash: reply.hash },
     seed: hashOf(workflowInfo().firstExecutionRunId, turn.id, reply.step, index),
-    room: resultRoom(reply),
+    room: resultLimitOf(reply),
   };
 }
 
-async function runWithApproval(
-  conversation: Conversation,
-  known: KnownCall,
-  stage: Stage,
-): Promise<CallResultOf<"outcome">> {
+async function runWithApproval(conversation: Conversation, known: KnownCall, stage: Stage): Promise<CallEnd> {
   let asked = requestFor(conversation, known.call.id, "approval");
   if (!asked) {
     const result = await stage(conversation, known);
@@ -121,7 +113,7 @@ async function runWithApproval(
 
   const approval = { input: decision.input ?? request.input };
   // An approved call is never sent back for approval.
-  const ended = (await stage(conversation, known, approval)) as CallResultOf<"outcome">;
+  const ended = (await stage(conversation, known, approval)) as CallEnd;
   const { outcome } = ended;
   const input = outcome.input ?? approval.input;
   if (decision.input !== undefined) return { ...ended, outcome: { ...outcome, input } };

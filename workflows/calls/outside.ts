@@ -12,7 +12,7 @@ import type { KnownCall } from "./call.ts";
 import { noteUnsettled } from "./effects.ts";
 import { prepareCall } from "./task.ts";
 
-/** Past its request's expiry, for the conversation to say how the call ended. */
+/** How long after its request expires the claim still waits for the conversation to report the call's outcome. */
 const REPORT_SLACK_MS = 10 * 60_000;
 
 /** A tool with no `run` gets its result from outside, as a request. `admitted` is unset in a run that resumes it. */
@@ -35,11 +35,11 @@ export async function awaitOutsideResult(
     decision.verdict === "resolved"
       ? await deliverResult(conversation, known, { input, result: decision.result ?? null })
       : withoutResult(conversation, known, decision);
-  const mended = (ended: Outcome): Outcome => ({ ...(note ? withNote(ended, note) : ended), input, mends });
-  if (holds) return mended(await report(holds, outcome));
+  const withRepairs = (ended: Outcome): Outcome => ({ ...(note ? withNote(ended, note) : ended), input, mends });
+  if (holds) return withRepairs(await report(holds, outcome));
   if (outcome.status === "unknown" || outcome.error?.kind === "bad_result")
     noteUnsettled(turn, markOf(tool.name, input));
-  return mended(outcome);
+  return withRepairs(outcome);
 }
 
 /** No activity runs such a call, so the workflow takes its claim. False if another call has it. */
@@ -52,7 +52,7 @@ export async function takeOutsideClaim(
   const { holds, names } = admitted.takes;
   const prepared = prepareCall(conversation, known);
   const runsForMs = known.tool.requestMs + REPORT_SLACK_MS;
-  const holder = holderFor(prepared, holds, { input: admitted.input ?? known.call.input, runsForMs });
+  const holder = holderFor(prepared, holds, admitted.input ?? known.call.input, runsForMs);
   const note = { type: "take", holder, contender: contenderOf(holds, prepared.task()) } as const;
   return (await noteOnClaim({ names, note })) !== undefined;
 }

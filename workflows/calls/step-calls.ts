@@ -1,19 +1,19 @@
 import { CancellationScope, condition, patched } from "@temporalio/workflow";
 import { canonicalJson } from "../../core/base/json.ts";
-import { type Call, callsOf, type EntryOf } from "../../core/journal/entries.ts";
+import { type Call, callsOf } from "../../core/journal/entries.ts";
 import type { Outcome } from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import { childOf, releaseChild } from "../children/children.ts";
 import { rolloverDueInStep } from "../rollover/gate.ts";
 import { rollOver } from "../rollover/rollover.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
-import { openCalls, openStep, stepEntries } from "../step/open-step.ts";
+import { openCalls, openReplyOf, stepEntries } from "../step/open-step.ts";
 import { type PlacedCall, runCall } from "./call.ts";
 import { CLAIMS_PATCH, endStepEffects, noteStatus } from "./effects.ts";
 
 /** Gives every call of the open reply its outcome, even in a cancelled turn. While all wait, the run may roll over. */
 export async function runCalls(conversation: Conversation, turn: Turn): Promise<void> {
-  const reply = openStep(conversation)?.reply as EntryOf<"reply">;
+  const reply = openReplyOf(conversation);
   const open = openCalls(conversation);
   const running = Promise.all(
     callsOf(reply).map(async (call, index) => {
@@ -36,7 +36,7 @@ export async function runCalls(conversation: Conversation, turn: Turn): Promise<
 }
 
 function followsEqualCall(conversation: ConversationView, call: Call): boolean {
-  const calls = callsOf(openStep(conversation)?.reply as EntryOf<"reply">);
+  const calls = callsOf(openReplyOf(conversation));
   const open = openCalls(conversation);
   const earlier = calls.slice(0, calls.indexOf(call)).filter(({ id }) => open.includes(id));
   // A call that an earlier run took as far as a request or a child goes on from there.

@@ -2,7 +2,7 @@ import type { ToolSpec } from "../../core/journal/spec.ts";
 import type { BaseTask } from "../../core/wire/activities.ts";
 import { FIRST_GRACE_MS } from "../activities.ts";
 import { auditForCall } from "../audit/audit.ts";
-import { parentsOf } from "../children/parents.ts";
+import { parentsOf } from "../children/signals.ts";
 import { actorOf, type Conversation, type ConversationView, specOf, type Turn, tokenOf } from "../state.ts";
 import type { KnownCall } from "./call.ts";
 import { effectFieldsOf, unsettledIn } from "./effects.ts";

@@ -5,15 +5,14 @@ import { SIZES } from "../../core/base/sizes.ts";
 import type { Entry, EntryOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, WORKER_LOST, withNote } from "../../core/journal/outcome.ts";
 import type { Decision } from "../../core/journal/request.ts";
-import type { CallResultOf } from "../../core/wire/activities.ts";
 import type { Signals } from "../../core/wire/conversation.ts";
 import type { HolderRef } from "../../core/wire/effect.ts";
 import { childOf } from "../children/children.ts";
 import { reportToClaim } from "../claims/notes.ts";
-import { awaitDecision, lateOutcomeOf, OURSELVES, openRequest, recordDecision } from "../requests/requests.ts";
+import { awaitDecision, BY_OUTLAST, lateOutcomeOf, openRequest, recordDecision } from "../requests/requests.ts";
 import type { Conversation, ConversationView } from "../state.ts";
 import { decisionOn, openCalls, openRequests, requestFor } from "../step/open-step.ts";
-import { deliverResult, reconcileCall } from "./attempts.ts";
+import { type CallEnd, deliverResult, reconcileCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
 import { CLAIMS_PATCH } from "./effects.ts";
 import { prepareCall } from "./task.ts";
@@ -22,11 +21,7 @@ import { prepareCall } from "./task.ts";
  * Tries to learn what became of a call whose outcome was lost: from the tool's `reconcile`, then from its claim, then
  * from an operator. `lost` is undefined when a new run picks up a call that was already held.
  */
-export async function settleUnknown(
-  conversation: Conversation,
-  known: KnownCall,
-  lost?: CallResultOf<"outcome">,
-): Promise<Outcome> {
+export async function settleUnknown(conversation: Conversation, known: KnownCall, lost?: CallEnd): Promise<Outcome> {
   const { tool, turn, call } = known;
   const entry = requestFor(conversation, call.id, "unknown");
   let held = entry?.request;
@@ -100,7 +95,7 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
   if (known && !decision && Boolean(known.error) === Boolean(error)) return;
   // While the turn waits on this call's request, a decision wakes it, and it reads the outcome from the claim.
   if (requestId && (decision || error) && isHeld()) {
-    const ours = { requestId, by: OURSELVES, verdict: "settled", happened: error?.kind !== "failed" } as const;
+    const ours = { requestId, by: BY_OUTLAST, verdict: "settled", happened: error?.kind !== "failed" } as const;
     recordDecision(conversation, decision ?? ours);
   } else journal.append(turn, { type: "late_outcome", ...details });
 }

@@ -9,7 +9,7 @@ import { executeStandalone, reconcileStandalone } from "../calls/attempts.ts";
 import { prepareStandalone } from "../calls/task.ts";
 import { reportToClaim } from "../claims/notes.ts";
 import { requireFormat } from "../errors.ts";
-import { signalTo } from "./outbox.ts";
+import { signalTo } from "./signals.ts";
 
 /** One call's attempts, apart from its conversation, which is then free to go on and to roll over. */
 export async function outlastCall({ version, task, tool, graceMs, audit }: CallStart): Promise<Outcome["status"]> {

@@ -12,7 +12,7 @@ import { prepareCall } from "../calls/task.ts";
 import { actorOf, type Child, type Conversation, type ConversationView, type Queued, specOf } from "../state.ts";
 import { awaitChild } from "./await-child.ts";
 import { cancelChild, childFor, childKeyOf, hasResult, launch, outcomeOf, takeFinishedChildren } from "./children.ts";
-import { parentsOf } from "./parents.ts";
+import { parentsOf } from "./signals.ts";
 
 const STILL_RUNNING =
   "The call goes on in the background, and you will be given its result. Do not repeat it or wait for it.";
@@ -24,7 +24,9 @@ export async function runInBackground(
   admitted?: Outcome,
 ): Promise<Outcome> {
   const { turn, call, tool } = known;
-  const child = await childFor(conversation, known, () => start(conversation, known, admitted as Outcome));
+  const child = await childFor(conversation, known, () =>
+    startBackgroundCall(conversation, known, admitted as Outcome),
+  );
   if ("status" in child) return child;
   // A conversation that is closing, as a run of one turn is from its start, has no later turn to take the result, so it waits.
   const afterMs = conversation.state.closing || tool.runs?.in !== "background" ? Infinity : tool.runs.afterMs;
@@ -65,7 +67,7 @@ export function wakingMessage(conversation: ConversationView): Queued | undefine
 }
 
 /** Between turns: records the results that start no turn, and stops background calls once the conversation closes. */
-export function tidyBackground(conversation: Conversation): void {
+export function settleBackgroundCalls(conversation: Conversation): void {
   if (conversation.state.closing) for (const child of conversation.state.children) cancelChild(conversation, child);
   if (!wakingMessage(conversation)) takeResults(conversation);
 }
@@ -74,7 +76,11 @@ function wakingIdOf({ callId }: Child): string {
   return `result_${callId}`;
 }
 
-async function start(conversation: Conversation, known: KnownCall, admitted: Outcome): Promise<Child | Outcome> {
+async function startBackgroundCall(
+  conversation: Conversation,
+  known: KnownCall,
+  admitted: Outcome,
+): Promise<Child | Outcome> {
   const { state, journal } = conversation;
   const { limits, dynamic } = specOf(conversation);
   if (state.children.filter(({ kind }) => kind === "background").length >= limits.backgroundCalls) {

@@ -18,11 +18,11 @@ import type { KnownCall } from "../calls/call.ts";
 import { argumentsOf, summaryOf } from "../operator/summaries.ts";
 import { actorOf, type Child, type Conversation, type ConversationView, type State, specOf } from "../state.ts";
 import { spend } from "../step/limits.ts";
-import { post, postAfter, signalTo } from "./outbox.ts";
+import { ping, post, postAfter } from "./signals.ts";
 
-const PROBE_MS = { first: 60_000, longest: 3_600_000 };
+const CHECK_MS = { first: 60_000, longest: 3_600_000 };
 
-export interface Launch extends Pick<Child, "kind" | "workflowId" | "claimed"> {
+interface Launch extends Pick<Child, "kind" | "workflowId" | "claimed" | "admitted"> {
   workflowType: string;
   input: unknown;
 }
@@ -59,7 +59,7 @@ export async function childFor(
 export async function launch(
   conversation: Conversation,
   { turn, call, tool }: KnownCall,
-  { admitted, kind, workflowId, claimed, workflowType, input }: Launch & { admitted: Outcome },
+  { admitted, kind, workflowId, claimed, workflowType, input }: Launch,
 ): Promise<Child> {
   const mark = markOf(tool.name, admitted.input ?? call.input);
   const child: Child = {
@@ -89,13 +89,13 @@ export async function launch(
       workflowIdReusePolicy: "REJECT_DUPLICATE",
       staticSummary: summaryOf(tool.name, argumentsOf(admitted.input ?? call.input)),
     });
-    handle.result().catch(() => lose(conversation, child));
+    handle.result().catch(() => reportTerminated(conversation, child));
   };
   // After a reset the id is taken: that workflow has reported here or will, and is never started again.
   const adopt = (): void => {
     const report = conversation.earlyReports.get(workflowId);
     if (report && patched("early-reports")) acceptReport(conversation, report);
-    else void probe(conversation, child, 1);
+    else void checkOnChild(conversation, child, 1);
   };
   const started = CancellationScope.nonCancellable(() => start().catch(adopt));
   // A cancel that overtook the start would find no workflow.
@@ -119,8 +119,8 @@ export function cancelCall(conversation: Conversation, { callId }: { callId?: st
 }
 
 /**
- * Done together with recording the call's outcome, so that no rollover can fall between the two. The journal now has
- * the arguments, so a detached child need not carry them.
+ * Forgets a call's child, or detaches it if it goes on in the background. It is called in the same tick as the outcome
+ * is recorded, so that no rollover falls between the two. The journal then has the arguments, so the child drops them.
  */
 export function releaseChild(state: State, callId: string, { status }: Outcome): void {
   state.children = state.children.flatMap((child) => {
@@ -137,37 +137,29 @@ export function runningChildren({ state }: ConversationView): ChildInfo[] {
 export function cancelChild(conversation: Conversation, child: Child): void {
   if (child.cancelled || child.report) return;
   child.cancelled = true;
-  post(
-    conversation,
-    () => getExternalWorkflowHandle(child.workflowId).cancel(),
-    () => lose(conversation, child),
-  );
+  const cancel = (): Promise<void> => getExternalWorkflowHandle(child.workflowId).cancel();
+  post(conversation, cancel, () => reportTerminated(conversation, child));
 }
 
 /** Only the run that started a child hears of its end. A later run asks, in case an operator has terminated it. */
 export function watchInheritedChildren(conversation: Conversation): void {
-  for (const child of conversation.state.children) void probe(conversation, child, PROBE_MS.first);
+  for (const child of conversation.state.children) void checkOnChild(conversation, child, CHECK_MS.first);
 }
 
-/** What a child's call came to, with what its gates made of the arguments. */
+/** Adds to a child's outcome how its arguments were repaired when the call was admitted. */
 export function outcomeOf({ admitted: { input, mends, note } }: Child, outcome: Outcome): Outcome {
   return { ...(note ? withNote(outcome, note) : outcome), input, mends };
 }
 
-async function probe(conversation: Conversation, child: Child, firstMs: number): Promise<void> {
-  for (let ms = firstMs; !child.report; ms = Math.min(Math.max(ms * 2, PROBE_MS.first), PROBE_MS.longest)) {
+async function checkOnChild(conversation: Conversation, child: Child, firstMs: number): Promise<void> {
+  for (let ms = firstMs; !child.report; ms = Math.min(Math.max(ms * 2, CHECK_MS.first), CHECK_MS.longest)) {
     await sleep(ms, { summary: summaryOf(`checks on ${child.tool}`) });
-    if (!child.report)
-      post(
-        conversation,
-        () => signalTo(child.workflowId, "ping", {}),
-        () => lose(conversation, child),
-      );
+    if (!child.report) ping(conversation, child.workflowId, () => reportTerminated(conversation, child));
   }
 }
 
 /** A child's report arrives before its end, so one that has ended without a report was terminated. */
-function lose(conversation: Conversation, { workflowId, effect }: Child): void {
+function reportTerminated(conversation: Conversation, { workflowId, effect }: Child): void {
   const cause = "Its workflow ended without a result.";
   const outcome = effect === "read" ? failure("failed", cause) : unknownOutcome(cause);
   acceptReport(conversation, { workflowId, outcome, unsettled: effect !== "read" });

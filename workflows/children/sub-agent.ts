@@ -22,16 +22,15 @@ import {
 import { traceOfCall } from "../operator/telemetry.ts";
 import { actorOf, type Child, type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { allowanceFor } from "../step/limits.ts";
-import { openCalls, openStep } from "../step/open-step.ts";
+import { openCalls, openReplyOf } from "../step/open-step.ts";
 import { awaitChild } from "./await-child.ts";
 import { childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
-import { tellParent } from "./outbox.ts";
-import { parentsOf } from "./parents.ts";
+import { parentsOf, tellParent } from "./signals.ts";
 
 /** Runs another agent as a child workflow, and waits for its answer. */
 export async function runSubAgent(conversation: Conversation, known: KnownCall, admitted?: Outcome): Promise<Outcome> {
   const { turn, call } = known;
-  const child = await childFor(conversation, known, () => start(conversation, known, admitted as Outcome));
+  const child = await childFor(conversation, known, () => startSubAgent(conversation, known, admitted as Outcome));
   if ("status" in child) return child;
   await awaitChild(conversation, turn, child);
   const { outcome } = child.report as Report;
@@ -66,7 +65,11 @@ export function reportToParent(conversation: Conversation, turn: Turn, error: Tu
   tellParent(conversation, "report", { workflowId, outcome, usage, unsettled, marks, order });
 }
 
-async function start(conversation: Conversation, known: KnownCall, admitted: Outcome): Promise<Child | Outcome> {
+async function startSubAgent(
+  conversation: Conversation,
+  known: KnownCall,
+  admitted: Outcome,
+): Promise<Child | Outcome> {
   const { state } = conversation;
   const { turn, call, tool } = known;
   const { limits } = specOf(conversation);
@@ -111,7 +114,7 @@ async function start(conversation: Conversation, known: KnownCall, admitted: Out
 function openSubAgentCalls(conversation: ConversationView): number {
   const agents = specOf(conversation).tools.filter(({ runs }) => runs?.in === "agent");
   const open = openCalls(conversation);
-  const calls = callsOf(openStep(conversation)?.reply as EntryOf<"reply">);
+  const calls = callsOf(openReplyOf(conversation));
   return calls.filter(({ id, tool }) => open.includes(id) && agents.some(({ name }) => name === tool)).length;
 }
 

@@ -33,7 +33,7 @@ import { summaryOf } from "../operator/summaries.ts";
 
 /** Each call that wants the effect reads the whole history, so it is kept short. */
 const ROLLOVER = { events: 200, bytes: 1024 * 1024 };
-/** A conversation that makes the same call for message after message is protected from a reset this far back. */
+/** If a conversation makes the same call for each message, a reset repeats none of the last this many. */
 const KEPT_HOLDERS = 500;
 
 /**
@@ -52,7 +52,7 @@ export async function outlastClaim({ version, holders }: ClaimStart): Promise<vo
     const due = holders.find((holder) => holder.hasNews || (!holder.listed && isUnknown(holder, Date.now())));
     if (due) {
       holders = holders.map((each) => (each === due ? { ...due, listed: true, hasNews: undefined } : each));
-      await passOn(due as UnknownStart["holder"]);
+      await startOrSignalUnknown(due as UnknownStart["holder"]);
       continue;
     }
     const kept = holders.filter((holder) => Date.now() < keptUntil(holder));
@@ -60,7 +60,7 @@ export async function outlastClaim({ version, holders }: ClaimStart): Promise<vo
     const { historyLength, historySize } = workflowInfo();
     const hasGrown = historyLength > ROLLOVER.events || (historySize > ROLLOVER.bytes && historyLength > 20);
     // Only a run that has closed can be deleted, with what it holds of an erased conversation.
-    if (hasGrown || holdsErased) await rollOver({ version, holders: compacted(kept) });
+    if (hasGrown || holdsErased) await continueClaim({ version, holders: compacted(kept) });
 
     const seen = holders;
     const deadlines = kept.flatMap(({ status, listed, dueAt }) => (status === "running" && !listed ? dueAt : []));
@@ -76,13 +76,13 @@ function addTags(tags: string[]): void {
     upsertMemo({ [TAGS_MEMO_KEY]: [...new Set([...known, ...tags])] });
 }
 
-function rollOver(start: ClaimStart): Promise<never> {
+function continueClaim(start: ClaimStart): Promise<never> {
   const tags = new Set(start.holders.flatMap(tagsOfHolder));
   return makeContinueAsNewFunc<typeof outlastClaim>({ memo: { [TAGS_MEMO_KEY]: [...tags] } })(start);
 }
 
 /** Starts the holder's own workflow, or tells the one that is open how the holder has ended. */
-async function passOn(holder: UnknownStart["holder"]): Promise<void> {
+async function startOrSignalUnknown(holder: UnknownStart["holder"]): Promise<void> {
   const workflowId = unknownIdOf(holder.workflowId, requestIdOf(holder.id));
   const start: UnknownStart = { version: FORMAT_VERSION, claim: workflowInfo().workflowId, holder };
   try {
@@ -99,11 +99,11 @@ async function passOn(holder: UnknownStart["holder"]): Promise<void> {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     const handle = getExternalWorkflowHandle(workflowId);
     // It may close before the signal reaches it.
-    if (holder.hasNews) await handle.signal(ENDED_SIGNAL, holder).catch(() => passOn(holder));
+    if (holder.hasNews) await handle.signal(ENDED_SIGNAL, holder).catch(() => startOrSignalUnknown(holder));
   }
 }
 
-/** Only the newest result is ever read, and a call only to list it. */
+/** Drops what nobody will read: old holders, all results but the newest, and calls that need not be listed. */
 function compacted(holders: Holder[]): Holder[] {
   const newest = holders.findLast(({ status }) => status === "done");
   return holders

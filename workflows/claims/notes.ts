@@ -15,30 +15,25 @@ const UNTIL_DONE = {
   retry: { initialInterval: "200ms", maximumInterval: "10s" },
 } as const;
 
-/** The holder that the workflow stands for, where no attempt of the call can speak for itself. */
-export function holderFor(prepared: PreparedCall, holds: HolderRef, { input, runsForMs = 0 }: HolderOptions): Holder {
+/** Builds a call's entry in its claim, for when the workflow writes it because no activity of the call can. */
+export function holderFor(prepared: PreparedCall, holds: HolderRef, input: Json, runsForMs = 0): Holder {
   const task = prepared.task();
   const home = { ...task.home, workflowId: task.home?.workflowId ?? workflowInfo().workflowId, message: "" };
   return holderOf(holds, { task: { ...task, input, home }, tool: prepared.tool } as HolderCall, runsForMs);
 }
 
-interface HolderOptions {
-  input: Json;
-  runsForMs?: number;
-}
-
-/** Tells the claim what the workflow takes the call's outcome to be. Gives the outcome that the claim knew, if it did. */
+/** Reports the call's outcome to its claim. If the tool or an operator has reported one first, that one is returned. */
 export async function reportToClaim(
   prepared: PreparedCall,
   holds: HolderRef,
   outcome: Outcome,
   input: Json,
 ): Promise<Outcome> {
-  const holder = withOutcome(holderFor(prepared, holds, { input }), outcome, "conversation");
+  const holder = withOutcome(holderFor(prepared, holds, input), outcome, "conversation");
   const recorded = await noteOnClaim({ names: [holds.claim], note: { type: "report", holder } });
   if (!recorded?.outcome || !hasEnded(recorded) || recorded.source === "conversation") return outcome;
-  const { input: mended, mends, failures, attempts } = outcome;
-  return { input: mended, mends, failures, attempts, ...recorded.outcome };
+  const { input: repaired, mends, failures, attempts } = outcome;
+  return { input: repaired, mends, failures, attempts, ...recorded.outcome };
 }
 
 export async function noteOnClaim(task: ClaimTask): Promise<Holder | undefined> {

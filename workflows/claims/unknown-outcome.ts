@@ -12,7 +12,7 @@ import { deliverFacts } from "../audit/writer.ts";
 import { asDelivered, deliverStandalone } from "../calls/attempts.ts";
 import { prepareStandalone } from "../calls/task.ts";
 import { settledOutcome } from "../calls/unknown.ts";
-import { signalTo } from "../children/outbox.ts";
+import { signalTo } from "../children/signals.ts";
 import { refusal, requireFormat } from "../errors.ts";
 import { checkAnswer, checkForm } from "../requests/decisions.ts";
 import { notifyOf } from "../requests/requests.ts";
@@ -21,7 +21,7 @@ import { noteOnClaim } from "./notes.ts";
 // biome-ignore lint/plugin: This is the result of a workflow that never rolls over.
 let undelivered: Undelivered | undefined;
 
-/** One unknown outcome, before operators until one of them settles it or the tool says how it ended. */
+/** Lists one unknown outcome for operators, until one of them settles it or the tool reports how it ended. */
 export async function outlastUnknown(start: UnknownStart): Promise<Undelivered | undefined> {
   requireFormat(start.version);
   const { task, tool } = start.holder.call;
@@ -49,7 +49,7 @@ export async function outlastUnknown(start: UnknownStart): Promise<Undelivered |
     news.push(holder);
   });
 
-  // A call that its conversation holds is announced there.
+  // With `onUnknown: "hold"`, the conversation opens the request itself and runs `onRequest`.
   if (isOpen && task.claim.notifies && !tool.holds) {
     const notice = { agent: task.agent, actor: task.actor, request, workflowId: start.holder.workflowId };
     void notifyOf(notice);

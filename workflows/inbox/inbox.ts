@@ -12,7 +12,7 @@ import type { Conversation, ConversationView, Queued, State, StateView, Turn } f
 import { acceptActor } from "./actor.ts";
 import { forgetRefusal, isWrongActor, rememberCancel, rememberRefusal, takeEarlyCancel } from "./unaccepted.ts";
 
-/** A backlog of signals is checked in one workflow task, which has no time to measure the whole inbox for each. */
+/** Caches sizes: a backlog of signals is checked in one workflow task, too short to measure the inbox for each. */
 // biome-ignore lint/plugin: It is only a cache, so a rollover may drop it.
 const sizes = new WeakMap<Message, number>();
 
@@ -96,10 +96,10 @@ function refusalOf(conversation: ConversationView, message: Partial<Message> | u
       ? "conflict"
       : undefined;
   if (state.closing) return "ended";
-  return hasRoom(state, message) && !historyIsFull() ? undefined : "inbox_full";
+  return fitsInInbox(state, message) && !historyIsFull() ? undefined : "inbox_full";
 }
 
-function hasRoom({ inbox }: StateView, message: Message): boolean {
+function fitsInInbox({ inbox }: StateView, message: Message): boolean {
   if (inbox.length >= COUNTS.inbox) return false;
   // As a JSON array: an opening bracket, and a comma or the closing one after each.
   return [...inbox, message].reduce((sum, each) => sum + bytesOf(each) + 1, 1) <= SIZES.message + 1024;
@@ -111,7 +111,7 @@ function bytesOf(message: Message): number {
   return bytes;
 }
 
-/** Whoever starts a conversation gives its title, but a cancel that started this one may have had none. */
+/** The title is normally set at the start. If an early cancel started the conversation, its first message sets it. */
 function addTitle({ title }: Message): void {
   if (typeof title === "string" && !workflowInfo().memo?.[TITLE_MEMO_KEY]) upsertMemo({ [TITLE_MEMO_KEY]: title });
 }

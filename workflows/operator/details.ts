@@ -1,4 +1,8 @@
+// What a person reads of a conversation in the Temporal UI: its current details, and the `transcript` query.
+
 import { setCurrentDetails, type WorkflowInterceptors } from "@temporalio/workflow";
+import { jsonBytes } from "../../core/base/json.ts";
+import { SIZES } from "../../core/base/sizes.ts";
 import { codeSpan } from "../../core/base/text.ts";
 import { retryTimeOf } from "../../core/journal/entries.ts";
 import { Timeline } from "../../core/views/timeline.ts";
@@ -8,12 +12,13 @@ import type { Conversation, ConversationView } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
 import { statusOf } from "./search.ts";
 import { withoutSecrets } from "./summaries.ts";
-import { newestWithin } from "./transcript.ts";
 
 const METADATA_QUERY = "__temporal_workflow_metadata";
-/** The UI puts the details into a URL, and proxies refuse one over 8 KB. So the room is counted as a URL counts it. */
-const URL_ROOM = 7500;
+/** The UI puts the details into a URL, and proxies refuse one over 8 KB. So their length is counted URL-encoded. */
+const URL_LIMIT = 7500;
 const TEXT_LENGTH = 200;
+const TRANSCRIPT_TEXT_LENGTH = 4000;
+const EARLIER = "Earlier entries are left out, and steps may be numbered from here. `outlast inspect` shows them all.";
 const MORE = "- and more, in the `transcript` query";
 
 // biome-ignore lint/plugin: An interceptor has no other way to reach the conversation. Each run sets it at its start.
@@ -44,7 +49,7 @@ export function interceptors(): WorkflowInterceptors {
 function detailsOf(conversation: ConversationView): string {
   const { state, journal } = conversation;
   const timeline = new Timeline();
-  const items = (journal.after(journal.heldFrom - 1) ?? []).flatMap((entry) => timeline.add(entry) ?? []);
+  const items = journal.held.flatMap((entry) => timeline.add(entry) ?? []);
   const turn = state.turn?.id ?? state.lastMessageId;
   const exchange = items.flatMap((item) => {
     if (item.turn !== turn || item.type === "agent") return [];
@@ -53,7 +58,7 @@ function detailsOf(conversation: ConversationView): string {
   });
   const waits = waitsOf(conversation, timeline).map((line) => `- ${codeSpan(line)}`);
   const blocks = [`**${headline(conversation)}**`, aboutOf(conversation)];
-  const left = (): number => URL_ROOM - urlLength(blocks.join("\n\n"));
+  const left = (): number => URL_LIMIT - urlLength(blocks.join("\n\n"));
   blocks.push(...section("Open", waits, left() / 2));
   blocks.push(...section(state.turn ? "This turn" : "Last turn", exchange, left()));
   return blocks.join("\n\n");
@@ -101,16 +106,38 @@ function waitsOf(conversation: ConversationView, timeline: Timeline): string[] {
 }
 
 /** Of too many items, the first and the newest stay. */
-function section(title: string, items: string[], room: number): string[] {
+function section(title: string, items: string[], budget: number): string[] {
   if (items.length === 0) return [];
   const sizeOf = (item: string): number => urlLength(`${item}\n`);
-  const forItems = room - urlLength(`\n\n**${title}**\n\n${MORE}`);
+  const forItems = budget - urlLength(`\n\n**${title}**\n\n${MORE}`);
   const first = newestWithin(items.slice(0, 1), forItems, sizeOf);
   const newest = newestWithin(items.slice(1), forItems - sizeOf(first.join("")), sizeOf);
-  const isCut = first.length + newest.length < items.length;
-  return [`**${title}**`, [...first, ...(isCut ? [MORE] : []), ...newest].join("\n")];
+  const isCompactedPastMark = first.length + newest.length < items.length;
+  return [`**${title}**`, [...first, ...(isCompactedPastMark ? [MORE] : []), ...newest].join("\n")];
 }
 
 function urlLength(text: string): number {
   return encodeURIComponent(text.toWellFormed()).replaceAll("'", "%27").length;
+}
+
+/** The newest of what this run holds, a line at a time, for a person to read in the Temporal UI. */
+export function transcript({ journal }: ConversationView): string[] {
+  const timeline = new Timeline();
+  const told = journal.held.flatMap((entry) => {
+    const item = timeline.add(entry);
+    if (!item) return [];
+    const { head, lines } = describeItem(item, TRANSCRIPT_TEXT_LENGTH);
+    return [[`${item.at.slice(0, 19)}Z ${head}`, ...lines.map((line) => `    ${line}`)]];
+  });
+  const newest = newestWithin(told, SIZES.page - 1024, jsonBytes);
+  return [...(journal.heldFrom > 1 || newest.length < told.length ? [EARLIER] : []), ...newest.flat()];
+}
+
+function newestWithin<T>(items: readonly T[], bytes: number, sizeOf: (item: T) => number): T[] {
+  let budget = bytes;
+  const overflow = items.findLastIndex((item) => {
+    budget -= sizeOf(item);
+    return budget < 0;
+  });
+  return items.slice(overflow + 1);
 }

@@ -14,10 +14,12 @@ import {
 import { actorOf, type Conversation, type ConversationView, type State } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
 
-/** Keeps what the conversation can be found by up to date. A state that lasts no time is never written. */
-export async function keepFindable(conversation: Conversation): Promise<void> {
+/** Keeps what the conversation can be found by up to date. A status that ends within one workflow task is not written. */
+export async function keepSearchable(conversation: Conversation): Promise<void> {
   for (;;) {
-    await condition(() => changedFacts(conversation, factsOf(conversation)).length > 0 || hasNewOwner(conversation));
+    await condition(
+      () => changedFacts(conversation, currentFacts(conversation)).length > 0 || hasNewOwner(conversation),
+    );
     publishFacts(conversation);
   }
 }
@@ -26,7 +28,7 @@ export async function keepFindable(conversation: Conversation): Promise<void> {
 export function publishFacts(conversation: Conversation): void {
   const { state } = conversation;
   if (hasNewOwner(conversation)) publishOwner(state);
-  const facts = factsOf(conversation);
+  const facts = currentFacts(conversation);
   const changed = changedFacts(conversation, facts);
   if (changed.length === 0) return;
   const keyword = (fact: keyof Facts): string | undefined => facts[fact] && keywordOf(facts[fact]);
@@ -36,13 +38,13 @@ export function publishFacts(conversation: Conversation): void {
     );
   if (state.indexed) upsert(changed, keyword);
   else upsertMemo({ [FACTS_MEMO_KEY]: Object.fromEntries(FACTS.map((fact) => [fact, keyword(fact)])) });
-  // They stand in one place only, or a list would go by the stale copy.
+  // When the facts move between memo and attributes, the old copy is cleared, or a list would read stale values.
   if (state.indexed && state.published?.indexed === false) upsertMemo({ [FACTS_MEMO_KEY]: null });
   if (!state.indexed && state.published?.indexed) upsert(FACTS, () => undefined);
   state.published = { ...facts, indexed: state.indexed === true };
 }
 
-/** An actor with no tenant and no issuer is all in the facts. */
+/** The memo names the owner only if it has a tenant or an issuer. Otherwise the `actor` fact says it all. */
 function hasNewOwner({ state: { actor, publishedOwner } }: ConversationView): boolean {
   return actor !== undefined && actorKey(actor) !== (publishedOwner ?? actor.id);
 }
@@ -62,7 +64,7 @@ export function statusOf(conversation: ConversationView): ConversationStatus {
   return state.closing ? "ended" : "idle";
 }
 
-function factsOf(conversation: ConversationView): Facts {
+function currentFacts(conversation: ConversationView): Facts {
   const { state, journal } = conversation;
   const { models, variant } = journal.spec ?? {};
   const model = state.turn ? models?.[state.turn.model]?.label : (state.published?.model ?? models?.[0]?.label);

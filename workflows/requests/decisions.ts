@@ -7,7 +7,7 @@ import { type AnswerVerdict, type Decision, REQUEST_KINDS, type Request } from "
 import type { Updates } from "../../core/wire/conversation.ts";
 import { refusal } from "../errors.ts";
 import type { Conversation, ConversationView } from "../state.ts";
-import { openRequests, openStep, resultRoom } from "../step/open-step.ts";
+import { openReplyOf, openRequests, resultLimitOf } from "../step/open-step.ts";
 import { recordDecision } from "./requests.ts";
 
 export function checkDecision(conversation: ConversationView, decision: Updates["decide"]): void {
@@ -31,11 +31,11 @@ export function checkDecision(conversation: ConversationView, decision: Updates[
   if (!request) throw refusal("not_found", `${workflowInfo().workflowId} has no open request ${requestId}.`);
   if (Date.now() > Date.parse(request.expiresAt)) throw refusal("already_answered", `${requestId} has expired.`);
   checkAnswer(request, decision);
-  const room = resultRoom(openStep(conversation)?.reply as EntryOf<"reply">);
-  if (jsonBytes(decision.result) > room) {
+  const limit = resultLimitOf(openReplyOf(conversation));
+  if (jsonBytes(decision.result) > limit) {
     throw refusal(
       "invalid_input",
-      `This call's share of its step's results is ${formatBytes(room)}. Send a shorter one.`,
+      `This call's share of its step's results is ${formatBytes(limit)}. Send a shorter one.`,
     );
   }
 }

@@ -8,15 +8,14 @@ import { requestIdOf } from "../../core/wire/unknown.ts";
 import { activityFailure, offerActivity } from "../activities.ts";
 import type { KnownCall } from "../calls/call.ts";
 import { childAt, childOf } from "../children/children.ts";
-import { post, signalTo, tellParent } from "../children/outbox.ts";
-import { watchParents } from "../children/parents.ts";
+import { post, signalTo, tellParent, watchParents } from "../children/signals.ts";
 import { requestSummary, summaryOf } from "../operator/summaries.ts";
 import { publishMemo } from "../record.ts";
 import { actorOf, type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { decisionOn, openRequests, stepEntries } from "../step/open-step.ts";
 
 /** The `by` of a decision that Outlast makes itself. A person may have this name too: ask `isOurDecision`. */
-export const OURSELVES = "Outlast";
+export const BY_OUTLAST = "Outlast";
 /** The top decides when a sub-agent's request expires. The sub-agent does so only if it has not heard by then. */
 const TOP_SILENT_MS = 5 * 60_000;
 const NONCE_PATCH = "decider-by-nonce";
@@ -60,7 +59,7 @@ export function acceptRelayed(conversation: Conversation, { decision, going, non
 /** Whether Outlast made the decision itself. One that a person sent has a nonce, whatever that person is called. */
 export function isOurDecision(conversation: ConversationView, { requestId, by }: Decision): boolean {
   const entry = stepEntries(conversation, "decision").find(({ decision }) => decision.requestId === requestId);
-  return by === OURSELVES && !(entry?.nonce && patched(NONCE_PATCH));
+  return by === BY_OUTLAST && !(entry?.nonce && patched(NONCE_PATCH));
 }
 
 /** After a reset another call may have the same id, so a late outcome that names its request goes by that. */
@@ -95,7 +94,7 @@ export async function awaitDecision(conversation: Conversation, turn: Turn, requ
   if (!outcome) return closeUnanswered(conversation, request, turn.cancelled === true);
   return recordDecision(conversation, {
     requestId: request.id,
-    by: OURSELVES,
+    by: BY_OUTLAST,
     verdict: "settled",
     happened: true,
     // The late outcome's own entry has a result that may be large.
@@ -108,7 +107,7 @@ export function expiryOf({ state }: ConversationView, { expiresAt }: Request): n
 }
 
 export function closeUnanswered(conversation: Conversation, { id }: Request, isCancelled: boolean): Decision {
-  const ours = { requestId: id, by: OURSELVES };
+  const ours = { requestId: id, by: BY_OUTLAST };
   if (isCancelled) return recordDecision(conversation, { ...ours, verdict: "cancelled" });
   if (conversation.state.closing !== "ended") return recordDecision(conversation, { ...ours, verdict: "expired" });
   return recordDecision(conversation, { ...ours, verdict: "denied", reason: "The conversation was ended." });

@@ -10,19 +10,19 @@ import type { Journal } from "../journal.ts";
 import { recordWarnings } from "../record.ts";
 import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
 import { spend } from "./limits.ts";
-import { countsCancelled } from "./model-cancel.ts";
+import { keepsCancelledReply } from "./model-cancel.ts";
 import { awaitNextAttempt, countFailure, estimateUsage, retriesInWorkflow } from "./model-failure.ts";
 
 /** Token counts are estimates, so compaction starts short of the window. */
 const WINDOW_SHARE = 0.8;
-/** After an overflow our estimate is known to be low, so the room is taken from what did not fit. */
+/** After an overflow our estimate is known to be low, so the new limit is this share of what did not fit. */
 const OVERFLOW_SHARE = 0.7;
 const SUMMARY_ATTEMPTS = 2;
 /** The size of a summary's request that only asks whether a model is up. */
 const PROBE_TOKENS = 64;
 
 /** Compacts the context if it is full, and waits out an outage of the models that could write the summary. */
-export async function makeRoom(conversation: Conversation, turn: Turn): Promise<void> {
+export async function fitContext(conversation: Conversation, turn: Turn): Promise<void> {
   const outage = new Outage(specOf(conversation).models);
   for (;;) {
     try {
@@ -38,16 +38,16 @@ export async function makeRoom(conversation: Conversation, turn: Turn): Promise<
  * out outages, it throws the failure of a summary whose model is down or cannot be used.
  */
 export async function compactIfFull(conversation: Conversation, turn: Turn): Promise<void> {
-  const room = roomOf(conversation, turn);
+  const limit = contextLimitOf(conversation, turn);
   const { tokens, bytes } = measure(conversation.journal.context);
-  if (tokens > room.tokens || bytes > room.bytes) await compact(conversation, turn, room);
+  if (tokens > limit.tokens || bytes > limit.bytes) await compact(conversation, turn, limit);
 }
 
 /** For when the provider has reported an overflow. False if nothing more can go. */
 export function shrinkContext(conversation: Conversation, turn: Turn): Promise<boolean> {
-  const room = roomOf(conversation, turn);
-  const tokens = Math.min(room.tokens, measure(conversation.journal.context).tokens * OVERFLOW_SHARE);
-  return compact(conversation, turn, { ...room, tokens });
+  const limit = contextLimitOf(conversation, turn);
+  const tokens = Math.min(limit.tokens, measure(conversation.journal.context).tokens * OVERFLOW_SHARE);
+  return compact(conversation, turn, { ...limit, tokens });
 }
 
 /** Drops old entries with no model call. An earlier summary stays. */
@@ -57,16 +57,16 @@ export function slideWindow(journal: Journal, turn: string, cut: Cut): void {
   journal.append(turn, { type: "compaction", method: "window", summary, done, ...cut });
 }
 
-async function compact(conversation: Conversation, turn: Turn, room: Size): Promise<boolean> {
+async function compact(conversation: Conversation, turn: Turn, limit: Size): Promise<boolean> {
   const { journal } = conversation;
-  const cut = planCut(journal.context, room, turn.id);
+  const cut = planCut(journal.context, limit, turn.id);
   if (!cut) return false;
   const summarizes = specOf(conversation).compaction === "summarize";
-  // Nothing is dropped for the sake of a backup that is down too.
+  // Before dropping context to fit a backup model, check with a tiny request that the backup is up.
   if (!summarizes && waitsOutOutages(conversation) && followsFailure(conversation, turn)) {
-    await summarize(conversation, turn, { cut, room: { ...room, tokens: PROBE_TOKENS } });
+    await summarize(conversation, turn, { cut, limit: { ...limit, tokens: PROBE_TOKENS } });
   }
-  const summary = summarizes && (await summarize(conversation, turn, { cut, room }));
+  const summary = summarizes && (await summarize(conversation, turn, { cut, limit }));
   if (summary) {
     const done = effectsCut(journal.context, cut, turn.id);
     journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, ...cut });
@@ -74,15 +74,15 @@ async function compact(conversation: Conversation, turn: Turn, room: Size): Prom
   return true;
 }
 
-/** If the turn's model is down, the summary is waited for or left to a backup: what is dropped never comes back. */
+/** If the turn's model is down, this waits for it or asks a backup, since context that is dropped never comes back. */
 async function summarize(
   conversation: Conversation,
   turn: Turn,
-  { cut, room, model = turn.model }: { cut: Cut; room: Size; model?: number },
+  { cut, limit, model = turn.model }: { cut: Cut; limit: Size; model?: number },
 ): Promise<string | undefined> {
   const { state, journal } = conversation;
   const { timeoutMs, retry } = modelOf(conversation, { model });
-  const roomTokens = Math.ceil(Math.min(room.tokens, roomOf(conversation, { model }).tokens));
+  const roomTokens = Math.ceil(Math.min(limit.tokens, contextLimitOf(conversation, { model }).tokens));
   const waits = waitsOutOutages(conversation);
   try {
     const result = await runActivity(
@@ -102,7 +102,7 @@ async function summarize(
     recordWarnings(journal, turn, result.warnings ?? []);
     return result.summary;
   } catch (error) {
-    if (error instanceof ActivityFailure && isCancellation(error) && countsCancelled()) {
+    if (error instanceof ActivityFailure && isCancellation(error) && keepsCancelledReply()) {
       const inputTokens = Math.min(roomTokens, measure(journal.context).tokens);
       spend(state, turn, estimateUsage(conversation, { model }, { inputTokens }));
     }
@@ -111,7 +111,7 @@ async function summarize(
     if ((passesWithTime(type) || type === "auth") && waits && retriesInWorkflow()) throw error;
     countFailure(conversation, turn, error);
     if (passesWithTime(type) && model + 1 < specOf(conversation).models.length) {
-      return summarize(conversation, turn, { cut, room, model: model + 1 });
+      return summarize(conversation, turn, { cut, limit, model: model + 1 });
     }
     log.warn("Summarising failed, so old context is dropped instead.");
     return undefined;
@@ -128,7 +128,7 @@ function waitsOutOutages(conversation: ConversationView): boolean {
   return specOf(conversation).models.some(({ outageMs }) => outageMs !== undefined);
 }
 
-function roomOf(conversation: ConversationView, turn: Pick<Turn, "model">): Size {
+function contextLimitOf(conversation: ConversationView, turn: Pick<Turn, "model">): Size {
   const { contextWindow, maxTokens } = modelOf(conversation, turn);
   return {
     tokens: Math.max(contextWindow - maxTokens, contextWindow / 4) * WINDOW_SHARE,

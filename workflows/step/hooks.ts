@@ -1,15 +1,28 @@
 import { CancellationScope } from "@temporalio/workflow";
-import { HOOK_LIMITS } from "../../core/define/hooks.ts";
+import { hashOf } from "../../core/base/hash.ts";
+import { type Json, jsonBytes } from "../../core/base/json.ts";
+import { HOOK_LIMITS, type HookName } from "../../core/define/hooks.ts";
 import { entriesOf, lastOf } from "../../core/journal/entries.ts";
+import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { TurnErrorReason, TurnFailure } from "../../core/journal/turn-error.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
-import type { HookResult, HookTask, MadeCall } from "../../core/wire/hooks.ts";
+import type { HookResult, HookTask, MadeCall, WantedCall } from "../../core/wire/hooks.ts";
 import { activityFailure, DEADLINE_SLACK_MS, offerActivity } from "../activities.ts";
+import { executeCall } from "../calls/attempts.ts";
+import type { KnownCall } from "../calls/call.ts";
 import { endStepEffects } from "../calls/effects.ts";
-import { runHookCalls } from "../calls/hook-calls.ts";
+import { settleUnknown } from "../calls/unknown.ts";
 import { CANCELLED, TurnStop } from "../errors.ts";
 import { recordWarnings } from "../record.ts";
-import { actorOf, type Conversation, type ConversationView, specOf, type Turn, tokenOf } from "../state.ts";
+import {
+  actorOf,
+  type Conversation,
+  type ConversationView,
+  firstRunIdOf,
+  specOf,
+  type Turn,
+  tokenOf,
+} from "../state.ts";
 
 /** These turns never got under way, or the user wants no more of them. */
 const WITHOUT_AFTER_TURN: readonly TurnErrorReason[] = ["cancelled", "unknown_agent", "agent_failed", "hook_failed"];
@@ -77,4 +90,57 @@ async function runFunction(conversation: ConversationView, task: HookTask): Prom
   });
   if (isHandedBack(result)) throw failed(result.handedBack);
   return result;
+}
+
+/** Makes the calls that a hook stopped at, as the model's are made. The journal gets each without its result. */
+function runHookCalls(
+  conversation: Conversation,
+  turn: Turn,
+  { hook, wants, made }: { hook: HookName; wants: readonly WantedCall[]; made: readonly MadeCall[] },
+): Promise<MadeCall[]> {
+  const { journal } = conversation;
+  const at = journal.head;
+  const used = jsonBytes([made, wants.map(({ input }) => input)]);
+  const room = Math.max(0, Math.floor((HOOK_LIMITS.bytes - used) / wants.length));
+
+  return Promise.all(
+    wants.map(async (wanted, index) => {
+      const { name, key } = wanted;
+      const input = firstInputOf(turn, wanted);
+      const callId = `hook_${at.seq}_${index + 1}`;
+      const tool = "tool" in wanted ? wanted.tool.name : name;
+      // `afterTurn` runs at each end of a turn that is retried, and its calls are new each time.
+      const end = hook === "afterTurn" && turn.retry ? [turn.retry.at] : [];
+      const seed = hashOf(firstRunIdOf(conversation), turn.id, hook, made.length + index, ...end);
+      const outcome =
+        "outcome" in wanted
+          ? wanted.outcome
+          : await runHookCall(conversation, {
+              turn,
+              call: { type: "call", id: callId, tool, input },
+              tool: { ...wanted.tool, holds: false },
+              place: { at, seed, room, hook },
+            });
+      const { status, result, error, attempts, cached, fallback, input: repaired } = outcome;
+      const forAudit = { attempts, cached, fallback, mended: repaired };
+      journal.append(turn.id, { type: "hook_call", hook, callId, tool, input, status, error, ...forAudit });
+      return { name, input, key, status, result, error };
+    }),
+  );
+}
+
+function firstInputOf(turn: Turn, { name, key, input }: WantedCall): Json {
+  if (!turn.owesBeforeTurn || key === undefined) return input;
+  const first = turn.namedInputs?.find((each) => each.name === name && each.key === key);
+  if (!first) turn.namedInputs = [...(turn.namedInputs ?? []), { name, key, input }];
+  return first?.input ?? input;
+}
+
+/** A hook waits for nobody, so what would open a request ends the call instead. */
+async function runHookCall(conversation: Conversation, known: KnownCall): Promise<Outcome> {
+  const result = await executeCall(conversation, known);
+  if (result.type === "approval") {
+    return failure("not_approved", `Not run: a hook cannot wait for an approval. ${result.reason ?? ""}`.trim());
+  }
+  return result.outcome.status === "unknown" ? settleUnknown(conversation, known, result) : result.outcome;
 }

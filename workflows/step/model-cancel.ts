@@ -9,8 +9,8 @@ import { countFailure, estimateUsage } from "./model-failure.ts";
 
 /** A live worker heartbeats more often than this, and hears of a cancel in a heartbeat's answer. */
 const SILENT_MS = 1000;
-/** How long a cancel waits for the writer's own account of its reply. */
-const HAND_IN_MS = 1300;
+/** How long a cancel waits for the model's activity to return the reply so far. */
+const PARTIAL_REPLY_MS = 1300;
 
 interface Attempt {
   task: ModelTask;
@@ -20,12 +20,12 @@ interface Attempt {
 }
 
 /** False in a history from when a cancel threw away what the model had written and cost. */
-export function countsCancelled(): boolean {
+export function keepsCancelledReply(): boolean {
   return patched("keep-cancelled-reply");
 }
 
 /** The attempt's result. If the turn is cancelled first, it records the reply so far and throws the cancellation. */
-export async function resultOrCut(
+export async function resultOrPartialReply(
   conversation: Conversation,
   turn: Turn,
   attempt: Attempt,
@@ -36,12 +36,12 @@ export async function resultOrCut(
   const result = await Promise.race([attempt.result, cancelled]);
   if (result) return result;
   const reply =
-    countsCancelled() && (await CancellationScope.nonCancellable(() => replySoFar(conversation, turn, attempt)));
-  if (reply) recordCut(conversation, turn, { ...attempt, reply });
+    keepsCancelledReply() && (await CancellationScope.nonCancellable(() => replySoFar(conversation, turn, attempt)));
+  if (reply) recordPartialReply(conversation, turn, { ...attempt, reply });
   return cancelRequested;
 }
 
-/** The writer has all of the text. Its last heartbeat has the newest part, and stands in if the writer is dead. */
+/** The model's activity has all of the text. If its worker is dead, the last heartbeat gives the newest part. */
 async function replySoFar(
   conversation: Conversation,
   turn: Turn,
@@ -59,7 +59,8 @@ async function replySoFar(
   const cancelledAt = Date.now();
   const last = await lastHeartbeat(task, specOf(conversation));
   const isSilent = last?.heartbeatAt !== undefined && cancelledAt - last.heartbeatAt > SILENT_MS;
-  if (!isSilent) await condition(() => ended !== undefined, HAND_IN_MS, { summary: "waits for the reply so far" });
+  if (!isSilent)
+    await condition(() => ended !== undefined, PARTIAL_REPLY_MS, { summary: "waits for the reply so far" });
 
   if (ended?.result) return isHandedBack(ended.result) ? undefined : ended.result;
   if (ended) {
@@ -81,7 +82,11 @@ async function lastHeartbeat(task: ModelTask, { variant, models }: AgentSpec): P
 }
 
 /** The reply may have been finished meanwhile. Its calls are dropped all the same, since they will never run. */
-function recordCut(conversation: Conversation, turn: Turn, { task, askedAt, reply }: Attempt & { reply: Reply }): void {
+function recordPartialReply(
+  conversation: Conversation,
+  turn: Turn,
+  { task, askedAt, reply }: Attempt & { reply: Reply },
+): void {
   const { model, usage, masked, stop } = reply;
   spend(conversation.state, turn, usage);
   const parts = reply.parts.filter((part) => part.type !== "call");

@@ -14,7 +14,7 @@ import { recordWarnings } from "../record.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
 import { compactIfFull, shrinkContext } from "./compaction.ts";
 import { checkBudgets, isPastSteps, spend } from "./limits.ts";
-import { resultOrCut } from "./model-cancel.ts";
+import { resultOrPartialReply } from "./model-cancel.ts";
 import { awaitNextAttempt, countFailure, type ModelFailure } from "./model-failure.ts";
 
 const ANSWER_NOW =
@@ -89,7 +89,7 @@ async function callModel(
       retry: { maximumAttempts: 1 },
       cancellationType: "WAIT_CANCELLATION_COMPLETED",
     });
-    return resultOrCut(conversation, turn, { task, result: running, askedAt });
+    return resultOrPartialReply(conversation, turn, { task, result: running, askedAt });
   }).finally(() => {
     conversation.writing = undefined;
   });

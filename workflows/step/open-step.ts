@@ -16,6 +16,11 @@ export function openStep({
   return reply?.type === "reply" ? { reply, since } : undefined;
 }
 
+/** For code that runs inside a step. */
+export function openReplyOf(conversation: ConversationView): EntryOf<"reply"> {
+  return openStep(conversation)?.reply as EntryOf<"reply">;
+}
+
 export function stepEntries<Type extends Entry["type"]>(conversation: ConversationView, type: Type): EntryOf<Type>[] {
   return entriesOf(openStep(conversation)?.since ?? [], type);
 }
@@ -40,7 +45,7 @@ export function decisionOn(conversation: ConversationView, requestId: string): D
 }
 
 /** Each call's share of its step's results, in bytes. */
-export function resultRoom(reply: Reply): number {
+export function resultLimitOf(reply: Reply): number {
   return Math.floor(SIZES.stepResults / callsOf(reply).length);
 }
 

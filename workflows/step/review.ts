@@ -3,7 +3,7 @@ import { callsOf, type EntryOf, textOf } from "../../core/journal/entries.ts";
 import { CANCELLED, TurnStop } from "../errors.ts";
 import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
 import { isPastSteps, stepLimit } from "./limits.ts";
-import { openStep, stepEntries } from "./open-step.ts";
+import { openReplyOf, stepEntries } from "./open-step.ts";
 
 const REMEMBERED_CALLS = 128;
 /** A repeating model is warned this many steps before it is stopped. */
@@ -24,7 +24,7 @@ export function isAnswer(conversation: ConversationView, turn: Turn, reply: Entr
 
 /** Looks at a finished step, and corrects or stops a model that is getting nowhere. */
 export function reviewStep(conversation: Conversation, turn: Turn): void {
-  const reply = openStep(conversation)?.reply as EntryOf<"reply">;
+  const reply = openReplyOf(conversation);
   const outcomes = stepEntries(conversation, "outcome");
   if (turn.cancelled) throw new TurnStop(CANCELLED.reason, CANCELLED.message);
   turn.calls += outcomes.length;

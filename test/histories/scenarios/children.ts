@@ -86,3 +86,21 @@ record("scheduled", { model: [call("refund"), "Done."] }, async (stage) => {
   expect(runs.map(({ status }) => status)).toEqual(["FAILED", "COMPLETED"]);
   return runs;
 });
+
+// A sub-agent's request is denied at the top, by a person who has the name that Outlast gives its own decisions.
+record(
+  "decider-name",
+  {
+    agent: { tools: children },
+    model: ({ text, step }) => (step > 0 ? "Done." : call(text === "Go" ? "clerk" : "sign")),
+  },
+  async ({ chat }) => {
+    const turn = await chat.send("Go");
+    const { request } = await next(turn, "request_opened");
+    const running = await chat.children();
+    await chat.deny(request.id, { by: "Outlast" });
+    await turn.answer();
+    await chat.end();
+    return [chat, ...running];
+  },
+);

@@ -1,0 +1,146 @@
+import { defineSearchAttributeKey } from "@temporalio/common";
+import { ApplicationFailure, CancelledFailure, log, sleep, workflowInfo } from "@temporalio/workflow";
+import { actorKey } from "../core/base/actor.ts";
+import { hashOf } from "../core/base/hash.ts";
+import { jsonBytes } from "../core/base/json.ts";
+import { toMs } from "../core/base/time.ts";
+import type { RunResult, RunSummary } from "../core/define/schedule.ts";
+import { type EntryOf, lastOf, textOf, totalsOf } from "../core/journal/entries.ts";
+import { remember, runSummaryOf } from "../core/journal/schedule-memory.ts";
+import type { TurnFailure } from "../core/journal/turn-error.ts";
+import { isHandedBack } from "../core/wire/activities.ts";
+import { FORMAT_VERSION, RUN_MESSAGE_ID, type WorkflowResult } from "../core/wire/conversation.ts";
+import { type ResultTask, type RunRecord, SCHEDULE_LIMITS, type ScheduleDefinition } from "../core/wire/schedule.ts";
+import { activityFailure, DEADLINE_SLACK_MS, offerActivity, retryPolicyOf } from "./activities.ts";
+import { runFailure } from "./errors.ts";
+import { acceptMessage, stopTurn } from "./inbox/inbox.ts";
+import type { Conversation, ConversationView, State } from "./state.ts";
+
+/** A scheduled run's part of the state, which a rollover carries. */
+export interface Scheduled {
+  definition: ScheduleDefinition;
+  scheduledAt: string;
+  owner: string;
+  /** All that the last run left, which for a backfill includes later times. */
+  memory: RunSummary[];
+  deadlineAt: number;
+  /** It was the deadline that stopped the turn. */
+  overdue?: true;
+}
+
+const SCHEDULED_AT = defineSearchAttributeKey("TemporalScheduledStartTime", "DATETIME");
+
+/** Queues the schedule's message, as a client would have sent it. */
+export function beginScheduledRun(conversation: Conversation, definition: ScheduleDefinition): void {
+  const { typedSearchAttributes, startTime } = workflowInfo();
+  const { agent, actor, message, deadline } = definition;
+  const owner = hashOf(agent, actorKey(actor));
+  const last = lastRecord();
+  conversation.state.schedule = {
+    definition,
+    scheduledAt: (typedSearchAttributes.get(SCHEDULED_AT) ?? startTime).toISOString(),
+    owner,
+    memory: last?.owner === owner ? remember(last, definition.memory) : [],
+    deadlineAt: Date.now() + toMs(deadline),
+  };
+  acceptMessage(conversation, { id: RUN_MESSAGE_ID, text: message, actor, whenBusy: "queue" });
+}
+
+/** Holds the conversation to its deadline, then delivers what it came to. A rollover passes straight through. */
+export async function superviseScheduledRun(
+  conversation: Conversation,
+  conversing: Promise<WorkflowResult>,
+): Promise<WorkflowResult> {
+  const scheduled = conversation.state.schedule as Scheduled;
+  void stopAtDeadline(conversation, scheduled);
+  const ended = await conversing.catch((error: unknown) => {
+    if (error instanceof CancelledFailure) return error;
+    throw error;
+  });
+  const run = await deliverOutcome(conversation, scheduled);
+  if (ended instanceof CancelledFailure) throw ended;
+  return closeRun(ended, { version: FORMAT_VERSION, owner: scheduled.owner, run, earlier: scheduled.memory });
+}
+
+/** A retried run has its whole time again. */
+export function restartDeadline(state: State): void {
+  if (!state.schedule) return;
+  const deadlineAt = Date.now() + toMs(state.schedule.definition.deadline);
+  state.schedule = { ...state.schedule, deadlineAt, overdue: undefined };
+}
+
+/** A deadline stops a turn as a cancel does. Only the reason that is recorded differs. */
+export function withDeadline({ state }: ConversationView, error: TurnFailure | undefined): TurnFailure | undefined {
+  if (error?.reason !== "cancelled" || !state.schedule?.overdue) return error;
+  const { deadline } = state.schedule.definition;
+  const fix = "Answer its requests sooner, or raise the schedule's deadline.";
+  return { reason: "deadline", message: `The run was stopped at its deadline of ${deadline}. ${fix}` };
+}
+
+async function stopAtDeadline(conversation: Conversation, scheduled: Scheduled): Promise<void> {
+  await sleep(Math.max(1, scheduled.deadlineAt - Date.now()), { summary: "deadline" });
+  if (conversation.state.turn?.cancelled) return;
+  scheduled.overdue = true;
+  stopTurn(conversation);
+}
+
+/** Temporal hands on the last result, and any failure since. A cancelled or terminated run changes neither. */
+function lastRecord(): RunRecord | undefined {
+  const { lastFailure, lastResult } = workflowInfo();
+  const failed = lastFailure instanceof ApplicationFailure ? (lastFailure.details?.[0] as RunRecord) : undefined;
+  return [failed, (lastResult as WorkflowResult | undefined)?.schedule].find(
+    (each) => each?.version === FORMAT_VERSION,
+  );
+}
+
+/** Gives `onResult` the turn's answer or failure. Neither a cancel nor the deadline stops that. */
+async function deliverOutcome(conversation: ConversationView, scheduled: Scheduled): Promise<RunSummary> {
+  const result = resultOf(conversation, scheduled);
+  const cause = await runOnResult(conversation, scheduled, result);
+  const undelivered = cause === undefined ? undefined : `onResult failed: ${cause}`;
+  if (undelivered) log.warn("onResult failed, so this run's result is undelivered.");
+  return runSummaryOf(result, undelivered);
+}
+
+/** A run with no delivered answer fails its workflow. Either way, its record reaches the next run. */
+function closeRun(result: WorkflowResult, record: RunRecord): WorkflowResult {
+  const { error } = record.run;
+  if (error) throw runFailure(error, record);
+  return {
+    ...result,
+    last: jsonBytes(result) <= SCHEDULE_LIMITS.resultBytes ? result.last : undefined,
+    schedule: record,
+  };
+}
+
+function resultOf({ journal }: ConversationView, { definition, scheduledAt }: Scheduled): RunResult {
+  const end = lastOf(journal.context, "turn_end") as EntryOf<"turn_end">;
+  const { error } = end;
+  const common = { schedule: definition.name, scheduledAt, ...totalsOf(end) };
+  if (error) return { ...common, error: { reason: error.reason, message: error.message } };
+  const reply = lastOf(journal.context, "reply") as EntryOf<"reply">;
+  return { ...common, answer: { text: textOf(reply), output: reply.output } };
+}
+
+/** Resolves to the reason why `onResult` failed, or to undefined if it succeeded. */
+async function runOnResult(
+  { journal }: ConversationView,
+  { definition }: Scheduled,
+  result: RunResult,
+): Promise<string | undefined> {
+  const { agent, actor, origin, onResult, resultRetry } = definition;
+  // A retried run has another first run, so its answer is not taken for a repeat of its failure.
+  const idempotencyKey = hashOf(workflowInfo().firstExecutionRunId, "result");
+  const task: ResultTask = { agent, actor, origin, onResult, result, idempotencyKey };
+  const options = {
+    graceMs: journal.spec?.deployGraceMs,
+    startToCloseTimeout: SCHEDULE_LIMITS.deliveryMs + DEADLINE_SLACK_MS,
+    retry: retryPolicyOf(resultRetry),
+  };
+  try {
+    const taken = await offerActivity("outlast.result", task, options);
+    return isHandedBack(taken) ? taken.handedBack : undefined;
+  } catch (error) {
+    return activityFailure(error).message;
+  }
+}
