@@ -324,6 +324,16 @@ test("a server that does not know max_tokens gets the newer field, and one that 
   expect((await failure(ask((await saying("max_tokens must be at most 2048")).model))).kind).toBe("rejected");
 });
 
+test("a refusal that names stream_options turns it off, and a server error that quotes it does not", async () => {
+  const strict = await onServer(refusing((body) => body.includes("stream_options"), "Unknown field: stream_options"));
+  expect(textOf(await ask(strict.model))).toBe("Hi");
+  expect(strict.mock.requests).toHaveLength(2);
+
+  const broken = await onServer(() => refuse("Crashed on a request with stream_options.", 500));
+  expect(await failure(ask(broken.model))).toMatchObject({ kind: "unavailable" });
+  expect(broken.mock.requests).toHaveLength(1);
+});
+
 test("a refusal that names the cache point turns caching off", async () => {
   const { model } = await onBedrock(refusing((body) => body.includes("cachePoint"), "system.1: cachePoint is unknown"));
   expect((await ask(model, { system: "word ".repeat(9000) })).warnings).toEqual([
