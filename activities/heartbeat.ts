@@ -4,11 +4,11 @@ import type { Envelope } from "../core/wire/activities.ts";
 
 /** A cancel reaches an activity only in the answer to a heartbeat. */
 const INTERVAL_MS = 900;
-/** How long news waits, to travel with more news. */
+/** How long an urgent change waits, so that the changes which follow it share one heartbeat. */
 const SOON_MS = 40;
 const RPC_MS = 5000;
-/** The SDK drops an activity 5 s past its heartbeat timeout unless a heartbeat went through the SDK itself. */
-const SDK_PATIENCE_MS = 2500;
+/** Half of the 5 s past its heartbeat timeout at which the SDK drops an activity that sent no heartbeat through it. */
+const SDK_MARGIN_MS = 2500;
 const GIVEN_UP = "Temporal gave this attempt up.";
 
 /** Runs an activity's work under its one heartbeat writer. */
@@ -45,8 +45,7 @@ export class Heartbeat {
   readonly #interval: NodeJS.Timeout;
   readonly #startedAt = Date.now();
   #envelope: Envelope;
-  /** The details for the next attempt. */
-  #left: Envelope | undefined;
+  #detailsForRetry: Envelope | undefined;
   #willMark: boolean;
   #marked = false;
   /** The SDK has dropped the attempt, so it passes on no cancel and no result. The server may still have it. */
@@ -54,8 +53,9 @@ export class Heartbeat {
   /** The server no longer has the attempt. */
   #givenUp = false;
   /** Why this attempt may no longer mark. */
-  #forfeit: string | undefined;
-  #direct: Promise<void> | undefined;
+  #cannotMark: string | undefined;
+  /** The heartbeat that is on its way straight to the server. */
+  #inFlight: Promise<void> | undefined;
   #soon: NodeJS.Timeout | undefined;
   #beatAt = Date.now();
   #stalled = false;
@@ -79,8 +79,8 @@ export class Heartbeat {
   }
 
   /** Changes the details. Without `soon`, they wait for the next regular beat. */
-  update(news: Envelope, { soon }: { soon: boolean }): void {
-    this.#envelope = { ...this.#envelope, ...news };
+  update(changes: Envelope, { soon }: { soon: boolean }): void {
+    this.#envelope = { ...this.#envelope, ...changes };
     if (soon && !this.#stopped) this.#soon ??= setTimeout(() => this.#beat(), SOON_MS);
   }
 
@@ -89,22 +89,22 @@ export class Heartbeat {
   }
 
   /** Changes the details, and waits for the server. It never rejects: each later beat carries them again. */
-  async save(news: Envelope): Promise<void> {
+  async save(changes: Envelope): Promise<void> {
     if (this.#stopped) return;
-    this.update(news, { soon: false });
+    this.update(changes, { soon: false });
     if (this.#context.info.isLocal) return;
     this.#beat();
-    const saving = this.#willMark ? this.#direct : this.#sendDirect(this.#envelope).catch(() => {});
+    const saving = this.#willMark ? this.#inFlight : this.#sendDirect(this.#envelope).catch(() => {});
     await Promise.all([saving, this.#backUp()]);
   }
 
   /** Leaves details for the next attempt. The SDK sends them with the failure that follows. */
-  leave(news: Envelope): void {
-    this.#left = { ...this.#envelope, ...news };
-    if (!this.#context.info.isLocal) this.#context.heartbeat(this.#left);
+  leave(changes: Envelope): void {
+    this.#detailsForRetry = { ...this.#envelope, ...changes };
+    if (!this.#context.info.isLocal) this.#context.heartbeat(this.#detailsForRetry);
   }
 
-  /** Resolves once the server has the mark. It refuses an attempt that it has given up, which fences that attempt. */
+  /** Resolves once the server has the mark. The server refuses an attempt that it has given up, so that one cannot start. */
   async mark(mark: string): Promise<void> {
     if (this.#willMark) await this.#writeMark(mark);
     this.#marked = true;
@@ -114,7 +114,7 @@ export class Heartbeat {
 
   /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
   async isLost(): Promise<boolean> {
-    this.#noteStall();
+    this.#checkForStall();
     if (this.#givenUp) return true;
     if (!this.#stalled && !this.#dropped && !this.signal.aborted) return false;
     const error = await this.#sendDirect(this.#envelope).catch((thrown: unknown) => thrown);
@@ -123,16 +123,16 @@ export class Heartbeat {
   }
 
   /**
-   * Sends a marked attempt's ending straight to the server, if the SDK may have dropped the attempt. After a stall,
-   * word of that can still be on its way. If the SDK sends the ending too, the server ignores the second.
+   * Sends a marked attempt's result straight to the server, if the SDK may have dropped the attempt. After a stall,
+   * the SDK may not have reported that yet. If the SDK sends it too, the server ignores the second.
    */
   async finish(ending: { result: unknown } | { error: unknown }): Promise<void> {
-    this.#noteStall();
+    this.#checkForStall();
     if (!this.#marked || this.#givenUp || !(this.#stalled || this.#dropped) || this.#context.info.isLocal) return;
     const { client, info } = this.#context;
     this.stop();
-    await this.#direct;
-    if (this.#left) await this.#sendDirect(this.#left).catch(() => {});
+    await this.#inFlight;
+    if (this.#detailsForRetry) await this.#sendDirect(this.#detailsForRetry).catch(() => {});
     await this.#request(() =>
       "result" in ending
         ? client.activity.complete(info.taskToken, ending.result)
@@ -149,10 +149,10 @@ export class Heartbeat {
   }
 
   async #writeMark(mark: string): Promise<void> {
-    while (this.#direct) await this.#direct;
+    while (this.#inFlight) await this.#inFlight;
     this.signal.throwIfAborted();
-    this.#noteDelay();
-    if (this.#forfeit) throw new Error(this.#forfeit);
+    this.#checkTimeToMark();
+    if (this.#cannotMark) throw new Error(this.#cannotMark);
     const marking = this.#sendDirect({ ...this.#envelope, mark });
     this.#track(marking);
     await marking;
@@ -166,37 +166,37 @@ export class Heartbeat {
     this.#soon = undefined;
     // The server does not know of a local activity.
     if (this.#context.info.isLocal || this.#givenUp || this.#stopped) return;
-    this.#noteStall();
+    this.#checkForStall();
     void this.#backUp();
-    if (!this.#direct) this.#noteDelay();
-    const isDirect = this.#dropped || (this.#willMark && !this.#forfeit);
+    if (!this.#inFlight) this.#checkTimeToMark();
+    const isDirect = this.#dropped || (this.#willMark && !this.#cannotMark);
     if (!isDirect) this.#context.heartbeat(this.#envelope);
-    else if (!this.#direct) this.#track(this.#sendDirect(this.#envelope));
+    else if (!this.#inFlight) this.#track(this.#sendDirect(this.#envelope));
   }
 
-  /** Only after the mark, so that every heartbeat of the other thread carries it. */
+  /** Hands the details to the backup thread. That starts only after the mark, so that none of its beats can erase it. */
   async #backUp(): Promise<void> {
     if (this.#marked && !this.#givenUp && !this.#stopped) await this.#host?.backUp(this.#context, this.#envelope);
   }
 
-  #noteDelay(): void {
-    const isLate = Date.now() - this.#startedAt > (this.#context.info.heartbeatTimeoutMs ?? 0) + SDK_PATIENCE_MS;
-    if (this.#willMark && isLate) this.#forfeit ??= "Loading and checking the tool took too long.";
+  #checkTimeToMark(): void {
+    const isLate = Date.now() - this.#startedAt > (this.#context.info.heartbeatTimeoutMs ?? 0) + SDK_MARGIN_MS;
+    if (this.#willMark && isLate) this.#cannotMark ??= "Loading and checking the tool took too long.";
   }
 
-  #noteStall(): void {
+  #checkForStall(): void {
     this.#stalled ||= Date.now() - this.#beatAt > (this.#context.info.heartbeatTimeoutMs ?? 0) / 2;
     this.#beatAt = Date.now();
   }
 
   #track(sending: Promise<void>): void {
-    this.#direct = sending
+    this.#inFlight = sending
       .catch(() => {
         // A heartbeat that got no answer may still be on its way.
-        this.#forfeit ??= "Temporal did not answer a heartbeat.";
+        this.#cannotMark ??= "Temporal did not answer a heartbeat.";
       })
       .then(() => {
-        this.#direct = undefined;
+        this.#inFlight = undefined;
       });
   }
 
@@ -211,7 +211,7 @@ export class Heartbeat {
     }
   }
 
-  /** With a deadline, because the worker's connection ignores an abort signal. */
+  /** Sends a request with a deadline, because the worker's connection ignores an abort signal. */
   #request<T>(send: () => Promise<T>): Promise<T> {
     return this.#context.client.withDeadline(Date.now() + RPC_MS, send);
   }
@@ -232,7 +232,7 @@ export class Heartbeat {
     else if (!this.#stopped) void this.#abortIfTerminated();
   }
 
-  /** It asks about the workflow's latest run, since a reset terminates the old run and still wants the outcome. */
+  /** Asks about the workflow's latest run, since a reset terminates the old run and still wants the outcome. */
   async #abortIfTerminated(): Promise<void> {
     const { client, info } = this.#context;
     const handle = client.workflow.getHandle(info.workflowExecution?.workflowId ?? "");
@@ -250,7 +250,7 @@ function whenAborted(signal: AbortSignal, listener: () => void): void {
   else signal.addEventListener("abort", listener);
 }
 
-/** What a worker lends to the heartbeats of its activities. */
+/** What the heartbeats of an activity need from its worker. */
 export interface HeartbeatHost {
   /** Aborts at the end of the shutdown grace. The SDK cancels an activity only once, so it may not say so itself. */
   graceOver: AbortSignal;
@@ -259,5 +259,5 @@ export interface HeartbeatHost {
   release(context: Context): void;
 }
 
-/** The worker's interceptor enters each activity here. */
+/** Each running activity's host. The worker's interceptor fills it in. */
 export const heartbeatHosts = new WeakMap<Context, HeartbeatHost>();

@@ -9,13 +9,6 @@ import { buildPage } from "./build-page.mjs";
 
 const inRepo = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
-// For its __stack_trace query, the SDK reads `new Error().stack` at every promise, which is two fifths of the
-// workflow's CPU time. Only that exact call loses its stack. It runs in the bundle, before the SDK freezes the globals.
-const NO_PROMISE_STACKS = `globalThis.Error = new Proxy(Error, {
-  construct: (target, args, made) => (args.length === 0 && made === Error ? {} : Reflect.construct(target, args, made)),
-});`;
-const SOURCE_MAP = /^\/\/# sourceMappingURL=data:/m;
-
 await rm(inRepo("dist"), { recursive: true, force: true });
 const tsc = spawnSync(process.execPath, [inRepo("node_modules/typescript/bin/tsc"), "-p", inRepo(".")], {
   stdio: "inherit",
@@ -34,6 +27,7 @@ if (existsSync(workflowsPath)) {
     failureConverterPath: inRepo("dist/workflows/interceptors.js"),
     logger: new DefaultLogger("WARN"),
   });
-  await writeFile(inRepo("dist/workflows/bundle.js"), code.replace(SOURCE_MAP, `${NO_PROMISE_STACKS}\n$&`));
+  const { withoutPromiseStacks } = await import("../dist/workers/sdk/promise-stacks.js");
+  await writeFile(inRepo("dist/workflows/bundle.js"), withoutPromiseStacks(code));
 }
 process.exitCode = tsc.status ?? 1;

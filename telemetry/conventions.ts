@@ -5,11 +5,12 @@ import type { McpOrigin } from "../core/define/mcp.ts";
 import type { Generation, Model, Prompt, PromptMessage } from "../core/define/model.ts";
 import type { Usage } from "../core/journal/usage.ts";
 
-/** For each attribute with content. A collector refuses a whole batch of spans if it is too large. */
+/** The most characters in an attribute with content. A collector refuses a whole batch of spans if it is too large. */
 const CONTENT_LENGTH = 32_768;
 const FINISH_REASONS: Record<string, string> = { end: "stop", length: "length", blocked: "content_filter" };
 
-export interface Place {
+/** The conversation and the turn that a span belongs to. */
+export interface SpanScope {
   workflowId: string;
   agent: string;
   turn?: string | undefined;
@@ -22,7 +23,7 @@ export function capturesContent(): boolean {
   );
 }
 
-export function placeAttributes({ workflowId, agent, turn, variant }: Place): Attributes {
+export function scopeAttributes({ workflowId, agent, turn, variant }: SpanScope): Attributes {
   return {
     "gen_ai.conversation.id": workflowId,
     "gen_ai.agent.name": agent,
@@ -75,11 +76,11 @@ export function replyAttributes(generation: Generation): Attributes {
 /** The newest messages that fit, whole, so that the attribute stays JSON. */
 export function promptContent({ system, messages }: Prompt): Attributes {
   const kept: string[] = [];
-  let room = CONTENT_LENGTH;
+  let remaining = CONTENT_LENGTH;
   for (const { role, parts } of messages.toReversed()) {
     const text = JSON.stringify({ role, parts: parts.map(partOf) });
-    room -= text.length;
-    if (room < 0 && kept.length > 0) break;
+    remaining -= text.length;
+    if (remaining < 0 && kept.length > 0) break;
     kept.unshift(text);
   }
   return {
@@ -90,7 +91,7 @@ export function promptContent({ system, messages }: Prompt): Attributes {
 
 export function replyContent(generation: Generation): Attributes {
   const parts = generation.parts.map((part) =>
-    part.type === "call" ? { type: "tool_call", name: part.tool, arguments: short(part.arguments) } : partOf(part),
+    part.type === "call" ? { type: "tool_call", name: part.tool, arguments: clipped(part.arguments) } : partOf(part),
   );
   const message = { role: "assistant", parts, finish_reason: finishReasonOf(generation) };
   return { "gen_ai.output.messages": JSON.stringify([message]) };
@@ -106,13 +107,13 @@ function finishReasonOf({ stop, parts }: Generation): string {
 }
 
 function partOf(part: PromptMessage["parts"][number]): object {
-  if (part.type === "call") return { type: "tool_call", id: part.id, name: part.tool, arguments: short(part.input) };
-  if (part.type === "result") return { type: "tool_call_response", id: part.id, response: short(part.content) };
+  if (part.type === "call") return { type: "tool_call", id: part.id, name: part.tool, arguments: clipped(part.input) };
+  if (part.type === "result") return { type: "tool_call_response", id: part.id, response: clipped(part.content) };
   if (part.type === "file") return { type: "file", mime_type: part.mediaType, name: part.name };
-  return { type: part.type, content: short(part.text) };
+  return { type: part.type, content: clipped(part.text) };
 }
 
-function short(value: unknown): unknown {
+function clipped(value: unknown): unknown {
   const text = typeof value === "string" ? value : JSON.stringify(value);
   return text.length > CONTENT_LENGTH / 4 ? clip(text, CONTENT_LENGTH / 4) : value;
 }

@@ -16,7 +16,7 @@ export function agentLabels(agent: string, variant: string | undefined): AgentLa
   return { agent, variant: variant ?? BASE };
 }
 
-/** For a name that the config or an MCP server gave. */
+/** The label for a tool's name, which must come from the config or an MCP server and never from a model. */
 export function toolLabel(name: string | undefined): string {
   if (name === undefined) return UNKNOWN;
   if (tools.size < MOST_TOOLS) tools.add(name);

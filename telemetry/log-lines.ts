@@ -4,9 +4,9 @@ import { errorFields } from "../core/base/log-content.ts";
 import { causeOf, clip } from "../core/base/text.ts";
 
 const LONGEST = { message: 4000, field: 1000 };
-/** Of a task that it cannot read, the SDK logs the whole: its arguments, and the token that would let a reader end it. */
+/** When the SDK cannot read a task, it logs its arguments, and the token with which anyone could complete it. */
 const PRIVATE = ["task", "taskEncoded", "taskToken"];
-/** Those, and the SDK's own fields that say nothing new. */
+/** The private fields, and those of the SDK that add nothing. */
 const LEFT_OUT = new Set([...PRIVATE, "sdkComponent", "isLocal", "workflowType", "activityId", "error"]);
 const RENAMED: Record<string, string> = { workflowRunId: "runId", activityType: "activity" };
 
@@ -60,10 +60,10 @@ export function textLine(record: LogRecord): string {
   const about = [conversation, activity].filter(Boolean).join(" ");
   const cause = [errorType, errorCode, error].filter(Boolean).join(": ");
   const details = [...(cause ? [cause] : []), ...stack].map((line) => `    ${line}`);
-  return `${[`${time} ${level} ${about ? `[${about}] ` : ""}${message}`, ...details].map(inert).join("\n")}\n`;
+  return `${[`${time} ${level} ${about ? `[${about}] ` : ""}${message}`, ...details].map(withoutControls).join("\n")}\n`;
 }
 
 /** Text from a user, a model or a tool must not steer the terminal, or forge a line. */
-function inert(text: string): string {
+function withoutControls(text: string): string {
   return text.replace(/\p{Cc}/gu, " ");
 }

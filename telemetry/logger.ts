@@ -1,10 +1,11 @@
+import { IllegalStateError } from "@temporalio/common";
 import { DefaultLogger, type LogEntry, type LogLevel, makeTelemetryFilterString, Runtime } from "@temporalio/worker";
 import { ConfigError } from "../core/base/errors.ts";
 import { logsContent } from "../core/base/log-content.ts";
 import { jsonLine, recordOf, textLine } from "./log-lines.ts";
 
 const LEVELS: readonly LogLevel[] = ["DEBUG", "INFO", "WARN", "ERROR"];
-/** The SDK warns of this, and a worker for a tool's queue is meant to have none. */
+/** A warning of the SDK that is left out, since a worker for a tool's queue is meant to have no workflows. */
 const ONLY_TOOLS = "No workflows registered, not polling for workflow tasks";
 const DRAINING = "Draining: the worker takes no more work, and waits for what is running.";
 
@@ -13,21 +14,21 @@ export function installLogger(setting = process.env.OUTLAST_LOG_LEVEL || "INFO")
   const level = LEVELS.find((each) => each === setting.toUpperCase());
   if (!level) throw new ConfigError(`OUTLAST_LOG_LEVEL is "${setting}". Use one of ${LEVELS.join(", ")}.`);
   const lineOf = logsJson() ? jsonLine : textLine;
-  if (Runtime._instance) return;
-  const isNews = ({ level: own, meta }: LogEntry): boolean =>
+  const isWanted = ({ level: own, meta }: LogEntry): boolean =>
     level === "DEBUG" || own !== "INFO" || meta?.sdkComponent === "activity";
   const print = (entry: LogEntry): void => void process.stderr.write(lineOf(recordOf(entry, logsContent(process.env))));
   const write = (entry: LogEntry): void => {
     if (entry.message === ONLY_TOOLS) return;
     if (entry.meta?.state === "STOPPING") print({ ...entry, message: DRAINING });
-    else if (isNews(entry)) print(entry);
+    else if (isWanted(entry)) print(entry);
   };
-  Runtime.install({
-    logger: new DefaultLogger(level, write),
-    telemetryOptions: {
-      logging: { filter: makeTelemetryFilterString({ core: "ERROR", other: "ERROR" }), forward: {} },
-    },
-  });
+  const logging = { filter: makeTelemetryFilterString({ core: "ERROR", other: "ERROR" }), forward: {} };
+  try {
+    Runtime.install({ logger: new DefaultLogger(level, write), telemetryOptions: { logging } });
+  } catch (error) {
+    // The SDK has no public way to ask whether a Runtime exists, and refuses a second one.
+    if (!(error instanceof IllegalStateError)) throw error;
+  }
 }
 
 /** JSON is the default wherever stderr is not a terminal. */
@@ -42,7 +43,7 @@ export function announce(message: string, level: LogLevel = "INFO"): void {
   process.stderr.write((logsJson() ? jsonLine : textLine)(recordOf({ level, message }, false)));
 }
 
-/** For a process that is only a worker: Node's own warnings take several lines, none of them JSON. */
+/** Logs Node's own warnings as JSON lines. It replaces their listeners, so it suits a process that is only a worker. */
 export function logProcessWarnings(): void {
   if (!logsJson() || process.listenerCount("warning") === 0) return;
   process.removeAllListeners("warning").on("warning", ({ message }) => announce(message, "WARN"));

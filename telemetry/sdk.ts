@@ -19,12 +19,12 @@ export interface Telemetry {
   shutdown(): Promise<void>;
 }
 
-interface Scraped {
+interface PrometheusEndpoint {
   url: string;
   env: Record<string, string>;
 }
 
-/** The last line of releases that runs on Node 20. */
+/** The last minor version that runs on Node 20. */
 const SDK = "@opentelemetry/sdk-node@0.223";
 const OFF: Telemetry = { metricsUrl: undefined, shutdown: async () => {} };
 const options = optionsObject({ metricsAddress: z.union([z.string(), z.number(), z.literal(false)]).optional() });
@@ -43,12 +43,12 @@ export async function startTelemetry(given: TelemetryOptions = {}): Promise<Tele
     throw new ConfigError(`An OpenTelemetry SDK is already registered, so no metrics address can be added. ${fix}`);
   }
   const { NodeSDK } = await loadPeer(import("@opentelemetry/sdk-node"), SDK, "Telemetry");
-  const scraped = settings.prometheus && (await tryAddress(settings.prometheus));
+  const endpoint = settings.prometheus && (await tryAddress(settings.prometheus));
   installLogger();
-  // The Runtime's own logger holds lines back, and the last export ends just before the process does.
+  // Temporal's Runtime buffers log lines, and would lose those of the last export, just before the process ends.
   const { logger: buffered, userLogger: logger = buffered } = Runtime.instance().options;
   const warn = (...parts: unknown[]): void => logger.warn(`OpenTelemetry: ${parts.map(problemIn).join(" ")}`);
-  const sdk = withEnvironment({ ...settings.env, ...scraped?.env }, () => {
+  const sdk = withEnvironment({ ...settings.env, ...endpoint?.env }, () => {
     const made = new NodeSDK();
     made.start();
     return made;
@@ -61,7 +61,7 @@ export async function startTelemetry(given: TelemetryOptions = {}): Promise<Tele
     throw new ConfigError(`The OpenTelemetry SDK started, but Outlast cannot reach it. ${fix}`);
   }
   return {
-    metricsUrl: scraped?.url,
+    metricsUrl: endpoint?.url,
     shutdown: () => sdk.shutdown().catch((error: unknown) => warn("The last export failed:", error)),
   };
 }
@@ -81,7 +81,7 @@ function withEnvironment<T>(env: Record<string, string>, read: () => T): T {
 }
 
 /** The exporter only logs a failure to listen, and the worker would then run unwatched. So the address is tried first. */
-async function tryAddress({ host, port }: NonNullable<SdkSettings["prometheus"]>): Promise<Scraped> {
+async function tryAddress({ host, port }: NonNullable<SdkSettings["prometheus"]>): Promise<PrometheusEndpoint> {
   const probe = await listen(
     createServer(),
     `${host.includes(":") ? `[${host}]` : host}:${port}`,

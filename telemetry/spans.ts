@@ -10,7 +10,7 @@ import {
 } from "@opentelemetry/api";
 import { causeOf } from "../core/base/text.ts";
 import { derivedSpan, type SpanIds } from "../core/wire/telemetry.ts";
-import { capturesContent, type Place, placeAttributes } from "./conventions.ts";
+import { capturesContent, type SpanScope, scopeAttributes } from "./conventions.ts";
 
 const SCOPE = "outlast";
 const MOST_WARNINGS = 20;
@@ -21,8 +21,8 @@ export function isTracing(): boolean {
   return !(provider instanceof ProxyTracerProvider) || provider.getDelegateTracer(SCOPE) !== undefined;
 }
 
-/** Below the turn's span. A turn that began with tracing off has none, and its spans are traces of their own. */
-export function belowTurn(above: string | undefined, { workflowId, turn = "" }: Place): Context {
+/** The context for a child of the turn's span. A turn that began with tracing off has none, and its spans are traces of their own. */
+export function belowTurn(above: string | undefined, { workflowId, turn = "" }: SpanScope): Context {
   return below(derivedSpan(above, { workflowId, turn }));
 }
 
@@ -30,9 +30,14 @@ export function below(ids: SpanIds | undefined): Context {
   return ids ? trace.setSpanContext(ROOT_CONTEXT, { ...ids, isRemote: true }) : ROOT_CONTEXT;
 }
 
-export function startSpan(name: string, place: Place, parent: Context, options: SpanOptions = {}): Span | undefined {
+export function startSpan(
+  name: string,
+  scope: SpanScope,
+  parent: Context,
+  options: SpanOptions = {},
+): Span | undefined {
   if (!isTracing()) return undefined;
-  const attributes = { ...placeAttributes(place), ...options.attributes };
+  const attributes = { ...scopeAttributes(scope), ...options.attributes };
   return safely(() => trace.getTracer(SCOPE).startSpan(name, { ...options, attributes }, parent));
 }
 

@@ -1,7 +1,7 @@
 import { createHook } from "node:async_hooks";
 import type { Context } from "@temporalio/activity";
 import type { ActivityInterceptorsFactory } from "@temporalio/worker";
-import { culpritOf, currentActivity } from "./culprit.ts";
+import { currentActivity, describeActivity } from "./stray-errors.ts";
 
 const CHECK_MS = 500;
 const REPORTED_MS = 2000;
@@ -66,10 +66,10 @@ function report(blockedMs: number): void {
   const seconds = (duration: number): string => `${(duration / 1000).toFixed(1)} s`;
   if (ms < blockedMs / 3) {
     const causes = "The process was paused or short of CPU, or code outside any one tool blocked it.";
-    culpritOf(undefined).log.warn(`The event loop stood still for ${seconds(blockedMs)}. ${causes}`);
+    describeActivity(undefined).log.warn(`The event loop stood still for ${seconds(blockedMs)}. ${causes}`);
     return;
   }
-  const { name, log } = culpritOf(activity);
+  const { name, log } = describeActivity(activity);
   const fix = "Use asynchronous I/O, and move long computations to a thread or a command tool.";
   log.warn(`${name} blocked the event loop for ${seconds(ms)}, which held up everything on this worker. ${fix}`);
 }

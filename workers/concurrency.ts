@@ -5,24 +5,24 @@ import { checkOptions, optionsObject } from "../core/checks/options.ts";
 export interface Concurrency {
   /** `OUTLAST_MAX_ACTIVITIES`: model calls and tool calls that run at once. Default 500. */
   activities?: number | undefined;
-  /** `OUTLAST_MAX_WORKFLOW_TASKS`: conversations that advance at once. At least 2. Default 40. */
+  /** `OUTLAST_MAX_WORKFLOW_TASKS`: conversations that advance at once. At min 2. Default 40. */
   workflowTasks?: number | undefined;
-  /** `OUTLAST_MAX_CACHED_WORKFLOWS`: conversations kept in memory. Any other is replayed. At least 2. Default 200. */
+  /** `OUTLAST_MAX_CACHED_WORKFLOWS`: conversations kept in memory. Any other is replayed. At min 2. Default 200. */
   cachedWorkflows?: number | undefined;
 }
 
-// Temporal keeps a task, and a place in the cache, for each of a worker's two workflow queues.
+// Two is the least for workflows, since the SDK keeps a task slot and a cache slot for each of its two workflow queues.
 const LIMITS = {
-  activities: { variable: "OUTLAST_MAX_ACTIVITIES", least: 1, usual: 500 },
-  workflowTasks: { variable: "OUTLAST_MAX_WORKFLOW_TASKS", least: 2, usual: 40 },
-  cachedWorkflows: { variable: "OUTLAST_MAX_CACHED_WORKFLOWS", least: 2, usual: 200 },
+  activities: { variable: "OUTLAST_MAX_ACTIVITIES", min: 1, byDefault: 500 },
+  workflowTasks: { variable: "OUTLAST_MAX_WORKFLOW_TASKS", min: 2, byDefault: 40 },
+  cachedWorkflows: { variable: "OUTLAST_MAX_CACHED_WORKFLOWS", min: 2, byDefault: 200 },
 } as const;
-const MOST = 100_000;
+const MAX = 100_000;
 
 function countOf(name: keyof Concurrency): z.ZodType<number> {
-  const { least } = LIMITS[name];
-  const error = `expected a whole number from ${least} to ${MOST}`;
-  return z.int({ error }).min(least, { error }).max(MOST, { error });
+  const { min } = LIMITS[name];
+  const error = `expected a whole number from ${min} to ${MAX}`;
+  return z.int({ error }).min(min, { error }).max(MAX, { error });
 }
 
 export const concurrencyOption = optionsObject({
@@ -33,8 +33,8 @@ export const concurrencyOption = optionsObject({
 
 export function slotsFor(given: Concurrency | undefined, env: NodeJS.ProcessEnv): Partial<WorkerOptions> {
   const limit = (name: keyof Concurrency): number => {
-    const { variable, usual } = LIMITS[name];
-    return given?.[name] ?? (env[variable] ? checkOptions(countOf(name), Number(env[variable]), variable) : usual);
+    const { variable, byDefault } = LIMITS[name];
+    return given?.[name] ?? (env[variable] ? checkOptions(countOf(name), Number(env[variable]), variable) : byDefault);
   };
   return {
     maxConcurrentActivityTaskExecutions: limit("activities"),

@@ -65,12 +65,12 @@ function readinessOf(worker: TemporalWorker, connection: NativeConnection): () =
   }
 
   return async () => {
-    if (!unlessRunning()) {
-      asking ??= askTemporal().finally(() => {
-        asking = undefined;
-      });
-    }
-    const found = unlessRunning() ?? (await asking);
-    return unlessRunning() ?? (found as Readiness);
+    const known = unlessRunning();
+    if (known) return known;
+    asking ??= askTemporal().finally(() => {
+      asking = undefined;
+    });
+    const found = await asking;
+    return unlessRunning() ?? found;
   };
 }

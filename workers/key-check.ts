@@ -20,16 +20,16 @@ import { type Poller, somePollersOf } from "../temporal/pollers.ts";
 
 const START_MS = 15_000;
 const PAUSE_MS = 250;
-const LOOK_MS = 1000;
+const READ_MS = 1000;
 
-interface Joining {
+interface KeyCheckOptions {
   stores: Stores;
   /** A worker of a tool's own queue follows the policy, and never sets it. */
   runsConversations: boolean;
   warn(message: string): void;
 }
 
-interface Admission extends Joining {
+interface KeyCheck extends KeyCheckOptions {
   party: Party;
   record: PolicyRecord;
   pollers(): Promise<Poller[]>;
@@ -37,27 +37,27 @@ interface Admission extends Joining {
 
 /**
  * Refuses a worker that disagrees with its task queue's encryption policy, and records the keys of one that agrees.
- * Gives the converter that the worker must use, which keeps holding it to the policy.
+ * Returns the data converter for the worker, which keeps checking the policy while it runs.
  */
 export async function checkKeys(
   connection: NativeConnection,
   settings: ResolvedSettings,
-  joining: Joining,
+  options: KeyCheckOptions,
 ): Promise<DataConverter> {
-  const { keyring: own, dataConverter } = joining.stores;
+  const { keyring: own, dataConverter } = options.stores;
   const party: Party = { who: "worker", own, taskQueue: settings.taskQueue };
   const record = new PolicyRecord(connection.workflowService, settings);
   const pollers = () => somePollersOf(connection.workflowService, settings);
-  await retrying(connection, () => admit({ ...joining, party, record, pollers }));
+  await retrying(connection, () => checkAgainstPolicy({ ...options, party, record, pollers }));
   // A worker with no keys needs no guard, since it cannot open an encrypted task.
   if (own.encrypts || own.opens.length === 0) return dataConverter;
   return { ...dataConverter, payloadCodecs: [...(dataConverter.payloadCodecs ?? []), clearTextGuard(record, party)] };
 }
 
-async function admit(admission: Admission): Promise<void> {
-  const { party, record, runsConversations, warn } = admission;
+async function checkAgainstPolicy(check: KeyCheck): Promise<void> {
+  const { party, record, runsConversations, warn } = check;
   const { opens, encrypts } = party.own;
-  const policy = (await record.read()) ?? (await firstPolicy(admission));
+  const policy = (await record.read()) ?? (await firstPolicy(check));
   if (!policy) return;
   checkHasKeys(policy, party);
   checkMayEncrypt(policy, party);
@@ -71,9 +71,9 @@ async function admit(admission: Admission): Promise<void> {
   warn(`This worker encrypts with the key "${idOf(key)}", which the workers before it lacked. ${effect}`);
 }
 
-/** For a task queue with no record. The first worker that encrypts, and can open what is there, turns encryption on. */
-async function firstPolicy(admission: Admission): Promise<Policy | undefined> {
-  const { party, record, stores, runsConversations, pollers, warn } = admission;
+/** The policy of a task queue with no record. The first worker that encrypts, and can read its data, records "on". */
+async function firstPolicy(check: KeyCheck): Promise<Policy | undefined> {
+  const { party, record, stores, runsConversations, pollers, warn } = check;
   const { opens, encrypts: key } = party.own;
   const inferred = await record.infer(stores).catch((error: unknown) => (key ? Promise.reject(error) : undefined));
   if (!key || !runsConversations) return inferred;
@@ -91,7 +91,7 @@ async function firstPolicy(admission: Admission): Promise<Policy | undefined> {
 
 /**
  * For a worker that does not encrypt. If encryption is turned on while it runs, it fails each task as that is decoded,
- * before any code has seen it, and so leaves it to another worker. While Temporal is away, the last policy stands.
+ * before any code has seen it, and so leaves it to another worker. If Temporal is down, the last policy applies.
  */
 function clearTextGuard(record: PolicyRecord, party: Party): PayloadCodec {
   let askedAt = -Infinity;
@@ -102,7 +102,7 @@ function clearTextGuard(record: PolicyRecord, party: Party): PayloadCodec {
       if (performance.now() - askedAt >= POLICY_CACHE_MS) {
         askedAt = performance.now();
         const last = latest;
-        latest = resultBy(Date.now() + LOOK_MS, () => record.read()).then((read) => read ?? last);
+        latest = resultBy(Date.now() + READ_MS, () => record.read()).then((read) => read ?? last);
       }
       const policy = await latest;
       if (policy) checkMayWriteClear(policy, party);

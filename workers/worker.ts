@@ -1,11 +1,18 @@
 import { hostname } from "node:os";
 import { fileURLToPath } from "node:url";
-import { type InjectedSinks, type NativeConnection, Runtime, type Worker as TemporalWorker } from "@temporalio/worker";
+import { type InjectedSinks, NativeConnection, Runtime, type Worker as TemporalWorker } from "@temporalio/worker";
 import type { Sinks } from "@temporalio/workflow";
 import { z } from "zod";
 import type { Contexts } from "../activities/contexts.ts";
 import { createActivities, type WorkerActivities } from "../activities/index.ts";
-import { checkSettings, resolveSettings, type Settings } from "../core/base/settings.ts";
+import { ConfigError } from "../core/base/errors.ts";
+import {
+  checkSettings,
+  noNamespaceMessage,
+  type ResolvedSettings,
+  resolveSettings,
+  type Settings,
+} from "../core/base/settings.ts";
 import { type Duration, toMs } from "../core/base/time.ts";
 import { checkConfig, checkToolQueue } from "../core/checks/config.ts";
 import { timeoutOption } from "../core/checks/options.ts";
@@ -15,19 +22,18 @@ import { withKeyring } from "../encryption/keyring.ts";
 import { type AuditWriter, openAuditWriter } from "../stores/audit/writer.ts";
 import { openStores } from "../stores/index.ts";
 import { installLogger } from "../telemetry/logger.ts";
-import { observeWorker } from "../telemetry/worker/index.ts";
+import { observeWorker, type WorkerTelemetry } from "../telemetry/worker.ts";
 import { clusterOf } from "../temporal/cluster.ts";
-import { securityOf } from "../temporal/security.ts";
+import { isNotFound } from "../temporal/grpc.ts";
+import { connectionError, type Security, securityError, securityOf } from "../temporal/security.ts";
 import { watchEventLoop } from "./blocked-loop.ts";
 import { type Concurrency, concurrencyOption, slotsFor } from "./concurrency.ts";
-import { connectNative } from "./connection.ts";
 import { type Health, serveHealth } from "./health.ts";
 import { checkKeys } from "./key-check.ts";
-import { BackupHeartbeats } from "./sdk/backup-heartbeats.ts";
-import { onlyCommitted } from "./sdk/committed.ts";
+import { onlyCommitted } from "./sdk/committed-queries.ts";
 import { guardedBy } from "./sdk/guarded-worker.ts";
-import { type Heartbeats, hostHeartbeats } from "./sdk/heartbeats.ts";
-import { SearchAttributes } from "./sdk/search.ts";
+import { WorkerHeartbeats } from "./sdk/heartbeat-host.ts";
+import { SearchAttributes } from "./sdk/search-attributes.ts";
 
 export interface WorkerOptions extends Settings {
   config: Config;
@@ -81,10 +87,11 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   let served: WorkerActivities | undefined;
   let connection: NativeConnection | undefined;
   let health: Health | undefined;
-  let heartbeats: Heartbeats | undefined;
-  const observer = observeWorker(options.config);
+  let heartbeats: WorkerHeartbeats | undefined;
+  let telemetry: WorkerTelemetry | undefined;
   const close = async (): Promise<void> => {
-    await Promise.all([observer.close(), heartbeats?.close()]);
+    telemetry?.close();
+    await heartbeats?.close();
     await Promise.all([connection?.close(), health?.close(), stores.close(), audit?.close(), served?.close()]);
   };
 
@@ -94,38 +101,40 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     if (location) audit = await openAuditWriter({ ...settings, ...options.config.audit, location, onWarning });
     served = await createActivities(options.config, { ...stores, audit }, onWarning);
     const { activities, contexts } = served;
-    connection = await connectNative(settings, env);
+    const security = securityOf(settings, env);
+    connection = await connectNative(settings, security);
     const dataConverter = await checkKeys(connection, settings, {
       stores,
       runsConversations: !toolQueue,
       warn: onWarning,
     });
     await stores.join(clusterOf(connection, settings.namespace));
-    // They hold the actor's id, and no codec can reach them.
+    // Search attributes hold the actor's id and cannot be encrypted, so encryption turns them off by default.
     const wanted = !toolQueue && (options.config.searchAttributes ?? !settings.encrypt);
     const server = { connection, namespace: settings.namespace };
-    const search = await SearchAttributes.open({ ...server, wanted, warn: onWarning });
-    activities["outlast.agent"] = search.telling(activities["outlast.agent"]);
-    heartbeats = hostHeartbeats(new BackupHeartbeats(settings, securityOf(settings, env), onWarning));
+    const search = new SearchAttributes({ ...server, wanted, warn: onWarning });
+    await search.register();
+    activities["outlast.agent"] = search.addToResultOf(activities["outlast.agent"]);
+    heartbeats = new WorkerHeartbeats(settings, security, onWarning);
+    const taskQueue = toolQueue || settings.taskQueue;
+    telemetry = observeWorker(options.config, taskQueue);
     const worker = await guardedBy(onlyCommitted(server, onWarning), search).create({
       ...server,
-      taskQueue: toolQueue || settings.taskQueue,
+      taskQueue,
       identity: withKeyring(`${process.pid}@${hostname()}`, stores.keyring),
       ...slots,
       dataConverter,
       ...(!toolQueue && { workflowBundle: { codePath: WORKFLOW_BUNDLE } }),
       activities,
-      sinks: { ...sinksFor(contexts), ...observer.sinks },
-      interceptors: { activity: [observer.interceptor, heartbeats.interceptor, watchEventLoop] },
+      sinks: { ...sinksFor(contexts), ...telemetry.sinks },
+      interceptors: { activity: [telemetry.interceptor, heartbeats.interceptor, watchEventLoop] },
       shutdownGraceTime: toMs(options.shutdownGrace ?? "30s"),
       // After a crash, the next worker would otherwise wait 10 s for the dead one's queue.
       stickyQueueScheduleToStartTimeout: "1s",
-      // Our heartbeat writer sets its own pace.
+      // activities/heartbeat.ts sets the pace of heartbeats, so the SDK must not hold them back.
       maxHeartbeatThrottleInterval: "10ms",
     });
-    const { identity, namespace, taskQueue } = worker.options;
-    observer.attach({ connection, identity, namespace, taskQueue });
-    heartbeats.attach(worker);
+    heartbeats.watchShutdown(worker);
     health?.watch(worker, connection);
     return { ...handleOf(worker, close), healthUrl: health?.url };
   } catch (error) {
@@ -159,4 +168,19 @@ function sinksFor(contexts: Contexts): InjectedSinks<Sinks & { outlastContext: P
       append: { fn: ({ runId }, previous, entry) => contexts.append(runId, previous, entry), callDuringReplay: true },
     },
   };
+}
+
+/** Connects, and checks that the namespace exists and lets this worker in. */
+async function connectNative(settings: ResolvedSettings, security: Security): Promise<NativeConnection> {
+  const connection = await NativeConnection.connect({ address: settings.address, ...security }).catch((cause) => {
+    throw connectionError(settings, security, cause);
+  });
+  try {
+    await connection.workflowService.describeNamespace({ namespace: settings.namespace });
+  } catch (error) {
+    const isMissing = isNotFound(error);
+    const fatal = isMissing ? new ConfigError(noNamespaceMessage(settings)) : securityError(settings, security, error);
+    if (fatal) await connection.close().then(() => Promise.reject(fatal));
+  }
+  return connection;
 }

@@ -22,7 +22,7 @@ import { openModel } from "../../models/index.ts";
 import { InferredOverflow } from "../../models/provider-errors.ts";
 import { bareProbe } from "../../models/refusals/probes.ts";
 import { estimatedUsage } from "../../models/replies.ts";
-import { type ModelCall, observeModelCall } from "../../telemetry/activity/model.ts";
+import { type ModelCall, observeModelCall } from "../../telemetry/model-calls.ts";
 import { expectedFailure, logDetail } from "../failures.ts";
 
 const LONGEST_RETRY_AFTER_MS = 5 * 60_000;

@@ -1,7 +1,7 @@
 import proto from "@temporalio/proto";
 import { NativeConnection } from "@temporalio/worker";
 import { expect } from "vitest";
-import { onlyCommitted } from "../../dist/workers/sdk/committed.js";
+import { onlyCommitted } from "../../dist/workers/sdk/committed-queries.js";
 import { startOf } from "../histories/stored.ts";
 import { ofType } from "../support/events.ts";
 import { test, type World } from "../support/harness.ts";

@@ -43,7 +43,10 @@ test("a turn counts once across restarts, queries that replay it, and rollovers"
   expect(paths.filter((path) => path.endsWith("chat"))).toHaveLength(answer.steps);
 });
 
-test("a workflow task that fails after the turn's end, and is run again, counts once", async ({ world, defer }) => {
+test("a workflow task that fails after the turn's end, and is run again by the same process, counts once", async ({
+  world,
+  defer,
+}) => {
   const sdk = registerSdk(defer);
   const opened = await world({ model: ["The last word."] });
   const id = randomUUID();
@@ -88,13 +91,15 @@ test("a turn keeps its trace through a deploy that hands a call back, and throug
   expect(summary.spanContext().traceId).toBe(sdk.named("caller")[0]!.spanContext().traceId);
 });
 
-test("with telemetry off, a worker reads no history", async ({ world, defer }) => {
+test("a worker counts a turn without reading its history", async ({ world, defer }) => {
+  const sdk = registerSdk(defer);
   const opened = await world({ model: obedient });
   const { address, methods } = await watchCompletions(opened.settings.address, defer, () => {});
   const worker = await opened.addWorker({ agent }, { address });
   await play(opened, [call("first", {})]);
   await worker.shutdown();
 
+  expect(await sdk.counts("outlast.turns", "outcome")).toEqual({ answered: 1 });
   expect(methods).toContain("RespondWorkflowTaskCompleted");
   expect(methods).not.toContain("GetWorkflowExecutionHistoryReverse");
 });

@@ -1,12 +1,15 @@
+// Reaches into the SDK to see each workflow activation before and after the sandbox runs it. The SDK has no interceptor
+// there, so this overrides a protected method. The guards for queries and for search attributes both need it.
+// Checked against the SDK by test/deploy/sdk.test.ts.
 import proto, { type coresdk } from "@temporalio/proto";
 import type { Worker as TemporalWorker } from "@temporalio/worker";
-import { SandboxedWorker } from "./sandbox.ts";
+import { ThreadReusingWorker } from "./workflow-thread.ts";
 
 export type Activation = coresdk.workflow_activation.WorkflowActivation;
 
 /** Stands between Temporal and the workflow's sandbox, where it may do I/O. */
 export interface Guard {
-  /** A message fails the activation, which makes the worker drop its copy of the run. It must not throw. */
+  /** Returning a message fails the activation, which makes the worker drop its copy of the run. It must not throw. */
   before(activation: Activation): Promise<string | undefined>;
   /** Takes and gives an encoded WorkflowActivationCompletion. */
   after?(completion: Uint8Array): Uint8Array;
@@ -14,9 +17,8 @@ export interface Guard {
 
 const { WorkflowActivationCompletion: Completion } = proto.coresdk.workflow_completion;
 
-/** The SDK has no interceptor at this place, only a protected method. Its version is pinned. */
 export function guardedBy(...guards: Guard[]): Pick<typeof TemporalWorker, "create"> {
-  return class extends SandboxedWorker {
+  return class extends ThreadReusingWorker {
     protected override async handleActivation(
       ...[state, work]: Parameters<TemporalWorker["handleActivation"]>
     ): ReturnType<TemporalWorker["handleActivation"]> {

@@ -1,24 +1,24 @@
 import { context, type Span } from "@opentelemetry/api";
 import type { Info } from "@temporalio/activity";
 import { ApplicationFailure } from "@temporalio/common";
-import { causeOf } from "../../core/base/text.ts";
-import type { CallError } from "../../core/journal/outcome.ts";
-import { CALL_FAILURE, type CallResult, type CallTask } from "../../core/wire/activities.ts";
-import { callContent, capturesContent, type Place, toolAttributes } from "../conventions.ts";
-import { instruments } from "../instruments.ts";
-import { agentLabels, toolLabel } from "../labels.ts";
-import { belowTurn, markFailed, safely, startSpan, within } from "../spans.ts";
+import { causeOf } from "../core/base/text.ts";
+import type { CallError } from "../core/journal/outcome.ts";
+import { CALL_FAILURE, type CallResult, type CallTask } from "../core/wire/activities.ts";
+import { callContent, capturesContent, type SpanScope, toolAttributes } from "./conventions.ts";
+import { instruments } from "./instruments.ts";
+import { agentLabels, toolLabel } from "./labels.ts";
+import { belowTurn, markFailed, safely, startSpan, within } from "./spans.ts";
 
-/** One attempt at a tool, with a span and its time. How the whole call ends is the workflow's to report. */
+/** One attempt at a tool, with a span and its time. The workflow reports how the whole call ended. */
 export async function observeAttempt(
-  { task, info, place }: { task: CallTask; info: Info; place: Place },
+  { task, info, scope }: { task: CallTask; info: Info; scope: SpanScope },
   run: () => Promise<CallResult>,
 ): Promise<CallResult> {
-  const parent = belowTurn(task.telemetry?.trace, place);
-  // These run no tool.
+  const parent = belowTurn(task.telemetry?.trace, scope);
+  // These attempts only check a call or deliver its result, so they get no span.
   if (task.declined || task.mode === "admit" || task.mode === "deliver") return context.with(parent, run);
   const tool = info.activityType;
-  const span = startSpan(`execute_tool ${tool}`, place, parent, {
+  const span = startSpan(`execute_tool ${tool}`, scope, parent, {
     attributes: {
       ...toolAttributes(tool, task.callId, task.policy.mcp),
       "outlast.attempt": (task.before?.failures.length ?? 0) + info.attempt,
@@ -28,7 +28,7 @@ export async function observeAttempt(
   });
   const startedAt = performance.now();
   const finish = (result: CallResult): void => {
-    const labels = { ...agentLabels(place.agent, place.variant), tool: toolLabel(tool) };
+    const labels = { ...agentLabels(scope.agent, scope.variant), tool: toolLabel(tool) };
     if (result.type === "handed_back") instruments()?.handedBack.add(1, labels);
     if (hasRun(result) && !task.mode) instruments()?.toolSeconds.record((performance.now() - startedAt) / 1000, labels);
     if (span) describe(span, task, result);
@@ -49,7 +49,7 @@ function resultIn(error: unknown): CallResult {
   return { type: "retry", error: { kind: "unavailable", message: causeOf(error) }, failures: [] };
 }
 
-/** A call that a gate or the cache answered would make its tool look faster than it is. */
+/** Only calls that ran are timed. One that was refused or cached would make its tool look faster than it is. */
 function hasRun(result: CallResult): boolean {
   if (result.type !== "outcome") return result.type === "retry";
   const { status, cached } = result.outcome;

@@ -1,8 +1,8 @@
 import { SpanKind } from "@opentelemetry/api";
 import { activityInfo } from "@temporalio/activity";
-import { type GenerateContext, type Generation, type Model, modelLabel, type Prompt } from "../../core/define/model.ts";
-import type { Usage } from "../../core/journal/usage.ts";
-import type { ModelTask } from "../../core/wire/model.ts";
+import { type GenerateContext, type Generation, type Model, modelLabel, type Prompt } from "../core/define/model.ts";
+import type { Usage } from "../core/journal/usage.ts";
+import type { ModelTask } from "../core/wire/model.ts";
 import {
   capturesContent,
   inputTokensOf,
@@ -11,10 +11,10 @@ import {
   replyAttributes,
   replyContent,
   requestAttributes,
-} from "../conventions.ts";
-import { instruments } from "../instruments.ts";
-import { type AgentLabels, agentLabels, countOneOf, oneOf } from "../labels.ts";
-import { belowTurn, isTracing, markFailed, safely, startSpan, within } from "../spans.ts";
+} from "./conventions.ts";
+import { instruments } from "./instruments.ts";
+import { type AgentLabels, agentLabels, countOneOf, oneOf } from "./labels.ts";
+import { belowTurn, isTracing, markFailed, safely, startSpan, within } from "./spans.ts";
 
 const STOPS = ["end", "length", "blocked"];
 const FAILURES = ["throttled", "unavailable", "malformed", "overflow", "auth", "rejected", "cancelled"];
@@ -35,13 +35,13 @@ export async function observeModelCall<Result extends Generation & { probeUsage?
 ): Promise<Result> {
   if (!isTracing() && !instruments()) return run(onDelta);
   const { agent, turn, step, telemetry } = task;
-  const place = {
+  const scope = {
     workflowId: activityInfo().workflowExecution?.workflowId ?? "",
     agent,
     turn,
     variant: telemetry?.variant,
   };
-  const span = startSpan(`chat ${model.id}`, place, belowTurn(telemetry?.trace, place), {
+  const span = startSpan(`chat ${model.id}`, scope, belowTurn(telemetry?.trace, scope), {
     kind: SpanKind.CLIENT,
     attributes: {
       ...modelAttributes("chat", model),
@@ -51,7 +51,7 @@ export async function observeModelCall<Result extends Generation & { probeUsage?
     },
   });
   const hasContent = span?.isRecording() === true && capturesContent();
-  const attempt: Attempt = { model, labels: agentLabels(agent, place.variant), startedAt: performance.now() };
+  const attempt: Attempt = { model, labels: agentLabels(agent, scope.variant), startedAt: performance.now() };
   const onText: typeof onDelta = (kind, text) => {
     attempt.firstTextAt ??= performance.now();
     onDelta(kind, text);
@@ -89,8 +89,8 @@ interface Attempt {
 function countAttempt({ model, labels, startedAt }: Attempt, outcome: string, failure = {}): void {
   const meters = instruments();
   if (!meters) return;
-  const own = { ...labels, model: modelLabel(model) };
-  countOneOf(meters.modelAttempts, own, { label: "outcome", value: outcome, known: [...STOPS, ...FAILURES] });
+  const modelLabels = { ...labels, model: modelLabel(model) };
+  countOneOf(meters.modelAttempts, modelLabels, { label: "outcome", value: outcome, known: [...STOPS, ...FAILURES] });
   meters.genAiSeconds.record(secondsSince(startedAt), { ...labels, ...modelAttributes("chat", model), ...failure });
 }
 
@@ -98,22 +98,22 @@ function countReply(attempt: Attempt, { stop, usage }: Generation): void {
   const meters = instruments();
   if (!meters) return;
   const { model, labels, startedAt, firstTextAt } = attempt;
-  const own = { ...labels, model: modelLabel(model) };
+  const modelLabels = { ...labels, model: modelLabel(model) };
   countAttempt(attempt, oneOf(STOPS, stop));
-  meters.modelSeconds.record(secondsSince(startedAt), own);
-  if (firstTextAt !== undefined) meters.firstTextSeconds.record((firstTextAt - startedAt) / 1000, own);
+  meters.modelSeconds.record(secondsSince(startedAt), modelLabels);
+  if (firstTextAt !== undefined) meters.firstTextSeconds.record((firstTextAt - startedAt) / 1000, modelLabels);
   countUsage(attempt, usage);
 }
 
 function countUsage({ model, labels }: Attempt, usage: Usage): void {
   const meters = instruments();
   if (!meters) return;
-  const own = { ...labels, model: modelLabel(model) };
-  meters.modelTokens.add(usage.inputTokens, { ...own, type: "input" });
-  meters.modelTokens.add(usage.outputTokens, { ...own, type: "output" });
-  meters.modelTokens.add(usage.cacheReadTokens, { ...own, type: "cache_read" });
-  meters.modelTokens.add(usage.cacheWriteTokens, { ...own, type: "cache_write" });
-  if (usage.cost !== undefined) meters.modelCost.add(usage.cost, own);
+  const modelLabels = { ...labels, model: modelLabel(model) };
+  meters.modelTokens.add(usage.inputTokens, { ...modelLabels, type: "input" });
+  meters.modelTokens.add(usage.outputTokens, { ...modelLabels, type: "output" });
+  meters.modelTokens.add(usage.cacheReadTokens, { ...modelLabels, type: "cache_read" });
+  meters.modelTokens.add(usage.cacheWriteTokens, { ...modelLabels, type: "cache_write" });
+  if (usage.cost !== undefined) meters.modelCost.add(usage.cost, modelLabels);
   const conventional = { ...labels, ...modelAttributes("chat", model) };
   meters.genAiTokens.record(inputTokensOf(usage), { ...conventional, "gen_ai.token.type": "input" });
   meters.genAiTokens.record(usage.outputTokens, { ...conventional, "gen_ai.token.type": "output" });

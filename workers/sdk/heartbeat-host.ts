@@ -1,6 +1,15 @@
+// Goes around the SDK in two ways, so that a call whose effect has begun does not end with an unknown outcome:
+// - The SDK sends no heartbeat while the event loop is blocked. So each beat hands its request to a thread, which sends
+//   it only if the next beat is late. The thread dies with the process, so a kill is noticed as soon as ever.
+// - The SDK has no event for the start of a shutdown, which it also begins on a signal. So `shutdown` is wrapped.
+// Checked against the SDK by test/deploy/buggy-tools.test.ts.
+
+import { setMaxListeners } from "node:events";
 import { Worker as Thread } from "node:worker_threads";
 import type { Context } from "@temporalio/activity";
 import proto from "@temporalio/proto";
+import type { ActivityInterceptorsFactory, Worker as TemporalWorker } from "@temporalio/worker";
+import { type HeartbeatHost, heartbeatHosts } from "../../activities/heartbeat.ts";
 import type { ResolvedSettings } from "../../core/base/settings.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { Envelope } from "../../core/wire/activities.ts";
@@ -10,19 +19,34 @@ import type { ThreadMessage, ThreadSettings } from "./heartbeat-thread.ts";
 const { RecordActivityTaskHeartbeatRequest: HeartbeatRequest } = proto.temporal.api.workflowservice.v1;
 const TEMPORAL_PORT = 7233;
 
-/**
- * Keeps marked calls alive while the event loop is blocked. Each beat of a call hands its heartbeat to a thread, which
- * sends it only when the next beat is late. The thread dies with the process, so a kill is noticed as soon as ever.
- */
-export class BackupHeartbeats {
+/** The worker's side of its activities' heartbeats. */
+export class WorkerHeartbeats implements HeartbeatHost {
+  readonly #grace = new AbortController();
+  readonly graceOver: AbortSignal = this.#grace.signal;
   readonly #settings: ThreadSettings;
   readonly #warn: (message: string) => void;
   readonly #latest = new Map<Context, { envelope: Envelope; encoding: Promise<Uint8Array> }>();
   #thread: Thread | undefined;
+  #graceTimer: NodeJS.Timeout | undefined;
 
   constructor(settings: ResolvedSettings, security: Security, warn: (message: string) => void) {
     this.#settings = threadSettingsOf(settings, security);
     this.#warn = warn;
+    // Every running activity listens.
+    setMaxListeners(0, this.graceOver);
+  }
+
+  readonly interceptor: ActivityInterceptorsFactory = (context) => {
+    heartbeatHosts.set(context, this);
+    return {};
+  };
+
+  watchShutdown(worker: TemporalWorker): void {
+    const shutdown = worker.shutdown.bind(worker);
+    worker.shutdown = (): void => {
+      shutdown();
+      this.#graceTimer ??= setTimeout(() => this.#grace.abort(), worker.options.shutdownGraceTimeMs);
+    };
   }
 
   async backUp(context: Context, envelope: Envelope): Promise<void> {
@@ -47,6 +71,8 @@ export class BackupHeartbeats {
   }
 
   async close(): Promise<void> {
+    clearTimeout(this.#graceTimer);
+    this.#grace.abort();
     this.#latest.clear();
     await this.#thread?.terminate();
   }
@@ -66,7 +92,7 @@ export class BackupHeartbeats {
   }
 }
 
-/** It carries all the details, because the server replaces them at each heartbeat, and would lose the mark. */
+/** The request carries all the details, because the server replaces them at each heartbeat, and would lose the mark. */
 async function encodeRequest({ client, info }: Context, envelope: Envelope): Promise<Uint8Array> {
   const { identity, namespace, loadedDataConverter } = client.options;
   let payloads = [loadedDataConverter.payloadConverter.toPayload(envelope)];
