@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { Context } from "@temporalio/activity";
 import { agentTool, commandTool, defineConfig, ModelError, type Prompt } from "outlast";
 import { evalTable, runEval } from "outlast/testing";
 import { expect, inject } from "vitest";
@@ -153,6 +154,26 @@ test("an outage or a hang is no pass, whatever the thresholds, and no backup ans
 
   const hang = await runEval({ config, cases, address, only: "hang", minPass: 0, timeout: "300ms" });
   expect(hang.reasons).toEqual([expect.stringContaining("did not end within 300ms")]);
+});
+
+test("an aborted eval starts no more runs, and rejects once those under way are terminated", async ({
+  world,
+  folder,
+}) => {
+  const { temporal } = await world();
+  const [stop, running] = [new AbortController(), [] as string[]];
+  const model = scripted("hangs", () => {
+    if (running.push(Context.current().info.workflowExecution!.workflowId) === 2) stop.abort(new Error("Stopped."));
+    return new Promise(() => {});
+  });
+  const config = defineConfig({ agents: { shop: { model } } });
+  const cases = fileIn(folder, "cases.yaml", "{ message: Hi, expect: {} }");
+
+  const options = { config, cases, address, repeats: 5, concurrency: 2, signal: stop.signal };
+  await expect(runEval(options)).rejects.toThrow("Stopped.");
+
+  const ended = await Promise.all(running.map((id) => temporal.workflow.getHandle(id).describe()));
+  expect(ended.map(({ status }) => status.name)).toEqual(["TERMINATED", "TERMINATED"]);
 });
 
 test.for<[object, RegExp]>([
