@@ -5,7 +5,7 @@ import { openAuditWriter } from "../stores/audit/writer.ts";
 import { openStores, type StoreOptions, type Stores } from "../stores/index.ts";
 import { examine, type Finding } from "./finding.ts";
 
-/** Each store is opened alone, so that one mistake does not hide the other's state. */
+/** Each store is opened alone, so that a mistake in one does not hide the state of the others. */
 export function examineStores(settings: ResolvedSettings, audit = process.env.OUTLAST_AUDIT): Promise<Finding[]> {
   const { namespace, storage, redisUrl } = settings;
   const unset = (subject: string, detail: string): Finding => ({ subject, status: "info", detail });
@@ -35,7 +35,7 @@ async function probeStorage({ blobs }: Stores): Promise<string> {
   const owner = `outlast-doctor-${randomUUID()}`;
   const name = await blobs?.put(owner, Buffer.from(owner));
   const found = name && (await blobs?.get(owner, name));
-  await (await blobs?.holding(owner))?.remove();
+  await (await blobs?.inventory(owner))?.remove();
   if (!found) throw new UnavailableError("A blob that was just written to OUTLAST_STORAGE could not be found.");
   return "wrote, read and removed a blob";
 }

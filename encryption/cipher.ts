@@ -1,6 +1,6 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { ConfigError, cannotOpen, OutlastError } from "../core/base/errors.ts";
-import { HOW_TO_MAKE_A_KEY, type Keys, Sealer } from "./keys.ts";
+import { HOW_TO_MAKE_A_KEY, type Keys, openWith, sealWith } from "./keys.ts";
 
 /** No text starts with these two bytes. The format's version follows them. */
 const MAGIC = Buffer.from([0xff, 0x4f]);
@@ -8,7 +8,7 @@ const VERSION = 1;
 const ID_AT = MAGIC.length + 2;
 const SALT_BYTES = 12;
 
-export interface CipherOptions {
+interface CipherOptions {
   keys: Keys | undefined;
   encrypt: boolean;
   /** Names this process in errors. */
@@ -39,9 +39,9 @@ export class Cipher {
 
   /** It opens only with the same `binding`, which is not stored in it. */
   seal(plain: Uint8Array, binding = ""): Buffer {
-    const [keyId] = [...this.#keys.keys()] as [string];
+    const [keyId, key] = [...this.#keys][0] as [string, Buffer];
     const header = Buffer.from([...MAGIC, VERSION, keyId.length, ...Buffer.from(keyId), ...randomBytes(SALT_BYTES)]);
-    return Buffer.concat([header, this.#sealerFor(keyId, header).seal(plain, binding).data]);
+    return Buffer.concat([header, sealWith(messageKey(key, header), plain, binding)]);
   }
 
   open(sealed: Uint8Array, binding = ""): Buffer {
@@ -49,30 +49,28 @@ export class Cipher {
     if (keyId === undefined) {
       throw new OutlastError("Data is encrypted in a format that this version of Outlast lacks. Upgrade Outlast.");
     }
-    if (!this.#keys.has(keyId)) throw cannotOpen(this.#who, keyId, "none");
+    const key = this.#keys.get(keyId);
+    if (!key) throw cannotOpen(this.#who, keyId, "none");
     const header = sealed.subarray(0, ID_AT + keyId.length + SALT_BYTES);
-    const plain = this.#sealerFor(keyId, header).open({ keyId, data: sealed.subarray(header.length) }, binding);
+    const plain = openWith(messageKey(key, header), sealed.subarray(header.length), binding);
     if (!plain) throw cannotOpen(this.#who, keyId, "another");
     return plain;
   }
 
-  /** 64 hex digits, the same for the same content, with which nobody who lacks the key can confirm a guess. */
+  /** A keyed hash of the content, as 64 hex digits. Nobody who lacks the key can use it to confirm a guess. */
   nameOf(content: Uint8Array | string, scope: string): string {
     return createHmac("sha256", this.#naming as Buffer)
       .update(JSON.stringify(scope))
       .update(content)
       .digest("hex");
   }
-
-  #sealerFor(keyId: string, header: Uint8Array): Sealer {
-    const key = createHmac("sha256", this.#keys.get(keyId) as Buffer)
-      .update(header)
-      .digest();
-    return new Sealer(new Map([[keyId, key]]));
-  }
 }
 
-/** Undefined for anything but this version's format. */
+function messageKey(key: Buffer, header: Uint8Array): Buffer {
+  return createHmac("sha256", key).update(header).digest();
+}
+
+/** The id of the key that sealed these bytes. Undefined for anything but this version's format. */
 export function keyIdOf(sealed: Uint8Array): string | undefined {
   const [version, idLength = 0] = sealed.subarray(MAGIC.length);
   const keyId = Buffer.from(sealed.subarray(ID_AT, ID_AT + idLength)).toString();

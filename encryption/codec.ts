@@ -38,13 +38,13 @@ export function inClear(value: object): RawValue {
   return RawValue.fromPayload({ metadata: { ...metadata, [IN_CLEAR]: Buffer.from("true") }, data });
 }
 
-/** It is bound to no workflow, since Temporal copies payloads between them: from a schedule to its runs, for one. */
+/** A payload is bound to no workflow, since Temporal copies payloads between them, as from a schedule to its runs. */
 function sealPayload(cipher: Cipher, payload: Payload): Payload {
   if (!cipher.encrypts || payload.metadata?.[IN_CLEAR]) return payload;
   return { metadata: { encoding: ENCODING }, data: cipher.seal(PayloadProto.encode(payload).finish()) };
 }
 
-/** One that was written in clear text passes as it is. */
+/** A payload that was written in clear text is returned as it is. */
 export function openPayload(cipher: Cipher, payload: Payload): Payload {
   const encoding = payload.metadata?.encoding;
   if (!encoding || !ENCODING.equals(encoding)) return payload;

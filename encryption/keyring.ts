@@ -36,7 +36,7 @@ export function keyIdIn({ encrypts }: Keyring): string | undefined {
 }
 
 /** Says that `key` is missing, as the end of a sentence about someone's OUTLAST_KEYS. */
-export function lackOf({ opens }: Pick<Keyring, "opens">, key: string): string {
+export function describeMissingKey({ opens }: Pick<Keyring, "opens">, key: string): string {
   const id = idOf(key);
   return opens.some((each) => idOf(each) === id) ? `has another key under the id "${id}"` : `lacks the key "${id}"`;
 }

@@ -7,12 +7,6 @@ const ENTRY = /^([\w-]{1,32}):([\w+/-]{43})=?$/;
 
 export const HOW_TO_MAKE_A_KEY = 'Make one with: echo "k1:$(openssl rand -base64 32)"';
 
-export interface Sealed {
-  keyId: string;
-  /** The nonce, the ciphertext and the tag. */
-  data: Uint8Array;
-}
-
 /** A new entry for `OUTLAST_KEYS`. */
 export function newKey(id: string): string {
   return `${id}:${randomBytes(BYTES.key).toString("base64")}`;
@@ -35,47 +29,28 @@ export class Keys {
     }
   }
 
-  has(keyId: string): boolean {
-    return this.#byId.has(keyId);
-  }
-
-  /** Each purpose gets a key of its own, derived from the given one, so nothing sealed for one opens for another. */
-  sealer(purpose: string): Sealer {
-    return new Sealer(this.derive(purpose));
-  }
-
-  /** That purpose's keys by id, newest first. */
+  /** A key for that purpose under each id, newest first. What is sealed for one purpose does not open for another. */
   derive(purpose: string): Map<string, Buffer> {
     const derive = (key: Buffer): Buffer => Buffer.from(hkdfSync("sha256", key, "outlast", purpose, BYTES.key));
     return new Map([...this.#byId].map(([id, key]) => [id, derive(key)]));
   }
 }
 
-export class Sealer {
-  readonly #byId: ReadonlyMap<string, Buffer>;
+/** Returns the nonce, the ciphertext and the tag. They open only with the same `binding`, which is not stored in them. */
+export function sealWith(key: Buffer, plain: Uint8Array, binding: string): Buffer {
+  const nonce = randomBytes(BYTES.nonce);
+  const cipher = createCipheriv(CIPHER, key, nonce).setAAD(Buffer.from(binding));
+  return Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+}
 
-  constructor(byId: ReadonlyMap<string, Buffer>) {
-    this.#byId = byId;
-  }
-
-  /** It opens only with the same `binding`, which is not stored in it. */
-  seal(plain: Uint8Array, binding: string): Sealed {
-    const [keyId, key] = this.#byId.entries().next().value as [string, Buffer];
-    const nonce = randomBytes(BYTES.nonce);
-    const cipher = createCipheriv(CIPHER, key, nonce).setAAD(Buffer.from(binding));
-    return { keyId, data: Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]) };
-  }
-
-  /** Undefined if the key or the binding differs, or the data was changed. */
-  open({ keyId, data }: Sealed, binding: string): Buffer | undefined {
-    const key = this.#byId.get(keyId);
-    if (!key || data.length < BYTES.nonce + BYTES.tag) return undefined;
-    const decipher = createDecipheriv(CIPHER, key, data.subarray(0, BYTES.nonce));
-    decipher.setAAD(Buffer.from(binding)).setAuthTag(data.subarray(-BYTES.tag));
-    try {
-      return Buffer.concat([decipher.update(data.subarray(BYTES.nonce, -BYTES.tag)), decipher.final()]);
-    } catch {
-      return undefined;
-    }
+/** Undefined if the key or the binding differs, or the data was changed. */
+export function openWith(key: Buffer, sealed: Uint8Array, binding: string): Buffer | undefined {
+  if (sealed.length < BYTES.nonce + BYTES.tag) return undefined;
+  const decipher = createDecipheriv(CIPHER, key, sealed.subarray(0, BYTES.nonce));
+  decipher.setAAD(Buffer.from(binding)).setAuthTag(sealed.subarray(-BYTES.tag));
+  try {
+    return Buffer.concat([decipher.update(sealed.subarray(BYTES.nonce, -BYTES.tag)), decipher.final()]);
+  } catch {
+    return undefined;
   }
 }

@@ -6,7 +6,7 @@ import type { Keys } from "./keys.ts";
 /** Hashes for workflow ids, which no codec can reach. Under encryption they are keyed, so no guess can be confirmed. */
 export interface Names {
   readonly areKeyed: boolean;
-  /** The hash that this process writes, and then those that a process with another of its keys, or none, would. */
+  /** First the hash that this process writes, then those that a process with another of its keys, or none, writes. */
   of(...values: unknown[]): [own: string, ...others: string[]];
 }
 

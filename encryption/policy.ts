@@ -1,5 +1,5 @@
 import { KeyError, WRITES_CLEAR } from "../core/base/errors.ts";
-import { idOf, type Keyring, lackOf } from "./keyring.ts";
+import { describeMissingKey, idOf, type Keyring } from "./keyring.ts";
 
 /** Whether a task queue's processes must encrypt, may, or must not. */
 export type EncryptionMode = "on" | "optional" | "off";
@@ -14,29 +14,29 @@ export interface Policy {
 }
 
 /** A process that checks itself against a policy. */
-export interface Party {
+export interface KeyedProcess {
   who: "client" | "worker";
   own: Keyring;
   taskQueue: string;
 }
 
-/** How long a process that writes goes by the policy that it last read. Whoever turns encryption on waits this long. */
+/** How long a process caches the policy. Whoever turns encryption on waits this long, until every cache has expired. */
 export const POLICY_CACHE_MS = 2000;
 
 /** Throws if the process lacks the workers' key, or has another key under the id of one of theirs. */
-export function checkHasKeys({ mode, key, opens }: Policy, { who, own, taskQueue }: Party): void {
+export function checkHasKeys({ mode, key, opens }: Policy, { who, own, taskQueue }: KeyedProcess): void {
   const isMistaken = (each: string): boolean => each === key || own.opens.some((mine) => idOf(mine) === idOf(each));
   const lacked = [key ?? [], opens].flat().find((each) => !own.opens.includes(each) && isMistaken(each));
   if (lacked === undefined) return;
   const state = mode === "off" ? "have encrypted" : "encrypt";
   throw new KeyError(
-    `The workers on the task queue "${taskQueue}" ${state}, and this ${who}'s OUTLAST_KEYS ${lackOf(own, lacked)}. ` +
+    `The workers on the task queue "${taskQueue}" ${state}, and this ${who}'s OUTLAST_KEYS ${describeMissingKey(own, lacked)}. ` +
       "Give it their OUTLAST_KEYS. If that key is lost for good, run `outlast encryption reset`.",
   );
 }
 
 /** Throws if the process encrypts, and must not. */
-export function checkMayEncrypt({ mode }: Policy, { who, own, taskQueue }: Party): void {
+export function checkMayEncrypt({ mode }: Policy, { who, own, taskQueue }: KeyedProcess): void {
   if (!own.encrypts || mode !== "off") return;
   throw new KeyError(
     `This ${who} has OUTLAST_ENCRYPT on, and the workers on the task queue "${taskQueue}" would reply in clear text. ` +
@@ -45,7 +45,7 @@ export function checkMayEncrypt({ mode }: Policy, { who, own, taskQueue }: Party
 }
 
 /** Throws if the process writes in clear text, and must not. */
-export function checkMayWriteClear({ mode }: Policy, { who, own, taskQueue }: Party): void {
+export function checkMayWriteClear({ mode }: Policy, { who, own, taskQueue }: KeyedProcess): void {
   if (own.encrypts || mode !== "on") return;
   throw new KeyError(
     `The task queue "${taskQueue}" is encrypted, and this ${who} ${WRITES_CLEAR}. ` +
@@ -54,9 +54,9 @@ export function checkMayWriteClear({ mode }: Policy, { who, own, taskQueue }: Pa
 }
 
 /** Throws if the workers could not open what the client encrypts. */
-export function checkWorkersHaveKey({ opens }: Policy, { own, taskQueue }: Party): void {
+export function checkWorkersHaveKey({ opens }: Policy, { own, taskQueue }: KeyedProcess): void {
   if (!own.encrypts || opens.includes(own.encrypts)) return;
-  const lack = lackOf({ opens }, own.encrypts);
+  const lack = describeMissingKey({ opens }, own.encrypts);
   throw new KeyError(
     `This client encrypts, and OUTLAST_KEYS of the workers on the task queue "${taskQueue}" ${lack}. ` +
       "Add a key to the workers before a client encrypts with it.",

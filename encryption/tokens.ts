@@ -1,6 +1,6 @@
 import { actorKey } from "../core/base/actor.ts";
 import { ConfigError } from "../core/base/errors.ts";
-import { HOW_TO_MAKE_A_KEY, type Keys } from "./keys.ts";
+import { HOW_TO_MAKE_A_KEY, type Keys, openWith, sealWith } from "./keys.ts";
 
 const PURPOSE = "actor token";
 const SEALED = /^1\.([\w-]{1,32})\.([\w-]+)$/;
@@ -12,33 +12,33 @@ interface TokenOwner {
   tenant?: string | undefined;
 }
 
-/** Both throw a ConfigError that names the fix, and never holds the token. */
+/** Seals and opens an actor's token. A failure is a ConfigError that names the fix and never holds the token. */
 export interface Tokens {
   seal(token: string, owner: TokenOwner): string;
   open(sealed: string, owner: TokenOwner): string;
 }
 
 export function tokensUnder(keys: Keys | undefined, namespace: string): Tokens {
-  const sealer = keys?.sealer(PURPOSE);
+  const keysById = keys?.derive(PURPOSE) ?? new Map<string, Buffer>();
   const bindingOf = ({ root, actorId: id, tenant }: TokenOwner): string =>
     JSON.stringify([namespace, root, actorKey({ id, tenant })]);
   return {
     seal(token, owner) {
-      if (!sealer) {
+      const [[keyId, key] = []] = keysById;
+      if (!key) {
         const fix = `Set OUTLAST_KEYS to the workers' value, which \`outlast dev\` keeps in .outlast/keys. ${HOW_TO_MAKE_A_KEY}`;
         throw new ConfigError(`An actor's token is sent only sealed, and there is no key to seal it with. ${fix}`);
       }
-      const { keyId, data } = sealer.seal(Buffer.from(token), bindingOf(owner));
-      return `1.${keyId}.${Buffer.from(data).toString("base64url")}`;
+      return `1.${keyId}.${sealWith(key, Buffer.from(token), bindingOf(owner)).toString("base64url")}`;
     },
     open(sealed, owner) {
       const [, keyId, text] = SEALED.exec(sealed) ?? [];
       if (!keyId || !text) throw new ConfigError("The actor's token is not sealed in a form that this worker knows.");
-      if (!keys?.has(keyId)) {
+      const key = keysById.get(keyId);
+      if (!key) {
         throw new ConfigError(`The actor's token is sealed with key "${keyId}". Add it to this worker's OUTLAST_KEYS.`);
       }
-      const openFor = (whom: TokenOwner) =>
-        sealer?.open({ keyId, data: Buffer.from(text, "base64url") }, bindingOf(whom));
+      const openFor = (whom: TokenOwner) => openWith(key, Buffer.from(text, "base64url"), bindingOf(whom));
       // A conversation that a tenant has adopted still has the token that it was sent before.
       const token = openFor(owner) ?? openFor({ ...owner, tenant: undefined });
       if (token) return token.toString();

@@ -10,7 +10,7 @@ import {
 } from "../core/define/attachment.ts";
 import type { Blobs } from "./blobs/blobs.ts";
 
-export interface AttachmentHome {
+interface AttachmentOwner {
   blobs: Blobs | undefined;
   workflowId: string;
   actor?: ActorName;
@@ -33,14 +33,14 @@ export function attachmentName({ name, mediaType }: Attachment): string {
   return clip(String(name ?? "").trim(), 120) || mediaKind(String(mediaType) as Attachment["mediaType"]);
 }
 
-export async function storeAttachment(file: Attachment, home: AttachmentHome): Promise<StoredAttachment> {
+export async function storeAttachment(file: Attachment, owner: AttachmentOwner): Promise<StoredAttachment> {
   const info = { mediaType: file.mediaType, name: attachmentName(file), bytes: file.data.length };
-  if (home.blobs) return { ...info, blob: await home.blobs.put(home.workflowId, file.data, home.actor) };
+  if (owner.blobs) return { ...info, blob: await owner.blobs.put(owner.workflowId, file.data, owner.actor) };
   return { ...info, base64: Buffer.from(file.data).toString("base64") };
 }
 
-export async function loadAttachment(file: StoredAttachment, home: AttachmentHome): Promise<Uint8Array | undefined> {
-  return "base64" in file ? Buffer.from(file.base64, "base64") : home.blobs?.get(home.workflowId, file.blob);
+export async function loadAttachment(file: StoredAttachment, owner: AttachmentOwner): Promise<Uint8Array | undefined> {
+  return "base64" in file ? Buffer.from(file.base64, "base64") : owner.blobs?.get(owner.workflowId, file.blob);
 }
 
 function imageProblem(data: Uint8Array, format: string): string | undefined {

@@ -9,7 +9,7 @@ import { type Names, namesUnder } from "../encryption/names.ts";
 import { type Tokens, tokensUnder } from "../encryption/tokens.ts";
 import type { Cluster } from "../temporal/cluster.ts";
 import type { AuditWriter } from "./audit/writer.ts";
-import { openShelf } from "./blobs/backend.ts";
+import { openStorage } from "./blobs/backend.ts";
 import { BLOBS_FORMAT, type Blobs, blobsIn } from "./blobs/blobs.ts";
 import { offloadingConverter } from "./blobs/offload.ts";
 import { type Cache, memoryCache, redisCache } from "./cache.ts";
@@ -18,10 +18,8 @@ import { memoryRateLimiter, type RateLimiter, redisRateLimiter } from "./rate-li
 import { openRedis } from "./redis/server.ts";
 
 export type { Blobs } from "./blobs/blobs.ts";
-export { type PruneOptions, type PruneResult, pruneBlobs } from "./blobs/prune.ts";
-export type { Cache } from "./cache.ts";
+export { type PruneResult, pruneBlobs } from "./blobs/prune.ts";
 export type { LiveChannel } from "./live.ts";
-export type { RateDecision, RateLimiter, RateRequest } from "./rate-limiter.ts";
 
 export interface StoreOptions {
   /** The Temporal namespace. Namespaces that share a folder, a bucket or a Redis never see each other's data. */
@@ -51,7 +49,7 @@ export interface Stores {
   tokens: Tokens;
   /** Only a worker has one. */
   audit?: AuditWriter | undefined;
-  /** Ties storage to a cluster, and makes the store at its first use. Without this, only one that is there can be used. */
+  /** Ties storage to a Temporal cluster, and creates the store at its first use. Without this, it must exist already. */
   join(cluster: Cluster): Promise<void>;
   close(): Promise<void>;
 }
@@ -63,21 +61,21 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
   const { encrypt = false, who = "client" } = options;
   const cipherOf = (purpose: "payload" | "blob" | "redis"): Cipher => new Cipher(purpose, { keys, encrypt, who });
   const [payloads, files] = [cipherOf("payload"), cipherOf("blob")];
-  const shelf = storage ? await openShelf(storage, BLOBS_FORMAT, onWarning) : undefined;
+  const backend = storage ? await openStorage(storage, BLOBS_FORMAT, onWarning) : undefined;
   const names = namesUnder(keys, encrypt);
   let cluster: Cluster | undefined;
   let isSetUp = false;
   const ready = async (): Promise<string | undefined> => {
-    if (!cluster || !shelf) return undefined;
-    if (!isSetUp) await shelf.setUp(cluster);
+    if (!cluster || !backend) return undefined;
+    if (!isSetUp) await backend.setUp(cluster);
     isSetUp = true;
     return cluster.namespaceId();
   };
   try {
     const redis = redisUrl ? await openRedis(redisUrl, { namespace, cipher: cipherOf("redis") }, onWarning) : undefined;
-    const offload = shelf && {
-      blobsOf: (each: string) => blobsIn(shelf, { namespace: each, cipher: files, names, ready }),
-      location: shelf.location,
+    const offload = backend && {
+      blobsOf: (each: string) => blobsIn(backend, { namespace: each, cipher: files, names, ready }),
+      location: backend.location,
     };
     return {
       ...(offload && { blobs: offload.blobsOf(namespace) }),
@@ -95,16 +93,16 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
         cluster = joined;
         await ready().catch((error: unknown) => {
           if (error instanceof ConfigError) throw error;
-          onWarning(`OUTLAST_STORAGE (${shelf?.location}) cannot be used yet. ${causeOf(error)}`);
+          onWarning(`OUTLAST_STORAGE (${backend?.location}) cannot be used yet. ${causeOf(error)}`);
         });
       },
       async close() {
-        shelf?.close();
+        backend?.close();
         await redis?.close();
       },
     };
   } catch (error) {
-    shelf?.close();
+    backend?.close();
     throw error;
   }
 }

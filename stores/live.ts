@@ -2,11 +2,11 @@ import type { Json } from "../core/base/json.ts";
 import type { Connection } from "./redis/connection.ts";
 import type { RedisServer } from "./redis/server.ts";
 
-/** Carries frames to whoever listens at that moment: in one publisher's order, at most once, with no replay. */
+/** Carries frames to whoever is listening: in one publisher's order, at most once, with no replay. */
 export interface LiveChannel {
   /** Never throws or waits. The frame is dropped while Redis is down or 4 MB behind. */
   publish(workflowId: string, frame: Json): void;
-  /** Takes effect a moment later, and lasts through outages. Returns the function that ends it. */
+  /** Takes effect once Redis has heard of it, and lasts through outages. Returns the function that ends it. */
   subscribe(workflowId: string, onFrame: (frame: Json) => void): () => void;
   /** Connected right now. After the first `subscribe`, that includes the subscriptions' own connection. */
   readonly up: boolean;
@@ -37,7 +37,7 @@ export function redisLiveChannel(redis: RedisServer): LiveChannel {
   }
 
   /** A failure needs no handling: each new connection subscribes to whatever has listeners by then. */
-  function tell(command: "subscribe" | "unsubscribe", channel: string): void {
+  function sendSubscription(command: "subscribe" | "unsubscribe", channel: string): void {
     subscriber?.run((client) => client[command](channel)).catch(() => {});
   }
 
@@ -55,7 +55,7 @@ export function redisLiveChannel(redis: RedisServer): LiveChannel {
     const connection = redis.connect();
     connection.client.on("message", deliver);
     connection.client.on("ready", () => {
-      for (const channel of listeners.keys()) tell("subscribe", channel);
+      for (const channel of listeners.keys()) sendSubscription("subscribe", channel);
     });
     return connection;
   }
@@ -75,11 +75,11 @@ export function redisLiveChannel(redis: RedisServer): LiveChannel {
       const listener = { onFrame };
       const group = listeners.get(channel) ?? new Set();
       listeners.set(channel, group.add(listener));
-      if (group.size === 1) tell("subscribe", channel);
+      if (group.size === 1) sendSubscription("subscribe", channel);
       return () => {
         if (!group.delete(listener) || group.size > 0) return;
         listeners.delete(channel);
-        tell("unsubscribe", channel);
+        sendSubscription("unsubscribe", channel);
       };
     },
   };

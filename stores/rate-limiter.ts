@@ -8,7 +8,7 @@ export interface RateLimiter {
   take(request: RateRequest): Promise<RateDecision>;
 }
 
-export interface RateRequest {
+interface RateRequest {
   /** One key with two values of `perMs` is two limits. */
   key: string;
   /** Names the call. While its slot is in the window, it is allowed again without taking another. */
@@ -17,7 +17,7 @@ export interface RateRequest {
   perMs: number;
 }
 
-export type RateDecision = { allowed: true } | { allowed: false; retryAfterMs: number };
+type RateDecision = { allowed: true } | { allowed: false; retryAfterMs: number };
 
 const MEMORY_SLOTS = 100_000;
 
@@ -42,7 +42,7 @@ export function memoryRateLimiter(maxSlots = MEMORY_SLOTS, clock = (): number =>
     windows.delete(name);
   }
 
-  function makeRoom(now: number): void {
+  function freeExpiredSlots(now: number): void {
     if (now >= nextFree) {
       nextFree = Number.POSITIVE_INFINITY;
       for (const name of windows.keys()) expire(name, now);
@@ -68,7 +68,7 @@ export function memoryRateLimiter(maxSlots = MEMORY_SLOTS, clock = (): number =>
           if (toSkip-- === 0) return { allowed: false, retryAfterMs: Math.ceil(freesAt - now) };
         }
       }
-      if (slots >= maxSlots) makeRoom(now);
+      if (slots >= maxSlots) freeExpiredSlots(now);
       windows.set(name, window.set(id, now + request.perMs));
       nextFree = Math.min(nextFree, now + request.perMs);
       slots++;

@@ -10,7 +10,7 @@ const PRIVATE = ["task", "taskEncoded", "taskToken"];
 const LEFT_OUT = new Set([...PRIVATE, "sdkComponent", "isLocal", "workflowType", "activityId", "error"]);
 const RENAMED: Record<string, string> = { workflowRunId: "runId", activityType: "activity" };
 
-export interface LogRecord {
+interface LogRecord {
   time: string;
   level: string;
   message: string;

@@ -1,4 +1,4 @@
-import { SpanKind } from "@opentelemetry/api";
+import { type Attributes, SpanKind } from "@opentelemetry/api";
 import { activityInfo } from "@temporalio/activity";
 import { type GenerateContext, type Generation, type Model, modelLabel, type Prompt } from "../core/define/model.ts";
 import type { Usage } from "../core/journal/usage.ts";
@@ -12,8 +12,8 @@ import {
   replyContent,
   requestAttributes,
 } from "./conventions.ts";
-import { instruments } from "./instruments.ts";
-import { type AgentLabels, agentLabels, countOneOf, oneOf } from "./labels.ts";
+import { type Instruments, instruments } from "./instruments.ts";
+import { agentLabels, countOneOf, oneOf } from "./labels.ts";
 import { belowTurn, isTracing, markFailed, safely, startSpan, within } from "./spans.ts";
 
 const STOPS = ["end", "length", "blocked"];
@@ -51,7 +51,13 @@ export async function observeModelCall<Result extends Generation & { probeUsage?
     },
   });
   const hasContent = span?.isRecording() === true && capturesContent();
-  const attempt: Attempt = { model, labels: agentLabels(agent, scope.variant), startedAt: performance.now() };
+  const labels = agentLabels(agent, scope.variant);
+  const attempt: Attempt = {
+    meters: instruments(),
+    labels: { ...labels, model: modelLabel(model) },
+    genAiLabels: { ...labels, ...modelAttributes("chat", model) },
+    startedAt: performance.now(),
+  };
   const onText: typeof onDelta = (kind, text) => {
     attempt.firstTextAt ??= performance.now();
     onDelta(kind, text);
@@ -80,43 +86,37 @@ export async function observeModelCall<Result extends Generation & { probeUsage?
 }
 
 interface Attempt {
-  model: Model;
-  labels: AgentLabels;
+  meters: Instruments | undefined;
+  labels: Record<string, string>;
+  /** For the metrics that the GenAI conventions define. */
+  genAiLabels: Attributes;
   startedAt: number;
   firstTextAt?: number;
 }
 
-function countAttempt({ model, labels, startedAt }: Attempt, outcome: string, failure = {}): void {
-  const meters = instruments();
+function countAttempt({ meters, labels, genAiLabels, startedAt }: Attempt, outcome: string, failure = {}): void {
   if (!meters) return;
-  const modelLabels = { ...labels, model: modelLabel(model) };
-  countOneOf(meters.modelAttempts, modelLabels, { label: "outcome", value: outcome, known: [...STOPS, ...FAILURES] });
-  meters.genAiSeconds.record(secondsSince(startedAt), { ...labels, ...modelAttributes("chat", model), ...failure });
+  countOneOf(meters.modelAttempts, labels, { label: "outcome", value: outcome, known: [...STOPS, ...FAILURES] });
+  meters.genAiSeconds.record(secondsSince(startedAt), { ...genAiLabels, ...failure });
 }
 
 function countReply(attempt: Attempt, { stop, usage }: Generation): void {
-  const meters = instruments();
-  if (!meters) return;
-  const { model, labels, startedAt, firstTextAt } = attempt;
-  const modelLabels = { ...labels, model: modelLabel(model) };
+  const { meters, labels, startedAt, firstTextAt } = attempt;
   countAttempt(attempt, oneOf(STOPS, stop));
-  meters.modelSeconds.record(secondsSince(startedAt), modelLabels);
-  if (firstTextAt !== undefined) meters.firstTextSeconds.record((firstTextAt - startedAt) / 1000, modelLabels);
+  meters?.modelSeconds.record(secondsSince(startedAt), labels);
+  if (firstTextAt !== undefined) meters?.firstTextSeconds.record((firstTextAt - startedAt) / 1000, labels);
   countUsage(attempt, usage);
 }
 
-function countUsage({ model, labels }: Attempt, usage: Usage): void {
-  const meters = instruments();
+function countUsage({ meters, labels, genAiLabels }: Attempt, usage: Usage): void {
   if (!meters) return;
-  const modelLabels = { ...labels, model: modelLabel(model) };
-  meters.modelTokens.add(usage.inputTokens, { ...modelLabels, type: "input" });
-  meters.modelTokens.add(usage.outputTokens, { ...modelLabels, type: "output" });
-  meters.modelTokens.add(usage.cacheReadTokens, { ...modelLabels, type: "cache_read" });
-  meters.modelTokens.add(usage.cacheWriteTokens, { ...modelLabels, type: "cache_write" });
-  if (usage.cost !== undefined) meters.modelCost.add(usage.cost, modelLabels);
-  const conventional = { ...labels, ...modelAttributes("chat", model) };
-  meters.genAiTokens.record(inputTokensOf(usage), { ...conventional, "gen_ai.token.type": "input" });
-  meters.genAiTokens.record(usage.outputTokens, { ...conventional, "gen_ai.token.type": "output" });
+  meters.modelTokens.add(usage.inputTokens, { ...labels, type: "input" });
+  meters.modelTokens.add(usage.outputTokens, { ...labels, type: "output" });
+  meters.modelTokens.add(usage.cacheReadTokens, { ...labels, type: "cache_read" });
+  meters.modelTokens.add(usage.cacheWriteTokens, { ...labels, type: "cache_write" });
+  if (usage.cost !== undefined) meters.modelCost.add(usage.cost, labels);
+  meters.genAiTokens.record(inputTokensOf(usage), { ...genAiLabels, "gen_ai.token.type": "input" });
+  meters.genAiTokens.record(usage.outputTokens, { ...genAiLabels, "gen_ai.token.type": "output" });
 }
 
 function secondsSince(start: number): number {

@@ -2,7 +2,7 @@ import type { ConnectionLike } from "@temporalio/client";
 import { hashText } from "../core/base/hash.ts";
 import { createRecord, readRecord } from "./records.ts";
 
-/** What storage has to ask Temporal. */
+/** What blob storage needs to know from Temporal. */
 export interface Cluster {
   /** Differs between two clusters' namespaces of the same name, and is the same in a namespace's replicas. */
   namespaceId(): Promise<string>;

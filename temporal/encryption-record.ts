@@ -8,9 +8,9 @@ import { idOf, type Keyring } from "../encryption/keyring.ts";
 import type { Policy } from "../encryption/policy.ts";
 import { createRecord, type RecordName, readRecord, replaceRecord } from "./records.ts";
 
-/** No more fit in a record. The first keys are the newest. */
+/** How many keys fit in a record. The first keys are the newest. */
 export const RECORDED_KEYS = 16;
-/** The name becomes part of a workflow id. */
+/** A longer task queue name is hashed, since it becomes part of a workflow id. */
 const LONGEST_NAME = 200;
 /** A conversation has no memo until a worker has run it, so more than one is listed. */
 const SAMPLED = 20;

@@ -35,7 +35,7 @@ export async function somePollersOf(
   }));
 }
 
-/** Those of every partition that the server shows in time. It lists the partitions that tasks are written to. */
+/** The pollers of all the partitions that tasks are written to. A partition that does not answer in time is left out. */
 export async function allPollersOf(
   service: WorkflowService,
   queue: Queue,
@@ -53,7 +53,7 @@ export async function allPollersOf(
   return [...(await inPartition(name)), ...(await others).flat()];
 }
 
-/** The identities of those that are still polling. `serverNow` is asked only if there are any. */
+/** The identities of the pollers that are still polling. `serverNow` is called only if there are any. */
 export async function stillPolling(pollers: Poller[], serverNow: () => Promise<number>): Promise<string[]> {
   if (pollers.length === 0) return [];
   const earliest = (await serverNow()) - POLLER_AGE_MS;

@@ -3,7 +3,7 @@ import type { Client } from "@temporalio/client";
 import { timedOut } from "../core/base/abort.ts";
 import { isTaskUncommitted, TASK_UNCOMMITTED } from "../core/wire/conversation.ts";
 
-/** With their pauses, these outlast the 10 s after which Temporal gives an unfinished task to another worker. */
+/** With their pauses, the tries outlast the 10 s after which Temporal gives an unfinished task to another worker. */
 const TRIES = 24;
 const LONGEST_PAUSE_MS = 1000;
 

@@ -1,6 +1,6 @@
-// A record is a small fact that Temporal keeps for good, in a workflow whose start is put off for a century.
+// A record is a small value that Temporal keeps for good, in a workflow whose start is put off for a century.
 // That workflow stays open, so retention never removes it, and it has no code, so no worker is needed.
-// The fact is its starter's identity, of up to 1,000 bytes. As a payload it would be the only one left unencrypted.
+// The value is stored as the identity of the start, which holds 1,000 bytes. A payload would have to be unencrypted.
 
 import { randomUUID } from "node:crypto";
 import type { WorkflowService } from "@temporalio/client";
@@ -46,7 +46,7 @@ export function replaceRecord(service: WorkflowService, record: RecordName, valu
   return start(service, record, { value, policy: WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING });
 }
 
-/** No agent's name has a colon, so no conversation's id starts so. */
+/** No agent's name has a colon, so this is never a conversation's id. */
 function idOf({ kind, name }: RecordName): string {
   return `outlast:${kind}/${name}`;
 }

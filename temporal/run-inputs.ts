@@ -10,7 +10,7 @@ export interface RunInputs<Start, Signal> {
   isOpen: boolean;
 }
 
-/** Reads them from the history of that run, or of the newest. Unlike a query, this needs no worker. */
+/** Reads a run's inputs from its history. With no run id it reads the newest. Unlike a query, this needs no worker. */
 export async function readInputs<Start, Signal = never>(
   temporal: Client,
   execution: { workflowId: string; runId?: string },

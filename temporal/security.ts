@@ -5,10 +5,11 @@ import type { TLSConfig } from "@temporalio/client";
 import { ConfigError, UnavailableError } from "../core/base/errors.ts";
 import { type ResolvedSettings, switchIn, type TlsOptions, unreachableMessage } from "../core/base/settings.ts";
 import { causeOf } from "../core/base/text.ts";
+import { GRPC } from "./grpc.ts";
 
 type Env = Record<string, string | undefined>;
 
-/** For both of Temporal's kinds of connection. */
+/** The TLS settings and the API key, for both the client's connection and the worker's native one. */
 export interface Security {
   tls: TLSConfig | false;
   apiKey: string | undefined;
@@ -20,8 +21,7 @@ const VARIABLES = {
   cert: ["TEMPORAL_TLS_CLIENT_CERT", "TEMPORAL_TLS_CERT"],
   key: ["TEMPORAL_TLS_CLIENT_KEY", "TEMPORAL_TLS_KEY"],
 } as const;
-/** Permission denied, unauthenticated. */
-const REFUSED = [7, 16];
+const REFUSED = [GRPC.permissionDenied, GRPC.unauthenticated];
 const TLS_TROUBLE = /certificate|alert|ssl|handshake|corrupt message/i;
 
 /** TLS is on once there is an API key or any TLS setting, unless it is turned off. No error shows a secret. */

@@ -42,7 +42,7 @@ export function termOf(attribute: string, value: string): string[] {
   return ESCAPED.test(value) ? startTermOf(attribute, value) : [`${attribute} = ${quoted(value)}`];
 }
 
-/** Temporal's SQL stores escape a quote or a backslash once too often and find nothing, so such a term stops short. */
+/** Matches a value up to its first quote or backslash: Temporal's SQL stores escape those twice, and find nothing. */
 export function startTermOf(attribute: string, value: string): string[] {
   const [start] = value.split(ESCAPED);
   return start ? [`${attribute} STARTS_WITH ${quoted(start)}`] : [];

@@ -10,7 +10,7 @@ import {
   checkHasKeys,
   checkMayEncrypt,
   checkMayWriteClear,
-  type Party,
+  type KeyedProcess,
   POLICY_CACHE_MS,
   type Policy,
 } from "../encryption/policy.ts";
@@ -30,7 +30,7 @@ interface KeyCheckOptions {
 }
 
 interface KeyCheck extends KeyCheckOptions {
-  party: Party;
+  self: KeyedProcess;
   record: PolicyRecord;
   pollers(): Promise<Poller[]>;
 }
@@ -45,23 +45,23 @@ export async function checkKeys(
   options: KeyCheckOptions,
 ): Promise<DataConverter> {
   const { keyring: own, dataConverter } = options.stores;
-  const party: Party = { who: "worker", own, taskQueue: settings.taskQueue };
+  const self: KeyedProcess = { who: "worker", own, taskQueue: settings.taskQueue };
   const record = new PolicyRecord(connection.workflowService, settings);
   const pollers = () => somePollersOf(connection.workflowService, settings);
-  await retrying(connection, () => checkAgainstPolicy({ ...options, party, record, pollers }));
+  await retrying(connection, () => checkAgainstPolicy({ ...options, self, record, pollers }));
   // A worker with no keys needs no guard, since it cannot open an encrypted task.
   if (own.encrypts || own.opens.length === 0) return dataConverter;
-  return { ...dataConverter, payloadCodecs: [...(dataConverter.payloadCodecs ?? []), clearTextGuard(record, party)] };
+  return { ...dataConverter, payloadCodecs: [...(dataConverter.payloadCodecs ?? []), clearTextGuard(record, self)] };
 }
 
 async function checkAgainstPolicy(check: KeyCheck): Promise<void> {
-  const { party, record, runsConversations, warn } = check;
-  const { opens, encrypts } = party.own;
+  const { self, record, runsConversations, warn } = check;
+  const { opens, encrypts } = self.own;
   const policy = (await record.read()) ?? (await firstPolicy(check));
   if (!policy) return;
-  checkHasKeys(policy, party);
-  checkMayEncrypt(policy, party);
-  checkMayWriteClear(policy, party);
+  checkHasKeys(policy, self);
+  checkMayEncrypt(policy, self);
+  checkMayWriteClear(policy, self);
   const key = encrypts ?? policy.key;
   const isRecorded = key === policy.key && opens.slice(0, RECORDED_KEYS).join() === policy.opens.join();
   if (!runsConversations || !key || isRecorded) return;
@@ -73,17 +73,17 @@ async function checkAgainstPolicy(check: KeyCheck): Promise<void> {
 
 /** The policy of a task queue with no record. The first worker that encrypts, and can read its data, records "on". */
 async function firstPolicy(check: KeyCheck): Promise<Policy | undefined> {
-  const { party, record, stores, runsConversations, pollers, warn } = check;
-  const { opens, encrypts: key } = party.own;
+  const { self, record, stores, runsConversations, pollers, warn } = check;
+  const { opens, encrypts: key } = self.own;
   const inferred = await record.infer(stores).catch((error: unknown) => (key ? Promise.reject(error) : undefined));
   if (!key || !runsConversations) return inferred;
-  if (inferred) checkHasKeys(inferred, party);
+  if (inferred) checkHasKeys(inferred, self);
   const wasClear = inferred ? inferred.mode === "off" : (await pollers()).length > 0;
   const policy = await record.create({ mode: "on", key, opens });
   if (wasClear) {
     const effect =
       "Clients and workers without OUTLAST_ENCRYPT are refused. `outlast encryption optional` admits them.";
-    warn(`This worker has turned encryption on for the task queue "${party.taskQueue}". ${effect}`);
+    warn(`This worker has turned encryption on for the task queue "${self.taskQueue}". ${effect}`);
     await delay(POLICY_CACHE_MS);
   }
   return policy;
@@ -93,7 +93,7 @@ async function firstPolicy(check: KeyCheck): Promise<Policy | undefined> {
  * For a worker that does not encrypt. If encryption is turned on while it runs, it fails each task as that is decoded,
  * before any code has seen it, and so leaves it to another worker. If Temporal is down, the last policy applies.
  */
-function clearTextGuard(record: PolicyRecord, party: Party): PayloadCodec {
+function clearTextGuard(record: PolicyRecord, self: KeyedProcess): PayloadCodec {
   let askedAt = -Infinity;
   let latest = Promise.resolve<Policy | undefined>(undefined);
   return {
@@ -105,7 +105,7 @@ function clearTextGuard(record: PolicyRecord, party: Party): PayloadCodec {
         latest = resultBy(Date.now() + READ_MS, () => record.read()).then((read) => read ?? last);
       }
       const policy = await latest;
-      if (policy) checkMayWriteClear(policy, party);
+      if (policy) checkMayWriteClear(policy, self);
       return payloads;
     },
   };

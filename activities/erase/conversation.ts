@@ -111,16 +111,16 @@ async function removeBlobs(
   { isProven, isShared }: { isProven: boolean; isShared: boolean },
 ): Promise<void> {
   const { actor } = attempt.task;
-  const holding = await attempt.stores.blobs?.holding(workflowId);
-  if (!holding || holding.writers.size + holding.blobs === 0) return;
+  const inventory = await attempt.stores.blobs?.inventory(workflowId);
+  if (!inventory || inventory.writers.size + inventory.blobs === 0) return;
   const keep = (why: string): void => noteKept(attempt, { what: "blobs", id: workflowId, why });
-  if (isShared || (actor && !isProven && !holding.isOnlyFor(actor))) {
-    if (!actor || holding.isFor(actor)) keep("Another conversation has had the same id, and shares their folder.");
-  } else if (holding.writers.has("other")) {
+  if (isShared || (actor && !isProven && !inventory.isOnlyFor(actor))) {
+    if (!actor || inventory.isFor(actor)) keep("Another conversation has had the same id, and shares their folder.");
+  } else if (inventory.writers.has("other")) {
     keep("Another Temporal cluster has a conversation with the same id, and shares their folder.");
-    await holding.disown();
+    await inventory.disown();
   } else {
-    await holding.remove();
-    attempt.report.removed.blobs += holding.blobs;
+    await inventory.remove();
+    attempt.report.removed.blobs += inventory.blobs;
   }
 }

@@ -9,7 +9,7 @@ import {
   checkMayEncrypt,
   checkMayWriteClear,
   checkWorkersHaveKey,
-  type Party,
+  type KeyedProcess,
   POLICY_CACHE_MS,
   type Policy,
 } from "../../encryption/policy.ts";
@@ -26,7 +26,7 @@ const QUERY = { tries: 20, pauseMs: 100 };
 /** Enforces the task queue's encryption policy on a client. Each check throws a KeyError, before anything is sent. */
 export class KeyCheck {
   readonly record: PolicyRecord;
-  readonly party: Party;
+  readonly party: KeyedProcess;
   readonly #stores: Stores;
   readonly #ask: <T>(send: () => Promise<T>) => Promise<T>;
   readonly #pollers: () => Promise<Poller[]>;

@@ -1,5 +1,5 @@
 import { type AuditRecord, AUDIT_VERSION as version } from "../../core/wire/audit.ts";
-import type { Backend, Batch } from "./backend.ts";
+import type { AuditBackend, Batch } from "./backend.ts";
 import { dayOf, type Head, newChainName } from "./chain.ts";
 import type { Signer } from "./signer.ts";
 
@@ -7,11 +7,11 @@ const FOLLOWED_CHAINS = 16;
 
 /** Extends one writer's chain. Its caller makes one append at a time. */
 export class Appender {
-  readonly #backend: Backend;
+  readonly #backend: AuditBackend;
   readonly #signer: Signer;
   #head: Head | undefined;
 
-  constructor(backend: Backend, signer: Signer) {
+  constructor(backend: AuditBackend, signer: Signer) {
     this.#backend = backend;
     this.#signer = signer;
   }

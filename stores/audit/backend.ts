@@ -1,22 +1,23 @@
 import { resolve } from "node:path";
 import { ConfigError } from "../../core/base/errors.ts";
 import type { AuditRecord } from "../../core/wire/audit.ts";
+import { schemeOf } from "../files.ts";
 import { folderBackend } from "./folder.ts";
 import { postgresBackend } from "./postgres.ts";
 
 /** Where chains are kept. It knows no key, and nothing that it returns is trusted. */
-export interface Backend {
-  /** Throws a ConfigError for what only an operator can mend, and an UnavailableError for what may pass. */
+export interface AuditBackend {
+  /** Throws a ConfigError for what only an operator can fix, and an UnavailableError for what may pass. */
   check(use: "write" | "read"): Promise<void>;
-  /** Durable once it resolves. If the store refuses doubles, it returns the ids that it has, and writes nothing. */
+  /** Durable once it resolves. A store that refuses duplicates returns the ids that it has, and writes nothing. */
   append(batch: Batch): Promise<string[]>;
-  /** The names of the last chains to begin. A writer may ask for these. */
+  /** The names of the chains that began last. This is the only read that a writer's role allows. */
   newest(count: number): Promise<string[]>;
   /** Every chain of which anything is left, oldest first. */
   chains(): Promise<string[]>;
   head(chain: string): Promise<string | undefined>;
-  lines(chain: string): AsyncIterable<Line>;
-  /** At least the lines that match, roughly newest first. `since` may be raised meanwhile, which ends it sooner. */
+  lines(chain: string): AsyncIterable<StoredLine>;
+  /** The matching lines and maybe others, roughly newest first. The caller may raise `since` to end it sooner. */
   search(narrowing: Narrowing): AsyncIterable<string>;
   remove(chain: string): Promise<void>;
   /** Returns the versions that it applied. */
@@ -33,7 +34,7 @@ export interface Batch {
   emptyHead: string | undefined;
 }
 
-export interface Line {
+export interface StoredLine {
   text: string;
   /** `torn` was cut short as it was written. `misfiled` is indexed under values that it does not hold. */
   flaw?: "torn" | "misfiled" | undefined;
@@ -48,9 +49,8 @@ export interface Narrowing {
 }
 
 /** `timeoutMs` bounds each query. No error quotes the setting, which may hold a password. */
-export async function openBackend(setting: string, timeoutMs?: number): Promise<Backend> {
-  // A single letter before the colon is a Windows drive.
-  const scheme = /^\s*([a-z][a-z0-9+.-]+):/i.exec(setting)?.[1]?.toLowerCase();
+export async function openBackend(setting: string, timeoutMs?: number): Promise<AuditBackend> {
+  const scheme = schemeOf(setting);
   if (scheme === "postgres" || scheme === "postgresql") return postgresBackend(setting.trim(), timeoutMs);
   const fix = "Give a folder's path or postgres://user:password@host/database.";
   if (scheme || /(^|\s)(host|password|dbname)=/.test(setting)) {

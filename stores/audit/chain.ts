@@ -33,7 +33,7 @@ export function dayOf(chainOrTime: string | Date): string {
   return (typeof chainOrTime === "string" ? chainOrTime : chainOrTime.toISOString()).slice(0, 10);
 }
 
-/** A line's record, taken on trust. Undefined if the line has none in a format that this release knows. */
+/** A line's record, with no check of its signature. Undefined if it has none in a format that this release knows. */
 export function recordIn(line: string): AuditRecord | undefined {
   try {
     const { version, record } = JSON.parse(line) as Link;

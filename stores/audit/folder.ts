@@ -1,15 +1,18 @@
 import { constants, createReadStream } from "node:fs";
-import { access, mkdir, open, readdir, readFile, rename, rm } from "node:fs/promises";
+import { access, mkdir, readdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { ConfigError } from "../../core/base/errors.ts";
 import { causeOf } from "../../core/base/text.ts";
-import type { Backend, Line } from "./backend.ts";
+import { ignore, syncFolder, writeSynced } from "../files.ts";
+import type { AuditBackend, StoredLine } from "./backend.ts";
 import { CHAIN_NAME, dayOf } from "./chain.ts";
 
 const DAY_MS = 86_400_000;
+const mode = 0o640;
+const ifMissing = ignore("ENOENT");
 
 /** Each chain is `<chain>.jsonl`, which only grows, and `<chain>.head`. No file has two writers. */
-export function folderBackend(folder: string): Backend {
+export function folderBackend(folder: string): AuditBackend {
   const pathOf = (chain: string, ending: "jsonl" | "head" | "next"): string => join(folder, `${chain}.${ending}`);
 
   async function chains(): Promise<string[]> {
@@ -18,7 +21,7 @@ export function folderBackend(folder: string): Backend {
   }
 
   async function setHead(chain: string, head: string): Promise<void> {
-    await writeSynced(pathOf(chain, "next"), "w", `${head}\n`);
+    await writeSynced(pathOf(chain, "next"), `${head}\n`, { flags: "w", mode });
     await rename(pathOf(chain, "next"), pathOf(chain, "head"));
   }
 
@@ -36,7 +39,7 @@ export function folderBackend(folder: string): Backend {
     // In this order, a crash can leave a head behind its chain, but never ahead of it and never missing.
     async append({ chain, rows, head, emptyHead }) {
       if (emptyHead) await setHead(chain, emptyHead).then(() => syncFolder(folder));
-      await writeSynced(pathOf(chain, "jsonl"), "a", rows.map(({ line }) => `${line}\n`).join(""));
+      await writeSynced(pathOf(chain, "jsonl"), rows.map(({ line }) => `${line}\n`).join(""), { flags: "a", mode });
       if (emptyHead) await syncFolder(folder);
       await setHead(chain, head);
       return [];
@@ -62,7 +65,7 @@ export function folderBackend(folder: string): Backend {
   };
 }
 
-async function* linesOf(path: string): AsyncIterable<Line> {
+async function* linesOf(path: string): AsyncIterable<StoredLine> {
   let rest = "";
   try {
     for await (const chunk of createReadStream(path, "utf8")) {
@@ -74,25 +77,4 @@ async function* linesOf(path: string): AsyncIterable<Line> {
     ifMissing(error);
   }
   if (rest) yield { text: rest, flaw: "torn" };
-}
-
-async function writeSynced(path: string, flags: "w" | "a", text: string): Promise<void> {
-  const file = await open(path, flags, 0o640);
-  try {
-    await file.writeFile(text);
-    await file.datasync();
-  } finally {
-    await file.close();
-  }
-}
-
-/** Makes a new file's name durable. Windows cannot open a folder. */
-async function syncFolder(path: string): Promise<void> {
-  if (process.platform === "win32") return;
-  const folder = await open(path, "r");
-  await folder.sync().finally(() => folder.close());
-}
-
-function ifMissing(error: unknown): undefined {
-  if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
 }

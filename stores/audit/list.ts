@@ -1,7 +1,7 @@
 import { matchesActor } from "../../core/base/actor.ts";
 import type { Json } from "../../core/base/json.ts";
 import type { AuditRecord } from "../../core/wire/audit.ts";
-import type { Backend, Narrowing } from "./backend.ts";
+import type { AuditBackend, Narrowing } from "./backend.ts";
 import { recordIn } from "./chain.ts";
 
 /** A record must match all that is given. `conversation` takes its sub-agents in, and `until` is not included. */
@@ -25,7 +25,7 @@ const KINDS: readonly string[] = ["gap", "decision", "intent", "background", "ca
 
 /** Oldest first, and each record once, however many chains hold it. */
 export async function listRecords(
-  backend: Backend,
+  backend: AuditBackend,
   filter: AuditFilter,
   { hashes, onWarning }: { hashes: string[] | undefined; onWarning(message: string): void },
 ): Promise<AuditRecord[]> {

@@ -1,7 +1,7 @@
 import type { Pool } from "pg";
 import { ConfigError } from "../../core/base/errors.ts";
 
-/** The first is version 1. A released one never changes, and a later one must leave older workers able to write. */
+/** The first is version 1. Never change a released migration, and leave older workers able to write after a new one. */
 export const MIGRATIONS = [
   `
 create table outlast_audit.chains (chain text collate "C" primary key, seq bigint not null, head text not null);

@@ -8,7 +8,7 @@ export const ROLES =
 
 const CHECK_URL = "Check the user, password and database in OUTLAST_AUDIT.";
 
-/** By SQLSTATE: the errors that waiting will not mend. */
+/** By SQLSTATE: the errors that waiting will not fix. */
 const FIXES: Record<string, string> = {
   "28000": CHECK_URL,
   "28P01": CHECK_URL,
@@ -19,7 +19,7 @@ const FIXES: Record<string, string> = {
   "42501": ROLES,
 };
 
-/** By the error's code and text. Postgres refuses a connection for its encryption with the SQLSTATE of a wrong user. */
+/** Matched on the error's code and text, since Postgres gives a TLS refusal the same SQLSTATE as a wrong user. */
 const TLS_FIXES: [RegExp, string][] = [
   [/does not support SSL/, "The server offers no TLS. Turn it on there, or set sslmode=prefer in OUTLAST_AUDIT."],
   [

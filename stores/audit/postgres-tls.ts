@@ -31,7 +31,7 @@ const TLS_PARAMETER = /^ssl(mode|rootcert|cert|key|password|negotiation)?=/;
  * The connections that libpq would try for this URL, in its order. `pg` verifies the certificate in every mode and
  * never tries a second way, so it is given the URL without its TLS parameters.
  */
-export async function waysToConnect(url: string): Promise<PoolConfig[]> {
+export async function connectionAttempts(url: string): Promise<PoolConfig[]> {
   const [, address = url, query = ""] = /^([^?]*)\?(.*)$/s.exec(url) ?? [];
   const others = query.split("&").filter((pair) => pair && !TLS_PARAMETER.test(pair));
   const connectionString = others.length > 0 ? `${address}?${others.join("&")}` : address;

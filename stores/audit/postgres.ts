@@ -4,16 +4,16 @@ import { ConfigError } from "../../core/base/errors.ts";
 import { loadPeer } from "../../core/base/peer.ts";
 import { clip } from "../../core/base/text.ts";
 import type { AuditRecord } from "../../core/wire/audit.ts";
-import type { Backend, Batch, Line, Narrowing } from "./backend.ts";
+import type { AuditBackend, Batch, Narrowing, StoredLine } from "./backend.ts";
 import { recordIn } from "./chain.ts";
 import { MIGRATIONS, migrate, VERSION_QUERY } from "./migrations.ts";
 import { codeOf, explain, MIGRATE, ROLES } from "./postgres-errors.ts";
-import { firstAccepted, waysToConnect } from "./postgres-tls.ts";
+import { connectionAttempts, firstAccepted } from "./postgres-tls.ts";
 
 const PAGE = 500;
 const CONNECT_MS = 5000;
 const CLOSE_MS = 1000;
-/** A unique violation and a deadlock: another writer had the same record at the same moment. */
+/** A unique violation and a deadlock: another writer had the same record at the same time. */
 const RACES = ["23505", "40P01"];
 const COLUMNS = ["id", "conversation", "root", "actor", "tool"] as const;
 
@@ -21,12 +21,12 @@ type Row = Record<(typeof COLUMNS)[number], string | null> & { seq: string; at: 
 type Query = <T>(sql: string, ...values: unknown[]) => Promise<T[]>;
 
 /** Each writer has a chain of its own here too, so writers wait for no common lock. */
-export async function postgresBackend(url: string, timeoutMs: number | undefined): Promise<Backend> {
+export async function postgresBackend(url: string, timeoutMs: number | undefined): Promise<AuditBackend> {
   const { default: pg } = await loadPeer(import("pg"), "pg", "OUTLAST_AUDIT with postgres://");
-  const pools = (await waysToConnect(url)).map(
-    (way) =>
+  const pools = (await connectionAttempts(url)).map(
+    (attempt) =>
       new pg.Pool({
-        ...way,
+        ...attempt,
         max: 1,
         allowExitOnIdle: true,
         application_name: "outlast",
@@ -85,20 +85,20 @@ export async function postgresBackend(url: string, timeoutMs: number | undefined
 
 /**
  * The server must give up too: a query that waits for a lock outlives its socket, so each retry would use up another
- * of the server's connections. It is a statement, since a pooler may refuse it as a parameter of the connection.
+ * of the server's connections. The timeout is set by a statement, since a pooler may refuse it as a parameter.
  */
 function boundedBy(ms: number): PoolConfig {
   return {
     query_timeout: ms,
     verify(client, done) {
-      // The pool does not listen meanwhile. The query fails too, and reports it.
+      // The pool has no error listener on the client yet. The query fails too, and reports the error.
       client.on("error", () => {});
       client.query(`set statement_timeout = ${ms}`).then(() => done(), done);
     },
   };
 }
 
-async function* linesOf(query: Query, chain: string): AsyncIterable<Line> {
+async function* linesOf(query: Query, chain: string): AsyncIterable<StoredLine> {
   const sql = `select * from outlast_audit.records where chain = $1 and ($2::bigint is null or seq > $2)
     order by seq limit ${PAGE}`;
   for (let rows: Row[] | undefined; !rows || rows.length === PAGE; ) {

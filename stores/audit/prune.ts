@@ -3,7 +3,7 @@ import { OutlastError } from "../../core/base/errors.ts";
 import { type Duration, toMs } from "../../core/base/time.ts";
 import type { AuditRecord } from "../../core/wire/audit.ts";
 import { Appender } from "./appender.ts";
-import type { Backend } from "./backend.ts";
+import type { AuditBackend } from "./backend.ts";
 import { dayOf } from "./chain.ts";
 import type { Signer } from "./signer.ts";
 import { verifyChains } from "./verify.ts";
@@ -21,9 +21,9 @@ export interface AuditPruneOptions {
 
 export type AuditPruneResult = Required<AuditRecord>["pruned"];
 
-/** Its own record comes first, so `verify` passes wherever this is interrupted. */
+/** Removes old chains. The record of the prune is written first, so `verify` passes wherever this is interrupted. */
 export async function pruneChains(
-  backend: Backend,
+  backend: AuditBackend,
   signer: Signer,
   options: AuditPruneOptions,
 ): Promise<AuditPruneResult> {

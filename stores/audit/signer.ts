@@ -13,7 +13,7 @@ interface Signed {
   head: Head;
 }
 
-export type Opened<T> = { value: T; mac: string } | { problem: string };
+type Opened<T> = { value: T; mac: string } | { problem: string };
 
 /** Signs chains and hashes arguments. The newest key of `OUTLAST_KEYS` writes, and any of them checks. */
 export class Signer {
@@ -53,7 +53,7 @@ export class Signer {
       : { problem: `has format ${value.version}: upgrade Outlast` };
   }
 
-  /** Under each key, newest first. */
+  /** The keyed hash of a call's arguments under each key, newest first. */
   hashesOf(input: Json): string[] {
     const text = canonicalJson(input);
     return [...this.#keys.arguments].map(([id, key]) => `${id}:${macOf(key, text)}`);

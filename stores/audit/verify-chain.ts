@@ -1,11 +1,11 @@
 import type { AuditRecord } from "../../core/wire/audit.ts";
-import type { Backend } from "./backend.ts";
+import type { AuditBackend } from "./backend.ts";
 import type { Head } from "./chain.ts";
 import type { Signer } from "./signer.ts";
 
 const LISTED_PROBLEMS = 10;
 
-export type End = Pick<Head, "seq" | "last">;
+type End = Pick<Head, "seq" | "last">;
 
 export interface ChainReport {
   problems: string[];
@@ -19,10 +19,10 @@ export interface ChainReport {
 }
 
 interface ChainSource {
-  backend: Backend;
+  backend: AuditBackend;
   signer: Signer;
   checkpoint: End | undefined;
-  /** Hears of each genuine record. */
+  /** Called for each record whose signature is good. */
   onRecord?(record: AuditRecord): void;
 }
 
@@ -33,13 +33,13 @@ export async function verifyChain(
 ): Promise<ChainReport> {
   const end = { seq: 0, last: "" };
   const report: ChainReport = { problems: [], lines: 0, isTorn: false, end, follows: [], prunedBefore: "" };
-  const complain = (problem: string): void => {
+  const addProblem = (problem: string): void => {
     if (report.problems.length < LISTED_PROBLEMS) report.problems.push(problem);
   };
   // The head is read first, so a writer at work can only make the chain longer than it says.
-  const head = await headOf(chain, { backend, signer, complain });
-  const promised = Object.entries({ "its head": head, "the checkpoint": checkpoint });
-  /** Unset after a bad line, which is not held against the next one too. */
+  const head = await headOf(chain, { backend, signer, addProblem });
+  const expectedEnds = Object.entries({ "its head": head, "the checkpoint": checkpoint });
+  /** The previous line. Unset after a bad one, so that the next line is not reported for the same fault. */
   let before: End | undefined = end;
 
   for await (const { text, flaw } of backend.lines(chain)) {
@@ -48,18 +48,18 @@ export async function verifyChain(
     const line = `line ${++report.lines}`;
     const opened = signer.open("link", text);
     if ("problem" in opened || opened.value.chain !== chain) {
-      complain(`${line} ${"problem" in opened ? opened.problem : "belongs to another chain"}`);
+      addProblem(`${line} ${"problem" in opened ? opened.problem : "belongs to another chain"}`);
       before = undefined;
       continue;
     }
     const { seq, prev, follows = [], record } = opened.value;
-    if (flaw === "misfiled") complain(`${line} has a column that differs from its record`);
+    if (flaw === "misfiled") addProblem(`${line} has a column that differs from its record`);
     if (before && (seq !== before.seq + 1 || prev !== before.last)) {
-      complain(`${line} holds record ${seq} where ${before.seq + 1} belongs: one was removed, repeated or moved`);
+      addProblem(`${line} holds record ${seq} where ${before.seq + 1} belongs: one was removed, repeated or moved`);
     }
-    for (const [source, expected] of promised) {
+    for (const [source, expected] of expectedEnds) {
       if (expected?.seq === seq && expected.last !== opened.mac)
-        complain(`${line} is not the one that ${source} names`);
+        addProblem(`${line} is not the one that ${source} names`);
     }
     before = { seq, last: opened.mac };
     if (seq > report.end.seq) report.end = before;
@@ -69,19 +69,19 @@ export async function verifyChain(
   }
 
   const reached = Math.max(report.end.seq, report.lines);
-  for (const [source, { seq } = end] of promised) {
-    if (seq > reached) complain(`it ends at record ${reached}, and ${source} says ${seq}: its end was removed`);
+  for (const [source, { seq } = end] of expectedEnds) {
+    if (seq > reached) addProblem(`it ends at record ${reached}, and ${source} says ${seq}: its end was removed`);
   }
   return report;
 }
 
 async function headOf(
   chain: string,
-  { backend, signer, complain }: { backend: Backend; signer: Signer; complain(problem: string): void },
+  { backend, signer, addProblem }: { backend: AuditBackend; signer: Signer; addProblem(problem: string): void },
 ): Promise<Head | undefined> {
   const text = await backend.head(chain);
   const opened = text === undefined ? { problem: "is missing" } : signer.open("head", text);
   if ("value" in opened && opened.value.chain === chain) return opened.value;
-  complain(`its head ${"problem" in opened ? opened.problem : "belongs to another chain"}`);
+  addProblem(`its head ${"problem" in opened ? opened.problem : "belongs to another chain"}`);
   return undefined;
 }

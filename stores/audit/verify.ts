@@ -1,8 +1,7 @@
 import { AUDIT_VERSION, type AuditRecord } from "../../core/wire/audit.ts";
-import type { Backend } from "./backend.ts";
+import type { AuditBackend } from "./backend.ts";
 import { dayOf } from "./chain.ts";
 import type { Signer } from "./signer.ts";
-import { type UnfinishedCall, UnfinishedCalls } from "./unfinished.ts";
 import { type ChainReport, verifyChain } from "./verify-chain.ts";
 
 /** Where each chain ended. Kept out of the store's reach, it proves later that none of that has gone. */
@@ -27,7 +26,11 @@ export interface AuditVerdict {
   checkpoint: AuditCheckpoint;
 }
 
-export async function verifyChains(backend: Backend, signer: Signer, against?: AuditCheckpoint): Promise<AuditVerdict> {
+export async function verifyChains(
+  backend: AuditBackend,
+  signer: Signer,
+  against?: AuditCheckpoint,
+): Promise<AuditVerdict> {
   const expected = new Map(Object.entries(against?.chains ?? {}));
   const reports = new Map<string, ChainReport>();
   const unfinished = new UnfinishedCalls();
@@ -38,22 +41,20 @@ export async function verifyChains(backend: Backend, signer: Signer, against?: A
     }
   };
   await read(await backend.chains());
-  const witnesses = new Map([...reports].flatMap(([chain, { follows }]) => follows.map((name) => [name, chain])));
-  for (const chain of expected.keys()) witnesses.set(chain, "the checkpoint");
+  const namedBy = new Map([...reports].flatMap(([chain, { follows }]) => follows.map((name) => [name, chain])));
+  for (const chain of expected.keys()) namedBy.set(chain, "the checkpoint");
   // A chain that began during the reading may be named already, or record a prune.
   await read((await backend.chains()).filter((chain) => !reports.has(chain)));
 
-  const prunedBefore = [...reports.values()].reduce(
-    (day, each) => (each.prunedBefore > day ? each.prunedBefore : day),
-    "",
-  );
+  const pruneDays = [...reports.values()].map((report) => report.prunedBefore);
+  const prunedBefore = pruneDays.sort().at(-1) ?? "";
   const isPruned = (chain: string): boolean => dayOf(chain) < prunedBefore && !reports.get(chain)?.lines;
   const kept = [...reports].filter(([chain]) => !isPruned(chain));
   const problems = [
     ...kept.flatMap(([chain, report]) => report.problems.map((problem) => ({ chain, problem }))),
-    ...[...witnesses]
+    ...[...namedBy]
       .filter(([chain]) => !reports.has(chain) && !isPruned(chain))
-      .map(([chain, witness]) => ({ chain, problem: `it is missing, and ${witness} names it` })),
+      .map(([chain, source]) => ({ chain, problem: `it is missing, and ${source} names it` })),
   ];
   return {
     ok: problems.length === 0,
@@ -65,4 +66,24 @@ export async function verifyChains(backend: Backend, signer: Signer, against?: A
     prunedBefore: prunedBefore || undefined,
     checkpoint: { version: AUDIT_VERSION, chains: Object.fromEntries(kept.map(([chain, { end }]) => [chain, end])) },
   };
+}
+
+type UnfinishedCall = Pick<AuditRecord, "conversation" | "callId" | "tool" | "at">;
+
+/** Finds the `once` calls that began, and whose end no record gives. Records may come in any order. */
+class UnfinishedCalls {
+  readonly #intents = new Map<string, UnfinishedCall>();
+  readonly #ended = new Set<string>();
+
+  add({ kind, status, namespace, conversation, callId, tool, at }: AuditRecord): void {
+    const call = JSON.stringify([namespace, conversation, callId, tool]);
+    if (kind === "call" || kind === "late" || status === "settled") {
+      this.#ended.add(call);
+      this.#intents.delete(call);
+    } else if (kind === "intent" && !this.#ended.has(call)) this.#intents.set(call, { conversation, callId, tool, at });
+  }
+
+  list(): UnfinishedCall[] {
+    return [...this.#intents.values()].sort((a, b) => a.at.localeCompare(b.at));
+  }
 }

@@ -40,7 +40,7 @@ export async function openAuditWriter(options: AuditWriterOptions): Promise<Audi
     throw error;
   });
 
-  const append = grouped(new Appender(backend, signer));
+  const append = batchAppends(new Appender(backend, signer));
   const recordOf = (scope: AuditScope, fact: AuditFact): AuditRecord => {
     const { id, kind, at, input, ...rest } = fact;
     const argumentsHash = input === undefined ? undefined : signer.hashesOf(input)[0];
@@ -64,7 +64,7 @@ export async function openAuditWriter(options: AuditWriterOptions): Promise<Audi
 }
 
 /** Whatever arrives during one append goes into the next together, so that many calls share one sync. */
-function grouped(appender: Appender): (records: AuditRecord[], signal: AbortSignal) => Promise<void> {
+function batchAppends(appender: Appender): (records: AuditRecord[], signal: AbortSignal) => Promise<void> {
   const written = new LRUCache<string, true>({ max: REMEMBERED_IDS });
   const waiting = new Set<AuditRecord[]>();
   let last: Promise<unknown> = Promise.resolve();

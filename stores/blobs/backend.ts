@@ -2,35 +2,39 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConfigError } from "../../core/base/errors.ts";
 import type { Cluster } from "../../temporal/cluster.ts";
+import { schemeOf } from "../files.ts";
 import { openFolder } from "./folder.ts";
 import { openS3, type S3Location } from "./s3.ts";
 
 /** Where files are kept: a folder or a bucket. Paths are relative, with `/`, and never come from outside. */
-export interface Shelf {
+export interface StorageBackend {
   /** For messages. Holds no credential. */
   readonly location: string;
-  /** Makes the store if the cluster has never had one here. It rejects if there was one, and it is gone. */
+  /** Creates the store at its first use by this cluster. Rejects if the cluster has used it before and it is gone. */
   setUp(cluster: Cluster): Promise<void>;
-  /** Atomic and durable. Replaces the file, which makes it new again. */
+  /** Atomic and durable. Replacing a file resets its age. */
   write(folder: string, name: string, bytes: Uint8Array): Promise<void>;
   read(folder: string, name: string): Promise<Uint8Array | undefined>;
   folders(parent: string): Promise<string[]>;
-  files(folder: string): Promise<ShelfFile[]>;
+  files(folder: string): Promise<StoredFile[]>;
   /** Absent files are not an error. A folder goes with its last file. */
   remove(folder: string, names: string[]): Promise<void>;
   close(): void;
 }
 
-export interface ShelfFile {
+export interface StoredFile {
   name: string;
   bytes: number;
   writtenAtMs: number;
 }
 
 /** Every path begins with the folder `top`. */
-export async function openShelf(storage: string, top: string, onWarning: (message: string) => void): Promise<Shelf> {
-  // A single letter before the colon is a Windows drive.
-  const scheme = /^\s*([a-z][a-z0-9+.-]+):/i.exec(storage)?.[1]?.toLowerCase();
+export async function openStorage(
+  storage: string,
+  top: string,
+  onWarning: (message: string) => void,
+): Promise<StorageBackend> {
+  const scheme = schemeOf(storage);
   if (scheme === "s3") return openS3(s3Location(storage), onWarning);
   if (scheme === "file") return openFolder(pathOfUrl(storage), top);
   if (scheme) throw invalid("is a kind of URL that Outlast cannot use");

@@ -7,10 +7,13 @@ import { causeOf, clip } from "../../core/base/text.ts";
 import { namesOf } from "../../core/wire/erasure.ts";
 import { type Cipher, isSealed } from "../../encryption/cipher.ts";
 import type { Names } from "../../encryption/names.ts";
-import type { Shelf, ShelfFile } from "./backend.ts";
+import type { StorageBackend, StoredFile } from "./backend.ts";
 import { type BlobOwner, ownerFileName, ownerIn, workflowIdIn } from "./owners.ts";
 
-/** Bytes that belong to a conversation. With `actor`, erasing finds them even after their conversation is gone. A store that fails gives an UnavailableError. */
+/**
+ * Bytes that belong to a conversation. If they are stored with `actor`, an erasure finds them even after their
+ * conversation is gone. A store that fails throws an UnavailableError.
+ */
 export interface Blobs {
   /**
    * Resolves, once the bytes are durable, to their name: their SHA-256 in hex, or a keyed hash if they are encrypted.
@@ -23,18 +26,19 @@ export interface Blobs {
   get(workflowId: string, name: string): Promise<Uint8Array | undefined>;
   /** The workflow ids that have blobs under this namespace's name, or only those with blobs of that actor here. */
   conversations(actor?: ActorName): AsyncIterable<string>;
-  holding(workflowId: string): Promise<Holding>;
+  inventory(workflowId: string): Promise<BlobInventory>;
 }
 
 /** A conversation's blobs at one instant. */
-export interface Holding {
+interface BlobInventory {
   blobs: number;
   bytes: number;
   lastWriteMs: number;
   /** Who wrote there: this cluster, another with a namespace of the same name, or a writer that did not say. */
   writers: Set<"own" | "other" | "unmarked">;
-  /** Whether a writer named that actor, and whether none named another. */
+  /** Whether a writer named that actor. */
   isFor(actor: ActorName): boolean;
+  /** Whether a writer named that actor, and none named another. */
   isOnlyFor(actor: ActorName): boolean;
   /** Removes the files that were counted, and none that came since. */
   remove(): Promise<void>;
@@ -42,7 +46,7 @@ export interface Holding {
   disown(): Promise<void>;
 }
 
-export interface BlobOptions {
+interface BlobOptions {
   namespace: string;
   cipher: Cipher;
   names: Names;
@@ -57,7 +61,7 @@ const DIGEST = /^[0-9a-f]{64}$/;
 const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner[0-9a-f-]{0,99}\.json)(\.[0-9a-f-]{36}\.partial)?$/;
 const LISTED_AT_ONCE = 16;
 
-export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobOptions): Blobs {
+export function blobsIn(backend: StorageBackend, { namespace, cipher, names, ready }: BlobOptions): Blobs {
   const root = `${BLOBS_FORMAT}/${hashText(namespace)}`;
   const folderOf = (workflowId: string): string => `${root}/${hashText(workflowId)}`;
   const ownCluster = (): Promise<string | undefined> => ready().then((id) => id && hashText(id), failed);
@@ -66,7 +70,7 @@ export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobO
     hashesOf(actor).some((hash) => hashes.includes(hash));
 
   function failed(cause: unknown): never {
-    throw new UnavailableError(`OUTLAST_STORAGE (${shelf.location}) failed: ${causeOf(cause)}`, { cause });
+    throw new UnavailableError(`OUTLAST_STORAGE (${backend.location}) failed: ${causeOf(cause)}`, { cause });
   }
 
   async function write(
@@ -77,13 +81,13 @@ export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobO
     const hashes = actor ? namesOf(actor).map((each) => hashesOf(each)[0]) : [];
     const owner = ownerFileName({ cluster: await ownCluster(), actor: hashes });
     // The owner goes first, so that a crash leaves no blob that prune cannot attribute.
-    await shelf.write(folder, owner, Buffer.from(JSON.stringify({ namespace, workflowId }))).catch(failed);
+    await backend.write(folder, owner, Buffer.from(JSON.stringify({ namespace, workflowId }))).catch(failed);
     const stored = cipher.encrypts ? cipher.seal(bytes, `${folder}/${name}`) : bytes;
-    await shelf.write(folder, `${name}.blob`, stored).catch(failed);
+    await backend.write(folder, `${name}.blob`, stored).catch(failed);
   }
 
-  async function ourFiles(folder: string): Promise<ShelfFile[]> {
-    return (await shelf.files(folder).catch(failed)).filter(({ name }) => OUR_FILE.test(name));
+  async function ourFiles(folder: string): Promise<StoredFile[]> {
+    return (await backend.files(folder).catch(failed)).filter(({ name }) => OUR_FILE.test(name));
   }
 
   return {
@@ -104,13 +108,13 @@ export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobO
 
     async get(workflowId, name) {
       if (typeof name !== "string" || !NAME.test(name)) return undefined;
-      const bytes = await shelf.read(folderOf(workflowId), `${name}.blob`).catch(failed);
-      // A file in clear text may start as a sealed one does, so its digest has the first word.
+      const bytes = await backend.read(folderOf(workflowId), `${name}.blob`).catch(failed);
+      // A file in clear text may start as a sealed one does, so its digest is checked first.
       if (!bytes || (DIGEST.test(name) && digestOf(bytes) === name)) return bytes;
       if (isSealed(bytes)) return cipher.open(bytes, `${folderOf(workflowId)}/${name}`);
       if (DIGEST.test(name)) {
         throw new OutlastError(
-          `${folderOf(workflowId)}/${name}.blob in OUTLAST_STORAGE (${shelf.location}) is damaged: its content does not match its name. Restore it from a backup.`,
+          `${folderOf(workflowId)}/${name}.blob in OUTLAST_STORAGE (${backend.location}) is damaged: its content does not match its name. Restore it from a backup.`,
         );
       }
       return bytes;
@@ -122,19 +126,19 @@ export function blobsIn(shelf: Shelf, { namespace, cipher, names, ready }: BlobO
         owner !== undefined && (actor === undefined || (owner.cluster === own && isFor(owner, actor)));
       const read = async (name: string): Promise<string | typeof pMapSkip> => {
         const file = (await ourFiles(`${root}/${name}`)).find((each) => isWanted(ownerIn(each.name)));
-        return (file && workflowIdIn(await shelf.read(`${root}/${name}`, file.name).catch(failed), name)) ?? pMapSkip;
+        return (file && workflowIdIn(await backend.read(`${root}/${name}`, file.name).catch(failed), name)) ?? pMapSkip;
       };
-      const folders = (await shelf.folders(root).catch(failed)).filter((name) => /^[0-9a-f]{32}$/.test(name));
+      const folders = (await backend.folders(root).catch(failed)).filter((name) => /^[0-9a-f]{32}$/.test(name));
       yield* pMapIterable(folders, read, { concurrency: LISTED_AT_ONCE });
     },
 
-    async holding(workflowId) {
+    async inventory(workflowId) {
       const folder = folderOf(workflowId);
       const [own, files] = [await ownCluster(), await ourFiles(folder)];
       const blobs = files.filter(({ name }) => !ownerIn(name));
       const owners = files.flatMap(({ name }) => ownerIn(name) ?? []);
       const named = owners.filter(({ actor }) => actor.length > 0);
-      const remove = (fileNames: string[]): Promise<void> => shelf.remove(folder, fileNames).catch(failed);
+      const remove = (fileNames: string[]): Promise<void> => backend.remove(folder, fileNames).catch(failed);
       return {
         blobs: blobs.length,
         bytes: blobs.reduce((sum, file) => sum + file.bytes, 0),

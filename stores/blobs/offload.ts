@@ -13,29 +13,26 @@ import type { Cipher } from "../../encryption/cipher.ts";
 import { openPayload } from "../../encryption/codec.ts";
 import type { Blobs } from "./blobs.ts";
 
-/** Owns a payload that Temporal ties to no workflow. Nothing can tell when that is unused, so prune leaves it. */
+/** The owner of payloads that belong to no workflow. Nothing can tell when those are unused, so prune leaves them. */
 export const NO_WORKFLOW = "";
 
 const CLAIM_VERSION = "1";
 const PayloadProto = proto.temporal.api.common.v1.Payload;
 
-export interface Offload {
+interface OffloadOptions {
   blobsOf(namespace: string): Blobs;
   namespace: string;
   location: string;
-  /** The payloads' own. */
+  /** The cipher with which the codec has sealed the payloads. */
   cipher: Cipher;
 }
 
-/** Makes Temporal's SDK keep each large payload as a blob, and only a claim to it in history. */
-export function offloadingConverter({
-  blobsOf,
-  namespace: defaultNamespace,
-  location,
-  cipher,
-}: Offload): DataConverter {
+/** Makes Temporal's SDK store each large payload as a blob. History holds only a reference, which the SDK calls a claim. */
+export function offloadingConverter(options: OffloadOptions): DataConverter {
+  const { blobsOf, location, cipher } = options;
+
   async function store(payload: Payload, target: StorageDriverTargetInfo | undefined): Promise<StorageDriverClaim> {
-    const namespace = target?.namespace || defaultNamespace;
+    const namespace = target?.namespace || options.namespace;
     const workflowId = (target?.kind === "workflow" && target.id) || NO_WORKFLOW;
     // The codec's ciphertext differs each time. A blob is named by its content and then sealed, so it is kept once.
     const name = await blobsOf(namespace).put(workflowId, PayloadProto.encode(openPayload(cipher, payload)).finish());

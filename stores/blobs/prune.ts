@@ -2,7 +2,7 @@ import { ConfigError } from "../../core/base/errors.ts";
 import type { Blobs } from "./blobs.ts";
 import { NO_WORKFLOW } from "./offload.ts";
 
-export interface PruneOptions {
+interface PruneOptions {
   /** Whether Temporal still knows any run of the workflow, open or closed. Must throw when it cannot tell. */
   exists(workflowId: string): Promise<boolean>;
   /** Spares a conversation with a write younger than this, because a client uploads before its workflow starts. */
@@ -21,7 +21,7 @@ export interface PruneResult {
   unmarked: string[];
 }
 
-/** Removes the blobs that only this cluster wrote, for conversations that are gone. If `exists` throws, so does this, having removed nothing. */
+/** Removes the blobs that only this cluster wrote for conversations that are gone. If `exists` throws, none is removed. */
 export async function pruneBlobs(blobs: Blobs, options: PruneOptions): Promise<PruneResult> {
   const { olderThanMs, includeUnmarked, dryRun } = options;
   if (!(olderThanMs >= 0)) throw new ConfigError(`olderThanMs must be zero or more, not ${olderThanMs}.`);
@@ -34,18 +34,18 @@ export async function pruneBlobs(blobs: Blobs, options: PruneOptions): Promise<P
 
   const result: PruneResult = { conversations: [], blobs: 0, bytes: 0, unmarked: [] };
   for (const workflowId of gone.sort()) {
-    // Ages are read at the last moment, which spares a conversation that began anew while the others were looked up.
-    const holding = await blobs.holding(workflowId);
-    if (holding.lastWriteMs > cutoff) continue;
-    if (holding.writers.has("other")) {
-      if (!dryRun) await holding.disown();
-    } else if (holding.writers.has("unmarked") && !includeUnmarked) {
+    // Ages are read just before the removal, to spare a conversation that started again while the others were looked up.
+    const inventory = await blobs.inventory(workflowId);
+    if (inventory.lastWriteMs > cutoff) continue;
+    if (inventory.writers.has("other")) {
+      if (!dryRun) await inventory.disown();
+    } else if (inventory.writers.has("unmarked") && !includeUnmarked) {
       result.unmarked.push(workflowId);
     } else {
-      if (!dryRun) await holding.remove();
+      if (!dryRun) await inventory.remove();
       result.conversations.push(workflowId);
-      result.blobs += holding.blobs;
-      result.bytes += holding.bytes;
+      result.blobs += inventory.blobs;
+      result.bytes += inventory.bytes;
     }
   }
   return result;

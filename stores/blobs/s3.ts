@@ -1,8 +1,9 @@
 import type { ListObjectsV2CommandOutput } from "@aws-sdk/client-s3";
+import pMap from "p-map";
 import { ConfigError } from "../../core/base/errors.ts";
 import { loadPeer } from "../../core/base/peer.ts";
 import { causeOf } from "../../core/base/text.ts";
-import type { Shelf } from "./backend.ts";
+import type { StorageBackend } from "./backend.ts";
 
 export interface S3Location {
   bucket: string;
@@ -11,11 +12,14 @@ export interface S3Location {
 }
 
 const CHECK_TIMEOUT_MS = 3000;
-/** For one operation, with its retries and its body. The SDK alone would wait for ever. */
+/** The time limit of one operation, with its retries and its body. The SDK alone would wait for ever. */
 const TIMEOUT_MS = 30_000;
 const PARALLEL_DELETES = 16;
 
-export async function openS3({ bucket, prefix }: S3Location, onWarning: (message: string) => void): Promise<Shelf> {
+export async function openS3(
+  { bucket, prefix }: S3Location,
+  onWarning: (message: string) => void,
+): Promise<StorageBackend> {
   const sdk = await loadPeer(import("@aws-sdk/client-s3"), "@aws-sdk/client-s3", "An s3:// OUTLAST_STORAGE");
   const location = `s3://${bucket}/${prefix}`;
   const { AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, AWS_REGION } = process.env;
@@ -91,17 +95,14 @@ export async function openS3({ bucket, prefix }: S3Location, onWarning: (message
     },
 
     async remove(folder, names) {
-      for (let i = 0; i < names.length; i += PARALLEL_DELETES) {
-        const batch = names.slice(i, i + PARALLEL_DELETES);
-        await Promise.all(batch.map((name) => s3.deleteObject(at(folder, name), within())));
-      }
+      await pMap(names, (name) => s3.deleteObject(at(folder, name), within()), { concurrency: PARALLEL_DELETES });
     },
 
     close: () => s3.destroy(),
   };
 }
 
-/** What to change, if waiting will not help. */
+/** What the operator must change. Undefined if the error may pass by itself. */
 function fixFor(error: unknown): string | undefined {
   const { name, message, $metadata } = error as Error & { $metadata?: { httpStatusCode?: number } };
   const status = $metadata?.httpStatusCode ?? 0;

@@ -12,7 +12,7 @@ export interface RedisServer {
   connect(): Connection;
   /** The name of a key or channel. `id` is hashed, since it may be long or hold a user's data. */
   key(kind: "cache" | "cached" | "rate" | "live", id: string): string;
-  /** Stands for `text`, and with encryption confirms no guess at it. */
+  /** A hash of `text`. With encryption it is keyed, so that nobody can confirm a guess. */
   digest(text: string): string;
   /** A value as it is sent under that key or channel, which is sealed if encryption is on. */
   pack(name: string, json: string): string;
@@ -24,7 +24,7 @@ export interface RedisServer {
 }
 
 const FORMAT = "outlast:v1";
-/** No JSON starts with it. */
+/** The prefix of a sealed value. No JSON starts with it. */
 const SEALED = "~";
 const WARN_EVERY_MS = 60_000;
 const WRONG_SETTING = /^(WRONGPASS|NOAUTH|ERR invalid password|ERR DB index)/;

@@ -170,9 +170,9 @@ function behavesAsBlobs(newPlace: () => Promise<Place>): void {
   it("keeps a blob that arrives during a removal, and can prune it later", async () => {
     const blobs = await open((await newPlace()).storage);
     await blobs.put("a", bytes("old"));
-    const holding = await blobs.holding("a");
+    const inventory = await blobs.inventory("a");
     const name = await blobs.put("a", bytes("new"));
-    await holding.remove();
+    await inventory.remove();
     expect(text(await blobs.get("a", name))).toBe("new");
     expect(await pruneBlobs(blobs, allGone)).toEqual({ conversations: ["a"], blobs: 1, bytes: 3, unmarked: [] });
   });
