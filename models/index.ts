@@ -7,9 +7,9 @@ import { withoutBlockedHistory } from "./blocked-history.ts";
 import { openaiSettings } from "./openai/settings.ts";
 import { ownAdapter } from "./own-provider.ts";
 import { renderPrompt } from "./prompted/render.ts";
-import { type Adapter, startsPrompted } from "./refusals/adapter.ts";
+import type { Adapter, ToolMode } from "./refusals/adapter.ts";
 import { withFallbacks } from "./refusals/index.ts";
-import { type TokenLimits, tokenLimits } from "./settings.ts";
+import { type TokenLimits, tokenLimits } from "./token-limits.ts";
 
 interface OpenModel {
   generate: Generate;
@@ -46,8 +46,8 @@ export async function openModel(model: Model): Promise<OpenModel> {
  * bytes. It loads no SDK and sends nothing.
  */
 export function requestFor(model: Model, prompt: Prompt): Promise<object> {
-  const { request, hasTools } = providerOf(model);
-  return request(startsPrompted(model.options.toolCalling ?? "auto", hasTools) ? renderPrompt(prompt) : prompt);
+  const provider = providerOf(model);
+  return provider.request(toolModeOf(model, provider).prompted ? renderPrompt(prompt) : prompt);
 }
 
 /** The same model, with its options and its guardrail, whose every attempt goes through `wrap`. */
@@ -59,8 +59,12 @@ export async function wrapModel(model: Model, wrap: (generate: Generate) => Gene
 
 async function connect(model: Model, provider: Provider): Promise<OpenModel> {
   const { adapter, guard } = await provider.open();
-  const generate = withFallbacks(adapter, model);
+  const generate = withFallbacks(adapter, modelLabel(model), toolModeOf(model, provider));
   return guard ? { generate: withoutBlockedHistory(generate, guard), guard } : { generate };
+}
+
+function toolModeOf({ options: { toolCalling = "auto" } }: Model, { hasTools }: Provider): ToolMode {
+  return { toolCalling, prompted: toolCalling === "prompt" || (toolCalling === "auto" && !hasTools) };
 }
 
 function providerOf(model: Model): Provider {

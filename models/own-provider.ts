@@ -14,7 +14,6 @@ export function ownAdapter(generate: Generate): Adapter<OwnProfile> {
     profile: { output: true, toolChoice: true },
     setByUser: {},
     changes: { outputInWords: { output: false }, choiceInWords: { toolChoice: false } },
-    hasTools: true,
     keepsText: true,
     request: fitted,
     generate: (prompt, context, profile) => generate(fitted(prompt, profile), context),

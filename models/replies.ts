@@ -69,3 +69,12 @@ export function jsonSource(json: string): (...path: JSONPath) => string | undefi
     return node && json.slice(node.offset, node.offset + node.length);
   };
 }
+
+export function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}

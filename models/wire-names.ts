@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { hashText } from "../core/base/hash.ts";
-import type { CallPart, PromptTool } from "../core/define/model.ts";
+import type { CallPart, Generation, PromptTool } from "../core/define/model.ts";
 
 const LEGAL_NAME = /^[\w-]{1,64}$/;
 const LEGAL_ID = /^[\w.:-]{1,64}$/;
@@ -15,9 +15,10 @@ export function wireName(name: string): string {
   return `${name.slice(0, 54).replace(/[^\w-]/g, "_")}_${digests.memo(name)}`;
 }
 
-/** The tool that the model means. A name that is no tool's comes back as it is. */
-export function toolNamed(name: string, tools: PromptTool[]): string {
-  return tools.find((tool) => wireName(tool.name) === name)?.name ?? name;
+/** Gives a reply's calls their tools' real names. A name that is no tool's stays as it is. */
+export function withToolNames(parts: Generation["parts"], tools: PromptTool[]): Generation["parts"] {
+  const realName = (name: string): string => tools.find((tool) => wireName(tool.name) === name)?.name ?? name;
+  return parts.map((part) => (part.type === "call" ? { ...part, tool: realName(part.tool) } : part));
 }
 
 /** The call ids of one request. Each depends only on the calls before it, so a longer history keeps its prefix. */

@@ -11,6 +11,12 @@ import type { AnyTool, Schema } from "../core/define/tool.ts";
 import type { Policy, ToolSpec } from "../core/journal/spec.ts";
 import { checkSchema, jsonSchemaOf } from "./schema/index.ts";
 
+/** A tool that this worker can run, with its description as plain data. */
+export interface ServedTool {
+  tool: AnyTool;
+  spec: ToolSpec;
+}
+
 /** A tool as plain data. `where` is its path in the config, for errors. */
 export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, where: string): Promise<ToolSpec> {
   const schema = await shownSchemaOf(tool.input, `${where}.input`);

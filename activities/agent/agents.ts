@@ -1,17 +1,24 @@
+import { LRUCache } from "lru-cache";
+import { Deadline, timedOut } from "../../core/base/abort.ts";
 import { ConfigError } from "../../core/base/errors.ts";
 import { jsonBytes } from "../../core/base/json.ts";
 import { READ_RESULT } from "../../core/base/names.ts";
 import { SIZES } from "../../core/base/sizes.ts";
+import { checkTools } from "../../core/checks/config.ts";
 import type { Agent, TurnContext } from "../../core/define/agent.ts";
-import { withSubAgents } from "../../core/define/agent-tool.ts";
+import { subAgentOf, withSubAgents } from "../../core/define/agent-tool.ts";
 import type { Config } from "../../core/define/config.ts";
+import type { ToolSet } from "../../core/define/tool.ts";
 import { variantNames, withVariant } from "../../core/define/variants.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
 import type { AgentTask, CallTask, HandedBack } from "../../core/wire/activities.ts";
 import type { Blobs } from "../../stores/index.ts";
-import { type Caller, type McpHost, offerTools, openServers, type Servers } from "../../tools/mcp/index.ts";
+import { offerTools } from "../../tools/mcp/discover.ts";
+import { type McpHost, openServers, type Servers } from "../../tools/mcp/index.ts";
+import type { Caller } from "../../tools/mcp/transport/bearers.ts";
+import { readResultTool } from "../../tools/results/read-result.ts";
+import { type ServedTool, toolSpecOf } from "../../tools/spec.ts";
 import { agentSpecOf, hasServers, isDynamic, type SpecSource } from "./spec.ts";
-import { AgentTools, inTime, type Offered, type ServedTool, shownOf } from "./tools.ts";
 
 const SHOWN_WARNINGS = 10;
 
@@ -23,16 +30,25 @@ export interface ToolQuery {
   signal: AbortSignal;
 }
 
+const RESOLVE_MS = 60_000;
+const REMEMBERED_TURNS = 500;
+
+/** The agent's own tools by name, the hidden ones included. */
+type Offered = ReadonlyMap<string, ServedTool>;
+
 /** One agent of this worker's config. What needs no turn is worked out once, at start. */
 export class ServedAgent {
   readonly agent: Agent;
   /** By variant. There is none for one whose instructions or tools are functions, or that has MCP servers. */
   readonly fixedSpecs = new Map<string | undefined, AgentSpec>();
-  readonly #tools: AgentTools;
   readonly servers: Servers;
   readonly #config: Config;
   readonly #where: string;
   readonly #storage: boolean;
+  readonly #builtIn: ToolSet;
+  /** The agent's own tools, compiled at start. Unset if they are a function, which is run once for each turn. */
+  #fixedTools: Offered | undefined;
+  readonly #toolsByTurn = new LRUCache<string, Promise<Offered>>({ max: REMEMBERED_TURNS });
 
   constructor(config: Config, name: string, { blobs, servers }: { blobs: Blobs | undefined; servers: Servers }) {
     this.agent = config.agents[name] as Agent;
@@ -40,14 +56,14 @@ export class ServedAgent {
     this.#config = config;
     this.#where = `config.agents.${name}`;
     this.#storage = blobs !== undefined;
-    this.#tools = new AgentTools(this.agent, { config, where: this.#where, blobs });
+    this.#builtIn = blobs ? { [READ_RESULT]: readResultTool(blobs) } : {};
   }
 
   /** Throws a ConfigError for the mistakes that only compiling the schemas shows. */
   async prepare(): Promise<void> {
-    const { toolChoice = "auto" } = this.agent;
-    await this.#tools.prepare();
-    const shown = shownOf(this.#tools.fixed);
+    const { tools = {}, toolChoice = "auto" } = this.agent;
+    if (typeof tools !== "function") this.#fixedTools = await this.#compile(tools);
+    const shown = shownOf(this.#fixedTools);
     const variants = variantNames(this.agent);
     for (const variant of variants.length > 0 ? variants : [undefined]) {
       const agent = withVariant(this.agent, variant);
@@ -59,7 +75,7 @@ export class ServedAgent {
     const names = shown.map(({ name }) => name).filter((name) => name !== READ_RESULT);
     const isMet =
       toolChoice === "auto" || (toolChoice === "required" ? names.length > 0 : names.includes(toolChoice.tool));
-    if (isMet || !this.#tools.fixed || hasServers(this.agent)) return;
+    if (isMet || !this.#fixedTools || hasServers(this.agent)) return;
     throw new ConfigError(
       `${this.#where}.toolChoice: the agent offers no such tool. It has: ${names.join(", ") || "none"}.`,
     );
@@ -72,7 +88,7 @@ export class ServedAgent {
     { caller, known, variant, clashes = [] }: { caller: Caller } & Pick<AgentTask, "known" | "variant" | "clashes">,
   ): Promise<{ spec: AgentSpec; warnings: string[] }> {
     const { instructions = "" } = withVariant(this.agent, variant);
-    this.#tools.forget(turnKey);
+    this.#toolsByTurn.delete(turnKey);
     const [text, offered, listings] = await Promise.all([
       typeof instructions === "string" ? instructions : inTime(turn, instructions),
       this.toolsFor(turnKey, async () => turn),
@@ -107,8 +123,32 @@ export class ServedAgent {
     return (own ?? (origin && (await this.servers.find(origin, query))))?.spec;
   }
 
+  /** A turn's tools. A worker that did not see the turn start runs the function again, once. */
   toolsFor(turnKey: string, turn: () => Promise<TurnContext>): Promise<Offered> {
-    return this.#tools.forTurn(turnKey, turn);
+    const { tools } = this.agent;
+    if (typeof tools !== "function") return Promise.resolve(this.#fixedTools as Offered);
+    const known = this.#toolsByTurn.get(turnKey);
+    if (known) return known;
+    const resolving = turn().then(async (context) => {
+      const resolved = await inTime(context, tools);
+      checkTools(resolved, `${this.#where}.tools()`);
+      return this.#compile(resolved);
+    });
+    this.#toolsByTurn.set(turnKey, resolving);
+    resolving.catch(() => this.#toolsByTurn.delete(turnKey));
+    return resolving;
+  }
+
+  async #compile(tools: ToolSet): Promise<Offered> {
+    const offered = new Map<string, ServedTool>();
+    for (const [name, tool] of Object.entries({ ...tools, ...this.#builtIn })) {
+      const where = `${this.#where}.tools.${name}`;
+      const spec = await toolSpecOf(name, tool, this.agent, where);
+      const subAgent = subAgentOf(tool);
+      if (subAgent !== undefined) spec.runs = { in: "agent", agent: nameIn(this.#config, subAgent, where) };
+      offered.set(name, { tool, spec });
+    }
+    return offered;
   }
 
   #specOf(own: Pick<SpecSource, "variant" | "instructions" | "tools" | "clashes">): Promise<AgentSpec> {
@@ -148,4 +188,21 @@ function withOutages(instructions: string, down: { server: { name: string } }[])
   const servers = down.map(({ server }) => server.name);
   const outage = `The tools of these services are unavailable for now: ${servers.join(", ")}. Say so if you need them.`;
   return `${instructions}\n\n${outage}`.trim();
+}
+
+function shownOf(offered: Offered = new Map()): ToolSpec[] {
+  return [...offered.values()].filter(({ tool }) => !tool.hidden).map(({ spec }) => spec);
+}
+
+/** Runs one of the agent's functions. */
+function inTime<T>(turn: TurnContext, resolve: (turn: TurnContext) => T | Promise<T>): Promise<T> {
+  const deadline = new Deadline(turn.signal).in(RESOLVE_MS, () => timedOut("Its function took over 60 s."));
+  return deadline.run((signal) => resolve({ ...turn, signal }));
+}
+
+function nameIn({ agents }: Config, agent: Agent | string, where: string): string {
+  const names = Object.keys(agents);
+  const name = names.find((each) => each === agent || agents[each] === agent);
+  if (name !== undefined) return name;
+  throw new ConfigError(`${where}: its agent is not in config.agents, which has: ${names.join(", ")}. Add it there.`);
 }

@@ -2,15 +2,13 @@ import { clip } from "../../core/base/text.ts";
 import { type Generation, ModelError, type Prompt } from "../../core/define/model.ts";
 import { UnusableResponseError } from "../provider-errors.ts";
 import { blocked, cutOff, endingFor, estimatedUsage } from "../replies.ts";
-import { toolNamed } from "../wire-names.ts";
+import { withToolNames } from "../wire-names.ts";
 import { BLOCKED } from "./guardrail.ts";
 import type { Reply } from "./reply.ts";
 import type { BedrockSettings } from "./settings.ts";
 
 export function toGeneration(reply: Reply, prompt: Prompt, settings: BedrockSettings): Generation {
-  const parts = reply.parts.map((part) =>
-    part.type === "call" ? { ...part, tool: toolNamed(part.tool, prompt.tools) } : part,
-  );
+  const parts = withToolNames(reply.parts, prompt.tools);
   return {
     ...ending({ ...reply, parts }, settings),
     usage: {

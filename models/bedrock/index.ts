@@ -63,7 +63,6 @@ export function openBedrock(settings: BedrockSettings): { adapter: Adapter<Bedro
     profile: settings.profile,
     setByUser,
     changes: CHANGES,
-    hasTools: settings.profile.tools !== "none",
     request: requestOf,
     async generate(prompt, context, profile) {
       const { body, streams } = requestOf(prompt, profile);

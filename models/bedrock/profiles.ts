@@ -1,5 +1,5 @@
 import type { BedrockProfile } from "../../core/define/bedrock.ts";
-import type { TokenLimits } from "../settings.ts";
+import type { TokenLimits } from "../token-limits.ts";
 
 type Row = BedrockProfile & TokenLimits;
 

@@ -1,8 +1,8 @@
 import { ConfigError } from "../../core/base/errors.ts";
-import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
+import { isJsonObject, type JsonObject, withoutUndefined } from "../../core/base/json.ts";
 import type { BedrockOptions, BedrockProfile } from "../../core/define/bedrock.ts";
 import { type Model, modelLabel } from "../../core/define/model.ts";
-import { type TokenLimits, tokenLimits, withOverrides } from "../settings.ts";
+import { type TokenLimits, tokenLimits } from "../token-limits.ts";
 import { profileOf } from "./profiles.ts";
 
 const BUDGETS = { low: 1024, medium: 4096, high: 16_384 } as const;
@@ -22,7 +22,7 @@ export function bedrockSettings(model: Model<BedrockOptions>): BedrockSettings {
   const { id, options } = model;
   const label = modelLabel(model);
   const { contextWindow, maxTokens, ...family } = profileOf(options.baseModel ?? id);
-  const profile = withOverrides(family, options.profile);
+  const profile = { ...family, ...withoutUndefined(options.profile) };
   const fields = { ...reasoningFields(options.reasoning, profile, label), ...options.requestFields };
 
   const { type, budget_tokens } = isJsonObject(fields.thinking) ? fields.thinking : {};

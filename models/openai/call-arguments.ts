@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { excessInJson } from "../../core/base/input-limits.ts";
+import { isJson } from "../replies.ts";
 
 /** Joins the pieces of one call's arguments, where a server may send a piece twice, or start again from the first. */
 export class Arguments {
@@ -11,7 +12,7 @@ export class Arguments {
   #abandoned = "";
 
   add(piece: string): void {
-    if (!piece || (piece === this.#previous && isComplete(this.#joined))) return;
+    if (!piece || (piece === this.#previous && isJson(this.#joined))) return;
     const sent = this.#restarted;
     const startsAgain = piece.startsWith("{") && (piece.startsWith(sent) || sent.startsWith(piece));
     if (startsAgain && sent.length > this.#abandoned.length) this.#abandoned = sent;
@@ -23,14 +24,14 @@ export class Arguments {
 
   /** Whether `piece` repeats all that was sent so far, and goes on from there. */
   growsInto(piece: string): boolean {
-    return piece.startsWith(this.#restarted) && !isComplete(this.#restarted);
+    return piece.startsWith(this.#restarted) && !isJson(this.#restarted);
   }
 
   /** Nothing is repaired: unless only repeats break the JSON, it stays as it came, and the call is refused. */
   get text(): string {
     const joined = withoutCopies(this.#joined);
-    if (isComplete(joined)) return joined;
-    return this.#restarted.startsWith(this.#abandoned) && isComplete(this.#restarted) ? this.#restarted : joined;
+    if (isJson(joined)) return joined;
+    return this.#restarted.startsWith(this.#abandoned) && isJson(this.#restarted) ? this.#restarted : joined;
   }
 }
 
@@ -47,19 +48,10 @@ function withoutCopies(text: string): string {
   return objects.length > 1 && objects.every(isRepeat) ? first : text;
 }
 
-export function isComplete(json: string): boolean {
-  try {
-    JSON.parse(json);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 function comparable(text: string): unknown {
   const json = text.trim() || "{}";
   // Parsing rounds long numbers, so two different ids could look equal without their digits.
-  return isComplete(json) && !excessInJson(json) ? [JSON.parse(json), json.match(/\d{16,}/g)?.sort()] : json;
+  return isJson(json) && !excessInJson(json) ? [JSON.parse(json), json.match(/\d{16,}/g)?.sort()] : json;
 }
 
 function splitAfterObjects(text: string): string[] {

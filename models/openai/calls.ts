@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import type { ProposedCall } from "../../core/define/model.ts";
-import { Arguments, isComplete, isSameJson } from "./call-arguments.ts";
+import { isJson } from "../replies.ts";
+import { Arguments, isSameJson } from "./call-arguments.ts";
 
 interface Call extends Pick<ProposedCall, "tool" | "providerId" | "opaque"> {
   /** That of its first delta. */
@@ -59,7 +60,7 @@ function startsAnother(open: Call, { id, tool, text }: Record<"id" | "tool" | "t
   if (tool !== open.tool || (id && open.providerId && id !== open.providerId)) return true;
   if (open.input.pieces === 0) return !id && !text;
   if (text && open.input.growsInto(text)) return false;
-  return (text.trimStart().startsWith("{") || (!id && !text)) && isComplete(open.input.text);
+  return (text.trimStart().startsWith("{") || (!id && !text)) && isJson(open.input.text);
 }
 
 function isCopy(call: Call, earlier: Call): boolean {

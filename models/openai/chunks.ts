@@ -2,8 +2,7 @@ import { createParser } from "eventsource-parser";
 import { isDeeperThan, isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { INPUT } from "../../core/base/sizes.ts";
 import { type GenerateContext, ModelError } from "../../core/define/model.ts";
-import { jsonSource } from "../replies.ts";
-import { isComplete } from "./call-arguments.ts";
+import { isJson, jsonSource } from "../replies.ts";
 
 const MAX_CHARACTERS = 64 * 1024 * 1024;
 /** Reading to the body's end lets the connection be used again, but not every server ends it. */
@@ -56,7 +55,7 @@ export async function* chunksOf(
   // Some servers leave out the blank line after their last event. One that was cut short is dropped.
   parser.feed("\n\n");
   clearTimeout(linger);
-  yield* events.filter(isComplete).map(parse);
+  yield* events.filter(isJson).map(parse);
   onClose(linger ? "done" : "end");
 }
 

@@ -1,15 +1,12 @@
 import type { JsonObject } from "../../core/base/json.ts";
 import { clip } from "../../core/base/text.ts";
 import { type Generation, ModelError, type Prompt } from "../../core/define/model.ts";
-import { blocked, cutOff, type Ending, endingFor, estimatedUsage } from "../replies.ts";
-import { toolNamed } from "../wire-names.ts";
-import { isComplete } from "./call-arguments.ts";
+import { blocked, cutOff, type Ending, endingFor, estimatedUsage, isJson } from "../replies.ts";
+import { withToolNames } from "../wire-names.ts";
 import type { Reply } from "./reply.ts";
 
 export function toGeneration(reply: Reply, prompt: Prompt, request: JsonObject): Generation {
-  const parts = reply
-    .finish()
-    .map((part) => (part.type === "call" ? { ...part, tool: toolNamed(part.tool, prompt.tools) } : part));
+  const parts = withToolNames(reply.finish(), prompt.tools);
   const [ending, { usage }] = [endingOf(reply, parts, request), reply];
   return usage ? { ...ending, usage } : { ...ending, ...estimatedUsage(prompt, parts) };
 }
@@ -24,7 +21,7 @@ function endingOf(reply: Reply, parts: Generation["parts"], request: JsonObject)
   const maxTokens = request.max_completion_tokens ?? request.max_tokens;
   if (reply.isWhole && usage && usage.outputTokens >= Number(maxTokens)) return cutOff(parts);
   const last = parts.at(-1);
-  const isFinished = last?.type === "call" ? isComplete(last.arguments || "{}") : last?.type === "text";
+  const isFinished = last?.type === "call" ? isJson(last.arguments || "{}") : last?.type === "text";
   if (reply.isWhole && isFinished) return { stop: "end", parts };
   const reason = finishReason ? `, with the reason ${JSON.stringify(clip(finishReason, 80))}` : "";
   // A server that closes its response in good order is not down, so there is no outage to wait out.

@@ -105,7 +105,6 @@ export function openChatCompletions(settings: OpenAISettings): Adapter<OpenAIPro
     profile: settings.profile,
     setByUser,
     changes: CHANGES,
-    hasTools: settings.profile.tools,
     request: (prompt, profile) => toRequest(prompt, { ...settings, profile }),
     generate,
   };

@@ -1,6 +1,7 @@
+import { withoutUndefined } from "../../core/base/json.ts";
 import { type Model, modelLabel } from "../../core/define/model.ts";
 import type { OpenAICompatibleOptions, OpenAIProfile } from "../../core/define/openai-compatible.ts";
-import { type TokenLimits, tokenLimits, withOverrides } from "../settings.ts";
+import { type TokenLimits, tokenLimits } from "../token-limits.ts";
 
 const OLLAMA_PORT = "11434";
 const AZURE = /(^|\.)((openai|cognitiveservices|ai)\.azure|api\.cognitive\.(microsoft|azure))\.(com|us|cn)$/;
@@ -47,5 +48,6 @@ export function openaiSettings(model: Model<OpenAICompatibleOptions>): OpenAISet
   // Ollama drops what does not fit and reports no error, so its default window has to be believed.
   const contextWindow = isHosted ? 128_000 : url.port === OLLAMA_PORT ? 4096 : 32_768;
   const limits = tokenLimits(model, { contextWindow, maxTokens: isHosted ? 8192 : 4096 });
-  return { ...limits, id, label: modelLabel(model), url, options, profile: withOverrides(assumed, options.profile) };
+  const profile = { ...assumed, ...withoutUndefined(options.profile) };
+  return { ...limits, id, label: modelLabel(model), url, options, profile };
 }

@@ -12,8 +12,6 @@ export interface Adapter<Profile extends object> {
   setByUser: Partial<Profile>;
   /** The change of profile that a fallback stands for, where the provider has one. */
   changes: Partial<Record<Fallback["name"], Partial<Profile>>>;
-  /** Whether the profile says that the model has tool calling. */
-  hasTools: boolean;
   /** A native reply's text is taken as it is, and not searched for calls or reasoning. */
   keepsText?: true;
   /** All that would be sent, as JSON. A fallback that leaves it unchanged is not tried. */
@@ -31,16 +29,19 @@ export interface Sender {
   send(prompt: Prompt, plan: Plan, context: GenerateContext): Promise<Generation>;
 }
 
-type ToolCalling = NonNullable<ModelOptions["toolCalling"]>;
+/** `prompted` says that even the first request describes its tools in the prompt. */
+export type ToolMode = { toolCalling: NonNullable<ModelOptions["toolCalling"]>; prompted: boolean };
 
-export function senderOf<Profile extends object>(adapter: Adapter<Profile>, toolCalling: ToolCalling): Sender {
+export function senderOf<Profile extends object>(
+  adapter: Adapter<Profile>,
+  { toolCalling, prompted }: ToolMode,
+): Sender {
   const { changes, setByUser } = adapter;
   const profileOf = (plan: Plan): Profile =>
     Object.assign({ ...adapter.profile }, ...plan.map(({ name }) => changes[name]));
   const rewritten = (prompt: Prompt, plan: Plan): Prompt =>
     plan.reduce((last, fallback) => fallback.rewrite?.(last) ?? last, prompt);
-  const isPrompted = (plan: Plan): boolean =>
-    startsPrompted(toolCalling, adapter.hasTools) || plan.some(({ name }) => name === "promptedTools");
+  const isPrompted = (plan: Plan): boolean => prompted || plan.some(({ name }) => name === "promptedTools");
   return {
     allows({ name }) {
       if (name === "promptedTools") return toolCalling === "auto";
@@ -60,10 +61,6 @@ export function senderOf<Profile extends object>(adapter: Adapter<Profile>, tool
       return generate(rewritten(prompt, plan), context);
     },
   };
-}
-
-export function startsPrompted(toolCalling: ToolCalling, profileHasTools: boolean): boolean {
-  return toolCalling === "prompt" || (toolCalling === "auto" && !profileHasTools);
 }
 
 /** No fallback changes a file's bytes, so megabytes of them need not be encoded to compare two requests. */

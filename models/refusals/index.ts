@@ -1,5 +1,5 @@
-import { type Generate, type Model, modelLabel } from "../../core/define/model.ts";
-import { type Adapter, senderOf } from "./adapter.ts";
+import type { Generate } from "../../core/define/model.ts";
+import { type Adapter, senderOf, type ToolMode } from "./adapter.ts";
 import { FallbackCache } from "./cache.ts";
 import type { Fallback } from "./fallbacks.ts";
 import { recover } from "./recovery.ts";
@@ -10,9 +10,12 @@ import { Requests } from "./requests.ts";
  * again in plainer forms. What works is remembered, and reported as a warning. The guardrail goes with every request,
  * and replies are checked against the prompt as it was asked, so no fallback weakens a check.
  */
-export function withFallbacks<Profile extends object>(adapter: Adapter<Profile>, model: Model): Generate {
-  const label = modelLabel(model);
-  const sender = senderOf(adapter, model.options.toolCalling ?? "auto");
+export function withFallbacks<Profile extends object>(
+  adapter: Adapter<Profile>,
+  label: string,
+  tools: ToolMode,
+): Generate {
+  const sender = senderOf(adapter, tools);
   const cache = new FallbackCache(label);
   return async (original, context) => {
     const { prompt, plan: recalled } = cache.recall(original);

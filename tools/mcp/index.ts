@@ -1,8 +1,8 @@
 import { loadPeer } from "../../core/base/peer.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import type { Credentials, McpOrigin } from "../../core/define/mcp.ts";
-import type { AnyTool } from "../../core/define/tool.ts";
-import type { Policy, ToolSpec } from "../../core/journal/spec.ts";
+import type { Policy } from "../../core/journal/spec.ts";
+import type { ServedTool } from "../spec.ts";
 import { type Listing, listAll } from "./discover.ts";
 import { toolErrorOf } from "./failure.ts";
 import type { Listed } from "./listing.ts";
@@ -12,16 +12,11 @@ import { toolOf } from "./tool.ts";
 import type { Caller } from "./transport/bearers.ts";
 import { strayOptions } from "./withhold.ts";
 
-export { offerTools } from "./discover.ts";
-export type { Caller } from "./transport/bearers.ts";
-
 export interface McpHost {
   credentials: Credentials | undefined;
   /** Writes to the worker's log. */
   warn(message: string): void;
 }
-
-type Found = { tool: AnyTool; spec: ToolSpec };
 
 /** Connects to nothing yet, and loads the SDK only for an agent that has a server. */
 export async function openServers(agent: Agent, host: McpHost): Promise<Servers> {
@@ -66,10 +61,10 @@ export class Servers {
   async find(
     origin: McpOrigin,
     { caller, signal, recorded }: { caller: Caller; signal: AbortSignal; recorded?: Policy },
-  ): Promise<Found | undefined> {
+  ): Promise<ServedTool | undefined> {
     const server = this.#servers.find(({ name }) => name === origin.server);
     if (!server) return undefined;
-    const pick = async (tools: Listed[]): Promise<Found | undefined> => {
+    const pick = async (tools: Listed[]): Promise<ServedTool | undefined> => {
       const listed = tools.find(({ name }) => name === origin.tool);
       return listed && toolOf({ server, listed, name: usableName(origin) }, { caller, agent: this.#agent });
     };

@@ -2,9 +2,8 @@ import { type JsonObject, withoutUndefined } from "../../core/base/json.ts";
 import { checkTools } from "../../core/checks/config.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import type { AnyTool } from "../../core/define/tool.ts";
-import type { ToolSpec } from "../../core/journal/spec.ts";
 import { withLongNumbers } from "../schema/index.ts";
-import { toolSpecOf } from "../spec.ts";
+import { type ServedTool, toolSpecOf } from "../spec.ts";
 import { withInjected, withoutArguments } from "./inject.ts";
 import { effectOfListed, type Listed } from "./listing.ts";
 import type { Server } from "./server.ts";
@@ -23,7 +22,7 @@ interface NamedTool {
 export async function toolOf(
   { server, listed, name }: NamedTool,
   { caller, agent }: { caller: Caller; agent: Agent },
-): Promise<{ tool: AnyTool; spec: ToolSpec }> {
+): Promise<ServedTool> {
   if (listed.problem) throw new Error(listed.problem);
   const { defaults, tools = {}, inject: everywhere } = server.options;
   const { inject: own = {}, ...overrides } = (Object.hasOwn(tools, listed.name) && tools[listed.name]) || {};

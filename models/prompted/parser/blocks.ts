@@ -1,4 +1,5 @@
 import type { ProposedCall } from "../../../core/define/model.ts";
+import { isJson } from "../../replies.ts";
 import { readCalls, seesCall } from "./calls.ts";
 import type { CallParse } from "./catalogue.ts";
 import { END_TOKENS } from "./markers.ts";
@@ -73,17 +74,8 @@ function* refuse({ source, catalogue, calls, tool }: CallParse, from: number): P
   const call: ProposedCall = {
     type: "call",
     tool: tool ? catalogue.resolve(tool) : "(unnamed)",
-    arguments: passesForArguments(text) ? `unreadable: ${text}` : text,
+    arguments: text === "" || isJson(text) ? `unreadable: ${text}` : text,
   };
   calls.push(cutOff ? { ...call, cutOff } : call);
   return "broken";
-}
-
-function passesForArguments(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return text === "";
-  }
 }

@@ -27,7 +27,7 @@ export class ServerClient {
   readonly #server: McpServer;
   readonly #options: ServerClientOptions;
   readonly #bearers: BearerTokens | undefined;
-  readonly #pool: Pool<Connection>;
+  readonly #pool: Pool;
 
   constructor(name: string, server: McpServer, options: ServerClientOptions) {
     const { connections, processes, idleTimeout } = DEFAULTS.mcp;

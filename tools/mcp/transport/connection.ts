@@ -42,6 +42,7 @@ export async function connect(server: McpServer, sender: RequestOptions, listene
 
 /** One client of the SDK. Every failure is an McpFailure or the signal's reason, and no secret comes back through it. */
 export class Connection {
+  /** False once it must take no more requests. The pool closes it when its last user has left. */
   usable = true;
   readonly #client: Client;
   readonly #transport: HttpTransport | StdioTransport;

@@ -1,34 +1,30 @@
+import { EventEmitter, once } from "node:events";
 import { untilAborted } from "../../../core/base/abort.ts";
+import type { Connection } from "./connection.ts";
 
-interface Pooled {
-  /** False once it must take no more work. It is closed when its last user has left. */
-  readonly usable: boolean;
-  /** Never rejects. */
-  close(): Promise<void>;
-}
-
-interface Slot<C> {
+interface Slot {
   key: string;
-  opening: Promise<C>;
+  opening: Promise<Connection>;
   /** Aborts the opening. */
   life: AbortController;
-  connection?: C;
+  connection?: Connection;
   users: number;
   idle?: NodeJS.Timeout;
   closing?: Promise<void>;
 }
 
-interface Lease<C> {
+interface Lease {
   key: string;
-  open(signal: AbortSignal): Promise<C>;
+  open(signal: AbortSignal): Promise<Connection>;
   signal: AbortSignal;
 }
 
 /** At most `max` connections, one in use for each key. When it is full, the longest idle one goes, or the caller waits. */
-export class Pool<C extends Pooled> {
+export class Pool {
   /** The one that was used longest ago comes first. */
-  readonly #slots = new Set<Slot<C>>();
-  readonly #waiting = new Set<() => void>();
+  readonly #slots = new Set<Slot>();
+  /** Emits `free` to the callers that wait for a slot. */
+  readonly #events = new EventEmitter().setMaxListeners(0);
   readonly #limits: { max: number; idleMs: number };
   #closed = false;
 
@@ -36,7 +32,7 @@ export class Pool<C extends Pooled> {
     this.#limits = limits;
   }
 
-  async use<T>(lease: Lease<C>, work: (connection: C) => Promise<T>): Promise<T> {
+  async use<T>(lease: Lease, work: (connection: Connection) => Promise<T>): Promise<T> {
     for (;;) {
       const { slot, isOwn } = await this.#take(lease);
       try {
@@ -54,7 +50,7 @@ export class Pool<C extends Pooled> {
     await Promise.all([...this.#slots].map((slot) => this.#close(slot)));
   }
 
-  async #take({ key, open, signal }: Lease<C>): Promise<{ slot: Slot<C>; isOwn: boolean }> {
+  async #take({ key, open, signal }: Lease): Promise<{ slot: Slot; isOwn: boolean }> {
     for (;;) {
       signal.throwIfAborted();
       if (this.#closed) throw new Error("The worker shut down.");
@@ -66,15 +62,16 @@ export class Pool<C extends Pooled> {
         clearTimeout(slot.idle);
         return { slot, isOwn: !found };
       }
+      const waiting = this.#events.listenerCount("free");
       const idle = slots.find(({ users, closing }) => users === 0 && !closing);
-      if (idle && slots.filter(({ closing }) => closing).length <= this.#waiting.size) void this.#close(idle);
-      await this.#change(signal);
+      if (idle && slots.filter(({ closing }) => closing).length <= waiting) void this.#close(idle);
+      await once(this.#events, "free", { signal }).catch(() => signal.throwIfAborted());
     }
   }
 
-  #open(key: string, open: Lease<C>["open"]): Slot<C> {
+  #open(key: string, open: Lease["open"]): Slot {
     const life = new AbortController();
-    const slot: Slot<C> = { key, life, opening: open(life.signal), users: 0 };
+    const slot: Slot = { key, life, opening: open(life.signal), users: 0 };
     this.#slots.add(slot);
     slot.opening.then(
       (connection) => Object.assign(slot, { connection }),
@@ -83,18 +80,18 @@ export class Pool<C extends Pooled> {
     return slot;
   }
 
-  #leave(slot: Slot<C>): void {
+  #leave(slot: Slot): void {
     slot.users -= 1;
     if (slot.users > 0 || slot.closing) return;
     this.#slots.delete(slot);
     this.#slots.add(slot);
     if (slot.connection?.usable === false) void this.#close(slot);
     else slot.idle = setTimeout(() => this.#close(slot), this.#limits.idleMs).unref();
-    this.#wake();
+    this.#events.emit("free");
   }
 
   /** A slot counts until its connection has closed, so the bound holds for processes too. */
-  #close(slot: Slot<C>): Promise<void> {
+  #close(slot: Slot): Promise<void> {
     clearTimeout(slot.idle);
     slot.life.abort();
     slot.closing ??= slot.opening
@@ -102,21 +99,8 @@ export class Pool<C extends Pooled> {
       .catch(() => {})
       .then(() => {
         this.#slots.delete(slot);
-        this.#wake();
+        this.#events.emit("free");
       });
     return slot.closing;
-  }
-
-  async #change(signal: AbortSignal): Promise<void> {
-    let wake = (): void => {};
-    const changed = new Promise<void>((resolve) => {
-      wake = resolve;
-    });
-    this.#waiting.add(wake);
-    await untilAborted(signal, changed).finally(() => this.#waiting.delete(wake));
-  }
-
-  #wake(): void {
-    for (const wake of this.#waiting) wake();
   }
 }
