@@ -46,9 +46,9 @@ async function* checkedAtFirst<T>(items: AsyncGenerator<T, void>, check: () => P
 async function checkTenant(address: Address, { tenant }: ActorName): Promise<void> {
   const run = await describeRun(address);
   if (!run) return;
-  const facts = await publishedBy(address.session, run);
+  const published = await publishedBy(address.session, run);
   // The memo and the search attributes name no actor until a worker has taken the first message.
-  const owner = facts.actor === undefined ? (await statusOf(address)).actor : facts;
+  const owner = published.actor === undefined ? (await statusOf(address)).actor : published;
   if (!owner || owner.tenant === tenant) return;
   const fix = "Name the actor with the tenant that it has, or use a new conversation id.";
   throw new ConversationError("wrong_actor", `${address.workflowId} belongs to another tenant. ${fix}`);

@@ -46,6 +46,7 @@ export async function startTelemetry(given: TelemetryOptions = {}): Promise<Tele
   const endpoint = settings.prometheus && (await tryAddress(settings.prometheus));
   installLogger();
   // Temporal's Runtime buffers log lines, and would lose those of the last export, just before the process ends.
+  // `userLogger` is internal to the SDK. If it goes, this no longer compiles.
   const { logger: buffered, userLogger: logger = buffered } = Runtime.instance().options;
   const warn = (...parts: unknown[]): void => logger.warn(`OpenTelemetry: ${parts.map(problemIn).join(" ")}`);
   const sdk = withEnvironment({ ...settings.env, ...endpoint?.env }, () => {

@@ -3,12 +3,12 @@ import type { Client } from "@temporalio/client";
 import type { temporal } from "@temporalio/proto";
 import { type ActorFields, type ActorName, actorFields } from "../core/base/actor.ts";
 import { MEMO_KEY, type Memo } from "../core/wire/conversation.ts";
-import { ATTRIBUTES, FACTS, FACTS_MEMO_KEY, type Facts, OWNER_MEMO_KEY } from "../core/wire/search.ts";
+import { ATTRIBUTES, OWNER_MEMO_KEY, SEARCH_FIELDS, SEARCH_MEMO_KEY, type SearchFields } from "../core/wire/search.ts";
 import { valueIn } from "./grpc.ts";
 
 export type Execution = temporal.api.workflow.v1.IWorkflowExecutionInfo;
 
-type Published = Partial<Facts & ActorFields>;
+type Published = Partial<SearchFields & ActorFields>;
 
 const ESCAPED = /['"\\]/;
 
@@ -19,13 +19,13 @@ export async function publishedBy(
 ): Promise<Published & Omit<Memo, "at"> & { at?: number }> {
   const memo = execution.memo?.fields;
   const counts = await valueIn<Memo>(session, memo?.[MEMO_KEY]);
-  const facts = (await valueIn<Published>(session, memo?.[FACTS_MEMO_KEY])) ?? attributesOf(execution);
+  const fields = (await valueIn<Published>(session, memo?.[SEARCH_MEMO_KEY])) ?? attributesOf(execution);
   const owner = await valueIn<ActorName>(session, memo?.[OWNER_MEMO_KEY]);
-  return { turns: 0, requests: 0, ...counts, ...facts, ...(owner && actorFields(owner)) };
+  return { turns: 0, requests: 0, ...counts, ...fields, ...(owner && actorFields(owner)) };
 }
 
 function attributesOf(execution: Execution): Published {
-  return Object.fromEntries(FACTS.map((fact) => [fact, attributeIn(execution, ATTRIBUTES[fact])]));
+  return Object.fromEntries(SEARCH_FIELDS.map((field) => [field, attributeIn(execution, ATTRIBUTES[field])]));
 }
 
 /** Temporal itself must read search attributes, so they are plain JSON, which no converter touches. */

@@ -11,7 +11,7 @@ import { hasWork, idle } from "./idle.ts";
 import { acceptMessage, cancelEverything } from "./inbox/inbox.ts";
 import { Journal } from "./journal.ts";
 import { showDetailsOf } from "./operator/details.ts";
-import { keepSearchable, publishFacts } from "./operator/search.ts";
+import { keepSearchable, publishSearchFields } from "./operator/search.ts";
 import { reportTelemetry } from "./operator/telemetry.ts";
 import { turnStatus } from "./queries.ts";
 import { contentHashFor } from "./record.ts";
@@ -57,7 +57,7 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
     else await idle(conversation);
   }
   await condition(() => isDrained(conversation));
-  publishFacts(conversation);
+  publishSearchFields(conversation);
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;
   const last = messageId

@@ -11,7 +11,7 @@ import type { ChildInfo, Parent, Report } from "../core/wire/children.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire/conversation.ts";
 import type { EffectOrder } from "../core/wire/effect.ts";
 import type { HookCall } from "../core/wire/hooks.ts";
-import type { Facts } from "../core/wire/search.ts";
+import type { SearchFields } from "../core/wire/search.ts";
 import type { Tagged } from "../core/wire/telemetry.ts";
 import type { AuditState } from "./audit/audit.ts";
 import type { Journal } from "./journal.ts";
@@ -110,7 +110,7 @@ export interface State {
   /** The last turn's worker found the search attributes in the namespace. */
   indexed?: true;
   /** The values of its search attributes, as last written. */
-  published?: Facts & { indexed: boolean };
+  published?: SearchFields & { indexed: boolean };
   /** The `actorKey` of the owner that the memo names. */
   publishedOwner?: string;
   closing?: WorkflowResult["ended"] | "cancelled";

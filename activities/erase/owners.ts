@@ -19,8 +19,8 @@ type Input = Partial<Start & Message & CallStart & { state: Pick<Message, "actor
 /** Reads a run's actor with no worker. Undefined if the run has had no message. */
 export async function ownerOf(run: Execution): Promise<ActorName | undefined> {
   const { client: temporal } = Context.current();
-  const { actor, ...facts } = await publishedBy({ temporal }, run);
-  if (actor !== undefined) return actorIn({ actor, ...facts });
+  const { actor, ...published } = await publishedBy({ temporal }, run);
+  if (actor !== undefined) return actorIn({ actor, ...published });
   // A run names its actor in its memo from its first turn on. This one has had no turn, so its history is short.
   const request = { execution: run.execution, skipArchival: true };
   const page = await askTemporal((service, namespace) =>

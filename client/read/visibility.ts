@@ -10,9 +10,9 @@ import {
   ATTRIBUTES,
   actorKeyword,
   type ConversationStatus,
-  FACTS,
-  type Facts,
   keywordOf,
+  SEARCH_FIELDS,
+  type SearchFields,
 } from "../../core/wire/search.ts";
 import { valueIn } from "../../temporal/grpc.ts";
 import { type Execution, publishedBy, quoted, startTermOf, termOf } from "../../temporal/visibility.ts";
@@ -45,7 +45,7 @@ export interface ConversationInfo extends Pick<Memo, "turns" | "requests"> {
   cursor: string;
 }
 
-export type Filter = { [Fact in keyof Facts]?: Facts[Fact] | undefined } & {
+export type Filter = { [Field in keyof SearchFields]?: SearchFields[Field] | undefined } & {
   tenant?: string | undefined;
   issuer?: string | undefined;
   open?: boolean | undefined;
@@ -91,9 +91,9 @@ export async function* conversations(
       seen.add(info.workflowId);
       if (!isNew || !matchesId(info, filter)) continue;
       // An unreadable conversation cannot be matched, and listing it anyway could show it to the wrong actor.
-      if (info.unreadable && asksForFacts(filter))
+      if (info.unreadable && asksForFields(filter))
         onUnreadable({ workflowId: info.workflowId, reason: info.unreadable });
-      else if (matchesFacts(info, filter) && !(await wasRetried(session, info, execution))) yield info;
+      else if (matchesFields(info, filter) && !(await wasRetried(session, info, execution))) yield info;
     }
     [token, lastRun, lastIndex] = [next, undefined, -1];
   } while (token);
@@ -141,14 +141,14 @@ function plainTerms(taskQueue: string, { agent, idPrefix = "", status, open, sin
   ];
 }
 
-/** A conversation whose last turn found no attributes has none, and keeps its facts in the memo. */
+/** A conversation whose last turn found no attributes has none, and keeps its fields in the memo. */
 function attributeTerms({ actor: id, tenant, status, model, variant }: Filter): string[] {
   const actor = id && actorKeyword({ id, tenant });
   // A run that was terminated keeps the status that it had.
   const wanted: Filter = { actor, status: status === "ended" ? undefined : status, model, variant };
-  const terms = FACTS.flatMap((fact) => {
-    const value = wanted[fact];
-    return value === undefined ? [] : termOf(ATTRIBUTES[fact], keywordOf(value));
+  const terms = SEARCH_FIELDS.flatMap((field) => {
+    const value = wanted[field];
+    return value === undefined ? [] : termOf(ATTRIBUTES[field], keywordOf(value));
   });
   if (tenant && !actor) terms.push(...startTermOf(ATTRIBUTES.actor, keywordOf(actorKeyword({ id: "", tenant }))));
   return terms.length > 0 ? [`((${terms.join(" AND ")}) OR ${ATTRIBUTES.status} IS NULL)`] : [];
@@ -159,12 +159,13 @@ function matchesId(info: ConversationInfo, { open = info.open, agent = info.agen
   return open === info.open && agent === info.agent && info.id.startsWith(idPrefix);
 }
 
-function asksForFacts({ actor, tenant, issuer, status, model, variant }: Filter): boolean {
+function asksForFields({ actor, tenant, issuer, status, model, variant }: Filter): boolean {
   return [actor, tenant, issuer, status, model, variant].some((value) => value !== undefined);
 }
 
-function matchesFacts(info: ConversationInfo, filter: Filter): boolean {
-  const isMet = (fact: keyof Facts): boolean => filter[fact] === undefined || keywordOf(filter[fact]) === info[fact];
+function matchesFields(info: ConversationInfo, filter: Filter): boolean {
+  const isMet = (field: keyof SearchFields): boolean =>
+    filter[field] === undefined || keywordOf(filter[field]) === info[field];
   return matchesActor(info, filter) && isMet("status") && isMet("model") && isMet("variant");
 }
 
@@ -180,12 +181,12 @@ async function readInfo(session: Session, execution: Execution): ReturnType<type
 
 async function infoOf(session: Session, execution: Execution): Promise<Omit<ConversationInfo, "cursor">> {
   const workflowId = execution.execution?.workflowId ?? "";
-  const { turns, requests, at, actor, tenant, issuer, model, variant, ...facts } = await publishedBy(
+  const { turns, requests, at, actor, tenant, issuer, model, variant, ...fields } = await publishedBy(
     session,
     execution,
   );
   // The count is right even if the attributes were deleted in the middle of the turn.
-  const status = requests > 0 ? "waiting" : (facts.status ?? "running");
+  const status = requests > 0 ? "waiting" : (fields.status ?? "running");
   const open = !execution.closeTime;
   const runStartedAt = tsToDate(execution.startTime ?? {}).toISOString();
   return {

@@ -11,7 +11,7 @@ export const STATUSES = ["running", "waiting", "idle", "failed", "ended"] as con
 export type ConversationStatus = (typeof STATUSES)[number];
 
 /** What a conversation can be found by. */
-export interface Facts {
+export interface SearchFields {
   agent: string;
   /** As `actorKeyword` gives it. */
   actor: string | undefined;
@@ -21,19 +21,19 @@ export interface Facts {
   variant?: string | undefined;
 }
 
-/** The search attribute of each fact. All are keywords. */
+/** The search attribute of each field. All are keywords. */
 export const ATTRIBUTES = {
   agent: "OutlastAgent",
   actor: "OutlastActor",
   status: "OutlastStatus",
   model: "OutlastModel",
   variant: "OutlastVariant",
-} as const satisfies Record<keyof Facts, string>;
+} as const satisfies Record<keyof SearchFields, string>;
 
-export const FACTS = Object.keys(ATTRIBUTES) as (keyof Facts)[];
+export const SEARCH_FIELDS = Object.keys(ATTRIBUTES) as (keyof SearchFields)[];
 
-/** Where the namespace lacks the attributes, the facts are in the memo under this key. */
-export const FACTS_MEMO_KEY = "outlastFacts";
+/** Where the namespace lacks the attributes, the fields are in the memo under this key. */
+export const SEARCH_MEMO_KEY = "outlastFacts";
 
 /** An owner who has a tenant or an issuer is in the memo under this key, as an ActorName. */
 export const OWNER_MEMO_KEY = "outlastOwner";
@@ -44,7 +44,7 @@ export function actorKeyword({ id, tenant }: ActorName): string {
 }
 
 /** A visibility query that Temporal refuses unless it has all the attributes. */
-export const PROBE_QUERY = FACTS.map((fact) => `${ATTRIBUTES[fact]} = 'none'`).join(" AND ");
+export const PROBE_QUERY = SEARCH_FIELDS.map((field) => `${ATTRIBUTES[field]} = 'none'`).join(" AND ");
 
 /** Temporal's SQL databases hold no longer keyword, and Postgres no NUL. */
 export function keywordOf(text: string): string {

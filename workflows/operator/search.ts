@@ -5,11 +5,11 @@ import {
   ATTRIBUTES,
   actorKeyword,
   type ConversationStatus,
-  FACTS,
-  FACTS_MEMO_KEY,
-  type Facts,
   keywordOf,
   OWNER_MEMO_KEY,
+  SEARCH_FIELDS,
+  SEARCH_MEMO_KEY,
+  type SearchFields,
 } from "../../core/wire/search.ts";
 import { actorOf, type Conversation, type ConversationView, type State } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
@@ -18,33 +18,33 @@ import { openRequests } from "../step/open-step.ts";
 export async function keepSearchable(conversation: Conversation): Promise<void> {
   for (;;) {
     await condition(
-      () => changedFacts(conversation, currentFacts(conversation)).length > 0 || hasNewOwner(conversation),
+      () => changedFields(conversation, currentFields(conversation)).length > 0 || hasNewOwner(conversation),
     );
-    publishFacts(conversation);
+    publishSearchFields(conversation);
   }
 }
 
-/** Writes the facts that have changed: as search attributes if the last turn's worker found those, else in the memo. */
-export function publishFacts(conversation: Conversation): void {
+/** Writes the fields that have changed: as search attributes if the last turn's worker found those, else in the memo. */
+export function publishSearchFields(conversation: Conversation): void {
   const { state } = conversation;
   if (hasNewOwner(conversation)) publishOwner(state);
-  const facts = currentFacts(conversation);
-  const changed = changedFacts(conversation, facts);
+  const fields = currentFields(conversation);
+  const changed = changedFields(conversation, fields);
   if (changed.length === 0) return;
-  const keyword = (fact: keyof Facts): string | undefined => facts[fact] && keywordOf(facts[fact]);
-  const upsert = (names: (keyof Facts)[], valueFor: typeof keyword): void =>
+  const keyword = (field: keyof SearchFields): string | undefined => fields[field] && keywordOf(fields[field]);
+  const upsert = (names: (keyof SearchFields)[], valueFor: typeof keyword): void =>
     upsertSearchAttributes(
-      names.map((fact) => ({ key: { name: ATTRIBUTES[fact], type: "KEYWORD" }, value: valueFor(fact) ?? null })),
+      names.map((field) => ({ key: { name: ATTRIBUTES[field], type: "KEYWORD" }, value: valueFor(field) ?? null })),
     );
   if (state.indexed) upsert(changed, keyword);
-  else upsertMemo({ [FACTS_MEMO_KEY]: Object.fromEntries(FACTS.map((fact) => [fact, keyword(fact)])) });
-  // When the facts move between memo and attributes, the old copy is cleared, or a list would read stale values.
-  if (state.indexed && state.published?.indexed === false) upsertMemo({ [FACTS_MEMO_KEY]: null });
-  if (!state.indexed && state.published?.indexed) upsert(FACTS, () => undefined);
-  state.published = { ...facts, indexed: state.indexed === true };
+  else upsertMemo({ [SEARCH_MEMO_KEY]: Object.fromEntries(SEARCH_FIELDS.map((field) => [field, keyword(field)])) });
+  // When the fields move between memo and attributes, the old copy is cleared, or a list would read stale values.
+  if (state.indexed && state.published?.indexed === false) upsertMemo({ [SEARCH_MEMO_KEY]: null });
+  if (!state.indexed && state.published?.indexed) upsert(SEARCH_FIELDS, () => undefined);
+  state.published = { ...fields, indexed: state.indexed === true };
 }
 
-/** The memo names the owner only if it has a tenant or an issuer. Otherwise the `actor` fact says it all. */
+/** The memo names the owner only if it has a tenant or an issuer. Otherwise the `actor` field says it all. */
 function hasNewOwner({ state: { actor, publishedOwner } }: ConversationView): boolean {
   return actor !== undefined && actorKey(actor) !== (publishedOwner ?? actor.id);
 }
@@ -64,7 +64,7 @@ export function statusOf(conversation: ConversationView): ConversationStatus {
   return state.closing ? "ended" : "idle";
 }
 
-function currentFacts(conversation: ConversationView): Facts {
+function currentFields(conversation: ConversationView): SearchFields {
   const { state, journal } = conversation;
   const { models, variant } = journal.spec ?? {};
   const model = state.turn ? models?.[state.turn.model]?.label : (state.published?.model ?? models?.[0]?.label);
@@ -72,11 +72,11 @@ function currentFacts(conversation: ConversationView): Facts {
   return { agent: state.agent, actor, status: statusOf(conversation), model, variant };
 }
 
-/** Nothing is published before the first entry, which comes once a worker has said where the facts go. */
-function changedFacts({ state, journal }: ConversationView, facts: Facts): (keyof Facts)[] {
+/** Nothing is published before the first entry, which comes once a worker has said where the fields go. */
+function changedFields({ state, journal }: ConversationView, fields: SearchFields): (keyof SearchFields)[] {
   if (journal.head.seq === 0) return [];
   const { published } = state;
   if (published?.indexed !== (state.indexed === true))
-    return FACTS.filter((fact) => (facts[fact] ?? published?.[fact]) !== undefined);
-  return FACTS.filter((fact) => facts[fact] !== published[fact]);
+    return SEARCH_FIELDS.filter((field) => (fields[field] ?? published?.[field]) !== undefined);
+  return SEARCH_FIELDS.filter((field) => fields[field] !== published[field]);
 }
