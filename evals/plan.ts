@@ -2,12 +2,12 @@ import pMap from "p-map";
 import { ConfigError } from "../core/base/errors.ts";
 import type { Agent } from "../core/define/agent.ts";
 import { withSubAgents } from "../core/define/agent-tool.ts";
-import type { Config } from "../core/define/config.ts";
 import { type Model, modelLabel } from "../core/define/model.ts";
 import { describeModel } from "../models/index.ts";
 import type { Case } from "./cases/case.ts";
 import { checkAgainstTools } from "./cases/check.ts";
 import { agentFor, type Contender, modelFor } from "./contender.ts";
+import type { EvalOptions } from "./run.ts";
 import { type ResolvedAgent, withResolver } from "./trials/resolve.ts";
 
 /** One case for one contender, with all that its agent would work out at each turn's start. */
@@ -20,11 +20,7 @@ export interface Trial {
   resolved: ResolvedAgent[];
 }
 
-interface PlanOptions {
-  config: Config;
-  agent?: string | undefined;
-  token?: string | undefined;
-}
+type PlanOptions = Pick<EvalOptions, "config" | "agent" | "token">;
 
 /** Each contender's trials. Whatever is wrong with the cases or the contenders shows here, before any model is paid. */
 export async function planTrials(cases: Case[], contenders: Contender[], options: PlanOptions): Promise<Trial[][]> {

@@ -5,7 +5,7 @@ import type { Usage } from "../journal/usage.ts";
 import type { CallItem, ItemBody, StepItem, Times } from "./timeline.ts";
 
 /** A timeline item as text. No part has a line break, so text from a user or a model cannot forge a line. */
-export interface ItemText {
+interface ItemText {
   head: string;
   lines: string[];
   tone?: "user" | "bad" | "wait" | "quiet";

@@ -59,7 +59,7 @@ export interface Times {
   waitMs: number;
 }
 
-export interface Totals {
+interface Totals {
   /** Turns that have ended. */
   turns: number;
   steps: number;

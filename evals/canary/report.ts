@@ -1,7 +1,7 @@
 import { BASE } from "../../core/define/variants.ts";
 import { type Difference, independentDifference } from "../figures/differences.ts";
 import { type Estimate, estimate, sumTallies, type Tally } from "../figures/intervals.ts";
-import { directionOf, type Measure, mapValues, showSeconds } from "../figures/measure.ts";
+import { directionOf, type Measure, mapValues, meanOf, showSeconds } from "../figures/measure.ts";
 import type { UnreadConversation } from "./compare.ts";
 import type { Sample, Turn } from "./sample.ts";
 
@@ -38,19 +38,12 @@ export interface VariantReport {
 
 export type VariantFigure = "failures" | "invalidCalls" | "steps" | "cost" | "latencyMs";
 
-const lower = (label: string, kind: "rate" | "mean", tally: (turn: Turn) => Tally): Measure<Turn> => ({
-  label,
-  kind,
-  better: "lower",
-  tally,
-});
-
 export const MEASURES: Record<VariantFigure, Measure<Turn>> = {
-  failures: lower("Failed turns", "rate", ({ failed }) => [Number(failed), 1]),
-  invalidCalls: lower("Invalid calls", "rate", ({ invalidCalls, calls }) => [invalidCalls, calls]),
-  steps: lower("Steps a turn", "mean", ({ steps }) => [steps, 1]),
-  cost: lower("Cost a turn", "mean", ({ cost }) => [cost ?? 0, cost === undefined ? 0 : 1]),
-  latencyMs: { ...lower("Latency", "mean", ({ latencyMs }) => [latencyMs, 1]), show: showSeconds },
+  failures: { label: "Failed turns", kind: "rate", better: "lower", tally: ({ failed }) => [Number(failed), 1] },
+  invalidCalls: { label: "Invalid calls", kind: "rate", better: "lower", tally: (t) => [t.invalidCalls, t.calls] },
+  steps: meanOf("Steps a turn", ({ steps }) => steps),
+  cost: meanOf("Cost a turn", ({ cost }) => cost),
+  latencyMs: { ...meanOf<Turn>("Latency", ({ latencyMs }) => latencyMs), show: showSeconds },
 };
 
 export function reportOf(

@@ -44,10 +44,15 @@ export function showRate(rate: number): string {
 
 export function mapValues<Key extends string, From, To>(
   record: Record<Key, From>,
-  map: (value: From, key: Key) => To,
+  map: (value: From) => To,
 ): Record<Key, To> {
-  const entries = Object.entries(record) as [Key, From][];
-  return Object.fromEntries(entries.map(([key, value]) => [key, map(value, key)])) as Record<Key, To>;
+  return Object.fromEntries(Object.entries<From>(record).map(([key, value]) => [key, map(value)])) as Record<Key, To>;
+}
+
+/** A mean for which lower is better. A subject with no amount, such as a cost with no price, is not counted. */
+export function meanOf<Subject>(label: string, amountOf: (subject: Subject) => number | undefined): Measure<Subject> {
+  const tally = (subject: Subject): Tally => [amountOf(subject) ?? 0, amountOf(subject) === undefined ? 0 : 1];
+  return { label, kind: "mean", better: "lower", tally };
 }
 
 function showValue({ kind, show }: Shown, value: number): string {

@@ -2,7 +2,7 @@ import { totalTokens, type Usage } from "../../core/journal/usage.ts";
 import type { UncheckedCall } from "../../core/views/answer.ts";
 import { type Difference, pairedDifference } from "../figures/differences.ts";
 import { EPSILON, type Estimate, estimate, sumTallies, type Tally } from "../figures/intervals.ts";
-import { type Measure, mapValues, showSeconds } from "../figures/measure.ts";
+import { type Measure, mapValues, meanOf, showSeconds } from "../figures/measure.ts";
 import type { Check } from "../trials/judge.ts";
 
 export const REPORT_VERSION = 1;
@@ -78,13 +78,6 @@ const met = (label: string, about: Check["about"]): Measure<EvalRun> => ({
     ),
 });
 
-const perRun = (label: string, amount: (run: EvalRun) => number | undefined): Measure<EvalRun> => ({
-  label,
-  kind: "mean",
-  better: "lower",
-  tally: (run) => [amount(run) ?? 0, amount(run) === undefined ? 0 : 1],
-});
-
 export const MEASURES: Record<EvalFigure, Measure<EvalRun>> = {
   passed: { label: "Passed", kind: "rate", better: "higher", tally: (run) => [Number(run.status === "passed"), 1] },
   toolChoice: met("Tool choice", "tools"),
@@ -100,10 +93,10 @@ export const MEASURES: Record<EvalFigure, Measure<EvalRun>> = {
         ({ status }) => status === "invalid",
       ),
   },
-  steps: perRun("Steps", ({ steps }) => steps),
-  tokens: perRun("Tokens", ({ usage }) => totalTokens(usage)),
-  cost: perRun("Cost", ({ usage }) => usage.cost),
-  latencyMs: { ...perRun("Latency", ({ modelMs }) => modelMs), show: showSeconds },
+  steps: meanOf("Steps", ({ steps }) => steps),
+  tokens: meanOf("Tokens", ({ usage }) => totalTokens(usage)),
+  cost: meanOf("Cost", ({ usage }) => usage.cost),
+  latencyMs: { ...meanOf<EvalRun>("Latency", ({ modelMs }) => modelMs), show: showSeconds },
 };
 
 export function sideOf(label: string, cases: EvalCase[]): EvalSide {
