@@ -68,7 +68,9 @@ async function admit(call: Call, args: Arguments, timer: GateTimer): Promise<Att
   if (stopped) return stopped;
   const { task, name, tool, spec, stores } = call;
   const childKey = stores.names.areKeyed ? stores.names.of(task.seed, name, args.json)[0] : undefined;
-  const takes = claim && spec.runs?.in === "outside" ? { holds: claim.holds, names: claim.names } : undefined;
+  // A background call's own attempt takes its claim. For any other place, the workflow does.
+  const takes =
+    claim && spec.runs && spec.runs.in !== "background" ? { holds: claim.holds, names: claim.names } : undefined;
   const mark = tool.effect === "idempotent" ? args.mark : undefined;
   return { type: "outcome", outcome: { status: "running", childKey, takes }, mark };
 }

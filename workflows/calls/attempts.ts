@@ -44,7 +44,7 @@ export type Stage = (
 /** Validates the call, applies the tool's policy, and runs the tool. */
 export const executeCall: Stage = (conversation, known, approval) => attemptInTurn(conversation, known, { approval });
 
-/** Only validates the call and applies the policy, for a tool that runs elsewhere. If it may, its status is `running`. */
+/** Only validates the call and applies the policy, for a tool that runs elsewhere. A call that passes is `running`. */
 export const admitCall: Stage = (conversation, known, approval) =>
   attemptInTurn(conversation, known, { mode: "admit", approval });
 
@@ -73,7 +73,7 @@ export function asDelivered(delivered: CallResult): Outcome {
   return failure("bad_result", `The tool ran, but its result could not be read: ${outcome.error.message}`);
 }
 
-/** The next three are the same stages for a workflow that has only this call, which is already approved. */
+/** A standalone stage runs in a workflow that has only this call, which is already approved. */
 export function executeStandalone(prepared: PreparedCall): Promise<CallEnd> {
   return attemptStandalone(prepared, {});
 }

@@ -23,7 +23,7 @@ import { awaitDecision, openRequest } from "../requests/requests.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { decisionOn, requestFor, resultLimitOf } from "../step/open-step.ts";
 import { admitCall, type CallEnd, executeCall, type Stage, waitForClaim } from "./attempts.ts";
-import { awaitOutsideResult, takeOutsideClaim } from "./outside.ts";
+import { awaitOutsideResult, outsideRequestOf, takeOutsideClaim } from "./outside.ts";
 import { settleUnknown } from "./unknown.ts";
 
 /** A call, with its place in the conversation. */
@@ -75,8 +75,7 @@ async function runInActivity(conversation: Conversation, known: KnownCall): Prom
 }
 
 async function runElsewhere(conversation: Conversation, known: KnownCall, run: Runner): Promise<Outcome> {
-  const { id } = known.call;
-  if (childOf(conversation, id) || requestFor(conversation, id, "result")) return run(conversation, known);
+  if (childOf(conversation, known.call.id) || outsideRequestOf(conversation, known)) return run(conversation, known);
   const first = await runWithApproval(conversation, known, admitCall);
   const { outcome } = first.outcome.takes ? await takeClaimOrWait(conversation, known, first) : first;
   return outcome.status === "running" ? run(conversation, known, outcome) : outcome;

@@ -1,3 +1,4 @@
+import type { EntryOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, unknownOutcome, withNote } from "../../core/journal/outcome.ts";
 import type { Decision } from "../../core/journal/request.ts";
 import { type Admitted, markOf } from "../../core/wire/activities.ts";
@@ -22,7 +23,7 @@ export async function awaitOutsideResult(
   admitted?: Admitted,
 ): Promise<Outcome> {
   const { turn, call, tool } = known;
-  const opened = requestFor(conversation, call.id, "result");
+  const opened = outsideRequestOf(conversation, known);
   const { input = admitted?.input ?? call.input } = opened?.request ?? {};
   const { mends = admitted?.mends, note = admitted?.note, holds = admitted?.takes?.holds } = opened ?? {};
   const report = (holder: HolderRef, outcome: Outcome): Promise<Outcome> =>
@@ -40,6 +41,11 @@ export async function awaitOutsideResult(
   if (outcome.status === "unknown" || outcome.error?.kind === "bad_result")
     noteUnsettled(turn, markOf(tool.name, input));
   return withRepairs(outcome);
+}
+
+/** The request that such a call has opened, in this run or an earlier one. */
+export function outsideRequestOf(conversation: ConversationView, { call }: KnownCall): EntryOf<"request"> | undefined {
+  return requestFor(conversation, call.id, "result");
 }
 
 /** No activity runs such a call, so the workflow takes its claim. False if another call has it. */
