@@ -90,12 +90,17 @@ type Action = typeof action extends fc.Arbitrary<infer T> ? T : never;
 
 async function drive(chat: Conversation, actions: Action[]): Promise<Turn[]> {
   const turns = [await chat.send("Begin")];
+  const texts = ["Begin"];
   for (const { kind, text, pick } of actions) {
     const earlier = turns.at(-1 - (pick % Math.min(3, turns.length)))!;
     if (kind === "cancel") await earlier.cancel();
     else if (kind === "wait") await earlier.answer().catch(() => {});
-    else if (kind === "resend") await chat.send("Resent", { messageId: earlier.messageId, whenBusy: "interrupt" });
-    else turns.push(await chat.send(`Message ${turns.length}: ${text}`, { whenBusy: kind }));
+    else if (kind === "resend")
+      await chat.send(texts[turns.indexOf(earlier)]!, { messageId: earlier.messageId, whenBusy: "interrupt" });
+    else {
+      texts.push(`Message ${turns.length}: ${text}`);
+      turns.push(await chat.send(texts.at(-1)!, { whenBusy: kind }));
+    }
   }
   return turns;
 }
