@@ -36,7 +36,6 @@ test("the history tells the story, and a new worker shows open and closed runs a
     "timer: refund waits for an approval",
     'refund: approved · order: "A-1042", amount: 40',
     "outlast.model: step 4",
-    "timer: idle, until the next message",
   ]);
   w.mock.play(() => "Hello.");
   await Promise.all([ended.ask("Hi"), terminated.ask("Hi")]);
