@@ -1,4 +1,3 @@
-import pMap from "p-map";
 import { ConfigError } from "../core/base/errors.ts";
 import type { Agent } from "../core/define/agent.ts";
 import { withSubAgents } from "../core/define/agent-tool.ts";
@@ -7,6 +6,7 @@ import { describeModel } from "../models/index.ts";
 import type { Case } from "./cases/case.ts";
 import { checkAgainstTools } from "./cases/check.ts";
 import { agentFor, type Contender, modelFor } from "./contender.ts";
+import { inParallel } from "./in-parallel.ts";
 import type { EvalOptions } from "./run.ts";
 import { type ResolvedAgent, withResolver } from "./trials/resolve.ts";
 
@@ -35,11 +35,11 @@ export async function planTrials(cases: Case[], contenders: Contender[], options
         const model = checked(modelFor(contender, agent, config), agent);
         const query = { agent: agentName, variant: contender.variant, actor: each.actor };
         const failure = `${each.where}: ${agentName} could not be prepared for this case`;
-        const own = await Promise.all(each.turns.map(({ text }) => resolve({ ...query, message: text }, failure)));
+        const own = await inParallel(each.turns, 1, ({ text }) => resolve({ ...query, message: text }, failure));
         const resolved = own.map((turn) => ({ ...turn, instructions: contender.instructions ?? turn.instructions }));
         return { case: each, agentName, agent, model, resolved };
       };
-      sides.push(await pMap(cases, plan, { concurrency: 8 }));
+      sides.push(await inParallel(cases, 8, plan));
     }
   });
   checkAgainstTools(sides.flat());

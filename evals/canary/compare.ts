@@ -1,4 +1,3 @@
-import pMap from "p-map";
 import { z } from "zod";
 import type { Client } from "../../client/index.ts";
 import { OutlastError } from "../../core/base/errors.ts";
@@ -6,6 +5,7 @@ import { causeOf } from "../../core/base/text.ts";
 import { type Duration, toMs } from "../../core/base/time.ts";
 import { checkOptions, durationOption, functionOption, optionsObject } from "../../core/checks/options.ts";
 import { BASE } from "../../core/define/variants.ts";
+import { inParallel } from "../in-parallel.ts";
 import { plural } from "../text.ts";
 import { reportOf, type VariantsReport } from "./report.ts";
 import { readSample, type Sample, type Sampled, sampleOf } from "./sample.ts";
@@ -47,7 +47,7 @@ export async function compareVariants(
     options.onProgress?.({ ...progress });
     return sample ?? [];
   };
-  const read = (await pMap(sampled, readOne, { concurrency: READ_AT_ONCE })).flat();
+  const read = (await inParallel(sampled, READ_AT_ONCE, readOne)).flat();
   // The list dates a conversation from its last rollover, which would hand the base long ones from before the period.
   const tried = read.filter(({ variant }) => variant !== BASE);
   const start = tried.reduce((first, { beganAt }) => Math.min(first, beganAt), from);

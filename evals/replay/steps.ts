@@ -1,5 +1,4 @@
 import { setTimeout } from "node:timers/promises";
-import pMap from "p-map";
 import { attemptModel, isFinal, waitAskedBy } from "../../activities/model/generate.ts";
 import { checkAnswer, replyOf } from "../../activities/model/reply.ts";
 import { DEFAULTS } from "../../core/base/defaults.ts";
@@ -17,6 +16,7 @@ import { type RecordedStep, recordedSteps } from "../../core/views/export-steps.
 import type { ConversationExport } from "../../core/wire/export.ts";
 import { describeModel } from "../../models/index.ts";
 import { agentFor, configuredModel, modelFor } from "../contender.ts";
+import { inParallel } from "../in-parallel.ts";
 import { type Resolver, withResolver } from "../trials/resolve.ts";
 import { choiceOf, differenceOf } from "./choice.ts";
 import type { ReplayOptions } from "./replay.ts";
@@ -39,13 +39,12 @@ export function replaySteps(conversation: ConversationExport, options: ReplayOpt
     const run: Run = { conversation, options, resolve, models: modelsFor(conversation, options) };
     const progress = { done: 0, total: conversation.entries.filter(({ type }) => type === "reply").length };
     onProgress?.({ ...progress });
-    const replayOne = async (step: RecordedStep): Promise<ReplayedStep> => {
+    return inParallel(recordedSteps(conversation), concurrency, async (step) => {
       const replayed = await replayStep(run, step);
       progress.done += 1;
       onProgress?.({ ...progress });
       return replayed;
-    };
-    return pMap(recordedSteps(conversation), replayOne, { concurrency });
+    });
   };
   return config && variant !== undefined ? withResolver({ config, token }, all) : all();
 }

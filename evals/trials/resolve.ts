@@ -44,8 +44,6 @@ export async function withResolver<T>(
       });
     });
   } finally {
-    // After a failure, others may still be listing tools, and would connect to a server again once it is closed.
-    await Promise.allSettled(known.values());
     await Promise.all([...agents.values()].map(({ servers }) => servers.close()));
   }
 }

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import pMap from "p-map";
 import { Deadline, timedOut } from "../../core/base/abort.ts";
 import { causeOf } from "../../core/base/text.ts";
 import { type Duration, toMs } from "../../core/base/time.ts";
 import { TurnError } from "../../core/journal/turn-error.ts";
 import { addUsage, NO_USAGE } from "../../core/journal/usage.ts";
 import type { Answer } from "../../core/views/answer.ts";
+import { inParallel } from "../in-parallel.ts";
 import type { Trial } from "../plan.ts";
 import type { EvalRun } from "../report/report.ts";
 import type { EvalOptions } from "../run.ts";
@@ -38,24 +38,21 @@ export async function runTrials(
   const progress = { done: 0, total: queue.length, notPassed: 0 };
   onProgress?.({ ...progress });
 
-  await withEnvironment(sides, address, async (environment) => {
-    const runOne = async ({ side, trial }: (typeof queue)[number]): Promise<void> => {
-      if (signal?.aborted) return;
+  await withEnvironment(sides, address, (environment) =>
+    inParallel(queue, concurrency, async ({ side, trial }) => {
+      signal?.throwIfAborted();
       const run =
         side.errors >= ERRORS_IN_A_ROW
           ? notJudged(`It was skipped, after ${ERRORS_IN_A_ROW} runs in a row that could not be judged.`)
           : await runTrial(environment, trial, { timeout, signal });
-      if (signal?.aborted) return;
+      signal?.throwIfAborted();
       side.errors = run.status === "error" ? side.errors + 1 : 0;
       runs.get(trial)?.push(run);
       progress.done += 1;
       progress.notPassed += Number(run.status !== "passed");
       onProgress?.({ ...progress });
-    };
-    // An abort is thrown only after this, so that each run under way has terminated its conversation.
-    await pMap(queue, runOne, { concurrency });
-  });
-  signal?.throwIfAborted();
+    }),
+  );
   return runs;
 }
 

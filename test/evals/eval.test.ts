@@ -7,6 +7,7 @@ import { expect, inject } from "vitest";
 import { z } from "zod";
 import { evalJUnit } from "../../dist/evals/report/junit.js";
 import { READ, startServer } from "../mcp/support.ts";
+import { gate } from "../support/events.ts";
 import { CLAUDE, test } from "../support/harness.ts";
 import { asked, competent, fileIn, results, type Said, scripted, shopTools } from "./support.ts";
 
@@ -174,6 +175,45 @@ test("an aborted eval starts no more runs, and rejects once those under way are 
 
   const ended = await Promise.all(running.map((id) => temporal.workflow.getHandle(id).describe()));
   expect(ended.map(({ status }) => status.name)).toEqual(["TERMINATED", "TERMINATED"]);
+});
+
+test("an eval whose onProgress throws rejects once the runs under way have ended", async ({ world, folder }) => {
+  const { temporal } = await world();
+  const [bothBegan, hasThrown] = [gate(), gate()];
+  const running: string[] = [];
+  const model = scripted("staggered", async () => {
+    const isFirst = running.push(Context.current().info.workflowExecution!.workflowId) === 1;
+    if (!isFirst) bothBegan.open();
+    await (isFirst ? bothBegan : hasThrown).opened;
+    return "Hello.";
+  });
+  const onProgress = ({ done }: { done: number }): void => {
+    if (done === 0) return;
+    hasThrown.open();
+    throw new Error("The pipe is closed.");
+  };
+  const config = defineConfig({ agents: { shop: { model } } });
+  const cases = fileIn(folder, "cases.yaml", "{ message: Hi, expect: {} }");
+
+  const options = { config, cases, address, repeats: 5, concurrency: 2, onProgress };
+  await expect(runEval(options)).rejects.toThrow("The pipe is closed.");
+
+  const ended = await Promise.all(running.map((id) => temporal.workflow.getHandle(id).describe()));
+  expect(ended.map(({ status }) => status.name)).toEqual(["COMPLETED", "COMPLETED"]);
+});
+
+test("a case's turns are prepared one at a time, and none after one has failed", async ({ folder }) => {
+  const prepared: string[] = [];
+  const instructions = ({ message }: { message: string }): string => {
+    if (prepared.push(message) === 2) throw new Error("The database is down.");
+    return "Be kind.";
+  };
+  const config = defineConfig({ agents: { shop: { model: scripted("unused", competent), instructions } } });
+  const messages = ["one", "two", "three"].map((text) => ({ text, expect: {} }));
+  const cases = fileIn(folder, "cases.jsonl", JSON.stringify({ messages }));
+
+  await expect(runEval({ config, cases, address })).rejects.toThrow("The database is down.");
+  expect(prepared).toEqual(["one", "two"]);
 });
 
 test.for<[object, RegExp]>([
