@@ -5,9 +5,9 @@ import { checkOptions, optionsObject } from "../core/checks/options.ts";
 export interface Concurrency {
   /** `OUTLAST_MAX_ACTIVITIES`: model calls and tool calls that run at once. Default 500. */
   activities?: number | undefined;
-  /** `OUTLAST_MAX_WORKFLOW_TASKS`: conversations that advance at once. At min 2. Default 40. */
+  /** `OUTLAST_MAX_WORKFLOW_TASKS`: conversations that advance at once. At least 2. Default 40. */
   workflowTasks?: number | undefined;
-  /** `OUTLAST_MAX_CACHED_WORKFLOWS`: conversations kept in memory. Any other is replayed. At min 2. Default 200. */
+  /** `OUTLAST_MAX_CACHED_WORKFLOWS`: conversations kept in memory. Any other is replayed. At least 2. Default 200. */
   cachedWorkflows?: number | undefined;
 }
 

@@ -7,7 +7,7 @@ import { type ActorName, isOwner } from "../../core/base/actor.ts";
 import type { Start } from "../../core/wire/conversation.ts";
 import { isNamedBy } from "../../core/wire/erasure.ts";
 import { type ScheduleDefinition, schedulePrefixOf } from "../../core/wire/schedule.ts";
-import { valueIn } from "../../temporal/grpc.ts";
+import { GRPC, grpcCodeOf, valueIn } from "../../temporal/grpc.ts";
 import { attributeIn, type Execution } from "../../temporal/visibility.ts";
 import { askTemporal } from "../workflow.ts";
 import { type EraseAttempt, noteKept } from "./attempt.ts";
@@ -18,7 +18,6 @@ type Described = temporal.api.workflowservice.v1.IDescribeScheduleResponse;
 
 /** The id prefix of a schedule's backup copy, which survives a crash between deleting and recreating the schedule. */
 const COPY = "outlast:copy/";
-const ALREADY_EXISTS = 6;
 const IN_CONFIG = "The config defines it, so it goes on, with no memory of earlier runs. Remove it from the config.";
 const READ_BY_LATER_RUNS =
   "It goes on, with no memory of earlier runs. Later runs that were told of this one keep that.";
@@ -96,11 +95,9 @@ async function scheduleIds({ taskQueue }: EraseAttempt): Promise<Set<string>> {
 async function create(scheduleId: string, held: Described, { isCopy }: { isCopy: boolean }): Promise<void> {
   const state = { ...held.schedule?.state, limitedActions: isCopy };
   const request = { scheduleId, schedule: { ...held.schedule, state }, memo: held.memo, requestId: randomUUID() };
-  await askTemporal((service, namespace) => service.createSchedule({ namespace, ...request })).catch(
-    (error: unknown) => {
-      if ((error as { code?: number }).code !== ALREADY_EXISTS) throw error;
-    },
-  );
+  await askTemporal((service, namespace) => service.createSchedule({ namespace, ...request })).catch((error) => {
+    if (grpcCodeOf(error) !== GRPC.alreadyExists) throw error;
+  });
 }
 
 async function removeSchedule(attempt: EraseAttempt, scheduleId: string): Promise<void> {

@@ -139,15 +139,9 @@ async function runInline({ tool, run }: PreparedCall, task: CallTask): Promise<C
   const mayBeRetry = (run.firstLiveTask ?? Infinity) >= workflowInfo().historyLength;
   const release = pinTaskTime();
   try {
-    const result = await scheduleLocalActivity<CallResult>(
-      tool.name,
-      [{ ...task, declined: mayBeRetry || undefined }],
-      {
-        summary: callSummary(task),
-        startToCloseTimeout: INLINE_MS,
-        retry: { maximumAttempts: 1 },
-      },
-    );
+    const options = { summary: callSummary(task), startToCloseTimeout: INLINE_MS, retry: { maximumAttempts: 1 } };
+    const input = { ...task, declined: mayBeRetry || undefined };
+    const result = await scheduleLocalActivity<CallResult>(tool.name, [input], options);
     return isHandedBack(result) ? undefined : result;
   } catch (error) {
     if (isCancellation(error)) throw error;

@@ -112,8 +112,8 @@ function section(title: string, items: string[], budget: number): string[] {
   const forItems = budget - urlLength(`\n\n**${title}**\n\n${MORE}`);
   const first = newestWithin(items.slice(0, 1), forItems, sizeOf);
   const newest = newestWithin(items.slice(1), forItems - sizeOf(first.join("")), sizeOf);
-  const isCompactedPastMark = first.length + newest.length < items.length;
-  return [`**${title}**`, [...first, ...(isCompactedPastMark ? [MORE] : []), ...newest].join("\n")];
+  const isCut = first.length + newest.length < items.length;
+  return [`**${title}**`, [...first, ...(isCut ? [MORE] : []), ...newest].join("\n")];
 }
 
 function urlLength(text: string): number {
