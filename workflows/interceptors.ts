@@ -20,7 +20,8 @@ let encrypts = false;
 export const failureConverter = hidingFailures(() => encrypts);
 
 export function interceptors(): WorkflowInterceptors {
-  return { internals: [detectEncryption, orderFirstTask], inbound: [limitInputDepth] };
+  const updatesFirst = answerUpdatesFirst();
+  return { internals: [detectEncryption, orderFirstTask, updatesFirst], inbound: [limitInputDepth, updatesFirst] };
 }
 
 /** One bundle serves every worker, so a run learns from its input whether this worker encrypts. */
@@ -47,6 +48,26 @@ const orderFirstTask: WorkflowInternalsInterceptor = {
     for (const jobs of [[first], rest]) next({ ...input, activation: { ...input.activation, jobs } });
   },
 };
+
+/**
+ * A slow send reaches one task as both an update and a signal. Whether the update's answer comes before the commands
+ * that the message causes depends on how the SDK hands those two over, and a replay can differ in that from the first
+ * time. So beside such a signal, the answers always go first.
+ */
+function answerUpdatesFirst(): WorkflowInboundCallsInterceptor & WorkflowInternalsInterceptor {
+  let hadSend = false;
+  return {
+    handleSignal(input, next) {
+      hadSend ||= input.signalName === "send" && patched("answer-updates-first");
+      return next(input);
+    },
+    concludeActivation({ commands }, next) {
+      const answers = hadSend ? commands.filter(({ updateResponse }) => updateResponse) : [];
+      hadSend = false;
+      return next({ commands: [...answers, ...commands.filter((command) => !answers.includes(command))] });
+    },
+  };
+}
 
 /** A handler that ran out of stack would fail its workflow task for ever. Temporal has limited the size already. */
 const limitInputDepth: WorkflowInboundCallsInterceptor = {

@@ -66,3 +66,18 @@ record("signalled-too-deep", { model: obedient }, async ({ chat, temporal }) => 
   await expect(chat.turn("deep").answer()).rejects.toMatchObject({ code: "invalid_input" });
   await chat.end();
 });
+
+// One task has the same message as a signal and as an update.
+record("signalled-beside-update", {}, async ({ chat, worker, addClient, addWorker, histories }) => {
+  await chat.ask("One");
+  await worker.shutdown();
+  const turn = await (await addClient({ timeout: "3s" })).conversationOf(chat.workflowId).send("Two");
+  await addWorker();
+  await turn.answer();
+  const events = (await histories())[0]!.events!;
+  const accepted = events.findLastIndex((event) => event.workflowExecutionUpdateAcceptedEventAttributes);
+  expect(accepted).toBeGreaterThan(events.findIndex((event) => event.workflowExecutionSignaledEventAttributes));
+  expect(events[accepted + 1]!.workflowExecutionUpdateCompletedEventAttributes).toBeTruthy();
+  await chat.end();
+  return undefined;
+});

@@ -73,7 +73,8 @@ describe.concurrent("a turn that is stopped in mid-reply", () => {
     expect((await turnError(chat.ask("Again"))).reason).toBe("budget");
   });
 
-  test.for([
+  // The guardrail has 400 ms, which a neighbour that starts its worker on this event loop could use up.
+  test.sequential.for([
     ["masks", { mask: ["Alice"] }, ["It is {NAME}"]],
     ["blocks", { block: ["Alice"] }, []],
     ["cannot check", { unreachable: true }, []],
