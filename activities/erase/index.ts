@@ -8,6 +8,7 @@ import { CALL_WORKFLOW_TYPE } from "../../core/wire/children.ts";
 import { KEY_CLAIM_PREFIX } from "../../core/wire/claim.ts";
 import { WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
 import { actorTag, cacheOwnerOf, type Erasure, type ErasureTask, isNamedBy } from "../../core/wire/erasure.ts";
+import { GRPC } from "../../temporal/grpc.ts";
 import { type Execution, quoted } from "../../temporal/visibility.ts";
 import { expectedFailure } from "../failures.ts";
 import { withHeartbeat } from "../heartbeat.ts";
@@ -19,7 +20,6 @@ import { AT_ONCE, idOf, listRuns, untilDeleted, untilListIsFresh } from "./runs.
 import { eraseSchedules } from "./schedules.ts";
 import { removeSideWorkflows } from "./side-workflows.ts";
 
-const GRPC_PERMISSION_DENIED = 7;
 const AUDIT_KEPT =
   "Audit records are a signed chain, so none can be taken out. They name the actor, the conversation and each call. `outlast audit prune` removes old ones.";
 
@@ -90,5 +90,5 @@ function explainRefusal(error: unknown): never {
 /** Whether Temporal, the file system or S3 denied permission. */
 function isForbidden(error: unknown): boolean {
   const { code, $metadata } = (error ?? {}) as { code?: unknown; $metadata?: { httpStatusCode?: number } };
-  return code === GRPC_PERMISSION_DENIED || code === "EACCES" || code === "EROFS" || $metadata?.httpStatusCode === 403;
+  return code === GRPC.permissionDenied || code === "EACCES" || code === "EROFS" || $metadata?.httpStatusCode === 403;
 }
