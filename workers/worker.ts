@@ -30,6 +30,7 @@ import { watchEventLoop } from "./blocked-loop.ts";
 import { type Concurrency, concurrencyOption, slotsFor } from "./concurrency.ts";
 import { type Health, serveHealth } from "./health.ts";
 import { checkKeys } from "./key-check.ts";
+import { closeConnection } from "./sdk/close-connection.ts";
 import { onlyCommitted } from "./sdk/committed-queries.ts";
 import { guardedBy } from "./sdk/guarded-worker.ts";
 import { WorkerHeartbeats } from "./sdk/heartbeat-host.ts";
@@ -92,7 +93,13 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   const close = async (): Promise<void> => {
     telemetry?.close();
     await heartbeats?.close();
-    await Promise.all([connection?.close(), health?.close(), stores.close(), audit?.close(), served?.close()]);
+    await Promise.all([
+      connection && closeConnection(connection),
+      health?.close(),
+      stores.close(),
+      audit?.close(),
+      served?.close(),
+    ]);
   };
 
   try {
@@ -180,7 +187,7 @@ async function connectNative(settings: ResolvedSettings, security: Security): Pr
   } catch (error) {
     const isMissing = isNotFound(error);
     const fatal = isMissing ? new ConfigError(noNamespaceMessage(settings)) : securityError(settings, security, error);
-    if (fatal) await connection.close().then(() => Promise.reject(fatal));
+    if (fatal) await closeConnection(connection).then(() => Promise.reject(fatal));
   }
   return connection;
 }

@@ -79,3 +79,18 @@ test("two starts with one request id make one run", async ({ world }) => {
   await first.terminate();
   expect(second.firstExecutionRunId).toBe(first.firstExecutionRunId);
 });
+
+test("workers and clients that have closed add no work to the process's later promises", async ({ world }) => {
+  // Node gives each new promise one symbol for each AsyncLocalStorage that is enabled.
+  const storages = () => Object.getOwnPropertySymbols(Promise.resolve()).length;
+  const { addWorker, addClient } = await world();
+  const useOnce = async () => {
+    const [worker, client] = await Promise.all([addWorker(), addClient()]);
+    await client.run("agent", "Hi");
+    await Promise.all([worker.shutdown(), client.close()]);
+    return storages();
+  };
+
+  const afterFirst = await useOnce();
+  expect(await useOnce()).toBeLessThanOrEqual(afterFirst);
+});
