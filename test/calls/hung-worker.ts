@@ -24,7 +24,10 @@ export async function hungWorker({ temporal, settings, chat }: World) {
   // Whoever completes a task holds the run, and this signal asks for no command.
   await service.resetStickyTaskQueue({ namespace, execution: { workflowId: chat.workflowId } });
   await temporal.workflow.getHandle(chat.workflowId).signal("unheard");
-  const { taskToken } = await poll({ name: settings.taskQueue });
+  // A query that the client had sent before the last worker stopped may come first.
+  let task = await poll({ name: settings.taskQueue });
+  while (task.query) task = await poll({ name: settings.taskQueue });
+  const { taskToken } = task;
   const stickyAttributes = { workerTaskQueue: own, scheduleToStartTimeout: PATIENCE as never };
   await service.respondWorkflowTaskCompleted({ namespace, taskToken, stickyAttributes });
 

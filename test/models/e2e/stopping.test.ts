@@ -59,7 +59,7 @@ describe.concurrent("a turn that is stopped in mid-reply", () => {
     expect(notes).toEqual([]);
   });
 
-  test("spends the budget even if the model had written nothing", async ({ start }) => {
+  test("spends the budget even if the model had written nothing", async ({ start, expect }) => {
     const { chat, mock } = await start({
       agent: { limits: { conversation: { tokens: 500 } } },
       model: [{ fault: "hang" }],
