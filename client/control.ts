@@ -9,6 +9,12 @@ import { request, withTimeout } from "./connection/rpc.ts";
 import { exists, unlessNotFound } from "./connection/runs.ts";
 import { type StartArgs, signalWithStart } from "./start.ts";
 
+/**
+ * How long `end` waits before it checks for a worker. A query sent at once would outlast a quick end, and a deletion
+ * could overtake it. Nobody answers such a query, and it holds up the others in its partition of the task queue.
+ */
+const END_CHECK_MS = 1000;
+
 type Waiting = Pick<Status, "requests" | "actorId" | "actor">;
 
 export function statusOf(address: Address): Promise<Status> {
@@ -47,10 +53,12 @@ export async function endConversation(address: Address): Promise<void> {
   await withLink(address, async ({ watcher, session }) => {
     const lifetime = new Deadline(session.closing);
     // The remaining turns may take long, so only this query, which shows that a worker is there, has a timeout.
-    statusOf(address).catch((error: unknown) => lifetime.abort(error));
-    await lifetime.run(async (signal) => {
-      while (!watcher.closed) await watcher.wait(watcher.milestones, watcher.milestones.count, signal);
-    });
+    const check = setTimeout(() => statusOf(address).catch((error: unknown) => lifetime.abort(error)), END_CHECK_MS);
+    await lifetime
+      .run(async (signal) => {
+        while (!watcher.closed) await watcher.wait(watcher.milestones, watcher.milestones.count, signal);
+      })
+      .finally(() => clearTimeout(check));
   });
 }
 
