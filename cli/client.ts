@@ -2,9 +2,10 @@ import { userInfo } from "node:os";
 import { type Client, type ConversationOptions, connect, type Unreadable } from "../client/index.ts";
 import { ConfigError } from "../core/base/errors.ts";
 import { note } from "./output/terminal.ts";
+import { loadTemporalOptions } from "./temporal-options.ts";
 
 export async function withClient<T>(use: (client: Client) => Promise<T>): Promise<T> {
-  const client = await connect();
+  const client = await connect(await loadTemporalOptions());
   try {
     return await use(client);
   } finally {

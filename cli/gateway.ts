@@ -5,6 +5,7 @@ import type { Config } from "../core/define/config.ts";
 import { createGateway } from "../gateway/index.ts";
 import { type ListenOptions, listen } from "./listen.ts";
 import { note } from "./output/terminal.ts";
+import { temporalOptionsOf } from "./temporal-options.ts";
 
 /** Requests that are under way get this long. A send that is cut off can be sent again. */
 const GRACE_MS = 5000;
@@ -23,7 +24,7 @@ export async function startGateway(
   listenOn: ListenOptions,
   temporalUi?: string,
 ): Promise<RunningGateway> {
-  const client = await connect();
+  const client = await connect(temporalOptionsOf(config));
   const agents = config.gateway?.agents ?? Object.keys(config.agents);
   const gateway = createGateway({ ...config.gateway, ...(temporalUi && { temporalUi }), agents, client, onError });
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, gateway.listener);

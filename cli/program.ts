@@ -1,4 +1,5 @@
 import { Command } from "commander";
+import { CONFIG } from "./arguments.ts";
 import { manifest } from "./manifest.ts";
 import { plain } from "./output/terminal.ts";
 import { addAuditCommands } from "./syntax/audit.ts";
@@ -9,14 +10,22 @@ import { addScheduleCommands } from "./syntax/schedules.ts";
 import { addServerCommands } from "./syntax/servers.ts";
 import { addEncryptionCommands, addUpkeepCommands } from "./syntax/upkeep.ts";
 
+/** Every other command takes `--config`, for the codecs and interceptors in it. */
+const WITHOUT_TEMPORAL = ["init", "audit"];
+
 /** Declares every command. What one runs is imported only when it is asked for, which keeps `outlast --help` quick. */
 export function createProgram(): Command {
+  const onlyConnects = new Set<Command>();
   const program = new Command("outlast")
     .description("Durable LLM agents on Temporal.")
     .version(manifest.version)
     .showHelpAfterError("(Add --help for usage.)")
     .configureOutput({ outputError: (text, write) => write(plain(text)) })
     .hook("preAction", async (_, command) => {
+      const { config } = command.opts<{ config?: string | false }>();
+      // Commands hand their options on to the client, which refuses one that it does not know.
+      if (onlyConnects.has(command)) delete command.opts().config;
+      (await import("./temporal-options.ts")).useConfigFile(config || undefined);
       if (["init", "dev"].includes(command.name())) return;
       (await import("./env-file.ts")).loadEnvFile();
       (await import("./dev/folder.ts")).followDevServer();
@@ -31,5 +40,12 @@ export function createProgram(): Command {
   addEvalCommands(program);
   addAuditCommands(program);
   addUpkeepCommands(program);
+  for (const command of leavesOf(program.commands.filter((each) => !WITHOUT_TEMPORAL.includes(each.name())))) {
+    if (!command.options.some(({ long }) => long === "--config")) onlyConnects.add(command.option(...CONFIG));
+  }
   return program;
+}
+
+function leavesOf(commands: readonly Command[]): Command[] {
+  return commands.flatMap((command) => (command.commands.length > 0 ? leavesOf(command.commands) : command));
 }

@@ -27,6 +27,7 @@ export type { EncryptionMode } from "../encryption/policy.ts";
 export type { AuditFilter } from "../stores/audit/list.ts";
 export type { AuditPruneOptions, AuditPruneResult } from "../stores/audit/prune.ts";
 export type { AuditCheckpoint, AuditVerdict } from "../stores/audit/verify.ts";
+export { createDataConverter, type DataConverterOptions } from "../stores/data-converter.ts";
 export type { PruneResult } from "../stores/index.ts";
 export { type AuditTrail, type AuditTrailOptions, openAudit } from "./audit.ts";
 export { type Client, type ConversationOptions, connect, type RunOptions } from "./client.ts";

@@ -1,5 +1,11 @@
 import { fileURLToPath } from "node:url";
-import { type DataConverter, defaultPayloadConverter, type Payload, RawValue } from "@temporalio/common";
+import {
+  type DataConverter,
+  defaultPayloadConverter,
+  type Payload,
+  type PayloadCodec,
+  RawValue,
+} from "@temporalio/common";
 import proto from "@temporalio/proto";
 import { ENCRYPTS } from "../core/base/errors.ts";
 import type { Cipher } from "./cipher.ts";
@@ -10,29 +16,50 @@ const IN_CLEAR = "outlast-in-clear";
 const FAILURE_CONVERTER = fileURLToPath(new URL("./failures.js", import.meta.url));
 
 /**
- * A process with no keys gets the codec too. It then fails a task before the workflow sees any of it, and leaves the
- * task to a worker that has them.
+ * One codec that runs the user's codecs and then encrypts, since ciphertext would not compress. A process with no keys
+ * gets it too. It then fails a task before the workflow sees any of it, and leaves the task to a worker that has them.
  */
-export function encryptingConverter(cipher: Cipher): DataConverter {
+export function encryptingConverter(cipher: Cipher, own: readonly PayloadCodec[]): DataConverter {
+  // A user's codec may encrypt, so it must see the text of failures too.
+  const hidesFailures = cipher.encrypts || own.length > 0;
   const tagged = (payload: Payload): Payload => ({
     ...payload,
     metadata: { ...payload.metadata, [ENCRYPTS]: Uint8Array.of(1) },
   });
+  const inner = chainOf(own);
   return {
     payloadCodecs: [
       {
-        encode: async (payloads) => payloads.map((payload) => sealPayload(cipher, payload)),
+        async encode(payloads, context) {
+          const encoded = await inner.encode(payloads, context);
+          return encoded.map((each, at) => (payloads[at]?.metadata?.[IN_CLEAR] ? each : sealPayload(cipher, each)));
+        },
         async decode(payloads, context) {
           const opened = payloads.map((payload) => openPayload(cipher, payload));
-          return cipher.encrypts && context?.type === "workflow" ? opened.map(tagged) : opened;
+          const decoded = await inner.decode(opened, context);
+          return hidesFailures && context?.type === "workflow" ? decoded.map(tagged) : decoded;
         },
       },
     ],
-    ...(cipher.encrypts && { failureConverterPath: FAILURE_CONVERTER }),
+    ...(hidesFailures && { failureConverterPath: FAILURE_CONVERTER }),
   };
 }
 
-/** A value that the codec leaves alone. It must hold nothing that a user, a model or a tool wrote. */
+/** Several codecs as one, in the SDK's order: the first encodes first, and decodes last. */
+export function chainOf(codecs: readonly PayloadCodec[]): PayloadCodec {
+  return {
+    async encode(payloads, context) {
+      for (const codec of codecs) payloads = await codec.encode(payloads, context);
+      return payloads;
+    },
+    async decode(payloads, context) {
+      for (const codec of codecs.toReversed()) payloads = await codec.decode(payloads, context);
+      return payloads;
+    },
+  };
+}
+
+/** A value that Outlast does not encrypt. It must hold nothing that a user, a model or a tool wrote. */
 export function inClear(value: object): RawValue {
   const { metadata, data } = defaultPayloadConverter.toPayload(value);
   return RawValue.fromPayload({ metadata: { ...metadata, [IN_CLEAR]: Buffer.from("true") }, data });
@@ -40,7 +67,7 @@ export function inClear(value: object): RawValue {
 
 /** A payload is bound to no workflow, since Temporal copies payloads between them, as from a schedule to its runs. */
 function sealPayload(cipher: Cipher, payload: Payload): Payload {
-  if (!cipher.encrypts || payload.metadata?.[IN_CLEAR]) return payload;
+  if (!cipher.encrypts) return payload;
   return { metadata: { encoding: ENCODING }, data: cipher.seal(PayloadProto.encode(payload).finish()) };
 }
 

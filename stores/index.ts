@@ -1,6 +1,7 @@
 import type { DataConverter } from "@temporalio/common";
 import { ConfigError } from "../core/base/errors.ts";
 import { causeOf } from "../core/base/text.ts";
+import type { DataConverter as OwnConverter } from "../core/define/temporal.ts";
 import { Cipher } from "../encryption/cipher.ts";
 import { encryptingConverter } from "../encryption/codec.ts";
 import { type Keyring, keyringOf } from "../encryption/keyring.ts";
@@ -29,6 +30,7 @@ export interface StoreOptions {
   redisUrl?: string | undefined;
   keys?: string | undefined;
   encrypt?: boolean | undefined;
+  dataConverter?: OwnConverter | undefined;
   /** Names this process in an error about its keys. Default `"client"`. */
   who?: "client" | "worker" | "codec server";
   /** Told when a store stops working. Default: `process.emitWarning`. */
@@ -38,7 +40,7 @@ export interface StoreOptions {
 export interface Stores {
   /** Present with storage. */
   blobs?: Blobs;
-  /** For Temporal's client and worker. It encrypts and, with storage, moves large payloads there. */
+  /** For Temporal's client and worker. It runs the user's codecs, encrypts, and moves large payloads to storage. */
   dataConverter: DataConverter;
   keyring: Keyring;
   names: Names;
@@ -62,6 +64,7 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
   const cipherOf = (purpose: "payload" | "blob" | "redis"): Cipher => new Cipher(purpose, { keys, encrypt, who });
   const [payloads, files] = [cipherOf("payload"), cipherOf("blob")];
   const backend = storage ? await openStorage(storage, BLOBS_FORMAT, onWarning) : undefined;
+  const codecs = options.dataConverter?.payloadCodecs ?? [];
   const names = namesUnder(keys, encrypt);
   let cluster: Cluster | undefined;
   let isSetUp = false;
@@ -73,14 +76,16 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
   };
   try {
     const redis = redisUrl ? await openRedis(redisUrl, { namespace, cipher: cipherOf("redis") }, onWarning) : undefined;
+    const shared = { cipher: files, names, ready };
     const offload = backend && {
-      blobsOf: (each: string) => blobsIn(backend, { namespace: each, cipher: files, names, ready }),
+      // A payload has been through the user's codecs already.
+      blobsOf: (each: string) => blobsIn(backend, { ...shared, namespace: each, codecs: [] }),
       location: backend.location,
     };
     return {
-      ...(offload && { blobs: offload.blobsOf(namespace) }),
+      ...(backend && { blobs: blobsIn(backend, { ...shared, namespace, codecs }) }),
       dataConverter: {
-        ...encryptingConverter(payloads),
+        ...encryptingConverter(payloads, codecs),
         ...(offload && offloadingConverter({ ...offload, namespace, cipher: payloads })),
       },
       keyring: keyringOf(keys, encrypt),

@@ -1,5 +1,5 @@
 import type { WorkflowService } from "@temporalio/client";
-import type { DataConverter, Payload } from "@temporalio/common";
+import type { DataConverter, Payload, SerializationContext } from "@temporalio/common";
 import { KeyError } from "../core/base/errors.ts";
 import { hashText } from "../core/base/hash.ts";
 import { MEMO_KEY, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
@@ -53,12 +53,15 @@ export class PolicyRecord {
     const query = `WorkflowType = "${WORKFLOW_TYPE}" AND TaskQueue = ${JSON.stringify(this.#taskQueue)}`;
     const request = { namespace: this.#name.namespace, query, pageSize: SAMPLED };
     const { executions } = await this.#service.listWorkflowExecutions(request);
-    const [memo] = executions.flatMap((execution) => execution.memo?.fields?.[MEMO_KEY] ?? []);
+    const newest = executions.find((execution) => execution.memo?.fields?.[MEMO_KEY]);
+    const memo = newest?.memo?.fields?.[MEMO_KEY];
     if (!memo) return undefined;
     const id = keyIdOf(memo.data ?? new Uint8Array());
     if (id === undefined) return { mode: "off", opens: [] };
     const own = stores.keyring.opens.find((each) => idOf(each) === id);
-    const key = own && (await canOpen(stores.dataConverter, memo)) ? own : `${id}.unknown`;
+    const workflowId = newest?.execution?.workflowId ?? "";
+    const context = { type: "workflow", namespace: this.#name.namespace, workflowId } as const;
+    const key = own && (await canOpen(stores.dataConverter, memo, context)) ? own : `${id}.unknown`;
     return { mode: "on", key, opens: [key] };
   }
 }
@@ -67,9 +70,13 @@ function shortened(policy: Policy): Policy {
   return { ...policy, opens: policy.opens.slice(0, RECORDED_KEYS) };
 }
 
-async function canOpen({ payloadCodecs }: DataConverter, payload: Payload): Promise<boolean> {
+async function canOpen(
+  { payloadCodecs }: DataConverter,
+  payload: Payload,
+  context: SerializationContext,
+): Promise<boolean> {
   try {
-    await payloadCodecs?.[0]?.decode([payload]);
+    await payloadCodecs?.[0]?.decode([payload], context);
     return true;
   } catch (error) {
     if (error instanceof KeyError) return false;

@@ -1,6 +1,7 @@
 // Reads the answers of Temporal's raw gRPC API: their status codes and their payloads.
 import { type Client, isGrpcServiceError, WorkflowNotFoundError } from "@temporalio/client";
-import { defaultPayloadConverter, type Payload } from "@temporalio/common";
+import { defaultPayloadConverter, type Payload, type SerializationContext } from "@temporalio/common";
+import { KeyError, LACKS_CODEC } from "../core/base/errors.ts";
 
 export const GRPC = { invalidArgument: 3, notFound: 5, alreadyExists: 6, permissionDenied: 7, unauthenticated: 16 };
 
@@ -15,12 +16,32 @@ export function isNotFound(error: unknown): boolean {
   return error instanceof WorkflowNotFoundError || grpcCodeOf(error) === GRPC.notFound;
 }
 
-/** Reads a payload from one of Temporal's raw responses, which the SDK has not put through the codec. */
+/**
+ * Reads a payload from one of Temporal's raw responses, which the SDK has not put through the codec. `owner` is the
+ * workflow that holds it, with the activity for a heartbeat's details. A user's codec may choose its key by that.
+ */
 export async function valueIn<T>(
   { temporal }: { temporal: Client },
   payload: Payload | null | undefined,
+  owner?: PayloadOwner | null,
 ): Promise<T | undefined> {
   if (!payload) return undefined;
-  const [opened = payload] = (await temporal.options.loadedDataConverter.payloadCodecs[0]?.decode([payload])) ?? [];
+  const { namespace, loadedDataConverter } = temporal.options;
+  const [codec] = loadedDataConverter.payloadCodecs;
+  const [opened = payload] = (await codec?.decode([payload], contextOf(namespace, owner ?? {}))) ?? [];
+  const encoding = Buffer.from(opened.metadata?.encoding ?? []).toString();
+  if (!defaultPayloadConverter.converterByEncoding.has(encoding)) throw new KeyError(LACKS_CODEC);
   return defaultPayloadConverter.fromPayload<T | undefined>(opened);
+}
+
+interface PayloadOwner {
+  workflowId?: string | null | undefined;
+  activityId?: string | null | undefined;
+}
+
+function contextOf(namespace: string, { workflowId, activityId }: PayloadOwner): SerializationContext | undefined {
+  if (!workflowId) return undefined;
+  return activityId
+    ? { type: "activity", namespace, workflowId, activityId, isLocal: false }
+    : { type: "workflow", namespace, workflowId };
 }

@@ -26,7 +26,7 @@ export async function readInputs<Start, Signal = never>(
   );
   const started = events[0]?.workflowExecutionStartedEventAttributes;
   const [start, ...signals] = await Promise.all(
-    [started, ...signalled].map((given) => valueIn({ temporal }, given?.input?.payloads?.[0])),
+    [started, ...signalled].map((given) => valueIn({ temporal }, given?.input?.payloads?.[0], execution)),
   );
   const closing =
     last.workflowExecutionCompletedEventAttributes ??

@@ -18,9 +18,10 @@ export async function publishedBy(
   execution: Execution,
 ): Promise<Published & Omit<Memo, "at"> & { at?: number }> {
   const memo = execution.memo?.fields;
-  const counts = await valueIn<Memo>(session, memo?.[MEMO_KEY]);
-  const fields = (await valueIn<Published>(session, memo?.[SEARCH_MEMO_KEY])) ?? attributesOf(execution);
-  const owner = await valueIn<ActorName>(session, memo?.[OWNER_MEMO_KEY]);
+  const counts = await valueIn<Memo>(session, memo?.[MEMO_KEY], execution.execution);
+  const fields =
+    (await valueIn<Published>(session, memo?.[SEARCH_MEMO_KEY], execution.execution)) ?? attributesOf(execution);
+  const owner = await valueIn<ActorName>(session, memo?.[OWNER_MEMO_KEY], execution.execution);
   return { turns: 0, requests: 0, ...counts, ...fields, ...(owner && actorFields(owner)) };
 }
 

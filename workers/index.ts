@@ -1,4 +1,5 @@
 export { KeyError } from "../core/base/errors.ts";
+export { createDataConverter, type DataConverterOptions } from "../stores/data-converter.ts";
 export { startTelemetry, type Telemetry } from "../telemetry/sdk.ts";
 export type { TelemetryOptions } from "../telemetry/settings.ts";
 export type { Concurrency } from "./concurrency.ts";

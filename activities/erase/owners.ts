@@ -27,15 +27,16 @@ export async function ownerOf(run: Execution): Promise<ActorName | undefined> {
     service.getWorkflowExecutionHistory({ namespace, ...request }),
   );
   for (const payload of page?.history?.events?.flatMap(inputsOf) ?? []) {
-    const { message, schedule, task, state, ...sent } = (await valueIn<Input>({ temporal }, payload)) ?? {};
+    const { message, schedule, task, state, ...sent } =
+      (await valueIn<Input>({ temporal }, payload, run.execution)) ?? {};
     const owner = (message ?? schedule ?? task ?? state ?? sent).actor;
     if (isActor(owner)) return owner;
   }
   return undefined;
 }
 
-export async function tagsIn({ memo }: Execution): Promise<string[] | undefined> {
-  return valueIn<string[]>({ temporal: Context.current().client }, memo?.fields?.[TAGS_MEMO_KEY]);
+export async function tagsIn({ memo, execution }: Execution): Promise<string[] | undefined> {
+  return valueIn<string[]>({ temporal: Context.current().client }, memo?.fields?.[TAGS_MEMO_KEY], execution);
 }
 
 /** Whether its conversation began after the erasure was asked for. A rollover or a child alone does not count. */

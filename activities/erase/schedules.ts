@@ -67,7 +67,7 @@ async function findSchedule(
     askTemporal((service, namespace) => service.describeSchedule({ namespace, scheduleId }));
   const held = (await describe(id)) ?? (await describe(COPY + id));
   const input = held?.schedule?.action?.startWorkflow?.input?.payloads?.[0];
-  const reading = valueIn<Start>({ temporal: Context.current().client }, input);
+  const reading = valueIn<Start>({ temporal: Context.current().client }, input, held?.schedule?.action?.startWorkflow);
   const start = await unlessUnreadable(
     attempt,
     { execution: { workflowId: id }, taskQueue: attempt.taskQueue },

@@ -33,20 +33,27 @@ export async function convertRemotely(stores: Stores, { payloads, action, namesp
   const [codec] = stores.dataConverter.payloadCodecs ?? [];
   const converted: Payload[] = [];
   let fetched = 0;
-  for (const each of (await codec?.[action === "seal" ? "encode" : "decode"](payloads)) ?? payloads) {
+  for (const each of payloads) {
     const stored = action === "fetch" ? await storedFor(stores, each, namespace) : undefined;
     fetched += stored?.data?.length ?? 0;
     if (fetched > FETCHED_BYTES) throw new OutlastError("These claims stand for over 64 MB. Send fewer at once.");
-    converted.push(stored ?? each);
+    const payload = stored ?? each;
+    // The SDK makes a claim after the codecs have run, so none of them has seen it.
+    const isKept = !codec || (action === "open" && isClaim(payload));
+    converted.push(...(isKept ? [payload] : await codec[action === "seal" ? "encode" : "decode"]([payload])));
   }
   return { payloads: converted.map(jsonOf) };
 }
 
-async function storedFor({ dataConverter }: Stores, { metadata, data }: Payload, namespace: string) {
-  if (textOf(metadata?.messageType) !== REFERENCE) return undefined;
+function isClaim({ metadata }: Payload): boolean {
+  return textOf(metadata?.messageType) === REFERENCE;
+}
+
+async function storedFor({ dataConverter }: Stores, payload: Payload, namespace: string) {
+  if (!isClaim(payload)) return undefined;
   const [driver] = dataConverter.externalStorage?.drivers ?? [];
   if (!driver) throw new OutlastError("A payload is in storage. Give the codec server the workers' OUTLAST_STORAGE.");
-  const claimData = claimIn(textOf(data));
+  const claimData = claimIn(textOf(payload.data));
   if (claimData?.namespace !== namespace) {
     throw new OutlastError(`A claim to a stored payload is not one of the namespace "${namespace}".`);
   }

@@ -10,7 +10,7 @@ import type { ResolvedSettings } from "../../core/base/settings.ts";
 import { causeOf } from "../../core/base/text.ts";
 import { parseBody } from "../../gateway/body.ts";
 import { Refusal } from "../../gateway/refusal.ts";
-import { openStores, type Stores } from "../../stores/index.ts";
+import { openStores, type StoreOptions, type Stores } from "../../stores/index.ts";
 import { note } from "../output/terminal.ts";
 import { type AccessOptions, accessCheck } from "./access.ts";
 import { codecRequest, convertRemotely } from "./remote.ts";
@@ -20,12 +20,12 @@ const HEADERS = ["content-type", "x-namespace", "authorization", "authorization-
 
 /** Serves Temporal's codec protocol, through which its UI and its CLI read and write payloads. */
 export async function startCodecServer(
-  { namespace, storage, keys, encrypt }: ResolvedSettings,
+  { namespace, storage, keys, encrypt, dataConverter }: ResolvedSettings & Pick<StoreOptions, "dataConverter">,
   options: AccessOptions & { port: number },
 ): Promise<Listening> {
   const check = accessCheck(options);
   const onWarning = (message: string): void => note(message, "yellow");
-  const stores = await openStores({ namespace, storage, keys, encrypt, onWarning, who: "codec server" });
+  const stores = await openStores({ namespace, storage, keys, encrypt, dataConverter, onWarning, who: "codec server" });
   const app = routes(stores, { namespace, origins: [...(options.origin ?? [])], check });
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   const address = `${isIPv6(options.host) ? `[${options.host}]` : options.host}:${options.port}`;

@@ -4,12 +4,14 @@ import type { AccessOptions } from "../codec/access.ts";
 import { startCodecServer } from "../codec/server.ts";
 import { note } from "../output/terminal.ts";
 import { stopRequested } from "../process.ts";
+import { loadTemporalOptions } from "../temporal-options.ts";
 
 export async function codecServer(options: Omit<AccessOptions, "token"> & { port: number }): Promise<void> {
-  const settings = resolveSettings({}, process.env);
-  if (!settings.keys && !settings.storage) {
+  const { dataConverter } = await loadTemporalOptions();
+  const settings = { ...resolveSettings({}, process.env), dataConverter };
+  if (!settings.keys && !settings.storage && !dataConverter) {
     throw new ConfigError(
-      "There is nothing to decode. Set the workers' OUTLAST_KEYS, and their OUTLAST_STORAGE if any.",
+      "There is nothing to decode. Set the workers' OUTLAST_KEYS, and their OUTLAST_STORAGE if any. For a dataConverter, name their config with --config.",
     );
   }
   const stopping = stopRequested();

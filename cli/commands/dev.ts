@@ -11,6 +11,7 @@ import { loadEnvFile } from "../env-file.ts";
 import { openGatewayProxy } from "../listen.ts";
 import { note, print } from "../output/terminal.ts";
 import { stopRequested } from "../process.ts";
+import { loadTemporalOptions } from "../temporal-options.ts";
 
 interface DevOptions {
   config?: string;
@@ -86,8 +87,10 @@ function warnOfOtherServer(address: string): void {
 }
 
 /** Lets the dev server's UI show what is encrypted, or is in storage. */
-function startDevCodec(uiPort: number): Promise<Listening> {
+async function startDevCodec(uiPort: number): Promise<Listening> {
+  // The worker reports a config that does not load.
+  const { dataConverter } = await loadTemporalOptions().catch(() => ({ dataConverter: undefined }));
   const settings = resolveSettings({ namespace: "default" }, withDevStores({ ...process.env }));
   const origin = ["127.0.0.1", "localhost"].map((host) => new URL(`http://${host}:${uiPort}`).origin);
-  return startCodecServer(settings, { host: "127.0.0.1", port: 0, origin });
+  return startCodecServer({ ...settings, dataConverter }, { host: "127.0.0.1", port: 0, origin });
 }

@@ -8,6 +8,7 @@ import { loadEnvFile } from "../env-file.ts";
 import { describeChange } from "../output/schedule-text.ts";
 import { note } from "../output/terminal.ts";
 import { exitAfter } from "../process.ts";
+import { useConfigFile } from "../temporal-options.ts";
 import { followDevServer } from "./folder.ts";
 import { traceImports } from "./imports.ts";
 
@@ -28,6 +29,7 @@ await exitAfter(async () => {
   for (const name of Object.keys(process.env)) if (name.startsWith("TEMPORAL_")) delete process.env[name];
   process.env.TEMPORAL_ADDRESS = address;
   followDevServer();
+  useConfigFile(configFile);
   process.env.OUTLAST_LOG_FORMAT ||= "text";
   process.env.OUTLAST_LOG_CONTENT ||= "true";
 

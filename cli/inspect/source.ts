@@ -5,6 +5,7 @@ import { AGENT_NAME, splitWorkflowId } from "../../core/base/names.ts";
 import { readExport } from "../../core/checks/export.ts";
 import type { ConversationExport } from "../../core/wire/export.ts";
 import { readText } from "../../evals/text.ts";
+import { loadTemporalOptions } from "../temporal-options.ts";
 
 const NEEDS_WORKER = "A worker reads a conversation out of its history, even one that has ended.";
 
@@ -26,7 +27,7 @@ export async function withConversation<T>(workflowId: string, use: (link: Link) 
     import("../../client/connection/link.ts"),
     import("../../client/connection/rpc.ts"),
   ]);
-  const session = await openSession({});
+  const session = await openSession(await loadTemporalOptions());
   try {
     return await withLink({ session, workflowId }, use);
   } catch (error) {

@@ -11,6 +11,8 @@ import {
 } from "../../core/base/settings.ts";
 import { type Duration, toMs } from "../../core/base/time.ts";
 import { timeoutOption } from "../../core/checks/options.ts";
+import { clientConnectionOption, clientInterceptorsOption, dataConverterOption } from "../../core/checks/temporal.ts";
+import type { ClientInterceptors, DataConverter } from "../../core/define/temporal.ts";
 import { openStores, type Stores } from "../../stores/index.ts";
 import { clusterOf } from "../../temporal/cluster.ts";
 import { isNotFound } from "../../temporal/grpc.ts";
@@ -22,6 +24,11 @@ import { serverClock } from "./server-clock.ts";
 export interface ConnectOptions extends Settings {
   /** How long a send waits for Temporal, and a decision or a read for a worker too. It never limits a turn. Default `"15s"`. */
   timeout?: Duration;
+  /** The workers' payload codecs. */
+  dataConverter?: DataConverter | undefined;
+  interceptors?: ClientInterceptors | undefined;
+  /** Used in place of `address`, `tls` and `apiKey`. `close()` leaves it open. */
+  connection?: Connection | undefined;
 }
 
 /** What everything made from one `connect` shares. */
@@ -53,14 +60,23 @@ const CHANNEL = {
   "grpc.max_reconnect_backoff_ms": 2000,
 };
 
+const OWN_OPTIONS = {
+  timeout: timeoutOption.optional(),
+  dataConverter: dataConverterOption,
+  interceptors: clientInterceptorsOption,
+  connection: clientConnectionOption,
+};
+
 export async function openSession(options: ConnectOptions): Promise<Session> {
-  checkSettings(options, { timeout: timeoutOption.optional() }, "connect");
-  const settings = resolveSettings(options, process.env);
+  checkSettings(options, OWN_OPTIONS, "connect");
+  const { dataConverter, interceptors, connection: given } = options;
+  const settings = resolveSettings({ ...options, address: given?.options?.address ?? options.address }, process.env);
   const security = securityOf(settings, options.env ?? process.env);
-  const connection = await openConnection(settings, security);
+  const connection = given ?? (await openConnection(settings, security));
+  const disconnect = async (): Promise<void> => (given ? undefined : connection.close());
   try {
     await checkNamespace(connection, settings, security);
-    const stores = await openStores(settings);
+    const stores = await openStores({ ...settings, dataConverter });
     await stores.join(clusterOf(connection, settings.namespace)).catch(async (error: unknown) => {
       await stores.close();
       throw error;
@@ -78,7 +94,7 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
         connection,
         namespace: settings.namespace,
         dataConverter: stores.dataConverter,
-        interceptors: { workflow: [keyCheck.interceptor] },
+        interceptors: { ...interceptors, workflow: [...(interceptors?.workflow ?? []), keyCheck.interceptor] },
       }),
       closing: controller.signal,
       links: new Map(),
@@ -90,11 +106,11 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
         controller.abort(
           new OutlastError("The client is closed. Its conversations go on: connect again to reach them."),
         );
-        await Promise.all([connection.close(), stores.close()]);
+        await Promise.all([disconnect(), stores.close()]);
       },
     };
   } catch (error) {
-    await connection.close();
+    await disconnect();
     throw error;
   }
 }

@@ -47,7 +47,7 @@ async function describe(
   );
   const activities = described.pendingActivities.map(
     async ({ activityId, activityType, attempt, heartbeatDetails }) => {
-      const envelope = await valueIn<Envelope>(session, heartbeatDetails?.payloads?.[0]);
+      const envelope = await valueIn<Envelope>(session, heartbeatDetails?.payloads?.[0], { workflowId, activityId });
       return { ...envelope, id: activityId ?? "", type: activityType?.name ?? "", attempt: attempt ?? 1 };
     },
   );

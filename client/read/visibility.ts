@@ -192,7 +192,7 @@ async function infoOf(session: Session, execution: Execution): Promise<Omit<Conv
   return {
     workflowId,
     ...splitWorkflowId(workflowId),
-    title: await valueIn<string>(session, execution.memo?.fields?.[TITLE_MEMO_KEY]),
+    title: await valueIn<string>(session, execution.memo?.fields?.[TITLE_MEMO_KEY], execution.execution),
     open,
     status: open || status === "failed" ? status : "ended",
     actor,

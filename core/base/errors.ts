@@ -84,5 +84,8 @@ export function workerLacksKey(error: unknown): error is Error {
   return error instanceof Error && [CANNOT_OPEN, WRITES_CLEAR].some((why) => error.message.includes(`worker ${why}`));
 }
 
-/** The metadata that a worker which encrypts adds to each payload that it gives the workflow. It is never stored. */
+export const LACKS_CODEC =
+  "It was written through a payload codec that this process lacks. Give it the workers' dataConverter, or their config with --config.";
+
+/** The metadata that a worker which encrypts, or has a user's codec, adds to each payload for the workflow. It is never stored. */
 export const ENCRYPTS = "outlast-encrypts";

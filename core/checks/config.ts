@@ -7,6 +7,7 @@ import { agentOption, toolsOption } from "./agent.ts";
 import { checkServedAgents, GATEWAY_OPTIONS } from "./gateway.ts";
 import { checkOptions, durationOption, either, functionOption, named, optionsObject } from "./options.ts";
 import { checkScheduledAgents, schedulesOption } from "./schedule.ts";
+import { dataConverterOption, workerInterceptorsOption } from "./temporal.ts";
 import { serversOption } from "./tool.ts";
 
 export function checkConfig(value: unknown): void {
@@ -38,6 +39,8 @@ const config = optionsObject({
   deployGrace: durationOption.optional(),
   rolloverEvents: z.int().min(40).max(4000).optional(),
   searchAttributes: z.boolean().optional(),
+  dataConverter: dataConverterOption,
+  interceptors: workerInterceptorsOption,
   idleRollover: either((value) => (value === "0s" ? z.string() : durationOption)).optional(),
 })
   .superRefine(checkScheduledAgents)

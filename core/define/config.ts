@@ -5,6 +5,7 @@ import type { Agent } from "./agent.ts";
 import type { GatewayConfig } from "./gateway.ts";
 import type { Credentials } from "./mcp.ts";
 import type { Schedule } from "./schedule.ts";
+import type { DataConverter, Interceptors } from "./temporal.ts";
 
 /** Declares the agents that a worker serves. It throws a ConfigError that lists every mistake. */
 export function defineConfig<Agents extends AgentSet>(config: Config<Agents>): Config<Agents> {
@@ -32,4 +33,8 @@ export interface Config<Agents extends AgentSet = AgentSet> {
   idleRollover?: Duration;
   /** Whether workers write search attributes, which are never encrypted. Default: true, unless encryption is on. */
   searchAttributes?: boolean;
+  /** Your payload codecs, for workers and every command. Give `connect` the same. */
+  dataConverter?: DataConverter | undefined;
+  /** Temporal's interceptors: `activity` for workers, and `client` for workers and every command. */
+  interceptors?: Interceptors | undefined;
 }

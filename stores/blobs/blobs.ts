@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { PayloadCodec, SerializationContext } from "@temporalio/common";
 import { pMapIterable, pMapSkip } from "p-map";
 import { type ActorName, actorKey } from "../../core/base/actor.ts";
 import { OutlastError, UnavailableError } from "../../core/base/errors.ts";
@@ -8,6 +9,7 @@ import { namesOf } from "../../core/wire/erasure.ts";
 import { type Cipher, isSealed } from "../../encryption/cipher.ts";
 import type { Names } from "../../encryption/names.ts";
 import type { StorageBackend, StoredFile } from "./backend.ts";
+import { decodeBlob, encodeBlob } from "./encoding.ts";
 import { type BlobOwner, ownerFileName, ownerIn, workflowIdIn } from "./owners.ts";
 
 /**
@@ -49,6 +51,8 @@ interface BlobInventory {
 interface BlobOptions {
   namespace: string;
   cipher: Cipher;
+  /** The user's. */
+  codecs: readonly PayloadCodec[];
   names: Names;
   /** Resolves to this cluster's id of the namespace once the store is set up, or to nothing without Temporal. */
   ready(): Promise<string | undefined>;
@@ -61,9 +65,10 @@ const DIGEST = /^[0-9a-f]{64}$/;
 const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner[0-9a-f-]{0,99}\.json)(\.[0-9a-f-]{36}\.partial)?$/;
 const LISTED_AT_ONCE = 16;
 
-export function blobsIn(backend: StorageBackend, { namespace, cipher, names, ready }: BlobOptions): Blobs {
+export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, names, ready }: BlobOptions): Blobs {
   const root = `${BLOBS_FORMAT}/${hashText(namespace)}`;
   const folderOf = (workflowId: string): string => `${root}/${hashText(workflowId)}`;
+  const contextOf = (workflowId: string): SerializationContext => ({ type: "workflow", namespace, workflowId });
   const ownCluster = (): Promise<string | undefined> => ready().then((id) => id && hashText(id), failed);
   const hashesOf = (actor: ActorName): ReturnType<Names["of"]> => names.of("actor", actorKey(actor));
   const isFor = ({ actor: hashes }: BlobOwner, actor: ActorName): boolean =>
@@ -82,7 +87,8 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, names, rea
     const owner = ownerFileName({ cluster: await ownCluster(), actor: hashes });
     // The owner goes first, so that a crash leaves no blob that prune cannot attribute.
     await backend.write(folder, owner, Buffer.from(JSON.stringify({ namespace, workflowId }))).catch(failed);
-    const stored = cipher.encrypts ? cipher.seal(bytes, `${folder}/${name}`) : bytes;
+    const encoded = await encodeBlob(codecs, bytes, contextOf(workflowId));
+    const stored = cipher.encrypts ? cipher.seal(encoded, `${folder}/${name}`) : encoded;
     await backend.write(folder, `${name}.blob`, stored).catch(failed);
   }
 
@@ -111,13 +117,14 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, names, rea
       const bytes = await backend.read(folderOf(workflowId), `${name}.blob`).catch(failed);
       // A file in clear text may start as a sealed one does, so its digest is checked first.
       if (!bytes || (DIGEST.test(name) && digestOf(bytes) === name)) return bytes;
-      if (isSealed(bytes)) return cipher.open(bytes, `${folderOf(workflowId)}/${name}`);
-      if (DIGEST.test(name)) {
+      const opened = isSealed(bytes) ? cipher.open(bytes, `${folderOf(workflowId)}/${name}`) : bytes;
+      const plain = await decodeBlob(codecs, opened, contextOf(workflowId));
+      if (!isSealed(bytes) && DIGEST.test(name) && digestOf(plain) !== name) {
         throw new OutlastError(
           `${folderOf(workflowId)}/${name}.blob in OUTLAST_STORAGE (${backend.location}) is damaged: its content does not match its name. Restore it from a backup.`,
         );
       }
-      return bytes;
+      return plain;
     },
 
     async *conversations(actor) {

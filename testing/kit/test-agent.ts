@@ -90,7 +90,7 @@ async function openTest(agent: Agent, options: TestAgentOptions): Promise<AgentT
     const [{ startWorker }, { connect }] = await Promise.all([import("./worker.ts"), import("../../client/index.ts")]);
     worker = await startWorker({ ...settings, config }, controls.fail);
     toStop.push(worker.stop);
-    const client = await connect({ ...settings, timeout: "60s" });
+    const client = await connect({ ...settings, dataConverter: config.dataConverter, timeout: "60s" });
     toStop.push(client.close);
     const chat = client.conversation(name, randomUUID(), { actor: options.actor });
 
