@@ -40,6 +40,7 @@ export {
   type ModelErrorKind,
   type ModelOptions,
   type Prompt,
+  type Quota,
 } from "./core/define/model.ts";
 export { parseModel } from "./core/define/model-label.ts";
 export { type OpenAICompatibleOptions, type OpenAIProfile, openaiCompatible } from "./core/define/openai-compatible.ts";

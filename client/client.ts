@@ -7,6 +7,7 @@ import type { Config } from "../core/define/config.ts";
 import type { AnswerOf } from "../core/views/answer.ts";
 import { RUN_MESSAGE_ID } from "../core/wire/conversation.ts";
 import type { Erasure } from "../core/wire/erasure.ts";
+import type { Priority } from "../core/wire/quota.ts";
 import type { PruneResult } from "../stores/index.ts";
 import { type ActorOptions, ANONYMOUS, actorInput } from "./connection/actor.ts";
 import { agentInput, checkInput, idInput, invalidInput, quoteArgument } from "./connection/input.ts";
@@ -73,6 +74,8 @@ export interface ConversationOptions {
 export interface RunOptions extends ConversationOptions, Pick<SendOptions, "attachments"> {
   /** Running an id again joins the same run. Default: a random id. */
   id?: string | undefined;
+  /** Default `"batch"`, which goes after live turns. */
+  priority?: Priority | undefined;
 }
 
 const conversationInput = optionsObject({ actor: actorInput.optional(), title: z.string().min(1).max(200).optional() });
@@ -96,8 +99,8 @@ function clientOf(session: Session): Client {
       if (!id) throw invalidInput(`${quoteArgument(workflowId)} is not a workflow id, which is <agent>/<id>.`);
       return open(agent, id, options);
     },
-    run: async (agent, text, { id = randomUUID(), attachments, ...options } = {}) =>
-      open(agent, id, options, true).ask(text, { messageId: RUN_MESSAGE_ID, attachments }) as never,
+    run: async (agent, text, { id = randomUUID(), attachments, priority = "batch", ...options } = {}) =>
+      open(agent, id, options, true).ask(text, { messageId: RUN_MESSAGE_ID, attachments, priority }) as never,
     list: (options = {}) => listConversations(session, options),
     requests: (options = {}) => listRequests(session, options),
     key: (tool, key) => keyOf(session, tool, key),

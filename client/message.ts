@@ -13,6 +13,7 @@ import {
   REQUEST_FILE_BYTES,
 } from "../core/define/attachment.ts";
 import type { Message, WhenBusy } from "../core/wire/conversation.ts";
+import { PRIORITIES, type Priority } from "../core/wire/quota.ts";
 import { activeTraceparent } from "../core/wire/telemetry.ts";
 import { attachmentName, attachmentProblem, storeAttachment } from "../stores/attachments.ts";
 import { type ActorOptions, senderOf } from "./connection/actor.ts";
@@ -26,11 +27,14 @@ export interface SendOptions {
   /** While a turn runs: wait for it, join it at its next step, or cancel it and go next. Default `"queue"`. */
   whenBusy?: WhenBusy | undefined;
   attachments?: readonly Attachment[] | undefined;
+  /** `"live"` turns go before `"batch"` ones, for a model's quota and for worker slots. Default `"live"`. */
+  priority?: Priority | undefined;
 }
 
 const sendInput = optionsObject({
   messageId: idInput.optional(),
   whenBusy: z.enum(["queue", "steer", "interrupt"]).optional(),
+  priority: z.enum(PRIORITIES).optional(),
   attachments: listOf(
     z.custom<Attachment>(isAttachment, "expected attachment({ data, mediaType })"),
     COUNTS.attachments,
@@ -46,6 +50,7 @@ export async function messageOf(
     messageId = randomUUID(),
     whenBusy = "queue",
     attachments: files = [],
+    priority,
   } = checkInput(sendInput, options, "send");
   checkText(text, files);
   checkFiles(files);
@@ -58,6 +63,7 @@ export async function messageOf(
     text: text.toWellFormed(),
     ...sender,
     whenBusy,
+    priority,
     trace: activeTraceparent(),
     title,
   };

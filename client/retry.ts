@@ -97,6 +97,7 @@ async function startAgain(link: Link, run: WorkflowExecutionDescription, retry: 
   const options: WorkflowStartOptions = {
     workflowId,
     taskQueue,
+    priority: run.priority,
     args: [start, carried],
     ...(title !== undefined && { memo: { [TITLE_MEMO_KEY]: title } }),
     // Under 0.1.0, a run with no answer completed.

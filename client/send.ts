@@ -3,6 +3,7 @@ import { Deadline, isTimeout, resultBy, timedOut, untilAborted } from "../core/b
 import { ConversationError, UnavailableError } from "../core/base/errors.ts";
 import { splitWorkflowId } from "../core/base/names.ts";
 import { contentHashOf, type Message, type MessageRef, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
+import { fairnessKeyOf, PRIORITY_KEYS } from "../core/wire/quota.ts";
 import { isNotFound } from "../temporal/grpc.ts";
 import { refusalIn } from "./connection/failures.ts";
 import type { Link } from "./connection/link.ts";
@@ -31,10 +32,14 @@ type Attempt = Sending & { signal: AbortSignal };
 
 /** Resolves once the message is in the conversation's history, which it starts if need be. */
 export async function sendMessage(link: Link, sending: Sending): Promise<MessageRef> {
-  const { start, message } = sending;
+  const { message } = sending;
   const { id: messageId } = message;
+  // A workflow keeps its priority for life, and a conversation's later messages may be live.
+  const priorityKey = PRIORITY_KEYS[(sending.start.single && message.priority) || "live"];
+  const fairnessKey = fairnessKeyOf(message.actor, link.session.stores.names);
+  const start = { ...sending.start, priority: { priorityKey, fairnessKey } };
   try {
-    const wasSignalled = await withTimeout(link.session, (signal) => deliver(link, { ...sending, signal }));
+    const wasSignalled = await withTimeout(link.session, (signal) => deliver(link, { ...sending, start, signal }));
     // This is awaited, since a script may close its client as soon as it has sent.
     if (wasSignalled) await resultBy(Date.now() + WARNING_MS, () => warnIfNoWorker(link.session));
     return refTo(message);

@@ -4,15 +4,19 @@ import type { Address } from "./connection/link.ts";
 import { retryingRpc } from "./connection/rpc.ts";
 
 /** What a conversation is started with, by whichever request reaches Temporal first. */
-export type StartArgs = Omit<Start, "version"> & { title?: string | undefined };
+export type StartArgs = Omit<Start, "version"> & { title?: string | undefined } & Pick<
+    WorkflowStartOptions,
+    "priority"
+  >;
 
 export function startOptions(
   { session, workflowId }: Address,
-  { title, ...args }: StartArgs,
+  { title, priority, ...args }: StartArgs,
 ): WorkflowStartOptions & { workflowIdConflictPolicy: "USE_EXISTING" } {
   return {
     workflowId,
     taskQueue: session.settings.taskQueue,
+    priority,
     args: [{ version: FORMAT_VERSION, ...args } satisfies Start],
     ...(title !== undefined && { memo: { [TITLE_MEMO_KEY]: title } }),
     workflowIdConflictPolicy: "USE_EXISTING",

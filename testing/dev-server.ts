@@ -13,6 +13,8 @@ export const DYNAMIC_CONFIG = {
   // With SQLite's write-ahead log, these two make a step about four times as quick; each alone gains little.
   "system.enableActivityEagerExecution": true,
   "history.transferProcessorMaxPollRPS": 1000,
+  // Without it, Temporal ignores fairness keys, and one tenant's backlog holds up the others.
+  "matching.enableFairness": true,
   // By default a timer takes at least a second, which hides a short backoff.
   "history.timerProcessorMaxTimeShift": "50ms",
   // By default a run that has just closed is deleted only after each deletion before it, with pauses of 3 s and more.

@@ -3,6 +3,7 @@ import {
   type ActivityOptions,
   ApplicationFailure,
   isCancellation,
+  patched,
   type RetryPolicy,
   scheduleActivity,
   sleep,
@@ -13,6 +14,7 @@ import { KEY_ERROR } from "../core/base/errors.ts";
 import type { Retry } from "../core/base/retry.ts";
 import { WORKER_LOST } from "../core/journal/outcome.ts";
 import { type Activities, type HandedBack, isHandedBack } from "../core/wire/activities.ts";
+import type { ModelQueue } from "../core/wire/quota.ts";
 
 /** An activity enforces its own timeout, with a clearer error. Temporal's comes this much later, for a stuck worker. */
 export const DEADLINE_SLACK_MS = 60_000;
@@ -65,11 +67,16 @@ export async function untilTaken<Result extends object>(
     offer({ allowEagerDispatch }).catch((error: unknown) => handedBackForKey(error) ?? Promise.reject(error));
   let result = await attempt(true);
   const deadline = Date.now() + graceMs;
-  for (let pause = 50; isHandedBack(result) && Date.now() < deadline; pause *= 1.5) {
+  for (let pause = 50; isHandedBack(result) && !isSentToQueue(result) && Date.now() < deadline; pause *= 1.5) {
     await sleep(Math.ceil(Math.min(pause, graceMs / 8)), { summary: "waits for a worker that can take it" });
     result = await attempt(false);
   }
   return result;
+}
+
+/** Whether a request was handed back to wait in its model's queue. A worker of an earlier release offered it again. */
+export function isSentToQueue(result: object): result is HandedBack & { queue: ModelQueue } {
+  return isHandedBack(result) && result.queue !== undefined && patched("model-quota");
 }
 
 /** A worker that lacks the encryption key cannot read its task and fails it. That counts as handing the task back. */

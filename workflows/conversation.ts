@@ -13,6 +13,7 @@ import { Journal } from "./journal.ts";
 import { showDetailsOf } from "./operator/details.ts";
 import { keepSearchable, publishSearchFields } from "./operator/search.ts";
 import { reportTelemetry } from "./operator/telemetry.ts";
+import { prioritize } from "./priority.ts";
 import { turnStatus } from "./queries.ts";
 import { contentHashFor } from "./record.ts";
 import { acceptRetry } from "./retry.ts";
@@ -33,6 +34,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
   // A cancel stops turns through their own scopes, so that each can still close its calls.
   return CancellationScope.nonCancellable(() => {
     const conversation = openConversation(start.agent, start.single === true, carried);
+    prioritize(conversation.state);
     reportTelemetry(conversation);
     conversation.journal.watch(() => noteLiveTask(conversation));
     if (start.schedule) beginScheduledRun(conversation, start.schedule);

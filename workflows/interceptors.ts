@@ -10,6 +10,7 @@ import { INPUT } from "../core/base/sizes.ts";
 import type { Message } from "../core/wire/conversation.ts";
 import { hidingFailures } from "../core/wire/failure-hiding.ts";
 import { refusal } from "./errors.ts";
+import { applyPriority } from "./priority.ts";
 
 /** Workflows signal to each other what was once an input, inside a few more levels. */
 const RELAYED_DEPTH = 5 * INPUT.depth;
@@ -21,7 +22,11 @@ export const failureConverter = hidingFailures(() => encrypts);
 
 export function interceptors(): WorkflowInterceptors {
   const updatesFirst = answerUpdatesFirst();
-  return { internals: [detectEncryption, orderFirstTask, updatesFirst], inbound: [limitInputDepth, updatesFirst] };
+  return {
+    internals: [detectEncryption, orderFirstTask, updatesFirst],
+    inbound: [limitInputDepth, updatesFirst],
+    outbound: [applyPriority],
+  };
 }
 
 /** One bundle serves every worker, so a run learns from its input whether this worker encrypts. */

@@ -1,5 +1,5 @@
 import { defineSearchAttributeKey } from "@temporalio/common";
-import { ApplicationFailure, CancelledFailure, log, sleep, workflowInfo } from "@temporalio/workflow";
+import { ApplicationFailure, CancelledFailure, log, patched, sleep, workflowInfo } from "@temporalio/workflow";
 import { actorKey } from "../core/base/actor.ts";
 import { hashOf } from "../core/base/hash.ts";
 import { jsonBytes } from "../core/base/json.ts";
@@ -43,7 +43,8 @@ export function beginScheduledRun(conversation: Conversation, definition: Schedu
     memory: last?.owner === owner ? remember(last, definition.memory) : [],
     deadlineAt: Date.now() + toMs(deadline),
   };
-  acceptMessage(conversation, { id: RUN_MESSAGE_ID, text: message, actor, whenBusy: "queue" });
+  const priority = definition.priority ?? (patched("batch-schedules") ? "batch" : undefined);
+  acceptMessage(conversation, { id: RUN_MESSAGE_ID, text: message, actor, whenBusy: "queue", priority });
 }
 
 /** Holds the conversation to its deadline, then delivers what it came to. A rollover passes straight through. */

@@ -11,6 +11,7 @@ import type { ChildInfo, Parent, Report } from "../core/wire/children.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire/conversation.ts";
 import type { EffectOrder } from "../core/wire/effect.ts";
 import type { HookCall } from "../core/wire/hooks.ts";
+import type { ModelQueue, Priority } from "../core/wire/quota.ts";
 import type { SearchFields } from "../core/wire/search.ts";
 import type { Tagged } from "../core/wire/telemetry.ts";
 import type { AuditState } from "./audit/audit.ts";
@@ -81,6 +82,8 @@ export interface State {
   actor?: Actor;
   /** The actor's newest token, sealed. */
   token?: string;
+  /** The owner's, for Temporal. A worker makes it, since under encryption it is a keyed hash. */
+  fairnessKey?: string;
   inbox: Queued[];
   /** Messages that came by signal and were refused, oldest first. */
   refused?: (MessageKey & { code: RefusalCode })[];
@@ -135,8 +138,9 @@ export interface Child extends ChildInfo {
   /** The user message that its turn served. */
   serves?: string;
   startedAt: number;
-  /** The `unattended` of the turn that started it. */
+  /** The `unattended` and the `priority` of the turn that started it. */
   unattended: number;
+  priority?: Priority;
   /** The outcome of `admitCall`, with the arguments as they were validated and repaired. */
   admitted: Outcome;
   /** Its step has gone on without it. */
@@ -164,6 +168,11 @@ export interface Turn extends Tagged {
   namedInputs?: HookCall[];
   /** An index into the agent's models. */
   model: number;
+  priority?: Priority;
+  /** The queue that its next request to that model waits in. */
+  queue?: ModelQueue & { model: number };
+  /** How long it has waited in queues while the provider was up. */
+  queuedMs?: number;
   /** Model activities so far, failed ones included. */
   rounds: number;
   /** The position of the reply whose calls are being run. */
@@ -211,9 +220,10 @@ export interface Carried {
   journal: CarriedJournal;
 }
 
-export function newTurn(id: string): Turn {
+export function newTurn({ id, priority }: Pick<Message, "id" | "priority">): Turn {
   return {
     id,
+    priority,
     startedAt: Date.now(),
     steps: 0,
     calls: 0,

@@ -21,7 +21,7 @@ import { isAnswer, reviewStep } from "./step/review.ts";
 export async function runTurn(conversation: Conversation): Promise<void> {
   const { state } = conversation;
   const message = state.turn ? undefined : (takeNextMessage(state) ?? wakingMessage(conversation));
-  const turn = state.turn ?? newTurn((message as Queued).id);
+  const turn = state.turn ?? newTurn(message as Queued);
   state.turn = turn;
   state.failed = undefined;
   conversation.scope = new CancellationScope();

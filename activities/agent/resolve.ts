@@ -5,6 +5,7 @@ import { causeOf } from "../../core/base/text.ts";
 import type { Actor } from "../../core/define/tool.ts";
 import { variantFor } from "../../core/define/variants.ts";
 import type { AgentResult, AgentTask, HandedBack } from "../../core/wire/activities.ts";
+import { fairnessKeyOf } from "../../core/wire/quota.ts";
 import type { Stores } from "../../stores/index.ts";
 import type { Caller } from "../../tools/mcp/transport/bearers.ts";
 import { expectedFailure, logDetail } from "../failures.ts";
@@ -24,7 +25,8 @@ export async function resolveAgent({ agents, stores }: Services, task: AgentTask
     ? { spec: fixedSpec, warnings: [] }
     : await runFunctions(served, { ...task, variant }, stores);
   for (const warning of warnings) log.warn(warning);
-  return { ...(spec.hash !== task.known && { spec }), ...(warnings.length > 0 && { warnings }) };
+  const fairnessKey = fairnessKeyOf(task.actor, stores.names);
+  return { fairnessKey, ...(spec.hash !== task.known && { spec }), ...(warnings.length > 0 && { warnings }) };
 }
 
 export async function idleTimeoutOf({ agents }: Services, name: string): Promise<{ ms?: number } | HandedBack> {

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { text as readAll } from "node:stream/consumers";
 import { ConversationError, UnavailableError } from "../../core/base/errors.ts";
 import { RUN_MESSAGE_ID } from "../../core/wire/conversation.ts";
+import type { Priority } from "../../core/wire/quota.ts";
 import { actingFor, withClient } from "../client.ts";
 import { printAnswer } from "../output/print-answer.ts";
 import { note, shellWord } from "../output/terminal.ts";
@@ -12,12 +13,13 @@ interface AskOptions {
   messageId?: string;
   actor?: string;
   tenant?: string;
+  priority: Priority;
   json?: boolean;
 }
 
 export async function ask(agent: string, argument: string, options: AskOptions): Promise<void> {
   const text = argument === "-" ? await readAll(process.stdin) : argument;
-  const { messageId = randomUUID(), conversation: id = messageId } = options;
+  const { messageId = randomUUID(), conversation: id = messageId, priority } = options;
   const actor = actingFor(options);
   const rejoin = `Run the same command with --message-id ${shellWord(messageId)} to get its one answer.`;
 
@@ -29,7 +31,9 @@ export async function ask(agent: string, argument: string, options: AskOptions):
       process.exit(130);
     });
     try {
-      const asked = options.conversation ? chat.ask(text, { messageId }) : client.run(agent, text, { id, ...actor });
+      const asked = options.conversation
+        ? chat.ask(text, { messageId, priority })
+        : client.run(agent, text, { id, priority, ...actor });
       const own = options.conversation ? messageId : RUN_MESSAGE_ID;
       await printAnswer(asked, { client, chat, messageId: own, json: options.json });
     } catch (error) {

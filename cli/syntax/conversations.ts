@@ -1,4 +1,5 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { PRIORITIES } from "../../core/wire/quota.ts";
 import {
   ACTOR,
   BY,
@@ -20,6 +21,9 @@ export function addConversationCommands(program: Command): void {
     .argument("<text>", 'the message, in quotes, or "-" to read it from stdin')
     .option(CONVERSATION, "start or continue this conversation (default: a single turn)", name)
     .option("--message-id <id>", "an id that was sent before gives the same turn, never a second", name)
+    .addOption(
+      new Option("--priority <priority>", "live turns go before batch ones").choices(PRIORITIES).default("live"),
+    )
     .option(...ACTOR)
     .option(...TENANT)
     .option(...JSON_OUTPUT)

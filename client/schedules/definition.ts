@@ -9,6 +9,7 @@ import { clip } from "../../core/base/text.ts";
 import { toMs } from "../../core/base/time.ts";
 import type { ScheduleOptions } from "../../core/define/schedule.ts";
 import { FORMAT_VERSION, type Start, WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
+import { PRIORITY_KEYS } from "../../core/wire/quota.ts";
 import type { ScheduleDefinition } from "../../core/wire/schedule.ts";
 import { ANONYMOUS } from "../connection/actor.ts";
 import { type DatedCalendar, timetableOf } from "./daylight-saving.ts";
@@ -29,6 +30,7 @@ export function definitionOf(
     timeZone: options.timeZone ?? DEFAULTS.timeZone,
     message: options.message.toWellFormed(),
     actor: options.actor ?? ANONYMOUS,
+    priority: options.priority,
     jitter: options.jitter,
     overlap: options.overlap ?? defaults.overlap,
     catchUp: options.catchUp ?? defaults.catchUp,
@@ -52,6 +54,8 @@ export function temporalScheduleOf(schedule: ScheduleDefinition, taskQueue: stri
       type: "startWorkflow",
       workflowType: WORKFLOW_TYPE,
       taskQueue,
+      // The SDK sends an action's priority, though its type lacks it.
+      ...{ priority: { priorityKey: PRIORITY_KEYS[schedule.priority ?? "batch"] } },
       // Temporal appends the time. Without the hash, two task queues with one config would compete for each id.
       workflowId: workflowIdOf(agent, `${name}.${hashText(taskQueue).slice(0, 6)}`),
       args: [{ version: FORMAT_VERSION, agent, single: true, schedule } satisfies Start],

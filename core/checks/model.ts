@@ -2,6 +2,7 @@ import { z } from "zod";
 import { countOption, optionsObject, retryOption, timeoutOption } from "./options.ts";
 
 const perMillion = z.number().min(0);
+const perMinute = z.number().min(1).optional();
 
 /** The checks for ModelOptions. A provider adds its own options to these. */
 export const modelOptionsShape = {
@@ -12,6 +13,12 @@ export const modelOptionsShape = {
   timeout: timeoutOption.optional(),
   idleTimeout: timeoutOption.optional(),
   retry: retryOption.optional(),
+  quota: optionsObject({ tokensPerMinute: perMinute, requestsPerMinute: perMinute })
+    .refine(
+      (quota) => (quota.tokensPerMinute ?? quota.requestsPerMinute) !== undefined,
+      "expected tokensPerMinute, requestsPerMinute or both",
+    )
+    .optional(),
   price: optionsObject({
     input: perMillion,
     output: perMillion,

@@ -4,6 +4,7 @@ import { AGENT_NAME } from "../base/names.ts";
 import { COUNTS, SIZES } from "../base/sizes.ts";
 import { formatBytes } from "../base/text.ts";
 import { isDuration, toMs } from "../base/time.ts";
+import { PRIORITIES } from "../wire/quota.ts";
 import { SCHEDULE_LIMITS } from "../wire/schedule.ts";
 import { cronProblem } from "./cron.ts";
 import { bounded, jsonObject } from "./input-schemas.ts";
@@ -41,6 +42,7 @@ const shape = {
     .refine((actor) => jsonBytes(actor) <= SIZES.actor, `an actor takes at most ${formatBytes(SIZES.actor)}`)
     .optional(),
   jitter: durationOption.optional(),
+  priority: z.enum(PRIORITIES).optional(),
   overlap: z.enum(["skip", "queue", "replace"]).optional(),
   catchUp: durationOption
     .refine((value) => !isDuration(value) || toMs(value) >= 10_000, 'expected at least "10s"')

@@ -32,6 +32,14 @@ export interface ModelOptions {
    */
   retry?: RetryOptions;
   price?: Price;
+  /** What the provider allows all the workers of a task queue together. Without it, they learn that from throttling. */
+  quota?: Quota;
+}
+
+export interface Quota {
+  /** Counted as Bedrock does: input, cache writes, and output, which counts five times for Claude 3.7 and later. */
+  tokensPerMinute?: number | undefined;
+  requestsPerMinute?: number | undefined;
 }
 
 /**

@@ -3,6 +3,7 @@ import type { RetryOptions } from "../base/retry.ts";
 import type { Duration } from "../base/time.ts";
 import type { TurnErrorReason, TurnFailure } from "../journal/turn-error.ts";
 import type { Usage } from "../journal/usage.ts";
+import type { Priority } from "../wire/quota.ts";
 import type { Actor } from "./tool.ts";
 
 /** What a schedule sends, and when. It is plain data, which Temporal keeps. */
@@ -15,6 +16,8 @@ export interface ScheduleOptions<AgentName extends string = string> {
   message: string;
   /** Default `{ id: "anonymous" }`. A run has no token: it gets one from the config's `credentials`. */
   actor?: Actor | undefined;
+  /** Default `"batch"`, which goes after live turns. */
+  priority?: Priority | undefined;
   /** Each run starts up to this much later, at random. */
   jitter?: Duration | undefined;
   /** If the last run is still going: skip the new one (the default), queue it, or cancel the old one (`"replace"`). */

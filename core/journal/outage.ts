@@ -8,6 +8,9 @@ const PAUSE_SHARE = 0.1;
 /** The share of a pause that is left to chance, so that the turns of one outage do not all come back at once. */
 const JITTER = 0.3;
 
+/** A request that is throttled this often while others get through may never fit the quota. */
+const MOST_EXCUSED = 20;
+
 /** The kinds of failure of a model's attempt that come before the model is asked, while its files are loaded. */
 export const STORAGE_DOWN = "storage_down";
 export const MISSING_FILE = "missing_file";
@@ -32,6 +35,7 @@ export class Outage {
   readonly #failures = new Map<number, Failures>();
   #startedAt: number | undefined;
   #storageFailures = 0;
+  #excused = 0;
 
   constructor(models: readonly ModelSpec[]) {
     this.#models = models;
@@ -41,6 +45,20 @@ export class Outage {
   failuresOf(model: number, kind?: string): number {
     if (kind === STORAGE_DOWN) return this.#storageFailures;
     return this.#failures.get(model)?.count ?? 0;
+  }
+
+  hasFreshBackup(model: number): boolean {
+    return model + 1 < this.#models.length && this.failuresOf(model + 1) === 0;
+  }
+
+  /**
+   * For a request that was throttled while others get through: whether it only queues again, and is no failure. A
+   * model's own `retry`, and the attempts before a backup, count every throttle.
+   */
+  excuses({ model, retryAfterMs = 0 }: Failure): boolean {
+    const { outageMs, retry } = this.#models[model] as ModelSpec;
+    const waitsOut = outageMs !== undefined && retryAfterMs <= retry.maxDelayMs;
+    return waitsOut && !this.hasFreshBackup(model) && ++this.#excused <= MOST_EXCUSED;
   }
 
   /** Records a failure. Undefined means that no model has an attempt left. */
@@ -60,7 +78,7 @@ export class Outage {
     const waitMs = pauseMs(spec, { ...failure, count, outageMs });
     this.#failures.set(model, { count, incurable, dueAt: now + waitMs });
 
-    if (model + 1 < this.#models.length && this.failuresOf(model + 1) === 0) {
+    if (this.hasFreshBackup(model)) {
       const asksForLong = spec.outageMs !== undefined && waitMs > spec.retry.maxDelayMs;
       return count < spec.retry.attempts && !asksForLong ? { model, waitMs } : { model: model + 1, waitMs: 0 };
     }

@@ -16,6 +16,7 @@ import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
 import type { Erasure, ErasureTask } from "./erasure.ts";
 import type { HookResult, HookTask } from "./hooks.ts";
 import type { Frame, ModelResult, ModelTask, SummaryTask } from "./model.ts";
+import type { ModelQueue } from "./quota.ts";
 import type { ResultTask } from "./schedule.ts";
 import type { Tagged } from "./telemetry.ts";
 
@@ -42,6 +43,8 @@ export interface HandedBack {
   handedBack: string;
   /** Set by `outlast.agent` if the worker has the agent, and lacks only this. */
   lacks?: "audit";
+  /** Set if the config matches, and the model's quota has no room. The request must wait there for a permit. */
+  queue?: ModelQueue;
 }
 
 export function isHandedBack(result: object): result is HandedBack {
@@ -67,7 +70,15 @@ export interface AgentTask extends Tagged {
 
 /** With neither `spec` nor `needsIo`, the known spec still holds. `indexed`: the search attributes may be written. */
 export type AgentResult =
-  ({ spec?: AgentSpec; needsIo?: true; indexed?: true; warnings?: string[]; audited?: true } & Tagged) | HandedBack;
+  | ({
+      spec?: AgentSpec;
+      needsIo?: true;
+      indexed?: true;
+      warnings?: string[];
+      audited?: true;
+      fairnessKey?: string;
+    } & Tagged)
+  | HandedBack;
 
 export interface NotifyTask {
   agent: string;

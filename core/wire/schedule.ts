@@ -2,6 +2,7 @@ import type { Retry } from "../base/retry.ts";
 import type { Duration } from "../base/time.ts";
 import type { Overlap, RunResult, RunSummary } from "../define/schedule.ts";
 import type { Actor } from "../define/tool.ts";
+import type { Priority } from "./quota.ts";
 
 export const SCHEDULE_LIMITS = {
   nameLength: 128,
@@ -26,6 +27,8 @@ export interface ScheduleDefinition {
   timeZone: string;
   message: string;
   actor: Actor;
+  /** Unset for the default, `batch`. */
+  priority?: Priority;
   jitter?: Duration;
   overlap: Overlap;
   catchUp: Duration;

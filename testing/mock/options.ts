@@ -3,6 +3,7 @@ import { countOption, optionsObject } from "../../core/checks/options.ts";
 import { FLAVOURS } from "./openai/flavours.ts";
 import type { MockFlavour } from "./types.ts";
 
+const positive = z.number().positive().optional();
 const words = z.array(z.string().min(1)).optional();
 
 export const mockOptions = optionsObject({
@@ -14,6 +15,7 @@ export const mockOptions = optionsObject({
     unreachable: z.boolean().optional(),
     throttles: z.int().min(0).optional(),
   }).optional(),
+  quota: optionsObject({ requestsPerMinute: positive, tokensPerMinute: positive, burstSeconds: positive }).optional(),
   record: z.boolean().optional(),
   flavour: z.enum(Object.keys(FLAVOURS) as MockFlavour[]).optional(),
   toolSupport: z.boolean().optional(),

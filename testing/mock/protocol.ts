@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../core/base/json.ts";
 import type { Exchange } from "./exchange.ts";
+import type { QuotaMeter } from "./quota.ts";
 import type { MockGuardrail, MockModelOptions, MockReplyParts, MockRequest } from "./types.ts";
 import type { WireError } from "./wire.ts";
 
@@ -14,6 +15,7 @@ export interface Protocol {
 export interface MockState {
   options: MockModelOptions;
   guardrail: MockGuardrail;
+  meter: QuotaMeter;
   accept(request: MockRequest): void;
   reply(request: MockRequest): Promise<MockReplyParts>;
 }

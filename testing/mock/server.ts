@@ -7,6 +7,7 @@ import { listen } from "./listen.ts";
 import { openaiProtocol } from "./openai/protocol.ts";
 import { mockOptions, replyParts } from "./options.ts";
 import type { MockState } from "./protocol.ts";
+import { QuotaMeter } from "./quota.ts";
 import type {
   MockBehaviour,
   MockModel,
@@ -21,7 +22,8 @@ import { Refusal, WireError } from "./wire.ts";
 /** Starts a model server on loopback that plays `behaviour` and refuses what the real service would refuse. */
 export async function startMockModel(behaviour: MockBehaviour, options: MockModelOptions = {}): Promise<MockModel> {
   checkOptions(mockOptions, options, "startMockModel");
-  const { port = 0, record = true, guardrail = {} } = options;
+  const { port = 0, record = true, guardrail = {}, quota = {} } = options;
+  const meter = new QuotaMeter(quota);
   const requests: MockRequest[] = [];
   const refusals: MockRefusal[] = [];
   let player = playerOf(behaviour);
@@ -29,6 +31,7 @@ export async function startMockModel(behaviour: MockBehaviour, options: MockMode
   const state: MockState = {
     options,
     guardrail,
+    meter,
     accept: (request) => requests.push(record ? request : withoutContent(request)),
     reply: (request) => player(request),
   };
@@ -60,6 +63,8 @@ export async function startMockModel(behaviour: MockBehaviour, options: MockMode
     requests,
     refusals,
     guardrail,
+    quota,
+    quotaUsed: meter.counts,
     play(next) {
       player = playerOf(next);
     },

@@ -11,6 +11,10 @@ export interface MockModel {
   readonly refusals: MockRefusal[];
   /** Read at each request, so a test may change it. */
   readonly guardrail: MockGuardrail;
+  /** Read at each request, so a test may change it. */
+  readonly quota: MockQuota;
+  /** The requests that the quota has taken and throttled, and the tokens that it has counted. */
+  readonly quotaUsed: { taken: number; throttled: number; tokens: number };
   /** Replaces the behaviour. A script starts at its first reply. */
   play(behaviour: MockBehaviour): void;
   /** Stops listening and drops open connections. */
@@ -23,6 +27,8 @@ export interface MockModelOptions {
   /** In tokens of 4 bytes. A longer request gets the model's overflow error. Default: no limit. */
   contextWindow?: number;
   guardrail?: MockGuardrail;
+  /** For each model id. A request over it is throttled, and uses up no reply. Default: none. */
+  quota?: MockQuota;
   /** With `false`, `requests` and `refusals` keep no content. Default: `true`. */
   record?: boolean;
   /** Which OpenAI-compatible server to imitate. Default: `"openai"`. */
@@ -45,6 +51,14 @@ export type MockFlavour =
   | "vllm-legacy"
   | "gemini"
   | "openrouter";
+
+export interface MockQuota {
+  requestsPerMinute?: number | undefined;
+  /** A request reserves its input and its `maxTokens`, and is settled at its usage as Bedrock counts it. */
+  tokensPerMinute?: number | undefined;
+  /** How many seconds of the quota can be used at once. Default 60. */
+  burstSeconds?: number | undefined;
+}
 
 export interface MockGuardrail {
   /** Text that contains one of these, in any case, is blocked. */

@@ -62,6 +62,7 @@ export function wakingMessage(conversation: ConversationView): Queued | undefine
     ours: true,
     actor: actorOf(conversation),
     whenBusy: "queue",
+    priority: child.priority,
     sentAt: Date.now(),
   };
 }

@@ -75,6 +75,7 @@ export async function launch(
     effect: tool.effect,
     startedAt: Date.now(),
     unattended: turn.unattended,
+    priority: turn.priority,
   };
   const { workflowId: own, taskQueue } = workflowInfo();
   const owner = { workflowId: own, actor: actorOf(conversation), taskQueue };

@@ -104,6 +104,7 @@ async function startSubAgent(
     actor: actorOf(conversation),
     token: state.token,
     whenBusy: "queue",
+    priority: turn.priority,
     trace: traceOfCall(turn, call.id),
   } as const;
   const input: Start = { version: FORMAT_VERSION, agent, single: true, message, parent };

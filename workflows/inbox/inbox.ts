@@ -50,7 +50,10 @@ export function takeNextMessage(state: State): Queued | undefined {
 export function takeSteering(conversation: Conversation, turn: Turn): void {
   const { state } = conversation;
   const steers = ({ whenBusy }: Queued): boolean => whenBusy === "steer";
-  for (const message of state.inbox.filter(steers)) recordMessage(conversation, message, turn);
+  for (const message of state.inbox.filter(steers)) {
+    recordMessage(conversation, message, turn);
+    if (message.priority !== "batch") turn.priority = message.priority;
+  }
   state.inbox = state.inbox.filter((message) => !steers(message));
 }
 

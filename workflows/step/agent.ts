@@ -30,6 +30,7 @@ export async function resolveAgent(
   const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs));
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
   state.indexed = result.indexed;
+  state.fairnessKey = result.fairnessKey;
   if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
   state.variant ??= journal.spec?.variant ?? BASE;
   // A turn that is under way keeps its trace, whichever worker resolves the agent again.

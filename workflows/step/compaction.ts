@@ -5,13 +5,14 @@ import type { Size } from "../../core/journal/context.ts";
 import { type Cut, lastOf } from "../../core/journal/entries.ts";
 import { Outage, passesWithTime } from "../../core/journal/outage.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
-import { activityFailure, DEADLINE_SLACK_MS, retryPolicyOf, runActivity } from "../activities.ts";
+import { activityFailure, DEADLINE_SLACK_MS, isSentToQueue, retryPolicyOf, runActivity } from "../activities.ts";
 import type { Journal } from "../journal.ts";
 import { recordWarnings } from "../record.ts";
 import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
 import { spend } from "./limits.ts";
 import { keepsCancelledReply } from "./model-cancel.ts";
 import { awaitNextAttempt, countFailure, estimateUsage, retriesInWorkflow } from "./model-failure.ts";
+import { awaitPermit, joinQueue, mustQueue, quotaOf } from "./quota.ts";
 
 /** Token counts are estimates, so compaction starts short of the window. */
 const WINDOW_SHARE = 0.8;
@@ -84,10 +85,12 @@ async function summarize(
   const { timeoutMs, retry } = modelOf(conversation, { model });
   const roomTokens = Math.ceil(Math.min(limit.tokens, contextLimitOf(conversation, { model }).tokens));
   const waits = waitsOutOutages(conversation);
+  const permit = mustQueue(turn, model) ? await awaitPermit(conversation, turn, { mostTokens: roomTokens }) : undefined;
+  const quota = quotaOf(conversation, permit, roomTokens);
   try {
     const result = await runActivity(
       "outlast.summary",
-      { agent: state.agent, at: journal.head, model, cut, roomTokens, turn: turn.id, telemetry: turn.telemetry },
+      { agent: state.agent, at: journal.head, model, cut, roomTokens, turn: turn.id, telemetry: turn.telemetry, quota },
       {
         summary: "compacts older context",
         startToCloseTimeout: timeoutMs + DEADLINE_SLACK_MS,
@@ -97,6 +100,10 @@ async function summarize(
         },
       },
     );
+    if (isSentToQueue(result)) {
+      joinQueue(turn, result.queue, model);
+      return summarize(conversation, turn, { cut, limit, model });
+    }
     if (isHandedBack(result)) return undefined;
     spend(state, turn, result.usage);
     recordWarnings(journal, turn, result.warnings ?? []);

@@ -11,6 +11,7 @@ import { summaryOf } from "../operator/summaries.ts";
 import { tellTime } from "../record.ts";
 import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
 import { allowanceFor, checkBudgets, spend } from "./limits.ts";
+import { joinQueue } from "./quota.ts";
 
 const ERROR_LENGTH = 500;
 
@@ -62,7 +63,15 @@ export async function awaitNextAttempt(
     turn.model += 1;
     return;
   }
-  const next = outage.next({ model: turn.model, kind, retryAfterMs }, Date.now());
+  if (failure.queue && patched("model-quota")) {
+    joinQueue(turn, failure.queue);
+    if (outage.excuses({ model: turn.model, kind, retryAfterMs })) {
+      if (retryAfterMs) await sleep(retryAfterMs, { summary: summaryOf(`waits to try ${label} again`) });
+      return;
+    }
+  }
+  // The outage's clock stands still while the turn is in a queue.
+  const next = outage.next({ model: turn.model, kind, retryAfterMs }, Date.now() - (turn.queuedMs ?? 0));
   if (!next) throw giveUp();
   checkBudgets(conversation, turn);
   const retry = conversation.journal.append(turn.id, {

@@ -4,7 +4,8 @@ import { Outage } from "../../core/journal/outage.ts";
 import { nextSuspect } from "../../core/views/refused.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
 import type { ModelTask } from "../../core/wire/model.ts";
-import { DEADLINE_SLACK_MS, runActivity, untilTaken } from "../activities.ts";
+import type { Permit } from "../../core/wire/quota.ts";
+import { DEADLINE_SLACK_MS, isSentToQueue, runActivity, untilTaken } from "../activities.ts";
 import { acknowledgeAudit, unauditedForModel } from "../audit/audit.ts";
 import { TurnStop } from "../errors.ts";
 import type { Journal } from "../journal.ts";
@@ -16,6 +17,7 @@ import { compactIfFull, shrinkContext } from "./compaction.ts";
 import { checkBudgets, isPastSteps, spend } from "./limits.ts";
 import { resultOrPartialReply } from "./model-cancel.ts";
 import { awaitNextAttempt, countFailure, type ModelFailure } from "./model-failure.ts";
+import { awaitPermitOrBackup, joinQueue, mustQueue, quotaOf } from "./quota.ts";
 
 const ANSWER_NOW =
   "You have no steps left and cannot call tools. Answer from what you have, and say what is unfinished.";
@@ -51,8 +53,20 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
       else if (turn.model !== fittedTo) await compactIfFull(conversation, turn);
       fittedTo = turn.model;
       checkBudgets(conversation, turn);
+      failure = undefined;
+      let permit: Permit | undefined;
+      if (mustQueue(turn)) {
+        permit = await awaitPermitOrBackup(conversation, turn, outage);
+        if (!permit) continue;
+      }
       const read = journal.head.seq;
-      const reply = await callModel(conversation, turn, { step, askedAt, failures: outage.failuresOf(turn.model) });
+      const reply = await callModel(conversation, turn, {
+        step,
+        askedAt,
+        permit,
+        failures: outage.failuresOf(turn.model),
+      });
+      if (!reply) continue;
       turn.steps = step;
       spend(conversation.state, turn, reply.usage);
       return journal.append(turn.id, { type: "reply", step, read, ms: Date.now() - askedAt, ...reply });
@@ -66,11 +80,12 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
   }
 }
 
+/** Undefined means that the request was not sent, and has joined its model's queue. */
 async function callModel(
   conversation: Conversation,
   turn: Turn,
-  { step, askedAt, failures }: { step: number; askedAt: number; failures: number },
-): Promise<Reply> {
+  { step, askedAt, permit, failures }: { step: number; askedAt: number; permit?: Permit; failures: number },
+): Promise<Reply | undefined> {
   const { state, journal } = conversation;
   const at = journal.head;
   const unaudited = unauditedForModel(conversation);
@@ -80,6 +95,7 @@ async function callModel(
     const task: ModelTask = { agent: state.agent, at, model: turn.model, turn: turn.id, step, round: turn.rounds };
     task.telemetry = turn.telemetry;
     task.unaudited = unaudited;
+    task.quota = quotaOf(conversation, permit);
     if (failures > 0) task.attempt = failures + 1;
     if (isPastSteps(conversation, step)) task.final = true;
     const running = runActivity("outlast.model", task, {
@@ -93,6 +109,10 @@ async function callModel(
   }).finally(() => {
     conversation.writing = undefined;
   });
+  if (isSentToQueue(result)) {
+    joinQueue(turn, result.queue);
+    return undefined;
+  }
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
   const { audited, warnings = [], probeUsage, ...reply } = result;
   recordWarnings(journal, turn, warnings);

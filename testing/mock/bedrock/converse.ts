@@ -53,6 +53,9 @@ export async function converse(exchange: Exchange, { state, cache, modelId, stre
   const errors = bedrockErrors(family, tokensIn(prefixes), contextWindow);
   if (contextWindow && tokensIn(prefixes) > contextWindow) throw errors.overflow();
 
+  const settle = state.meter.admit(request, tokensIn(prefixes));
+  if (!settle) throw errors.throttle();
+
   const blocked = input.action === "blocked";
   const played = blocked ? { text: BLOCKED_TEXT, stop: INTERVENED, usage: NOTHING_USED } : await state.reply(request);
   if (preempt(exchange, played, errors)) return;
@@ -70,7 +73,7 @@ export async function converse(exchange: Exchange, { state, cache, modelId, stre
     signer: signerOf(body, family),
     ending: (text) => ({
       stopReason: screened.reply.stop ?? (screened.reply.calls?.length ? "tool_use" : "end_turn"),
-      usage: wireUsage({ ...used, outputTokens: outputTokensOf(played, text), ...played.usage }, family),
+      usage: wireUsage(settle({ ...used, outputTokens: outputTokensOf(played, text), ...played.usage }), family),
       metrics: { latencyMs: Date.now() - started },
       trace: traceOf(body, input, screened.output),
     }),

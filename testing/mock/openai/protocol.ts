@@ -37,11 +37,13 @@ export function openaiProtocol(state: MockState): Protocol {
       const inputTokens = Math.min(tokens, contextWindow ?? tokens);
       const errors = openaiErrors(flavour, tokens, contextWindow);
       if (tokens > inputTokens && !flavour.truncates) throw errors.overflow();
+      const settle = state.meter.admit(request, inputTokens);
+      if (!settle) throw errors.throttle();
       // A request for one token only counts the prompt, and uses up no reply.
       const reply =
         flavour.truncates && request.maxTokens === 1 ? { text: "OK", stop: "length" } : await state.reply(request);
       if (preempt(exchange, reply, errors)) return;
-      await (chat.stream ? sendStream : sendWhole)(exchange, { reply, chat, flavour, inputTokens });
+      await (chat.stream ? sendStream : sendWhole)(exchange, { reply, chat, flavour, inputTokens, settle });
     },
     fail(exchange, error) {
       if (exchange.isOpen) exchange.end(dataEvent(errorBody(error, "numbered")));

@@ -1,4 +1,5 @@
 import { argumentsOf, newId, outputTokensOf, reasoningOf } from "../content.ts";
+import type { Settle } from "../quota.ts";
 import { sign } from "../signatures.ts";
 import type { MockReplyParts } from "../types.ts";
 import { asWritten, WireError } from "../wire.ts";
@@ -10,6 +11,7 @@ export interface Answer {
   chat: Chat;
   flavour: Flavour;
   inputTokens: number;
+  settle: Settle;
 }
 
 export interface WireCall {
@@ -83,6 +85,7 @@ export function usageFields(answer: Answer, text: string): object {
   const { inputTokens = answer.inputTokens, cacheReadTokens = 0, cacheWriteTokens = 0 } = given;
   const input = inputTokens + (quirk === "cache_outside_prompt" ? 0 : cacheReadTokens + cacheWriteTokens);
   const output = given.outputTokens ?? outputTokensOf(answer.reply, text);
+  answer.settle({ inputTokens, outputTokens: output, cacheReadTokens, cacheWriteTokens });
   const usage = {
     prompt_tokens: input,
     completion_tokens: output,

@@ -1,0 +1,141 @@
+/** A provider that has taken no request for this long is down, and no pace would help. It outlasts a minute's quota. */
+const DOWN_MS = 120_000;
+/** Pacing starts once this many conversations were throttled within this time, so that a stray 429 slows nobody. */
+const START = { conversations: 3, withinMs: 10_000, quietPeriods: 10 };
+/** A provider throttles at once, so a request that has been open for this long was taken. */
+const TAKEN_AFTER_MS = 1000;
+/** Requests that were on their way at a cut say nothing of the new rate. */
+const ON_THEIR_WAY_MS = 300;
+const CUT = { least: 0.92, most: 0.5, sample: 8 };
+/** The rate grows by this share times the square of the periods since its last cut: slowly near the quota, then fast. */
+const GROWTH = { share: 0.001, most: 0.25 };
+const PERIOD = { requests: 4, leastMs: 1000 };
+/** Below this share of the rate, it is demand that limits the requests. */
+const BINDING_SHARE = 0.7;
+const FORGET_MS = 60_000;
+const LEAST_RATE = 0.02;
+
+/** What workers share. Times are in epoch milliseconds. */
+export interface RateRecord {
+  /** Requests a second, for the whole fleet. Unset once pacing has ended. */
+  rate?: number | undefined;
+  /** Periods with no throttling. */
+  quiet: number;
+  cutAt: number;
+  changedAt: number;
+  /** When the provider last took a request. */
+  takenAt: number;
+}
+
+export interface Sent {
+  at: number;
+  workflowId: string;
+  outcome?: "taken" | "throttled" | "failed";
+}
+
+/** Finds the rate that a provider takes, from this worker's requests and the other workers' records. It does no I/O. */
+export class LearnedRate {
+  record: RateRecord = { quiet: 0, cutAt: 0, changedAt: 0, takenAt: 0 };
+  #sent: Sent[] = [];
+  #throttledAt = 0;
+  #takenAt = 0;
+  /** When this worker last saw the record change. One from before a restart is so given time to prove itself. */
+  #seenAt = 0;
+
+  /** Takes another worker's record if it is the newer. A cut wins over growth that did not know of it. */
+  adopt(other: RateRecord, now: number): void {
+    if (!isNewer(other, this.record)) return;
+    this.record = other;
+    this.#seenAt = now;
+  }
+
+  begin(workflowId: string, now: number): Sent {
+    if (now - (this.#sent[0]?.at ?? now) > 2 * DOWN_MS) this.#sent = this.#since(now - DOWN_MS);
+    const sent = { at: now, workflowId };
+    this.#sent.push(sent);
+    return sent;
+  }
+
+  end(sent: Sent, outcome: Required<Sent>["outcome"], { now, workers }: { now: number; workers: number }): void {
+    sent.outcome = outcome;
+    if (outcome === "taken") this.#takenAt = now;
+    if (outcome !== "throttled") return;
+    this.#throttledAt = now;
+    const { rate, cutAt } = this.record;
+    if (rate === undefined || sent.at < cutAt + ON_THEIR_WAY_MS) return;
+    const since = this.#since(Math.max(cutAt + ON_THEIR_WAY_MS, now - START.withinMs));
+    const takenShare = since.length < CUT.sample ? 1 : since.filter(isNotRefused).length / since.length;
+    const cut = rate * Math.max(CUT.most, Math.min(CUT.least, takenShare));
+    // A quota that is counted by the clock's minute refuses everything until that ends, however slow the pace is.
+    const floor = Math.min(rate, (this.#takenSince(now - DOWN_MS, now).length * workers * 500) / DOWN_MS);
+    this.#change({ rate: Math.max(cut, floor, LEAST_RATE), quiet: 0, cutAt: now }, now);
+  }
+
+  /** Starts, raises or ends the pace, if one of those is due. */
+  update(now: number, workers: number): void {
+    const { rate } = this.record;
+    if (rate === undefined) this.#startIfThrottled(now, workers);
+    else if (this.isDown(now) || now - this.#seenAt > FORGET_MS + periodMsAt(rate))
+      this.#change({ rate: undefined, cutAt: now }, now);
+    else this.#raiseIfQuiet(rate, { now, workers });
+  }
+
+  /** Whether requests have been failing, with none taken, for longer than a quota explains. */
+  isDown(now: number): boolean {
+    if (now - Math.max(this.#takenAt, this.record.takenAt) < DOWN_MS) return false;
+    const recent = this.#since(now - DOWN_MS);
+    return recent.length >= START.conversations && !recent.some(isNotRefused);
+  }
+
+  wasJustThrottled(now: number): boolean {
+    return now - this.#throttledAt < START.withinMs;
+  }
+
+  #startIfThrottled(now: number, workers: number): void {
+    if (!this.wasJustThrottled(now)) return;
+    const throttled = this.#since(now - START.withinMs).filter(({ outcome }) => outcome === "throttled");
+    if (new Set(throttled.map(({ workflowId }) => workflowId)).size < START.conversations) return;
+    const recent = this.#takenSince(now - START.withinMs, now);
+    const taken = recent.length > 0 ? recent : this.#takenSince(now - DOWN_MS, now);
+    if (!taken[0]) return;
+    const seconds = Math.max(1, (this.#throttledAt - taken[0].at) / 1000);
+    const rate = Math.max(LEAST_RATE, (CUT.least * taken.length * workers) / seconds);
+    this.#takenAt = Math.max(this.#takenAt, taken[0].at);
+    this.#change({ rate, quiet: START.quietPeriods, cutAt: now }, now);
+  }
+
+  #raiseIfQuiet(rate: number, { now, workers }: { now: number; workers: number }): void {
+    const { quiet, changedAt } = this.record;
+    const periodMs = periodMsAt(rate);
+    if (now - Math.max(changedAt, this.#throttledAt) < periodMs) return;
+    const sent = this.#since(now - periodMs).length * workers;
+    if (sent < (BINDING_SHARE * rate * periodMs) / 1000) return;
+    this.#change({ rate: rate * (1 + Math.min(GROWTH.most, GROWTH.share * (quiet + 1) ** 2)), quiet: quiet + 1 }, now);
+  }
+
+  #change(changes: Partial<RateRecord>, now: number): void {
+    const takenAt = Math.max(this.#takenAt, this.record.takenAt);
+    this.record = { ...this.record, ...changes, changedAt: now, takenAt };
+    this.#seenAt = now;
+  }
+
+  #since(time: number): Sent[] {
+    return this.#sent.slice(this.#sent.findLastIndex(({ at }) => at < time) + 1);
+  }
+
+  #takenSince(time: number, now: number): Sent[] {
+    return this.#since(time).filter(({ at, outcome }) => (outcome ? outcome === "taken" : now - at > TAKEN_AFTER_MS));
+  }
+}
+
+export function isNewer(one: RateRecord, other: RateRecord): boolean {
+  return (one.cutAt - other.cutAt || one.changedAt - other.changedAt) > 0;
+}
+
+function isNotRefused({ outcome = "taken" }: Sent): boolean {
+  return outcome === "taken";
+}
+
+function periodMsAt(rate: number): number {
+  return Math.max(PERIOD.leastMs, (PERIOD.requests / rate) * 1000);
+}
