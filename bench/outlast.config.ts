@@ -7,7 +7,7 @@ const lookup = defineTool({
   description: DESCRIPTION,
   input: z.object({ n: z.number() }),
   effect: "read",
-  inline: Boolean(process.env.BENCH_INLINE),
+  ...(process.env.BENCH_NO_INLINE && { inline: false }),
   run: record,
 });
 

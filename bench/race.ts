@@ -21,7 +21,7 @@ export interface Lap {
   contender: ContenderName;
   time: number;
   cpu: Record<(typeof PROCESSES)[number], number>;
-  /** Both in bytes, of the first conversation. */
+  /** Both in bytes, of the first conversation. Outside Temporal, the history and the server's CPU are NaN. */
   history: number;
   lastRequest: number;
 }
@@ -65,7 +65,9 @@ async function lap(
   stopListening();
 
   const [lastRequest = 0] = turns.map((turn) => verify({ ...turn, name: contender.name }, load.steps, news));
-  const history = (await stage.runSizes(turns[0]?.workflowId ?? "")).reduce((sum, size) => sum + size);
+  const workflowId = turns[0]?.workflowId;
+  const history = workflowId ? (await stage.runSizes(workflowId)).reduce((sum, size) => sum + size) : Number.NaN;
+  if (!workflowId) cpu.server = Number.NaN;
   return { contender: contender.name, time: elapsed / steps, cpu: cpu as Lap["cpu"], history, lastRequest };
 }
 

@@ -14,11 +14,15 @@ type Target = Pick<Figure, "atMost" | "atLeast">;
 /** Each contender's median, and then Outlast's against those that it has a target for and that took part. */
 export function standings(laps: Lap[], measure: Measure, targets: { peer?: Target; floor?: Target } = {}): Figure[] {
   const { name, unit, of, higherIsBetter } = measure;
-  const figures = [...new Set(laps.map((lap) => lap.contender))].map((contender) => {
-    const values = laps.filter((lap) => lap.contender === contender).map(of);
-    return { name, contender, unit, ...spreadOf(values) };
-  });
-  const [ours, floor] = ["outlast", "floor"].map((who) => figures.find(({ contender }) => contender === who));
+  const figures = [...new Set(laps.filter((lap) => !Number.isNaN(of(lap))).map((lap) => lap.contender))].map(
+    (contender) => {
+      const values = laps.filter((lap) => lap.contender === contender).map(of);
+      return { name, contender, unit, ...spreadOf(values) };
+    },
+  );
+  const [ours, floor, dbos] = ["outlast", "floor", "dbos"].map((who) =>
+    figures.find(({ contender }) => contender === who),
+  );
   const peers = figures.filter(({ contender }) => isPeer(contender)).toSorted((a, b) => a.value - b.value);
   // Which is the better one is known only if both ran.
   const peer = peers.length === 2 ? peers.at(higherIsBetter ? -1 : 0) : undefined;
@@ -38,6 +42,8 @@ export function standings(laps: Lap[], measure: Measure, targets: { peer?: Targe
       ...targets.floor,
     });
   }
+  if (ours && dbos && targets.floor)
+    ratios.push({ name: `${name}: outlast against DBOS`, value: ours.value / dbos.value, unit: "x" });
   return [...figures, ...ratios];
 }
 

@@ -1,64 +1,17 @@
-// The transcript is in this worker's memory and nowhere else, so the floor would not survive its worker's death.
-import { BedrockRuntimeClient, ConverseStreamCommand, type Message } from "@aws-sdk/client-bedrock-runtime";
 import { activityInfo } from "@temporalio/activity";
+import { askModel, type Call, lookUp, type Reply } from "../bare-steps.ts";
 import { now } from "../clock.ts";
-import { DESCRIPTION, INSTRUCTIONS, MODEL, record } from "../task.ts";
 
-interface Call {
-  id: string;
-  input: { n: number };
+const runId = (): string => activityInfo().workflowExecution?.runId ?? "";
+
+export function model(question: string): Promise<Reply> {
+  return askModel(runId(), question);
 }
 
-const CACHE_POINT = { cachePoint: { type: "default" } } as const;
-const SCHEMA = { type: "object", properties: { n: { type: "number" } }, required: ["n"] };
-const TOOL = { toolSpec: { name: "lookup", description: DESCRIPTION, inputSchema: { json: SCHEMA } } };
-
-// By default the SDK would open a connection for each request.
-const bedrock = new BedrockRuntimeClient({ requestHandler: { disableConcurrentStreams: false } });
-const transcripts = new Map<string | undefined, Message[]>();
-const runId = (): string | undefined => activityInfo().workflowExecution?.runId;
-
-export async function model(question: string): Promise<{ text: string; call?: Call }> {
-  const transcript = transcripts.get(runId()) ?? [{ role: "user", content: [{ text: question }] }];
-  const { stream = [] } = await bedrock.send(requestFor(transcript));
-  let [text, id, json] = ["", "", ""];
-  for await (const { contentBlockStart, contentBlockDelta } of stream) {
-    id ||= contentBlockStart?.start?.toolUse?.toolUseId ?? "";
-    json += contentBlockDelta?.delta?.toolUse?.input ?? "";
-    text += contentBlockDelta?.delta?.text ?? "";
-  }
-  if (!id) {
-    transcripts.delete(runId());
-    return { text };
-  }
-  const input = JSON.parse(json);
-  transcript.push({ role: "assistant", content: [{ toolUse: { toolUseId: id, name: "lookup", input } }] });
-  transcripts.set(runId(), transcript);
-  return { text, call: { id, input } };
-}
-
-export async function lookup({ id, input }: Call): Promise<ReturnType<typeof record>> {
-  const result = record(input);
-  const toolResult = { toolUseId: id, content: [{ json: result }], status: "success" as const };
-  transcripts.get(runId())?.push({ role: "user", content: [{ toolResult }] });
-  return result;
+export function lookup(call: Call): ReturnType<typeof lookUp> {
+  return lookUp(runId(), call);
 }
 
 export async function announce(): Promise<void> {
   console.log(`Started at ${now()}`);
-}
-
-/** The request that Outlast makes, with the same cache points. */
-function requestFor(transcript: Message[]): ConverseStreamCommand {
-  return new ConverseStreamCommand({
-    modelId: MODEL,
-    system: [{ text: INSTRUCTIONS }, CACHE_POINT],
-    messages: transcript.map((message, index) =>
-      message.role === "user" && index >= transcript.length - 3
-        ? { ...message, content: [...(message.content ?? []), CACHE_POINT] }
-        : message,
-    ),
-    inferenceConfig: { maxTokens: 8192 },
-    toolConfig: { tools: [TOOL, CACHE_POINT] },
-  });
 }

@@ -9,7 +9,7 @@ const TIME: Measure = { name: "Time a step", unit: "ms", of: ({ time }) => time 
 
 /** One long turn at a time. */
 export function steps({ steps = 100, rounds = 9, ...options }: Options): Promise<Figure[]> {
-  return withContenders({ ...options, usual: ["outlast", "inline", "floor"] }, async (stage, contenders) => {
+  return withContenders({ ...options, usual: ["outlast", "no-inline", "floor"] }, async (stage, contenders) => {
     const laps = await race(stage, contenders, { conversations: 1, steps, rounds });
     return [
       { name: `Tool calls in a turn, in each of ${rounds} rounds`, value: steps, unit: "calls" },
