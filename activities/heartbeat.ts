@@ -1,9 +1,19 @@
 import { Context } from "@temporalio/activity";
 import { ActivityCancelledError, ActivityNotFoundError } from "@temporalio/client";
 import type { Envelope } from "../core/wire/activities.ts";
+import type { CancelWatch, Standing } from "./cancel-watch.ts";
 
-/** A cancel reaches an activity only in the answer to a heartbeat. */
-const INTERVAL_MS = 900;
+/** The pace while a heartbeat's answer may bring a cancel, and before a mark, where no thread may stand in. */
+const QUICK_MS = 900;
+/**
+ * The pace otherwise, since Temporal Cloud bills each heartbeat. At a slower one, an event loop that is blocked for 9 s
+ * would take the attempt past the point at which the SDK drops it.
+ */
+export const REGULAR_MS = 5800;
+/** The least that the regular pace leaves of a timeout for a slow network, if the timeout is long enough. */
+const SLACK_MS = 4200;
+/** An activity that ends sooner costs no poll of its history. */
+const WATCH_AFTER_MS = 300;
 /** How long an urgent change waits, so that the changes which follow it share one heartbeat. */
 const SOON_MS = 40;
 const RPC_MS = 5000;
@@ -36,14 +46,21 @@ export async function withHeartbeat<T>(
  *
  * Once it has marked, a late heartbeat must not abort its effect. The worker's thread beats for it while the event
  * loop is blocked, and if Temporal gives it up all the same, it runs on.
+ *
+ * Heartbeats are rare while the run's history shows that the activity is still wanted, and quick otherwise.
  */
 export class Heartbeat {
   readonly #context = Context.current();
   readonly #host = heartbeatHosts.get(this.#context);
   readonly #onGraceOver = (): void => this.#abort("The worker shut down.");
   readonly #controller = new AbortController();
-  readonly #interval: NodeJS.Timeout;
   readonly #startedAt = Date.now();
+  readonly #timeoutMs = this.#context.info.heartbeatTimeoutMs ?? 0;
+  readonly #quickMs = Math.min(QUICK_MS, (this.#timeoutMs || Infinity) / 4);
+  readonly #regularMs = Math.min(REGULAR_MS, Math.max(this.#quickMs, this.#timeoutMs - SLACK_MS));
+  readonly #starts: NodeJS.Timeout[] = [];
+  #unwatch: (() => void) | undefined;
+  #standing: Standing = "unknown";
   #envelope: Envelope;
   #detailsForRetry: Envelope | undefined;
   #willMark: boolean;
@@ -56,7 +73,9 @@ export class Heartbeat {
   #cannotMark: string | undefined;
   /** The heartbeat that is on its way straight to the server. */
   #inFlight: Promise<void> | undefined;
-  #soon: NodeJS.Timeout | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  /** When a change is to be sent, ahead of the next regular beat. */
+  #urgentAt = Infinity;
   #beatAt = Date.now();
   #stalled = false;
   #stopped = false;
@@ -65,7 +84,15 @@ export class Heartbeat {
     const { cancellationSignal, info } = this.#context;
     this.#envelope = seed;
     this.#willMark = willMark;
-    this.#interval = setInterval(() => this.#beat(), Math.min(INTERVAL_MS, (info.heartbeatTimeoutMs || Infinity) / 4));
+    if (!info.isLocal) {
+      this.#starts.push(
+        setTimeout(() => this.#watch(), WATCH_AFTER_MS),
+        setTimeout(() => this.#backUp(), this.#quickMs),
+      );
+    }
+    // Followers learn of earlier attempts from the details.
+    if (seed.failures?.length) this.hurry(this.#quickMs);
+    this.#schedule();
     whenAborted(cancellationSignal, () => this.#onSdkCancel());
     if (this.#host) whenAborted(this.#host.graceOver, this.#onGraceOver);
   }
@@ -78,10 +105,22 @@ export class Heartbeat {
     return this.#controller.signal;
   }
 
-  /** Changes the details. Without `soon`, they wait for the next regular beat. */
-  update(changes: Envelope, { soon }: { soon: boolean }): void {
+  /** Changes the details, which the next beat carries. */
+  update(changes: Envelope): void {
     this.#envelope = { ...this.#envelope, ...changes };
-    if (soon && !this.#stopped) this.#soon ??= setTimeout(() => this.#beat(), SOON_MS);
+  }
+
+  /** Brings the next beat forward, to `gapMs` after the last. */
+  hurry(gapMs: number): void {
+    const at = Math.max(Date.now() + SOON_MS, this.#beatAt + gapMs);
+    if (at >= this.#urgentAt) return;
+    this.#urgentAt = at;
+    this.#schedule();
+  }
+
+  /** The time of the last beat, or else of the start. */
+  get beatAt(): number {
+    return this.#beatAt;
   }
 
   get envelope(): Envelope {
@@ -91,7 +130,7 @@ export class Heartbeat {
   /** Changes the details, and waits for the server. It never rejects: each later beat carries them again. */
   async save(changes: Envelope): Promise<void> {
     if (this.#stopped) return;
-    this.update(changes, { soon: false });
+    this.update(changes);
     if (this.#context.info.isLocal) return;
     this.#beat();
     const saving = this.#willMark ? this.#inFlight : this.#sendDirect(this.#envelope).catch(() => {});
@@ -142,8 +181,8 @@ export class Heartbeat {
 
   stop(): void {
     this.#stopped = true;
-    clearInterval(this.#interval);
-    clearTimeout(this.#soon);
+    for (const timer of [this.#timer, ...this.#starts]) clearTimeout(timer);
+    this.#unwatch?.();
     this.#host?.release(this.#context);
     this.#host?.graceOver.removeEventListener("abort", this.#onGraceOver);
   }
@@ -158,15 +197,42 @@ export class Heartbeat {
     await marking;
     this.#envelope = { ...this.#envelope, mark };
     this.#willMark = false;
-    this.#beat();
+    // The SDK has seen none of the beats so far, and counts its own timeout from the start.
+    if (this.#beatAt > this.#startedAt) this.#beat();
+    else this.#schedule();
+  }
+
+  #watch(): void {
+    this.#unwatch = this.#host?.cancels.watch(this.#context, (standing) => {
+      if (standing === this.#standing) return;
+      this.#standing = standing;
+      if (standing === "unwanted" && !this.signal.aborted) this.#beat();
+      else this.#schedule();
+    });
+  }
+
+  #schedule(): void {
+    clearTimeout(this.#timer);
+    if (!this.#isBeating()) return;
+    const mayBeCancelled = this.#standing !== "wanted" && !this.signal.aborted;
+    const paceMs = this.#willMark || this.#dropped || mayBeCancelled ? this.#quickMs : this.#regularMs;
+    this.#timer = setTimeout(
+      () => this.#beat(),
+      Math.max(0, Math.min(this.#urgentAt, this.#beatAt + paceMs) - Date.now()),
+    );
+  }
+
+  /** The server does not know of a local activity. */
+  #isBeating(): boolean {
+    return !this.#context.info.isLocal && !this.#givenUp && !this.#stopped;
   }
 
   #beat(): void {
-    clearTimeout(this.#soon);
-    this.#soon = undefined;
-    // The server does not know of a local activity.
-    if (this.#context.info.isLocal || this.#givenUp || this.#stopped) return;
+    if (!this.#isBeating()) return;
     this.#checkForStall();
+    this.#beatAt = Date.now();
+    this.#urgentAt = Infinity;
+    this.#schedule();
     void this.#backUp();
     if (!this.#inFlight) this.#checkTimeToMark();
     const isDirect = this.#dropped || (this.#willMark && !this.#cannotMark);
@@ -174,19 +240,22 @@ export class Heartbeat {
     else if (!this.#inFlight) this.#track(this.#sendDirect(this.#envelope));
   }
 
-  /** Hands the details to the backup thread. That starts only after the mark, so that none of its beats can erase it. */
+  /** Hands the details to the backup thread. It gets none before a mark, so that none of its beats can erase that. */
   async #backUp(): Promise<void> {
-    if (this.#marked && !this.#givenUp && !this.#stopped) await this.#host?.backUp(this.#context, this.#envelope);
+    if (this.#willMark || !this.#isBeating()) return;
+    // A quick activity does not start the thread, unless it has an effect.
+    if (!this.#marked && Date.now() - this.#startedAt < this.#quickMs / 2) return;
+    const lateAt = this.#beatAt + this.#regularMs + (this.#timeoutMs - this.#regularMs) / 4;
+    await this.#host?.backUp(this.#context, { envelope: this.#envelope, lateAt, repeats: this.#marked });
   }
 
   #checkTimeToMark(): void {
-    const isLate = Date.now() - this.#startedAt > (this.#context.info.heartbeatTimeoutMs ?? 0) + SDK_MARGIN_MS;
+    const isLate = Date.now() - this.#startedAt > this.#timeoutMs + SDK_MARGIN_MS;
     if (this.#willMark && isLate) this.#cannotMark ??= "Loading and checking the tool took too long.";
   }
 
   #checkForStall(): void {
-    this.#stalled ||= Date.now() - this.#beatAt > (this.#context.info.heartbeatTimeoutMs ?? 0) / 2;
-    this.#beatAt = Date.now();
+    this.#stalled ||= Date.now() - this.#beatAt > (this.#timeoutMs + this.#regularMs) / 2;
   }
 
   #track(sending: Promise<void>): void {
@@ -222,6 +291,7 @@ export class Heartbeat {
     else if (why?.workerShutdown || cancellationSignal.reason?.message === "WORKER_SHUTDOWN") this.#onGraceOver();
     else if (this.#marked && (why?.notFound || why?.timedOut)) this.#dropped = true;
     else this.#abort(GIVEN_UP);
+    this.#schedule();
   }
 
   #onGivenUp(): void {
@@ -254,9 +324,17 @@ function whenAborted(signal: AbortSignal, listener: () => void): void {
 export interface HeartbeatHost {
   /** Aborts at the end of the shutdown grace. The SDK cancels an activity only once, so it may not say so itself. */
   graceOver: AbortSignal;
-  /** Has these details sent as heartbeats from another thread, if the next call of this is late. It never rejects. */
-  backUp(context: Context, envelope: Envelope): Promise<void>;
+  cancels: CancelWatch;
+  /** Has a heartbeat sent from another thread, unless this is called again in time. It never rejects. */
+  backUp(context: Context, backup: Backup): Promise<void>;
   release(context: Context): void;
+}
+
+export interface Backup {
+  envelope: Envelope;
+  lateAt: number;
+  /** Without it there is one heartbeat, in place of the late one, so a worker that hangs still loses the attempt soon. */
+  repeats: boolean;
 }
 
 /** Each running activity's host. The worker's interceptor fills it in. */

@@ -9,6 +9,7 @@ import { toolActivity } from "./call/call.ts";
 import { noteOnClaim } from "./call/claim.ts";
 import { Contexts } from "./contexts.ts";
 import { erase } from "./erase/index.ts";
+import { Followers } from "./followers.ts";
 import { deliverRunResult, notify } from "./hooks/callbacks.ts";
 import { runHook } from "./hooks/hook.ts";
 import { modelActivity } from "./model/model.ts";
@@ -20,6 +21,7 @@ export interface WorkerActivities {
   /** Temporal gives `default` every activity type that has no function, which here is every tool. */
   activities: Activities & { default(task: CallTask): Promise<CallResult> };
   contexts: Contexts;
+  followers: Followers;
   /** Closes every connection to an MCP server. */
   close(): Promise<void>;
 }
@@ -31,9 +33,16 @@ export async function createActivities(
 ): Promise<WorkerActivities> {
   const agents = await prepareAgents(config, stores.blobs, warn);
   const life = new AbortController();
-  const services: Services = { agents, contexts: new Contexts(), stores, closing: life.signal };
+  const services: Services = {
+    agents,
+    contexts: new Contexts(),
+    followers: new Followers(),
+    stores,
+    closing: life.signal,
+  };
   return {
     contexts: services.contexts,
+    followers: services.followers,
     async close() {
       life.abort();
       await Promise.all([...agents.values()].map(({ servers }) => servers.close()));

@@ -1,9 +1,7 @@
 import { hostname } from "node:os";
 import { fileURLToPath } from "node:url";
-import { type InjectedSinks, NativeConnection, Runtime, type Worker as TemporalWorker } from "@temporalio/worker";
-import type { Sinks } from "@temporalio/workflow";
+import { NativeConnection, Runtime, type Worker as TemporalWorker } from "@temporalio/worker";
 import { z } from "zod";
-import type { Contexts } from "../activities/contexts.ts";
 import { createActivities, type WorkerActivities } from "../activities/index.ts";
 import { ConfigError } from "../core/base/errors.ts";
 import {
@@ -17,7 +15,6 @@ import { type Duration, toMs } from "../core/base/time.ts";
 import { checkConfig, checkToolQueue } from "../core/checks/config.ts";
 import { timeoutOption } from "../core/checks/options.ts";
 import type { Config } from "../core/define/config.ts";
-import type { ContextSink } from "../core/wire/activities.ts";
 import { withKeyring } from "../encryption/keyring.ts";
 import { type AuditWriter, openAuditWriter } from "../stores/audit/writer.ts";
 import { openStores } from "../stores/index.ts";
@@ -35,6 +32,7 @@ import { onlyCommitted } from "./sdk/committed-queries.ts";
 import { guardedBy } from "./sdk/guarded-worker.ts";
 import { WorkerHeartbeats } from "./sdk/heartbeat-host.ts";
 import { SearchAttributes } from "./sdk/search-attributes.ts";
+import { sinksFor } from "./sinks.ts";
 
 export interface WorkerOptions extends Settings {
   config: Config;
@@ -107,7 +105,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     const location = options.audit ?? env.OUTLAST_AUDIT;
     if (location) audit = await openAuditWriter({ ...settings, ...options.config.audit, location, onWarning });
     served = await createActivities(options.config, { ...stores, audit }, onWarning);
-    const { activities, contexts } = served;
+    const { activities } = served;
     const security = securityOf(settings, env);
     connection = await connectNative(settings, security);
     const dataConverter = await checkKeys(connection, settings, {
@@ -133,7 +131,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       dataConverter,
       ...(!toolQueue && { workflowBundle: { codePath: WORKFLOW_BUNDLE } }),
       activities,
-      sinks: { ...sinksFor(contexts), ...telemetry.sinks },
+      sinks: { ...sinksFor(served), ...telemetry.sinks },
       interceptors: { activity: [telemetry.interceptor, heartbeats.interceptor, watchEventLoop] },
       shutdownGraceTime: toMs(options.shutdownGrace ?? "30s"),
       // After a crash, the next worker would otherwise wait 10 s for the dead one's queue.
@@ -164,15 +162,6 @@ function handleOf(worker: TemporalWorker, close: () => Promise<void>): Omit<Work
       const drained = run();
       if (worker.getState() === "RUNNING") worker.shutdown();
       return drained;
-    },
-  };
-}
-
-function sinksFor(contexts: Contexts): InjectedSinks<Sinks & { outlastContext: Pick<ContextSink, keyof ContextSink> }> {
-  return {
-    outlastContext: {
-      seed: { fn: ({ runId }, context) => contexts.seed(runId, context), callDuringReplay: true },
-      append: { fn: ({ runId }, previous, entry) => contexts.append(runId, previous, entry), callDuringReplay: true },
     },
   };
 }

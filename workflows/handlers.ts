@@ -3,6 +3,7 @@ import { START } from "../core/journal/entries.ts";
 import type { Queries, Signals, Updates } from "../core/wire/conversation.ts";
 import { acceptLateOutcome } from "./calls/unknown.ts";
 import { acceptReport, cancelCall } from "./children/children.ts";
+import { FollowerLease } from "./followers.ts";
 import { acceptAdoption, checkAdoption } from "./inbox/actor.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox/inbox.ts";
 import { transcript } from "./operator/details.ts";
@@ -54,6 +55,11 @@ export function setHandlers(conversation: Conversation): void {
   query("handover", () => handover(conversation));
   query("queued", () => queuedMessages(conversation));
   query("status", () => status(conversation));
-  query("journal", (input) => journalPage(conversation, input));
+  const lease = new FollowerLease();
+  query("journal", (input) => {
+    if (input.follows && conversation.state.turn) lease.renew(conversation.state.turn.id);
+    return journalPage(conversation, input);
+  });
+  query("followed", ({ turn = "" }) => lease.remainingMs(turn));
   query("context", ({ after = START }) => contextPage(conversation, after));
 }

@@ -26,6 +26,7 @@ import { expectedFailure, logDetail } from "../failures.ts";
 import { type Heartbeat, withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { currentRun, hasRun, isGone } from "../workflow.ts";
+import { progressIn } from "./progress.ts";
 
 /** How much of the turn's message a claim keeps for a `tools` function. Its signals must stay under `SIZES.offload`. */
 const HOME_MESSAGE_LENGTH = 16_000;
@@ -89,7 +90,7 @@ async function loadAndRun(
     stores: services.stores,
     guard: found?.[1],
     mark(mark, holds) {
-      heartbeat.update({ holds }, { soon: false });
+      heartbeat.update({ holds });
       return heartbeat.mark(mark);
     },
     claims: new Claims(Context.current().client),
@@ -103,7 +104,7 @@ async function loadAndRun(
       const { message = "", schedule } = typeof served?.agent.tools === "function" ? await query.turn() : {};
       return { workflowId: homeOf(task), message: clip(message, HOME_MESSAGE_LENGTH), schedule };
     },
-    progress: (text) => heartbeat.update({ progress: clip(String(text), 500) }, { soon: true }),
+    progress: progressIn(heartbeat),
     checkpoint: checkpointIn(heartbeat),
     lastCheckpoint: before.checkpoint,
     log: (level, message, error) => log[level](message, { error }),

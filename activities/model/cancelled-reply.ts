@@ -7,14 +7,20 @@ import { type Model, modelLabel } from "../../core/define/model.ts";
 import type { Reply } from "../../core/journal/entries.ts";
 import { NO_USAGE, type Usage } from "../../core/journal/usage.ts";
 import type { Envelope } from "../../core/wire/activities.ts";
-import { type Frame, type ModelResult, writtenTokens } from "../../core/wire/model.ts";
+import { type Frame, type ModelResult, type ModelTask, writtenTokens } from "../../core/wire/model.ts";
 import { openModel } from "../../models/index.ts";
 import { splitReasoning } from "../../models/leaked-reasoning.ts";
 import { valueIn } from "../../temporal/grpc.ts";
+import { REGULAR_MS } from "../heartbeat.ts";
+import type { Services } from "../services.ts";
 import { currentRun } from "../workflow.ts";
 
 /** A cancel waits for each of these, and must end its turn within two seconds. */
 const TIMEOUT_MS = { guardrail: 400, temporal: 500 };
+/** A writer whose last heartbeat is older than this is taken for dead. */
+const SILENT_MS = REGULAR_MS + 1000;
+/** The wait for the writer on a worker that has taken the conversation over, which took a second of the two. */
+const SHORT_WAIT_MS = 700;
 
 export interface Written {
   text: string;
@@ -49,7 +55,11 @@ export async function cancelledReply(model: Model, written: Written, usage: Usag
 }
 
 /** The reply that another activity of this run is writing, as far as its last heartbeat shows. */
-export async function readReplyFromHeartbeat(model: Model, attempt: Attempt): Promise<ModelResult> {
+export async function readReplyFromHeartbeat(
+  model: Model,
+  attempt: ModelTask,
+  { followers }: Services,
+): Promise<ModelResult> {
   const { client } = Context.current();
   const { workflowId, runId } = currentRun();
   const target = { namespace: client.options.namespace, execution: { workflowId, runId } };
@@ -65,7 +75,9 @@ export async function readReplyFromHeartbeat(model: Model, attempt: Attempt): Pr
   const written = { text: tailOf(own?.text), reasoning: tailOf(own?.reasoning) };
   const reply = await cancelledReply(model, written, { ...NO_USAGE, outputTokens: own ? writtenTokens(own) : 0 });
   if (running.has(keyOf(attempt))) return reply;
-  return { ...reply, heartbeatAt: optionalTsToMs(writer?.lastHeartbeatTime ?? writer?.lastStartedTime) };
+  const heartbeatAt = optionalTsToMs(writer?.lastHeartbeatTime ?? writer?.lastStartedTime);
+  if (heartbeatAt !== undefined && Date.now() - heartbeatAt > SILENT_MS) return { ...reply, heartbeatAt };
+  return followers.isScheduledHere(attempt) ? reply : { ...reply, waitMs: SHORT_WAIT_MS };
 }
 
 function keyOf({ turn, round }: Attempt): string {

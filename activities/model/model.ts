@@ -10,9 +10,9 @@ import { noSuchAgent } from "../agent/agents.ts";
 import { auditBeside } from "../audit.ts";
 import { type Heartbeat, withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
-import { cancelledReply, readReplyFromHeartbeat, type Written, whileRunning } from "./cancelled-reply.ts";
+import { cancelledReply, readReplyFromHeartbeat, whileRunning } from "./cancelled-reply.ts";
 import { checkRefusal, type Generated, generateObserved, newWarnings, pickModel, usageOfFailure } from "./generate.ts";
-import { liveText } from "./live-text.ts";
+import { LiveText } from "./live-text.ts";
 import { promptOf } from "./prompt.ts";
 import { checkAnswer, replyOf } from "./reply.ts";
 
@@ -21,8 +21,9 @@ export function modelActivity(services: Services, task: ModelTask): Promise<Mode
   return withHeartbeat(async (heartbeat) => {
     const agent = services.agents.get(task.agent)?.agent;
     if (!agent) return noSuchAgent(services.agents, task.agent);
-    if (task.cancelled) return readReplyFromHeartbeat(pickModel(agent, task.cancelled, task.model), task);
-    return askModel(services, task, { agent, heartbeat });
+    if (task.cancelled) return readReplyFromHeartbeat(pickModel(agent, task.cancelled, task.model), task, services);
+    const live = new LiveText(services, task, heartbeat);
+    return askModel(services, task, { agent, heartbeat, live }).finally(() => live.stop());
   });
 }
 
@@ -30,14 +31,8 @@ export function modelActivity(services: Services, task: ModelTask): Promise<Mode
 async function askModel(
   { contexts, stores }: Services,
   task: ModelTask,
-  { agent, heartbeat }: { agent: Agent; heartbeat: Heartbeat },
+  { agent, heartbeat, live }: { agent: Agent; heartbeat: Heartbeat; live: LiveText },
 ): Promise<ModelResult> {
-  const sendLive = liveText(task, heartbeat, stores.live);
-  const written: Written = { text: "", reasoning: "" };
-  const onDelta: typeof sendLive = (kind, text) => {
-    written[kind] += text;
-    sendLive(kind, text);
-  };
   const context = await contexts.at(task.at);
   const audited = auditBeside(stores.audit, context, task.unaudited);
   const { spec } = lastOf(context, "agent") as EntryOf<"agent">;
@@ -51,11 +46,11 @@ async function askModel(
   let generation: Generated;
   try {
     generation = await whileRunning(task, () =>
-      generateObserved(model, prompt, { task, signal, onDelta }).catch(checked),
+      generateObserved(model, prompt, { task, signal, onDelta: live.add }).catch(checked),
     );
   } catch (error) {
     if (!cancellationDetails()?.cancelRequested) throw error;
-    return cancelledReply(model, written, usageOfFailure(error) ?? NO_USAGE);
+    return cancelledReply(model, live.written, usageOfFailure(error) ?? NO_USAGE);
   }
   const reply = replyOf(generation, { model: modelLabel(model), task, limits: spec.limits, tools: spec.tools });
   if (task.attempt) reply.attempts = task.attempt;

@@ -41,7 +41,11 @@ export class Feed {
     this.#tailAfter = after;
     this.#lifetime = new Deadline(link.session.closing);
     setMaxListeners(0, this.#lifetime.signal);
-    this.live = new Live(link, this.#lifetime.signal, () => this.changes.notify());
+    this.live = new Live(link, this.#lifetime.signal, {
+      onChange: () => this.changes.notify(),
+      // The reader's next query renews the lease.
+      renewLease: () => link.watcher.tasks.notify(),
+    });
     this.#read(this.#lifetime.signal).catch((error: unknown) => {
       this.failure = { error };
       this.changes.notify();
@@ -68,7 +72,7 @@ export class Feed {
       const [seen, wasClosed] = [watcher.tasks.count, watcher.closed !== undefined];
       const after = this.head ?? this.#tailAfter;
       const page = await this.#link
-        .query("journal", { after, hash: this.#headHash }, { signal })
+        .query("journal", { after, hash: this.#headHash, follows: this.live.takeLease() }, { signal })
         .catch((error: unknown) => {
           // A follower may come before the first message.
           if (!(error instanceof ConversationError) || this.head !== undefined) throw error;

@@ -148,9 +148,12 @@ export interface Queries {
   status(input: Record<string, never>): Status;
   /**
    * With the `hash` of entry `after`, the page says whether this journal still has that past. With `own`, a run gives
-   * only entries that it wrote itself, and not those that it was handed, which lack replaced agents.
+   * only entries that it wrote itself, and not those that it was handed, which lack replaced agents. With
+   * `follows`, the running turn's text goes into heartbeats for the next few seconds.
    */
-  journal(input: { after: number; hash?: string; own?: true }): JournalPage;
+  journal(input: { after: number; hash?: string; own?: true; follows?: true }): JournalPage;
+  /** For how many more milliseconds that turn counts as followed. */
+  followed(input: { turn: string }): number;
   /** For people. Its wording may change. */
   transcript(input: Record<string, never>): string[];
   context(input: { after: Position }): ContextPage;

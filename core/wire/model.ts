@@ -33,8 +33,10 @@ export interface ModelResult extends Reply {
   warnings?: string[];
   /** What probes cost. It is kept out of the reply's `usage`, which also measures the context. */
   probeUsage?: Usage;
-  /** For a `cancelled` task: when Temporal last heard from the attempt, unless that is known to be alive. */
+  /** For a `cancelled` task: when Temporal last heard from the attempt, if it seems to be dead. */
   heartbeatAt?: number | undefined;
+  /** For a `cancelled` task: how long to wait for the attempt, if less than usual. */
+  waitMs?: number;
 }
 
 /** The details of the failure of a reply's or a summary's activity. */

@@ -1,4 +1,4 @@
-// Goes around the SDK in two ways, so that a call whose effect has begun does not end with an unknown outcome:
+// Goes around the SDK in two ways, so that a blocked event loop or a shutdown does not lose an attempt:
 // - The SDK sends no heartbeat while the event loop is blocked. So each beat hands its request to a thread, which sends
 //   it only if the next beat is late. The thread dies with the process, so a kill is noticed as soon as ever.
 // - The SDK has no event for the start of a shutdown, which it also begins on a signal. So `shutdown` is wrapped.
@@ -9,7 +9,8 @@ import { Worker as Thread } from "node:worker_threads";
 import type { Context } from "@temporalio/activity";
 import proto from "@temporalio/proto";
 import type { ActivityInterceptorsFactory, Worker as TemporalWorker } from "@temporalio/worker";
-import { type HeartbeatHost, heartbeatHosts } from "../../activities/heartbeat.ts";
+import { CancelWatch } from "../../activities/cancel-watch.ts";
+import { type Backup, type HeartbeatHost, heartbeatHosts } from "../../activities/heartbeat.ts";
 import type { ResolvedSettings } from "../../core/base/settings.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { Envelope } from "../../core/wire/activities.ts";
@@ -23,9 +24,10 @@ const TEMPORAL_PORT = 7233;
 export class WorkerHeartbeats implements HeartbeatHost {
   readonly #grace = new AbortController();
   readonly graceOver: AbortSignal = this.#grace.signal;
+  readonly cancels = new CancelWatch();
   readonly #settings: ThreadSettings;
   readonly #warn: (message: string) => void;
-  readonly #latest = new Map<Context, { envelope: Envelope; encoding: Promise<Uint8Array> }>();
+  readonly #latest = new Map<Context, Backup & { encoding: Promise<Uint8Array> }>();
   #thread: Thread | undefined;
   #graceTimer: NodeJS.Timeout | undefined;
 
@@ -49,18 +51,20 @@ export class WorkerHeartbeats implements HeartbeatHost {
     };
   }
 
-  async backUp(context: Context, envelope: Envelope): Promise<void> {
+  async backUp(context: Context, backup: Backup): Promise<void> {
+    const { envelope } = backup;
     const { base64TaskToken: attempt, heartbeatTimeoutMs } = context.info;
     if (!heartbeatTimeoutMs) return;
     const known = this.#latest.get(context);
     const encoding = known?.envelope === envelope ? known.encoding : encodeRequest(context, envelope);
-    this.#latest.set(context, { envelope, encoding });
+    this.#latest.set(context, { ...backup, encoding });
     try {
       const request = await encoding;
       // Newer details may have been encoded first, or the call may have ended.
       const latest = this.#latest.get(context);
-      if (latest?.encoding !== encoding) return latest && (await this.backUp(context, latest.envelope));
-      this.#post({ attempt, heartbeat: { request, everyMs: Math.ceil(heartbeatTimeoutMs / 3) } });
+      if (latest?.encoding !== encoding) return latest && (await this.backUp(context, latest));
+      const { lateAt, repeats } = latest;
+      this.#post({ attempt, heartbeat: { request, lateAt, repeats, everyMs: Math.ceil(heartbeatTimeoutMs / 3) } });
     } catch (error) {
       this.#failed(error);
     }

@@ -1,4 +1,4 @@
-// Sends the heartbeats of marked calls while the main thread is blocked. It speaks gRPC with Node's own modules,
+// Sends the heartbeats of activities while the main thread is blocked. It speaks gRPC with Node's own modules,
 // because Temporal's client would add its memory to every worker, or take too long to load once it is needed.
 import { type ClientHttp2Session, connect, type SecureClientSessionOptions } from "node:http2";
 import { parentPort, workerData } from "node:worker_threads";
@@ -17,7 +17,7 @@ export interface ThreadSettings {
 export interface ThreadMessage {
   attempt: string;
   /** `request` is an encoded RecordActivityTaskHeartbeatRequest. */
-  heartbeat?: { request: Uint8Array; everyMs: number };
+  heartbeat?: { request: Uint8Array; lateAt: number; repeats: boolean; everyMs: number };
 }
 
 const { url, headers, tls } = workerData as ThreadSettings;
@@ -25,13 +25,16 @@ const timers = new Map<string, NodeJS.Timeout>();
 let session: ClientHttp2Session | undefined;
 
 parentPort?.on("message", ({ attempt, heartbeat }: ThreadMessage) => {
-  clearInterval(timers.get(attempt));
+  clearTimeout(timers.get(attempt));
   timers.delete(attempt);
   if (!heartbeat) return;
-  const { request, everyMs } = heartbeat;
+  const { request, lateAt, repeats, everyMs } = heartbeat;
   const end = performance.now() + LONGEST_BLOCK_MS;
-  const timer = setInterval(() => (performance.now() < end ? send(request, everyMs) : clearInterval(timer)), everyMs);
-  timers.set(attempt, timer);
+  const beat = (): void => {
+    send(request, everyMs);
+    if (repeats && performance.now() + everyMs < end) timers.set(attempt, setTimeout(beat, everyMs));
+  };
+  timers.set(attempt, setTimeout(beat, Math.max(0, lateAt - Date.now())));
 });
 
 /** The answer is not read: only the main thread can act on a cancel, and its own next heartbeat brings that. */

@@ -7,7 +7,7 @@ import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
 import { spend } from "./limits.ts";
 import { countFailure, estimateUsage } from "./model-failure.ts";
 
-/** A live worker heartbeats more often than this, and hears of a cancel in a heartbeat's answer. */
+/** An old history has a `heartbeatAt` for a live writer too, which then sent heartbeats more often than this. */
 const SILENT_MS = 1000;
 /** How long a cancel waits for the model's activity to return the reply so far. */
 const PARTIAL_REPLY_MS = 1300;
@@ -59,8 +59,8 @@ async function replySoFar(
   const cancelledAt = Date.now();
   const last = await lastHeartbeat(task, specOf(conversation));
   const isSilent = last?.heartbeatAt !== undefined && cancelledAt - last.heartbeatAt > SILENT_MS;
-  if (!isSilent)
-    await condition(() => ended !== undefined, PARTIAL_REPLY_MS, { summary: "waits for the reply so far" });
+  const waitMs = last?.waitMs ?? PARTIAL_REPLY_MS;
+  if (!isSilent) await condition(() => ended !== undefined, waitMs, { summary: "waits for the reply so far" });
 
   if (ended?.result) return isHandedBack(ended.result) ? undefined : ended.result;
   if (ended) {
