@@ -1,5 +1,5 @@
 // Decides whether a rollover (continue-as-new) may happen. It would abort any open activity and lose any unsent signal.
-import { condition, workflowInfo } from "@temporalio/workflow";
+import { condition, patched, workflowInfo } from "@temporalio/workflow";
 import { DEFAULTS } from "../../core/base/defaults.ts";
 import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
@@ -12,6 +12,8 @@ import { openCalls, openRequests } from "../step/open-step.ts";
 const ROLLOVER_BYTES = 7 * 1024 * 1024;
 /** An idle conversation rolls over early, so that waking it replays little. */
 const IDLE_SHARE = 0.25;
+/** It does so only if that adds little to history: a share of the run's size, or a few bytes in any case. */
+const IDLE_COST = { share: 0.25, bytes: 32 * 1024 };
 
 /** Counts the work that a rollover would cut off. All such work registers here. */
 export class RolloverGate {
@@ -83,10 +85,15 @@ export function isPaused(conversation: ConversationView): boolean {
   return !conversation.state.turn || conversation.gate.isClosed || callsOnlyWait(conversation);
 }
 
-/** A rollover writes the context into history twice more, which is not worth it for a conversation that is in use. */
-export function idleRolloverAt({ state, journal: { spec } }: ConversationView): number {
-  if (state.turn || !spec || workflowInfo().historyLength < spec.rolloverEvents * IDLE_SHARE) return Infinity;
-  return state.idleSince + spec.idleRolloverMs;
+/** A rollover writes the context into history twice more, so it waits for a rest, and needs a small context. */
+export function idleRolloverAt({ state, journal }: ConversationView): number {
+  const { spec, context, held } = journal;
+  const { historyLength, historySize } = workflowInfo();
+  if (state.turn || !spec || historyLength < spec.rolloverEvents * IDLE_SHARE) return Infinity;
+  // Without storage, what was compacted is written once more too, into an archive.
+  const addedBytes = totalSize(context).bytes + totalSize(spec.storage ? context : held).bytes;
+  const isCostly = addedBytes > Math.max(IDLE_COST.bytes, historySize * IDLE_COST.share);
+  return isCostly && patched("idle-keeps-large-context") ? Infinity : state.idleSince + spec.idleRolloverMs;
 }
 
 /** The fields that later releases added are small. They are not counted, so that old histories replay the same. */
