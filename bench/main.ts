@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from "node:os";
 import { dirname } from "node:path";
 import { Command } from "commander";
 import { type Figure, isMiss, lineOf, type Results, withoutTarget } from "./figures.ts";
+import { actions } from "./jobs/actions.ts";
 import { cancel } from "./jobs/cancel.ts";
 import { followers } from "./jobs/followers.ts";
 import { history } from "./jobs/history.ts";
@@ -36,6 +37,7 @@ const COMPARISON: Record<string, Job> = {
 };
 const JOBS: Record<string, Job> = {
   history: { run: history },
+  actions: { run: actions, takes: ["toolSeconds"] },
   once: { run: once },
   rested: { run: rested },
   resume: { run: resume },

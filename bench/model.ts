@@ -17,7 +17,7 @@ const tell = (news: ModelNews): unknown => process.send?.(news);
 function reply({ system, text, step, results, messages, bytes, signal }: MockRequest): MockReply {
   if (system.startsWith("Summarize")) return "Records were looked up. ".repeat(40);
   tell({ type: "asked", text, at: now() });
-  const [command, count = 0] = text.split(" ");
+  const [command, count = 0, option] = text.split(" ");
   if (command === "steps" || command === "pay") {
     const n = numberIn(results[0]?.content) + 1;
     if (n < Number(count)) return { calls: [{ tool: command === "pay" ? "pay" : "lookup", input: { n } }] };
@@ -27,6 +27,10 @@ function reply({ system, text, step, results, messages, bytes, signal }: MockReq
   }
   if (command === "refund" && step === 0) return { calls: [{ tool: "refund", input: { n: Number(count) } }] };
   if (command === "stream") return { stream: tokens(Number(count)) };
+  if (command === "report" && step === 0) return { calls: [{ tool: option ?? "lookup", input: { n: 1 } }] };
+  if (command === "report") return { stream: tokens(Number(count)) };
+  if (command === "work" && step === 0)
+    return { calls: [{ tool: "work", input: { seconds: Number(count), reports: option === "true" } }] };
   if (command === "wait" && step === 0) return { calls: [{ tool: "wait", input: {} }] };
   if (command === "stall" && !stalled.has(text)) {
     stalled.add(text);

@@ -9,6 +9,7 @@ export interface Options {
   steps?: number;
   conversations?: number;
   cpuProf?: string;
+  toolSeconds?: number;
 }
 
 /** Those that only some jobs take. */
@@ -19,10 +20,18 @@ export const JOB_OPTIONS = [
   new Option("--steps <count>", "tool calls in a turn").argParser(upTo(100)),
   new Option("--conversations <count>", "how many conversations").argParser(upTo(100_000)),
   new Option("--cpu-prof <folder>", "write CPU profiles of Outlast's worker there"),
+  new Option("--tool-seconds <seconds>", "shorten the tool of 10 minutes, and extrapolate").argParser(toolSeconds),
 ];
 
 /** A job that is given one of these is no longer the job that its targets were set for. */
 export const VOID_TARGETS: (keyof Options)[] = ["rounds", "steps", "conversations", "cpuProf"];
+
+/** A shorter call would have too few regular heartbeats to show their pace. */
+function toolSeconds(text: string): number {
+  const seconds = Number(text);
+  if (!(seconds >= 30 && seconds <= 600)) throw new InvalidArgumentError("Give a number from 30 to 600.");
+  return seconds;
+}
 
 function contenders(list: string): ContenderName[] {
   const names = list.split(",");

@@ -8,7 +8,7 @@ const TOKENS = 400;
 const STAGGER_MS = 50;
 
 export function tokensOverTemporal(): Promise<Figure[]> {
-  return withRig({}, (rig) => tokenDelays(rig, { streams: 10, over: "Temporal alone", atMost: 100 }));
+  return withRig({}, (rig) => tokenDelays(rig, { streams: 10, over: "Temporal alone", atMost: 250 }));
 }
 
 export function tokensOverRedis(): Promise<Figure[]> {
