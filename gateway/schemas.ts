@@ -93,6 +93,7 @@ export const eventSchema = z.discriminatedUnion("type", [
     happened: z.boolean().optional(),
   }),
   durable("compacted", { method: text, summary: text.optional() }),
+  durable("turns_replaced", { messageId: text.describe("It and all that followed it have left the conversation.") }),
   durable("turn_retried", {}),
   durable("turn_ended", { steps: z.int(), usage, error: z.object({ reason: text, message: text }).optional() }),
   durable("gap", { entries: z.int() }),

@@ -39,11 +39,8 @@ export function idempotencyKeyOf(call: Call, args: Arguments): string {
   const { seed, serves, order } = call.task;
   if (!order || isRepeatable(call)) return hashOf(seed, call.name, args.json);
   const epoch = epochOf(order, args.mark as string);
-  return hashOf(
-    effectNameOf(call),
-    args.effect,
-    "key" in args.effect ? null : [serves?.conversation, serves?.message, epoch],
-  );
+  const served = serves?.inherits?.keys ?? [serves?.conversation, serves?.message];
+  return hashOf(effectNameOf(call), args.effect, "key" in args.effect ? null : [...served, epoch]);
 }
 
 /** Writes to the audit trail that a `once` call is about to begin. If this throws, the call must not begin. */

@@ -1,7 +1,14 @@
 import { proxySinks, type Sinks } from "@temporalio/workflow";
 import { hashText } from "../core/base/hash.ts";
-import { extendContext } from "../core/journal/context.ts";
-import { type Entry, type EntryBody, type EntryOf, lastOf, type Position } from "../core/journal/entries.ts";
+import { extendContext, wholeFrom } from "../core/journal/context.ts";
+import {
+  type CopiedEntry,
+  type Entry,
+  type EntryBody,
+  type EntryOf,
+  lastOf,
+  type Position,
+} from "../core/journal/entries.ts";
 import type { AgentSpec } from "../core/journal/spec.ts";
 import type { ContextSink } from "../core/wire/activities.ts";
 import type { Segment } from "../core/wire/conversation.ts";
@@ -27,22 +34,33 @@ export class Journal {
     this.spec = lastOf(context, "agent")?.spec;
     this.from = from;
     this.earlier = earlier;
-    this.heldFrom = heldFromOf(context);
+    this.heldFrom = wholeFrom(context);
     this.held = context.filter(({ seq }) => seq >= this.heldFrom);
     sink.seed([...context]);
   }
 
   append<Type extends Entry["type"]>(turn: string, body: EntryBody & { type: Type }): EntryOf<Type> {
     const previous = this.head;
-    const unhashed = { ...(body as EntryBody), seq: previous.seq + 1, turn, at: Date.now() };
-    const entry: Entry = { ...unhashed, hash: hashText(previous.hash + JSON.stringify(timeless(unhashed))) };
-    this.head = { seq: entry.seq, hash: entry.hash };
-    this.context = extendContext(this.context, entry);
-    this.held.push(entry);
+    const entry = this.#add({ ...(body as EntryBody), seq: previous.seq + 1, turn, at: Date.now() });
     if (entry.type === "agent") this.spec = entry.spec;
     sink.append(previous, entry);
     for (const watcher of this.#watchers) watcher(entry);
     return entry as EntryOf<Type>;
+  }
+
+  /** Adds entries that happened elsewhere or earlier. No watcher hears of them. */
+  appendCopies(copies: readonly CopiedEntry[]): Entry[] {
+    const entries = copies.map((copy) => this.#add({ ...copy, seq: this.head.seq + 1 }));
+    if (entries.length > 0) sink.seed([...this.context]);
+    return entries;
+  }
+
+  #add(unhashed: EntryBody & Omit<Entry, "hash" | "type">): Entry {
+    const entry: Entry = { ...unhashed, hash: hashText(this.head.hash + JSON.stringify(timeless(unhashed))) };
+    this.head = { seq: entry.seq, hash: entry.hash };
+    this.context = extendContext(this.context, entry);
+    this.held.push(entry);
+    return entry;
   }
 
   /** `watcher` hears of each entry from now on, and must append none. */
@@ -56,9 +74,9 @@ export class Journal {
     return this.held.slice(this.held.findLastIndex((entry) => entry.seq <= seq) + 1);
   }
 
-  /** The ranges of entries that this run holds and the next will not: what was compacted, and each replaced agent. */
+  /** The ranges of entries that this run holds and the next will not: what was compacted or replaced, and each older agent. */
   leaving(): { from: number; to: number }[] {
-    const kept = heldFromOf(this.context);
+    const kept = wholeFrom(this.context);
     const current = lastOf(this.context, "agent");
     const agents = this.held.filter((entry) => entry.type === "agent" && entry.seq >= kept && entry !== current);
     const compacted = kept > this.heldFrom ? [{ from: this.heldFrom, to: kept - 1 }] : [];
@@ -73,10 +91,6 @@ export class Journal {
   contradicts({ seq, hash }: Position): boolean {
     return seq > this.head.seq || (this.held.findLast((entry) => entry.seq === seq)?.hash ?? hash) !== hash;
   }
-}
-
-function heldFromOf(context: readonly Entry[]): number {
-  return (lastOf(context, "compaction")?.through ?? 0) + 1;
 }
 
 /** Leaves times out of an entry's hash. A dead worker's task is run again later, and must give the same hashes. */

@@ -29,6 +29,7 @@ export class View {
 
   /** The live events to send before an entry, so that the streamed text equals the entry's even if frames were lost. */
   before(entry: Entry): LiveEvent[] {
+    if (entry.origin === "restore") return [];
     if (entry.type === "result" || (entry.type === "outcome" && entry.status !== "running")) {
       const { failures = [], attempts = 0 } = entry;
       const events = this.#retries(

@@ -58,6 +58,7 @@ const part = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["text", "reasoning"]), text }),
   z.object({ type: z.literal("call"), id: text, tool: text }),
 ]);
+const deeds = z.object({ list: z.array(z.object({ tool: text, status: text })), more: count });
 const spec = z.object({
   instructions: text,
   tools: z.array(z.object({ name: text, description: text, schema: object })),
@@ -92,7 +93,9 @@ const BODIES: ReadonlyMap<string, z.ZodType> = new Map<Entry["type"], z.ZodType>
   ["late_outcome", z.object(call)],
   ["request", z.object({ request: z.object({ ...call, id: text, kind: text, expiresAt: text }) })],
   ["decision", z.object({ decision: z.object({ requestId: text, verdict: text, by: text }) })],
-  ["compaction", z.object({ method: text, through: count, keep: z.array(count) })],
+  ["compaction", z.object({ method: text, through: count, keep: z.array(count), deeds: deeds.optional() })],
+  ["rewind", z.object({ messageId: text, from: count, to: count })],
+  ["deeds", z.object({ deeds })],
   [
     "turn_end",
     z.object({

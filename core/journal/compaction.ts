@@ -1,6 +1,8 @@
 import { clip } from "../base/text.ts";
+import { refusedIn } from "../views/refused.ts";
 import { type Size, sizeOf, totalSize } from "./context.ts";
-import { type Cut, callsOf, type Entry, entriesOf, lastOf } from "./entries.ts";
+import { fitDeeds, joinDeeds, NO_DEEDS, noteBytesFor, withoutValues } from "./deeds.ts";
+import { type Cut, callsOf, type Deeds, type Entry, entriesOf, lastOf } from "./entries.ts";
 import { totalTokens } from "./usage.ts";
 
 /** A cut leaves this share of the limit in use, so that the next one is far off. */
@@ -61,6 +63,16 @@ export function effectsCut(context: readonly Entry[], { through }: Cut, turn: st
   });
   const earlier = lastOf(context, "compaction");
   return [...((earlier?.turn === turn && earlier.done) || []), ...lines].slice(-LISTED_CALLS.count);
+}
+
+/** The notes of replaced turns' effects that a cut takes, with those of earlier cuts. The compaction carries them on. */
+export function deedsCut(context: readonly Entry[], { through }: Cut): Deeds | undefined {
+  const notes = entriesOf(context, "deeds").filter(({ seq }) => seq <= through);
+  const earlier = lastOf(context, "compaction")?.deeds;
+  if (notes.length === 0) return earlier;
+  const { blocked } = refusedIn(context);
+  const cut = notes.map((note) => (blocked.has(note) ? withoutValues(note.deeds) : note.deeds));
+  return fitDeeds(joinDeeds([earlier ?? NO_DEEDS, ...cut]), noteBytesFor(lastOf(context, "agent")?.spec));
 }
 
 /** The only places to cut: after a step whose calls are all answered, or after a turn. */

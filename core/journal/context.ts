@@ -1,6 +1,7 @@
 import { jsonBytes } from "../base/json.ts";
+import { seqOfCallId } from "../base/names.ts";
 import { mediaKind } from "../define/attachment.ts";
-import type { Entry } from "./entries.ts";
+import { type Entry, lastOf } from "./entries.ts";
 
 /**
  * Adds an entry to a context: the part of a journal, in order, that a model call is built from and that a rollover
@@ -14,9 +15,25 @@ export function extendContext(context: Entry[], entry: Entry): Entry[] {
 
 function survivors(context: Entry[], entry: Entry): Entry[] {
   if (entry.type === "agent") return context.filter(({ type }) => type !== "agent");
+  if (entry.type === "rewind") {
+    // Unless it clears, every compaction ends before the replaced message, and so holds nothing of it.
+    const isEarlier = (each: Entry): boolean => each.type === "compaction" || placeOfEntry(each) < entry.from;
+    return context.filter((each) => each.type === "agent" || each.seq > entry.to || (!entry.clears && isEarlier(each)));
+  }
   if (entry.type !== "compaction") return context;
   const isKept = (seq: number): boolean => seq > entry.through || entry.keep.includes(seq);
   return context.filter(({ type, seq }) => type === "agent" || isKept(seq));
+}
+
+/** Where an entry belongs on a conversation's line. A result that came late belongs with its call. */
+export function placeOfEntry(entry: Entry): number {
+  const isLate = entry.type === "result" || entry.type === "late_outcome";
+  return Math.min(entry.seq, (isLate ? seqOfCallId(entry.callId) : undefined) ?? Infinity);
+}
+
+/** From this entry on a context lacks none, other than older agents. */
+export function wholeFrom(context: readonly Entry[]): number {
+  return Math.max(lastOf(context, "compaction")?.through ?? 0, lastOf(context, "rewind")?.to ?? 0) + 1;
 }
 
 export interface Size {
@@ -83,7 +100,9 @@ function textBytes(entry: Entry): number {
     case "late_outcome":
       return jsonBytes(entry.result);
     case "compaction":
-      return jsonBytes([entry.summary, entry.done]);
+      return jsonBytes([entry.summary, entry.done]) + (entry.deeds ? jsonBytes(entry.deeds) : 0);
+    case "deeds":
+      return jsonBytes(entry.deeds) + 256;
     default:
       return 0;
   }

@@ -19,7 +19,15 @@ export interface Position {
 export const START: Position = { seq: 0, hash: "" };
 
 /** `turn` is the id of the message that started the turn, and `at` is in epoch milliseconds. */
-export type Entry = EntryBody & Position & { turn: string; at: number };
+export type Entry = EntryBody & Position & { turn: string; at: number; origin?: Origin };
+
+/**
+ * Marks an entry that did not happen here and now, so that it is neither audited nor counted. `restore` is a copy of an
+ * earlier entry, which an edit has brought back into the context. Only the model sees that.
+ */
+export type Origin = "import" | "fork" | "restore";
+
+export type CopiedEntry = EntryBody & { turn: string; at: number; origin: Origin };
 
 export type EntryOf<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;
 
@@ -38,6 +46,8 @@ export type EntryBody =
       sentAt: number;
       timeZone: string;
       schedule?: ScheduledRun;
+      /** Set if it replaced a message: the place in the journal that it took. */
+      replaces?: { from: number };
     }
   /** Tells the model the time again, after a long wait. */
   | { type: "time"; timeZone: string }
@@ -59,8 +69,12 @@ export type EntryBody =
   | ({ type: "late_outcome"; takenBack?: true } & LateOutcome)
   | ({ type: "request"; request: Request } & RequestDetails)
   | { type: "decision"; decision: Decision; nonce?: string }
-  /** `done` lists the calls with an effect that its own turn had made in what is cut. */
-  | ({ type: "compaction"; method: "summarize" | "window"; summary?: string; done?: string[] } & Cut)
+  /** `done` lists the calls with an effect that its own turn had made in what is cut. `deeds` has the notes in that. */
+  | ({ type: "compaction"; method: "summarize" | "window"; summary?: string; done?: string[]; deeds?: Deeds } & Cut)
+  /** Its turn's message replaces earlier turns. */
+  | ({ type: "rewind" } & Rewind)
+  /** Tells the model what was done in turns that were replaced, or that a fork left behind. */
+  | { type: "deeds"; deeds: Deeds }
   /** A turn that had failed goes on, and will end once more. */
   | { type: "turn_retry" }
   /** After a retry, `steps` and `usage` count from there, and `earlier` has what came before. */
@@ -149,6 +163,36 @@ export interface Call {
 export interface Cut {
   through: number;
   keep: number[];
+}
+
+/** The entries `from` to `to` leave the context and the current line, except the results of earlier calls. */
+export interface Rewind {
+  /** The first message among them that was still on the line. */
+  messageId: string;
+  from: number;
+  to: number;
+  /** A compaction had reached that message. So all before it leaves the context too, and copies of that follow. */
+  clears?: true | undefined;
+  /** Set if that message had steered this turn. */
+  joined?: string | undefined;
+}
+
+/** A call that had an effect, or may have had. */
+export interface Deed {
+  tool: string;
+  status: "done" | "unknown";
+  /** Unset if it was imported, since that proves nothing. */
+  mark?: string | undefined;
+  /** These two are cut or left out where they do not fit. */
+  input?: Json | undefined;
+  result?: Json | undefined;
+}
+
+export interface Deeds {
+  /** Oldest first. */
+  list: Deed[];
+  /** How many older ones did not fit. */
+  more: number;
 }
 
 export function callsOf(reply: Reply): Call[] {

@@ -1,6 +1,7 @@
 import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import type { StoredAttachment } from "../define/attachment.ts";
+import type { Deeds } from "./entries.ts";
 
 export type CallStatus = "ok" | "error" | "invalid" | "denied" | "cancelled" | "unknown" | "running";
 
@@ -57,6 +58,8 @@ export interface Outcome {
   unproven?: true;
   cached?: true;
   fallback?: true;
+  /** For a sub-agent: its own calls with an effect. */
+  deeds?: Deeds | undefined;
 }
 
 export function failure(kind: CallError["kind"], message: string): Outcome {

@@ -19,6 +19,7 @@ export type TurnErrorReason =
   | "unknown_agent"
   | "agent_failed"
   | "hook_failed"
+  | "replace_failed"
   | "terminated";
 
 export interface TurnFailure {
@@ -28,9 +29,9 @@ export interface TurnFailure {
   rejected?: true;
 }
 
-/** Whether a turn that ended so may go on. A user's Stop and a guardrail's verdict stand. */
+/** Whether a turn that ended so may go on. A user's Stop and a guardrail's verdict stand, and a failed edit is sent again. */
 export function isRetryable(reason: string): boolean {
-  return reason !== "cancelled" && reason !== "blocked" && reason !== "terminated";
+  return !["cancelled", "blocked", "terminated", "replace_failed"].includes(reason);
 }
 
 /** A turn ended without an answer. The conversation takes the next message as usual. */

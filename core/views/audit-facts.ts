@@ -23,7 +23,8 @@ export function factsOf(entries: readonly Entry[], { scope, origin, after }: Una
 }
 
 /** A decision on a sub-agent's request is in each ancestor's journal too. Only the root conversation audits it. */
-export function isAudited({ type }: Entry, { root }: Unaudited["scope"]): boolean {
+export function isAudited({ type, origin }: Entry, { root }: Unaudited["scope"]): boolean {
+  if (origin) return false;
   if (type === "decision") return root === undefined;
   return type === "outcome" || type === "result" || type === "hook_call" || type === "late_outcome";
 }

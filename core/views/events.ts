@@ -62,6 +62,8 @@ type EventBody =
   | { type: "request_opened"; request: Request }
   | ({ type: "request_answered" } & Decision)
   | { type: "compacted"; method: "summarize" | "window"; summary?: string }
+  /** `messageId` and all that followed it have left the conversation. `turn` is the message that takes their place. */
+  | { type: "turns_replaced"; messageId: string }
   /** A turn that had failed goes on, and will end once more. */
   | { type: "turn_retried" }
   /** After a retry, `steps` and `usage` count from the retry, so the sum over all these events is the total. */
@@ -93,6 +95,7 @@ export function formatCursor({ seq, index }: Cursor): string {
 }
 
 export function eventsOf(entry: Entry): DurableEvent[] {
+  if (entry.origin === "restore") return [];
   return bodiesOf(entry).map((body, index) => ({
     ...body,
     turn: entry.turn,
@@ -150,6 +153,8 @@ function bodiesOf(entry: Entry): EventBody[] {
       return [{ type: "request_answered", ...entry.decision }];
     case "compaction":
       return [{ type: "compacted", method: entry.method, ...withoutUndefined({ summary: entry.summary }) }];
+    case "rewind":
+      return [{ type: "turns_replaced", messageId: entry.messageId }];
     case "turn_retry":
       return [{ type: "turn_retried" }];
     case "turn_end": {

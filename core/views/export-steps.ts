@@ -31,7 +31,8 @@ export function* recordedSteps(exported: ConversationExport): Generator<Recorded
   const { entries } = exported;
   const newestAgent = lastOf(entries, "agent");
   let [context, next] = [[] as Entry[], 0];
-  for (const [index, reply] of entriesOf(entries, "reply").entries()) {
+  const replies = entriesOf(entries, "reply").filter(({ origin }) => !origin);
+  for (const [index, reply] of replies.entries()) {
     // The model did not read the entries that were written while it answered.
     for (let entry = entries[next]; entry && entry.seq <= reply.read; entry = entries[++next]) {
       context = extendContext(context, entry);

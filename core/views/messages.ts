@@ -2,6 +2,7 @@ import { isJsonObject, type Json } from "../base/json.ts";
 import { formatTime } from "../base/time.ts";
 import type { StoredAttachment } from "../define/attachment.ts";
 import type { CallPart, FilePart, PromptMessage, ResultPart, TextPart } from "../define/model.ts";
+import { deedsText, withoutValues } from "../journal/deeds.ts";
 import {
   type Call,
   callsOf,
@@ -64,7 +65,7 @@ export function attachmentsOf(context: readonly Entry[]): StoredAttachment[] {
 
 function earlierContext(compaction: EntryOf<"compaction"> | undefined): UserPart[] {
   if (!compaction) return [];
-  const { summary, method, done = [] } = compaction;
+  const { summary, method, done = [], deeds } = compaction;
   return [
     ...(summary
       ? [aside(`A summary of the earlier part of this conversation, as a JSON string: ${JSON.stringify(summary)}`)]
@@ -73,6 +74,7 @@ function earlierContext(compaction: EntryOf<"compaction"> | undefined): UserPart
     ...(done.length > 0
       ? [aside(`Among what is left out, you made these calls. Do not repeat them: ${done.join("; ")}`)]
       : []),
+    ...(deeds ? [aside(deedsText(deeds))] : []),
   ];
 }
 
@@ -99,6 +101,8 @@ function userParts(entry: Entry, files: Files, refused: Refused): UserPart[] {
     case "notes":
       if (isBlocked || !entry.text) return [];
       return [aside(`The application's current notes, as a JSON string: ${JSON.stringify(entry.text)}`)];
+    case "deeds":
+      return [aside(deedsText(isBlocked || unread.has(entry) ? withoutValues(entry.deeds) : entry.deeds))];
     case "result": {
       const { content, files: shown } = resultPart(entry.callId, entry, files, refused);
       const ended = `${entry.callId}, to ${entry.tool}, has ended as ${entry.status}`;

@@ -56,6 +56,12 @@ export function describeItem(item: ItemBody, length: number): ItemText {
       return itemText(`warning: ${text(item.text)}`, "bad");
     case "compaction":
       return itemText(`older context was ${item.method === "window" ? "dropped" : "summarised"}`, "quiet");
+    case "rewind":
+      return itemText(`the message ${text(item.messageId)} and all after it are replaced`, "user");
+    case "copied": {
+      const calls = item.calls.map((tool) => `called ${tool}`);
+      return itemText(`${item.role}, from the ${item.origin}: ${text(item.text)}`, "quiet", calls);
+    }
     case "turn_retry":
       return itemText("the turn is retried", "user");
     case "turn_end": {

@@ -1,4 +1,5 @@
 import type { Json } from "../base/json.ts";
+import { deedsText } from "../journal/deeds.ts";
 import type { Call, Entry, EntryOf, HookCallReport, LateOutcome, ModelRetry, Reply } from "../journal/entries.ts";
 import { callsOf, retryTimeOf, textOf } from "../journal/entries.ts";
 import type { CallStatus, Outcome } from "../journal/outcome.ts";
@@ -22,6 +23,9 @@ export type ItemBody =
   | { type: "decision"; decision: Decision }
   | { type: "notice" | "warning"; text: string }
   | { type: "compaction"; method: string }
+  | { type: "rewind"; messageId: string }
+  /** A message or a reply that the conversation began with. */
+  | { type: "copied"; origin: "import" | "fork"; role: "user" | "assistant"; text: string; calls: string[] }
   | { type: "turn_retry" }
   | { type: "turn_end"; steps: number; usage: Usage; time: Times; error?: TurnFailure };
 
@@ -85,8 +89,8 @@ export class Timeline {
   #model: string | undefined;
 
   add(entry: Entry): TimelineItem | undefined {
-    this.#advance(entry.at);
-    const body = this.#bodyOf(entry);
+    if (!entry.origin) this.#advance(entry.at);
+    const body = entry.origin ? copiedItemOf(entry) : this.#bodyOf(entry);
     return body && { ...body, seq: entry.seq, turn: entry.turn, at: new Date(entry.at).toISOString() };
   }
 
@@ -166,6 +170,10 @@ export class Timeline {
         return { type: "warning", text: entry.message };
       case "compaction":
         return { type: "compaction", method: entry.method };
+      case "rewind":
+        return { type: "rewind", messageId: entry.messageId };
+      case "deeds":
+        return { type: "notice", text: deedsText(entry.deeds) };
       case "turn_retry":
         this.#turn = { usage: NO_USAGE, time: noTime() };
         // The turn was already counted when it failed, unless that entry fell in a gap.
@@ -212,6 +220,21 @@ export class Timeline {
     this.#totals.usage = addUsage(this.#totals.usage, usage);
     return { type: "turn_end", steps, usage, time, error: error && { reason: error.reason, message: error.message } };
   }
+}
+
+function copiedItemOf(entry: Entry): ItemBody | undefined {
+  const { origin } = entry;
+  if (origin !== "import" && origin !== "fork") return undefined;
+  if (entry.type === "deeds") return { type: "notice", text: deedsText(entry.deeds) };
+  if (entry.type === "message") return { type: "copied", origin, role: "user", text: entry.text, calls: [] };
+  if (entry.type !== "reply") return undefined;
+  return {
+    type: "copied",
+    origin,
+    role: "assistant",
+    text: textOf(entry),
+    calls: callsOf(entry).map(({ tool }) => tool),
+  };
 }
 
 function noTime(): Times {

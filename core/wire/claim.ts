@@ -27,7 +27,7 @@ export interface ClaimStart {
 }
 
 /** An attempt that has taken a claim. Times are in epoch milliseconds. */
-export interface Holder extends Pick<HolderRef, "message" | "keepMs">, ActorFields {
+export interface Holder extends Pick<HolderRef, "message" | "servedAt" | "keepMs">, ActorFields {
   id: string;
   /** `free` provably changed nothing. `failed` is an error with no such proof, which no operator need settle. */
   status: "running" | "unknown" | "done" | "failed" | "free";
@@ -80,18 +80,19 @@ export type Verdict =
 /** A call that wants the effect. */
 export interface Contender
   extends Pick<Holder, "message" | "byHook">,
-    Partial<Pick<Serves, "startedAt" | "background">> {
+    Partial<Pick<Serves, "startedAt" | "background" | "replacesSince">> {
   /** The unsettled holders that an approver has let it repeat. */
   repeats?: string[];
 }
 
 export function contenderOf({ message }: HolderRef, { serves, hook, claim }: BaseTask): Contender {
-  const { startedAt, background } = serves ?? {};
-  return { message, byHook: hook && true, startedAt, background, repeats: claim?.repeats };
+  const { startedAt, background, replacesSince } = serves ?? {};
+  return { message, byHook: hook && true, startedAt, background, replacesSince, repeats: claim?.repeats };
 }
 
 export function verdictOf(holders: readonly Holder[], contender: Contender, now: number): Verdict {
-  const isOwn = (holder: Holder): boolean => holder.message === contender.message;
+  const isOwn = ({ message, since, servedAt = since }: Holder): boolean =>
+    message === contender.message || servedAt >= (contender.replacesSince ?? Infinity);
   const isApproved = (holder: Holder): boolean => contender.repeats?.includes(holder.id) === true;
   // A hook makes its call for every message on purpose, and could never get an approval.
   const isHookAgain = (holder: Holder): boolean => Boolean(holder.byHook && contender.byHook);
@@ -160,12 +161,13 @@ function afterReport(
 }
 
 export function holderOf(ref: HolderRef, { task, tool }: HolderCall, runsForMs: number): Holder {
-  const { holder: id, message, keepMs } = ref;
+  const { holder: id, message, servedAt, keepMs } = ref;
   const since = Date.now();
   return {
     id,
     status: "running",
     message,
+    servedAt,
     keepMs,
     workflowId: task.claim.root,
     taskQueue: task.claim.taskQueue,

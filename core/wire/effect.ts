@@ -1,4 +1,5 @@
 import { hashOf } from "../base/hash.ts";
+import type { Inheritance } from "./rewind.ts";
 
 /** The user message that a call serves. A sub-agent, and a turn that a background result starts, serve their caller's. */
 export interface Serves {
@@ -9,6 +10,10 @@ export interface Serves {
   startedAt: number;
   /** The ids of earlier calls that, for all the model knows, still run in the background. */
   background: string[];
+  /** It replaced the turns that began at this time or later, so their claims count as its own. */
+  replacesSince?: number | undefined;
+  /** It is a fork's first. */
+  inherits?: Inheritance | undefined;
 }
 
 /** One attempt's entry in the claim on an effect. */
@@ -18,6 +23,8 @@ export interface HolderRef {
   holder: string;
   /** The user message that the effect belongs to. Unset if it has a key, and so belongs to none. */
   message?: string;
+  /** When the turn that it serves began, by the clock of its workflow. */
+  servedAt?: number | undefined;
   /** How long the claim holds once the effect has happened. */
   keepMs: number;
 }

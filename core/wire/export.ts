@@ -1,4 +1,4 @@
-import type { Entry } from "../journal/entries.ts";
+import type { Entry, EntryBody } from "../journal/entries.ts";
 
 export const EXPORT_FORMAT = "outlast-export";
 export const EXPORT_VERSION = 1;
@@ -35,7 +35,7 @@ export interface ExportGap {
 }
 
 /** The names of the blobs that these entries point to. */
-export function blobsNamedIn(entries: readonly Entry[]): string[] {
+export function blobsNamedIn(entries: readonly EntryBody[]): string[] {
   const holders = entries.flatMap((entry) => [
     ...(("attachments" in entry && entry.attachments) || []),
     ...("whole" in entry && entry.whole ? [entry.whole] : []),

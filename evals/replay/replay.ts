@@ -40,7 +40,8 @@ export async function replay(conversation: ConversationExport, options: ReplayOp
   if (!Array.isArray(conversation?.entries))
     throw new ConfigError("replay takes what a conversation's export() gives.");
   const { workflowId, entries } = conversation;
-  if (!entries.some(({ type }) => type === "reply")) throw new ConfigError(`${workflowId} has no step to replay.`);
+  if (!entries.some(({ type, origin }) => type === "reply" && !origin))
+    throw new ConfigError(`${workflowId} has no step to replay.`);
 
   const steps = await (await import("./steps.ts")).replaySteps(conversation, options);
   const total = (side: "recorded" | "replayed"): Usage =>

@@ -7,6 +7,7 @@ import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { READ_RESULT } from "../../core/base/names.ts";
 import { formatTime } from "../../core/base/time.ts";
 import { type Entry, type EntryOf, entriesOf, lastOf } from "../../core/journal/entries.ts";
+import { currentLine } from "../../core/rewind/line.ts";
 import { answerOf } from "../../core/views/answer.ts";
 import type { ConversationExport } from "../../core/wire/export.ts";
 import { CASES_VERSION } from "../cases/case.ts";
@@ -55,9 +56,10 @@ function recordedCase({
   agent,
   actorId: id = "anonymous",
   tenant,
-  entries,
+  entries: all,
   gaps,
 }: ConversationExport): RecordedCase {
+  const entries = currentLine(all);
   const turns = entriesOf(entries, "message").flatMap((message) => {
     const own = entries.filter(({ turn }) => turn === message.id);
     const isWhole = message.role === "request" && !message.ours && lastOf(own, "turn_end") && lastOf(own, "reply");

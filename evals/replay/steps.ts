@@ -37,7 +37,10 @@ export function replaySteps(conversation: ConversationExport, options: ReplayOpt
   const { config, token, variant, concurrency = 4, onProgress } = options;
   const all = (resolve?: Resolver): Promise<ReplayedStep[]> => {
     const run: Run = { conversation, options, resolve, models: modelsFor(conversation, options) };
-    const progress = { done: 0, total: conversation.entries.filter(({ type }) => type === "reply").length };
+    const progress = {
+      done: 0,
+      total: conversation.entries.filter(({ type, origin }) => type === "reply" && !origin).length,
+    };
     onProgress?.({ ...progress });
     return inParallel(recordedSteps(conversation), concurrency, async (step) => {
       const replayed = await replayStep(run, step);
@@ -90,7 +93,7 @@ function modelsFor({ agent: name, entries }: ConversationExport, options: Replay
   const config = options.config && withSubAgents(options.config);
   const isToday = config && options.variant !== undefined;
   const agent = isToday ? agentFor(config, name, options) : config?.agents[name];
-  const labels = new Set(entries.flatMap((entry) => (entry.type === "reply" ? entry.model : [])));
+  const labels = new Set(entries.flatMap((entry) => (entry.type === "reply" && !entry.origin ? entry.model : [])));
   return new Map(
     [...labels].map((label) => {
       const isNamed = isToday || options.model !== undefined;

@@ -1,7 +1,7 @@
 import { CancellationScope, condition, workflowInfo } from "@temporalio/workflow";
 import { actorFields } from "../../core/base/actor.ts";
 import { hashOf } from "../../core/base/hash.ts";
-import { lastOf } from "../../core/journal/entries.ts";
+import { wholeFrom } from "../../core/journal/context.ts";
 import { approverOf, factsOf, isAudited } from "../../core/views/audit-facts.ts";
 import type { BaseTask } from "../../core/wire/activities.ts";
 import { AUDIT_VERSION, type AuditFact, type AuditScope, type Unaudited } from "../../core/wire/audit.ts";
@@ -99,9 +99,9 @@ function isBehind({ state: { audit }, journal }: ConversationView): boolean {
   return audit?.on === true && audit.mark < journal.head.seq;
 }
 
-/** Compaction has taken entries past the mark out of the context, where a model call would look for them. */
+/** A compaction or an edit has taken entries past the mark out of the context, where a model call would look for them. */
 function isCompactedPastMark({ state, journal }: ConversationView): boolean {
-  return (lastOf(journal.context, "compaction")?.through ?? 0) > (state.audit?.mark ?? 0);
+  return wholeFrom(journal.context) - 1 > (state.audit?.mark ?? 0);
 }
 
 function unauditedOf(conversation: ConversationView): Unaudited {

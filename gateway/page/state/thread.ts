@@ -7,6 +7,8 @@ import { type Call, type CallEvent, callAfter, matcherOf, openRequestsOf } from 
 /** All that the page knows of one conversation. Parts that an event does not touch keep their identity. */
 export interface Thread {
   turns: readonly Turn[];
+  /** The ids of turns that were replaced. Their calls may still report. */
+  replaced?: readonly string[];
   /** Of the last durable event. */
   cursor?: string | undefined;
   at?: string | undefined;
@@ -46,9 +48,11 @@ const NO_REPLY: Reply = { kind: "reply", text: "", reasoning: "" };
 /** Takes a batch, so that a long transcript copies the list of turns once. */
 export function threadAfter(thread: Thread, events: readonly GatewayEvent[]): Thread {
   const turns = [...thread.turns];
-  let { cursor, at } = thread;
+  let { cursor, at, replaced = [] } = thread;
   for (const event of events) {
     if ("cursor" in event) ({ cursor, at } = event);
+    if (event.type === "turns_replaced") replaced = [...replaced, ...dropFrom(turns, event.messageId)];
+    if (event.type === "turns_replaced" || replaced.includes(event.turn)) continue;
     // A call in the background reports during later turns, but its card stays where it began.
     const isCall = matcherOf(event);
     let index = isCall ? turns.findLastIndex(({ parts }) => parts.some(isCall)) : -1;
@@ -57,7 +61,21 @@ export function threadAfter(thread: Thread, events: readonly GatewayEvent[]): Th
     const next = isCall ? withCall(turn, event as CallEvent, isCall) : turnAfter(turn, event);
     if (next !== turn) turns[index < 0 ? turns.length : index] = next;
   }
-  return { turns, cursor, at };
+  return { turns, replaced, cursor, at };
+}
+
+/** Removes a message and all after it, and returns the ids of the turns that are gone. */
+function dropFrom(turns: Turn[], messageId: string): string[] {
+  const isMessage = (part: Part): boolean => part.kind === "message" && part.id === messageId;
+  const index = turns.findLastIndex(({ parts }) => parts.some(isMessage));
+  const turn = turns[index];
+  if (!turn) return [];
+  // A message that steered a turn leaves the start of that turn standing.
+  const kept = turn.id === messageId ? [] : [{ ...turn, parts: turn.parts.slice(0, turn.parts.findIndex(isMessage)) }];
+  return turns
+    .splice(index, Infinity, ...kept)
+    .slice(kept.length)
+    .map(({ id }) => id);
 }
 
 /** The start of the first message that is kept. */

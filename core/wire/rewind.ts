@@ -1,0 +1,94 @@
+// What crosses Temporal for an edit, a regeneration, a fork and an import.
+import type { Json } from "../base/json.ts";
+import type { StoredAttachment } from "../define/attachment.ts";
+import type { Actor } from "../define/tool.ts";
+import type { CopiedEntry, Deeds, Rewind } from "../journal/entries.ts";
+import type { Message } from "./conversation.ts";
+
+/** The entries `from` to `to` were replaced. `turn` began before them, and so still ends among them. */
+export type ReplacedRange = Pick<Rewind, "from" | "to"> & { turn?: string | undefined };
+
+/** Which of a journal's entries are off its current line. */
+export interface Replaced {
+  /** In order. */
+  ranges: ReplacedRange[];
+  /** Ranges that end before this entry are not listed, and a reader finds them in the journal. */
+  listedFrom?: number;
+}
+
+/** What a fork's first turn takes over from the turns that were left behind in its source. */
+export interface Inheritance {
+  deeds: Deeds;
+  /** The first run and the message from which those turns' idempotency keys were made. */
+  keys?: [conversation: string, message: string] | undefined;
+}
+
+export interface Forked extends Inheritance {
+  /** The last entry that was copied from the source. */
+  through: number;
+  /** The message that the first turn serves. Unset until there is one. */
+  message?: string;
+}
+
+/** What a reader needs to find a message, and the entries that lead up to it. */
+export interface Line {
+  head: number;
+  actor?: Actor;
+  firstRunId: string;
+  /** Where the turn of the named message begins, if it is a recent one. */
+  near?: number;
+  /** The named message, or else the last, if it is not in the journal yet. */
+  pending?: Pick<Message, "id" | "text" | "attachments">;
+  /** Where the running turn begins. */
+  runningFrom?: number;
+  /** The tools that are known to have no effect. */
+  readTools: string[];
+  forked?: Forked;
+  imported?: ImportProgress;
+}
+
+export interface RewindTask extends Pick<Line, "head" | "near" | "readTools"> {
+  messageId: string;
+  /** How many of the entries to restore the workflow has already. */
+  skip: number;
+}
+
+export interface RewindPlan extends Rewind {
+  /** The message that the replacing turn serves: the first that stood in this place. */
+  serves?: string | undefined;
+  /** When the last turn that stays had ended, in epoch milliseconds. */
+  since: number;
+  deeds: Deeds;
+  /** Those of the deeds that a fork's source had, so that this conversation has no claim on them. */
+  unclaimed: Deeds;
+  /** With `clears`: a page of the earlier context. */
+  restored: CopiedEntry[];
+  more: boolean;
+}
+
+export type ImportedMessage =
+  | { role: "user"; id?: string; text: string; attachments?: StoredAttachment[]; sentAt?: number }
+  | { role: "assistant"; text?: string; calls?: { tool: string; input: Json; result?: Json; error?: string }[] };
+
+export interface ImportProgress {
+  /** Names the whole import, so that sending it again adds nothing. */
+  id: string;
+  /** How many of its parts have arrived. */
+  part: number;
+  parts: number;
+}
+
+/** One part of what a conversation begins with. `part` counts from 1. */
+export interface ImportPart extends ImportProgress {
+  actor: Actor;
+  messages?: ImportedMessage[];
+  /** A fork sends these in place of messages, and `inherits` with its last part. */
+  entries?: CopiedEntry[];
+  inherits?: Inheritance;
+}
+
+export interface Rename {
+  title: string;
+  actorId?: string | undefined;
+  tenant?: string | undefined;
+}
