@@ -11,6 +11,7 @@ import { idle } from "./jobs/idle.ts";
 import { kit } from "./jobs/kit.ts";
 import { longConversation, longTurn } from "./jobs/long.ts";
 import { once } from "./jobs/once.ts";
+import { learnedQuota, statedQuota } from "./jobs/quota.ts";
 import { refusals } from "./jobs/refusals.ts";
 import { requests } from "./jobs/requests.ts";
 import { rested } from "./jobs/rested.ts";
@@ -46,6 +47,8 @@ const JOBS: Record<string, Job> = {
   "tokens-redis": { run: tokensOverRedis },
   followers: { run: followers },
   requests: { run: requests, takes: ["conversations"] },
+  quota: { run: statedQuota, takes: ["conversations"] },
+  "quota-learned": { run: learnedQuota, takes: ["conversations"] },
   kit: { run: kit },
   refusals: { run: refusals },
   "long-turn": { run: longTurn },

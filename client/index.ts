@@ -22,6 +22,7 @@ export type { ChildInfo } from "../core/wire/children.ts";
 export type { QueuedMessage, WhenBusy } from "../core/wire/conversation.ts";
 export type { Erasure, Kept } from "../core/wire/erasure.ts";
 export type { ConversationExport, ExportGap } from "../core/wire/export.ts";
+export type { Priority } from "../core/wire/quota.ts";
 export type { ConversationStatus } from "../core/wire/search.ts";
 export type { EncryptionMode } from "../encryption/policy.ts";
 export type { AuditFilter } from "../stores/audit/list.ts";

@@ -27,6 +27,7 @@ import { watchEventLoop } from "./blocked-loop.ts";
 import { type Concurrency, concurrencyOption, slotsFor } from "./concurrency.ts";
 import { type Health, serveHealth } from "./health.ts";
 import { checkKeys } from "./key-check.ts";
+import { type Pacing, paceModels } from "./pacing.ts";
 import { closeConnection } from "./sdk/close-connection.ts";
 import { onlyCommitted } from "./sdk/committed-queries.ts";
 import { guardedBy } from "./sdk/guarded-worker.ts";
@@ -88,8 +89,10 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   let health: Health | undefined;
   let heartbeats: WorkerHeartbeats | undefined;
   let telemetry: WorkerTelemetry | undefined;
+  let pacing: Pacing | undefined;
   const close = async (): Promise<void> => {
     telemetry?.close();
+    await pacing?.close();
     await heartbeats?.close();
     await Promise.all([
       connection && closeConnection(connection),
@@ -123,6 +126,15 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     heartbeats = new WorkerHeartbeats(settings, security, onWarning);
     const taskQueue = toolQueue || settings.taskQueue;
     telemetry = observeWorker(options.config, taskQueue);
+    if (!toolQueue)
+      pacing = await paceModels(activities, {
+        ...settings,
+        config: options.config,
+        connection,
+        security,
+        dataConverter,
+        warn: onWarning,
+      });
     const worker = await guardedBy(onlyCommitted(server, onWarning), search).create({
       ...server,
       taskQueue,

@@ -1,7 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ApplicationFailure } from "@temporalio/common";
 import { hashOf } from "../../core/base/hash.ts";
-import { modelsOf } from "../../core/define/agent.ts";
+import { type Agent, modelsOf } from "../../core/define/agent.ts";
+import { withSubAgents } from "../../core/define/agent-tool.ts";
+import type { Config } from "../../core/define/config.ts";
 import { type Model, modelLabel, type Quota } from "../../core/define/model.ts";
 import { variantNames, withVariant } from "../../core/define/variants.ts";
 import type { Usage } from "../../core/journal/usage.ts";
@@ -10,7 +12,6 @@ import type { FailureDetails, ModelTask } from "../../core/wire/model.ts";
 import type { Paced } from "../../core/wire/quota.ts";
 import { describeModel } from "../../models/index.ts";
 import { quotaTokens } from "../../models/quota-tokens.ts";
-import type { Agents } from "../agent/agents.ts";
 import { pickModel, usageOfFailure } from "../model/generate.ts";
 import { currentRun } from "../workflow.ts";
 import { Pacer } from "./pacer.ts";
@@ -20,17 +21,17 @@ type Task = Pick<ModelTask, "agent" | "model" | "cancelled"> & Paced;
 
 /** A worker's pacers: one for each model at each endpoint, which all the agents that use it share. */
 export class Quotas {
-  readonly #agents: Agents;
+  readonly #agents: ReadonlyMap<string, Agent>;
   readonly #closing: AbortSignal;
   readonly #pacers = new Map<Model, { pacer: Pacer; maxTokens: number }>();
 
-  constructor(agents: Agents, closing: AbortSignal) {
-    this.#agents = agents;
+  constructor(config: Config, closing: AbortSignal) {
+    this.#agents = new Map(Object.entries(withSubAgents(config).agents));
     this.#closing = closing;
   }
 
   async start(taskQueue: string, clients: Clients, warn: (message: string) => void): Promise<void> {
-    const models = [...this.#agents.values()].flatMap(({ agent }) =>
+    const models = [...this.#agents.values()].flatMap((agent) =>
       [undefined, ...variantNames(agent)].flatMap((variant) => modelsOf(withVariant(agent, variant))),
     );
     const starts = [...new Set(models.map(keyOf))].map((key) => {
@@ -49,7 +50,7 @@ export class Quotas {
     ask: () => Promise<Result | HandedBack>,
   ): Promise<Result | HandedBack> {
     const { quota } = task;
-    const agent = this.#agents.get(task.agent)?.agent;
+    const agent = this.#agents.get(task.agent);
     const model = agent && pickModel(agent, { variant: quota?.variant, models: [] }, task.model);
     const known = model && this.#pacers.get(model);
     if (!quota || !known || task.cancelled) return ask();

@@ -97,11 +97,20 @@ export class QueueServer {
     };
   }
 
-  #poll(name: string) {
+  async #poll(name: string) {
     const { polling } = this.#clients;
     const { namespace, identity } = this.#clients.temporal.options;
     const poll = () => polling.workflowService.pollActivityTaskQueue({ namespace, identity, taskQueue: { name } });
-    return polling.withAbortSignal(this.#closing, () => polling.withDeadline(Date.now() + POLL_MS, poll));
+    // The SDK never removes its listener from a signal, so each poll has its own.
+    const own = new AbortController();
+    const abort = (): void => own.abort();
+    this.#closing.throwIfAborted();
+    this.#closing.addEventListener("abort", abort);
+    try {
+      return await polling.withAbortSignal(own.signal, () => polling.withDeadline(Date.now() + POLL_MS, poll));
+    } finally {
+      this.#closing.removeEventListener("abort", abort);
+    }
   }
 
   #describe(name: string, reports: { reportConfig?: true; reportStats?: true }) {

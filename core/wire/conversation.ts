@@ -8,6 +8,7 @@ import type { TurnFailure } from "../journal/turn-error.ts";
 import type { Answer } from "../views/answer.ts";
 import type { AttachmentInfo } from "../views/events.ts";
 import type { ChildInfo, Parent, Report } from "./children.ts";
+import type { Priority } from "./quota.ts";
 import type { RunRecord, ScheduleDefinition } from "./schedule.ts";
 
 /** The version of the workflow's input, its messages and its journal, archived or not. */
@@ -66,6 +67,8 @@ export interface Message {
   /** The actor's, sealed. It replaces the conversation's last. */
   token?: string;
   whenBusy: WhenBusy;
+  /** Default `live`. */
+  priority?: Priority;
   /** The W3C `traceparent` of the span that sent it. */
   trace?: string;
   attachments?: StoredAttachment[];

@@ -3,9 +3,10 @@ import type { Cut, Position, Reply } from "../journal/entries.ts";
 import type { AgentSpec } from "../journal/spec.ts";
 import type { Usage } from "../journal/usage.ts";
 import type { Unaudited } from "./audit.ts";
+import type { ModelQueue, Paced } from "./quota.ts";
 import type { Tagged } from "./telemetry.ts";
 
-export interface ModelTask extends Tagged {
+export interface ModelTask extends Paced, Tagged {
   agent: string;
   at: Position;
   /** An index into the spec's models. */
@@ -45,9 +46,11 @@ export interface FailureDetails {
   usage?: Usage | undefined;
   retryAfterMs?: number | undefined;
   warning?: string | undefined;
+  /** Set for a throttled request if the provider takes others, which are paced in this queue. */
+  queue?: ModelQueue | undefined;
 }
 
-export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model" | "turn" | "telemetry"> {
+export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model" | "turn" | "telemetry" | "quota"> {
   cut: Cut;
   /** How many tokens the model can be given. */
   roomTokens: number;

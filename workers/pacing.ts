@@ -1,0 +1,54 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { hostname } from "node:os";
+import { Client, Connection } from "@temporalio/client";
+import type { DataConverter } from "@temporalio/common";
+import type { NativeConnection } from "@temporalio/worker";
+import { Quotas } from "../activities/quota/index.ts";
+import type { Clients } from "../activities/quota/server.ts";
+import type { ResolvedSettings } from "../core/base/settings.ts";
+import type { Config } from "../core/define/config.ts";
+import type { Activities } from "../core/wire/activities.ts";
+import type { Security } from "../temporal/security.ts";
+
+interface PacingOptions extends Pick<ResolvedSettings, "address" | "namespace" | "taskQueue"> {
+  config: Config;
+  connection: NativeConnection;
+  security: Security;
+  dataConverter: DataConverter;
+  warn(message: string): void;
+}
+
+export interface Pacing {
+  close(): Promise<void>;
+}
+
+/** Puts the activities that ask a model under its quota, and serves the models' queues until it is closed. */
+export async function paceModels(activities: Activities, options: PacingOptions): Promise<Pacing> {
+  const { config, connection, address, namespace, taskQueue, security, dataConverter, warn } = options;
+  // Workers are counted by identity, and containers can share both a process id and a host name.
+  const identity = `${process.pid}@${hostname()}/${randomUUID().slice(0, 8)}`;
+  let polling: Client | undefined;
+  const clients: Clients = {
+    temporal: new Client({ connection, namespace, identity, dataConverter }),
+    get polling() {
+      // No interceptors, since the SDK's own would retry a poll that has run out.
+      polling ??= new Client({ connection: Connection.lazy({ address, ...security, interceptors: [] }), namespace });
+      return polling;
+    },
+  };
+  const life = new AbortController();
+  // Every open poll listens.
+  setMaxListeners(0, life.signal);
+  const quotas = new Quotas(config, life.signal);
+  await quotas.start(taskQueue, clients, warn);
+  const { "outlast.model": reply, "outlast.summary": summarize } = activities;
+  activities["outlast.model"] = (task) => quotas.within(task, () => reply(task));
+  activities["outlast.summary"] = (task) => quotas.within(task, () => summarize(task));
+  return {
+    async close() {
+      life.abort();
+      await polling?.connection.close();
+    },
+  };
+}
