@@ -291,7 +291,8 @@ export class Heartbeat {
     else if (why?.workerShutdown || cancellationSignal.reason?.message === "WORKER_SHUTDOWN") this.#onGraceOver();
     else if (this.#marked && (why?.notFound || why?.timedOut)) this.#dropped = true;
     else this.#abort(GIVEN_UP);
-    this.#schedule();
+    // Only the server can say whether it has given the attempt up too.
+    if (this.#dropped) this.#beat();
   }
 
   #onGivenUp(): void {

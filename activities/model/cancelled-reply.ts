@@ -1,5 +1,6 @@
 import { Context } from "@temporalio/activity";
 import { optionalTsToMs } from "@temporalio/common";
+import { resultBy } from "../../core/base/abort.ts";
 import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { headWithin } from "../../core/base/text.ts";
@@ -16,7 +17,7 @@ import type { Services } from "../services.ts";
 import { currentRun } from "../workflow.ts";
 
 /** A cancel waits for each of these, and must end its turn within two seconds. */
-const TIMEOUT_MS = { guardrail: 400, temporal: 500 };
+const TIMEOUT_MS = { guardrail: 400, temporal: 500, redis: 200 };
 /** A writer whose last heartbeat is older than this is taken for dead. */
 const SILENT_MS = REGULAR_MS + 1000;
 /** The wait for the writer on a worker that has taken the conversation over, which took a second of the two. */
@@ -54,15 +55,16 @@ export async function cancelledReply(model: Model, written: Written, usage: Usag
   return isMasked ? { ...reply, masked: true } : reply;
 }
 
-/** The reply that another activity of this run is writing, as far as its last heartbeat shows. */
+/** The reply that another activity of this run is writing, as far as its last heartbeat or Redis shows. */
 export async function readReplyFromHeartbeat(
   model: Model,
   attempt: ModelTask,
-  { followers }: Services,
+  { followers, stores }: Services,
 ): Promise<ModelResult> {
   const { client } = Context.current();
   const { workflowId, runId } = currentRun();
   const target = { namespace: client.options.namespace, execution: { workflowId, runId } };
+  const onRedis = stores.live && resultBy(Date.now() + TIMEOUT_MS.redis, () => stores.cache.get(tailKeyOf(attempt)));
   const described = await client.withDeadline(Date.now() + TIMEOUT_MS.temporal, () =>
     client.workflowService.describeWorkflowExecution(target),
   );
@@ -71,13 +73,20 @@ export async function readReplyFromHeartbeat(
     .filter(({ activityType }) => activityType?.name === "outlast.model")
     .sort((a, b) => Number(b.activityId) - Number(a.activityId));
   const frame = (await valueIn<Envelope>({ temporal: client }, writer?.heartbeatDetails?.payloads?.[0]))?.frame;
-  const own = frame && keyOf(frame) === keyOf(attempt) ? frame : undefined;
+  const [own] = [frame, (await onRedis) as Frame | undefined]
+    .flatMap((each) => (each && keyOf(each) === keyOf(attempt) ? each : []))
+    .sort((a, b) => writtenTokens(b) - writtenTokens(a));
   const written = { text: tailOf(own?.text), reasoning: tailOf(own?.reasoning) };
   const reply = await cancelledReply(model, written, { ...NO_USAGE, outputTokens: own ? writtenTokens(own) : 0 });
   if (running.has(keyOf(attempt))) return reply;
   const heartbeatAt = optionalTsToMs(writer?.lastHeartbeatTime ?? writer?.lastStartedTime);
   if (heartbeatAt !== undefined && Date.now() - heartbeatAt > SILENT_MS) return { ...reply, heartbeatAt };
   return followers.isScheduledHere(attempt) ? reply : { ...reply, waitMs: SHORT_WAIT_MS };
+}
+
+/** Where the cache on Redis has the tail of a reply that is being written. */
+export function tailKeyOf(attempt: Attempt): string {
+  return `live text of ${keyOf(attempt)}`;
 }
 
 function keyOf({ turn, round }: Attempt): string {

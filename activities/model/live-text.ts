@@ -7,12 +7,14 @@ import type { Followers } from "../followers.ts";
 import type { Heartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { currentRun } from "../workflow.ts";
-import type { Written } from "./cancelled-reply.ts";
+import { tailKeyOf, type Written } from "./cancelled-reply.ts";
 
 /** Each heartbeat repeats this much, so a follower that missed some is not lost. More would slow the server. */
 const TAIL_LENGTH = 4096;
 /** For a short time, a follower who comes later than the tail reaches back is sent up to this much. */
 const CATCH_UP = { length: 64 * 1024, ms: 1000 };
+/** Past the heartbeat timeout, after which another attempt has taken the place of a dead one. */
+const KEPT_MS = 15_000;
 const TICK_MS = 100;
 /** How often the workflow is asked for followers: where they tell another worker, and where they should tell this one. */
 const ASK_MS = { elsewhere: 3000, here: 12_000 };
@@ -29,9 +31,11 @@ export class LiveText {
   readonly #heartbeat: Heartbeat;
   readonly #followers: Followers;
   readonly #live: Services["stores"]["live"];
+  readonly #cache: Services["stores"]["cache"];
   readonly #ticks = setInterval(() => this.#tick(), TICK_MS);
   #grewAt = 0;
   #repeatedAt = Date.now();
+  #isKept = false;
   #askedAt = Date.now();
   #askAfterMs = FRAME_MS;
   #catchUpUntil = 0;
@@ -43,6 +47,7 @@ export class LiveText {
     this.#heartbeat = heartbeat;
     this.#followers = followers;
     this.#live = stores.live;
+    this.#cache = stores.cache;
     const { at, turn, step, round } = task;
     this.#origin = { at: at.seq, turn, step, round, attempt: activityInfo().attempt };
   }
@@ -59,16 +64,24 @@ export class LiveText {
 
   stop(): void {
     clearInterval(this.#ticks);
+    if (this.#isKept) void this.#cache.set(tailKeyOf(this.#task), null, 0);
   }
 
   #tick(): void {
-    // This gives a follower who comes late the start of the reply, and tells all of them that Redis works.
-    if (Date.now() - this.#repeatedAt >= REPEAT_MS) {
-      this.#repeatedAt = Date.now();
-      this.#publish(this.#tail());
-    }
+    if (this.#live?.up && Date.now() - this.#repeatedAt >= REPEAT_MS) this.#repeatOnRedis();
     if (this.#followers.has(this.#task)) this.#serveFollower();
     else this.#lookForFollower();
+  }
+
+  /** Gives a follower who comes late the start of the reply, and tells all of them that Redis works. */
+  #repeatOnRedis(): void {
+    const tail = this.#tail();
+    this.#repeatedAt = Date.now();
+    this.#publish(tail);
+    if (this.#grewAt === 0) return;
+    // These followers are ahead of the heartbeats. If this worker dies, a cancel finds here what they have seen.
+    this.#isKept = true;
+    void this.#cache.set(tailKeyOf(this.#task), tail as Frame & Json, KEPT_MS);
   }
 
   #serveFollower(): void {
