@@ -29,7 +29,7 @@ export interface Config<Agents extends AgentSet = AgentSet> {
   deployGrace?: Duration;
   /** A conversation continues as a new workflow run at about this many history events. Default 2,000. */
   rolloverEvents?: number;
-  /** After this long idle, a quarter of `rolloverEvents` is enough, so that it wakes quickly. Default `"5m"`. */
+  /** After this long idle, a quarter of `rolloverEvents` is enough if the context is small. Default `"5m"`. */
   idleRollover?: Duration;
   /** Whether workers write search attributes, which are never encrypted. Default: true, unless encryption is on. */
   searchAttributes?: boolean;
