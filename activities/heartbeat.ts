@@ -2,6 +2,7 @@ import { Context } from "@temporalio/activity";
 import { ActivityCancelledError, ActivityNotFoundError } from "@temporalio/client";
 import type { Envelope } from "../core/wire/activities.ts";
 import type { CancelWatch, Standing } from "./cancel-watch.ts";
+import { serializationContextOf } from "./workflow.ts";
 
 /** The pace while a heartbeat's answer may bring a cancel, and before a mark, where no thread may stand in. */
 const QUICK_MS = 900;
@@ -174,8 +175,10 @@ export class Heartbeat {
     if (this.#detailsForRetry) await this.#sendDirect(this.#detailsForRetry).catch(() => {});
     await this.#request(() =>
       "result" in ending
-        ? client.activity.complete(info.taskToken, ending.result)
-        : client.activity.fail(info.taskToken, ending.error),
+        ? client.activity.complete(info.taskToken, ending.result, {
+            serializationContext: serializationContextOf(info),
+          })
+        : client.activity.fail(info.taskToken, ending.error, { serializationContext: serializationContextOf(info) }),
     ).catch(() => {});
   }
 
@@ -272,7 +275,9 @@ export class Heartbeat {
   async #sendDirect(envelope: Envelope): Promise<void> {
     const { client, info } = this.#context;
     try {
-      await this.#request(() => client.activity.heartbeat(info.taskToken, envelope));
+      await this.#request(() =>
+        client.activity.heartbeat(info.taskToken, envelope, { serializationContext: serializationContextOf(info) }),
+      );
     } catch (error) {
       if (error instanceof ActivityCancelledError) this.#abort("It was cancelled.");
       if (error instanceof ActivityNotFoundError) this.#onGivenUp();

@@ -1,5 +1,6 @@
-import { Context } from "@temporalio/activity";
+import { Context, type Info } from "@temporalio/activity";
 import type { WorkflowService } from "@temporalio/client";
+import type { ActivitySerializationContext } from "@temporalio/common";
 import proto, { type temporal } from "@temporalio/proto";
 import type { Queries } from "../core/wire/conversation.ts";
 import { isNotFound } from "../temporal/grpc.ts";
@@ -12,6 +13,12 @@ const CONTINUED_AS_NEW = proto.temporal.api.enums.v1.WorkflowExecutionStatus.WOR
 /** The run that scheduled the current activity. */
 export function currentRun(): { workflowId: string; runId: string } {
   return Context.current().info.workflowExecution as { workflowId: string; runId: string };
+}
+
+/** What the SDK tells a codec about an activity's payloads, for those that are sent around it. */
+export function serializationContextOf(info: Info): ActivitySerializationContext {
+  const { namespace, activityId, workflowExecution, isLocal } = info;
+  return { type: "activity", namespace, activityId, workflowId: workflowExecution?.workflowId, isLocal };
 }
 
 export function queryRun<Name extends keyof Queries>(

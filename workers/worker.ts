@@ -14,7 +14,9 @@ import {
 import { type Duration, toMs } from "../core/base/time.ts";
 import { checkConfig, checkToolQueue } from "../core/checks/config.ts";
 import { timeoutOption } from "../core/checks/options.ts";
+import { dataConverterOption, workerInterceptorsOption } from "../core/checks/temporal.ts";
 import type { Config } from "../core/define/config.ts";
+import type { DataConverter, Interceptors } from "../core/define/temporal.ts";
 import { withKeyring } from "../encryption/keyring.ts";
 import { type AuditWriter, openAuditWriter } from "../stores/audit/writer.ts";
 import { openStores } from "../stores/index.ts";
@@ -46,6 +48,12 @@ export interface WorkerOptions extends Settings {
   /** `OUTLAST_HEALTH_ADDRESS`: a port on loopback, or `host:port`, for `/healthz` and `/readyz`. Default: none. */
   healthAddress?: string | number | undefined;
   concurrency?: Concurrency | undefined;
+  /** Default: the config's. */
+  dataConverter?: DataConverter | undefined;
+  /** Default: the config's. */
+  interceptors?: Interceptors | undefined;
+  /** It stays open at shutdown. Give its `address`, `tls` and `apiKey` too, for the thread that backs up heartbeats. */
+  connection?: NativeConnection | undefined;
 }
 
 export interface Worker {
@@ -63,6 +71,13 @@ const DEPLOYMENT_OPTIONS = {
   toolQueue: z.string().optional(),
   healthAddress: z.union([z.string(), z.number()]).optional(),
   concurrency: concurrencyOption.optional(),
+  dataConverter: dataConverterOption,
+  interceptors: workerInterceptorsOption,
+  connection: z
+    .custom((value) => value instanceof NativeConnection, {
+      error: "expected a NativeConnection, from the same copy of @temporalio/worker as Outlast's",
+    })
+    .optional(),
 };
 
 /** The workflow, bundled when the package was built. */
@@ -82,7 +97,8 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   if (toolQueue) checkToolQueue(options.config, toolQueue, settings.taskQueue);
   const slots = slotsFor(options.concurrency, env);
   const onWarning = (message: string): void => Runtime.instance().logger.warn(message);
-  const stores = await openStores({ ...settings, who: "worker", onWarning });
+  const { dataConverter: own = options.config.dataConverter, interceptors = options.config.interceptors } = options;
+  const stores = await openStores({ ...settings, dataConverter: own, who: "worker", onWarning });
   let audit: AuditWriter | undefined;
   let served: WorkerActivities | undefined;
   let connection: NativeConnection | undefined;
@@ -95,7 +111,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     await pacing?.close();
     await heartbeats?.close();
     await Promise.all([
-      connection && closeConnection(connection),
+      connection && !options.connection && closeConnection(connection),
       health?.close(),
       stores.close(),
       audit?.close(),
@@ -110,7 +126,8 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     served = await createActivities(options.config, { ...stores, audit }, onWarning);
     const { activities } = served;
     const security = securityOf(settings, env);
-    connection = await connectNative(settings, security);
+    connection = options.connection ?? (await connectNative(settings, security));
+    await checkNamespace(connection, settings, security);
     const dataConverter = await checkKeys(connection, settings, {
       stores,
       runsConversations: !toolQueue,
@@ -123,7 +140,9 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     const search = new SearchAttributes({ ...server, wanted, warn: onWarning });
     await search.register();
     activities["outlast.agent"] = search.addToResultOf(activities["outlast.agent"]);
-    heartbeats = new WorkerHeartbeats(settings, security, onWarning);
+    // A NativeConnection does not tell its address, and the default one may be another server's.
+    const hasAddress = !options.connection || Boolean(options.address || env.TEMPORAL_ADDRESS);
+    heartbeats = new WorkerHeartbeats(hasAddress ? settings : undefined, security, onWarning);
     const taskQueue = toolQueue || settings.taskQueue;
     telemetry = observeWorker(options.config, taskQueue);
     if (!toolQueue)
@@ -144,7 +163,10 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       ...(!toolQueue && { workflowBundle: { codePath: WORKFLOW_BUNDLE } }),
       activities,
       sinks: { ...sinksFor(served), ...telemetry.sinks },
-      interceptors: { activity: [telemetry.interceptor, heartbeats.interceptor, watchEventLoop] },
+      interceptors: {
+        client: interceptors?.client,
+        activity: [telemetry.interceptor, heartbeats.interceptor, watchEventLoop, ...(interceptors?.activity ?? [])],
+      },
       shutdownGraceTime: toMs(options.shutdownGrace ?? "30s"),
       // After a crash, the next worker would otherwise wait 10 s for the dead one's queue.
       stickyQueueScheduleToStartTimeout: "1s",
@@ -178,17 +200,23 @@ function handleOf(worker: TemporalWorker, close: () => Promise<void>): Omit<Work
   };
 }
 
-/** Connects, and checks that the namespace exists and lets this worker in. */
-async function connectNative(settings: ResolvedSettings, security: Security): Promise<NativeConnection> {
-  const connection = await NativeConnection.connect({ address: settings.address, ...security }).catch((cause) => {
+function connectNative(settings: ResolvedSettings, security: Security): Promise<NativeConnection> {
+  return NativeConnection.connect({ address: settings.address, ...security }).catch((cause) => {
     throw connectionError(settings, security, cause);
   });
+}
+
+/** Checks that the namespace exists and lets this worker in. */
+async function checkNamespace(
+  connection: NativeConnection,
+  settings: ResolvedSettings,
+  security: Security,
+): Promise<void> {
   try {
     await connection.workflowService.describeNamespace({ namespace: settings.namespace });
   } catch (error) {
     const isMissing = isNotFound(error);
     const fatal = isMissing ? new ConfigError(noNamespaceMessage(settings)) : securityError(settings, security, error);
-    if (fatal) await closeConnection(connection).then(() => Promise.reject(fatal));
+    if (fatal) throw fatal;
   }
-  return connection;
 }

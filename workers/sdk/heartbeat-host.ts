@@ -11,6 +11,7 @@ import proto from "@temporalio/proto";
 import type { ActivityInterceptorsFactory, Worker as TemporalWorker } from "@temporalio/worker";
 import { CancelWatch } from "../../activities/cancel-watch.ts";
 import { type Backup, type HeartbeatHost, heartbeatHosts } from "../../activities/heartbeat.ts";
+import { serializationContextOf } from "../../activities/workflow.ts";
 import type { ResolvedSettings } from "../../core/base/settings.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { Envelope } from "../../core/wire/activities.ts";
@@ -19,21 +20,25 @@ import type { ThreadMessage, ThreadSettings } from "./heartbeat-thread.ts";
 
 const { RecordActivityTaskHeartbeatRequest: HeartbeatRequest } = proto.temporal.api.workflowservice.v1;
 const TEMPORAL_PORT = 7233;
+const NO_ADDRESS =
+  "Calls may time out if a tool blocks the event loop. To prevent that, give createWorker the address of its connection too.";
 
 /** The worker's side of its activities' heartbeats. */
 export class WorkerHeartbeats implements HeartbeatHost {
   readonly #grace = new AbortController();
   readonly graceOver: AbortSignal = this.#grace.signal;
   readonly cancels = new CancelWatch();
-  readonly #settings: ThreadSettings;
+  readonly #settings: ThreadSettings | undefined;
   readonly #warn: (message: string) => void;
   readonly #latest = new Map<Context, Backup & { encoding: Promise<Uint8Array> }>();
   #thread: Thread | undefined;
   #graceTimer: NodeJS.Timeout | undefined;
 
-  constructor(settings: ResolvedSettings, security: Security, warn: (message: string) => void) {
-    this.#settings = threadSettingsOf(settings, security);
+  /** With no `settings`, the server's address is not known, so no heartbeat is backed up. */
+  constructor(settings: ResolvedSettings | undefined, security: Security, warn: (message: string) => void) {
+    this.#settings = settings && threadSettingsOf(settings, security);
     this.#warn = warn;
+    if (!settings) warn(NO_ADDRESS);
     // Every running activity listens.
     setMaxListeners(0, this.graceOver);
   }
@@ -54,7 +59,7 @@ export class WorkerHeartbeats implements HeartbeatHost {
   async backUp(context: Context, backup: Backup): Promise<void> {
     const { envelope } = backup;
     const { base64TaskToken: attempt, heartbeatTimeoutMs } = context.info;
-    if (!heartbeatTimeoutMs) return;
+    if (!heartbeatTimeoutMs || !this.#settings) return;
     const known = this.#latest.get(context);
     const encoding = known?.envelope === envelope ? known.encoding : encodeRequest(context, envelope);
     this.#latest.set(context, { ...backup, encoding });
@@ -100,7 +105,8 @@ export class WorkerHeartbeats implements HeartbeatHost {
 async function encodeRequest({ client, info }: Context, envelope: Envelope): Promise<Uint8Array> {
   const { identity, namespace, loadedDataConverter } = client.options;
   let payloads = [loadedDataConverter.payloadConverter.toPayload(envelope)];
-  for (const codec of loadedDataConverter.payloadCodecs) payloads = await codec.encode(payloads);
+  for (const codec of loadedDataConverter.payloadCodecs)
+    payloads = await codec.encode(payloads, serializationContextOf(info));
   const request = { identity, namespace, taskToken: info.taskToken, details: { payloads } };
   // A copy, since the encoder's buffer is a slice of a pool, and all of that would be cloned for the thread.
   return new Uint8Array(HeartbeatRequest.encode(request).finish());
