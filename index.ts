@@ -29,6 +29,13 @@ export {
   type Isolation,
 } from "./core/define/command-tool.ts";
 export { type Config, defineConfig } from "./core/define/config.ts";
+export {
+  type ActivityToolOptions,
+  activityTool,
+  type CallContext,
+  type WorkflowToolOptions,
+  workflowTool,
+} from "./core/define/foreign-tool.ts";
 export { type AfterTurnContext, CallFailedError, type HookCallOptions, type HookContext } from "./core/define/hooks.ts";
 export type { Credentials, McpServer, McpServers, McpToolOptions } from "./core/define/mcp.ts";
 export {

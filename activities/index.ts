@@ -7,11 +7,13 @@ import { archiveInTemporal, archiveJournal } from "./archive.ts";
 import { resolveAudited, writeAudit } from "./audit.ts";
 import { toolActivity } from "./call/call.ts";
 import { noteOnClaim } from "./call/claim.ts";
+import { withdrawWorkflow } from "./call/withdraw.ts";
 import { Contexts } from "./contexts.ts";
 import { erase } from "./erase/index.ts";
 import { Followers } from "./followers.ts";
 import { deliverRunResult, notify } from "./hooks/callbacks.ts";
 import { runHook } from "./hooks/hook.ts";
+import { joinRun } from "./join.ts";
 import { modelActivity } from "./model/model.ts";
 import { summarize } from "./model/summary.ts";
 import type { Services } from "./services.ts";
@@ -59,6 +61,8 @@ export async function createActivities(
       "outlast.archive": (task) => archiveJournal(services, task),
       "outlast.archiveInTemporal": archiveInTemporal,
       "outlast.isGone": ({ workflowId }) => isGone(workflowId),
+      "outlast.withdraw": withdrawWorkflow,
+      "outlast.join": joinRun,
       "outlast.erase": (task) => erase(services, task),
       "outlast.audit": (task) => writeAudit(services, task),
       default: (task) => toolActivity(services, task),

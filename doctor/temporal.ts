@@ -3,7 +3,7 @@ import { openSession, type Session } from "../client/connection/session.ts";
 import { encryptionOf } from "../client/encryption.ts";
 import { UnavailableError } from "../core/base/errors.ts";
 import type { ResolvedSettings } from "../core/base/settings.ts";
-import { toolQueuesOf } from "../core/checks/config.ts";
+import { foreignToolsOf, toolQueuesOf } from "../core/checks/config.ts";
 import { keyIdIn, keyringIn } from "../encryption/keyring.ts";
 import { allPollersOf, somePollersOf, stillPolling } from "../temporal/pollers.ts";
 import { loadConfig } from "../workers/load-config.ts";
@@ -58,13 +58,25 @@ async function examineEncryption(session: Session): Promise<Finding[]> {
 async function examineToolQueues(session: Session, configFile: string | undefined): Promise<Finding[]> {
   const { temporal, settings, serverNow } = session;
   // A config that does not load is reported by its own check.
-  const queues = await loadConfig(configFile)
-    .then(toolQueuesOf)
-    .catch(() => []);
-  const probe = async (taskQueue: string): Promise<string> => {
-    const pollers = await somePollersOf(temporal.workflowService, { ...settings, taskQueue }, "activity");
+  const [queues, foreign] = await loadConfig(configFile)
+    .then((config) => [toolQueuesOf(config), foreignToolsOf(config)] as const)
+    .catch(() => [[], []]);
+  const probe = async (taskQueue: string, tasks: "activity" | "workflow", fix: string): Promise<string> => {
+    const pollers = await somePollersOf(temporal.workflowService, { ...settings, taskQueue }, tasks);
     if ((await stillPolling(pollers, serverNow)).length > 0) return "a worker has lately polled it";
-    throw new UnavailableError(`No worker polls it. Start one with "outlast worker --tool-queue ${taskQueue}".`);
+    throw new UnavailableError(`No worker polls it. ${fix}`);
   };
-  return Promise.all(queues.map((queue) => examine(`task queue "${queue}"`, () => probe(queue))));
+  const distinct = new Map(
+    foreign.map((each) => [`${each.type} ${each.name} on task queue "${each.taskQueue}"`, each]),
+  );
+  return Promise.all([
+    ...queues.map((queue) =>
+      examine(`task queue "${queue}"`, () =>
+        probe(queue, "activity", `Start one with "outlast worker --tool-queue ${queue}".`),
+      ),
+    ),
+    ...[...distinct].map(([subject, { taskQueue, type }]) =>
+      examine(subject, () => probe(taskQueue, type, "Start your own worker.")),
+    ),
+  ]);
 }

@@ -16,7 +16,8 @@ export async function observeAttempt(
 ): Promise<CallResult> {
   const parent = belowTurn(task.telemetry?.trace, scope);
   // These attempts only check a call or deliver its result, so they get no span.
-  if (task.declined || task.mode === "admit" || task.mode === "deliver") return context.with(parent, run);
+  if (task.declined || task.mode === "admit" || task.mode === "deliver" || task.mode === "guard")
+    return context.with(parent, run);
   const tool = info.activityType;
   const span = startSpan(`execute_tool ${tool}`, scope, parent, {
     attributes: {

@@ -4,6 +4,7 @@ import { ToolError } from "../core/base/errors.ts";
 import type { Json, JsonObject } from "../core/base/json.ts";
 import { causeOf } from "../core/base/text.ts";
 import { toMs } from "../core/base/time.ts";
+import { foreignOf } from "../core/define/foreign-tool.ts";
 import type { Guard } from "../core/define/model.ts";
 import type { AnyTool, ToolContext } from "../core/define/tool.ts";
 import type { Outcome } from "../core/journal/outcome.ts";
@@ -88,7 +89,8 @@ export function contextOf(call: Call, args: Arguments, signal: AbortSignal): Too
 }
 
 export function toolDeadline({ tool, signal }: Call): Deadline {
-  const timeout = tool.timeout ?? DEFAULTS.tool.timeout;
+  // A workflow's timeout may be months, and says nothing of the functions that run here.
+  const timeout = (foreignOf(tool)?.type !== "workflow" && tool.timeout) || DEFAULTS.tool.timeout;
   return new Deadline(signal).in(toMs(timeout), () => timedOut(`It did not finish within ${timeout}.`));
 }
 

@@ -26,6 +26,7 @@ import { deliverResult } from "./results/shape.ts";
 const WAIT_MS = 5000;
 /** How long a finished attempt waits for its claim to record the outcome. After that it returns, and keeps trying. */
 const REPORT_MS = 10_000;
+const FOREIGN_REPORT_MS = 60_000;
 const PAUSE_MS = { first: 25, waiting: 400, reporting: 2000 };
 
 /** The claim on a `once` call's effect, as one attempt reads it, takes it and reports to it. */
@@ -88,7 +89,9 @@ export class Claim {
     const { agent, actor, turn, callId, at, seed, policy, room, token, hook, audit, claim } = task;
     const kept = { agent, actor, turn, callId, at, seed, policy, room, token, hook, audit, claim };
     const call = { task: { ...kept, input: this.#args.json, home: await home() }, tool: spec } as HolderCall;
-    this.#holder = holderOf(this.holds, call, spec.timeoutMs + spec.heartbeatMs + this.#call.clockBehindMs);
+    // A foreign tool has yet to wait on its queue, and its workflow has to report for it.
+    const waitsMs = spec.runs?.in === "foreign" ? (spec.queueMs ?? 0) + FOREIGN_REPORT_MS : 0;
+    this.#holder = holderOf(this.holds, call, waitsMs + spec.timeoutMs + spec.heartbeatMs + this.#call.clockBehindMs);
     const contender = contenderOf(this.holds, task);
     if (await claims.take(this.names, { type: "take", holder: this.#holder, contender })) return true;
     this.#holder = undefined;
@@ -99,6 +102,7 @@ export class Claim {
   async settle(result: AttemptResult): Promise<AttemptResult> {
     if (result.type === "retry") await this.report(failure(result.error.kind, result.error.message));
     if (result.type !== "outcome") return result;
+    if (result.handOver) return { ...result, holds: this.holds };
     await this.report(result.outcome);
     return { ...result, mark: undefined, holds: result.outcome.status === "unknown" ? this.holds : undefined };
   }

@@ -5,13 +5,14 @@ import { readArguments } from "./arguments.ts";
 import { readCache, writeCache } from "./cache.ts";
 import { type Arguments, type AttemptResult, type Call, contextOf, endWith, notStarted, toolDeadline } from "./call.ts";
 import { Claim } from "./claim.ts";
+import { idempotencyKeyOf } from "./effect.ts";
 import { checkApproval, checkClaim, checkParents, checkRateLimit, checkRules, GateTimer } from "./gates.ts";
-import { deliverResult, shapeResult } from "./results/shape.ts";
+import { deliverResult, guardCause, shapeResult } from "./results/shape.ts";
 import { toJson } from "./results/to-json.ts";
 import { beginEffect, resultOfError, startTool } from "./run.ts";
 
 /** What the workflow can ask for in a task's `mode`. A task with no mode is an ordinary call, which is `run`. */
-const MODES = { run, admit, deliver, fallback, reconcile };
+const MODES = { run, admit, deliver, guard, fallback, reconcile };
 
 export async function runPipeline(call: Call): Promise<AttemptResult> {
   const timer = new GateTimer(call);
@@ -28,7 +29,8 @@ async function run(call: Call, args: Arguments, timer: GateTimer): Promise<Attem
   if (stopped) return stopped;
   const cached = await readCache(call, args);
   if (cached) return endWith({ ...(await deliverResult(call, cached)), cached: true });
-  const result = (await beginEffect(call, args, claim)) ?? (await runTool(call, args, claim));
+  const start = call.spec.runs?.in === "foreign" ? handOver : runTool;
+  const result = (await beginEffect(call, args, claim)) ?? (await start(call, args, claim));
   return claim ? claim.settle(result) : result;
 }
 
@@ -61,6 +63,16 @@ function runTool(call: Call, args: Arguments, claim: Claim | undefined): Promise
   );
 }
 
+/** A foreign tool's code is on another worker, so the call's workflow starts it, and reports to the claim. */
+function handOver(call: Call, args: Arguments): AttemptResult {
+  const handed = {
+    input: toJson(args.value).json,
+    idempotencyKey: idempotencyKeyOf(call, args),
+    runId: call.run.runId,
+  };
+  return { type: "outcome", outcome: { status: "running" }, handOver: { ...handed, guarded: call.guard && true } };
+}
+
 /** Only passes the gates, for a call that runs elsewhere: in the background, in a sub-agent or outside Outlast. */
 async function admit(call: Call, args: Arguments, timer: GateTimer): Promise<AttemptResult> {
   const claim = Claim.of(call, args, "workflow");
@@ -68,16 +80,23 @@ async function admit(call: Call, args: Arguments, timer: GateTimer): Promise<Att
   if (stopped) return stopped;
   const { task, name, tool, spec, stores } = call;
   const childKey = stores.names.areKeyed ? stores.names.of(task.seed, name, args.json)[0] : undefined;
-  // A background call's own attempt takes its claim. For any other place, the workflow does.
+  // A call with a workflow of its own takes its claim there. For any other place, the conversation does.
   const takes =
-    claim && spec.runs && spec.runs.in !== "background" ? { holds: claim.holds, names: claim.names } : undefined;
+    claim && spec.runs && spec.runs.in !== "background" && spec.runs.in !== "foreign"
+      ? { holds: claim.holds, names: claim.names }
+      : undefined;
   const mark = tool.effect === "idempotent" ? args.mark : undefined;
   return { type: "outcome", outcome: { status: "running", childKey, takes }, mark };
 }
 
 /** Only shapes the result of a call that ran elsewhere. */
-async function deliver(call: Call): Promise<AttemptResult> {
-  return endWith(await shapeResult(call, call.task.result));
+async function deliver(call: Call, args: Arguments): Promise<AttemptResult> {
+  return endWith(await shapeResult(call, call.task.result, (shaped) => writeCache(call, args, shaped)));
+}
+
+/** Only puts the error of a call that ran elsewhere through the guardrail. */
+async function guard(call: Call): Promise<AttemptResult> {
+  return endWith({ status: "ok", result: await guardCause(call, String(call.task.result)) });
 }
 
 /** Runs the tool's `fallback`, which stands in for the whole answer, so neither `output` nor `toModel` applies. */

@@ -7,8 +7,9 @@ import { causeOf } from "../core/base/text.ts";
 import { toMs } from "../core/base/time.ts";
 import type { Agent } from "../core/define/agent.ts";
 import { subAgentOf } from "../core/define/agent-tool.ts";
+import { type Foreign, foreignOf } from "../core/define/foreign-tool.ts";
 import type { AnyTool, Schema } from "../core/define/tool.ts";
-import type { Policy, ToolSpec } from "../core/journal/spec.ts";
+import type { ForeignSpec, Policy, ToolSpec } from "../core/journal/spec.ts";
 import { checkSchema, jsonSchemaOf } from "./schema/index.ts";
 
 /** A tool that this worker can run, with its description as plain data. */
@@ -24,22 +25,27 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     throw new ConfigError(`${where}.input: a tool's arguments are an object. Wrap this schema in one.`);
   }
   if (tool.output) await named(`${where}.output`, checkSchema(tool.output));
+  const foreign = foreignOf(tool);
+  const { timeout, workflowTimeout } = DEFAULTS.tool;
   return {
     name,
     description: tool.description,
     schema,
     effect: tool.effect,
     policy: {
-      fingerprint: hashOf(schema, tool.effect, tool.run ? [] : subAgentOf(tool) !== undefined).slice(0, 16),
+      fingerprint: hashOf(schema, tool.effect, tool.run ? [] : (foreign?.type ?? subAgentOf(tool) !== undefined)).slice(
+        0,
+        16,
+      ),
       ...((tool.validation ?? agent.validation) === "strict" && { strict: true }),
       ...(tool.needsApproval && { approval: tool.needsApproval === true ? "always" : "sometimes" }),
       ...(tool.check && { checked: true }),
       ...(tool.rateLimit && { rateLimited: true }),
       ...(tool.key && { keyed: true }),
       ...(tool.repeatable && { repeatable: true }),
-      ...(tool.taskQueue && { queue: tool.taskQueue }),
+      ...(tool.taskQueue && !foreign && { queue: tool.taskQueue }),
     },
-    timeoutMs: toMs(tool.timeout ?? DEFAULTS.tool.timeout),
+    timeoutMs: toMs(tool.timeout ?? (foreign?.type === "workflow" ? workflowTimeout : timeout)),
     heartbeatMs: toMs(tool.heartbeatTimeout ?? DEFAULTS.heartbeatTimeout),
     requestMs: toMs(tool.requestTimeout ?? agent.requestTimeout ?? DEFAULTS.requestTimeout),
     ...(tool.taskQueue && { queueMs: toMs(tool.queueTimeout ?? DEFAULTS.tool.queueTimeout) }),
@@ -50,6 +56,16 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     ...(tool.inline && { inline: true }),
     ...(tool.background && { runs: { in: "background", afterMs: toMs(tool.background.after) } }),
     ...(!tool.run && { runs: { in: "outside" } }),
+    ...(foreign && { runs: foreignSpecOf(tool, foreign) }),
+  };
+}
+
+function foreignSpecOf({ heartbeatTimeout, background }: AnyTool, foreign: Foreign): ForeignSpec {
+  return {
+    in: "foreign",
+    ...foreign,
+    ...(heartbeatTimeout && { heartbeatMs: toMs(heartbeatTimeout) }),
+    ...(background && { afterMs: toMs(background.after) }),
   };
 }
 

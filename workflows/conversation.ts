@@ -8,7 +8,7 @@ import { watchInheritedChildren } from "./children/children.ts";
 import { runFailure } from "./errors.ts";
 import { setHandlers } from "./handlers.ts";
 import { hasWork, idle } from "./idle.ts";
-import { acceptMessage, cancelEverything } from "./inbox/inbox.ts";
+import { acceptMessage, cancelEverything, checkMessage } from "./inbox/inbox.ts";
 import { Journal } from "./journal.ts";
 import { showDetailsOf } from "./operator/details.ts";
 import { keepSearchable, publishSearchFields } from "./operator/search.ts";
@@ -18,6 +18,7 @@ import { turnStatus } from "./queries.ts";
 import { contentHashFor } from "./record.ts";
 import { acceptRetry } from "./retry.ts";
 import { isDrained, isPaused, RolloverGate } from "./rollover/gate.ts";
+import { withAnswer } from "./run-answer.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import type { Carried, Conversation } from "./state.ts";
 import { runTurn } from "./turn.ts";
@@ -40,6 +41,11 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     if (start.schedule) beginScheduledRun(conversation, start.schedule);
     cancelRequested.catch(() => cancelEverything(conversation));
     conversation.state.parent ??= start.parent;
+    if (start.message && !start.parent) {
+      // A refusal fails the workflow, which is how a parent that is not Outlast's hears of its mistake.
+      checkMessage(conversation, start.message);
+      if (start.single) conversation.state.awaited = { calls: [] };
+    }
     if (start.message) acceptMessage(conversation, start.message);
     if (start.retry) acceptRetry(conversation, start.retry);
     watchInheritedChildren(conversation);
@@ -63,7 +69,11 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;
   const last = messageId
-    ? { messageId, content: contentHashFor(conversation, messageId), ...turnStatus(conversation, { messageId }) }
+    ? {
+        messageId,
+        content: contentHashFor(conversation, messageId),
+        ...withAnswer(conversation, turnStatus(conversation, { messageId })),
+      }
     : undefined;
   const result = { ended: state.closing, actorId: state.actor?.id, tenant: state.actor?.tenant, last };
   // A sub-agent's failure is its caller's to handle, and a scheduled run first delivers its own.

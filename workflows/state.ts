@@ -7,6 +7,7 @@ import type { Entry, Position, TurnTotals } from "../core/journal/entries.ts";
 import type { CallStatus, Outcome } from "../core/journal/outcome.ts";
 import type { AgentSpec, ModelSpec } from "../core/journal/spec.ts";
 import { addUsage, NO_USAGE, type Usage } from "../core/journal/usage.ts";
+import type { Answer } from "../core/views/answer.ts";
 import type { ChildInfo, Parent, Report } from "../core/wire/children.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire/conversation.ts";
 import type { EffectOrder } from "../core/wire/effect.ts";
@@ -90,6 +91,8 @@ export interface State {
   /** Messages that were cancelled before they arrived, oldest first. */
   earlyCancels?: MessageKey[];
   parent?: Parent;
+  /** Set if a user's workflow waits for this run's result. It has the calls that the turn made in earlier runs. */
+  awaited?: Pick<Answer, "calls" | "abridged">;
   /** Unset until the conversation meets a worker with audit. */
   audit?: AuditState;
   children: Child[];

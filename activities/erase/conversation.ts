@@ -16,6 +16,9 @@ import { AT_ONCE, deleteRuns, idOf, listRuns, runsOf, stop } from "./runs.ts";
 import { forgetRunsOf } from "./schedules.ts";
 import { removeSideWorkflows } from "./side-workflows.ts";
 
+const FOREIGN_KEPT =
+  "A workflowTool started it, so it is your own record, and has the call's arguments and actor. If it was open, it was cancelled.";
+
 /** A workflow id can be used again once its newest run is gone, so its runs may be those of several conversations. */
 interface Found {
   /** Those to delete, with the newest last. */
@@ -86,12 +89,14 @@ async function matchRun(
   return { owner, isWanted: workflowId === undefined ? isNamedBy(owner, actor) : isOwner(owner, actor) };
 }
 
-/** Leaves out an audit writer that is still open, since its records are written nowhere else yet. */
+/** Leaves out an audit writer that is still open, since its records are written nowhere else yet, and a tool's workflow. */
 async function childrenOf(attempt: EraseAttempt, workflowId: string): Promise<string[]> {
   const children = new Set<string>();
   for await (const run of listRuns(attempt, termOf("ParentWorkflowId", workflowId))) {
     if (run.parentExecution?.workflowId !== workflowId) continue;
-    if (run.type?.name !== AUDIT_WORKFLOW_TYPE) children.add(idOf(run));
+    if (!run.type?.name?.startsWith("outlast"))
+      noteKept(attempt, { what: "workflow", id: idOf(run), why: FOREIGN_KEPT });
+    else if (run.type.name !== AUDIT_WORKFLOW_TYPE) children.add(idOf(run));
     else if (!isOpen(run)) await deleteRuns(attempt, [run]);
   }
   return [...children];

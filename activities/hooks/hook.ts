@@ -66,7 +66,7 @@ function runFunction(
 async function withTool(served: ServedAgent, call: HookCall, query: ToolQuery): Promise<WantedCall> {
   try {
     const spec = await served.specForHook(call.name, query);
-    if (spec?.runs && spec.runs.in !== "background") {
+    if (spec?.runs && spec.runs.in !== "background" && spec.runs.in !== "foreign") {
       const outcome = failure("refused", "Not run: a hook cannot wait for a sub-agent or an outside result.");
       return { ...call, outcome };
     }

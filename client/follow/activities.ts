@@ -22,7 +22,7 @@ export async function activityOfChild(
   signal: AbortSignal,
 ): Promise<Activity[]> {
   const address = { session, workflowId: child.workflowId };
-  if (child.kind === "background") return activitiesOf(address, signal);
+  if (child.kind !== "agent") return activitiesOf(address, signal);
   const progress = (await progressLines(address, signal)).join("; ") || undefined;
   return [{ id: child.callId, type: child.tool, attempt: 1, progress }];
 }

@@ -90,6 +90,7 @@ async function lastTurn(
   // Only the workflow knows whether another actor may read the turn, so the caller falls back to a query.
   if (actorId !== undefined && (actorId !== owner.actorId || tenant !== owner.tenant)) return undefined;
   if (content !== undefined && content !== last?.content) return undefined;
+  if (last?.state === "ended" && last.answer?.abridged) last.answer = undefined;
   return last?.messageId === messageId && last.state !== "unknown" ? last : undefined;
 }
 

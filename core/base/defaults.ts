@@ -2,6 +2,7 @@
 export const DEFAULTS = {
   tool: {
     timeout: "60s",
+    workflowTimeout: "365d",
     queueTimeout: "1m",
     keyFor: "90d",
     retry: { attempts: 3, delay: "1s", factor: 2, maxDelay: "30s" },

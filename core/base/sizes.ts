@@ -19,6 +19,8 @@ export const SIZES = {
   reply: 256 * KB,
   /** All results of one step, which share it equally. */
   stepResults: 384 * KB,
+  /** The calls in the answer of a child run that has rolled over. With the reply, they stay under `page`. */
+  runCalls: 192 * KB,
   /** The live context is compacted at this size, whatever the model's window. */
   context: 1024 * KB,
   contextWithStorage: 6144 * KB,

@@ -3,6 +3,8 @@ import { ConfigError } from "../base/errors.ts";
 import { AGENT_NAME } from "../base/names.ts";
 import { withSubAgents } from "../define/agent-tool.ts";
 import type { Config } from "../define/config.ts";
+import { type Foreign, foreignOf } from "../define/foreign-tool.ts";
+import type { AnyTool } from "../define/tool.ts";
 import { agentOption, toolsOption } from "./agent.ts";
 import { checkServedAgents, GATEWAY_OPTIONS } from "./gateway.ts";
 import { checkOptions, durationOption, either, functionOption, named, optionsObject } from "./options.ts";
@@ -48,8 +50,18 @@ const config = optionsObject({
 
 /** The task queues that the config's tools name, as far as they can be seen before a turn. */
 export function toolQueuesOf(config: Config): string[] {
+  const own = fixedToolsOf(config).filter((tool) => !foreignOf(tool));
+  return [...new Set(own.flatMap(({ taskQueue }) => taskQueue ?? []))].sort();
+}
+
+/** The activities and workflows that the config's tools name, as far as they can be seen before a turn. */
+export function foreignToolsOf(config: Config): Foreign[] {
+  return fixedToolsOf(config).flatMap((tool) => foreignOf(tool) ?? []);
+}
+
+function fixedToolsOf(config: Config): AnyTool[] {
   const sets = Object.values(withSubAgents(config).agents).map(({ tools }) => (typeof tools === "object" ? tools : {}));
-  return [...new Set(sets.flatMap(Object.values).flatMap(({ taskQueue }) => taskQueue ?? []))].sort();
+  return sets.flatMap(Object.values);
 }
 
 /** Refuses a `toolQueue` that no tool names: its worker would look healthy, and never get a call. */

@@ -21,7 +21,10 @@ export function toolsCheck(subAgent: z.ZodType): z.ZodType {
   return named(
     isToolName,
     'a tool\'s name has 1 to 128 characters, no spaces, and does not start with "outlast"',
-    optionsObject({ ...shape, agent: subAgent.optional() }).superRefine(checkTogether),
+    either((tool) => {
+      const own = isJsonObject(tool) && ("activity" in tool ? activityShape : "workflow" in tool && workflowShape);
+      return optionsObject({ ...shape, ...(own || { agent: subAgent.optional() }) }).superRefine(checkTogether);
+    }),
   );
 }
 
@@ -82,13 +85,35 @@ const shape = {
   run: functionOption.optional(),
 };
 
+const foreignName = z
+  .string()
+  .regex(
+    /^(?!outlast)[^\p{C}]{1,200}$/u,
+    'expected the name that your worker has registered, not starting with "outlast"',
+  );
+const QUEUE_RULE = "expected the task queue that your worker polls";
+const foreignShape = {
+  taskQueue: z.string({ error: QUEUE_RULE }).regex(/^[^\p{C}]{1,200}$/u, QUEUE_RULE),
+  run: z.undefined({ error: "your own worker runs this tool, so it takes no run function" }).optional(),
+};
+const activityShape = { ...foreignShape, activity: foreignName };
+const workflowShape = {
+  ...foreignShape,
+  workflow: foreignName,
+  timeout: durationOption.optional(),
+  heartbeatTimeout: z.undefined({ error: "a workflow does not heartbeat" }).optional(),
+};
+
 export const serversOption = named(
   (name) => AGENT_NAME.test(name),
   "a server's name has 1 to 64 letters, digits, _ . or -",
   either(mcpServerCheck(shape, checkEffectOptions)),
 );
 
-function checkTogether(options: { [Name in keyof typeof shape | "agent"]?: unknown }, context: z.RefinementCtx): void {
+function checkTogether(
+  options: { [Name in keyof typeof shape | "agent" | "activity" | "workflow"]?: unknown },
+  context: z.RefinementCtx,
+): void {
   const refuse = (option: keyof typeof options, message: string): void => {
     if (options[option] !== undefined) context.addIssue({ code: "custom", path: [option], message });
   };
@@ -101,7 +126,8 @@ function checkTogether(options: { [Name in keyof typeof shape | "agent"]?: unkno
     refuse("run", "a tool has an agent or a run function, not both");
     for (const option of ["key", "repeatable"] as const) refuse(option, "set this on the sub-agent's own tools");
   }
-  for (const option of options.run ? [] : NEED_RUN) refuse(option, "only a tool with a run function takes this");
+  const runs = options.run || options.activity !== undefined || options.workflow !== undefined;
+  for (const option of runs ? [] : NEED_RUN) refuse(option, "only a tool with a run function takes this");
   checkEffectOptions(options, context);
 }
 

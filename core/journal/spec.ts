@@ -1,5 +1,6 @@
 import type { JsonObject } from "../base/json.ts";
 import type { Retry } from "../base/retry.ts";
+import type { Foreign } from "../define/foreign-tool.ts";
 import type { HookName } from "../define/hooks.ts";
 import type { McpOrigin } from "../define/mcp.ts";
 import type { Prompt, PromptTool } from "../define/model.ts";
@@ -44,7 +45,7 @@ export interface ToolSpec extends PromptTool {
   timeoutMs: number;
   heartbeatMs: number;
   requestMs: number;
-  /** How long a call waits on `policy.queue`. */
+  /** How long a call waits on `policy.queue`, or on a foreign tool's. */
   queueMs?: number;
   retry: Retry;
   reconciles: boolean;
@@ -54,7 +55,15 @@ export interface ToolSpec extends PromptTool {
   /** Its first attempt is a local activity. */
   inline?: true;
   /** Where a call runs once it is admitted, if not in that same activity. */
-  runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | { in: "outside" };
+  runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | { in: "outside" } | ForeignSpec;
+}
+
+export interface ForeignSpec extends Foreign {
+  in: "foreign";
+  /** Unset unless the activity heartbeats. */
+  heartbeatMs?: number;
+  /** Unset unless the call may go on in the background. */
+  afterMs?: number;
 }
 
 /** What a call takes with it, so that a worker with another config can never be laxer than the recorded one. */

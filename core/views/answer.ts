@@ -17,6 +17,8 @@ export interface Answer<Output = unknown, Call = UncheckedCall> {
   masked?: true;
   /** Only in a TurnError's `partial`: the turn was stopped while the model wrote `text`. */
   cut?: true;
+  /** Only from `runAgent`: `calls` has only the last of them, since all would not fit in a workflow's result. */
+  abridged?: true;
   /** What went wrong without failing the turn, such as an MCP server that was down. */
   warnings?: string[];
 }

@@ -11,7 +11,7 @@ import type { AgentSpec, Policy } from "../journal/spec.ts";
 import type { Usage } from "../journal/usage.ts";
 import type { AuditBatch, AuditFact, AuditScope } from "./audit.ts";
 import type { Contender, Holder, Note } from "./claim.ts";
-import type { Segment } from "./conversation.ts";
+import type { Message, Segment, WorkflowResult } from "./conversation.ts";
 import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
 import type { Erasure, ErasureTask } from "./erasure.ts";
 import type { HookResult, HookTask } from "./hooks.ts";
@@ -33,6 +33,8 @@ export interface Activities {
   "outlast.archive"(task: ArchiveTask): Promise<void>;
   "outlast.archiveInTemporal"(task: TemporalArchiveTask): Promise<{ archived: true } | HandedBack>;
   "outlast.isGone"(task: { workflowId: string }): Promise<boolean>;
+  "outlast.withdraw"(run: { workflowId: string; runId: string }): Promise<Withdrawal>;
+  "outlast.join"(task: JoinTask): Promise<WorkflowResult>;
   "outlast.erase"(task: ErasureTask): Promise<Erasure | HandedBack>;
   "outlast.audit"(task: AuditBatch): Promise<void>;
 }
@@ -95,6 +97,15 @@ export interface ClaimTask {
   note: Extract<Note, { holder: Holder }>;
 }
 
+/** `running` is left alone. Of the other two, which were terminated, only `interrupted` had reached a worker. */
+export type Withdrawal = "running" | "untouched" | "interrupted";
+
+/** A user's workflow asks for the result of the run that has this message. */
+export interface JoinTask {
+  workflowId: string;
+  message: Message;
+}
+
 export interface ArchiveTask {
   from: number;
   to: number;
@@ -153,10 +164,9 @@ export interface BaseTask extends Tagged {
 export interface CallTask extends BaseTask {
   /**
    * For a call that runs elsewhere, `admit` only validates and applies the policy, and `deliver` only checks `result`.
-   * `fallback` and
-   * `reconcile` run those functions in place of the tool.
+   * `guard` only checks the error message in `result`. `fallback` and `reconcile` run those functions in place of the tool.
    */
-  mode?: "admit" | "deliver" | "fallback" | "reconcile";
+  mode?: "admit" | "deliver" | "guard" | "fallback" | "reconcile";
   result?: Json;
   approved?: true;
   /** The tool has an effect, so the attempt writes a mark ahead of it. */
@@ -185,12 +195,31 @@ export interface Admitted extends Outcome {
   takes?: { holds: HolderRef; names: string[] };
 }
 
+/** A call to a foreign tool has passed its gates and taken its claim, and the workflow is to start it. */
+export interface HandOver {
+  /** After the schema's defaults and transforms. */
+  input: Json;
+  idempotencyKey: string;
+  /** The only run that may start it. */
+  runId: string;
+  /** Its errors must pass a guardrail. */
+  guarded?: true;
+}
+
 export type CallResult =
   /**
    * `mark` is set if an `idempotent` call may have had its effect, or a `once` call without a claim may have had it
    * although it is not `ok`. With a claim, such a call has `holds`.
    */
-  | { type: "outcome"; outcome: Admitted; mark?: string; holds?: HolderRef; reconciled?: true; orphaned?: true }
+  | {
+      type: "outcome";
+      outcome: Admitted;
+      mark?: string;
+      holds?: HolderRef;
+      reconciled?: true;
+      orphaned?: true;
+      handOver?: HandOver;
+    }
   | ({ type: "approval"; input: Json; reason?: string } & Pick<RequestDetails, "mends" | "note" | "repeats">)
   /** Another call has the same effect under way, or had until just now. This one has cost no attempt. */
   | { type: "wait" }

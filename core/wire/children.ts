@@ -3,13 +3,14 @@ import type { BudgetSpec, ToolSpec } from "../journal/spec.ts";
 import type { Usage } from "../journal/usage.ts";
 import type { BaseTask } from "./activities.ts";
 import type { AuditScope } from "./audit.ts";
-import type { EffectOrder, Serves } from "./effect.ts";
+import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
 
 export const CALL_WORKFLOW_TYPE = "outlastCall";
 
 /** Work that outlives a step, and so is a workflow of its own: a call in the background, or a sub-agent. */
 export interface ChildInfo {
-  kind: "background" | "agent";
+  /** `call` is one to an `activityTool` or a `workflowTool` that its step waits for to the end. */
+  kind: "background" | "agent" | "call";
   workflowId: string;
   callId: string;
   tool: string;
@@ -52,6 +53,8 @@ export interface Report {
   usage?: Usage;
   /** It failed, but may have had an effect. */
   unsettled?: boolean;
+  /** For a foreign tool's unknown outcome: its place in the claim, so that the turn can hold it. */
+  holds?: HolderRef;
   /** Marks of a sub-agent's own calls that may have taken effect. */
   marks?: string[];
   /** Where a sub-agent's effects left the order. */

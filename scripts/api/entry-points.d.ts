@@ -4,5 +4,6 @@ import * as gateway from "../../dist/gateway/index.js";
 import * as outlast from "../../dist/index.js";
 import * as testing from "../../dist/testing/index.js";
 import * as worker from "../../dist/workers/index.js";
+import * as workflow from "../../dist/workflows/caller/index.js";
 
-export { client, gateway, outlast, testing, worker };
+export { client, gateway, outlast, testing, worker, workflow };

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { ConfigError } from "../../core/base/errors.ts";
+import { ConfigError, ToolError } from "../../core/base/errors.ts";
 import { type Agent, modelsOf } from "../../core/define/agent.ts";
 import { subAgentOf } from "../../core/define/agent-tool.ts";
 import type { BedrockOptions } from "../../core/define/bedrock.ts";
 import type { Config } from "../../core/define/config.ts";
+import { foreignOf } from "../../core/define/foreign-tool.ts";
 import type { Model } from "../../core/define/model.ts";
 import type { AnyTool, ToolSet } from "../../core/define/tool.ts";
 import { BASE, variantNames, withVariant } from "../../core/define/variants.ts";
@@ -20,7 +21,7 @@ type MockFor = (whose?: string) => Promise<string>;
 /** The user's config with every model pointed at a mock, and the name in it of the agent under test. */
 export async function scriptedConfig(
   agent: Agent,
-  { config = {}, tools = {}, variant = BASE }: TestAgentOptions,
+  { config = {}, tools = {}, variant = BASE, address = process.env.OUTLAST_TEST_ADDRESS }: TestAgentOptions,
   mockFor: MockFor,
 ): Promise<{ config: Config; name: string }> {
   checkNames("variant", [variant], [BASE, ...variantNames(agent).slice(1)]);
@@ -37,7 +38,8 @@ export async function scriptedConfig(
   async function rebuild(original: Agent, whose: string | undefined): Promise<Agent> {
     const url = await mockFor(whose);
     const { variants: _, tools: own = {}, ...rest } = withVariant(original, original === agent ? variant : BASE);
-    const replaced = (set: ToolSet): Promise<ToolSet> => withTools(withOwnKeys(set, keyScope), tools, scripted);
+    const replaced = (set: ToolSet): Promise<ToolSet> =>
+      withTools(withForeign(withOwnKeys(set, keyScope), tools, address), tools, scripted);
     return {
       ...rest,
       model: modelsOf(rest).map((model) => onMock(model, url)),
@@ -66,12 +68,26 @@ function withOwnKeys(tools: ToolSet, scope: string): ToolSet {
   return Object.fromEntries(scoped);
 }
 
+/** Makes an ordinary tool of each foreign one that the test replaces, or whose worker cannot know the test's server. */
+function withForeign(tools: ToolSet, replacements: Replacements<ToolSet>, address: string | undefined): ToolSet {
+  const rebuilt = Object.entries(tools).map(([name, tool]): [string, AnyTool] => {
+    const foreign = foreignOf(tool);
+    if (!foreign || (address && !Object.hasOwn(replacements, name))) return [name, tool];
+    const { [foreign.type]: _, timeout, ...plain } = tool as AnyTool & { activity?: string; workflow?: string };
+    const fix = `Give testAgent a function for it in tools.${name}, or the address of the server that your worker polls.`;
+    const run = () => Promise.reject(new ToolError(`No worker serves the ${foreign.type} ${foreign.name}. ${fix}`));
+    return [name, { ...(plain as AnyTool), timeout: foreign.type === "activity" ? timeout : undefined, run }];
+  });
+  return Object.fromEntries(rebuilt);
+}
+
 async function withTools(
   tools: ToolSet,
   replacements: Replacements<ToolSet>,
   scripted: (agent: Agent, whose: string) => Promise<Agent>,
 ): Promise<ToolSet> {
   const rebuilt = Object.entries(tools).map(async ([name, given]) => {
+    if (foreignOf(given)) return [name, given];
     // The test's one worker runs every tool. On a tool's own queue, it would take other tests' calls.
     const { taskQueue: _queue, queueTimeout: _wait, ...tool } = given;
     const { agent: _, ...plain } = tool as AnyTool & { agent?: unknown };

@@ -86,6 +86,25 @@ export function deliverStandalone(prepared: PreparedCall, result: Json): Promise
   return attemptStandalone(prepared, { mode: "deliver", result });
 }
 
+/** A foreign tool's error, as the guardrail lets the model read it. */
+export async function guardStandalone(prepared: PreparedCall, message: string): Promise<string> {
+  const { result } = (await attemptStandalone(prepared, { mode: "guard", result: message })).outcome;
+  return typeof result === "string" ? result : "Its error is withheld, since the guardrail could not check it.";
+}
+
+/** The answer of the tool's `fallback` if it has one that works, and otherwise the `failed` outcome itself. */
+export async function fallBackStandalone(prepared: PreparedCall, failed: Outcome): Promise<Outcome> {
+  const { error, failures = [] } = failed;
+  const spent = { type: "retry", error: error as CallError, failures } as const;
+  const { outcome } = (await giveUpOrFallBack(
+    prepared,
+    { approval: { input: prepared.task().input } },
+    spent,
+  )) as CallEnd;
+  if (!outcome.fallback) return failed;
+  return { ...outcome, attempts: failed.attempts, note: [outcome.note, failed.note].filter(Boolean).join(" ") };
+}
+
 async function attemptInTurn(conversation: Conversation, known: KnownCall, options: Options): ReturnType<Stage> {
   // The slot is given up for each wait, since the call that has the claim may need it.
   let prepared: PreparedCall | undefined;

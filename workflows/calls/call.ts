@@ -18,6 +18,7 @@ import type { ToolSpec } from "../../core/journal/spec.ts";
 import type { Admitted, CallTask } from "../../core/wire/activities.ts";
 import { runInBackground } from "../children/background.ts";
 import { childOf } from "../children/children.ts";
+import { runForeign } from "../children/foreign.ts";
 import { runSubAgent } from "../children/sub-agent.ts";
 import { awaitDecision, openRequest } from "../requests/requests.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
@@ -46,6 +47,7 @@ type Runner = (conversation: Conversation, known: KnownCall, admitted?: Admitted
 /** Each place where a tool can run, other than its own activity. */
 const RUNNERS: Record<NonNullable<ToolSpec["runs"]>["in"], Runner> = {
   background: runInBackground,
+  foreign: runForeign,
   agent: runSubAgent,
   outside: awaitOutsideResult,
 };

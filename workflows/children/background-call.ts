@@ -9,6 +9,7 @@ import { executeStandalone, reconcileStandalone } from "../calls/attempts.ts";
 import { prepareStandalone } from "../calls/task.ts";
 import { reportToClaim } from "../claims/notes.ts";
 import { requireFormat } from "../errors.ts";
+import { executeForeign, type ForeignEnd } from "../foreign/call.ts";
 import { signalTo } from "./signals.ts";
 
 /** One call's attempts, apart from its conversation, which is then free to go on and to roll over. */
@@ -20,7 +21,9 @@ export async function outlastCall({ version, task, tool, graceMs, audit }: CallS
   });
   setHandler(defineSignal("ping"), () => {});
 
-  const ran = await executeStandalone(prepared);
+  const ran: ForeignEnd = await (tool.runs?.in === "foreign"
+    ? executeForeign(prepared, tool.runs)
+    : executeStandalone(prepared));
   const asks = ran.outcome.status === "unknown" && tool.reconciles && !prepared.turn.cancelled;
   const found = asks ? await reconcileStandalone(prepared) : undefined;
   const believed = found?.reconciled ? { ...ran.outcome, error: undefined, ...found.outcome } : ran.outcome;
@@ -31,6 +34,7 @@ export async function outlastCall({ version, task, tool, graceMs, audit }: CallS
     workflowId,
     outcome,
     unsettled: tool.effect === "once" && ran.mark !== undefined && outcome.status !== "ok",
+    holds: tool.holds ? ran.holds : undefined,
   };
   // A conversation that was terminated cannot put the outcome in the audit.
   const toAudit = async (): Promise<void> => {
@@ -41,5 +45,6 @@ export async function outlastCall({ version, task, tool, graceMs, audit }: CallS
     await deliverFacts({ version: AUDIT_VERSION, scope: audit, facts: [fact] });
   };
   await CancellationScope.nonCancellable(() => signalTo(task.home.workflowId, "report", report).catch(toAudit));
+  if (ran.awaitLate) await ran.awaitLate();
   return outcome.status;
 }

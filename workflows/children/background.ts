@@ -3,6 +3,7 @@ import { workflowIdOf } from "../../core/base/names.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { openingMessage } from "../../core/journal/entries.ts";
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
+import type { ToolSpec } from "../../core/journal/spec.ts";
 import { CALL_WORKFLOW_TYPE, type CallStart, type Report } from "../../core/wire/children.ts";
 import { FORMAT_VERSION } from "../../core/wire/conversation.ts";
 import { auditScopeOf, wantsAudit } from "../audit/audit.ts";
@@ -29,12 +30,17 @@ export async function runInBackground(
   );
   if ("status" in child) return child;
   // A conversation that is closing, as a run of one turn is from its start, has no later turn to take the result, so it waits.
-  const afterMs = conversation.state.closing || tool.runs?.in !== "background" ? Infinity : tool.runs.afterMs;
+  const afterMs = conversation.state.closing ? Infinity : (detachesAfter(tool) ?? Infinity);
   await awaitChild(conversation, turn, child, child.startedAt + afterMs);
   if (!child.report)
     return outcomeOf(child, { status: "running", result: { callId: call.id, status: "running" }, note: STILL_RUNNING });
   if (child.report.unsettled && !child.claimed) noteUnsettled(turn, child.mark);
   return outcomeOf(child, child.report.outcome);
+}
+
+/** Undefined for a tool whose calls never go on in the background. */
+export function detachesAfter({ runs }: ToolSpec): number | undefined {
+  return runs && "afterMs" in runs ? runs.afterMs : undefined;
 }
 
 /** Moves the results of calls that ended in the background into the journal, where the model's next step reads them. */
@@ -77,14 +83,15 @@ function wakingIdOf({ callId }: Child): string {
   return `result_${callId}`;
 }
 
-async function startBackgroundCall(
+export async function startBackgroundCall(
   conversation: Conversation,
   known: KnownCall,
   admitted: Outcome,
 ): Promise<Child | Outcome> {
   const { state, journal } = conversation;
   const { limits, dynamic } = specOf(conversation);
-  if (state.children.filter(({ kind }) => kind === "background").length >= limits.backgroundCalls) {
+  const mayDetach = detachesAfter(known.tool) !== undefined;
+  if (mayDetach && state.children.filter(({ kind }) => kind === "background").length >= limits.backgroundCalls) {
     return failure(
       "refused",
       `Not run: ${limits.backgroundCalls} calls already run in the background. Wait for one to end.`,
@@ -103,14 +110,14 @@ async function startBackgroundCall(
       input: admitted.input ?? task.input,
       above: prepared.tool.effect === "read" ? undefined : [workflowInfo().workflowId, ...parentsOf(conversation)],
       // Results that wait for a turn must fit in a rollover together.
-      room: Math.min(task.room, Math.floor(SIZES.stepResults / limits.backgroundCalls)),
+      room: mayDetach ? Math.min(task.room, Math.floor(SIZES.stepResults / limits.backgroundCalls)) : task.room,
       home: { workflowId: workflowInfo().workflowId, message: request?.text ?? "", schedule: request?.schedule },
     },
   };
   const workflowId = workflowIdOf(state.agent, `call-${childKeyOf(known, admitted)}`);
   return launch(conversation, known, {
     admitted,
-    kind: "background",
+    kind: mayDetach ? "background" : "call",
     workflowId,
     claimed: task.claim && true,
     workflowType: CALL_WORKFLOW_TYPE,

@@ -84,7 +84,7 @@ export async function launch(
     const handle = await startChild(workflowType, {
       workflowId,
       args: [input],
-      ...(kind === "background" && { memo: { [TAGS_MEMO_KEY]: tagsOf(owner) } }),
+      ...(kind !== "agent" && { memo: { [TAGS_MEMO_KEY]: tagsOf(owner) } }),
       parentClosePolicy: "ABANDON",
       cancellationType: "ABANDON",
       workflowIdReusePolicy: "REJECT_DUPLICATE",

@@ -3,6 +3,7 @@ import type { Json } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { planCut } from "../../core/journal/compaction.ts";
 import { FORMAT_VERSION, type Handover, type Start } from "../../core/wire/conversation.ts";
+import { rememberCalls } from "../run-answer.ts";
 import {
   type Carried,
   type CarriedJournal,
@@ -32,6 +33,7 @@ export async function rollOverIfDue(conversation: Conversation): Promise<void> {
 export async function rollOver(conversation: Conversation): Promise<void> {
   const { state, journal, gate } = conversation;
   gate.setClosed(true);
+  rememberCalls(conversation);
   if (!fitsInRollover(conversation)) dropOldContext(conversation);
   let to = journal.head.seq;
   if (journal.spec?.storage && to >= journal.from) await archiveInStorage(conversation, to);

@@ -12,6 +12,7 @@ import { executeCall } from "../calls/attempts.ts";
 import type { KnownCall } from "../calls/call.ts";
 import { endStepEffects } from "../calls/effects.ts";
 import { settleUnknown } from "../calls/unknown.ts";
+import { runForeignForHook } from "../children/foreign.ts";
 import { CANCELLED, TurnStop } from "../errors.ts";
 import { recordWarnings } from "../record.ts";
 import {
@@ -138,6 +139,7 @@ function firstInputOf(turn: Turn, { name, key, input }: WantedCall): Json {
 
 /** A hook waits for nobody, so what would open a request ends the call instead. */
 async function runHookCall(conversation: Conversation, known: KnownCall): Promise<Outcome> {
+  if (known.tool.runs?.in === "foreign") return runForeignForHook(conversation, known);
   const result = await executeCall(conversation, known);
   if (result.type === "approval") {
     return failure("not_approved", `Not run: a hook cannot wait for an approval. ${result.reason ?? ""}`.trim());
