@@ -41,8 +41,8 @@ test("each position that a recorded activity was given is in the stored journal"
 test("the stored histories hold each command, activity and workflow type that a worker has", async () => {
   const { activities, close } = await createActivities({ agents: {} }, {} as never);
   await close();
-  // Temporal gives every tool's activity to `default`.
-  const ownActivities = Object.keys(activities).filter((type) => type !== "default");
+  // Temporal gives every tool's activity to `default`. Only users' own workflows schedule `outlast.join`.
+  const ownActivities = Object.keys(activities).filter((type) => type !== "default" && type !== "outlast.join");
   const histories = runs.map(({ history }) => history);
   const events = histories.flatMap(({ events }) => events ?? []);
   const distinct = (names: (string | null | undefined)[]) => [...new Set(names.filter(Boolean))].sort();

@@ -23,12 +23,13 @@ const python = await chatPython().catch((error) => {
 const actor = { id: "u42", tenant: "acme" };
 const input = z.object({ id: z.string(), currency: z.string().default("EUR") });
 const common = { description: "A tool.", input, retry: QUICK_RETRY };
-const all = (cases: Record<string, () => Promise<unknown>>) =>
-  Promise.all(
-    Object.entries(cases).map(([name, run]) =>
-      run().catch((error) => Promise.reject(Object.assign(error, { message: `${name}: ${error.message}` }))),
-    ),
-  );
+
+/** Runs the cases side by side, and reports each one that fails. */
+async function all(cases: Record<string, () => Promise<unknown>>) {
+  const ended = await Promise.allSettled(Object.values(cases).map((run) => run()));
+  const errors = ended.flatMap((each) => (each.status === "rejected" ? each.reason : []));
+  if (errors.length > 0) throw new AggregateError(errors);
+}
 
 test("a plain worker's activities and workflows serve as tools", async ({ start, defer }) => {
   const taskQueue = newQueue();
@@ -86,7 +87,6 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
     return (await chat.children())[0]!.workflowId;
   };
   const statusOf = async (id: string) => (await temporal.workflow.getHandle(id).describe()).status.name;
-  const untouched = { note: "The call changed nothing." };
 
   await all({
     async pipeline() {
@@ -119,10 +119,10 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
         { status: "error", error: { message: "Declined." } },
         { status: "ok" },
         { status: "error" },
-        { status: "ok", note: expect.stringContaining("was cut") },
+        { status: "ok", result: expect.stringMatching(/^.{1000,32768}$/s) },
         { status: "ok", result: "stale" },
         { status: "unknown" },
-        ...Array(3).fill({ error: { kind: "unavailable" }, ...untouched }),
+        ...Array(3).fill({ error: { kind: "unavailable" } }),
         { status: "ok" },
       ]);
       expect(["throw", "declined", "flaky", "declined-read", "throw-set"].map(ran)).toEqual([1, 1, 3, 1, 3]);
@@ -146,13 +146,14 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
         .toBe("work");
       await turn.cancel();
       await expect(ended()).rejects.toMatchObject({ reason: "cancelled" });
-      expect(await finished(chat)).toMatchObject([{ status: "cancelled", ...untouched }]);
+      expect(await finished(chat)).toMatchObject([{ status: "cancelled" }]);
     },
     async resets() {
       const { chat, turn } = await send(call("pay", { id: "slow-reset" }));
       const child = await childOf(chat);
       await expect.poll(() => ran("slow-reset")).toBe(1);
       await resetBefore(temporal, chat.workflowId, "pay");
+      expect(await childOf(chat)).toBe(child);
       await resetBefore(temporal, child, "work");
       expect((await turn.answer()).calls).toMatchObject([{ status: "unknown" }]);
       expect(ran("slow-reset")).toBe(1);
@@ -195,15 +196,19 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
   });
 });
 
-test("a user's workflow runs an agent as its child", async ({ start, defer }) => {
+test("a user's workflow runs an agent as its child", async ({ world: open, defer }) => {
   const taskQueue = newQueue();
   const paid: string[] = [];
   const pay = defineTool({ ...common, effect: "once", needsApproval: true, run: ({ id }) => paid.push(id) });
-  const look = defineTool({ ...common, effect: "read", run: () => "word ".repeat(2000) });
-  const world = await start({
-    model: (sent) => (sent.text.startsWith("Order") ? scriptedReply(sent) : obedient(sent)),
+  const look = defineTool({ ...common, effect: "read", run: ({ id }) => ({ page: id, text: "word ".repeat(1500) }) });
+  let read = 0;
+  const world = await open({
+    model(sent) {
+      // Compaction hides earlier steps, so this plan counts its own.
+      if (sent.text === "Read.") return obedient({ ...sent, text: plan(...looks, "Read."), step: read++ });
+      return sent.text.startsWith("Order") ? scriptedReply(sent) : obedient(sent);
+    },
   });
-  await world.worker.shutdown();
   const { exceptions } = orders.agents;
   const onQueue = Object.entries(exceptions.tools!).map(([name, tool]) => [name, { ...tool, taskQueue }]);
   const agents = {
@@ -223,7 +228,7 @@ test("a user's workflow runs an agent as its child", async ({ start, defer }) =>
   const looks = [1, 2, 3, 4, 5].map((n) => call("look", { id: `${n}` }));
   /** A workflow whose agent has rolled over, and waits for an approval. */
   const waiting = async (id: string) => {
-    const parent = await begin("ask", ["agent", plan(looks[0]!, looks[1]!, call("pay", { id })), options]);
+    const parent = await begin("ask", ["agent", plan(looks[0]!, call("look", {}), call("pay", { id })), options]);
     const pending = async () => (await parent.describe()).raw.pendingChildren?.[0];
     await expect.poll(async () => (await pending())?.runId).toBeTruthy();
     const chat = client.conversationOf((await pending())!.workflowId!);
@@ -265,7 +270,7 @@ test("a user's workflow runs an agent as its child", async ({ start, defer }) =>
     },
     async rollover() {
       const id = randomUUID();
-      const [answer] = await (await begin("ask", ["agent", plan(...looks, "Read."), { ...options, id }])).result();
+      const [answer] = await (await begin("ask", ["agent", "Read.", { ...options, id }])).result();
       expect(answer).toMatchObject({
         text: "Read.",
         steps: 6,
