@@ -16,12 +16,14 @@ export {
   type Budget,
   defineAgent,
   type Limits,
+  type Models,
   type RequestContext,
   type TurnContext,
 } from "./core/define/agent.ts";
 export { type AgentToolOptions, agentTool } from "./core/define/agent-tool.ts";
 export { type Attachment, attachment, type MediaType } from "./core/define/attachment.ts";
 export { type BedrockOptions, type BedrockProfile, bedrock, type ReasoningEffort } from "./core/define/bedrock.ts";
+export type { ChoiceContext } from "./core/define/choice.ts";
 export {
   type CommandResult,
   type CommandToolOptions,
@@ -71,6 +73,7 @@ export {
   type ToolContext,
   type ToolSet,
 } from "./core/define/tool.ts";
+export type { EndedCall, TurnEnd, TurnEndContext } from "./core/define/turn-end.ts";
 export type { Variant } from "./core/define/variants.ts";
 export type { CallError, CallStatus } from "./core/journal/outcome.ts";
 export type { Request } from "./core/journal/request.ts";

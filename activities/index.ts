@@ -11,7 +11,7 @@ import { withdrawWorkflow } from "./call/withdraw.ts";
 import { Contexts } from "./contexts.ts";
 import { erase } from "./erase/index.ts";
 import { Followers } from "./followers.ts";
-import { deliverRunResult, notify } from "./hooks/callbacks.ts";
+import { deliverRunResult, deliverTurnEnd, notify } from "./hooks/callbacks.ts";
 import { runHook } from "./hooks/hook.ts";
 import { joinRun } from "./join.ts";
 import { modelActivity } from "./model/model.ts";
@@ -57,6 +57,8 @@ export async function createActivities(
       "outlast.hook": (task) => runHook(services, task),
       "outlast.notify": (task) => notify(services, task),
       "outlast.result": (task) => deliverRunResult(config, task),
+      "outlast.turnEnd": (task) => deliverTurnEnd(services, task),
+      "outlast.hasTurnEnd": async ({ agent }) => agents.get(agent)?.agent.onTurnEnd !== undefined,
       "outlast.claim": noteOnClaim,
       "outlast.archive": (task) => archiveJournal(services, task),
       "outlast.archiveInTemporal": archiveInTemporal,

@@ -1,9 +1,10 @@
+import { hasChoices } from "../activities/agent/spec.ts";
 import { createActivities } from "../activities/index.ts";
 import { checkConfig } from "../core/checks/config.ts";
 import { subAgentOf, withSubAgents } from "../core/define/agent-tool.ts";
 import type { Config } from "../core/define/config.ts";
 import { type Model, modelLabel } from "../core/define/model.ts";
-import { everyModelOf } from "../core/define/variants.ts";
+import { choosesModel, everyModelOf } from "../core/define/variants.ts";
 import { totalTokens } from "../core/journal/usage.ts";
 import { loadConfig } from "../workers/load-config.ts";
 import { worstCaseCost } from "./cost.ts";
@@ -23,6 +24,11 @@ export async function examineConfig(path: string | undefined): Promise<Finding[]
   });
   const models = await Promise.all(distinct(Object.values(agents).flatMap(everyModelOf)).map(examineModel));
   const costs = Object.entries(agents).map(([name, agent]): Finding => {
+    if (hasChoices(agent)) {
+      const untried = choosesModel(agent) ? " The models that it returns were not tried." : "";
+      const detail = `unknown, since a function chooses its model or its limits for each turn.${untried}`;
+      return { subject: `cost of ${name}`, status: "info", detail };
+    }
     const cost = worstCaseCost(agent);
     const delegates = Object.values(agent.tools ?? {}).some((tool) => subAgentOf(tool) !== undefined);
     const detail =

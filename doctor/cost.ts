@@ -1,5 +1,5 @@
 import { DEFAULTS } from "../core/base/defaults.ts";
-import type { Agent } from "../core/define/agent.ts";
+import { type Agent, limitsOf } from "../core/define/agent.ts";
 import type { Model } from "../core/define/model.ts";
 import { everyModelOf } from "../core/define/variants.ts";
 import { NO_USAGE, withCost } from "../core/journal/usage.ts";
@@ -13,7 +13,7 @@ export function worstCaseCost(agent: Agent): number | undefined {
   const perCall = everyModelOf(agent).map(mostForOneCall);
   if (!perCall.every((cost) => cost !== undefined)) return undefined;
   const call = Math.max(...perCall);
-  const { steps = DEFAULTS.limits.steps, turn, conversation } = agent.limits ?? {};
+  const { steps = DEFAULTS.limits.steps, turn, conversation } = limitsOf(agent);
   const allSteps = steps + (agent.onStepLimit === "summarize" ? 1 : 0);
   const calls = allSteps * (agent.compaction === "window" ? 1 : 2);
 

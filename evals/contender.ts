@@ -56,8 +56,10 @@ export function agentFor(config: Config, name: string, { variant = BASE }: Conte
 /** The model to evaluate. Backups are left out, since their answers would be credited to a model that was down. */
 export function modelFor({ model }: Contender, agent: Agent | undefined, config: Config | undefined): Model {
   if (typeof model === "object") return model;
-  if (model === undefined) return modelsOf(agent as Agent)[0] as Model;
-  return configuredModel(model, agent, config) ?? parseModel(model, process.env);
+  if (model !== undefined) return configuredModel(model, agent, config) ?? parseModel(model, process.env);
+  const [first] = modelsOf(agent as Agent);
+  if (first) return first;
+  throw new ConfigError("A function chooses this agent's model by claims that are not in the record. Name a model.");
 }
 
 /** The config's model with this label. The agent's own comes before another agent's. */

@@ -1,5 +1,5 @@
 import { ConfigError } from "../core/base/errors.ts";
-import type { Agent } from "../core/define/agent.ts";
+import { type Agent, limitsOf } from "../core/define/agent.ts";
 import { withSubAgents } from "../core/define/agent-tool.ts";
 import { type Model, modelLabel } from "../core/define/model.ts";
 import { describeModel } from "../models/index.ts";
@@ -31,12 +31,14 @@ export async function planTrials(cases: Case[], contenders: Contender[], options
     for (const contender of contenders) {
       const plan = async (each: Case): Promise<Trial> => {
         const agentName = names.get(each) as string;
-        const agent = agentFor(config, agentName, contender);
-        const model = checked(modelFor(contender, agent, config), agent);
+        const declared = agentFor(config, agentName, contender);
         const query = { agent: agentName, variant: contender.variant, actor: each.actor };
         const failure = `${each.where}: ${agentName} could not be prepared for this case`;
         const own = await inParallel(each.turns, 1, ({ text }) => resolve({ ...query, message: text }, failure));
         const resolved = own.map((turn) => ({ ...turn, instructions: contender.instructions ?? turn.instructions }));
+        // A case is credited to one model, so its first turn chooses for all.
+        const agent = { ...declared, ...own[0]?.chosen };
+        const model = checked(modelFor(contender, agent, config), agent);
         return { case: each, agentName, agent, model, resolved };
       };
       sides.push(await inParallel(cases, 8, plan));
@@ -56,9 +58,10 @@ function agentNameOf({ agent, where }: Case, options: PlanOptions): string {
   throw new ConfigError(`${where}: ${problem}. The config has: ${all.join(", ")}.`);
 }
 
-function checked(model: Model, { limits }: Agent): Model {
+function checked(model: Model, agent: Agent): Model {
+  const { turn, conversation } = limitsOf(agent);
   describeModel(model);
-  if (model.options.price || (limits?.turn?.cost ?? limits?.conversation?.cost) === undefined) return model;
+  if (model.options.price || (turn?.cost ?? conversation?.cost) === undefined) return model;
   const fix = "Add it to the config as a variant, with its price and a weight of 0.";
   throw new ConfigError(`The agent has a cost limit, and ${modelLabel(model)} has no price. ${fix}`);
 }

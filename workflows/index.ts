@@ -5,3 +5,4 @@ export { outlastUnknown } from "./claims/unknown-outcome.ts";
 export { outlastConversation } from "./conversation.ts";
 export { outlastErase } from "./erase.ts";
 export { outlastArchive } from "./rollover/archives.ts";
+export { outlastTurnEnd } from "./turn-end.ts";

@@ -1,8 +1,10 @@
 import { type CancellationScope, workflowInfo } from "@temporalio/workflow";
 import type { SealedToken } from "../core/base/actor.ts";
 import type { RefusalCode } from "../core/base/errors.ts";
+import type { ChosenFor } from "../core/define/choice.ts";
 import type { ScheduledRun } from "../core/define/schedule.ts";
 import type { Actor, Effect } from "../core/define/tool.ts";
+import type { EndedCall } from "../core/define/turn-end.ts";
 import type { Entry, Position, TurnTotals } from "../core/journal/entries.ts";
 import type { CallStatus, Outcome } from "../core/journal/outcome.ts";
 import type { AgentSpec, ModelSpec } from "../core/journal/spec.ts";
@@ -97,6 +99,8 @@ export interface State {
   audit?: AuditState;
   children: Child[];
   turn?: Turn;
+  /** turn-end.ts. The calls that `onTurnEnd` has yet to hear of. */
+  endedCalls?: EndedCall[];
   /** The last turn, if it failed and no other has begun. */
   failed?: FailedTurn;
   /** The conversation's first run. Set only once a retry has started it again, which Temporal takes for a new one. */
@@ -176,6 +180,8 @@ export interface Turn extends Tagged {
   queue?: ModelQueue & { model: number };
   /** How long it has waited in queues while the provider was up. */
   queuedMs?: number;
+  /** Set if a function chose them. A message that steers brings newer claims, which must not change this turn's model. */
+  chosenFor?: ChosenFor;
   /** Model activities so far, failed ones included. */
   rounds: number;
   /** The position of the reply whose calls are being run. */

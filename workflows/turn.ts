@@ -16,6 +16,7 @@ import { afterTurn, beforeTurn } from "./step/hooks.ts";
 import { checkBudgets, checkSteps, spendTime } from "./step/limits.ts";
 import { askModel, liftStepLimit } from "./step/model.ts";
 import { isAnswer, reviewStep } from "./step/review.ts";
+import { mayOweTurnEnd, startTurnEnd } from "./turn-end.ts";
 
 /** Runs one turn to an answer or a typed error: the one that a rollover or a retry left open, or the next message's. */
 export async function runTurn(conversation: Conversation): Promise<void> {
@@ -44,6 +45,7 @@ export async function runTurn(conversation: Conversation): Promise<void> {
   recordEnd(conversation, turn, { steps, usage: turn.usage, error: withDeadline(conversation, error), earlier });
   if (error) state.failed = { turn: { ...turn, seenCalls: [] }, endSeq: conversation.journal.head.seq };
   reportToParent(conversation, turn, error);
+  if (mayOweTurnEnd(conversation)) await startTurnEnd(conversation);
 }
 
 /** The agent loop: ask the model, run its calls, repeat. */

@@ -1,12 +1,14 @@
 import { LRUCache } from "lru-cache";
 import { Deadline, timedOut } from "../../core/base/abort.ts";
 import { ConfigError } from "../../core/base/errors.ts";
+import { hashOf } from "../../core/base/hash.ts";
 import { jsonBytes } from "../../core/base/json.ts";
 import { READ_RESULT } from "../../core/base/names.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { checkTools } from "../../core/checks/config.ts";
 import type { Agent, TurnContext } from "../../core/define/agent.ts";
 import { subAgentOf, withSubAgents } from "../../core/define/agent-tool.ts";
+import type { ChosenFor } from "../../core/define/choice.ts";
 import type { Config } from "../../core/define/config.ts";
 import type { ToolSet } from "../../core/define/tool.ts";
 import { variantNames, withVariant } from "../../core/define/variants.ts";
@@ -18,7 +20,8 @@ import { type McpHost, openServers, type Servers } from "../../tools/mcp/index.t
 import type { Caller } from "../../tools/mcp/transport/bearers.ts";
 import { readResultTool } from "../../tools/results/read-result.ts";
 import { type ServedTool, toolSpecOf } from "../../tools/spec.ts";
-import { agentSpecOf, hasServers, isDynamic, type SpecSource } from "./spec.ts";
+import { withChoices } from "./choose.ts";
+import { agentSpecOf, hasChoices, hasServers, isDynamic, type SpecSource } from "./spec.ts";
 
 const SHOWN_WARNINGS = 10;
 
@@ -39,7 +42,7 @@ type Offered = ReadonlyMap<string, ServedTool>;
 /** One agent of this worker's config. What needs no turn is worked out once, at start. */
 export class ServedAgent {
   readonly agent: Agent;
-  /** By variant. There is none for one whose instructions or tools are functions, or that has MCP servers. */
+  /** By variant. There is none for one that has a function to run for each turn, or that has MCP servers. */
   readonly fixedSpecs = new Map<string | undefined, AgentSpec>();
   readonly servers: Servers;
   readonly #config: Config;
@@ -49,6 +52,7 @@ export class ServedAgent {
   /** The agent's own tools, compiled at start. Unset if they are a function, which is run once for each turn. */
   #fixedTools: Offered | undefined;
   readonly #toolsByTurn = new LRUCache<string, Promise<Offered>>({ max: REMEMBERED_TURNS });
+  readonly #choicesByTurn = new LRUCache<string, Promise<Agent>>({ max: REMEMBERED_TURNS });
 
   constructor(config: Config, name: string, { blobs, servers }: { blobs: Blobs | undefined; servers: Servers }) {
     this.agent = config.agents[name] as Agent;
@@ -66,9 +70,9 @@ export class ServedAgent {
     const shown = shownOf(this.#fixedTools);
     const variants = variantNames(this.agent);
     for (const variant of variants.length > 0 ? variants : [undefined]) {
-      const agent = withVariant(this.agent, variant);
+      const agent = this.#declared(variant);
       const instructions = typeof agent.instructions === "string" ? agent.instructions : "";
-      const spec = await this.#specOf({ variant, instructions, tools: shown });
+      const spec = await this.#specOf(this.agent, { variant, instructions, tools: shown });
       if (!isDynamic(agent)) this.fixedSpecs.set(variant, spec);
     }
 
@@ -86,27 +90,45 @@ export class ServedAgent {
     turnKey: string,
     turn: TurnContext,
     { caller, known, variant, clashes = [] }: { caller: Caller } & Pick<AgentTask, "known" | "variant" | "clashes">,
-  ): Promise<{ spec: AgentSpec; warnings: string[] }> {
+  ): Promise<{ spec: AgentSpec; warnings: string[]; chosen: Agent }> {
     const { instructions = "" } = withVariant(this.agent, variant);
     this.#toolsByTurn.delete(turnKey);
-    const [text, offered, listings] = await Promise.all([
+    const [text, offered, listings, chosen] = await Promise.all([
       typeof instructions === "string" ? instructions : inTime(turn, instructions),
       this.toolsFor(turnKey, async () => turn),
       this.servers.list(caller, turn.signal),
+      this.chosen({ actor: turn.actor, variant }, { turnKey, turn: async () => turn, afresh: true }),
     ]);
     if (typeof text !== "string")
       throw new ConfigError(`${this.#where}.instructions: the function must return a string.`);
     const down = listings.flatMap((listing) => ("down" in listing ? [listing] : []));
     const instructed = withOutages(text, down);
-    const own = await this.#specOf({ variant, instructions: instructed, tools: shownOf(offered) });
-    if (listings.length === 0) return { spec: own, warnings: [] };
+    const own = await this.#specOf(chosen, { variant, instructions: instructed, tools: shownOf(offered) });
+    if (listings.length === 0) return { spec: own, warnings: [], chosen };
 
     const maxBytes = SIZES.agent - jsonBytes(own);
     const mcp = await offerTools(listings, { own: [...offered.keys()], clashes, caller, agent: this.agent, maxBytes });
     const tools = [...own.tools, ...mcp.tools];
-    const spec = await this.#specOf({ variant, instructions: instructed, tools, clashes: mcp.clashes });
+    const spec = await this.#specOf(chosen, { variant, instructions: instructed, tools, clashes: mcp.clashes });
     const leftOut = spec.hash === known ? [] : mcp.leftOut.slice(-SHOWN_WARNINGS);
-    return { spec, warnings: [...down.map((listing) => listing.down), ...leftOut] };
+    return { spec, warnings: [...down.map((listing) => listing.down), ...leftOut], chosen };
+  }
+
+  /** The agent with a turn's models and limits in place. A worker that did not see the turn start chooses them again. */
+  chosen(
+    { actor, variant }: ChosenFor,
+    { turnKey, turn, afresh }: Pick<ToolQuery, "turnKey" | "turn"> & { afresh?: boolean },
+  ): Promise<Agent> {
+    if (!hasChoices(this.agent)) return Promise.resolve(this.agent);
+    const key = hashOf(turnKey, actor, variant ?? "");
+    const known = afresh ? undefined : this.#choicesByTurn.get(key);
+    if (known) return known;
+    const choosing = turn().then((context) =>
+      inTime({ ...context, actor }, (timed) => withChoices(this.agent, { turn: timed, variant, where: this.#where })),
+    );
+    this.#choicesByTurn.set(key, choosing);
+    choosing.catch(() => this.#choicesByTurn.delete(key));
+    return choosing;
   }
 
   /** The tool that a recorded call means, if this worker has it for that caller. */
@@ -151,11 +173,17 @@ export class ServedAgent {
     return offered;
   }
 
-  #specOf(own: Pick<SpecSource, "variant" | "instructions" | "tools" | "clashes">): Promise<AgentSpec> {
+  /** The variant's model stays apart, since the base's guardrail binds the variant too. */
+  #declared(variant: string | undefined): Agent {
+    return { ...withVariant(this.agent, variant), model: this.agent.model };
+  }
+
+  #specOf(chosen: Agent, own: Pick<SpecSource, "variant" | "instructions" | "tools" | "clashes">): Promise<AgentSpec> {
     return agentSpecOf({
       ...own,
       config: this.#config,
-      agent: withVariant(this.agent, own.variant),
+      agent: withVariant(chosen, own.variant),
+      declared: this.#declared(own.variant),
       where: this.#where,
       storage: this.#storage,
     });

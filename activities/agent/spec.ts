@@ -6,18 +6,21 @@ import { resolveRetry } from "../../core/base/retry.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { formatBytes } from "../../core/base/text.ts";
 import { toMs } from "../../core/base/time.ts";
-import { type Agent, type Budget, modelsOf } from "../../core/define/agent.ts";
+import { type Agent, type Budget, type Limits, limitsOf, modelsOf } from "../../core/define/agent.ts";
 import type { Config } from "../../core/define/config.ts";
 import { HOOKS } from "../../core/define/hooks.ts";
 import type { Model } from "../../core/define/model.ts";
+import { choosesModel } from "../../core/define/variants.ts";
 import type { AgentSpec, BudgetSpec, LimitsSpec, ModelSpec, ToolSpec } from "../../core/journal/spec.ts";
 import { describeModel } from "../../models/index.ts";
 import { shownSchemaOf } from "../../tools/spec.ts";
 
 export interface SpecSource {
   config: Config;
-  /** With its variant in place. */
+  /** With its variant, and what its functions chose, in place. */
   agent: Agent;
+  /** As the config has it, with the variant's instructions. */
+  declared: Agent;
   variant: string | undefined;
   /** The agent's path in the config, for errors. */
   where: string;
@@ -28,7 +31,7 @@ export interface SpecSource {
 }
 
 export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
-  const { config, agent, where, instructions, tools, storage, clashes } = source;
+  const { config, agent, declared, where, instructions, tools, storage, clashes } = source;
   const spec: Omit<AgentSpec, "hash"> = {
     variant: source.variant,
     instructions: instructions.toWellFormed(),
@@ -36,7 +39,7 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
     models: modelsOf(agent).map((model, index, all) => modelSpecOf(model, index < all.length - 1)),
     output: agent.output && (await shownSchemaOf(agent.output, `${where}.output`)),
     toolChoice: agent.toolChoice ?? "auto",
-    limits: limitsOf(agent),
+    limits: limitsSpecOf(limitsOf(agent)),
     onStepLimit: agent.onStepLimit ?? "error",
     invalidCallsMessage: agent.invalidCallsMessage,
     compaction: agent.compaction ?? "summarize",
@@ -45,9 +48,11 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
     deployGraceMs: toMs(config.deployGrace ?? DEFAULTS.deployGrace),
     rolloverEvents: config.rolloverEvents ?? DEFAULTS.rolloverEvents,
     idleRolloverMs: toMs(config.idleRollover ?? DEFAULTS.idleRollover),
-    dynamic: isDynamic(agent),
+    dynamic: isDynamic(declared),
     notifies: agent.onRequest !== undefined,
     hooks: HOOKS.filter((hook) => agent[hook] !== undefined),
+    onTurnEnd: agent.onTurnEnd && true,
+    choosesModel: choosesModel(declared) || undefined,
     clashes,
     storage,
   };
@@ -65,7 +70,15 @@ export function idleMsOf({ idleTimeout }: Agent): number | undefined {
 }
 
 export function isDynamic(agent: Agent): boolean {
-  return typeof agent.instructions === "function" || typeof agent.tools === "function" || hasServers(agent);
+  return [agent.instructions, agent.tools].some(isFunction) || hasChoices(agent) || hasServers(agent);
+}
+
+export function hasChoices(agent: Agent): boolean {
+  return choosesModel(agent) || isFunction(agent.limits);
+}
+
+function isFunction(option: unknown): boolean {
+  return typeof option === "function";
 }
 
 export function hasServers({ mcp = {} }: Agent): boolean {
@@ -84,7 +97,7 @@ function modelSpecOf(model: Model, hasBackup: boolean): ModelSpec {
   };
 }
 
-function limitsOf({ limits = {} }: Agent): LimitsSpec {
+function limitsSpecOf(limits: Limits): LimitsSpec {
   const steps = limits.steps ?? DEFAULTS.limits.steps;
   return {
     steps,

@@ -3,7 +3,7 @@ import { type Json, jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
 import type { Guard } from "../../core/define/model.ts";
-import { everyModelOf } from "../../core/define/variants.ts";
+import { choosesModel, everyModelOf } from "../../core/define/variants.ts";
 import { openingMessage } from "../../core/journal/entries.ts";
 import { failure, failuresThrough, type Outcome, withFailures } from "../../core/journal/outcome.ts";
 import {
@@ -68,7 +68,7 @@ async function loadAndRun(
   let found: [ServedTool | undefined, Guard | undefined] | undefined;
   const query = toolQueryOf(services, task, heartbeat.signal);
   try {
-    found = served && (await Promise.all([served.toolFor(name, task, query), guardOf(served)]));
+    found = served && (await Promise.all([served.toolFor(name, task, query), guardOf(served, task, query)]));
   } catch (error) {
     return { type: "retry", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
   }
@@ -163,7 +163,8 @@ function toolQueryOf({ contexts, stores }: Services, task: CallTask, signal: Abo
 }
 
 /** Calls are held to the first guardrail among the agent's models and its variants', whichever model proposed them. */
-async function guardOf({ agent }: ServedAgent): Promise<Guard | undefined> {
+async function guardOf(served: ServedAgent, task: CallTask, query: ToolQuery): Promise<Guard | undefined> {
+  const agent = choosesModel(served.agent) ? await served.chosen(task.chosenFor ?? task, query) : served.agent;
   const opened = await Promise.all(everyModelOf(agent).map(openModel));
   return opened.find(({ guard }) => guard)?.guard;
 }

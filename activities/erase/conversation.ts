@@ -1,3 +1,4 @@
+import { tsToDate } from "@temporalio/common";
 import pMap from "p-map";
 import { type ActorName, isOwner } from "../../core/base/actor.ts";
 import { KeyError } from "../../core/base/errors.ts";
@@ -6,18 +7,23 @@ import { AUDIT_WORKFLOW_TYPE } from "../../core/wire/audit.ts";
 import { claimPrefixOf } from "../../core/wire/claim.ts";
 import { WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
 import { cacheOwnerOf, isNamedBy } from "../../core/wire/erasure.ts";
+import { TURN_END_WORKFLOW_TYPE } from "../../core/wire/turn-end.ts";
 import { unknownIdOf } from "../../core/wire/unknown.ts";
 import { type Execution, termOf } from "../../temporal/visibility.ts";
 import { expectedFailure } from "../failures.ts";
-import { describeRun } from "../workflow.ts";
+import { describeRun, isGone } from "../workflow.ts";
 import { type EraseAttempt, noteConversation, noteKept } from "./attempt.ts";
 import { beganLater, firstRunIdOf, ownerOf, unlessUnreadable } from "./owners.ts";
-import { AT_ONCE, deleteRuns, idOf, listRuns, runsOf, stop } from "./runs.ts";
+import { AT_ONCE, deleteRuns, idOf, listRuns, runsOf, stop, until } from "./runs.ts";
 import { forgetRunsOf } from "./schedules.ts";
 import { removeSideWorkflows } from "./side-workflows.ts";
 
 const FOREIGN_KEPT =
   "A workflowTool started it, so it is your own record, and has the call's arguments and actor. If it was open, it was cancelled.";
+
+/** How long after its turn a delete waits for `onTurnEnd`. */
+const TURN_END_MS = 10_000;
+const UNDELIVERED = "onTurnEnd has not yet taken this turn's usage, text and calls. Once it has, delete again.";
 
 /** A workflow id can be used again once its newest run is gone, so its runs may be those of several conversations. */
 interface Found {
@@ -33,7 +39,10 @@ interface Found {
  * refuses messages, and another attempt finds the rest again. What lies below a proven conversation is its actor's.
  */
 export async function removeWorkflow(attempt: EraseAttempt, workflowId: string, isProvenAbove = false): Promise<void> {
-  if ((await findRuns(attempt, workflowId, isProvenAbove)).runs.some(isOpen)) await stop(attempt, workflowId);
+  const open = (await findRuns(attempt, workflowId, isProvenAbove)).runs.find(isOpen);
+  if (open?.type?.name === TURN_END_WORKFLOW_TYPE && !(await isDelivered(attempt, open)))
+    return noteKept(attempt, { what: "turn_end", id: workflowId, why: UNDELIVERED });
+  if (open) await stop(attempt, workflowId);
   const { runs, owners, isShared } = await findRuns(attempt, workflowId, isProvenAbove);
   const isProven = runs.length > 0 && !isShared;
   const children = await childrenOf(attempt, workflowId);
@@ -100,6 +109,12 @@ async function childrenOf(attempt: EraseAttempt, workflowId: string): Promise<st
     else if (!isOpen(run)) await deleteRuns(attempt, [run]);
   }
   return [...children];
+}
+
+/** An ending is never stopped, or deleting a conversation would be a way not to pay for it. */
+function isDelivered(attempt: EraseAttempt, run: Execution): Promise<boolean> {
+  const leftMs = tsToDate(run.startTime ?? {}).getTime() + TURN_END_MS - Date.now();
+  return until(attempt, () => isGone(idOf(run)), leftMs);
 }
 
 function isOpen({ closeTime }: Execution): boolean {

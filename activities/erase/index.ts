@@ -8,6 +8,7 @@ import { CALL_WORKFLOW_TYPE } from "../../core/wire/children.ts";
 import { KEY_CLAIM_PREFIX } from "../../core/wire/claim.ts";
 import { WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
 import { actorTag, cacheOwnerOf, type Erasure, type ErasureTask, isNamedBy } from "../../core/wire/erasure.ts";
+import { TURN_END_WORKFLOW_TYPE } from "../../core/wire/turn-end.ts";
 import { GRPC } from "../../temporal/grpc.ts";
 import { type Execution, quoted } from "../../temporal/visibility.ts";
 import { expectedFailure } from "../failures.ts";
@@ -33,8 +34,8 @@ export function erase({ stores }: Services, task: ErasureTask): Promise<Erasure>
     // Temporal's list lags, so it is read again after each wait, until it has nothing new.
     for (let known = -1; known < attempt.deleted.size; ) {
       known = attempt.deleted.size;
-      // An outcome may have become known since the last pass.
-      report.kept = report.kept.filter(({ what }) => what !== "unknown_outcome");
+      // An outcome may have become known, or an ending been delivered, since the last pass.
+      report.kept = report.kept.filter(({ what }) => what !== "unknown_outcome" && what !== "turn_end");
       await (task.workflowId === undefined
         ? eraseActor(attempt, task.actor)
         : deleteConversation(attempt, task.workflowId));
@@ -62,9 +63,9 @@ async function eraseActor(attempt: EraseAttempt, actor: ActorName): Promise<void
   attempt.report.removed.cachedResults += await attempt.stores.cache.forget(cacheOwnerOf(actor));
 }
 
-/** The ids of the conversations and background calls that have any run of that actor's. */
+/** The ids of the conversations, background calls and endings that have any run of that actor's. */
 async function workflowsOf(attempt: EraseAttempt, actor: ActorName): Promise<Set<string>> {
-  const types = [WORKFLOW_TYPE, CALL_WORKFLOW_TYPE].map(quoted);
+  const types = [WORKFLOW_TYPE, CALL_WORKFLOW_TYPE, TURN_END_WORKFLOW_TYPE].map(quoted);
   const [workflowIds, issuers] = [new Set<string>(), new Set<string>()];
   const look = async (run: Execution): Promise<void> => {
     const tags = await tagsIn(run);

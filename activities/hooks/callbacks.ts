@@ -2,8 +2,10 @@ import { activityInfo } from "@temporalio/activity";
 import { Deadline, timedOut } from "../../core/base/abort.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { Config } from "../../core/define/config.ts";
+import type { TurnEnd } from "../../core/define/turn-end.ts";
 import type { HandedBack, NotifyTask } from "../../core/wire/activities.ts";
 import { type ResultTask, SCHEDULE_LIMITS } from "../../core/wire/schedule.ts";
+import { TURN_END_LIMITS } from "../../core/wire/turn-end.ts";
 import { expectedFailure, logDetail } from "../failures.ts";
 import { withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
@@ -37,6 +39,16 @@ export function deliverRunResult(config: Config, task: ResultTask): Promise<{ de
     const limits = { ms: SCHEDULE_LIMITS.deliveryMs, signal: heartbeat.signal };
     await runCallback("onResult", limits, (signal) => onResult(result, { ...context, signal }));
     return { delivered: true };
+  });
+}
+
+/** Gives an ending to its agent's `onTurnEnd`. Any failure is for Temporal to retry, perhaps on another worker. */
+export function deliverTurnEnd({ agents }: Services, end: TurnEnd): Promise<void> {
+  return withHeartbeat(async (heartbeat) => {
+    const onTurnEnd = agents.get(end.agent)?.agent.onTurnEnd;
+    if (!onTurnEnd) throw expectedFailure({ message: `This worker has no onTurnEnd for "${end.agent}".` });
+    const limits = { ms: TURN_END_LIMITS.timeoutMs, signal: heartbeat.signal };
+    await runCallback("onTurnEnd", limits, (signal) => onTurnEnd({ ...end, attempt: activityInfo().attempt, signal }));
   });
 }
 

@@ -72,7 +72,12 @@ export async function readReplyFromHeartbeat(
   const [writer] = described.pendingActivities
     .filter(({ activityType }) => activityType?.name === "outlast.model")
     .sort((a, b) => Number(b.activityId) - Number(a.activityId));
-  const frame = (await valueIn<Envelope>({ temporal: client }, writer?.heartbeatDetails?.payloads?.[0]))?.frame;
+  const frame = (
+    await valueIn<Envelope>({ temporal: client }, writer?.heartbeatDetails?.payloads?.[0], {
+      workflowId,
+      activityId: writer?.activityId,
+    })
+  )?.frame;
   const [own] = [frame, (await onRedis) as Frame | undefined]
     .flatMap((each) => (each && keyOf(each) === keyOf(attempt) ? each : []))
     .sort((a, b) => writtenTokens(b) - writtenTokens(a));

@@ -1,29 +1,34 @@
 import { cancellationDetails } from "@temporalio/activity";
-import type { Agent } from "../../core/define/agent.ts";
 import { modelLabel } from "../../core/define/model.ts";
 import { type EntryOf, lastOf } from "../../core/journal/entries.ts";
 import { NO_USAGE } from "../../core/journal/usage.ts";
 import { nextSuspect } from "../../core/views/refused.ts";
 import type { HandedBack } from "../../core/wire/activities.ts";
 import type { ModelResult, ModelTask } from "../../core/wire/model.ts";
-import { noSuchAgent } from "../agent/agents.ts";
+import { noSuchAgent, type ServedAgent } from "../agent/agents.ts";
 import { auditBeside } from "../audit.ts";
 import { type Heartbeat, withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { cancelledReply, readReplyFromHeartbeat, whileRunning } from "./cancelled-reply.ts";
-import { checkRefusal, type Generated, generateObserved, newWarnings, pickModel, usageOfFailure } from "./generate.ts";
+import { checkRefusal, type Generated, generateObserved, newWarnings, usageOfFailure } from "./generate.ts";
 import { LiveText } from "./live-text.ts";
 import { promptOf } from "./prompt.ts";
 import { checkAnswer, replyOf } from "./reply.ts";
+import { modelFor } from "./turn-model.ts";
 
 /** `outlast.model` has two jobs under one recorded name: it asks the model, or after a cancel reads what it had said. */
 export function modelActivity(services: Services, task: ModelTask): Promise<ModelResult | HandedBack> {
   return withHeartbeat(async (heartbeat) => {
-    const agent = services.agents.get(task.agent)?.agent;
-    if (!agent) return noSuchAgent(services.agents, task.agent);
-    if (task.cancelled) return readReplyFromHeartbeat(pickModel(agent, task.cancelled, task.model), task, services);
+    const served = services.agents.get(task.agent);
+    if (!served) return noSuchAgent(services.agents, task.agent);
+    if (task.cancelled)
+      return readReplyFromHeartbeat(
+        await modelFor(served, task, { context: [], signal: heartbeat.signal }),
+        task,
+        services,
+      );
     const live = new LiveText(services, task, heartbeat);
-    return askModel(services, task, { agent, heartbeat, live }).finally(() => live.stop());
+    return askModel(services, task, { served, heartbeat, live }).finally(() => live.stop());
   });
 }
 
@@ -31,12 +36,12 @@ export function modelActivity(services: Services, task: ModelTask): Promise<Mode
 async function askModel(
   { contexts, stores }: Services,
   task: ModelTask,
-  { agent, heartbeat, live }: { agent: Agent; heartbeat: Heartbeat; live: LiveText },
+  { served, heartbeat, live }: { served: ServedAgent; heartbeat: Heartbeat; live: LiveText },
 ): Promise<ModelResult> {
   const context = await contexts.at(task.at);
   const audited = auditBeside(stores.audit, context, task.unaudited);
   const { spec } = lastOf(context, "agent") as EntryOf<"agent">;
-  const model = pickModel(agent, spec, task.model);
+  const model = await modelFor(served, task, { context, signal: heartbeat.signal });
   const prompt = await promptOf(context, { spec, task, blobs: stores.blobs });
   const { signal } = heartbeat;
   const checked = (error: unknown): Promise<never> =>
@@ -57,7 +62,7 @@ async function askModel(
   const { probeUsage } = generation;
   const warnings = newWarnings(model, generation, context);
   return {
-    ...(await checkAnswer(reply, { prompt, output: agent.output })),
+    ...(await checkAnswer(reply, { prompt, output: served.agent.output })),
     ...(warnings.length > 0 && { warnings }),
     ...(probeUsage && { probeUsage }),
     ...(await audited()),

@@ -1,19 +1,21 @@
+import { activityInfo } from "@temporalio/activity";
 import { ApplicationFailure } from "@temporalio/common";
-import { utf8Bytes } from "../../core/base/json.ts";
+import { type Json, utf8Bytes } from "../../core/base/json.ts";
 import { headWithin } from "../../core/base/text.ts";
 import type { Prompt, PromptMessage } from "../../core/define/model.ts";
 import { BYTES_PER_TOKEN } from "../../core/journal/context.ts";
-import { type Entry, type EntryOf, lastOf, textOf } from "../../core/journal/entries.ts";
-import { addUsage, type Usage } from "../../core/journal/usage.ts";
+import { type Entry, textOf } from "../../core/journal/entries.ts";
+import { addUsage, NO_USAGE, totalTokens, type Usage } from "../../core/journal/usage.ts";
 import { messagesOf } from "../../core/views/messages.ts";
 import { refusedIn } from "../../core/views/refused.ts";
-import type { HandedBack } from "../../core/wire/activities.ts";
+import type { Envelope, HandedBack } from "../../core/wire/activities.ts";
 import type { FailureDetails, SummaryTask } from "../../core/wire/model.ts";
 import { noSuchAgent } from "../agent/agents.ts";
 import { expectedFailure } from "../failures.ts";
-import { withHeartbeat } from "../heartbeat.ts";
+import { type Heartbeat, withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
-import { type Generated, generateObserved, newWarnings, pickModel } from "./generate.ts";
+import { type Generated, generateObserved, newWarnings, usageOfFailure } from "./generate.ts";
+import { modelFor } from "./turn-model.ts";
 
 const INSTRUCTIONS = [
   "Summarize this record of a conversation between a user and an assistant that calls tools.",
@@ -31,14 +33,16 @@ export function summarize(
   { agents, contexts }: Services,
   task: SummaryTask,
 ): Promise<{ summary: string; usage: Usage; warnings?: string[] } | HandedBack> {
-  return withHeartbeat(async ({ signal }) => {
-    const agent = agents.get(task.agent)?.agent;
-    if (!agent) return noSuchAgent(agents, task.agent);
+  const earlier = (activityInfo().heartbeatDetails as Envelope | undefined)?.checkpoint as Usage | undefined;
+  return withHeartbeat(async (heartbeat) => {
+    const { signal } = heartbeat;
+    const served = agents.get(task.agent);
+    if (!served) return noSuchAgent(agents, task.agent);
     const context = await contexts.at(task.at);
-    const { spec } = lastOf(context, "agent") as EntryOf<"agent">;
     const maxBytes = task.roomTokens * BYTES_PER_TOKEN;
     const longest = Math.floor(Math.min(SUMMARY.bytes, maxBytes * SUMMARY.shareOfContext));
-    const model = pickModel(agent, spec, task.model);
+    const model = await modelFor(served, task, { context, signal });
+    let usage = earlier ?? NO_USAGE;
     const ask = async (record: string, halvings: number): Promise<Generated> => {
       const prompt: Prompt = {
         system: `${INSTRUCTIONS} Use at most ${Math.ceil(longest / 8)} words.`,
@@ -52,19 +56,33 @@ export function summarize(
         // The model's real window may be far below the configured one, and a refusal need not say so.
         const mayBeTooLong = error instanceof ApplicationFailure && ["overflow", "rejected"].includes(error.type ?? "");
         const half = Math.floor(utf8Bytes(record) / 2);
-        if (!mayBeTooLong || halvings === 0 || half < SHORTEST_RECORD_BYTES) throw error;
+        usage = addUsage(usage, usageOfFailure(error) ?? NO_USAGE);
+        if (!mayBeTooLong || halvings === 0 || half < SHORTEST_RECORD_BYTES) throw withUsage(error, usage, heartbeat);
         return ask(recordOf(context, task.cut.through, half), halvings - 1);
       }
     };
     const generation = await ask(recordOf(context, task.cut.through, maxBytes), HALVINGS);
-    const usage = generation.probeUsage ? addUsage(generation.usage, generation.probeUsage) : generation.usage;
+    usage = [generation.usage, generation.probeUsage ?? NO_USAGE].reduce(addUsage, usage);
     const text = textOf({ parts: generation.parts.filter((part) => part.type === "text") }).trim();
-    if (!text || generation.stop === "blocked") {
-      const details: FailureDetails = { usage };
-      throw expectedFailure({ message: "The model gave no summary.", details: [details] });
-    }
+    if (!text || generation.stop === "blocked")
+      throw withUsage(expectedFailure({ message: "The model gave no summary." }), usage, heartbeat);
     const warnings = newWarnings(model, generation, context);
     return { summary: headWithin(text.toWellFormed(), longest), usage, ...(warnings.length > 0 && { warnings }) };
+  });
+}
+
+/** Temporal retries a summary, and the workflow sees only the last attempt. So each passes on what all have used. */
+function withUsage(error: unknown, usage: Usage, heartbeat: Heartbeat): unknown {
+  if (!(error instanceof ApplicationFailure) || totalTokens(usage) === 0) return error;
+  heartbeat.leave({ checkpoint: usage as unknown as Json });
+  const { type, message, nonRetryable, nextRetryDelay } = error;
+  const details: FailureDetails = { ...(error.details?.[0] as FailureDetails | undefined), usage };
+  return expectedFailure({
+    type: type ?? undefined,
+    message,
+    nonRetryable: nonRetryable ?? false,
+    nextRetryDelay: nextRetryDelay ?? undefined,
+    details: [details],
   });
 }
 

@@ -45,6 +45,11 @@ async function modelIn(file: string | undefined, { agent: name, variant, label }
   const agent = new Map(Object.entries(withSubAgents(config).agents)).get(name);
   const model = agent && modelsOf(withVariant(agent, variant)).find((each) => modelLabel(each) === label);
   if (model) return model;
+  if (agent && typeof withVariant(agent, variant).model === "function") {
+    throw new ConfigError(
+      `A function chose ${label} by the actor's claims, which are not in the record. Use --no-config.`,
+    );
+  }
   throw new ConfigError(
     `The config has no agent "${name}" on ${label}. Name the one that the workers had with --config.`,
   );

@@ -21,6 +21,11 @@ export function checkTools(value: unknown, where: string): void {
   checkOptions(toolsOption, value, where);
 }
 
+/** For the models and limits that functions returned. */
+export function checkChosen(value: unknown, where: string): void {
+  checkOptions(agentOption, value, where);
+}
+
 export function checkServers(value: unknown, where: string): void {
   checkOptions(serversOption, value, where);
 }

@@ -1,10 +1,12 @@
 import type { Duration } from "../base/time.ts";
 import type { Request } from "../journal/request.ts";
+import type { Choice } from "./choice.ts";
 import type { AfterTurnContext, HookContext } from "./hooks.ts";
 import type { McpServer, McpServers } from "./mcp.ts";
 import type { Model } from "./model.ts";
 import type { ResultContext, RunResult, ScheduledRun } from "./schedule.ts";
 import type { Actor, MaybePromise, Parsed, Schema, ToolSet, Validation } from "./tool.ts";
+import type { TurnEndContext } from "./turn-end.ts";
 import type { Variant } from "./variants.ts";
 
 /** Declares an agent. It only gives the agent its type: `defineConfig` checks the options. */
@@ -20,8 +22,8 @@ export function defineAgent<
 }
 
 export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | undefined = Schema | undefined> {
-  /** A model, or a list of them. When one stays throttled or down, the next takes over for the rest of the turn. */
-  model: Model | readonly Model[];
+  /** A model, a list of them, or a function. It runs when a turn starts, and on each worker that joins it. */
+  model: Models;
   /** The system prompt, or a function that returns it for each turn. */
   instructions?: string | ((turn: TurnContext) => MaybePromise<string>);
   /** Other models or instructions to try, each on a share of new conversations. The rest use the `"base"` variant. */
@@ -34,7 +36,8 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
   output?: Output;
   /** Makes the model call some tool, or a named one, before it answers in each turn. Default `"auto"`. */
   toolChoice?: "auto" | "required" | { tool: string };
-  limits?: Limits;
+  /** A function runs when a turn starts. */
+  limits?: Choice<Limits | undefined>;
   /** At `limits.steps`, fail the turn (`"error"`, the default) or ask the model to answer with what it has. */
   onStepLimit?: "error" | "summarize";
   /** The TurnError's message once `limits.invalidCalls` is reached. */
@@ -55,9 +58,14 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
   beforeTurn?: (context: HookContext) => MaybePromise<string | undefined | null> | MaybePromise<void>;
   /** Runs durably once a turn has its answer or has failed, and before the caller hears of it. */
   afterTurn?(context: AfterTurnContext<Output extends undefined ? undefined : Parsed<Output>>): unknown;
+  /** Hears of every turn's end and of what it used, at least once. It is tried until it returns, and no turn waits. */
+  onTurnEnd?: (end: TurnEndContext) => unknown;
   /** Delivers, durably, the answer or failure of each scheduled run whose schedule has no `onResult` of its own. */
   onResult?(result: RunResult<Output extends undefined ? undefined : Parsed<Output>>, context: ResultContext): unknown;
 }
+
+/** When a model in the list stays throttled or down, the next takes over for the rest of the turn. */
+export type Models = Model | readonly Model[];
 
 export interface TurnContext {
   actor: Actor;
@@ -109,6 +117,12 @@ export interface Budget {
   time?: Duration;
 }
 
-export function modelsOf(agent: Pick<Agent, "model">): readonly Model[] {
-  return "provider" in agent.model ? [agent.model] : agent.model;
+/** Empty if a function chooses them. */
+export function modelsOf({ model }: Pick<Agent, "model">): readonly Model[] {
+  return typeof model === "function" ? [] : [model].flat();
+}
+
+/** Empty if a function chooses them. */
+export function limitsOf({ limits }: Pick<Agent, "limits">): Limits {
+  return typeof limits === "object" ? limits : {};
 }

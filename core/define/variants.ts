@@ -43,7 +43,12 @@ export function withVariant(agent: Agent, name: string | undefined): Agent {
   return { ...agent, model: variant.model ?? agent.model, instructions: variant.instructions ?? agent.instructions };
 }
 
-/** The agent's models, then those of its variants. */
+/** The agent's models, then those of its variants, apart from those that a function chooses. */
 export function everyModelOf(agent: Agent): Model[] {
   return [...new Set([BASE, ...variantNames(agent)].flatMap((name) => modelsOf(withVariant(agent, name))))];
+}
+
+/** Whether a function chooses the agent's models, or a variant's. */
+export function choosesModel({ model, variants = {} }: Agent): boolean {
+  return [model, ...Object.values(variants).map((each) => each.model)].some((each) => typeof each === "function");
 }

@@ -113,3 +113,6 @@ function pauseMs(
   const jitter = JITTER * Math.random();
   return Math.ceil(Math.max(Math.max(backoff, stretched) * (1 - jitter), (retryAfterMs ?? 0) * (1 + jitter)));
 }
+
+/** The failure of a worker whose `model` is a function, in a turn that began before it was one. */
+export const MODEL_CHANGED = "model_changed";

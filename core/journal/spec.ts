@@ -34,6 +34,9 @@ export interface AgentSpec {
   dynamic: boolean;
   notifies: boolean;
   hooks?: HookName[];
+  onTurnEnd?: true;
+  /** A function chose the models, so the turn's tasks say what it chose them from. */
+  choosesModel?: true;
   /** The names that MCP tools have shared in this conversation, so that they keep their prefixes. */
   clashes?: string[];
   storage: boolean;

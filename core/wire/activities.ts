@@ -1,9 +1,11 @@
 import type { ActorName, SealedToken } from "../base/actor.ts";
 import { hashOf } from "../base/hash.ts";
 import type { Json } from "../base/json.ts";
+import type { ChosenFor } from "../define/choice.ts";
 import type { HookName } from "../define/hooks.ts";
 import type { ScheduledRun } from "../define/schedule.ts";
 import type { Actor } from "../define/tool.ts";
+import type { TurnEnd } from "../define/turn-end.ts";
 import type { Entry, Position, RequestDetails } from "../journal/entries.ts";
 import type { CallError, FailedAttempt, Outcome } from "../journal/outcome.ts";
 import type { Request } from "../journal/request.ts";
@@ -29,6 +31,8 @@ export interface Activities {
   "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
   "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
   "outlast.result"(task: ResultTask): Promise<{ delivered: boolean } | HandedBack>;
+  "outlast.turnEnd"(task: TurnEnd): Promise<void>;
+  "outlast.hasTurnEnd"(task: { agent: string }): Promise<boolean>;
   "outlast.claim"(task: ClaimTask): Promise<{ holder?: Holder } | HandedBack>;
   "outlast.archive"(task: ArchiveTask): Promise<void>;
   "outlast.archiveInTemporal"(task: TemporalArchiveTask): Promise<{ archived: true } | HandedBack>;
@@ -132,6 +136,8 @@ export interface BaseTask extends Tagged {
   /** The idempotency key, before the tool and its final arguments are mixed in. */
   seed: string;
   policy: Policy;
+  /** Set if a function chose the models, whose guardrail checks the call. */
+  chosenFor?: ChosenFor;
   /** This call's share of the step's results, in bytes. */
   room: number;
   /** For an MCP tool. */

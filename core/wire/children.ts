@@ -33,6 +33,8 @@ export interface Parent {
   serves?: Serves;
   order?: EffectOrder;
   audited?: true;
+  /** An agent above it has `onTurnEnd`, and counts its usage. */
+  reported?: true;
 }
 
 /** The input of a background call's workflow. */

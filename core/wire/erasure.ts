@@ -36,7 +36,7 @@ export interface Erasure {
 
 export interface Kept {
   /** May gain members. */
-  what: "audit" | "key" | "unknown_outcome" | "blobs" | "schedule" | "unreadable" | "workflow";
+  what: "audit" | "key" | "unknown_outcome" | "turn_end" | "blobs" | "schedule" | "unreadable" | "workflow";
   /** The workflow id or the schedule's name, if it is about one. */
   id?: string | undefined;
   why: string;

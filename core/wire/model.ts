@@ -1,3 +1,4 @@
+import type { ChosenFor } from "../define/choice.ts";
 import { BYTES_PER_TOKEN } from "../journal/context.ts";
 import type { Cut, Position, Reply } from "../journal/entries.ts";
 import type { AgentSpec } from "../journal/spec.ts";
@@ -11,6 +12,8 @@ export interface ModelTask extends Paced, Tagged {
   at: Position;
   /** An index into the spec's models. */
   model: number;
+  /** Set if a function chose them. */
+  chosenFor?: ChosenFor;
   turn: string;
   step: number;
   /** Counts this turn's model activities, so that followers can tell a newer attempt from an older. */
@@ -50,7 +53,8 @@ export interface FailureDetails {
   queue?: ModelQueue | undefined;
 }
 
-export interface SummaryTask extends Pick<ModelTask, "agent" | "at" | "model" | "turn" | "telemetry" | "quota"> {
+export interface SummaryTask
+  extends Pick<ModelTask, "agent" | "at" | "model" | "chosenFor" | "turn" | "telemetry" | "quota"> {
   cut: Cut;
   /** How many tokens the model can be given. */
   roomTokens: number;

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { openSession } from "../../client/connection/session.ts";
 import { type Client, connect } from "../../client/index.ts";
 import { ConfigError } from "../../core/base/errors.ts";
@@ -6,6 +7,7 @@ import { type Agent, modelsOf } from "../../core/define/agent.ts";
 import { startDevServer } from "../../testing/dev-server.ts";
 import { createWorker } from "../../workers/worker.ts";
 import type { Trial } from "../plan.ts";
+import type { EvalOptions } from "../run.ts";
 import { type RunState, standInFor } from "./stand-in.ts";
 
 /** A worker and a client on a task queue of their own, which serve stand-ins and nothing else. */
@@ -22,7 +24,7 @@ export interface EvalEnvironment {
 /** With no `address`, it starts a Temporal server too, and removes it afterwards. */
 export async function withEnvironment<T>(
   sides: Trial[][],
-  address: string | undefined,
+  { address, config }: Pick<EvalOptions, "address" | "config">,
   use: (environment: EvalEnvironment) => Promise<T>,
 ): Promise<T> {
   const states = new Map<string, RunState>();
@@ -35,6 +37,8 @@ export async function withEnvironment<T>(
       address: server?.address ?? address,
       taskQueue: `outlast-eval-${randomUUID()}`,
       env: variablesFor(address),
+      // A server of the user's must not be sent in clear text what their codec would hide.
+      dataConverter: server ? undefined : config.dataConverter,
     };
     const worker = await createWorker({
       ...settings,
@@ -81,8 +85,10 @@ async function standInsFor(
   const agents: Record<string, Agent> = {};
   const names = new Map<Trial, string>();
   for (const trials of sides) {
-    for (const agentName of new Set(trials.map((trial) => trial.agentName))) {
-      const own = trials.filter((trial) => trial.agentName === agentName);
+    for (const first of trials) {
+      if (names.has(first)) continue;
+      const { agentName } = first;
+      const own = trials.filter((trial) => haveSameStandIn(trial, first));
       const name = `eval-${Object.keys(agents).length + 1}.${agentName}`.slice(0, 64);
       const standIn = await standInFor(own, stateOf);
       // With a `retry`, a model that is down fails its case in half a minute, where a turn would wait for an hour.
@@ -92,4 +98,9 @@ async function standInsFor(
     }
   }
   return { agents, names };
+}
+
+/** Functions may have given each case's actor another model, or other limits. */
+function haveSameStandIn(a: Trial, b: Trial): boolean {
+  return a.agentName === b.agentName && isDeepStrictEqual([a.model, a.agent.limits], [b.model, b.agent.limits]);
 }

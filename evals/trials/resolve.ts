@@ -2,14 +2,17 @@ import { type Agents, prepareAgents } from "../../activities/agent/agents.ts";
 import { ConfigError, UnavailableError } from "../../core/base/errors.ts";
 import { hashOf } from "../../core/base/hash.ts";
 import { causeOf } from "../../core/base/text.ts";
+import type { Agent } from "../../core/define/agent.ts";
 import type { Config } from "../../core/define/config.ts";
 import type { Actor, Schema } from "../../core/define/tool.ts";
-import { BASE } from "../../core/define/variants.ts";
+import { BASE, withVariant } from "../../core/define/variants.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
 
 /** What an agent shows its model in one turn. It holds no function of any tool, so nothing can be run through it. */
 export interface ResolvedAgent extends Pick<AgentSpec, "instructions" | "output" | "toolChoice"> {
   tools: OfferedTool[];
+  /** What its `model` and `limits` come to for this actor. */
+  chosen: Pick<Agent, "model" | "limits">;
 }
 
 export interface OfferedTool extends ToolSpec {
@@ -58,7 +61,7 @@ async function resolveAgent(agents: Agents, query: ResolveQuery, token: string |
   // A model that was tried without some of its tools would be blamed for not calling them.
   const [down] = (await served.servers.list(caller, turn.signal)).flatMap((each) => ("down" in each ? each.down : []));
   if (down) throw new UnavailableError(`Agent ${agent} cannot be tried without all of its tools. ${down}`);
-  const { spec } = await served.resolve(key, turn, { caller, variant });
+  const { spec, chosen } = await served.resolve(key, turn, { caller, variant });
   const own = await served.toolsFor(key, async () => turn);
   const tools = await Promise.all(
     spec.tools.map(async (each) => {
@@ -67,5 +70,12 @@ async function resolveAgent(agents: Agents, query: ResolveQuery, token: string |
       return { ...each, input: found?.tool.input ?? each.schema, maxResultBytes: found?.tool.maxResultBytes };
     }),
   );
-  return { instructions: spec.instructions, output: spec.output, toolChoice: spec.toolChoice, tools };
+  const { model, limits } = withVariant(chosen, variant);
+  return {
+    instructions: spec.instructions,
+    output: spec.output,
+    toolChoice: spec.toolChoice,
+    tools,
+    chosen: { model, limits },
+  };
 }

@@ -28,7 +28,7 @@ export async function runTrials(
   sides: Trial[][],
   options: EvalOptions & { repeats: number; concurrency: number; timeout: Duration },
 ): Promise<Map<Trial, EvalRun[]>> {
-  const { repeats, concurrency, timeout, signal, address, onProgress } = options;
+  const { repeats, concurrency, timeout, signal, onProgress } = options;
   const streaks = sides.map((trials) => ({ trials, errors: 0 }));
   const round = (sides[0] ?? []).flatMap((_, index) =>
     streaks.map((side) => ({ side, trial: side.trials[index] as Trial })),
@@ -38,7 +38,7 @@ export async function runTrials(
   const progress = { done: 0, total: queue.length, notPassed: 0 };
   onProgress?.({ ...progress });
 
-  await withEnvironment(sides, address, (environment) =>
+  await withEnvironment(sides, options, (environment) =>
     inParallel(queue, concurrency, async ({ side, trial }) => {
       signal?.throwIfAborted();
       const run =

@@ -41,6 +41,7 @@ export function prepareCall(conversation: ConversationView, known: KnownCall): P
       ...effect,
       above: tool.effect !== "read" && state.parent ? parentsOf(conversation) : undefined,
       policy: tool.policy,
+      chosenFor: turn.chosenFor,
       token: tool.policy.mcp && tokenOf(conversation),
       unsettled: marks.length > 0 ? marks : undefined,
       audit: tool.effect === "once" ? auditForCall(conversation, call.id) : undefined,

@@ -23,6 +23,7 @@ import { traceOfCall } from "../operator/telemetry.ts";
 import { actorOf, type Child, type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { allowanceFor } from "../step/limits.ts";
 import { openCalls, openReplyOf } from "../step/open-step.ts";
+import { isReported } from "../turn-end.ts";
 import { awaitChild } from "./await-child.ts";
 import { childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
 import { parentsOf, tellParent } from "./signals.ts";
@@ -96,6 +97,7 @@ async function startSubAgent(
     serves: servesOf(conversation, turn),
     order: orderBefore(conversation, turn),
     audited: wantsAudit(conversation),
+    reported: isReported(conversation),
   };
   const text = taskIn(admitted.input ?? call.input);
   const message = {

@@ -32,6 +32,7 @@ export async function resolveAgent(
   state.indexed = result.indexed;
   state.fairnessKey = result.fairnessKey;
   if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
+  turn.chosenFor = journal.spec?.choosesModel && { actor, variant: journal.spec.variant };
   state.variant ??= journal.spec?.variant ?? BASE;
   // A turn that is under way keeps its trace, whichever worker resolves the agent again.
   const tag = (turn.stale && turn.telemetry) || result.telemetry;
@@ -47,6 +48,14 @@ export async function refreshAgent(conversation: Conversation, turn: Turn): Prom
   recordWarnings(conversation.journal, turn, warnings);
   turn.stale = false;
   turn.model = 0;
+}
+
+/** A deploy has made `model` a function in the middle of this turn. The tasks that follow must say whom to choose for. */
+export async function followModelChange(conversation: Conversation, turn: Turn): Promise<void> {
+  turn.stale = true;
+  await refreshAgent(conversation, turn);
+  // An older worker may have resolved the agent.
+  turn.chosenFor ??= { actor: actorOf(conversation), variant: conversation.journal.spec?.variant };
 }
 
 async function resolveLocally(task: AgentTask): Promise<AgentResult | undefined> {

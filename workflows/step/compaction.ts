@@ -3,12 +3,13 @@ import { SIZES } from "../../core/base/sizes.ts";
 import { effectsCut, measure, planCut } from "../../core/journal/compaction.ts";
 import type { Size } from "../../core/journal/context.ts";
 import { type Cut, lastOf } from "../../core/journal/entries.ts";
-import { Outage, passesWithTime } from "../../core/journal/outage.ts";
+import { MODEL_CHANGED, Outage, passesWithTime } from "../../core/journal/outage.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
 import { activityFailure, DEADLINE_SLACK_MS, isSentToQueue, retryPolicyOf, runActivity } from "../activities.ts";
 import type { Journal } from "../journal.ts";
 import { recordWarnings } from "../record.ts";
 import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
+import { followModelChange } from "./agent.ts";
 import { spend } from "./limits.ts";
 import { keepsCancelledReply } from "./model-cancel.ts";
 import { awaitNextAttempt, countFailure, estimateUsage, retriesInWorkflow } from "./model-failure.ts";
@@ -24,12 +25,16 @@ const PROBE_TOKENS = 64;
 
 /** Compacts the context if it is full, and waits out an outage of the models that could write the summary. */
 export async function fitContext(conversation: Conversation, turn: Turn): Promise<void> {
-  const outage = new Outage(specOf(conversation).models);
+  let outage = new Outage(specOf(conversation).models);
   for (;;) {
     try {
       return await compactIfFull(conversation, turn);
     } catch (error) {
-      await awaitNextAttempt(conversation, turn, { outage, failure: countFailure(conversation, turn, error) });
+      const failure = countFailure(conversation, turn, error);
+      if (failure.type === MODEL_CHANGED) {
+        await followModelChange(conversation, turn);
+        outage = new Outage(specOf(conversation).models);
+      } else await awaitNextAttempt(conversation, turn, { outage, failure });
     }
   }
 }
@@ -90,7 +95,17 @@ async function summarize(
   try {
     const result = await runActivity(
       "outlast.summary",
-      { agent: state.agent, at: journal.head, model, cut, roomTokens, turn: turn.id, telemetry: turn.telemetry, quota },
+      {
+        agent: state.agent,
+        at: journal.head,
+        model,
+        cut,
+        roomTokens,
+        turn: turn.id,
+        telemetry: turn.telemetry,
+        quota,
+        chosenFor: turn.chosenFor,
+      },
       {
         summary: "compacts older context",
         startToCloseTimeout: timeoutMs + DEADLINE_SLACK_MS,
@@ -114,6 +129,7 @@ async function summarize(
       spend(state, turn, estimateUsage(conversation, { model }, { inputTokens }));
     }
     const { type } = activityFailure(error);
+    if (type === MODEL_CHANGED) throw error;
     // After `auth` the step would fail as well, so dropping context would gain nothing.
     if ((passesWithTime(type) || type === "auth") && waits && retriesInWorkflow()) throw error;
     countFailure(conversation, turn, error);

@@ -1,6 +1,6 @@
 import { patched } from "@temporalio/workflow";
 import { type EntryOf, lastOf, type Reply, type Suspect } from "../../core/journal/entries.ts";
-import { Outage } from "../../core/journal/outage.ts";
+import { MODEL_CHANGED, Outage } from "../../core/journal/outage.ts";
 import { nextSuspect } from "../../core/views/refused.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
 import type { ModelTask } from "../../core/wire/model.ts";
@@ -13,6 +13,7 @@ import { legacyAnswerNowSeq } from "../legacy.ts";
 import { stepSummary } from "../operator/summaries.ts";
 import { recordWarnings } from "../record.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
+import { followModelChange } from "./agent.ts";
 import { compactIfFull, shrinkContext } from "./compaction.ts";
 import { checkBudgets, isPastSteps, spend } from "./limits.ts";
 import { resultOrPartialReply } from "./model-cancel.ts";
@@ -45,7 +46,7 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
   if (isPastSteps(conversation, step))
     turn.answerNowSeq = journal.append(turn.id, { type: "notice", text: ANSWER_NOW }).seq;
   const askedAt = Date.now();
-  const outage = new Outage(specOf(conversation).models);
+  let outage = new Outage(specOf(conversation).models);
   let fittedTo = turn.model;
   for (let failure: ModelFailure | undefined; ; ) {
     try {
@@ -75,7 +76,10 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
       if (failure.warning && lastOf(journal.context, "warning")?.message !== failure.warning)
         recordWarnings(journal, turn, [failure.warning]);
       if (failure.type === "rejected" && leaveOutSuspect(journal, turn)) continue;
-      if (failure.type !== "overflow") await awaitNextAttempt(conversation, turn, { outage, failure });
+      if (failure.type === MODEL_CHANGED) {
+        await followModelChange(conversation, turn);
+        outage = new Outage(specOf(conversation).models);
+      } else if (failure.type !== "overflow") await awaitNextAttempt(conversation, turn, { outage, failure });
     }
   }
 }
@@ -95,6 +99,7 @@ async function callModel(
     const task: ModelTask = { agent: state.agent, at, model: turn.model, turn: turn.id, step, round: turn.rounds };
     task.telemetry = turn.telemetry;
     task.unaudited = unaudited;
+    task.chosenFor = turn.chosenFor;
     task.quota = quotaOf(conversation, permit);
     if (failures > 0) task.attempt = failures + 1;
     if (isPastSteps(conversation, step)) task.final = true;
