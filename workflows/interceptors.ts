@@ -3,13 +3,16 @@ import {
   type WorkflowInboundCallsInterceptor,
   type WorkflowInterceptors,
   type WorkflowInternalsInterceptor,
+  workflowInfo,
 } from "@temporalio/workflow";
 import { ENCRYPTS } from "../core/base/errors.ts";
 import { isDeeperThan } from "../core/base/json.ts";
 import { INPUT } from "../core/base/sizes.ts";
+import { CALL_WORKFLOW_TYPE } from "../core/wire/children.ts";
 import type { Message } from "../core/wire/conversation.ts";
 import { hidingFailures } from "../core/wire/failure-hiding.ts";
 import { refusal } from "./errors.ts";
+import { replaceUnreadablePayloads } from "./foreign/payloads.ts";
 import { applyPriority } from "./priority.ts";
 
 /** Workflows signal to each other what was once an input, inside a few more levels. */
@@ -22,8 +25,9 @@ export const failureConverter = hidingFailures(() => encrypts);
 
 export function interceptors(): WorkflowInterceptors {
   const updatesFirst = answerUpdatesFirst();
+  const forCalls = workflowInfo().workflowType === CALL_WORKFLOW_TYPE ? [replaceUnreadablePayloads] : [];
   return {
-    internals: [detectEncryption, orderFirstTask, updatesFirst],
+    internals: [detectEncryption, ...forCalls, orderFirstTask, updatesFirst],
     inbound: [limitInputDepth, updatesFirst],
     outbound: [applyPriority],
   };

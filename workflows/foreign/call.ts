@@ -27,6 +27,7 @@ import {
 import type { PreparedCall } from "../calls/task.ts";
 import { holderFor, noteOnClaim, reportToClaim } from "../claims/notes.ts";
 import { summaryOf } from "../operator/summaries.ts";
+import { unreadableEncodingOf } from "./payloads.ts";
 import { type Ending, type Started, startForeign } from "./start.ts";
 
 /** After a cancel or a timeout, the activity or workflow has this long to say how it ended. */
@@ -135,6 +136,8 @@ async function outcomeOf(prepared: PreparedCall, ending: Ending, { guarded }: Ha
 
 async function deliver(prepared: PreparedCall, result: Json): Promise<Outcome> {
   const bad = (problem: string): Outcome => failure("bad_result", `The tool ran, but its result ${problem}.`);
+  const encoding = unreadableEncodingOf(result);
+  if (encoding !== undefined) return bad(`is not JSON but "${encoding}". Give both workers the same payload codecs`);
   if (isDeeperThan(INPUT.depth, result)) return bad(`is nested more than ${INPUT.depth} levels deep`);
   // The result travels on in one payload with the task.
   const [bytes, limit] = [jsonBytes(result), SIZES.rollover - jsonBytes(prepared.task())];
