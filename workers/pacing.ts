@@ -14,7 +14,8 @@ import type { Security } from "../temporal/security.ts";
 interface PacingOptions extends Pick<ResolvedSettings, "address" | "namespace" | "taskQueue"> {
   config: Config;
   connection: NativeConnection;
-  security: Security;
+  /** Unset if only `connection` reaches the server. Polls then go over that, and run to their deadline. */
+  security: Security | undefined;
   dataConverter: DataConverter;
   warn(message: string): void;
 }
@@ -32,6 +33,7 @@ export async function paceModels(activities: Activities, options: PacingOptions)
   const clients: Clients = {
     temporal: new Client({ connection, namespace, identity, dataConverter }),
     get polling() {
+      if (!security) return clients.temporal;
       // No interceptors, since the SDK's own would retry a poll that has run out.
       polling ??= new Client({ connection: Connection.lazy({ address, ...security, interceptors: [] }), namespace });
       return polling;

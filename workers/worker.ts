@@ -150,7 +150,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
         ...settings,
         config: options.config,
         connection,
-        security,
+        security: hasAddress ? security : undefined,
         dataConverter,
         warn: onWarning,
       });
