@@ -65,6 +65,7 @@ export const eventSchema = z.discriminatedUnion("type", [
     nextModel: text.optional(),
     retryAt: text.describe("When the next attempt is due, in ISO 8601."),
   }),
+  durable("model_queued", { step }),
   durable("call_started", { ...call, input: json }),
   durable("call_backgrounded", call),
   durable("call_finished", {

@@ -4,9 +4,12 @@ const DOWN_MS = 120_000;
 const START = { conversations: 3, withinMs: 10_000, quietPeriods: 10 };
 /** A provider throttles at once, so a request that has been open for this long was taken. */
 const TAKEN_AFTER_MS = 1000;
+/** How long the other workers take to hear that pacing has started, and to make themselves known. */
+const JOIN_MS = 2500;
 /** Requests that were on their way at a cut say nothing of the new rate. */
 const ON_THEIR_WAY_MS = 300;
-const CUT = { least: 0.92, most: 0.5, sample: 8 };
+/** A throttle multiplies the rate by `least`. After several, it falls to the rate that got through, or by `most`. */
+const CUT = { least: 0.92, most: 0.5, measuredFrom: 3 };
 /** The rate grows by this share times the square of the periods since its last cut: slowly near the quota, then fast. */
 const GROWTH = { share: 0.001, most: 0.25 };
 const PERIOD = { requests: 4, leastMs: 1000 };
@@ -41,6 +44,8 @@ export class LearnedRate {
   #takenAt = 0;
   /** When this worker last saw the record change. One from before a restart is so given time to prove itself. */
   #seenAt = 0;
+  /** If this worker's requests gave the first rate: its record, and the workers that they were taken to stand for. */
+  #first: { cutAt: number; workers: number } | undefined;
 
   /** Takes another worker's record if it is the newer. A cut wins over growth that did not know of it. */
   adopt(other: RateRecord, now: number): void {
@@ -63,9 +68,11 @@ export class LearnedRate {
     this.#throttledAt = now;
     const { rate, cutAt } = this.record;
     if (rate === undefined || sent.at < cutAt + ON_THEIR_WAY_MS) return;
-    const since = this.#since(Math.max(cutAt + ON_THEIR_WAY_MS, now - START.withinMs));
-    const takenShare = since.length < CUT.sample ? 1 : since.filter(isNotRefused).length / since.length;
-    const cut = rate * Math.max(CUT.most, Math.min(CUT.least, takenShare));
+    const windowMs = 2 * periodMsAt(rate);
+    const recent = this.#since(now - windowMs);
+    const taken = recent.filter(isNotRefused).length;
+    const takenRate = recent.length - taken < CUT.measuredFrom ? rate : (taken * workers * 1000) / windowMs;
+    const cut = Math.max(rate * CUT.most, Math.min(rate * CUT.least, takenRate));
     // A quota that is counted by the clock's minute refuses everything until that ends, however slow the pace is.
     const floor = Math.min(rate, (this.#takenSince(now - DOWN_MS, now).length * workers * 500) / DOWN_MS);
     this.#change({ rate: Math.max(cut, floor, LEAST_RATE), quiet: 0, cutAt: now }, now);
@@ -73,11 +80,14 @@ export class LearnedRate {
 
   /** Starts, raises or ends the pace, if one of those is due. */
   update(now: number, workers: number): void {
-    const { rate } = this.record;
+    const { rate, cutAt } = this.record;
     if (rate === undefined) this.#startIfThrottled(now, workers);
     else if (this.isDown(now) || now - this.#seenAt > FORGET_MS + periodMsAt(rate))
       this.#change({ rate: undefined, cutAt: now }, now);
-    else this.#raiseIfQuiet(rate, { now, workers });
+    else if (this.#first?.cutAt === cutAt && now < cutAt + JOIN_MS && workers > this.#first.workers) {
+      this.#change({ rate: (rate * workers) / this.#first.workers }, now);
+      this.#first.workers = workers;
+    } else this.#raiseIfQuiet(rate, { now, workers });
   }
 
   /** Whether requests have been failing, with none taken, for longer than a quota explains. */
@@ -101,7 +111,9 @@ export class LearnedRate {
     const seconds = Math.max(1, (this.#throttledAt - taken[0].at) / 1000);
     const rate = Math.max(LEAST_RATE, (CUT.least * taken.length * workers) / seconds);
     this.#takenAt = Math.max(this.#takenAt, taken[0].at);
-    this.#change({ rate, quiet: START.quietPeriods, cutAt: now }, now);
+    // The others are throttled until they join, which must not cut the rate.
+    this.#first = { cutAt: now + JOIN_MS, workers };
+    this.#change({ rate, quiet: START.quietPeriods, cutAt: this.#first.cutAt }, now);
   }
 
   #raiseIfQuiet(rate: number, { now, workers }: { now: number; workers: number }): void {

@@ -77,6 +77,7 @@ export class Pacer {
     const earlyMs = priority === "live" ? pace.spacingMs : 0;
     const holdMs = pace.nextAt - now - earlyMs + earlyMs / pace.workers;
     this.#busyAt = now;
+    this.update();
     if (!isNext || !pace.hasRoom || holdMs > HOLD_MS) return undefined;
     const { charged, waitMs } = this.#take(priority, tokens);
     return { charged, waitMs: Math.max(0, waitMs - earlyMs) };
@@ -97,9 +98,10 @@ export class Pacer {
   update(): void {
     const { pace } = this;
     const now = Date.now();
+    const before = pace.learned.record;
     pace.learned.update(now, pace.workers);
     const isBusy = pace.learned.wasJustThrottled(now) || now - this.#busyAt < LINGER_MS;
-    if (isBusy && now - this.#syncedAt > SYNC_MS.busy) this.#wake();
+    if (pace.learned.record !== before || (isBusy && now - this.#syncedAt > SYNC_MS.busy)) this.#wake();
     if (this.#server && !this.#isServing && this.#isWanted()) void this.#serve(this.#server);
   }
 

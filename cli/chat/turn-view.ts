@@ -49,6 +49,9 @@ export class TurnView {
         this.#waiting = "waiting for the model";
         this.#causes.clear();
         break;
+      case "model_queued":
+        this.#waiting = "waiting for the model's quota";
+        break;
       case "model_retrying":
         this.#retrying(event);
         break;

@@ -62,6 +62,8 @@ export type EntryBody =
   | ({ type: "reply"; step: number; read: number; ms: number } & Reply)
   /** `ms` is the wait before the next attempt. The model does not see it. */
   | ({ type: "model_retry"; ms: number } & ModelRetry)
+  /** The turn has begun to wait for its model's quota. It is written once in a turn, and the model does not see it. */
+  | { type: "model_queued"; step: number }
   | ({ type: "outcome"; callId: string; tool: string } & Outcome)
   /** How a call ended whose outcome was `running`. */
   | ({ type: "result"; callId: string; tool: string } & Outcome)

@@ -49,6 +49,8 @@ type EventBody =
     }
   /** An attempt has failed, and `nextModel` is asked at `retryAt`, in ISO 8601. */
   | ({ type: "model_retrying"; retryAt: string } & ModelRetry)
+  /** The turn waits for its model's quota. It comes once, though later steps may wait too. */
+  | { type: "model_queued"; step: number }
   | { type: "call_started"; callId: string; tool: string; input: Json }
   /** The turn goes on without the call. Its `call_finished` comes later, perhaps in another turn. */
   | { type: "call_backgrounded"; callId: string; tool: string }
@@ -119,6 +121,8 @@ function bodiesOf(entry: Entry): EventBody[] {
         ...callsOf(entry).map(({ id, tool, input }) => ({ type: "call_started" as const, callId: id, tool, input })),
       ];
     }
+    case "model_queued":
+      return [{ type: "model_queued", step: entry.step }];
     case "model_retry": {
       const { step, model, attempt, error, usage, nextModel } = entry;
       const retryAt = retryTimeOf(entry);

@@ -1,5 +1,6 @@
 import proto from "@temporalio/proto";
 import { expect } from "vitest";
+import { PERMIT_ACTIVITY } from "../../core/wire/quota.ts";
 import { createActivities } from "../../dist/activities/index.js";
 import * as workflows from "../../dist/workflows/index.js";
 import { test } from "../support/harness.ts";
@@ -48,7 +49,7 @@ test("the stored histories hold each command, activity and workflow type that a 
   const distinct = (names: (string | null | undefined)[]) => [...new Set(names.filter(Boolean))].sort();
 
   expect(distinct(activityTypes(histories).filter((type) => type.startsWith("outlast.")))).toEqual(
-    ownActivities.sort(),
+    [...ownActivities, PERMIT_ACTIVITY].sort(),
   );
   expect(distinct(histories.map((history) => startOf(history).workflowType?.name))).toEqual(
     Object.keys(workflows).sort(),

@@ -100,7 +100,7 @@ async function withTools(
 
 /** The model keeps its id and options, so that the test goes through its provider's code and its profile. */
 function onMock({ provider, id, options: given, generate }: Model, url: string): Model {
-  const options = { ...given, retry: { ...given.retry, ...NO_BACKOFF } };
+  const options = { ...given, quota: undefined, retry: { ...given.retry, ...NO_BACKOFF } };
   if (provider === "openai" && !generate) {
     const reached = { ...options, baseURL: `${url}/v1`, apiKey: undefined, headers: undefined };
     return { provider, id, options: reached };

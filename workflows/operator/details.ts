@@ -8,7 +8,7 @@ import { retryTimeOf } from "../../core/journal/entries.ts";
 import { Timeline } from "../../core/views/timeline.ts";
 import { counted, describeItem, jsonLine, oneLine, requestLine, usageLine } from "../../core/views/timeline-text.ts";
 import { runningChildren } from "../children/children.ts";
-import type { Conversation, ConversationView } from "../state.ts";
+import { type Conversation, type ConversationView, modelOf } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
 import { statusOf } from "./search.ts";
 import { withoutSecrets } from "./summaries.ts";
@@ -88,7 +88,9 @@ function headline(conversation: ConversationView): string {
   if (!state.turn) return "Running calls in the background";
   if (writing !== undefined) return `Running: the model is writing step ${state.turn.steps + 1}`;
   const retry = journal.context.at(-1);
-  if (retry?.type !== "model_retry") return "Running";
+  const isQueued = state.turn.queue !== undefined && state.turn.openReply === undefined;
+  if (retry?.type !== "model_retry" || (isQueued && retry.at + retry.ms < Date.now()))
+    return isQueued ? `Waiting for the quota of ${codeSpan(modelOf(conversation, state.turn).label)}` : "Running";
   const next = `The next attempt is at ${retryTimeOf(retry).slice(0, 19)}Z`;
   return `Waiting for the model, which failed with ${codeSpan(oneLine(retry.error, TEXT_LENGTH))}. ${next}`;
 }

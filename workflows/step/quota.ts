@@ -53,13 +53,15 @@ export async function awaitPermit(
   const summary = summaryOf(`waits for the quota of ${modelOf(conversation, queue).label}`, priority);
   const timeLeftMs = (): number => Math.max(1, allowanceFor(conversation, turn, 1).timeMs ?? Infinity);
   const since = Date.now();
+  if (turn.queuedMs === undefined) conversation.journal.append(turn.id, { type: "model_queued", step: turn.steps + 1 });
+  turn.queuedMs ??= 0;
   const permit = await scheduleActivity<Permit>(PERMIT_ACTIVITY, [{ tokens } satisfies PermitTask], {
     summary,
     taskQueue: permitQueueOf(queue.name, priority),
     priority: fairShareOf(conversation.state),
     allowEagerDispatch: false,
     cancellationType: "TRY_CANCEL",
-    scheduleToStartTimeout: Math.min(patienceMs, timeLeftMs(), RECHECK_MS + (turn.queuedMs ?? 0)),
+    scheduleToStartTimeout: Math.min(patienceMs, timeLeftMs(), RECHECK_MS + turn.queuedMs),
     startToCloseTimeout: "5s",
     retry: { maximumInterval: "1s" },
   }).catch((error: unknown) => {
@@ -67,9 +69,9 @@ export async function awaitPermit(
     return undefined;
   });
   const queuedMs = Date.now() - since;
-  if (!permit || queuedMs < BACKLOG_MS) turn.queue = undefined;
   if (permit?.waitMs) await sleep(Math.min(permit.waitMs, timeLeftMs()), { summary });
-  if (!permit?.down) turn.queuedMs = (turn.queuedMs ?? 0) + Date.now() - since;
+  if (!permit || queuedMs < BACKLOG_MS) turn.queue = undefined;
+  if (!permit?.down) turn.queuedMs += Date.now() - since;
   checkBudgets(conversation, turn);
   return permit;
 }
