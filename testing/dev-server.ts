@@ -21,6 +21,9 @@ export const DYNAMIC_CONFIG = {
   "history.transferProcessorEnsureCloseBeforeDelete": false,
 };
 
+/** Priority and fairness hold only within a partition. A kept data file may have tasks in the default four. */
+const ONE_PARTITION = { "matching.numTaskqueueReadPartitions": 1, "matching.numTaskqueueWritePartitions": 1 };
+
 export interface DevServerOptions {
   /** Default: a free port. */
   port?: number;
@@ -86,7 +89,9 @@ async function launch(options: DevServerOptions, onStart: (server: ServerProcess
     // Throw-away data has to survive a killed process, but not a power cut.
     ...(scratch ? ["--sqlite-pragma=synchronous=OFF"] : []),
     ...Object.values(ATTRIBUTES).map((name) => `--search-attribute=${name}=Keyword`),
-    ...Object.entries(DYNAMIC_CONFIG).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
+    ...Object.entries({ ...DYNAMIC_CONFIG, ...(scratch && ONE_PARTITION) }).map(
+      ([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`,
+    ),
   ];
 
   let current: ServerProcess | undefined;

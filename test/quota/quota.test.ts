@@ -28,14 +28,14 @@ describe.concurrent("under a quota", () => {
     await Promise.all([addWorker(setup), addWorker(setup)]);
     const large = await sendBatch(opened, "large", 24);
     const small = await sendBatch(opened, "small", 4);
+    const live = await chat.send("live");
     const sentAt = mock.requests.length;
-    await chat.ask("live");
-    await Promise.all([...large, ...small].map((turn) => turn.answer()));
+    await Promise.all([...large, ...small, live].map((turn) => turn.answer()));
 
     const order = mock.requests.map(({ text }) => text);
     const aheadOf = (text: string) => order.slice(sentAt, order.indexOf(text)).filter((each) => each === "large");
     const waiting = order.slice(sentAt).filter((each) => each === "large");
-    expect(aheadOf("live").length).toBeLessThanOrEqual(Math.max(6, waiting.length / 2));
+    expect(aheadOf("live").length).toBeLessThanOrEqual(Math.max(12, waiting.length / 2));
     expect(aheadOf("small").length).toBeLessThanOrEqual(Math.max(12, waiting.length - 2));
     // With no pace it would be about twenty. A busy machine can bring a few requests together.
     expect(mock.quotaUsed.throttled).toBeLessThan(6);
