@@ -9,7 +9,8 @@ import type { LimitsSpec, ToolSpec } from "../../core/journal/spec.ts";
 import type { ModelTask } from "../../core/wire/model.ts";
 import { parseJson, readProposal } from "../../tools/arguments.ts";
 import { toJson } from "../../tools/results/to-json.ts";
-import { jsonSchemaOf, validate } from "../../tools/schema/index.ts";
+import { validate } from "../../tools/schema/index.ts";
+import { shownSchemaOf } from "../../tools/spec.ts";
 
 /** Set aside for each call, so that even one whose arguments are left out can be recorded and answered. */
 const CALL_BYTES = 1024;
@@ -39,7 +40,8 @@ export function replyOf(
     } else if (part.text.trim()) {
       const text = headWithin(part.text.toWellFormed(), Math.max(0, bytesLeft - 32));
       if (text.length < part.text.length && stop === "end") stop = "length";
-      kept = text.trim() ? { type: "text", text } : undefined;
+      const isSigned = part.opaque && jsonBytes(part) <= bytesLeft / 2;
+      kept = text.trim() ? { type: "text", text, ...(isSigned && { opaque: part.opaque }) } : undefined;
     }
     if (!kept) continue;
     parts.push(kept);
@@ -83,7 +85,7 @@ export async function checkAnswer(reply: Reply, asked: { prompt: Prompt; output:
   if (!recorded) return reply;
 
   // In a mixed deploy this worker's schema may not be the one that the model was shown.
-  const isSame = asked.output && canonicalJson(jsonSchemaOf(asked.output)) === canonicalJson(recorded);
+  const isSame = asked.output && canonicalJson(await shownSchemaOf(asked.output, "output")) === canonicalJson(recorded);
   const json = jsonIn(textOf(reply));
   const value = parseJson(json);
   const inexact = value !== json && inexactNumber(json);

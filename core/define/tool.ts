@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { Json } from "../base/json.ts";
 import type { RetryOptions } from "../base/retry.ts";
 import type { Duration } from "../base/time.ts";
+import type { StandardSchema } from "./standard-schema.ts";
 
 /** Declares a tool. It only gives the functions their types: `defineConfig` checks the options. */
 export function defineTool<Input extends Schema, Result>(tool: Tool<Input, Result>): Tool<Input, Result> {
@@ -107,7 +108,7 @@ export interface ToolOptions<Input extends Schema, Result> {
   /** The result to use when every attempt has failed. */
   fallback?: Json | ((input: ToolInput<Input>, context: ToolContext & { error: string }) => unknown);
   /** Returns what the model reads in place of the result. The caller can still get the whole result. */
-  toModel?: (result: NoInfer<Result>) => unknown;
+  toModel?: (result: NoInfer<Result>, call: { callId: string; input: Json }) => unknown;
   /** The model reads at most this many bytes of a result. Default 32,768. */
   maxResultBytes?: number;
   /** Once a call has run for this long, the conversation goes on without it, and gets its result later. */
@@ -139,14 +140,22 @@ export type ToolSet = { readonly [name: string]: AnyTool };
 
 export type JsonSchema = { readonly [keyword: string]: unknown };
 
-/** A zod schema, or a plain JSON Schema. */
-export type Schema = z.ZodType | JsonSchema;
+/** A zod schema, any other Standard Schema that can give a JSON Schema, or a plain JSON Schema. */
+export type Schema = z.ZodType | StandardSchema | JsonSchema;
 
 /** The type that a schema parses to. A plain JSON Schema carries no type, so it gives `Untyped`. */
-export type Parsed<S, Untyped = unknown> = S extends z.ZodType ? z.output<S> : Untyped;
+export type Parsed<S, Untyped = unknown> = S extends z.ZodType ? z.output<S> : StandardType<S, "output", Untyped>;
 
 /** What a schema takes, before its defaults and transforms. */
-export type Unparsed<S, Untyped = unknown> = S extends z.ZodType ? z.input<S> : Untyped;
+export type Unparsed<S, Untyped = unknown> = S extends z.ZodType ? z.input<S> : StandardType<S, "input", Untyped>;
+
+/** What `z.toJSONSchema` returns has a Standard Schema's types too, but is checked as plain JSON Schema. */
+type StandardType<S, Side extends "input" | "output", Untyped> =
+  S extends StandardSchema<infer Input, infer Output>
+    ? Required<S> extends { $schema: unknown }
+      ? Untyped
+      : { input: Input; output: Output }[Side]
+    : Untyped;
 
 export function isZodSchema(schema: unknown): schema is z.ZodType {
   return typeof schema === "object" && schema !== null && "_zod" in schema;

@@ -1,7 +1,9 @@
 import { LRUCache } from "lru-cache";
+import { isStandardSchema } from "../../core/define/standard-schema.ts";
 import { isZodSchema, type Schema } from "../../core/define/tool.ts";
 import type { Guide } from "./guide.ts";
 import { textOf } from "./json-schema.ts";
+import { compileStandard } from "./standard.ts";
 import { compileZod } from "./zod.ts";
 
 export type Checked = { ok: true; value: unknown } | { ok: false; problems: string[] };
@@ -21,9 +23,14 @@ const byText = new LRUCache<string, Compiled>({
 });
 
 export async function compile(schema: Schema): Promise<Compiled> {
-  const compiled = byObject.get(schema) ?? (isZodSchema(schema) ? compileZod(schema) : await fromText(textOf(schema)));
+  const compiled = byObject.get(schema) ?? (await compileNew(schema));
   byObject.set(schema, compiled);
   return compiled;
+}
+
+function compileNew(schema: Schema): Compiled | Promise<Compiled> {
+  if (isZodSchema(schema)) return compileZod(schema);
+  return isStandardSchema(schema) ? compileStandard(schema) : fromText(textOf(schema));
 }
 
 async function fromText(text: string): Promise<Compiled> {

@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import { causeOf, clip } from "../../core/base/text.ts";
-import { isZodSchema, type Schema, type Validation } from "../../core/define/tool.ts";
+import { isStandardSchema } from "../../core/define/standard-schema.ts";
+import type { Schema, Validation } from "../../core/define/tool.ts";
 import { type Checked, type Compiled, compile } from "./compile.ts";
 import { Guide } from "./guide.ts";
 import { repair } from "./repair.ts";
@@ -40,7 +41,7 @@ export async function parseArguments(
   const checked = await attempt(compiled, copy(rounded, compiled));
   if (!checked.ok) return refuse([...problems, ...checked.problems]);
   if (problems.length > 0) return refuse(problems);
-  const value = isZodSchema(schema)
+  const value = isStandardSchema(schema)
     ? checked.value
     : repair(compiled.guide, json, { defaults: "add", longNumber }).json;
   const dropped = repairs.filter((each) => each.dropsKey).map((each) => each.done);

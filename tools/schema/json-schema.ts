@@ -2,12 +2,14 @@ import { z } from "zod";
 import { ConfigError } from "../../core/base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { causeOf } from "../../core/base/text.ts";
+import { isStandardSchema } from "../../core/define/standard-schema.ts";
 import { isZodSchema, type Schema } from "../../core/define/tool.ts";
 import { resolve } from "./guide.ts";
+import { standardTextOf } from "./standard.ts";
 
 const texts = new WeakMap<Schema, string>();
 
-/** What the model sees, as a fresh copy. Throws a ConfigError if JSON Schema cannot express it. */
+/** What the model sees, as a fresh copy. Call `checkSchema` first. Throws a ConfigError if JSON Schema cannot express it. */
 export function jsonSchemaOf(schema: Schema): JsonObject {
   const { $schema: _dialect, ...root } = JSON.parse(textOf(schema)) as JsonObject;
   // Providers want `type` at the root, where a named schema has only a reference.
@@ -24,10 +26,14 @@ export function textOf(schema: Schema): string {
 }
 
 function write(schema: Schema): string {
+  if (!isZodSchema(schema) && isStandardSchema(schema)) return standardTextOf(schema);
+  if (Symbol.for("vercel.ai.schema") in Object(schema)) {
+    throw new ConfigError("Only aiSdkTool takes a schema of the AI SDK. Here, give the schema that it wraps.");
+  }
   if (!isZodSchema(schema) && (!isJsonObject(schema) || Object.values(schema).some(isCode))) {
     throw new ConfigError(
-      "A schema must be a zod 4 schema, like z.object({ … }), or a plain JSON Schema object. " +
-        "A zod 3 schema or a bare shape is neither.",
+      "A schema must be a zod 4 schema, like z.object({ … }), another Standard Schema or a plain JSON Schema object. " +
+        "A zod 3 schema or a bare shape is none of these.",
     );
   }
   try {
@@ -41,5 +47,5 @@ function write(schema: Schema): string {
 }
 
 function isCode(value: unknown): boolean {
-  return typeof value === "function" || isZodSchema(value);
+  return typeof value === "function" || isStandardSchema(value);
 }
