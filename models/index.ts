@@ -2,6 +2,7 @@ import { ConfigError } from "../core/base/errors.ts";
 import type { BedrockOptions } from "../core/define/bedrock.ts";
 import { type Generate, type Guard, type Model, modelLabel, type Prompt } from "../core/define/model.ts";
 import type { OpenAICompatibleOptions } from "../core/define/openai-compatible.ts";
+import { aiSdkSettings, aiSdkSourceOf } from "./ai-sdk/settings.ts";
 import { bedrockSettings } from "./bedrock/settings.ts";
 import { withoutBlockedHistory } from "./blocked-history.ts";
 import { openaiSettings } from "./openai/settings.ts";
@@ -68,6 +69,16 @@ function toolModeOf({ options: { toolCalling = "auto" } }: Model, { hasTools }: 
 }
 
 function providerOf(model: Model): Provider {
+  const source = aiSdkSourceOf(model);
+  if (source) {
+    const settings = aiSdkSettings(model, source);
+    return {
+      limits: settings,
+      hasTools: !/gemma-?[23]/i.test(model.id),
+      open: async () => ({ adapter: (await import("./ai-sdk/index.ts")).openAiSdk(settings) }),
+      request: async (prompt) => (await import("./ai-sdk/request.ts")).toRequest(prompt, settings),
+    };
+  }
   const own = model.generate?.bind(model);
   if (own) {
     return {
@@ -100,6 +111,6 @@ function providerOf(model: Model): Provider {
     };
   }
   throw new ConfigError(
-    `${modelLabel(model)} has no known provider. Use bedrock() or openaiCompatible(), or give the model a generate function.`,
+    `${modelLabel(model)} has no known provider. Use bedrock(), openaiCompatible() or aiSdkModel(), or give the model a generate function.`,
   );
 }

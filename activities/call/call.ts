@@ -2,10 +2,11 @@ import { activityInfo, Context, log } from "@temporalio/activity";
 import { type Json, jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
-import type { Guard } from "../../core/define/model.ts";
+import type { Guard, PromptMessage } from "../../core/define/model.ts";
 import { choosesModel, everyModelOf } from "../../core/define/variants.ts";
-import { openingMessage } from "../../core/journal/entries.ts";
+import { callsOf, openingMessage } from "../../core/journal/entries.ts";
 import { failure, failuresThrough, type Outcome, withFailures } from "../../core/journal/outcome.ts";
+import { messagesOf } from "../../core/views/messages.ts";
 import {
   type Attempts,
   CALL_FAILURE,
@@ -17,6 +18,7 @@ import { NO_AUDIT } from "../../core/wire/audit.ts";
 import { openModel } from "../../models/index.ts";
 import { Claims } from "../../temporal/claims.ts";
 import type { AttemptResult, Call } from "../../tools/call.ts";
+import { provideMessages } from "../../tools/messages.ts";
 import { runPipeline } from "../../tools/pipeline.ts";
 import { toJson } from "../../tools/results/to-json.ts";
 import { canTake, type ServedTool } from "../../tools/spec.ts";
@@ -110,7 +112,16 @@ async function loadAndRun(
     log: (level, message, error) => log[level](message, { error }),
     logDetail,
   };
+  provideMessages(call, () => messagesBefore(services, task));
   return runPipeline(call);
+}
+
+/** A call in the background runs in a workflow of its own, which has no journal. */
+async function messagesBefore({ contexts }: Services, { home, at, callId }: CallTask): Promise<PromptMessage[]> {
+  if (home) return [];
+  const context = await contexts.at(at);
+  const own = context.findIndex((entry) => entry.type === "reply" && callsOf(entry).some(({ id }) => id === callId));
+  return messagesOf(own < 0 ? context : context.slice(0, own), new Map());
 }
 
 /** Failures are thrown, so that Temporal retries what it may and its UI shows the rest in red. */

@@ -14,10 +14,13 @@ import { schemaOption, serversOption, toolsCheck, validationOption } from "./too
 
 export const toolsOption = toolsCheck(either((value) => (typeof value === "string" ? z.string() : agentOption)));
 
-const model = z.looseObject(
+const WRAP_MODEL = 'aiSdkModel(model), from "outlast/ai-sdk"';
+const ownModel = z.looseObject(
   { provider: z.string().min(1), id: z.string().min(1), options: z.looseObject(modelOptionsShape) },
-  { error: 'expected a model, such as bedrock("<model id>")' },
+  { error: `expected a model, such as bedrock("<model id>") or ${WRAP_MODEL}` },
 );
+const bareModel = z.never({ error: `this is a model of the AI SDK. Wrap it in ${WRAP_MODEL}.` });
+const model = either((value) => ("specificationVersion" in Object(value) ? bareModel : ownModel));
 
 const budget = optionsObject({
   tokens: z.int().min(1).optional(),

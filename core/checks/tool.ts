@@ -3,6 +3,7 @@ import { isJsonObject } from "../base/json.ts";
 import { AGENT_NAME, isToolName } from "../base/names.ts";
 import { SIZES } from "../base/sizes.ts";
 import { toMs } from "../base/time.ts";
+import { isStandardSchema } from "../define/standard-schema.ts";
 import { mcpServerCheck } from "./mcp.ts";
 import {
   countOption,
@@ -22,13 +23,20 @@ export function toolsCheck(subAgent: z.ZodType): z.ZodType {
     isToolName,
     'a tool\'s name has 1 to 128 characters, no spaces, and does not start with "outlast"',
     either((tool) => {
+      if (isJsonObject(tool) && "inputSchema" in tool && !("input" in tool)) return bareTool;
       const own = isJsonObject(tool) && ("activity" in tool ? activityShape : "workflow" in tool && workflowShape);
       return optionsObject({ ...shape, ...(own || { agent: subAgent.optional() }) }).superRefine(checkTogether);
     }),
   );
 }
 
-export const schemaOption = z.custom(isJsonObject, { error: "expected a zod schema or a JSON Schema object" });
+const bareTool = z.never({
+  error: 'this is a tool of the AI SDK. Wrap it in aiSdkTool(tool, { effect }), from "outlast/ai-sdk".',
+});
+
+export const schemaOption = z.custom((value) => isJsonObject(value) || isStandardSchema(value), {
+  error: "expected a zod schema, another Standard Schema or a JSON Schema object",
+});
 export const validationOption = z.enum(["lenient", "strict"]).optional();
 
 const NEED_RUN = [

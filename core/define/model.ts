@@ -4,12 +4,11 @@ import type { Duration } from "../base/time.ts";
 import type { Price, Usage } from "../journal/usage.ts";
 import type { MediaType } from "./attachment.ts";
 
-/** What `bedrock()` and `openaiCompatible()` return. For another provider, supply `generate`. */
+/** What `bedrock()`, `openaiCompatible()` and `aiSdkModel()` return. For another provider, supply `generate`. */
 export interface Model<Options extends ModelOptions = ModelOptions> {
   provider: string;
   id: string;
   options: Options;
-  /** @experimental */
   generate?: Generate;
 }
 
@@ -42,13 +41,9 @@ export interface Quota {
   requestsPerMinute?: number | undefined;
 }
 
-/**
- * One attempt at one reply. It throws a ModelError, or `signal.reason` once aborted, and never retries.
- * @experimental
- */
+/** One attempt at one reply. It throws a ModelError, or `signal.reason` once aborted, and never retries. */
 export type Generate = (prompt: Prompt, context: GenerateContext) => Promise<Generation>;
 
-/** @experimental */
 export interface GenerateContext {
   signal: AbortSignal;
   /** The text deltas, joined, should equal the text parts of the generation, joined. */
@@ -62,7 +57,6 @@ export interface GenerateContext {
 /**
  * A provider-neutral request. Its messages start and end with the user, alternate, and are never empty; no text is
  * blank; and each call is answered, in order, by the results that open the next message.
- * @experimental
  */
 export interface Prompt {
   /** May be empty. */
@@ -91,6 +85,8 @@ export interface TextPart {
   text: string;
   /** In a user's message, marks what Outlast has added, such as the time. */
   aside?: true;
+  /** In a reply, the provider's metadata, which goes back as that of reasoning does. */
+  opaque?: JsonObject;
 }
 
 export interface ReasoningPart {
@@ -129,7 +125,6 @@ export interface FilePart {
   data: Uint8Array;
 }
 
-/** @experimental */
 export interface Generation {
   parts: (TextPart | ReasoningPart | ProposedCall)[];
   /**
@@ -164,11 +159,9 @@ export interface ProposedCall {
  * - `overflow` compacts the context first.
  * - `rejected` (this request) is sent again in plainer forms, and is final if none is taken.
  * - `auth` (credentials, permissions, an unknown model) is final.
- * @experimental
  */
 export type ModelErrorKind = "throttled" | "unavailable" | "malformed" | "overflow" | "auth" | "rejected";
 
-/** @experimental */
 export class ModelError extends Error {
   override name = "ModelError";
   readonly kind: ModelErrorKind;

@@ -18,7 +18,7 @@ export function withoutReasoning(prompt: Prompt, count = prompt.messages.length)
     if (message.role === "user" || index >= count) return message;
     const parts = message.parts
       .filter((part) => part.type !== "reasoning")
-      .map((part) => (part.type === "call" && part.opaque ? { ...part, opaque: undefined } : part));
+      .map((part) => (part.opaque ? { ...part, opaque: undefined } : part));
     return { ...message, parts };
   });
   return { ...prompt, messages };

@@ -30,6 +30,7 @@ const WORDINGS: Wording[] = [
   [/unsupported param(eter)?: '?tools\b|roles must alternate/i, "promptedTools", "model"],
   [/n't support the toolConfig\.toolChoice|type "tool" and "any" are not supported/, "choiceInWords"],
   [/tool_choice.{0,60}(not supported|unsupported)|not support.{0,30}tool_choice/i, "choiceInWords"],
+  [/Thinking may not be enabled when tool_choice forces/, "choiceInWords"],
   [/tools with reasoning_effort are not supported/i, "effortNone"],
   [/Property keys should match pattern/, "plainArgumentNames"],
   [/lookaround|look-?(ahead|behind)/i, "plainSchemas"],
@@ -41,6 +42,7 @@ const WORDINGS: Wording[] = [
   [/compiled grammar is too large|Invalid schema for response_format/i, "outputInWords"],
 
   [/bound to a different conversation|Invalid `?signature`? in `?thinking/, "noEarlierReasoning"],
+  [/encrypted content .{0,200}could not be|Corrupted thought signature|signature is not valid/i, "noEarlierReasoning"],
   [/n't support the reasoningContent|cannot contain reasoning content/, "noReasoning", "model"],
   [/reasoning_content.{0,60}(must be passed back|is missing)|Missing `?reasoning_content/i, "reasoningEverywhere"],
 
@@ -53,6 +55,8 @@ const WORDINGS: Wording[] = [
   [/n't support (the image (content|field)|images)|image input is not supported|support image input/i, "noImages"],
   [/not a multimodal model|image_url is only supported|missing data required for image input/i, "noImages"],
   [/n't support (the document (content|field)|documents)/, "noDocuments"],
+  [/'[^']*(?<!non-)image[^']*' functionality not supported/i, "noImages"],
+  [/'[^']*(pdf|non-image|file (content )?parts)[^']*' functionality not supported/i, "noDocuments"],
   [/did not allow prompt caching|cachePoint|cache_control/, "noCachePoints"],
   [/use .?max_completion_tokens|unsupported parameter: .?max_tokens/i, "maxCompletionTokens"],
   [

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { Deadline, timedOut, untilAborted } from "../../core/base/abort.ts";
 import { DEFAULTS } from "../../core/base/defaults.ts";
-import { UnavailableError } from "../../core/base/errors.ts";
+import { ToolError, UnavailableError } from "../../core/base/errors.ts";
 import { type Json, jsonBytes } from "../../core/base/json.ts";
 import { READ_RESULT } from "../../core/base/names.ts";
 import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
@@ -53,9 +53,12 @@ export async function shapeResult(call: Call, returned: unknown, keep?: Keep): P
   if (toModel) {
     try {
       const deadline = toolDeadline({ ...call, signal: new AbortController().signal });
-      const summary = toJson(await deadline.run(() => toModel(checked.value as never)));
+      const { callId, input } = call.task;
+      const summary = toJson(await deadline.run(() => toModel(checked.value as never, { callId, input })));
       shaped = { forModel: summary.json, whole, attachments: summary.attachments };
     } catch (error) {
+      if (error instanceof ToolError)
+        return badResult(`it reported an error: ${await guardCause(call, causeOf(error))}`);
       call.logDetail("warn", "toModel threw", causeOf(error), error);
       return badResult(`its result could not be summarised: ${causeOf(error)}`);
     }
