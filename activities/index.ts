@@ -16,6 +16,7 @@ import { runHook } from "./hooks/hook.ts";
 import { joinRun } from "./join.ts";
 import { modelActivity } from "./model/model.ts";
 import { summarize } from "./model/summary.ts";
+import { planRewind } from "./rewind.ts";
 import type { Services } from "./services.ts";
 import { isGone } from "./workflow.ts";
 
@@ -62,6 +63,7 @@ export async function createActivities(
       "outlast.claim": noteOnClaim,
       "outlast.archive": (task) => archiveJournal(services, task),
       "outlast.archiveInTemporal": archiveInTemporal,
+      "outlast.rewind": (task) => planRewind(services, task),
       "outlast.isGone": ({ workflowId }) => isGone(workflowId),
       "outlast.withdraw": withdrawWorkflow,
       "outlast.join": joinRun,

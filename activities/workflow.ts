@@ -24,9 +24,10 @@ export function serializationContextOf(info: Info): ActivitySerializationContext
 export function queryRun<Name extends keyof Queries>(
   name: Name,
   input: Parameters<Queries[Name]>[0],
+  runId = currentRun().runId,
 ): Promise<ReturnType<Queries[Name]>> {
   const { client } = Context.current();
-  const { workflowId, runId } = currentRun();
+  const { workflowId } = currentRun();
   const send = <T>(request: () => Promise<T>): Promise<T> => client.withDeadline(Date.now() + RPC_MS, request);
   return queryCommitted(client, { workflowId, runId, name, input, send }) as Promise<ReturnType<Queries[Name]>>;
 }

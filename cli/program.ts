@@ -6,6 +6,7 @@ import { addAuditCommands } from "./syntax/audit.ts";
 import { addConversationCommands } from "./syntax/conversations.ts";
 import { addEvalCommands } from "./syntax/evals.ts";
 import { addKeyCommands, addRequestCommands } from "./syntax/requests.ts";
+import { addRewindCommands } from "./syntax/rewind.ts";
 import { addScheduleCommands } from "./syntax/schedules.ts";
 import { addServerCommands } from "./syntax/servers.ts";
 import { addEncryptionCommands, addUpkeepCommands } from "./syntax/upkeep.ts";
@@ -33,6 +34,7 @@ export function createProgram(): Command {
 
   addServerCommands(program);
   addConversationCommands(program);
+  addRewindCommands(program);
   addRequestCommands(program);
   addKeyCommands(program);
   addEncryptionCommands(program);

@@ -1,16 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { splitWorkflowId, workflowIdOf } from "../core/base/names.ts";
-import { COUNTS } from "../core/base/sizes.ts";
+import { splitWorkflowId } from "../core/base/names.ts";
 import { optionsObject } from "../core/checks/options.ts";
 import type { Config } from "../core/define/config.ts";
 import type { AnswerOf } from "../core/views/answer.ts";
-import { RUN_MESSAGE_ID } from "../core/wire/conversation.ts";
+import { RUN_MESSAGE_ID, TITLE_LENGTH } from "../core/wire/conversation.ts";
 import type { Erasure } from "../core/wire/erasure.ts";
 import type { Priority } from "../core/wire/quota.ts";
 import type { PruneResult } from "../stores/index.ts";
 import { type ActorOptions, ANONYMOUS, actorInput } from "./connection/actor.ts";
-import { agentInput, checkInput, idInput, invalidInput, quoteArgument } from "./connection/input.ts";
+import { checkInput, invalidInput, quoteArgument, workflowIdFor } from "./connection/input.ts";
 import { hasWorker } from "./connection/rpc.ts";
 import { type ConnectOptions, openSession, type Session } from "./connection/session.ts";
 import { type Conversation, conversationAt } from "./conversation.ts";
@@ -78,16 +77,14 @@ export interface RunOptions extends ConversationOptions, Pick<SendOptions, "atta
   priority?: Priority | undefined;
 }
 
-const conversationInput = optionsObject({ actor: actorInput.optional(), title: z.string().min(1).max(200).optional() });
+const conversationInput = optionsObject({
+  actor: actorInput.optional(),
+  title: z.string().min(1).max(TITLE_LENGTH).optional(),
+});
 
 function clientOf(session: Session): Client {
   function open(agent: string, id: string, options: ConversationOptions, single?: true): Conversation {
-    const workflowId = workflowIdOf(checkInput(agentInput, agent, "agent"), checkInput(idInput, id, "id"));
-    if (workflowId.length > COUNTS.workflowIdLength) {
-      throw invalidInput(
-        `An agent's name and an id have at most ${COUNTS.workflowIdLength - 1} characters together. Shorten the id.`,
-      );
-    }
+    const workflowId = workflowIdFor(agent, id);
     const { actor = ANONYMOUS, title } = checkInput(conversationInput, options, "options");
     return conversationAt({ session, workflowId }, { agent, single, title }, actor);
   }

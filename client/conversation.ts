@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { isSameActor } from "../core/base/actor.ts";
 import type { Json } from "../core/base/json.ts";
 import { countOption, optionsObject } from "../core/checks/options.ts";
@@ -10,7 +11,7 @@ import type { QueuedMessage } from "../core/wire/conversation.ts";
 import type { Erasure } from "../core/wire/erasure.ts";
 import type { ConversationExport } from "../core/wire/export.ts";
 import { type ActorOptions, ANONYMOUS } from "./connection/actor.ts";
-import { checkInput, cursorInput, idInput } from "./connection/input.ts";
+import { checkInput, cursorInput, idInput, workflowIdFor } from "./connection/input.ts";
 import { type Address, withLink } from "./connection/link.ts";
 import { cancelCall, cancelRunningTurn, endConversation, queuedIn, statusOf, waitingIn } from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
@@ -22,6 +23,10 @@ import { type ExportOptions, exportConversation } from "./read/export.ts";
 import { readResult } from "./read/result.ts";
 import { readTranscript } from "./read/transcript.ts";
 import { type UnsettledRequest, unsettledIn } from "./read/unknown.ts";
+import { rename } from "./rename.ts";
+import { type ForkOptions, forkConversation, forkInput } from "./rewind/fork.ts";
+import { importMessages, type PastMessage } from "./rewind/import.ts";
+import { messageAgain, type RegenerateOptions } from "./rewind/regenerate.ts";
 import { sendMessage } from "./send.ts";
 import type { StartArgs } from "./start.ts";
 import { type Turn, turnOf } from "./turn.ts";
@@ -34,13 +39,21 @@ export interface Conversation<A = Answer> {
   ask(text: string, options?: SendOptions): Promise<A>;
   /** Resolves once Temporal has the message, with a worker or without. */
   send(text: string, options?: SendOptions): Promise<Turn<A>>;
+  /** Answers the last message again, in place of the turn that it had. That turn's effects are not repeated. */
+  regenerate(options?: RegenerateOptions): Promise<Turn<A>>;
+  /** Starts the conversation `id` for the same actor, with a copy of this one's context. It is safe to repeat. */
+  fork(id: string, options?: ForkOptions): Promise<Conversation<A>>;
+  /** Begins the conversation with turns that were held elsewhere. None of their calls runs. It is safe to repeat. */
+  import(messages: readonly PastMessage[]): Promise<void>;
+  /** Sets the title that `list()` shows, in up to 200 characters. */
+  rename(title: string): Promise<void>;
   /** The turn of a message that was sent earlier, by any process. */
   turn(messageId: string): Turn<A>;
   /** The messages that wait for a turn, the next one first. `turn(messageId).cancel()` withdraws one. */
   queued(): Promise<QueuedMessage[]>;
   /** Everything that has happened and will, until the conversation ends. */
   events(options?: FollowOptions): AsyncGenerator<ConversationEvent, void>;
-  /** The durable events so far, those that compaction took from the model included. */
+  /** The durable events so far, those that compaction took from the model included, and replaced turns left out. */
   transcript(options?: TranscriptOptions): Promise<DurableEvent[]>;
   /** The whole journal so far as plain JSON, for `outlast inspect`, `outlast replay` and `recordedSteps`. */
   export(options?: ExportOptions): Promise<ConversationExport>;
@@ -79,9 +92,15 @@ export interface TranscriptOptions {
   after?: string | undefined;
   /** Events in this page. Default: all. */
   limit?: number | undefined;
+  /** Also gives the turns that were replaced, as `events()` does. Default false. */
+  all?: boolean | undefined;
 }
 
-const transcriptInput = optionsObject({ after: cursorInput, limit: countOption.optional() });
+const transcriptInput = optionsObject({
+  after: cursorInput,
+  limit: countOption.optional(),
+  all: z.boolean().optional(),
+});
 
 export function conversationAt(address: Address, start: StartArgs, actor: ActorOptions): Conversation {
   // A handle with no actor is a service's or an operator's, which means anyone's message.
@@ -99,6 +118,25 @@ export function conversationAt(address: Address, start: StartArgs, actor: ActorO
     workflowId: address.workflowId,
     send,
     ask: async (text, options) => (await send(text, options)).answer(),
+    regenerate: (options = {}) =>
+      withLink(address, (link) =>
+        link.inOrder(async () => {
+          const message = await messageAgain(link, actor, options);
+          const ref = await sendMessage(link, { start, message, mayBeResent: options.messageId !== undefined });
+          return turnOf(address, message.id, { ...ref, actor: named });
+        }),
+      ),
+    async fork(id, options = {}) {
+      const { before, agent = start.agent, title } = checkInput(forkInput, options, "fork");
+      const target = { session: address.session, workflowId: workflowIdFor(agent, id) };
+      const own = { ...start, agent, title, single: undefined };
+      const forking = { target, start: own, before, asker: named };
+      const owner = await withLink(address, (link) => link.inOrder(() => forkConversation(link, forking)));
+      return conversationAt(target, own, named ?? owner);
+    },
+    import: (messages) =>
+      withLink(address, (link) => link.inOrder(() => importMessages(link, messages, { start, actor }))),
+    rename: (title) => rename(address, title, named),
     turn: (messageId) =>
       turnOf(address, checkInput(idInput, messageId, "messageId"), {
         actorId: named?.id,
@@ -109,8 +147,8 @@ export function conversationAt(address: Address, start: StartArgs, actor: ActorO
     queued: () => queuedIn(address),
     events: (options = {}) => follow(address, options, async () => EVERYTHING),
     async transcript(options = {}) {
-      const { after, limit = Infinity } = checkInput(transcriptInput, options, "transcript");
-      return withLink(address, (link) => readTranscript(link, after, limit));
+      const { after: cursor, limit = Infinity, all = false } = checkInput(transcriptInput, options, "transcript");
+      return withLink(address, (link) => readTranscript(link, { cursor, limit, all }));
     },
     export: (options = {}) => withLink(address, (link) => exportConversation(link, options)),
     result: (callId) => withLink(address, (link) => readResult(link, callId)),

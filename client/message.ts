@@ -27,18 +27,26 @@ export interface SendOptions {
   /** While a turn runs: wait for it, join it at its next step, or cancel it and go next. Default `"queue"`. */
   whenBusy?: WhenBusy | undefined;
   attachments?: readonly Attachment[] | undefined;
+  /**
+   * Edits an earlier message, given by its id: that one and all after it leave the context, and a running turn is
+   * cancelled first. The effects of those turns stand, and are not repeated.
+   */
+  replaces?: string | undefined;
   /** `"live"` turns go before `"batch"` ones, for a model's quota and for worker slots. Default `"live"`. */
   priority?: Priority | undefined;
 }
+
+export const attachmentsInput = listOf(
+  z.custom<Attachment>(isAttachment, "expected attachment({ data, mediaType })"),
+  COUNTS.attachments,
+);
 
 const sendInput = optionsObject({
   messageId: idInput.optional(),
   whenBusy: z.enum(["queue", "steer", "interrupt"]).optional(),
   priority: z.enum(PRIORITIES).optional(),
-  attachments: listOf(
-    z.custom<Attachment>(isAttachment, "expected attachment({ data, mediaType })"),
-    COUNTS.attachments,
-  ).optional(),
+  attachments: attachmentsInput.optional(),
+  replaces: idInput.optional(),
 });
 
 /** Checks a message against every limit, since one that Temporal finds too large would stall its conversation. */
@@ -50,8 +58,11 @@ export async function messageOf(
     messageId = randomUUID(),
     whenBusy = "queue",
     attachments: files = [],
+    replaces,
     priority,
   } = checkInput(sendInput, options, "send");
+  if (replaces === messageId)
+    throw invalidInput("An edit is a new message, so its messageId must differ from replaces.");
   checkText(text, files);
   checkFiles(files);
   const sender = await senderOf({ session, workflowId }, actor);
@@ -64,6 +75,7 @@ export async function messageOf(
     ...sender,
     whenBusy,
     priority,
+    replaces,
     trace: activeTraceparent(),
     title,
   };
@@ -75,7 +87,7 @@ export async function messageOf(
   );
 }
 
-function checkText(text: unknown, files: readonly Attachment[]): void {
+export function checkText(text: unknown, files: readonly Attachment[]): void {
   if (typeof text !== "string")
     throw invalidInput(`A message is a string, not ${text === null ? "null" : typeof text}.`);
   // Measuring copies the text, so one that is plainly too long is not measured.
@@ -88,7 +100,7 @@ function checkText(text: unknown, files: readonly Attachment[]): void {
     throw invalidInput("The message is empty. Send some text, or an attachment.");
 }
 
-function checkFiles(files: readonly Attachment[]): void {
+export function checkFiles(files: readonly Attachment[]): void {
   for (const file of files) {
     const problem = attachmentProblem(file);
     if (problem)

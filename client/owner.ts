@@ -17,7 +17,7 @@ import type { Conversation } from "./conversation.ts";
 
 /** Puts a tenant check before each method, except those that send the actor along for the workflow to check. */
 export function withinTenant(handle: Conversation, address: Address, actor: ActorName): Conversation {
-  const { workflowId, send, ask, turn, adopt, delete: remove, events, unsettled, ...others } = handle;
+  const { workflowId, send, ask, turn, adopt, rename, delete: remove, events, unsettled, ...others } = handle;
   const check = (): Promise<void> => checkTenant(address, actor);
   const checked = Object.entries<(...args: never[]) => Promise<unknown>>(others).map(([name, method]) => [
     name,
@@ -25,7 +25,7 @@ export function withinTenant(handle: Conversation, address: Address, actor: Acto
   ]);
   return {
     ...(Object.fromEntries(checked) as typeof others),
-    ...{ workflowId, send, ask, turn, adopt, delete: remove },
+    ...{ workflowId, send, ask, turn, adopt, rename, delete: remove },
     events: (options) => checkedAtFirst(events(options), check),
     // An unknown outcome may outlive its conversation.
     unsettled: async () => (await unsettled()).filter(({ tenant }) => tenant === actor.tenant),

@@ -3,14 +3,13 @@ import { Deadline, isTimeout, resultBy, timedOut, untilAborted } from "../core/b
 import { ConversationError, UnavailableError } from "../core/base/errors.ts";
 import { splitWorkflowId } from "../core/base/names.ts";
 import { contentHashOf, type Message, type MessageRef, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
-import { fairnessKeyOf, PRIORITY_KEYS } from "../core/wire/quota.ts";
 import { isNotFound } from "../temporal/grpc.ts";
 import { refusalIn } from "./connection/failures.ts";
 import type { Link } from "./connection/link.ts";
 import { retrying, rpc, warnIfNoWorker, withTimeout } from "./connection/rpc.ts";
 import { describe, unlessNotFound } from "./connection/runs.ts";
 import { noMoreMessages, notAccepted } from "./read/answer.ts";
-import { type StartArgs, signalWithStart, startOptions } from "./start.ts";
+import { type StartArgs, signalWithStart, startFor, startOptions } from "./start.ts";
 
 /** The share of the client's timeout, 2 s by default, for which a send waits for a worker to accept or refuse it. */
 const UPDATE_WAIT_SHARE = 2 / 15;
@@ -34,10 +33,7 @@ type Attempt = Sending & { signal: AbortSignal };
 export async function sendMessage(link: Link, sending: Sending): Promise<MessageRef> {
   const { message } = sending;
   const { id: messageId } = message;
-  // A workflow keeps its priority for life, and a conversation's later messages may be live.
-  const priorityKey = PRIORITY_KEYS[(sending.start.single && message.priority) || "live"];
-  const fairnessKey = fairnessKeyOf(message.actor, link.session.stores.names);
-  const start = { ...sending.start, priority: { priorityKey, fairnessKey } };
+  const start = startFor(link, sending.start, message);
   try {
     const wasSignalled = await withTimeout(link.session, (signal) => deliver(link, { ...sending, start, signal }));
     // This is awaited, since a script may close its client as soon as it has sent.

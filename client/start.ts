@@ -1,5 +1,13 @@
 import { WorkflowExecutionAlreadyStartedError, type WorkflowStartOptions } from "@temporalio/client";
-import { FORMAT_VERSION, type Signals, type Start, TITLE_MEMO_KEY, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
+import {
+  FORMAT_VERSION,
+  type Message,
+  type Signals,
+  type Start,
+  TITLE_MEMO_KEY,
+  WORKFLOW_TYPE,
+} from "../core/wire/conversation.ts";
+import { fairnessKeyOf, PRIORITY_KEYS } from "../core/wire/quota.ts";
 import type { Address } from "./connection/link.ts";
 import { retryingRpc } from "./connection/rpc.ts";
 
@@ -8,6 +16,16 @@ export type StartArgs = Omit<Start, "version"> & { title?: string | undefined } 
     WorkflowStartOptions,
     "priority"
   >;
+
+/** A workflow keeps its priority for life, and a conversation's later messages may be live. */
+export function startFor(
+  { session }: Address,
+  start: StartArgs,
+  first: Pick<Message, "actor" | "priority">,
+): StartArgs {
+  const priorityKey = PRIORITY_KEYS[(start.single && first.priority) || "live"];
+  return { ...start, priority: { priorityKey, fairnessKey: fairnessKeyOf(first.actor, session.stores.names) } };
+}
 
 export function startOptions(
   { session, workflowId }: Address,

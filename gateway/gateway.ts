@@ -12,6 +12,7 @@ import { readJson } from "./body.ts";
 import { ACCOUNT_ROUTES } from "./http/account.ts";
 import { CONVERSATION_ROUTES } from "./http/conversation.ts";
 import { REQUEST_ROUTES } from "./http/requests.ts";
+import { REWIND_ROUTES } from "./http/rewind.ts";
 import { Limiter } from "./limits.ts";
 import { Lists } from "./lists.ts";
 import { openApiOf } from "./openapi.ts";
@@ -30,7 +31,13 @@ export interface Gateway {
 }
 
 /** Every protocol's routes. Each gets authentication, limits and input checks here, and a place in /openapi.json. */
-export const ROUTES: readonly Route[] = [...ACCOUNT_ROUTES, ...CONVERSATION_ROUTES, ...REQUEST_ROUTES, ...AG_UI_ROUTES];
+export const ROUTES: readonly Route[] = [
+  ...ACCOUNT_ROUTES,
+  ...CONVERSATION_ROUTES,
+  ...REWIND_ROUTES,
+  ...REQUEST_ROUTES,
+  ...AG_UI_ROUTES,
+];
 
 type Env = { Bindings: { peer: Peer | undefined }; Variables: { caller?: Caller } };
 

@@ -27,6 +27,7 @@ const TURN_ERRORS: Record<string, string> = {
   step_limit: "The agent took too many steps.",
   context_overflow: "The message is too long for the model.",
   model_failed: "The model did not answer.",
+  replace_failed: "The earlier message could not be replaced.",
 };
 
 /** An event of the caller's own conversation without what they may not see, or undefined if they may see none of it. */

@@ -11,6 +11,7 @@ const STATUS_OF = {
   not_found: 404,
   ended: 409,
   conflict: 409,
+  importing: 409,
   already_answered: 409,
   not_retryable: 409,
   reset: 409,

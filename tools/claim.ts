@@ -65,6 +65,7 @@ export class Claim {
           ? hashOf(task.seed, this.names[0], task.claim?.repeats)
           : randomBytes(16).toString("hex"),
       message: "key" in effect ? undefined : task.serves?.message,
+      servedAt: task.serves?.startedAt,
       keepMs: toMs(tool.keyFor ?? DEFAULTS.tool.keyFor),
     };
   }
@@ -141,7 +142,7 @@ export class Claim {
  */
 export async function alreadyDone(
   call: Call,
-  { actor: id, tenant, issuer, byHook, outcome }: Holder,
+  { actor: id, tenant, issuer, byHook, outcome }: Pick<Holder, "actor" | "tenant" | "issuer" | "byHook" | "outcome">,
 ): Promise<Outcome> {
   const denied = failure("already_done", "Not run again: this was already done. Do not ask for it again.");
   const isSameCaller =

@@ -1,5 +1,5 @@
 import { Deadline, timedOut } from "../core/base/abort.ts";
-import { actorKey } from "../core/base/actor.ts";
+import { actorFields, actorKey } from "../core/base/actor.ts";
 import { DEFAULTS } from "../core/base/defaults.ts";
 import { hashOf } from "../core/base/hash.ts";
 import { causeOf } from "../core/base/text.ts";
@@ -9,6 +9,7 @@ import { markOf } from "../core/wire/activities.ts";
 import { type Holder, isRunning } from "../core/wire/claim.ts";
 import { type Arguments, type AttemptResult, type Call, contextOf, endWith } from "./call.ts";
 import { alreadyDone, type Claim } from "./claim.ts";
+import { inheritedDeed } from "./inherited.ts";
 
 type Approval = Extract<AttemptResult, { type: "approval" }>;
 /** What a gate returns: the result that ends the attempt, or undefined to let the call through. */
@@ -57,10 +58,21 @@ export async function checkClaim(call: Call, args: Arguments, claim: Claim): Sto
   const verdict = await claim.verdict();
   if (verdict.type === "done") return endWith(await alreadyDone(call, verdict.holder));
   if (verdict.type === "unsettled") return approvalToRepeat(call, args, verdict.holders);
+  if (verdict.type === "free") return checkInherited(call, args);
   // A call that runs elsewhere waits for a busy claim there.
-  if (verdict.type === "free" || claim.takenBy === "workflow") return undefined;
+  if (claim.takenBy === "workflow") return undefined;
   await claim.wait();
   return { type: "wait" };
+}
+
+/** Stops a call in a fork's first turn whose effect the fork's source has had, or may have had. */
+async function checkInherited(call: Call, args: Arguments): Stop {
+  const deed = await inheritedDeed(call, args);
+  if (!deed) return undefined;
+  const first = { ...actorFields(call.task.actor), outcome: { status: "ok", result: deed.result } } as const;
+  if (deed.status === "done") return endWith(await alreadyDone(call, first));
+  const reason = "The same call may have taken effect in the conversation that this one was forked from.";
+  return call.task.approved ? undefined : { ...approvalOf(args), reason };
 }
 
 export async function checkRateLimit({ tool, name, spec, task, stores }: Call): Stop {

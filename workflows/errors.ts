@@ -50,6 +50,10 @@ export function refusalText(code: RefusalCode): string {
       return `${name} already has a message with that id, and with other text or files. Give a new message a new id.`;
     case "ended":
       return `${name} has ended and takes no more messages. Use a new conversation id.`;
+    case "not_found":
+      return `${name} has no such message to replace, or it has left with an earlier one. Take an id from transcript().`;
+    case "importing":
+      return `${name} has only a part of its import or fork. Make that call again to finish it, or delete ${name}.`;
     case "inbox_full":
       return historyIsFull()
         ? `${name} took too many messages in one step. Send again after it.`

@@ -8,9 +8,12 @@ import { acceptAdoption, checkAdoption } from "./inbox/actor.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox/inbox.ts";
 import { transcript } from "./operator/details.ts";
 import { contextPage, journalPage, queuedMessages, status, turnStatus } from "./queries.ts";
+import { acceptRename, checkRename } from "./rename.ts";
 import { acceptDecision, checkDecision } from "./requests/decisions.ts";
 import { acceptRelayed, acceptSurfaced } from "./requests/requests.ts";
 import { acceptRetry, checkRetry, retryVerdict } from "./retry.ts";
+import { acceptImport, checkImport } from "./rewind/import.ts";
+import { lineOf } from "./rewind/line.ts";
 import { handover } from "./rollover/rollover.ts";
 import type { Conversation } from "./state.ts";
 
@@ -41,6 +44,8 @@ export function setHandlers(conversation: Conversation): void {
   update("decide", checkDecision, acceptDecision);
   update("retry", checkRetry, acceptRetry);
   update("adopt", checkAdoption, acceptAdoption);
+  update("import", checkImport, acceptImport);
+  update("rename", checkRename, acceptRename);
   signal("cancel", cancelMessage);
   signal("end", endConversation);
   signal("cancelCall", cancelCall);
@@ -53,6 +58,7 @@ export function setHandlers(conversation: Conversation): void {
   query("turn", ({ messageId = "", ...asker }) => turnStatus(conversation, { messageId, ...asker }));
   query("retryVerdict", ({ messageId = "", ...asker }) => retryVerdict(conversation, { messageId, ...asker }));
   query("handover", () => handover(conversation));
+  query("line", ({ messageId }) => lineOf(conversation, typeof messageId === "string" ? messageId : undefined));
   query("queued", () => queuedMessages(conversation));
   query("status", () => status(conversation));
   const lease = new FollowerLease();

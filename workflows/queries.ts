@@ -68,7 +68,7 @@ export function status(conversation: ConversationView): Status {
 
 export function journalPage(
   conversation: ConversationView,
-  { after = 0, hash, own }: Parameters<Queries["journal"]>[0],
+  { after = 0, hash, own, ranges }: Parameters<Queries["journal"]>[0],
 ): JournalPage {
   const { state, journal, writing } = conversation;
   const calling = state.turn && conversation.gate.hasCalls && { turn: state.turn.id, callIds: openCalls(conversation) };
@@ -82,7 +82,19 @@ export function journalPage(
   const wasReset = (hash && journal.contradicts({ seq: after, hash })) || undefined;
   const { seq: head, hash: headHash } = journal.head;
   const { id: actorId, tenant } = (after === 0 && state.actor) || {};
-  return { ...page, head, headHash, actorId, tenant, wasReset, writing, calling: calling || undefined, children };
+  const replaced = ranges && state.replaced;
+  return {
+    ...page,
+    replaced,
+    head,
+    headHash,
+    actorId,
+    tenant,
+    wasReset,
+    writing,
+    calling: calling || undefined,
+    children,
+  };
 }
 
 export function contextPage({ journal }: ConversationView, after: Position): ContextPage {

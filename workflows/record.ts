@@ -23,7 +23,10 @@ import { openRequests } from "./step/open-step.ts";
 export function recordMessage(conversation: Conversation, message: Queued, turn: Turn | undefined): Entry {
   const { state, journal, unrecorded } = conversation;
   const { id, text, ours, attachments, sentAt } = message;
-  const role = turn ? (turn.id === id ? "request" : "steer") : "withdrawn";
+  // The model must not read an edit beside the message that it failed to replace.
+  const isTaken = turn && (message.replaces === undefined || turn.replaces !== undefined);
+  const role = isTaken ? (turn.id === id ? "request" : "steer") : "withdrawn";
+  const replaces = role === "request" ? turn?.replaces : undefined;
   const timeZone = journal.spec?.timeZone ?? DEFAULTS.timeZone;
   const entry = journal.append(turn?.id ?? id, {
     type: "message",
@@ -35,6 +38,7 @@ export function recordMessage(conversation: Conversation, message: Queued, turn:
     sentAt,
     timeZone,
     schedule: scheduledRunOf(state),
+    replaces,
   });
   unrecorded.delete(id);
   if (turn) {
@@ -43,7 +47,8 @@ export function recordMessage(conversation: Conversation, message: Queued, turn:
     renewActor(state, message.actor);
   }
   const joined = role === "steer" ? turn?.id : undefined;
-  state.recent.push({ key: keyOf(id), content: contentHashOf(message), from: turn?.from ?? entry.seq, joined });
+  const from = turn?.from ?? entry.seq;
+  state.recent.push({ key: keyOf(id), content: contentHashOf(message), from, joined, place: turn?.replaces?.from });
   // The running turn's messages are never forgotten before it ends.
   const forgettable = state.recent.findIndex(({ to }) => to !== undefined);
   if (state.recent.length > COUNTS.recentMessages && forgettable >= 0) state.recent.splice(forgettable, 1);

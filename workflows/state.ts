@@ -15,6 +15,7 @@ import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire/co
 import type { EffectOrder } from "../core/wire/effect.ts";
 import type { HookCall } from "../core/wire/hooks.ts";
 import type { ModelQueue, Priority } from "../core/wire/quota.ts";
+import type { Forked, ImportProgress, Replaced } from "../core/wire/rewind.ts";
 import type { SearchFields } from "../core/wire/search.ts";
 import type { Tagged } from "../core/wire/telemetry.ts";
 import type { AuditState } from "./audit/audit.ts";
@@ -46,7 +47,7 @@ export interface Conversation {
 /** What a function that only reads is given. It can change neither the state nor the journal. */
 export interface ConversationView extends Readonly<Pick<Conversation, "writing" | "firstLiveTask">> {
   readonly state: StateView;
-  readonly journal: Readonly<Omit<Journal, "append" | "watch">>;
+  readonly journal: Readonly<Omit<Journal, "append" | "appendCopies" | "watch">>;
   readonly gate: Pick<RolloverGate, "hasCalls" | "hasSends" | "isClosed">;
   readonly unrecorded: ReadonlyMap<string, Queued>;
   readonly duplicates: ReadonlySet<string>;
@@ -105,8 +106,13 @@ export interface State {
   failed?: FailedTurn;
   /** The conversation's first run. Set only once a retry has started it again, which Temporal takes for a new one. */
   firstRunId?: string;
-  /** The turns of recent messages, oldest first, under a hash of the message id. */
-  recent: ({ key: string; content?: string } & TurnSpan)[];
+  /** The turns of recent messages, oldest first, under a hash of the message id. `place` is one that it took over. */
+  recent: ({ key: string; content?: string; place?: number } & TurnSpan)[];
+  replaced?: Replaced;
+  /** The last edit: the message that its turn serves, and when the turns that it replaced began at the earliest. */
+  replacing?: { message: string; since: number };
+  imported?: ImportProgress;
+  forked?: Forked;
   turns: number;
   lastMessageId?: string;
   spent: { usage: Usage; timeMs: number };
@@ -198,6 +204,8 @@ export interface Turn extends Tagged {
   unclaimed?: string[];
   /** The user message that it serves, if that is not its own. */
   serves?: string;
+  /** Set once it has replaced earlier turns: the place in the journal that its message takes. */
+  replaces?: { from: number };
   /** Unset until a step has had an effect. */
   order?: EffectOrder;
   /** Each tool with an effect that the turn has called, with each status that it ended in. */

@@ -7,6 +7,7 @@ import { reportToParent } from "./children/sub-agent.ts";
 import { CANCELLED, TurnStop } from "./errors.ts";
 import { takeNextMessage, takeSteering } from "./inbox/inbox.ts";
 import { recordEnd, recordMessage, recordWarnings, tellTime } from "./record.ts";
+import { rewindTo } from "./rewind/rewind.ts";
 import { rollOverIfDue } from "./rollover/rollover.ts";
 import { withDeadline } from "./schedule.ts";
 import { actorOf, type Conversation, newTurn, type Queued, type Turn } from "./state.ts";
@@ -77,7 +78,12 @@ async function prepareStep(conversation: Conversation, turn: Turn): Promise<void
 
 async function beginTurn(conversation: Conversation, turn: Turn, message: Queued): Promise<void> {
   turn.owesBeforeTurn = true;
-  const warnings = await resolveAgent(conversation, turn, message).finally(() => {
+  const { replaces } = message;
+  const resolving = resolveAgent(conversation, turn, message);
+  // An edit takes effect even if its turn is cancelled or has no agent.
+  const ready = replaces === undefined ? resolving : resolving.finally(() => rewindTo(conversation, turn, replaces));
+  const warnings = await ready.finally(() => {
+    if (conversation.state.forked && replaces === undefined) conversation.state.forked.message ??= turn.id;
     recordMessage(conversation, message, turn);
     takeResults(conversation);
   });

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { text as readAll } from "node:stream/consumers";
-import { ConversationError, UnavailableError } from "../../core/base/errors.ts";
+import { ConfigError, ConversationError, UnavailableError } from "../../core/base/errors.ts";
 import { RUN_MESSAGE_ID } from "../../core/wire/conversation.ts";
 import type { Priority } from "../../core/wire/quota.ts";
 import { actingFor, withClient } from "../client.ts";
@@ -11,6 +11,7 @@ import { expectWorker } from "../output/waiting.ts";
 interface AskOptions {
   conversation?: string;
   messageId?: string;
+  replaces?: string;
   actor?: string;
   tenant?: string;
   priority: Priority;
@@ -20,6 +21,8 @@ interface AskOptions {
 export async function ask(agent: string, argument: string, options: AskOptions): Promise<void> {
   const text = argument === "-" ? await readAll(process.stdin) : argument;
   const { messageId = randomUUID(), conversation: id = messageId, priority } = options;
+  const { replaces } = options;
+  if (replaces && !options.conversation) throw new ConfigError("--replaces needs the message's --conversation.");
   const actor = actingFor(options);
   const rejoin = `Run the same command with --message-id ${shellWord(messageId)} to get its one answer.`;
 
@@ -32,7 +35,7 @@ export async function ask(agent: string, argument: string, options: AskOptions):
     });
     try {
       const asked = options.conversation
-        ? chat.ask(text, { messageId, priority })
+        ? chat.ask(text, { messageId, replaces, priority })
         : client.run(agent, text, { id, priority, ...actor });
       const own = options.conversation ? messageId : RUN_MESSAGE_ID;
       await printAnswer(asked, { client, chat, messageId: own, json: options.json });

@@ -21,6 +21,7 @@ export function addConversationCommands(program: Command): void {
     .argument("<text>", 'the message, in quotes, or "-" to read it from stdin')
     .option(CONVERSATION, "start or continue this conversation (default: a single turn)", name)
     .option("--message-id <id>", "an id that was sent before gives the same turn, never a second", name)
+    .option("--replaces <message-id>", "edit that message: it and all after it leave the context", name)
     .addOption(
       new Option("--priority <priority>", "live turns go before batch ones").choices(PRIORITIES).default("live"),
     )

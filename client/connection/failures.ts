@@ -17,6 +17,7 @@ const REFUSALS: readonly string[] = [
   "not_found",
   "ended",
   "inbox_full",
+  "importing",
   "wrong_actor",
   "conflict",
   "already_answered",

@@ -1,18 +1,39 @@
 import type { Entry } from "../../core/journal/entries.ts";
+import { isReplaced, rangeOf, withRange } from "../../core/rewind/line.ts";
 import { type Cursor, type DurableEvent, eventsOf, formatCursor } from "../../core/views/events.ts";
+import type { ReplacedRange } from "../../core/wire/rewind.ts";
 import { invalidInput } from "../connection/input.ts";
 import type { Link } from "../connection/link.ts";
 import { withTimeout } from "../connection/rpc.ts";
 import { type Gap, type Page, readPage } from "./journal.ts";
 
 /** The durable events so far, or the first `limit` after a cursor. */
-export async function readTranscript(link: Link, cursor: Cursor | undefined, limit: number): Promise<DurableEvent[]> {
+export async function readTranscript(
+  link: Link,
+  { cursor, limit, all }: { cursor: Cursor | undefined; limit: number; all: boolean },
+): Promise<DurableEvent[]> {
   const events: DurableEvent[] = [];
-  for await (const entry of entriesAfter(link, seqBefore(cursor))) {
-    events.push(...durableEvents(entry, cursor));
+  let ranges: ReplacedRange[] | undefined;
+  for await (const page of pagesAfter(link, seqBefore(cursor))) {
+    ranges ??= all ? [] : await replacedRanges(link, page, seqBefore(cursor));
+    for (const entry of page.entries) {
+      // Whoever has read up to the cursor must hear of each edit to what they have, even one that was replaced in turn.
+      const isNews = entry.type === "gap" || (entry.type === "rewind" && entry.from <= (cursor?.seq ?? 0));
+      if (isNews || !isReplaced(entry, ranges)) events.push(...durableEvents(entry, cursor));
+    }
     if (events.length >= limit) break;
   }
   return events.slice(0, limit);
+}
+
+async function replacedRanges(link: Link, { replaced }: Page, after: number): Promise<ReplacedRange[]> {
+  const { ranges = [], listedFrom = 0 } = replaced ?? {};
+  let older: ReplacedRange[] = [];
+  for await (const entry of after < listedFrom ? entriesAfter(link, after) : []) {
+    if (entry.seq >= listedFrom) break;
+    if (entry.type === "rewind") older = withRange(older, rangeOf(entry));
+  }
+  return [...older, ...ranges];
 }
 
 /** The entries that there are now. */

@@ -20,6 +20,7 @@ export type ConversationErrorCode =
   | "not_found"
   | "ended"
   | "inbox_full"
+  | "importing"
   | "wrong_actor"
   | "conflict"
   | "already_answered"
@@ -28,7 +29,8 @@ export type ConversationErrorCode =
   | "reset";
 
 /** Why a conversation refuses a message. */
-export type RefusalCode = "invalid_input" | "wrong_actor" | "conflict" | "ended" | "inbox_full";
+export type RefusalCode =
+  "invalid_input" | "wrong_actor" | "conflict" | "ended" | "inbox_full" | "not_found" | "importing";
 
 /** A conversation refused something or, for `unconfirmed`, did not say in time whether it took it. */
 export class ConversationError extends OutlastError {

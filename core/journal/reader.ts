@@ -28,15 +28,15 @@ export interface Gap {
   entries: number;
 }
 
-export interface Page extends Pick<JournalPage, "head" | "actorId" | "tenant"> {
+export interface Page extends Pick<JournalPage, "head" | "actorId" | "tenant" | "replaced"> {
   /** Empty only at the journal's end. */
   entries: (Entry | Gap)[];
 }
 
 /** The next entries after `after`: from the newest run, or else from an archive or the run that wrote them. */
 export async function pageAfter(source: JournalSource, after: number): Promise<Page> {
-  const { entries, earlier, firstRunId, head, actorId, tenant } = await source.query({ after });
-  const about = { head, actorId, tenant };
+  const { entries, earlier, firstRunId, head, actorId, tenant, replaced } = await source.query({ after, ranges: true });
+  const about = { head, actorId, tenant, replaced };
   if (!earlier) return { ...about, entries };
   const archives = archivesOf(source, firstRunId);
   const part = partWith(await archives(after + 1), after + 1);

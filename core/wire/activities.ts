@@ -19,6 +19,7 @@ import type { Erasure, ErasureTask } from "./erasure.ts";
 import type { HookResult, HookTask } from "./hooks.ts";
 import type { Frame, ModelResult, ModelTask, SummaryTask } from "./model.ts";
 import type { ModelQueue } from "./quota.ts";
+import type { RewindPlan, RewindTask } from "./rewind.ts";
 import type { ResultTask } from "./schedule.ts";
 import type { Tagged } from "./telemetry.ts";
 
@@ -36,6 +37,7 @@ export interface Activities {
   "outlast.claim"(task: ClaimTask): Promise<{ holder?: Holder } | HandedBack>;
   "outlast.archive"(task: ArchiveTask): Promise<void>;
   "outlast.archiveInTemporal"(task: TemporalArchiveTask): Promise<{ archived: true } | HandedBack>;
+  "outlast.rewind"(task: RewindTask): Promise<RewindPlan>;
   "outlast.isGone"(task: { workflowId: string }): Promise<boolean>;
   "outlast.withdraw"(run: { workflowId: string; runId: string }): Promise<Withdrawal>;
   "outlast.join"(task: JoinTask): Promise<WorkflowResult>;

@@ -1,3 +1,4 @@
+import type { Deeds } from "../journal/entries.ts";
 import type { Outcome } from "../journal/outcome.ts";
 import type { BudgetSpec, ToolSpec } from "../journal/spec.ts";
 import type { Usage } from "../journal/usage.ts";
@@ -59,6 +60,8 @@ export interface Report {
   holds?: HolderRef;
   /** Marks of a sub-agent's own calls that may have taken effect. */
   marks?: string[];
+  /** A sub-agent's calls with an effect, for the model to be told of if their turn is replaced. */
+  deeds?: Deeds;
   /** Where a sub-agent's effects left the order. */
   order?: EffectOrder;
 }

@@ -9,6 +9,7 @@ import type { Answer } from "../views/answer.ts";
 import type { AttachmentInfo } from "../views/events.ts";
 import type { ChildInfo, Parent, Report } from "./children.ts";
 import type { Priority } from "./quota.ts";
+import type { ImportPart, Line, Rename, Replaced } from "./rewind.ts";
 import type { RunRecord, ScheduleDefinition } from "./schedule.ts";
 
 /** The version of the workflow's input, its messages and its journal, archived or not. */
@@ -57,6 +58,7 @@ export const MEMO_KEY = "outlast";
 
 /** Whoever starts a conversation may put a string there, for lists. */
 export const TITLE_MEMO_KEY = "outlastTitle";
+export const TITLE_LENGTH = 200;
 
 export type WhenBusy = "queue" | "steer" | "interrupt";
 
@@ -72,6 +74,8 @@ export interface Message {
   /** The W3C `traceparent` of the span that sent it. */
   trace?: string;
   attachments?: StoredAttachment[];
+  /** The id of an earlier message. That one and all after it leave the context, whatever `whenBusy` says. */
+  replaces?: string;
   /** For the memo of a conversation that a cancel started, ahead of its first message. */
   title?: string;
 }
@@ -127,6 +131,9 @@ export interface Updates {
   retry: TurnRetry;
   /** Gives a tenant to a conversation of that actor which has none. */
   adopt: { actorId: string; tenant: string };
+  /** Begins the conversation with earlier turns. A part that it has already is ignored. */
+  import: ImportPart;
+  rename: Rename;
 }
 
 export interface Signals {
@@ -154,12 +161,13 @@ export interface Queries {
    * only entries that it wrote itself, and not those that it was handed, which lack replaced agents. With
    * `follows`, the running turn's text goes into heartbeats for the next few seconds.
    */
-  journal(input: { after: number; hash?: string; own?: true; follows?: true }): JournalPage;
+  journal(input: { after: number; hash?: string; own?: true; ranges?: true; follows?: true }): JournalPage;
   /** For how many more milliseconds that turn counts as followed. */
   followed(input: { turn: string }): number;
   /** For people. Its wording may change. */
   transcript(input: Record<string, never>): string[];
   context(input: { after: Position }): ContextPage;
+  line(input: { messageId?: string | undefined }): Line;
   retryVerdict(input: MessageRef): RetryVerdict;
   handover(input: Record<string, never>): Handover;
 }
@@ -221,6 +229,8 @@ export interface JournalPage {
   /** These two are on the first page only. */
   actorId?: string;
   tenant?: string;
+  /** With `ranges`: the entries that have left the current line. Unset if none has. */
+  replaced?: Replaced;
   /** A reset has taken back the entry that the reader named. */
   wasReset?: true;
   /** The position that a model call is answering right now. */

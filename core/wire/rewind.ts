@@ -5,6 +5,13 @@ import type { Actor } from "../define/tool.ts";
 import type { CopiedEntry, Deeds, Rewind } from "../journal/entries.ts";
 import type { Message } from "./conversation.ts";
 
+export const REWIND_LIMITS = {
+  /** All messages of one import, without the files that storage takes. */
+  importBytes: 32 * 1024 * 1024,
+  /** Replaced stretches of the journal that the state lists. Readers find older ones in the journal. */
+  ranges: 500,
+} as const;
+
 /** The entries `from` to `to` were replaced. `turn` began before them, and so still ends among them. */
 export type ReplacedRange = Pick<Rewind, "from" | "to"> & { turn?: string | undefined };
 

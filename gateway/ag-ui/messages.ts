@@ -1,6 +1,7 @@
 import type { Message, ToolCall, ToolMessage } from "@ag-ui/core";
 import { jsonBytes } from "../../core/base/json.ts";
 import type { EventOf, GatewayEvent } from "../schemas.ts";
+import { clientIdOf } from "./history.ts";
 import type { SentMessage } from "./protocol.ts";
 
 type Comparable = { id: string; role: string; content?: unknown; toolCalls?: unknown[] };
@@ -10,6 +11,7 @@ export class Messages {
   readonly list: Message[] = [];
   readonly #maxBytes: number;
   #bytes = 0;
+  #isTrimmed = false;
 
   constructor(maxBytes: number) {
     this.#maxBytes = maxBytes;
@@ -18,6 +20,8 @@ export class Messages {
   add(event: GatewayEvent): void {
     if (event.type === "turn_steered" || (event.type === "turn_started" && !event.automatic)) {
       this.addUser(event.messageId, event.text);
+    } else if (event.type === "turns_replaced") {
+      this.dropFrom(event.messageId);
     } else if (event.type === "model_replied") {
       this.#insert({ id: replyIdOf(event), role: "assistant", ...(event.text && { content: event.text }) });
     } else if (event.type === "call_started") {
@@ -27,7 +31,15 @@ export class Messages {
     }
   }
 
-  addUser(id: string, content: string): void {
+  /** Removes a user's message and all after it. If it was trimmed away, that is all of them. */
+  dropFrom(messageId: string): void {
+    const index = this.list.findLastIndex(({ id }) => id === clientIdOf(messageId));
+    if (index < 0 && !this.#isTrimmed) return;
+    for (const message of this.list.splice(Math.max(0, index))) this.#bytes -= jsonBytes(message);
+  }
+
+  addUser(messageId: string, content: string): void {
+    const id = clientIdOf(messageId);
     if (this.list.some((message) => message.id === id)) return;
     this.#insert({ id, role: "user", content });
   }
@@ -50,6 +62,7 @@ export class Messages {
     while (this.#bytes > this.#maxBytes) {
       const next = this.list.findIndex(({ role }, index) => index > 0 && role === "user");
       if (next < 0) return;
+      this.#isTrimmed = true;
       for (const message of this.list.splice(0, next)) this.#bytes -= jsonBytes(message);
     }
   }

@@ -20,15 +20,24 @@ export const runInputSchema = z
     threadId: conversationId,
     runId: z.string().max(200),
     messages: listOf(
-      z.object({ id: z.string(), role: z.string(), content: json.optional(), toolCalls: z.array(json).optional() }),
+      z.object({
+        id: z.string(),
+        role: z.string(),
+        content: json.optional(),
+        toolCalls: z.array(json).optional(),
+        toolCallId: z.string().optional(),
+      }),
       COUNTS.listItems,
-    ).describe("Only the last user message is taken, and its id is the idempotency key."),
+    ).describe(
+      "The last user message is sent, with its id as the idempotency key. It replaces the turns that the list lacks.",
+    ),
+    forwardedProps: json.optional().describe("With `{ regenerate: true }`, the last message is answered again."),
     resume: listOf(
       z.object({ interruptId: z.string(), status: z.enum(["resolved", "cancelled"]), payload: json.optional() }),
       COUNTS.callsInReply,
     ).optional(),
   })
-  .describe("AG-UI's RunAgentInput. Its state, tools, context and forwardedProps are not read.");
+  .describe("AG-UI's RunAgentInput. Its state, tools and context are not read.");
 
 export const agUiEventSchema = z.looseObject({ type: z.string() }).describe("An AG-UI event.");
 

@@ -1,9 +1,16 @@
-import { type Conversation, ConversationError, type ConversationEvent, type Turn } from "../../client/index.ts";
+import {
+  type Conversation,
+  ConversationError,
+  type ConversationEvent,
+  type PastMessage,
+  type Turn,
+} from "../../client/index.ts";
 import { Deadline } from "../../core/base/abort.ts";
 import { redactEvent } from "../redact.ts";
 import { Refusal } from "../refusal.ts";
 import { ownConversation, type RouteContext } from "../route.ts";
 import type { GatewayEvent } from "../schemas.ts";
+import { History, pastOf } from "./history.ts";
 import { interruptOf, resume } from "./interrupts.ts";
 import { Messages } from "./messages.ts";
 import { type AgUiEvent, contentOf, type RunInput, usageOf } from "./protocol.ts";
@@ -28,24 +35,35 @@ export async function* run(
   const interruptIds = entries.map(({ interruptId }) => interruptId);
   const thread = new Thread(lastMessage?.id, interruptIds);
   const messages = new Messages(context.options.limits.bodyBytes * MESSAGES_SHARE);
-  const after = await readJournal(context, chat, (event) => {
+  const history = new History();
+  const take = (event: GatewayEvent): void => {
     signal.throwIfAborted();
     thread.take(event);
+    history.take(event);
     messages.add(event);
     messages.trim();
-  });
+  };
+  let after = await readJournal(context, chat, take);
 
-  // With a resume it may be a message that queues behind the interrupted turn.
-  const isNew = lastMessage && !thread.turn && (lastMessage === input.messages.at(-1) || entries.length > 0);
-  const message = isNew ? { messageId: lastMessage.id, ...contentOf(lastMessage) } : undefined;
+  // With a resume it may be a message that queues behind the interrupted turn, and is never an edit.
+  const queues = entries.length > 0 && lastMessage && !thread.turn ? { messageId: lastMessage.id } : undefined;
+  const endsInput = entries.length === 0 && lastMessage && lastMessage === input.messages.at(-1);
+  const sending = endsInput ? history.sendingOf(input) : queues;
+  const message = lastMessage && sending && { replaces: undefined, ...sending, ...contentOf(lastMessage) };
   if (message) context.limiter.messages.take(context.caller);
   await resume(context, chat, { entries, thread });
   let sent: Turn | undefined;
   if (message) {
     const { text, ...options } = message;
-    const titled = await ownConversation(context, { agent, id: threadId }, text);
+    const past = history.isEmpty && endsInput ? pastOf(input.messages.slice(0, -1)) : [];
+    const titled = await ownConversation(context, { agent, id: threadId }, past[0]?.text ?? text);
+    if (past.length > 0 && (await importUnlessBegun(titled, past))) after = await readJournal(context, chat, take);
     sent = await titled.send(text, options);
     context.lists.conversationsChanged(context.caller);
+    if (message.replaces !== undefined) {
+      messages.dropFrom(message.replaces);
+      thread.expect(message.messageId);
+    }
     messages.addUser(message.messageId, text);
   } else thread.rejoin();
   if (!messages.equals(input.messages)) yield* replaceWith(messages);
@@ -54,7 +72,9 @@ export async function* run(
   const isOver = (): boolean => Boolean(thread.end || !(message || thread.turn) || thread.interrupts.length > 0);
   for await (const each of isOver() ? [] : eventsUnlessRefused(chat, sent, { after, signal })) {
     const event = await redactEvent(context, chat, each);
-    if (!event) continue;
+    // Until an edit's turn begins, the events are those of the turn that it cancels.
+    const isReplaced = message?.replaces !== undefined && !thread.turn && event?.turn !== message.messageId;
+    if (!event || isReplaced || (event.type === "turns_replaced" && event.turn === message?.messageId)) continue;
     thread.take(event);
     yield* translator.translate(event);
     if (isOver()) break;
@@ -62,6 +82,14 @@ export async function* run(
   if (!isOver()) throw new Refusal("ended", "The conversation was stopped before the turn ended. Use a new thread.");
   yield* translator.close();
   yield { ...endOf(thread, input), usage: usageOf(translator.usage) };
+}
+
+/** The thread may have a first message that is not in the journal yet. */
+function importUnlessBegun(chat: Conversation, past: PastMessage[]): Promise<boolean> {
+  return chat.import(past).then(
+    () => true,
+    (error) => (error instanceof ConversationError && error.code === "conflict" ? false : Promise.reject(error)),
+  );
 }
 
 /** A message that is refused after its send has resolved leaves no event, so only its answer can end the run. */

@@ -1,4 +1,5 @@
 import type { EventOf, GatewayEvent, GatewayRequest } from "../schemas.ts";
+import { clientIdOf } from "./history.ts";
 
 /** What a run must know of its conversation in order to end at the right moment. */
 export class Thread {
@@ -9,12 +10,12 @@ export class Thread {
   turn: string | undefined;
   end: EventOf<"turn_ended"> | undefined;
   #running: string | undefined;
-  readonly #messageId: string | undefined;
+  #isOwn: (messageId: string) => boolean;
   readonly #requestIds: readonly string[];
   readonly #unfinished = new Set<string>();
 
   constructor(messageId: string | undefined, requestIds: readonly string[]) {
-    this.#messageId = messageId;
+    this.#isOwn = (each) => clientIdOf(each) === messageId;
     this.#requestIds = requestIds;
   }
 
@@ -22,7 +23,7 @@ export class Thread {
     switch (event.type) {
       case "turn_started":
       case "turn_steered":
-        if (event.messageId === this.#messageId) this.turn = event.turn;
+        if (this.#isOwn(event.messageId)) [this.turn, this.end] = [event.turn, undefined];
         // A message that is withdrawn from the queue starts and ends in the middle of another's turn.
         this.#running ??= event.turn;
         break;
@@ -51,6 +52,13 @@ export class Thread {
       case "gap":
         this.#clearRunningTurn();
     }
+  }
+
+  /** For a run whose message replaces others: it is about that message's turn, and no earlier one. */
+  expect(messageId: string): void {
+    this.#isOwn = (each) => each === messageId;
+    [this.turn, this.end] = [undefined, undefined];
+    this.#clearRunningTurn();
   }
 
   /** For a run with no new message: it is about the turn that is under way, if there is one. */

@@ -1,5 +1,6 @@
 import { addUsage, NO_USAGE, type Usage } from "../../core/journal/usage.ts";
 import type { GatewayEvent } from "../schemas.ts";
+import { clientIdOf } from "./history.ts";
 import { type Messages, replyIdOf, resultOf, toolCallOf } from "./messages.ts";
 import type { AgUiEvent } from "./protocol.ts";
 
@@ -18,6 +19,7 @@ export class Translator {
   translate(event: GatewayEvent): AgUiEvent[] {
     const events = this.#eventsOf(event);
     this.#messages.add(event);
+    if (event.type === "turns_replaced") return [{ type: "MESSAGES_SNAPSHOT", messages: this.#messages.snapshot }];
     if (event.type === "model_retrying" && event.usage) this.usage = addUsage(this.usage, event.usage);
     const reply = this.#messages.list.at(-1);
     if (event.type !== "model_replied" || !reply) return events;
@@ -36,9 +38,9 @@ export class Translator {
   #eventsOf(event: GatewayEvent): AgUiEvent[] {
     switch (event.type) {
       case "turn_started":
-        return event.automatic ? [] : this.#userMessage(event.messageId, event.text);
+        return event.automatic ? [] : this.#userMessage(clientIdOf(event.messageId), event.text);
       case "turn_steered":
-        return this.#userMessage(event.messageId, event.text);
+        return this.#userMessage(clientIdOf(event.messageId), event.text);
       case "text_delta":
         return this.#delta(replyIdOf(event), event.text);
       case "text_reset":

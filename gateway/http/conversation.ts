@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { attachment, TurnError } from "../../client/index.ts";
+import { type Attachment, attachment, TurnError } from "../../client/index.ts";
 import { Deadline } from "../../core/base/abort.ts";
 import { type Json, jsonBytes } from "../../core/base/json.ts";
 import { ownedByCaller } from "../auth/policy.ts";
@@ -29,15 +29,10 @@ const send = route({
   reply: schemas.sentSchema,
   async handle({ params, body }, context) {
     const chat = await ownConversation(context, params, body.text);
-    const key = context.request.headers.get("idempotency-key") ?? body.messageId;
-    if ((body.messageId ?? key) !== key) {
-      throw new Refusal("invalid_input", "Idempotency-Key and messageId differ. They mean the same, so send one.");
-    }
+    const key = messageIdOf(context, body);
     context.limiter.messages.take(context.caller);
-    const attachments = body.attachments?.map((file) =>
-      attachment({ ...file, data: Buffer.from(file.data, "base64") }),
-    );
-    const { messageId } = await chat.send(body.text, { messageId: key, whenBusy: body.whenBusy, attachments });
+    const [attachments, { whenBusy, replaces }] = [attachmentsOf(body.attachments), body];
+    const { messageId } = await chat.send(body.text, { messageId: key, whenBusy, attachments, replaces });
     context.lists.conversationsChanged(context.caller);
     return { ...params, workflowId: chat.workflowId, messageId };
   },
@@ -75,12 +70,13 @@ const transcript = route({
   query: z.strictObject({
     after: schemas.cursor.optional(),
     limit: z.coerce.number().int().min(1).max(PAGE.events).default(PAGE.events),
+    all: z.enum(["true", "false"]).optional().describe("With true, the turns that were replaced too."),
   }),
   reply: schemas.transcriptSchema,
-  async handle({ params, query: { after, limit } }, context) {
+  async handle({ params, query: { after, limit, all } }, context) {
     const chat = await ownConversation(context, params);
     const { workflowId } = chat;
-    const read = await chat.transcript({ after, limit: limit + 1 });
+    const read = await chat.transcript({ after, limit: limit + 1, all: all === "true" });
     const page = withinBytes(read.slice(0, limit));
     const events = await Promise.all(page.map((event) => redactEvent(context, chat, event)));
     const requests = await Promise.all(
@@ -182,6 +178,19 @@ const remove = route({
 });
 
 export const CONVERSATION_ROUTES = [send, answer, transcript, events, cancel, retry, remove];
+
+export function messageIdOf(
+  { request }: RouteContext,
+  { messageId }: Pick<schemas.Send, "messageId">,
+): string | undefined {
+  const key = request.headers.get("idempotency-key") ?? messageId;
+  if ((messageId ?? key) === key) return key;
+  throw new Refusal("invalid_input", "Idempotency-Key and messageId differ. They mean the same, so send one.");
+}
+
+export function attachmentsOf(files: schemas.Send["attachments"]): Attachment[] | undefined {
+  return files?.map((file) => attachment({ ...file, data: Buffer.from(file.data, "base64") }));
+}
 
 /** Undefined if the time runs out or the caller leaves first. The wait counts as one of the caller's streams. */
 function waitAtMost<T>(

@@ -5,7 +5,8 @@ import { COUNTS } from "../../core/base/sizes.ts";
 import { listOf } from "../../core/checks/input-schemas.ts";
 import { MEDIA_FORMATS, type MediaType } from "../../core/define/attachment.ts";
 import { parseCursor } from "../../core/views/events.ts";
-import { attachments, cut, eventSchema, json, requestSchema, usage } from "../schemas.ts";
+import { TITLE_LENGTH } from "../../core/wire/conversation.ts";
+import { attachments, conversationId, cut, eventSchema, json, requestSchema, usage } from "../schemas.ts";
 
 export const messageId = z.string().min(1).max(COUNTS.idLength);
 
@@ -31,7 +32,7 @@ export const conversationsSchema = z.object({
   conversations: z.array(
     z.object({
       ...named,
-      title: z.string().describe("The start of its first message."),
+      title: z.string().describe("The start of its first message, unless it was renamed."),
       at: z
         .string()
         .describe(
@@ -46,19 +47,66 @@ export const conversationsSchema = z.object({
 
 const whenBusy = z.enum(["queue", "steer", "interrupt"]);
 
+const files = listOf(
+  z.strictObject({
+    data: z.base64(),
+    mediaType: z.enum(Object.keys(MEDIA_FORMATS) as MediaType[]),
+    name: z.string().max(200).optional(),
+  }),
+  COUNTS.attachments,
+).optional();
+
 export const sendSchema = z.strictObject({
   text: z.string(),
   messageId: messageId.optional().describe("The idempotency key: sending it again gives the same turn."),
   whenBusy: whenBusy.optional(),
-  attachments: listOf(
-    z.strictObject({
-      data: z.base64(),
-      mediaType: z.enum(Object.keys(MEDIA_FORMATS) as MediaType[]),
-      name: z.string().max(200).optional(),
-    }),
-    COUNTS.attachments,
-  ).optional(),
+  attachments: files,
+  replaces: messageId.optional().describe("Edits that message: it and all after it leave the context."),
 });
+
+export const regenerateSchema = z.strictObject({
+  replaces: messageId.optional().describe("The message to answer again. Default: the last."),
+  messageId: messageId.optional().describe("The idempotency key, and the id of the new turn."),
+});
+
+const title = z.string().min(1).max(TITLE_LENGTH);
+
+export const forkSchema = z.strictObject({
+  id: conversationId.describe("Your id for the new conversation."),
+  before: messageId.optional().describe("The first message to leave out."),
+  title: title.optional(),
+});
+
+const pastCall = z.strictObject({
+  tool: z.string(),
+  input: z.record(z.string(), json),
+  result: json.optional(),
+  error: z.string().optional().describe("In place of a result, if the call failed."),
+});
+
+export const importSchema = z.strictObject({
+  messages: listOf(
+    z.discriminatedUnion("role", [
+      z.strictObject({
+        role: z.literal("user"),
+        text: z.string(),
+        id: messageId.optional(),
+        attachments: files,
+        at: z.iso.datetime({ offset: true }).optional(),
+      }),
+      z.strictObject({
+        role: z.literal("assistant"),
+        text: z.string().optional(),
+        calls: listOf(pastCall, COUNTS.callsInReply).optional(),
+      }),
+    ]),
+    COUNTS.listItems,
+  ),
+});
+
+export const renameSchema = z.strictObject({ title });
+
+export const namedSchema = z.object(named);
 
 export const sentSchema = z.object({ ...named, messageId: z.string() });
 

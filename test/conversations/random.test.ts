@@ -81,7 +81,18 @@ const reply: fc.Arbitrary<MockReply> = fc.oneof(
 );
 
 const action = fc.record({
-  kind: fc.constantFrom("queue", "queue", "steer", "interrupt", "cancel", "resend", "wait", "wait"),
+  kind: fc.constantFrom(
+    "queue",
+    "queue",
+    "steer",
+    "interrupt",
+    "cancel",
+    "resend",
+    "wait",
+    "wait",
+    "edit",
+    "regenerate",
+  ),
   text,
   /** Picks an earlier message. */
   pick: fc.nat(),
@@ -97,7 +108,16 @@ async function drive(chat: Conversation, actions: Action[]): Promise<Turn[]> {
     else if (kind === "wait") await earlier.answer().catch(() => {});
     else if (kind === "resend")
       await chat.send(texts[turns.indexOf(earlier)]!, { messageId: earlier.messageId, whenBusy: "interrupt" });
-    else {
+    else if (kind === "edit" || kind === "regenerate") {
+      const replaces = earlier.messageId;
+      const said = kind === "edit" ? `Edit ${turns.length}: ${text}` : texts[turns.indexOf(earlier)]!;
+      const sending = kind === "edit" ? chat.send(said, { replaces }) : chat.regenerate({ replaces });
+      // An edit before this one may have taken that message away.
+      const turn = await sending.catch((error) => void expect(error.code).toBe("not_found"));
+      if (!turn) continue;
+      texts.push(said);
+      turns.push(turn);
+    } else {
       texts.push(`Message ${turns.length}: ${text}`);
       turns.push(await chat.send(texts.at(-1)!, { whenBusy: kind }));
     }
@@ -105,7 +125,7 @@ async function drive(chat: Conversation, actions: Action[]): Promise<Turn[]> {
   return turns;
 }
 
-test(`random sends, steers, cancels and hostile replies never wedge a conversation (SEED=${SEED})`, {
+test(`random sends, steers, cancels, edits and hostile replies never wedge a conversation (SEED=${SEED})`, {
   timeout: 300_000,
 }, async ({ world }) => {
   const replies = fc.sample(reply, { seed: SEED, numRuns: 500 });
@@ -158,7 +178,7 @@ test(`random sends, steers, cancels and hostile replies never wedge a conversati
     expect((await turns.at(-1)!.answer()).text).toBe("Calm.");
     await chat.end();
 
-    const [events, transcript, runs] = [await followed, await chat.transcript(), await histories(chat)];
+    const [events, transcript, runs] = [await followed, await chat.transcript({ all: true }), await histories(chat)];
     const messages = [...ofType(transcript, "turn_started"), ...ofType(transcript, "turn_steered")];
     const sorted = (values: string[]) => values.toSorted();
     expect(sorted(messages.map(({ messageId }) => messageId))).toEqual(sorted(turns.map(({ messageId }) => messageId)));

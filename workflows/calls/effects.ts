@@ -5,6 +5,7 @@ import type { CallStatus } from "../../core/journal/outcome.ts";
 import { type BaseTask, type CallResult, markOf } from "../../core/wire/activities.ts";
 import type { Report } from "../../core/wire/children.ts";
 import { afterStep, type EffectOrder, type Serves } from "../../core/wire/effect.ts";
+import { takenOverBy } from "../rewind/line.ts";
 import { type Child, type ConversationView, firstRunIdOf, specOf, type Turn } from "../state.ts";
 import { stepEntries } from "../step/open-step.ts";
 import type { KnownCall } from "./call.ts";
@@ -34,6 +35,7 @@ export function servesOf(conversation: ConversationView, turn: Turn): Serves {
       message: turn.serves ?? turn.id,
       startedAt: turn.startedAt,
       background: state.children.flatMap(({ detached, callId }) => (detached ? callId : [])),
+      ...takenOverBy(state, turn.serves ?? turn.id),
     }
   );
 }
@@ -104,7 +106,7 @@ function effectOf({ tool, call }: KnownCall, result: CallResult, { seen }: Effec
 
 /** A turn that a background result starts does not know the order of the turn that it serves, so it starts its own. */
 function orderOf({ state }: ConversationView, turn: Turn): EffectOrder {
-  const first = turn.serves ? { epoch: turn.id, latest: {} } : { epoch: "", latest: {}, seen: [] };
+  const first = turn.serves && !turn.replaces ? { epoch: turn.id, latest: {} } : { epoch: "", latest: {}, seen: [] };
   return turn.order ?? state.parent?.order ?? first;
 }
 

@@ -2,7 +2,8 @@ import { workflowInfo } from "@temporalio/workflow";
 import { isJsonObject, type Json } from "../../core/base/json.ts";
 import { workflowIdOf } from "../../core/base/names.ts";
 import { clip } from "../../core/base/text.ts";
-import { callsOf, type EntryOf, lastOf, textOf } from "../../core/journal/entries.ts";
+import { DEED_BYTES, DeedFinder, fitDeeds, joinDeeds, readToolsOf } from "../../core/journal/deeds.ts";
+import { callsOf, type Deeds, type EntryOf, lastOf, textOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { TurnFailure } from "../../core/journal/turn-error.ts";
 import type { Parent, Report } from "../../core/wire/children.ts";
@@ -34,15 +35,16 @@ export async function runSubAgent(conversation: Conversation, known: KnownCall, 
   const child = await childFor(conversation, known, () => startSubAgent(conversation, known, admitted as Outcome));
   if ("status" in child) return child;
   await awaitChild(conversation, turn, child);
-  const { outcome } = child.report as Report;
+  const { outcome, deeds } = child.report as Report;
   noteSubAgentEffects(conversation, turn, child);
-  if (outcome.status !== "ok") return outcomeOf(child, outcome);
+  if (outcome.status !== "ok") return outcomeOf(child, { ...outcome, deeds });
   const input = child.admitted.input ?? call.input;
   const delivered = await deliverResult(conversation, known, { input, result: outcome.result ?? null });
   if (delivered.error) noteUnsettled(turn, child.mark);
   return outcomeOf(child, {
     ...delivered,
     note: [outcome.note, delivered.note].filter(Boolean).join(" ") || undefined,
+    deeds,
   });
 }
 
@@ -63,7 +65,18 @@ export function reportToParent(conversation: Conversation, turn: Turn, error: Tu
   const { workflowId } = workflowInfo();
   const { usage, unsettled: marks } = turn;
   const order = turn.order && afterStep(turn.order);
-  tellParent(conversation, "report", { workflowId, outcome, usage, unsettled, marks, order });
+  const deeds = deedsOf(conversation, turn);
+  tellParent(conversation, "report", { workflowId, outcome, usage, unsettled, marks, order, deeds });
+}
+
+/** Of a call that was compacted away before a rollover, only the tool and the status are still known. */
+function deedsOf({ journal }: ConversationView, turn: Turn): Deeds {
+  const finder = new DeedFinder(readToolsOf(journal.spec));
+  for (const entry of journal.held) finder.add(entry);
+  const earlier = (journal.heldFrom > 1 ? statusesOf(turn) : [])
+    .filter(({ status }) => status === "ok" || status === "unknown")
+    .map(({ tool, status }) => ({ tool, status: status === "ok" ? ("done" as const) : ("unknown" as const) }));
+  return fitDeeds(joinDeeds([{ list: earlier, more: 0 }, finder.all]), DEED_BYTES.report);
 }
 
 async function startSubAgent(

@@ -8,6 +8,8 @@ import { NO_USAGE } from "../../core/journal/usage.ts";
 import { contentHashOf, type Message, type Signals, TITLE_MEMO_KEY } from "../../core/wire/conversation.ts";
 import { CANCELLED, historyIsFull, refusal, refusalText } from "../errors.ts";
 import { isConflict, recordEnd, recordMessage, spanOf } from "../record.ts";
+import { isImporting } from "../rewind/import.ts";
+import { mayBeReplaced } from "../rewind/line.ts";
 import type { Conversation, ConversationView, Queued, State, StateView, Turn } from "../state.ts";
 import { acceptActor } from "./actor.ts";
 import { forgetRefusal, isWrongActor, rememberCancel, rememberRefusal, takeEarlyCancel } from "./unaccepted.ts";
@@ -38,6 +40,7 @@ export function acceptMessage(conversation: Conversation, message: Message): voi
   forgetRefusal(state, message);
   conversation.unrecorded.set(message.id, queued);
   if (takeEarlyCancel(state, message)) withdraw(conversation, queued);
+  else if (message.replaces !== undefined) replace(conversation, queued);
   else if (message.whenBusy === "interrupt") interrupt(conversation, queued);
   else state.inbox.push(queued);
 }
@@ -99,6 +102,8 @@ function refusalOf(conversation: ConversationView, message: Partial<Message> | u
       ? "conflict"
       : undefined;
   if (state.closing) return "ended";
+  if (isImporting(conversation)) return "importing";
+  if (message.replaces !== undefined && !mayBeReplaced(conversation, message.replaces)) return "not_found";
   return fitsInInbox(state, message) && !historyIsFull() ? undefined : "inbox_full";
 }
 
@@ -125,6 +130,17 @@ function interrupt(conversation: Conversation, message: Queued): void {
   stopTurn(conversation);
 }
 
+/** Withdraws the replaced messages that still queue. If an earlier one is replaced, so is the turn that is running. */
+function replace(conversation: Conversation, edit: Queued): void {
+  const { inbox } = conversation.state;
+  const index = inbox.findIndex(({ id }) => id === edit.replaces);
+  for (const message of inbox.slice(Math.max(0, index))) withdraw(conversation, message);
+  if (index >= 0) edit.replaces = inbox[index]?.replaces;
+  edit.whenBusy = edit.replaces === undefined ? "queue" : "interrupt";
+  if (edit.replaces === undefined) conversation.state.inbox.push(edit);
+  else interrupt(conversation, edit);
+}
+
 function withdraw(conversation: Conversation, message: Queued): void {
   const { state } = conversation;
   state.inbox = state.inbox.filter((other) => other !== message);
@@ -144,6 +160,7 @@ function isWellFormed(message: Partial<Message> | undefined): message is Message
     id.length > 0 &&
     id.length <= COUNTS.idLength &&
     typeof text === "string" &&
+    ["string", "undefined"].includes(typeof message?.replaces) &&
     isActor(actor) &&
     jsonBytes(actor) <= SIZES.actor &&
     typeof token === "string" &&

@@ -72,9 +72,9 @@ function currentFields(conversation: ConversationView): SearchFields {
   return { agent: state.agent, actor, status: statusOf(conversation), model, variant };
 }
 
-/** Nothing is published before the first entry, which comes once a worker has said where the fields go. */
+/** Nothing is published before the first entry, which comes once a worker has said where the fields go, or an import. */
 function changedFields({ state, journal }: ConversationView, fields: SearchFields): (keyof SearchFields)[] {
-  if (journal.head.seq === 0) return [];
+  if (journal.head.seq === 0 && !state.imported) return [];
   const { published } = state;
   if (published?.indexed !== (state.indexed === true))
     return SEARCH_FIELDS.filter((field) => (fields[field] ?? published?.[field]) !== undefined);

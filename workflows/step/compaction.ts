@@ -1,6 +1,6 @@
 import { ActivityFailure, isCancellation, log } from "@temporalio/workflow";
 import { SIZES } from "../../core/base/sizes.ts";
-import { effectsCut, measure, planCut } from "../../core/journal/compaction.ts";
+import { deedsCut, effectsCut, measure, planCut } from "../../core/journal/compaction.ts";
 import type { Size } from "../../core/journal/context.ts";
 import { type Cut, lastOf } from "../../core/journal/entries.ts";
 import { MODEL_CHANGED, Outage, passesWithTime } from "../../core/journal/outage.ts";
@@ -60,7 +60,14 @@ export function shrinkContext(conversation: Conversation, turn: Turn): Promise<b
 export function slideWindow(journal: Journal, turn: string, cut: Cut): void {
   const summary = lastOf(journal.context, "compaction")?.summary;
   const done = effectsCut(journal.context, cut, turn);
-  journal.append(turn, { type: "compaction", method: "window", summary, done, ...cut });
+  journal.append(turn, {
+    type: "compaction",
+    method: "window",
+    summary,
+    done,
+    deeds: deedsCut(journal.context, cut),
+    ...cut,
+  });
 }
 
 async function compact(conversation: Conversation, turn: Turn, limit: Size): Promise<boolean> {
@@ -75,7 +82,8 @@ async function compact(conversation: Conversation, turn: Turn, limit: Size): Pro
   const summary = summarizes && (await summarize(conversation, turn, { cut, limit }));
   if (summary) {
     const done = effectsCut(journal.context, cut, turn.id);
-    journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, ...cut });
+    const deeds = deedsCut(journal.context, cut);
+    journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, deeds, ...cut });
   } else slideWindow(journal, turn.id, cut);
   return true;
 }

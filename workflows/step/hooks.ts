@@ -26,7 +26,13 @@ import {
 } from "../state.ts";
 
 /** These turns never got under way, or the user wants no more of them. */
-const WITHOUT_AFTER_TURN: readonly TurnErrorReason[] = ["cancelled", "unknown_agent", "agent_failed", "hook_failed"];
+const WITHOUT_AFTER_TURN: readonly TurnErrorReason[] = [
+  "cancelled",
+  "unknown_agent",
+  "agent_failed",
+  "hook_failed",
+  "replace_failed",
+];
 
 /** Its notes go into the journal only when they differ from those that the model already has. */
 export async function beforeTurn(conversation: Conversation, turn: Turn): Promise<void> {

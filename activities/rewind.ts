@@ -1,0 +1,55 @@
+import { Context } from "@temporalio/activity";
+import { ConversationError } from "../core/base/errors.ts";
+import { jsonBytes } from "../core/base/json.ts";
+import { SIZES } from "../core/base/sizes.ts";
+import { DEED_BYTES, fitDeeds } from "../core/journal/deeds.ts";
+import { type JournalSource, pageAfter } from "../core/journal/reader.ts";
+import { contextBefore, copiesOf, findMessage, type ReadPage, wayBackTo } from "../core/rewind/past.ts";
+import type { RewindPlan, RewindTask } from "../core/wire/rewind.ts";
+import { readParts } from "../temporal/archives.ts";
+import { isNotFound } from "../temporal/grpc.ts";
+import { expectedFailure } from "./failures.ts";
+import { withHeartbeat } from "./heartbeat.ts";
+import type { Services } from "./services.ts";
+import { currentRun, queryRun } from "./workflow.ts";
+
+/** Works out what replacing a message takes. It only reads, from this run and from the archives of earlier ones. */
+export function planRewind(services: Services, task: RewindTask): Promise<RewindPlan> {
+  const source = sourceOf(services);
+  return withHeartbeat(() =>
+    planWith(async (after) => (await pageAfter(source, after)).entries, task).catch((error: unknown) => {
+      if (!(error instanceof ConversationError)) throw error;
+      throw expectedFailure({ type: error.code, message: error.message, nonRetryable: true });
+    }),
+  );
+}
+
+async function planWith(read: ReadPage, task: RewindTask): Promise<RewindPlan> {
+  const { later, deeds, unclaimed, ...way } = await wayBackTo(read, await findMessage(read, task), task);
+  const context = way.clears ? await contextBefore(read, { from: way.from, later }) : [];
+  const left = copiesOf(context, () => "restore").slice(task.skip);
+  let bytes = 0;
+  const restored = left.filter((entry, index) => {
+    bytes += jsonBytes(entry);
+    return index === 0 || bytes <= SIZES.page;
+  });
+  return {
+    ...way,
+    deeds: fitDeeds(deeds, DEED_BYTES.note),
+    unclaimed: fitDeeds(unclaimed, DEED_BYTES.inherited),
+    restored,
+    more: restored.length < left.length,
+  };
+}
+
+function sourceOf({ stores }: Services): JournalSource {
+  const { workflowId } = currentRun();
+  return {
+    workflowId,
+    query: (input) => queryRun("journal", input),
+    queryRun: (runId, after) =>
+      queryRun("journal", { after }, runId).catch((error) => (isNotFound(error) ? undefined : Promise.reject(error))),
+    parts: (firstRunId, seq) => readParts(Context.current().client, { workflowId, firstRunId }, seq),
+    blob: async (name) => stores.blobs?.get(workflowId, name),
+  };
+}
