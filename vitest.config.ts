@@ -14,7 +14,7 @@ export default defineConfig({
     typecheck: { enabled: true, include: ["test/**/*.test-d.ts"], tsconfig: "test/tsconfig.json" },
     testTimeout: 120_000,
     hookTimeout: 60_000,
-    expect: { poll: { timeout: 30_000 } },
+    expect: { poll: { timeout: 30_000, interval: 150 } },
     // Node loads the built package itself, so tests run what users install.
     server: { deps: { external: [/\/dist\//] } },
     env: {

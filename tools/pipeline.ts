@@ -11,6 +11,9 @@ import { deliverResult, guardCause, shapeResult } from "./results/shape.ts";
 import { toJson } from "./results/to-json.ts";
 import { beginEffect, resultOfError, startTool } from "./run.ts";
 
+/** A read that takes longer than this gains little from running inline, and would hold up its conversation. */
+const QUICK_MS = 50;
+
 /** What the workflow can ask for in a task's `mode`. A task with no mode is an ordinary call, which is `run`. */
 const MODES = { run, admit, deliver, guard, fallback, reconcile };
 
@@ -52,12 +55,14 @@ async function passGates(
 
 /** Runs the tool's own code, then shapes and caches what it returned. */
 function runTool(call: Call, args: Arguments, claim: Claim | undefined): Promise<AttemptResult> {
+  const startedAt = performance.now();
   const running = startTool(call, args);
   return running.inTime.then(
     async (returned) => {
       const outcome = await shapeResult(call, returned, (shaped) => writeCache(call, args, shaped));
       const isSettled = outcome.status === "ok" && call.tool.effect === "once";
-      return { type: "outcome", outcome, mark: isSettled ? undefined : args.mark };
+      const quick = (call.spec.inlineIfQuick && performance.now() - startedAt < QUICK_MS) || undefined;
+      return { type: "outcome", outcome, mark: isSettled ? undefined : args.mark, quick };
     },
     (error: unknown) => resultOfError(call, error, { running, mark: args.mark, claim }),
   );

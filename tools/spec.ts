@@ -54,6 +54,7 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     holds: tool.onUnknown === "hold",
     fallsBack: tool.fallback !== undefined,
     ...(tool.inline && { inline: true }),
+    ...(mayProveQuick(tool) && { inlineIfQuick: true }),
     ...(tool.background && { runs: { in: "background", afterMs: toMs(tool.background.after) } }),
     ...(!tool.run && { runs: { in: "outside" } }),
     ...(foreign && { runs: foreignSpecOf(tool, foreign) }),
@@ -67,6 +68,11 @@ function foreignSpecOf({ heartbeatTimeout, background }: AnyTool, foreign: Forei
     ...(heartbeatTimeout && { heartbeatMs: toMs(heartbeatTimeout) }),
     ...(background && { afterMs: toMs(background.after) }),
   };
+}
+
+/** An inline attempt that turns out slow is made again, which would cost a rate-limited tool a second call. */
+function mayProveQuick({ effect, inline, run, taskQueue, background, rateLimit }: AnyTool): boolean {
+  return effect === "read" && inline === undefined && run !== undefined && !taskQueue && !background && !rateLimit;
 }
 
 /** A schema as a model is shown it. */

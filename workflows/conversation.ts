@@ -3,7 +3,7 @@ import { lastOf, START } from "../core/journal/entries.ts";
 import { NO_USAGE } from "../core/journal/usage.ts";
 import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire/conversation.ts";
 import { keepAudit } from "./audit/audit.ts";
-import { noteLiveTask } from "./calls/activity.ts";
+import { noteLiveTask } from "./calls/inline.ts";
 import { watchInheritedChildren } from "./children/children.ts";
 import { runFailure } from "./errors.ts";
 import { setHandlers } from "./handlers.ts";
@@ -105,5 +105,6 @@ function openConversation(agent: string, single: boolean, carried: Carried | und
     outbox: Promise.resolve(),
     earlyReports: new Map(),
     duplicates: new Set(),
+    quickCalls: new Map(),
   };
 }

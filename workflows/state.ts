@@ -40,12 +40,14 @@ export interface Conversation {
   readonly earlyReports: Map<string | undefined, Partial<Report>>;
   /** calls/step-calls.ts. The ids of calls that wait for an equal call of their step to end. */
   readonly duplicates: Set<string>;
-  /** calls/activity.ts. The history's length at the first workflow task that this worker did not replay. */
+  /** calls/inline.ts. The history's length at the first workflow task that this worker did not replay. */
   firstLiveTask?: number;
+  /** calls/inline.ts. For each tool, how many of its calls in a row have been quick. */
+  readonly quickCalls: Map<string, number>;
 }
 
 /** What a function that only reads is given. It can change neither the state nor the journal. */
-export interface ConversationView extends Readonly<Pick<Conversation, "writing" | "firstLiveTask">> {
+export interface ConversationView extends Readonly<Pick<Conversation, "writing" | "firstLiveTask" | "quickCalls">> {
   readonly state: StateView;
   readonly journal: Readonly<Omit<Journal, "append" | "appendCopies" | "watch">>;
   readonly gate: Pick<RolloverGate, "hasCalls" | "hasSends" | "isClosed">;
@@ -71,6 +73,7 @@ export type AtRollover = ForEachField<{
   earlyReports: "dropped";
   duplicates: "rebuilt";
   firstLiveTask: "dropped";
+  quickCalls: "dropped";
 }>;
 
 type Treatment<Field> = Field extends keyof Carried ? "carried" : "rebuilt" | "drained" | "dropped";

@@ -99,7 +99,7 @@ export interface ToolOptions<Input extends Schema, Result> {
   requestTimeout?: Duration;
   /** For `read` tools: reuses the result of an equal call for this long. Each actor has their own, unless `shared`. */
   cache?: Duration | { ttl: Duration; shared?: boolean };
-  /** For quick `read` tools: tries a local activity first. After 1 s, an ordinary activity takes over. */
+  /** Whether a `read` tool's first attempt is a local activity. Default: once the tool has proved quick. */
   inline?: boolean;
   /** For `once` tools: finds out whether a call with a lost outcome took effect. It must not repeat the call. */
   reconcile?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Reconciled<NoInfer<Result>>>;

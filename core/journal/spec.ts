@@ -57,6 +57,8 @@ export interface ToolSpec extends PromptTool {
   fallsBack: boolean;
   /** Its first attempt is a local activity. */
   inline?: true;
+  /** Its calls run inline once a few in a row have been quick. */
+  inlineIfQuick?: true;
   /** Where a call runs once it is admitted, if not in that same activity. */
   runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | { in: "outside" } | ForeignSpec;
 }

@@ -49,6 +49,35 @@ test("an inline call needs no activity, and takes one if it fails or is slow", a
   expect([(await asked.turn.answer()).calls[0]?.status, made.asks.runs]).toEqual(["ok", [order()]]);
 });
 
+test("a read goes inline by itself once it has proved quick, until one call is slow", async ({ start }) => {
+  const wasLocal = { auto: [] as boolean[], never: [] as boolean[] };
+  const inlined = () => wasLocal.auto.filter(Boolean).length;
+  const read = (name: keyof typeof wasLocal, options = {}) =>
+    refundTool({
+      effect: "read",
+      ...options,
+      run({ amount }, { signal }) {
+        const { isLocal } = Context.current().info;
+        wasLocal[name].push(isLocal);
+        return isLocal && inlined() === 2 ? untilAbort(signal) : amount;
+      },
+    }).tool;
+  const tools = { auto: read("auto"), never: read("never", { inline: false }) };
+  const { chat, histories } = await start({ model: obedient, agent: { tools } });
+  const fiveSteps = async () => {
+    const steps = [1, 2, 3, 4, 5].map((amount) => [call("auto", order(amount)), call("never", order(amount))]);
+    expect((await chat.ask(plan(...steps))).calls.map(({ status }) => status)).toEqual(Array(10).fill("ok"));
+  };
+
+  // One turn is enough, unless a busy machine makes a call slow.
+  while (inlined() < 2 && wasLocal.auto.length < 50) await fiveSteps();
+  await fiveSteps();
+
+  expect(inlined()).toBe(2);
+  expect([...wasLocal.auto.slice(0, 3), ...wasLocal.never]).not.toContain(true);
+  expect(taskFailures(await histories())).toEqual([]);
+});
+
 test("a worker that has just loaded a run does not call inline, since that call may have killed the last", async ({
   world,
   defer,

@@ -2,13 +2,8 @@ import {
   ActivityFailure,
   type ActivityOptions,
   ApplicationFailure,
-  CancellationScope,
-  isCancellation,
   scheduleActivity,
-  scheduleLocalActivity,
-  sleep,
   TimeoutFailure,
-  workflowInfo,
 } from "@temporalio/workflow";
 import type { Json } from "../../core/base/json.ts";
 import type { Retry } from "../../core/base/retry.ts";
@@ -22,12 +17,11 @@ import {
   type CallResult,
   type CallTask,
   type Envelope,
-  INLINE_MS,
-  isHandedBack,
   markOf,
 } from "../../core/wire/activities.ts";
 import { activityFailure, DEADLINE_SLACK_MS, handedBackForKey, retryPolicyOf } from "../activities.ts";
 import { callSummary } from "../operator/summaries.ts";
+import { noteSpeed, runInline, runsInline } from "./inline.ts";
 import type { PreparedCall } from "./task.ts";
 
 export interface ActivityRun extends Pick<CallTask, "mode" | "result">, Pick<ActivityOptions, "allowEagerDispatch"> {
@@ -43,15 +37,16 @@ export async function runCallActivity(prepared: PreparedCall, options: ActivityR
   const task = taskOf(prepared, options);
   const isFirstOffer = options.allowEagerDispatch && !task.before && !task.mode;
   return (
-    (prepared.tool.inline && isFirstOffer && (await runInline(prepared, task))) || runOnQueue(prepared, task, options)
+    (isFirstOffer && runsInline(prepared) && (await runInline(prepared, task))) || runOnQueue(prepared, task, options)
   );
 }
 
-async function runOnQueue({ tool, turn }: PreparedCall, task: CallTask, options: ActivityRun): Promise<CallResult> {
+async function runOnQueue(prepared: PreparedCall, task: CallTask, options: ActivityRun): Promise<CallResult> {
+  const { tool, turn } = prepared;
   const { queue } = tool.policy;
   const { before, retry, allowEagerDispatch } = options;
   try {
-    return await scheduleActivity<CallResult>(tool.name, [task], {
+    const result = await scheduleActivity<CallResult>(tool.name, [task], {
       activityId: task.callId,
       summary: callSummary(task),
       allowEagerDispatch,
@@ -61,6 +56,8 @@ async function runOnQueue({ tool, turn }: PreparedCall, task: CallTask, options:
       cancellationType: task.marks ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
       ...(queue && { taskQueue: queue, scheduleToStartTimeout: tool.queueMs, allowEagerDispatch: false }),
     });
+    noteSpeed(prepared, result);
+    return result;
   } catch (error) {
     const message = clip(activityFailure(error).message, 500);
     const { cause } = error as ActivityFailure;
@@ -121,44 +118,4 @@ function queueTimeoutResult(
     type: "outcome",
     outcome: withNote(outcome, mark ? "It may have taken effect." : "The call changed nothing."),
   };
-}
-
-export function noteLiveTask(run: PreparedCall["run"]): void {
-  const { unsafe, historyLength } = workflowInfo();
-  if (!unsafe.isReplaying) run.firstLiveTask ??= historyLength;
-}
-
-/**
- * A call's first attempt, as a local activity. Undefined means that it came to nothing, at the cost of no attempt, and
- * that an ordinary activity must take over.
- */
-async function runInline({ tool, run }: PreparedCall, task: CallTask): Promise<CallResult | undefined> {
-  // Temporal retries a workflow task for ever, so an inline tool that kills its worker would wedge the run. Such a
-  // retry is always the first task that a worker runs after replaying, so the call is not run inline in that task.
-  // A local activity's input is not recorded, so `declined` may differ in a replay.
-  const mayBeRetry = (run.firstLiveTask ?? Infinity) >= workflowInfo().historyLength;
-  const release = pinTaskTime();
-  try {
-    const options = { summary: callSummary(task), startToCloseTimeout: INLINE_MS, retry: { maximumAttempts: 1 } };
-    const input = { ...task, declined: mayBeRetry || undefined };
-    const result = await scheduleLocalActivity<CallResult>(tool.name, [input], options);
-    return isHandedBack(result) ? undefined : result;
-  } catch (error) {
-    if (isCancellation(error)) throw error;
-    const thrown = [error, (error as Error).cause].find((each) => each instanceof ApplicationFailure);
-    return thrown?.type === CALL_FAILURE ? (thrown.details?.[0] as CallResult) : undefined;
-  } finally {
-    release();
-  }
-}
-
-/**
- * A query can end the task while a local activity runs. If that task has no command, a replay joins it to the next and
- * gives its entries the later time. This timer is that command. When the task is not cut short, it is cancelled before
- * it is sent, and history never shows it.
- */
-function pinTaskTime(): () => void {
-  const scope = new CancellationScope();
-  scope.run(() => sleep("1m", { summary: "an inline call is running" })).catch(() => {});
-  return () => scope.cancel();
 }

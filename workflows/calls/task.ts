@@ -15,12 +15,12 @@ export interface PreparedCall {
   /** How long the call is offered to other workers once one has handed it back. */
   graceMs: number;
   turn: Pick<Turn, "cancelled" | "stale">;
-  run: Pick<Conversation, "firstLiveTask">;
+  run: Pick<Conversation, "firstLiveTask" | "quickCalls">;
 }
 
 /** For a workflow that has only this call: a background call's, or an unknown outcome's. */
 export function prepareStandalone(tool: ToolSpec, task: BaseTask, graceMs = FIRST_GRACE_MS): PreparedCall {
-  return { tool, graceMs, task: () => task, turn: {}, run: {} };
+  return { tool, graceMs, task: () => task, turn: {}, run: { quickCalls: new Map() } };
 }
 
 export function prepareCall(conversation: ConversationView, known: KnownCall): PreparedCall {
