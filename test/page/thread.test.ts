@@ -59,3 +59,17 @@ test("a request whose call began in a gap can still be answered, and unknown eve
   const answered = threadAfter(thread, [{ type: "request_answered", turn: "a", requestId: "r1" } as any]);
   expect(callsOf(answered.turns[1]!).flatMap(openRequestsOf)).toEqual([]);
 });
+
+test("an edit takes its turns off the page, and their late results do not bring them back", () => {
+  const said = (type: string, turn: string, messageId = turn) => ({ type, turn, messageId, text: "", attachments: [] });
+  const shown = (...events: object[]) =>
+    threadAfter(EMPTY_THREAD, events as never).turns.map(({ id, parts }) => [id, parts.length]);
+  const turns = [said("turn_started", "m1"), said("turn_steered", "m1", "s1"), said("turn_started", "m2")];
+  const late = { type: "call_finished", turn: "m2", callId: "call_9_1", tool: "pay", status: "ok", attachments: [] };
+  const edit = (messageId: string) => [said("turns_replaced", "m3", messageId), said("turn_started", "m3"), late];
+  expect(shown(...turns, ...edit("m1"))).toEqual([["m3", 1]]);
+  expect(shown(...turns, ...edit("s1"))).toEqual([
+    ["m1", 1],
+    ["m3", 1],
+  ]);
+});
