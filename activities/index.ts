@@ -1,5 +1,7 @@
 import type { Config } from "../core/define/config.ts";
+import type { Model } from "../core/define/model.ts";
 import type { Activities, CallResult, CallTask } from "../core/wire/activities.ts";
+import type { ModelTask, SummaryTask } from "../core/wire/model.ts";
 import type { Stores } from "../stores/index.ts";
 import { prepareAgents } from "./agent/agents.ts";
 import { idleTimeoutOf } from "./agent/resolve.ts";
@@ -16,6 +18,7 @@ import { runHook } from "./hooks/hook.ts";
 import { joinRun } from "./join.ts";
 import { modelActivity } from "./model/model.ts";
 import { summarize } from "./model/summary.ts";
+import { chosenModel } from "./model/turn-model.ts";
 import { planRewind } from "./rewind.ts";
 import type { Services } from "./services.ts";
 import { isGone } from "./workflow.ts";
@@ -24,6 +27,8 @@ export interface WorkerActivities {
   /** Temporal gives `default` every activity type that has no function, which here is every tool. */
   activities: Activities & { default(task: CallTask): Promise<CallResult> };
   contexts: Contexts;
+  /** The task's model, if a function chose it. */
+  chosenModel(task: ModelTask | SummaryTask): Promise<Model | undefined>;
   followers: Followers;
   /** Closes every connection to an MCP server. */
   close(): Promise<void>;
@@ -45,6 +50,7 @@ export async function createActivities(
   };
   return {
     contexts: services.contexts,
+    chosenModel: (task) => chosenModel(services, task),
     followers: services.followers,
     async close() {
       life.abort();

@@ -4,11 +4,11 @@ import { hostname } from "node:os";
 import { Client, Connection } from "@temporalio/client";
 import type { DataConverter } from "@temporalio/common";
 import type { NativeConnection } from "@temporalio/worker";
+import type { WorkerActivities } from "../activities/index.ts";
 import { Quotas } from "../activities/quota/index.ts";
 import type { Clients } from "../activities/quota/server.ts";
 import type { ResolvedSettings } from "../core/base/settings.ts";
 import type { Config } from "../core/define/config.ts";
-import type { Activities } from "../core/wire/activities.ts";
 import type { Security } from "../temporal/security.ts";
 
 interface PacingOptions extends Pick<ResolvedSettings, "address" | "namespace" | "taskQueue"> {
@@ -25,7 +25,10 @@ export interface Pacing {
 }
 
 /** Puts the activities that ask a model under its quota, and serves the models' queues until it is closed. */
-export async function paceModels(activities: Activities, options: PacingOptions): Promise<Pacing> {
+export async function paceModels(
+  { activities, chosenModel }: WorkerActivities,
+  options: PacingOptions,
+): Promise<Pacing> {
   const { config, connection, address, namespace, taskQueue, security, dataConverter, warn } = options;
   // Workers are counted by identity, and containers can share both a process id and a host name.
   const identity = `${process.pid}@${hostname()}/${randomUUID().slice(0, 8)}`;
@@ -45,8 +48,8 @@ export async function paceModels(activities: Activities, options: PacingOptions)
   const quotas = new Quotas(config, life.signal);
   await quotas.start(taskQueue, clients, warn);
   const { "outlast.model": reply, "outlast.summary": summarize } = activities;
-  activities["outlast.model"] = (task) => quotas.within(task, () => reply(task));
-  activities["outlast.summary"] = (task) => quotas.within(task, () => summarize(task));
+  activities["outlast.model"] = async (task) => quotas.within(task, () => reply(task), await chosenModel(task));
+  activities["outlast.summary"] = async (task) => quotas.within(task, () => summarize(task), await chosenModel(task));
   return {
     async close() {
       life.abort();

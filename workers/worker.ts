@@ -146,7 +146,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
     const taskQueue = toolQueue || settings.taskQueue;
     telemetry = observeWorker(options.config, taskQueue);
     if (!toolQueue)
-      pacing = await paceModels(activities, {
+      pacing = await paceModels(served, {
         ...settings,
         config: options.config,
         connection,

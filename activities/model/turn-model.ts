@@ -9,6 +9,8 @@ import type { ModelTask } from "../../core/wire/model.ts";
 import type { ServedAgent } from "../agent/agents.ts";
 import { turnKeyOf } from "../agent/resolve.ts";
 import { expectedFailure, logDetail } from "../failures.ts";
+import { Heartbeat } from "../heartbeat.ts";
+import type { Services } from "../services.ts";
 import { currentRun } from "../workflow.ts";
 import { pickModel } from "./generate.ts";
 
@@ -47,5 +49,20 @@ export async function modelFor(
     const isFinal = error instanceof ConfigError;
     const message = `It could not be chosen again: ${causeOf(error, 1500)}`;
     throw expectedFailure({ type: isFinal ? "auth" : "unavailable", message, nonRetryable: isFinal });
+  }
+}
+
+/** The task's model if a function chose it, for its quota. That is needed before the task's own heartbeats begin. */
+export async function chosenModel(
+  { agents, contexts }: Services,
+  task: Task & Pick<ModelTask, "agent" | "at">,
+): Promise<Model | undefined> {
+  const served = agents.get(task.agent);
+  if (!served || !task.chosenFor || task.cancelled) return undefined;
+  const heartbeat = new Heartbeat({}, false);
+  try {
+    return await modelFor(served, task, { context: await contexts.at(task.at), signal: heartbeat.signal });
+  } finally {
+    heartbeat.stop();
   }
 }

@@ -5,7 +5,7 @@ import { type Agent, modelsOf } from "../../core/define/agent.ts";
 import { withSubAgents } from "../../core/define/agent-tool.ts";
 import type { Config } from "../../core/define/config.ts";
 import { type Model, modelLabel, type Quota } from "../../core/define/model.ts";
-import { variantNames, withVariant } from "../../core/define/variants.ts";
+import { choosesModel, variantNames, withVariant } from "../../core/define/variants.ts";
 import type { Usage } from "../../core/journal/usage.ts";
 import { type HandedBack, isHandedBack } from "../../core/wire/activities.ts";
 import type { FailureDetails, ModelTask } from "../../core/wire/model.ts";
@@ -23,7 +23,8 @@ type Task = Pick<ModelTask, "agent" | "model" | "cancelled"> & Paced;
 export class Quotas {
   readonly #agents: ReadonlyMap<string, Agent>;
   readonly #closing: AbortSignal;
-  readonly #pacers = new Map<Model, { pacer: Pacer; maxTokens: number }>();
+  readonly #pacers = new Map<string, { pacer: Pacer; quota: Quota; started: Promise<void> }>();
+  #serving: { taskQueue: string; clients: Clients; warn(message: string): void } | undefined;
 
   constructor(config: Config, closing: AbortSignal) {
     this.#agents = new Map(Object.entries(withSubAgents(config).agents));
@@ -34,27 +35,44 @@ export class Quotas {
     const models = [...this.#agents.values()].flatMap((agent) =>
       [undefined, ...variantNames(agent)].flatMap((variant) => modelsOf(withVariant(agent, variant))),
     );
-    const starts = [...new Set(models.map(keyOf))].map((key) => {
-      const same = models.filter((model) => keyOf(model) === key);
-      const name = `${taskQueue}/quota/${key}`;
-      const pacer = new Pacer({ name, label: modelLabel(same[0] as Model), quota: lowestQuota(same) }, this.#closing);
-      for (const model of same) this.#pacers.set(model, { pacer, maxTokens: describeModel(model).maxTokens });
-      return pacer.start(new QueueServer(name, clients, this.#closing), warn);
-    });
-    await Promise.all(starts);
+    this.#serving = { taskQueue, clients, warn };
+    await Promise.all(models.map((model) => this.#pacerOf(model)));
   }
 
-  /** Runs a reply's or a summary's activity within its model's quota, or hands it back with the queue to wait in. */
+  /** A model that a function returns gets its pacer when this worker first meets it. */
+  async #pacerOf(model: Model): Promise<Pacer | undefined> {
+    if (!this.#serving) return undefined;
+    const { taskQueue, clients, warn } = this.#serving;
+    const key = keyOf(model);
+    let shared = this.#pacers.get(key);
+    if (!shared) {
+      const [name, quota] = [`${taskQueue}/quota/${key}`, { ...model.options.quota }];
+      const pacer = new Pacer({ name, label: modelLabel(model), quota }, this.#closing);
+      shared = { pacer, quota, started: pacer.start(new QueueServer(name, clients, this.#closing), warn) };
+      this.#pacers.set(key, shared);
+    }
+    // The pacer reads this same object.
+    Object.assign(shared.quota, lowestQuota([shared.quota, model.options.quota ?? {}]));
+    await shared.started;
+    return shared.pacer;
+  }
+
+  /**
+   * Runs a reply's or a summary's activity within its model's quota, or hands it back with the queue to wait in.
+   * `chosen` is its model, if a function chose that.
+   */
   async within<Result extends { usage: Usage }>(
     task: Task,
     ask: () => Promise<Result | HandedBack>,
+    chosen?: Model,
   ): Promise<Result | HandedBack> {
     const { quota } = task;
     const agent = this.#agents.get(task.agent);
-    const model = agent && pickModel(agent, { variant: quota?.variant, models: [] }, task.model);
-    const known = model && this.#pacers.get(model);
-    if (!quota || !known || task.cancelled) return ask();
-    const { pacer, maxTokens } = known;
+    const isFixed = agent && !choosesModel(agent);
+    const model = isFixed ? pickModel(agent, { variant: quota?.variant, models: [] }, task.model) : chosen;
+    const pacer = model && (await this.#pacerOf(model));
+    if (!quota || !model || !pacer || task.cancelled) return ask();
+    const { maxTokens } = describeModel(model);
     const { pace } = pacer;
     let { charged } = quota;
     let waitMs = 0;
@@ -94,9 +112,9 @@ function keyOf(model: Model): string {
   return hashOf(modelLabel(model), { region, endpoint, baseURL }).slice(0, 12);
 }
 
-function lowestQuota(models: Model[]): Quota {
+function lowestQuota(quotas: Quota[]): Quota {
   const lowest = (name: keyof Quota): number | undefined => {
-    const stated = models.flatMap(({ options }) => options.quota?.[name] ?? []);
+    const stated = quotas.flatMap((quota) => quota[name] ?? []);
     return stated.length > 0 ? Math.min(...stated) : undefined;
   };
   return { requestsPerMinute: lowest("requestsPerMinute"), tokensPerMinute: lowest("tokensPerMinute") };

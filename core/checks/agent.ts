@@ -3,7 +3,7 @@ import { isJsonObject } from "../base/json.ts";
 import { AGENT_NAME } from "../base/names.ts";
 import { COUNTS, SIZES } from "../base/sizes.ts";
 import { isTimeZone } from "../base/time.ts";
-import type { Agent } from "../define/agent.ts";
+import { type Agent, limitsOf, modelsOf } from "../define/agent.ts";
 import { subAgentOf } from "../define/agent-tool.ts";
 import type { BedrockOptions } from "../define/bedrock.ts";
 import { type Model, modelLabel } from "../define/model.ts";
@@ -28,6 +28,25 @@ const budget = optionsObject({
   time: durationOption.optional(),
 }).optional();
 
+const limits = optionsObject({
+  steps: countOption.optional(),
+  calls: countOption.optional(),
+  parallelCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
+  invalidCalls: countOption.optional(),
+  repeatedCalls: z.int().min(3).optional(),
+  argumentBytes: z
+    .int()
+    .min(2)
+    .max(SIZES.reply / 2)
+    .optional(),
+  argumentDepth: z.int().min(1).max(48).optional(),
+  backgroundCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
+  subAgents: countOption.optional(),
+  depth: z.int().min(0).max(10).optional(),
+  turn: budget,
+  conversation: budget,
+});
+
 const models = either((value) => (Array.isArray(value) ? z.array(model).min(1) : model));
 const instructions = orFunction(z.string()).optional();
 const PERCENTAGE = "expected the percentage of new conversations that it takes, from 0 to 100";
@@ -35,7 +54,7 @@ const PERCENTAGE = "expected the percentage of new conversations that it takes, 
 const variants = named(
   (name) => AGENT_NAME.test(name) && name !== BASE,
   `a variant's name has 1 to 64 letters, digits, _ . or -, and is not "${BASE}", which is the agent itself`,
-  optionsObject({ weight: z.number(PERCENTAGE).min(0).max(100), model: models.optional(), instructions }),
+  optionsObject({ weight: z.number(PERCENTAGE).min(0).max(100), model: orFunction(models).optional(), instructions }),
 ).superRefine((members, context) => {
   const weights = Object.values(members as NonNullable<Agent["variants"]>).map(({ weight }) => weight);
   const total = Number(weights.reduce((sum, weight) => sum + weight, 0).toFixed(6));
@@ -44,7 +63,7 @@ const variants = named(
 });
 
 export const agentOption: z.ZodType = optionsObject({
-  model: models,
+  model: orFunction(models),
   instructions,
   variants: variants.optional(),
   tools: orFunction(toolsOption).optional(),
@@ -53,24 +72,7 @@ export const agentOption: z.ZodType = optionsObject({
   toolChoice: either((value) =>
     isJsonObject(value) ? optionsObject({ tool: z.string() }) : z.enum(["auto", "required"]),
   ).optional(),
-  limits: optionsObject({
-    steps: countOption.optional(),
-    calls: countOption.optional(),
-    parallelCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
-    invalidCalls: countOption.optional(),
-    repeatedCalls: z.int().min(3).optional(),
-    argumentBytes: z
-      .int()
-      .min(2)
-      .max(SIZES.reply / 2)
-      .optional(),
-    argumentDepth: z.int().min(1).max(48).optional(),
-    backgroundCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
-    subAgents: countOption.optional(),
-    depth: z.int().min(0).max(10).optional(),
-    turn: budget,
-    conversation: budget,
-  }).optional(),
+  limits: orFunction(limits).optional(),
   onStepLimit: z.enum(["error", "summarize"]).optional(),
   invalidCallsMessage: z.string().min(1).optional(),
   validation: validationOption,
@@ -82,22 +84,25 @@ export const agentOption: z.ZodType = optionsObject({
   beforeTurn: functionOption.optional(),
   afterTurn: functionOption.optional(),
   onResult: functionOption.optional(),
-}).superRefine((options, context) => {
+  onTurnEnd: functionOption.optional(),
+}).superRefine(checkModels);
+
+function checkModels(options: unknown, context: z.RefinementCtx): void {
   if (context.issues.length > 0) return;
   checkGuardrails(options as Agent, context);
-  const { turn, conversation } = options.limits ?? {};
+  const { turn, conversation } = limitsOf(options as Agent);
   if ((turn?.cost ?? conversation?.cost) === undefined) return;
   for (const unpriced of modelsUnder(options as Agent).filter((each) => !each.options.price)) {
     const message = `a cost limit needs a price for ${modelLabel(unpriced)}. Give it price: { input, output }, for a million tokens.`;
     context.addIssue({ code: "custom", path: ["limits"], message });
   }
-});
+}
 
 /** A guardrail checks only its own model's messages and replies, so no model without one may stand in for that model. */
 function checkGuardrails(agent: Agent, context: z.RefinementCtx): void {
   const check = (list: Agent["model"], path: string[]): void => {
-    const own = [list].flat();
-    const [guarded, bare] = [[own, agent.model].flat().find(hasGuardrail), own.find((each) => !hasGuardrail(each))];
+    const own = modelsOf({ model: list });
+    const [guarded, bare] = [[...own, ...modelsOf(agent)].find(hasGuardrail), own.find((each) => !hasGuardrail(each))];
     if (!guarded || !bare) return;
     const fix = canHaveGuardrail(bare) ? "Give it a guardrail too" : "Only a bedrock() model takes one, so replace it";
     const message = `${modelLabel(bare)} would answer without the guardrail that ${modelLabel(guarded)} has. ${fix}.`;

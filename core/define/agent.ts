@@ -23,7 +23,7 @@ export function defineAgent<
 
 export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | undefined = Schema | undefined> {
   /** A model, a list of them, or a function. It runs when a turn starts, and on each worker that joins it. */
-  model: Models;
+  model: Choice<Models>;
   /** The system prompt, or a function that returns it for each turn. */
   instructions?: string | ((turn: TurnContext) => MaybePromise<string>);
   /** Other models or instructions to try, each on a share of new conversations. The rest use the `"base"` variant. */

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { ConfigError, ToolError } from "../../core/base/errors.ts";
-import { type Agent, modelsOf } from "../../core/define/agent.ts";
+import type { Agent, Models } from "../../core/define/agent.ts";
 import { subAgentOf } from "../../core/define/agent-tool.ts";
 import type { BedrockOptions } from "../../core/define/bedrock.ts";
 import type { Config } from "../../core/define/config.ts";
@@ -37,12 +37,15 @@ export async function scriptedConfig(
   };
   async function rebuild(original: Agent, whose: string | undefined): Promise<Agent> {
     const url = await mockFor(whose);
-    const { variants: _, tools: own = {}, ...rest } = withVariant(original, original === agent ? variant : BASE);
+    const { variants: _, tools: own = {}, model, ...rest } = withVariant(original, original === agent ? variant : BASE);
+    // What is no model is left for the worker to refuse.
+    const mocked = (models: Models): Models =>
+      [models].flat().map((each) => (each?.options ? onMock(each, url) : each));
     const replaced = (set: ToolSet): Promise<ToolSet> =>
       withTools(withForeign(withOwnKeys(set, keyScope), tools, address), tools, scripted);
     return {
       ...rest,
-      model: modelsOf(rest).map((model) => onMock(model, url)),
+      model: typeof model === "function" ? async (turn) => mocked(await model(turn)) : mocked(model),
       tools: typeof own === "function" ? async (turn) => replaced(await own(turn)) : await replaced(own),
     };
   }

@@ -18,6 +18,8 @@ import { allowanceFor, checkBudgets } from "./limits.ts";
 
 /** After this long in a queue, and then twice as long each time, a request asks a worker whether it is still served. */
 const RECHECK_MS = 15 * 60_000;
+/** The same for a model that a function chose, whose queue a new worker serves only once it has been asked for it. */
+const CHOSEN_RECHECK_MS = 30_000;
 /** After a longer wait than this, the turn's next request goes straight to the queue. */
 const BACKLOG_MS = 1000;
 
@@ -61,7 +63,11 @@ export async function awaitPermit(
     priority: fairShareOf(conversation.state),
     allowEagerDispatch: false,
     cancellationType: "TRY_CANCEL",
-    scheduleToStartTimeout: Math.min(patienceMs, timeLeftMs(), RECHECK_MS + turn.queuedMs),
+    scheduleToStartTimeout: Math.min(
+      patienceMs,
+      timeLeftMs(),
+      (turn.chosenFor ? CHOSEN_RECHECK_MS : RECHECK_MS) + turn.queuedMs,
+    ),
     startToCloseTimeout: "5s",
     retry: { maximumInterval: "1s" },
   }).catch((error: unknown) => {
