@@ -21,6 +21,7 @@ import { type PruneOptions, prune } from "./prune.ts";
 import { type ListOptions, listConversations } from "./read/list.ts";
 import { listRequests, type OpenRequest, type RequestsOptions } from "./read/requests.ts";
 import type { ConversationInfo } from "./read/visibility.ts";
+import { answerOfRun } from "./run.ts";
 import { type Schedules, schedulesOf } from "./schedules/index.ts";
 
 /** Connects to Temporal. Pass the config's type, as `connect<typeof config>()`, to have agents and answers typed. */
@@ -38,7 +39,7 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
   ): Conversation<AnswerOf<C["agents"][Name]>>;
   /** For a workflow id from `list()`, `requests()` or `onRequest`. */
   conversationOf(workflowId: string, options?: ConversationOptions): Conversation;
-  /** One turn, after which the workflow completes. */
+  /** One turn, after which the workflow completes. In a Temporal activity, it is cancelled with that activity. */
   run<Name extends keyof C["agents"] & string>(
     agent: Name,
     text: string,
@@ -96,8 +97,14 @@ function clientOf(session: Session): Client {
       if (!id) throw invalidInput(`${quoteArgument(workflowId)} is not a workflow id, which is <agent>/<id>.`);
       return open(agent, id, options);
     },
-    run: async (agent, text, { id = randomUUID(), attachments, priority = "batch", ...options } = {}) =>
-      open(agent, id, options, true).ask(text, { messageId: RUN_MESSAGE_ID, attachments, priority }) as never,
+    run: async (agent, text, { id = randomUUID(), attachments, priority = "batch", ...options } = {}) => {
+      const turn = await open(agent, id, options, true).send(text, {
+        messageId: RUN_MESSAGE_ID,
+        attachments,
+        priority,
+      });
+      return answerOfRun(session, turn) as never;
+    },
     list: (options = {}) => listConversations(session, options),
     requests: (options = {}) => listRequests(session, options),
     key: (tool, key) => keyOf(session, tool, key),

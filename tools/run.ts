@@ -1,8 +1,10 @@
+import { ApplicationFailure, msToNumber } from "@temporalio/common";
 import { Deadline, isTimeout, untilAborted } from "../core/base/abort.ts";
 import { RetryableError, ToolError } from "../core/base/errors.ts";
 import { retryAfterMs } from "../core/base/retry.ts";
 import { causeOf } from "../core/base/text.ts";
 import { failure, unknownOutcome } from "../core/journal/outcome.ts";
+import { asActivity } from "./as-activity.ts";
 import {
   type Arguments,
   type AttemptResult,
@@ -56,7 +58,7 @@ export function startTool(call: Call, args: Arguments): RunningTool {
   const context = contextOf(call, args, signal);
   // An MCP server applies its own defaults, and may refuse those that its schema shows.
   const input = call.spec.policy.mcp ? (args.json as never) : args.value;
-  const eventually = (async () => runnerOf(call.tool)(input, context))();
+  const eventually = asActivity(call, signal, async () => runnerOf(call.tool)(input, context));
   const inTime = untilAborted(signal, eventually).catch((error: unknown) => {
     if (!args.mark || !signal.aborted) throw error;
     return new Deadline().in(GRACE_MS, () => error).run(() => eventually);
@@ -72,12 +74,13 @@ export async function resultOfError(
 ): Promise<AttemptResult> {
   const { aborted, reason } = running.signal;
   const message = aborted && !isDeliberate(error) ? causeOf(reason) : await guardCause(call, causeOf(error));
-  if (error instanceof UnprovenFailure) return endWith({ ...failure("failed", message), unproven: true });
+  const temporal = !aborted && error instanceof ApplicationFailure ? error : undefined;
+  // Temporal's `nonRetryable` says that the failure is final, and not that nothing has changed.
+  if (error instanceof UnprovenFailure || temporal?.nonRetryable)
+    return endWith({ ...failure("failed", message), unproven: true });
   if (error instanceof ToolError) return endWith(failure("failed", message));
   if (error instanceof RetryableError) {
-    const wait = retryAfterMs(error.retryAfter);
-    const retryAfter = wait === undefined ? undefined : Math.min(wait, LONGEST_RETRY_AFTER_MS);
-    return { type: "retry", error: { kind: "failed", message }, retryAfterMs: retryAfter };
+    return { type: "retry", error: { kind: "failed", message }, retryAfterMs: capped(retryAfterMs(error.retryAfter)) };
   }
   // An error that the guardrail has changed stays out of the log too.
   if (!aborted) call.logDetail("warn", "The tool threw", message, message === causeOf(error) ? error : undefined);
@@ -86,7 +89,12 @@ export async function resultOfError(
     return { type: "outcome", outcome: unknownOutcome(message), mark };
   }
   const kind = !aborted ? "failed" : isTimeout(reason) ? "timeout" : "unavailable";
-  return { type: "retry", error: { kind, message }, mark };
+  const delay = temporal?.nextRetryDelay;
+  return { type: "retry", error: { kind, message }, mark, retryAfterMs: delay ? capped(msToNumber(delay)) : undefined };
+}
+
+function capped(waitMs: number | undefined): number | undefined {
+  return waitMs === undefined ? undefined : Math.min(waitMs, LONGEST_RETRY_AFTER_MS);
 }
 
 /** Tells the claim if a tool that was given up does end. An ordinary error leaves the outcome unknown, so it rejects. */
