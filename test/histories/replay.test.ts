@@ -42,8 +42,10 @@ test("each position that a recorded activity was given is in the stored journal"
 test("the stored histories hold each command, activity and workflow type that a worker has", async () => {
   const { activities, close } = await createActivities({ agents: {} }, {} as never);
   await close();
-  // Temporal gives every tool's activity to `default`. Only users' own workflows schedule `outlast.join`.
-  const ownActivities = Object.keys(activities).filter((type) => type !== "default" && type !== "outlast.join");
+  // Temporal gives every tool's activity to `default`. The other is only ever local, so no event schedules it. Only users' own workflows schedule `outlast.join`.
+  const ownActivities = Object.keys(activities).filter(
+    (type) => type !== "default" && type !== "outlast.hasTurnEnd" && type !== "outlast.join",
+  );
   const histories = runs.map(({ history }) => history);
   const events = histories.flatMap(({ events }) => events ?? []);
   const distinct = (names: (string | null | undefined)[]) => [...new Set(names.filter(Boolean))].sort();
