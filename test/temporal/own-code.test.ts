@@ -175,7 +175,9 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
       expect(await next(chat, "call_finished")).toMatchObject({ result: { id: "later" } });
     },
     async cancelAndDelete() {
-      const { chat, turn } = await send(call("job", { id: "stopped" }));
+      // Deleting also forgets its actor's cached results, which another case counts on.
+      const chat = world.newChat({ actor: { id: "leaver" } });
+      const turn = await chat.send(plan(call("job", { id: "stopped" })));
       const id = `${await childOf(chat)}/workflow`;
       await expect.poll(() => ran("job stopped")).toBe(1);
       await turn.cancel();
@@ -360,4 +362,18 @@ test.for([
 ] as const)("a mistake in a foreign tool is named %#", ([make, options, message]) => {
   const tool = make({ ...common, effect: "read", ...options } as never);
   expect(() => defineConfig({ agents: { agent: onClaude({ tools: { tool } }) } })).toThrow(message);
+});
+
+test("a conversation rolls over while it holds a foreign call's unknown outcome", async ({ start, defer }) => {
+  const taskQueue = newQueue();
+  const pay = activityTool({ ...common, effect: "once", onUnknown: "hold", activity: "pay", taskQueue });
+  const world = await start({ model: obedient, agent: { tools: { pay } }, config: { rolloverEvents: 40 } });
+  await plainWorker(world, defer, { taskQueue, activities: { pay: () => Promise.reject(new Error("Lost.")) } });
+  const turn = await world.chat.send(plan(call("pay", { id: "1" })));
+  const { request } = await next(turn, "request_opened");
+  const handle = world.temporal.workflow.getHandle(world.chat.workflowId);
+  const before = (await handle.describe()).runId;
+  while ((await handle.describe()).runId === before) await handle.signal("ping");
+  await world.chat.settle(request.id, { by: "ann", happened: true, result: "found" });
+  expect((await turn.answer()).calls).toMatchObject([{ status: "ok" }]);
 });

@@ -11,14 +11,15 @@ import { childOf, releaseChild } from "./children.ts";
 /** Runs a call to an `activityTool` or a `workflowTool`, in a workflow of its own. */
 export async function runForeign(conversation: Conversation, known: KnownCall, admitted?: Outcome): Promise<Outcome> {
   const { call, tool } = known;
+  // The call's own workflow asks `reconcile`.
+  const held = { ...known, tool: { ...tool, reconciles: false } };
+  // A new run picks up a call that is already held. Waiting for its child again would close that request.
+  if (requestFor(conversation, call.id, "unknown")) return settleUnknown(conversation, held);
+
   const isStep = tool.runs?.in === "foreign" && tool.runs.type === "activity" && detachesAfter(tool) === undefined;
   const refused = admitted && isStep ? await runInSlot(conversation, known, admitted) : undefined;
   const outcome = refused ?? (await runInBackground(conversation, known, admitted));
   if (outcome.status !== "unknown" || !tool.holds) return outcome;
-
-  // The call's own workflow has asked `reconcile` already.
-  const held = { ...known, tool: { ...tool, reconciles: false } };
-  if (requestFor(conversation, call.id, "unknown")) return settleUnknown(conversation, held);
   return settleUnknown(conversation, held, {
     type: "outcome",
     outcome,
