@@ -56,7 +56,7 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     ...(tool.inline && { inline: true }),
     ...(mayProveQuick(tool) && { inlineIfQuick: true }),
     ...(tool.background && { runs: { in: "background", afterMs: toMs(tool.background.after) } }),
-    ...(!tool.run && { runs: { in: "outside" } }),
+    ...(!tool.run && { runs: { in: "outside", ...(tool.browser && { request: "browser" }) } }),
     ...(foreign && { runs: foreignSpecOf(tool, foreign) }),
   };
 }

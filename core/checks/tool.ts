@@ -90,6 +90,7 @@ const shape = {
     .regex(/^[\w][\w./-]{0,199}$/, "expected up to 200 letters, digits, _, ., / or -")
     .optional(),
   queueTimeout: durationOption.optional(),
+  browser: z.boolean().optional(),
   run: functionOption.optional(),
 };
 
@@ -135,6 +136,8 @@ function checkTogether(
     for (const option of ["key", "repeatable"] as const) refuse(option, "set this on the sub-agent's own tools");
   }
   const runs = options.run || options.activity !== undefined || options.workflow !== undefined;
+  if (options.browser && (runs || options.agent !== undefined))
+    refuse("browser", "the browser runs this tool, so it takes no run function, agent, activity or workflow");
   for (const option of runs ? [] : NEED_RUN) refuse(option, "only a tool with a run function takes this");
   checkEffectOptions(options, context);
 }

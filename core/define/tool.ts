@@ -117,6 +117,8 @@ export interface ToolOptions<Input extends Schema, Result> {
   taskQueue?: string;
   /** How long a call waits for one of those workers before it fails as unavailable. Default `"1m"`. */
   queueTimeout?: Duration;
+  /** For a tool with no `run`: the user's browser runs it, so the conversation's owner may give its result. */
+  browser?: boolean;
 }
 
 export interface Tool<Input extends Schema = Schema, Result = unknown> extends ToolOptions<Input, Result> {

@@ -3,8 +3,8 @@ import type { Json } from "../base/json.ts";
 /** A question that waits for someone outside. */
 export interface Request {
   id: string;
-  /** `approval` is answered by `approve` or `deny`, `unknown` by `settle`, and `result` by `resolve` or `deny`. */
-  kind: "approval" | "unknown" | "result";
+  /** `approval` is answered by `approve` or `deny`, `unknown` by `settle`, and the others by `resolve` or `deny`. */
+  kind: "approval" | "unknown" | "result" | "browser";
   /** The sub-agent that asks. `callId` is then that of the call which it works for. */
   agent?: string;
   callId: string;
@@ -73,6 +73,14 @@ export const REQUEST_KINDS: Record<Request["kind"], RequestKind> = {
     title: "Waits for a result",
     waitsFor: "a result",
     howToAnswer: "waits for a result. Answer it with resolve or deny.",
+  },
+  browser: {
+    verdicts: ["resolved", "denied"],
+    role: "operator",
+    ownerVerdicts: ["resolved", "denied"],
+    title: "Waits for the browser",
+    waitsFor: "a result from its user's browser",
+    howToAnswer: "waits for a result from a browser. Answer it with resolve or deny.",
   },
 };
 

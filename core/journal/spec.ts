@@ -60,7 +60,13 @@ export interface ToolSpec extends PromptTool {
   /** Its calls run inline once a few in a row have been quick. */
   inlineIfQuick?: true;
   /** Where a call runs once it is admitted, if not in that same activity. */
-  runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | { in: "outside" } | ForeignSpec;
+  runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | OutsideSpec | ForeignSpec;
+}
+
+export interface OutsideSpec {
+  in: "outside";
+  /** The kind of request that a call opens. Unset for `result`. */
+  request?: "browser";
 }
 
 export interface ForeignSpec extends Foreign {

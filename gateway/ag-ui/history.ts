@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { PastCall, PastMessage } from "../../client/index.ts";
 import { hashOf } from "../../core/base/hash.ts";
 import { isJsonObject } from "../../core/base/json.ts";
-import { COUNTS } from "../../core/base/sizes.ts";
+import { clientIdOf, editIdOf } from "../../core/rewind/client-id.ts";
 import { parseBody } from "../body.ts";
 import { checked } from "../route.ts";
 import type { GatewayEvent } from "../schemas.ts";
@@ -14,15 +14,7 @@ interface Sending {
   replaces?: string | undefined;
 }
 
-const SUFFIX = /~edit-[\da-f]{12}$/;
-const SUFFIX_LENGTH = 18;
-
 const toolCallSchema = z.object({ id: z.string(), function: z.object({ name: z.string(), arguments: z.string() }) });
-
-/** A client may keep a message's id when it edits it. The journal needs a new one, which is that id with a suffix. */
-export function clientIdOf(messageId: string): string {
-  return messageId.replace(SUFFIX, "");
-}
 
 /** The user's messages on the conversation's current line. */
 export class History {
@@ -54,9 +46,7 @@ export class History {
     const content = hashOf(contentOf(last).text.toWellFormed());
     const regenerates = isJsonObject(forwardedProps) && forwardedProps.regenerate === true;
     if (content === known.content && own === this.#known.length - 1 && !regenerates) return undefined;
-    // The same request again must get the same id, so that it makes one turn.
-    const suffix = hashOf(regenerates ? runId : known.messageId, content).slice(0, 12);
-    const messageId = `${last.id.slice(0, COUNTS.idLength - SUFFIX_LENGTH)}~edit-${suffix}`;
+    const messageId = editIdOf(last.id, regenerates ? runId : known.messageId, content);
     return messageId === known.messageId ? undefined : { messageId, replaces: known.messageId };
   }
 

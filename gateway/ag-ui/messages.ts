@@ -1,7 +1,7 @@
 import type { Message, ToolCall, ToolMessage } from "@ag-ui/core";
 import { jsonBytes } from "../../core/base/json.ts";
+import { clientIdOf } from "../../core/rewind/client-id.ts";
 import type { EventOf, GatewayEvent } from "../schemas.ts";
-import { clientIdOf } from "./history.ts";
 import type { SentMessage } from "./protocol.ts";
 
 type Comparable = { id: string; role: string; content?: unknown; toolCalls?: unknown[] };

@@ -26,6 +26,7 @@ export const runInputSchema = z
         content: json.optional(),
         toolCalls: z.array(json).optional(),
         toolCallId: z.string().optional(),
+        error: z.string().nullish(),
       }),
       COUNTS.listItems,
     ).describe(

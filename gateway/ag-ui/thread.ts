@@ -1,5 +1,5 @@
+import { clientIdOf } from "../../core/rewind/client-id.ts";
 import type { EventOf, GatewayEvent, GatewayRequest } from "../schemas.ts";
-import { clientIdOf } from "./history.ts";
 
 /** What a run must know of its conversation in order to end at the right moment. */
 export class Thread {
@@ -66,11 +66,15 @@ export class Thread {
     if (this.#running !== undefined) [this.turn, this.end] = [this.#running, undefined];
   }
 
-  /** The approvals that the caller can give, once every call of the step waits. The run waits for any other request. */
-  get interrupts(): GatewayRequest[] {
+  get running(): string | undefined {
+    return this.#running;
+  }
+
+  /** The approvals and browser calls that the caller can answer, once every call of the step waits. */
+  get forCaller(): GatewayRequest[] {
     const open = [...this.open.values()];
     const allWait = [...this.#unfinished].every((id) => open.some(({ callId }) => callId === id));
-    return allWait ? open.filter(({ verdicts }) => verdicts.includes("approved")) : [];
+    return allWait ? open.filter(({ kind, verdicts }) => kind === "browser" || verdicts.includes("approved")) : [];
   }
 
   #clearRunningTurn(): void {

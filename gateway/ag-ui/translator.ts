@@ -1,6 +1,6 @@
 import { addUsage, NO_USAGE, type Usage } from "../../core/journal/usage.ts";
+import { clientIdOf } from "../../core/rewind/client-id.ts";
 import type { GatewayEvent } from "../schemas.ts";
-import { clientIdOf } from "./history.ts";
 import { type Messages, replyIdOf, resultOf, toolCallOf } from "./messages.ts";
 import type { AgUiEvent } from "./protocol.ts";
 

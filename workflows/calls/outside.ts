@@ -1,6 +1,6 @@
 import type { EntryOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, unknownOutcome, withNote } from "../../core/journal/outcome.ts";
-import type { Decision } from "../../core/journal/request.ts";
+import type { Decision, Request } from "../../core/journal/request.ts";
 import { type Admitted, markOf } from "../../core/wire/activities.ts";
 import { contenderOf } from "../../core/wire/claim.ts";
 import type { HolderRef } from "../../core/wire/effect.ts";
@@ -30,7 +30,7 @@ export async function awaitOutsideResult(
     reportToClaim(prepareCall(conversation, known), holder, outcome, input);
   if (admitted && turn.cancelled) return holds ? report(holds, NOT_STARTED) : NOT_STARTED;
 
-  const { request } = opened ?? openRequest(conversation, known, { kind: "result", input, mends, note, holds });
+  const { request } = opened ?? openRequest(conversation, known, { kind: kindOf(known), input, mends, note, holds });
   const decision = await awaitDecision(conversation, turn, request);
   const outcome =
     decision.verdict === "resolved"
@@ -44,8 +44,12 @@ export async function awaitOutsideResult(
 }
 
 /** The request that such a call has opened, in this run or an earlier one. */
-export function outsideRequestOf(conversation: ConversationView, { call }: KnownCall): EntryOf<"request"> | undefined {
-  return requestFor(conversation, call.id, "result");
+export function outsideRequestOf(conversation: ConversationView, known: KnownCall): EntryOf<"request"> | undefined {
+  return requestFor(conversation, known.call.id, kindOf(known));
+}
+
+function kindOf({ tool: { runs } }: KnownCall): Request["kind"] {
+  return (runs?.in === "outside" && runs.request) || "result";
 }
 
 /** No activity runs such a call, so the workflow takes its claim. False if another call has it. */
