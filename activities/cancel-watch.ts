@@ -8,7 +8,8 @@ import { LRUCache } from "lru-cache";
 
 /** The server answers an empty poll after 20 s. */
 const POLL_MS = 30_000;
-const RETRY_MS = 1000;
+/** The pause after a failed poll doubles, since the server may be shedding load, and the next reads from the start. */
+const RETRY_MS = { first: 1000, most: 30_000 };
 const REMEMBERED_RUNS = 10_000;
 
 type Event = temporal.api.history.v1.IHistoryEvent;
@@ -61,13 +62,16 @@ class RunReader {
 
   async #pollWhileHeard(client: Client): Promise<void> {
     this.#isPolling = true;
+    let retryMs = RETRY_MS.first;
     while (this.#listeners.size > 0 && !this.#isClosed) {
       this.#isFailing = await this.#poll(client).then(
         () => false,
         () => true,
       );
       for (const listener of this.#listeners) listener();
-      if (this.#isFailing) await delay(RETRY_MS, undefined, { ref: false });
+      if (!this.#isFailing) continue;
+      await delay(retryMs * (1 - Math.random() / 2), undefined, { ref: false });
+      retryMs = Math.min(2 * retryMs, RETRY_MS.most);
     }
     this.#isPolling = false;
   }
