@@ -18,6 +18,8 @@ const KEPT_MS = 15_000;
 const TICK_MS = 100;
 /** How often the workflow is asked for followers: where they tell another worker, and where they should tell this one. */
 const ASK_MS = { elsewhere: 3000, here: 12_000 };
+/** A follower whose lease ran out before the first text renews it on seeing that text, so the first question waits. */
+const FIRST_ASK_MS = 2 * FRAME_MS;
 
 /**
  * Sends a reply's deltas to followers: each at once over Redis, and the tail of them all in heartbeat details. The tail
@@ -36,8 +38,8 @@ export class LiveText {
   #grewAt = 0;
   #repeatedAt = Date.now();
   #isKept = false;
-  #askedAt = Date.now();
-  #askAfterMs = FRAME_MS;
+  #askedAt = 0;
+  #askAfterMs = FIRST_ASK_MS;
   #catchUpUntil = 0;
   /** How much had been written when the reply last had no follower. */
   #unfollowedLength = 0;
@@ -58,6 +60,7 @@ export class LiveText {
     this.written[kind] += text;
     // The first text always goes out soon. If the worker dies, it shows that the provider had begun, and will charge.
     if (this.#grewAt === 0 || this.#followers.has(this.#task)) this.#heartbeat.hurry(FRAME_MS);
+    if (this.#grewAt === 0) this.#askedAt = Date.now();
     this.#grewAt = Date.now();
     this.#heartbeat.update({ frame: this.#tail() });
   };
