@@ -18,11 +18,15 @@ const QUICK_MS = 50;
 const MODES = { run, admit, deliver, guard, fallback, reconcile };
 
 export async function runPipeline(call: Call): Promise<AttemptResult> {
+  const startedAt = performance.now();
   const timer = new GateTimer(call);
   const args = await timer.run((signal) => readArguments(call, signal));
   if (args.type !== "arguments") return args;
   if (args.mends.length > 0 && call.attempt === 1) call.logDetail("info", "Mended the arguments", args.mends.join(" "));
-  return withRepairs(args, await MODES[call.task.mode ?? "run"](call, args, timer));
+  const result = withRepairs(args, await MODES[call.task.mode ?? "run"](call, args, timer));
+  // The gates count too, since they would run inline with the tool.
+  const isQuick = call.spec.inlineIfQuick && !call.task.mode && performance.now() - startedAt < QUICK_MS;
+  return isQuick && result.type === "outcome" ? { ...result, quick: true } : result;
 }
 
 /** An ordinary call: pass the gates, look in the cache, run the tool, and tell its claim how that ended. */
@@ -55,14 +59,12 @@ async function passGates(
 
 /** Runs the tool's own code, then shapes and caches what it returned. */
 function runTool(call: Call, args: Arguments, claim: Claim | undefined): Promise<AttemptResult> {
-  const startedAt = performance.now();
   const running = startTool(call, args);
   return running.inTime.then(
     async (returned) => {
       const outcome = await shapeResult(call, returned, (shaped) => writeCache(call, args, shaped));
       const isSettled = outcome.status === "ok" && call.tool.effect === "once";
-      const quick = (call.spec.inlineIfQuick && performance.now() - startedAt < QUICK_MS) || undefined;
-      return { type: "outcome", outcome, mark: isSettled ? undefined : args.mark, quick };
+      return { type: "outcome", outcome, mark: isSettled ? undefined : args.mark };
     },
     (error: unknown) => resultOfError(call, error, { running, mark: args.mark, claim }),
   );

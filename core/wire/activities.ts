@@ -217,7 +217,7 @@ export interface HandOver {
 export type CallResult =
   /**
    * `mark` is set if an `idempotent` call may have had its effect, or a `once` call without a claim may have had it
-   * although it is not `ok`. With a claim, such a call has `holds`. `quick` says that a read's own code ended quickly.
+   * although it is not `ok`. With a claim, such a call has `holds`. `quick` says that a read's attempt ended quickly.
    */
   | {
       type: "outcome";

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { Context } from "@temporalio/activity";
 import { defineConfig, RetryableError, ToolError } from "outlast";
 import { expect } from "vitest";
@@ -50,7 +51,7 @@ test("an inline call needs no activity, and takes one if it fails or is slow", a
 });
 
 test("a read goes inline by itself once it has proved quick, until one call is slow", async ({ start }) => {
-  const wasLocal = { auto: [] as boolean[], never: [] as boolean[] };
+  const wasLocal = { auto: [] as boolean[], never: [] as boolean[], gated: [] as boolean[] };
   const inlined = () => wasLocal.auto.filter(Boolean).length;
   const read = (name: keyof typeof wasLocal, options = {}) =>
     refundTool({
@@ -62,11 +63,15 @@ test("a read goes inline by itself once it has proved quick, until one call is s
         return isLocal && inlined() === 2 ? untilAbort(signal) : amount;
       },
     }).tool;
-  const tools = { auto: read("auto"), never: read("never", { inline: false }) };
+  const tools = {
+    auto: read("auto"),
+    never: read("never", { inline: false }),
+    gated: read("gated", { check: () => delay(60) }),
+  };
   const { chat, histories } = await start({ model: obedient, agent: { tools } });
   const fiveSteps = async () => {
-    const steps = [1, 2, 3, 4, 5].map((amount) => [call("auto", order(amount)), call("never", order(amount))]);
-    expect((await chat.ask(plan(...steps))).calls.map(({ status }) => status)).toEqual(Array(10).fill("ok"));
+    const steps = [1, 2, 3, 4, 5].map((amount) => Object.keys(tools).map((name) => call(name, order(amount))));
+    expect((await chat.ask(plan(...steps))).calls.map(({ status }) => status)).toEqual(Array(15).fill("ok"));
   };
 
   // One turn is enough, unless a busy machine makes a call slow.
@@ -74,8 +79,31 @@ test("a read goes inline by itself once it has proved quick, until one call is s
   await fiveSteps();
 
   expect(inlined()).toBe(2);
-  expect([...wasLocal.auto.slice(0, 3), ...wasLocal.never]).not.toContain(true);
-  expect(taskFailures(await histories())).toEqual([]);
+  expect([...wasLocal.auto.slice(0, 3), ...wasLocal.never, ...wasLocal.gated]).not.toContain(true);
+  const runs = await histories();
+  expect(taskFailures(runs)).toEqual([]);
+  const rows = runs.flatMap(({ events }) => events ?? []).filter((event) => event.markerRecordedEventAttributes);
+  expect(rows.map(({ userMetadata }) => String(userMetadata?.summary?.data))).toContainEqual(
+    expect.stringMatching(/^"auto · .*amount: \d/),
+  );
+});
+
+test("a read that fails slowly is no longer inline", async ({ start }) => {
+  const wasLocal: boolean[] = [];
+  const { tool: look } = refundTool({
+    effect: "read",
+    async run({ amount }) {
+      const { isLocal } = Context.current().info;
+      wasLocal.push(isLocal);
+      if (isLocal) throw await delay(60, new ToolError("It is down."));
+      return amount;
+    },
+  });
+  const { chat } = await start({ model: obedient, agent: { tools: { look } } });
+  const fiveSteps = plan(...[1, 2, 3, 4, 5].map((amount) => call("look", order(amount))));
+  while (!wasLocal.slice(0, -1).includes(true) && wasLocal.length < 50) await chat.ask(fiveSteps);
+
+  expect(wasLocal.slice(wasLocal.indexOf(true)).slice(0, 2)).toEqual([true, false]);
 });
 
 test("a worker that has just loaded a run does not call inline, since that call may have killed the last", async ({

@@ -75,6 +75,7 @@ describe("with storage", () => {
       ...noInput,
       input: z.object({ n: z.number() }),
       maxResultBytes: 384 * 1024,
+      inline: false,
       run: ({ n }) => `${n}`.repeat(380_000),
     });
     const { chat, histories, addClient, mock } = await start({

@@ -21,9 +21,10 @@ export function runsInline({ tool, run }: PreparedCall): boolean {
 
 /** Counts a call's result for or against its tool. An answer from the cache says nothing of the tool's speed. */
 export function noteSpeed({ tool, run: { quickCalls } }: PreparedCall, result: CallResult): void {
-  if (!tool.inlineIfQuick || result.type !== "outcome" || result.outcome.cached) return;
+  const hasRun = result.type === "outcome" ? !result.outcome.cached : result.type === "retry";
+  if (!tool.inlineIfQuick || !hasRun) return;
   const count = quickCalls.get(tool.name) ?? 0;
-  quickCalls.set(tool.name, result.quick ? count + 1 : Math.min(count, 0));
+  quickCalls.set(tool.name, result.type === "outcome" && result.quick ? count + 1 : Math.min(count, 0));
 }
 
 export function noteLiveTask(run: PreparedCall["run"]): void {
@@ -43,7 +44,8 @@ export async function runInline(prepared: PreparedCall, task: CallTask): Promise
   const mayBeRetry = (run.firstLiveTask ?? Infinity) >= workflowInfo().historyLength;
   const release = pinTaskTime();
   try {
-    const options = { summary: callSummary(task), startToCloseTimeout: INLINE_MS, retry: { maximumAttempts: 1 } };
+    const summary = callSummary(task, tool.name);
+    const options = { summary, startToCloseTimeout: INLINE_MS, retry: { maximumAttempts: 1 } };
     const input = { ...task, declined: mayBeRetry || undefined };
     const result = await scheduleLocalActivity<CallResult>(tool.name, [input], options);
     noteSpeed(prepared, result);
@@ -51,10 +53,11 @@ export async function runInline(prepared: PreparedCall, task: CallTask): Promise
   } catch (error) {
     if (isCancellation(error)) throw error;
     const thrown = [error, (error as Error).cause].find((each) => each instanceof ApplicationFailure);
-    if (thrown?.type === CALL_FAILURE) return thrown.details?.[0] as CallResult;
+    const failed = thrown?.type === CALL_FAILURE ? (thrown.details?.[0] as CallResult) : undefined;
+    if (failed) noteSpeed(prepared, failed);
     // The attempt ran out of time, so the tool does not go inline by itself again in this run.
-    run.quickCalls.set(tool.name, -Infinity);
-    return undefined;
+    else run.quickCalls.set(tool.name, -Infinity);
+    return failed;
   } finally {
     release();
   }

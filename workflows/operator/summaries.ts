@@ -23,11 +23,17 @@ export function stepSummary(context: readonly Entry[], { turn, step }: { turn: s
   return summaryOf(`step ${step}`, failed.length > 0 && `after ${failed.join(", ")}`);
 }
 
-/** A hook's call shows no arguments: its tool may be hidden, and they are the application's and not the model's. */
-export function callSummary({ hook, mode, approved, home, before, input }: CallTask): string | undefined {
+/**
+ * A hook's call shows no arguments: its tool may be hidden, and they are the application's and not the model's. Give
+ * `tool` for a local activity, since the UI puts no type before the summary of one.
+ */
+export function callSummary(
+  { hook, mode, approved, home, before, input }: CallTask,
+  tool?: string,
+): string | undefined {
   const attempt = before && !mode && `attempt ${before.failures.length + 1}`;
   // A call in the background counts as approved whether or not anybody was asked.
-  const parts = [hook, mode ?? (approved && !home && "approved"), attempt, !hook && argumentsOf(input)];
+  const parts = [tool, hook, mode ?? (approved && !home && "approved"), attempt, !hook && argumentsOf(input)];
   return parts.some(Boolean) ? summaryOf(...parts) : undefined;
 }
 

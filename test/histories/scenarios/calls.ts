@@ -2,6 +2,7 @@ import { agentTool, defineTool, type HookContext, RetryableError, ToolError } fr
 import { expect } from "vitest";
 import { READ, startServer } from "../../mcp/support.ts";
 import { gate, next, turnError, untilAbort } from "../../support/events.ts";
+import { textOf } from "../../support/history.ts";
 import { record } from "../recorder.ts";
 import { KEYS } from "../stored.ts";
 import { call, fail, obedient, tool, tools } from "../tools.ts";
@@ -105,6 +106,27 @@ record("inline", { agent: { tools: inlined }, model: obedient }, async ({ chat }
   expect(statuses(await chat.ask("Call slow"))).toEqual(["ok"]);
   await chat.end();
 });
+
+// Three quick calls make the fourth inline. That one fails and is tried again, so the fifth is an activity.
+const proving = defineTool({
+  ...tool,
+  effect: "read",
+  run: ({ n }, { attempt }) => (n === 3 && attempt === 1 ? fail(new RetryableError("Busy")) : "ok"),
+});
+
+record(
+  "inline-by-itself",
+  {
+    agent: { tools: { proving } },
+    model: ({ step }) => (step < 5 ? { calls: [{ tool: "proving", input: { n: step } }] } : "Done."),
+  },
+  async ({ chat, histories }) => {
+    expect(statuses(await chat.ask("Go"))).toEqual(Array(5).fill("ok"));
+    await chat.end();
+    expect(textOf(await histories())).toContain("proving · n: 3");
+    return [chat];
+  },
+);
 
 // The call after the approval is the new worker's first, so it is declined.
 const gated = { quick: inlined.quick, asks: { ...inlined.quick, needsApproval: true } };
