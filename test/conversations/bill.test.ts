@@ -92,6 +92,20 @@ describe.concurrent("Temporal Cloud's Actions", () => {
     expect(await histories()).toHaveLength(1);
     expect(billOf(chat).kinds.timers).toBeUndefined();
   });
+
+  test("go on a rollover at rest where storage takes the context", async ({ start, folder, expect }) => {
+    const { chat, histories } = await start({
+      settings: { storage: folder },
+      config: { rolloverEvents: 160 },
+      modelOptions: { contextWindow: 10_000_000 },
+      mock: { record: false },
+      model: () => "word ".repeat(45_000),
+    });
+    for (let n = 0; n < 3; n++) await chat.ask("more ".repeat(45_000));
+    await chat.ask("Thanks");
+
+    await expect.poll(async () => (await histories()).length, { interval: 1000 }).toBe(2);
+  });
 });
 
 describe.concurrent("with rare heartbeats", () => {

@@ -90,8 +90,9 @@ export function idleRolloverAt({ state, journal }: ConversationView): number {
   const { spec, context, held } = journal;
   const { historyLength, historySize } = workflowInfo();
   if (state.turn || !spec || historyLength < spec.rolloverEvents * IDLE_SHARE) return Infinity;
-  // Without storage, what was compacted is written once more too, into an archive.
-  const addedBytes = totalSize(context).bytes + totalSize(spec.storage ? context : held).bytes;
+  const { bytes } = totalSize(context);
+  // Storage takes a payload that is large enough. Without it, an archive gets a copy of what was compacted too.
+  const addedBytes = !spec.storage ? bytes + totalSize(held).bytes : bytes > SIZES.offload ? 0 : 2 * bytes;
   const isCostly = addedBytes > Math.max(IDLE_COST.bytes, historySize * IDLE_COST.share);
   return isCostly && patched("idle-keeps-large-context") ? Infinity : state.idleSince + spec.idleRolloverMs;
 }
