@@ -3,6 +3,8 @@ import type { Entry } from "../journal/entries.ts";
 
 export const ARCHIVE_WORKFLOW_TYPE = "outlastArchive";
 export const PART_SIGNAL = "part";
+/** Tells an archive that the next one of its conversation has begun. */
+export const NEXT_SIGNAL = "next";
 /** An entry has at most about 400 KB, so this many stay under the 50 MB that one history may have. */
 const ENTRIES_PER_ARCHIVE = 100;
 
@@ -36,6 +38,13 @@ export function archivePrefixOf(workflowId: string): string {
 /** The workflow that keeps entry `seq`. */
 export function archiveIdOf({ workflowId, firstRunId }: ArchiveOwner, seq: number): string {
   return `${archivePrefixOf(workflowId)}${firstRunId}/${lastInArchiveOf(seq)}`;
+}
+
+/** The ids that the archives before this one have, if they exist. Newest first. */
+export function* archiveIdsBefore(archiveId: string): Generator<string, undefined> {
+  const prefix = archiveId.slice(0, archiveId.lastIndexOf("/") + 1);
+  const last = Number(archiveId.slice(prefix.length));
+  for (let seq = last - ENTRIES_PER_ARCHIVE; seq > 0; seq -= ENTRIES_PER_ARCHIVE) yield `${prefix}${seq}`;
 }
 
 export function lastInArchiveOf(seq: number): number {

@@ -204,6 +204,44 @@ describe("a rollover", () => {
     await expect.poll(timers).toHaveLength(2);
   });
 
+  test("lets the newest archive look for all of them whether their conversation is open", async ({ start }) => {
+    const { chat, temporal, settings, histories } = await start();
+    await chat.ask("Hi");
+    const archive = (workflowId: string, id: string, checkAfterMs: number) =>
+      temporal.workflow.start("outlastArchive", {
+        workflowId: `${chat.workflowId}/${id}`,
+        taskQueue: settings.taskQueue,
+        args: [{ version: 1, workflowId, checkAfterMs }],
+      });
+    const daysOf = async (handle: { workflowId: string }) => {
+      const timers = (await histories(handle))[0]!.events!.flatMap((each) => each.timerStartedEventAttributes ?? []);
+      return timers.map((timer) => Math.floor(Number(timer.startToFireTimeout!.seconds) / 86_400));
+    };
+    // The older one starts with the signal, so that it has heard of the newer before its first check.
+    const older = await temporal.workflow.signalWithStart("outlastArchive", {
+      workflowId: `${chat.workflowId}/open/100`,
+      taskQueue: settings.taskQueue,
+      args: [{ version: 1, workflowId: chat.workflowId, checkAfterMs: 1 }],
+      signal: "next",
+    });
+    const newer = await archive(chat.workflowId, "open/200", 1);
+    await expect
+      .poll(() => Promise.all([older, newer].map(daysOf)))
+      .toEqual([
+        [0, 365],
+        [0, 30],
+      ]);
+    const signals = (await histories(older))[0]!.events!.filter(
+      (each) => each.workflowExecutionSignaledEventAttributes,
+    );
+    expect(signals).toHaveLength(2);
+
+    const earlier = await Promise.all([100, 300, 400].map((last) => archive("agent/gone", `gone/${last}`, 86_400_000)));
+    await (await archive("agent/gone", "gone/500", 1)).result();
+    const statuses = () => Promise.all(earlier.map(async (each) => (await each.describe()).status.name));
+    await expect.poll(statuses).toEqual(["RUNNING", "CANCELLED", "CANCELLED"]);
+  });
+
   test("hides no turn's end from a client that was not watching at that moment", async ({ start, defer }) => {
     const [reply, polls] = [gate(), gate()];
     const { chat, settings, addClient, histories } = await start({

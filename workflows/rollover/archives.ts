@@ -1,9 +1,18 @@
 // Temporal deletes a closed run after the namespace's retention, so a rollover first saves what only that run holds.
-import { CancellationScope, defineSignal, log, setHandler, sleep } from "@temporalio/workflow";
+import {
+  CancellationScope,
+  defineSignal,
+  getExternalWorkflowHandle,
+  log,
+  patched,
+  setHandler,
+  sleep,
+  workflowInfo,
+} from "@temporalio/workflow";
 import { nameOf } from "../../core/base/actor.ts";
 import { toMs } from "../../core/base/time.ts";
 import { isHandedBack, type TemporalArchiveTask } from "../../core/wire/activities.ts";
-import { type ArchiveStart, PART_SIGNAL } from "../../core/wire/archive.ts";
+import { type ArchiveStart, archiveIdsBefore, NEXT_SIGNAL, PART_SIGNAL } from "../../core/wire/archive.ts";
 import { activityFailure, offerActivity, runActivity } from "../activities.ts";
 import { actorOf, type Conversation, type ConversationView, firstRunIdOf, type State } from "../state.ts";
 
@@ -47,7 +56,8 @@ export async function archiveInTemporal(conversation: ConversationView): Promise
   });
 }
 
-const CHECK_EVERY = "30d";
+/** A check costs two Actions, so the newest archive makes it for all. The others' is in case that one was stopped. */
+const CHECK_EVERY = { newest: "30d", other: "365d" } as const;
 
 /**
  * Keeps old entries of a journal past Temporal's retention, by staying open for as long as their conversation does.
@@ -55,9 +65,32 @@ const CHECK_EVERY = "30d";
  */
 export async function outlastArchive({ workflowId, checkAfterMs }: ArchiveStart): Promise<void> {
   setHandler(defineSignal(PART_SIGNAL), () => {});
-  for (let ms = checkAfterMs; ; ms = toMs(CHECK_EVERY)) {
+  let place: keyof typeof CHECK_EVERY = "newest";
+  setHandler(defineSignal(NEXT_SIGNAL), () => {
+    place = "other";
+  });
+  const [previous] = archiveIdsBefore(workflowInfo().workflowId);
+  const checksForEarlier = previous !== undefined && patched("archives-share-check");
+  if (checksForEarlier) await isDelivered(getExternalWorkflowHandle(previous).signal(NEXT_SIGNAL));
+
+  for (let ms = checkAfterMs; ; ms = toMs(CHECK_EVERY[place])) {
     await sleep(ms, { summary: "keeps old parts of a transcript" });
     const options = { startToCloseTimeout: "1m", retry: { maximumAttempts: 3 } } as const;
-    if ((await runActivity("outlast.isGone", { workflowId }, options).catch(() => false)) === true) return;
+    if ((await runActivity("outlast.isGone", { workflowId }, options).catch(() => false)) === true) break;
   }
+  if (checksForEarlier) await cancelEarlierArchives();
+}
+
+/** It stops at a gap, where storage has the entries. The archive before a gap checks for itself. */
+async function cancelEarlierArchives(): Promise<void> {
+  for (const id of archiveIdsBefore(workflowInfo().workflowId)) {
+    if (!(await isDelivered(getExternalWorkflowHandle(id).cancel()))) return;
+  }
+}
+
+function isDelivered(sending: Promise<void>): Promise<boolean> {
+  return sending.then(
+    () => true,
+    () => false,
+  );
 }

@@ -12,3 +12,16 @@ record(
     return [chat];
   },
 );
+
+record("archives-share-check", {}, async ({ temporal, settings: { taskQueue } }) => {
+  const archive = (last: number, checkAfterMs: number) =>
+    temporal.workflow.start("outlastArchive", {
+      workflowId: `outlast:archive/shared/${last}`,
+      taskQueue,
+      args: [{ version: 1, workflowId: "agent/gone", checkAfterMs }],
+    });
+  const [older, newer] = [await archive(200, 86_400_000), await archive(300, 1)];
+  await newer.result();
+  await expect(older.result()).rejects.toThrow("cancelled");
+  return [older, newer];
+});
