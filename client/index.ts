@@ -17,6 +17,7 @@ export { TurnError, type TurnErrorReason } from "../core/journal/turn-error.ts";
 export type { Answer, AnswerOf, UncheckedCall } from "../core/views/answer.ts";
 export type { AttachmentInfo, CallReport, ConversationEvent, DurableEvent, LiveEvent } from "../core/views/events.ts";
 export { type RecordedStep, recordedSteps, type StepInput } from "../core/views/export-steps.ts";
+export { toUIMessages, type UiMessage, type UiPart, type UiToolPart } from "../core/views/ui-messages.ts";
 export type { AuditRecord } from "../core/wire/audit.ts";
 export type { ChildInfo } from "../core/wire/children.ts";
 export type { QueuedMessage, WhenBusy } from "../core/wire/conversation.ts";

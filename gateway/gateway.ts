@@ -20,6 +20,7 @@ import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./opt
 import { Refusal, refusalOf } from "./refusal.ts";
 import { checked, type Route, type RouteContext } from "./route.ts";
 import { servePage } from "./serve-page.ts";
+import { USE_CHAT_ROUTES } from "./use-chat/routes.ts";
 
 export interface Gateway {
   /** Without `auth` it needs `peer`, to know that the caller is on this machine. */
@@ -37,6 +38,7 @@ export const ROUTES: readonly Route[] = [
   ...REWIND_ROUTES,
   ...REQUEST_ROUTES,
   ...AG_UI_ROUTES,
+  ...USE_CHAT_ROUTES,
 ];
 
 type Env = { Bindings: { peer: Peer | undefined }; Variables: { caller?: Caller } };

@@ -1,0 +1,44 @@
+import type { Conversation, DurableEvent } from "../../client/index.ts";
+import { type Exchange, Exchanges } from "../../core/views/ui-messages.ts";
+import { Thread } from "../ag-ui/thread.ts";
+import { readJournal } from "../follow.ts";
+import type { RouteContext } from "../route.ts";
+import type { GatewayEvent } from "../schemas.ts";
+
+/** What one request knows of its conversation. All of it comes from the journal, and none from the browser. */
+export class Journal {
+  readonly chat: Conversation;
+  readonly thread = new Thread(undefined, []);
+  /** Those of replaced messages too. */
+  readonly messageIds = new Set<string>();
+  /** Where the reading ended. */
+  cursor: string | undefined;
+  readonly #exchanges = new Exchanges();
+
+  static async read(context: RouteContext, chat: Conversation): Promise<Journal> {
+    const journal = new Journal(chat);
+    journal.cursor = await readJournal(context, chat, { take: (event) => journal.take(event), all: true });
+    return journal;
+  }
+
+  private constructor(chat: Conversation) {
+    this.chat = chat;
+  }
+
+  get exchanges(): readonly Exchange[] {
+    return this.#exchanges.list;
+  }
+
+  take(event: GatewayEvent): void {
+    if (event.type === "turn_started" || event.type === "turn_steered") this.messageIds.add(event.messageId);
+    this.thread.take(event);
+    // Redacting keeps every field that `Exchanges` reads, and it ignores live events.
+    this.#exchanges.take(event as DurableEvent);
+  }
+
+  /** A message's exchange, and those of the messages that joined its turn later. */
+  from(messageId: string): Exchange[] {
+    const index = this.exchanges.findLastIndex((exchange) => exchange.messageId === messageId);
+    return index < 0 ? [] : this.exchanges.slice(index).filter(({ turn }) => turn === this.exchanges[index]?.turn);
+  }
+}

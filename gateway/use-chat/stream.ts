@@ -1,0 +1,101 @@
+import type { Turn } from "../../client/index.ts";
+import { type Exchange, replyIdOf } from "../../core/views/ui-messages.ts";
+import { eventsUnlessRefused } from "../follow.ts";
+import { redactEvent } from "../redact.ts";
+import { Refusal } from "../refusal.ts";
+import type { RouteContext } from "../route.ts";
+import type { GatewayEvent } from "../schemas.ts";
+import { eventStream, frame } from "../sse.ts";
+import type { Journal } from "./journal.ts";
+import type { Chunk, SentPart } from "./protocol.ts";
+import { Writer } from "./writer.ts";
+
+export interface Following {
+  journal: Journal;
+  /** The message whose reply is streamed. It may not be in the journal yet. */
+  messageId: string;
+  /** Set if this request sent it. */
+  sent?: Turn;
+  /** The parts of the reply that the client has already. */
+  has?: readonly SentPart[];
+}
+
+const DONE = "data: [DONE]\n\n";
+
+/** The events that have no part. `onData` gets them. */
+const NOTICES = new Set<GatewayEvent["type"]>([
+  "model_queued",
+  "model_retrying",
+  "call_progress",
+  "call_retrying",
+  "request_opened",
+  "request_answered",
+  "warning",
+]);
+
+/** Streams a reply until its turn ends or needs the caller. A reader who leaves changes nothing. */
+export function replyStream(context: RouteContext, following: Following, sdk: "6" | "7"): Response {
+  const writer = new Writer(following.has ?? [], { canReset: sdk === "7" });
+  const framesOf = (chunks: Chunk[]): string => chunks.map((chunk) => frame(chunk)).join("");
+  const response = eventStream(context, {
+    lastFrame: ({ message }) => framesOf([...writer.close(), { type: "error", errorText: message }]) + DONE,
+    async *frames(signal) {
+      for await (const chunks of follow(context, following, { writer, signal }))
+        if (chunks.length > 0) yield framesOf(chunks);
+      yield DONE;
+    },
+  });
+  response.headers.set("x-vercel-ai-ui-message-stream", "v1");
+  return response;
+}
+
+async function* follow(
+  context: RouteContext,
+  { journal, messageId, sent }: Following,
+  { writer, signal }: { writer: Writer; signal: AbortSignal },
+): AsyncGenerator<Chunk[], void> {
+  const { chat, thread } = journal;
+  const sync = (): Chunk[] => writer.sync(journal.from(messageId).flatMap(({ reply }) => reply));
+  const events = eventsUnlessRefused(chat, sent, { after: journal.cursor, signal });
+  let cancelled: string | undefined;
+  yield [{ type: "start", messageId: replyIdOf(messageId) }, ...writer.withdraw(), ...sync()];
+  try {
+    for (;;) {
+      const [own] = journal.from(messageId);
+      if (own && (own.end || (own.turn === thread.running && thread.forCaller.length > 0))) {
+        return yield [...writer.close(), ...endOf(own)];
+      }
+      if (!own && journal.messageIds.has(messageId))
+        throw new Refusal("conflict", "The message was replaced from elsewhere. Load the chat again.");
+      // The user has moved on, so nobody would answer the earlier turn, and this message would queue until it expired.
+      if (!own && thread.running !== cancelled && thread.running !== undefined && waitsForClick(journal)) {
+        cancelled = thread.running;
+        await chat.turn(cancelled).cancel();
+      }
+      const { done, value } = await events.next();
+      if (done) throw new Refusal("ended", "The conversation was stopped before the turn ended. Start a new chat.");
+      const event = await redactEvent(context, chat, value);
+      if (!event) continue;
+      journal.take(event);
+      yield [...(value.cursor ? sync() : []), ...(event.turn === own?.turn ? liveChunksOf(event, writer) : [])];
+    }
+  } finally {
+    await events.return();
+  }
+}
+
+function waitsForClick({ thread: { forCaller } }: Journal): boolean {
+  return forCaller.length > 0 && forCaller.every(({ kind }) => kind === "approval" || kind === "browser");
+}
+
+function liveChunksOf(event: GatewayEvent, writer: Writer): Chunk[] {
+  if (event.type === "text_delta") return writer.draft("text", event.text);
+  if (event.type === "reasoning_delta") return writer.draft("reasoning", event.text);
+  if (event.type === "text_reset") return writer.withdraw();
+  return NOTICES.has(event.type) ? [{ type: "data-outlast", data: event, transient: true }] : [];
+}
+
+function endOf({ end }: Exchange): Chunk[] {
+  if (!end?.error) return [{ type: "finish", finishReason: end ? "stop" : "tool-calls" }];
+  return [end.error.reason === "cancelled" ? { type: "abort" } : { type: "error", errorText: end.error.message }];
+}
