@@ -10,7 +10,7 @@ import { subAgentOf } from "../core/define/agent-tool.ts";
 import { type Foreign, foreignOf } from "../core/define/foreign-tool.ts";
 import type { AnyTool, Schema } from "../core/define/tool.ts";
 import type { ForeignSpec, Policy, ToolSpec } from "../core/journal/spec.ts";
-import { checkSchema, jsonSchemaOf } from "./schema/index.ts";
+import { checkSchema, steadySchemaOf } from "./schema/index.ts";
 
 /** A tool that this worker can run, with its description as plain data. */
 export interface ServedTool {
@@ -77,7 +77,7 @@ function mayProveQuick({ effect, inline, run, taskQueue, background, rateLimit }
 
 /** A schema as a model is shown it. */
 export async function shownSchemaOf(schema: Schema, where: string): Promise<JsonObject> {
-  const shown = checkSchema(schema).then(() => jsonSchemaOf(schema));
+  const shown = checkSchema(schema).then(() => steadySchemaOf(schema));
   return named(where, shown);
 }
 

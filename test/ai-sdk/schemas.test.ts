@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { toStandardJsonSchema } from "@valibot/to-json-schema";
 import { jsonSchema, tool, zodSchema } from "ai";
 import { type } from "arktype";
@@ -52,6 +53,26 @@ test.each<[string, Schema]>([
   });
 });
 
+test.each<[string, Schema]>([
+  ["zod", z.object({ default: z.string().default(() => randomUUID()), days: z.number().default(3) })],
+  [
+    "zod, from the clock,",
+    z.object({ default: z.string().default(() => new Date().toISOString()), days: z.number().default(3) }),
+  ],
+  ["valibot", v.object({ default: v.optional(v.string(), () => randomUUID()), days: v.optional(v.number(), 3) })],
+  ["ArkType", type({ default: ["string", "=", () => randomUUID()], days: "number = 3" })],
+])("a changing default of %s applies and is not shown, so every worker has the same schema", async (_, schema) => {
+  const { properties } = await shownSchemaOf(schema, "input");
+  expect(properties).toEqual({ default: { type: "string" }, days: { type: "number", default: 3 } });
+  expect(await parseArguments(schema, {}, "strict")).toMatchObject({ value: { default: expect.any(String) } });
+});
+
+test("valibot's loose object keeps the keys that it does not name", async () => {
+  const input = { tags: { city: "Oslo", mood: "fine" } };
+  const schema = v.object({ tags: v.looseObject({ city: v.string() }) });
+  expect(await parseArguments(schema, input, "strict")).toMatchObject({ value: input });
+});
+
 test("jsonSchema() is enforced though it has no validate, also as a promise", async () => {
   const plain = { type: "object" as const, required: ["city"] };
   for (const inputSchema of [jsonSchema(plain), jsonSchema(Promise.resolve(plain))]) {
@@ -65,6 +86,10 @@ test("a schema that gives no JSON Schema can check a result, and cannot be shown
   const own = { "~standard": { version: 1, vendor: "acme", validate: () => ({ value: 1 }) } } as const;
   expect(await validate(own, "one")).toEqual({ ok: true, value: 1 });
   await expect(shownSchemaOf(own, "input")).rejects.toThrow("This acme schema gives no JSON Schema");
-  await expect(shownSchemaOf(v.object({ at: v.date() }), "input")).rejects.toThrow("cannot be shown to a model");
+  for (const schema of [v.object({ at: v.date() }), type({ at: "Date" }), type({ n: "bigint" }), type({ m: "Map" })])
+    await expect(shownSchemaOf(schema, "input")).rejects.toThrow("cannot be shown to a model");
+  expect(await shownSchemaOf(type({ a: "string | undefined", b: "unknown[]" }), "input")).toHaveProperty(
+    "properties.a",
+  );
   await expect(shownSchemaOf(jsonSchema({}) as never, "input")).rejects.toThrow("Only aiSdkTool");
 });

@@ -7,7 +7,7 @@ import { Guide } from "./guide.ts";
 import { repair } from "./repair.ts";
 import { bounded, problemOf, show } from "./report.ts";
 
-export { jsonSchemaOf } from "./json-schema.ts";
+export { jsonSchemaOf, steadySchemaOf } from "./json-schema.ts";
 
 const NOTE_LENGTH = 200;
 

@@ -6,8 +6,15 @@ import { isStandardSchema } from "../../core/define/standard-schema.ts";
 import { isZodSchema, type Schema } from "../../core/define/tool.ts";
 import { resolve } from "./guide.ts";
 import { standardTextOf } from "./standard.ts";
+import { steadyText } from "./steady.ts";
 
 const texts = new WeakMap<Schema, string>();
+
+/** `jsonSchemaOf`, the same on every worker. Other libraries' schemas are made steady as they are compiled. */
+export async function steadySchemaOf(schema: Schema): Promise<JsonObject> {
+  if (isZodSchema(schema) && !texts.has(schema)) texts.set(schema, await steadyText(() => write(schema)));
+  return jsonSchemaOf(schema);
+}
 
 /** What the model sees, as a fresh copy. Call `checkSchema` first. Throws a ConfigError if JSON Schema cannot express it. */
 export function jsonSchemaOf(schema: Schema): JsonObject {

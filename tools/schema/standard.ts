@@ -5,6 +5,7 @@ import type { StandardIssue, StandardSchema } from "../../core/define/standard-s
 import type { Compiled } from "./compile.ts";
 import { Guide } from "./guide.ts";
 import { MOST_ISSUES, mismatch } from "./report.ts";
+import { steadyText } from "./steady.ts";
 
 /** Standard JSON Schema, which a library may implement beside validation. */
 interface Converter {
@@ -13,9 +14,26 @@ interface Converter {
 
 /** A rule in code, such as a refinement, is left out of the JSON Schema, as zod does. It is still checked. */
 const LIBRARY_OPTIONS: Record<string, object> = {
-  arktype: { fallback: { predicate: ({ base }: { base: object }) => base } },
-  valibot: { overrideAction: ({ jsonSchema }: { jsonSchema: object }) => jsonSchema },
+  arktype: {
+    fallback: {
+      predicate: ({ base }: { base: object }) => base,
+      // ArkType would show these as `{}`, though no JSON value could pass.
+      proto: ({ proto }: { proto: { name: string } }) => notJson(proto.name),
+      date: () => notJson("Date"),
+      domain: ({ domain }: { domain: string }) => notJson(domain),
+    },
+  },
+  valibot: {
+    overrideAction: ({ jsonSchema }: { jsonSchema: object }) => jsonSchema,
+    // Unless the JSON Schema allows other keys in so many words, repairs drop them.
+    overrideSchema: ({ valibotSchema, jsonSchema }: { valibotSchema: { type: string }; jsonSchema: object }) =>
+      valibotSchema.type === "loose_object" ? { ...jsonSchema, additionalProperties: true } : undefined,
+  },
 };
+
+function notJson(type: string): never {
+  throw new Error(`JSON has no ${type}.`);
+}
 
 const written = new WeakMap<StandardSchema, string | ConfigError>();
 
@@ -46,14 +64,11 @@ export function standardTextOf(schema: StandardSchema): string {
 
 async function write(schema: StandardSchema): Promise<string> {
   const { vendor } = schema["~standard"];
-  const options = { target: "draft-2020-12", libraryOptions: LIBRARY_OPTIONS[vendor] };
   const converter = await converterOf(schema);
-  try {
-    return JSON.stringify(await converter.input(options));
-  } catch {
-    // A library need not know every draft.
-    return JSON.stringify(await converter.input({ ...options, target: "draft-07" }));
-  }
+  const writeAs = (target: string): Promise<string> =>
+    steadyText(async () => JSON.stringify(await converter.input({ target, libraryOptions: LIBRARY_OPTIONS[vendor] })));
+  // A library need not know every draft.
+  return writeAs("draft-2020-12").catch(() => writeAs("draft-07"));
 }
 
 async function converterOf(schema: StandardSchema): Promise<Converter> {
