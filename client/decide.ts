@@ -59,6 +59,7 @@ export async function decide(
   const { session, workflowId } = address;
   const { method, schema } = INPUTS[verdict];
   checkInput(idInput, requestId, `${method}: the request's id`);
+  if (options?.by === undefined) throw invalidInput(`${method}.by: say who decides, as in { by: "ann@example.com" }.`);
   const details = checkInput<Omit<Decision, "requestId" | "verdict">>(schema, options, method);
   const decision: Updates["decide"] = { ...details, requestId, verdict, nonce: randomUUID() };
   if (jsonBytes(decision) > SIZES.decision) {

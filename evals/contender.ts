@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ConfigError } from "../core/base/errors.ts";
-import { optionsObject } from "../core/checks/options.ts";
+import { modelOption } from "../core/checks/agent.ts";
+import { either, optionsObject } from "../core/checks/options.ts";
 import { type Agent, modelsOf } from "../core/define/agent.ts";
 import type { Config } from "../core/define/config.ts";
 import { type Model, modelLabel } from "../core/define/model.ts";
@@ -17,13 +18,13 @@ export interface Contender {
   instructions?: string | undefined;
 }
 
+const modelOrLabel = either((value) => (typeof value === "string" ? z.string() : modelOption)) as z.ZodType<
+  Model | string
+>;
+
 export const contenderShape = {
   variant: z.string().optional(),
-  model: z
-    .custom<Model | string>((value) => typeof value === "string" || typeof Object(value).provider === "string", {
-      error: 'expected a model, or a label like "bedrock:<id>"',
-    })
-    .optional(),
+  model: modelOrLabel.optional(),
   instructions: z.string().optional(),
 };
 

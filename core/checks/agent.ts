@@ -20,7 +20,7 @@ const ownModel = z.looseObject(
   { error: `expected a model, such as bedrock("<model id>") or ${WRAP_MODEL}` },
 );
 const bareModel = z.never({ error: `this is a model of the AI SDK. Wrap it in ${WRAP_MODEL}.` });
-const model = either((value) => ("specificationVersion" in Object(value) ? bareModel : ownModel));
+export const modelOption = either((value) => ("specificationVersion" in Object(value) ? bareModel : ownModel));
 
 const budget = optionsObject({
   tokens: z.int().min(1).optional(),
@@ -47,7 +47,7 @@ const limits = optionsObject({
   conversation: budget,
 });
 
-const models = either((value) => (Array.isArray(value) ? z.array(model).min(1) : model));
+const models = either((value) => (Array.isArray(value) ? z.array(modelOption).min(1) : modelOption));
 const instructions = orFunction(z.string()).optional();
 const PERCENTAGE = "expected the percentage of new conversations that it takes, from 0 to 100";
 
