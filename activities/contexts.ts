@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { extendContext, totalSize } from "../core/journal/context.ts";
 import { type Entry, type Position, START } from "../core/journal/entries.ts";
-import { currentRun, queryRun } from "./workflow.ts";
+import { isNotFound } from "../temporal/grpc.ts";
+import { currentRun, queryWorkflow } from "./workflow.ts";
 
 const CACHE_BYTES = 48 * 1024 * 1024;
 const CACHE_RUNS = 1000;
@@ -36,16 +37,29 @@ export class Contexts {
   }
 
   async #fetch(runId: string, known: Entry[]): Promise<Entry[]> {
-    let entries = known;
-    for (let more = true; more; ) {
-      const { seq, hash } = entries.at(-1) ?? START;
-      const page = await queryRun("context", { after: { seq, hash } });
-      entries = page.entries.reduce(extendContext, page.continues ? entries : []);
-      more = page.more;
-    }
+    const entries = await readContext(currentRun(), known);
     this.seed(runId, entries);
     return entries;
   }
+}
+
+/** Another conversation's context as it is now. It is empty if Temporal no longer has that conversation. */
+export function newestContextOf(workflowId: string): Promise<Entry[]> {
+  return readContext({ workflowId }, []).catch((error: unknown) => {
+    if (isNotFound(error)) return [];
+    throw error;
+  });
+}
+
+async function readContext(run: { workflowId: string; runId?: string }, known: Entry[]): Promise<Entry[]> {
+  let entries = known;
+  for (let more = true; more; ) {
+    const { seq, hash } = entries.at(-1) ?? START;
+    const page = await queryWorkflow(run, "context", { after: { seq, hash } });
+    entries = page.entries.reduce(extendContext, page.continues ? entries : []);
+    more = page.more;
+  }
+  return entries;
 }
 
 function upTo(entries: readonly Entry[], position: Position): Entry[] | undefined {

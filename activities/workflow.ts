@@ -26,8 +26,16 @@ export function queryRun<Name extends keyof Queries>(
   input: Parameters<Queries[Name]>[0],
   runId = currentRun().runId,
 ): Promise<ReturnType<Queries[Name]>> {
+  return queryWorkflow({ ...currentRun(), runId }, name, input);
+}
+
+/** Queries that run, or else the newest. */
+export function queryWorkflow<Name extends keyof Queries>(
+  { workflowId, runId }: { workflowId: string; runId?: string },
+  name: Name,
+  input: Parameters<Queries[Name]>[0],
+): Promise<ReturnType<Queries[Name]>> {
   const { client } = Context.current();
-  const { workflowId } = currentRun();
   const send = <T>(request: () => Promise<T>): Promise<T> => client.withDeadline(Date.now() + RPC_MS, request);
   return queryCommitted(client, { workflowId, runId, name, input, send }) as Promise<ReturnType<Queries[Name]>>;
 }

@@ -3,7 +3,7 @@ import { withoutUndefined } from "../core/base/json.ts";
 import { causeOf } from "../core/base/text.ts";
 import type { StandardSchema } from "../core/define/standard-schema.ts";
 import type { Tool, ToolContext, ToolOptions } from "../core/define/tool.ts";
-import { messagesFor } from "../tools/messages.ts";
+import { callOf } from "../tools/call.ts";
 import { toJson } from "../tools/results/to-json.ts";
 import { parseArguments } from "../tools/schema/index.ts";
 import { toModelMessages } from "./messages.ts";
@@ -37,6 +37,7 @@ interface SdkTool extends AiSdkTool {
   title?: string;
   description?: unknown;
   contextSchema?: unknown;
+  inputExamples?: { input: unknown }[];
   needsApproval?: boolean | SdkFunction;
   execute?: SdkFunction;
   toModelOutput?(options: { toolCallId: string; input: unknown; output: unknown }): ModelOutput | Promise<ModelOutput>;
@@ -49,20 +50,20 @@ export function aiSdkTool<Given extends AiSdkTool>(
 ): Tool<InputOf<Given>, ResultOf<Given>>;
 export function aiSdkTool(tool: SdkTool, options: AiSdkToolOptions<StandardSchema, unknown>): Tool<StandardSchema> {
   checkTool(tool, options);
-  const { context: contextOf = (context: ToolContext) => context, ...own } = options;
-  const { description, title, outputSchema, needsApproval, execute, toModelOutput } = tool;
+  const { context: contextOf = (context: ToolContext) => context, description = tool.description, ...own } = options;
+  const { outputSchema, needsApproval, execute, toModelOutput } = tool;
   const input = schemaOf(tool.inputSchema);
 
   async function invoke(code: SdkFunction, value: unknown, context: ToolContext): Promise<unknown> {
     const given = await contextOf(context);
-    // Reading the conversation may cost a query, which a function that takes only its input is spared.
-    const messages = code.length === 1 ? [] : await messagesFor(context).then(toModelMessages, notStarted);
+    const read = takesOnlyInput(code) ? undefined : await callOf(context)?.messages().catch(notStarted);
+    const messages = toModelMessages(read ?? []);
     const call = { toolCallId: context.callId, abortSignal: context.signal, messages };
     return code.call(tool, value, { ...call, context: given, experimental_context: given });
   }
 
   const adapted: Partial<Tool> = {
-    description: [description, title].find(isText) ?? "Its name and arguments say what it does.",
+    description: describe({ ...tool, description }),
     input,
     output: outputSchema ? schemaOf(outputSchema) : undefined,
     needsApproval:
@@ -94,6 +95,22 @@ function checkTool(tool: SdkTool | undefined, options: Partial<AiSdkToolOptions<
     refuse("this tool's description is a function. Give its text as the option description.");
   }
   if (tool?.contextSchema && !options.context) refuse("this tool has a contextSchema. Give it the option context.");
+}
+
+/** Few providers have a field for examples, and every model reads the description. */
+function describe({ description, title, inputExamples = [] }: SdkTool): string {
+  const text = [description, title].find(isText) ?? "Its name and arguments say what it does.";
+  const examples = inputExamples.map(({ input }) => JSON.stringify(toJson(input).json));
+  return examples.length > 0 ? `${text}\n\nExamples of its input:\n${examples.join("\n")}` : text;
+}
+
+/**
+ * Reading the conversation may cost a query, which is spared if the function plainly cannot see the result. Its
+ * `length` would not tell, since that leaves out a parameter with a default.
+ */
+function takesOnlyInput(code: SdkFunction): boolean {
+  const source = String(code);
+  return /^[\w\s*]*(=>|\(\s*(\w*|\{[\w\s,:]*\})\s*\))/.test(source) && !/\barguments\b|\[native code]/.test(source);
 }
 
 /** A tool that streams yields its progress, and last of all its result. */

@@ -5,7 +5,7 @@ import type { Json, JsonObject } from "../core/base/json.ts";
 import { causeOf } from "../core/base/text.ts";
 import { toMs } from "../core/base/time.ts";
 import { foreignOf } from "../core/define/foreign-tool.ts";
-import type { Guard } from "../core/define/model.ts";
+import type { Guard, PromptMessage } from "../core/define/model.ts";
 import type { AnyTool, ToolContext } from "../core/define/tool.ts";
 import type { Outcome } from "../core/journal/outcome.ts";
 import type { ToolSpec } from "../core/journal/spec.ts";
@@ -49,6 +49,8 @@ export interface Call {
   closing: AbortSignal;
   /** What a worker needs to resolve this call's tool again after its turn has ended. */
   home(): Promise<NonNullable<CallTask["home"]>>;
+  /** What the model had read when it made the call, without files. It may cost a query. */
+  messages(): Promise<PromptMessage[]>;
   progress(text: string): void;
   checkpoint(state: Json): Promise<void>;
   lastCheckpoint: Json | undefined;
@@ -81,11 +83,20 @@ export function notStarted(error: unknown): AttemptResult {
   return { type: "retry", error: { kind: "unavailable", message: `It did not start: ${causeOf(error)}` } };
 }
 
+const callsByContext = new WeakMap<ToolContext, Call>();
+
 export function contextOf(call: Call, args: Arguments, signal: AbortSignal): ToolContext {
   const { task, attempt, workflowId, progress, checkpoint, lastCheckpoint } = call;
   const { actor, callId } = task;
   const idempotencyKey = idempotencyKeyOf(call, args);
-  return { actor, callId, attempt, workflowId, progress, checkpoint, lastCheckpoint, idempotencyKey, signal };
+  const context = { actor, callId, attempt, workflowId, progress, checkpoint, lastCheckpoint, idempotencyKey, signal };
+  callsByContext.set(context, call);
+  return context;
+}
+
+/** For an adapted tool that needs more than its context has. A context that a test made itself has no call. */
+export function callOf(context: ToolContext): Call | undefined {
+  return callsByContext.get(context);
 }
 
 export function toolDeadline({ tool, signal }: Call): Deadline {

@@ -18,12 +18,12 @@ import { NO_AUDIT } from "../../core/wire/audit.ts";
 import { openModel } from "../../models/index.ts";
 import { Claims } from "../../temporal/claims.ts";
 import type { AttemptResult, Call } from "../../tools/call.ts";
-import { provideMessages } from "../../tools/messages.ts";
 import { runPipeline } from "../../tools/pipeline.ts";
 import { toJson } from "../../tools/results/to-json.ts";
 import { canTake, type ServedTool } from "../../tools/spec.ts";
 import type { ServedAgent, ToolQuery } from "../agent/agents.ts";
 import { callerOf, turnKeyOf } from "../agent/resolve.ts";
+import { newestContextOf } from "../contexts.ts";
 import { expectedFailure, logDetail } from "../failures.ts";
 import { type Heartbeat, withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
@@ -106,20 +106,21 @@ async function loadAndRun(
       const { message = "", schedule } = typeof served?.agent.tools === "function" ? await query.turn() : {};
       return { workflowId: homeOf(task), message: clip(message, HOME_MESSAGE_LENGTH), schedule };
     },
+    messages: () => messagesBefore(services, task),
     progress: progressIn(heartbeat),
     checkpoint: checkpointIn(heartbeat),
     lastCheckpoint: before.checkpoint,
     log: (level, message, error) => log[level](message, { error }),
     logDetail,
   };
-  provideMessages(call, () => messagesBefore(services, task));
   return runPipeline(call);
 }
 
-/** A call in the background runs in a workflow of its own, which has no journal. */
+/** A call in the background has no journal of its own, so it reads that of its conversation, which may have gone on. */
 async function messagesBefore({ contexts }: Services, { home, at, callId }: CallTask): Promise<PromptMessage[]> {
-  if (home) return [];
-  const context = await contexts.at(at);
+  const context = home
+    ? (await newestContextOf(home.workflowId)).filter(({ seq }) => seq <= at.seq)
+    : await contexts.at(at);
   const own = context.findIndex((entry) => entry.type === "reply" && callsOf(entry).some(({ id }) => id === callId));
   return messagesOf(own < 0 ? context : context.slice(0, own), new Map());
 }
