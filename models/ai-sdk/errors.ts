@@ -56,7 +56,8 @@ export function toModelError(thrown: unknown, label: string): unknown {
 
   const signs = `${JSON.stringify([type, code])} ${detail} ${responseBody.slice(0, 4000)}`;
   const answered = (outer.statusCode ?? 0) >= 400 ? outer.statusCode : undefined;
-  const status = answered ?? statusIn(code, signs);
+  // Anthropic's package calls it a 500 when a stream opens with a rate limit.
+  const status = /"rate_limit_error"/.test(signs) ? 429 : (answered ?? statusIn(code, signs));
   const text = `${label} ${answered ? `answered ${answered}` : "failed"}: ${detail}`;
   if (says(signs, "blocked")) return new FilteredError(text);
   if (/insufficient_quota|credit balance is too low/.test(signs))

@@ -147,6 +147,7 @@ test("a call that the provider ran is not run again, and one that was cut off is
 test.each([
   [{ type: "error", error: { type: "overloaded_error", message: "Overloaded" } }, "unavailable"],
   [{ type: "error", error: { type: "error", error: { code: "rate_limit_exceeded", message: "Slow." } } }, "throttled"],
+  [{ type: "error", error: { statusCode: 500, responseBody: '{"type":"rate_limit_error"}' } }, "throttled"],
   [{ type: "finish", finishReason: { unified: "error", raw: "MALFORMED_FUNCTION_CALL" } }, "malformed"],
   [{ type: "finish", finishReason: "unknown" }, "unavailable"],
 ])("a stream that ends in %j is %s", async (part, kind) => {
