@@ -18,6 +18,7 @@ async function typeErrors(folder: string, include: string[]): Promise<string> {
     module: "nodenext",
     moduleDetection: "force",
     types: ["node"],
+    jsx: "react-jsx",
   };
   const checks = { strict: true, skipLibCheck: true, noEmit: true, allowImportingTsExtensions: true };
   writeFileSync(

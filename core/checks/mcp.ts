@@ -15,7 +15,7 @@ export function mcpServerCheck(
 ): (server: unknown) => z.ZodType {
   const optional = (keys: readonly string[]): z.ZodRawShape =>
     Object.fromEntries(keys.map((key) => [key, (tool[key] as z.ZodType).optional()]));
-  const overridable = Object.keys(tool).filter((key) => !["input", "hidden", "inline", "run"].includes(key));
+  const overridable = Object.keys(tool).filter((key) => !["input", "hidden", "inline", "browser", "run"].includes(key));
   const common = {
     required: z.boolean().optional(),
     hide: names,

@@ -55,7 +55,8 @@ export interface McpOptions {
 
 export type Inject = { readonly [argument: string]: (actor: Actor) => Json | undefined };
 
-export interface McpToolOptions extends Partial<Omit<ToolOptions<JsonSchema, unknown>, "input" | "hidden" | "inline">> {
+export interface McpToolOptions
+  extends Partial<Omit<ToolOptions<JsonSchema, unknown>, "input" | "hidden" | "inline" | "browser">> {
   /** Added to the server's `inject`. */
   inject?: Inject;
 }

@@ -6,10 +6,12 @@ import { createGateway } from "outlast/gateway";
 import type { Browser, Request } from "playwright-core";
 import { afterAll, beforeAll, describe, expect } from "vitest";
 import { z } from "zod";
+import travel from "../../examples/use-chat/outlast.config.ts";
+import { appServer } from "../../examples/use-chat/server.ts";
 import { seconds, startIssuer } from "../gateway/issuer.ts";
 import { at, listening, newId, serveGateway } from "../gateway/support.ts";
 import { launchBrowser } from "../support/browser.ts";
-import { freePort, gate, projectOf } from "../support/cli.ts";
+import { freePort, gate, project, projectOf } from "../support/cli.ts";
 import { test } from "../support/harness.ts";
 import { scheduledIn } from "../support/history.ts";
 import { programOrSkip } from "../support/programs.ts";
@@ -84,6 +86,45 @@ describe.skipIf(!(await programOrSkip("chromium")))("the chat page", () => {
     const tries = tab.sent().filter(({ text }) => text === "Thanks.");
     expect(tries.length).toBeGreaterThan(1);
     expect(new Set(tries.map(({ messageId }) => messageId)).size).toBe(1);
+  });
+
+  test("the useChat example shows each text once, through a reload and a killed worker", async ({ world, defer }) => {
+    const lost = pen();
+    const opened = await world({
+      model: [
+        { calls: [{ tool: "time_zone", input: {} }] },
+        { text: "May I?", calls: [{ tool: "book", input: { time: "09:00", zone: "Europe/Oslo" } }] },
+        { stream: lost },
+        "It is booked.",
+      ],
+    });
+    const config = fileURLToPath(new URL("../../examples/use-chat/outlast.config.ts", import.meta.url));
+    const env = { ...opened.mock.env, OUTLAST_TASK_QUEUE: opened.settings.taskQueue };
+    const worker = project({}, env).start(["worker", "--config", config]);
+    const [url, { page, button }] = await Promise.all([
+      appServer(opened.client).then((server) => listening(defer, server)),
+      openTab(browser, defer, { timezoneId: "Europe/Oslo" }),
+      worker.sees(/is ready/),
+    ]);
+    const comesToSay = (texts: string[]) =>
+      expect.poll(() => page.locator("article p").allTextContents(), { interval: 250 }).toEqual(texts);
+    await page.goto(url);
+    await page.getByLabel("Message").fill("Book a call.");
+    await page.keyboard.press("Enter");
+    await button("Approve").click();
+    lost.write("All");
+    await comesToSay(["Book a call.", "May I?", "All"]);
+    await page.reload();
+    lost.write(" set");
+    await comesToSay(["Book a call.", "May I?", "All set"]);
+
+    worker.child.kill("SIGKILL");
+    await opened.addWorker({ config: { agents: { travel: { ...travel.agents.travel, model: opened.model() } } } });
+    await comesToSay(["Book a call.", "May I?", "It is booked."]);
+    const results = opened.mock.requests.map(({ results }) => JSON.stringify(results[0]?.content));
+    const booked = expect.stringContaining("Booked for 09:00");
+    expect(results).toEqual([undefined, '{"zone":"Europe/Oslo"}', booked, booked]);
+    expect(await page.locator("[role=alert]").count()).toBe(0);
   });
 
   test("keeps markup from a user, a model and a tool inert, even with no policy", async ({ start, defer }) => {
