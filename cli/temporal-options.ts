@@ -1,5 +1,5 @@
 // Gives every command the codecs and interceptors of the project's config.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { ConnectOptions } from "../client/index.ts";
 import { causeOf } from "../core/base/text.ts";
 import type { Config } from "../core/define/config.ts";
@@ -7,8 +7,6 @@ import { CONFIG_NAMES, loadConfig } from "../workers/load-config.ts";
 import { note } from "./output/terminal.ts";
 
 type TemporalOptions = Pick<ConnectOptions, "dataConverter" | "interceptors">;
-
-const NAMES_THEM = /\b(dataConverter|interceptors)\b/;
 
 let namedFile: string | undefined;
 
@@ -22,21 +20,24 @@ export function temporalOptionsOf({ dataConverter, interceptors }: Config): Temp
 }
 
 /**
- * Those of the config that `--config` names, or else of the one in this folder. A config may be slow to load, or need
- * secrets that an operator lacks. So the one in this folder is left alone if its text shows that it has none.
+ * Those of the config that `--config` names, or else of the one in this folder. That one may need secrets which an
+ * operator lacks, so a command goes on without it. Its client then refuses to write to workers that have a codec.
  */
 export async function loadTemporalOptions(): Promise<TemporalOptions> {
-  if (namedFile !== undefined) return temporalOptionsOf(await loadConfig(namedFile));
-  const texts = CONFIG_NAMES.filter((name) => existsSync(name)).map((name) => readFileSync(name, "utf8"));
-  if (texts.some((text) => NAMES_THEM.test(text))) return temporalOptionsOf(await loadConfig());
-  if (texts.every(listsEveryOption)) return {};
-  return loadConfig().then(temporalOptionsOf, (error: unknown) => {
-    note(`This command goes on without the config, and without any dataConverter in it. ${causeOf(error)}`, "yellow");
+  if (namedFile === undefined && !CONFIG_NAMES.some((name) => existsSync(name))) return {};
+  const { write } = process.stdout;
+  // What a config prints as it loads is no part of the command's output, which a program may be parsing.
+  process.stdout.write = process.stderr.write.bind(process.stderr);
+  try {
+    return temporalOptionsOf(await loadConfig(namedFile));
+  } catch (error) {
+    if (namedFile !== undefined) throw error;
+    note(
+      `This command goes on without the config's codecs and interceptors, if it has any. ${causeOf(error)}`,
+      "yellow",
+    );
     return {};
-  });
-}
-
-/** Whether the config's object is written out in this text, with nothing merged into it from elsewhere. */
-function listsEveryOption(text: string): boolean {
-  return /\bagents\s*[:,}]/.test(text) && !/\.\.\.|Object\.assign/.test(text);
+  } finally {
+    process.stdout.write = write;
+  }
 }

@@ -59,6 +59,19 @@ export function chainOf(codecs: readonly PayloadCodec[]): PayloadCodec {
   };
 }
 
+/** Whether a reader needs a codec. One that only decodes, as early in its rollout, leaves payloads as they are. */
+export async function encodesAll(codecs: readonly PayloadCodec[]): Promise<boolean> {
+  const encoding = chainOf(codecs).encode([defaultPayloadConverter.toPayload({})]);
+  return encoding.then(
+    (encoded) => encoded.some(needsCodec),
+    () => true,
+  );
+}
+
+export function needsCodec({ metadata }: Payload): boolean {
+  return !defaultPayloadConverter.converterByEncoding.has(Buffer.from(metadata?.encoding ?? []).toString());
+}
+
 /** A value that Outlast does not encrypt. It must hold nothing that a user, a model or a tool wrote. */
 export function inClear(value: object): RawValue {
   const { metadata, data } = defaultPayloadConverter.toPayload(value);

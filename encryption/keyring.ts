@@ -21,6 +21,15 @@ export function withKeyring(identity: string, { opens, encrypts }: Keyring): str
   return opens.length === 0 ? identity : `${identity} ${encrypts ? "encrypts" : "opens"}=${shown.join()}`;
 }
 
+/** A worker also shows that a user's codec encodes what it writes, so that a client without one sends it nothing. */
+export function withCodec(identity: string, hasCodec: boolean): string {
+  return hasCodec ? `${identity} codec` : identity;
+}
+
+export function showsCodec(identity: string): boolean {
+  return identity.split(" ").includes("codec", 1);
+}
+
 export function keyringIn(identity: string): Keyring {
   const [, verb, list] = / (encrypts|opens)=([\w.,-]+)$/.exec(identity) ?? [];
   const opens = list?.split(",") ?? [];

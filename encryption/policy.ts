@@ -11,6 +11,8 @@ export interface Policy {
   key?: string | undefined;
   /** The keys that the workers have. */
   opens: string[];
+  /** The workers write through a user's codec. It is only ever inferred, and never recorded. */
+  hasCodec?: boolean;
 }
 
 /** A process that checks itself against a policy. */
@@ -50,6 +52,15 @@ export function checkMayWriteClear({ mode }: Policy, { who, own, taskQueue }: Ke
   throw new KeyError(
     `The task queue "${taskQueue}" is encrypted, and this ${who} ${WRITES_CLEAR}. ` +
       "Set OUTLAST_ENCRYPT=true. To turn encryption off, start with `outlast encryption optional`.",
+  );
+}
+
+/** For a client with no codec. The workers' codec may be what keeps their data secret. */
+export function checkNeedsNoCodec({ hasCodec }: Policy, { taskQueue }: KeyedProcess): void {
+  if (!hasCodec) return;
+  throw new KeyError(
+    `The workers on the task queue "${taskQueue}" have a payload codec, and this client would write without it. ` +
+      "Give it their dataConverter, or their config with --config.",
   );
 }
 

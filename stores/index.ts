@@ -42,6 +42,8 @@ export interface Stores {
   blobs?: Blobs;
   /** For Temporal's client and worker. It runs the user's codecs, encrypts, and moves large payloads to storage. */
   dataConverter: DataConverter;
+  /** Whether the user gave any codec. */
+  hasCodecs: boolean;
   keyring: Keyring;
   names: Names;
   /** Present with Redis. */
@@ -88,6 +90,7 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
         ...encryptingConverter(payloads, codecs),
         ...(offload && offloadingConverter({ ...offload, namespace, cipher: payloads })),
       },
+      hasCodecs: codecs.length > 0,
       keyring: keyringOf(keys, encrypt),
       names,
       ...(redis && { live: redisLiveChannel(redis) }),

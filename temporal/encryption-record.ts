@@ -4,6 +4,7 @@ import { KeyError } from "../core/base/errors.ts";
 import { hashText } from "../core/base/hash.ts";
 import { MEMO_KEY, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
 import { keyIdOf } from "../encryption/cipher.ts";
+import { needsCodec } from "../encryption/codec.ts";
 import { idOf, type Keyring } from "../encryption/keyring.ts";
 import type { Policy } from "../encryption/policy.ts";
 import { createRecord, type RecordName, readRecord, replaceRecord } from "./records.ts";
@@ -57,7 +58,7 @@ export class PolicyRecord {
     const memo = newest?.memo?.fields?.[MEMO_KEY];
     if (!memo) return undefined;
     const id = keyIdOf(memo.data ?? new Uint8Array());
-    if (id === undefined) return { mode: "off", opens: [] };
+    if (id === undefined) return { mode: "off", opens: [], hasCodec: needsCodec(memo) };
     const own = stores.keyring.opens.find((each) => idOf(each) === id);
     const workflowId = newest?.execution?.workflowId ?? "";
     const context = { type: "workflow", namespace: this.#name.namespace, workflowId } as const;
@@ -66,8 +67,8 @@ export class PolicyRecord {
   }
 }
 
-function shortened(policy: Policy): Policy {
-  return { ...policy, opens: policy.opens.slice(0, RECORDED_KEYS) };
+function shortened({ mode, key, opens }: Policy): Policy {
+  return { mode, key, opens: opens.slice(0, RECORDED_KEYS) };
 }
 
 async function canOpen(

@@ -2,6 +2,7 @@
 import { type Client, isGrpcServiceError, WorkflowNotFoundError } from "@temporalio/client";
 import { defaultPayloadConverter, type Payload, type SerializationContext } from "@temporalio/common";
 import { KeyError, LACKS_CODEC } from "../core/base/errors.ts";
+import { needsCodec } from "../encryption/codec.ts";
 
 export const GRPC = { invalidArgument: 3, notFound: 5, alreadyExists: 6, permissionDenied: 7, unauthenticated: 16 };
 
@@ -29,8 +30,7 @@ export async function valueIn<T>(
   const { namespace, loadedDataConverter } = temporal.options;
   const [codec] = loadedDataConverter.payloadCodecs;
   const [opened = payload] = (await codec?.decode([payload], contextOf(namespace, owner ?? {}))) ?? [];
-  const encoding = Buffer.from(opened.metadata?.encoding ?? []).toString();
-  if (!defaultPayloadConverter.converterByEncoding.has(encoding)) throw new KeyError(LACKS_CODEC);
+  if (needsCodec(opened)) throw new KeyError(LACKS_CODEC);
   return defaultPayloadConverter.fromPayload<T | undefined>(opened);
 }
 

@@ -17,7 +17,8 @@ import { timeoutOption } from "../core/checks/options.ts";
 import { dataConverterOption, workerInterceptorsOption } from "../core/checks/temporal.ts";
 import type { Config } from "../core/define/config.ts";
 import type { DataConverter, Interceptors } from "../core/define/temporal.ts";
-import { withKeyring } from "../encryption/keyring.ts";
+import { encodesAll } from "../encryption/codec.ts";
+import { withCodec, withKeyring } from "../encryption/keyring.ts";
 import { type AuditWriter, openAuditWriter } from "../stores/audit/writer.ts";
 import { openStores } from "../stores/index.ts";
 import { installLogger } from "../telemetry/logger.ts";
@@ -154,10 +155,11 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
         dataConverter,
         warn: onWarning,
       });
+    const identity = withCodec(`${process.pid}@${hostname()}`, await encodesAll(own?.payloadCodecs ?? []));
     const worker = await guardedBy(onlyCommitted(server, onWarning), search).create({
       ...server,
       taskQueue,
-      identity: withKeyring(`${process.pid}@${hostname()}`, stores.keyring),
+      identity: withKeyring(identity, stores.keyring),
       ...slots,
       dataConverter,
       ...(!toolQueue && { workflowBundle: { codePath: WORKFLOW_BUNDLE } }),

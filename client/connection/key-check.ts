@@ -3,11 +3,12 @@ import type { Connection, WorkflowClientInterceptor } from "@temporalio/client";
 import { timedOut } from "../../core/base/abort.ts";
 import { KeyError, workerLacksKey } from "../../core/base/errors.ts";
 import type { ResolvedSettings } from "../../core/base/settings.ts";
-import { keyringIn } from "../../encryption/keyring.ts";
+import { keyringIn, showsCodec } from "../../encryption/keyring.ts";
 import {
   checkHasKeys,
   checkMayEncrypt,
   checkMayWriteClear,
+  checkNeedsNoCodec,
   checkWorkersHaveKey,
   type KeyedProcess,
   POLICY_CACHE_MS,
@@ -87,6 +88,7 @@ export class KeyCheck {
   #checkWrite(policy: Policy): void {
     this.#checkRead(policy);
     checkMayWriteClear(policy, this.party);
+    if (!this.#stores.hasCodecs) checkNeedsNoCodec(policy, this.party);
   }
 
   /** If the cached policy refuses, it is read again before this throws, since it may just have been changed. */
@@ -120,7 +122,8 @@ export class KeyCheck {
     const { encrypts } = this.party.own;
     // Without encryption there is never a record, and such a client must not depend on Temporal's lists.
     const inferred = await this.#infer().catch((error: unknown) => (encrypts ? Promise.reject(error) : undefined));
-    this.#hasInferred = !encrypts && inferred?.mode !== "on";
+    const lacksCodec = inferred?.hasCodec && !this.#stores.hasCodecs;
+    this.#hasInferred = !encrypts && inferred?.mode !== "on" && !lacksCodec;
     // A worker that encrypts writes the record before it polls, and may have done both meanwhile.
     return encrypts ? ((await read()) ?? inferred) : inferred;
   }
@@ -130,6 +133,6 @@ export class KeyCheck {
     const [latest] = (await this.#ask(this.#pollers)).toSorted((a, b) => b.lastAccess - a.lastAccess);
     if (!latest) return this.#ask(() => this.record.infer(this.#stores));
     const { encrypts: key, opens } = keyringIn(latest.identity);
-    return key ? { mode: "on", key, opens } : { mode: "off", opens: [] };
+    return key ? { mode: "on", key, opens } : { mode: "off", opens: [], hasCodec: showsCodec(latest.identity) };
   }
 }

@@ -89,15 +89,19 @@ test("the worker and the client use a user's connections and interceptors, and l
   await chat.transcript();
   expect(seen).toEqual(expect.arrayContaining(["outlast.model", "query"]));
 
-  const config = `import { codec } from ${JSON.stringify(join(REPO, "test/tenants/codec.ts"))};
+  const config = `console.log("Loading.");
+    import { codec } from ${JSON.stringify(join(REPO, "test/tenants/codec.ts"))};
     export default { agents: {}, dataConverter: { payloadCodecs: [codec] } };`;
   const env = { OUTLAST_TASK_QUEUE: settings.taskQueue };
-  const [here, named] = await Promise.all([
+  const broken = project({ "outlast.config.mjs": 'throw new Error("No secret.");' }, env);
+  const [here, named, without] = await Promise.all([
     project({ "outlast.config.mjs": config }, env).run(["inspect", chat.workflowId]),
     project({ "other.mjs": config }, env).run(["list", "--json", "--config", "other.mjs"]),
+    broken.run(["ask", "agent", SECRET]),
   ]);
-  expect(here).toMatchObject({ stderr: "", code: 0, stdout: expect.stringContaining("Done.") });
+  expect(here).toMatchObject({ stderr: "Loading.\n", code: 0, stdout: expect.stringContaining("Done.") });
   expect(JSON.parse(named.stdout)).toMatchObject([{ workflowId: chat.workflowId }]);
+  expect(without.stderr).toMatch(/No secret.*this client would write without it/s);
 
   await Promise.all([client.close(), worker.shutdown()]);
   expect(activityTypes(await historiesOf(temporal, chat.workflowId))).toEqual(["outlast.model"]);
