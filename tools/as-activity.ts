@@ -5,7 +5,7 @@ import { asyncLocalStorage, type Context } from "@temporalio/activity";
 import { CancelledFailure, type Duration, msToNumber } from "@temporalio/common";
 import { type Json, jsonBytes } from "../core/base/json.ts";
 import { SIZES } from "../core/base/sizes.ts";
-import { causeOf } from "../core/base/text.ts";
+import { causeOf, formatBytes } from "../core/base/text.ts";
 import type { Call } from "./call.ts";
 import { toJson } from "./results/to-json.ts";
 
@@ -40,25 +40,38 @@ export function asActivity<T>(call: Call, signal: AbortSignal, work: () => Promi
   return asyncLocalStorage.run(Object.assign(Object.create(real), own), work).finally(flush);
 }
 
-/** An activity may heartbeat in a tight loop, and counts on the SDK to send only the newest details now and then. */
-function throttledHeartbeat({ checkpoint }: Call): { heartbeat(details?: unknown): void; flush(): void } {
+/**
+ * An activity may heartbeat in a tight loop, and counts on the SDK to send only the newest details now and then. It may
+ * also heartbeat from a timer, where a throw would end the process, so details that cannot be kept are only logged.
+ */
+function throttledHeartbeat({ checkpoint, logDetail }: Call): { heartbeat(details?: unknown): void; flush(): void } {
   let unsent: Json | undefined;
   let timer: NodeJS.Timeout | undefined;
+  let hasWarned = false;
   const flush = (): void => {
     clearTimeout(timer);
     timer = undefined;
     if (unsent === undefined) return;
-    const state = unsent;
+    void checkpoint(unsent);
     unsent = undefined;
-    void checkpoint(state);
     timer = setTimeout(flush, THROTTLE_MS).unref();
   };
   const heartbeat = (details?: unknown): void => {
     // Outlast's own heartbeats keep the attempt alive.
     if (details === undefined) return;
-    unsent = toJson(details).json;
-    // Details that are too large throw here, in the tool's own code.
-    if (!timer || jsonBytes(unsent) > SIZES.checkpoint) flush();
+    try {
+      unsent = checkpointOf(details);
+    } catch (error) {
+      if (!hasWarned) logDetail("warn", "Heartbeat details were not kept, so a retry finds older ones", causeOf(error));
+      hasWarned = true;
+    }
+    if (!timer) flush();
   };
   return { heartbeat, flush };
+}
+
+function checkpointOf(details: unknown): Json {
+  const { json } = toJson(details);
+  if (jsonBytes(json) <= SIZES.checkpoint) return json;
+  throw new Error(`They have ${formatBytes(jsonBytes(json))}, and the limit is ${formatBytes(SIZES.checkpoint)}.`);
 }

@@ -32,6 +32,7 @@ test("an activity's function behaves as a tool's run as it did on its own worker
         if (attempt > 1) return heartbeatDetails;
         heartbeat({ row: 7, first: heartbeatDetails === undefined });
         heartbeat();
+        heartbeat("too large".repeat(2000));
         throw ApplicationFailure.create({ message: "Busy.", nextRetryDelay: "10ms" });
       },
     }),
