@@ -39,13 +39,23 @@ export async function tagsIn({ memo, execution }: Execution): Promise<string[] |
   return valueIn<string[]>({ temporal: Context.current().client }, memo?.fields?.[TAGS_MEMO_KEY], execution);
 }
 
-/** Whether its conversation began after the erasure was asked for. A rollover or a child alone does not count. */
-export async function beganLater({ task }: EraseAttempt, run: Execution): Promise<boolean> {
-  const top = run.rootExecution?.workflowId ? run.rootExecution : run.execution;
-  const isLater = (each: Execution | undefined): boolean => tsToDate(each?.startTime ?? {}).getTime() > task.askedAt;
+/**
+ * Whether its conversation began after the erasure was asked for. A rollover or a child alone does not count. Nor does
+ * the age of a user's workflow that ran it as a child.
+ */
+export async function beganLater(attempt: EraseAttempt, run: Execution): Promise<boolean> {
+  const isLater = (each: Execution | undefined): boolean =>
+    tsToDate(each?.startTime ?? {}).getTime() > attempt.task.askedAt;
   if (!isLater(run)) return false;
-  const topRun = await describeRun(top ?? {});
-  return topRun !== undefined && isLater(await describeRun({ workflowId: idOf(topRun), runId: firstRunIdOf(topRun) }));
+  if (run.parentExecution?.workflowId) {
+    const parent = await describeRun(run.parentExecution);
+    if (!parent) return false;
+    if (parent.type?.name?.startsWith("outlast")) return beganLater(attempt, parent);
+  }
+  const described = await describeRun(run.execution ?? {});
+  return (
+    described !== undefined && isLater(await describeRun({ workflowId: idOf(run), runId: firstRunIdOf(described) }))
+  );
 }
 
 export function firstRunIdOf({ firstRunId, execution }: Execution): string {
