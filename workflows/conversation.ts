@@ -22,7 +22,7 @@ import { withAnswer } from "./run-answer.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import type { Carried, Conversation } from "./state.ts";
 import { runTurn } from "./turn.ts";
-import { watchCalls } from "./turn-end.ts";
+import { prepareTurnEnds } from "./turn-end.ts";
 
 /** One conversation: it runs a turn for each message until it is ended or cancelled. */
 export async function outlastConversation(start: Start, carried?: Carried): Promise<WorkflowResult> {
@@ -38,7 +38,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     const conversation = openConversation(start.agent, start.single === true, carried);
     prioritize(conversation.state);
     reportTelemetry(conversation);
-    watchCalls(conversation);
+    prepareTurnEnds(conversation);
     conversation.journal.watch(() => noteLiveTask(conversation));
     if (start.schedule) beginScheduledRun(conversation, start.schedule);
     cancelRequested.catch(() => cancelEverything(conversation));

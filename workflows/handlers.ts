@@ -2,7 +2,7 @@ import { defineQuery, defineSignal, defineUpdate, setHandler } from "@temporalio
 import { START } from "../core/journal/entries.ts";
 import type { Queries, Signals, Updates } from "../core/wire/conversation.ts";
 import { acceptLateOutcome } from "./calls/unknown.ts";
-import { acceptReport, cancelCall } from "./children/children.ts";
+import { acceptClaimTaken, acceptReport, cancelCall } from "./children/children.ts";
 import { FollowerLease } from "./followers.ts";
 import { acceptAdoption, checkAdoption } from "./inbox/actor.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox/inbox.ts";
@@ -50,6 +50,7 @@ export function setHandlers(conversation: Conversation): void {
   signal("end", endConversation);
   signal("cancelCall", cancelCall);
   signal("report", acceptReport);
+  signal("claimTaken", acceptClaimTaken);
   signal("surface", acceptSurfaced);
   signal("relay", acceptRelayed);
   signal("ping", () => {});

@@ -14,6 +14,7 @@ import { hidingFailures } from "../core/wire/failure-hiding.ts";
 import { refusal } from "./errors.ts";
 import { replaceUnreadablePayloads } from "./foreign/payloads.ts";
 import { applyPriority } from "./priority.ts";
+import { detectReset } from "./reset.ts";
 
 /** Workflows signal to each other what was once an input, inside a few more levels. */
 const RELAYED_DEPTH = 5 * INPUT.depth;
@@ -27,7 +28,7 @@ export function interceptors(): WorkflowInterceptors {
   const updatesFirst = answerUpdatesFirst();
   const forCalls = workflowInfo().workflowType === CALL_WORKFLOW_TYPE ? [replaceUnreadablePayloads] : [];
   return {
-    internals: [detectEncryption, ...forCalls, orderFirstTask, updatesFirst],
+    internals: [detectEncryption, detectReset(), ...forCalls, orderFirstTask, updatesFirst],
     inbound: [limitInputDepth, updatesFirst],
     outbound: [applyPriority],
   };

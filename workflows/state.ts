@@ -10,7 +10,7 @@ import type { CallStatus, Outcome } from "../core/journal/outcome.ts";
 import type { AgentSpec, ModelSpec } from "../core/journal/spec.ts";
 import { addUsage, NO_USAGE, type Usage } from "../core/journal/usage.ts";
 import type { Answer } from "../core/views/answer.ts";
-import type { ChildInfo, Parent, Report } from "../core/wire/children.ts";
+import type { ChildInfo, ClaimTaken, Parent, Report } from "../core/wire/children.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire/conversation.ts";
 import type { EffectOrder } from "../core/wire/effect.ts";
 import type { HookCall } from "../core/wire/hooks.ts";
@@ -105,6 +105,8 @@ export interface State {
   turn?: Turn;
   /** turn-end.ts. The calls that `onTurnEnd` has yet to hear of. */
   endedCalls?: EndedCall[];
+  /** turn-end.ts. What has been spent since the last ending or reset, which no other ending can have counted. */
+  unreported?: Usage;
   /** The last turn, if it failed and no other has begun. */
   failed?: FailedTurn;
   /** The conversation's first run. Set only once a retry has started it again, which Temporal takes for a new one. */
@@ -151,6 +153,7 @@ export interface Child extends ChildInfo {
   mark: string;
   /** A claim keeps its effect from being repeated, so its mark need not. */
   claimed?: true;
+  taken?: Pick<ClaimTaken, "holds" | "holder">;
   /** The user message that its turn served. */
   serves?: string;
   startedAt: number;

@@ -5,9 +5,11 @@ import { hashOf } from "../core/base/hash.ts";
 import { jsonBytes } from "../core/base/json.ts";
 import type { EndedCall, TurnEnd } from "../core/define/turn-end.ts";
 import { type EntryOf, lastOf } from "../core/journal/entries.ts";
+import { NO_USAGE } from "../core/journal/usage.ts";
 import { answerOf, type UncheckedCall } from "../core/views/answer.ts";
 import { TURN_END_LIMITS, TURN_END_WORKFLOW_TYPE } from "../core/wire/turn-end.ts";
 import { DEADLINE_SLACK_MS, runActivity } from "./activities.ts";
+import { onReset } from "./reset.ts";
 import { actorOf, type Conversation, type ConversationView, firstRunIdOf } from "./state.ts";
 
 /** Keeps trying until `onTurnEnd` returns, even after its conversation has ended. Giving up would lose a charge. */
@@ -20,8 +22,11 @@ export async function outlastTurnEnd(end: TurnEnd): Promise<void> {
   );
 }
 
-/** Notes each call as it ends, since a compaction may take it out of the context before its turn does. */
-export function watchCalls({ state, journal }: Conversation): void {
+/** Gathers what an ending needs: what is spent after a reset, and each call, which a compaction may take away. */
+export function prepareTurnEnds({ state, journal }: Conversation): void {
+  onReset(() => {
+    state.unreported = undefined;
+  });
   journal.watch((entry) => {
     if (entry.type !== "outcome" || !journal.spec?.onTurnEnd) return;
     state.endedCalls ??= [];
@@ -44,20 +49,36 @@ export function mayOweTurnEnd({ state, journal }: ConversationView): boolean {
 
 /** Hands the ending to a workflow of its own, so that a receiver that is down holds up no turn, rollover or end. */
 export async function startTurnEnd(conversation: Conversation): Promise<void> {
+  const { state, journal } = conversation;
   const end = endOf(conversation);
-  conversation.state.endedCalls = undefined;
-  if (!conversation.journal.spec && !(await hasHook(end.agent))) return;
-  await startChild(TURN_END_WORKFLOW_TYPE, {
-    // No agent's name has a colon, so this is no conversation's id.
-    workflowId: `outlast:turn-end/${end.idempotencyKey}`,
-    args: [end],
-    parentClosePolicy: "ABANDON",
-    cancellationType: "ABANDON",
-    staticSummary: "onTurnEnd",
-  }).catch((error: unknown) => {
-    // After a reset, this very ending may be on its way already.
-    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-  });
+  const { earlier } = lastOf(journal.context, "turn_end") as EntryOf<"turn_end">;
+  const { unreported = NO_USAGE } = state;
+  state.endedCalls = undefined;
+  state.unreported = undefined;
+  if (!journal.spec && !(await hasHook(end.agent))) return;
+  if (await startOnce(hashOf(firstRunIdOf(conversation), end.messageId, earlier), end)) return;
+  // The turn has ended before, in a run that was then reset. That ending counted all up to the reset's point.
+  const idempotencyKey = hashOf(end.idempotencyKey);
+  await startOnce(idempotencyKey, { ...end, idempotencyKey, usage: unreported });
+}
+
+/** False if that id has been used. */
+async function startOnce(id: string, end: TurnEnd): Promise<boolean> {
+  try {
+    await startChild(TURN_END_WORKFLOW_TYPE, {
+      // No agent's name has a colon, so this is no conversation's id.
+      workflowId: `outlast:turn-end/${id}`,
+      args: [end],
+      workflowIdReusePolicy: "REJECT_DUPLICATE",
+      parentClosePolicy: "ABANDON",
+      cancellationType: "ABANDON",
+      staticSummary: "onTurnEnd",
+    });
+    return true;
+  } catch (error) {
+    if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+    throw error;
+  }
 }
 
 /** For a first turn that ended before its agent was resolved. Such a turn has used nothing. */

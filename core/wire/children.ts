@@ -4,6 +4,7 @@ import type { BudgetSpec, ToolSpec } from "../journal/spec.ts";
 import type { Usage } from "../journal/usage.ts";
 import type { BaseTask } from "./activities.ts";
 import type { AuditScope } from "./audit.ts";
+import type { Holder } from "./claim.ts";
 import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
 
 export const CALL_WORKFLOW_TYPE = "outlastCall";
@@ -46,6 +47,13 @@ export interface CallStart {
   graceMs: number;
   /** Set if the conversation is audited. */
   audit?: AuditScope;
+}
+
+/** A `workflowTool` may hold its claim for a year. So its parent is given what to report there if it is terminated. */
+export interface ClaimTaken {
+  workflowId: string;
+  holds: HolderRef;
+  holder: Holder;
 }
 
 /** What a child signals to its parent when it ends. */

@@ -7,7 +7,7 @@ import type { Decision, Request } from "../journal/request.ts";
 import type { TurnFailure } from "../journal/turn-error.ts";
 import type { Answer } from "../views/answer.ts";
 import type { AttachmentInfo } from "../views/events.ts";
-import type { ChildInfo, Parent, Report } from "./children.ts";
+import type { ChildInfo, ClaimTaken, Parent, Report } from "./children.ts";
 import type { Priority } from "./quota.ts";
 import type { ImportPart, Line, Rename, Replaced } from "./rewind.ts";
 import type { RunRecord, ScheduleDefinition } from "./schedule.ts";
@@ -142,8 +142,9 @@ export interface Signals {
   /** With `remember`, a message that has not arrived yet is withdrawn when it does. */
   cancel: MessageRef & { remember?: true };
   cancelCall: { callId: string };
-  /** The next four pass between a conversation and its children. */
+  /** The next five pass between a conversation and its children. */
   report: Report;
+  claimTaken: ClaimTaken;
   surface: { request: Request; from: string };
   relay: { decision: Decision; going: "up" | "down"; nonce?: string };
   ping: Record<string, never>;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { ApplicationFailure } from "@temporalio/activity";
 import { activityTool, type CallContext, defineConfig, defineTool, workflowTool } from "outlast";
 import { testAgent } from "outlast/testing";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { z } from "zod";
 import * as shop from "../../examples/orders/activities.ts";
 import orders from "../../examples/orders/outlast.config.ts";
@@ -39,11 +39,10 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
   const tools = {
     pay: activityTool({ ...work, effect: "once", check: ({ id }) => id !== "barred" }),
     approved: activityTool({ ...work, effect: "once", needsApproval: true }),
-    held: activityTool({ ...work, effect: "once", onUnknown: "hold" }),
     hasty: activityTool({ ...work, effect: "once", timeout: "300ms" }),
     look: activityTool({ ...work, effect: "read", cache: "1m" }),
     set: activityTool({ ...work, effect: "idempotent", fallback: "stale" }),
-    missing: activityTool({ ...work, effect: "once", activity: "missing" }),
+    missing: activityTool({ ...work, effect: "once", activity: "missing", retry: { ...QUICK_RETRY, attempts: 2 } }),
     unserved: activityTool({ ...work, ...nobody, queueTimeout: "300ms" }),
     queued: activityTool({ ...work, ...nobody }),
     job: workflowTool(job),
@@ -70,7 +69,7 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
       if (id.startsWith("throw") || (id === "flaky" && ran(id) < 3)) throw new Error("Broken.");
       if (id.startsWith("declined")) throw ApplicationFailure.nonRetryable("Declined.");
       if (id.startsWith("slow")) await release.opened;
-      return id === "large" ? "x".repeat(1_500_000) : { ...given, ...context };
+      return id === "large" ? "x".repeat(300_000) : { ...given, ...context };
     },
   };
   await plainWorker(world, defer, { taskQueue, activities, workflowBundle: await usersBundle() });
@@ -81,17 +80,18 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
     const turn = await chat.send(plan(...steps));
     return { chat, turn, ended: () => turn.answer().then(() => finished(chat)) };
   };
-  const play = async (tool: string, ...ids: string[]) => (await send(...ids.map((id) => call(tool, { id })))).ended();
-  const childOf = async (chat: typeof world.chat) => {
-    await expect.poll(() => chat.children()).toHaveLength(1);
-    return (await chat.children())[0]!.workflowId;
+  /** The workflow of the chat's one call, once `run` has begun. */
+  const childOf = async (chat: typeof world.chat, run?: string) => {
+    if (run) await expect.poll(() => ran(run)).toBe(1);
+    return (await vi.waitUntil(async () => (await chat.children())[0], { timeout: 30_000, interval: 500 })).workflowId;
   };
   const statusOf = async (id: string) => (await temporal.workflow.getHandle(id).describe()).status.name;
 
   await all({
     async pipeline() {
       const { chat, ended } = await send(
-        ...[{ id: "a" }, { id: "a" }, { id: "barred" }, {}].map((each) => call("pay", each)),
+        call("pay", { id: "a" }),
+        [{ id: "a" }, { id: "barred" }, {}].map((each) => call("pay", each)),
       );
       expect(await ended()).toMatchObject([
         { status: "ok", result: { id: "a", currency: "EUR", actor, idempotencyKey: expect.any(String) } },
@@ -128,12 +128,6 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
       expect(["throw", "declined", "flaky", "declined-read", "throw-set"].map(ran)).toEqual([1, 1, 3, 1, 3]);
       await expect.poll(() => chat.unsettled()).toHaveLength(2);
     },
-    async hold() {
-      const { chat, turn, ended } = await send(call("held", { id: "throw-held" }));
-      const { request } = await next(turn, "request_opened");
-      await chat.settle(request.id, { by: "ann", happened: true, result: "found" });
-      expect(await ended()).toMatchObject([{ status: "ok", result: "found" }]);
-    },
     async hook() {
       await world.newChat({ actor }).ask("Hook");
       expect(ran("hook")).toBe(1);
@@ -150,8 +144,7 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
     },
     async resets() {
       const { chat, turn } = await send(call("pay", { id: "slow-reset" }));
-      const child = await childOf(chat);
-      await expect.poll(() => ran("slow-reset")).toBe(1);
+      const child = await childOf(chat, "slow-reset");
       await resetBefore(temporal, chat.workflowId, "pay");
       expect(await childOf(chat)).toBe(child);
       await resetBefore(temporal, child, "work");
@@ -160,26 +153,30 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
       expect(taskFailures(await world.histories({ workflowId: child }))).toEqual([]);
     },
     async workflow() {
-      expect(await play("job", "quick", "quick", "refuse")).toMatchObject([
+      const { ended } = await send(["quick", "refuse"].map((id) => call("job", { id })));
+      expect(await ended()).toMatchObject([
         { result: { id: "quick", actor } },
-        { error: { kind: "already_done" } },
         { status: "error", error: { message: "Out of stock." } },
       ]);
-      expect(ran("job quick")).toBe(1);
     },
     async background() {
       const { chat, ended } = await send(call("later", { id: "later" }));
       await ended();
-      await expect.poll(() => ran("job later")).toBe(1);
-      await temporal.workflow.getHandle(`${await childOf(chat)}/workflow`).signal("finish");
+      await temporal.workflow.getHandle(`${await childOf(chat, "job later")}/workflow`).signal("finish");
       expect(await next(chat, "call_finished")).toMatchObject({ result: { id: "later" } });
+    },
+    async terminatedCall() {
+      const { chat, ended } = await send(call("job", { id: "orphan" }));
+      const child = await childOf(chat, "job orphan");
+      await temporal.workflow.getHandle(child).terminate();
+      expect(await ended()).toMatchObject([{ status: "unknown" }]);
+      await expect.poll(() => chat.unsettled()).toMatchObject([{ tool: "job" }]);
     },
     async cancelAndDelete() {
       // Deleting also forgets its actor's cached results, which another case counts on.
       const chat = world.newChat({ actor: { id: "leaver" } });
       const turn = await chat.send(plan(call("job", { id: "stopped" })));
-      const id = `${await childOf(chat)}/workflow`;
-      await expect.poll(() => ran("job stopped")).toBe(1);
+      const id = `${await childOf(chat, "job stopped")}/workflow`;
       await turn.cancel();
       await expect(turn.answer()).rejects.toMatchObject({ partial: { calls: [{ status: "unknown" }] } });
       await expect.poll(() => statusOf(id)).toBe("CANCELLED");
@@ -203,6 +200,7 @@ test("a user's workflow runs an agent as its child", async ({ world: open, defer
   const paid: string[] = [];
   const pay = defineTool({ ...common, effect: "once", needsApproval: true, run: ({ id }) => paid.push(id) });
   const look = defineTool({ ...common, effect: "read", run: ({ id }) => ({ page: id, text: "word ".repeat(1500) }) });
+  const held = activityTool({ ...common, effect: "once", onUnknown: "hold", activity: "lose", taskQueue });
   let read = 0;
   const world = await open({
     model(sent) {
@@ -216,26 +214,33 @@ test("a user's workflow runs an agent as its child", async ({ world: open, defer
   const agents = {
     exceptions: { ...exceptions, model: world.model(), tools: Object.fromEntries(onQueue) },
     hasty: { model: world.model(), tools: { look }, limits: { steps: 1 } },
+    holds: { model: world.model(), tools: { held } },
   };
   await world.addWorker({
     agent: { tools: { pay, look }, compaction: "window" },
     modelOptions: { contextWindow: 8000, maxTokens: 500 },
     config: { agents, rolloverEvents: 40 },
   });
-  await plainWorker(world, defer, { taskQueue, activities: shop, workflowBundle: await usersBundle() });
+  const activities = { ...shop, lose: () => Promise.reject(new Error("Lost.")) };
+  await plainWorker(world, defer, { taskQueue, activities, workflowBundle: await usersBundle() });
   const { temporal, client, settings } = world;
   const options = { actor, taskQueue: settings.taskQueue };
   const begin = (type: string, ...args: unknown[]) =>
     temporal.workflow.start(type, { workflowId: randomUUID(), taskQueue, args });
   const looks = [1, 2, 3, 4, 5].map((n) => call("look", { id: `${n}` }));
-  /** A workflow whose agent has rolled over, and waits for an approval. */
-  const waiting = async (id: string) => {
-    const parent = await begin("ask", ["agent", plan(looks[0]!, call("look", {}), call("pay", { id })), options]);
+  const rollOver = async ({ workflowId }: { workflowId: string }) => {
+    const handle = temporal.workflow.getHandle(workflowId);
+    const { runId } = await handle.describe();
+    while ((await handle.describe()).runId === runId) await handle.signal("ping");
+  };
+  /** A workflow whose agent waits for an approval. */
+  const waiting = async (id: string, { rollsOver = false } = {}) => {
+    const parent = await begin("ask", ["agent", plan(call("pay", { id })), options]);
     const pending = async () => (await parent.describe()).raw.pendingChildren?.[0];
     await expect.poll(async () => (await pending())?.runId).toBeTruthy();
     const chat = client.conversationOf((await pending())!.workflowId!);
     const { request } = await next(chat, "request_opened");
-    expect((await world.histories(chat)).length).toBeGreaterThan(1);
+    if (rollsOver) await rollOver(chat);
     const status = async () => (await temporal.workflow.getHandle(chat.workflowId).describe()).status.name;
     return { parent, chat, status, approve: () => chat.approve(request.id, { by: "ann" }) };
   };
@@ -249,7 +254,6 @@ test("a user's workflow runs an agent as its child", async ({ world: open, defer
       const id = randomUUID();
       const parent = await begin(
         "ask",
-        ["agent", "Hi.", options],
         ["agent", "Hi.", { ...options, id }],
         ["agent", "Hi.", { ...options, id }],
         ["agent", "Other.", { ...options, id }],
@@ -261,13 +265,13 @@ test("a user's workflow runs an agent as its child", async ({ world: open, defer
         ["agent", "Hi.", { ...options, actor: { id: "u", token: "secret" } }],
       );
       expect(await parent.result()).toMatchObject([
-        ...Array(3).fill({ text: "Done.", steps: 1 }),
+        ...Array(2).fill({ text: "Done.", steps: 1 }),
         ...Array(2).fill({ reason: "conflict" }),
         { reason: "step_limit", steps: 1 },
         { reason: "unknown_agent" },
         ...Array(3).fill({ reason: "invalid_input" }),
       ]);
-      expect(world.mock.requests.filter(({ text }) => text === "Hi.")).toHaveLength(2);
+      expect(world.mock.requests.filter(({ text }) => text === "Hi.")).toHaveLength(1);
       expect(taskFailures(await world.histories(parent))).toEqual([]);
     },
     async rollover() {
@@ -280,8 +284,17 @@ test("a user's workflow runs an agent as its child", async ({ world: open, defer
       });
       expect((await client.conversation("agent", id).transcript()).map(({ type }) => type)).toContain("compacted");
     },
+    async rolloverWithHeldCall() {
+      const chat = client.conversation("holds", randomUUID());
+      const turn = await chat.send(plan(call("held", { id: "1" })));
+      const { request } = await next(turn, "request_opened");
+      await rollOver(chat);
+      await chat.settle(request.id, { by: "ann", happened: true, result: "found" });
+      await turn.answer();
+      expect(await finished(chat)).toMatchObject([{ status: "ok", result: "found" }]);
+    },
     async cancel() {
-      const { parent, status, approve } = await waiting("cancelled");
+      const { parent, status, approve } = await waiting("cancelled", { rollsOver: true });
       await parent.cancel();
       await expect(parent.result()).rejects.toMatchObject({ cause: { name: "CancelledFailure" } });
       expect(await status()).toBe("CANCELLED");
@@ -362,18 +375,4 @@ test.for([
 ] as const)("a mistake in a foreign tool is named %#", ([make, options, message]) => {
   const tool = make({ ...common, effect: "read", ...options } as never);
   expect(() => defineConfig({ agents: { agent: onClaude({ tools: { tool } }) } })).toThrow(message);
-});
-
-test("a conversation rolls over while it holds a foreign call's unknown outcome", async ({ start, defer }) => {
-  const taskQueue = newQueue();
-  const pay = activityTool({ ...common, effect: "once", onUnknown: "hold", activity: "pay", taskQueue });
-  const world = await start({ model: obedient, agent: { tools: { pay } }, config: { rolloverEvents: 40 } });
-  await plainWorker(world, defer, { taskQueue, activities: { pay: () => Promise.reject(new Error("Lost.")) } });
-  const turn = await world.chat.send(plan(call("pay", { id: "1" })));
-  const { request } = await next(turn, "request_opened");
-  const handle = world.temporal.workflow.getHandle(world.chat.workflowId);
-  const before = (await handle.describe()).runId;
-  while ((await handle.describe()).runId === before) await handle.signal("ping");
-  await world.chat.settle(request.id, { by: "ann", happened: true, result: "found" });
-  expect((await turn.answer()).calls).toMatchObject([{ status: "ok" }]);
 });

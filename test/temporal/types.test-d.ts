@@ -9,7 +9,7 @@ const config = defineConfig({
 });
 
 test("runAgent is typed by the config", async () => {
-  const run: RunAgent<typeof config> = runAgent;
+  const run = runAgent as RunAgent<typeof config>;
   expectTypeOf((await run("triage", "Hi.")).output).toEqualTypeOf<{ urgent: boolean }>();
   expectTypeOf((await runAgent<typeof config, "triage">("triage", "Hi.")).output).toEqualTypeOf<{ urgent: boolean }>();
   expectTypeOf((await runAgent("any", "Hi.")).text).toBeString();

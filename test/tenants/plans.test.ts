@@ -4,7 +4,7 @@ import { expect, inject, vi } from "vitest";
 import { z } from "zod";
 import { gate, turnError, untilAbort } from "../support/events.ts";
 import { CLAUDE, onClaude, test } from "../support/harness.ts";
-import { taskFailures, textOf } from "../support/history.ts";
+import { resetBefore, taskFailures, textOf } from "../support/history.ts";
 
 const HAIKU = "us.anthropic.claude-haiku-4-5-20251001-v1:0";
 const price = { input: 1_000_000, output: 2_000_000 };
@@ -101,7 +101,7 @@ test("onTurnEnd hears of every ending, and each token once", async ({ world }) =
       ],
     };
   };
-  const { addWorker, client, newChat, model } = await world({
+  const { addWorker, client, newChat, model, temporal } = await world({
     model(request) {
       const reply = replies(request) as Exclude<MockReply, string>;
       if (!reply.fault) billed += usage.inputTokens;
@@ -174,8 +174,17 @@ test("onTurnEnd hears of every ending, and each token once", async ({ world }) =
 
   await client.run("agent", "Hi", { id: long.workflowId.slice(6, 20) });
   await endsOf({ workflowId: long.workflowId.slice(0, 20) }, 1);
+
+  const reset = newChat();
+  await reset.ask("look");
+  await endsOf(reset, 1);
+  await resetBefore(temporal, reset.workflowId, "outlast.model", 1);
+  expect(await endsOf(reset, 2)).toMatchObject([{ usage: { inputTokens: 20 } }, { usage: { inputTokens: 10 } }]);
+  await resetBefore(temporal, reset.workflowId, "look");
+  expect((await endsOf(reset, 3))[2]).toMatchObject({ usage: { inputTokens: 10 } });
+
   const total = (field: keyof Usage) => [...ends.values()].reduce((sum, end) => sum + Number(end.usage[field] ?? 0), 0);
-  expect([ends.size, total("inputTokens"), total("cost")]).toEqual([9, billed, billed * 1.2]);
+  expect([ends.size, total("inputTokens"), total("cost")]).toEqual([12, billed, billed * 1.2]);
 });
 
 test("an ending outlasts its receiver's outage, a rollover, its worker and a cancel of the workflow", async ({

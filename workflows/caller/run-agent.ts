@@ -37,7 +37,7 @@ export interface RunAgentOptions {
   taskQueue?: string | undefined;
 }
 
-/** `runAgent` for one config, with each agent's answer typed: `const run: RunAgent<typeof config> = runAgent`. */
+/** `runAgent` for one config, with each agent's answer typed: `const run = runAgent as RunAgent<typeof config>`. */
 export type RunAgent<C extends Pick<Config, "agents">> = <Name extends keyof C["agents"] & string>(
   agent: Name,
   text: string,

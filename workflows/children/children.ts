@@ -11,7 +11,8 @@ import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { failure, type Outcome, unknownOutcome, withNote } from "../../core/journal/outcome.ts";
 import { type Admitted, markOf } from "../../core/wire/activities.ts";
-import type { ChildInfo, Report } from "../../core/wire/children.ts";
+import type { ChildInfo, ClaimTaken, Report } from "../../core/wire/children.ts";
+import { NOTE_SIGNAL, type Note, withOutcome } from "../../core/wire/claim.ts";
 import { TAGS_MEMO_KEY, tagsOf } from "../../core/wire/erasure.ts";
 import { cancelledBeforeStart, NOT_STARTED } from "../calls/attempts.ts";
 import type { KnownCall } from "../calls/call.ts";
@@ -114,6 +115,11 @@ export function acceptReport(conversation: Conversation, report: Partial<Report>
   if (turn && report.usage) spend(conversation.state, turn, report.usage);
 }
 
+export function acceptClaimTaken(conversation: Conversation, { workflowId, holds, holder }: Partial<ClaimTaken>): void {
+  const child = childAt(conversation, workflowId);
+  if (child && holds && holder) child.taken = { holds, holder };
+}
+
 export function cancelCall(conversation: Conversation, { callId }: { callId?: string }): void {
   const child = childOf(conversation, callId);
   if (child) cancelChild(conversation, child);
@@ -160,10 +166,14 @@ async function checkOnChild(conversation: Conversation, child: Child, firstMs: n
 }
 
 /** A child's report arrives before its end, so one that has ended without a report was terminated. */
-function reportTerminated(conversation: Conversation, { workflowId, effect }: Child): void {
+function reportTerminated(conversation: Conversation, { workflowId, effect, taken, report }: Child): void {
   const cause = "Its workflow ended without a result.";
   const outcome = effect === "read" ? failure("failed", cause) : unknownOutcome(cause);
-  acceptReport(conversation, { workflowId, outcome, unsettled: effect !== "read" });
+  if (taken && !report) {
+    const note: Note = { type: "report", holder: withOutcome(taken.holder, outcome, "conversation") };
+    post(conversation, () => getExternalWorkflowHandle(taken.holds.claim).signal(NOTE_SIGNAL, note));
+  }
+  acceptReport(conversation, { workflowId, outcome, unsettled: effect !== "read", holds: taken?.holds });
 }
 
 export function hasResult({ detached, report }: Child): boolean {

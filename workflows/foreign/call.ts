@@ -25,6 +25,7 @@ import {
   NOT_STARTED,
 } from "../calls/attempts.ts";
 import type { PreparedCall } from "../calls/task.ts";
+import { signalTo } from "../children/signals.ts";
 import { holderFor, noteOnClaim, reportToClaim } from "../claims/notes.ts";
 import { summaryOf } from "../operator/summaries.ts";
 import { unreadableEncodingOf } from "./payloads.ts";
@@ -44,6 +45,7 @@ export async function executeForeign(prepared: PreparedCall, foreign: ForeignSpe
   const admitted = await handOver(prepared);
   const { handOver: handed, holds } = admitted;
   if (!handed) return admitted;
+  if (holds && foreign.type === "workflow") await tellOfClaim(prepared, holds);
   const { ending, late } = await runWhileNotStarted(prepared, foreign, handed);
   // Whatever has happened must be recorded, even in a cancelled call.
   const uncancelled = { ...prepared, turn: {} };
@@ -61,6 +63,14 @@ async function handOver(prepared: PreparedCall): Promise<CallEnd> {
     if (ended.holds) await reportToClaim(prepared, ended.holds, outcome, prepared.task().input);
     if (prepared.turn.cancelled || tries === HAND_OVERS) return { type: "outcome", outcome };
   }
+}
+
+/** The claim keeps the call's task from when it was taken, so the conversation need not carry that. */
+function tellOfClaim(prepared: PreparedCall, holds: HolderRef): Promise<void> {
+  const { home, input } = prepared.task();
+  const holder = { ...holderFor(prepared, holds, input), call: undefined };
+  const taken = { workflowId: workflowInfo().workflowId, holds, holder };
+  return CancellationScope.nonCancellable(() => signalTo(home?.workflowId ?? "", "claimTaken", taken)).catch(() => {});
 }
 
 interface Ran {

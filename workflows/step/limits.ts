@@ -1,7 +1,8 @@
 import { formatMs } from "../../core/base/time.ts";
 import type { BudgetSpec } from "../../core/journal/spec.ts";
-import { addUsage, totalTokens, type Usage } from "../../core/journal/usage.ts";
+import { addUsage, NO_USAGE, totalTokens, type Usage } from "../../core/journal/usage.ts";
 import { TurnStop } from "../errors.ts";
+import { isFirstTaskAfterReset } from "../reset.ts";
 import { type ConversationView, runningSince, type State, specOf, type Turn, usageOf } from "../state.ts";
 
 export function checkSteps(conversation: ConversationView, turn: Turn): void {
@@ -53,6 +54,7 @@ export function allowanceFor(conversation: ConversationView, turn: Turn, count: 
 export function spend(state: State, turn: Turn, usage: Usage): void {
   turn.usage = addUsage(turn.usage, usage);
   state.spent.usage = addUsage(state.spent.usage, usage);
+  if (!isFirstTaskAfterReset()) state.unreported = addUsage(state.unreported ?? NO_USAGE, usage);
 }
 
 export function spendTime(state: State, turn: Turn): void {

@@ -12,7 +12,7 @@ const instructions = ({ message }: { message: string }) => (message === "Fail" ?
 record(
   "plans",
   { agent: { instructions, onTurnEnd }, model: obedient },
-  async ({ chat, worker, addWorker, model, temporal }) => {
+  async ({ chat, worker, addWorker, model, temporal, histories }) => {
     await turnError(chat.ask("Fail"));
     const turn = await chat.send("Call refund");
     const { request } = await next(turn, "request_opened");
@@ -22,7 +22,10 @@ record(
     await turn.answer();
     await vi.waitFor(() => expect(new Set(keys).size).toBe(2), { timeout: 30_000 });
     await chat.end();
-    const endings = [...new Set(keys)].map((key) => ({ workflowId: `outlast:turn-end/${key}` }));
+    const events = (await histories()).flatMap((history) => history.events ?? []);
+    const endings = events
+      .flatMap((event) => event.startChildWorkflowExecutionInitiatedEventAttributes?.workflowId ?? [])
+      .map((workflowId) => ({ workflowId }));
     for (const { workflowId } of endings) await temporal.workflow.getHandle(workflowId).result();
     return [chat, ...endings];
   },

@@ -1,0 +1,41 @@
+// Tells the workflow's code where an operator has reset it. Temporal gives the run a new random seed at that point, in a
+// replay too. The SDK has no public way to see that, so this reads its internals, at the version that the bundle has.
+import type { WorkflowInternalsInterceptor } from "@temporalio/workflow";
+
+type Sandbox = { __TEMPORAL_ACTIVATOR__?: { randomnessSeed: unknown } };
+
+// biome-ignore lint/plugin: It lasts for one workflow task.
+let isFirstTask = false;
+// biome-ignore lint/plugin: Each run sets it again.
+let listener: (() => void) | undefined;
+
+export function detectReset(): WorkflowInternalsInterceptor {
+  let known = currentSeed();
+  return {
+    activate(input, next) {
+      if (known !== currentSeed()) {
+        known = currentSeed();
+        isFirstTask = true;
+        listener?.();
+      }
+      next(input);
+    },
+    concludeActivation(input, next) {
+      isFirstTask = false;
+      return next(input);
+    },
+  };
+}
+
+export function onReset(listen: () => void): void {
+  listener = listen;
+}
+
+/** The first task after a reset gets results that the run before the reset had too. */
+export function isFirstTaskAfterReset(): boolean {
+  return isFirstTask;
+}
+
+function currentSeed(): unknown {
+  return (globalThis as Sandbox).__TEMPORAL_ACTIVATOR__?.randomnessSeed;
+}
