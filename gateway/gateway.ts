@@ -4,6 +4,7 @@ import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
 import { toMs } from "../core/base/time.ts";
+import { PastRuns } from "./ag-ui/past-runs.ts";
 import { AG_UI_ROUTES } from "./ag-ui/routes.ts";
 import { type Caller, callersOf } from "./auth/caller.ts";
 import { checkLoopback, type Peer } from "./auth/loopback.ts";
@@ -65,6 +66,7 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
     limiter,
     closing,
     lists: new Lists(options, closing),
+    pastRuns: new PastRuns(),
     preTenant: new PreTenantConversations(options.client),
   };
   const root = new Hono<Env>();

@@ -3,6 +3,7 @@ import type { Conversation } from "../client/index.ts";
 import { workflowIdOf } from "../core/base/names.ts";
 import { clip } from "../core/base/text.ts";
 import { describeIssues } from "../core/checks/options.ts";
+import type { PastRuns } from "./ag-ui/past-runs.ts";
 import type { Caller } from "./auth/caller.ts";
 import type { PreTenantConversations } from "./auth/pre-tenant.ts";
 import type { Limiter } from "./limits.ts";
@@ -17,6 +18,7 @@ export interface RouteContext {
   options: ResolvedOptions;
   limiter: Limiter;
   lists: Lists;
+  pastRuns: PastRuns;
   preTenant: PreTenantConversations;
   caller: Caller;
   request: Request;

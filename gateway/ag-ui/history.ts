@@ -9,7 +9,7 @@ import { checked } from "../route.ts";
 import type { GatewayEvent } from "../schemas.ts";
 import { contentOf, type RunInput, type SentMessage } from "./protocol.ts";
 
-interface Sending {
+export interface Sending {
   messageId: string;
   replaces?: string | undefined;
 }
@@ -19,6 +19,7 @@ const toolCallSchema = z.object({ id: z.string(), function: z.object({ name: z.s
 /** The user's messages on the conversation's current line. */
 export class History {
   readonly #known: { messageId: string; content: string }[] = [];
+  hasEdits = false;
 
   take(event: GatewayEvent): void {
     if (event.type === "turn_steered" || (event.type === "turn_started" && !event.automatic)) {
@@ -26,6 +27,7 @@ export class History {
     } else if (event.type === "turns_replaced") {
       const index = this.#known.findLastIndex(({ messageId }) => messageId === event.messageId);
       if (index >= 0) this.#known.length = index;
+      this.hasEdits = true;
     }
   }
 
@@ -33,8 +35,15 @@ export class History {
     return this.#known.length === 0;
   }
 
-  /** How to send the user's message that ends the input. Undefined if its turn is the last, and is not wanted again. */
-  sendingOf({ messages, runId, forwardedProps }: RunInput): Sending | undefined {
+  has(messageId: string): boolean {
+    return this.#known.some((known) => known.messageId === messageId);
+  }
+
+  /**
+   * How to send the user's message that ends the input. Undefined if its turn is the last, and is not wanted again.
+   * With `droppedAnswer`, the client has had an answer to it, and sends a history without that.
+   */
+  sendingOf({ messages, runId, forwardedProps }: RunInput, droppedAnswer = false): Sending | undefined {
     const last = messages.at(-1) as SentMessage;
     const own = this.#indexOf(last);
     const known = this.#known[own];
@@ -44,10 +53,14 @@ export class History {
       return { messageId: last.id, replaces: shared && this.#known[this.#indexOf(shared) + 1]?.messageId };
     }
     const content = hashOf(contentOf(last).text.toWellFormed());
-    const regenerates = isJsonObject(forwardedProps) && forwardedProps.regenerate === true;
-    if (content === known.content && own === this.#known.length - 1 && !regenerates) return undefined;
+    const isAsked = isJsonObject(forwardedProps) && forwardedProps.regenerate === true;
+    const regenerates = isAsked || content === known.content;
+    const isRejoin = content === known.content && own === this.#known.length - 1 && !isAsked && !droppedAnswer;
+    if (isRejoin) return undefined;
     const messageId = editIdOf(last.id, regenerates ? runId : known.messageId, content);
-    return messageId === known.messageId ? undefined : { messageId, replaces: known.messageId };
+    return messageId === known.messageId && own === this.#known.length - 1
+      ? undefined
+      : { messageId, replaces: known.messageId };
   }
 
   #indexOf({ id, role }: SentMessage): number {

@@ -1,4 +1,6 @@
+import { randomUUID } from "node:crypto";
 import { type Conversation, ConversationError, type PastMessage, type Turn } from "../../client/index.ts";
+import { clientIdOf, editIdOf } from "../../core/rewind/client-id.ts";
 import { shownCallIdOf } from "../../core/views/shown-call.ts";
 import { eventsUnlessRefused, MESSAGES_SHARE, readJournal } from "../follow.ts";
 import { redactEvent } from "../redact.ts";
@@ -6,7 +8,7 @@ import { Refusal } from "../refusal.ts";
 import { ownConversation, type RouteContext } from "../route.ts";
 import type { GatewayEvent } from "../schemas.ts";
 import { answerBrowserCalls, SubAgentCalls } from "./browser-calls.ts";
-import { History, pastOf } from "./history.ts";
+import { History, pastOf, type Sending } from "./history.ts";
 import { interruptOf, resume } from "./interrupts.ts";
 import { Messages } from "./messages.ts";
 import { type AgUiEvent, contentOf, type RunInput, usageOf } from "./protocol.ts";
@@ -32,8 +34,10 @@ export async function* run(
   const take = (event: GatewayEvent): void => {
     signal.throwIfAborted();
     thread.take(event);
+    // The transcript has already left out most replaced turns, and then there is nothing to drop.
+    const isLeftOut = event.type === "turns_replaced" && !history.has(event.messageId);
     history.take(event);
-    for (const shown of subAgentCalls.eventsOf(event)) messages.add(shown);
+    for (const shown of isLeftOut ? [] : subAgentCalls.eventsOf(event)) messages.add(shown);
     messages.trim();
   };
   let after = await readJournal(context, chat, { take });
@@ -41,7 +45,7 @@ export async function* run(
   // With a resume it may be a message that queues behind the interrupted turn, and is never an edit.
   const queues = entries.length > 0 && lastMessage && !thread.turn ? { messageId: lastMessage.id } : undefined;
   const endsInput = entries.length === 0 && lastMessage && lastMessage === input.messages.at(-1);
-  const sending = endsInput ? history.sendingOf(input) : queues;
+  const sending = endsInput ? await sendingOf(context, chat, { input, history, thread, messages }) : queues;
   const message = lastMessage && sending && { replaces: undefined, ...sending, ...contentOf(lastMessage) };
   if (message) context.limiter.messages.take(context.caller);
   await resume(context, chat, { entries, thread });
@@ -60,6 +64,7 @@ export async function* run(
     }
     messages.addUser(message.messageId, text);
   } else thread.rejoin();
+  context.pastRuns.noteTaken(chat.workflowId, input);
   if (!messages.equals(input.messages)) yield* replaceWith(messages);
 
   const translator = new Translator(messages);
@@ -75,7 +80,35 @@ export async function* run(
   }
   if (!isOver()) throw new Refusal("ended", "The conversation was stopped before the turn ended. Use a new thread.");
   yield* translator.close();
+  if (thread.end && !signal.aborted) context.pastRuns.noteShown(chat.workflowId, thread.end);
   yield { ...endOf(thread, input), usage: usageOf(translator.usage) };
+}
+
+/** How to send the user's message that ends the input. Undefined if the run only joins a turn that there is. */
+async function sendingOf(
+  context: RouteContext,
+  chat: Conversation,
+  { input, history, thread, messages }: { input: RunInput; history: History; thread: Thread; messages: Messages },
+): Promise<Sending | undefined> {
+  const { pastRuns } = context;
+  const isRepeat = pastRuns.isRepeat(chat.workflowId, input);
+  // A request that comes again late lacks the turns since, and must not take them back.
+  if (isRepeat && thread.end) return undefined;
+  const hasAnswer = messages.snapshot.at(-1)?.role !== "user";
+  const droppedAnswer = hasAnswer && thread.end && pastRuns.wasShown(chat.workflowId, thread.end);
+  const sending = history.sendingOf(input, droppedAnswer);
+  if (!sending || !history.hasEdits || !(await wasSent(context, chat, sending.messageId))) return sending;
+  // The client has gone back to a message that was replaced, and the journal has used that id.
+  return isRepeat ? undefined : { ...sending, messageId: editIdOf(clientIdOf(sending.messageId), randomUUID()) };
+}
+
+async function wasSent(context: RouteContext, chat: Conversation, messageId: string): Promise<boolean> {
+  let found = false;
+  const take = (event: GatewayEvent): void => {
+    found ||= (event.type === "turn_started" || event.type === "turn_steered") && event.messageId === messageId;
+  };
+  await readJournal(context, chat, { take, all: true });
+  return found;
 }
 
 /** The thread may have a first message that is not in the journal yet. */
