@@ -2,22 +2,29 @@ import { randomBytes } from "node:crypto";
 import { actorFields } from "../core/base/actor.ts";
 import { hashOf } from "../core/base/hash.ts";
 import type { Json } from "../core/base/json.ts";
+import type { KeySource } from "../core/journal/entries.ts";
 import { markOf } from "../core/wire/activities.ts";
 import { epochOf } from "../core/wire/effect.ts";
 import type { Arguments, Call } from "./call.ts";
+import { inheritedKeys } from "./inherited.ts";
 import { withoutDefaults } from "./schema/index.ts";
+
+/** Set for an `idempotent` call that goes on with the keys of a turn that was taken back. */
+type EarlierKeys = { keys?: KeySource | undefined };
 
 /** What makes this call the same effect as another, and its mark. It throws if the tool's `key` gives no text. */
 export async function effectOf(
-  { name, tool, task, workflowId }: Call,
+  call: Call,
   { json, value }: Pick<Arguments, "json" | "value">,
   signal: AbortSignal,
-): Promise<Pick<Arguments, "effect" | "mark">> {
+): Promise<Pick<Arguments, "effect" | "mark"> & EarlierKeys> {
+  const { name, tool, task, workflowId } = call;
   const markFor = (input: Json): string | undefined => (tool.effect === "read" ? undefined : markOf(name, input));
   if (!tool.key) {
     const input = tool.effect === "read" ? json : await withoutDefaults(tool.input, json);
+    const keys = tool.effect === "idempotent" ? await inheritedKeys(call, { json, effect: { input } }) : undefined;
     // Equal `idempotent` calls get equal marks, which the workflow uses to keep them in order.
-    return { effect: { input }, mark: markFor(tool.effect === "idempotent" ? input : json) };
+    return { effect: { input }, mark: markFor(tool.effect === "idempotent" ? input : json), keys };
   }
   const key: unknown = await tool.key(value, { actor: task.actor, workflowId, signal });
   if (typeof key === "string" && key !== "") return { effect: { key }, mark: markFor(json) };
@@ -35,11 +42,11 @@ export function isRepeatable({ spec, task }: Call): boolean {
   return spec.policy.repeatable === true && task.policy.repeatable === true;
 }
 
-export function idempotencyKeyOf(call: Call, args: Arguments): string {
+export function idempotencyKeyOf(call: Call, args: Arguments & EarlierKeys): string {
   const { seed, serves, order } = call.task;
   if (!order || isRepeatable(call)) return hashOf(seed, call.name, args.json);
   const epoch = epochOf(order, args.mark as string);
-  const served = serves?.inherits?.keys ?? [serves?.conversation, serves?.message];
+  const served = args.keys ?? [serves?.conversation, serves?.message];
   return hashOf(effectNameOf(call), args.effect, "key" in args.effect ? null : [...served, epoch]);
 }
 

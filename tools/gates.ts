@@ -9,6 +9,7 @@ import { markOf } from "../core/wire/activities.ts";
 import { type Holder, isRunning } from "../core/wire/claim.ts";
 import { type Arguments, type AttemptResult, type Call, contextOf, endWith } from "./call.ts";
 import { alreadyDone, type Claim } from "./claim.ts";
+import { isRepeatable } from "./effect.ts";
 import { inheritedDeed } from "./inherited.ts";
 
 type Approval = Extract<AttemptResult, { type: "approval" }>;
@@ -65,9 +66,9 @@ export async function checkClaim(call: Call, args: Arguments, claim: Claim): Sto
   return { type: "wait" };
 }
 
-/** Stops a call in a fork's first turn whose effect the fork's source has had, or may have had. */
+/** Stops a call in a fork whose effect the fork's source has had, or may have had. */
 async function checkInherited(call: Call, args: Arguments): Stop {
-  const deed = await inheritedDeed(call, args);
+  const deed = isRepeatable(call) ? undefined : await inheritedDeed(call, args);
   if (!deed) return undefined;
   const first = { ...actorFields(call.task.actor), outcome: { status: "ok", result: deed.result } } as const;
   if (deed.status === "done") return endWith(await alreadyDone(call, first));

@@ -1,24 +1,38 @@
 import { isJsonObject } from "../core/base/json.ts";
-import type { Deed } from "../core/journal/entries.ts";
+import type { Deed, KeySource } from "../core/journal/entries.ts";
 import { markOf } from "../core/wire/activities.ts";
 import type { Arguments, Call } from "./call.ts";
-import { isRepeatable } from "./effect.ts";
 import { withoutDefaults } from "./schema/index.ts";
 
+type Effect = Pick<Arguments, "json" | "effect">;
+
 /**
- * The same effect among those that a fork's source had in the turns that the fork left behind. The source's claims go
- * when it is deleted, so the fork carries this list. A key's claim outlives its conversation, and needs none.
+ * The same effect among those that a fork took over from its source. The source's claims go when it is deleted, so the
+ * fork carries this list. A key's claim outlives its conversation, and needs none.
  */
-export async function inheritedDeed(call: Call, { json, effect }: Arguments): Promise<Deed | undefined> {
-  const { name, task, tool } = call;
-  const deeds = task.serves?.inherits?.deeds;
-  if (!deeds || "key" in effect || task.hook || isRepeatable(call)) return undefined;
+export async function inheritedDeed(call: Call, args: Effect): Promise<Deed | undefined> {
+  const deeds = call.task.serves?.inherits?.deeds;
+  if (!deeds || "key" in args.effect || call.task.hook) return undefined;
+  const same = await equalCalls(deeds.list, call, args);
+  const mayBeUnlisted = deeds.more > 0 || deeds.list.some(({ unlisted }) => unlisted);
+  const unlisted = mayBeUnlisted ? ({ tool: call.name, status: "unknown" } as const) : undefined;
+  return same.findLast(({ status }) => status === "done") ?? same[0] ?? unlisted;
+}
+
+/** What an equal call made its idempotency key from, in a turn that this one replaced or that its fork left behind. */
+export async function inheritedKeys(call: Call, args: Effect): Promise<KeySource | undefined> {
+  const { inherits, keyed = [] } = call.task.serves ?? {};
+  const deeds = [...(inherits?.deeds.list ?? []), ...keyed].filter(({ keys }) => keys);
+  return (await equalCalls(deeds, call, args))[0]?.keys ?? inherits?.keys;
+}
+
+async function equalCalls(deeds: Deed[], { name, task, tool }: Call, { json, effect }: Effect): Promise<Deed[]> {
+  if ("key" in effect) return [];
   const marks = [json, task.input, effect.input].map((input) => markOf(name, input));
   const same: Deed[] = [];
-  for (const deed of deeds.list.filter((each) => each.tool === name && each.mark)) {
+  for (const deed of deeds.filter((each) => each.tool === name && each.mark)) {
     const plain = isJsonObject(deed.input) && markOf(name, await withoutDefaults(tool.input, deed.input));
     if (marks.some((mark) => mark === deed.mark || mark === plain)) same.push(deed);
   }
-  const unlisted = deeds.more > 0 ? ({ tool: name, status: "unknown" } as const) : undefined;
-  return same.findLast(({ status }) => status === "done") ?? same[0] ?? unlisted;
+  return same;
 }

@@ -3,8 +3,9 @@ import { DEFAULTS } from "../core/base/defaults.ts";
 import { hashText } from "../core/base/hash.ts";
 import { jsonBytes } from "../core/base/json.ts";
 import { COUNTS, SIZES } from "../core/base/sizes.ts";
-import { type Entry, type EntryBody, openingMessage } from "../core/journal/entries.ts";
+import { type Entry, type EntryBody, type KeySource, openingMessage } from "../core/journal/entries.ts";
 import { contentHashOf, MEMO_KEY, type Memo, type MessageRef } from "../core/wire/conversation.ts";
+import type { Replacing } from "../core/wire/rewind.ts";
 import { renewActor } from "./inbox/actor.ts";
 import type { Journal } from "./journal.ts";
 import {
@@ -39,6 +40,7 @@ export function recordMessage(conversation: Conversation, message: Queued, turn:
     timeZone,
     schedule: scheduledRunOf(state),
     replaces,
+    keys: turn && keySourceOf(state, turn),
   });
   unrecorded.delete(id);
   if (turn) {
@@ -53,6 +55,12 @@ export function recordMessage(conversation: Conversation, message: Queued, turn:
   const forgettable = state.recent.findIndex(({ to }) => to !== undefined);
   if (state.recent.length > COUNTS.recentMessages && forgettable >= 0) state.recent.splice(forgettable, 1);
   return entry;
+}
+
+/** Undefined unless the turn is an edit or a fork's first, and so goes on with the idempotency keys of another. */
+function keySourceOf({ forked, replacing }: State, { id, serves = id }: Turn): KeySource | undefined {
+  const edit: Replacing | undefined = replacing;
+  return [forked, edit].find((each) => each?.message === serves && each.keys)?.keys;
 }
 
 export function recordEnd(

@@ -6,12 +6,28 @@ import { callIdOf, seqOfCallId } from "../../core/base/names.ts";
 import { COUNTS } from "../../core/base/sizes.ts";
 import { optionsObject } from "../../core/checks/options.ts";
 import type { Actor } from "../../core/define/tool.ts";
-import { DEED_BYTES, fitDeeds, hasDeeds, joinDeeds, NO_DEEDS } from "../../core/journal/deeds.ts";
-import { type CopiedEntry, callsOf, type Entry, entriesOf, lastOf } from "../../core/journal/entries.ts";
+import {
+  DEED_BYTES,
+  DeedFinder,
+  fitDeeds,
+  hasDeeds,
+  joinDeeds,
+  NO_DEEDS,
+  unsettledOf,
+} from "../../core/journal/deeds.ts";
+import { type CopiedEntry, callsOf, type Deeds, type Entry, entriesOf, lastOf } from "../../core/journal/entries.ts";
 import { failure } from "../../core/journal/outcome.ts";
 import { NO_USAGE } from "../../core/journal/usage.ts";
+import { IMPORTED_MODEL } from "../../core/rewind/imported.ts";
 import { inheritanceAt } from "../../core/rewind/line.ts";
-import { contextBefore, copiesOf, findMessage, type WayBack, wayBackTo } from "../../core/rewind/past.ts";
+import {
+  contextBefore,
+  copiesOf,
+  findMessage,
+  type ReadPage,
+  type WayBack,
+  wayBackTo,
+} from "../../core/rewind/past.ts";
 import { TITLE_MEMO_KEY } from "../../core/wire/conversation.ts";
 import { blobsNamedIn } from "../../core/wire/export.ts";
 import type { Inheritance, Line } from "../../core/wire/rewind.ts";
@@ -63,16 +79,15 @@ export async function forkConversation(source: Link, { target, start, before, as
 
   const line = await readLine(source, before);
   const actor = ownerOf(source, line, asker);
-  const way = await wayOf(source, line, before);
-  const context = await contextBefore(pagesOf(source), way);
-  const copies = await withOwnBlobs(forkedEntries(await withCutDeeds(source, line, context), way), {
-    source,
-    target,
-    actor,
-  });
+  const read = pagesOf(source);
+  const way = await wayOf(read, line, before);
+  const context = await contextBefore(read, way);
+  const forked = forkedEntries(await withCutDeeds(read, line, context), line, way);
+  const copies = await withOwnBlobs(forked, { source, target, actor });
+  const inherits = inheritanceOf(line, way, unsettledIn(context, line));
   const whole = { id: id + hashOf(context.at(-1)?.hash, way.deeds).slice(0, 16), actor };
   const parts = inParts(copies).map((entries, index, all) => {
-    return { ...whole, entries, inherits: index === all.length - 1 ? inheritanceOf(line, way) : undefined };
+    return { ...whole, entries, inherits: index === all.length - 1 ? inherits : undefined };
   });
   const title = start.title ?? (await titleOf(source));
   await withLink(target, (link) => link.inOrder(() => sendParts(link, { ...start, title }, parts)));
@@ -93,8 +108,7 @@ function ownerOf({ workflowId }: Address, { actor }: Line, asker: Actor | undefi
 type Way = Pick<WayBack, "from" | "later" | "deeds" | "serves">;
 
 /** A turn that is running is left behind, since its open calls cannot be copied. */
-async function wayOf(source: Link, line: Line, before: string | undefined): Promise<Way> {
-  const read = pagesOf(source);
+async function wayOf(read: ReadPage, line: Line, before: string | undefined): Promise<Way> {
   const { head, runningFrom, pending } = line;
   if (before !== undefined && !pending) {
     return wayBackTo(read, await findMessage(read, { ...line, messageId: before }), line);
@@ -105,36 +119,57 @@ async function wayOf(source: Link, line: Line, before: string | undefined): Prom
 }
 
 /** A compaction may keep a message and cut its calls. A note of their effects keeps the fork from repeating them. */
-async function withCutDeeds(source: Link, { readTools }: Line, context: Entry[]): Promise<Entry[]> {
+async function withCutDeeds(read: ReadPage, line: Line, context: Entry[]): Promise<Entry[]> {
   const { through = 0 } = lastOf(context, "compaction") ?? {};
   const kept = entriesOf(context, "message").find(({ seq }) => seq <= through);
-  const { deeds = NO_DEEDS } = kept ? await wayBackTo(pagesOf(source), kept, { head: through, readTools }) : {};
+  const { deeds = NO_DEEDS } = kept ? await wayBackTo(read, kept, { ...line, head: through }) : {};
   if (!kept || !hasDeeds(deeds)) return context;
   const { seq, hash, turn, at } = kept;
   const note: Entry = { type: "deeds", deeds: fitDeeds(deeds, DEED_BYTES.note), seq, hash, turn, at };
   return context.toSpliced(context.indexOf(kept), 0, note);
 }
 
-function inheritanceOf({ forked, firstRunId }: Line, way: Way): Inheritance {
+/** The calls of the copied turns that still run or whose outcome is unknown. The source holds any later turn to them. */
+function unsettledIn(context: readonly Entry[], { readTools }: Line): Deeds {
+  const finder = new DeedFinder(readTools);
+  const originOf = originIn(context);
+  for (const entry of context) finder.add({ ...entry, origin: originOf(entry) });
+  return unsettledOf(joinDeeds([lastOf(context, "compaction")?.deeds ?? NO_DEEDS, finder.all]));
+}
+
+function inheritanceOf({ forked, firstRunId }: Line, way: Way, unsettled: Deeds): Inheritance {
   const earlier = inheritanceAt(forked, way);
-  const deeds = fitDeeds(joinDeeds([earlier?.deeds ?? NO_DEEDS, way.deeds]), DEED_BYTES.inherited);
+  const handedOn = earlier?.deeds ?? unsettledOf(forked?.deeds ?? NO_DEEDS);
+  const deeds = fitDeeds(joinDeeds([handedOn, unsettled, way.deeds]), DEED_BYTES.inherited);
   return { deeds, keys: earlier?.keys ?? (way.serves === undefined ? undefined : [firstRunId, way.serves]) };
 }
 
 /** The context with nothing left open, and then the note of what was left behind. */
-function forkedEntries(context: readonly Entry[], { deeds }: Way): CopiedEntry[] {
+function forkedEntries(context: readonly Entry[], { firstRunId }: Line, { deeds }: Way): CopiedEntry[] {
   const ended = new Set(entriesOf(context, "result").map(({ callId }) => callId));
-  const copies = copiesOf(context, ({ origin }) => (origin === "import" ? origin : "fork")).map((copy) =>
-    copy.type === "outcome" && copy.status === "running" && !ended.has(copy.callId)
+  const copies = copiesOf(context, originIn(context)).map((copy): CopiedEntry => {
+    if (copy.type === "message" && copy.origin === "fork")
+      return { ...copy, keys: copy.keys ?? [firstRunId, copy.turn] };
+    const isRunning = copy.type === "outcome" && copy.status === "running" && !ended.has(copy.callId);
+    return isRunning
       ? { ...copy, ...failure("unknown_outcome", LEFT_RUNNING), result: undefined, note: undefined }
-      : copy,
-  );
+      : copy;
+  });
   const last = copies.findLast(({ type }) => type === "message" || type === "turn_end");
   const own = { turn: last?.turn ?? "", origin: "fork", at: Date.now() } as const;
   // A fork before a message that steered a turn ends in the middle of that turn.
   if (last?.type === "message") copies.push({ type: "turn_end", steps: 0, usage: NO_USAGE, ...own });
   if (hasDeeds(deeds)) copies.push({ type: "deeds", deeds: fitDeeds(deeds, DEED_BYTES.note), ...own });
   return renumbered(copies);
+}
+
+/** What was imported stays so, even once an edit has restored it, since its calls must never count as claims. */
+function originIn(context: readonly Entry[]): (entry: Entry) => CopiedEntry["origin"] {
+  const imported = new Set(
+    entriesOf(context, "reply").flatMap(({ model, turn }) => (model === IMPORTED_MODEL ? turn : [])),
+  );
+  return ({ origin, turn }) =>
+    origin === "import" || (origin === "restore" && imported.has(turn)) ? "import" : "fork";
 }
 
 /** Gives the entries their places in the fork. A call's id holds one, so the source's would clash with later calls. */

@@ -1,4 +1,4 @@
-import type { ReadPage } from "../../core/rewind/past.ts";
+import { type ReadPage, remembering } from "../../core/rewind/past.ts";
 import type { Line } from "../../core/wire/rewind.ts";
 import type { Link } from "../connection/link.ts";
 import { withTimeout } from "../connection/rpc.ts";
@@ -10,5 +10,7 @@ export function readLine(link: Link, messageId?: string): Promise<Line> {
 
 /** Each page has the client's timeout to itself. */
 export function pagesOf(link: Link): ReadPage {
-  return async (after) => (await withTimeout(link.session, (signal) => readPage(link, after, signal))).entries;
+  return remembering(
+    async (after) => (await withTimeout(link.session, (signal) => readPage(link, after, signal))).entries,
+  );
 }

@@ -9,6 +9,10 @@ import { totalTokens } from "./usage.ts";
 const KEPT_SHARE = 0.35;
 /** The newest step stays if it can, since the model has not read its results yet. */
 const NEWEST_STEP_SHARE = 0.8;
+/** A summary's request also holds the summary before it, and names each speaker. */
+const STAGE_SHARE = 0.75;
+/** This bounds what the first turn after a huge import costs. */
+const MOST_STAGES = 8;
 const LISTED_CALLS = { count: 20, length: 120 };
 const KEPT_STEERS = { count: 16, bytes: 4096 };
 
@@ -43,6 +47,20 @@ export function planCut(context: readonly Entry[], limit: Size, turn: string | u
 
   const through = firstWhere(ends, (end) => end >= last || share(tail(end)) <= free * KEPT_SHARE) ?? last;
   return { through, keep: pinned.map(({ seq }) => seq).filter((seq) => seq <= through) };
+}
+
+/** The cuts that lead up to `cut`. An import or a fork may bring far more than one request for a summary can hold. */
+export function stagesOf(context: readonly Entry[], cut: Cut, limit: Size): Cut[] {
+  if (!context.some(({ origin }) => origin === "import" || origin === "fork")) return [cut];
+  const tokensUpTo = (end: number): number => totalSize(context.filter(({ seq }) => seq <= end)).tokens;
+  const tokens = tokensUpTo(cut.through);
+  const count = tokens > limit.tokens ? Math.min(MOST_STAGES, Math.ceil(tokens / (limit.tokens * STAGE_SHARE))) : 1;
+  const ends = stepEnds(context).filter((end) => end < cut.through);
+  const stages = Array.from({ length: count - 1 }, (_, index) =>
+    firstWhere(ends, (end) => tokensUpTo(end) >= (tokens * (index + 1)) / count),
+  );
+  const earlier = [...new Set(stages)].filter((through) => through !== undefined);
+  return [...earlier.map((through) => ({ through, keep: cut.keep.filter((seq) => seq <= through) })), cut];
 }
 
 /** A model that no longer sees its own refund would make another, and a summary cannot be trusted to mention it. */

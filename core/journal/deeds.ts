@@ -2,7 +2,7 @@
 import { type Json, jsonBytes } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import { markOf } from "../wire/activities.ts";
-import { callsOf, type Deed, type Deeds, type Entry, type EntryOf } from "./entries.ts";
+import { callsOf, type Deed, type Deeds, type Entry, type EntryOf, type KeySource } from "./entries.ts";
 import type { AgentSpec } from "./spec.ts";
 
 export const NO_DEEDS: Deeds = { list: [], more: 0 };
@@ -13,6 +13,15 @@ const VALUE_BYTES = 1000;
 /** The note is never compacted away, so it may take this many bytes for each token of the smallest window. */
 const BYTES_PER_WINDOW_TOKEN = 0.4;
 
+/** What a finder can use beside the `read` tools, if its deeds are to be held against later calls. */
+export interface DeedContext {
+  firstRunId?: string;
+  onceTools?: readonly string[];
+  agentTools?: readonly string[];
+}
+
+type Place = Pick<Entry, "turn" | "origin">;
+
 interface Tracked {
   turn: string;
   deeds: Deeds;
@@ -22,26 +31,38 @@ interface Tracked {
 /** Finds the effects in a stretch of a journal. Give it the entries in order. */
 export class DeedFinder {
   readonly #readTools: readonly string[];
-  readonly #inputs = new Map<string, Json>();
+  readonly #context: DeedContext;
+  readonly #open = new Map<string, Place & { tool: string; input: Json }>();
+  readonly #keys = new Map<string, KeySource>();
   readonly #calls = new Map<string, Tracked>();
   readonly #blocked = new Set<string>();
 
-  constructor(readTools: readonly string[]) {
+  constructor(readTools: readonly string[], context: DeedContext = {}) {
     this.#readTools = readTools;
+    this.#context = context;
   }
 
   add(entry: Entry): void {
-    if (entry.origin === "restore") return;
-    if (entry.type === "reply") for (const { id, input } of callsOf(entry)) this.#inputs.set(id, input);
-    else if (entry.type === "outcome") this.#track(entry.callId, entry, entry.deeds ?? this.#deedsOf(entry));
+    const { turn, origin } = entry;
+    const { firstRunId } = this.#context;
+    if (origin === "restore") return;
+    if (entry.type === "message" && firstRunId) this.#keys.set(turn, entry.keys ?? [firstRunId, turn]);
+    else if (entry.type === "reply")
+      for (const call of callsOf(entry)) this.#open.set(call.id, { ...call, turn, origin });
+    else if (entry.type === "outcome") this.#close(entry);
+    else if (entry.type === "turn_end") this.#endTurn(entry);
     else if (entry.type === "result" || entry.type === "late_outcome") this.#update(entry);
-    else if (entry.type === "turn_end" && entry.error?.reason === "blocked") this.#blocked.add(entry.turn);
     // Any other note was made from outcomes that are among these entries too.
-    else if (entry.type === "deeds" && entry.origin) this.#track(`note_${entry.seq}`, entry, entry.deeds);
+    else if (entry.type === "deeds" && entry.origin)
+      this.#calls.set(`note_${entry.seq}`, trackedOf(entry, entry.deeds));
   }
 
+  /** A call that has no outcome yet counts as unknown. */
   get all(): Deeds {
-    return this.#joined([...this.#calls.values()]);
+    const open = [...this.#open.values()].map((call) =>
+      this.#tracked(call, this.#deedsOf(call, { status: "unknown" })),
+    );
+    return this.#joined([...this.#calls.values(), ...open]);
   }
 
   /** Those that took place in a fork's source. */
@@ -54,16 +75,32 @@ export class DeedFinder {
     return joinDeeds(calls.map(({ turn, deeds }) => (this.#blocked.has(turn) ? withoutValues(deeds) : deeds)));
   }
 
-  #track(key: string, { turn, origin }: Entry, deeds: Deeds): void {
-    this.#calls.set(key, { turn, deeds, isForked: origin === "fork" });
+  #close(outcome: EntryOf<"outcome">): void {
+    const { callId, input = this.#open.get(callId)?.input ?? {} } = outcome;
+    this.#open.delete(callId);
+    this.#calls.set(
+      callId,
+      this.#tracked(outcome, outcome.deeds ?? this.#deedsOf({ ...outcome, input }, endOf(outcome))),
+    );
   }
 
-  #deedsOf(outcome: EntryOf<"outcome">): Deeds {
-    const { callId, tool, origin, input = this.#inputs.get(callId) ?? {} } = outcome;
-    this.#inputs.delete(callId);
-    const end = this.#readTools.includes(tool) ? undefined : endOf(outcome);
-    const mark = end && origin !== "import" ? markOf(tool, input) : undefined;
-    return end ? { list: [{ tool, mark, input: shortened(input), ...end }], more: 0 } : NO_DEEDS;
+  /** The calls of a reply that was cut off never get an outcome, and never ran. */
+  #endTurn({ turn, error }: EntryOf<"turn_end">): void {
+    if (error?.reason === "blocked") this.#blocked.add(turn);
+    for (const [id, call] of this.#open) if (call.turn === turn) this.#open.delete(id);
+  }
+
+  #tracked(place: Place, { list, more }: Deeds): Tracked {
+    const keys = this.#keys.get(place.turn);
+    const hasKey = ({ mark, tool }: Deed): boolean => Boolean(mark) && !this.#context.onceTools?.includes(tool);
+    return trackedOf(place, { list: list.map((deed) => (keys && hasKey(deed) ? { ...deed, keys } : deed)), more });
+  }
+
+  #deedsOf({ tool, input, origin }: Place & { tool: string; input: Json }, end: ReturnType<typeof endOf>): Deeds {
+    if (!end || this.#readTools.includes(tool)) return NO_DEEDS;
+    const mark = origin === "import" ? undefined : markOf(tool, input);
+    const unlisted = mark && this.#context.agentTools?.includes(tool) ? true : undefined;
+    return { list: [{ tool, mark, input: shortened(input), unlisted, ...end }], more: 0 };
   }
 
   #update(entry: EntryOf<"result" | "late_outcome">): void {
@@ -73,6 +110,10 @@ export class DeedFinder {
     const end = endOf(entry.type === "result" ? entry : { ...entry, status: entry.error ? "error" : "ok" });
     call.deeds = end ? { list: [{ ...deed, ...end }], more: 0 } : NO_DEEDS;
   }
+}
+
+function trackedOf({ turn, origin }: Place, deeds: Deeds): Tracked {
+  return { turn, deeds, isForked: origin === "fork" };
 }
 
 /** Undefined if the call provably had no effect. */
@@ -103,7 +144,13 @@ export function hasDeeds({ list, more }: Deeds): boolean {
 }
 
 export function withoutValues({ list, more }: Deeds): Deeds {
-  return { list: list.map(({ tool, mark, status }) => ({ tool, mark, status })), more };
+  return { list: list.map(({ input: _input, result: _result, ...deed }) => deed), more };
+}
+
+/** The calls that may or may not have taken effect. A later turn makes idempotency keys of its own for them. */
+export function unsettledOf({ list }: Deeds): Deeds {
+  const unknown = list.filter(({ status, unlisted }) => status === "unknown" && !unlisted);
+  return { list: unknown.map((deed) => ({ ...deed, keys: undefined })), more: 0 };
 }
 
 /** Makes the list fit. From the oldest on, it drops results, then arguments, and then whole calls, which it counts. */
@@ -129,6 +176,14 @@ export function noteBytesFor(spec: AgentSpec | undefined): number {
 
 export function readToolsOf(spec: AgentSpec | undefined): string[] {
   return spec?.tools.flatMap(({ name, effect }) => (effect === "read" ? name : [])) ?? [];
+}
+
+export function deedToolsOf(spec: AgentSpec | undefined): Required<Omit<DeedContext, "firstRunId">> {
+  const tools = spec?.tools ?? [];
+  return {
+    onceTools: tools.flatMap(({ name, effect }) => (effect === "once" ? name : [])),
+    agentTools: tools.flatMap(({ name, runs }) => (runs?.in === "agent" ? name : [])),
+  };
 }
 
 export function deedsText({ list, more }: Deeds): string {

@@ -48,6 +48,8 @@ export type EntryBody =
       schedule?: ScheduledRun;
       /** Set if it replaced a message: the place in the journal that it took. */
       replaces?: { from: number };
+      /** Set if its turn's idempotency keys are not made from this conversation and that turn's id. */
+      keys?: KeySource;
     }
   /** Tells the model the time again, after a long wait. */
   | { type: "time"; timeZone: string }
@@ -188,7 +190,14 @@ export interface Deed {
   /** These two are cut or left out where they do not fit. */
   input?: Json | undefined;
   result?: Json | undefined;
+  /** Unset for a `once` call, whose key nobody needs again. */
+  keys?: KeySource | undefined;
+  /** It is a sub-agent that has not said which calls it made, so it may have had any effect. */
+  unlisted?: true | undefined;
 }
+
+/** The first run and the message from which a turn's idempotency keys are made. */
+export type KeySource = [conversation: string, message: string];
 
 export interface Deeds {
   /** Oldest first. */

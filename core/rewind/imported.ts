@@ -9,7 +9,7 @@ import { NO_USAGE } from "../journal/usage.ts";
 import type { ImportedMessage } from "../wire/rewind.ts";
 
 /** Stands in a reply for the model that wrote it, which an import does not know. */
-const MODEL = "imported";
+export const IMPORTED_MODEL = "imported";
 const LAST_TIME = 8.64e15;
 
 /** The entries for one part of an import, which follows entry `last`. The last part ends the last turn. */
@@ -42,7 +42,17 @@ export function importedEntries(
     );
     const parts = [...(text.trim() ? [{ type: "text" as const, text }] : []), ...made];
     [turn, step] = [own.turn, step + 1];
-    entries.push({ type: "reply", step, read, ms: 0, model: MODEL, parts, stop: "end", usage: NO_USAGE, ...own });
+    entries.push({
+      type: "reply",
+      step,
+      read,
+      ms: 0,
+      model: IMPORTED_MODEL,
+      parts,
+      stop: "end",
+      usage: NO_USAGE,
+      ...own,
+    });
     for (const [index, { tool, result = null, error }] of calls.entries()) {
       const outcome = error === undefined ? { status: "ok" as const, result } : failure("failed", error);
       entries.push({ type: "outcome", callId: callIdOf(read, index), tool, ...outcome, ...own });

@@ -1,7 +1,7 @@
 // Reads back through a journal: to find a message, the context that it was added to, and all that has happened since.
 import { ConversationError } from "../base/errors.ts";
 import { extendContext, placeOfEntry } from "../journal/context.ts";
-import { DeedFinder } from "../journal/deeds.ts";
+import { type DeedContext, DeedFinder } from "../journal/deeds.ts";
 import type { CopiedEntry, Entry, EntryOf } from "../journal/entries.ts";
 import type { Page } from "../journal/reader.ts";
 import { NO_USAGE } from "../journal/usage.ts";
@@ -17,12 +17,25 @@ export type WayBack = Omit<RewindPlan, "restored" | "more"> & { later: Entry[] }
 type UserMessage = EntryOf<"message">;
 
 const WINDOW = { first: 128, longest: 2048 };
+const REMEMBERED_PAGES = 16;
 
 /** The kinds of entry that a model request is built from, other than the agent. */
 export const COPIED: readonly Entry["type"][] = [
   ...(["message", "time", "notice", "notes", "warning", "reply", "outcome", "result", "late_outcome"] as const),
   ...(["compaction", "deeds", "turn_retry", "turn_end"] as const),
 ];
+
+/** Keeps the last pages, since going back reads one stretch several times, in windows that are smaller than a page. */
+export function remembering(read: ReadPage): ReadPage {
+  let pages: { after: number; entries: Page["entries"] }[] = [];
+  return async (after) => {
+    const known = pages.find((page) => page.after <= after && after < (page.entries.at(-1)?.seq ?? 0));
+    if (known) return known.entries.filter(({ seq }) => seq > after);
+    const entries = await read(after);
+    pages = [...pages, { after, entries }].slice(-REMEMBERED_PAGES);
+    return entries;
+  };
+}
 
 /** The user's message with that id, wherever it is, or with no id the last on the current line. */
 export async function findMessage(
@@ -44,10 +57,10 @@ export async function findMessage(
 export async function wayBackTo(
   read: ReadPage,
   message: UserMessage,
-  { head, readTools }: Pick<Line, "head" | "readTools">,
+  { head, readTools, ...context }: Pick<Line, "head" | "readTools"> & DeedContext,
 ): Promise<WayBack> {
   const from = await placeOf(read, message, head);
-  const finder = new DeedFinder(readTools);
+  const finder = new DeedFinder(readTools, context);
   const later: Entry[] = [];
   let [messageId, clears, ranges] = [message.id, false, [] as ReplacedRange[]];
   let first: UserMessage | undefined;

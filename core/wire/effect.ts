@@ -1,5 +1,5 @@
 import { hashOf } from "../base/hash.ts";
-import type { Inheritance } from "./rewind.ts";
+import type { Inheritance, Replacing } from "./rewind.ts";
 
 /** The user message that a call serves. A sub-agent, and a turn that a background result starts, serve their caller's. */
 export interface Serves {
@@ -12,7 +12,8 @@ export interface Serves {
   background: string[];
   /** It replaced the turns that began at this time or later, so their claims count as its own. */
   replacesSince?: number | undefined;
-  /** It is a fork's first. */
+  keyed?: Replacing["keyed"];
+  /** It is a fork's first, or a later one of a fork whose source had unknown outcomes. */
   inherits?: Inheritance | undefined;
 }
 

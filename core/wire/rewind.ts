@@ -2,7 +2,8 @@
 import type { Json } from "../base/json.ts";
 import type { StoredAttachment } from "../define/attachment.ts";
 import type { Actor } from "../define/tool.ts";
-import type { CopiedEntry, Deeds, Rewind } from "../journal/entries.ts";
+import type { DeedContext } from "../journal/deeds.ts";
+import type { CopiedEntry, Deed, Deeds, KeySource, Rewind } from "../journal/entries.ts";
 import type { Message } from "./conversation.ts";
 
 export const REWIND_LIMITS = {
@@ -26,8 +27,19 @@ export interface Replaced {
 /** What a fork's first turn takes over from the turns that were left behind in its source. */
 export interface Inheritance {
   deeds: Deeds;
-  /** The first run and the message from which those turns' idempotency keys were made. */
-  keys?: [conversation: string, message: string] | undefined;
+  /** What the first of those turns made its idempotency keys from. */
+  keys?: KeySource | undefined;
+}
+
+/** The last edit. */
+export interface Replacing {
+  /** The message that its turn serves. */
+  message: string;
+  /** When the turns that it replaced began, at the earliest. */
+  since: number;
+  keys?: KeySource | undefined;
+  /** The calls of those turns whose idempotency keys it would not make again by itself. */
+  keyed?: Deed[] | undefined;
 }
 
 export interface Forked extends Inheritance {
@@ -38,7 +50,7 @@ export interface Forked extends Inheritance {
 }
 
 /** What a reader needs to find a message, and the entries that lead up to it. */
-export interface Line {
+export interface Line extends DeedContext {
   head: number;
   actor?: Actor;
   firstRunId: string;
@@ -54,13 +66,13 @@ export interface Line {
   imported?: ImportProgress;
 }
 
-export interface RewindTask extends Pick<Line, "head" | "near" | "readTools"> {
+export interface RewindTask extends Pick<Line, "head" | "near" | "readTools">, DeedContext {
   messageId: string;
   /** How many of the entries to restore the workflow has already. */
   skip: number;
 }
 
-export interface RewindPlan extends Rewind {
+export interface RewindPlan extends Rewind, Pick<Replacing, "keys" | "keyed"> {
   /** The message that the replacing turn serves: the first that stood in this place. */
   serves?: string | undefined;
   /** When the last turn that stays had ended, in epoch milliseconds. */

@@ -12,21 +12,29 @@ import { test, type World } from "../support/harness.ts";
 const KEYS = `k1:${Buffer.alloc(32, 7).toString("base64")}`;
 const input = z.object({ order: z.string(), currency: z.string().default("EUR") });
 
-/** Calls the tool that a message names, as in "refund A". */
+/** Calls the tool that a message names, as in "refund A" or "delegate refund A". A summary keeps each code. */
 function obeying({ text, step, system, tools }: MockRequest) {
-  if (system.startsWith("Summarize")) return "A summary.";
+  if (system.startsWith("Summarize")) return `A summary. ${text.match(/code-\w+/g) ?? ""}`;
   const [tool = "", order = ""] = text.split(" ");
   if (step > 0 || !tools.includes(tool)) return `Re: ${text.slice(0, 40)}`;
-  return { reasoning: "Hm.", calls: [{ tool, input: tool === "delegate" ? { task: `refund ${order}` } : { order } }] };
+  const task = text.slice(tool.length + 1);
+  return { reasoning: "Hm.", calls: [{ tool, input: tool === "delegate" ? { task } : { order } }] };
 }
 
 function shop() {
   const [paid, keys, began] = [[] as string[], [] as string[], gate()];
+  const [id, holding] = [randomUUID(), gate<unknown>()];
   const once = { description: "Work.", input, effect: "once" } as const;
   const run = ({ order }: { order: string }) => ({ receipt: `receipt-${order}-${paid.push(order)}` });
   const tools = {
     refund: defineTool({ ...once, run }),
     guarded: defineTool({ ...once, needsApproval: true, run }),
+    keyed: defineTool({ ...once, key: ({ order }) => `${id}/${order}`, run }),
+    lost: defineTool({ ...once, run: (args) => Promise.reject(new Error(`No reply for ${run(args).receipt}`)) }),
+    held: defineTool({
+      ...once,
+      run: (args, { signal }) => Promise.resolve(holding.open(run(args))).then(() => untilAbort(signal)),
+    }),
     save: defineTool({ ...once, effect: "idempotent", run: (_, { idempotencyKey }) => keys.push(idempotencyKey) }),
     slow: defineTool({
       ...once,
@@ -34,7 +42,7 @@ function shop() {
       run: (_, { signal }) => Promise.resolve(began.open()).then(() => untilAbort(signal)),
     }),
   };
-  return { tools, keys, began, timesPaid: (order: string) => paid.filter((each) => each === order).length };
+  return { tools, keys, began, holding, timesPaid: (order: string) => paid.filter((each) => each === order).length };
 }
 
 /** All that the model read with the last message that has this text. */
@@ -47,10 +55,11 @@ const textsIn = async (chat: Conversation, options = {}) =>
 const statuses = ({ calls }: { calls: { status: string }[] }) => calls.map(({ status }) => status);
 
 test("an edit or a regeneration takes words back, and never deeds", async ({ world, expect }) => {
-  const { tools, timesPaid, keys, began } = shop();
+  const { tools, timesPaid, keys, began, holding } = shop();
   const w = await world({ model: obeying });
-  const clerk = { model: w.model(), tools: { refund: tools.refund } };
-  await w.addWorker({ agent: { tools: { ...tools, delegate: agentTool(clerk, { description: "A clerk." }) } } });
+  const clerk = { model: w.model(), tools: { refund: tools.refund, held: tools.held } };
+  const delegate = agentTool(clerk, { description: "A clerk." });
+  await w.addWorker({ agent: { tools: { ...tools, delegate } }, modelOptions: { contextWindow: 100_000 } });
 
   const regenerating = async (chat = w.newChat()) => {
     await chat.ask("refund A", { messageId: "m1" });
@@ -70,12 +79,12 @@ test("an edit or a regeneration takes words back, and never deeds", async ({ wor
     expect(timesPaid("A")).toBe(2);
   };
   const editingSeveral = async (chat = w.newChat({ actor: { id: "u1" } })) => {
-    for (const text of ["keep this", "secret plan", "delegate B"]) await chat.ask(text, { messageId: text });
+    for (const text of ["keep this", "secret plan", "delegate refund B"]) await chat.ask(text, { messageId: text });
     expect(statuses(await chat.ask("refund B", { replaces: "secret plan" }))).toEqual(["denied"]);
     expect(readWith(w, "refund B")).toMatch(/keep this.*receipt-B/);
     expect(readWith(w, "refund B")).not.toMatch(/secret|delegate/);
     expect([timesPaid("B"), await textsIn(chat)]).toEqual([1, ["keep this", "refund B"]]);
-    for (const replaces of ["delegate B", "never sent"])
+    for (const replaces of ["delegate refund B", "never sent"])
       await expect(chat.send("Again", { replaces })).rejects.toMatchObject({ code: "not_found" });
     const other = w.client.conversationOf(chat.workflowId, { actor: { id: "u2" } });
     const tries = [
@@ -100,17 +109,36 @@ test("an edit or a regeneration takes words back, and never deeds", async ({ wor
     expect([await chat.requests(), await textsIn(chat)]).toEqual([[], ["Never mind"]]);
   };
   const keepingKeys = async (chat = w.newChat()) => {
-    await chat.ask("save D", { messageId: "m1" });
-    await (await chat.regenerate()).answer();
-    await (await chat.fork(randomUUID(), { before: "m1" })).ask("save D");
+    await chat.ask("hello", { messageId: "m1" });
     await chat.ask("save D");
-    expect(keys.map((key) => key === keys[0])).toEqual([true, true, true, false]);
+    await chat.ask("save D", { replaces: "m1" });
+    await (await chat.fork(randomUUID(), { before: "m1" })).ask("save D");
+    const copy = await chat.fork(randomUUID());
+    await (await copy.regenerate()).answer();
+    await copy.ask("save D");
+    expect(keys.map((key) => key === keys[0])).toEqual([true, true, true, true, false]);
+  };
+  const unsure = async (chat = w.newChat()) => {
+    const asksFirst = async (of: Conversation, text: string, options = {}) => {
+      const turn = await of.send(text, options);
+      expect((await next(turn, "request_opened")).request.kind).toBe("approval");
+    };
+    await chat.ask("lost F", { messageId: "m1" });
+    const copy = await chat.fork(randomUUID());
+    await copy.ask("keyed G", { messageId: "m2" });
+    expect(statuses(await (await copy.regenerate()).answer())).toEqual(["denied"]);
+    await asksFirst(copy, "lost F");
+    await chat.send("delegate held H");
+    await holding.opened;
+    await asksFirst(await chat.fork(randomUUID()), "held H");
+    await asksFirst(chat, "held H", { replaces: "m1" });
+    expect(["F", "G", "H"].map(timesPaid)).toEqual([1, 1, 1]);
   };
   const importing = async (chat = w.newChat()) => {
     const past: PastMessage[] = Array.from({ length: 5000 }, (_, n) =>
       n % 2
         ? { role: "assistant", text: `Reply ${n}` }
-        : { role: "user", id: `m${n}`, text: `${n} ${"ab ".repeat(50)}` },
+        : { role: "user", id: `m${n}`, text: `${n === 4 ? "code-old" : n} ${"ab ".repeat(80)}` },
     );
     past.push({ role: "assistant", calls: [{ tool: "refund", input: { order: "E" }, result: "receipt-old" }] });
     await chat.import(past);
@@ -118,14 +146,14 @@ test("an edit or a regeneration takes words back, and never deeds", async ({ wor
     await chat.import(past);
     await expect(chat.import(past.slice(0, 2))).rejects.toMatchObject({ code: "conflict" });
     await expect(w.newChat().import([{ role: "system" } as never])).rejects.toThrow("import[0].role");
-    expect(ofType(await chat.transcript(), "compacted")).toHaveLength(1);
+    expect(readWith(w, "refund E")).toContain("A summary. code-old");
     await chat.ask("Start over", { replaces: "m2" });
     expect(await textsIn(chat)).toEqual([past[0]!.text, "Start over"]);
     expect(readWith(w, "Start over")).toMatch(/Reply 1.*receipt-E/);
     expect(readWith(w, "Start over")).not.toMatch(/A summary|Reply 3/);
     expect((await turnError(chat.ask("Where?", { replaces: "never sent" }))).reason).toBe("replace_failed");
   };
-  await Promise.all([regenerating(), editingSeveral(), replacingOpenWork(), keepingKeys(), importing()]);
+  await Promise.all([regenerating(), editingSeveral(), replacingOpenWork(), keepingKeys(), unsure(), importing()]);
 });
 
 test("a fork stands alone once its source is deleted, with encrypted storage", async ({ start, folder, expect }) => {
@@ -185,9 +213,9 @@ test("the gateway, AG-UI and the CLI edit, fork, import and rename", async ({ st
   };
   const overAgUi = async (threadId = randomUUID()) => {
     const agent = new HttpAgent({ url: `${url}/agents/agent/ag-ui`, threadId });
-    const run = async (kept: number, said?: { id: string; content: string }, forwardedProps = {}) => {
+    const run = async (kept: number, said?: { id: string; content: string }, options = {}) => {
       agent.setMessages([...agent.messages.slice(0, kept), ...(said ? [{ role: "user" as const, ...said }] : [])]);
-      await agent.runAgent({ forwardedProps });
+      await agent.runAgent(options);
       const texts = agent.messages.flatMap(({ role, content }) => (role === "user" ? [content] : []));
       expect([await shown(threadId), agent.messages.at(-1)?.content]).toEqual([texts, `Re: ${texts.at(-1)}`]);
       return texts;
@@ -196,11 +224,22 @@ test("the gateway, AG-UI and the CLI edit, fork, import and rename", async ({ st
       { id: "u0", role: "user", content: "earlier" },
       { id: "a0", role: "assistant", content: "Noted." },
     ]);
-    expect(await run(2, { id: "u1", content: "refund B" })).toEqual(["earlier", "refund B"]);
-    await run(3, undefined, { regenerate: true });
+    const first = { id: "u1", content: "refund B" };
+    const answers = () => w.mock.requests.filter(({ text, step }) => text === first.content && step === 0).length;
+    expect(await run(2, first, { runId: "one" })).toEqual(["earlier", "refund B"]);
+    const counts = [];
+    for (const runId of ["one", "two", "two", "one"]) counts.push(await run(3, undefined, { runId }).then(answers));
+    counts.push(await run(3, undefined, { forwardedProps: { regenerate: true } }).then(answers));
+    expect(counts).toEqual([1, 2, 2, 2, 3]);
     expect(await run(2, { id: "u1", content: "same id" })).toEqual(["earlier", "same id"]);
     expect(await run(2, { id: "u2", content: "refund B" })).toEqual(["earlier", "refund B"]);
+    expect(await run(2, first)).toEqual(["earlier", "refund B"]);
     expect(await run(1)).toEqual(["earlier"]);
+    // A client that lost its connection was never shown this answer, so it only rejoins.
+    const { workflowId } = (await post(`${pathOf(threadId)}/messages`, { text: "unseen", messageId: "u3" })).body;
+    await get(`${pathOf(threadId)}/messages/u3`);
+    await run(2, { id: "u3", content: "unseen" });
+    expect((await w.client.conversationOf(workflowId).transcript()).at(-1)?.turn).toBe("u3");
     expect(timesPaid("B")).toBe(1);
   };
   await Promise.all([overHttp(), overAgUi()]);

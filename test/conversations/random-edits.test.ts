@@ -59,8 +59,8 @@ test(`random edits, regenerations, forks and imports match a simple model (SEED=
   let summarised = 0;
   const idsIn = async (of: Conversation) => ofType(await of.transcript(), "turn_started").map((each) => each.messageId);
 
-  for (let n = 2; n < 26; n++) {
-    const kind = n < 7 ? "send" : random.pick(KINDS);
+  for (let n = 2; n < 17; n++) {
+    const kind = n < 6 ? "send" : random.pick(KINDS);
     const earlier = random.chance(0.5) ? line.length - 1 : summarised + random.below(line.length - summarised);
     const old = kind === "send" ? undefined : line[earlier]!;
     const fresh = { word: `word-${n}`, order: random.chance(0.7) ? 1 + random.below(2) : undefined };

@@ -1,7 +1,7 @@
 import { COUNTS } from "../../core/base/sizes.ts";
-import { readToolsOf } from "../../core/journal/deeds.ts";
+import { deedToolsOf, hasDeeds, readToolsOf, unsettledOf } from "../../core/journal/deeds.ts";
 import type { Serves } from "../../core/wire/effect.ts";
-import type { Line } from "../../core/wire/rewind.ts";
+import type { Line, Replacing } from "../../core/wire/rewind.ts";
 import { spanOf } from "../record.ts";
 import { type ConversationView, firstRunIdOf, type StateView } from "../state.ts";
 
@@ -16,6 +16,7 @@ export function lineOf(conversation: ConversationView, messageId: string | undef
     pending: waiting && { id: waiting.id, text: waiting.text, attachments: waiting.attachments },
     runningFrom: state.turn?.from,
     readTools: readToolsOf(journal.spec),
+    ...deedToolsOf(journal.spec),
     ...{ actor, forked, imported },
   };
 }
@@ -33,9 +34,8 @@ export function mayBeReplaced({ state, unrecorded }: ConversationView, messageId
 export function takenOverBy(
   { replacing, forked }: StateView,
   message: string,
-): Pick<Serves, "replacesSince" | "inherits"> {
-  return {
-    replacesSince: replacing?.message === message ? replacing.since : undefined,
-    inherits: forked?.message === message ? { deeds: forked.deeds, keys: forked.keys } : undefined,
-  };
+): Pick<Serves, "replacesSince" | "keyed" | "inherits"> {
+  const { since: replacesSince, keyed }: Partial<Replacing> = replacing?.message === message ? replacing : {};
+  const { deeds, keys } = forked?.message === message ? forked : { deeds: forked && unsettledOf(forked.deeds) };
+  return { replacesSince, keyed, inherits: deeds && (keys || hasDeeds(deeds)) ? { deeds, keys } : undefined };
 }

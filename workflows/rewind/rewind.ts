@@ -2,16 +2,16 @@
 
 import { CancellationScope } from "@temporalio/workflow";
 import { seqOfCallId } from "../../core/base/names.ts";
-import { DEED_BYTES, fitDeeds, hasDeeds, joinDeeds, noteBytesFor, readToolsOf } from "../../core/journal/deeds.ts";
+import { DEED_BYTES, deedToolsOf, fitDeeds, hasDeeds, noteBytesFor, readToolsOf } from "../../core/journal/deeds.ts";
 import { inheritanceAt, rangeOf, withRange } from "../../core/rewind/line.ts";
-import type { RewindPlan } from "../../core/wire/rewind.ts";
+import type { Replacing, RewindPlan } from "../../core/wire/rewind.ts";
 import { REWIND_LIMITS } from "../../core/wire/rewind.ts";
 import { activityFailure, runActivity } from "../activities.ts";
 import { takeResults } from "../children/background.ts";
 import { cancelChild } from "../children/children.ts";
 import { TurnStop } from "../errors.ts";
 import { spanOf } from "../record.ts";
-import type { Conversation, ConversationView, State, Turn } from "../state.ts";
+import { type Conversation, type ConversationView, firstRunIdOf, type State, type Turn } from "../state.ts";
 
 const READING = {
   summary: "reads the turns to replace",
@@ -37,18 +37,28 @@ export async function rewindTo(conversation: Conversation, turn: Turn, messageId
 
   turn.replaces = { from };
   turn.serves = serves;
-  state.replacing = { message: serves, since: plan.since };
+  const replacing: Replacing = { message: serves, since: plan.since, keys: plan.keys, keyed: plan.keyed };
+  state.replacing = replacing;
   noteRange(state, plan);
   if (state.forked && inheritanceAt(state.forked, plan)) {
-    const deeds = fitDeeds(joinDeeds([state.forked.deeds, plan.unclaimed]), DEED_BYTES.inherited);
+    // Each regeneration finds the same ones again.
+    const { list, more } = state.forked.deeds;
+    const known = new Set(list.map(({ mark, status, keys }) => [mark, status, keys].join()));
+    const added = plan.unclaimed.list.filter(({ mark, status, keys }) => !known.has([mark, status, keys].join()));
+    const deeds = fitDeeds(
+      { list: [...list, ...added], more: Math.max(more, plan.unclaimed.more) },
+      DEED_BYTES.inherited,
+    );
     state.forked = { ...state.forked, deeds, message: serves };
   }
 }
 
 /** One activity, or one for each page of a context that has to be restored. */
-async function planOf({ state, journal }: ConversationView, messageId: string): Promise<RewindPlan> {
+async function planOf(conversation: ConversationView, messageId: string): Promise<RewindPlan> {
+  const { state, journal } = conversation;
+  const tools = { readTools: readToolsOf(journal.spec), ...deedToolsOf(journal.spec) };
   const near = spanOf(state, messageId)?.from;
-  const task = { messageId, near, head: journal.head.seq, readTools: readToolsOf(journal.spec) };
+  const task = { messageId, near, head: journal.head.seq, firstRunId: firstRunIdOf(conversation), ...tools };
   try {
     for (let restored: RewindPlan["restored"] = []; ; ) {
       const page = await runActivity("outlast.rewind", { ...task, skip: restored.length }, READING);

@@ -1,6 +1,6 @@
 import { ActivityFailure, isCancellation, log } from "@temporalio/workflow";
 import { SIZES } from "../../core/base/sizes.ts";
-import { deedsCut, effectsCut, measure, planCut } from "../../core/journal/compaction.ts";
+import { deedsCut, effectsCut, measure, planCut, stagesOf } from "../../core/journal/compaction.ts";
 import type { Size } from "../../core/journal/context.ts";
 import { type Cut, lastOf } from "../../core/journal/entries.ts";
 import { MODEL_CHANGED, Outage, passesWithTime } from "../../core/journal/outage.ts";
@@ -79,12 +79,14 @@ async function compact(conversation: Conversation, turn: Turn, limit: Size): Pro
   if (!summarizes && waitsOutOutages(conversation) && followsFailure(conversation, turn)) {
     await summarize(conversation, turn, { cut, limit: { ...limit, tokens: PROBE_TOKENS } });
   }
-  const summary = summarizes && (await summarize(conversation, turn, { cut, limit }));
-  if (summary) {
-    const done = effectsCut(journal.context, cut, turn.id);
-    const deeds = deedsCut(journal.context, cut);
-    journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, deeds, ...cut });
-  } else slideWindow(journal, turn.id, cut);
+  for (const stage of summarizes ? stagesOf(journal.context, cut, limit) : [cut]) {
+    const summary = summarizes && (await summarize(conversation, turn, { cut: stage, limit }));
+    if (summary) {
+      const done = effectsCut(journal.context, stage, turn.id);
+      const deeds = deedsCut(journal.context, stage);
+      journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, deeds, ...stage });
+    } else slideWindow(journal, turn.id, stage);
+  }
   return true;
 }
 
