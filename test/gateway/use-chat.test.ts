@@ -220,8 +220,9 @@ test("the owner gives approvals by the policy, and results only of browser tools
       return step === 0 ? { calls: JSON.parse(text).calls } : JSON.stringify(results.map(({ content }) => content));
     },
   });
+  const sign = { ...refund, run: undefined, browser: true };
   const helper = agentTool({ model: model(), tools: { refund, locate } });
-  await addWorker({ agent: { tools: { refund, locate, wire: defineTool(read), helper } } });
+  await addWorker({ agent: { tools: { refund, sign, locate, wire: defineTool(read), helper } } });
   const web = await serveGateway(defer, {
     client,
     auth,
@@ -261,6 +262,17 @@ test("the owner gives approvals by the policy, and results only of browser tools
     await tab.chat.sendMessage(asking(call("locate")));
     expect(await answerOf(tab)).toContain("city");
     expect(tab.part("output-error")).toMatchObject({ type: "tool-locate" });
+  };
+
+  const approvedThenFailed = async () => {
+    const tab = tabAt(web.url, { sdk: ai7 });
+    await tab.chat.sendMessage(asking(call("sign", { amount: "7" })));
+    expect(tab.ran).toEqual([]);
+    await click(tab, true);
+    await expect.poll(() => [tab.chat.status, tab.ran]).toEqual(["ready", [["sign", { amount: 7 }]]]);
+    const { toolCallId } = tab.part("input-available");
+    await tab.chat.addToolOutput({ tool: "sign", toolCallId, state: "output-error", errorText: "No wallet." });
+    expect([await answerOf(tab), tab.posts.length]).toEqual([expect.stringContaining("No wallet."), 3]);
   };
 
   const throughSubAgent = async () => {
@@ -324,7 +336,8 @@ test("the owner gives approvals by the policy, and results only of browser tools
 
   const direct = [call("locate")];
   const agUi = [direct, [call("helper", { task: asking(...direct).text })]].map(overAgUi);
-  await Promise.all([...mixed, invalid(), throughSubAgent(), movingOn(), notTheOwners(), ...agUi]);
+  const others = [invalid, approvedThenFailed, throughSubAgent, movingOn, notTheOwners].map((each) => each());
+  await Promise.all([...mixed, ...others, ...agUi]);
   expect([paid.toSorted(), web.errors]).toEqual([[0, 1, 2, 50], []]);
 });
 
