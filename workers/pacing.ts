@@ -9,6 +9,7 @@ import { Quotas } from "../activities/quota/index.ts";
 import type { Clients } from "../activities/quota/server.ts";
 import type { ResolvedSettings } from "../core/base/settings.ts";
 import type { Config } from "../core/define/config.ts";
+import { isHandedBack } from "../core/wire/activities.ts";
 import type { Security } from "../temporal/security.ts";
 
 interface PacingOptions extends Pick<ResolvedSettings, "address" | "namespace" | "taskQueue"> {
@@ -47,7 +48,12 @@ export async function paceModels(
   setMaxListeners(0, life.signal);
   const quotas = new Quotas(config, life.signal);
   await quotas.start(taskQueue, clients, warn);
-  const { "outlast.model": reply, "outlast.summary": summarize } = activities;
+  const { "outlast.agent": resolve, "outlast.model": reply, "outlast.summary": summarize } = activities;
+  activities["outlast.agent"] = async (task) => {
+    const result = await resolve(task);
+    if (isHandedBack(result)) return result;
+    return { ...result, batchQueue: quotas.batchQueueOf(task.agent, result.spec?.variant ?? task.variant) };
+  };
   activities["outlast.model"] = async (task) => quotas.within(task, () => reply(task), await chosenModel(task));
   activities["outlast.summary"] = async (task) => quotas.within(task, () => summarize(task), await chosenModel(task));
   return {

@@ -9,7 +9,7 @@ import { choosesModel, variantNames, withVariant } from "../../core/define/varia
 import type { Usage } from "../../core/journal/usage.ts";
 import { type HandedBack, isHandedBack } from "../../core/wire/activities.ts";
 import type { FailureDetails, ModelTask } from "../../core/wire/model.ts";
-import type { Paced } from "../../core/wire/quota.ts";
+import type { ModelQueue, Paced } from "../../core/wire/quota.ts";
 import { describeModel } from "../../models/index.ts";
 import { quotaTokens } from "../../models/quota-tokens.ts";
 import { pickModel, usageOfFailure } from "../model/generate.ts";
@@ -57,6 +57,14 @@ export class Quotas {
     return shared.pacer;
   }
 
+  /** The queue of an agent's first model, if batch work waits in it. More of that can join it without asking first. */
+  batchQueueOf(name: string, variant: string | undefined): ModelQueue | undefined {
+    const agent = this.#agents.get(name);
+    if (!agent || choosesModel(agent)) return undefined;
+    const pacer = this.#pacers.get(keyOf(pickModel(agent, { variant, models: [] }, 0)))?.pacer;
+    return pacer?.hasBatchBacklog ? pacer.queue : undefined;
+  }
+
   /**
    * Runs a reply's or a summary's activity within its model's quota, or hands it back with the queue to wait in.
    * `chosen` is its model, if a function chose that.
@@ -76,10 +84,12 @@ export class Quotas {
     const { pace } = pacer;
     let { charged } = quota;
     let waitMs = 0;
-    pacer.update();
-    if (charged === undefined && pace.isOn) {
+    await pacer.ready();
+    const toQueue = { handedBack: `The quota of ${modelLabel(model)} is in use.`, queue: pacer.queue };
+    if (pace.isOn && quota.priority === "batch" && pacer.isCrowded) return toQueue;
+    if (pace.isOn && charged === undefined) {
       const permit = pacer.admit(quota.priority, quota.tokens);
-      if (!permit) return { handedBack: `The quota of ${modelLabel(model)} is in use.`, queue: pacer.queue };
+      if (!permit) return toQueue;
       ({ charged, waitMs } = permit);
     }
     const settle = pace.reserve({ tokens: quota.tokens, maxTokens, charged });

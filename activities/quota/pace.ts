@@ -5,11 +5,11 @@ import { LearnedRate } from "./learned-rate.ts";
 /** The share of a stated quota that is aimed at. The rest absorbs the jitter between a permit and its request. */
 const AIM = 0.96;
 /** A place that was missed by less than this is made up for, so that the time a poll takes costs no quota. */
-const CATCH_UP_MS = 300;
+const CATCH_UP_MS = 500;
 /** What a request is taken to cost beyond its input, until a reply has shown it. */
 const FIRST_EXTRA_TOKENS = 500;
 /** The weight that earlier requests keep in the measured cost, at each new one. */
-const MEMORY = 0.95;
+const MEMORY = 0.8;
 
 /** This worker's share of a model's quota, as evenly spaced places in time. It does no I/O. */
 export class Pace {
@@ -23,7 +23,11 @@ export class Pace {
   spacingMs = 0;
   /** The tokens that the provider holds for this worker's open requests. */
   #reserved = { tokens: 0, requests: 0 };
-  #measured = { estimated: 0, counted: 0 };
+  /**
+   * What requests have cost, by `sizeOf` their estimate. No one ratio would do: an estimate lacks the instructions and
+   * the tools before a conversation's first reply, and after it includes what the cache makes free.
+   */
+  readonly #costs = new Map<number, number>();
   /** What requests have cost beyond their charges. The next ones pay it. */
   #debt = 0;
 
@@ -42,11 +46,15 @@ export class Pace {
     return requests === 0 || (tokens + tokens / requests) * this.workers <= (this.#quota.tokensPerMinute ?? Infinity);
   }
 
+  /** How many places, beyond the next, are overdue and can still be made up for. */
+  missed(now: number): number {
+    return Math.floor(Math.min(now - this.nextAt, CATCH_UP_MS) / Math.max(1, this.spacingMs));
+  }
+
   /** Takes the next place, for a request with about this many input tokens. */
   take(tokens: number, now: number): Permit {
     const { requestsPerMinute = Infinity, tokensPerMinute = Infinity } = this.#quota;
-    const { estimated, counted } = this.#measured;
-    const charged = Math.ceil(estimated > 0 ? (tokens * counted) / estimated : tokens + FIRST_EXTRA_TOKENS);
+    const charged = Math.ceil(this.#costs.get(sizeOf(tokens)) ?? tokens + FIRST_EXTRA_TOKENS);
     const repaid = Math.max(this.#debt, -charged / 2);
     this.#debt -= repaid;
     const minutes = Math.max(1 / requestsPerMinute, Math.min(1, (charged + repaid) / tokensPerMinute)) / AIM;
@@ -64,11 +72,15 @@ export class Pace {
     return (counted) => {
       this.#reserved.tokens -= tokens + maxTokens;
       this.#reserved.requests -= 1;
-      const mostCredit = (this.#quota.tokensPerMinute ?? 0) / 60;
+      const mostCredit = Math.max(charged ?? 0, (this.#quota.tokensPerMinute ?? 0) / 60);
       if (charged !== undefined) this.#debt = Math.max(-mostCredit, this.#debt + counted - charged);
-      if (counted === 0) return;
-      const before = this.#measured;
-      this.#measured = { estimated: before.estimated * MEMORY + tokens, counted: before.counted * MEMORY + counted };
+      const size = sizeOf(tokens);
+      if (counted > 0) this.#costs.set(size, MEMORY * (this.#costs.get(size) ?? counted) + (1 - MEMORY) * counted);
     };
   }
+}
+
+/** Estimates of one size are within a factor of two, or all under 256 tokens. */
+function sizeOf(tokens: number): number {
+  return Math.floor(Math.log2(Math.max(tokens, 128)));
 }

@@ -11,10 +11,14 @@ import type { QueueServer, WaitingRequest } from "./server.ts";
 const HOLD_MS = 1000;
 /** A queue whose poll has had no answer for this long is empty. */
 const EMPTY_AFTER_MS = 250;
+/** The most polls that are added while a poll takes longer than the time between two places. */
+const EXTRA_POLLS = 4;
 /** After this many live requests in a row, a batch one goes first. */
 const LIVE_RUN = 9;
 /** How often the fleet's state is read: while requests are being paced, and otherwise. */
 const SYNC_MS = { busy: 1000, idle: 15_000 };
+/** The longest that a request waits for the fleet's state to be read. */
+const READ_MS = 200;
 const BACKLOG_MS = 5000;
 /** How long the queues are still polled after the last sign of a request in them. */
 const LINGER_MS = 30_000;
@@ -45,7 +49,9 @@ export class Pacer {
   #syncedAt = 0;
   #backlogAt = 0;
   #liveRun = 0;
-  #liveHeld = 0;
+  readonly #extraPolls: Record<Priority, number> = { live: 0, batch: 0 };
+  readonly #held: Record<Priority, number> = { live: 0, batch: 0 };
+  #catchingUp: Promise<void> | undefined;
   #sendAt = 0;
 
   constructor({ name, label, quota }: { name: string; label: string; quota: Quota }, closing: AbortSignal) {
@@ -59,12 +65,27 @@ export class Pacer {
     return { name: this.#name, ...(this.pace.learned.record.rate !== undefined && { learned: true }) };
   }
 
+  get hasBatchBacklog(): boolean {
+    return this.pace.isOn && !this.#lanes.batch.isEmpty;
+  }
+
   /** Resolves once it knows what the other workers have learned, and goes on until the worker closes. */
   async start(server: QueueServer, warn: (message: string) => void): Promise<void> {
     this.#server = server;
     this.#warn = warn;
     await this.#sync(server);
     void this.#keepInSync(server);
+  }
+
+  /** Resolves once the pace can be trusted: after a rest other workers may have come, and a first burst takes judging. */
+  async ready(): Promise<void> {
+    const now = Date.now();
+    const hasRested = this.pace.isOn && now - this.#busyAt >= LINGER_MS;
+    if (this.pace.isOn) this.#busyAt = now;
+    this.update();
+    if (this.#server && (hasRested || this.pace.learned.isUnsure(now)))
+      this.#catchingUp ??= this.#catchUp(this.#server);
+    await this.#catchingUp;
   }
 
   /** A permit for a request that need not queue: nothing of its priority or higher waits, and its place is near. */
@@ -76,22 +97,25 @@ export class Pacer {
     // A live request goes ahead of the place that it takes, and the requests behind it make up for that.
     const earlyMs = priority === "live" ? pace.spacingMs : 0;
     const holdMs = pace.nextAt - now - earlyMs + earlyMs / pace.workers;
-    this.#busyAt = now;
-    this.update();
     if (!isNext || !pace.hasRoom || holdMs > HOLD_MS) return undefined;
     const { charged, waitMs } = this.#take(priority, tokens);
     return { charged, waitMs: Math.max(0, waitMs - earlyMs) };
   }
 
+  /** Whether so many permits have come back at once, as after busy workers held them up, that one more must queue again. */
+  get isCrowded(): boolean {
+    return this.#held.batch >= 2 && (this.#held.batch + 1) * this.#gapMs > HOLD_MS;
+  }
+
   /** Keeps a request apart from the last. A live one goes first. */
   async space(priority: Priority): Promise<void> {
     const deadline = Date.now() + HOLD_MS;
-    const isLive = priority === "live";
-    if (isLive) this.#liveHeld += 1;
-    while (Date.now() < deadline && (Date.now() < this.#sendAt || (!isLive && this.#liveHeld > 0)))
+    const held = this.#held;
+    held[priority] += 1;
+    while (Date.now() < deadline && (Date.now() < this.#sendAt || (priority === "batch" && held.live > 0)))
       await delay(Math.min(Math.max(1, this.#sendAt - Date.now()), TICK_MS));
-    if (isLive) this.#liveHeld -= 1;
-    this.#sendAt = Date.now() + (LEAST_GAP * this.pace.spacingMs) / this.pace.workers;
+    held[priority] -= 1;
+    this.#sendAt = Date.now() + this.#gapMs;
   }
 
   /** Brings the pace up to date with what requests have shown. */
@@ -103,6 +127,19 @@ export class Pacer {
     const isBusy = pace.learned.wasJustThrottled(now) || now - this.#busyAt < LINGER_MS;
     if (pace.learned.record !== before || (isBusy && now - this.#syncedAt > SYNC_MS.busy)) this.#wake();
     if (this.#server && !this.#isServing && this.#isWanted()) void this.#serve(this.#server);
+  }
+
+  get #gapMs(): number {
+    return (LEAST_GAP * this.pace.spacingMs) / this.pace.workers;
+  }
+
+  async #catchUp(server: QueueServer): Promise<void> {
+    await Promise.race([this.#sync(server), this.#pause(READ_MS)]);
+    while (this.pace.learned.isUnsure(Date.now())) {
+      this.#wake();
+      await this.#pause(READ_MS);
+    }
+    this.#catchingUp = undefined;
   }
 
   #isWanted(): boolean {
@@ -176,15 +213,29 @@ export class Pacer {
       lane.polling ??= this.#poll(server, priority);
       polls.push(lane.polling);
       if (lane.isEmpty) continue;
+      const wanted = Math.min(EXTRA_POLLS, this.pace.missed(Date.now()));
+      while (this.#extraPolls[priority] < wanted) void this.#pollOnce(server, priority);
       if (await Promise.race([...polls.map((poll) => poll.then(() => true)), this.#pause(EMPTY_AFTER_MS)])) return;
       lane.isEmpty = true;
     }
     await Promise.race(polls);
   }
 
+  /** An empty queue always has a poll open, or requests that skip it could keep those that join it waiting for ever. */
   async #poll(server: QueueServer, priority: Priority): Promise<void> {
-    const request = await server.next(priority).catch(() => this.#pause(SYNC_MS.busy));
+    let request: WaitingRequest | undefined;
+    while (!request && this.#isWanted()) {
+      request = await server.next(priority).catch(() => this.#pause(SYNC_MS.busy));
+      this.#lanes[priority].isEmpty = true;
+    }
     this.#lanes[priority] = { isEmpty: !request };
+    if (request) this.#grant(priority, request);
+  }
+
+  async #pollOnce(server: QueueServer, priority: Priority): Promise<void> {
+    this.#extraPolls[priority] += 1;
+    const request = await server.next(priority).catch(() => this.#pause(SYNC_MS.busy));
+    this.#extraPolls[priority] -= 1;
     if (request) this.#grant(priority, request);
   }
 

@@ -17,6 +17,8 @@ const RPC_MS = 5000;
 const rateRecord = z.object({
   rate: z.number().positive().optional(),
   quiet: z.number(),
+  cuts: z.number().optional(),
+  isSearching: z.boolean().optional(),
   cutAt: z.number(),
   changedAt: z.number(),
   takenAt: z.number(),

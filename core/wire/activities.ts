@@ -85,6 +85,8 @@ export type AgentResult =
       warnings?: string[];
       audited?: true;
       fairnessKey?: string;
+      /** Set if batch work is waiting for the first model's quota. */
+      batchQueue?: ModelQueue | undefined;
     } & Tagged)
   | HandedBack;
 

@@ -6,15 +6,24 @@ import { CLAUDE } from "../support/harness.ts";
 
 const START = 1e12;
 
+interface Provider {
+  from: number;
+  seconds: number;
+  perSecond: number;
+  /** It also throttles every so manyth request, whatever the rate. */
+  strayEvery?: number;
+}
+
 /** Sends all that the pace allows for some time, to a provider that takes `perSecond` in any second. */
-function flood(pace: Pace, { from, seconds, perSecond }: { from: number; seconds: number; perSecond: number }) {
+function flood(pace: Pace, { from, seconds, perSecond, strayEvery = Infinity }: Provider) {
   const taken: number[] = [];
   let throttled = 0;
   for (let now = START + from * 1000; now < START + (from + seconds) * 1000; now += 5) {
     pace.learned.update(now, 1);
     if (pace.isOn && now < pace.nextAt) continue;
     pace.take(1, now);
-    const isTaken = perSecond > 0 && now - (taken.at(-perSecond) ?? 0) >= 1000;
+    const isStray = (taken.length + throttled + 1) % strayEvery === 0;
+    const isTaken = !isStray && perSecond > 0 && now - (taken.at(-perSecond) ?? 0) >= 1000;
     if (isTaken) taken.push(now);
     else throttled += 1;
     pace.learned.end(pace.learned.begin(`run-${now}`, now), isTaken ? "taken" : "throttled", { now, workers: 1 });
@@ -41,6 +50,25 @@ test("pacing ends when demand does, and when the provider takes nothing, which i
   expect([rested, refused].map(({ learned }) => learned.isDown(START + 155_000))).toEqual([false, true]);
 });
 
+test.for([5, 20, 90])("after %i s in which nothing got through, the rate comes back", (seconds) => {
+  const pace = new Pace({});
+  flood(pace, { from: 0, seconds: 0.01, perSecond: 10 });
+  flood(pace, { from: 1, seconds, perSecond: 0 });
+  expect(pace.isOn).toBe(true);
+  expect(flood(pace, { from: 1 + seconds, seconds: 120, perSecond: 10 }).used).toBeGreaterThan(0.5);
+});
+
+test.for([5, 10])("throttles of one request in %i, at any rate, do not bring the work to a halt", (strayEvery) => {
+  expect(flood(new Pace({}), { from: 0, seconds: 300, perSecond: 10, strayEvery }).used).toBeGreaterThan(0.6);
+});
+
+test("first throttles with nothing taken yet hold requests for a moment, and start no pacing", () => {
+  const pace = new Pace({});
+  flood(pace, { from: 0, seconds: 0.1, perSecond: 0 });
+  expect([500, 5000].map((ms) => pace.learned.isUnsure(START + ms))).toEqual([true, false]);
+  expect(pace.isOn).toBe(false);
+});
+
 test("one conversation's throttles start no pacing", () => {
   const { learned } = new Pace({});
   for (const outcome of ["taken", "throttled", "throttled", "throttled"] as const)
@@ -65,6 +93,12 @@ test("a token quota is kept to, whatever the estimates, and open requests hold t
   expect(pace.hasRoom).toBe(false);
   settle(100);
   expect(pace.hasRoom).toBe(true);
+});
+
+test("what short first messages cost with their instructions is not scaled up for a long conversation", () => {
+  const pace = new Pace({ tokensPerMinute: 60_000 });
+  pace.reserve({ tokens: 3, maxTokens: 4000, charged: undefined })(1000);
+  expect([3, 800].map((tokens) => pace.take(tokens, START).charged)).toEqual([1000, 1300]);
 });
 
 test.for([

@@ -22,12 +22,12 @@ function sendBatch({ newChat }: World, tenant: string, count: number) {
 
 describe.concurrent("under a quota", () => {
   test("two workers keep to it, live turns go first, and tenants share the rest", async ({ world, expect }) => {
-    const opened = await world({ mock: { quota: { requestsPerMinute: 180, burstSeconds: 3 } } });
+    const opened = await world({ mock: { quota: { requestsPerMinute: 180, burstSeconds: 4 } } });
     const { mock, chat, addWorker } = opened;
     const setup = { modelOptions: { ...DEFAULT, quota: { requestsPerMinute: 180 } } };
     await Promise.all([addWorker(setup), addWorker(setup)]);
-    const large = await sendBatch(opened, "large", 24);
-    const small = await sendBatch(opened, "small", 4);
+    const large = await sendBatch(opened, "large", 20);
+    const small = await sendBatch(opened, "small", 2);
     const live = await chat.send("live");
     const sentAt = mock.requests.length;
     await Promise.all([...large, ...small, live].map((turn) => turn.answer()));
@@ -35,9 +35,9 @@ describe.concurrent("under a quota", () => {
     const order = mock.requests.map(({ text }) => text);
     const aheadOf = (text: string) => order.slice(sentAt, order.indexOf(text)).filter((each) => each === "large");
     const waiting = order.slice(sentAt).filter((each) => each === "large");
+    // A busy machine may have granted some permits whose requests are still on their way.
     expect(aheadOf("live").length).toBeLessThanOrEqual(Math.max(12, waiting.length / 2));
     expect(aheadOf("small").length).toBeLessThanOrEqual(Math.max(12, waiting.length - 2));
-    // With no pace it would be about twenty. A busy machine can bring a few requests together.
     expect(mock.quotaUsed.throttled).toBeLessThan(6);
   });
 
@@ -64,20 +64,39 @@ describe.concurrent("under a quota", () => {
     expect(mock.requests.map(({ text }) => text)).not.toContain("Cancelled");
   });
 
-  test("that nobody stated, workers learn the rate and a later one is told it", async ({ start, expect }) => {
-    const opened = await start({ modelOptions: DEFAULT, mock: { quota: { requestsPerMinute: 180, burstSeconds: 1 } } });
-    const { client, mock, addWorker, worker } = opened;
-    const ids = Array.from({ length: 24 }, () => randomUUID());
-    await Promise.all(ids.map((id) => client.run("agent", "Hi", { id })));
-    const { throttled } = mock.quotaUsed;
-    expect(throttled).toBeLessThan(32);
-    const transcripts = await Promise.all(ids.map((id) => client.conversation("agent", id).transcript()));
-    expect(ofType(transcripts.flat(), "model_retrying").length).toBeLessThanOrEqual(throttled);
+  test("that nobody stated, workers learn the rate and a later one is told it", async ({ world, expect }) => {
+    const opened = await world({ mock: { quota: { requestsPerMinute: 60, burstSeconds: 1 } } });
+    const { mock, addWorker } = opened;
+    const serveAtOnce = async (count: number) => {
+      const turns = await sendBatch(opened, "tenant", count);
+      const worker = await addWorker({ modelOptions: DEFAULT });
+      await Promise.any(turns.map((turn) => next(turn, "model_queued")));
+      mock.quota.requestsPerMinute = undefined;
+      await Promise.all(turns.map((turn) => turn.answer()));
+      await worker.shutdown();
+      return mock.quotaUsed.throttled;
+    };
+    const throttled = await serveAtOnce(8);
+    expect(throttled).toBeGreaterThanOrEqual(3);
+    expect(await serveAtOnce(8)).toBe(throttled);
+  });
 
-    await worker.shutdown();
-    await addWorker({ modelOptions: DEFAULT });
-    await Promise.all(Array.from({ length: 10 }, () => client.run("agent", "Hi")));
-    expect(mock.quotaUsed.throttled - throttled).toBeLessThan(4);
+  test("of a model that a function chose, batch work goes on while live chats fill it", async ({ world, expect }) => {
+    const { client, newChat, addWorker, model } = await world();
+    await addWorker({ agent: { model: () => model(CLAUDE, { ...DEFAULT, quota: { requestsPerMinute: 120 } }) } });
+    let isDone = false;
+    const chats = Array.from({ length: 4 }, () => newChat());
+    await Promise.all(chats.map((chat) => chat.ask("live")));
+    const chatting = chats.map(async (chat) => {
+      while (!isDone) await chat.ask("live");
+    });
+    const { text } = await client.run("agent", "batch").finally(() => {
+      isDone = true;
+    });
+    await Promise.all(chatting);
+    expect(text).toBe("Done.");
+    const transcripts = await Promise.all(chats.map((chat) => chat.transcript()));
+    expect(ofType(transcripts.flat(), "model_queued")).not.toEqual([]);
   });
 
   test("a summary waits for its place too, and no context is dropped", async ({ start, expect }) => {

@@ -1,4 +1,4 @@
-import { scheduleLocalActivity } from "@temporalio/workflow";
+import { patched, scheduleLocalActivity } from "@temporalio/workflow";
 import { BASE } from "../../core/define/variants.ts";
 import { openingMessage } from "../../core/journal/entries.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../../core/wire/activities.ts";
@@ -10,6 +10,7 @@ import { TurnStop } from "../errors.ts";
 import { legacyLacks } from "../legacy.ts";
 import { recordWarnings } from "../record.ts";
 import { actorOf, type Conversation, scheduledRunOf, type Turn, tokenOf } from "../state.ts";
+import { joinQueue } from "./quota.ts";
 
 /** Records the agent as the workers have it now, if that differs from what the journal has. Returns warnings. */
 export async function resolveAgent(
@@ -31,6 +32,7 @@ export async function resolveAgent(
   if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
   state.indexed = result.indexed;
   state.fairnessKey = result.fairnessKey;
+  if (result.batchQueue && turn.priority === "batch" && patched("model-quota")) joinQueue(turn, result.batchQueue, 0);
   if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
   turn.chosenFor = journal.spec?.choosesModel && { actor, variant: journal.spec.variant };
   state.variant ??= journal.spec?.variant ?? BASE;

@@ -16,8 +16,11 @@ import { fairShareOf, priorityOf } from "../priority.ts";
 import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
 import { allowanceFor, checkBudgets } from "./limits.ts";
 
-/** After this long in a queue, and then twice as long each time, a request asks a worker whether it is still served. */
-const RECHECK_MS = 15 * 60_000;
+/**
+ * After this long in a queue, and then twice as long each time, a request asks a worker whether it is still served. A
+ * deploy may have replaced the model.
+ */
+const RECHECK_MS = { live: 60_000, batch: 15 * 60_000 };
 /** The same for a model that a function chose, whose queue a new worker serves only once it has been asked for it. */
 const CHOSEN_RECHECK_MS = 30_000;
 /** After a longer wait than this, the turn's next request goes straight to the queue. */
@@ -66,7 +69,7 @@ export async function awaitPermit(
     scheduleToStartTimeout: Math.min(
       patienceMs,
       timeLeftMs(),
-      (turn.chosenFor ? CHOSEN_RECHECK_MS : RECHECK_MS) + turn.queuedMs,
+      (turn.chosenFor ? CHOSEN_RECHECK_MS : RECHECK_MS[priority]) + turn.queuedMs,
     ),
     startToCloseTimeout: "5s",
     retry: { maximumInterval: "1s" },
