@@ -8,6 +8,7 @@ export interface Options {
   rounds?: number;
   steps?: number;
   conversations?: number;
+  rate?: number;
   cpuProf?: string;
   toolSeconds?: number;
 }
@@ -19,6 +20,7 @@ export const JOB_OPTIONS = [
   // A few more would take the AI SDK's history past Temporal's limit of 50 MB.
   new Option("--steps <count>", "tool calls in a turn").argParser(upTo(100)),
   new Option("--conversations <count>", "how many conversations").argParser(upTo(100_000)),
+  new Option("--rate <count>", "requests a second that the quota allows").argParser(upTo(1000)),
   new Option("--cpu-prof <folder>", "write CPU profiles of Outlast's worker there"),
   new Option("--tool-seconds <seconds>", "shorten the tool of 10 minutes, and extrapolate").argParser(toolSeconds),
 ];
