@@ -72,12 +72,15 @@ export {
   type Tool,
   type ToolContext,
   type ToolSet,
+  type WakeOptions,
 } from "./core/define/tool.ts";
 export type { EndedCall, TurnEnd, TurnEndContext } from "./core/define/turn-end.ts";
 export type { Variant } from "./core/define/variants.ts";
+export { type WakeToolOptions, wakeTool } from "./core/define/wake-tool.ts";
 export type { CallError, CallStatus } from "./core/journal/outcome.ts";
 export type { Request } from "./core/journal/request.ts";
 export { TurnError, type TurnErrorReason } from "./core/journal/turn-error.ts";
+export type { NotUndoneCall, NotUndoneReason, UndoneCall, UndoReport } from "./core/journal/undo.ts";
 export type { Price, Usage } from "./core/journal/usage.ts";
 export type { Answer, AnswerOf, UncheckedCall } from "./core/views/answer.ts";
 export type { AttachmentInfo, CallReport, ConversationEvent, DurableEvent, LiveEvent } from "./core/views/events.ts";

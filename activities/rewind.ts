@@ -12,7 +12,7 @@ import { isNotFound } from "../temporal/grpc.ts";
 import { expectedFailure } from "./failures.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import type { Services } from "./services.ts";
-import { currentRun, queryRun } from "./workflow.ts";
+import { currentRun, queryWorkflow } from "./workflow.ts";
 
 /** Works out what replacing a message takes. It only reads, from this run and from the archives of earlier ones. */
 export function planRewind(services: Services, task: RewindTask): Promise<RewindPlan> {
@@ -55,13 +55,16 @@ function keyedIn({ list }: Deeds, own: KeySource | undefined): Deed[] | undefine
   return needed.length > 0 ? fitDeeds({ list: needed, more: 0 }, DEED_BYTES.inherited).list : undefined;
 }
 
-function sourceOf({ stores }: Services): JournalSource {
-  const { workflowId } = currentRun();
+/** The journal of the activity's own conversation, or of another. */
+export function sourceOf({ stores }: Services, workflowId = currentRun().workflowId): JournalSource {
+  const newest = workflowId === currentRun().workflowId ? currentRun() : { workflowId };
   return {
     workflowId,
-    query: (input) => queryRun("journal", input),
+    query: (input) => queryWorkflow(newest, "journal", input),
     queryRun: (runId, after) =>
-      queryRun("journal", { after }, runId).catch((error) => (isNotFound(error) ? undefined : Promise.reject(error))),
+      queryWorkflow({ workflowId, runId }, "journal", { after }).catch((error) =>
+        isNotFound(error) ? undefined : Promise.reject(error),
+      ),
     parts: (firstRunId, seq) => readParts(Context.current().client, { workflowId, firstRunId }, seq),
     blob: async (name) => stores.blobs?.get(workflowId, name),
   };

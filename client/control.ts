@@ -2,8 +2,9 @@ import { Deadline } from "../core/base/abort.ts";
 import { ConversationError } from "../core/base/errors.ts";
 import { seqOfCallId } from "../core/base/names.ts";
 import type { MessageRef, QueuedMessage, Signals, Status } from "../core/wire/conversation.ts";
+import type { Wakeup } from "../core/wire/wakeup.ts";
 import { noConversation } from "./connection/failures.ts";
-import { notACallId } from "./connection/input.ts";
+import { checkInput, idInput, notACallId } from "./connection/input.ts";
 import { type Address, type Link, withLink } from "./connection/link.ts";
 import { request, withTimeout } from "./connection/rpc.ts";
 import { exists, unlessNotFound } from "./connection/runs.ts";
@@ -24,6 +25,15 @@ export function statusOf(address: Address): Promise<Status> {
 export function queuedIn(address: Address): Promise<QueuedMessage[]> {
   const read = (link: Link) => withTimeout(address.session, (signal) => link.query("queued", {}, { signal }));
   return orIfNotBegun(withLink(address, read), []);
+}
+
+export function wakeupsIn(address: Address): Promise<Wakeup[]> {
+  const read = (link: Link) => withTimeout(address.session, (signal) => link.query("wakeups", {}, { signal }));
+  return orIfNotBegun(withLink(address, read), []);
+}
+
+export async function cancelWakeup(address: Address, id: string): Promise<void> {
+  await signalIfOpen(address, "cancelWakeup", { id: checkInput(idInput, id, "id") });
 }
 
 export function waitingIn(address: Address): Promise<Waiting> {

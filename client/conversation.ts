@@ -10,10 +10,20 @@ import type { ChildInfo } from "../core/wire/children.ts";
 import type { QueuedMessage } from "../core/wire/conversation.ts";
 import type { Erasure } from "../core/wire/erasure.ts";
 import type { ConversationExport } from "../core/wire/export.ts";
+import type { Wakeup } from "../core/wire/wakeup.ts";
 import { type ActorOptions, ANONYMOUS } from "./connection/actor.ts";
 import { checkInput, cursorInput, idInput, workflowIdFor } from "./connection/input.ts";
 import { type Address, withLink } from "./connection/link.ts";
-import { cancelCall, cancelRunningTurn, endConversation, queuedIn, statusOf, waitingIn } from "./control.ts";
+import {
+  cancelCall,
+  cancelRunningTurn,
+  cancelWakeup,
+  endConversation,
+  queuedIn,
+  statusOf,
+  waitingIn,
+  wakeupsIn,
+} from "./control.ts";
 import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
 import { type DeleteOptions, deleteConversation } from "./erase.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow/follow.ts";
@@ -79,6 +89,10 @@ export interface Conversation<A = Answer> {
   children(): Promise<ChildInfo[]>;
   /** Stops one of those. It does nothing to any other call. */
   cancelCall(callId: string): Promise<void>;
+  /** The wake-ups that are set, the next one first. */
+  wakeups(): Promise<Wakeup[]>;
+  /** It needs no worker, and does nothing to a wake-up that is gone. */
+  cancelWakeup(id: string): Promise<void>;
   /** Stops the running turn. Queued messages go on. */
   cancel(): Promise<void>;
   /** Takes no more messages, denies open requests, and resolves once the turns that were accepted have ended. */
@@ -164,6 +178,8 @@ export function conversationAt(address: Address, start: StartArgs, actor: ActorO
       decide(address, { requestId, verdict: "resolved" }, { ...options, by: options?.by ?? actor.id, result }),
     children: async () => (await statusOf(address)).children,
     cancelCall: (callId) => cancelCall(address, callId),
+    wakeups: () => wakeupsIn(address),
+    cancelWakeup: (id) => cancelWakeup(address, id),
     cancel: () => cancelRunningTurn(address),
     end: () => endConversation(address),
     delete: (options = {}) => deleteConversation(address, named, options),

@@ -1,5 +1,6 @@
 import { Deadline } from "../core/base/abort.ts";
 import { optionsObject } from "../core/checks/options.ts";
+import type { UndoReport } from "../core/journal/undo.ts";
 import type { Answer } from "../core/views/answer.ts";
 import type { ConversationEvent } from "../core/views/events.ts";
 import type { MessageRef } from "../core/wire/conversation.ts";
@@ -11,6 +12,7 @@ import { type FollowOptions, follow, type Scope, type ScopeOf } from "./follow/f
 import { acceptedTurn, awaitAnswer } from "./read/answer.ts";
 import { retryTurn } from "./retry.ts";
 import type { StartArgs } from "./start.ts";
+import { undoTurn } from "./undo.ts";
 
 /** The turn that a message started, or joined by steering. The handle holds no state, so any process can make one. */
 export interface Turn<A = Answer> {
@@ -30,6 +32,11 @@ export interface Turn<A = Answer> {
    * was cancelled or blocked, or is no longer the last.
    */
   retry(): Promise<Turn<A>>;
+  /**
+   * Runs the `undo` of this turn's calls, newest first, and resolves to what was undone and what was not. It stops a
+   * turn that is running. It is safe to repeat. A `signal` ends only the wait.
+   */
+  undo(options?: { signal?: AbortSignal | undefined }): Promise<UndoReport>;
 }
 
 const answerInput = optionsObject({ signal: signalInput });
@@ -48,6 +55,8 @@ export function turnOf(
     },
     events: (options = {}) => follow(address, options, scopeOfTurn(ref)),
     cancel: () => cancelMessage(address, ref, start),
+    undo: (options = {}) =>
+      withLink(address, (link) => undoTurn(link, ref, checkInput(answerInput, options, "undo").signal)),
     async retry() {
       await withLink(address, (link) => link.inOrder(() => retryTurn(link, ref, actor)));
       return turn;

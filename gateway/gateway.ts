@@ -12,6 +12,7 @@ import { PreTenantConversations } from "./auth/pre-tenant.ts";
 import { readJson } from "./body.ts";
 import { ACCOUNT_ROUTES } from "./http/account.ts";
 import { CONVERSATION_ROUTES } from "./http/conversation.ts";
+import { FOLLOW_UP_ROUTES } from "./http/follow-up.ts";
 import { REQUEST_ROUTES } from "./http/requests.ts";
 import { REWIND_ROUTES } from "./http/rewind.ts";
 import { Limiter } from "./limits.ts";
@@ -37,6 +38,7 @@ export const ROUTES: readonly Route[] = [
   ...ACCOUNT_ROUTES,
   ...CONVERSATION_ROUTES,
   ...REWIND_ROUTES,
+  ...FOLLOW_UP_ROUTES,
   ...REQUEST_ROUTES,
   ...AG_UI_ROUTES,
   ...USE_CHAT_ROUTES,

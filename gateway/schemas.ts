@@ -41,6 +41,17 @@ export const requestSchema = z.object({
   verdicts: z.array(z.enum(["approved", "denied", "settled", "resolved"])).describe("Those that you may give."),
 });
 
+const undoneCall = { ...call, input: json.optional() };
+const notUndoneCall = {
+  ...undoneCall,
+  reason: text.describe("no_undo, outcome_unknown, running, undo_failed or undo_unknown."),
+};
+export const undoReportSchema = z.object({
+  undone: z.array(z.object(undoneCall)),
+  notUndone: z.array(z.object(notUndoneCall)),
+});
+export const wakeupSchema = z.object({ id: text, at: text, message: text, callId: text });
+
 const turn = text.describe("The id of the message that started the turn.");
 const durable = <Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
   z.object({ type: z.literal(type), turn, cursor: text, at: text, ...shape });
@@ -53,7 +64,10 @@ export const eventSchema = z.discriminatedUnion("type", [
     messageId: text,
     text,
     attachments,
-    automatic: z.literal(true).optional().describe("No user wrote the text: a background call has ended."),
+    automatic: z
+      .literal(true)
+      .optional()
+      .describe("No user wrote the text: a wake-up is due, or a background call has ended."),
   }),
   durable("turn_steered", { messageId: text, text, attachments }),
   durable("model_replied", { step, model: text.optional(), text, reasoning: text, usage, cut }),
@@ -82,6 +96,10 @@ export const eventSchema = z.discriminatedUnion("type", [
     attachments,
   }),
   durable("call_resolved", { ...call, result: json }),
+  durable("call_undone", undoneCall),
+  durable("call_not_undone", notUndoneCall),
+  durable("wakeup_set", { wakeup: wakeupSchema }),
+  durable("wakeup_cancelled", { wakeup: wakeupSchema }),
   durable("hook_called", { hook: text, ...call, input: json, status, error }),
   durable("warning", { message: text }),
   durable("request_opened", { request: requestSchema }),

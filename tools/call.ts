@@ -11,9 +11,11 @@ import type { Outcome } from "../core/journal/outcome.ts";
 import type { ToolSpec } from "../core/journal/spec.ts";
 import type { CallResult, CallTask } from "../core/wire/activities.ts";
 import type { HolderRef } from "../core/wire/effect.ts";
+import type { WakeWish } from "../core/wire/wakeup.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Claims } from "../temporal/claims.ts";
 import { idempotencyKeyOf } from "./effect.ts";
+import { wake } from "./wake.ts";
 
 /** How an attempt ends. It is the recorded CallResult, except that the activity adds the earlier failures to a `retry`. */
 export type AttemptResult =
@@ -54,6 +56,9 @@ export interface Call {
   progress(text: string): void;
   checkpoint(state: Json): Promise<void>;
   lastCheckpoint: Json | undefined;
+  /** The wake-ups that this attempt has asked for, and the agent's time zone, in which they are read. */
+  wishes: WakeWish[];
+  timeZone: string;
   log(level: "info" | "warn", message: string, error?: unknown): void;
   /** For a `detail` or an error that may quote content. By default both stay out of the log. */
   logDetail(level: "info" | "warn", event: string, detail: string, error?: unknown): void;
@@ -89,7 +94,18 @@ export function contextOf(call: Call, args: Arguments, signal: AbortSignal): Too
   const { task, attempt, workflowId, progress, checkpoint, lastCheckpoint } = call;
   const { actor, callId } = task;
   const idempotencyKey = idempotencyKeyOf(call, args);
-  const context = { actor, callId, attempt, workflowId, progress, checkpoint, lastCheckpoint, idempotencyKey, signal };
+  const context = {
+    actor,
+    callId,
+    attempt,
+    workflowId,
+    progress,
+    checkpoint,
+    lastCheckpoint,
+    idempotencyKey,
+    signal,
+    wake: wake.bind(null, call),
+  };
   callsByContext.set(context, call);
   return context;
 }

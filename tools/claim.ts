@@ -17,6 +17,7 @@ import {
   withOutcome,
 } from "../core/wire/claim.ts";
 import type { HolderRef } from "../core/wire/effect.ts";
+import { wholeOf, withHolder } from "../core/wire/undo.ts";
 import { claimIds, keyClaimIds } from "../temporal/claims.ts";
 import type { Arguments, AttemptResult, Call } from "./call.ts";
 import { effectNameOf, isRepeatable } from "./effect.ts";
@@ -104,8 +105,9 @@ export class Claim {
     if (result.type === "retry") await this.report(failure(result.error.kind, result.error.message));
     if (result.type !== "outcome") return result;
     if (result.handOver) return { ...result, holds: this.holds };
-    await this.report(result.outcome);
-    return { ...result, mark: undefined, holds: result.outcome.status === "unknown" ? this.holds : undefined };
+    const outcome = this.#call.tool.undo ? withHolder(result.outcome, this.holds) : result.outcome;
+    await this.report(outcome);
+    return { ...result, outcome, mark: undefined, holds: result.outcome.status === "unknown" ? this.holds : undefined };
   }
 
   /**
@@ -142,9 +144,22 @@ export class Claim {
  */
 export async function alreadyDone(
   call: Call,
-  { actor: id, tenant, issuer, byHook, outcome }: Pick<Holder, "actor" | "tenant" | "issuer" | "byHook" | "outcome">,
+  {
+    actor: id,
+    tenant,
+    issuer,
+    byHook,
+    outcome,
+    call: first,
+  }: Pick<Holder, "call" | "actor" | "tenant" | "issuer" | "byHook" | "outcome">,
 ): Promise<Outcome> {
   const denied = failure("already_done", "Not run again: this was already done. Do not ask for it again.");
+  // A reset has made the conversation forget this very call, so it learns again what to undo and when to wake.
+  if (outcome && first?.task.seed === call.task.seed)
+    Object.assign(denied, {
+      undo: outcome.undo && { ...outcome.undo, result: wholeOf(outcome) },
+      wishes: outcome.wishes,
+    });
   const isSameCaller =
     isSameActor({ id, tenant, issuer }, call.task.actor) && Boolean(byHook) === Boolean(call.task.hook);
   if (!isSameCaller || outcome?.result === undefined) return denied;

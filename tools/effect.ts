@@ -43,6 +43,12 @@ export function isRepeatable({ spec, task }: Call): boolean {
 }
 
 export function idempotencyKeyOf(call: Call, args: Arguments & EarlierKeys): string {
+  let key = firstKeyOf(call, args);
+  while (call.task.serves?.undone?.includes(key)) key = hashOf(key, "undone");
+  return key;
+}
+
+function firstKeyOf(call: Call, args: Arguments & EarlierKeys): string {
   const { seed, serves, order } = call.task;
   if (!order || isRepeatable(call)) return hashOf(seed, call.name, args.json);
   const epoch = epochOf(order, args.mark as string);

@@ -23,7 +23,7 @@ export async function runPipeline(call: Call): Promise<AttemptResult> {
   const args = await timer.run((signal) => readArguments(call, signal));
   if (args.type !== "arguments") return args;
   if (args.mends.length > 0 && call.attempt === 1) call.logDetail("info", "Mended the arguments", args.mends.join(" "));
-  const result = withRepairs(args, await MODES[call.task.mode ?? "run"](call, args, timer));
+  const result = withRepairs(args, withUndoKey(call, args, await MODES[call.task.mode ?? "run"](call, args, timer)));
   // The gates count too, since they would run inline with the tool.
   const isQuick = call.spec.inlineIfQuick && !call.task.mode && performance.now() - startedAt < QUICK_MS;
   return isQuick && result.type === "outcome" ? { ...result, quick: true } : result;
@@ -63,6 +63,7 @@ function runTool(call: Call, args: Arguments, claim: Claim | undefined): Promise
   return running.inTime.then(
     async (returned) => {
       const outcome = await shapeResult(call, returned, (shaped) => writeCache(call, args, shaped));
+      if (call.wishes.length > 0) outcome.wishes = [...call.wishes];
       const isSettled = outcome.status === "ok" && call.tool.effect === "once";
       return { type: "outcome", outcome, mark: isSettled ? undefined : args.mark };
     },
@@ -136,6 +137,15 @@ async function reconcile(call: Call, args: Arguments): Promise<AttemptResult> {
   const outcome = found.result === undefined ? { status: "ok" as const } : await shapeResult(call, found.result);
   const note = "The call was interrupted. A check afterwards found that it took effect.";
   return { type: "outcome", outcome: withNote(outcome, note), reconciled: true };
+}
+
+/** An `idempotent` call has no claim, so its key is what names the effect that an undo takes back. */
+function withUndoKey(call: Call, args: Arguments, result: AttemptResult): AttemptResult {
+  if (result.type !== "outcome" || !result.outcome.undo || call.tool.effect !== "idempotent") return result;
+  return {
+    ...result,
+    outcome: { ...result.outcome, undo: { ...result.outcome.undo, key: idempotencyKeyOf(call, args) } },
+  };
 }
 
 /** Records the arguments that the call really had, if they are not the ones that the model proposed. */

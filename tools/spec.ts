@@ -9,7 +9,9 @@ import type { Agent } from "../core/define/agent.ts";
 import { subAgentOf } from "../core/define/agent-tool.ts";
 import { type Foreign, foreignOf } from "../core/define/foreign-tool.ts";
 import type { AnyTool, Schema } from "../core/define/tool.ts";
+import { isWakeTool } from "../core/define/wake-tool.ts";
 import type { ForeignSpec, Policy, ToolSpec } from "../core/journal/spec.ts";
+import type { UndoSpec } from "../core/wire/undo.ts";
 import { checkSchema, steadySchemaOf } from "./schema/index.ts";
 
 /** A tool that this worker can run, with its description as plain data. */
@@ -53,11 +55,24 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     reconciles: tool.reconcile !== undefined,
     holds: tool.onUnknown === "hold",
     fallsBack: tool.fallback !== undefined,
+    ...(tool.undo && { undo: undoSpecOf(tool) }),
+    ...(isWakeTool(tool) && { wakes: true }),
     ...(tool.inline && { inline: true }),
     ...(mayProveQuick(tool) && { inlineIfQuick: true }),
     ...(tool.background && { runs: { in: "background", afterMs: toMs(tool.background.after) } }),
     ...(!tool.run && { runs: { in: "outside", ...(tool.browser && { request: "browser" }) } }),
     ...(foreign && { runs: foreignSpecOf(tool, foreign) }),
+  };
+}
+
+/** A foreign tool's undo runs on Outlast's workers, so that tool's queue and time limit say nothing of it. */
+function undoSpecOf(tool: AnyTool): UndoSpec {
+  const { timeout, heartbeatTimeout, taskQueue, queueTimeout }: Partial<AnyTool> = foreignOf(tool) ? {} : tool;
+  return {
+    timeoutMs: toMs(timeout ?? DEFAULTS.tool.timeout),
+    heartbeatMs: toMs(heartbeatTimeout ?? DEFAULTS.heartbeatTimeout),
+    retry: resolveRetry(tool.retry, DEFAULTS.tool.retry),
+    ...(taskQueue && { queue: taskQueue, queueMs: toMs(queueTimeout ?? DEFAULTS.tool.queueTimeout) }),
   };
 }
 

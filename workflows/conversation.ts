@@ -23,6 +23,9 @@ import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import type { Carried, Conversation } from "./state.ts";
 import { runTurn } from "./turn.ts";
 import { prepareTurnEnds } from "./turn-end.ts";
+import { owesUndo } from "./undo/ledger.ts";
+import { keepUndoing } from "./undo/undo.ts";
+import { watchWakeups } from "./wakeups.ts";
 
 /** One conversation: it runs a turn for each message until it is ended or cancelled. */
 export async function outlastConversation(start: Start, carried?: Carried): Promise<WorkflowResult> {
@@ -39,6 +42,8 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     prioritize(conversation.state);
     reportTelemetry(conversation);
     prepareTurnEnds(conversation);
+    watchWakeups(conversation);
+    void keepUndoing(conversation);
     conversation.journal.watch(() => noteLiveTask(conversation));
     if (start.schedule) beginScheduledRun(conversation, start.schedule);
     cancelRequested.catch(() => cancelEverything(conversation));
@@ -66,7 +71,7 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
     if (hasWork(conversation)) await runTurn(conversation);
     else await idle(conversation);
   }
-  await condition(() => isDrained(conversation));
+  await condition(() => isDrained(conversation) && !owesUndo(state));
   publishSearchFields(conversation);
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;

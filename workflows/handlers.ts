@@ -16,6 +16,8 @@ import { acceptImport, checkImport } from "./rewind/import.ts";
 import { lineOf } from "./rewind/line.ts";
 import { handover } from "./rollover/rollover.ts";
 import type { Conversation } from "./state.ts";
+import { acceptUndo, checkUndo, undoStatus } from "./undo/requests.ts";
+import { cancelWakeup, wakeupsOf } from "./wakeups.ts";
 
 /** Every handler is synchronous, so none is ever open at a rollover or at the end. */
 export function setHandlers(conversation: Conversation): void {
@@ -46,9 +48,11 @@ export function setHandlers(conversation: Conversation): void {
   update("adopt", checkAdoption, acceptAdoption);
   update("import", checkImport, acceptImport);
   update("rename", checkRename, acceptRename);
+  update("undo", checkUndo, acceptUndo);
   signal("cancel", cancelMessage);
   signal("end", endConversation);
   signal("cancelCall", cancelCall);
+  signal("cancelWakeup", cancelWakeup);
   signal("report", acceptReport);
   signal("claimTaken", acceptClaimTaken);
   signal("surface", acceptSurfaced);
@@ -58,6 +62,8 @@ export function setHandlers(conversation: Conversation): void {
   query("transcript", () => transcript(conversation));
   query("turn", ({ messageId = "", ...asker }) => turnStatus(conversation, { messageId, ...asker }));
   query("retryVerdict", ({ messageId = "", ...asker }) => retryVerdict(conversation, { messageId, ...asker }));
+  query("undone", ({ messageId = "", ...asker }) => undoStatus(conversation, { messageId, ...asker }));
+  query("wakeups", () => wakeupsOf(conversation));
   query("handover", () => handover(conversation));
   query("line", ({ messageId }) => lineOf(conversation, typeof messageId === "string" ? messageId : undefined));
   query("queued", () => queuedMessages(conversation));

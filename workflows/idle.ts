@@ -8,6 +8,7 @@ import { endIdleConversation } from "./inbox/inbox.ts";
 import { idleRolloverAt, rolloverDue } from "./rollover/gate.ts";
 import { rollOver } from "./rollover/rollover.ts";
 import type { Conversation, ConversationView } from "./state.ts";
+import { nextWakeAt } from "./wakeups.ts";
 
 /** 0.1.0 recorded this for an agent with no `idleTimeout`, and waited this long where it had recorded no agent. */
 const FORMER_DEFAULT_MS = toMs("30d");
@@ -18,15 +19,22 @@ export async function idle(conversation: Conversation): Promise<void> {
   settleBackgroundCalls(conversation);
   const { closing, children } = state;
   if (closing && children.length === 0) return;
-  const isWanted = (): boolean => hasWork(conversation) || state.closing !== closing || children.some(hasResult);
+  const wakeupAt = nextWakeAt(conversation);
+  const isWanted = (): boolean =>
+    hasWork(conversation) ||
+    nextWakeAt(conversation) !== wakeupAt ||
+    state.closing !== closing ||
+    children.some(hasResult);
   const isOver = (): boolean => isWanted() || rolloverDue(conversation);
-  // A conversation with a call in the background is not idle.
-  const endAt = children.length > 0 ? Infinity : idleEndAt(conversation);
+  // A conversation with a call in the background, or with a wake-up, is not idle.
+  const endAt = children.length > 0 || wakeupAt < Infinity ? Infinity : idleEndAt(conversation);
   const rolloverAt = idleRolloverAt(conversation);
-  const wakeAt = Math.min(endAt, rolloverAt > Date.now() ? rolloverAt : Infinity);
+  const wakeAt = Math.min(endAt, wakeupAt, rolloverAt > Date.now() ? rolloverAt : Infinity);
   if (wakeAt === Infinity) await condition(isOver);
   else if (!isOver())
-    await condition(isOver, Math.max(1, wakeAt - Date.now()), { summary: "idle, until the next message" });
+    await condition(isOver, Math.max(1, wakeAt - Date.now()), {
+      summary: `idle, until the next ${wakeAt === wakeupAt ? "wake-up" : "message"}`,
+    });
   if (isWanted()) return;
   if (rolloverDue(conversation)) await rollOver(conversation);
   else if (Date.now() >= endAt) {
@@ -37,7 +45,12 @@ export async function idle(conversation: Conversation): Promise<void> {
 
 export function hasWork(conversation: ConversationView): boolean {
   const { turn, inbox } = conversation.state;
-  return turn !== undefined || inbox.length > 0 || wakingMessage(conversation) !== undefined;
+  return (
+    turn !== undefined ||
+    inbox.length > 0 ||
+    wakingMessage(conversation) !== undefined ||
+    nextWakeAt(conversation) <= Date.now()
+  );
 }
 
 function idleEndAt({ state: { idleSince, idleTimeout }, journal: { spec } }: ConversationView): number {

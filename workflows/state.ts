@@ -22,6 +22,8 @@ import type { AuditState } from "./audit/audit.ts";
 import type { Journal } from "./journal.ts";
 import type { RolloverGate } from "./rollover/gate.ts";
 import type { Scheduled } from "./schedule.ts";
+import type { Ledger } from "./undo/ledger.ts";
+import type { Wakeups } from "./wakeups.ts";
 
 /** A conversation in one run. Each field names the module that writes it, and has a line in `AtRollover`. */
 export interface Conversation {
@@ -118,6 +120,9 @@ export interface State {
   replacing?: { message: string; since: number };
   imported?: ImportProgress;
   forked?: Forked;
+  wakeups?: Wakeups;
+  /** undo/. Unset until an agent that can undo calls has made one with an effect. */
+  undo?: Ledger;
   turns: number;
   lastMessageId?: string;
   spent: { usage: Usage; timeMs: number };

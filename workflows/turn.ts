@@ -18,11 +18,16 @@ import { checkBudgets, checkSteps, spendTime } from "./step/limits.ts";
 import { askModel, liftStepLimit } from "./step/model.ts";
 import { isAnswer, reviewStep } from "./step/review.ts";
 import { mayOweTurnEnd, startTurnEnd } from "./turn-end.ts";
+import { callsOfTurn, owesUndo } from "./undo/ledger.ts";
+import { undone, wantUndone } from "./undo/undo.ts";
+import { takeWakeup } from "./wakeups.ts";
 
 /** Runs one turn to an answer or a typed error: the one that a rollover or a retry left open, or the next message's. */
 export async function runTurn(conversation: Conversation): Promise<void> {
   const { state } = conversation;
-  const message = state.turn ? undefined : (takeNextMessage(state) ?? wakingMessage(conversation));
+  const message = state.turn
+    ? undefined
+    : (takeNextMessage(state) ?? wakingMessage(conversation) ?? takeWakeup(conversation));
   const turn = state.turn ?? newTurn(message as Queued);
   state.turn = turn;
   state.failed = undefined;
@@ -36,6 +41,9 @@ export async function runTurn(conversation: Conversation): Promise<void> {
       await runSteps(conversation, turn);
     })
     .then(() => undefined, failureOf);
+  // A sub-agent leaves this to its caller, which keeps all of a turn's undos in one order.
+  if (error && !state.parent) wantUndone(callsOfTurn(state, turn.id), turn.id);
+  if (owesUndo(state)) await undone(conversation);
   await afterTurn(conversation, turn, error);
 
   state.turn = undefined;
@@ -70,6 +78,7 @@ async function prepareStep(conversation: Conversation, turn: Turn): Promise<void
   checkBudgets(conversation, turn);
   await refreshAgent(conversation, turn);
   takeResults(conversation);
+  if (owesUndo(conversation.state)) await undone(conversation);
   takeSteering(conversation, turn);
   await fitContext(conversation, turn);
   await rollOverIfDue(conversation);

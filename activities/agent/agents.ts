@@ -13,6 +13,7 @@ import type { Config } from "../../core/define/config.ts";
 import type { ToolSet } from "../../core/define/tool.ts";
 import { variantNames, withVariant } from "../../core/define/variants.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
+import { UNDO_TOOL } from "../../core/journal/undo.ts";
 import type { AgentTask, CallTask, HandedBack } from "../../core/wire/activities.ts";
 import type { Blobs } from "../../stores/index.ts";
 import { offerTools } from "../../tools/mcp/discover.ts";
@@ -20,6 +21,7 @@ import { type McpHost, openServers, type Servers } from "../../tools/mcp/index.t
 import type { Caller } from "../../tools/mcp/transport/bearers.ts";
 import { readResultTool } from "../../tools/results/read-result.ts";
 import { type ServedTool, toolSpecOf } from "../../tools/spec.ts";
+import { hasUndo, undoTool } from "../../tools/undo.ts";
 import { withChoices } from "./choose.ts";
 import { agentSpecOf, hasChoices, hasServers, isDynamic, type SpecSource } from "./spec.ts";
 
@@ -163,11 +165,13 @@ export class ServedAgent {
 
   async #compile(tools: ToolSet): Promise<Offered> {
     const offered = new Map<string, ServedTool>();
-    for (const [name, tool] of Object.entries({ ...tools, ...this.#builtIn })) {
+    const undoes = hasUndo(tools, this.#config) && { [UNDO_TOOL]: undoTool };
+    for (const [name, tool] of Object.entries({ ...tools, ...undoes, ...this.#builtIn })) {
       const where = `${this.#where}.tools.${name}`;
       const spec = await toolSpecOf(name, tool, this.agent, where);
       const subAgent = subAgentOf(tool);
       if (subAgent !== undefined) spec.runs = { in: "agent", agent: nameIn(this.#config, subAgent, where) };
+      if (tool === undoTool) spec.runs = { in: "undo" };
       offered.set(name, { tool, spec });
     }
     return offered;

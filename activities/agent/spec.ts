@@ -110,6 +110,9 @@ function limitsSpecOf(limits: Limits): LimitsSpec {
     backgroundCalls: limits.backgroundCalls ?? DEFAULTS.limits.backgroundCalls,
     subAgents: limits.subAgents ?? DEFAULTS.limits.subAgents,
     depth: limits.depth ?? DEFAULTS.limits.depth,
+    wakeups: limits.wakeups,
+    wakeTurns: limits.wakeTurns,
+    wakeAheadMs: limits.wakeAhead && toMs(limits.wakeAhead),
     turn: budgetOf(limits.turn),
     conversation: budgetOf(limits.conversation),
   };

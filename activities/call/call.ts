@@ -1,4 +1,5 @@
 import { activityInfo, Context, log } from "@temporalio/activity";
+import { DEFAULTS } from "../../core/base/defaults.ts";
 import { type Json, jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
@@ -21,6 +22,7 @@ import type { AttemptResult, Call } from "../../tools/call.ts";
 import { runPipeline } from "../../tools/pipeline.ts";
 import { toJson } from "../../tools/results/to-json.ts";
 import { canTake, type ServedTool } from "../../tools/spec.ts";
+import { undoOf } from "../../tools/undo.ts";
 import type { ServedAgent, ToolQuery } from "../agent/agents.ts";
 import { callerOf, turnKeyOf } from "../agent/resolve.ts";
 import { newestContextOf } from "../contexts.ts";
@@ -29,9 +31,11 @@ import { type Heartbeat, withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { currentRun, hasRun, isGone } from "../workflow.ts";
 import { progressIn } from "./progress.ts";
+import { originalOf } from "./undo.ts";
 
 /** How much of the turn's message a claim keeps for a `tools` function. Its signals must stay under `SIZES.offload`. */
 const HOME_MESSAGE_LENGTH = 16_000;
+const NOT_KEPT = "The call's whole result was not kept, so its undo did not run. OUTLAST_STORAGE keeps large results.";
 
 /** One attempt at a call. The activity's type is the tool's name. */
 export function toolActivity(services: Services, task: CallTask): Promise<CallResult> {
@@ -68,13 +72,17 @@ async function loadAndRun(
   const name = activityInfo().activityType;
   const served = services.agents.get(task.agent);
   let found: [ServedTool | undefined, Guard | undefined] | undefined;
+  const { undoes } = task.policy;
+  let original: Awaited<ReturnType<typeof originalOf>>;
   const query = toolQueryOf(services, task, heartbeat.signal);
   try {
-    found = served && (await Promise.all([served.toolFor(name, task, query), guardOf(served, task, query)]));
+    found = served && (await Promise.all([served.toolFor(undoes ?? name, task, query), guardOf(served, task, query)]));
+    original = undoes === undefined ? undefined : await originalOf(services, task);
   } catch (error) {
     return { type: "retry", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
   }
-  const own = found?.[0];
+  if (undoes !== undefined && !original) return { type: "outcome", outcome: failure("failed", NOT_KEPT) };
+  const own = found?.[0] && original ? undoOf(found[0], original.result) : found?.[0];
   if (!own || !canTake(own.spec.policy, task.policy)) {
     const handedBack = `${name} has changed or was removed, so this call could not be made.`;
     return { type: "handed_back", handedBack, ...before };
@@ -84,7 +92,7 @@ async function loadAndRun(
     name,
     tool: own.tool,
     spec: own.spec,
-    task,
+    task: original ? { ...task, input: original.input } : task,
     attempt,
     workflowId: homeOf(task),
     hasBegun: before.mark !== undefined,
@@ -110,6 +118,8 @@ async function loadAndRun(
     progress: progressIn(heartbeat),
     checkpoint: checkpointIn(heartbeat),
     lastCheckpoint: before.checkpoint,
+    wishes: [],
+    timeZone: served?.agent.timeZone ?? DEFAULTS.timeZone,
     log: (level, message, error) => log[level](message, { error }),
     logDetail,
   };

@@ -4,19 +4,21 @@ import type { ClaimTask } from "../../core/wire/activities.ts";
 import { type Holder, tagsOfHolder } from "../../core/wire/claim.ts";
 import { FORMAT_VERSION } from "../../core/wire/conversation.ts";
 import { TAGS_MEMO_KEY } from "../../core/wire/erasure.ts";
+import type { ReleaseTask } from "../../core/wire/undo.ts";
 import { requestIdOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../../core/wire/unknown.ts";
 import { Claims } from "../../temporal/claims.ts";
 import { expectedFailure } from "../failures.ts";
 import { withHeartbeat } from "../heartbeat.ts";
 
 /** Signals a claim for a workflow, and reads it back. A workflow's own signal could not tell it who came first. */
-export function noteOnClaim({ names, note }: ClaimTask): Promise<{ holder?: Holder }> {
+export function noteOnClaim({ names, note }: ClaimTask | ReleaseTask): Promise<{ holder?: Holder }> {
   return withHeartbeat(async () => {
     const claims = new Claims(Context.current().client);
     try {
       if (note.type === "take") return (await claims.take(names, note)) ? { holder: note.holder } : {};
       const claim = names[0] as string;
-      const { holders, taskQueue } = await claims.note(claim, note);
+      const { holders, taskQueue } = await claims.note(claim, note, Context.current().info.taskQueue);
+      if (note.type === "release") return {};
       const holder = holders.find(({ id }) => id === note.holder.id);
       // The claim's workflow would list this unknown outcome, but its task queue may have no worker left.
       if (holder?.status === "unknown" && taskQueue !== note.holder.call?.task.claim.taskQueue)

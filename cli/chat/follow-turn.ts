@@ -4,6 +4,7 @@ import { ConfigError } from "../../core/base/errors.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { ConversationEvent } from "../../core/views/events.ts";
 import { whileWaiting, workerCheck } from "../output/waiting.ts";
+import type { Shown } from "./follow-up.ts";
 import type { Keyboard } from "./keyboard.ts";
 import { Questions } from "./questions.ts";
 import type { Screen } from "./screen.ts";
@@ -11,7 +12,7 @@ import { TurnView } from "./turn-view.ts";
 
 type TurnEnd = Extract<ConversationEvent, { type: "turn_ended" }>;
 
-export interface Chat {
+export interface Chat extends Pick<Shown, "last"> {
   client: Client;
   conversation: Conversation;
   keyboard: Keyboard;
@@ -50,6 +51,7 @@ export async function followTurn(chat: Chat, start: (leaving: AbortSignal) => Pr
       for await (const event of turn.events({ signal: leaving.signal })) {
         if (event.type === "request_opened") questions.ask(event.request);
         if (event.type === "request_answered") questions.dismiss(event.requestId);
+        if (event.cursor) chat.last = event;
         if (event.type === "turn_ended") end = event;
         // An unknown agent is reported once, by `noteFailure`.
         if (event !== end || end.error?.reason !== "unknown_agent") questions.afterQuestion(() => view.show(event));

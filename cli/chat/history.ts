@@ -10,11 +10,13 @@ const TURNS_SHOWN = 3;
 const PAGE = 500;
 
 /** Shows a terminal the last few turns. Returns the ids of those that are still running, to be followed. */
-export async function showHistory({ conversation, keyboard, screen }: Chat): Promise<string[]> {
+export async function showHistory(chat: Chat): Promise<string[]> {
+  const { conversation, keyboard, screen } = chat;
   const open = new Map<string, DurableEvent[]>();
   const ended: DurableEvent[][] = [];
   let earlier = 0;
   for await (const event of pastEvents(conversation)) {
+    if (event.type === "turn_ended") chat.last = event;
     if (event.type === "turn_started") open.set(event.turn, []);
     if (event.type === "turn_retried") {
       const index = ended.findLastIndex(([first]) => first?.turn === event.turn);

@@ -38,10 +38,10 @@ export class Keyboard {
     onCtrlC(() => this.onInterrupt());
   }
 
-  /** Undefined once input has ended. */
-  async message(): Promise<string | undefined> {
+  /** Undefined once input has ended, or `signal` aborts. */
+  async message(signal?: AbortSignal): Promise<string | undefined> {
     const unseen = !this.interactive || this.#lines.length > 0;
-    await this.#waitForLine(PROMPT);
+    await this.#waitForLine(PROMPT, signal);
     if (this.#lines.length === 0) return undefined;
     const text = this.#lines.splice(0, this.interactive ? Infinity : 1).join("\n");
     if (unseen && text.trim()) print(PROMPT + text, "bold");

@@ -2,6 +2,7 @@ import { clip } from "../../core/base/text.ts";
 import { totalTokens } from "../../core/journal/usage.ts";
 import type { ConversationEvent } from "../../core/views/events.ts";
 import { count, exactJson } from "../output/terminal.ts";
+import { undoLine } from "./follow-up.ts";
 import type { Screen } from "./screen.ts";
 
 type EventOf<Type> = Extract<ConversationEvent, { type: Type }>;
@@ -74,6 +75,16 @@ export class TurnView {
         break;
       case "call_resolved":
         screen.line(`✓ ${event.tool} did succeed after all`, "green");
+        break;
+      case "call_undone":
+      case "call_not_undone":
+        screen.line(...undoLine(event));
+        break;
+      case "wakeup_set":
+        screen.line(`… wakes at ${event.wakeup.at}: ${clip(event.wakeup.message, 80)}`, "dim");
+        break;
+      case "wakeup_cancelled":
+        screen.line(`(The wake-up at ${event.wakeup.at} was cancelled.)`, "dim");
         break;
       case "warning":
         screen.line(`! ${event.message}`, "yellow");

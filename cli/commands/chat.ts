@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import type { Turn } from "../../client/index.ts";
 import { ConversationError, UnavailableError } from "../../core/base/errors.ts";
 import { type Chat, followTurn } from "../chat/follow-turn.ts";
+import { nextAutomaticTurn, runCommand } from "../chat/follow-up.ts";
 import { showHistory } from "../chat/history.ts";
 import { Keyboard } from "../chat/keyboard.ts";
 import { Screen } from "../chat/screen.ts";
@@ -48,16 +49,32 @@ async function resume(session: Chat): Promise<void> {
 async function converse(session: Chat): Promise<void> {
   const { keyboard, screen } = session;
   for (;;) {
-    keyboard.onInterrupt = () => keyboard.clearOrClose();
-    const text = await keyboard.message();
+    const text = await prompt(session);
     if (text === undefined || EXIT_COMMAND.test(text.trim())) return;
     if (!text.trim()) continue;
     try {
-      await followTurn(session, (signal) => send(session, text, signal));
+      if (!(await runCommand(session, text))) await followTurn(session, (signal) => send(session, text, signal));
     } catch (error) {
       if (!keyboard.interactive || !isRecoverable(error)) throw error;
       screen.line(`${error.message}\n`, "red");
     }
+  }
+}
+
+/** The user's next line. Until it comes, a terminal shows the turns that start by themselves. */
+async function prompt(session: Chat): Promise<string | undefined> {
+  const { conversation, keyboard, screen } = session;
+  for (;;) {
+    keyboard.onInterrupt = () => keyboard.clearOrClose();
+    const waiting = new AbortController();
+    const starting = keyboard.interactive ? nextAutomaticTurn(session, waiting.signal) : undefined;
+    void starting?.then((turn) => turn && waiting.abort());
+    const text = await keyboard.message(waiting.signal);
+    const turn = text === undefined && waiting.signal.aborted ? await starting : undefined;
+    waiting.abort();
+    if (!turn) return text;
+    screen.line(turn.text, "dim");
+    await followTurn(session, async () => conversation.turn(turn.messageId));
   }
 }
 

@@ -30,6 +30,9 @@ export const DEFAULTS = {
     backgroundCalls: 8,
     subAgents: 10,
     depth: 3,
+    wakeups: 20,
+    wakeTurns: 20,
+    wakeAhead: "365d",
   },
   schedule: {
     overlap: "skip",

@@ -8,6 +8,7 @@ import { subAgentOf } from "../define/agent-tool.ts";
 import type { BedrockOptions } from "../define/bedrock.ts";
 import { type Model, modelLabel } from "../define/model.ts";
 import { BASE, everyModelOf } from "../define/variants.ts";
+import { MOST_WAKEUPS } from "../wire/wakeup.ts";
 import { modelOptionsShape } from "./model.ts";
 import { countOption, durationOption, either, functionOption, named, optionsObject, orFunction } from "./options.ts";
 import { schemaOption, serversOption, toolsCheck, validationOption } from "./tool.ts";
@@ -43,6 +44,9 @@ const limits = optionsObject({
   backgroundCalls: z.int().min(1).max(COUNTS.callsInReply).optional(),
   subAgents: countOption.optional(),
   depth: z.int().min(0).max(10).optional(),
+  wakeups: z.int().min(1).max(MOST_WAKEUPS).optional(),
+  wakeTurns: countOption.optional(),
+  wakeAhead: durationOption.optional(),
   turn: budget,
   conversation: budget,
 });

@@ -95,6 +95,8 @@ const BODIES: ReadonlyMap<string, z.ZodType> = new Map<Entry["type"], z.ZodType>
   ["decision", z.object({ decision: z.object({ requestId: text, verdict: text, by: text }) })],
   ["compaction", z.object({ method: text, through: count, keep: z.array(count), deeds: deeds.optional() })],
   ["rewind", z.object({ messageId: text, from: count, to: count })],
+  ["undo", z.object(call)],
+  ["wakeup", z.object({ change: text, wakeup: z.object({ id: text, at: text }) })],
   ["deeds", z.object({ deeds })],
   [
     "turn_end",

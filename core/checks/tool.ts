@@ -25,7 +25,9 @@ export function toolsCheck(subAgent: z.ZodType): z.ZodType {
     either((tool) => {
       if (isJsonObject(tool) && "inputSchema" in tool && !("input" in tool)) return bareTool;
       const own = isJsonObject(tool) && ("activity" in tool ? activityShape : "workflow" in tool && workflowShape);
-      return optionsObject({ ...shape, ...(own || { agent: subAgent.optional() }) }).superRefine(checkTogether);
+      return optionsObject({ ...shape, ...ownShape, ...(own || { agent: subAgent.optional() }) }).superRefine(
+        checkTogether,
+      );
     }),
   );
 }
@@ -94,6 +96,9 @@ const shape = {
   run: functionOption.optional(),
 };
 
+/** What an MCP server's tools do not take. */
+const ownShape = { undo: functionOption.optional(), wakes: z.literal(true).optional() };
+
 const foreignName = z
   .string()
   .regex(
@@ -120,7 +125,7 @@ export const serversOption = named(
 );
 
 function checkTogether(
-  options: { [Name in keyof typeof shape | "agent" | "activity" | "workflow"]?: unknown },
+  options: { [Name in keyof typeof shape | "undo" | "agent" | "activity" | "workflow"]?: unknown },
   context: z.RefinementCtx,
 ): void {
   const refuse = (option: keyof typeof options, message: string): void => {
@@ -131,9 +136,11 @@ function checkTogether(
     refuse("onUnknown", 'a background call cannot "hold". Give it reconcile.');
   if (options.inline && (options.background || options.taskQueue))
     refuse("inline", "an inline call runs on its conversation's worker, so it takes no taskQueue or background");
+  if (options.effect === "read") refuse("undo", 'a tool with effect "read" has no effect to undo');
   if (options.agent !== undefined) {
     refuse("run", "a tool has an agent or a run function, not both");
-    for (const option of ["key", "repeatable"] as const) refuse(option, "set this on the sub-agent's own tools");
+    for (const option of ["key", "repeatable", "undo"] as const)
+      refuse(option, "set this on the sub-agent's own tools");
   }
   const runs = options.run || options.activity !== undefined || options.workflow !== undefined;
   if (options.browser && (runs || options.agent !== undefined))

@@ -104,6 +104,12 @@ export interface Limits {
   subAgents?: number;
   /** Levels of sub-agents below this agent. Default 3. */
   depth?: number;
+  /** Wake-ups that are set at once. Default 20, and at most 50. */
+  wakeups?: number;
+  /** Turns that wake-ups start with no message from the user in between. Default 20. */
+  wakeTurns?: number;
+  /** How far ahead a wake-up may be. Default `"365d"`. */
+  wakeAhead?: Duration;
   turn?: Budget;
   conversation?: Budget;
 }

@@ -56,7 +56,7 @@ export interface McpOptions {
 export type Inject = { readonly [argument: string]: (actor: Actor) => Json | undefined };
 
 export interface McpToolOptions
-  extends Partial<Omit<ToolOptions<JsonSchema, unknown>, "input" | "hidden" | "inline" | "browser">> {
+  extends Partial<Omit<ToolOptions<JsonSchema, unknown>, "input" | "hidden" | "inline" | "browser" | "undo">> {
   /** Added to the server's `inject`. */
   inject?: Inject;
 }

@@ -45,7 +45,15 @@ export interface ToolContext {
   checkpoint(state: Json): Promise<void>;
   /** What an earlier attempt saved last. */
   lastCheckpoint: Json | undefined;
+  /** Has the conversation start a turn later, if this attempt succeeds. It throws on a mistake in the options. */
+  wake(options: WakeOptions): void;
 }
+
+/** `at` is in ISO 8601, and in the agent's time zone if it has no offset. The model is given `message` then. */
+export type WakeOptions = { message: string } & (
+  | { after: Duration; at?: undefined }
+  | { at: Date | string; after?: undefined }
+);
 
 export type KeyContext = Pick<ToolContext, "actor" | "workflowId" | "signal">;
 
@@ -105,6 +113,8 @@ export interface ToolOptions<Input extends Schema, Result> {
   reconcile?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Reconciled<NoInfer<Result>>>;
   /** For `once` tools: `"hold"` waits for an operator to settle an unknown outcome. Default `"report"`. */
   onUnknown?: "report" | "hold";
+  /** Takes a call back, at most once. `result` is the JSON of all that the call returned. */
+  undo?: (input: ToolInput<Input>, result: NoInfer<Result>, context: ToolContext) => unknown;
   /** The result to use when every attempt has failed. */
   fallback?: Json | ((input: ToolInput<Input>, context: ToolContext & { error: string }) => unknown);
   /** Returns what the model reads in place of the result. The caller can still get the whole result. */
@@ -130,7 +140,9 @@ export interface Tool<Input extends Schema = Schema, Result = unknown> extends T
 export type AnyTool = {
   [Key in keyof Tool]: Key extends "key" | "check" | "needsApproval" | "reconcile" | "fallback" | "toModel" | "run"
     ? WithAnyInput<Tool[Key]>
-    : Tool[Key];
+    : Key extends "undo"
+      ? (input: never, result: never, context: ToolContext) => unknown
+      : Tool[Key];
 };
 
 type WithAnyInput<F> = F extends (input: never, ...rest: infer Rest) => infer R

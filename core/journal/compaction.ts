@@ -75,7 +75,8 @@ export function effectsCut(context: readonly Entry[], { through }: Cut, turn: st
   const lines = entriesOf(cut, "outcome").flatMap(({ callId, tool, input = inputs.get(callId), status }) => {
     const hasEffect = tools.some(({ name, effect }) => name === tool && effect !== "read");
     const mayHaveRun = status === "ok" || status === "unknown" || status === "running";
-    return hasEffect && mayHaveRun
+    const isUndone = entriesOf(context, "undo").some((each) => each.callId === callId && !each.reason);
+    return hasEffect && mayHaveRun && !isUndone
       ? `${tool} ${clip(JSON.stringify(input ?? {}), LISTED_CALLS.length)} (${status})`
       : [];
   });

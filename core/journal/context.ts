@@ -27,7 +27,7 @@ function survivors(context: Entry[], entry: Entry): Entry[] {
 
 /** Where an entry belongs on a conversation's line. A result that came late belongs with its call. */
 export function placeOfEntry(entry: Entry): number {
-  const isLate = entry.type === "result" || entry.type === "late_outcome";
+  const isLate = entry.type === "result" || entry.type === "late_outcome" || entry.type === "undo";
   return Math.min(entry.seq, (isLate ? seqOfCallId(entry.callId) : undefined) ?? Infinity);
 }
 
@@ -99,6 +99,8 @@ function textBytes(entry: Entry): number {
       return jsonBytes([entry.result, entry.error, entry.note]) + 32;
     case "late_outcome":
       return jsonBytes(entry.result);
+    case "undo":
+      return jsonBytes([entry.input, entry.by?.error]) + 128;
     case "compaction":
       return jsonBytes([entry.summary, entry.done]) + (entry.deeds ? jsonBytes(entry.deeds) : 0);
     case "deeds":

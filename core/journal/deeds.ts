@@ -51,6 +51,7 @@ export class DeedFinder {
       for (const call of callsOf(entry)) this.#open.set(call.id, { ...call, turn, origin });
     else if (entry.type === "outcome") this.#close(entry);
     else if (entry.type === "turn_end") this.#endTurn(entry);
+    else if (entry.type === "undo") this.#undo(entry);
     else if (entry.type === "result" || entry.type === "late_outcome") this.#update(entry);
     // Any other note was made from outcomes that are among these entries too.
     else if (entry.type === "deeds" && entry.origin)
@@ -101,6 +102,17 @@ export class DeedFinder {
     const mark = origin === "import" ? undefined : markOf(tool, input);
     const unlisted = mark && this.#context.agentTools?.includes(tool) ? true : undefined;
     return { list: [{ tool, mark, input: shortened(input), unlisted, ...end }], more: 0 };
+  }
+
+  #undo({ callId, tool, input, reason }: EntryOf<"undo">): void {
+    const call = this.#calls.get(callId);
+    if (!call || (reason && reason !== "undo_unknown")) return;
+    const { list, more } = call.deeds;
+    const isIt = (deed: Deed): boolean =>
+      deed.tool === tool && (input === undefined || deed.mark === markOf(tool, input));
+    const index = list.findLastIndex(isIt);
+    const left = (deed: Deed): Deed[] => (reason ? [{ ...deed, status: "unknown" }] : []);
+    call.deeds = { list: list.flatMap((deed, each) => (each === index ? left(deed) : deed)), more };
   }
 
   #update(entry: EntryOf<"result" | "late_outcome">): void {

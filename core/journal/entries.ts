@@ -4,10 +4,12 @@ import type { HookName } from "../define/hooks.ts";
 import type { Generation, ReasoningPart, TextPart } from "../define/model.ts";
 import type { ScheduledRun } from "../define/schedule.ts";
 import type { HolderRef } from "../wire/effect.ts";
+import type { Wakeup } from "../wire/wakeup.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
 import type { AgentSpec } from "./spec.ts";
 import type { TurnFailure } from "./turn-error.ts";
+import type { UndoEntry } from "./undo.ts";
 import { addUsage, type Usage } from "./usage.ts";
 
 /** A place in a journal. The hash covers all entries up to it, so equal positions mean equal pasts. */
@@ -79,6 +81,9 @@ export type EntryBody =
   | ({ type: "rewind" } & Rewind)
   /** Tells the model what was done in turns that were replaced, or that a fork left behind. */
   | { type: "deeds"; deeds: Deeds }
+  | ({ type: "undo" } & UndoEntry)
+  /** The model does not see it. */
+  | { type: "wakeup"; change: "set" | "cancelled"; wakeup: Wakeup }
   /** A turn that had failed goes on, and will end once more. */
   | { type: "turn_retry" }
   /** After a retry, `steps` and `usage` count from there, and `earlier` has what came before. */
@@ -93,7 +98,7 @@ export interface TurnTotals {
 }
 
 /** What became of a `once` call whose outcome had been given up as unknown. With `error`, there is no result. */
-export interface LateOutcome extends Pick<Outcome, "error" | "note" | "whole" | "cut" | "attachments"> {
+export interface LateOutcome extends Pick<Outcome, "undo" | "error" | "note" | "whole" | "cut" | "attachments"> {
   callId: string;
   tool: string;
   result: Json;

@@ -1,6 +1,8 @@
 import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import type { StoredAttachment } from "../define/attachment.ts";
+import type { ForUndo } from "../wire/undo.ts";
+import type { WakeWish } from "../wire/wakeup.ts";
 import type { Deeds } from "./entries.ts";
 
 export type CallStatus = "ok" | "error" | "invalid" | "denied" | "cancelled" | "unknown" | "running";
@@ -58,6 +60,10 @@ export interface Outcome {
   unproven?: true;
   cached?: true;
   fallback?: true;
+  /** Set if its tool has an `undo`. */
+  undo?: ForUndo | undefined;
+  /** The wake-ups that it asks for. The conversation takes them out before it records the outcome. */
+  wishes?: WakeWish[] | undefined;
   /** For a sub-agent: its own calls with an effect. */
   deeds?: Deeds | undefined;
 }

@@ -5,6 +5,7 @@ import type { HookName } from "../define/hooks.ts";
 import type { McpOrigin } from "../define/mcp.ts";
 import type { Prompt, PromptTool } from "../define/model.ts";
 import type { Effect } from "../define/tool.ts";
+import type { UndoSpec } from "../wire/undo.ts";
 import type { Price } from "./usage.ts";
 
 /**
@@ -55,12 +56,20 @@ export interface ToolSpec extends PromptTool {
   /** The tool has `onUnknown: "hold"`. */
   holds: boolean;
   fallsBack: boolean;
+  undo?: UndoSpec;
+  /** `wakeTool` made it. */
+  wakes?: true;
   /** Its first attempt is a local activity. */
   inline?: true;
   /** Its calls run inline once a few in a row have been quick. */
   inlineIfQuick?: true;
   /** Where a call runs once it is admitted, if not in that same activity. */
-  runs?: { in: "background"; afterMs: number } | { in: "agent"; agent: string } | OutsideSpec | ForeignSpec;
+  runs?:
+    | { in: "background"; afterMs: number }
+    | { in: "agent"; agent: string }
+    | { in: "undo" }
+    | OutsideSpec
+    | ForeignSpec;
 }
 
 export interface OutsideSpec {
@@ -91,6 +100,8 @@ export interface Policy {
   /** The tool's own task queue. */
   queue?: string;
   mcp?: McpOrigin;
+  /** The call is the undo of a call to this tool. */
+  undoes?: string;
 }
 
 export interface ModelSpec {
@@ -117,6 +128,10 @@ export interface LimitsSpec {
   backgroundCalls: number;
   subAgents: number;
   depth: number;
+  /** These three are unset unless the agent sets them. */
+  wakeups?: number;
+  wakeTurns?: number;
+  wakeAheadMs?: number;
   turn: BudgetSpec;
   conversation: BudgetSpec;
 }

@@ -22,7 +22,7 @@ const REMEMBERED_PAGES = 16;
 /** The kinds of entry that a model request is built from, other than the agent. */
 export const COPIED: readonly Entry["type"][] = [
   ...(["message", "time", "notice", "notes", "warning", "reply", "outcome", "result", "late_outcome"] as const),
-  ...(["compaction", "deeds", "turn_retry", "turn_end"] as const),
+  ...(["compaction", "deeds", "undo", "turn_retry", "turn_end"] as const),
 ];
 
 /** Keeps the last pages, since going back reads one stretch several times, in windows that are smaller than a page. */

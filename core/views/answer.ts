@@ -3,6 +3,7 @@ import type { Agent } from "../define/agent.ts";
 import type { Parsed, ToolSet, Unparsed } from "../define/tool.ts";
 import { callsOf, type Entry, entriesOf, lastOf, textOf, totalsOf } from "../journal/entries.ts";
 import type { CallStatus } from "../journal/outcome.ts";
+import { type UndoReport, undoReportOf } from "../journal/undo.ts";
 import { NO_USAGE, type Usage } from "../journal/usage.ts";
 
 export interface Answer<Output = unknown, Call = UncheckedCall> {
@@ -21,6 +22,8 @@ export interface Answer<Output = unknown, Call = UncheckedCall> {
   abridged?: true;
   /** What went wrong without failing the turn, such as an MCP server that was down. */
   warnings?: string[];
+  /** Set if calls were to be undone during the turn, or as it ended without an answer. */
+  undo?: UndoReport;
 }
 
 /** A call as the model proposed it, which may name any tool and hold any arguments. */
@@ -57,6 +60,8 @@ export function answerOf(entries: readonly Entry[]): Answer {
   const results = new Map(entriesOf(entries, "result").map((result) => [result.callId, result]));
   const [reply, end] = [replies.at(-1), lastOf(entries, "turn_end")];
   const warnings = entriesOf(entries, "warning").map(({ message }) => message);
+  // A call that was reported as not undone may have been undone since.
+  const undos = new Map(entriesOf(entries, "undo").map((each) => [each.key, each]));
   return {
     text: reply ? textOf(reply) : "",
     output: reply?.output,
@@ -68,5 +73,6 @@ export function answerOf(entries: readonly Entry[]): Answer {
     ...(reply?.masked && { masked: true }),
     ...(reply?.stop === "cut" && { cut: true }),
     ...(warnings.length > 0 && { warnings }),
+    ...(undos.size > 0 && { undo: undoReportOf([...undos.values()]) }),
   };
 }

@@ -3,11 +3,12 @@ import { clip } from "../base/text.ts";
 import { type Call, callsOf, type Entry, type EntryOf, entriesOf, type LateOutcome } from "../journal/entries.ts";
 import type { Outcome } from "../journal/outcome.ts";
 import type { Decision, Request } from "../journal/request.ts";
+import { undoNameOf } from "../journal/undo.ts";
 import type { AuditFact, Unaudited } from "../wire/audit.ts";
 
 const LONGEST_TEXT = 2000;
 
-type Audited = EntryOf<"outcome" | "result" | "hook_call" | "late_outcome" | "decision">;
+type Audited = EntryOf<"outcome" | "result" | "hook_call" | "late_outcome" | "decision" | "undo">;
 type Body = Omit<AuditFact, "id" | "at" | "turn">;
 
 /** Audit records for the entries past `after`. The earlier entries supply each call's arguments and approver. */
@@ -23,8 +24,10 @@ export function factsOf(entries: readonly Entry[], { scope, origin, after }: Una
 }
 
 /** A decision on a sub-agent's request is in each ancestor's journal too. Only the root conversation audits it. */
-export function isAudited({ type, origin }: Entry, { root }: Unaudited["scope"]): boolean {
+export function isAudited(entry: Entry, { root }: Unaudited["scope"]): boolean {
+  const { type, origin } = entry;
   if (origin) return false;
+  if (type === "undo") return entry.by !== undefined;
   if (type === "decision") return root === undefined;
   return type === "outcome" || type === "result" || type === "hook_call" || type === "late_outcome";
 }
@@ -59,6 +62,10 @@ function bodyOf(entry: Audited, lookups: Lookups): Body {
       return decisionOf(entry.decision, lookups.requests.get(entry.decision.requestId));
     case "late_outcome":
       return lateFactOf(entry, callOf(entry, lookups));
+    case "undo": {
+      const by = entry.by as NonNullable<typeof entry.by>;
+      return { kind: "call", callId: by.callId, tool: undoNameOf(entry.tool), input: entry.input, ...endOf(by) };
+    }
     case "hook_call": {
       const { callId, tool, hook, input, mended } = entry;
       return { kind: "call", callId, tool, hook, input: mended ?? input, ...endOf(entry) };

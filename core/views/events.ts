@@ -3,7 +3,9 @@ import { callsOf, type Entry, type HookCallReport, type ModelRetry, retryTimeOf,
 import type { CallError, FailedAttempt, Outcome } from "../journal/outcome.ts";
 import type { Decision, Request } from "../journal/request.ts";
 import type { TurnErrorReason } from "../journal/turn-error.ts";
+import type { NotUndoneCall, UndoneCall } from "../journal/undo.ts";
 import type { Usage } from "../journal/usage.ts";
+import type { Wakeup } from "../wire/wakeup.ts";
 
 /** Later releases may add event types. `turn` is the id of the message that started the turn. */
 export type ConversationEvent = DurableEvent | LiveEvent;
@@ -34,7 +36,7 @@ type EventBody =
       messageId: string;
       text: string;
       attachments: AttachmentInfo[];
-      /** Outlast wrote the text, since a background call's result started the turn. */
+      /** Outlast wrote the text, since a wake-up or a background call's result started the turn. */
       automatic?: true;
     }
   | {
@@ -58,6 +60,10 @@ type EventBody =
   | ({ type: "call_finished"; callId: string; tool: string } & CallReport)
   /** A call that was given up as `unknown` has succeeded. If it has not finished yet, it then does so as `ok`. */
   | { type: "call_resolved"; callId: string; tool: string; result: Json }
+  | ({ type: "call_undone" } & UndoneCall)
+  /** A `call_undone` follows if it is undone after all. */
+  | ({ type: "call_not_undone" } & NotUndoneCall)
+  | { type: "wakeup_set" | "wakeup_cancelled"; wakeup: Wakeup }
   | ({ type: "hook_called" } & HookCallReport)
   /** Something went wrong that the turn can do without, such as an MCP server that is down. */
   | { type: "warning"; message: string }
@@ -149,6 +155,13 @@ function bodiesOf(entry: Entry): EventBody[] {
       const { hook, callId, tool, input, status, error } = entry;
       return [{ type: "hook_called", hook, callId, tool, input, status, ...withoutUndefined({ error }) }];
     }
+    case "undo": {
+      const { callId, tool, input, reason } = entry;
+      const call = { callId, tool, ...withoutUndefined({ input }) };
+      return [reason ? { type: "call_not_undone", ...call, reason } : { type: "call_undone", ...call }];
+    }
+    case "wakeup":
+      return [{ type: `wakeup_${entry.change}`, wakeup: entry.wakeup }];
     case "warning":
       return [{ type: "warning", message: entry.message }];
     case "request":

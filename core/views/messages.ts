@@ -14,6 +14,7 @@ import {
 } from "../journal/entries.ts";
 import type { Outcome } from "../journal/outcome.ts";
 import { briefingOf } from "../journal/schedule-memory.ts";
+import { undoText } from "../journal/undo.ts";
 import { type Refused, refusedIn } from "./refused.ts";
 
 type UserPart = ResultPart | TextPart | FilePart;
@@ -114,6 +115,8 @@ function userParts(entry: Entry, files: Files, refused: Refused): UserPart[] {
         aside(lateText(entry, unread.has(entry))),
         ...(entry.attachments ?? []).flatMap((file) => files.get(file) ?? []),
       ];
+    case "undo":
+      return [aside(undoText(entry, !isBlocked && !unread.has(entry)))];
     case "turn_end":
       return entry.error?.reason === "cancelled" && !entry.withdrawn ? [aside("The user stopped that turn.")] : [];
     default:

@@ -5,6 +5,7 @@ import { callsOf, retryTimeOf, textOf } from "../journal/entries.ts";
 import type { CallStatus, Outcome } from "../journal/outcome.ts";
 import type { Decision, Request } from "../journal/request.ts";
 import type { TurnFailure } from "../journal/turn-error.ts";
+import { undoText } from "../journal/undo.ts";
 import { addUsage, NO_USAGE, type Usage } from "../journal/usage.ts";
 
 /** One thing that happened. `seq` is its journal entry's, and `at` is in ISO 8601. */
@@ -174,6 +175,10 @@ export class Timeline {
         return { type: "rewind", messageId: entry.messageId };
       case "deeds":
         return { type: "notice", text: deedsText(entry.deeds) };
+      case "undo":
+        return { type: "notice", text: undoText(entry) };
+      case "wakeup":
+        return { type: "notice", text: `The wake-up ${entry.wakeup.id}, for ${entry.wakeup.at}, was ${entry.change}.` };
       case "turn_retry":
         this.#turn = { usage: NO_USAGE, time: noTime() };
         // The turn was already counted when it failed, unless that entry fell in a gap.

@@ -6,6 +6,7 @@ import type { BaseTask } from "./activities.ts";
 import type { AuditScope } from "./audit.ts";
 import type { Holder } from "./claim.ts";
 import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
+import type { Undoable } from "./undo.ts";
 
 export const CALL_WORKFLOW_TYPE = "outlastCall";
 
@@ -37,6 +38,8 @@ export interface Parent {
   audited?: true;
   /** An agent above it has `onTurnEnd`, and counts its usage. */
   reported?: true;
+  /** An agent above it can undo calls, so it lists its own. */
+  undoes?: true;
 }
 
 /** The input of a background call's workflow. */
@@ -70,6 +73,8 @@ export interface Report {
   marks?: string[];
   /** A sub-agent's calls with an effect, for the model to be told of if their turn is replaced. */
   deeds?: Deeds;
+  /** A sub-agent's calls with an effect, for its caller to undo. */
+  undoable?: Undoable[];
   /** Where a sub-agent's effects left the order. */
   order?: EffectOrder;
 }

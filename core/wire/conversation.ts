@@ -11,6 +11,8 @@ import type { ChildInfo, ClaimTaken, Parent, Report } from "./children.ts";
 import type { Priority } from "./quota.ts";
 import type { ImportPart, Line, Rename, Replaced } from "./rewind.ts";
 import type { RunRecord, ScheduleDefinition } from "./schedule.ts";
+import type { UndoStatus } from "./undo.ts";
+import type { Wakeup } from "./wakeup.ts";
 
 /** The version of the workflow's input, its messages and its journal, archived or not. */
 export const FORMAT_VERSION = 1;
@@ -134,6 +136,8 @@ export interface Updates {
   /** Begins the conversation with earlier turns. A part that it has already is ignored. */
   import: ImportPart;
   rename: Rename;
+  /** Has a turn's calls undone, and stops the turn if it runs. The query `undone` tells how that went. */
+  undo: MessageRef;
 }
 
 export interface Signals {
@@ -142,6 +146,7 @@ export interface Signals {
   /** With `remember`, a message that has not arrived yet is withdrawn when it does. */
   cancel: MessageRef & { remember?: true };
   cancelCall: { callId: string };
+  cancelWakeup: { id: string };
   /** The next five pass between a conversation and its children. */
   report: Report;
   claimTaken: ClaimTaken;
@@ -169,6 +174,8 @@ export interface Queries {
   transcript(input: Record<string, never>): string[];
   context(input: { after: Position }): ContextPage;
   line(input: { messageId?: string | undefined }): Line;
+  undone(input: MessageRef): UndoStatus;
+  wakeups(input: Record<string, never>): Wakeup[];
   retryVerdict(input: MessageRef): RetryVerdict;
   handover(input: Record<string, never>): Handover;
 }

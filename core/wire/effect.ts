@@ -13,6 +13,8 @@ export interface Serves {
   /** It replaced the turns that began at this time or later, so their claims count as its own. */
   replacesSince?: number | undefined;
   keyed?: Replacing["keyed"];
+  /** The idempotency keys of calls that were undone. The same call needs a new one, or its service would ignore it. */
+  undone?: string[] | undefined;
   /** It is a fork's first, or a later one of a fork whose source had unknown outcomes. */
   inherits?: Inheritance | undefined;
 }

@@ -6,6 +6,7 @@ import { formatTime } from "../../core/base/time.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import type { Generate, Prompt } from "../../core/define/model.ts";
 import type { AnyTool, Schema } from "../../core/define/tool.ts";
+import { UNDO_TOOL } from "../../core/journal/undo.ts";
 import { wrapModel } from "../../models/index.ts";
 import { toJson } from "../../tools/results/to-json.ts";
 import { parseArguments } from "../../tools/schema/index.ts";
@@ -43,14 +44,18 @@ export async function standInFor(trials: readonly Trial[], stateOf: (workflowId:
     instructions: ({ workflowId }) => resolvedIn(stateOf(workflowId)).instructions,
     tools({ workflowId }) {
       const state = stateOf(workflowId);
-      return Object.fromEntries(resolvedIn(state).tools.map((tool) => [tool.name, cannedTool(tool, state)]));
+      return Object.fromEntries(
+        resolvedIn(state)
+          .tools.filter(({ name }) => name !== UNDO_TOOL)
+          .map((tool) => [tool.name, cannedTool(tool, state)]),
+      );
     },
     beforeTurn: hasNotes ? ({ workflowId }) => turnOf(stateOf(workflowId)).notes : undefined,
   };
 }
 
 function cannedTool(
-  { name, description, input, effect, policy, maxResultBytes }: OfferedTool,
+  { name, description, input, effect, policy, maxResultBytes, undo }: OfferedTool,
   state: RunState,
 ): AnyTool {
   const run = async (value: unknown): Promise<Json | undefined> => {
@@ -64,7 +69,16 @@ function cannedTool(
     return canned.result;
   };
   const validation = policy.strict ? "strict" : "lenient";
-  return { description, input, effect, repeatable: policy.repeatable, maxResultBytes, validation, run };
+  return {
+    description,
+    input,
+    effect,
+    repeatable: policy.repeatable,
+    maxResultBytes,
+    validation,
+    run,
+    undo: undo && (() => {}),
+  };
 }
 
 /** A saved case has the arguments as the model wrote them, and a tool gets them after its schema's transforms. */

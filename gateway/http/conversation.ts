@@ -193,7 +193,7 @@ export function attachmentsOf(files: schemas.Send["attachments"]): Attachment[] 
 }
 
 /** Undefined if the time runs out or the caller leaves first. The wait counts as one of the caller's streams. */
-function waitAtMost<T>(
+export function waitAtMost<T>(
   context: RouteContext,
   ms: number,
   work: (signal: AbortSignal) => Promise<T>,

@@ -6,7 +6,16 @@ import { listOf } from "../../core/checks/input-schemas.ts";
 import { MEDIA_FORMATS, type MediaType } from "../../core/define/attachment.ts";
 import { parseCursor } from "../../core/views/events.ts";
 import { TITLE_LENGTH } from "../../core/wire/conversation.ts";
-import { attachments, conversationId, cut, eventSchema, json, requestSchema, usage } from "../schemas.ts";
+import {
+  attachments,
+  conversationId,
+  cut,
+  eventSchema,
+  json,
+  requestSchema,
+  undoReportSchema,
+  usage,
+} from "../schemas.ts";
 
 export const messageId = z.string().min(1).max(COUNTS.idLength);
 
@@ -118,6 +127,7 @@ export const turnSchema = z.object({
   steps: z.int().optional(),
   usage: usage.optional(),
   cut,
+  undo: undoReportSchema.optional().describe("Set if calls were to be undone."),
   error: z
     .object({ reason: z.string(), message: z.string() })
     .optional()

@@ -7,6 +7,7 @@ import { READ_RESULT } from "../../core/base/names.ts";
 import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
 import { type Attachment, MEDIA_LIMITS, type StoredAttachment } from "../../core/define/attachment.ts";
 import { failure, type Outcome, withNote } from "../../core/journal/outcome.ts";
+import { ownResultOf, type Whole } from "../../core/wire/undo.ts";
 import { attachmentName, attachmentProblem, storeAttachment } from "../../stores/attachments.ts";
 import { parseJson } from "../arguments.ts";
 import { type Call, toolDeadline } from "../call.ts";
@@ -44,17 +45,42 @@ export class ResultWithText {
 
 /** Checks what a tool returned, makes JSON of it and delivers it. The tool has run, so no failure here is retried. */
 export async function shapeResult(call: Call, returned: unknown, keep?: Keep): Promise<Outcome> {
-  const { output, toModel } = call.tool;
+  const { output, undo } = call.tool;
   const { result, content } = returned instanceof ResultWithText ? returned : { result: returned, content: undefined };
   const checked = output ? await validate(output, result) : { ok: true as const, value: result };
-  if (!checked.ok) return badResult(`its result does not match its output schema. ${checked.problem}`);
-  const { json: whole, attachments } = toJson(checked.value);
+  const outcome = checked.ok
+    ? await presentResult(call, { value: checked.value, content }, keep)
+    : badResult(`its result does not match its output schema. ${checked.problem}`);
+  if (!undo || call.task.hook) return outcome;
+  return {
+    ...outcome,
+    undo: { result: await keepForUndo(call, toJson(checked.ok ? checked.value : result).json, outcome) },
+  };
+}
+
+/** An undo needs all of the result, whatever the model was shown of it. */
+async function keepForUndo(call: Call, json: Json, outcome: Outcome): Promise<Whole | "outcome" | undefined> {
+  const kept = ownResultOf(outcome);
+  // A blob of a result that was only cut has all of it, and so has one of a result that `toModel` stood in for.
+  if (kept && ("blob" in kept || JSON.stringify(kept.json) === JSON.stringify(json))) return "outcome";
+  if (jsonBytes(json) <= call.task.room - OVERHEAD_BYTES - jsonBytes(outcome)) return { json };
+  const blob = await store(call, json);
+  return blob === undefined ? undefined : { blob };
+}
+
+async function presentResult(
+  call: Call,
+  { value, content }: { value: unknown; content: string[] | undefined },
+  keep: Keep | undefined,
+): Promise<Outcome> {
+  const { toModel } = call.tool;
+  const { json: whole, attachments } = toJson(value);
   let shaped: Shaped = { forModel: whole, attachments };
   if (toModel) {
     try {
       const deadline = toolDeadline({ ...call, signal: new AbortController().signal });
       const { callId, input } = call.task;
-      const summary = toJson(await deadline.run(() => toModel(checked.value as never, { callId, input })));
+      const summary = toJson(await deadline.run(() => toModel(value as never, { callId, input })));
       shaped = { forModel: summary.json, whole, attachments: summary.attachments };
     } catch (error) {
       if (error instanceof ToolError)

@@ -7,6 +7,7 @@
 // 5. `noteEditedArguments` tells the model if an approver changed the arguments.
 //
 // A tool that runs elsewhere has `admitCall` in place of `executeCall`, and then one of `RUNNERS` in place of stage 4.
+
 import { workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../../core/base/hash.ts";
 import { READ_RESULT } from "../../core/base/names.ts";
@@ -23,6 +24,7 @@ import { runSubAgent } from "../children/sub-agent.ts";
 import { awaitDecision, openRequest } from "../requests/requests.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { decisionOn, requestFor, resultLimitOf } from "../step/open-step.ts";
+import { runUndoTool } from "../undo/requests.ts";
 import { admitCall, type CallEnd, executeCall, type Stage, waitForClaim } from "./attempts.ts";
 import { awaitOutsideResult, outsideRequestOf, takeOutsideClaim } from "./outside.ts";
 import { settleUnknown } from "./unknown.ts";
@@ -49,6 +51,7 @@ const RUNNERS: Record<NonNullable<ToolSpec["runs"]>["in"], Runner> = {
   background: runInBackground,
   foreign: runForeign,
   agent: runSubAgent,
+  undo: runUndoTool,
   outside: awaitOutsideResult,
 };
 

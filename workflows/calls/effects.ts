@@ -29,15 +29,15 @@ export function effectFieldsOf(
 
 export function servesOf(conversation: ConversationView, turn: Turn): Serves {
   const { state } = conversation;
-  return (
-    state.parent?.serves ?? {
-      conversation: firstRunIdOf(conversation),
-      message: turn.serves ?? turn.id,
-      startedAt: turn.startedAt,
-      background: state.children.flatMap(({ detached, callId }) => (detached ? callId : [])),
-      ...takenOverBy(state, turn.serves ?? turn.id),
-    }
-  );
+  const serves: Serves = state.parent?.serves ?? {
+    conversation: firstRunIdOf(conversation),
+    message: turn.serves ?? turn.id,
+    startedAt: turn.startedAt,
+    background: state.children.flatMap(({ detached, callId }) => (detached ? callId : [])),
+    ...takenOverBy(state, turn.serves ?? turn.id),
+  };
+  const undone = state.undo?.undoneKeys;
+  return undone ? { ...serves, undone: [...(serves.undone ?? []), ...undone] } : serves;
 }
 
 /** The order as the last step left it, which a call or a sub-agent of this step starts from. */

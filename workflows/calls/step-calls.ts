@@ -8,6 +8,7 @@ import { rolloverDueInStep } from "../rollover/gate.ts";
 import { rollOver } from "../rollover/rollover.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { openCalls, openReplyOf, stepEntries } from "../step/open-step.ts";
+import { applyWishes } from "../wakeups.ts";
 import { type PlacedCall, runCall } from "./call.ts";
 import { CLAIMS_PATCH, endStepEffects, noteStatus } from "./effects.ts";
 
@@ -52,7 +53,8 @@ async function awaitEqualCalls(conversation: Conversation, call: Call): Promise<
   conversation.duplicates.delete(call.id);
 }
 
-function recordOutcome(conversation: Conversation, { turn, call }: PlacedCall, outcome: Outcome): void {
+function recordOutcome(conversation: Conversation, { turn, call }: PlacedCall, ended: Outcome): void {
+  const outcome = applyWishes(conversation, { turn: turn.id, call }, ended);
   conversation.journal.append(turn.id, { type: "outcome", callId: call.id, tool: call.tool, ...outcome });
   releaseChild(conversation.state, call.id, outcome);
   const effect = specOf(conversation).tools.find(({ name }) => name === call.tool)?.effect ?? "read";

@@ -69,10 +69,10 @@ function approvalOf(conversation: ConversationView, { call }: KnownCall): { inpu
 /** Records what became of a call that was given up as unknown, unless the journal says the same already. */
 export function acceptLateOutcome(conversation: Conversation, late: Partial<Signals["late"]>): void {
   const { state, journal } = conversation;
-  const { turn, callId, tool, result = null, error, note, whole, cut, attachments, requestId, decision } = late;
+  const { turn, callId, tool, result = null, error, note, whole, cut, attachments, requestId, decision, undo } = late;
   if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
   if (late.actorId !== undefined && (late.actorId !== state.actor?.id || late.tenant !== state.actor.tenant)) return;
-  const details = { callId, tool, result, error, note, whole, cut, attachments, requestId, decision };
+  const details = { callId, tool, result, error, note, whole, cut, attachments, requestId, decision, undo };
   // A reset has removed the call, but the audit still needs its outcome. If the model asks for the call again, its claim has the outcome.
   if (requestId && (seqOfCallId(callId) ?? 0) >= journal.head.seq) {
     journal.append(turn, { type: "late_outcome", ...details, attachments: undefined, takenBack: true });

@@ -11,6 +11,7 @@ import type { KnownCall } from "../calls/call.ts";
 import { noteUnsettled } from "../calls/effects.ts";
 import { prepareCall } from "../calls/task.ts";
 import { actorOf, type Child, type Conversation, type ConversationView, type Queued, specOf } from "../state.ts";
+import { applyWishes } from "../wakeups.ts";
 import { awaitChild } from "./await-child.ts";
 import { cancelChild, childFor, childKeyOf, hasResult, launch, outcomeOf, takeFinishedChildren } from "./children.ts";
 import { parentsOf } from "./signals.ts";
@@ -44,11 +45,14 @@ export function detachesAfter({ runs }: ToolSpec): number | undefined {
 }
 
 /** Moves the results of calls that ended in the background into the journal, where the model's next step reads them. */
-export function takeResults({ state, journal }: Conversation): void {
+export function takeResults(conversation: Conversation): void {
+  const { state, journal } = conversation;
   for (const child of takeFinishedChildren(state)) {
-    const { outcome, unsettled } = child.report as Report;
+    const { outcome: ended, unsettled } = child.report as Report;
     const { callId, tool } = child;
-    journal.append(state.turn?.id ?? child.turn, { type: "result", callId, tool, ...outcome });
+    const turn = state.turn?.id ?? child.turn;
+    const outcome = applyWishes(conversation, { turn, call: { id: callId, tool } }, ended);
+    journal.append(turn, { type: "result", callId, tool, ...outcome });
     if (state.turn && unsettled && !child.claimed) noteUnsettled(state.turn, child.mark);
     if (state.turn?.id !== wakingIdOf(child)) continue;
     state.turn.unattended = child.unattended + 1;

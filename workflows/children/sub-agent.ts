@@ -25,6 +25,8 @@ import { actorOf, type Child, type Conversation, type ConversationView, specOf, 
 import { allowanceFor } from "../step/limits.ts";
 import { openCalls, openReplyOf } from "../step/open-step.ts";
 import { isReported } from "../turn-end.ts";
+import { canUndo } from "../undo/ledger.ts";
+import { adoptCalls } from "../undo/requests.ts";
 import { awaitChild } from "./await-child.ts";
 import { childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
 import { parentsOf, tellParent } from "./signals.ts";
@@ -37,6 +39,7 @@ export async function runSubAgent(conversation: Conversation, known: KnownCall, 
   await awaitChild(conversation, turn, child);
   const { outcome, deeds } = child.report as Report;
   noteSubAgentEffects(conversation, turn, child);
+  if (child.report?.undoable) await adoptCalls(conversation, known, child.report);
   if (outcome.status !== "ok") return outcomeOf(child, { ...outcome, deeds });
   const input = child.admitted.input ?? call.input;
   const delivered = await deliverResult(conversation, known, { input, result: outcome.result ?? null });
@@ -66,7 +69,16 @@ export function reportToParent(conversation: Conversation, turn: Turn, error: Tu
   const { usage, unsettled: marks } = turn;
   const order = turn.order && afterStep(turn.order);
   const deeds = deedsOf(conversation, turn);
-  tellParent(conversation, "report", { workflowId, outcome, usage, unsettled, marks, order, deeds });
+  tellParent(conversation, "report", {
+    workflowId,
+    outcome,
+    usage,
+    unsettled,
+    marks,
+    order,
+    deeds,
+    undoable: state.undo?.calls,
+  });
 }
 
 /** Of a call that was compacted away before a rollover, only the tool and the status are still known. */
@@ -111,6 +123,7 @@ async function startSubAgent(
     order: orderBefore(conversation, turn),
     audited: wantsAudit(conversation),
     reported: isReported(conversation),
+    undoes: canUndo(conversation) || undefined,
   };
   const text = taskIn(admitted.input ?? call.input);
   const message = {

@@ -4,6 +4,7 @@ import type { Outcome } from "../../core/journal/outcome.ts";
 import { type ClaimTask, isHandedBack } from "../../core/wire/activities.ts";
 import { type Holder, type HolderCall, hasEnded, holderOf, withOutcome } from "../../core/wire/claim.ts";
 import type { HolderRef } from "../../core/wire/effect.ts";
+import { type ReleaseTask, withHolder } from "../../core/wire/undo.ts";
 import { offerActivity } from "../activities.ts";
 import type { PreparedCall } from "../calls/task.ts";
 import { summaryOf } from "../operator/summaries.ts";
@@ -26,22 +27,40 @@ export function holderFor(prepared: PreparedCall, holds: HolderRef, input: Json,
 export async function reportToClaim(
   prepared: PreparedCall,
   holds: HolderRef,
-  outcome: Outcome,
+  ended: Outcome,
   input: Json,
 ): Promise<Outcome> {
+  const outcome = prepared.tool.undo ? withHolder(ended, holds) : ended;
   const holder = withOutcome(holderFor(prepared, holds, input), outcome, "conversation");
   const recorded = await noteOnClaim({ names: [holds.claim], note: { type: "report", holder } });
   if (!recorded?.outcome || !hasEnded(recorded) || recorded.source === "conversation") return outcome;
   const { input: repaired, mends, failures, attempts } = outcome;
-  return { input: repaired, mends, failures, attempts, ...recorded.outcome };
+  return {
+    input: repaired,
+    mends,
+    failures,
+    attempts,
+    ...(outcome.undo ? withHolder(recorded.outcome, holds) : recorded.outcome),
+  };
 }
 
-export async function noteOnClaim(task: ClaimTask): Promise<Holder | undefined> {
-  const { type, holder } = task.note;
-  const summary = summaryOf(holder.call?.tool.name, type === "take" ? "takes its claim" : `is ${holder.status}`);
+/** Lets other calls have the effect that this holder had. */
+export async function releaseClaim(
+  { claim, holder }: Pick<HolderRef, "claim" | "holder">,
+  reason: string,
+): Promise<void> {
+  await noteOnClaim({ names: [claim], note: { type: "release", holders: [holder], by: "Outlast", reason } });
+}
+
+export async function noteOnClaim(task: ClaimTask | ReleaseTask): Promise<Holder | undefined> {
+  const { note } = task;
+  const summary =
+    note.type === "release"
+      ? "frees a claim"
+      : summaryOf(note.holder.call?.tool.name, note.type === "take" ? "takes its claim" : `is ${note.holder.status}`);
   for (;;) {
     const result = await CancellationScope.nonCancellable(() =>
-      offerActivity("outlast.claim", task, { ...UNTIL_DONE, summary }),
+      offerActivity("outlast.claim", task as ClaimTask, { ...UNTIL_DONE, summary }),
     );
     if (!isHandedBack(result)) return result.holder;
   }

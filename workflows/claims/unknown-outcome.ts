@@ -81,7 +81,7 @@ async function tellConversation(
   settlement?: Decision,
 ): Promise<void> {
   const { turn, callId, agent, actor, input, hook, audit, home } = task;
-  const { result = null, error, note, whole, cut, attachments } = outcome ?? {};
+  const { result = null, error, note, whole, cut, attachments, undo } = outcome ?? {};
   const decision = settlement && { ...settlement, result: undefined };
   const requestId = requestIdOf(id);
   const late: LateOutcome = {
@@ -95,6 +95,7 @@ async function tellConversation(
     attachments,
     requestId,
     decision,
+    undo,
   };
   const tell = (): Promise<boolean> =>
     signalTo(home.workflowId, "late", { ...late, turn, actorId: actor.id, tenant: actor.tenant }).then(

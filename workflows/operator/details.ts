@@ -10,6 +10,7 @@ import { counted, describeItem, jsonLine, oneLine, requestLine, usageLine } from
 import { runningChildren } from "../children/children.ts";
 import { type Conversation, type ConversationView, modelOf } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
+import { wakeupsOf } from "../wakeups.ts";
 import { statusOf } from "./search.ts";
 import { withoutSecrets } from "./summaries.ts";
 
@@ -103,6 +104,7 @@ function waitsOf(conversation: ConversationView, timeline: Timeline): string[] {
     ...requests.map((request) => `${requestLine(request)}: ${jsonLine(withoutSecrets(request).input, TEXT_LENGTH)}`),
     ...children.map(({ tool, workflowId }) => `${tool} runs as the workflow ${workflowId}`),
     ...timeline.open.calls.flatMap(({ callId, tool }) => (listed.has(callId) ? [] : `${tool} is running (${callId})`)),
+    ...wakeupsOf(conversation).map(({ at, message }) => `A wake-up at ${at}: ${oneLine(message, TEXT_LENGTH)}`),
     ...(queued > 0 ? [`${counted(queued, "message")} in the queue`] : []),
   ];
 }

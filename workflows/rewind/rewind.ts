@@ -12,6 +12,7 @@ import { cancelChild } from "../children/children.ts";
 import { TurnStop } from "../errors.ts";
 import { spanOf } from "../record.ts";
 import { type Conversation, type ConversationView, firstRunIdOf, type State, type Turn } from "../state.ts";
+import { dropWakeups } from "../wakeups.ts";
 
 const READING = {
   summary: "reads the turns to replace",
@@ -33,6 +34,7 @@ export async function rewindTo(conversation: Conversation, turn: Turn, messageId
   journal.appendCopies(plan.restored);
   const deeds = fitDeeds(plan.deeds, noteBytesFor(journal.spec));
   if (hasDeeds(deeds)) journal.append(turn.id, { type: "deeds", deeds });
+  dropWakeups(conversation, ({ seq }) => seq >= from);
   for (const child of state.children) if ((seqOfCallId(child.callId) ?? 0) >= from) cancelChild(conversation, child);
 
   turn.replaces = { from };

@@ -24,6 +24,7 @@ import {
   type Turn,
   tokenOf,
 } from "../state.ts";
+import { applyWishes } from "../wakeups.ts";
 
 /** These turns never got under way, or the user wants no more of them. */
 const WITHOUT_AFTER_TURN: readonly TurnErrorReason[] = [
@@ -128,7 +129,15 @@ function runHookCalls(
               tool: { ...wanted.tool, holds: false },
               place: { at, seed, room, hook },
             });
-      const { status, result, error, attempts, cached, fallback, input: repaired } = outcome;
+      const {
+        status,
+        result,
+        error,
+        attempts,
+        cached,
+        fallback,
+        input: repaired,
+      } = applyWishes(conversation, { turn: turn.id, call: { id: callId, tool, input } }, outcome);
       const forAudit = { attempts, cached, fallback, mended: repaired };
       journal.append(turn.id, { type: "hook_call", hook, callId, tool, input, status, error, ...forAudit });
       return { name, input, key, status, result, error };

@@ -1,0 +1,97 @@
+import { defineTool, RetryableError, ToolError, wakeTool } from "outlast";
+import type { MockRequest } from "outlast/testing";
+import { z } from "zod";
+import { next, ofType } from "../support/events.ts";
+import { test } from "../support/harness.ts";
+import { taskFailures } from "../support/history.ts";
+
+const ship = defineTool({
+  description: "Ships.",
+  input: z.object({ fails: z.boolean().optional() }),
+  effect: "once",
+  retry: { delay: "10ms" },
+  run({ fails }, { wake, attempt }) {
+    wake({ after: "3d", message: `Attempt ${attempt}` });
+    if (attempt === 1) throw fails ? new ToolError("No stock.") : new RetryableError("Busy.");
+    return "shipped";
+  },
+});
+
+/** A message is the JSON of the reply to give. A wake-up that says "again" sets another. */
+function script({ text, step, messages }: MockRequest) {
+  if (/wake-up is due.*again/.test(JSON.stringify(messages.at(-1))))
+    return { calls: [{ tool: "remind", input: { after: "1ms", message: "again" } }] };
+  return step === 0 && text.startsWith("{") ? JSON.parse(text) : "Done.";
+}
+
+const remind = (...inputs: object[]) => JSON.stringify({ calls: inputs.map((input) => ({ tool: "remind", input })) });
+
+test("wake-ups start one turn each, within their limits, and can be listed and cancelled", async ({
+  start,
+  expect,
+}) => {
+  const { newChat, client, histories } = await start({
+    model: script,
+    agent: {
+      tools: { remind: wakeTool(), ship },
+      timeZone: "America/New_York",
+      limits: { wakeups: 3, wakeTurns: 4, wakeAhead: "3650d" },
+    },
+    config: { rolloverEvents: 100 },
+  });
+  const statuses = ({ calls }: { calls: { status: string }[] }) => calls.map(({ status }) => status);
+
+  async function chain() {
+    const chat = newChat();
+    await chat.ask(remind({ after: "1ms", message: "again" }));
+    const refused = await next(chat, "call_finished", ({ status }) => status === "denied");
+    expect(refused.error?.message).toContain("limits.wakeTurns");
+    await chat.turn(refused.turn).answer();
+    expect(ofType(await chat.transcript(), "turn_started").filter(({ automatic }) => automatic)).toHaveLength(4);
+    expect(statuses(await chat.ask(remind({ after: "1d", message: "Later." })))).toEqual(["ok"]);
+    expect(taskFailures(await histories(chat))).toEqual([]);
+    await chat.end();
+    expect(await chat.wakeups()).toEqual([]);
+  }
+
+  async function times() {
+    const chat = newChat();
+    const bad = [{ at: "2090-02-30T09:00" }, { after: "soon" }, {}, { at: "2020-01-01" }, { after: "99999d" }];
+    const refused = await chat.ask(remind(...bad.map((when) => ({ ...when, message: "x" }))));
+    expect(statuses(refused)).toEqual(["error", "error", "error", "denied", "denied"]);
+    const year = new Date().getFullYear() + 2;
+    const good = ["07-01T09:00", "01-01 09:00:30", "03-01T09:00+09:00"].map((rest) => `${year}-${rest}`);
+    await chat.ask(remind(...good.map((at) => ({ at, message: at }))));
+    const [first, second, third] = await chat.wakeups();
+    expect([first!.at, second!.at, third!.at]).toEqual([
+      `${year}-01-01T14:00:30.000Z`,
+      `${year}-03-01T00:00:00.000Z`,
+      `${year}-07-01T13:00:00.000Z`,
+    ]);
+    expect(statuses(await chat.ask(remind({ after: "1d", message: "One too many." })))).toEqual(["denied"]);
+    await chat.cancelWakeup(first!.id);
+    const { calls } = await chat.ask(remind({ cancel: second!.id }));
+    expect(await chat.result(calls[0]!.id)).toMatchObject({ wakeups: [{ id: third!.id }] });
+    expect(await chat.wakeups()).toEqual([third]);
+  }
+
+  async function fromCode() {
+    const chat = newChat();
+    const calls = [{ tool: "ship" }, { tool: "ship", input: { fails: true } }];
+    await chat.ask(JSON.stringify({ calls }), { messageId: "m1" });
+    expect(await chat.wakeups()).toMatchObject([{ message: "Attempt 2" }]);
+    await chat.ask("Never mind.", { replaces: "m1" });
+    expect(await chat.wakeups()).toEqual([]);
+    expect(statuses(await client.run("agent", remind({ after: "1s", message: "x" })))).toEqual(["denied"]);
+  }
+
+  await Promise.all([chain(), times(), fromCode()]);
+});
+
+test("a wake-up keeps a conversation from its idle timeout", async ({ start, expect }) => {
+  const agent = { tools: { remind: wakeTool() }, idleTimeout: "100ms" } as const;
+  const { chat, temporal } = await start({ model: script, agent });
+  await chat.ask(remind({ after: "1s", message: "Check in." }));
+  const result = await temporal.workflow.getHandle(chat.workflowId).result();
+  expect(result).toMatchObject({ ended: "idle", last: { messageId: expect.stringMatching(/^wake_/) } });
+});

@@ -1,0 +1,49 @@
+// The worker's side of undo: the tool that an undo is run as, and the model's built-in.
+import { z } from "zod";
+import type { Json } from "../core/base/json.ts";
+import { subAgentOf } from "../core/define/agent-tool.ts";
+import type { Config } from "../core/define/config.ts";
+import type { AnyTool, ToolSet } from "../core/define/tool.ts";
+import { undoNameOf } from "../core/journal/undo.ts";
+import type { ServedTool } from "./spec.ts";
+
+export const undoTool: AnyTool = {
+  description:
+    "Undo earlier calls of this conversation, newest first, when the user wants them taken back. With no arguments it undoes all calls of the last turn that made any. The result says what was undone and what was not: tell the user both.",
+  input: z.object({
+    callIds: z.array(z.string()).max(100).optional().describe("Only the calls with these ids."),
+    tool: z.string().optional().describe("Only the last call to this tool."),
+  }),
+  // It changes nothing itself. Each undo is a call of its own.
+  effect: "read",
+};
+
+/** Whether the model can make a call that has an undo, itself or through a sub-agent. */
+export function hasUndo(tools: ToolSet, config: Config, seen = new Set<ToolSet>()): boolean {
+  seen.add(tools);
+  return Object.values(tools).some((tool) => {
+    const agent = subAgentOf(tool);
+    const below = (typeof agent === "string" ? config.agents[agent] : agent)?.tools;
+    return (
+      !tool.hidden && (tool.undo || (typeof below === "object" && !seen.has(below) && hasUndo(below, config, seen)))
+    );
+  });
+}
+
+/** A tool's `undo` as a `once` tool of its own. It has none of the tool's gates, which judged the call and not this. */
+export function undoOf({ tool, spec }: ServedTool, result: Json): ServedTool | undefined {
+  const { undo, description, input, validation, heartbeatTimeout } = tool;
+  if (!undo || !spec.undo) return undefined;
+  const { queue, ...times } = spec.undo;
+  const policy = { fingerprint: "undo", undoes: spec.name, repeatable: true, queue } as const;
+  return {
+    tool: {
+      ...{ description, input, validation, heartbeatTimeout, effect: "once", timeout: `${times.timeoutMs}ms` },
+      run: async (value, context) => void (await undo(value, result as never, context)),
+    },
+    spec: {
+      ...{ name: undoNameOf(spec.name), description, schema: spec.schema, effect: "once", policy, ...times },
+      ...{ requestMs: spec.requestMs, reconciles: false, holds: false, fallsBack: false },
+    },
+  };
+}
