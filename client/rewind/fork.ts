@@ -79,6 +79,10 @@ export async function forkConversation(source: Link, { target, start, before, as
 
   const line = await readLine(source, before);
   const actor = ownerOf(source, line, asker);
+  if (line.imported && line.imported.part < line.imported.parts) {
+    const fix = "Make that call again to finish it, and then fork.";
+    throw new ConversationError("importing", `${source.workflowId} has only a part of its import or fork. ${fix}`);
+  }
   const read = pagesOf(source);
   const way = await wayOf(read, line, before);
   const context = await contextBefore(read, way);

@@ -59,7 +59,7 @@ test("an edit or a regeneration takes words back, and never deeds", async ({ wor
   const w = await world({ model: obeying });
   const clerk = { model: w.model(), tools: { refund: tools.refund, held: tools.held } };
   const delegate = agentTool(clerk, { description: "A clerk." });
-  await w.addWorker({ agent: { tools: { ...tools, delegate } }, modelOptions: { contextWindow: 100_000 } });
+  await w.addWorker({ agent: { tools: { ...tools, delegate } }, modelOptions: { contextWindow: 20_000 } });
 
   const regenerating = async (chat = w.newChat()) => {
     await chat.ask("refund A", { messageId: "m1" });
@@ -135,14 +135,15 @@ test("an edit or a regeneration takes words back, and never deeds", async ({ wor
     expect(["F", "G", "H"].map(timesPaid)).toEqual([1, 1, 1]);
   };
   const importing = async (chat = w.newChat()) => {
-    const past: PastMessage[] = Array.from({ length: 5000 }, (_, n) =>
+    // More user's messages than a conversation remembers by id, and more text than two summaries can read.
+    const past: PastMessage[] = Array.from({ length: 2020 }, (_, n) =>
       n % 2
         ? { role: "assistant", text: `Reply ${n}` }
-        : { role: "user", id: `m${n}`, text: `${n === 4 ? "code-old" : n} ${"ab ".repeat(80)}` },
+        : { role: "user", id: `m${n}`, text: `${n === 4 ? "code-old" : n} ${"ab ".repeat(10)}` },
     );
     past.push({ role: "assistant", calls: [{ tool: "refund", input: { order: "E" }, result: "receipt-old" }] });
     await chat.import(past);
-    expect(statuses(await chat.ask("refund E", { replaces: "m4998" }))).toEqual(["ok"]);
+    expect(statuses(await chat.ask("refund E", { replaces: "m2018" }))).toEqual(["ok"]);
     await chat.import(past);
     await expect(chat.import(past.slice(0, 2))).rejects.toMatchObject({ code: "conflict" });
     await expect(w.newChat().import([{ role: "system" } as never])).rejects.toThrow("import[0].role");
@@ -153,7 +154,25 @@ test("an edit or a regeneration takes words back, and never deeds", async ({ wor
     expect(readWith(w, "Start over")).not.toMatch(/A summary|Reply 3/);
     expect((await turnError(chat.ask("Where?", { replaces: "never sent" }))).reason).toBe("replace_failed");
   };
-  await Promise.all([regenerating(), editingSeveral(), replacingOpenWork(), keepingKeys(), unsure(), importing()]);
+  const halfImported = async (actor = { id: "u1" }, chat = w.newChat({ actor })) => {
+    await w.temporal.workflow.start("outlastConversation", {
+      ...{ workflowId: chat.workflowId, taskQueue: w.settings.taskQueue },
+      args: [{ version: 1, agent: "agent" }],
+    });
+    const part = { id: "i", part: 1, parts: 2, actor, messages: [{ role: "user", text: "Hi." }] };
+    await w.temporal.workflow.getHandle(chat.workflowId).executeUpdate("import", { args: [part] });
+    for (const each of [() => chat.send("More"), () => chat.fork(randomUUID())])
+      await expect(each()).rejects.toMatchObject({ code: "importing" });
+  };
+  await Promise.all([
+    halfImported(),
+    regenerating(),
+    editingSeveral(),
+    replacingOpenWork(),
+    keepingKeys(),
+    unsure(),
+    importing(),
+  ]);
 });
 
 test("a fork stands alone once its source is deleted, with encrypted storage", async ({ start, folder, expect }) => {
@@ -161,7 +180,7 @@ test("a fork stands alone once its source is deleted, with encrypted storage", a
   const w = await start({
     model: obeying,
     agent: { tools },
-    config: { rolloverEvents: 40 },
+    config: { rolloverEvents: 60 },
     settings: { storage: folder, keys: KEYS, encrypt: true } as never,
   });
   const chat = w.newChat({ actor: { id: "u1", tenant: "acme" } });
@@ -170,6 +189,7 @@ test("a fork stands alone once its source is deleted, with encrypted storage", a
   await chat.ask("hello", { messageId: "m2" });
   await chat.ask("refund B");
   await (await chat.regenerate({ replaces: "m2" })).answer();
+  expect((await w.histories(chat)).length).toBeGreaterThan(1);
   const id = randomUUID();
   const copy = await w.client.conversationOf(chat.workflowId).fork(id, { before: "m2" });
   await chat.delete();

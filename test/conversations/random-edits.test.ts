@@ -10,7 +10,10 @@ import { test } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
 
 const SEED = Number(process.env.SEED ?? 1);
-const KINDS = ["send", "send", "send", "send", "edit", "edit", "regenerate", "regenerate", "fork"] as const;
+/** Each round has these in a random order. */
+const KINDS = ["send", "send", "edit", "edit", "regenerate", "regenerate", "fork"] as const;
+const IMPORTED = 5;
+const ROUNDS = Number(process.env.ROUNDS ?? 1);
 
 /** A message of the current line. `since` is how many payments had been made when its place was first taken. */
 interface Said {
@@ -46,7 +49,12 @@ test(`random edits, regenerations, forks and imports match a simple model (SEED=
   });
 
   let chat: Conversation = newChat();
-  let line: Said[] = [0, 1].map((n) => ({ id: `m${n}`, word: `word-${n}`, order: undefined, since: 0 }));
+  let line: Said[] = Array.from({ length: IMPORTED }, (_, n) => ({
+    id: `m${n}`,
+    word: `word-${n}`,
+    order: undefined,
+    since: 0,
+  }));
   const textOf = ({ word, order }: Said) => `${word} ${order ? `pay ${order}` : "hello"} ${"pad ".repeat(420)}`;
   await chat.import(
     line.flatMap((said) => [
@@ -59,8 +67,9 @@ test(`random edits, regenerations, forks and imports match a simple model (SEED=
   let summarised = 0;
   const idsIn = async (of: Conversation) => ofType(await of.transcript(), "turn_started").map((each) => each.messageId);
 
-  for (let n = 2; n < 17; n++) {
-    const kind = n < 6 ? "send" : random.pick(KINDS);
+  const kinds = ["send", "send", ...Array.from({ length: ROUNDS }, () => random.shuffle(KINDS)).flat()];
+  for (const [index, kind] of kinds.entries()) {
+    const n = IMPORTED + index;
     const earlier = random.chance(0.5) ? line.length - 1 : summarised + random.below(line.length - summarised);
     const old = kind === "send" ? undefined : line[earlier]!;
     const fresh = { word: `word-${n}`, order: random.chance(0.7) ? 1 + random.below(2) : undefined };
@@ -87,5 +96,6 @@ test(`random edits, regenerations, forks and imports match a simple model (SEED=
 
   const runs = (await Promise.all(chats.map((each) => histories(each)))).flat();
   expect(taskFailures(runs)).toEqual([]);
+  expect(ofType(await chats[0]!.transcript({ all: true }), "compacted")).not.toEqual([]);
   expect(runs.length).toBeGreaterThan(chats.length);
 });
