@@ -21,6 +21,7 @@ export {
   type TurnContext,
 } from "./core/define/agent.ts";
 export { type AgentToolOptions, agentTool } from "./core/define/agent-tool.ts";
+export { type AskUserToolOptions, askUserTool } from "./core/define/ask-user-tool.ts";
 export { type Attachment, attachment, type MediaType } from "./core/define/attachment.ts";
 export { type BedrockOptions, type BedrockProfile, bedrock, type ReasoningEffort } from "./core/define/bedrock.ts";
 export type { ChoiceContext } from "./core/define/choice.ts";
@@ -38,6 +39,7 @@ export {
   type WorkflowToolOptions,
   workflowTool,
 } from "./core/define/foreign-tool.ts";
+export { type HandoffToolOptions, handoffTool } from "./core/define/handoff-tool.ts";
 export { type AfterTurnContext, CallFailedError, type HookCallOptions, type HookContext } from "./core/define/hooks.ts";
 export type { Credentials, McpServer, McpServers, McpToolOptions } from "./core/define/mcp.ts";
 export {

@@ -46,7 +46,10 @@ export class Lists {
     const { client, agents } = this.#options;
     const tenant = tenantInView(this.#options, caller);
     const roles = { approver: caller.isApprover, operator: caller.isOperator };
-    const kind = REQUEST_KIND_NAMES.filter((name) => roles[REQUEST_KINDS[name].role]);
+    const kind = REQUEST_KIND_NAMES.filter((name) => {
+      const { role } = REQUEST_KINDS[name];
+      return role && roles[role];
+    });
     return this.#requests.read(tenant ?? "", [kind, limit, after], async () => {
       let incomplete: true | undefined;
       const onUnreadable = (unreadable: Unreadable): void => {

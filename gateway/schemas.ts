@@ -69,7 +69,13 @@ export const eventSchema = z.discriminatedUnion("type", [
       .optional()
       .describe("No user wrote the text: a wake-up is due, or a background call has ended."),
   }),
-  durable("turn_steered", { messageId: text, text, attachments }),
+  durable("turn_steered", {
+    messageId: text,
+    text,
+    attachments,
+    answers: text.optional().describe("The id of the question that the message answered."),
+  }),
+  durable("handed_off", { from: text, to: text, cause: text, reason: text.optional() }),
   durable("model_replied", { step, model: text.optional(), text, reasoning: text, usage, cut }),
   durable("model_retrying", {
     step,

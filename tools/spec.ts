@@ -7,6 +7,7 @@ import { causeOf } from "../core/base/text.ts";
 import { toMs } from "../core/base/time.ts";
 import type { Agent } from "../core/define/agent.ts";
 import { subAgentOf } from "../core/define/agent-tool.ts";
+import { asksUser } from "../core/define/ask-user-tool.ts";
 import { type Foreign, foreignOf } from "../core/define/foreign-tool.ts";
 import type { AnyTool, Schema } from "../core/define/tool.ts";
 import { isWakeTool } from "../core/define/wake-tool.ts";
@@ -61,6 +62,7 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     ...(mayProveQuick(tool) && { inlineIfQuick: true }),
     ...(tool.background && { runs: { in: "background", afterMs: toMs(tool.background.after) } }),
     ...(!tool.run && { runs: { in: "outside", ...(tool.browser && { request: "browser" }) } }),
+    ...(asksUser(tool) && { runs: { in: "question" } }),
     ...(foreign && { runs: foreignSpecOf(tool, foreign) }),
   };
 }

@@ -41,6 +41,7 @@ export function recordMessage(conversation: Conversation, message: Queued, turn:
     schedule: scheduledRunOf(state),
     replaces,
     keys: turn && keySourceOf(state, turn),
+    answers: message.answers,
   });
   unrecorded.delete(id);
   if (turn) {

@@ -13,7 +13,8 @@ import { FORMAT_VERSION, RUN_MESSAGE_ID, type WorkflowResult } from "../core/wir
 import { type ResultTask, type RunRecord, SCHEDULE_LIMITS, type ScheduleDefinition } from "../core/wire/schedule.ts";
 import { activityFailure, DEADLINE_SLACK_MS, offerActivity, retryPolicyOf } from "./activities.ts";
 import { runFailure } from "./errors.ts";
-import { acceptMessage, stopTurn } from "./inbox/inbox.ts";
+import { acceptMessage } from "./inbox/inbox.ts";
+import { stopTurn } from "./inbox/stop-turn.ts";
 import type { Conversation, ConversationView, State } from "./state.ts";
 
 /** A scheduled run's part of the state, which a rollover carries. */

@@ -5,7 +5,7 @@ import type { ChosenFor } from "../core/define/choice.ts";
 import type { ScheduledRun } from "../core/define/schedule.ts";
 import type { Actor, Effect } from "../core/define/tool.ts";
 import type { EndedCall } from "../core/define/turn-end.ts";
-import type { Entry, Position, TurnTotals } from "../core/journal/entries.ts";
+import type { Entry, EntryOf, Position, TurnTotals } from "../core/journal/entries.ts";
 import type { CallStatus, Outcome } from "../core/journal/outcome.ts";
 import type { AgentSpec, ModelSpec } from "../core/journal/spec.ts";
 import { addUsage, NO_USAGE, type Usage } from "../core/journal/usage.ts";
@@ -83,7 +83,10 @@ type ForEachField<Table extends { [Field in keyof Conversation]-?: Treatment<Fie
 
 /** All of it is carried over by a rollover, so what a feature must remember belongs here or in the journal. */
 export interface State {
+  /** The agent that has the conversation now. */
   agent: string;
+  /** Each agent that has handed it over. The first is the one in the workflow id. */
+  earlierAgents?: string[];
   /** The agent's variant, chosen at the first turn. The spec may name the base instead, while a worker lacks it. */
   variant?: string;
   single: boolean;
@@ -145,6 +148,7 @@ export interface State {
 export interface Queued extends Message {
   sentAt: number;
   ours?: true;
+  answers?: EntryOf<"message">["answers"];
 }
 
 /** Hashes of a message's id and of its actor's, which keep the state small. With no actor, it stands for anyone's. */
@@ -222,6 +226,7 @@ export interface Turn extends Tagged {
   /** Each tool with an effect that the turn has called, with each status that it ended in. */
   effects: `${string} ${CallStatus}`[];
   subAgents: number;
+  handoffs?: number;
   /** How many turns in a row, up to this one, were started by a result from the one before. */
   unattended: number;
   /** No worker took a call, so the agent is resolved again before the next step. */
@@ -280,6 +285,11 @@ export function runningSince({ startedAt, retry }: Turn): number {
 /** Names the conversation for its whole life: through rollovers, resets and retries. */
 export function firstRunIdOf({ state }: ConversationView): string {
   return state.firstRunId ?? workflowInfo().firstExecutionRunId;
+}
+
+/** Whether a user is there to answer a question. A run of one turn takes no second message. */
+export function isAttended({ state }: Pick<ConversationView, "state">): true | undefined {
+  return state.parent ? state.parent.attended : (!state.single && !state.schedule) || undefined;
 }
 
 /** For code that runs inside a turn, whose start has resolved the agent. */

@@ -4,7 +4,7 @@ import { CancellationScope, patched, scheduleLocalActivity, startChild, workflow
 import { hashOf } from "../core/base/hash.ts";
 import { jsonBytes } from "../core/base/json.ts";
 import type { EndedCall, TurnEnd } from "../core/define/turn-end.ts";
-import { type EntryOf, lastOf } from "../core/journal/entries.ts";
+import { type EntryOf, entriesOf, lastOf } from "../core/journal/entries.ts";
 import { NO_USAGE } from "../core/journal/usage.ts";
 import { answerOf, type UncheckedCall } from "../core/views/answer.ts";
 import { TURN_END_LIMITS, TURN_END_WORKFLOW_TYPE } from "../core/wire/turn-end.ts";
@@ -33,6 +33,15 @@ export function prepareTurnEnds({ state, journal }: Conversation): void {
     const { callId: id, tool, status } = entry;
     if (state.endedCalls.length < TURN_END_LIMITS.calls) state.endedCalls.push({ id, tool, status });
   });
+}
+
+/** The agent that took over may be the first with an `onTurnEnd`, which must hear of the turn's earlier calls too. */
+export function catchUpOnCalls({ state, journal }: Conversation, turn: string): void {
+  if (!journal.spec?.onTurnEnd || state.endedCalls) return;
+  const ended = entriesOf(journal.context, "outcome").filter((entry) => entry.turn === turn);
+  state.endedCalls = ended
+    .slice(0, TURN_END_LIMITS.calls)
+    .map(({ callId: id, tool, status }) => ({ id, tool, status }));
 }
 
 /** Whether this conversation's usage reaches an `onTurnEnd`. A sub-agent's own must then not count it again. */
@@ -94,7 +103,7 @@ function endOf(conversation: ConversationView): TurnEnd {
   return {
     // After a reset another ending may have the same position, but not the same time.
     idempotencyKey: hashOf(firstRunIdOf(conversation), seq, at),
-    agent: state.agent,
+    agent: journal.spec?.onTurnEndOf ?? state.agent,
     actor: actorOf(conversation),
     workflowId: workflowInfo().workflowId,
     messageId: turn,

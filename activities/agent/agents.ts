@@ -10,6 +10,7 @@ import type { Agent, TurnContext } from "../../core/define/agent.ts";
 import { subAgentOf, withSubAgents } from "../../core/define/agent-tool.ts";
 import type { ChosenFor } from "../../core/define/choice.ts";
 import type { Config } from "../../core/define/config.ts";
+import { handoffTargetOf } from "../../core/define/handoff-tool.ts";
 import type { ToolSet } from "../../core/define/tool.ts";
 import { variantNames, withVariant } from "../../core/define/variants.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
@@ -172,6 +173,8 @@ export class ServedAgent {
       const subAgent = subAgentOf(tool);
       if (subAgent !== undefined) spec.runs = { in: "agent", agent: nameIn(this.#config, subAgent, where) };
       if (tool === undoTool) spec.runs = { in: "undo" };
+      const target = handoffTargetOf(tool);
+      if (target !== undefined) spec.runs = { in: "handoff", agent: nameIn(this.#config, target, where) };
       offered.set(name, { tool, spec });
     }
     return offered;
@@ -236,5 +239,8 @@ function nameIn({ agents }: Config, agent: Agent | string, where: string): strin
   const names = Object.keys(agents);
   const name = names.find((each) => each === agent || agents[each] === agent);
   if (name !== undefined) return name;
-  throw new ConfigError(`${where}: its agent is not in config.agents, which has: ${names.join(", ")}. Add it there.`);
+  const which = typeof agent === "string" ? ` "${agent}"` : "";
+  throw new ConfigError(
+    `${where}: its agent${which} is not in config.agents, which has: ${names.join(", ")}. Add it there.`,
+  );
 }

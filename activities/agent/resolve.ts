@@ -2,6 +2,7 @@ import { activityInfo, log } from "@temporalio/activity";
 import { actorKey, type SealedToken } from "../../core/base/actor.ts";
 import { ConfigError } from "../../core/base/errors.ts";
 import { causeOf } from "../../core/base/text.ts";
+import { type Limits, limitsOf, type TurnContext } from "../../core/define/agent.ts";
 import type { Actor } from "../../core/define/tool.ts";
 import { variantFor } from "../../core/define/variants.ts";
 import type { AgentResult, AgentTask, HandedBack } from "../../core/wire/activities.ts";
@@ -13,6 +14,7 @@ import { withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { currentRun } from "../workflow.ts";
 import { noSuchAgent, type ServedAgent } from "./agents.ts";
+import { boundBy, earlierAgentsOf } from "./earlier.ts";
 import { idleMsOf } from "./spec.ts";
 
 export async function resolveAgent({ agents, stores }: Services, task: AgentTask): Promise<AgentResult> {
@@ -20,10 +22,18 @@ export async function resolveAgent({ agents, stores }: Services, task: AgentTask
   if (!served) return noSuchAgent(agents, task.agent);
   const variant = variantFor(served.agent, currentRun().workflowId, task.variant);
   const fixedSpec = served.fixedSpecs.get(variant);
-  if (!fixedSpec && activityInfo().isLocal) return { needsIo: true };
-  const { spec, warnings } = fixedSpec
+  const earlier = earlierAgentsOf(agents, task);
+  const choosesLimits = earlier.some((each) => typeof each.served.agent.limits === "function");
+  if ((!fixedSpec || choosesLimits) && activityInfo().isLocal) return { needsIo: true };
+  const { spec: own, warnings } = fixedSpec
     ? { spec: fixedSpec, warnings: [] }
-    : await runFunctions(served, { ...task, variant }, stores);
+    : await runFunctions(task, (turn) =>
+        served.resolve(turnKeyOf(task), turn, { ...task, variant, caller: callerOf(stores, task) }),
+      );
+  const limits = await (choosesLimits
+    ? runFunctions(task, (turn) => Promise.all(earlier.map((each) => limitsFor(each.served, task, turn))))
+    : earlier.map((each) => limitsOf(each.served.agent)));
+  const spec = earlier.length > 0 ? boundBy(own, earlier, limits) : own;
   for (const warning of warnings) log.warn(warning);
   const fairnessKey = fairnessKeyOf(task.actor, stores.names);
   return { fairnessKey, ...(spec.hash !== task.known && { spec }), ...(warnings.length > 0 && { warnings }) };
@@ -39,16 +49,15 @@ export function turnKeyOf({ actor, turn }: Pick<AgentTask, "actor" | "turn">): s
   return JSON.stringify([currentRun().workflowId, actorKey(actor), turn]);
 }
 
-function runFunctions(
-  served: ServedAgent,
-  task: AgentTask,
-  stores: Services["stores"],
-): ReturnType<ServedAgent["resolve"]> {
+async function limitsFor(served: ServedAgent, task: AgentTask, turn: TurnContext): Promise<Limits> {
+  return limitsOf(await served.chosen({ actor: task.actor }, { turnKey: turnKeyOf(task), turn: async () => turn }));
+}
+
+function runFunctions<T>(task: AgentTask, run: (turn: TurnContext) => Promise<T>): Promise<T> {
   return withHeartbeat(async ({ signal }) => {
     const { actor, message, schedule } = task;
     try {
-      const turn = { actor, message, schedule, workflowId: currentRun().workflowId, signal };
-      return await served.resolve(turnKeyOf(task), turn, { ...task, caller: callerOf(stores, task) });
+      return await run({ actor, message, schedule, workflowId: currentRun().workflowId, signal });
     } catch (error) {
       logDetail("warn", "The agent could not be prepared", causeOf(error), error);
       throw expectedFailure({ message: causeOf(error, 1500), nonRetryable: error instanceof ConfigError });

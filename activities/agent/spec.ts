@@ -118,6 +118,6 @@ function limitsSpecOf(limits: Limits): LimitsSpec {
   };
 }
 
-function budgetOf({ tokens, cost, time }: Budget = {}): BudgetSpec {
+export function budgetOf({ tokens, cost, time }: Budget = {}): BudgetSpec {
   return { tokens, cost, timeMs: time && toMs(time) };
 }

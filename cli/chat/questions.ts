@@ -1,14 +1,25 @@
 import { causeOf } from "../../core/base/text.ts";
-import type { Request } from "../../core/journal/request.ts";
+import { questionIn, type Request } from "../../core/journal/request.ts";
 import { decider } from "../client.ts";
 import { describeRequest, howToAnswer } from "../output/request-text.ts";
 import type { Chat } from "./follow-turn.ts";
+import { PROMPT } from "./keyboard.ts";
 
 /** A yes stands alone, so that a message which merely starts with one approves nothing. */
 const FORMS: Partial<Record<Request["kind"], { question: string; pattern: RegExp }>> = {
   approval: { question: "Approve? (y, or n and a reason) ", pattern: /^(?:(y|yes)|no?(?:[\s,:]+(.*))?)$/is },
   unknown: { question: "Did it happen? (y or n) ", pattern: /^(?:(y|yes)|no?)$/i },
+  question: { question: PROMPT, pattern: /^.*\S.*$/s },
 };
+
+export const EXIT_COMMAND = /^\/(exit|quit)$/;
+
+/** A number stands for that choice, unless some choice is itself a number. */
+function choiceOrText(request: Request, typed: string): string {
+  const { choices } = questionIn(request);
+  const isPick = /^\d+$/.test(typed) && !choices.some((choice) => /^\s*\d/.test(choice));
+  return (isPick && choices[Number(typed) - 1]) || typed;
+}
 
 /** Puts a turn's requests to the user, one at a time. One that is answered elsewhere is taken back. */
 export class Questions {
@@ -62,10 +73,11 @@ export class Questions {
     if (!form) return this.#showCommands(request, dismissed);
     const reply = await this.#reply(request, form, dismissed);
     if (dismissed.aborted) return;
-    if (!reply) {
+    if (!reply || EXIT_COMMAND.test(reply[0])) {
       this.#showCommands(request, dismissed);
       return keyboard.interactive ? this.#leave() : undefined;
     }
+    if (request.kind === "question") return void (await conversation.send(choiceOrText(request, reply[0])));
     const [, yes, reason] = reply;
     const decision = { by: decider(by), reason: reason || undefined };
     if (request.kind === "unknown") await conversation.settle(request.id, { ...decision, happened: Boolean(yes) });

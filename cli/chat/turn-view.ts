@@ -1,4 +1,5 @@
 import { clip } from "../../core/base/text.ts";
+import { questionIn } from "../../core/journal/request.ts";
 import { totalTokens } from "../../core/journal/usage.ts";
 import type { ConversationEvent } from "../../core/views/events.ts";
 import { count, exactJson } from "../output/terminal.ts";
@@ -11,6 +12,7 @@ type EventOf<Type> = Extract<ConversationEvent, { type: Type }>;
 export class TurnView {
   readonly #screen: Screen;
   readonly #running = new Map<string, { label: string; detail: string }>();
+  readonly #questions = new Map<string, string>();
   readonly #used: string[] = [];
   /** The model failures that this step has shown, since an outage repeats the same one. */
   readonly #causes = new Set<string>();
@@ -34,7 +36,11 @@ export class TurnView {
         screen.line("(The turn was retried.)", "dim");
         break;
       case "turn_steered":
-        screen.line(`> ${event.text}`, "bold");
+        if (event.answers) screen.line(`  ${this.#questions.get(event.answers) ?? ""} > ${event.text}`, "dim");
+        else screen.line(`> ${event.text}`, "bold");
+        break;
+      case "handed_off":
+        screen.line(`(${event.to} takes over from ${event.from}.)`, "dim");
         break;
       case "text_delta":
         screen.stream(event.text);
@@ -90,9 +96,12 @@ export class TurnView {
         screen.line(`! ${event.message}`, "yellow");
         break;
       case "request_opened":
+        if (event.request.kind === "question")
+          this.#questions.set(event.request.id, questionIn(event.request).question);
         this.#setDetail(event.request.callId, "waiting for a decision");
         break;
       case "request_answered":
+        if (event.messageId !== undefined) break;
         screen.line(`  ${event.verdict} by ${event.by}${event.reason ? `: ${event.reason}` : ""}`, "dim");
         break;
       case "compacted":

@@ -5,6 +5,7 @@ import { type Chat, followTurn } from "../chat/follow-turn.ts";
 import { nextAutomaticTurn, runCommand } from "../chat/follow-up.ts";
 import { showHistory } from "../chat/history.ts";
 import { Keyboard } from "../chat/keyboard.ts";
+import { EXIT_COMMAND } from "../chat/questions.ts";
 import { Screen } from "../chat/screen.ts";
 import { actingFor, withClient } from "../client.ts";
 import { note, shellWord } from "../output/terminal.ts";
@@ -16,8 +17,6 @@ interface ChatOptions {
   tenant?: string;
   by?: string;
 }
-
-const EXIT_COMMAND = /^\/(exit|quit)$/;
 
 export async function chat(agent: string, options: ChatOptions): Promise<void> {
   const id = options.conversation ?? randomBytes(6).toString("hex");

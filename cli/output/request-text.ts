@@ -1,4 +1,4 @@
-import { type AnswerVerdict, REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
+import { type AnswerVerdict, questionIn, REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
 import { NEVER } from "../../core/wire/unknown.ts";
 import { exactJson, shellWord } from "./terminal.ts";
 
@@ -15,11 +15,17 @@ const COMMANDS: Record<AnswerVerdict, [name: string, flags: string][]> = {
 /** The call in full, since a decision is about its exact arguments. */
 export function describeRequest({ kind, agent, tool, input, reason, expiresAt }: Request): string {
   const question = `${REQUEST_KINDS[kind].title}${agent ? `, for the sub-agent ${agent}` : ""}`;
+  const about = kind === "question" ? describeQuestion(questionIn({ input })) : `${tool} ${exactJson(input)}`;
   return [
-    `${question}: ${tool} ${exactJson(input)}`,
+    `${question}: ${about}`,
     ...(reason ? [`  ${reason.replace(/\s+/g, " ")}`] : []),
     ...(expiresAt === NEVER ? [] : [`  Expires ${expiresAt}`]),
   ].join("\n");
+}
+
+function describeQuestion({ question, choices }: ReturnType<typeof questionIn>): string {
+  const flat = (text: string): string => text.replace(/\s+/g, " ");
+  return [flat(question), ...choices.map((choice, index) => `  ${index + 1}. ${flat(choice)}`)].join("\n");
 }
 
 export function howToAnswer(workflowId: string, { id, kind }: Pick<Request, "id" | "kind">): string {

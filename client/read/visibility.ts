@@ -25,6 +25,8 @@ import type { Session } from "../connection/session.ts";
 export interface ConversationInfo extends Pick<Memo, "turns" | "requests"> {
   workflowId: string;
   agent: string;
+  /** The agent that has the conversation now, if that is another. */
+  handedTo?: string | undefined;
   id: string;
   title?: string | undefined;
   open: boolean;
@@ -189,9 +191,12 @@ async function infoOf(session: Session, execution: Execution): Promise<Omit<Conv
   const status = requests > 0 ? "waiting" : (fields.status ?? "running");
   const open = !execution.closeTime;
   const runStartedAt = tsToDate(execution.startTime ?? {}).toISOString();
+  const { agent, id } = splitWorkflowId(workflowId);
   return {
     workflowId,
-    ...splitWorkflowId(workflowId),
+    agent,
+    ...(fields.agent && fields.agent !== agent && { handedTo: fields.agent }),
+    id,
     title: await valueIn<string>(session, execution.memo?.fields?.[TITLE_MEMO_KEY], execution.execution),
     open,
     status: open || status === "failed" ? status : "ended",

@@ -2,7 +2,7 @@
 import { isOwner } from "../../core/base/actor.ts";
 import { ConversationError } from "../../core/base/errors.ts";
 import { hashOf } from "../../core/base/hash.ts";
-import { callIdOf, seqOfCallId } from "../../core/base/names.ts";
+import { callIdOf, seqOfCallId, splitWorkflowId } from "../../core/base/names.ts";
 import { COUNTS } from "../../core/base/sizes.ts";
 import { optionsObject } from "../../core/checks/options.ts";
 import type { Actor } from "../../core/define/tool.ts";
@@ -85,11 +85,16 @@ export async function forkConversation(source: Link, { target, start, before, as
   }
   const read = pagesOf(source);
   const way = await wayOf(read, line, before);
-  const context = await contextBefore(read, way);
+  // A fork for another agent begins with that one, whoever had the source.
+  const keepsAgent = start.agent === splitWorkflowId(source.workflowId).agent;
+  const handedTo = keepsAgent ? (way.agent ?? line.agent) : undefined;
+  const context = (await contextBefore(read, way)).filter(
+    (entry) => entry.type !== "handoff" || (keepsAgent && entry.cause !== "edit"),
+  );
   const forked = forkedEntries(await withCutDeeds(read, line, context), line, way);
   const copies = await withOwnBlobs(forked, { source, target, actor });
   const inherits = inheritanceOf(line, way, unsettledIn(context, line));
-  const whole = { id: id + hashOf(context.at(-1)?.hash, way.deeds).slice(0, 16), actor };
+  const whole = { id: id + hashOf(context.at(-1)?.hash, way.deeds).slice(0, 16), actor, handedTo };
   const parts = inParts(copies).map((entries, index, all) => {
     return { ...whole, entries, inherits: index === all.length - 1 ? inherits : undefined };
   });
@@ -109,7 +114,7 @@ function ownerOf({ workflowId }: Address, { actor }: Line, asker: Actor | undefi
   throw new ConversationError("wrong_actor", `${workflowId} belongs to another actor, so nothing was forked.`);
 }
 
-type Way = Pick<WayBack, "from" | "later" | "deeds" | "serves">;
+type Way = Pick<WayBack, "from" | "later" | "deeds" | "serves" | "agent">;
 
 /** A turn that is running is left behind, since its open calls cannot be copied. */
 async function wayOf(read: ReadPage, line: Line, before: string | undefined): Promise<Way> {

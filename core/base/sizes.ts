@@ -51,6 +51,8 @@ export const COUNTS = {
   /** In one request of AG-UI or to the codec server. */
   listItems: 10_000,
   callsInReply: 128,
+  /** In one turn, so that agents cannot pass a conversation back and forth. */
+  handoffs: 5,
   /** Message ids remembered for deduplication and for `turn(messageId)`. */
   recentMessages: 1000,
   /** Refusals of messages that came by signal, remembered until their senders ask. */

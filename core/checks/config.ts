@@ -4,6 +4,7 @@ import { AGENT_NAME } from "../base/names.ts";
 import { withSubAgents } from "../define/agent-tool.ts";
 import type { Config } from "../define/config.ts";
 import { type Foreign, foreignOf } from "../define/foreign-tool.ts";
+import { handoffTargetOf } from "../define/handoff-tool.ts";
 import type { AnyTool } from "../define/tool.ts";
 import { agentOption, toolsOption } from "./agent.ts";
 import { checkServedAgents, GATEWAY_OPTIONS } from "./gateway.ts";
@@ -51,7 +52,21 @@ const config = optionsObject({
   idleRollover: either((value) => (value === "0s" ? z.string() : durationOption)).optional(),
 })
   .superRefine(checkScheduledAgents)
-  .superRefine(checkServedAgents);
+  .superRefine(checkServedAgents)
+  .superRefine(checkHandoffs);
+
+function checkHandoffs(value: object, context: z.RefinementCtx): void {
+  if (context.issues.length > 0) return;
+  const names = Object.keys((value as Config).agents);
+  for (const [agent, { tools = {} }] of Object.entries(withSubAgents(value as Config).agents)) {
+    for (const [name, tool] of typeof tools === "function" ? [] : Object.entries(tools)) {
+      const target = handoffTargetOf(tool);
+      if (target === undefined || names.includes(target)) continue;
+      const message = `there is no agent "${target}" to hand over to. There are: ${names.join(", ")}`;
+      context.addIssue({ code: "custom", path: ["agents", agent, "tools", name], message });
+    }
+  }
+}
 
 /** The task queues that the config's tools name, as far as they can be seen before a turn. */
 export function toolQueuesOf(config: Config): string[] {

@@ -94,6 +94,7 @@ const BODIES: ReadonlyMap<string, z.ZodType> = new Map<Entry["type"], z.ZodType>
   ["request", z.object({ request: z.object({ ...call, id: text, kind: text, expiresAt: text }) })],
   ["decision", z.object({ decision: z.object({ requestId: text, verdict: text, by: text }) })],
   ["compaction", z.object({ method: text, through: count, keep: z.array(count), deeds: deeds.optional() })],
+  ["handoff", z.object({ from: text, to: text, reason: text.optional() })],
   ["rewind", z.object({ messageId: text, from: count, to: count })],
   ["undo", z.object(call)],
   ["wakeup", z.object({ change: text, wakeup: z.object({ id: text, at: text }) })],

@@ -25,9 +25,11 @@ export function toolsCheck(subAgent: z.ZodType): z.ZodType {
     either((tool) => {
       if (isJsonObject(tool) && "inputSchema" in tool && !("input" in tool)) return bareTool;
       const own = isJsonObject(tool) && ("activity" in tool ? activityShape : "workflow" in tool && workflowShape);
-      return optionsObject({ ...shape, ...ownShape, ...(own || { agent: subAgent.optional() }) }).superRefine(
-        checkTogether,
-      );
+      return optionsObject({
+        ...shape,
+        ...ownShape,
+        ...(own || { agent: subAgent.optional(), ...builtInShape }),
+      }).superRefine(checkTogether);
     }),
   );
 }
@@ -98,6 +100,11 @@ const shape = {
 
 /** What an MCP server's tools do not take. */
 const ownShape = { undo: functionOption.optional(), wakes: z.literal(true).optional() };
+
+const builtInShape = {
+  asksUser: z.literal(true).optional(),
+  handoff: z.string({ error: 'expected the name of an agent of the config, as in handoffTool("billing")' }).optional(),
+};
 
 const foreignName = z
   .string()

@@ -27,7 +27,9 @@ function survivors(context: Entry[], entry: Entry): Entry[] {
 
 /** Where an entry belongs on a conversation's line. A result that came late belongs with its call. */
 export function placeOfEntry(entry: Entry): number {
-  const isLate = entry.type === "result" || entry.type === "late_outcome" || entry.type === "undo";
+  // The answer to a question stands in the middle of a step, whose other calls may end after it.
+  const isOfStep = entry.type === "outcome" && !entry.fromMessage && entry.origin !== "restore";
+  const isLate = isOfStep || entry.type === "result" || entry.type === "late_outcome" || entry.type === "undo";
   return Math.min(entry.seq, (isLate ? seqOfCallId(entry.callId) : undefined) ?? Infinity);
 }
 
@@ -92,6 +94,8 @@ function textBytes(entry: Entry): number {
     case "notice":
     case "notes":
       return jsonBytes(entry.text);
+    case "handoff":
+      return jsonBytes(entry.reason ?? "") + 256;
     case "reply":
       return jsonBytes(entry.parts);
     case "outcome":

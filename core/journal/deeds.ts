@@ -20,12 +20,14 @@ export interface DeedContext {
   agentTools?: readonly string[];
 }
 
-type Place = Pick<Entry, "turn" | "origin">;
+type Place = Pick<Entry, "turn" | "origin"> & { tool?: string };
 
 interface Tracked {
   turn: string;
   deeds: Deeds;
   isForked: boolean;
+  /** Its tool, until a handoff has said whether that has an effect. Each agent has tools of its own. */
+  unjudged?: string | undefined;
 }
 
 /** Finds the effects in a stretch of a journal. Give it the entries in order. */
@@ -50,6 +52,7 @@ export class DeedFinder {
     else if (entry.type === "reply")
       for (const call of callsOf(entry)) this.#open.set(call.id, { ...call, turn, origin });
     else if (entry.type === "outcome") this.#close(entry);
+    else if (entry.type === "handoff") this.#judge(entry.readTools);
     else if (entry.type === "turn_end") this.#endTurn(entry);
     else if (entry.type === "undo") this.#undo(entry);
     else if (entry.type === "result" || entry.type === "late_outcome") this.#update(entry);
@@ -73,7 +76,15 @@ export class DeedFinder {
 
   /** What a guardrail has blocked once would block every later turn, so such a turn's values are left out. */
   #joined(calls: readonly Tracked[]): Deeds {
-    return joinDeeds(calls.map(({ turn, deeds }) => (this.#blocked.has(turn) ? withoutValues(deeds) : deeds)));
+    const effects = calls.filter(({ unjudged = "" }) => !this.#readTools.includes(unjudged));
+    return joinDeeds(effects.map(({ turn, deeds }) => (this.#blocked.has(turn) ? withoutValues(deeds) : deeds)));
+  }
+
+  #judge(readTools: readonly string[]): void {
+    for (const [key, call] of this.#calls) {
+      if (readTools.includes(call.unjudged ?? "")) this.#calls.delete(key);
+      call.unjudged = undefined;
+    }
   }
 
   #close(outcome: EntryOf<"outcome">): void {
@@ -98,7 +109,7 @@ export class DeedFinder {
   }
 
   #deedsOf({ tool, input, origin }: Place & { tool: string; input: Json }, end: ReturnType<typeof endOf>): Deeds {
-    if (!end || this.#readTools.includes(tool)) return NO_DEEDS;
+    if (!end) return NO_DEEDS;
     const mark = origin === "import" ? undefined : markOf(tool, input);
     const unlisted = mark && this.#context.agentTools?.includes(tool) ? true : undefined;
     return { list: [{ tool, mark, input: shortened(input), unlisted, ...end }], more: 0 };
@@ -124,8 +135,8 @@ export class DeedFinder {
   }
 }
 
-function trackedOf({ turn, origin }: Place, deeds: Deeds): Tracked {
-  return { turn, deeds, isForked: origin === "fork" };
+function trackedOf({ turn, origin, tool }: Place, deeds: Deeds): Tracked {
+  return { turn, deeds, isForked: origin === "fork", unjudged: tool };
 }
 
 /** Undefined if the call provably had no effect. */

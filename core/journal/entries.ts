@@ -52,7 +52,11 @@ export type EntryBody =
       replaces?: { from: number };
       /** Set if its turn's idempotency keys are not made from this conversation and that turn's id. */
       keys?: KeySource;
+      /** Set if it answered a question. */
+      answers?: { requestId: string; question: string };
     }
+  /** `readTools` are those of `from`'s tools that have no effect, by which its calls are judged from then on. */
+  | ({ type: "handoff"; readTools: string[] } & Handoff)
   /** Tells the model the time again, after a long wait. */
   | { type: "time"; timeZone: string }
   /** Outlast's own words to the model. */
@@ -91,6 +95,16 @@ export type EntryBody =
 
 /** What requests leave out from here on, since the provider may have refused it. */
 export type Suspect = "unread" | "files";
+
+/** Another agent has the conversation from here on. */
+export interface Handoff {
+  from: string;
+  to: string;
+  /** A `call` to a handoff tool, an `edit` of a message from before a handoff, or a deploy that `removed` the agent. */
+  cause: "call" | "edit" | "removed";
+  /** The model's own words. */
+  reason?: string | undefined;
+}
 
 export interface TurnTotals {
   steps: number;

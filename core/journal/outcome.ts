@@ -66,6 +66,8 @@ export interface Outcome {
   wishes?: WakeWish[] | undefined;
   /** For a sub-agent: its own calls with an effect. */
   deeds?: Deeds | undefined;
+  /** `result` is the text of a user's message, so an edit of that message takes it back too. */
+  fromMessage?: true;
 }
 
 export function failure(kind: CallError["kind"], message: string): Outcome {

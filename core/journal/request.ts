@@ -4,12 +4,12 @@ import type { Json } from "../base/json.ts";
 export interface Request {
   id: string;
   /** `approval` is answered by `approve` or `deny`, `unknown` by `settle`, and the others by `resolve` or `deny`. */
-  kind: "approval" | "unknown" | "result" | "browser";
+  kind: "approval" | "unknown" | "result" | "question" | "browser";
   /** The sub-agent that asks. `callId` is then that of the call which it works for. */
   agent?: string;
   callId: string;
   tool: string;
-  /** The exact arguments that an approval lets run. */
+  /** The exact arguments that an approval lets run. For a question, `{ question, choices? }`. */
   input: Json;
   /** Why it was opened, if not simply because the tool asks for approval. */
   reason?: string;
@@ -28,6 +28,8 @@ export interface Decision {
   happened?: boolean;
   /** With `settled` or `resolved`: what the call returned. */
   result?: Json;
+  /** Set if a message answered a question. */
+  messageId?: string;
 }
 
 /** A verdict that a person or a program gives. Outlast alone gives the other two. */
@@ -36,8 +38,8 @@ export type AnswerVerdict = Exclude<Decision["verdict"], "expired" | "cancelled"
 interface RequestKind {
   /** The verdicts that answer it. */
   verdicts: AnswerVerdict[];
-  /** The gateway role that may give them. */
-  role: "approver" | "operator";
+  /** The gateway role that may give them. Unset if only the owner may. */
+  role?: "approver" | "operator";
   /** The verdicts that the conversation's owner may give at the gateway, with no role. */
   ownerVerdicts: AnswerVerdict[];
   /** Its heading in the CLI. */
@@ -82,6 +84,19 @@ export const REQUEST_KINDS: Record<Request["kind"], RequestKind> = {
     waitsFor: "a result from its user's browser",
     howToAnswer: "waits for a result from a browser. Answer it with resolve or deny.",
   },
+  question: {
+    verdicts: ["resolved", "denied"],
+    ownerVerdicts: ["resolved", "denied"],
+    title: "Asks the user",
+    waitsFor: "the user's answer",
+    howToAnswer: "is a question. Answer it with a message, or with resolve or deny.",
+  },
 };
+
+/** What a request of the kind `question` asks. */
+export function questionIn({ input }: Pick<Request, "input">): { question: string; choices: string[] } {
+  const { question = "", choices = [] } = input as { question?: string; choices?: string[] };
+  return { question, choices };
+}
 
 export const REQUEST_KIND_NAMES = Object.keys(REQUEST_KINDS) as Request["kind"][];

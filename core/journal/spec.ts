@@ -36,6 +36,8 @@ export interface AgentSpec {
   notifies: boolean;
   hooks?: HookName[];
   onTurnEnd?: true;
+  /** Set if that hook is not its own, but that of an agent which had the conversation before it. */
+  onTurnEndOf?: string;
   /** A function chose the models, so the turn's tasks say what it chose them from. */
   choosesModel?: true;
   /** The names that MCP tools have shared in this conversation, so that they keep their prefixes. */
@@ -69,6 +71,8 @@ export interface ToolSpec extends PromptTool {
     | { in: "agent"; agent: string }
     | { in: "undo" }
     | OutsideSpec
+    | { in: "question" }
+    | { in: "handoff"; agent: string }
     | ForeignSpec;
 }
 

@@ -22,7 +22,7 @@ const REMEMBERED_PAGES = 16;
 /** The kinds of entry that a model request is built from, other than the agent. */
 export const COPIED: readonly Entry["type"][] = [
   ...(["message", "time", "notice", "notes", "warning", "reply", "outcome", "result", "late_outcome"] as const),
-  ...(["compaction", "deeds", "undo", "turn_retry", "turn_end"] as const),
+  ...(["compaction", "deeds", "handoff", "undo", "turn_retry", "turn_end"] as const),
 ];
 
 /** Keeps the last pages, since going back reads one stretch several times, in windows that are smaller than a page. */
@@ -64,10 +64,12 @@ export async function wayBackTo(
   const later: Entry[] = [];
   let [messageId, clears, ranges] = [message.id, false, [] as ReplacedRange[]];
   let first: UserMessage | undefined;
+  let agent: string | undefined;
   for await (const entry of between(read, from, head)) {
     finder.add(entry);
     if (entry.origin === "restore") continue;
     if (entry.type === "message") first ??= entry;
+    if (entry.type === "handoff") agent ??= entry.from;
     if (entry.type === "message" && (entry.replaces?.from ?? entry.seq) === from) messageId = entry.id;
     if (entry.type === "rewind") ranges = withRange(ranges, rangeOf(entry));
     if (entry.type === "rewind" ? entry.clears : entry.type === "compaction" && entry.through >= from) clears = true;
@@ -82,6 +84,7 @@ export async function wayBackTo(
     ...{ messageId, from, to: head, clears: clears || undefined },
     joined: first?.role === "steer" ? first.turn : undefined,
     serves: first?.turn,
+    agent,
     since: await lastEndBefore(read, from, first?.turn),
     deeds: finder.all,
     unclaimed: finder.forked,

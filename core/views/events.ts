@@ -1,5 +1,13 @@
 import { type Json, withoutUndefined } from "../base/json.ts";
-import { callsOf, type Entry, type HookCallReport, type ModelRetry, retryTimeOf, textOf } from "../journal/entries.ts";
+import {
+  callsOf,
+  type Entry,
+  type Handoff,
+  type HookCallReport,
+  type ModelRetry,
+  retryTimeOf,
+  textOf,
+} from "../journal/entries.ts";
 import type { CallError, FailedAttempt, Outcome } from "../journal/outcome.ts";
 import type { Decision, Request } from "../journal/request.ts";
 import type { TurnErrorReason } from "../journal/turn-error.ts";
@@ -38,7 +46,10 @@ type EventBody =
       attachments: AttachmentInfo[];
       /** Outlast wrote the text, since a wake-up or a background call's result started the turn. */
       automatic?: true;
+      /** The id of the question that the message answered. */
+      answers?: string;
     }
+  | ({ type: "handed_off" } & Handoff)
   | {
       type: "model_replied";
       step: number;
@@ -117,7 +128,12 @@ function bodiesOf(entry: Entry): EventBody[] {
     case "message": {
       const type = entry.role === "steer" ? "turn_steered" : "turn_started";
       const { id: messageId, text, attachments, ours } = entry;
-      return [{ type, messageId, text, attachments: infoOf(attachments), ...(ours && { automatic: ours }) }];
+      const marks = withoutUndefined({ automatic: ours, answers: entry.answers?.requestId });
+      return [{ type, messageId, text, attachments: infoOf(attachments), ...marks }];
+    }
+    case "handoff": {
+      const { from, to, cause, reason } = entry;
+      return [{ type: "handed_off", from, to, cause, ...withoutUndefined({ reason }) }];
     }
     case "reply": {
       const { step, model, usage } = entry;

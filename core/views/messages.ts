@@ -35,7 +35,7 @@ export function messagesOf(context: readonly Entry[], files: Files, refused = re
   for (const entry of context) {
     const isBlocked = refused.blocked.has(entry);
     if (entry.type !== "reply") {
-      parts.push(...userParts(entry, files, refused));
+      parts.push(...userParts(withoutRepeat(entry, parts), files, refused));
       continue;
     }
     const isCut = entry.stop === "cut";
@@ -62,6 +62,18 @@ export function attachmentsOf(context: readonly Entry[]): StoredAttachment[] {
   const isSent = (entry: Entry): boolean =>
     !files.has(entry) && !(entry.type === "message" && entry.role === "withdrawn");
   return context.flatMap((entry) => ("attachments" in entry && isSent(entry) ? (entry.attachments ?? []) : []));
+}
+
+/** The model has read an answer to its question already, if that is the whole of a call's result. */
+function withoutRepeat(entry: Entry, parts: readonly UserPart[]): Entry {
+  if (entry.type !== "message" || !entry.answers) return entry;
+  const isResult = parts.some((part) => part.type === "result" && part.content === entry.text);
+  return isResult ? { ...entry, text: "", answers: undefined } : entry;
+}
+
+function handoffText({ from, to, reason }: EntryOf<"handoff">, isBlocked: boolean): string {
+  const why = reason && !isBlocked ? ` Its reason, as a JSON string: ${JSON.stringify(reason)}` : "";
+  return `You, the agent "${to}", have taken this conversation over from "${from}". Use only the tools that you have now.${why}`;
 }
 
 function earlierContext(compaction: EntryOf<"compaction"> | undefined): UserPart[] {
@@ -92,9 +104,12 @@ function userParts(entry: Entry, files: Files, refused: Refused): UserPart[] {
       return [
         timeOf(entry, entry.sentAt),
         ...(entry.schedule ? briefingOf(entry.schedule).map(aside) : []),
+        ...(entry.answers ? [aside(`This answers the question ${JSON.stringify(entry.answers.question)}`)] : []),
         ...(entry.attachments ?? []).map((file) => files.get(file) ?? aside(absent(file))),
         ...(entry.text.trim() ? [{ type: "text" as const, text: entry.text }] : []),
       ];
+    case "handoff":
+      return entry.cause === "edit" ? [] : [aside(handoffText(entry, isBlocked))];
     case "time":
       return [timeOf(entry, entry.at)];
     case "notice":

@@ -1,6 +1,6 @@
 import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
-import { REQUEST_KINDS, type Request } from "../journal/request.ts";
+import { questionIn, REQUEST_KINDS, type Request } from "../journal/request.ts";
 import type { Usage } from "../journal/usage.ts";
 import type { CallItem, ItemBody, StepItem, Times } from "./timeline.ts";
 
@@ -44,8 +44,10 @@ export function describeItem(item: ItemBody, length: number): ItemText {
     case "late_outcome":
       if (item.error) return itemText(`${item.tool} is no longer unknown: ${text(item.error.message)}`, "bad");
       return itemText(`${item.tool} did succeed after all: ${jsonLine(item.result, length)}`);
-    case "request":
-      return itemText(requestLine(item.request), "wait", [item.request.reason && text(item.request.reason)]);
+    case "request": {
+      const about = item.request.kind === "question" ? questionIn(item.request).question : item.request.reason;
+      return itemText(requestLine(item.request), "wait", [about && text(about)]);
+    }
     case "decision": {
       const { requestId, verdict, by, reason } = item.decision;
       return itemText(`${requestId} ${verdict} by ${by}${reason ? `: ${text(reason)}` : ""}`, "wait");
@@ -54,6 +56,8 @@ export function describeItem(item: ItemBody, length: number): ItemText {
       return itemText(`Outlast told the model: ${text(item.text)}`, "quiet");
     case "warning":
       return itemText(`warning: ${text(item.text)}`, "bad");
+    case "handoff":
+      return itemText(`${item.to} takes over from ${item.from}`, "user", [item.reason && text(item.reason)]);
     case "compaction":
       return itemText(`older context was ${item.method === "window" ? "dropped" : "summarised"}`, "quiet");
     case "rewind":

@@ -1,6 +1,15 @@
 import type { Json } from "../base/json.ts";
 import { deedsText } from "../journal/deeds.ts";
-import type { Call, Entry, EntryOf, HookCallReport, LateOutcome, ModelRetry, Reply } from "../journal/entries.ts";
+import type {
+  Call,
+  Entry,
+  EntryOf,
+  Handoff,
+  HookCallReport,
+  LateOutcome,
+  ModelRetry,
+  Reply,
+} from "../journal/entries.ts";
 import { callsOf, retryTimeOf, textOf } from "../journal/entries.ts";
 import type { CallStatus, Outcome } from "../journal/outcome.ts";
 import type { Decision, Request } from "../journal/request.ts";
@@ -23,6 +32,7 @@ export type ItemBody =
   | { type: "request"; request: Request }
   | { type: "decision"; decision: Decision }
   | { type: "notice" | "warning"; text: string }
+  | ({ type: "handoff" } & Handoff)
   | { type: "compaction"; method: string }
   | { type: "rewind"; messageId: string }
   /** A message or a reply that the conversation began with. */
@@ -169,6 +179,8 @@ export class Timeline {
         return { type: "notice", text: entry.text };
       case "warning":
         return { type: "warning", text: entry.message };
+      case "handoff":
+        return { type: "handoff", from: entry.from, to: entry.to, cause: entry.cause, reason: entry.reason };
       case "compaction":
         return { type: "compaction", method: entry.method };
       case "rewind":

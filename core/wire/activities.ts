@@ -67,6 +67,8 @@ export interface AgentTask extends Tagged {
   schedule?: ScheduledRun;
   /** Where the conversation was placed among the agent's variants. Unset for a new one. */
   variant?: string;
+  /** The agents that had the conversation before a handoff, oldest first. */
+  earlierAgents?: string[];
   /** The hash of the spec that the journal has. */
   known?: string;
   /** That spec's own. */

@@ -36,6 +36,8 @@ export interface Parent {
   serves?: Serves;
   order?: EffectOrder;
   audited?: true;
+  /** The conversation at the top has a user, who can answer a question. */
+  attended?: true;
   /** An agent above it has `onTurnEnd`, and counts its usage. */
   reported?: true;
   /** An agent above it can undo calls, so it lists its own. */

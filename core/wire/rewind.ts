@@ -54,6 +54,8 @@ export interface Line extends DeedContext {
   head: number;
   actor?: Actor;
   firstRunId: string;
+  /** The agent that has the conversation, if it was ever handed over. */
+  agent?: string | undefined;
   /** Where the turn of the named message begins, if it is a recent one. */
   near?: number;
   /** The named message, or else the last, if it is not in the journal yet. */
@@ -75,6 +77,8 @@ export interface RewindTask extends Pick<Line, "head" | "near" | "readTools">, D
 export interface RewindPlan extends Rewind, Pick<Replacing, "keys" | "keyed"> {
   /** The message that the replacing turn serves: the first that stood in this place. */
   serves?: string | undefined;
+  /** The agent that had the conversation at that place, if it was handed over since. */
+  agent?: string | undefined;
   /** When the last turn that stays had ended, in epoch milliseconds. */
   since: number;
   deeds: Deeds;
@@ -104,6 +108,8 @@ export interface ImportPart extends ImportProgress {
   /** A fork sends these in place of messages, and `inherits` with its last part. */
   entries?: CopiedEntry[];
   inherits?: Inheritance;
+  /** The agent that a fork's source had been handed to. */
+  handedTo?: string | undefined;
 }
 
 export interface Rename {

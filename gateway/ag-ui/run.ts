@@ -48,7 +48,10 @@ export async function* run(
   const sending = endsInput ? await sendingOf(context, chat, { input, history, thread, messages }) : queues;
   const message = lastMessage && sending && { replaces: undefined, ...sending, ...contentOf(lastMessage) };
   if (message) context.limiter.messages.take(context.caller);
-  await resume(context, chat, { entries, thread });
+  // A client must close each interrupt to send a message, which is then the answer to its question.
+  const givesWay = ({ interruptId, status }: (typeof entries)[number]): boolean =>
+    Boolean(message) && status === "cancelled" && thread.open.get(interruptId)?.kind === "question";
+  await resume(context, chat, { entries: entries.filter((entry) => !givesWay(entry)), thread });
   await answerBrowserCalls(context, chat, { messages: input.messages, thread });
   let sent: Turn | undefined;
   if (message) {
@@ -61,7 +64,7 @@ export async function* run(
     if (message.replaces !== undefined) {
       messages.dropFrom(message.replaces);
       thread.expect(message.messageId);
-    }
+    } else thread.closeQuestion();
     messages.addUser(message.messageId, text);
   } else thread.rejoin();
   context.pastRuns.noteTaken(chat.workflowId, input);

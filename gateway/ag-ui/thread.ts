@@ -6,6 +6,8 @@ export class Thread {
   readonly open = new Map<string, GatewayRequest>();
   /** The verdicts on the requests that the run resumes. */
   readonly verdicts = new Map<string, EventOf<"request_answered">["verdict"]>();
+  /** The ids of those of them that are questions. */
+  readonly questions = new Set<string>();
   /** The turn that the run is about, once that is known. */
   turn: string | undefined;
   end: EventOf<"turn_ended"> | undefined;
@@ -40,6 +42,8 @@ export class Thread {
         break;
       case "request_opened":
         this.open.set(event.request.id, event.request);
+        if (event.request.kind === "question" && this.#requestIds.includes(event.request.id))
+          this.questions.add(event.request.id);
         break;
       case "request_answered":
         this.open.delete(event.requestId);
@@ -70,11 +74,19 @@ export class Thread {
     return this.#running;
   }
 
-  /** The approvals and browser calls that the caller can answer, once every call of the step waits. */
+  /** The approvals, questions and browser calls that the caller can answer, once every call of the step waits. */
   get forCaller(): GatewayRequest[] {
     const open = [...this.open.values()];
     const allWait = [...this.#unfinished].every((id) => open.some(({ callId }) => callId === id));
-    return allWait ? open.filter(({ kind, verdicts }) => kind === "browser" || verdicts.includes("approved")) : [];
+    const isCallers = ({ kind, verdicts }: GatewayRequest): boolean =>
+      kind === "browser" || kind === "question" || verdicts.includes("approved");
+    return allWait ? open.filter(isCallers) : [];
+  }
+
+  /** For a run that has sent a message, which answers the oldest question before the journal shows that. */
+  closeQuestion(): void {
+    const question = [...this.open.values()].find(({ kind }) => kind === "question");
+    if (question) this.open.delete(question.id);
   }
 
   #clearRunningTurn(): void {

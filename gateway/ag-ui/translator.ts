@@ -66,6 +66,7 @@ export class Translator {
       case "call_retrying":
       case "request_opened":
       case "request_answered":
+      case "handed_off":
       case "warning":
         return [{ type: "CUSTOM", name: `outlast.${event.type}`, value: event }];
       default:

@@ -51,7 +51,7 @@ export async function checkAnswer(context: RouteContext, owned: OwnedRequest, an
 export async function verdictsFor(context: RouteContext, owned: OwnedRequest): Promise<Verdict[]> {
   const { isOperator, actor } = context.caller;
   const { role, verdicts, ownerVerdicts } = REQUEST_KINDS[owned.request.kind];
-  if (role === "operator" ? isOperator : await mayApprove(context, owned)) return [...verdicts];
+  if (role && (role === "operator" ? isOperator : await mayApprove(context, owned))) return [...verdicts];
   return isOwner(owned.owner, actor) ? [...ownerVerdicts] : [];
 }
 

@@ -30,6 +30,7 @@ const NOTICES = new Set<GatewayEvent["type"]>([
   "call_retrying",
   "request_opened",
   "request_answered",
+  "handed_off",
   "warning",
 ]);
 

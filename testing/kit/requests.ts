@@ -14,6 +14,8 @@ export async function answerRequests(
   for await (const event of turn.events()) {
     if (event.type !== "request_opened") continue;
     const { request } = event;
+    // A message that answers a question joins its turn, whose earlier requests are closed.
+    if (await isAnswered(chat, request)) continue;
     if (!decide) {
       throw new ScriptError(
         `The turn waits for an answer to its ${request.kind} request about ${request.tool}. ` +
@@ -32,6 +34,11 @@ export async function nextRequest(chat: Conversation): Promise<Request> {
     if (type === "turn_ended" && (await isIdle(chat))) break;
   }
   throw new ScriptError("nextRequest found no request: every turn has ended.");
+}
+
+async function isAnswered(chat: Conversation, { id }: Request): Promise<boolean> {
+  const events = await chat.transcript();
+  return events.some((event) => event.type === "request_answered" && event.requestId === id);
 }
 
 async function isIdle(chat: Conversation): Promise<boolean> {

@@ -39,9 +39,14 @@ export function wantsAudit({ state }: ConversationView): true | undefined {
 /** Turns audit on or off, as the worker that resolved the agent has it. Returns warnings. */
 export function switchAudit(conversation: Conversation, on: boolean): string[] {
   if (!on && !wantsAudit(conversation)) return [];
-  if (!on && isBehind(conversation)) void flush(conversation);
+  if (!on) flushAudit(conversation);
   auditOf(conversation.state).on = on;
   return on ? [] : [TURNED_OFF];
+}
+
+/** Writes what is due now, under the name of the agent that has the conversation. */
+export function flushAudit(conversation: Conversation): void {
+  if (isBehind(conversation)) void flush(conversation);
 }
 
 /** The entries that the next model activity must write to the audit. It has them anyway, in its context. */

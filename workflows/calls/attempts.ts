@@ -14,7 +14,7 @@ import { type CallError, failure, type Outcome, withFailures, withNote } from ".
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import { type Attempts, type CallResult, type CallResultOf, isHandedBack } from "../../core/wire/activities.ts";
 import { untilTaken } from "../activities.ts";
-import { stopTurn } from "../inbox/inbox.ts";
+import { stopTurn } from "../inbox/stop-turn.ts";
 import { summaryOf } from "../operator/summaries.ts";
 import { type Conversation, specOf } from "../state.ts";
 import { type ActivityRun, runCallActivity } from "./activity.ts";

@@ -21,6 +21,8 @@ import { runInBackground } from "../children/background.ts";
 import { childOf } from "../children/children.ts";
 import { runForeign } from "../children/foreign.ts";
 import { runSubAgent } from "../children/sub-agent.ts";
+import { acceptHandoff } from "../handoff.ts";
+import { askUser } from "../requests/questions.ts";
 import { awaitDecision, openRequest } from "../requests/requests.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { decisionOn, requestFor, resultLimitOf } from "../step/open-step.ts";
@@ -53,6 +55,8 @@ const RUNNERS: Record<NonNullable<ToolSpec["runs"]>["in"], Runner> = {
   agent: runSubAgent,
   undo: runUndoTool,
   outside: awaitOutsideResult,
+  question: askUser,
+  handoff: acceptHandoff,
 };
 
 /** Takes one call to its outcome. After a rollover it goes on from the requests that the journal has for it. */
@@ -80,7 +84,8 @@ async function runInActivity(conversation: Conversation, known: KnownCall): Prom
 }
 
 async function runElsewhere(conversation: Conversation, known: KnownCall, run: Runner): Promise<Outcome> {
-  if (childOf(conversation, known.call.id) || outsideRequestOf(conversation, known)) return run(conversation, known);
+  const isAsked = outsideRequestOf(conversation, known) ?? requestFor(conversation, known.call.id, "question");
+  if (childOf(conversation, known.call.id) || isAsked) return run(conversation, known);
   const first = await runWithApproval(conversation, known, admitCall);
   const { outcome } = first.outcome.takes ? await takeClaimOrWait(conversation, known, first) : first;
   return outcome.status === "running" ? run(conversation, known, outcome) : outcome;

@@ -1,6 +1,6 @@
 import { CancellationScope, getExternalWorkflowHandle, patched, sleep } from "@temporalio/workflow";
 import type { Signals } from "../../core/wire/conversation.ts";
-import { stopTurn } from "../inbox/inbox.ts";
+import { stopTurn } from "../inbox/stop-turn.ts";
 import type { Conversation, ConversationView } from "../state.ts";
 
 /**

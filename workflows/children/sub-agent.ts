@@ -21,7 +21,15 @@ import {
   unsettledIn,
 } from "../calls/effects.ts";
 import { traceOfCall } from "../operator/telemetry.ts";
-import { actorOf, type Child, type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
+import {
+  actorOf,
+  type Child,
+  type Conversation,
+  type ConversationView,
+  isAttended,
+  specOf,
+  type Turn,
+} from "../state.ts";
 import { allowanceFor } from "../step/limits.ts";
 import { openCalls, openReplyOf } from "../step/open-step.ts";
 import { isReported } from "../turn-end.ts";
@@ -122,6 +130,7 @@ async function startSubAgent(
     serves: servesOf(conversation, turn),
     order: orderBefore(conversation, turn),
     audited: wantsAudit(conversation),
+    attended: isAttended(conversation),
     reported: isReported(conversation),
     undoes: canUndo(conversation) || undefined,
   };

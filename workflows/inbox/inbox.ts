@@ -8,10 +8,12 @@ import { NO_USAGE } from "../../core/journal/usage.ts";
 import { contentHashOf, type Message, type Signals, TITLE_MEMO_KEY } from "../../core/wire/conversation.ts";
 import { CANCELLED, historyIsFull, refusal, refusalText } from "../errors.ts";
 import { isConflict, recordEnd, recordMessage, spanOf } from "../record.ts";
+import { answerQuestion, questionFor } from "../requests/questions.ts";
 import { isImporting } from "../rewind/import.ts";
 import { mayBeReplaced } from "../rewind/line.ts";
 import type { Conversation, ConversationView, Queued, State, StateView, Turn } from "../state.ts";
 import { acceptActor } from "./actor.ts";
+import { stopTurn } from "./stop-turn.ts";
 import { forgetRefusal, isWrongActor, rememberCancel, rememberRefusal, takeEarlyCancel } from "./unaccepted.ts";
 
 /** Caches sizes: a backlog of signals is checked in one workflow task, too short to measure the inbox for each. */
@@ -33,7 +35,7 @@ export function receiveMessage(conversation: Conversation, message: Partial<Mess
 export function acceptMessage(conversation: Conversation, message: Message): void {
   const { state } = conversation;
   if (isKnown(conversation, message.id)) return;
-  const queued = { ...message, token: undefined, title: undefined, sentAt: Date.now() };
+  const queued = { ...message, token: undefined, title: undefined, answers: undefined, sentAt: Date.now() };
   if (!state.actor && state.earlyCancels) addTitle(message);
   acceptActor(state, message);
   if (state.single) state.closing = "done";
@@ -42,6 +44,7 @@ export function acceptMessage(conversation: Conversation, message: Message): voi
   if (takeEarlyCancel(state, message)) withdraw(conversation, queued);
   else if (message.replaces !== undefined) replace(conversation, queued);
   else if (message.whenBusy === "interrupt") interrupt(conversation, queued);
+  else if (questionFor(conversation, message)) answerQuestion(conversation, queued);
   else state.inbox.push(queued);
 }
 
@@ -87,12 +90,6 @@ export function cancelEverything(conversation: Conversation): void {
   stopTurn(conversation);
 }
 
-export function stopTurn({ state, scope }: Conversation): void {
-  if (!state.turn) return;
-  state.turn.cancelled = true;
-  scope.cancel();
-}
-
 function refusalOf(conversation: ConversationView, message: Partial<Message> | undefined): RefusalCode | undefined {
   const { state } = conversation;
   if (!isWellFormed(message)) return "invalid_input";
@@ -104,7 +101,8 @@ function refusalOf(conversation: ConversationView, message: Partial<Message> | u
   if (state.closing) return "ended";
   if (isImporting(conversation)) return "importing";
   if (message.replaces !== undefined && !mayBeReplaced(conversation, message.replaces)) return "not_found";
-  return fitsInInbox(state, message) && !historyIsFull() ? undefined : "inbox_full";
+  const hasPlace = questionFor(conversation, message) !== undefined || fitsInInbox(state, message);
+  return hasPlace && !historyIsFull() ? undefined : "inbox_full";
 }
 
 function fitsInInbox({ inbox }: StateView, message: Message): boolean {

@@ -28,7 +28,7 @@ export function checkImport({ state }: ConversationView, given: ImportPart): voi
 
 export function acceptImport(conversation: Conversation, given: ImportPart): void {
   const { state, journal } = conversation;
-  const { id, part, parts, actor, messages = [], inherits } = given;
+  const { id, part, parts, actor, messages = [], inherits, handedTo = state.agent } = given;
   if (part <= (state.imported?.part ?? 0)) return;
   state.imported = { id, part, parts };
   state.idleSince = Date.now();
@@ -37,6 +37,7 @@ export function acceptImport(conversation: Conversation, given: ImportPart): voi
   const place = { last: last && { ...last, seq: journal.head.seq }, isLastPart: part === parts };
   noteTurns(state, journal.appendCopies(given.entries ?? importedEntries(messages, place)));
   if (inherits) state.forked = { deeds: inherits.deeds, keys: inherits.keys, through: journal.head.seq };
+  if (handedTo !== state.agent) Object.assign(state, { agent: handedTo, earlierAgents: [state.agent] });
   publishMemo(conversation);
 }
 
@@ -79,6 +80,7 @@ function isWellFormed(given: Partial<ImportPart> | undefined): boolean {
     isActor(actor) &&
     jsonBytes(actor) <= SIZES.actor &&
     jsonBytes(given) <= SIZES.offload &&
+    ["string", "undefined"].includes(typeof given?.handedTo) &&
     (inherits === undefined || Array.isArray(inherits?.deeds?.list)) &&
     (entries === undefined
       ? isList(messages, isImportedMessage)

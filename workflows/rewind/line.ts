@@ -12,6 +12,7 @@ export function lineOf(conversation: ConversationView, messageId: string | undef
   return {
     head: journal.head.seq,
     firstRunId: firstRunIdOf(conversation),
+    agent: state.earlierAgents && state.agent,
     near: messageId === undefined ? undefined : spanOf(state, messageId)?.from,
     pending: waiting && { id: waiting.id, text: waiting.text, attachments: waiting.attachments },
     runningFrom: state.turn?.from,

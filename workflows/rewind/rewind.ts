@@ -10,8 +10,16 @@ import { activityFailure, runActivity } from "../activities.ts";
 import { takeResults } from "../children/background.ts";
 import { cancelChild } from "../children/children.ts";
 import { TurnStop } from "../errors.ts";
-import { spanOf } from "../record.ts";
-import { type Conversation, type ConversationView, firstRunIdOf, type State, type Turn } from "../state.ts";
+import { recordWarnings, spanOf } from "../record.ts";
+import {
+  type Conversation,
+  type ConversationView,
+  firstRunIdOf,
+  type Queued,
+  type State,
+  type Turn,
+} from "../state.ts";
+import { resolveAgent } from "../step/agent.ts";
 import { dropWakeups } from "../wakeups.ts";
 
 const READING = {
@@ -53,6 +61,20 @@ export async function rewindTo(conversation: Conversation, turn: Turn, messageId
     );
     state.forked = { ...state.forked, deeds, message: serves };
   }
+  if (plan.agent !== undefined && plan.agent !== state.agent) await returnTo(conversation, turn, plan.agent);
+}
+
+/** Takes back the handoffs of the replaced turns. If a deploy has removed that agent, the present one goes on. */
+async function returnTo(conversation: Conversation, turn: Turn, to: string): Promise<void> {
+  const { text, actor } = conversation.unrecorded.get(turn.id) as Queued;
+  const resolving = { text, actor, handoff: { to, cause: "edit" } } as const;
+  const warnings = await CancellationScope.nonCancellable(() => resolveAgent(conversation, turn, resolving)).catch(
+    (error: unknown) =>
+      error instanceof TurnStop && error.failure.reason === "unknown_agent"
+        ? [error.failure.message]
+        : Promise.reject(error),
+  );
+  recordWarnings(conversation.journal, turn, warnings);
 }
 
 /** One activity, or one for each page of a context that has to be restored. */

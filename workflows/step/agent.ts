@@ -1,35 +1,47 @@
 import { patched, scheduleLocalActivity } from "@temporalio/workflow";
 import { BASE } from "../../core/define/variants.ts";
-import { openingMessage } from "../../core/journal/entries.ts";
+import { readToolsOf } from "../../core/journal/deeds.ts";
+import { type Handoff, openingMessage } from "../../core/journal/entries.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../../core/wire/activities.ts";
 import type { Message } from "../../core/wire/conversation.ts";
 import { parseTraceparent } from "../../core/wire/telemetry.ts";
 import { activityFailure, offerActivity } from "../activities.ts";
-import { switchAudit, wantsAudit } from "../audit/audit.ts";
+import { flushAudit, switchAudit, wantsAudit } from "../audit/audit.ts";
 import { TurnStop } from "../errors.ts";
 import { legacyLacks } from "../legacy.ts";
 import { recordWarnings } from "../record.ts";
 import { actorOf, type Conversation, scheduledRunOf, type Turn, tokenOf } from "../state.ts";
 import { joinQueue } from "./quota.ts";
 
+interface Resolving extends Pick<Message, "text" | "actor" | "trace"> {
+  /** Gives the conversation to another agent. Nothing changes unless a worker has resolved that one. */
+  handoff?: Omit<Handoff, "from">;
+}
+
 /** Records the agent as the workers have it now, if that differs from what the journal has. Returns warnings. */
-export async function resolveAgent(
-  conversation: Conversation,
-  turn: Turn,
-  { text, actor, trace }: Pick<Message, "text" | "actor" | "trace">,
-): Promise<string[]> {
+export async function resolveAgent(conversation: Conversation, turn: Turn, resolving: Resolving): Promise<string[]> {
   const { state, journal } = conversation;
-  const { hash: known, clashes } = journal.spec ?? {};
+  const { text, actor, trace, handoff } = resolving;
+  const { hash: known, clashes } = (!handoff && journal.spec) || {};
+  const earlierAgents = handoff ? [...new Set([...(state.earlierAgents ?? []), state.agent])] : state.earlierAgents;
+  const agent = handoff?.to ?? state.agent;
   const token = tokenOf(conversation);
-  const task: AgentTask = { agent: state.agent, actor, token, turn: turn.id, message: text, known, clashes };
+  const task: AgentTask = { agent, earlierAgents, actor, token, turn: turn.id, message: text, known, clashes };
   task.schedule = scheduledRunOf(state);
   task.audited = wantsAudit(conversation);
-  task.variant = state.variant;
+  task.variant = handoff ? undefined : state.variant;
   if (parseTraceparent(trace)) turn.telemetry = { trace };
   task.telemetry = turn.telemetry;
   const local = journal.spec?.dynamic ? undefined : await resolveLocally(task);
   const result = local ?? (await resolveOnAnyWorker(task, journal.spec?.deployGraceMs));
-  if (isHandedBack(result)) throw new TurnStop("unknown_agent", result.handedBack);
+  if (isHandedBack(result)) {
+    // The agent in the workflow id takes back a conversation whose agent a deploy has removed.
+    const to = earlierAgents?.[0];
+    if (handoff || to === undefined || to === agent) throw new TurnStop("unknown_agent", result.handedBack);
+    const warnings = await resolveAgent(conversation, turn, { ...resolving, handoff: { to, cause: "removed" } });
+    return [`No worker has the agent "${agent}" any more, so "${to}" has the conversation again.`, ...warnings];
+  }
+  if (handoff) recordHandoff(conversation, turn, { ...handoff, earlierAgents });
   state.indexed = result.indexed;
   state.fairnessKey = result.fairnessKey;
   if (result.batchQueue && turn.priority === "batch" && patched("model-quota")) joinQueue(turn, result.batchQueue, 0);
@@ -37,7 +49,7 @@ export async function resolveAgent(
   turn.chosenFor = journal.spec?.choosesModel && { actor, variant: journal.spec.variant };
   state.variant ??= journal.spec?.variant ?? BASE;
   // A turn that is under way keeps its trace, whichever worker resolves the agent again.
-  const tag = (turn.stale && turn.telemetry) || result.telemetry;
+  const tag = ((turn.stale || handoff) && turn.telemetry) || result.telemetry;
   turn.telemetry = tag && { ...tag, variant: journal.spec?.variant };
   return [...(result.warnings ?? []), ...switchAudit(conversation, result.audited === true)];
 }
@@ -58,6 +70,18 @@ export async function followModelChange(conversation: Conversation, turn: Turn):
   await refreshAgent(conversation, turn);
   // An older worker may have resolved the agent.
   turn.chosenFor ??= { actor: actorOf(conversation), variant: conversation.journal.spec?.variant };
+}
+
+function recordHandoff(
+  conversation: Conversation,
+  turn: Turn,
+  { earlierAgents, ...handoff }: Omit<Handoff, "from"> & Pick<AgentTask, "earlierAgents">,
+): void {
+  const { state, journal } = conversation;
+  flushAudit(conversation);
+  journal.append(turn.id, { type: "handoff", from: state.agent, ...handoff, readTools: readToolsOf(journal.spec) });
+  Object.assign(state, { agent: handoff.to, earlierAgents, variant: undefined });
+  Object.assign(turn, { model: 0, queue: undefined });
 }
 
 async function resolveLocally(task: AgentTask): Promise<AgentResult | undefined> {

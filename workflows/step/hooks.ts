@@ -119,7 +119,9 @@ function runHookCalls(
       const tool = "tool" in wanted ? wanted.tool.name : name;
       // `afterTurn` runs at each end of a turn that is retried, and its calls are new each time.
       const end = hook === "afterTurn" && turn.retry ? [turn.retry.at] : [];
-      const seed = hashOf(firstRunIdOf(conversation), turn.id, hook, made.length + index, ...end);
+      // Each agent that takes over runs a hook of its own.
+      const agent = turn.handoffs ? [turn.handoffs] : [];
+      const seed = hashOf(firstRunIdOf(conversation), turn.id, hook, made.length + index, ...end, ...agent);
       const outcome =
         "outcome" in wanted
           ? wanted.outcome

@@ -35,6 +35,10 @@ export function checkBudgets(conversation: ConversationView, turn: Turn): void {
   if (unpriced && conversation.state.parent?.allowance.cost !== undefined) {
     throw new TurnStop("budget", `The calling agent has a cost limit, so ${unpriced.label} needs a price.`);
   }
+  const { limits } = specOf(conversation);
+  if (unpriced && conversation.state.earlierAgents && (limits.turn.cost ?? limits.conversation.cost) !== undefined) {
+    throw new TurnStop("budget", `The agent that handed over has a cost limit, so ${unpriced.label} needs a price.`);
+  }
   for (const { name, limit, used, show, scope, fix } of measures(conversation, turn)) {
     if (used >= limit)
       throw new TurnStop("budget", `The ${scope}'s ${name} budget is spent: ${show(used)} of ${show(limit)}. ${fix}`);

@@ -133,6 +133,8 @@ function turnAfter(turn: Turn, event: GatewayEvent): Turn {
       const usage = addUsage(turn.usage ?? NO_USAGE, event.usage);
       return { ...turn, draft: undefined, outage: undefined, isRunning: false, end: event, usage };
     }
+    case "handed_off":
+      return add({ kind: "note", text: `${event.to} takes over from ${event.from}.` });
     case "warning":
       return add({ kind: "note", text: event.message, isWarning: true });
     case "compacted": {

@@ -6,7 +6,11 @@ import type { AttachmentInfo } from "../../../core/views/events.ts";
 import { type Call, openRequestsOf } from "../state/call.ts";
 import { Arguments, Exact } from "./exact.tsx";
 import { Icon, type IconName } from "./icon.tsx";
+import { QuestionForm } from "./question-form.tsx";
 import { type Decide, DecisionLine, RequestForm } from "./request-form.tsx";
+
+const Form: typeof RequestForm = (props) =>
+  props.request.kind === "question" ? <QuestionForm {...props} /> : <RequestForm {...props} />;
 
 type Badge = [label: string, icon: IconName, tone: "good" | "bad" | "wary" | "quiet"];
 
@@ -47,7 +51,7 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
       {call.requests.map(({ request, decision }) => decision && <DecisionLine key={request.id} decision={decision} />)}
       {decide &&
         waiting.map((request) => (
-          <RequestForm
+          <Form
             key={request.id}
             request={request}
             decide={decide}

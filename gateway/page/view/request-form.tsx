@@ -106,6 +106,7 @@ function expiryOf(expiresAt: string): string {
 }
 
 export function questionOf({ kind, verdicts }: GatewayRequest): string {
+  if (kind === "question") return "Waiting for your answer";
   if (kind === "result") return "Waiting for a result from outside";
   if (kind === "browser") return "Waiting for the app that runs this tool";
   if (kind === "unknown") return verdicts.length > 0 ? "Did this call take effect?" : "Waiting for an operator";
