@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
-import { agentTool, defineTool, type ToolContext, ToolError } from "outlast";
+import { NativeConnection, Worker } from "@temporalio/worker";
+import { activityTool, agentTool, defineTool, type ToolContext, ToolError } from "outlast";
 import type { Conversation } from "outlast/client";
 import type { MockReply, MockRequest } from "outlast/testing";
 import { vi } from "vitest";
 import { z } from "zod";
 import { gate, next, ofType, turnError, untilAbort } from "../support/events.ts";
 import { test } from "../support/harness.ts";
-import { taskFailures } from "../support/history.ts";
+import { resetBefore, taskFailures } from "../support/history.ts";
 import { startPoints } from "../support/points.ts";
 import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 
@@ -126,6 +127,35 @@ test("calls are undone newest first, and all are told what was and what was not"
 
   await Promise.all([stopped(), olderTurn(), regenerated(), endsLater(), noAnswer()]);
   for (const chat of chats) expect(taskFailures(await histories(chat))).toEqual([]);
+});
+
+test("a reset repeats no undo, and a retry makes an undone call again", async ({ start, defer, expect }) => {
+  const [log, taskQueue] = [[] as string[], randomUUID()];
+  const book = activityTool({
+    description: "Books.",
+    input: z.object({ id: z.string() }),
+    effect: "once",
+    activity: "book",
+    taskQueue,
+    undo: (_, ref) => log.push(`undo ${ref}`),
+  });
+  const { chat, temporal, settings, mock } = await start({ agent: { tools: { book } }, model: script });
+  const connection = await NativeConnection.connect({ address: settings.address });
+  defer(() => connection.close());
+  const activities = { book: async ({ id }: { id: string }) => log.push(`book ${id}`) && `ref-${id}` };
+  await (await Worker.create({ connection, taskQueue, activities })).runUntil(async () => {
+    const turn = await chat.send("book:a fail");
+    await turnError(turn.answer());
+    await resetBefore(temporal, chat.workflowId, "undo:book");
+    expect((await turnError(turn.answer())).partial.undo?.undone).toHaveLength(1);
+    expect(log).toEqual(["book a", "undo ref-a"]);
+
+    mock.play([{ calls: [{ tool: "book", input: { id: "a" } }] }, "Booked."]);
+    expect((await (await turn.retry()).answer()).calls).toMatchObject([{ status: "ok" }, { status: "ok" }]);
+    expect(JSON.stringify(mock.requests.at(-1)!.messages)).toContain("was undone");
+    expect((await turn.undo()).undone).toHaveLength(2);
+    expect(log).toEqual(["book a", "undo ref-a", "book a", "undo ref-a"]);
+  });
 });
 
 test("an undo whose worker is killed is unknown and not repeated, and a wake-up outlasts the kill", async ({
