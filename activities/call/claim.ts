@@ -4,14 +4,13 @@ import type { ClaimTask } from "../../core/wire/activities.ts";
 import { type Holder, tagsOfHolder } from "../../core/wire/claim.ts";
 import { FORMAT_VERSION } from "../../core/wire/conversation.ts";
 import { TAGS_MEMO_KEY } from "../../core/wire/erasure.ts";
-import type { ReleaseTask } from "../../core/wire/undo.ts";
 import { requestIdOf, UNKNOWN_WORKFLOW_TYPE, type UnknownStart, unknownIdOf } from "../../core/wire/unknown.ts";
 import { Claims } from "../../temporal/claims.ts";
 import { expectedFailure } from "../failures.ts";
 import { withHeartbeat } from "../heartbeat.ts";
 
 /** Signals a claim for a workflow, and reads it back. A workflow's own signal could not tell it who came first. */
-export function noteOnClaim({ names, note }: ClaimTask | ReleaseTask): Promise<{ holder?: Holder }> {
+export function noteOnClaim({ names, note }: ClaimTask): Promise<{ holder?: Holder }> {
   return withHeartbeat(async () => {
     const claims = new Claims(Context.current().client);
     try {

@@ -2,14 +2,15 @@ import type { Json } from "../../core/base/json.ts";
 import { seqOfCallId } from "../../core/base/names.ts";
 import { callsOf } from "../../core/journal/entries.ts";
 import { pageAfter } from "../../core/journal/reader.ts";
-import { type UndoCallTask, type UndoTask, type Whole, wholeOf } from "../../core/wire/undo.ts";
+import type { CallTask } from "../../core/wire/activities.ts";
+import { type UndoTask, type Whole, wholeOf } from "../../core/wire/undo.ts";
 import { sourceOf } from "../rewind.ts";
 import type { Services } from "../services.ts";
 
 /** The arguments and the whole result of the call that a task undoes. Undefined if either is no longer there. */
 export async function originalOf(
   services: Services,
-  task: UndoCallTask,
+  task: CallTask,
 ): Promise<{ input: Json; result: Json } | undefined> {
   const { undo } = task;
   // Only an operator's result for an undo is checked, and nothing runs.

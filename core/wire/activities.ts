@@ -22,6 +22,7 @@ import type { ModelQueue } from "./quota.ts";
 import type { RewindPlan, RewindTask } from "./rewind.ts";
 import type { ResultTask } from "./schedule.ts";
 import type { Tagged } from "./telemetry.ts";
+import type { UndoTask } from "./undo.ts";
 
 /** What the workflow asks of workers. Any other activity type is a tool's name, and takes a CallTask. */
 export interface Activities {
@@ -104,7 +105,7 @@ export interface NotifyTask {
 export interface ClaimTask {
   /** The claim's workflow id, and then those that workers with other keys would give it. */
   names: string[];
-  note: Extract<Note, { holder: Holder }>;
+  note: Exclude<Note, { type: "erase" }>;
 }
 
 /** `running` is left alone. Of the other two, which were terminated, only `interrupted` had reached a worker. */
@@ -169,6 +170,8 @@ export interface BaseTask extends Tagged {
   } & Pick<Contender, "repeats">;
   /** For a `once` call of an audited conversation: what its intent says beside the call itself. */
   audit?: Pick<AuditScope, "root"> & Pick<AuditFact, "approver" | "requestId">;
+  /** For an undo. */
+  undo?: UndoTask;
   /** For a call in the background: its conversation, and the message that its turn's tools are resolved from. */
   home?: { workflowId: string; message: string; schedule?: ScheduledRun };
 }

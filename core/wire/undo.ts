@@ -2,8 +2,6 @@ import type { Json } from "../base/json.ts";
 import type { Outcome } from "../journal/outcome.ts";
 import type { ToolSpec } from "../journal/spec.ts";
 import type { NotUndoneReason, UndoReport } from "../journal/undo.ts";
-import type { BaseTask, ClaimTask } from "./activities.ts";
-import type { Note } from "./claim.ts";
 import type { HolderRef } from "./effect.ts";
 
 export type Whole = NonNullable<Outcome["whole"]>;
@@ -48,11 +46,6 @@ export interface Undoable extends Pick<ForUndo, "holds" | "key"> {
 
 /** What an undo's activity needs to find the call's arguments and result. */
 export type UndoTask = Pick<Undoable, "source" | "result"> & { hasInput: boolean };
-
-export type UndoCallTask = BaseTask & { undo?: UndoTask };
-
-/** Frees the claim of a call that was undone. */
-export type ReleaseTask = Pick<ClaimTask, "names"> & { note: Extract<Note, { type: "release" }> };
 
 /** `report` is final once `pending` is false. `standing` says that a call could still be undone. */
 export interface UndoStatus {

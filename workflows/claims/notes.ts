@@ -4,7 +4,7 @@ import type { Outcome } from "../../core/journal/outcome.ts";
 import { type ClaimTask, isHandedBack } from "../../core/wire/activities.ts";
 import { type Holder, type HolderCall, hasEnded, holderOf, withOutcome } from "../../core/wire/claim.ts";
 import type { HolderRef } from "../../core/wire/effect.ts";
-import { type ReleaseTask, withHolder } from "../../core/wire/undo.ts";
+import { withHolder } from "../../core/wire/undo.ts";
 import { offerActivity } from "../activities.ts";
 import type { PreparedCall } from "../calls/task.ts";
 import { summaryOf } from "../operator/summaries.ts";
@@ -52,7 +52,7 @@ export async function releaseClaim(
   await noteOnClaim({ names: [claim], note: { type: "release", holders: [holder], by: "Outlast", reason } });
 }
 
-export async function noteOnClaim(task: ClaimTask | ReleaseTask): Promise<Holder | undefined> {
+export async function noteOnClaim(task: ClaimTask): Promise<Holder | undefined> {
   const { note } = task;
   const summary =
     note.type === "release"
@@ -60,7 +60,7 @@ export async function noteOnClaim(task: ClaimTask | ReleaseTask): Promise<Holder
       : summaryOf(note.holder.call?.tool.name, note.type === "take" ? "takes its claim" : `is ${note.holder.status}`);
   for (;;) {
     const result = await CancellationScope.nonCancellable(() =>
-      offerActivity("outlast.claim", task as ClaimTask, { ...UNTIL_DONE, summary }),
+      offerActivity("outlast.claim", task, { ...UNTIL_DONE, summary }),
     );
     if (!isHandedBack(result)) return result.holder;
   }

@@ -7,8 +7,9 @@ import { toMs } from "../../core/base/time.ts";
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import { type UndoEntry, undoNameOf } from "../../core/journal/undo.ts";
+import type { BaseTask } from "../../core/wire/activities.ts";
 import { claimPrefixOf } from "../../core/wire/claim.ts";
-import type { Undoable, UndoCallTask, UndoSpec } from "../../core/wire/undo.ts";
+import type { Undoable, UndoSpec } from "../../core/wire/undo.ts";
 import { auditForCall } from "../audit/audit.ts";
 import { executeStandalone } from "../calls/attempts.ts";
 import { type PreparedCall, prepareStandalone } from "../calls/task.ts";
@@ -95,7 +96,7 @@ function prepareUndo(conversation: ConversationView, call: Undoable, callId: str
   };
   const first = state.parent?.serves?.conversation ?? firstRunIdOf(conversation);
   const seed = hashOf("undo", first, call.holds?.holder ?? call.key ?? source);
-  const task: UndoCallTask = {
+  const task: BaseTask = {
     ...{ callId, seed, policy, input: input ?? {}, agent: call.agent, turn: call.turn, room: RESULT_BYTES },
     actor: actorOf(conversation),
     at: journal.head,
