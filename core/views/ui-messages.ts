@@ -1,6 +1,6 @@
 // A transcript as the messages of the AI SDK's `useChat`. Its types are given by shape, so versions 6 and 7 both fit.
 import type { Json } from "../base/json.ts";
-import type { Request } from "../journal/request.ts";
+import { questionIn, type Request } from "../journal/request.ts";
 import { clientIdOf } from "../rewind/client-id.ts";
 import type { AttachmentInfo, DurableEvent } from "./events.ts";
 import { shownCallIdOf } from "./shown-call.ts";
@@ -43,6 +43,9 @@ export interface Exchange {
 }
 
 const RUNNING: State = { state: "output-available", output: { status: "running" } };
+/** The answer starts another message, and a stream cannot change an earlier one, so the part must not stay open. */
+const ASKED: State = { state: "output-available", output: { status: "asked" } };
+const UNDONE: State = { state: "output-error", errorText: "The call was undone." };
 
 /** Turns a transcript into `useChat`'s messages. A file has its name and type, and no content. */
 export function toUIMessages(transcript: readonly DurableEvent[]): UiMessage[] {
@@ -103,6 +106,9 @@ export class Exchanges {
       case "call_finished":
         this.#finish(event);
         break;
+      case "call_undone":
+        this.#set(event.callId, UNDONE);
+        break;
       case "request_opened":
         this.#open(event);
         break;
@@ -122,6 +128,8 @@ export class Exchanges {
 
   #addCall(turn: string, { callId, tool, input }: Pick<Request, "callId" | "tool" | "input">): void {
     const reply = this.#replyIn(turn);
+    // A sub-agent's request can open a reply, after a message has joined the turn.
+    if (reply.length === 0) reply.push({ type: "step-start" });
     this.#calls.set(callId, { reply, index: reply.length });
     reply.push({ type: `tool-${tool}`, toolCallId: callId, input, providerExecuted: true, state: "input-available" });
   }
@@ -147,14 +155,19 @@ export class Exchanges {
   #open({ turn, request }: EventOf<"request_opened">): void {
     if (!isForReader(request)) return;
     const [callId, { id, input }] = [shownCallIdOf(request), request];
-    this.#requests.set(id, request);
+    if (request.kind !== "question") this.#requests.set(id, request);
     if (request.agent !== undefined) {
       // `useChat` sends approvals only once every other call of the step has an output.
       this.#set(request.callId, RUNNING);
       this.#addCall(turn, { ...request, callId });
     }
     if (request.kind === "browser") this.#set(callId, { state: "input-available" }, { input, inBrowser: true });
-    else this.#set(callId, { state: "approval-requested", approval: { id } }, { input });
+    else if (request.kind === "approval")
+      this.#set(callId, { state: "approval-requested", approval: { id } }, { input });
+    else {
+      this.#set(callId, ASKED, { input });
+      this.#replyIn(turn).push({ type: "text", text: questionIn(request).question, state: "done" });
+    }
   }
 
   #close({ requestId: id, verdict, reason, input }: EventOf<"request_answered">): void {
@@ -179,5 +192,6 @@ function stepOf({ reasoning, text }: EventOf<"model_replied">): UiPart[] {
 
 /** The gateway adds the `verdicts` that its caller may give. An approval that is someone else's gets no buttons. */
 function isForReader({ kind, verdicts }: Request & { verdicts?: string[] }): boolean {
-  return kind === "browser" || (kind === "approval" && (verdicts?.includes("approved") ?? true));
+  if (kind === "approval") return verdicts?.includes("approved") ?? true;
+  return kind === "browser" || kind === "question";
 }

@@ -67,6 +67,10 @@ export class Translator {
       case "request_opened":
       case "request_answered":
       case "handed_off":
+      case "call_undone":
+      case "call_not_undone":
+      case "wakeup_set":
+      case "wakeup_cancelled":
       case "warning":
         return [{ type: "CUSTOM", name: `outlast.${event.type}`, value: event }];
       default:

@@ -1,4 +1,6 @@
 import type { Turn } from "../../client/index.ts";
+import { questionIn } from "../../core/journal/request.ts";
+import { clientIdOf } from "../../core/rewind/client-id.ts";
 import { type Exchange, replyIdOf } from "../../core/views/ui-messages.ts";
 import { eventsUnlessRefused } from "../follow.ts";
 import { redactEvent } from "../redact.ts";
@@ -31,6 +33,10 @@ const NOTICES = new Set<GatewayEvent["type"]>([
   "request_opened",
   "request_answered",
   "handed_off",
+  "call_undone",
+  "call_not_undone",
+  "wakeup_set",
+  "wakeup_cancelled",
   "warning",
 ]);
 
@@ -59,6 +65,8 @@ async function* follow(
   const sync = (): Chunk[] => writer.sync(journal.from(messageId).flatMap(({ reply }) => reply));
   const events = eventsUnlessRefused(chat, sent, { after: journal.cursor, signal });
   let cancelled: string | undefined;
+  // The journal has the answer to a question just before the message that gave it.
+  let hasAnswered = false;
   yield [{ type: "start", messageId: replyIdOf(messageId) }, ...writer.withdraw(), ...sync()];
   try {
     for (;;) {
@@ -68,13 +76,18 @@ async function* follow(
       }
       if (!own && journal.messageIds.has(messageId))
         throw new Refusal("conflict", "The message was replaced from elsewhere. Load the chat again.");
+      const isBehind = !own && !hasAnswered;
+      const questions = isBehind ? await questionsAhead(journal, messageId) : [];
+      if (questions.length > 0)
+        return yield [...questions.flatMap((each) => writer.ask(each)), { type: "finish", finishReason: "tool-calls" }];
       // The user has moved on, so nobody would answer the earlier turn, and this message would queue until it expired.
-      if (!own && thread.running !== cancelled && thread.running !== undefined && waitsForClick(journal)) {
+      if (isBehind && thread.running !== cancelled && thread.running !== undefined && waitsForClick(journal)) {
         cancelled = thread.running;
         await chat.turn(cancelled).cancel();
       }
       const { done, value } = await events.next();
       if (done) throw new Refusal("ended", "The conversation was stopped before the turn ended. Start a new chat.");
+      hasAnswered ||= value.type === "request_answered" && value.messageId === messageId;
       const event = await redactEvent(context, chat, value);
       if (!event) continue;
       journal.take(event);
@@ -83,6 +96,15 @@ async function* follow(
   } finally {
     await events.return();
   }
+}
+
+/** The questions that a queued message waits behind. It came before them, so only a later message can answer. */
+async function questionsAhead({ chat, thread }: Journal, messageId: string): Promise<string[]> {
+  const questions = thread.forCaller.filter(({ kind }) => kind === "question");
+  // An edit cancels the turn that asks.
+  if (questions.length === 0 || clientIdOf(messageId) !== messageId) return [];
+  const isQueued = (await chat.queued()).some((each) => each.messageId === messageId);
+  return isQueued ? questions.map((each) => questionIn(each).question) : [];
 }
 
 function waitsForClick({ thread: { forCaller } }: Journal): boolean {

@@ -22,6 +22,8 @@ export class Writer {
   /** Whether the client has the start of the step after those. */
   #isStepOpen = false;
   #mustFinishStep = false;
+  /** How many questions the client has. */
+  #questions: number;
   /** What the client has of that step's text, as parts or as the draft. */
   #written = { text: "", reasoning: "" };
   #draftLength = 0;
@@ -29,11 +31,13 @@ export class Writer {
   constructor(has: readonly SentPart[], { canReset }: { canReset: boolean }) {
     this.#canReset = canReset;
     for (const part of has) this.#calls.set(part.toolCallId, part);
-    this.#steps = has.filter(({ type }) => type === "step-start").length;
+    const steps = stepsOf(has);
+    this.#steps = steps.length;
+    this.#questions = steps.flatMap((parts) => split(parts).later).filter(({ type }) => type === "text").length;
     if (this.#steps === 0) return;
     // The client may hold a draft from a stream that broke off, which the first `withdraw` takes back.
     if (!canReset) this.#draftLength = Infinity;
-    else if (!has.at(-1)?.toolCallId) [this.#steps, this.#isStepOpen] = [this.#steps - 1, true];
+    else if (split(steps.at(-1) ?? []).later.length === 0) [this.#steps, this.#isStepOpen] = [this.#steps - 1, true];
   }
 
   /** Adds to the text of the attempt that is under way. */
@@ -57,12 +61,27 @@ export class Writer {
   /** Sends what the client lacks of the journal's reply. */
   sync(reply: readonly UiPart[]): Chunk[] {
     const chunks: Chunk[] = [];
+    let questions = 0;
     for (const [index, parts] of stepsOf(reply).entries()) {
-      if (index >= this.#steps) chunks.push(...this.#commit(parts));
+      const { written, later } = split(parts);
+      if (index >= this.#steps) chunks.push(...this.#commit(written));
       const isCurrent = index === this.#steps - 1 && !this.#isStepOpen;
-      for (const part of parts) if ("toolCallId" in part) chunks.push(...this.#call(part, isCurrent));
+      for (const part of later) {
+        if ("toolCallId" in part) chunks.push(...this.#call(part, isCurrent));
+        else if (part.type === "text" && ++questions > this.#questions) chunks.push(...this.ask(part.text));
+      }
     }
     return chunks;
+  }
+
+  /** Shows a question as text, which every page renders. */
+  ask(question: string): Chunk[] {
+    const id = `question-${this.#questions++}`;
+    return [
+      { type: "text-start", id },
+      { type: "text-delta", id, delta: question },
+      { type: "text-end", id },
+    ];
   }
 
   close(): Chunk[] {
@@ -120,8 +139,15 @@ export class Writer {
   }
 }
 
-function stepsOf(reply: readonly UiPart[]): UiPart[][] {
-  const steps: UiPart[][] = [];
+/** What the model wrote in a step, and what follows it: the calls, and the text of their questions. */
+function split<Part extends SentPart>(step: readonly Part[]): { written: Part[]; later: Part[] } {
+  const firstCall = step.findIndex(({ toolCallId }) => toolCallId !== undefined);
+  const end = firstCall < 0 ? step.length : firstCall;
+  return { written: step.slice(0, end), later: step.slice(end) };
+}
+
+function stepsOf<Part extends SentPart>(reply: readonly Part[]): Part[][] {
+  const steps: Part[][] = [];
   for (const part of reply) {
     if (part.type === "step-start") steps.push([]);
     else steps.at(-1)?.push(part);

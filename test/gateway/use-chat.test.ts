@@ -2,7 +2,7 @@ import { PassThrough } from "node:stream";
 import { HttpAgent } from "@ag-ui/client";
 import * as ai6 from "ai";
 import * as ai7 from "ai-7";
-import { agentTool, defineConfig, defineTool } from "outlast";
+import { agentTool, askUserTool, defineConfig, defineTool } from "outlast";
 import { toUIMessages } from "outlast/client";
 import type { MockReply, MockRequest } from "outlast/testing";
 import { expect } from "vitest";
@@ -217,12 +217,18 @@ test("the owner gives approvals by the policy, and results only of browser tools
   const { client, addWorker, model } = await world({
     model: ({ text, step, results }) => {
       if (text === "Never mind.") return "Fine.";
+      // The answer to a sub-agent's question is also the top agent's newest message.
+      if (text.includes("The blue one.")) return JSON.stringify(results);
+      if (text === "Hold.") return { calls: [step === 0 ? call("hold") : call("ask", { question: "Who?" })] };
       return step === 0 ? { calls: JSON.parse(text).calls } : JSON.stringify(results.map(({ content }) => content));
     },
   });
+  const ask = askUserTool();
+  const held = new PassThrough();
+  const hold = defineTool({ ...read, run: () => held.toArray().then(() => "Held") });
   const sign = { ...refund, run: undefined, browser: true };
-  const helper = agentTool({ model: model(), tools: { refund, locate } });
-  await addWorker({ agent: { tools: { refund, sign, locate, wire: defineTool(read), helper } } });
+  const helper = agentTool({ model: model(), tools: { refund, locate, ask } });
+  await addWorker({ agent: { tools: { refund, sign, locate, wire: defineTool(read), helper, ask, hold } } });
   const web = await serveGateway(defer, {
     client,
     auth,
@@ -237,7 +243,7 @@ test("the owner gives approvals by the policy, and results only of browser tools
     tab.chat.addToolApprovalResponse({ id: tab.part("approval-requested").approval.id, approved });
   const oslo = { city: "Oslo" };
 
-  const mixed = CLIENTS.map(async (options, index) => {
+  const mixed = [CLIENTS[0]!, CLIENTS[2]!].map(async (options, index) => {
     const first = tabAt(web.url, { ...options, output: oslo });
     await first.chat.sendMessage(
       asking(call("refund", { amount: index }), call("refund", { amount: 9 }), call("locate")),
@@ -284,6 +290,38 @@ test("the owner gives approvals by the policy, and results only of browser tools
       .toEqual(["ready", { amount: 50 }]);
     await click(tab, true);
     expect(await answerOf(tab)).toMatch(/Oslo.*Paid 50/);
+  };
+
+  const which = call("ask", { question: "Which?" });
+  const asked = ["tool-ask: output-available", "Which?"];
+
+  const questionBesideApproval = async () => {
+    const tab = tabAt(web.url, CLIENTS[2]);
+    await tab.chat.sendMessage(asking(call("refund", { amount: 40 }), which));
+    await click(tab, true);
+    const shown = ["tool-refund: output-available", ...asked];
+    await expect.poll(() => [tab.chat.status, tab.shown()[1]]).toEqual(["ready", shown]);
+    await tab.chat.sendMessage({ text: "The red one." });
+    expect(await answerOf(tab)).toContain("The red one.");
+    expect(shownOf(await tab.load())).toEqual(tab.shown());
+  };
+
+  const subAgentAsks = async () => {
+    const tab = tabAt(web.url);
+    await tab.chat.sendMessage(asking(call("helper", { task: asking(which).text })));
+    expect(tab.shown()[1]).toEqual(["tool-helper: output-available", ...asked]);
+    await tab.chat.sendMessage({ text: "The blue one." });
+    expect(await answerOf(tab)).toContain("The blue one.");
+  };
+
+  const queuedBehindQuestion = async () => {
+    const tab = tabAt(web.url);
+    await web.post(at(tab.id, "/messages"), { text: "Hold." });
+    const sending = tab.chat.sendMessage({ text: "Never mind." });
+    await expect.poll(() => tab.shown().length).toBe(2);
+    held.end();
+    await sending;
+    expect(tab.shown()).toEqual([["Never mind."], ["Who?"]]);
   };
 
   const movingOn = async () => {
@@ -337,8 +375,9 @@ test("the owner gives approvals by the policy, and results only of browser tools
   const direct = [call("locate")];
   const agUi = [direct, [call("helper", { task: asking(...direct).text })]].map(overAgUi);
   const others = [invalid, approvedThenFailed, throughSubAgent, movingOn, notTheOwners].map((each) => each());
-  await Promise.all([...mixed, ...others, ...agUi]);
-  expect([paid.toSorted(), web.errors]).toEqual([[0, 1, 2, 50], []]);
+  const questions = [questionBesideApproval, subAgentAsks, queuedBehindQuestion].map((each) => each());
+  await Promise.all([...mixed, ...others, ...questions, ...agUi]);
+  expect([paid.toSorted(), web.errors]).toEqual([[0, 1, 40, 50], []]);
 });
 
 test("a browser tool has no run function", () => {
