@@ -71,7 +71,16 @@ export interface RateLimit {
   scope?: "tool" | "actor";
 }
 
-export interface ToolOptions<Input extends Schema, Result> {
+/**
+ * A class, since TypeScript leaves a class's methods out of the type of a spread. So `{ ...tool, run }` may change the
+ * type of the result without having to clear an `undo` that the tool never had.
+ */
+declare class UndoOption<Input, Result> {
+  /** Takes a call back, at most once. `result` is the JSON of all that the call returned. */
+  undo?(input: ToolInput<Input>, result: NoInfer<Result>, context: ToolContext): unknown;
+}
+
+export interface ToolOptions<Input extends Schema, Result> extends UndoOption<Input, Result> {
   description: string;
   input: Input;
   /** A schema for the result. A result that does not match it is an error. */
@@ -113,8 +122,6 @@ export interface ToolOptions<Input extends Schema, Result> {
   reconcile?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Reconciled<NoInfer<Result>>>;
   /** For `once` tools: `"hold"` waits for an operator to settle an unknown outcome. Default `"report"`. */
   onUnknown?: "report" | "hold";
-  /** Takes a call back, at most once. `result` is the JSON of all that the call returned. */
-  undo?: (input: ToolInput<Input>, result: NoInfer<Result>, context: ToolContext) => unknown;
   /** The result to use when every attempt has failed. */
   fallback?: Json | ((input: ToolInput<Input>, context: ToolContext & { error: string }) => unknown);
   /** Returns what the model reads in place of the result. The caller can still get the whole result. */

@@ -25,7 +25,6 @@ test("a tool's functions get their types from its schema", () => {
     run: (input) => expectTypeOf(input).toEqualTypeOf<{ city: string; days: number }>(),
     toModel: undefined,
     reconcile: undefined,
-    undo: undefined,
   });
   // @ts-expect-error The schema has no such key.
   defineTool({ description: "A.", input: z.object({ id: z.string() }), effect: "read", run: ({ city }) => city });
