@@ -5,7 +5,6 @@ import { jsonBytes } from "../core/base/json.ts";
 import { COUNTS, SIZES } from "../core/base/sizes.ts";
 import { type Entry, type EntryBody, type KeySource, openingMessage } from "../core/journal/entries.ts";
 import { contentHashOf, MEMO_KEY, type Memo, type MessageRef } from "../core/wire/conversation.ts";
-import type { Replacing } from "../core/wire/rewind.ts";
 import { renewActor } from "./inbox/actor.ts";
 import type { Journal } from "./journal.ts";
 import {
@@ -60,8 +59,7 @@ export function recordMessage(conversation: Conversation, message: Queued, turn:
 
 /** Undefined unless the turn is an edit or a fork's first, and so goes on with the idempotency keys of another. */
 function keySourceOf({ forked, replacing }: State, { id, serves = id }: Turn): KeySource | undefined {
-  const edit: Replacing | undefined = replacing;
-  return [forked, edit].find((each) => each?.message === serves && each.keys)?.keys;
+  return [forked, replacing].find((each) => each?.message === serves && each.keys)?.keys;
 }
 
 export function recordEnd(

@@ -15,7 +15,7 @@ import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire/co
 import type { EffectOrder } from "../core/wire/effect.ts";
 import type { HookCall } from "../core/wire/hooks.ts";
 import type { ModelQueue, Priority } from "../core/wire/quota.ts";
-import type { Forked, ImportProgress, Replaced } from "../core/wire/rewind.ts";
+import type { Forked, ImportProgress, Replaced, Replacing } from "../core/wire/rewind.ts";
 import type { SearchFields } from "../core/wire/search.ts";
 import type { Tagged } from "../core/wire/telemetry.ts";
 import type { AuditState } from "./audit/audit.ts";
@@ -120,7 +120,7 @@ export interface State {
   recent: ({ key: string; content?: string; place?: number } & TurnSpan)[];
   replaced?: Replaced;
   /** The last edit: the message that its turn serves, and when the turns that it replaced began at the earliest. */
-  replacing?: { message: string; since: number };
+  replacing?: Replacing;
   imported?: ImportProgress;
   forked?: Forked;
   wakeups?: Wakeups;
