@@ -11,10 +11,17 @@ import type { Wakeup, WakeWish } from "../core/wire/wakeup.ts";
 import { actorOf, type Conversation, type ConversationView, type Queued, specOf } from "./state.ts";
 
 export interface Wakeups {
-  /** The next one first. `seq` is where it belongs in the journal, for an edit to tell whether it goes. */
-  pending: (Wakeup & { seq: number })[];
+  /** The next one first. */
+  pending: Pending[];
   /** The turns that wake-ups have started since the user's last message. */
   fired: number;
+}
+
+interface Pending extends Wakeup {
+  /** Where it belongs in the journal, for an edit to tell whether it goes. */
+  seq: number;
+  /** A `once` call set it. An edit leaves that call's effect and does not run it again, so it leaves this too. */
+  stands?: boolean;
 }
 
 /** A time that has only just passed is meant as now, since the model took a while to write it. */
@@ -27,7 +34,11 @@ export function watchWakeups({ state, journal }: Conversation): void {
 }
 
 export function wakeupsOf({ state }: ConversationView): Wakeup[] {
-  return state.closing ? [] : (state.wakeups?.pending ?? []).map(({ seq: _, ...wakeup }) => wakeup);
+  return state.closing ? [] : (state.wakeups?.pending ?? []).map(wakeupOf);
+}
+
+function wakeupOf({ id, at, message, callId }: Pending): Wakeup {
+  return { id, at, message, callId };
 }
 
 export function nextWakeAt({ state }: ConversationView): number {
@@ -58,11 +69,13 @@ export function applyWishes(
   { turn, call }: { turn: string; call: Pick<Call, "id" | "tool"> & { input?: Json } },
   ended: Outcome,
 ): Outcome {
-  const isWakeTool = specOf(conversation).tools.some(({ name, wakes }) => wakes && name === call.tool);
+  const { wakes: isWakeTool, effect } = specOf(conversation).tools.find(({ name }) => name === call.tool) ?? {};
   if (!ended.wishes && !(isWakeTool && ended.status === "ok")) return ended;
   const { wishes = [], ...outcome } = ended;
   const setAll = (): (Wakeup | string)[] =>
-    wishes.map((wish, index) => setWakeup(conversation, wish, { turn, callId: call.id, index }));
+    wishes.map((wish, index) =>
+      setWakeup(conversation, wish, { turn, callId: call.id, index, stands: effect === "once" }),
+    );
   if (isWakeTool) return { ...outcome, ...wakeToolResult(conversation, outcome.input ?? call.input, setAll) };
   const notes = setAll().map((each) =>
     typeof each === "string" ? `A wake-up was not set: ${each}` : `The wake-up ${each.id} is set for ${each.at}.`,
@@ -74,15 +87,12 @@ export function cancelWakeup(conversation: Conversation, { id }: { id?: string }
   dropWakeups(conversation, (wakeup) => wakeup.id === id);
 }
 
-export function dropWakeups(
-  { state, journal }: Conversation,
-  goes: (each: Wakeups["pending"][number]) => boolean,
-): void {
+export function dropWakeups({ state, journal }: Conversation, goes: (each: Pending) => boolean): void {
   const { wakeups } = state;
   if (!wakeups) return;
   const dropped = wakeups.pending.filter(goes);
   wakeups.pending = wakeups.pending.filter((each) => !dropped.includes(each));
-  for (const { seq: _, ...wakeup } of dropped)
+  for (const wakeup of dropped.map(wakeupOf))
     journal.append(state.turn?.id ?? state.lastMessageId ?? "", { type: "wakeup", change: "cancelled", wakeup });
 }
 
@@ -108,7 +118,7 @@ function wakeToolResult(conversation: Conversation, input: Json | undefined, set
 function setWakeup(
   conversation: Conversation,
   wish: WakeWish,
-  { turn, callId, index }: { turn: string; callId: string; index: number },
+  { turn, callId, index, stands }: { turn: string; callId: string; index: number; stands: boolean },
 ): Wakeup | string {
   const { state, journal } = conversation;
   const atMs = "atMs" in wish ? wish.atMs : Date.now() + wish.afterMs;
@@ -118,7 +128,7 @@ function setWakeup(
   const wakeup = { id: `wake_${callId.replace(/^call_/, "")}_${index + 1}`, at, message: wish.message, callId };
   const { seq } = journal.append(turn, { type: "wakeup", change: "set", wakeup });
   const { pending = [], fired = 0 } = state.wakeups ?? {};
-  const all = [...pending, { ...wakeup, seq: seqOfCallId(callId) ?? seq }];
+  const all = [...pending, { ...wakeup, seq: seqOfCallId(callId) ?? seq, stands }];
   state.wakeups = { pending: all.sort((a, b) => Date.parse(a.at) - Date.parse(b.at)), fired };
   return wakeup;
 }

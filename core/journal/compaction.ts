@@ -1,8 +1,9 @@
+import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import { refusedIn } from "../views/refused.ts";
 import { type Size, sizeOf, totalSize } from "./context.ts";
-import { fitDeeds, joinDeeds, NO_DEEDS, noteBytesFor, withoutValues } from "./deeds.ts";
-import { type Cut, callsOf, type Deeds, type Entry, entriesOf, lastOf } from "./entries.ts";
+import { afterUndo, fitDeeds, hasDeeds, joinDeeds, NO_DEEDS, noteBytesFor, withoutValues } from "./deeds.ts";
+import { type Cut, callsOf, type Deeds, type Entry, type EntryOf, entriesOf, lastOf } from "./entries.ts";
 import { totalTokens } from "./usage.ts";
 
 /** A cut leaves this share of the limit in use, so that the next one is far off. */
@@ -76,22 +77,38 @@ export function effectsCut(context: readonly Entry[], { through }: Cut, turn: st
     const hasEffect = tools.some(({ name, effect }) => name === tool && effect !== "read");
     const mayHaveRun = status === "ok" || status === "unknown" || status === "running";
     const isUndone = entriesOf(context, "undo").some((each) => each.callId === callId && !each.reason);
-    return hasEffect && mayHaveRun && !isUndone
-      ? `${tool} ${clip(JSON.stringify(input ?? {}), LISTED_CALLS.length)} (${status})`
-      : [];
+    return hasEffect && mayHaveRun && !isUndone ? `${callLine(tool, input)} (${status})` : [];
   });
   const earlier = lastOf(context, "compaction");
-  return [...((earlier?.turn === turn && earlier.done) || []), ...lines].slice(-LISTED_CALLS.count);
+  const carried = [...((earlier?.turn === turn && earlier.done) || [])];
+  for (const { tool, input, reason } of undosOfUnseenCalls(context, through)) {
+    const index = reason ? -1 : carried.findLastIndex((line) => line.startsWith(callLine(tool, input)));
+    if (index >= 0) carried.splice(index, 1);
+  }
+  return [...carried, ...lines].slice(-LISTED_CALLS.count);
+}
+
+function callLine(tool: string, input: Json | undefined): string {
+  return `${tool} ${clip(JSON.stringify(input ?? {}), LISTED_CALLS.length)}`;
+}
+
+/** The undos that a cut takes, of calls that only a list still tells of. That list must not outlast them unchanged. */
+function undosOfUnseenCalls(context: readonly Entry[], through: number): EntryOf<"undo">[] {
+  const seen = new Set(entriesOf(context, "outcome").map(({ callId }) => callId));
+  return entriesOf(context, "undo").filter(({ seq, callId }) => seq <= through && !seen.has(callId));
 }
 
 /** The notes of replaced turns' effects that a cut takes, with those of earlier cuts. The compaction carries them on. */
 export function deedsCut(context: readonly Entry[], { through }: Cut): Deeds | undefined {
   const notes = entriesOf(context, "deeds").filter(({ seq }) => seq <= through);
   const earlier = lastOf(context, "compaction")?.deeds;
-  if (notes.length === 0) return earlier;
+  // With no arguments to go by, an undo could be taken for that of another call to its tool.
+  const undos = undosOfUnseenCalls(context, through).filter(({ input }) => input !== undefined);
+  if (notes.length + undos.length === 0) return earlier;
   const { blocked } = refusedIn(context);
   const cut = notes.map((note) => (blocked.has(note) ? withoutValues(note.deeds) : note.deeds));
-  return fitDeeds(joinDeeds([earlier ?? NO_DEEDS, ...cut]), noteBytesFor(lastOf(context, "agent")?.spec));
+  const standing = undos.reduce(afterUndo, joinDeeds([earlier ?? NO_DEEDS, ...cut]));
+  return hasDeeds(standing) ? fitDeeds(standing, noteBytesFor(lastOf(context, "agent")?.spec)) : undefined;
 }
 
 /** The only places to cut: after a step whose calls are all answered, or after a turn. */

@@ -115,15 +115,9 @@ export class DeedFinder {
     return { list: [{ tool, mark, input: shortened(input), unlisted, ...end }], more: 0 };
   }
 
-  #undo({ callId, tool, input, reason }: EntryOf<"undo">): void {
-    const call = this.#calls.get(callId);
-    if (!call || (reason && reason !== "undo_unknown")) return;
-    const { list, more } = call.deeds;
-    const isIt = (deed: Deed): boolean =>
-      deed.tool === tool && (input === undefined || deed.mark === markOf(tool, input));
-    const index = list.findLastIndex(isIt);
-    const left = (deed: Deed): Deed[] => (reason ? [{ ...deed, status: "unknown" }] : []);
-    call.deeds = { list: list.flatMap((deed, each) => (each === index ? left(deed) : deed)), more };
+  #undo(entry: EntryOf<"undo">): void {
+    const call = this.#calls.get(entry.callId);
+    if (call) call.deeds = afterUndo(call.deeds, entry);
   }
 
   #update(entry: EntryOf<"result" | "late_outcome">): void {
@@ -133,6 +127,16 @@ export class DeedFinder {
     const end = endOf(entry.type === "result" ? entry : { ...entry, status: entry.error ? "error" : "ok" });
     call.deeds = end ? { list: [{ ...deed, ...end }], more: 0 } : NO_DEEDS;
   }
+}
+
+/** Takes out the deed that was undone, or marks it as unknown if its undo is. */
+export function afterUndo(deeds: Deeds, { tool, input, reason }: EntryOf<"undo">): Deeds {
+  if (reason && reason !== "undo_unknown") return deeds;
+  const isIt = (deed: Deed): boolean =>
+    deed.tool === tool && (input === undefined || deed.mark === markOf(tool, input));
+  const index = deeds.list.findLastIndex(isIt);
+  const left = (deed: Deed): Deed[] => (reason ? [{ ...deed, status: "unknown" }] : []);
+  return { ...deeds, list: deeds.list.flatMap((deed, each) => (each === index ? left(deed) : deed)) };
 }
 
 function trackedOf({ turn, origin, tool }: Place, deeds: Deeds): Tracked {

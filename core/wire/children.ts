@@ -42,6 +42,8 @@ export interface Parent {
   reported?: true;
   /** An agent above it can undo calls, so it lists its own. */
   undoes?: true;
+  /** How many bytes that list may take, since the agents above it have to keep it too. */
+  undoRoom?: number;
 }
 
 /** The input of a background call's workflow. */

@@ -155,7 +155,13 @@ export interface Signals {
   ping: Record<string, never>;
   end: Record<string, never>;
   /** `actorId` and `tenant` keep it from another actor's conversation that has since taken the same id. */
-  late: LateOutcome & { turn: string; actorId?: string; tenant?: string };
+  late: LateOutcome & {
+    turn: string;
+    actorId?: string;
+    tenant?: string;
+    /** Set if the call is that sub-agent's, and the conversation is told only because it may have to undo it. */
+    subAgent?: string;
+  };
 }
 
 export interface Queries {

@@ -40,8 +40,10 @@ export interface Undoable extends Pick<ForUndo, "holds" | "key"> {
   wantedBy?: string | undefined;
   /** The status that the journal last reported. */
   told?: Undoable["status"] | undefined;
-  /** The id of its undo's call. */
-  undoCallId?: string;
+  /** Its undo's own call. */
+  undoneBy?: Undoable["source"];
+  /** Its undo has failed, and no operator has been asked yet. */
+  unreported?: true | undefined;
 }
 
 /** What an undo's activity needs to find the call's arguments and result. */

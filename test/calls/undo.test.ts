@@ -5,13 +5,18 @@ import type { Conversation } from "outlast/client";
 import type { MockReply, MockRequest } from "outlast/testing";
 import { vi } from "vitest";
 import { z } from "zod";
+import { deedsCut, effectsCut } from "../../core/journal/compaction.ts";
+import type { Entry } from "../../core/journal/entries.ts";
+import { markOf } from "../../core/wire/activities.ts";
+import { keys as KEYS } from "../audit/support.ts";
 import { gate, next, ofType, turnError, untilAbort } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { resetBefore, taskFailures } from "../support/history.ts";
 import { startPoints } from "../support/points.ts";
 import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 
-const soon = <T>(read: () => T) => vi.waitUntil(read, { timeout: 30_000 });
+const sealed = { keys: KEYS, encrypt: true };
+const soon = <T>(read: () => T) => vi.waitUntil(read, { timeout: 30_000, interval: 200 });
 
 /** A message's last line has a word for each step: "<tool>:<id>", "hang" or "fail". */
 function script({ text, step, signal }: MockRequest): MockReply | Promise<MockReply> {
@@ -125,8 +130,107 @@ test("calls are undone newest first, and all are told what was and what was not"
     expect(ofType(await chat.transcript(), "call_undone")).toHaveLength(1);
   }
 
-  await Promise.all([stopped(), olderTurn(), regenerated(), endsLater(), noAnswer()]);
+  async function unknownInSubAgent() {
+    const chat = open();
+    const { partial } = await turnError(chat.ask("helper:book=f1lost fail"));
+    expect(partial.undo?.notUndone).toMatchObject([{ reason: "outcome_unknown" }]);
+    const request = await soon(async () =>
+      (await client.requests()).find(({ input }) => JSON.stringify(input).includes("f1lost")),
+    );
+    expect(of("f")).toEqual([]);
+    await client
+      .conversationOf(request.workflowId)
+      .settle(request.id, { by: "ann", happened: true, result: { ref: "f1" } });
+    await next(chat, "call_undone");
+    expect(of("f")).toEqual(["undo f1"]);
+  }
+
+  await Promise.all([stopped(), olderTurn(), regenerated(), endsLater(), noAnswer(), unknownInSubAgent()]);
   for (const chat of chats) expect(taskFailures(await histories(chat))).toEqual([]);
+});
+
+test("a cancelled workflow undoes a stored result, and an undo that fails late goes to an operator", async ({
+  world,
+  folder,
+  expect,
+}) => {
+  const { addWorker, addClient, temporal, mock } = await world({ model: script, settings: { storage: folder } });
+  const [undone, asked, fails] = [[] as number[], [] as string[], gate()];
+  const input = z.object({});
+  const big = defineTool({
+    description: "Books.",
+    input,
+    effect: "once",
+    run: () => "x".repeat(900_000),
+    undo: (_, result) => undone.push(result.length),
+  });
+  const slow = defineTool({
+    ...big,
+    run: () => 1,
+    timeout: "2s",
+    undo: () => fails.opened.then(() => Promise.reject(new ToolError("Too late."))),
+  });
+  await addWorker({ agent: { tools: { big, slow }, onRequest: ({ reason = "" }) => asked.push(reason) } }, sealed);
+  const client = await addClient(sealed);
+  const [cancelled, late] = [client.conversation("agent", randomUUID()), client.conversation("agent", randomUUID())];
+  const turn = await cancelled.send("big hang");
+  const failed = turnError(late.ask("slow fail"));
+  await soon(() => mock.requests.some(({ text, step }) => text.includes("big") && step === 1));
+  await temporal.workflow.getHandle(cancelled.workflowId).cancel();
+  expect((await turnError(turn.answer())).partial.undo?.undone).toMatchObject([{ tool: "big" }]);
+  expect(undone).toEqual([900_000]);
+
+  expect((await failed).partial.undo?.notUndone).toMatchObject([{ reason: "undo_unknown" }]);
+  fails.open();
+  await next(late, "call_not_undone", ({ reason }) => reason === "undo_failed");
+  const isIt = ({ reason = "" }) => /undo of call_\w+ in agent.* failed/.test(reason);
+  expect(await soon(async () => (await client.requests()).find(isIt))).toMatchObject({ tool: "undo:slow" });
+  await soon(() => asked.some((reason) => isIt({ reason })));
+});
+
+test("what a compaction carries on leaves out the calls that were undone", ({ expect }) => {
+  const deed = (id: string) => ({ tool: "book", mark: markOf("book", { id }), input: { id }, status: "done" });
+  const done = ['book {"id":"a"} (ok)', 'book {"id":"b"} (ok)'];
+  const context = [
+    { type: "compaction", done, deeds: { list: [deed("c"), deed("d")], more: 0 } },
+    ...["a", "c"].map((id) => ({ type: "undo", callId: `call_${id}`, tool: "book", input: { id } })),
+    ...["b", "d"].map((id) => ({
+      type: "undo",
+      callId: `call_${id}`,
+      tool: "book",
+      input: { id },
+      reason: "undo_failed",
+    })),
+  ].map((entry, index) => ({ ...entry, seq: 20 + index, turn: "m1" })) as unknown as Entry[];
+  const cut = { through: 30, keep: [] };
+  expect(effectsCut(context, cut, "m1")).toEqual([done[1]]);
+  expect(deedsCut(context, cut)).toEqual({ list: [deed("d")], more: 0 });
+});
+
+test("a sub-agent is refused the calls that its caller has no room to keep", async ({ world, expect }) => {
+  const times = <T>(count: number, make: (n: number) => T) => Array.from({ length: count }, (_, n) => make(n));
+  // Each note on a call has its turn's message if a function chooses the tools, and this one takes 12 KB as JSON.
+  const helpers = { calls: times(10, (n) => ({ tool: "helper", input: { task: `${n}${"\u0001".repeat(2000)}` } })) };
+  const { addWorker, chat, model } = await world({
+    model: ({ text, step }) =>
+      text.endsWith("Go.")
+        ? [helpers, "Done."][step]!
+        : step < 6
+          ? { calls: [{ tool: "book", input: { step } }] }
+          : "Full.",
+  });
+  const booked = new Set<number>();
+  const book = defineTool({
+    description: "Books.",
+    input: z.object({ step: z.number() }),
+    effect: "idempotent",
+    run: ({ step }) => booked.add(step).size,
+    undo: ({ step }) => booked.delete(step),
+  });
+  const helper = agentTool({ model: model(), tools: () => ({ book }) });
+  await addWorker({ agent: { tools: { book, helper }, limits: { subAgents: 1 } } });
+  await chat.ask("Go.");
+  expect([...booked]).toEqual([0, 1, 2, 3, 4]);
 });
 
 test("a reset repeats no undo, and a retry makes an undone call again", async ({ start, defer, expect }) => {

@@ -77,11 +77,15 @@ test("wake-ups start one turn each, within their limits, and can be listed and c
 
   async function fromCode() {
     const chat = newChat();
-    const calls = [{ tool: "ship" }, { tool: "ship", input: { fails: true } }];
+    const calls = [
+      { tool: "ship" },
+      { tool: "ship", input: { fails: true } },
+      { tool: "remind", input: { after: "9d", message: "Later." } },
+    ];
     await chat.ask(JSON.stringify({ calls }), { messageId: "m1" });
-    expect(await chat.wakeups()).toMatchObject([{ message: "Attempt 2" }]);
+    expect(await chat.wakeups()).toMatchObject([{ message: "Attempt 2" }, { message: "Later." }]);
     await chat.ask("Never mind.", { replaces: "m1" });
-    expect(await chat.wakeups()).toEqual([]);
+    expect(await chat.wakeups()).toMatchObject([{ message: "Attempt 2" }]);
     expect(statuses(await client.run("agent", remind({ after: "1s", message: "x" })))).toEqual(["denied"]);
   }
 

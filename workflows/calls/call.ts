@@ -26,6 +26,7 @@ import { askUser } from "../requests/questions.ts";
 import { awaitDecision, openRequest } from "../requests/requests.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { decisionOn, requestFor, resultLimitOf } from "../step/open-step.ts";
+import { LEDGER_FULL, roomInLedger } from "../undo/ledger.ts";
 import { runUndoTool } from "../undo/requests.ts";
 import { admitCall, type CallEnd, executeCall, type Stage, waitForClaim } from "./attempts.ts";
 import { awaitOutsideResult, outsideRequestOf, takeOutsideClaim } from "./outside.ts";
@@ -111,6 +112,8 @@ function placeOf({ turn, reply, index }: PlacedCall): KnownCall["place"] {
 async function runWithApproval(conversation: Conversation, known: KnownCall, stage: Stage): Promise<CallEnd> {
   let asked = requestFor(conversation, known.call.id, "approval");
   if (!asked) {
+    if (known.tool.effect !== "read" && roomInLedger(conversation) <= 0)
+      return { type: "outcome", outcome: LEDGER_FULL };
     const result = await stage(conversation, known);
     if (result.type === "outcome") return result;
     asked = openRequest(conversation, known, { kind: "approval", ...result });

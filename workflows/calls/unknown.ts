@@ -12,6 +12,7 @@ import { reportToClaim } from "../claims/notes.ts";
 import { awaitDecision, BY_OUTLAST, lateOutcomeOf, openRequest, recordDecision } from "../requests/requests.ts";
 import type { Conversation, ConversationView } from "../state.ts";
 import { decisionOn, openCalls, openRequests, requestFor } from "../step/open-step.ts";
+import { noteLate } from "../undo/ledger.ts";
 import { type CallEnd, deliverResult, reconcileCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
 import { CLAIMS_PATCH } from "./effects.ts";
@@ -73,6 +74,10 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
   if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
   if (late.actorId !== undefined && (late.actorId !== state.actor?.id || late.tenant !== state.actor.tenant)) return;
   const details = { callId, tool, result, error, note, whole, cut, attachments, requestId, decision, undo };
+  if (late.subAgent) {
+    noteLate(state, late.subAgent, details);
+    return;
+  }
   // A reset has removed the call, but the audit still needs its outcome. If the model asks for the call again, its claim has the outcome.
   if (requestId && (seqOfCallId(callId) ?? 0) >= journal.head.seq) {
     journal.append(turn, { type: "late_outcome", ...details, attachments: undefined, takenBack: true });

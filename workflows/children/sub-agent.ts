@@ -33,7 +33,7 @@ import {
 import { allowanceFor } from "../step/limits.ts";
 import { openCalls, openReplyOf } from "../step/open-step.ts";
 import { isReported } from "../turn-end.ts";
-import { canUndo } from "../undo/ledger.ts";
+import { canUndo, roomInLedger } from "../undo/ledger.ts";
 import { adoptCalls } from "../undo/requests.ts";
 import { awaitChild } from "./await-child.ts";
 import { childFor, childKeyOf, launch, outcomeOf } from "./children.ts";
@@ -132,7 +132,10 @@ async function startSubAgent(
     audited: wantsAudit(conversation),
     attended: isAttended(conversation),
     reported: isReported(conversation),
-    undoes: canUndo(conversation) || undefined,
+    ...(canUndo(conversation) && {
+      undoes: true,
+      undoRoom: roomInLedger(conversation) / openSubAgentCalls(conversation),
+    }),
   };
   const text = taskIn(admitted.input ?? call.input);
   const message = {

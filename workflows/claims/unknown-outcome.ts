@@ -97,13 +97,16 @@ async function tellConversation(
     decision,
     undo,
   };
-  const tell = (): Promise<boolean> =>
-    signalTo(home.workflowId, "late", { ...late, turn, actorId: actor.id, tenant: actor.tenant }).then(
+  const tell = (to: string, subAgent?: string): Promise<boolean> =>
+    signalTo(to, "late", { ...late, turn, actorId: actor.id, tenant: actor.tenant, subAgent }).then(
       () => true,
       () => false,
     );
+  // A sub-agent that has ended has left its undos to the conversation at the top.
+  const { root } = task.claim;
+  if (!hook && (tool.undo || tool.policy.undoes) && root !== home.workflowId) await tell(root, home.workflowId);
   // The model knows nothing of a hook's calls.
-  if (!hook && (await tell())) return;
+  if (!hook && (await tell(home.workflowId))) return;
   if (!hook) undelivered = { workflowId: home.workflowId, late };
   if (!audit) return;
   const own = { id: hashOf(workflowInfo().runId, late), at: new Date().toISOString(), turn, hook };

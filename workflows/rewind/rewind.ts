@@ -4,7 +4,7 @@ import { CancellationScope } from "@temporalio/workflow";
 import { seqOfCallId } from "../../core/base/names.ts";
 import { DEED_BYTES, deedToolsOf, fitDeeds, hasDeeds, noteBytesFor, readToolsOf } from "../../core/journal/deeds.ts";
 import { inheritanceAt, rangeOf, withRange } from "../../core/rewind/line.ts";
-import type { Replacing, RewindPlan } from "../../core/wire/rewind.ts";
+import type { RewindPlan } from "../../core/wire/rewind.ts";
 import { REWIND_LIMITS } from "../../core/wire/rewind.ts";
 import { activityFailure, runActivity } from "../activities.ts";
 import { takeResults } from "../children/background.ts";
@@ -42,13 +42,12 @@ export async function rewindTo(conversation: Conversation, turn: Turn, messageId
   journal.appendCopies(plan.restored);
   const deeds = fitDeeds(plan.deeds, noteBytesFor(journal.spec));
   if (hasDeeds(deeds)) journal.append(turn.id, { type: "deeds", deeds });
-  dropWakeups(conversation, ({ seq }) => seq >= from);
+  dropWakeups(conversation, ({ seq, stands }) => seq >= from && !stands);
   for (const child of state.children) if ((seqOfCallId(child.callId) ?? 0) >= from) cancelChild(conversation, child);
 
   turn.replaces = { from };
   turn.serves = serves;
-  const replacing: Replacing = { message: serves, since: plan.since, keys: plan.keys, keyed: plan.keyed };
-  state.replacing = replacing;
+  state.replacing = { message: serves, since: plan.since, keys: plan.keys, keyed: plan.keyed };
   noteRange(state, plan);
   if (state.forked && inheritanceAt(state.forked, plan)) {
     // Each regeneration finds the same ones again.

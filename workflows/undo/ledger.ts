@@ -3,8 +3,8 @@ import { workflowInfo } from "@temporalio/workflow";
 import { jsonBytes } from "../../core/base/json.ts";
 import { seqOfCallId } from "../../core/base/names.ts";
 import { clip } from "../../core/base/text.ts";
-import { callsOf, type EntryOf, openingMessage } from "../../core/journal/entries.ts";
-import type { Outcome } from "../../core/journal/outcome.ts";
+import { callsOf, type EntryOf, type LateOutcome, openingMessage } from "../../core/journal/entries.ts";
+import { type Outcome, refusal } from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import { UNDO_TOOL } from "../../core/journal/undo.ts";
 import { type Undoable, wholeOf } from "../../core/wire/undo.ts";
@@ -20,15 +20,23 @@ export interface Ledger {
   undoneKeys?: string[];
 }
 
-const BYTES = { ledger: 128 * 1024, value: 2048 };
+/** `turn` bounds the running turn's calls, which are never forgotten, so that a rollover can carry them. */
+const BYTES = { ledger: 128 * 1024, turn: 512 * 1024, value: 2048 };
 const MESSAGE_LENGTH = 2000;
+/** Each `idempotent` call is sent the list, so it stops here. */
+const UNDONE_KEYS = 256;
+
+export const LEDGER_FULL = refusal(
+  "without OUTLAST_STORAGE, this turn can keep no more calls for an undo. Answer with what you have.",
+);
 
 export function keepLedger(conversation: Conversation): void {
   const { state, journal } = conversation;
   journal.watch((entry) => {
     if (entry.type === "outcome") noteOutcome(conversation, entry);
-    else if (entry.type === "result") noteEnd(state, entry, statusOf(entry));
-    else if (entry.type === "late_outcome" && !entry.takenBack) noteLate(state, entry);
+    else if (entry.type === "result")
+      noteEnd(state, callAt(state, workflowInfo().workflowId, entry.callId), entry, statusOf(entry));
+    else if (entry.type === "late_outcome" && !entry.takenBack) noteLate(state, workflowInfo().workflowId, entry);
     // The turn goes on, and may count on a call that was still open when it failed.
     else if (entry.type === "turn_retry") for (const call of callsOfTurn(state, entry.turn)) call.wantedBy = undefined;
   });
@@ -41,6 +49,24 @@ export function canUndo({ state, journal }: ConversationView): boolean {
 
 export function callsOfTurn({ undo }: StateView, turn: string): Undoable[] {
   return undo?.calls.filter((call) => call.turn === turn) ?? [];
+}
+
+/** The bytes left for the running turn's calls. Copies of values do not count, since they can be dropped. */
+export function roomInLedger(conversation: ConversationView): number {
+  const { state, journal } = conversation;
+  if (journal.spec?.storage || !canUndo(conversation)) return Number.MAX_SAFE_INTEGER;
+  const kept = callsOfTurn(state, state.turn?.id ?? "").map((call) => ({
+    ...call,
+    input: undefined,
+    result: undefined,
+  }));
+  return (state.parent?.undoRoom ?? BYTES.turn) - jsonBytes(kept);
+}
+
+/** A later `idempotent` call must not be given the key of one that was undone. */
+export function noteUndoneKey({ undo }: State, { key }: Undoable): void {
+  if (undo && key && !undo.undoneKeys?.includes(key))
+    undo.undoneKeys = [...(undo.undoneKeys ?? []), key].slice(-UNDONE_KEYS);
 }
 
 /** Adds calls, and returns those that are new. One effect is listed once, under the turn that had it first. */
@@ -95,26 +121,36 @@ function statusOf(outcome: Outcome, tool?: ToolSpec): Undoable["status"] | undef
 /** A call that was running, or unknown, has ended. */
 function noteEnd(
   { undo }: State,
-  entry: EntryOf<"result" | "late_outcome">,
+  call: Undoable | undefined,
+  ended: Outcome | LateOutcome,
   status: Undoable["status"] | undefined,
 ): void {
-  const call = undo?.calls.find(({ callId, tool }) => callId === entry.callId && tool === entry.tool);
   if (!undo || (call?.status !== "running" && call?.status !== "outcome_unknown")) return;
   undo.calls = undo.calls.filter((each) => each !== call);
   if (!status) return;
-  const { holds = call.holds, key = call.key } = (entry.type === "result" && entry.undo) || {};
+  const { holds = call.holds, key = call.key } = ("status" in ended && ended.undo) || {};
   Object.assign(call, { holds, key, status: status === "done" && !call.spec ? "no_undo" : status });
-  if (status === "done" && call.spec) call.result = ifSmall(wholeOf(entry));
+  if (status === "done" && call.spec) call.result = ifSmall(wholeOf(ended));
   undo.calls.push(call);
 }
 
-function noteLate(state: State, entry: EntryOf<"late_outcome">): void {
-  const undoing = state.undo?.calls.find(({ undoCallId }) => undoCallId === entry.callId);
-  const hasHappened = !entry.error || entry.error.kind === "bad_result";
-  if (!undoing) noteEnd(state, entry, hasHappened ? "done" : undefined);
+/** A call of that workflow's has ended after it was given up as unknown. It may be an undo. */
+export function noteLate(state: State, workflowId: string, late: LateOutcome): void {
+  const undoing = state.undo?.calls.find(
+    ({ undoneBy: by }) => by?.workflowId === workflowId && by.callId === late.callId,
+  );
+  const hasHappened = !late.error || late.error.kind === "bad_result";
+  if (!undoing) noteEnd(state, callAt(state, workflowId, late.callId), late, hasHappened ? "done" : undefined);
   else if (hasHappened) Object.assign(undoing, { status: "undone", wantedBy: undoing.wantedBy ?? undoing.turn });
-  // The undo provably did nothing, so it may be asked for again.
-  else Object.assign(undoing, { status: "done", wantedBy: undefined, told: undefined });
+  // An operator has found that the undo did nothing, so it may be asked for again.
+  else if (late.decision) Object.assign(undoing, { status: "done", wantedBy: undefined, told: undefined });
+  // The undo's own failure has closed its request, so it needs another.
+  else if (undoing.status === "undo_unknown")
+    Object.assign(undoing, { status: "undo_failed", wantedBy: undoing.wantedBy ?? undoing.turn, unreported: true });
+}
+
+function callAt({ undo }: State, workflowId: string, callId: string): Undoable | undefined {
+  return undo?.calls.find(({ source }) => source.workflowId === workflowId && source.callId === callId);
 }
 
 function ifSmall<T>(value: T): T | undefined {

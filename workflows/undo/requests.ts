@@ -14,7 +14,7 @@ import { cancelMessage } from "../inbox/inbox.ts";
 import { turnStatus } from "../queries.ts";
 import { spanOf } from "../record.ts";
 import type { Conversation, ConversationView } from "../state.ts";
-import { addCalls, callsOfTurn, isOwed } from "./ledger.ts";
+import { addCalls, callsOfTurn, isOwed, noteUndoneKey } from "./ledger.ts";
 import { entryOf, undone, wantUndone } from "./undo.ts";
 
 const LISTED_CALLS = 20;
@@ -90,6 +90,7 @@ export async function adoptCalls(conversation: Conversation, { turn, call }: Kno
     told: undefined,
   }));
   const added = addCalls(conversation.state, own);
+  for (const each of added) if (each.status === "undone") noteUndoneKey(conversation.state, each);
   if (report.outcome.status === "ok" || turn.cancelled) return;
   wantUndone(added, turn.id);
   await undone(conversation);

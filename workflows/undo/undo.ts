@@ -4,7 +4,7 @@ import { DEFAULTS } from "../../core/base/defaults.ts";
 import { hashOf } from "../../core/base/hash.ts";
 import { clip } from "../../core/base/text.ts";
 import { toMs } from "../../core/base/time.ts";
-import { failure, type Outcome } from "../../core/journal/outcome.ts";
+import { failure } from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import { type UndoEntry, undoNameOf } from "../../core/journal/undo.ts";
 import type { BaseTask } from "../../core/wire/activities.ts";
@@ -16,11 +16,9 @@ import { type PreparedCall, prepareStandalone } from "../calls/task.ts";
 import { releaseClaim, reportToClaim } from "../claims/notes.ts";
 import { publishMemo } from "../record.ts";
 import { actorOf, type Conversation, type ConversationView, firstRunIdOf, specOf } from "../state.ts";
-import { dropWakeups } from "../wakeups.ts";
-import { isOwed, keepLedger, type Ledger, owesUndo } from "./ledger.ts";
+import { applyWishes, dropWakeups } from "../wakeups.ts";
+import { isOwed, keepLedger, noteUndoneKey, owesUndo } from "./ledger.ts";
 
-/** Each `idempotent` call is sent the list, so it stops here. */
-const UNDONE_KEYS = 64;
 /** Nobody reads an undo's result, so it gets little room. */
 const RESULT_BYTES = 4096;
 
@@ -60,32 +58,37 @@ export function entryOf({ callId, tool, input, status, source }: Undoable): Undo
 async function undoOne(conversation: Conversation, call: Undoable): Promise<void> {
   const turn = call.wantedBy as string;
   const by = call.status === "done" ? await runUndo(conversation, call) : undefined;
+  if (call.unreported) {
+    call.unreported = undefined;
+    await askOperator(conversation, call, beginUndo(conversation, call), "It ended in an error after it was given up.");
+  }
   if (call.status === "undone") await freeEffect(conversation, call);
   call.told = call.status;
   conversation.journal.append(turn, { type: "undo", ...entryOf(call), by });
 }
 
 async function runUndo(conversation: Conversation, call: Undoable): Promise<UndoEntry["by"]> {
-  const callId = `undo_${conversation.journal.head.seq}`;
-  call.undoCallId = callId;
-  const prepared = prepareUndo(conversation, call, callId);
-  const { input } = prepared.task();
+  const prepared = beginUndo(conversation, call);
+  const { callId, input } = prepared.task();
   const { outcome: ran, holds } = await executeStandalone(prepared);
   const outcome = holds ? await reportToClaim(prepared, holds, ran, input) : ran;
-  const { status, error, attempts } = outcome;
+  const place = { turn: call.wantedBy ?? call.turn, call: { id: callId, tool: prepared.tool.name } };
+  const { status, error, attempts } = applyWishes(conversation, place, outcome);
   // After a reset, the undo's own claim refuses it: as done, or for want of an approval if its outcome is unknown.
   const hasRun = status === "ok" || error?.kind === "bad_result" || error?.kind === "already_done";
   const isUnknown = status === "unknown" || error?.kind === "not_approved";
-  if (!hasRun && !isUnknown) await askOperator(conversation, prepared, outcome);
+  if (!hasRun && !isUnknown) await askOperator(conversation, call, prepared, error?.message);
   // A late outcome may have come meanwhile.
   if (call.status === "done") call.status = hasRun ? "undone" : isUnknown ? "undo_unknown" : "undo_failed";
   return { callId, status, error: error && { ...error, message: clip(error.message, 500) }, attempts };
 }
 
 /** An undo is a `once` call whose claim is named after the effect that it undoes, so no reset can run it twice. */
-function prepareUndo(conversation: ConversationView, call: Undoable, callId: string): PreparedCall {
+function beginUndo(conversation: ConversationView, call: Undoable): PreparedCall {
   const { state, journal } = conversation;
   const { workflowId, taskQueue } = workflowInfo();
+  const callId = `undo_${journal.head.seq}`;
+  call.undoneBy = { workflowId, callId };
   const { notifies, deployGraceMs } = specOf(conversation);
   const { queue, ...times } = call.spec as UndoSpec;
   const { source, input, result } = call;
@@ -111,18 +114,24 @@ function prepareUndo(conversation: ConversationView, call: Undoable, callId: str
 }
 
 /** Lists a failed undo where operators find unknown outcomes. That request holds up nothing, and outlives the run. */
-async function askOperator(conversation: ConversationView, prepared: PreparedCall, { error }: Outcome): Promise<void> {
+async function askOperator(
+  conversation: ConversationView,
+  { source }: Undoable,
+  prepared: PreparedCall,
+  cause = "",
+): Promise<void> {
   const { claim, callId, input } = prepared.task();
   const holder = hashOf(firstRunIdOf(conversation), callId, prepared.tool.name);
   const holds = { claim: claimPrefixOf(claim?.root ?? "") + holder, holder, keepMs: toMs(DEFAULTS.tool.keyFor) };
   const ask = "Undo the call yourself and settle this as happened, or settle it as not happened.";
-  await reportToClaim(prepared, holds, failure("unknown_outcome", `The undo failed: ${error?.message} ${ask}`), input);
+  const reason = `The undo of ${source.callId} in ${source.workflowId} failed: ${clip(cause, 500)} ${ask}`;
+  await reportToClaim(prepared, holds, failure("unknown_outcome", reason), input);
 }
 
 /** Lets the same call be made again, and takes back the wake-ups that it set. */
-async function freeEffect(conversation: Conversation, { holds, key, callId, source }: Undoable): Promise<void> {
-  const ledger = conversation.state.undo as Ledger;
+async function freeEffect(conversation: Conversation, call: Undoable): Promise<void> {
+  const { holds, callId, source } = call;
   if (holds) await releaseClaim(holds, "It was undone.");
-  if (key) ledger.undoneKeys = [...(ledger.undoneKeys ?? []), key].slice(-UNDONE_KEYS);
+  noteUndoneKey(conversation.state, call);
   if (source.workflowId === workflowInfo().workflowId) dropWakeups(conversation, (each) => each.callId === callId);
 }
