@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Json } from "../core/base/json.ts";
 import { subAgentOf } from "../core/define/agent-tool.ts";
 import type { Config } from "../core/define/config.ts";
+import { handoffTargetOf } from "../core/define/handoff-tool.ts";
 import type { AnyTool, ToolSet } from "../core/define/tool.ts";
 import { undoNameOf } from "../core/journal/undo.ts";
 import type { ServedTool } from "./spec.ts";
@@ -28,6 +29,15 @@ export function hasUndo(tools: ToolSet, config: Config, seen = new Set<ToolSet>(
       !tool.hidden && (tool.undo || (typeof below === "object" && !seen.has(below) && hasUndo(below, config, seen)))
     );
   });
+}
+
+/** Whether an agent has such a call, or can hand over to one that has, however many handoffs away. */
+export function leadsToUndo(agent: string, config: Config, seen = new Set<string>()): boolean {
+  const tools = config.agents[agent]?.tools;
+  if (typeof tools !== "object" || seen.has(agent)) return false;
+  seen.add(agent);
+  const targets = Object.values(tools).flatMap((tool) => handoffTargetOf(tool) ?? []);
+  return hasUndo(tools, config) || targets.some((target) => leadsToUndo(target, config, seen));
 }
 
 /** A tool's `undo` as a `once` tool of its own. It has none of the tool's gates, which judged the call and not this. */

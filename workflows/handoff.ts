@@ -46,8 +46,7 @@ export async function handOff(conversation: Conversation, turn: Turn, wanted: Wa
   try {
     recordWarnings(journal, turn, await resolveAgent(conversation, turn, { ...request, handoff: wanted }));
   } catch (error) {
-    const text = `The agent "${wanted.to}" could not take over, so you still have the conversation.`;
-    journal.append(turn.id, { type: "notice", text });
+    noteNoHandoff(conversation, turn, wanted);
     if (!(error instanceof TurnStop) || error.failure.reason !== "unknown_agent") throw error;
     recordWarnings(journal, turn, [error.failure.message]);
     turn.stale = true;
@@ -56,6 +55,12 @@ export async function handOff(conversation: Conversation, turn: Turn, wanted: Wa
   catchUpOnCalls(conversation, turn.id);
   turn.owesBeforeTurn = true;
   await beforeTurn(conversation, turn);
+}
+
+/** The call's result says that the conversation was handed over, so the model must hear that it was not. */
+export function noteNoHandoff({ journal }: Conversation, turn: Turn, { to }: Wanted): void {
+  const text = `The agent "${to}" could not take over, so you still have the conversation.`;
+  journal.append(turn.id, { type: "notice", text });
 }
 
 function firstHandoffCall(conversation: ConversationView): { call: Call; to: string } | undefined {

@@ -5,7 +5,7 @@ import { runCalls } from "./calls/step-calls.ts";
 import { takeResults, wakingMessage } from "./children/background.ts";
 import { reportToParent } from "./children/sub-agent.ts";
 import { CANCELLED, TurnStop } from "./errors.ts";
-import { handOff, handoffOfStep } from "./handoff.ts";
+import { handOff, handoffOfStep, noteNoHandoff } from "./handoff.ts";
 import { takeNextMessage, takeSteering } from "./inbox/inbox.ts";
 import { recordEnd, recordMessage, recordWarnings, tellTime } from "./record.ts";
 import { rewindTo } from "./rewind/rewind.ts";
@@ -68,8 +68,13 @@ async function runSteps(conversation: Conversation, turn: Turn): Promise<void> {
       turn.openReply = reply.seq;
     }
     await runCalls(conversation, turn);
-    reviewStep(conversation, turn);
     const handoff = handoffOfStep(conversation);
+    try {
+      reviewStep(conversation, turn);
+    } catch (stop) {
+      if (handoff) noteNoHandoff(conversation, turn, handoff);
+      throw stop;
+    }
     turn.openReply = undefined;
     if (handoff) await handOff(conversation, turn, handoff);
   }

@@ -22,7 +22,7 @@ import { type McpHost, openServers, type Servers } from "../../tools/mcp/index.t
 import type { Caller } from "../../tools/mcp/transport/bearers.ts";
 import { readResultTool } from "../../tools/results/read-result.ts";
 import { type ServedTool, toolSpecOf } from "../../tools/spec.ts";
-import { hasUndo, undoTool } from "../../tools/undo.ts";
+import { hasUndo, leadsToUndo, undoTool } from "../../tools/undo.ts";
 import { withChoices } from "./choose.ts";
 import { agentSpecOf, hasChoices, hasServers, isDynamic, type SpecSource } from "./spec.ts";
 
@@ -174,7 +174,10 @@ export class ServedAgent {
       if (subAgent !== undefined) spec.runs = { in: "agent", agent: nameIn(this.#config, subAgent, where) };
       if (tool === undoTool) spec.runs = { in: "undo" };
       const target = handoffTargetOf(tool);
-      if (target !== undefined) spec.runs = { in: "handoff", agent: nameIn(this.#config, target, where) };
+      if (target !== undefined) {
+        const agent = nameIn(this.#config, target, where);
+        spec.runs = { in: "handoff", agent, ...(leadsToUndo(agent, this.#config) && { undoes: true }) };
+      }
       offered.set(name, { tool, spec });
     }
     return offered;

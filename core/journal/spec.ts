@@ -72,7 +72,8 @@ export interface ToolSpec extends PromptTool {
     | { in: "undo" }
     | OutsideSpec
     | { in: "question" }
-    | { in: "handoff"; agent: string }
+    /** `undoes` is set if that agent can undo calls, or can hand over to one that can. */
+    | { in: "handoff"; agent: string; undoes?: true }
     | ForeignSpec;
 }
 

@@ -40,7 +40,7 @@ export function attachmentsToSend(context: readonly Entry[]): StoredAttachment[]
     });
 }
 
-/** `toolChoice` applies until the turn has made a valid call that meets it, and only if the turn has such a tool. */
+/** `toolChoice` applies until its agent has made a valid call in the turn that meets it, if it has such a tool. */
 function toolChoiceOf({ toolChoice, tools }: AgentSpec, context: readonly Entry[], task: Step): Prompt["toolChoice"] {
   if (toolChoice === "auto") return "auto";
   const meets = (tool: string): boolean =>
@@ -51,6 +51,7 @@ function toolChoiceOf({ toolChoice, tools }: AgentSpec, context: readonly Entry[
       ? entry.status !== "invalid" && meets(entry.tool)
       : // A compaction that had to keep the turn's message reached into the turn, and may have removed the call.
         entry.type === "compaction" && entry.keep.includes(request?.seq ?? 0);
-  const holds = task.step === 1 || !context.some((entry) => entry.turn === task.turn && isMet(entry));
+  const own = context.slice(context.findLastIndex(({ type }) => type === "handoff") + 1);
+  const holds = task.step === 1 || !own.some((entry) => entry.turn === task.turn && isMet(entry));
   return holds && tools.some(({ name }) => meets(name)) ? toolChoice : "auto";
 }

@@ -59,7 +59,12 @@ function recordedCase({
   entries: all,
   gaps,
 }: ConversationExport): RecordedCase {
-  const entries = currentLine(all);
+  const line = currentLine(all);
+  // A case runs one agent, which lacks the tools of the next.
+  const handoff = entriesOf(line, "handoff").find(({ cause }) => cause === "call");
+  const entries = line.filter(
+    ({ seq, type, turn }) => !handoff || seq < handoff.seq || (type === "turn_end" && turn === handoff.turn),
+  );
   const turns = entriesOf(entries, "message").flatMap((message) => {
     const own = entries.filter(({ turn }) => turn === message.id);
     const isWhole = message.role === "request" && !message.ours && lastOf(own, "turn_end") && lastOf(own, "reply");
@@ -67,10 +72,11 @@ function recordedCase({
   });
   if (turns.length === 0) throw new ConfigError(`${workflowId} has no finished turn to make a case of.`);
 
-  const sent = entriesOf(entries, "message").filter(({ role }) => role !== "withdrawn");
+  const sent = entriesOf(entries, "message").filter(({ role, answers }) => role !== "withdrawn" && !answers);
   const caveats = {
     "Its oldest entries have passed Temporal's retention.": gaps.some(({ onlyAgents }) => !onlyAgents),
     "Messages that steered a turn, or whose turn has no reply or no end, are left out.": sent.length > turns.length,
+    "What came after its first handoff is left out.": handoff !== undefined,
     "Attachments are left out.": entries.some((entry) => "attachments" in entry && entry.attachments?.length),
     "A scheduled run's briefing is left out.": sent.some(({ schedule }) => schedule),
     "A turn failed, and the case expects its calls and an answer.": turns.some(

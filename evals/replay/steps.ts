@@ -10,7 +10,7 @@ import type { Agent } from "../../core/define/agent.ts";
 import { withSubAgents } from "../../core/define/agent-tool.ts";
 import type { Config } from "../../core/define/config.ts";
 import { type Model, ModelError, modelLabel, type Prompt } from "../../core/define/model.ts";
-import { type EntryOf, openingMessage, type Reply } from "../../core/journal/entries.ts";
+import { type EntryOf, entriesOf, openingMessage, type Reply } from "../../core/journal/entries.ts";
 import type { AgentSpec } from "../../core/journal/spec.ts";
 import { type RecordedStep, recordedSteps } from "../../core/views/export-steps.ts";
 import type { ConversationExport } from "../../core/wire/export.ts";
@@ -27,8 +27,8 @@ interface Run {
   options: ReplayOptions;
   /** Set for a variant. */
   resolve: Resolver | undefined;
-  /** By the recorded model's label. */
-  models: Map<string, Model>;
+  /** By the recorded reply's `seq`. */
+  models: Map<number, Model>;
   /** Why the model gave up on an earlier step. The later ones would only wait out their retries too. */
   outage?: string;
 }
@@ -59,8 +59,8 @@ async function replayStep(run: Run, { number, reply, input }: RecordedStep): Pro
   if (reply.stop === "cut") return { ...step, status: "skipped", note: "The turn was stopped in mid-reply." };
   if (run.outage) return { ...step, status: "error", note: run.outage };
 
-  const spec = await specFor(run, input.spec, message);
-  const model = run.models.get(reply.model) as Model;
+  const spec = isFirstAgents(run.conversation, reply) ? await specFor(run, input.spec, message) : input.spec;
+  const model = run.models.get(reply.seq) as Model;
   try {
     const fresh = await askAgain(model, input.prompt(spec), { reply, spec, signal: run.options.signal });
     const replayed = await choiceOf(fresh, spec);
@@ -89,17 +89,27 @@ async function specFor({ conversation, options, resolve }: Run, spec: AgentSpec,
   return { ...spec, instructions, tools, output: current.output, toolChoice: current.toolChoice };
 }
 
-function modelsFor({ agent: name, entries }: ConversationExport, options: ReplayOptions): Map<string, Model> {
+/** A variant and instructions are meant for the agent in the workflow id, and not for one that it handed over to. */
+function isFirstAgents({ agent, entries }: ConversationExport, reply: EntryOf<"reply">): boolean {
+  const handoff = entriesOf(entries, "handoff").findLast(({ seq, origin }) => seq < reply.seq && origin !== "restore");
+  return (handoff?.to ?? agent) === agent;
+}
+
+function modelsFor(conversation: ConversationExport, options: ReplayOptions): Map<number, Model> {
   const config = options.config && withSubAgents(options.config);
   const isToday = config && options.variant !== undefined;
-  const agent = isToday ? agentFor(config, name, options) : config?.agents[name];
-  const labels = new Set(entries.flatMap((entry) => (entry.type === "reply" && !entry.origin ? entry.model : [])));
+  const agent = isToday ? agentFor(config, conversation.agent, options) : config?.agents[conversation.agent];
+  const replies = entriesOf(conversation.entries, "reply").filter(({ origin }) => !origin);
+  const known = new Map<string | undefined, Model>();
   return new Map(
-    [...labels].map((label) => {
-      const isNamed = isToday || options.model !== undefined;
-      const model = isNamed ? modelFor(options, agent, config) : recordedModel(label, agent, config);
+    replies.map((reply) => {
+      const isNamed = options.model !== undefined || (isToday && isFirstAgents(conversation, reply));
+      const label = isNamed ? undefined : reply.model;
+      const model =
+        known.get(label) ?? (isNamed ? modelFor(options, agent, config) : recordedModel(reply.model, agent, config));
       describeModel(model);
-      return [label, model];
+      known.set(label, model);
+      return [reply.seq, model];
     }),
   );
 }

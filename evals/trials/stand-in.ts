@@ -55,7 +55,7 @@ export async function standInFor(trials: readonly Trial[], stateOf: (workflowId:
 }
 
 function cannedTool(
-  { name, description, input, effect, policy, maxResultBytes, undo }: OfferedTool,
+  { name, description, input, effect, policy, maxResultBytes, undo, runs }: OfferedTool,
   state: RunState,
 ): AnyTool {
   const run = async (value: unknown): Promise<Json | undefined> => {
@@ -64,6 +64,7 @@ function cannedTool(
       if (each.tool === name && (await isFor(each, input, toJson(value).json))) fitting.add(each);
     }
     const canned = takeNearest(state, fitting);
+    if (!canned && runs?.in === "handoff") return { handedTo: runs.agent };
     if (!canned) state.uncanned.add(name);
     if (!canned || canned.error !== undefined) throw new ToolError(canned?.error ?? NO_RESULT);
     return canned.result;

@@ -1,9 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { type Agent, agentTool, defineConfig, defineTool, handoffTool, type TurnEnd } from "outlast";
 import type { Conversation } from "outlast/client";
-import type { MockRequest } from "outlast/testing";
+import { type MockRequest, replay, saveCase } from "outlast/testing";
 import { z } from "zod";
-import { gate, ofType, turnError } from "../support/events.ts";
+import { scripted } from "../evals/support.ts";
+import { gate, next, ofType, turnError, untilAbort } from "../support/events.ts";
 import { CLAUDE, onClaude, test, type World } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
 import { call, lastWith } from "./support.ts";
@@ -122,6 +125,62 @@ test("a handoff outlasts a rollover, a retry and a deploy, even one that removes
   expect(await w.chat.ask("Who?")).toMatchObject({ text: "triage", warnings: [expect.stringContaining('"billing"')] });
   expect(ofType(await w.chat.transcript(), "handed_off").at(-1)).toMatchObject({ to: "agent", cause: "removed" });
   expect(taskFailures(await w.histories())).toEqual([]);
+});
+
+test("a handoff keeps to Stop, undo and toolChoice, and replay knows whose step is whose", async ({
+  world,
+  folder,
+  expect,
+}) => {
+  const w = await world({ model: obeying });
+  const work = { description: "Work.", input: z.object({}) };
+  const [undone, hanging] = [[] as string[], gate()];
+  const mail = defineTool({ ...work, effect: "once", run: () => "sent" });
+  const book = defineTool({ ...mail, undo: () => void undone.push("book") });
+  const hang = defineTool({
+    ...work,
+    effect: "read",
+    run: (_, { signal }) => Promise.all([hanging.open(), untilAbort(signal)]),
+  });
+  const agent: Agent = {
+    model: w.model(),
+    instructions: "triage",
+    tools: { mail, hang, to_trips: handoffTool("trips") },
+  };
+  const trips: Agent = { model: w.model(OTHER), instructions: "trips", tools: { book, to_desk: handoffTool("desk") } };
+  const choices: unknown[] = [];
+  const desk: Agent = {
+    model: scripted("desk", ({ toolChoice }) => (choices.push(toolChoice) === 1 ? [["look", {}]] : "desk")),
+    tools: { look: defineTool({ ...work, effect: "read", run: () => "seen" }) },
+    toolChoice: "required",
+  };
+  const agents = { agent, trips, desk };
+  await w.addWorker({ config: { agents } });
+
+  const stopped = async (chat = w.newChat()) => {
+    const turn = await chat.send("to_trips+hang");
+    await Promise.all([hanging.opened, next(turn, "call_finished")]);
+    await turn.cancel();
+    expect((await chat.ask("Still you?")).text).toBe("triage");
+    expect(JSON.stringify(lastWith(w, "Still you?").messages)).toContain("you still have the conversation");
+  };
+  const takenBack = async (chat = w.newChat()) => {
+    const turn = await chat.send("mail to_trips book to_desk");
+    expect([(await turn.answer()).text, choices]).toEqual(["desk", ["required", "auto"]]);
+    expect(await turn.undo()).toMatchObject({ undone: [{ tool: "book" }], notUndone: [{ tool: "mail" }] });
+    expect(undone).toEqual(["book"]);
+  };
+  const replayed = async (chat = w.newChat()) => {
+    await chat.ask("to_trips book");
+    const exported = await chat.export();
+    const report = await replay(exported, { config: { agents }, variant: "base" });
+    expect(report.steps.map(({ status }) => status)).toEqual(["same", "same", "same"]);
+    expect(report.steps[2]?.replayed?.text).toBe("trips");
+    const file = join(folder, "cases.jsonl");
+    expect(await saveCase(exported, file)).toEqual([expect.stringContaining("handoff")]);
+    expect(JSON.parse(readFileSync(file, "utf8")).messages[0].expect.calls).toMatchObject([{ tool: "to_trips" }]);
+  };
+  await Promise.all([stopped(), takenBack(), replayed()]);
 });
 
 test("an unknown target is a config error", ({ expect }) => {

@@ -51,6 +51,13 @@ test("the owner's next message answers a question, and shares its turn's answer"
     expect(ofType(events, "turn_ended")).toHaveLength(1);
     expect(lastWith(w, `Lima, for ${message}`).messages.at(-1)?.files).toHaveLength(1);
   };
+  const atLength = async (chat = w.newChat()) => {
+    await chat.send("clerk");
+    await openRequests(chat);
+    const attachments = [attachment({ data: Buffer.from("map"), name: "map.txt", mediaType: "text/plain" })];
+    await chat.ask(`${"far ".repeat(3000)}Perth`, { attachments });
+    expect(ofType(await chat.transcript(), "call_finished")[0]?.result).toMatch(/far Perth.*map\.txt/);
+  };
   const inOrder = async (chat = w.newChat()) => {
     await chat.send("ask ask");
     await openRequests(chat, 2);
@@ -99,6 +106,7 @@ test("the owner's next message answers a question, and shares its turn's answer"
   await Promise.all([
     plain("ask"),
     plain("clerk"),
+    atLength(),
     inOrder(),
     queuedEarlier(),
     bySignal(),
@@ -123,7 +131,8 @@ test("a question outlasts its worker and a rollover", async ({ world, expect }) 
     handle.signal("send", { id: "m2", text: "Rome", actor: { id: "anonymous" } }),
   ]);
   await w.chat.send("Oslo");
-  expect((await turn.answer()).text).toMatch(/Rome.*Oslo/);
+  // Either question may have opened first.
+  expect((await turn.answer()).text).toMatch(/Rome.*Oslo|Oslo.*Rome/);
   expect(taskFailures(await w.histories())).toEqual([]);
 });
 

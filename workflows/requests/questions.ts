@@ -1,6 +1,7 @@
 // A question to the conversation's owner: the call that asks it, and the message that answers it.
 import { CancellationScope, condition } from "@temporalio/workflow";
-import { clip } from "../../core/base/text.ts";
+import { SIZES } from "../../core/base/sizes.ts";
+import { clip, headWithin } from "../../core/base/text.ts";
 import { callsOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, withNote } from "../../core/journal/outcome.ts";
 import { type Decision, questionIn, type Request } from "../../core/journal/request.ts";
@@ -12,7 +13,7 @@ import { type Conversation, type ConversationView, isAttended, type Queued, spec
 import { openCalls, openReplyOf, openRequests, requestFor } from "../step/open-step.ts";
 import { awaitDecision, openRequest, recordDecision } from "./requests.ts";
 
-/** A call's result has this much of an answer. The top conversation's model reads a longer one as a message too. */
+/** A call's result has this much of an answer, since the model reads a longer one as a message too. */
 const ANSWER_LENGTH = 8000;
 const QUOTED_LENGTH = 300;
 const GO_ON = "Go on without it, and say what you assumed or left undone.";
@@ -56,14 +57,21 @@ export function questionFor(conversation: ConversationView, { replaces, whenBusy
 export function answerQuestion(conversation: Conversation, message: Queued): void {
   const turn = conversation.state.turn as Turn;
   const request = questionFor(conversation, message) as Request;
-  const { id: messageId, actor, text, attachments = [], priority } = message;
-  const result = text.trim()
-    ? clip(text, ANSWER_LENGTH)
-    : `The user answered only with files: ${clip(attachments.map(({ name }) => name).join(", "), ANSWER_LENGTH)}`;
+  const { id: messageId, actor, priority } = message;
+  const result = resultOf(request, message);
   recordDecision(conversation, { requestId: request.id, verdict: "resolved", by: actor.id, result, messageId });
   const question = clip(questionIn(request).question, QUOTED_LENGTH);
   recordMessage(conversation, { ...message, answers: { requestId: request.id, question } }, turn);
   if (priority !== "batch") turn.priority = priority;
+}
+
+/** A sub-agent reads nothing but this, so it gets as much as a decision holds, and is told what it lacks. */
+function resultOf({ agent }: Request, { text, attachments = [] }: Queued): string {
+  const files = clip(attachments.map(({ name }) => name).join(", "), ANSWER_LENGTH);
+  if (!agent) return text.trim() ? clip(text, ANSWER_LENGTH) : `The user answered only with files: ${files}`;
+  const kept = headWithin(text, SIZES.decision);
+  const lacks = [...(kept === text ? [] : ["the rest of this answer"]), ...(files ? [`the files ${files}`] : [])];
+  return lacks.length > 0 ? `${kept}\n[Only the agent that the user talks to has ${lacks.join(", and ")}.]` : text;
 }
 
 /** A step's questions open in the order in which the model asked them, since messages answer them in that order. */

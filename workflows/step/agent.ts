@@ -46,6 +46,8 @@ export async function resolveAgent(conversation: Conversation, turn: Turn, resol
   state.fairnessKey = result.fairnessKey;
   if (result.batchQueue && turn.priority === "batch" && patched("model-quota")) joinQueue(turn, result.batchQueue, 0);
   if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
+  // An undo after a handoff must tell of this agent's calls too, so the ledger begins here.
+  if (result.spec?.tools.some(({ runs }) => runs?.in === "handoff" && runs.undoes)) state.undo ??= { calls: [] };
   turn.chosenFor = journal.spec?.choosesModel && { actor, variant: journal.spec.variant };
   state.variant ??= journal.spec?.variant ?? BASE;
   // A turn that is under way keeps its trace, whichever worker resolves the agent again.
