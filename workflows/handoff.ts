@@ -54,7 +54,9 @@ export async function handOff(conversation: Conversation, turn: Turn, wanted: Wa
   }
   catchUpOnCalls(conversation, turn.id);
   turn.owesBeforeTurn = true;
+  turn.orderAtHandoff = turn.order;
   await beforeTurn(conversation, turn);
+  turn.orderAtHandoff = undefined;
 }
 
 /** The call's result says that the conversation was handed over, so the model must hear that it was not. */

@@ -81,7 +81,7 @@ function reopened({ turn }: FailedTurn, { trace }: TurnRetry): Turn {
     resuming: { trace: isNewTrace ? trace : undefined },
     usage: NO_USAGE,
     // `beforeTurn` starts over, and its idempotent calls must get the keys that they had.
-    order: turn.owesBeforeTurn ? undefined : turn.order,
+    order: turn.owesBeforeTurn ? turn.orderAtHandoff : turn.order,
     model: 0,
     badReplies: 0,
     repeats: 0,

@@ -227,6 +227,8 @@ export interface Turn extends Tagged {
   effects: `${string} ${CallStatus}`[];
   subAgents: number;
   handoffs?: number;
+  /** Where the `beforeTurn` of the agent that took over began, so that a retry can start it over from there. */
+  orderAtHandoff?: Turn["order"];
   /** How many turns in a row, up to this one, were started by a result from the one before. */
   unattended: number;
   /** No worker took a call, so the agent is resolved again before the next step. */

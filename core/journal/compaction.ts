@@ -73,8 +73,12 @@ export function effectsCut(context: readonly Entry[], { through }: Cut, turn: st
       .flatMap(callsOf)
       .map(({ id, input }) => [id, input]),
   );
-  const lines = entriesOf(cut, "outcome").flatMap(({ callId, tool, input = inputs.get(callId), status }) => {
-    const hasEffect = tools.some(({ name, effect }) => name === tool && effect !== "read");
+  const lines = entriesOf(cut, "outcome").flatMap(({ seq, callId, tool, input = inputs.get(callId), status }) => {
+    // A call from before a handoff is judged by the tools of the agent that made it.
+    const handoff = entriesOf(context, "handoff").find((each) => each.seq > seq);
+    const hasEffect = handoff
+      ? !handoff.readTools.includes(tool)
+      : tools.some(({ name, effect }) => name === tool && effect !== "read");
     const mayHaveRun = status === "ok" || status === "unknown" || status === "running";
     const isUndone = entriesOf(context, "undo").some((each) => each.callId === callId && !each.reason);
     return hasEffect && mayHaveRun && !isUndone ? `${callLine(tool, input)} (${status})` : [];

@@ -5,6 +5,8 @@ import { type Agent, agentTool, defineConfig, defineTool, handoffTool, type Turn
 import type { Conversation } from "outlast/client";
 import { type MockRequest, replay, saveCase } from "outlast/testing";
 import { z } from "zod";
+import { effectsCut } from "../../core/journal/compaction.ts";
+import type { Entry } from "../../core/journal/entries.ts";
 import { scripted } from "../evals/support.ts";
 import { gate, next, ofType, turnError, untilAbort } from "../support/events.ts";
 import { CLAUDE, onClaude, test, type World } from "../support/harness.ts";
@@ -181,6 +183,16 @@ test("a handoff keeps to Stop, undo and toolChoice, and replay knows whose step 
     expect(JSON.parse(readFileSync(file, "utf8")).messages[0].expect.calls).toMatchObject([{ tool: "to_trips" }]);
   };
   await Promise.all([stopped(), takenBack(), replayed()]);
+});
+
+test("a compaction after a handoff lists the effects of the earlier agent", ({ expect }) => {
+  const bodies = [
+    ...["refund", "look"].map((tool) => ({ type: "outcome", callId: tool, tool, input: {}, status: "ok" })),
+    { type: "handoff", readTools: ["look"] },
+    { type: "agent", spec: { tools: [] } },
+  ];
+  const context = bodies.map((body, index) => ({ ...body, seq: index + 1, turn: "m1" })) as unknown as Entry[];
+  expect(effectsCut(context, { through: 2, keep: [] }, "m1")).toEqual(["refund {} (ok)"]);
 });
 
 test("an unknown target is a config error", ({ expect }) => {
