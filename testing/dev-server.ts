@@ -15,6 +15,9 @@ export const DYNAMIC_CONFIG = {
   "history.transferProcessorMaxPollRPS": 1000,
   // Without it, Temporal ignores fairness keys, and one tenant's backlog holds up the others.
   "matching.enableFairness": true,
+  // The server would keep some 300 metrics for each task queue that it has seen, and go through them all every second.
+  "metrics.breakdownByTaskQueue": false,
+  "metrics.breakdownByPartition": false,
   // By default a timer takes at least a second, which hides a short backoff.
   "history.timerProcessorMaxTimeShift": "50ms",
   // By default a run that has just closed is deleted only after each deletion before it, with pauses of 3 s and more.

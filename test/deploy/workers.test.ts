@@ -1,4 +1,5 @@
 import { type Agent, defineTool, type Tool } from "outlast";
+import { startDevServer } from "outlast/testing";
 import { expect } from "vitest";
 import { z } from "zod";
 import { newKey } from "../../encryption/keys.ts";
@@ -66,8 +67,13 @@ test("a worker keeps to its limits, is ready while it polls, and is alive but no
 
 test("every worker of an idle fleet is ready, and is seen by `doctor`, whichever partition it polls", async ({
   world,
+  folder,
+  defer,
 }) => {
-  const { addWorker, settings } = await world();
+  // Only a server that keeps its data has several partitions.
+  const server = await startDevServer({ dataFile: `${folder}/temporal.db` });
+  defer(server.stop);
+  const { addWorker, settings } = await world({ settings: { address: server.address } });
   // With a poll each, at most five reach the first of the four partitions. A spare key gives each its own identity.
   const fleet = [];
   for (let n = 0; n < 7; n++) {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { defineTool } from "outlast";
+import { startDevServer } from "outlast/testing";
 import { expect } from "vitest";
 import { z } from "zod";
 import { CLAUDE, test } from "../support/harness.ts";
@@ -57,8 +58,11 @@ test.for([true, false])("list filters and pages, with searchAttributes: %s", asy
   expect(upserts.map((fields) => Object.keys(fields).sort())).toEqual(searchAttributes ? names : []);
 });
 
-test("a worker registers the attributes, and a run outlives their deletion", async ({ world }) => {
-  const w = await world({ model });
+test("a worker registers the attributes, and a run outlives their deletion", async ({ world, defer }) => {
+  // The shared server caches its search attributes.
+  const server = await startDevServer();
+  defer(server.stop);
+  const w = await world({ model, settings: { address: server.address } });
   const namespace = `test-${randomUUID()}`;
   const { workflowService, operatorService } = w.temporal
     .connection as never as import("@temporalio/client").Connection;

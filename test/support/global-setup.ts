@@ -1,5 +1,8 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { Connection } from "@temporalio/client";
 import type { TestProject } from "vitest/node";
-import { startDevServer } from "../../testing/dev-server.ts";
+import { PROBE_QUERY } from "../../core/wire/search.ts";
+import { DYNAMIC_CONFIG, startDevServer } from "../../testing/dev-server.ts";
 
 declare module "vitest" {
   interface ProvidedContext {
@@ -9,8 +12,18 @@ declare module "vitest" {
 }
 
 export default async function setup(project: TestProject): Promise<() => Promise<void>> {
+  // A dev server reads the search attributes from its database at every use, which is a third of all its reads.
+  Object.assign(DYNAMIC_CONFIG, { "system.forceSearchAttributesCacheRefreshOnRead": false });
   const server = await startDevServer();
+  await untilAttributesAreCached(server.address);
   project.provide("temporalAddress", server.address);
   process.env.OUTLAST_TEST_ADDRESS = server.address;
   return server.stop;
+}
+
+async function untilAttributesAreCached(address: string): Promise<void> {
+  const connection = await Connection.connect({ address });
+  const probe = () => connection.workflowService.countWorkflowExecutions({ namespace: "default", query: PROBE_QUERY });
+  while (!(await probe().catch(() => false))) await delay(100);
+  await connection.close();
 }
