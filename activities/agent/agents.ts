@@ -242,8 +242,8 @@ function nameIn({ agents }: Config, agent: Agent | string, where: string): strin
   const names = Object.keys(agents);
   const name = names.find((each) => each === agent || agents[each] === agent);
   if (name !== undefined) return name;
-  const which = typeof agent === "string" ? ` "${agent}"` : "";
+  const which = typeof agent === "string" ? JSON.stringify(agent) : "it";
   throw new ConfigError(
-    `${where}: its agent${which} is not in config.agents, which has: ${names.join(", ")}. Add it there.`,
+    `${where}: its agent is not in config.agents, which has: ${names.join(", ")}. Add ${which} there.`,
   );
 }

@@ -99,7 +99,7 @@ test("after a handoff the other agent has the conversation", async ({ world, exp
     expect((await chat.ask("clerk")).text).toBe("triage");
     expect(ofType(await chat.transcript(), "call_finished")).toMatchObject([{ result: "billing" }]);
     expect((await turnError(w.client.run("thrifty", "to_billing"))).reason).toBe("budget");
-    expect((await turnError(w.client.run("lost", "Hi"))).message).toContain('"nobody" is not in config.agents');
+    expect((await turnError(w.client.run("lost", "Hi"))).message).toMatch(/is not in config.agents.*"nobody"/);
   };
   await Promise.all([handedOver(), rewound(), others()]);
 });

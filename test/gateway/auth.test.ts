@@ -65,7 +65,7 @@ test("only a current token of a known issuer, for this audience, passes", async 
   expect(document.components.securitySchemes.jwt.scheme).toBe("bearer");
   for (const [path, methods] of Object.entries<object>(document.paths)) {
     const filled = path.replace(/\{\w+\}/g, "agent");
-    const { status, headers } = await ("get" in methods ? web.get(filled) : web.post(filled));
+    const { status, headers } = await web[Object.keys(methods)[0] as "get" | "post" | "delete"](filled);
     expect([path, status, headers.get("www-authenticate")]).toEqual([path, 401, "Bearer"]);
   }
   expect(web.errors).toEqual([]);

@@ -8,6 +8,7 @@ describe("store settings", () => {
     const stores = await openStores({ namespace: "default", storage: "", redisUrl: "" });
     expect(Object.keys(stores)).toEqual([
       "dataConverter",
+      "hasCodecs",
       "keyring",
       "names",
       "cache",
