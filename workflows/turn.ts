@@ -68,14 +68,7 @@ async function runSteps(conversation: Conversation, turn: Turn): Promise<void> {
       turn.openReply = reply.seq;
     }
     await runCalls(conversation, turn);
-    const handoff = handoffOfStep(conversation);
-    try {
-      reviewStep(conversation, turn);
-    } catch (stop) {
-      if (handoff) noteNoHandoff(conversation, turn, handoff);
-      throw stop;
-    }
-    turn.openReply = undefined;
+    const handoff = closeStep(conversation, turn);
     if (handoff) await handOff(conversation, turn, handoff);
   }
 }
@@ -91,6 +84,19 @@ async function prepareStep(conversation: Conversation, turn: Turn): Promise<void
   await fitContext(conversation, turn);
   await rollOverIfDue(conversation);
   tellTime(conversation, turn);
+}
+
+/** Returns the handoff that the step has accepted, if any. It throws if the turn must stop here. */
+function closeStep(conversation: Conversation, turn: Turn): ReturnType<typeof handoffOfStep> {
+  const handoff = handoffOfStep(conversation);
+  try {
+    reviewStep(conversation, turn);
+  } catch (stop) {
+    if (handoff) noteNoHandoff(conversation, turn, handoff);
+    throw stop;
+  }
+  turn.openReply = undefined;
+  return handoff;
 }
 
 async function beginTurn(conversation: Conversation, turn: Turn, message: Queued): Promise<void> {
