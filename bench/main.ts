@@ -58,7 +58,7 @@ const JOBS: Record<string, Job> = {
 
 const command = new Command("npm run bench --")
   .argument("[jobs...]", Object.keys(JOBS).join(", "))
-  .option("--peers", "add Temporal's AI SDK and Strands integrations to the contenders")
+  .option("--peers", "add Temporal's AI SDK and Strands integrations, and DBOS, to the contenders")
   .option("--check", "exit with 1 on a missed target")
   .option("--save <file>", "write the results as JSON")
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2));

@@ -5,9 +5,10 @@ import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, expect, inject, test } from "vitest";
 import { CLI, type Env, REPO, start, temporaryFolder } from "./support/cli.ts";
+import { TEST_ALL } from "./support/long.ts";
 
 /** Together these take three minutes. The tests that always run check the same files without installing them. */
-const slowTest = test.runIf(process.env.TEST_ALL_INSTALLS);
+const slowTest = test.runIf(TEST_ALL);
 const TIMEOUT_MS = 600_000;
 const NPM: Env = {
   npm_config_prefer_offline: "true",
@@ -61,7 +62,7 @@ async function installAndInit(source: string): Promise<void> {
 }
 
 beforeAll(async () => {
-  if (!process.env.TEST_ALL_INSTALLS) return;
+  if (!TEST_ALL) return;
   const listed = execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { cwd: REPO });
   const files = listed
     .toString()
@@ -73,7 +74,7 @@ beforeAll(async () => {
     await succeed(clone, "git", [...settings, ...args]);
 });
 
-slowTest("installed from npm pack, it runs a turn (set TEST_ALL_INSTALLS=1)", { timeout: TIMEOUT_MS }, async () => {
+slowTest("installed from npm pack, it runs a turn (set TEST_ALL=1)", { timeout: TIMEOUT_MS }, async () => {
   symlinkSync(join(REPO, "node_modules"), join(clone, "node_modules"));
   // The build that packing starts with has just been made.
   cpSync(join(REPO, "dist"), join(clone, "dist"), { recursive: true });
@@ -83,12 +84,12 @@ slowTest("installed from npm pack, it runs a turn (set TEST_ALL_INSTALLS=1)", { 
   await expectTurn();
 });
 
-slowTest("installed from a git URL, it runs a turn (set TEST_ALL_INSTALLS=1)", { timeout: TIMEOUT_MS }, async () => {
+slowTest("installed from a git URL, it runs a turn (set TEST_ALL=1)", { timeout: TIMEOUT_MS }, async () => {
   await installAndInit(`git+${pathToFileURL(clone)}`);
   await expectTurn();
 });
 
-slowTest("a starter project installs, and works (set TEST_ALL_INSTALLS=1)", { timeout: TIMEOUT_MS }, async () => {
+slowTest("a starter project installs, and works (set TEST_ALL=1)", { timeout: TIMEOUT_MS }, async () => {
   await succeed(emptyProject(), process.execPath, [CLI, "init"]);
   await succeed(folder, "npm", ["install"]);
   await expectStarterWorks();

@@ -17,7 +17,7 @@ const USAGE = { inputTokens: 750, outputTokens: 50, cacheReadTokens: 0, cacheWri
 const REQUEST_TOKENS = 1000;
 const REPLY_MS = 200;
 /** The quota lets the runs through in `leastSeconds`, at `most` this many requests a second. */
-const RATE = { leastSeconds: 60, most: 24 };
+const RATE = { leastSeconds: 60, most: 12 };
 /** Runs start this many times as fast as the quota serves them. All at once, starting them would take every core. */
 const START_PACE = 2;
 const PROGRESS_MS = 15_000;

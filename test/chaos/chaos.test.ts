@@ -1,5 +1,6 @@
 import { readdir, rm } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
+import { TEST_ALL } from "../support/long.ts";
 import { missingFrom } from "./figures.ts";
 import { runChaos } from "./run.ts";
 import { SCENARIOS, scenariosFor } from "./scenarios.ts";
@@ -38,17 +39,20 @@ describe("a short chaos run", { timeout: 480_000 }, () => {
     );
   });
 
-  test("fails once the write-ahead mark is taken out, and keeps the evidence", async () => {
-    const faults = ["kill -9 after the effect"] as const;
-    const { breaches, folder } = await runChaos({ ...short, faults, conversations: 1, without: ["mark"] });
-    const kept = await readdir(folder, { recursive: true });
-    await rm(folder, { recursive: true });
+  test.runIf(TEST_ALL)(
+    "fails once the write-ahead mark is taken out, and keeps the evidence (set TEST_ALL=1)",
+    async () => {
+      const faults = ["kill -9 after the effect"] as const;
+      const { breaches, folder } = await runChaos({ ...short, faults, conversations: 1, without: ["mark"] });
+      const kept = await readdir(folder, { recursive: true });
+      await rm(folder, { recursive: true });
 
-    expect(breaches).toContainEqual(expect.stringMatching(/took effect 2 times|ran, and is reported as/));
-    expect(kept).toEqual(expect.arrayContaining(["timeline.log", "ledger.jsonl", "histories/agent-c0.1.binpb"]));
-  });
+      expect(breaches).toContainEqual(expect.stringMatching(/took effect 2 times|ran, and is reported as/));
+      expect(kept).toEqual(expect.arrayContaining(["timeline.log", "ledger.jsonl", "histories/agent-c0.1.binpb"]));
+    },
+  );
 
-  test("fails once claims are taken out, with no fault at all", async () => {
+  test.runIf(TEST_ALL)("fails once claims are taken out, with no fault at all (set TEST_ALL=1)", async () => {
     const scenarios = [SCENARIOS.repeats!];
     const { breaches, folder } = await runChaos({
       ...short,

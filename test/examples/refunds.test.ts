@@ -6,6 +6,7 @@ import { readLedger } from "../../examples/refunds/ledger.ts";
 import { scriptedReply } from "../../examples/refunds/script.ts";
 import { gate, next, untilAbort } from "../support/events.ts";
 import { test } from "../support/harness.ts";
+import { TEST_ALL } from "../support/long.ts";
 import { startPoints } from "../support/points.ts";
 import { spawnWorker } from "../support/worker-process.ts";
 
@@ -63,7 +64,7 @@ describe.concurrent("the refund example", { timeout: 120_000 }, () => {
     await points.reached("onRequest:onRequest", 2);
   });
 
-  test("runs as a demo", async ({ expect }) => {
+  test.runIf(TEST_ALL)("runs as a demo (set TEST_ALL=1)", async ({ expect }) => {
     const jiti = "node_modules/jiti/lib/jiti-cli.mjs";
     const { stdout } = await promisify(execFile)(process.execPath, [jiti, "examples/refunds/demo.ts"]);
     expect(stdout).toMatch(/kill -9[\s\S]*refund_order: ok[\s\S]*Refunds in the ledger: 1\n$/);

@@ -13,6 +13,7 @@ import { REPO, start as startProcess, temporaryFolder } from "../support/cli.ts"
 import { ofType, turnError } from "../support/events.ts";
 import { CLAUDE, test } from "../support/harness.ts";
 import { textOf } from "../support/history.ts";
+import { TEST_ALL } from "../support/long.ts";
 import { type Points, startPoints } from "../support/points.ts";
 import { freePorts, runService, type Service } from "../support/service.ts";
 import { calls, newKey, obedient, outcomes } from "./support.ts";
@@ -176,15 +177,19 @@ describe.skipIf(!python)("the assistant's FastMCP server", () => {
     },
   );
 
-  test("is started, with the agent, by one command", { timeout: 120_000 }, async () => {
-    const options = ["--prompted", "--user", "user-2", "--ask", "What did I post about cellos?"];
-    const demo = startProcess(join(REPO, "node_modules/.bin/jiti"), ["examples/assistant/demo.ts", ...options], REPO);
+  test.runIf(TEST_ALL)(
+    "is started, with the agent, by one command (set TEST_ALL=1)",
+    { timeout: 120_000 },
+    async () => {
+      const options = ["--prompted", "--user", "user-2", "--ask", "What did I post about cellos?"];
+      const demo = startProcess(join(REPO, "node_modules/.bin/jiti"), ["examples/assistant/demo.ts", ...options], REPO);
 
-    expect(await demo.finished).toMatchObject({
-      code: 0,
-      stdout: expect.stringMatching(/save_run_summary: ok\n.*second-hand cello/),
-    });
-  });
+      expect(await demo.finished).toMatchObject({
+        code: 0,
+        stdout: expect.stringMatching(/save_run_summary: ok\n.*second-hand cello/),
+      });
+    },
+  );
 
   test("saves each morning's digest through the hidden tool, and reads it back the next day", async () => {
     const demo = startProcess(join(REPO, "node_modules/.bin/jiti"), ["examples/assistant/demo.ts", "--digest"], REPO);

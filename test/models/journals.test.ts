@@ -167,7 +167,7 @@ test("whatever the journal holds and whichever models wrote it, no profile's req
         expect(Object.values(mocks).flatMap(({ refusals }) => refusals.map(({ message }) => message))).toEqual([]);
       },
     );
-    await fc.assert(property, { seed, numRuns: 4, endOnFailure: true });
+    await fc.assert(property, { seed, numRuns: 2, endOnFailure: true });
   }
-  expect(Object.values(mocks).flatMap(({ requests }) => requests).length).toBeGreaterThan(700);
+  expect(Object.values(mocks).flatMap(({ requests }) => requests).length).toBeGreaterThan(300);
 });

@@ -42,14 +42,17 @@ export type ActionCounter = Awaited<ReturnType<typeof startActionCounter>>;
  * activity and memo upsert, and a start with every update-with-start. It does not see retries that the server makes.
  */
 export async function startActionCounter(target: string) {
-  const upstream = connect(`http://${target}`, { peerMaxConcurrentStreams: 1000 }).on("error", () => {});
+  const open = () => connect(`http://${target}`, { peerMaxConcurrentStreams: 1000 }).on("error", () => {});
+  let upstream = open();
   const sessions = new Set<ServerHttp2Session>();
   const requests: { method: string; body: Buffer; kinds: string[] }[] = [];
   const server = createServer().on("session", (session) => sessions.add(session));
   server.on("stream", async (stream, headers: IncomingHttpHeaders) => {
     const method = String(headers[":path"]).split("/").at(-1) ?? "";
     const sent = await buffer(stream.on("error", () => {})).catch(() => undefined);
-    if (!sent || stream.destroyed || upstream.destroyed) return;
+    if (!sent || stream.destroyed || !server.listening) return;
+    // Temporal retires a connection after five minutes.
+    if (upstream.closed || upstream.destroyed) upstream = open();
     const body = sent[0] === 1 ? gunzipSync(sent.subarray(5)) : sent.subarray(5);
     requests.push({ method, body, kinds: billedIn(method, body) });
     const request = upstream.request(headers).on("error", () => stream.close(2));

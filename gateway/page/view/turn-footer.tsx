@@ -16,7 +16,7 @@ const FAILURES: Partial<Record<string, string>> = {
   deadline: "Time ran out",
   model_failed: "The model failed",
   storage_failed: "Storage is down",
-  replace_failed: "The earlier messages could not be read, so nothing was changed.",
+  replace_failed: "The earlier messages could not be replaced",
   missing_file: "An attached file is missing",
   output_limit: "The answer grew too long",
   context_overflow: "This is too long for the model",
