@@ -1,11 +1,11 @@
 import { Deadline } from "../core/base/abort.ts";
 import { ConversationError } from "../core/base/errors.ts";
 import { seqOfCallId } from "../core/base/names.ts";
-import type { MessageRef, QueuedMessage, Signals, Status } from "../core/wire/conversation.ts";
+import type { MessageRef, Queries, QueuedMessage, Signals, Status } from "../core/wire/conversation.ts";
 import type { Wakeup } from "../core/wire/wakeup.ts";
 import { noConversation } from "./connection/failures.ts";
 import { checkInput, idInput, notACallId } from "./connection/input.ts";
-import { type Address, type Link, withLink } from "./connection/link.ts";
+import { type Address, withLink } from "./connection/link.ts";
 import { request, withTimeout } from "./connection/rpc.ts";
 import { exists, unlessNotFound } from "./connection/runs.ts";
 import { type StartArgs, signalWithStart } from "./start.ts";
@@ -19,17 +19,15 @@ const END_CHECK_MS = 1000;
 type Waiting = Pick<Status, "requests" | "actorId" | "actor">;
 
 export function statusOf(address: Address): Promise<Status> {
-  return withLink(address, (link) => withTimeout(address.session, (signal) => link.query("status", {}, { signal })));
+  return query(address, "status");
 }
 
 export function queuedIn(address: Address): Promise<QueuedMessage[]> {
-  const read = (link: Link) => withTimeout(address.session, (signal) => link.query("queued", {}, { signal }));
-  return orIfNotBegun(withLink(address, read), []);
+  return orIfNotBegun(query(address, "queued"), []);
 }
 
 export function wakeupsIn(address: Address): Promise<Wakeup[]> {
-  const read = (link: Link) => withTimeout(address.session, (signal) => link.query("wakeups", {}, { signal }));
-  return orIfNotBegun(withLink(address, read), []);
+  return orIfNotBegun(query(address, "wakeups"), []);
 }
 
 export async function cancelWakeup(address: Address, id: string): Promise<void> {
@@ -70,6 +68,13 @@ export async function endConversation(address: Address): Promise<void> {
       })
       .finally(() => clearTimeout(check));
   });
+}
+
+function query<Name extends "status" | "queued" | "wakeups">(
+  address: Address,
+  name: Name,
+): Promise<ReturnType<Queries[Name]>> {
+  return withLink(address, (link) => withTimeout(address.session, (signal) => link.query(name, {}, { signal })));
 }
 
 async function signalIfOpen<Name extends keyof Signals>(
