@@ -1,15 +1,15 @@
-import type { Json } from "../base/json.ts";
+import type { Json, JsonObject } from "../base/json.ts";
 
 /** A question that waits for someone outside. */
 export interface Request {
   id: string;
   /** `approval` is answered by `approve` or `deny`, `unknown` by `settle`, and the others by `resolve` or `deny`. */
-  kind: "approval" | "unknown" | "result" | "question" | "browser";
+  kind: "approval" | "unknown" | "result" | "question" | "browser" | "elicitation";
   /** The sub-agent that asks. `callId` is then that of the call which it works for. */
   agent?: string;
   callId: string;
   tool: string;
-  /** The exact arguments that an approval lets run. For a question, `{ question, choices? }`. */
+  /** The exact arguments that an approval lets run. For a question, `{ question, choices? }`. See also `Elicitation`. */
   input: Json;
   /** Why it was opened, if not simply because the tool asks for approval. */
   reason?: string;
@@ -91,12 +91,34 @@ export const REQUEST_KINDS: Record<Request["kind"], RequestKind> = {
     waitsFor: "the user's answer",
     howToAnswer: "is a question. Answer it with a message, or with resolve or deny.",
   },
+  elicitation: {
+    verdicts: ["resolved", "denied"],
+    ownerVerdicts: ["resolved", "denied"],
+    title: "An MCP server asks the user",
+    waitsFor: "the user's answer to its server",
+    howToAnswer: "is an MCP server's question. Accept it with resolve, or decline it with deny.",
+  },
 };
 
 /** What a request of the kind `question` asks. */
 export function questionIn({ input }: Pick<Request, "input">): { question: string; choices: string[] } {
   const { question = "", choices = [] } = input as { question?: string; choices?: string[] };
   return { question, choices };
+}
+
+/**
+ * The `input` of a request of the kind `elicitation`. `resolve` accepts it, and `deny` declines it. A form's result is
+ * an object that fits `schema`, a flat JSON Schema. A link's result is not read: it says that the user has been there.
+ * `url` is always http or https. All but `server` was written by the MCP server.
+ */
+export type Elicitation = { server: string; message: string } & (
+  | { mode: "form"; schema: JsonObject }
+  | { mode: "url"; url: string }
+);
+
+/** What a request of the kind `elicitation` asks. */
+export function elicitationIn({ input }: Pick<Request, "input">): Elicitation {
+  return input as Elicitation;
 }
 
 export const REQUEST_KIND_NAMES = Object.keys(REQUEST_KINDS) as Request["kind"][];
