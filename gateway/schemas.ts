@@ -16,6 +16,9 @@ export const json = z.unknown() as z.ZodType<Json>;
 const text = z.string();
 const step = z.int();
 const call = { callId: text, tool: text };
+const parentCallId = text
+  .optional()
+  .describe("Set if a script made the call: the id of the call that runs the script.");
 const status = text.describe("ok, error, invalid, denied, cancelled or unknown.");
 const error = z.object({ kind: text, message: text }).optional();
 const failedAttempt = { attempt: z.int(), error: text };
@@ -86,10 +89,11 @@ export const eventSchema = z.discriminatedUnion("type", [
     retryAt: text.describe("When the next attempt is due, in ISO 8601."),
   }),
   durable("model_queued", { step }),
-  durable("call_started", { ...call, input: json }),
+  durable("call_started", { ...call, parentCallId, input: json }),
   durable("call_backgrounded", call),
   durable("call_finished", {
     ...call,
+    parentCallId,
     status,
     result: json.optional(),
     error,

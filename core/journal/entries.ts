@@ -72,7 +72,10 @@ export type EntryBody =
   | ({ type: "model_retry"; ms: number } & ModelRetry)
   /** The turn has begun to wait for its model's quota. It is written once in a turn, and the model does not see it. */
   | { type: "model_queued"; step: number }
-  | ({ type: "outcome"; callId: string; tool: string } & Outcome)
+  /** A script has made these calls, once it had the first `after` of its outcomes. The model does not see it. */
+  | { type: "script_calls"; parentCallId: string; after: number; calls: Call[] }
+  /** The model does not see the outcome of a script's call. */
+  | ({ type: "outcome"; callId: string; tool: string } & InScript & Outcome)
   /** How a call ended whose outcome was `running`. */
   | ({ type: "result"; callId: string; tool: string } & Outcome)
   /** With `takenBack`, a reset has removed its call from the journal, so neither followers nor the model hear of it. */
@@ -92,6 +95,11 @@ export type EntryBody =
   | { type: "turn_retry" }
   /** After a retry, `steps` and `usage` count from there, and `earlier` has what came before. */
   | ({ type: "turn_end"; error?: TurnFailure; withdrawn?: true; earlier?: TurnTotals } & TurnTotals);
+
+export interface InScript {
+  /** Set if a script made the call: the id of the `codeTool` call that runs that script. */
+  parentCallId?: string;
+}
 
 /** What requests leave out from here on, since the provider may have refused it. */
 export type Suspect = "unread" | "files";
@@ -227,6 +235,12 @@ export interface Deeds {
 
 export function callsOf(reply: Reply): Call[] {
   return reply.parts.filter((part) => part.type === "call");
+}
+
+/** The calls that an entry starts: the model's, or a script's. */
+export function callsStartedBy(entry: Entry): (Call & InScript)[] {
+  if (entry.type === "script_calls") return entry.calls.map((call) => ({ ...call, parentCallId: entry.parentCallId }));
+  return entry.type === "reply" ? callsOf(entry) : [];
 }
 
 export function textOf(reply: Pick<Reply, "parts">, type: "text" | "reasoning" = "text"): string {

@@ -1,7 +1,7 @@
 import type { Json } from "../base/json.ts";
 import type { Agent } from "../define/agent.ts";
 import type { Parsed, ToolSet, Unparsed } from "../define/tool.ts";
-import { callsOf, type Entry, entriesOf, lastOf, textOf, totalsOf } from "../journal/entries.ts";
+import { callsStartedBy, type Entry, entriesOf, type InScript, lastOf, textOf, totalsOf } from "../journal/entries.ts";
 import type { CallStatus } from "../journal/outcome.ts";
 import { type UndoReport, undoReportOf } from "../journal/undo.ts";
 import { NO_USAGE, type Usage } from "../journal/usage.ts";
@@ -27,7 +27,7 @@ export interface Answer<Output = unknown, Call = UncheckedCall> {
 }
 
 /** A call as the model proposed it, which may name any tool and hold any arguments. */
-export interface UncheckedCall<Status = CallStatus> {
+export interface UncheckedCall<Status = CallStatus> extends InScript {
   id: string;
   tool: string;
   input: Json;
@@ -40,7 +40,7 @@ type CallOf<Tools extends ToolSet> = string extends keyof Tools
   :
       | UncheckedCall<Exclude<CallStatus, "ok">>
       | {
-          [Name in keyof Tools & string]: {
+          [Name in keyof Tools & string]: InScript & {
             id: string;
             tool: Name;
             input: Unparsed<NonNullable<Tools[Name]>["input"], { [key: string]: unknown }>;
@@ -65,9 +65,10 @@ export function answerOf(entries: readonly Entry[]): Answer {
   return {
     text: reply ? textOf(reply) : "",
     output: reply?.output,
-    calls: replies.flatMap(callsOf).map(({ id, tool, input }) => {
+    calls: entries.flatMap(callsStartedBy).map(({ id, tool, input, parentCallId }) => {
       const outcome = outcomes.get(id);
-      return { id, tool, input: outcome?.input ?? input, status: (results.get(id) ?? outcome)?.status ?? "running" };
+      const status = (results.get(id) ?? outcome)?.status ?? "running";
+      return { id, tool, input: outcome?.input ?? input, status, ...(parentCallId && { parentCallId }) };
     }),
     ...(end ? totalsOf(end) : { steps: replies.length, usage: NO_USAGE }),
     ...(reply?.masked && { masked: true }),

@@ -4,6 +4,7 @@ import {
   type Entry,
   type Handoff,
   type HookCallReport,
+  type InScript,
   type ModelRetry,
   retryTimeOf,
   textOf,
@@ -64,11 +65,11 @@ type EventBody =
   | ({ type: "model_retrying"; retryAt: string } & ModelRetry)
   /** The turn waits for its model's quota. It comes once, though later steps may wait too. */
   | { type: "model_queued"; step: number }
-  | { type: "call_started"; callId: string; tool: string; input: Json }
+  | ({ type: "call_started"; callId: string; tool: string; input: Json } & InScript)
   /** The turn goes on without the call. Its `call_finished` comes later, perhaps in another turn. */
   | { type: "call_backgrounded"; callId: string; tool: string }
   /** A call that finished as `unknown` finishes once more, as `error`, if it turns out to have failed. */
-  | ({ type: "call_finished"; callId: string; tool: string } & CallReport)
+  | ({ type: "call_finished"; callId: string; tool: string } & InScript & CallReport)
   /** A call that was given up as `unknown` has succeeded. If it has not finished yet, it then does so as `ok`. */
   | { type: "call_resolved"; callId: string; tool: string; result: Json }
   | ({ type: "call_undone" } & UndoneCall)
@@ -143,6 +144,10 @@ function bodiesOf(entry: Entry): EventBody[] {
         ...callsOf(entry).map(({ id, tool, input }) => ({ type: "call_started" as const, callId: id, tool, input })),
       ];
     }
+    case "script_calls": {
+      const { calls, parentCallId } = entry;
+      return calls.map(({ id, tool, input }) => ({ type: "call_started", callId: id, tool, input, parentCallId }));
+    }
     case "model_queued":
       return [{ type: "model_queued", step: entry.step }];
     case "model_retry": {
@@ -154,7 +159,8 @@ function bodiesOf(entry: Entry): EventBody[] {
     case "result": {
       const { callId, tool, status, result, error, input, mends, failures, cached, fallback } = entry;
       if (status === "running") return [{ type: "call_backgrounded", callId, tool }];
-      const report = withoutUndefined({ result, error, input, mends, failures, cached, fallback });
+      const parentCallId = entry.type === "outcome" ? entry.parentCallId : undefined;
+      const report = withoutUndefined({ parentCallId, result, error, input, mends, failures, cached, fallback });
       return [{ type: "call_finished", callId, tool, status, ...report, attachments: infoOf(entry.attachments) }];
     }
     case "late_outcome": {

@@ -6,6 +6,7 @@ import type {
   EntryOf,
   Handoff,
   HookCallReport,
+  InScript,
   LateOutcome,
   ModelRetry,
   Reply,
@@ -54,7 +55,7 @@ export interface StepItem extends Pick<Reply, "model" | "usage" | "stop" | "corr
 
 type Ending = Pick<Outcome, "status" | "result" | "error" | "mends" | "failures" | "attempts" | "cached" | "fallback">;
 
-export interface CallItem extends Ending {
+export interface CallItem extends Ending, InScript {
   type: "call";
   callId: string;
   tool: string;
@@ -83,7 +84,7 @@ interface Totals {
   time: Times;
 }
 
-interface OpenCall extends Pick<Call, "tool" | "input"> {
+interface OpenCall extends Pick<Call, "tool" | "input">, InScript {
   callId: string;
   ms: number;
   waitedMs: number;
@@ -126,8 +127,11 @@ export class Timeline {
   #advance(at: number): void {
     const ms = Math.max(0, at - (this.#now ?? at));
     this.#now = at;
-    const waits = ({ callId }: OpenCall): boolean =>
-      [...this.#requests.values()].some((each) => each.callId === callId);
+    const asked = new Set([...this.#requests.values()].map(({ callId }) => callId));
+    const scripts = new Map<string | undefined, boolean>();
+    for (const { callId, parentCallId } of this.#calls.values())
+      scripts.set(parentCallId, scripts.get(parentCallId) !== false && asked.has(callId));
+    const waits = ({ callId }: OpenCall): boolean => scripts.get(callId) ?? asked.has(callId);
     for (const call of this.#calls.values()) call[waits(call) ? "waitedMs" : "ms"] += ms;
     const inStep = [...this.#calls.values()].filter(({ inBackground }) => !inBackground);
     if (inStep.length > 0) this.#spend(inStep.every(waits) ? "waitMs" : "toolMs", ms);
@@ -158,6 +162,10 @@ export class Timeline {
         if (this.#turn && usage) this.#turn.usage = addUsage(this.#turn.usage, usage);
         return { type: "model_retry", step, model, attempt, error, usage, nextModel, retryAt: retryTimeOf(entry) };
       }
+      case "script_calls":
+        for (const { id: callId, tool, input } of entry.calls)
+          this.#calls.set(callId, { callId, tool, input, ms: 0, waitedMs: 0, parentCallId: entry.parentCallId });
+        return undefined;
       case "outcome":
       case "result":
         return this.#call(entry);
@@ -225,7 +233,8 @@ export class Timeline {
       this.#totals.calls[status] = (this.#totals.calls[status] ?? 0) + 1;
     } else if (open) Object.assign(open, { input, inBackground: true });
     const how = { mends, failures, attempts: outcome.attempts, cached, fallback };
-    return { type: "call", callId, tool, input, status, result, error, ms, waitedMs, ...how };
+    const inScript = "parentCallId" in outcome && { parentCallId: outcome.parentCallId };
+    return { type: "call", callId, tool, input, status, result, error, ms, waitedMs, ...how, ...inScript };
   }
 
   /** The usage at a turn's end includes summaries and sub-agents, so it replaces the sum of the turn's steps. */

@@ -123,7 +123,17 @@ export const turnSchema = z.object({
   ended: z.boolean().describe("If false, ask again. There are no other fields then."),
   text: z.string().optional(),
   output: json.optional().describe("The validated value, if the agent has an `output` schema."),
-  calls: z.array(z.object({ id: z.string(), tool: z.string(), input: json, status: z.string() })).optional(),
+  calls: z
+    .array(
+      z.object({
+        id: z.string(),
+        tool: z.string(),
+        input: json,
+        status: z.string(),
+        parentCallId: z.string().optional(),
+      }),
+    )
+    .optional(),
   steps: z.int().optional(),
   usage: usage.optional(),
   cut,
