@@ -1,4 +1,5 @@
 import type { Conversation, ConversationEvent } from "../client/index.ts";
+import { isOwner } from "../core/base/actor.ts";
 import type { CallError } from "../core/journal/outcome.ts";
 import { type OwnedRequest, ownedByCaller, verdictsFor } from "./auth/policy.ts";
 import type { RouteContext } from "./route.ts";
@@ -52,7 +53,8 @@ export async function redactRequest(context: RouteContext, owned: OwnedRequest):
   const [{ request }, verdicts] = [owned, await verdictsFor(context, owned)];
   // The reason for an unknown outcome is an error's text, which only whoever must settle it needs.
   const maySee = request.kind === "approval" || verdicts.length > 0 || context.caller.seesInternals;
-  return requestSchema.parse({ ...request, reason: maySee ? request.reason : undefined, verdicts });
+  const url = isOwner(owned.owner, context.caller.actor) ? request.url : undefined;
+  return requestSchema.parse({ ...request, reason: maySee ? request.reason : undefined, url, verdicts });
 }
 
 /** A `blocked` turn keeps its message, since a guardrail writes that for the user. */

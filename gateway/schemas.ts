@@ -40,6 +40,7 @@ export const requestSchema = z.object({
   ...call,
   input: json,
   reason: text.optional(),
+  url: text.optional().describe("A link for the conversation's owner to open. Nobody else is shown it."),
   expiresAt: text.describe("In the year 9999 if it never expires."),
   verdicts: z.array(z.enum(["approved", "denied", "settled", "resolved"])).describe("Those that you may give."),
 });

@@ -4,7 +4,7 @@ import type { Json, JsonObject } from "../base/json.ts";
 export interface Request {
   id: string;
   /** `approval` is answered by `approve` or `deny`, `unknown` by `settle`, and the others by `resolve` or `deny`. */
-  kind: "approval" | "unknown" | "result" | "question" | "browser" | "elicitation";
+  kind: "approval" | "unknown" | "result" | "question" | "browser" | "elicitation" | "consent";
   /** The sub-agent that asks. `callId` is then that of the call which it works for. */
   agent?: string;
   callId: string;
@@ -13,6 +13,8 @@ export interface Request {
   input: Json;
   /** Why it was opened, if not simply because the tool asks for approval. */
   reason?: string;
+  /** With `consent`: the link at which the user signs in. Its `input` is `{ server, scopes }`. */
+  url?: string;
   /** In ISO 8601. */
   expiresAt: string;
 }
@@ -98,6 +100,14 @@ export const REQUEST_KINDS: Record<Request["kind"], RequestKind> = {
     waitsFor: "the user's answer to its server",
     howToAnswer: "is an MCP server's question. Accept it with resolve, or decline it with deny.",
   },
+  // The callback that ends the sign-in resolves it.
+  consent: {
+    verdicts: ["denied"],
+    ownerVerdicts: ["denied"],
+    title: "Needs a sign-in",
+    waitsFor: "its user to sign in",
+    howToAnswer: "waits for its user to sign in at its link. It can only be denied.",
+  },
 };
 
 /** What a request of the kind `question` asks. */
@@ -119,6 +129,12 @@ export type Elicitation = { server: string; message: string } & (
 /** What a request of the kind `elicitation` asks. */
 export function elicitationIn({ input }: Pick<Request, "input">): Elicitation {
   return input as Elicitation;
+}
+
+/** What a request of the kind `consent` asks for: the MCP server's name in the config, and the OAuth scopes. */
+export function consentIn({ input }: Pick<Request, "input">): { server: string; scopes: string[] } {
+  const { server = "", scopes = [] } = input as { server?: string; scopes?: string[] };
+  return { server, scopes };
 }
 
 export const REQUEST_KIND_NAMES = Object.keys(REQUEST_KINDS) as Request["kind"][];
