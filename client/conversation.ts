@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isSameActor } from "../core/base/actor.ts";
 import type { Json } from "../core/base/json.ts";
+import { splitWorkflowId } from "../core/base/names.ts";
 import { countOption, optionsObject } from "../core/checks/options.ts";
 import type { Actor } from "../core/define/tool.ts";
 import type { Request } from "../core/journal/request.ts";
@@ -12,7 +13,7 @@ import type { Erasure } from "../core/wire/erasure.ts";
 import type { ConversationExport } from "../core/wire/export.ts";
 import type { Wakeup } from "../core/wire/wakeup.ts";
 import { type ActorOptions, ANONYMOUS } from "./connection/actor.ts";
-import { checkInput, cursorInput, idInput, workflowIdFor } from "./connection/input.ts";
+import { checkInput, cursorInput, idInput, invalidInput, workflowIdFor } from "./connection/input.ts";
 import { type Address, withLink } from "./connection/link.ts";
 import {
   cancelCall,
@@ -29,13 +30,15 @@ import { type DeleteOptions, deleteConversation } from "./erase.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow/follow.ts";
 import { messageOf, type SendOptions } from "./message.ts";
 import { adopt, ownerOf, withinTenant } from "./owner.ts";
+import { type Description, describeConversation } from "./read/describe.ts";
 import { type ExportOptions, exportConversation } from "./read/export.ts";
 import { readResult } from "./read/result.ts";
-import { readTranscript } from "./read/transcript.ts";
+import { readLastTurns, readTranscript } from "./read/transcript.ts";
 import { type UnsettledRequest, unsettledIn } from "./read/unknown.ts";
 import { rename } from "./rename.ts";
 import { type ForkOptions, forkConversation, forkInput } from "./rewind/fork.ts";
 import { importMessages, type PastMessage } from "./rewind/import.ts";
+import { readLine } from "./rewind/line.ts";
 import { messageAgain, type RegenerateOptions } from "./rewind/regenerate.ts";
 import { sendMessage } from "./send.ts";
 import type { StartArgs } from "./start.ts";
@@ -57,6 +60,10 @@ export interface Conversation<A = Answer> {
   import(messages: readonly PastMessage[]): Promise<void>;
   /** Sets the title that `list()` shows, in up to 200 characters. */
   rename(title: string): Promise<void>;
+  /** Its title, whether it is open, and whether it waits for a worker. It needs no worker. */
+  describe(): Promise<Description>;
+  /** The name of the agent that has the conversation now, which a handoff changes. */
+  agent(): Promise<string>;
   /** The turn of a message that was sent earlier, by any process. */
   turn(messageId: string): Turn<A>;
   /** The messages that wait for a turn, the next one first. `turn(messageId).cancel()` withdraws one. */
@@ -104,6 +111,10 @@ export interface Conversation<A = Answer> {
 export interface TranscriptOptions {
   /** The cursor of the last event of the page before. */
   after?: string | undefined;
+  /** Gives only the events before the one with this cursor. */
+  before?: string | undefined;
+  /** Begins this many turns from the end, or from `before`. The earlier turns are not read. */
+  last?: number | undefined;
   /** Events in this page. Default: all. */
   limit?: number | undefined;
   /** Also gives the turns that were replaced, as `events()` does. Default false. */
@@ -112,6 +123,8 @@ export interface TranscriptOptions {
 
 const transcriptInput = optionsObject({
   after: cursorInput,
+  before: cursorInput,
+  last: countOption.optional(),
   limit: countOption.optional(),
   all: z.boolean().optional(),
 });
@@ -151,6 +164,8 @@ export function conversationAt(address: Address, start: StartArgs, actor: ActorO
     import: (messages) =>
       withLink(address, (link) => link.inOrder(() => importMessages(link, messages, { start, actor }))),
     rename: (title) => rename(address, title, named),
+    describe: () => describeConversation(address),
+    agent: async () => (await withLink(address, readLine)).agent ?? splitWorkflowId(address.workflowId).agent,
     turn: (messageId) =>
       turnOf(address, checkInput(idInput, messageId, "messageId"), {
         actorId: named?.id,
@@ -161,8 +176,11 @@ export function conversationAt(address: Address, start: StartArgs, actor: ActorO
     queued: () => queuedIn(address),
     events: (options = {}) => follow(address, options, async () => EVERYTHING),
     async transcript(options = {}) {
-      const { after: cursor, limit = Infinity, all = false } = checkInput(transcriptInput, options, "transcript");
-      return withLink(address, (link) => readTranscript(link, { cursor, limit, all }));
+      const given = checkInput(transcriptInput, options, "transcript");
+      const { after: cursor, before, last: turns, limit = Infinity, all = false } = given;
+      if (turns === undefined) return withLink(address, (link) => readTranscript(link, { cursor, before, limit, all }));
+      if (cursor) throw invalidInput("`last` and `after` both say where a transcript begins. Give one of them.");
+      return (await withLink(address, (link) => readLastTurns(link, { turns, before, all }))).slice(0, limit);
     },
     export: (options = {}) => withLink(address, (link) => exportConversation(link, options)),
     result: (callId) => withLink(address, (link) => readResult(link, callId)),

@@ -45,6 +45,7 @@ export type { FollowOptions } from "./follow/follow.ts";
 export type { EffectKey, KeyHolder } from "./keys.ts";
 export type { SendOptions } from "./message.ts";
 export type { PruneOptions } from "./prune.ts";
+export type { Description } from "./read/describe.ts";
 export type { ExportOptions } from "./read/export.ts";
 export type { ListOptions } from "./read/list.ts";
 export type { OpenRequest, RequestsOptions } from "./read/requests.ts";

@@ -87,7 +87,7 @@ export async function messageOf(
   );
 }
 
-export function checkText(text: unknown, files: readonly Attachment[]): void {
+export function checkText(text: unknown, files: readonly unknown[]): void {
   if (typeof text !== "string")
     throw invalidInput(`A message is a string, not ${text === null ? "null" : typeof text}.`);
   // Measuring copies the text, so one that is plainly too long is not measured.

@@ -15,6 +15,7 @@ import { CONVERSATION_ROUTES } from "./http/conversation.ts";
 import { FOLLOW_UP_ROUTES } from "./http/follow-up.ts";
 import { REQUEST_ROUTES } from "./http/requests.ts";
 import { REWIND_ROUTES } from "./http/rewind.ts";
+import { STATUS_ROUTES } from "./http/status.ts";
 import { Limiter } from "./limits.ts";
 import { Lists } from "./lists.ts";
 import { openApiOf } from "./openapi.ts";
@@ -39,6 +40,7 @@ export const ROUTES: readonly Route[] = [
   ...CONVERSATION_ROUTES,
   ...REWIND_ROUTES,
   ...FOLLOW_UP_ROUTES,
+  ...STATUS_ROUTES,
   ...REQUEST_ROUTES,
   ...AG_UI_ROUTES,
   ...USE_CHAT_ROUTES,

@@ -72,6 +72,7 @@ export const eventSchema = z.discriminatedUnion("type", [
       .literal(true)
       .optional()
       .describe("No user wrote the text: a wake-up is due, or a background call has ended."),
+    withdrawn: z.literal(true).optional().describe("The message was taken back before any model saw it."),
   }),
   durable("turn_steered", {
     messageId: text,

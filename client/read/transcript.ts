@@ -1,29 +1,80 @@
 import type { Entry } from "../../core/journal/entries.ts";
 import { isReplaced, rangeOf, withRange } from "../../core/rewind/line.ts";
-import { type Cursor, type DurableEvent, eventsOf, formatCursor } from "../../core/views/events.ts";
+import { type Cursor, type DurableEvent, eventsOf, formatCursor, startsTurn } from "../../core/views/events.ts";
 import type { ReplacedRange } from "../../core/wire/rewind.ts";
 import { invalidInput } from "../connection/input.ts";
 import type { Link } from "../connection/link.ts";
 import { withTimeout } from "../connection/rpc.ts";
 import { type Gap, type Page, readPage } from "./journal.ts";
 
+interface Reading {
+  /** Only the events that come before this one. */
+  before: Cursor | undefined;
+  all: boolean;
+}
+
+/** The first guess at a turn's length, when reading backwards. */
+const ENTRIES_PER_TURN = 6;
+
 /** The durable events so far, or the first `limit` after a cursor. */
 export async function readTranscript(
   link: Link,
-  { cursor, limit, all }: { cursor: Cursor | undefined; limit: number; all: boolean },
+  { cursor, limit, before, all }: Reading & { cursor: Cursor | undefined; limit: number },
 ): Promise<DurableEvent[]> {
   const events: DurableEvent[] = [];
-  let ranges: ReplacedRange[] | undefined;
-  for await (const page of pagesAfter(link, seqBefore(cursor))) {
-    ranges ??= all ? [] : await replacedRanges(link, page, seqBefore(cursor));
-    for (const entry of page.entries) {
-      // Whoever has read up to the cursor must hear of each edit to what they have, even one that was replaced in turn.
-      const isNews = entry.type === "gap" || (entry.type === "rewind" && entry.from <= (cursor?.seq ?? 0));
-      if (isNews || !isReplaced(entry, ranges)) events.push(...durableEvents(entry, cursor));
-    }
+  for await (const entry of lineAfter(link, {
+    after: seqBefore(cursor),
+    until: before?.seq,
+    known: cursor?.seq,
+    all,
+  })) {
+    events.push(...durableEvents(entry, cursor, before));
     if (events.length >= limit) break;
   }
   return events.slice(0, limit);
+}
+
+/** The events of the last `turns` turns. It reads backwards, so the turns before those cost nothing. */
+export async function readLastTurns(
+  link: Link,
+  { turns, before, all }: Reading & { turns: number },
+): Promise<DurableEvent[]> {
+  const head = await headOf(link);
+  if (before && before.seq > head) throw cursorAhead(link);
+  let events: DurableEvent[] = [];
+  for (let [until, size] = [before?.seq ?? head, turns * ENTRIES_PER_TURN]; until > 0; size *= 2) {
+    const after = Math.max(0, until - size);
+    const earlier: DurableEvent[] = [];
+    for await (const entry of lineAfter(link, { after, until, all }))
+      earlier.push(...durableEvents(entry, undefined, before));
+    events = [...earlier, ...events];
+    const first = events.filter(startsTurn).at(-turns);
+    if (first) return events.slice(events.indexOf(first));
+    until = after;
+  }
+  return events;
+}
+
+async function headOf(link: Link): Promise<number> {
+  const pastTheEnd = { after: Number.MAX_SAFE_INTEGER };
+  return (await withTimeout(link.session, (signal) => link.query("journal", pastTheEnd, { signal }))).head;
+}
+
+/** The entries that are on the current line, or with `all` every one. The reader has those up to `known`. */
+async function* lineAfter(
+  link: Link,
+  { after, until = Infinity, known = 0, all }: { after: number; until?: number; known?: number; all: boolean },
+): AsyncGenerator<Entry | Gap> {
+  let ranges: ReplacedRange[] | undefined;
+  for await (const page of pagesAfter(link, after)) {
+    ranges ??= all ? [] : await replacedRanges(link, page, after);
+    for (const entry of page.entries) {
+      if (entry.seq > until) return;
+      // Whoever has read up to the cursor must hear of each edit to what they have, even one that was replaced in turn.
+      const isNews = entry.type === "gap" || (entry.type === "rewind" && entry.from <= known);
+      if (isNews || !isReplaced(entry, ranges)) yield entry;
+    }
+  }
 }
 
 async function replacedRanges(link: Link, { replaced }: Page, after: number): Promise<ReplacedRange[]> {
@@ -57,9 +108,10 @@ export function seqBefore(cursor: Cursor | undefined): number {
   return Math.max(0, (cursor?.seq ?? 0) - 1);
 }
 
-export function durableEvents(entry: Entry | Gap, cursor: Cursor | undefined): DurableEvent[] {
+export function durableEvents(entry: Entry | Gap, cursor: Cursor | undefined, before?: Cursor): DurableEvent[] {
   const events = entry.type === "gap" ? [gapEvent(entry)] : eventsOf(entry);
-  return entry.seq === cursor?.seq ? events.slice(cursor.index + 1) : events;
+  const from = entry.seq === cursor?.seq ? cursor.index + 1 : 0;
+  return events.slice(from, entry.seq === before?.seq ? before.index : undefined);
 }
 
 export function cursorAhead({ workflowId }: Link): Error {

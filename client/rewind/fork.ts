@@ -28,14 +28,14 @@ import {
   type WayBack,
   wayBackTo,
 } from "../../core/rewind/past.ts";
-import { TITLE_MEMO_KEY } from "../../core/wire/conversation.ts";
 import { blobsNamedIn } from "../../core/wire/export.ts";
 import type { Inheritance, Line } from "../../core/wire/rewind.ts";
 import { noConversation } from "../connection/failures.ts";
 import { agentInput, idInput, invalidInput, titleInput } from "../connection/input.ts";
 import { type Address, type Link, withLink } from "../connection/link.ts";
-import { request, withTimeout } from "../connection/rpc.ts";
-import { exists, newestRun } from "../connection/runs.ts";
+import { request } from "../connection/rpc.ts";
+import { exists } from "../connection/runs.ts";
+import { readTitle } from "../read/describe.ts";
 import type { StartArgs } from "../start.ts";
 import { pagesOf, readLine } from "./line.ts";
 import { inParts, sendParts } from "./parts.ts";
@@ -98,14 +98,9 @@ export async function forkConversation(source: Link, { target, start, before, as
   const parts = inParts(copies).map((entries, index, all) => {
     return { ...whole, entries, inherits: index === all.length - 1 ? inherits : undefined };
   });
-  const title = start.title ?? (await titleOf(source));
+  const title = start.title ?? (await readTitle(source));
   await withLink(target, (link) => link.inOrder(() => sendParts(link, { ...start, title }, parts)));
   return actor;
-}
-
-async function titleOf(source: Link): Promise<string | undefined> {
-  const title = (await withTimeout(source.session, (signal) => newestRun(source, signal))).memo?.[TITLE_MEMO_KEY];
-  return typeof title === "string" ? title : undefined;
 }
 
 function ownerOf({ workflowId }: Address, { actor }: Line, asker: Actor | undefined): Actor {

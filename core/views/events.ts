@@ -49,6 +49,8 @@ type EventBody =
       automatic?: true;
       /** The id of the question that the message answered. */
       answers?: string;
+      /** The message was taken back before any model saw it. Its `turn_ended` comes next. */
+      withdrawn?: true;
     }
   | ({ type: "handed_off" } & Handoff)
   | {
@@ -114,6 +116,11 @@ export function formatCursor({ seq, index }: Cursor): string {
   return `1.${seq}.${index}`;
 }
 
+/** A message may be withdrawn in the middle of another's turn, so it does not count. */
+export function startsTurn(event: DurableEvent): boolean {
+  return event.type === "turn_started" && !event.withdrawn;
+}
+
 export function eventsOf(entry: Entry): DurableEvent[] {
   if (entry.origin === "restore") return [];
   return bodiesOf(entry).map((body, index) => ({
@@ -129,7 +136,8 @@ function bodiesOf(entry: Entry): EventBody[] {
     case "message": {
       const type = entry.role === "steer" ? "turn_steered" : "turn_started";
       const { id: messageId, text, attachments, ours } = entry;
-      const marks = withoutUndefined({ automatic: ours, answers: entry.answers?.requestId });
+      const withdrawn = entry.role === "withdrawn" || undefined;
+      const marks = withoutUndefined({ automatic: ours, answers: entry.answers?.requestId, withdrawn });
       return [{ type, messageId, text, attachments: infoOf(attachments), ...marks }];
     }
     case "handoff": {

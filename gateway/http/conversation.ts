@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Attachment, attachment, TurnError } from "../../client/index.ts";
 import { Deadline } from "../../core/base/abort.ts";
 import { type Json, jsonBytes } from "../../core/base/json.ts";
+import { startsTurn } from "../../core/views/events.ts";
 import { ownedByCaller } from "../auth/policy.ts";
 import { redactEvent, redactRequest, redactTurnError } from "../redact.ts";
 import { Refusal } from "../refusal.ts";
@@ -16,7 +17,7 @@ export const params = z.object({ agent: z.string(), id: conversationId });
 /** Under the 30 s after which many proxies give up. */
 const LONGEST_WAIT_S = 25;
 const STILL_RUNNING = Symbol("still running");
-const PAGE = { events: 200, bytes: 1024 * 1024 };
+const PAGE = { events: 200, turns: 100, bytes: 1024 * 1024 };
 
 const send = route({
   name: "sendMessage",
@@ -69,14 +70,21 @@ const transcript = route({
   params,
   query: z.strictObject({
     after: schemas.cursor.optional(),
+    before: schemas.cursor.optional().describe("Only what comes before this event."),
+    last: z.coerce.number().int().min(1).max(PAGE.turns).optional().describe("Begins this many turns from the end."),
     limit: z.coerce.number().int().min(1).max(PAGE.events).default(PAGE.events),
     all: z.enum(["true", "false"]).optional().describe("With true, the turns that were replaced too."),
   }),
   reply: schemas.transcriptSchema,
-  async handle({ params, query: { after, limit, all } }, context) {
+  async handle({ params, query: { after, before, last, limit, all } }, context) {
     const chat = await ownConversation(context, params);
     const { workflowId } = chat;
-    const read = await chat.transcript({ after, limit: limit + 1, all: all === "true" });
+    // One more turn, or one more event, shows whether there are more.
+    const size = last === undefined ? { limit: limit + 1 } : { last: last + 1 };
+    const found = await chat.transcript({ after, before, ...size, all: all === "true" });
+    const starts = found.filter(startsTurn);
+    const first = last !== undefined && starts.length > last ? starts[1] : undefined;
+    const read = first ? found.slice(found.indexOf(first)) : found;
     const page = withinBytes(read.slice(0, limit));
     const events = await Promise.all(page.map((event) => redactEvent(context, chat, event)));
     const requests = await Promise.all(
@@ -87,6 +95,8 @@ const transcript = route({
       workflowId,
       events: events.filter((event) => event !== undefined),
       cursor: page.at(-1)?.cursor ?? after,
+      earlier: first?.cursor,
+      speaker: last !== undefined && before === undefined ? await chat.agent() : undefined,
       more: read.length > page.length,
       requests,
       // Read last, so a message that starts meanwhile is in the events that follow the cursor.

@@ -15,7 +15,7 @@ const regenerate = route({
   reply: schemas.sentSchema,
   async handle({ params, body }, context) {
     const chat = await ownConversation(context, params);
-    const options = { messageId: messageIdOf(context, body), replaces: body.replaces };
+    const options = { messageId: messageIdOf(context, body), replaces: body.replaces, text: body.text };
     context.limiter.messages.take(context.caller);
     const { messageId } = await chat.regenerate(options);
     context.lists.conversationsChanged(context.caller);

@@ -75,6 +75,7 @@ export const sendSchema = z.strictObject({
 
 export const regenerateSchema = z.strictObject({
   replaces: messageId.optional().describe("The message to answer again. Default: the last."),
+  text: z.string().optional().describe("New words for that message. It keeps its files."),
   messageId: messageId.optional().describe("The idempotency key, and the id of the new turn."),
 });
 
@@ -148,6 +149,8 @@ export const transcriptSchema = z.object({
   ...named,
   events: z.array(eventSchema).describe("Durable events only."),
   cursor: z.string().optional().describe("Pass it as `after`, for the next page or to follow."),
+  earlier: z.string().optional().describe("With `last`, if there are earlier turns. Pass it as `before`."),
+  speaker: z.string().optional().describe("With `last` and no `before`: the agent that has the conversation now."),
   more: z.boolean().describe("Another page may follow."),
   requests: z.array(requestSchema).describe("Those that are open now."),
   queued: z
