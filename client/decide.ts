@@ -20,6 +20,8 @@ export interface Denial {
   /** Who decided. It is recorded, and the model reads it. */
   by: string;
   reason?: string | undefined;
+  /** Your id for the reply that carried this answer. `request_answered` has it, so you can tell a repeat. */
+  replyId?: string | undefined;
 }
 
 export interface Approval extends Denial {
@@ -34,16 +36,18 @@ export interface Settlement extends Denial {
   result?: Json | undefined;
 }
 
-/** The fields of a `Denial`, which every decision has. */
+/** Who decides, and why. */
 export const who = { by: idInput, reason: z.string().max(2000).optional() };
 
+const common = { ...who, replyId: idInput.optional() };
+
 const INPUTS = {
-  approved: { method: "approve", schema: optionsObject({ ...who, input: jsonValue.optional() }) },
-  denied: { method: "deny", schema: optionsObject(who) },
-  resolved: { method: "resolve", schema: optionsObject({ ...who, result: jsonValue }) },
+  approved: { method: "approve", schema: optionsObject({ ...common, input: jsonValue.optional() }) },
+  denied: { method: "deny", schema: optionsObject(common) },
+  resolved: { method: "resolve", schema: optionsObject({ ...common, result: jsonValue }) },
   settled: {
     method: "settle",
-    schema: optionsObject({ ...who, happened: z.boolean(), result: jsonValue.optional() }).refine(
+    schema: optionsObject({ ...common, happened: z.boolean(), result: jsonValue.optional() }).refine(
       ({ happened, result }) => happened || result === undefined,
       "a call that did not happen has no result",
     ),

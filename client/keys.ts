@@ -13,7 +13,7 @@ export interface EffectKey {
   /** Empty if the key is free. There is more than one only after an approved repeat of an unknown outcome. */
   holders(): Promise<KeyHolder[]>;
   /** Lets the next call with this key run, and gives those who held it. An unknown outcome stays to be settled. */
-  free(options: Denial): Promise<KeyHolder[]>;
+  free(options: Pick<Denial, "by" | "reason">): Promise<KeyHolder[]>;
 }
 
 export interface KeyHolder {

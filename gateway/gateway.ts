@@ -9,6 +9,7 @@ import { AG_UI_ROUTES } from "./ag-ui/routes.ts";
 import { type Caller, callersOf } from "./auth/caller.ts";
 import { checkLoopback, type Peer } from "./auth/loopback.ts";
 import { PreTenantConversations } from "./auth/pre-tenant.ts";
+import { baseUrlOf } from "./base-url.ts";
 import { readJson } from "./body.ts";
 import { ACCOUNT_ROUTES } from "./http/account.ts";
 import { CONVERSATION_ROUTES } from "./http/conversation.ts";
@@ -21,7 +22,7 @@ import { Lists } from "./lists.ts";
 import { openApiOf } from "./openapi.ts";
 import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./options.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
-import { checked, type Route, type RouteContext } from "./route.ts";
+import { type Arrival, checked, type Route, type RouteContext } from "./route.ts";
 import { servePage } from "./serve-page.ts";
 import { USE_CHAT_ROUTES } from "./use-chat/routes.ts";
 
@@ -102,10 +103,14 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
       hono.set("caller", caller);
       limiter.requests.take(caller);
       const connection = connectionOf(hono.env.peer);
-      return serve(route, hono, { ...shared, caller, connection, request: hono.req.raw });
+      return serve(route, hono, { ...shared, caller, connection, ...arrivalOf(hono, options) });
     });
   }
   return root;
+}
+
+function arrivalOf({ req, env }: Context<Env>, options: ResolvedOptions): Arrival {
+  return { options, request: req.raw, baseUrl: baseUrlOf(req.raw, env.peer, options), agent: req.param("agent") };
 }
 
 async function serve(route: Route, { req }: Context, context: RouteContext): Promise<Response> {

@@ -38,6 +38,9 @@ const optionsInput = optionsObject({
     .regex(/^(\/[\w.~-]+)+$/, 'expected a path like "/chat", with no slash at its end')
     .optional(),
   onError: functionOption.optional(),
+}).refine(({ agents, descriptions = {} }) => Object.keys(descriptions).every((name) => agents.includes(name)), {
+  path: ["descriptions"],
+  error: "expected only the names of agents that are served",
 });
 
 export function resolveOptions(options: GatewayOptions): ResolvedOptions {

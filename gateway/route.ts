@@ -22,10 +22,24 @@ export interface RouteContext {
   preTenant: PreTenantConversations;
   caller: Caller;
   request: Request;
+  /** The gateway's address as the caller sees it, with no slash at its end. */
+  baseUrl: string;
   /** Aborts when the gateway is closed. */
   closing: AbortSignal;
   /** Unset unless the server has handed over its response, as Hono's for Node does. */
   connection: { destroy(): void } | undefined;
+}
+
+/** What is known of a request before its caller is. */
+export interface Arrival extends Pick<RouteContext, "options" | "request" | "baseUrl"> {
+  /** The agent that the path names, which may not be served. */
+  agent: string | undefined;
+}
+
+/** A JSON document that anyone may read, since it says how to sign in. Undefined means that there is none. */
+export interface PublicDocument {
+  paths: readonly string[];
+  read(at: Arrival): object | undefined;
 }
 
 /** An endpoint. The router checks its input by these schemas, and /openapi.json is made from them. */
@@ -46,6 +60,8 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown, Reply 
   /** The body of the reply or, with `streams`, the data of each of its events. */
   reply: z.ZodType<Reply>;
   streams?: true;
+  /** The `WWW-Authenticate` of a 401, if it says more than `Bearer`. */
+  challenge?(at: Arrival): string | undefined;
   handle(
     input: { params: Params; query: Query; body: Body },
     context: RouteContext,

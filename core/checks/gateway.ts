@@ -55,6 +55,7 @@ export const gatewayAgentsOption = z
 
 export const GATEWAY_OPTIONS = {
   agents: gatewayAgentsOption.optional(),
+  descriptions: z.record(z.string(), name.max(2000)).optional(),
   auth: authOption.optional(),
   isApprover: functionOption.optional(),
   isOperator: functionOption.optional(),

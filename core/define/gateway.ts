@@ -7,6 +7,8 @@ import type { MaybePromise } from "./tool.ts";
 export interface GatewayConfig {
   /** The agents that are served. Without `auth`, the default is all of the config's. */
   agents?: readonly string[];
+  /** What each agent is for, by its name, for A2A and MCP clients. It is public. */
+  descriptions?: { readonly [agent: string]: string };
   /** How users are authenticated. Without it, only this machine is served, as one user who may do everything. */
   auth?: JwtAuth | readonly JwtAuth[] | Authenticate;
   /** Who sees and answers the approvals of other users' conversations, in their own tenant. Default: nobody. */

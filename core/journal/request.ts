@@ -32,6 +32,8 @@ export interface Decision {
   result?: Json;
   /** Set if a message answered a question. */
   messageId?: string;
+  /** The sender's own id for the reply that carried this answer. */
+  replyId?: string;
 }
 
 /** A verdict that a person or a program gives. Outlast alone gives the other two. */

@@ -7,7 +7,7 @@ import type { RouteContext } from "../route.ts";
 import type { GatewayRequest, RequestAnswer } from "../schemas.ts";
 
 type Verdict = GatewayRequest["verdicts"][number];
-type GivenAnswer = { request: Request; answer: RequestAnswer };
+type GivenAnswer = { request: Request; answer: RequestAnswer; replyId?: string | undefined };
 
 /** A request, with its conversation and that conversation's actor. */
 export interface OwnedRequest {
@@ -21,8 +21,12 @@ export function giveAnswer(context: RouteContext, chat: Conversation, given: Giv
   return sendAnswer(context, chat, given).finally(() => context.lists.requestsChanged(context.caller));
 }
 
-function sendAnswer({ caller }: RouteContext, chat: Conversation, { request, answer }: GivenAnswer): Promise<void> {
-  const who = { by: caller.user.id, reason: answer.reason };
+function sendAnswer(
+  { caller }: RouteContext,
+  chat: Conversation,
+  { request, answer, replyId }: GivenAnswer,
+): Promise<void> {
+  const who = { by: caller.user.id, reason: answer.reason, replyId };
   switch (answer.verdict) {
     case "approved":
       return chat.approve(request.id, { ...who, input: answer.input });
