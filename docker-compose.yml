@@ -83,7 +83,7 @@ services:
     volumes:
       - worker:/data
 
-  # The optional services. docs/deployment.md has the lines for .env that go with each profile.
+  # The optional services. docs/reference/deployment.md has the lines for .env that go with each profile.
   valkey:
     profiles: [redis]
     image: valkey/valkey:9

@@ -1,4 +1,4 @@
-# Each alert has a runbook under its name in docs/operations.md. The thresholds are starting points.
+# Each alert has a runbook under its name in docs/reference/runbooks.md. The thresholds are starting points.
 #
 # A ratio also needs a count, so that one failure on a quiet night wakes nobody. An alert on a single event also looks
 # for a series that is new, since increase() does not see a series' first sample.

@@ -1,7 +1,34 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { starterFiles } from "../cli/starter.ts";
 import { REPO, start } from "./support/cli.ts";
+
+const STARTER = starterFiles({}, {});
+const MANUAL = [
+  "README.md",
+  ...readdirSync(join(REPO, "docs"), { recursive: true }).map((name) => `docs/${name}`),
+].filter((name) => name.endsWith(".md"));
+
+const read = (file: string) => readFileSync(join(REPO, file), "utf8");
+const proseOf = (page: string) => read(page).replace(/^ *(`{3,}).*\n[\s\S]*?^ *\1$/gm, "");
+
+function linksOf(page: string) {
+  return [...proseOf(page).matchAll(/\]\((?!\w+:)([^)#\s]*)(?:#([^)]+))?\)/g)].map(([, path, anchor]) => ({
+    file: path ? join(dirname(page), path) : page,
+    anchor,
+  }));
+}
+
+/** As GitHub makes them from the headings. */
+function anchorsOf(page: string): string[] {
+  return [...proseOf(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+}
 
 /** Inside the repository, where "outlast" resolves to the built package. */
 function scratchFolder(): string {
@@ -38,6 +65,7 @@ function modulesOf(page: string, markdown: string): Map<string, string> {
     const line = markdown.slice(0, index).split("\n").length;
     const isConfig = /^\s*\/\/ outlast\.config\.ts\b/.test(code);
     if (isConfig) folder = `${page}/${line}`;
+    if (code.includes("./scripted-model.js")) modules.set(`${folder}/scripted-model.ts`, STARTER["scripted-model.ts"]);
     modules.set(`${folder}/${isConfig ? "outlast.config" : line}.ts`, "\n".repeat(line) + code);
   }
   return modules;
@@ -53,11 +81,26 @@ async function errorsIn(pages: Record<string, string>): Promise<string> {
 }
 
 test("every TypeScript block of the README and the docs compiles", async () => {
-  const names = ["README.md", ...readdirSync(join(REPO, "docs"), { recursive: true }).map((name) => `docs/${name}`)];
-  const pages = names.filter((name) => name.endsWith(".md") && existsSync(join(REPO, name)));
-  expect(await errorsIn(Object.fromEntries(pages.map((name) => [name, readFileSync(join(REPO, name), "utf8")])))).toBe(
-    "",
+  expect(await errorsIn(Object.fromEntries(MANUAL.map((page) => [page, read(page)])))).toBe("");
+});
+
+test("every link leads to a file, and to a heading if it names one", () => {
+  const broken = [...MANUAL, "CHANGELOG.md", "CONTRIBUTING.md"].flatMap((page) =>
+    linksOf(page)
+      .filter(({ file, anchor }) => !existsSync(join(REPO, file)) || (anchor && !anchorsOf(file).includes(anchor)))
+      .map(({ file, anchor }) => `${page}: ${file}#${anchor ?? ""}`),
   );
+  expect(broken).toEqual([]);
+});
+
+test("the index links to every page", () => {
+  const linked = ["README.md", "docs/README.md", ...linksOf("docs/README.md").map(({ file }) => file)];
+  expect(MANUAL.filter((page) => !linked.includes(page))).toEqual([]);
+});
+
+test("the tutorial and the guides have under 20,000 words, code included", () => {
+  const pages = MANUAL.filter((page) => /^docs\/(tutorial|guides)\//.test(page));
+  expect(pages.map(read).join("\n").split(/\s+/).length).toBeLessThan(20_000);
 });
 
 test("a block sees its page's config, and a mistake is reported at the page's line", async () => {

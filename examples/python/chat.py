@@ -131,7 +131,7 @@ def main() -> None:
     except KeyError as error:
         if "binary/encrypted" not in str(error):
             raise
-        sys.exit("The workers encrypt, and this example has no payload codec: it sent clear text. See docs/wire.md.")
+        sys.exit("The workers encrypt. This example has no codec: it sent clear text. See docs/reference/wire.md.")
     except TimeoutError:
         sys.exit(f"No worker took the message in {SEND_SECONDS} s. Start one, or set OUTLAST_TASK_QUEUE.")
 

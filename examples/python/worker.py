@@ -1,4 +1,4 @@
-"""A plain Temporal worker that serves two tools, and a workflow that runs an Outlast agent. See docs/temporal.md."""
+"""A plain Temporal worker that serves two tools, and a workflow that runs an agent. See docs/guides/temporal.md."""
 
 import asyncio
 import os

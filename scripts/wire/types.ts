@@ -11,7 +11,7 @@ import type {
   WorkflowResult,
 } from "../../core/wire/conversation.ts";
 
-/** What a client of any language sends to an Outlast conversation, and gets from it. docs/wire.md explains it. */
+/** What a client of any language sends to an Outlast conversation, and gets from it. See docs/reference/wire.md. */
 export interface Wire {
   start: Pick<Start, "version" | "agent" | "single">;
   result: WorkflowResult;

@@ -83,7 +83,7 @@ export function missingFrom(figures: Record<string, number>, faults: readonly Fa
   return [...new Set(expected)].filter((what) => !figures[what]);
 }
 
-/** For the table in docs/chaos.md. */
+/** For the table in docs/how-it-works/chaos.md. */
 export function rowOf(
   figures: Record<string, number>,
   run: { seed: number; outcome: string; seconds: number },

@@ -111,7 +111,7 @@ test.skipIf(!promtool)("promtool accepts the configs, and the alerts pass their 
   }
   for (const [, alert] of rules.matchAll(/- alert: (\w+)/g)) {
     expect(cases.map(read).join()).toContain(`- alertname: ${alert}\n`);
-    expect(read("docs/operations.md")).toContain(`### ${alert}\n`);
+    expect(read("docs/reference/runbooks.md")).toContain(`## ${alert}\n`);
   }
 });
 
