@@ -158,6 +158,23 @@ export const transcriptSchema = z.object({
     .describe("The messages that wait for a turn now, the next one first."),
 });
 
+export const statusSchema = z.object({
+  title: z.string().optional(),
+  open: z.boolean().describe("False once it has ended."),
+  stalled: z.boolean().describe("It has work that no worker has taken or reported on for a few seconds."),
+});
+
+export const callsSchema = z.object({
+  calls: z.array(
+    z.object({
+      callId: z.string(),
+      tool: z.string(),
+      turn: z.string(),
+      kind: z.string().describe("background, agent or call."),
+    }),
+  ),
+});
+
 export const cancelSchema = z.strictObject({
   messageId: messageId
     .optional()
@@ -196,4 +213,6 @@ export type Send = z.infer<typeof sendSchema>;
 export type Sent = z.infer<typeof sentSchema>;
 export type TurnResult = z.infer<typeof turnSchema>;
 export type Transcript = z.infer<typeof transcriptSchema>;
+export type Status = z.infer<typeof statusSchema>;
+export type RunningCalls = z.infer<typeof callsSchema>;
 export type Inbox = z.infer<typeof inboxSchema>;

@@ -1,4 +1,5 @@
 import { render } from "preact";
+import { ignoreDoublePresses } from "./double-press.ts";
 import { type Access, openSession } from "./net/session.ts";
 import { savedToken, takeToken } from "./net/storage.ts";
 import { App } from "./view/app.tsx";
@@ -34,6 +35,7 @@ function show(access: Access): void {
   );
 }
 
+ignoreDoublePresses();
 addEventListener("hashchange", () => {
   const token = takeToken();
   if (token !== undefined) signIn(token);

@@ -1,4 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Transcript, TurnResult } from "../../http/schemas.ts";
 import type { GatewayEvent } from "../../schemas.ts";
 import { type Address, pathOf } from "../net/api.ts";
 import { Follower, type Following } from "../net/follower.ts";
@@ -10,6 +11,7 @@ import { failureOf } from "../view/turn-footer.tsx";
 
 export interface ConversationState extends Following {
   outgoing: Outgoing[];
+  loadEarlier(): Promise<void>;
   /** For a screen reader. It gets whole answers and requests, and never the stream. */
   announcements: { key: string; text: string }[];
 }
@@ -29,13 +31,27 @@ export function useConversation({ api, outbox }: Session, address: Address & { i
       if (said.length > 0) live.announcements = [...live.announcements, ...said].slice(-3);
       const { isGone } = follower;
       for (const { messageId, state } of outbox.of(address)) {
-        if (hasMessage(thread, messageId)) outbox.remove(messageId);
+        // An edit may have taken it out of the thread again within these events.
+        const hasCome = newEvents.some((event) => "messageId" in event && event.messageId === messageId);
+        if (hasCome || hasMessage(thread, messageId)) outbox.remove(messageId);
         else if (isGone && state === "accepted") outbox.refuse(messageId, "The conversation is no longer there.");
       }
       if (!isDue) requestAnimationFrame(draw);
       isDue = true;
     };
-    const follower = new Follower(api, address, { onChange, onQueued: (queued) => outbox.adopt(address, queued) });
+    const onLoaded = (queued: Transcript["queued"], thread: Thread): void => {
+      outbox.adopt(address, queued);
+      for (const { messageId, state } of outbox.of(address)) {
+        const isShown = hasMessage(thread, messageId) || queued.some((each) => each.messageId === messageId);
+        if (state === "accepted" && !isShown) forgetIfAnswered(messageId).catch(() => {});
+      }
+    };
+    // Its turn may have been replaced, or may lie before those that are loaded, so no event will tell of it.
+    const forgetIfAnswered = async (messageId: string): Promise<void> => {
+      const turn = await api.get<TurnResult>(`${pathOf(address)}/messages/${encodeURIComponent(messageId)}?wait=1`);
+      if (turn.ended && turn.error?.reason !== "terminated") outbox.remove(messageId);
+    };
+    const follower = new Follower(api, address, { onChange, onLoaded });
     return { follower, announcements: [] as ConversationState["announcements"] };
   }, []);
 
@@ -55,17 +71,20 @@ export function useConversation({ api, outbox }: Session, address: Address & { i
     return () => lifetime.abort();
   }, []);
 
-  return { ...live.follower.state, outgoing: outbox.of(address), announcements: live.announcements };
+  const { follower, announcements } = live;
+  return { ...follower.state, outgoing: outbox.of(address), announcements, loadEarlier: () => follower.loadEarlier() };
 }
 
 function announcementOf(event: GatewayEvent, { turns }: Thread): ConversationState["announcements"] {
   if (event.type === "request_opened") {
     return [{ key: event.cursor, text: `${questionOf(event.request)}: ${event.request.tool}` }];
   }
-  if (event.type === "model_retrying" && event.attempt === 1)
+  if (event.type === "model_queued" || (event.type === "model_retrying" && event.attempt === 1))
     return [{ key: event.cursor, text: "Waiting for the model" }];
   if (event.type !== "turn_ended") return [];
-  const reply = turns.findLast(({ id }) => id === event.turn)?.parts.findLast((part) => part.kind === "reply");
+  const turn = turns.findLast(({ id }) => id === event.turn);
+  if (turn?.isWithdrawn && event.error?.reason === "cancelled") return [{ key: event.cursor, text: "Withdrawn" }];
+  const reply = turn?.parts.findLast((part) => part.kind === "reply");
   const text = event.error ? failureOf(event.error.reason) : (reply?.text ?? "").replace(/\*\*|`+|^#+ |-{3,}|\|/gm, "");
   return [{ key: event.cursor, text }];
 }

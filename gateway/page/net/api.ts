@@ -39,7 +39,7 @@ export class Api {
     this.#onSignedOut = onSignedOut;
   }
 
-  get<T>(path: string, signal: AbortSignal): Promise<T> {
+  get<T>(path: string, signal?: AbortSignal): Promise<T> {
     return this.#json(path, { signal });
   }
 

@@ -10,7 +10,7 @@ export interface Call {
   tool: string;
   /** The latest that is known: as proposed, then as asked about, then as run. */
   input?: Json | undefined;
-  /** A `CallStatus`, which may gain members. */
+  /** A `CallStatus`, which may gain members, or `undone`. */
   status: string;
   failures: readonly FailedAttempt[];
   /** A sub-agent's call may have several. */
@@ -22,6 +22,8 @@ export interface Call {
   /** Short facts about how it ran. */
   remarks?: readonly string[];
   isInBackground?: true;
+  /** The call that runs the script which made this one. */
+  parentCallId?: string | undefined;
 }
 
 export type Decision = Extract<GatewayEvent, { type: "request_answered" }>;
@@ -49,7 +51,7 @@ export function callAfter(before: Call | undefined, event: CallEvent): Call | un
   const call: Call = before ?? { kind: "call", id, tool, status: "running", failures: [], requests: [] };
   switch (event.type) {
     case "call_started":
-      return { ...call, input: event.input };
+      return { ...call, input: event.input, parentCallId: event.parentCallId };
     case "call_progress":
       return { ...call, progress: event.text };
     case "call_retrying": {
@@ -77,6 +79,9 @@ export function callAfter(before: Call | undefined, event: CallEvent): Call | un
     }
     case "call_resolved":
       return { ...call, status: "ok", result: event.result, error: undefined, remarks: ["It reported late."] };
+    case "call_undone":
+      // A sub-agent's calls come under the id of the call that ran it, which is not undone itself.
+      return before?.tool === tool ? { ...before, status: "undone" } : before;
     case "hook_called": {
       const { status, input, error, hook } = event;
       return { ...call, status, input, error: error?.message, remarks: [`Called by the ${hook} hook.`] };

@@ -52,7 +52,11 @@ export function App({ session, onSignOut }: { session: Session; onSignOut(): voi
   return (
     <div class="app">
       {current && (
-        <button type="button" class="button skip" onClick={() => document.querySelector("textarea")?.focus()}>
+        <button
+          type="button"
+          class="button skip"
+          onClick={() => document.querySelector<HTMLElement>(".composer textarea")?.focus()}
+        >
           Skip to the message box
         </button>
       )}

@@ -6,18 +6,25 @@ import { Icon, Logo } from "./icon.tsx";
 interface Props {
   agent: string;
   hasEnded: boolean;
+  isStalled: boolean;
   problem: ApiError | undefined;
   notice: string | undefined;
 }
 
-/** Notices above the message box: a lost connection, a Stop that failed, or the conversation's end. */
-export function Banners({ agent, hasEnded, problem, notice }: Props): ComponentChildren {
+/** Notices above the message box: a lost connection or worker, a Stop that failed, or the conversation's end. */
+export function Banners({ agent, hasEnded, isStalled, problem, notice }: Props): ComponentChildren {
   return (
     <div role="status">
       {problem && (
         <p class="banner">
           <Icon name="spinner" />
           Reconnecting. {problem.message}
+        </p>
+      )}
+      {isStalled && !problem && (
+        <p class="banner">
+          <Icon name="spinner" />
+          Waiting for the agent, which is not responding. It goes on by itself once its worker is back.
         </p>
       )}
       {notice && (

@@ -21,8 +21,9 @@ const STATUSES: Partial<Record<string, Badge>> = {
   invalid: ["Invalid", "alert", "bad"],
   denied: ["Denied", "ban", "quiet"],
   cancelled: ["Stopped", "ban", "quiet"],
+  undone: ["Undone", "undo", "quiet"],
   unknown: ["Outcome unknown", "alert", "wary"],
-} satisfies Record<CallStatus, Badge>;
+} satisfies Record<CallStatus | "undone", Badge>;
 
 const PREVIEW_LENGTH = 120;
 
@@ -127,7 +128,7 @@ function badgeOf(call: Call, { isWaiting, hasEnded }: { isWaiting: boolean; hasE
   return [failed > 0 ? `${label} · ${failed} failed attempt${failed === 1 ? "" : "s"}` : label, icon, tone];
 }
 
-function previewOf(input: Json | undefined): string {
+export function previewOf(input: Json | undefined): string {
   const values = typeof input === "object" && input !== null ? Object.values(input) : [];
   const text = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value))).join(", ");
   return [...text.slice(0, 2 * PREVIEW_LENGTH).replace(/[\t\n\r]+/g, " ")].slice(0, PREVIEW_LENGTH).join("");

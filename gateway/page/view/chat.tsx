@@ -1,17 +1,21 @@
 import type { ComponentChildren } from "preact";
-import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { useConversation } from "../hooks/use-conversation.ts";
-import { replaceRoute } from "../hooks/use-route.ts";
+import { useKeptFocus } from "../hooks/use-kept-focus.ts";
+import { linkTo, replaceRoute } from "../hooks/use-route.ts";
 import { useScroll } from "../hooks/use-scroll.ts";
-import { type Address, apiErrorOf, pathOf } from "../net/api.ts";
+import { useStatus } from "../hooks/use-status.ts";
+import { useStop } from "../hooks/use-stop.ts";
+import { useTurnActions } from "../hooks/use-turn-actions.ts";
+import { type Address, pathOf } from "../net/api.ts";
 import type { Session } from "../net/session.ts";
-import { retryableIn, titleOf, waitingIn } from "../state/thread.ts";
+import { speakersOf, titleOf, waitingIn } from "../state/thread.ts";
 import { Banners, Welcome } from "./banners.tsx";
 import { Composer, isTouch } from "./composer.tsx";
+import { Manage } from "./conversation/manage.tsx";
+import { Pending } from "./conversation/pending.tsx";
 import { Icon } from "./icon.tsx";
-import type { Decide } from "./request-form.tsx";
 import type { Summary } from "./sidebar.tsx";
-import type { Retry } from "./turn-footer.tsx";
 import { Working } from "./turn-view.tsx";
 import { Turns } from "./turns.tsx";
 import { Unsent } from "./unsent.tsx";
@@ -27,10 +31,28 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
   const { api, me, outbox, storage } = session;
   const { agent, id } = address;
   const path = pathOf(address);
-  const { thread, phase, workflowId, problem, outgoing, announcements } = useConversation(session, address);
+  const conversation = useConversation(session, address);
+  const { thread, phase, workflowId, earlier, problem, outgoing, announcements } = conversation;
   const { scroller, isAway, toEnd } = useScroll();
   const field = useRef<HTMLTextAreaElement>(null);
-  const [stopProblem, setStopProblem] = useState<{ turn: string; text: string }>();
+
+  const unfinished = thread.turns.findLast(({ isRunning }) => isRunning);
+  const isBusy = unfinished ? waitingIn(unfinished) === 0 : outgoing.some(({ state }) => state === "accepted");
+  const status = useStatus(api, path, {
+    exists: phase !== "absent" || isBusy,
+    isBusy: isBusy && phase !== "ended",
+    news: thread,
+  });
+  // Without a worker, only the status can tell of the end.
+  const hasEnded = phase === "ended" || status.open === false;
+  const running = hasEnded ? undefined : unfinished;
+  const { stop, rearm, problem: stopProblem } = useStop(api, path, running?.id);
+  useEffect(() => {
+    for (const { messageId, state } of hasEnded ? outgoing : []) {
+      if (state === "accepted") outbox.refuse(messageId, "The conversation has ended, so this was not sent.");
+      if (state === "withdrawing") outbox.remove(messageId);
+    }
+  });
 
   const isEmpty = (phase === "absent" || (phase === "open" && thread.turns.length === 0)) && outgoing.length === 0;
   const draftKey = `draft ${address.isNew && isEmpty ? agent : path}`;
@@ -40,40 +62,37 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
     storage.set(draftKey, next || undefined);
   };
 
-  const title = titleOf(thread) ?? outgoing[0]?.text.slice(0, 200);
-  const requests = phase === "ended" ? 0 : thread.turns.reduce((sum, turn) => sum + waitingIn(turn), 0);
+  const title = status.title ?? (earlier ? undefined : (titleOf(thread) ?? outgoing[0]?.text.slice(0, 200)));
+  const requests = hasEnded ? 0 : thread.turns.reduce((sum, turn) => sum + waitingIn(turn), 0);
   useEffect(() => {
     document.title = title ? `${title} · ${agent}` : agent;
-    if (title !== undefined) onSummary({ agent, id, title, requests, at: thread.at ?? new Date().toISOString() });
-  }, [title, requests, thread.at]);
+    if (title !== undefined && phase !== "loading")
+      onSummary({ agent, id, title, requests, at: thread.at ?? new Date().toISOString() });
+  }, [title, requests, thread.at, phase]);
   useEffect(() => void (isTouch() || field.current?.focus()), []);
+  // On a touch screen, the focus in the message box would bring up the keyboard.
+  useKeptFocus(() => ((!isTouch() && field.current) || scroller.current)?.focus({ preventScroll: true }));
 
+  const onBegun = (): void => {
+    rearm();
+    toEnd();
+  };
   const send = (): void => {
     outbox.add(address, text.trim());
     write("");
     replaceRoute(address);
-    toEnd();
+    onBegun();
   };
-  // The turn is named, so that a Stop which arrives late cannot hit the next one.
-  const cancel = (messageId: string): Promise<unknown> => {
-    setStopProblem(undefined);
-    return api.post(`${path}/cancel`, { messageId }).catch((error: unknown) => {
-      setStopProblem({ turn: running?.id ?? "", text: `It could not be stopped. ${apiErrorOf(error).message}` });
-    });
+  const takeBack = (messageId: string): void => (hasEnded ? outbox.remove(messageId) : outbox.withdraw(messageId));
+  const onDeleted = (): void => {
+    for (const { messageId } of outbox.of(address)) outbox.remove(messageId);
+    write("");
+    onSummary({ agent, id, title: "", requests: 0, at: "", isDeleted: true });
+    location.replace(linkTo({ agent }));
   };
-  const decide = useCallback<Decide>(
-    (request, answer) => api.post(`${path}/requests/${encodeURIComponent(request.id)}`, answer),
-    [api, path],
-  );
-  const retry = useCallback<Retry>(
-    (messageId) => {
-      // The button is about to go, and would take the focus with it.
-      scroller.current?.focus({ preventScroll: true });
-      return api.post(`${path}/retry`, { messageId });
-    },
-    [api, path],
-  );
-  const running = phase === "ended" ? undefined : thread.turns.findLast(({ isRunning }) => isRunning);
+  const actions = useTurnActions(api, address, { thread, title, onBegun });
+  const speakers = speakersOf(thread, conversation.speaker ?? agent);
+  const speaker = speakers.at(-1) ?? agent;
   const temporalUrl = me.temporalUi && workflowId && `${me.temporalUi}/workflows/${encodeURIComponent(workflowId)}`;
 
   return (
@@ -81,9 +100,18 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
       <header class="top">
         {menu}
         <h1 class="one-line" dir="auto">
-          {title ?? (phase === "loading" ? "Loading…" : "New conversation")}
+          {title ?? (phase === "loading" ? "Loading…" : isEmpty ? "New conversation" : "Untitled")}
         </h1>
-        <span class="tag one-line">{agent}</span>
+        <span class="tag one-line">{speaker}</span>
+        {(phase === "open" || phase === "ended") && (
+          <Manage
+            api={api}
+            path={path}
+            title={title ?? ""}
+            onRenamed={hasEnded ? undefined : status.setTitle}
+            onDeleted={onDeleted}
+          />
+        )}
       </header>
       <section ref={scroller} class="scroller" aria-label="Messages" tabindex={0}>
         <div class="column turns">
@@ -91,11 +119,13 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
           {phase === "loading" && <Working />}
           {thread.turns.length > 0 && (
             <Turns
-              turns={thread.turns}
+              thread={thread}
+              speakers={speakers.some((each) => each !== agent) ? speakers : undefined}
+              earlier={earlier}
+              loadEarlier={conversation.loadEarlier}
               scroller={scroller}
-              decide={phase === "ended" ? undefined : decide}
-              retryable={phase === "ended" ? undefined : retryableIn(thread)}
-              retry={retry}
+              actions={actions}
+              hasEnded={hasEnded}
               temporalUrl={temporalUrl}
             />
           )}
@@ -104,10 +134,10 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
               key={message.messageId}
               message={message}
               isBehindTurn={running !== undefined}
-              onWithdraw={() => outbox.withdraw(message.messageId)}
+              onWithdraw={() => takeBack(message.messageId)}
               onEdit={() => {
                 write(text ? `${message.text}\n${text}` : message.text);
-                outbox.withdraw(message.messageId);
+                takeBack(message.messageId);
               }}
               onLeave={() => field.current?.focus()}
             />
@@ -120,21 +150,16 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
             <Icon name="down" />
           </button>
         )}
+        {phase === "open" && !hasEnded && <Pending api={api} path={path} thread={thread} isPartial={!!earlier} />}
         <Banners
           agent={agent}
-          hasEnded={phase === "ended"}
+          hasEnded={hasEnded}
+          isStalled={!!status.stalled}
           problem={problem}
-          notice={stopProblem?.turn === running?.id ? stopProblem?.text : undefined}
+          notice={stopProblem}
         />
-        {(phase !== "ended" || text !== "") && (
-          <Composer
-            agent={agent}
-            text={text}
-            field={field}
-            onInput={write}
-            onSend={send}
-            onStop={running && (() => cancel(running.id))}
-          />
+        {(!hasEnded || text !== "") && (
+          <Composer agent={speaker} text={text} field={field} onInput={write} onSend={send} onStop={stop} />
         )}
       </div>
       <div class="unseen" role="log" aria-label="Announcements">

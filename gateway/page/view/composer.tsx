@@ -25,9 +25,7 @@ export function Composer({ agent, text, field, onInput, onSend, onStop }: Props)
     field.current?.focus();
   };
   const onKeyDown = (event: KeyboardEvent): void => {
-    if (event.key !== "Enter" || event.isComposing || event.keyCode === COMPOSING_KEY_CODE) return;
-    // A touch keyboard has no other way to start a line.
-    if (event.ctrlKey || event.metaKey || !(event.shiftKey || isTouch())) submit(event);
+    if (isSendKey(event)) submit(event);
   };
   const stop = (): void => {
     onStop?.();
@@ -57,6 +55,12 @@ export function Composer({ agent, text, field, onInput, onSend, onStop }: Props)
       </button>
     </form>
   );
+}
+
+export function isSendKey(event: KeyboardEvent): boolean {
+  if (event.key !== "Enter" || event.isComposing || event.keyCode === COMPOSING_KEY_CODE) return false;
+  // A touch keyboard has no other way to start a line.
+  return event.ctrlKey || event.metaKey || !(event.shiftKey || isTouch());
 }
 
 export function isTouch(): boolean {

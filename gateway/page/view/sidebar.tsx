@@ -84,7 +84,9 @@ function when(at: string): string {
   return (date.toDateString() === new Date().toDateString() ? TIME : DAY).format(date);
 }
 
-export type Summary = Pick<Conversations["conversations"][number], "agent" | "id" | "title" | "at" | "requests">;
+export type Summary = Pick<Conversations["conversations"][number], "agent" | "id" | "title" | "at" | "requests"> & {
+  isDeleted?: true;
+};
 
 /** Adds what this tab has `seen` to the gateway's list, which lags. For the open one, this tab's count wins. */
 export function listOf(
@@ -98,8 +100,8 @@ export function listOf(
     const own = seen.find((other) => same(other, each));
     if (!own) return each;
     const at = Date.parse(own.at) > Date.parse(each.at) ? own.at : each.at;
-    return { ...each, at, title: each.title || own.title, requests: (same(each, current) ? own : each).requests };
+    return { ...own, at, title: own.title || each.title, requests: (same(each, current) ? own : each).requests };
   });
   const missing = seen.filter((own) => !merged.some((each) => same(each, own)));
-  return [...missing, ...merged].sort((a, b) => b.at.localeCompare(a.at));
+  return [...missing, ...merged].filter(({ isDeleted }) => !isDeleted).sort((a, b) => b.at.localeCompare(a.at));
 }

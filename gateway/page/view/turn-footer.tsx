@@ -1,12 +1,12 @@
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
-import type { TurnErrorReason } from "../../../core/journal/turn-error.ts";
+import { isRetryable, type TurnErrorReason } from "../../../core/journal/turn-error.ts";
 import { totalTokens } from "../../../core/journal/usage.ts";
-import { apiErrorOf } from "../net/api.ts";
+import type { TurnActions } from "../hooks/use-turn-actions.ts";
 import { callsOf, type Turn } from "../state/thread.ts";
 import { badgeOfStatus } from "./call-card.tsx";
 import { CopyButton } from "./copy-button.tsx";
 import { Icon } from "./icon.tsx";
+import { ActionButton } from "./turn/action-button.tsx";
 
 const FAILURES: Partial<Record<string, string>> = {
   step_limit: "The agent reached its limit of steps",
@@ -29,23 +29,24 @@ const FAILURES: Partial<Record<string, string>> = {
   terminated: "The conversation was terminated",
 } satisfies Record<TurnErrorReason, string>;
 
-export type Retry = (messageId: string) => Promise<unknown>;
-
 interface Props {
   turn: Turn;
-  /** Set only if this turn can be retried. */
-  retry: Retry | undefined;
+  actions: TurnActions;
+  /** It is the last turn of an open conversation, so it can be retried or answered again. */
+  mayGoAgain: boolean;
   temporalUrl: string | undefined;
 }
 
-/** The foot of a turn that has ended: why it failed, if it did, and what it used. */
-export function TurnFooter({ turn, retry, temporalUrl }: Props): ComponentChildren {
+/** The foot of a turn that has ended: why it failed, if it did, what can be done with it, and what it used. */
+export function TurnFooter({ turn, actions, mayGoAgain, temporalUrl }: Props): ComponentChildren {
   if (!turn.end) return null;
-  const { error } = turn.end;
+  const { error, cursor } = turn.end;
+  if (turn.isWithdrawn && error?.reason === "cancelled") return <p class="note withdrawn">Withdrawn.</p>;
   const { usage = turn.end.usage } = turn;
-  const last = turn.parts.at(-1);
-  const replyShowsStop = last?.kind === "reply" && last.cut && last.text !== "";
-  const answer = error ? "" : turn.parts.findLast((part) => part.kind === "reply")?.text;
+  const reply = turn.parts.findLast((part) => part.kind === "reply");
+  const replyShowsStop = reply?.cut && reply.text !== "";
+  const answer = error && !reply?.cut ? "" : reply?.text;
+  const replaces = turn.parts.findLast((part) => part.kind === "message")?.id;
   return (
     <>
       {error?.reason === "cancelled" && !replyShowsStop && <p class="note">Stopped.</p>}
@@ -55,12 +56,26 @@ export function TurnFooter({ turn, retry, temporalUrl }: Props): ComponentChildr
           <div>
             <strong>{failureOf(error.reason)}</strong> <code>{error.reason}</code>
             {error.message !== `${failureOf(error.reason)}.` && <p class="plain">{error.message}</p>}
-            {retry && <RetryButton key={turn.end.cursor} retry={() => retry(turn.id)} />}
+            {mayGoAgain && isRetryable(error.reason) && (
+              <div class="retry">
+                <ActionButton key={cursor} label="Retry" act={() => actions.retry(turn.id)} />
+              </div>
+            )}
           </div>
         </div>
       )}
       <footer class="facts">
         {answer && <CopyButton text={answer} label="Copy the answer" />}
+        {mayGoAgain && replaces !== undefined && (
+          <ActionButton
+            label="Regenerate"
+            icon="redo"
+            act={(messageId) => actions.regenerate({ replaces, messageId })}
+          />
+        )}
+        {!turn.isWithdrawn && (
+          <ActionButton label="Fork from here" icon="fork" act={(id) => actions.fork(turn.id, id)} />
+        )}
         <span>{toolsOf(turn)}</span>
         <span>{`${usage.estimated ? "about " : ""}${totalTokens(usage).toLocaleString("en")} tokens`}</span>
         {usage.cost !== undefined && <span>cost {costOf(usage.cost)}</span>}
@@ -74,28 +89,6 @@ export function TurnFooter({ turn, retry, temporalUrl }: Props): ComponentChildr
         )}
       </footer>
     </>
-  );
-}
-
-function RetryButton({ retry }: { retry(): Promise<unknown> }): ComponentChildren {
-  const [isAsked, setAsked] = useState(false);
-  const [problem, setProblem] = useState<string>();
-  const ask = (): void => {
-    if (isAsked) return;
-    setAsked(true);
-    setProblem(undefined);
-    retry().catch((error: unknown) => {
-      setAsked(false);
-      setProblem(apiErrorOf(error).message);
-    });
-  };
-  return (
-    <div class="retry">
-      <button type="button" class="button" aria-disabled={isAsked} onClick={ask}>
-        Retry
-      </button>
-      {problem && <p role="alert">{problem}</p>}
-    </div>
   );
 }
 

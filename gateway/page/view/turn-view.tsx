@@ -1,36 +1,75 @@
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, Fragment } from "preact";
 import { useMemo } from "preact/hooks";
+import type { TurnActions } from "../hooks/use-turn-actions.ts";
 import { callsOf, type Part, type Reply, type Turn } from "../state/thread.ts";
 import { CallCard, Files } from "./call-card.tsx";
 import { Icon } from "./icon.tsx";
 import { Markdown } from "./markdown.tsx";
-import type { Decide } from "./request-form.tsx";
-import { type Retry, TurnFooter } from "./turn-footer.tsx";
+import { Editable } from "./turn/editable.tsx";
+import { ScriptCalls } from "./turn/script-calls.tsx";
+import { UndoNote } from "./turn/undo-note.tsx";
+import { TurnFooter } from "./turn-footer.tsx";
 
 interface Props {
   turn: Turn;
-  /** Absent once the conversation has ended. */
-  decide: Decide | undefined;
-  retry: Retry | undefined;
+  /** The agent that has the conversation as the turn begins. Absent if only one agent has spoken. */
+  speaker: string | undefined;
+  isLast: boolean;
+  actions: TurnActions;
+  /** The conversation has ended. */
+  hasEnded: boolean;
   temporalUrl: string | undefined;
 }
 
-export function TurnView({ turn, decide, retry, temporalUrl }: Props): ComponentChildren {
+export function TurnView({ turn, speaker, isLast, actions, hasEnded, temporalUrl }: Props): ComponentChildren {
   // Preact skips an element that it has seen before, so a stream costs the same however many turns are above it.
   return useMemo(() => {
     const parts = turn.draft ? [...turn.parts, turn.draft] : turn.parts;
-    const isCalling = callsOf(turn).some((call) => call.status === "running" && !call.isInBackground);
+    const names = namesAbove(parts, speaker);
+    const live = hasEnded ? undefined : actions;
     return (
       <article class="turn">
         {parts.map((part, index) => (
-          <PartView key={index} part={part} decide={decide} />
+          <Fragment key={index}>
+            {names.has(part) && <p class="speaker">{names.get(part)}</p>}
+            <PartView part={part} turn={turn} actions={live} />
+          </Fragment>
         ))}
-        {decide && turn.outage && !turn.draft && <Outage outage={turn.outage} />}
-        {decide && turn.isRunning && !isCalling && !turn.draft?.text && <Working />}
-        <TurnFooter turn={turn} retry={retry} temporalUrl={temporalUrl} />
+        {turn.isRunning && live && <Progress turn={turn} />}
+        {turn.isRunning && !live && <p class="note">The conversation ended before this answer was finished.</p>}
+        <TurnFooter turn={turn} actions={actions} mayGoAgain={isLast && !hasEnded} temporalUrl={temporalUrl} />
       </article>
     );
-  }, [turn, decide, retry, temporalUrl]);
+  }, [turn, speaker, isLast, actions, hasEnded, temporalUrl]);
+}
+
+/** An agent's name goes above the first thing that it says or does, after a message or a handoff. */
+function namesAbove(parts: readonly Part[], first: string | undefined): Map<Part, string> {
+  const names = new Map<Part, string>();
+  let [speaker, isNamed] = [first, false];
+  for (const part of first === undefined ? [] : parts) {
+    if (part.kind === "handoff") speaker = part.to;
+    if (part.kind === "handoff" || part.kind === "message") isNamed = false;
+    if (isNamed || !speaker || (part.kind !== "reply" && part.kind !== "call")) continue;
+    names.set(part, speaker);
+    isNamed = true;
+  }
+  return names;
+}
+
+/** What a running turn waits for. */
+function Progress({ turn }: { turn: Turn }): ComponentChildren {
+  const { draft, outage, isQueued } = turn;
+  const isCalling = callsOf(turn).some((call) => call.status === "running" && !call.isInBackground);
+  return (
+    <>
+      {!draft && outage && <Outage outage={outage} />}
+      {!draft && !outage && isQueued && (
+        <p class="note">Waiting for the model, which is busy. This goes on by itself.</p>
+      )}
+      {!isCalling && !draft?.text && <Working />}
+    </>
+  );
 }
 
 export function Working(): ComponentChildren {
@@ -65,19 +104,38 @@ export function Bubble({ text }: { text: string }): ComponentChildren {
   );
 }
 
-function PartView({ part, decide }: { part: Part; decide: Decide | undefined }): ComponentChildren {
+interface PartProps {
+  part: Part;
+  turn: Turn;
+  /** Absent once the conversation has ended. */
+  actions: TurnActions | undefined;
+}
+
+function PartView({ part, turn, actions }: PartProps): ComponentChildren {
   switch (part.kind) {
     case "message":
       return (
-        <div class="message">
+        <Editable message={part} regenerate={turn.isWithdrawn ? undefined : actions?.regenerate}>
           <Bubble text={part.text} />
           <Files files={part.attachments} />
-        </div>
+        </Editable>
       );
     case "reply":
       return <ReplyView reply={part} />;
-    case "call":
-      return <CallCard call={part} decide={decide} />;
+    case "call": {
+      const calls = callsOf(turn);
+      if (part.parentCallId !== undefined && calls.some(({ id }) => id === part.parentCallId)) return null;
+      return (
+        <>
+          <CallCard call={part} decide={actions?.decide} />
+          <ScriptCalls calls={calls.filter(({ parentCallId }) => parentCallId === part.id)} decide={actions?.decide} />
+        </>
+      );
+    }
+    case "handoff":
+      return part.cause !== "edit" && <p class="note">{`${part.to} takes over from ${part.from}.`}</p>;
+    case "undo":
+      return <UndoNote undo={part} />;
     case "note":
       return <p class={part.isWarning ? "note caution" : "note"}>{part.text}</p>;
   }

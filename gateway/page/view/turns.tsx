@@ -1,49 +1,44 @@
 import type { ComponentChildren, RefObject } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { type Turn, waitingIn } from "../state/thread.ts";
-import type { Decide } from "./request-form.tsx";
-import type { Retry } from "./turn-footer.tsx";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { TurnActions } from "../hooks/use-turn-actions.ts";
+import { lastEndedIn, type Thread } from "../state/thread.ts";
+import { ActionButton } from "./turn/action-button.tsx";
 import { TurnView } from "./turn-view.tsx";
 
 interface Props {
-  turns: readonly Turn[];
+  thread: Thread;
+  /** Who has the conversation as each turn begins. Absent if only one agent has spoken. */
+  speakers: readonly string[] | undefined;
+  /** Set while there are earlier turns. */
+  earlier: string | undefined;
+  loadEarlier(): Promise<void>;
   scroller: RefObject<HTMLElement | null>;
-  decide: Decide | undefined;
-  /** The one turn that `retry` is offered for. */
-  retryable: Turn | undefined;
-  retry: Retry;
+  actions: TurnActions;
+  hasEnded: boolean;
   temporalUrl: string | undefined;
 }
 
-const TURNS_AT_ONCE = 20;
-
-/** Shows the newest turns, and any older turn with an open request. A button shows the others. */
-export function Turns({ turns, scroller, retryable, retry, ...shared }: Props): ComponentChildren {
-  const [first, setFirst] = useState(Math.max(0, turns.length - TURNS_AT_ONCE));
-  const fromEnd = useRef<number>(undefined);
+/** The turns that are loaded, under a button that loads earlier ones without moving what the reader sees. */
+export function Turns({ thread, speakers, earlier, loadEarlier, scroller, ...shared }: Props): ComponentChildren {
+  const element = scroller.current;
+  const drawn = useRef(earlier);
+  const fromEnd = element && drawn.current !== earlier ? element.scrollHeight - element.scrollTop : undefined;
   useLayoutEffect(() => {
-    const element = scroller.current;
-    if (element && fromEnd.current !== undefined) element.scrollTop = element.scrollHeight - fromEnd.current;
-  }, [first]);
-  const showEarlier = (): void => {
-    const element = scroller.current;
-    if (element) fromEnd.current = element.scrollHeight - element.scrollTop;
-    element?.focus({ preventScroll: true });
-    setFirst(Math.max(0, first - TURNS_AT_ONCE));
+    drawn.current = earlier;
+    if (element && fromEnd !== undefined) element.scrollTop = element.scrollHeight - fromEnd;
+  }, [earlier]);
+  const showEarlier = (): Promise<void> => {
+    // The button is about to go, and the reader's arrow keys should go on scrolling.
+    scroller.current?.focus({ preventScroll: true });
+    return loadEarlier();
   };
+  const last = lastEndedIn(thread);
   return (
     <>
-      {first > 0 && (
-        <button type="button" class="button" onClick={showEarlier}>
-          Show earlier messages
-        </button>
-      )}
-      {turns.map(
-        (turn, index) =>
-          (index >= first || waitingIn(turn) > 0) && (
-            <TurnView key={index} turn={turn} retry={turn === retryable ? retry : undefined} {...shared} />
-          ),
-      )}
+      {earlier !== undefined && <ActionButton key={earlier} label="Show earlier messages" act={showEarlier} />}
+      {thread.turns.map((turn, index) => (
+        <TurnView key={turn.id} turn={turn} speaker={speakers?.[index]} isLast={turn === last} {...shared} />
+      ))}
     </>
   );
 }

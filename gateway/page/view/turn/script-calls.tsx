@@ -1,0 +1,31 @@
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import type { Call } from "../../state/call.ts";
+import { CallCard } from "../call-card.tsx";
+import type { Decide } from "../request-form.tsx";
+
+const SHOWN_AT_FIRST = 5;
+
+/** The calls that a script made, under its card. Of many, it shows the first few and any that need the reader's eye. */
+export function ScriptCalls({ calls, decide }: { calls: Call[]; decide: Decide | undefined }): ComponentChildren {
+  const [showsAll, setShowsAll] = useState(false);
+  const needsEye = (call: Call): boolean => call.requests.length > 0 || call.status === "unknown";
+  const few = calls.filter((call, index) => index < SHOWN_AT_FIRST || needsEye(call));
+  if (calls.length === 0) return null;
+  return (
+    <div class="script-calls">
+      <ul aria-label="The script's calls">
+        {(showsAll ? calls : few).map((call) => (
+          <li key={call.id}>
+            <CallCard call={call} decide={decide} />
+          </li>
+        ))}
+      </ul>
+      {few.length < calls.length && (
+        <button type="button" class="text-button" aria-expanded={showsAll} onClick={() => setShowsAll(!showsAll)}>
+          {showsAll ? "Show fewer calls" : `Show all ${calls.length} calls`}
+        </button>
+      )}
+    </div>
+  );
+}
