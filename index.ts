@@ -54,6 +54,7 @@ export {
   type Quota,
 } from "./core/define/model.ts";
 export { parseModel } from "./core/define/model-label.ts";
+export type { McpOAuth } from "./core/define/oauth.ts";
 export { type OpenAICompatibleOptions, type OpenAIProfile, openaiCompatible } from "./core/define/openai-compatible.ts";
 export {
   type ResultContext,

@@ -23,6 +23,7 @@ import { listRequests, type OpenRequest, type RequestsOptions } from "./read/req
 import type { ConversationInfo } from "./read/visibility.ts";
 import { answerOfRun } from "./run.ts";
 import { type Schedules, schedulesOf } from "./schedules/index.ts";
+import { finishSignIn, type SignIn, type SignInOptions } from "./sign-in.ts";
 
 /** Connects to Temporal. Pass the config's type, as `connect<typeof config>()`, to have agents and answers typed. */
 export async function connect<C extends Pick<Config, "agents"> = Config>(
@@ -49,6 +50,8 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
   list(options?: ListOptions): Promise<ConversationInfo[]>;
   /** The open requests of all those conversations, and each unknown outcome that has not been settled. */
   requests(options?: RequestsOptions): Promise<OpenRequest[]>;
+  /** Finishes a user's sign-in to an MCP server, given the URL at which their browser came back. It needs no worker. */
+  finishSignIn(callbackUrl: string | URL, options: SignInOptions): Promise<SignIn>;
   /** A key of a `once` tool, as its `key` function gives it. An MCP tool is `<server>/<tool>`. */
   key(tool: string, key: string): EffectKey;
   readonly schedules: Schedules<keyof C["agents"] & string>;
@@ -107,6 +110,7 @@ function clientOf(session: Session): Client {
     },
     list: (options = {}) => listConversations(session, options),
     requests: (options = {}) => listRequests(session, options),
+    finishSignIn: (callbackUrl, options) => finishSignIn(session, callbackUrl, options),
     key: (tool, key) => keyOf(session, tool, key),
     schedules: schedulesOf(session),
     erase: (options) => eraseActor(session, options),

@@ -58,4 +58,5 @@ export type { BackfillOptions, PauseOptions, TriggeredRun } from "./schedules/co
 export type { Schedules } from "./schedules/index.ts";
 export type { RunInfo, ScheduleInfo, ScheduleListOptions } from "./schedules/info.ts";
 export type { ScheduleChange, SyncOptions } from "./schedules/sync.ts";
+export type { SignIn, SignInOptions } from "./sign-in.ts";
 export type { Turn } from "./turn.ts";

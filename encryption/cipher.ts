@@ -27,7 +27,7 @@ export class Cipher {
   readonly #keys: ReadonlyMap<string, Buffer>;
   readonly #naming: Buffer | undefined;
 
-  constructor(purpose: "payload" | "blob" | "redis", { keys, encrypt, who }: CipherOptions) {
+  constructor(purpose: "payload" | "blob" | "redis" | "oauth", { keys, encrypt, who }: CipherOptions) {
     if (encrypt && !keys) {
       throw new ConfigError(`OUTLAST_ENCRYPT is on, and OUTLAST_KEYS has no key to encrypt with. ${HOW_TO_MAKE_A_KEY}`);
     }

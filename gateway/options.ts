@@ -6,7 +6,7 @@ import type { GatewayConfig, GatewayLimits } from "../core/define/gateway.ts";
 
 export interface GatewayOptions extends GatewayConfig {
   /** From `connect`. It stays yours to close. */
-  client: Pick<Client, "conversationOf" | "list" | "requests">;
+  client: Pick<Client, "conversationOf" | "list" | "requests" | "finishSignIn">;
   agents: readonly string[];
   /** The path that it is mounted at, like `/chat`, unless your router strips that. */
   basePath?: string;

@@ -51,6 +51,8 @@ export interface Stores {
   cache: Cache;
   rateLimiter: RateLimiter;
   tokens: Tokens;
+  /** Seals OAuth grants, whether or not encryption is on. Present with keys. */
+  oauth?: Cipher;
   /** Only a worker has one. */
   audit?: AuditWriter | undefined;
   /** Ties storage to a Temporal cluster, and creates the store at its first use. Without this, it must exist already. */
@@ -97,6 +99,7 @@ export async function openStores(options: StoreOptions): Promise<Stores> {
       cache: redis ? redisCache(redis) : memoryCache(),
       rateLimiter: redis ? redisRateLimiter(redis) : memoryRateLimiter(),
       tokens: tokensUnder(keys, namespace),
+      ...(keys && { oauth: new Cipher("oauth", { keys, encrypt: true, who }) }),
       async join(joined) {
         cluster = joined;
         await ready().catch((error: unknown) => {

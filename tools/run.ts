@@ -18,6 +18,7 @@ import {
 import type { Claim } from "./claim.ts";
 import { runnerOf } from "./command/index.ts";
 import { recordIntent } from "./effect.ts";
+import { ConsentNeeded } from "./mcp/oauth/errors.ts";
 import { guardCause, shapeResult } from "./results/shape.ts";
 
 /** After an abort, a tool with an effect has this long to say how it ended. */
@@ -72,6 +73,7 @@ export async function resultOfError(
   error: unknown,
   { running, mark, claim }: { running: RunningTool; mark: string | undefined; claim: Claim | undefined },
 ): Promise<AttemptResult> {
+  if (error instanceof ConsentNeeded) return endWith(error.outcome);
   const { aborted, reason } = running.signal;
   const message = aborted && !isDeliberate(error) ? causeOf(reason) : await guardCause(call, causeOf(error));
   const temporal = !aborted && error instanceof ApplicationFailure ? error : undefined;

@@ -11,6 +11,7 @@ import type { AgentSpec, ModelSpec } from "../core/journal/spec.ts";
 import { addUsage, NO_USAGE, type Usage } from "../core/journal/usage.ts";
 import type { Answer } from "../core/views/answer.ts";
 import type { ChildInfo, ClaimTaken, Parent, Report } from "../core/wire/children.ts";
+import type { ConsentNeed, SignInEnd } from "../core/wire/consent.ts";
 import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire/conversation.ts";
 import type { EffectOrder } from "../core/wire/effect.ts";
 import type { HookCall } from "../core/wire/hooks.ts";
@@ -124,6 +125,8 @@ export interface State {
   imported?: ImportProgress;
   forked?: Forked;
   wakeups?: Wakeups;
+  /** requests/consent.ts. The MCP servers that the user would not sign in to at a turn's start. */
+  refusedServers?: string[];
   /** undo/. Unset until an agent that can undo calls has made one with an effect. */
   undo?: Ledger;
   turns: number;
@@ -207,6 +210,12 @@ export interface Turn extends Tagged {
   rounds: number;
   /** The position of the reply whose calls are being run. */
   openReply?: number;
+  /** The sign-ins that MCP servers want before they list their tools. */
+  consents?: ConsentNeed[];
+  /** Set while it waits for those. Their requests belong to no step, and come after this position. */
+  asksAfter?: number;
+  /** Sign-ins that ended before their requests had opened. */
+  earlySignIns?: SignInEnd[];
   /** The position of the notice that told the model it has no steps left. 0 once a retry has lifted that. */
   answerNowSeq?: number;
   badReplies: number;

@@ -16,6 +16,7 @@ import { withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { type EraseAttempt, emptyReport, noteKept } from "./attempt.ts";
 import { checkOwner, removeWorkflow } from "./conversation.ts";
+import { eraseGrants } from "./grants.ts";
 import { ownerOf, tagsIn, unlessUnreadable } from "./owners.ts";
 import { AT_ONCE, idOf, listRuns, untilDeleted, untilListIsFresh } from "./runs.ts";
 import { eraseSchedules } from "./schedules.ts";
@@ -60,6 +61,7 @@ async function eraseActor(attempt: EraseAttempt, actor: ActorName): Promise<void
   await pMap(workflowIds, (workflowId) => removeWorkflow(attempt, workflowId), { concurrency: AT_ONCE });
   // Claims, unknown outcomes and archives can outlive their conversations.
   await removeSideWorkflows(attempt, { prefixes: ["outlast:claim/", "outlast:unknown/", "outlast:archive/"] });
+  await eraseGrants(attempt, actor);
   attempt.report.removed.cachedResults += await attempt.stores.cache.forget(cacheOwnerOf(actor));
 }
 

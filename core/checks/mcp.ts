@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isJsonObject } from "../base/json.ts";
 import { SERVER_WIDE } from "../define/mcp.ts";
+import { isSafeUrl, oauthOption, SAFE_URL_RULE } from "./oauth.ts";
 import { countOption, durationOption, durationUpTo, functionOption, optionsObject, timeoutOption } from "./options.ts";
 
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
@@ -45,11 +46,17 @@ function httpServer(common: z.ZodRawShape & { shared: z.ZodOptional<z.ZodBoolean
     url: z.custom<string>(isEndpoint, "expected an http:// or https:// URL, with no user or password in it"),
     headers: z.record(z.string(), z.string().regex(/^[\t\x20-\x7e]*$/, "expected one line of ASCII")).optional(),
     auth: z.literal("actor").optional(),
+    oauth: oauthOption.optional(),
     ...common,
-  }).superRefine(({ auth, shared, headers = {} }, context) => {
+  }).superRefine(({ url, auth, oauth, shared, headers = {} }, context) => {
     const refuse = (path: string[], message: string): void => context.addIssue({ code: "custom", path, message });
     if (auth && shared) refuse(["shared"], 'actors cannot share a connection that has auth: "actor"');
+    if (oauth && auth) refuse(["auth"], "`oauth` gives the token. Remove one.");
+    if (oauth && !isSafeUrl(url)) refuse(["url"], `OAuth tokens go only to ${SAFE_URL_RULE}`);
+    if (oauth && oauth.grant !== "client_credentials" && shared)
+      refuse(["shared"], "actors cannot share a connection to a server that each of them signs in to");
     for (const name of Object.keys(headers)) {
+      if (oauth && /^authorization$/i.test(name)) refuse(["headers", name], "`oauth` sets this. Remove one.");
       if (!HEADER_NAME.test(name)) refuse(["headers"], "a header's name has no spaces and no colon");
       if (auth && /^authorization$/i.test(name)) refuse(["headers", name], 'auth: "actor" sets this. Remove one.');
     }

@@ -1,5 +1,6 @@
 import type { Json } from "../base/json.ts";
 import type { Duration } from "../base/time.ts";
+import type { McpOAuth } from "./oauth.ts";
 import type { Actor, JsonSchema, MaybePromise, ToolOptions } from "./tool.ts";
 
 /** MCP servers, under the names that errors, hooks and `credentials` know them by. */
@@ -13,6 +14,8 @@ export interface McpHttpServer extends McpOptions {
   headers?: { readonly [name: string]: string };
   /** `"actor"` sends the actor's token as the bearer. Without it, the server is sent no token. */
   auth?: "actor";
+  /** Gets the bearer by OAuth, in place of `auth`. */
+  oauth?: McpOAuth;
 }
 
 export interface McpStdioServer extends McpOptions {
@@ -24,6 +27,7 @@ export interface McpStdioServer extends McpOptions {
   cwd?: string;
   /** Only an HTTP server can be sent the actor's token. */
   auth?: never;
+  oauth?: never;
 }
 
 export interface McpOptions {

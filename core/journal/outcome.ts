@@ -1,6 +1,7 @@
 import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import type { StoredAttachment } from "../define/attachment.ts";
+import type { ConsentNeed } from "../wire/consent.ts";
 import type { ForUndo } from "../wire/undo.ts";
 import type { WakeWish } from "../wire/wakeup.ts";
 import type { Deeds } from "./entries.ts";
@@ -58,6 +59,8 @@ export interface Outcome {
   attempts?: number;
   /** It failed, and its tool cannot say that it changed nothing. */
   unproven?: true;
+  /** It did not run, since its MCP server wants the user to sign in. */
+  consent?: ConsentNeed | undefined;
   cached?: true;
   fallback?: true;
   /** Set if its tool has an `undo`. */

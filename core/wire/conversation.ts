@@ -8,6 +8,7 @@ import type { TurnFailure } from "../journal/turn-error.ts";
 import type { Answer } from "../views/answer.ts";
 import type { AttachmentInfo } from "../views/events.ts";
 import type { ChildInfo, ClaimTaken, Parent, Report } from "./children.ts";
+import type { SignInEnd } from "./consent.ts";
 import type { Priority } from "./quota.ts";
 import type { ImportPart, Line, Rename, Replaced } from "./rewind.ts";
 import type { RunRecord, ScheduleDefinition } from "./schedule.ts";
@@ -147,6 +148,8 @@ export interface Signals {
   cancel: MessageRef & { remember?: true };
   cancelCall: { callId: string };
   cancelWakeup: { id: string };
+  /** `finishSignIn` sends it. It only wakes the conversation: a worker then finds the grant, or asks again. */
+  signedIn: SignInEnd;
   /** The next five pass between a conversation and its children. */
   report: Report;
   claimTaken: ClaimTaken;

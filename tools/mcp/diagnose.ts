@@ -2,6 +2,7 @@ import { ProtocolError, ProtocolErrorCode, SdkError, SdkErrorCode, SdkHttpError 
 import { RetryableError } from "../../core/base/errors.ts";
 import { causeOf } from "../../core/base/text.ts";
 import { McpFailure, provesNotRun } from "./failure.ts";
+import { Challenged } from "./oauth/errors.ts";
 import { ANSWER_LOST } from "./transport/http.ts";
 import { withoutSecrets } from "./transport/secrets.ts";
 
@@ -31,6 +32,7 @@ interface Sent {
 
 /** What an error of the SDK says about the request. It keeps no cause, since that could hold a secret. */
 export function failureOf(error: unknown, { secrets, hasSession, isProgram, tool }: Sent): McpFailure {
+  if (error instanceof Challenged) return error.without(secrets);
   const data = error instanceof ProtocolError && error.data ? JSON.stringify(withoutSecrets(error.data, secrets)) : "";
   // Secrets go before the text is cut, or half of one could stay.
   const said = causeOf(`${withoutSecrets(causeOf(error, 100_000), secrets)} ${data}`, 300);

@@ -7,6 +7,8 @@ import { type Listing, listAll } from "./discover.ts";
 import { toolErrorOf } from "./failure.ts";
 import type { Listed } from "./listing.ts";
 import { usableName } from "./names.ts";
+import { ConsentNeeded } from "./oauth/errors.ts";
+import type { OAuthTokenSource } from "./oauth/tokens.ts";
 import { Server } from "./server.ts";
 import { toolOf } from "./tool.ts";
 import type { Caller } from "./transport/bearers.ts";
@@ -71,6 +73,7 @@ export class Servers {
     const known = await pick(server.lastList(caller)).catch(() => undefined);
     if (known && (!recorded || known.spec.policy.fingerprint === recorded.fingerprint)) return known;
     const tools = await server.list(caller, signal, { afresh: true }).catch((error: unknown) => {
+      if (error instanceof ConsentNeeded) throw error;
       throw toolErrorOf(error, { server: server.name, mayHaveRun: false });
     });
     return pick(tools);
@@ -83,6 +86,10 @@ export class Servers {
     const [only, ...others] =
       this.#servers.length === 1 ? this.#servers : this.#servers.filter(({ options }) => options.hide?.includes(name));
     return only && others.length === 0 ? { server: only.name, tool: name } : undefined;
+  }
+
+  async oauthOf(server: string): Promise<OAuthTokenSource | undefined> {
+    return this.#servers.find(({ name }) => name === server)?.oauth();
   }
 
   async close(): Promise<void> {

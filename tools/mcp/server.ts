@@ -8,6 +8,7 @@ import type { McpServer } from "../../core/define/mcp.ts";
 import type { ToolContext } from "../../core/define/tool.ts";
 import { mayHaveRunAfter, toolErrorOf } from "./failure.ts";
 import { effectOfListed, type Listed, listTools } from "./listing.ts";
+import { ConsentNeeded } from "./oauth/errors.ts";
 import { resultOf } from "./result.ts";
 import type { Caller } from "./transport/bearers.ts";
 import { ServerClient, type ServerClientOptions } from "./transport/client.ts";
@@ -77,9 +78,14 @@ export class Server {
       })
       .catch((error: unknown) => {
         this.#expire(this.#client.ownerOf(caller));
+        if (error instanceof ConsentNeeded && !mayHaveRun) throw error;
         throw toolErrorOf(error, { server: this.name, mayHaveRun, isOnce });
       });
     return resultOf(answer, { ...tool, isOnce });
+  }
+
+  oauth(): ReturnType<ServerClient["oauth"]> {
+    return this.#client.oauth();
   }
 
   close(): Promise<void> {

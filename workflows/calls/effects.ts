@@ -22,7 +22,9 @@ export function effectFieldsOf(
   if (tool.effect === "idempotent") return { serves, order: orderBefore(conversation, turn) };
   const { workflowId, taskQueue } = workflowInfo();
   const root = conversation.state.parent?.root ?? workflowId;
-  const approval = stepEntries(conversation, "request").find(({ request }) => request.callId === call.id);
+  const approval = stepEntries(conversation, "request").find(
+    ({ request }) => request.callId === call.id && request.kind !== "consent",
+  );
   const notifies = specOf(conversation).notifies || undefined;
   return { serves, claim: { root, taskQueue, notifies, repeats: approval?.repeats } };
 }

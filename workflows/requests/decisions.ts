@@ -31,6 +31,8 @@ export function checkDecision(conversation: ConversationView, decision: Updates[
   if (!request) throw refusal("not_found", `${workflowInfo().workflowId} has no open request ${requestId}.`);
   if (Date.now() > Date.parse(request.expiresAt)) throw refusal("already_answered", `${requestId} has expired.`);
   checkAnswer(request, decision);
+  // It has no result, and may be open with no step.
+  if (request.kind === "consent") return;
   const limit = resultLimitOf(openReplyOf(conversation));
   if (jsonBytes(decision.result) > limit) {
     throw refusal(

@@ -129,7 +129,7 @@ export function recordDecision(
   return decision;
 }
 
-function recordRequest(
+export function recordRequest(
   conversation: Conversation,
   turn: Turn,
   { request, ...details }: { request: Request } & RequestDetails,

@@ -22,7 +22,9 @@ export function openReplyOf(conversation: ConversationView): EntryOf<"reply"> {
 }
 
 export function stepEntries<Type extends Entry["type"]>(conversation: ConversationView, type: Type): EntryOf<Type>[] {
-  return entriesOf(openStep(conversation)?.since ?? [], type);
+  const asksAfter = conversation.state.turn?.asksAfter;
+  const since = asksAfter === undefined ? openStep(conversation)?.since : conversation.journal.after(asksAfter);
+  return entriesOf(since ?? [], type);
 }
 
 /** The ids of the calls that have no outcome yet. */

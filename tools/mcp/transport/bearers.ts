@@ -6,6 +6,7 @@ import { hashOf, hashText } from "../../../core/base/hash.ts";
 import { causeOf } from "../../../core/base/text.ts";
 import type { Credentials } from "../../../core/define/mcp.ts";
 import type { Actor } from "../../../core/define/tool.ts";
+import type { Grants } from "../../../stores/oauth/grants.ts";
 
 const REMEMBERED = { max: 10_000, ttl: 5 * 60_000 };
 const ASK_MS = 30_000;
@@ -15,6 +16,8 @@ export interface Caller {
   actor: Actor;
   /** Set if the conversation has a token. */
   openToken?: (() => string) | undefined;
+  /** Set on a worker that has keys. */
+  openGrants?: (() => Promise<{ grants: Grants; taskQueue: string }>) | undefined;
 }
 
 /** Where one server's bearer tokens come from. They stay in this process's memory. */

@@ -5,6 +5,7 @@ import { logsContent } from "../../../core/base/log-content.ts";
 import { formatMs, toMs } from "../../../core/base/time.ts";
 import type { Credentials, McpServer } from "../../../core/define/mcp.ts";
 import { McpFailure } from "../failure.ts";
+import type { OAuthTokenSource } from "../oauth/tokens.ts";
 import { BearerTokens, type Caller } from "./bearers.ts";
 import type { Connection, connect, RequestOptions } from "./connection.ts";
 import { Pool } from "./pool.ts";
@@ -28,6 +29,7 @@ export class ServerClient {
   readonly #options: ServerClientOptions;
   readonly #bearers: BearerTokens | undefined;
   readonly #pool: Pool;
+  #oauth: Promise<OAuthTokenSource> | undefined;
 
   constructor(name: string, server: McpServer, options: ServerClientOptions) {
     const { connections, processes, idleTimeout } = DEFAULTS.mcp;
@@ -43,6 +45,11 @@ export class ServerClient {
 
   /** A request is sent again only after an answer that proves that it did not run. */
   async request<T>(caller: Caller, signal: AbortSignal, work: Work<T>): Promise<T> {
+    const oauth = await this.oauth();
+    if (oauth)
+      return oauth.request(caller, signal, (token, signIn) =>
+        this.#send({ ...caller, signIn }, { token, signal }, work),
+      );
     if (!this.#bearers) return this.#send(caller, { token: undefined, signal }, work);
     for await (const token of this.#bearers.for(caller, signal)) {
       try {
@@ -54,6 +61,16 @@ export class ServerClient {
     throw new McpFailure("unauthorized", this.#bearers.whyNone(caller));
   }
 
+  /** Undefined for a server without `oauth`. */
+  async oauth(): Promise<OAuthTokenSource | undefined> {
+    if (!("url" in this.#server) || !this.#server.oauth) return undefined;
+    const server = { url: this.#server.url, oauth: this.#server.oauth };
+    this.#oauth ??= import("../oauth/tokens.ts").then(
+      ({ OAuthTokenSource }) => new OAuthTokenSource(this.#name, server),
+    );
+    return this.#oauth;
+  }
+
   /** Callers with the same owner use the same connection. A shared one stays in its tenant. */
   ownerOf({ actor }: Caller): string {
     return actorKey(this.#server.shared ? { id: "", tenant: actor.tenant } : actor);
@@ -63,9 +80,10 @@ export class ServerClient {
     return this.#pool.close();
   }
 
-  #send<T>(caller: Caller, sender: RequestOptions, work: Work<T>): Promise<T> {
-    const key = this.ownerOf(caller);
-    const open = (signal: AbortSignal): Promise<Connection> => this.#open(key, { token: sender.token, signal });
+  #send<T>(caller: Caller & { signIn?: string | undefined }, sender: RequestOptions, work: Work<T>): Promise<T> {
+    const owner = this.ownerOf(caller);
+    const key = JSON.stringify([owner, caller.signIn]);
+    const open = (signal: AbortSignal): Promise<Connection> => this.#open(owner, { token: sender.token, signal });
     const send = (): Promise<T> => this.#pool.use({ key, open, signal: sender.signal }, (each) => work(each, sender));
     return send().catch((error: unknown) => {
       if (error instanceof McpFailure && error.kind === "expired") return send();

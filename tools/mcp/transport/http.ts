@@ -10,6 +10,7 @@ import { Agent, fetch, Headers, type RequestInit } from "undici";
 import { resultBy } from "../../../core/base/abort.ts";
 import { RetryableError } from "../../../core/base/errors.ts";
 import type { McpHttpServer } from "../../../core/define/mcp.ts";
+import { throwIfChallenged } from "../oauth/challenge.ts";
 import { readMessages, withNumbers } from "./messages.ts";
 
 /** The SDK drops `authorization` from a request's own headers, so its token travels under this name as far as `fetch`. */
@@ -26,10 +27,13 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   readonly #sockets: Agent;
 
   /** `token` goes with what the SDK sends by itself, until a request brings a newer one. */
-  constructor({ url, headers }: McpHttpServer, token: string | undefined) {
+  constructor({ url, headers, oauth }: McpHttpServer, token: string | undefined) {
     // The built-in fetch gives up after five silent minutes, whatever the tool's timeout.
     const sockets = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
-    super(new URL(url), { requestInit: { headers: { ...headers } }, fetch: fetchAs(token, sockets) });
+    super(new URL(url), {
+      requestInit: { headers: { ...headers } },
+      fetch: fetchAs(token, sockets, oauth !== undefined),
+    });
     this.#sockets = sockets;
     // The SDK's client keeps this handler, and adds its own.
     this.onmessage = (message) => "method" in message || this.#streams.delete(message.id);
@@ -67,7 +71,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   }
 }
 
-function fetchAs(first: string | undefined, dispatcher: Agent): FetchLike {
+function fetchAs(first: string | undefined, dispatcher: Agent, hasOAuth: boolean): FetchLike {
   let latest = first;
   return async (url, init) => {
     const headers = new Headers(
@@ -78,6 +82,8 @@ function fetchAs(first: string | undefined, dispatcher: Agent): FetchLike {
     if (latest) headers.set("authorization", `Bearer ${latest}`);
     const body = typeof init?.body === "string" ? withNumbers(init.body) : undefined;
     const response = await fetch(url, { ...(init as RequestInit), headers, body, dispatcher });
+    // A GET resumes the stream of a call that has begun, so its refusal does not show that nothing ran.
+    if (hasOAuth && init?.method === "POST") await throwIfChallenged(response as unknown as Response);
     if (response.status !== 429) return withReadMessages(response as unknown as Response);
     // The SDK's own error would lose the header.
     await response.body?.cancel();
