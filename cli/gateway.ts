@@ -26,7 +26,13 @@ export async function startGateway(
 ): Promise<RunningGateway> {
   const client = await connect(temporalOptionsOf(config));
   const agents = config.gateway?.agents ?? Object.keys(config.agents);
-  const gateway = createGateway({ ...config.gateway, ...(temporalUi && { temporalUi }), agents, client, onError });
+  const gateway = createGateway({
+    ...config.gateway,
+    ...(temporalUi && { temporalUi }),
+    agents,
+    client,
+    onError: onGatewayError,
+  });
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, gateway.listener);
   return {
     port: await listen(server, listenOn),
@@ -44,6 +50,6 @@ export async function startGateway(
   };
 }
 
-function onError(error: unknown): void {
+export function onGatewayError(error: unknown): void {
   note(`Gateway: ${error instanceof OutlastError ? error.message : ((error as Error)?.stack ?? error)}`, "red");
 }

@@ -30,6 +30,7 @@ import { type DeleteOptions, deleteConversation } from "./erase.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow/follow.ts";
 import { messageOf, type SendOptions } from "./message.ts";
 import { adopt, ownerOf, withinTenant } from "./owner.ts";
+import { readAttachment } from "./read/attachment.ts";
 import { type Description, describeConversation } from "./read/describe.ts";
 import { type ExportOptions, exportConversation } from "./read/export.ts";
 import { readResult } from "./read/result.ts";
@@ -76,6 +77,8 @@ export interface Conversation<A = Answer> {
   export(options?: ExportOptions): Promise<ConversationExport>;
   /** What a call's tool returned, before `toModel`. It rejects if only a cut copy was kept. */
   result(callId: string): Promise<Json>;
+  /** The content of an event's attachment, by the event's cursor. Undefined if the client's storage lacks it. */
+  attachment(cursor: string, index: number): Promise<Uint8Array | undefined>;
   /** The id of the actor that it belongs to. */
   owner(): Promise<string>;
   /** That actor in full, with the claims of its last message. */
@@ -184,6 +187,7 @@ export function conversationAt(address: Address, start: StartArgs, actor: ActorO
     },
     export: (options = {}) => withLink(address, (link) => exportConversation(link, options)),
     result: (callId) => withLink(address, (link) => readResult(link, callId)),
+    attachment: (cursor, index) => withLink(address, (link) => readAttachment(link, cursor, index)),
     owner: async () => (await ownerOf(address)).id,
     actor: () => ownerOf(address),
     adopt: () => adopt(address, actor),

@@ -15,7 +15,7 @@ export const MESSAGES_SHARE = 1 / 4;
 export async function readJournal(
   context: RouteContext,
   chat: Conversation,
-  { take, all }: { take: (event: GatewayEvent) => void; all?: boolean },
+  { take, all }: { take: (event: GatewayEvent) => unknown; all?: boolean },
 ): Promise<string | undefined> {
   for (let after: string | undefined; ; ) {
     const page = await chat.transcript({ after, limit: PAGE, all }).catch((error: unknown) => {
@@ -24,7 +24,7 @@ export async function readJournal(
     });
     for (const each of page) {
       const event = await redactEvent(context, chat, each);
-      if (event) take(event);
+      if (event) await take(event);
     }
     after = page.at(-1)?.cursor ?? after;
     if (page.length < PAGE) return after;

@@ -1,9 +1,12 @@
 import { setMaxListeners } from "node:events";
-import type { IncomingMessage, ServerResponse } from "node:http";
+import { type IncomingMessage, ServerResponse } from "node:http";
+import type { Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
 import { toMs } from "../core/base/time.ts";
+import { ACP_ROUTES } from "./acp/routes.ts";
 import { PastRuns } from "./ag-ui/past-runs.ts";
 import { AG_UI_ROUTES } from "./ag-ui/routes.ts";
 import { type Caller, callersOf } from "./auth/caller.ts";
@@ -31,7 +34,9 @@ export interface Gateway {
   fetch(request: Request, peer?: Peer): Promise<Response>;
   /** The same for `node:http`, Express and their kin. */
   listener(request: IncomingMessage, response: ServerResponse): Promise<void>;
-  /** Ends the open streams and refuses new requests, so that a server can close. Turns go on. */
+  /** For a server with an `upgrade` listener of its own, which then gets every WebSocket in place of `listener`. */
+  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void;
+  /** Ends the open streams and sockets, and refuses new requests, so that a server can close. Turns go on. */
   close(): void;
 }
 
@@ -45,6 +50,7 @@ export const ROUTES: readonly Route[] = [
   ...REQUEST_ROUTES,
   ...AG_UI_ROUTES,
   ...USE_CHAT_ROUTES,
+  ...ACP_ROUTES,
 ];
 
 type Env = { Bindings: { peer: Peer | undefined }; Variables: { caller?: Caller } };
@@ -56,24 +62,33 @@ export function createGateway(given: GatewayOptions): Gateway {
   const options = resolveOptions(given);
   const app = appOf(options, closing.signal);
   const fetch: Gateway["fetch"] = async (request, peer) => app.fetch(request, { peer });
+  const listener = listenerOf(fetch, toMs(options.limits.stall));
   return {
     fetch,
-    listener: listenerOf(fetch, toMs(options.limits.stall)),
+    listener,
+    upgrade: (request, socket, head) => void listener(request, responseOn(request, socket as Socket, head)),
     close: () => closing.abort(new Refusal("unavailable", "This gateway is stopping. Connect again.")),
   };
 }
 
-function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
-  const callerOf = callersOf(options);
-  const limiter = new Limiter(options.limits);
-  const shared = {
+/** The part of a route's context that all requests share. */
+export function sharedContextOf(
+  options: ResolvedOptions,
+  closing: AbortSignal,
+): Omit<RouteContext, "caller" | "request" | "baseUrl" | "connection"> {
+  return {
     options,
-    limiter,
+    limiter: new Limiter(options.limits),
     closing,
     lists: new Lists(options, closing),
     pastRuns: new PastRuns(),
     preTenant: new PreTenantConversations(options.client),
   };
+}
+
+function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
+  const callerOf = callersOf(options);
+  const shared = sharedContextOf(options, closing);
   const root = new Hono<Env>();
   root.onError((error, hono) => {
     const seesInternals = hono.get("caller")?.seesInternals ?? false;
@@ -101,7 +116,7 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
     app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (hono) => {
       const caller = await callerOf(hono.req.raw);
       hono.set("caller", caller);
-      limiter.requests.take(caller);
+      shared.limiter.requests.take(caller);
       const connection = connectionOf(hono.env.peer);
       return serve(route, hono, { ...shared, caller, connection, ...arrivalOf(hono, options) });
     });
@@ -153,6 +168,16 @@ function listenerOf(fetch: Gateway["fetch"], stallMs: number): Gateway["listener
     },
     { overrideGlobalObjects: false },
   );
+}
+
+/** Lets an upgrade go through the routes like any request, so that it is refused in the same way. */
+function responseOn(request: IncomingMessage, socket: Socket, head: Buffer): ServerResponse {
+  // Node no longer handles this socket's errors, and an unhandled one would end the process.
+  socket.on("error", () => {}).unshift(head);
+  const response = new ServerResponse(request);
+  response.shouldKeepAlive = false;
+  response.assignSocket(socket);
+  return response.on("finish", () => socket.destroySoon());
 }
 
 function connectionOf(peer: Peer | undefined): ServerResponse | undefined {

@@ -72,7 +72,8 @@ export function eventStream(context: RouteContext, source: Source): Response {
   return new Response(body, { headers: HEADERS });
 }
 
-function lifetimeOf({ closing, caller: { expiresAt } }: RouteContext): Deadline {
+/** Ends when the gateway closes or the caller's token expires. */
+export function lifetimeOf({ closing, caller: { expiresAt } }: RouteContext): Deadline {
   const lifetime = new Deadline(closing);
   if (expiresAt === undefined) return lifetime;
   const reason = (): Refusal => new Refusal("token_expired", "The token has expired. Connect again with a new one.");

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { CONFIG, name, port } from "../arguments.ts";
+import { ACTOR, BY, CONFIG, name, port, TENANT } from "../arguments.ts";
 
 export function addServerCommands(program: Command): void {
   program
@@ -39,6 +39,16 @@ export function addServerCommands(program: Command): void {
     .option("--port <port>", "the port", port, 8080)
     .option("--host <address>", "the address; any but loopback needs gateway.auth in the config", name, "127.0.0.1")
     .action(async (options) => (await import("../commands/serve.ts")).serve(options));
+
+  program
+    .command("acp")
+    .description("serve an agent to an editor, with the Agent Client Protocol on stdin and stdout")
+    .argument("<agent>", "the agent's name in the config", name)
+    .option(...CONFIG)
+    .option(...ACTOR)
+    .option(...TENANT)
+    .option(...BY)
+    .action(async (agent, options) => (await import("../commands/acp.ts")).acp(agent, options));
 
   program
     .command("codec-server")

@@ -6,6 +6,7 @@ import type { Authenticate, GatewayUser, JwtAuth } from "../../core/define/gatew
 import type { MaybePromise } from "../../core/define/tool.ts";
 import type { ResolvedOptions } from "../options.ts";
 import { Refusal } from "../refusal.ts";
+import { checkedHandshake, isHandshake } from "./handshake.ts";
 
 /** The identity that a token or the `auth` function vouches for. */
 export interface Verified {
@@ -40,7 +41,7 @@ export function callersOf(options: ResolvedOptions): (request: Request) => Promi
   const verify = verifierOf(options);
   const jwts = typeof options.auth === "object" ? [options.auth].flat() : [];
   return async (request) => {
-    const verified = await verify(request);
+    const verified = await verify(isHandshake(request) ? checkedHandshake(request, options.cors) : request);
     const { issuer, subject, claims, expiresAt } = verified;
     const jwt = jwts.find((each) => each.issuer === issuer);
     const actor = jwt ? actorOf(verified, jwt) : verified.actor;

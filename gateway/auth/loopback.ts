@@ -17,9 +17,19 @@ export function checkLoopback(request: Request, peer: Peer | undefined, cors: re
   if (!isLoopbackHost(address)) throw forbidden(`${WHY}.`);
   if (isProxied(request.headers)) throw forbidden(`${WHY}, and not through a proxy.`);
   // A site can point its own name at 127.0.0.1, and is then its own origin.
-  const host = request.headers.get("host") ?? new URL(request.url).host;
-  if (!isLoopbackHost(host.replace(/:\d+$/, ""))) throw forbidden(`${WHY}. Call it as localhost or 127.0.0.1.`);
-  if (!isOwnOrigin(request, host, cors)) throw forbidden("This origin may not call the gateway. List it in `cors`.");
+  if (!isLoopbackHost(hostOf(request).replace(/:\d+$/, "")))
+    throw forbidden(`${WHY}. Call it as localhost or 127.0.0.1.`);
+  checkOrigin(request, cors);
+}
+
+/** Refuses a request from any page but the gateway's own and those in `cors`. */
+export function checkOrigin(request: Request, cors: readonly string[] = []): void {
+  if (isOwnOrigin(request, hostOf(request), cors)) return;
+  throw forbidden("This origin may not call the gateway. List it in `cors`.");
+}
+
+function hostOf(request: Request): string {
+  return request.headers.get("host") ?? new URL(request.url).host;
 }
 
 export function isProxied(headers: Headers): boolean {

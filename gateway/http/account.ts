@@ -41,25 +41,29 @@ const list = route({
     limit: z.coerce.number().int().min(1).max(MAX_LISTED).default(50),
   }),
   reply: conversationsSchema,
-  async handle({ query: { agent, limit } }, context) {
-    const { options, caller, lists } = context;
-    if (agent !== undefined) checkServed(context, agent);
-    const all = (agent === undefined ? options.agents : [agent]).map((each) => lists.conversations(caller, each));
-    // A cancel that came ahead of any message has started a conversation with nothing in it.
-    const begun = (await Promise.all(all))
-      .flat()
-      .filter(({ title, actor, unreadable }) => title || actor || unreadable);
-    const conversations = [];
-    for (const info of begun.sort((a, b) => b.activeAt.localeCompare(a.activeAt))) {
-      const id = await ownIdOf(context, info);
-      if (id !== undefined) conversations.push({ ...info, id, title: info.title ?? "", at: info.activeAt });
-      if (conversations.length === limit) break;
-    }
-    return { conversations };
-  },
+  handle: async ({ query }, context) => ({ conversations: await ownConversations(context, query) }),
 });
 
 export const ACCOUNT_ROUTES = [me, agents, list];
+
+/** The caller's conversations, the last active first, each under the caller's own id for it. */
+export async function ownConversations(
+  context: RouteContext,
+  { agent, limit }: { agent?: string | undefined; limit: number },
+): Promise<(ConversationInfo & { title: string; at: string })[]> {
+  const { options, caller, lists } = context;
+  if (agent !== undefined) checkServed(context, agent);
+  const all = (agent === undefined ? options.agents : [agent]).map((each) => lists.conversations(caller, each));
+  // A cancel that came ahead of any message has started a conversation with nothing in it.
+  const begun = (await Promise.all(all)).flat().filter(({ title, actor, unreadable }) => title || actor || unreadable);
+  const conversations = [];
+  for (const info of begun.sort((a, b) => b.activeAt.localeCompare(a.activeAt))) {
+    const id = await ownIdOf(context, info);
+    if (id !== undefined) conversations.push({ ...info, id, title: info.title ?? "", at: info.activeAt });
+    if (conversations.length === limit) break;
+  }
+  return conversations;
+}
 
 /** The caller's id for a conversation of the same person, unless it is in another tenant. */
 async function ownIdOf({ caller, preTenant }: RouteContext, info: ConversationInfo): Promise<string | undefined> {
