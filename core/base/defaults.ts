@@ -20,7 +20,7 @@ export const DEFAULTS = {
   },
   mcp: { listTimeout: "10s", listCache: "1m", idleTimeout: "5m", connections: 100, processes: 8 },
   limits: {
-    steps: 10,
+    steps: 30,
     callsPerStep: 10,
     parallelCalls: 8,
     invalidCalls: 3,
