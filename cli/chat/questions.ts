@@ -69,6 +69,7 @@ export class Questions {
     const { conversation, keyboard, by } = this.#chat;
     // A turn that is resumed replays requests that have been answered since.
     if (dismissed.aborted || !(await conversation.requests()).some(({ id }) => id === request.id)) return;
+    if (request.kind === "consent") return this.#showLink(request);
     const form = FORMS[request.kind];
     if (!form) return this.#showCommands(request, dismissed);
     const reply = await this.#reply(request, form, dismissed);
@@ -100,6 +101,16 @@ export class Questions {
       this.#held = undefined;
       for (const draw of held) draw();
     }
+  }
+
+  /** The callback answers the request, so there is nothing to type. */
+  #showLink(request: Request): void {
+    const { conversation, screen } = this.#chat;
+    screen.line(describeRequest(request), "yellow");
+    screen.line(
+      `The turn goes on once you have signed in. To refuse:\n${howToAnswer(conversation.workflowId, request)}`,
+      "dim",
+    );
   }
 
   #showCommands(request: Request, dismissed: AbortSignal): void {

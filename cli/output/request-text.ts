@@ -1,4 +1,4 @@
-import { type AnswerVerdict, questionIn, REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
+import { type AnswerVerdict, consentIn, questionIn, REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
 import { NEVER } from "../../core/wire/unknown.ts";
 import { exactJson, shellWord } from "./terminal.ts";
 
@@ -13,14 +13,19 @@ const COMMANDS: Record<AnswerVerdict, [name: string, flags: string][]> = {
 };
 
 /** The call in full, since a decision is about its exact arguments. */
-export function describeRequest({ kind, agent, tool, input, reason, expiresAt }: Request): string {
+export function describeRequest({ kind, agent, tool, input, reason, url, expiresAt }: Request): string {
   const question = `${REQUEST_KINDS[kind].title}${agent ? `, for the sub-agent ${agent}` : ""}`;
   const about = kind === "question" ? describeQuestion(questionIn({ input })) : `${tool} ${exactJson(input)}`;
   return [
-    `${question}: ${about}`,
+    `${question}: ${kind === "consent" ? describeConsent(consentIn({ input })) : about}`,
+    ...(url ? [`  Open ${url}`] : []),
     ...(reason ? [`  ${reason.replace(/\s+/g, " ")}`] : []),
     ...(expiresAt === NEVER ? [] : [`  Expires ${expiresAt}`]),
   ].join("\n");
+}
+
+function describeConsent({ server, scopes }: ReturnType<typeof consentIn>): string {
+  return `MCP server "${server}"${scopes.length > 0 ? `, for ${scopes.join(", ")}` : ""}`;
 }
 
 function describeQuestion({ question, choices }: ReturnType<typeof questionIn>): string {

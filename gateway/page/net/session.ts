@@ -2,6 +2,7 @@ import type { Agents, Me } from "../../http/schemas.ts";
 import { Api, type ApiError, apiErrorOf } from "./api.ts";
 import { Outbox } from "./outbox.ts";
 import { backoffMs, pause } from "./pause.ts";
+import { relaySignIns } from "./sign-in-relay.ts";
 import { isToken, saveToken, TabStorage } from "./storage.ts";
 
 /** One user's use of the page, for as long as one token lasts. */
@@ -36,6 +37,7 @@ export async function openSession(
       const storage = new TabStorage(me.id);
       const outbox = new Outbox(api, storage, signal);
       const session = { api, me, agents: agents.map(({ name }) => name), outbox, storage, hasToken: !!token };
+      relaySignIns(api, signal);
       return report({ state: "ready", session });
     } catch (thrown) {
       const error = apiErrorOf(thrown);
