@@ -96,7 +96,8 @@ async function storeCode(
   const last = await slot.read();
   if (last?.signIn === signIn) return;
   const savedAt = Math.max(Date.now(), (last?.savedAt ?? 0) + 1);
-  await slot.write({ signIn, savedAt, authority, client, scopes, code: { value, verifier, redirectUrl, iss } });
+  const earlier = last?.code ? last.earlier : last;
+  await slot.write({ signIn, savedAt, authority, client, scopes, earlier, code: { value, verifier, redirectUrl, iss } });
 }
 
 async function wake(

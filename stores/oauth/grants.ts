@@ -52,6 +52,8 @@ export interface Grant {
   scopes: string[];
   /** What the callback brought, until a worker has exchanged it for tokens. */
   code?: { value: string; verifier: string; redirectUrl: string; iss: string | undefined } | undefined;
+  /** With `code`: the grant that it replaces, which holds again if the code is refused. */
+  earlier?: Grant | undefined;
   accessToken?: string | undefined;
   refreshToken?: string | undefined;
   /** Shortly before the access token expires, in epoch milliseconds. */

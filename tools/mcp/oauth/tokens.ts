@@ -124,9 +124,12 @@ export class OAuthTokenSource {
         // Meanwhile the actor may have been erased or have signed in again, or a slow worker may have stored tokens.
         const now = await slot.read().catch(() => stale);
         if (tokens ? now?.signIn !== stale?.signIn : !isStale(now)) return { grant: now };
-        const grant = withTokens(wanted, tokens ?? undefined, now?.savedAt ?? 0);
+        const earlier = tokens ? undefined : wanted.earlier;
+        // The newest copy of a grant must win even if this machine's clock is behind.
+        const savedAt = Math.max(Date.now(), (now?.savedAt ?? 0) + 1);
+        const grant = { ...(earlier ?? withTokens(wanted, tokens ?? undefined)), savedAt };
         await slot.write(grant);
-        return { grant, isOwn: true };
+        return { grant, isOwn: !earlier };
       },
     });
   }
@@ -155,15 +158,12 @@ export class OAuthTokenSource {
 function withTokens(
   { signIn, authority, client, scopes }: Grant,
   tokens: OAuthTokens | undefined,
-  after: number,
-): Grant {
+): Omit<Grant, "savedAt"> {
   const lifeMs = tokens?.expires_in && tokens.expires_in * 1000;
   return {
     signIn,
     authority,
     client,
-    // The newest copy of a grant must win even if this machine's clock is behind.
-    savedAt: Math.max(Date.now(), after + 1),
     scopes: tokens?.scope ? scopesIn(tokens.scope) : scopes,
     accessToken: tokens?.access_token,
     refreshToken: tokens?.refresh_token || undefined,
