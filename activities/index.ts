@@ -5,6 +5,7 @@ import type { ModelTask, SummaryTask } from "../core/wire/model.ts";
 import type { Stores } from "../stores/index.ts";
 import { prepareAgents } from "./agent/agents.ts";
 import { idleTimeoutOf } from "./agent/resolve.ts";
+import { loadTools } from "./agent/tools.ts";
 import { archiveInTemporal, archiveJournal } from "./archive.ts";
 import { resolveAudited, writeAudit } from "./audit.ts";
 import { toolActivity } from "./call/call.ts";
@@ -58,6 +59,7 @@ export async function createActivities(
     },
     activities: {
       "outlast.agent": (task) => resolveAudited(services, task),
+      "outlast.tools": (task) => loadTools(services, task),
       "outlast.idleTimeout": ({ agent }) => idleTimeoutOf(services, agent),
       "outlast.model": (task) => modelActivity(services, task),
       "outlast.summary": (task) => summarize(services, task),

@@ -3,6 +3,8 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { ConfigError } from "../core/base/errors.ts";
 import { causeOf } from "../core/base/text.ts";
+import type { Agent } from "../core/define/agent.ts";
+import { subAgentOf } from "../core/define/agent-tool.ts";
 import type { Config } from "../core/define/config.ts";
 
 export const CONFIG_NAMES = ["outlast.config.ts", "outlast.config.js", "outlast.config.mjs"];
@@ -23,7 +25,8 @@ export async function loadConfig(path?: string): Promise<Config> {
     const jiti = createJiti(file, { tsconfigPaths: true, interopDefault: false, fsCache: false });
     exports = await jiti.import(file);
     const config = await (exports.default ?? ("agents" in exports && isCommonJs(file) ? exports : undefined));
-    if (typeof config === "object" && config !== null && "agents" in config) return config as Config;
+    if (typeof config === "object" && config !== null && "agents" in config)
+      return withFullSkillPaths(config as Config, file);
   } catch (error) {
     throw new ConfigError(explain(error, name), { cause: error });
   }
@@ -46,6 +49,20 @@ export function findConfig(path = "."): string {
     throw new ConfigError(`${target} has both ${name} and ${others[0]}. Remove one, or choose with --config.`);
   }
   return join(target, name);
+}
+
+/** A skill's relative path starts at the config file, wherever the process was started. The config is not checked yet. */
+function withFullSkillPaths(config: Config, file: string): Config {
+  const full = (path: unknown): unknown =>
+    path && typeof path === "string" && !path.startsWith("file:") ? resolve(dirname(file), path) : path;
+  const agents = new Set<Agent | string | undefined>(Object.values(config.agents ?? {}));
+  for (const agent of agents) {
+    if (!agent || typeof agent !== "object") continue;
+    if (agent.skills)
+      Reflect.set(agent, "skills", Array.isArray(agent.skills) ? agent.skills.map(full) : full(agent.skills));
+    for (const tool of Object.values(agent.tools ?? {})) agents.add(tool && subAgentOf(tool));
+  }
+  return config;
 }
 
 function isCommonJs(file: string): boolean {

@@ -1,10 +1,10 @@
+import { setImmediate as pause } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import { Deadline, timedOut } from "../../core/base/abort.ts";
 import { ConfigError } from "../../core/base/errors.ts";
 import { hashOf } from "../../core/base/hash.ts";
-import { jsonBytes } from "../../core/base/json.ts";
-import { READ_RESULT } from "../../core/base/names.ts";
-import { SIZES } from "../../core/base/sizes.ts";
+import { FIND_TOOLS, isBuiltIn, isLookUp, READ_RESULT, READ_SKILL } from "../../core/base/names.ts";
+import { clip } from "../../core/base/text.ts";
 import { checkTools } from "../../core/checks/config.ts";
 import type { Agent, TurnContext } from "../../core/define/agent.ts";
 import { subAgentOf, withSubAgents } from "../../core/define/agent-tool.ts";
@@ -17,13 +17,17 @@ import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
 import { UNDO_TOOL } from "../../core/journal/undo.ts";
 import type { AgentTask, CallTask, HandedBack } from "../../core/wire/activities.ts";
 import type { Blobs } from "../../stores/index.ts";
-import { offerTools } from "../../tools/mcp/discover.ts";
+import { candidatesOf, type Listing } from "../../tools/mcp/discover.ts";
 import { type McpHost, openServers, type Servers } from "../../tools/mcp/index.ts";
 import type { Caller } from "../../tools/mcp/transport/bearers.ts";
 import { readResultTool } from "../../tools/results/read-result.ts";
+import { type Candidate, Catalogue, candidateOf } from "../../tools/search/catalogue.ts";
+import { loadSkills, skillsText } from "../../tools/skills/index.ts";
+import { readSkillTool, type Skill } from "../../tools/skills/read-skill.ts";
 import { type ServedTool, toolSpecOf } from "../../tools/spec.ts";
 import { hasUndo, leadsToUndo, undoTool } from "../../tools/undo.ts";
 import { withChoices } from "./choose.ts";
+import { alwaysOffered, offerOf, servedFindTool } from "./offer.ts";
 import { agentSpecOf, hasChoices, hasServers, isDynamic, type SpecSource } from "./spec.ts";
 
 const SHOWN_WARNINGS = 10;
@@ -38,6 +42,18 @@ export interface ToolQuery {
 
 const RESOLVE_MS = 60_000;
 const REMEMBERED_TURNS = 500;
+/** Of all remembered turns together, since one turn may have thousands. */
+const REMEMBERED_TOOLS = 50_000;
+const COMPILED_AT_ONCE = 50;
+
+interface Parts {
+  blobs: Blobs | undefined;
+  servers: Servers;
+  skills: Skill[];
+  warn: McpHost["warn"];
+}
+
+type Resolved = { spec: AgentSpec; warnings: string[]; chosen: Agent; catalogue: Catalogue };
 
 /** The agent's own tools by name, the hidden ones included. */
 type Offered = ReadonlyMap<string, ServedTool>;
@@ -47,23 +63,33 @@ export class ServedAgent {
   readonly agent: Agent;
   /** By variant. There is none for one that has a function to run for each turn, or that has MCP servers. */
   readonly fixedSpecs = new Map<string | undefined, AgentSpec>();
+  /** Unset if the tools are a function, or if there are MCP servers. */
+  fixedCatalogue: Catalogue | undefined;
   readonly servers: Servers;
   readonly #config: Config;
   readonly #where: string;
   readonly #storage: boolean;
   readonly #builtIn: ToolSet;
+  readonly #skills: string | undefined;
+  readonly #warn: Parts["warn"];
   /** The agent's own tools, compiled at start. Unset if they are a function, which is run once for each turn. */
   #fixedTools: Offered | undefined;
-  readonly #toolsByTurn = new LRUCache<string, Promise<Offered>>({ max: REMEMBERED_TURNS });
+  readonly #toolsByTurn = new LRUCache<string, Promise<Offered>>({ max: REMEMBERED_TURNS, maxSize: REMEMBERED_TOOLS });
+  readonly #cataloguesByTurn = new LRUCache<string, Catalogue>({ max: REMEMBERED_TURNS, maxSize: REMEMBERED_TOOLS });
   readonly #choicesByTurn = new LRUCache<string, Promise<Agent>>({ max: REMEMBERED_TURNS });
 
-  constructor(config: Config, name: string, { blobs, servers }: { blobs: Blobs | undefined; servers: Servers }) {
+  constructor(config: Config, name: string, { blobs, servers, skills, warn }: Parts) {
     this.agent = config.agents[name] as Agent;
     this.servers = servers;
     this.#config = config;
     this.#where = `config.agents.${name}`;
     this.#storage = blobs !== undefined;
-    this.#builtIn = blobs ? { [READ_RESULT]: readResultTool(blobs) } : {};
+    this.#builtIn = {
+      ...(skills.length > 0 && { [READ_SKILL]: readSkillTool(skills) }),
+      ...(blobs && { [READ_RESULT]: readResultTool(blobs) }),
+    };
+    this.#skills = skillsText(skills);
+    this.#warn = warn;
   }
 
   /** Throws a ConfigError for the mistakes that only compiling the schemas shows. */
@@ -71,21 +97,24 @@ export class ServedAgent {
     const { tools = {}, toolChoice = "auto" } = this.agent;
     if (typeof tools !== "function") this.#fixedTools = await this.#compile(tools);
     const shown = shownOf(this.#fixedTools);
+    if (this.#fixedTools && !hasServers(this.agent)) this.fixedCatalogue = this.#catalogueOf(shown, []);
     const variants = variantNames(this.agent);
     for (const variant of variants.length > 0 ? variants : [undefined]) {
       const agent = this.#declared(variant);
       const instructions = typeof agent.instructions === "string" ? agent.instructions : "";
-      const spec = await this.#specOf(this.agent, { variant, instructions, tools: shown });
+      const { spec } = await this.#offer(this.agent, { variant, instructions }, { own: shown, mcp: [] });
+      if (spec.search) await this.fixedCatalogue?.ranking();
       if (!isDynamic(agent)) this.fixedSpecs.set(variant, spec);
     }
+    if (!this.fixedCatalogue) return;
 
-    const names = shown.map(({ name }) => name).filter((name) => name !== READ_RESULT);
+    const names = shown.map(({ name }) => name).filter((name) => !isLookUp(name));
+    const has = `It has: ${clip(names.join(", "), 2000) || "none"}.`;
+    const stray = alwaysOffered(this.agent).find((name) => !names.includes(name));
+    if (stray) throw new ConfigError(`${this.#where}.toolSearch.always: the agent offers no tool "${stray}". ${has}`);
     const isMet =
       toolChoice === "auto" || (toolChoice === "required" ? names.length > 0 : names.includes(toolChoice.tool));
-    if (isMet || !this.#fixedTools || hasServers(this.agent)) return;
-    throw new ConfigError(
-      `${this.#where}.toolChoice: the agent offers no such tool. It has: ${names.join(", ") || "none"}.`,
-    );
+    if (!isMet) throw new ConfigError(`${this.#where}.toolChoice: the agent offers no such tool. ${has}`);
   }
 
   /** Runs the agent's functions afresh for a turn, and lists its servers' tools. */
@@ -93,7 +122,7 @@ export class ServedAgent {
     turnKey: string,
     turn: TurnContext,
     { caller, known, variant, clashes = [] }: { caller: Caller } & Pick<AgentTask, "known" | "variant" | "clashes">,
-  ): Promise<{ spec: AgentSpec; warnings: string[]; chosen: Agent }> {
+  ): Promise<Resolved> {
     const { instructions = "" } = withVariant(this.agent, variant);
     this.#toolsByTurn.delete(turnKey);
     const [text, offered, listings, chosen] = await Promise.all([
@@ -106,15 +135,26 @@ export class ServedAgent {
       throw new ConfigError(`${this.#where}.instructions: the function must return a string.`);
     const down = listings.flatMap((listing) => ("down" in listing ? [listing] : []));
     const instructed = withOutages(text, down);
-    const own = await this.#specOf(chosen, { variant, instructions: instructed, tools: shownOf(offered) });
-    if (listings.length === 0) return { spec: own, warnings: [], chosen };
+    const own = shownOf(offered);
+    const mcp = this.#candidatesOf(listings, { offered, clashes, caller });
+    const source = { variant, instructions: instructed, clashes: listings.length > 0 ? mcp.clashes : undefined };
+    const { spec, leftOut } = await this.#offer(chosen, source, { own, mcp: mcp.candidates });
+    const catalogue = this.fixedCatalogue ?? this.#catalogueOf(own, mcp.candidates);
+    this.#cataloguesByTurn.delete(turnKey);
+    // The index is built now, so that no search waits for it.
+    if (spec.search) await this.#remember(turnKey, catalogue).ranking();
+    const warnings = spec.hash === known ? [] : [...mcp.leftOut, ...leftOut].slice(-SHOWN_WARNINGS);
+    return { spec, warnings: [...down.map((listing) => listing.down), ...warnings], chosen, catalogue };
+  }
 
-    const maxBytes = SIZES.agent - jsonBytes(own);
-    const mcp = await offerTools(listings, { own: [...offered.keys()], clashes, caller, agent: this.agent, maxBytes });
-    const tools = [...own.tools, ...mcp.tools];
-    const spec = await this.#specOf(chosen, { variant, instructions: instructed, tools, clashes: mcp.clashes });
-    const leftOut = spec.hash === known ? [] : mcp.leftOut.slice(-SHOWN_WARNINGS);
-    return { spec, warnings: [...down.map((listing) => listing.down), ...leftOut], chosen };
+  /** All that a turn's model may use, but for Outlast's own tools. A worker that joins the turn lists them again. */
+  async catalogueFor(query: ToolQuery, clashes: readonly string[] = []): Promise<Catalogue> {
+    const { turnKey, turn, caller, signal } = query;
+    const known = this.fixedCatalogue ?? this.#cataloguesByTurn.get(turnKey);
+    if (known) return known;
+    const [offered, listings] = await Promise.all([this.toolsFor(turnKey, turn), this.servers.list(caller, signal)]);
+    const { candidates } = this.#candidatesOf(listings, { offered, clashes, caller });
+    return this.#remember(turnKey, this.#catalogueOf(shownOf(offered), candidates));
   }
 
   /** The agent with a turn's models and limits in place. A worker that did not see the turn start chooses them again. */
@@ -135,7 +175,8 @@ export class ServedAgent {
   }
 
   /** The tool that a recorded call means, if this worker has it for that caller. */
-  async toolFor(name: string, { policy, hook }: CallTask, query: ToolQuery): Promise<ServedTool | undefined> {
+  async toolFor(name: string, { policy, hook, clashes }: CallTask, query: ToolQuery): Promise<ServedTool | undefined> {
+    if (name === FIND_TOOLS) return servedFindTool(this.agent, () => this.catalogueFor(query, clashes));
     const found = policy.mcp
       ? await this.servers.find(policy.mcp, { ...query, recorded: policy })
       : (await this.toolsFor(query.turnKey, query.turn)).get(name);
@@ -159,8 +200,11 @@ export class ServedAgent {
       checkTools(resolved, `${this.#where}.tools()`);
       return this.#compile(resolved);
     });
-    this.#toolsByTurn.set(turnKey, resolving);
-    resolving.catch(() => this.#toolsByTurn.delete(turnKey));
+    this.#toolsByTurn.set(turnKey, resolving, { size: 1 });
+    resolving.then(
+      (offered) => this.#toolsByTurn.set(turnKey, Promise.resolve(offered), { size: offered.size + 1 }),
+      () => this.#toolsByTurn.delete(turnKey),
+    );
     return resolving;
   }
 
@@ -168,6 +212,8 @@ export class ServedAgent {
     const offered = new Map<string, ServedTool>();
     const undoes = hasUndo(tools, this.#config) && { [UNDO_TOOL]: undoTool };
     for (const [name, tool] of Object.entries({ ...tools, ...undoes, ...this.#builtIn })) {
+      // Thousands of schemas would otherwise keep this worker from its heartbeats.
+      if (offered.size % COMPILED_AT_ONCE === COMPILED_AT_ONCE - 1) await pause();
       const where = `${this.#where}.tools.${name}`;
       const spec = await toolSpecOf(name, tool, this.agent, where);
       const subAgent = subAgentOf(tool);
@@ -188,15 +234,38 @@ export class ServedAgent {
     return { ...withVariant(this.agent, variant), model: this.agent.model };
   }
 
-  #specOf(chosen: Agent, own: Pick<SpecSource, "variant" | "instructions" | "tools" | "clashes">): Promise<AgentSpec> {
-    return agentSpecOf({
-      ...own,
+  #candidatesOf(
+    listings: readonly Listing[],
+    { offered, ...rest }: { offered: Offered; clashes: readonly string[]; caller: Caller },
+  ): ReturnType<typeof candidatesOf> {
+    return candidatesOf(listings, { ...rest, own: [...offered.keys()], agent: this.agent });
+  }
+
+  #catalogueOf(own: ToolSpec[], mcp: Candidate[]): Catalogue {
+    return new Catalogue([...own.filter(({ name }) => !isBuiltIn(name)).map(candidateOf), ...mcp], this.#warn);
+  }
+
+  #remember(turnKey: string, catalogue: Catalogue): Catalogue {
+    this.#cataloguesByTurn.set(turnKey, catalogue, { size: catalogue.candidates.length + 1 });
+    return catalogue;
+  }
+
+  async #offer(
+    chosen: Agent,
+    turn: Pick<SpecSource, "variant" | "instructions" | "clashes">,
+    available: { own: ToolSpec[]; mcp: Candidate[] },
+  ): Promise<{ spec: AgentSpec; leftOut: string[] }> {
+    const source = {
+      ...turn,
       config: this.#config,
-      agent: withVariant(chosen, own.variant),
-      declared: this.#declared(own.variant),
+      agent: withVariant(chosen, turn.variant),
+      declared: this.#declared(turn.variant),
       where: this.#where,
+      skills: this.#skills,
       storage: this.#storage,
-    });
+    };
+    const { leftOut, ...offer } = await offerOf(this.agent, await agentSpecOf({ ...source, tools: [] }), available);
+    return { spec: await agentSpecOf({ ...source, ...offer }), leftOut };
   }
 }
 
@@ -207,7 +276,8 @@ export async function prepareAgents(given: Config, blobs: Blobs | undefined, war
   const agents = new Map<string, ServedAgent>();
   for (const [name, agent] of Object.entries(config.agents)) {
     const servers = await openServers(agent, { credentials: config.credentials, warn });
-    agents.set(name, new ServedAgent(config, name, { blobs, servers }));
+    const skills = await loadSkills(agent.skills, `config.agents.${name}.skills`);
+    agents.set(name, new ServedAgent(config, name, { blobs, servers, skills, warn }));
   }
   for (const served of agents.values()) await served.prepare();
   return agents;

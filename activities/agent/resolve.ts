@@ -5,6 +5,7 @@ import { causeOf } from "../../core/base/text.ts";
 import { type Limits, limitsOf, type TurnContext } from "../../core/define/agent.ts";
 import type { Actor } from "../../core/define/tool.ts";
 import { variantFor } from "../../core/define/variants.ts";
+import { withFound } from "../../core/journal/found-tools.ts";
 import type { AgentResult, AgentTask, HandedBack } from "../../core/wire/activities.ts";
 import { fairnessKeyOf } from "../../core/wire/quota.ts";
 import type { Stores } from "../../stores/index.ts";
@@ -25,15 +26,20 @@ export async function resolveAgent({ agents, stores }: Services, task: AgentTask
   const earlier = earlierAgentsOf(agents, task);
   const choosesLimits = earlier.some((each) => typeof each.served.agent.limits === "function");
   if ((!fixedSpec || choosesLimits) && activityInfo().isLocal) return { needsIo: true };
-  const { spec: own, warnings } = fixedSpec
-    ? { spec: fixedSpec, warnings: [] }
+  const {
+    spec: own,
+    warnings,
+    catalogue,
+  } = fixedSpec
+    ? { spec: fixedSpec, warnings: [], catalogue: served.fixedCatalogue }
     : await runFunctions(task, (turn) =>
         served.resolve(turnKeyOf(task), turn, { ...task, variant, caller: callerOf(stores, task) }),
       );
   const limits = await (choosesLimits
     ? runFunctions(task, (turn) => Promise.all(earlier.map((each) => limitsFor(each.served, task, turn))))
     : earlier.map((each) => limitsOf(each.served.agent)));
-  const spec = earlier.length > 0 ? boundBy(own, earlier, limits) : own;
+  const bound = earlier.length > 0 ? boundBy(own, earlier, limits) : own;
+  const spec = bound.search && catalogue && task.found ? withFound(bound, await catalogue.load(task.found)) : bound;
   for (const warning of warnings) log.warn(warning);
   const fairnessKey = fairnessKeyOf(task.actor, stores.names);
   return { fairnessKey, ...(spec.hash !== task.known && { spec }), ...(warnings.length > 0 && { warnings }) };

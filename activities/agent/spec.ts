@@ -25,7 +25,9 @@ export interface SpecSource {
   /** The agent's path in the config, for errors. */
   where: string;
   instructions: string;
+  skills: string | undefined;
   tools: ToolSpec[];
+  search?: AgentSpec["search"];
   storage: boolean;
   clashes?: string[] | undefined;
 }
@@ -35,7 +37,9 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
   const spec: Omit<AgentSpec, "hash"> = {
     variant: source.variant,
     instructions: instructions.toWellFormed(),
+    skills: source.skills,
     tools,
+    search: source.search,
     models: modelsOf(agent).map((model, index, all) => modelSpecOf(model, index < all.length - 1)),
     output: agent.output && (await shownSchemaOf(agent.output, `${where}.output`)),
     toolChoice: agent.toolChoice ?? "auto",
@@ -58,7 +62,7 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
   };
   const bytes = jsonBytes(spec);
   if (bytes > SIZES.agent) {
-    const fix = "Shorten them, or make `tools` a function that offers each turn only what it needs.";
+    const fix = "Shorten the instructions, the list of skills, the largest tool, or `toolSearch.always`.";
     const size = `${formatBytes(bytes)}, and the limit is ${formatBytes(SIZES.agent)}`;
     throw new ConfigError(`${where}: its instructions and tools take ${size}. ${fix}`);
   }

@@ -170,11 +170,15 @@ function afterEarlierEffect(outcome: Outcome): Outcome {
   return { ...outcome, ...failure("failed", outcome.error.message), note: "An earlier attempt may have taken effect." };
 }
 
-function homeOf({ home }: CallTask): string {
+function homeOf({ home }: Pick<CallTask, "home">): string {
   return home?.workflowId ?? currentRun().workflowId;
 }
 
-function toolQueryOf({ contexts, stores }: Services, task: CallTask, signal: AbortSignal): ToolQuery {
+export function toolQueryOf(
+  { contexts, stores }: Services,
+  task: Pick<CallTask, "actor" | "turn" | "at" | "token" | "home">,
+  signal: AbortSignal,
+): ToolQuery {
   const turn: ToolQuery["turn"] = async () => {
     const request = task.home ? undefined : openingMessage(await contexts.at(task.at), task.turn);
     const message = task.home?.message ?? request?.text ?? "";

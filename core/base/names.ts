@@ -2,6 +2,18 @@ export const AGENT_NAME = /^[\w.-]{1,64}$/;
 
 /** The built-in tool that pages through a cut result. */
 export const READ_RESULT = "outlast_read_result";
+export const FIND_TOOLS = "outlast_find_tools";
+export const READ_SKILL = "outlast_read_skill";
+
+/** Only Outlast's own tools may have such a name. */
+export function isBuiltIn(tool: string): boolean {
+  return tool.startsWith("outlast_");
+}
+
+/** A call to one of these only informs the model, so it is no choice of a tool, for `toolChoice` or for an eval. */
+export function isLookUp(tool: string): boolean {
+  return tool === READ_RESULT || tool === FIND_TOOLS || tool === READ_SKILL;
+}
 
 /** A tool's name is its activity type, so it must keep clear of Outlast's own and Temporal's. */
 export function isToolName(name: string): boolean {

@@ -8,6 +8,8 @@ const KB = 1024;
 export const SIZES = {
   /** An agent's instructions and tool schemas. */
   agent: 192 * KB,
+  /** The tools that searches have found, and that stay on offer. They are part of `agent`. */
+  foundTools: 64 * KB,
   text: 256 * KB,
   /** A message's text with its inline attachments. Also the whole inbox. */
   message: 384 * KB,
@@ -51,6 +53,11 @@ export const COUNTS = {
   /** In one request of AG-UI or to the codec server. */
   listItems: 10_000,
   callsInReply: 128,
+  /** OpenAI takes no more. An agent that has more searches them. */
+  toolsInRequest: 128,
+  alwaysOffered: 100,
+  searchResults: 8,
+  foundTools: 48,
   /** In one turn, so that agents cannot pass a conversation back and forth. */
   handoffs: 5,
   /** Message ids remembered for deduplication and for `turn(messageId)`. */

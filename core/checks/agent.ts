@@ -66,12 +66,24 @@ const variants = named(
   if (total > 100 && context.issues.length === 0) context.addIssue({ code: "custom", message });
 });
 
+const toolSearch = either((value) =>
+  isJsonObject(value)
+    ? optionsObject({ always: z.array(z.string().min(1)).max(COUNTS.alwaysOffered).optional() })
+    : z.boolean("expected true, or { always: [<names of tools>] }"),
+);
+const skillFolder = z.custom(
+  (value) => (value instanceof URL ? value.protocol === "file:" : typeof value === "string" && /^[^\0]+$/.test(value)),
+  'expected the path or the file URL of a folder, such as "./skills"',
+);
+
 export const agentOption: z.ZodType = optionsObject({
   model: orFunction(models),
   instructions,
   variants: variants.optional(),
   tools: orFunction(toolsOption).optional(),
   mcp: serversOption.optional(),
+  toolSearch: toolSearch.optional(),
+  skills: either((value) => (Array.isArray(value) ? z.array(skillFolder) : skillFolder)).optional(),
   output: schemaOption.optional(),
   toolChoice: either((value) =>
     isJsonObject(value) ? optionsObject({ tool: z.string() }) : z.enum(["auto", "required"]),

@@ -32,6 +32,10 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
   tools?: Tools | ((turn: TurnContext) => MaybePromise<Tools>);
   /** MCP servers whose tools the agent also gets. Each turn lists their tools for its actor. */
   mcp?: McpServers;
+  /** The model gets a search in place of its tools, but for those in `always`. Default: only if the tools do not fit. */
+  toolSearch?: boolean | { always?: readonly string[] };
+  /** Folders with a SKILL.md, or folders of those. A relative path starts at the config file's folder. */
+  skills?: string | URL | readonly (string | URL)[];
   /** A schema that the final answer must match. The parsed value is in `answer.output`. */
   output?: Output;
   /** Makes the model call some tool, or a named one, before it answers in each turn. Default `"auto"`. */

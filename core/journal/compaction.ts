@@ -4,6 +4,7 @@ import { refusedIn } from "../views/refused.ts";
 import { type Size, sizeOf, totalSize } from "./context.ts";
 import { afterUndo, fitDeeds, hasDeeds, joinDeeds, NO_DEEDS, noteBytesFor, withoutValues } from "./deeds.ts";
 import { type Cut, callsOf, type Deeds, type Entry, type EntryOf, entriesOf, lastOf } from "./entries.ts";
+import { knownToolsOf } from "./found-tools.ts";
 import { totalTokens } from "./usage.ts";
 
 /** A cut leaves this share of the limit in use, so that the next one is far off. */
@@ -66,7 +67,7 @@ export function stagesOf(context: readonly Entry[], cut: Cut, limit: Size): Cut[
 
 /** A model that no longer sees its own refund would make another, and a summary cannot be trusted to mention it. */
 export function effectsCut(context: readonly Entry[], { through }: Cut, turn: string): string[] {
-  const tools = lastOf(context, "agent")?.spec.tools ?? [];
+  const tools = knownToolsOf(lastOf(context, "agent")?.spec);
   const cut = context.filter((entry) => entry.turn === turn && entry.seq <= through);
   const inputs = new Map(
     entriesOf(cut, "reply")

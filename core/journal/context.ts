@@ -80,9 +80,9 @@ export function pageOf(entries: readonly Entry[], bytes: number): Entry[] {
 function textBytes(entry: Entry): number {
   switch (entry.type) {
     case "agent": {
-      const { instructions, output, tools } = entry.spec;
+      const { instructions, skills = "", output, tools } = entry.spec;
       return jsonBytes([
-        instructions,
+        instructions + skills,
         output,
         tools.map(({ name, description, schema }) => [name, description, schema]),
       ]);

@@ -3,6 +3,7 @@ import { type Json, jsonBytes } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import { markOf } from "../wire/activities.ts";
 import { callsOf, type Deed, type Deeds, type Entry, type EntryOf, type KeySource } from "./entries.ts";
+import { knownToolsOf } from "./found-tools.ts";
 import type { AgentSpec } from "./spec.ts";
 
 export const NO_DEEDS: Deeds = { list: [], more: 0 };
@@ -202,11 +203,11 @@ export function noteBytesFor(spec: AgentSpec | undefined): number {
 }
 
 export function readToolsOf(spec: AgentSpec | undefined): string[] {
-  return spec?.tools.flatMap(({ name, effect }) => (effect === "read" ? name : [])) ?? [];
+  return knownToolsOf(spec).flatMap(({ name, effect }) => (effect === "read" ? name : []));
 }
 
 export function deedToolsOf(spec: AgentSpec | undefined): Required<Omit<DeedContext, "firstRunId">> {
-  const tools = spec?.tools ?? [];
+  const tools = knownToolsOf(spec);
   return {
     onceTools: tools.flatMap(({ name, effect }) => (effect === "once" ? name : [])),
     agentTools: tools.flatMap(({ name, runs }) => (runs?.in === "agent" ? name : [])),

@@ -18,7 +18,11 @@ export interface AgentSpec {
   /** Which of the agent's `variants` the conversation is on. Unset if the agent has none. */
   variant?: string;
   instructions: string;
+  /** What the system prompt says of the agent's skills. */
+  skills?: string;
+  /** Those on offer. With `search`, the workers have more. */
   tools: ToolSpec[];
+  search?: SearchSpec;
   models: ModelSpec[];
   output?: JsonObject;
   toolChoice: Exclude<Prompt["toolChoice"], "none">;
@@ -44,6 +48,19 @@ export interface AgentSpec {
   clashes?: string[];
   storage: boolean;
 }
+
+export interface SearchSpec {
+  /** How many of the last `tools` are there because they were found. */
+  found?: number;
+  /** The spec's hash without those. */
+  baseHash?: string;
+  /** Tools that were called, and are on offer no more. They are no part of the hash. */
+  unloaded?: UnloadedTool[];
+  /** The agent can hand over to one that can undo calls. */
+  undoes?: true;
+}
+
+export type UnloadedTool = Pick<ToolSpec, "name" | "effect" | "runs">;
 
 export interface ToolSpec extends PromptTool {
   effect: Effect;

@@ -1,4 +1,4 @@
-import { READ_RESULT } from "../base/names.ts";
+import { isLookUp, READ_RESULT } from "../base/names.ts";
 import { MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES, type StoredAttachment } from "../define/attachment.ts";
 import type { Prompt } from "../define/model.ts";
 import type { Entry } from "../journal/entries.ts";
@@ -16,7 +16,7 @@ export function buildPrompt(
   const canPage = context.some((entry) => "pageable" in entry && entry.pageable);
   const tools = spec.tools.filter(({ name }) => canPage || name !== READ_RESULT);
   return {
-    system: spec.instructions,
+    system: [spec.instructions, spec.skills].filter(Boolean).join("\n\n"),
     messages: messagesOf(context, files),
     tools,
     toolChoice: task.final ? "none" : toolChoiceOf(spec, context, task),
@@ -41,10 +41,13 @@ export function attachmentsToSend(context: readonly Entry[]): StoredAttachment[]
 }
 
 /** `toolChoice` applies until its agent has made a valid call in the turn that meets it, if it has such a tool. */
-function toolChoiceOf({ toolChoice, tools }: AgentSpec, context: readonly Entry[], task: Step): Prompt["toolChoice"] {
+function toolChoiceOf(
+  { toolChoice, tools, search }: AgentSpec,
+  context: readonly Entry[],
+  task: Step,
+): Prompt["toolChoice"] {
   if (toolChoice === "auto") return "auto";
-  const meets = (tool: string): boolean =>
-    toolChoice === "required" ? tool !== READ_RESULT : tool === toolChoice.tool;
+  const meets = (tool: string): boolean => (toolChoice === "required" ? !isLookUp(tool) : tool === toolChoice.tool);
   const request = context.find(({ type, turn }) => type === "message" && turn === task.turn);
   const isMet = (entry: Entry): boolean =>
     entry.type === "outcome"
@@ -53,5 +56,6 @@ function toolChoiceOf({ toolChoice, tools }: AgentSpec, context: readonly Entry[
         entry.type === "compaction" && entry.keep.includes(request?.seq ?? 0);
   const own = context.slice(context.findLastIndex(({ type }) => type === "handoff") + 1);
   const holds = task.step === 1 || !own.some((entry) => entry.turn === task.turn && isMet(entry));
-  return holds && tools.some(({ name }) => meets(name)) ? toolChoice : "auto";
+  const canMeet = (search && toolChoice === "required") || tools.some(({ name }) => meets(name));
+  return holds && canMeet ? toolChoice : "auto";
 }

@@ -9,7 +9,7 @@ import type { TurnEnd } from "../define/turn-end.ts";
 import type { Entry, Position, RequestDetails } from "../journal/entries.ts";
 import type { CallError, FailedAttempt, Outcome } from "../journal/outcome.ts";
 import type { Request } from "../journal/request.ts";
-import type { AgentSpec, Policy } from "../journal/spec.ts";
+import type { AgentSpec, Policy, ToolSpec } from "../journal/spec.ts";
 import type { Usage } from "../journal/usage.ts";
 import type { AuditBatch, AuditFact, AuditScope } from "./audit.ts";
 import type { Contender, Holder, Note } from "./claim.ts";
@@ -27,6 +27,7 @@ import type { UndoTask } from "./undo.ts";
 /** What the workflow asks of workers. Any other activity type is a tool's name, and takes a CallTask. */
 export interface Activities {
   "outlast.agent"(task: AgentTask): Promise<AgentResult>;
+  "outlast.tools"(task: ToolsTask): Promise<{ tools: ToolSpec[] } | HandedBack>;
   "outlast.idleTimeout"(task: { agent: string }): Promise<{ ms?: number } | HandedBack>;
   "outlast.model"(task: ModelTask): Promise<ModelResult | HandedBack>;
   "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage; warnings?: string[] } | HandedBack>;
@@ -74,6 +75,8 @@ export interface AgentTask extends Tagged {
   known?: string;
   /** That spec's own. */
   clashes?: string[];
+  /** The tools that searches have found. The spec has those that the actor may still use. */
+  found?: string[];
   /** The conversation is audited, so a worker without audit hands this back. */
   audited?: true;
   token?: SealedToken;
@@ -92,6 +95,12 @@ export type AgentResult =
       batchQueue?: ModelQueue | undefined;
     } & Tagged)
   | HandedBack;
+
+/** Asks for tools of an agent that searches, by name. */
+export interface ToolsTask extends Pick<AgentTask, "agent" | "actor" | "turn" | "token" | "clashes"> {
+  at: Position;
+  names: string[];
+}
 
 export interface NotifyTask {
   agent: string;
@@ -147,8 +156,10 @@ export interface BaseTask extends Tagged {
   chosenFor?: ChosenFor;
   /** This call's share of the step's results, in bytes. */
   room: number;
-  /** For an MCP tool. */
+  /** For an MCP tool, and for a search, which may have to list those. */
   token?: SealedToken;
+  /** For a search: the spec's own. */
+  clashes?: string[];
   /** The hook that makes the call. Without one it is the model's, which no hidden tool takes. */
   hook?: HookName;
   /** Marks of calls without a claim that may have taken effect, or are running. The same call needs an approval. */

@@ -12,7 +12,7 @@ export async function choiceOf(reply: Reply, agent: AgentSpec | undefined): Prom
     callsOf(reply).map(async ({ tool, input, problem }): Promise<Choice["calls"][number]> => {
       const spec = tools?.find(({ name }) => name === tool);
       if (problem) return { tool, input, problem };
-      if (!spec) return { tool, input, ...(tools && { problem: "There is no such tool." }) };
+      if (!spec) return { tool, input, ...(tools && !agent.search && { problem: "There is no such tool." }) };
       // A pattern that only zod can compile leaves the arguments as they are.
       const mode = spec.policy.strict ? "strict" : "lenient";
       const parsed = await parseArguments(spec.schema, input, mode).catch(() => ({ ok: true as const, json: input }));

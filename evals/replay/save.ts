@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { ConfigError } from "../../core/base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
-import { READ_RESULT } from "../../core/base/names.ts";
+import { isLookUp } from "../../core/base/names.ts";
 import { formatTime } from "../../core/base/time.ts";
 import { type Entry, type EntryOf, entriesOf, lastOf } from "../../core/journal/entries.ts";
 import { currentLine } from "../../core/rewind/line.ts";
@@ -92,7 +92,7 @@ function recordedCase({
 
 function messageOf(message: EntryOf<"message">, own: Entry[], entries: readonly Entry[]): JsonObject {
   const answer = answerOf(own);
-  const calls = answer.calls.filter(({ status, tool }) => status !== "invalid" && tool !== READ_RESULT);
+  const calls = answer.calls.filter(({ status, tool }) => status !== "invalid" && !isLookUp(tool));
   const ends = new Map(
     [...entriesOf(own, "outcome"), ...entriesOf(entries, "result")].map((end) => [end.callId, end] as const),
   );

@@ -1,3 +1,4 @@
+import { isLookUp } from "../../core/base/names.ts";
 import type { TurnFailure } from "../../core/journal/turn-error.ts";
 import type { Answer, UncheckedCall } from "../../core/views/answer.ts";
 import type { AnswerPattern, CallPattern, Expectation } from "../cases/case.ts";
@@ -81,7 +82,7 @@ function judgeChoice(calls: Calls, expect: Expectation): string | undefined {
   const isAllowed = (call: UncheckedCall): boolean => allow.some((pattern) => isCall(pattern, call));
   const count = (list: readonly { tool: string }[], tool: string): number =>
     list.filter((each) => each.tool === tool).length;
-  const required = chosen.filter((call) => !isAllowed(call));
+  const required = chosen.filter((call) => !isAllowed(call) && !isLookUp(call.tool));
   const hasExtra = required.some(({ tool }) => count(required, tool) > count(wanted, tool));
   const byName = wanted.map(({ where, tool }) => ({ where, tool }));
   if (!hasExtra && !unmatched(byName, chosen, ordered)) return undefined;

@@ -9,8 +9,11 @@ import { BASE, withVariant } from "../../core/define/variants.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
 
 /** What an agent shows its model in one turn. It holds no function of any tool, so nothing can be run through it. */
-export interface ResolvedAgent extends Pick<AgentSpec, "instructions" | "output" | "toolChoice"> {
+export interface ResolvedAgent extends Pick<AgentSpec, "instructions" | "skills" | "output" | "toolChoice"> {
+  /** With those that only a search would offer. */
   tools: OfferedTool[];
+  /** Set if the agent searches: the tools that it starts with. */
+  always: ToolSpec[] | undefined;
   /** What its `model` and `limits` come to for this actor. */
   chosen: Pick<Agent, "model" | "limits">;
 }
@@ -61,10 +64,12 @@ async function resolveAgent(agents: Agents, query: ResolveQuery, token: string |
   // A model that was tried without some of its tools would be blamed for not calling them.
   const [down] = (await served.servers.list(caller, turn.signal)).flatMap((each) => ("down" in each ? each.down : []));
   if (down) throw new UnavailableError(`Agent ${agent} cannot be tried without all of its tools. ${down}`);
-  const { spec, chosen } = await served.resolve(key, turn, { caller, variant });
+  const { spec, chosen, catalogue } = await served.resolve(key, turn, { caller, variant });
   const own = await served.toolsFor(key, async () => turn);
+  const isOffered = (name: string): boolean => spec.tools.some((tool) => tool.name === name);
+  const others = spec.search ? catalogue.candidates.flatMap(({ name }) => (isOffered(name) ? [] : name)) : [];
   const tools = await Promise.all(
-    spec.tools.map(async (each) => {
+    [...spec.tools, ...(await catalogue.load(others))].map(async (each) => {
       const { mcp } = each.policy;
       const found = mcp ? await served.servers.find(mcp, { caller, signal: turn.signal }) : own.get(each.name);
       return { ...each, input: found?.tool.input ?? each.schema, maxResultBytes: found?.tool.maxResultBytes };
@@ -73,6 +78,8 @@ async function resolveAgent(agents: Agents, query: ResolveQuery, token: string |
   const { model, limits } = withVariant(chosen, variant);
   return {
     instructions: spec.instructions,
+    skills: spec.skills,
+    always: spec.search && spec.tools,
     output: spec.output,
     toolChoice: spec.toolChoice,
     tools,

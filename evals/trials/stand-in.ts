@@ -2,11 +2,11 @@ import { currentRun } from "../../activities/workflow.ts";
 import { DEFAULTS } from "../../core/base/defaults.ts";
 import { ToolError } from "../../core/base/errors.ts";
 import type { Json } from "../../core/base/json.ts";
+import { isBuiltIn } from "../../core/base/names.ts";
 import { formatTime } from "../../core/base/time.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import type { Generate, Prompt } from "../../core/define/model.ts";
 import type { AnyTool, Schema } from "../../core/define/tool.ts";
-import { UNDO_TOOL } from "../../core/journal/undo.ts";
 import { wrapModel } from "../../models/index.ts";
 import { toJson } from "../../tools/results/to-json.ts";
 import { parseArguments } from "../../tools/schema/index.ts";
@@ -40,18 +40,27 @@ export async function standInFor(trials: readonly Trial[], stateOf: (workflowId:
   const hasNotes = trials.some((trial) => trial.case.turns.some(({ notes }) => notes !== undefined));
   return {
     ...{ output, toolChoice, limits, onStepLimit, invalidCallsMessage, compaction, timeZone },
+    skills: agent.skills,
+    toolSearch: toolSearchOf(trials),
     model: await wrapModel(model, (generate) => timed(generate, () => stateOf(currentRun().workflowId))),
     instructions: ({ workflowId }) => resolvedIn(stateOf(workflowId)).instructions,
     tools({ workflowId }) {
       const state = stateOf(workflowId);
       return Object.fromEntries(
         resolvedIn(state)
-          .tools.filter(({ name }) => name !== UNDO_TOOL)
+          .tools.filter(({ name }) => !isBuiltIn(name))
           .map((tool) => [tool.name, cannedTool(tool, state)]),
       );
     },
     beforeTurn: hasNotes ? ({ workflowId }) => turnOf(stateOf(workflowId)).notes : undefined,
   };
+}
+
+/** A canned tool has lost what made it always offered, so it is named. */
+function toolSearchOf(trials: readonly Trial[]): Agent["toolSearch"] {
+  const turns = trials.flatMap(({ resolved }) => resolved);
+  const names = turns.flatMap(({ always = [] }) => always.map(({ name }) => name)).filter((name) => !isBuiltIn(name));
+  return turns.every(({ always }) => always) && { always: [...new Set(names)] };
 }
 
 function cannedTool(

@@ -1,9 +1,7 @@
 import { ConfigError } from "../../core/base/errors.ts";
-import { jsonBytes } from "../../core/base/json.ts";
-import { SIZES } from "../../core/base/sizes.ts";
-import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
+import { causeOf, clip } from "../../core/base/text.ts";
 import type { Agent } from "../../core/define/agent.ts";
-import type { ToolSpec } from "../../core/journal/spec.ts";
+import type { Candidate } from "../search/catalogue.ts";
 import { isFinal } from "./failure.ts";
 import type { Listed } from "./listing.ts";
 import { type Naming, nameTools } from "./names.ts";
@@ -16,7 +14,7 @@ import { isHidden } from "./withhold.ts";
 export type Listing = { server: Server } & ({ tools: Listed[] } | { down: string });
 
 interface Discovered {
-  tools: ToolSpec[];
+  candidates: Candidate[];
   clashes: string[];
   /** Why some tools are not offered. These warnings stay the same until the tools change. */
   leftOut: string[];
@@ -41,11 +39,11 @@ export function listAll(servers: readonly Server[], caller: Caller, signal: Abor
   );
 }
 
-/** The tools that the model is shown, in at most `maxBytes` bytes. A tool that cannot be used is left out. */
-export async function offerTools(
+/** The tools that the model may be shown. Whether one's schema and options can be used shows only when it is loaded. */
+export function candidatesOf(
   listings: readonly Listing[],
-  options: Naming & { caller: Caller; agent: Agent; maxBytes: number },
-): Promise<Discovered> {
+  options: Naming & { caller: Caller; agent: Agent },
+): Discovered {
   const shown = listings.flatMap(({ server, ...listing }) =>
     ("tools" in listing ? listing.tools : [])
       .filter((listed) => !isHidden(server.options, listed))
@@ -53,37 +51,25 @@ export async function offerTools(
   );
   const origins = shown.map(({ server, listed }) => ({ server: server.name, tool: listed.name }));
   const { names, clashes } = nameTools(origins, options);
-  const [tools, leftOut]: [ToolSpec[], string[]] = [[], []];
+  const [candidates, leftOut]: [Candidate[], string[]] = [[], []];
   for (const [index, { server, listed }] of shown.entries()) {
-    try {
-      tools.push((await toolOf({ server, listed, name: names[index] as string }, options)).spec);
-    } catch (error) {
-      const name = JSON.stringify(clip(listed.name, 128));
-      leftOut.push(`The tool ${name} of MCP server "${server.name}" is left out: ${causeOf(error)}`);
-    }
+    const name = names[index] as string;
+    const warning = (cause: string): string =>
+      `The tool ${JSON.stringify(clip(listed.name, 128))} of MCP server "${server.name}" is left out: ${cause}`;
+    const load: Candidate["load"] = () =>
+      toolOf({ server, listed, name }, options).then(
+        ({ spec }) => spec,
+        (error: unknown) => Promise.reject(new Error(warning(causeOf(error)))),
+      );
+    const description = server.options.tools?.[listed.name]?.description ?? listed.description;
+    const origin = { server: server.name, path: `${server.name}/${listed.name}` };
+    if (listed.problem) leftOut.push(warning(listed.problem));
+    else candidates.push({ name, description, schema: listed.inputSchema, ...origin, load });
   }
   leftOut.push(...listings.flatMap((listing) => ("tools" in listing ? whyWithheld(listing.tools) : [])));
-  const dropped = largestBeyond(options.maxBytes - jsonBytes(clashes), tools);
-  if (dropped.size > 0) leftOut.push(tooLarge([...dropped]));
-  return { tools: tools.filter((tool) => !dropped.has(tool)), clashes, leftOut };
+  return { candidates, clashes, leftOut };
 }
 
 function whyWithheld(tools: readonly Listed[]): string[] {
   return [...new Set(tools.flatMap(({ withheld }) => withheld ?? []))];
-}
-
-function largestBeyond(maxBytes: number, tools: readonly ToolSpec[]): Set<ToolSpec> {
-  const sized = tools.map((tool) => ({ tool, bytes: jsonBytes(tool) + 1 })).sort((a, b) => a.bytes - b.bytes);
-  let used = 0;
-  const beyond = sized.filter(({ bytes }) => {
-    used += bytes;
-    return used > maxBytes;
-  });
-  return new Set(beyond.map(({ tool }) => tool));
-}
-
-function tooLarge(tools: readonly ToolSpec[]): string {
-  const names = clip(tools.map(({ name }) => name).join(", "), 300);
-  const limit = `An agent's instructions and tools may take ${formatBytes(SIZES.agent)}`;
-  return `${limit}, so the largest MCP tools are left out (${tools.length}): ${names}. Choose with \`only\` or \`hide\`.`;
 }

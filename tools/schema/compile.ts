@@ -17,7 +17,7 @@ export interface Compiled {
 const byObject = new WeakMap<Schema, Compiled>();
 /** Plain schemas from an MCP server or a database are new objects on every turn, with the same text. */
 const byText = new LRUCache<string, Compiled>({
-  max: 500,
+  max: 10_000,
   maxSize: 8 * 1024 * 1024,
   sizeCalculation: (_compiled, text) => text.length,
 });

@@ -25,6 +25,7 @@ import { acceptHandoff } from "../handoff.ts";
 import { askUser } from "../requests/questions.ts";
 import { awaitDecision, openRequest } from "../requests/requests.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
+import { notFound } from "../step/found-tools.ts";
 import { decisionOn, requestFor, resultLimitOf } from "../step/open-step.ts";
 import { LEDGER_FULL, roomInLedger } from "../undo/ledger.ts";
 import { runUndoTool } from "../undo/requests.ts";
@@ -62,10 +63,10 @@ const RUNNERS: Record<NonNullable<ToolSpec["runs"]>["in"], Runner> = {
 
 /** Takes one call to its outcome. After a rollover it goes on from the requests that the journal has for it. */
 export async function runCall(conversation: Conversation, placed: PlacedCall): Promise<Outcome> {
-  const { tools, limits } = specOf(conversation);
+  const { tools, search, limits } = specOf(conversation);
   const { turn, call, index } = placed;
   const tool = tools.find(({ name }) => name === call.tool);
-  if (!tool) return unknownTool(call, tools);
+  if (!tool) return search ? notFound(turn, call) : unknownTool(call, tools);
   if (call.problem) return failure("invalid_arguments", call.problem);
   if (turn.calls + index >= limits.calls) {
     return failure("refused", `Not run: this turn has used its ${limits.calls} calls. Answer with what you have.`);

@@ -7,6 +7,7 @@ import { childOf, releaseChild } from "../children/children.ts";
 import { rolloverDueInStep } from "../rollover/gate.ts";
 import { rollOver } from "../rollover/rollover.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
+import { loadCalledTools, loadSearchedTools } from "../step/found-tools.ts";
 import { openCalls, openReplyOf, stepEntries } from "../step/open-step.ts";
 import { applyWishes } from "../wakeups.ts";
 import { type PlacedCall, runCall } from "./call.ts";
@@ -14,6 +15,8 @@ import { CLAIMS_PATCH, endStepEffects, noteStatus } from "./effects.ts";
 
 /** Gives every call of the open reply its outcome, even in a cancelled turn. While all wait, the run may roll over. */
 export async function runCalls(conversation: Conversation, turn: Turn): Promise<void> {
+  const { search } = specOf(conversation);
+  if (search) await loadCalledTools(conversation, turn);
   const reply = openReplyOf(conversation);
   const open = openCalls(conversation);
   const running = Promise.all(
@@ -34,6 +37,7 @@ export async function runCalls(conversation: Conversation, turn: Turn): Promise<
   if (!finished) await rollOver(conversation);
   await running;
   endStepEffects(turn);
+  if (search) await loadSearchedTools(conversation, turn);
 }
 
 function followsEqualCall(conversation: ConversationView, call: Call): boolean {

@@ -1,3 +1,4 @@
+import { FIND_TOOLS } from "../../core/base/names.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import type { BaseTask } from "../../core/wire/activities.ts";
 import { FIRST_GRACE_MS } from "../activities.ts";
@@ -28,6 +29,7 @@ export function prepareCall(conversation: ConversationView, known: KnownCall): P
   const { turn, call, tool, place } = known;
   // Read once, since all attempts must have the same idempotency key.
   const effect = effectFieldsOf(conversation, known);
+  const searches = tool.name === FIND_TOOLS;
   const task = (): BaseTask => {
     const marks = { read: [], idempotent: turn.unclaimed ?? [], once: unsettledIn(conversation, turn) }[tool.effect];
     return {
@@ -42,7 +44,8 @@ export function prepareCall(conversation: ConversationView, known: KnownCall): P
       above: tool.effect !== "read" && state.parent ? parentsOf(conversation) : undefined,
       policy: tool.policy,
       chosenFor: turn.chosenFor,
-      token: tool.policy.mcp && tokenOf(conversation),
+      token: tool.policy.mcp || searches ? tokenOf(conversation) : undefined,
+      clashes: searches ? specOf(conversation).clashes : undefined,
       unsettled: marks.length > 0 ? marks : undefined,
       audit: tool.effect === "once" ? auditForCall(conversation, call.id) : undefined,
     };

@@ -2,6 +2,7 @@ import { patched, scheduleLocalActivity } from "@temporalio/workflow";
 import { BASE } from "../../core/define/variants.ts";
 import { readToolsOf } from "../../core/journal/deeds.ts";
 import { type Handoff, openingMessage } from "../../core/journal/entries.ts";
+import { withUnloaded } from "../../core/journal/found-tools.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../../core/wire/activities.ts";
 import type { Message } from "../../core/wire/conversation.ts";
 import { parseTraceparent } from "../../core/wire/telemetry.ts";
@@ -11,6 +12,7 @@ import { TurnStop } from "../errors.ts";
 import { legacyLacks } from "../legacy.ts";
 import { recordWarnings } from "../record.ts";
 import { actorOf, type Conversation, scheduledRunOf, type Turn, tokenOf } from "../state.ts";
+import { namesToKeep } from "./found-tools.ts";
 import { joinQueue } from "./quota.ts";
 
 interface Resolving extends Pick<Message, "text" | "actor" | "trace"> {
@@ -27,6 +29,7 @@ export async function resolveAgent(conversation: Conversation, turn: Turn, resol
   const agent = handoff?.to ?? state.agent;
   const token = tokenOf(conversation);
   const task: AgentTask = { agent, earlierAgents, actor, token, turn: turn.id, message: text, known, clashes };
+  task.found = namesToKeep(conversation, handoff !== undefined);
   task.schedule = scheduledRunOf(state);
   task.audited = wantsAudit(conversation);
   task.variant = handoff ? undefined : state.variant;
@@ -45,9 +48,11 @@ export async function resolveAgent(conversation: Conversation, turn: Turn, resol
   state.indexed = result.indexed;
   state.fairnessKey = result.fairnessKey;
   if (result.batchQueue && turn.priority === "batch" && patched("model-quota")) joinQueue(turn, result.batchQueue, 0);
-  if (result.spec) journal.append(turn.id, { type: "agent", spec: result.spec });
+  const spec = result.spec && withUnloaded(result.spec, handoff ? undefined : journal.spec, journal.context);
+  if (spec) journal.append(turn.id, { type: "agent", spec });
   // An undo after a handoff must tell of this agent's calls too, so the ledger begins here.
-  if (result.spec?.tools.some(({ runs }) => runs?.in === "handoff" && runs.undoes)) state.undo ??= { calls: [] };
+  const leadsToUndo = spec?.search?.undoes || spec?.tools.some(({ runs }) => runs?.in === "handoff" && runs.undoes);
+  if (leadsToUndo) state.undo ??= { calls: [] };
   turn.chosenFor = journal.spec?.choosesModel && { actor, variant: journal.spec.variant };
   state.variant ??= journal.spec?.variant ?? BASE;
   // A turn that is under way keeps its trace, whichever worker resolves the agent again.

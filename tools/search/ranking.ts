@@ -1,0 +1,81 @@
+// Ranks tools for a query by BM25, over their names, descriptions and parameters.
+import { createHash } from "node:crypto";
+import { setImmediate as pause } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
+import MiniSearch from "minisearch";
+import { isJsonObject, type Json } from "../../core/base/json.ts";
+import type { PromptTool } from "../../core/define/model.ts";
+import { isRough, termsOf } from "./words.ts";
+
+export interface Searchable extends PromptTool {
+  /** The MCP server that has it. */
+  server?: string;
+}
+
+/** Gives the names of the tools that match, best first. */
+export type Ranking = (query: string) => string[];
+
+/** How many times the words of each part count. Those of the parameters count once. */
+const WEIGHTS = { name: 3, description: 2 };
+const BM25 = { k: 1.6, b: 0.6, d: 0 };
+const MOST = { partLength: 4000, queryLength: 2000, queryTerms: 128 };
+const INDEXED_AT_ONCE = 50;
+
+/** By content, since a function or an MCP server gives equal tools as new objects. The size is a count of tools. */
+const rankings = new LRUCache<string, Promise<Ranking>>({ maxSize: 40_000 });
+
+export function rankingOf(tools: readonly Searchable[]): Promise<Ranking> {
+  const content = JSON.stringify(
+    tools.map(({ name, description, schema, server }) => [name, description, schema, server]),
+  );
+  const key = createHash("sha256").update(content).digest("hex");
+  const ranking = rankings.get(key) ?? index(tools);
+  rankings.set(key, ranking, { size: tools.length + 1 });
+  return ranking;
+}
+
+async function index(tools: readonly Searchable[]): Promise<Ranking> {
+  const search = new MiniSearch<{ id: string; terms: string }>({
+    fields: ["terms"],
+    tokenize: (terms) => terms.split(" "),
+    processTerm: (term) => term,
+    searchOptions: { bm25: BM25, boostTerm: (term) => (isRough(term) ? 0.5 : 1) },
+  });
+  for (const [count, tool] of tools.entries()) {
+    if (count % INDEXED_AT_ONCE === 0) await pause();
+    search.add({ id: tool.name, terms: termsOfTool(tool).join(" ") });
+  }
+  return (whole) => {
+    const query = whole.slice(0, MOST.queryLength).trim();
+    const terms = [...new Set(termsOf(query))].slice(0, MOST.queryTerms);
+    const ranked = search
+      .search(terms.join(" "))
+      // MiniSearch multiplies a score by the number of terms that match, which favours long descriptions too much.
+      .map(({ id, score, queryTerms }) => ({ name: id as string, score: score / Math.sqrt(queryTerms.length) }))
+      .sort((a, b) => b.score - a.score);
+    // A plain word among others, such as "search", need not mean the tool of that name.
+    const names = query.split(/[\s,]+/).filter((word) => word === query || /[_.-]|\p{Ll}\p{Lu}/u.test(word));
+    return [...new Set([...names.filter((name) => search.has(name)), ...ranked.map(({ name }) => name)])];
+  };
+}
+
+function termsOfTool({ name, description, schema, server = "" }: Searchable): string[] {
+  const weighted = (text: string, times: number): string[] =>
+    Array<string[]>(times)
+      .fill(termsOf(text.slice(0, MOST.partLength)))
+      .flat();
+  return [
+    ...weighted(name, WEIGHTS.name),
+    ...weighted(description, WEIGHTS.description),
+    ...weighted([server, ...textsIn(schema)].join(" "), 1),
+  ];
+}
+
+/** The names, descriptions and choices of a schema's parameters, at any depth. */
+function textsIn(node: Json | undefined): string[] {
+  if (Array.isArray(node)) return node.flatMap(textsIn);
+  if (!isJsonObject(node)) return [];
+  const names = isJsonObject(node.properties) ? Object.keys(node.properties) : [];
+  const own = [node.description, node.enum].flat().filter((text) => typeof text === "string");
+  return [...names, ...own, ...Object.values(node).flatMap(textsIn)];
+}
