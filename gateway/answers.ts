@@ -13,6 +13,7 @@ export async function answerFromMessages(
   context: RouteContext,
   chat: Conversation,
   answerTo: (request: Request) => RequestAnswer | undefined,
+  replyId?: string,
 ): Promise<string[]> {
   const open = await chat.requests().catch(unless("not_found"));
   const due = (open ?? []).flatMap((request) => {
@@ -21,7 +22,7 @@ export async function answerFromMessages(
   });
   for (const { request, answer } of due) await checkAnswer(context, ownedByCaller(context, chat, request), answer);
   // Another tab, or the same request sent twice, may be first. The stream then shows the answer that counts.
-  for (const each of due) await giveAnswer(context, chat, each).catch(unless("already_answered"));
+  for (const each of due) await giveAnswer(context, chat, { ...each, replyId }).catch(unless("already_answered"));
   return due.map(({ request }) => request.id);
 }
 

@@ -6,6 +6,8 @@ import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
 import { toMs } from "../core/base/time.ts";
+import { AGENT_CARD } from "./a2a/card.ts";
+import { A2A_ROUTES } from "./a2a/routes.ts";
 import { ACP_ROUTES } from "./acp/routes.ts";
 import { PastRuns } from "./ag-ui/past-runs.ts";
 import { AG_UI_ROUTES } from "./ag-ui/routes.ts";
@@ -22,6 +24,7 @@ import { REWIND_ROUTES } from "./http/rewind.ts";
 import { STATUS_ROUTES } from "./http/status.ts";
 import { Limiter } from "./limits.ts";
 import { Lists } from "./lists.ts";
+import { MCP_ROUTES, RESOURCE_METADATA } from "./mcp/routes.ts";
 import { openApiOf } from "./openapi.ts";
 import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./options.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
@@ -51,9 +54,13 @@ export const ROUTES: readonly Route[] = [
   ...AG_UI_ROUTES,
   ...USE_CHAT_ROUTES,
   ...ACP_ROUTES,
+  ...A2A_ROUTES,
+  ...MCP_ROUTES,
 ];
 
-type Env = { Bindings: { peer: Peer | undefined }; Variables: { caller?: Caller } };
+const PUBLIC_DOCUMENTS = [AGENT_CARD, RESOURCE_METADATA];
+
+type Env = { Bindings: { peer: Peer | undefined }; Variables: { caller?: Caller; route?: Route } };
 
 /** Serves agents over HTTP. It throws a ConfigError that lists every mistake in the options. */
 export function createGateway(given: GatewayOptions): Gateway {
@@ -92,7 +99,8 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
   const root = new Hono<Env>();
   root.onError((error, hono) => {
     const seesInternals = hono.get("caller")?.seesInternals ?? false;
-    return refusalOf(error, { seesInternals, log: options.onError }).toResponse();
+    const challenge = hono.get("route")?.challenge?.(arrivalOf(hono, options));
+    return refusalOf(error, { seesInternals, log: options.onError }).toResponse(challenge);
   });
   root.notFound(() => new Refusal("not_found", "There is no such route. /openapi.json lists them.").toResponse());
   root.use(addDefaultHeaders);
@@ -112,8 +120,15 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
     document ??= openApiOf(ROUTES, options);
     return hono.json(document);
   });
+  for (const { paths, read } of PUBLIC_DOCUMENTS) {
+    app.on("get", paths.map(patternOf), (hono) => {
+      const found = read(arrivalOf(hono, options));
+      return found ? hono.json(found) : hono.notFound();
+    });
+  }
   for (const route of ROUTES) {
-    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (hono) => {
+    app.on(route.method, patternOf(route.path), async (hono) => {
+      hono.set("route", route);
       const caller = await callerOf(hono.req.raw);
       hono.set("caller", caller);
       shared.limiter.requests.take(caller);
@@ -122,6 +137,10 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
     });
   }
   return root;
+}
+
+function patternOf(path: string): string {
+  return path.replace(/\{(\w+)\}/g, ":$1");
 }
 
 function arrivalOf({ req, env }: Context<Env>, options: ResolvedOptions): Arrival {
@@ -151,7 +170,7 @@ function corsOf({ cors: origins = [], auth }: ResolvedOptions): ReturnType<typeo
   return cors({
     origin: [...origins],
     allowMethods: ["GET", "POST", "DELETE"],
-    exposeHeaders: ["retry-after"],
+    exposeHeaders: ["retry-after", "www-authenticate", "mcp-session-id"],
     // Only a custom `auth` function can read cookies.
     credentials: typeof auth === "function",
     maxAge: 600,

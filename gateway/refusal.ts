@@ -40,10 +40,10 @@ export class Refusal extends Error {
     this.#retryAfterS = retryAfterS;
   }
 
-  toResponse(): Response {
+  toResponse(challenge = "Bearer"): Response {
     const status = STATUS_OF[this.problem.code];
     const headers = new Headers();
-    if (status === 401) headers.set("www-authenticate", "Bearer");
+    if (status === 401) headers.set("www-authenticate", challenge);
     if (status === 429 || status === 503) headers.set("retry-after", String(this.#retryAfterS ?? 1));
     return Response.json({ error: this.problem }, { status, headers });
   }

@@ -66,7 +66,7 @@ test("only a current token of a known issuer, for this audience, passes", async 
   for (const [path, methods] of Object.entries<object>(document.paths)) {
     const filled = path.replace(/\{\w+\}/g, "agent");
     const { status, headers } = await web[Object.keys(methods)[0] as "get" | "post" | "delete"](filled);
-    expect([path, status, headers.get("www-authenticate")]).toEqual([path, 401, "Bearer"]);
+    expect([path, status, headers.get("www-authenticate")?.split(" ")[0]]).toEqual([path, 401, "Bearer"]);
   }
   expect(web.errors).toEqual([]);
 });

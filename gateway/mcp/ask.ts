@@ -1,0 +1,149 @@
+// The tool `ask`: its schemas, the message that a call sends, and the result that it waits for.
+import { randomUUID } from "node:crypto";
+import {
+  type CallToolResult,
+  type InputRequiredResult,
+  inputRequired,
+  type McpServer,
+  type ServerContext,
+  type Tool,
+} from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { toMs } from "../../core/base/time.ts";
+import { messageId } from "../http/schemas.ts";
+import { descriptionOf } from "../json-rpc.ts";
+import { checked } from "../route.ts";
+import { conversationId, type GatewayRequest, json } from "../schemas.ts";
+import { mayGrant, promptOf } from "../tasks/prompts.ts";
+import type { Task } from "../tasks/task.ts";
+import { type AgentContext, startTask, taskAt } from "../tasks/tasks.ts";
+import type { TurnState } from "../tasks/turn-state.ts";
+import { elicit, elicitationsOf, type Peer, takeResponses } from "./elicitation.ts";
+
+/** Outlast's own MCP client sends the same value under this key with each attempt at a call. */
+const IDEMPOTENCY_KEY = "outlast/idempotencyKey";
+
+const inputSchema = z.strictObject({
+  message: z.string().describe("What to ask or tell the agent, or the answer to its question."),
+  conversation: conversationId
+    .optional()
+    .describe("To go on with a conversation, the id that an earlier result gave. Default: a new one."),
+  messageId: messageId
+    .optional()
+    .describe("A new unique id, such as a UUID. Repeating the call with it gives the same answer, and runs nothing."),
+});
+
+const outputSchema = z.looseObject({
+  conversation: z.string(),
+  messageId: z.string(),
+  status: z.enum(["completed", "input_required", "failed", "cancelled"]),
+  text: z.string().describe("The answer, the reason that there is none, or what the agent waits for."),
+  output: json.optional().describe("The answer as data, if the agent has a schema for it."),
+  requests: z.array(z.looseObject({ id: z.string(), kind: z.string() })).optional(),
+});
+
+export interface Waiting {
+  context: AgentContext;
+  peer: Peer;
+  server: McpServer["server"];
+  call: ServerContext;
+}
+
+export function toolOf({ options, agent }: AgentContext, { isModern }: Peer): Tool {
+  const schemaOf = (schema: z.ZodType): Tool["inputSchema"] => {
+    const { $schema: _, ...rest } = z.toJSONSchema(schema);
+    return rest as Tool["inputSchema"];
+  };
+  return {
+    name: "ask",
+    title: `Ask ${agent}`,
+    description: `${descriptionOf(options, agent)}\nThis tool sends it a message, and gives its answer.`,
+    inputSchema: schemaOf(inputSchema),
+    outputSchema: schemaOf(outputSchema),
+    ...(!isModern && { execution: { taskSupport: "optional" } }),
+  };
+}
+
+/** Sends the message. A call that comes back with the user's answers sends those, and no message. */
+export async function sendAsk(context: AgentContext, args: unknown, { mcpReq }: ServerContext): Promise<Task> {
+  const { message: text, conversation, messageId } = checked(inputSchema, args ?? {}, "arguments");
+  const taskId = mcpReq.requestState();
+  if (typeof taskId === "string") {
+    const task = await taskAt(context, taskId);
+    await takeResponses(context, task, mcpReq.inputResponses ?? {});
+    return task;
+  }
+  const key = checked(inputSchema.shape.messageId, mcpReq._meta?.[IDEMPOTENCY_KEY], IDEMPOTENCY_KEY);
+  return startTask(context, { text, conversation, messageId: messageId ?? key ?? randomUUID() });
+}
+
+/** Waits until the turn ends or needs something of the caller, through any wait for an approver or an operator. */
+export async function awaitResult(task: Task, waiting: Waiting): Promise<CallToolResult | InputRequiredResult> {
+  const { peer, server, call } = waiting;
+  const asked = new Set(Object.keys(call.mcpReq.inputResponses ?? {}));
+  const progress = progressOf(task.state, waiting);
+  try {
+    for await (const state of task.follow(call.mcpReq.signal)) {
+      await progress.report();
+      const due = state.requests.filter((request) => isForCaller(request) && !asked.has(request.id));
+      const inputRequests = elicitationsOf(due, peer);
+      if (Object.keys(inputRequests).length === 0 && due.length > 0) break;
+      if (due.length > 0 && peer.isModern) return inputRequired({ inputRequests, requestState: task.id });
+      for (const [requestId, request] of Object.entries(inputRequests)) {
+        asked.add(requestId);
+        await elicit(task, { requestId, request, server, call });
+      }
+    }
+  } finally {
+    progress.stop();
+  }
+  return resultOf(task);
+}
+
+export function isForCaller(request: GatewayRequest): boolean {
+  return mayGrant(request) || request.url !== undefined;
+}
+
+export function statusLineOf({ requests, activity, end }: TurnState): string | undefined {
+  if (end) return end.error?.message;
+  return requests.length > 0 ? requests.map(promptOf).join("\n") : activity;
+}
+
+/** The second block of text is for a model, which may not be shown the structured content. */
+export function resultOf({ conversation, messageId, output, state }: Task): CallToolResult {
+  const { end, requests } = state;
+  const failure = end?.error?.reason === "cancelled" ? "cancelled" : "failed";
+  const status = end ? (end.error ? failure : "completed") : "input_required";
+  const text = statusLineOf(state) ?? (state.text || (output === undefined ? "" : JSON.stringify(output)));
+  const next = requests.some(({ kind }) => kind === "question")
+    ? "Call ask again with this conversation, and the answer as the message."
+    : "No message can answer this. Once a person has, repeat the call with the same message, conversation and messageId.";
+  const where = { conversation, messageId, status } as const;
+  return {
+    content: [
+      { type: "text", text },
+      { type: "text", text: JSON.stringify({ ...where, ...(!end && { next }) }) },
+    ],
+    structuredContent: { ...where, text, ...(output !== undefined && { output }), ...(!end && { requests }) },
+    ...(end?.error && { isError: true }),
+  };
+}
+
+/** Reports each change. It also repeats itself, since a client may take silence for a time-out. */
+function progressOf(state: TurnState, { context, call }: Waiting): { report(): Promise<void>; stop(): void } {
+  const progressToken = call.mcpReq._meta?.progressToken;
+  let [progress, message]: [number, string | undefined] = [0, undefined];
+  const send = async (): Promise<void> => {
+    if (progressToken === undefined || state.end) return;
+    [progress, message] = [progress + 1, statusLineOf(state)];
+    // It fails only if the caller has gone, which also ends the wait.
+    await call.mcpReq
+      .notify({ method: "notifications/progress", params: { progressToken, progress, message } })
+      .catch(() => {});
+  };
+  const timer = setInterval(send, toMs(context.options.limits.keepAlive));
+  return {
+    report: async () => (statusLineOf(state) === message ? undefined : send()),
+    stop: () => clearInterval(timer),
+  };
+}

@@ -1,0 +1,103 @@
+// One MCP server for each request, in whichever version of the protocol that request speaks.
+import { randomUUID } from "node:crypto";
+import { CLIENT_CAPABILITIES_META_KEY, createMcpHandler, McpServer } from "@modelcontextprotocol/server";
+import { declaresTasksExtension } from "@modelcontextprotocol/server/ext/tasks";
+import { z } from "zod";
+import type { JsonObject } from "../../core/base/json.ts";
+import { errorFrame } from "../json-rpc.ts";
+import { Refusal } from "../refusal.ts";
+import { eventStream } from "../sse.ts";
+import { type AgentContext, glanceAt } from "../tasks/tasks.ts";
+import { awaitResult, sendAsk, toolOf } from "./ask.ts";
+import { type Mode, type Peer, takeLateResponse } from "./elicitation.ts";
+import { protocolError, toolError } from "./errors.ts";
+import { addOldTasks, oldTaskOf, tasksExtension } from "./tasks.ts";
+
+/** The methods that may take long, and so count as streams. */
+const WAITING = ["tools/call", "tasks/result", "subscriptions/listen"];
+const SESSION = "mcp-session-id";
+
+const capabilities = z.object({ elicitation: z.looseObject({}).optional() }).optional();
+const declaredSchema = z.object({
+  capabilities,
+  _meta: z.object({ [CLIENT_CAPABILITIES_META_KEY]: capabilities }).optional(),
+});
+
+export async function serveMcp(context: AgentContext, message: JsonObject): Promise<Response> {
+  const { request, limiter, caller } = context;
+  if (message.method === undefined) {
+    await takeLateResponse(context, message);
+    return new Response(null, { status: 202 });
+  }
+  const waits = WAITING.includes(message.method as string);
+  // A caller who has no stream left is refused before the message is sent.
+  if (waits) limiter.openStream(caller)();
+  const modes = modesOf(message, request);
+  const handler = createMcpHandler(({ era }) => serverOf(context, { isModern: era === "modern", modes }), {
+    responseMode: waits ? "sse" : "auto",
+    keepAliveMs: 0,
+  });
+  const response = await handler.fetch(request, { parsedBody: message });
+  // Before 2026 a client names its capabilities only once. It sends this id back each time, so no gateway need keep them.
+  if (message.method === "initialize" && modes.length > 0)
+    response.headers.set(SESSION, [...modes, randomUUID()].join("."));
+  const { body, headers } = response;
+  if (!waits || !body || !headers.get("content-type")?.startsWith("text/event-stream")) return response;
+  return relay(context, body, message.id);
+}
+
+function serverOf(context: AgentContext, peer: Peer): McpServer {
+  const tasks = peer.isModern ? tasksExtension(context, peer) : undefined;
+  const mcp = new McpServer({ name: context.agent, version: "1" }, { extensions: tasks ? [tasks] : [] });
+  const { server } = mcp;
+  const tool = toolOf(context, peer);
+  server.registerCapabilities({ tools: {} });
+  if (!tasks) addOldTasks(server, context, peer);
+  server.setRequestHandler("tools/list", () => ({ tools: [tool] }));
+  server.setRequestHandler("tools/call", async ({ params }, call) => {
+    if (params.name !== tool.name)
+      throw protocolError(context, new Refusal("not_found", `The only tool is ${tool.name}.`));
+    const isOldTask = !tasks && "task" in params;
+    try {
+      const task = await sendAsk(context, params.arguments, call);
+      if (!isOldTask && !(tasks && declaresTasksExtension(call)))
+        return await awaitResult(task, { context, peer, server, call });
+      await glanceAt(context, task);
+      return tasks ? await tasks.create(call, { context: { task } }) : { content: [], task: oldTaskOf(task) };
+    } catch (error) {
+      // The caller has gone, and the turn goes on.
+      call.mcpReq.signal.throwIfAborted();
+      if (isOldTask) throw protocolError(context, error);
+      return toolError(context, error);
+    }
+  });
+  return mcp;
+}
+
+/** The kinds of elicitation that the client takes. One that names neither takes forms. */
+function modesOf({ params }: JsonObject, { headers }: Request): Mode[] {
+  const declared = declaredSchema.safeParse(params).data;
+  const own = declared?._meta?.[CLIENT_CAPABILITIES_META_KEY] ?? declared?.capabilities;
+  const named = own ? Object.keys(own.elicitation ?? {}) : (headers.get(SESSION)?.split(".") ?? []);
+  const modes = (["form", "url"] as const).filter((mode) => named.includes(mode));
+  return own?.elicitation && modes.length === 0 ? ["form"] : modes;
+}
+
+/** Puts the SDK's stream under the gateway's limits. Each of its chunks is one whole event. */
+function relay(context: AgentContext, body: ReadableStream<Uint8Array>, id: unknown): Response {
+  const reader = body.getReader();
+  const stop = (): void => void reader.cancel().catch(context.options.onError);
+  try {
+    return eventStream(context, {
+      lastFrame: (problem) => errorFrame(id, problem),
+      async *frames(signal) {
+        signal.addEventListener("abort", stop, { once: true });
+        for (let read = await reader.read(); !read.done; read = await reader.read())
+          yield Buffer.from(read.value).toString();
+      },
+    });
+  } catch (error) {
+    stop();
+    throw error;
+  }
+}
