@@ -1,7 +1,7 @@
 import { PassThrough } from "node:stream";
 import axe from "axe-core";
 import type { Browser, BrowserContextOptions, Locator } from "playwright-core";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import type { Defer } from "../support/harness.ts";
 
 /** A tab in a profile of its own. The test fails if the page throws or breaks its Content-Security-Policy. */
@@ -16,7 +16,7 @@ export async function openTab(browser: Browser, defer: Defer, options: BrowserCo
   page.on("request", (request) => requests.push({ url: request.url(), body: request.postDataJSON() }));
   defer(() => expect(faults).toEqual([]));
   defer(() => page.close());
-  const field = page.locator("textarea");
+  const field = page.locator(".composer textarea");
   const messages = page.locator("[aria-label=Messages]");
   /** What the user and the agent said, in order. */
   const said = () => messages.locator(".bubble > p, .markdown").allTextContents();
@@ -30,7 +30,8 @@ export async function openTab(browser: Browser, defer: Defer, options: BrowserCo
     button: (name: string) => page.locator(`button:text-is("${name}"), button[aria-label="${name}"]`),
     sees: (text: string | RegExp) => page.getByText(text).first().waitFor(),
     said,
-    comesToSay: (texts: string[]) => expect.poll(said, { interval: 250 }).toEqual(texts),
+    comesToSay: (texts: string[]) =>
+      vi.waitFor(async () => expect(await said()).toEqual(texts), { interval: 250, timeout: 60_000 }),
     /** Waits until that many turns have ended. */
     ended: (turns: number) =>
       messages

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { NO_USAGE } from "../../core/journal/usage.ts";
 import { openRequestsOf } from "../../gateway/page/state/call.ts";
-import { callsOf, EMPTY_THREAD, threadAfter } from "../../gateway/page/state/thread.ts";
+import { backgroundCallsOf, callsOf, EMPTY_THREAD, speakersOf, threadAfter } from "../../gateway/page/state/thread.ts";
 
 const threadOf = (...events: any[]) => threadAfter(EMPTY_THREAD, events);
 const started = (turn: string) => ({ type: "turn_started", turn, messageId: turn, text: turn, attachments: [] });
@@ -72,4 +72,36 @@ test("an edit takes its turns off the page, and their late results do not bring 
     ["m1", 1],
     ["m3", 1],
   ]);
+});
+
+test("a turn waits for its model's quota only until the model replies", () => {
+  const waiting = threadOf(started("a"), { type: "model_queued", turn: "a" });
+  const replied = threadAfter(waiting, [{ type: "model_replied", turn: "a", text: "", reasoning: "" } as any]);
+  expect([waiting, replied].map(({ turns }) => turns[0]!.isQueued)).toEqual([true, false]);
+});
+
+test("a call that is undone after all loses its note that it was not", () => {
+  const undo = (type: string, tool: string, more = {}) => call(type, "a", { tool, input: { n: 1 }, ...more });
+  const first = [started("a"), call("call_started", "a"), undo("call_not_undone", "find", { reason: "running" })];
+  const { parts } = threadOf(...first, undo("call_undone", "own_tool"), undo("call_undone", "find")).turns[0]!;
+  expect(parts.slice(1)).toMatchObject([
+    { kind: "call", status: "undone" },
+    { kind: "undo", tool: "own_tool", reason: undefined },
+    { kind: "undo", tool: "find", reason: undefined },
+  ]);
+});
+
+test("a background call from before the loaded turns can be stopped until it ends or its turn is replaced", () => {
+  const listed = [{ callId: "c1", tool: "find", turn: "old" }];
+  const after = (...events: object[]) => backgroundCallsOf(threadOf(started("a"), ...events), listed).length;
+  expect([after(), after(call("call_progress", "old", { text: "Half." }))]).toEqual([1, 1]);
+  expect(after(call("call_started", "a", { input: {} }), call("call_backgrounded", "a"))).toBe(1);
+  expect(after(call("call_finished", "a", { status: "ok" }))).toBe(0);
+  expect(backgroundCallsOf({ ...EMPTY_THREAD, replaced: ["old"] }, listed)).toEqual([]);
+});
+
+test("who speaks is worked out from the handoffs that are loaded, or else from who has the conversation", () => {
+  const handed = (cause: string) => ({ type: "handed_off", turn: "b", from: "x", to: "y", cause });
+  const speakers = (...events: object[]) => speakersOf(threadOf(started("a"), started("b"), ...events), "y").join("");
+  expect([speakers(), speakers(handed("call")), speakers(handed("edit"))]).toEqual(["yyy", "xxy", "yyy"]);
 });

@@ -69,7 +69,7 @@ export const test = base.extend<{
     }),
 });
 
-async function openWorld(options: WorldOptions, defer: Defer) {
+export async function openWorld(options: WorldOptions, defer: Defer) {
   const mock = await startMockModel(options.model ?? (() => "Done."), options.mock);
   defer(() => expect(mock.refusals.map(({ message }) => message)).toEqual([]));
   defer(() => mock.close());
