@@ -1,14 +1,16 @@
 import { causeOf } from "../../core/base/text.ts";
-import { questionIn, type Request } from "../../core/journal/request.ts";
+import { elicitationIn, questionIn, type Request } from "../../core/journal/request.ts";
 import { decider } from "../client.ts";
 import { describeRequest, howToAnswer } from "../output/request-text.ts";
 import type { Chat } from "./follow-turn.ts";
+import { fillForm } from "./form.ts";
 import { PROMPT } from "./keyboard.ts";
 
 /** A yes stands alone, so that a message which merely starts with one approves nothing. */
 const FORMS: Partial<Record<Request["kind"], { question: string; pattern: RegExp }>> = {
   approval: { question: "Approve? (y, or n and a reason) ", pattern: /^(?:(y|yes)|no?(?:[\s,:]+(.*))?)$/is },
   unknown: { question: "Did it happen? (y or n) ", pattern: /^(?:(y|yes)|no?)$/i },
+  elicitation: { question: "Accept? (y or n) ", pattern: /^(?:(y|yes)|no?)$/i },
   question: { question: PROMPT, pattern: /^.*\S.*$/s },
 };
 
@@ -81,22 +83,38 @@ export class Questions {
     if (request.kind === "question") return void (await conversation.send(choiceOrText(request, reply[0])));
     const [, yes, reason] = reply;
     const decision = { by: decider(by), reason: reason || undefined };
-    if (request.kind === "unknown") await conversation.settle(request.id, { ...decision, happened: Boolean(yes) });
+    if (request.kind === "elicitation" && yes) await this.#accept(request, dismissed);
+    else if (request.kind === "unknown") await conversation.settle(request.id, { ...decision, happened: Boolean(yes) });
     else await (yes ? conversation.approve(request.id, decision) : conversation.deny(request.id, decision));
   }
 
-  async #reply(
+  async #accept(request: Request, dismissed: AbortSignal): Promise<void> {
+    const { conversation, by } = this.#chat;
+    const asked = elicitationIn(request);
+    const result = asked.mode === "url" || (await this.#holding(() => fillForm(this.#chat, asked.schema, dismissed)));
+    if (!result || dismissed.aborted) return this.#showCommands(request, dismissed);
+    await conversation.resolve(request.id, result, { by: decider(by) });
+  }
+
+  #reply(
     request: Request,
     { question, pattern }: { question: string; pattern: RegExp },
     dismissed: AbortSignal,
   ): Promise<RegExpExecArray | null> {
     const { keyboard, screen } = this.#chat;
+    return this.#holding(async () => {
+      screen.line(describeRequest(request), "yellow");
+      return pattern.exec((await keyboard.reply(question, pattern, dismissed)) ?? "");
+    });
+  }
+
+  /** Keeps the turn from drawing while the user types. */
+  async #holding<T>(ask: () => Promise<T>): Promise<T> {
     const held: (() => void)[] = [];
     this.#held = held;
     try {
-      screen.status([]);
-      screen.line(describeRequest(request), "yellow");
-      return pattern.exec((await keyboard.reply(question, pattern, dismissed)) ?? "");
+      this.#chat.screen.status([]);
+      return await ask();
     } finally {
       this.#held = undefined;
       for (const draw of held) draw();

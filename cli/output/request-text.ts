@@ -1,4 +1,13 @@
-import { type AnswerVerdict, consentIn, questionIn, REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
+import { type FormField, fieldsOf } from "../../core/journal/form.ts";
+import {
+  type AnswerVerdict,
+  consentIn,
+  type Elicitation,
+  elicitationIn,
+  questionIn,
+  REQUEST_KINDS,
+  type Request,
+} from "../../core/journal/request.ts";
 import { NEVER } from "../../core/wire/unknown.ts";
 import { exactJson, shellWord } from "./terminal.ts";
 
@@ -12,12 +21,19 @@ const COMMANDS: Record<AnswerVerdict, [name: string, flags: string][]> = {
   ],
 };
 
+/** The kinds of request that are not about a call's arguments. */
+const ABOUT: Partial<Record<Request["kind"], (input: Request["input"]) => string>> = {
+  question: (input) => describeQuestion(questionIn({ input })),
+  consent: (input) => describeConsent(consentIn({ input })),
+  elicitation: (input) => describeElicitation(elicitationIn({ input })),
+};
+
 /** The call in full, since a decision is about its exact arguments. */
 export function describeRequest({ kind, agent, tool, input, reason, url, expiresAt }: Request): string {
   const question = `${REQUEST_KINDS[kind].title}${agent ? `, for the sub-agent ${agent}` : ""}`;
-  const about = kind === "question" ? describeQuestion(questionIn({ input })) : `${tool} ${exactJson(input)}`;
+  const about = ABOUT[kind]?.(input) ?? `${tool} ${exactJson(input)}`;
   return [
-    `${question}: ${kind === "consent" ? describeConsent(consentIn({ input })) : about}`,
+    `${question}: ${about}`,
     ...(url ? [`  Open ${url}`] : []),
     ...(reason ? [`  ${reason.replace(/\s+/g, " ")}`] : []),
     ...(expiresAt === NEVER ? [] : [`  Expires ${expiresAt}`]),
@@ -26,6 +42,25 @@ export function describeRequest({ kind, agent, tool, input, reason, url, expires
 
 function describeConsent({ server, scopes }: ReturnType<typeof consentIn>): string {
   return `MCP server "${server}"${scopes.length > 0 ? `, for ${scopes.join(", ")}` : ""}`;
+}
+
+function describeElicitation(asked: Elicitation): string {
+  const lines =
+    asked.mode === "url"
+      ? [`  Open ${asked.url}`, "  Accept once you are done there."]
+      : fieldsOf(asked.schema).map(describeField);
+  return [`(${asked.server}) ${asked.message.replace(/\s+/g, " ")}`, ...lines].join("\n");
+}
+
+/** One line for a field, with all that a person needs to fill it in. */
+export function describeField({ name, schema, required, choices }: FormField): string {
+  const { type = "string", format, title, description } = schema;
+  const listed = choices?.map((each) => (each.title === each.value ? each.title : `${each.value} (${each.title})`));
+  const takes = listed ? `${type === "array" ? "any" : "one"} of ${listed.join(", ")}` : String(format ?? type);
+  const rule =
+    schema.default !== undefined ? `default ${JSON.stringify(schema.default)}` : required ? "required" : "optional";
+  const about = [title, description].filter((each) => typeof each === "string" && each).join(". ");
+  return `  ${`${name} [${takes}; ${rule}] ${about}`.replace(/\s+/g, " ").trim()}`;
 }
 
 function describeQuestion({ question, choices }: ReturnType<typeof questionIn>): string {

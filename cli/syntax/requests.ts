@@ -31,7 +31,7 @@ export function addRequestCommands(program: Command): void {
     (await import("../commands/deny.ts")).deny(workflowId, id, options),
   );
 
-  decision("resolve", "give the result of a call to a tool that has no run")
+  decision("resolve", "give the result of a tool that has no run, or answer a question or an MCP form")
     .requiredOption("--result <json>", "the result", json)
     .action(async (workflowId, id, options) =>
       (await import("../commands/resolve.ts")).resolve(workflowId, id, options),

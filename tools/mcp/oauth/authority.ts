@@ -1,4 +1,5 @@
 // Every request to an authorization server. The SDK speaks the protocol, and this file decides where it may go.
+
 import {
   type AddClientAuthentication,
   checkResourceAllowed,
@@ -24,6 +25,7 @@ import { isLoopbackHost } from "../../../core/define/gateway.ts";
 import type { McpOAuth, UserOAuth } from "../../../core/define/oauth.ts";
 import type { Authority, Grant, RegisteredClient } from "../../../stores/oauth/grants.ts";
 import { McpFailure } from "../failure.ts";
+import { openSockets } from "../transport/proxy.ts";
 import { withoutSecrets } from "../transport/secrets.ts";
 
 const REQUEST_MS = 10_000;
@@ -164,12 +166,13 @@ export function checkAddress(server: OAuthServer, address: string): void {
 async function ask<T>(server: OAuthServer, problem: string, step: (fetchFn: FetchLike) => Promise<T>): Promise<T> {
   // Discovery takes a request that failed for metadata that is not there, and would go on to a guess.
   let failed: McpFailure | undefined;
+  const dispatcher = openSockets();
   const deadline = new Deadline().in(REQUEST_MS, () => timedOut(`no answer within ${REQUEST_MS / 1000} s.`));
   const fetchFn: FetchLike = async (url, init) => {
     try {
       if (failed) throw failed;
       checkAddress(server, String(url));
-      return await fetchWhole(url, { ...(init as RequestInit), signal: deadline.signal });
+      return await fetchWhole(url, { ...(init as RequestInit), signal: deadline.signal, dispatcher });
     } catch (error) {
       failed ??= error instanceof McpFailure ? error : new McpFailure("unsent", `${problem}: ${causeOf(error)}`);
       throw failed;
@@ -182,6 +185,8 @@ async function ask<T>(server: OAuthServer, problem: string, step: (fetchFn: Fetc
     throw (
       failed ?? new McpFailure(deadline.signal.aborted ? "unsent" : "refused", `${problem}: ${causeOf(error, 300)}`)
     );
+  } finally {
+    await dispatcher.destroy();
   }
 }
 
