@@ -61,6 +61,8 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
   prune(options?: PruneOptions): Promise<PruneResult>;
   /** What this task queue requires of every client and worker. */
   readonly encryption: Encryption;
+  /** Whether it has storage. Without any, a message must hold its attachments itself, so they must be small. */
+  readonly hasStorage: boolean;
   /** Whether a worker has polled the task queue within about a minute. */
   hasWorker(): Promise<boolean>;
   /** Stops every wait of this client. The conversations go on. */
@@ -116,6 +118,7 @@ function clientOf(session: Session): Client {
     erase: (options) => eraseActor(session, options),
     prune: (options = {}) => prune(session, options),
     encryption: encryptionOf(session),
+    hasStorage: session.stores.blobs !== undefined,
     hasWorker: () => hasWorker(session),
     close: () => session.close(),
   };

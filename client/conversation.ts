@@ -3,6 +3,7 @@ import { isSameActor } from "../core/base/actor.ts";
 import type { Json } from "../core/base/json.ts";
 import { splitWorkflowId } from "../core/base/names.ts";
 import { countOption, optionsObject } from "../core/checks/options.ts";
+import type { Attachment } from "../core/define/attachment.ts";
 import type { Actor } from "../core/define/tool.ts";
 import type { Request } from "../core/journal/request.ts";
 import type { Answer } from "../core/views/answer.ts";
@@ -77,8 +78,8 @@ export interface Conversation<A = Answer> {
   export(options?: ExportOptions): Promise<ConversationExport>;
   /** What a call's tool returned, before `toModel`. It rejects if only a cut copy was kept. */
   result(callId: string): Promise<Json>;
-  /** The content of an event's attachment, by the event's cursor. Undefined if the client's storage lacks it. */
-  attachment(cursor: string, index: number): Promise<Uint8Array | undefined>;
+  /** An event's attachment with its bytes, by the event's cursor. Undefined if the client's storage lacks it. */
+  attachment(cursor: string, index: number): Promise<Required<Attachment> | undefined>;
   /** The id of the actor that it belongs to. */
   owner(): Promise<string>;
   /** That actor in full, with the claims of its last message. */

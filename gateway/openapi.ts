@@ -4,6 +4,8 @@ import type { ResolvedOptions } from "./options.ts";
 import type { Route } from "./route.ts";
 import { refusalSchema } from "./schemas.ts";
 
+const FILE = { "image/*": {}, "application/octet-stream": {} };
+
 /**
  * The OpenAPI 3.1 document, from the schemas that check the routes' input. It uses zod's own JSON Schema, because the
  * generator of @hono/zod-openapi lists required JSON fields as optional, and importing it patches the user's zod.
@@ -26,7 +28,8 @@ export function openApiOf(routes: readonly Route[], { auth }: ResolvedOptions): 
   };
 }
 
-function operationOf({ name, summary, params, query, headers = {}, body, reply, streams }: Route): object {
+function operationOf(route: Route): object {
+  const { name, summary, params, query, headers = {}, body, reply, streams, givesFile } = route;
   const schema = jsonSchemaOf(reply, "output");
   const headerOf = ([name, description]: string[]) => ({ name, in: "header", description, schema: { type: "string" } });
   const description = streams ? "Server-sent events. The schema is that of each one's data." : "Done.";
@@ -40,7 +43,10 @@ function operationOf({ name, summary, params, query, headers = {}, body, reply, 
     ],
     ...(body && { requestBody: { required: true, content: contentOf(jsonSchemaOf(body, "input")) } }),
     responses: {
-      200: { description, content: streams ? { "text/event-stream": { schema } } : contentOf(schema) },
+      200: {
+        description,
+        content: givesFile ? FILE : streams ? { "text/event-stream": { schema } } : contentOf(schema),
+      },
       default: { description: "A refusal.", content: contentOf({ $ref: "#/components/schemas/Refusal" }) },
     },
   };

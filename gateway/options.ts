@@ -6,7 +6,7 @@ import type { GatewayConfig, GatewayLimits } from "../core/define/gateway.ts";
 
 export interface GatewayOptions extends GatewayConfig {
   /** From `connect`. It stays yours to close. */
-  client: Pick<Client, "conversationOf" | "list" | "requests" | "finishSignIn">;
+  client: Pick<Client, "conversationOf" | "list" | "requests" | "finishSignIn" | "hasStorage">;
   agents: readonly string[];
   /** The path that it is mounted at, like `/chat`, unless your router strips that. */
   basePath?: string;
@@ -16,6 +16,8 @@ export interface GatewayOptions extends GatewayConfig {
 
 export interface ResolvedOptions extends GatewayOptions {
   limits: Required<GatewayLimits>;
+  /** The limit on a body that holds files. */
+  uploadBytes: number;
   onError: (error: unknown) => void;
 }
 
@@ -28,6 +30,9 @@ const LIMITS: Required<GatewayLimits> = {
   keepAlive: "15s",
   stall: "60s",
 };
+
+/** The most files that one message may have, in base64, with its text. */
+const UPLOAD_BYTES = 18 * 1024 * 1024;
 
 const optionsInput = optionsObject({
   ...GATEWAY_OPTIONS,
@@ -49,6 +54,7 @@ export function resolveOptions(options: GatewayOptions): ResolvedOptions {
   return {
     ...options,
     limits: { ...LIMITS, ...Object.fromEntries(given) },
+    uploadBytes: options.limits?.bodyBytes ?? UPLOAD_BYTES,
     onError: options.onError ?? ((error) => console.error("Outlast gateway:", error)),
   };
 }

@@ -54,7 +54,12 @@ export async function redactRequest(context: RouteContext, owned: OwnedRequest):
   // The reason for an unknown outcome is an error's text, which only whoever must settle it needs.
   const maySee = request.kind === "approval" || verdicts.length > 0 || context.caller.seesInternals;
   const url = isOwner(owned.owner, context.caller.actor) ? request.url : undefined;
-  return requestSchema.parse({ ...request, reason: maySee ? request.reason : undefined, url, verdicts });
+  return requestSchema.parse({
+    ...request,
+    ...(!maySee && { reason: undefined, idempotencyKey: undefined }),
+    url,
+    verdicts,
+  });
 }
 
 /** A `blocked` turn keeps its message, since a guardrail writes that for the user. */

@@ -60,6 +60,10 @@ export interface Route<Params = unknown, Query = unknown, Body = unknown, Reply 
   /** The body of the reply or, with `streams`, the data of each of its events. */
   reply: z.ZodType<Reply>;
   streams?: true;
+  /** Its body may have `uploadBytes`. */
+  takesFiles?: true;
+  /** Its reply is a file's bytes. */
+  givesFile?: true;
   /** The `WWW-Authenticate` of a 401, if it says more than `Bearer`. */
   challenge?(at: Arrival): string | undefined;
   handle(

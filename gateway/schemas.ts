@@ -41,9 +41,19 @@ export const requestSchema = z.object({
   input: json,
   reason: text.optional(),
   url: text.optional().describe("A link for the conversation's owner to open. Nobody else is shown it."),
+  startedAt: text.optional().describe("With `unknown`: when the call began, in ISO 8601."),
+  idempotencyKey: text.optional().describe("With `unknown`, for operators: the key that the tool was given."),
   expiresAt: text.describe("In the year 9999 if it never expires."),
   verdicts: z.array(z.enum(["approved", "denied", "settled", "resolved"])).describe("Those that you may give."),
 });
+
+export const decision = {
+  verdict: z.enum(["approved", "denied", "settled", "resolved", "expired", "cancelled"]),
+  by: text,
+  reason: text.optional(),
+  input: json.optional(),
+  happened: z.boolean().optional(),
+};
 
 const undoneCall = { ...call, input: json.optional() };
 const notUndoneCall = {
@@ -107,7 +117,7 @@ export const eventSchema = z.discriminatedUnion("type", [
     fallback: z.literal(true).optional(),
     attachments,
   }),
-  durable("call_resolved", { ...call, result: json }),
+  durable("call_resolved", { ...call, result: json, attachments: attachments.optional() }),
   durable("call_undone", undoneCall),
   durable("call_not_undone", notUndoneCall),
   durable("wakeup_set", { wakeup: wakeupSchema }),
@@ -115,14 +125,7 @@ export const eventSchema = z.discriminatedUnion("type", [
   durable("hook_called", { hook: text, ...call, input: json, status, error }),
   durable("warning", { message: text }),
   durable("request_opened", { request: requestSchema }),
-  durable("request_answered", {
-    requestId: text,
-    verdict: z.enum(["approved", "denied", "settled", "resolved", "expired", "cancelled"]),
-    by: text,
-    reason: text.optional(),
-    input: json.optional(),
-    happened: z.boolean().optional(),
-  }),
+  durable("request_answered", { requestId: text, ...decision }),
   durable("compacted", { method: text, summary: text.optional() }),
   durable("turns_replaced", { messageId: text.describe("It and all that followed it have left the conversation.") }),
   durable("turn_retried", {}),

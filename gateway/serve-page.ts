@@ -42,7 +42,7 @@ function policyOf(html: string): string {
     `script-src ${hashOf(/<script type="module">(.*?)<\/script>/s)}`,
     `style-src ${hashOf(/<style>(.*?)<\/style>/s)}`,
     "connect-src 'self'",
-    "img-src data:",
+    "img-src data: blob:",
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",

@@ -20,7 +20,7 @@ import type { HolderRef } from "../core/wire/effect.ts";
 import { wholeOf, withHolder } from "../core/wire/undo.ts";
 import { claimIds, keyClaimIds } from "../temporal/claims.ts";
 import type { Arguments, AttemptResult, Call } from "./call.ts";
-import { effectNameOf, isRepeatable } from "./effect.ts";
+import { effectNameOf, idempotencyKeyOf, isRepeatable } from "./effect.ts";
 import { deliverResult } from "./results/shape.ts";
 
 /** An attempt waits this long for another call's claim. A longer wait is the workflow's, and holds no worker. */
@@ -68,6 +68,7 @@ export class Claim {
       message: "key" in effect ? undefined : task.serves?.message,
       servedAt: task.serves?.startedAt,
       keepMs: toMs(tool.keyFor ?? DEFAULTS.tool.keyFor),
+      lookUp: { startedAt: new Date().toISOString(), idempotencyKey: idempotencyKeyOf(call, args) },
     };
   }
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ConversationError } from "../../core/base/errors.ts";
+import type { Attachment } from "../../core/define/attachment.ts";
 import { loadAttachment } from "../../stores/attachments.ts";
 import { checkInput, cursorInput } from "../connection/input.ts";
 import type { Link } from "../connection/link.ts";
@@ -7,8 +8,15 @@ import { withTimeout } from "../connection/rpc.ts";
 import { readPage } from "./journal.ts";
 import { seqBefore } from "./transcript.ts";
 
-/** The content of a file that an event names. Undefined if the client's storage does not have it. */
-export async function readAttachment(link: Link, cursor: string, index: number): Promise<Uint8Array | undefined> {
+/**
+ * A file that an event names, or undefined if the client's storage does not have it. It is found through the journal,
+ * so no argument can name a blob, or another conversation's file.
+ */
+export async function readAttachment(
+  link: Link,
+  cursor: string,
+  index: number,
+): Promise<Required<Attachment> | undefined> {
   const { session, workflowId } = link;
   const at = checkInput(cursorInput, cursor, "attachment: the cursor");
   checkInput(z.int().min(0), index, "attachment: the index");
@@ -16,5 +24,6 @@ export async function readAttachment(link: Link, cursor: string, index: number):
   const entry = entries.find(({ seq }) => seq === at?.seq);
   const file = entry && "attachments" in entry ? entry.attachments?.[index] : undefined;
   if (!file) throw new ConversationError("not_found", `That event of ${workflowId} has no attachment ${index}.`);
-  return loadAttachment(file, { blobs: session.stores.blobs, workflowId });
+  const data = await loadAttachment(file, { blobs: session.stores.blobs, workflowId });
+  return data && { type: "attachment", data, mediaType: file.mediaType, name: file.name };
 }

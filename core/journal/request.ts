@@ -15,6 +15,10 @@ export interface Request {
   reason?: string;
   /** With `consent`: the link at which the user signs in. Its `input` is `{ server, scopes }`. */
   url?: string;
+  /** With `unknown`: when the call began, in ISO 8601. */
+  startedAt?: string;
+  /** With `unknown`: the key that the tool was given, by which its service can find the call. */
+  idempotencyKey?: string;
   /** In ISO 8601. */
   expiresAt: string;
 }

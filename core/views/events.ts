@@ -73,7 +73,7 @@ type EventBody =
   /** A call that finished as `unknown` finishes once more, as `error`, if it turns out to have failed. */
   | ({ type: "call_finished"; callId: string; tool: string } & InScript & CallReport)
   /** A call that was given up as `unknown` has succeeded. If it has not finished yet, it then does so as `ok`. */
-  | { type: "call_resolved"; callId: string; tool: string; result: Json }
+  | { type: "call_resolved"; callId: string; tool: string; result: Json; attachments?: AttachmentInfo[] }
   | ({ type: "call_undone" } & UndoneCall)
   /** A `call_undone` follows if it is undone after all. */
   | ({ type: "call_not_undone" } & NotUndoneCall)
@@ -174,11 +174,12 @@ function bodiesOf(entry: Entry): EventBody[] {
     case "late_outcome": {
       const { callId, tool, result, error, decision, takenBack } = entry;
       if (takenBack) return [];
+      const files = entry.attachments?.length ? { attachments: infoOf(entry.attachments) } : {};
       return [
         ...(decision ? [{ type: "request_answered" as const, ...decision }] : []),
         error
           ? { type: "call_finished", callId, tool, status: "error", error, attachments: [] }
-          : { type: "call_resolved", callId, tool, result },
+          : { type: "call_resolved", callId, tool, result, ...files },
       ];
     }
     case "hook_call": {

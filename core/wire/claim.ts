@@ -27,7 +27,7 @@ export interface ClaimStart {
 }
 
 /** An attempt that has taken a claim. Times are in epoch milliseconds. */
-export interface Holder extends Pick<HolderRef, "message" | "servedAt" | "keepMs">, ActorFields {
+export interface Holder extends Pick<HolderRef, "message" | "servedAt" | "keepMs" | "lookUp">, ActorFields {
   id: string;
   /** `free` provably changed nothing. `failed` is an error with no such proof, which no operator need settle. */
   status: "running" | "unknown" | "done" | "failed" | "free";
@@ -161,7 +161,7 @@ function afterReport(
 }
 
 export function holderOf(ref: HolderRef, { task, tool }: HolderCall, runsForMs: number): Holder {
-  const { holder: id, message, servedAt, keepMs } = ref;
+  const { holder: id, message, servedAt, keepMs, lookUp } = ref;
   const since = Date.now();
   return {
     id,
@@ -169,6 +169,7 @@ export function holderOf(ref: HolderRef, { task, tool }: HolderCall, runsForMs: 
     message,
     servedAt,
     keepMs,
+    lookUp,
     workflowId: task.claim.root,
     taskQueue: task.claim.taskQueue,
     callId: task.callId,

@@ -30,6 +30,8 @@ export interface HolderRef {
   servedAt?: number | undefined;
   /** How long the claim holds once the effect has happened. */
   keepMs: number;
+  /** What an operator needs to look the call up, should its outcome become unknown. */
+  lookUp?: { startedAt: string; idempotencyKey: string };
 }
 
 /** Each `idempotent` call is sent this list, so it stops here. */

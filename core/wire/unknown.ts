@@ -32,7 +32,7 @@ export function unknownIdOf(workflowId: string, requestId = ""): string {
   return `outlast:unknown/${hashOf(workflowId)}/${requestId}`;
 }
 
-export function requestOf({ id, workflowId, outcome, call: { task, tool } }: UnknownStart["holder"]): Request {
+export function requestOf({ id, workflowId, outcome, lookUp, call: { task, tool } }: UnknownStart["holder"]): Request {
   return {
     id: requestIdOf(id),
     kind: "unknown",
@@ -42,5 +42,6 @@ export function requestOf({ id, workflowId, outcome, call: { task, tool } }: Unk
     input: task.input,
     reason: outcome?.error?.message ?? "The call started, and nothing was heard of it in time.",
     expiresAt: NEVER,
+    ...lookUp,
   };
 }

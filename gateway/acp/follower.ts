@@ -91,10 +91,10 @@ export function isAfter(cursor: string | undefined, other: string | undefined): 
 
 /** Images are sent whole. A document, or an image that storage no longer has, is only named. */
 async function filesOf(chat: Conversation, event: GatewayEvent): Promise<ContentBlock[]> {
-  if (!("attachments" in event)) return [];
+  if (!("attachments" in event && event.attachments)) return [];
   const blocks = event.attachments.map(async ({ name, mediaType: mimeType, bytes }, index): Promise<ContentBlock> => {
-    const data = mimeType.startsWith("image/") ? await chat.attachment(event.cursor, index) : undefined;
-    if (data) return { type: "image", mimeType, data: Buffer.from(data).toString("base64") };
+    const file = mimeType.startsWith("image/") ? await chat.attachment(event.cursor, index) : undefined;
+    if (file) return { type: "image", mimeType, data: Buffer.from(file.data).toString("base64") };
     return { type: "resource_link", name, mimeType, size: bytes, uri: `attachment:${encodeURIComponent(name)}` };
   });
   return Promise.all(blocks);

@@ -19,7 +19,7 @@ const LONGEST_WAIT_S = 25;
 const STILL_RUNNING = Symbol("still running");
 const PAGE = { events: 200, turns: 100, bytes: 1024 * 1024 };
 
-const send = route({
+export const send = route({
   name: "sendMessage",
   method: "post",
   path: `${PATH}/messages`,

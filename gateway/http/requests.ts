@@ -87,7 +87,7 @@ async function find(chat: Conversation, requestId: string): Promise<OwnedRequest
 }
 
 /** Call it before any look-up, so that not even the response time tells other users what exists. */
-function checkHasRole({ caller }: RouteContext): void {
+export function checkHasRole({ caller }: RouteContext): void {
   if (caller.isApprover || caller.isOperator) return;
   throw new Refusal("forbidden", "Only approvers and operators may use /requests.");
 }

@@ -10,6 +10,7 @@ import {
   attachments,
   conversationId,
   cut,
+  decision,
   eventSchema,
   json,
   requestSchema,
@@ -199,6 +200,17 @@ export const inboxSchema = z.object({
     .describe("A conversation that may hold a request cannot be read. The gateway's log names it."),
 });
 
+export const decisionSchema = z.object({
+  ...decision,
+  result: json.optional(),
+  at: z.string().describe("When it was made, in ISO 8601."),
+});
+
+export const limitsSchema = z.object({
+  textBytes: z.int().describe("A message's text, as JSON."),
+  uploadBytes: z.int().describe("The whole body of a message with attachments, which are in base64."),
+});
+
 export const deletedSchema = z.object({
   done: z.boolean().describe("False while the deletion is still under way."),
   kept: z.array(z.object({ what: z.string(), why: z.string().optional() })).optional(),
@@ -215,4 +227,6 @@ export type TurnResult = z.infer<typeof turnSchema>;
 export type Transcript = z.infer<typeof transcriptSchema>;
 export type Status = z.infer<typeof statusSchema>;
 export type RunningCalls = z.infer<typeof callsSchema>;
+export type Limits = z.infer<typeof limitsSchema>;
+export type KnownDecision = z.infer<typeof decisionSchema>;
 export type Inbox = z.infer<typeof inboxSchema>;

@@ -31,6 +31,7 @@ export function openRequest(
   const id = requestIdOf(holds && kind === "unknown" ? holds.holder : hashOf(...about));
   const expiresAt = new Date(Date.now() + tool.requestMs).toISOString();
   const request: Request = { id, kind, callId: call.id, tool: tool.name, input, reason, expiresAt };
+  if (kind === "unknown") Object.assign(request, holds?.lookUp);
   return recordRequest(conversation, turn, { request, mends, repeats, holds, ...(note && { note }) });
 }
 
