@@ -11,6 +11,7 @@ import { idle } from "./jobs/idle.ts";
 import { kit } from "./jobs/kit.ts";
 import { longConversation, longTurn } from "./jobs/long.ts";
 import { once } from "./jobs/once.ts";
+import { page } from "./jobs/page.ts";
 import { learnedQuota, statedQuota } from "./jobs/quota.ts";
 import { refusals } from "./jobs/refusals.ts";
 import { requests } from "./jobs/requests.ts";
@@ -53,6 +54,7 @@ const JOBS: Record<string, Job> = {
   refusals: { run: refusals },
   "long-turn": { run: longTurn },
   "long-conversation": { run: longConversation },
+  page: { run: page },
   ...COMPARISON,
 };
 

@@ -128,7 +128,11 @@ function PartView({ part, turn, actions }: PartProps): ComponentChildren {
       return (
         <>
           <CallCard call={part} decide={actions?.decide} />
-          <ScriptCalls calls={calls.filter(({ parentCallId }) => parentCallId === part.id)} decide={actions?.decide} />
+          <ScriptCalls
+            script={part}
+            calls={calls.filter(({ parentCallId }) => parentCallId === part.id)}
+            decide={actions?.decide}
+          />
         </>
       );
     }
