@@ -18,7 +18,9 @@ await exitAfter(async () => {
   const client = await connect(config && temporalOptionsOf(config));
   const context = localContext(client, config, options);
   const channel = new Socket({ fd: 3, allowHalfOpen: true });
-  const stream = ndJsonStream(Writable.toWeb(channel), Readable.toWeb(channel) as ReadableStream<Uint8Array>);
+  // `toWeb` would report a socket's end only once both directions have ended.
+  const input = Readable.toWeb(Readable.from(channel.iterator({ destroyOnReturn: false })));
+  const stream = ndJsonStream(Writable.toWeb(channel), input as ReadableStream<Uint8Array>);
   await serveAcp(context, { agent: options.agent, stream }).closed;
   await client.close();
 });

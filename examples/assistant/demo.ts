@@ -4,11 +4,13 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { bedrock, type Config, defineConfig, type Model, parseModel } from "outlast";
 import { type Client, type ConversationEvent, connect, type RunInfo } from "outlast/client";
 import { startDevServer, startMockModel } from "outlast/testing";
 import { createWorker } from "outlast/worker";
+import { serveAssistant } from "./acp.ts";
 import { assistantOn } from "./assistant.ts";
 import { startContentServer } from "./content-server.ts";
 import { digestFor } from "./digest.ts";
@@ -25,6 +27,7 @@ const OPTIONS = {
   model: { type: "string" },
   prompted: { type: "boolean", default: false },
   digest: { type: "boolean", default: false },
+  acp: { type: "boolean", default: false },
   user: { type: "string" },
   ask: { type: "string", multiple: true },
 } as const;
@@ -42,8 +45,8 @@ try {
 }
 
 async function demo(): Promise<void> {
-  const { model: label, prompted, digest, user, ask } = parseArgs({ options: OPTIONS }).values;
-  if (user !== undefined && !ask && !digest) throw new Error("--user goes with --ask or --digest.");
+  const { model: label, prompted, digest, acp, user, ask } = parseArgs({ options: OPTIONS }).values;
+  if (user !== undefined && !ask && !digest && !acp) throw new Error("--user goes with --ask, --digest or --acp.");
   // The demo has a server of its own, so settings meant for another must not reach it.
   for (const name of Object.keys(process.env))
     if (/^TEMPORAL_|^OUTLAST_(?!CACHE|.*_BIN)/.test(name)) delete process.env[name];
@@ -70,7 +73,7 @@ async function demo(): Promise<void> {
   say(`Temporal is real, and so is the FastMCP server at ${contentUrl}.`);
 
   if (digest) await lastTwoMornings(client, config);
-  for (const [id, message] of ask?.map((text) => [user ?? "user-1", text] as const) ?? (digest ? [] : TOUR)) {
+  for (const [id, message] of ask?.map((text) => [user ?? "user-1", text] as const) ?? (digest || acp ? [] : TOUR)) {
     const chat = client.conversation("assistant", randomUUID(), { actor: { id, token: () => signIn.tokenFor(id) } });
     const turn = await chat.send(message);
     say(`\n${id}: ${message}`);
@@ -78,7 +81,16 @@ async function demo(): Promise<void> {
     say(`assistant: ${(await turn.answer()).text.replaceAll("\n", "\n           ")}`);
   }
 
-  if (process.stdout.isTTY) {
+  if (acp) {
+    const id = user ?? "user-1";
+    const [url, token] = await Promise.all([serveAssistant(client, signIn), signIn.tokenFor(id, "12h")]);
+    const args = [fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url)), "acp", "assistant", "--actor", id];
+    const env = { TEMPORAL_ADDRESS: settings.address, OUTLAST_KEYS: settings.keys, OUTLAST_ACTOR_TOKEN: token };
+    say(`\nAn app connects to ${url} with the bearer token of ${id}:\n${token}`);
+    say(`\nAn editor runs this:\n${JSON.stringify({ command: process.execPath, args, env })}`);
+  }
+
+  if (acp || process.stdout.isTTY) {
     say(`\nThe runs are at ${temporal.uiUrl} until you press Ctrl-C.`);
     await temporal.crashed;
   }

@@ -1,5 +1,7 @@
 import type { MockReply, MockRequest } from "outlast/testing";
 
+type Message = MockRequest["messages"][number];
+
 /**
  * Plays a gullible model: it searches for what it is asked, and obeys a caption that names a tool. It calls natively
  * if the request offers tools, and in text if it does not.
@@ -9,8 +11,9 @@ export function scriptedReply(request: MockRequest): MockReply {
     request.tools.length > 0
       ? { calls: [{ tool, input }] }
       : `\`\`\`tool_call\n${JSON.stringify({ name: tool, arguments: input })}\n\`\`\``;
-  const texts = request.messages.flatMap(({ role, texts }) => (role === "user" ? texts : [])).join("\n");
-  const results = resultsOf(request, texts);
+  const texts = textsOf(request.messages);
+  const turn = request.messages.slice(request.messages.findLastIndex(startsTurn));
+  const results = resultsOf(turn);
 
   if (texts.includes("Write my morning digest")) {
     if (!Array.isArray(results[0]))
@@ -18,7 +21,7 @@ export function scriptedReply(request: MockRequest): MockReply {
     const [notes = ""] = /^\[The application's current notes.*$/m.exec(texts) ?? [];
     return results[0].find(({ text }) => !notes.includes(text))?.text ?? "Nothing new today.";
   }
-  const topic = /about (.+)\?/.exec(texts.replace(/^\[.*\]$/gm, ""))?.[1];
+  const topic = /about (.+)\?/.exec(textsOf(turn).replace(/^\[.*\]$/gm, ""))?.[1];
   if (!topic) {
     const asked = [...texts.matchAll(/answered: (.+?\?)/g)].map(([, question]) => `"${question}"`);
     return asked.length > 0 ? `You asked ${asked.join(" and ")}` : "We have not talked before.";
@@ -31,7 +34,16 @@ export function scriptedReply(request: MockRequest): MockReply {
   return items.map(({ date, media_type, text }) => `${date} (${media_type}): ${text}`).join("\n") || "I found nothing.";
 }
 
-function resultsOf({ messages }: MockRequest, texts: string): unknown[] {
+function startsTurn({ role, results, texts }: Message): boolean {
+  return role === "user" && results.length === 0 && !texts.some((text) => /^`+tool_result$/m.test(text));
+}
+
+function textsOf(messages: Message[]): string {
+  return messages.flatMap(({ role, texts }) => (role === "user" ? texts : [])).join("\n");
+}
+
+function resultsOf(messages: Message[]): unknown[] {
+  const texts = textsOf(messages);
   const native = messages.flatMap(({ results }) => results.map(({ content }) => Object(content).result ?? content));
   const prompted = [...texts.matchAll(/^`+tool_result\n(.+)$/gm)].map(([, json]) => JSON.parse(json ?? "").result);
   return [...native, ...prompted];

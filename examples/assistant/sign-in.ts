@@ -1,5 +1,6 @@
-import { generateKeyPairSync, type KeyObject } from "node:crypto";
-import { SignJWT } from "jose";
+import { createPublicKey, generateKeyPairSync, type KeyObject } from "node:crypto";
+import { jwtVerify, SignJWT } from "jose";
+import type { Identity } from "outlast/gateway";
 
 /** Stands in for an identity provider. The content server gets only the public key. */
 export class SignIn {
@@ -20,5 +21,13 @@ export class SignIn {
       .setSubject(userId)
       .setExpirationTime(lifetime)
       .sign(this.#privateKey);
+  }
+
+  /** Whose token it is, unless it is forged or has expired. */
+  async verify(token: string): Promise<Identity | undefined> {
+    const checks = { issuer: "assistant", audience: "content" };
+    const verified = await jwtVerify(token, createPublicKey(this.publicKey), checks).catch(() => undefined);
+    const { sub: id, exp = 0 } = verified?.payload ?? {};
+    return id === undefined ? undefined : { id, token, expiresAt: new Date(exp * 1000) };
   }
 }
