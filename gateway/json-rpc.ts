@@ -17,9 +17,7 @@ export async function serveRpc(
   agent: string,
   serve: (context: AgentContext, message: JsonObject) => Promise<Response>,
 ): Promise<Response> {
-  // MCP requires this of every server, even one with `auth`.
-  checkOrigin(context.request, context.options.cors);
-  checkServed(context, agent);
+  const own = agentContextOf(context, agent);
   let message: unknown;
   try {
     message = await readJson(context.request, context.options.limits.bodyBytes, { exact: true });
@@ -27,9 +25,16 @@ export async function serveRpc(
     if (!(error instanceof Refusal) || error.problem.code !== "invalid_input") throw error;
     return rpcRefusal(null, error, CODES.parse);
   }
-  if (isJsonObject(message) && message.jsonrpc === "2.0") return serve({ ...context, agent }, message);
+  if (isJsonObject(message) && message.jsonrpc === "2.0") return serve(own, message);
   const refusal = new Refusal("invalid_input", "Send one JSON-RPC 2.0 message. Batches are not served.");
   return rpcRefusal(null, refusal, CODES.invalidRequest);
+}
+
+export function agentContextOf(context: RouteContext, agent: string): AgentContext {
+  // MCP requires this of every server, even one with `auth`.
+  checkOrigin(context.request, context.options.cors);
+  checkServed(context, agent);
+  return { ...context, agent };
 }
 
 /** A refusal's own status and headers, with a JSON-RPC error as the body. */

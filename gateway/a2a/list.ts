@@ -2,11 +2,10 @@ import { type ListTasksRequest, type ListTasksResponse, TaskState } from "@a2a-j
 import pMap from "p-map";
 import { z } from "zod";
 import { ConversationError } from "../../client/index.ts";
-import { Deadline } from "../../core/base/abort.ts";
 import { checked, ownConversation } from "../route.ts";
 import { conversationId } from "../schemas.ts";
 import { Task } from "../tasks/task.ts";
-import type { AgentContext } from "../tasks/tasks.ts";
+import { type AgentContext, inTime } from "../tasks/tasks.ts";
 import { stateOf, taskOf } from "./shapes.ts";
 
 /** Each conversation is read from a worker, so a list looks only this far back. */
@@ -35,9 +34,7 @@ export async function listTasks(context: AgentContext, given: ListTasksRequest):
   const end = Number(pageToken) + pageSize;
   const page = all.slice(Number(pageToken), end);
   const answered = params.includeArtifacts ? page.filter(({ state }) => state.end) : [];
-  await new Deadline(context.closing, context.request.signal).run((signal) =>
-    pMap(answered, (task) => task.readAnswer(signal), { concurrency: READ.atOnce }),
-  );
+  await inTime(context, (signal) => pMap(answered, (task) => task.readAnswer(signal), { concurrency: READ.atOnce }));
   const tasks = page.map((task) => taskOf(task, params.historyLength));
   return { tasks, pageSize, totalSize: all.length, nextPageToken: end < all.length ? String(end) : "" };
 }

@@ -4,7 +4,7 @@ import { TaskState } from "@a2a-js/sdk";
 import { TaskNotCancelableError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
 import { mayGrant } from "../tasks/prompts.ts";
 import type { Task } from "../tasks/task.ts";
-import { type AgentContext, CANCEL_MS, glanceAt, readTask, taskAt, waitFor } from "../tasks/tasks.ts";
+import { type AgentContext, glanceAt, readTask, stopTask, taskAt, waitFor } from "../tasks/tasks.ts";
 import { receive } from "./receive.ts";
 import { answerUpdate, askedIn, stateOf, statusOf, taskOf } from "./shapes.ts";
 
@@ -49,8 +49,8 @@ export async function getTask(context: AgentContext, { id, historyLength }: GetT
 
 export async function cancelTask(context: AgentContext, id: string): Promise<A2aTask> {
   const task = await readTask(context, id);
-  if (!task.state.end) await waitFor(context, (signal) => task.cancel(signal), CANCEL_MS);
-  if (task.state.end && stateOf(task.state) !== TaskState.TASK_STATE_CANCELED)
+  await stopTask(context, task);
+  if (stateOf(task.state) !== TaskState.TASK_STATE_CANCELED)
     throw new TaskNotCancelableError("The task has already ended.");
   return taskOf(task);
 }

@@ -81,6 +81,8 @@ export async function sendAsk(context: AgentContext, args: unknown, { mcpReq }: 
 export async function awaitResult(task: Task, waiting: Waiting): Promise<CallToolResult | InputRequiredResult> {
   const { peer, server, call } = waiting;
   const asked = new Set(Object.keys(call.mcpReq.inputResponses ?? {}));
+  const { id, _meta } = call.mcpReq;
+  peer.resumeAt?.({ id, taskId: task.id, progressToken: _meta?.progressToken });
   const progress = progressOf(task.state, waiting);
   try {
     for await (const state of task.follow(call.mcpReq.signal)) {

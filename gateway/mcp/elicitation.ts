@@ -11,6 +11,7 @@ import { type GatewayRequest, json, type RequestAnswer } from "../schemas.ts";
 import { promptOf } from "../tasks/prompts.ts";
 import { SEPARATOR, type Task } from "../tasks/task.ts";
 import { type AgentContext, taskAt } from "../tasks/tasks.ts";
+import type { ResumePoint } from "./stream.ts";
 
 export type Mode = "form" | "url";
 
@@ -19,6 +20,8 @@ export interface Peer {
   /** It speaks the protocol of 2026, in which a server sends no requests. */
   isModern: boolean;
   modes: readonly Mode[];
+  /** Tells the client how to resume the call, if it can. */
+  resumeAt?: ((point: ResumePoint) => void) | undefined;
 }
 
 type Form = ElicitRequestFormParams["requestedSchema"];

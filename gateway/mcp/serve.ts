@@ -4,13 +4,12 @@ import { CLIENT_CAPABILITIES_META_KEY, createMcpHandler, McpServer } from "@mode
 import { declaresTasksExtension } from "@modelcontextprotocol/server/ext/tasks";
 import { z } from "zod";
 import type { JsonObject } from "../../core/base/json.ts";
-import { errorFrame } from "../json-rpc.ts";
 import { Refusal } from "../refusal.ts";
-import { eventStream } from "../sse.ts";
-import { type AgentContext, glanceAt } from "../tasks/tasks.ts";
+import { type AgentContext, glanceAt, taskAt } from "../tasks/tasks.ts";
 import { awaitResult, sendAsk, toolOf } from "./ask.ts";
 import { type Mode, type Peer, takeLateResponse } from "./elicitation.ts";
 import { protocolError, toolError } from "./errors.ts";
+import { type ResumePoint, relay, resumedCall } from "./stream.ts";
 import { addOldTasks, oldTaskOf, tasksExtension } from "./tasks.ts";
 
 /** The methods that may take long, and so count as streams. */
@@ -24,29 +23,49 @@ const declaredSchema = z.object({
 });
 
 export async function serveMcp(context: AgentContext, message: JsonObject): Promise<Response> {
+  if (message.method !== undefined) return handle(context, message);
+  await takeLateResponse(context, message);
+  return new Response(null, { status: 202 });
+}
+
+/** Goes on with a call whose stream broke. */
+export function resumeMcp(context: AgentContext, eventId: string): Promise<Response> {
+  const { message, taskId } = resumedCall(eventId);
+  const { url, signal } = context.request;
+  const headers = new Headers(context.request.headers);
+  headers.set("content-type", "application/json");
+  headers.set("accept", "application/json, text/event-stream");
+  return handle({ ...context, request: new Request(url, { method: "POST", headers, signal }) }, message, taskId);
+}
+
+async function handle(context: AgentContext, message: JsonObject, resumes?: string): Promise<Response> {
   const { request, limiter, caller } = context;
-  if (message.method === undefined) {
-    await takeLateResponse(context, message);
-    return new Response(null, { status: 202 });
-  }
   const waits = WAITING.includes(message.method as string);
   // A caller who has no stream left is refused before the message is sent.
   if (waits) limiter.openStream(caller)();
   const modes = modesOf(message, request);
-  const handler = createMcpHandler(({ era }) => serverOf(context, { isModern: era === "modern", modes }), {
-    responseMode: waits ? "sse" : "auto",
-    keepAliveMs: 0,
+  let resumeAt: Peer["resumeAt"];
+  const resumable = new Promise<ResumePoint>((resolve) => {
+    // Earlier versions take an event with no data for an error, and later ones resume nothing.
+    if (request.headers.get("mcp-protocol-version") === "2025-11-25") resumeAt = resolve;
   });
+  const handler = createMcpHandler(
+    ({ era }) => serverOf(context, { isModern: era === "modern", modes, resumeAt }, resumes),
+    {
+      responseMode: waits ? "sse" : "auto",
+      keepAliveMs: 0,
+    },
+  );
   const response = await handler.fetch(request, { parsedBody: message });
   // Before 2026 a client names its capabilities only once. It sends this id back each time, so no gateway need keep them.
   if (message.method === "initialize" && modes.length > 0)
     response.headers.set(SESSION, [...modes, randomUUID()].join("."));
   const { body, headers } = response;
   if (!waits || !body || !headers.get("content-type")?.startsWith("text/event-stream")) return response;
-  return relay(context, body, message.id);
+  return relay(context, body, { id: message.id, resumable });
 }
 
-function serverOf(context: AgentContext, peer: Peer): McpServer {
+function serverOf(context: AgentContext, peer: Peer, resumes: string | undefined): McpServer {
   const tasks = peer.isModern ? tasksExtension(context, peer) : undefined;
   const mcp = new McpServer({ name: context.agent, version: "1" }, { extensions: tasks ? [tasks] : [] });
   const { server } = mcp;
@@ -59,7 +78,7 @@ function serverOf(context: AgentContext, peer: Peer): McpServer {
       throw protocolError(context, new Refusal("not_found", `The only tool is ${tool.name}.`));
     const isOldTask = !tasks && "task" in params;
     try {
-      const task = await sendAsk(context, params.arguments, call);
+      const task = await (resumes ? taskAt(context, resumes) : sendAsk(context, params.arguments, call));
       if (!isOldTask && !(tasks && declaresTasksExtension(call)))
         return await awaitResult(task, { context, peer, server, call });
       await glanceAt(context, task);
@@ -81,23 +100,4 @@ function modesOf({ params }: JsonObject, { headers }: Request): Mode[] {
   const named = own ? Object.keys(own.elicitation ?? {}) : (headers.get(SESSION)?.split(".") ?? []);
   const modes = (["form", "url"] as const).filter((mode) => named.includes(mode));
   return own?.elicitation && modes.length === 0 ? ["form"] : modes;
-}
-
-/** Puts the SDK's stream under the gateway's limits. Each of its chunks is one whole event. */
-function relay(context: AgentContext, body: ReadableStream<Uint8Array>, id: unknown): Response {
-  const reader = body.getReader();
-  const stop = (): void => void reader.cancel().catch(context.options.onError);
-  try {
-    return eventStream(context, {
-      lastFrame: (problem) => errorFrame(id, problem),
-      async *frames(signal) {
-        signal.addEventListener("abort", stop, { once: true });
-        for (let read = await reader.read(); !read.done; read = await reader.read())
-          yield Buffer.from(read.value).toString();
-      },
-    });
-  } catch (error) {
-    stop();
-    throw error;
-  }
 }

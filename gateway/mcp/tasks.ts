@@ -4,7 +4,7 @@ import { type DetailedTask, TasksExtension } from "@modelcontextprotocol/server/
 import { z } from "zod";
 import { Refusal } from "../refusal.ts";
 import type { Task } from "../tasks/task.ts";
-import { type AgentContext, CANCEL_MS, readTask, taskAt, waitFor } from "../tasks/tasks.ts";
+import { type AgentContext, readTask, stopTask, taskAt } from "../tasks/tasks.ts";
 import { awaitResult, isForCaller, resultOf, statusLineOf } from "./ask.ts";
 import { elicitationsOf, type Peer, takeResponses } from "./elicitation.ts";
 import { protocolError } from "./errors.ts";
@@ -22,7 +22,7 @@ export function tasksExtension(context: AgentContext, peer: Peer): TasksExtensio
     create: async (params) => ({ ...summaryOf(params.context?.task as Task), ttlMs: null, pollIntervalMs: POLL_MS }),
     get: (id) => using(context, id, (task) => detailsOf(task, peer)),
     update: (id, responses) => using(context, id, (task) => takeResponses(context, task, responses).then(() => true)),
-    cancel: (id) => using(context, id, (task) => cancel(context, task).then(() => true)),
+    cancel: (id) => using(context, id, (task) => stopTask(context, task).then(() => true)),
   });
 }
 
@@ -32,7 +32,7 @@ export function addOldTasks(server: McpServer["server"], context: AgentContext, 
   server.setRequestHandler("tasks/cancel", NAMED, ({ taskId }) =>
     using(context, taskId, async (task) => {
       if (task.state.end) throw new Refusal("ended", "The task has already ended.");
-      await cancel(context, task);
+      await stopTask(context, task);
       return oldTaskOf(task);
     }),
   );
@@ -69,10 +69,6 @@ function detailsOf(task: Task, peer: Peer): DetailedTask {
     ...(summary.status === "completed" && { result: resultOf(task) }),
     ...(summary.status === "input_required" && { inputRequests }),
   } as DetailedTask;
-}
-
-async function cancel(context: AgentContext, task: Task): Promise<void> {
-  if (!task.state.end) await waitFor(context, (signal) => task.cancel(signal), CANCEL_MS);
 }
 
 function using<T>(context: AgentContext, id: string, work: (task: Task) => T | Promise<T>): Promise<T> {

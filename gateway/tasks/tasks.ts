@@ -13,7 +13,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** A reply that need not wait for the turn waits this long for a worker to say how the turn stands. */
 const GLANCE_MS = 3000;
 /** Under the 30 s after which many proxies give up. */
-export const CANCEL_MS = 25_000;
+const REPLY_MS = 25_000;
 
 export interface AgentContext extends RouteContext {
   agent: string;
@@ -50,8 +50,20 @@ export async function taskAt(context: AgentContext, id: string): Promise<Task> {
 
 export async function readTask(context: AgentContext, id: string): Promise<Task> {
   const task = await taskAt(context, id);
-  await new Deadline(context.closing, context.request.signal).run((signal) => task.read(signal));
+  await inTime(context, (signal) => task.read(signal));
   return task;
+}
+
+/** Does nothing to a task that has ended. */
+export async function stopTask(context: RouteContext, task: Task): Promise<void> {
+  if (!task.state.end) await inTime(context, (signal) => task.cancel(signal));
+}
+
+/** For work that takes only a moment while there is a worker. */
+export function inTime<T>({ closing }: RouteContext, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  return new Deadline(closing)
+    .in(REPLY_MS, () => new Refusal("unavailable", "No worker has answered. Try again."))
+    .run(work);
 }
 
 /** Reads a task that was just sent, if a worker answers soon. Otherwise it stands as queued. */
@@ -68,10 +80,6 @@ export async function glanceAt(context: RouteContext, task: Task): Promise<void>
 }
 
 /** Waits as one of the caller's streams, until `work` ends, the caller leaves or their token expires. */
-export async function waitFor(
-  context: RouteContext,
-  work: (signal: AbortSignal) => Promise<unknown>,
-  ms = LONGEST_TIMER_MS,
-): Promise<void> {
-  await waitAtMost(context, Math.min(ms, (context.caller.expiresAt ?? Infinity) - Date.now()), work);
+export async function waitFor(context: RouteContext, work: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
+  await waitAtMost(context, Math.min(LONGEST_TIMER_MS, (context.caller.expiresAt ?? Infinity) - Date.now()), work);
 }
