@@ -11,6 +11,7 @@ import { resolveAudited, writeAudit } from "./audit.ts";
 import { toolActivity } from "./call/call.ts";
 import { noteOnClaim } from "./call/claim.ts";
 import { withdrawWorkflow } from "./call/withdraw.ts";
+import { makeSignInLink } from "./consent.ts";
 import { Contexts } from "./contexts.ts";
 import { erase } from "./erase/index.ts";
 import { Followers } from "./followers.ts";
@@ -65,6 +66,7 @@ export async function createActivities(
       "outlast.summary": (task) => summarize(services, task),
       "outlast.hook": (task) => runHook(services, task),
       "outlast.notify": (task) => notify(services, task),
+      "outlast.signIn": (task) => makeSignInLink(services, task),
       "outlast.result": (task) => deliverRunResult(config, task),
       "outlast.turnEnd": (task) => deliverTurnEnd(services, task),
       "outlast.hasTurnEnd": async ({ agent }) => agents.get(agent)?.agent.onTurnEnd !== undefined,

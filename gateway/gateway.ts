@@ -25,6 +25,7 @@ import { STATUS_ROUTES } from "./http/status.ts";
 import { Limiter } from "./limits.ts";
 import { Lists } from "./lists.ts";
 import { MCP_ROUTES, RESOURCE_METADATA } from "./mcp/routes.ts";
+import { CALLBACK_PATH, OAUTH_ROUTES, serveCallback } from "./oauth/routes.ts";
 import { openApiOf } from "./openapi.ts";
 import { type GatewayOptions, type ResolvedOptions, resolveOptions } from "./options.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
@@ -51,6 +52,7 @@ export const ROUTES: readonly Route[] = [
   ...FOLLOW_UP_ROUTES,
   ...STATUS_ROUTES,
   ...REQUEST_ROUTES,
+  ...OAUTH_ROUTES,
   ...AG_UI_ROUTES,
   ...USE_CHAT_ROUTES,
   ...ACP_ROUTES,
@@ -126,6 +128,7 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
       return found ? hono.json(found) : hono.notFound();
     });
   }
+  app.get(CALLBACK_PATH, ({ req }) => serveCallback(req.raw, { ...shared, callerOf }));
   for (const route of ROUTES) {
     app.on(route.method, patternOf(route.path), async (hono) => {
       hono.set("route", route);

@@ -9,6 +9,7 @@ import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMes
 import { transcript } from "./operator/details.ts";
 import { contextPage, journalPage, queuedMessages, status, turnStatus } from "./queries.ts";
 import { acceptRename, checkRename } from "./rename.ts";
+import { acceptSignInEnd } from "./requests/consent.ts";
 import { acceptDecision, checkDecision } from "./requests/decisions.ts";
 import { acceptRelayed, acceptSurfaced } from "./requests/requests.ts";
 import { acceptRetry, checkRetry, retryVerdict } from "./retry.ts";
@@ -53,6 +54,7 @@ export function setHandlers(conversation: Conversation): void {
   signal("end", endConversation);
   signal("cancelCall", cancelCall);
   signal("cancelWakeup", cancelWakeup);
+  signal("signedIn", acceptSignInEnd);
   signal("report", acceptReport);
   signal("claimTaken", acceptClaimTaken);
   signal("surface", acceptSurfaced);

@@ -8,6 +8,7 @@ import { CANCELLED, TurnStop } from "./errors.ts";
 import { handOff, handoffOfStep, noteNoHandoff } from "./handoff.ts";
 import { takeNextMessage, takeSteering } from "./inbox/inbox.ts";
 import { recordEnd, recordMessage, recordWarnings, tellTime } from "./record.ts";
+import { signInFirst } from "./requests/consent.ts";
 import { rewindTo } from "./rewind/rewind.ts";
 import { rollOverIfDue } from "./rollover/rollover.ts";
 import { withDeadline } from "./schedule.ts";
@@ -78,6 +79,7 @@ async function prepareStep(conversation: Conversation, turn: Turn): Promise<void
   checkSteps(conversation, turn);
   checkBudgets(conversation, turn);
   await refreshAgent(conversation, turn);
+  if (turn.consents) await signInFirst(conversation, turn);
   takeResults(conversation);
   if (owesUndo(conversation.state)) await undone(conversation);
   takeSteering(conversation, turn);
@@ -111,6 +113,7 @@ async function beginTurn(conversation: Conversation, turn: Turn, message: Queued
     takeResults(conversation);
   });
   recordWarnings(conversation.journal, turn, warnings);
+  if (turn.consents) await signInFirst(conversation, turn);
   await beforeTurn(conversation, turn);
 }
 
@@ -121,6 +124,7 @@ async function resumeTurn(conversation: Conversation, turn: Turn): Promise<void>
   turn.resuming = undefined;
   recordWarnings(conversation.journal, turn, await resolveAgent(conversation, turn, request));
   liftStepLimit(conversation, turn);
+  if (turn.consents) await signInFirst(conversation, turn);
   if (turn.owesBeforeTurn) await beforeTurn(conversation, turn);
 }
 

@@ -16,6 +16,7 @@ import { variantNames, withVariant } from "../../core/define/variants.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
 import { UNDO_TOOL } from "../../core/journal/undo.ts";
 import type { AgentTask, CallTask, HandedBack } from "../../core/wire/activities.ts";
+import type { ConsentNeed } from "../../core/wire/consent.ts";
 import type { Blobs } from "../../stores/index.ts";
 import { candidatesOf, type Listing } from "../../tools/mcp/discover.ts";
 import { type McpHost, openServers, type Servers } from "../../tools/mcp/index.ts";
@@ -53,7 +54,7 @@ interface Parts {
   warn: McpHost["warn"];
 }
 
-type Resolved = { spec: AgentSpec; warnings: string[]; chosen: Agent; catalogue: Catalogue };
+type Resolved = { spec: AgentSpec; warnings: string[]; consents: ConsentNeed[]; chosen: Agent; catalogue: Catalogue };
 
 /** The agent's own tools by name, the hidden ones included. */
 type Offered = ReadonlyMap<string, ServedTool>;
@@ -144,7 +145,9 @@ export class ServedAgent {
     // The index is built now, so that no search waits for it.
     if (spec.search) await this.#remember(turnKey, catalogue).ranking();
     const warnings = spec.hash === known ? [] : [...mcp.leftOut, ...leftOut].slice(-SHOWN_WARNINGS);
-    return { spec, warnings: [...down.map((listing) => listing.down), ...warnings], chosen, catalogue };
+    const outages = down.flatMap((listing) => (listing.consent ? [] : listing.down));
+    const consents = down.flatMap(({ consent }) => consent ?? []);
+    return { spec, warnings: [...outages, ...warnings], consents, chosen, catalogue };
   }
 
   /** All that a turn's model may use, but for Outlast's own tools. A worker that joins the turn lists them again. */

@@ -6,11 +6,13 @@ import { type Limits, limitsOf, type TurnContext } from "../../core/define/agent
 import type { Actor } from "../../core/define/tool.ts";
 import { variantFor } from "../../core/define/variants.ts";
 import { withFound } from "../../core/journal/found-tools.ts";
+import type { Policy } from "../../core/journal/spec.ts";
 import type { AgentResult, AgentTask, HandedBack } from "../../core/wire/activities.ts";
 import { fairnessKeyOf } from "../../core/wire/quota.ts";
 import type { Stores } from "../../stores/index.ts";
 import type { Caller } from "../../tools/mcp/transport/bearers.ts";
 import { expectedFailure, logDetail } from "../failures.ts";
+import { grantsOpener } from "../grants.ts";
 import { withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { currentRun } from "../workflow.ts";
@@ -29,9 +31,10 @@ export async function resolveAgent({ agents, stores }: Services, task: AgentTask
   const {
     spec: own,
     warnings,
+    consents,
     catalogue,
   } = fixedSpec
-    ? { spec: fixedSpec, warnings: [], catalogue: served.fixedCatalogue }
+    ? { spec: fixedSpec, warnings: [], consents: [], catalogue: served.fixedCatalogue }
     : await runFunctions(task, (turn) =>
         served.resolve(turnKeyOf(task), turn, { ...task, variant, caller: callerOf(stores, task) }),
       );
@@ -42,7 +45,12 @@ export async function resolveAgent({ agents, stores }: Services, task: AgentTask
   const spec = bound.search && catalogue && task.found ? withFound(bound, await catalogue.load(task.found)) : bound;
   for (const warning of warnings) log.warn(warning);
   const fairnessKey = fairnessKeyOf(task.actor, stores.names);
-  return { fairnessKey, ...(spec.hash !== task.known && { spec }), ...(warnings.length > 0 && { warnings }) };
+  return {
+    fairnessKey,
+    ...(spec.hash !== task.known && { spec }),
+    ...(warnings.length > 0 && { warnings }),
+    ...(consents.length > 0 && { consents }),
+  };
 }
 
 export async function idleTimeoutOf({ agents }: Services, name: string): Promise<{ ms?: number } | HandedBack> {
@@ -72,9 +80,14 @@ function runFunctions<T>(task: AgentTask, run: (turn: TurnContext) => Promise<T>
 }
 
 /** A token is opened only by a server that asks for it, so an agent without one needs no key. */
-export function callerOf({ tokens }: Stores, { actor, token }: { actor: Actor; token?: SealedToken }): Caller {
+export function callerOf(
+  stores: Stores,
+  { actor, token, policy }: { actor: Actor; token?: SealedToken; policy?: Policy },
+): Caller {
+  const { tokens } = stores;
   return {
     actor,
+    openGrants: grantsOpener(stores, policy),
     openToken:
       token && (() => tokens.open(token.sealed, { root: token.root, actorId: actor.id, tenant: actor.tenant })),
   };

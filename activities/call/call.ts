@@ -19,6 +19,7 @@ import { NO_AUDIT } from "../../core/wire/audit.ts";
 import { openModel } from "../../models/index.ts";
 import { Claims } from "../../temporal/claims.ts";
 import type { AttemptResult, Call } from "../../tools/call.ts";
+import { ConsentNeeded } from "../../tools/mcp/oauth/errors.ts";
 import { runPipeline } from "../../tools/pipeline.ts";
 import { toJson } from "../../tools/results/to-json.ts";
 import { canTake, type ServedTool } from "../../tools/spec.ts";
@@ -79,6 +80,7 @@ async function loadAndRun(
     found = served && (await Promise.all([served.toolFor(undoes ?? name, task, query), guardOf(served, task, query)]));
     original = undoes === undefined ? undefined : await originalOf(services, task);
   } catch (error) {
+    if (error instanceof ConsentNeeded) return { type: "outcome", outcome: error.outcome };
     return { type: "retry", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
   }
   if (undoes !== undefined && !original) return { type: "outcome", outcome: failure("failed", NOT_KEPT) };

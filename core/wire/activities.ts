@@ -13,6 +13,7 @@ import type { AgentSpec, Policy, ToolSpec } from "../journal/spec.ts";
 import type { Usage } from "../journal/usage.ts";
 import type { AuditBatch, AuditFact, AuditScope } from "./audit.ts";
 import type { Contender, Holder, Note } from "./claim.ts";
+import type { ConsentNeed, ConsentResult, ConsentTask } from "./consent.ts";
 import type { Message, Segment, WorkflowResult } from "./conversation.ts";
 import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
 import type { Erasure, ErasureTask } from "./erasure.ts";
@@ -33,6 +34,7 @@ export interface Activities {
   "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage; warnings?: string[] } | HandedBack>;
   "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
   "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
+  "outlast.signIn"(task: ConsentTask): Promise<ConsentResult | HandedBack>;
   "outlast.result"(task: ResultTask): Promise<{ delivered: boolean } | HandedBack>;
   "outlast.turnEnd"(task: TurnEnd): Promise<void>;
   "outlast.hasTurnEnd"(task: { agent: string }): Promise<boolean>;
@@ -89,6 +91,8 @@ export type AgentResult =
       needsIo?: true;
       indexed?: true;
       warnings?: string[];
+      /** The sign-ins that MCP servers want before they list their tools. */
+      consents?: ConsentNeed[];
       audited?: true;
       fairnessKey?: string;
       /** Set if batch work is waiting for the first model's quota. */

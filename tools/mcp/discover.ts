@@ -1,17 +1,19 @@
 import { ConfigError } from "../../core/base/errors.ts";
 import { causeOf, clip } from "../../core/base/text.ts";
 import type { Agent } from "../../core/define/agent.ts";
+import type { ConsentNeed } from "../../core/wire/consent.ts";
 import type { Candidate } from "../search/catalogue.ts";
 import { isFinal } from "./failure.ts";
 import type { Listed } from "./listing.ts";
 import { type Naming, nameTools } from "./names.ts";
+import { ConsentNeeded } from "./oauth/errors.ts";
 import type { Server } from "./server.ts";
 import { toolOf } from "./tool.ts";
 import type { Caller } from "./transport/bearers.ts";
 import { isHidden } from "./withhold.ts";
 
 /** What one server gave a turn. */
-export type Listing = { server: Server } & ({ tools: Listed[] } | { down: string });
+export type Listing = { server: Server } & ({ tools: Listed[] } | { down: string; consent?: ConsentNeed });
 
 interface Discovered {
   candidates: Candidate[];
@@ -31,6 +33,8 @@ export function listAll(servers: readonly Server[], caller: Caller, signal: Abor
         return { server, tools };
       } catch (error) {
         signal.throwIfAborted();
+        if (error instanceof ConsentNeeded)
+          return { server, down: error.message, consent: { ...error.need, required: server.options.required } };
         const [about, cause] = [`MCP server "${server.name}" is`, causeOf(error)];
         if (!server.options.required) return { server, down: `${about} left out of this turn. ${cause}` };
         throw new (isFinal(error) ? ConfigError : Error)(`${about} required. ${cause}`);

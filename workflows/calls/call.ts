@@ -3,6 +3,7 @@
 // 1. `runCall` refuses what the workflow can judge alone: an unknown tool, unreadable arguments, the turn's call limit.
 // 2. `executeCall` runs one activity, which validates the arguments, applies the policy and runs the tool.
 // 3. If the policy wants an approval, `runWithApproval` opens a request, waits, and executes the call again.
+//    If an MCP server wants a sign-in, `runAfterConsent` does the same.
 // 4. If the outcome is unknown, `settleUnknown` tries to find out what happened.
 // 5. `noteEditedArguments` tells the model if an approver changed the arguments.
 //
@@ -22,6 +23,7 @@ import { childOf } from "../children/children.ts";
 import { runForeign } from "../children/foreign.ts";
 import { runSubAgent } from "../children/sub-agent.ts";
 import { acceptHandoff } from "../handoff.ts";
+import { openConsentOf, runAfterConsent, tellAfterConsent } from "../requests/consent.ts";
 import { askUser } from "../requests/questions.ts";
 import { awaitDecision, openRequest } from "../requests/requests.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
@@ -76,16 +78,26 @@ export async function runCall(conversation: Conversation, placed: PlacedCall): P
   const running = tool.runs
     ? runElsewhere(conversation, known, RUNNERS[tool.runs.in])
     : runInActivity(conversation, known);
-  return noteEditedArguments(conversation, call, await running);
+  const outcome = await running;
+  return noteEditedArguments(
+    conversation,
+    call,
+    outcome.consent ? await tellAfterConsent(conversation, known, outcome) : outcome,
+  );
 }
 
 async function runInActivity(conversation: Conversation, known: KnownCall): Promise<Outcome> {
   const wasUnknown = requestFor(conversation, known.call.id, "unknown");
-  const ended = wasUnknown ? undefined : await runWithApproval(conversation, known, executeCall);
+  const run = (): Promise<CallEnd> => runWithApproval(conversation, known, executeCall);
+  const isSigningIn = openConsentOf(conversation, known.call.id) !== undefined;
+  let ended = wasUnknown || isSigningIn ? undefined : await run();
+  if (isSigningIn || ended?.outcome.consent)
+    ended = await runAfterConsent(conversation, known, { refused: ended, run });
   return ended && ended.outcome.status !== "unknown" ? ended.outcome : settleUnknown(conversation, known, ended);
 }
 
 async function runElsewhere(conversation: Conversation, known: KnownCall, run: Runner): Promise<Outcome> {
+  if (openConsentOf(conversation, known.call.id)) return tellAfterConsent(conversation, known, undefined);
   const isAsked = outsideRequestOf(conversation, known) ?? requestFor(conversation, known.call.id, "question");
   if (childOf(conversation, known.call.id) || isAsked) return run(conversation, known);
   const first = await runWithApproval(conversation, known, admitCall);

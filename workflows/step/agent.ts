@@ -45,6 +45,7 @@ export async function resolveAgent(conversation: Conversation, turn: Turn, resol
     return [`No worker has the agent "${agent}" any more, so "${to}" has the conversation again.`, ...warnings];
   }
   if (handoff) recordHandoff(conversation, turn, { ...handoff, earlierAgents });
+  turn.consents = result.consents;
   state.indexed = result.indexed;
   state.fairnessKey = result.fairnessKey;
   if (result.batchQueue && turn.priority === "batch" && patched("model-quota")) joinQueue(turn, result.batchQueue, 0);
