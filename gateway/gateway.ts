@@ -18,6 +18,8 @@ import { baseUrlOf } from "./base-url.ts";
 import { readJson } from "./body.ts";
 import { ACCOUNT_ROUTES } from "./http/account.ts";
 import { CONVERSATION_ROUTES } from "./http/conversation.ts";
+import { DECISION_ROUTES } from "./http/decisions.ts";
+import { FILE_ROUTES } from "./http/files.ts";
 import { FOLLOW_UP_ROUTES } from "./http/follow-up.ts";
 import { REQUEST_ROUTES } from "./http/requests.ts";
 import { REWIND_ROUTES } from "./http/rewind.ts";
@@ -51,7 +53,9 @@ export const ROUTES: readonly Route[] = [
   ...REWIND_ROUTES,
   ...FOLLOW_UP_ROUTES,
   ...STATUS_ROUTES,
+  ...FILE_ROUTES,
   ...REQUEST_ROUTES,
+  ...DECISION_ROUTES,
   ...OAUTH_ROUTES,
   ...AG_UI_ROUTES,
   ...USE_CHAT_ROUTES,
@@ -151,7 +155,7 @@ function arrivalOf({ req, env }: Context<Env>, options: ResolvedOptions): Arriva
 }
 
 async function serve(route: Route, { req }: Context, context: RouteContext): Promise<Response> {
-  const { bodyBytes } = context.options.limits;
+  const bodyBytes = route.takesFiles ? context.options.uploadBytes : context.options.limits.bodyBytes;
   const input = {
     params: route.params && checked(route.params, req.param(), "path"),
     query: route.query && checked(route.query, req.query(), "query"),
