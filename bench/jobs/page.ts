@@ -15,7 +15,8 @@ const LAST = "The last question.";
 /** Opens the chat page in Chromium, on a short and a long conversation by turns. All turns but the last are imported. */
 export function page(): Promise<Figure[]> {
   return withRig({}, async (rig) => {
-    const gateway = createGateway({ client: await rig.clientFor("bench"), agents: ["bench"] });
+    const limits = { bodyBytes: 4 * 1024 * 1024 };
+    const gateway = createGateway({ client: await rig.clientFor("bench"), agents: ["bench"], limits });
     const server = createServer(gateway.listener);
     await once(server.listen(0, "127.0.0.1"), "listening");
     const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

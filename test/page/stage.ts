@@ -89,12 +89,21 @@ export async function chatIn({ page }: Tab, client: Client) {
   return client.conversationOf(((await read.json()) as { workflowId: string }).workflowId);
 }
 
-/** Stops the clock by which the page tells a double press, so that a slow machine cannot part its halves. */
+/** Stops the clocks by which the page tells a double press, so that a slow machine cannot part its halves. */
 export async function holdClock({ page }: Tab): Promise<(ms: number) => Promise<void>> {
-  let now = await page.evaluate(() => performance.now());
+  let now = await page.evaluate(() => {
+    document.styleSheets[0]!.insertRule(".shield { animation-play-state: paused !important }");
+    return performance.now();
+  });
   const advance = async (ms: number): Promise<void> => {
     now += ms;
-    await page.evaluate((held) => void Object.assign(performance, { now: () => held }), now);
+    await page.evaluate(
+      ([held, by]) => {
+        performance.now = () => held;
+        for (const each of document.getAnimations()) each.currentTime = Number(each.currentTime) + by;
+      },
+      [now, ms] as const,
+    );
   };
   await advance(0);
   return advance;

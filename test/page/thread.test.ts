@@ -105,3 +105,9 @@ test("who speaks is worked out from the handoffs that are loaded, or else from w
   const speakers = (...events: object[]) => speakersOf(threadOf(started("a"), started("b"), ...events), "y").join("");
   expect([speakers(), speakers(handed("call")), speakers(handed("edit"))]).toEqual(["yyy", "xxy", "yyy"]);
 });
+
+test("a turn that a wake-up starts shows its message, and has the list of wake-ups read again", () => {
+  const set = { type: "wakeup_set", turn: "a", wakeup: { id: "w", message: "Ask again." } };
+  const { turns, wakeupEvents } = threadOf(started("a"), set, ended("a"), { ...started("w"), automatic: true });
+  expect([turns[1]!.parts, wakeupEvents]).toEqual([[{ kind: "note", text: "Wake-up: Ask again." }], 2]);
+});

@@ -1,5 +1,6 @@
 import { addUsage, NO_USAGE, type Usage } from "../../../core/journal/usage.ts";
 import type { AttachmentInfo } from "../../../core/views/events.ts";
+import type { Wakeup } from "../../../core/wire/wakeup.ts";
 import type { EventOf, GatewayEvent } from "../../schemas.ts";
 import { type Call, type CallEvent, callAfter, matcherOf, openRequestsOf } from "./call.ts";
 
@@ -10,6 +11,8 @@ export interface Thread {
   replaced?: readonly string[];
   /** Counts the events that may have changed which wake-ups are set. */
   wakeupEvents: number;
+  /** The wake-ups that were set in the loaded turns, whether or not they still are. */
+  wakeups: readonly Wakeup[];
   /** Of the last durable event. */
   cursor?: string | undefined;
   at?: string | undefined;
@@ -54,7 +57,7 @@ export interface Reply {
   cut?: true | undefined;
 }
 
-export const EMPTY_THREAD: Thread = { turns: [], wakeupEvents: 0 };
+export const EMPTY_THREAD: Thread = { turns: [], wakeupEvents: 0, wakeups: [] };
 
 const NO_REPLY: Reply = { kind: "reply", text: "", reasoning: "" };
 
@@ -64,10 +67,11 @@ const ANSWERED = { draft: undefined, outage: undefined, isQueued: false };
 /** Takes a batch, so that a long transcript copies the list of turns once. */
 export function threadAfter(thread: Thread, events: readonly GatewayEvent[]): Thread {
   const turns = [...thread.turns];
-  let { cursor, at, wakeupEvents, replaced = [] } = thread;
+  let { cursor, at, wakeupEvents, wakeups, replaced = [] } = thread;
   for (const event of events) {
     if ("cursor" in event) ({ cursor, at } = event);
     if ("wakeup" in event || "automatic" in event) wakeupEvents += 1;
+    if (event.type === "wakeup_set") wakeups = [...wakeups, event.wakeup];
     if (event.type === "turns_replaced") replaced = [...replaced, ...dropFrom(turns, event.messageId)];
     if (event.type === "turns_replaced" || replaced.includes(event.turn)) continue;
     const ofTurn = (): number => turns.findLastIndex(({ id }) => id === event.turn);
@@ -82,9 +86,9 @@ export function threadAfter(thread: Thread, events: readonly GatewayEvent[]): Th
       const index = turns.findLastIndex(({ parts }) => parts.some(isCall));
       change(index < 0 ? ofTurn() : index, (turn) => withCall(turn, event as CallEvent, isCall));
     }
-    change(ofTurn(), (turn) => turnAfter(turn, event));
+    change(ofTurn(), (turn) => turnAfter(turn, event, wakeups));
   }
-  return { turns, replaced, wakeupEvents, cursor, at };
+  return { turns, replaced, wakeupEvents, wakeups, cursor, at };
 }
 
 /** Removes a message and all after it, and returns the ids of the turns that are gone. */
@@ -167,14 +171,17 @@ export function hasMessage({ turns }: Thread, messageId: string): boolean {
   );
 }
 
-function turnAfter(turn: Turn, event: GatewayEvent): Turn {
+function turnAfter(turn: Turn, event: GatewayEvent, wakeups: Thread["wakeups"]): Turn {
   const add = (part: Part): Turn => ({ ...turn, parts: [...turn.parts, part] });
   const draft = turn.draft ?? NO_REPLY;
   switch (event.type) {
     case "turn_started":
     case "turn_steered": {
       const { messageId: id, text, attachments } = event;
-      const part: Part = "automatic" in event ? { kind: "note", text } : { kind: "message", id, text, attachments };
+      // A wake-up's own text is worded for the model.
+      const wakeup = wakeups.find((each) => each.id === id);
+      const note: Part = { kind: "note", text: wakeup ? `Wake-up: ${wakeup.message}` : text };
+      const part: Part = "automatic" in event ? note : { kind: "message", id, text, attachments };
       return "withdrawn" in event ? { ...add(part), isWithdrawn: true } : { ...add(part), isRunning: true };
     }
     case "text_delta":

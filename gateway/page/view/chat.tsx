@@ -40,7 +40,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
   const isBusy = unfinished ? waitingIn(unfinished) === 0 : outgoing.some(({ state }) => state === "accepted");
   const status = useStatus(api, path, {
     exists: phase !== "absent" || isBusy,
-    isBusy: isBusy && phase !== "ended",
+    isBusy: phase === "loading" || (isBusy && phase !== "ended"),
     news: thread,
   });
   // Without a worker, only the status can tell of the end.

@@ -45,7 +45,7 @@ export function stopping(): void {
     await tab.button("Stop").last().click();
     second.write("Secondly");
     await tab.sees("Secondly");
-    await advanceClock(300);
+    await advanceClock(800);
     await tab.button("Stop").last().click();
 
     // Once the wake-up is gone, the call's Stop moves to where its Cancel was.

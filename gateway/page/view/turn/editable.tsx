@@ -61,6 +61,7 @@ function EditForm({ message, regenerate, onClose }: FormProps): ComponentChildre
   useLayoutEffect(() => {
     field.current?.focus();
     field.current?.setSelectionRange(text.length, text.length);
+    field.current?.form?.scrollIntoView({ block: "nearest" });
   }, []);
 
   const submit = (event: Event): void => {
