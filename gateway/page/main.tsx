@@ -3,7 +3,7 @@ import { ignoreDoublePresses } from "./double-press.ts";
 import { type Access, openSession } from "./net/session.ts";
 import { savedToken, takeToken } from "./net/storage.ts";
 import { App } from "./view/app.tsx";
-import { CurrentUserId } from "./view/request-form.tsx";
+import { CurrentSession } from "./view/context.ts";
 import { SignIn, Starting } from "./view/sign-in.tsx";
 
 const root = document.getElementById("app") as HTMLElement;
@@ -24,13 +24,14 @@ function show(access: Access): void {
   }
   const signOut = (): void => {
     access.session.storage.clear();
+    access.session.fileStore.clear();
     history.replaceState(null, "", location.pathname + location.search);
     signIn(undefined);
   };
   render(
-    <CurrentUserId.Provider value={access.session.me.id}>
+    <CurrentSession.Provider value={access.session}>
       <App session={access.session} onSignOut={signOut} />
-    </CurrentUserId.Provider>,
+    </CurrentSession.Provider>,
     root,
   );
 }

@@ -28,6 +28,8 @@ export class ApiError extends Error {
 
 /** Well past the time after which the gateway itself gives up on Temporal. */
 const TIMEOUT_MS = 90_000;
+/** A large body gets time to cross a connection as slow as this. */
+const SLOWEST_BYTES_PER_MS = 16;
 
 /** The gateway that served this page, under whichever path it is mounted. */
 export class Api {
@@ -44,8 +46,8 @@ export class Api {
   }
 
   post<T>(path: string, body: object, signal?: AbortSignal): Promise<T> {
-    const headers = { "content-type": "application/json" };
-    return this.#json(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+    const [headers, text] = [{ "content-type": "application/json" }, JSON.stringify(body)];
+    return this.#json(path, { method: "POST", headers, body: text, signal }, text.length / SLOWEST_BYTES_PER_MS);
   }
 
   /** Resolves only to a response that is OK. */
@@ -68,8 +70,11 @@ export class Api {
     return error;
   }
 
-  async #json<T>(path: string, init: RequestInit): Promise<T> {
-    const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(init.signal ? [init.signal] : [])]);
+  async #json<T>(path: string, init: RequestInit, uploadMs = 0): Promise<T> {
+    const signal = AbortSignal.any([
+      AbortSignal.timeout(TIMEOUT_MS + Math.round(uploadMs)),
+      ...(init.signal ? [init.signal] : []),
+    ]);
     try {
       return await (await this.fetch(path, { ...init, signal })).json();
     } catch (error) {

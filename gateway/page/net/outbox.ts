@@ -1,5 +1,6 @@
 import type { Transcript } from "../../http/schemas.ts";
-import { type Address, type Api, apiErrorOf, pathOf } from "./api.ts";
+import { type Address, type Api, ApiError, apiErrorOf, pathOf } from "./api.ts";
+import type { FileStore, LocalFile } from "./file-store.ts";
 import { backoffMs, pause } from "./pause.ts";
 import type { TabStorage } from "./storage.ts";
 
@@ -9,6 +10,7 @@ export interface Outgoing {
   messageId: string;
   to: Address;
   text: string;
+  files?: readonly LocalFile[];
   state: "sending" | "retrying" | "refused" | "accepted" | "withdrawing";
   problem?: string | undefined;
   /** The requests that were made for it. Only a refusal of the first proves that the conversation does not have it. */
@@ -23,13 +25,18 @@ export class Outbox extends EventTarget {
   #all: readonly Outgoing[];
   readonly #api: Api;
   readonly #storage: TabStorage;
+  readonly #fileStore: FileStore;
   readonly #signal: AbortSignal;
   readonly #busy = new Set<string>();
 
-  constructor(api: Api, storage: TabStorage, signal: AbortSignal) {
+  constructor(
+    { api, storage, fileStore }: { api: Api; storage: TabStorage; fileStore: FileStore },
+    signal: AbortSignal,
+  ) {
     super();
     this.#api = api;
     this.#storage = storage;
+    this.#fileStore = fileStore;
     this.#signal = signal;
     this.#all = storage.get<Outgoing[]>("outbox") ?? [];
     for (const message of this.#all) {
@@ -43,16 +50,17 @@ export class Outbox extends EventTarget {
     return this.#all.filter(({ to }) => pathOf(to) === pathOf(address));
   }
 
-  add({ agent, id }: Address, text: string): void {
-    this.#store([...this.#all, { messageId: randomId(), to: { agent, id }, text, state: "sending" }]);
+  add({ agent, id }: Address, text: string, files: readonly LocalFile[]): void {
+    this.#store([...this.#all, { messageId: randomId(), to: { agent, id }, text, files, state: "sending" }]);
     void this.#drain({ agent, id });
   }
 
   /** Takes in the messages that queue in the conversation, whichever tab sent them. They go before this tab's others. */
   adopt({ agent, id }: Address, queued: Transcript["queued"]): void {
-    const adopted = queued.map(({ messageId, text }): Outgoing => {
+    const adopted = queued.map(({ messageId, text, attachments }): Outgoing => {
       const own = this.#find(messageId);
-      return own?.state === "withdrawing" ? own : { messageId, to: { agent, id }, text, state: "accepted" };
+      const files = own?.files ?? attachments.map((file) => ({ ...file, id: randomId() }));
+      return own?.state === "withdrawing" ? own : { messageId, to: { agent, id }, text, files, state: "accepted" };
     });
     const others = this.#all.filter(({ messageId }) => !queued.some((each) => each.messageId === messageId));
     if (adopted.length > 0) this.#store([...adopted, ...others]);
@@ -67,7 +75,15 @@ export class Outbox extends EventTarget {
     void this.#cancel(message);
   }
 
+  /** Hands a message's files over to the caller, so that their bytes stay when the message goes. */
+  takeFiles(messageId: string): readonly LocalFile[] {
+    const { files = [] } = this.#find(messageId) ?? {};
+    this.#update(messageId, { files: [] });
+    return files;
+  }
+
   remove(messageId: string): void {
+    this.#fileStore.remove(this.#find(messageId)?.files ?? []);
     this.#store(this.#all.filter((each) => each.messageId !== messageId));
   }
 
@@ -82,14 +98,14 @@ export class Outbox extends EventTarget {
     for (let failures = 0; !this.#signal.aborted; ) {
       const next = this.of(to).find(isUnsent);
       if (!next) break;
-      const { messageId, text, tries = 0 } = next;
+      const { messageId, tries = 0 } = next;
       const report = (change: Partial<Outgoing>): void => {
         // It may have been withdrawn, or seen in the queue, while the request was under way.
         if (isUnsent(this.#find(messageId))) this.#update(messageId, change);
       };
       report({ tries: tries + 1 });
       try {
-        await this.#api.post(`${path}/messages`, { messageId, text }, this.#signal);
+        await this.#send(next);
         failures = 0;
         report({ state: "accepted", problem: undefined });
         void this.#check(next);
@@ -101,6 +117,18 @@ export class Outbox extends EventTarget {
       }
     }
     this.#busy.delete(path);
+  }
+
+  async #send({ messageId, to, text, files = [] }: Outgoing): Promise<unknown> {
+    if (files.length === 0) return this.#api.post(`${pathOf(to)}/messages`, { messageId, text }, this.#signal);
+    const attachments = await Promise.all(
+      files.map(async ({ id, name, mediaType }) => {
+        const data = await this.#fileStore.get(id);
+        if (data) return { name, mediaType, data: await base64Of(data) };
+        throw new ApiError({ code: "refused", message: `This browser no longer has ${name}. Attach it again.` });
+      }),
+    );
+    return this.#api.post(`${pathOf(to)}/uploads`, { messageId, text, attachments }, this.#signal);
   }
 
   async #cancel({ messageId, to }: Outgoing): Promise<void> {
@@ -152,6 +180,15 @@ export class Outbox extends EventTarget {
     this.#storage.set("outbox", all);
     this.dispatchEvent(new Event("change"));
   }
+}
+
+function base64Of(data: ArrayBuffer): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result).replace(/^.*?,/, ""));
+    reader.onerror = reject;
+    reader.readAsDataURL(new Blob([data]));
+  });
 }
 
 function isUnsent(message: Outgoing | undefined): boolean {

@@ -1,5 +1,6 @@
-import type { Agents, Me } from "../../http/schemas.ts";
+import type { Agents, Limits, Me } from "../../http/schemas.ts";
 import { Api, type ApiError, apiErrorOf } from "./api.ts";
+import { FileStore } from "./file-store.ts";
 import { Outbox } from "./outbox.ts";
 import { backoffMs, pause } from "./pause.ts";
 import { relaySignIns } from "./sign-in-relay.ts";
@@ -10,7 +11,9 @@ export interface Session {
   api: Api;
   me: Me;
   agents: string[];
+  limits: Limits;
   outbox: Outbox;
+  fileStore: FileStore;
   storage: TabStorage;
   hasToken: boolean;
 }
@@ -33,10 +36,24 @@ export async function openSession(
   const api = new Api(token, (error) => signal.aborted || report(signedOut(token, error)));
   for (let failures = 0; !signal.aborted; failures++) {
     try {
-      const [me, { agents }] = await Promise.all([api.get<Me>("/me", signal), api.get<Agents>("/agents", signal)]);
+      const [me, { agents }, limits] = await Promise.all([
+        api.get<Me>("/me", signal),
+        api.get<Agents>("/agents", signal),
+        api.get<Limits>("/limits", signal),
+      ]);
       const storage = new TabStorage(me.id);
-      const outbox = new Outbox(api, storage, signal);
-      const session = { api, me, agents: agents.map(({ name }) => name), outbox, storage, hasToken: !!token };
+      const fileStore = new FileStore(me.id);
+      const outbox = new Outbox({ api, storage, fileStore }, signal);
+      const session = {
+        api,
+        me,
+        agents: agents.map(({ name }) => name),
+        limits,
+        outbox,
+        fileStore,
+        storage,
+        hasToken: !!token,
+      };
       relaySignIns(api, signal);
       return report({ state: "ready", session });
     } catch (thrown) {

@@ -1,7 +1,7 @@
 import type { Json } from "../../../core/base/json.ts";
 import type { FailedAttempt } from "../../../core/journal/outcome.ts";
-import type { AttachmentInfo } from "../../../core/views/events.ts";
 import type { GatewayEvent, GatewayRequest } from "../../schemas.ts";
+import { filesOf, type SharedFile } from "./files.ts";
 import type { Part } from "./thread.ts";
 
 export interface Call {
@@ -18,7 +18,7 @@ export interface Call {
   progress?: string | undefined;
   result?: Json | undefined;
   error?: string | undefined;
-  attachments?: AttachmentInfo[];
+  attachments?: SharedFile[];
   /** Short facts about how it ran. */
   remarks?: readonly string[];
   isInBackground?: true;
@@ -68,17 +68,19 @@ export function callAfter(before: Call | undefined, event: CallEvent): Call | un
       return { ...call, input, requests: [...call.requests, { request }] };
     }
     case "call_finished": {
-      const { status, result, error, attachments, input = call.input, failures = call.failures } = event;
+      const { status, result, error, input = call.input, failures = call.failures } = event;
       const remarks = [
         ...(call.status === "unknown" ? ["Its outcome was unknown at first."] : []),
         ...(event.mends ?? []).map((repair) => `Mended: ${repair}`),
         ...(event.cached ? ["The result came from the cache."] : []),
         ...(event.fallback ? ["The result is the tool's fallback."] : []),
       ];
-      return { ...call, status, result, error: error?.message, attachments, input, failures, remarks };
+      return { ...call, status, result, error: error?.message, attachments: filesOf(event), input, failures, remarks };
     }
-    case "call_resolved":
-      return { ...call, status: "ok", result: event.result, error: undefined, remarks: ["It reported late."] };
+    case "call_resolved": {
+      const [{ result }, attachments] = [event, filesOf(event)];
+      return { ...call, status: "ok", result, attachments, error: undefined, remarks: ["It reported late."] };
+    }
     case "call_undone":
       // A sub-agent's calls come under the id of the call that ran it, which is not undone itself.
       return before?.tool === tool ? { ...before, status: "undone" } : before;

@@ -1,8 +1,8 @@
 import { addUsage, NO_USAGE, type Usage } from "../../../core/journal/usage.ts";
-import type { AttachmentInfo } from "../../../core/views/events.ts";
 import type { Wakeup } from "../../../core/wire/wakeup.ts";
 import type { EventOf, GatewayEvent } from "../../schemas.ts";
 import { type Call, type CallEvent, callAfter, matcherOf, openRequestsOf } from "./call.ts";
+import { filesOf, type SharedFile } from "./files.ts";
 
 /** All that the page knows of one conversation. Parts that an event does not touch keep their identity. */
 export interface Thread {
@@ -41,7 +41,7 @@ export interface Message {
   kind: "message";
   id: string;
   text: string;
-  attachments: AttachmentInfo[];
+  attachments: SharedFile[];
 }
 
 export type Handoff = { kind: "handoff" } & Pick<EventOf<"handed_off">, "from" | "to" | "cause">;
@@ -177,7 +177,7 @@ function turnAfter(turn: Turn, event: GatewayEvent, wakeups: Thread["wakeups"]):
   switch (event.type) {
     case "turn_started":
     case "turn_steered": {
-      const { messageId: id, text, attachments } = event;
+      const [{ messageId: id, text }, attachments] = [event, filesOf(event)];
       // A wake-up's own text is worded for the model.
       const wakeup = wakeups.find((each) => each.id === id);
       const note: Part = { kind: "note", text: wakeup ? `Wake-up: ${wakeup.message}` : text };

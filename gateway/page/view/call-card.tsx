@@ -2,17 +2,12 @@ import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { Json } from "../../../core/base/json.ts";
 import type { CallStatus } from "../../../core/journal/outcome.ts";
-import type { AttachmentInfo } from "../../../core/views/events.ts";
+import { questionIn, REQUEST_KINDS } from "../../../core/journal/request.ts";
 import { type Call, openRequestsOf } from "../state/call.ts";
 import { Arguments, Exact } from "./exact.tsx";
-import { Icon, type IconName } from "./icon.tsx";
-import { QuestionForm } from "./question-form.tsx";
-import { type Decide, DecisionLine, RequestForm } from "./request-form.tsx";
-
-const Form: typeof RequestForm = (props) =>
-  props.request.kind === "question" ? <QuestionForm {...props} /> : <RequestForm {...props} />;
-
-type Badge = [label: string, icon: IconName, tone: "good" | "bad" | "wary" | "quiet"];
+import { Icon } from "./icon.tsx";
+import { type Badge, badgeOfDecision, DecisionLine } from "./request/decision.tsx";
+import { type Decide, RequestForm } from "./request-form.tsx";
 
 const STATUSES: Partial<Record<string, Badge>> = {
   running: ["Running", "spinner", "quiet"],
@@ -49,10 +44,12 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
         {isOpen && <Details call={call} />}
       </details>
       {statusText && waiting.length === 0 && (call.status === "running" || !isOpen) && <p class="news">{statusText}</p>}
-      {call.requests.map(({ request, decision }) => decision && <DecisionLine key={request.id} decision={decision} />)}
+      {call.requests.map(
+        ({ request, decision }) => decision && <Decided key={request.id} {...{ call, request, decision }} />,
+      )}
       {decide &&
         waiting.map((request) => (
-          <Form
+          <RequestForm
             key={request.id}
             request={request}
             decide={decide}
@@ -63,8 +60,30 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
   );
 }
 
+/** A question stays in view with its answer, and so do the arguments of a sub-agent's call, which has no card. */
+function Decided({ call, request, decision }: { call: Call } & Required<Call["requests"][number]>): ComponentChildren {
+  const isQuestion = request.kind === "question";
+  const answer = isQuestion && request.agent === undefined && typeof call.result === "string" ? call.result : undefined;
+  return (
+    <>
+      {isQuestion && (
+        <p class="asked plain" dir="auto">
+          {questionIn(request).question}
+        </p>
+      )}
+      {request.agent !== undefined && REQUEST_KINDS[request.kind].role && (
+        <div class="asked">
+          <p class="label">{`${request.agent} calls ${request.tool}`}</p>
+          <Arguments input={request.input} />
+        </div>
+      )}
+      <DecisionLine decision={{ ...decision, reason: answer ?? decision.reason }} />
+    </>
+  );
+}
+
 function Details({ call }: { call: Call }): ComponentChildren {
-  const { input, failures, result, error, attachments = [], remarks = [] } = call;
+  const { input, failures, result, error, remarks = [] } = call;
   return (
     <div class="details">
       {input !== undefined && (
@@ -93,14 +112,9 @@ function Details({ call }: { call: Call }): ComponentChildren {
           <pre tabindex={0}>{error}</pre>
         </Section>
       )}
-      <Files files={attachments} />
       {remarks.length > 0 && <p class="remarks">{remarks.join(" ")}</p>}
     </div>
   );
-}
-
-export function Files({ files }: { files: readonly AttachmentInfo[] }): ComponentChildren {
-  return files.length > 0 && <p class="remarks">Attached: {files.map(({ name }) => name).join(", ")}</p>;
 }
 
 function Section({ title, children }: { title: string; children: ComponentChildren }): ComponentChildren {
@@ -120,6 +134,8 @@ function badgeOf(call: Call, { isWaiting, hasEnded }: { isWaiting: boolean; hasE
   const [label, icon, tone] = badgeOfStatus(call.status);
   const failed = call.failures.length;
   if (isWaiting) return ["Waiting", "pause", "wary"];
+  const { decision } = call.requests.at(-1) ?? {};
+  if (call.status === "denied" && decision?.verdict === "expired") return badgeOfDecision(decision);
   if (call.status === "running") {
     if (hasEnded) return badgeOfStatus("unknown");
     return [failed > 0 ? `Attempt ${failed + 1}` : call.isInBackground ? "In the background" : label, icon, tone];

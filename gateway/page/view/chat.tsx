@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useConversation } from "../hooks/use-conversation.ts";
+import { useDraftFiles } from "../hooks/use-draft-files.ts";
 import { useKeptFocus } from "../hooks/use-kept-focus.ts";
 import { linkTo, replaceRoute } from "../hooks/use-route.ts";
 import { useScroll } from "../hooks/use-scroll.ts";
@@ -12,6 +13,7 @@ import type { Session } from "../net/session.ts";
 import { speakersOf, titleOf, waitingIn } from "../state/thread.ts";
 import { Banners, Welcome } from "./banners.tsx";
 import { Composer, isTouch } from "./composer.tsx";
+import { CurrentConversation } from "./context.ts";
 import { Manage } from "./conversation/manage.tsx";
 import { Pending } from "./conversation/pending.tsx";
 import { Icon } from "./icon.tsx";
@@ -61,6 +63,8 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
     setText(next);
     storage.set(draftKey, next || undefined);
   };
+  const draft = useDraftFiles(session, draftKey);
+  const current = useMemo(() => ({ path, workflowId }), [path, workflowId]);
 
   const title = status.title ?? (earlier ? undefined : (titleOf(thread) ?? outgoing[0]?.text.slice(0, 200)));
   const requests = hasEnded ? 0 : thread.turns.reduce((sum, turn) => sum + waitingIn(turn), 0);
@@ -78,7 +82,8 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
     toEnd();
   };
   const send = (): void => {
-    outbox.add(address, text.trim());
+    outbox.add(address, text.trim(), draft.files);
+    draft.set([]);
     write("");
     replaceRoute(address);
     onBegun();
@@ -86,6 +91,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
   const takeBack = (messageId: string): void => (hasEnded ? outbox.remove(messageId) : outbox.withdraw(messageId));
   const onDeleted = (): void => {
     for (const { messageId } of outbox.of(address)) outbox.remove(messageId);
+    draft.discard(draft.files);
     write("");
     onSummary({ agent, id, title: "", requests: 0, at: "", isDeleted: true });
     location.replace(linkTo({ agent }));
@@ -118,16 +124,18 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
           {isEmpty && <Welcome agent={agent} agents={session.agents} />}
           {phase === "loading" && <Working />}
           {thread.turns.length > 0 && (
-            <Turns
-              thread={thread}
-              speakers={speakers.some((each) => each !== agent) ? speakers : undefined}
-              earlier={earlier}
-              loadEarlier={conversation.loadEarlier}
-              scroller={scroller}
-              actions={actions}
-              hasEnded={hasEnded}
-              temporalUrl={temporalUrl}
-            />
+            <CurrentConversation.Provider value={current}>
+              <Turns
+                thread={thread}
+                speakers={speakers.some((each) => each !== agent) ? speakers : undefined}
+                earlier={earlier}
+                loadEarlier={conversation.loadEarlier}
+                scroller={scroller}
+                actions={actions}
+                hasEnded={hasEnded}
+                temporalUrl={temporalUrl}
+              />
+            </CurrentConversation.Provider>
           )}
           {outgoing.map((message) => (
             <Unsent
@@ -137,6 +145,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
               onWithdraw={() => takeBack(message.messageId)}
               onEdit={() => {
                 write(text ? `${message.text}\n${text}` : message.text);
+                draft.set([...outbox.takeFiles(message.messageId), ...draft.files]);
                 takeBack(message.messageId);
               }}
               onLeave={() => field.current?.focus()}
@@ -159,7 +168,15 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
           notice={stopProblem}
         />
         {(!hasEnded || text !== "") && (
-          <Composer agent={speaker} text={text} field={field} onInput={write} onSend={send} onStop={stop} />
+          <Composer
+            agent={speaker}
+            text={text}
+            draft={draft}
+            field={field}
+            onInput={write}
+            onSend={send}
+            onStop={stop}
+          />
         )}
       </div>
       <div class="unseen" role="log" aria-label="Announcements">

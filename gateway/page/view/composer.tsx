@@ -1,10 +1,18 @@
 import type { ComponentChildren, RefObject } from "preact";
-import { useLayoutEffect } from "preact/hooks";
+import { useContext, useLayoutEffect, useRef } from "preact/hooks";
+import { jsonBytes } from "../../../core/base/json.ts";
+import { formatBytes } from "../../../core/base/text.ts";
+import type { DraftFiles } from "../hooks/use-draft-files.ts";
+import { useFileDrop } from "../hooks/use-file-drop.ts";
+import { roomIn } from "../state/files.ts";
+import { CurrentSession } from "./context.ts";
+import { LocalFiles } from "./files/local-files.tsx";
 import { Icon } from "./icon.tsx";
 
 interface Props {
   agent: string;
   text: string;
+  draft: DraftFiles;
   field: RefObject<HTMLTextAreaElement | null>;
   onInput(text: string): void;
   onSend(): void;
@@ -15,13 +23,19 @@ interface Props {
 /** In Safari, the Enter that ends an IME composition has `isComposing` false, and only this key code marks it. */
 const COMPOSING_KEY_CODE = 229;
 
-export function Composer({ agent, text, field, onInput, onSend, onStop }: Props): ComponentChildren {
+export function Composer({ agent, text, draft, field, onInput, onSend, onStop }: Props): ComponentChildren {
   useLayoutEffect(() => resize(field.current), [text]);
-  const isBlank = text.trim() === "";
+  const { limits } = useContext(CurrentSession);
+  const picker = useRef<HTMLInputElement>(null);
+  const isOver = useFileDrop(draft.add);
+  const textBytes = jsonBytes(text.trim());
+  const isLong = textBytes > limits.textBytes;
+  const excess = draft.files.length > 0 ? -roomIn(limits, text.trim(), draft.files) : 0;
+  const isReady = (text.trim() !== "" || draft.files.length > 0) && !isLong && excess <= 0 && !draft.isReading;
 
   const submit = (event: Event): void => {
     event.preventDefault();
-    if (!isBlank) onSend();
+    if (isReady) onSend();
     field.current?.focus();
   };
   const onKeyDown = (event: KeyboardEvent): void => {
@@ -31,29 +45,94 @@ export function Composer({ agent, text, field, onInput, onSend, onStop }: Props)
     onStop?.();
     if (!isTouch()) field.current?.focus();
   };
+  const onPaste = (event: ClipboardEvent): void => {
+    const { files = [], types = [] } = event.clipboardData ?? {};
+    // A spreadsheet or a word processor puts a picture of its text beside the text.
+    if (files.length === 0 || (types.includes("text/html") && types.includes("text/plain"))) return;
+    event.preventDefault();
+    void draft.add([...files]);
+  };
+  const onPick = (input: HTMLInputElement): void => {
+    void draft.add([...(input.files ?? [])]);
+    // Or picking the same file again would change nothing.
+    input.value = "";
+    if (!isTouch()) field.current?.focus();
+  };
+  const attachText = async (): Promise<void> => {
+    if (draft.isReading) return;
+    const isAdded = await draft.add([new File([text], "message.txt")]);
+    if (isAdded && field.current?.value === text) onInput("");
+    field.current?.focus();
+  };
 
   return (
-    <form class="composer" onSubmit={submit}>
-      <textarea
-        ref={field}
-        rows={1}
-        dir="auto"
-        aria-label="Message"
-        placeholder={`Message ${agent}`}
-        value={text}
-        onInput={(event) => onInput(event.currentTarget.value)}
-        onKeyDown={onKeyDown}
-      />
-      {onStop && (
-        <button type="button" class="button stop" onClick={stop}>
-          <Icon name="stop" />
-          Stop
+    <>
+      <div class="draft">
+        <LocalFiles
+          files={draft.files}
+          onRemove={(file) => {
+            draft.discard([file]);
+            if (!isTouch()) field.current?.focus();
+          }}
+        />
+        {draft.isReading && (
+          <p class="note" role="status">
+            Attaching…
+          </p>
+        )}
+        {draft.problems.map((problem) => (
+          <p key={problem} class="problem" role="alert">
+            {problem}
+          </p>
+        ))}
+        {isLong && (
+          <p class="problem" role="alert">
+            {`The message is too large: it has ${formatBytes(textBytes)}, and the limit is ${formatBytes(limits.textBytes)}. `}
+            <button type="button" class="text-button" onClick={attachText}>
+              Attach it as a file
+            </button>
+          </p>
+        )}
+        {!isLong && excess > 0 && (
+          <p class="problem" role="alert">
+            {`With its files, the message is ${formatBytes(excess)} too large. Shorten it, or remove a file.`}
+          </p>
+        )}
+      </div>
+      {isOver && <div class="drop">Drop files to attach them</div>}
+      <form class="composer" onSubmit={submit}>
+        <textarea
+          ref={field}
+          rows={1}
+          dir="auto"
+          aria-label="Message"
+          placeholder={`Message ${agent}`}
+          value={text}
+          onInput={(event) => onInput(event.currentTarget.value)}
+          onKeyDown={onKeyDown}
+          onPaste={onPaste}
+        />
+        {onStop && (
+          <button type="button" class="button stop" onClick={stop}>
+            <Icon name="stop" />
+            Stop
+          </button>
+        )}
+        <button
+          type="button"
+          class="icon-button attach"
+          aria-label="Attach files"
+          title="Attach files"
+          onClick={() => picker.current?.click()}
+        >
+          <Icon name="clip" />
         </button>
-      )}
-      <button type="submit" class="send" aria-label="Send" title="Send" disabled={isBlank}>
-        <Icon name="up" />
-      </button>
-    </form>
+        <input ref={picker} type="file" multiple hidden onChange={({ currentTarget }) => onPick(currentTarget)} />
+        <button type="submit" class="send" aria-label="Send" title="Send" disabled={!isReady}>
+          <Icon name="up" />
+        </button>
+      </form>
+    </>
   );
 }
 

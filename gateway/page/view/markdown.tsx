@@ -1,6 +1,7 @@
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChildren, Fragment, h } from "preact";
 import { useMemo } from "preact/hooks";
+import { isShortCell, tokensOf } from "../state/markdown.ts";
 import { CopyButton } from "./copy-button.tsx";
 
 const ENTITIES: Record<string, string> = Object.fromEntries(
@@ -13,7 +14,7 @@ const ENTITIES: Record<string, string> = Object.fromEntries(
 export function Markdown({ text }: { text: string }): ComponentChildren {
   return useMemo(() => {
     try {
-      return <div class="markdown">{nodesOf(Lexer.lex(text, { gfm: true, breaks: true }))}</div>;
+      return <div class="markdown">{nodesOf(tokensOf(text))}</div>;
     } catch {
       return <p class="plain">{text}</p>;
     }
@@ -49,7 +50,11 @@ function nodeOf(token: MarkedToken, depth: number): ComponentChildren {
     case "hr":
       return h(token.type, {}, inner());
     case "list":
-      return h(token.ordered ? "ol" : "ul", { start: token.start || undefined }, nodesOf(token.items, depth + 1));
+      return h(
+        token.ordered ? "ol" : "ul",
+        { start: token.start || undefined, dir: "auto" },
+        nodesOf(token.items, depth + 1),
+      );
     case "list_item":
       return <li class={token.task ? "task" : undefined}>{inner()}</li>;
     case "checkbox":
@@ -97,11 +102,15 @@ function Code({ code }: { code: Tokens.Code }): ComponentChildren {
 }
 
 function tableOf({ header, rows }: Tokens.Table, depth: number): ComponentChildren {
-  const rowOf = (cells: Tokens.TableCell[]): ComponentChildren => (
-    <tr>{cells.map((cell) => h(cell.header ? "th" : "td", { class: cell.align }, nodesOf(cell.tokens, depth + 1)))}</tr>
-  );
+  const cellOf = ({ header, align, text, tokens }: Tokens.TableCell): ComponentChildren =>
+    h(
+      header ? "th" : "td",
+      { class: `${isShortCell(text) ? "short" : "long"} ${align ?? ""}` },
+      nodesOf(tokens, depth + 1),
+    );
+  const rowOf = (cells: Tokens.TableCell[]): ComponentChildren => <tr>{cells.map(cellOf)}</tr>;
   return (
-    <div class="table" tabindex={0}>
+    <div class="table" dir="auto" tabindex={0}>
       <table>
         <thead>{rowOf(header)}</thead>
         <tbody>{rows.map(rowOf)}</tbody>

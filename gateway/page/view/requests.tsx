@@ -1,15 +1,24 @@
-import { type ComponentChildren, createRef } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
-import type { Inbox } from "../../http/schemas.ts";
+import type { ComponentChildren } from "preact";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
+import type { Inbox, KnownDecision } from "../../http/schemas.ts";
 import type { Polled } from "../hooks/use-polled.ts";
-import type { Api } from "../net/api.ts";
-import { Exact } from "./exact.tsx";
+import { type Api, apiErrorOf } from "../net/api.ts";
+import { backoffMs, pause } from "../net/pause.ts";
+import { CurrentConversation, CurrentSession } from "./context.ts";
+import { Arguments, Exact } from "./exact.tsx";
 import { Icon } from "./icon.tsx";
-import { decisionText, RequestForm } from "./request-form.tsx";
+import { type Badge, badgeOfDecision, DecisionLine } from "./request/decision.tsx";
+import { type Decide, RequestForm } from "./request-form.tsx";
 
 type Item = Inbox["requests"][number];
 
 const INCOMPLETE = "Some conversations cannot be read, so requests may be missing. The gateway's log names them.";
+
+const WAITING: Badge = ["Waiting", "pause", "wary"];
+const GONE: Badge = ["No longer open", "ban", "quiet"];
+
+/** A decision may reach its conversation a moment late. One whose conversation has ended never does. */
+const LOOKS = 3;
 
 const keyOf = ({ workflowId, request }: Item): string => `${workflowId} ${request.id}`;
 
@@ -25,44 +34,11 @@ export function Requests(props: {
 }): ComponentChildren {
   const { api, inbox, menu, onMore } = props;
   const shown = useRef(new Map<string, Item>()).current;
-  const [answered, setAnswered] = useState<Record<string, string>>({});
   const open = new Set(inbox.value?.requests.map(keyOf));
   for (const item of inbox.value?.requests ?? []) shown.set(keyOf(item), item);
   useEffect(() => {
     document.title = "Requests";
   }, []);
-
-  const cardOf = ([key, { workflowId, agent, owner, request }]: [string, Item]): ComponentChildren => {
-    const path = `/requests/${encodeURIComponent(request.id)}?workflowId=${encodeURIComponent(workflowId)}`;
-    const outcome = answered[key] ?? (open.has(key) ? undefined : "No longer open");
-    const head = createRef<HTMLDivElement>();
-    return (
-      <div key={key} class={answered[key] ? "call" : "call wary"}>
-        <div class="call-head" tabindex={-1} ref={head}>
-          <Icon name={outcome ? "check" : "pause"} />
-          <span class="tool">
-            <Exact text={request.tool} />
-          </span>
-          <span class="preview">{`${agent}, for ${owner}`}</span>
-          <span class="status" role="status">
-            {outcome ?? "Waiting"}
-          </span>
-        </div>
-        {!answered[key] && (
-          <div inert={!open.has(key)}>
-            <RequestForm
-              request={request}
-              onLeave={() => head.current?.focus({ preventScroll: true })}
-              decide={async (_, answer) => {
-                await api.post(path, answer);
-                setAnswered((all) => ({ ...all, [key]: decisionText(answer) }));
-              }}
-            />
-          </div>
-        )}
-      </div>
-    );
-  };
 
   return (
     <main>
@@ -72,7 +48,9 @@ export function Requests(props: {
       </header>
       <div class="scroller">
         <div class="column turns">
-          {[...shown].map(cardOf)}
+          {[...shown].map(([key, item]) => (
+            <Card key={key} api={api} item={item} isOpen={open.has(key)} />
+          ))}
           {inbox.value && shown.size === 0 && !inbox.value.cursor && (
             <div class="welcome">
               <h2>Nothing waits for you</h2>
@@ -90,5 +68,76 @@ export function Requests(props: {
         </div>
       </div>
     </main>
+  );
+}
+
+/** Once its request has left the list, it asks who decided what. */
+function Card({ api, item, isOpen }: { api: Api; item: Item; isOpen: boolean }): ComponentChildren {
+  const { workflowId, agent, owner, request } = item;
+  const { me } = useContext(CurrentSession);
+  const head = useRef<HTMLDivElement>(null);
+  const card = useRef<HTMLDivElement>(null);
+  const [decision, setDecision] = useState<KnownDecision>();
+  const pathTo = (rest: string, query: Record<string, string> = {}): string =>
+    `/requests/${encodeURIComponent(request.id)}${rest}?${new URLSearchParams({ workflowId, ...query })}`;
+  // A card that shrank by itself would move the buttons below it.
+  const keepHeight = (): void => card.current?.style.setProperty("min-height", `${card.current.offsetHeight}px`);
+
+  useEffect(() => {
+    if (isOpen || decision) return;
+    const lifetime = new AbortController();
+    const { signal } = lifetime;
+    void (async () => {
+      for (let failures = 0; !signal.aborted; failures++) {
+        try {
+          const found = await api.get<KnownDecision>(pathTo("/decision", { callId: request.callId }), signal);
+          keepHeight();
+          return setDecision(found);
+        } catch (thrown) {
+          const error = apiErrorOf(thrown);
+          if (!error.isTransient && failures >= LOOKS) return;
+          await pause(backoffMs(failures + 2, error), signal);
+        }
+      }
+    })();
+    return () => lifetime.abort();
+  }, [isOpen, decision]);
+
+  const decide: Decide = async (_, answer) => {
+    await api.post(pathTo(""), answer);
+    setDecision({ ...answer, by: me.id, at: new Date().toISOString() });
+  };
+  const [label, icon, tone] = decision ? badgeOfDecision(decision) : isOpen ? WAITING : GONE;
+  return (
+    <div ref={card} class={`call ${tone}`}>
+      <div class="call-head" tabindex={-1} ref={head}>
+        <Icon name={icon} />
+        <span class="tool">
+          <Exact text={request.tool} />
+        </span>
+        <span class="preview">{`${agent}, for ${owner}`}</span>
+        <span class="status" role="status">
+          {label}
+        </span>
+      </div>
+      {decision ? (
+        <>
+          <div class="asked">
+            <Arguments input={request.input} />
+          </div>
+          <DecisionLine decision={decision} />
+        </>
+      ) : (
+        <div inert={!isOpen}>
+          <CurrentConversation.Provider value={{ path: "", workflowId }}>
+            <RequestForm
+              request={request}
+              decide={decide}
+              onLeave={() => head.current?.focus({ preventScroll: true })}
+            />
+          </CurrentConversation.Provider>
+        </div>
+      )}
+    </div>
   );
 }

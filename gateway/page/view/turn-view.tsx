@@ -2,7 +2,8 @@ import { type ComponentChildren, Fragment } from "preact";
 import { useMemo } from "preact/hooks";
 import type { TurnActions } from "../hooks/use-turn-actions.ts";
 import { callsOf, type Part, type Reply, type Turn } from "../state/thread.ts";
-import { CallCard, Files } from "./call-card.tsx";
+import { CallCard } from "./call-card.tsx";
+import { SharedFiles } from "./files/shared-files.tsx";
 import { Icon } from "./icon.tsx";
 import { Markdown } from "./markdown.tsx";
 import { Editable } from "./turn/editable.tsx";
@@ -96,6 +97,7 @@ function Outage({ outage: { model, error, retryAt } }: { outage: NonNullable<Tur
 }
 
 export function Bubble({ text }: { text: string }): ComponentChildren {
+  if (!text) return <span class="unseen">You: </span>;
   return (
     <div class="bubble">
       <span class="unseen">You: </span>
@@ -117,7 +119,7 @@ function PartView({ part, turn, actions }: PartProps): ComponentChildren {
       return (
         <Editable message={part} regenerate={turn.isWithdrawn ? undefined : actions?.regenerate}>
           <Bubble text={part.text} />
-          <Files files={part.attachments} />
+          <SharedFiles files={part.attachments} />
         </Editable>
       );
     case "reply":
@@ -125,14 +127,12 @@ function PartView({ part, turn, actions }: PartProps): ComponentChildren {
     case "call": {
       const calls = callsOf(turn);
       if (part.parentCallId !== undefined && calls.some(({ id }) => id === part.parentCallId)) return null;
+      const inner = calls.filter(({ parentCallId }) => parentCallId === part.id);
       return (
         <>
           <CallCard call={part} decide={actions?.decide} />
-          <ScriptCalls
-            script={part}
-            calls={calls.filter(({ parentCallId }) => parentCallId === part.id)}
-            decide={actions?.decide}
-          />
+          <ScriptCalls script={part} calls={inner} decide={actions?.decide} />
+          <SharedFiles files={[...inner, part].flatMap(({ attachments = [] }) => attachments)} />
         </>
       );
     }

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Outgoing } from "../net/outbox.ts";
 import { retryNow } from "../net/pause.ts";
+import { LocalFiles } from "./files/local-files.tsx";
 import { Bubble, Working } from "./turn-view.tsx";
 
 /** Withdraw is offered only after this long, since a turn usually starts sooner and the button would flicker. */
@@ -17,7 +18,11 @@ interface Props {
   onLeave(): void;
 }
 
-export function Unsent({ message: { text, state, problem }, isBehindTurn, ...on }: Props): ComponentChildren {
+export function Unsent({
+  message: { text, files = [], state, problem },
+  isBehindTurn,
+  ...on
+}: Props): ComponentChildren {
   const action = (label: string, act: () => void): ComponentChildren => (
     <button
       type="button"
@@ -36,6 +41,7 @@ export function Unsent({ message: { text, state, problem }, isBehindTurn, ...on 
     <div class="turn">
       <div class={problem || isQueued ? "message unsent" : "message"}>
         <Bubble text={text} />
+        <LocalFiles files={files} />
         <div class="delivery" role="status">
           {state === "sending" && <span class="late">Sending…</span>}
           {isQueued && <>Queued {action("Withdraw", on.onWithdraw)}</>}
