@@ -32,10 +32,13 @@ const DENIED: RequestAnswer = { verdict: "denied" };
 const FORM_TRIES = 3;
 const RETRY_MS = 1000;
 
+/** The reason with which an `Asking`'s signal aborts once its request is answered, here or elsewhere. */
+export const ANSWERED = Symbol("answered");
+
 export interface Asking extends Waiting {
   peer: SessionPeer;
   chat: Conversation;
-  /** Aborts once the request is answered, here or elsewhere, or the client no longer follows the session. */
+  /** Also aborts when the client no longer follows the session. */
   signal: AbortSignal;
 }
 
@@ -112,7 +115,9 @@ async function openLink(
     return done && choose(asking, DONE_OR_DECLINE, done);
   }
   const elicitationId = request.id;
-  signal.addEventListener("abort", () => void client.notify("elicitation/complete", { elicitationId }).catch(() => {}));
+  signal.addEventListener("abort", () => {
+    if (signal.reason === ANSWERED) client.notify("elicitation/complete", { elicitationId }).catch(() => {});
+  });
   const params: CreateElicitationRequest = { mode: "url", sessionId, toolCallId, message, elicitationId, url };
   return answerIn(await client.request("elicitation/create", params, untilAnswered(signal)), done);
 }

@@ -6,7 +6,7 @@ import { readJournal } from "../follow.ts";
 import { redactEvent } from "../redact.ts";
 import { Refusal } from "../refusal.ts";
 import type { GatewayEvent } from "../schemas.ts";
-import { ask } from "./ask.ts";
+import { ANSWERED, ask } from "./ask.ts";
 import { type SessionPeer, show } from "./peer.ts";
 import { type Own, Translator } from "./translator.ts";
 
@@ -70,7 +70,7 @@ export class Follower {
     const { waiting } = this.translator.calls;
     for (const [id, asked] of this.#asked) {
       if (waiting.has(id)) continue;
-      asked.abort(new Refusal("already_answered", "The request has been answered."));
+      asked.abort(ANSWERED);
       asked.clear();
       this.#asked.delete(id);
     }

@@ -180,6 +180,7 @@ export class Session {
       const { cursor, translator } = this.#following?.follower ?? {};
       return rest && translator ? !isAfter(rest.at(-1)?.cursor, cursor) : !translator?.turns.has(turn.messageId);
     });
+    this.#unechoed.delete(turn.messageId);
     if (ending instanceof TurnError) throw ending;
     return { output: ending.output };
   }
@@ -210,10 +211,12 @@ export class Session {
     const { follower, isLive } = following;
     if (isLive || follower.isStopped) return;
     following.isLive = true;
+    this.#changes.emit("change");
     follower
       .follow(chat, () => this.#changes.emit("change"))
       .then(
         () => {
+          if (follower.isStopped) return;
           this.pause();
           // If it was deleted, its id may begin another conversation, in which the cursor means nothing.
           this.#missed = undefined;

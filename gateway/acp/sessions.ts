@@ -14,7 +14,11 @@ const IDLE_SHARE = 1 / 4;
 /** One connection's sessions. The connection counts as a stream, and so does each that it follows beyond the first. */
 export class Sessions {
   readonly #peer: Peer;
-  readonly #all = new LRUCache<string, Session>({ max: REMEMBERED, dispose: (session) => session.pause() });
+  readonly #all = new LRUCache<string, Session>({
+    maxSize: REMEMBERED,
+    sizeCalculation: () => 1,
+    dispose: (session) => session.pause(),
+  });
   /** One for each session that is followed. */
   readonly #releases: (() => void)[] = [];
 

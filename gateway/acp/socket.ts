@@ -1,8 +1,9 @@
 // A WebSocket as the SDK's stream of messages, under the gateway's limits.
 import type { IncomingMessage } from "node:http";
-import type { AnyMessage, Stream } from "@agentclientprotocol/sdk";
+import type { AnyMessage, ErrorResponse, Stream } from "@agentclientprotocol/sdk";
 import { type WebSocket, WebSocketServer } from "ws";
 import { isRecord } from "../../core/base/input-limits.ts";
+import { formatBytes } from "../../core/base/text.ts";
 import { toMs } from "../../core/base/time.ts";
 import { subprotocolOf } from "../auth/handshake.ts";
 import { parseBody } from "../body.ts";
@@ -14,6 +15,7 @@ import { PARSE_ERROR, problemOf, rpcErrorOf } from "./errors.ts";
 const CLOSE_CODES: Record<string, number> = {
   unavailable: 1001,
   not_json: 1003,
+  too_large: 1009,
   token_expired: 4401,
   rate_limited: 4429,
 };
@@ -34,7 +36,7 @@ export async function withSocket(
   const closed = new Promise((resolve) => connection.once("close", resolve));
   const server = new WebSocketServer({
     noServer: true,
-    maxPayload: context.options.limits.bodyBytes,
+    maxPayload: context.options.uploadBytes,
     handleProtocols: subprotocolOf,
   });
   // A server with no `upgrade` listener hands the request on as any other, and would go on parsing frames as HTTP.
@@ -92,16 +94,23 @@ class Frames implements Stream {
   #admit(text: string): unknown {
     const overRate = this.#count();
     if (overRate && ++this.#overRate > FRAMES_OVER_RATE) return this.#close(overRate);
-    let message: unknown;
-    try {
-      message = parseBody(text);
-    } catch (error) {
-      const unparsed = { ...rpcErrorOf(problemOf(this.#context, error)), code: PARSE_ERROR };
-      return void this.#send({ jsonrpc: "2.0", id: null, error: unparsed });
+    const { message, unparsed } = this.#parse(text);
+    const { bodyBytes } = this.#context.options.limits;
+    if (Buffer.byteLength(text) > bodyBytes && !(isRecord(message) && message.method === "session/prompt")) {
+      return this.#close(new Refusal("too_large", `A frame with no files may have ${formatBytes(bodyBytes)}.`));
     }
+    if (unparsed) return void this.#send({ jsonrpc: "2.0", id: null, error: unparsed });
     // A cancel or an answer has no reply that could say that it was refused, so it goes through.
     if (!overRate || !isRecord(message) || !("method" in message && "id" in message)) return message;
     return void this.#send({ jsonrpc: "2.0", id: message.id as string, error: rpcErrorOf(overRate.problem) });
+  }
+
+  #parse(text: string): { message?: unknown; unparsed?: ErrorResponse } {
+    try {
+      return { message: parseBody(text) };
+    } catch (error) {
+      return { unparsed: { ...rpcErrorOf(problemOf(this.#context, error)), code: PARSE_ERROR } };
+    }
   }
 
   /** Counts a frame as a request, and returns the refusal if it is one too many. */

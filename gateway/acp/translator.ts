@@ -22,6 +22,7 @@ export class Translator {
   readonly #own: Own;
   readonly #text = new Draft("agent_message_chunk");
   readonly #thought = new Draft("agent_thought_chunk");
+  readonly #messageIds = new Set<string>();
   #lastQuestion: string | undefined;
 
   constructor(own: Own) {
@@ -46,6 +47,7 @@ export class Translator {
       case "turn_steered": {
         const { messageId, text } = event;
         this.turns.set(messageId, event.turn);
+        this.#messageIds.add(messageId);
         if (this.#own.unechoed.delete(messageId) || (event.type === "turn_started" && event.automatic)) return [];
         const blocks = [...(text ? [textBlock(text)] : []), ...files];
         return blocks.map((content) => ({ sessionUpdate: "user_message_chunk", messageId, content }));
@@ -74,6 +76,8 @@ export class Translator {
       case "handed_off":
         return [notice(`The conversation has gone from ${event.from} to ${event.to}.`)];
       case "turns_replaced":
+        // A transcript has left those turns out already.
+        if (!this.#messageIds.has(event.messageId)) return [];
         return [
           said(event.cursor, "*(An earlier message was edited. Load the session again to see it as it is now.)*"),
         ];

@@ -14,7 +14,7 @@ import { test } from "../support/harness.ts";
 import { startPoints } from "../support/points.ts";
 import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 import { bareSocket, editorAt, editorOn, PLACE, socketUrl } from "./acp-support.ts";
-import { seconds, startIssuer } from "./issuer.ts";
+import { startIssuer } from "./issuer.ts";
 import { at, listening, newId, serveGateway } from "./support.ts";
 
 const config = new URL("acp.config.mjs", import.meta.url);
@@ -192,6 +192,41 @@ describe.concurrent("ACP", () => {
     ]);
   });
 
+  test("a turn goes on without its socket, and a load shows it whole after an edit and a rollover", async ({
+    start,
+    defer,
+    expect,
+  }) => {
+    const dropped = gate();
+    async function* slowly() {
+      yield* saysThenWaits("One, ", dropped.opened);
+      yield "two.";
+    }
+    const w = await start({
+      model: ({ text }) => (text === "Count" ? { stream: slowly() } : `${text}!`),
+      config: { rolloverEvents: 50 },
+    });
+    const web = await serveGateway(defer, { client: w.client });
+    const [id, first, second] = [newId(), await editorAt(defer, web.url), await editorAt(defer, web.url)];
+    const { workflowId } = (await web.post(at(id, "/messages"), { text: "Typo", messageId: "m0" })).body;
+    await web.get(at(id, "/messages/m0"));
+    await web.post(at(id, "/messages"), { text: "A", messageId: "m1", replaces: "m0" });
+    await first.agent.request("session/resume", { ...PLACE, sessionId: id });
+    for (const text of ["B", "C", "D"]) await first.prompt(id, text);
+    const lost = expect(first.prompt(id, "Count")).rejects.toThrow();
+    await first.sees("agent: One,");
+    first.connection.close();
+    await lost;
+
+    await second.load(id);
+    await second.sees("agent: One,");
+    dropped.open();
+    await second.sees("agent: One, two.");
+    const earlier = ["A", "B", "C", "D"].flatMap((text) => [`user: ${text}`, `agent: ${text}!`]);
+    expect(second.lines()).toEqual([...earlier, "user: Count", "agent: One, two."]);
+    expect((await w.histories({ workflowId })).length).toBeGreaterThan(1);
+  });
+
   test("users are kept apart, and approve only what the policy allows", async ({ world, defer, expect }) => {
     const [w, issuer] = await Promise.all([world({ model: shop }), startIssuer(defer)]);
     await spawnSurvivor(w, { config });
@@ -224,10 +259,9 @@ describe.concurrent("ACP", () => {
     expect(ann.questions).toEqual([]);
     const said = ann.updates.filter(({ sessionUpdate }) => sessionUpdate.endsWith("_chunk"));
     expect(said.map(({ content }) => content.text).join("")).toBe("Done.Done.Hello.");
-    const { sessions } = await ann.agent.request("session/list", { cwd: "/project" });
-    expect(sessions).toContainEqual(
-      expect.objectContaining({ sessionId: small, title: "Refund c 20", cwd: "/project" }),
-    );
+    await expect
+      .poll(async () => (await ann.agent.request("session/list", { cwd: "/project" })).sessions)
+      .toContainEqual(expect.objectContaining({ sessionId: small, title: "Refund c 20", cwd: "/project" }));
   });
 
   test("a socket is under the gateway's checks and limits", async ({ world, defer, expect }) => {
@@ -239,15 +273,20 @@ describe.concurrent("ACP", () => {
       socket.send(text);
       return JSON.parse(String((await once(socket, "message"))[0]));
     };
-    const bearer = async (claims = {}) => ({ authorization: `Bearer ${await issuer.token("ann", claims)}` });
+    const bearer = async () => ({ authorization: `Bearer ${await issuer.token("ann")}` });
 
     const secured = await serve({ auth: issuer.auth, cors: ["https://app.example"], limits: { streamsPerUser: 1 } });
     expect(await open(secured.url)).toBe(401);
     expect(await bareSocket(defer, `${socketUrl(secured.url)}?token=${await issuer.token("ann")}`)).toBe(401);
     expect(await open(secured.url, { ...(await bearer()), origin: "https://other.example" })).toBe(403);
     expect(await bareSocket(defer, socketUrl(secured.url, "other"), await bearer())).toBe(404);
-    const expiring = await open(secured.url, { ...(await bearer({ exp: seconds(3) })), origin: "https://app.example" });
-    expect(await closeCode(expiring)).toBe(4401);
+    expect(await open(secured.url, { ...(await bearer()), origin: "https://app.example" })).toHaveProperty(
+      "readyState",
+      1,
+    );
+    expect(await open(secured.url, await bearer())).toBe(429);
+    const brief = await serve({ auth: () => ({ id: "ann", expiresAt: new Date(Date.now() + 50) }) });
+    expect(await closeCode(await open(brief.url))).toBe(4401);
 
     const local = await serve({ limits: { bodyBytes: 2000 } });
     expect(await open(local.url, { origin: "https://other.example" })).toBe(403);
@@ -276,9 +315,9 @@ describe.concurrent("ACP", () => {
     expect(await closeCode(hasty)).toBe(4429);
 
     const impatient = await serve({ limits: { keepAlive: "20ms", stall: "200ms" } });
-    const accepted = once(impatient.server, "connection");
+    const dropped = new Promise((done) => impatient.server.on("connection", (socket) => socket.on("close", done)));
     (await open(impatient.url)).pause();
-    await once((await accepted)[0], "close");
+    await dropped;
     expect([secured, local, tight, impatient].flatMap(({ errors }) => errors)).toEqual([]);
   });
 
@@ -287,6 +326,28 @@ describe.concurrent("ACP", () => {
     const url = `${await listening(defer, createServer().on("upgrade", gateway.upgrade))}/chat`;
     expect(await (await editorAt(defer, url)).newSession()).toMatch(/^\w+-\w+$/);
     expect(await bareSocket(defer, socketUrl(url, "other"))).toBe(404);
+  });
+
+  test("a socket outlasts its server's HTTP timeouts, and only a prompt may be large", async ({
+    world,
+    defer,
+    expect,
+  }) => {
+    const gateway = createGateway({
+      client: (await world()).client,
+      agents: ["agent"],
+      limits: { keepAlive: "100ms" },
+    });
+    const server = createServer({ connectionsCheckingInterval: 20 }, gateway.listener);
+    const socket = (await bareSocket(defer, socketUrl(await listening(defer, server)))) as WebSocket;
+    const closed = once(socket, "close");
+    Object.assign(server, { headersTimeout: 1, requestTimeout: 1 });
+    for (let count = 0; count < 3; count++) await Promise.race([once(socket, "ping"), closed]);
+    const frameOf = (method: string) => JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: "x".repeat(2e6) });
+    socket.send(frameOf("session/prompt"));
+    expect(JSON.parse(String((await Promise.race([once(socket, "message"), closed]))[0]))).toMatchObject({ id: 1 });
+    socket.send(frameOf("initialize"));
+    expect((await closed)[0]).toBe(1009);
   });
 
   test("an approval outlives its socket, its gateway and its worker", async ({ world, defer, expect }) => {
@@ -340,7 +401,9 @@ describe.concurrent("ACP", () => {
     const transcript = await w.client.conversation("agent", id).transcript();
     expect(transcript).toContainEqual(expect.objectContaining({ verdict: "approved", by: "ann" }));
     await expect(editor.load(theirs)).rejects.toMatchObject({ code: -32002 });
-    expect((await editor.agent.request("session/list", {})).sessions).toMatchObject([{ sessionId: id }]);
+    await expect
+      .poll(async () => (await editor.agent.request("session/list", {})).sessions)
+      .toMatchObject([{ sessionId: id }]);
     child.stdin.end();
     const { code, stdout, stderr } = await finished;
     expect({ code, stderr }).toEqual({ code: 0, stderr: "Loading.\nLoaded.\n" });
