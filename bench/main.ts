@@ -22,6 +22,7 @@ import { start } from "./jobs/start.ts";
 import { steps } from "./jobs/steps.ts";
 import { throughput } from "./jobs/throughput.ts";
 import { tokensOverRedis, tokensOverTemporal } from "./jobs/tokens.ts";
+import { toolSearch } from "./jobs/tool-search.ts";
 import { JOB_OPTIONS, type Options, VOID_TARGETS } from "./options.ts";
 
 interface Job {
@@ -52,6 +53,7 @@ const JOBS: Record<string, Job> = {
   "quota-learned": { run: learnedQuota, takes: ["conversations", "rate"] },
   kit: { run: kit },
   refusals: { run: refusals },
+  "tool-search": { run: toolSearch },
   "long-turn": { run: longTurn },
   "long-conversation": { run: longConversation },
   page: { run: page },

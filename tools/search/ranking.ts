@@ -5,6 +5,7 @@ import { LRUCache } from "lru-cache";
 import MiniSearch from "minisearch";
 import { isJsonObject, type Json } from "../../core/base/json.ts";
 import type { PromptTool } from "../../core/define/model.ts";
+import { relatedTo } from "./related.ts";
 import { isRough, termsOf } from "./words.ts";
 
 export interface Searchable extends PromptTool {
@@ -16,8 +17,10 @@ export interface Searchable extends PromptTool {
 export type Ranking = (query: string) => string[];
 
 /** How many times the words of each part count. Those of the parameters count once. */
-const WEIGHTS = { name: 3, description: 2 };
-const BM25 = { k: 1.6, b: 0.6, d: 0 };
+const WEIGHTS = { name: 4, description: 2 };
+const BM25 = { k: 3, b: 0.75, d: 0 };
+/** What a match counts for if it is on a piece of a word, or on a word that is only related to the query's. */
+const SHARES = { rough: 0.5, related: 0.6 };
 const MOST = { partLength: 4000, queryLength: 2000, queryTerms: 128 };
 const INDEXED_AT_ONCE = 50;
 
@@ -39,7 +42,6 @@ async function index(tools: readonly Searchable[]): Promise<Ranking> {
     fields: ["terms"],
     tokenize: (terms) => terms.split(" "),
     processTerm: (term) => term,
-    searchOptions: { bm25: BM25, boostTerm: (term) => (isRough(term) ? 0.5 : 1) },
   });
   for (const [count, tool] of tools.entries()) {
     if (count % INDEXED_AT_ONCE === 0) await pause();
@@ -47,11 +49,14 @@ async function index(tools: readonly Searchable[]): Promise<Ranking> {
   }
   return (whole) => {
     const query = whole.slice(0, MOST.queryLength).trim();
-    const terms = [...new Set(termsOf(query))].slice(0, MOST.queryTerms);
+    const own = [...new Set(termsOf(query))].slice(0, MOST.queryTerms);
+    const terms = [...new Set([...own, ...termsOf(relatedTo(query))])];
+    const boostTerm = (term: string, index: number): number =>
+      (isRough(term) ? SHARES.rough : 1) * (index < own.length ? 1 : SHARES.related);
     const ranked = search
-      .search(terms.join(" "))
-      // MiniSearch multiplies a score by the number of terms that match, which favours long descriptions too much.
-      .map(({ id, score, queryTerms }) => ({ name: id as string, score: score / Math.sqrt(queryTerms.length) }))
+      .search(terms.join(" "), { bm25: BM25, boostTerm })
+      // MiniSearch multiplies a score by the number of terms that match, which favours long descriptions.
+      .map(({ id, score, queryTerms }) => ({ name: id as string, score: score / queryTerms.length }))
       .sort((a, b) => b.score - a.score);
     // A plain word among others, such as "search", need not mean the tool of that name.
     const names = query.split(/[\s,]+/).filter((word) => word === query || /[_.-]|\p{Ll}\p{Lu}/u.test(word));
