@@ -22,6 +22,8 @@ export interface Call {
   /** Short facts about how it ran. */
   remarks?: readonly string[];
   isInBackground?: true;
+  /** It stands for a sign-in that a server wanted before any call, so it ends with that request. */
+  isSignIn?: true | undefined;
   /** The call that runs the script which made this one. */
   parentCallId?: string | undefined;
 }
@@ -45,7 +47,10 @@ export function callAfter(before: Call | undefined, event: CallEvent): Call | un
   if (event.type === "request_answered") {
     const answer = (each: Call["requests"][number]) =>
       each.request.id === event.requestId ? { ...each, decision: event } : each;
-    return before && { ...before, requests: before.requests.map(answer) };
+    const ended = before?.isSignIn && {
+      status: event.verdict === "resolved" ? "ok" : event.verdict === "cancelled" ? "cancelled" : "denied",
+    };
+    return before && { ...before, ...ended, requests: before.requests.map(answer) };
   }
   const { callId: id, tool } = event.type === "request_opened" ? event.request : event;
   const call: Call = before ?? { kind: "call", id, tool, status: "running", failures: [], requests: [] };
@@ -64,6 +69,8 @@ export function callAfter(before: Call | undefined, event: CallEvent): Call | un
       return { ...call, isInBackground: true };
     case "request_opened": {
       const { request } = event;
+      if (request.kind === "consent")
+        return { ...call, isSignIn: before ? undefined : true, requests: [...call.requests, { request }] };
       const input = request.agent === undefined ? request.input : call.input;
       return { ...call, input, requests: [...call.requests, { request }] };
     }

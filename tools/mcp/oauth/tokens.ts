@@ -54,7 +54,13 @@ export class OAuthTokenSource {
     for (let sends = 1; ; sends++) {
       const { grant: stored } = held;
       const isDue = stored && !held.isOwn && this.#canRenew(stored) && Date.now() >= (stored.renewAt ?? Infinity);
-      if (isDue || stored?.code) held = await untilAborted(signal, this.#renew(place, stored));
+      if (stored?.code) held = await untilAborted(signal, this.#renew(place, stored));
+      // The old token may work a while longer, so an authorization server that is down need not fail the request.
+      else if (isDue)
+        held = await untilAborted(
+          signal,
+          this.#renew(place, stored).catch(() => ({ grant: stored })),
+        );
       try {
         return await send(held.grant?.accessToken, held.grant?.accessToken && held.grant.signIn);
       } catch (error) {
@@ -85,7 +91,11 @@ export class OAuthTokenSource {
       if (isOwn && !lacksScope) throw new McpFailure("unauthorized", "It refused a new token. Check its `oauth`.");
       return this.#renew(place, grant, await this.#serviceGrant(challenge, grant));
     }
-    if (grant && !lacksScope && !isOwn && this.#canRenew(grant)) return this.#renew(place, grant);
+    if (grant && !lacksScope && !isOwn && this.#canRenew(grant)) {
+      // A grant is of no use once the server has moved to another authorization server, whose old one may be gone.
+      const { authority } = await discover(this.#server, metadataUrl).catch(() => grant);
+      if (authority.url === grant.authority.url) return this.#renew(place, grant);
+    }
     if (caller.actor.id === "anonymous") {
       const fix = "Name the actor, as with `--actor`: all who are anonymous would share one account.";
       throw new ConfigError(`Its users sign in, and this conversation has no user. ${fix}`);
@@ -116,10 +126,11 @@ export class OAuthTokenSource {
       run: async () => {
         const tokens = await requestTokens(this.#server, wanted).catch(async (error: unknown) => {
           if (this.#isService || !(error instanceof TokenRefused)) throw error;
-          const isClientGone = wanted.client && ["invalid_client", "unauthorized_client"].includes(error.code);
-          if (isClientGone) await forgetClients?.(wanted.authority.url);
+          // Not every server says `invalid_grant`, so any other refusal ends the grant too.
+          if (!["invalid_client", "unauthorized_client"].includes(error.code)) return;
           // A client in the config that is refused is the operator's to fix, and the grant works again after that.
-          else if (error.code !== "invalid_grant") throw error;
+          if (!wanted.client) throw error;
+          await forgetClients?.(wanted.authority.url);
         });
         // Meanwhile the actor may have been erased or have signed in again, or a slow worker may have stored tokens.
         const now = await slot.read().catch(() => stale);
