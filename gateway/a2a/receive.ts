@@ -10,7 +10,6 @@ import { z } from "zod";
 import { type Attachment, attachment } from "../../client/index.ts";
 import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { MEDIA_FORMATS, type MediaType } from "../../core/define/attachment.ts";
-import { answerFromMessages } from "../answers.ts";
 import { messageId as messageIdSchema } from "../http/schemas.ts";
 import { checked } from "../route.ts";
 import { answerSchema, conversationId, type GatewayRequest, type RequestAnswer } from "../schemas.ts";
@@ -54,8 +53,7 @@ export async function receive(context: AgentContext, { message, configuration }:
   if (request.kind === "question" && !isDecision) return startTask(context, { ...sent, conversation });
   const answer = data ? answerInData(data, request) : answerInWords(sent.text, request);
   context.limiter.messages.take(context.caller);
-  if (answer)
-    await answerFromMessages(context, task.chat, ({ id }) => (id === request.id ? answer : undefined), sent.messageId);
+  if (answer) await task.answer(({ id }) => (id === request.id ? answer : undefined), sent.messageId);
   return task;
 }
 

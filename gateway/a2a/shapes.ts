@@ -6,6 +6,11 @@ import { mayGrant, promptOf } from "../tasks/prompts.ts";
 import type { Task } from "../tasks/task.ts";
 import type { TurnState } from "../tasks/turn-state.ts";
 
+const HOW_TO_REPLY: Partial<Record<GatewayRequest["kind"], string>> = {
+  approval: ' Reply "approve" or "deny".',
+  elicitation: '\nReply with the data part { "verdict": "resolved", "result": { ... } }, or with "deny".',
+};
+
 /** The request that the status shows, and so the one that a reply in words answers. */
 export function askedIn({ requests }: TurnState): GatewayRequest | undefined {
   return requests.find(mayGrant) ?? requests.find(({ verdicts }) => verdicts.length > 0);
@@ -62,7 +67,7 @@ function statusParts(state: TurnState): object[] | undefined {
   if (end) return end.error && [{ text: end.error.message }, { data: { error: end.error } }];
   const asked = askedIn(state);
   if (!asked) return [{ text: requests[0] ? promptOf(requests[0]) : activity }];
-  const how = asked.kind === "approval" && mayGrant(asked) ? ' Reply "approve" or "deny".' : "";
+  const how = (mayGrant(asked) && HOW_TO_REPLY[asked.kind]) || "";
   return [{ text: promptOf(asked) + how }, { data: { requests } }];
 }
 

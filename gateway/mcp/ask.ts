@@ -70,7 +70,7 @@ export async function sendAsk(context: AgentContext, args: unknown, { mcpReq }: 
   const taskId = mcpReq.requestState();
   if (typeof taskId === "string") {
     const task = await taskAt(context, taskId);
-    await takeResponses(context, task, mcpReq.inputResponses ?? {});
+    await takeResponses(task, mcpReq.inputResponses ?? {});
     return task;
   }
   const key = checked(inputSchema.shape.messageId, mcpReq._meta?.[IDEMPOTENCY_KEY], IDEMPOTENCY_KEY);

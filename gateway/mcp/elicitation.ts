@@ -6,7 +6,6 @@ import { z } from "zod";
 import type { Request } from "../../client/index.ts";
 import type { JsonObject } from "../../core/base/json.ts";
 import { elicitationIn } from "../../core/journal/request.ts";
-import { answerFromMessages } from "../answers.ts";
 import { type GatewayRequest, json, type RequestAnswer } from "../schemas.ts";
 import { promptOf } from "../tasks/prompts.ts";
 import { SEPARATOR, type Task } from "../tasks/task.ts";
@@ -70,16 +69,12 @@ export async function elicit(
 /** Takes the response to a request that `elicit` sent. */
 export async function takeLateResponse(context: AgentContext, { id, result }: JsonObject): Promise<void> {
   const [requestId = "", ...taskId] = String(id).split(SEPARATOR);
-  await takeResponses(context, await taskAt(context, taskId.join(SEPARATOR)), { [requestId]: result });
+  await takeResponses(await taskAt(context, taskId.join(SEPARATOR)), { [requestId]: result });
 }
 
 /** A response to a request that is no longer open does nothing. */
-export async function takeResponses(
-  context: AgentContext,
-  { chat }: Task,
-  responses: Record<string, unknown>,
-): Promise<void> {
-  await answerFromMessages(context, chat, (request) =>
+export function takeResponses(task: Task, responses: Record<string, unknown>): Promise<void> {
+  return task.answer((request) =>
     Object.hasOwn(responses, request.id) ? answerIn(responses[request.id], request) : undefined,
   );
 }

@@ -21,7 +21,7 @@ export function tasksExtension(context: AgentContext, peer: Peer): TasksExtensio
   return new TasksExtension({
     create: async (params) => ({ ...summaryOf(params.context?.task as Task), ttlMs: null, pollIntervalMs: POLL_MS }),
     get: (id) => using(context, id, (task) => detailsOf(task, peer)),
-    update: (id, responses) => using(context, id, (task) => takeResponses(context, task, responses).then(() => true)),
+    update: (id, responses) => using(context, id, (task) => takeResponses(task, responses).then(() => true)),
     cancel: (id) => using(context, id, (task) => stopTask(context, task).then(() => true)),
   });
 }

@@ -1,10 +1,12 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { type Conversation, type ConversationEvent, type Turn, TurnError } from "../../client/index.ts";
+import { type Conversation, type ConversationEvent, type Request, type Turn, TurnError } from "../../client/index.ts";
 import { untilAborted } from "../../core/base/abort.ts";
 import { UnavailableError } from "../../core/base/errors.ts";
 import type { Json } from "../../core/base/json.ts";
+import { answerFromMessages } from "../answers.ts";
 import { redactEvent, redactTurnError } from "../redact.ts";
 import type { RouteContext } from "../route.ts";
+import type { RequestAnswer } from "../schemas.ts";
 import { TurnState } from "./turn-state.ts";
 
 const PAGE = 250;
@@ -14,7 +16,6 @@ export const SEPARATOR = "~";
 
 /** A turn as A2A and MCP see it. All of it is read from the conversation, so any gateway can serve any task. */
 export class Task {
-  readonly chat: Conversation;
   /** The caller's id for the conversation. */
   readonly conversation: string;
   /** The message that the caller sent or named. */
@@ -23,11 +24,13 @@ export class Task {
   /** The answer's validated value, if the agent has an `output` schema. */
   output: Json | undefined;
   readonly #context: RouteContext;
+  readonly #chat: Conversation;
   #turn: Turn;
+  #isRead = false;
 
   constructor(context: RouteContext, at: { chat: Conversation; conversation: string; turn: Turn }) {
     this.#context = context;
-    this.chat = at.chat;
+    this.#chat = at.chat;
     this.conversation = at.conversation;
     this.messageId = at.turn.messageId;
     this.#turn = at.turn;
@@ -42,16 +45,17 @@ export class Task {
   async read(signal: AbortSignal): Promise<void> {
     const events = await untilAborted(signal, this.#unread(signal));
     const id = events[0]?.turn;
-    if (id !== undefined && id !== this.#turn.messageId) this.#turn = this.chat.turn(id);
+    if (id !== undefined && id !== this.#turn.messageId) this.#turn = this.#chat.turn(id);
     for (const event of events) await this.take(event);
-    if (this.state.end || !(await this.chat.describe()).open) await this.readAnswer(this.#context.closing);
+    if (this.state.end || !(await this.#chat.describe()).open) await this.readAnswer(this.#context.closing);
+    this.#isRead = true;
   }
 
-  /** Like `read`, but it waits out a time with no worker. */
+  /** Like `read`, but it waits out a time with no worker, and does nothing if the task has just been read. */
   async readWhenAble(signal: AbortSignal): Promise<void> {
-    for (;;) {
+    while (!this.#isRead) {
       try {
-        return await this.read(signal);
+        await this.read(signal);
       } catch (error) {
         if (!(error instanceof UnavailableError)) throw error;
         await untilAborted(signal, delay(RETRY_MS, undefined, { ref: false }));
@@ -74,6 +78,12 @@ export class Task {
     yield state;
   }
 
+  /** Answers those of the open requests for which `answerTo` has an answer, under the gateway's policy. */
+  async answer(answerTo: (request: Request) => RequestAnswer | undefined, replyId?: string): Promise<void> {
+    await answerFromMessages(this.#context, this.#chat, answerTo, replyId);
+    this.#isRead = false;
+  }
+
   /** Cancels the turn and waits for its end, which may still be an answer. */
   async cancel(signal: AbortSignal): Promise<void> {
     await this.#turn.cancel();
@@ -81,7 +91,7 @@ export class Task {
   }
 
   async take(event: ConversationEvent): Promise<void> {
-    const shown = await redactEvent(this.#context, this.chat, event);
+    const shown = await redactEvent(this.#context, this.#chat, event);
     if (event.type === "request_answered" && event.replyId) this.state.replyIds.add(event.replyId);
     if (shown) this.state.take(shown);
   }
@@ -106,7 +116,7 @@ export class Task {
     const events = first ? [first] : [];
     for (let after = first?.cursor ?? this.state.cursor; after !== undefined; ) {
       signal.throwIfAborted();
-      const page = await this.chat.transcript({ after, limit: PAGE, all: true });
+      const page = await this.#chat.transcript({ after, limit: PAGE, all: true });
       events.push(...page.filter(({ turn }) => turn === id));
       const isPast = page.at(-1)?.turn !== id && events.some(({ type }) => type === "turn_ended");
       after = page.length < PAGE || isPast ? undefined : page.at(-1)?.cursor;
@@ -117,9 +127,9 @@ export class Task {
   /** The event that began the turn, so that earlier turns are not read. Undefined while its message queues. */
   async #firstEvent(signal: AbortSignal): Promise<ConversationEvent | undefined> {
     const { messageId } = this.#turn;
-    if ((await this.chat.queued()).some((queued) => queued.messageId === messageId)) return undefined;
+    if ((await this.#chat.queued()).some((queued) => queued.messageId === messageId)) return undefined;
     const own = await firstOf(this.#turn, signal);
-    return own?.type === "turn_steered" ? firstOf(this.chat.turn(own.turn), signal) : own;
+    return own?.type === "turn_steered" ? firstOf(this.#chat.turn(own.turn), signal) : own;
   }
 }
 

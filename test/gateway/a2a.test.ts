@@ -5,6 +5,7 @@ import { expect } from "vitest";
 import { z } from "zod";
 import { obedient, plan, refundTool } from "../calls/support.ts";
 import { onClaude, test } from "../support/harness.ts";
+import { TEST_ALL } from "../support/long.ts";
 import { startIssuer } from "./issuer.ts";
 import { newId, serveGateway } from "./support.ts";
 import { a2aClient, lastOf, POLICY, plain, said, shownBy } from "./task-support.ts";
@@ -116,7 +117,7 @@ test("an A2A task is a turn, which asks, waits for approvals, ends once and belo
     expect(plain(await boss.getTask(named(id))).state).toBe("failed");
   };
 
-  await Promise.all([repeats(), approvals(), withoutRole(), question(), terminated()]);
+  await Promise.all([repeats(), approvals(), withoutRole(), question(), TEST_ALL && terminated()]);
   expect([amounts(), web.errors]).toEqual([[1, 5], []]);
 });
 

@@ -4,6 +4,7 @@ import { askUserTool } from "outlast";
 import { expect } from "vitest";
 import { obedient, plan, refundTool } from "../calls/support.ts";
 import { test } from "../support/harness.ts";
+import { TEST_ALL } from "../support/long.ts";
 import { startPoints } from "../support/points.ts";
 import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 import { at, newId, serveGateway } from "./support.ts";
@@ -103,12 +104,13 @@ test("an agent is an MCP tool and a task for each client, with its questions and
   };
 
   await Promise.all([
-    ...MCP_CLIENTS.map(withElicitation),
+    withElicitation("1.x"),
+    withElicitation("2.x in 2026"),
     without("1.x"),
-    without("2.x in 2026"),
     withoutRole(),
     oldTasks(),
     newTasks(),
+    ...(TEST_ALL ? [withElicitation("2.x"), without("2.x in 2026")] : []),
   ]);
   expect(web.errors).toEqual([]);
 });
