@@ -2,6 +2,7 @@
 import type { WorkflowExecutionDescription } from "@temporalio/client";
 import { optionalTsToMs } from "@temporalio/common";
 import { TITLE_MEMO_KEY } from "../../core/wire/conversation.ts";
+import { PERMIT_ACTIVITY } from "../../core/wire/quota.ts";
 import type { Address } from "../connection/link.ts";
 import { withTimeout } from "../connection/rpc.ts";
 import { isOpen, newestRun } from "../connection/runs.ts";
@@ -40,7 +41,7 @@ function dueAt({ raw }: WorkflowExecutionDescription): number {
   const { pendingWorkflowTask: task, pendingActivities } = raw;
   const activities = (pendingActivities ?? []).map(({ activityType, lastHeartbeatTime, ...activity }) => {
     // No worker runs this one: it stands for the turn's place in its model's queue.
-    if (activityType?.name === "outlast.quota") return Infinity;
+    if (activityType?.name === PERMIT_ACTIVITY) return Infinity;
     const [scheduled = 0, started = 0, beat] = [
       activity.scheduledTime,
       activity.lastStartedTime,
