@@ -19,17 +19,21 @@ import {
 
 /** Tools under their names. `subAgent` checks the agent of one that `agentTool` made. */
 export function toolsCheck(subAgent: z.ZodType): z.ZodType {
+  // Built once, since a function may return thousands of tools for every turn.
+  const checkOf = (own: z.ZodRawShape): z.ZodType =>
+    optionsObject({ ...shape, ...ownShape, ...own }).superRefine(checkTogether);
+  const [activity, workflow] = [checkOf(activityShape), checkOf(workflowShape)];
+  const plain = checkOf({ agent: subAgent.optional(), ...builtInShape });
   return named(
     isToolName,
     'a tool\'s name has 1 to 128 characters, no spaces, and does not start with "outlast"',
     either((tool) => {
       if (isJsonObject(tool) && "inputSchema" in tool && !("input" in tool)) return bareTool;
-      const own = isJsonObject(tool) && ("activity" in tool ? activityShape : "workflow" in tool && workflowShape);
-      return optionsObject({
-        ...shape,
-        ...ownShape,
-        ...(own || { agent: subAgent.optional(), ...builtInShape }),
-      }).superRefine(checkTogether);
+      return isJsonObject(tool) && "activity" in tool
+        ? activity
+        : isJsonObject(tool) && "workflow" in tool
+          ? workflow
+          : plain;
     }),
   );
 }

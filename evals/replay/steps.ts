@@ -11,6 +11,7 @@ import { withSubAgents } from "../../core/define/agent-tool.ts";
 import type { Config } from "../../core/define/config.ts";
 import { type Model, ModelError, modelLabel, type Prompt } from "../../core/define/model.ts";
 import { type EntryOf, entriesOf, openingMessage, type Reply } from "../../core/journal/entries.ts";
+import { foundToolsOf } from "../../core/journal/found-tools.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
 import { type RecordedStep, recordedSteps } from "../../core/views/export-steps.ts";
 import type { ConversationExport } from "../../core/wire/export.ts";
@@ -86,9 +87,11 @@ async function specFor({ conversation, options, resolve }: Run, spec: AgentSpec,
   const instructions = options.instructions ?? current?.instructions ?? spec.instructions;
   if (!current) return { ...spec, instructions };
   const { always, skills, output, toolChoice } = current;
-  const wasOffered = ({ name }: ToolSpec): boolean => spec.tools.some((tool) => tool.name === name);
-  const isAlways = ({ name }: ToolSpec): boolean => always?.some((tool) => tool.name === name) ?? true;
-  const offered = current.tools.filter((tool) => isAlways(tool) || wasOffered(tool));
+  const named = (name: string): ToolSpec | [] => current.tools.find((tool) => tool.name === name) ?? [];
+  const found = foundToolsOf(spec).flatMap(({ name }) => named(name));
+  const offered = always
+    ? [...always, ...found.filter(({ name }) => !always.some((tool) => tool.name === name))]
+    : current.tools;
   const tools = [...offered, ...spec.tools.filter(({ name }) => name === READ_RESULT)];
   return { ...spec, instructions, skills, tools, search: always && {}, output, toolChoice };
 }

@@ -1,11 +1,14 @@
 import { randomUUID } from "node:crypto";
-import { askUserTool, ConfigError, defineTool, handoffTool } from "outlast";
-import type { MockRequest } from "outlast/testing";
+import { join } from "node:path";
+import { askUserTool, ConfigError, defineTool, handoffTool, type Prompt } from "outlast";
+import { type MockRequest, replay, runEval, saveCase } from "outlast/testing";
 import { z } from "zod";
+import { scripted } from "../evals/support.ts";
 import { calls, obedient, outcomes, READ, said, startServer } from "../mcp/support.ts";
 import { next } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { activityTypes, bytesOf, taskFailures, textOf } from "../support/history.ts";
+import { TEST_ALL } from "../support/long.ts";
 import { manyTools } from "./many.ts";
 
 const FIND = "outlast_find_tools";
@@ -131,3 +134,56 @@ test.concurrent("a worker refuses a tool that is always offered and is not there
   await expect(misspelt).rejects.toThrow(/toolSearch.always: the agent offers no tool "halp". It has: help/);
   await expect(addWorker({ agent: { tools: { huge: read("word ".repeat(50_000)) } } })).rejects.toThrow(ConfigError);
 });
+
+test.runIf(TEST_ALL)(
+  "tools that crowd a small model's window are searched, in replays and evals too",
+  async ({ world, folder, expect }) => {
+    const wanted = "get_sales_order";
+    const sent: Prompt[] = [];
+    const model = scripted("small", (prompt) => {
+      sent.push(prompt);
+      const last = prompt.messages.at(-1)!.parts[0]!;
+      if (last.type !== "result") return [[FIND, { query: "get a sales order" }]];
+      return JSON.stringify(last).includes("description") ? [[wanted, {}]] : "Done.";
+    });
+    const small = { ...model, options: { ...model.options, contextWindow: 8000, maxTokens: 500 } };
+    const agent = { model: small, tools: () => manyTools(60), toolChoice: "required" as const };
+    const { addWorker, chat, settings } = await world();
+    await addWorker({ agent });
+    for (let turn = 0; turn < 2; turn++)
+      expect((await chat.ask("Go.")).calls).toMatchObject([{ tool: FIND }, { tool: wanted }]);
+    expect(sent.slice(0, 3).map(({ tools, toolChoice }) => [tools.length, toolChoice])).toEqual([
+      [1, "required"],
+      [9, "required"],
+      [9, "auto"],
+    ]);
+
+    const [exported, config] = [await chat.export(), { agents: { agent } }];
+    const asked = sent.splice(0);
+    expect(await replay(exported, { config, variant: "base", concurrency: 1 })).toMatchObject({ same: true });
+    const namesOf = (prompts: Prompt[]) => prompts.map(({ tools }) => tools.map(({ name }) => name));
+    expect(namesOf(sent.splice(0))).toEqual(namesOf(asked));
+    const cases = join(folder, "cases.jsonl");
+    await saveCase(exported, cases);
+    expect(await runEval({ config, cases, address: settings.address })).toMatchObject({ passed: true });
+    expect(namesOf(sent).slice(0, 3)).toEqual(namesOf(asked).slice(0, 3));
+  },
+);
+
+test.runIf(TEST_ALL)(
+  "a worker that joins a turn searches the servers' tools under the same names",
+  async ({ start, defer, expect }) => {
+    const [a, b] = [await startServer(defer, { wipe: READ }), await startServer(defer, { wipe: READ })];
+    const tools = () => ({ wait: read("Wait.", { needsApproval: true }) });
+    const agent = { tools, mcp: { a: { url: a.url }, b: { url: b.url } }, toolSearch: { always: ["a/wipe"] } };
+    const model = [...[calls("wait"), calls(find("wipe")), calls("b_wipe")].map((each) => JSON.parse(each)), "Done."];
+    const { chat, mock, worker, addWorker } = await start({ agent, model });
+    const turn = await chat.send("Go.");
+    const { request } = await next(turn, "request_opened");
+    await worker.shutdown();
+    await addWorker({ agent });
+    await chat.approve(request.id, { by: "ann" });
+    await turn.answer();
+    expect([mock.requests[2]!.tools, b.ran.length]).toEqual([[FIND, "a_wipe", "wait", "b_wipe"], 1]);
+  },
+);
