@@ -85,6 +85,7 @@ export async function awaitResult(task: Task, waiting: Waiting): Promise<CallToo
   peer.resumeAt?.({ id, taskId: task.id, progressToken: _meta?.progressToken });
   const progress = progressOf(task.state, waiting);
   try {
+    await progress.report();
     for await (const state of task.follow(call.mcpReq.signal)) {
       await progress.report();
       const due = state.requests.filter((request) => isForCaller(request) && !asked.has(request.id));

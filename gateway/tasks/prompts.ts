@@ -23,7 +23,7 @@ export function promptOf(request: GatewayRequest): string {
       return `The MCP server ${asked.server} asks: ${asked.message}${asked.mode === "url" ? `\n${asked.url}` : ""}`;
     }
     case "consent":
-      return `The call to ${tool} needs you to sign in to ${consentIn(request).server}: ${url}`;
+      return `Sign in to ${consentIn(request).server} to go on: ${url}`;
     default:
       return `${tool} waits for ${REQUEST_KINDS[kind].waitsFor}.`;
   }
