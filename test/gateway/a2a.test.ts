@@ -121,43 +121,43 @@ test("an A2A task is a turn, which asks, waits for approvals, ends once and belo
   expect([amounts(), web.errors]).toEqual([[1, 5], []]);
 });
 
-test("a stream takes back a failed attempt's text, and a task has its output or a failure without the cause", async ({
-  world,
-  defer,
-}) => {
-  const draft = new PassThrough({ objectMode: true });
-  const { client, mock, addWorker, model } = await world({
-    model: [{ stream: draft, fault: "cut" }, "Right.", '{"n":7}', { fault: "denied" }, "Old."],
-  });
-  const typed = onClaude({ model: model(), output: z.object({ n: z.number() }) });
-  await addWorker({ config: { agents: { typed } } });
-  const web = await serveGateway(defer, { client, ...POLICY, agents: ["agent", "typed"] });
-  const user = newId();
-  const a2a = await a2aClient(web.url, user);
-  draft.write("Wrong");
-  const texts: string[] = [];
-  for await (const { text } of shownBy(a2a.sendMessageStream(said("One.")))) {
-    if (text === "Wrong") draft.end();
-    texts.push(text);
-  }
-  expect(texts.at(-1)).toBe("Right.");
+test.runIf(TEST_ALL)(
+  "a stream takes back a failed attempt's text, and a task has its output or a failure without the cause",
+  async ({ world, defer }) => {
+    const draft = new PassThrough({ objectMode: true });
+    const { client, mock, addWorker, model } = await world({
+      model: [{ stream: draft, fault: "cut" }, "Right.", '{"n":7}', { fault: "denied" }, "Old."],
+    });
+    const typed = onClaude({ model: model(), output: z.object({ n: z.number() }) });
+    await addWorker({ config: { agents: { typed } } });
+    const web = await serveGateway(defer, { client, ...POLICY, agents: ["agent", "typed"] });
+    const user = newId();
+    const a2a = await a2aClient(web.url, user);
+    draft.write("Wrong");
+    const texts: string[] = [];
+    for await (const { text } of shownBy(a2a.sendMessageStream(said("One.")))) {
+      if (text === "Wrong") draft.end();
+      texts.push(text);
+    }
+    expect(texts.at(-1)).toBe("Right.");
 
-  const counted = plain(await (await a2aClient(web.url, user, "typed")).sendMessage(said("Count.")));
-  expect(counted.artifacts[0].parts.at(-1).data).toEqual({ n: 7 });
-  const failed = plain(await a2a.sendMessage(said("Two.")));
-  expect([failed.state, failed.status.message.parts[0].text]).toEqual(["failed", "The model did not answer."]);
+    const counted = plain(await (await a2aClient(web.url, user, "typed")).sendMessage(said("Count.")));
+    expect(counted.artifacts[0].parts.at(-1).data).toEqual({ n: 7 });
+    const failed = plain(await a2a.sendMessage(said("Two.")));
+    expect([failed.state, failed.status.message.parts[0].text]).toEqual(["failed", "The model did not answer."]);
 
-  const message = { kind: "message", messageId: newId(), role: "user", parts: [{ kind: "text", text: "Three." }] };
-  const old = await web
-    .as(user)
-    .post("/agents/agent/a2a", { jsonrpc: "2.0", id: 1, method: "message/send", params: { message } });
-  expect(old.body.result).toMatchObject({
-    kind: "task",
-    status: { state: "completed" },
-    artifacts: [{ parts: [{ kind: "text", text: "Old." }] }],
-  });
-  expect(mock.requests).toHaveLength(5);
-});
+    const message = { kind: "message", messageId: newId(), role: "user", parts: [{ kind: "text", text: "Three." }] };
+    const old = await web
+      .as(user)
+      .post("/agents/agent/a2a", { jsonrpc: "2.0", id: 1, method: "message/send", params: { message } });
+    expect(old.body.result).toMatchObject({
+      kind: "task",
+      status: { state: "completed" },
+      artifacts: [{ parts: [{ kind: "text", text: "Old." }] }],
+    });
+    expect(mock.requests).toHaveLength(5);
+  },
+);
 
 test("the card and MCP's metadata are public and name the caller's URL, and bad requests get their codes", async ({
   world,

@@ -107,10 +107,9 @@ test("an agent is an MCP tool and a task for each client, with its questions and
     withElicitation("1.x"),
     withElicitation("2.x in 2026"),
     without("1.x"),
-    withoutRole(),
     oldTasks(),
     newTasks(),
-    ...(TEST_ALL ? [withElicitation("2.x"), without("2.x in 2026")] : []),
+    ...(TEST_ALL ? [withoutRole(), withElicitation("2.x"), without("2.x in 2026")] : []),
   ]);
   expect(web.errors).toEqual([]);
 });
