@@ -9,10 +9,11 @@ import { totalTokens } from "../core/journal/usage.ts";
 import { loadConfig } from "../workers/load-config.ts";
 import { worstCaseCost } from "./cost.ts";
 import { examine, type Finding } from "./finding.ts";
+import { examineServers } from "./mcp.ts";
 import { probeModel } from "./probe-model.ts";
 import { withStores } from "./stores.ts";
 
-/** Checks the config as a worker would at its start, then tries each model and prices each agent. */
+/** Checks the config as a worker would at its start, then tries each model and MCP server, and prices each agent. */
 export async function examineConfig(path: string | undefined): Promise<Finding[]> {
   let agents: Config["agents"] = {};
   const loaded = await examine("config", async () => {
@@ -22,6 +23,7 @@ export async function examineConfig(path: string | undefined): Promise<Finding[]
     agents = withSubAgents(config).agents;
     return `agents: ${Object.keys(agents).join(", ")}`;
   });
+  const servers = examineServers(agents);
   const models = await Promise.all(distinct(Object.values(agents).flatMap(everyModelOf)).map(examineModel));
   const costs = Object.entries(agents).map(([name, agent]): Finding => {
     if (hasChoices(agent)) {
@@ -37,7 +39,7 @@ export async function examineConfig(path: string | undefined): Promise<Finding[]
         : `at most ${Number(cost.toPrecision(3))} a turn${delegates ? ", and what its sub-agents cost" : ""}`;
     return { subject: `cost of ${name}`, status: "info", detail };
   });
-  return [loaded, ...models, ...costs];
+  return [loaded, ...models, ...(await servers), ...costs];
 }
 
 function examineModel(model: Model): Promise<Finding> {

@@ -11,6 +11,7 @@ import type { Outcome } from "../core/journal/outcome.ts";
 import type { ToolSpec } from "../core/journal/spec.ts";
 import type { CallResult, CallTask } from "../core/wire/activities.ts";
 import type { HolderRef } from "../core/wire/effect.ts";
+import type { ElicitReply, HeldQuestion, Links, Paused } from "../core/wire/paused.ts";
 import type { WakeWish } from "../core/wire/wakeup.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Claims } from "../temporal/claims.ts";
@@ -53,6 +54,18 @@ export interface Call {
   home(): Promise<NonNullable<CallTask["home"]>>;
   /** What the model had read when it made the call, without files. It may cost a query. */
   messages(): Promise<PromptMessage[]>;
+  /** The resources that earlier results in the model's context have linked to. It may cost a query. */
+  givenLinks(): Promise<Links[]>;
+  /** Those that this call's own result links to. */
+  links?: Links | undefined;
+  /** Puts an MCP server's question to the user, and waits. It rejects if the attempt ends, or `withdrawn` aborts. */
+  ask(held: HeldQuestion, withdrawn?: AbortSignal): Promise<ElicitReply>;
+  /** Its result may depend on the user's answer. */
+  hasAsked?: true;
+  /** Set once the tool runs. It stops the tool's timeout, for about `ms` at most, until its result is called. */
+  stopClock?(ms: number): () => void;
+  /** Whether the call was cancelled, which an attempt that its worker ends was not. */
+  isCancelled(): boolean;
   progress(text: string): void;
   checkpoint(state: Json): Promise<void>;
   lastCheckpoint: Json | undefined;
@@ -119,6 +132,15 @@ export function toolDeadline({ tool, signal }: Call): Deadline {
   // A workflow's timeout may be months, and says nothing of the functions that run here.
   const timeout = (foreignOf(tool)?.type !== "workflow" && tool.timeout) || DEFAULTS.tool.timeout;
   return new Deadline(signal).in(toMs(timeout), () => timedOut(`It did not finish within ${timeout}.`));
+}
+
+/** What an MCP tool returns in place of a result, for the workflow to go on from. */
+export class Pause {
+  readonly paused: Paused;
+
+  constructor(paused: Paused) {
+    this.paused = paused;
+  }
 }
 
 /** A final failure that may have come after the effect. The call is an error, and keeps its claim. */

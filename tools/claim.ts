@@ -101,11 +101,20 @@ export class Claim {
     return false;
   }
 
+  /** Gives the attempt `ms` more before operators are told that its outcome is unknown. It never rejects. */
+  async extend(ms: number): Promise<void> {
+    const { spec, claims, clockBehindMs } = this.#call;
+    const dueAt = Date.now() + ms + spec.timeoutMs + spec.heartbeatMs + clockBehindMs;
+    if (!this.#holder || dueAt <= this.#holder.dueAt) return;
+    this.#holder = { ...this.#holder, dueAt };
+    await claims.send(this.holds.claim, { type: "report", holder: this.#holder }).catch(() => {});
+  }
+
   /** Reports the attempt's result to the claim. The workflow then needs no mark, and `holds` only if it is unknown. */
   async settle(result: AttemptResult): Promise<AttemptResult> {
     if (result.type === "retry") await this.report(failure(result.error.kind, result.error.message));
     if (result.type !== "outcome") return result;
-    if (result.handOver) return { ...result, holds: this.holds };
+    if (result.handOver || result.paused) return { ...result, mark: undefined, holds: this.holds };
     const outcome = this.#call.tool.undo ? withHolder(result.outcome, this.holds) : result.outcome;
     await this.report(outcome);
     return { ...result, outcome, mark: undefined, holds: result.outcome.status === "unknown" ? this.holds : undefined };

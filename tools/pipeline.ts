@@ -1,9 +1,20 @@
 // One attempt at a call, stage by stage. A stage that ends the attempt returns an AttemptResult.
+
 import { causeOf } from "../core/base/text.ts";
-import { failure, unknownOutcome, withNote } from "../core/journal/outcome.ts";
+import { failure, type Outcome, unknownOutcome, withNote } from "../core/journal/outcome.ts";
+import { pausedIn } from "../core/wire/paused.ts";
 import { readArguments } from "./arguments.ts";
 import { readCache, writeCache } from "./cache.ts";
-import { type Arguments, type AttemptResult, type Call, contextOf, endWith, notStarted, toolDeadline } from "./call.ts";
+import {
+  type Arguments,
+  type AttemptResult,
+  type Call,
+  contextOf,
+  endWith,
+  notStarted,
+  Pause,
+  toolDeadline,
+} from "./call.ts";
 import { Claim } from "./claim.ts";
 import { idempotencyKeyOf } from "./effect.ts";
 import { checkApproval, checkClaim, checkParents, checkRateLimit, checkRules, GateTimer } from "./gates.ts";
@@ -15,7 +26,7 @@ import { beginEffect, resultOfError, startTool } from "./run.ts";
 const QUICK_MS = 50;
 
 /** What the workflow can ask for in a task's `mode`. A task with no mode is an ordinary call, which is `run`. */
-const MODES = { run, admit, deliver, guard, fallback, reconcile };
+const MODES = { run, admit, deliver, guard, fallback, reconcile, follow: resume, stop: resume };
 
 export async function runPipeline(call: Call): Promise<AttemptResult> {
   const startedAt = performance.now();
@@ -31,14 +42,32 @@ export async function runPipeline(call: Call): Promise<AttemptResult> {
 
 /** An ordinary call: pass the gates, look in the cache, run the tool, and tell its claim how that ended. */
 async function run(call: Call, args: Arguments, timer: GateTimer): Promise<AttemptResult> {
+  // An earlier attempt has started an MCP task, so this one must not.
+  const paused = call.spec.policy.mcp && pausedIn(call.lastCheckpoint);
+  if (paused) return { type: "outcome", outcome: { status: "running" }, paused };
+  if (call.task.resume) return resume(call, args);
   const claim = Claim.of(call, args, "attempt");
   const stopped = await passGates(call, args, { claim, timer });
   if (stopped) return stopped;
   const cached = await readCache(call, args);
-  if (cached) return endWith({ ...(await deliverResult(call, cached)), cached: true });
+  if (cached) return endWith(withLinks(call, { ...(await deliverResult(call, cached)), cached: true }));
   const start = call.spec.runs?.in === "foreign" ? handOver : runTool;
   const result = (await beginEffect(call, args, claim)) ?? (await start(call, args, claim));
   return claim ? claim.settle(result) : result;
+}
+
+/** Goes on with an MCP call that has paused. Only sending the call again can have an effect, and so needs a mark. */
+async function resume(call: Call, args: Arguments): Promise<AttemptResult> {
+  try {
+    if (args.mark && !call.task.mode) await call.mark(args.mark);
+  } catch (error) {
+    return notStarted(error);
+  }
+  return runTool(call, args, undefined);
+}
+
+function withLinks({ links }: Call, outcome: Outcome): Outcome {
+  return links && outcome.status === "ok" ? { ...outcome, links } : outcome;
 }
 
 async function passGates(
@@ -59,10 +88,12 @@ async function passGates(
 
 /** Runs the tool's own code, then shapes and caches what it returned. */
 function runTool(call: Call, args: Arguments, claim: Claim | undefined): Promise<AttemptResult> {
-  const running = startTool(call, args);
+  const running = startTool(call, args, claim);
   return running.inTime.then(
     async (returned) => {
-      const outcome = await shapeResult(call, returned, (shaped) => writeCache(call, args, shaped));
+      if (returned instanceof Pause)
+        return { type: "outcome", outcome: { status: "running" }, paused: returned.paused, mark: args.mark };
+      const outcome = withLinks(call, await shapeResult(call, returned, (shaped) => writeCache(call, args, shaped)));
       if (call.wishes.length > 0) outcome.wishes = [...call.wishes];
       const isSettled = outcome.status === "ok" && call.tool.effect === "once";
       return { type: "outcome", outcome, mark: isSettled ? undefined : args.mark };

@@ -23,6 +23,8 @@ import { guardCause, shapeResult } from "./results/shape.ts";
 
 /** After an abort, a tool with an effect has this long to say how it ended. */
 const GRACE_MS = 500;
+/** An MCP call has longer, to say which task it has started. */
+const TASK_GRACE_MS = 3000;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
 interface RunningTool {
@@ -53,16 +55,21 @@ export async function beginEffect(
   }
 }
 
-export function startTool(call: Call, args: Arguments): RunningTool {
+export function startTool(call: Call, args: Arguments, claim: Claim | undefined): RunningTool {
   const deadline = toolDeadline(call);
   const { signal } = deadline;
   const context = contextOf(call, args, signal);
+  call.stopClock = (ms) => {
+    void claim?.extend(ms);
+    return deadline.hold();
+  };
+  const graceMs = call.spec.taskMs || call.task.resume?.task ? TASK_GRACE_MS : args.mark && GRACE_MS;
   // An MCP server applies its own defaults, and may refuse those that its schema shows.
   const input = call.spec.policy.mcp ? (args.json as never) : args.value;
   const eventually = asActivity(call, signal, async () => runnerOf(call.tool)(input, context));
   const inTime = untilAborted(signal, eventually).catch((error: unknown) => {
-    if (!args.mark || !signal.aborted) throw error;
-    return new Deadline().in(GRACE_MS, () => error).run(() => eventually);
+    if (!graceMs || !signal.aborted) throw error;
+    return new Deadline().in(graceMs, () => error).run(() => eventually);
   });
   return { eventually, inTime: inTime.finally(() => deadline.clear()), signal };
 }

@@ -1,10 +1,12 @@
 // The worker's side of undo: the tool that an undo is run as, and the model's built-in.
+
 import { z } from "zod";
 import type { Json } from "../core/base/json.ts";
+import type { Agent } from "../core/define/agent.ts";
 import { subAgentOf } from "../core/define/agent-tool.ts";
 import type { Config } from "../core/define/config.ts";
 import { handoffTargetOf } from "../core/define/handoff-tool.ts";
-import type { AnyTool, ToolSet } from "../core/define/tool.ts";
+import type { AnyTool } from "../core/define/tool.ts";
 import { undoNameOf } from "../core/journal/undo.ts";
 import type { ServedTool } from "./spec.ts";
 
@@ -20,31 +22,32 @@ export const undoTool: AnyTool = {
 };
 
 /** Whether the model can make a call that has an undo, itself or through a sub-agent. */
-export function hasUndo(tools: ToolSet, config: Config, seen = new Set<ToolSet>()): boolean {
+export function hasUndo({ tools = {}, mcp = {} }: Agent, config: Config, seen = new Set<Agent["tools"]>()): boolean {
+  if (Object.values(mcp).some((server) => Object.values(server.tools ?? {}).some((tool) => tool?.undo))) return true;
+  if (typeof tools !== "object" || seen.has(tools)) return false;
   seen.add(tools);
   return Object.values(tools).some((tool) => {
-    const agent = subAgentOf(tool);
-    const below = (typeof agent === "string" ? config.agents[agent] : agent)?.tools;
-    return (
-      !tool.hidden && (tool.undo || (typeof below === "object" && !seen.has(below) && hasUndo(below, config, seen)))
-    );
+    const named = subAgentOf(tool);
+    const below = typeof named === "string" ? config.agents[named] : named;
+    return !tool.hidden && (tool.undo || (below && hasUndo(below, config, seen)));
   });
 }
 
 /** Whether an agent has such a call, or can hand over to one that has, however many handoffs away. */
 export function leadsToUndo(agent: string, config: Config, seen = new Set<string>()): boolean {
-  const tools = config.agents[agent]?.tools;
-  if (typeof tools !== "object" || seen.has(agent)) return false;
+  const own = config.agents[agent];
+  if (!own || seen.has(agent)) return false;
   seen.add(agent);
+  const tools = typeof own.tools === "object" ? own.tools : {};
   const targets = Object.values(tools).flatMap((tool) => handoffTargetOf(tool) ?? []);
-  return hasUndo(tools, config) || targets.some((target) => leadsToUndo(target, config, seen));
+  return hasUndo(own, config) || targets.some((target) => leadsToUndo(target, config, seen));
 }
 
 /** A tool's `undo` as a `once` tool of its own. It has none of the tool's gates, which judged the call and not this. */
 export function undoOf({ tool, spec }: ServedTool, result: Json): ServedTool | undefined {
   const { undo, description, input, validation, heartbeatTimeout } = tool;
   if (!undo || !spec.undo) return undefined;
-  const { queue, ...times } = spec.undo;
+  const { queue, mcp: _, ...times } = spec.undo;
   const policy = { fingerprint: "undo", undoes: spec.name, repeatable: true, queue } as const;
   return {
     tool: {

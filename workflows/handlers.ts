@@ -11,6 +11,7 @@ import { contextPage, journalPage, queuedMessages, status, turnStatus } from "./
 import { acceptRename, checkRename } from "./rename.ts";
 import { acceptSignInEnd } from "./requests/consent.ts";
 import { acceptDecision, checkDecision } from "./requests/decisions.ts";
+import { acceptHeldQuestion, heldReply } from "./requests/elicitations.ts";
 import { acceptRelayed, acceptSurfaced } from "./requests/requests.ts";
 import { acceptRetry, checkRetry, retryVerdict } from "./retry.ts";
 import { acceptImport, checkImport } from "./rewind/import.ts";
@@ -55,6 +56,7 @@ export function setHandlers(conversation: Conversation): void {
   signal("cancelCall", cancelCall);
   signal("cancelWakeup", cancelWakeup);
   signal("signedIn", acceptSignInEnd);
+  signal("elicit", acceptHeldQuestion);
   signal("report", acceptReport);
   signal("claimTaken", acceptClaimTaken);
   signal("surface", acceptSurfaced);
@@ -65,6 +67,7 @@ export function setHandlers(conversation: Conversation): void {
   query("turn", ({ messageId = "", ...asker }) => turnStatus(conversation, { messageId, ...asker }));
   query("retryVerdict", ({ messageId = "", ...asker }) => retryVerdict(conversation, { messageId, ...asker }));
   query("undone", ({ messageId = "", ...asker }) => undoStatus(conversation, { messageId, ...asker }));
+  query("elicited", (held) => heldReply(conversation, held));
   query("wakeups", () => wakeupsOf(conversation));
   query("handover", () => handover(conversation));
   query("line", ({ messageId }) => lineOf(conversation, typeof messageId === "string" ? messageId : undefined));

@@ -5,9 +5,9 @@ import type { ChosenFor } from "../core/define/choice.ts";
 import type { ScheduledRun } from "../core/define/schedule.ts";
 import type { Actor, Effect } from "../core/define/tool.ts";
 import type { EndedCall } from "../core/define/turn-end.ts";
-import type { Entry, EntryOf, Position, TurnTotals } from "../core/journal/entries.ts";
+import type { Call, Entry, EntryOf, Position, TurnTotals } from "../core/journal/entries.ts";
 import type { CallStatus, Outcome } from "../core/journal/outcome.ts";
-import type { AgentSpec, ModelSpec } from "../core/journal/spec.ts";
+import type { AgentSpec, ModelSpec, ToolSpec } from "../core/journal/spec.ts";
 import { addUsage, NO_USAGE, type Usage } from "../core/journal/usage.ts";
 import type { Answer } from "../core/views/answer.ts";
 import type { ChildInfo, ClaimTaken, Parent, Report } from "../core/wire/children.ts";
@@ -43,6 +43,8 @@ export interface Conversation {
   readonly earlyReports: Map<string | undefined, Partial<Report>>;
   /** calls/step-calls.ts. The ids of calls that wait for an equal call of their step to end. */
   readonly duplicates: Set<string>;
+  /** calls/paused.ts. The MCP calls whose attempts are running, and so may bring a question, by id. */
+  readonly mcpCalls: Map<string, { turn: Turn; call: Call; tool: ToolSpec }>;
   /** calls/inline.ts. The history's length at the first workflow task that this worker did not replay. */
   firstLiveTask?: number;
   /** calls/inline.ts. For each tool, how many of its calls in a row have been quick. */
@@ -75,6 +77,7 @@ export type AtRollover = ForEachField<{
   outbox: "drained";
   earlyReports: "dropped";
   duplicates: "rebuilt";
+  mcpCalls: "drained";
   firstLiveTask: "dropped";
   quickCalls: "dropped";
 }>;

@@ -136,7 +136,7 @@ export class ServedAgent {
       throw new ConfigError(`${this.#where}.instructions: the function must return a string.`);
     const down = listings.flatMap((listing) => ("down" in listing ? [listing] : []));
     const instructed = withOutages(text, down);
-    const own = shownOf(offered);
+    const own = [...shownOf(offered), ...(await this.servers.builtInFor(listings, caller))];
     const mcp = this.#candidatesOf(listings, { offered, clashes, caller });
     const source = { variant, instructions: instructed, clashes: listings.length > 0 ? mcp.clashes : undefined };
     const { spec, leftOut } = await this.#offer(chosen, source, { own, mcp: mcp.candidates });
@@ -181,7 +181,7 @@ export class ServedAgent {
   async toolFor(name: string, { policy, hook, clashes }: CallTask, query: ToolQuery): Promise<ServedTool | undefined> {
     if (name === FIND_TOOLS) return servedFindTool(this.agent, () => this.catalogueFor(query, clashes));
     const found = policy.mcp
-      ? await this.servers.find(policy.mcp, { ...query, recorded: policy })
+      ? await this.servers.find(policy.mcp, { ...query, recorded: policy.undoes ? undefined : policy })
       : (await this.toolsFor(query.turnKey, query.turn)).get(name);
     return found?.tool.hidden && !hook ? undefined : found;
   }
@@ -213,7 +213,7 @@ export class ServedAgent {
 
   async #compile(tools: ToolSet): Promise<Offered> {
     const offered = new Map<string, ServedTool>();
-    const undoes = hasUndo(tools, this.#config) && { [UNDO_TOOL]: undoTool };
+    const undoes = hasUndo({ ...this.agent, tools }, this.#config) && { [UNDO_TOOL]: undoTool };
     for (const [name, tool] of Object.entries({ ...tools, ...undoes, ...this.#builtIn })) {
       // Thousands of schemas would otherwise keep this worker from its heartbeats.
       if (offered.size % COMPILED_AT_ONCE === COMPILED_AT_ONCE - 1) await pause();

@@ -5,7 +5,7 @@ import { SIZES } from "../../core/base/sizes.ts";
 import { causeOf, clip, formatBytes } from "../../core/base/text.ts";
 import type { Guard, PromptMessage } from "../../core/define/model.ts";
 import { choosesModel, everyModelOf } from "../../core/define/variants.ts";
-import { callsOf, openingMessage } from "../../core/journal/entries.ts";
+import { callsOf, type Entry, openingMessage } from "../../core/journal/entries.ts";
 import { failure, failuresThrough, type Outcome, withFailures } from "../../core/journal/outcome.ts";
 import { messagesOf } from "../../core/views/messages.ts";
 import {
@@ -31,6 +31,8 @@ import { expectedFailure, logDetail } from "../failures.ts";
 import { type Heartbeat, withHeartbeat } from "../heartbeat.ts";
 import type { Services } from "../services.ts";
 import { currentRun, hasRun, isGone } from "../workflow.ts";
+import { askerIn } from "./ask.ts";
+import { followActivity } from "./follow.ts";
 import { progressIn } from "./progress.ts";
 import { originalOf } from "./undo.ts";
 
@@ -41,6 +43,10 @@ const NOT_KEPT = "The call's whole result was not kept, so its undo did not run.
 /** One attempt at a call. The activity's type is the tool's name. */
 export function toolActivity(services: Services, task: CallTask): Promise<CallResult> {
   if (task.declined) return Promise.resolve({ type: "handed_back", handedBack: "Not inline.", failures: [] });
+  if (task.mode === "follow" || task.mode === "stop")
+    return followActivity(task, (heartbeat) =>
+      loadAndRun(services, task, { heartbeat, attempt: 1, before: { failures: [] } }),
+    );
   const info = activityInfo();
   const attempt = (task.before?.failures.length ?? 0) + info.attempt;
   const inherited: Partial<Attempts> = (info.heartbeatDetails as Envelope | undefined) ?? task.before ?? {};
@@ -90,6 +96,7 @@ async function loadAndRun(
     return { type: "handed_back", handedBack, ...before };
   }
 
+  const context = Context.current();
   const call: Call = {
     name,
     tool: own.tool,
@@ -117,6 +124,10 @@ async function loadAndRun(
       return { workflowId: homeOf(task), message: clip(message, HOME_MESSAGE_LENGTH), schedule };
     },
     messages: () => messagesBefore(services, task),
+    givenLinks: async () =>
+      (await contextBefore(services, task)).flatMap((entry) => ("links" in entry && entry.links) || []),
+    ask: askerIn(heartbeat.signal),
+    isCancelled: () => context.cancellationDetails?.cancelRequested === true,
     progress: progressIn(heartbeat),
     checkpoint: checkpointIn(heartbeat),
     lastCheckpoint: before.checkpoint,
@@ -129,10 +140,13 @@ async function loadAndRun(
 }
 
 /** A call in the background has no journal of its own, so it reads that of its conversation, which may have gone on. */
-async function messagesBefore({ contexts }: Services, { home, at, callId }: CallTask): Promise<PromptMessage[]> {
-  const context = home
-    ? (await newestContextOf(home.workflowId)).filter(({ seq }) => seq <= at.seq)
-    : await contexts.at(at);
+async function contextBefore({ contexts }: Services, { home, at }: CallTask): Promise<Entry[]> {
+  return home ? (await newestContextOf(home.workflowId)).filter(({ seq }) => seq <= at.seq) : contexts.at(at);
+}
+
+async function messagesBefore(services: Services, task: CallTask): Promise<PromptMessage[]> {
+  const { callId } = task;
+  const context = await contextBefore(services, task);
   const own = context.findIndex((entry) => entry.type === "reply" && callsOf(entry).some(({ id }) => id === callId));
   return messagesOf(own < 0 ? context : context.slice(0, own), new Map());
 }

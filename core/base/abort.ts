@@ -19,6 +19,9 @@ export class Deadline {
   readonly #parents: AbortSignal[];
   readonly #follow = (): void => this.#controller.abort(this.#parents.find(({ aborted }) => aborted)?.reason);
   #timer: ReturnType<typeof setTimeout> | undefined;
+  #due: { at: number; reason: () => unknown } | undefined;
+  #holds = 0;
+  #heldAt = 0;
 
   constructor(...parents: (AbortSignal | undefined)[]) {
     this.#parents = parents.filter((parent) => parent !== undefined);
@@ -34,6 +37,7 @@ export class Deadline {
   in(ms: number, reason: () => unknown): this {
     clearTimeout(this.#timer);
     const dueAt = Date.now() + ms;
+    this.#due = { at: dueAt, reason };
     const abort = (): void => this.#controller.abort(reason());
     this.#timer = setTimeout(() => {
       // After a blocked event loop, timers fire before the I/O that arrived meanwhile, so extend by the lost time.
@@ -44,11 +48,21 @@ export class Deadline {
     return this;
   }
 
+  /** Stops the timer until each function that this has returned is called. */
+  hold(): () => void {
+    if (this.#holds++ === 0) this.#heldAt = Date.now();
+    clearTimeout(this.#timer);
+    return () => {
+      if (--this.#holds === 0 && this.#due) this.in(Math.max(0, this.#due.at - this.#heldAt), this.#due.reason);
+    };
+  }
+
   abort(reason: unknown): void {
     this.#controller.abort(reason);
   }
 
   clear(): void {
+    this.#due = undefined;
     clearTimeout(this.#timer);
     for (const parent of this.#parents) parent.removeEventListener("abort", this.#follow);
   }

@@ -18,7 +18,7 @@ export const DEFAULTS = {
     outage: "1h",
     longestOutagePause: "2m",
   },
-  mcp: { listTimeout: "10s", listCache: "1m", idleTimeout: "5m", connections: 100, processes: 8 },
+  mcp: { listTimeout: "10s", listCache: "1m", idleTimeout: "5m", taskTimeout: "24h", connections: 100, processes: 8 },
   limits: {
     steps: 30,
     callsPerStep: 10,

@@ -2,6 +2,8 @@ export const AGENT_NAME = /^[\w.-]{1,64}$/;
 
 /** The built-in tool that pages through a cut result. */
 export const READ_RESULT = "outlast_read_result";
+/** The built-in tool that reads what an MCP result has linked to. */
+export const READ_RESOURCE = "outlast_read_resource";
 export const FIND_TOOLS = "outlast_find_tools";
 export const READ_SKILL = "outlast_read_skill";
 
@@ -12,7 +14,7 @@ export function isBuiltIn(tool: string): boolean {
 
 /** A call to one of these only informs the model, so it is no choice of a tool, for `toolChoice` or for an eval. */
 export function isLookUp(tool: string): boolean {
-  return tool === READ_RESULT || tool === FIND_TOOLS || tool === READ_SKILL;
+  return tool === READ_RESULT || tool === READ_RESOURCE || tool === FIND_TOOLS || tool === READ_SKILL;
 }
 
 /** A tool's name is its activity type, so it must keep clear of Outlast's own and Temporal's. */

@@ -26,7 +26,8 @@ export function mcpServerCheck(
     tools: z
       .record(z.string(), optionsObject({ ...optional(overridable), inject }).superRefine(checkTogether))
       .optional(),
-    elicitation: z.enum(["decline", "defaults"]).optional(),
+    elicitation: z.enum(["ask", "decline", "defaults"]).optional(),
+    protocol: z.enum(["2025-11-25", "2026-07-28"]).optional(),
     listTimeout: durationUpTo("60s").optional(),
     listCache: durationOption.optional(),
     shared: z.boolean().optional(),

@@ -22,7 +22,7 @@ export interface McpStdioServer extends McpOptions {
   /** The program. It is not run through a shell. */
   command: string;
   args?: readonly string[];
-  /** Variables for the program. It inherits only HOME, LOGNAME, PATH, SHELL, TERM and USER. */
+  /** Variables for the program. It inherits only HOME, LOGNAME, PATH, SHELL, TERM, USER and the proxy variables. */
   env?: { readonly [name: string]: string };
   cwd?: string;
   /** Only an HTTP server can be sent the actor's token. */
@@ -43,8 +43,10 @@ export interface McpOptions {
   defaults?: Pick<McpToolOptions, (typeof SERVER_WIDE)[number]>;
   /** Options for single tools, by the server's own names. They win over `defaults` and the server's hints. */
   tools?: { readonly [name: string]: McpToolOptions };
-  /** When the server asks the user for input, decline (the default) or answer with the form's default values. */
-  elicitation?: "decline" | "defaults";
+  /** When the server asks for input: ask the user (the default), decline, or answer with the form's default values. */
+  elicitation?: "ask" | "decline" | "defaults";
+  /** The protocol to speak. By default it is that of 2025, unless the server refuses it or keeps no HTTP session. */
+  protocol?: "2025-11-25" | "2026-07-28";
   /** The time limit for connecting and listing all of the server's tools. Default `"10s"`. */
   listTimeout?: Duration;
   /** How long a worker caches an actor's list of tools. Default `"1m"`. */
@@ -60,7 +62,7 @@ export interface McpOptions {
 export type Inject = { readonly [argument: string]: (actor: Actor) => Json | undefined };
 
 export interface McpToolOptions
-  extends Partial<Omit<ToolOptions<JsonSchema, unknown>, "input" | "hidden" | "inline" | "browser" | "undo">> {
+  extends Partial<Omit<ToolOptions<JsonSchema, unknown>, "input" | "hidden" | "inline" | "browser">> {
   /** Added to the server's `inject`. */
   inject?: Inject;
 }

@@ -4,6 +4,7 @@ import type { HookName } from "../define/hooks.ts";
 import type { Generation, ReasoningPart, TextPart } from "../define/model.ts";
 import type { ScheduledRun } from "../define/schedule.ts";
 import type { HolderRef } from "../wire/effect.ts";
+import type { Paused } from "../wire/paused.ts";
 import type { Wakeup } from "../wire/wakeup.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
@@ -138,8 +139,12 @@ export interface RequestDetails {
   note?: string;
   /** For an approval: the holders of the same effect that may have had it, and that the call may now repeat. */
   repeats?: string[];
-  /** For an unknown outcome or an outside result: the call's own entry in its claim. */
+  /** For an unknown outcome, an outside result or a paused call: the call's own entry in its claim. */
   holds?: HolderRef;
+  /** For an elicitation: its key within its call, and how many that call had opened before it. */
+  asks?: { key: string; index: number };
+  /** For the first elicitation of a round: where the call goes on from. */
+  paused?: Paused;
 }
 
 export interface HookCallReport extends Pick<Outcome, "status" | "error"> {

@@ -2,6 +2,7 @@ import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import type { StoredAttachment } from "../define/attachment.ts";
 import type { ConsentNeed } from "../wire/consent.ts";
+import type { Links } from "../wire/paused.ts";
 import type { ForUndo } from "../wire/undo.ts";
 import type { WakeWish } from "../wire/wakeup.ts";
 import type { Deeds } from "./entries.ts";
@@ -67,6 +68,7 @@ export interface Outcome {
   undo?: ForUndo | undefined;
   /** The wake-ups that it asks for. The conversation takes them out before it records the outcome. */
   wishes?: WakeWish[] | undefined;
+  links?: Links | undefined;
   /** For a sub-agent: its own calls with an effect. */
   deeds?: Deeds | undefined;
   /** `result` is the text of a user's message, so an edit of that message takes it back too. */

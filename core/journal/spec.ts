@@ -70,6 +70,8 @@ export interface ToolSpec extends PromptTool {
   requestMs: number;
   /** How long a call waits on `policy.queue`, or on a foreign tool's. */
   queueMs?: number;
+  /** Set if its MCP server may run a call as a task: how long that may take. */
+  taskMs?: number;
   retry: Retry;
   reconciles: boolean;
   /** The tool has `onUnknown: "hold"`. */

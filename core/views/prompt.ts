@@ -1,4 +1,4 @@
-import { isLookUp, READ_RESULT } from "../base/names.ts";
+import { isLookUp, READ_RESOURCE, READ_RESULT } from "../base/names.ts";
 import { MEDIA_LIMITS, mediaKind, REQUEST_FILE_BYTES, type StoredAttachment } from "../define/attachment.ts";
 import type { Prompt } from "../define/model.ts";
 import type { Entry } from "../journal/entries.ts";
@@ -14,7 +14,10 @@ export function buildPrompt(
   { spec, task, files }: { spec: AgentSpec; task: Step; files: Files },
 ): Prompt {
   const canPage = context.some((entry) => "pageable" in entry && entry.pageable);
-  const tools = spec.tools.filter(({ name }) => canPage || name !== READ_RESULT);
+  const hasLinks = context.some((entry) => "links" in entry && entry.links);
+  const tools = spec.tools.filter(
+    ({ name }) => (canPage || name !== READ_RESULT) && (hasLinks || name !== READ_RESOURCE),
+  );
   return {
     system: [spec.instructions, spec.skills].filter(Boolean).join("\n\n"),
     messages: messagesOf(context, files),

@@ -19,6 +19,7 @@ import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
 import type { Erasure, ErasureTask } from "./erasure.ts";
 import type { HookResult, HookTask } from "./hooks.ts";
 import type { Frame, ModelResult, ModelTask, SummaryTask } from "./model.ts";
+import type { Paused } from "./paused.ts";
 import type { ModelQueue } from "./quota.ts";
 import type { RewindPlan, RewindTask } from "./rewind.ts";
 import type { ResultTask } from "./schedule.ts";
@@ -162,6 +163,8 @@ export interface BaseTask extends Tagged {
   room: number;
   /** For an MCP tool, and for a search, which may have to list those. */
   token?: SealedToken;
+  /** For an MCP tool: a user is there to answer its server's questions. */
+  attended?: true;
   /** For a search: the spec's own. */
   clashes?: string[];
   /** The hook that makes the call. Without one it is the model's, which no hidden tool takes. */
@@ -195,8 +198,11 @@ export interface CallTask extends BaseTask {
   /**
    * For a call that runs elsewhere, `admit` only validates and applies the policy, and `deliver` only checks `result`.
    * `guard` only checks the error message in `result`. `fallback` and `reconcile` run those functions in place of the tool.
+   * `follow` and `stop` are for the MCP task in `resume`.
    */
-  mode?: "admit" | "deliver" | "guard" | "fallback" | "reconcile";
+  mode?: "admit" | "deliver" | "guard" | "fallback" | "reconcile" | "follow" | "stop";
+  /** An MCP call goes on from here. It has passed its gates, and the workflow has its claim. */
+  resume?: Paused;
   result?: Json;
   approved?: true;
   /** The tool has an effect, so the attempt writes a mark ahead of it. */
@@ -250,6 +256,8 @@ export type CallResult =
       orphaned?: true;
       quick?: true;
       handOver?: HandOver;
+      /** Set if an MCP call is `running`, and the workflow is to go on with it. */
+      paused?: Paused;
     }
   | ({ type: "approval"; input: Json; reason?: string } & Pick<RequestDetails, "mends" | "note" | "repeats">)
   /** Another call has the same effect under way, or had until just now. This one has cost no attempt. */

@@ -9,6 +9,7 @@ import type { Answer } from "../views/answer.ts";
 import type { AttachmentInfo } from "../views/events.ts";
 import type { ChildInfo, ClaimTaken, Parent, Report } from "./children.ts";
 import type { SignInEnd } from "./consent.ts";
+import type { ElicitReply, HeldQuestion } from "./paused.ts";
 import type { Priority } from "./quota.ts";
 import type { ImportPart, Line, Rename, Replaced } from "./rewind.ts";
 import type { RunRecord, ScheduleDefinition } from "./schedule.ts";
@@ -148,6 +149,8 @@ export interface Signals {
   cancel: MessageRef & { remember?: true };
   cancelCall: { callId: string };
   cancelWakeup: { id: string };
+  /** From a call's attempt, whose MCP server asks the user. */
+  elicit: HeldQuestion;
   /** `finishSignIn` sends it. It only wakes the conversation: a worker then finds the grant, or asks again. */
   signedIn: SignInEnd;
   /** The next five pass between a conversation and its children. */
@@ -168,6 +171,8 @@ export interface Signals {
 }
 
 export interface Queries {
+  /** For the attempt that sent `elicit`. Undefined while the question is open. */
+  elicited(input: HeldQuestion): ElicitReply | undefined;
   turn(input: MessageRef): TurnStatus;
   queued(input: Record<string, never>): QueuedMessage[];
   status(input: Record<string, never>): Status;

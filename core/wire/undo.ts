@@ -17,7 +17,8 @@ export interface ForUndo {
 }
 
 /** How a tool's undo is scheduled. */
-export type UndoSpec = Pick<ToolSpec, "timeoutMs" | "heartbeatMs" | "retry" | "queueMs"> & { queue?: string };
+export type UndoSpec = Pick<ToolSpec, "timeoutMs" | "heartbeatMs" | "retry" | "queueMs"> &
+  Pick<ToolSpec["policy"], "queue" | "mcp">;
 
 /** A call with an effect, as its conversation remembers it. */
 export interface Undoable extends Pick<ForUndo, "holds" | "key"> {

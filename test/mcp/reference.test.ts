@@ -25,10 +25,13 @@ describe("the official reference servers, over stdio", () => {
       missing: { command: "outlast-no-such-program" },
     };
     writeFileSync(join(folder, "mcp.json"), JSON.stringify({ mcpServers: servers }));
-    const mcp = mcpServers(join(folder, "mcp.json"), { everything: { listTimeout }, files: { listTimeout } });
+    const mcp = mcpServers(join(folder, "mcp.json"), {
+      everything: { listTimeout, elicitation: "decline" },
+      files: { listTimeout },
+    });
     const { chat, mock } = await start({ agent: { mcp }, model: obedient });
     const path = join(folder, "note.txt");
-    const [sum, structured, , link, asked, env, written, outside] = await outcomes(
+    const [sum, structured, , link, asked, env, written, outside, task] = await outcomes(
       chat,
       ["get-sum", { a: 2, b: "3" }],
       ["get-structured-content", { location: "Chicago" }],
@@ -38,6 +41,7 @@ describe("the official reference servers, over stdio", () => {
       "get-env",
       ["write_file", { path, content: "Hello" }],
       ["read_text_file", { path: join(REPO, "package.json") }],
+      ["simulate-research-query", { topic: "python", ambiguous: true }],
     );
 
     expect(sum!.result).toContain("is 5");
@@ -49,10 +53,8 @@ describe("the official reference servers, over stdio", () => {
     expect(env!.result).not.toContain("AWS_SECRET_ACCESS_KEY");
     expect([written!.status, readFileSync(path, "utf8")]).toEqual(["ok", "Hello"]);
     expect(outside!.error!.message).toContain("Access denied");
-    expect(await warningsOf(chat)).toEqual([
-      expect.stringMatching(/"missing" is left out of this turn.*ENOENT/),
-      expect.stringMatching(/"simulate-research-query".*MCP task/),
-    ]);
+    expect(task!.result).toContain("User declined");
+    expect(await warningsOf(chat)).toEqual([expect.stringMatching(/"missing" is left out of this turn.*ENOENT/)]);
   });
 
   test("are started again when they die, and end with the worker", async ({ start, folder }) => {

@@ -300,7 +300,10 @@ describe("an MCP server", () => {
             sendRequest(sampling, CreateMessageResultSchema).catch((error: Error) => said(error.message)),
         },
       });
-      const { chat, mock } = await start({ agent: { mcp: { s: { url: server.url } } }, model: obedient });
+      const { chat, mock } = await start({
+        agent: { mcp: { s: { url: server.url, elicitation: "decline" } } },
+        model: obedient,
+      });
       const results = await outcomes(chat, ...Object.keys(server.tools));
 
       expect(results.map(({ result, error }) => error ?? result)).toEqual([

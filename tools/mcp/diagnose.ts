@@ -7,6 +7,8 @@ import { ANSWER_LOST } from "./transport/http.ts";
 import { withoutSecrets } from "./transport/secrets.ts";
 
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
+/** undici's words for a proxy that would not open a tunnel, or wants a password. */
+const PROXY_REFUSED = /Proxy response \(\d+\)|Proxy Authentication Required/;
 /** These do not prove that the tool never ran: a handler can throw them, and a bad result also gives InvalidParams. */
 const REJECTIONS: readonly number[] = [
   ProtocolErrorCode.ParseError,
@@ -16,7 +18,7 @@ const REJECTIONS: readonly number[] = [
   ProtocolErrorCode.UrlElicitationRequired,
 ];
 /** Statuses that turn a request away for its sender, its address or its form, which is checked before any handler. */
-const TURNED_AWAY: readonly number[] = [307, 308, 403, 404, 405, 406, 415];
+const TURNED_AWAY: readonly number[] = [307, 308, 403, 404, 405, 406, 407, 415];
 /** The specification asks for 404 when a session is gone. The SDK's examples, and many servers, say this with 400. */
 const NO_SESSION = /\b(no valid|invalid|missing|unknown) session[ -]?id\b|\bserver not initiali[sz]ed\b/i;
 /** The Python SDK sends a handler's own MethodNotFound with 404. */
@@ -33,6 +35,7 @@ interface Sent {
 /** What an error of the SDK says about the request. It keeps no cause, since that could hold a secret. */
 export function failureOf(error: unknown, { secrets, hasSession, isProgram, tool }: Sent): McpFailure {
   if (error instanceof Challenged) return error.without(secrets);
+  if (error instanceof McpFailure) return new McpFailure(error.kind, withoutSecrets(error.message, secrets));
   const data = error instanceof ProtocolError && error.data ? JSON.stringify(withoutSecrets(error.data, secrets)) : "";
   // Secrets go before the text is cut, or half of one could stay.
   const said = causeOf(`${withoutSecrets(causeOf(error, 100_000), secrets)} ${data}`, 300);
@@ -52,6 +55,7 @@ export function failureOf(error: unknown, { secrets, hasSession, isProgram, tool
     );
   }
   if (error instanceof SdkError) return new McpFailure("failed", said);
+  if (PROXY_REFUSED.test(said)) return new McpFailure("unsent", `${said} Check HTTP_PROXY, HTTPS_PROXY and NO_PROXY.`);
   const { code = "" } = ((error as Error | undefined)?.cause ?? {}) as { code?: string };
   return new McpFailure(NEVER_CONNECTED.test(code) ? "unsent" : "lost", said);
 }

@@ -1,10 +1,11 @@
 import { loadPeer } from "../../core/base/peer.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import type { Credentials, McpOrigin } from "../../core/define/mcp.ts";
-import type { Policy } from "../../core/journal/spec.ts";
+import type { Policy, ToolSpec } from "../../core/journal/spec.ts";
 import type { ServedTool } from "../spec.ts";
 import { type Listing, listAll } from "./discover.ts";
 import { toolErrorOf } from "./failure.ts";
+import { readResourceTool } from "./links.ts";
 import type { Listed } from "./listing.ts";
 import { usableName } from "./names.ts";
 import { ConsentNeeded } from "./oauth/errors.ts";
@@ -56,6 +57,12 @@ export class Servers {
     return listings;
   }
 
+  /** The tool that reads links, if one of the listed servers has resources. */
+  async builtInFor(listings: readonly Listing[], caller: Caller): Promise<ToolSpec[]> {
+    const hasResources = listings.some((listing) => "tools" in listing && listing.tools[0]?.hasResources);
+    return hasResources ? [(await readResourceTool(this.#servers, { caller, agent: this.#agent })).spec] : [];
+  }
+
   /**
    * Finds one tool, hidden or not, and asks only its own server. A cached list of any age is used if its tool matches
    * `recorded`, so that a server which is down fails the call itself, and not the lookup.
@@ -64,6 +71,7 @@ export class Servers {
     origin: McpOrigin,
     { caller, signal, recorded }: { caller: Caller; signal: AbortSignal; recorded?: Policy },
   ): Promise<ServedTool | undefined> {
+    if (!origin.server) return readResourceTool(this.#servers, { caller, agent: this.#agent });
     const server = this.#servers.find(({ name }) => name === origin.server);
     if (!server) return undefined;
     const pick = async (tools: Listed[]): Promise<ServedTool | undefined> => {

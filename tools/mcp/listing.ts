@@ -4,6 +4,7 @@ import { formatBytes } from "../../core/base/text.ts";
 import type { McpOptions } from "../../core/define/mcp.ts";
 import type { Effect } from "../../core/define/tool.ts";
 import { McpFailure } from "./failure.ts";
+import { headerProblem } from "./header-arguments.ts";
 import type { Connection, RequestOptions } from "./transport/connection.ts";
 
 const MOST = { pages: 200, bytes: 8 * 1024 * 1024, repeats: 3 };
@@ -17,6 +18,10 @@ export interface Listed {
   idempotent: boolean;
   /** FastMCP puts a result that is not an object under `result`. */
   wrapsResult: boolean;
+  /** Set if a call may become a task: because Outlast asks for one, or as the server chooses. */
+  task?: "asked" | "possible";
+  /** Its server can be asked for the resources that it links to. */
+  hasResources: boolean;
   problem?: string;
   /** Why the model may not have it, though the config does not hide it. */
   withheld?: string;
@@ -47,7 +52,7 @@ export async function listTools(connection: Connection, sender: RequestOptions):
   let cursor: Json | undefined;
   for (let [pages, bytes, repeats] = [1, 0, 0]; ; pages++) {
     const page = await connection.listPage(cursor, sender);
-    const [listed, known] = [[page.tools ?? []].flat().flatMap(listedOf), tools.size];
+    const [listed, known] = [[page.tools ?? []].flat().flatMap((raw) => listedOf(raw, connection)), tools.size];
     for (const tool of listed) {
       const isTwice = tools.has(tool.name) && JSON.stringify(tools.get(tool.name)) !== JSON.stringify(tool);
       tools.set(tool.name, isTwice ? { ...tool, problem: "the server lists two tools of this name." } : tool);
@@ -66,7 +71,7 @@ export async function listTools(connection: Connection, sender: RequestOptions):
   return [...tools.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-function listedOf(raw: unknown): Listed[] {
+function listedOf(raw: unknown, { offers }: Connection): Listed[] {
   const { data } = listedTool.safeParse(raw);
   if (!data) return [];
   const { name, title, description, inputSchema, outputSchema, annotations, execution } = data;
@@ -77,9 +82,14 @@ function listedOf(raw: unknown): Listed[] {
     readOnly: annotations.readOnlyHint === true,
     idempotent: annotations.idempotentHint === true,
     wrapsResult: outputSchema["x-fastmcp-wrap-result"] === true,
+    hasResources: offers.resources,
   };
   if (!inputSchema) listed.problem = "it has no input schema.";
-  if (execution.taskSupport === "required") listed.problem = "it runs only as an MCP task, which is not supported.";
+  const { taskSupport } = execution;
+  if (offers.tasks === "extension") listed.task = "possible";
+  else if (offers.tasks && (taskSupport === "required" || taskSupport === "optional")) listed.task = "asked";
+  else if (taskSupport === "required") listed.problem = "it runs only as an MCP task, and its server offers no tasks.";
+  if (offers.headers) listed.problem ??= headerProblem(listed.inputSchema);
   return [listed];
 }
 

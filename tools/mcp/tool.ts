@@ -1,4 +1,6 @@
+import { DEFAULTS } from "../../core/base/defaults.ts";
 import { type JsonObject, withoutUndefined } from "../../core/base/json.ts";
+import { toMs } from "../../core/base/time.ts";
 import { checkTools } from "../../core/checks/config.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import type { AnyTool } from "../../core/define/tool.ts";
@@ -44,10 +46,13 @@ export async function toolOf(
     run: (input, context) => {
       const exact = withLongNumbers(schema, input as JsonObject, numberToSend) as JsonObject;
       const sent = withInjected(exact, { inject, filled, actor: context.actor });
-      return server.call(listed, sent, { ...context, caller });
+      return server.call(listed, sent, { caller, context });
     },
   };
   checkTools({ [name]: tool }, "tools");
   const spec = await toolSpecOf(name, tool, agent, `tools.${name}`);
-  return { tool, spec: { ...spec, policy: { ...spec.policy, mcp: { server: server.name, tool: listed.name } } } };
+  const task = listed.task && { taskMs: toMs(tool.timeout ?? DEFAULTS.mcp.taskTimeout) };
+  const mcp = { server: server.name, tool: listed.name };
+  const undo = spec.undo && { undo: { ...spec.undo, mcp } };
+  return { tool, spec: { ...spec, ...task, ...undo, policy: { ...spec.policy, mcp } } };
 }

@@ -19,12 +19,15 @@ import {
   type Envelope,
   markOf,
 } from "../../core/wire/activities.ts";
+import { HELD_QUESTIONS_MS, pausedIn } from "../../core/wire/paused.ts";
 import { activityFailure, DEADLINE_SLACK_MS, handedBackForKey, retryPolicyOf } from "../activities.ts";
 import { callSummary } from "../operator/summaries.ts";
 import { noteSpeed, runInline, runsInline } from "./inline.ts";
 import type { PreparedCall } from "./task.ts";
 
-export interface ActivityRun extends Pick<CallTask, "mode" | "result">, Pick<ActivityOptions, "allowEagerDispatch"> {
+export interface ActivityRun
+  extends Pick<CallTask, "mode" | "result" | "resume">,
+    Pick<ActivityOptions, "allowEagerDispatch"> {
   /** The call needs no further approval, and runs with these arguments. */
   approval?: { input: Json };
   before: Attempts;
@@ -45,15 +48,18 @@ async function runOnQueue(prepared: PreparedCall, task: CallTask, options: Activ
   const { tool, turn } = prepared;
   const { queue } = tool.policy;
   const { before, retry, allowEagerDispatch } = options;
+  // An MCP call's clock stops for a question on its connection, and for a task of its server's program.
+  const heldMs = tool.policy.mcp ? HELD_QUESTIONS_MS + (tool.taskMs ?? 0) : 0;
   try {
     const result = await scheduleActivity<CallResult>(tool.name, [task], {
       activityId: task.callId,
       summary: callSummary(task),
       allowEagerDispatch,
       heartbeatTimeout: tool.heartbeatMs,
-      startToCloseTimeout: tool.timeoutMs + tool.heartbeatMs + DEADLINE_SLACK_MS,
+      startToCloseTimeout: tool.timeoutMs + heldMs + tool.heartbeatMs + DEADLINE_SLACK_MS,
       retry: retryPolicyOf(retry),
-      cancellationType: task.marks ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
+      // The id of a task that has just begun is needed to cancel it.
+      cancellationType: task.marks || tool.taskMs ? "WAIT_CANCELLATION_COMPLETED" : "TRY_CANCEL",
       ...(queue && { taskQueue: queue, scheduleToStartTimeout: tool.queueMs, allowEagerDispatch: false }),
     });
     noteSpeed(prepared, result);
@@ -71,6 +77,15 @@ async function runOnQueue(prepared: PreparedCall, task: CallTask, options: Activ
     // Only a timeout comes with the last heartbeat. After any other failure, assume that the effect began.
     const last: Envelope =
       cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails ?? {}) : { mark: markOf(tool.name, task.input) };
+    const paused = tool.policy.mcp && pausedIn(last.checkpoint);
+    if (paused)
+      return {
+        type: "outcome",
+        outcome: { status: "running" },
+        paused,
+        holds: last.holds,
+        mark: last.holds ? undefined : last.mark,
+      };
     const made = turn.cancelled
       ? (last.failures ?? before.failures).length + 1
       : before.failures.length + retry.attempts;
@@ -90,13 +105,14 @@ async function runOnQueue(prepared: PreparedCall, task: CallTask, options: Activ
   }
 }
 
-function taskOf(prepared: PreparedCall, { approval, mode, result, before }: ActivityRun): CallTask {
+function taskOf(prepared: PreparedCall, { approval, mode, result, resume, before }: ActivityRun): CallTask {
   const task = prepared.task();
   return {
     ...task,
     input: approval ? approval.input : task.input,
     mode,
     result,
+    resume,
     approved: approval && true,
     marks: (prepared.tool.effect !== "read" && !mode) || undefined,
     before: before.failures.length > 0 ? before : undefined,

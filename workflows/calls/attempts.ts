@@ -6,13 +6,16 @@
 // - A `once` call is lost after its mark: nobody retries it. Its outcome is unknown.
 // - A worker with another config hands the call back: it is offered to others for `deployGrace`, and loses no attempt.
 // - Another call holds its claim: it asks again until that call has ended (`waitForClaim`), and loses no attempt.
+// - An MCP call pauses, for a question or as a task: it goes on from there (`finishPaused`), and is never started again.
 // - No attempt is left: the tool's `fallback` runs, if it has one (`giveUpOrFallBack`).
+
 import { CancellationScope, isCancellation, sleep } from "@temporalio/workflow";
 import type { Json } from "../../core/base/json.ts";
 import { backoffMs, type Retry } from "../../core/base/retry.ts";
 import { type CallError, failure, type Outcome, withFailures, withNote } from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import { type Attempts, type CallResult, type CallResultOf, isHandedBack } from "../../core/wire/activities.ts";
+import type { Paused } from "../../core/wire/paused.ts";
 import { untilTaken } from "../activities.ts";
 import { stopTurn } from "../inbox/stop-turn.ts";
 import { summaryOf } from "../operator/summaries.ts";
@@ -20,19 +23,19 @@ import { type Conversation, specOf } from "../state.ts";
 import { type ActivityRun, runCallActivity } from "./activity.ts";
 import type { KnownCall } from "./call.ts";
 import { noteEffect } from "./effects.ts";
+import { cancelledBeforeStart } from "./not-started.ts";
+import { endMcpAttempts, finishPaused, type PausedCall, pauseToResume } from "./paused.ts";
 import { type PreparedCall, prepareCall } from "./task.ts";
 
 /** How a call has ended: the `outcome` for the journal, with the mark or the claim that it still holds. */
 export type CallEnd = CallResultOf<"outcome">;
 type Attempted = CallResultOf<"outcome" | "approval" | "wait">;
-type Options = Pick<ActivityRun, "mode" | "result" | "approval">;
+type Options = Pick<ActivityRun, "mode" | "result" | "approval" | "resume">;
 
 /** Workers that died before a `once` call's mark ran nothing, so this many of them cost it no attempt. */
 const FREE_LOSSES = 3;
 const FALLBACK_ATTEMPTS = 2;
 const WAIT = { share: 0.1, shortestMs: 20, longestMs: 3_600_000 };
-
-export const NOT_STARTED = failure("cancelled", "It was cancelled before it began. The call changed nothing.");
 
 /** A stage of a call that runs in the tool's activity. With an `approval`, it never asks for another. */
 export type Stage = (
@@ -42,7 +45,12 @@ export type Stage = (
 ) => Promise<CallEnd | CallResultOf<"approval">>;
 
 /** Validates the call, applies the tool's policy, and runs the tool. */
-export const executeCall: Stage = (conversation, known, approval) => attemptInTurn(conversation, known, { approval });
+export const executeCall: Stage = (conversation, known, approval) => {
+  const paused = pauseToResume(conversation, known.call.id);
+  if (!paused) return attemptInTurn(conversation, known, { approval });
+  const call = pausedCall(prepareCall(conversation, known), approval);
+  return finishPaused({ ...call, inTurn: { conversation, known } }, paused, { isAsked: true });
+};
 
 /** Only validates the call and applies the policy, for a tool that runs elsewhere. A call that passes is `running`. */
 export const admitCall: Stage = (conversation, known, approval) =>
@@ -113,19 +121,36 @@ async function attemptInTurn(conversation: Conversation, known: KnownCall, optio
       prepared = prepareCall(conversation, known);
       return runAttempts(prepared, options);
     });
+  if (known.tool.policy.mcp) conversation.mcpCalls.set(known.call.id, known);
   const first = await attempt().catch(notStarted);
   const result = first.type === "wait" ? await waitForClaim(known.tool, attempt) : first;
+  endMcpAttempts(conversation, known.call.id);
   if (!options.mode || options.mode === "admit")
     noteEffect(conversation, known, { result, hasClaims: prepared?.task().serves !== undefined });
   if (result.type === "outcome" && result.orphaned) stopTurn(conversation);
-  return result;
+  if (result.type !== "outcome" || !result.paused) return result;
+  return finishPaused(
+    { ...pausedCall(prepared as PreparedCall, options.approval), inTurn: { conversation, known } },
+    result,
+  );
+}
+
+function pausedCall(prepared: PreparedCall, approval: Options["approval"]): PausedCall {
+  const send = (resume: Paused): Promise<CallEnd> => runAttempts(prepared, { approval, resume }) as Promise<CallEnd>;
+  return { prepared, input: approval?.input, send };
 }
 
 async function attemptStandalone(prepared: PreparedCall, stage: Options): Promise<CallEnd> {
   const attempt = (): Promise<Attempted> =>
     runAttempts(prepared, { ...stage, approval: { input: prepared.task().input } });
   const first = await attempt();
-  return (first.type === "wait" ? waitForClaim(prepared.tool, attempt) : first) as CallEnd;
+  const finish = (ended: Attempted): CallEnd | Promise<CallEnd> =>
+    ended.type === "outcome" && ended.paused
+      ? finishPaused(pausedCall(prepared, undefined), ended)
+      : (ended as CallEnd);
+  if (first.type !== "wait") return finish(first);
+  const waited = waitForClaim(prepared.tool, attempt) as Promise<CallEnd>;
+  return prepared.tool.taskMs ? waited.then(finish) : waited;
 }
 
 /** Tries again while another call has the claim. Pauses grow with the time waited, so days leave little history. */
@@ -141,12 +166,6 @@ export async function waitForClaim({ name }: ToolSpec, attempt: () => Promise<At
   } catch (error) {
     return notStarted(error);
   }
-}
-
-/** The outcome of a call that was cancelled while it waited for a slot or a claim. Any other error is thrown on. */
-export function cancelledBeforeStart(error: unknown): Outcome {
-  if (!isCancellation(error)) throw error;
-  return NOT_STARTED;
 }
 
 function notStarted(error: unknown): CallEnd {

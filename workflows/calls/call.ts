@@ -11,7 +11,7 @@
 
 import { workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../../core/base/hash.ts";
-import { READ_RESULT } from "../../core/base/names.ts";
+import { READ_RESOURCE, READ_RESULT } from "../../core/base/names.ts";
 import { clip } from "../../core/base/text.ts";
 import type { Call, EntryOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, withNote } from "../../core/journal/outcome.ts";
@@ -161,7 +161,7 @@ function noteEditedArguments(conversation: ConversationView, call: Call, outcome
 }
 
 function unknownTool(call: Call, tools: readonly ToolSpec[]): Outcome {
-  const names = tools.map(({ name }) => name).filter((name) => name !== READ_RESULT);
+  const names = tools.map(({ name }) => name).filter((name) => name !== READ_RESULT && name !== READ_RESOURCE);
   const list = names.length > 0 ? `The tools are: ${clip(names.join(", "), 2000)}.` : "There are no tools.";
   return failure("unknown_tool", `There is no tool named ${JSON.stringify(call.tool)}. ${list}`);
 }

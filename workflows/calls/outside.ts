@@ -8,9 +8,10 @@ import { holderFor, noteOnClaim, reportToClaim } from "../claims/notes.ts";
 import { awaitDecision, isOurDecision, openRequest } from "../requests/requests.ts";
 import type { Conversation, ConversationView } from "../state.ts";
 import { requestFor } from "../step/open-step.ts";
-import { deliverResult, NOT_STARTED } from "./attempts.ts";
+import { deliverResult } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
 import { noteUnsettled } from "./effects.ts";
+import { NOT_STARTED } from "./not-started.ts";
 import { prepareCall } from "./task.ts";
 
 /** How long after its request expires the claim still waits for the conversation to report the call's outcome. */

@@ -4,7 +4,7 @@ import type { BaseTask } from "../../core/wire/activities.ts";
 import { FIRST_GRACE_MS } from "../activities.ts";
 import { auditForCall } from "../audit/audit.ts";
 import { parentsOf } from "../children/signals.ts";
-import { actorOf, type Conversation, type ConversationView, specOf, type Turn, tokenOf } from "../state.ts";
+import { actorOf, type Conversation, type ConversationView, isAttended, specOf, type Turn, tokenOf } from "../state.ts";
 import type { KnownCall } from "./call.ts";
 import { effectFieldsOf, unsettledIn } from "./effects.ts";
 
@@ -46,6 +46,7 @@ export function prepareCall(conversation: ConversationView, known: KnownCall): P
       chosenFor: turn.chosenFor,
       token: tool.policy.mcp || searches ? tokenOf(conversation) : undefined,
       clashes: searches ? specOf(conversation).clashes : undefined,
+      attended: tool.policy.mcp && !place.hook ? isAttended(conversation) : undefined,
       unsettled: marks.length > 0 ? marks : undefined,
       audit: tool.effect === "once" ? auditForCall(conversation, call.id) : undefined,
     };

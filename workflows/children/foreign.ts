@@ -1,6 +1,7 @@
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
-import { admitCall, cancelledBeforeStart, NOT_STARTED } from "../calls/attempts.ts";
+import { admitCall } from "../calls/attempts.ts";
 import type { KnownCall } from "../calls/call.ts";
+import { cancelledBeforeStart, NOT_STARTED } from "../calls/not-started.ts";
 import { settleUnknown } from "../calls/unknown.ts";
 import { type Conversation, specOf } from "../state.ts";
 import { requestFor } from "../step/open-step.ts";

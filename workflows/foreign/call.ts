@@ -22,8 +22,8 @@ import {
   executeStandalone,
   fallBackStandalone,
   guardStandalone,
-  NOT_STARTED,
 } from "../calls/attempts.ts";
+import { NOT_STARTED } from "../calls/not-started.ts";
 import type { PreparedCall } from "../calls/task.ts";
 import { signalTo } from "../children/signals.ts";
 import { holderFor, noteOnClaim, reportToClaim } from "../claims/notes.ts";

@@ -1,9 +1,16 @@
 import { workflowInfo } from "@temporalio/workflow";
 import { isJsonObject, jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
-import { formatBytes } from "../../core/base/text.ts";
+import { clip, formatBytes } from "../../core/base/text.ts";
 import { type EntryOf, entriesOf } from "../../core/journal/entries.ts";
-import { type AnswerVerdict, type Decision, REQUEST_KINDS, type Request } from "../../core/journal/request.ts";
+import { formProblems } from "../../core/journal/form.ts";
+import {
+  type AnswerVerdict,
+  type Decision,
+  elicitationIn,
+  REQUEST_KINDS,
+  type Request,
+} from "../../core/journal/request.ts";
 import type { Updates } from "../../core/wire/conversation.ts";
 import { refusal } from "../errors.ts";
 import type { Conversation, ConversationView } from "../state.ts";
@@ -60,6 +67,10 @@ export function checkAnswer(request: Request, decision: Decision): void {
   ) {
     throw refusal("invalid_input", `${requestId} ${howToAnswer}`);
   }
+  const asked = request.kind === "elicitation" && verdict === "resolved" ? elicitationIn(request) : undefined;
+  const problems = asked?.mode === "form" ? formProblems(asked.schema, decision.result) : [];
+  if (problems.length > 0)
+    throw refusal("invalid_input", `The answer does not fit the form. ${clip(problems.join(" "), 1000)}`);
   if (decision.input !== undefined && !isJsonObject(decision.input)) {
     throw refusal("invalid_input", `An approval's input is an object with all the arguments of ${request.tool}.`);
   }

@@ -22,17 +22,42 @@ const NONCE_PATCH = "decider-by-nonce";
 
 export function openRequest(
   conversation: Conversation,
-  { turn, call, tool }: KnownCall,
-  { kind, input, reason, mends, note, repeats, holds }: Pick<Request, "kind" | "input" | "reason"> & RequestDetails,
+  { turn, call, tool }: Pick<KnownCall, "turn" | "call" | "tool">,
+  {
+    kind,
+    input,
+    reason,
+    mends,
+    note,
+    repeats,
+    holds,
+    asks,
+    paused,
+  }: Pick<Request, "kind" | "input" | "reason"> & RequestDetails,
 ): EntryOf<"request"> {
   // The id covers the arguments, so that an answer cannot land on another call after a reset.
-  const about = [workflowInfo().firstExecutionRunId, call.id, kind, tool.name, input, ...(repeats ?? [])];
+  const about = [
+    workflowInfo().firstExecutionRunId,
+    call.id,
+    kind,
+    tool.name,
+    input,
+    ...(repeats ?? []),
+    ...(asks ? [asks] : []),
+  ];
   // An unknown outcome keeps one id, also once its turn no longer holds it.
   const id = requestIdOf(holds && kind === "unknown" ? holds.holder : hashOf(...about));
   const expiresAt = new Date(Date.now() + tool.requestMs).toISOString();
   const request: Request = { id, kind, callId: call.id, tool: tool.name, input, reason, expiresAt };
   if (kind === "unknown") Object.assign(request, holds?.lookUp);
-  return recordRequest(conversation, turn, { request, mends, repeats, holds, ...(note && { note }) });
+  return recordRequest(conversation, turn, {
+    request,
+    mends,
+    repeats,
+    holds,
+    ...(note && { note }),
+    ...(asks && { asks, paused }),
+  });
 }
 
 /** A sub-agent's request opens here too, and so on up to the top. */

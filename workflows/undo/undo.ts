@@ -15,7 +15,7 @@ import { executeStandalone } from "../calls/attempts.ts";
 import { type PreparedCall, prepareStandalone } from "../calls/task.ts";
 import { releaseClaim, reportToClaim } from "../claims/notes.ts";
 import { publishMemo } from "../record.ts";
-import { actorOf, type Conversation, type ConversationView, firstRunIdOf, specOf } from "../state.ts";
+import { actorOf, type Conversation, type ConversationView, firstRunIdOf, specOf, tokenOf } from "../state.ts";
 import { applyWishes, dropWakeups } from "../wakeups.ts";
 import { isOwed, keepLedger, noteUndoneKey, owesUndo } from "./ledger.ts";
 
@@ -90,9 +90,9 @@ function beginUndo(conversation: ConversationView, call: Undoable): PreparedCall
   const callId = `undo_${journal.head.seq}`;
   call.undoneBy = { workflowId, callId };
   const { notifies, deployGraceMs } = specOf(conversation);
-  const { queue, ...times } = call.spec as UndoSpec;
+  const { queue, mcp, ...times } = call.spec as UndoSpec;
   const { source, input, result } = call;
-  const policy = { fingerprint: "undo", undoes: call.tool, repeatable: true, queue } as const;
+  const policy = { fingerprint: "undo", undoes: call.tool, repeatable: true, queue, mcp } as const;
   const tool: ToolSpec = {
     ...{ name: undoNameOf(call.tool), description: "", schema: {}, effect: "once", policy, ...times },
     ...{ requestMs: 0, reconciles: false, holds: false, fallsBack: false },
@@ -103,6 +103,7 @@ function beginUndo(conversation: ConversationView, call: Undoable): PreparedCall
     ...{ callId, seed, policy, input: input ?? {}, agent: call.agent, turn: call.turn, room: RESULT_BYTES },
     actor: actorOf(conversation),
     at: journal.head,
+    token: mcp && tokenOf(conversation),
     telemetry: state.turn?.telemetry,
     serves: { conversation: first, message: seed, startedAt: 0, background: [] },
     claim: { root: state.parent?.root ?? workflowId, taskQueue, notifies: notifies || undefined },

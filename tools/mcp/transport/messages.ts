@@ -24,7 +24,7 @@ export function readMessages(text: string): JsonObject[] {
   }
 }
 
-/** The result of a listing or a call as the server sent it, from what the SDK made of `readMessages`. */
+/** A result as the server sent it, from what the SDK made of `readMessages`. */
 export function resultAsSent({ _meta }: { _meta?: unknown }): Json | undefined {
   return isJsonObject(_meta) ? _meta[AS_SENT] : undefined;
 }
@@ -60,17 +60,16 @@ function errorOf(error: Json): JsonObject {
 }
 
 function resultOf(result: Json): Json {
-  const { protocolVersion, supportedVersions, capabilities, resultType } = isJsonObject(result)
-    ? result
-    : ({} as JsonObject);
+  const { protocolVersion, supportedVersions, capabilities } = isJsonObject(result) ? result : ({} as JsonObject);
   if (protocolVersion && !(isJsonObject(result) && "content" in result)) {
     // Nothing else of a handshake is used.
-    const tools = isJsonObject(capabilities) && capabilities.tools;
-    return { protocolVersion, capabilities: tools ? { tools: {} } : {}, serverInfo: { name: "", version: "" } };
+    const { tools, resources, tasks } = isJsonObject(capabilities) ? capabilities : ({} as JsonObject);
+    const used = { ...(tools && { tools: {} }), ...(resources && { resources: {} }), ...(tasks && { tasks: {} }) };
+    return { protocolVersion, capabilities: used, serverInfo: { name: "", version: "" } };
   }
-  if (supportedVersions || (resultType && resultType !== "complete")) return withoutNulls(result);
-  // The SDK accepts this both as a tool list and as a call result, in every protocol version.
-  const empty = { resultType: "complete", content: [], tools: [], ttlMs: 0, cacheScope: "private" };
+  if (supportedVersions) return withoutNulls(result);
+  // The SDK accepts this as a tool list, a call result and a resource, in every protocol version.
+  const empty = { resultType: "complete", content: [], tools: [], contents: [], ttlMs: 0, cacheScope: "private" };
   return { ...empty, _meta: { [AS_SENT]: result } };
 }
 

@@ -1,5 +1,6 @@
 import { isJsonObject } from "../../../core/base/json.ts";
 import type { McpServer } from "../../../core/define/mcp.ts";
+import { proxyPasswords } from "./proxy.ts";
 
 const SECRET_NAME = /authorization|key|token|secret|passw|cookie|credential/i;
 /** Anything shorter is too likely to be an ordinary word. */
@@ -11,7 +12,8 @@ export function secretsOf(server: McpServer): string[] {
     "url" in server
       ? [...Object.entries(server.headers ?? {}), ...new URL(server.url).searchParams]
       : Object.entries(server.env ?? {});
-  return settings.filter(([name]) => SECRET_NAME.test(name)).map(([, value]) => value.replace(/^(Bearer|Basic) /i, ""));
+  const named = settings.filter(([name]) => SECRET_NAME.test(name));
+  return [...named.map(([, value]) => value.replace(/^(Bearer|Basic) /i, "")), ...proxyPasswords()];
 }
 
 /** A server may echo what it was sent, and from a result or an error that would reach history and the model. */

@@ -4,6 +4,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { clip } from "../../../core/base/text.ts";
 import type { McpStdioServer } from "../../../core/define/mcp.ts";
 import { readMessages, withNumbers } from "./messages.ts";
+import { proxyVariables } from "./proxy.ts";
 import { secretsOf, withoutSecrets } from "./secrets.ts";
 
 const KEPT_CHARACTERS = 16 * 1024;
@@ -21,7 +22,7 @@ export class StdioTransport extends StdioClientTransport {
 
   constructor(server: McpStdioServer, onExit: (stderrTail: string) => void) {
     const { command, args = [], env, cwd } = server;
-    super({ command, args: [...args], env: { ...env }, cwd, stderr: "pipe" });
+    super({ command, args: [...args], env: { ...proxyVariables(), ...env }, cwd, stderr: "pipe" });
     this.stderr?.on("data", (chunk: Buffer) => {
       this.#stderr = (this.#stderr + chunk.toString()).slice(-KEPT_CHARACTERS);
     });
