@@ -102,8 +102,9 @@ const shape = {
   run: functionOption.optional(),
 };
 
-/** What an MCP server's tools do not take. */
-const ownShape = { undo: functionOption.optional(), wakes: z.literal(true).optional() };
+const undo = functionOption.optional();
+/** An MCP server's tools take only `undo` of these. */
+const ownShape = { undo, wakes: z.literal(true).optional() };
 
 const builtInShape = {
   asksUser: z.literal(true).optional(),
@@ -132,7 +133,7 @@ const workflowShape = {
 export const serversOption = named(
   (name) => AGENT_NAME.test(name),
   "a server's name has 1 to 64 letters, digits, _ . or -",
-  either(mcpServerCheck(shape, checkEffectOptions)),
+  either(mcpServerCheck({ ...shape, undo }, checkEffectOptions)),
 );
 
 function checkTogether(
