@@ -97,7 +97,15 @@ async function storeCode(
   if (last?.signIn === signIn) return;
   const savedAt = Math.max(Date.now(), (last?.savedAt ?? 0) + 1);
   const earlier = last?.code ? last.earlier : last;
-  await slot.write({ signIn, savedAt, authority, client, scopes, earlier, code: { value, verifier, redirectUrl, iss } });
+  await slot.write({
+    signIn,
+    savedAt,
+    authority,
+    client,
+    scopes,
+    earlier,
+    code: { value, verifier, redirectUrl, iss },
+  });
 }
 
 async function wake(
