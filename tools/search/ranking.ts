@@ -21,7 +21,7 @@ const WEIGHTS = { name: 4, description: 2 };
 const BM25 = { k: 3, b: 0.75, d: 0 };
 /** What a match counts for if it is on a piece of a word, or on a word that is only related to the query's. */
 const SHARES = { rough: 0.5, related: 0.6 };
-const MOST = { partLength: 4000, queryLength: 2000, queryTerms: 128 };
+const MOST = { partLength: 4000, queryLength: 2000, matches: 3000 };
 const INDEXED_AT_ONCE = 50;
 
 /** By content, since a function or an MCP server gives equal tools as new objects. The size is a count of tools. */
@@ -43,16 +43,19 @@ async function index(tools: readonly Searchable[]): Promise<Ranking> {
     tokenize: (terms) => terms.split(" "),
     processTerm: (term) => term,
   });
+  const toolsWith = new Map<string, number>();
   for (const [count, tool] of tools.entries()) {
     if (count % INDEXED_AT_ONCE === 0) await pause();
-    search.add({ id: tool.name, terms: termsOfTool(tool).join(" ") });
+    const terms = termsOfTool(tool);
+    for (const term of new Set(terms)) toolsWith.set(term, (toolsWith.get(term) ?? 0) + 1);
+    search.add({ id: tool.name, terms: terms.join(" ") });
   }
   return (whole) => {
     const query = whole.slice(0, MOST.queryLength).trim();
-    const own = [...new Set(termsOf(query))].slice(0, MOST.queryTerms);
-    const terms = [...new Set([...own, ...termsOf(relatedTo(query))])];
-    const boostTerm = (term: string, index: number): number =>
-      (isRough(term) ? SHARES.rough : 1) * (index < own.length ? 1 : SHARES.related);
+    const own = new Set(termsOf(query));
+    const terms = rarest([...new Set([...own, ...termsOf(relatedTo(query))])], toolsWith);
+    const boostTerm = (term: string): number =>
+      (isRough(term) ? SHARES.rough : 1) * (own.has(term) ? 1 : SHARES.related);
     const ranked = search
       .search(terms.join(" "), { bm25: BM25, boostTerm })
       // MiniSearch multiplies a score by the number of terms that match, which favours long descriptions.
@@ -62,6 +65,17 @@ async function index(tools: readonly Searchable[]): Promise<Ranking> {
     const names = query.split(/[\s,]+/).filter((word) => word === query || /[_.-]|\p{Ll}\p{Lu}/u.test(word));
     return [...new Set([...names.filter((name) => search.has(name)), ...ranked.map(({ name }) => name)])];
   };
+}
+
+/** A search takes time for each tool that each term matches, and the commonest terms say least, so those are left out. */
+function rarest(terms: readonly string[], toolsWith: ReadonlyMap<string, number>): string[] {
+  const countOf = (term: string): number => toolsWith.get(term) ?? 0;
+  const known = terms.filter((term) => toolsWith.has(term)).sort((a, b) => countOf(a) - countOf(b));
+  let matches = 0;
+  return known.filter((term, index) => {
+    matches += countOf(term);
+    return index === 0 || matches <= MOST.matches;
+  });
 }
 
 function termsOfTool({ name, description, schema, server = "" }: Searchable): string[] {
