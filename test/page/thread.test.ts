@@ -111,3 +111,9 @@ test("a turn that a wake-up starts shows its message, and has the list of wake-u
   const { turns, wakeupEvents } = threadOf(started("a"), set, ended("a"), { ...started("w"), automatic: true });
   expect([turns[1]!.parts, wakeupEvents]).toEqual([[{ kind: "note", text: "Wake-up: Ask again." }], 2]);
 });
+
+test("a script's call remembers its script through its request and its end", () => {
+  const [begun, done] = [call("call_started", "a", { parentCallId: "s" }), call("call_finished", "a")];
+  const { turns } = threadOf(started("a"), call("call_started", "a", { callId: "s" }), begun, asked("a"), done);
+  expect(callsOf(turns[0]!).map(({ parentCallId }) => parentCallId)).toEqual([undefined, "s"]);
+});
