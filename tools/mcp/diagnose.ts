@@ -34,7 +34,9 @@ interface Sent {
 
 /** What an error of the SDK says about the request. It keeps no cause, since that could hold a secret. */
 export function failureOf(error: unknown, { secrets, hasSession, isProgram, tool }: Sent): McpFailure {
-  if (error instanceof Challenged) return error.without(secrets);
+  // The SDK wraps what `fetch` throws while it negotiates the version.
+  const challenged = [error, (error as Error | undefined)?.cause].find((each) => each instanceof Challenged);
+  if (challenged) return challenged.without(secrets);
   if (error instanceof McpFailure) return new McpFailure(error.kind, withoutSecrets(error.message, secrets));
   const data = error instanceof ProtocolError && error.data ? JSON.stringify(withoutSecrets(error.data, secrets)) : "";
   // Secrets go before the text is cut, or half of one could stay.

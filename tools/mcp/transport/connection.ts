@@ -19,6 +19,7 @@ import type { ElicitReply, McpSession, Paused } from "../../../core/wire/paused.
 import { activeTraceparent } from "../../../core/wire/telemetry.ts";
 import { failureOf } from "../diagnose.ts";
 import { isFinal, McpFailure, mayHaveRunAfter } from "../failure.ts";
+import { Challenged } from "../oauth/errors.ts";
 import { type CallAnswer, callAnswerOf, linksToOpen, notAResult } from "./answers.ts";
 import { CALL_TAG, HttpTransport, TOKEN_CARRIER } from "./http.ts";
 import { resultAsSent } from "./messages.ts";
@@ -70,7 +71,7 @@ export async function connect(server: McpServer, sender: RequestOptions, listene
     legacy = await open("legacy");
   } catch (error) {
     if (!(error instanceof McpFailure) || !["refused", "rejected", "failed"].includes(error.kind)) throw error;
-    return open("auto").catch(() => Promise.reject(error));
+    return open("auto").catch((second: unknown) => Promise.reject(second instanceof Challenged ? second : error));
   }
   if (!("url" in server) || legacy.session) return legacy;
   const deadline = new Deadline(sender.signal).in(UPGRADE_MS, () => timedOut("No answer."));
