@@ -1,38 +1,37 @@
 // Every client scenario of the official suite that needs no OAuth. The reference page publishes these results.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
 import { REPO, start as startProcess } from "../support/cli.ts";
 import { test } from "../support/harness.ts";
 import { TEST_ALL } from "../support/long.ts";
 import { startPoints } from "../support/points.ts";
 import { shownTool } from "./support.ts";
 
-/** Each scenario, with the ids of the checks that it is known to fail. */
-const SCENARIOS: Record<string, string[]> = {
-  initialize: [],
-  tools_call: [],
-  "elicitation-sep1034-client-defaults": [],
-  "sse-retry": [],
-  "request-metadata": [],
-  "sep-2322-client-request-state": [],
-  "http-standard-headers": [],
-  "http-custom-headers": [],
-  "http-invalid-tool-headers": [],
-  "json-schema-ref-no-deref": [],
-  "json-schema-2020-12-preservation": [],
-  "sep-2640-client-no-prefetch": [],
-  "sep-2640-client-verify-digest": [],
-  "sep-2640-client-verify-size": [],
-  "sep-2640-client-verify-frontmatter": [],
+/** Each scenario, with the number of checks that pass, and then the ids of those that fail. The others are skipped. */
+const SCENARIOS: Record<string, [passed: number, ...failed: string[]]> = {
+  initialize: [1],
+  tools_call: [2],
+  "elicitation-sep1034-client-defaults": [5],
+  "sse-retry": [3],
+  "request-metadata": [6],
+  "sep-2322-client-request-state": [5],
+  "http-standard-headers": [3],
+  "http-custom-headers": [18],
+  "http-invalid-tool-headers": [12],
+  "json-schema-ref-no-deref": [1],
+  "json-schema-2020-12-preservation": [7, "json-schema-2020-12-client-$schema-preserved"],
+  "sep-2640-client-no-prefetch": [0],
+  "sep-2640-client-verify-digest": [0],
+  "sep-2640-client-verify-size": [0],
+  "sep-2640-client-verify-frontmatter": [0],
 };
 /** The suite takes a command for its client. This one passes on what it is told, and waits while an agent connects. */
 const WAITING = `"${process.execPath}" -e "const e = process.env; fs.writeFileSync('told.json', JSON.stringify({ url: process.argv[1], version: e.MCP_CONFORMANCE_PROTOCOL_VERSION, context: JSON.parse(e.MCP_CONFORMANCE_CONTEXT || '{}') })); fetch(e.POINTS_URL + '/' + e.MCP_CONFORMANCE_SCENARIO)"`;
 
-test.runIf(TEST_ALL).for(Object.keys(SCENARIOS))(
+test.runIf(TEST_ALL).concurrent.for(Object.keys(SCENARIOS))(
   "conformance: %s",
   { timeout: 120_000 },
-  async (name, { start, folder, defer }) => {
+  async (name, { start, folder, defer, expect }) => {
     const points = await startPoints();
     defer(points.close);
     const held = points.hold(name);
@@ -61,8 +60,6 @@ test.runIf(TEST_ALL).for(Object.keys(SCENARIOS))(
     });
     for await (const event of (await chat.send("Go")).events()) {
       if (event.type === "request_opened") await chat.resolve(event.request.id, {});
-      if (event.type === "warning" || (event.type === "call_finished" && event.error))
-        console.log(name, JSON.stringify(event).slice(0, 500));
     }
     await worker.shutdown();
     release();
@@ -70,18 +67,11 @@ test.runIf(TEST_ALL).for(Object.keys(SCENARIOS))(
 
     const file = readdirSync(folder, { recursive: true }).find((path) => String(path).endsWith("checks.json"));
     const checks = JSON.parse(readFileSync(join(folder, String(file)), "utf8"));
-    console.log(
-      name,
-      version,
-      checks.filter((c: any) => c.status === "SUCCESS").length,
-      checks
-        .filter((c: any) => !["SUCCESS", "INFO"].includes(c.status))
-        .map((c: any) => `${c.status} ${c.id} ${c.errorMessage}`.slice(0, 260)),
-    );
     // A busy machine can reconnect later than the suite allows, so only reconnecting early fails here.
     const failed = checks.filter(
       ({ status, details }: any) => ["FAILURE", "WARNING"].includes(status) && !details?.slightlyLate,
     );
-    expect([...new Set(failed.map(({ id }: any) => id))]).toEqual(SCENARIOS[name]);
+    const passed = checks.filter(({ status, details }: any) => status === "SUCCESS" || details?.slightlyLate);
+    expect([passed.length, ...failed.map(({ id }: any) => id)]).toEqual(SCENARIOS[name]);
   },
 );

@@ -7,7 +7,7 @@ import { startPoints } from "../support/points.ts";
 import { warningsOf } from "./support.ts";
 
 /** Each client scenario that needs no OAuth, with the number of checks that it makes. */
-const SCENARIOS = { initialize: 1, tools_call: 1, "elicitation-sep1034-client-defaults": 5, "sse-retry": 3 };
+const SCENARIOS = { initialize: 1, tools_call: 2, "elicitation-sep1034-client-defaults": 5, "sse-retry": 3 };
 /** The suite takes a command for its client. This one only waits, while an agent connects to the scenario's server. */
 const WAITING = `"${process.execPath}" -e "fetch(process.env.POINTS_URL + '/' + process.env.MCP_CONFORMANCE_SCENARIO)"`;
 

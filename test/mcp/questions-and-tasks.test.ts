@@ -6,9 +6,10 @@ import type { Conversation } from "outlast/client";
 import { expect, vi } from "vitest";
 import { formProblems } from "../../core/journal/form.ts";
 import { examineServers } from "../../doctor/mcp.ts";
-import { freePort } from "../support/cli.ts";
+import { freePort, projectOf } from "../support/cli.ts";
 import { gate, next, ofType, turnError } from "../support/events.ts";
 import { onClaude, test } from "../support/harness.ts";
+import { TEST_ALL } from "../support/long.ts";
 import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 import { asking, FORM, listen, startLegacyServer, startModernServer } from "./asking-servers.ts";
 import { calls, obedient, outcomes, READ, said, startServer, warningsOf } from "./support.ts";
@@ -289,6 +290,15 @@ test("the model reads only what a result of its conversation has linked to", asy
   expect(huge!.error!.message).toContain("The resource has over 10 MB");
   expect((await outcomes(newChat(), read("note://a")))[0]!.status).toBe("error");
   expect(modern.reads.sort()).toEqual(["note://a", "note://csv", "note://huge"]);
+});
+
+test.runIf(TEST_ALL)("outlast chat asks a server's form, and again for a wrong value", async ({ start, defer }) => {
+  const server = await startServer(defer, { held: { run: held } });
+  const world = await start({ agent: { mcp: { s: { url: server.url } } }, model: obedient });
+  const stdin = `${calls("held")}\ny\nroof\naisle\n\n`;
+  const { stdout, stderr } = await projectOf(world).run(["chat", "agent"], { stdin });
+  expect(stdout + stderr).toContain('Try again: expected one of "aisle", "window".');
+  expect(world.mock.requests[1]!.results[0]!.content).toEqual(AISLE);
 });
 
 test("an MCP tool's call can be undone", async ({ start, defer }) => {
