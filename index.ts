@@ -25,6 +25,7 @@ export { type AskUserToolOptions, askUserTool } from "./core/define/ask-user-too
 export { type Attachment, attachment, type MediaType } from "./core/define/attachment.ts";
 export { type BedrockOptions, type BedrockProfile, bedrock, type ReasoningEffort } from "./core/define/bedrock.ts";
 export type { ChoiceContext } from "./core/define/choice.ts";
+export { type CodeToolOptions, codeTool } from "./core/define/code-tool.ts";
 export {
   type CommandResult,
   type CommandToolOptions,

@@ -22,6 +22,7 @@ import { modelActivity } from "./model/model.ts";
 import { summarize } from "./model/summary.ts";
 import { chosenModel } from "./model/turn-model.ts";
 import { planRewind } from "./rewind.ts";
+import { Scripts } from "./script/script.ts";
 import type { Services } from "./services.ts";
 import { isGone } from "./workflow.ts";
 
@@ -50,6 +51,7 @@ export async function createActivities(
     stores,
     closing: life.signal,
   };
+  const scripts = new Scripts(services);
   return {
     contexts: services.contexts,
     chosenModel: (task) => chosenModel(services, task),
@@ -65,6 +67,7 @@ export async function createActivities(
       "outlast.model": (task) => modelActivity(services, task),
       "outlast.summary": (task) => summarize(services, task),
       "outlast.hook": (task) => runHook(services, task),
+      "outlast.script": (task) => scripts.run(task),
       "outlast.notify": (task) => notify(services, task),
       "outlast.signIn": (task) => makeSignInLink(services, task),
       "outlast.result": (task) => deliverRunResult(config, task),

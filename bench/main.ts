@@ -17,6 +17,7 @@ import { refusals } from "./jobs/refusals.ts";
 import { requests } from "./jobs/requests.ts";
 import { rested } from "./jobs/rested.ts";
 import { resume } from "./jobs/resume.ts";
+import { scripts } from "./jobs/scripts.ts";
 import { send } from "./jobs/send.ts";
 import { start } from "./jobs/start.ts";
 import { steps } from "./jobs/steps.ts";
@@ -52,6 +53,7 @@ const JOBS: Record<string, Job> = {
   quota: { run: statedQuota, takes: ["conversations", "rate"] },
   "quota-learned": { run: learnedQuota, takes: ["conversations", "rate"] },
   kit: { run: kit },
+  scripts: { run: scripts },
   refusals: { run: refusals },
   "tool-search": { run: toolSearch },
   "long-turn": { run: longTurn },

@@ -41,7 +41,7 @@ function parse({ tool, task, spec: { policy } }: Call, input: Json): Promise<Par
 
 /** Reads a model's raw arguments for the journal. Ones that are cut off, too large or not JSON become a `problem`. */
 export function readProposal(
-  proposed: ProposedCall,
+  proposed: Pick<ProposedCall, "arguments" | "cutOff">,
   limits: LimitsSpec,
   tool?: ToolSpec,
 ): { input: Json; problem?: string } {

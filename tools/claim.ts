@@ -89,8 +89,8 @@ export class Claim {
   /** False if another call was first. If this throws, the effect must not begin. */
   async take(): Promise<boolean> {
     const { task, spec, claims, home } = this.#call;
-    const { agent, actor, turn, callId, at, seed, policy, room, token, hook, audit, claim } = task;
-    const kept = { agent, actor, turn, callId, at, seed, policy, room, token, hook, audit, claim };
+    const { agent, actor, turn, callId, at, seed, policy, room, token, hook, script, audit, claim } = task;
+    const kept = { agent, actor, turn, callId, at, seed, policy, room, token, hook, script, audit, claim };
     const call = { task: { ...kept, input: this.#args.json, home: await home() }, tool: spec } as HolderCall;
     // A foreign tool has yet to wait on its queue, and its workflow has to report for it.
     const waitsMs = spec.runs?.in === "foreign" ? (spec.queueMs ?? 0) + FOREIGN_REPORT_MS : 0;

@@ -49,11 +49,12 @@ export function idempotencyKeyOf(call: Call, args: Arguments & EarlierKeys): str
 }
 
 function firstKeyOf(call: Call, args: Arguments & EarlierKeys): string {
-  const { seed, serves, order } = call.task;
+  const { seed, serves, order, script } = call.task;
   if (!order || isRepeatable(call)) return hashOf(seed, call.name, args.json);
   const epoch = epochOf(order, args.mark as string);
   const served = args.keys ?? [serves?.conversation, serves?.message];
-  return hashOf(effectNameOf(call), args.effect, "key" in args.effect ? null : [...served, epoch]);
+  const again = script?.again ? [script.again] : [];
+  return hashOf(effectNameOf(call), args.effect, "key" in args.effect ? null : [...served, epoch, ...again]);
 }
 
 /** Writes to the audit trail that a `once` call is about to begin. If this throws, the call must not begin. */

@@ -8,10 +8,11 @@ import { toMs } from "../core/base/time.ts";
 import type { Agent } from "../core/define/agent.ts";
 import { subAgentOf } from "../core/define/agent-tool.ts";
 import { asksUser } from "../core/define/ask-user-tool.ts";
+import { type ScriptOptions, scriptOptionsOf } from "../core/define/code-tool.ts";
 import { type Foreign, foreignOf } from "../core/define/foreign-tool.ts";
 import type { AnyTool, Schema } from "../core/define/tool.ts";
 import { isWakeTool } from "../core/define/wake-tool.ts";
-import type { ForeignSpec, Policy, ToolSpec } from "../core/journal/spec.ts";
+import type { ForeignSpec, Policy, ScriptSpec, ToolSpec } from "../core/journal/spec.ts";
 import type { UndoSpec } from "../core/wire/undo.ts";
 import { checkSchema, steadySchemaOf } from "./schema/index.ts";
 
@@ -29,6 +30,7 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
   }
   if (tool.output) await named(`${where}.output`, checkSchema(tool.output));
   const foreign = foreignOf(tool);
+  const script = scriptOptionsOf(tool);
   const { timeout, workflowTimeout } = DEFAULTS.tool;
   return {
     name,
@@ -64,7 +66,14 @@ export async function toolSpecOf(name: string, tool: AnyTool, agent: Agent, wher
     ...(!tool.run && { runs: { in: "outside", ...(tool.browser && { request: "browser" }) } }),
     ...(asksUser(tool) && { runs: { in: "question" } }),
     ...(foreign && { runs: foreignSpecOf(tool, foreign) }),
+    ...(script && { runs: scriptSpecOf(script) }),
   };
+}
+
+function scriptSpecOf({ tools, maxCalls, timeout }: ScriptOptions): ScriptSpec {
+  const { script } = DEFAULTS;
+  const limits = { maxCalls: maxCalls ?? script.maxCalls, timeMs: toMs(timeout ?? script.timeout) };
+  return { in: "script", ...limits, ...(tools && { tools: [...tools] }) };
 }
 
 /** A foreign tool's undo runs on Outlast's workers, so that tool's queue and time limit say nothing of it. */

@@ -110,6 +110,7 @@ function openConversation(agent: string, single: boolean, carried: Carried | und
     outbox: Promise.resolve(),
     earlyReports: new Map(),
     duplicates: new Set(),
+    resting: new Map(),
     mcpCalls: new Map(),
     quickCalls: new Map(),
   };

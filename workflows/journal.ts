@@ -1,6 +1,6 @@
 import { proxySinks, type Sinks } from "@temporalio/workflow";
 import { hashText } from "../core/base/hash.ts";
-import { extendContext, wholeFrom } from "../core/journal/context.ts";
+import { extendContext, uncompactedFrom, wholeFrom } from "../core/journal/context.ts";
 import {
   type CopiedEntry,
   type Entry,
@@ -23,7 +23,10 @@ export class Journal {
   /** Where this run's own segment starts. */
   readonly from: number;
   readonly earlier: Segment[];
-  /** Every entry from `heldFrom` on, bar replaced agents. The carried context lets it reach back before `from`. */
+  /**
+   * Every entry from `heldFrom` on, bar replaced agents. The carried context lets it reach back before `from`. It also
+   * has what stayed in the context when scripts' calls were cut from it.
+   */
   readonly held: Entry[];
   readonly heldFrom: number;
   readonly #watchers: ((entry: Entry) => void)[] = [];
@@ -35,7 +38,8 @@ export class Journal {
     this.from = from;
     this.earlier = earlier;
     this.heldFrom = wholeFrom(context);
-    this.held = context.filter(({ seq }) => seq >= this.heldFrom);
+    const first = uncompactedFrom(context);
+    this.held = context.filter(({ seq }) => seq >= first);
     sink.seed([...context]);
   }
 
@@ -70,7 +74,11 @@ export class Journal {
 
   /** The entries after `seq`, or undefined if this run does not hold them all. */
   after(seq: number): Entry[] | undefined {
-    if (seq + 1 < this.heldFrom) return undefined;
+    return seq + 1 < this.heldFrom ? undefined : this.heldAfter(seq);
+  }
+
+  /** Those that it does hold. */
+  heldAfter(seq: number): Entry[] {
     return this.held.slice(this.held.findLastIndex((entry) => entry.seq <= seq) + 1);
   }
 

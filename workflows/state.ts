@@ -23,6 +23,7 @@ import type { AuditState } from "./audit/audit.ts";
 import type { Journal } from "./journal.ts";
 import type { RolloverGate } from "./rollover/gate.ts";
 import type { Scheduled } from "./schedule.ts";
+import type { ScriptState } from "./script/script.ts";
 import type { Ledger } from "./undo/ledger.ts";
 import type { Wakeups } from "./wakeups.ts";
 
@@ -45,6 +46,8 @@ export interface Conversation {
   readonly duplicates: Set<string>;
   /** calls/paused.ts. The MCP calls whose attempts are running, and so may bring a question, by id. */
   readonly mcpCalls: Map<string, { turn: Turn; call: Call; tool: ToolSpec }>;
+  /** script/script.ts. For each script that waits: its calls that start nothing while the journal ends at `seq`. */
+  readonly resting: Map<string, { seq: number; callIds: string[] }>;
   /** calls/inline.ts. The history's length at the first workflow task that this worker did not replay. */
   firstLiveTask?: number;
   /** calls/inline.ts. For each tool, how many of its calls in a row have been quick. */
@@ -58,6 +61,7 @@ export interface ConversationView extends Readonly<Pick<Conversation, "writing" 
   readonly gate: Pick<RolloverGate, "hasCalls" | "hasSends" | "isClosed">;
   readonly unrecorded: ReadonlyMap<string, Queued>;
   readonly duplicates: ReadonlySet<string>;
+  readonly resting: ReadonlyMap<string, { seq: number; callIds: readonly string[] }>;
 }
 
 export type StateView = { readonly [Field in keyof State]: Readonly<State[Field]> };
@@ -77,6 +81,7 @@ export type AtRollover = ForEachField<{
   outbox: "drained";
   earlyReports: "dropped";
   duplicates: "rebuilt";
+  resting: "rebuilt";
   mcpCalls: "drained";
   firstLiveTask: "dropped";
   quickCalls: "dropped";
@@ -219,6 +224,8 @@ export interface Turn extends Tagged {
   asksAfter?: number;
   /** Sign-ins that ended before their requests had opened. */
   earlySignIns?: SignInEnd[];
+  /** The scripts of that reply that have begun, by call id. */
+  scripts?: Record<string, ScriptState>;
   /** The position of the notice that told the model it has no steps left. 0 once a retry has lifted that. */
   answerNowSeq?: number;
   badReplies: number;

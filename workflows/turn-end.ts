@@ -100,6 +100,9 @@ function endOf(conversation: ConversationView): TurnEnd {
   const { state, journal } = conversation;
   const { seq, at, turn, error, usage } = lastOf(journal.context, "turn_end") as EntryOf<"turn_end">;
   const answer = answerOf(journal.context.filter((entry) => entry.turn === turn));
+  const inScripts = answerOf(journal.held.filter((entry) => entry.turn === turn)).calls.filter(
+    (call) => call.parentCallId,
+  );
   return {
     // After a reset another ending may have the same position, but not the same time.
     idempotencyKey: hashOf(firstRunIdOf(conversation), seq, at),
@@ -110,7 +113,7 @@ function endOf(conversation: ConversationView): TurnEnd {
     endedAt: new Date(at).toISOString(),
     text: answer.text,
     error: error && { reason: error.reason, message: error.message },
-    calls: withInputs(state.endedCalls ?? [], answer.calls),
+    calls: withInputs(state.endedCalls ?? [], [...answer.calls, ...inScripts]),
     usage,
   };
 }

@@ -9,6 +9,7 @@ import type { Call } from "../core/journal/entries.ts";
 import { failure, type Outcome, refusal, withNote } from "../core/journal/outcome.ts";
 import type { Wakeup, WakeWish } from "../core/wire/wakeup.ts";
 import { actorOf, type Conversation, type ConversationView, type Queued, specOf } from "./state.ts";
+import { toolOfCall } from "./step/open-step.ts";
 
 export interface Wakeups {
   /** The next one first. */
@@ -69,7 +70,7 @@ export function applyWishes(
   { turn, call }: { turn: string; call: Pick<Call, "id" | "tool"> & { input?: Json } },
   ended: Outcome,
 ): Outcome {
-  const { wakes: isWakeTool, effect } = specOf(conversation).tools.find(({ name }) => name === call.tool) ?? {};
+  const { wakes: isWakeTool, effect } = toolOfCall(conversation, call) ?? {};
   if (!ended.wishes && !(isWakeTool && ended.status === "ok")) return ended;
   const { wishes = [], ...outcome } = ended;
   const setAll = (): (Wakeup | string)[] =>

@@ -9,6 +9,7 @@ import { checkTools } from "../../core/checks/config.ts";
 import type { Agent, TurnContext } from "../../core/define/agent.ts";
 import { subAgentOf, withSubAgents } from "../../core/define/agent-tool.ts";
 import type { ChosenFor } from "../../core/define/choice.ts";
+import { scriptOptionsOf } from "../../core/define/code-tool.ts";
 import type { Config } from "../../core/define/config.ts";
 import { handoffTargetOf } from "../../core/define/handoff-tool.ts";
 import type { ToolSet } from "../../core/define/tool.ts";
@@ -22,6 +23,7 @@ import { candidatesOf, type Listing } from "../../tools/mcp/discover.ts";
 import { type McpHost, openServers, type Servers } from "../../tools/mcp/index.ts";
 import type { Caller } from "../../tools/mcp/transport/bearers.ts";
 import { readResultTool } from "../../tools/results/read-result.ts";
+import { resultTypeOf } from "../../tools/script/result-type.ts";
 import { type Candidate, Catalogue, candidateOf } from "../../tools/search/catalogue.ts";
 import { loadSkills, skillsText } from "../../tools/skills/index.ts";
 import { readSkillTool, type Skill } from "../../tools/skills/read-skill.ts";
@@ -113,6 +115,10 @@ export class ServedAgent {
     const has = `It has: ${clip(names.join(", "), 2000) || "none"}.`;
     const stray = alwaysOffered(this.agent).find((name) => !names.includes(name));
     if (stray) throw new ConfigError(`${this.#where}.toolSearch.always: the agent offers no tool "${stray}". ${has}`);
+    for (const { name, runs } of shown) {
+      const unknown = runs?.in === "script" && runs.tools?.find((each) => !names.includes(each));
+      if (unknown) throw new ConfigError(`${this.#where}.tools.${name}: the agent offers no tool "${unknown}". ${has}`);
+    }
     const isMet =
       toolChoice === "auto" || (toolChoice === "required" ? names.length > 0 : names.includes(toolChoice.tool));
     if (!isMet) throw new ConfigError(`${this.#where}.toolChoice: the agent offers no such tool. ${has}`);
@@ -213,12 +219,14 @@ export class ServedAgent {
 
   async #compile(tools: ToolSet): Promise<Offered> {
     const offered = new Map<string, ServedTool>();
+    const runsScripts = Object.values(tools).some(scriptOptionsOf);
     const undoes = hasUndo({ ...this.agent, tools }, this.#config) && { [UNDO_TOOL]: undoTool };
     for (const [name, tool] of Object.entries({ ...tools, ...undoes, ...this.#builtIn })) {
       // Thousands of schemas would otherwise keep this worker from its heartbeats.
       if (offered.size % COMPILED_AT_ONCE === COMPILED_AT_ONCE - 1) await pause();
       const where = `${this.#where}.tools.${name}`;
       const spec = await toolSpecOf(name, tool, this.agent, where);
+      if (runsScripts) spec.returns = resultTypeOf(tool);
       const subAgent = subAgentOf(tool);
       if (subAgent !== undefined) spec.runs = { in: "agent", agent: nameIn(this.#config, subAgent, where) };
       if (tool === undoTool) spec.runs = { in: "undo" };

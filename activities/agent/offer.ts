@@ -5,6 +5,7 @@ import { COUNTS, SIZES } from "../../core/base/sizes.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import { fitsRequest } from "../../core/journal/found-tools.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
+import { withDeclarations } from "../../tools/script/declarations.ts";
 import { type Candidate, type Catalogue, loadAll } from "../../tools/search/catalogue.ts";
 import { findToolsTool } from "../../tools/search/find-tools.ts";
 import { type ServedTool, toolSpecOf } from "../../tools/spec.ts";
@@ -22,7 +23,8 @@ interface Available {
 export async function offerOf(agent: Agent, bare: AgentSpec, { own, mcp }: Available): Promise<Offer> {
   if (!agent.toolSearch && own.length + mcp.length <= COUNTS.toolsInRequest) {
     const { tools, leftOut } = await loadAll(mcp);
-    if (fitsRequest(bare, [...own, ...tools])) return { tools: [...own, ...tools], leftOut };
+    const all = withDeclarations([...own, ...tools]);
+    if (fitsRequest(bare, all)) return { tools: all, leftOut };
   }
   const names = [...alwaysOffered(agent), ...(typeof agent.toolChoice === "object" ? [agent.toolChoice.tool] : [])];
   const room = SIZES.agent - jsonBytes(bare);
@@ -33,7 +35,7 @@ export async function offerOf(agent: Agent, bare: AgentSpec, { own, mcp }: Avail
   );
   const undoes = own.some(({ runs }) => runs?.in === "handoff" && runs.undoes);
   const { spec: find } = await servedFindTool(agent);
-  return { tools: [find, ...own.filter(stays), ...tools], search: undoes ? { undoes } : {}, leftOut };
+  return { tools: withDeclarations([find, ...own.filter(stays), ...tools]), search: undoes ? { undoes } : {}, leftOut };
 }
 
 export function alwaysOffered({ toolSearch }: Agent): readonly string[] {
@@ -48,5 +50,5 @@ export async function servedFindTool(agent: Agent, catalogue?: () => Promise<Cat
 
 /** These are ways of working, which no model would think to search for. */
 function needsNoSearch({ name, runs }: ToolSpec): boolean {
-  return isBuiltIn(name) || runs?.in === "question";
+  return isBuiltIn(name) || runs?.in === "question" || runs?.in === "script";
 }

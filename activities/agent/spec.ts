@@ -43,7 +43,7 @@ export async function agentSpecOf(source: SpecSource): Promise<AgentSpec> {
     models: modelsOf(agent).map((model, index, all) => modelSpecOf(model, index < all.length - 1)),
     output: agent.output && (await shownSchemaOf(agent.output, `${where}.output`)),
     toolChoice: agent.toolChoice ?? "auto",
-    limits: limitsSpecOf(limitsOf(agent)),
+    limits: limitsSpecOf(limitsOf(agent), tools),
     onStepLimit: agent.onStepLimit ?? "error",
     invalidCallsMessage: agent.invalidCallsMessage,
     compaction: agent.compaction ?? "summarize",
@@ -101,11 +101,12 @@ function modelSpecOf(model: Model, hasBackup: boolean): ModelSpec {
   };
 }
 
-function limitsSpecOf(limits: Limits): LimitsSpec {
+function limitsSpecOf(limits: Limits, tools: readonly ToolSpec[]): LimitsSpec {
+  const forScripts = tools.some(({ runs }) => runs?.in === "script") ? DEFAULTS.limits.scriptCalls : 0;
   const steps = limits.steps ?? DEFAULTS.limits.steps;
   return {
     steps,
-    calls: limits.calls ?? steps * DEFAULTS.limits.callsPerStep,
+    calls: limits.calls ?? steps * DEFAULTS.limits.callsPerStep + forScripts,
     parallelCalls: limits.parallelCalls ?? DEFAULTS.limits.parallelCalls,
     invalidCalls: limits.invalidCalls ?? DEFAULTS.limits.invalidCalls,
     repeatedCalls: limits.repeatedCalls ?? DEFAULTS.limits.repeatedCalls,

@@ -145,9 +145,11 @@ async function contextBefore({ contexts }: Services, { home, at }: CallTask): Pr
 }
 
 async function messagesBefore(services: Services, task: CallTask): Promise<PromptMessage[]> {
-  const { callId } = task;
+  const { callId, at, script } = task;
   const context = await contextBefore(services, task);
-  const own = context.findIndex((entry) => entry.type === "reply" && callsOf(entry).some(({ id }) => id === callId));
+  const own = context.findIndex((entry) =>
+    script ? entry.seq === at.seq : entry.type === "reply" && callsOf(entry).some(({ id }) => id === callId),
+  );
   return messagesOf(own < 0 ? context : context.slice(0, own), new Map());
 }
 

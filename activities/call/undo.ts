@@ -1,6 +1,6 @@
 import type { Json } from "../../core/base/json.ts";
 import { seqOfCallId } from "../../core/base/names.ts";
-import { callsOf } from "../../core/journal/entries.ts";
+import { callsStartedBy } from "../../core/journal/entries.ts";
 import { pageAfter } from "../../core/journal/reader.ts";
 import type { CallTask } from "../../core/wire/activities.ts";
 import { type UndoTask, type Whole, wholeOf } from "../../core/wire/undo.ts";
@@ -30,7 +30,7 @@ async function readCall(services: Services, { source }: UndoTask): Promise<{ inp
   for (let after = seqOfCallId(source.callId); after !== undefined; ) {
     const { entries } = await pageAfter(journal, after);
     for (const entry of entries) {
-      if (entry.type === "reply") input ??= callsOf(entry).find(({ id }) => id === source.callId)?.input;
+      if (entry.type !== "gap") input ??= callsStartedBy(entry).find(({ id }) => id === source.callId)?.input;
       if (entry.type !== "outcome" && entry.type !== "result" && entry.type !== "late_outcome") continue;
       if (entry.callId !== source.callId) continue;
       if (entry.type !== "late_outcome") input = entry.input ?? input;

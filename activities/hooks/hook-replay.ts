@@ -75,12 +75,21 @@ function isSame(a: HookCall, b: HookCall): boolean {
   return a.key !== undefined || canonicalJson(a.input) === canonicalJson(b.input);
 }
 
-/** A hook runs again for the same message after a reset, and must then go on with what its first call returned. */
-function resultOf({ name, status, result, error }: MadeCall): Promise<Json> {
+function resultOf(made: MadeCall): Promise<Json> {
+  const { result = null, error } = settlementOf(made.name, made);
+  return error ? Promise.reject(error) : Promise.resolve(structuredClone(result));
+}
+
+/**
+ * What a hook's or a script's call resolves or rejects with. Such code may run again for the same message, as after a
+ * reset, and must then go on with what its first call returned.
+ */
+export function settlementOf(
+  tool: string,
+  { status, result, error }: Pick<MadeCall, "status" | "result" | "error">,
+): { result?: Json; error?: CallFailedError } {
   const hasResult = !error || (error.kind === "already_done" && result !== undefined);
-  return hasResult
-    ? Promise.resolve(structuredClone(result ?? null))
-    : Promise.reject(new CallFailedError(name, status, error));
+  return hasResult ? { result: result ?? null } : { error: new CallFailedError(tool, status, error) };
 }
 
 function checkLimits(calls: readonly HookCall[]): void {

@@ -18,10 +18,13 @@ export const DEFAULTS = {
     outage: "1h",
     longestOutagePause: "2m",
   },
+  script: { maxCalls: 2000, timeout: "10s" },
   mcp: { listTimeout: "10s", listCache: "1m", idleTimeout: "5m", taskTimeout: "24h", connections: 100, processes: 8 },
   limits: {
     steps: 30,
     callsPerStep: 10,
+    /** Added to the default of `calls` for an agent that runs scripts. */
+    scriptCalls: 10_000,
     parallelCalls: 8,
     invalidCalls: 3,
     repeatedCalls: 5,

@@ -36,7 +36,11 @@ export function callIdOf(seq: number, index: number): string {
   return `call_${seq}_${index + 1}`;
 }
 
+export function scriptCallIdOf(parentCallId: string, index: number): string {
+  return `${parentCallId}_${index + 1}`;
+}
+
 export function seqOfCallId(callId: string): number | undefined {
-  const [, seq] = (typeof callId === "string" && /^call_(\d{1,15})_\d{1,15}$/.exec(callId)) || [];
+  const [, seq] = (typeof callId === "string" && /^call_(\d{1,15})(?:_\d{1,15}){1,2}$/.exec(callId)) || [];
   return seq === undefined ? undefined : Number(seq);
 }

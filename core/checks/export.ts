@@ -88,6 +88,8 @@ const BODIES: ReadonlyMap<string, z.ZodType> = new Map<Entry["type"], z.ZodType>
       ms: count.max(1e12),
     }),
   ],
+  ["script_call", z.object({ parentCallId: text, call: z.object({ id: text, tool: text }) })],
+  ["script_cut", z.object({ after: count, keep: z.array(count) })],
   ["outcome", outcome],
   ["result", outcome],
   ["late_outcome", z.object(call)],

@@ -107,6 +107,11 @@ const undo = functionOption.optional();
 const ownShape = { undo, wakes: z.literal(true).optional() };
 
 const builtInShape = {
+  script: optionsObject({
+    tools: z.array(z.string().min(1), "expected a list of tools' names").min(1).max(1000).optional(),
+    maxCalls: z.int().min(1).max(100_000).optional(),
+    timeout: timeoutOption.optional(),
+  }).optional(),
   asksUser: z.literal(true).optional(),
   handoff: z.string({ error: 'expected the name of an agent of the config, as in handoffTool("billing")' }).optional(),
 };

@@ -3,7 +3,17 @@ import { clip } from "../base/text.ts";
 import { refusedIn } from "../views/refused.ts";
 import { type Size, sizeOf, totalSize } from "./context.ts";
 import { afterUndo, fitDeeds, hasDeeds, joinDeeds, NO_DEEDS, noteBytesFor, withoutValues } from "./deeds.ts";
-import { type Cut, callsOf, type Deeds, type Entry, type EntryOf, entriesOf, lastOf } from "./entries.ts";
+import {
+  type Cut,
+  callsOf,
+  callsStartedBy,
+  type Deeds,
+  type Entry,
+  type EntryOf,
+  entriesOf,
+  isScriptOutcome,
+  lastOf,
+} from "./entries.ts";
 import { knownToolsOf } from "./found-tools.ts";
 import { totalTokens } from "./usage.ts";
 
@@ -69,12 +79,9 @@ export function stagesOf(context: readonly Entry[], cut: Cut, limit: Size): Cut[
 export function effectsCut(context: readonly Entry[], { through }: Cut, turn: string): string[] {
   const tools = knownToolsOf(lastOf(context, "agent")?.spec);
   const cut = context.filter((entry) => entry.turn === turn && entry.seq <= through);
-  const inputs = new Map(
-    entriesOf(cut, "reply")
-      .flatMap(callsOf)
-      .map(({ id, input }) => [id, input]),
-  );
-  const lines = entriesOf(cut, "outcome").flatMap(({ seq, callId, tool, input = inputs.get(callId), status }) => {
+  const inputs = new Map(cut.flatMap(callsStartedBy).map(({ id, input }) => [id, input]));
+  const lines = entriesOf(cut, "outcome").flatMap(({ seq, callId, tool, input = inputs.get(callId), status, done }) => {
+    if (done) return done;
     // A call from before a handoff is judged by the tools of the agent that made it.
     const handoff = entriesOf(context, "handoff").find((each) => each.seq > seq);
     const hasEffect = handoff
@@ -122,7 +129,7 @@ function stepEnds(context: readonly Entry[]): number[] {
   let open = 0;
   for (const entry of context) {
     if (entry.type === "reply") open = callsOf(entry).length;
-    else if (entry.type === "outcome") open -= 1;
+    else if (entry.type === "outcome" && !isScriptOutcome(entry)) open -= 1;
     else if (entry.type !== "turn_end") continue;
     if (open === 0) ends.push(entry.seq);
   }

@@ -1,7 +1,7 @@
 import { jsonBytes } from "../base/json.ts";
 import { seqOfCallId } from "../base/names.ts";
 import { mediaKind } from "../define/attachment.ts";
-import { type Entry, lastOf } from "./entries.ts";
+import { type Entry, isScriptOutcome, lastOf } from "./entries.ts";
 
 /**
  * Adds an entry to a context: the part of a journal, in order, that a model call is built from and that a rollover
@@ -20,6 +20,10 @@ function survivors(context: Entry[], entry: Entry): Entry[] {
     const isEarlier = (each: Entry): boolean => each.type === "compaction" || placeOfEntry(each) < entry.from;
     return context.filter((each) => each.type === "agent" || each.seq > entry.to || (!entry.clears && isEarlier(each)));
   }
+  if (entry.type === "script_cut") {
+    const kept = new Set(entry.keep);
+    return context.filter(({ seq }) => seq <= entry.after || kept.has(seq));
+  }
   if (entry.type !== "compaction") return context;
   const isKept = (seq: number): boolean => seq > entry.through || entry.keep.includes(seq);
   return context.filter(({ type, seq }) => type === "agent" || isKept(seq));
@@ -35,6 +39,11 @@ export function placeOfEntry(entry: Entry): number {
 
 /** From this entry on a context lacks none, other than older agents. */
 export function wholeFrom(context: readonly Entry[]): number {
+  return Math.max(uncompactedFrom(context), lastOf(context, "script_cut")?.seq ?? 0);
+}
+
+/** From this entry on it lacks only older agents and the calls of scripts. */
+export function uncompactedFrom(context: readonly Entry[]): number {
   return Math.max(lastOf(context, "compaction")?.through ?? 0, lastOf(context, "rewind")?.to ?? 0) + 1;
 }
 
@@ -100,6 +109,7 @@ function textBytes(entry: Entry): number {
       return jsonBytes(entry.parts);
     case "outcome":
     case "result":
+      if (isScriptOutcome(entry)) return 0;
       return jsonBytes([entry.result, entry.error, entry.note]) + 32;
     case "late_outcome":
       return jsonBytes(entry.result);

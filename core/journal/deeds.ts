@@ -52,6 +52,7 @@ export class DeedFinder {
     if (entry.type === "message" && firstRunId) this.#keys.set(turn, entry.keys ?? [firstRunId, turn]);
     else if (entry.type === "reply")
       for (const call of callsOf(entry)) this.#open.set(call.id, { ...call, turn, origin });
+    else if (entry.type === "script_call") this.#openInScript(entry);
     else if (entry.type === "outcome") this.#close(entry);
     else if (entry.type === "handoff") this.#judge(entry.readTools);
     else if (entry.type === "turn_end") this.#endTurn(entry);
@@ -88,7 +89,13 @@ export class DeedFinder {
     }
   }
 
+  /** The agent's spec may not list a script's tool, so the call itself says if it only reads. */
+  #openInScript({ call, tool, turn, origin }: EntryOf<"script_call">): void {
+    if (tool?.effect !== "read") this.#open.set(call.id, { ...call, turn, origin });
+  }
+
   #close(outcome: EntryOf<"outcome">): void {
+    if (outcome.parentCallId && !this.#open.has(outcome.callId)) return;
     const { callId, input = this.#open.get(callId)?.input ?? {} } = outcome;
     this.#open.delete(callId);
     this.#calls.set(

@@ -5,6 +5,7 @@ import type { Generation, ReasoningPart, TextPart } from "../define/model.ts";
 import type { ScheduledRun } from "../define/schedule.ts";
 import type { HolderRef } from "../wire/effect.ts";
 import type { Paused } from "../wire/paused.ts";
+import type { ScriptCall } from "../wire/script.ts";
 import type { Wakeup } from "../wire/wakeup.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
@@ -73,9 +74,9 @@ export type EntryBody =
   | ({ type: "model_retry"; ms: number } & ModelRetry)
   /** The turn has begun to wait for its model's quota. It is written once in a turn, and the model does not see it. */
   | { type: "model_queued"; step: number }
-  /** A script has made these calls, once it had the first `after` of its outcomes. The model does not see it. */
-  | { type: "script_calls"; parentCallId: string; after: number; calls: Call[] }
-  /** The model does not see the outcome of a script's call. */
+  /** The model sees neither a script's call nor its outcome. */
+  | ({ type: "script_call"; parentCallId: string } & ScriptCall)
+  | ({ type: "script_cut" } & ScriptCut)
   | ({ type: "outcome"; callId: string; tool: string } & InScript & Outcome)
   /** How a call ended whose outcome was `running`. */
   | ({ type: "result"; callId: string; tool: string } & Outcome)
@@ -201,6 +202,12 @@ export interface Cut {
   keep: number[];
 }
 
+/** The entries past `after` leave the context, except those in `keep`. */
+export interface ScriptCut {
+  after: number;
+  keep: number[];
+}
+
 /** The entries `from` to `to` leave the context and the current line, except the results of earlier calls. */
 export interface Rewind {
   /** The first message among them that was still on the line. */
@@ -244,8 +251,12 @@ export function callsOf(reply: Reply): Call[] {
 
 /** The calls that an entry starts: the model's, or a script's. */
 export function callsStartedBy(entry: Entry): (Call & InScript)[] {
-  if (entry.type === "script_calls") return entry.calls.map((call) => ({ ...call, parentCallId: entry.parentCallId }));
+  if (entry.type === "script_call") return [{ ...entry.call, parentCallId: entry.parentCallId }];
   return entry.type === "reply" ? callsOf(entry) : [];
+}
+
+export function isScriptOutcome(entry: Entry): boolean {
+  return entry.type === "outcome" && entry.parentCallId !== undefined;
 }
 
 export function textOf(reply: Pick<Reply, "parts">, type: "text" | "reasoning" = "text"): string {

@@ -71,6 +71,8 @@ export interface Outcome {
   links?: Links | undefined;
   /** For a sub-agent: its own calls with an effect. */
   deeds?: Deeds | undefined;
+  /** For a script: how many of its calls took effect, by tool. A compaction keeps this line. */
+  done?: string | undefined;
   /** `result` is the text of a user's message, so an edit of that message takes it back too. */
   fromMessage?: true;
 }

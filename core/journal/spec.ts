@@ -1,4 +1,5 @@
 import type { JsonObject } from "../base/json.ts";
+import { isBuiltIn } from "../base/names.ts";
 import type { Retry } from "../base/retry.ts";
 import type { Foreign } from "../define/foreign-tool.ts";
 import type { HookName } from "../define/hooks.ts";
@@ -78,6 +79,8 @@ export interface ToolSpec extends PromptTool {
   holds: boolean;
   fallsBack: boolean;
   undo?: UndoSpec;
+  /** The type of its result, for an agent that runs scripts. */
+  returns?: string;
   /** `wakeTool` made it. */
   wakes?: true;
   /** Its first attempt is a local activity. */
@@ -86,14 +89,28 @@ export interface ToolSpec extends PromptTool {
   inlineIfQuick?: true;
   /** Where a call runs once it is admitted, if not in that same activity. */
   runs?:
-    | { in: "background"; afterMs: number }
+    | { in: "background"; afterMs: number | undefined }
     | { in: "agent"; agent: string }
     | { in: "undo" }
     | OutsideSpec
     | { in: "question" }
     /** `undoes` is set if that agent can undo calls, or can hand over to one that can. */
     | { in: "handoff"; agent: string; undoes?: true }
-    | ForeignSpec;
+    | ForeignSpec
+    | ScriptSpec;
+}
+
+export interface ScriptSpec {
+  in: "script";
+  maxCalls: number;
+  timeMs: number;
+  /** Unset if a script may call any tool. */
+  tools?: string[];
+}
+
+/** A handoff, another script and Outlast's own tools act on the model's turn, so only the model calls those. */
+export function scriptMayCall({ tools }: ScriptSpec, { name, runs }: ToolSpec): boolean {
+  return !isBuiltIn(name) && runs?.in !== "handoff" && runs?.in !== "script" && (tools?.includes(name) ?? true);
 }
 
 export interface OutsideSpec {

@@ -2,7 +2,7 @@
 import { ConversationError } from "../base/errors.ts";
 import { extendContext, placeOfEntry } from "../journal/context.ts";
 import { type DeedContext, DeedFinder } from "../journal/deeds.ts";
-import type { CopiedEntry, Entry, EntryOf } from "../journal/entries.ts";
+import { type CopiedEntry, type Entry, type EntryOf, isScriptOutcome } from "../journal/entries.ts";
 import type { Page } from "../journal/reader.ts";
 import { NO_USAGE } from "../journal/usage.ts";
 import type { Line, ReplacedRange, RewindPlan } from "../wire/rewind.ts";
@@ -113,7 +113,9 @@ export async function contextBefore(
 export function copiesOf(context: readonly Entry[], origin: (entry: Entry) => CopiedEntry["origin"]): CopiedEntry[] {
   const isWithdrawn = (entry: Entry): boolean =>
     entry.type === "message" ? entry.role === "withdrawn" : entry.type === "turn_end" && entry.withdrawn === true;
-  const others = context.filter((entry) => entry.type !== "compaction" && !isWithdrawn(entry));
+  const others = context.filter(
+    (entry) => entry.type !== "compaction" && !isWithdrawn(entry) && !isScriptOutcome(entry),
+  );
   const compaction = context.filter(({ type }) => type === "compaction").slice(-1);
   return [...compaction, ...others.filter(({ type }) => COPIED.includes(type))].map((entry) => {
     const { seq: _seq, hash: _hash, ...body } = entry;

@@ -1,6 +1,13 @@
 import { hashOf } from "../base/hash.ts";
 import { clip } from "../base/text.ts";
-import { type Call, callsOf, type Entry, type EntryOf, entriesOf, type LateOutcome } from "../journal/entries.ts";
+import {
+  type Call,
+  callsStartedBy,
+  type Entry,
+  type EntryOf,
+  entriesOf,
+  type LateOutcome,
+} from "../journal/entries.ts";
 import type { Outcome } from "../journal/outcome.ts";
 import type { Decision, Request } from "../journal/request.ts";
 import { undoNameOf } from "../journal/undo.ts";
@@ -45,7 +52,7 @@ interface Lookups {
 }
 
 function lookupsOf(entries: readonly Entry[]): Lookups {
-  const calls = entriesOf(entries, "reply").flatMap(callsOf);
+  const calls = entries.flatMap(callsStartedBy);
   const requests = entriesOf(entries, "request").map(({ request }) => request);
   const approvals = requests.filter(({ kind, agent }) => kind === "approval" && !agent);
   return {

@@ -152,9 +152,9 @@ function bodiesOf(entry: Entry): EventBody[] {
         ...callsOf(entry).map(({ id, tool, input }) => ({ type: "call_started" as const, callId: id, tool, input })),
       ];
     }
-    case "script_calls": {
-      const { calls, parentCallId } = entry;
-      return calls.map(({ id, tool, input }) => ({ type: "call_started", callId: id, tool, input, parentCallId }));
+    case "script_call": {
+      const { id: callId, tool, input } = entry.call;
+      return [{ type: "call_started", callId, tool, input, parentCallId: entry.parentCallId }];
     }
     case "model_queued":
       return [{ type: "model_queued", step: entry.step }];

@@ -162,10 +162,11 @@ export class Timeline {
         if (this.#turn && usage) this.#turn.usage = addUsage(this.#turn.usage, usage);
         return { type: "model_retry", step, model, attempt, error, usage, nextModel, retryAt: retryTimeOf(entry) };
       }
-      case "script_calls":
-        for (const { id: callId, tool, input } of entry.calls)
-          this.#calls.set(callId, { callId, tool, input, ms: 0, waitedMs: 0, parentCallId: entry.parentCallId });
+      case "script_call": {
+        const { id: callId, tool, input } = entry.call;
+        this.#calls.set(callId, { callId, tool, input, ms: 0, waitedMs: 0, parentCallId: entry.parentCallId });
         return undefined;
+      }
       case "outcome":
       case "result":
         return this.#call(entry);
@@ -233,7 +234,7 @@ export class Timeline {
       this.#totals.calls[status] = (this.#totals.calls[status] ?? 0) + 1;
     } else if (open) Object.assign(open, { input, inBackground: true });
     const how = { mends, failures, attempts: outcome.attempts, cached, fallback };
-    const inScript = "parentCallId" in outcome && { parentCallId: outcome.parentCallId };
+    const inScript = outcome.type === "outcome" && outcome.parentCallId && { parentCallId: outcome.parentCallId };
     return { type: "call", callId, tool, input, status, result, error, ms, waitedMs, ...how, ...inScript };
   }
 

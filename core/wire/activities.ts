@@ -23,6 +23,7 @@ import type { Paused } from "./paused.ts";
 import type { ModelQueue } from "./quota.ts";
 import type { RewindPlan, RewindTask } from "./rewind.ts";
 import type { ResultTask } from "./schedule.ts";
+import type { ScriptCall, ScriptResult, ScriptTask } from "./script.ts";
 import type { Tagged } from "./telemetry.ts";
 import type { UndoTask } from "./undo.ts";
 
@@ -34,6 +35,7 @@ export interface Activities {
   "outlast.model"(task: ModelTask): Promise<ModelResult | HandedBack>;
   "outlast.summary"(task: SummaryTask): Promise<{ summary: string; usage: Usage; warnings?: string[] } | HandedBack>;
   "outlast.hook"(task: HookTask): Promise<HookResult | HandedBack>;
+  "outlast.script"(task: ScriptTask): Promise<ScriptResult | HandedBack>;
   "outlast.notify"(task: NotifyTask): Promise<{ notified: true } | HandedBack>;
   "outlast.signIn"(task: ConsentTask): Promise<ConsentResult | HandedBack>;
   "outlast.result"(task: ResultTask): Promise<{ delivered: boolean } | HandedBack>;
@@ -169,6 +171,8 @@ export interface BaseTask extends Tagged {
   clashes?: string[];
   /** The hook that makes the call. Without one it is the model's, which no hidden tool takes. */
   hook?: HookName;
+  /** Set if a script makes the call. */
+  script?: Pick<ScriptCall, "again">;
   /** Marks of calls without a claim that may have taken effect, or are running. The same call needs an approval. */
   unsettled?: string[];
   /** For a call with an effect. Unset if a release without claims scheduled it. */

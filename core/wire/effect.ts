@@ -47,6 +47,8 @@ export interface EffectOrder {
   seen?: string[];
   /** The marks of the open step's effects. */
   open?: string[];
+  /** The open step's scripts have had too many effects to list. */
+  isCrowded?: true;
   /** Where the open step's sub-agents left off. */
   reported?: EffectOrder[];
 }
@@ -60,7 +62,8 @@ export function epochOf({ epoch, latest, seen }: EffectOrder, mark: string): str
 export function afterStep(order: EffectOrder): EffectOrder {
   const { epoch, latest, seen, open = [], reported = [] } = order;
   const moved = reported.filter((each) => each.epoch !== epoch);
-  if (open.length === 0 && moved.length === 0) return { epoch, latest, seen };
+  // Without the marks the order stays, so that a script which is sent again has the same keys.
+  if (order.isCrowded || (open.length === 0 && moved.length === 0)) return { epoch, latest, seen };
   const own = open.map((mark): [string, string] => [mark, epochOf(order, mark)]);
   const lists = [seen, open, ...moved.map((each) => each.seen)];
   const all = [...new Set(lists.flatMap((list) => list ?? []))];

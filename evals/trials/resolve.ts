@@ -3,8 +3,9 @@ import { ConfigError, UnavailableError } from "../../core/base/errors.ts";
 import { hashOf } from "../../core/base/hash.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { Agent } from "../../core/define/agent.ts";
+import { codeTool, scriptOptionsOf } from "../../core/define/code-tool.ts";
 import type { Config } from "../../core/define/config.ts";
-import type { Actor, Schema } from "../../core/define/tool.ts";
+import type { Actor, AnyTool, Schema } from "../../core/define/tool.ts";
 import { BASE, withVariant } from "../../core/define/variants.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
 
@@ -22,6 +23,8 @@ export interface OfferedTool extends ToolSpec {
   /** The tool's own schema, since a zod schema may check more than its JSON Schema says. */
   input: Schema;
   maxResultBytes: number | undefined;
+  /** For a `codeTool`: the same tool without its gates. Its scripts run, and their calls get canned results. */
+  script?: AnyTool | undefined;
 }
 
 interface ResolveQuery {
@@ -72,7 +75,10 @@ async function resolveAgent(agents: Agents, query: ResolveQuery, token: string |
     [...spec.tools, ...(await catalogue.load(others))].map(async (each) => {
       const { mcp } = each.policy;
       const found = mcp ? await served.servers.find(mcp, { caller, signal: turn.signal }) : own.get(each.name);
-      return { ...each, input: found?.tool.input ?? each.schema, maxResultBytes: found?.tool.maxResultBytes };
+      const { input = each.schema, maxResultBytes, description = "" } = found?.tool ?? {};
+      const options = found && scriptOptionsOf(found.tool);
+      const script = options && { ...codeTool({ ...options, maxResultBytes }), description };
+      return { ...each, input, maxResultBytes, script };
     }),
   );
   const { model, limits } = withVariant(chosen, variant);

@@ -49,7 +49,7 @@ export async function standInFor(trials: readonly Trial[], stateOf: (workflowId:
       return Object.fromEntries(
         resolvedIn(state)
           .tools.filter(({ name }) => !isBuiltIn(name))
-          .map((tool) => [tool.name, cannedTool(tool, state)]),
+          .map((tool) => [tool.name, tool.script ?? cannedTool(tool, state)]),
       );
     },
     beforeTurn: hasNotes ? ({ workflowId }) => turnOf(stateOf(workflowId)).notes : undefined,

@@ -99,6 +99,7 @@ function badResult(problem: string): Outcome {
 /** Fits a result into its limits: the model gets what fits, and the rest goes to storage if there is any. */
 export async function deliverResult(call: Call, shaped: Shaped, keep?: Keep): Promise<Outcome> {
   if (call.task.hook) return forHook(call, shaped, keep);
+  if (call.task.script) return forScript(call, shaped, keep);
   const maxBytes = call.task.room - OVERHEAD_BYTES;
   const limit = Math.min(call.tool.maxResultBytes ?? DEFAULTS.tool.maxResultBytes, call.task.room);
   const isCut = jsonBytes(shaped.forModel) > limit;
@@ -126,6 +127,20 @@ async function forHook({ task }: Call, shaped: Shaped, keep?: Keep): Promise<Out
     return badResult(`its result has ${formatBytes(bytes)}, and the hook has room for ${formatBytes(task.room)}.`);
   await keep?.(shaped);
   return { status: "ok", result: whole };
+}
+
+/** A script gets all of a result or none. The model writes it, so it sees no more than `toModel` and the guardrail allow. */
+async function forScript(call: Call, shaped: Shaped, keep?: Keep): Promise<Outcome> {
+  const { room } = call.task;
+  const { forModel, whole = forModel } = shaped;
+  const result = call.tool.toModel ? forModel : whole;
+  const bytes = jsonBytes(result);
+  if (bytes > room) return badResult(`its result has ${formatBytes(bytes)}, and a script takes ${formatBytes(room)}.`);
+  const guarded = await guardResult(call, result, room);
+  if (guarded) return guarded;
+  await keep?.(shaped);
+  const own = result === whole ? {} : await keepWhole(call, whole, room - OVERHEAD_BYTES - bytes);
+  return { status: "ok", result, ...own };
 }
 
 /** The outcome, if the guardrail changes it. */

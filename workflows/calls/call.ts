@@ -14,7 +14,7 @@ import { hashOf } from "../../core/base/hash.ts";
 import { READ_RESOURCE, READ_RESULT } from "../../core/base/names.ts";
 import { clip } from "../../core/base/text.ts";
 import type { Call, EntryOf } from "../../core/journal/entries.ts";
-import { failure, type Outcome, withNote } from "../../core/journal/outcome.ts";
+import { failure, type Outcome, refusal, withNote } from "../../core/journal/outcome.ts";
 import type { Decision } from "../../core/journal/request.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import type { Admitted, CallTask } from "../../core/wire/activities.ts";
@@ -26,6 +26,7 @@ import { acceptHandoff } from "../handoff.ts";
 import { openConsentOf, runAfterConsent, tellAfterConsent } from "../requests/consent.ts";
 import { askUser } from "../requests/questions.ts";
 import { awaitDecision, openRequest } from "../requests/requests.ts";
+import { runScript } from "../script/script.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { notFound } from "../step/found-tools.ts";
 import { decisionOn, requestFor, resultLimitOf } from "../step/open-step.ts";
@@ -46,7 +47,7 @@ export interface PlacedCall {
 /** A call of the model's or a hook's, whose tool is known. */
 export interface KnownCall extends Pick<PlacedCall, "turn" | "call"> {
   tool: ToolSpec;
-  place: Pick<CallTask, "at" | "seed" | "room" | "hook">;
+  place: Pick<CallTask, "at" | "seed" | "room" | "hook" | "script">;
 }
 
 /** Takes an admitted call to its outcome. `admitted` is unset when a new run picks up a call that is under way. */
@@ -61,20 +62,25 @@ const RUNNERS: Record<NonNullable<ToolSpec["runs"]>["in"], Runner> = {
   outside: awaitOutsideResult,
   question: askUser,
   handoff: acceptHandoff,
+  script: (conversation, known, admitted) => runScript(conversation, known, { admitted, makeCall: runKnownCall }),
 };
 
 /** Takes one call to its outcome. After a rollover it goes on from the requests that the journal has for it. */
-export async function runCall(conversation: Conversation, placed: PlacedCall): Promise<Outcome> {
+export function runCall(conversation: Conversation, placed: PlacedCall): Promise<Outcome> {
   const { tools, search, limits } = specOf(conversation);
   const { turn, call, index } = placed;
   const tool = tools.find(({ name }) => name === call.tool);
-  if (!tool) return search ? notFound(turn, call) : unknownTool(call, tools);
-  if (call.problem) return failure("invalid_arguments", call.problem);
+  if (!tool) return Promise.resolve(search ? notFound(turn, call) : unknownTool(call, tools));
+  if (call.problem) return Promise.resolve(failure("invalid_arguments", call.problem));
   if (turn.calls + index >= limits.calls) {
-    return failure("refused", `Not run: this turn has used its ${limits.calls} calls. Answer with what you have.`);
+    return Promise.resolve(refusal(`this turn has used its ${limits.calls} calls. Answer with what you have.`));
   }
+  return runKnownCall(conversation, { turn, call, tool, place: placeOf(placed) });
+}
 
-  const known = { turn, call, tool, place: placeOf(placed) };
+/** A script's calls start here. */
+async function runKnownCall(conversation: Conversation, known: KnownCall): Promise<Outcome> {
+  const { call, tool } = known;
   const running = tool.runs
     ? runElsewhere(conversation, known, RUNNERS[tool.runs.in])
     : runInActivity(conversation, known);
@@ -99,7 +105,8 @@ async function runInActivity(conversation: Conversation, known: KnownCall): Prom
 async function runElsewhere(conversation: Conversation, known: KnownCall, run: Runner): Promise<Outcome> {
   if (openConsentOf(conversation, known.call.id)) return tellAfterConsent(conversation, known, undefined);
   const isAsked = outsideRequestOf(conversation, known) ?? requestFor(conversation, known.call.id, "question");
-  if (childOf(conversation, known.call.id) || isAsked) return run(conversation, known);
+  if (childOf(conversation, known.call.id) || isAsked || known.turn.scripts?.[known.call.id])
+    return run(conversation, known);
   const first = await runWithApproval(conversation, known, admitCall);
   const { outcome } = first.outcome.takes ? await takeClaimOrWait(conversation, known, first) : first;
   return outcome.status === "running" ? run(conversation, known, outcome) : outcome;

@@ -1,6 +1,7 @@
 // Keeps what a turn knows of its effects. Only this module writes a turn's `unsettled`, `unclaimed`, `order` and `effects`.
 
 import { patched, workflowInfo } from "@temporalio/workflow";
+import { COUNTS } from "../../core/base/sizes.ts";
 import type { CallStatus } from "../../core/journal/outcome.ts";
 import { type BaseTask, type CallResult, markOf } from "../../core/wire/activities.ts";
 import type { Report } from "../../core/wire/children.ts";
@@ -87,6 +88,12 @@ export function noteStatus(turn: Turn, tool: string, status: CallStatus): void {
 /** Reads back what `noteStatus` recorded. A tool's name has no space. */
 export function statusesOf({ effects }: Turn): { tool: string; status: CallStatus }[] {
   return effects.map((each) => each.split(" ") as [string, CallStatus]).map(([tool, status]) => ({ tool, status }));
+}
+
+/** A script may have thousands of effects, and each later `idempotent` call would be sent all their marks. */
+export function limitOpenEffects(turn: Turn): void {
+  if (turn.order?.open && turn.order.open.length > COUNTS.callsInReply)
+    turn.order = { ...turn.order, open: [], isCrowded: true };
 }
 
 export function endStepEffects(turn: Turn): void {

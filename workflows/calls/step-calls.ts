@@ -1,17 +1,17 @@
 import { CancellationScope, condition, patched } from "@temporalio/workflow";
 import { canonicalJson } from "../../core/base/json.ts";
 import { type Call, callsOf } from "../../core/journal/entries.ts";
-import type { Outcome } from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
-import { childOf, releaseChild } from "../children/children.ts";
+import { childOf } from "../children/children.ts";
 import { rolloverDueInStep } from "../rollover/gate.ts";
 import { rollOver } from "../rollover/rollover.ts";
+import { closeScripts } from "../script/cut.ts";
 import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { loadCalledTools, loadSearchedTools } from "../step/found-tools.ts";
 import { openCalls, openReplyOf, stepEntries } from "../step/open-step.ts";
-import { applyWishes } from "../wakeups.ts";
-import { type PlacedCall, runCall } from "./call.ts";
-import { CLAIMS_PATCH, endStepEffects, noteStatus } from "./effects.ts";
+import { runCall } from "./call.ts";
+import { CLAIMS_PATCH, endStepEffects } from "./effects.ts";
+import { recordOutcome } from "./outcome.ts";
 
 /** Gives every call of the open reply its outcome, even in a cancelled turn. While all wait, the run may roll over. */
 export async function runCalls(conversation: Conversation, turn: Turn): Promise<void> {
@@ -37,6 +37,7 @@ export async function runCalls(conversation: Conversation, turn: Turn): Promise<
   if (!finished) await rollOver(conversation);
   await running;
   endStepEffects(turn);
+  closeScripts(conversation, turn);
   if (search) await loadSearchedTools(conversation, turn);
 }
 
@@ -55,14 +56,6 @@ async function awaitEqualCalls(conversation: Conversation, call: Call): Promise<
   conversation.duplicates.add(call.id);
   await CancellationScope.nonCancellable(() => condition(() => !followsEqualCall(conversation, call)));
   conversation.duplicates.delete(call.id);
-}
-
-function recordOutcome(conversation: Conversation, { turn, call }: PlacedCall, ended: Outcome): void {
-  const outcome = applyWishes(conversation, { turn: turn.id, call }, ended);
-  conversation.journal.append(turn.id, { type: "outcome", callId: call.id, tool: call.tool, ...outcome });
-  releaseChild(conversation.state, call.id, outcome);
-  const effect = specOf(conversation).tools.find(({ name }) => name === call.tool)?.effect ?? "read";
-  if (effect !== "read") noteStatus(turn, call.tool, outcome.status);
 }
 
 /** Whether `later` is plainly the same `once` effect. It then goes second, and needs no approval if the first ran. */

@@ -3,7 +3,7 @@ import { isJsonObject, type Json } from "../../core/base/json.ts";
 import { workflowIdOf } from "../../core/base/names.ts";
 import { clip } from "../../core/base/text.ts";
 import { DEED_BYTES, DeedFinder, fitDeeds, joinDeeds, readToolsOf } from "../../core/journal/deeds.ts";
-import { callsOf, type Deeds, type EntryOf, lastOf, textOf } from "../../core/journal/entries.ts";
+import { type Deeds, type EntryOf, lastOf, textOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { TurnFailure } from "../../core/journal/turn-error.ts";
 import type { Parent, Report } from "../../core/wire/children.ts";
@@ -31,7 +31,7 @@ import {
   type Turn,
 } from "../state.ts";
 import { allowanceFor } from "../step/limits.ts";
-import { openCalls, openReplyOf } from "../step/open-step.ts";
+import { openCalls, stepCalls, toolOfCall } from "../step/open-step.ts";
 import { isReported } from "../turn-end.ts";
 import { canUndo, roomInLedger } from "../undo/ledger.ts";
 import { adoptCalls } from "../undo/requests.ts";
@@ -153,10 +153,9 @@ async function startSubAgent(
 }
 
 function openSubAgentCalls(conversation: ConversationView): number {
-  const agents = specOf(conversation).tools.filter(({ runs }) => runs?.in === "agent");
   const open = openCalls(conversation);
-  const calls = callsOf(openReplyOf(conversation));
-  return calls.filter(({ id, tool }) => open.includes(id) && agents.some(({ name }) => name === tool)).length;
+  const calls = stepCalls(conversation).filter(({ id }) => open.includes(id));
+  return calls.filter((call) => toolOfCall(conversation, call)?.runs?.in === "agent").length;
 }
 
 function taskIn(input: Json): string {

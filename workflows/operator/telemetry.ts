@@ -1,8 +1,8 @@
 import { proxySinks, type Sinks, workflowInfo } from "@temporalio/workflow";
-import { callsOf, type Entry, type EntryOf } from "../../core/journal/entries.ts";
+import type { Entry, EntryOf } from "../../core/journal/entries.ts";
 import { derivedSpan, type TelemetrySink, traceparentOf, type WorkflowEventBody } from "../../core/wire/telemetry.ts";
 import { type Conversation, type ConversationView, runningSince, type Turn } from "../state.ts";
-import { openStep, stepEntries } from "../step/open-step.ts";
+import { openStep, stepCalls, stepEntries, toolOfCall } from "../step/open-step.ts";
 
 const { outlastTelemetry: sink } = proxySinks<Sinks & { outlastTelemetry: Pick<TelemetrySink, keyof TelemetrySink> }>();
 
@@ -58,14 +58,16 @@ function eventOf(conversation: ConversationView, entry: Entry, turn: Turn | unde
 function callEvent(conversation: ConversationView, entry: EntryOf<"outcome" | "result" | "hook_call">): Timed {
   const { callId, status, error } = entry;
   const reply = entry.type === "outcome" ? openStep(conversation)?.reply : undefined;
-  const tool = conversation.journal.spec?.tools.find(({ name }) => name === entry.tool);
+  const tool = toolOfCall(conversation, { id: callId, tool: entry.tool });
+  const inScript = stepEntries(conversation, "script_call").find(({ call }) => call.id === callId);
   // Hooks may call tools that the spec hides, and a background call may outlive its tool.
   const isKnown = entry.type === "outcome" ? tool !== undefined : error?.kind !== "unknown_tool";
-  const isUnreadable = reply && callsOf(reply).some(({ id, problem }) => id === callId && problem);
+  const isUnreadable =
+    inScript?.error || (reply && stepCalls(conversation).some(({ id, problem }) => id === callId && problem));
   const ranElsewhere = tool?.runs && (tool.runs.in !== "background" || status === "invalid" || status === "denied");
   return {
     type: "call",
-    from: reply?.at,
+    from: (inScript ?? reply)?.at,
     callId,
     tool: isKnown ? entry.tool : undefined,
     status,

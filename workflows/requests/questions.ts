@@ -2,7 +2,6 @@
 import { CancellationScope, condition } from "@temporalio/workflow";
 import { SIZES } from "../../core/base/sizes.ts";
 import { clip, headWithin } from "../../core/base/text.ts";
-import { callsOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, withNote } from "../../core/journal/outcome.ts";
 import { type Decision, questionIn, type Request } from "../../core/journal/request.ts";
 import type { Message } from "../../core/wire/conversation.ts";
@@ -11,7 +10,7 @@ import type { KnownCall } from "../calls/call.ts";
 import { NOT_STARTED } from "../calls/not-started.ts";
 import { recordMessage } from "../record.ts";
 import { type Conversation, type ConversationView, isAttended, type Queued, specOf, type Turn } from "../state.ts";
-import { openCalls, openReplyOf, openRequests, requestFor } from "../step/open-step.ts";
+import { openCalls, openRequests, requestFor, stepCalls } from "../step/open-step.ts";
 import { awaitDecision, openRequest, recordDecision } from "./requests.ts";
 
 /** A call's result has this much of an answer, since the model reads a longer one as a message too. */
@@ -79,9 +78,14 @@ function resultOf({ agent }: Request, { text, attachments = [] }: Queued): strin
 function isNextToOpen(conversation: ConversationView, callId: string): boolean {
   const asking = specOf(conversation).tools.filter(({ runs }) => runs?.in === "question");
   const open = openCalls(conversation);
-  const next = callsOf(openReplyOf(conversation)).find(
-    ({ id, tool }) =>
-      open.includes(id) && asking.some(({ name }) => name === tool) && !requestFor(conversation, id, "question"),
+  const calls = stepCalls(conversation);
+  const own = calls.find(({ id }) => id === callId);
+  const next = calls.find(
+    ({ id, tool, parentCallId }) =>
+      parentCallId === own?.parentCallId &&
+      open.includes(id) &&
+      asking.some(({ name }) => name === tool) &&
+      !requestFor(conversation, id, "question"),
   );
   return next?.id === callId;
 }

@@ -5,6 +5,7 @@ import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { totalSize } from "../../core/journal/context.ts";
 import { owesAudit } from "../audit/audit.ts";
+import { cuttableBytes } from "../script/cut.ts";
 import type { ConversationView } from "../state.ts";
 import { openCalls, openRequests } from "../step/open-step.ts";
 
@@ -61,8 +62,13 @@ export class RolloverGate {
 
 /** Whether a rollover should begin. The turn loop asks between steps, and an idle conversation whenever it wakes. */
 export function rolloverDue(conversation: ConversationView): boolean {
-  const { state, journal, gate } = conversation;
-  if (gate.hasCalls || gate.hasSends || state.closing === "cancelled") return false;
+  return !conversation.gate.hasCalls && !conversation.gate.hasSends && wantsRollover(conversation);
+}
+
+/** Whether one will be due once the running work has ended. A script starts no more calls then. */
+export function wantsRollover(conversation: ConversationView): boolean {
+  const { state, journal } = conversation;
+  if (state.closing === "cancelled") return false;
   const { historyLength, historySize } = workflowInfo();
   const events = journal.spec?.rolloverEvents ?? DEFAULTS.rolloverEvents;
   const isLong = historyLength >= events || historySize >= ROLLOVER_BYTES || Date.now() >= idleRolloverAt(conversation);
@@ -98,17 +104,21 @@ export function idleRolloverAt({ state, journal }: ConversationView): number {
 }
 
 /** The fields that later releases added are small. They are not counted, so that old histories replay the same. */
-export function fitsInRollover({ state, journal }: ConversationView): boolean {
+export function fitsInRollover(conversation: ConversationView): boolean {
+  const { state, journal } = conversation;
   if (journal.spec?.storage === true) return true;
   const recent = state.recent.map((span) => ({ ...span, content: undefined }));
   const turn = state.turn && { ...state.turn, answerNowSeq: undefined };
-  return totalSize(journal.context).bytes + jsonBytes({ ...state, recent, turn, failed: undefined }) <= SIZES.rollover;
+  const context = totalSize(journal.context).bytes - cuttableBytes(conversation);
+  return context + jsonBytes({ ...state, recent, turn, failed: undefined }) <= SIZES.rollover;
 }
 
-/** Whether each open call waits for a request, a child or an equal call, which a new run can do as well. */
+/** Whether each open call waits for a request, a child, an equal call or its script, which a new run can do as well. */
 function callsOnlyWait(conversation: ConversationView): boolean {
   const children = conversation.state.children.filter(({ report }) => !report);
+  const scripts = [...conversation.resting.values()].filter(({ seq }) => seq === conversation.journal.head.seq);
   const waiting = [...openRequests(conversation), ...children].map(({ callId }) => callId);
+  waiting.push(...scripts.flatMap(({ callIds }) => callIds));
   const leading = openCalls(conversation).filter((callId) => !conversation.duplicates.has(callId));
   return leading.length > 0 && leading.every((callId) => waiting.includes(callId));
 }

@@ -4,6 +4,7 @@ import { SIZES } from "../../core/base/sizes.ts";
 import { planCut } from "../../core/journal/compaction.ts";
 import { FORMAT_VERSION, type Handover, type Start } from "../../core/wire/conversation.ts";
 import { rememberCalls } from "../run-answer.ts";
+import { cutScriptCalls } from "../script/cut.ts";
 import {
   type Carried,
   type CarriedJournal,
@@ -34,6 +35,7 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   const { state, journal, gate } = conversation;
   gate.setClosed(true);
   rememberCalls(conversation);
+  cutScriptCalls(conversation);
   if (!fitsInRollover(conversation)) dropOldContext(conversation);
   let to = journal.head.seq;
   if (journal.spec?.storage && to >= journal.from) await archiveInStorage(conversation, to);

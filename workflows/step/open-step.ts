@@ -1,6 +1,16 @@
 import { SIZES } from "../../core/base/sizes.ts";
-import { callsOf, type Entry, type EntryOf, entriesOf, type Reply } from "../../core/journal/entries.ts";
+import {
+  type Call,
+  callsOf,
+  callsStartedBy,
+  type Entry,
+  type EntryOf,
+  entriesOf,
+  type InScript,
+  type Reply,
+} from "../../core/journal/entries.ts";
 import type { Decision, Request } from "../../core/journal/request.ts";
+import type { ToolSpec } from "../../core/journal/spec.ts";
 import type { ConversationView } from "../state.ts";
 
 /**
@@ -12,8 +22,8 @@ export function openStep({
   journal,
 }: ConversationView): { reply: EntryOf<"reply">; since: Entry[] } | undefined {
   const seq = state.turn?.openReply;
-  const [reply, ...since] = (seq !== undefined && journal.after(seq - 1)) || [];
-  return reply?.type === "reply" ? { reply, since } : undefined;
+  const [reply, ...since] = seq === undefined ? [] : journal.heldAfter(seq - 1);
+  return reply?.type === "reply" && reply.seq === seq ? { reply, since } : undefined;
 }
 
 /** For code that runs inside a step. */
@@ -27,12 +37,26 @@ export function stepEntries<Type extends Entry["type"]>(conversation: Conversati
   return entriesOf(since ?? [], type);
 }
 
+/** The reply's calls, and then those of its scripts. A script's call that has ended may be missing. */
+export function stepCalls(conversation: ConversationView): (Call & InScript)[] {
+  const step = openStep(conversation);
+  return step ? [step.reply, ...step.since].flatMap(callsStartedBy) : [];
+}
+
+/** A script's call brings its own tool, if the agent's spec does not list that. */
+export function toolOfCall(conversation: ConversationView, call: Pick<Call, "id" | "tool">): ToolSpec | undefined {
+  return (
+    conversation.journal.spec?.tools.find(({ name }) => name === call.tool) ??
+    stepEntries(conversation, "script_call").find((inner) => inner.call.id === call.id)?.tool
+  );
+}
+
 /** The ids of the calls that have no outcome yet. */
 export function openCalls(conversation: ConversationView): string[] {
   const step = openStep(conversation);
   if (!step) return [];
   const answered = new Set(entriesOf(step.since, "outcome").map(({ callId }) => callId));
-  return callsOf(step.reply)
+  return stepCalls(conversation)
     .map(({ id }) => id)
     .filter((id) => !answered.has(id));
 }

@@ -25,7 +25,7 @@ export function isAnswer(conversation: ConversationView, turn: Turn, reply: Entr
 /** Looks at a finished step, and corrects or stops a model that is getting nowhere. */
 export function reviewStep(conversation: Conversation, turn: Turn): void {
   const reply = openReplyOf(conversation);
-  const outcomes = stepEntries(conversation, "outcome");
+  const outcomes = stepEntries(conversation, "outcome").filter(({ parentCallId }) => !parentCallId);
   if (turn.cancelled) throw new TurnStop(CANCELLED.reason, CANCELLED.message);
   turn.calls += outcomes.length;
   countBadReply(conversation, turn, { reply, outcomes });

@@ -3,13 +3,13 @@ import { workflowInfo } from "@temporalio/workflow";
 import { jsonBytes } from "../../core/base/json.ts";
 import { seqOfCallId } from "../../core/base/names.ts";
 import { clip } from "../../core/base/text.ts";
-import { callsOf, type EntryOf, type LateOutcome, openingMessage } from "../../core/journal/entries.ts";
+import { type EntryOf, type LateOutcome, openingMessage } from "../../core/journal/entries.ts";
 import { type Outcome, refusal } from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import { UNDO_TOOL } from "../../core/journal/undo.ts";
 import { type Undoable, wholeOf } from "../../core/wire/undo.ts";
 import type { Conversation, ConversationView, State, StateView } from "../state.ts";
-import { openReplyOf } from "../step/open-step.ts";
+import { stepCalls, toolOfCall } from "../step/open-step.ts";
 
 export interface Ledger {
   /** In the order in which they ended. */
@@ -87,14 +87,14 @@ function isSameEffect(known: Undoable, { holds, key }: Undoable): boolean {
 
 function noteOutcome(conversation: Conversation, entry: EntryOf<"outcome">): void {
   const { state, journal } = conversation;
-  const { tools = [], dynamic } = journal.spec ?? {};
+  const { dynamic } = journal.spec ?? {};
   if (!canUndo(conversation)) return;
-  const tool = tools.find(({ name }) => name === entry.tool);
+  const tool = toolOfCall(conversation, { id: entry.callId, tool: entry.tool });
   if (!tool || tool.effect === "read" || tool.runs?.in === "agent") return;
   const status = statusOf(entry, tool);
   if (!status) return;
   const { callId, turn, undo } = entry;
-  const proposed = callsOf(openReplyOf(conversation)).find(({ id }) => id === callId);
+  const proposed = stepCalls(conversation).find(({ id }) => id === callId);
   const message = dynamic && tool.undo ? openingMessage(journal.context, turn)?.text : undefined;
   const call: Undoable = {
     ...{ callId, turn, tool: tool.name, agent: state.agent, spec: tool.undo, holds: undo?.holds, key: undo?.key },
