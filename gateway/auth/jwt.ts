@@ -16,11 +16,16 @@ export function jwtVerifier(issuers: readonly JwtAuth[]): (request: Request) => 
   return async (request) => {
     const [, token] = /^Bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
     if (!isToken(token)) throw new Refusal("unauthenticated", "Send a token, as `Authorization: Bearer <JWT>`.");
+    if (token.split(".").length !== 3)
+      throw invalid("it is not a signed JWT. Auth0 gives one only if the sign-in names your API as its audience");
     try {
       // The unverified issuer only picks among those configured.
-      const issuer = known.get(decodeJwt(token).iss ?? "");
-      if (!issuer) throw invalid("its issuer is not one that this gateway accepts");
-      return verifiedBy(issuer.auth, token, await claimsOf(token, issuer.auth, issuer.keys));
+      const { iss = "" } = decodeJwt(token);
+      const issuer = known.get(iss);
+      if (issuer) return verifiedBy(issuer.auth, token, await claimsOf(token, issuer.auth, issuer.keys));
+      if (known.has(`${iss}/`) || known.has(String(iss).replace(/\/$/, "")))
+        throw invalid("its issuer differs from the gateway's `issuer` by a slash at its end");
+      throw invalid("its issuer is not one that this gateway accepts");
     } catch (error) {
       if (error instanceof Refusal || error instanceof UnavailableError) throw error;
       throw error instanceof errors.JWTExpired ? expired() : invalid(causeOf(error));
@@ -29,12 +34,19 @@ export function jwtVerifier(issuers: readonly JwtAuth[]): (request: Request) => 
 }
 
 async function claimsOf(token: string, auth: JwtAuth, keys: JWTVerifyGetKey): Promise<JWTPayload> {
+  const algorithms = [...(auth.algorithms ?? ["RS256"])];
   const { payload } = await jwtVerify(token, keys, {
     issuer: auth.issuer,
     audience: auth.audience === undefined ? undefined : [auth.audience].flat(),
-    algorithms: [...(auth.algorithms ?? ["RS256"])],
+    algorithms,
     requiredClaims: ["sub", "exp"],
     clockTolerance: NOT_BEFORE_GRACE_S,
+  }).catch((error: unknown) => {
+    if (error instanceof errors.JOSEAlgNotAllowed) throw invalid(`it must be signed with ${algorithms.join(" or ")}`);
+    if (!(error instanceof errors.JWTClaimValidationFailed && error.claim === "aud")) throw error;
+    throw error.reason === "missing"
+      ? invalid("it has no audience. For Cognito's access tokens, give the gateway `clientId` in place of `audience`")
+      : invalid("it is for another audience. Send an access token for this API, and not an ID token");
   });
   if (Number(payload.exp) * 1000 <= Date.now()) throw expired();
   if (auth.clientId === undefined) return payload;

@@ -29,7 +29,7 @@ export const send = route({
   body: schemas.sendSchema,
   reply: schemas.sentSchema,
   async handle({ params, body }, context) {
-    const chat = await ownConversation(context, params, body.text);
+    const chat = await ownConversation(context, params, body.text.trim() || body.attachments?.[0]?.name);
     const key = messageIdOf(context, body);
     context.limiter.messages.take(context.caller);
     const [attachments, { whenBusy, replaces }] = [attachmentsOf(body.attachments), body];

@@ -5,9 +5,12 @@ import { crashes } from "./topics/crashes.ts";
 import { delivery } from "./topics/delivery.ts";
 import { editing } from "./topics/editing.ts";
 import { failures } from "./topics/failures.ts";
+import { files } from "./topics/files.ts";
 import { keyboard } from "./topics/keyboard.ts";
 import { longConversation } from "./topics/long-conversation.ts";
+import { mcpServers } from "./topics/mcp-servers.ts";
 import { phone } from "./topics/phone.ts";
+import { requests } from "./topics/requests.ts";
 import { stopping } from "./topics/stopping.ts";
 import { untrustedText } from "./topics/untrusted-text.ts";
 import { users } from "./topics/users.ts";
@@ -17,11 +20,14 @@ const TOPICS = [
   crashes,
   delivery,
   failures,
+  requests,
+  files,
   stopping,
   editing,
   longConversation,
   users,
   keyboard,
+  mcpServers,
   phone,
   untrustedText,
 ];

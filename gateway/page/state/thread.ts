@@ -107,7 +107,8 @@ function dropFrom(turns: Turn[], messageId: string): string[] {
 
 /** The start of the first message that is kept. */
 export function titleOf({ turns }: Thread): string | undefined {
-  for (const { parts } of turns) for (const part of parts) if (part.kind === "message") return part.text.slice(0, 200);
+  for (const { parts } of turns)
+    for (const part of parts) if (part.kind === "message") return part.text.slice(0, 200) || part.attachments[0]?.name;
   return undefined;
 }
 

@@ -27,6 +27,7 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
   const summary = useRef<HTMLElement>(null);
   const waiting = decide ? openRequestsOf(call) : [];
   const [label, icon, tone] = badgeOf(call, { isWaiting: waiting.length > 0, hasEnded: !decide });
+  const isQuestion = call.requests.some(({ request }) => request.kind === "question" && request.agent === undefined);
   const statusText = call.status === "running" ? (call.progress ?? call.failures.at(-1)?.error) : call.error;
   return (
     <div class={`call ${tone}`}>
@@ -37,7 +38,7 @@ export function CallCard({ call, decide }: { call: Call; decide: Decide | undefi
           <span class="tool">
             <Exact text={call.tool} />
           </span>
-          <span class="preview">{waiting.length === 0 && <Exact text={previewOf(call.input)} />}</span>
+          <span class="preview">{waiting.length === 0 && !isQuestion && <Exact text={previewOf(call.input)} />}</span>
           <span class="status">{label}</span>
           <Icon name="chevron" />
         </summary>

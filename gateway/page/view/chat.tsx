@@ -66,7 +66,9 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
   const draft = useDraftFiles(session, draftKey);
   const current = useMemo(() => ({ path, workflowId }), [path, workflowId]);
 
-  const title = status.title ?? (earlier ? undefined : (titleOf(thread) ?? outgoing[0]?.text.slice(0, 200)));
+  const title =
+    status.title ??
+    (earlier ? undefined : (titleOf(thread) ?? (outgoing[0]?.text.slice(0, 200) || outgoing[0]?.files?.[0]?.name)));
   const requests = hasEnded ? 0 : thread.turns.reduce((sum, turn) => sum + waitingIn(turn), 0);
   useEffect(() => {
     document.title = title ? `${title} · ${agent}` : agent;

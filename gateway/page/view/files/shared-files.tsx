@@ -45,8 +45,9 @@ function FileView({ file }: { file: SharedFile }): ComponentChildren {
   return (
     <li>
       {isImage(file) && <Picture file={file} name={name} />}
-      <button type="button" class="file" aria-label={`Download ${name}, ${formatBytes(file.bytes)}`} onClick={save}>
+      <button type="button" class="file" onClick={save}>
         <Icon name={isSaving ? "spinner" : "download"} />
+        <span class="unseen">Download </span>
         <FileLabel name={name} bytes={file.bytes} />
       </button>
       {problem && (
@@ -63,7 +64,7 @@ export function FileLabel({ name, bytes }: { name: string; bytes: number }): Com
     <>
       <bdi class="one-line" title={name}>
         {name}
-      </bdi>
+      </bdi>{" "}
       <small>{formatBytes(bytes)}</small>
     </>
   );
