@@ -71,7 +71,9 @@ export function callAfter(before: Call | undefined, event: CallEvent): Call | un
       const { request } = event;
       if (request.kind === "consent")
         return { ...call, isSignIn: before ? undefined : true, requests: [...call.requests, { request }] };
-      const input = request.agent === undefined ? request.input : call.input;
+      // The input of an elicitation is what the server asks, and not the call's arguments.
+      const isOfCall = request.agent === undefined && request.kind !== "elicitation";
+      const input = isOfCall ? request.input : call.input;
       return { ...call, input, requests: [...call.requests, { request }] };
     }
     case "call_finished": {

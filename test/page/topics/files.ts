@@ -84,12 +84,17 @@ export function files(): void {
     expect(sent.map((file) => file?.mediaType)).toEqual(["image/png", "text/markdown", "image/jpeg"]);
     expect(Buffer.from(sent[1]!.data).toString()).toBe("# 京都");
     const drawn = () =>
-      messages.locator("img").evaluateAll((all: HTMLImageElement[]) => all.map((img) => `${img.alt} ${img.naturalWidth}`));
+      messages
+        .locator("img")
+        .evaluateAll((all: HTMLImageElement[]) => all.map((img) => `${img.alt} ${img.naturalWidth}`));
     await expect.poll(drawn, { timeout: 60_000 }).toEqual(["really-a-png.jpg.png 1", "large.jpg 640", "kyoto.png 1"]);
 
     const save = messages.getByRole("button", { name: "Download plan.bat.html" });
     const [download] = await Promise.all([page.waitForEvent("download"), save.press("Enter")]);
-    expect([download.suggestedFilename(), await readFile(await download.path(), "utf8")]).toEqual(["plan.bat.html", PAGE]);
+    expect([download.suggestedFilename(), await readFile(await download.path(), "utf8")]).toEqual([
+      "plan.bat.html",
+      PAGE,
+    ]);
     expect(await tab.accessibilityFaults()).toEqual([]);
     const kept = `new Promise((resolve) => { indexedDB.open("outlast").onsuccess = ({ target }) => {
       target.result.transaction("files").objectStore("files").count().onsuccess = ({ target }) => resolve(target.result) } })`;
@@ -112,6 +117,8 @@ export function files(): void {
     await tab.say("Sum it up.");
     await tab.comesToSay(["Sum it up.", "Done."]);
     const bodies = tab.requests.flatMap(({ body }) => body ?? []);
-    expect(bodies.map(({ attachments }) => Buffer.from(attachments[0].data, "base64").toString() === long)).toEqual([true]);
+    expect(bodies.map(({ attachments }) => Buffer.from(attachments[0].data, "base64").toString() === long)).toEqual([
+      true,
+    ]);
   });
 }

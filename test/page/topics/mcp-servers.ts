@@ -9,7 +9,14 @@ const FORM = {
   properties: {
     name: { type: "string", title: "Name", description: "As in your passport." },
     bags: { type: "integer", minimum: 0, maximum: 3, default: 1 },
-    seat: { type: "string", title: "Seat", oneOf: [{ const: "A", title: "Aisle" }, { const: "W", title: "Window" }] },
+    seat: {
+      type: "string",
+      title: "Seat",
+      oneOf: [
+        { const: "A", title: "Aisle" },
+        { const: "W", title: "Window" },
+      ],
+    },
     meals: { type: "array", title: "Meals", items: { type: "string", enum: ["lunch", "dinner"] }, default: ["lunch"] },
     insured: { type: "boolean", title: "Insure the trip" },
   },
@@ -17,7 +24,12 @@ const FORM = {
 };
 
 export function mcpServers(): void {
-  test("lets a user sign in to an MCP server, fill in its form and open its link", async ({ start, defer, newTab, expect }) => {
+  test("lets a user sign in to an MCP server, fill in its form and open its link", async ({
+    start,
+    defer,
+    newTab,
+    expect,
+  }) => {
     const notes = await startProtected(defer, { listsOpenly: true });
     const answers: unknown[] = [];
     let payments = 0;

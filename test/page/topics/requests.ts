@@ -39,7 +39,10 @@ export function requests(): void {
     newTab,
     expect,
   }) => {
-    const roles = { isApprover: ({ id }: { id: string }) => id !== "ann", isOperator: ({ id }: { id: string }) => id === "olga" };
+    const roles = {
+      isApprover: ({ id }: { id: string }) => id !== "ann",
+      isOperator: ({ id }: { id: string }) => id === "olga",
+    };
     const [web, tab] = await Promise.all([gatewayTo(staffed, { auth: byToken, ...roles }), newTab()]);
     const send = async (text: string) => {
       const path = `/agents/${staffed}/conversations/${newId()}/messages`;
@@ -100,7 +103,9 @@ export function requests(): void {
     }
 
     const query = new URLSearchParams({ workflowId: unsure.workflowId, callId });
-    const asked = ["olga", "ann", "dana", "olga@acme"].map((user) => web.as(user).get(`/requests/${id}/decision?${query}`));
+    const asked = ["olga", "ann", "dana", "olga@acme"].map((user) =>
+      web.as(user).get(`/requests/${id}/decision?${query}`),
+    );
     expect((await Promise.all(asked)).map(({ status }) => status)).toEqual([200, 403, 404, 404]);
   });
 
@@ -142,7 +147,10 @@ export function requests(): void {
     expect(await messages.locator(".status").last().textContent()).toBe("Expired");
     expect((await (await chatIn(tab, stage.client)).requests()).length).toBe(0);
 
-    expect(await messages.locator(".markdown :is(strong, a)").allTextContents()).toEqual(["「重要」", "https://example.com/jp"]);
+    expect(await messages.locator(".markdown :is(strong, a)").allTextContents()).toEqual([
+      "「重要」",
+      "https://example.com/jp",
+    ]);
     const sizes = await messages.locator(".table").evaluate((box) => ({
       scrolls: box.scrollWidth > box.clientWidth && box.getBoundingClientRect().right <= innerWidth,
       lines: [...box.querySelectorAll("th, td")].map((cell) => {
