@@ -88,7 +88,7 @@ export interface RequestContext {
 }
 
 export interface Limits {
-  /** Model calls in a turn. Default 10. */
+  /** Model calls in a turn. Default 30. */
   steps?: number;
   /** Tool calls in a turn. Default: 10 for each of `steps`. */
   calls?: number;
