@@ -1,4 +1,4 @@
-import { defineTool, handoffTool } from "outlast";
+import { codeTool, defineTool, handoffTool } from "outlast";
 import { z } from "zod";
 import { cast, chatIn, test } from "../stage.ts";
 import { hasFocus } from "../support.ts";
@@ -12,6 +12,8 @@ export function editing(): void {
     undo: () => {},
   });
   const mail = { ...book, undo: undefined };
+  const find = defineTool({ description: "Finds.", input: z.object({ n: z.int() }), effect: "read", run: () => 1 });
+  const code = "await Promise.all([1, 2, 3, 4, 5, 6].map((n) => tools.find({ n })));";
   let answers = 0;
   const billing = cast({ model: ({ text }) => `Bill ${++answers}: ${text}` });
   const trip = [
@@ -19,14 +21,23 @@ export function editing(): void {
     { tool: "mail", input: { to: "Ann" } },
   ];
   const agent = cast({
-    agent: { tools: { book, mail, to_billing: handoffTool(billing, { description: "For bills." }) } },
+    agent: {
+      tools: {
+        book,
+        mail,
+        find,
+        run_code: codeTool(),
+        to_billing: handoffTool(billing, { description: "For bills." }),
+      },
+    },
     model: ({ text, step }) => {
+      if (text === "Find all." && step === 0) return { calls: [{ tool: "run_code", input: { code } }] };
       if (text === "Pay.") return { text: "One moment.", calls: [{ tool: "to_billing", input: {} }] };
       return text === "Book." && step === 0 ? { calls: trip } : `Re: ${text}`;
     },
   });
 
-  test("edits, regenerates, forks, renames and deletes by keyboard, and says who speaks and what was undone", async ({
+  test("edits, regenerates, forks, renames and deletes by keyboard, and shows speakers, undos and scripts", async ({
     stage,
     gatewayTo,
     newTab,
@@ -102,5 +113,12 @@ export function editing(): void {
     expect(await all("nav li .one-line[dir]")).toEqual(["Book."]);
     await expect.poll(() => hasFocus(field)).toBe(true);
     await expect(fork.describe()).rejects.toMatchObject({ code: "not_found" });
+
+    await tab.say("Find all.");
+    await tab.ended(1);
+    expect(await all(".turn > .call .tool, .script-calls > details pre")).toEqual(["run_code", code]);
+    expect(await all(".script-calls .call")).toHaveLength(5);
+    await press("Show all 6 calls");
+    await expect.poll(() => all(".script-calls .call")).toEqual([1, 2, 3, 4, 5, 6].map((n) => `find${n}Done`));
   });
 }
