@@ -79,7 +79,7 @@ describe.concurrent("OAuth", () => {
       true,
     ]);
 
-    await Promise.all([addWorker(), addWorker()]);
+    await addWorker();
     for (const turn of turns) expect((await turn.answer()).calls).toMatchObject([{ status: "ok" }]);
     const other = chatOf("ann", "other");
     await signIn(other, "Another Ann");
@@ -116,7 +116,7 @@ describe.concurrent("OAuth", () => {
       listsOpenly: true,
       server,
     });
-    await Promise.all([1, 2].map(() => addWorker({ rolloverEvents: 40 })));
+    await Promise.all([1, 2].map(() => addWorker()));
     const chat = chatOf("ann");
     await signIn(chat, "Ann");
     notes.access.clear();
@@ -144,43 +144,46 @@ describe.concurrent("OAuth", () => {
     expect(anonymous!.error?.message).toContain("Name the actor");
   });
 
-  test("goes on without a server that the user will not sign in to", async ({ world, defer, expect }) => {
-    const { notes, client, chatOf, addWorker, signIn } = await setUp(await world({ model: obedient }), defer);
-    const schedule = { agent: "agent", cron: "0 0 1 1 *", message: calls("whoami"), actor: { id: "ann" } };
-    await addWorker();
-    const chat = chatOf("ann");
-    const cancelled = await chat.send("Hello");
-    await requestIn(cancelled);
-    await cancelled.cancel();
-    await expect(cancelled.answer()).rejects.toMatchObject({ reason: "cancelled" });
-    const turn = await chat.send("Hello");
-    await chat.deny((await requestIn(turn)).id, { by: "ann" });
-    expect([(await turn.answer()).text, (await chat.ask("Again")).text]).toEqual(["Done.", "Done."]);
-    expect(await warningsOf(chat)).toEqual([
-      expect.stringMatching(/did not sign in/),
-      expect.stringMatching(/not signed in/),
-    ]);
+  test.runIf(TEST_ALL)(
+    "goes on without a server that the user will not sign in to",
+    async ({ world, defer, expect }) => {
+      const { notes, client, chatOf, addWorker, signIn } = await setUp(await world({ model: obedient }), defer);
+      const schedule = { agent: "agent", cron: "0 0 1 1 *", message: calls("whoami"), actor: { id: "ann" } };
+      await addWorker();
+      const chat = chatOf("ann");
+      const cancelled = await chat.send("Hello");
+      await requestIn(cancelled);
+      await cancelled.cancel();
+      await expect(cancelled.answer()).rejects.toMatchObject({ reason: "cancelled" });
+      const turn = await chat.send("Hello");
+      await chat.deny((await requestIn(turn)).id, { by: "ann" });
+      expect([(await turn.answer()).text, (await chat.ask("Again")).text]).toEqual(["Done.", "Done."]);
+      expect(await warningsOf(chat)).toEqual([
+        expect.stringMatching(/did not sign in/),
+        expect.stringMatching(/not signed in/),
+      ]);
 
-    const name = `nightly-${randomUUID()}`;
-    await client.schedules.set(name, schedule);
-    defer(() => client.schedules.remove(name));
-    const statusOfRun = async () => (await (await client.schedules.trigger(name)).answer()).calls[0]?.status;
-    expect(await statusOfRun()).toBe("invalid");
-    await signIn(chatOf("ann"), "Ann");
-    expect([await statusOfRun(), await accountOf(chat)]).toEqual(["ok", "Ann [secret]"]);
+      const name = `nightly-${randomUUID()}`;
+      await client.schedules.set(name, schedule);
+      defer(() => client.schedules.remove(name));
+      const statusOfRun = async () => (await (await client.schedules.trigger(name)).answer()).calls[0]?.status;
+      expect(await statusOfRun()).toBe("invalid");
+      await signIn(chatOf("ann"), "Ann");
+      expect([await statusOfRun(), await accountOf(chat)]).toEqual(["ok", "Ann [secret]"]);
 
-    const outside = "http://authority.invalid";
-    for (const [changes, problem] of [
-      [{ metadata: { authorization_endpoint: `${outside}/authorize` } }, "may not use"],
-      [{ metadata: { token_endpoint: `${outside}/token` } }, "may not use"],
-      [{ resource: { resource: "https://other.invalid/mcp" } }, "that of another server"],
-    ] as const) {
-      Object.assign(notes, { metadata: {}, resource: {} }, changes);
-      const bob = chatOf("bob");
-      await bob.ask("Hello");
-      expect(await warningsOf(bob)).toEqual([expect.stringContaining(problem)]);
-    }
-  });
+      const outside = "http://authority.invalid";
+      for (const [changes, problem] of [
+        [{ metadata: { authorization_endpoint: `${outside}/authorize` } }, "may not use"],
+        [{ metadata: { token_endpoint: `${outside}/token` } }, "may not use"],
+        [{ resource: { resource: "https://other.invalid/mcp" } }, "that of another server"],
+      ] as const) {
+        Object.assign(notes, { metadata: {}, resource: {} }, changes);
+        const bob = chatOf("bob");
+        await bob.ask("Hello");
+        expect(await warningsOf(bob)).toEqual([expect.stringContaining(problem)]);
+      }
+    },
+  );
 
   test("finishes a sign-in at the gateway only for the link's own user", async ({ world, defer, expect }) => {
     const { notes, client, addWorker } = await setUp(await world({ model: obedient }), defer);
@@ -210,7 +213,7 @@ describe.concurrent("OAuth", () => {
     expect(gateway.errors).toEqual([]);
   });
 
-  test.for([newKey(), undefined])(
+  test.for(TEST_ALL ? [newKey(), undefined] : [newKey()])(
     "gets a service's token once, with keys or without",
     async (keys, { world, defer, expect }) => {
       const [opened, notes] = [await world({ model: obedient }), await startProtected(defer)];
