@@ -37,6 +37,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
   const { thread, phase, workflowId, earlier, problem, outgoing, announcements } = conversation;
   const { scroller, isAway, toEnd } = useScroll();
   const field = useRef<HTMLTextAreaElement>(null);
+  const isDeleted = useRef(false);
 
   const unfinished = thread.turns.findLast(({ isRunning }) => isRunning);
   const isBusy = unfinished ? waitingIn(unfinished) === 0 : outgoing.some(({ state }) => state === "accepted");
@@ -72,7 +73,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
   const requests = hasEnded ? 0 : thread.turns.reduce((sum, turn) => sum + waitingIn(turn), 0);
   useEffect(() => {
     document.title = title ? `${title} · ${agent}` : agent;
-    if (title !== undefined && phase !== "loading")
+    if (title !== undefined && phase !== "loading" && !isDeleted.current)
       onSummary({ agent, id, title, requests, at: thread.at ?? new Date().toISOString() });
   }, [title, requests, thread.at, phase]);
   useEffect(() => void (isTouch() || field.current?.focus()), []);
@@ -92,11 +93,13 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
   };
   const takeBack = (messageId: string): void => (hasEnded ? outbox.remove(messageId) : outbox.withdraw(messageId));
   const onDeleted = (): void => {
+    isDeleted.current = true;
     for (const { messageId } of outbox.of(address)) outbox.remove(messageId);
     draft.discard(draft.files);
     write("");
     onSummary({ agent, id, title: "", requests: 0, at: "", isDeleted: true });
-    location.replace(linkTo({ agent }));
+    // A deletion takes a while, and the user may have opened another conversation since.
+    if (location.hash === linkTo(address)) location.replace(linkTo({ agent }));
   };
   const actions = useTurnActions(api, address, { thread, title, onBegun });
   const speakers = speakersOf(thread, conversation.speaker ?? agent);
