@@ -5,12 +5,13 @@ import { checkOptions, functionOption, optionsObject } from "../core/checks/opti
 import type { GatewayConfig, GatewayLimits } from "../core/define/gateway.ts";
 
 export interface GatewayOptions extends GatewayConfig {
-  /** From `connect`. It stays yours to close. */
+  /** A client from `connect`. You close it yourself. */
   client: Pick<Client, "conversationOf" | "list" | "requests" | "finishSignIn" | "hasStorage">;
+  /** The agents that the gateway serves. */
   agents: readonly string[];
-  /** The path that it is mounted at, like `/chat`, unless your router strips that. */
+  /** The path at which the gateway is mounted, like `/chat`. Leave it out if your router strips that path. */
   basePath?: string;
-  /** Gets each error that is not the caller's. Default: `console.error`. */
+  /** Is called with each outage and bug, and not with a caller's mistakes. Default `console.error`. */
   onError?: (error: unknown) => void;
 }
 

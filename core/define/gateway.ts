@@ -5,48 +5,80 @@ import type { MaybePromise } from "./tool.ts";
 
 /** The config's `gateway`, which `outlast serve` and `outlast dev` apply. */
 export interface GatewayConfig {
-  /** The agents that are served. Without `auth`, the default is all of the config's. */
+  /**
+   * The agents that the gateway serves. Any other name gets a 404 and starts nothing, so leave sub-agents out. It is
+   * required with `auth`. Default: all of the config's.
+   */
   agents?: readonly string[];
-  /** What each agent is for, by its name, for A2A and MCP clients. It is public. */
+  /**
+   * What each served agent is for, by its name, in up to 2,000 characters. A2A and MCP clients read it, and it is
+   * public.
+   */
   descriptions?: { readonly [agent: string]: string };
-  /** How users are authenticated. Without it, only this machine is served, as one user who may do everything. */
+  /**
+   * An issuer of JWTs, a list of issuers, or your own function. Without it, the gateway serves only its own machine, as
+   * one user who may do everything.
+   */
   auth?: JwtAuth | readonly JwtAuth[] | Authenticate;
-  /** Who sees and answers the approvals of other users' conversations, in their own tenant. Default: nobody. */
+  /** Says whether a user sees and answers the approvals of other users in the same tenant. Default: nobody. */
   isApprover?: (user: GatewayUser) => MaybePromise<boolean>;
-  /** Who settles unknown outcomes and supplies outside results, in their own tenant. Default: nobody. */
+  /**
+   * Says whether a user settles unknown outcomes and supplies outside results, in their own tenant. Default: nobody.
+   */
   isOperator?: (user: GatewayUser) => MaybePromise<boolean>;
-  /** Whether the owner or an approver may answer this approval. Default: only an approver who is not the owner. */
+  /** Says whether the owner or an approver may give one approval. Default: an approver who is not the owner. */
   mayApprove?: (context: ApprovalContext) => MaybePromise<boolean>;
-  /** Who is shown error texts, reasoning, model names, hooks' calls and `temporalUi`. Default: nobody, with `auth`. */
+  /**
+   * Whether users see error texts, reasoning, model names, hooks' calls and `temporalUi`. A function decides for each
+   * user. Default: `false` with `auth`.
+   */
   showInternals?: boolean | ((user: GatewayUser) => MaybePromise<boolean>);
-  /** The origins of other sites whose pages may call, like `https://app.example.com`. */
+  /**
+   * The origins of other sites whose pages may call the gateway, like `https://app.example.com`. There is no wildcard.
+   */
   cors?: readonly string[];
+  /** Limits on bodies, requests and streams. Default: each limit's own. */
   limits?: GatewayLimits;
-  /** The namespace's page in the Temporal UI, like `http://localhost:8233/namespaces/default`. */
+  /**
+   * The namespace's page in the Temporal UI, for links, like `http://localhost:8233/namespaces/default`. `outlast dev`
+   * sets it.
+   */
   temporalUi?: string;
 }
 
 /** One issuer of bearer tokens. */
 export interface JwtAuth {
-  /** Exactly as in the tokens' `iss`. Auth0's ends in a slash. */
+  /** The issuer's URL, exactly as in a token's `iss`. Auth0's ends in a slash. */
   issuer: string;
-  /** A token's `aud` must hold one of these. */
+  /** One audience or several. A token's `aud` must hold one of them. */
   audience?: string | readonly string[];
-  /** In place of `audience`, for Cognito's access tokens: `client_id` must be one of them, and `token_use` be `access`. */
+  /**
+   * Takes the place of `audience` for Cognito's access tokens, which have no `aud`. A token's `client_id` must be one
+   * of these, and its `token_use` must be `access`.
+   */
   clientId?: string | readonly string[];
-  /** Where the issuer's public keys are. Default: `.well-known/jwks.json` under the issuer. */
+  /** Where the issuer's public keys are. It must be https, or on loopback. Default `<issuer>/.well-known/jwks.json`. */
   jwksUrl?: string;
-  /** The least time between two fetches of the keys for a token whose key is unknown. Default `"30s"`. */
+  /**
+   * A token with an unknown key makes the gateway fetch the keys again, at most this often. Otherwise it keeps them for
+   * 10 minutes. Default `"30s"`.
+   */
   jwksCooldown?: Duration;
-  /** The signature algorithms that are accepted. Default `["RS256"]`. */
+  /** The accepted signature algorithms: any of the RS, PS and ES families, and `EdDSA`. Default `["RS256"]`. */
   algorithms?: readonly (typeof ALGORITHMS)[number][];
   /** The claim that names the user's tenant, such as `org_id`. A token without it is refused. */
   tenantClaim?: string;
-  /** Goes before the subject in the actor's id. Needed in a list of issuers. */
+  /** Text that goes before the token's subject in the actor's id. Each issuer in a list needs one. */
   actorPrefix?: string;
-  /** The claims that tools get as `actor.claims`. Default: none. */
+  /**
+   * The claims that tools get as `actor.claims`, which are kept in history. Functions such as `isApprover` always get
+   * every claim.
+   */
   claims?: readonly string[];
-  /** Whether the user's token is passed, encrypted, to MCP servers with `auth: "actor"`. Default true. */
+  /**
+   * Whether the user's token is passed, encrypted, to MCP servers with `auth: "actor"`. That needs `OUTLAST_KEYS`,
+   * without which `outlast serve` does not start. Default `true`.
+   */
   forwardToken?: boolean;
 }
 
@@ -86,19 +118,25 @@ export interface ApprovalContext {
 }
 
 export interface GatewayLimits {
-  /** The largest request body. Default 1,048,576. */
+  /** The largest request body. Default: 1,048,576, or 18 MB for `/uploads`. */
   bodyBytes?: number;
-  /** For each user. Default 300. */
+  /** Requests that each user may make. Default 300. */
   requestsPerMinute?: number;
-  /** For each user. Default 30. */
+  /**
+   * Messages that each user may send. A retry, a regeneration, a fork, an import, a rename and a deletion each count as
+   * one. Default 30.
+   */
   messagesPerMinute?: number;
-  /** Event streams that one user may have open. Default 16. */
+  /** Streams that one user may have open. Default 16. */
   streamsPerUser?: number;
-  /** Event streams that all users together may have open. Default 1,000. */
+  /** Streams that all users together may have open. Default 1,000. */
   streams?: number;
-  /** A quiet stream gets a comment this often. Default `"15s"`. */
+  /** The gateway sends a comment on a quiet stream this often. Default `"15s"`. */
   keepAlive?: Duration;
-  /** A stream whose client reads nothing for this long is closed. Default `"60s"`. */
+  /**
+   * The gateway drops a client that reads nothing for this long. Behind `fetch`, this applies only to streams. Default
+   * `"60s"`.
+   */
   stall?: Duration;
 }
 
