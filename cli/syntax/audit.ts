@@ -11,19 +11,19 @@ export function addAuditCommands(program: Command): void {
   audit
     .command("list")
     .description("show records, oldest first")
-    .option("--conversation <id>", "as <agent>/<id>, with its sub-agents", name)
+    .option("--conversation <id>", "only this conversation's and its sub-agents', given as <agent>/<id>", name)
     .option("--agent <name>", "only this agent's", name)
     .option("--actor <id>", "only those made for this user, who has no tenant unless --tenant names one", name)
     .option(...ONLY_TENANT)
     .option(...ONLY_ISSUER)
     .option("--tool <name>", "only this tool's", name)
-    .option("--kind <kind>", "call, decision, intent, background, late, gap or prune", name)
-    .option("--status <status>", "a call's status or a decision's verdict", name)
+    .option("--kind <kind>", "only this kind: call, decision, intent, background, late, gap or prune", name)
+    .option("--status <status>", "only calls with this status, or decisions with this verdict", name)
     .option("--approver <name>", "only what this person decided", name)
     .option("--arguments <json>", "only those whose hash is that of these arguments", json)
-    .option("--since <time>", "a UTC date, a time with its offset, or an age like 7d", time)
-    .option("--until <time>", "the same; this moment is left out", time)
-    .option("--limit <count>", "only the newest so many", amount)
+    .option("--since <time>", "only from this time on: a UTC date, a time with its offset, or an age like 7d", time)
+    .option("--until <time>", "only before this time, written as for --since", time)
+    .option("--limit <count>", "show only this many of the newest", amount)
     .option("--json", "print JSON, with every field")
     .action(async (options) => (await commands()).list(options));
 
@@ -38,10 +38,10 @@ export function addAuditCommands(program: Command): void {
   audit
     .command("prune")
     .description("remove old records, and record that")
-    .requiredOption("--older-than <duration>", "like 365d", duration)
+    .requiredOption("--older-than <duration>", "remove records older than this, like 365d", duration)
     .option("--by <name>", "who prunes (default: your login name)", name)
     .option(...REASON)
-    .option("--dry-run", "count them, and remove nothing")
+    .option("--dry-run", "count the records, and remove nothing")
     .option("--force", "also remove chains that fail verify")
     .option(...JSON_OUTPUT)
     .action(async (options) => (await commands()).prune(options));

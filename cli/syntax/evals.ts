@@ -10,7 +10,7 @@ export function addEvalCommands(program: Command): void {
       .option("--variant <name>", 'try this variant of the agent, or "base"', name)
       .option("--model <label>", "try this model: bedrock:<id> or openai:<id>", name)
       .option("--instructions <file>", "try the instructions in this file", name)
-      .option("--concurrency <count>", "how many at once (default: 4)", upTo(64))
+      .option("--concurrency <count>", "how many to run at once (default: 4)", upTo(64))
       .option(...JSON_OUTPUT);
 
   trial("eval", "run cases against a model, with canned results in place of every tool")
@@ -22,7 +22,7 @@ export function addEvalCommands(program: Command): void {
     .option("--min-pass <percent>", "the lowest pass rate (default: 100, or 0 with a reference)", percent)
     .option("--max-drop <points>", "how much worse than the reference it may be (default: 5)", percent)
     .option("--repeats <count>", "runs of each case (default: 1)", upTo(1000))
-    .option("--timeout <duration>", "for each run (default: 5m)", duration)
+    .option("--timeout <duration>", "the time limit for each run (default: 5m)", duration)
     .option("--address <host:port>", "use this Temporal server (default: start one)", name)
     .option("--save <file>", "write the report as JSON", name)
     .option("--junit <file>", "write the report as JUnit XML", name)
@@ -30,7 +30,7 @@ export function addEvalCommands(program: Command): void {
 
   trial("replay", "put a conversation's steps to another model or prompt, and show where it chooses otherwise")
     .argument("<conversation>", "as <agent>/<id>, or a file from outlast export", name)
-    .option("--save <file>", "add it to this case file", name)
+    .option("--save <file>", "add the conversation to this case file", name)
     .action(async (source, options) => (await import("../commands/replay.ts")).replayCommand(source, options));
 
   program

@@ -7,7 +7,7 @@ export function addRequestCommands(program: Command): void {
     .description("list what waits for a decision, in every conversation")
     .option("--agent <name>", "only this agent's", name)
     .option(...ONLY_TENANT)
-    .option("--limit <count>", "how many (default: 50, and with --json all)", upTo(100_000))
+    .option("--limit <count>", "how many to list (default: 50, and with --json all)", upTo(100_000))
     .option("--after <cursor>", "go on from an earlier list", name)
     .option(...JSON_OUTPUT)
     .action(async (options) => (await import("../commands/requests.ts")).requests(options));
@@ -22,7 +22,7 @@ export function addRequestCommands(program: Command): void {
       .option(...REASON);
 
   decision("approve", "let a waiting call run")
-    .option("--input <json>", "run it with these arguments instead", json)
+    .option("--input <json>", "run the call with these arguments instead", json)
     .action(async (workflowId, id, options) =>
       (await import("../commands/approve.ts")).approve(workflowId, id, options),
     );
@@ -38,9 +38,9 @@ export function addRequestCommands(program: Command): void {
     );
 
   decision("settle", "say whether a call with an unknown outcome took effect")
-    .option("--happened", "it took effect")
-    .option("--not-happened", "it did not")
-    .option("--result <json>", "what it returned, with --happened", json)
+    .option("--happened", "the call took effect")
+    .option("--not-happened", "the call did not take effect")
+    .option("--result <json>", "what the call returned, with --happened", json)
     .action(async (workflowId, id, options) => (await import("../commands/settle.ts")).settle(workflowId, id, options));
 }
 
@@ -54,7 +54,7 @@ export function addKeyCommands(program: Command): void {
       .argument("<key>", "as the tool's key function gives it")
       .option(...JSON_OUTPUT);
 
-  verb("show", "say which call holds it").action(async (tool, text, options) =>
+  verb("show", "say which call holds a key of a once tool").action(async (tool, text, options) =>
     (await import("../commands/key.ts")).showKey(tool, text, options),
   );
 

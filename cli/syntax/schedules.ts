@@ -23,7 +23,7 @@ export function addScheduleCommands(program: Command): void {
     .action(async (prefix, options) => (await scheduleCommands()).list(prefix, options));
 
   onSchedule("trigger", "start a run now")
-    .option("--wait", "wait for its answer, and print it")
+    .option("--wait", "wait for the run's answer, and print it")
     .action(async (schedule, options) => (await scheduleCommands()).trigger(schedule, options));
 
   onSchedule("pause", "start no more runs until it is resumed")
@@ -33,8 +33,8 @@ export function addScheduleCommands(program: Command): void {
   onSchedule("resume", "end a pause").action(async (schedule) => (await scheduleCommands()).resume(schedule));
 
   onSchedule("backfill", "run the schedule's times in a past period, one after another")
-    .requiredOption("--from <time>", "with its offset, like 2026-03-08T00:00Z")
-    .requiredOption("--to <time>", "the same; both ends count")
+    .requiredOption("--from <time>", "the period's first moment, with its offset, like 2026-03-08T00:00Z")
+    .requiredOption("--to <time>", "the period's last moment, written as for --from")
     .option("--dry-run", "list the times, and start nothing")
     .action(async (schedule, options) => (await scheduleCommands()).backfill(schedule, options));
 }

@@ -20,7 +20,7 @@ export function addServerCommands(program: Command): void {
       "the chat page's and its API's port (default: 9233 or, with --port, a free one)",
       port,
     )
-    .option("--no-gateway", "run without those")
+    .option("--no-gateway", "run without the chat page and its API")
     .action(async (options) => (await import("../commands/dev.ts")).dev(options));
 
   program
@@ -62,8 +62,8 @@ export function addServerCommands(program: Command): void {
     )
     .option("--origin <url...>", "the Temporal UI's origin, like http://localhost:8233")
     .option("--issuer <url>", "accept this issuer's JWTs", name)
-    .option("--audience <name>", "the audience that they must have", name)
-    .option("--jwks-url <url>", "its keys (default: .well-known/jwks.json under the issuer)", name)
-    .option("--claim <name=value...>", "claims that they must all have")
+    .option("--audience <name>", "the audience that a JWT must have", name)
+    .option("--jwks-url <url>", "where the issuer's keys are (default: .well-known/jwks.json under the issuer)", name)
+    .option("--claim <name=value...>", "the claims that a JWT must have")
     .action(async (options) => (await import("../commands/codec-server.ts")).codecServer(options));
 }

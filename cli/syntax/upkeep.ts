@@ -21,9 +21,9 @@ export function addUpkeepCommands(program: Command): void {
   program
     .command("prune")
     .description("remove the stored blobs of conversations that Temporal no longer has")
-    .option("--older-than <duration>", "spare those written to more recently", duration)
+    .option("--older-than <duration>", "spare conversations that were written to more recently (default: 1d)", duration)
     .option("--include-unmarked", "also remove blobs that name no cluster, if no other cluster has used the store")
-    .option("--dry-run", "list them, and remove nothing")
+    .option("--dry-run", "list the conversations, and remove nothing")
     .option(...JSON_OUTPUT)
     .action(async (options) => (await import("../commands/prune.ts")).prune(options));
 
@@ -38,7 +38,7 @@ export function addUpkeepCommands(program: Command): void {
 const VERBS = {
   status: "say whether the task queue is encrypted, and with which keys",
   on: "refuse clients and workers that do not encrypt",
-  optional: "accept both kinds, while a change is deployed",
+  optional: "accept clients and workers whether or not they encrypt, while a change is deployed",
   off: "refuse clients and workers that encrypt",
   reset: "after a key is lost: record this shell's OUTLAST_KEYS in its place",
 } as const;

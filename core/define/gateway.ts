@@ -123,8 +123,8 @@ export interface GatewayLimits {
   /** Requests that each user may make. Default 300. */
   requestsPerMinute?: number;
   /**
-   * Messages that each user may send. A retry, a regeneration, a fork, an import, a rename and a deletion each count as
-   * one. Default 30.
+   * Messages that each user may send. A retry, an undo, a regeneration, a fork, an import, a rename, a deletion and a
+   * wake-up's cancel each count as one. Default 30.
    */
   messagesPerMinute?: number;
   /** Streams that one user may have open. Default 16. */
