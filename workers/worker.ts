@@ -39,21 +39,44 @@ import { SearchAttributes } from "./sdk/search-attributes.ts";
 import { sinksFor } from "./sinks.ts";
 
 export interface WorkerOptions extends Settings {
+  /** The agents to serve, from `defineConfig` or `loadConfig`. */
   config: Config;
   /** How long running activities get to finish at shutdown. Default `"30s"`. */
   shutdownGrace?: Duration;
-  /** `OUTLAST_AUDIT`: a folder or `postgres://`, for audit records. Default: none are written. */
+  /**
+   * A folder or a `postgres://` URL, which turns the audit trail on. Default `OUTLAST_AUDIT`, or none.
+   * @see docs/reference/audit.md
+   */
   audit?: string | undefined;
-  /** `OUTLAST_TOOL_QUEUE`. Runs only the tools whose `taskQueue` this is, and no conversation. */
+  /**
+   * Makes the worker run only the tools whose `taskQueue` this is, and no conversation. Default `OUTLAST_TOOL_QUEUE`,
+   * or none.
+   * @see docs/reference/deployment.md#a-tools-own-workers
+   */
   toolQueue?: string | undefined;
-  /** `OUTLAST_HEALTH_ADDRESS`: a port on loopback, or `host:port`, for `/healthz` and `/readyz`. Default: none. */
+  /**
+   * Where to serve `/healthz` and `/readyz`: a port on loopback, or `host:port`. Default `OUTLAST_HEALTH_ADDRESS`, or
+   * none.
+   * @see docs/reference/deployment.md#health
+   */
   healthAddress?: string | number | undefined;
+  /**
+   * How much work the worker takes at once, as `{ activities, workflowTasks, cachedWorkflows }`. Default: each field's
+   * own.
+   * @see docs/reference/deployment.md#sizing
+   */
   concurrency?: Concurrency | undefined;
-  /** Default: the config's. */
+  /**
+   * Your payload codecs. Default: the config's.
+   * @see docs/reference/temporal.md#your-codec-interceptors-and-connection
+   */
   dataConverter?: DataConverter | undefined;
-  /** Default: the config's. */
+  /** Your `activity` and `client` interceptors. Default: the config's. */
   interceptors?: Interceptors | undefined;
-  /** It stays open at shutdown. Give its `address`, `tls` and `apiKey` too, for the thread that backs up heartbeats. */
+  /**
+   * Your own connection to Temporal, which stays open at shutdown. Give its `address`, `tls` and `apiKey` too, for the
+   * thread that backs up heartbeats.
+   */
   connection?: NativeConnection | undefined;
 }
 

@@ -22,12 +22,19 @@ import type { Link } from "./link.ts";
 import { serverClock } from "./server-clock.ts";
 
 export interface ConnectOptions extends Settings {
-  /** How long a send waits for Temporal, and a decision or a read for a worker too. It never limits a turn. Default `"15s"`. */
+  /**
+   * How long a send waits for Temporal, and how long a decision or a read may take. It never limits a turn. Default
+   * `"15s"`.
+   */
   timeout?: Duration;
-  /** The workers' payload codecs. */
+  /**
+   * The same payload codecs as the workers have.
+   * @see docs/reference/temporal.md#your-codec-interceptors-and-connection
+   */
   dataConverter?: DataConverter | undefined;
+  /** Interceptors for Temporal's client. */
   interceptors?: ClientInterceptors | undefined;
-  /** Used in place of `address`, `tls` and `apiKey`. `close()` leaves it open. */
+  /** Your own connection to Temporal, in place of `address`, `tls` and `apiKey`. `close()` leaves it open. */
   connection?: Connection | undefined;
 }
 

@@ -2,27 +2,43 @@ import { z } from "zod";
 import { checkOptions, optionsObject } from "../checks/options.ts";
 import { ConfigError } from "./errors.ts";
 
-/** What a client and its workers must agree on. Each falls back to its environment variable. */
+/** What a client and its workers must agree on. A setting that is not given is read from the environment. */
 export interface Settings {
-  /** `TEMPORAL_ADDRESS`. Default `localhost:7233`. */
+  /** The Temporal server. Default `TEMPORAL_ADDRESS`, or `localhost:7233`. */
   address?: string | undefined;
-  /** `TEMPORAL_NAMESPACE`. Default `default`. */
+  /** The Temporal namespace. Default `TEMPORAL_NAMESPACE`, or `default`. */
   namespace?: string | undefined;
-  /** `TEMPORAL_API_KEY`. It turns TLS on. */
+  /** An API key for Temporal. It turns TLS on. Default `TEMPORAL_API_KEY`. */
   apiKey?: string | undefined;
-  /** `TEMPORAL_TLS`. An object is used in place of Temporal's `TEMPORAL_TLS_*` variables. */
+  /**
+   * Whether to use TLS. An object is used in place of Temporal's `TEMPORAL_TLS_*` variables. Default `TEMPORAL_TLS`.
+   * @see docs/reference/deployment.md#temporal-cloud-and-tls
+   */
   tls?: boolean | TlsOptions | undefined;
-  /** `OUTLAST_TASK_QUEUE`. Default `outlast`. */
+  /** The task queue that workers poll. Default `OUTLAST_TASK_QUEUE`, or `outlast`. */
   taskQueue?: string | undefined;
-  /** `OUTLAST_STORAGE`: a folder or `s3://bucket/prefix`. */
+  /**
+   * A folder or `s3://bucket/prefix`, for files and large data. Default `OUTLAST_STORAGE`, or none.
+   * @see docs/reference/storage.md
+   */
   storage?: string | undefined;
-  /** `OUTLAST_REDIS_URL`. */
+  /**
+   * A Redis server that workers and clients share. Default `OUTLAST_REDIS_URL`, or none.
+   * @see docs/reference/storage.md#redis
+   */
   redisUrl?: string | undefined;
-  /** `OUTLAST_KEYS`: `id:base64`, comma-separated, newest first. */
+  /** Encryption keys as `id:base64`, separated by commas, with the newest first. Default `OUTLAST_KEYS`, or none. */
   keys?: string | undefined;
-  /** `OUTLAST_ENCRYPT`: encrypts what is written to Temporal, storage and Redis with the first of `keys`. */
+  /**
+   * Encrypts what is written to Temporal, storage and Redis with the first of `keys`. Default `OUTLAST_ENCRYPT`, or
+   * `false`.
+   * @see docs/reference/encryption.md
+   */
   encrypt?: boolean | undefined;
-  /** Where the settings that are not given are read from. `{}` shuts the environment out. Default `process.env`. */
+  /**
+   * The variables from which the other settings take their defaults. `{}` shuts the environment out. Default
+   * `process.env`.
+   */
   env?: Record<string, string | undefined> | undefined;
 }
 

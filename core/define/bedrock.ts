@@ -13,23 +13,39 @@ export function bedrock(id: string, options: BedrockOptions = {}): Model<Bedrock
 }
 
 export interface BedrockOptions extends ModelOptions {
-  /** Default: `AWS_REGION`, then the AWS profile's region. */
+  /** The AWS region. Default `AWS_REGION`, or the AWS profile's. */
   region?: string;
-  /** The URL of an HTTP/2 endpoint. Default: `AWS_ENDPOINT_URL_BEDROCK_RUNTIME`, then the region's own. */
+  /** The URL of an endpoint, which must speak HTTP/2. Default `AWS_ENDPOINT_URL_BEDROCK_RUNTIME`, or the region's. */
   endpoint?: string;
-  /** Default: the AWS SDK's usual chain, or `AWS_BEARER_TOKEN_BEDROCK`. */
+  /**
+   * AWS keys, or a function that resolves to them. Default: the AWS SDK's usual chain, or `AWS_BEARER_TOKEN_BEDROCK`.
+   */
   credentials?: AwsCredentials | (() => Promise<AwsCredentials>);
-  /** A Bedrock guardrail that checks messages, replies, tool arguments and tool results. */
+  /**
+   * The `{ id, version }` of a Bedrock guardrail that checks messages, replies, tool arguments and tool results.
+   * @see docs/reference/models.md#guardrails
+   */
   guardrail?: { id: string; version: string };
-  /** Prompt caching, for the models that have it: on, off, or on with this lifetime. Default `true`. */
+  /**
+   * Prompt caching, for the models that have it: `true`, `false`, or a lifetime of `"5m"` or `"1h"`. Default `true`.
+   */
   cache?: boolean | "5m" | "1h";
-  /** Asks the model to reason before it replies. */
+  /**
+   * Asks the model to reason before it replies: `"low"`, `"medium"` or `"high"`, for Claude, Nova 2 and gpt-oss. Claude
+   * 3.7 to 4.5 also take `{ budgetTokens }`. Default: not asked for.
+   */
   reasoning?: ReasoningEffort | { budgetTokens: number };
-  /** When the id is an ARN, the id of the model behind it, so that Outlast knows what that model accepts. */
+  /**
+   * When the id is an ARN, the id of the model behind it, so that Outlast knows what that model accepts. Default: the
+   * id.
+   */
   baseModel?: string;
-  /** Overrides what Outlast assumes that this model accepts. */
+  /**
+   * Overrides what Outlast assumes that this model accepts. Default: by the model's family.
+   * @see docs/reference/models.md#profiles
+   */
   profile?: Partial<BedrockProfile>;
-  /** Sent as `additionalModelRequestFields`. */
+  /** Fields that are sent as `additionalModelRequestFields`. */
   requestFields?: JsonObject;
 }
 

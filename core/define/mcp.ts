@@ -9,21 +9,30 @@ export type McpServers = { readonly [name: string]: McpServer };
 export type McpServer = McpHttpServer | McpStdioServer;
 
 export interface McpHttpServer extends McpOptions {
-  /** A streamable HTTP endpoint. */
+  /** The server's streamable HTTP endpoint. */
   url: string;
+  /** Headers for each request. */
   headers?: { readonly [name: string]: string };
-  /** `"actor"` sends the actor's token as the bearer. Without it, the server is sent no token. */
+  /**
+   * `"actor"` sends the actor's token as the bearer. Without it, the server is sent no token.
+   * @see docs/reference/identity.md
+   */
   auth?: "actor";
-  /** Gets the bearer by OAuth, in place of `auth`. */
+  /** Gets the bearer token by OAuth, in place of `auth`. @see docs/reference/mcp-oauth.md */
   oauth?: McpOAuth;
 }
 
 export interface McpStdioServer extends McpOptions {
   /** The program. It is not run through a shell. */
   command: string;
+  /** The program's arguments. */
   args?: readonly string[];
-  /** Variables for the program. It inherits only HOME, LOGNAME, PATH, SHELL, TERM, USER and the proxy variables. */
+  /**
+   * Variables for the program. It inherits only `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM`, `USER` and the proxy
+   * variables.
+   */
   env?: { readonly [name: string]: string };
+  /** The folder that the program runs in. Default: the worker's. */
   cwd?: string;
   /** Only an HTTP server can be sent the actor's token. */
   auth?: never;
@@ -31,29 +40,52 @@ export interface McpStdioServer extends McpOptions {
 }
 
 export interface McpOptions {
-  /** A turn fails if this server's tools cannot be listed. By default it goes on without them. */
+  /**
+   * Fails the turn with `agent_failed` if this server's tools cannot be listed, after three attempts in an outage.
+   * Otherwise the turn goes on without them. Default `false`.
+   */
   required?: boolean;
   /** Tools that the model is not told of and cannot call. Hooks can. */
   hide?: readonly string[];
   /** The only tools that the model is told of. The others are hidden, as with `hide`. */
   only?: readonly string[];
-  /** Arguments that come from the actor, in every tool that has them. The model neither sees nor sets them. */
+  /**
+   * Arguments that come from the actor, in every tool that has them. The model neither sees nor sets them.
+   * @see docs/reference/identity.md#arguments-from-the-actor
+   */
   inject?: Inject;
-  /** Options for all of its tools. */
+  /**
+   * Options for all of the server's tools: `effect`, `repeatable`, `timeout`, `retry`, `needsApproval`,
+   * `requestTimeout`, `check`, `rateLimit`, `validation` and `maxResultBytes`.
+   */
   defaults?: Pick<McpToolOptions, (typeof SERVER_WIDE)[number]>;
-  /** Options for single tools, by the server's own names. They win over `defaults` and the server's hints. */
+  /**
+   * Options for single tools, by the server's own names: `inject`, and any of `defineTool`'s but `input`, `hidden`,
+   * `inline`, `browser` and `run`. They win over `defaults` and the server's hints.
+   */
   tools?: { readonly [name: string]: McpToolOptions };
-  /** When the server asks for input: ask the user (the default), decline, or answer with the form's default values. */
+  /**
+   * What to do when the server asks for input. `"ask"` asks the user, and `"decline"` declines. `"defaults"` accepts a
+   * form whose defaults cover its required fields. Default `"ask"`.
+   * @see docs/reference/mcp-questions-and-tasks.md
+   */
   elicitation?: "ask" | "decline" | "defaults";
-  /** The protocol to speak. By default it is that of 2025, unless the server refuses it or keeps no HTTP session. */
+  /**
+   * The protocol to speak: `"2025-11-25"` or `"2026-07-28"`. Default: that of 2025, unless the server refuses it or
+   * keeps no HTTP session.
+   * @see docs/reference/mcp-questions-and-tasks.md
+   */
   protocol?: "2025-11-25" | "2026-07-28";
-  /** The time limit for connecting and listing all of the server's tools. Default `"10s"`. */
+  /** The time limit for connecting and listing all of the server's tools, up to `"60s"`. Default `"10s"`. */
   listTimeout?: Duration;
   /** How long a worker caches an actor's list of tools. Default `"1m"`. */
   listCache?: Duration;
-  /** All actors use one connection, and so share whatever the server keeps for it. By default each has its own. */
+  /**
+   * Makes all actors of a tenant use one connection or process, and so share any state that the server keeps for it.
+   * Default `false`.
+   */
   shared?: boolean;
-  /** The most connections that each worker keeps open. Default: 100 over HTTP, and 8 processes over stdio. */
+  /** The most connections that each worker keeps open for this agent. Default: 100 over HTTP, or 8 over stdio. */
   maxConnections?: number;
   /** An unused connection is closed after this long. Default `"5m"`. */
   idleTimeout?: Duration;

@@ -13,25 +13,45 @@ export interface Model<Options extends ModelOptions = ModelOptions> {
 }
 
 export interface ModelOptions {
-  /** `"prompt"` describes tools in the system prompt, for models with no tool calling. Default `"auto"`. */
+  /**
+   * `"native"` uses the provider's tool calling, and `"prompt"` describes the tools in the system prompt. `"auto"` does
+   * the second if the profile or the provider says that the model has no tools. Default `"auto"`.
+   * @see docs/reference/prompted-tools.md
+   */
   toolCalling?: "auto" | "native" | "prompt";
-  /** The size of the model's context window, in tokens. The default comes from the model's profile. */
+  /**
+   * The size of the model's context window, in tokens. It decides when the context is compacted. Default: from the
+   * profile.
+   */
   contextWindow?: number;
-  /** The longest reply, in tokens. */
+  /**
+   * The longest reply, in tokens, up to half the window. Bedrock reserves this many from your quota, so keep it modest.
+   * Default: from the profile, and at most a quarter of the window.
+   */
   maxTokens?: number;
-  /** Not sent unless set, since some models refuse it. */
+  /** The sampling temperature. Some models refuse it. Default: not sent. */
   temperature?: number;
   /** The time limit for each attempt. Default `"10m"`. */
   timeout?: Duration;
-  /** An attempt fails once the provider has been silent for this long. Default `"60s"`. */
+  /**
+   * An attempt fails once the provider has been silent for this long. The default does not apply to a Bedrock model
+   * that cannot stream tools. Default `"60s"`.
+   */
   idleTimeout?: Duration;
   /**
-   * Without this, a turn retries throttling, 5xx and lost connections for an hour. With it, the turn gives up on this
-   * model after `attempts`: by default 6, waiting 1 s, then twice as long each time, up to 30 s.
+   * Makes a turn give up on this model after `{ attempts, delay, factor, maxDelay }`. Those fields default to 6
+   * attempts (3 with a backup model), 1 s, 2 and 30 s. Default: a turn retries throttling, 5xx and lost connections for
+   * an hour.
+   * @see docs/reference/models.md#outages
    */
   retry?: RetryOptions;
+  /** The price of a million tokens, as `{ input, output, cacheRead, cacheWrite }`. The last two default to `input`. */
   price?: Price;
-  /** What the provider allows all the workers of a task queue together. Without it, they learn that from throttling. */
+  /**
+   * What the provider allows all the workers of a task queue together, as `{ tokensPerMinute, requestsPerMinute }`.
+   * Default: learned from throttling.
+   * @see docs/reference/quota.md
+   */
   quota?: Quota;
 }
 

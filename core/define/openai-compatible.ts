@@ -13,12 +13,16 @@ export function openaiCompatible(id: string, options: OpenAICompatibleOptions): 
 }
 
 export interface OpenAICompatibleOptions extends ModelOptions {
-  /** The URL that `/chat/completions` is added to, like `http://localhost:11434/v1`. */
+  /** The URL that `/chat/completions` is added to, like `http://localhost:11434/v1`. Redirects are not followed. */
   baseURL: string;
   /** Sent as a bearer token. It is never read from the environment, so no key goes to a server by accident. */
   apiKey?: string | undefined;
+  /** Headers for each request. */
   headers?: Record<string, string>;
-  /** Overrides what is assumed of the server from its URL. */
+  /**
+   * Overrides what Outlast assumes that this server accepts. Default: by the URL and the id.
+   * @see docs/reference/models.md#profiles
+   */
   profile?: Partial<OpenAIProfile>;
   /** Added to the body of each request, like `{ reasoning_effort: "low" }`. */
   requestFields?: JsonObject;

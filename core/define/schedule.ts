@@ -8,27 +8,51 @@ import type { Actor } from "./tool.ts";
 
 /** What a schedule sends, and when. It is plain data, which Temporal keeps. */
 export interface ScheduleOptions<AgentName extends string = string> {
+  /** The name of the agent to run. */
   agent: AgentName;
-  /** Five fields from the minute on, six from the second on, or a name such as `"@daily"`. */
+  /**
+   * The times to run at: five fields from the minute on, six from the second on, or a name such as `"@daily"`.
+   * @see docs/reference/schedules.md#times
+   */
   cron: string;
-  /** The IANA zone whose clock `cron` reads. Default `"UTC"`. */
+  /** The IANA time zone of `cron`. The agent's `timeZone` does not apply. Default `"UTC"`. */
   timeZone?: string | undefined;
+  /** The message that each run sends the agent, of up to 32 KB. */
   message: string;
-  /** Default `{ id: "anonymous" }`. A run has no token: it gets one from the config's `credentials`. */
+  /**
+   * The user whom a run acts for, as `{ id, tenant, claims }`. A run has no token, so the config's `credentials`
+   * supplies any that MCP servers need. Default `{ id: "anonymous" }`.
+   * @see docs/reference/identity.md#unattended-runs-and-expired-tokens
+   */
   actor?: Actor | undefined;
-  /** Default `"batch"`, which goes after live turns. */
+  /**
+   * `"batch"` runs go after live turns, and `"live"` runs rank with them. Default `"batch"`.
+   * @see docs/reference/quota.md#priority
+   */
   priority?: Priority | undefined;
-  /** Each run starts up to this much later, at random. */
+  /** Delays each run by a random time up to this long, but never past the next run's time. */
   jitter?: Duration | undefined;
-  /** If the last run is still going: skip the new one (the default), queue it, or cancel the old one (`"replace"`). */
+  /**
+   * What to do if a run is due while the last is still going. `"skip"` drops the new run, `"queue"` lets one run wait,
+   * and `"replace"` cancels the old run. Default `"skip"`.
+   */
   overlap?: Overlap | undefined;
-  /** A run that was missed while Temporal was down still starts, if it is no later than this. Default `"1h"`. */
+  /**
+   * How late a run may start, if its time passed while Temporal itself was down. It must be at least `"10s"`. Default
+   * `"1h"`.
+   */
   catchUp?: Duration | undefined;
-  /** A turn that takes longer is stopped, and its run fails. Default `"6h"`. */
+  /**
+   * A turn that takes longer is stopped, and its run fails. Default `"6h"`.
+   * @see docs/reference/schedules.md#deadline
+   */
   deadline?: Duration | undefined;
-  /** How many earlier runs' answers a run is told of. Default 5. */
+  /** How many earlier runs' answers the model is told of, from 0 to 20. Default 5. */
   memory?: number | undefined;
-  /** How `onResult` is retried. Default: 10 attempts, waiting 1 s, then twice as long each time. */
+  /**
+   * How `onResult` is retried. The default lasts about 8.5 minutes. Default `{ attempts: 10, delay: "1s", factor: 2,
+   * maxDelay: "5m" }`.
+   */
   resultRetry?: RetryOptions | undefined;
 }
 
@@ -36,7 +60,7 @@ export type Overlap = "skip" | "queue" | "replace";
 
 /** A schedule in the config. */
 export interface Schedule extends ScheduleOptions {
-  /** Delivers each run's answer or failure, durably. It takes the place of the agent's. */
+  /** Delivers each run's answer or failure, durably. Default: the agent's. @see docs/reference/schedules.md#results */
   onResult?(result: RunResult, context: ResultContext): unknown;
 }
 

@@ -76,70 +76,140 @@ export interface RateLimit {
  * type of the result without having to clear an `undo` that the tool never had.
  */
 declare class UndoOption<Input, Result> {
-  /** Takes a call back, at most once. `result` is the JSON of all that the call returned. */
+  /**
+   * `(input, result, context)` takes a call back, at most once. `result` is the JSON of all that the call returned.
+   * @see docs/reference/undo.md
+   */
   undo?(input: ToolInput<Input>, result: NoInfer<Result>, context: ToolContext): unknown;
 }
 
 export interface ToolOptions<Input extends Schema, Result> extends UndoOption<Input, Result> {
+  /** Tells the model what the tool does. */
   description: string;
+  /** The schema of the arguments, which must be an object. @see docs/reference/tools.md#schemas */
   input: Input;
-  /** A schema for the result. A result that does not match it is an error. */
+  /** A schema for the result. A result that does not match is an error, and the call is not retried. */
   output?: Schema;
-  /** Whether the tool only reads, is safe to repeat, or must never run twice. */
+  /**
+   * Whether the tool only reads (`"read"`), is safe to repeat (`"idempotent"`) or must never run twice (`"once"`).
+   * @see docs/reference/tools.md#effects-and-errors
+   */
   effect: Effect;
   /**
-   * Calls with the same key are one effect, in any conversation of the namespace. Without it, calls are one effect if
-   * their arguments are equal and they serve the same user message.
+   * Calls for which this function returns the same key are one effect, in any conversation of the namespace. Without
+   * it, calls are one effect if their arguments are equal and they serve the same user message.
+   * @see docs/reference/effects.md#what-counts-as-the-same-effect
    */
   key?: (input: ToolInput<Input>, context: KeyContext) => MaybePromise<string>;
-  /** For `once` tools: how long a key blocks a repeat after its call took effect. Default `"90d"`. */
+  /** For a `once` tool: how long a key blocks a repeat after its call took effect. Default `"90d"`. */
   keyFor?: Duration;
-  /** Lets calls with equal arguments each take effect, like throws of a die. */
+  /** Lets calls with equal arguments each take effect, like throws of a die. Default `false`. */
   repeatable?: boolean;
-  /** The time limit for each attempt. Default `"60s"`. */
+  /**
+   * The time limit for each attempt. It aborts `context.signal`, but cannot stop code that ignores the signal. Default
+   * `"60s"`.
+   */
   timeout?: Duration;
-  /** How long a call may miss heartbeats. Raise it for a tool that blocks the event loop. Default `"10s"`. */
+  /**
+   * How long a worker may be silent before it counts as dead. Raise it for a tool that blocks the event loop. It also
+   * limits the time for checks. Default `"10s"`.
+   * @see docs/reference/tools.md#checks
+   */
   heartbeatTimeout?: Duration;
-  /** Default: 3 attempts, waiting 1 s, then twice as long each time, up to 30 s. */
+  /**
+   * How often a failed call is tried, and how long it waits between attempts. Default `{ attempts: 3, delay: "1s",
+   * factor: 2, maxDelay: "30s" }`.
+   */
   retry?: RetryOptions;
-  /** Whether small mistakes in the arguments are repaired (`"lenient"`) or refused. Default: the agent's setting. */
+  /**
+   * `"lenient"` repairs small mistakes in the arguments, and `"strict"` refuses them. Default: the agent's, or
+   * `"lenient"`.
+   * @see docs/reference/tools.md#repairs
+   */
   validation?: Validation;
-  /** The model is not told of this tool and cannot call it. Hooks can. */
+  /** The model is not told of this tool, and cannot call it. Hooks can. Default `false`. */
   hidden?: boolean;
-  /** Runs before each call. Return a reason or `false`, or throw, to refuse the call. */
+  /**
+   * `(input, context)` runs before each call. Return `true` to allow the call. Return a reason or `false`, or throw, to
+   * refuse it.
+   * @see docs/reference/tools.md#checks
+   */
   // biome-ignore lint/suspicious/noConfusingVoidType: a check that only throws returns void.
   check?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<string | boolean | undefined | void>;
+  /** Limits how often the tool is called, as `{ calls, per, scope }`. @see docs/reference/tools.md#rate-limits */
   rateLimit?: RateLimit;
-  /** Makes a call wait until a person approves or denies it. */
+  /**
+   * Makes a call wait until a person approves or denies it. Give `true`, or `(input, context) => boolean`. Default
+   * `false`.
+   * @see docs/reference/tools.md#approvals
+   */
   needsApproval?: boolean | ((input: ToolInput<Input>, context: ToolContext) => MaybePromise<boolean>);
-  /** How long this tool's requests wait for an answer. Default: the agent's. */
+  /** How long this tool's requests wait for a decision. Default: the agent's, or `"7d"`. */
   requestTimeout?: Duration;
-  /** For `read` tools: reuses the result of an equal call for this long. Each actor has their own, unless `shared`. */
+  /**
+   * For a `read` tool: reuses the result of an equal call for this long. Each actor has their own cache, unless you
+   * give `{ ttl, shared: true }`.
+   * @see docs/reference/tools.md#cache
+   */
   cache?: Duration | { ttl: Duration; shared?: boolean };
-  /** Whether a `read` tool's first attempt is a local activity. Default: once the tool has proved quick. */
+  /**
+   * Whether a `read` tool's first attempt is a local activity. Default: once the tool has proved quick.
+   * @see docs/reference/tools.md#inline-calls
+   */
   inline?: boolean;
-  /** For `once` tools: finds out whether a call with a lost outcome took effect. It must not repeat the call. */
+  /**
+   * For a `once` tool: finds out whether a call with an unknown outcome took effect. It must not repeat the call.
+   * @see docs/reference/effects.md#unknown-outcomes
+   */
   reconcile?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Reconciled<NoInfer<Result>>>;
-  /** For `once` tools: `"hold"` waits for an operator to settle an unknown outcome. Default `"report"`. */
+  /**
+   * For a `once` tool: `"report"` tells the model of an unknown outcome, and `"hold"` waits for an operator to settle
+   * it. Default `"report"`.
+   * @see docs/reference/effects.md#unknown-outcomes
+   */
   onUnknown?: "report" | "hold";
-  /** The result to use when every attempt has failed. */
+  /**
+   * The result to use when every attempt has failed: a value, or `(input, { error, ...context })`.
+   * @see docs/reference/tools.md#fallback
+   */
   fallback?: Json | ((input: ToolInput<Input>, context: ToolContext & { error: string }) => unknown);
-  /** Returns what the model reads in place of the result. The caller can still get the whole result. */
+  /**
+   * `(result, { callId, input })` returns what the model reads in place of the result. `conversation.result(callId)`
+   * still gives the whole result.
+   */
   toModel?: (result: NoInfer<Result>, call: { callId: string; input: Json }) => unknown;
-  /** The model reads at most this many bytes of a result. Default 32,768. */
+  /**
+   * The model reads at most this many bytes of a result. A result that is cut stays valid JSON, and says how many items
+   * were left out. Default 32,768.
+   * @see docs/reference/conversations.md#large-results
+   */
   maxResultBytes?: number;
-  /** Once a call has run for this long, the conversation goes on without it, and gets its result later. */
+  /**
+   * Once a call has run for `after`, the turn goes on without it, and the conversation gets its result later.
+   * @see docs/reference/long-tools.md#calls-in-the-background
+   */
   background?: { after: Duration };
-  /** Runs this tool's calls and checks only on workers whose `toolQueue` has this name. */
+  /**
+   * Runs this tool's calls and checks only on workers whose `toolQueue` has this name.
+   * @see docs/reference/deployment.md#a-tools-own-workers
+   */
   taskQueue?: string;
   /** How long a call waits for one of those workers before it fails as unavailable. Default `"1m"`. */
   queueTimeout?: Duration;
-  /** For a tool with no `run`: the user's browser runs it, so the conversation's owner may give its result. */
+  /**
+   * For a tool with no `run`: the user's browser runs it, so the conversation's owner may give its result. Default
+   * `false`.
+   * @see docs/reference/ai-sdk.md#tools-that-run-in-the-browser
+   */
   browser?: boolean;
 }
 
 export interface Tool<Input extends Schema = Schema, Result = unknown> extends ToolOptions<Input, Result> {
-  /** Does the work. Without it, a call waits as a request until a client gives its result with `resolve`. */
+  /**
+   * `(input, context) => result` does the work. Without it, a call waits as a request until a client gives its result
+   * with `resolve`.
+   * @see docs/reference/long-tools.md#results-from-outside
+   */
   run?: (input: ToolInput<Input>, context: ToolContext) => MaybePromise<Result>;
 }
 

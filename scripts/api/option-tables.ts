@@ -16,6 +16,9 @@ export interface OptionTable {
 /** A doc comment may end with a sentence that gives the default, as in "Default 30." or "Default: the agent's." */
 const DEFAULT = /^(.*?) ?\bDefault:? (.+)\.$/;
 
+/** A doc comment may name the reference page that says more. */
+const SEE = /@see docs\/reference\/(\S+)/;
+
 /** The options that the named interfaces or classes declare in this file, in the order of their declarations. */
 export function optionTable(file: string, names: string[]): OptionTable {
   const { statements } = ts.createSourceFile(file, readFileSync(file, "utf8"), ts.ScriptTarget.Latest, true);
@@ -32,7 +35,8 @@ export function optionTable(file: string, names: string[]): OptionTable {
       const comment = commentOf(member);
       const [, meaning = comment, fallback = member.questionToken ? "none" : "required"] = DEFAULT.exec(comment) ?? [];
       if (!meaning) table.undocumented.push(`${name}.${option}`);
-      table.rows.push([`\`${option}\``, fallback, meaning]);
+      const page = SEE.exec(member.getFullText().slice(0, member.getLeadingTriviaWidth()))?.[1];
+      table.rows.push([`\`${option}\``, fallback, page ? `${meaning} [More](${page})` : meaning]);
     }
   }
   return table;
