@@ -40,8 +40,9 @@ export function queryWorkflow<Name extends keyof Queries>(
   return queryCommitted(client, { workflowId, runId, name, input, send }) as Promise<ReturnType<Queries[Name]>>;
 }
 
-export async function isGone(workflowId: string): Promise<boolean> {
-  const info = await describeRun({ workflowId });
+/** Whether that run, or else the newest, has closed in any way but a rollover. */
+export async function isGone(workflowId: string, runId?: string): Promise<boolean> {
+  const info = await describeRun({ workflowId, runId });
   return !info || (Boolean(info.closeTime) && info.status !== CONTINUED_AS_NEW);
 }
 

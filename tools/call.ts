@@ -44,7 +44,7 @@ export interface Call {
   /** Whether Temporal has given this attempt up, so that its result would reach nobody. */
   isLost(): Promise<boolean>;
   /** Whether that workflow has closed, or Temporal no longer has it. */
-  isGone(workflowId: string): Promise<boolean>;
+  isGone(workflowId: string, runId?: string): Promise<boolean>;
   run: { workflowId: string; runId: string };
   /** Whether Temporal still has that run, open or closed. */
   hasRun(run: Call["run"]): Promise<boolean>;

@@ -4,9 +4,9 @@ import { DEFAULTS } from "../core/base/defaults.ts";
 import { hashOf } from "../core/base/hash.ts";
 import { causeOf } from "../core/base/text.ts";
 import { toMs } from "../core/base/time.ts";
-import { failure, refusal } from "../core/journal/outcome.ts";
+import { failure, refusal, unknownOutcome } from "../core/journal/outcome.ts";
 import { markOf } from "../core/wire/activities.ts";
-import { type Holder, isRunning } from "../core/wire/claim.ts";
+import { type Holder, isRunning, withOutcome } from "../core/wire/claim.ts";
 import { type Arguments, type AttemptResult, type Call, contextOf, endWith } from "./call.ts";
 import { alreadyDone, type Claim } from "./claim.ts";
 import { isRepeatable } from "./effect.ts";
@@ -50,7 +50,7 @@ export async function checkRules(call: Call, args: Arguments, signal: AbortSigna
 
 /** A child workflow outlives a terminated parent. It must start no effect then, since nobody would hear of it. */
 export async function checkParents({ task, isGone }: Call): Stop {
-  if (!(await Promise.all((task.above ?? []).map(isGone))).includes(true)) return undefined;
+  if (!(await Promise.all((task.above ?? []).map((id) => isGone(id)))).includes(true)) return undefined;
   return { type: "outcome", outcome: refusal("the conversation that asked for it has ended."), orphaned: true };
 }
 
@@ -60,10 +60,23 @@ export async function checkClaim(call: Call, args: Arguments, claim: Claim): Sto
   if (verdict.type === "done") return endWith(await alreadyDone(call, verdict.holder));
   if (verdict.type === "unsettled") return approvalToRepeat(call, args, verdict.holders);
   if (verdict.type === "free") return checkInherited(call, args);
+  await reportAbandoned(call, claim);
   // A call that runs elsewhere waits for a busy claim there.
   if (claim.takenBy === "workflow") return undefined;
   await claim.wait();
   return { type: "wait" };
+}
+
+/** A paused call holds its claim for days. If its run was reset or terminated, its outcome is unknown from now on. */
+async function reportAbandoned({ claims, isGone }: Call, { names }: Claim): Promise<void> {
+  for (const name of names) {
+    for (const holder of await claims.read([name])) {
+      const { status, pausedIn } = holder;
+      if (status !== "running" || !pausedIn || !(await isGone(pausedIn.workflowId, pausedIn.runId))) continue;
+      const outcome = unknownOutcome("Its conversation was reset or terminated before the call had ended.");
+      await claims.send(name, { type: "report", holder: withOutcome(holder, outcome, "conversation") });
+    }
+  }
 }
 
 /** Stops a call in a fork whose effect the fork's source has had, or may have had. */

@@ -40,6 +40,7 @@ export async function runTurn(conversation: Conversation): Promise<void> {
     .run(async () => {
       if (message) await beginTurn(conversation, turn, message);
       else if (turn.resuming) await resumeTurn(conversation, turn);
+      else if (turn.asksAfter !== undefined) await resumeSignIn(conversation, turn);
       await runSteps(conversation, turn);
     })
     .then(() => undefined, failureOf);
@@ -125,6 +126,12 @@ async function resumeTurn(conversation: Conversation, turn: Turn): Promise<void>
   recordWarnings(conversation.journal, turn, await resolveAgent(conversation, turn, request));
   liftStepLimit(conversation, turn);
   if (turn.consents) await signInFirst(conversation, turn);
+  if (turn.owesBeforeTurn) await beforeTurn(conversation, turn);
+}
+
+/** The last run ended while the turn was waiting for its user to sign in. */
+async function resumeSignIn(conversation: Conversation, turn: Turn): Promise<void> {
+  await signInFirst(conversation, turn);
   if (turn.owesBeforeTurn) await beforeTurn(conversation, turn);
 }
 

@@ -38,6 +38,8 @@ export interface Parent {
   audited?: true;
   /** The conversation at the top has a user, who can answer a question. */
   attended?: true;
+  /** An agent above it has `onRequest`. */
+  notifies?: true;
   /** An agent above it has `onTurnEnd`, and counts its usage. */
   reported?: true;
   /** An agent above it can undo calls, so it lists its own. */

@@ -45,6 +45,8 @@ export interface Holder extends Pick<HolderRef, "message" | "servedAt" | "keepMs
   source?: "tool" | "conversation" | "operator";
   /** An operator has let other calls pass it. */
   released?: true;
+  /** The run that waits with a paused MCP call. If that run is reset or terminated, nobody will report the outcome. */
+  pausedIn?: { workflowId: string; runId: string };
   /** A rollover drops this once nobody needs it. */
   call?: HolderCall;
   /** Its outcome counted as unknown before it ended. */

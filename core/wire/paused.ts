@@ -2,6 +2,7 @@
 import { hashOf } from "../base/hash.ts";
 import { isJsonObject, type Json, type JsonObject } from "../base/json.ts";
 import type { Elicitation } from "../journal/request.ts";
+import type { ConsentNeed } from "./consent.ts";
 
 /** How long the questions of one attempt may stay open on a connection, since each of them holds a worker. */
 export const HELD_QUESTIONS_MS = 3_600_000;
@@ -21,6 +22,8 @@ export interface Paused {
   /** The server refused the call until the user has opened its links. It takes the same call again, and no replies. */
   startsOver?: true | undefined;
   task?: RemoteTask | undefined;
+  /** The user's grant has ended since the call began, so they must sign in before it can go on. */
+  consent?: ConsentNeed | undefined;
 }
 
 /** Times are in epoch milliseconds. */

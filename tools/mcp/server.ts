@@ -102,13 +102,10 @@ export class Server {
         });
       } catch (error) {
         this.#expire(this.#client.ownerOf(caller));
-        if (error instanceof ConsentNeeded && !mayHaveRun && round.rounds === 0) throw error;
-        // The handler has run in an earlier round of this attempt, so trying again would start it over.
-        throw toolErrorOf(error, {
-          server: this.name,
-          mayHaveRun: mayHaveRun || round.rounds > (call.task.resume?.rounds ?? 0),
-          isOnce,
-        });
+        // If the handler has run in an earlier round of this attempt, trying again would start it over.
+        mayHaveRun ||= round.rounds > (call.task.resume?.rounds ?? 0);
+        if (error instanceof ConsentNeeded && !mayHaveRun) throw error;
+        throw toolErrorOf(error, { server: this.name, mayHaveRun, isOnce });
       }
     };
     const answer = await callInRounds({

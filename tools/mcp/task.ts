@@ -8,6 +8,7 @@ import { MOST_ROUNDS, type Paused, type RemoteTask } from "../../core/wire/pause
 import { type Call, Pause, UnprovenFailure } from "../call.ts";
 import { type Asker, elicitationsIn } from "./elicit.ts";
 import { McpFailure } from "./failure.ts";
+import { ConsentNeeded } from "./oauth/errors.ts";
 import type { CallAnswer } from "./transport/answers.ts";
 import type { Connection, RequestOptions } from "./transport/connection.ts";
 
@@ -60,7 +61,7 @@ export async function followTask(exchange: Exchange, paused: Paused): Promise<Js
     }
     // The attempt that started the task must not be tried again.
     if (!call.task.mode) return new Pause(paused);
-    if (error instanceof RetryableError) throw error;
+    if (error instanceof RetryableError || error instanceof ConsentNeeded) throw error;
     if (!signal.aborted) call.progress("The task's server cannot be reached. Trying again.");
     throw new RetryableError(message, { retryAfter: `${Math.max(1000, waitFor(task, 0))}ms` });
   } finally {

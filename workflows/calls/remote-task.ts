@@ -51,7 +51,7 @@ async function stopTask(prepared: PreparedCall, following: Following, why: Outco
   // An attempt at following it may still be open under the call's own id.
   const result = await ask(prepared, "stop", following, { ...STOP, activityId: `${prepared.task().callId}/stop` });
   const ended = result?.type === "outcome" ? result : undefined;
-  if (ended && !ended.paused) return ended;
+  if (ended && !ended.paused && !ended.outcome.consent) return ended;
   const isCancelled = ended?.paused?.task?.cancelled === true;
   const state = isCancelled ? "The server has cancelled its task." : "Its task may still be running.";
   if (effect === "once" && !isCancelled)

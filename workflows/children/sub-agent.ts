@@ -21,6 +21,7 @@ import {
   unsettledIn,
 } from "../calls/effects.ts";
 import { traceOfCall } from "../operator/telemetry.ts";
+import { isNotified } from "../requests/consent.ts";
 import {
   actorOf,
   type Child,
@@ -131,6 +132,7 @@ async function startSubAgent(
     order: orderBefore(conversation, turn),
     audited: wantsAudit(conversation),
     attended: isAttended(conversation),
+    notifies: isNotified(conversation),
     reported: isReported(conversation),
     ...(canUndo(conversation) && {
       undoes: true,

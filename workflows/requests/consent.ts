@@ -1,8 +1,9 @@
 // Waits for a user to sign in to an MCP server: for a call that the server turned away, or before the model is asked,
 // if the server will not even list its tools.
-import { isCancellation, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, condition, isCancellation, workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../../core/base/hash.ts";
 import { clip } from "../../core/base/text.ts";
+import type { RequestDetails } from "../../core/journal/entries.ts";
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { Decision, Request } from "../../core/journal/request.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
@@ -14,18 +15,24 @@ import type { KnownCall } from "../calls/call.ts";
 import { CANCELLED, TurnStop } from "../errors.ts";
 import { summaryOf } from "../operator/summaries.ts";
 import { recordWarnings } from "../record.ts";
-import { actorOf, type Conversation, type ConversationView, scheduledRunOf, specOf, type Turn } from "../state.ts";
+import { rolloverDue } from "../rollover/gate.ts";
+import { rollOver } from "../rollover/rollover.ts";
+import { actorOf, type Conversation, type ConversationView, isAttended, specOf, type Turn } from "../state.ts";
 import { refreshAgent } from "../step/agent.ts";
-import { openRequests } from "../step/open-step.ts";
+import { openRequests, requestFor, stepEntries } from "../step/open-step.ts";
 import { awaitDecision, recordDecision, recordRequest } from "./requests.ts";
 
 /** A server that still wants a sign-in after this many will not be satisfied by another. */
 const MOST_SIGN_INS = 3;
 const REMEMBERED_ENDS = 16;
 const STILL_REFUSED: Missing = { kind: "failed", why: `It still wants a sign-in after ${MOST_SIGN_INS}.` };
+export const NOBODY_THERE: Missing = {
+  kind: "not_approved",
+  why: "Nobody is there to sign in. The user must do so in a conversation first.",
+};
 
 /** Why there is no grant. */
-interface Missing {
+export interface Missing {
   kind: "not_approved" | "cancelled" | "failed";
   why: string;
   isRefusal?: true;
@@ -34,11 +41,18 @@ interface Missing {
 interface Asking extends Pick<Request, "callId" | "tool"> {
   need: ConsentNeed;
   waitMs?: number;
+  details?: RequestDetails;
 }
 
-/** The sign-in that a call was waiting for when the last run ended. */
+/** The sign-in that a call was waiting for when the last run ended, unless its server had begun the call. */
 export function openConsentOf(conversation: ConversationView, callId: string): Request | undefined {
-  return openRequests(conversation).find((each) => each.kind === "consent" && each.callId === callId && !each.agent);
+  const open = openRequests(conversation).find(
+    (each) => each.kind === "consent" && each.callId === callId && !each.agent,
+  );
+  const isPaused = stepEntries(conversation, "request").some(
+    ({ request, paused }) => paused && request.id === open?.id,
+  );
+  return isPaused ? undefined : open;
 }
 
 /** Makes a call again after each sign-in. That is safe for any effect, since the server turned it away unread. */
@@ -67,18 +81,21 @@ export async function tellAfterConsent(
   return notRun(known, { kind: "failed", why: "The user has now signed in, so make the call again." }, refused);
 }
 
-/** Asks for the sign-ins that servers want before they list their tools, and then resolves the agent again. */
+/**
+ * Asks for the sign-ins that servers want before they list their tools, and then resolves the agent again. After a
+ * rollover it goes on from the requests that the journal has.
+ */
 export async function signInFirst(conversation: Conversation, turn: Turn): Promise<void> {
   const { state, journal } = conversation;
   const givenUp = new Set<string>();
   for (let round = 0; turn.consents; round++) {
     const needs = turn.consents.filter(({ server }) => !givenUp.has(server));
-    turn.consents = undefined;
-    turn.asksAfter = journal.head.seq;
+    turn.consents = needs;
+    turn.asksAfter ??= journal.head.seq;
     const ask = async (need: ConsentNeed): Promise<Missing | undefined> =>
-      (round < MOST_SIGN_INS ? whyNotAsk(conversation, need) : STILL_REFUSED) ??
-      askConsent(conversation, turn, { need, callId: `sign_in_${turn.asksAfter}_${need.server}`, tool: need.server });
-    const answers = await Promise.all(needs.map(ask));
+      round < MOST_SIGN_INS ? consentToList(conversation, turn, need) : STILL_REFUSED;
+    const answers = await withRollover(conversation, Promise.all(needs.map(ask)));
+    turn.consents = undefined;
     turn.asksAfter = undefined;
     if (turn.cancelled) throw new TurnStop(CANCELLED.reason, CANCELLED.message);
     for (const [index, { server, required }] of needs.entries()) {
@@ -112,12 +129,27 @@ export function acceptSignInEnd(
   else turn.earlySignIns = [...(turn.earlySignIns ?? []), end].slice(-REMEMBERED_ENDS);
 }
 
-/** A turn that can do without the server does not wait for a user who has said no, or who would not see the link. */
-function whyNotAsk(conversation: ConversationView, { server, required }: ConsentNeed): Missing | undefined {
-  const { state } = conversation;
-  const isUnseen = scheduledRunOf(state) !== undefined && !specOf(conversation).notifies;
-  if (required || !(isUnseen || state.refusedServers?.includes(server))) return undefined;
-  return { kind: "not_approved", why: "The user has not signed in to it." };
+async function consentToList(conversation: Conversation, turn: Turn, need: ConsentNeed): Promise<Missing | undefined> {
+  const callId = `sign_in_${turn.asksAfter}_${need.server}`;
+  const asked = requestFor(conversation, callId, "consent");
+  if (asked) return awaitSignIn(conversation, turn, asked.request);
+  // A turn that can do without the server does not ask a user who has said no.
+  if (!need.required && conversation.state.refusedServers?.includes(need.server))
+    return { kind: "not_approved", why: "The user has not signed in to it." };
+  return askConsent(conversation, turn, { need, callId, tool: need.server });
+}
+
+/** Lets the conversation roll over while it waits for `answers`. */
+async function withRollover<T>(conversation: Conversation, answers: Promise<T>): Promise<T> {
+  let isOver = false;
+  const end = (): void => {
+    isOver = true;
+  };
+  answers.then(end, end);
+  const isDue = (): boolean => rolloverDue(conversation) && openRequests(conversation).length > 0;
+  await CancellationScope.nonCancellable(() => condition(() => isOver || isDue()));
+  if (!isOver) await rollOver(conversation);
+  return answers;
 }
 
 async function consentFor(
@@ -126,15 +158,16 @@ async function consentFor(
   refused: Outcome | undefined,
 ): Promise<Missing | undefined> {
   const open = openConsentOf(conversation, call.id);
-  if (open) return missingAfter(await awaitDecision(conversation, turn, open));
+  if (open) return awaitSignIn(conversation, turn, open);
   const need = refused?.consent;
   return need && askConsent(conversation, turn, { need, callId: call.id, tool: tool.name, waitMs: tool.requestMs });
 }
 
 /** Undefined once the user has signed in. */
-async function askConsent(conversation: Conversation, turn: Turn, asking: Asking): Promise<Missing | undefined> {
+export async function askConsent(conversation: Conversation, turn: Turn, asking: Asking): Promise<Missing | undefined> {
   const { state, journal, gate } = conversation;
-  const { need, callId, tool, waitMs } = asking;
+  const { need, callId, tool, waitMs, details } = asking;
+  if (!isAttended(conversation) && !isNotified(conversation)) return NOBODY_THERE;
   const requestId = requestIdOf(hashOf(workflowInfo().firstExecutionRunId, callId, "consent", journal.head.seq));
   const task = { agent: state.agent, actor: actorOf(conversation), need, requestId, waitMs };
   const options = {
@@ -157,7 +190,21 @@ async function askConsent(conversation: Conversation, turn: Turn, asking: Asking
   const input = { server: need.server, scopes: link.scopes };
   const expiresAt = new Date(Date.now() + link.waitMs).toISOString();
   const request: Request = { id: requestId, kind: "consent", callId, tool, input, url: link.url, expiresAt };
-  recordRequest(conversation, turn, { request });
+  recordRequest(conversation, turn, { request, ...details });
+  return awaitSignIn(conversation, turn, request);
+}
+
+/** Whether an `onRequest` hook hears of this conversation's requests, and so can send a link to a user who is away. */
+export function isNotified(conversation: ConversationView): true | undefined {
+  return specOf(conversation).notifies || conversation.state.parent?.notifies;
+}
+
+/** Undefined once the user has signed in. */
+export async function awaitSignIn(
+  conversation: Conversation,
+  turn: Turn,
+  request: Request,
+): Promise<Missing | undefined> {
   return missingAfter(await awaitDecision(conversation, turn, request));
 }
 

@@ -21,7 +21,7 @@ export function openQuestions(conversation: Conversation, known: Asking, pause: 
 
 /** The request that has the call's latest pause. */
 export function lastPauseOf(conversation: ConversationView, callId: string): Asked | undefined {
-  return askedBy(conversation, callId).findLast(({ paused }) => paused);
+  return stepEntries(conversation, "request").findLast(({ request, paused }) => paused && request.callId === callId);
 }
 
 /** Waits, holding no worker, for the replies to the call's latest pause. */

@@ -88,7 +88,8 @@ export function isDrained(conversation: ConversationView): boolean {
 
 /** Whether no model call is coming soon: there is no turn, or it only waits, or a rollover has begun. */
 export function isPaused(conversation: ConversationView): boolean {
-  return !conversation.state.turn || conversation.gate.isClosed || callsOnlyWait(conversation);
+  const { state, gate } = conversation;
+  return !state.turn || state.turn.asksAfter !== undefined || gate.isClosed || callsOnlyWait(conversation);
 }
 
 /** A rollover writes the context into history twice more, so it waits for a rest, and needs a small context. */

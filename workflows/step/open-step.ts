@@ -33,7 +33,7 @@ export function openReplyOf(conversation: ConversationView): EntryOf<"reply"> {
 
 export function stepEntries<Type extends Entry["type"]>(conversation: ConversationView, type: Type): EntryOf<Type>[] {
   const asksAfter = conversation.state.turn?.asksAfter;
-  const since = asksAfter === undefined ? openStep(conversation)?.since : conversation.journal.after(asksAfter);
+  const since = asksAfter === undefined ? openStep(conversation)?.since : conversation.journal.heldAfter(asksAfter);
   return entriesOf(since ?? [], type);
 }
 
