@@ -37,15 +37,8 @@ const signInInput = optionsObject({ actor: z.union([z.literal("any"), actorInput
 export async function finishSignIn(session: Session, callback: string | URL, options: SignInOptions): Promise<SignIn> {
   const { actor } = checkInput(signInInput, options, "finishSignIn");
   const { state, code, iss, error } = readCallback(callback);
-  const { oauth, names } = session.stores;
-  if (!oauth) throw new ConfigError("A sign-in is kept sealed, so finishing it needs the workers' OUTLAST_KEYS.");
-  const grants = new Grants(new SealedRecords(session.temporal, oauth), names);
-  const find = async (): Promise<Link> => {
-    const link = (await grants.linksBeside(state)).find((each) => each.state === state);
-    if (link) return link;
-    throw new ConversationError("not_found", "This sign-in link has been used, has expired or is not known here.");
-  };
-  const link = await find();
+  const grants = grantsOf(session);
+  const link = await linkOf(grants, state);
   if (actor !== "any" && !isOwner(link.grant.actor, actor))
     throw new ConversationError("wrong_actor", "This sign-in link was made for another user, so nothing was stored.");
   checkIssuer(link, iss);
@@ -65,7 +58,27 @@ export async function finishSignIn(session: Session, callback: string | URL, opt
     await grants.closeLinks(state);
     return { server: link.server, granted: code !== undefined, workflowId: link.workflowId };
   };
-  return grants.records.exclusively(signIn, { result: () => find().then(() => undefined), run });
+  return grants.records.exclusively(signIn, { result: () => linkOf(grants, state).then(() => undefined), run });
+}
+
+/** Whom a callback's link was made for. It changes nothing. */
+export async function describeSignIn(
+  session: Session,
+  callback: string | URL,
+): Promise<{ server: string; actor: ActorName }> {
+  const { server, grant } = await linkOf(grantsOf(session), readCallback(callback).state);
+  return { server, actor: grant.actor };
+}
+
+function grantsOf({ temporal, stores: { oauth, names } }: Session): Grants {
+  if (!oauth) throw new ConfigError("A sign-in is kept sealed, so finishing it needs the workers' OUTLAST_KEYS.");
+  return new Grants(new SealedRecords(temporal, oauth), names);
+}
+
+async function linkOf(grants: Grants, state: string): Promise<Link> {
+  const link = (await grants.linksBeside(state)).find((each) => each.state === state);
+  if (link) return link;
+  throw new ConversationError("not_found", "This sign-in link has been used, has expired or is not known here.");
 }
 
 // No message here shows a value, since the code is a secret.
