@@ -1,4 +1,4 @@
-import { type FormField, fieldsOf } from "../../core/journal/form.ts";
+import { describeField, fieldsOf } from "../../core/journal/form.ts";
 import {
   type AnswerVerdict,
   consentIn,
@@ -48,19 +48,8 @@ function describeElicitation(asked: Elicitation): string {
   const lines =
     asked.mode === "url"
       ? [`  Open ${asked.url}`, "  Accept once you are done there."]
-      : fieldsOf(asked.schema).map(describeField);
+      : fieldsOf(asked.schema).map((field) => `  ${describeField(field)}`);
   return [`(${asked.server}) ${asked.message.replace(/\s+/g, " ")}`, ...lines].join("\n");
-}
-
-/** One line for a field, with all that a person needs to fill it in. */
-export function describeField({ name, schema, required, choices }: FormField): string {
-  const { type = "string", format, title, description } = schema;
-  const listed = choices?.map((each) => (each.title === each.value ? each.title : `${each.value} (${each.title})`));
-  const takes = listed ? `${type === "array" ? "any" : "one"} of ${listed.join(", ")}` : String(format ?? type);
-  const rule =
-    schema.default !== undefined ? `default ${JSON.stringify(schema.default)}` : required ? "required" : "optional";
-  const about = [title, description].filter((each) => typeof each === "string" && each).join(". ");
-  return `  ${`${name} [${takes}; ${rule}] ${about}`.replace(/\s+/g, " ").trim()}`;
 }
 
 function describeQuestion({ question, choices }: ReturnType<typeof questionIn>): string {

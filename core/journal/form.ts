@@ -10,6 +10,7 @@ export interface FormField {
   choices: { value: Json; title: string }[] | undefined;
 }
 
+const BOOLEANS = new Map(Object.entries({ y: true, yes: true, true: true, n: false, no: false, false: false }));
 const FORMATS: Record<string, { example: string; fits(text: string): boolean }> = {
   email: { example: "ada@example.com", fits: (text) => /^[^\s@]+@[^\s@]+$/.test(text) },
   uri: { example: "https://example.com", fits: (text) => /^[a-z][a-z\d+.-]*:\S+$/i.test(text) },
@@ -71,6 +72,24 @@ export function fieldProblem({ schema, required, choices }: FormField, value: Js
   const format = Object.hasOwn(FORMATS, String(schema.format)) ? FORMATS[String(schema.format)] : undefined;
   if (format && !format.fits(value)) return `expected the format ${schema.format}, such as ${format.example}`;
   return outside([...value].length, schema.minLength, schema.maxLength, " characters");
+}
+
+/** One line for a field, with all that a person needs to fill it in. */
+export function describeField({ name, schema, required, choices }: FormField): string {
+  const { type = "string", format, title, description } = schema;
+  const listed = choices?.map((each) => (each.title === each.value ? each.title : `${each.value} (${each.title})`));
+  const takes = listed ? `${type === "array" ? "any" : "one"} of ${listed.join(", ")}` : String(format ?? type);
+  const rule =
+    schema.default !== undefined ? `default ${JSON.stringify(schema.default)}` : required ? "required" : "optional";
+  const about = [title, description].filter((each) => typeof each === "string" && each).join(". ");
+  return `${name} [${takes}; ${rule}] ${about}`.replace(/\s+/g, " ").trim();
+}
+
+/** The value that a person has typed. Text that is not of the field's type stays text, so that the check says what is expected. */
+export function valueIn({ schema: { type } }: FormField, typed: string): Json {
+  if (type === "array") return typed.split(",").map((item) => item.trim());
+  if (type === "boolean") return BOOLEANS.get(typed.toLowerCase()) ?? typed;
+  return (type === "number" || type === "integer") && Number.isFinite(Number(typed)) ? Number(typed) : typed;
 }
 
 function choicesOf({ enum: values, enumNames, oneOf, anyOf }: JsonObject): FormField["choices"] {

@@ -1,8 +1,9 @@
 // A transcript as the messages of the AI SDK's `useChat`. Its types are given by shape, so versions 6 and 7 both fit.
 import type { Json } from "../base/json.ts";
-import { questionIn, type Request } from "../journal/request.ts";
+import type { Request } from "../journal/request.ts";
 import { clientIdOf } from "../rewind/client-id.ts";
 import type { AttachmentInfo, DurableEvent } from "./events.ts";
+import { isAskedInWords, requestInWords } from "./request-in-words.ts";
 import { shownCallIdOf } from "./shown-call.ts";
 
 /** It fits the AI SDK's `UIMessage`. */
@@ -153,7 +154,17 @@ export class Exchanges {
   }
 
   #open({ turn, request }: EventOf<"request_opened">): void {
-    if (!isForReader(request)) return;
+    if (request.kind === "elicitation") this.#set(request.callId, ASKED);
+    if (isForReader(request)) this.#openCall(turn, request);
+    if (!isAskedInWords(request)) return;
+    const reply = this.#replyIn(turn);
+    // A sign-in can come before any call. Text that follows no call counts as a step's own, so it needs a new step.
+    const step = reply.slice(reply.findLastIndex(({ type }) => type === "step-start"));
+    if (!step.some((part) => "toolCallId" in part)) reply.push({ type: "step-start" });
+    reply.push({ type: "text", text: requestInWords(request), state: "done" });
+  }
+
+  #openCall(turn: string, request: Request): void {
     const [callId, { id, input }] = [shownCallIdOf(request), request];
     if (request.kind !== "question") this.#requests.set(id, request);
     if (request.agent !== undefined) {
@@ -164,10 +175,7 @@ export class Exchanges {
     if (request.kind === "browser") this.#set(callId, { state: "input-available" }, { input, inBrowser: true });
     else if (request.kind === "approval")
       this.#set(callId, { state: "approval-requested", approval: { id } }, { input });
-    else {
-      this.#set(callId, ASKED, { input });
-      this.#replyIn(turn).push({ type: "text", text: questionIn(request).question, state: "done" });
-    }
+    else this.#set(callId, ASKED, { input });
   }
 
   #close({ requestId: id, verdict, reason, input }: EventOf<"request_answered">): void {

@@ -1,11 +1,12 @@
 import type { Interrupt } from "@ag-ui/core";
 import { z } from "zod";
 import type { Conversation } from "../../client/index.ts";
-import { questionIn } from "../../core/journal/request.ts";
+import { elicitationIn, questionIn } from "../../core/journal/request.ts";
 import { checkAnswer, giveAnswer, ownedByCaller } from "../auth/policy.ts";
 import { Refusal } from "../refusal.ts";
 import { checked, type RouteContext } from "../route.ts";
 import type { GatewayRequest, RequestAnswer } from "../schemas.ts";
+import { promptOf } from "../tasks/prompts.ts";
 import { approvalSchema, type RunInput } from "./protocol.ts";
 import type { Thread } from "./thread.ts";
 
@@ -13,18 +14,32 @@ type Entry = NonNullable<RunInput["resume"]>[number];
 
 const replySchema = z.object({ answer: z.string().regex(/\S/) });
 
-export function interruptOf({ id, kind, callId, tool, input, reason, agent, expiresAt }: GatewayRequest): Interrupt {
-  const asks = kind === "question";
+export function interruptOf(request: GatewayRequest): Interrupt {
+  const { id, kind, callId, tool, input, url, agent, expiresAt } = request;
   return {
     id,
-    reason: asks ? "input_required" : "tool_call",
-    toolCallId: callId,
-    message: asks ? questionIn({ input }).question : (reason ?? `Approve the call to ${tool}?`),
-    responseSchema: z.toJSONSchema(asks ? replySchema : approvalSchema, { io: "input" }),
+    ...askingOf(request),
+    // A sign-in may come before any call.
+    ...(kind !== "consent" && { toolCallId: callId }),
     expiresAt,
     // A sub-agent's call is not among the messages, and a `check` may have changed the arguments that are.
-    metadata: { tool, input, ...(agent && { agent }) },
+    metadata: { tool, input, ...(url && { url }), ...(agent && { agent }) },
   };
+}
+
+function askingOf(request: GatewayRequest): Pick<Interrupt, "reason" | "message" | "responseSchema"> {
+  const { kind, tool, reason } = request;
+  if (kind === "approval") {
+    const responseSchema = z.toJSONSchema(approvalSchema, { io: "input" });
+    return { reason: "tool_call", message: reason ?? `Approve the call to ${tool}?`, responseSchema };
+  }
+  if (kind === "question") {
+    const responseSchema = z.toJSONSchema(replySchema, { io: "input" });
+    return { reason: "input_required", message: questionIn(request).question, responseSchema };
+  }
+  const asked = kind === "elicitation" ? elicitationIn(request) : undefined;
+  if (asked?.mode !== "form") return { reason: "confirmation", message: promptOf(request) };
+  return { reason: "input_required", message: promptOf(request), responseSchema: asked.schema };
 }
 
 /** Answers the interrupts. Nothing is answered unless every entry is good, and an answer given before is no error. */
@@ -39,20 +54,26 @@ export async function resume(
   }
   // `mayApprove` must see each request whole, so these are not the redacted ones in `thread`.
   const open = await chat.requests();
+  const stillOpen = new Set<string>();
   const due = entries.flatMap((entry) => {
     const request = open.find(({ id }) => id === entry.interruptId);
-    const answer = answerOf(entry, thread.questions.has(entry.interruptId) || request?.kind === "question");
+    const answer = answerOf(entry, request?.kind ?? thread.kinds.get(entry.interruptId));
     if (!request) checkRepeated(entry, answer, thread);
-    return request ? [{ request, answer }] : [];
+    // Only its callback resolves a sign-in. Until then, each run ends with the same interrupt.
+    if (request?.kind === "consent" && answer.verdict === "resolved") stillOpen.add(request.id);
+    return request && !stillOpen.has(request.id) ? [{ request, answer }] : [];
   });
   for (const { request, answer } of due) await checkAnswer(context, ownedByCaller(context, chat, request), answer);
   for (const each of due) await giveAnswer(context, chat, each);
-  for (const { interruptId } of entries) thread.open.delete(interruptId);
+  for (const { interruptId } of entries) if (!stillOpen.has(interruptId)) thread.open.delete(interruptId);
 }
 
-function answerOf({ status, payload }: Entry, isQuestion: boolean): RequestAnswer {
+function answerOf({ status, payload }: Entry, kind: GatewayRequest["kind"] | undefined): RequestAnswer {
   if (status === "cancelled") return { verdict: "denied" };
-  if (isQuestion) {
+  // `false` is how a front end says no to a confirmation.
+  if (kind === "elicitation" || kind === "consent")
+    return payload === false ? { verdict: "denied" } : { verdict: "resolved", result: payload ?? null };
+  if (kind === "question") {
     const reply = typeof payload === "string" ? { answer: payload } : payload;
     return { verdict: "resolved", result: checked(replySchema, reply, "resume.payload").answer };
   }

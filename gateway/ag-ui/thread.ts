@@ -1,4 +1,5 @@
 import { clientIdOf } from "../../core/rewind/client-id.ts";
+import { isAskedInWords } from "../../core/views/request-in-words.ts";
 import type { EventOf, GatewayEvent, GatewayRequest } from "../schemas.ts";
 
 /** What a run must know of its conversation in order to end at the right moment. */
@@ -6,8 +7,8 @@ export class Thread {
   readonly open = new Map<string, GatewayRequest>();
   /** The verdicts on the requests that the run resumes. */
   readonly verdicts = new Map<string, EventOf<"request_answered">["verdict"]>();
-  /** The ids of those of them that are questions. */
-  readonly questions = new Set<string>();
+  /** Their kinds. */
+  readonly kinds = new Map<string, GatewayRequest["kind"]>();
   /** The turn that the run is about, once that is known. */
   turn: string | undefined;
   end: EventOf<"turn_ended"> | undefined;
@@ -42,8 +43,7 @@ export class Thread {
         break;
       case "request_opened":
         this.open.set(event.request.id, event.request);
-        if (event.request.kind === "question" && this.#requestIds.includes(event.request.id))
-          this.questions.add(event.request.id);
+        if (this.#requestIds.includes(event.request.id)) this.kinds.set(event.request.id, event.request.kind);
         break;
       case "request_answered":
         this.open.delete(event.requestId);
@@ -74,12 +74,12 @@ export class Thread {
     return this.#running;
   }
 
-  /** The approvals, questions and browser calls that the caller can answer, once every call of the step waits. */
+  /** The requests that the caller can answer, once every call of the step waits. */
   get forCaller(): GatewayRequest[] {
     const open = [...this.open.values()];
     const allWait = [...this.#unfinished].every((id) => open.some(({ callId }) => callId === id));
     const isCallers = ({ kind, verdicts }: GatewayRequest): boolean =>
-      kind === "browser" || kind === "question" || verdicts.includes("approved");
+      kind === "browser" || isAskedInWords({ kind }) || verdicts.includes("approved");
     return allWait ? open.filter(isCallers) : [];
   }
 

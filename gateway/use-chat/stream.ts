@@ -1,6 +1,6 @@
 import type { Turn } from "../../client/index.ts";
-import { questionIn } from "../../core/journal/request.ts";
 import { clientIdOf } from "../../core/rewind/client-id.ts";
+import { isAskedInWords, requestInWords } from "../../core/views/request-in-words.ts";
 import { type Exchange, replyIdOf } from "../../core/views/ui-messages.ts";
 import { eventsUnlessRefused } from "../follow.ts";
 import { redactEvent } from "../redact.ts";
@@ -20,6 +20,8 @@ export interface Following {
   sent?: Turn;
   /** The parts of the reply that the client has already. */
   has?: readonly SentPart[];
+  /** Set if the message was not sent, since it does not answer an MCP server's question. The reply is this text. */
+  problem?: string;
 }
 
 const DONE = "data: [DONE]\n\n";
@@ -58,7 +60,7 @@ export function replyStream(context: RouteContext, following: Following, sdk: "6
 
 async function* follow(
   context: RouteContext,
-  { journal, messageId, sent }: Following,
+  { journal, messageId, sent, problem }: Following,
   { writer, signal }: { writer: Writer; signal: AbortSignal },
 ): AsyncGenerator<Chunk[], void> {
   const { chat, thread } = journal;
@@ -69,9 +71,12 @@ async function* follow(
   let hasAnswered = false;
   yield [{ type: "start", messageId: replyIdOf(messageId) }, ...writer.withdraw(), ...sync()];
   try {
+    if (problem) return yield [...writer.ask(problem), { type: "finish", finishReason: "stop" }];
     for (;;) {
       const [own] = journal.from(messageId);
-      if (own && (own.end || (own.turn === thread.running && thread.forCaller.length > 0))) {
+      // A sign-in ends in another tab, so the stream stays open for the rest of the reply.
+      const needsCaller = thread.forCaller.some(({ kind }) => kind !== "consent");
+      if (own && (own.end || (own.turn === thread.running && needsCaller))) {
         return yield [...writer.close(), ...endOf(own)];
       }
       if (!own && journal.messageIds.has(messageId))
@@ -100,11 +105,11 @@ async function* follow(
 
 /** The questions that a queued message waits behind. It came before them, so only a later message can answer. */
 async function questionsAhead({ chat, thread }: Journal, messageId: string): Promise<string[]> {
-  const questions = thread.forCaller.filter(({ kind }) => kind === "question");
+  const questions = thread.forCaller.filter(isAskedInWords);
   // An edit cancels the turn that asks.
   if (questions.length === 0 || clientIdOf(messageId) !== messageId) return [];
   const isQueued = (await chat.queued()).some((each) => each.messageId === messageId);
-  return isQueued ? questions.map((each) => questionIn(each).question) : [];
+  return isQueued ? questions.map(requestInWords) : [];
 }
 
 function waitsForClick({ thread: { forCaller } }: Journal): boolean {

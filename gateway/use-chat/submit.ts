@@ -2,6 +2,7 @@
 import type { Turn } from "../../client/index.ts";
 import { hashOf } from "../../core/base/hash.ts";
 import { clientIdOf, editIdOf } from "../../core/rewind/client-id.ts";
+import { answerInWords, isAskedInWords } from "../../core/views/request-in-words.ts";
 import { type Exchange, replyIdOf } from "../../core/views/ui-messages.ts";
 import { answerFromMessages } from "../answers.ts";
 import { Refusal } from "../refusal.ts";
@@ -28,6 +29,8 @@ export async function submit(context: RouteContext, agent: string, input: ChatIn
   const journal = await Journal.read(context, chat);
   if (continued) return { journal, messageId: messageIdOf(continued, journal), has };
 
+  const answered = await answerServer(context, journal, { id: (last as SentMessage).id, ...(content as Content) });
+  if (answered) return answered;
   const sending = await send(context, journal, input, content as Content);
   if (typeof sending === "string") return { journal, messageId: sending };
   context.lists.conversationsChanged(context.caller);
@@ -40,6 +43,28 @@ function messageIdOf(reply: SentMessage, { exchanges }: Journal): string {
   const exchange = exchanges.findLast(({ messageId }) => replyIdOf(messageId) === reply.id);
   if (exchange) return exchange.messageId;
   throw new Refusal("not_found", "The conversation has no such reply. It may have been replaced: load the chat again.");
+}
+
+/** Takes a new message as the answer to an MCP server that waits, if one does. The message then joins that turn. */
+async function answerServer(
+  context: RouteContext,
+  journal: Journal,
+  { id: messageId, text, attachments }: Content & { id: string },
+): Promise<Following | undefined> {
+  const { chat, thread, messageIds } = journal;
+  const waiting = thread.forCaller.filter(isAskedInWords);
+  const asked = waiting.find(({ kind }) => kind === "elicitation") ?? waiting[0];
+  // The conversation itself takes a message as the answer to the agent's own question.
+  if (!asked || messageIds.has(messageId) || waiting.some(({ kind }) => kind === "question")) return undefined;
+  // A message that is posted again must not answer the server's next question.
+  if ((await chat.queued()).some((each) => each.messageId === messageId)) return undefined;
+  context.limiter.messages.take(context.caller);
+  const answer = answerInWords(asked, text);
+  if ("problem" in answer) return { journal, messageId, ...answer };
+  const sent = await chat.send(text, { messageId, attachments, whenBusy: "steer" });
+  await answerFromMessages(context, chat, ({ id }) => (id === asked.id ? answer : undefined));
+  thread.open.delete(asked.id);
+  return { journal, messageId, sent };
 }
 
 /** Starts a turn. For a request that repeats an earlier one, it gives only the id of that one's message. */
