@@ -1,10 +1,10 @@
 import { createHash, randomUUID } from "node:crypto";
-import { createServer } from "node:http";
+import { createServer, request as httpRequest, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import type { Request, Turn } from "outlast/client";
 import { listening } from "../gateway/support.ts";
 import type { Defer } from "../support/harness.ts";
-import { READ, said, startServer } from "./support.ts";
+import { READ, type Seen, said, startServer } from "./support.ts";
 
 export const REDIRECT = "https://app.example/oauth/callback";
 
@@ -17,9 +17,10 @@ const secret = (kind: string) => `MARKER-${kind}-${randomUUID()}`;
 
 /**
  * An MCP server behind a strict authorization server: PKCE, resource indicators, and codes and refresh tokens that
- * work once. `pay` needs the scope `write`. With `listsOpenly`, only calls need a token.
+ * work once. `pay` needs the scope `write`. With `listsOpenly`, only calls need a token. With `upstream`, it guards that
+ * server, which must keep no sessions.
  */
-export async function startProtected(defer: Defer, { listsOpenly = false, host = "127.0.0.1" } = {}) {
+export async function startProtected(defer: Defer, { listsOpenly = false, host = "127.0.0.1", upstream = "" } = {}) {
   const codes = new Map<string, Access & { challenge: string | null; client: string | null }>();
   const clients = new Map([["service", "MARKER-of-the-service"]]);
   const whoami = (_: unknown, { requestInfo }: any) => {
@@ -78,10 +79,12 @@ export async function startProtected(defer: Defer, { listsOpenly = false, host =
   });
   const issuer = (await listening(defer, http)).replace("127.0.0.1", host);
 
-  mcp.intercept = ({ method, bearer, params }, response) => {
+  mcp.intercept = (seen, response) => {
+    const { method, bearer, params } = seen;
     const access = self.access.get(bearer ?? "");
     const scope = params?.name === "pay" ? "write" : "read";
-    if (access?.scopes.includes(scope) || (listsOpenly && method !== "tools/call")) return false;
+    if (access?.scopes.includes(scope) || (listsOpenly && method !== "tools/call"))
+      return upstream && forward(upstream, seen, response);
     const error = access ? "insufficient_scope" : "invalid_token";
     const challenge = `Bearer error="${error}", scope="${scope}", resource_metadata="${issuer}/resource"`;
     return response.writeHead(access ? 403 : 401, { "www-authenticate": challenge }).end(`Bad token ${bearer}`);
@@ -113,6 +116,16 @@ export async function startProtected(defer: Defer, { listsOpenly = false, host =
     },
   };
   return self;
+}
+
+function forward(url: string, { id, method, params, headers }: Seen, response: ServerResponse): unknown {
+  if (method === "GET" || method === "DELETE") return response.writeHead(405).end();
+  const { host: _, "content-length": __, ...kept } = headers;
+  return httpRequest(url, { method: "POST", headers: kept }, (answer) =>
+    answer.pipe(response.writeHead(answer.statusCode!, answer.headers)),
+  )
+    .on("error", () => response.destroy())
+    .end(JSON.stringify({ jsonrpc: "2.0", id, method, params }));
 }
 
 /** The turn's first request, or with `index` a later one. */

@@ -40,6 +40,16 @@ describe.runIf(TEST_ALL).concurrent("a sign-in", { timeout: 240_000 }, () => {
     await callback.getByText("You have signed in to notes.").waitFor();
     await chat.locator(".markdown").getByText("Done.").waitFor();
     expect(notes.mcp.ran).toHaveLength(1);
+
+    // In a browser that has no chat page, the user confirms.
+    await chat.locator("textarea").fill(calls("pay"));
+    await chat.locator("textarea").press("Enter");
+    const second = await chat.getByRole("link", { name: /^Sign in/ }).getAttribute("href");
+    const elsewhere = await (await browser.newContext()).newPage();
+    await elsewhere.goto(notes.visit(second!, "Ann"));
+    await elsewhere.getByRole("button", { name: /That is me/ }).click();
+    await elsewhere.getByText("You have signed in to notes.").waitFor();
+    await expect.poll(() => notes.mcp.ran.length, { timeout: 60_000 }).toBe(2);
   });
 
   test.runIf(hasTerminal)("has its whole link shown by outlast chat", async ({ world, defer, expect }) => {
@@ -77,6 +87,52 @@ describe.runIf(TEST_ALL).concurrent("a sign-in", { timeout: 240_000 }, () => {
     await expect.poll(runIdNow, { timeout: 60_000 }).not.toBe(runId);
     await opened.client.finishSignIn(notes.visit(url, "Ann"), { actor });
     expect([(await turn.answer()).calls, notes.mcp.ran.length]).toMatchObject([[{ status: "ok" }], 1]);
+  });
+
+  test("before the first step holds through a rollover, and the turn's hook still runs", async ({
+    world,
+    defer,
+    expect,
+  }) => {
+    const notes = await startProtected(defer);
+    const opened = await world({ model: obedient, settings: { keys: newKey() } as never });
+    const agent = { mcp: { notes: { url: notes.url, oauth } }, beforeTurn: () => "Ann likes tea." };
+    await opened.addWorker({ agent, config: { rolloverEvents: 40 } });
+    const chat = opened.newChat({ actor });
+    const turn = await chat.send(calls("whoami"));
+    const request = await requestIn(turn);
+    const handle = opened.temporal.workflow.getHandle(chat.workflowId);
+    for (const _ of [1, 2]) {
+      const { runId } = await handle.describe();
+      for (let pings = 0; pings < 40; pings++) await handle.signal("ping");
+      await expect.poll(async () => (await handle.describe()).runId, { timeout: 60_000 }).not.toBe(runId);
+    }
+    expect(await chat.requests()).toEqual([request]);
+    await opened.client.finishSignIn(notes.visit(request.url, "Ann"), { actor });
+    expect((await turn.answer()).calls).toMatchObject([{ status: "ok" }]);
+    expect(JSON.stringify(opened.mock.requests[0]!.body)).toContain("Ann likes tea.");
+  });
+
+  test("outlasts a change of keys, and is not awaited in a run that nobody sees", async ({ world, defer, expect }) => {
+    const [notes, opened] = [await startProtected(defer, { listsOpenly: true }), await world({ model: obedient })];
+    const [old, current] = [newKey("k1"), newKey("k2")];
+    const setup = { agent: { mcp: { notes: { url: notes.url, oauth } } } };
+    const statusWith = async (keys: string) => {
+      const worker = await opened.addWorker(setup, { keys });
+      const answer = await opened.client.run("agent", calls("whoami"), { actor });
+      await worker.shutdown();
+      return answer.calls[0]!.status;
+    };
+    const worker = await opened.addWorker(setup, { keys: old });
+    const turn = await opened.newChat({ actor }).send(calls("whoami"));
+    const client = await opened.addClient({ keys: `${current},${old}` });
+    const callback = notes.visit((await requestIn(turn)).url, "Ann");
+    await worker.shutdown();
+    await client.finishSignIn(callback, { actor });
+    const rotated = await opened.addWorker(setup, { keys: `${current},${old}` });
+    expect((await turn.answer()).calls).toMatchObject([{ status: "ok" }]);
+    await rotated.shutdown();
+    expect([await statusWith(current), await statusWith(newKey("k3"))]).toEqual(["ok", "denied"]);
   });
 
   test("reaches a sub-agent and a background call, and expires", async ({ world, defer, expect }) => {

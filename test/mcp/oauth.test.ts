@@ -86,6 +86,8 @@ describe.concurrent("OAuth", () => {
     expect(await Promise.all([chats[1]!, other].map(accountOf))).toEqual(["Ann [secret]", "Another Ann [secret]"]);
     expect(notes.asked).toEqual(["registration", "authorization_code", "authorization_code"]);
     expect((await client.run("agent", calls("whoami"), { actor: ann })).calls).toMatchObject([{ status: "ok" }]);
+    const unseen = await client.run("agent", "Hello", { actor: { id: "bob" } });
+    expect(unseen.warnings).toEqual([expect.stringContaining("Nobody is there to sign in")]);
 
     const prefix = `outlast:oauth/${new URL(request.url!).searchParams.get("state")!.split(".")[0]}`;
     const records = async () => {
@@ -185,7 +187,11 @@ describe.concurrent("OAuth", () => {
     },
   );
 
-  test("finishes a sign-in at the gateway only for the link's own user", async ({ world, defer, expect }) => {
+  test("finishes a sign-in at the gateway for the link's own user, or once a visitor has confirmed", async ({
+    world,
+    defer,
+    expect,
+  }) => {
     const { notes, client, addWorker } = await setUp(await world({ model: obedient }), defer);
     await addWorker();
     const auth = ({ headers }: Request) => {
@@ -199,18 +205,33 @@ describe.concurrent("OAuth", () => {
     const { request } = await events.until("request_opened");
     expect(request.verdicts).toEqual(["denied"]);
     const url = notes.visit(request.url, "Ann").replace("https://app.example", gateway.url);
-    const visit = async (headers = {}) => {
-      const response = await fetch(url, { headers });
+    const visit = async (headers = {}, more = "") => {
+      const response = await fetch(url + more, { headers });
       return [response.status, await response.text()];
     };
-    expect(await visit()).toEqual([401, expect.stringContaining("open the chat page")]);
+    // A visitor who is not known changes nothing until they have confirmed whose link it is.
+    const asking = [200, expect.stringContaining("lets the user &#34;ann&#34; act with your notes account")];
+    expect([await visit(), await visit({}, "&confirm=yes")]).toEqual([asking, asking]);
     expect(await visit({ cookie: "bob" })).toEqual([403, expect.stringContaining("another user")]);
     expect((await gateway.as("bob").post("/oauth/callback", { url })).status).toBe(403);
     expect(await visit({ cookie: "ann" })).toEqual([200, expect.stringContaining("You have signed in to notes")]);
     expect((await ann.post("/oauth/callback", { url })).status).toBe(404);
     expect(await events.until("call_finished")).toMatchObject({ result: "Ann [secret]" });
+
+    await ann.post(at(id, "/messages"), { text: calls("pay") });
+    const { search } = new URL(notes.visit((await events.until("request_opened")).request.url, "Ann"));
     await events.close();
-    expect(gateway.errors).toEqual([]);
+    gateway.gateway.close();
+    const restarted = await serveGateway(defer, { client, auth });
+    const page = await (await fetch(`${restarted.url}/oauth/callback${search}`)).text();
+    const form = new URLSearchParams(
+      [...page.matchAll(/name="(\w+)" value="(.*?)"/g)].map(([, name, value]): [string, string] => [name!, value!]),
+    );
+    expect(await (await fetch(`${restarted.url}/oauth/callback?${form}`)).text()).toContain("You have signed in");
+    const later = await restarted.as("ann").follow(at(id, "/events"));
+    expect(await later.until("call_finished", ({ tool }) => tool === "pay")).toMatchObject({ status: "ok" });
+    await later.close();
+    expect([gateway.errors, restarted.errors]).toEqual([[], []]);
   });
 
   test.for(TEST_ALL ? [newKey(), undefined] : [newKey()])(

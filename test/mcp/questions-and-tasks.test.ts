@@ -9,9 +9,11 @@ import { examineServers } from "../../doctor/mcp.ts";
 import { freePort, projectOf } from "../support/cli.ts";
 import { gate, next, ofType, turnError } from "../support/events.ts";
 import { onClaude, test } from "../support/harness.ts";
+import { resetBefore } from "../support/history.ts";
 import { TEST_ALL } from "../support/long.ts";
 import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 import { asking, FORM, listen, startLegacyServer, startModernServer } from "./asking-servers.ts";
+import { REDIRECT, startProtected } from "./oauth-support.ts";
 import { calls, obedient, outcomes, READ, said, startServer, warningsOf } from "./support.ts";
 
 type Chat = Conversation<any>;
@@ -43,7 +45,7 @@ test("a server's question is a request that the owner answers", { timeout: 90_00
       },
     },
   });
-  const { addWorker, newChat, client, model } = await world({
+  const { addWorker, newChat, client, model, temporal } = await world({
     model: (request) =>
       request.text === "Book" && request.step === 0 ? JSON.parse(calls(["book", { job: "sub" }])) : obedient(request),
   });
@@ -90,6 +92,14 @@ test("a server's question is a request that the owner answers", { timeout: 90_00
       await chat.cancel();
       expect((await finished(chat)).status).toBe("cancelled");
       expect([await chat.requests(), modern.rounds.filter(({ job }) => job === "cancelled").length]).toEqual([[], 1]);
+    },
+    async afterReset() {
+      const chat = await begin(["book", { job: "reset" }]);
+      await asked(chat);
+      await resetBefore(temporal, chat.workflowId, "book");
+      const kinds = async () => (await chat.requests()).map(({ kind }) => kind).sort();
+      await expect.poll(kinds, { timeout: 60_000 }).toContain("approval");
+      expect(modern.rounds.filter(({ job }) => job === "reset")).toHaveLength(1);
     },
     async inSubAgent() {
       const chat = await begin(["booker", { task: "Book" }]);
@@ -169,7 +179,12 @@ test("a task is followed to its end, in both generations", { timeout: 90_000 }, 
   });
   await addWorker({
     agent: { mcp: mcpWith({}) },
-    config: { agents: { brief: { model: model(), mcp: mcpWith({ timeout: "1500ms" }) } } },
+    config: {
+      agents: {
+        brief: { model: model(), mcp: mcpWith({ timeout: "1500ms" }) },
+        patient: { model: model(), mcp: mcpWith({ background: { after: "100ms" } }) },
+      },
+    },
   });
 
   const run = async ([name, server]: [string, typeof modern | typeof legacy]) => {
@@ -188,6 +203,13 @@ test("a task is followed to its end, in both generations", { timeout: 90_000 }, 
         await job.finish("Rendered.");
         expect(await finished(chat)).toMatchObject({ status: "ok", result: "Rendered." });
         expect((await finished(chat)).failures).toBeUndefined();
+      },
+      async inBackground() {
+        if (!TEST_ALL) return;
+        const { chat, turn, job } = await begin("background", { chat: client.conversation("patient", randomUUID()) });
+        await turn.answer();
+        await job.finish("Rendered.");
+        expect(await finished(chat)).toMatchObject({ status: "ok", result: "Rendered." });
       },
       async fails() {
         const { chat, job } = await begin("fails");
@@ -313,12 +335,15 @@ test("an MCP tool's call can be undone", async ({ start, defer }) => {
 
 test("doctor checks each server, and names the fix for each failure", async ({ defer }) => {
   const [modern, sound] = [await startModernServer(defer), await startServer(defer, { look: READ })];
+  const notes = await startProtected(defer);
   const answering = (status: number) => listen(defer, (_, response) => void response.writeHead(status).end());
   const [guarded, missing, down] = [await answering(401), await answering(404), `http://127.0.0.1:${await freePort()}`];
   const mcp = {
     modern: { url: modern.url },
     misspelt: { url: sound.url, hide: ["lok"] },
     personal: { url: guarded, auth: "actor" },
+    signsIn: { url: notes.url, oauth: { redirectUrl: REDIRECT } },
+    otherIssuer: { url: notes.url, oauth: { redirectUrl: REDIRECT, issuer: "https://other.invalid" } },
     guarded: { url: guarded },
     missing: { url: missing },
     down: { url: down },
@@ -329,6 +354,8 @@ test("doctor checks each server, and names the fix for each failure", async ({ d
     "ok lists 3 tools, over protocol 2026-07-28",
     expect.stringMatching(/^failed .*hide names "lok", but its tools are: look/),
     expect.stringMatching(/^info .*wants the actor's token/),
+    `info answers, and wants a token from ${notes.issuer}. Its tools were not listed.`,
+    expect.stringMatching(/^failed .*other than `oauth.issuer`/),
     expect.stringMatching(/^failed HTTP 401.*set `oauth`/),
     expect.stringMatching(/^failed HTTP 404.*ends in \/mcp/),
     expect.stringMatching(/^failed .*Check that it runs/),
