@@ -23,15 +23,24 @@ const OPTIONS: Options = {
   code: { regExp: Object.assign((pattern: string) => toRegExp(pattern), { code: "toRegExp" }) },
 };
 
+/** A short schema with none of these compiles if its draft's meta-schema takes it. */
+const MAY_NOT_COMPILE = /"(\$(?!schema")\w+|pattern\w*|nullable|format[A-Z]\w+)":|"enum":\[\]/;
+const SHORT_LENGTH = 4096;
+
 /** One Ajv for each draft checks the schemas themselves. It is shared because compiling a meta-schema is slow. */
 const inspectors = new Map<Draft, Ajv>();
 
 export function compilePlain(text: string): Compiled {
   const { $schema, $async: _async, ...root } = JSON.parse(text, dropLoneNullable) as JsonObject;
-  const test = build(root, draftsFor($schema));
+  const drafts = draftsFor($schema);
+  // Compiling takes milliseconds, and most of thousands of tools are never called.
+  const isSimple = text.length <= SHORT_LENGTH && !MAY_NOT_COMPILE.test(text);
+  const canWait = isSimple && drafts.some((Draft) => inspectorOf(Draft).validateSchema(root));
+  let test = canWait ? undefined : build(root, drafts);
   return {
     guide: new Guide(root, "all"),
     async check(value) {
+      test ??= build(root, drafts);
       if (test(value)) return { ok: true, value };
       const errors = test.errors ?? [];
       test.errors = null;
@@ -47,12 +56,17 @@ function draftsFor(dialect: unknown): Draft[] {
   return String(dialect).includes("2020-12") ? [Ajv2020] : [Ajv2020, Ajv2019, Ajv];
 }
 
+function inspectorOf(Draft: Draft): Ajv {
+  const inspector = inspectors.get(Draft) ?? new Draft(OPTIONS);
+  inspectors.set(Draft, inspector);
+  return inspector;
+}
+
 function build(root: JsonObject, drafts: Draft[]): ValidateFunction {
   const failures: unknown[] = [];
   for (const Draft of drafts) {
     try {
-      const inspector = inspectors.get(Draft) ?? new Draft(OPTIONS);
-      inspectors.set(Draft, inspector);
+      const inspector = inspectorOf(Draft);
       if (!inspector.validateSchema(root)) throw new Error(inspector.errorsText(inspector.errors, { dataVar: "#" }));
       // An instance holds on to all that it compiles, and refuses an $id twice, so each schema has its own.
       const ajv = new Draft({ ...OPTIONS, validateSchema: false });
