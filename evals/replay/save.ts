@@ -96,15 +96,19 @@ function messageOf(message: EntryOf<"message">, own: Entry[], entries: readonly 
   const ends = new Map(
     [...entriesOf(own, "outcome"), ...entriesOf(entries, "result")].map((end) => [end.callId, end] as const),
   );
-  const results = calls.map(({ id, tool, input }): JsonObject => {
-    const { error, result = null } = ends.get(id) ?? {};
-    // One call's result serves any arguments, so that a model which words a query otherwise can go on.
-    const isOneOfMany = calls.some((other) => other.tool === tool && other.id !== id);
-    return { tool, ...(isOneOfMany && { input }), ...(error ? { error: error.message } : { result }) };
-  });
+  // An eval runs a script, and no model writes the same code twice. So its calls are expected, and not its code.
+  const scripts = new Set(calls.map(({ parentCallId }) => parentCallId));
+  const results = calls
+    .filter(({ id }) => !scripts.has(id))
+    .map(({ id, tool, input }): JsonObject => {
+      const { error, result = null } = ends.get(id) ?? {};
+      // One call's result serves any arguments, so that a model which words a query otherwise can go on.
+      const isOneOfMany = calls.some((other) => other.tool === tool && other.id !== id);
+      return { tool, ...(isOneOfMany && { input }), ...(error ? { error: error.message } : { result }) };
+    });
   const notes = lastOf(own, "notes")?.text;
-  const expected = calls.map(({ tool, input }) =>
-    isJsonObject(input) && Object.keys(input).length > 0 ? { tool, input } : tool,
+  const expected = calls.map(({ id, tool, input }) =>
+    !scripts.has(id) && isJsonObject(input) && Object.keys(input).length > 0 ? { tool, input } : tool,
   );
   return {
     text: message.text,
