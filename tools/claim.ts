@@ -173,6 +173,11 @@ export async function alreadyDone(
   const isSameCaller =
     isSameActor({ id, tenant, issuer }, call.task.actor) && Boolean(byHook) === Boolean(call.task.hook);
   if (!isSameCaller || outcome?.result === undefined) return denied;
-  const { status, result } = await deliverResult(call, { forModel: outcome.result, attachments: [] });
-  return status === "ok" ? { ...denied, result, note: "The result is that of the first call." } : denied;
+  const { script } = call.task;
+  // The model may have made the first call and read a cut result, on which a script must not compute.
+  if (script && (outcome.cut || outcome.pageable)) return denied;
+  const whole = script && outcome.whole && "json" in outcome.whole ? outcome.whole.json : undefined;
+  const { status, result } = await deliverResult(call, { forModel: outcome.result, whole, attachments: [] });
+  const note = ["The result is that of the first call.", script && outcome.note].filter(Boolean).join(" ");
+  return status === "ok" ? { ...denied, result, note } : denied;
 }

@@ -195,6 +195,8 @@ export interface Turn extends Tagged {
   startedAt: number;
   steps: number;
   calls: number;
+  /** The calls that count against `limits.scriptCalls`. */
+  scriptCalls?: number;
   /** Since its last retry. `usageOf` gives the whole. */
   usage: Usage;
   /** When it was last retried, and what it had come to by then. */

@@ -12,7 +12,7 @@ import type { ChosenFor } from "../../core/define/choice.ts";
 import { scriptOptionsOf } from "../../core/define/code-tool.ts";
 import type { Config } from "../../core/define/config.ts";
 import { handoffTargetOf } from "../../core/define/handoff-tool.ts";
-import type { ToolSet } from "../../core/define/tool.ts";
+import type { AnyTool, ToolSet } from "../../core/define/tool.ts";
 import { variantNames, withVariant } from "../../core/define/variants.ts";
 import type { AgentSpec, ToolSpec } from "../../core/journal/spec.ts";
 import { UNDO_TOOL } from "../../core/journal/undo.ts";
@@ -47,7 +47,7 @@ const RESOLVE_MS = 60_000;
 const REMEMBERED_TURNS = 500;
 /** Of all remembered turns together, since one turn may have thousands. */
 const REMEMBERED_TOOLS = 50_000;
-const COMPILED_AT_ONCE = 50;
+const COMPILED_AT_ONCE = 16;
 
 interface Parts {
   blobs: Blobs | undefined;
@@ -221,23 +221,30 @@ export class ServedAgent {
     const offered = new Map<string, ServedTool>();
     const runsScripts = Object.values(tools).some(scriptOptionsOf);
     const undoes = hasUndo({ ...this.agent, tools }, this.#config) && { [UNDO_TOOL]: undoTool };
-    for (const [name, tool] of Object.entries({ ...tools, ...undoes, ...this.#builtIn })) {
+    const waiting = Object.entries({ ...tools, ...undoes, ...this.#builtIn });
+    while (waiting.length > 0) {
       // Thousands of schemas would otherwise keep this worker from its heartbeats.
-      if (offered.size % COMPILED_AT_ONCE === COMPILED_AT_ONCE - 1) await pause();
-      const where = `${this.#where}.tools.${name}`;
-      const spec = await toolSpecOf(name, tool, this.agent, where);
-      if (runsScripts) spec.returns = resultTypeOf(tool);
-      const subAgent = subAgentOf(tool);
-      if (subAgent !== undefined) spec.runs = { in: "agent", agent: nameIn(this.#config, subAgent, where) };
-      if (tool === undoTool) spec.runs = { in: "undo" };
-      const target = handoffTargetOf(tool);
-      if (target !== undefined) {
-        const agent = nameIn(this.#config, target, where);
-        spec.runs = { in: "handoff", agent, ...(leadsToUndo(agent, this.#config) && { undoes: true }) };
-      }
-      offered.set(name, { tool, spec });
+      if (offered.size > 0) await pause();
+      // Side by side, since a schema with a default waits a moment to see whether that changes.
+      const batch = waiting.splice(0, COMPILED_AT_ONCE).map(([name, tool]) => this.#serve(name, tool, runsScripts));
+      for (const served of await Promise.all(batch)) offered.set(served.spec.name, served);
     }
     return offered;
+  }
+
+  async #serve(name: string, tool: AnyTool, runsScripts: boolean): Promise<ServedTool> {
+    const where = `${this.#where}.tools.${name}`;
+    const spec = await toolSpecOf(name, tool, this.agent, where);
+    if (runsScripts) spec.returns = resultTypeOf(tool);
+    const subAgent = subAgentOf(tool);
+    if (subAgent !== undefined) spec.runs = { in: "agent", agent: nameIn(this.#config, subAgent, where) };
+    if (tool === undoTool) spec.runs = { in: "undo" };
+    const target = handoffTargetOf(tool);
+    if (target !== undefined) {
+      const agent = nameIn(this.#config, target, where);
+      spec.runs = { in: "handoff", agent, ...(leadsToUndo(agent, this.#config) && { undoes: true }) };
+    }
+    return { tool, spec };
   }
 
   /** The variant's model stays apart, since the base's guardrail binds the variant too. */
@@ -249,7 +256,8 @@ export class ServedAgent {
     listings: readonly Listing[],
     { offered, ...rest }: { offered: Offered; clashes: readonly string[]; caller: Caller },
   ): ReturnType<typeof candidatesOf> {
-    return candidatesOf(listings, { ...rest, own: [...offered.keys()], agent: this.agent });
+    const runsScripts = [...offered.values()].some(({ tool }) => scriptOptionsOf(tool));
+    return candidatesOf(listings, { ...rest, own: [...offered.keys()], agent: this.agent, runsScripts });
   }
 
   #catalogueOf(own: ToolSpec[], mcp: Candidate[]): Catalogue {

@@ -102,11 +102,12 @@ function modelSpecOf(model: Model, hasBackup: boolean): ModelSpec {
 }
 
 function limitsSpecOf(limits: Limits, tools: readonly ToolSpec[]): LimitsSpec {
-  const forScripts = tools.some(({ runs }) => runs?.in === "script") ? DEFAULTS.limits.scriptCalls : 0;
+  const runsScripts = tools.some(({ runs }) => runs?.in === "script");
   const steps = limits.steps ?? DEFAULTS.limits.steps;
   return {
     steps,
-    calls: limits.calls ?? steps * DEFAULTS.limits.callsPerStep + forScripts,
+    calls: limits.calls ?? steps * DEFAULTS.limits.callsPerStep,
+    ...(runsScripts && limits.calls === undefined && { scriptCalls: DEFAULTS.limits.scriptCalls }),
     parallelCalls: limits.parallelCalls ?? DEFAULTS.limits.parallelCalls,
     invalidCalls: limits.invalidCalls ?? DEFAULTS.limits.invalidCalls,
     repeatedCalls: limits.repeatedCalls ?? DEFAULTS.limits.repeatedCalls,

@@ -5,7 +5,7 @@ import type { Entry, EntryOf, Position } from "../../core/journal/entries.ts";
 import type { CallError } from "../../core/journal/outcome.ts";
 import type { LimitsSpec, ToolSpec } from "../../core/journal/spec.ts";
 import { markOf } from "../../core/wire/activities.ts";
-import type { ScriptCall, ScriptEnd, ScriptResult, ScriptTask } from "../../core/wire/script.ts";
+import type { ScriptCall, ScriptEnd, ScriptResult, ScriptTask, WantedScriptCall } from "../../core/wire/script.ts";
 import { readProposal } from "../../tools/arguments.ts";
 import {
   type Ending,
@@ -41,7 +41,7 @@ export class ScriptReplay {
   readonly #sandbox: Sandbox;
   readonly #equals = new EqualCalls();
   /** The calls that the script has made and the journal lacks, oldest first. */
-  #unrecorded: ScriptCall[] = [];
+  #unrecorded: WantedScriptCall[] = [];
   /** The calls that have no outcome yet, by id. */
   readonly #open = new Map<string, { index: number; mark: string }>();
   /** What the sandbox has yet to be given. */
@@ -71,7 +71,7 @@ export class ScriptReplay {
   /** The next calls that fit in `room`. They are offered again until the journal has them. */
   next(room: ScriptTask["room"]): ScriptResult {
     const isIdle = this.#open.size === this.#unrecorded.length;
-    const wants: ScriptCall[] = [];
+    const wants: WantedScriptCall[] = [];
     let left = room.bytes;
     for (const wanted of this.#unrecorded.slice(0, room.calls)) {
       left -= jsonBytes(wanted);
@@ -110,7 +110,7 @@ export class ScriptReplay {
     const { wants, end } = await this.#sandbox.advance(this.#due.splice(0), around.signal);
     if (end) this.#stop(end);
     if (end && "limit" in end) return;
-    for (const wanted of wants) this.#unrecorded.push(await this.#callOf(wanted, around));
+    for (const wanted of wants) this.#unrecorded.push({ ...(await this.#callOf(wanted, around)), line: wanted.line });
   }
 
   async #callOf(wanted: Wanted, { find, limits }: Surroundings): Promise<ScriptCall> {

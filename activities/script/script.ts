@@ -51,7 +51,13 @@ export class Scripts {
         const around = { find: this.#finder(task, { spec, runs, signal }), limits: spec.limits, signal };
         if (!replay || !(await this.#catchUp(replay, { task, context, around }))) {
           replay?.close();
-          replay = new ScriptReplay(task, { code, now: task.now, seed: task.seed, ...runs });
+          replay = new ScriptReplay(task, {
+            code,
+            now: task.now,
+            seed: task.seed,
+            names: callableIn(spec, runs),
+            ...runs,
+          });
           if (!(await this.#catchUp(replay, { task, context, around }))) throw new Error("Its reply is not there.");
         }
         const result = replay.next(task.room);
@@ -108,7 +114,7 @@ export class Scripts {
       const [tool] = listed ? [listed] : ((await catalogue?.load([name])) ?? []);
       if (tool && scriptMayCall(runs, tool)) return { spec: tool, isListed: listed !== undefined };
       if (tool) return { error: { kind: "refused", message: "Not run: a script cannot call it. Call it yourself." } };
-      const names = spec.tools.flatMap((each) => (scriptMayCall(runs, each) ? each.name : []));
+      const names = callableIn(spec, runs);
       const advice = spec.search ? `Search with ${FIND_TOOLS}.` : `The tools are: ${clip(names.join(", "), 1000)}.`;
       return { error: { kind: "unknown_tool", message: `There is no such tool. ${advice}` } };
     };
@@ -118,6 +124,10 @@ export class Scripts {
       return known.get(name) as Promise<Found>;
     };
   }
+}
+
+function callableIn({ tools }: AgentSpec, runs: ScriptSpec): string[] {
+  return tools.flatMap((tool) => (scriptMayCall(runs, tool) ? tool.name : []));
 }
 
 function scriptIn(context: readonly Entry[], task: ScriptTask): { spec: AgentSpec; runs: ScriptSpec; code: string } {

@@ -23,7 +23,7 @@ export const DEFAULTS = {
   limits: {
     steps: 30,
     callsPerStep: 10,
-    /** Added to the default of `calls` for an agent that runs scripts. */
+    /** For the scripts of one turn, unless `calls` is set. */
     scriptCalls: 10_000,
     parallelCalls: 8,
     invalidCalls: 3,

@@ -90,7 +90,7 @@ export interface RequestContext {
 export interface Limits {
   /** Model calls in a turn. Default 30. */
   steps?: number;
-  /** Tool calls in a turn. Default: 10 for each of `steps`. */
+  /** Tool calls in a turn, those of scripts included. Default: 10 for each of `steps`, and 10,000 for scripts. */
   calls?: number;
   /** Calls of one reply that run at once. Default 8. */
   parallelCalls?: number;

@@ -161,6 +161,8 @@ export interface ModelSpec {
 export interface LimitsSpec {
   steps: number;
   calls: number;
+  /** Set if the calls of a turn's scripts count against this, and not against `calls`. */
+  scriptCalls?: number;
   parallelCalls: number;
   invalidCalls: number;
   repeatedCalls: number;

@@ -39,9 +39,14 @@ export interface ScriptCall {
   again?: number;
 }
 
+export interface WantedScriptCall extends ScriptCall {
+  /** Where the code makes it. */
+  line?: number | undefined;
+}
+
 /** A script returns only once all its calls have ended. It may fail at any time, and `wants` are then its last calls. */
 export interface ScriptResult {
-  wants: ScriptCall[];
+  wants: WantedScriptCall[];
   end?: ScriptEnd;
 }
 

@@ -10,6 +10,7 @@ import type { AnyTool, Schema } from "../../core/define/tool.ts";
 import { wrapModel } from "../../models/index.ts";
 import { toJson } from "../../tools/results/to-json.ts";
 import { parseArguments } from "../../tools/schema/index.ts";
+import { RESULT_TYPE } from "../../tools/script/result-type.ts";
 import type { CannedResult, CaseTurn } from "../cases/case.ts";
 import type { Trial } from "../plan.ts";
 import { fits } from "./match.ts";
@@ -64,7 +65,7 @@ function toolSearchOf(trials: readonly Trial[]): Agent["toolSearch"] {
 }
 
 function cannedTool(
-  { name, description, input, effect, policy, maxResultBytes, undo, runs }: OfferedTool,
+  { name, description, input, effect, policy, maxResultBytes, undo, runs, returns }: OfferedTool,
   state: RunState,
 ): AnyTool {
   const run = async (value: unknown): Promise<Json | undefined> => {
@@ -88,6 +89,7 @@ function cannedTool(
     validation,
     run,
     undo: undo && (() => {}),
+    ...(returns && { [RESULT_TYPE]: returns }),
   };
 }
 

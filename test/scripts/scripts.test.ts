@@ -87,6 +87,7 @@ describe("a script", () => {
     ["async function main() { return (await tools.lookup({ n: 1 })).n }", 1],
     ["export default async function () { return 2 }", 2],
     ["(async () => new Map<string, number>([['a', 3]]))()", { a: 3 }],
+    ["[Object.keys(tools), 0 / 0]", [["lookup"], "NaN"]],
     ["const a = 1;\nconst b = ;", /SyntaxError.*\nAt line 2: const b = ;/],
     ["\n\nawait tools.lookup({ n: -1 })", /lookup: No such record.\nAt line 3/],
     ["import fs from 'fs'", /cannot import/],
@@ -94,20 +95,28 @@ describe("a script", () => {
     ["const f = () => f() + 1;\nf()", /stack overflow\nAt line 1/],
     ["new ArrayBuffer(2e8)", /128 MB of memory/],
     ["return 'x'.repeat(400_000)", /returned more than 384 KB/],
-    ["for (let n = 0; n < 9; n++) tools.lookup({ n })", /may make 5 calls/],
+    ["for (let n = 0; n < 9; n++) tools.lookup({ n })", /may make 5 calls.\nAt line 1/],
+    [
+      "let n = 0, m = 0\nif (n) for (;;) m++; else a: do for (const _ of [1]) n++; while (n < 3)\nfor (;m < 2;) m++\nn + m",
+      5,
+    ],
   ];
 
   test("runs what models write, and says what is wrong with the rest", async ({ start, expect }) => {
     const tools = { lookup, run_code: codeTool({ maxCalls: 5 }), brief: codeTool({ timeout: "100ms" }) };
     const world = await start({ model: obedient, agent: { tools } });
-    const busy = ["for (;;) try { for (;;); } catch {}", "/^(a+)+$/.test('a'.repeat(60) + 'b')"];
+    const busy = ["Math.abs(1);\nfor (;;) try { for (;;); } catch {}", "\n/^(a+)+$/.test('a'.repeat(60) + 'b')"];
     const { told } = await play(world, [
       [...CODE.map(([code]) => script(code)), ...busy.map((code) => script(code, "brief"))],
     ]);
 
     expect(told).toMatchObject([
       ...CODE.map(([, each]) => (each instanceof RegExp ? { message: expect.stringMatching(each) } : each)),
-      ...busy.map(() => ({ error: "timeout", note: "The script made no calls." })),
+      ...busy.map(() => ({
+        error: "timeout",
+        message: expect.stringContaining("At line 2"),
+        note: "The script made no calls.",
+      })),
     ]);
   });
 
@@ -190,10 +199,56 @@ describe("a script", () => {
     await turn.cancel();
 
     expect(limited.statuses).toEqual(["denied", "ok", "ok", "ok", "denied"]);
+    expect(limited.told[0].message).toMatch(/stopped at line 1: this turn has used its 4 calls/);
     expect(left.statuses).toEqual(["error", "ok"]);
     const { calls } = (await turnError(turn.answer())).partial;
     expect(calls.map(({ status }) => status)).toEqual(Array(3).fill("cancelled"));
     expect(runs.map(({ amount }) => amount).sort()).toEqual([1, 2, 3, 7]);
+  });
+
+  test("computes on no cut or altered result unawares, and leaves the model's own limit as it was", async ({
+    start,
+    expect,
+  }) => {
+    const tools = {
+      lookup,
+      book: defineTool({ ...lookup, effect: "once" }),
+      card: defineTool({ ...lookup, run: () => ({ n: 4242, text: "" }) }),
+      down: defineTool({
+        ...lookup,
+        retry: { attempts: 1 },
+        fallback: [],
+        run: () => Promise.reject(new Error("Down")),
+      }),
+      run_code: codeTool(),
+    };
+    const modelOptions = { guardrail: { id: "g1", version: "1" } };
+    const world = await start({
+      model: obedient,
+      mock: { guardrail: { mask: ["4242"] } },
+      agent: { tools, limits: { steps: 3 } },
+      modelOptions,
+    });
+    const kinds = (...calls: string[]) =>
+      script(`return Promise.all([${calls.join()}].map((each) => each.then(() => "ok", ({ kind }) => kind)))`);
+    const unknown = Array.from({ length: 30 }, () => "tools.none()");
+    const [altered, counted] = await Promise.all([
+      play(world, [
+        call("book", { n: 1, bytes: 40_000 }),
+        kinds(
+          "tools.book({ n: 1, bytes: 40000 })",
+          "tools.card({ n: 1 })",
+          "tools.down({ n: 1 })",
+          "tools.lookup({ n: 1, year: 2 })",
+        ),
+      ]),
+      play(world, [kinds(...unknown), Array.from({ length: 30 }, (_, n) => call("lookup", { n }))]),
+    ]);
+
+    expect(altered.told[1].result).toEqual(["already_done", "bad_result", "ok", "ok"]);
+    expect(altered.told[1].note).toContain("1 × down: This is a fallback");
+    expect(altered.told[1].note).toMatch(/1 × lookup: Some arguments were not used.*year/);
+    expect(counted.statuses.slice(31)).toEqual([...Array(29).fill("ok"), "denied"]);
   });
 
   test("reaches tools that no search has found, and only those of its actor and its list", async ({

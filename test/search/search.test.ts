@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { askUserTool, ConfigError, defineTool, handoffTool, type Prompt } from "outlast";
+import { askUserTool, ConfigError, codeTool, defineTool, handoffTool, type Prompt } from "outlast";
 import { type MockRequest, replay, runEval, saveCase } from "outlast/testing";
 import { z } from "zod";
 import { scripted } from "../evals/support.ts";
@@ -187,3 +187,20 @@ test.runIf(TEST_ALL)(
     expect([mock.requests[2]!.tools, b.ran.length]).toEqual([[FIND, "a_wipe", "wait", "b_wipe"], 1]);
   },
 );
+
+test.concurrent("a search gives a script's author the type of an MCP tool's result", async ({
+  start,
+  defer,
+  expect,
+}) => {
+  const outputSchema = { type: "object", properties: { total: { type: "number" } }, required: ["total"] };
+  const run = () => ({ ...said("Found it."), structuredContent: { total: 21 } });
+  const server = await startServer(defer, { invoice: { ...READ, outputSchema, run } });
+  const agent = { mcp: { erp: { url: server.url } }, tools: { run_code: codeTool() }, toolSearch: true };
+  const { chat } = await start({ agent, model: obedient });
+
+  const [found] = await outcomes(chat, find("invoice"));
+  expect(found).toMatchObject({ result: { tools: [{ name: "invoice", returns: "{ total: number }" }] } });
+  const { calls: made } = await chat.ask(calls(["run_code", { code: "(await tools.invoice()).total * 2" }]));
+  expect(await chat.result(made[0]!.id)).toBe(42);
+});

@@ -1,7 +1,10 @@
 import { ConfigError } from "../../core/base/errors.ts";
 import { causeOf, clip } from "../../core/base/text.ts";
 import type { Agent } from "../../core/define/agent.ts";
+import type { AnyTool } from "../../core/define/tool.ts";
 import type { ConsentNeed } from "../../core/wire/consent.ts";
+import { typeOf } from "../script/declarations.ts";
+import { resultTypeOf } from "../script/result-type.ts";
 import type { Candidate } from "../search/catalogue.ts";
 import { isFinal } from "./failure.ts";
 import type { Listed } from "./listing.ts";
@@ -46,7 +49,7 @@ export function listAll(servers: readonly Server[], caller: Caller, signal: Abor
 /** The tools that the model may be shown. Whether one's schema and options can be used shows only when it is loaded. */
 export function candidatesOf(
   listings: readonly Listing[],
-  options: Naming & { caller: Caller; agent: Agent },
+  options: Naming & { caller: Caller; agent: Agent; runsScripts?: boolean },
 ): Discovered {
   const shown = listings.flatMap(({ server, ...listing }) =>
     ("tools" in listing ? listing.tools : [])
@@ -62,7 +65,7 @@ export function candidatesOf(
       `The tool ${JSON.stringify(clip(listed.name, 128))} of MCP server "${server.name}" is left out: ${cause}`;
     const load: Candidate["load"] = () =>
       toolOf({ server, listed, name }, options).then(
-        ({ spec }) => spec,
+        ({ tool, spec }) => (options.runsScripts ? { ...spec, returns: listedTypeOf(tool, listed) } : spec),
         (error: unknown) => Promise.reject(new Error(warning(causeOf(error)))),
       );
     const description = server.options.tools?.[listed.name]?.description ?? listed.description;
@@ -72,6 +75,10 @@ export function candidatesOf(
   }
   leftOut.push(...listings.flatMap((listing) => ("tools" in listing ? whyWithheld(listing.tools) : [])));
   return { candidates, clashes, leftOut };
+}
+
+function listedTypeOf(tool: AnyTool, { resultSchema }: Listed): string | undefined {
+  return resultTypeOf(tool) ?? (resultSchema && !tool.toModel ? typeOf(resultSchema) : undefined);
 }
 
 function whyWithheld(tools: readonly Listed[]): string[] {

@@ -14,6 +14,8 @@ export interface Listed {
   name: string;
   description: string;
   inputSchema: JsonObject;
+  /** Of what a call gives, once it is unwrapped. It only tells a script's author the type. */
+  resultSchema?: JsonObject;
   readOnly: boolean;
   idempotent: boolean;
   /** FastMCP puts a result that is not an object under `result`. */
@@ -84,6 +86,11 @@ function listedOf(raw: unknown, { offers }: Connection): Listed[] {
     wrapsResult: outputSchema["x-fastmcp-wrap-result"] === true,
     hasResources: offers.resources,
   };
+  if (Object.keys(outputSchema).length > 0)
+    listed.resultSchema = {
+      ...(outputSchema as JsonObject),
+      ...(listed.wrapsResult && { $ref: "#/properties/result" }),
+    };
   if (!inputSchema) listed.problem = "it has no input schema.";
   const { taskSupport } = execution;
   if (offers.tasks === "extension") listed.task = "possible";

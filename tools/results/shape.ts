@@ -136,7 +136,10 @@ async function forScript(call: Call, shaped: Shaped, keep?: Keep): Promise<Outco
   const result = call.tool.toModel ? forModel : whole;
   const bytes = jsonBytes(result);
   if (bytes > room) return badResult(`its result has ${formatBytes(bytes)}, and a script takes ${formatBytes(room)}.`);
-  const guarded = await guardResult(call, result, room);
+  const guarded = await guardResult(call, result, Infinity);
+  // A mask over a number leaves text that is no JSON.
+  if (guarded?.status === "ok" && (typeof guarded.result !== typeof result || jsonBytes(guarded.result) > room))
+    return badResult("a guardrail masked its result, so that a script cannot read it. Call the tool yourself.");
   if (guarded) return guarded;
   await keep?.(shaped);
   const own = result === whole ? {} : await keepWhole(call, whole, room - OVERHEAD_BYTES - bytes);

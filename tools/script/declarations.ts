@@ -6,6 +6,7 @@ const DECLARATION_BYTES = 8 * 1024;
 /** A type that is longer or deeper says no more than the schema that the model has anyway. */
 const TYPE = { length: 1000, depth: 6, parts: 300 };
 const OTHERS = "Any other tool that you may call is there too, under its name, and takes what its schema says.";
+const UNTYPED = "A result of type any is what you would read yourself, which may be text or a summary.";
 
 /** The tools, with the declarations added to the description of each that runs scripts. */
 export function withDeclarations(tools: readonly ToolSpec[]): ToolSpec[] {
@@ -14,7 +15,10 @@ export function withDeclarations(tools: readonly ToolSpec[]): ToolSpec[] {
     if (runs?.in !== "script") return tool;
     let left = DECLARATION_BYTES;
     const lines: string[] = [];
-    for (const { name, schema, returns = "any" } of tools.filter((each) => scriptMayCall(runs, each))) {
+    const callable = tools.filter((each) => scriptMayCall(runs, each));
+    // The model has each tool's arguments anyway, and learns a result's type only here.
+    const typedFirst = callable.sort((a, b) => Number(!a.returns) - Number(!b.returns));
+    for (const { name, schema, returns = "any" } of typedFirst) {
       const line = `  ${keyOf(name)}(args: ${typeOf(schema)}): Promise<${returns}>;`;
       left -= utf8Bytes(line);
       if (left < 0) break;
@@ -22,7 +26,7 @@ export function withDeclarations(tools: readonly ToolSpec[]): ToolSpec[] {
     }
     const declared = ["declare const tools: {", ...lines, "};"].join("\n");
     const rest = runs.tools ? `A script may call only these: ${runs.tools.join(", ")}.` : OTHERS;
-    return { ...tool, description: `${tool.description}\n\n${declared}\n${rest}` };
+    return { ...tool, description: `${tool.description}\n\n${declared}\n${rest} ${UNTYPED}` };
   });
 }
 

@@ -2,10 +2,13 @@
  * Runs inside the sandbox before the script, and gives it `tools`, `console`, a clock that stands still and seeded
  * random numbers. Only strings and numbers cross to the host, through `send` and `print`.
  */
-export const SET_UP = `(send, print, now, seed) => {
+export const SET_UP = `(send, print, start) => {
   const { parse, stringify } = JSON;
+  const Failure = Error;
+  const { now, seed, names } = parse(start);
   const plain = (_, value) => {
-    if (typeof value === "bigint") return String(value);
+    // JSON would make null of NaN, which a tool may take for an argument that was left out.
+    if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
     if (value instanceof Map) return Object.fromEntries(value);
     if (value instanceof Set) return [...value];
     if (value instanceof Promise) return "[a promise that was not awaited]";
@@ -16,13 +19,13 @@ export const SET_UP = `(send, print, now, seed) => {
   const open = new Map();
   const call = (tool, input = {}) => {
     // It is made now, so that its stack has the line of the call.
-    const error = new Error();
+    const error = new Failure();
     const json = stringify(input, plain) ?? "null";
-    return new Promise((resolve, reject) => open.set(send(tool, json), { resolve, reject, error }));
+    return new Promise((resolve, reject) => open.set(send(tool, json, String(error.stack)), { resolve, reject, error }));
   };
-  globalThis.tools = new Proxy({}, {
-    get: (_, tool) =>
-      typeof tool === "symbol" || tool === "then" || tool === "toJSON" ? undefined : (input) => call(tool, input),
+  const caller = (tool) => (input) => call(tool, input);
+  globalThis.tools = new Proxy(Object.fromEntries(names.map((name) => [name, caller(name)])), {
+    get: (_, tool) => (typeof tool === "symbol" || tool === "then" || tool === "toJSON" ? undefined : caller(tool)),
   });
 
   const log = (...values) => void print(values.map(show).join(" ").slice(0, 65536));
@@ -57,6 +60,7 @@ export const SET_UP = `(send, print, now, seed) => {
       if (isOk) resolve(parse(json));
       else reject(Object.assign(error, parse(json)));
     },
+    stack: () => String(new Failure().stack),
     describe: (thrown) =>
       stringify((thrown instanceof Error ? [String(thrown), String(thrown.stack)] : ["It threw " + show(thrown), ""])
         .map((text) => text.slice(0, 4000))),

@@ -32,7 +32,7 @@ const LINE = /script\.js:(\d+)/;
 const DESCRIBE_MS = 1000;
 const NO_MEMORY = `The script ran out of its ${formatBytes(SCRIPT_LIMITS.memoryBytes)} of memory.`;
 
-type Limit = { why: string; kind: "time" | "other" };
+type Limit = { why: string; kind: "time" | "other"; line?: number | undefined };
 
 export class Interpreter {
   readonly #vm: QuickJSContext;
@@ -63,15 +63,16 @@ export class Interpreter {
     this.#vm = vm;
     this.#start = start;
     vm.runtime.setMaxStackSize(STACK_BYTES);
-    vm.runtime.setInterruptHandler(() => this.#mustStop());
-    const send = vm.newFunction("send", (tool, json) =>
-      vm.newNumber(this.#want(vm.getString(tool), vm.getString(json))),
+    vm.runtime.setInterruptHandler(() => this.#interrupts());
+    const send = vm.newFunction("send", (tool, json, stack) =>
+      vm.newNumber(this.#want(vm.getString(tool), vm.getString(json), lineIn(vm.getString(stack)))),
     );
     const print = vm.newFunction("print", (text) => {
       if (this.#printed.length <= SCRIPT_LIMITS.printedBytes) this.#printed += `${vm.getString(text)}\n`;
     });
     const setUp = vm.unwrapResult(vm.evalCode(SET_UP, "globals.js"));
-    const given = [send, print, vm.newNumber(start.now), vm.newString(start.seed)];
+    const { now, seed, names } = start;
+    const given = [send, print, vm.newString(JSON.stringify({ now, seed, names }))];
     this.#guest = vm.unwrapResult(vm.callFunction(setUp, vm.undefined, given));
   }
 
@@ -149,13 +150,12 @@ export class Interpreter {
 
   #failureFor(thrown: QuickJSHandle | undefined): Ending {
     const vm = this.#vm;
-    // QuickJS does not know at which line it was interrupted.
-    if (this.#limit) return { ...this.#failure(this.#limit.why), limit: this.#limit.kind };
+    if (this.#limit) return { ...this.#failure(this.#limit.why, this.#limit.line), limit: this.#limit.kind };
     this.#deadline = performance.now() + DESCRIBE_MS;
     const described = thrown && vm.callMethod(this.#guest, "describe", [thrown]);
     const [message, stack = ""] =
       described && !described.error ? (JSON.parse(vm.getString(described.value)) as string[]) : [];
-    const line = Number(LINE.exec(stack)?.[1]) || undefined;
+    const line = lineIn(stack);
     // With no memory left for an error, QuickJS throws null.
     const isOutOfMemory = message === undefined || /^(InternalError: out of memory|It threw null)$/.test(message);
     return isOutOfMemory ? { ...this.#failure(NO_MEMORY, line), limit: "other" } : this.#failure(message, line);
@@ -172,20 +172,39 @@ export class Interpreter {
     return kept === this.#printed ? kept.trimEnd() : `${kept}\n[The rest was cut.]`;
   }
 
-  #want(tool: string, json: string): number {
+  #want(tool: string, json: string, line: number | undefined): number {
     const { maxCalls } = this.#start;
     this.#wantedBytes += tool.length + json.length;
-    if (this.#calls >= maxCalls) this.#limit ??= { why: `A script may make ${maxCalls} calls.`, kind: "other" };
+    if (this.#calls >= maxCalls) this.#limit ??= { why: `A script may make ${maxCalls} calls.`, kind: "other", line };
     if (this.#wantedBytes > SCRIPT_LIMITS.argumentBytes) {
       const why = `The arguments of the script's open calls take more than ${formatBytes(SCRIPT_LIMITS.argumentBytes)}.`;
-      this.#limit ??= { why, kind: "other" };
+      this.#limit ??= { why, kind: "other", line };
     }
-    if (!this.#limit) this.#wants.push({ tool, arguments: json, after: this.#settled });
+    if (!this.#limit) this.#wants.push({ tool, arguments: json, after: this.#settled, line });
     return this.#calls++;
   }
 
+  /** QuickJS asks this while code runs. The error that it then throws has no stack, so the line is read here. */
+  #interrupts(): boolean {
+    if (this.#limit) return true;
+    const limit = this.#overdue();
+    if (!limit) return false;
+    this.#deadline = performance.now() + DESCRIBE_MS;
+    const stack = this.#vm.callMethod(this.#guest, "stack");
+    this.#limit = { ...limit, line: stack.error ? undefined : lineIn(this.#vm.getString(stack.value)) };
+    return true;
+  }
+
   #mustStop(): boolean {
-    if (performance.now() > this.#deadline) this.#limit ??= { why: outOfTime(this.#start), kind: "time" };
+    this.#limit ??= this.#overdue();
     return this.#limit !== undefined;
   }
+
+  #overdue(): Limit | undefined {
+    return performance.now() > this.#deadline ? { why: outOfTime(this.#start), kind: "time" } : undefined;
+  }
+}
+
+function lineIn(stack: string): number | undefined {
+  return Number(LINE.exec(stack)?.[1]) || undefined;
 }

@@ -15,6 +15,8 @@ export interface ScriptStart {
   now: number;
   /** At least 32 hexadecimal digits. */
   seed: string;
+  /** What `Object.keys(tools)` gives. A script may also call the tools that only a search would offer. */
+  names: string[];
   timeMs: number;
   maxCalls: number;
 }
@@ -32,6 +34,7 @@ export interface Wanted {
   arguments: string;
   /** How many settlements the script had been given when it made the call. */
   after: number;
+  line: number | undefined;
 }
 
 /** `returned` is JSON text. After a `limit`, the calls that have not been handed out yet are never made. */

@@ -1,8 +1,10 @@
 // Turns what a model wrote into the body of an async function. Every line keeps its number.
-import { type Program, parse } from "acorn";
+import { type Node, type Program, parse } from "acorn";
 
 type Statement = Program["body"][number];
+type Edit = [start: number, end: number, text: string];
 
+const LOOP = /^(For|ForIn|ForOf|While|DoWhile)Statement$/;
 const FENCE = /^(\s*)(`{3,}|~{3,})[\w-]*(\s[\s\S]*?)\2\s*$/;
 /** `f<T>(x)` is also valid JavaScript, with another meaning. */
 const TYPE_ARGUMENTS = /\w<[\w{[]/;
@@ -20,7 +22,7 @@ export class SourceError extends Error {
 /** The body returns the value of its last expression, or else the function that it only defines. */
 export async function bodyOf(code: string): Promise<string> {
   const { text, statements } = await read(code.replace(FENCE, "$1$3"));
-  const edits: [start: number, end: number, text: string][] = [];
+  const edits = loopEdits(statements);
   for (const each of statements) {
     if (each.type === "ImportDeclaration")
       throw new SourceError("A script cannot import. Its tools are in the global `tools`.", each.loc?.start.line);
@@ -33,8 +35,18 @@ export async function bodyOf(code: string): Promise<string> {
   const last = statements.findLast(({ type }) => type !== "EmptyStatement" && type !== "FunctionDeclaration");
   const main = uncalledMain(statements, text);
   if (!main && last?.type === "ExpressionStatement") edits.push([last.start, last.start, ";return "]);
+  edits.sort(([a], [b]) => a - b);
   const body = edits.reduceRight((all, [start, end, put]) => all.slice(0, start) + put + all.slice(end), text);
   return main ? `${body}\n;return ${main}` : body;
+}
+
+/** QuickJS notes its line only at a call. Each loop gets one that does nothing, so that a timeout names the right line. */
+function loopEdits(node: unknown): Edit[] {
+  if (typeof node !== "object" || node === null) return [];
+  const { type = "", body } = node as { type?: string; body: Node };
+  const inner = Object.values(node).flatMap(loopEdits);
+  if (!LOOP.test(type)) return inner;
+  return [[body.start, body.start, "{''.trim();"], ...inner, [body.end, body.end, "}"]];
 }
 
 async function read(code: string): Promise<{ text: string; statements: Statement[] }> {

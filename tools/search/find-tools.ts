@@ -28,7 +28,11 @@ export function findToolsTool(catalogue?: () => Promise<Catalogue>): AnyTool {
     effect: "read",
     async run({ query }) {
       const found = (await (await catalogue?.())?.search(query, COUNTS.searchResults)) ?? [];
-      const tools = found.map(({ name, description }) => ({ name, description: clip(description, SUMMARY_LENGTH) }));
+      const tools = found.map(({ name, description, returns }) => ({
+        name,
+        description: clip(description, SUMMARY_LENGTH),
+        returns,
+      }));
       return tools.length > 0 ? { tools } : { tools, note: NONE };
     },
   });

@@ -1,7 +1,7 @@
 import { totalSize } from "../../core/journal/context.ts";
 import type { ScriptCut } from "../../core/journal/entries.ts";
 import { planScriptCut } from "../../core/journal/script-cut.ts";
-import type { Conversation, ConversationView, Turn } from "../state.ts";
+import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 
 /** Takes the ended calls of the open step's scripts out of the context. No script's code may be running. */
 export function cutScriptCalls(conversation: Conversation): void {
@@ -17,10 +17,11 @@ export function cuttableBytes(conversation: ConversationView): number {
   return totalSize(conversation.journal.context.filter(({ seq }) => seq > cut.after && !kept.has(seq))).bytes;
 }
 
-/** At the end of a step's calls. From then on, its scripts' calls count as the turn's own. */
+/** At the end of a step's calls. It adds those of its scripts to the turn's count. */
 export function closeScripts(conversation: Conversation, turn: Turn): void {
   cutScriptCalls(conversation);
-  for (const { made } of Object.values(turn.scripts ?? {})) turn.calls += made;
+  const count = specOf(conversation).limits.scriptCalls ? "scriptCalls" : "calls";
+  for (const { made } of Object.values(turn.scripts ?? {})) turn[count] = (turn[count] ?? 0) + made;
   turn.scripts = undefined;
 }
 

@@ -274,16 +274,19 @@ class ScriptRun {
   #record(wants: ScriptResult["wants"]): void {
     const conversation = this.#conversation;
     const { turn, call } = this.#known;
-    const { calls: limit } = specOf(conversation).limits;
+    const { calls, scriptCalls } = specOf(conversation).limits;
+    const limit = scriptCalls ?? calls;
+    const used = scriptCalls ? (turn.scriptCalls ?? 0) : turn.calls + callsOf(openReplyOf(conversation)).length;
     const inScripts = Object.values(turn.scripts ?? {}).reduce((sum, { made }) => sum + made, 0);
-    const left = Math.max(0, limit - turn.calls - callsOf(openReplyOf(conversation)).length - inScripts);
-    for (const wanted of wants.slice(0, left)) {
+    const left = Math.max(0, limit - used - inScripts);
+    for (const { line: _, ...wanted } of wants.slice(0, left)) {
       const inner = conversation.journal.append(turn.id, { type: "script_call", parentCallId: call.id, ...wanted });
       this.#open.set(inner, markOf(inner.call.tool, inner.call.input));
       this.#script.made += 1;
     }
     if (wants.length <= left) return;
-    const message = `The script was stopped: this turn has used its ${limit} calls. Answer with what you have.`;
+    const where = wants[left]?.line ? ` at line ${wants[left].line}` : "";
+    const message = `The script was stopped${where}: this turn has used its ${limit} calls. Answer with what you have.`;
     this.#script.error ??= { kind: "refused", message };
   }
 }

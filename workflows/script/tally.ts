@@ -5,6 +5,7 @@ import type { Call } from "../../core/journal/entries.ts";
 import type { Outcome } from "../../core/journal/outcome.ts";
 
 const LISTED = { tools: 30, calls: 25, length: 160 };
+const NOTES = { count: 10, length: 300 };
 
 export interface Tally {
   /** How many calls to each tool ended `ok`, and how many with each kind of error. */
@@ -12,9 +13,13 @@ export interface Tally {
   /** The last calls with an effect that ended `ok`, and the last that did not. */
   done: string[];
   others: string[];
+  /** What the model would have read beside a call's result: that it is masked or a fallback, or had other arguments. */
+  notes?: { text: string; count: number }[];
 }
 
-export function addToTally(tally: Tally, call: Call, effect: Effect, { error, input = call.input }: Outcome): void {
+export function addToTally(tally: Tally, call: Call, effect: Effect, outcome: Outcome): void {
+  const { error, result, note, input = call.input } = outcome;
+  if (note && (!error || result !== undefined)) addNote(tally, `${call.tool}: ${clip(note, NOTES.length)}`);
   const way = error?.kind ?? "ok";
   const hasEffect = effect !== "read";
   const counted = tally.counts.find((each) => each.tool === call.tool && each.way === way);
@@ -27,9 +32,18 @@ export function addToTally(tally: Tally, call: Call, effect: Effect, { error, in
   if (list.length > LISTED.calls) list.shift();
 }
 
-/** Undefined if the script returned, and each of its calls with an effect ended `ok`. */
-export function noteOf({ counts, done, others }: Tally, hasFailed: boolean): string | undefined {
-  if (!hasFailed && others.length === 0) return undefined;
+function addNote(tally: Tally, note: string): void {
+  tally.notes ??= [];
+  const { notes } = tally;
+  const text = notes.length < NOTES.count || notes.some((each) => each.text === note) ? note : "Other notes.";
+  const noted = notes.find((each) => each.text === text);
+  if (noted) noted.count += 1;
+  else notes.push({ text, count: 1 });
+}
+
+/** Undefined if the script returned, each of its calls with an effect ended `ok`, and no result came with a note. */
+export function noteOf({ counts, done, others, notes = [] }: Tally, hasFailed: boolean): string | undefined {
+  if (!hasFailed && others.length === 0 && notes.length === 0) return undefined;
   if (counts.length === 0) return "The script made no calls.";
   const listed = (what: string, lines: string[]): string | [] =>
     lines.length === 0
@@ -39,6 +53,7 @@ export function noteOf({ counts, done, others }: Tally, hasFailed: boolean): str
     `The script's calls: ${countsText(counts)}.`,
     hasFailed ? listed("These took effect, so do not repeat them", done) : [],
     listed("These did not end ok", others),
+    notes.map(({ text, count }) => `${count} × ${text}`),
   ]
     .flat()
     .join(" ");
