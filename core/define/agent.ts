@@ -22,49 +22,108 @@ export function defineAgent<
 }
 
 export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | undefined = Schema | undefined> {
-  /** A model, a list of them, or a function. It runs when a turn starts, and on each worker that joins it. */
+  /**
+   * A model, a list of models for failover, or a function that chooses. A function runs when a turn starts, and on each
+   * worker that joins the turn.
+   * @see docs/reference/models.md
+   */
   model: Choice<Models>;
-  /** The system prompt, or a function that returns it for each turn. */
+  /**
+   * The system prompt, or a function of `{ actor, message, schedule, workflowId, signal }` that returns it for each
+   * turn.
+   */
   instructions?: string | ((turn: TurnContext) => MaybePromise<string>);
-  /** Other models or instructions to try, each on a share of new conversations. The rest use the `"base"` variant. */
+  /**
+   * Other models or instructions to try, each on the share of new conversations that its `weight` gives. The rest use
+   * the `"base"` variant.
+   * @see docs/reference/testing.md#canary
+   */
   variants?: { readonly [name: string]: Variant };
-  /** Tools by name, or a function that returns them. It runs when a turn starts, and on each worker that joins it. */
+  /**
+   * Tools by name, or a function that returns them within 60 s. A function runs when a turn starts, and on each worker
+   * that joins the turn.
+   * @see docs/reference/tools.md#tools-that-depend-on-the-user
+   */
   tools?: Tools | ((turn: TurnContext) => MaybePromise<Tools>);
-  /** MCP servers whose tools the agent also gets. Each turn lists their tools for its actor. */
+  /**
+   * MCP servers by name, whose tools the agent also gets. Each turn lists their tools for its actor.
+   * @see docs/reference/mcp.md
+   */
   mcp?: McpServers;
-  /** The model gets a search in place of its tools, but for those in `always`. Default: only if the tools do not fit. */
+  /**
+   * Lets the model search for its tools, and shows it only those in `always`. Default: on if the tools do not fit.
+   * @see docs/reference/tool-search-and-skills.md#tool-search
+   */
   toolSearch?: boolean | { always?: readonly string[] };
-  /** Folders with a SKILL.md, or folders of those. A relative path starts at the config file's folder. */
+  /**
+   * Folders with a SKILL.md that the model may read, or folders of those. A relative path starts at the config file's
+   * folder.
+   * @see docs/reference/tool-search-and-skills.md#skills
+   */
   skills?: string | URL | readonly (string | URL)[];
   /** A schema that the final answer must match. The parsed value is in `answer.output`. */
   output?: Output;
-  /** Makes the model call some tool, or a named one, before it answers in each turn. Default `"auto"`. */
+  /**
+   * `"required"` makes the model call some tool in each turn's first step, and `{ tool }` makes it call that tool.
+   * Default `"auto"`.
+   */
   toolChoice?: "auto" | "required" | { tool: string };
-  /** A function runs when a turn starts. */
+  /**
+   * The agent's limits, or a function of the actor that returns them when a turn starts. Default: each limit's own.
+   * @see docs/reference/plans.md
+   */
   limits?: Choice<Limits | undefined>;
-  /** At `limits.steps`, fail the turn (`"error"`, the default) or ask the model to answer with what it has. */
+  /**
+   * What to do at `limits.steps`. `"error"` fails the turn. `"summarize"` adds one step, in which the model answers
+   * from what it has. Default `"error"`.
+   */
   onStepLimit?: "error" | "summarize";
-  /** The TurnError's message once `limits.invalidCalls` is reached. */
+  /** The `TurnError`'s message when a turn reaches `limits.invalidCalls`. */
   invalidCallsMessage?: string;
-  /** `"lenient"`, the default, repairs small mistakes in a call's arguments. `"strict"` refuses the call. */
+  /**
+   * `"lenient"` repairs small mistakes in a call's arguments, and `"strict"` refuses the call. Default `"lenient"`.
+   * @see docs/reference/tools.md#repairs
+   */
   validation?: Validation;
-  /** When the context is full, summarize the older messages (the default) or drop them (`"window"`). */
+  /**
+   * When the context is full, `"summarize"` replaces the older messages with a summary, and `"window"` drops them.
+   * Default `"summarize"`.
+   * @see docs/reference/conversations.md#compaction
+   */
   compaction?: "summarize" | "window";
-  /** The IANA zone in which the model is told the time. Default `"UTC"`. */
+  /**
+   * The IANA zone in which the model is told the time. It is told with each message, and again after a wait of 10
+   * minutes. Default `"UTC"`.
+   */
   timeZone?: string;
-  /** A conversation with no message for this long ends. Default: it stays open. */
+  /** Ends the conversation after this long with no message. Without it, the conversation stays open. */
   idleTimeout?: Duration;
   /** How long a request, such as an approval, waits for its answer. Default `"7d"`. */
   requestTimeout?: Duration;
-  /** Tells someone that a request, such as an approval, has opened. It runs at least once for each. */
+  /**
+   * Tells someone that a request, such as an approval, has opened. It runs at least once for each request.
+   * @see docs/reference/tools.md#finding-open-requests
+   */
   onRequest?: (request: Request, context: RequestContext) => unknown;
-  /** Runs durably before each turn's first step. The model reads the text that it returns. */
+  /**
+   * Runs before each turn's first step, and can call hidden tools. The model reads the text that it returns.
+   * @see docs/reference/identity.md#hooks
+   */
   beforeTurn?: (context: HookContext) => MaybePromise<string | undefined | null> | MaybePromise<void>;
-  /** Runs durably once a turn has its answer or has failed, and before the caller hears of it. */
+  /**
+   * Runs once a turn has its answer or has failed, and before the caller hears of that. It can call hidden tools.
+   * @see docs/reference/identity.md#hooks
+   */
   afterTurn?(context: AfterTurnContext<Output extends undefined ? undefined : Parsed<Output>>): unknown;
-  /** Hears of every turn's end and of what it used, at least once. It is tried until it returns, and no turn waits. */
+  /**
+   * Gets each turn's outcome and usage, at least once. It is retried until it returns, and no turn waits for it.
+   * @see docs/reference/plans.md#onturnend
+   */
   onTurnEnd?: (end: TurnEndContext) => unknown;
-  /** Delivers, durably, the answer or failure of each scheduled run whose schedule has no `onResult` of its own. */
+  /**
+   * Delivers the answer or failure of each scheduled run whose schedule has no `onResult` of its own.
+   * @see docs/reference/schedules.md#results
+   */
   onResult?(result: RunResult<Output extends undefined ? undefined : Parsed<Output>>, context: ResultContext): unknown;
 }
 
@@ -88,13 +147,16 @@ export interface RequestContext {
 }
 
 export interface Limits {
-  /** Model calls in a turn. Default 30. */
+  /** Replies from the model in one turn. Default 30. */
   steps?: number;
-  /** Tool calls in a turn, those of scripts included. Default: 10 for each of `steps`, and 10,000 for scripts. */
+  /**
+   * Tool calls in one turn, including those that scripts make. Default: 10 for each of `steps`, and 10,000 more with
+   * scripts.
+   */
   calls?: number;
   /** Calls of one reply that run at once. Default 8. */
   parallelCalls?: number;
-  /** How many unusable replies in a row fail the turn. Default 3. */
+  /** How many replies in a row with nothing usable fail the turn. Default 3. */
   invalidCalls?: number;
   /** Times that a model may make the same calls for the same results before its turn is stopped. Default 5. */
   repeatedCalls?: number;
@@ -102,19 +164,21 @@ export interface Limits {
   argumentBytes?: number;
   /** How deeply one call's arguments may be nested. Default 16. */
   argumentDepth?: number;
-  /** Calls of a conversation that run in the background at once. Default 8. */
+  /** Calls of a conversation that run in the background at once. Default 8. @see docs/reference/long-tools.md */
   backgroundCalls?: number;
   /** Sub-agents that a turn starts. Default 10. */
   subAgents?: number;
   /** Levels of sub-agents below this agent. Default 3. */
   depth?: number;
-  /** Wake-ups that are set at once. Default 20, and at most 50. */
+  /** Wake-ups that are set at once, up to 50. Default 20. @see docs/reference/wake-ups.md#limits */
   wakeups?: number;
   /** Turns that wake-ups start with no message from the user in between. Default 20. */
   wakeTurns?: number;
   /** How far ahead a wake-up may be. Default `"365d"`. */
   wakeAhead?: Duration;
+  /** What one turn may spend, as `{ tokens, cost, time }`. @see docs/reference/models.md#budgets */
   turn?: Budget;
+  /** What the whole conversation may spend, in the same form as `turn`. */
   conversation?: Budget;
 }
 
