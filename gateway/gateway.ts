@@ -8,10 +8,11 @@ import { cors } from "hono/cors";
 import { toMs } from "../core/base/time.ts";
 import { AGENT_CARD } from "./a2a/card.ts";
 import { A2A_ROUTES } from "./a2a/routes.ts";
+import { ShownRequests } from "./a2a/shown.ts";
 import { ACP_ROUTES } from "./acp/routes.ts";
 import { PastRuns } from "./ag-ui/past-runs.ts";
 import { AG_UI_ROUTES } from "./ag-ui/routes.ts";
-import { type Caller, callersOf } from "./auth/caller.ts";
+import { type Caller, callersOf, refreshCaller } from "./auth/caller.ts";
 import { checkLoopback, type Peer } from "./auth/loopback.ts";
 import { PreTenantConversations } from "./auth/pre-tenant.ts";
 import { baseUrlOf } from "./base-url.ts";
@@ -95,6 +96,7 @@ export function sharedContextOf(
     closing,
     lists: new Lists(options, closing),
     pastRuns: new PastRuns(),
+    shownRequests: new ShownRequests(),
     preTenant: new PreTenantConversations(options.client),
   };
 }
@@ -127,8 +129,10 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
     return hono.json(document);
   });
   for (const { paths, read } of PUBLIC_DOCUMENTS) {
-    app.on("get", paths.map(patternOf), (hono) => {
-      const found = read(arrivalOf(hono, options));
+    app.on("get", paths.map(patternOf), async (hono) => {
+      const { raw } = hono.req;
+      const caller = !options.auth || raw.headers.has("authorization") ? await callerOf(raw) : undefined;
+      const found = read(arrivalOf(hono, options), caller !== undefined);
       return found ? hono.json(found) : hono.notFound();
     });
   }
@@ -140,7 +144,9 @@ function appOf(options: ResolvedOptions, closing: AbortSignal): Hono<Env> {
       hono.set("caller", caller);
       shared.limiter.requests.take(caller);
       const connection = connectionOf(hono.env.peer);
-      return serve(route, hono, { ...shared, caller, connection, ...arrivalOf(hono, options) });
+      const checkCaller =
+        typeof options.auth === "function" ? () => refreshCaller(caller, callerOf(hono.req.raw)) : undefined;
+      return serve(route, hono, { ...shared, caller, checkCaller, connection, ...arrivalOf(hono, options) });
     });
   }
   return root;

@@ -20,6 +20,11 @@ export class Limiter {
     this.messages = new Rate(limits.messagesPerMinute, "messages");
   }
 
+  /** Refuses a caller who has no stream left. Call it before sending a message whose reply needs one. */
+  checkStream(caller: Caller): void {
+    this.openStream(caller)();
+  }
+
   /** Counts one more open stream, or refuses it. Call the returned function exactly once, when the stream ends. */
   openStream({ prefix }: Caller): () => void {
     const { streams, streamsPerUser } = this.#limits;

@@ -3,13 +3,14 @@ import type { Conversation } from "../client/index.ts";
 import { workflowIdOf } from "../core/base/names.ts";
 import { clip } from "../core/base/text.ts";
 import { describeIssues } from "../core/checks/options.ts";
+import type { ShownRequests } from "./a2a/shown.ts";
 import type { PastRuns } from "./ag-ui/past-runs.ts";
 import type { Caller } from "./auth/caller.ts";
 import type { PreTenantConversations } from "./auth/pre-tenant.ts";
 import type { Limiter } from "./limits.ts";
 import type { Lists } from "./lists.ts";
 import type { ResolvedOptions } from "./options.ts";
-import { Refusal } from "./refusal.ts";
+import { Refusal, refusalOf } from "./refusal.ts";
 
 const TITLE_LENGTH = 80;
 
@@ -19,8 +20,11 @@ export interface RouteContext {
   limiter: Limiter;
   lists: Lists;
   pastRuns: PastRuns;
+  shownRequests: ShownRequests;
   preTenant: PreTenantConversations;
   caller: Caller;
+  /** Brings `caller` up to date, or refuses one who has signed out. Unset where only a token's expiry ends a sign-in. */
+  checkCaller?: (() => Promise<void>) | undefined;
   request: Request;
   /** The gateway's address as the caller sees it, with no slash at its end. */
   baseUrl: string;
@@ -36,10 +40,13 @@ export interface Arrival extends Pick<RouteContext, "options" | "request" | "bas
   agent: string | undefined;
 }
 
-/** A JSON document that anyone may read, since it says how to sign in. Undefined means that there is none. */
+/**
+ * A JSON document that anyone may read, since it says how to sign in. Until `isSignedIn`, it must not show which agents
+ * there are. Undefined means that there is none.
+ */
 export interface PublicDocument {
   paths: readonly string[];
-  read(at: Arrival): object | undefined;
+  read(at: Arrival, isSignedIn: boolean): object | undefined;
 }
 
 /** An endpoint. The router checks its input by these schemas, and /openapi.json is made from them. */
@@ -80,6 +87,11 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, where: string):
   const parsed = schema.safeParse(value);
   if (parsed.success) return parsed.data;
   throw new Refusal("invalid_input", describeIssues(parsed.error, where).slice(0, 2000));
+}
+
+/** What this caller is told of an error. The log gets any that is not their own. */
+export function refusalFor({ caller, options }: RouteContext, error: unknown): Refusal {
+  return refusalOf(error, { seesInternals: caller.seesInternals, log: options.onError });
 }
 
 /** The caller's conversation with that id. Every protocol must use it: its prefix is what keeps users apart. */

@@ -1,7 +1,9 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { Deadline, untilAborted } from "../core/base/abort.ts";
 import { toMs } from "../core/base/time.ts";
-import { Refusal, refusalOf } from "./refusal.ts";
-import type { RouteContext } from "./route.ts";
+import type { Caller } from "./auth/caller.ts";
+import { Refusal } from "./refusal.ts";
+import { type RouteContext, refusalFor } from "./route.ts";
 import type { Problem } from "./schemas.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -72,19 +74,30 @@ export function eventStream(context: RouteContext, source: Source): Response {
   return new Response(body, { headers: HEADERS });
 }
 
-/** Ends when the gateway closes or the caller's token expires. */
-export function lifetimeOf({ closing, caller: { expiresAt } }: RouteContext): Deadline {
+/** Ends when the gateway closes, or the caller's token expires, or they sign out. Abort and clear it when done. */
+export function lifetimeOf(context: RouteContext): Deadline {
+  const { closing, caller, request } = context;
   const lifetime = new Deadline(closing);
-  if (expiresAt === undefined) return lifetime;
+  // A POST's stream ends with its turn, and an `auth` function could not read its body again.
+  if (request.method === "GET") watchCaller(context, lifetime.signal).catch((error) => lifetime.abort(error));
+  if (caller.expiresAt === undefined) return lifetime;
   const reason = (): Refusal => new Refusal("token_expired", "The token has expired. Connect again with a new one.");
-  return lifetime.in(Math.min(expiresAt - Date.now(), LONGEST_TIMER_MS), reason);
+  return lifetime.in(msLeftOf(caller), reason);
 }
 
-async function* framesOf(
-  { caller, options }: RouteContext,
-  source: Source,
-  signal: AbortSignal,
-): AsyncGenerator<string, void> {
+/** Until the caller's token expires, as far as a timer reaches. */
+export function msLeftOf({ expiresAt = Infinity }: Caller): number {
+  return Math.min(expiresAt - Date.now(), LONGEST_TIMER_MS);
+}
+
+async function watchCaller({ checkCaller, options }: RouteContext, signal: AbortSignal): Promise<void> {
+  while (checkCaller) {
+    await delay(toMs(options.limits.keepAlive), undefined, { signal, ref: false });
+    await checkCaller();
+  }
+}
+
+async function* framesOf(context: RouteContext, source: Source, signal: AbortSignal): AsyncGenerator<string, void> {
   // Some proxies hold the headers back until the body begins.
   yield KEEP_ALIVE;
   const frames = source.frames(signal);
@@ -96,9 +109,9 @@ async function* framesOf(
       yield value;
     }
   } catch (error) {
-    yield source.lastFrame(refusalOf(error, { ...caller, log: options.onError }).problem);
+    yield source.lastFrame(refusalFor(context, error).problem);
   } finally {
-    frames.return().catch(options.onError);
+    frames.return().catch(context.options.onError);
   }
 }
 

@@ -35,7 +35,7 @@ export async function listTasks(context: AgentContext, given: ListTasksRequest):
   const page = all.slice(Number(pageToken), end);
   const answered = params.includeArtifacts ? page.filter(({ state }) => state.end) : [];
   await inTime(context, (signal) => pMap(answered, (task) => task.readAnswer(signal), { concurrency: READ.atOnce }));
-  const tasks = page.map((task) => taskOf(task, params.historyLength));
+  const tasks = page.map((task) => taskOf(context, task, params.historyLength));
   return { tasks, pageSize, totalSize: all.length, nextPageToken: end < all.length ? String(end) : "" };
 }
 

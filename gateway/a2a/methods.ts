@@ -10,15 +10,14 @@ import { answerUpdate, askedIn, stateOf, statusOf, taskOf } from "./shapes.ts";
 
 export async function sendMessage(context: AgentContext, params: SendMessageRequest): Promise<A2aTask> {
   const { returnImmediately, historyLength } = params.configuration ?? {};
-  // A caller who has no stream left is refused before the message is sent.
-  if (!returnImmediately) context.limiter.openStream(context.caller)();
+  if (!returnImmediately) context.limiter.checkStream(context.caller);
   const task = await receive(context, params);
   if (returnImmediately) await glanceAt(context, task);
   else
     await waitFor(context, async (signal) => {
       for await (const state of task.follow(signal)) if (askedIn(state)) return;
     });
-  return taskOf(task, historyLength);
+  return taskOf(context, task, historyLength);
 }
 
 export async function* streamMessage(
@@ -26,10 +25,10 @@ export async function* streamMessage(
   params: SendMessageRequest,
   signal: AbortSignal,
 ): AsyncGenerator<StreamResponse, void> {
-  context.limiter.openStream(context.caller)();
+  context.limiter.checkStream(context.caller);
   const task = await receive(context, params);
   await glanceAt(context, task);
-  yield* updatesOf(task, { signal, historyLength: params.configuration?.historyLength });
+  yield* updatesOf(context, task, { signal, historyLength: params.configuration?.historyLength });
 }
 
 export async function* subscribe(
@@ -40,11 +39,11 @@ export async function* subscribe(
   const task = await taskAt(context, id);
   await waitFor(context, (own) => task.readWhenAble(own));
   if (task.state.end) throw new UnsupportedOperationError("The task has ended. Get it to read its answer.");
-  yield* updatesOf(task, { signal, waitsForOthers: true });
+  yield* updatesOf(context, task, { signal, waitsForOthers: true });
 }
 
 export async function getTask(context: AgentContext, { id, historyLength }: GetTaskRequest): Promise<A2aTask> {
-  return taskOf(await readTask(context, id), historyLength);
+  return taskOf(context, await readTask(context, id), historyLength);
 }
 
 export async function cancelTask(context: AgentContext, id: string): Promise<A2aTask> {
@@ -52,22 +51,23 @@ export async function cancelTask(context: AgentContext, id: string): Promise<A2a
   await stopTask(context, task);
   if (stateOf(task.state) !== TaskState.TASK_STATE_CANCELED)
     throw new TaskNotCancelableError("The task has already ended.");
-  return taskOf(task);
+  return taskOf(context, task);
 }
 
 /** The task, and then each change until it ends or needs input. A sign-in happens elsewhere, so it ends no stream. */
 async function* updatesOf(
+  context: AgentContext,
   task: Task,
   { signal, historyLength, waitsForOthers }: { signal: AbortSignal; historyLength?: number; waitsForOthers?: true },
 ): AsyncGenerator<StreamResponse, void> {
   const { state } = task;
   const ids = { taskId: task.id, contextId: task.conversation, metadata: undefined };
-  const first = taskOf(task, historyLength);
+  const first = taskOf(context, task, historyLength);
   yield { payload: { $case: "task", value: first } };
   if (state.end) return;
   let shown = { text: state.text, status: first.status?.message?.messageId };
   for await (const _ of task.follow(signal)) {
-    const [update, status, asked] = [answerUpdate(task, shown.text), statusOf(task), askedIn(state)];
+    const [update, status, asked] = [answerUpdate(task, shown.text), statusOf(context, task), askedIn(state)];
     const stops = asked && status.state === TaskState.TASK_STATE_INPUT_REQUIRED && (!waitsForOthers || mayGrant(asked));
     if (update) yield { payload: { $case: "artifactUpdate", value: { ...ids, ...update } } };
     if (stops || state.end || status.message?.messageId !== shown.status)

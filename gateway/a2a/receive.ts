@@ -53,7 +53,11 @@ export async function receive(context: AgentContext, { message, configuration }:
   if (request.kind === "question" && !isDecision) return startTask(context, { ...sent, conversation });
   const answer = data ? answerInData(data, request) : answerInWords(sent.text, request);
   context.limiter.messages.take(context.caller);
-  if (answer) await task.answer(({ id }) => (id === request.id ? answer : undefined), sent.messageId);
+  const isMeant =
+    data?.requestId !== undefined ||
+    context.shownRequests.isMeant(task, { replyId: sent.messageId, requestId: request.id });
+  // Otherwise the reply's status shows the request, and the next reply can answer it.
+  if (answer && isMeant) await task.answer(({ id }) => (id === request.id ? answer : undefined), sent.messageId);
   return task;
 }
 

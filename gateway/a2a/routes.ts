@@ -8,7 +8,7 @@ const call = route({
   name: "callA2a",
   method: "post",
   path: "/agents/{agent}/a2a",
-  summary: "A2A 1.0 and 0.3, as JSON-RPC. The card is at /agents/{agent}/.well-known/agent-card.json.",
+  summary: "A2A 1.0 and 0.3, as JSON-RPC. The card is at /agents/{agent}/a2a/.well-known/agent-card.json.",
   params: z.object({ agent: z.string() }),
   headers: { "A2A-Version": "1.0 or 0.3. Default: the one that has the method." },
   reply: json,

@@ -4,7 +4,6 @@ import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import {
   A2A_ERROR_CODE,
   A2AError,
-  ExtendedAgentCardNotConfiguredError,
   PushNotificationNotSupportedError,
   RequestMalformedError,
   TaskNotFoundError,
@@ -15,7 +14,8 @@ import { type A2ARequestHandler, JsonRpcTransportHandler, ServerCallContext } fr
 import { Deadline } from "../../core/base/abort.ts";
 import type { JsonObject } from "../../core/base/json.ts";
 import { errorFrame, rpcRefusal } from "../json-rpc.ts";
-import { Refusal, refusalOf } from "../refusal.ts";
+import { Refusal } from "../refusal.ts";
+import { refusalFor } from "../route.ts";
 import { eventStream, frame } from "../sse.ts";
 import type { AgentContext } from "../tasks/tasks.ts";
 import { cardOf } from "./card.ts";
@@ -67,10 +67,11 @@ export async function serveA2a(context: AgentContext, message: JsonObject): Prom
 }
 
 function handlerOf(context: AgentContext, signal: AbortSignal, keep: (error: unknown) => never): A2ARequestHandler {
+  const card = async (): Promise<AgentCard> => AgentCard.fromJSON(cardOf(context, true));
   const noPush = (): Promise<never> => Promise.reject(new PushNotificationNotSupportedError());
   return {
-    getAgentCard: async () => AgentCard.fromJSON(cardOf(context)),
-    getAuthenticatedExtendedAgentCard: () => Promise.reject(new ExtendedAgentCardNotConfiguredError()),
+    getAgentCard: card,
+    getAuthenticatedExtendedAgentCard: card,
     sendMessage: (params) => sendMessage(context, params).catch(keep),
     sendMessageStream: (params) => streamMessage(context, params, signal),
     resubscribe: ({ id }) => subscribe(context, id, signal),
@@ -85,8 +86,8 @@ function handlerOf(context: AgentContext, signal: AbortSignal, keep: (error: unk
 }
 
 /** A2A's error for a failure, or the gateway's refusal where A2A has none. */
-function protocolErrorOf({ caller, options }: AgentContext, error: unknown): A2AError | Refusal {
-  const refusal = refusalOf(error, { ...caller, log: options.onError });
+function protocolErrorOf(context: AgentContext, error: unknown): A2AError | Refusal {
+  const refusal = refusalFor(context, error);
   switch (refusal.problem.code) {
     case "not_found":
       return new TaskNotFoundError("There is no such task.");

@@ -1,6 +1,7 @@
 // A turn in A2A's shapes.
 import { Task as A2aTask, Artifact, Message, Role, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import { hashOf } from "../../core/base/hash.ts";
+import type { RouteContext } from "../route.ts";
 import type { GatewayRequest } from "../schemas.ts";
 import { mayGrant, promptOf } from "../tasks/prompts.ts";
 import type { Task } from "../tasks/task.ts";
@@ -25,11 +26,11 @@ export function stateOf(state: TurnState): TaskState {
   return state.cursor === undefined ? TaskState.TASK_STATE_SUBMITTED : TaskState.TASK_STATE_WORKING;
 }
 
-export function taskOf(task: Task, historyLength = Infinity): A2aTask {
+export function taskOf(context: RouteContext, task: Task, historyLength = Infinity): A2aTask {
   const { messages, text } = task.state;
   return {
     ...A2aTask.fromJSON({ id: task.id, contextId: task.conversation }),
-    status: statusOf(task),
+    status: statusOf(context, task),
     artifacts: text || task.output !== undefined ? [answerOf(task, text)] : [],
     history: messages
       .slice(Math.max(0, messages.length - historyLength))
@@ -37,8 +38,12 @@ export function taskOf(task: Task, historyLength = Infinity): A2aTask {
   };
 }
 
-/** Its message's id follows from its content, so the id changes only when the status does. */
-export function statusOf(task: Task): TaskStatus {
+/**
+ * The status to send, whose request then counts as shown unless the caller has gone. Its message's id follows from its
+ * content, so the id changes only when the status does.
+ */
+export function statusOf({ shownRequests, request }: RouteContext, task: Task): TaskStatus {
+  if (!request.signal.aborted) shownRequests.note(task, askedIn(task.state)?.id);
   const [state, parts] = [stateOf(task.state), statusParts(task.state)];
   const message = parts && messageOf(task, { id: hashOf(task.id, state, parts), role: "agent", parts });
   return { state, message, timestamp: task.state.changedAt };

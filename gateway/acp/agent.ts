@@ -14,9 +14,9 @@ import { TurnError } from "../../client/index.ts";
 import { ownConversations } from "../http/account.ts";
 import { MAX_LISTED } from "../lists.ts";
 import { redactTurnError } from "../redact.ts";
-import type { RouteContext } from "../route.ts";
-import { problemOf, rpcErrorOf } from "./errors.ts";
-import { messageOf } from "./prompt.ts";
+import { type RouteContext, refusalFor } from "../route.ts";
+import { rpcErrorOf } from "./errors.ts";
+import { keepingMessageIds, messageOf } from "./prompt.ts";
 import { Sessions } from "./sessions.ts";
 
 export { ndJsonStream } from "@agentclientprotocol/sdk";
@@ -62,7 +62,7 @@ export function serveAcp(context: RouteContext, { agent, stream }: { agent: stri
       redacted(context, signal, () => sessions.get(params.sessionId).prompt(messageOf(params), signal)),
     )
     .onNotification("session/cancel", ({ params }) => sessions.get(params.sessionId).cancel())
-    .connect(stream);
+    .connect({ writable: stream.writable, readable: stream.readable.pipeThrough(keepingMessageIds()) });
   const { client, signal: closed } = connection;
   setMaxListeners(0, closed);
   const sessions: Sessions = new Sessions({ context, agent, client, capabilities, closed });
@@ -76,7 +76,7 @@ async function redacted<T>(context: RouteContext, signal: AbortSignal, handle: (
   } catch (error) {
     if (signal.aborted) throw RequestError.requestCancelled();
     const failure = error instanceof TurnError && redactTurnError(context, error);
-    const problem = failure ? { code: failure.reason, message: failure.message } : problemOf(context, error);
+    const problem = failure ? { code: failure.reason, message: failure.message } : refusalFor(context, error).problem;
     const { code, message, data } = rpcErrorOf(problem);
     throw new RequestError(code, message, data);
   }

@@ -12,10 +12,10 @@ import type { Json } from "../../core/base/json.ts";
 import { inertLine } from "../../core/base/text.ts";
 import { consentIn, elicitationIn } from "../../core/journal/request.ts";
 import { answerFromMessages } from "../answers.ts";
+import { refusalFor } from "../route.ts";
 import type { RequestAnswer } from "../schemas.ts";
 import { type Waiting, waitingCall } from "./calls.ts";
 import { said } from "./content.ts";
-import { problemOf } from "./errors.ts";
 import { type SessionPeer, show } from "./peer.ts";
 
 /** There is no "always": the policy judges each call by its arguments, and each approval goes on record. */
@@ -52,7 +52,7 @@ export async function ask(asking: Asking, triesLeft = FORM_TRIES): Promise<void>
     await give(asking, answer);
   } catch (error) {
     if (signal.aborted) return;
-    const { code, message } = problemOf(peer.context, error);
+    const { code, message } = refusalFor(peer.context, error).problem;
     await tell(`Your answer was not taken. ${inertLine(message)}`);
     if (code === "invalid_input" && triesLeft > 1) await ask(asking, triesLeft - 1);
   }

@@ -1,10 +1,8 @@
 import type { ErrorResponse } from "@agentclientprotocol/sdk";
-import { refusalOf } from "../refusal.ts";
-import type { RouteContext } from "../route.ts";
 import type { Problem } from "../schemas.ts";
 
 export const PARSE_ERROR = -32700;
-export const INTERNAL_ERROR = -32603;
+const INTERNAL_ERROR = -32603;
 
 const CODES: Record<string, number> = {
   invalid_input: -32602,
@@ -13,10 +11,6 @@ const CODES: Record<string, number> = {
   not_found: -32002,
   token_expired: -32000,
 };
-
-export function problemOf({ caller, options }: RouteContext, error: unknown): Problem {
-  return refusalOf(error, { ...caller, log: options.onError }).problem;
-}
 
 /** JSON-RPC has few codes, so the gateway's own goes in `data`. */
 export function rpcErrorOf({ message, ...data }: Problem): ErrorResponse {

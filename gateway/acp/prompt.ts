@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import type { ContentBlock, PromptRequest } from "@agentclientprotocol/sdk";
+import type { AnyMessage, ContentBlock, PromptRequest } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { type Attachment, attachment } from "../../client/index.ts";
+import { isRecord } from "../../core/base/input-limits.ts";
 import { messageId as messageIdSchema } from "../http/schemas.ts";
 import { Refusal } from "../refusal.ts";
 import { checked } from "../route.ts";
@@ -21,6 +22,18 @@ export function messageOf({ prompt, _meta }: PromptRequest): Message {
     text: parts.filter((part) => typeof part === "string").join("\n"),
     attachments: parts.filter((part) => typeof part !== "string"),
   };
+}
+
+/** Moves a `messageId` from beside the prompt into `_meta`. The SDK would drop it, and a repeat would then run twice. */
+export function keepingMessageIds(): TransformStream<AnyMessage, AnyMessage> {
+  return new TransformStream({
+    transform(message, controller) {
+      const params = isRecord(message) && "params" in message ? message.params : undefined;
+      if (isRecord(params) && params.messageId !== undefined)
+        params._meta = { messageId: params.messageId, ...(isRecord(params._meta) && params._meta) };
+      controller.enqueue(message);
+    },
+  });
 }
 
 function partOf(block: ContentBlock): string | Attachment {

@@ -9,9 +9,8 @@ import {
 } from "../../client/index.ts";
 import { Deadline } from "../../core/base/abort.ts";
 import { Refusal } from "../refusal.ts";
-import { ownConversation } from "../route.ts";
+import { ownConversation, refusalFor } from "../route.ts";
 import { said } from "./content.ts";
-import { problemOf } from "./errors.ts";
 import { Follower, isAfter, type Lacks } from "./follower.ts";
 import { type SessionPeer, show } from "./peer.ts";
 import type { Message } from "./prompt.ts";
@@ -241,7 +240,7 @@ export class Session {
 
   /** For a failure that no request's reply can report. */
   #tell(what: string, error: unknown): void {
-    const { message } = problemOf(this.#peer.context, error);
+    const { message } = refusalFor(this.#peer.context, error).problem;
     show(this.#peer, [said(`note:${Date.now()}`, `*(${what})* ${message}`)]).catch(() => {});
   }
 }

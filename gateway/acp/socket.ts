@@ -3,14 +3,14 @@ import type { IncomingMessage } from "node:http";
 import type { AnyMessage, ErrorResponse, Stream } from "@agentclientprotocol/sdk";
 import { type WebSocket, WebSocketServer } from "ws";
 import { isRecord } from "../../core/base/input-limits.ts";
-import { formatBytes } from "../../core/base/text.ts";
+import { formatBytes, headWithin } from "../../core/base/text.ts";
 import { toMs } from "../../core/base/time.ts";
 import { subprotocolOf } from "../auth/handshake.ts";
 import { parseBody } from "../body.ts";
 import { Refusal } from "../refusal.ts";
-import type { RouteContext } from "../route.ts";
+import { type RouteContext, refusalFor } from "../route.ts";
 import { lifetimeOf } from "../sse.ts";
-import { PARSE_ERROR, problemOf, rpcErrorOf } from "./errors.ts";
+import { PARSE_ERROR, rpcErrorOf } from "./errors.ts";
 
 const CLOSE_CODES: Record<string, number> = {
   unavailable: 1001,
@@ -19,6 +19,8 @@ const CLOSE_CODES: Record<string, number> = {
   token_expired: 4401,
   rate_limited: 4429,
 };
+/** What fits in a close frame. */
+const REASON_BYTES = 123;
 /** How long a client has to answer our close frame. */
 const CLOSE_MS = 2000;
 /** A socket is closed once it has sent this many frames over its user's rate. */
@@ -71,11 +73,22 @@ class Frames implements Stream {
         socket.terminate();
       },
     });
+    /** Frames reach the SDK in order, each once its sender is known to be still signed in. */
+    let passed = Promise.resolve();
+    const pass = async (message: AnyMessage): Promise<void> => {
+      if (lifetime.signal.aborted) return;
+      try {
+        await context.checkCaller?.();
+        reading?.enqueue(message);
+      } catch (error) {
+        lifetime.abort(error);
+      }
+    };
     socket.on("message", (data, isBinary) => {
       if (socket.readyState !== socket.OPEN) return;
       if (isBinary) return this.#close(new Refusal("not_json", "Send each message as one text frame of JSON."));
       const message = this.#admit(String(data));
-      if (message !== undefined) reading?.enqueue(message as AnyMessage);
+      if (message !== undefined) passed = passed.then(() => pass(message as AnyMessage));
     });
     socket.on("pong", () => this.#heard());
     // The client sent a bad frame, and `ws` has told it so in a close frame.
@@ -83,8 +96,11 @@ class Frames implements Stream {
     socket.on("close", () => {
       clearInterval(pings);
       this.#heard();
-      lifetime.clear();
-      reading?.close();
+      void passed.then(() => {
+        lifetime.abort(new Refusal("ended", "The socket has closed."));
+        lifetime.clear();
+        reading?.close();
+      });
     });
     if (lifetime.signal.aborted) this.#close(lifetime.signal.reason);
     lifetime.signal.addEventListener("abort", () => this.#close(lifetime.signal.reason));
@@ -109,7 +125,7 @@ class Frames implements Stream {
     try {
       return { message: parseBody(text) };
     } catch (error) {
-      return { unparsed: { ...rpcErrorOf(problemOf(this.#context, error)), code: PARSE_ERROR } };
+      return { unparsed: { ...rpcErrorOf(refusalFor(this.#context, error).problem), code: PARSE_ERROR } };
     }
   }
 
@@ -145,8 +161,10 @@ class Frames implements Stream {
     this.#silence = undefined;
   }
 
-  #close({ problem }: Refusal): void {
-    this.#socket.close(CLOSE_CODES[problem.code], problem.message);
+  #close(reason: unknown): void {
+    const { code, message } = refusalFor(this.#context, reason).problem;
+    if (this.#socket.readyState === this.#socket.CLOSED) return;
+    this.#socket.close(CLOSE_CODES[code], headWithin(message, REASON_BYTES));
     this.#dropIn(CLOSE_MS);
   }
 

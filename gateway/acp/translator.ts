@@ -2,6 +2,7 @@ import type { ContentBlock, SessionUpdate } from "@agentclientprotocol/sdk";
 import { questionIn } from "../../core/journal/request.ts";
 import { replyIdOf } from "../ag-ui/messages.ts";
 import type { EventOf, GatewayEvent } from "../schemas.ts";
+import { promptOf } from "../tasks/prompts.ts";
 import { Calls, type Waiting } from "./calls.ts";
 import { notice, said, textBlock } from "./content.ts";
 import { Draft } from "./draft.ts";
@@ -111,9 +112,7 @@ export class Translator {
     const { request } = [...this.calls.waiting.values()].find((each) => each.request.kind === "question") ?? {};
     if (!request || request.id === this.#lastQuestion) return [];
     this.#lastQuestion = request.id;
-    const { question, choices } = questionIn(request);
-    const text = [question, ...choices.map((choice) => `- ${choice}`)].join("\n");
-    return [{ ...said(request.id, text), _meta: { question, choices } }];
+    return [{ ...said(request.id, promptOf(request)), _meta: questionIn(request) }];
   }
 }
 

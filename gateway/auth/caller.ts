@@ -1,7 +1,8 @@
 import type { ActorOptions } from "../../client/index.ts";
-import { ConfigError } from "../../core/base/errors.ts";
+import { ConfigError, UnavailableError } from "../../core/base/errors.ts";
 import { hashOf } from "../../core/base/hash.ts";
 import { COUNTS } from "../../core/base/sizes.ts";
+import { causeOf } from "../../core/base/text.ts";
 import type { Authenticate, GatewayUser, JwtAuth } from "../../core/define/gateway.ts";
 import type { MaybePromise } from "../../core/define/tool.ts";
 import type { ResolvedOptions } from "../options.ts";
@@ -62,6 +63,17 @@ export function callersOf(options: ResolvedOptions): (request: Request) => Promi
       seesInternals: await holds(options.showInternals),
     };
   };
+}
+
+/** Gives a caller whose connection is still open the roles and the token that they have `now`. */
+export async function refreshCaller(caller: Caller, now: Promise<Caller>): Promise<void> {
+  const fresh = await now.catch((error: unknown) => {
+    if (error instanceof Refusal) return;
+    // The connection still ends, but the client should try again.
+    throw new UnavailableError(`The gateway's auth function failed: ${causeOf(error)}`, { cause: error });
+  });
+  if (fresh?.prefix !== caller.prefix) throw new Refusal("token_expired", "The sign-in has ended. Sign in again.");
+  Object.assign(caller, fresh);
 }
 
 export function tenantIn(claims: GatewayUser["claims"] | undefined, claim: string): string | undefined {

@@ -10,7 +10,7 @@ import {
 } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { toMs } from "../../core/base/time.ts";
-import { messageId } from "../http/schemas.ts";
+import { messageId as idSchema } from "../http/schemas.ts";
 import { descriptionOf } from "../json-rpc.ts";
 import { checked } from "../route.ts";
 import { conversationId, type GatewayRequest, json } from "../schemas.ts";
@@ -28,7 +28,7 @@ const inputSchema = z.strictObject({
   conversation: conversationId
     .optional()
     .describe("To go on with a conversation, the id that an earlier result gave. Default: a new one."),
-  messageId: messageId
+  messageId: idSchema
     .optional()
     .describe("A new unique id, such as a UUID. Repeating the call with it gives the same answer, and runs nothing."),
 });
@@ -73,8 +73,9 @@ export async function sendAsk(context: AgentContext, args: unknown, { mcpReq }: 
     await takeResponses(task, mcpReq.inputResponses ?? {});
     return task;
   }
-  const key = checked(inputSchema.shape.messageId, mcpReq._meta?.[IDEMPOTENCY_KEY], IDEMPOTENCY_KEY);
-  return startTask(context, { text, conversation, messageId: messageId ?? key ?? randomUUID() });
+  const meta = mcpReq._meta ?? {};
+  const key = messageId ?? meta.messageId ?? meta[IDEMPOTENCY_KEY] ?? context.request.headers.get("idempotency-key");
+  return startTask(context, { text, conversation, messageId: checked(idSchema, key ?? randomUUID(), "messageId") });
 }
 
 /** Waits until the turn ends or needs something of the caller, through any wait for an approver or an operator. */

@@ -3,7 +3,7 @@
 import type { McpServer, ServerContext } from "@modelcontextprotocol/server";
 import { type ElicitRequest, type ElicitRequestFormParams, RELATED_TASK_META_KEY } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import type { Request } from "../../client/index.ts";
+import { ConversationError, type Request } from "../../client/index.ts";
 import type { JsonObject } from "../../core/base/json.ts";
 import { elicitationIn } from "../../core/journal/request.ts";
 import { type GatewayRequest, json, type RequestAnswer } from "../schemas.ts";
@@ -69,7 +69,13 @@ export async function elicit(
 /** Takes the response to a request that `elicit` sent. */
 export async function takeLateResponse(context: AgentContext, { id, result }: JsonObject): Promise<void> {
   const [requestId = "", ...taskId] = String(id).split(SEPARATOR);
-  await takeResponses(await taskAt(context, taskId.join(SEPARATOR)), { [requestId]: result });
+  const task = await taskAt(context, taskId.join(SEPARATOR));
+  await takeResponses(task, { [requestId]: result }).catch((error: unknown) => {
+    if (!(error instanceof ConversationError && error.code === "invalid_input")) throw error;
+    // The call that asked hears nothing of this POST, and would wait until the request expired.
+    const reason = `The answer does not fit the form. ${error.message}`;
+    return task.answer((request) => (request.id === requestId ? { verdict: "denied", reason } : undefined));
+  });
 }
 
 /** A response to a request that is no longer open does nothing. */

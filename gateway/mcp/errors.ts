@@ -1,12 +1,11 @@
 // The SDK would send any error's text to the caller, so each passes through here.
 import { type CallToolResult, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
-import { refusalOf } from "../refusal.ts";
-import type { RouteContext } from "../route.ts";
+import { type RouteContext, refusalFor } from "../route.ts";
 
 const CALLERS_MISTAKES = ["invalid_input", "not_found", "conflict", "ended", "forbidden"];
 
-export function protocolError({ caller, options }: RouteContext, error: unknown): ProtocolError {
-  const { code, message } = refusalOf(error, { ...caller, log: options.onError }).problem;
+export function protocolError(context: RouteContext, error: unknown): ProtocolError {
+  const { code, message } = refusalFor(context, error).problem;
   const number = CALLERS_MISTAKES.includes(code) ? ProtocolErrorCode.InvalidParams : ProtocolErrorCode.InternalError;
   return new ProtocolError(number, message, { code });
 }

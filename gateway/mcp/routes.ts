@@ -45,10 +45,10 @@ export const MCP_ROUTES = [call, resume, end];
 /** RFC 9728: where an MCP client gets its token. A custom `auth` function names no issuer, so it has none. */
 export const RESOURCE_METADATA: PublicDocument = {
   paths: [METADATA + PATH],
-  read({ options: { auth, agents }, baseUrl, agent = "" }) {
-    if (typeof auth !== "object" || !agents.includes(agent)) return undefined;
+  read({ options: { auth }, baseUrl, agent = "" }) {
+    if (typeof auth !== "object") return undefined;
     return {
-      resource: `${baseUrl}/agents/${agent}/mcp`,
+      resource: `${baseUrl}/agents/${encodeURIComponent(agent)}/mcp`,
       authorization_servers: [auth].flat().map(({ issuer }) => issuer),
       bearer_methods_supported: ["header"],
     };

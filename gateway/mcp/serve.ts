@@ -41,8 +41,7 @@ export function resumeMcp(context: AgentContext, eventId: string): Promise<Respo
 async function handle(context: AgentContext, message: JsonObject, resumes?: string): Promise<Response> {
   const { request, limiter, caller } = context;
   const waits = WAITING.includes(message.method as string);
-  // A caller who has no stream left is refused before the message is sent.
-  if (waits) limiter.openStream(caller)();
+  if (waits) limiter.checkStream(caller);
   const modes = modesOf(message, request);
   let resumeAt: Peer["resumeAt"];
   const resumable = new Promise<ResumePoint>((resolve) => {

@@ -41,6 +41,10 @@ export class Task {
     return this.conversation + SEPARATOR + this.#turn.messageId;
   }
 
+  get workflowId(): string {
+    return this.#chat.workflowId;
+  }
+
   /** Catches up with the journal, which takes a worker. `signal` ends only the wait, and never leaves it half read. */
   async read(signal: AbortSignal): Promise<void> {
     const events = await untilAborted(signal, this.#unread(signal));

@@ -7,9 +7,9 @@ import { messageId as messageIdSchema } from "../http/schemas.ts";
 import { Refusal } from "../refusal.ts";
 import { ownConversation, type RouteContext } from "../route.ts";
 import { conversationId } from "../schemas.ts";
+import { msLeftOf } from "../sse.ts";
 import { SEPARATOR, Task } from "./task.ts";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** A reply that need not wait for the turn waits this long for a worker to say how the turn stands. */
 const GLANCE_MS = 3000;
 /** Under the 30 s after which many proxies give up. */
@@ -81,5 +81,5 @@ export async function glanceAt(context: RouteContext, task: Task): Promise<void>
 
 /** Waits as one of the caller's streams, until `work` ends, the caller leaves or their token expires. */
 export async function waitFor(context: RouteContext, work: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
-  await waitAtMost(context, Math.min(LONGEST_TIMER_MS, (context.caller.expiresAt ?? Infinity) - Date.now()), work);
+  await waitAtMost(context, msLeftOf(context.caller), work);
 }

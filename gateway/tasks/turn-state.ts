@@ -1,3 +1,4 @@
+import { replyIdOf } from "../ag-ui/messages.ts";
 import type { EventOf, GatewayEvent, GatewayRequest } from "../schemas.ts";
 
 type Failure = EventOf<"turn_ended">["error"];
@@ -10,6 +11,8 @@ export class TurnState {
   readonly replyIds = new Set<string>();
   /** The open ones, oldest first. */
   requests: GatewayRequest[] = [];
+  /** The id of the first request that it opened. */
+  firstRequestId: string | undefined;
   /** The model's newest reply, as far as it is written. */
   text = "";
   /** What the turn last did, for people. */
@@ -44,11 +47,11 @@ export class TurnState {
       case "model_replied":
         this.text = event.text;
         this.#isWriting = false;
-        if (event.text)
-          this.messages.push({ id: `${event.turn}:reply:${event.step}`, role: "agent", text: event.text });
+        if (event.text) this.messages.push({ id: replyIdOf(event), role: "agent", text: event.text });
         break;
       case "request_opened":
         this.requests.push(event.request);
+        this.firstRequestId ??= event.request.id;
         break;
       case "request_answered":
         this.requests = this.requests.filter(({ id }) => id !== event.requestId);

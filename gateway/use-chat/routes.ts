@@ -24,8 +24,7 @@ const post = route({
   body: chatInputSchema,
   exactNumbers: true,
   async handle({ params: { agent }, query, body }, context) {
-    // A caller who has no stream left is refused before the message is sent.
-    context.limiter.openStream(context.caller)();
+    context.limiter.checkStream(context.caller);
     return replyStream(context, await submit(context, agent, body), query.sdk);
   },
 });

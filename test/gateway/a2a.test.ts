@@ -7,7 +7,7 @@ import { obedient, plan, refundTool } from "../calls/support.ts";
 import { onClaude, test } from "../support/harness.ts";
 import { TEST_ALL } from "../support/long.ts";
 import { startIssuer } from "./issuer.ts";
-import { newId, serveGateway } from "./support.ts";
+import { at, newId, serveGateway } from "./support.ts";
 import { a2aClient, lastOf, POLICY, plain, said, shownBy } from "./task-support.ts";
 
 const refund = (amount: number) => ({ tool: "refund", input: { order_id: newId(), amount } });
@@ -88,6 +88,22 @@ test("an A2A task is a turn, which asks, waits for approvals, ends once and belo
     expect(amounts()).toEqual([1, 5]);
   };
 
+  const unseen = async () => {
+    const user = `boss${newId()}`;
+    const other = await serveGateway(defer, { client, ...POLICY });
+    const [here, there] = await Promise.all([a2aClient(web.url, user), a2aClient(other.url, user)]);
+    const { id: taskId, contextId, status } = plain(await here.sendMessage(said(plan(refund(6), refund(7)))));
+    const requestsIn = ({ message }: any) => message.parts[1].data.requests;
+    await web.as(user).post(at(contextId, `/requests/${requestsIn(status)[0].id}`), { verdict: "denied" });
+    await expect.poll(async () => (await web.as(user).get(at(contextId))).body.requests[0]?.input.amount).toBe(7);
+    // Each of these was written for the first call. The second copy comes as if the first one's reply was lost.
+    const late = said("approve", { taskId });
+    for (const a2a of [here, here, there]) {
+      expect(requestsIn(plain(await a2a.sendMessage(late)).status)).toMatchObject([{ input: { amount: 7 } }]);
+    }
+    expect(plain(await there.sendMessage(said("deny", { taskId }))).state).toBe("completed");
+  };
+
   const withoutRole = async () => {
     const { id, state } = await lastOf(shownBy(ann.sendMessageStream(said(plan(refund(9))))));
     expect(state).toBe("input_required");
@@ -117,7 +133,7 @@ test("an A2A task is a turn, which asks, waits for approvals, ends once and belo
     expect(plain(await boss.getTask(named(id))).state).toBe("failed");
   };
 
-  await Promise.all([repeats(), approvals(), withoutRole(), question(), TEST_ALL && terminated()]);
+  await Promise.all([repeats(), approvals(), unseen(), withoutRole(), question(), TEST_ALL && terminated()]);
   expect([amounts(), web.errors]).toEqual([[1, 5], []]);
 });
 
@@ -159,7 +175,7 @@ test.runIf(TEST_ALL)(
   },
 );
 
-test("the card and MCP's metadata are public and name the caller's URL, and bad requests get their codes", async ({
+test("the card and MCP's metadata tell a stranger only how to sign in, and bad requests get their codes", async ({
   world,
   defer,
 }) => {
@@ -167,17 +183,29 @@ test("the card and MCP's metadata are public and name the caller's URL, and bad 
   const options = { client, auth: idp.auth, basePath: "/ai", descriptions: { agent: "Refunds orders." } };
   const web = await serveGateway(defer, options);
   await expect(serveGateway(defer, { ...options, descriptions: { agnet: "Typo." } })).rejects.toThrow("descriptions");
-  const card = await (await a2aClient(`${web.url}/ai`, "ann")).getAgentCard();
+  const token = await idp.token("ann");
+  const ann = web.as(token);
+  const card = await (await a2aClient(`${web.url}/ai`, token)).getAgentCard();
   expect(card).toMatchObject({
     description: "Refunds orders.",
     supportedInterfaces: [{ url: `${web.url}/ai/agents/agent/a2a`, protocolVersion: "1.0" }, {}],
     securitySchemes: { bearer: { scheme: { value: { scheme: "bearer" } } } },
   });
   const proxy = { "x-forwarded-proto": "https", "x-forwarded-host": "example.com", "x-forwarded-prefix": "/v1" };
-  expect((await web.get("/ai/.well-known/agent-card.json", proxy)).body.url).toBe(
+  expect((await ann.get("/ai/.well-known/agent-card.json", proxy)).body.url).toBe(
     "https://example.com/v1/ai/agents/agent/a2a",
   );
-  expect((await web.get("/ai/agents/hidden/.well-known/agent-card.json")).status).toBe(404);
+  const cardAt = (agent: string) => `/ai/agents/${agent}/a2a/.well-known/agent-card.json`;
+  for (const pathOf of [cardAt, (agent: string) => `/ai/.well-known/oauth-protected-resource/agents/${agent}/mcp`]) {
+    const [served, unknown] = await Promise.all([web.get(pathOf("agent")), web.get(pathOf("hidden"))]);
+    expect(JSON.parse(JSON.stringify(unknown.body).replaceAll("hidden", "agent"))).toEqual(served.body);
+  }
+  const refused = [
+    ann.get(cardAt("hidden")),
+    web.as("bad").get(cardAt("agent")),
+    web.get("/ai/.well-known/agent-card.json"),
+  ];
+  expect((await Promise.all(refused)).map(({ status }) => status)).toEqual([404, 401, 401]);
 
   const challenge = (await web.post("/ai/agents/agent/mcp")).headers.get("www-authenticate")!;
   expect(await (await fetch(/resource_metadata="(.*)"/.exec(challenge)![1]!)).json()).toMatchObject({
@@ -185,7 +213,6 @@ test("the card and MCP's metadata are public and name the caller's URL, and bad 
     authorization_servers: [idp.issuer],
   });
 
-  const ann = web.as(await idp.token("ann"));
   const rpc = (method: string, params = {}) => ({ jsonrpc: "2.0", id: 1, method, params });
   const table: [string, unknown, object, number, unknown][] = [
     ["a2a", "{", {}, 400, -32700],

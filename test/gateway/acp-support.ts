@@ -98,12 +98,12 @@ export async function editorOn(defer: Defer, stream: Stream, clientCapabilities:
   };
 }
 
-/** A bare socket, or the status with which it was refused. */
+/** A bare socket, or the status with which it was refused. It rejects if the connection fails before either. */
 export function bareSocket(defer: Defer, url: string, headers = {}): Promise<WebSocket | number> {
   const socket = new WebSocket(url, { headers });
   defer(() => socket.terminate());
-  return new Promise((resolve) => {
-    socket.on("error", () => {}).on("open", () => resolve(socket));
+  return new Promise((resolve, reject) => {
+    socket.on("error", reject).on("open", () => resolve(socket));
     socket.on("unexpected-response", (_, response) => resolve(response.statusCode!));
   });
 }

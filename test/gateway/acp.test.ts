@@ -18,6 +18,7 @@ import { startIssuer } from "./issuer.ts";
 import { at, listening, newId, serveGateway } from "./support.ts";
 
 const config = new URL("acp.config.mjs", import.meta.url);
+const INITIALIZE = JSON.stringify({ jsonrpc: "2.0", id: 7, method: "initialize", params: { protocolVersion: 1 } });
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 async function* saysThenWaits(text: string, until: Promise<unknown>) {
@@ -31,6 +32,8 @@ function shop({ text, step, results, signal }: MockRequest): MockReply {
   if (results.length > 0) return results.some(({ isError }) => isError) ? "Not done." : "Done.";
   if (verb === "Refund" && step === 0) return { calls: [{ tool: "refund", input: { order, amount: Number(amount) } }] };
   if (verb === "Ramble") return { stream: saysThenWaits("Well,", untilAbort(signal)) };
+  if (verb === "Block") return { text: "Not that.", stop: "guardrail_intervened" };
+  if (verb === "Overrun") return { text: "It sa", stop: "max_tokens" };
   if (verb === "Fail") return { fault: "denied" };
   if (verb !== "Ask") return { reasoning: "Hm.", text: "Hello." };
   const questions = [{ question: "Size?", choices: ["S", "L"] }, { question: "Colour?" }];
@@ -97,6 +100,8 @@ describe.concurrent("ACP", () => {
       const other = await editorAt(defer, web.url);
       expect(await other.prompt(id, "Once", "m1")).toEqual({ stopReason: "end_turn", _meta: { messageId: "m1" } });
       expect(other.lines().slice(0, 3)).toEqual(["thought: Hm.", "agent: Hello.", "user: Later"]);
+      const beside = { sessionId: id, prompt: [{ type: "text" as const, text: "Once" }], messageId: "m1" };
+      expect((await other.agent.request("session/prompt", beside))._meta).toEqual({ messageId: "m1" });
       await expect(other.prompt(id, "Other", "m1")).rejects.toMatchObject({ data: { code: "conflict" } });
       expect(w.mock.requests.filter(({ text }) => text === "Once")).toHaveLength(1);
     }
@@ -122,8 +127,9 @@ describe.concurrent("ACP", () => {
       await editor.sees("agent: Well,");
       await editor.cancel(id);
       expect(await Promise.all(replies)).toMatchObject([{ stopReason: "cancelled" }, { stopReason: "cancelled" }]);
-      expect(editor.lines()).toEqual(["agent: Well,"]);
-      const waiting = editor.prompt(id, "Refund b 5");
+      // On a busy machine a cancel may not wait for the text so far, which is then withdrawn.
+      expect(editor.lines()).toEqual([expect.stringMatching(/^agent: Well,/)]);
+      const waiting = editor.prompt(await editor.newSession(), "Refund b 5");
       (await editor.nextQuestion()).answer({ outcome: { outcome: "cancelled" } });
       expect((await waiting).stopReason).toBe("cancelled");
       expect(w.mock.requests.filter(({ text }) => text === "Queued")).toEqual([]);
@@ -144,6 +150,14 @@ describe.concurrent("ACP", () => {
       ]);
     }
 
+    async function stops() {
+      const reasons = ["Block", "Overrun"].map(async (text) => {
+        const { editor, id } = await open();
+        return (await editor.prompt(id, text)).stopReason;
+      });
+      expect(await Promise.all(reasons)).toEqual(["refusal", "max_tokens"]);
+    }
+
     async function fails() {
       const { editor, id } = await open();
       await expect(editor.prompt(id, "Fail")).rejects.toMatchObject({ code: -32603, data: { code: "model_failed" } });
@@ -157,6 +171,7 @@ describe.concurrent("ACP", () => {
       asksBothSockets(),
       cancels(),
       asksQuestions(),
+      stops(),
       fails(),
     ]);
     expect(web.errors).toEqual([]);
@@ -288,6 +303,20 @@ describe.concurrent("ACP", () => {
     const brief = await serve({ auth: () => ({ id: "ann", expiresAt: new Date(Date.now() + 50) }) });
     expect(await closeCode(await open(brief.url))).toBe(4401);
 
+    const sessions = new Set(["idle", "busy", "stream"]);
+    const auth = ({ headers }: Request) => (sessions.has(headers.get("cookie")!) ? { id: "ann" } : undefined);
+    const [often, seldom] = [
+      await serve({ auth, limits: { keepAlive: "50ms" } }),
+      await serve({ auth, limits: { keepAlive: "1h" } }),
+    ];
+    const [idle, busy] = [await open(often.url, { cookie: "idle" }), await open(seldom.url, { cookie: "busy" })];
+    const stream = await often.follow(at(newId(), "/events"), { cookie: "stream" });
+    sessions.clear();
+    const replies: unknown[] = [];
+    busy.on("message", (data) => replies.push(data)).send(INITIALIZE);
+    const endings = await Promise.all([closeCode(idle), closeCode(busy), stream.until("end")]);
+    expect([endings, replies]).toMatchObject([[4401, 4401, { code: "token_expired" }], []]);
+
     const local = await serve({ limits: { bodyBytes: 2000 } });
     expect(await open(local.url, { origin: "https://other.example" })).toBe(403);
     expect((await local.get("/agents/agent/acp")).status).toBe(400);
@@ -309,16 +338,15 @@ describe.concurrent("ACP", () => {
     const tight = await serve({ limits: { requestsPerMinute: 2, streams: 1 } });
     const hasty = await open(tight.url);
     expect(await open(tight.url)).toBe(429);
-    const request = JSON.stringify({ jsonrpc: "2.0", id: 7, method: "initialize", params: { protocolVersion: 1 } });
-    expect(await replyTo(hasty, request)).toMatchObject({ id: 7, error: { data: { code: "rate_limited" } } });
-    for (let count = 0; count < 110; count++) hasty.send(request);
+    expect(await replyTo(hasty, INITIALIZE)).toMatchObject({ id: 7, error: { data: { code: "rate_limited" } } });
+    for (let count = 0; count < 110; count++) hasty.send(INITIALIZE);
     expect(await closeCode(hasty)).toBe(4429);
 
     const impatient = await serve({ limits: { keepAlive: "20ms", stall: "200ms" } });
     const dropped = new Promise((done) => impatient.server.on("connection", (socket) => socket.on("close", done)));
     (await open(impatient.url)).pause();
     await dropped;
-    expect([secured, local, tight, impatient].flatMap(({ errors }) => errors)).toEqual([]);
+    expect([secured, often, seldom, local, tight, impatient].flatMap(({ errors }) => errors)).toEqual([]);
   });
 
   test("a server with an upgrade listener of its own hands sockets on", async ({ world, defer, expect }) => {

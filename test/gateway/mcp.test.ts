@@ -30,7 +30,7 @@ test("an agent is an MCP tool and a task for each client, with its questions and
   const paid = (id: string) => runs.filter(({ order_id }) => order_id === id).map(({ amount }) => amount);
 
   const withElicitation = async (kind: (typeof MCP_CLIENTS)[number]) => {
-    const { ask, tools } = await mcpClient(defer, kind, { url, user: `boss${newId()}`, elicit });
+    const { ask, tools, client: own } = await mcpClient(defer, kind, { url, user: `boss${newId()}`, elicit });
     expect(tools).toMatchObject([{ name: "ask", inputSchema: { required: ["message"] } }]);
     const [id, progress] = [newId(), [] as any[]];
     const args = { message: plan(QUESTION, refund(id), refund(id, 2), "Paid."), messageId: id };
@@ -38,6 +38,8 @@ test("an agent is an MCP tool and a task for each client, with its questions and
     expect(done.content[0].text).toBe("Paid.");
     expect(progress.map(({ message }) => message)).toContain("Which?");
     expect((await ask(args)).structuredContent).toEqual(done.structuredContent);
+    const inMeta = { name: "ask", arguments: { message: args.message }, _meta: { messageId: id } };
+    expect((await own.callTool(inMeta)).structuredContent).toEqual(done.structuredContent);
     expect(paid(id)).toEqual([1]);
     expect(mock.requests.filter(({ text }) => text === args.message)).toHaveLength(4);
     expect(await ask({ ...args, message: "Other." })).toMatchObject({ isError: true });
