@@ -1,3 +1,4 @@
+import { ConfigError } from "../core/base/errors.ts";
 import { excessInJson } from "../core/base/input-limits.ts";
 import { inexactNumber } from "../core/base/json.ts";
 import { clip, formatBytes } from "../core/base/text.ts";
@@ -9,6 +10,11 @@ export async function readJson(request: Request, limit: number, { exact = false 
     throw new Refusal("not_json", "Send JSON, with `Content-Type: application/json`.");
   }
   const text = await readText(request, limit);
+  // It would pass for `{}`, and a cancel that names one message would then stop whichever turn is running.
+  if (text === "" && Number(request.headers.get("content-length")) > 0)
+    throw new ConfigError(
+      "Something has read this request's body. Put the gateway ahead of express.json() and its kin.",
+    );
   const value = parseBody(text);
   const inexact = exact && inexactNumber(text);
   if (!inexact) return value;

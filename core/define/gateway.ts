@@ -10,10 +10,7 @@ export interface GatewayConfig {
    * required with `auth`. Default: all of the config's.
    */
   agents?: readonly string[];
-  /**
-   * What each served agent is for, by its name, in up to 2,000 characters. A2A and MCP clients read it, and it is
-   * public.
-   */
+  /** What each served agent is for, by its name, in up to 2,000 characters. Signed-in A2A and MCP clients read it. */
   descriptions?: { readonly [agent: string]: string };
   /**
    * An issuer of JWTs, a list of issuers, or your own function. Without it, the gateway serves only its own machine, as

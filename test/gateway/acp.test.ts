@@ -11,6 +11,7 @@ import type { WebSocket } from "ws";
 import { projectOf } from "../support/cli.ts";
 import { gate, untilAbort } from "../support/events.ts";
 import { test } from "../support/harness.ts";
+import { TEST_ALL } from "../support/long.ts";
 import { startPoints } from "../support/points.ts";
 import { spawnSurvivor, spawnWorker } from "../support/worker-process.ts";
 import { bareSocket, editorAt, editorOn, PLACE, socketUrl } from "./acp-support.ts";
@@ -177,70 +178,70 @@ describe.concurrent("ACP", () => {
     expect(web.errors).toEqual([]);
   });
 
-  test("a retried reply continues the text that it repeats, and withdraws any other", async ({
-    start,
-    defer,
-    expect,
-  }) => {
-    const shown = { "Good mor": gate(), "Bad eve": gate() };
-    const tried = new Set<string>();
-    const w = await start({
-      model({ text }) {
-        if (tried.has(text)) return "Good morning.";
-        tried.add(text);
-        return { stream: saysThenWaits(text, shown[text as "Good mor"].opened), fault: "exception" };
-      },
-    });
-    const web = await serveGateway(defer, { client: w.client });
-    const views = Object.entries(shown).map(async ([text, { open }]) => {
-      const editor = await editorAt(defer, web.url, { capabilities: { session: { notices: {} } } });
-      const replying = editor.prompt(await editor.newSession(), text);
-      await editor.sees(`agent: ${text}`);
-      open();
-      await replying;
-      expect(editor.updates).toContainEqual(expect.objectContaining({ sessionUpdate: "notice", severity: "warning" }));
-      return editor.lines();
-    });
-    expect(await Promise.all(views)).toEqual([
-      ["agent: Good morning."],
-      ["agent: Bad eve *(The text above was withdrawn.)*", "agent: Good morning."],
-    ]);
-  });
+  test.runIf(TEST_ALL)(
+    "a retried reply continues the text that it repeats, and withdraws any other",
+    async ({ start, defer, expect }) => {
+      const shown = { "Good mor": gate(), "Bad eve": gate() };
+      const tried = new Set<string>();
+      const w = await start({
+        model({ text }) {
+          if (tried.has(text)) return "Good morning.";
+          tried.add(text);
+          return { stream: saysThenWaits(text, shown[text as "Good mor"].opened), fault: "exception" };
+        },
+      });
+      const web = await serveGateway(defer, { client: w.client });
+      const views = Object.entries(shown).map(async ([text, { open }]) => {
+        const editor = await editorAt(defer, web.url, { capabilities: { session: { notices: {} } } });
+        const replying = editor.prompt(await editor.newSession(), text);
+        await editor.sees(`agent: ${text}`);
+        open();
+        await replying;
+        expect(editor.updates).toContainEqual(
+          expect.objectContaining({ sessionUpdate: "notice", severity: "warning" }),
+        );
+        return editor.lines();
+      });
+      expect(await Promise.all(views)).toEqual([
+        ["agent: Good morning."],
+        ["agent: Bad eve *(The text above was withdrawn.)*", "agent: Good morning."],
+      ]);
+    },
+  );
 
-  test("a turn goes on without its socket, and a load shows it whole after an edit and a rollover", async ({
-    start,
-    defer,
-    expect,
-  }) => {
-    const dropped = gate();
-    async function* slowly() {
-      yield* saysThenWaits("One, ", dropped.opened);
-      yield "two.";
-    }
-    const w = await start({
-      model: ({ text }) => (text === "Count" ? { stream: slowly() } : `${text}!`),
-      config: { rolloverEvents: 50 },
-    });
-    const web = await serveGateway(defer, { client: w.client });
-    const [id, first, second] = [newId(), await editorAt(defer, web.url), await editorAt(defer, web.url)];
-    const { workflowId } = (await web.post(at(id, "/messages"), { text: "Typo", messageId: "m0" })).body;
-    await web.get(at(id, "/messages/m0"));
-    await web.post(at(id, "/messages"), { text: "A", messageId: "m1", replaces: "m0" });
-    await first.agent.request("session/resume", { ...PLACE, sessionId: id });
-    for (const text of ["B", "C", "D"]) await first.prompt(id, text);
-    const lost = expect(first.prompt(id, "Count")).rejects.toThrow();
-    await first.sees("agent: One,");
-    first.connection.close();
-    await lost;
+  test.runIf(TEST_ALL)(
+    "a turn goes on without its socket, and a load shows it whole after an edit and a rollover",
+    async ({ start, defer, expect }) => {
+      const dropped = gate();
+      async function* slowly() {
+        yield* saysThenWaits("One, ", dropped.opened);
+        yield "two.";
+      }
+      const w = await start({
+        model: ({ text }) => (text === "Count" ? { stream: slowly() } : `${text}!`),
+        config: { rolloverEvents: 50 },
+      });
+      const web = await serveGateway(defer, { client: w.client });
+      const [id, first, second] = [newId(), await editorAt(defer, web.url), await editorAt(defer, web.url)];
+      const { workflowId } = (await web.post(at(id, "/messages"), { text: "Typo", messageId: "m0" })).body;
+      await web.get(at(id, "/messages/m0"));
+      await web.post(at(id, "/messages"), { text: "A", messageId: "m1", replaces: "m0" });
+      await first.agent.request("session/resume", { ...PLACE, sessionId: id });
+      for (const text of ["B", "C", "D"]) await first.prompt(id, text);
+      const lost = expect(first.prompt(id, "Count")).rejects.toThrow();
+      await first.sees("agent: One,");
+      first.connection.close();
+      await lost;
 
-    await second.load(id);
-    await second.sees("agent: One,");
-    dropped.open();
-    await second.sees("agent: One, two.");
-    const earlier = ["A", "B", "C", "D"].flatMap((text) => [`user: ${text}`, `agent: ${text}!`]);
-    expect(second.lines()).toEqual([...earlier, "user: Count", "agent: One, two."]);
-    expect((await w.histories({ workflowId })).length).toBeGreaterThan(1);
-  });
+      await second.load(id);
+      await second.sees("agent: One,");
+      dropped.open();
+      await second.sees("agent: One, two.");
+      const earlier = ["A", "B", "C", "D"].flatMap((text) => [`user: ${text}`, `agent: ${text}!`]);
+      expect(second.lines()).toEqual([...earlier, "user: Count", "agent: One, two."]);
+      expect((await w.histories({ workflowId })).length).toBeGreaterThan(1);
+    },
+  );
 
   test("users are kept apart, and approve only what the policy allows", async ({ world, defer, expect }) => {
     const [w, issuer] = await Promise.all([world({ model: shop }), startIssuer(defer)]);

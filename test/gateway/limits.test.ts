@@ -1,14 +1,25 @@
 import { once } from "node:events";
-import { get, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, get, type IncomingMessage, type ServerResponse } from "node:http";
 import { connect } from "node:net";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect, vi } from "vitest";
 import { gate } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { networkTo } from "../support/network.ts";
-import { at, newId, serveGateway } from "./support.ts";
+import { at, callerAt, listening, newId, serveGateway } from "./support.ts";
 
 const byHeader = ({ headers }: Request) => ({ id: headers.get("authorization") ?? "nobody" });
+
+test("a body that middleware has read does not pass for an empty one", async ({ world, defer }) => {
+  const { gateway } = await serveGateway(defer, { client: (await world()).client });
+  const server = createServer((request, response) =>
+    request.resume().on("end", () => gateway.listener(request, response)),
+  );
+  const { status, body } = await callerAt(await listening(defer, server)).post(at(newId(), "/cancel"), {
+    messageId: "m1",
+  });
+  expect([status, body.error.message]).toEqual([500, expect.stringContaining("express.json()")]);
+});
 
 test("bad input is refused with its cause, and starts nothing", async ({ world, defer }) => {
   const { client } = await world();
