@@ -57,7 +57,7 @@ class Rate {
     this.#what = what;
   }
 
-  take({ prefix }: Caller): void {
+  take({ prefix }: Pick<Caller, "prefix">): void {
     const [now, full] = [performance.now(), this.#perMinute];
     const { left: before, at } = this.#buckets.get(prefix) ?? { left: full, at: now };
     const left = Math.min(full, before + ((now - at) / MINUTE_MS) * full);

@@ -11,7 +11,7 @@ import { callbackPage } from "./page.ts";
 export const CALLBACK_PATH = "/oauth/callback";
 
 /** All callers who are not known share one user's limit. */
-const VISITORS = { prefix: "visitors" } as Caller;
+const VISITORS = { prefix: "visitors" };
 
 type Context = Pick<RouteContext, "options" | "limiter" | "lists">;
 
