@@ -7,7 +7,6 @@ import { READ_SKILL } from "../../core/base/names.ts";
 import { causeOf, clip } from "../../core/base/text.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import { readInside } from "./files.ts";
-import { frontMatterOf } from "./front-matter.ts";
 import { type Skill, textOf } from "./read-skill.ts";
 
 const MOST = { depth: 4, nameLength: 128, descriptionLength: 2048 };
@@ -72,6 +71,8 @@ async function skillAt(path: string, where: string): Promise<Skill | undefined> 
   });
   const text = Array.isArray(bytes) ? undefined : textOf(bytes);
   if (text === undefined) throw mistake("is not text. Save it as UTF-8.");
+  // Only a worker with skills pays for loading the YAML parser.
+  const { frontMatterOf } = await import("./front-matter.ts");
   const { name = basename(folder), description, isManual } = frontMatterOf(text) ?? {};
   if (isManual) return undefined;
   if (!description)

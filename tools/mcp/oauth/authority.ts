@@ -25,8 +25,8 @@ import { isLoopbackHost } from "../../../core/define/gateway.ts";
 import type { McpOAuth, UserOAuth } from "../../../core/define/oauth.ts";
 import type { Authority, Grant, RegisteredClient } from "../../../stores/oauth/grants.ts";
 import { McpFailure } from "../failure.ts";
-import { openSockets } from "../transport/proxy.ts";
 import { withoutSecrets } from "../transport/secrets.ts";
+import { openSockets } from "../transport/sockets.ts";
 
 const REQUEST_MS = 10_000;
 const MOST_BYTES = 256 * 1024;

@@ -16,7 +16,7 @@ import type { McpSession } from "../../../core/wire/paused.ts";
 import { McpFailure } from "../failure.ts";
 import { throwIfChallenged } from "../oauth/challenge.ts";
 import { readMessages, withNumbers } from "./messages.ts";
-import { openSockets } from "./proxy.ts";
+import { openSockets } from "./sockets.ts";
 
 /** The SDK drops `authorization` from a request's own headers, so its token travels under this name as far as `fetch`. */
 export const TOKEN_CARRIER = "outlast-bearer";

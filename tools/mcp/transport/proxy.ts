@@ -1,21 +1,7 @@
-import { EnvHttpProxyAgent } from "undici";
+// The proxy that the environment names. Every worker loads this file, so what needs undici is in sockets.ts.
 import { ConfigError } from "../../../core/base/errors.ts";
 
 const NAMES = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].flatMap((name) => [name.toLowerCase(), name]);
-
-/** Sockets that go through the proxy which the environment names for each address. */
-export function openSockets(): EnvHttpProxyAgent {
-  return new EnvHttpProxyAgent({
-    httpProxy: proxyIn("HTTP_PROXY"),
-    httpsProxy: proxyIn("HTTPS_PROXY"),
-    noProxy: process.env.no_proxy || process.env.NO_PROXY || "",
-    // Many proxies allow a tunnel only to port 443.
-    proxyTunnel: false,
-    // The built-in fetch gives up after five silent minutes, whatever the tool's timeout.
-    headersTimeout: 0,
-    bodyTimeout: 0,
-  });
-}
 
 /** The proxy variables that are set, which a server's program needs as much as the worker does. */
 export function proxyVariables(): Record<string, string> {
@@ -30,7 +16,7 @@ export function proxyPasswords(): string[] {
 }
 
 /** As in curl, the lower-case name wins, and an address with no scheme is http. No message shows it, for its password. */
-function proxyIn(name: string): string {
+export function proxyIn(name: string): string {
   const value = (process.env[name.toLowerCase()] || process.env[name] || "").trim();
   const url = !value || value.includes("://") ? value : `http://${value}`;
   if (!url || (/^https?:/i.test(url) && URL.canParse(url))) return url;
