@@ -97,7 +97,8 @@ test("a new worker answers queries when the history ends in two tasks that did n
     await expect.poll(async () => (await newest()).workflowTaskCompletedEventAttributes).toBeTruthy();
   }
   await dying.kill();
-  await spawnWorker(opened, { config: CONFIG, defer });
+  const { tools } = (await import(CONFIG.href)).default.agents.agent;
+  await opened.addWorker({ agent: { tools } });
 
   expect(ofType(await opened.chat.transcript(), "request_opened")).toMatchObject([{ request: { id: request.id } }]);
   await opened.chat.approve(request.id, { by: "lead" });

@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, test } from "vitest";
+import { RARELY } from "../schedules/support.ts";
 import { freePort, project } from "../support/cli.ts";
 
 const CONFIG = `
@@ -12,7 +13,10 @@ const usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteT
 const generate = async ({ messages }) => ({
   parts: [{ type: "text", text: [word, process.env.SUFFIX, messages.length].join(" ") }], stop: "end", usage,
 });
-export default defineConfig({ agents: { a: { model: { provider: "own", id: "m", options: {}, generate } } } });`;
+export default defineConfig({
+  agents: { a: { model: { provider: "own", id: "m", options: {}, generate } } },
+  schedules: { morning: { agent: "a", cron: word === "one" ? "${RARELY}" : "0 8 29 2 +MON", message: "Plan my day." } },
+});`;
 
 const isAlive = (pid: number) => spawnSync("ps", ["-p", String(pid)]).status === 0;
 const processesIn = (folder: string) =>
@@ -20,7 +24,7 @@ const processesIn = (folder: string) =>
     .split("\n")
     .filter((line) => line.includes(folder));
 
-test("dev reloads, outlives a broken edit and a crash, keeps its data and leaves no process", {
+test("dev reloads, applies schedules, outlives a broken edit and a crash, keeps its data and leaves no process", {
   timeout: 180_000,
 }, async () => {
   const files = { "outlast.config.ts": CONFIG, "lib/word.ts": 'export const word = "one";', ".env": "SUFFIX=x" };
@@ -32,6 +36,9 @@ test("dev reloads, outlives a broken edit and a crash, keeps its data and leaves
     (await cli.run(["ask", "a", "Hello.", "--conversation", "c", "--actor", "u"], { env })).stdout;
 
   const dev = cli.start(["dev", ...ports]);
+  // The worker applies the schedules after it is ready, so `sees` could pass over that line on its way to another.
+  let notes = "";
+  dev.child.stderr.on("data", (text) => (notes += text));
   const [, ui] = await dev.sees(/Temporal UI +(\S+)/);
   const [, chat] = await dev.sees(/Chat +(\S+)/);
   const me = async () => (await fetch(`${chat}/me`)).json();
@@ -39,6 +46,7 @@ test("dev reloads, outlives a broken edit and a crash, keeps its data and leaves
   expect(await me()).toMatchObject({ id: "local", temporalUi: `${ui}/namespaces/default` });
   const stream = await fetch(`${chat}/agents/a/conversations/web/events`);
   const [, first] = await dev.sees(/Worker (\d+) is ready/);
+  await expect.poll(() => notes).toMatch(/Schedules: create +morning/);
   expect((await fetch(ui!)).status).toBe(200);
   expect(await cli.run(["dev"])).toMatchObject({
     code: 1,
@@ -52,6 +60,7 @@ test("dev reloads, outlives a broken edit and a crash, keeps its data and leaves
   cli.write({ "lib/word.ts": 'export const word = "two";', ".env": "SUFFIX=y" });
   const [, second] = await dev.sees(/Worker (\d+) is ready/);
   await expect.poll(() => isAlive(Number(first)), { timeout: 30_000 }).toBe(false);
+  await expect.poll(() => notes).toMatch(/Schedules: update +morning \(cron\)/);
   expect(await ask()).toBe("two y 3\n");
   expect(await stream.text()).toContain('event: end\ndata: {"code":"unavailable"');
   expect(await me()).toMatchObject({ id: "local" });

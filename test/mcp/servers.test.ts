@@ -135,6 +135,7 @@ describe("an MCP server", () => {
       });
 
       await down.resume();
+      delete endless.tools.a;
       expect(await outcomes(chat, "back")).toMatchObject([{ status: "ok" }]);
     });
 

@@ -1,24 +1,24 @@
 import { describe } from "vitest";
-import { freePort, project, projectOf } from "../support/cli.ts";
+import { projectOf } from "../support/cli.ts";
 import { test } from "../support/harness.ts";
 import { RARELY, removeSchedulesAfter } from "./support.ts";
 
-const configWith = (cron: string) => ({
+const FILES = {
   "outlast.config.mjs": `
 import { bedrock, defineConfig } from "outlast";
 export default defineConfig({
   agents: { agent: { model: bedrock("us.amazon.nova-pro-v1:0") } },
-  schedules: { morning: { agent: "agent", cron: "${cron}", timeZone: "Asia/Tokyo", message: "Plan my day." } },
+  schedules: { morning: { agent: "agent", cron: "${RARELY}", timeZone: "Asia/Tokyo", message: "Plan my day." } },
 });`,
-});
+};
 
-describe.concurrent("the command line", { timeout: 240_000 }, () => {
+describe("the command line", { timeout: 240_000 }, () => {
   test("syncs, triggers, pauses, lists and backfills schedules", async ({ start, defer, expect }) => {
     const w = await start({ model: ["A \x1b[2Jquiet\nday.", { fault: "denied" }] });
     removeSchedulesAfter(w, defer);
     const cli = projectOf(w);
     const run = (...args: string[]) => cli.run(["schedules", ...args]);
-    cli.write(configWith(RARELY));
+    cli.write(FILES);
 
     expect((await run("sync")).stdout).toBe("create  morning\nMade 1 change.\n");
     expect(await run("trigger", "morning", "--wait")).toMatchObject({ code: 0, stdout: "A quiet\nday.\n" });
@@ -37,15 +37,5 @@ describe.concurrent("the command line", { timeout: 240_000 }, () => {
     expect(missing).toMatchObject({ code: 1, stderr: expect.stringMatching(/^error: .* has no schedule "evening"/) });
     await run("resume", "morning");
     expect((await w.client.schedules.get("morning"))?.paused).toBe(false);
-  });
-
-  test("applies schedules when dev starts, and when the config changes", async ({ expect }) => {
-    const cli = project(configWith(RARELY), { TEMPORAL_ADDRESS: undefined });
-    const dev = cli.start(["dev", "--no-ui", "--port", String(await freePort())]);
-    await dev.sees(/Schedules: create +morning/);
-    cli.write(configWith("0 8 29 2 +MON"));
-    await dev.sees(/Schedules: update +morning \(cron\)/);
-    dev.child.kill("SIGINT");
-    expect((await dev.finished).code).toBe(0);
   });
 });

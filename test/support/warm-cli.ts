@@ -2,9 +2,14 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import type { Env, Finished } from "./cli.ts";
 
-/** These load no config, start nothing and read no stdin, so one leaves nothing behind for the next. */
-const ONLY_A_CLIENT =
-  /^(ask|requests|approve|deny|settle|resolve|prune|list|inspect|export|variants|schedules (?!sync))/;
+/**
+ * These start nothing and read no stdin, so one leaves nothing behind for the next. The process imports each config
+ * file once, so a test that edits one between commands needs `start`.
+ */
+const ONLY_A_CLIENT = [
+  ...["ask", "retry", "fork", "list", "inspect", "export", "variants", "schedules"],
+  ...["requests", "approve", "deny", "settle", "resolve", "key", "encryption", "audit", "delete", "erase", "prune"],
+];
 
 let host: ChildProcess | undefined;
 let queue: Promise<unknown> = Promise.resolve();
@@ -12,7 +17,7 @@ let queue: Promise<unknown> = Promise.resolve();
 export function fitsWarm(args: string[], env: Env): boolean {
   // Without an address, a command looks for `outlast dev` in the folder that its process started in.
   if (!env.TEMPORAL_ADDRESS) return false;
-  return ONLY_A_CLIENT.test(args.join(" ")) && !args.some((arg) => ["-", "--follow", "--step"].includes(arg));
+  return ONLY_A_CLIENT.includes(args[0]!) && !args.some((arg) => ["-", "--follow"].includes(arg));
 }
 
 /** Runs the real command in a process that has run others, which ends with this one. */
