@@ -1,13 +1,14 @@
 import { defineConfig } from "vitest/config";
-import { LongestFirst } from "./test/support/sequencer.ts";
+import { LongestEarly } from "./test/support/sequencer.ts";
 
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: ["test/support/global-setup.ts"],
     setupFiles: ["test/support/file-setup.ts"],
-    maxWorkers: 3,
-    sequence: { sequencer: LongestFirst },
+    // With three, two cores stand idle for a tenth of the time, while tests wait on timers and timeouts.
+    maxWorkers: 4,
+    sequence: { sequencer: LongestEarly },
     // Loading Temporal's SDK and starting a workflow thread cost three seconds, so files share a process.
     isolate: false,
     execArgv: ["--min-semi-space-size=16"],

@@ -12,8 +12,12 @@ declare module "vitest" {
 }
 
 export default async function setup(project: TestProject): Promise<() => Promise<void>> {
-  // A dev server reads the search attributes from its database at every use, which is a third of all its reads.
-  Object.assign(DYNAMIC_CONFIG, { "system.forceSearchAttributesCacheRefreshOnRead": false });
+  Object.assign(DYNAMIC_CONFIG, {
+    // A dev server reads the search attributes from its database at every use, which is a third of all its reads.
+    "system.forceSearchAttributesCacheRefreshOnRead": false,
+    // Each finished test's task queue would run its timers for five more minutes. This must outlast a poll of 60 s.
+    "matching.maxTaskQueueIdleTime": "90s",
+  });
   const server = await startDevServer();
   await untilAttributesAreCached(server.address);
   project.provide("temporalAddress", server.address);
