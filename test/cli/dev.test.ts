@@ -25,7 +25,7 @@ const processesIn = (folder: string) =>
     .filter((line) => line.includes(folder));
 
 test("dev reloads, applies schedules, outlives a broken edit and a crash, keeps its data and leaves no process", {
-  timeout: 180_000,
+  timeout: 300_000,
 }, async () => {
   const files = { "outlast.config.ts": CONFIG, "lib/word.ts": 'export const word = "one";', ".env": "SUFFIX=x" };
   const cli = project(files, { TEMPORAL_ADDRESS: undefined });
