@@ -133,7 +133,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
   const close = async (): Promise<void> => {
     telemetry?.close();
     await pacing?.close();
-    await heartbeats?.close();
+    heartbeats?.close();
     await Promise.all([
       connection && !options.connection && closeConnection(connection),
       health?.close(),

@@ -5,7 +5,6 @@
 // Checked against the SDK by test/deploy/buggy-tools.test.ts.
 
 import { setMaxListeners } from "node:events";
-import { Worker as Thread } from "node:worker_threads";
 import type { Context } from "@temporalio/activity";
 import proto from "@temporalio/proto";
 import type { ActivityInterceptorsFactory, Worker as TemporalWorker } from "@temporalio/worker";
@@ -16,7 +15,8 @@ import type { ResolvedSettings } from "../../core/base/settings.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { Envelope } from "../../core/wire/activities.ts";
 import type { Security } from "../../temporal/security.ts";
-import type { ThreadMessage, ThreadSettings } from "./heartbeat-thread.ts";
+import { type Lease, leaseThread } from "./heartbeat-lease.ts";
+import type { ThreadSettings } from "./heartbeat-thread.ts";
 
 const { RecordActivityTaskHeartbeatRequest: HeartbeatRequest } = proto.temporal.api.workflowservice.v1;
 const TEMPORAL_PORT = 7233;
@@ -31,7 +31,7 @@ export class WorkerHeartbeats implements HeartbeatHost {
   readonly #settings: ThreadSettings | undefined;
   readonly #warn: (message: string) => void;
   readonly #latest = new Map<Context, Backup & { encoding: Promise<Uint8Array> }>();
-  #thread: Thread | undefined;
+  #thread: Lease | undefined;
   #graceTimer: NodeJS.Timeout | undefined;
 
   /** With no `settings`, the server's address is not known, so no heartbeat is backed up. */
@@ -69,31 +69,25 @@ export class WorkerHeartbeats implements HeartbeatHost {
       const latest = this.#latest.get(context);
       if (latest?.encoding !== encoding) return latest && (await this.backUp(context, latest));
       const { lateAt, repeats } = latest;
-      this.#post({ attempt, heartbeat: { request, lateAt, repeats, everyMs: Math.ceil(heartbeatTimeoutMs / 3) } });
+      this.#thread ??= leaseThread(this.#settings, (error) => this.#failed(error));
+      this.#thread.post({
+        attempt,
+        heartbeat: { request, lateAt, repeats, everyMs: Math.ceil(heartbeatTimeoutMs / 3) },
+      });
     } catch (error) {
       this.#failed(error);
     }
   }
 
   release(context: Context): void {
-    if (this.#latest.delete(context) && this.#thread) this.#post({ attempt: context.info.base64TaskToken });
+    if (this.#latest.delete(context)) this.#thread?.post({ attempt: context.info.base64TaskToken });
   }
 
-  async close(): Promise<void> {
+  close(): void {
     clearTimeout(this.#graceTimer);
     this.#grace.abort();
-    this.#latest.clear();
-    await this.#thread?.terminate();
-  }
-
-  #post(message: ThreadMessage): void {
-    if (!this.#thread) {
-      // Without the process's own flags, the thread loads none of the application's `--import` hooks.
-      const options = { workerData: this.#settings, execArgv: [], env: {} };
-      this.#thread = new Thread(new URL("./heartbeat-thread.js", import.meta.url), options);
-      this.#thread.on("error", (error) => this.#failed(error)).unref();
-    }
-    this.#thread.postMessage(message);
+    for (const context of this.#latest.keys()) this.release(context);
+    this.#thread?.end();
   }
 
   #failed(error: unknown): void {
