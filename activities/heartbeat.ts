@@ -79,6 +79,7 @@ export class Heartbeat {
   #urgentAt = Infinity;
   #beatAt = Date.now();
   #stalled = false;
+  #isCancelled = false;
   #stopped = false;
 
   constructor(seed: Envelope, willMark: boolean) {
@@ -104,6 +105,11 @@ export class Heartbeat {
    */
   get signal(): AbortSignal {
     return this.#controller.signal;
+  }
+
+  /** Whether it was a cancel that aborted `signal`. */
+  get isCancelled(): boolean {
+    return this.#isCancelled;
   }
 
   /** Changes the details, which the next beat carries. */
@@ -279,7 +285,7 @@ export class Heartbeat {
         client.activity.heartbeat(info.taskToken, envelope, { serializationContext: serializationContextOf(info) }),
       );
     } catch (error) {
-      if (error instanceof ActivityCancelledError) this.#abort("It was cancelled.");
+      if (error instanceof ActivityCancelledError) this.#onCancel();
       if (error instanceof ActivityNotFoundError) this.#onGivenUp();
       throw error;
     }
@@ -290,9 +296,14 @@ export class Heartbeat {
     return this.#context.client.withDeadline(Date.now() + RPC_MS, send);
   }
 
+  #onCancel(): void {
+    this.#isCancelled ||= !this.signal.aborted;
+    this.#abort("It was cancelled.");
+  }
+
   #onSdkCancel(): void {
     const { cancellationSignal, cancellationDetails: why } = this.#context;
-    if (why?.cancelRequested) this.#abort("It was cancelled.");
+    if (why?.cancelRequested) this.#onCancel();
     else if (why?.workerShutdown || cancellationSignal.reason?.message === "WORKER_SHUTDOWN") this.#onGraceOver();
     else if (this.#marked && (why?.notFound || why?.timedOut)) this.#dropped = true;
     else this.#abort(GIVEN_UP);

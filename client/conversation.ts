@@ -36,7 +36,7 @@ import { type Description, describeConversation } from "./read/describe.ts";
 import { type ExportOptions, exportConversation } from "./read/export.ts";
 import { readResult } from "./read/result.ts";
 import { readLastTurns, readTranscript } from "./read/transcript.ts";
-import { type UnsettledRequest, unsettledIn } from "./read/unknown.ts";
+import { type LateSettlement, lateSettlementIn, type UnsettledRequest, unsettledIn } from "./read/unknown.ts";
 import { rename } from "./rename.ts";
 import { type ForkOptions, forkConversation, forkInput } from "./rewind/fork.ts";
 import { importMessages, type PastMessage } from "./rewind/import.ts";
@@ -90,6 +90,8 @@ export interface Conversation<A = Answer> {
   requests(): Promise<Request[]>;
   /** Its calls whose outcome is still unknown, of any turn, as requests for `settle`. The list lags by a moment. */
   unsettled(): Promise<UnsettledRequest[]>;
+  /** How such a request was settled, if that was after the conversation had ended. Otherwise the transcript says. */
+  lateSettlement(requestId: string): Promise<LateSettlement | undefined>;
   approve(requestId: string, approval: Approval): Promise<void>;
   deny(requestId: string, denial: Denial): Promise<void>;
   /** Says what became of a call whose outcome is unknown, during its turn or at any time after it. */
@@ -194,6 +196,7 @@ export function conversationAt(address: Address, start: StartArgs, actor: ActorO
     adopt: () => adopt(address, actor),
     requests: async () => (await waitingIn(address)).requests,
     unsettled: () => unsettledIn(address),
+    lateSettlement: (requestId) => lateSettlementIn(address, requestId),
     approve: (requestId, approval) => decide(address, { requestId, verdict: "approved" }, approval),
     deny: (requestId, denial) => decide(address, { requestId, verdict: "denied" }, denial),
     settle: (requestId, settlement) => decide(address, { requestId, verdict: "settled" }, settlement),

@@ -49,7 +49,7 @@ export type { Description } from "./read/describe.ts";
 export type { ExportOptions } from "./read/export.ts";
 export type { ListOptions } from "./read/list.ts";
 export type { OpenRequest, RequestsOptions } from "./read/requests.ts";
-export type { UnsettledRequest } from "./read/unknown.ts";
+export type { LateSettlement, UnsettledRequest } from "./read/unknown.ts";
 export type { ConversationInfo, Unreadable } from "./read/visibility.ts";
 export type { ForkOptions } from "./rewind/fork.ts";
 export type { PastCall, PastMessage } from "./rewind/import.ts";

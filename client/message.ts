@@ -63,7 +63,7 @@ export async function messageOf(
   } = checkInput(sendInput, options, "send");
   if (replaces === messageId)
     throw invalidInput("An edit is a new message, so its messageId must differ from replaces.");
-  checkText(text, files);
+  checkText(text, files, session.stores.blobs ? ADVICE.withStorage : ADVICE.withoutStorage);
   checkFiles(files);
   const sender = await senderOf({ session, workflowId }, actor);
   if (files.length > 0) await request(session, () => session.keyCheck.beforeWrite());
@@ -87,14 +87,21 @@ export async function messageOf(
   );
 }
 
-export function checkText(text: unknown, files: readonly unknown[]): void {
+/** What works for a text that is too large. Without storage, hardly more fits in a document than in the text. */
+const ADVICE = {
+  withStorage: `Shorten it, or attach it as a document of up to ${formatBytes(MEDIA_LIMITS.document.bytes)}.`,
+  withoutStorage:
+    "Shorten it, or send it in parts. To attach it as a document, set OUTLAST_STORAGE for the client and the workers.",
+};
+
+export function checkText(text: unknown, files: readonly unknown[], advice = "Shorten it."): void {
   if (typeof text !== "string")
     throw invalidInput(`A message is a string, not ${text === null ? "null" : typeof text}.`);
   // Measuring copies the text, so one that is plainly too long is not measured.
   const bytes = text.length > SIZES.text ? text.length : jsonBytes(text);
   if (bytes > SIZES.text) {
     const size = `at least ${formatBytes(bytes)}, and the limit is ${formatBytes(SIZES.text)}`;
-    throw invalidInput(`The message is too large: it has ${size}. Shorten it, or attach it as a document.`);
+    throw invalidInput(`The message is too large: it has ${size}. ${advice}`);
   }
   if (text.trim() === "" && files.length === 0)
     throw invalidInput("The message is empty. Send some text, or an attachment.");

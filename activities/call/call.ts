@@ -156,8 +156,10 @@ async function messagesBefore(services: Services, task: CallTask): Promise<Promp
 /** Failures are thrown, so that Temporal retries what it may and its UI shows the rest in red. */
 function report(result: AttemptResult, { heartbeat, attempt, before }: Attempt): CallResult {
   if (result.type === "retry") {
+    // An attempt that was stopped has not failed.
+    const isStopped = result.error.kind === "unavailable" && heartbeat.isCancelled;
     const attempts = {
-      failures: [...before.failures, { attempt, error: result.error.message }],
+      failures: isStopped ? before.failures : [...before.failures, { attempt, error: result.error.message }],
       mark: result.mark ?? before.mark,
       checkpoint: heartbeat.envelope.checkpoint,
     };

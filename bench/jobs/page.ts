@@ -12,10 +12,10 @@ const [SHORT, LONG] = [20, 1000];
 const ROUNDS = 7;
 const LAST = "The last question.";
 
-/** Opens the chat page in Chromium, on a short and a long conversation by turns. All turns but the last are imported. */
+/** Opens the chat page in Chromium, on a short and a long conversation by turns. The long one has rolled over several times. */
 export function page(): Promise<Figure[]> {
   return withRig({}, async (rig) => {
-    const limits = { bodyBytes: 4 * 1024 * 1024 };
+    const limits = { messagesPerMinute: 100_000, requestsPerMinute: 100_000 };
     const gateway = createGateway({ client: await rig.clientFor("bench"), agents: ["bench"], limits });
     const server = createServer(gateway.listener);
     await once(server.listen(0, "127.0.0.1"), "listening");
@@ -45,18 +45,13 @@ export function page(): Promise<Figure[]> {
 }
 
 async function fill(conversation: string, turns: number): Promise<void> {
-  const post = async (route: string, body: object): Promise<void> => {
-    const headers = { "content-type": "application/json" };
-    const response = await fetch(conversation + route, { method: "POST", headers, body: JSON.stringify(body) });
+  for (let turn = 1; turn <= turns; turn++) {
+    const text = turn === turns ? LAST : `Question ${turn}. `.padEnd(200, "lorem ipsum ");
+    const [headers, body] = [{ "content-type": "application/json" }, JSON.stringify({ text, messageId: `m${turn}` })];
+    const response = await fetch(`${conversation}/messages`, { method: "POST", headers, body });
     if (!response.ok) throw new Error(await response.text());
-  };
-  const messages = Array.from({ length: turns - 1 }, (_, turn) => [
-    { role: "user", text: `Question ${turn}. `.padEnd(200, "lorem ipsum ") },
-    { role: "assistant", text: "An answer. ".padEnd(1024, "lorem ipsum ") },
-  ]);
-  await post("/import", { messages: messages.flat() });
-  await post("/messages", { text: LAST, messageId: "last" });
-  await fetch(`${conversation}/messages/last`);
+    await (await fetch(`${conversation}/messages/m${turn}`)).json();
+  }
 }
 
 /** From the start of the navigation until the last turn is on the page. */

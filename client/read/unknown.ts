@@ -12,8 +12,10 @@ import {
   type UnknownStart,
   unknownIdOf,
 } from "../../core/wire/unknown.ts";
+import { isNotFound } from "../../temporal/grpc.ts";
 import { readInputs } from "../../temporal/run-inputs.ts";
 import { quoted } from "../../temporal/visibility.ts";
+import { checkInput, idInput } from "../connection/input.ts";
 import type { Address } from "../connection/link.ts";
 import { request } from "../connection/rpc.ts";
 import type { Session } from "../connection/session.ts";
@@ -21,6 +23,14 @@ import type { Session } from "../connection/session.ts";
 export interface UnsettledRequest extends Request {
   /** That of the actor whom the call was made for. */
   tenant?: string | undefined;
+}
+
+export interface LateSettlement {
+  by: string;
+  reason?: string | undefined;
+  happened: boolean;
+  /** In ISO 8601. */
+  at: string;
 }
 
 const READ_AT_ONCE = 16;
@@ -44,17 +54,41 @@ export function unknownTerms({ settings: { taskQueue } }: Session): string[] {
 /** The outcomes that became known after a conversation closed at `closedAt`, each cut to a share of one payload. */
 export async function settledSince({ session, workflowId }: Address, closedAt: Date): Promise<LateOutcome[]> {
   const found = await readEach(session, idTerm(workflowId), async (id) => {
-    const handle = session.temporal.workflow.getHandle(id);
-    const { status, closeTime = closedAt } = await request(session, () => handle.describe());
-    if (status.name !== "COMPLETED" || closeTime < closedAt) return [];
-    const result: Undelivered | undefined = await request(session, () => handle.result());
-    return result?.workflowId === workflowId ? [result.late] : [];
+    const undelivered = await undeliveredBy(session, id, closedAt);
+    return undelivered?.workflowId === workflowId ? [undelivered.late] : [];
   });
   return found.map(({ callId, tool, result, error, note }) =>
     jsonBytes(result) <= SIZES.decision / found.length
       ? { callId, tool, result, error, note }
       : { callId, tool, result: null, note: "It is too long to show." },
   );
+}
+
+/** How an operator settled a call after its conversation had ended, which no transcript tells. */
+export async function lateSettlementIn(
+  { session, workflowId }: Address,
+  requestId: string,
+): Promise<LateSettlement | undefined> {
+  const id = unknownIdOf(workflowId, checkInput(idInput, requestId, "lateSettlement: the request id"));
+  const undelivered = await undeliveredBy(session, id).catch((error: unknown) => {
+    if (!isNotFound(error)) throw error;
+  });
+  if (!undelivered?.late.decision) return undefined;
+  const { by, reason, happened } = undelivered.late.decision;
+  return { by, reason, happened: happened === true, at: undelivered.at.toISOString() };
+}
+
+/** What the workflow of an unknown outcome could not tell its conversation, if it ended at `since` or later. */
+async function undeliveredBy(
+  session: Session,
+  id: string,
+  since = new Date(0),
+): Promise<(Undelivered & { at: Date }) | undefined> {
+  const handle = session.temporal.workflow.getHandle(id);
+  const { status, closeTime: at = since } = await request(session, () => handle.describe());
+  if (status.name !== "COMPLETED" || at < since) return undefined;
+  const result: Undelivered | undefined = await request(session, () => handle.result());
+  return result && { ...result, at };
 }
 
 function idTerm(conversation: string): string {

@@ -8,7 +8,7 @@ import { tenantInView } from "../lists.ts";
 import { Refusal } from "../refusal.ts";
 import { checkServed, type RouteContext, route } from "../route.ts";
 import { checkHasRole } from "./requests.ts";
-import { decisionSchema } from "./schemas.ts";
+import { decisionSchema, type KnownDecision } from "./schemas.ts";
 
 type Answered = Extract<DurableEvent, { type: "request_answered" }>;
 
@@ -18,7 +18,7 @@ const decision = route({
   name: "getDecision",
   method: "get",
   path: "/requests/{requestId}/decision",
-  summary: "For approvers and operators: who decided what. It is a 404 until the conversation has a decision.",
+  summary: "For approvers and operators: who decided what. It is a 404 until there is a decision.",
   params: z.object({ requestId: z.string() }),
   query: z.strictObject({ workflowId: z.string(), callId: z.string().describe("The request's `callId`.") }),
   reply: decisionSchema,
@@ -42,11 +42,13 @@ async function visibleDecision(
   context: RouteContext,
   chat: Conversation,
   ids: { requestId: string; callId: string },
-): Promise<Answered | undefined> {
+): Promise<KnownDecision | undefined> {
   const owner = await chat.actor();
   const tenant = tenantInView(context.options, context.caller);
   if (tenant !== undefined && tenant !== (owner.tenant ?? null)) return undefined;
   const { request, answered } = await find(chat, ids);
+  const late = !answered && context.caller.isOperator && (await chat.lateSettlement(ids.requestId));
+  if (late) return { verdict: "settled", ...late };
   // An unknown outcome that no turn waited for was never opened in the conversation.
   if (!request) return answered?.verdict === "settled" && context.caller.isOperator ? answered : undefined;
   const verdicts = await verdictsFor(context, { request, owner, workflowId: chat.workflowId });

@@ -42,3 +42,22 @@ test.for<[string, ...string[]]>([
 ])("reads %s", ([text, ...marks]) => {
   expect(marksIn(tokensOf(text))).toEqual(marks);
 });
+
+test.for<[string, string]>([
+  ["emphasis that never closes", `${"_a ".repeat(3300)}b_\n\n`.repeat(25)],
+  ["a table whose rows leave out their cells", `${"|a".repeat(4000)}\n${"|-".repeat(4000)}\n${"b\n".repeat(9000)}`],
+  ["more elements than a tab can draw", `${"*a* ".repeat(1000)}\n\n`.repeat(60)],
+  ["an endless item of a list", `- ${"a\n".repeat(125_000)}`],
+  ["quotes in quotes", `${">".repeat(100_000)} a`],
+])("gives up on %s", ([, text]) => {
+  expect(tokensOf(text)).toBeUndefined();
+});
+
+test("leaves a very long paragraph as it is, and reads those around it", () => {
+  const long = `${"_a ".repeat(8000)}b_`;
+  expect([...tokensOf(`**Before**\n\n${long}`)!]).toMatchObject([
+    { tokens: [{ type: "strong" }] },
+    { type: "space" },
+    { tokens: [{ type: "verbatim", raw: long }] },
+  ]);
+});

@@ -20,6 +20,9 @@ interface Part {
   modelOptions?: BedrockOptions;
 }
 
+/** A timeout for what a test holds open. A busy machine can take longer over a test than the default minute. */
+export const HELD = "9m";
+
 const parts = new Map<string, Part>();
 
 /** Adds an agent to the shared worker, with a mock model of its own, and returns its name. Call it outside a test. */
@@ -57,7 +60,7 @@ export const test = base.extend<{
         cleanUps.push(() => mock.close());
         mocks.set(name, mock);
         agents[name] = {
-          model: bedrock(CLAUDE, { endpoint: mock.url, retry: QUICK_RETRY, ...modelOptions }),
+          model: bedrock(CLAUDE, { endpoint: mock.url, retry: QUICK_RETRY, idleTimeout: HELD, ...modelOptions }),
           ...agent,
         };
       }

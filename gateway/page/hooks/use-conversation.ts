@@ -6,8 +6,9 @@ import { Follower, type Following } from "../net/follower.ts";
 import type { Outgoing } from "../net/outbox.ts";
 import type { Session } from "../net/session.ts";
 import { hasMessage, type Thread } from "../state/thread.ts";
-import { questionOf } from "../view/request-form.tsx";
-import { failureOf } from "../view/turn-footer.tsx";
+import { questionOf } from "../view/request/request-form.tsx";
+import { failureOf } from "../view/turn/turn-footer.tsx";
+import { useKeptThread } from "./use-kept-thread.ts";
 
 export interface ConversationState extends Following {
   outgoing: Outgoing[];
@@ -17,7 +18,10 @@ export interface ConversationState extends Following {
 }
 
 /** Renders at most once a frame, however fast events come. */
-export function useConversation({ api, outbox }: Session, address: Address & { isNew: boolean }): ConversationState {
+export function useConversation(
+  { api, outbox, storage }: Session,
+  address: Address & { isNew: boolean },
+): ConversationState {
   const [, setFrame] = useState(0);
   const live = useMemo(() => {
     let isDue = false;
@@ -72,7 +76,14 @@ export function useConversation({ api, outbox }: Session, address: Address & { i
   }, []);
 
   const { follower, announcements } = live;
-  return { ...follower.state, outgoing: outbox.of(address), announcements, loadEarlier: () => follower.loadEarlier() };
+  const thread = useKeptThread(storage, pathOf(address), follower.state);
+  return {
+    ...follower.state,
+    thread,
+    outgoing: outbox.of(address),
+    announcements,
+    loadEarlier: () => follower.loadEarlier(),
+  };
 }
 
 function announcementOf(event: GatewayEvent, { turns }: Thread): ConversationState["announcements"] {

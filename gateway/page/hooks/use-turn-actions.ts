@@ -2,7 +2,7 @@ import { useMemo, useRef } from "preact/hooks";
 import { TITLE_LENGTH } from "../../../core/wire/conversation.ts";
 import { type Address, type Api, pathOf } from "../net/api.ts";
 import { messageAfter, type Thread } from "../state/thread.ts";
-import type { Decide } from "../view/request-form.tsx";
+import type { Decide } from "../view/request/parts.tsx";
 import { linkTo } from "./use-route.ts";
 
 /** What a turn's buttons do. Each id that a caller makes up is an idempotency key, so it may try again with it. */

@@ -47,3 +47,10 @@ export function problemOf(file: AttachmentInfo, others: readonly AttachmentInfo[
   if (file.bytes <= roomAfter(others)) return undefined;
   return `${size}, and this message has room for ${formatBytes(roomAfter(others))} more. Send it in another.`;
 }
+
+/** What a text that is too long for a message is attached as. */
+export const TEXT_FILE = { name: "message.txt", mediaType: "text/plain" } as const;
+
+export function fitsAsFile(text: string, others: readonly AttachmentInfo[], limits: Limits): boolean {
+  return !problemOf({ ...TEXT_FILE, bytes: new TextEncoder().encode(text).length }, others, limits);
+}

@@ -1,5 +1,5 @@
 // Markdown's tokens, as GitHub reads it, but for text that has no spaces between its words.
-import { Marked, type Token, Tokenizer, type TokenizerObject } from "marked";
+import { Lexer, Marked, type Token, Tokenizer, type TokenizerExtension, type TokenizerObject } from "marked";
 import markedCjkFriendly from "marked-cjk-friendly";
 
 const CJK = String.raw`[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{scx=Thai}]`;
@@ -23,10 +23,58 @@ const tokenizer: TokenizerObject = {
   del: (source) => (source.startsWith("~~") ? false : undefined),
 };
 
-const marked = new Marked({ gfm: true, breaks: true }, markedCjkFriendly(), { tokenizer });
+/** Up to this length, no text is slow to parse. */
+const SHORT_TEXT = 2000;
 
-export function tokensOf(text: string): Token[] {
-  return marked.lexer(text);
+/** Some texts take the parser minutes, or make millions of elements. Prose stays far below these limits. */
+const MOST = { ms: 500, steps: 60_000, lines: 10_000, paragraphLength: 10_000 };
+
+class LimitedLexer extends Lexer {
+  deadline = Infinity;
+  #steps = 0;
+
+  step(): undefined {
+    if (++this.#steps > MOST.steps || performance.now() > this.deadline) throw new RangeError("Too much Markdown.");
+  }
+
+  /** Every cell of a table comes through here, even those that a short row leaves out. */
+  override inline(source: string, tokens?: Token[]): Token[] {
+    this.step();
+    return super.inline(source, tokens);
+  }
+
+  /** No deadline can interrupt a regular expression, so a very long paragraph meets none. */
+  override inlineTokens(source: string, tokens: Token[] = []): Token[] {
+    if (source.length <= MOST.paragraphLength) return super.inlineTokens(source, tokens);
+    tokens.push({ type: "verbatim", raw: source });
+    return tokens;
+  }
+}
+
+/** The parser offers every token to its extensions first. These take none, and only count. */
+const extensions = (["block", "inline"] as const).map(
+  (level): TokenizerExtension => ({
+    name: level,
+    level,
+    tokenizer() {
+      return (this.lexer as LimitedLexer).step();
+    },
+  }),
+);
+
+const { defaults } = new Marked({ gfm: true, breaks: true }, markedCjkFriendly(), { tokenizer, extensions });
+
+/** Undefined if the text is too much for the parser. */
+export function tokensOf(text: string): Token[] | undefined {
+  // The parser reads a list's item in one step, in a time that grows with the square of its lines.
+  if (text.split(/\r\n?|\n/, MOST.lines + 1).length > MOST.lines) return undefined;
+  const lexer = new LimitedLexer(defaults);
+  if (text.length > SHORT_TEXT) lexer.deadline = performance.now() + MOST.ms;
+  try {
+    return lexer.lex(text);
+  } catch {
+    return undefined;
+  }
 }
 
 const WIDE = new RegExp(`${CJK}|[\\uff01-\\uff60]`, "gu");

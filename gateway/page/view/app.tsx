@@ -4,9 +4,9 @@ import type { Conversations, Inbox } from "../../http/schemas.ts";
 import { usePolled } from "../hooks/use-polled.ts";
 import { linkTo, useRoute } from "../hooks/use-route.ts";
 import type { Session } from "../net/session.ts";
-import { Chat } from "./chat.tsx";
+import { Chat } from "./conversation/chat.tsx";
 import { Icon } from "./icon.tsx";
-import { Requests } from "./requests.tsx";
+import { Requests } from "./request/requests.tsx";
 import { listOf, Sidebar, type Summary } from "./sidebar.tsx";
 
 const POLL_MS = { list: 60_000, requests: 60_000, requestsInView: 3000 };

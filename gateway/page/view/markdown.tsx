@@ -1,6 +1,6 @@
 import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChildren, Fragment, h } from "preact";
-import { useMemo } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { isShortCell, tokensOf } from "../state/markdown.ts";
 import { CopyButton } from "./copy-button.tsx";
 
@@ -10,15 +10,26 @@ const ENTITIES: Record<string, string> = Object.fromEntries(
     .map((pair) => [`&${pair.slice(0, -1)};`, pair.slice(-1)]),
 );
 
+/** Each piece of a stream has the whole text parsed again, so the next waits this many times as long as that took. */
+const REST_FACTOR = 8;
+
 /** Elements are made from the parser's tokens, and no string is ever parsed as HTML, so there is nothing to sanitise. */
-export function Markdown({ text }: { text: string }): ComponentChildren {
-  return useMemo(() => {
-    try {
-      return <div class="markdown">{nodesOf(tokensOf(text))}</div>;
-    } catch {
-      return <p class="plain">{text}</p>;
-    }
-  }, [text]);
+export function Markdown({ text, isStreaming }: { text: string; isStreaming: boolean }): ComponentChildren {
+  const [, wake] = useState(0);
+  const drawn = useRef({ text: "", nodes: null as ComponentChildren, restsUntil: 0 }).current;
+  const start = performance.now();
+  if (text !== drawn.text && (!isStreaming || start >= drawn.restsUntil)) {
+    const tokens = tokensOf(text);
+    const nodes = tokens ? <div class="markdown">{nodesOf(tokens)}</div> : <p class="markdown plain">{text}</p>;
+    const restsUntil = start + (performance.now() - start) * REST_FACTOR;
+    Object.assign(drawn, { text, nodes, restsUntil });
+  }
+  useEffect(() => {
+    if (text === drawn.text) return;
+    const timer = setTimeout(() => wake((count) => count + 1), drawn.restsUntil - performance.now());
+    return () => clearTimeout(timer);
+  });
+  return drawn.nodes;
 }
 
 /** Far deeper than prose goes. Thousands of levels would overflow the renderer's stack. */
@@ -73,7 +84,7 @@ function nodeOf(token: MarkedToken, depth: number): ComponentChildren {
       if (/^<br\s*\/?>$/i.test(token.raw)) return <br />;
       return token.block ? <p class="plain">{token.raw.trimEnd()}</p> : token.raw;
     default:
-      return (token as Token).raw;
+      return <span class="plain">{(token as Token).raw}</span>;
   }
 }
 

@@ -58,6 +58,9 @@ export function crashes(): void {
     await tab.sees("Waiting for the agent, which is not responding");
     expect(await tab.said()).toEqual(["Refund A-1.", "Let me think about", "Thanks."]);
     expect(await tab.accessibilityFaults()).toEqual([]);
+    await tab.page.reload();
+    await tab.comesToSay(["Refund A-1.", "Let me think about", "Thanks."]);
+    await tab.sees(/Waiting for the agent|Reconnecting/);
 
     const { done, tools } = refunds();
     await opened.addWorker({ agent: { tools } });

@@ -6,6 +6,7 @@ import { PNG } from "../../support/png.ts";
 import { cast, chatIn, type Tab, test } from "../stage.ts";
 
 const PAGE = "<script>document.title = 'ran'</script>";
+const LONG = `${"京".repeat(99)}\n`.repeat(1000);
 
 /** Pastes or drops a file that is made in the page: text, or a photo of noise, which no format can make small. */
 function give({ page }: Tab, how: "paste" | "drop", name: string, text?: string): Promise<void> {
@@ -23,6 +24,13 @@ function give({ page }: Tab, how: "paste" | "drop", name: string, text?: string)
     },
     { how, name, text },
   );
+}
+
+/** Typing a long text would take the browser seconds. */
+function write({ field }: Tab, text: string): Promise<void> {
+  return field.evaluate((field: HTMLTextAreaElement, value) => {
+    Object.assign(field, { value }).dispatchEvent(new Event("input", { bubbles: true }));
+  }, text);
 }
 
 export function files(): void {
@@ -62,6 +70,9 @@ export function files(): void {
       expect.stringMatching(/It has 292.97 KB, and the limit is 280.\d+ KB/),
     ]);
     await tab.button("Remove unwanted.txt").click();
+    await write(tab, LONG);
+    await tab.sees("and the limit is 256 KB. Shorten it, or send it in parts.");
+    await write(tab, "");
     await give(tab, "drop", "notes.md", "# 京都");
     await give(tab, "paste", "large.png");
     await tab.button("Remove large.jpg").waitFor();
@@ -104,11 +115,7 @@ export function files(): void {
   test("offers to attach a message that is too large", async ({ start, folder, defer, newTab, expect }) => {
     const [{ client }, tab] = await Promise.all([start({ settings: { storage: folder } }), newTab()]);
     await tab.page.goto((await serveGateway(defer, { client })).url);
-    const long = `${"京".repeat(99)}\n`.repeat(1000);
-    // Typing it would take the browser seconds.
-    await tab.field.evaluate((field: HTMLTextAreaElement, value) => {
-      Object.assign(field, { value }).dispatchEvent(new Event("input", { bubbles: true }));
-    }, long);
+    await write(tab, LONG);
     await tab.sees("The message is too large: it has 291.99 KB, and the limit is 256 KB.");
     await tab.field.press("Enter");
     await tab.button("Attach it as a file").click();
@@ -117,7 +124,7 @@ export function files(): void {
     await tab.say("Sum it up.");
     await tab.comesToSay(["Sum it up.", "Done."]);
     const bodies = tab.requests.flatMap(({ body }) => body ?? []);
-    expect(bodies.map(({ attachments }) => Buffer.from(attachments[0].data, "base64").toString() === long)).toEqual([
+    expect(bodies.map(({ attachments }) => Buffer.from(attachments[0].data, "base64").toString() === LONG)).toEqual([
       true,
     ]);
   });

@@ -1,7 +1,7 @@
 import { defineTool } from "outlast";
 import { z } from "zod";
 import { gate } from "../../support/cli.ts";
-import { cast, chatIn, refundOf, refunds, test } from "../stage.ts";
+import { cast, chatIn, HELD, refundOf, refunds, test } from "../stage.ts";
 import { hasFocus, pen } from "../support.ts";
 
 export function keyboard(): void {
@@ -11,6 +11,7 @@ export function keyboard(): void {
     description: "Finds an order.",
     input: z.object({}),
     effect: "read",
+    timeout: HELD,
     retry: { delay: "10ms" },
     async run(_, { progress }) {
       if (++attempts === 1) throw new Error("The shop is busy.");

@@ -50,17 +50,18 @@ export function requests(): void {
       return stage.client.conversationOf(body.workflowId);
     };
     const before = Date.now();
-    const [decided, stopped, shipped, unsure] = await Promise.all([
+    const [decided, stopped, shipped, unsure, ended] = await Promise.all([
       send("refund A-1, refund A-2"),
       send("refund A-3"),
       send("ship S-1"),
       send("pay P-1, hold H-1"),
+      send("pay P-2"),
     ]);
     const { page } = tab;
     await page.goto(`${web.url}#token=olga`);
     await page.getByRole("link", { name: "Requests" }).click();
     const card = (order: string) => page.locator(".call", { hasText: `"${order}"` });
-    await page.locator(".request").nth(5).waitFor();
+    await page.locator(".request").nth(6).waitFor();
 
     for (const order of ["P-1", "H-1"]) {
       const facts = await card(order).locator(".look-up code").allTextContents();
@@ -72,7 +73,12 @@ export function requests(): void {
     const open = await decided.requests();
     const [first, second] = ["A-1", "A-2"].map((order) => open.find(({ input }) => (input as any).order === order)!);
     const { id, callId } = (await unsure.unsettled()).find(({ tool }) => tool === "pay")!;
+    const [late] = await ended.unsettled();
+    await next(ended, "turn_ended");
+    await ended.end();
+    await expect.poll(() => ended.describe()).toMatchObject({ open: false });
     await Promise.all([
+      ended.settle(late!.id, { by: "gus", happened: true }),
       decided.approve(first!.id, { by: "dana", input: { order: "B-1" } }),
       decided.deny(second!.id, { by: "erik", reason: "Too old" }),
       stopped.cancel(),
@@ -96,16 +102,20 @@ export function requests(): void {
       ["A-2", 'Deniedorder"A-2"Denied by erik: Too old', "cross"],
       ["A-3", 'Cancelledorder"A-3"The request was cancelled.', "ban"],
       ["P-1", 'Settled as not doneorder"P-1"Settled as not done by finn', "cross"],
+      ["P-2", 'Settled as doneorder"P-2"Settled as done by gus', "check"],
     ] as const) {
       await card(order).locator(".decision").waitFor();
       expect(await card(order).textContent()).toContain(`for ann${text}`);
       expect(await card(order).locator(".call-head > .icon").getAttribute("class")).toBe(`icon icon-${icon}`);
     }
+    await page.mouse.move(0, 0);
+    expect(await page.locator(".call[style*=min-height]").count()).toBe(0);
 
     const query = new URLSearchParams({ workflowId: unsure.workflowId, callId });
     const asked = ["olga", "ann", "dana", "olga@acme"].map((user) =>
       web.as(user).get(`/requests/${id}/decision?${query}`),
     );
+    expect(await unsure.lateSettlement("req_none")).toBeUndefined();
     expect((await Promise.all(asked)).map(({ status }) => status)).toEqual([200, 403, 404, 404]);
   });
 

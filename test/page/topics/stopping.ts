@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { defineTool, wakeTool } from "outlast";
 import { z } from "zod";
-import { cast, chatIn, holdClock, test } from "../stage.ts";
+import { gate } from "../../support/cli.ts";
+import { cast, chatIn, HELD, holdClock, test } from "../stage.ts";
 import { pen } from "../support.ts";
 
 export function stopping(): void {
@@ -11,6 +12,7 @@ export function stopping(): void {
     description: "Writes a report.",
     input: z.object({}),
     effect: "read",
+    timeout: HELD,
     background: { after: "10ms" },
     run: (_, { signal }) => once(signal, "abort"),
   });
@@ -60,8 +62,7 @@ export function stopping(): void {
     expect(cancelled()).toEqual([tab.sent()[1].messageId]);
 
     await advanceClock(1000);
-    await tab.button("Stop report").click();
-    await tab.sees("Stopping…");
+    await Promise.all([page.waitForResponse("**/calls/*/cancel"), tab.button("Stop report").click()]);
     second.end(".");
     await page.locator(".pending").waitFor({ state: "detached" });
     expect(await page.locator(".call .status").first().textContent()).toBe("Stopped");
@@ -101,5 +102,45 @@ export function stopping(): void {
     expect(await tab.accessibilityFaults()).toEqual([]);
     await tab.button("Discard").click();
     await page.getByText("Five.").waitFor({ state: "detached" });
+  });
+
+  const started = { read: gate(), idempotent: gate(), once: gate() };
+  const effects = ["read", "idempotent", "once"] as const;
+  const slow = (effect: (typeof effects)[number]) =>
+    defineTool({
+      description: "Takes long.",
+      input: z.object({}),
+      effect,
+      timeout: HELD,
+      run: started[effect].wait,
+    });
+  const rationed = cast({
+    agent: { tools: Object.fromEntries(effects.map((effect) => [effect, slow(effect)])) },
+    modelOptions: { quota: { tokensPerMinute: 1 } },
+    model: [{ calls: effects.map((tool) => ({ tool })) }],
+  });
+
+  test("counts no stop as a failed attempt, and stops a wait for the model's quota", async ({
+    gatewayTo,
+    newTab,
+    expect,
+  }) => {
+    const [{ url }, tab] = await Promise.all([gatewayTo(rationed), newTab()]);
+    await tab.page.goto(url);
+    await tab.say("Start.");
+    await Promise.all(effects.map((effect) => started[effect].reached));
+    await tab.button("Stop").click();
+    await tab.ended(1);
+    expect(await tab.page.locator(".call .status").allTextContents()).toEqual([
+      "Stopped",
+      "Stopped",
+      "Outcome unknown",
+    ]);
+
+    await tab.say("Go on.");
+    await tab.sees("Waiting for the model, which is busy");
+    await tab.button("Stop").click();
+    await tab.ended(2);
+    expect(await tab.page.locator(".turn .note").allTextContents()).toEqual(["Stopped.", "Stopped."]);
   });
 }

@@ -35,6 +35,7 @@ export function untrustedText(): void {
       `| Cell |\n|---|\n| ${markup} |`,
       `\`\`\`"><b>\n${markup}\n\`\`\``,
       `${">".repeat(200)} deep`,
+      `${"_a ".repeat(8000)}b_`,
     ].join("\n\n");
     const order = `${markup} \u202e12\u200b\u00a0\u3164\u{e0041} אב 100 200`;
     stage

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { useAction } from "../../hooks/use-action.ts";
-import { Problem } from "../turn/action-button.tsx";
+import { Problem } from "../problem.tsx";
 
 interface Props {
   title: string;

@@ -6,7 +6,8 @@ import { usePolled } from "../../hooks/use-polled.ts";
 import type { Api } from "../../net/api.ts";
 import { backgroundCallsOf, type Thread } from "../../state/thread.ts";
 import { Icon, type IconName } from "../icon.tsx";
-import { Problem } from "../turn/action-button.tsx";
+import { Problem } from "../problem.tsx";
+import { timeOf } from "../time.ts";
 
 interface Props {
   api: Api;
@@ -15,8 +16,6 @@ interface Props {
   /** Some turns are not loaded, so the thread may lack a call that still runs or a wake-up that is set. */
   isPartial: boolean;
 }
-
-const WHEN = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short" });
 
 /** What the conversation will do by itself: its calls in the background and its wake-ups, each with a way to stop it. */
 export function Pending({ api, path, thread, isPartial }: Props): ComponentChildren {
@@ -42,8 +41,8 @@ export function Pending({ api, path, thread, isPartial }: Props): ComponentChild
         <Row
           key={id}
           icon="clock"
-          text={`Wake-up on ${WHEN.format(new Date(at))}: ${message}`}
-          labels={["Cancel", "Cancelling…", `Cancel the wake-up on ${WHEN.format(new Date(at))}`]}
+          text={`Wake-up on ${timeOf(at, "short")}: ${message}`}
+          labels={["Cancel", "Cancelling…", `Cancel the wake-up on ${timeOf(at, "short")}`]}
           act={() => api.fetch(`${path}/wakeups/${encodeURIComponent(id)}`, { method: "DELETE" })}
         />
       ))}

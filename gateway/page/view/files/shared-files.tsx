@@ -7,6 +7,7 @@ import { backoffMs, pause } from "../../net/pause.ts";
 import { isImage, type SharedFile } from "../../state/files.ts";
 import { CurrentConversation, CurrentSession } from "../context.ts";
 import { Icon } from "../icon.tsx";
+import { Problem } from "../problem.tsx";
 
 /** Time for the browser to begin saving, before it loses the bytes. */
 const SAVING_MS = 60_000;
@@ -50,11 +51,7 @@ function FileView({ file }: { file: SharedFile }): ComponentChildren {
         <span class="unseen">Download </span>
         <FileLabel name={name} bytes={file.bytes} />
       </button>
-      {problem && (
-        <p class="problem" role="alert">
-          {problem}
-        </p>
-      )}
+      <Problem text={problem} />
     </li>
   );
 }

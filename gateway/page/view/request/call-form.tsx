@@ -5,7 +5,8 @@ import type { GatewayRequest } from "../../../schemas.ts";
 import { CurrentConversation, CurrentSession } from "../context.ts";
 import { CopyButton } from "../copy-button.tsx";
 import { Arguments, Exact } from "../exact.tsx";
-import { ARMED_AFTER_MS, Choice, Closing, type FormProps, timeOf, useAnswering } from "./parts.tsx";
+import { timeOf } from "../time.ts";
+import { ARMED_AFTER_MS, Choice, Closing, type FormProps, useAnswering } from "./parts.tsx";
 
 /**
  * Approves a call, gives its result, or settles its outcome. It never takes the focus, and Enter in its fields gives

@@ -4,7 +4,7 @@ import type { KnownDecision } from "../../../http/schemas.ts";
 import { CurrentSession } from "../context.ts";
 import { Arguments } from "../exact.tsx";
 import { Icon, type IconName } from "../icon.tsx";
-import { timeOf } from "./parts.tsx";
+import { timeOf } from "../time.ts";
 
 export type Badge = [label: string, icon: IconName, tone: "good" | "bad" | "wary" | "quiet"];
 

@@ -3,6 +3,8 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { GatewayRequest, RequestAnswer } from "../../../schemas.ts";
 import { apiErrorOf } from "../../net/api.ts";
+import { Problem } from "../problem.tsx";
+import { timeOf } from "../time.ts";
 
 export type Decide = (request: GatewayRequest, answer: RequestAnswer) => Promise<unknown>;
 
@@ -80,18 +82,10 @@ export function Closing({ request, answering }: { request: GatewayRequest; answe
   const staysOpen = new Date(request.expiresAt).getUTCFullYear() === 9999;
   return (
     <>
-      {answering.problem && (
-        <p class="problem" role="alert">
-          {answering.problem}
-        </p>
-      )}
+      <Problem text={answering.problem} />
       <p class="note">
         {staysOpen ? "Stays open until it is settled" : `Expires ${timeOf(request.expiresAt, "short")}`}
       </p>
     </>
   );
-}
-
-export function timeOf(iso: string, timeStyle: "short" | "long"): string {
-  return new Date(iso).toLocaleString("en", { dateStyle: "medium", timeStyle });
 }

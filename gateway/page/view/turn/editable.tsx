@@ -4,9 +4,9 @@ import { useAction } from "../../hooks/use-action.ts";
 import type { TurnActions } from "../../hooks/use-turn-actions.ts";
 import { randomId } from "../../net/outbox.ts";
 import type { Message } from "../../state/thread.ts";
-import { isSendKey } from "../composer.tsx";
+import { isSendKey } from "../conversation/composer.tsx";
 import { Icon } from "../icon.tsx";
-import { Problem } from "./action-button.tsx";
+import { Problem } from "../problem.tsx";
 
 interface Props {
   message: Message;

@@ -2,9 +2,9 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { isJsonObject } from "../../../../core/base/json.ts";
 import type { Call } from "../../state/call.ts";
-import { CallCard } from "../call-card.tsx";
 import { Icon } from "../icon.tsx";
-import type { Decide } from "../request-form.tsx";
+import type { Decide } from "../request/parts.tsx";
+import { CallCard } from "./call-card.tsx";
 
 const SHOWN_AT_FIRST = 5;
 

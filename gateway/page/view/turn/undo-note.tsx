@@ -1,9 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { NOT_UNDONE } from "../../../../core/journal/undo.ts";
 import type { Undo } from "../../state/thread.ts";
-import { previewOf } from "../call-card.tsx";
 import { Exact } from "../exact.tsx";
 import { Icon } from "../icon.tsx";
+import { previewOf } from "./call-card.tsx";
 
 const REASONS: Partial<Record<string, string>> = NOT_UNDONE;
 

@@ -1,13 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { Json } from "../../../core/base/json.ts";
-import type { CallStatus } from "../../../core/journal/outcome.ts";
-import { questionIn, REQUEST_KINDS } from "../../../core/journal/request.ts";
-import { type Call, openRequestsOf } from "../state/call.ts";
-import { Arguments, Exact } from "./exact.tsx";
-import { Icon } from "./icon.tsx";
-import { type Badge, badgeOfDecision, DecisionLine } from "./request/decision.tsx";
-import { type Decide, RequestForm } from "./request-form.tsx";
+import type { Json } from "../../../../core/base/json.ts";
+import type { CallStatus } from "../../../../core/journal/outcome.ts";
+import { questionIn, REQUEST_KINDS } from "../../../../core/journal/request.ts";
+import { type Call, openRequestsOf } from "../../state/call.ts";
+import { Arguments, Exact } from "../exact.tsx";
+import { Icon } from "../icon.tsx";
+import { type Badge, badgeOfDecision, DecisionLine } from "../request/decision.tsx";
+import type { Decide } from "../request/parts.tsx";
+import { RequestForm } from "../request/request-form.tsx";
 
 const STATUSES: Partial<Record<string, Badge>> = {
   running: ["Running", "spinner", "quiet"],
@@ -142,6 +143,8 @@ function badgeOf(call: Call, { isWaiting, hasEnded }: { isWaiting: boolean; hasE
     return [failed > 0 ? `Attempt ${failed + 1}` : call.isInBackground ? "In the background" : label, icon, tone];
   }
   if (call.status === "error") return [failed > 1 ? `Failed ${failed} times` : label, icon, tone];
+  // The attempt whose outcome is unknown may not have failed.
+  if (call.status === "unknown") return [label, icon, tone];
   return [failed > 0 ? `${label} · ${failed} failed attempt${failed === 1 ? "" : "s"}` : label, icon, tone];
 }
 

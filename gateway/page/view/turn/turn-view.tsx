@@ -1,15 +1,15 @@
 import { type ComponentChildren, Fragment } from "preact";
 import { useMemo } from "preact/hooks";
-import type { TurnActions } from "../hooks/use-turn-actions.ts";
-import { callsOf, type Part, type Reply, type Turn } from "../state/thread.ts";
+import type { TurnActions } from "../../hooks/use-turn-actions.ts";
+import { callsOf, type Part, type Reply, type Turn } from "../../state/thread.ts";
+import { SharedFiles } from "../files/shared-files.tsx";
+import { Icon } from "../icon.tsx";
+import { Markdown } from "../markdown.tsx";
 import { CallCard } from "./call-card.tsx";
-import { SharedFiles } from "./files/shared-files.tsx";
-import { Icon } from "./icon.tsx";
-import { Markdown } from "./markdown.tsx";
-import { Editable } from "./turn/editable.tsx";
-import { ScriptCalls } from "./turn/script-calls.tsx";
-import { UndoNote } from "./turn/undo-note.tsx";
+import { Editable } from "./editable.tsx";
+import { ScriptCalls } from "./script-calls.tsx";
 import { TurnFooter } from "./turn-footer.tsx";
+import { UndoNote } from "./undo-note.tsx";
 
 interface Props {
   turn: Turn;
@@ -123,7 +123,7 @@ function PartView({ part, turn, actions }: PartProps): ComponentChildren {
         </Editable>
       );
     case "reply":
-      return <ReplyView reply={part} />;
+      return <ReplyView reply={part} isStreaming={part === turn.draft} />;
     case "call": {
       const calls = callsOf(turn);
       if (part.parentCallId !== undefined && calls.some(({ id }) => id === part.parentCallId)) return null;
@@ -145,7 +145,8 @@ function PartView({ part, turn, actions }: PartProps): ComponentChildren {
   }
 }
 
-function ReplyView({ reply: { text, reasoning, cut } }: { reply: Reply }): ComponentChildren {
+function ReplyView({ reply, isStreaming }: { reply: Reply; isStreaming: boolean }): ComponentChildren {
+  const { text, reasoning, cut } = reply;
   if (!text && !reasoning) return null;
   return (
     <div class="reply">
@@ -158,7 +159,7 @@ function ReplyView({ reply: { text, reasoning, cut } }: { reply: Reply }): Compo
           <p class="plain">{reasoning}</p>
         </details>
       )}
-      {text && <Markdown text={text} />}
+      {text && <Markdown text={text} isStreaming={isStreaming} />}
       {text && cut && <p class="note">Stopped before the reply was finished.</p>}
     </div>
   );

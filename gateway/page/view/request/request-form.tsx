@@ -1,13 +1,11 @@
 import type { ComponentChildren } from "preact";
-import { elicitationIn } from "../../../core/journal/request.ts";
-import type { GatewayRequest } from "../../schemas.ts";
+import { elicitationIn } from "../../../../core/journal/request.ts";
+import type { GatewayRequest } from "../../../schemas.ts";
+import { CallForm } from "./call-form.tsx";
+import { FieldsForm } from "./fields-form.tsx";
+import { ConsentForm, VisitForm } from "./link-form.tsx";
+import type { FormProps } from "./parts.tsx";
 import { QuestionForm } from "./question-form.tsx";
-import { CallForm } from "./request/call-form.tsx";
-import { FieldsForm } from "./request/fields-form.tsx";
-import { ConsentForm, VisitForm } from "./request/link-form.tsx";
-import type { FormProps } from "./request/parts.tsx";
-
-export type { Decide } from "./request/parts.tsx";
 
 /** The form that answers an open request, of whatever kind. */
 export function RequestForm(props: FormProps): ComponentChildren {

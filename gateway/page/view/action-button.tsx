@@ -1,8 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { useAction } from "../../hooks/use-action.ts";
-import { randomId } from "../../net/outbox.ts";
-import { Icon, type IconName } from "../icon.tsx";
+import { useAction } from "../hooks/use-action.ts";
+import { randomId } from "../net/outbox.ts";
+import { Icon, type IconName } from "./icon.tsx";
+import { Problem } from "./problem.tsx";
 
 interface Props {
   label: string;
@@ -24,15 +25,5 @@ export function ActionButton({ label, icon, act }: Props): ComponentChildren {
       </button>
       <Problem text={problem} />
     </>
-  );
-}
-
-export function Problem({ text }: { text: string | undefined }): ComponentChildren {
-  return (
-    text && (
-      <p class="problem" role="alert">
-        {text}
-      </p>
-    )
   );
 }

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
-import { questionIn } from "../../../core/journal/request.ts";
-import { Choice, Closing, type FormProps, useAnswering } from "./request/parts.tsx";
+import { questionIn } from "../../../../core/journal/request.ts";
+import { Choice, Closing, type FormProps, useAnswering } from "./parts.tsx";
 
 /** A question of the agent's. A choice answers it, and so does the next message from the composer. */
 export function QuestionForm(props: FormProps): ComponentChildren {

@@ -1,14 +1,16 @@
 import type { ComponentChildren } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
-import type { Inbox, KnownDecision } from "../../http/schemas.ts";
-import type { Polled } from "../hooks/use-polled.ts";
-import { type Api, apiErrorOf } from "../net/api.ts";
-import { backoffMs, pause } from "../net/pause.ts";
-import { CurrentConversation, CurrentSession } from "./context.ts";
-import { Arguments, Exact } from "./exact.tsx";
-import { Icon } from "./icon.tsx";
-import { type Badge, badgeOfDecision, DecisionLine } from "./request/decision.tsx";
-import { type Decide, RequestForm } from "./request-form.tsx";
+import type { Inbox, KnownDecision } from "../../../http/schemas.ts";
+import type { Polled } from "../../hooks/use-polled.ts";
+import { type Api, apiErrorOf } from "../../net/api.ts";
+import { backoffMs, pause } from "../../net/pause.ts";
+import { CurrentConversation, CurrentSession } from "../context.ts";
+import { isTouch } from "../conversation/composer.tsx";
+import { Arguments, Exact } from "../exact.tsx";
+import { Icon } from "../icon.tsx";
+import { type Badge, badgeOfDecision, DecisionLine } from "./decision.tsx";
+import type { Decide } from "./parts.tsx";
+import { RequestForm } from "./request-form.tsx";
 
 type Item = Inbox["requests"][number];
 
@@ -17,7 +19,7 @@ const INCOMPLETE = "Some conversations cannot be read, so requests may be missin
 const WAITING: Badge = ["Waiting", "pause", "wary"];
 const GONE: Badge = ["No longer open", "ban", "quiet"];
 
-/** A decision may reach its conversation a moment late. One whose conversation has ended never does. */
+/** A decision may be recorded a moment after its request has left the list. */
 const LOOKS = 3;
 
 const keyOf = ({ workflowId, request }: Item): string => `${workflowId} ${request.id}`;
@@ -47,7 +49,7 @@ export function Requests(props: {
         <h1>Requests</h1>
       </header>
       <div class="scroller">
-        <div class="column turns">
+        <div class="column turns" onPointerLeave={releaseHeights}>
           {[...shown].map(([key, item]) => (
             <Card key={key} api={api} item={item} isOpen={open.has(key)} />
           ))}
@@ -71,6 +73,18 @@ export function Requests(props: {
   );
 }
 
+/** A card that shrank by itself would move the buttons below it, perhaps just as one is pressed. */
+function holdHeight(card: HTMLElement | null): void {
+  if (card?.matches(":has(~ .call .request)") && (isTouch() || card.parentElement?.matches(":hover")))
+    card.style.minHeight = `${card.offsetHeight}px`;
+}
+
+function releaseHeights({ currentTarget, pointerType }: PointerEvent): void {
+  // A finger leaves after each tap, before its click.
+  if (pointerType !== "mouse") return;
+  for (const card of (currentTarget as Element).querySelectorAll<HTMLElement>(".call")) card.style.minHeight = "";
+}
+
 /** Once its request has left the list, it asks who decided what. */
 function Card({ api, item, isOpen }: { api: Api; item: Item; isOpen: boolean }): ComponentChildren {
   const { workflowId, agent, owner, request } = item;
@@ -80,8 +94,6 @@ function Card({ api, item, isOpen }: { api: Api; item: Item; isOpen: boolean }):
   const [decision, setDecision] = useState<KnownDecision>();
   const pathTo = (rest: string, query: Record<string, string> = {}): string =>
     `/requests/${encodeURIComponent(request.id)}${rest}?${new URLSearchParams({ workflowId, ...query })}`;
-  // A card that shrank by itself would move the buttons below it.
-  const keepHeight = (): void => card.current?.style.setProperty("min-height", `${card.current.offsetHeight}px`);
 
   useEffect(() => {
     if (isOpen || decision) return;
@@ -91,7 +103,7 @@ function Card({ api, item, isOpen }: { api: Api; item: Item; isOpen: boolean }):
       for (let failures = 0; !signal.aborted; failures++) {
         try {
           const found = await api.get<KnownDecision>(pathTo("/decision", { callId: request.callId }), signal);
-          keepHeight();
+          holdHeight(card.current);
           return setDecision(found);
         } catch (thrown) {
           const error = apiErrorOf(thrown);

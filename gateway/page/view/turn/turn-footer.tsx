@@ -1,12 +1,12 @@
 import type { ComponentChildren } from "preact";
-import { isRetryable, type TurnErrorReason } from "../../../core/journal/turn-error.ts";
-import { totalTokens } from "../../../core/journal/usage.ts";
-import type { TurnActions } from "../hooks/use-turn-actions.ts";
-import { callsOf, type Turn } from "../state/thread.ts";
+import { isRetryable, type TurnErrorReason } from "../../../../core/journal/turn-error.ts";
+import { totalTokens } from "../../../../core/journal/usage.ts";
+import type { TurnActions } from "../../hooks/use-turn-actions.ts";
+import { callsOf, type Turn } from "../../state/thread.ts";
+import { ActionButton } from "../action-button.tsx";
+import { CopyButton } from "../copy-button.tsx";
+import { Icon } from "../icon.tsx";
 import { badgeOfStatus } from "./call-card.tsx";
-import { CopyButton } from "./copy-button.tsx";
-import { Icon } from "./icon.tsx";
-import { ActionButton } from "./turn/action-button.tsx";
 
 const FAILURES: Partial<Record<string, string>> = {
   step_limit: "The agent reached its limit of steps",

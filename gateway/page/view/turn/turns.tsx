@@ -1,8 +1,8 @@
 import type { ComponentChildren, RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { TurnActions } from "../hooks/use-turn-actions.ts";
-import { lastEndedIn, type Thread } from "../state/thread.ts";
-import { ActionButton } from "./turn/action-button.tsx";
+import type { TurnActions } from "../../hooks/use-turn-actions.ts";
+import { lastEndedIn, type Thread } from "../../state/thread.ts";
+import { ActionButton } from "../action-button.tsx";
 import { TurnView } from "./turn-view.tsx";
 
 interface Props {

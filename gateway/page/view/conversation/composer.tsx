@@ -1,13 +1,14 @@
 import type { ComponentChildren, RefObject } from "preact";
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
-import { jsonBytes } from "../../../core/base/json.ts";
-import { formatBytes } from "../../../core/base/text.ts";
-import type { DraftFiles } from "../hooks/use-draft-files.ts";
-import { useFileDrop } from "../hooks/use-file-drop.ts";
-import { roomIn } from "../state/files.ts";
-import { CurrentSession } from "./context.ts";
-import { LocalFiles } from "./files/local-files.tsx";
-import { Icon } from "./icon.tsx";
+import { jsonBytes } from "../../../../core/base/json.ts";
+import { formatBytes } from "../../../../core/base/text.ts";
+import type { DraftFiles } from "../../hooks/use-draft-files.ts";
+import { useFileDrop } from "../../hooks/use-file-drop.ts";
+import { fitsAsFile, roomIn, TEXT_FILE } from "../../state/files.ts";
+import { CurrentSession } from "../context.ts";
+import { LocalFiles } from "../files/local-files.tsx";
+import { Icon } from "../icon.tsx";
+import { Problem } from "../problem.tsx";
 
 interface Props {
   agent: string;
@@ -60,7 +61,7 @@ export function Composer({ agent, text, draft, field, onInput, onSend, onStop }:
   };
   const attachText = async (): Promise<void> => {
     if (draft.isReading) return;
-    const isAdded = await draft.add([new File([text], "message.txt")]);
+    const isAdded = await draft.add([new File([text], TEXT_FILE.name)]);
     if (isAdded && field.current?.value === text) onInput("");
     field.current?.focus();
   };
@@ -81,22 +82,25 @@ export function Composer({ agent, text, draft, field, onInput, onSend, onStop }:
           </p>
         )}
         {draft.problems.map((problem) => (
-          <p key={problem} class="problem" role="alert">
-            {problem}
-          </p>
+          <Problem key={problem} text={problem} />
         ))}
         {isLong && (
-          <p class="problem" role="alert">
-            {`The message is too large: it has ${formatBytes(textBytes)}, and the limit is ${formatBytes(limits.textBytes)}. `}
-            <button type="button" class="text-button" onClick={attachText}>
-              Attach it as a file
-            </button>
-          </p>
+          <Problem
+            text={`The message is too large: it has ${formatBytes(textBytes)}, and the limit is ${formatBytes(limits.textBytes)}. `}
+          >
+            {fitsAsFile(text, draft.files, limits) ? (
+              <button type="button" class="text-button" onClick={attachText}>
+                Attach it as a file
+              </button>
+            ) : (
+              "Shorten it, or send it in parts."
+            )}
+          </Problem>
         )}
         {!isLong && excess > 0 && (
-          <p class="problem" role="alert">
-            {`With its files, the message is ${formatBytes(excess)} too large. Shorten it, or remove a file.`}
-          </p>
+          <Problem
+            text={`With its files, the message is ${formatBytes(excess)} too large. Shorten it, or remove a file.`}
+          />
         )}
       </div>
       {isOver && <div class="drop">Drop files to attach them</div>}

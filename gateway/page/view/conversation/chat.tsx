@@ -1,26 +1,26 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { useConversation } from "../hooks/use-conversation.ts";
-import { useDraftFiles } from "../hooks/use-draft-files.ts";
-import { useKeptFocus } from "../hooks/use-kept-focus.ts";
-import { linkTo, replaceRoute } from "../hooks/use-route.ts";
-import { useScroll } from "../hooks/use-scroll.ts";
-import { useStatus } from "../hooks/use-status.ts";
-import { useStop } from "../hooks/use-stop.ts";
-import { useTurnActions } from "../hooks/use-turn-actions.ts";
-import { type Address, pathOf } from "../net/api.ts";
-import type { Session } from "../net/session.ts";
-import { speakersOf, titleOf, waitingIn } from "../state/thread.ts";
+import { useConversation } from "../../hooks/use-conversation.ts";
+import { useDraftFiles } from "../../hooks/use-draft-files.ts";
+import { useKeptFocus } from "../../hooks/use-kept-focus.ts";
+import { linkTo, replaceRoute } from "../../hooks/use-route.ts";
+import { useScroll } from "../../hooks/use-scroll.ts";
+import { useStatus } from "../../hooks/use-status.ts";
+import { useStop } from "../../hooks/use-stop.ts";
+import { useTurnActions } from "../../hooks/use-turn-actions.ts";
+import { type Address, pathOf } from "../../net/api.ts";
+import type { Session } from "../../net/session.ts";
+import { speakersOf, titleOf, waitingIn } from "../../state/thread.ts";
+import { CurrentConversation } from "../context.ts";
+import { Icon } from "../icon.tsx";
+import type { Summary } from "../sidebar.tsx";
+import { Working } from "../turn/turn-view.tsx";
+import { Turns } from "../turn/turns.tsx";
+import { Unsent } from "../turn/unsent.tsx";
 import { Banners, Welcome } from "./banners.tsx";
 import { Composer, isTouch } from "./composer.tsx";
-import { CurrentConversation } from "./context.ts";
-import { Manage } from "./conversation/manage.tsx";
-import { Pending } from "./conversation/pending.tsx";
-import { Icon } from "./icon.tsx";
-import type { Summary } from "./sidebar.tsx";
-import { Working } from "./turn-view.tsx";
-import { Turns } from "./turns.tsx";
-import { Unsent } from "./unsent.tsx";
+import { Manage } from "./manage.tsx";
+import { Pending } from "./pending.tsx";
 
 interface Props {
   session: Session;
@@ -127,7 +127,7 @@ export function Chat({ session, address, menu, onSummary }: Props): ComponentChi
       <section ref={scroller} class="scroller" aria-label="Messages" tabindex={0}>
         <div class="column turns">
           {isEmpty && <Welcome agent={agent} agents={session.agents} />}
-          {phase === "loading" && <Working />}
+          {phase === "loading" && thread.turns.length === 0 && <Working />}
           {thread.turns.length > 0 && (
             <CurrentConversation.Provider value={current}>
               <Turns

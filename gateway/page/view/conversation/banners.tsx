@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
-import { linkTo } from "../hooks/use-route.ts";
-import type { ApiError } from "../net/api.ts";
-import { Icon, Logo } from "./icon.tsx";
+import { linkTo } from "../../hooks/use-route.ts";
+import type { ApiError } from "../../net/api.ts";
+import { Icon, Logo } from "../icon.tsx";
 
 interface Props {
   agent: string;

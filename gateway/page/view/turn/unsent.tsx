@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Outgoing } from "../net/outbox.ts";
-import { retryNow } from "../net/pause.ts";
-import { LocalFiles } from "./files/local-files.tsx";
+import type { Outgoing } from "../../net/outbox.ts";
+import { retryNow } from "../../net/pause.ts";
+import { LocalFiles } from "../files/local-files.tsx";
 import { Bubble, Working } from "./turn-view.tsx";
 
 /** Withdraw is offered only after this long, since a turn usually starts sooner and the button would flicker. */

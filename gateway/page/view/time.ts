@@ -1,0 +1,3 @@
+export function timeOf(iso: string, timeStyle: "short" | "long"): string {
+  return new Date(iso).toLocaleString("en", { dateStyle: "medium", timeStyle });
+}
