@@ -8,8 +8,8 @@ export function ignoreDoublePresses(): void {
 
 /** Covers the spot that was clicked, for as long as the shield's style says. */
 function shieldClick({ target, detail: clicks, clientX, clientY }: MouseEvent): void {
-  // A key makes a click with no count, and no place.
-  if (clicks === 0 || !(target as Element).closest("button, a")) return;
+  // A key makes a click with no count, and no place. Stop has its own guard, in `useStop`.
+  if (clicks === 0 || !(target as Element).closest("button:not(.stop), a")) return;
   const shield = Object.assign(document.createElement("div"), { className: "shield" });
   Object.assign(shield.style, { left: `${clientX}px`, top: `${clientY}px` });
   // The focus stays where the first click put it.

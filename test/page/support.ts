@@ -58,3 +58,9 @@ export function hasFocus(locator: Locator): Promise<boolean> {
 export function pen(): PassThrough {
   return new PassThrough({ objectMode: true });
 }
+
+/** A gateway's `auth` that takes the token `ann` or `ann@acme` at its word. */
+export function byToken({ headers }: Request) {
+  const [id = "", tenant] = headers.get("authorization")?.replace("Bearer ", "").split("@") ?? [];
+  return id ? { id, tenant } : undefined;
+}

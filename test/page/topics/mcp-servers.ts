@@ -3,6 +3,7 @@ import { serveGateway } from "../../gateway/support.ts";
 import { REDIRECT, startProtected } from "../../mcp/oauth-support.ts";
 import { calls, newKey, obedient, said, startServer } from "../../mcp/support.ts";
 import { test } from "../stage.ts";
+import { byToken } from "../support.ts";
 
 const FORM = {
   type: "object",
@@ -56,13 +57,15 @@ export function mcpServers(): void {
       }),
       newTab(),
     ]);
-    const { url } = await serveGateway(defer, { client });
-    await tab.page.goto(url);
+    const { url } = await serveGateway(defer, { client, auth: byToken });
+    await tab.page.goto(`${url}#token=ann`);
     await tab.say(calls("whoami"));
     const link = tab.page.getByRole("link", { name: `Sign in (${new URL(notes.issuer).host})` });
     const href = (await link.getAttribute("href"))!;
     expect(await tab.page.locator(".request").textContent()).toMatch(/^Sign in to notes.*It asks for: read/);
-    await fetch(notes.visit(href, "Ann").replace(new URL(REDIRECT).origin, url));
+    // The provider sends the user back in a new tab, which lacks the token.
+    const callback = notes.visit(href, "Ann").replace(new URL(REDIRECT).origin, url);
+    await tab.page.evaluate((address) => void open(address, "_blank", "noopener"), callback);
     await tab.ended(1);
     expect(await tab.page.locator(".call .status").textContent()).toBe("Done");
 

@@ -3,11 +3,7 @@ import { z } from "zod";
 import { newId } from "../../gateway/support.ts";
 import { next } from "../../support/events.ts";
 import { cast, chatIn, refundOf, refunds, test } from "../stage.ts";
-
-const byToken = ({ headers }: Request) => {
-  const [id = "", tenant] = headers.get("authorization")?.replace("Bearer ", "").split("@") ?? [];
-  return id ? { id, tenant } : undefined;
-};
+import { byToken } from "../support.ts";
 
 export function requests(): void {
   const keys: Record<string, string> = {};
