@@ -83,7 +83,7 @@ describe("a script", () => {
     expect(sent).not.toMatch(/private|secret\(args|away\(args/);
   });
 
-  const CODE: [code: string, told: unknown][] = [
+  const ALL_CODE: [code: string, told: unknown][] = [
     ["async function main() { return (await tools.lookup({ n: 1 })).n }", 1],
     ["export default async function () { return 2 }", 2],
     ["(async () => new Map<string, number>([['a', 3]]))()", { a: 3 }],
@@ -101,6 +101,9 @@ describe("a script", () => {
       5,
     ],
   ];
+
+  // Each script starts a thread, which costs CI more than the rest of its run.
+  const CODE = TEST_ALL ? ALL_CODE : ALL_CODE.slice(-5);
 
   test("runs what models write, and says what is wrong with the rest", async ({ start, expect }) => {
     const tools = { lookup, run_code: codeTool({ maxCalls: 5 }), brief: codeTool({ timeout: "100ms" }) };
@@ -278,7 +281,7 @@ describe("a script", () => {
   });
 
   test("goes on when its worker is killed, and pays no refund twice", async ({ world: open, defer, expect }) => {
-    const count = TEST_ALL ? 200 : 14;
+    const count = TEST_ALL ? 200 : 6;
     const [world, points] = [await open({ model: obedient }), await startPoints()];
     defer(points.close);
     const options = { config: new URL("refunds.config.mjs", import.meta.url), env: points.env };

@@ -18,12 +18,12 @@ const namesIn = ({ result }: { result?: unknown }): string[] =>
 const read = (description: string, more = {}) =>
   defineTool({ description, input: z.object({}), effect: "read", run: () => description, ...more });
 
-test.concurrent("2,000 MCP tools are searched with no option set, and history has only those that were found", async ({
+test.concurrent("too many MCP tools are searched with no option set, and history has only those that were found", async ({
   start,
   defer,
   expect,
 }) => {
-  const listed = Object.entries(manyTools(2000)).map(([name, { description, input }]) => [
+  const listed = Object.entries(manyTools(TEST_ALL ? 2000 : 300)).map(([name, { description, input }]) => [
     name,
     { ...READ, description, inputSchema: input, run: () => said(name) },
   ]);
@@ -42,17 +42,17 @@ test.concurrent("2,000 MCP tools are searched with no option set, and history ha
   const first = namesIn(found!)[0]!;
   const before = offered();
   expect(
-    await outcomes(chat, first, [first, { notify: 7 }], "get_press_report", "delete_legal_contract"),
+    await outcomes(chat, first, [first, { notify: 7 }], "get_finance_report", "delete_legal_contract"),
   ).toMatchObject([
     { result: first },
     { status: "invalid" },
-    { result: "get_press_report" },
+    { result: "get_finance_report" },
     { error: { kind: "unknown_tool", message: expect.stringContaining(FIND) } },
   ]);
-  expect(offered()).toEqual([...before, "get_press_report"]);
+  expect(offered()).toEqual([...before, "get_finance_report"]);
 
   await chat.ask("Thanks.");
-  expect(offered()).toEqual([...before, "get_press_report"]);
+  expect(offered()).toEqual([...before, "get_finance_report"]);
   const all = await histories();
   expect(textOf(all).split("Why you get it. The owner of the report")).toHaveLength(2);
   expect(bytesOf(all[0]!).length).toBeLessThan(80_000);
