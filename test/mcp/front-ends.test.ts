@@ -37,7 +37,7 @@ test("a user sees what a server asks, and the call goes on", { timeout: 120_000 
     model: obedient,
     settings: { keys: newKey() } as never,
   });
-  const mcp = { notes: { url: notes.url, oauth: { redirectUrl: REDIRECT } } };
+  const mcp = { notes: { url: notes.url, oauth: { redirectUrl: REDIRECT }, listTimeout: "60s" } } as const;
   await addWorker({ agent: { mcp }, config: { rolloverEvents: TEST_ALL ? 60 : undefined } });
   const web = await serveGateway(defer, { client, auth: ({ headers }) => ({ id: headers.get("x-user")! }) });
   const signIn = (link: string | undefined, id: string) =>

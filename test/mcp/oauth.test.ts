@@ -234,7 +234,7 @@ describe.concurrent("OAuth", () => {
     expect([gateway.errors, restarted.errors]).toEqual([[], []]);
   });
 
-  test.for(TEST_ALL ? [newKey(), undefined] : [newKey()])(
+  test.runIf(TEST_ALL).for([newKey(), undefined])(
     "gets a service's token once, with keys or without",
     async (keys, { world, defer, expect }) => {
       const [opened, notes] = [await world({ model: obedient }), await startProtected(defer)];

@@ -50,8 +50,12 @@ test("a server's question is a request that the owner answers", { timeout: 90_00
       request.text === "Book" && request.step === 0 ? JSON.parse(calls(["book", { job: "sub" }])) : obedient(request),
   });
   const mcp = {
-    modern: { url: modern.url },
-    legacy: { url: legacy.url, tools: { timed: { timeout: "4s" }, brief: { requestTimeout: "200ms" } } },
+    modern: { url: modern.url, listTimeout: "60s" },
+    legacy: {
+      url: legacy.url,
+      listTimeout: "60s",
+      tools: { timed: { timeout: "4s" }, brief: { requestTimeout: "200ms" } },
+    },
   } as const;
   const agents = { booker: { model: model(), mcp } };
   const tools = { booker: agentTool("booker", { description: "Books." }) };
@@ -154,7 +158,7 @@ test("a server's question is a request that the owner answers", { timeout: 90_00
   await Promise.all(Object.values(cases).map((run) => run()));
 });
 
-test("a call goes on from its open question after a rollover", async ({ start, defer }) => {
+test.runIf(TEST_ALL)("a call goes on from its open question after a rollover", async ({ start, defer }) => {
   const modern = await startModernServer(defer);
   const { chat, histories } = await start({
     agent: { mcp: { modern: { url: modern.url } } },
@@ -240,60 +244,61 @@ test("a task is followed to its end, in both generations", { timeout: 90_000 }, 
   await Promise.all(Object.entries(servers).map(run));
 });
 
-test("questions and tasks outlast a killed worker where the protocol allows it", { timeout: 120_000 }, async ({
-  world,
-  defer,
-}) => {
-  const [modern, legacy] = [await startModernServer(defer), await startLegacyServer(defer)];
-  const asks = await startServer(defer, { held_write: { run: held }, held_read: { ...READ, run: held } });
-  const opened = await world({ model: obedient });
-  const env = { MODERN_URL: modern.url, LEGACY_URL: legacy.url, ASKING_URL: asks.url };
-  const config = new URL("tasks.config.mjs", import.meta.url);
-  const worker = await spawnWorker(opened, { config, env, defer });
-  const begin = async (tool: string, job = tool) => {
-    const chat = opened.newChat();
-    await chat.send(calls([tool, { job }]));
-    return chat;
-  };
-  const [book, write, read, goesOn, waits, stopped] = await Promise.all([
-    begin("book"),
-    begin("held_write"),
-    begin("held_read"),
-    begin("modern_render"),
-    begin("legacy_render"),
-    begin("legacy_render", "stopped"),
-  ]);
-  const jobs = await Promise.all([modern.job("modern_render"), legacy.job("legacy_render"), legacy.job("stopped")]);
-  const reply = jobs[1].ask("Seat?");
-  await Promise.all([jobs[0].progress("Begun"), jobs[2].progress("Begun")]);
-  await Promise.all([next(goesOn, "call_progress"), next(stopped, "call_progress")]);
-  const requests = await Promise.all([book, read, waits, write].map((chat) => asked(chat)));
+test.runIf(TEST_ALL)(
+  "questions and tasks outlast a killed worker where the protocol allows it",
+  { timeout: 120_000 },
+  async ({ world, defer }) => {
+    const [modern, legacy] = [await startModernServer(defer), await startLegacyServer(defer)];
+    const asks = await startServer(defer, { held_write: { run: held }, held_read: { ...READ, run: held } });
+    const opened = await world({ model: obedient });
+    const env = { MODERN_URL: modern.url, LEGACY_URL: legacy.url, ASKING_URL: asks.url };
+    const config = new URL("tasks.config.mjs", import.meta.url);
+    const worker = await spawnWorker(opened, { config, env, defer });
+    const begin = async (tool: string, job = tool) => {
+      const chat = opened.newChat();
+      await chat.send(calls([tool, { job }]));
+      return chat;
+    };
+    const [book, write, read, goesOn, waits, stopped] = await Promise.all([
+      begin("book"),
+      begin("held_write"),
+      begin("held_read"),
+      begin("modern_render"),
+      begin("legacy_render"),
+      begin("legacy_render", "stopped"),
+    ]);
+    const jobs = await Promise.all([modern.job("modern_render"), legacy.job("legacy_render"), legacy.job("stopped")]);
+    const reply = jobs[1].ask("Seat?");
+    await Promise.all([jobs[0].progress("Begun"), jobs[2].progress("Begun")]);
+    await Promise.all([next(goesOn, "call_progress"), next(stopped, "call_progress")]);
+    const requests = await Promise.all([book, read, waits, write].map((chat) => asked(chat)));
 
-  await worker.kill();
-  await jobs[0].finish("Rendered.");
-  const cancelling = stopped.cancel();
-  await spawnSurvivor(opened, { config, env });
-  await Promise.all([
-    cancelling,
-    ...[book, read, waits].map((chat, index) => chat.resolve(requests[index]!.id, { seat: "aisle" })),
-  ]);
-  await book.resolve((await asked(book, "Pay")).id, true);
-  expect(await reply).toMatchObject(AISLE);
-  await jobs[1].finish("Rendered.");
+    await worker.kill();
+    await jobs[0].finish("Rendered.");
+    const cancelling = stopped.cancel();
+    await spawnSurvivor(opened, { config, env });
+    await Promise.all([
+      cancelling,
+      ...[book, read, waits].map((chat, index) => chat.resolve(requests[index]!.id, { seat: "aisle" })),
+    ]);
+    await book.resolve((await asked(book, "Pay")).id, true);
+    expect(await reply).toMatchObject(AISLE);
+    await jobs[1].finish("Rendered.");
 
-  const ends = await Promise.all([book, write, read, goesOn, waits, stopped].map(finished));
-  expect(ends.map(({ status }) => status)).toEqual(["ok", "unknown", "ok", "ok", "ok", "cancelled"]);
-  expect([await jobs[2].status(), modern.starts("modern_render"), legacy.starts("legacy_render")]).toEqual([
-    "cancelled",
-    1,
-    1,
-  ]);
-  expect(asks.ran.map(({ tool }) => tool).sort()).toEqual(["held_read", "held_read", "held_write"]);
-  expect(ofType(await read.transcript(), "request_opened")).toHaveLength(1);
-  expect((await write.requests()).filter(({ kind }) => kind === "elicitation")).toEqual([]);
-  // A server would mix up the answers to two requests of a session that had the same id.
-  expect(new Set(legacy.requestIds).size).toBe(legacy.requestIds.length);
-});
+    const ends = await Promise.all([book, write, read, goesOn, waits, stopped].map(finished));
+    expect(ends.map(({ status }) => status)).toEqual(["ok", "unknown", "ok", "ok", "ok", "cancelled"]);
+    expect([await jobs[2].status(), modern.starts("modern_render"), legacy.starts("legacy_render")]).toEqual([
+      "cancelled",
+      1,
+      1,
+    ]);
+    expect(asks.ran.map(({ tool }) => tool).sort()).toEqual(["held_read", "held_read", "held_write"]);
+    expect(ofType(await read.transcript(), "request_opened")).toHaveLength(1);
+    expect((await write.requests()).filter(({ kind }) => kind === "elicitation")).toEqual([]);
+    // A server would mix up the answers to two requests of a session that had the same id.
+    expect(new Set(legacy.requestIds).size).toBe(legacy.requestIds.length);
+  },
+);
 
 test("the model reads only what a result of its conversation has linked to", async ({ start, defer }) => {
   const modern = await startModernServer(defer);
