@@ -62,6 +62,7 @@ test("a user sees what a server asks, and the call goes on", { timeout: 120_000 
       expect(statesOf("chat")).toEqual(ROUNDS);
     },
     async inUseChatWithoutSignIn() {
+      if (!TEST_ALL) return;
       const { chat, shown, say } = useChat(web.url, "bob");
       const first = say("Hello");
       await expect.poll(shown, WAIT).toContain("Sign in to notes");
@@ -111,6 +112,7 @@ test("a user sees what a server asks, and the call goes on", { timeout: 120_000 
       expect([statesOf("dan"), modern.starts("dan")]).toEqual([ROUNDS, 1]);
     },
     async whenTheUserWillNotSignInAgain() {
+      if (!TEST_ALL) return;
       const chat = newChat({ actor: { id: "eve" } });
       const turn = await chat.send(calls(["render", { job: "eve" }]));
       await signIn((await requestIn(turn)).url, "eve");

@@ -86,6 +86,7 @@ test("a server's question is a request that the owner answers", { timeout: 90_00
       expect(modern.rounds.filter(({ job }) => job === "rounds")).toHaveLength(3);
     },
     async declined() {
+      if (!TEST_ALL) return;
       const chat = await begin(["book", { job: "declined" }]);
       await chat.deny((await asked(chat)).id, { by });
       expect((await finished(chat)).result).toBe('1 {"seat":{"action":"decline"}}');
@@ -106,6 +107,7 @@ test("a server's question is a request that the owner answers", { timeout: 90_00
       expect(modern.rounds.filter(({ job }) => job === "reset")).toHaveLength(1);
     },
     async inSubAgent() {
+      if (!TEST_ALL) return;
       const chat = await begin(["booker", { task: "Book" }]);
       const request = await asked(chat);
       expect(request.agent).toBe("booker");
@@ -119,6 +121,7 @@ test("a server's question is a request that the owner answers", { timeout: 90_00
       expect(modern.rounds.findLast(({ job }) => job === "alone")!.responses).toEqual({ seat: { action: "decline" } });
     },
     async onConnectionPastTheTimeout() {
+      if (!TEST_ALL) return;
       const chat = await begin("timed");
       const { id } = await asked(chat);
       // A question that its server takes back after 4.2 s shows that the first has outlasted its tool's timeout.
@@ -133,6 +136,7 @@ test("a server's question is a request that the owner answers", { timeout: 90_00
       expect(ofType(await chat.transcript(), "request_answered")).toMatchObject([{ verdict: "expired" }]);
     },
     async fromNoNamedCall() {
+      if (!TEST_ALL) return;
       const actor = { actor: { id: randomUUID() } };
       const [busy, chat] = [newChat(actor), newChat(actor)];
       await busy.send(calls("slow"));
@@ -145,6 +149,7 @@ test("a server's question is a request that the owner answers", { timeout: 90_00
       expect(ofType(await busy.transcript(), "request_opened")).toEqual([]);
     },
     async linkFirst() {
+      if (!TEST_ALL) return;
       const chat = await begin(["linked", { url: "https://bank.example/link" }]);
       const { id } = await asked(chat, "Link it");
       hasLinked = true;
@@ -216,6 +221,7 @@ test("a task is followed to its end, in both generations", { timeout: 90_000 }, 
         expect(await finished(chat)).toMatchObject({ status: "ok", result: "Rendered." });
       },
       async fails() {
+        if (!TEST_ALL) return;
         const { chat, job } = await begin("fails");
         await job.fail("Out of ink.");
         expect((await finished(chat)).error!.message).toContain("Out of ink.");
@@ -227,6 +233,7 @@ test("a task is followed to its end, in both generations", { timeout: 90_000 }, 
         expect([(await finished(chat)).status, await job.status()]).toEqual(["cancelled", "cancelled"]);
       },
       async expires() {
+        if (!TEST_ALL) return;
         const { chat } = await begin("expires", { ttlMs: 100 });
         expect(await finished(chat)).toMatchObject({
           status: "unknown",
@@ -234,12 +241,14 @@ test("a task is followed to its end, in both generations", { timeout: 90_000 }, 
         });
       },
       async takesTooLong() {
+        if (!TEST_ALL) return;
         const { chat, job } = await begin("late", { chat: client.conversation("brief", randomUUID()) });
         expect([(await finished(chat)).error!.kind, await job.status()]).toEqual(["timeout", "cancelled"]);
       },
     };
     await Promise.all(Object.values(cases).map((each) => each()));
-    expect(["asks", "fails", "cancelled", "expires", "late"].map(server.starts)).toEqual([1, 1, 1, 1, 1]);
+    for (const job of ["asks", "cancelled", ...(TEST_ALL ? ["fails", "expires", "late", "background"] : [])])
+      expect(server.starts(job)).toBe(1);
   };
   await Promise.all(Object.entries(servers).map(run));
 });
@@ -328,7 +337,7 @@ test.runIf(TEST_ALL)("outlast chat asks a server's form, and again for a wrong v
   expect(world.mock.requests[1]!.results[0]!.content).toEqual(AISLE);
 });
 
-test("an MCP tool's call can be undone", async ({ start, defer }) => {
+test.runIf(TEST_ALL)("an MCP tool's call can be undone", async ({ start, defer }) => {
   const server = await startServer(defer, { reserve: { run: () => said("R-1") } });
   const undone: unknown[] = [];
   const tools = { reserve: { undo: (input: unknown, result: unknown) => void undone.push([input, result]) } };
