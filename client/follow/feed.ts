@@ -6,6 +6,7 @@ import type { Entry } from "../../core/journal/entries.ts";
 import type { JournalPage } from "../../core/wire/conversation.ts";
 import type { Link } from "../connection/link.ts";
 import { Changes } from "../connection/watcher.ts";
+import { wasReset } from "../read/transcript.ts";
 import { Live } from "./live.ts";
 
 const TAIL_BYTES = 1024 * 1024;
@@ -102,9 +103,4 @@ export class Feed {
     }
     this.#tail.push(...page.entries);
   }
-}
-
-function wasReset({ workflowId }: Link): ConversationError {
-  const fix = "Drop them, and follow again with no cursor.";
-  return new ConversationError("reset", `An operator reset ${workflowId}, which took back some of its events. ${fix}`);
 }

@@ -5,7 +5,7 @@ import type { ConversationEvent, Cursor } from "../../core/views/events.ts";
 import { checkInput, cursorInput, signalInput } from "../connection/input.ts";
 import { type Address, Link } from "../connection/link.ts";
 import { type Gap, readPage } from "../read/journal.ts";
-import { cursorAhead, durableEvents, seqBefore } from "../read/transcript.ts";
+import { checkNotReset, cursorAhead, durableEvents, readTranscript, seqBefore } from "../read/transcript.ts";
 import { Feed } from "./feed.ts";
 import { View } from "./view.ts";
 
@@ -43,6 +43,9 @@ export async function* follow(
   let feed: Feed | undefined;
   try {
     const scope = await scopeOf(link, { cursor, signal: lifetime.signal });
+    // A cursor is checked when its entry is read, and this follower would not read it.
+    if (cursor?.hash && (scope.isOver || scope.after >= cursor.seq))
+      await readTranscript(link, { cursor, before: cursor, limit: 1, all: true });
     if (scope.isOver) return;
     feed = Feed.join(link, Math.max(scope.after, seqBefore(cursor)));
     yield* eventsFrom(feed, { link, scope, cursor, signal: lifetime.signal });
@@ -66,6 +69,7 @@ async function* eventsFrom(
     const seen = feed.changes.count;
     const entries = feed.after(seq) ?? (await readPage(link, seq, signal)).entries;
     for (const entry of entries) {
+      checkNotReset(link, entry, cursor);
       seq = entry.seq;
       scope.admit(entry);
       const live = entry.type === "gap" || entry.seq === cursor?.seq ? [] : view.before(entry);

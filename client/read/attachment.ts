@@ -6,7 +6,7 @@ import { checkInput, cursorInput } from "../connection/input.ts";
 import type { Link } from "../connection/link.ts";
 import { withTimeout } from "../connection/rpc.ts";
 import { readPage } from "./journal.ts";
-import { seqBefore } from "./transcript.ts";
+import { checkNotReset, seqBefore } from "./transcript.ts";
 
 /**
  * A file that an event names, or undefined if the client's storage does not have it. It is found through the journal,
@@ -22,6 +22,7 @@ export async function readAttachment(
   checkInput(z.int().min(0), index, "attachment: the index");
   const { entries } = await withTimeout(session, (signal) => readPage(link, seqBefore(at), signal));
   const entry = entries.find(({ seq }) => seq === at?.seq);
+  if (entry) checkNotReset(link, entry, at);
   const file = entry && "attachments" in entry ? entry.attachments?.[index] : undefined;
   if (!file) throw new ConversationError("not_found", `That event of ${workflowId} has no attachment ${index}.`);
   const data = await loadAttachment(file, { blobs: session.stores.blobs, workflowId });

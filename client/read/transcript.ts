@@ -1,3 +1,4 @@
+import { ConversationError } from "../../core/base/errors.ts";
 import type { Entry } from "../../core/journal/entries.ts";
 import { isReplaced, rangeOf, withRange } from "../../core/rewind/line.ts";
 import { type Cursor, type DurableEvent, eventsOf, formatCursor, startsTurn } from "../../core/views/events.ts";
@@ -22,12 +23,7 @@ export async function readTranscript(
   { cursor, limit, before, all }: Reading & { cursor: Cursor | undefined; limit: number },
 ): Promise<DurableEvent[]> {
   const events: DurableEvent[] = [];
-  for await (const entry of lineAfter(link, {
-    after: seqBefore(cursor),
-    until: before?.seq,
-    known: cursor?.seq,
-    all,
-  })) {
+  for await (const entry of lineAfter(link, { after: seqBefore(cursor), until: before?.seq, cursor, before, all })) {
     events.push(...durableEvents(entry, cursor, before));
     if (events.length >= limit) break;
   }
@@ -45,7 +41,7 @@ export async function readLastTurns(
   for (let [until, size] = [before?.seq ?? head, turns * ENTRIES_PER_TURN]; until > 0; size *= 2) {
     const after = Math.max(0, until - size);
     const earlier: DurableEvent[] = [];
-    for await (const entry of lineAfter(link, { after, until, all }))
+    for await (const entry of lineAfter(link, { after, until, before, all }))
       earlier.push(...durableEvents(entry, undefined, before));
     events = [...earlier, ...events];
     const first = events.filter(startsTurn).at(-turns);
@@ -60,18 +56,20 @@ async function headOf(link: Link): Promise<number> {
   return (await withTimeout(link.session, (signal) => link.query("journal", pastTheEnd, { signal }))).head;
 }
 
-/** The entries that are on the current line, or with `all` every one. The reader has those up to `known`. */
+/** The entries that are on the current line, or with `all` every one. The reader has those up to `cursor`. */
 async function* lineAfter(
   link: Link,
-  { after, until = Infinity, known = 0, all }: { after: number; until?: number; known?: number; all: boolean },
+  { after, until = Infinity, cursor, before, all }: Reading & { after: number; until?: number; cursor?: Cursor },
 ): AsyncGenerator<Entry | Gap> {
   let ranges: ReplacedRange[] | undefined;
   for await (const page of pagesAfter(link, after)) {
     ranges ??= all ? [] : await replacedRanges(link, page, after);
     for (const entry of page.entries) {
       if (entry.seq > until) return;
+      checkNotReset(link, entry, cursor);
+      checkNotReset(link, entry, before);
       // Whoever has read up to the cursor must hear of each edit to what they have, even one that was replaced in turn.
-      const isNews = entry.type === "gap" || (entry.type === "rewind" && entry.from <= known);
+      const isNews = entry.type === "gap" || (entry.type === "rewind" && entry.from <= (cursor?.seq ?? 0));
       if (isNews || !isReplaced(entry, ranges)) yield entry;
     }
   }
@@ -112,6 +110,17 @@ export function durableEvents(entry: Entry | Gap, cursor: Cursor | undefined, be
   const events = entry.type === "gap" ? [gapEvent(entry)] : eventsOf(entry);
   const from = entry.seq === cursor?.seq ? cursor.index + 1 : 0;
   return events.slice(from, entry.seq === before?.seq ? before.index : undefined);
+}
+
+/** Throws if the cursor names this entry's place, and was made for another entry. */
+export function checkNotReset(link: Link, entry: Entry | Gap, cursor: Cursor | undefined): void {
+  if (entry.type === "gap" || entry.seq !== cursor?.seq) return;
+  if (cursor.hash && !entry.hash.startsWith(cursor.hash)) throw wasReset(link);
+}
+
+export function wasReset({ workflowId }: Link): ConversationError {
+  const fix = "Drop them, and follow again with no cursor.";
+  return new ConversationError("reset", `An operator reset ${workflowId}, which took back some of its events. ${fix}`);
 }
 
 export function cursorAhead({ workflowId }: Link): Error {

@@ -103,17 +103,19 @@ export interface CallReport
 export interface Cursor {
   seq: number;
   index: number;
+  /** The start of the entry's hash, which tells it from an entry that takes its place after a reset. 0.1.0 gave none. */
+  hash?: string | undefined;
 }
 
-const CURSOR = /^1\.(\d{1,15})\.(\d{1,4})$/;
+const CURSOR = /^1\.(\d{1,15})\.(\d{1,4})(?:\.([0-9a-f]{8}))?$/;
 
 export function parseCursor(text: string): Cursor | undefined {
-  const [, seq, index] = CURSOR.exec(text) ?? [];
-  return seq === undefined ? undefined : { seq: Number(seq), index: Number(index) };
+  const [, seq, index, hash] = CURSOR.exec(text) ?? [];
+  return seq === undefined ? undefined : { seq: Number(seq), index: Number(index), hash };
 }
 
-export function formatCursor({ seq, index }: Cursor): string {
-  return `1.${seq}.${index}`;
+export function formatCursor({ seq, index, hash }: Cursor): string {
+  return `1.${seq}.${index}${hash ? `.${hash.slice(0, 8)}` : ""}`;
 }
 
 /** A message may be withdrawn in the middle of another's turn, so it does not count. */
@@ -126,7 +128,7 @@ export function eventsOf(entry: Entry): DurableEvent[] {
   return bodiesOf(entry).map((body, index) => ({
     ...body,
     turn: entry.turn,
-    cursor: formatCursor({ seq: entry.seq, index }),
+    cursor: formatCursor({ seq: entry.seq, index, hash: entry.hash }),
     at: new Date(entry.at).toISOString(),
   }));
 }

@@ -153,13 +153,33 @@ describe("an open conversation", () => {
       agent: { tools: { lookup: lookupWith(() => 1) } },
       model: [0, 1, 2]
         .map<MockReply>((n) => ({ calls: [{ tool: "lookup", input: { n } }] }))
-        .concat({ text: "Hm", fault: "stall" }, "Done."),
+        .concat({ text: "Hm", fault: "stall" }, "Done.", "Done."),
     });
     const turn = await world.chat.send("Go");
-    const followed = collect(turn.events(), ({ type }) => type === "text_delta" && resetToBefore(world, "lookup"));
+    const seen: string[] = [];
+    const followed = collect(turn.events(), ({ type, cursor }) => {
+      if (cursor) seen.push(cursor);
+      return type === "text_delta" && resetToBefore(world, "lookup");
+    });
 
     await expect(followed).rejects.toMatchObject({ code: "reset" });
     expect(ofType(await collect(turn.events()), "model_replied").map(({ text }) => text)).toEqual(["", "Done."]);
+
+    // The conversation grows past the cursor that the follower saved.
+    const { chat } = world;
+    await chat.ask("Again");
+    const [kept, lost] = [seen[0]!, seen.at(-1)!];
+    for (const read of [
+      () => chat.transcript({ after: lost }),
+      () => chat.transcript({ before: lost, last: 1 }),
+      () => chat.attachment(lost, 0),
+      () => collect(chat.events({ after: lost })),
+      () => collect(turn.events({ after: lost })),
+    ])
+      await expect(read()).rejects.toMatchObject({ code: "reset" });
+    const rest = (await chat.transcript()).slice(1);
+    const asFirstReleased = kept.split(".", 3).join(".");
+    for (const after of [kept, asFirstReleased]) expect(await chat.transcript({ after })).toEqual(rest);
   });
 
   test("is not taken for ended by a client that last watched it before its end and a reset", async ({ start }) => {
