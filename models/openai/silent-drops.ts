@@ -45,7 +45,9 @@ export class DroppedContext {
     const last = this.#last.get(key);
     const grewTooLittle =
       last && characters - last.characters > Math.max(0, tokens - last.tokens) * MOST_CHARACTERS_A_TOKEN;
-    if (last && characters >= last.characters ? grewTooLittle : isLow) {
+    // Another worker may have sent the last step, and a small loss does not make the count look low.
+    const isUnchecked = isOllama && characters >= SHORTEST_CHECKED && messages.some(({ role }) => role === "assistant");
+    if (last && characters >= last.characters ? grewTooLittle : isLow || isUnchecked) {
       // The reply is at hand, so a probe that fails does not cost it.
       const counted = await count({ ...request, messages: padded(messages, oldest) }).catch(() => 0);
       if (counted === 0) return;
