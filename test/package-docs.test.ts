@@ -14,7 +14,11 @@ const read = (file: string) => readFileSync(join(REPO, file), "utf8");
 const proseOf = (page: string) => read(page).replace(/^ *(`{3,}).*\n[\s\S]*?^ *\1$/gm, "");
 
 function linksOf(page: string) {
-  return [...proseOf(page).matchAll(/\]\((?!\w+:)([^)#\s]*)(?:#([^)]+))?\)/g)].map(([, path, anchor]) => ({
+  return [
+    ...proseOf(page)
+      .replace(/`[^`\n]*`/g, "")
+      .matchAll(/\]\((?!\w+:)([^)#\s]*)(?:#([^)]+))?\)/g),
+  ].map(([, path, anchor]) => ({
     file: path ? join(dirname(page), path) : page,
     anchor,
   }));
