@@ -1,44 +1,10 @@
-// What the workers serve. Every tool reports to the ledger, where a fault may be waiting for it.
-import { setTimeout as delay } from "node:timers/promises";
-import { agentTool, bedrock, commandTool, defineConfig, defineTool, RetryableError, ToolError } from "outlast";
-import { z } from "zod";
+// What the small run's workers serve, and those of the last release.
+import { agentTool, bedrock, commandTool, defineConfig, defineTool } from "outlast";
 import { report } from "./report.mjs";
+import { callOf, input, optionsOf, retry, toolOf } from "./tools.mjs";
 
-const { LEDGER_URL, MCP_URL, TOOL_TIMEOUT } = process.env;
-const input = z.object({ op: z.string(), fate: z.enum(["fine", "busy", "declined", "lost"]), ms: z.number() });
-const retry = { attempts: 4, delay: "50ms" };
+const { LEDGER_URL, MCP_URL, IS_LAST_RELEASE } = process.env;
 const POST = `require("node:http").request(process.argv[1], { method: "POST" }, (r) => r.resume()).end(process.argv[2])`;
-
-function callOf(tool, { op }, { idempotencyKey: key, attempt, workflowId, callId }) {
-  return { tool, op, key, attempt, workflowId, callId, pid: process.pid };
-}
-
-function optionsOf(name, effect) {
-  const check = (input, context) => report("before the mark", callOf(name, input, context));
-  const description = `A tool whose effect is ${effect}.`;
-  return { description, input, effect, timeout: TOOL_TIMEOUT, heartbeatTimeout: "3s", retry, check };
-}
-
-/** Like most real tools, these ignore their abort signal. */
-function toolOf(name, effect, { padding = 0, ...options } = {}) {
-  return defineTool({
-    ...optionsOf(name, effect),
-    async run(input, context) {
-      const call = callOf(name, input, context);
-      await report("after the mark", call);
-      if (input.fate === "declined") throw new ToolError("Declined.");
-      if (input.fate === "busy" && context.attempt === 1) throw new RetryableError("Busy.");
-      if (!(await report("after the effect", call))) throw new ToolError("Voided.");
-      await delay(input.ms);
-      const { aborted, reason } = context.signal;
-      if (aborted && effect !== "read") await report("aborted", { ...call, why: String(reason) });
-      if (input.fate === "lost" && (effect === "once" || context.attempt === 1))
-        throw new Error("The answer was lost.");
-      return input.op.padEnd(padding, "x");
-    },
-    ...options,
-  });
-}
 
 const tools = {
   look: toolOf("look", "read"),
@@ -48,7 +14,7 @@ const tools = {
   put: toolOf("put", "idempotent"),
   pay: toolOf("pay", "once"),
   pay_approved: toolOf("pay_approved", "once", { needsApproval: true }),
-  pay_keyed: toolOf("pay_keyed", "once", { key: ({ op }) => op }),
+  ...(!IS_LAST_RELEASE && { pay_keyed: toolOf("pay_keyed", "once", { key: ({ op }) => op }) }),
   pay_held: toolOf("pay_held", "once", { onUnknown: "hold" }),
   pay_in_background: toolOf("pay_in_background", "once", { background: { after: "200ms" } }),
   pay_queued: toolOf("pay_queued", "once", { taskQueue: "payments" }),

@@ -1,12 +1,8 @@
-import { setTimeout as delay } from "node:timers/promises";
 import type { Arena } from "./arena.ts";
-import type { Fleet, Worker } from "./fleet.ts";
+import { exitOf, type Fleet, stop, type Worker } from "./fleet.ts";
 
 /** What a fault does to a worker. It resolves once that worker, or another in its place, is free again. */
 export type Blow = (worker: Worker, fleet: Fleet, arena: Arena) => Promise<void>;
-
-/** `outlast worker` drains for up to 30 s. */
-const EXIT_MS = 45_000;
 
 export const kill: Blow = async (worker, fleet) => {
   worker.process.kill("SIGKILL");
@@ -15,26 +11,21 @@ export const kill: Blow = async (worker, fleet) => {
 };
 
 export const terminate: Blow = async (worker, fleet, arena) => {
-  worker.process.kill("SIGTERM");
-  if ((await exitOf(worker)) === "none") arena.count("workers killed 45 s after SIGTERM");
-  await kill(worker, fleet, arena);
+  if (!(await stop(worker))) arena.count("workers killed 45 s after SIGTERM");
+  await fleet.add(worker.kind);
 };
 
 export const freeze =
   (ms: number): Blow =>
   async (worker) => {
-    worker.process.kill("SIGSTOP");
-    await delay(ms);
-    worker.process.kill("SIGCONT");
+    await worker.pause(ms);
     worker.taken = false;
   };
 
 export const cutOff =
   (ms: number): Blow =>
   async (worker) => {
-    worker.network!.cut();
-    await delay(ms);
-    worker.network!.mend();
+    await worker.network!.cut(ms);
     worker.taken = false;
   };
 
@@ -53,7 +44,3 @@ export const withstand =
     if (exits && code !== 1) breach(`had the exit code ${code} after an uncaught exception`);
     await kill(worker, fleet, arena);
   };
-
-function exitOf({ exited }: Worker): Promise<number | null | "none"> {
-  return Promise.race([exited, delay(EXIT_MS, "none" as const, { ref: false })]);
-}

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { TEST_ALL } from "../support/long.ts";
 import { missingFrom } from "./figures.ts";
 import { runChaos } from "./run.ts";
-import { SCENARIOS, scenariosFor } from "./scenarios.ts";
+import { SCENARIOS } from "./scenarios.ts";
 
 const short = { seed: 1, rounds: 1, patienceMs: 360_000 };
 
@@ -16,8 +16,7 @@ describe("a short chaos run", { timeout: 480_000 }, () => {
       "SIGTERM after the effect",
       "restart of Temporal",
     ] as const;
-    const conversations = scenariosFor({ hasServers: false }).length;
-    const { breaches, figures, folder } = await runChaos({ ...short, faults, conversations });
+    const { breaches, figures, folder } = await runChaos({ ...short, faults });
 
     expect(breaches, `See ${folder}`).toEqual([]);
     const mishaps = [
@@ -34,7 +33,7 @@ describe("a short chaos run", { timeout: 480_000 }, () => {
         (what) => !figures[what],
       ),
     ).toEqual([]);
-    expect(missingFrom(figures, ["restart of S3"])).toEqual(
+    expect(missingFrom(figures, { hasPostgres: false })).toEqual(
       expect.arrayContaining(["calls that succeeded: pay_mcp", "fault: restart of S3"]),
     );
   });

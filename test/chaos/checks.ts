@@ -1,13 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { TurnError } from "outlast";
+import type { ConversationEvent, TurnError } from "outlast";
 import { ofType } from "../support/events.ts";
-import { taskFailures } from "../support/history.ts";
 import type { Evidence } from "./evidence.ts";
-import { isOnce, type Ledger } from "./ledger.ts";
+import { isCut, isOnce, isReporting, isUndo, type Ledger, resultOf } from "./ledger.ts";
 import { OPERATOR } from "./operator.ts";
-import { answerTo } from "./script.ts";
-
-export const wholeResultOf = (op: string) => op.padEnd(100_000, "x");
+import { replyTo } from "./script.ts";
 
 /** The ledger alone decides this, whichever calls, conversations and resets were behind its effects. */
 export function* repeatsIn({ effects }: Ledger): Iterable<string> {
@@ -33,13 +30,13 @@ export function* abortsIn({ reports }: Ledger): Iterable<string> {
 /** Each promise, as a function that yields every breach of it in one conversation. */
 const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
   *"every accepted message ends once"({ messages, transcript }) {
-    for (const { id, cancelled, outcome } of messages) {
+    for (const { id, expected, cancelled, outcome } of messages) {
       const own = transcript.filter(({ turn }) => turn === id);
       const [starts, ends] = [ofType(own, "turn_started").length, ofType(own, "turn_ended").length];
       if (starts !== 1 || ends !== 1) yield `${id} started ${starts} times and ended ${ends} times`;
-      const isCancel = cancelled && outcome instanceof TurnError && outcome.reason === "cancelled";
+      const isCancel = cancelled && (outcome as TurnError).reason === "cancelled";
       const said = outcome instanceof Error ? String(outcome) : outcome.text;
-      if (!isCancel && said !== answerTo(id)) yield `${id} gave: ${said}`;
+      if (!isCancel && said !== expected) yield `${id} gave: ${said}`;
     }
   },
 
@@ -49,8 +46,8 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
       // After a reset, the late outcome may be that of the call which the reset took back.
       const hasFailedLate = (ends[0]?.status === "unknown" || wasReset) && ends[1]?.status === "error";
       if (ends.length !== (hasFailedLate ? 2 : 1)) yield `${tool} ${op} has ${ends.length} outcomes`;
-      // A sub-agent's own calls are checked in its own transcript.
-      if (tool === "delegate") continue;
+      // A sub-agent's own calls are checked in its own transcript, and Outlast's other tools further down.
+      if (!isReporting(tool)) continue;
       const { status, error } = ends.at(-1) ?? {};
       if (status === "ok" && effects.length === 0) yield `${tool} ${op} is reported as done, and never ran`;
       if ((isResolved || error?.kind === "already_done") && effects.length + others.length === 0)
@@ -65,13 +62,14 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
   },
 
   *"every unknown outcome comes to an end"({ calls, records, workflowId }) {
-    for (const { op, tool, callId, ends, effects, others } of calls) {
+    for (const { op, tool, callId, ends, isEarly, effects, others } of calls) {
       if (ends[0]?.status !== "unknown" || !isOnce(tool)) continue;
       // The audit trail hears of this even after the conversation has closed.
       const last = records
         .filter((record) => record.conversation === workflowId && record.callId === callId)
         .findLast(({ kind, status }) => kind === "late" || status === "settled");
       const hasHappened = last?.happened ?? last?.status === "ok";
+      if (!last && isEarly) continue;
       if (!last) yield `${tool} ${op} is not listed, though nobody settled it and its tool never said how it ended`;
       else if (hasHappened ? effects.length + others.length === 0 : effects.length > 0)
         yield `${tool} ${op} took effect ${effects.length} times, and is on record as ${JSON.stringify(last)}`;
@@ -81,14 +79,57 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
   *"every result is its own call's"({ calls, results }) {
     for (const { op, tool, callId, ends } of calls) {
       const { result } = ends[0] ?? {};
-      // An operator and `reconcile` give no result, and these two tools give one of another kind.
-      if (result == null || tool === "delegate" || tool === "pay_command") continue;
-      if (tool !== "look_large" && result !== op) yield `${tool} ${op} gave ${JSON.stringify(result)}`;
+      // An operator, `reconcile` and a hook's event give no result, and these tools give one of another kind.
+      if (result == null || !isReporting(tool) || tool === "pay_command") continue;
+      if (!isCut(tool) && result !== resultOf({ tool, op }))
+        yield `${tool} ${op} gave ${JSON.stringify(result).slice(0, 200)}`;
       // Only the cut result is left of one that came while storage was down.
-      if (tool === "look_large" && results[callId] !== wholeResultOf(op) && results[callId] !== result) {
+      if (isCut(tool) && results[callId] !== resultOf({ tool, op }) && results[callId] !== result) {
         yield `the whole of ${op} is ${String(results[callId]).slice(0, 200)}`;
       }
     }
+  },
+
+  *"a script makes each of its calls once"({ calls, messages }) {
+    for (const { tool, callId, turn, ends } of calls) {
+      if (tool !== "run_code") continue;
+      const { status, result, error } = ends[0] ?? {};
+      const made = calls.filter(({ parentCallId }) => parentCallId === callId).length;
+      if (status !== "ok" && messages.some(({ id, cancelled }) => id === turn && cancelled)) continue;
+      if (result !== made) yield `that of ${turn} has ${made} calls, and gave ${JSON.stringify(result ?? error)}`;
+    }
+  },
+
+  *"a question gets its reply, a wake-up is set and a handoff happens"({ calls, transcript }) {
+    for (const { tool, input, turn, ends } of calls) {
+      const own = transcript.filter((event) => event.turn === turn);
+      const { question = "" } = input as { question?: string };
+      const isKept = {
+        ask_user: ends[0]?.result === replyTo(question) && ofType(own, "turn_steered").length === 1,
+        remind: ofType(own, "wakeup_set").length === 1,
+        hand_over: ofType(own, "handed_off").length === 1,
+      }[tool];
+      if (isKept === false) yield `${tool} of ${turn} ended as ${JSON.stringify(ends)}`;
+    }
+  },
+
+  *"an undone turn's effects are undone, or reported"({ calls, transcript, undone, undos }) {
+    for (const { op, tool, callId, turn, effects } of calls) {
+      if (tool !== "pay_undoable") continue;
+      const said = (type: "call_undone" | "call_not_undone") =>
+        ofType(transcript, type).some((event) => event.callId === callId);
+      const isUndone = undos.some((each) => each.op === `${op}.undo`);
+      if (isUndone && (effects.length === 0 || !undone.includes(turn))) yield `${op} was undone without cause`;
+      if (said("call_undone") && !isUndone) yield `${op} is reported as undone, and its undo never ran`;
+      if (effects.length > 0 && !said("call_undone") && !said("call_not_undone"))
+        yield `nothing says whether ${op} was undone`;
+    }
+  },
+
+  *"a scheduled run's result is delivered"({ deliveries, messages, workflowId }) {
+    if (!workflowId.startsWith("clerk/")) return;
+    const distinct = new Set(deliveries.map(({ key, text }) => `${key} ${text}`));
+    if (distinct.size !== 1 || deliveries[0]!.text !== messages[0]!.expected) yield `onResult got [${[...distinct]}]`;
   },
 
   *"a request has one decision, and only an approved call runs"({ calls, decisions, resets, transcript }) {
@@ -112,7 +153,7 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     }
   },
 
-  *"every effect and call has exactly one audit record"({ calls, records, resets, workflowId }) {
+  *"every effect and call has exactly one audit record"({ calls, records, resets, undos, workflowId }) {
     const ofKind = (wanted: string) =>
       records.filter(({ kind, conversation }) => kind === wanted && conversation === workflowId);
     // The trail also keeps what a reset took back.
@@ -134,8 +175,12 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
           yield `${op} is on record with two sets of arguments`;
       }
     }
-    if (resets.length === 0 && ofKind("call").length > calls.length)
-      yield `${calls.length} calls have ${ofKind("call").length} records`;
+    const { length } = ofKind("call").filter(({ tool }) => !isUndo(tool!));
+    if (resets.length === 0 && length > calls.length) yield `${calls.length} calls have ${length} records`;
+    for (const { op, key, attempt } of undos) {
+      const intents = ofKind("intent").filter((each) => each.idempotencyKey === key && each.attempt === attempt);
+      if (!isOne(intents)) yield `${op} took effect, and has ${intents.length} intents`;
+    }
   },
 
   *"every decision has exactly one audit record"({ decisions, records, resets, settlements, transcript, workflowId }) {
@@ -166,7 +211,11 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     if (ofType(transcript, "gap").length > 0) yield "the transcript has a gap";
     for (const [index, events] of followers.entries()) {
       const durable = events.filter(({ cursor }) => cursor);
-      const at = [...transcript, undefined].findIndex((event, place) => !isDeepStrictEqual(event, durable[place]));
+      // The gateway gives an event only the fields that it lists.
+      const shapeOf = (event?: ConversationEvent) => (index === 2 ? [event?.cursor, event?.type] : event);
+      const at = [...transcript, undefined].findIndex(
+        (event, place) => !isDeepStrictEqual(shapeOf(event), shapeOf(durable[place])),
+      );
       if (at >= 0) yield `follower ${index} saw ${JSON.stringify(durable[at])} for ${JSON.stringify(transcript[at])}`;
       let shown = "";
       for (const event of events) {
@@ -179,8 +228,7 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
     }
   },
 
-  *"no workflow task is left failing"({ histories }) {
-    yield* taskFailures(histories);
+  *"every conversation closes"({ histories }) {
     const last = histories.at(-1)?.events?.at(-1);
     const isCancelledChild =
       histories[0]?.events?.[0]?.workflowExecutionStartedEventAttributes?.parentWorkflowExecution &&

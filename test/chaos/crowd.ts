@@ -1,28 +1,32 @@
-import { EventEmitter, once } from "node:events";
 import type { Arena } from "./arena.ts";
 import type { Histories } from "./histories.ts";
 import { User } from "./user.ts";
-import { newWitness, type Witness, witnessSubAgent } from "./witness.ts";
+import { newWitness, type Witness, witnessUnattended } from "./witness.ts";
 
 /** More at once would swamp two cores, and the timeouts would then come from the load and not from the faults. */
 const SEATS = 24;
+/** The last release's workers have this many users, and the other seats fill after the upgrade. */
+const EARLY_SEATS = 10;
 const MESSAGES = 2;
 /** Followers poll, so to follow every conversation of a crowd would take much of the machine. */
 const FOLLOWED_EVERY = 4;
 
 interface CrowdOptions {
+  /** There are at least this many conversations. */
   size: number;
   histories: Histories;
   onProgress(): void;
 }
 
-/** The users. Each takes a free seat for its messages, and the last to sit down talk until they are dismissed. */
+/**
+ * The users. In a full run, each takes a free seat for a few messages, and others come until they are dismissed.
+ * In a small run, the same users talk until then.
+ */
 export class Crowd {
   readonly witnesses: Witness[] = [];
   readonly onProgress: () => void;
   readonly #arena: Arena;
   readonly #options: CrowdOptions;
-  readonly #arrivals = new EventEmitter().setMaxListeners(0);
   readonly #gathering: Promise<unknown>[] = [];
   #begun = 0;
   #isDismissed = false;
@@ -33,39 +37,44 @@ export class Crowd {
     this.onProgress = options.onProgress;
   }
 
-  async talk(): Promise<void> {
-    await Promise.all(Array.from({ length: SEATS }, () => this.#fillSeat()));
+  async talk(upgraded?: Promise<unknown>): Promise<void> {
+    const seats = Array.from({ length: SEATS }, async (_, seat) => {
+      if (seat >= EARLY_SEATS) await upgraded;
+      await this.#fillSeat();
+    });
+    await Promise.all(seats);
     await Promise.all(this.#gathering);
-  }
-
-  /** Resolves once this share of the conversations has begun. */
-  async reaches(share: number): Promise<void> {
-    const { signal } = this.#arena;
-    while (this.#begun < share * this.#options.size) await once(this.#arrivals, "begun", { signal });
   }
 
   dismiss(): void {
     this.#isDismissed = true;
   }
 
+  /** Takes in a conversation that no user began. `read` gives what there is to see of it, once it has closed. */
+  async admit(workflowId: string, read: () => Promise<Witness>): Promise<void> {
+    const witness = newWitness(workflowId);
+    this.witnesses.push(witness);
+    await this.#options.histories.gather(workflowId);
+    Object.assign(witness, await read());
+    this.onProgress();
+  }
+
   async #fillSeat(): Promise<void> {
-    const { size } = this.#options;
-    while (this.#begun < size) {
+    const { isFull } = this.#arena;
+    while (this.#begun < this.#options.size || (isFull && !this.#isDismissed)) {
       const index = this.#begun++;
-      this.#arrivals.emit("begun");
-      const [least, isFollowed] = size > SEATS ? [MESSAGES, index % FOLLOWED_EVERY === 0] : [1, true];
-      const goesOn = (sent: number) => sent < least || (this.#begun === size && !this.#isDismissed);
-      const witness = newWitness(`agent/c${index}`);
-      this.witnesses.push(witness);
-      await new User(this.#arena, witness, index).converse({ isFollowed, goesOn });
-      this.#gathering.push(this.#arena.watch(this.#gather(witness)));
+      const goesOn = (sent: number) => sent === 0 || (!this.#isDismissed && (!isFull || sent < MESSAGES));
+      const user = new User(this.#arena, index);
+      this.witnesses.push(user.witness);
+      await user.converse({ isFollowed: !isFull || index % FOLLOWED_EVERY === 0, goesOn });
+      this.#gathering.push(this.#arena.watch(this.#gather(user.witness)));
     }
   }
 
   async #gather(witness: Witness): Promise<void> {
     const family = await this.#options.histories.gather(witness.workflowId);
     for (const workflowId of family.filter((each) => each.includes("/sub-"))) {
-      this.witnesses.push(await witnessSubAgent(this.#arena, workflowId));
+      this.witnesses.push(await witnessUnattended(this.#arena, workflowId));
     }
     witness.isWhole = true;
     this.onProgress();

@@ -1,7 +1,9 @@
+import type { Json } from "outlast";
 import type { AuditRecord } from "outlast/client";
 import { type EventOf, ofType } from "../support/events.ts";
 import type { History } from "../support/history.ts";
-import type { Ledger, Report } from "./ledger.ts";
+import type { Arena } from "./arena.ts";
+import { isReporting, isUndo, type Report } from "./ledger.ts";
 import { opOf, type Settlement } from "./operator.ts";
 import { messageOf } from "./script.ts";
 import type { Witness } from "./witness.ts";
@@ -9,7 +11,12 @@ import type { Witness } from "./witness.ts";
 /** All that is known of one conversation at the end. */
 export interface Evidence extends Witness {
   histories: History[];
+  /** The model's, and those of its scripts and of hooks. */
   calls: Call[];
+  /** What the ledger has of its undos. */
+  undos: Report[];
+  /** What `onResult` was given, each time. */
+  deliveries: { key: string; text: string }[];
   /** Effects of this conversation that belong to none of its calls. */
   strays: string[];
   /** Its own, and those of its sub-agents. */
@@ -18,11 +25,16 @@ export interface Evidence extends Witness {
 }
 
 interface Call {
+  /** Empty for a tool that does not report to the ledger. */
   op: string;
   tool: string;
+  input: Json;
   callId: string;
   turn: string;
-  ends: EventOf<"call_finished">[];
+  parentCallId: string | undefined;
+  ends: Pick<EventOf<"call_finished">, "status" | "error" | "result" | "cached">[];
+  /** It began while workers of the last release ran. Those take no claim, and list no unknown outcome. */
+  isEarly: boolean;
   /** It was reported as done after it had ended. */
   isResolved: boolean;
   /** A reset took back some of its turn. */
@@ -36,28 +48,38 @@ interface Call {
 export function evidenceOf(
   witness: Witness,
   histories: History[],
-  { ledger, records, settlements }: Pick<Evidence, "records" | "settlements"> & { ledger: Ledger },
+  { arena, records, settlements }: Pick<Evidence, "records" | "settlements"> & { arena: Arena },
 ): Evidence {
+  const { ledger } = arena;
   const { workflowId, messages, transcript } = witness;
-  const calls = ofType(transcript, "call_started").map((started) => callOf(started, witness, ledger));
+  const starts = [...ofType(transcript, "call_started"), ...ofType(transcript, "hook_called")];
+  const calls = starts.map((started) => callOf(started, witness, arena));
   const sent = new Set(messages.map(({ id }) => id));
   const claimed = new Set(calls.flatMap(({ effects }) => effects));
   const isOwn = (effect: Report) =>
     effect.workflowId ? effect.workflowId === workflowId : sent.has(messageOf(effect.op));
-  const strays = [...ledger.effects.values()].flat().filter((effect) => isOwn(effect) && !claimed.has(effect));
+  const others = [...ledger.effects.values()].flat().filter((effect) => isOwn(effect) && !claimed.has(effect));
   return {
     ...witness,
     histories,
     calls,
-    strays: strays.map(({ op }) => op),
+    strays: others.filter(({ tool }) => !isUndo(tool)).map(({ op }) => op),
+    undos: others.filter(({ tool }) => isUndo(tool)),
+    deliveries: ledger.reports.flatMap((each) =>
+      each.point === "result" && each.workflowId === workflowId ? each : [],
+    ),
     records: records.filter(({ conversation, root }) => [conversation, root].includes(workflowId)),
     settlements: settlements.filter((settlement) => settlement.workflowId === workflowId),
   };
 }
 
-function callOf(started: EventOf<"call_started">, { workflowId, resets, transcript }: Witness, ledger: Ledger): Call {
-  const { tool, callId, turn } = started;
-  const [op, wasReset] = [opOf(started), resets.includes(turn)];
+function callOf(
+  started: EventOf<"call_started" | "hook_called">,
+  { workflowId, resets, transcript }: Witness,
+  { ledger, lastRelease }: Arena,
+): Call {
+  const { tool, input, callId, turn } = started;
+  const [op, wasReset] = [isReporting(tool) ? opOf(started) : "", resets.includes(turn)];
   const isAbout = (event: { callId: string }) => event.callId === callId;
   const reports = ledger.effects.get(op) ?? [];
   // A cached result stands for another call's, and a reset may change a call's id.
@@ -70,7 +92,10 @@ function callOf(started: EventOf<"call_started">, { workflowId, resets, transcri
     tool,
     callId,
     turn,
-    ends: ofType(transcript, "call_finished").filter(isAbout),
+    input,
+    parentCallId: started.type === "call_started" ? started.parentCallId : undefined,
+    ends: started.type === "hook_called" ? [started] : ofType(transcript, "call_finished").filter(isAbout),
+    isEarly: Date.parse(started.at) < (lastRelease?.replacedAt ?? 0),
     isResolved: ofType(transcript, "call_resolved").some(isAbout),
     wasReset,
     effects: reports.filter(isOwn),

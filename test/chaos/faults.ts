@@ -1,7 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Arena } from "./arena.ts";
 import { type Blow, cutOff, freeze, kill, terminate, withstand } from "./blows.ts";
-import type { Crowd } from "./crowd.ts";
 import type { WorkerKind } from "./fleet.ts";
 import { type Bug, isOnce, isWorkersCode, type Point, type Report } from "./ledger.ts";
 import { type Random, randomOf } from "./random.ts";
@@ -10,7 +9,7 @@ import type { Outage } from "./services.ts";
 /** `strike` is told, with its victim, at the instant of the blow. */
 type Fault = (arena: Arena, turn: { random: Random; strike(victim: string): void }) => Promise<void>;
 
-/** This many faults of each of the two tables overlap, so one of the three workers is always left. */
+/** This many faults of each table overlap, so one of the three workers is always left. */
 const LANES = 2;
 
 /** Longer than the six attempts that a model call makes before it starts to wait for the outage to end. */
@@ -46,31 +45,38 @@ const ON_SERVERS = {
   "SIGSTOP of Valkey": outage("Valkey, frozen"),
   "restart of S3": outage("S3"),
   "restart of the MCP server": outage("the MCP server"),
-  "restart of the MCP server after the effect": outage("the MCP server", { after: "pay_mcp" }),
+  "restart of the gateway": outage("the gateway"),
+} satisfies Record<string, Fault>;
+
+/** These last long, or wait long for their call, so they would hold up the faults behind them. */
+const SLOW = {
   "outage of the model": modelOutage,
+  "restart of the MCP server after the effect": outage("the MCP server", { after: "pay_mcp" }),
+  "kill -9 of a foreign worker after the effect": at("after the effect", kill, { among: "foreignFleet" }),
   "kill -9 of a tool's own worker after the effect": at("after the effect", kill, { among: "toolFleet" }),
 } satisfies Record<string, Fault>;
 
-const FAULTS = { ...ON_WORKERS, ...ON_SERVERS };
+const FAULTS = { ...ON_WORKERS, ...ON_SERVERS, ...SLOW };
 
 export type FaultName = keyof typeof FAULTS;
 
 /** Every fault, and once more some that strike near an effect or its record. */
-export const ROUND: readonly FaultName[] = [
-  ...(Object.keys(FAULTS) as FaultName[]),
-  "kill -9 after the effect",
-  "SIGSTOP before the mark",
-  "SIGSTOP after the mark",
-  "SIGSTOP after the effect",
-  "restart of the audit's Postgres",
-  "restart of the MCP server after the effect",
-];
+export function roundOf({ hasPostgres }: { hasPostgres: boolean }): FaultName[] {
+  return [
+    ...(Object.keys(FAULTS) as FaultName[]).filter((name) => hasPostgres || name !== "restart of Temporal's Postgres"),
+    "kill -9 after the effect",
+    "SIGSTOP before the mark",
+    "SIGSTOP after the mark",
+    "SIGSTOP after the effect",
+    "restart of the audit's Postgres",
+    "restart of the gateway",
+  ];
+}
 
-/** Deals the faults in the seed's order, spread over the conversations. */
+/** Deals the faults in the seed's order. The servers' are spread out, since the workers' take longer. */
 export async function dealFaults(
   arena: Arena,
-  crowd: Crowd,
-  { faults, rounds }: { faults: readonly FaultName[]; rounds: number },
+  { faults, rounds, onProgress }: { faults: readonly FaultName[]; rounds: number; onProgress(): void },
 ): Promise<void> {
   const dealer = randomOf(arena.seed, "faults");
   const deck = Array.from({ length: rounds }, () => dealer.shuffle(faults)).flat();
@@ -78,15 +84,14 @@ export async function dealFaults(
   async function lane(cards: Iterable<[number, FaultName]>): Promise<void> {
     for (const [index, name] of cards) {
       const random = randomOf(arena.seed, `fault ${index}`);
-      await crowd.reaches(index / deck.length);
-      await delay(300 + random.below(2000), undefined, { signal: arena.signal });
-      await FAULTS[name](arena, { random, strike: (victim) => arena.note(`begins: ${name}: ${victim}`) });
-      arena.count(`fault: ${name}`);
+      const longestGapMs = arena.isFull && !(name in ON_WORKERS) ? 20_000 : 2000;
+      await delay(300 + random.below(longestGapMs), undefined, { signal: arena.signal });
+      await FAULTS[name](arena, { random, strike: (victim) => void arena.strikes(name, victim) });
       arena.say(`${++dealt} of ${deck.length}: ${name}`);
-      crowd.onProgress();
+      onProgress();
     }
   }
-  const lanes = [ON_WORKERS, ON_SERVERS].flatMap((table) => {
+  const lanes = [ON_WORKERS, ON_SERVERS, SLOW].flatMap((table) => {
     const cards = [...deck.entries()].filter(([, name]) => name in table).values();
     return Array.from({ length: LANES }, () => lane(cards));
   });
@@ -106,7 +111,11 @@ function anyTime(blow: Blow): Fault {
 function at(
   point: Point,
   blow: Blow,
-  { among = "fleet", only, kind }: { among?: "fleet" | "toolFleet"; only?: string; kind?: WorkerKind } = {},
+  {
+    among = "fleet",
+    only,
+    kind,
+  }: { among?: "fleet" | "toolFleet" | "foreignFleet"; only?: string; kind?: WorkerKind } = {},
 ): Fault {
   return (arena, { strike }) =>
     lieInWait(arena, point, ({ pid, tool, op }) => {

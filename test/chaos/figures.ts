@@ -1,18 +1,28 @@
 import { ofType } from "../support/events.ts";
 import type { History } from "../support/history.ts";
 import type { Arena } from "./arena.ts";
-import { wholeResultOf } from "./checks.ts";
 import type { Evidence } from "./evidence.ts";
-import type { FaultName } from "./faults.ts";
-import { isOnce } from "./ledger.ts";
+import { roundOf } from "./faults.ts";
+import { GLITCHES } from "./glitches.ts";
+import { decode } from "./histories.ts";
+import { isOnce, resultOf } from "./ledger.ts";
 import { SCENARIOS } from "./scenarios.ts";
+import { LINKS } from "./services.ts";
+import { UPGRADE } from "./upgrade.ts";
 
 const FEATURES = [
   ...["cancel", "repeated send", "model throttle", "model cut", "model reset"].map((name) => `mishap: ${name}`),
-  ...["approval approved", "approval denied", "unknown settled", "result resolved"].map((name) => `requests: ${name}`),
-  ...["resend, next turn", "resend, interrupt", "reset before a call", "reset into a call"].map(
-    (name) => `mishap: ${name}`,
+  ...["approval approved", "approval denied", "unknown settled", "result resolved", "question resolved"].map(
+    (name) => `requests: ${name}`,
   ),
+  ...[
+    "resend, next turn",
+    "resend, interrupt",
+    "resend, edit",
+    "resend, regenerate",
+    "reset before a call",
+    "reset into a call",
+  ].map((name) => `mishap: ${name}`),
   "once calls: already done",
   "once calls: already done, by another conversation",
   "repeats that needed an approval",
@@ -32,11 +42,24 @@ const FEATURES = [
   "attachments that reached the model",
   "large results read back from S3",
   "journals archived in S3",
+  "histories with a large payload in S3",
+  "calls by hooks",
+  "calls by scripts",
+  "undos that ran",
+  "turns that a wake-up started",
+  "handoffs",
+  "scheduled runs",
+  "answers through the gateway",
+  "events streamed by the gateway",
+  "conversations that began on the last release",
+  "workflows that were encrypted",
+  "workflows that were in clear text",
   "audit records",
   "histories replayed",
 ];
 
-export function countFigures({ count }: Arena, evidence: Evidence): void {
+export async function countFigures(arena: Arena, evidence: Evidence): Promise<void> {
+  const { count } = arena;
   const { messages, calls, histories, transcript, followers, results } = evidence;
   count(messages.length > 0 ? "conversations" : "sub-agents");
   count("messages", messages.length);
@@ -47,11 +70,18 @@ export function countFigures({ count }: Arena, evidence: Evidence): void {
   count("pieces of live text", ofType(followers.flat(), "text_delta").length);
   count("calls", calls.length);
   count("calls that went on in the background", ofType(transcript, "call_backgrounded").length);
-  count("calls answered inline", histories.flatMap(({ events }) => events ?? []).filter(isInlineAnswer).length);
+  count("calls by hooks", ofType(transcript, "hook_called").length);
+  count("calls by scripts", calls.filter(({ parentCallId }) => parentCallId).length);
+  count("undos that ran", evidence.undos.length);
+  count("turns that a wake-up started", messages.filter(({ id }) => id.startsWith("wake_")).length);
+  count("handoffs", ofType(transcript, "handed_off").length);
+  count("scheduled runs", Math.min(evidence.deliveries.length, 1));
+  count("events streamed by the gateway", followers[2]?.length ?? 0);
+  await countInlineAnswers(arena, histories);
   for (const { op, tool, callId, ends, effects, others } of calls) {
     if (ends[0]?.status === "ok") count(`calls that succeeded: ${tool}`);
     if (ends[0]?.cached) count("calls answered from the cache");
-    if (callId in results && results[callId] === wholeResultOf(op)) count("large results read back from S3");
+    if (callId in results && results[callId] === resultOf({ tool, op })) count("large results read back from S3");
     if (tool === "put" && effects.length > 0 && others.length > 0) count("idempotent calls that were repeated");
     if (!isOnce(tool)) continue;
     count("once calls");
@@ -67,33 +97,26 @@ export function countFigures({ count }: Arena, evidence: Evidence): void {
 }
 
 /** Only a local activity leaves a marker, and the call that it hands on to the queue has no outcome there. */
-function isInlineAnswer({ markerRecordedEventAttributes: marker }: NonNullable<History["events"]>[number]): boolean {
-  const textOf = (key: string) => Buffer.from(marker?.details?.[key]?.payloads?.[0]?.data ?? []).toString();
-  return textOf("data").includes('"look_inline"') && textOf("result").includes('"status":"ok"');
+async function countInlineAnswers(arena: Arena, histories: History[]): Promise<void> {
+  for (const { markerRecordedEventAttributes: marker } of histories.flatMap(({ events }) => events ?? [])) {
+    const textOf = (key: string) => decode(arena, marker?.details?.[key]);
+    if (
+      marker &&
+      (await textOf("data")).includes('"look_inline"') &&
+      (await textOf("result")).includes('"status":"ok"')
+    )
+      arena.count("calls answered inline");
+  }
 }
 
-/** What a run with every store should have shown, and did not. A clean run proves nothing about those. */
-export function missingFrom(figures: Record<string, number>, faults: readonly FaultName[]): string[] {
+/** What full runs should have shown between them, and did not. Clean runs prove nothing about those. */
+export function missingFrom(figures: Record<string, number>, database: { hasPostgres: boolean }): string[] {
   const tools = Object.values(SCENARIOS).flatMap(({ steps }) => steps.flat().map(([tool]) => tool));
   const expected = [
     ...FEATURES,
-    ...[...tools, "delegate"].map((tool) => `calls that succeeded: ${tool}`),
-    ...faults.map((name) => `fault: ${name}`),
+    ...[...tools, "delegate", "run_code", "remind"].map((tool) => `calls that succeeded: ${tool}`),
+    ...[...roundOf(database), ...GLITCHES, UPGRADE].map((name) => `fault: ${name}`),
+    ...LINKS.map((link) => `short faults on the network from ${link}`),
   ];
   return [...new Set(expected)].filter((what) => !figures[what]);
-}
-
-/** For the table in docs/how-it-works/chaos.md. */
-export function rowOf(
-  figures: Record<string, number>,
-  run: { seed: number; outcome: string; seconds: number },
-): string {
-  const sum = (start: string) =>
-    Object.entries(figures).reduce((total, [what, times]) => total + (what.startsWith(start) ? times : 0), 0);
-  const counts = [
-    ...[sum("fault: "), figures.conversations, figures.messages, figures.calls, figures["once calls"]],
-    ...[sum("once calls: unknown"), figures.rollovers, figures["histories replayed"]],
-  ];
-  const cells = counts.map((count = 0) => count.toLocaleString("en"));
-  return `| ${[run.seed, run.outcome, ...cells, `${run.seconds} s`].join(" | ")} |`;
 }

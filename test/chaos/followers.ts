@@ -4,15 +4,21 @@ import type { Random } from "./random.ts";
 
 export type Followers = ReturnType<typeof startFollowers>;
 
-/** Two followers from the start of a conversation, one on each client. The first passes its requests on. */
-export function startFollowers(
-  [chat, elsewhere]: Conversation[],
-  random: Random,
-  onRequest: (request: Request) => void,
-) {
+interface FollowerOptions {
+  random: Random;
+  /** Hears of each request from the first follower. */
+  onRequest(request: Request): void;
+  /** The gateway's events, for a third follower. */
+  stream?: ((signal: AbortSignal) => AsyncIterable<ConversationEvent>) | undefined;
+}
+
+/** Two followers from the start of a conversation, one on each client. */
+export function startFollowers([chat, elsewhere]: Conversation[], { random, onRequest, stream }: FollowerOptions) {
   const stop = new AbortController();
   const { signal } = stop;
-  const [steady, fitful]: [ConversationEvent[], ConversationEvent[]] = [[], []];
+  const steady: ConversationEvent[] = [];
+  const fitful: ConversationEvent[] = [];
+  const streamed: ConversationEvent[] = [];
 
   async function follow(): Promise<void> {
     for await (const event of chat!.events({ signal })) {
@@ -33,10 +39,14 @@ export function startFollowers(
     }
   }
 
+  async function followStream(): Promise<void> {
+    for await (const event of stream?.(signal) ?? []) streamed.push(event);
+  }
+
   const unlessStopped = (error: unknown) => (signal.aborted ? undefined : Promise.reject(error));
-  const done = Promise.all([follow().catch(unlessStopped), followInBursts().catch(unlessStopped)]);
+  const done = Promise.all([follow(), followInBursts(), followStream()].map((each) => each.catch(unlessStopped)));
   return {
-    seen: [steady, fitful],
+    seen: stream ? [steady, fitful, streamed] : [steady, fitful],
     /** Resolves when the conversation has ended, or after `stop`. */
     done,
     stop() {

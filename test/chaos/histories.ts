@@ -1,9 +1,15 @@
 import { PassThrough } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
+import type { Payload } from "@temporalio/common";
 import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
-import { type History, historiesOf } from "../support/history.ts";
+import { type History, historiesOf, taskFailures, textOf } from "../support/history.ts";
 import type { Arena } from "./arena.ts";
 import { askTemporal, TRY_MS } from "./persist.ts";
+
+/** The name in a reference to a payload in storage. */
+const STORAGE_DRIVER = "OUTLAST_STORAGE";
+/** Every call's arguments and every answer have one of these. */
+const CLEAR_TEXT = /"fate\\?":|Finished c\d/;
 
 /** Gathers histories as their workflows close, and replays them meanwhile. A worker replays only what it takes over. */
 export class Histories {
@@ -11,6 +17,8 @@ export class Histories {
   readonly all = new Map<string, History[]>();
   readonly #arena: Arena;
   readonly #unplayed = new PassThrough({ objectMode: true });
+  /** Those that read from storage, which a fault may take away in the middle of a replay. */
+  readonly #playedLast: object[] = [];
   readonly #failures: Promise<string[]>;
 
   constructor(arena: Arena, codePath: string) {
@@ -25,7 +33,10 @@ export class Histories {
   async gather(workflowId: string, isAtRest?: (history: History) => boolean): Promise<string[]> {
     const runs = await this.#onceOver(workflowId, isAtRest);
     this.all.set(workflowId, runs);
-    for (const history of runs) this.#unplayed.write({ workflowId, history });
+    for (const history of runs) {
+      if (textOf([history]).includes(STORAGE_DRIVER)) this.#playedLast.push({ workflowId, history });
+      else this.#unplayed.write({ workflowId, history });
+    }
     const descendants = await Promise.all(childrenIn(runs).map((child) => this.gather(child)));
     return [workflowId, ...descendants.flat()];
   }
@@ -42,8 +53,27 @@ export class Histories {
   }
 
   replayFailures(): Promise<string[]> {
+    this.#arena.count("histories with a large payload in S3", this.#playedLast.length);
+    for (const each of this.#playedLast) this.#unplayed.write(each);
     this.#unplayed.end();
     return this.#failures;
+  }
+
+  /** What any workflow's history must not have: a task that failed in its code, or clear text under encryption. */
+  *breaches(): Iterable<string> {
+    const { lastRelease, encrypts, count } = this.#arena;
+    // A worker of the last release fails a task that it cannot run, which leaves that task to a new worker.
+    const isOld = ({ workflowTaskFailedEventAttributes: failed }: NonNullable<History["events"]>[number]) =>
+      lastRelease?.pids.some((pid) => failed?.identity?.startsWith(`${pid}@`));
+    for (const [workflowId, runs] of this.all) {
+      const events = runs.flatMap(({ events }) => events ?? []);
+      count("tasks that the last release failed", taskFailures([{ events: events.filter(isOld) }]).length);
+      for (const failure of taskFailures([{ events: events.filter((event) => !isOld(event)) }]))
+        yield `no workflow task fails: ${workflowId}: ${failure}`;
+      const isClear = CLEAR_TEXT.test(textOf(runs));
+      if (encrypts && isClear) yield `no history has clear text: ${workflowId}`;
+      if (encrypts || isClear) count(`workflows that were ${encrypts ? "encrypted" : "in clear text"}`);
+    }
   }
 
   async #onceOver(workflowId: string, isAtRest?: (history: History) => boolean): Promise<History[]> {
@@ -65,13 +95,21 @@ export class Histories {
       outlastTelemetry: { report: { fn() {} } },
     };
     const failures: string[] = [];
-    const results = Worker.runReplayHistories({ workflowBundle: { codePath }, sinks }, this.#unplayed);
+    const { dataConverter } = this.#arena.temporal.options;
+    const results = Worker.runReplayHistories({ workflowBundle: { codePath }, sinks, dataConverter }, this.#unplayed);
     for await (const { workflowId, runId, error } of results) {
       this.#arena.count("histories replayed");
       if (error) failures.push(`${workflowId}: run ${runId}: ${error.message}`);
     }
     return failures;
   }
+}
+
+/** The text of the first of these payloads, decrypted if need be. */
+export async function decode({ temporal }: Arena, given: { payloads?: Payload[] | null } | null | undefined) {
+  const [codec] = temporal.options.loadedDataConverter.payloadCodecs;
+  const [payload] = await codec!.decode(given?.payloads?.slice(0, 1) ?? []);
+  return Buffer.from(payload?.data ?? []).toString();
 }
 
 function childrenIn(runs: History[]): string[] {

@@ -12,7 +12,7 @@ export interface Report {
   /** Names one effect. The model is given it in its script, so it owes nothing to Outlast's own ids. */
   op: string;
   key: string;
-  /** An MCP server is told none of these three, and a result from outside has none. */
+  /** An MCP server and a foreign activity are told none of these three, and a result from outside has none. */
   attempt?: number;
   workflowId?: string;
   callId?: string;
@@ -29,6 +29,16 @@ interface Notice {
   request: Request;
 }
 
+/** What the scheduled agent's `onResult` sends. */
+interface Delivery {
+  point: "result";
+  workflowId: string;
+  key: string;
+  text: string;
+}
+
+type Arrival = Report | Notice | Delivery;
+
 /** See report.mjs. */
 export type Bug = "rejection" | "exception" | "block";
 
@@ -37,15 +47,27 @@ type Trap = (report: Report) => Promise<Bug | undefined> | undefined;
 
 export type Ledger = Awaited<ReturnType<typeof startLedger>>;
 
-export const isOnce = (tool: string) => tool.startsWith("pay");
+export const isUndo = (tool: string) => tool.startsWith("undo:");
+
+export const isOnce = (tool: string) => tool.startsWith("pay") || isUndo(tool);
+
+/** Whether the tool reports to the ledger. The others are Outlast's own, such as sub-agents, scripts and questions. */
+export const isReporting = (tool: string) => /^(look|put|pay)/.test(tool);
+
+/** Whether its result is too large for the model, and kept whole in storage. */
+export const isCut = (tool: string) => tool === "look_large" || tool === "look_foreign";
+
+const PADDING: Record<string, number> = { look_large: 100_000, look_whole: 300_000, look_foreign: 1_200_000 };
+
+export const resultOf = ({ tool, op }: { tool: string; op: string }) => op.padEnd(PADDING[tool] ?? 0, "x");
 
 /** Whether the tool has its effect in the worker's process, which then knows how the call ended. */
-export const isWorkersCode = (tool: string) => !/_(mcp|command|outside)$/.test(tool);
+export const isWorkersCode = (tool: string) => !/_(mcp|command|outside|foreign)$/.test(tool);
 
 /** The outside world: it lives in the driver's process, and never asks Outlast or Temporal anything. */
 export async function startLedger() {
   const effects = new Map<string, Report[]>();
-  const reports: ((Report | Notice) & { at: Date })[] = [];
+  const reports: (Arrival & { at: Date })[] = [];
   const voided = new Set<string>();
   /** The ids of the requests that `onRequest` has heard of. */
   const announced = new Set<string>();
@@ -59,8 +81,9 @@ export async function startLedger() {
     return effects.has(op);
   }
 
-  async function take(report: Report | Notice): Promise<boolean | Bug> {
+  async function take(report: Arrival): Promise<boolean | Bug> {
     reports.push({ at: new Date(), ...report });
+    if (report.point === "result") return true;
     if (report.point === "request") {
       announced.add(report.request.id);
       inboxes.get(report.workflowId)?.(report.request);
@@ -84,7 +107,7 @@ export async function startLedger() {
 
   const server = createServer((request, response) => {
     json(request)
-      .then((report) => take(report as Report | Notice))
+      .then((report) => take(report as Arrival))
       .then(
         (answer) => response.end(JSON.stringify(answer)),
         () => response.destroy(),

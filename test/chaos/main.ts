@@ -1,19 +1,27 @@
-// npm run chaos -- [--seed 1] [--rounds 4] [--conversations 200] [--sqlite] [--without-mark] [--without-claim]
+// npm run chaos. docs/how-it-works/chaos.md has the options.
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { parseArgs } from "node:util";
 import { OutlastError } from "outlast";
-import { ROUND } from "./faults.ts";
-import { missingFrom, rowOf } from "./figures.ts";
-import { runChaos } from "./run.ts";
+import { roundOf } from "./faults.ts";
+import { buildLastRelease, ROOT } from "./packages.ts";
+import { appendResult, isClean, missingIn, type Result, readResults, summaryOf } from "./results.ts";
+import { runSeries } from "./series.ts";
 import { findTemporalPrograms } from "./temporal-programs.ts";
+
+const SWITCHES = ["sqlite", "without-mark", "without-claim"] as const;
 
 const { values } = parseArgs({
   options: {
     seed: { type: "string", default: "1" },
     rounds: { type: "string", default: "4" },
-    conversations: { type: "string", default: "200" },
-    sqlite: { type: "boolean", default: false },
-    "without-mark": { type: "boolean", default: false },
-    "without-claim": { type: "boolean", default: false },
+    sqlite: { type: "boolean" },
+    "without-mark": { type: "boolean" },
+    "without-claim": { type: "boolean" },
+    results: { type: "string" },
+    faults: { type: "string" },
+    minutes: { type: "string" },
+    summary: { type: "boolean" },
   },
 });
 
@@ -22,12 +30,61 @@ function refuse(message: string): never {
   return process.exit(2);
 }
 
-function whole(name: "seed" | "rounds" | "conversations"): number {
+function whole(name: "seed" | "rounds" | "faults" | "minutes"): number {
+  if (values[name] === undefined) return Infinity;
   if (/^[1-9]\d{0,8}$/.test(values[name])) return Number(values[name]);
   return refuse(`--${name} takes a whole number from 1, not ${JSON.stringify(values[name])}.`);
 }
 
-const [seed, rounds, conversations] = [whole("seed"), whole("rounds"), whole("conversations")];
+/** One seed cannot show every feature, since it either encrypts or does not. */
+function finish(results: Result[]): never {
+  if (results.length === 0) refuse(`${values.results} has no results yet.`);
+  console.log(`\n${summaryOf(results)}`);
+  const isComplete = !(isSeries || values.summary) || missingIn(results).length === 0;
+  return process.exit(isComplete && results.every(isClean) ? 0 : 1);
+}
+
+/** A process of its own leaves nothing behind for the next seed. */
+function runApart(seed: number): Promise<unknown> {
+  const flags = [`--seed=${seed}`, `--rounds=${rounds}`, `--results=${file}`];
+  const switches = SWITCHES.filter((name) => values[name]).map((name) => `--${name}`);
+  const jiti = `${ROOT}node_modules/.bin/jiti`;
+  const child = spawn(process.execPath, [jiti, `${ROOT}test/chaos/main.ts`, ...flags, ...switches], {
+    stdio: "inherit",
+  });
+  const stop = () => child.kill();
+  process.on("exit", stop);
+  return once(child, "exit").finally(() => process.off("exit", stop));
+}
+
+async function runSeed(): Promise<Result> {
+  const { runChaos } = await import("./run.ts");
+  const commit = execFileSync("git", ["describe", "--always", "--dirty"], { cwd: ROOT, encoding: "utf8" }).trim();
+  const database = values.sqlite ? "sqlite" : "postgres";
+  const began = Date.now();
+  const seconds = () => Math.round((Date.now() - began) / 1000);
+  const { breaches, figures, folder } = await runChaos({
+    seed,
+    rounds,
+    database,
+    faults: roundOf({ hasPostgres: !values.sqlite }),
+    encrypts: seed % 2 === 0,
+    upgrades: without.length === 0,
+    without,
+    patienceMs: 150_000,
+    say: (line) => console.log(`seed ${seed} ${String(seconds()).padStart(4)} s  ${line}`),
+  });
+  console.log();
+  for (const what of Object.keys(figures).sort()) console.log(`${String(figures[what]).padStart(6)}  ${what}`);
+  return { seed, commit, database, seconds: seconds(), breaches, folder: breaches[0] && folder, figures };
+}
+
+const [seed, rounds, faults, minutes] = [whole("seed"), whole("rounds"), whole("faults"), whole("minutes")];
+const without = (["mark", "claim"] as const).filter((safeguard) => values[`without-${safeguard}`]);
+const [file, isSeries] = [values.results, Math.min(faults, minutes) < Infinity];
+if (!file && (isSeries || values.summary)) refuse("--faults, --minutes and --summary need --results <file>.");
+if (values.summary) finish(readResults(file!));
+
 // The run has servers of its own, so settings meant for others must not reach it.
 for (const name of Object.keys(process.env)) {
   if (/^AWS_|^TEMPORAL_|^OUTLAST_(?!CACHE|.*_BIN)/.test(name)) delete process.env[name];
@@ -36,28 +93,12 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => p
 if (!values.sqlite) {
   await findTemporalPrograms().catch((error) => refuse(error instanceof OutlastError ? error.message : error));
 }
+if (without.length === 0) await buildLastRelease();
 
-const began = Date.now();
-const seconds = () => Math.round((Date.now() - began) / 1000);
-const faults = ROUND.filter((name) => !values.sqlite || name !== "restart of Temporal's Postgres");
-const { breaches, figures, folder } = await runChaos({
-  seed,
-  rounds,
-  conversations,
-  faults,
-  database: values.sqlite ? "sqlite" : "postgres",
-  patienceMs: 150_000,
-  without: (["mark", "claim"] as const).filter((safeguard) => values[`without-${safeguard}`]),
-  say: (line) => console.log(`${String(seconds()).padStart(4)} s  ${line}`),
-});
-
-console.log();
-for (const what of Object.keys(figures).sort()) console.log(`${String(figures[what]).padStart(6)}  ${what}`);
-console.log();
-const missing = missingFrom(figures, faults);
-for (const what of missing) console.log(`NEVER HAPPENED ${what}`);
-for (const breach of breaches) console.log(`BROKEN ${breach}`);
-if (breaches.length > 0) console.log(`The histories, the logs and the timeline are in ${folder}`);
-const outcome = breaches.length > 0 ? "Broken" : missing.length > 0 ? "Incomplete" : "Clean";
-console.log(rowOf(figures, { seed, outcome, seconds: seconds() }));
-process.exit(outcome === "Clean" ? 0 : 1);
+if (isSeries) {
+  await runSeries({ file: file!, seed, faults, minutes }, runApart);
+  finish(readResults(file!));
+}
+const result = await runSeed();
+if (file) appendResult(file, result);
+finish([result]);

@@ -9,6 +9,7 @@ import { report } from "./report.mjs";
 
 const HINTS = { look_mcp: { readOnlyHint: true }, put_mcp: { idempotentHint: true }, pay_mcp: {} };
 const inputSchema = { op: z.string(), fate: z.enum(["fine", "declined"]), ms: z.number(), pid: z.number() };
+const refusal = (text) => ({ isError: true, content: [{ type: "text", text }] });
 const sessions = new Map();
 
 async function openSession() {
@@ -17,8 +18,8 @@ async function openSession() {
     server.registerTool(tool, { description: tool, inputSchema, annotations }, async ({ op, fate, ms, pid }, extra) => {
       const call = { tool, op, pid, key: extra._meta["outlast/idempotencyKey"] };
       await report("after the mark", call);
-      if (fate === "declined") return { isError: true, content: [{ type: "text", text: "Declined." }] };
-      await report("after the effect", call);
+      if (fate === "declined") return refusal("Declined.");
+      if (!(await report("after the effect", call))) return refusal("Voided.");
       return delay(ms, { content: [{ type: "text", text: op }] });
     });
   }
@@ -35,4 +36,4 @@ createServer(async (request, response) => {
   const transport = id ? sessions.get(id) : await openSession();
   if (transport) await transport.handleRequest(request, response);
   else response.writeHead(404).end("No such session.");
-}).listen(Number(process.argv[2]), "127.0.0.1", () => console.log("listening"));
+}).listen(Number(process.argv[2]), "127.0.0.1", () => console.log("The server is ready."));

@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { OpenRequest } from "outlast/client";
 import { NEVER } from "../../core/wire/unknown.ts";
 import type { Arena } from "./arena.ts";
-import { isWorkersCode } from "./ledger.ts";
+import { isUndo, isWorkersCode } from "./ledger.ts";
 import { hasCode, persist } from "./persist.ts";
 import { randomOf } from "./random.ts";
 import { messageOf } from "./script.ts";
@@ -50,11 +50,12 @@ export class Operator {
   }
 
   /** A worker that lives must itself deliver a result that it has, so until then the call stays on the list. */
-  #isOwed({ tool, callId, input }: OpenRequest): boolean {
+  #isOwed(request: OpenRequest): boolean {
+    const { tool, callId, input } = request;
     const { ledger, fleet, toolFleet } = this.#arena;
-    const { op, fate } = input as { op: string; fate: string };
-    const effect = ledger.effects.get(op)?.find((each) => each.callId === callId);
-    if (!effect || fate === "lost" || !isWorkersCode(tool)) return false;
+    const isLost = (input as { fate: string }).fate === "lost" && !isUndo(tool);
+    const effect = ledger.effects.get(opOf(request))?.find((each) => each.callId === callId);
+    if (!effect || isLost || !isWorkersCode(tool)) return false;
     return fleet.isAlive(effect.pid) || toolFleet.isAlive(effect.pid);
   }
 
@@ -73,4 +74,8 @@ export class Operator {
   }
 }
 
-export const opOf = ({ input }: { input: unknown }) => (input as { op: string }).op;
+/** The effect of a call, or of the call that a request is about. An undo has the arguments of the call that it undoes. */
+export function opOf({ tool, input }: { tool: string; input?: unknown }): string {
+  const { op } = input as { op: string };
+  return isUndo(tool) ? `${op}.undo` : op;
+}

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { isGrpcServiceError, ServiceError } from "@temporalio/client";
-import { ConversationError, UnavailableError } from "outlast";
+import type { ConversationError } from "outlast";
 import type { Arena } from "./arena.ts";
 
 export const TRY_MS = 20_000;
@@ -11,7 +11,7 @@ export async function persist<T>({ signal }: Arena, request: () => Promise<T>): 
     try {
       return await request();
     } catch (error) {
-      if (!hasCode(error, "unconfirmed") && !(error instanceof UnavailableError)) throw error;
+      if (!hasCode(error, "unconfirmed") && (error as Error).name !== "UnavailableError") throw error;
     }
     await delay(200, undefined, { signal });
   }
@@ -29,6 +29,16 @@ export async function askTemporal<T>({ temporal, signal }: Arena, request: () =>
   }
 }
 
+/** The ids of the workflows that Temporal lists for this query. */
+export function idsOf(arena: Arena, query: string): Promise<string[]> {
+  return askTemporal(arena, async () => {
+    const ids = new Set<string>();
+    for await (const { workflowId } of arena.temporal.workflow.list({ query })) ids.add(workflowId);
+    return [...ids];
+  });
+}
+
+/** Errors go by their names, since the last release's client has classes of its own. */
 export function hasCode(error: unknown, code: ConversationError["code"]): boolean {
-  return error instanceof ConversationError && error.code === code;
+  return error instanceof Error && error.name === "ConversationError" && (error as ConversationError).code === code;
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { History } from "../support/history.ts";
 import type { Arena } from "./arena.ts";
+import { decode } from "./histories.ts";
 import { askTemporal } from "./persist.ts";
 import type { Random } from "./random.ts";
 
@@ -39,12 +40,14 @@ export async function resetTurn(arena: Arena, reset: Reset): Promise<void> {
 }
 
 /** Oldest first. */
-async function pointsOf({ temporal }: Arena, { workflowId, turn, kind }: Reset): Promise<ResetPoint[]> {
+async function pointsOf(arena: Arena, { workflowId, turn, kind }: Reset): Promise<ResetPoint[]> {
+  const { temporal } = arena;
   const points: ResetPoint[] = [];
   let { runId } = await temporal.workflow.getHandle(workflowId).describe();
   while (runId) {
     const events = (await temporal.workflow.getHandle(workflowId, runId).fetchHistory()).events ?? [];
-    const calls = events.filter((event) => isOnceCallOf(turn, event));
+    const turns = await Promise.all(events.map((event) => turnOfOnceCall(arena, event)));
+    const calls = events.filter((_, index) => turns[index] === turn);
     if (calls.length === 0 && points.length > 0) break;
     const eventIds = calls.flatMap((call) => (kind === "into" ? taskDuring(call, events) : tasksBefore(call, events)));
     points.unshift(...eventIds.map((eventId) => ({ runId, eventId })));
@@ -53,9 +56,9 @@ async function pointsOf({ temporal }: Arena, { workflowId, turn, kind }: Reset):
   return points;
 }
 
-function isOnceCallOf(turn: string, { activityTaskScheduledEventAttributes: scheduled }: Event): boolean {
-  if (!scheduled?.activityType?.name?.startsWith("pay")) return false;
-  return JSON.parse(Buffer.from(scheduled.input!.payloads![0]!.data!).toString()).turn === turn;
+async function turnOfOnceCall(arena: Arena, { activityTaskScheduledEventAttributes: scheduled }: Event) {
+  if (!scheduled?.activityType?.name?.startsWith("pay")) return undefined;
+  return JSON.parse(await decode(arena, scheduled.input)).turn;
 }
 
 /** The task that scheduled the call, and the one that asked the model for it. */

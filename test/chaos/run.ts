@@ -2,22 +2,30 @@ import { once, setMaxListeners } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { inspect } from "node:util";
 import { type AuditRecord, openAudit } from "outlast/client";
-import { type Arena, type ArenaOptions, openArena, ROOT, type Run } from "./arena.ts";
+import { type Arena, type ArenaOptions, openArena, type Run } from "./arena.ts";
 import { abortsIn, breachesIn, repeatsIn } from "./checks.ts";
 import { settleClaims } from "./claims.ts";
 import { Crowd } from "./crowd.ts";
 import { evidenceOf } from "./evidence.ts";
 import { dealFaults, type FaultName } from "./faults.ts";
 import { countFigures } from "./figures.ts";
-import type { WorkerKind } from "./fleet.ts";
+import { dealGlitchesDuring } from "./glitches.ts";
 import { Histories } from "./histories.ts";
 import { Operator } from "./operator.ts";
+import { ROOT } from "./packages.ts";
 import { saveRemains } from "./remains.ts";
+import { runScheduleDuring } from "./schedule.ts";
+import { startLastRelease, upgrade } from "./upgrade.ts";
+
+/** How long users talk to the last release alone. */
+const BEFORE_UPGRADE_MS = 4000;
 
 export interface ChaosOptions extends ArenaOptions {
-  conversations: number;
+  /** There are at least this many. Default: one for each scenario. */
+  conversations?: number;
   /** Each round deals these once. */
   faults: readonly FaultName[];
   rounds: number;
@@ -46,9 +54,13 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
   const histories = new Histories(arena, join(ROOT, "dist/workflows/bundle.js"));
   const stalled = `Nothing ended for ${options.patienceMs / 1000} s.`;
   const patience = setTimeout(() => stop.abort(new Error(stalled)), options.patienceMs);
-  const crowd = new Crowd(arena, { size: options.conversations, histories, onProgress: () => patience.refresh() });
+  const crowd = new Crowd(arena, {
+    size: options.conversations ?? arena.scenarios.length,
+    histories,
+    onProgress: () => patience.refresh(),
+  });
   const operator = new Operator(arena);
-  const playing = play(arena, { crowd, operator }, options).then(async () => {
+  const playing = (arena.isFull ? playFull : playSmall)(arena, { crowd, operator }, options).then(async () => {
     arena.say("settling what is still unknown");
     breaches.push(...(await settleClaims(arena, operator, histories)));
   });
@@ -59,7 +71,7 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
   arena.say("checking");
   stop.abort();
   // With the workers gone, the ledger is final.
-  await Promise.all([arena.fleet.close(), arena.toolFleet.close()]);
+  await Promise.all([arena.fleet.close(), arena.toolFleet.close(), arena.foreignFleet.close()]);
 
   breaches.push(...repeatsIn(arena.ledger), ...abortsIn(arena.ledger));
 
@@ -69,31 +81,48 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
   await arena.services.survey().catch(unread);
   for (const witness of crowd.witnesses.filter(({ isWhole }) => isWhole && records)) {
     const evidence = evidenceOf(witness, histories.all.get(witness.workflowId)!, {
-      ledger: arena.ledger,
+      arena,
       records: records!,
       settlements: operator.settlements,
     });
-    countFigures(arena, evidence);
+    await countFigures(arena, evidence);
     breaches.push(...breachesIn(evidence));
   }
+  breaches.push(...histories.breaches());
   breaches.push(...(await histories.replayFailures()).map((failure) => `every history replays: ${failure}`));
   if (breaches.length === 0) return;
   await Promise.all(unfinished.map((workflowId) => histories.glance(workflowId)));
   await saveRemains(folder, { histories, witnesses: crowd.witnesses, ledger: arena.ledger, records, breaches });
 }
 
-async function play(
-  arena: Arena,
-  { crowd, operator }: { crowd: Crowd; operator: Operator },
-  { faults, rounds, database }: ChaosOptions,
-): Promise<void> {
-  // The small run has no buggy tools, and one with a single fault needs a single worker.
-  const kinds: WorkerKind[] = database ? ["library", "cli", "cli"] : ["library", "library", "library"];
-  const workers = kinds.slice(0, faults.length || 1).map(arena.fleet.add);
-  await Promise.all([...workers, database && arena.toolFleet.add("library")]);
-  arena.say("the servers and workers are up");
-  const dealing = dealFaults(arena, crowd, { faults, rounds }).then(() => crowd.dismiss());
+interface People {
+  crowd: Crowd;
+  operator: Operator;
+}
+
+async function playSmall(arena: Arena, { crowd, operator }: People, options: ChaosOptions): Promise<void> {
+  // A run with a single fault needs a single worker.
+  await Promise.all(Array.from({ length: Math.min(options.faults.length || 1, 3) }, () => arena.fleet.add("library")));
+  const dealing = dealFaults(arena, { ...options, onProgress: crowd.onProgress }).then(() => crowd.dismiss());
   await operator.workDuring(Promise.all([crowd.talk(), dealing]));
+}
+
+async function playFull(arena: Arena, { crowd, operator }: People, options: ChaosOptions): Promise<void> {
+  const { lastRelease, fleet, toolFleet, foreignFleet } = arena;
+  await Promise.all([
+    foreignFleet.add("foreign"),
+    lastRelease
+      ? startLastRelease(lastRelease)
+      : Promise.all([fleet.add("library"), fleet.add("cli"), toolFleet.add("library")]),
+  ]);
+  arena.say("the servers and workers are up");
+  const upgraded = lastRelease && delay(BEFORE_UPGRADE_MS).then(() => upgrade(arena, lastRelease));
+  const talking = arena.watch(crowd.talk(upgraded));
+  await upgraded;
+  await Promise.all([fleet.add("cli"), arena.startGateway()]);
+  const faults = dealFaults(arena, { ...options, onProgress: crowd.onProgress });
+  const dealing = dealGlitchesDuring(arena, faults).then(() => crowd.dismiss());
+  await operator.workDuring(Promise.all([talking, runScheduleDuring(arena, crowd, dealing)]));
 }
 
 async function readTrail({ services, keys, count }: Arena, breaches: string[]): Promise<AuditRecord[]> {

@@ -2,14 +2,20 @@ export type Fate = "fine" | "busy" | "declined" | "lost";
 
 /** What one message sets off. */
 export interface Scenario {
-  /** The calls of each step, as a tool of agent.mjs and what becomes of it. */
+  /** The calls of each step, as a tool of the config and what becomes of it. */
   steps: [tool: string, fate?: Fate][][];
   /** The first step also hands each of these to a sub-agent. */
   delegates?: Scenario[];
   /** All calls to one tool have the same arguments, the sub-agents' too. */
   repeats?: true;
-  /** The user asks for the same calls again: once the turn has ended, or by interrupting its first call. */
-  resends?: "next turn" | "interrupt";
+  /** The model makes the steps' calls in one script. */
+  asCode?: true;
+  /** The first step also sets a wake-up, whose turn does this. */
+  wakes?: Scenario;
+  /** The user asks for the same calls again: the first two once the turn has ended, the others during its first call. */
+  resends?: "next turn" | "regenerate" | "interrupt" | "edit";
+  /** The user undoes the turn once it has ended. */
+  undoes?: true;
   /** An operator resets the conversation: to before a call once the turn has ended, or into its first as that runs. */
   resets?: "before" | "into";
   /** The first attempt at each reply meets this. */
@@ -18,11 +24,10 @@ export interface Scenario {
   cancels?: true;
   /** The message comes with a file, which every request for it must hold. */
   attaches?: true;
-  /** It needs storage, the MCP server or the tool's own worker, which the small run lacks. */
-  needsServers?: true;
 }
 
-export const SCENARIOS: Record<string, Scenario> = {
+/** What the small run plays. */
+const BASIC = {
   plain: { steps: [[["look"], ["pay"]], [["put"], ["look_inline"]], [["pay"]]] },
   throttled: { steps: [[["pay_outside"], ["look_cached"]]], fault: "throttle" },
   "cut stream": { steps: [[["pay"], ["put"]]], fault: "cut" },
@@ -85,12 +90,60 @@ export const SCENARIOS: Record<string, Scenario> = {
     delegates: [{ steps: [[["pay"]], [["pay"]]] }],
     resets: "into",
   },
-  MCP: { steps: [[["look_mcp"], ["pay_mcp"], ["put_mcp"]], [["pay_mcp", "declined"]]], needsServers: true },
-  "MCP and a tool's own worker": { steps: [[["pay_mcp"], ["pay_queued"]]], needsServers: true },
-  command: { steps: [[["pay_command"], ["pay_queued", "busy"], ["look_cached"]]], needsServers: true },
-  files: { steps: [[["look_large"], ["pay"]]], attaches: true, needsServers: true },
-};
+} satisfies Record<string, Scenario>;
 
-export function scenariosFor({ hasServers }: { hasServers: boolean }): Scenario[] {
-  return Object.values(SCENARIOS).filter(({ needsServers }) => hasServers || !needsServers);
+/** These need storage, the MCP server or the tool's own worker, which the small run lacks. */
+const WITH_SERVERS = {
+  MCP: { steps: [[["look_mcp"], ["pay_mcp"], ["put_mcp"]], [["pay_mcp", "declined"]]] },
+  "MCP and a tool's own worker": { steps: [[["pay_mcp"], ["pay_queued"]]] },
+  command: { steps: [[["pay_command"], ["pay_queued", "busy"], ["look_cached"]]] },
+  files: { steps: [[["look_large"], ["pay"]]], attaches: true },
+} satisfies Record<string, Scenario>;
+
+/** These need everything.mjs too. */
+const WITH_EVERYTHING = {
+  script: {
+    steps: [[["pay"], ["look"], ["pay", "lost"]], [["pay_approved"], ["put"], ["pay_keyed"]], [["pay_foreign"]]],
+    asCode: true,
+  },
+  "script that repeats": {
+    steps: [
+      [["pay"], ["pay"]],
+      [["pay"], ["pay_mcp"]],
+    ],
+    asCode: true,
+    repeats: true,
+  },
+  "cancelled script": { steps: [[["pay"], ["put"]], [["pay"]], [["pay_queued"]]], asCode: true, cancels: true },
+  undone: { steps: [[["pay_undoable"], ["pay_undoable"], ["pay"]], [["pay_undoable", "lost"]]], undoes: true },
+  "undone by a cancel": {
+    steps: [[["pay_undoable"], ["pay_undoable"]], [["pay_undoable"]]],
+    cancels: true,
+    undoes: true,
+  },
+  regenerated: { steps: [[["pay"], ["put"], ["pay", "lost"]], [["pay_in_background"]]], resends: "regenerate" },
+  edited: { steps: [[["pay"], ["pay"], ["put"]], [["pay_queued"]]], resends: "edit" },
+  "wake-up": { steps: [[["pay"]]], wakes: { steps: [[["pay"], ["put"]]] } },
+  foreign: { steps: [[["pay_foreign"], ["look_foreign"]], [["pay_foreign"]]] },
+  question: { steps: [[["ask_user"], ["pay_foreign"]], [["pay"]]] },
+  handoff: {
+    steps: [
+      [["pay"], ["hand_over"]],
+      [["pay"], ["put"]],
+    ],
+    repeats: true,
+  },
+  "large context": { steps: [[["look_whole"]], [["look_whole"]], [["look_whole"]], [["look_whole"]], [["pay"]]] },
+} satisfies Record<string, Scenario>;
+
+export const SCENARIOS: Record<string, Scenario> = { ...BASIC, ...WITH_SERVERS, ...WITH_EVERYTHING };
+
+export function scenariosFor({ isFull }: { isFull: boolean }): Scenario[] {
+  return Object.values(isFull ? SCENARIOS : BASIC);
+}
+
+/** The last release has no claims, so it would repeat an effect that is asked for twice. */
+export function isInLastRelease(scenario: Scenario): boolean {
+  const { repeats, resends, resets } = scenario;
+  return !(repeats ?? resends ?? resets) && !Object.values<Scenario>(WITH_EVERYTHING).includes(scenario);
 }

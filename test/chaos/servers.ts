@@ -1,11 +1,13 @@
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { Redis } from "ioredis";
 import { openAudit } from "outlast/client";
 import { startPostgres } from "../support/postgres.ts";
 import { startS3 } from "../support/s3.ts";
-import { freePorts, runService } from "../support/service.ts";
+import { freePorts, runService, type Service } from "../support/service.ts";
 import { startValkey } from "../support/valkey.ts";
+import { networkTo } from "./network.ts";
 import { oneAtATime, onSqlite, type Services, type Site } from "./services.ts";
 import { startTemporalOn } from "./temporal-server.ts";
 
@@ -15,12 +17,44 @@ export async function startAllServices(site: Site, { sqlite }: { sqlite: boolean
   // None may still be starting when another's failure begins the clean-up.
   await Promise.allSettled(starts);
   const [temporal, trail, redis, blobs, tools] = await Promise.all(starts);
+  const [gatewayPort] = await freePorts(1);
+  const through = async (url: string) => {
+    const network = await networkTo(url);
+    site.defer(network.close);
+    return network;
+  };
+  const networks = {
+    "clients to Temporal": await through(temporal.address),
+    "users to the gateway": await through(`http://127.0.0.1:${gatewayPort}`),
+    "workers to the model": await through(site.modelUrl),
+    "workers to the MCP server": await through(tools.url),
+    "workers to the audit's Postgres": await through(trail.url),
+    "everyone to S3": await through(blobs.env.AWS_ENDPOINT_URL_S3!),
+    "everyone to Valkey": await through(redis.url),
+  };
+  const toS3 = { ...blobs.env, AWS_ENDPOINT_URL_S3: networks["everyone to S3"].url };
+  // The AWS SDK in this process's clients reads no other environment.
+  Object.assign(process.env, toS3);
+  const outages: Services["outages"] = Object.assign(
+    {},
+    ...[temporal, trail, redis, blobs, tools].map((each) => each.outages),
+  );
   return {
     address: temporal.address,
-    settings: { storage: blobs.storage, redisUrl: redis.url },
-    audit: trail.url,
-    env: { ...blobs.env, MCP_URL: tools.url },
-    outages: { ...temporal.outages, ...trail.outages, ...redis.outages, ...blobs.outages, ...tools.outages },
+    settings: { storage: blobs.storage, redisUrl: networks["everyone to Valkey"].url },
+    audit: networks["workers to the audit's Postgres"].url,
+    env: {
+      ...toS3,
+      AWS_ENDPOINT_URL_BEDROCK_RUNTIME: networks["workers to the model"].url,
+      MCP_URL: networks["workers to the MCP server"].url,
+    },
+    outages,
+    networks,
+    async startGateway(root, env) {
+      const command = [join(root, "dist/cli/main.js"), "serve", "--config", join(root, "test/chaos/everything.mjs")];
+      const own = { ...env, TEMPORAL_ADDRESS: networks["clients to Temporal"].url };
+      outages["the gateway"] = await nodeServer(site, [...command, "--port", String(gatewayPort)], own);
+    },
     survey: blobs.survey,
   };
 }
@@ -60,8 +94,6 @@ async function valkey(site: Site) {
 async function s3(site: Site) {
   const server = await startS3();
   const inTurn = oneAtATime(site, server.stop);
-  // The AWS SDK in this process's clients reads no other environment.
-  Object.assign(process.env, server.env);
   async function survey(ContinuationToken?: string): Promise<void> {
     const page = await server.client.listObjectsV2({ Bucket: server.bucket, ContinuationToken });
     site.count("journals archived in S3", page.Contents?.filter(({ Key }) => Key?.includes("/journal-")).length ?? 0);
@@ -72,16 +104,29 @@ async function s3(site: Site) {
 
 async function mcp(site: Site) {
   const [port] = await freePorts(1);
-  const command = [process.execPath, fileURLToPath(new URL("mcp-server.mjs", import.meta.url)), String(port)];
-  const ready = (output: string) => output.includes("listening");
-  const run = () => runService(command, { cwd: site.folder, env: { LEDGER_URL: site.ledgerUrl }, ready });
+  const command = [fileURLToPath(new URL("mcp-server.mjs", import.meta.url)), String(port)];
+  const outage = await nodeServer(site, command, { LEDGER_URL: site.ledgerUrl });
+  return { url: `http://127.0.0.1:${port}/mcp`, outages: { "the MCP server": outage } };
+}
+
+/** Runs a Node.js program that prints "is ready", and returns its outage. */
+async function nodeServer(site: Site, command: string[], env: NodeJS.ProcessEnv) {
+  const options = {
+    cwd: site.folder,
+    env: env as Record<string, string>,
+    ready: (said: string) => said.includes("is ready"),
+  };
+  // One that starts while a server is down is started again, as a supervisor would.
+  const run = (): Promise<Service> =>
+    runService([process.execPath, ...command], options).catch((error) =>
+      /UnavailableError/.test(error.message) ? run() : Promise.reject(error),
+    );
   let service = await run();
   const crash = () => service.kill();
   const start = async () => {
     service = await run();
   };
-  const outages = { "the MCP server": oneAtATime(site, crash)(restartOf({ crash, start })) };
-  return { url: `http://127.0.0.1:${port}/mcp`, outages };
+  return oneAtATime(site, crash)(restartOf({ crash, start }));
 }
 
 function restartOf({ crash, start }: { crash(): Promise<void>; start(): Promise<void> }) {
