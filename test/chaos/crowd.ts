@@ -3,10 +3,8 @@ import type { Histories } from "./histories.ts";
 import { User } from "./user.ts";
 import { newWitness, type Witness, witnessUnattended } from "./witness.ts";
 
-/** More at once would swamp two cores, and the timeouts would then come from the load and not from the faults. */
-const SEATS = 24;
-/** The last release's workers have this many users, and the other seats fill after the upgrade. */
-const EARLY_SEATS = 10;
+/** This share of the seats is taken at once, and the others when every process is up. */
+const EARLY_SHARE = 0.4;
 const MESSAGES = 2;
 /** Followers poll, so to follow every conversation of a crowd would take much of the machine. */
 const FOLLOWED_EVERY = 4;
@@ -14,6 +12,8 @@ const FOLLOWED_EVERY = 4;
 interface CrowdOptions {
   /** There are at least this many conversations. */
   size: number;
+  /** How many go on at once. */
+  seats: number;
   histories: Histories;
   onProgress(): void;
 }
@@ -37,9 +37,9 @@ export class Crowd {
     this.onProgress = options.onProgress;
   }
 
-  async talk(upgraded?: Promise<unknown>): Promise<void> {
-    const seats = Array.from({ length: SEATS }, async (_, seat) => {
-      if (seat >= EARLY_SEATS) await upgraded;
+  async talk(allUp?: Promise<unknown>): Promise<void> {
+    const seats = Array.from({ length: this.#options.seats }, async (_, seat) => {
+      if (seat >= EARLY_SHARE * this.#options.seats) await allUp;
       await this.#fillSeat();
     });
     await Promise.all(seats);

@@ -9,13 +9,17 @@ import { appendResult, isClean, missingIn, type Result, readResults, summaryOf }
 import { runSeries } from "./series.ts";
 import { findTemporalPrograms } from "./temporal-programs.ts";
 
-const SWITCHES = ["sqlite", "without-mark", "without-claim"] as const;
+const SWITCHES = ["sqlite", "skip-upgrade", "without-mark", "without-claim"] as const;
 
 const { values } = parseArgs({
   options: {
     seed: { type: "string", default: "1" },
     rounds: { type: "string", default: "4" },
+    // More at once would swamp two cores, and the timeouts would then come from the load and not from the faults.
+    users: { type: "string", default: "24" },
+    only: { type: "string", default: "" },
     sqlite: { type: "boolean" },
+    "skip-upgrade": { type: "boolean" },
     "without-mark": { type: "boolean" },
     "without-claim": { type: "boolean" },
     results: { type: "string" },
@@ -30,7 +34,7 @@ function refuse(message: string): never {
   return process.exit(2);
 }
 
-function whole(name: "seed" | "rounds" | "faults" | "minutes"): number {
+function whole(name: "seed" | "rounds" | "users" | "faults" | "minutes"): number {
   if (values[name] === undefined) return Infinity;
   if (/^[1-9]\d{0,8}$/.test(values[name])) return Number(values[name]);
   return refuse(`--${name} takes a whole number from 1, not ${JSON.stringify(values[name])}.`);
@@ -46,7 +50,13 @@ function finish(results: Result[]): never {
 
 /** A process of its own leaves nothing behind for the next seed. */
 function runApart(seed: number): Promise<unknown> {
-  const flags = [`--seed=${seed}`, `--rounds=${rounds}`, `--results=${file}`];
+  const flags = [
+    `--seed=${seed}`,
+    `--rounds=${rounds}`,
+    `--users=${users}`,
+    `--only=${values.only}`,
+    `--results=${file}`,
+  ];
   const switches = SWITCHES.filter((name) => values[name]).map((name) => `--${name}`);
   const jiti = `${ROOT}node_modules/.bin/jiti`;
   const child = spawn(process.execPath, [jiti, `${ROOT}test/chaos/main.ts`, ...flags, ...switches], {
@@ -66,10 +76,11 @@ async function runSeed(): Promise<Result> {
   const { breaches, figures, folder } = await runChaos({
     seed,
     rounds,
+    users,
     database,
-    faults: roundOf({ hasPostgres: !values.sqlite }),
+    faults: round,
     encrypts: seed % 2 === 0,
-    upgrades: without.length === 0,
+    upgrades,
     without,
     patienceMs: 150_000,
     say: (line) => console.log(`seed ${seed} ${String(seconds()).padStart(4)} s  ${line}`),
@@ -80,7 +91,11 @@ async function runSeed(): Promise<Result> {
 }
 
 const [seed, rounds, faults, minutes] = [whole("seed"), whole("rounds"), whole("faults"), whole("minutes")];
+const users = whole("users");
 const without = (["mark", "claim"] as const).filter((safeguard) => values[`without-${safeguard}`]);
+const upgrades = without.length === 0 && !values["skip-upgrade"];
+const round = roundOf({ hasPostgres: !values.sqlite }).filter((name) => name.includes(values.only));
+if (round.length === 0) refuse(`No large fault has ${JSON.stringify(values.only)} in its name.`);
 const [file, isSeries] = [values.results, Math.min(faults, minutes) < Infinity];
 if (!file && (isSeries || values.summary)) refuse("--faults, --minutes and --summary need --results <file>.");
 if (values.summary) finish(readResults(file!));
@@ -89,11 +104,12 @@ if (values.summary) finish(readResults(file!));
 for (const name of Object.keys(process.env)) {
   if (/^AWS_|^TEMPORAL_|^OUTLAST_(?!CACHE|.*_BIN)/.test(name)) delete process.env[name];
 }
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(130));
 if (!values.sqlite) {
   await findTemporalPrograms().catch((error) => refuse(error instanceof OutlastError ? error.message : error));
 }
-if (without.length === 0) await buildLastRelease();
+if (upgrades) await buildLastRelease();
 
 if (isSeries) {
   await runSeries({ file: file!, seed, faults, minutes }, runApart);

@@ -1,20 +1,38 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { isGrpcServiceError, ServiceError } from "@temporalio/client";
+import { isGrpcServiceError, QueryNotRegisteredError, ServiceError } from "@temporalio/client";
 import type { ConversationError } from "outlast";
 import type { Arena } from "./arena.ts";
+import { isBeforeUpgrade } from "./upgrade.ts";
 
 export const TRY_MS = 20_000;
 
 /** Tries again only where the client's own error says to. Answers and events must ride out an outage unaided. */
-export async function persist<T>({ signal }: Arena, request: () => Promise<T>): Promise<T> {
+export async function persist<T>(arena: Arena, request: () => Promise<T>): Promise<T> {
+  const { signal } = arena;
   for (;;) {
     try {
-      return await request();
+      return await despiteUpgrade(arena, request);
     } catch (error) {
       if (!hasCode(error, "unconfirmed") && (error as Error).name !== "UnavailableError") throw error;
     }
     await delay(200, undefined, { signal });
   }
+}
+
+/**
+ * The last release's worker cannot replay a conversation that a new one has taken further, and its client then gives
+ * up on a read. Neither can be changed now, so their users ask again.
+ */
+export async function despiteUpgrade<T>(arena: Arena, request: () => Promise<T>): Promise<T> {
+  for (; isBeforeUpgrade(arena); await delay(500, undefined, { signal: arena.signal })) {
+    try {
+      return await request();
+    } catch (error) {
+      if (!(error instanceof QueryNotRegisteredError && error.message.includes("TMPRL1100"))) throw error;
+      arena.count("reads that the last release failed");
+    }
+  }
+  return request();
 }
 
 /** For a request that goes straight to Temporal, which may be down. */

@@ -26,6 +26,8 @@ const BEFORE_UPGRADE_MS = 4000;
 export interface ChaosOptions extends ArenaOptions {
   /** There are at least this many. Default: one for each scenario. */
   conversations?: number;
+  /** How many of them go on at once. Default: all. */
+  users?: number;
   /** Each round deals these once. */
   faults: readonly FaultName[];
   rounds: number;
@@ -54,8 +56,10 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
   const histories = new Histories(arena, join(ROOT, "dist/workflows/bundle.js"));
   const stalled = `Nothing ended for ${options.patienceMs / 1000} s.`;
   const patience = setTimeout(() => stop.abort(new Error(stalled)), options.patienceMs);
+  const { conversations: size = arena.scenarios.length, users: seats = size } = options;
   const crowd = new Crowd(arena, {
-    size: options.conversations ?? arena.scenarios.length,
+    size,
+    seats,
     histories,
     onProgress: () => patience.refresh(),
   });
@@ -116,10 +120,12 @@ async function playFull(arena: Arena, { crowd, operator }: People, options: Chao
       : Promise.all([fleet.add("library"), fleet.add("cli"), toolFleet.add("library")]),
   ]);
   arena.say("the servers and workers are up");
+  crowd.onProgress();
   const upgraded = lastRelease && delay(BEFORE_UPGRADE_MS).then(() => upgrade(arena, lastRelease));
-  const talking = arena.watch(crowd.talk(upgraded));
-  await upgraded;
-  await Promise.all([fleet.add("cli"), arena.startGateway()]);
+  const allUp = Promise.resolve(upgraded).then(() => Promise.all([fleet.add("cli"), arena.startGateway()]));
+  const talking = arena.watch(crowd.talk(allUp));
+  await allUp;
+  crowd.onProgress();
   const faults = dealFaults(arena, { ...options, onProgress: crowd.onProgress });
   const dealing = dealGlitchesDuring(arena, faults).then(() => crowd.dismiss());
   await operator.workDuring(Promise.all([talking, runScheduleDuring(arena, crowd, dealing)]));

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Client, ConnectOptions } from "outlast/client";
 import type { Arena } from "./arena.ts";
-import { type Fleet, stop, type WorkerKind } from "./fleet.ts";
+import { type Fleet, stop } from "./fleet.ts";
 
 export const UPGRADE = "upgrade of a worker";
 
@@ -30,19 +30,16 @@ export async function startLastRelease(release: LastRelease): Promise<void> {
 
 /** Does as the deployment reference says: start a new worker, then stop an old one, and upgrade the clients last. */
 export async function upgrade(arena: Arena, release: LastRelease): Promise<void> {
-  const steps: [WorkerKind, "fleet" | "toolFleet"][] = [
-    ["library", "fleet"],
-    ["library", "toolFleet"],
-    ["cli", "fleet"],
-  ];
-  const stopping = [];
-  for (const [kind, among] of steps) {
-    await arena[among].add(kind);
-    const old = release[among].free().find((worker) => worker.kind === kind)!;
-    old.taken = true;
-    arena.strikes(UPGRADE, `worker ${old.process.pid}`);
-    stopping.push(stop(old));
+  const stopping: Promise<unknown>[] = [];
+  async function replace(among: "fleet" | "toolFleet"): Promise<void> {
+    for (const old of release[among].free()) {
+      await arena[among].add(old.kind);
+      old.taken = true;
+      arena.strikes(UPGRADE, `worker ${old.process.pid}`);
+      stopping.push(stop(old));
+    }
   }
+  await Promise.all([replace("fleet"), replace("toolFleet")]);
   await Promise.all(stopping);
   release.replacedAt = Date.now();
   arena.say("every worker is upgraded");

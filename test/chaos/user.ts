@@ -8,7 +8,7 @@ import { decide } from "./decisions.ts";
 import { type Followers, startFollowers } from "./followers.ts";
 import { type Chat, gatewayChat, LOCAL } from "./gateway.ts";
 import { isCut } from "./ledger.ts";
-import { persist } from "./persist.ts";
+import { despiteUpgrade, persist } from "./persist.ts";
 import { randomOf } from "./random.ts";
 import { resetTurn } from "./reset.ts";
 import { isInLastRelease, type Scenario } from "./scenarios.ts";
@@ -54,17 +54,18 @@ export class User {
     const random = randomOf(arena.seed, `user ${index}`);
     const pause = () => delay(random.below(1000), undefined, { signal: arena.signal });
     // With no follower, a user hears of requests from the agent's hook alone.
-    if (!isFollowed) arena.ledger.inboxes.set(workflowId, this.#onRequest);
+    if (!isFollowed || isBeforeUpgrade(arena)) arena.ledger.inboxes.set(workflowId, this.#onRequest);
 
     if (isBeforeUpgrade(arena)) {
-      await this.#connect(arena.lastRelease!, isFollowed);
+      this.#connect(arena.lastRelease!);
       const early = arena.scenarios.filter(isInLastRelease);
       for (let sent = 0; isBeforeUpgrade(arena); await pause().then(pause).then(pause)) {
         await this.#play(`c${index}old${sent++}`, random.pick(early));
       }
       arena.count("conversations that began on the last release");
     }
-    await this.#connect(arena, isFollowed);
+    this.#connect(arena);
+    if (isFollowed) this.#follow();
     const later = arena.scenarios.filter(({ resets }) => !resets || index % RESET_EVERY === 0);
     for (let sent = 0; goesOn(sent); ) {
       await pause();
@@ -77,11 +78,9 @@ export class User {
     await this.#end();
   }
 
-  async #connect({ clients }: Pick<Arena, "clients">, isFollowed: boolean): Promise<void> {
-    await this.#followers?.stop();
+  #connect({ clients }: Pick<Arena, "clients">): void {
     const options = this.#gateway && { actor: LOCAL.actor };
     this.#chats = clients.map((client) => client.conversationOf(this.witness.workflowId, options));
-    if (isFollowed) this.#follow();
   }
 
   async #play(id: string, scenario: Scenario): Promise<void> {
@@ -141,7 +140,7 @@ export class User {
   }
 
   async #awaitAnswer(message: Omit<Witness["messages"][number], "outcome">): Promise<void> {
-    const answered = this.#chat.turn(message.id).answer();
+    const answered = despiteUpgrade(this.#arena, () => this.#chat.turn(message.id).answer());
     const outcome = await this.#arena.inFlight(answered.catch((error) => error));
     this.witness.messages.push({ ...message, outcome });
     if (this.#gateway) this.#arena.count("answers through the gateway");
