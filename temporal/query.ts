@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { Client } from "@temporalio/client";
+import { type Client, QueryNotRegisteredError } from "@temporalio/client";
 import { timedOut } from "../core/base/abort.ts";
 import { isTaskUncommitted, TASK_UNCOMMITTED } from "../core/wire/conversation.ts";
 
@@ -23,9 +23,15 @@ export async function queryCommitted(temporal: Client, query: Query): Promise<un
     try {
       return await query.send(() => handle.query(query.name, query.input));
     } catch (error) {
-      if (!isTaskUncommitted(error)) throw error;
+      const mayReachAnother = cannotReplay(error) && tries < TRIES;
+      if (!isTaskUncommitted(error) && !mayReachAnother) throw error;
     }
     await delay(Math.min(10 * 2 ** tries, LONGEST_PAUSE_MS));
   }
   throw timedOut(TASK_UNCOMMITTED);
+}
+
+/** During an upgrade, a query may reach an old worker after a new one has taken the run further than it can follow. */
+function cannotReplay(error: unknown): boolean {
+  return error instanceof QueryNotRegisteredError && error.message.includes("[TMPRL1100]");
 }

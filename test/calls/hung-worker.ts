@@ -3,7 +3,7 @@ import proto from "@temporalio/proto";
 import { expect } from "vitest";
 import type { World } from "../support/harness.ts";
 
-const { TaskQueueKind } = proto.temporal.api.enums.v1;
+const { QueryResultType, TaskQueueKind } = proto.temporal.api.enums.v1;
 const namespace = "default";
 /** How long Temporal waits for this worker to answer a query, before it offers the query to any other. */
 const PATIENCE = { seconds: 5 };
@@ -41,6 +41,16 @@ export async function hungWorker({ temporal, settings, chat }: World) {
     /** Resolves when a query has come alone, so that it can no longer be sent along with a task. */
     async takeQuery() {
       expect((await first).query).toBeTruthy();
+    },
+    /** Answers the query as a worker does that cannot replay the run. */
+    async failQuery() {
+      await service.respondQueryTaskCompleted({
+        namespace,
+        taskToken: (await first).taskToken,
+        completedType: QueryResultType.QUERY_RESULT_TYPE_FAILED,
+        errorMessage: "[TMPRL1100] Nondeterminism error: Non-deprecated patch marker encountered for change later",
+      });
+      await service.resetStickyTaskQueue({ namespace, execution: { workflowId: chat.workflowId } });
     },
     /** Starts the next workflow task. */
     takeTask: () => poll(own),
