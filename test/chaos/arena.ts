@@ -69,6 +69,8 @@ export interface Arena {
   watch(work: Promise<unknown>): Promise<unknown>;
   /** Notes that a user waits for an answer until this is settled. */
   inFlight<T>(answer: Promise<T>): Promise<T>;
+  /** Whether a user waits for an answer. */
+  isBusy(): boolean;
   /** Notes a fault as it begins. It is counted only if a user waits for an answer, and this says whether one does. */
   strikes(fault: string, victim: string): boolean;
   count(what: string, times?: number): void;
@@ -180,6 +182,7 @@ export async function openArena(options: ArenaOptions, run: Run): Promise<Arena>
       unanswered++;
       return answer.finally(() => unanswered--);
     },
+    isBusy: () => unanswered > 0,
     strikes(fault, victim) {
       note(`begins: ${fault}: ${victim}, with ${unanswered} messages unanswered`);
       if (unanswered > 0) count(`fault: ${fault}`);

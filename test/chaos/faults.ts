@@ -86,6 +86,7 @@ export async function dealFaults(
       const random = randomOf(arena.seed, `fault ${index}`);
       const longestGapMs = arena.isFull && !(name in ON_WORKERS) ? 20_000 : 2000;
       await delay(300 + random.below(longestGapMs), undefined, { signal: arena.signal });
+      while (!arena.isBusy()) await delay(100, undefined, { signal: arena.signal });
       await FAULTS[name](arena, { random, strike: (victim) => void arena.strikes(name, victim) });
       arena.say(`${++dealt} of ${deck.length}: ${name}`);
       onProgress();
