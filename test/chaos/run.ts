@@ -125,6 +125,7 @@ async function playFull(arena: Arena, { crowd, operator }: People, options: Chao
   const allUp = Promise.resolve(upgraded).then(() => Promise.all([fleet.add("cli"), arena.startGateway()]));
   const talking = arena.watch(crowd.talk(allUp));
   await allUp;
+  arena.say("the faults begin");
   crowd.onProgress();
   const faults = dealFaults(arena, { ...options, onProgress: crowd.onProgress });
   const dealing = dealGlitchesDuring(arena, faults).then(() => crowd.dismiss());
