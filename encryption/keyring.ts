@@ -40,6 +40,10 @@ export function idOf(key: string): string {
   return key.slice(0, key.indexOf("."));
 }
 
+export function fingerprintOf(key: string): string {
+  return key.slice(key.indexOf(".") + 1);
+}
+
 export function keyIdIn({ encrypts }: Keyring): string | undefined {
   return encrypts && idOf(encrypts);
 }

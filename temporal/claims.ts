@@ -32,7 +32,7 @@ type Sent = Note & { nonce: string };
 
 /** The workflow ids that the claim on a key may have. */
 export function keyClaimIds(names: Names, tool: string, key: string): string[] {
-  return names.of("key", tool, key).map((name) => KEY_CLAIM_PREFIX + name);
+  return names.prefixed("key", tool, key).map((name) => KEY_CLAIM_PREFIX + name);
 }
 
 /** The workflow ids that the claim on an effect of that conversation may have. */

@@ -17,6 +17,7 @@ import {
 import type { Stores } from "../stores/index.ts";
 import { PolicyRecord, RECORDED_KEYS } from "../temporal/encryption-record.ts";
 import { type Poller, somePollersOf } from "../temporal/pollers.ts";
+import { checkDroppedKeys, type Server } from "./dropped-keys.ts";
 
 const START_MS = 15_000;
 const PAUSE_MS = 250;
@@ -31,6 +32,7 @@ interface KeyCheckOptions {
 
 interface KeyCheck extends KeyCheckOptions {
   self: KeyedProcess;
+  server: Server;
   record: PolicyRecord;
   pollers(): Promise<Poller[]>;
 }
@@ -48,20 +50,22 @@ export async function checkKeys(
   const self: KeyedProcess = { who: "worker", own, taskQueue: settings.taskQueue };
   const record = new PolicyRecord(connection.workflowService, settings);
   const pollers = () => somePollersOf(connection.workflowService, settings);
-  await retrying(connection, () => checkAgainstPolicy({ ...options, self, record, pollers }));
+  const server = { service: connection.workflowService, namespace: settings.namespace };
+  await retrying(connection, () => checkAgainstPolicy({ ...options, self, server, record, pollers }));
   // A worker with no keys needs no guard, since it cannot open an encrypted task.
   if (own.encrypts || own.opens.length === 0) return dataConverter;
   return { ...dataConverter, payloadCodecs: [...(dataConverter.payloadCodecs ?? []), clearTextGuard(record, self)] };
 }
 
 async function checkAgainstPolicy(check: KeyCheck): Promise<void> {
-  const { self, record, runsConversations, warn } = check;
+  const { self, server, record, runsConversations, warn } = check;
   const { opens, encrypts } = self.own;
   const policy = (await record.read()) ?? (await firstPolicy(check));
   if (!policy) return;
   checkHasKeys(policy, self);
   checkMayEncrypt(policy, self);
   checkMayWriteClear(policy, self);
+  await checkDroppedKeys(server, policy, self);
   const key = encrypts ?? policy.key;
   const isRecorded = key === policy.key && opens.slice(0, RECORDED_KEYS).join() === policy.opens.join();
   if (!runsConversations || !key || isRecorded) return;

@@ -2,6 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { agentTool, bedrock, defineConfig, ToolError } from "outlast";
 import { testAgent } from "outlast/testing";
 import { describe, expect } from "vitest";
+import { newKey } from "../../encryption/keys.ts";
 import { startOf } from "../histories/stored.ts";
 import { projectOf } from "../support/cli.ts";
 import { gate } from "../support/events.ts";
@@ -153,6 +154,25 @@ describe("a key", () => {
     }
     expect(runs).toHaveLength(3);
   });
+
+  test.for(["claim/key", "unknown"])(
+    "or an unknown outcome keeps out a worker that has dropped its encryption key: %s",
+    async (kind, { world: open }) => {
+      const [k1, k2] = [newKey("k1"), newKey("k2")];
+      const world = await open({ model: obedient, settings: { keys: `${k1},${k2}`, encrypt: true } as never });
+      const { tool } = kind === "unknown" ? refundTool({ run: () => Promise.reject(new Error("Lost.")) }) : keyed();
+      const setup = { agent: { tools: { refund: tool } } };
+      await world.addWorker(setup);
+      await play(world, [[newOrder().refund]]);
+      const query = `TaskQueue = '${world.settings.taskQueue}' AND WorkflowId STARTS_WITH 'outlast:${kind}/'`;
+      const listed = () => world.temporal.workflowService.listWorkflowExecutions({ namespace: "default", query });
+      await expect.poll(async () => (await listed()).executions).toHaveLength(1);
+      await world.addWorker(setup, { keys: `${k2},${k1}` });
+
+      const refusal = new RegExp(`lacks the key "k1".* outlast:${kind}/`);
+      await expect(world.addWorker(setup, { keys: k2 })).rejects.toThrow(refusal);
+    },
+  );
 
   test("and the arguments of children cannot be guessed from any id under encryption", async ({ world: open }) => {
     const world = await open({ model: obedient, settings: { keys: keyOf("k1", 1), encrypt: true } as never });
