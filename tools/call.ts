@@ -91,6 +91,8 @@ export interface Arguments {
   effect: { key: string } | { input: Json };
   /** Written to Temporal just before the effect begins. Unset for a `read` tool. */
   mark: string | undefined;
+  /** The idempotency keys that equal calls had, in any conversation, and that were undone. */
+  undone?: string[];
 }
 
 export function endWith(outcome: Outcome): AttemptResult {

@@ -3,8 +3,10 @@ import { actorFields } from "../core/base/actor.ts";
 import { hashOf } from "../core/base/hash.ts";
 import type { Json } from "../core/base/json.ts";
 import type { KeySource } from "../core/journal/entries.ts";
+import { undoNameOf } from "../core/journal/undo.ts";
 import { markOf } from "../core/wire/activities.ts";
 import { epochOf } from "../core/wire/effect.ts";
+import { keyClaimIds } from "../temporal/claims.ts";
 import type { Arguments, Call } from "./call.ts";
 import { inheritedKeys } from "./inherited.ts";
 import { withoutDefaults } from "./schema/index.ts";
@@ -44,8 +46,18 @@ export function isRepeatable({ spec, task }: Call): boolean {
 
 export function idempotencyKeyOf(call: Call, args: Arguments & EarlierKeys): string {
   let key = firstKeyOf(call, args);
-  while (call.task.serves?.undone?.includes(key)) key = hashOf(key, "undone");
+  while (call.task.serves?.undone?.includes(key) || args.undone?.includes(key)) key = hashOf(key, "undone");
   return key;
+}
+
+/** Passes over each idempotency key whose undo has a claim. The tool's service would take the call for a repeat. */
+export async function withUndoneKeys(call: Call, args: Arguments): Promise<Arguments> {
+  const { name, tool, claims, stores } = call;
+  if (tool.effect !== "idempotent" || !tool.undo) return args;
+  const key = idempotencyKeyOf(call, args);
+  const holders = await claims.read(keyClaimIds(stores.names, undoNameOf(name), key));
+  if (!holders.some(({ status }) => status === "done")) return args;
+  return withUndoneKeys(call, { ...args, undone: [...(args.undone ?? []), key] });
 }
 
 function firstKeyOf(call: Call, args: Arguments & EarlierKeys): string {

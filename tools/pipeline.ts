@@ -16,7 +16,7 @@ import {
   toolDeadline,
 } from "./call.ts";
 import { Claim } from "./claim.ts";
-import { idempotencyKeyOf } from "./effect.ts";
+import { idempotencyKeyOf, withUndoneKeys } from "./effect.ts";
 import { checkApproval, checkClaim, checkParents, checkRateLimit, checkRules, GateTimer } from "./gates.ts";
 import { deliverResult, guardCause, shapeResult } from "./results/shape.ts";
 import { toJson } from "./results/to-json.ts";
@@ -31,7 +31,8 @@ const MODES = { run, admit, deliver, guard, fallback, reconcile, follow: resume,
 export async function runPipeline(call: Call): Promise<AttemptResult> {
   const startedAt = performance.now();
   const timer = new GateTimer(call);
-  const args = await timer.run((signal) => readArguments(call, signal));
+  const read = await timer.run((signal) => readArguments(call, signal));
+  const args = read.type === "arguments" ? await withUndoneKeys(call, read).catch(notStarted) : read;
   if (args.type !== "arguments") return args;
   if (args.mends.length > 0 && call.attempt === 1) call.logDetail("info", "Mended the arguments", args.mends.join(" "));
   const result = withRepairs(args, withUndoKey(call, args, await MODES[call.task.mode ?? "run"](call, args, timer)));

@@ -43,8 +43,11 @@ export function leadsToUndo(agent: string, config: Config, seen = new Set<string
   return hasUndo(own, config) || targets.some((target) => leadsToUndo(target, config, seen));
 }
 
-/** A tool's `undo` as a `once` tool of its own. It has none of the tool's gates, which judged the call and not this. */
-export function undoOf({ tool, spec }: ServedTool, result: Json): ServedTool | undefined {
+/**
+ * A tool's `undo` as a `once` tool of its own. It has none of the tool's gates, which judged the call and not this.
+ * Its key is the idempotency key of the call, if that has one, so that its claim tells later calls not to use it.
+ */
+export function undoOf({ tool, spec }: ServedTool, result: Json, key: string | undefined): ServedTool | undefined {
   const { undo, description, input, validation, heartbeatTimeout } = tool;
   if (!undo || !spec.undo) return undefined;
   const { queue, mcp: _, ...times } = spec.undo;
@@ -52,6 +55,7 @@ export function undoOf({ tool, spec }: ServedTool, result: Json): ServedTool | u
   return {
     tool: {
       ...{ description, input, validation, heartbeatTimeout, effect: "once", timeout: `${times.timeoutMs}ms` },
+      key: key === undefined ? undefined : () => key,
       run: async (value, context) => void (await undo(value, result as never, context)),
     },
     spec: {

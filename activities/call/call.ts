@@ -90,7 +90,7 @@ async function loadAndRun(
     return { type: "retry", error: { kind: "unavailable", message: `It could not be loaded: ${causeOf(error)}` } };
   }
   if (undoes !== undefined && !original) return { type: "outcome", outcome: failure("failed", NOT_KEPT) };
-  const own = found?.[0] && original ? undoOf(found[0], original.result) : found?.[0];
+  const own = found?.[0] && original ? undoOf(found[0], original.result, task.undo?.key) : found?.[0];
   if (!own || !canTake(own.spec.policy, task.policy)) {
     const handedBack = `${name} has changed or was removed, so this call could not be made.`;
     return { type: "handed_back", handedBack, ...before };

@@ -48,7 +48,7 @@ export interface Undoable extends Pick<ForUndo, "holds" | "key"> {
 }
 
 /** What an undo's activity needs to find the call's arguments and result. */
-export type UndoTask = Pick<Undoable, "source" | "result"> & { hasInput: boolean };
+export type UndoTask = Pick<Undoable, "source" | "result" | "key"> & { hasInput: boolean };
 
 /** `report` is final once `pending` is false. `standing` says that a call could still be undone. */
 export interface UndoStatus {

@@ -32,7 +32,7 @@ test("calls are undone newest first, and all are told what was and what was not"
   const log: string[] = [];
   const of = (prefix: string) => log.filter((line) => line.split(" ")[1]!.startsWith(prefix));
   const [slow, late, lateStarted] = [gate(), gate(), gate()];
-  const keys: string[] = [];
+  const [keys, sharedKeys]: [string[], string[]] = [[], []];
   const book = defineTool({
     description: "Books.",
     input: z.object({ id: z.string() }),
@@ -42,6 +42,7 @@ test("calls are undone newest first, and all are told what was and what was not"
       if (id.endsWith("slow")) await slow.opened;
       if (id.endsWith("late")) await Promise.all([lateStarted.open(), late.opened]);
       if (id.startsWith("i")) keys.push(idempotencyKey);
+      if (id.startsWith("g")) sharedKeys.push(idempotencyKey);
       log.push(`book ${id}`);
       return { ref: id, filler: "x".repeat(id.endsWith("big") ? 50_000 : 0) };
     },
@@ -55,6 +56,7 @@ test("calls are undone newest first, and all are told what was and what was not"
     book,
     keyed: { ...book, key: ({ id }: { id: string }) => run + id },
     put: { ...book, effect: "idempotent" as const },
+    keyedPut: { ...book, effect: "idempotent" as const, key: ({ id }: { id: string }) => run + id },
     later: { ...book, background: { after: "10ms" as const } },
     mail: { ...book, undo: undefined },
     helper: agentTool({ model: model(), tools: { book } }),
@@ -109,6 +111,12 @@ test("calls are undone newest first, and all are told what was and what was not"
     expect(of("i").slice(4)).toEqual(["book i1", "book i2", "undo i2", "undo i1"]);
   }
 
+  async function undoneElsewhere() {
+    for (const text of ["keyedPut:g fail", "keyedPut:g fail"]) await turnError(open().ask(text));
+    for (const text of ["keyedPut:g", "keyedPut:g"]) await open().ask(text);
+    expect(sharedKeys.map((key) => sharedKeys.indexOf(key))).toEqual([0, 1, 2, 2]);
+  }
+
   async function endsLater() {
     const chat = open();
     const turn = await chat.send("later:d1slow book:d2late");
@@ -145,7 +153,7 @@ test("calls are undone newest first, and all are told what was and what was not"
     expect(of("f")).toEqual(["undo f1"]);
   }
 
-  await Promise.all([stopped(), olderTurn(), regenerated(), endsLater(), noAnswer(), unknownInSubAgent()]);
+  await Promise.all([stopped(), olderTurn(), regenerated(), undoneElsewhere(), endsLater(), noAnswer(), unknownInSubAgent()]);
   for (const chat of chats) expect(taskFailures(await histories(chat))).toEqual([]);
 });
 

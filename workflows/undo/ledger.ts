@@ -16,14 +16,14 @@ export interface Ledger {
   calls: Undoable[];
   /** Calls up to this place in the journal may have been forgotten. */
   forgottenThrough?: number;
-  /** The idempotency keys of the last `idempotent` calls that were undone. */
+  /** The keys of the last `idempotent` calls that were undone. No claim tells of those that an operator undid. */
   undoneKeys?: string[];
 }
 
 /** `turn` bounds the running turn's calls, which are never forgotten, so that a rollover can carry them. */
 const BYTES = { ledger: 128 * 1024, turn: 512 * 1024, value: 2048 };
 const MESSAGE_LENGTH = 2000;
-/** Each `idempotent` call is sent the list, so it stops here. */
+/** Each `idempotent` call is sent the list, so it stops here. A call finds older keys by the claims of their undos. */
 const UNDONE_KEYS = 256;
 
 export const LEDGER_FULL = refusal(

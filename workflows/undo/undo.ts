@@ -91,7 +91,7 @@ function beginUndo(conversation: ConversationView, call: Undoable): PreparedCall
   call.undoneBy = { workflowId, callId };
   const { notifies, deployGraceMs } = specOf(conversation);
   const { queue, mcp, ...times } = call.spec as UndoSpec;
-  const { source, input, result } = call;
+  const { source, input, result, key } = call;
   const policy = { fingerprint: "undo", undoes: call.tool, repeatable: true, queue, mcp } as const;
   const tool: ToolSpec = {
     ...{ name: undoNameOf(call.tool), description: "", schema: {}, effect: "once", policy, ...times },
@@ -109,7 +109,7 @@ function beginUndo(conversation: ConversationView, call: Undoable): PreparedCall
     claim: { root: state.parent?.root ?? workflowId, taskQueue, notifies: notifies || undefined },
     audit: auditForCall(conversation, callId),
     home: { workflowId, message: call.message ?? "" },
-    undo: { source, result, hasInput: input !== undefined },
+    undo: { source, result, key, hasInput: input !== undefined },
   };
   return prepareStandalone(tool, task, deployGraceMs);
 }
