@@ -1,5 +1,5 @@
 import { agentTool, askUserTool, codeTool, defineConfig, defineTool, handoffTool, ToolError } from "outlast";
-import { describe } from "vitest";
+import { describe, expect } from "vitest";
 import { z } from "zod";
 import { call, finished, obedient, plan, play, refundTool, toldOf, untilRequest } from "../calls/support.ts";
 import { gate, next, ofType, turnError, untilAbort } from "../support/events.ts";
@@ -94,7 +94,17 @@ describe("a script", () => {
     ["await new Promise(() => {})", /nothing will settle/],
     ["const f = () => f() + 1;\nf()", /stack overflow\nAt line 1/],
     ["new ArrayBuffer(2e8)", /128 MB of memory/],
+    ["let list;\nfor (;;) list = { list };", /128 MB of memory/],
     ["return 'x'.repeat(400_000)", /returned more than 384 KB/],
+    ["throw null", /^It threw null$/],
+    [
+      `const fail = async (n) => (await tools.lookup({ n })).missing.field;
+      [1, 2].forEach(fail);
+      const caught = [3, 4].map(fail);
+      await tools.lookup?.({ n: 5 });
+      (await Promise.allSettled(caught)).length`,
+      { result: 2, printed: expect.stringMatching(/^2 promises failed.*TypeError.*\nAt line 1/) },
+    ],
     ["for (let n = 0; n < 9; n++) tools.lookup({ n })", /may make 5 calls.\nAt line 1/],
     [
       "let n = 0, m = 0\nif (n) for (;;) m++; else a: do for (const _ of [1]) n++; while (n < 3)\nfor (;m < 2;) m++\nn + m",
@@ -103,7 +113,7 @@ describe("a script", () => {
   ];
 
   // Each script starts a thread, which costs CI more than the rest of its run.
-  const CODE = TEST_ALL ? ALL_CODE : ALL_CODE.slice(-5);
+  const CODE = TEST_ALL ? ALL_CODE : ALL_CODE.slice(-6);
 
   test("runs what models write, and says what is wrong with the rest", async ({ start, expect }) => {
     const tools = { lookup, run_code: codeTool({ maxCalls: 5 }), brief: codeTool({ timeout: "100ms" }) };

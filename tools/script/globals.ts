@@ -1,3 +1,6 @@
+/** The global function through which a script's calls pass their results, so that no rejected promise goes unseen. */
+export const WATCH = "__watch";
+
 /**
  * Runs inside the sandbox before the script, and gives it `tools`, `console`, a clock that stands still and seeded
  * random numbers. Only strings and numbers cross to the host, through `send` and `print`.
@@ -49,6 +52,37 @@ export const SET_UP = `(send, print, start) => {
   };
   Math.random = () => (next() * 2 ** 21 + (next() >>> 11)) / 2 ** 53;
 
+  // QuickJS does not report unhandled rejections. But await, then and Promise.all each read a promise's constructor.
+  const [Native, { then }] = [Promise, Promise.prototype];
+  const [handled, watched, rejected] = [new WeakSet(), new WeakSet(), new Map()];
+  Object.defineProperty(Native.prototype, "constructor", {
+    get() {
+      handled.add(this);
+      rejected.delete(this);
+      return Native;
+    },
+  });
+  const watch = (value) => {
+    if (typeof value !== "object") return value;
+    if (Array.isArray(value) && value[0] instanceof Native) for (const each of value) watch(each);
+    if (!(value instanceof Native) || handled.has(value) || watched.has(value)) return value;
+    watched.add(value);
+    then.call(value, undefined, (thrown) => void (handled.has(value) || rejected.set(value, thrown)));
+    handled.delete(value);
+    return value;
+  };
+  Object.defineProperty(globalThis, "${WATCH}", { value: watch });
+  for (const { prototype } of [Array, Map, Set]) {
+    const { forEach } = prototype;
+    prototype.forEach = function (visit, self) {
+      forEach.call(this, (value, key, all) => watch(visit.call(self, value, key, all)));
+    };
+  }
+
+  const describe = (thrown) =>
+    (thrown instanceof Error ? [String(thrown), String(thrown.stack)] : ["It threw " + show(thrown), ""])
+      .map((text) => text.slice(0, 4000));
+
   return {
     async run(body) {
       const value = await body();
@@ -61,8 +95,7 @@ export const SET_UP = `(send, print, start) => {
       else reject(Object.assign(error, parse(json)));
     },
     stack: () => String(new Failure().stack),
-    describe: (thrown) =>
-      stringify((thrown instanceof Error ? [String(thrown), String(thrown.stack)] : ["It threw " + show(thrown), ""])
-        .map((text) => text.slice(0, 4000))),
+    describe: (thrown) => stringify(describe(thrown)),
+    unhandled: () => stringify([rejected.size, ...describe(rejected.values().next().value)]),
   };
 }`;

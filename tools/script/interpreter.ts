@@ -21,10 +21,13 @@ import {
 } from "./protocol.ts";
 import { bodyOf, SourceError } from "./source.ts";
 
+type Memory = { buffer: ArrayBuffer };
 declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => never };
 
 const PAGE_BYTES = 64 * 1024;
 const FIRST_PAGES = 256;
+/** The memory grows by 5% or more at a time, so it may stop short of its limit. */
+const FULL_BYTES = 0.9 * SCRIPT_LIMITS.memoryBytes;
 const STACK_BYTES = 1024 * 1024;
 const FILE = "script.js";
 const LINE = /script\.js:(\d+)/;
@@ -36,6 +39,7 @@ type Limit = { why: string; kind: "time" | "other"; line?: number | undefined };
 
 export class Interpreter {
   readonly #vm: QuickJSContext;
+  readonly #memory: Memory;
   readonly #start: ScriptStart;
   readonly #guest: QuickJSHandle;
   /** The promise of what the script returns. */
@@ -56,11 +60,12 @@ export class Interpreter {
       maximum: SCRIPT_LIMITS.memoryBytes / PAGE_BYTES,
     });
     const limited = newVariant(variant as unknown as QuickJSSyncVariant, { wasmMemory });
-    return new Interpreter((await newQuickJSWASMModuleFromVariant(limited)).newContext(), start);
+    return new Interpreter((await newQuickJSWASMModuleFromVariant(limited)).newContext(), wasmMemory, start);
   }
 
-  private constructor(vm: QuickJSContext, start: ScriptStart) {
+  private constructor(vm: QuickJSContext, memory: Memory, start: ScriptStart) {
     this.#vm = vm;
+    this.#memory = memory;
     this.#start = start;
     vm.runtime.setMaxStackSize(STACK_BYTES);
     vm.runtime.setInterruptHandler(() => this.#interrupts());
@@ -134,9 +139,22 @@ export class Interpreter {
       if (state?.type === "fulfilled") state.value.dispose();
       return undefined;
     }
+    this.#printUnhandled();
     return state?.type === "fulfilled"
       ? this.#returned(state.value)
       : this.#failure("The script waits for a promise that nothing will settle.");
+  }
+
+  /** It goes first, where no cut can take it. The script's own result stands, since it may have expected the failure. */
+  #printUnhandled(): void {
+    const vm = this.#vm;
+    this.#deadline = performance.now() + DESCRIBE_MS;
+    const found = vm.callMethod(this.#guest, "unhandled");
+    if (found.error) return;
+    const [count, message, stack] = JSON.parse(vm.getString(found.value)) as [number, string, string];
+    if (count === 0) return;
+    const what = count === 1 ? "A promise failed, and nothing awaited it" : `${count} promises failed, and nothing awaited them. The first`;
+    this.#printed = `${what}: ${this.#failure(message, lineIn(stack)).failed}\n${this.#printed}`;
   }
 
   #returned(json: QuickJSHandle): Ending {
@@ -157,7 +175,9 @@ export class Interpreter {
       described && !described.error ? (JSON.parse(vm.getString(described.value)) as string[]) : [];
     const line = lineIn(stack);
     // With no memory left for an error, QuickJS throws null.
-    const isOutOfMemory = message === undefined || /^(InternalError: out of memory|It threw null)$/.test(message);
+    const isFull = this.#memory.buffer.byteLength > FULL_BYTES;
+    const isOutOfMemory =
+      message === undefined || message === "InternalError: out of memory" || (message === "It threw null" && isFull);
     return isOutOfMemory ? { ...this.#failure(NO_MEMORY, line), limit: "other" } : this.#failure(message, line);
   }
 

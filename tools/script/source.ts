@@ -1,10 +1,12 @@
 // Turns what a model wrote into the body of an async function. Every line keeps its number.
 import { type Node, type Program, parse } from "acorn";
+import { WATCH } from "./globals.ts";
 
 type Statement = Program["body"][number];
 type Edit = [start: number, end: number, text: string];
 
 const LOOP = /^(For|ForIn|ForOf|While|DoWhile)Statement$/;
+const USED_FIELDS = ["callee", "object", "tag"];
 const FENCE = /^(\s*)(`{3,}|~{3,})[\w-]*(\s[\s\S]*?)\2\s*$/;
 /** `f<T>(x)` is also valid JavaScript, with another meaning. */
 const TYPE_ARGUMENTS = /\w<[\w{[]/;
@@ -22,8 +24,12 @@ export class SourceError extends Error {
 /** The body returns the value of its last expression, or else the function that it only defines. */
 export async function bodyOf(code: string): Promise<string> {
   const { text, statements } = await read(code.replace(FENCE, "$1$3"));
-  const edits = loopEdits(statements);
+  const last = statements.findLast(({ type }) => type !== "EmptyStatement" && type !== "FunctionDeclaration");
+  const main = uncalledMain(statements, text);
+  const edits: Edit[] = [];
   for (const each of statements) {
+    if (!main && each === last && each.type === "ExpressionStatement") edits.push([each.start, each.start, ";return "]);
+    edits.push(...editsIn(each));
     if (each.type === "ImportDeclaration")
       throw new SourceError("A script cannot import. Its tools are in the global `tools`.", each.loc?.start.line);
     const declaration = "declaration" in each && each.declaration;
@@ -32,21 +38,23 @@ export async function bodyOf(code: string): Promise<string> {
     const breaks = text.slice(each.start, declaration.start).replaceAll(/[^\n]/g, "");
     edits.push([each.start, declaration.start, breaks + keywords]);
   }
-  const last = statements.findLast(({ type }) => type !== "EmptyStatement" && type !== "FunctionDeclaration");
-  const main = uncalledMain(statements, text);
-  if (!main && last?.type === "ExpressionStatement") edits.push([last.start, last.start, ";return "]);
   edits.sort(([a], [b]) => a - b);
   const body = edits.reduceRight((all, [start, end, put]) => all.slice(0, start) + put + all.slice(end), text);
   return main ? `${body}\n;return ${main}` : body;
 }
 
-/** QuickJS notes its line only at a call. Each loop gets one that does nothing, so that a timeout names the right line. */
-function loopEdits(node: unknown): Edit[] {
+/**
+ * Passes each call's result through `WATCH`, unless the code uses it at once. And since QuickJS notes its line only at
+ * a call, each loop gets one that does nothing, so that a timeout names the right line.
+ */
+function editsIn(node: unknown, isUsed = false): Edit[] {
   if (typeof node !== "object" || node === null) return [];
-  const { type = "", body } = node as { type?: string; body: Node };
-  const inner = Object.values(node).flatMap(loopEdits);
-  if (!LOOP.test(type)) return inner;
-  return [[body.start, body.start, "{''.trim();"], ...inner, [body.end, body.end, "}"]];
+  const { type = "", start, end, body, expression } = node as Node & { body: Node; expression?: Node };
+  const usesAll = type === "AwaitExpression" || type === "ChainExpression";
+  const inner = Object.entries(node).flatMap(([field, each]) => editsIn(each, usesAll || USED_FIELDS.includes(field)));
+  if (LOOP.test(type)) return [[body.start, body.start, "{''.trim();"], ...inner, [body.end, body.end, "}"]];
+  const isCall = (type === "ChainExpression" ? expression?.type : type) === "CallExpression";
+  return isCall && !isUsed ? [[start, start, ` ${WATCH}(`], ...inner, [end, end, ")"]] : inner;
 }
 
 async function read(code: string): Promise<{ text: string; statements: Statement[] }> {
