@@ -158,8 +158,8 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       warn: onWarning,
     });
     await stores.join(clusterOf(connection, settings.namespace));
-    // Search attributes hold the actor's id and cannot be encrypted, so encryption turns them off by default.
-    const wanted = !toolQueue && (options.config.searchAttributes ?? !settings.encrypt);
+    // Search attributes hold the actor's id and cannot be encrypted. A user's codec may encrypt too.
+    const wanted = !toolQueue && (options.config.searchAttributes ?? !(settings.encrypt || stores.hasCodecs));
     const server = { connection, namespace: settings.namespace };
     const search = new SearchAttributes({ ...server, wanted, warn: onWarning });
     await search.register();

@@ -48,7 +48,7 @@ export interface Config<Agents extends AgentSet = AgentSet> {
    */
   idleRollover?: Duration;
   /**
-   * Whether workers write search attributes, which are never encrypted. Default `true`, or `false` with encryption.
+   * Whether workers write search attributes, which are never encrypted. Default `true`, or `false` with encryption or a codec.
    * @see docs/reference/operations.md#search-attributes
    */
   searchAttributes?: boolean;
