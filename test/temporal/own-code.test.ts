@@ -142,6 +142,26 @@ test("a plain worker's activities and workflows serve as tools", async ({ start,
       await expect(ended()).rejects.toMatchObject({ reason: "cancelled" });
       expect(await finished(chat)).toMatchObject([{ status: "cancelled" }]);
     },
+    async resetWhileOpen() {
+      const { chat, turn, ended } = await send(call("queued", { id: "q" }));
+      const child = temporal.workflow.getHandle(await childOf(chat));
+      await expect
+        .poll(async () => (await child.describe()).raw.pendingActivities?.[0]?.activityType?.name)
+        .toBe("work");
+      await child.signal("ping");
+      const last = async () => (await child.fetchHistory()).events!.at(-1)!;
+      await expect.poll(last).toHaveProperty("workflowTaskCompletedEventAttributes.scheduledEventId");
+      await temporal.workflowService.resetWorkflowExecution({
+        namespace: "default",
+        workflowExecution: { workflowId: child.workflowId },
+        workflowTaskFinishEventId: (await last()).eventId,
+        requestId: randomUUID(),
+      });
+      // The new run cannot know that no worker took the activity from the old one.
+      await turn.cancel();
+      await expect(ended()).rejects.toMatchObject({ reason: "cancelled" });
+      expect(await finished(chat)).toMatchObject([{ status: "unknown" }]);
+    },
     async resets() {
       const { chat, turn } = await send(call("pay", { id: "slow-reset" }));
       const child = await childOf(chat, "slow-reset");

@@ -36,6 +36,8 @@ const GRACE_MS = 2000;
 /** How often a call is handed over again, if Outlast's own worker dies while it does that. */
 const HAND_OVERS = 4;
 
+const WAS_RESET: Ending = { type: "failed", kind: "unavailable", message: "Its workflow was reset." };
+
 export interface ForeignEnd extends CallEnd {
   /** Waits for work that was given up and still runs. If that succeeds after all, the claim hears of it. */
   awaitLate?: () => Promise<void>;
@@ -82,13 +84,15 @@ interface Ran {
 /** Temporal retries a call that is safe to repeat. A `once` call is tried again only if its worker did not know it. */
 async function runWhileNotStarted(prepared: PreparedCall, foreign: ForeignSpec, handed: HandOver): Promise<Ran> {
   const { tool, turn } = prepared;
+  // An operator has reset this very workflow, and the run before may have started the effect. Only code that runs
+  // for the first time passes `patched`, so what history has recorded replays as it is.
+  const wasReset = (patch: string): boolean =>
+    tool.effect === "once" && workflowInfo().runId !== handed.runId && patched(patch);
   for (let attempt = 1; ; attempt++) {
-    // An operator has reset this very workflow, and the run before may have started the effect. Only code that runs
-    // for the first time passes `patched`, so a start that history has recorded replays as it is.
-    if (tool.effect === "once" && workflowInfo().runId !== handed.runId && patched(`reset-before-attempt-${attempt}`))
-      return { ending: { type: "failed", kind: "unavailable", message: "Its workflow was reset." } };
+    if (wasReset(`reset-before-attempt-${attempt}`)) return { ending: WAS_RESET };
     if (turn.cancelled) return { ending: { type: "not_started", kind: "cancelled", message: "It was cancelled." } };
     const ran = await awaitForeign(prepared, foreign, startForeign(prepared, foreign, handed));
+    if (ran.ending.type === "not_started" && wasReset(`reset-in-attempt-${attempt}`)) return { ending: WAS_RESET };
     if (ran.ending.type !== "not_started" || !ran.ending.mayRetry || attempt >= tool.retry.attempts) return ran;
     await sleep(backoffMs(tool.retry, attempt), { summary: summaryOf(`waits to try ${tool.name} again`) }).catch(
       ignoreCancel,
