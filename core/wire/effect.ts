@@ -49,6 +49,8 @@ export interface EffectOrder {
   open?: string[];
   /** The open step's scripts have had too many effects to list. */
   isCrowded?: true;
+  /** The last step with an effect had too many to list, so `seen` lacks them. */
+  wasCrowded?: true | undefined;
   /** Where the open step's sub-agents left off. */
   reported?: EffectOrder[];
 }
@@ -62,14 +64,19 @@ export function epochOf({ epoch, latest, seen }: EffectOrder, mark: string): str
 export function afterStep(order: EffectOrder): EffectOrder {
   const { epoch, latest, seen, open = [], reported = [] } = order;
   const moved = reported.filter((each) => each.epoch !== epoch);
-  // Without the marks the order stays, so that a script which is sent again has the same keys.
-  if (order.isCrowded || (open.length === 0 && moved.length === 0)) return { epoch, latest, seen };
+  const wasCrowded = [order, ...reported].some((each) => each.wasCrowded) || undefined;
+  // Without the marks the epoch stays, so that a script which is sent again has the same keys.
+  if (order.isCrowded) {
+    const repeated = Object.entries(latest).filter(([mark]) => open.includes(mark));
+    return { epoch, latest: Object.fromEntries(repeated), seen, wasCrowded: true };
+  }
+  if (open.length === 0 && moved.length === 0) return { epoch, latest, seen, wasCrowded };
   const own = open.map((mark): [string, string] => [mark, epochOf(order, mark)]);
   const lists = [seen, open, ...moved.map((each) => each.seen)];
   const all = [...new Set(lists.flatMap((list) => list ?? []))];
   return {
     epoch: hashOf(epoch, [...new Set([...open, ...moved.map((each) => each.epoch)])].sort()).slice(0, 12),
     latest: Object.fromEntries([...moved.flatMap((each) => Object.entries(each.latest)), ...own]),
-    seen: lists.includes(undefined) || all.length > MOST_SEEN ? undefined : all,
+    seen: wasCrowded || lists.includes(undefined) || all.length > MOST_SEEN ? undefined : all,
   };
 }

@@ -156,6 +156,23 @@ describe("a script", () => {
     expect(undone).toEqual([3, 2, 1]);
   });
 
+  test.runIf(TEST_ALL)(
+    "with too many effects to list still parts equal idempotent calls",
+    async ({ start, expect }) => {
+      const keys: string[] = [];
+      const set = defineTool({
+        ...lookup,
+        output: undefined,
+        effect: "idempotent",
+        run: ({ n }, { idempotencyKey }) => n <= 1 && keys.push(idempotencyKey),
+      });
+      const world = await start({ model: obedient, agent: { tools: { set, run_code: codeTool() } } });
+      const many = script("await Promise.all(Array.from({ length: 130 }, (_, n) => tools.set({ n: n + 1 })))");
+      await play(world, [call("set", { n: 0 }), many, many, call("set", { n: 0 }), call("set", { n: 1 })]);
+      expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 1, 1, 3, 4]);
+    },
+  );
+
   test("waits for approvals and answers, and resumes on another worker", async ({ start, expect }) => {
     const { tool: refund, runs } = refundTool({ needsApproval: true });
     const setup = {

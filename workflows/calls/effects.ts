@@ -45,8 +45,8 @@ export function servesOf(conversation: ConversationView, turn: Turn): Serves {
 
 /** The order as the last step left it, which a call or a sub-agent of this step starts from. */
 export function orderBefore(conversation: ConversationView, turn: Turn): EffectOrder {
-  const { epoch, latest, seen } = orderOf(conversation, turn);
-  return { epoch, latest, seen };
+  const { epoch, latest, seen, wasCrowded } = orderOf(conversation, turn);
+  return { epoch, latest, seen, wasCrowded };
 }
 
 /** Records what a call may have done, which the idempotency keys and approvals of later calls depend on. */
@@ -92,8 +92,9 @@ export function statusesOf({ effects }: Turn): { tool: string; status: CallStatu
 
 /** A script may have thousands of effects, and each later `idempotent` call would be sent all their marks. */
 export function limitOpenEffects(turn: Turn): void {
-  if (turn.order?.open && turn.order.open.length > COUNTS.callsInReply)
-    turn.order = { ...turn.order, open: [], isCrowded: true };
+  const { order } = turn;
+  if (!order?.open || order.open.length <= COUNTS.callsInReply) return;
+  turn.order = { ...order, open: [...new Set(order.open)].filter((mark) => mark in order.latest), isCrowded: true };
 }
 
 export function endStepEffects(turn: Turn): void {
