@@ -21,6 +21,8 @@ import { joinRun } from "./join.ts";
 import { modelActivity } from "./model/model.ts";
 import { summarize } from "./model/summary.ts";
 import { chosenModel } from "./model/turn-model.ts";
+import { remainsOf } from "./remains.ts";
+import { findRetried } from "./retried.ts";
 import { planRewind } from "./rewind.ts";
 import { Scripts } from "./script/script.ts";
 import type { Services } from "./services.ts";
@@ -71,6 +73,8 @@ export async function createActivities(
       "outlast.notify": (task) => notify(services, task),
       "outlast.signIn": (task) => makeSignInLink(services, task),
       "outlast.result": (task) => deliverRunResult(config, task),
+      "outlast.retried": findRetried,
+      "outlast.remains": remainsOf,
       "outlast.turnEnd": (task) => deliverTurnEnd(services, task),
       "outlast.hasTurnEnd": async ({ agent }) => agents.get(agent)?.agent.onTurnEnd !== undefined,
       "outlast.claim": noteOnClaim,

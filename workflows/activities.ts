@@ -22,6 +22,9 @@ export const DEADLINE_SLACK_MS = 60_000;
 /** How long to wait for a worker before the agent is known. An agent that no worker has is most likely a typing mistake. */
 export const FIRST_GRACE_MS = 3000;
 
+/** For an activity that only reads another workflow, and that a turn can do without. */
+export const LOOK_UP = { startToCloseTimeout: "2m", retry: { maximumAttempts: 5 } } as const;
+
 type ResultOf<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
 
 export function runActivity<Name extends keyof Activities>(

@@ -7,7 +7,7 @@ import { FollowerLease } from "./followers.ts";
 import { acceptAdoption, checkAdoption } from "./inbox/actor.ts";
 import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMessage } from "./inbox/inbox.ts";
 import { transcript } from "./operator/details.ts";
-import { contextPage, journalPage, queuedMessages, status, turnStatus } from "./queries.ts";
+import { contextPage, journalPage, queuedMessages, remains, status, turnStatus } from "./queries.ts";
 import { acceptRename, checkRename } from "./rename.ts";
 import { acceptSignInEnd } from "./requests/consent.ts";
 import { acceptDecision, checkDecision } from "./requests/decisions.ts";
@@ -70,6 +70,7 @@ export function setHandlers(conversation: Conversation): void {
   query("elicited", (held) => heldReply(conversation, held));
   query("wakeups", () => wakeupsOf(conversation));
   query("handover", () => handover(conversation));
+  query("remains", () => remains(conversation));
   query("line", ({ messageId }) => lineOf(conversation, typeof messageId === "string" ? messageId : undefined));
   query("queued", () => queuedMessages(conversation));
   query("status", () => status(conversation));

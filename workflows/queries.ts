@@ -66,6 +66,13 @@ export function status(conversation: ConversationView): Status {
   };
 }
 
+export function remains({ state: { spent, undo, children } }: ConversationView): ReturnType<Queries["remains"]> {
+  const uncounted = children.flatMap(({ kind, report, workflowId }) =>
+    kind === "agent" && !report?.usage ? workflowId : [],
+  );
+  return { usage: spent.usage, undoable: undo?.calls, uncounted };
+}
+
 export function journalPage(
   conversation: ConversationView,
   { after = 0, hash, own, ranges }: Parameters<Queries["journal"]>[0],

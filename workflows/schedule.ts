@@ -11,7 +11,14 @@ import type { TurnFailure } from "../core/journal/turn-error.ts";
 import { isHandedBack } from "../core/wire/activities.ts";
 import { FORMAT_VERSION, RUN_MESSAGE_ID, type WorkflowResult } from "../core/wire/conversation.ts";
 import { type ResultTask, type RunRecord, SCHEDULE_LIMITS, type ScheduleDefinition } from "../core/wire/schedule.ts";
-import { activityFailure, DEADLINE_SLACK_MS, offerActivity, retryPolicyOf } from "./activities.ts";
+import {
+  activityFailure,
+  DEADLINE_SLACK_MS,
+  LOOK_UP,
+  offerActivity,
+  retryPolicyOf,
+  runActivity,
+} from "./activities.ts";
 import { runFailure } from "./errors.ts";
 import { acceptMessage } from "./inbox/inbox.ts";
 import { stopTurn } from "./inbox/stop-turn.ts";
@@ -24,6 +31,7 @@ export interface Scheduled {
   owner: string;
   /** All that the last run left, which for a backfill includes later times. */
   memory: RunSummary[];
+  unanswered?: RunRecord["unanswered"];
   deadlineAt: number;
   /** It was the deadline that stopped the turn. */
   overdue?: true;
@@ -33,19 +41,32 @@ const SCHEDULED_AT = defineSearchAttributeKey("TemporalScheduledStartTime", "DAT
 
 /** Queues the schedule's message, as a client would have sent it. */
 export function beginScheduledRun(conversation: Conversation, definition: ScheduleDefinition): void {
-  const { typedSearchAttributes, startTime } = workflowInfo();
+  const { typedSearchAttributes, startTime, workflowId } = workflowInfo();
   const { agent, actor, message, deadline } = definition;
   const owner = hashOf(agent, actorKey(actor));
-  const last = lastRecord();
+  const last = lastRecord(owner);
   conversation.state.schedule = {
     definition,
     scheduledAt: (typedSearchAttributes.get(SCHEDULED_AT) ?? startTime).toISOString(),
     owner,
-    memory: last?.owner === owner ? remember(last, definition.memory) : [],
+    memory: last ? remember([...last.earlier, last.run], definition.memory) : [],
+    unanswered: last?.unanswered?.filter((id) => id !== workflowId),
     deadlineAt: Date.now() + toMs(deadline),
   };
   const priority = definition.priority ?? (patched("batch-schedules") ? "batch" : undefined);
   acceptMessage(conversation, { id: RUN_MESSAGE_ID, text: message, actor, whenBusy: "queue", priority });
+}
+
+/** Takes into the memory the answers of failed runs that were retried since. If it cannot, the next run asks again. */
+export async function recallRetries(scheduled: Scheduled): Promise<void> {
+  const { unanswered: workflowIds = [], owner, memory, definition } = scheduled;
+  try {
+    const { answered, unanswered } = await runActivity("outlast.retried", { workflowIds, owner }, LOOK_UP);
+    const others = memory.filter((run) => !answered.some(({ scheduledAt }) => scheduledAt === run.scheduledAt));
+    Object.assign(scheduled, { memory: remember([...others, ...answered], definition.memory), unanswered });
+  } catch (error) {
+    log.warn(`Could not find out whether earlier runs were retried: ${activityFailure(error).message}`);
+  }
 }
 
 /** Holds the conversation to its deadline, then delivers what it came to. A rollover passes straight through. */
@@ -61,7 +82,13 @@ export async function superviseScheduledRun(
   });
   const run = await deliverOutcome(conversation, scheduled);
   if (ended instanceof CancelledFailure) throw ended;
-  return closeRun(ended, { version: FORMAT_VERSION, owner: scheduled.owner, run, earlier: scheduled.memory });
+  const { owner, memory: earlier } = scheduled;
+  return closeRun(ended, { version: FORMAT_VERSION, owner, run, earlier, unanswered: unansweredAfter(scheduled, run) });
+}
+
+function unansweredAfter({ unanswered = [], definition }: Scheduled, { summary }: RunSummary): RunRecord["unanswered"] {
+  const all = summary === undefined ? [...unanswered, workflowInfo().workflowId] : unanswered;
+  return all.length > 0 && definition.memory > 0 ? all.slice(-definition.memory) : undefined;
 }
 
 /** A retried run has its whole time again. */
@@ -87,12 +114,13 @@ async function stopAtDeadline(conversation: Conversation, scheduled: Scheduled):
 }
 
 /** Temporal hands on the last result, and any failure since. A cancelled or terminated run changes neither. */
-function lastRecord(): RunRecord | undefined {
+function lastRecord(owner: string): RunRecord | undefined {
   const { lastFailure, lastResult } = workflowInfo();
   const failed = lastFailure instanceof ApplicationFailure ? (lastFailure.details?.[0] as RunRecord) : undefined;
-  return [failed, (lastResult as WorkflowResult | undefined)?.schedule].find(
+  const last = [failed, (lastResult as WorkflowResult | undefined)?.schedule].find(
     (each) => each?.version === FORMAT_VERSION,
   );
+  return last?.owner === owner ? last : undefined;
 }
 
 /** Gives `onResult` the turn's answer or failure. Neither a cancel nor the deadline stops that. */

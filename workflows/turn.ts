@@ -11,7 +11,7 @@ import { recordEnd, recordMessage, recordWarnings, tellTime } from "./record.ts"
 import { signInFirst } from "./requests/consent.ts";
 import { rewindTo } from "./rewind/rewind.ts";
 import { rollOverIfDue } from "./rollover/rollover.ts";
-import { withDeadline } from "./schedule.ts";
+import { recallRetries, withDeadline } from "./schedule.ts";
 import { actorOf, type Conversation, newTurn, type Queued, type Turn } from "./state.ts";
 import { refreshAgent, resolveAgent } from "./step/agent.ts";
 import { fitContext } from "./step/compaction.ts";
@@ -105,7 +105,9 @@ function closeStep(conversation: Conversation, turn: Turn): ReturnType<typeof ha
 async function beginTurn(conversation: Conversation, turn: Turn, message: Queued): Promise<void> {
   turn.owesBeforeTurn = true;
   const { replaces } = message;
-  const resolving = resolveAgent(conversation, turn, message);
+  const { schedule } = conversation.state;
+  const resolve = (): Promise<string[]> => resolveAgent(conversation, turn, message);
+  const resolving = schedule?.unanswered?.length ? recallRetries(schedule).then(resolve) : resolve();
   // An edit takes effect even if its turn is cancelled or has no agent.
   const ready = replaces === undefined ? resolving : resolving.finally(() => rewindTo(conversation, turn, replaces));
   const warnings = await ready.finally(() => {

@@ -1,12 +1,12 @@
 import { clip, headWithin } from "../base/text.ts";
 import { formatTime } from "../base/time.ts";
 import type { RunResult, RunSummary, ScheduledRun } from "../define/schedule.ts";
-import { type RunRecord, SCHEDULE_LIMITS } from "../wire/schedule.ts";
+import { SCHEDULE_LIMITS } from "../wire/schedule.ts";
 
 /** The newest `size` answers, and a failure that came after them. No number of failures pushes an answer out. */
-export function remember({ earlier, run }: Pick<RunRecord, "earlier" | "run">, size: number): RunSummary[] {
+export function remember(all: readonly RunSummary[], size: number): RunSummary[] {
   if (size === 0) return [];
-  const runs = [...earlier, run].sort((a, b) => Date.parse(a.scheduledAt) - Date.parse(b.scheduledAt));
+  const runs = [...all].sort((a, b) => Date.parse(a.scheduledAt) - Date.parse(b.scheduledAt));
   const answered = runs.filter(({ summary }) => summary !== undefined).slice(-size);
   return runs.filter((each) => answered.includes(each) || each === runs.at(-1));
 }

@@ -65,6 +65,11 @@ export interface ClaimTaken {
   holder: Holder;
 }
 
+/** What a sub-agent that was terminated could not report. */
+export interface Remains extends Pick<Report, "undoable"> {
+  usage: Usage;
+}
+
 /** What a child signals to its parent when it ends. */
 export interface Report {
   /** The child's own. A call's id would not do, since after a reset another call may have it. */

@@ -7,7 +7,7 @@ import type { Decision, Request } from "../journal/request.ts";
 import type { TurnFailure } from "../journal/turn-error.ts";
 import type { Answer } from "../views/answer.ts";
 import type { AttachmentInfo } from "../views/events.ts";
-import type { ChildInfo, ClaimTaken, Parent, Report } from "./children.ts";
+import type { ChildInfo, ClaimTaken, Parent, Remains, Report } from "./children.ts";
 import type { SignInEnd } from "./consent.ts";
 import type { ElicitReply, HeldQuestion } from "./paused.ts";
 import type { Priority } from "./quota.ts";
@@ -192,6 +192,8 @@ export interface Queries {
   wakeups(input: Record<string, never>): Wakeup[];
   retryVerdict(input: MessageRef): RetryVerdict;
   handover(input: Record<string, never>): Handover;
+  /** `uncounted` has the workflow ids of its own sub-agents whose usage it has not heard. */
+  remains(input: Record<string, never>): Remains & { uncounted: string[] };
 }
 
 export type TurnStatus =

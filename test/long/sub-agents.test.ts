@@ -158,6 +158,28 @@ describe("a sub-agent", () => {
     ]);
   });
 
+  test("that is terminated has its spend counted and its calls undone, at every level", async ({ start }) => {
+    const usage = { inputTokens: 100, outputTokens: 10 };
+    const undone: unknown[] = [];
+    const pay = defineTool({ ...base, effect: "once", run: () => "Paid.", undo: ({ id }) => undone.push(id) });
+    const ask = defineTool({ ...base, effect: "once", needsApproval: true, run: () => "never" });
+    const scripts = {
+      Top: [delegate("clerk", "Middle"), { text: "Done." }],
+      Middle: [call("pay", 1), delegate("clerk", "Bottom")],
+      Bottom: [call("pay", 2), call("ask", 1)],
+    };
+    const { chat, temporal } = await start({
+      agent: { tools: { pay, ask, clerk: agentTool("agent") } },
+      model: ({ text, step }) => ({ ...scripts[text as "Top"][step], usage }),
+    });
+    const turn = await chat.send("Top");
+    await next(turn, "request_opened");
+    await temporal.workflow.getHandle((await chat.children())[0]!.workflowId).terminate();
+
+    expect((await turn.answer()).usage).toMatchObject({ inputTokens: 600, outputTokens: 60 });
+    expect(undone).toEqual([2, 1]);
+  });
+
   test("cannot be used to repeat, unapproved, what may already have happened in the turn", async ({ world }) => {
     const { addWorker, model, chat } = await world({
       model: byMessage({

@@ -115,6 +115,24 @@ describe.concurrent("a scheduled run", () => {
     expect(told()).toEqual([long, "Four."]);
   });
 
+  test("remembers the answer of a failed run that was retried, however much later", async ({
+    world,
+    defer,
+    expect,
+  }) => {
+    const w = await world({ model: [DENIED, DENIED, "Two.", "Three.", "One.", "Four."] });
+    const { run } = await morningOn(w, defer);
+    const told = () => memoryIn(w.mock.requests.at(-1)).map(({ answer, failed }) => answer ?? failed);
+    const failed = [await run(), await run()];
+    for (const expected of [["Two."], ["One.", "Two.", "Three."]]) {
+      const { workflowId } = failed.pop()!;
+      await w.client.conversationOf(workflowId).turn("run").retry();
+      await endOf(w, workflowId);
+      await run();
+      expect(told()).toEqual(expected);
+    }
+  });
+
   test("is told nothing of another actor's runs, or of later times", async ({ world, defer, expect }) => {
     const w = await world();
     const { run, configWith, delivered } = await morningOn(w, defer);

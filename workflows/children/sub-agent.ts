@@ -1,4 +1,4 @@
-import { workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, patched, workflowInfo } from "@temporalio/workflow";
 import { isJsonObject, type Json } from "../../core/base/json.ts";
 import { workflowIdOf } from "../../core/base/names.ts";
 import { clip } from "../../core/base/text.ts";
@@ -6,9 +6,11 @@ import { DEED_BYTES, DeedFinder, fitDeeds, joinDeeds, readToolsOf } from "../../
 import { type Deeds, type EntryOf, lastOf, textOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { TurnFailure } from "../../core/journal/turn-error.ts";
+import { NO_USAGE } from "../../core/journal/usage.ts";
 import type { Parent, Report } from "../../core/wire/children.ts";
 import { FORMAT_VERSION, RUN_MESSAGE_ID, type Start, WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
 import { afterStep } from "../../core/wire/effect.ts";
+import { LOOK_UP, runActivity } from "../activities.ts";
 import { wantsAudit } from "../audit/audit.ts";
 import { deliverResult } from "../calls/attempts.ts";
 import type { KnownCall } from "../calls/call.ts";
@@ -31,7 +33,7 @@ import {
   specOf,
   type Turn,
 } from "../state.ts";
-import { allowanceFor } from "../step/limits.ts";
+import { allowanceFor, spend } from "../step/limits.ts";
 import { openCalls, stepCalls, toolOfCall } from "../step/open-step.ts";
 import { isReported } from "../turn-end.ts";
 import { canUndo, roomInLedger } from "../undo/ledger.ts";
@@ -46,6 +48,8 @@ export async function runSubAgent(conversation: Conversation, known: KnownCall, 
   const child = await childFor(conversation, known, () => startSubAgent(conversation, known, admitted as Outcome));
   if ("status" in child) return child;
   await awaitChild(conversation, turn, child);
+  // Only the stand-in for a terminated sub-agent's report has no usage.
+  if (!child.report?.usage && patched("terminated-sub-agents")) await takeRemains(conversation, turn, child);
   const { outcome, deeds } = child.report as Report;
   noteSubAgentEffects(conversation, turn, child);
   if (child.report?.undoable) await adoptCalls(conversation, known, child.report);
@@ -58,6 +62,19 @@ export async function runSubAgent(conversation: Conversation, known: KnownCall, 
     note: [outcome.note, delivered.note].filter(Boolean).join(" ") || undefined,
     deeds,
   });
+}
+
+/** Counts what a terminated sub-agent spent, and takes over its calls, as for any other that gives no answer. */
+function takeRemains({ state, gate }: Conversation, turn: Turn, child: Child): Promise<void> {
+  const take = async (): Promise<void> => {
+    const found = await runActivity("outlast.remains", { workflowId: child.workflowId }, LOOK_UP).catch(
+      () => undefined,
+    );
+    const { usage = NO_USAGE, undoable } = found ?? {};
+    child.report = { ...(child.report as Report), usage, undoable };
+    spend(state, turn, usage);
+  };
+  return CancellationScope.nonCancellable(() => gate.inSlot(Infinity, take));
 }
 
 /** Sends a sub-agent's outcome to its parent. Its calls with an effect are listed too, since its answer may omit them. */

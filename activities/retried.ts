@@ -1,0 +1,34 @@
+import { Context } from "@temporalio/activity";
+import { WorkflowFailedError } from "@temporalio/client";
+import { ApplicationFailure } from "@temporalio/common";
+import type { WorkflowResult } from "../core/wire/conversation.ts";
+import type { Retried, RunRecord } from "../core/wire/schedule.ts";
+import { withHeartbeat } from "./heartbeat.ts";
+import { describeRun } from "./workflow.ts";
+
+const RPC_MS = 20_000;
+
+/** Finds the answers of scheduled runs that were retried. Temporal tells a schedule only of the runs that it started. */
+export function findRetried({ workflowIds, owner }: { workflowIds: string[]; owner: string }): Promise<Retried> {
+  return withHeartbeat(async () => {
+    const found: Retried = { answered: [], unanswered: [] };
+    for (const workflowId of workflowIds) {
+      const newest = await describeRun({ workflowId });
+      const record = newest?.closeTime ? await recordOf(workflowId, newest.execution?.runId ?? "") : undefined;
+      if (record?.owner === owner && record.run.summary !== undefined) found.answered.push(record.run);
+      else if (newest) found.unanswered.push(workflowId);
+    }
+    return found;
+  });
+}
+
+async function recordOf(workflowId: string, runId: string): Promise<RunRecord | undefined> {
+  const { client } = Context.current();
+  try {
+    const closed = client.workflow.getHandle(workflowId, runId);
+    return ((await client.withDeadline(Date.now() + RPC_MS, () => closed.result())) as WorkflowResult).schedule;
+  } catch (error) {
+    if (!(error instanceof WorkflowFailedError)) throw error;
+    return error.cause instanceof ApplicationFailure ? (error.cause.details?.[0] as RunRecord | undefined) : undefined;
+  }
+}
