@@ -28,5 +28,9 @@ export function namesUnder(keys: Keys | undefined, encrypt: boolean): Names {
     );
     return (encrypt ? [...keyed, hashText(text)] : [hashText(text), ...keyed]) as [string, ...string[]];
   }
-  return { areKeyed: encrypt, of: (...values) => hashes(values, []), prefixed: (...values) => hashes(values, prefixes) };
+  return {
+    areKeyed: encrypt,
+    of: (...values) => hashes(values, []),
+    prefixed: (...values) => hashes(values, prefixes),
+  };
 }

@@ -153,7 +153,15 @@ test("calls are undone newest first, and all are told what was and what was not"
     expect(of("f")).toEqual(["undo f1"]);
   }
 
-  await Promise.all([stopped(), olderTurn(), regenerated(), undoneElsewhere(), endsLater(), noAnswer(), unknownInSubAgent()]);
+  await Promise.all([
+    stopped(),
+    olderTurn(),
+    regenerated(),
+    undoneElsewhere(),
+    endsLater(),
+    noAnswer(),
+    unknownInSubAgent(),
+  ]);
   for (const chat of chats) expect(taskFailures(await histories(chat))).toEqual([]);
 });
 

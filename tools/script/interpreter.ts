@@ -153,7 +153,10 @@ export class Interpreter {
     if (found.error) return;
     const [count, message, stack] = JSON.parse(vm.getString(found.value)) as [number, string, string];
     if (count === 0) return;
-    const what = count === 1 ? "A promise failed, and nothing awaited it" : `${count} promises failed, and nothing awaited them. The first`;
+    const what =
+      count === 1
+        ? "A promise failed, and nothing awaited it"
+        : `${count} promises failed, and nothing awaited them. The first`;
     this.#printed = `${what}: ${this.#failure(message, lineIn(stack)).failed}\n${this.#printed}`;
   }
 
