@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import type { ActorName } from "../core/base/actor.ts";
 import { splitWorkflowId } from "../core/base/names.ts";
 import { optionsObject } from "../core/checks/options.ts";
 import type { Config } from "../core/define/config.ts";
@@ -24,7 +23,7 @@ import { listRequests, type OpenRequest, type RequestsOptions } from "./read/req
 import type { ConversationInfo } from "./read/visibility.ts";
 import { answerOfRun } from "./run.ts";
 import { type Schedules, schedulesOf } from "./schedules/index.ts";
-import { describeSignIn, finishSignIn, type SignIn, type SignInOptions } from "./sign-in.ts";
+import { finishSignIn, type SignIn, type SignInOptions } from "./sign-in.ts";
 
 /** Connects to Temporal. Pass the config's type, as `connect<typeof config>()`, to have agents and answers typed. */
 export async function connect<C extends Pick<Config, "agents"> = Config>(
@@ -53,8 +52,6 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
   requests(options?: RequestsOptions): Promise<OpenRequest[]>;
   /** Finishes a user's sign-in to an MCP server, given the URL at which their browser came back. It needs no worker. */
   finishSignIn(callbackUrl: string | URL, options: SignInOptions): Promise<SignIn>;
-  /** Whom that sign-in is for. A page that does not know its visitor asks them to confirm this before `finishSignIn`. */
-  describeSignIn(callbackUrl: string | URL): Promise<{ server: string; actor: ActorName }>;
   /** A key of a `once` tool, as its `key` function gives it. An MCP tool is `<server>/<tool>`. */
   key(tool: string, key: string): EffectKey;
   readonly schedules: Schedules<keyof C["agents"] & string>;
@@ -116,7 +113,6 @@ function clientOf(session: Session): Client {
     list: (options = {}) => listConversations(session, options),
     requests: (options = {}) => listRequests(session, options),
     finishSignIn: (callbackUrl, options) => finishSignIn(session, callbackUrl, options),
-    describeSignIn: (callbackUrl) => describeSignIn(session, callbackUrl),
     key: (tool, key) => keyOf(session, tool, key),
     schedules: schedulesOf(session),
     erase: (options) => eraseActor(session, options),

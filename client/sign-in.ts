@@ -61,15 +61,6 @@ export async function finishSignIn(session: Session, callback: string | URL, opt
   return grants.records.exclusively(signIn, { result: () => linkOf(grants, state).then(() => undefined), run });
 }
 
-/** Whom a callback's link was made for. It changes nothing. */
-export async function describeSignIn(
-  session: Session,
-  callback: string | URL,
-): Promise<{ server: string; actor: ActorName }> {
-  const { server, grant } = await linkOf(grantsOf(session), readCallback(callback).state);
-  return { server, actor: grant.actor };
-}
-
 function grantsOf({ temporal, stores: { oauth, names } }: Session): Grants {
   if (!oauth) throw new ConfigError("A sign-in is kept sealed, so finishing it needs the workers' OUTLAST_KEYS.");
   return new Grants(new SealedRecords(temporal, oauth), names);

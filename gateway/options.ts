@@ -6,7 +6,7 @@ import type { GatewayConfig, GatewayLimits } from "../core/define/gateway.ts";
 
 export interface GatewayOptions extends GatewayConfig {
   /** A client from `connect`. You close it yourself. */
-  client: Pick<Client, "conversationOf" | "list" | "requests" | "finishSignIn" | "describeSignIn" | "hasStorage">;
+  client: Pick<Client, "conversationOf" | "list" | "requests" | "finishSignIn" | "hasStorage">;
   /** The agents that the gateway serves. */
   agents: readonly string[];
   /** The path at which the gateway is mounted, like `/chat`. Leave it out if your router strips that path. */

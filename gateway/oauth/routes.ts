@@ -1,12 +1,11 @@
 // Where a browser comes back to after its user has signed in to an MCP server.
-import { createHash } from "node:crypto";
 import { z } from "zod";
 import type { SignIn } from "../../client/index.ts";
 import type { Caller } from "../auth/caller.ts";
 import { refusalOf } from "../refusal.ts";
 import { type RouteContext, route } from "../route.ts";
 import { outcomeText } from "./outcome.ts";
-import { callbackPage } from "./page.ts";
+import { callbackPage, visitorPage } from "./page.ts";
 
 export const CALLBACK_PATH = "/oauth/callback";
 
@@ -33,36 +32,27 @@ export async function serveCallback(
   context: Context & { callerOf(request: Request): Promise<Caller> },
 ): Promise<Response> {
   const { options, limiter, callerOf } = context;
-  const refuse = (error: unknown, relays = false): Response => {
+  const refuse = (error: unknown): Response => {
     const refusal = refusalOf(error, { seesInternals: false, log: options.onError });
-    return callbackPage(refusal.message, { status: refusal.toResponse().status, relays });
+    return callbackPage(refusal.message, refusal.toResponse().status);
   };
   try {
     const caller = await callerOf(request);
     limiter.requests.take(caller);
-    return callbackPage(outcomeText(await finishAs(caller, request.url, context)), { status: 200 });
+    return callbackPage(outcomeText(await finishAs(caller, request.url, context)), 200);
   } catch (error) {
     const refused = refuse(error);
     if (refused.status !== 401) return refused;
-    return serveVisitor(request.url, context).catch((thrown: unknown) => refuse(thrown, true));
+    return serveVisitor(request.url, context).catch(refuse);
   }
 }
 
-/** Someone may have been sent another user's link, so an account is connected only once they have seen whose it is. */
+/** A visitor may have been sent another user's link, so their code connects nothing until they prove who they are. */
 async function serveVisitor(url: string, { options: { client }, limiter }: Context): Promise<Response> {
+  if (new URL(url).searchParams.get("code")) return visitorPage();
+  // With no code the sign-in was refused, which gives nobody an account.
   limiter.requests.take(VISITORS);
-  const { server, actor } = await client.describeSignIn(url);
-  const query = new URL(url).searchParams;
-  // Only the browser that has signed in knows the code, so nobody else can confirm in its place.
-  const proof = createHash("sha256")
-    .update(query.get("code") ?? "")
-    .digest("base64url");
-  if (!query.get("code") || query.get("confirm") === proof)
-    return callbackPage(outcomeText(await client.finishSignIn(url, { actor })), { status: 200 });
-  query.set("confirm", proof);
-  const user = `"${actor.id}"${actor.tenant === undefined ? "" : ` of "${actor.tenant}"`}`;
-  const text = `This lets the user ${user} act with your ${server} account. Go on only if that is you, and you took the link from your own conversation. If someone sent it to you, close this tab.`;
-  return callbackPage(text, { status: 200, relays: true, confirms: query });
+  return callbackPage(outcomeText(await client.finishSignIn(url, { actor: "any" })), 200);
 }
 
 async function finishAs(caller: Caller, url: string, { options, lists }: Context): Promise<SignIn> {

@@ -36,19 +36,27 @@ describe.runIf(TEST_ALL).concurrent("a sign-in", { timeout: 240_000 }, () => {
     await chat.locator("textarea").fill(calls("whoami"));
     await chat.locator("textarea").press("Enter");
     const link = await chat.getByRole("link", { name: /^Sign in/ }).getAttribute("href");
+    await chat.getByRole("link", { name: /^Sign in/ }).dispatchEvent("contextmenu");
     await callback.goto(notes.visit(link!, "Ann"));
     await callback.getByText("You have signed in to notes.").waitFor();
     await chat.locator(".markdown").getByText("Done.").waitFor();
     expect(notes.mcp.ran).toHaveLength(1);
 
-    // In a browser that has no chat page, the user confirms.
+    // In a browser that has no chat page, the user gives their token.
     await chat.locator("textarea").fill(calls("pay"));
     await chat.locator("textarea").press("Enter");
     const second = await chat.getByRole("link", { name: /^Sign in/ }).getAttribute("href");
     const elsewhere = await (await browser.newContext()).newPage();
     await elsewhere.goto(notes.visit(second!, "Ann"));
-    await elsewhere.getByRole("button", { name: /That is me/ }).click();
-    await elsewhere.getByText("You have signed in to notes.").waitFor();
+    for (const [token, outcome] of [
+      ["nonsense", "That token was refused."],
+      [await issuer.token("bob"), "made for another user"],
+      [await issuer.token("ann"), "You have signed in to notes."],
+    ] as const) {
+      await elsewhere.getByLabel("Access token").fill(token);
+      await elsewhere.getByRole("button").click();
+      await elsewhere.getByText(outcome).waitFor();
+    }
     await expect.poll(() => notes.mcp.ran.length, { timeout: 60_000 }).toBe(2);
   });
 

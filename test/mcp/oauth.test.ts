@@ -187,7 +187,7 @@ describe.concurrent("OAuth", () => {
     },
   );
 
-  test("finishes a sign-in at the gateway for the link's own user, or once a visitor has confirmed", async ({
+  test("finishes a sign-in at the gateway only for a caller who proves to be the link's user", async ({
     world,
     defer,
     expect,
@@ -205,13 +205,12 @@ describe.concurrent("OAuth", () => {
     const { request } = await events.until("request_opened");
     expect(request.verdicts).toEqual(["denied"]);
     const url = notes.visit(request.url, "Ann").replace("https://app.example", gateway.url);
-    const visit = async (headers = {}, more = "") => {
-      const response = await fetch(url + more, { headers });
+    const visit = async (headers = {}) => {
+      const response = await fetch(url, { headers });
       return [response.status, await response.text()];
     };
-    // A visitor who is not known changes nothing until they have confirmed whose link it is.
-    const asking = [200, expect.stringContaining("lets the user &#34;ann&#34; act with your notes account")];
-    expect([await visit(), await visit({}, "&confirm=yes")]).toEqual([asking, asking]);
+    const unknown = [401, expect.stringContaining("cannot tell who you are")];
+    expect(await visit()).toEqual(unknown);
     expect(await visit({ cookie: "bob" })).toEqual([403, expect.stringContaining("another user")]);
     expect((await gateway.as("bob").post("/oauth/callback", { url })).status).toBe(403);
     expect(await visit({ cookie: "ann" })).toEqual([200, expect.stringContaining("You have signed in to notes")]);
@@ -219,17 +218,14 @@ describe.concurrent("OAuth", () => {
     expect(await events.until("call_finished")).toMatchObject({ result: "Ann [secret]" });
 
     await ann.post(at(id, "/messages"), { text: calls("pay") });
-    const { search } = new URL(notes.visit((await events.until("request_opened")).request.url, "Ann"));
+    const { search } = new URL(notes.visit((await events.until("request_opened")).request.url, false));
     await events.close();
     gateway.gateway.close();
     const restarted = await serveGateway(defer, { client, auth });
-    const page = await (await fetch(`${restarted.url}/oauth/callback${search}`)).text();
-    const form = new URLSearchParams(
-      [...page.matchAll(/name="(\w+)" value="(.*?)"/g)].map(([, name, value]): [string, string] => [name!, value!]),
-    );
-    expect(await (await fetch(`${restarted.url}/oauth/callback?${form}`)).text()).toContain("You have signed in");
+    // A refusal connects no account, so it needs no proof.
+    expect(await (await fetch(`${restarted.url}/oauth/callback${search}`)).text()).toContain("have not signed in");
     const later = await restarted.as("ann").follow(at(id, "/events"));
-    expect(await later.until("call_finished", ({ tool }) => tool === "pay")).toMatchObject({ status: "ok" });
+    expect(await later.until("call_finished", ({ tool }) => tool === "pay")).toMatchObject({ status: "denied" });
     await later.close();
     expect([gateway.errors, restarted.errors]).toEqual([[], []]);
   });

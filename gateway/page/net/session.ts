@@ -54,7 +54,7 @@ export async function openSession(
         storage,
         hasToken: !!token,
       };
-      relaySignIns(api, signal);
+      relaySignIns(session, signal);
       return report({ state: "ready", session });
     } catch (thrown) {
       const error = apiErrorOf(thrown);

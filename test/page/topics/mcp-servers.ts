@@ -64,10 +64,22 @@ export function mcpServers(): void {
     const href = (await link.getAttribute("href"))!;
     expect(await tab.page.locator(".request").textContent()).toMatch(/^Sign in to notes.*It asks for: read/);
     // The provider sends the user back in a new tab, which lacks the token.
-    const callback = notes.visit(href, "Ann").replace(new URL(REDIRECT).origin, url);
-    await tab.page.evaluate((address) => void open(address, "_blank", "noopener"), callback);
+    const comeBack = (account: string) =>
+      tab.page.evaluate(
+        (address) =>
+          new Promise<void>((heard) => {
+            new BroadcastChannel("outlast sign-in").onmessage = () => heard();
+            open(address, "_blank", "noopener");
+          }),
+        notes.visit(href, account).replace(new URL(REDIRECT).origin, url),
+      );
+    // Until the link is opened from this page, whoever comes back from it may be someone else.
+    await comeBack("Bob");
+    await link.dispatchEvent("contextmenu");
+    await comeBack("Ann");
     await tab.ended(1);
     expect(await tab.page.locator(".call .status").textContent()).toBe("Done");
+    expect([...notes.access.values()].map(({ account }) => account)).toEqual(["Ann"]);
 
     await tab.say(calls("book", "settle"));
     // The address has a Cyrillic letter.

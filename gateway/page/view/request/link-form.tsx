@@ -1,5 +1,8 @@
 import type { ComponentChildren } from "preact";
+import { useContext } from "preact/hooks";
 import { consentIn, type Elicitation } from "../../../../core/journal/request.ts";
+import { noteOpened } from "../../net/sign-in-relay.ts";
+import { CurrentSession } from "../context.ts";
 import { Exact } from "../exact.tsx";
 import { Icon } from "../icon.tsx";
 import { Choice, Closing, type FormProps, useAnswering } from "./parts.tsx";
@@ -8,6 +11,7 @@ import { Choice, Closing, type FormProps, useAnswering } from "./parts.tsx";
 export function ConsentForm(props: FormProps): ComponentChildren {
   const { request } = props;
   const { server, scopes } = consentIn(request);
+  const { storage } = useContext(CurrentSession);
   const answering = useAnswering(props);
   return (
     <>
@@ -24,7 +28,7 @@ export function ConsentForm(props: FormProps): ComponentChildren {
         )}
       </p>
       <div class="choices">
-        <OutsideLink url={request.url} label="Sign in" />
+        <OutsideLink url={request.url} label="Sign in" onOpen={(link) => noteOpened(storage, link)} />
         <Choice answering={answering} answer={() => ({ verdict: "denied" })}>
           Decline
         </Choice>
@@ -63,12 +67,28 @@ export function VisitForm(props: FormProps & { asked: Extract<Elicitation, { mod
   );
 }
 
+interface LinkProps {
+  url: string | undefined;
+  label: string;
+  /** Also called when the link's menu opens, from which the user may open or copy it. */
+  onOpen?(url: string): void;
+}
+
 /** It names the host that it really leads to, in ASCII, so that no letter passes for another. */
-function OutsideLink({ url = "", label }: { url: string | undefined; label: string }): ComponentChildren {
+function OutsideLink({ url = "", label, onOpen }: LinkProps): ComponentChildren {
   const target = webUrlOf(url);
   if (!target) return <p class="problem">The link is not a web address, so it cannot be opened.</p>;
+  const opened = (): void => onOpen?.(url);
   return (
-    <a class="button primary" href={target.href} target="_blank" rel="noopener noreferrer">
+    <a
+      class="button primary"
+      href={target.href}
+      target="_blank"
+      rel="noopener noreferrer"
+      onClick={opened}
+      onAuxClick={opened}
+      onContextMenu={opened}
+    >
       {`${label} (${target.host})`}
       <Icon name="out" />
     </a>
