@@ -49,15 +49,18 @@ export async function receive(context: AgentContext, { message, configuration }:
     const stands = state.end ? "has ended" : "asks for nothing now";
     throw new UnsupportedOperationError(`The task ${stands}. To start the next one, send the contextId and no taskId.`);
   }
+  // Any message answers a question, and the turn's first request cannot be mistaken for an earlier one.
+  const isMeant =
+    data?.requestId !== undefined ||
+    (request.kind === "question" && request.id === state.firstRequestId) ||
+    context.shownRequests.isMeant(task, { replyId: sent.messageId, requestId: request.id });
+  // The status then shows the request, and the next reply can answer it.
+  if (!isMeant) return task;
   const isDecision = data !== undefined && ("verdict" in data || request.kind !== "question");
   if (request.kind === "question" && !isDecision) return startTask(context, { ...sent, conversation });
   const answer = data ? answerInData(data, request) : answerInWords(sent.text, request);
   context.limiter.messages.take(context.caller);
-  const isMeant =
-    data?.requestId !== undefined ||
-    context.shownRequests.isMeant(task, { replyId: sent.messageId, requestId: request.id });
-  // Otherwise the reply's status shows the request, and the next reply can answer it.
-  if (answer && isMeant) await task.answer(({ id }) => (id === request.id ? answer : undefined), sent.messageId);
+  if (answer) await task.answer(({ id }) => (id === request.id ? answer : undefined), sent.messageId);
   return task;
 }
 

@@ -18,13 +18,10 @@ export class ShownRequests {
     this.#requestIds.set(key, requestId ?? this.#requestIds.get(key) ?? NONE);
   }
 
-  /**
-   * Whether a reply that names no request is about this one. A repeat means what its first copy meant. If only other
-   * gateways have shown the task, the turn's first request is the one that cannot be mistaken for an earlier one.
-   */
+  /** Whether a reply that names no request is about this one. A repeat means what its first copy meant. */
   isMeant(task: Task, { replyId, requestId }: { replyId: string; requestId: string }): boolean {
     const key = keyOf(task, replyId);
-    const meant = this.#requestIds.get(key) ?? this.#requestIds.get(keyOf(task)) ?? task.state.firstRequestId;
+    const meant = this.#requestIds.get(key) ?? this.#requestIds.get(keyOf(task)) ?? NONE;
     this.#requestIds.set(key, meant);
     return meant === requestId;
   }

@@ -104,6 +104,22 @@ test("an A2A task is a turn, which asks, waits for approvals, ends once and belo
     expect(plain(await there.sendMessage(said("deny", { taskId }))).state).toBe("completed");
   };
 
+  const neverShown = async () => {
+    const [user, contextId] = [`boss${newId()}`, newId()];
+    const [own, a2a] = [web.as(user), await a2aClient(web.url, user)];
+    const steps = [refund(4), { tool: "ask", input: { question: "Sure?" } }];
+    await own.post(at(contextId, "/messages"), { text: plan(...steps), messageId: "m1" });
+    const open = async () => (await own.get(at(contextId))).body.requests;
+    await expect.poll(open).toMatchObject([{ kind: "approval" }]);
+    const reply = async (text: string) => plain(await a2a.sendMessage(said(text, { taskId: `${contextId}~m1` })));
+    expect((await reply("approve")).status.message.parts[0].text).toContain("needs approval");
+    await own.post(at(contextId, `/requests/${(await open())[0].id}`), { verdict: "denied" });
+    await expect.poll(open).toMatchObject([{ kind: "question" }]);
+    // This one was written for the approval.
+    expect((await reply("yes")).state).toBe("input_required");
+    expect((await reply("Not at all.")).state).toBe("completed");
+  };
+
   const withoutRole = async () => {
     const { id, state } = await lastOf(shownBy(ann.sendMessageStream(said(plan(refund(9))))));
     expect(state).toBe("input_required");
@@ -133,7 +149,8 @@ test("an A2A task is a turn, which asks, waits for approvals, ends once and belo
     expect(plain(await boss.getTask(named(id))).state).toBe("failed");
   };
 
-  await Promise.all([repeats(), approvals(), unseen(), withoutRole(), question(), TEST_ALL && terminated()]);
+  const cases = [repeats, approvals, unseen, neverShown, withoutRole, question];
+  await Promise.all([...cases.map((each) => each()), TEST_ALL && terminated()]);
   expect([amounts(), web.errors]).toEqual([[1, 5], []]);
 });
 
