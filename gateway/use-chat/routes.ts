@@ -34,7 +34,7 @@ const resume = route({
   name: "resumeChat",
   method: "get",
   path: `${PATH}/{id}/stream`,
-  summary: "For useChat: the reply that is under way, from its start. The status is 204 if there is none.",
+  summary: "For useChat: the reply that is under way, or else the last one, from its start. With no reply, a 204.",
   params,
   async handle({ params, query }, context) {
     const chat = await ownConversation(context, params);
@@ -46,7 +46,9 @@ const resume = route({
     const journal = await Journal.read(context, chat);
     const next =
       journal.exchanges.findLast(({ turn }) => turn === journal.thread.running) ??
-      queued.find(({ messageId }) => !journal.messageIds.has(messageId));
+      queued.find(({ messageId }) => !journal.messageIds.has(messageId)) ??
+      // The turn may have ended since the page loaded its messages or lost its connection.
+      journal.exchanges.findLast(hasOutcome);
     if (!next) return new Response(null, { status: 204 });
     return replyStream(context, { journal, messageId: next.messageId }, query.sdk);
   },
@@ -66,6 +68,11 @@ const messages = route({
 });
 
 export const USE_CHAT_ROUTES = [post, resume, messages];
+
+/** A message that was withdrawn has nothing to show. */
+function hasOutcome({ reply, end }: Exchange): boolean {
+  return reply.length > 0 || (end?.error !== undefined && end.error.reason !== "cancelled");
+}
 
 /** The last exchange is given however large it is. */
 function newest(exchanges: readonly Exchange[], maxBytes: number): UiMessage[] {

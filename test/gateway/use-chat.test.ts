@@ -117,13 +117,16 @@ test("text streams live, and a failed attempt's never stays, through a reload an
     lost!.end();
     kept!.write("Two");
     await expect.poll(tab.shown).toEqual([[ask], [...before, live("Two")]]);
-    const reloaded = await tab.reload();
+    const [reloaded, late] = await Promise.all([tab.reload(), tab.reload()]);
     const resuming = reloaded.chat.resumeStream();
     await expect.poll(reloaded.shown).toEqual(tab.shown());
     kept!.end(" found.");
     await Promise.all([sending, resuming]);
     const whole = [[ask], [...before, "Two found."]];
     expect([tab.shown(), reloaded.shown(), shownOf(await tab.load())]).toEqual([whole, whole, whole]);
+    // One page resumes only after the turn has ended, and the other lacks nothing.
+    await Promise.all([late.chat.resumeStream(), tab.chat.resumeStream()]);
+    expect([late.shown(), tab.shown()]).toEqual([whole, whole]);
     expect(JSON.stringify(tab.chat.messages)).not.toContain("Wrong");
     expect([tab.chat.status, tab.ran, tab.posts.length]).toEqual(["ready", [], 1]);
 
