@@ -6,7 +6,7 @@ const REMEMBERED = 100_000;
 
 /**
  * What this gateway has seen of AG-UI runs. A client that regenerates and one that has lost its connection send the same
- * request, with a new run id. Only the first was shown the answer. Whatever is forgotten here counts as not shown.
+ * request, with a new run id. Only the first was shown the answer. A client that keeps no `Receipt` is known only from here.
  */
 export class PastRuns {
   readonly #seen = new LRUCache<string, true>({ max: REMEMBERED });

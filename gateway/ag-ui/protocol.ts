@@ -32,13 +32,14 @@ export const runInputSchema = z
     ).describe(
       "The last user message is sent, with its id as the idempotency key. It replaces the turns that the list lacks.",
     ),
+    state: json.optional().describe("Send back its `outlast`, in which the gateway records what you have been sent."),
     forwardedProps: json.optional().describe("With `{ regenerate: true }`, the last message is answered again."),
     resume: listOf(
       z.object({ interruptId: z.string(), status: z.enum(["resolved", "cancelled"]), payload: json.optional() }),
       COUNTS.callsInReply,
     ).optional(),
   })
-  .describe("AG-UI's RunAgentInput. Its state, tools and context are not read.");
+  .describe("AG-UI's RunAgentInput. Its tools and context are not read.");
 
 export const agUiEventSchema = z.looseObject({ type: z.string() }).describe("An AG-UI event.");
 

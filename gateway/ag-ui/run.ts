@@ -12,10 +12,14 @@ import { History, pastOf, type Sending } from "./history.ts";
 import { interruptOf, resume } from "./interrupts.ts";
 import { Messages } from "./messages.ts";
 import { type AgUiEvent, contentOf, type RunInput, usageOf } from "./protocol.ts";
+import { Receipt } from "./receipt.ts";
 import { Thread } from "./thread.ts";
 import { Translator } from "./translator.ts";
 
 type RunEnd = Extract<AgUiEvent, { type: "RUN_FINISHED" | "RUN_ERROR" }>;
+
+/** A run's input, and what it has read of the journal. */
+type Reading = { input: RunInput; history: History; thread: Thread; messages: Messages; receipt: Receipt };
 
 /** One run: it reads the journal, does what the input asks, and follows until the turn ends or needs the caller. */
 export async function* run(
@@ -29,7 +33,8 @@ export async function* run(
   const interruptIds = entries.map(({ interruptId }) => interruptId);
   const thread = new Thread(lastMessage?.id, interruptIds);
   const messages = new Messages(context.options.limits.bodyBytes * MESSAGES_SHARE);
-  const history = new History();
+  const receipt = new Receipt(input);
+  const history = new History(receipt.before);
   const subAgentCalls = new SubAgentCalls();
   const take = (event: GatewayEvent): void => {
     signal.throwIfAborted();
@@ -45,7 +50,7 @@ export async function* run(
   // With a resume it may be a message that queues behind the interrupted turn, and is never an edit.
   const queues = entries.length > 0 && lastMessage && !thread.turn ? { messageId: lastMessage.id } : undefined;
   const endsInput = entries.length === 0 && lastMessage && lastMessage === input.messages.at(-1);
-  const sending = endsInput ? await sendingOf(context, chat, { input, history, thread, messages }) : queues;
+  const sending = endsInput ? await sendingOf(context, chat, { input, history, thread, messages, receipt }) : queues;
   const message = lastMessage && sending && { replaces: undefined, ...sending, ...contentOf(lastMessage) };
   if (message) context.limiter.messages.take(context.caller);
   // A client must close each interrupt to send a message, which is then the answer to its question.
@@ -69,6 +74,7 @@ export async function* run(
   } else thread.rejoin();
   context.pastRuns.noteTaken(chat.workflowId, input);
   if (!messages.equals(input.messages)) yield* replaceWith(messages);
+  yield* receipt.update(history.newest);
 
   const translator = new Translator(messages);
   const isOver = (): boolean => Boolean(thread.end || !(message || thread.turn) || thread.forCaller.length > 0);
@@ -78,7 +84,9 @@ export async function* run(
     const isReplaced = message?.replaces !== undefined && !thread.turn && event?.turn !== message.messageId;
     if (!event || isReplaced || (event.type === "turns_replaced" && event.turn === message?.messageId)) continue;
     thread.take(event);
+    history.take(event);
     for (const shown of subAgentCalls.eventsOf(event)) yield* translator.translate(shown);
+    yield* receipt.update(history.newest);
     if (isOver()) break;
   }
   if (!isOver()) throw new Refusal("ended", "The conversation was stopped before the turn ended. Use a new thread.");
@@ -91,15 +99,16 @@ export async function* run(
 async function sendingOf(
   context: RouteContext,
   chat: Conversation,
-  { input, history, thread, messages }: { input: RunInput; history: History; thread: Thread; messages: Messages },
+  { input, history, thread, messages, receipt }: Reading,
 ): Promise<Sending | undefined> {
   const { pastRuns } = context;
   const isRepeat = pastRuns.isRepeat(chat.workflowId, input);
   // A request that comes again late lacks the turns since, and must not take them back.
   if (isRepeat && thread.end) return undefined;
   const hasAnswer = messages.snapshot.at(-1)?.role !== "user";
-  const droppedAnswer = hasAnswer && thread.end && pastRuns.wasShown(chat.workflowId, thread.end);
-  const sending = history.sendingOf(input, droppedAnswer);
+  const { end } = thread;
+  const wasShown = end && (receipt.before?.end === end.cursor || pastRuns.wasShown(chat.workflowId, end));
+  const sending = history.sendingOf(input, hasAnswer && wasShown);
   if (!sending || !history.hasEdits || !(await wasSent(context, chat, sending.messageId))) return sending;
   // The client has gone back to a message that was replaced, and the journal has used that id.
   return isRepeat ? undefined : { ...sending, messageId: editIdOf(clientIdOf(sending.messageId), randomUUID()) };

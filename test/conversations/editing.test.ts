@@ -261,6 +261,20 @@ test("the gateway, AG-UI and the CLI edit, fork, import and rename", async ({ st
     await run(2, { id: "u3", content: "unseen" });
     expect((await w.client.conversationOf(workflowId).transcript()).at(-1)?.turn).toBe("u3");
     expect(timesPaid("B")).toBe(1);
+
+    // This gateway has never seen the client.
+    agent.url = `${(await serveGateway(defer, { client: w.client })).url}/agents/agent/ag-ui`;
+    await run(3);
+    expect(w.mock.requests.filter(({ text }) => text === "unseen")).toHaveLength(2);
+    // The client lacks the turns of another tab, and takes them back neither by a new message nor by a reconnect.
+    const elsewhere = async (text: string) => {
+      await post(`${pathOf(threadId)}/messages`, { text, messageId: text });
+      await get(`${pathOf(threadId)}/messages/${text}`);
+    };
+    await elsewhere("tab1");
+    expect(await run(4, { id: "u4", content: "stale" })).toEqual(["earlier", "unseen", "tab1", "stale"]);
+    await elsewhere("tab2");
+    expect(await run(7)).toEqual(["earlier", "unseen", "tab1", "stale", "tab2"]);
   };
   await Promise.all([overHttp(), overAgUi()]);
 });

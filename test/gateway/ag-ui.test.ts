@@ -171,7 +171,8 @@ test("text shows once after a retry and a lost connection, and a cancel or a fai
   const onText = (act: () => unknown) => (event: any) => event.type === "TEXT_MESSAGE_CONTENT" && act();
 
   const retried = await say("One.", onText(seen.open));
-  expect(retried.events.map(({ delta }) => delta ?? "").join("")).toBe("WrongRight.");
+  const texts = retried.events.filter(({ type }) => type === "TEXT_MESSAGE_CONTENT");
+  expect(texts.map(({ delta }) => delta).join("")).toBe("WrongRight.");
   expect(retried.events.filter(({ name }) => name === "outlast.model_retrying")).toHaveLength(1);
   expect(shown()).toEqual([
     ["user", "One."],
