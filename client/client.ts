@@ -37,7 +37,7 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
     agent: Name,
     id: string,
     options?: ConversationOptions,
-  ): Conversation<AnswerOf<C["agents"][Name]>>;
+  ): Conversation<AnswerOf<C["agents"][Name], C["agents"]>>;
   /** For a workflow id from `list()`, `requests()` or `onRequest`. */
   conversationOf(workflowId: string, options?: ConversationOptions): Conversation;
   /** One turn, after which the workflow completes. In a Temporal activity, it is cancelled with that activity. */
@@ -45,7 +45,7 @@ export interface Client<C extends Pick<Config, "agents"> = Config> {
     agent: Name,
     text: string,
     options?: RunOptions,
-  ): Promise<AnswerOf<C["agents"][Name]>>;
+  ): Promise<AnswerOf<C["agents"][Name], C["agents"]>>;
   /** This task queue's conversations. Temporal's list lags by a moment. */
   list(options?: ListOptions): Promise<ConversationInfo[]>;
   /** The open requests of all those conversations, and each unknown outcome that has not been settled. */

@@ -1,11 +1,12 @@
 import type { Duration } from "../base/time.ts";
 import type { Request } from "../journal/request.ts";
 import type { Choice } from "./choice.ts";
+import type { HandoffsIn } from "./handoff-tool.ts";
 import type { AfterTurnContext, HookContext } from "./hooks.ts";
 import type { McpServer, McpServers } from "./mcp.ts";
 import type { Model } from "./model.ts";
 import type { ResultContext, RunResult, ScheduledRun } from "./schedule.ts";
-import type { Actor, MaybePromise, Parsed, Schema, ToolSet, Validation } from "./tool.ts";
+import type { Actor, AnyTool, MaybePromise, Parsed, Schema, ToolSet, Validation } from "./tool.ts";
 import type { TurnEndContext } from "./turn-end.ts";
 import type { Variant } from "./variants.ts";
 
@@ -16,10 +17,18 @@ export function defineAgent<
   Server extends string = never,
 >(
   agent: Agent<Tools, Output> & { mcp?: { readonly [Name in Server]: McpServer } },
-): Agent<NoInfer<[Server] extends [never] ? Tools : ToolSet>, NoInfer<Output>> {
+): Agent<NoInfer<[Server] extends [never] ? Tools : WithServers<Tools>>, NoInfer<Output>> {
   // A server may offer any tool, so the answer's calls can no longer be typed.
   return agent as never;
 }
+
+/** Any tools, among which the type still shows where the agent hands over to. */
+type WithServers<Tools> = [HandoffsIn<Tools>] extends [never]
+  ? ToolSet
+  : { readonly [name: string]: AnyTool | (AnyTool & { handoff: HandoffsIn<Tools> }) };
+
+/** The type of the `output` that an agent with this schema gives. */
+export type OutputValue<Output> = Output extends undefined ? undefined : Parsed<Output>;
 
 export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | undefined = Schema | undefined> {
   /**
@@ -114,7 +123,7 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
    * Runs once a turn has its answer or has failed, and before the caller hears of that. It can call hidden tools.
    * @see docs/reference/identity.md#hooks
    */
-  afterTurn?(context: AfterTurnContext<Output extends undefined ? undefined : Parsed<Output>>): unknown;
+  afterTurn?(context: AfterTurnContext<OutputValue<Output>>): unknown;
   /**
    * Gets each turn's outcome and usage, at least once. It is retried until it returns, and no turn waits for it.
    * @see docs/reference/plans.md#onturnend
@@ -124,7 +133,10 @@ export interface Agent<Tools extends ToolSet = ToolSet, Output extends Schema | 
    * Delivers the answer or failure of each scheduled run whose schedule has no `onResult` of its own.
    * @see docs/reference/schedules.md#results
    */
-  onResult?(result: RunResult<Output extends undefined ? undefined : Parsed<Output>>, context: ResultContext): unknown;
+  onResult?(
+    result: RunResult<[HandoffsIn<Tools>] extends [never] ? OutputValue<Output> : unknown>,
+    context: ResultContext,
+  ): unknown;
 }
 
 /** When a model in the list stays throttled or down, the next takes over for the rest of the turn. */

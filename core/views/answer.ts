@@ -1,6 +1,7 @@
 import type { Json } from "../base/json.ts";
-import type { Agent } from "../define/agent.ts";
-import type { Parsed, ToolSet, Unparsed } from "../define/tool.ts";
+import type { Agent, OutputValue } from "../define/agent.ts";
+import type { HandoffsIn } from "../define/handoff-tool.ts";
+import type { ToolSet, Unparsed } from "../define/tool.ts";
 import { callsStartedBy, type Entry, entriesOf, type InScript, lastOf, textOf, totalsOf } from "../journal/entries.ts";
 import type { CallStatus } from "../journal/outcome.ts";
 import { type UndoReport, undoReportOf } from "../journal/undo.ts";
@@ -48,10 +49,20 @@ type CallOf<Tools extends ToolSet> = string extends keyof Tools
           };
         }[keyof Tools & string];
 
-export type AnswerOf<A> =
-  A extends Agent<infer Tools, infer Output>
-    ? Answer<Output extends undefined ? undefined : Parsed<Output>, CallOf<A extends { mcp: object } ? ToolSet : Tools>>
-    : Answer;
+/** The answer of an agent, or of any of `Agents` that it can hand over to. A handoff to another makes it untyped. */
+export type AnswerOf<A, Agents = unknown> = Answer<OutputsOf<Reached<A, Agents>>, CallsOf<Reached<A, Agents>>>;
+
+/** `A`, and each agent that it reaches by handoffs. */
+type Reached<A, Agents, Seen = never, Next = Exclude<HandoffsOf<A>, Seen>> = [Next] extends [never]
+  ? A
+  : Reached<A | (Next extends keyof Agents ? Agents[Next] : Agent), Agents, Seen | Next>;
+
+type HandoffsOf<A> = A extends Agent<infer Tools, infer _> ? HandoffsIn<Tools> : never;
+
+type OutputsOf<A> = A extends Agent<infer _, infer Output> ? OutputValue<Output> : unknown;
+
+type CallsOf<A> =
+  A extends Agent<infer Tools, infer _> ? CallOf<A extends { mcp: object } ? ToolSet : Tools> : UncheckedCall;
 
 /** A turn's answer so far, from its journal entries. */
 export function answerOf(entries: readonly Entry[]): Answer {

@@ -1,4 +1,4 @@
-import { bedrock, defineAgent, defineConfig, defineTool, type Json } from "outlast";
+import { type AnswerOf, bedrock, defineAgent, defineConfig, defineTool, handoffTool, type Json } from "outlast";
 import { type ConversationEvent, connect } from "outlast/client";
 import { createWorker } from "outlast/worker";
 import { expectTypeOf, test } from "vitest";
@@ -55,6 +55,31 @@ test("an answer is typed by its agent", async () => {
       else expectTypeOf(call.input).toEqualTypeOf<Json>();
     }
   }
+});
+
+test("an answer is typed by every agent that a handoff can reach", async () => {
+  const desk = defineAgent({
+    model,
+    output: z.literal("desk"),
+    tools: { to_billing: handoffTool("billing") },
+    onResult: ({ answer }) => expectTypeOf(answer?.output).toBeUnknown(),
+  });
+  const billing = defineAgent({
+    model,
+    output: z.literal("billing"),
+    tools: ({ message }) => (message ? { to_desk: handoffTool("desk"), on: handoffTool("concierge") } : {}),
+  });
+  const served = defineAgent({ model, mcp: { s: { command: "s" } }, tools: { on: handoffTool("grader") } });
+  const inline = { model, tools: { on: handoffTool("grader") } };
+  const all = defineConfig({ agents: { ...config.agents, desk, billing, served, inline } });
+  const client = await connect<typeof all>();
+  const { output, calls } = await client.conversation("desk", "a").ask("Hi");
+  expectTypeOf(output).toEqualTypeOf<"desk" | "billing" | undefined>();
+  for (const call of calls)
+    if (call.status === "ok") expectTypeOf(call.tool).toEqualTypeOf<"to_billing" | "to_desk" | "on" | "get_weather">();
+  expectTypeOf((await client.run("served", "Hi")).output).toEqualTypeOf<{ score: number } | undefined>();
+  expectTypeOf((await client.run("inline", "Hi")).output).toEqualTypeOf<{ score: number } | undefined>();
+  expectTypeOf<AnswerOf<typeof desk>["output"]>().toBeUnknown();
 });
 
 test("an event is narrowed by its type", () => {

@@ -42,7 +42,7 @@ export type RunAgent<C extends Pick<Config, "agents">> = <Name extends keyof C["
   agent: Name,
   text: string,
   options?: RunAgentOptions,
-) => Promise<AnswerOf<C["agents"][Name]>>;
+) => Promise<AnswerOf<C["agents"][Name], C["agents"]>>;
 
 // biome-ignore lint/plugin: Each run of the user's workflow numbers its own calls.
 let calls = 0;
@@ -54,7 +54,7 @@ let calls = 0;
 export async function runAgent<
   C extends Pick<Config, "agents"> = Config,
   Name extends keyof C["agents"] & string = keyof C["agents"] & string,
->(agent: Name, text: string, options: RunAgentOptions = {}): Promise<AnswerOf<C["agents"][Name]>> {
+>(agent: Name, text: string, options: RunAgentOptions = {}): Promise<AnswerOf<C["agents"][Name], C["agents"]>> {
   const problem = problemWith(agent, text, options);
   if (problem) throw new AgentFailure("invalid_input", `runAgent: ${problem}.`);
   const { actor = { id: "anonymous" }, id, taskQueue = "outlast" } = options;
@@ -62,7 +62,10 @@ export async function runAgent<
   for (;;) {
     const workflowId = workflowIdOf(agent, id ?? nextId());
     try {
-      return answerIn(await startOrJoin(agent, { workflowId, message }, taskQueue)) as AnswerOf<C["agents"][Name]>;
+      return answerIn(await startOrJoin(agent, { workflowId, message }, taskQueue)) as AnswerOf<
+        C["agents"][Name],
+        C["agents"]
+      >;
     } catch (error) {
       const failure = failureOf(error);
       // After a reset, another call may have had this number.
