@@ -4,5 +4,6 @@ export { outlastClaim } from "./claims/claim.ts";
 export { outlastUnknown } from "./claims/unknown-outcome.ts";
 export { outlastConversation } from "./conversation.ts";
 export { outlastErase } from "./erase.ts";
+export { outlastJoin } from "./join.ts";
 export { outlastArchive } from "./rollover/archives.ts";
 export { outlastTurnEnd } from "./turn-end.ts";

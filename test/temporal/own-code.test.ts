@@ -325,6 +325,14 @@ test("a user's workflow runs an agent as its child", async ({ world: open, defer
       await parent.terminate();
       await expect.poll(status).toBe("CANCELLED");
     },
+    async terminateJoined() {
+      const { chat, status } = await waiting("joined");
+      const id = chat.workflowId.slice("agent/".length);
+      const joiner = await begin("ask", ["agent", plan(call("pay", { id: "joined" })), { ...options, id }]);
+      await expect.poll(async () => (await joiner.describe()).raw.pendingActivities).toHaveLength(1);
+      await joiner.terminate();
+      await expect.poll(status).toBe("CANCELLED");
+    },
     async agentTerminated() {
       const { parent, chat } = await waiting("gone");
       await temporal.workflow.getHandle(chat.workflowId).terminate();

@@ -9,6 +9,8 @@ import {
   isCancellation,
   ParentClosePolicy,
   scheduleActivity,
+  startChild,
+  uuid4,
   workflowInfo,
 } from "@temporalio/workflow";
 import { workflowIdOf } from "../../core/base/names.ts";
@@ -24,6 +26,7 @@ import { problemWith } from "./input.ts";
 const WORKFLOW_TYPE: typeof wire.WORKFLOW_TYPE = "outlastConversation";
 const MESSAGE_ID: typeof wire.RUN_MESSAGE_ID = "run";
 const JOIN: keyof Activities = "outlast.join";
+const JOIN_WORKFLOW_TYPE = "outlastJoin";
 const VERSION = 1;
 /** `WorkflowIdReusePolicy.REJECT_DUPLICATE`, which early versions of `@temporalio/workflow` do not export. */
 const REJECT_DUPLICATE = 3 as never;
@@ -95,6 +98,20 @@ async function startOrJoin(agent: string, run: JoinTask, taskQueue: string): Pro
   } catch (error) {
     if ((error as Error).name !== "WorkflowExecutionAlreadyStartedError") throw error;
   }
+  return join(run, taskQueue);
+}
+
+/** Waits for a run that is not this workflow's child. A child stands in for it, and cancels it if this one closes. */
+async function join(run: JoinTask, taskQueue: string): Promise<wire.WorkflowResult> {
+  const { workflowId } = run;
+  const standIn = await CancellationScope.nonCancellable(() =>
+    startChild(JOIN_WORKFLOW_TYPE, {
+      workflowId: `outlast:join/${uuid4()}`,
+      taskQueue,
+      args: [{ workflowId }],
+      parentClosePolicy: ParentClosePolicy.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
+    }),
+  );
   try {
     return await scheduleActivity(JOIN, [run], {
       taskQueue,
@@ -107,6 +124,8 @@ async function startOrJoin(agent: string, run: JoinTask, taskQueue: string): Pro
     if (isCancellation(error))
       await CancellationScope.nonCancellable(() => getExternalWorkflowHandle(workflowId).cancel()).catch(() => {});
     throw error;
+  } finally {
+    await CancellationScope.nonCancellable(() => standIn.signal("end")).catch(() => {});
   }
 }
 

@@ -1,6 +1,9 @@
+import { randomUUID } from "node:crypto";
 import { agentTool } from "outlast";
+import { expect } from "vitest";
 import { endOf, morningOn } from "../../schedules/support.ts";
 import { next } from "../../support/events.ts";
+import { newQueue, plainWorker, usersBundle } from "../../temporal/support.ts";
 import { record } from "../recorder.ts";
 import { obedient, tools } from "../tools.ts";
 
@@ -29,3 +32,21 @@ record(
     await chat.end();
   },
 );
+
+record("joined", { model: obedient }, async (stage) => {
+  const { temporal, client, settings } = stage;
+  const [taskQueue, id] = [newQueue(), randomUUID()];
+  await plainWorker(stage, stage.defer, { taskQueue, workflowBundle: await usersBundle() });
+  const args = [["agent", "Call refund", { id, taskQueue: settings.taskQueue }]];
+  const begin = () => temporal.workflow.start("ask", { workflowId: randomUUID(), taskQueue, args });
+  await begin();
+  await next(client.conversation("agent", id), "request_opened");
+  const joins = [];
+  for (const joiner of [await begin(), await begin()]) {
+    await expect.poll(async () => (await joiner.describe()).raw.pendingActivities).toHaveLength(1);
+    joins.push({ joiner, workflowId: (await joiner.describe()).raw.pendingChildren![0]!.workflowId! });
+  }
+  await joins[0]!.joiner.terminate();
+  for (const { workflowId } of joins) await endOf(stage, workflowId);
+  return joins;
+});
