@@ -70,7 +70,7 @@ export interface GenerateContext {
   onDelta(kind: "text" | "reasoning", text: string): void;
   /** Call it whenever the provider sends anything. It restarts the idle timeout. */
   onAlive(): void;
-  /** Reports the cost of a request that was sent only to find out what the provider takes. */
+  /** Reports the cost of a request that was sent only to find out what the provider takes, or what the model meant. */
   onProbe?(usage: Usage): void;
 }
 

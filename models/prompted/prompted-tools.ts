@@ -1,32 +1,58 @@
 import type { Generate, GenerateContext, Generation, Prompt, ProposedCall } from "../../core/define/model.ts";
+import { askIntent, mayHaveEffect } from "./confirm.ts";
 import { Catalogue } from "./parser/catalogue.ts";
 import type { Segment } from "./parser/source.ts";
 import { type Collector, readReply } from "./read-reply.ts";
 import { choiceInstruction, renderPrompt } from "./render.ts";
 
+const UNCONFIRMED =
+  "You wrote a call among other words, so it was not run. To make it, write only its tool_call block.";
+
 /** Gives tools to a model that has no tool calling: they are described in its prompt, and read out of its text. */
 export function withPromptedTools(generate: Generate): Generate {
+  const unconfirmed: Generate = async (prompt, context) => generationOf(await read(generate, prompt, context), prompt);
   return async (prompt, context) => {
-    const { generation, reply } = await readReply(generate, {
-      prompt: renderPrompt(prompt),
-      context,
-      catalogue: new Catalogue(prompt),
-      collect: (onDelta) => new PromptedReply(onDelta, prompt.tools.length > 0),
-    });
+    const { generation, reply } = await read(generate, prompt, context);
+    const mayBeExample = reply.hasWords && prompt.toolChoice === "auto" && generation.stop !== "blocked";
+    if (mayBeExample && reply.calls.some((call) => mayHaveEffect(prompt, call))) {
+      const intent = await askIntent(unconfirmed, { prompt, written: reply.text + reply.withheld, context });
+      if (intent === "example") reply.takeAsText();
+      else if (intent === undefined) {
+        reply.calls = [];
+        return { ...generationOf({ generation, reply }, prompt), correction: UNCONFIRMED };
+      }
+    }
+    return generationOf({ generation, reply }, prompt);
+  };
+}
 
-    const parts: Generation["parts"] = generation.parts.filter((part) => part.type === "reasoning");
-    if (reply.reasoning.trim()) parts.push({ type: "reasoning", text: reply.reasoning.trim() });
-    if (reply.text) parts.push({ type: "text", text: reply.text });
-    if (generation.stop === "blocked") return { ...generation, parts };
+interface Read {
+  generation: Generation;
+  reply: PromptedReply;
+}
 
-    // Some servers parse calls out of the text themselves, even when they were sent no tools.
-    const calls = [...reply.calls, ...generation.parts.filter((part) => part.type === "call")];
-    const correction = correctionFor(prompt, calls.length > 0, reply.hasInventedResult);
-    return {
-      ...generation,
-      parts: prompt.toolChoice === "none" ? parts : [...parts, ...calls],
-      ...(correction && { correction }),
-    };
+function read(generate: Generate, prompt: Prompt, context: GenerateContext): Promise<Read> {
+  return readReply(generate, {
+    prompt: renderPrompt(prompt),
+    context,
+    catalogue: new Catalogue(prompt),
+    collect: (onDelta) => new PromptedReply(onDelta, prompt.tools.length > 0),
+  });
+}
+
+function generationOf({ generation, reply }: Read, prompt: Prompt): Generation {
+  const parts: Generation["parts"] = generation.parts.filter((part) => part.type === "reasoning");
+  if (reply.reasoning.trim()) parts.push({ type: "reasoning", text: reply.reasoning.trim() });
+  if (reply.text) parts.push({ type: "text", text: reply.text });
+  if (generation.stop === "blocked") return { ...generation, parts };
+
+  // Some servers parse calls out of the text themselves, even when they were sent no tools.
+  const calls = [...reply.calls, ...generation.parts.filter((part) => part.type === "call")];
+  const correction = correctionFor(prompt, calls.length > 0, reply.hasInventedResult);
+  return {
+    ...generation,
+    parts: prompt.toolChoice === "none" ? parts : [...parts, ...calls],
+    ...(correction && { correction }),
   };
 }
 
@@ -44,6 +70,10 @@ class PromptedReply implements Collector {
   reasoning = "";
   calls: ProposedCall[] = [];
   hasInventedResult = false;
+  /** Whether it has any prose, before its calls or after them. */
+  hasWords = false;
+  /** What was written from the first call on. */
+  withheld = "";
   readonly #onDelta: GenerateContext["onDelta"];
   readonly #hasTools: boolean;
   #written = "";
@@ -57,20 +87,31 @@ class PromptedReply implements Collector {
   }
 
   add({ kind, text, calls }: Segment): void {
+    const wasOver = this.#isOver();
     if (kind === "late_think_end") {
       [this.text, this.calls, this.hasInventedResult] = ["", [], false];
+      [this.hasWords, this.withheld] = [false, ""];
       this.#think(this.#written);
     } else if (kind === "reasoning") this.#think(text);
     else if (kind === "markup") this.#space = this.text && this.#space;
     else if (kind === "text" || !this.#hasTools) this.#say(text);
     else if (kind === "invented") this.hasInventedResult = true;
     else for (const call of calls) this.calls.push(call);
+    this.hasWords ||= kind === "text" && /[\p{L}\p{N}]/u.test(text);
+    if (this.#isOver() && kind !== "reasoning" && kind !== "markup")
+      this.withheld += (wasOver || !this.text ? "" : this.#space) + text;
     this.#followsMarkup ||= kind === "markup" || kind === "late_think_end";
     this.#written += text;
   }
 
   end(): void {
     if (this.text && this.#space && !this.#followsMarkup && !this.#isOver()) this.#emit(this.#space);
+  }
+
+  /** Its calls were only examples, so all of it is the answer. */
+  takeAsText(): void {
+    [this.calls, this.hasInventedResult] = [[], false];
+    this.#emit(this.withheld);
   }
 
   #think(text: string): void {

@@ -28,8 +28,7 @@ export async function readReply<C extends Collector>(
     for (const segment of scanner.push(chunk)) reply.add(segment);
   };
   const generation = await generate(prompt, {
-    signal: context.signal,
-    onAlive: () => context.onAlive(),
+    ...context,
     onDelta: (kind, text) => (kind === "text" ? read(text) : context.onDelta(kind, text)),
   });
 

@@ -82,8 +82,9 @@ describe("a script", () => {
       { provider: "mine", id: "mine", options: {}, generate: () => Promise.reject(new Error("It was called.")) },
     ];
     for (const model of models) {
-      const script = [askWeather, { output: { sky: "sun" } }];
-      await testAgent(defineAgent({ model, tools: { weather }, output }), { script }, async (chat) => {
+      const script = [{ ...askWeather, text: "I will look." }, { output: { sky: "sun" } }];
+      const tools = { weather: { ...weather, effect: "idempotent" } } as const;
+      await testAgent(defineAgent({ model, tools, output }), { script }, async (chat) => {
         expect(await chat.ask("Weather?")).toMatchObject({ output: { sky: "sun" }, calls: [{ status: "ok" }] });
       });
     }

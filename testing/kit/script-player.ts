@@ -30,6 +30,8 @@ export class ScriptPlayer {
   }
 
   async reply(request: MockRequest): Promise<MockReply> {
+    // Outlast asks a prompted model whether it meant a call that it wrote beside words. A script means its calls.
+    if (request.messages.at(-1)?.texts[0]?.startsWith("[Your reply has both words and a tool call")) return "RUN";
     const next = this.#script[this.sent.push(request) - 1];
     try {
       if (next === undefined) throw this.#overrun(request);

@@ -16,7 +16,8 @@ describe("prompted tools", () => {
       await seen.opened;
       yield `${writeNote("a").slice(25)}\n\`\`\`tool_result\n{"balance": 40}\n\`\`\`\nYou have 40.`;
     }
-    const model = [{ stream: pausingInsideTheCall() }, 'note(text="b")', "You have 7."];
+    const example = `Voici comment :\n${writeNote("c")}\nC'est tout.`;
+    const model = [{ stream: pausingInsideTheCall() }, "RUN", 'note(text="b")', "You have 7.", example, "EXAMPLE"];
     const { chat, mock } = await start({ modelOptions, agent: { tools }, model });
     const turn = await chat.send("My balance?");
     const events = await collect(turn.events(), ({ type }) => type === "text_delta" && seen.open());
@@ -26,7 +27,10 @@ describe("prompted tools", () => {
     expect(shownTexts(events)).toEqual(["Let me look.", "", "You have 7."]);
     expect(ofType(events, "text_reset")).toEqual([]);
     expect(mock.requests[1]).toMatchObject({ tools: [], system: expect.stringContaining("Writes a note.") });
-    expect(mock.requests[1]!.messages.at(-1)!.texts[0]).toContain('"result":{"balance":7}');
+    expect(mock.requests[2]!.messages.at(-1)!.texts[0]).toContain('"result":{"balance":7}');
+
+    expect(await chat.ask("Comment écrire une note ?")).toMatchObject({ text: example, calls: [], steps: 1 });
+    expect(notes).toEqual(["a", "b"]);
   });
 
   test("never run a cut-off call, and say why", async ({ start }) => {

@@ -136,6 +136,35 @@ describe("a prompted reply", () => {
   });
 });
 
+describe("a call beside words", () => {
+  const written = `Voici un exemple :\n\n${fenced(REFUND)}`;
+
+  test.each([written, `${fenced(REFUND)}\nと書きます。`, `Así:\n${REFUND}\n${fenced("1", "tool_result")}\nFin.`])(
+    "stays whole in the answer if the model says that it is an example: %j",
+    async (text) => {
+      const reply = await replyTo(text, { intent: "<think>RUN?</think>Example." });
+      expect(reply).toMatchObject({ parts: [{ type: "text", text }], streamed: { text } });
+      expect(reply.correction).toBeUndefined();
+    },
+  );
+
+  test.each(["**Run**", fenced(REFUND)])("runs if the model answers %j", async (intent) => {
+    expect(runnable(await replyTo(written, { intent }))).toHaveLength(1);
+  });
+
+  test.each(["", "Do not RUN it.", "RUN or EXAMPLE", written])("is corrected if it answers %j", async (intent) => {
+    expect(await replyTo(written, { intent })).toMatchObject({ calls: [], correction: expect.any(String) });
+  });
+
+  test("needs no question if it only reads, unlike a script", async () => {
+    const callsWith = async (spec: object) => {
+      const tools = promptWith().tools.map((tool) => ({ ...tool, effect: "read", ...spec }));
+      return (await replyTo(written, { prompt: { tools }, intent: "EXAMPLE" })).calls.length;
+    };
+    expect([await callsWith({}), await callsWith({ runs: { in: "script" } })]).toEqual([1, 0]);
+  });
+});
+
 describe.each([
   ["prompted", undefined],
   ["native", correctPlainTextCalls],

@@ -37,12 +37,19 @@ export interface Reply extends Generation {
 /** Runs an adapter over a model that streams `written`, one character at a time unless it is given in chunks. */
 export async function replyTo(
   written: string | string[],
-  options: { prompt?: Partial<Prompt>; generation?: Partial<Generation>; adapter?: (inner: Generate) => Generate } = {},
+  options: {
+    prompt?: Partial<Prompt>;
+    generation?: Partial<Generation>;
+    adapter?: (inner: Generate) => Generate;
+    /** What the model says if it is asked whether it meant its calls. */
+    intent?: string;
+  } = {},
 ): Promise<Reply> {
   const chunks = typeof written === "string" ? written.split("") : written;
   const streamed = { text: "", reasoning: "" };
   let seen!: Pick<Reply, "early" | "sent">;
   const generate = (options.adapter ?? withPromptedTools)(async (sent, { onDelta }) => {
+    if (seen) return { parts: [{ type: "text", text: options.intent ?? "RUN" }], stop: "end", usage: NO_USAGE };
     for (const chunk of chunks) onDelta("text", chunk);
     seen = { sent, early: streamed.text };
     return { parts: [{ type: "text", text: chunks.join("") }], stop: "end", usage: NO_USAGE, ...options.generation };
