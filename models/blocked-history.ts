@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { Generate, Guard, Prompt, PromptMessage } from "../core/define/model.ts";
-import { addUsage } from "../core/journal/usage.ts";
+import type { FilePart, Generate, Guard, Prompt, PromptMessage } from "../core/define/model.ts";
+import { fileAsText } from "./as-text.ts";
 
 type Part = PromptMessage["parts"][number];
 
@@ -32,18 +32,21 @@ export function withoutBlockedHistory(generate: Generate, guard: Guard): Generat
     for (const text of found) known.set(text, true);
 
     const cleaned = without(prompt, (text) => found.includes(text), newest);
+    context.onProbe?.(first.usage);
     // The guardrail's apology has been streamed already. The recorded reply replaces it.
     const second = await generate(cleaned, { ...context, onDelta: () => {} });
     const warning = `A guardrail blocks ${found.length} earlier parts of the conversation, so they are left out.`;
-    return { ...second, usage: addUsage(first.usage, second.usage), warnings: [warning, ...(second.warnings ?? [])] };
+    return { ...second, warnings: [warning, ...(second.warnings ?? [])] };
   };
 }
 
 type IsBlocked = (text: string) => Promise<boolean>;
 
-async function olderCauses(prompt: Prompt, newest: Part | undefined, isBlocked: IsBlocked): Promise<string[]> {
-  if (newest && (await isBlocked(textOf(newest)))) return [];
-  const older = prompt.messages.flatMap(({ parts }): Part[] => parts).filter((part) => part !== newest);
+async function olderCauses(prompt: Prompt, newest: Part[], isBlocked: IsBlocked): Promise<string[]> {
+  if (newest.length > 0 && (await isBlocked(newest.map(textOf).join("\n\n")))) return [];
+  const parts = prompt.messages.flatMap(({ parts }): Part[] => parts);
+  const files = parts.flatMap((part) => (part.type === "result" ? part.files : []));
+  const older = [...parts, ...files].filter((part) => !newest.includes(part));
   return bisect([...new Set(older.map(textOf))].filter(Boolean), isBlocked);
 }
 
@@ -54,23 +57,30 @@ async function bisect(texts: string[], isBlocked: IsBlocked): Promise<string[]> 
   return [...(await bisect(texts.slice(0, half), isBlocked)), ...(await bisect(texts.slice(half), isBlocked))];
 }
 
-/** What the user has said since the last reply. If that is what the guardrail blocks, the block stands. */
-function newestWords({ messages }: Prompt): Part | undefined {
-  return messages.at(-1)?.parts.findLast((part) => part.type === "text" && !part.aside);
+/** What the user has said or attached since the last reply. If that is what the guardrail blocks, the block stands. */
+function newestWords({ messages }: Prompt): Part[] {
+  const parts: Part[] = messages.at(-1)?.parts ?? [];
+  const words = parts.findLast((part) => part.type === "text" && !part.aside);
+  return parts.filter((part) => part === words || part.type === "file");
 }
 
 /** Calls and results count too, since prompted tools put them into text. */
 function textOf(part: Part): string {
   if (part.type === "text") return part.text;
+  if (part.type === "file") return fileAsText(part);
   if (part.type === "call") return JSON.stringify(part.input);
   return part.type === "result" ? JSON.stringify(part.content) : "";
 }
 
-function without(prompt: Prompt, isBlocked: (text: string) => boolean, spared: Part | undefined): Prompt {
+function without(prompt: Prompt, isBlocked: (text: string) => boolean, spared: Part[]): Prompt {
+  const isLeftOut = (part: Part): boolean => !spared.includes(part) && isBlocked(textOf(part));
+  const cleanFile = (file: FilePart): FilePart =>
+    isLeftOut(file) ? { type: "file", name: "blocked", mediaType: "text/plain", data: Buffer.from(LEFT_OUT) } : file;
   const clean = (part: Part): Part => {
-    if (part === spared || !isBlocked(textOf(part))) return part;
-    if (part.type === "call") return { ...part, input: {} };
-    return part.type === "result" ? { ...part, content: LEFT_OUT } : { type: "text", text: LEFT_OUT };
+    if (part.type === "result")
+      return { ...part, files: part.files.map(cleanFile), ...(isLeftOut(part) && { content: LEFT_OUT }) };
+    if (!isLeftOut(part)) return part;
+    return part.type === "call" ? { ...part, input: {} } : { type: "text", text: LEFT_OUT };
   };
   const messages = prompt.messages.map((message) => ({ ...message, parts: message.parts.map(clean) }));
   return { ...prompt, messages: messages as PromptMessage[] };

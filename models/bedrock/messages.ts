@@ -20,11 +20,14 @@ interface Wire {
   profile: BedrockProfile;
   ids: WireIds;
   documentNames: Set<string>;
+  isGuarded: boolean;
 }
 
 /** A message's form depends only on the messages before it, which keeps the cached prefix stable. */
-export function toMessages(messages: PromptMessage[], { profile, label }: BedrockSettings, replay: Replay): Message[] {
-  const wire: Wire = { profile, ids: new WireIds(profile.shortCallIds), documentNames: new Set() };
+export function toMessages(messages: PromptMessage[], settings: BedrockSettings, replay: Replay): Message[] {
+  const { profile, label, options } = settings;
+  const isGuarded = options.guardrail !== undefined;
+  const wire: Wire = { profile, ids: new WireIds(profile.shortCallIds), documentNames: new Set(), isGuarded };
   return messages.flatMap((message) => {
     if (message.role === "user") return fromUser(message, wire);
     const isOwn = message.model === label;
@@ -94,9 +97,11 @@ function fromReasoning({ text, opaque }: ReasoningPart, replay: Replay): Content
   return typeof signature === "string" ? [{ reasoningContent: { reasoningText: { text, signature } } }] : [];
 }
 
-function fromFile(file: FilePart, { profile, documentNames }: Wire): ContentBlock {
+function fromFile(file: FilePart, { profile, documentNames, isGuarded }: Wire): ContentBlock {
   if (isImage(file) && profile.images !== "none") return { image: toImage(file) };
-  if (mediaKind(file.mediaType) === "image" || !profile.documents || file.data.length === 0) {
+  // A guardrail reads a text file only if it is sent as text.
+  const isInlined = !profile.documents || (isGuarded && file.mediaType.startsWith("text/"));
+  if (mediaKind(file.mediaType) === "image" || isInlined || file.data.length === 0) {
     return { text: fileAsText(file) };
   }
   const legal = file.name.replace(/[^a-zA-Z0-9()[\]-]+/g, " ").slice(0, 180);

@@ -22,7 +22,7 @@ export function bedrockSettings(model: Model<BedrockOptions>): BedrockSettings {
   const { id, options } = model;
   const label = modelLabel(model);
   const { contextWindow, maxTokens, ...family } = profileOf(options.baseModel ?? id);
-  const profile = { ...family, ...withoutUndefined(options.profile) };
+  const profile = { ...family, ...(options.guardrail && guarded(family)), ...withoutUndefined(options.profile) };
   const fields = { ...reasoningFields(options.reasoning, profile, label), ...options.requestFields };
 
   const { type, budget_tokens } = isJsonObject(fields.thinking) ? fields.thinking : {};
@@ -37,6 +37,11 @@ export function bedrockSettings(model: Model<BedrockOptions>): BedrockSettings {
     throw new ConfigError(`${label} takes no temperature while it reasons. Remove temperature or reasoning.`);
   }
   return { ...limits, id, label, options, profile, fields, thinking };
+}
+
+/** A guardrail reads no document, and nothing inside a tool's result. */
+function guarded({ images }: BedrockProfile): Partial<BedrockProfile> {
+  return { documents: false, images: images === "results" ? "messages" : images };
 }
 
 function reasoningFields(reasoning: BedrockOptions["reasoning"], profile: BedrockProfile, label: string): JsonObject {

@@ -1,4 +1,4 @@
-import { ToolError } from "outlast";
+import { attachment, ToolError } from "outlast";
 import { describe, expect } from "vitest";
 import { collect, turnError } from "../../support/events.ts";
 import { test } from "../../support/harness.ts";
@@ -64,6 +64,23 @@ describe("a block ends its own turn and no other", () => {
       expect((await turnError(chat.ask("One more turnip"))).reason).toBe("blocked");
     },
   );
+});
+
+test("no file gets past the guardrail to the model", async ({ start }) => {
+  const file = (text: string, mediaType: "text/csv" | "application/pdf" = "text/csv") =>
+    attachment({ data: Buffer.from(text), mediaType });
+  const agent = { tools: noteTool([file("turnip,1"), file("onion,2")]).tools };
+  const { chat, mock } = await start({ ...guarded(), agent, model: [callNote("a"), "Done.", "Hello."] });
+  expect((await turnError(chat.ask("Read it", { attachments: [file("turnip")] }))).reason).toBe("blocked");
+
+  const attachments = [file("leek"), file("%PDF turnip", "application/pdf")];
+  expect((await chat.ask("Read these", { attachments })).text).toBe("Done.");
+  expect(lastSent(mock)).toMatch(/leek.*was left out.*Blocked by a guardrail.*onion/);
+  expect(lastSent(mock)).not.toMatch(/turnip|"document":/);
+
+  mock.guardrail.block = ["turnip", "leek"];
+  expect((await chat.ask("Hi")).text).toBe("Hello.");
+  expect(lastSent(mock)).not.toMatch(/turnip|leek/);
 });
 
 describe("tool calls", () => {
