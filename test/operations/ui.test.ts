@@ -21,6 +21,8 @@ test.skipIf(!chromium)("the stock UI answers the four questions after a worker's
   defer(() => browser.close());
   const page = await browser.newPage();
   page.setDefaultTimeout(60_000);
+  const urls: string[] = [];
+  page.on("request", (request) => urls.push(request.url()));
   // With no GPU, a running workflow's animations take a whole core.
   await page.addInitScript(`const sheet = new CSSStyleSheet();
     sheet.replaceSync("*, ::before, ::after { animation: none !important; transition: none !important }");
@@ -37,7 +39,7 @@ test.skipIf(!chromium)("the stock UI answers the four questions after a worker's
   await page.getByRole("tab", { name: "User Metadata" }).click();
   const details = page.frameLocator('iframe[src*="Spend"]').locator("body");
   const text = await details.filter({ hasText: "Waiting for 1 decision" }).innerText();
-  for (const part of [MARKUP, "cost 0.0135", '{"order":"A-1042","amount":40}']) expect(text).toContain(part);
+  for (const part of ["cost 0.0135", "refund waits for an approval"]) expect(text).toContain(part);
   expect(await details.locator("a, img").count()).toBe(0);
 
   await page.getByRole("tab", { name: "Queries" }).click();
@@ -45,4 +47,6 @@ test.skipIf(!chromium)("the stock UI answers the four questions after a worker's
   await page.getByText("transcript", { exact: true }).click();
   await page.getByRole("button", { name: "Run Query" }).click();
   await page.getByText("user: ![x]").waitFor();
+  // Proxies log URLs.
+  expect(urls.filter((url) => /A-1042|x\.png|carrier/.test(url))).toEqual([]);
 });

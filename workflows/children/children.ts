@@ -16,7 +16,7 @@ import { NOTE_SIGNAL, type Note, withOutcome } from "../../core/wire/claim.ts";
 import { TAGS_MEMO_KEY, tagsOf } from "../../core/wire/erasure.ts";
 import type { KnownCall } from "../calls/call.ts";
 import { cancelledBeforeStart, NOT_STARTED } from "../calls/not-started.ts";
-import { argumentsOf, summaryOf } from "../operator/summaries.ts";
+import { summaryOf } from "../operator/summaries.ts";
 import { actorOf, type Child, type Conversation, type ConversationView, type State, specOf } from "../state.ts";
 import { spend } from "../step/limits.ts";
 import { ping, post, postAfter } from "./signals.ts";
@@ -89,7 +89,8 @@ export async function launch(
       parentClosePolicy: "ABANDON",
       cancellationType: "ABANDON",
       workflowIdReusePolicy: "REJECT_DUPLICATE",
-      staticSummary: summaryOf(tool.name, argumentsOf(admitted.input ?? call.input)),
+      // The UI puts a workflow's summary into a URL, so it has no arguments.
+      staticSummary: summaryOf(tool.name),
     });
     handle.result().catch(() => reportTerminated(conversation, child));
   };

@@ -47,7 +47,8 @@ export function startForeign(prepared: PreparedCall, foreign: ForeignSpec, hande
   const context: CallContext = { actor, idempotencyKey: handed.idempotencyKey };
   const start = {
     args: [handed.input, context],
-    summary: summaryOf(tool.name, !hook && argumentsOf(input)),
+    // The UI puts a workflow's summary into a URL, so only an activity's has the arguments.
+    summary: summaryOf(tool.name, foreign.type === "activity" && !hook && argumentsOf(input)),
     retry: retryPolicyOf(tool.effect === "once" ? { ...tool.retry, attempts: 1 } : tool.retry),
   };
   return (foreign.type === "activity" ? startActivity : startWorkflow)(tool, foreign, start);

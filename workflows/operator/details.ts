@@ -6,21 +6,20 @@ import { SIZES } from "../../core/base/sizes.ts";
 import { codeSpan } from "../../core/base/text.ts";
 import { retryTimeOf } from "../../core/journal/entries.ts";
 import { Timeline } from "../../core/views/timeline.ts";
-import { counted, describeItem, jsonLine, oneLine, requestLine, usageLine } from "../../core/views/timeline-text.ts";
+import { counted, describeItem, oneLine, requestLine, usageLine } from "../../core/views/timeline-text.ts";
 import { runningChildren } from "../children/children.ts";
 import { type Conversation, type ConversationView, modelOf } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
 import { wakeupsOf } from "../wakeups.ts";
 import { statusOf } from "./search.ts";
-import { withoutSecrets } from "./summaries.ts";
 
 const METADATA_QUERY = "__temporal_workflow_metadata";
 /** The UI puts the details into a URL, and proxies refuse one over 8 KB. So their length is counted URL-encoded. */
-const URL_LIMIT = 7500;
-const TEXT_LENGTH = 200;
+const URL_LIMIT = 7200;
 const TRANSCRIPT_TEXT_LENGTH = 4000;
 const EARLIER = "Earlier entries are left out, and steps may be numbered from here. `outlast inspect` shows them all.";
-const MORE = "- and more, in the `transcript` query";
+const MORE = "- Earlier items are left out.";
+const WORDS = "For messages, arguments and errors, run the `transcript` query.";
 
 // biome-ignore lint/plugin: An interceptor has no other way to reach the conversation. Each run sets it at its start.
 let shown: Conversation | undefined;
@@ -46,33 +45,17 @@ export function interceptors(): WorkflowInterceptors {
   };
 }
 
-/** Markdown. Whatever a user, a model or a tool wrote is in a code span. */
+/** Markdown. The UI sends it to its server in a URL, which proxies log. So it names no user, and quotes nobody. */
 function detailsOf(conversation: ConversationView): string {
-  const { state, journal } = conversation;
-  const timeline = new Timeline();
-  const items = journal.held.flatMap((entry) => timeline.add(entry) ?? []);
-  const turn = state.turn?.id ?? state.lastMessageId;
-  const exchange = items.flatMap((item) => {
-    if (item.turn !== turn || item.type === "agent") return [];
-    const { head, lines } = describeItem(withoutSecrets(item), TEXT_LENGTH);
-    return [head, ...lines.slice(0, 4)].map((line, index) => `${index > 0 ? "  " : ""}- ${codeSpan(line)}`).join("\n");
-  });
-  const waits = waitsOf(conversation, timeline).map((line) => `- ${codeSpan(line)}`);
-  const blocks = [`**${headline(conversation)}**`, aboutOf(conversation)];
-  const left = (): number => URL_LIMIT - urlLength(blocks.join("\n\n"));
-  blocks.push(...section("Open", waits, left() / 2));
-  blocks.push(...section(state.turn ? "This turn" : "Last turn", exchange, left()));
-  return blocks.join("\n\n");
+  const top = `**${headline(conversation)}**\n\n${aboutOf(conversation)}`;
+  const waits = waitsOf(conversation).map((line) => `- ${codeSpan(line)}`);
+  const shown = newestWithin(waits, URL_LIMIT - urlLength(top), (line) => urlLength(`${line}\n`));
+  const open = [...(shown.length < waits.length ? [MORE] : []), ...shown];
+  return [top, ...(open.length > 0 ? ["**Open**", open.join("\n")] : []), WORDS].join("\n\n");
 }
 
-function aboutOf({ state: { agent, actor, published, turns, turn, spent } }: ConversationView): string {
-  const facts = {
-    Agent: agent,
-    Variant: published?.variant,
-    Actor: actor?.id,
-    Tenant: actor?.tenant,
-    Model: published?.model,
-  };
+function aboutOf({ state: { agent, published, turns, turn, spent } }: ConversationView): string {
+  const facts = { Agent: agent, Variant: published?.variant, Model: published?.model };
   return [
     ...Object.entries(facts).flatMap(([name, value]) => (value ? `- ${name}: ${codeSpan(oneLine(value, 80))}` : [])),
     `- Spend: ${usageLine(spent.usage)}, over ${counted(turns + (turn ? 1 : 0), "turn")}`,
@@ -92,32 +75,22 @@ function headline(conversation: ConversationView): string {
   const isQueued = state.turn.queue !== undefined && state.turn.openReply === undefined;
   if (retry?.type !== "model_retry" || (isQueued && retry.at + retry.ms < Date.now()))
     return isQueued ? `Waiting for the quota of ${codeSpan(modelOf(conversation, state.turn).label)}` : "Running";
-  const next = `The next attempt is at ${retryTimeOf(retry).slice(0, 19)}Z`;
-  return `Waiting for the model, which failed with ${codeSpan(oneLine(retry.error, TEXT_LENGTH))}. ${next}`;
+  return `Waiting for the model, which failed. The next attempt is at ${retryTimeOf(retry).slice(0, 19)}Z`;
 }
 
-function waitsOf(conversation: ConversationView, timeline: Timeline): string[] {
+function waitsOf(conversation: ConversationView): string[] {
+  const timeline = new Timeline();
+  for (const entry of conversation.journal.held) timeline.add(entry);
   const [requests, children] = [openRequests(conversation), runningChildren(conversation)];
   const listed = new Set([...requests, ...children].map(({ callId }) => callId));
   const queued = conversation.state.inbox.length;
   return [
-    ...requests.map((request) => `${requestLine(request)}: ${jsonLine(withoutSecrets(request).input, TEXT_LENGTH)}`),
+    ...requests.map(requestLine),
     ...children.map(({ tool, workflowId }) => `${tool} runs as the workflow ${workflowId}`),
     ...timeline.open.calls.flatMap(({ callId, tool }) => (listed.has(callId) ? [] : `${tool} is running (${callId})`)),
-    ...wakeupsOf(conversation).map(({ at, message }) => `A wake-up at ${at}: ${oneLine(message, TEXT_LENGTH)}`),
+    ...wakeupsOf(conversation).map(({ at }) => `A wake-up at ${at}`),
     ...(queued > 0 ? [`${counted(queued, "message")} in the queue`] : []),
   ];
-}
-
-/** Of too many items, the first and the newest stay. */
-function section(title: string, items: string[], budget: number): string[] {
-  if (items.length === 0) return [];
-  const sizeOf = (item: string): number => urlLength(`${item}\n`);
-  const forItems = budget - urlLength(`\n\n**${title}**\n\n${MORE}`);
-  const first = newestWithin(items.slice(0, 1), forItems, sizeOf);
-  const newest = newestWithin(items.slice(1), forItems - sizeOf(first.join("")), sizeOf);
-  const isCut = first.length + newest.length < items.length;
-  return [`**${title}**`, [...first, ...(isCut ? [MORE] : []), ...newest].join("\n")];
 }
 
 function urlLength(text: string): number {

@@ -27,7 +27,9 @@ describe.concurrent("by default a turn", () => {
     expect(Date.parse(event.retryAt) - Date.parse(event.at)).toBeGreaterThanOrEqual(200_000);
     const handle = temporal.workflow.getHandle(chat.workflowId);
     const { currentDetails } = await handle.query<{ currentDetails: string }>("__temporal_workflow_metadata");
-    expect(currentDetails).toMatch(/^\*\*Waiting for the model.*Down for now.*next attempt is at/);
+    expect(currentDetails).toMatch(/^\*\*Waiting for the model.*next attempt is at/);
+    expect(currentDetails).not.toContain("Down for now");
+    expect(String(await handle.query("transcript"))).toContain("Down for now");
     expect((await handle.describe()).raw.pendingActivities).toEqual([]);
 
     await turn.cancel();
