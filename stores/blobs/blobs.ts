@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { PayloadCodec, SerializationContext } from "@temporalio/common";
-import { pMapIterable, pMapSkip } from "p-map";
+import pMap, { pMapIterable, pMapSkip } from "p-map";
 import { type ActorName, actorKey } from "../../core/base/actor.ts";
 import { OutlastError, UnavailableError } from "../../core/base/errors.ts";
 import { hashText } from "../../core/base/hash.ts";
@@ -44,6 +44,8 @@ interface BlobInventory {
   isOnlyFor(actor: ActorName): boolean;
   /** Removes the files that were counted, and none that came since. */
   remove(): Promise<void>;
+  /** Like `remove`, but gives up and returns false if anything is written meanwhile. That write is never lost. */
+  removeIfUnused(): Promise<boolean>;
   /** Leaves the blobs to the other clusters that use them. */
   disown(): Promise<void>;
 }
@@ -63,7 +65,9 @@ const NAME = /^[a-z0-9_-]{1,128}$/;
 const DIGEST = /^[0-9a-f]{64}$/;
 /** A `.partial` file is a write in progress, or what a crash left of one. */
 const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner[0-9a-f-]{0,99}\.json)(\.[0-9a-f-]{36}\.partial)?$/;
-const LISTED_AT_ONCE = 16;
+const AT_ONCE = 16;
+/** How much of a conversation's blobs a prune holds in memory. */
+const HELD_BYTES = 64 * 1024 * 1024;
 
 export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, names, ready }: BlobOptions): Blobs {
   const root = `${BLOBS_FORMAT}/${hashText(namespace)}`;
@@ -94,6 +98,28 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, na
 
   async function ourFiles(folder: string): Promise<StoredFile[]> {
     return (await backend.files(folder).catch(failed)).filter(({ name }) => OUR_FILE.test(name));
+  }
+
+  /**
+   * No store can remove a file only if it is still old, and equal bytes are stored under the same name. So each batch
+   * is held in memory, and put back if the folder turns out to have been written to. A writer's owner file shows that,
+   * since it is written before the blob.
+   */
+  async function removeUnlessWritten(folder: string, blobs: StoredFile[], lastWriteMs: number): Promise<boolean> {
+    const isWritten = async (): Promise<boolean> => lastWriteOf(await ourFiles(folder)) > lastWriteMs;
+    for (const batch of inBatches(blobs)) {
+      const held = await pMap(batch, (name) => backend.read(folder, name).catch(failed), { concurrency: AT_ONCE });
+      if (await isWritten()) return false;
+      await backend.remove(folder, batch).catch(failed);
+      if (!(await isWritten())) continue;
+      const present = new Set((await ourFiles(folder)).map(({ name }) => name));
+      for (const [index, name] of batch.entries()) {
+        const bytes = held[index];
+        if (bytes && !present.has(name)) await backend.write(folder, name, bytes).catch(failed);
+      }
+      return false;
+    }
+    return !(await isWritten());
   }
 
   return {
@@ -136,7 +162,7 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, na
         return (file && workflowIdIn(await backend.read(`${root}/${name}`, file.name).catch(failed), name)) ?? pMapSkip;
       };
       const folders = (await backend.folders(root).catch(failed)).filter((name) => /^[0-9a-f]{32}$/.test(name));
-      yield* pMapIterable(folders, read, { concurrency: LISTED_AT_ONCE });
+      yield* pMapIterable(folders, read, { concurrency: AT_ONCE });
     },
 
     async inventory(workflowId) {
@@ -146,22 +172,47 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, na
       const owners = files.flatMap(({ name }) => ownerIn(name) ?? []);
       const named = owners.filter(({ actor }) => actor.length > 0);
       const remove = (fileNames: string[]): Promise<void> => backend.remove(folder, fileNames).catch(failed);
+      // The owners go last, and stay if a write came meanwhile, so that a later prune can finish.
+      const removeOwners = async (): Promise<void> => {
+        if ((await ourFiles(folder)).every(({ name }) => ownerIn(name))) await remove(owners.map(ownerFileName));
+      };
+      const lastWriteMs = lastWriteOf(files);
       return {
         blobs: blobs.length,
         bytes: blobs.reduce((sum, file) => sum + file.bytes, 0),
-        lastWriteMs: files.reduce((last, file) => Math.max(last, file.writtenAtMs), 0),
+        lastWriteMs,
         writers: new Set(owners.map(({ cluster }) => (!cluster ? "unmarked" : cluster === own ? "own" : "other"))),
         isFor: (actor) => named.some((owner) => isFor(owner, actor)),
         isOnlyFor: (actor) => named.length > 0 && named.every((owner) => isFor(owner, actor)),
         async remove() {
           await remove(blobs.map(({ name }) => name));
-          // The owners go last, and stay if a write came meanwhile, so that a later prune can finish.
-          if ((await ourFiles(folder)).every(({ name }) => ownerIn(name))) await remove(owners.map(ownerFileName));
+          await removeOwners();
+        },
+        async removeIfUnused() {
+          const isUnused = await removeUnlessWritten(folder, blobs, lastWriteMs);
+          if (isUnused) await removeOwners();
+          return isUnused;
         },
         disown: () => remove(owners.filter(({ cluster }) => cluster && cluster === own).map(ownerFileName)),
       };
     },
   };
+}
+
+function lastWriteOf(files: StoredFile[]): number {
+  return files.reduce((last, file) => Math.max(last, file.writtenAtMs), 0);
+}
+
+/** The files' names, in groups of about `HELD_BYTES`. */
+function inBatches(files: StoredFile[]): string[][] {
+  const batches: string[][] = [];
+  let held = Infinity;
+  for (const { name, bytes } of files) {
+    if (held >= HELD_BYTES) [held, batches[batches.length]] = [0, []];
+    batches.at(-1)?.push(name);
+    held += bytes;
+  }
+  return batches;
 }
 
 function digestOf(bytes: Uint8Array): string {

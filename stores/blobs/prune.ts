@@ -41,8 +41,7 @@ export async function pruneBlobs(blobs: Blobs, options: PruneOptions): Promise<P
       if (!dryRun) await inventory.disown();
     } else if (inventory.writers.has("unmarked") && !includeUnmarked) {
       result.unmarked.push(workflowId);
-    } else {
-      if (!dryRun) await inventory.remove();
+    } else if (dryRun || (await inventory.removeIfUnused())) {
       result.conversations.push(workflowId);
       result.blobs += inventory.blobs;
       result.bytes += inventory.bytes;

@@ -2,9 +2,15 @@ import { createHash, randomUUID } from "node:crypto";
 import { mkdir, mkdtemp, readdir, readFile, rm, utimes, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
-import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
+import { Connection } from "@temporalio/client";
+import { afterAll, beforeAll, describe, expect, inject, it, onTestFinished, vi } from "vitest";
 import { hashText } from "../../core/base/hash.ts";
+import { Cipher } from "../../encryption/cipher.ts";
+import { namesUnder } from "../../encryption/names.ts";
+import { BLOBS_FORMAT, blobsIn } from "../../stores/blobs/blobs.ts";
+import { openFolder } from "../../stores/blobs/folder.ts";
 import { type Blobs, openStores, pruneBlobs } from "../../stores/index.ts";
+import { clusterOf } from "../../temporal/cluster.ts";
 import { programOrSkip } from "../support/programs.ts";
 import { type S3Server, startS3 } from "../support/s3.ts";
 import { freePorts } from "../support/service.ts";
@@ -199,6 +205,28 @@ describe("blobs in a folder", () => {
       unmarked: [],
     });
     expect(await readdir(join(place.storage, dirname(folderOf("old"))))).toHaveLength(2);
+  });
+
+  it("keeps a blob that is stored again just as prune removes it", async () => {
+    const place = await newFolder();
+    const blobs = await open(place.storage);
+    const name = await blobs.put("a", bytes("same"));
+    const past = new Date(Date.now() - 2 * HOUR);
+    for (const path of await place.paths()) await utimes(join(place.storage, path), past, past);
+    const folder = openFolder(place.storage, BLOBS_FORMAT);
+    const remove: typeof folder.remove = (...files) =>
+      blobs.put("a", bytes("same")).then(() => folder.remove(...files));
+    const cipher = new Cipher("blob", { keys: undefined, encrypt: false, who: "client" });
+    const options = { namespace: "default", cipher, codecs: [], names: namesUnder(undefined, false) };
+    const connection = Connection.lazy({ address: inject("temporalAddress") });
+    onTestFinished(() => connection.close());
+    const cluster = clusterOf(connection, "default");
+    const racing = blobsIn({ ...folder, remove }, { ...options, ready: () => cluster.namespaceId() });
+
+    const { conversations } = await pruneBlobs(racing, { ...allGone, olderThanMs: HOUR });
+    expect(text(await blobs.get("a", name))).toBe("same");
+    expect(conversations).toEqual([]);
+    expect((await pruneBlobs(blobs, allGone)).conversations).toEqual(["a"]);
   });
 
   it("takes a file: URL, and makes the folder", async () => {
