@@ -13,6 +13,19 @@ import { addEncryptionCommands, addUpkeepCommands } from "./syntax/upkeep.ts";
 
 /** Every other command takes `--config`, for the codecs and interceptors in it. */
 const WITHOUT_TEMPORAL = ["init", "audit"];
+/** These write no payload, so they may go on without a config that does not load. */
+const ONLY_READ = [
+  "inspect",
+  "export",
+  "requests",
+  "variants",
+  "replay",
+  "prune",
+  "codec-server",
+  "list",
+  "show",
+  "status",
+];
 
 /** Declares every command. What one runs is imported only when it is asked for, which keeps `outlast --help` quick. */
 export function createProgram(): Command {
@@ -26,7 +39,8 @@ export function createProgram(): Command {
       const { config } = command.opts<{ config?: string | false }>();
       // Commands hand their options on to the client, which refuses one that it does not know.
       if (onlyConnects.has(command)) delete command.opts().config;
-      (await import("./temporal-options.ts")).useConfigFile(config || undefined);
+      const onlyReads = ONLY_READ.includes(command.name());
+      (await import("./temporal-options.ts")).useConfigFile(config || undefined, { onlyReads });
       if (["init", "dev"].includes(command.name())) return;
       (await import("./env-file.ts")).loadEnvFile();
       (await import("./dev/folder.ts")).followDevServer();

@@ -118,12 +118,15 @@ export class KeyCheck {
   async #load(): Promise<Policy | undefined> {
     const read = () => this.#ask(() => this.record.read());
     const recorded = await read();
-    if (recorded || this.#hasInferred) return recorded;
     const { encrypts } = this.party.own;
+    // A record does not say whether the workers have a codec, which matters to a client that would write in clear text.
+    const mayLackCodec = !encrypts && !this.#stores.hasCodecs && recorded?.mode !== "on";
+    if (this.#hasInferred || (recorded && !mayLackCodec)) return recorded;
     // Without encryption there is never a record, and such a client must not depend on Temporal's lists.
     const inferred = await this.#infer().catch((error: unknown) => (encrypts ? Promise.reject(error) : undefined));
     const lacksCodec = inferred?.hasCodec && !this.#stores.hasCodecs;
     this.#hasInferred = !encrypts && inferred?.mode !== "on" && !lacksCodec;
+    if (recorded) return { ...recorded, hasCodec: inferred?.hasCodec };
     // A worker that encrypts writes the record before it polls, and may have done both meanwhile.
     return encrypts ? ((await read()) ?? inferred) : inferred;
   }

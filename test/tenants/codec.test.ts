@@ -14,6 +14,7 @@ import { activityTypes, historiesOf, taskFailures, textOf } from "../support/his
 import { codec } from "./codec.ts";
 
 const SECRET = "the-secret-plan";
+const KEYS = newKey("k1");
 const dataConverter = { payloadCodecs: [codec] };
 const tool = { description: "A tool.", input: z.object({}) };
 const tools = {
@@ -93,15 +94,25 @@ test("the worker and the client use a user's connections and interceptors, and l
     import { codec } from ${JSON.stringify(join(REPO, "test/tenants/codec.ts"))};
     export default { agents: {}, dataConverter: { payloadCodecs: [codec] } };`;
   const env = { OUTLAST_TASK_QUEUE: settings.taskQueue };
-  const broken = project({ "outlast.config.mjs": 'throw new Error("No secret.");' }, env);
-  const [here, named, without] = await Promise.all([
+  const broken = project(
+    { "outlast.config.mjs": 'throw new Error("No secret.");' },
+    { OUTLAST_TASK_QUEUE: `${settings.taskQueue}-new` },
+  );
+  const [here, named, without, reading] = await Promise.all([
     project({ "outlast.config.mjs": config }, env).run(["inspect", chat.workflowId]),
     project({ "other.mjs": config }, env).run(["list", "--json", "--config", "other.mjs"]),
-    broken.run(["ask", "agent", SECRET]),
+    // No worker and no conversation on this queue shows that a codec is needed.
+    broken.run(["rename", chat.workflowId, SECRET]),
+    broken.run(["list"]),
   ]);
   expect(here).toMatchObject({ stderr: "Loading.\n", code: 0, stdout: expect.stringContaining("Done.") });
   expect(JSON.parse(named.stdout)).toMatchObject([{ workflowId: chat.workflowId }]);
-  expect(without.stderr).toMatch(/No secret.*this client would write without it/s);
+  expect(without).toMatchObject({ code: 1, stderr: expect.stringMatching(/No secret.*Nothing was sent/s) });
+  expect(reading).toMatchObject({ code: 0, stderr: expect.stringContaining("goes on without") });
+  const sendBare = async () => (await addClient({ keys: KEYS })).conversationOf(chat.workflowId).send(SECRET);
+  await expect(sendBare()).rejects.toThrow("this client would write without it");
+  await (await addClient({ keys: KEYS })).encryption.set("optional");
+  await expect(sendBare()).rejects.toThrow("this client would write without it");
 
   await Promise.all([client.close(), worker.shutdown()]);
   expect(activityTypes(await historiesOf(temporal, chat.workflowId))).toEqual(["outlast.model"]);
