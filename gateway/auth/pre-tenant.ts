@@ -8,7 +8,10 @@ import { type Caller, tenantIn } from "./caller.ts";
 
 const REMEMBERED = 10_000;
 
-/** Each conversation goes to the tenant that its recorded claims name, or else to the first that opens it. */
+/**
+ * Each conversation goes to the tenant that its recorded claims name. If they name none, no caller gets it, since the
+ * same id in another tenant may be another person.
+ */
 export class PreTenantConversations {
   readonly #client: ResolvedOptions["client"];
   readonly #owners = new LRUCache<string, Actor>({ max: REMEMBERED });
@@ -21,7 +24,7 @@ export class PreTenantConversations {
   async isFor(caller: Caller, workflowId: string): Promise<boolean> {
     const owner = this.#owners.get(workflowId) ?? (await this.#readOwner(workflowId));
     if (!owner) return false;
-    const tenant = owner.tenant ?? tenantIn(owner.claims, caller.tenantClaim) ?? caller.user.tenant;
+    const tenant = owner.tenant ?? tenantIn(owner.claims, caller.tenantClaim);
     return isOwner({ ...owner, tenant }, caller.actor);
   }
 

@@ -75,11 +75,13 @@ test("conversations from before tenants stay their owner's, in one tenant each",
   const web = await serveGateway(defer, { client, auth: { ...auth, tenantClaim: "org" }, ...roles });
   const as = async (sub: string, org: string) => web.as(await idp.token(sub, { org }));
   const [acme, globex, boss] = await Promise.all([as("ann", "acme"), as("ann", "globex"), as("boss", "acme")]);
-  await expect.poll(() => ids(acme)).toEqual(["bare", "claimed"]);
-  expect(await ids(globex)).toEqual(["bare"]);
+  await expect.poll(() => ids(acme)).toEqual(["claimed"]);
+  expect(await ids(globex)).toEqual([]);
+  for (const user of [globex, acme]) expect((await user.get(at("bare"))).status).toBe(404);
   expect((await globex.get(at("claimed"))).status).toBe(404);
   expect((await acme.get(at("claimed"))).body.workflowId).toBe(workflowId);
   await expect.poll(() => inbox(boss)).toMatchObject({ requests: [{ workflowId }] });
+  await client.conversationOf(workflowId.replace("claimed", "bare"), { actor: { id: "ann", tenant: "acme" } }).adopt();
   expect(await say(acme, "bare", "refund")).toBe(workflowId.replace("claimed", "bare"));
   expect((await globex.get(at("bare"))).status).toBe(404);
 
