@@ -7,8 +7,11 @@ import type { CopiedEntry, Deed, Deeds, KeySource, Rewind } from "../journal/ent
 import type { Message } from "./conversation.ts";
 
 export const REWIND_LIMITS = {
-  /** All messages of one import, without the files that storage takes. */
-  importBytes: 32 * 1024 * 1024,
+  /**
+   * All messages of one import, without the files that storage takes. More would bring a rollover before the first turn
+   * has summarised them, and a rollover drops what it cannot carry.
+   */
+  importBytes: 6 * 1024 * 1024,
   /** Replaced stretches of the journal that the state lists. Readers find older ones in the journal. */
   ranges: 500,
 } as const;

@@ -9,6 +9,7 @@ import { listening } from "../gateway/support.ts";
 import { obedient, outcomes, READ, startServer } from "../mcp/support.ts";
 import { QUICK_RETRY, test } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
+import { TEST_ALL } from "../support/long.ts";
 import { DEEP, DEEP_MESSAGE, raw } from "./deep.ts";
 import { runFloods } from "./run-floods.ts";
 
@@ -24,6 +25,24 @@ describe.concurrent("input that is too large or too deep", () => {
     const floods = await runFloods(inject("temporalAddress"));
     expect(floods.length).toBeGreaterThan(20);
     expect(floods.filter(({ said, expected }) => !said.includes(expected) || said.length > 5000)).toEqual([]);
+  });
+
+  const past = (megabytes: number) =>
+    Array.from(
+      { length: megabytes * 10 },
+      (_, n) => ({ role: "user", text: `#${n}# ${"a".repeat(104_000)}` }) as const,
+    );
+
+  test("is refused if it is an import that could not be summarised before a rollover", async ({ world }) => {
+    const { chat } = await world();
+    await expect(chat.import(past(7))).rejects.toThrow(/limit of 6 MB.*summary/);
+  });
+
+  test.runIf(TEST_ALL)("is summarised from its start if it is the largest import", async ({ start }) => {
+    const { chat, mock } = await start({ model: () => "Noted." });
+    await chat.import(past(6).flatMap((message) => [message, { role: "assistant", text: "Yes." } as const]));
+    await chat.ask("a".repeat(250_000));
+    expect(JSON.stringify(mock.requests.map(({ messages }) => messages)).match(/#\d+#/g)).toHaveLength(60);
   });
 
   test("is told by its nesting alone, whatever brackets and escapes its strings hold", () => {
