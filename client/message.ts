@@ -17,9 +17,12 @@ import { PRIORITIES, type Priority } from "../core/wire/quota.ts";
 import { activeTraceparent } from "../core/wire/telemetry.ts";
 import { attachmentName, attachmentProblem, storeAttachment } from "../stores/attachments.ts";
 import { type ActorOptions, senderOf } from "./connection/actor.ts";
+import { noConversation } from "./connection/failures.ts";
 import { checkInput, idInput, invalidInput } from "./connection/input.ts";
 import type { Address } from "./connection/link.ts";
 import { request } from "./connection/rpc.ts";
+import { describeRun } from "./connection/runs.ts";
+import { checkSender } from "./owner.ts";
 
 export interface SendOptions {
   /** Sending a message again under its id gives the same turn. Other text under that id is a `conflict`. Default: a random id. */
@@ -51,9 +54,10 @@ const sendInput = optionsObject({
 
 /** Checks a message against every limit, since one that Temporal finds too large would stall its conversation. */
 export async function messageOf(
-  { session, workflowId }: Address,
+  address: Address,
   { text, actor, options, title }: { text: string; actor: ActorOptions; options: SendOptions; title?: string },
 ): Promise<Message> {
+  const { session, workflowId } = address;
   const {
     messageId = randomUUID(),
     whenBusy = "queue",
@@ -65,8 +69,14 @@ export async function messageOf(
     throw invalidInput("An edit is a new message, so its messageId must differ from replaces.");
   checkText(text, files, session.stores.blobs ? ADVICE.withStorage : ADVICE.withoutStorage);
   checkFiles(files);
-  const sender = await senderOf({ session, workflowId }, actor);
+  const sender = await senderOf(address, actor);
   if (files.length > 0) await request(session, () => session.keyCheck.beforeWrite());
+  if (replaces !== undefined || (files.length > 0 && session.stores.blobs)) {
+    const run = await describeRun(address);
+    // Sending would start a conversation that refuses the edit, and that keeps its title with no owner to erase it by.
+    if (!run && replaces !== undefined) throw noConversation(workflowId);
+    await checkSender(address, run, actor);
+  }
   const home = { blobs: session.stores.blobs, workflowId, actor };
   const attachments = await Promise.all(files.map((file) => storeAttachment(file, home)));
   const message: Message = {

@@ -1,11 +1,11 @@
 // Who owns a conversation, and the check that keeps one tenant's actors out of another tenant's conversations.
 
-import type { ActorName } from "../core/base/actor.ts";
+import { type ActorName, actorIn, isOwner } from "../core/base/actor.ts";
 import { ConversationError } from "../core/base/errors.ts";
 import type { Actor } from "../core/define/tool.ts";
 import type { Updates } from "../core/wire/conversation.ts";
 import { isNotFound } from "../temporal/grpc.ts";
-import { publishedBy } from "../temporal/visibility.ts";
+import { type Execution, publishedBy } from "../temporal/visibility.ts";
 import { ANONYMOUS } from "./connection/actor.ts";
 import { noConversation, refusalIn } from "./connection/failures.ts";
 import { invalidInput } from "./connection/input.ts";
@@ -52,6 +52,17 @@ async function checkTenant(address: Address, { tenant }: ActorName): Promise<voi
   if (!owner || owner.tenant === tenant) return;
   const fix = "Name the actor with the tenant that it has, or use a new conversation id.";
   throw new ConversationError("wrong_actor", `${address.workflowId} belongs to another tenant. ${fix}`);
+}
+
+/**
+ * Refuses a sender whom Temporal already shows not to be the owner. What they put into someone else's history or folder
+ * would stay there after they were erased. The workflow still checks, since the owner may not be shown yet.
+ */
+export async function checkSender(address: Address, run: Execution | undefined, sender: ActorName): Promise<void> {
+  const { actor, ...published } = (run && (await publishedBy(address.session, run))) ?? {};
+  if (actor === undefined || isOwner(actorIn({ actor, ...published }), sender)) return;
+  const fix = "Send as that actor, or use a new conversation id.";
+  throw new ConversationError("wrong_actor", `${address.workflowId} belongs to another actor. ${fix}`);
 }
 
 export async function ownerOf(address: Address): Promise<Actor> {

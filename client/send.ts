@@ -8,6 +8,7 @@ import { refusalIn } from "./connection/failures.ts";
 import type { Link } from "./connection/link.ts";
 import { retrying, rpc, warnIfNoWorker, withTimeout } from "./connection/rpc.ts";
 import { describe, unlessNotFound } from "./connection/runs.ts";
+import { checkSender } from "./owner.ts";
 import { noMoreMessages, notAccepted } from "./read/answer.ts";
 import { type StartArgs, signalWithStart, startFor, startOptions } from "./start.ts";
 
@@ -58,7 +59,7 @@ async function deliver(link: Link, attempt: Attempt): Promise<boolean> {
   const { start, message, signal } = attempt;
   let isOpen = await tryUpdate(link, attempt);
   if (isOpen === false && !attempt.mayBeResent) throw noMoreMessages(link, message.id);
-  if (isOpen === undefined && (await isUnderSignalLimits(link, signal))) {
+  if (isOpen === undefined && (await maySignal(link, attempt))) {
     isOpen = await signalWithStart(link, { start, name: "send", input: message, signal });
     if (isOpen) return true;
   }
@@ -109,8 +110,9 @@ async function updateWithStart(
   }
 }
 
-async function isUnderSignalLimits(link: Link, signal: AbortSignal): Promise<boolean> {
-  const { historyLength = 0, historySize = 0 } = (await unlessNotFound(describe(link, signal))) ?? {};
+async function maySignal(link: Link, { message, signal }: Attempt): Promise<boolean> {
+  const { historyLength = 0, historySize = 0, raw } = (await unlessNotFound(describe(link, signal))) ?? {};
+  await checkSender(link, raw?.workflowExecutionInfo ?? undefined, message.actor);
   return historyLength < SIGNAL_LIMITS.events && historySize < SIGNAL_LIMITS.bytes;
 }
 

@@ -13,7 +13,9 @@ import type { ActorOptions } from "../connection/actor.ts";
 import { checkInput, idInput, invalidInput } from "../connection/input.ts";
 import type { Link } from "../connection/link.ts";
 import { request } from "../connection/rpc.ts";
+import { describeRun } from "../connection/runs.ts";
 import { attachmentsInput, checkFiles, checkText } from "../message.ts";
+import { checkSender } from "../owner.ts";
 import type { StartArgs } from "../start.ts";
 import { inParts, sendParts } from "./parts.ts";
 
@@ -71,14 +73,16 @@ export async function importMessages(
   const checked = checkMessages(given);
   const { session, workflowId } = link;
   await request(session, () => session.keyCheck.beforeWrite());
+  if (session.stores.blobs) await checkSender(link, await describeRun(link), actor);
   const messages: ImportedMessage[] = [];
   let total = 0;
   for (const [index, message] of checked.entries()) {
     const stored = await storedOf(message, { blobs: session.stores.blobs, workflowId, actor });
     const bytes = jsonBytes(stored);
     total += bytes;
-    if (bytes > SIZES.message) throw tooLarge(`import[${index}]`, SIZES.message);
-    if (total > REWIND_LIMITS.importBytes) throw tooLarge("The import", REWIND_LIMITS.importBytes);
+    if (bytes > SIZES.message) throw tooLarge(`import[${index}]`, SIZES.message, "Shorten it");
+    if (total > REWIND_LIMITS.importBytes)
+      throw tooLarge("The import", REWIND_LIMITS.importBytes, "Replace its oldest messages with a summary");
     messages.push(stored);
   }
   if (messages.length === 0) return;
@@ -121,7 +125,7 @@ async function storedOf(message: PastMessage, home: Parameters<typeof storeAttac
   return { role, id, text: text.toWellFormed(), attachments, sentAt: at?.getTime() };
 }
 
-function tooLarge(what: string, limit: number): Error {
-  const fix = "Shorten it, or set OUTLAST_STORAGE, for the client and the workers, so that files do not count.";
+function tooLarge(what: string, limit: number, remedy: string): Error {
+  const fix = `${remedy}, or set OUTLAST_STORAGE, for the client and the workers, so that files do not count.`;
   return invalidInput(`${what} takes more than the limit of ${formatBytes(limit)}. ${fix}`);
 }

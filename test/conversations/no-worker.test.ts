@@ -135,7 +135,8 @@ describe.concurrent("with no worker", () => {
     await chat.ask("One");
     await opened.worker.shutdown();
     const second = await (await hasty(opened)).send("Two");
-    await (await hasty(opened, BOB)).send("His");
+    // Our client would not send this. Another client may.
+    await temporal.workflow.getHandle(chat.workflowId).signal("send", { id: "his", text: "His", ...BOB });
     await opened.addWorker();
     await second.answer();
     await chat.ask("Three");

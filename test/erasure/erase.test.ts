@@ -126,6 +126,32 @@ test.concurrent("delete removes one conversation, and goes on after its client a
   expect(await runsHolding(w, kept)).toEqual(["outlastClaim", "outlastConversation"]);
 });
 
+test.concurrent("a refused message leaves nothing that an erasure could not reach", async ({
+  world,
+  folder,
+  expect,
+}) => {
+  const w = await world({ model: echoing, settings: { storage: folder } });
+  const worker = await w.addWorker();
+  const [secret, his] = [newSecret(), w.newChat({ actor: { id: "bob" } })];
+  await his.ask("Hello");
+  const hasty = await w.addClient({ timeout: "6s" });
+  const gone = hasty.conversation("agent", randomUUID(), { actor: ann, title: secret });
+  await expect(gone.send(secret, { replaces: "m1" })).rejects.toMatchObject({ code: "not_found" });
+  await expect(w.temporal.workflow.getHandle(gone.workflowId).describe()).rejects.toThrow();
+
+  await worker.shutdown();
+  const hers = hasty.conversationOf(his.workflowId, { actor: { id: "ann" } });
+  const attachments = file(secret);
+  const tries = [
+    hers.send(secret),
+    hers.send(secret, { attachments }),
+    hers.import([{ role: "user", text: "", attachments }]),
+  ];
+  expect(await Promise.allSettled(tries)).toMatchObject(Array(3).fill({ reason: { code: "wrong_actor" } }));
+  expect([await runsHolding(w, secret), foldersIn(folder)]).toEqual([[], 0]);
+});
+
 test.concurrent("an unknown outcome is kept, and said to be, until it is settled", async ({ world, expect }) => {
   const w = await world({ model: echoing });
   await w.addWorker(setupOf(w));
