@@ -281,15 +281,23 @@ test("a run ends with the refusal of a message that no worker saw in time", asyn
   const id = newId();
   const { workflowId } = (await web.post(at(id, "/messages"), { text: "Hi.", messageId: "m1" })).body;
   await web.get(at(id, "/messages/m1"));
-  // Another actor reaches the conversation. Its token is asked for between the run's read and its send.
-  const actor = { id: "bob", token: () => opened.worker.shutdown().then(() => undefined) };
+  // The token is asked for between the run's read and its send.
+  const end = () => opened.temporal.workflow.getHandle(workflowId).signal("end");
+  const actor = {
+    id: "local",
+    token: () =>
+      opened.worker
+        .shutdown()
+        .then(end)
+        .then(() => undefined),
+  };
   const client = await opened.addClient({ timeout: "6s" });
   const other = await serveGateway(defer, {
     client: { ...client, conversationOf: (workflow) => client.conversationOf(workflow, { actor }) },
   });
-  const running = frontEnd(defer, other.url, id).say("Not mine.");
-  await expect.poll(async () => textOf(await opened.histories({ workflowId }))).toContain("Not mine.");
+  const running = frontEnd(defer, other.url, id).say("Too late.");
+  await expect.poll(async () => textOf(await opened.histories({ workflowId }))).toContain("Too late.");
   await opened.addWorker();
 
-  expect((await running).end).toMatchObject({ type: "RUN_ERROR", code: "wrong_actor" });
+  expect((await running).end).toMatchObject({ type: "RUN_ERROR", code: "ended" });
 });
