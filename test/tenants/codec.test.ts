@@ -35,7 +35,7 @@ test.for([
   const { addWorker, addClient, histories, temporal, settings } = await world({ model, settings: { storage: folder } });
   await addWorker({ agent: { tools }, config: { dataConverter } }, keys);
   const client = await addClient({ ...keys, dataConverter });
-  const chat = client.conversation("agent", settings.taskQueue, { title: SECRET, actor: { id: "u1" } });
+  const chat = client.conversation("agent", settings.taskQueue, { title: SECRET, actor: { id: SECRET } });
   const file = attachment({ data: Buffer.from(SECRET), mediaType: "text/plain" });
   const turn = await chat.send(SECRET, { attachments: [file] });
   const request = await vi.waitUntil(async () => (await client.requests())[0], { timeout: 30_000 });
