@@ -41,8 +41,8 @@ test.skipIf(!valkey)(
       ),
       expect.stringContaining(`✓ bedrock:${CLAUDE}: called a tool and read its result`),
       expect.stringContaining("✓ openai:small: called a tool and read its result"),
-      "· cost of a: at most 6.3 a turn",
-      "· cost of b: at most 6.3 a turn, and what its sub-agents cost",
+      "· cost of a: at most 18.9 a turn",
+      "· cost of b: at most 18.9 a turn, and what its sub-agents cost",
       "· cost of b.helper: unknown, since a model has no price option",
     ]);
     expect(code).toBe(0);
@@ -86,8 +86,8 @@ test("each broken part is named with its fix, and none hides another", async ({ 
 });
 
 test.for<[string, Partial<Agent>, number]>([
-  ["ten steps, with a summary before each", {}, 20 * 0.315],
-  ["no summaries, and a step to wrap up", { compaction: "window", onStepLimit: "summarize" }, 11 * 0.315],
+  ["30 steps, with a summary before each", {}, 60 * 0.315],
+  ["no summaries, and a step to wrap up", { compaction: "window", onStepLimit: "summarize" }, 31 * 0.315],
   ["a cost budget, which one call can pass", { limits: { turn: { cost: 1 } } }, 1 + 0.315],
   ["a token budget, all at the dearest price", { limits: { conversation: { tokens: 100_000 } } }, 1.5 + 0.315],
 ])("the worst case counts %s", ([, agent, cost]) => {

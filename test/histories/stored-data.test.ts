@@ -72,7 +72,12 @@ test("a stored conversation is read whole from its archives and blobs, and goes 
     const { entries, blobs } = jsonIn(files, "export.json");
     const transcript = await chat.transcript();
 
-    expect(transcript).toMatchObject(jsonIn(files, "transcript.json"));
+    const events = jsonIn(files, "transcript.json");
+    // A cursor of 0.1.0 lacks the hash at the end, and must still name the same event.
+    expect(transcript).toMatchObject(
+      events.map((event) => ({ ...event, cursor: expect.stringContaining(event.cursor) })),
+    );
+    expect(await chat.transcript({ after: events[2].cursor })).toEqual(transcript.slice(3));
     expect(await chat.export()).toMatchObject({ entries, blobs, gaps: [], missingBlobs: [] });
     const cut = ofType(transcript, "call_finished").find(({ tool }) => tool === "cut")!;
     expect(await chat.result(cut.callId)).toHaveLength(2000);
