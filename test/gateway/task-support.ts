@@ -1,4 +1,4 @@
-import { createServer } from "node:http";
+import { createServer, type ServerResponse } from "node:http";
 import { SendMessageRequest, type StreamResponse, Task, TaskState } from "@a2a-js/sdk";
 import { ClientFactory, ClientFactoryOptions, JsonRpcTransportFactory } from "@a2a-js/sdk/client";
 import { Client as NewClient, StreamableHTTPClientTransport as NewTransport } from "@modelcontextprotocol/client";
@@ -22,9 +22,9 @@ export async function restartable(defer: Defer, addClient: () => Promise<Gateway
   const open = async () =>
     createGateway({ ...POLICY, agents: ["agent"], client: await addClient(), onError: (error) => errors.push(error) });
   let gateway = await open();
+  const unfinished = new Set<ServerResponse>();
   const server = createServer((request, response) => {
-    // Otherwise a client may send its next request on a connection that is cut.
-    response.setHeader("connection", "close");
+    unfinished.add(response.on("close", () => unfinished.delete(response)));
     return gateway.listener(request, response);
   });
   return {
@@ -32,7 +32,8 @@ export async function restartable(defer: Defer, addClient: () => Promise<Gateway
     errors,
     async restart() {
       const [old, next] = [gateway, await open()];
-      server.closeAllConnections();
+      // Idle connections stay, or a client might send its next request on one before it notices the cut.
+      for (const response of unfinished) response.destroy();
       old.close();
       gateway = next;
     },
