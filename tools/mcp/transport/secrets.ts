@@ -21,12 +21,11 @@ export function secretsOf(server: McpServer): string[] {
 export function withoutSecrets<T>(value: T, secrets: readonly (string | undefined)[]): T {
   const long = secrets.filter((secret): secret is string => secret !== undefined && secret.length >= SHORTEST);
   const copies = [...new Set(long.flatMap(escapedForms))];
-  const encoded = new Set(long.flatMap(base64Forms));
+  const words = long.flatMap(base64Forms).join("|").replaceAll("+", "\\+");
+  // Only a whole word, since a mask in the middle of a file's base64 would corrupt the file.
+  const encoded = new RegExp(`(?<![\\w+/-])(?:${words})(?![\\w+/-])`, "g");
   const inText = (text: string): string =>
-    copies
-      .reduce((rest, copy) => rest.replaceAll(copy, MASK), text)
-      // Only a whole word, since a mask in the middle of a file's base64 would corrupt the file.
-      .replace(/[\w+/-]+/g, (word) => (encoded.has(word) ? MASK : word));
+    copies.reduce((rest, copy) => rest.replaceAll(copy, MASK), text).replace(encoded, MASK);
   const within = (item: unknown): unknown => {
     if (typeof item === "string") return inText(item);
     if (Array.isArray(item)) return item.map(within);
