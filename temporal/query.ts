@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Client, QueryNotRegisteredError } from "@temporalio/client";
 import { timedOut } from "../core/base/abort.ts";
-import { isTaskUncommitted, TASK_UNCOMMITTED } from "../core/wire/conversation.ts";
+import { isTaskUncommitted } from "../core/wire/conversation.ts";
 
 /** With their pauses, the tries outlast the 10 s after which Temporal gives an unfinished task to another worker. */
 const TRIES = 24;
@@ -19,19 +19,24 @@ export interface Query {
 /** Queries a run until the answer rests only on workflow tasks that completed. The worker's `onlyCommitted` says why. */
 export async function queryCommitted(temporal: Client, query: Query): Promise<unknown> {
   const handle = temporal.workflow.getHandle(query.workflowId, query.runId);
-  for (let tries = 1; tries <= TRIES; tries++) {
+  for (let tries = 1; ; tries++) {
     try {
       return await query.send(() => handle.query(query.name, query.input));
     } catch (error) {
       const mayReachAnother = cannotReplay(error) && tries < TRIES;
-      if (!isTaskUncommitted(error) && !mayReachAnother) throw error;
+      if (!isTaskUncommitted(error) && !lacksStorage(error) && !mayReachAnother) throw error;
+      if (tries === TRIES) throw timedOut((error as Error).message);
     }
     await delay(Math.min(10 * 2 ** tries, LONGEST_PAUSE_MS));
   }
-  throw timedOut(TASK_UNCOMMITTED);
 }
 
 /** During an upgrade, a query may reach an old worker after a new one has taken the run further than it can follow. */
 function cannotReplay(error: unknown): boolean {
   return error instanceof QueryNotRegisteredError && error.message.includes("[TMPRL1100]");
+}
+
+/** A worker that must replay the run first reads its large payloads from storage, which may be down. */
+function lacksStorage(error: unknown): boolean {
+  return error instanceof QueryNotRegisteredError && error.message.includes("Storage driver 'OUTLAST_STORAGE' failed");
 }

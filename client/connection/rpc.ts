@@ -53,7 +53,8 @@ export function retryingRpc<T>(session: Session, signal: AbortSignal, send: () =
 export async function withTimeout<T>(session: Session, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const { timeoutMs, closing, settings } = session;
   const late = `No worker on the task queue "${settings.taskQueue}" answered within ${formatMs(timeoutMs)}.`;
-  let reason: UnavailableError = new NoWorkerError(`${late} Check that one is running, and not overloaded.`);
+  const fix = `Check that one is running, ${settings.storage ? "reaches OUTLAST_STORAGE, and is" : "and"} not overloaded.`;
+  let reason: UnavailableError = new NoWorkerError(`${late} ${fix}`);
   const deadline = new Deadline(closing).in(timeoutMs, () => reason);
   const diagnose = async (): Promise<void> => {
     const known = reason;
