@@ -9,5 +9,5 @@ export const manifest: {
   files: string[];
   peerDependencies: { zod: string };
   dependencies: { jiti: string };
-  devDependencies: { "@types/node": string };
+  devDependencies: { "@types/node": string; typescript: string };
 } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));

@@ -87,7 +87,7 @@ export function starterFiles(
     "package.json": json({
       private: true,
       type: "module",
-      scripts: { dev: "outlast dev", start: "outlast worker", test: "jiti assistant.test.ts" },
+      scripts: { dev: "outlast dev", start: "outlast worker", test: "jiti assistant.test.ts", typecheck: "tsc" },
       dependencies,
       devDependencies,
     }),

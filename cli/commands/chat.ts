@@ -8,7 +8,7 @@ import { Keyboard } from "../chat/keyboard.ts";
 import { EXIT_COMMAND } from "../chat/questions.ts";
 import { Screen } from "../chat/screen.ts";
 import { actingFor, withClient } from "../client.ts";
-import { note, shellWord } from "../output/terminal.ts";
+import { note, programName, shellWord } from "../output/terminal.ts";
 import { expectWorker } from "../output/waiting.ts";
 
 interface ChatOptions {
@@ -35,7 +35,8 @@ export async function chat(agent: string, options: ChatOptions): Promise<void> {
     }
     const actor = options.actor ? ` --actor ${shellWord(options.actor)}` : "";
     const tenant = options.tenant ? ` --tenant ${shellWord(options.tenant)}` : "";
-    note(`Resume with: outlast chat ${shellWord(agent)} --conversation ${shellWord(id)}${actor}${tenant}`, "dim");
+    const command = `${programName()} chat ${shellWord(agent)} --conversation ${shellWord(id)}${actor}${tenant}`;
+    note(`Resume with: ${command}`, "dim");
   });
 }
 

@@ -23,8 +23,9 @@ export async function init(folder: string): Promise<void> {
   const installed = hadManifest && (await isRunningFrom(join(folder, "node_modules/outlast")));
   if (!installed) await write(folder, TARBALL, packRunningCopy);
   const dependencies = { outlast: `file:${TARBALL}`, zod: manifest.peerDependencies.zod };
-  const forTests = { "@types/node": manifest.devDependencies["@types/node"], jiti: manifest.dependencies.jiti };
-  for (const [name, text] of Object.entries(starterFiles(dependencies, forTests))) {
+  const { "@types/node": nodeTypes, typescript } = manifest.devDependencies;
+  const devDependencies = { "@types/node": nodeTypes, jiti: manifest.dependencies.jiti, typescript };
+  for (const [name, text] of Object.entries(starterFiles(dependencies, devDependencies))) {
     await write(folder, name, (path) => writeFile(path, text, { flag: "wx" }));
   }
 

@@ -3,7 +3,7 @@ import { loadConfig } from "../../workers/load-config.ts";
 import { withClient } from "../client.ts";
 import { printAnswer } from "../output/print-answer.ts";
 import { describeChange, describeSchedule } from "../output/schedule-text.ts";
-import { count, note, print, printJson, shellWord } from "../output/terminal.ts";
+import { count, note, print, printJson, programName, shellWord } from "../output/terminal.ts";
 import { workerCheck } from "../output/waiting.ts";
 
 const LISTED = 100;
@@ -46,7 +46,7 @@ export function trigger(name: string, options: { wait?: boolean }): Promise<void
 
 export async function pause(name: string, options: PauseOptions): Promise<void> {
   await withClient((client) => client.schedules.pause(name, options));
-  print(`Paused ${name}. To end that: outlast schedules resume ${shellWord(name)}`);
+  print(`Paused ${name}. To end that: ${programName()} schedules resume ${shellWord(name)}`);
 }
 
 export async function resume(name: string): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Answer, Client, Conversation } from "../../client/index.ts";
 import { TurnError } from "../../core/journal/turn-error.ts";
 import { describeRequest, howToAnswer } from "./request-text.ts";
-import { note, print, printJson, shellWord } from "./terminal.ts";
+import { note, print, printJson, programName, shellWord } from "./terminal.ts";
 import { whileWaiting, workerCheck } from "./waiting.ts";
 
 export interface Asked {
@@ -26,7 +26,8 @@ export async function printAnswer(answering: Promise<Answer>, asked: Asked): Pro
     if (!(error instanceof TurnError)) throw error;
     if (json) printJson({ workflowId, ...error.partial, error: { reason: error.reason, message: error.message } });
     if (error.reason === "model_failed") {
-      note(`Once the model works, go on with: outlast retry ${shellWord(workflowId)} ${shellWord(messageId)}`, "dim");
+      const retry = `${programName()} retry ${shellWord(workflowId)} ${shellWord(messageId)}`;
+      note(`Once the model works, go on with: ${retry}`, "dim");
     }
     throw error;
   } finally {

@@ -9,7 +9,7 @@ import {
   type Request,
 } from "../../core/journal/request.ts";
 import { NEVER } from "../../core/wire/unknown.ts";
-import { exactJson, shellWord } from "./terminal.ts";
+import { exactJson, programName, shellWord } from "./terminal.ts";
 
 const COMMANDS: Record<AnswerVerdict, [name: string, flags: string][]> = {
   approved: [["approve", ""]],
@@ -60,5 +60,5 @@ function describeQuestion({ question, choices }: ReturnType<typeof questionIn>):
 export function howToAnswer(workflowId: string, { id, kind }: Pick<Request, "id" | "kind">): string {
   const target = `${shellWord(workflowId)} ${shellWord(id)}`;
   const commands = REQUEST_KINDS[kind].verdicts.flatMap((verdict) => COMMANDS[verdict]);
-  return commands.map(([name, flags]) => `  outlast ${name} ${target}${flags}`).join("\n");
+  return commands.map(([name, flags]) => `  ${programName()} ${name} ${target}${flags}`).join("\n");
 }

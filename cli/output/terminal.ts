@@ -44,6 +44,11 @@ export function isLive(stream: NodeJS.WriteStream): boolean {
   return stream.isTTY === true && process.env.TERM !== "dumb";
 }
 
+/** How a command that the user may paste starts. Whoever ran this one through npm has no `outlast` on their PATH. */
+export function programName(): string {
+  return /^['"]?outlast\b/.test(process.env.npm_lifecycle_script ?? "") ? "npx outlast" : "outlast";
+}
+
 /** One word of a command that the user may paste into a shell. */
 export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;

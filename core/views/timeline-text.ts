@@ -41,9 +41,13 @@ export function describeItem(item: ItemBody, length: number): ItemText {
       const { hook, tool, status, error } = item;
       return itemText(`${hook} called ${tool}: ${status}`, error ? "bad" : "quiet", [error && text(error.message)]);
     }
-    case "late_outcome":
-      if (item.error) return itemText(`${item.tool} is no longer unknown: ${text(item.error.message)}`, "bad");
-      return itemText(`${item.tool} did succeed after all: ${jsonLine(item.result, length)}`);
+    case "late_outcome": {
+      const { tool, result, error, settledBy } = item;
+      const details = [settledBy && `settled by ${text(settledBy)}`];
+      if (error) return itemText(`${tool} is no longer unknown: ${text(error.message)}`, "bad", details);
+      const shown = result === null ? "" : `: ${jsonLine(result, length)}`;
+      return itemText(`${tool} did succeed after all${shown}`, undefined, details);
+    }
     case "request": {
       const about = item.request.kind === "question" ? questionIn(item.request).question : item.request.reason;
       return itemText(requestLine(item.request), "wait", [about && text(about)]);

@@ -29,7 +29,7 @@ export type ItemBody =
   | CallItem
   /** A hook's arguments are left out, since they are private to the application. */
   | ({ type: "hook_call" } & Omit<HookCallReport, "input">)
-  | ({ type: "late_outcome" } & Pick<LateOutcome, "callId" | "tool" | "result" | "error">)
+  | ({ type: "late_outcome"; settledBy?: string } & Pick<LateOutcome, "callId" | "tool" | "result" | "error">)
   | { type: "request"; request: Request }
   | { type: "decision"; decision: Decision }
   | { type: "notice" | "warning"; text: string }
@@ -175,8 +175,8 @@ export class Timeline {
         return { type: "hook_call", hook, callId, tool, status, error };
       }
       case "late_outcome": {
-        const { callId, tool, result, error } = entry;
-        return { type: "late_outcome", callId, tool, result, error };
+        const { callId, tool, result, error, decision } = entry;
+        return { type: "late_outcome", callId, tool, result, error, settledBy: decision?.by };
       }
       case "request":
         this.#requests.set(entry.request.id, entry.request);
