@@ -10,6 +10,7 @@ import {
   type ClaimStart,
   claimPrefixOf,
   type Holder,
+  hasEnded,
   KEY_CLAIM_PREFIX,
   NOTE_SIGNAL,
   type Note,
@@ -55,6 +56,20 @@ export class Claims {
   async read(ids: readonly string[]): Promise<Holder[]> {
     const runs = await Promise.all(ids.map((workflowId) => this.#read({ workflowId })));
     return runs.flatMap((run) => (run?.isOpen ? holdersIn(run) : []));
+  }
+
+  /**
+   * As `read`, with every outcome that has been reported by now. History may not show a report yet, so where a holder
+   * seems not to have ended, this adds an empty note and waits for that to show.
+   */
+  async readLatest(ids: readonly string[]): Promise<Holder[]> {
+    const latest = async (workflowId: string): Promise<Holder[]> => {
+      const run = await this.#read({ workflowId });
+      const holders = run?.isOpen ? holdersIn(run) : [];
+      if (holders.every(hasEnded)) return holders;
+      return (await this.note(workflowId, { type: "release", holders: [], by: "Outlast" }, run?.taskQueue)).holders;
+    };
+    return (await Promise.all(ids.map(latest))).flat();
   }
 
   /** Takes the claim under its first id. False if another call has it, under that or any other. */

@@ -73,8 +73,11 @@ export class Claim {
   }
 
   async verdict(): Promise<Verdict> {
-    const contender = contenderOf(this.holds, this.#call.task);
-    return verdictOf(await this.#call.claims.read(this.names), contender, Date.now());
+    const { claims, task } = this.#call;
+    const on = (holders: Holder[]): Verdict => verdictOf(holders, contenderOf(this.holds, task), Date.now());
+    const verdict = on(await claims.read(this.names));
+    // The other verdicts are checked again, by the take or after the wait. This one would go to an approver.
+    return verdict.type === "unsettled" ? on(await claims.readLatest(this.names)) : verdict;
   }
 
   /** Resolves when the call that has the claim has ended, or after a while. */

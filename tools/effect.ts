@@ -55,7 +55,7 @@ export async function withUndoneKeys(call: Call, args: Arguments): Promise<Argum
   const { name, tool, claims, stores } = call;
   if (tool.effect !== "idempotent" || !tool.undo) return args;
   const key = idempotencyKeyOf(call, args);
-  const holders = await claims.read(keyClaimIds(stores.names, undoNameOf(name), key));
+  const holders = await claims.readLatest(keyClaimIds(stores.names, undoNameOf(name), key));
   if (!holders.some(({ status }) => status === "done")) return args;
   return withUndoneKeys(call, { ...args, undone: [...(args.undone ?? []), key] });
 }

@@ -1,7 +1,9 @@
+import { randomUUID } from "node:crypto";
 import { agentTool, defineTool, RetryableError, ToolError } from "outlast";
-import { describe, expect } from "vitest";
+import { describe, expect, vi } from "vitest";
 import { z } from "zod";
-import { gate, next, ofType, untilAbort } from "../support/events.ts";
+import { claimPrefixOf } from "../../core/wire/claim.ts";
+import { collect, gate, next, ofType, untilAbort } from "../support/events.ts";
 import { QUICK_RETRY, test } from "../support/harness.ts";
 import { activityTypes, resetBefore } from "../support/history.ts";
 import { call, finished, Order, obedient, order, plan, play, refundTool, untilRequest } from "./support.ts";
@@ -34,6 +36,35 @@ describe("a once call that is asked for again", () => {
       reason: "repeating",
     });
     expect(runs.map(({ amount }) => amount)).toEqual([5, 6, 5, 5, 7]);
+  });
+
+  test("needs no approval in the next turn while a dead worker hides the first one's outcome", async ({ start }) => {
+    let beforeOutcome = async (): Promise<unknown> => undefined;
+    const { tool } = refundTool({ run: () => beforeOutcome().then(() => "Paid.") });
+    const { chat, temporal } = await start({ model: obedient, agent: { tools: { refund: tool } } });
+    await chat.ask(plan(refund));
+    const query = `WorkflowId STARTS_WITH '${claimPrefixOf(chat.workflowId)}'`;
+    const { workflowId } = await vi.waitUntil(
+      async () => (await collect(temporal.workflow.list({ query })))[0],
+      30_000,
+    );
+    // On a queue of its own, the claim's task goes to this test. Signals stay out of its history until that times out.
+    const name = randomUUID();
+    await temporal.workflow.start("outlastClaim", {
+      workflowId,
+      taskQueue: name,
+      args: [{ version: 1, holders: [] }],
+      workflowTaskTimeout: "3s",
+      workflowIdConflictPolicy: "TERMINATE_EXISTING",
+    });
+    const poll = () => temporal.workflowService.pollWorkflowTaskQueue({ namespace: "default", taskQueue: { name } });
+    beforeOutcome = () => temporal.withDeadline(Date.now() + 45_000, poll);
+    expect(kinds((await chat.ask(plan(refund))).calls)).toEqual(["ok"]);
+    beforeOutcome = async () => undefined;
+
+    const events = await chat.send(plan(refund)).then((turn) => turn.events());
+    for await (const event of events) expect(event).not.toHaveProperty("request");
+    expect(kinds(await finished(chat))).toEqual(["ok", "ok", "ok"]);
   });
 
   test("asks its approver once, through a rollover too", async ({ start }) => {
