@@ -168,7 +168,9 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
         // An MCP server does not know the attempt, and any but the last must have ended before its effect.
         const wanted = attempt ?? Math.max(...underKey.map((each) => each.attempt!));
         const intents = underKey.filter((each) => each.attempt === wanted);
-        if (!isOne(intents)) yield `attempt ${wanted} at ${op} took effect, and has ${intents.length} intents`;
+        // The check before a foreign activity runs again if its worker dies, and each run of it writes an intent.
+        const isOnRecord = tool === "pay_foreign" ? intents.length >= 1 : isOne(intents);
+        if (!isOnRecord) yield `attempt ${wanted} at ${op} took effect, and has ${intents.length} intents`;
         if (tool === "pay_approved" && intents[0]?.approver !== "approver") yield `${op}'s intent has no approver`;
         // A background call's last record has no hash once its reply is compacted, which these never are.
         if (!own.some(({ argumentsHash }) => argumentsHash === intents[0]?.argumentsHash))

@@ -113,6 +113,8 @@ export async function startLedger() {
         () => response.destroy(),
       );
   });
+  // A worker that wakes from a pause would send its report on a connection that had been closed meanwhile.
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
