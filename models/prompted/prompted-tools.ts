@@ -6,7 +6,7 @@ import { type Collector, readReply } from "./read-reply.ts";
 import { choiceInstruction, renderPrompt } from "./render.ts";
 
 const UNCONFIRMED =
-  "You wrote a call among other words, so it was not run. To make it, write only its tool_call block.";
+  "You wrote a call among other words, so it was not run. To make it, write only its tool_call block. To only show it, put it inside a ````text block.";
 
 /** Gives tools to a model that has no tool calling: they are described in its prompt, and read out of its text. */
 export function withPromptedTools(generate: Generate): Generate {
@@ -14,8 +14,9 @@ export function withPromptedTools(generate: Generate): Generate {
   return async (prompt, context) => {
     const { generation, reply } = await read(generate, prompt, context);
     const mayBeExample = reply.hasWords && prompt.toolChoice === "auto" && generation.stop !== "blocked";
-    if (mayBeExample && reply.calls.some((call) => mayHaveEffect(prompt, call))) {
-      const intent = await askIntent(unconfirmed, { prompt, written: reply.text + reply.withheld, context });
+    const calls = mayBeExample ? reply.calls.filter((call) => mayHaveEffect(prompt, call)) : [];
+    if (calls.length > 0) {
+      const intent = await askIntent(unconfirmed, { prompt, written: reply.text + reply.withheld, calls, context });
       if (intent === "example") reply.takeAsText();
       else if (intent === undefined) {
         reply.calls = [];

@@ -148,12 +148,20 @@ describe("a call beside words", () => {
     },
   );
 
-  test.each(["**Run**", fenced(REFUND)])("runs if the model answers %j", async (intent) => {
+  const meant = ["**Run**", "Yes, RUN.", "I meant it.\n\n**RUN**", "Run. It was not an example.", fenced(REFUND)];
+  test.each(meant)("runs if the model answers %j", async (intent) => {
     expect(runnable(await replyTo(written, { intent }))).toHaveLength(1);
   });
 
-  test.each(["", "Do not RUN it.", "RUN or EXAMPLE", written])("is corrected if it answers %j", async (intent) => {
+  const anotherCall = fenced(REFUND.replace("refund", "other"));
+  const unclear = ["", "Do not RUN it.", 'I did not mean "RUN".', "RUN or EXAMPLE", "It isn't just an example."];
+  test.each([...unclear, written, anotherCall])("is corrected if it answers %j", async (intent) => {
     expect(await replyTo(written, { intent })).toMatchObject({ calls: [], correction: expect.any(String) });
+  });
+
+  test("is asked about without the demand for a JSON answer", async () => {
+    const { sent, question } = await replyTo(written, { prompt: { output: { type: "object" } } });
+    expect([sent, question].map((each) => each?.system.includes("only JSON"))).toEqual([true, false]);
   });
 
   test("needs no question if it only reads, unlike a script", async () => {

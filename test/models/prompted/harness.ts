@@ -32,6 +32,8 @@ export interface Reply extends Generation {
   /** The text that had been streamed when the model's last chunk was in, before its reply ended. */
   early: string;
   sent: Prompt;
+  /** The request that asked whether the model meant its calls. */
+  question?: Prompt;
 }
 
 /** Runs an adapter over a model that streams `written`, one character at a time unless it is given in chunks. */
@@ -47,9 +49,12 @@ export async function replyTo(
 ): Promise<Reply> {
   const chunks = typeof written === "string" ? written.split("") : written;
   const streamed = { text: "", reasoning: "" };
-  let seen!: Pick<Reply, "early" | "sent">;
+  let seen!: Pick<Reply, "early" | "sent" | "question">;
   const generate = (options.adapter ?? withPromptedTools)(async (sent, { onDelta }) => {
-    if (seen) return { parts: [{ type: "text", text: options.intent ?? "RUN" }], stop: "end", usage: NO_USAGE };
+    if (seen) {
+      seen.question = sent;
+      return { parts: [{ type: "text", text: options.intent ?? "RUN" }], stop: "end", usage: NO_USAGE };
+    }
     for (const chunk of chunks) onDelta("text", chunk);
     seen = { sent, early: streamed.text };
     return { parts: [{ type: "text", text: chunks.join("") }], stop: "end", usage: NO_USAGE, ...options.generation };
