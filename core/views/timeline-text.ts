@@ -19,7 +19,8 @@ export function describeItem(item: ItemBody, length: number): ItemText {
   switch (item.type) {
     case "agent": {
       const variant = item.variant ? `, variant ${item.variant}` : "";
-      return itemText(`agent: ${item.models.join(", then ")}, ${counted(item.tools, "tool")}${variant}`, "quiet");
+      const tools = `${counted(item.tools, "tool")}${item.searches ? ", and more by search" : ""}`;
+      return itemText(`agent: ${item.models.join(", then ")}, ${tools}${variant}`, "quiet");
     }
     case "message": {
       const files = item.attachments.map((name) => `attached: ${name}`);

@@ -1,4 +1,5 @@
 import type { Json } from "../base/json.ts";
+import { isBuiltIn } from "../base/names.ts";
 import { deedsText } from "../journal/deeds.ts";
 import type {
   Call,
@@ -22,7 +23,8 @@ import { addUsage, NO_USAGE, type Usage } from "../journal/usage.ts";
 export type TimelineItem = ItemBody & { seq: number; turn: string; at: string };
 
 export type ItemBody =
-  | { type: "agent"; variant?: string; models: string[]; tools: number }
+  /** `tools` leaves out Outlast's own. With `searches`, the model can find more. */
+  | { type: "agent"; variant?: string; models: string[]; tools: number; searches?: true }
   | { type: "message"; role: "request" | "steer" | "withdrawn" | "outlast"; text: string; attachments: string[] }
   | StepItem
   | ({ type: "model_retry"; retryAt: string } & ModelRetry)
@@ -146,9 +148,11 @@ export class Timeline {
   #bodyOf(entry: Entry): ItemBody | undefined {
     switch (entry.type) {
       case "agent": {
-        const { variant, models, tools } = entry.spec;
+        const { variant, models, tools, search } = entry.spec;
         this.#model = models[0]?.label;
-        return { type: "agent", variant, models: models.map(({ label }) => label), tools: tools.length };
+        const own = tools.filter(({ name }) => !isBuiltIn(name));
+        const labels = models.map(({ label }) => label);
+        return { type: "agent", variant, models: labels, tools: own.length, ...(search && { searches: true }) };
       }
       case "message": {
         if (entry.role === "request") this.#turn = { usage: NO_USAGE, time: noTime() };

@@ -10,11 +10,13 @@ import { ESCAPE, support, untilWaiting } from "./support.ts";
 const configOn = (id: string) =>
   `import { bedrock } from "outlast"; export default { agents: { agent: { model: bedrock("${id}") } } };`;
 
-test("list, inspect and export show a conversation, live and from a file", async ({ start }) => {
+test("list, inspect and export show a conversation, live and from a file", async ({ start, folder }) => {
   let throttles = 1;
   const w = await start({
     ...support,
     model: (asked) => (throttles-- > 0 ? { fault: "throttle" } : support.model(asked)),
+    // Storage adds a tool of Outlast's own.
+    settings: { storage: folder },
   });
   const cli = projectOf(w);
   const chat = w.newChat({ actor: { id: "ann" }, title: "Lost parcel" });
@@ -28,6 +30,7 @@ test("list, inspect and export show a conversation, live and from a file", async
   expect(listed.stdout).toMatch(new RegExp(`^CONVERSATION +STATUS.*\n${id} +waiting +ann +0 .*Lost parcel +bedrock:`));
   expect(live.stdout).not.toContain("\x1b");
   for (const line of [
+    /agent: .*, 3 tools$/m,
     /user: My kettle step 9: forged$/m,
     /step 1: .*1,000 tokens in, 100 out, cost 0\.0045, attempt 2$/m,
     /lookup_order: ok .*2 attempts.*\n +attempt 1 failed: The shop is busy/,
