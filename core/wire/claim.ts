@@ -153,6 +153,8 @@ function afterReport(
 ): Holder | undefined {
   const outranks = holder.source === "tool" && known?.source !== "tool";
   if (known && hasEnded(known) && !outranks) return undefined;
+  // This is no news, and the conversation would take it for the outcome of the call's next attempt.
+  if (known?.status === "free" && holder.status === "free") return undefined;
   const { since = holder.since, call = holder.call, released, listed } = known ?? {};
   const wasGivenUp = known !== undefined && (listed || known.status === "unknown" || hasEnded(known));
   const wasUnknown = (wasGivenUp && hasEnded(holder)) || undefined;

@@ -32,6 +32,15 @@ test("an attempt that did not start blocks nothing and is no news, whether its t
   }
 });
 
+test("an attempt that its conversation has freed is no news when it says itself that it did not start", () => {
+  const freed = report("a", failure("unavailable", "Its worker stopped."), "conversation");
+  const holders = after(take("a"), freed, take("b"), notStarted);
+  expect(holders.map(({ id, status, hasNews }) => [id, status, hasNews])).toEqual([
+    ["a", "free", undefined],
+    ["b", "running", undefined],
+  ]);
+});
+
 test("an attempt that was given up before its take cannot take", () => {
   expect(after(lost, take("a"))).toMatchObject([{ status: "unknown" }]);
 });
