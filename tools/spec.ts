@@ -13,6 +13,7 @@ import { type Foreign, foreignOf } from "../core/define/foreign-tool.ts";
 import type { AnyTool, Schema } from "../core/define/tool.ts";
 import { isWakeTool } from "../core/define/wake-tool.ts";
 import type { ForeignSpec, Policy, ScriptSpec, ToolSpec } from "../core/journal/spec.ts";
+import { fingerprintOf } from "../core/wire/effect.ts";
 import type { UndoSpec } from "../core/wire/undo.ts";
 import { checkSchema, steadySchemaOf } from "./schema/index.ts";
 
@@ -110,7 +111,7 @@ export async function shownSchemaOf(schema: Schema, where: string): Promise<Json
 /** Whether this worker may take a recorded call: its tool has the same schema and queue, and lacks none of its gates. */
 export function canTake(own: Policy, recorded: Policy): boolean {
   const lacks = (["checked", "rateLimited", "keyed"] as const).some((gate) => recorded[gate] && !own[gate]);
-  return own.fingerprint === recorded.fingerprint && own.queue === recorded.queue && !lacks;
+  return own.fingerprint === fingerprintOf(recorded) && own.queue === recorded.queue && !lacks;
 }
 
 function named<T>(where: string, work: Promise<T>): Promise<T> {

@@ -1,4 +1,5 @@
 import { hashOf } from "../base/hash.ts";
+import type { Policy } from "../journal/spec.ts";
 import type { Inheritance, Replacing } from "./rewind.ts";
 
 /** The user message that a call serves. A sub-agent, and a turn that a background result starts, serve their caller's. */
@@ -79,4 +80,19 @@ export function afterStep(order: EffectOrder): EffectOrder {
     latest: Object.fromEntries([...moved.flatMap((each) => Object.entries(each.latest)), ...own]),
     seen: wasCrowded || lists.includes(undefined) || all.length > MOST_SEEN ? undefined : all,
   };
+}
+
+const BY_ORDER = "by-order:";
+
+/**
+ * The policy to send with a call whose idempotency key comes from the order of effects. A worker of 0.1.0 would give
+ * its attempt another key. It does not know this fingerprint, so it hands the call back.
+ */
+export function keyedByOrder(policy: Policy): Policy {
+  return { ...policy, fingerprint: BY_ORDER + policy.fingerprint };
+}
+
+/** The fingerprint of the tool that a call was recorded with. */
+export function fingerprintOf({ fingerprint }: Policy): string {
+  return fingerprint.replace(BY_ORDER, "");
 }

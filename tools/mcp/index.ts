@@ -2,6 +2,7 @@ import { loadPeer } from "../../core/base/peer.ts";
 import type { Agent } from "../../core/define/agent.ts";
 import type { Credentials, McpOrigin } from "../../core/define/mcp.ts";
 import type { Policy, ToolSpec } from "../../core/journal/spec.ts";
+import { fingerprintOf } from "../../core/wire/effect.ts";
 import type { ServedTool } from "../spec.ts";
 import { type Listing, listAll } from "./discover.ts";
 import { toolErrorOf } from "./failure.ts";
@@ -79,7 +80,7 @@ export class Servers {
       return listed && toolOf({ server, listed, name: usableName(origin) }, { caller, agent: this.#agent });
     };
     const known = await pick(server.lastList(caller)).catch(() => undefined);
-    if (known && (!recorded || known.spec.policy.fingerprint === recorded.fingerprint)) return known;
+    if (known && (!recorded || known.spec.policy.fingerprint === fingerprintOf(recorded))) return known;
     const tools = await server.list(caller, signal, { afresh: true }).catch((error: unknown) => {
       if (error instanceof ConsentNeeded) throw error;
       throw toolErrorOf(error, { server: server.name, mayHaveRun: false });

@@ -1,6 +1,7 @@
 import { FIND_TOOLS } from "../../core/base/names.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import type { BaseTask } from "../../core/wire/activities.ts";
+import { keyedByOrder } from "../../core/wire/effect.ts";
 import { FIRST_GRACE_MS } from "../activities.ts";
 import { auditForCall } from "../audit/audit.ts";
 import { parentsOf } from "../children/signals.ts";
@@ -42,7 +43,7 @@ export function prepareCall(conversation: ConversationView, known: KnownCall): P
       ...place,
       ...effect,
       above: tool.effect !== "read" && state.parent ? parentsOf(conversation) : undefined,
-      policy: tool.policy,
+      policy: effect.order && !tool.policy.repeatable ? keyedByOrder(tool.policy) : tool.policy,
       chosenFor: turn.chosenFor,
       token: tool.policy.mcp || searches ? tokenOf(conversation) : undefined,
       clashes: searches ? specOf(conversation).clashes : undefined,
