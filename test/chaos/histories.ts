@@ -68,8 +68,11 @@ export class Histories {
     for (const [workflowId, runs] of this.all) {
       const events = runs.flatMap(({ events }) => events ?? []);
       count("tasks that the last release failed", taskFailures([{ events: events.filter(isOld) }]).length);
-      for (const failure of taskFailures([{ events: events.filter((event) => !isOld(event)) }]))
-        yield `no workflow task fails: ${workflowId}: ${failure}`;
+      for (const failure of taskFailures([{ events: events.filter((event) => !isOld(event)) }])) {
+        // Failing its task is how a workflow waits for storage.
+        if (failure.startsWith(`Storage driver '${STORAGE_DRIVER}' failed`)) count("tasks that waited for storage");
+        else yield `no workflow task fails: ${workflowId}: ${failure}`;
+      }
       const isClear = CLEAR_TEXT.test(textOf(runs));
       if (encrypts && isClear) yield `no history has clear text: ${workflowId}`;
       if (encrypts || isClear) count(`workflows that were ${encrypts ? "encrypted" : "in clear text"}`);

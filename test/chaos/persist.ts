@@ -36,12 +36,13 @@ export async function despiteUpgrade<T>(arena: Arena, request: () => Promise<T>)
 }
 
 /** For a request that goes straight to Temporal, which may be down. */
-export async function askTemporal<T>({ temporal, signal }: Arena, request: () => Promise<T>): Promise<T> {
+export async function askTemporal<T>({ temporal, signal, note }: Arena, request: () => Promise<T>): Promise<T> {
   for (;;) {
     try {
       return await temporal.withDeadline(Date.now() + TRY_MS, request);
     } catch (error) {
       if (!(error instanceof ServiceError || isGrpcServiceError(error))) throw error;
+      note(`asking Temporal again after: ${error.cause ?? error}`);
     }
     await delay(1000, undefined, { signal });
   }

@@ -28,15 +28,16 @@ export async function resetTurn(arena: Arena, reset: Reset): Promise<void> {
   const { runId, eventId } = kind === "into" ? points[0]! : random.pick(points);
   const requestId = randomUUID();
   arena.note(`reset of ${workflowId} to event ${eventId} of run ${runId}, ${kind} a call of ${reset.turn}`);
-  await askTemporal(arena, () =>
-    arena.temporal.workflowService.resetWorkflowExecution({
-      namespace: "default",
-      workflowExecution: { workflowId, runId },
-      workflowTaskFinishEventId: eventId,
-      requestId,
-    }),
+  const request = { workflowExecution: { workflowId, runId }, workflowTaskFinishEventId: eventId, requestId };
+  const result = await askTemporal(arena, () =>
+    arena.temporal.workflowService.resetWorkflowExecution({ namespace: "default", ...request }).catch(unlessRefused),
   );
-  arena.count(`mishap: reset ${kind} a call`);
+  arena.count(result ? `mishap: reset ${kind} a call` : "resets that Temporal refused");
+}
+
+/** Temporal cannot apply again an update that two runs hold, as they do if it was resent across a rollover. */
+function unlessRefused(error: Error): undefined {
+  if (!error.message.includes("is already present in mutable state")) throw error;
 }
 
 /** Oldest first. */
