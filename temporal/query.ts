@@ -24,7 +24,7 @@ export async function queryCommitted(temporal: Client, query: Query): Promise<un
       return await query.send(() => handle.query(query.name, query.input));
     } catch (error) {
       const mayReachAnother = cannotReplay(error) && tries < TRIES;
-      if (!isTaskUncommitted(error) && !lacksStorage(error) && !mayReachAnother) throw error;
+      if (!isTaskUncommitted(error) && !mayLackStorage(error) && !mayReachAnother) throw error;
       if (tries === TRIES) throw timedOut((error as Error).message);
     }
     await delay(Math.min(10 * 2 ** tries, LONGEST_PAUSE_MS));
@@ -36,7 +36,11 @@ function cannotReplay(error: unknown): boolean {
   return error instanceof QueryNotRegisteredError && error.message.includes("[TMPRL1100]");
 }
 
-/** A worker that must replay the run first reads its large payloads from storage, which may be down. */
-function lacksStorage(error: unknown): boolean {
-  return error instanceof QueryNotRegisteredError && error.message.includes("Storage driver 'OUTLAST_STORAGE' failed");
+/**
+ * A worker that must replay the run first reads its large payloads from storage, which may be down. With encryption,
+ * Temporal's SDK hides the text of every failure, so any of them may be this one.
+ */
+function mayLackStorage(error: unknown): boolean {
+  const said = /Storage driver 'OUTLAST_STORAGE' failed|^Encoded failure/;
+  return error instanceof QueryNotRegisteredError && said.test(error.message);
 }

@@ -5,6 +5,7 @@ import { attachment, defineTool } from "outlast";
 import { startDevServer } from "outlast/testing";
 import { expect } from "vitest";
 import { z } from "zod";
+import { newKey } from "../../encryption/keys.ts";
 import { next, turnError } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { joinedStores } from "../support/stores.ts";
@@ -94,34 +95,40 @@ test("a large result waits out a short outage of storage", async ({ start, folde
   expect(await chat.result((await chat.ask("Go")).calls[0]!.id)).toBe(whole);
 });
 
-test("an answer is waited for while the worker cannot read its run from storage", async ({ start, folder }) => {
-  const storage = join(folder, "store");
-  const dump = defineTool({ ...noInput, maxResultBytes: 310_000, run: () => "x".repeat(300_000) });
-  const setup = {
-    agent: { tools: { dump } },
-    modelOptions: { contextWindow: 2_000_000 },
-    config: { idleRollover: "1h", rolloverEvents: 40 },
-  } as const;
-  const { chat, worker, addWorker, addClient } = await start({
-    ...setup,
-    settings: { storage },
-    model: callsAll("dump"),
-  });
-  for (let n = 0; n < 7; n++) await chat.ask("Go", { messageId: `m${n}` });
-  await worker.shutdown();
-  await rename(storage, `${storage}-away`);
-  await addWorker(setup);
-
-  const failures: string[] = [];
-  const query = (input, next) =>
-    next(input).catch(async (error) => {
-      if (failures.push(error.message) === 1) await rename(`${storage}-away`, storage);
-      throw error;
+test.for([
+  { encrypt: false, said: "OUTLAST_STORAGE" },
+  { encrypt: true, said: "Encoded failure" },
+])(
+  "an answer is waited for while the worker cannot read its run from storage (encrypt: $encrypt)",
+  async ({ encrypt, said }, { start, folder }) => {
+    const storage = join(folder, "store");
+    const dump = defineTool({ ...noInput, maxResultBytes: 310_000, run: () => "x".repeat(300_000) });
+    const setup = {
+      agent: { tools: { dump } },
+      modelOptions: { contextWindow: 2_000_000 },
+      config: { idleRollover: "1h", rolloverEvents: 40 },
+    } as const;
+    const { chat, worker, addWorker, addClient } = await start({
+      ...setup,
+      settings: { storage, encrypt, keys: newKey("k") },
+      model: callsAll("dump"),
     });
-  const reader = await addClient({ interceptors: { workflow: [{ query }] } });
-  expect((await reader.conversationOf(chat.workflowId).turn("m6").answer()).text).toBe("Done.");
-  expect(failures[0]).toContain("OUTLAST_STORAGE");
-});
+    for (let n = 0; n < 7; n++) await chat.ask("Go", { messageId: `m${n}` });
+    await worker.shutdown();
+    await rename(storage, `${storage}-away`);
+    await addWorker(setup);
+
+    const failures: string[] = [];
+    const query = (input, next) =>
+      next(input).catch(async (error) => {
+        if (failures.push(error.message) === 1) await rename(`${storage}-away`, storage);
+        throw error;
+      });
+    const reader = await addClient({ interceptors: { workflow: [{ query }] } });
+    expect((await reader.conversationOf(chat.workflowId).turn("m6").answer()).text).toBe("Done.");
+    expect(failures[0]).toContain(said);
+  },
+);
 
 test("result() gives a result only if it is whole", async ({ start }) => {
   const quoting = { text: "[3 items left out]", note: "The result was cut." };
