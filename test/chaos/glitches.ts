@@ -4,7 +4,7 @@ import type { Network } from "./network.ts";
 import { type Random, randomOf } from "./random.ts";
 import { LINKS } from "./services.ts";
 
-const LANES = 9;
+const LANES = 7;
 /** How long a glitch waits for its network to be used. */
 const WAIT_MS = 1000;
 

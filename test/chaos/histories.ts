@@ -60,7 +60,7 @@ export class Histories {
   }
 
   /** What any workflow's history must not have: a task that failed in its code, or clear text under encryption. */
-  *breaches(): Iterable<string> {
+  async *breaches(): AsyncIterable<string> {
     const { lastRelease, encrypts, count } = this.#arena;
     // A worker of the last release fails a task that it cannot run, which leaves that task to a new worker.
     const isOld = ({ workflowTaskFailedEventAttributes: failed }: NonNullable<History["events"]>[number]) =>
@@ -68,7 +68,11 @@ export class Histories {
     for (const [workflowId, runs] of this.all) {
       const events = runs.flatMap(({ events }) => events ?? []);
       count("tasks that the last release failed", taskFailures([{ events: events.filter(isOld) }]).length);
-      for (const failure of taskFailures([{ events: events.filter((event) => !isOld(event)) }])) {
+      for (const event of events.filter((each) => !isOld(each))) {
+        const [shown] = taskFailures([{ events: [event] }]);
+        if (shown === undefined) continue;
+        const hidden = event.workflowTaskFailedEventAttributes?.failure?.encodedAttributes;
+        const failure = hidden ? JSON.parse(await decode(this.#arena, { payloads: [hidden] })).message : shown;
         // Failing its task is how a workflow waits for storage.
         if (failure.startsWith(`Storage driver '${STORAGE_DRIVER}' failed`)) count("tasks that waited for storage");
         else yield `no workflow task fails: ${workflowId}: ${failure}`;

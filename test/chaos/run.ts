@@ -92,7 +92,7 @@ async function playAndCheck(arena: Arena, options: ChaosOptions, { stop, breache
     await countFigures(arena, evidence);
     breaches.push(...breachesIn(evidence));
   }
-  breaches.push(...histories.breaches());
+  for await (const breach of histories.breaches()) breaches.push(breach);
   breaches.push(...(await histories.replayFailures()).map((failure) => `every history replays: ${failure}`));
   if (breaches.length === 0) return;
   await Promise.all(unfinished.map((workflowId) => histories.glance(workflowId)));
