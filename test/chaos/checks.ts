@@ -52,8 +52,8 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
       if (status === "ok" && effects.length === 0) yield `${tool} ${op} is reported as done, and never ran`;
       if ((isResolved || error?.kind === "already_done") && effects.length + others.length === 0)
         yield `${tool} ${op} is reported as done, and no call did it`;
-      // The effect may then be from before the reset.
-      if (wasReset && status === "denied") continue;
+      // The call never passed its gates, so the effect is from before the reset.
+      if (wasReset && (status === "denied" || error?.kind === "unavailable")) continue;
       const isNotRun = isOnce(tool)
         ? status !== "ok" && status !== "unknown"
         : tool.startsWith("put") && /Not run|changed nothing/.test(error?.message ?? "");
@@ -62,11 +62,14 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
   },
 
   *"every unknown outcome comes to an end"({ calls, records, workflowId }) {
-    for (const { op, tool, callId, ends, isEarly, effects, others } of calls) {
+    for (const { op, tool, callId, ends, isEarly, wasReset, effects, others } of calls) {
       if (ends[0]?.status !== "unknown" || !isOnce(tool)) continue;
       // The audit trail hears of this even after the conversation has closed.
-      const last = records
-        .filter((record) => record.conversation === workflowId && record.callId === callId)
+      const own = records.filter(({ conversation }) => conversation === workflowId);
+      // A reset may give a background call another id, after it was settled under the first.
+      const hash = wasReset && own.findLast((record) => record.callId === callId)?.argumentsHash;
+      const last = own
+        .filter((record) => record.callId === callId || (hash && record.argumentsHash === hash))
         .findLast(({ kind, status }) => kind === "late" || status === "settled");
       const hasHappened = last?.happened ?? last?.status === "ok";
       if (!last && isEarly) continue;

@@ -142,8 +142,11 @@ export function scenariosFor({ isFull }: { isFull: boolean }): Scenario[] {
   return Object.values(isFull ? SCENARIOS : BASIC);
 }
 
-/** The last release has no claims, so it would repeat an effect that is asked for twice. */
+/**
+ * The last release has no claims, so it would repeat an effect that is asked for twice. It also sends a file that
+ * follows a cancelled call in a form that Claude refuses.
+ */
 export function isInLastRelease(scenario: Scenario): boolean {
-  const { repeats, resends, resets } = scenario;
-  return !(repeats ?? resends ?? resets) && !Object.values<Scenario>(WITH_EVERYTHING).includes(scenario);
+  const { repeats, resends, resets, attaches } = scenario;
+  return !(repeats ?? resends ?? resets ?? attaches) && !Object.values<Scenario>(WITH_EVERYTHING).includes(scenario);
 }
