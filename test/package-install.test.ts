@@ -57,6 +57,10 @@ function emptyProject(): string {
 async function installAndInit(source: string): Promise<void> {
   writeFileSync(join(emptyProject(), "package.json"), "{}");
   await succeed(folder, "npm", ["install", source]);
+  const { peerDependenciesMeta } = JSON.parse(readFileSync(join(REPO, "package.json"), "utf8"));
+  const installed = Object.keys(peerDependenciesMeta).filter((name) => existsSync(join(folder, "node_modules", name)));
+  // Temporal's worker depends on this one itself.
+  expect(installed).toEqual(["@temporalio/workflow"]);
   await succeed(folder, join(folder, "node_modules/.bin/outlast"), ["init"]);
   expect(existsSync(join(folder, "vendor"))).toBe(false);
 }
