@@ -48,13 +48,19 @@ async function stage(world: World, defer: Defer, before: (moment: "reply" | "res
     const differences: string[] = [];
     for (const [index, { message, steps }] of turns.entries()) {
       places.set(id, { steps });
-      const ending = await chat.ask(index === 0 ? `Recording ${id}. ${message}` : message).then(
-        (answer) => answer.steps === steps.length && answer.text === steps.at(-1)!.text,
-        (error) => (error instanceof TurnError ? error.reason : Promise.reject(error)),
-      );
-      if (ending !== true) differences.push(`${id}, turn ${index + 1}: ${ending || "another answer"}`);
-      for (const step of steps.filter(writes).filter((each) => runs.get(each) !== 1)) {
-        differences.push(`${id}, turn ${index + 1}: ${step.call!.tool} ran ${runs.get(step) ?? 0} times`);
+      const answer = await chat
+        .ask(index === 0 ? `Recording ${id}. ${message}` : message)
+        .catch((error) => (error instanceof TurnError ? error : Promise.reject(error)));
+      const differ = (what: string) => differences.push(`${id}, turn ${index + 1}: ${what}`);
+      if (answer instanceof TurnError) {
+        differ(answer.reason);
+        continue;
+      }
+      if (answer.steps !== steps.length || answer.text !== steps.at(-1)!.text) differ("another answer");
+      for (const [place, step] of steps.filter(({ call }) => call).entries()) {
+        const [times, { tool, status }] = [runs.get(step) ?? 0, answer.calls[place]!];
+        // A kill may stop a write before its effect. The model is then told so, but a recording cannot ask again.
+        if (writes(step) && status !== ["error", "ok"][times]) differ(`${tool} ran ${times} times, and is ${status}`);
       }
     }
     return differences;
@@ -74,7 +80,7 @@ describe.skipIf(recordings.length === 0)("τ-bench's conversations (skipped with
   });
 
   test.runIf(TEST_ALL)(
-    "under kills, every turn ends as recorded and each write runs once",
+    "under kills, every turn ends as recorded and no write runs twice or is misreported",
     { timeout: 1_200_000 },
     async ({ world, defer }) => {
       const opened = await world({ mock: { record: false } });
@@ -95,7 +101,9 @@ describe.skipIf(recordings.length === 0)("τ-bench's conversations (skipped with
 
       const differences = await pMap(recordings, replay, { concurrency: 25 });
 
-      console.log({ turns: recordings.flatMap(({ turns }) => turns).length, writes: runs.size, kills });
+      const turns = recordings.flatMap((each) => each.turns);
+      const asked = turns.flatMap(({ steps }) => steps).filter(writes).length;
+      console.log({ turns: turns.length, writes: { asked, ran: runs.size }, kills });
       expect(differences.flat()).toEqual([]);
       expect(Math.min(kills.reply, kills.result)).toBeGreaterThan(5);
     },
