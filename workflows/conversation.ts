@@ -35,6 +35,9 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     // A plain error fails only the task, so a run that a newer worker began waits for one.
     throw carried || start?.parent ? new Error(message) : ApplicationFailure.nonRetryable(message);
   }
+  // This marker keeps an idle run's first task from having no command. A worker that loads the run for an update would
+  // join such a task to the update's, a replay would part them again, and the commands would come in another order.
+  if (carried) patched("first-task-has-command");
   const cancelRequested = CancellationScope.current().cancelRequested;
   // A cancel stops turns through their own scopes, so that each can still close its calls.
   return CancellationScope.nonCancellable(() => {

@@ -7,7 +7,7 @@ import { z } from "zod";
 import { archivesOf, deleteArchives } from "../support/archives.ts";
 import { collect, gate, ofType, turnError } from "../support/events.ts";
 import { test, type World } from "../support/harness.ts";
-import { bytesOf, taskFailures } from "../support/history.ts";
+import { bytesOf, type History, taskFailures } from "../support/history.ts";
 import { withSlowPolls } from "../support/slow-polls.ts";
 
 const config = { rolloverEvents: 40 };
@@ -187,6 +187,24 @@ describe("a rollover", () => {
 
     expect(ofType(whole, "turn_ended")).toHaveLength(58);
     expect(await chat.transcript()).toEqual(whole);
+  });
+
+  test("while idle leaves a run that replays after a new worker has taken its next message", async ({ start }) => {
+    // Tools from a function make a turn begin with an ordinary activity, whose place among the commands matters.
+    const setup = { agent: { tools: () => ({}) }, config: { idleRollover: "50ms", rolloverEvents: 60 } } as const;
+    const { chat, worker, addWorker, histories } = await start(setup);
+    await chat.ask("One");
+    const hasBegun = ({ events }: History) => events!.some((event) => event.workflowTaskCompletedEventAttributes);
+    await expect.poll(async () => (await histories()).map(hasBegun)).toEqual([true, true]);
+    await worker.shutdown();
+
+    const next = await addWorker({ ...setup, config: { idleRollover: "1h" } });
+    await chat.ask("Two");
+    await next.shutdown();
+    await addWorker(setup);
+
+    expect(ofType(await chat.transcript(), "turn_ended")).toHaveLength(2);
+    expect(taskFailures(await histories())).toEqual([]);
   });
 
   test("keeps an archive open only for as long as its conversation is", async ({ start }) => {
