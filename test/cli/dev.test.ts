@@ -28,12 +28,13 @@ test("dev reloads, applies schedules, outlives a broken edit and a crash, keeps 
   timeout: 300_000,
 }, async () => {
   const files = { "outlast.config.ts": CONFIG, "lib/word.ts": 'export const word = "one";', ".env": "SUFFIX=x" };
-  const cli = project(files, { TEMPORAL_ADDRESS: undefined });
+  const sound = CONFIG.replace(/import { word } from .*/, 'const word = "";');
+  const cli = project({ ...files, "sound.config.ts": sound }, { TEMPORAL_ADDRESS: undefined });
   const ports = ["--port", String(await freePort()), "--ui-port", String(await freePort())];
   // A token is refused unless dev has made a key.
   const env = { OUTLAST_ACTOR_TOKEN: "a-token" };
-  const ask = async () =>
-    (await cli.run(["ask", "a", "Hello.", "--conversation", "c", "--actor", "u"], { env })).stdout;
+  const ask = async (...flags: string[]) =>
+    (await cli.run(["ask", "a", "Hello.", "--conversation", "c", "--actor", "u", ...flags], { env })).stdout;
 
   const dev = cli.start(["dev", ...ports]);
   // The worker applies the schedules after it is ready, so `sees` could pass over that line on its way to another.
@@ -55,7 +56,8 @@ test("dev reloads, applies schedules, outlives a broken edit and a crash, keeps 
 
   cli.write({ "lib/word.ts": "export const word = ;" });
   await dev.sees(/lib\/word\.ts:1:\d+: syntax error[\s\S]*The previous worker keeps running/);
-  expect(await ask()).toBe("one x 1\n");
+  // A command that writes needs a config that loads.
+  expect(await ask("--config", "sound.config.ts")).toBe("one x 1\n");
 
   cli.write({ "lib/word.ts": 'export const word = "two";', ".env": "SUFFIX=y" });
   const [, second] = await dev.sees(/Worker (\d+) is ready/);

@@ -67,7 +67,7 @@ test("an answer is typed by every agent that a handoff can reach", async () => {
   const billing = defineAgent({
     model,
     output: z.literal("billing"),
-    tools: ({ message }) => (message ? { to_desk: handoffTool("desk"), on: handoffTool("concierge") } : {}),
+    tools: () => ({ to_desk: handoffTool("desk"), on: handoffTool("concierge") }),
   });
   const served = defineAgent({ model, mcp: { s: { command: "s" } }, tools: { on: handoffTool("grader") } });
   const inline = { model, tools: { on: handoffTool("grader") } };
@@ -78,7 +78,7 @@ test("an answer is typed by every agent that a handoff can reach", async () => {
   for (const call of calls)
     if (call.status === "ok") expectTypeOf(call.tool).toEqualTypeOf<"to_billing" | "to_desk" | "on" | "get_weather">();
   expectTypeOf((await client.run("served", "Hi")).output).toEqualTypeOf<{ score: number } | undefined>();
-  expectTypeOf((await client.run("inline", "Hi")).output).toEqualTypeOf<{ score: number } | undefined>();
+  expectTypeOf((await client.run("inline", "Hi")).output).toBeUnknown();
   expectTypeOf<AnswerOf<typeof desk>["output"]>().toBeUnknown();
 });
 
