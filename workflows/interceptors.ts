@@ -13,6 +13,7 @@ import type { Message } from "../core/wire/conversation.ts";
 import { hidingFailures } from "../core/wire/failure-hiding.ts";
 import { refusal } from "./errors.ts";
 import { replaceUnreadablePayloads } from "./foreign/payloads.ts";
+import { lateResults } from "./late-results.ts";
 import { applyPriority } from "./priority.ts";
 import { detectReset } from "./reset.ts";
 
@@ -28,9 +29,9 @@ export function interceptors(): WorkflowInterceptors {
   const updatesFirst = answerUpdatesFirst();
   const forCalls = workflowInfo().workflowType === CALL_WORKFLOW_TYPE ? [replaceUnreadablePayloads] : [];
   return {
-    internals: [detectEncryption, detectReset(), ...forCalls, orderFirstTask, updatesFirst],
+    internals: [detectEncryption, detectReset(), lateResults, ...forCalls, orderFirstTask, updatesFirst],
     inbound: [limitInputDepth, updatesFirst],
-    outbound: [applyPriority],
+    outbound: [applyPriority, lateResults],
   };
 }
 

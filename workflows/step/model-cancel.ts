@@ -3,6 +3,7 @@ import type { Reply } from "../../core/journal/entries.ts";
 import type { AgentSpec } from "../../core/journal/spec.ts";
 import { type HandedBack, isHandedBack } from "../../core/wire/activities.ts";
 import type { ModelResult, ModelTask } from "../../core/wire/model.ts";
+import { ignoreLateResult } from "../late-results.ts";
 import { type Conversation, modelOf, specOf, type Turn } from "../state.ts";
 import { spend } from "./limits.ts";
 import { countFailure, estimateUsage } from "./model-failure.ts";
@@ -35,8 +36,11 @@ export async function resultOrPartialReply(
   const cancelled = cancelRequested.catch(() => CancellationScope.nonCancellable(() => condition(() => true)));
   const result = await Promise.race([attempt.result, cancelled]);
   if (result) return result;
-  const reply =
-    keepsCancelledReply() && (await CancellationScope.nonCancellable(() => replySoFar(conversation, turn, attempt)));
+  if (!keepsCancelledReply()) {
+    ignoreLateResult();
+    return cancelRequested;
+  }
+  const reply = await CancellationScope.nonCancellable(() => replySoFar(conversation, turn, attempt));
   if (reply) recordPartialReply(conversation, turn, { ...attempt, reply });
   return cancelRequested;
 }

@@ -1,0 +1,27 @@
+// 0.1.0 was not woken when a model's activity ended after its turn had been cancelled. This release is, and a condition
+// on the time or on the history's length could then come true earlier than it did when an old history was written.
+// The SDK has no public way to leave conditions unchecked, so this sets the flag that it uses for refused updates.
+import type { WorkflowInternalsInterceptor, WorkflowOutboundCallsInterceptor } from "@temporalio/workflow";
+
+type Sandbox = { __TEMPORAL_ACTIVATOR__: { checkConditions: boolean } };
+
+// biome-ignore lint/plugin: These are the SDK's numbers for this run's activities, which no rollover carries.
+let modelActivities: { newest?: number; ignored: unknown[] } = { ignored: [] };
+
+/** If nothing else comes with the end of the model's running activity, no condition is checked then. */
+export function ignoreLateResult(): void {
+  modelActivities.ignored.push(modelActivities.newest);
+}
+
+export const lateResults: WorkflowInternalsInterceptor & WorkflowOutboundCallsInterceptor = {
+  scheduleActivity(input, next) {
+    if (input.activityType === "outlast.model") modelActivities = { ...modelActivities, newest: input.seq };
+    return next(input);
+  },
+  activate(input, next) {
+    const jobs = input.activation.jobs ?? [];
+    if (jobs.length > 0 && jobs.every(({ resolveActivity }) => modelActivities.ignored.includes(resolveActivity?.seq)))
+      (globalThis as unknown as Sandbox).__TEMPORAL_ACTIVATOR__.checkConditions = false;
+    next(input);
+  },
+};
