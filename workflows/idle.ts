@@ -36,7 +36,9 @@ export async function idle(conversation: Conversation): Promise<void> {
       summary: `idle, until the next ${wakeAt === wakeupAt ? "wake-up" : "message"}`,
     });
   if (isWanted()) return;
-  if (rolloverDue(conversation)) await rollOver(conversation);
+  // With few `rolloverEvents`, each new run would roll over again before it could end.
+  const endsFirst = (): boolean => Date.now() >= endAt && patched("end-before-rollover");
+  if (rolloverDue(conversation) && !endsFirst()) await rollOver(conversation);
   else if (Date.now() >= endAt) {
     if (patched("confirm-idle-timeout")) await confirmIdleTimeout(conversation);
     if (!isWanted() && Date.now() >= idleEndAt(conversation)) endIdleConversation(state);
