@@ -1,8 +1,7 @@
 import { Context } from "@temporalio/activity";
-import { WorkflowFailedError } from "@temporalio/client";
-import { ApplicationFailure } from "@temporalio/common";
 import type { WorkflowResult } from "../core/wire/conversation.ts";
 import type { Retried, RunRecord } from "../core/wire/schedule.ts";
+import { detailOfFailedRun } from "../temporal/failed-run.ts";
 import { withHeartbeat } from "./heartbeat.ts";
 import { describeRun } from "./workflow.ts";
 
@@ -28,7 +27,6 @@ async function recordOf(workflowId: string, runId: string): Promise<RunRecord | 
     const closed = client.workflow.getHandle(workflowId, runId);
     return ((await client.withDeadline(Date.now() + RPC_MS, () => closed.result())) as WorkflowResult).schedule;
   } catch (error) {
-    if (!(error instanceof WorkflowFailedError)) throw error;
-    return error.cause instanceof ApplicationFailure ? (error.cause.details?.[0] as RunRecord | undefined) : undefined;
+    return detailOfFailedRun<RunRecord>(error);
   }
 }

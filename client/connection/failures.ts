@@ -1,9 +1,4 @@
-import {
-  ApplicationFailure,
-  isGrpcServiceError,
-  WorkflowFailedError,
-  WorkflowUpdateFailedError,
-} from "@temporalio/client";
+import { ApplicationFailure, isGrpcServiceError, WorkflowUpdateFailedError } from "@temporalio/client";
 import { isTimeout } from "../../core/base/abort.ts";
 import { ConversationError, type ConversationErrorCode } from "../../core/base/errors.ts";
 import { GRPC, grpcCodeOf } from "../../temporal/grpc.ts";
@@ -60,12 +55,6 @@ export function refusalIn(error: unknown, messageId?: string): ConversationError
   const cause = failureIn(error);
   if (!cause || !REFUSALS.includes(cause.type ?? "")) return undefined;
   return new ConversationError(cause.type as ConversationErrorCode, cause.message, { messageId });
-}
-
-/** What a run with no answer left in its failure. Any other error is thrown on. */
-export function detailOfFailedRun<Detail>(error: unknown): Detail | undefined {
-  if (!(error instanceof WorkflowFailedError)) throw error;
-  return error.cause instanceof ApplicationFailure ? (error.cause.details?.[0] as Detail | undefined) : undefined;
 }
 
 function failureIn(error: unknown): ApplicationFailure | undefined {

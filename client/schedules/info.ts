@@ -5,7 +5,7 @@ import { checkOptions, countOption, optionsObject } from "../../core/checks/opti
 import type { RunSummary } from "../../core/define/schedule.ts";
 import type { WorkflowResult } from "../../core/wire/conversation.ts";
 import type { RunRecord, ScheduleDefinition } from "../../core/wire/schedule.ts";
-import { detailOfFailedRun } from "../connection/failures.ts";
+import { detailOfFailedRun } from "../../temporal/failed-run.ts";
 import { unlessNotFound } from "../connection/runs.ts";
 import type { Session } from "../connection/session.ts";
 import { CONCURRENCY, findSchedule, type StoredSchedule, scheduleNames, serverRequest } from "./stored.ts";
