@@ -11,7 +11,11 @@ export default defineConfig({
     sequence: { sequencer: LongestEarly },
     // Loading Temporal's SDK and starting a workflow thread cost three seconds, so files share a process.
     isolate: false,
-    execArgv: ["--min-semi-space-size=16"],
+    execArgv: [
+      "--min-semi-space-size=16",
+      // V8 comes to this by itself in a process that has run for long. So no test depends on the files before it.
+      "--no-regexp-optimization",
+    ],
     typecheck: { enabled: true, include: ["test/**/*.test-d.ts"], tsconfig: "test/tsconfig.json" },
     testTimeout: 120_000,
     hookTimeout: 60_000,

@@ -13,7 +13,8 @@ export function jsonBytes(value: unknown): number {
 /** Counts without encoding, because the workflow sandbox has no Buffer and this runs on every entry. */
 export function utf8Bytes(text: string): number {
   let bytes = text.length;
-  for (const [run] of text.matchAll(/[\u0080-\uffff]+/g)) {
+  // Once a process has compiled many patterns, V8 stops optimising them, and `+` overflows the stack on a long run.
+  for (const [run] of text.matchAll(/[\u0080-\uffff]{1,4096}/g)) {
     for (let i = 0; i < run.length; i++) {
       const unit = run.charCodeAt(i);
       const isSurrogate = unit >= 0xd800 && unit <= 0xdfff;
