@@ -17,6 +17,8 @@ export interface StorageBackend {
   read(folder: string, name: string): Promise<Uint8Array | undefined>;
   folders(parent: string): Promise<string[]>;
   files(folder: string): Promise<StoredFile[]>;
+  /** The bytes are under one of the names at every moment. It may reset their age. An absent file is not an error. */
+  move(folder: string, from: string, to: string): Promise<void>;
   /** Absent files are not an error. A folder goes with its last file. */
   remove(folder: string, names: string[]): Promise<void>;
   close(): void;

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import type { PayloadCodec, SerializationContext } from "@temporalio/common";
 import pMap, { pMapIterable, pMapSkip } from "p-map";
 import { type ActorName, actorKey } from "../../core/base/actor.ts";
@@ -63,11 +63,9 @@ interface BlobOptions {
 export const BLOBS_FORMAT = "outlast-v1";
 const NAME = /^[a-z0-9_-]{1,128}$/;
 const DIGEST = /^[0-9a-f]{64}$/;
-/** A `.partial` file is a write in progress, or what a crash left of one. */
-const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner[0-9a-f-]{0,99}\.json)(\.[0-9a-f-]{36}\.partial)?$/;
+/** A `.partial` file is a write in progress, or what a crash left of one. An `.aside` file is a blob that prune moved. */
+const OUR_FILE = /^([a-z0-9_-]{1,128}\.blob|owner[0-9a-f-]{0,99}\.json)(\.[0-9a-f-]{36}\.(partial|aside))?$/;
 const AT_ONCE = 16;
-/** How much of a conversation's blobs a prune holds in memory. */
-const HELD_BYTES = 64 * 1024 * 1024;
 
 export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, names, ready }: BlobOptions): Blobs {
   const root = `${BLOBS_FORMAT}/${hashText(namespace)}`;
@@ -100,26 +98,29 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, na
     return (await backend.files(folder).catch(failed)).filter(({ name }) => OUR_FILE.test(name));
   }
 
+  /** A blob's stored bytes, from its own file or else from the newest that a prune has moved aside. */
+  async function read(folder: string, file: string): Promise<Uint8Array | undefined> {
+    const bytes = await backend.read(folder, file).catch(failed);
+    if (bytes) return bytes;
+    const moved = (await ourFiles(folder)).filter(({ name }) => name.startsWith(file) && name.endsWith(".aside"));
+    const [newest] = moved.sort((a, b) => b.writtenAtMs - a.writtenAtMs);
+    return newest && backend.read(folder, newest.name).catch(failed);
+  }
+
   /**
-   * No store can remove a file only if it is still old, and equal bytes are stored under the same name. So each batch
-   * is held in memory, and put back if the folder turns out to have been written to. A writer's owner file shows that,
-   * since it is written before the blob.
+   * No store can remove a file only if it is still old, and equal bytes are stored under the same name. So the blobs
+   * are first moved aside, where readers still find them, and removed only if the folder has not been written to by
+   * then. A writer's owner file shows that, since it is written before the blob. This may stop at any point.
    */
-  async function removeUnlessWritten(folder: string, blobs: StoredFile[], lastWriteMs: number): Promise<boolean> {
-    const isWritten = async (): Promise<boolean> => lastWriteOf(await ourFiles(folder)) > lastWriteMs;
-    for (const batch of inBatches(blobs)) {
-      const held = await pMap(batch, (name) => backend.read(folder, name).catch(failed), { concurrency: AT_ONCE });
-      if (await isWritten()) return false;
-      await backend.remove(folder, batch).catch(failed);
-      if (!(await isWritten())) continue;
-      const present = new Set((await ourFiles(folder)).map(({ name }) => name));
-      for (const [index, name] of batch.entries()) {
-        const bytes = held[index];
-        if (bytes && !present.has(name)) await backend.write(folder, name, bytes).catch(failed);
-      }
-      return false;
-    }
-    return !(await isWritten());
+  async function removeUnlessWritten(folder: string, files: string[], lastWriteMs: number): Promise<boolean> {
+    const aside = `.${randomUUID()}.aside`;
+    const isBlob = (name: string): boolean => name.endsWith(".blob");
+    const move = (name: string): Promise<void> => backend.move(folder, name, name + aside).catch(failed);
+    await pMap(files.filter(isBlob), move, { concurrency: AT_ONCE });
+    if (lastWriteOf((await ourFiles(folder)).filter(({ name }) => !name.endsWith(aside))) > lastWriteMs) return false;
+    const moved = files.map((name) => (isBlob(name) ? name + aside : name));
+    await backend.remove(folder, moved).catch(failed);
+    return true;
   }
 
   return {
@@ -140,7 +141,7 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, na
 
     async get(workflowId, name) {
       if (typeof name !== "string" || !NAME.test(name)) return undefined;
-      const bytes = await backend.read(folderOf(workflowId), `${name}.blob`).catch(failed);
+      const bytes = await read(folderOf(workflowId), `${name}.blob`);
       // A file in clear text may start as a sealed one does, so its digest is checked first.
       if (!bytes || (DIGEST.test(name) && digestOf(bytes) === name)) return bytes;
       const opened = isSealed(bytes) ? cipher.open(bytes, `${folderOf(workflowId)}/${name}`) : bytes;
@@ -157,26 +158,29 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, na
       const own = await ownCluster();
       const isWanted = (owner: BlobOwner | undefined): boolean =>
         owner !== undefined && (actor === undefined || (owner.cluster === own && isFor(owner, actor)));
-      const read = async (name: string): Promise<string | typeof pMapSkip> => {
+      const idIn = async (name: string): Promise<string | typeof pMapSkip> => {
         const file = (await ourFiles(`${root}/${name}`)).find((each) => isWanted(ownerIn(each.name)));
         return (file && workflowIdIn(await backend.read(`${root}/${name}`, file.name).catch(failed), name)) ?? pMapSkip;
       };
       const folders = (await backend.folders(root).catch(failed)).filter((name) => /^[0-9a-f]{32}$/.test(name));
-      yield* pMapIterable(folders, read, { concurrency: AT_ONCE });
+      yield* pMapIterable(folders, idIn, { concurrency: AT_ONCE });
     },
 
     async inventory(workflowId) {
       const folder = folderOf(workflowId);
       const [own, files] = [await ownCluster(), await ourFiles(folder)];
       const blobs = files.filter(({ name }) => !ownerIn(name));
+      const blobNames = blobs.map(({ name }) => name);
       const owners = files.flatMap(({ name }) => ownerIn(name) ?? []);
       const named = owners.filter(({ actor }) => actor.length > 0);
       const remove = (fileNames: string[]): Promise<void> => backend.remove(folder, fileNames).catch(failed);
+      const lastWriteMs = lastWriteOf(files);
       // The owners go last, and stay if a write came meanwhile, so that a later prune can finish.
       const removeOwners = async (): Promise<void> => {
-        if ((await ourFiles(folder)).every(({ name }) => ownerIn(name))) await remove(owners.map(ownerFileName));
+        const left = await ourFiles(folder);
+        if (left.every(({ name, writtenAtMs }) => ownerIn(name) && writtenAtMs <= lastWriteMs))
+          await remove(owners.map(ownerFileName));
       };
-      const lastWriteMs = lastWriteOf(files);
       return {
         blobs: blobs.length,
         bytes: blobs.reduce((sum, file) => sum + file.bytes, 0),
@@ -185,11 +189,11 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, na
         isFor: (actor) => named.some((owner) => isFor(owner, actor)),
         isOnlyFor: (actor) => named.length > 0 && named.every((owner) => isFor(owner, actor)),
         async remove() {
-          await remove(blobs.map(({ name }) => name));
+          await remove(blobNames);
           await removeOwners();
         },
         async removeIfUnused() {
-          const isUnused = await removeUnlessWritten(folder, blobs, lastWriteMs);
+          const isUnused = await removeUnlessWritten(folder, blobNames, lastWriteMs);
           if (isUnused) await removeOwners();
           return isUnused;
         },
@@ -201,18 +205,6 @@ export function blobsIn(backend: StorageBackend, { namespace, cipher, codecs, na
 
 function lastWriteOf(files: StoredFile[]): number {
   return files.reduce((last, file) => Math.max(last, file.writtenAtMs), 0);
-}
-
-/** The files' names, in groups of about `HELD_BYTES`. */
-function inBatches(files: StoredFile[]): string[][] {
-  const batches: string[][] = [];
-  let held = Infinity;
-  for (const { name, bytes } of files) {
-    if (held >= HELD_BYTES) [held, batches[batches.length]] = [0, []];
-    batches.at(-1)?.push(name);
-    held += bytes;
-  }
-  return batches;
 }
 
 function digestOf(bytes: Uint8Array): string {

@@ -76,6 +76,8 @@ export function openFolder(root: string, top: string): StorageBackend {
       return files;
     },
 
+    move: (folder, from, to) => rename(join(root, folder, from), join(root, folder, to)).catch(ignoreMissingFile),
+
     async remove(folder, names) {
       for (const name of names) await unlink(join(root, folder, name)).catch(ignoreMissingFile);
       await rmdir(join(root, folder)).catch(ignore("ENOENT", "ENOTEMPTY", "EEXIST"));

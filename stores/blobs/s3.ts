@@ -58,6 +58,16 @@ export async function openS3(
     return { start: request.Prefix.length, pages };
   }
 
+  async function read(folder: string, name: string): Promise<Uint8Array | undefined> {
+    try {
+      const { Body } = await s3.getObject(at(folder, name), within());
+      return await Body?.transformToByteArray();
+    } catch (error) {
+      if ((error as Error).name === "NoSuchKey") return undefined;
+      throw error;
+    }
+  }
+
   return {
     location,
 
@@ -68,15 +78,7 @@ export async function openS3(
       await s3.putObject({ ...at(folder, name), Body: bytes }, within());
     },
 
-    async read(folder, name) {
-      try {
-        const { Body } = await s3.getObject(at(folder, name), within());
-        return await Body?.transformToByteArray();
-      } catch (error) {
-        if ((error as Error).name === "NoSuchKey") return undefined;
-        throw error;
-      }
-    },
+    read,
 
     async folders(parent) {
       const { start, pages } = await list(parent);
@@ -92,6 +94,18 @@ export async function openS3(
           bytes: Size,
           writtenAtMs: LastModified.getTime(),
         }));
+    },
+
+    async move(folder, from, to) {
+      const CopySource = `${bucket}/${at(folder, from).Key}`.split("/").map(encodeURIComponent).join("/");
+      try {
+        await s3.copyObject({ ...at(folder, to), CopySource }, within());
+      } catch (error) {
+        // Servers differ in how they say that the source is absent.
+        if (await read(folder, from)) throw error;
+        return;
+      }
+      await s3.deleteObject(at(folder, from), within());
     },
 
     async remove(folder, names) {

@@ -173,6 +173,16 @@ function behavesAsBlobs(newPlace: () => Promise<Place>): void {
     expect(await place.paths()).toEqual(before);
   });
 
+  it("prunes a conversation whose blobs another prune has taken first", async () => {
+    const place = await newPlace();
+    const blobs = await open(place.storage);
+    await blobs.put("a", bytes("old"));
+    const inventory = await blobs.inventory("a");
+    await pruneBlobs(blobs, allGone);
+    expect(await inventory.removeIfUnused()).toBe(true);
+    expect(await place.paths()).toEqual([]);
+  });
+
   it("keeps a blob that arrives during a removal, and can prune it later", async () => {
     const blobs = await open((await newPlace()).storage);
     await blobs.put("a", bytes("old"));
@@ -207,26 +217,36 @@ describe("blobs in a folder", () => {
     expect(await readdir(join(place.storage, dirname(folderOf("old"))))).toHaveLength(2);
   });
 
-  it("keeps a blob that is stored again just as prune removes it", async () => {
+  it.each(["goes on", "crashes"])("keeps a blob that is stored again just as prune takes it, and %s", async (then) => {
     const place = await newFolder();
     const blobs = await open(place.storage);
     const name = await blobs.put("a", bytes("same"));
     const past = new Date(Date.now() - 2 * HOUR);
     for (const path of await place.paths()) await utimes(join(place.storage, path), past, past);
     const folder = openFolder(place.storage, BLOBS_FORMAT);
-    const remove: typeof folder.remove = (...files) =>
-      blobs.put("a", bytes("same")).then(() => folder.remove(...files));
+    async function race(take: () => Promise<void>): Promise<void> {
+      await blobs.put("a", bytes("same"));
+      await take();
+      if (then === "crashes") throw new Error("Killed.");
+    }
+    const backend: typeof folder = {
+      ...folder,
+      move: (...file) => race(() => folder.move(...file)),
+      remove: (...files) => race(() => folder.remove(...files)),
+    };
     const cipher = new Cipher("blob", { keys: undefined, encrypt: false, who: "client" });
     const options = { namespace: "default", cipher, codecs: [], names: namesUnder(undefined, false) };
     const connection = Connection.lazy({ address: inject("temporalAddress") });
     onTestFinished(() => connection.close());
     const cluster = clusterOf(connection, "default");
-    const racing = blobsIn({ ...folder, remove }, { ...options, ready: () => cluster.namespaceId() });
+    const racing = blobsIn(backend, { ...options, ready: () => cluster.namespaceId() });
 
-    const { conversations } = await pruneBlobs(racing, { ...allGone, olderThanMs: HOUR });
+    const pruning = pruneBlobs(racing, { ...allGone, olderThanMs: HOUR });
+    if (then === "crashes") await expect(pruning).rejects.toThrow("Killed.");
+    else expect((await pruning).conversations).toEqual([]);
     expect(text(await blobs.get("a", name))).toBe("same");
-    expect(conversations).toEqual([]);
     expect((await pruneBlobs(blobs, allGone)).conversations).toEqual(["a"]);
+    expect(await place.paths()).toEqual([]);
   });
 
   it("takes a file: URL, and makes the folder", async () => {
