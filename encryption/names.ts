@@ -9,8 +9,11 @@ export interface Names {
   readonly areKeyed: boolean;
   /** First the hash that this process writes, then those that a process with another of its keys, or none, writes. */
   of(...values: unknown[]): [own: string, ...others: string[]];
-  /** The same, with each keyed hash behind `namePrefixOf` its key, so that Temporal can list what a key has named. */
-  prefixed(...values: unknown[]): string[];
+  /**
+   * For each hash that `of` gives, `namePrefixOf` its key, or "" if it has none. With that in a workflow id, Temporal
+   * can list what a key has named.
+   */
+  readonly prefixes: readonly string[];
 }
 
 /** `key` is named as in a `Keyring`. */
@@ -20,17 +23,15 @@ export function namePrefixOf(key: string): string {
 
 export function namesUnder(keys: Keys | undefined, encrypt: boolean): Names {
   const secrets = [...(keys?.derive("workflow id").values() ?? [])];
-  const prefixes = keyringOf(keys, encrypt).opens.map(namePrefixOf);
-  function hashes(values: unknown[], before: string[]): [string, ...string[]] {
-    const text = canonicalJson(values);
-    const keyed = secrets.map(
-      (key, at) => (before[at] ?? "") + createHmac("sha256", key).update(text).digest("hex").slice(0, 32),
-    );
-    return (encrypt ? [...keyed, hashText(text)] : [hashText(text), ...keyed]) as [string, ...string[]];
-  }
+  const ownFirst = (clear: string, keyed: string[]): [string, ...string[]] =>
+    (encrypt ? [...keyed, clear] : [clear, ...keyed]) as [string, ...string[]];
   return {
     areKeyed: encrypt,
-    of: (...values) => hashes(values, []),
-    prefixed: (...values) => hashes(values, prefixes),
+    of(...values) {
+      const text = canonicalJson(values);
+      const keyed = secrets.map((key) => createHmac("sha256", key).update(text).digest("hex").slice(0, 32));
+      return ownFirst(hashText(text), keyed);
+    },
+    prefixes: ownFirst("", keyringOf(keys, encrypt).opens.map(namePrefixOf)),
   };
 }

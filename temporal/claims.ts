@@ -33,12 +33,12 @@ type Sent = Note & { nonce: string };
 
 /** The workflow ids that the claim on a key may have. */
 export function keyClaimIds(names: Names, tool: string, key: string): string[] {
-  return names.prefixed("key", tool, key).map((name) => KEY_CLAIM_PREFIX + name);
+  return names.of("key", tool, key).map((name, at) => KEY_CLAIM_PREFIX + names.prefixes[at] + name);
 }
 
 /** The workflow ids that the claim on an effect of that conversation may have. */
 export function claimIds(names: Names, workflowId: string, ...effect: unknown[]): string[] {
-  return names.of(...effect).map((name) => claimPrefixOf(workflowId) + name);
+  return names.of(...effect).map((name, at) => claimPrefixOf(workflowId, names.prefixes[at]) + name);
 }
 
 /**

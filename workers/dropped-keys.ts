@@ -1,7 +1,7 @@
 // A claim's id is a hash under an encryption key. A worker without that key would miss the claim, and repeat its effect.
 import type { WorkflowService } from "@temporalio/client";
 import { KeyError } from "../core/base/errors.ts";
-import { CLAIM_WORKFLOW_TYPE, KEY_CLAIM_PREFIX } from "../core/wire/claim.ts";
+import { CLAIM_PREFIX, CLAIM_WORKFLOW_TYPE, KEY_CLAIM_PREFIX } from "../core/wire/claim.ts";
 import { TAGS_MEMO_KEY } from "../core/wire/erasure.ts";
 import { UNKNOWN_WORKFLOW_TYPE } from "../core/wire/unknown.ts";
 import { keyIdOf } from "../encryption/cipher.ts";
@@ -30,9 +30,13 @@ export async function checkDroppedKeys(server: Server, { opens }: Policy, self: 
 
 /** The id of an open claim or unknown outcome that was made under that key. */
 async function heldUnder(server: Server, key: string, taskQueue: string): Promise<string | null | undefined> {
-  const named = `WorkflowId STARTS_WITH ${quoted(KEY_CLAIM_PREFIX + namePrefixOf(key))}`;
-  for await (const { execution } of openRuns(server, CLAIM_WORKFLOW_TYPE, named)) return execution?.workflowId;
-  for await (const { execution, memo } of openRuns(server, UNKNOWN_WORKFLOW_TYPE, `TaskQueue = ${quoted(taskQueue)}`)) {
+  const onQueue = `TaskQueue = ${quoted(taskQueue)}`;
+  const named = (prefix: string): string => `WorkflowId STARTS_WITH ${quoted(prefix + namePrefixOf(key))}`;
+  // A tool's `key` holds across task queues. A claim with none holds only in its conversation.
+  for (const term of [named(KEY_CLAIM_PREFIX), `${named(CLAIM_PREFIX)} AND ${onQueue}`]) {
+    for await (const { execution } of openRuns(server, CLAIM_WORKFLOW_TYPE, term)) return execution?.workflowId;
+  }
+  for await (const { execution, memo } of openRuns(server, UNKNOWN_WORKFLOW_TYPE, onQueue)) {
     if (keyIdOf(memo?.fields?.[TAGS_MEMO_KEY]?.data ?? new Uint8Array()) === idOf(key)) return execution?.workflowId;
   }
   return undefined;

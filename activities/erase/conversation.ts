@@ -48,7 +48,8 @@ export async function removeWorkflow(attempt: EraseAttempt, workflowId: string, 
   const children = await childrenOf(attempt, workflowId);
   await pMap(children, (child) => removeWorkflow(attempt, child, isProven), { concurrency: AT_ONCE });
   await forgetRunsOf(attempt, runs, owners);
-  const prefixes = [claimPrefixOf, unknownIdOf, archivePrefixOf].map((prefixOf) => prefixOf(workflowId));
+  const claims = attempt.stores.names.prefixes.map((namePrefix) => claimPrefixOf(workflowId, namePrefix));
+  const prefixes = [...claims, unknownIdOf(workflowId), archivePrefixOf(workflowId)];
   await removeSideWorkflows(attempt, { prefixes, workflowId, isProven });
   await removeBlobs(attempt, workflowId, { isProven, isShared });
   for (const owner of owners)

@@ -8,11 +8,12 @@ import { conversationTag, tagsOf } from "./erasure.ts";
 export const CLAIM_WORKFLOW_TYPE = "outlastClaim";
 export const NOTE_SIGNAL = "note";
 /** No agent's name has a colon, so no conversation's id starts so. */
-export const KEY_CLAIM_PREFIX = "outlast:claim/key/";
+export const CLAIM_PREFIX = "outlast:claim/";
+export const KEY_CLAIM_PREFIX = `${CLAIM_PREFIX}key/`;
 
-/** What the ids start with of a conversation's claims that have no key. */
-export function claimPrefixOf(workflowId: string): string {
-  return `outlast:claim/${conversationTag(workflowId)}/`;
+/** What the ids start with of a conversation's claims that have no `key`. `namePrefix` is their encryption key's. */
+export function claimPrefixOf(workflowId: string, namePrefix = ""): string {
+  return `${CLAIM_PREFIX}${namePrefix}${conversationTag(workflowId)}/`;
 }
 
 /** A holder that no longer blocks anything is kept this long, for a conversation that has yet to learn how it ended. */

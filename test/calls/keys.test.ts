@@ -155,22 +155,24 @@ describe("a key", () => {
     expect(runs).toHaveLength(3);
   });
 
-  test.for(["claim/key", "unknown"])(
-    "or an unknown outcome keeps out a worker that has dropped its encryption key: %s",
+  test.for(["key", "finished call", "unknown outcome"])(
+    "or any other claim keeps out a worker that has dropped its encryption key: %s",
     async (kind, { world: open }) => {
       const [k1, k2] = [newKey("k1"), newKey("k2")];
       const world = await open({ model: obedient, settings: { keys: `${k1},${k2}`, encrypt: true } as never });
-      const { tool } = kind === "unknown" ? refundTool({ run: () => Promise.reject(new Error("Lost.")) }) : keyed();
-      const setup = { agent: { tools: { refund: tool } } };
+      const run = () => (kind === "unknown outcome" ? Promise.reject(new Error("Lost.")) : "Paid.");
+      const setup = { agent: { tools: { refund: (kind === "key" ? keyed() : refundTool({ run })).tool } } };
       await world.addWorker(setup);
-      await play(world, [[newOrder().refund]]);
-      const query = `TaskQueue = '${world.settings.taskQueue}' AND WorkflowId STARTS_WITH 'outlast:${kind}/'`;
+      const { chat } = await play(world, [[newOrder().refund]]);
+      const query = `TaskQueue = '${world.settings.taskQueue}' AND WorkflowType = 'outlastClaim'`;
       const listed = () => world.temporal.workflowService.listWorkflowExecutions({ namespace: "default", query });
       await expect.poll(async () => (await listed()).executions).toHaveLength(1);
       await world.addWorker(setup, { keys: `${k2},${k1}` });
 
-      const refusal = new RegExp(`lacks the key "k1".* outlast:${kind}/`);
-      await expect(world.addWorker(setup, { keys: k2 })).rejects.toThrow(refusal);
+      await expect(world.addWorker(setup, { keys: k2 })).rejects.toThrow(/lacks the key "k1".* outlast:claim\//);
+      if (kind !== "finished call") return;
+      await chat.delete();
+      await world.addWorker(setup, { keys: k2 });
     },
   );
 
