@@ -1,7 +1,7 @@
 import { ApplicationFailure, CancellationScope, CancelledFailure, condition, patched } from "@temporalio/workflow";
 import { lastOf, START } from "../core/journal/entries.ts";
 import { NO_USAGE } from "../core/journal/usage.ts";
-import { FORMAT_VERSION, type Start, type WorkflowResult } from "../core/wire/conversation.ts";
+import { FORMAT_VERSION, INNER_VERSION, type Start, type WorkflowResult } from "../core/wire/conversation.ts";
 import { keepAudit } from "./audit/audit.ts";
 import { noteLiveTask } from "./calls/inline.ts";
 import { watchInheritedChildren } from "./children/children.ts";
@@ -29,15 +29,12 @@ import { watchWakeups } from "./wakeups.ts";
 
 /** One conversation: it runs a turn for each message until it is ended or cancelled. */
 export async function outlastConversation(start: Start, carried?: Carried): Promise<WorkflowResult> {
-  if (start?.version !== FORMAT_VERSION || typeof start.agent !== "string") {
+  if (![FORMAT_VERSION, INNER_VERSION].includes(start?.version) || typeof start.agent !== "string") {
     const expected = `{ "version": ${FORMAT_VERSION}, "agent": "<name>" }`;
     const message = `This worker takes ${expected}. For a later version, upgrade Outlast.`;
     // A plain error fails only the task, so a run that a newer worker began waits for one.
     throw carried || start?.parent ? new Error(message) : ApplicationFailure.nonRetryable(message);
   }
-  // This marker keeps an idle run's first task from having no command. A worker that loads the run for an update would
-  // join such a task to the update's, a replay would part them again, and the commands would come in another order.
-  if (carried) patched("first-task-has-command");
   const cancelRequested = CancellationScope.current().cancelRequested;
   // A cancel stops turns through their own scopes, so that each can still close its calls.
   return CancellationScope.nonCancellable(() => {

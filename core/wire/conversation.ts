@@ -19,6 +19,12 @@ import type { Wakeup } from "./wakeup.ts";
 /** The version of the workflow's input, its messages and its journal, archived or not. */
 export const FORMAT_VERSION = 1;
 
+/**
+ * The version of the input that a conversation gives to its next run and to its children. It only adds fields to
+ * version 1. A 0.1.0 worker would pass over those, and write a history that no later one can replay, so it must refuse.
+ */
+export const INNER_VERSION = 2;
+
 export const WORKFLOW_TYPE = "outlastConversation";
 
 /** The id of the one message of a `single` conversation. */

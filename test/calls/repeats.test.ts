@@ -5,7 +5,7 @@ import { z } from "zod";
 import { claimPrefixOf } from "../../core/wire/claim.ts";
 import { collect, gate, next, ofType, untilAbort } from "../support/events.ts";
 import { QUICK_RETRY, test } from "../support/harness.ts";
-import { activityTypes, resetBefore } from "../support/history.ts";
+import { activityTypes, patchesIn, resetBefore } from "../support/history.ts";
 import { call, finished, Order, obedient, order, plan, play, refundTool, untilRequest } from "./support.ts";
 
 const by = { by: "dana" };
@@ -275,16 +275,15 @@ describe("a once call that is asked for again", () => {
   });
 });
 
-test("a step with only reads takes no claim, and leaves no patch marker", async ({ start }) => {
+test("a step with only reads takes no claim, and leaves no marker for claims", async ({ start }) => {
   const look = defineTool({ description: "Look.", input: Order, effect: "read", run: () => "Found." });
   const world = await start({ model: obedient, agent: { tools: { look, refund: refundTool().tool } } });
   const { chat, statuses } = await play(world, [[call("look"), call("look")]]);
   const histories = await world.histories(chat);
-  const markers = histories[0]!.events!.flatMap((event) => event.markerRecordedEventAttributes?.markerName ?? []);
 
   expect(statuses).toEqual(["ok", "ok"]);
   expect(activityTypes(histories)).toEqual(["outlast.model", "look", "look", "outlast.model"]);
-  expect(markers).toEqual(["core_local_activity"]);
+  expect(patchesIn(histories)).not.toContain("claims");
 });
 
 test("an idempotent call keeps its key until another effect comes between", async ({ world: open }) => {

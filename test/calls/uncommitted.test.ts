@@ -3,14 +3,11 @@ import { NativeConnection } from "@temporalio/worker";
 import { expect } from "vitest";
 import { onlyCommitted } from "../../dist/workers/sdk/committed-queries.js";
 import { startOf } from "../histories/stored.ts";
-import { ofType } from "../support/events.ts";
+import { gate, ofType } from "../support/events.ts";
 import { test, type World } from "../support/harness.ts";
-import { taskFailures } from "../support/history.ts";
-import { spawnWorker } from "../support/worker-process.ts";
-import { hungWorker } from "./hung-worker.ts";
-import { call, obedient, play, refundTool, untilRequest } from "./support.ts";
-
-const CONFIG = new URL("shared.config.mjs", import.meta.url);
+import { patchOf, taskFailures } from "../support/history.ts";
+import { addEmptyTask, hungWorker } from "./hung-worker.ts";
+import { call, obedient, order, play, refundTool, untilRequest } from "./support.ts";
 
 test("a reader never sees the entries of a workflow task that did not complete", async ({ world }) => {
   const opened = await world({ model: obedient });
@@ -72,7 +69,7 @@ test("a copy that replayed a task before its patch was recorded does not answer"
   const world = await start({ model: obedient, agent: { tools: { refund: refundTool().tool } } });
   const { chat } = await play(world, [call("refund")]);
   const [history] = await world.histories(chat);
-  const marker = history!.events!.find((event) => event.markerRecordedEventAttributes?.markerName === "core_patch")!;
+  const marker = history!.events!.find((event) => patchOf(event) === "claims")!;
   const historyLength = Number(marker.markerRecordedEventAttributes!.workflowTaskCompletedEventId) - 1;
   const connection = await NativeConnection.connect({ address: world.settings.address });
   defer(() => connection.close());
@@ -87,18 +84,41 @@ test("a copy that replayed a task before its patch was recorded does not answer"
   expect(await refusalAfter({ notifyHasPatch: { patchId: "claims" } })).toBeUndefined();
 });
 
-test("a new worker answers queries when the history ends in two tasks that did nothing", async ({ world, defer }) => {
-  const opened = await world({ model: obedient });
-  const dying = await spawnWorker(opened, { config: CONFIG, defer });
-  const { turn, request } = await untilRequest(opened.chat, call("gated", {}));
-  const newest = async () => (await opened.histories())[0]!.events!.at(-1)!;
-  for (const _ of [1, 2]) {
-    await opened.temporal.workflow.getHandle(opened.chat.workflowId).signal("unheard");
-    await expect.poll(async () => (await newest()).workflowTaskCompletedEventAttributes).toBeTruthy();
+test("a new worker takes an approval after the results that came before it", async ({ start }) => {
+  const gates = [gate(), gate()];
+  const look = refundTool({ effect: "read", run: ({ amount }) => gates[amount - 1]!.opened }).tool;
+  const agent = { tools: { look, gated: refundTool({ needsApproval: true }).tool } };
+  const { chat, worker, addWorker, histories } = await start({ agent, model: obedient });
+  const looks = [0, 1].map((index) => call("look", { ...order(), amount: index + 1 }));
+  const { turn, request } = await untilRequest(chat, [call("gated"), ...looks]);
+  // Each result gets a workflow task of its own, which has nothing to start.
+  for (const [done, { open }] of gates.entries()) {
+    open();
+    await expect.poll(async () => ofType(await chat.transcript(), "call_finished")).toHaveLength(done + 1);
   }
-  await dying.kill();
-  const { tools } = (await import(CONFIG.href)).default.agents.agent;
-  await opened.addWorker({ agent: { tools } });
+  const before = await chat.transcript();
+  await worker.shutdown();
+
+  const next = await addWorker({ agent });
+  await chat.approve(request.id, { by: "lead" });
+  await turn.answer();
+  const after = await chat.transcript();
+  await next.shutdown();
+  await addWorker({ agent });
+
+  expect(after.slice(0, before.length)).toEqual(before);
+  expect(await chat.transcript()).toEqual(after);
+  expect(taskFailures(await histories())).toEqual([]);
+});
+
+test("a new worker answers queries when the history ends in two tasks that did nothing", async ({ start }) => {
+  const agent = { tools: { gated: refundTool({ needsApproval: true }).tool } };
+  const opened = await start({ agent, model: obedient });
+  const { turn, request } = await untilRequest(opened.chat, call("gated"));
+  await opened.worker.shutdown();
+  await addEmptyTask(opened);
+  await addEmptyTask(opened);
+  await opened.addWorker({ agent });
 
   expect(ofType(await opened.chat.transcript(), "request_opened")).toMatchObject([{ request: { id: request.id } }]);
   await opened.chat.approve(request.id, { by: "lead" });
@@ -119,12 +139,9 @@ test("a query of such a history, one event short of a rollover, leaves it replay
 
   const first = await opened.addWorker({ agent, config });
   const { turn } = await untilRequest(opened.chat, call("gated"));
-  for (let sent = 0; sent < pings; sent++) {
-    await opened.temporal.workflow.getHandle(opened.chat.workflowId).signal("ping");
-    await expect.poll(async () => (await newest()).workflowTaskCompletedEventAttributes).toBeTruthy();
-  }
-  expect(Number((await newest()).eventId)).toBe(config.rolloverEvents);
   await first.shutdown();
+  for (let sent = 0; sent < pings; sent++) await addEmptyTask(opened);
+  expect(Number((await newest()).eventId)).toBe(config.rolloverEvents);
   const second = await opened.addWorker({ agent, config });
   const { runId } = await opened.temporal.workflow.getHandle(opened.chat.workflowId).describe();
 

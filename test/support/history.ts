@@ -57,3 +57,12 @@ export async function resetBefore(temporal: Client, workflowId: string, activity
     requestId: randomUUID(),
   });
 }
+
+/** The name of the patch whose marker this event is. */
+export function patchOf({ markerRecordedEventAttributes: marker }: NonNullable<History["events"]>[number]) {
+  const data = marker?.details?.["patch-data"]?.payloads?.[0]?.data;
+  return data ? (JSON.parse(String(data)).id as string) : undefined;
+}
+
+export const patchesIn = (histories: History[]) =>
+  histories.flatMap(({ events }) => events!.flatMap((event) => patchOf(event) ?? []));

@@ -34,9 +34,9 @@ interface Copy {
 /** Fails a query, which drops the worker's copy of the run, unless the stored history confirms that copy. */
 export function onlyCommitted(server: Server, warn: (message: string) => void): Guard {
   const copies = new Map<string, Copy>();
-  // When a history ends in two tasks without commands, the SDK runs the second on its completion, not on its start. The
-  // code would see one event more than it did, and might roll over early. Such a copy is dropped, and this map
-  // gives the next copy the event on which the task really started.
+  // A history from 0.1.0 may end in two tasks without commands. The SDK then runs the second on its completion, not on
+  // its start. The code would see one event more than it did, and might roll over early. Such a copy is dropped, and
+  // this map gives the next copy the event on which the task really started.
   const taskStarts = new LRUCache<string, number>({ max: 1000 });
   return {
     async before(activation) {
