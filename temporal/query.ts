@@ -33,7 +33,7 @@ export async function queryCommitted(temporal: Client, query: Query): Promise<un
 
 /** During an upgrade, a query may reach an old worker after a new one has taken the run further than it can follow. */
 function cannotReplay(error: unknown): boolean {
-  return error instanceof QueryNotRegisteredError && error.message.includes("[TMPRL1100]");
+  return error instanceof QueryNotRegisteredError && /\[TMPRL1100\]|upgrade Outlast/.test(error.message);
 }
 
 /**

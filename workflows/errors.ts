@@ -21,8 +21,8 @@ export class TurnStop extends Error {
 }
 
 /** A plain error fails only the workflow task, so a workflow in a newer format waits for a newer worker. */
-export function requireFormat(version: number): void {
-  if (version !== FORMAT_VERSION) throw new Error(`For format ${version}, upgrade Outlast.`);
+export function requireFormat(version: number, newest = FORMAT_VERSION): void {
+  if (version !== FORMAT_VERSION && version !== newest) throw new Error(`For format ${version}, upgrade Outlast.`);
 }
 
 /** Rejects an update. The client turns it into a ConversationError with this code. */

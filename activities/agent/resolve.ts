@@ -20,9 +20,12 @@ import { noSuchAgent, type ServedAgent } from "./agents.ts";
 import { boundBy, earlierAgentsOf } from "./earlier.ts";
 import { idleMsOf } from "./spec.ts";
 
+const UPGRADING = "The workers are being upgraded, and none of this conversation's release took the turn.";
+
 export async function resolveAgent({ agents, stores }: Services, task: AgentTask): Promise<AgentResult> {
   const served = agents.get(task.agent);
   if (!served) return noSuchAgent(agents, task.agent);
+  if (!task.fenced && !activityInfo().isLocal) return { handedBack: UPGRADING };
   const variant = variantFor(served.agent, currentRun().workflowId, task.variant);
   const fixedSpec = served.fixedSpecs.get(variant);
   const earlier = earlierAgentsOf(agents, task);

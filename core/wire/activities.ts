@@ -87,6 +87,8 @@ export interface AgentTask extends Tagged {
   found?: string[];
   /** The conversation is audited, so a worker without audit hands this back. */
   audited?: true;
+  /** No 0.1.0 worker can go on with this run. Only then may an ordinary activity give it a spec of this release. */
+  fenced?: boolean;
   token?: SealedToken;
 }
 

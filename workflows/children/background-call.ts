@@ -4,6 +4,7 @@ import type { Outcome } from "../../core/journal/outcome.ts";
 import { endOf } from "../../core/views/audit-facts.ts";
 import { AUDIT_VERSION } from "../../core/wire/audit.ts";
 import type { CallStart } from "../../core/wire/children.ts";
+import { INNER_VERSION } from "../../core/wire/conversation.ts";
 import { deliverFacts } from "../audit/writer.ts";
 import { executeStandalone, reconcileStandalone } from "../calls/attempts.ts";
 import { prepareStandalone } from "../calls/task.ts";
@@ -14,7 +15,7 @@ import { signalTo } from "./signals.ts";
 
 /** One call's attempts, apart from its conversation, which is then free to go on and to roll over. */
 export async function outlastCall({ version, task, tool, graceMs, audit }: CallStart): Promise<Outcome["status"]> {
-  requireFormat(version);
+  requireFormat(version, INNER_VERSION);
   const prepared = prepareStandalone(tool, task, graceMs);
   CancellationScope.current().cancelRequested.catch(() => {
     prepared.turn.cancelled = true;

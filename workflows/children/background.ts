@@ -5,7 +5,7 @@ import { openingMessage } from "../../core/journal/entries.ts";
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import { CALL_WORKFLOW_TYPE, type CallStart, type Report } from "../../core/wire/children.ts";
-import { FORMAT_VERSION } from "../../core/wire/conversation.ts";
+import { INNER_VERSION } from "../../core/wire/conversation.ts";
 import { auditScopeOf, wantsAudit } from "../audit/audit.ts";
 import type { KnownCall } from "../calls/call.ts";
 import { noteUnsettled } from "../calls/effects.ts";
@@ -105,7 +105,7 @@ export async function startBackgroundCall(
   const task = prepared.task();
   const request = dynamic ? openingMessage(journal.context, task.turn) : undefined;
   const input: CallStart = {
-    version: FORMAT_VERSION,
+    version: INNER_VERSION,
     tool: prepared.tool,
     graceMs: prepared.graceMs,
     audit: wantsAudit(conversation) && auditScopeOf(conversation),

@@ -8,7 +8,7 @@ import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { TurnFailure } from "../../core/journal/turn-error.ts";
 import { NO_USAGE } from "../../core/journal/usage.ts";
 import type { Parent, Report } from "../../core/wire/children.ts";
-import { FORMAT_VERSION, RUN_MESSAGE_ID, type Start, WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
+import { INNER_VERSION, RUN_MESSAGE_ID, type Start, WORKFLOW_TYPE } from "../../core/wire/conversation.ts";
 import { afterStep } from "../../core/wire/effect.ts";
 import { LOOK_UP, runActivity } from "../activities.ts";
 import { wantsAudit } from "../audit/audit.ts";
@@ -166,7 +166,7 @@ async function startSubAgent(
     priority: turn.priority,
     trace: traceOfCall(turn, call.id),
   } as const;
-  const input: Start = { version: FORMAT_VERSION, agent, single: true, message, parent };
+  const input: Start = { version: INNER_VERSION, agent, single: true, message, parent };
   const workflowId = workflowIdOf(agent, `sub-${childKeyOf(known, admitted)}`);
   return launch(conversation, known, { admitted, kind: "agent", workflowId, workflowType: WORKFLOW_TYPE, input });
 }

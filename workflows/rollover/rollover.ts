@@ -2,7 +2,7 @@ import { CancellationScope, condition, makeContinueAsNewFunc, patched, workflowI
 import type { Json } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { planCut } from "../../core/journal/compaction.ts";
-import { FORMAT_VERSION, type Handover, type Start } from "../../core/wire/conversation.ts";
+import { type Handover, INNER_VERSION, type Start } from "../../core/wire/conversation.ts";
 import { rememberCalls } from "../run-answer.ts";
 import { cutScriptCalls } from "../script/cut.ts";
 import {
@@ -53,7 +53,7 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   }
 
   const { memo, typedSearchAttributes } = workflowInfo();
-  const start: Start = { version: FORMAT_VERSION, agent: state.agent };
+  const start: Start = { version: INNER_VERSION, agent: state.agent };
   const carried: JsonOnly<Carried> = { state, journal: { context: journal.context, ...placeAfter(conversation, to) } };
   // Named here, although Temporal would copy them, so that the worker can remove attributes that the namespace has lost.
   await makeContinueAsNewFunc({ memo, typedSearchAttributes })(start, carried);

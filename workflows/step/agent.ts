@@ -6,7 +6,7 @@ import { withUnloaded } from "../../core/journal/found-tools.ts";
 import { type AgentResult, type AgentTask, isHandedBack } from "../../core/wire/activities.ts";
 import type { Message } from "../../core/wire/conversation.ts";
 import { parseTraceparent } from "../../core/wire/telemetry.ts";
-import { activityFailure, offerActivity } from "../activities.ts";
+import { activityFailure, FIRST_GRACE_MS, runActivity, untilTaken } from "../activities.ts";
 import { flushAudit, switchAudit, wantsAudit } from "../audit/audit.ts";
 import { TurnStop } from "../errors.ts";
 import { legacyLacks } from "../legacy.ts";
@@ -50,7 +50,10 @@ export async function resolveAgent(conversation: Conversation, turn: Turn, resol
   state.fairnessKey = result.fairnessKey;
   if (result.batchQueue && turn.priority === "batch" && patched("model-quota")) joinQueue(turn, result.batchQueue, 0);
   const spec = result.spec && withUnloaded(result.spec, handoff ? undefined : journal.spec, journal.context);
-  if (spec) journal.append(turn.id, { type: "agent", spec });
+  if (spec) {
+    fenceOffOldWorkers();
+    journal.append(turn.id, { type: "agent", spec });
+  }
   // An undo after a handoff must tell of this agent's calls too, so the ledger begins here.
   const leadsToUndo = spec?.search?.undoes || spec?.tools.some(({ runs }) => runs?.in === "handoff" && runs.undoes);
   if (leadsToUndo) state.undo ??= { calls: [] };
@@ -99,13 +102,26 @@ async function resolveLocally(task: AgentTask): Promise<AgentResult | undefined>
   return !result || isHandedBack(result) || result.needsIo ? undefined : result;
 }
 
-async function resolveOnAnyWorker(task: AgentTask, graceMs: number | undefined): Promise<AgentResult> {
-  const options = { graceMs, startToCloseTimeout: "90s", retry: { maximumAttempts: 3 } } as const;
+/**
+ * A 0.1.0 worker would misread this release's spec, and write a history that no later one can replay. It does not know
+ * this marker, so it leaves the run to the newer workers.
+ */
+function fenceOffOldWorkers(): boolean {
+  return patched("spec-after-0.1");
+}
+
+async function resolveOnAnyWorker(task: AgentTask, graceMs = FIRST_GRACE_MS): Promise<AgentResult> {
+  const options = { startToCloseTimeout: "90s", retry: { maximumAttempts: 3 } } as const;
+  // Each offer asks anew, since the one before it may be from a worker that set no fence.
+  const offered = (own: AgentTask): Promise<AgentResult> =>
+    untilTaken(graceMs, (offer) =>
+      runActivity("outlast.agent", { ...own, fenced: fenceOffOldWorkers() }, { ...options, ...offer }),
+    );
   try {
-    const result = await offerActivity("outlast.agent", task, options);
+    const result = await offered(task);
     // Audit was turned off on every worker, which must not end the conversation.
     const isUnaudited = isHandedBack(result) && (result.lacks ?? legacyLacks(result)) === "audit";
-    return isUnaudited ? await offerActivity("outlast.agent", { ...task, audited: undefined }, options) : result;
+    return isUnaudited ? await offered({ ...task, audited: undefined }) : result;
   } catch (error) {
     throw new TurnStop(
       "agent_failed",
