@@ -77,7 +77,7 @@ export async function createActivities(
       "outlast.remains": remainsOf,
       "outlast.turnEnd": (task) => deliverTurnEnd(services, task),
       "outlast.hasTurnEnd": async ({ agent }) => agents.get(agent)?.agent.onTurnEnd !== undefined,
-      "outlast.claim": noteOnClaim,
+      "outlast.claim": (task) => noteOnClaim(services, task),
       "outlast.archive": (task) => archiveJournal(services, task),
       "outlast.archiveInTemporal": archiveInTemporal,
       "outlast.rewind": (task) => planRewind(services, task),

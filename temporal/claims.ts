@@ -20,7 +20,10 @@ import {
 } from "../core/wire/claim.ts";
 import { FORMAT_VERSION } from "../core/wire/conversation.ts";
 import { TAGS_MEMO_KEY } from "../core/wire/erasure.ts";
+import type { Keyring } from "../encryption/keyring.ts";
 import type { Names } from "../encryption/names.ts";
+import { checkHasKeys } from "../encryption/policy.ts";
+import { PolicyRecord } from "./encryption-record.ts";
 import { type RunInputs, readInputs } from "./run-inputs.ts";
 
 const RPC_MS = 5000;
@@ -73,8 +76,13 @@ export class Claims {
   }
 
   /** Takes the claim under its first id. False if another call has it, under that or any other. */
-  async take([own = "", ...others]: readonly string[], note: Extract<Note, { type: "take" }>): Promise<boolean> {
+  async take(
+    [own = "", ...others]: readonly string[],
+    note: Extract<Note, { type: "take" }>,
+    keyring: Keyring,
+  ): Promise<boolean> {
     const { holder, contender } = note;
+    await this.#checkSeesAll(keyring, holder.taskQueue);
     const taken = (await this.note(own, note)).holders.find(({ id }) => id === holder.id);
     if (taken?.status !== "running") return false;
     // While keys are rotated, workers write different ids. Each looks at the others' after its own, so one sees both.
@@ -111,6 +119,15 @@ export class Claims {
       }),
     );
     return { runId: signaledRunId, nonce };
+  }
+
+  /** Throws if the workers have moved to a key that this one lacks, since it could not find their claims. */
+  async #checkSeesAll(own: Keyring, taskQueue: string | undefined): Promise<void> {
+    if (own.opens.length === 0 || taskQueue === undefined) return;
+    const { workflowService, options } = this.#temporal;
+    const record = new PolicyRecord(workflowService, { namespace: options.namespace, taskQueue });
+    const policy = await this.#rpc(() => record.read());
+    if (policy) checkHasKeys(policy, { who: "worker", own, taskQueue });
   }
 
   #read(execution: { workflowId: string; runId?: string }): Promise<RunInputs<ClaimStart, Sent> | undefined> {

@@ -91,7 +91,7 @@ export class Claim {
 
   /** False if another call was first. If this throws, the effect must not begin. */
   async take(): Promise<boolean> {
-    const { task, spec, claims, home } = this.#call;
+    const { task, spec, claims, stores, home } = this.#call;
     const { agent, actor, turn, callId, at, seed, policy, room, token, hook, script, audit, claim } = task;
     const kept = { agent, actor, turn, callId, at, seed, policy, room, token, hook, script, audit, claim };
     const call = { task: { ...kept, input: this.#args.json, home: await home() }, tool: spec } as HolderCall;
@@ -99,7 +99,7 @@ export class Claim {
     const waitsMs = spec.runs?.in === "foreign" ? (spec.queueMs ?? 0) + FOREIGN_REPORT_MS : 0;
     this.#holder = holderOf(this.holds, call, waitsMs + spec.timeoutMs + spec.heartbeatMs + this.#call.clockBehindMs);
     const contender = contenderOf(this.holds, task);
-    if (await claims.take(this.names, { type: "take", holder: this.#holder, contender })) return true;
+    if (await claims.take(this.names, { type: "take", holder: this.#holder, contender }, stores.keyring)) return true;
     this.#holder = undefined;
     return false;
   }

@@ -2,6 +2,7 @@
 import { Context } from "@temporalio/activity";
 import { tsToDate } from "@temporalio/common";
 import pMap, { pMapSkip } from "p-map";
+import { KeyError } from "../../core/base/errors.ts";
 import { ARCHIVE_WORKFLOW_TYPE, type ArchiveStart } from "../../core/wire/archive.ts";
 import {
   CLAIM_WORKFLOW_TYPE,
@@ -60,12 +61,18 @@ export async function removeSideWorkflows(
   const ofType = (name: string): [string, Execution[]][] => [...found].filter(([, [run]]) => run?.type?.name === name);
   for (const [, runs] of ofType(CLAIM_WORKFLOW_TYPE))
     await removeClaim(attempt, runs, (holder) => isWanted(tagsOfHolder(holder)));
-  for (const [id, runs] of ofType(UNKNOWN_WORKFLOW_TYPE)) if (!(await isUnsettled(id))) await deleteRuns(attempt, runs);
+  for (const [id, runs] of ofType(UNKNOWN_WORKFLOW_TYPE))
+    if (!(await isUnsettled(id).catch(ignoreKeyError))) await deleteRuns(attempt, runs);
   for (const [id, runs] of ofType(ARCHIVE_WORKFLOW_TYPE)) {
     const since = tsToDate(runs[0]?.startTime ?? {}).getTime();
     const archive = since > attempt.task.askedAt ? await startOf<ArchiveStart>(id) : undefined;
     if (!archive || !(await servesLater(attempt, { ...archive, since }))) await deleteRuns(attempt, runs);
   }
+}
+
+/** A conversation must be deletable even if its key is lost. */
+function ignoreKeyError(error: unknown): undefined {
+  if (!(error instanceof KeyError)) throw error;
 }
 
 /** A workflow's input, or undefined if the workflow has closed. */
@@ -101,7 +108,7 @@ async function removeClaim(
 ): Promise<void> {
   const [workflowId, { client }] = [idOf(runs[0] as Execution), Context.current()];
   const newest = await describeRun({ workflowId });
-  const inputs = await readInputs<ClaimStart, Note>(client, { workflowId }, NOTE_SIGNAL);
+  const inputs = await readInputs<ClaimStart, Note>(client, { workflowId }, NOTE_SIGNAL).catch(ignoreKeyError);
   const named = inputs?.isOpen ? holdersIn(inputs).filter(isWanted) : [];
   const holders = await pMap(named, async (holder) => ((await servesLater(attempt, holder)) ? pMapSkip : holder));
   if (named.length > 0 && holders.length === 0) return;

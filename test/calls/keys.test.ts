@@ -162,19 +162,45 @@ describe("a key", () => {
       const world = await open({ model: obedient, settings: { keys: `${k1},${k2}`, encrypt: true } as never });
       const run = () => (kind === "unknown outcome" ? Promise.reject(new Error("Lost.")) : "Paid.");
       const setup = { agent: { tools: { refund: (kind === "key" ? keyed() : refundTool({ run })).tool } } };
-      await world.addWorker(setup);
+      const workers = [await world.addWorker(setup)];
       const { chat } = await play(world, [[newOrder().refund]]);
       const query = `TaskQueue = '${world.settings.taskQueue}' AND WorkflowType = 'outlastClaim'`;
       const listed = () => world.temporal.workflowService.listWorkflowExecutions({ namespace: "default", query });
       await expect.poll(async () => (await listed()).executions).toHaveLength(1);
-      await world.addWorker(setup, { keys: `${k2},${k1}` });
+      workers.push(await world.addWorker(setup, { keys: `${k2},${k1}` }));
 
       await expect(world.addWorker(setup, { keys: k2 })).rejects.toThrow(/lacks the key "k1".* outlast:claim\//);
-      if (kind !== "finished call") return;
-      await chat.delete();
+      if (kind === "key") return;
+      if (kind === "finished call") await chat.delete();
+      else await expect.poll(() => world.client.requests()).toHaveLength(1);
+      await Promise.all(workers.map((worker) => worker.shutdown()));
+      const client = await world.addClient({ keys: k2 });
+      if (kind === "unknown outcome") await client.encryption.reset();
       await world.addWorker(setup, { keys: k2 });
+      if (kind === "finished call") return;
+
+      // Deleting by id needs no key.
+      await world.temporal.workflow.getHandle(chat.workflowId).terminate();
+      expect((await client.conversationOf(chat.workflowId).delete()).removed.conversations).toBe(1);
     },
   );
+
+  test("is not taken by a running worker that lacks the others' new encryption key", async ({ world: open }) => {
+    const [k1, k2] = [newKey("k1"), newKey("k2")];
+    const { tool, runs } = keyed({ retry: { attempts: 1 } });
+    const setup = { agent: { tools: { refund: tool } } };
+    const openWith = (keys: string) => open({ model: obedient, settings: { keys, encrypt: true } as never });
+    const [old, rotated] = [await openWith(`${k1},${k2}`), await openWith(`${k2},${k1}`)];
+    await old.addWorker(setup, { keys: k1 });
+    await (await old.addWorker(setup, { keys: `${k2},${k1}` })).shutdown();
+    await rotated.addWorker(setup);
+    const { refund } = newOrder();
+    await play(rotated, [refund]);
+
+    const { calls } = await play(old, [refund]);
+    expect(runs).toHaveLength(1);
+    expect(calls).toMatchObject([{ status: "error", error: { message: expect.stringContaining('the key "k2"') } }]);
+  });
 
   test("and the arguments of children cannot be guessed from any id under encryption", async ({ world: open }) => {
     const world = await open({ model: obedient, settings: { keys: keyOf("k1", 1), encrypt: true } as never });

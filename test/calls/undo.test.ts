@@ -32,7 +32,7 @@ test("calls are undone newest first, and all are told what was and what was not"
   const log: string[] = [];
   const of = (prefix: string) => log.filter((line) => line.split(" ")[1]!.startsWith(prefix));
   const [slow, late, lateStarted] = [gate(), gate(), gate()];
-  const [keys, sharedKeys]: [string[], string[]] = [[], []];
+  const [keys, sharedKeys, handKeys]: [string[], string[], string[]] = [[], [], []];
   const book = defineTool({
     description: "Books.",
     input: z.object({ id: z.string() }),
@@ -43,6 +43,7 @@ test("calls are undone newest first, and all are told what was and what was not"
       if (id.endsWith("late")) await Promise.all([lateStarted.open(), late.opened]);
       if (id.startsWith("i")) keys.push(idempotencyKey);
       if (id.startsWith("g")) sharedKeys.push(idempotencyKey);
+      if (id.startsWith("h")) handKeys.push(idempotencyKey);
       log.push(`book ${id}`);
       return { ref: id, filler: "x".repeat(id.endsWith("big") ? 50_000 : 0) };
     },
@@ -117,6 +118,15 @@ test("calls are undone newest first, and all are told what was and what was not"
     expect(sharedKeys.map((key) => sharedKeys.indexOf(key))).toEqual([0, 1, 2, 2]);
   }
 
+  async function undoneByHand() {
+    const chat = open();
+    await turnError(chat.ask("keyedPut:hstuck fail"));
+    const request = await soon(async () => (await chat.unsettled())[0]);
+    await chat.settle(request.id, { by: "ann", happened: true });
+    await open().ask("keyedPut:hstuck");
+    expect(new Set(handKeys).size).toBe(2);
+  }
+
   async function endsLater() {
     const chat = open();
     const turn = await chat.send("later:d1slow book:d2late");
@@ -158,6 +168,7 @@ test("calls are undone newest first, and all are told what was and what was not"
     olderTurn(),
     regenerated(),
     undoneElsewhere(),
+    undoneByHand(),
     endsLater(),
     noAnswer(),
     unknownInSubAgent(),
