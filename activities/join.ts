@@ -6,9 +6,7 @@ import { contentHashOf, type TurnStatus, type WorkflowResult } from "../core/wir
 import { queryCommitted } from "../temporal/query.ts";
 import { expectedFailure } from "./failures.ts";
 import { withHeartbeat } from "./heartbeat.ts";
-import { isGone } from "./workflow.ts";
-
-const RPC_MS = 20_000;
+import { isGone, withDeadline } from "./workflow.ts";
 
 /**
  * Gives `runAgent` the result of a run that was started before, which a workflow cannot wait for by itself. While that
@@ -16,7 +14,6 @@ const RPC_MS = 20_000;
  */
 export function joinRun({ workflowId, message }: JoinTask): Promise<WorkflowResult> {
   const { client } = Context.current();
-  const send = <T>(request: () => Promise<T>): Promise<T> => client.withDeadline(Date.now() + RPC_MS, request);
   const refuse = (type: string, why: string): Error =>
     expectedFailure({ type, message: `${workflowId} ${why}`, nonRetryable: true });
   const conflict = (): Error => refuse("conflict", "was begun with another message or actor. Use a new id.");
@@ -26,10 +23,16 @@ export function joinRun({ workflowId, message }: JoinTask): Promise<WorkflowResu
   return withHeartbeat(async () => {
     if (!(await isGone(workflowId))) {
       const input = { messageId: message.id, actorId, tenant, own: true, content };
-      const status = await queryCommitted(client, { workflowId, runId: undefined, name: "turn", input, send });
+      const status = await queryCommitted(client, {
+        workflowId,
+        runId: undefined,
+        name: "turn",
+        input,
+        send: withDeadline,
+      });
       throw (status as TurnStatus).state === "unknown" ? conflict() : expectedFailure({ message: "It is running." });
     }
-    const result: Partial<WorkflowResult> | undefined = await send(() =>
+    const result: Partial<WorkflowResult> | undefined = await withDeadline(() =>
       client.workflow.getHandle(workflowId).result(),
     ).catch((error: unknown) => {
       if (!(error instanceof WorkflowFailedError)) throw error;

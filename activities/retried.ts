@@ -3,9 +3,7 @@ import type { WorkflowResult } from "../core/wire/conversation.ts";
 import type { Retried, RunRecord } from "../core/wire/schedule.ts";
 import { detailOfFailedRun } from "../temporal/failed-run.ts";
 import { withHeartbeat } from "./heartbeat.ts";
-import { describeRun } from "./workflow.ts";
-
-const RPC_MS = 20_000;
+import { describeRun, withDeadline } from "./workflow.ts";
 
 /** Finds the answers of scheduled runs that were retried. Temporal tells a schedule only of the runs that it started. */
 export function findRetried({ workflowIds, owner }: { workflowIds: string[]; owner: string }): Promise<Retried> {
@@ -25,7 +23,7 @@ async function recordOf(workflowId: string, runId: string): Promise<RunRecord | 
   const { client } = Context.current();
   try {
     const closed = client.workflow.getHandle(workflowId, runId);
-    return ((await client.withDeadline(Date.now() + RPC_MS, () => closed.result())) as WorkflowResult).schedule;
+    return ((await withDeadline(() => closed.result())) as WorkflowResult).schedule;
   } catch (error) {
     return detailOfFailedRun<RunRecord>(error);
   }

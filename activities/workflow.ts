@@ -21,6 +21,11 @@ export function serializationContextOf(info: Info): ActivitySerializationContext
   return { type: "activity", namespace, activityId, workflowId: workflowExecution?.workflowId, isLocal };
 }
 
+/** Makes one request of the current activity's client. */
+export function withDeadline<T>(request: () => Promise<T>): Promise<T> {
+  return Context.current().client.withDeadline(Date.now() + RPC_MS, request);
+}
+
 export function queryRun<Name extends keyof Queries>(
   name: Name,
   input: Parameters<Queries[Name]>[0],
@@ -35,9 +40,8 @@ export function queryWorkflow<Name extends keyof Queries>(
   name: Name,
   input: Parameters<Queries[Name]>[0],
 ): Promise<ReturnType<Queries[Name]>> {
-  const { client } = Context.current();
-  const send = <T>(request: () => Promise<T>): Promise<T> => client.withDeadline(Date.now() + RPC_MS, request);
-  return queryCommitted(client, { workflowId, runId, name, input, send }) as Promise<ReturnType<Queries[Name]>>;
+  const query = { workflowId, runId, name, input, send: withDeadline };
+  return queryCommitted(Context.current().client, query) as Promise<ReturnType<Queries[Name]>>;
 }
 
 /** Whether that run, or else the newest, has closed in any way but a rollover. */
@@ -64,9 +68,7 @@ export async function askTemporal<T>(
 ): Promise<T | undefined> {
   const { client } = Context.current();
   try {
-    return await client.withDeadline(Date.now() + RPC_MS, () =>
-      request(client.workflowService, client.options.namespace),
-    );
+    return await withDeadline(() => request(client.workflowService, client.options.namespace));
   } catch (error) {
     if (isNotFound(error)) return undefined;
     throw error;

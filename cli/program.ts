@@ -23,8 +23,9 @@ const ONLY_READ = [
   "prune",
   "codec-server",
   "list",
-  "show",
-  "status",
+  "schedules list",
+  "key show",
+  "encryption status",
 ];
 
 /** Declares every command. What one runs is imported only when it is asked for, which keeps `outlast --help` quick. */
@@ -39,7 +40,7 @@ export function createProgram(): Command {
       const { config } = command.opts<{ config?: string | false }>();
       // Commands hand their options on to the client, which refuses one that it does not know.
       if (onlyConnects.has(command)) delete command.opts().config;
-      const onlyReads = ONLY_READ.includes(command.name());
+      const onlyReads = ONLY_READ.includes(pathOf(command));
       (await import("./temporal-options.ts")).useConfigFile(config || undefined, { onlyReads });
       if (["init", "dev"].includes(command.name())) return;
       (await import("./env-file.ts")).loadEnvFile();
@@ -60,6 +61,11 @@ export function createProgram(): Command {
     if (!command.options.some(({ long }) => long === "--config")) onlyConnects.add(command.option(...CONFIG));
   }
   return program;
+}
+
+/** A command as it is typed, such as "schedules list". */
+function pathOf(command: Command): string {
+  return command.parent?.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name();
 }
 
 function leavesOf(commands: readonly Command[]): Command[] {

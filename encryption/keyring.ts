@@ -40,7 +40,7 @@ export function idOf(key: string): string {
   return key.slice(0, key.indexOf("."));
 }
 
-export function fingerprintOf(key: string): string {
+export function keyFingerprintOf(key: string): string {
   return key.slice(key.indexOf(".") + 1);
 }
 

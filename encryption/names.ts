@@ -1,7 +1,7 @@
 import { createHmac } from "node:crypto";
 import { hashText } from "../core/base/hash.ts";
 import { canonicalJson } from "../core/base/json.ts";
-import { fingerprintOf, keyringOf } from "./keyring.ts";
+import { keyFingerprintOf, keyringOf } from "./keyring.ts";
 import type { Keys } from "./keys.ts";
 
 /** Hashes for workflow ids, which no codec can reach. Under encryption they are keyed, so no guess can be confirmed. */
@@ -18,7 +18,7 @@ export interface Names {
 
 /** `key` is named as in a `Keyring`. */
 export function namePrefixOf(key: string): string {
-  return `${fingerprintOf(key)}/`;
+  return `${keyFingerprintOf(key)}/`;
 }
 
 export function namesUnder(keys: Keys | undefined, encrypt: boolean): Names {

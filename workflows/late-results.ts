@@ -2,8 +2,7 @@
 // on the time or on the history's length could then come true earlier than it did when an old history was written.
 // The SDK has no public way to leave conditions unchecked, so this sets the flag that it uses for refused updates.
 import type { WorkflowInternalsInterceptor, WorkflowOutboundCallsInterceptor } from "@temporalio/workflow";
-
-type Sandbox = { __TEMPORAL_ACTIVATOR__: { checkConditions: boolean } };
+import { activator } from "./activator.ts";
 
 // biome-ignore lint/plugin: These are the SDK's numbers for this run's activities, which no rollover carries.
 let modelActivities: { newest?: number; ignored: unknown[] } = { ignored: [] };
@@ -21,7 +20,7 @@ export const lateResults: WorkflowInternalsInterceptor & WorkflowOutboundCallsIn
   activate(input, next) {
     const jobs = input.activation.jobs ?? [];
     if (jobs.length > 0 && jobs.every(({ resolveActivity }) => modelActivities.ignored.includes(resolveActivity?.seq)))
-      (globalThis as unknown as Sandbox).__TEMPORAL_ACTIVATOR__.checkConditions = false;
+      activator().checkConditions = false;
     next(input);
   },
 };

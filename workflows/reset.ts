@@ -1,8 +1,7 @@
 // Tells the workflow's code where an operator has reset it. Temporal gives the run a new random seed at that point, in a
-// replay too. The SDK has no public way to see that, so this reads its internals, at the version that the bundle has.
+// replay too.
 import type { WorkflowInternalsInterceptor } from "@temporalio/workflow";
-
-type Sandbox = { __TEMPORAL_ACTIVATOR__?: { randomnessSeed: unknown } };
+import { activator } from "./activator.ts";
 
 // biome-ignore lint/plugin: It lasts for one workflow task.
 let isFirstTask = false;
@@ -10,11 +9,11 @@ let isFirstTask = false;
 let listener: (() => void) | undefined;
 
 export function detectReset(): WorkflowInternalsInterceptor {
-  let known = currentSeed();
+  let known = activator().randomnessSeed;
   return {
     activate(input, next) {
-      if (known !== currentSeed()) {
-        known = currentSeed();
+      if (known !== activator().randomnessSeed) {
+        known = activator().randomnessSeed;
         isFirstTask = true;
         listener?.();
       }
@@ -34,8 +33,4 @@ export function onReset(listen: () => void): void {
 /** The first task after a reset gets results that the run before the reset had too. */
 export function isFirstTaskAfterReset(): boolean {
   return isFirstTask;
-}
-
-function currentSeed(): unknown {
-  return (globalThis as Sandbox).__TEMPORAL_ACTIVATOR__?.randomnessSeed;
 }

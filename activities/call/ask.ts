@@ -4,9 +4,8 @@ import { Context } from "@temporalio/activity";
 import { Deadline } from "../../core/base/abort.ts";
 import type { ElicitReply, HeldQuestion } from "../../core/wire/paused.ts";
 import type { Call } from "../../tools/call.ts";
-import { currentRun, describeRun, queryRun } from "../workflow.ts";
+import { currentRun, describeRun, queryRun, withDeadline } from "../workflow.ts";
 
-const RPC_MS = 20_000;
 const PAUSE_MS = { first: 100, factor: 1.2, longest: 1000 };
 
 /**
@@ -28,9 +27,7 @@ export function askerIn(signal: AbortSignal): Call["ask"] {
 async function signalQuestion(held: HeldQuestion): Promise<void> {
   const { client } = Context.current();
   const { workflowId, runId } = currentRun();
-  await client.withDeadline(Date.now() + RPC_MS, () =>
-    client.workflow.getHandle(workflowId, runId).signal("elicit", held),
-  );
+  await withDeadline(() => client.workflow.getHandle(workflowId, runId).signal("elicit", held));
 }
 
 /** Waits for the reply. Temporal Cloud bills a query, so there is one only when the run's history has grown. */
