@@ -44,6 +44,8 @@ export class Outbox extends EventTarget {
       else if (message.state === "accepted") void this.#check(message);
       else void this.#drain(message.to);
     }
+    // An unsent message would go with the tab, so the browser asks first.
+    addEventListener("beforeunload", (event) => this.#all.some(isUnsent) && event.preventDefault(), { signal });
   }
 
   of(address: Address): Outgoing[] {

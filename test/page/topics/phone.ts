@@ -30,7 +30,9 @@ export function phone(): void {
     expect(await field.inputValue()).toBe(`${wide}\n`);
     await tab.button("Send").tap();
     await tab.sees("This message is kept");
+    const asked = page.waitForEvent("dialog").then((dialog) => dialog.accept().then(() => dialog.type()));
     await page.reload();
+    expect(await asked).toBe("beforeunload");
     await tab.sees("This message is kept");
     await page.unrouteAll({ behavior: "wait" });
     await tab.sees("Approval needed");
