@@ -1,5 +1,6 @@
 import { hashOf } from "../base/hash.ts";
 import type { Policy } from "../journal/spec.ts";
+import type { Crowd } from "./crowd.ts";
 import type { Inheritance, Replacing } from "./rewind.ts";
 
 /** The user message that a call serves. A sub-agent, and a turn that a background result starts, serve their caller's. */
@@ -48,10 +49,12 @@ export interface EffectOrder {
   seen?: string[];
   /** The marks of the open step's effects. */
   open?: string[];
-  /** The open step's scripts have had too many effects to list. */
+  /** The open step's `idempotent` calls, by the arguments as given, since the workflow knows no others beforehand. */
+  made?: Crowd | undefined;
+  /** The open step has had too many effects for `open`. */
   isCrowded?: true;
-  /** The last step with an effect had too many to list, so `seen` lacks them. */
-  wasCrowded?: true | undefined;
+  /** What the last step with an effect `made`, if that step or an earlier one was crowded. It outranks `latest`. */
+  crowd?: Crowd | undefined;
   /** Where the open step's sub-agents left off. */
   reported?: EffectOrder[];
 }
@@ -63,22 +66,19 @@ export function epochOf({ epoch, latest, seen }: EffectOrder, mark: string): str
 
 /** The order after a step. Its calls run side by side, so none of them lies between two others. */
 export function afterStep(order: EffectOrder): EffectOrder {
-  const { epoch, latest, seen, open = [], reported = [] } = order;
+  const { epoch, latest, seen, crowd, made, isCrowded, open = [], reported = [] } = order;
   const moved = reported.filter((each) => each.epoch !== epoch);
-  const wasCrowded = [order, ...reported].some((each) => each.wasCrowded) || undefined;
-  // Without the marks the epoch stays, so that a script which is sent again has the same keys.
-  if (order.isCrowded) {
-    const repeated = Object.entries(latest).filter(([mark]) => open.includes(mark));
-    return { epoch, latest: Object.fromEntries(repeated), seen, wasCrowded: true };
-  }
-  if (open.length === 0 && moved.length === 0) return { epoch, latest, seen, wasCrowded };
+  if (!isCrowded && open.length === 0 && moved.length === 0) return { epoch, latest, seen, crowd };
   const own = open.map((mark): [string, string] => [mark, epochOf(order, mark)]);
   const lists = [seen, open, ...moved.map((each) => each.seen)];
   const all = [...new Set(lists.flatMap((list) => list ?? []))];
+  // What a crowded step has left in `open` depends on the order in which its calls ended, which a reset may change.
+  const marks = isCrowded ? ["crowded"] : open;
   return {
-    epoch: hashOf(epoch, [...new Set([...open, ...moved.map((each) => each.epoch)])].sort()).slice(0, 12),
+    epoch: hashOf(epoch, [...new Set([...marks, ...moved.map((each) => each.epoch)])].sort()).slice(0, 12),
     latest: Object.fromEntries([...moved.flatMap((each) => Object.entries(each.latest)), ...own]),
-    seen: wasCrowded || lists.includes(undefined) || all.length > MOST_SEEN ? undefined : all,
+    seen: isCrowded || lists.includes(undefined) || all.length > MOST_SEEN ? undefined : all,
+    crowd: isCrowded || crowd ? made : undefined,
   };
 }
 

@@ -156,20 +156,27 @@ describe("a script", () => {
     expect(undone).toEqual([3, 2, 1]);
   });
 
-  test.runIf(TEST_ALL)(
-    "with too many effects to list still parts equal idempotent calls",
-    async ({ start, expect }) => {
+  test.runIf(TEST_ALL).for(["the model", "sub-agents"])(
+    "with too many effects to list still parts equal idempotent calls, when sent by %s",
+    async (sender, { start, expect }) => {
       const keys: string[] = [];
       const set = defineTool({
         ...lookup,
         output: undefined,
         effect: "idempotent",
-        run: ({ n }, { idempotencyKey }) => n <= 1 && keys.push(idempotencyKey),
+        run: ({ n }, { idempotencyKey }) => n % 1000 === 0 && keys.push(idempotencyKey),
       });
-      const world = await start({ model: obedient, agent: { tools: { set, run_code: codeTool() } } });
-      const many = script("await Promise.all(Array.from({ length: 130 }, (_, n) => tools.set({ n: n + 1 })))");
-      await play(world, [call("set", { n: 0 }), many, many, call("set", { n: 0 }), call("set", { n: 1 })]);
-      expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 1, 1, 3, 4]);
+      const tools = { set, run_code: codeTool(), clerk: agentTool("agent") };
+      const world = await start({ model: obedient, agent: { tools } });
+      const many = (from: number, end = "") => {
+        const sent = script(
+          `await Promise.all([...Array(130).keys()].map((n) => tools.set({ n: ${from} + n })));${end}`,
+        );
+        return sender === "the model" ? sent : call("clerk", { task: plan(sent) });
+      };
+      const one = (n: number) => call("set", { n });
+      await play(world, [many(0), many(1000, "missing()"), many(1000), many(0), one(0), one(0), one(1000)]);
+      expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 1, 1, 3, 3, 3, 6]);
     },
   );
 

@@ -5,7 +5,8 @@ import { COUNTS } from "../../core/base/sizes.ts";
 import type { CallStatus } from "../../core/journal/outcome.ts";
 import { type BaseTask, type CallResult, markOf } from "../../core/wire/activities.ts";
 import type { Report } from "../../core/wire/children.ts";
-import { afterStep, type EffectOrder, type Serves } from "../../core/wire/effect.ts";
+import { epochInCrowd, joinCrowds, withCall } from "../../core/wire/crowd.ts";
+import { afterStep, type EffectOrder, epochOf, type Serves } from "../../core/wire/effect.ts";
 import { takenOverBy } from "../rewind/line.ts";
 import { type Child, type ConversationView, firstRunIdOf, specOf, type Turn } from "../state.ts";
 import { stepEntries } from "../step/open-step.ts";
@@ -16,11 +17,12 @@ export const CLAIMS_PATCH = "claims";
 /** The fields of a call's task by which its activity can tell that it repeats another call. */
 export function effectFieldsOf(
   conversation: ConversationView,
-  { turn, call, tool }: KnownCall,
+  known: KnownCall,
 ): Pick<BaseTask, "serves" | "order" | "claim"> {
+  const { turn, call, tool } = known;
   if (tool.effect === "read" || tool.runs?.in === "agent" || !patched(CLAIMS_PATCH)) return {};
   const serves = servesOf(conversation, turn);
-  if (tool.effect === "idempotent") return { serves, order: orderBefore(conversation, turn) };
+  if (tool.effect === "idempotent") return { serves, order: orderForCall(orderOf(conversation, turn), known) };
   const { workflowId, taskQueue } = workflowInfo();
   const root = conversation.state.parent?.root ?? workflowId;
   const approval = stepEntries(conversation, "request").find(
@@ -43,10 +45,16 @@ export function servesOf(conversation: ConversationView, turn: Turn): Serves {
   return undone ? { ...serves, undone: [...(serves.undone ?? []), ...undone] } : serves;
 }
 
-/** The order as the last step left it, which a call or a sub-agent of this step starts from. */
+/** The order as the last step left it, which a sub-agent of this step starts from. */
 export function orderBefore(conversation: ConversationView, turn: Turn): EffectOrder {
-  const { epoch, latest, seen, wasCrowded } = orderOf(conversation, turn);
-  return { epoch, latest, seen, wasCrowded };
+  const { epoch, latest, seen, crowd } = orderOf(conversation, turn);
+  return { epoch, latest, seen, crowd };
+}
+
+/** As much of that order as an `idempotent` call's key depends on. */
+function orderForCall({ epoch, latest, seen, crowd }: EffectOrder, { tool, call }: KnownCall): EffectOrder {
+  const repeated = crowd && epochInCrowd(crowd, markOf(tool.name, call.input));
+  return repeated === undefined ? { epoch, latest, seen } : { epoch: repeated, latest: {} };
 }
 
 /** Records what a call may have done, which the idempotency keys and approvals of later calls depend on. */
@@ -55,14 +63,18 @@ export function noteEffect(
   known: KnownCall,
   { result, hasClaims }: { result: CallResult; hasClaims: boolean },
 ): void {
-  const { turn, tool } = known;
+  const { turn, call, tool } = known;
   if (tool.effect === "read" || tool.runs?.in === "agent") return;
   const mark = result.type === "outcome" ? result.mark : undefined;
   if (tool.effect === "once" && mark) noteUnsettled(turn, mark);
   const order = orderOf(conversation, turn);
   const effect = tool.effect === "once" ? effectOf(known, result, order) : (mark ?? effectOf(known, result, order));
   if (!effect) return;
-  turn.order = { ...order, open: [...(order.open ?? []), effect] };
+  const made =
+    tool.effect === "idempotent" && hasClaims
+      ? withCall(order.made ?? {}, epochOf(orderForCall(order, known), effect), markOf(tool.name, call.input))
+      : order.made;
+  turn.order = { ...order, open: [...(order.open ?? []), effect], made };
   if (!hasClaims) turn.unclaimed = [...(turn.unclaimed ?? []), effect];
 }
 
@@ -75,7 +87,12 @@ export function noteUnsettled(turn: Turn, mark: string): void {
 export function noteSubAgentEffects(conversation: ConversationView, turn: Turn, child: Child): void {
   const { unsettled, marks = [], order: reported } = child.report as Report;
   const order = orderOf(conversation, turn);
-  if (reported) turn.order = { ...order, reported: [...(order.reported ?? []), reported] };
+  if (reported) {
+    const { crowd, ...rest } = reported;
+    turn.order = { ...order, reported: [...(order.reported ?? []), rest] };
+    if (crowd && reported.epoch !== order.epoch)
+      turn.order = { ...turn.order, made: joinCrowds(order.made ?? {}, crowd), isCrowded: true };
+  }
   turn.unsettled = [...new Set([...turn.unsettled, ...marks, ...(unsettled ? [child.mark] : [])])];
 }
 
