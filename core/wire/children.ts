@@ -78,7 +78,7 @@ export interface Report {
   usage?: Usage;
   /** It failed, but may have had an effect. */
   unsettled?: boolean;
-  /** For a foreign tool's unknown outcome: its place in the claim, so that the turn can hold it. */
+  /** Its place in the claim, by which the turn can hold an unknown outcome, or find how it was settled. */
   holds?: HolderRef;
   /** Marks of a sub-agent's own calls that may have taken effect. */
   marks?: string[];

@@ -4,7 +4,7 @@ import { describe, expect } from "vitest";
 import { z } from "zod";
 import { trailOn } from "../audit/support.ts";
 import { KEYS } from "../histories/stored.ts";
-import { gate, next, turnError } from "../support/events.ts";
+import { gate, next, ofType, turnError } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { resetBefore, taskFailures } from "../support/history.ts";
 import { call, finished, obedient, order, plan, play, refundTool, toldOf, untilRequest } from "./support.ts";
@@ -128,6 +128,21 @@ describe("an unknown outcome stays listed until it is settled", () => {
     expect((await chat.transcript()).map(({ type }) => type)).toEqual(["turn_started", "model_replied", "turn_ended"]);
     const trail = await trailOn(folder, defer, { keys: KEYS });
     await expect.poll(() => trail.list()).toContainEqual(expect.objectContaining({ kind: "decision", happened: true }));
+  });
+
+  test("and a reset does not make a settled background call unknown again", async ({ start }) => {
+    const { tool, runs } = refundTool({ background: { after: "1m" }, run: hangUp });
+    const { chat, temporal } = await start({ model: obedient, agent: { tools: { refund: tool } } });
+    await chat.ask(plan(refund), { messageId: "m1" });
+    await expect.poll(() => chat.unsettled()).toHaveLength(1);
+    await chat.settle((await chat.unsettled())[0]!.id, { ...by, happened: false });
+    await resetBefore(temporal, chat.workflowId, "outlast.model");
+
+    await chat.turn("m1").answer();
+    expect(ofType(await chat.transcript(), "call_finished")).toMatchObject([
+      { status: "error", error: { message: "dana found that the call did not take effect." } },
+    ]);
+    expect(runs).toHaveLength(1);
   });
 
   test("when its conversation is terminated in mid-call, until the tool itself says", async ({ start }) => {

@@ -35,7 +35,7 @@ export async function outlastCall({ version, task, tool, graceMs, audit }: CallS
     workflowId,
     outcome,
     unsettled: tool.effect === "once" && ran.mark !== undefined && outcome.status !== "ok",
-    holds: tool.holds ? ran.holds : undefined,
+    holds: ran.holds,
   };
   // A conversation that was terminated cannot put the outcome in the audit.
   const toAudit = async (): Promise<void> => {

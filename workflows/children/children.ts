@@ -9,11 +9,14 @@ import {
 import { hashOf } from "../../core/base/hash.ts";
 import { jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
+import { entriesOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, unknownOutcome, withNote } from "../../core/journal/outcome.ts";
 import { type Admitted, markOf } from "../../core/wire/activities.ts";
 import type { ChildInfo, ClaimTaken, Report } from "../../core/wire/children.ts";
 import { NOTE_SIGNAL, type Note, withOutcome } from "../../core/wire/claim.ts";
 import { TAGS_MEMO_KEY, tagsOf } from "../../core/wire/erasure.ts";
+import { withHolder } from "../../core/wire/undo.ts";
+import { requestIdOf } from "../../core/wire/unknown.ts";
 import type { KnownCall } from "../calls/call.ts";
 import { cancelledBeforeStart, NOT_STARTED } from "../calls/not-started.ts";
 import { summaryOf } from "../operator/summaries.ts";
@@ -97,7 +100,7 @@ export async function launch(
   // After a reset the id is taken: that workflow has reported here or will, and is never started again.
   const adopt = (): void => {
     const report = conversation.earlyReports.get(workflowId);
-    if (report && patched("early-reports")) acceptReport(conversation, report);
+    if (report && patched("early-reports")) acceptReport(conversation, withLateOutcome(conversation, report));
     else void checkOnChild(conversation, child, 1);
   };
   const started = CancellationScope.nonCancellable(() => start().catch(adopt));
@@ -105,6 +108,19 @@ export async function launch(
   postAfter(conversation, started);
   await started;
   return child;
+}
+
+/** A reset delivers again both the report of an unknown outcome and what became of it, before the call is made again. */
+function withLateOutcome({ journal }: ConversationView, report: Partial<Report>): Partial<Report> {
+  const { outcome: unknown, holds } = report;
+  if (unknown?.status !== "unknown" || !holds) return report;
+  const requestId = requestIdOf(holds.holder);
+  const late = entriesOf(journal.held, "late_outcome").findLast((each) => each.requestId === requestId);
+  if (!late) return report;
+  const { result, error, note, whole, cut, undo } = late;
+  const ended: Outcome = error ? failure(error.kind, error.message) : { status: "ok", result };
+  const outcome = { ...unknown, error: undefined, ...ended, note, whole, cut, undo };
+  return { ...report, outcome: unknown.undo ? withHolder(outcome, holds) : outcome, unsettled: false };
 }
 
 export function acceptReport(conversation: Conversation, report: Partial<Report>): void {

@@ -163,3 +163,20 @@ record(
     await anew.end();
   },
 );
+
+// The reset delivers the background call's report and its settlement before the model has asked for the call again.
+record(
+  "reset-settled",
+  {
+    agent: { tools: { pay: { ...tools.pay, background: { after: "1m" }, run: () => fail(new Error("Hung up.")) } } },
+    model: obedient,
+  },
+  async ({ chat, temporal }) => {
+    await chat.ask("Call pay", { messageId: "m1" });
+    await expect.poll(() => chat.unsettled()).toHaveLength(1);
+    await chat.settle((await chat.unsettled())[0]!.id, { ...by, happened: false });
+    await resetBefore(temporal, chat.workflowId, "outlast.model");
+    expect(statuses(await chat.turn("m1").answer())).toEqual(["error"]);
+    await chat.end();
+  },
+);
