@@ -1,5 +1,6 @@
 // A conversation that rests between its turns.
 import { expect } from "vitest";
+import { type History, textOf } from "../../support/history.ts";
 import { record } from "../recorder.ts";
 
 record(
@@ -25,3 +26,19 @@ record("archives-share-check", {}, async ({ temporal, settings: { taskQueue } })
   await expect(older.result()).rejects.toThrow("cancelled");
   return [older, newer];
 });
+
+// The second run has a task with no command of its own, and is due to roll over again when its `idleTimeout` comes.
+record(
+  "idle-end-after-rollover",
+  { agent: { idleTimeout: "10s" }, config: { rolloverEvents: 40, idleRollover: "0s" } },
+  async ({ chat, temporal, histories }) => {
+    await chat.ask("Hello");
+    const hasBegun = ({ events }: History) => events!.some((event) => event.workflowTaskCompletedEventAttributes);
+    await expect.poll(async () => (await histories()).map(hasBegun)).toEqual([true, true]);
+    const handle = temporal.workflow.getHandle(chat.workflowId);
+    await handle.signal("ping");
+    await handle.result();
+    expect(textOf((await histories()).slice(1))).toMatch(/"task-\d+".*"end-before-rollover"/s);
+    return [chat];
+  },
+);
