@@ -12,7 +12,7 @@ const setup = { agent: { tools: { look: tools.look } }, config: { rolloverEvents
 record(
   "signalled",
   { ...setup, model: obedient },
-  async ({ chat, client, worker, addClient, addWorker, histories }) => {
+  async ({ chat, client, temporal, worker, addClient, addWorker, histories }) => {
     await chat.turn("first").cancel();
     await chat.transcript();
     const titled = client.conversationOf(chat.workflowId, { title: "Trip" });
@@ -25,7 +25,10 @@ record(
     await (await own.send("Never mind")).cancel();
     await own.send("Urgent", { whenBusy: "interrupt" });
     const stranger = hasty.conversationOf(chat.workflowId, { actor: { id: "bob" } });
-    const refused = await stranger.send("Mine", { messageId: "kept" });
+    // The client would refuse this itself, and the conversation would have nothing to carry.
+    const message = { id: "kept", text: "Mine", actor: { id: "bob" }, whenBusy: "queue" };
+    await temporal.workflow.getHandle(chat.workflowId).signal("send", message);
+    const refused = stranger.turn("kept");
     await Promise.all([refused.cancel(), own.turn("later").cancel()]);
     await addWorker(setup);
     await kept.answer();
