@@ -30,6 +30,9 @@ export async function* run(
   const chat = await ownConversation(context, { agent, id: threadId });
   yield { type: "RUN_STARTED", threadId, runId, protocolVersion: "1.0" };
   const lastMessage = input.messages.findLast(({ role }) => role === "user");
+  const endsInput = entries.length === 0 && lastMessage && lastMessage === input.messages.at(-1);
+  // Checked before the journal is read, so that a bad message costs Temporal nothing.
+  const content = endsInput ? contentOf(lastMessage) : undefined;
   const interruptIds = entries.map(({ interruptId }) => interruptId);
   const thread = new Thread(lastMessage?.id, interruptIds);
   const messages = new Messages(context.options.limits.bodyBytes * MESSAGES_SHARE);
@@ -49,9 +52,8 @@ export async function* run(
 
   // With a resume it may be a message that queues behind the interrupted turn, and is never an edit.
   const queues = entries.length > 0 && lastMessage && !thread.turn ? { messageId: lastMessage.id } : undefined;
-  const endsInput = entries.length === 0 && lastMessage && lastMessage === input.messages.at(-1);
   const sending = endsInput ? await sendingOf(context, chat, { input, history, thread, messages, receipt }) : queues;
-  const message = lastMessage && sending && { replaces: undefined, ...sending, ...contentOf(lastMessage) };
+  const message = lastMessage && sending && { replaces: undefined, ...sending, ...(content ?? contentOf(lastMessage)) };
   if (message) context.limiter.messages.take(context.caller);
   // A client must close each interrupt to send a message, which is then the answer to its question.
   const givesWay = ({ interruptId, status }: (typeof entries)[number]): boolean =>

@@ -47,6 +47,8 @@ const sentPartSchema = z.object({
   approval: z.object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().optional() }).optional(),
 });
 
+const sentPartsSchema = listOf(sentPartSchema, COUNTS.listItems);
+
 const DATA_URL = /^data:[^,]*;base64,/;
 
 const textSchema = z.object({ text: z.string() });
@@ -62,7 +64,7 @@ const fileSchema = z.object({
 });
 
 export function partsOf(message: SentMessage | undefined): SentPart[] {
-  return checked(z.array(sentPartSchema), message?.parts ?? [], "message.parts");
+  return checked(sentPartsSchema, message?.parts ?? [], "message.parts");
 }
 
 /** A user's text and files. Any other part is the app's own, and the model does not read it. */
