@@ -44,6 +44,7 @@ import { readLine } from "./rewind/line.ts";
 import { messageAgain, type RegenerateOptions } from "./rewind/regenerate.ts";
 import { sendMessage } from "./send.ts";
 import type { StartArgs } from "./start.ts";
+import { take } from "./take.ts";
 import { type Turn, turnOf } from "./turn.ts";
 
 /** A handle on one conversation. It holds no state, and the first message starts the workflow. */
@@ -98,6 +99,8 @@ export interface Conversation<A = Answer> {
   settle(requestId: string, settlement: Settlement): Promise<void>;
   /** Gives the result of a call to a tool that has no `run`. `by` defaults to this handle's actor. */
   resolve(requestId: string, result: Json, options?: Partial<Denial>): Promise<void>;
+  /** Gives a browser tool's call to the page with this id of yours. False if another has it, or it no longer waits. */
+  take(requestId: string, page: string): Promise<boolean>;
   /** The calls in the background and the sub-agents that are running, with their workflows' ids. */
   children(): Promise<ChildInfo[]>;
   /** Stops one of those. It does nothing to any other call. */
@@ -202,6 +205,7 @@ export function conversationAt(address: Address, start: StartArgs, actor: ActorO
     settle: (requestId, settlement) => decide(address, { requestId, verdict: "settled" }, settlement),
     resolve: (requestId, result, options) =>
       decide(address, { requestId, verdict: "resolved" }, { ...options, by: options?.by ?? actor.id, result }),
+    take: (requestId, page) => take(address, { requestId, page }),
     children: async () => (await statusOf(address)).children,
     cancelCall: (callId) => cancelCall(address, callId),
     wakeups: () => wakeupsIn(address),

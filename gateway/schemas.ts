@@ -43,6 +43,7 @@ export const requestSchema = z.object({
   url: text.optional().describe("A link for the conversation's owner to open. Nobody else is shown it."),
   startedAt: text.optional().describe("With `unknown`: when the call began, in ISO 8601."),
   idempotencyKey: text.optional().describe("With `unknown`, for operators: the key that the tool was given."),
+  once: z.literal(true).optional().describe("With `browser`: only one page may run the call."),
   expiresAt: text.describe("In the year 9999 if it never expires."),
   verdicts: z.array(z.enum(["approved", "denied", "settled", "resolved"])).describe("Those that you may give."),
 });

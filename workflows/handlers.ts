@@ -9,6 +9,7 @@ import { acceptMessage, cancelMessage, checkMessage, endConversation, receiveMes
 import { transcript } from "./operator/details.ts";
 import { contextPage, journalPage, queuedMessages, remains, status, turnStatus } from "./queries.ts";
 import { acceptRename, checkRename } from "./rename.ts";
+import { acceptTake, checkTake } from "./requests/browser.ts";
 import { acceptSignInEnd } from "./requests/consent.ts";
 import { acceptDecision, checkDecision } from "./requests/decisions.ts";
 import { acceptHeldQuestion, heldReply } from "./requests/elicitations.ts";
@@ -46,6 +47,7 @@ export function setHandlers(conversation: Conversation): void {
   signal("send", receiveMessage);
   update("send", checkMessage, acceptMessage);
   update("decide", checkDecision, acceptDecision);
+  update("take", checkTake, acceptTake);
   update("retry", checkRetry, acceptRetry);
   update("adopt", checkAdoption, acceptAdoption);
   update("import", checkImport, acceptImport);

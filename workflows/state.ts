@@ -226,6 +226,8 @@ export interface Turn extends Tagged {
   asksAfter?: number;
   /** Sign-ins that ended before their requests had opened. */
   earlySignIns?: SignInEnd[];
+  /** The calls that a page of the user's has taken to run. Some may have ended since. */
+  taken?: { page: string; requestIds: string[] };
   /** The scripts of that reply that have begun, by call id. */
   scripts?: Record<string, ScriptState>;
   /** The position of the notice that told the model it has no steps left. 0 once a retry has lifted that. */

@@ -19,6 +19,8 @@ export interface Request {
   startedAt?: string;
   /** With `unknown`: the key that the tool was given, by which its service can find the call. */
   idempotencyKey?: string;
+  /** With `browser`: the tool's effect is `once`, so a page must `take` the call before it runs it. */
+  once?: true;
   /** In ISO 8601. */
   expiresAt: string;
 }

@@ -137,6 +137,8 @@ export interface Updates {
   send: Message;
   /** With `nonce`, a resent decision is told apart from a rival one. */
   decide: Decision & { nonce: string };
+  /** Gives a browser tool's call to one page. Any other page is refused with `conflict`. */
+  take: { requestId: string; page: string };
   /** It does nothing to a turn that is running or has an answer. */
   retry: TurnRetry;
   /** Gives a tenant to a conversation of that actor which has none. */

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type Conversation, ConversationError, type PastMessage, type Turn } from "../../client/index.ts";
 import { clientIdOf, editIdOf } from "../../core/rewind/client-id.ts";
 import { shownCallIdOf } from "../../core/views/shown-call.ts";
+import { BrowserPage } from "../browser-page.ts";
 import { eventsUnlessRefused, MESSAGES_SHARE, readJournal } from "../follow.ts";
 import { redactEvent } from "../redact.ts";
 import { Refusal } from "../refusal.ts";
@@ -79,8 +80,12 @@ export async function* run(
   yield* receipt.update(history.newest);
 
   const translator = new Translator(messages);
-  const isOver = (): boolean => Boolean(thread.end || !(message || thread.turn) || thread.forCaller.length > 0);
-  for await (const each of isOver() ? [] : eventsUnlessRefused(chat, sent, { after, signal })) {
+  const page = new BrowserPage(chat);
+  let isOver = !(message || thread.turn) || (await mayEnd(thread, page));
+  // The page that has the calls may be gone, and the new message would then queue until they expired.
+  if (!isOver && sent && !thread.turn && thread.running !== undefined && thread.forCaller.length > 0)
+    await chat.turn(thread.running).cancel();
+  for await (const each of isOver ? [] : eventsUnlessRefused(chat, sent, { after, signal })) {
     const event = await redactEvent(context, chat, each);
     // Until an edit's turn begins, the events are those of the turn that it cancels.
     const isReplaced = message?.replaces !== undefined && !thread.turn && event?.turn !== message.messageId;
@@ -89,12 +94,19 @@ export async function* run(
     history.take(event);
     for (const shown of subAgentCalls.eventsOf(event)) yield* translator.translate(shown);
     yield* receipt.update(history.newest);
-    if (isOver()) break;
+    isOver = await mayEnd(thread, page);
+    if (isOver) break;
   }
-  if (!isOver()) throw new Refusal("ended", "The conversation was stopped before the turn ended. Use a new thread.");
+  if (!isOver) throw new Refusal("ended", "The conversation was stopped before the turn ended. Use a new thread.");
   yield* translator.close();
   if (thread.end && !signal.aborted) context.pastRuns.noteShown(chat.workflowId, thread.end);
   yield { ...endOf(thread, input), usage: usageOf(translator.usage) };
+}
+
+/** A client runs the calls that a run leaves unanswered, so the run stays open while another page has them. */
+async function mayEnd({ end, forCaller }: Thread, page: BrowserPage): Promise<boolean> {
+  if (end || forCaller.some(({ kind }) => kind !== "browser")) return true;
+  return forCaller.length > 0 && page.take(forCaller);
 }
 
 /** How to send the user's message that ends the input. Undefined if the run only joins a turn that there is. */

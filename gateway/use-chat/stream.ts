@@ -1,7 +1,9 @@
 import type { Turn } from "../../client/index.ts";
 import { clientIdOf } from "../../core/rewind/client-id.ts";
 import { isAskedInWords, requestInWords } from "../../core/views/request-in-words.ts";
+import { shownCallIdOf } from "../../core/views/shown-call.ts";
 import { type Exchange, replyIdOf } from "../../core/views/ui-messages.ts";
+import { BrowserPage } from "../browser-page.ts";
 import { eventsUnlessRefused } from "../follow.ts";
 import { redactEvent } from "../redact.ts";
 import { Refusal } from "../refusal.ts";
@@ -46,16 +48,33 @@ const NOTICES = new Set<GatewayEvent["type"]>([
 export function replyStream(context: RouteContext, following: Following, sdk: "6" | "7"): Response {
   const writer = new Writer(following.has ?? [], { canReset: sdk === "7" });
   const framesOf = (chunks: Chunk[]): string => chunks.map((chunk) => frame(chunk)).join("");
+  const page = new BrowserPage(following.journal.chat);
   const response = eventStream(context, {
     lastFrame: ({ message }) => framesOf([...writer.close(), { type: "error", errorText: message }]) + DONE,
     async *frames(signal) {
       for await (const chunks of follow(context, following, { writer, signal }))
-        if (chunks.length > 0) yield framesOf(chunks);
+        if (chunks.length > 0) yield framesOf(await withOwnCalls(chunks, following.journal, page));
       yield DONE;
     },
   });
   response.headers.set("x-vercel-ai-ui-message-stream", "v1");
   return response;
+}
+
+/** Shows a call that another page has as `input-streaming`, which does not reach `onToolCall` but can take an output. */
+async function withOwnCalls(chunks: Chunk[], { thread }: Journal, page: BrowserPage): Promise<Chunk[]> {
+  const shown: Chunk[] = [];
+  for (const chunk of chunks) {
+    const { type, input, ...call } = chunk;
+    const runs = type === "tool-input-available" && !call.providerExecuted;
+    const request = runs && [...thread.open.values()].find((each) => shownCallIdOf(each) === call.toolCallId);
+    if (!runs || (request && (await page.take([request])))) shown.push(chunk);
+    else {
+      const delta = { type: "tool-input-delta", toolCallId: call.toolCallId, inputTextDelta: JSON.stringify(input) };
+      shown.push({ type: "tool-input-start", ...call }, delta);
+    }
+  }
+  return shown;
 }
 
 async function* follow(

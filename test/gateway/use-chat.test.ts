@@ -217,7 +217,7 @@ test("the owner gives approvals by the policy, and results only of browser tools
     needsApproval: true,
     run: ({ amount }) => `Paid ${paid[paid.push(amount) - 1]}`,
   });
-  const { client, addWorker, model } = await world({
+  const { client, addClient, addWorker, model } = await world({
     model: ({ text, step, results }) => {
       if (text === "Never mind.") return "Fine.";
       // The answer to a sub-agent's question is also the top agent's newest message.
@@ -230,8 +230,9 @@ test("the owner gives approvals by the policy, and results only of browser tools
   const held = new PassThrough();
   const hold = defineTool({ ...read, run: () => held.toArray().then(() => "Held") });
   const sign = { ...refund, run: undefined, browser: true };
-  const helper = agentTool({ model: model(), tools: { refund, locate, ask } });
-  await addWorker({ agent: { tools: { refund, sign, locate, wire: defineTool(read), helper, ask, hold } } });
+  const sign_now = { ...sign, needsApproval: false };
+  const helper = agentTool({ model: model(), tools: { refund, locate, ask, sign_now } });
+  await addWorker({ agent: { tools: { refund, sign, sign_now, locate, wire: defineTool(read), helper, ask, hold } } });
   const web = await serveGateway(defer, {
     client,
     auth,
@@ -375,11 +376,82 @@ test("the owner gives approvals by the policy, and results only of browser tools
     expect(agent.messages.at(-1)).toMatchObject({ role: "assistant", content: expect.stringContaining("Oslo") });
   };
 
+  const signing = [call("sign_now", { amount: 1 }), call("sign_now", { amount: 2 })];
+  const streaming = (tab: ReturnType<typeof tabAt>) => tab.shown()[1]!.filter((each) => each.endsWith("streaming"));
+
+  const inTwoTabs = async (options: Tab, calls: object[]) => {
+    const id = newId();
+    await web.post(at(id, "/messages"), asking(...calls));
+    await expect.poll(async () => (await web.get(at(id))).body.requests?.length).toBe(2);
+    const tabs = await Promise.all([1, 2].map(() => tabAt(web.url, { ...options, id }).reload()));
+    await Promise.all(tabs.map(({ chat }) => chat.resumeStream()));
+    const [other, runner] = tabs.toSorted((a, b) => a.ran.length - b.ran.length) as [any, any];
+    const reloaded = await runner.reload();
+    await reloaded.chat.resumeStream();
+    expect([runner.ran.length, other.ran, reloaded.ran, streaming(other).length]).toEqual([2, [], [], 2]);
+    expect(other.part("input-streaming").input).toEqual({ amount: expect.any(Number) });
+    // The page that runs the calls can still report after it has reconnected.
+    await runner.chat.resumeStream();
+    for (const { toolCallId, state } of runner.chat.lastMessage.parts)
+      if (state === "input-streaming") await runner.chat.addToolOutput({ toolCallId, output: "Signed" });
+    expect([await answerOf(runner), runner.ran.length]).toEqual([expect.stringMatching(/Signed.*Signed/), 2]);
+  };
+
+  const lostInReload = async (over: "useChat" | "AG-UI") => {
+    const tab = tabAt(web.url);
+    await tab.chat.sendMessage(asking(signing[0]!));
+    if (over === "useChat") await (await tab.reload()).chat.sendMessage({ text: "Never mind." });
+    else {
+      const agent = new HttpAgent({ url: `${web.url}/agents/agent/ag-ui`, threadId: tab.id });
+      agent.addMessage({ id: tab.chat.messages[0].id, role: "user", content: asking(signing[0]!).text });
+      agent.addMessage({ id: "m2", role: "user", content: "Never mind." });
+      await agent.runAgent();
+    }
+    const { events } = (await web.get(at(tab.id))).body;
+    expect(events.find(({ type }: any) => type === "call_finished").status).toBe("unknown");
+    expect([tab.ran.length, shownOf(await tab.load()).at(-1)]).toEqual([1, ["Fine."]]);
+  };
+
+  const twiceOverAgUi = async () => {
+    const threadId = newId();
+    const [first, second] = [1, 2].map(() => new HttpAgent({ url: `${web.url}/agents/agent/ag-ui`, threadId }));
+    const pendingIn = async (agent: HttpAgent) => {
+      const events: any[] = [];
+      await agent.runAgent({}, { onEvent: ({ event }) => void events.push(event) });
+      return events.at(-1).outcome.pendingToolCallIds;
+    };
+    first!.addMessage({ id: "m1", role: "user", content: asking(signing[0]!).text });
+    const [toolCallId] = await pendingIn(first!);
+    const watching = pendingIn(second!);
+    await expect.poll(() => second!.messages.length).toBe(2);
+    first!.addMessage({ id: "t1", role: "tool", toolCallId, content: "Signed" });
+    expect(await Promise.all([watching, pendingIn(first!)])).toEqual([undefined, undefined]);
+    expect(second!.messages.at(-1)!.content).toContain("Signed");
+  };
+
+  const refusedUnread = async () => {
+    const closed = await addClient();
+    const { url } = await serveGateway(defer, { client: closed });
+    await closed.close();
+    const messages = [{ id: "m", role: "user", content: [{ type: "video" }] }];
+    const body = JSON.stringify({ threadId: "t", runId: "r", messages });
+    const headers = { "content-type": "application/json" };
+    const response = await fetch(`${url}/agents/agent/ag-ui`, { method: "POST", headers, body });
+    expect(await response.text()).toContain("message.content.0");
+  };
+
+  const once = [
+    inTwoTabs(CLIENTS[0]!, signing),
+    inTwoTabs(CLIENTS[2]!, [call("helper", { task: asking(...signing).text })]),
+    lostInReload("useChat"),
+    lostInReload("AG-UI"),
+    twiceOverAgUi(),
+  ];
   const direct = [call("locate")];
   const agUi = [direct, [call("helper", { task: asking(...direct).text })]].map(overAgUi);
   const others = [invalid, approvedThenFailed, throughSubAgent, movingOn, notTheOwners].map((each) => each());
   const questions = [questionBesideApproval, subAgentAsks, queuedBehindQuestion].map((each) => each());
-  await Promise.all([...mixed, ...others, ...questions, ...agUi]);
+  await Promise.all([...mixed, ...others, ...questions, ...agUi, ...once, refusedUnread()]);
   expect([paid.toSorted(), web.errors]).toEqual([[0, 1, 40, 50], []]);
 });
 

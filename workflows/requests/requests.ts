@@ -50,6 +50,7 @@ export function openRequest(
   const expiresAt = new Date(Date.now() + tool.requestMs).toISOString();
   const request: Request = { id, kind, callId: call.id, tool: tool.name, input, reason, expiresAt };
   if (kind === "unknown") Object.assign(request, holds?.lookUp);
+  if (kind === "browser" && tool.effect === "once") request.once = true;
   return recordRequest(conversation, turn, {
     request,
     mends,

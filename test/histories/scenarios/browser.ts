@@ -14,3 +14,15 @@ record("browser", { agent: { tools: { locate } }, model: obedient }, async ({ ch
   await chat.end();
   return [chat];
 });
+
+const sign = defineTool({ ...tool, retry: undefined, effect: "once", browser: true });
+
+record("browser-taken", { agent: { tools: { sign } }, model: obedient }, async ({ chat }) => {
+  const turn = await chat.send("Call sign");
+  const { request } = await next(turn, "request_opened");
+  expect([await chat.take(request.id, "a"), await chat.take(request.id, "b")]).toEqual([true, false]);
+  await chat.resolve(request.id, "Signed");
+  await turn.answer();
+  await chat.end();
+  return [chat];
+});
