@@ -11,7 +11,7 @@ export class Journal {
   readonly thread = new Thread(undefined, []);
   /** Those of replaced messages too. */
   readonly messageIds = new Set<string>();
-  /** Where the reading ended. */
+  /** Where the reading has got to. */
   cursor: string | undefined;
   readonly #exchanges = new Exchanges();
 
@@ -31,6 +31,7 @@ export class Journal {
 
   take(event: GatewayEvent): void {
     if (event.type === "turn_started" || event.type === "turn_steered") this.messageIds.add(event.messageId);
+    if ("cursor" in event) this.cursor = event.cursor;
     this.thread.take(event);
     // Redacting keeps every field that `Exchanges` reads, and it ignores live events.
     this.#exchanges.take(event as DurableEvent);

@@ -1,12 +1,10 @@
 import { z } from "zod";
-import { ConversationError } from "../../client/index.ts";
-import { jsonBytes } from "../../core/base/json.ts";
-import { type Exchange, messagesOf, type UiMessage } from "../../core/views/ui-messages.ts";
-import { MESSAGES_SHARE } from "../follow.ts";
+import { messagesOf } from "../../core/views/ui-messages.ts";
 import { ownConversation, route } from "../route.ts";
 import { conversationId } from "../schemas.ts";
 import { Journal } from "./journal.ts";
 import { chatInputSchema, chunkSchema, sdkQuery, uiMessagesSchema } from "./protocol.ts";
+import { newest, resumption } from "./resume.ts";
 import { replyStream } from "./stream.ts";
 import { submit } from "./submit.ts";
 
@@ -34,23 +32,11 @@ const resume = route({
   name: "resumeChat",
   method: "get",
   path: `${PATH}/{id}/stream`,
-  summary: "For useChat: the reply that is under way, or else the last one, from its start. With no reply, a 204.",
+  summary: "For useChat: each reply from the user's last turn on, from its start. With no reply, a 204.",
   params,
   async handle({ params, query }, context) {
-    const chat = await ownConversation(context, params);
-    // Read first, so that a message which starts meanwhile is in the journal.
-    const queued = await chat.queued().catch((error: unknown) => {
-      if (error instanceof ConversationError && error.code === "not_found") return [];
-      throw error;
-    });
-    const journal = await Journal.read(context, chat);
-    const next =
-      journal.exchanges.findLast(({ turn }) => turn === journal.thread.running) ??
-      queued.find(({ messageId }) => !journal.messageIds.has(messageId)) ??
-      // The turn may have ended since the page loaded its messages or lost its connection.
-      journal.exchanges.findLast(hasOutcome);
-    if (!next) return new Response(null, { status: 204 });
-    return replyStream(context, { journal, messageId: next.messageId }, query.sdk);
+    const following = await resumption(context, await ownConversation(context, params));
+    return following ? replyStream(context, following, query.sdk) : new Response(null, { status: 204 });
   },
 });
 
@@ -63,26 +49,8 @@ const messages = route({
   reply: uiMessagesSchema,
   async handle({ params }, context) {
     const { exchanges } = await Journal.read(context, await ownConversation(context, params));
-    return newest(exchanges, context.options.limits.bodyBytes * MESSAGES_SHARE);
+    return newest(context, exchanges).flatMap(messagesOf);
   },
 });
 
 export const USE_CHAT_ROUTES = [post, resume, messages];
-
-/** A message that was withdrawn has nothing to show. */
-function hasOutcome({ reply, end }: Exchange): boolean {
-  return reply.length > 0 || (end?.error !== undefined && end.error.reason !== "cancelled");
-}
-
-/** The last exchange is given however large it is. */
-function newest(exchanges: readonly Exchange[], maxBytes: number): UiMessage[] {
-  const kept: UiMessage[] = [];
-  let bytes = 0;
-  for (const exchange of exchanges.toReversed()) {
-    const own = messagesOf(exchange);
-    bytes += jsonBytes(own);
-    if (bytes > maxBytes && kept.length > 0) break;
-    kept.unshift(...own);
-  }
-  return kept;
-}

@@ -24,6 +24,10 @@ export interface Following {
   has?: readonly SentPart[];
   /** Set if the message was not sent, since it does not answer an MCP server's question. The reply is this text. */
   problem?: string;
+  /** For a resume: the exchanges whose replies go first. */
+  earlier?: readonly Exchange[];
+  /** For a resume: the ids of the messages whose replies follow. */
+  queued?: readonly string[];
 }
 
 const DONE = "data: [DONE]\n\n";
@@ -46,14 +50,36 @@ const NOTICES = new Set<GatewayEvent["type"]>([
 
 /** Streams a reply until its turn ends or needs the caller. A reader who leaves changes nothing. */
 export function replyStream(context: RouteContext, following: Following, sdk: "6" | "7"): Response {
-  const writer = new Writer(following.has ?? [], { canReset: sdk === "7" });
+  const { journal, has = [], earlier = [], queued = [] } = following;
+  const options = { canReset: sdk === "7" };
+  let writer = new Writer(has, options);
+  const page = new BrowserPage(journal.chat);
   const framesOf = (chunks: Chunk[]): string => chunks.map((chunk) => frame(chunk)).join("");
-  const page = new BrowserPage(following.journal.chat);
+
+  // On a resume, a `start` with another id makes the client begin another message, or replace the one that it has.
+  async function* replies(signal: AbortSignal): AsyncGenerator<Chunk[], void> {
+    for (const { messageId, reply } of earlier.filter(({ reply }) => reply.length > 0)) {
+      const whole = new Writer([], options);
+      yield [startOf(messageId), ...whole.sync(reply), ...whole.close()];
+    }
+    let { messageId } = following;
+    let end = yield* follow(context, following, { writer, signal });
+    for (const next of queued) {
+      const [[last], [known]] = [journal.from(messageId), journal.from(next)];
+      if (!last?.end) break;
+      // A message that has joined a turn was answered in that turn's reply.
+      if (known && (known.turn !== next || (known.end && !hasOutcome(known)))) continue;
+      [messageId, writer] = [next, new Writer([], options)];
+      end = yield* follow(context, { journal, messageId }, { writer, signal });
+    }
+    yield [end];
+  }
+
   const response = eventStream(context, {
     lastFrame: ({ message }) => framesOf([...writer.close(), { type: "error", errorText: message }]) + DONE,
     async *frames(signal) {
-      for await (const chunks of follow(context, following, { writer, signal }))
-        if (chunks.length > 0) yield framesOf(await withOwnCalls(chunks, following.journal, page));
+      for await (const chunks of replies(signal))
+        if (chunks.length > 0) yield framesOf(await withOwnCalls(chunks, journal, page));
       yield DONE;
     },
   });
@@ -77,33 +103,40 @@ async function withOwnCalls(chunks: Chunk[], { thread }: Journal, page: BrowserP
   return shown;
 }
 
+/** Returns the chunk that ends the stream if no reply follows. */
 async function* follow(
   context: RouteContext,
   { journal, messageId, sent, problem }: Following,
   { writer, signal }: { writer: Writer; signal: AbortSignal },
-): AsyncGenerator<Chunk[], void> {
+): AsyncGenerator<Chunk[], Chunk> {
   const { chat, thread } = journal;
   const sync = (): Chunk[] => writer.sync(journal.from(messageId).flatMap(({ reply }) => reply));
   const events = eventsUnlessRefused(chat, sent, { after: journal.cursor, signal });
   let cancelled: string | undefined;
   // The journal has the answer to a question just before the message that gave it.
   let hasAnswered = false;
-  yield [{ type: "start", messageId: replyIdOf(messageId) }, ...writer.withdraw(), ...sync()];
+  yield [startOf(messageId), ...writer.withdraw(), ...sync()];
   try {
-    if (problem) return yield [...writer.ask(problem), { type: "finish", finishReason: "stop" }];
+    if (problem) {
+      yield writer.ask(problem);
+      return { type: "finish", finishReason: "stop" };
+    }
     for (;;) {
       const [own] = journal.from(messageId);
       // A sign-in ends in another tab, so the stream stays open for the rest of the reply.
       const needsCaller = thread.forCaller.some(({ kind }) => kind !== "consent");
       if (own && (own.end || (own.turn === thread.running && needsCaller))) {
-        return yield [...writer.close(), ...endOf(own)];
+        yield writer.close();
+        return endOf(own);
       }
       if (!own && journal.messageIds.has(messageId))
         throw new Refusal("conflict", "The message was replaced from elsewhere. Load the chat again.");
       const isBehind = !own && !hasAnswered;
       const questions = isBehind ? await questionsAhead(journal, messageId) : [];
-      if (questions.length > 0)
-        return yield [...questions.flatMap((each) => writer.ask(each)), { type: "finish", finishReason: "tool-calls" }];
+      if (questions.length > 0) {
+        yield questions.flatMap((each) => writer.ask(each));
+        return { type: "finish", finishReason: "tool-calls" };
+      }
       // The user has moved on, so nobody would answer the earlier turn, and this message would queue until it expired.
       if (isBehind && thread.running !== cancelled && thread.running !== undefined && waitsForClick(journal)) {
         cancelled = thread.running;
@@ -142,7 +175,16 @@ function liveChunksOf(event: GatewayEvent, writer: Writer): Chunk[] {
   return NOTICES.has(event.type) ? [{ type: "data-outlast", data: event, transient: true }] : [];
 }
 
-function endOf({ end }: Exchange): Chunk[] {
-  if (!end?.error) return [{ type: "finish", finishReason: end ? "stop" : "tool-calls" }];
-  return [end.error.reason === "cancelled" ? { type: "abort" } : { type: "error", errorText: end.error.message }];
+function startOf(messageId: string): Chunk {
+  return { type: "start", messageId: replyIdOf(messageId) };
+}
+
+function endOf({ end }: Exchange): Chunk {
+  if (!end?.error) return { type: "finish", finishReason: end ? "stop" : "tool-calls" };
+  return end.error.reason === "cancelled" ? { type: "abort" } : { type: "error", errorText: end.error.message };
+}
+
+/** A message that was withdrawn has nothing to show. */
+export function hasOutcome({ reply, end }: Exchange): boolean {
+  return reply.length > 0 || (end?.error !== undefined && end.error.reason !== "cancelled");
 }

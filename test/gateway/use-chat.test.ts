@@ -141,6 +141,26 @@ test("text streams live, and a failed attempt's never stays, through a reload an
     await web.post(at(tab.id, "/cancel"));
     await rejoining;
     expect([tab.chat.status, tab.shown()]).toEqual(["ready", [...whole, [more], ["And so"]]]);
+
+    // While a page is away, one message joins the turn and another queues behind it.
+    const [begun, joined] = [0, 1].map(() => new PassThrough({ objectMode: true })) as PassThrough[];
+    const [go, join, queue] = ["Go", "Join", "Queue"].map((text) => `${text} ${index}.`) as [string, string, string];
+    scripts.set(go, [{ stream: begun }]).set(join, [{ stream: joined }]).set(queue, ["Third."]);
+    const away = tabAt(web.url, options);
+    void away.chat.sendMessage({ text: go });
+    begun!.write("Fir");
+    await expect.poll(away.shown).toEqual([[go], [live("Fir")]]);
+    await away.chat.stop();
+    await web.post(at(away.id, "/messages"), { text: join, whenBusy: "steer" });
+    await web.post(at(away.id, "/messages"), { text: queue });
+    begun!.end("st.");
+    joined!.write("Sec");
+    await expect.poll(async () => shownOf(await away.load())).toEqual([[go], ["First."], [join]]);
+    const returning = away.chat.resumeStream();
+    await expect.poll(away.shown).toEqual([[go], ["First."], [live("Sec")]]);
+    joined!.end("ond.");
+    await returning;
+    expect([away.chat.status, away.shown()]).toEqual(["ready", [[go], ["First."], ["Second."], ["Third."]]]);
   });
   await Promise.all(tries);
   expect(web.errors).toEqual([]);
