@@ -1,19 +1,23 @@
 // Who owns a conversation, and the check that keeps one tenant's actors out of another tenant's conversations.
 
-import { type ActorName, actorIn, isOwner } from "../core/base/actor.ts";
+import { type ActorName, isOwner } from "../core/base/actor.ts";
 import { ConversationError } from "../core/base/errors.ts";
 import type { Actor } from "../core/define/tool.ts";
 import type { Updates } from "../core/wire/conversation.ts";
 import { isNotFound } from "../temporal/grpc.ts";
+import { ownerOfRun } from "../temporal/owner.ts";
 import { type Execution, publishedBy } from "../temporal/visibility.ts";
 import { ANONYMOUS } from "./connection/actor.ts";
 import { noConversation, refusalIn } from "./connection/failures.ts";
 import { invalidInput } from "./connection/input.ts";
 import { type Address, withLink } from "./connection/link.ts";
 import { request } from "./connection/rpc.ts";
-import { describeRun, endedError, exists } from "./connection/runs.ts";
+import { describeRun, endedError, exists, unlessNotFound } from "./connection/runs.ts";
 import { statusOf } from "./control.ts";
 import type { Conversation } from "./conversation.ts";
+
+/** A conversation's first message is among these, and a backlog behind it is not read. */
+const FIRST_EVENTS = 20;
 
 /** Puts a tenant check before each method, except those that send the actor along for the workflow to check. */
 export function withinTenant(handle: Conversation, address: Address, actor: ActorName): Conversation {
@@ -56,11 +60,16 @@ async function checkTenant(address: Address, { tenant }: ActorName): Promise<voi
 
 /**
  * Refuses a sender whom Temporal already shows not to be the owner. What they put into someone else's history or folder
- * would stay there after they were erased. The workflow still checks, since the owner may not be shown yet.
+ * would stay there after they were erased. The workflow still checks, since two first messages may race.
  */
 export async function checkSender(address: Address, run: Execution | undefined, sender: ActorName): Promise<void> {
-  const { actor, ...published } = (run && (await publishedBy(address.session, run))) ?? {};
-  if (actor === undefined || isOwner(actorIn({ actor, ...published }), sender)) return;
+  if (!run) return;
+  const { session } = address;
+  const page = { namespace: session.settings.namespace, execution: run.execution, maximumPageSize: FIRST_EVENTS };
+  const owner = await ownerOfRun(session, run, () =>
+    unlessNotFound(request(session, () => session.temporal.workflowService.getWorkflowExecutionHistory(page))),
+  );
+  if (!owner || isOwner(owner, sender)) return;
   const fix = "Send as that actor, or use a new conversation id.";
   throw new ConversationError("wrong_actor", `${address.workflowId} belongs to another actor. ${fix}`);
 }

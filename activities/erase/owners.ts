@@ -1,38 +1,22 @@
 // Finds out whose a run is.
 import { Context } from "@temporalio/activity";
 import { tsToDate } from "@temporalio/common";
-import type { temporal } from "@temporalio/proto";
-import { type ActorName, actorIn, isActor } from "../../core/base/actor.ts";
+import type { ActorName } from "../../core/base/actor.ts";
 import { KeyError } from "../../core/base/errors.ts";
-import type { CallStart } from "../../core/wire/children.ts";
-import type { Message, Start } from "../../core/wire/conversation.ts";
 import { TAGS_MEMO_KEY } from "../../core/wire/erasure.ts";
 import { valueIn } from "../../temporal/grpc.ts";
-import { type Execution, publishedBy } from "../../temporal/visibility.ts";
+import { ownerOfRun } from "../../temporal/owner.ts";
+import type { Execution } from "../../temporal/visibility.ts";
 import { askTemporal, describeRun } from "../workflow.ts";
 import { type EraseAttempt, noteKept } from "./attempt.ts";
 import { idOf } from "./runs.ts";
 
-/** Any input of a conversation or a background call that may name its actor. */
-type Input = Partial<Start & Message & CallStart & { state: Pick<Message, "actor"> }>;
-
-/** Reads a run's actor with no worker. Undefined if the run has had no message. */
-export async function ownerOf(run: Execution): Promise<ActorName | undefined> {
-  const { client: temporal } = Context.current();
-  const { actor, ...published } = await publishedBy({ temporal }, run);
-  if (actor !== undefined) return actorIn({ actor, ...published });
-  // A run names its actor in its memo from its first turn on. This one has had no turn, so its history is short.
+/** Undefined if the run has had no message. */
+export function ownerOf(run: Execution): Promise<ActorName | undefined> {
   const request = { execution: run.execution, skipArchival: true };
-  const page = await askTemporal((service, namespace) =>
-    service.getWorkflowExecutionHistory({ namespace, ...request }),
+  return ownerOfRun({ temporal: Context.current().client }, run, () =>
+    askTemporal((service, namespace) => service.getWorkflowExecutionHistory({ namespace, ...request })),
   );
-  for (const payload of page?.history?.events?.flatMap(inputsOf) ?? []) {
-    const { message, schedule, task, state, ...sent } =
-      (await valueIn<Input>({ temporal }, payload, run.execution)) ?? {};
-    const owner = (message ?? schedule ?? task ?? state ?? sent).actor;
-    if (isActor(owner)) return owner;
-  }
-  return undefined;
 }
 
 export async function tagsIn({ memo, execution }: Execution): Promise<string[] | undefined> {
@@ -75,11 +59,4 @@ export async function unlessUnreadable<T>(
     const why = `Nothing shows whose it is. ${error.message} Deleting it by its id, with no actor, needs no key.`;
     return void noteKept(attempt, { what: "unreadable", id: idOf(run), why });
   });
-}
-
-function inputsOf(event: temporal.api.history.v1.IHistoryEvent): temporal.api.common.v1.IPayload[] {
-  const signal = event.workflowExecutionSignaledEventAttributes;
-  const update = event.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest?.input;
-  const sent = signal?.signalName === "send" ? signal.input : update?.name === "send" ? update.args : undefined;
-  return (event.workflowExecutionStartedEventAttributes?.input ?? sent)?.payloads ?? [];
 }

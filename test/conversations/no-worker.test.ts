@@ -47,22 +47,27 @@ describe.concurrent("with no worker", () => {
     expect(heard(opened).filter((text) => text !== "Alone")).toEqual(texts);
   });
 
-  test("a wrong actor is refused later, and neither reads nor cancels the owner's message", async ({
+  test("a wrong actor stores nothing, and neither reads nor cancels the owner's message", async ({
     world,
     expect,
   }) => {
     const opened = await world({ model });
     const [ann, bob] = await Promise.all([hasty(opened, ANN), hasty(opened, BOB)]);
     const hers = await ann.send("Hers", { messageId: "m1" });
-    const his = await bob.send("His", { messageId: "m1" });
-    await Promise.all([his.cancel(), bob.turn("m1").cancel()]);
+    await expect(bob.send("His secret")).rejects.toMatchObject({ code: "wrong_actor" });
+    // Another client need not check, and two first messages may race.
+    const raced = { id: "m1", text: "His", whenBusy: "queue", ...BOB };
+    await opened.temporal.workflow.getHandle(opened.chat.workflowId).signal("send", raced);
+    const his = bob.turn("m1");
+    await his.cancel();
     await opened.addWorker();
 
     expect((await hers.answer()).text).toBe("Re: Hers");
-    for (const read of [() => his.answer(), () => collect(his.events()), () => bob.turn("m1").answer()]) {
+    for (const read of [() => his.answer(), () => collect(his.events())]) {
       await expect(read()).rejects.toMatchObject({ code: "wrong_actor", messageId: "m1" });
     }
     expect((await opened.chat.turn("m1").answer()).text).toBe("Re: Hers");
+    expect(textOf(await opened.histories())).not.toContain("His secret");
   });
 
   test("a closed conversation refuses a new message, and still answers one that it had", async ({ start, expect }) => {
