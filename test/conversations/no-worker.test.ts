@@ -47,10 +47,7 @@ describe.concurrent("with no worker", () => {
     expect(heard(opened).filter((text) => text !== "Alone")).toEqual(texts);
   });
 
-  test("a wrong actor stores nothing, and neither reads nor cancels the owner's message", async ({
-    world,
-    expect,
-  }) => {
+  test("a wrong actor stores nothing, and neither reads nor cancels the owner's message", async ({ world, expect }) => {
     const opened = await world({ model });
     const [ann, bob] = await Promise.all([hasty(opened, ANN), hasty(opened, BOB)]);
     const hers = await ann.send("Hers", { messageId: "m1" });

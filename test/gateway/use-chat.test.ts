@@ -145,7 +145,10 @@ test("text streams live, and a failed attempt's never stays, through a reload an
     // While a page is away, one message joins the turn and another queues behind it.
     const [begun, joined] = [0, 1].map(() => new PassThrough({ objectMode: true })) as PassThrough[];
     const [go, join, queue] = ["Go", "Join", "Queue"].map((text) => `${text} ${index}.`) as [string, string, string];
-    scripts.set(go, [{ stream: begun }]).set(join, [{ stream: joined }]).set(queue, ["Third."]);
+    scripts
+      .set(go, [{ stream: begun }])
+      .set(join, [{ stream: joined }])
+      .set(queue, ["Third."]);
     const away = tabAt(web.url, options);
     void away.chat.sendMessage({ text: go });
     begun!.write("Fir");
