@@ -79,6 +79,7 @@ export const eventSchema = z.discriminatedUnion("type", [
     messageId: text,
     text,
     attachments,
+    sentAt: text.optional().describe("When the conversation took the message, which may have queued since."),
     automatic: z
       .literal(true)
       .optional()

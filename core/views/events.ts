@@ -45,6 +45,8 @@ type EventBody =
       messageId: string;
       text: string;
       attachments: AttachmentInfo[];
+      /** When the conversation took the message, in ISO 8601. It may have queued since. */
+      sentAt?: string;
       /** Outlast wrote the text, since a wake-up or a background call's result started the turn. */
       automatic?: true;
       /** The id of the question that the message answered. */
@@ -140,7 +142,8 @@ function bodiesOf(entry: Entry): EventBody[] {
       const { id: messageId, text, attachments, ours } = entry;
       const withdrawn = entry.role === "withdrawn" || undefined;
       const marks = withoutUndefined({ automatic: ours, answers: entry.answers?.requestId, withdrawn });
-      return [{ type, messageId, text, attachments: infoOf(attachments), ...marks }];
+      const sentAt = new Date(entry.sentAt).toISOString();
+      return [{ type, messageId, text, attachments: infoOf(attachments), sentAt, ...marks }];
     }
     case "handoff": {
       const { from, to, cause, reason } = entry;

@@ -11,9 +11,12 @@ export class Journal {
   readonly thread = new Thread(undefined, []);
   /** Those of replaced messages too. */
   readonly messageIds = new Set<string>();
+  /** Those that had to wait for an earlier turn. */
+  readonly waited = new Set<string>();
   /** Where the reading has got to. */
   cursor: string | undefined;
   readonly #exchanges = new Exchanges();
+  #lastEnd = "";
 
   static async read(context: RouteContext, chat: Conversation): Promise<Journal> {
     const journal = new Journal(chat);
@@ -31,6 +34,8 @@ export class Journal {
 
   take(event: GatewayEvent): void {
     if (event.type === "turn_started" || event.type === "turn_steered") this.messageIds.add(event.messageId);
+    if (event.type === "turn_started" && (event.sentAt ?? event.at) < this.#lastEnd) this.waited.add(event.messageId);
+    if (event.type === "turn_ended") this.#lastEnd = event.at;
     if ("cursor" in event) this.cursor = event.cursor;
     this.thread.take(event);
     // Redacting keeps every field that `Exchanges` reads, and it ignores live events.

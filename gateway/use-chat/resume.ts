@@ -7,7 +7,7 @@ import type { RouteContext } from "../route.ts";
 import { Journal } from "./journal.ts";
 import { type Following, hasOutcome } from "./stream.ts";
 
-/** Every reply from the user's last turn on, and those of the messages that queue. Undefined if there is none. */
+/** Every reply since the user last wrote to an idle conversation, queued messages' too. Undefined if there is none. */
 export async function resumption(context: RouteContext, chat: Conversation): Promise<Following | undefined> {
   // Read first, so that a message which starts meanwhile is in the journal.
   const queued = await chat.queued().catch((error: unknown) => {
@@ -18,8 +18,7 @@ export async function resumption(context: RouteContext, chat: Conversation): Pro
   const isRunning = ({ turn }: Exchange): boolean => turn === journal.thread.running;
   // The turn may have ended since the page loaded its messages or lost its connection.
   const shown = newest(context, journal.exchanges).filter((each) => isRunning(each) || hasOutcome(each));
-  const lastTurn = shown.findLast(({ said }) => said)?.turn;
-  const first = shown.findIndex(({ turn }) => turn === lastTurn);
+  const first = shown.findLastIndex(({ said, turn, messageId: id }) => said && turn === id && !journal.waited.has(id));
   const earlier = shown.slice(Math.max(0, first));
   const waiting = queued.map(({ messageId }) => messageId).filter((id) => !journal.messageIds.has(id));
   const current = journal.exchanges.findLast(isRunning);

@@ -32,7 +32,7 @@ const resume = route({
   name: "resumeChat",
   method: "get",
   path: `${PATH}/{id}/stream`,
-  summary: "For useChat: each reply from the user's last turn on, from its start. With no reply, a 204.",
+  summary: "For useChat: each reply that the page may lack, from its start. With no reply, a 204.",
   params,
   async handle({ params, query }, context) {
     const following = await resumption(context, await ownConversation(context, params));

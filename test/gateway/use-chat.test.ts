@@ -142,26 +142,26 @@ test("text streams live, and a failed attempt's never stays, through a reload an
     await rejoining;
     expect([tab.chat.status, tab.shown()]).toEqual(["ready", [...whole, [more], ["And so"]]]);
 
-    // While a page is away, one message joins the turn and another queues behind it.
-    const [begun, joined] = [0, 1].map(() => new PassThrough({ objectMode: true })) as PassThrough[];
-    const [go, join, queue] = ["Go", "Join", "Queue"].map((text) => `${text} ${index}.`) as [string, string, string];
+    // While a page is away, a turn ends, the next begins and a third message queues.
+    const [begun, second] = [0, 1].map(() => new PassThrough({ objectMode: true })) as PassThrough[];
+    const [go, next, queue] = ["Go", "Next", "Queue"].map((text) => `${text} ${index}.`) as [string, string, string];
     scripts
       .set(go, [{ stream: begun }])
-      .set(join, [{ stream: joined }])
+      .set(next, [{ stream: second }])
       .set(queue, ["Third."]);
     const away = tabAt(web.url, options);
     void away.chat.sendMessage({ text: go });
     begun!.write("Fir");
     await expect.poll(away.shown).toEqual([[go], [live("Fir")]]);
     await away.chat.stop();
-    await web.post(at(away.id, "/messages"), { text: join, whenBusy: "steer" });
+    await web.post(at(away.id, "/messages"), { text: next });
     await web.post(at(away.id, "/messages"), { text: queue });
     begun!.end("st.");
-    joined!.write("Sec");
-    await expect.poll(async () => shownOf(await away.load())).toEqual([[go], ["First."], [join]]);
+    second!.write("Sec");
+    await expect.poll(async () => shownOf(await away.load())).toEqual([[go], ["First."], [next]]);
     const returning = away.chat.resumeStream();
     await expect.poll(away.shown).toEqual([[go], ["First."], [live("Sec")]]);
-    joined!.end("ond.");
+    second!.end("ond.");
     await returning;
     expect([away.chat.status, away.shown()]).toEqual(["ready", [[go], ["First."], ["Second."], ["Third."]]]);
   });
