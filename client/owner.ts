@@ -17,7 +17,7 @@ import { statusOf } from "./control.ts";
 import type { Conversation } from "./conversation.ts";
 
 /** A conversation's first message is among these, and a backlog behind it is not read. */
-const FIRST_EVENTS = 20;
+const FIRST_EVENTS = 5;
 
 /** Puts a tenant check before each method, except those that send the actor along for the workflow to check. */
 export function withinTenant(handle: Conversation, address: Address, actor: ActorName): Conversation {

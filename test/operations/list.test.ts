@@ -55,7 +55,8 @@ test.for([true, false])("list filters and pages, with searchAttributes: %s", asy
     ["OutlastStatus"],
     ["OutlastStatus"],
   ];
-  expect(upserts.map((fields) => Object.keys(fields).sort())).toEqual(searchAttributes ? names : []);
+  const ours = upserts.filter((fields) => !fields.TemporalChangeVersion);
+  expect(ours.map((fields) => Object.keys(fields).sort())).toEqual(searchAttributes ? names : []);
 });
 
 test("a worker registers the attributes, and a run outlives their deletion", async ({ world, defer }) => {

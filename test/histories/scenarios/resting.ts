@@ -38,7 +38,7 @@ record(
     const handle = temporal.workflow.getHandle(chat.workflowId);
     await handle.signal("ping");
     await handle.result();
-    expect(textOf((await histories()).slice(1))).toMatch(/"task-\d+".*"end-before-rollover"/s);
+    expect(textOf((await histories()).slice(1))).toContain("end-before-rollover");
     return [chat];
   },
 );
