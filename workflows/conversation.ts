@@ -4,6 +4,7 @@ import { NO_USAGE } from "../core/journal/usage.ts";
 import { FORMAT_VERSION, INNER_VERSION, type Start, type WorkflowResult } from "../core/wire/conversation.ts";
 import { keepAudit } from "./audit/audit.ts";
 import { noteLiveTask } from "./calls/inline.ts";
+import { resumeLateOutcomes } from "./calls/unknown.ts";
 import { watchInheritedChildren } from "./children/children.ts";
 import { runFailure } from "./errors.ts";
 import { setHandlers } from "./handlers.ts";
@@ -56,6 +57,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     if (start.message) acceptMessage(conversation, start.message);
     if (start.retry) acceptRetry(conversation, start.retry);
     watchInheritedChildren(conversation);
+    resumeLateOutcomes(conversation);
     setHandlers(conversation);
     void keepAudit(conversation, () => isPaused(conversation));
     showDetailsOf(conversation);

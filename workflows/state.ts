@@ -12,7 +12,7 @@ import { addUsage, NO_USAGE, type Usage } from "../core/journal/usage.ts";
 import type { Answer } from "../core/views/answer.ts";
 import type { ChildInfo, ClaimTaken, Parent, Report } from "../core/wire/children.ts";
 import type { ConsentNeed, SignInEnd } from "../core/wire/consent.ts";
-import type { Message, Segment, TurnSpan, WorkflowResult } from "../core/wire/conversation.ts";
+import type { Message, Segment, Signals, TurnSpan, WorkflowResult } from "../core/wire/conversation.ts";
 import type { EffectOrder } from "../core/wire/effect.ts";
 import type { HookCall } from "../core/wire/hooks.ts";
 import type { ModelQueue, Priority } from "../core/wire/quota.ts";
@@ -116,6 +116,8 @@ export interface State {
   /** Unset until the conversation meets a worker with audit. */
   audit?: AuditState;
   children: Child[];
+  /** calls/unknown.ts. Late outcomes that wait until the journal has their calls' own. */
+  overtaking?: Partial<Signals["late"]>[];
   turn?: Turn;
   /** turn-end.ts. The calls that `onTurnEnd` has yet to hear of. */
   endedCalls?: EndedCall[];

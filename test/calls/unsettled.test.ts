@@ -145,6 +145,24 @@ describe("an unknown outcome stays listed until it is settled", () => {
     expect(runs).toHaveLength(1);
   });
 
+  test("and a rollover keeps a settlement that came before the turn had read the call's result", async ({ start }) => {
+    const bank = gate();
+    const slow = refundTool({ background: { after: "1ms" }, run: () => bank.opened.then(hangUp) }).tool;
+    const agent = { tools: { slow, gated: refundTool({ effect: "read", needsApproval: true }).tool } };
+    const { chat, temporal, histories } = await start({ model: obedient, agent, config: { rolloverEvents: 100 } });
+    const { turn, request } = await untilRequest(chat, call("slow"), call("gated"));
+    bank.open();
+    await expect.poll(() => chat.unsettled()).toHaveLength(1);
+    await chat.settle((await chat.unsettled())[0]!.id, { ...by, happened: false });
+    const runs = (await histories()).length;
+    while ((await histories()).length === runs) await temporal.workflow.getHandle(chat.workflowId).signal("ping");
+
+    await chat.approve(request.id, by);
+    await turn.answer();
+    const ends = ofType(await chat.transcript(), "call_finished").filter(({ tool }) => tool === "slow");
+    expect(ends.map(({ status }) => status)).toEqual(["unknown", "error"]);
+  });
+
   test("when its conversation is terminated in mid-call, until the tool itself says", async ({ start }) => {
     const [began, bank] = [gate(), gate()];
     const { tool } = refundTool({

@@ -88,8 +88,12 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
   const hasOutcome = (): boolean => !openCalls(conversation).includes(callId) && !childOf(conversation, callId);
   // The signal came before the call's own outcome, which will most likely say the same. Look again after that.
   if ((error || decision) && !isHeld() && !hasOutcome()) {
+    state.overtaking = [...(state.overtaking ?? []), late];
     const waiting = CancellationScope.nonCancellable(() => condition(() => isHeld() || hasOutcome()));
-    void waiting.then(() => acceptLateOutcome(conversation, late));
+    void waiting.then(() => {
+      state.overtaking = state.overtaking?.filter((each) => each !== late);
+      acceptLateOutcome(conversation, late);
+    });
     return;
   }
 
@@ -103,6 +107,11 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
     const ours = { requestId, by: BY_OUTLAST, verdict: "settled", happened: error?.kind !== "failed" } as const;
     recordDecision(conversation, decision ?? ours);
   } else journal.append(turn, { type: "late_outcome", ...details });
+}
+
+/** Goes on with the late outcomes that the last run was still holding back. */
+export function resumeLateOutcomes(conversation: Conversation): void {
+  for (const late of conversation.state.overtaking?.splice(0) ?? []) acceptLateOutcome(conversation, late);
 }
 
 function isKnownOutcome(entry: Entry): entry is EntryOf<"outcome" | "result"> {

@@ -111,7 +111,9 @@ export function fitsInRollover(conversation: ConversationView): boolean {
   const recent = state.recent.map((span) => ({ ...span, content: undefined }));
   const turn = state.turn && { ...state.turn, answerNowSeq: undefined };
   const context = totalSize(journal.context).bytes - cuttableBytes(conversation);
-  return context + jsonBytes({ ...state, recent, turn, failed: undefined }) <= SIZES.rollover;
+  // Only a settlement can bring a result.
+  const overtaking = state.overtaking?.some(({ decision }) => decision) ? state.overtaking : undefined;
+  return context + jsonBytes({ ...state, recent, turn, overtaking, failed: undefined }) <= SIZES.rollover;
 }
 
 /** Whether each open call waits for a request, a child, an equal call or its script, which a new run can do as well. */
