@@ -35,7 +35,6 @@ import { closeConnection } from "./sdk/close-connection.ts";
 import { onlyCommitted } from "./sdk/committed-queries.ts";
 import { guardedBy } from "./sdk/guarded-worker.ts";
 import { WorkerHeartbeats } from "./sdk/heartbeat-host.ts";
-import { partJoinedTasks } from "./sdk/joined-tasks.ts";
 import { SearchAttributes } from "./sdk/search-attributes.ts";
 import { sinksFor } from "./sinks.ts";
 
@@ -180,7 +179,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
         warn: onWarning,
       });
     const identity = withCodec(`${process.pid}@${hostname()}`, await encodesAll(own?.payloadCodecs ?? []));
-    const worker = await guardedBy(partJoinedTasks(server), onlyCommitted(server, onWarning), search).create({
+    const worker = await guardedBy(onlyCommitted(server, onWarning), search).create({
       ...server,
       taskQueue,
       identity: withKeyring(identity, stores.keyring),

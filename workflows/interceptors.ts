@@ -9,12 +9,13 @@ import { ENCRYPTS } from "../core/base/errors.ts";
 import { isDeeperThan } from "../core/base/json.ts";
 import { INPUT } from "../core/base/sizes.ts";
 import { CALL_WORKFLOW_TYPE } from "../core/wire/children.ts";
-import type { Message } from "../core/wire/conversation.ts";
+import { type Message, WORKFLOW_TYPE } from "../core/wire/conversation.ts";
 import { hidingFailures } from "../core/wire/failure-hiding.ts";
 import { refusal } from "./errors.ts";
 import { replaceUnreadablePayloads } from "./foreign/payloads.ts";
 import { lateResults } from "./late-results.ts";
 import { applyPriority } from "./priority.ts";
+import { fillQuietTasks } from "./quiet-tasks.ts";
 import { detectReset } from "./reset.ts";
 
 /** Workflows signal to each other what was once an input, inside a few more levels. */
@@ -27,9 +28,19 @@ export const failureConverter = hidingFailures(() => encrypts);
 
 export function interceptors(): WorkflowInterceptors {
   const updatesFirst = answerUpdatesFirst();
-  const forCalls = workflowInfo().workflowType === CALL_WORKFLOW_TYPE ? [replaceUnreadablePayloads] : [];
+  const { workflowType } = workflowInfo();
+  const forCalls = workflowType === CALL_WORKFLOW_TYPE ? [replaceUnreadablePayloads] : [];
+  const forConversations = workflowType === WORKFLOW_TYPE ? [fillQuietTasks()] : [];
   return {
-    internals: [detectEncryption, detectReset(), lateResults, ...forCalls, orderFirstTask, updatesFirst],
+    internals: [
+      detectEncryption,
+      detectReset(),
+      lateResults,
+      ...forCalls,
+      ...forConversations,
+      orderFirstTask,
+      updatesFirst,
+    ],
     inbound: [limitInputDepth, updatesFirst],
     outbound: [applyPriority, lateResults],
   };

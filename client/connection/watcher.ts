@@ -1,4 +1,5 @@
 import type { temporal } from "@temporalio/proto";
+import { FILLER_MEMO_KEY } from "../../core/wire/conversation.ts";
 import { isNotFound } from "../../temporal/grpc.ts";
 import type { Address } from "./link.ts";
 import { LONG_POLL_MS, retrying, rpc, sleep } from "./rpc.ts";
@@ -104,7 +105,8 @@ export class Watcher {
 /** Watching begins at the newest run, so a turn may have ended in an earlier one that was never watched. */
 function isMilestone(event: HistoryEvent): boolean {
   const followsRun = event.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
-  return Boolean(event.workflowPropertiesModifiedEventAttributes || followsRun);
+  const memo = event.workflowPropertiesModifiedEventAttributes?.upsertedMemo?.fields;
+  return Boolean((memo && !memo[FILLER_MEMO_KEY]) || followsRun);
 }
 
 /** Counts changes. Read `count`, look at the state, then wait with that count, and no change slips in between. */

@@ -68,6 +68,8 @@ export const MEMO_KEY = "outlast";
 
 /** Whoever starts a conversation may put a string there, for lists. */
 export const TITLE_MEMO_KEY = "outlastTitle";
+/** It never has a value. Clearing it is the command of a workflow task that has no other. */
+export const FILLER_MEMO_KEY = "outlastNothing";
 export const TITLE_LENGTH = 200;
 
 export type WhenBusy = "queue" | "steer" | "interrupt";

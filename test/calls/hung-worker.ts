@@ -10,7 +10,7 @@ const PATIENCE = { seconds: 5 };
 
 type TaskQueue = proto.temporal.api.taskqueue.v1.ITaskQueue;
 
-/** Adds a signal and a workflow task with no command. No worker may be running. */
+/** Adds a signal and a workflow task with no command, as a worker of 0.1.0 would. No worker may be running. */
 export async function addEmptyTask(
   world: World,
   stickyAttributes?: proto.temporal.api.taskqueue.v1.IStickyExecutionAttributes,

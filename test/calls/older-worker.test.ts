@@ -55,7 +55,7 @@ test("0.1.0 can take no run that has this release's spec, and none that such a r
     .concat(later.map(startOf))
     .map(({ input }) => JSON.parse(String(input!.payloads![0]!.data)));
   expect(statuses).toEqual(["ok", "ok", "ok"]);
-  expect(patchesIn([first!])).toContain("spec-after-0.1");
+  expect(patchesIn([first!])).toContain("after-0.1");
   expect(later).not.toEqual([]);
   expect(new Set(inputs.map(({ version }) => version))).toEqual(new Set([2]));
 });

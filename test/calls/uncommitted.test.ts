@@ -108,6 +108,11 @@ test("a new worker takes an approval after the results that came before it", asy
 
   expect(after.slice(0, before.length)).toEqual(before);
   expect(await chat.transcript()).toEqual(after);
+  // A replay would join a task with no command to that of a refused update, too.
+  const events = (await histories())[0]!.events!;
+  const commanded = JSON.stringify(events).match(/(?<="workflowTaskCompletedEventId":")\d+/g)!;
+  const tasks = events.filter((event) => event.workflowTaskCompletedEventAttributes);
+  expect([...new Set(commanded)]).toEqual(tasks.map(({ eventId }) => String(eventId)));
   expect(taskFailures(await histories())).toEqual([]);
 });
 

@@ -29,7 +29,7 @@ function startConversation({ temporal, settings: { taskQueue } }: World) {
 test("a guard can fail an activation, and can read the completion of one that ran", async ({ world, defer }) => {
   const opened = await world();
   const answers: unknown[] = [];
-  const worker = await guardedBy(async () => undefined, {
+  const worker = await guardedBy({
     before: async ({ jobs }) => (jobs[0]?.queryWorkflow?.queryType === "refused" ? "The guard said no." : undefined),
     after(completion) {
       const commands = Completion.decodeDelimited(completion).successful?.commands ?? [];

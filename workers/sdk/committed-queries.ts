@@ -6,13 +6,19 @@
 // a query moves a copy ahead like this, and the SDK gives the copy no task until the query is over.
 // Checked against the SDK by test/calls/uncommitted.test.ts.
 
+import type { temporal } from "@temporalio/proto";
+import type { NativeConnection } from "@temporalio/worker";
 import { LRUCache } from "lru-cache";
 import { TASK_UNCOMMITTED } from "../../core/wire/conversation.ts";
 import type { Guard } from "./guarded-worker.ts";
-import { type Event, newestFirst, type Server } from "./stored-events.ts";
 
 /** The SDK's id for a query that comes alone. One that comes with a task is answered only if that task completes. */
 const LONE_QUERY = "legacy_query";
+const PAGE_EVENTS = 10;
+const RPC_MS = 3000;
+
+type Event = temporal.api.history.v1.IHistoryEvent;
+type Server = { connection: NativeConnection; namespace: string };
 
 /** A worker's copy of a run. */
 interface Copy {
@@ -28,9 +34,9 @@ interface Copy {
 /** Fails a query, which drops the worker's copy of the run, unless the stored history confirms that copy. */
 export function onlyCommitted(server: Server, warn: (message: string) => void): Guard {
   const copies = new Map<string, Copy>();
-  // When a history ends in two tasks without commands, the SDK runs the second on its completion, not on its start. The
-  // code would see one event more than it did, and might roll over early. Such a copy is dropped, and this map
-  // gives the next copy the event on which the task really started.
+  // A history from 0.1.0 may end in two tasks without commands. The SDK then runs the second on its completion, not on
+  // its start. The code would see one event more than it did, and might roll over early. Such a copy is dropped, and
+  // this map gives the next copy the event on which the task really started.
   const taskStarts = new LRUCache<string, number>({ max: 1000 });
   return {
     async before(activation) {
@@ -95,4 +101,18 @@ async function findConfirmation(
 function patchIn({ markerRecordedEventAttributes: marker }: Event): string | undefined {
   const data = marker?.markerName === "core_patch" ? marker.details?.["patch-data"]?.payloads?.[0]?.data : undefined;
   return data ? (JSON.parse(Buffer.from(data).toString()) as { id: string }).id : undefined;
+}
+
+/** A run's events from its end. Unlike a forward read, it has only those that Temporal has stored. */
+async function* newestFirst(server: Server, execution: { workflowId: string; runId: string }): AsyncGenerator<Event> {
+  const { connection, namespace } = server;
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const request = { namespace, execution, maximumPageSize: PAGE_EVENTS, nextPageToken };
+    const page = await connection.withDeadline(Date.now() + RPC_MS, () =>
+      connection.workflowService.getWorkflowExecutionHistoryReverse(request),
+    );
+    yield* page.history?.events ?? [];
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken?.length);
 }

@@ -9,6 +9,7 @@ import { parseTraceparent } from "../../core/wire/telemetry.ts";
 import { activityFailure, FIRST_GRACE_MS, runActivity, untilTaken } from "../activities.ts";
 import { flushAudit, switchAudit, wantsAudit } from "../audit/audit.ts";
 import { TurnStop } from "../errors.ts";
+import { fenceOffOldWorkers } from "../fence.ts";
 import { legacyLacks } from "../legacy.ts";
 import { recordWarnings } from "../record.ts";
 import { actorOf, type Conversation, scheduledRunOf, type Turn, tokenOf } from "../state.ts";
@@ -100,14 +101,6 @@ async function resolveLocally(task: AgentTask): Promise<AgentResult | undefined>
   // Whatever goes wrong here, the ordinary activity meets it again and reports it.
   const result = await scheduleLocalActivity<AgentResult>("outlast.agent", [task], options).catch(() => undefined);
   return !result || isHandedBack(result) || result.needsIo ? undefined : result;
-}
-
-/**
- * A 0.1.0 worker would misread this release's spec, and write a history that no later one can replay. It does not know
- * this marker, so it leaves the run to the newer workers.
- */
-function fenceOffOldWorkers(): boolean {
-  return patched("spec-after-0.1");
 }
 
 async function resolveOnAnyWorker(task: AgentTask, graceMs = FIRST_GRACE_MS): Promise<AgentResult> {
