@@ -38,6 +38,7 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   cutScriptCalls(conversation);
   if (!fitsInRollover(conversation)) dropOldContext(conversation);
   let to = journal.head.seq;
+  const { overtaking } = state;
   if (journal.spec?.storage && to >= journal.from) await archiveInStorage(conversation, to);
   else if (to >= journal.from) skipStorage(state);
   if (unarchived(conversation).length > 0 && patched("archive-in-temporal")) await archiveInTemporal(conversation);
@@ -45,8 +46,8 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   do await CancellationScope.nonCancellable(() => condition(() => isDrained(conversation)));
   while (!isDrained(conversation) && patched("rollover-waits-again"));
   if (state.closing === "cancelled") return gate.setClosed(false);
-  // A backlog of messages and their cancels may have come in during that wait.
-  if (journal.head.seq > to && !fitsInRollover(conversation)) {
+  // A backlog of messages and their cancels, or a settlement, may have come in during that wait.
+  if ((journal.head.seq > to || state.overtaking !== overtaking) && !fitsInRollover(conversation)) {
     dropOldContext(conversation);
     to = journal.head.seq;
     if (patched("archive-in-temporal")) return rollOver(conversation);
