@@ -275,15 +275,17 @@ describe("a once call that is asked for again", () => {
   });
 });
 
-test("a step with only reads takes no claim, and leaves no marker for claims", async ({ start }) => {
+test("a step with only reads takes no claim, and leaves no patch marker but the fence", async ({ start }) => {
   const look = defineTool({ description: "Look.", input: Order, effect: "read", run: () => "Found." });
   const world = await start({ model: obedient, agent: { tools: { look, refund: refundTool().tool } } });
   const { chat, statuses } = await play(world, [[call("look"), call("look")]]);
   const histories = await world.histories(chat);
+  const markers = histories[0]!.events!.flatMap((event) => event.markerRecordedEventAttributes?.markerName ?? []);
 
   expect(statuses).toEqual(["ok", "ok"]);
   expect(activityTypes(histories)).toEqual(["outlast.model", "look", "look", "outlast.model"]);
-  expect(patchesIn(histories)).not.toContain("claims");
+  expect(markers).toEqual(["core_patch", "core_local_activity"]);
+  expect(patchesIn(histories)).toEqual(["after-0.1"]);
 });
 
 test("an idempotent call keeps its key until another effect comes between", async ({ world: open }) => {
