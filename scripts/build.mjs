@@ -21,9 +21,12 @@ if (existsSync(command)) await chmod(command, 0o755);
 
 const workflowsPath = inRepo("dist/workflows/index.js");
 if (existsSync(workflowsPath)) {
+  const interceptors = ["operator/details", "interceptors"].map((name) => inRepo(`dist/workflows/${name}.js`));
   const { code } = await bundleWorkflowCode({
     workflowsPath,
-    workflowInterceptorModules: ["operator/details", "interceptors"].map((name) => inRepo(`dist/workflows/${name}.js`)),
+    workflowInterceptorModules: interceptors,
+    // Otherwise each run would load a copy of all the code, and keep it while it is cached. See workflows/per-run.ts.
+    preloadModules: [workflowsPath, ...interceptors],
     failureConverterPath: inRepo("dist/workflows/interceptors.js"),
     logger: new DefaultLogger("WARN"),
   });

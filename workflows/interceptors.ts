@@ -14,6 +14,7 @@ import { hidingFailures } from "../core/wire/failure-hiding.ts";
 import { refusal } from "./errors.ts";
 import { replaceUnreadablePayloads } from "./foreign/payloads.ts";
 import { lateResults } from "./late-results.ts";
+import { perRun } from "./per-run.ts";
 import { applyPriority } from "./priority.ts";
 import { fillQuietTasks } from "./quiet-tasks.ts";
 import { detectReset } from "./reset.ts";
@@ -21,10 +22,9 @@ import { detectReset } from "./reset.ts";
 /** Workflows signal to each other what was once an input, inside a few more levels. */
 const RELAYED_DEPTH = 5 * INPUT.depth;
 
-// biome-ignore lint/plugin: Each run learns it again.
-let encrypts = false;
+const run = perRun(() => ({ encrypts: false }));
 
-export const failureConverter = hidingFailures(() => encrypts);
+export const failureConverter = hidingFailures(() => run().encrypts);
 
 export function interceptors(): WorkflowInterceptors {
   const updatesFirst = answerUpdatesFirst();
@@ -49,7 +49,7 @@ export function interceptors(): WorkflowInterceptors {
 /** One bundle serves every worker, so a run learns from its input whether this worker encrypts. */
 const detectEncryption: WorkflowInternalsInterceptor = {
   activate(input, next) {
-    encrypts ||= (input.activation.jobs ?? []).some(({ initializeWorkflow }) =>
+    run().encrypts ||= (input.activation.jobs ?? []).some(({ initializeWorkflow }) =>
       Boolean(initializeWorkflow?.arguments?.[0]?.metadata?.[ENCRYPTS]),
     );
     next(input);

@@ -3,23 +3,27 @@
 // The SDK has no public way to leave conditions unchecked, so this sets the flag that it uses for refused updates.
 import type { WorkflowInternalsInterceptor, WorkflowOutboundCallsInterceptor } from "@temporalio/workflow";
 import { activator } from "./activator.ts";
+import { perRun } from "./per-run.ts";
 
-// biome-ignore lint/plugin: These are the SDK's numbers for this run's activities, which no rollover carries.
-let modelActivities: { newest?: number; ignored: unknown[] } = { ignored: [] };
+/** By the SDK's numbers for them. */
+const modelActivities = perRun((): { newest?: number; ignored: unknown[] } => ({ ignored: [] }));
 
 /** If nothing else comes with the end of the model's running activity, no condition is checked then. */
 export function ignoreLateResult(): void {
-  modelActivities.ignored.push(modelActivities.newest);
+  modelActivities().ignored.push(modelActivities().newest);
 }
 
 export const lateResults: WorkflowInternalsInterceptor & WorkflowOutboundCallsInterceptor = {
   scheduleActivity(input, next) {
-    if (input.activityType === "outlast.model") modelActivities = { ...modelActivities, newest: input.seq };
+    if (input.activityType === "outlast.model") modelActivities().newest = input.seq;
     return next(input);
   },
   activate(input, next) {
     const jobs = input.activation.jobs ?? [];
-    if (jobs.length > 0 && jobs.every(({ resolveActivity }) => modelActivities.ignored.includes(resolveActivity?.seq)))
+    if (
+      jobs.length > 0 &&
+      jobs.every(({ resolveActivity }) => modelActivities().ignored.includes(resolveActivity?.seq))
+    )
       activator().checkConditions = false;
     next(input);
   },

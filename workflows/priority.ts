@@ -9,6 +9,7 @@ import {
 } from "@temporalio/workflow";
 import type { CallTask } from "../core/wire/activities.ts";
 import { type Paced, PRIORITY_KEYS, type Priority } from "../core/wire/quota.ts";
+import { perRun } from "./per-run.ts";
 import type { StateView } from "./state.ts";
 
 /** Temporal's priorities are strict, so a batch activity that has had no slot for this long joins the live ones. */
@@ -16,12 +17,11 @@ const AGE_MS = 60_000;
 /** Its weight among them, on a server with fairness. */
 const AGED_WEIGHT = 0.1;
 
-// biome-ignore lint/plugin: Each run sets it at its start.
-let current: StateView | undefined;
+const run = perRun((): { state?: StateView } => ({}));
 
 /** From now on, this run's activities and children get the priority of its turn and the share of its owner. */
 export function prioritize(state: StateView): void {
-  current = state;
+  run().state = state;
 }
 
 export function priorityOf({ turn }: StateView): Priority {
@@ -34,14 +34,17 @@ export function fairShareOf({ fairnessKey }: StateView): TemporalPriority {
 
 /** A child that is no conversation needs no more than this, since Temporal passes a workflow's priority on. */
 export const applyPriority: WorkflowOutboundCallsInterceptor = {
-  startChildWorkflowExecution: (input, next) =>
-    next(current ? { ...input, options: { ...input.options, priority: temporalPriorityOf(current) } } : input),
+  startChildWorkflowExecution(input, next) {
+    const { state } = run();
+    return next(state ? { ...input, options: { ...input.options, priority: temporalPriorityOf(state) } } : input);
+  },
   scheduleActivity(input, next) {
-    if (!current || input.options.priority) return next(input);
-    const priority = temporalPriorityOf(current);
+    const { state } = run();
+    if (!state || input.options.priority) return next(input);
+    const priority = temporalPriorityOf(state);
     const options = { ...input.options, priority };
-    if (priorityOf(current) === "live" || options.scheduleToStartTimeout) return next({ ...input, options });
-    const aged = { ...options, priority: { ...fairShareOf(current), fairnessWeight: AGED_WEIGHT } };
+    if (priorityOf(state) === "live" || options.scheduleToStartTimeout) return next({ ...input, options });
+    const aged = { ...options, priority: { ...fairShareOf(state), fairnessWeight: AGED_WEIGHT } };
     if (!mayWait(input) || !patched("age-batch")) return next({ ...input, options: aged });
     return next({ ...input, options: { ...options, scheduleToStartTimeout: AGE_MS } }).catch((error: unknown) => {
       const cause = error instanceof ActivityFailure ? error.cause : undefined;

@@ -2,11 +2,9 @@
 // replay too.
 import type { WorkflowInternalsInterceptor } from "@temporalio/workflow";
 import { activator } from "./activator.ts";
+import { perRun } from "./per-run.ts";
 
-// biome-ignore lint/plugin: It lasts for one workflow task.
-let isFirstTask = false;
-// biome-ignore lint/plugin: Each run sets it again.
-let listener: (() => void) | undefined;
+const run = perRun((): { isFirstTask: boolean; listener?: () => void } => ({ isFirstTask: false }));
 
 export function detectReset(): WorkflowInternalsInterceptor {
   let known = activator().randomnessSeed;
@@ -14,23 +12,23 @@ export function detectReset(): WorkflowInternalsInterceptor {
     activate(input, next) {
       if (known !== activator().randomnessSeed) {
         known = activator().randomnessSeed;
-        isFirstTask = true;
-        listener?.();
+        run().isFirstTask = true;
+        run().listener?.();
       }
       next(input);
     },
     concludeActivation(input, next) {
-      isFirstTask = false;
+      run().isFirstTask = false;
       return next(input);
     },
   };
 }
 
 export function onReset(listen: () => void): void {
-  listener = listen;
+  run().listener = listen;
 }
 
 /** The first task after a reset gets results that the run before the reset had too. */
 export function isFirstTaskAfterReset(): boolean {
-  return isFirstTask;
+  return run().isFirstTask;
 }

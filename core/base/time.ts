@@ -22,6 +22,7 @@ export function formatMs(ms: number): Duration {
   return `${ms / UNITS[unit]}${unit}`;
 }
 
+// biome-ignore lint/plugin: It is a cache, and a zone has the same format in every run.
 const formats = new Map<string, Intl.DateTimeFormat>();
 
 /** For example `2026-03-08T07:00:00+09:00 Asia/Tokyo, Sunday`. */

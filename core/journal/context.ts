@@ -55,6 +55,7 @@ export interface Size {
 
 export const BYTES_PER_TOKEN = 4;
 const IMAGE_TOKENS = 1600;
+// biome-ignore lint/plugin: It is a cache, and only the run that has an entry can look it up.
 const sizes = new WeakMap<Entry, Size>();
 
 export function sizeOf(entry: Entry): Size {

@@ -10,7 +10,9 @@ export interface FormField {
   choices: { value: Json; title: string }[] | undefined;
 }
 
-const BOOLEANS = new Map(Object.entries({ y: true, yes: true, true: true, n: false, no: false, false: false }));
+const BOOLEANS: ReadonlyMap<string, boolean> = new Map(
+  Object.entries({ y: true, yes: true, true: true, n: false, no: false, false: false }),
+);
 const FORMATS: Record<string, { example: string; fits(text: string): boolean }> = {
   email: { example: "ada@example.com", fits: (text) => /^[^\s@]+@[^\s@]+$/.test(text) },
   uri: { example: "https://example.com", fits: (text) => /^[a-z][a-z\d+.-]*:\S+$/i.test(text) },

@@ -181,6 +181,7 @@ function absent(file: StoredAttachment): string {
   return `The attachment ${JSON.stringify(file.name)} is no longer available.`;
 }
 
+// biome-ignore lint/plugin: It is a cache, and only the run that has an entry can look it up.
 const times = new WeakMap<Entry, TextPart>();
 
 function timeOf(entry: EntryOf<"message" | "time">, epochMs: number): TextPart {

@@ -14,12 +14,12 @@ import { prepareStandalone } from "../calls/task.ts";
 import { settledOutcome } from "../calls/unknown.ts";
 import { signalTo } from "../children/signals.ts";
 import { refusal, requireFormat } from "../errors.ts";
+import { perRun } from "../per-run.ts";
 import { checkAnswer, checkForm } from "../requests/decisions.ts";
 import { notifyOf } from "../requests/requests.ts";
 import { noteOnClaim } from "./notes.ts";
 
-// biome-ignore lint/plugin: This is the result of a workflow that never rolls over.
-let undelivered: Undelivered | undefined;
+const run = perRun((): { undelivered?: Undelivered } => ({}));
 
 /** Lists one unknown outcome for operators, until one of them settles it or the tool reports how it ended. */
 export async function outlastUnknown(start: UnknownStart): Promise<Undelivered | undefined> {
@@ -59,7 +59,7 @@ export async function outlastUnknown(start: UnknownStart): Promise<Undelivered |
   for (let holder = news.shift(); holder; holder = news.shift()) {
     if (holder.source === "tool") await tellConversation(start.holder, holder);
   }
-  return undelivered;
+  return run().undelivered;
 }
 
 async function settle({ claim, holder }: UnknownStart, { nonce: _, ...decision }: Updates["decide"]): Promise<void> {
@@ -107,7 +107,7 @@ async function tellConversation(
   if (!hook && (tool.undo || tool.policy.undoes) && root !== home.workflowId) await tell(root, home.workflowId);
   // The model knows nothing of a hook's calls.
   if (!hook && (await tell(home.workflowId))) return;
-  if (!hook) undelivered = { workflowId: home.workflowId, late };
+  if (!hook) run().undelivered = { workflowId: home.workflowId, late };
   if (!audit) return;
   const own = { id: hashOf(workflowInfo().runId, late), at: new Date().toISOString(), turn, hook };
   const scope = { conversation: home.workflowId, root: audit.root, agent, ...actorFields(actor) };

@@ -17,7 +17,7 @@ import { stopTurn } from "./stop-turn.ts";
 import { forgetRefusal, isWrongActor, rememberCancel, rememberRefusal, takeEarlyCancel } from "./unaccepted.ts";
 
 /** Caches sizes: a backlog of signals is checked in one workflow task, too short to measure the inbox for each. */
-// biome-ignore lint/plugin: It is only a cache, so a rollover may drop it.
+// biome-ignore lint/plugin: It is a cache, and only the run that has a message can look it up.
 const sizes = new WeakMap<Message, number>();
 
 export function checkMessage(conversation: ConversationView, message: Message): void {

@@ -8,6 +8,7 @@ import { retryTimeOf } from "../../core/journal/entries.ts";
 import { Timeline } from "../../core/views/timeline.ts";
 import { counted, describeItem, oneLine, requestLine, usageLine } from "../../core/views/timeline-text.ts";
 import { runningChildren } from "../children/children.ts";
+import { perRun } from "../per-run.ts";
 import { type Conversation, type ConversationView, modelOf } from "../state.ts";
 import { openRequests } from "../step/open-step.ts";
 import { wakeupsOf } from "../wakeups.ts";
@@ -21,11 +22,10 @@ const EARLIER = "Earlier entries are left out, and steps may be numbered from he
 const MORE = "- Earlier items are left out.";
 const WORDS = "For messages, arguments and errors, run the `transcript` query.";
 
-// biome-ignore lint/plugin: An interceptor has no other way to reach the conversation. Each run sets it at its start.
-let shown: Conversation | undefined;
+const run = perRun((): { conversation?: Conversation } => ({}));
 
 export function showDetailsOf(conversation: Conversation): void {
-  shown = conversation;
+  run().conversation = conversation;
 }
 
 /** Writes the current details only when the Temporal UI asks for them, so a turn pays nothing. */
@@ -37,7 +37,8 @@ export function interceptors(): WorkflowInterceptors {
           const isAsked = input.activation.jobs?.some(
             ({ queryWorkflow }) => queryWorkflow?.queryType === METADATA_QUERY,
           );
-          if (isAsked && shown) setCurrentDetails(detailsOf(shown));
+          const { conversation } = run();
+          if (isAsked && conversation) setCurrentDetails(detailsOf(conversation));
           next(input);
         },
       },
