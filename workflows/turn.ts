@@ -5,6 +5,7 @@ import { runCalls } from "./calls/step-calls.ts";
 import { takeResults, wakingMessage } from "./children/background.ts";
 import { reportToParent } from "./children/sub-agent.ts";
 import { CANCELLED, TurnStop } from "./errors.ts";
+import { fenceOffOldWorkers } from "./fence.ts";
 import { handOff, handoffOfStep, noteNoHandoff } from "./handoff.ts";
 import { takeNextMessage, takeSteering } from "./inbox/inbox.ts";
 import { recordEnd, recordMessage, recordWarnings, tellTime } from "./record.ts";
@@ -107,7 +108,8 @@ async function beginTurn(conversation: Conversation, turn: Turn, message: Queued
   const { replaces } = message;
   const { schedule } = conversation.state;
   const resolve = (): Promise<string[]> => resolveAgent(conversation, turn, message);
-  const resolving = schedule?.unanswered?.length ? recallRetries(schedule).then(resolve) : resolve();
+  const resolving =
+    schedule?.unanswered?.length && fenceOffOldWorkers() ? recallRetries(schedule).then(resolve) : resolve();
   // An edit takes effect even if its turn is cancelled or has no agent.
   const ready = replaces === undefined ? resolving : resolving.finally(() => rewindTo(conversation, turn, replaces));
   const warnings = await ready.finally(() => {

@@ -26,6 +26,15 @@ test("every stored history replays on this workflow, and gives the journal that 
   for (const [n, { name, journal }] of runs.entries()) expect(replayed[n], name).toEqual({ error: undefined, journal });
 });
 
+test("a scheduled run that 0.1.0 began replays after a run of this release that had no answer", async ({ folder }) => {
+  const [, history] = historiesIn(scenarios.get("scheduled")!);
+  const [record] = startOf(history!).continuedFailure!.applicationFailureInfo!.details!.payloads!;
+  record!.data = Buffer.from(JSON.stringify({ ...JSON.parse(String(record!.data)), unanswered: ["agent/earlier"] }));
+
+  const { journal } = runs.find(({ name }) => name === "scheduled 2")!;
+  expect(await replay([history!], folder)).toEqual([{ error: undefined, journal }]);
+});
+
 test("each position that a recorded activity was given is in the stored journal", () => {
   const positions = runs.flatMap(({ name, history, journal }) =>
     scheduledIn([history]).flatMap(({ input }) => {

@@ -105,13 +105,17 @@ async function resolveLocally(task: AgentTask): Promise<AgentResult | undefined>
 
 async function resolveOnAnyWorker(task: AgentTask, graceMs = FIRST_GRACE_MS): Promise<AgentResult> {
   const options = { startToCloseTimeout: "90s", retry: { maximumAttempts: 3 } } as const;
-  // Each offer asks anew, since the one before it may be from a worker that set no fence.
+  let fenced = false;
   const offered = (own: AgentTask): Promise<AgentResult> =>
-    untilTaken(graceMs, (offer) =>
-      runActivity("outlast.agent", { ...own, fenced: fenceOffOldWorkers() }, { ...options, ...offer }),
-    );
+    untilTaken(graceMs, (offer) => {
+      // Each offer asks anew, since the one before it may be from a worker that set no fence.
+      fenced = fenceOffOldWorkers();
+      return runActivity("outlast.agent", { ...own, fenced }, { ...options, ...offer });
+    });
   try {
-    const result = await offered(task);
+    let result = await offered(task);
+    // The last offer was such a worker's, which no newer one takes.
+    if (isHandedBack(result) && !fenced && fenceOffOldWorkers()) result = await offered(task);
     // Audit was turned off on every worker, which must not end the conversation.
     const isUnaudited = isHandedBack(result) && (result.lacks ?? legacyLacks(result)) === "audit";
     return isUnaudited ? await offered({ ...task, audited: undefined }) : result;
