@@ -110,7 +110,7 @@ function openConversation(agent: string, single: boolean, carried: Carried | und
     unrecorded: new Map(carried?.state.inbox.map((message) => [message.id, message])),
     gate: new RolloverGate(),
     outbox: Promise.resolve(),
-    earlyReports: new Map(),
+    earlyReports: new Map(carried?.earlyReports?.map((report) => [report.workflowId, report])),
     duplicates: new Set(),
     resting: new Map(),
     mcpCalls: new Map(),

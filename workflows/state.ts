@@ -79,7 +79,7 @@ export type AtRollover = ForEachField<{
   unrecorded: "rebuilt";
   writing: "drained";
   outbox: "drained";
-  earlyReports: "dropped";
+  earlyReports: "carried";
   duplicates: "rebuilt";
   resting: "rebuilt";
   mcpCalls: "drained";
@@ -278,6 +278,7 @@ export interface CarriedJournal {
 export interface Carried {
   state: State;
   journal: CarriedJournal;
+  earlyReports?: Partial<Report>[];
 }
 
 export function newTurn({ id, priority }: Pick<Message, "id" | "priority">): Turn {

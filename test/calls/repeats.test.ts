@@ -3,6 +3,7 @@ import { agentTool, defineTool, RetryableError, ToolError } from "outlast";
 import { describe, expect, vi } from "vitest";
 import { z } from "zod";
 import { claimPrefixOf } from "../../core/wire/claim.ts";
+import { startOf } from "../histories/stored.ts";
 import { collect, gate, next, ofType, untilAbort } from "../support/events.ts";
 import { QUICK_RETRY, test } from "../support/harness.ts";
 import { activityTypes, patchesIn, resetBefore } from "../support/history.ts";
@@ -161,6 +162,28 @@ describe("a once call that is asked for again", () => {
     await chat.turn("m1").answer();
     expect(kinds(await finished(chat))).toEqual(["already_done", "ok"]);
     expect(runs).toHaveLength(2);
+  });
+
+  test("in such a child gives its result also if a rollover comes first", async ({ start }) => {
+    const { tool, runs } = refundTool({ effect: "idempotent", background: { after: "1m" } });
+    const tools = { slow: tool, look: refundTool({ effect: "read", inline: false }).tool };
+    const world = await start({ model: obedient, agent: { tools }, config: { rolloverEvents: 40 } });
+    const looks = [1, 2, 3, 4].map((amount) => call("look", order(amount)));
+    await world.chat.ask(plan(...looks, call("slow")), { messageId: "m1" });
+    const [first, ...later] = await world.histories(world.chat);
+    expect(activityTypes(later)).toContain("slow");
+    await resetBefore(
+      world.temporal,
+      world.chat.workflowId,
+      "outlast.model",
+      0,
+      startOf(first!).originalExecutionRunId!,
+    );
+
+    const chat = (await world.addClient()).conversationOf(world.chat.workflowId);
+    await chat.turn("m1").answer();
+    expect((await finished(chat)).at(-1)).toMatchObject({ tool: "slow", status: "ok", result: { refunded: 5 } });
+    expect(runs).toHaveLength(1);
   });
 
   test("needs an approval after an interrupt has left the first unknown", async ({ start }) => {

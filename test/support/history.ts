@@ -46,13 +46,19 @@ export function taskFailures(histories: History[]): string[] {
     );
 }
 
-/** Resets a conversation to just before its `nth` activity of that type, as `temporal workflow reset` does. */
-export async function resetBefore(temporal: Client, workflowId: string, activityType: string, nth = 0): Promise<void> {
-  const history = await temporal.workflow.getHandle(workflowId).fetchHistory();
+/** Resets a conversation to just before a run's `nth` activity of that type, as `temporal workflow reset` does. */
+export async function resetBefore(
+  temporal: Client,
+  workflowId: string,
+  activityType: string,
+  nth = 0,
+  runId?: string,
+): Promise<void> {
+  const history = await temporal.workflow.getHandle(workflowId, runId).fetchHistory();
   const scheduled = scheduledIn([history]).filter((each) => each.activityType?.name === activityType)[nth];
   await temporal.workflowService.resetWorkflowExecution({
     namespace: "default",
-    workflowExecution: { workflowId },
+    workflowExecution: { workflowId, runId },
     workflowTaskFinishEventId: scheduled!.workflowTaskCompletedEventId,
     requestId: randomUUID(),
   });

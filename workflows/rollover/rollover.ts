@@ -1,5 +1,5 @@
 import { CancellationScope, condition, makeContinueAsNewFunc, patched, workflowInfo } from "@temporalio/workflow";
-import type { Json } from "../../core/base/json.ts";
+import { type Json, jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { planCut } from "../../core/journal/compaction.ts";
 import { type Handover, INNER_VERSION, type Start } from "../../core/wire/conversation.ts";
@@ -56,8 +56,21 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   const { memo, typedSearchAttributes } = workflowInfo();
   const start: Start = { version: INNER_VERSION, agent: state.agent };
   const carried: JsonOnly<Carried> = { state, journal: { context: journal.context, ...placeAfter(conversation, to) } };
+  carried.earlyReports = earlyReportsBeside(conversation, carried);
   // Named here, although Temporal would copy them, so that the worker can remove attributes that the namespace has lost.
   await makeContinueAsNewFunc({ memo, typedSearchAttributes })(start, carried);
+}
+
+/** As many as fit. Once no turn is left to run, no call can ask for one. */
+function earlyReportsBeside({ state, journal, earlyReports }: Conversation, carried: object): Carried["earlyReports"] {
+  if (earlyReports.size === 0 || (!state.turn && state.inbox.length === 0)) return undefined;
+  let room = journal.spec?.storage ? SIZES.rollover : SIZES.rollover - jsonBytes(carried);
+  return [...earlyReports.values()].filter((report) => {
+    const bytes = jsonBytes(report);
+    if (bytes > room) return false;
+    room -= bytes;
+    return true;
+  });
 }
 
 /** For the run that retries this one's turn once it has closed. That run has no memo or attributes yet. */
