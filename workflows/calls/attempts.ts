@@ -4,7 +4,7 @@
 // - A `once` call fails before its mark, or with a RetryableError: the workflow retries it (`attemptUntilDone`).
 //   Temporal must not, since the next attempt's first heartbeat could erase the mark.
 // - A `once` call is lost after its mark: nobody retries it. Its outcome is unknown.
-// - A stage after the effect fails, such as reading a result: Temporal retries it, whatever the tool's `retry` is.
+// - A stage after the effect fails, such as reading a result: Temporal retries it, even if the tool has one attempt.
 // - A worker with another config hands the call back: it is offered to others for `deployGrace`, and loses no attempt.
 // - Another call holds its claim: it asks again until that call has ended (`waitForClaim`), and loses no attempt.
 // - An MCP call pauses, for a question or as a task: it goes on from there (`finishPaused`), and is never started again.
@@ -36,8 +36,8 @@ type Options = Pick<ActivityRun, "mode" | "result" | "approval" | "resume">;
 /** Workers that died before a `once` call's mark ran nothing, so this many of them cost it no attempt. */
 const FREE_LOSSES = 3;
 const FALLBACK_ATTEMPTS = 2;
-/** These stages repeat nothing, and giving one up would lose what the call has done. */
-const AFTER_EFFECT: Retry = { attempts: 10, delayMs: 250, factor: 2, maxDelayMs: 5000 };
+/** The stages after an effect repeat nothing, and giving one up would lose what the call has done. */
+const ATTEMPTS_AFTER_EFFECT = 10;
 const WAIT = { share: 0.1, shortestMs: 20, longestMs: 3_600_000 };
 
 /** A stage of a call that runs in the tool's activity. With an `approval`, it never asks for another. */
@@ -224,7 +224,7 @@ function runOneActivity(prepared: PreparedCall, options: Omit<ActivityRun, "retr
 
 function temporalRetryOf({ effect, retry }: ToolSpec, { mode, before }: Omit<ActivityRun, "retry">): Retry {
   const left = Math.max(1, retry.attempts - before.failures.length);
-  if (mode === "deliver" || mode === "guard" || mode === "reconcile") return AFTER_EFFECT;
+  if (mode === "deliver" || mode === "guard" || mode === "reconcile") return { ...retry, attempts: Math.max(left, ATTEMPTS_AFTER_EFFECT) };
   if (mode) return { ...retry, attempts: mode === "fallback" ? FALLBACK_ATTEMPTS : left };
   // Temporal counts its backoff from this activity's first attempt, which may not be the call's.
   return { ...retry, attempts: effect === "once" ? 1 : left, delayMs: backoffMs(retry, before.failures.length + 1) };

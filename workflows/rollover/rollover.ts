@@ -61,9 +61,10 @@ export async function rollOver(conversation: Conversation): Promise<void> {
   await makeContinueAsNewFunc({ memo, typedSearchAttributes })(start, carried);
 }
 
-/** As many as fit. Once no turn is left to run, no call can ask for one. */
+/** As many as fit. Once only a new message can start a turn, no call will ask for one. */
 function earlyReportsBeside({ state, journal, earlyReports }: Conversation, carried: object): Carried["earlyReports"] {
-  if (earlyReports.size === 0 || (!state.turn && state.inbox.length === 0)) return undefined;
+  const hasMore = state.turn || [state.inbox, state.children, state.wakeups?.pending].some((each) => each?.length);
+  if (earlyReports.size === 0 || !hasMore) return undefined;
   let room = journal.spec?.storage ? SIZES.rollover : SIZES.rollover - jsonBytes(carried);
   return [...earlyReports.values()].filter((report) => {
     const bytes = jsonBytes(report);

@@ -113,12 +113,14 @@ async function resolveOnAnyWorker(task: AgentTask, graceMs = FIRST_GRACE_MS): Pr
       return runActivity("outlast.agent", { ...own, fenced }, { ...options, ...offer });
     });
   try {
-    let result = await offered(task);
-    // The last offer was such a worker's, which no newer one takes.
-    if (isHandedBack(result) && !fenced && fenceOffOldWorkers()) result = await offered(task);
-    // Audit was turned off on every worker, which must not end the conversation.
-    const isUnaudited = isHandedBack(result) && (result.lacks ?? legacyLacks(result)) === "audit";
-    return isUnaudited ? await offered({ ...task, audited: undefined }) : result;
+    for (let own = task; ; ) {
+      const result = await offered(own);
+      if (!isHandedBack(result)) return result;
+      // Audit was turned off on every worker, which must not end the conversation.
+      if (own.audited && (result.lacks ?? legacyLacks(result)) === "audit") own = { ...own, audited: undefined };
+      // No newer worker takes an offer without the fence, so that cannot be the last one.
+      else if (fenced || !fenceOffOldWorkers()) return result;
+    }
   } catch (error) {
     throw new TurnStop(
       "agent_failed",
