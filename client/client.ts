@@ -8,7 +8,7 @@ import { RUN_MESSAGE_ID, TITLE_LENGTH } from "../core/wire/conversation.ts";
 import type { Erasure } from "../core/wire/erasure.ts";
 import type { Priority } from "../core/wire/quota.ts";
 import type { PruneResult } from "../stores/index.ts";
-import { type ActorOptions, ANONYMOUS, actorInput } from "./connection/actor.ts";
+import { type ActorOptions, actorInput } from "./connection/actor.ts";
 import { checkInput, invalidInput, quoteArgument, workflowIdFor } from "./connection/input.ts";
 import { hasWorker } from "./connection/rpc.ts";
 import { type ConnectOptions, openSession, type Session } from "./connection/session.ts";
@@ -91,7 +91,7 @@ const conversationInput = optionsObject({
 function clientOf(session: Session): Client {
   function open(agent: string, id: string, options: ConversationOptions, single?: true): Conversation {
     const workflowId = workflowIdFor(agent, id);
-    const { actor = ANONYMOUS, title } = checkInput(conversationInput, options, "options");
+    const { actor, title } = checkInput(conversationInput, options, "options");
     return conversationAt({ session, workflowId }, { agent, single, title }, actor);
   }
 

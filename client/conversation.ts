@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { isSameActor } from "../core/base/actor.ts";
 import type { Json } from "../core/base/json.ts";
 import { splitWorkflowId } from "../core/base/names.ts";
 import { countOption, optionsObject } from "../core/checks/options.ts";
@@ -138,9 +137,9 @@ const transcriptInput = optionsObject({
   all: z.boolean().optional(),
 });
 
-export function conversationAt(address: Address, start: StartArgs, actor: ActorOptions): Conversation {
-  // A handle with no actor is a service's or an operator's, which means anyone's message.
-  const named = isSameActor(actor, ANONYMOUS) ? undefined : actor;
+/** A handle with no actor is a service's or an operator's, and reaches anyone's conversation. */
+export function conversationAt(address: Address, start: StartArgs, named: ActorOptions | undefined): Conversation {
+  const actor = named ?? ANONYMOUS;
   const send: Conversation["send"] = (text, options = {}) =>
     withLink(address, (link) =>
       link.inOrder(async () => {

@@ -28,7 +28,7 @@ test("the same id in another tenant, or in none, can neither write to a conversa
   const chat = newChat({ actor: acme });
   const { request } = await next(await chat.send("refund", { messageId: "m" }), "request_opened");
 
-  for (const actor of [globex, { id: "u42" }, { id: "acme/u42" }]) {
+  for (const actor of [globex, { id: "u42" }, { id: "acme/u42" }, { id: "anonymous" }]) {
     const other = client.conversationOf(chat.workflowId, { actor });
     await other.turn("m").cancel();
     for (const attempt of [
@@ -43,6 +43,7 @@ test("the same id in another tenant, or in none, can neither write to a conversa
       () => other.approve(request.id, { by: "boss" }),
       () => other.cancel(),
       () => other.end(),
+      () => other.delete(),
     ]) {
       await expect(attempt(), String(attempt)).rejects.toMatchObject({ code: "wrong_actor" });
     }
