@@ -50,8 +50,8 @@ services:
     build: .
     restart: unless-stopped
     init: true
-    # Longer than the 30 s for which a worker drains.
-    stop_grace_period: 40s
+    # Longer than the 60 s that a once call has by default, which a worker waits for.
+    stop_grace_period: 70s
     depends_on:
       temporal: { condition: service_healthy }
       valkey: { condition: service_healthy, required: false }

@@ -12,18 +12,17 @@ import type { ToolSpec } from "../core/journal/spec.ts";
 import type { CallResult, CallTask } from "../core/wire/activities.ts";
 import type { HolderRef } from "../core/wire/effect.ts";
 import type { ElicitReply, HeldQuestion, Links, Paused } from "../core/wire/paused.ts";
-import type { WakeWish } from "../core/wire/wakeup.ts";
 import type { Stores } from "../stores/index.ts";
 import type { Claims } from "../temporal/claims.ts";
 import { idempotencyKeyOf } from "./effect.ts";
-import { wake } from "./wake.ts";
+import { type Wishing, wake } from "./wake.ts";
 
 /** How an attempt ends. It is the recorded CallResult, except that the activity adds the earlier failures to a `retry`. */
 export type AttemptResult =
   Exclude<CallResult, { type: "retry" }> | Omit<Extract<CallResult, { type: "retry" }>, "failures" | "checkpoint">;
 
 /** One attempt at a call: its task, its tool, and what the pipeline needs from the worker and from Temporal. */
-export interface Call {
+export interface Call extends Wishing {
   name: string;
   tool: AnyTool;
   /** From this worker's config. After a deploy, its policy may differ from the recorded `task.policy`. */
@@ -69,9 +68,6 @@ export interface Call {
   progress(text: string): void;
   checkpoint(state: Json): Promise<void>;
   lastCheckpoint: Json | undefined;
-  /** The wake-ups that this attempt has asked for, and the agent's time zone, in which they are read. */
-  wishes: WakeWish[];
-  timeZone: string;
   log(level: "info" | "warn", message: string, error?: unknown): void;
   /** For a `detail` or an error that may quote content. By default both stay out of the log. */
   logDetail(level: "info" | "warn", event: string, detail: string, error?: unknown): void;

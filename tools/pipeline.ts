@@ -21,6 +21,7 @@ import { checkApproval, checkClaim, checkParents, checkRateLimit, checkRules, Ga
 import { deliverResult, guardCause, shapeResult } from "./results/shape.ts";
 import { toJson } from "./results/to-json.ts";
 import { beginEffect, resultOfError, startTool } from "./run.ts";
+import { withWishes } from "./wake.ts";
 
 /** A read that takes longer than this gains little from running inline, and would hold up its conversation. */
 const QUICK_MS = 50;
@@ -94,8 +95,8 @@ function runTool(call: Call, args: Arguments, claim: Claim | undefined): Promise
     async (returned) => {
       if (returned instanceof Pause)
         return { type: "outcome", outcome: { status: "running" }, paused: returned.paused, mark: args.mark };
-      const outcome = withLinks(call, await shapeResult(call, returned, (shaped) => writeCache(call, args, shaped)));
-      if (call.wishes.length > 0) outcome.wishes = [...call.wishes];
+      const shaped = await shapeResult(call, returned, (whole) => writeCache(call, args, whole));
+      const outcome = withWishes(call, withLinks(call, shaped));
       const isSettled = outcome.status === "ok" && call.tool.effect === "once";
       return { type: "outcome", outcome, mark: isSettled ? undefined : args.mark };
     },
@@ -149,7 +150,7 @@ async function fallback(call: Call, args: Arguments): Promise<AttemptResult> {
       typeof given === "function" ? given(args.value, { ...contextOf(call, args, signal), error }) : given,
     );
     const { json, attachments } = toJson(value);
-    return endWith(await deliverResult(call, { forModel: json, attachments }));
+    return endWith(withWishes(call, await deliverResult(call, { forModel: json, attachments })));
   } catch (thrown) {
     call.logDetail("warn", "The fallback threw", causeOf(thrown), thrown);
     return endWith(failure("failed", causeOf(thrown)));
@@ -168,7 +169,7 @@ async function reconcile(call: Call, args: Arguments): Promise<AttemptResult> {
   if (found?.happened !== true) return endWith(unknownOutcome("reconcile could not tell."));
   const outcome = found.result === undefined ? { status: "ok" as const } : await shapeResult(call, found.result);
   const note = "The call was interrupted. A check afterwards found that it took effect.";
-  return { type: "outcome", outcome: withNote(outcome, note), reconciled: true };
+  return { type: "outcome", outcome: withWishes(call, withNote(outcome, note)), reconciled: true };
 }
 
 /** An `idempotent` call has no claim, so its key is what names the effect that an undo takes back. */

@@ -20,6 +20,7 @@ import { runnerOf } from "./command/index.ts";
 import { recordIntent } from "./effect.ts";
 import { ConsentNeeded } from "./mcp/oauth/errors.ts";
 import { guardCause, shapeResult } from "./results/shape.ts";
+import { withWishes } from "./wake.ts";
 
 /** After an abort, a tool with an effect has this long to say how it ended. */
 const GRACE_MS = 500;
@@ -95,7 +96,7 @@ export async function resultOfError(
   if (!aborted) call.logDetail("warn", "The tool threw", message, message === causeOf(error) ? error : undefined);
   if (call.tool.effect === "once") {
     if (claim) reportLate(call, claim, running).catch(() => {});
-    return { type: "outcome", outcome: unknownOutcome(message), mark };
+    return { type: "outcome", outcome: withWishes(call, unknownOutcome(message)), mark };
   }
   const kind = !aborted ? "failed" : isTimeout(reason) ? "timeout" : "unavailable";
   const delay = temporal?.nextRetryDelay;
@@ -115,7 +116,7 @@ async function reportLate(call: Call, claim: Claim, { eventually }: RunningTool)
       return failure("failed", await guardCause(call, causeOf(error)));
     },
   );
-  await claim.report(outcome, true);
+  await claim.report(withWishes(call, outcome), true);
 }
 
 function isDeliberate(error: unknown): boolean {

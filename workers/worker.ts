@@ -41,7 +41,10 @@ import { sinksFor } from "./sinks.ts";
 export interface WorkerOptions extends Settings {
   /** The agents to serve, from `defineConfig` or `loadConfig`. */
   config: Config;
-  /** How long running activities get to finish at shutdown. Default `"30s"`. */
+  /**
+   * How long running activities get to finish at shutdown. By default that is 30 s, and a `once` call that has begun
+   * gets all of its own `timeout`.
+   */
   shutdownGrace?: Duration;
   /**
    * A folder or a `postgres://` URL, which turns the audit trail on. Default `OUTLAST_AUDIT`, or none.
@@ -198,7 +201,7 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
       // activities/heartbeat.ts sets the pace of heartbeats, so the SDK must not hold them back.
       maxHeartbeatThrottleInterval: "10ms",
     });
-    heartbeats.watchShutdown(worker);
+    heartbeats.watchShutdown(worker, { sparesEffects: options.shutdownGrace === undefined });
     health?.watch(worker, connection);
     return { ...handleOf(worker, close), healthUrl: health?.url };
   } catch (error) {

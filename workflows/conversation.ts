@@ -17,6 +17,7 @@ import { reportTelemetry } from "./operator/telemetry.ts";
 import { prioritize } from "./priority.ts";
 import { turnStatus } from "./queries.ts";
 import { contentHashFor } from "./record.ts";
+import { resumeNotices } from "./requests/notices.ts";
 import { acceptRetry } from "./retry.ts";
 import { isDrained, isPaused, RolloverGate } from "./rollover/gate.ts";
 import { withAnswer } from "./run-answer.ts";
@@ -58,6 +59,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     if (start.retry) acceptRetry(conversation, start.retry);
     watchInheritedChildren(conversation);
     resumeLateOutcomes(conversation);
+    resumeNotices(conversation);
     setHandlers(conversation);
     void keepAudit(conversation, () => isPaused(conversation));
     showDetailsOf(conversation);

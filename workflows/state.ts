@@ -199,6 +199,8 @@ export interface Turn extends Tagged {
   calls: number;
   /** The calls that count against `limits.scriptCalls`. */
   scriptCalls?: number;
+  /** requests/notices.ts. The ids of the open requests for which `onRequest` is to be tried again. */
+  untold?: string[];
   /** Since its last retry. `usageOf` gives the whole. */
   usage: Usage;
   /** When it was last retried, and what it had come to by then. */

@@ -73,6 +73,8 @@ export function applyWishes(
   const { wakes: isWakeTool, effect } = toolOfCall(conversation, call) ?? {};
   if (!ended.wishes && !(isWakeTool && ended.status === "ok")) return ended;
   const { wishes = [], ...outcome } = ended;
+  // Its outcome was unknown at first, and it has been found not to have taken effect.
+  if (outcome.error?.kind === "failed") return outcome;
   const setAll = (): (Wakeup | string)[] =>
     wishes.map((wish, index) =>
       setWakeup(conversation, wish, { turn, callId: call.id, index, stands: effect === "once" }),

@@ -16,6 +16,7 @@ import {
   type Envelope,
 } from "../../core/wire/activities.ts";
 import { NO_AUDIT } from "../../core/wire/audit.ts";
+import type { WakeWish } from "../../core/wire/wakeup.ts";
 import { openModel } from "../../models/index.ts";
 import { Claims } from "../../temporal/claims.ts";
 import type { AttemptResult, Call } from "../../tools/call.ts";
@@ -97,6 +98,8 @@ async function loadAndRun(
   }
 
   const context = Context.current();
+  const isOnce = own.tool.effect === "once" && task.marks === true;
+  const wishes: WakeWish[] = [];
   const call: Call = {
     name,
     tool: own.tool,
@@ -110,7 +113,7 @@ async function loadAndRun(
     guard: found?.[1],
     mark(mark, holds) {
       heartbeat.update({ holds });
-      return heartbeat.mark(mark);
+      return heartbeat.mark(mark, { isOnce });
     },
     claims: new Claims(Context.current().client),
     clockBehindMs: Math.max(0, Context.current().info.currentAttemptScheduledTimestampMs - Date.now()),
@@ -131,7 +134,11 @@ async function loadAndRun(
     progress: progressIn(heartbeat),
     checkpoint: checkpointIn(heartbeat),
     lastCheckpoint: before.checkpoint,
-    wishes: [],
+    wishes,
+    addWish(wish) {
+      wishes.push(wish);
+      if (isOnce) void heartbeat.save({ wishes: [...wishes] });
+    },
     timeZone: served?.agent.timeZone ?? DEFAULTS.timeZone,
     log: (level, message, error) => log[level](message, { error }),
     logDetail,

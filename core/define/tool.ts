@@ -45,7 +45,7 @@ export interface ToolContext {
   checkpoint(state: Json): Promise<void>;
   /** What an earlier attempt saved last. */
   lastCheckpoint: Json | undefined;
-  /** Has the conversation start a turn later, if this attempt succeeds. It throws on a mistake in the options. */
+  /** Has the conversation start a turn later, unless this attempt fails. It throws on a mistake in the options. */
   wake(options: WakeOptions): void;
 }
 

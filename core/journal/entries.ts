@@ -6,7 +6,7 @@ import type { ScheduledRun } from "../define/schedule.ts";
 import type { HolderRef } from "../wire/effect.ts";
 import type { Paused } from "../wire/paused.ts";
 import type { ScriptCall } from "../wire/script.ts";
-import type { Wakeup } from "../wire/wakeup.ts";
+import type { Wakeup, WakeWish } from "../wire/wakeup.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Decision, Request } from "./request.ts";
 import type { AgentSpec } from "./spec.ts";
@@ -146,6 +146,8 @@ export interface RequestDetails {
   asks?: { key: string; index: number };
   /** For the first elicitation of a round: where the call goes on from. */
   paused?: Paused;
+  /** For an unknown outcome: the wake-ups that the call asked for. */
+  wishes?: WakeWish[];
 }
 
 export interface HookCallReport extends Pick<Outcome, "status" | "error"> {

@@ -27,6 +27,7 @@ import type { ResultTask, Retried } from "./schedule.ts";
 import type { ScriptCall, ScriptResult, ScriptTask } from "./script.ts";
 import type { Tagged } from "./telemetry.ts";
 import type { UndoTask } from "./undo.ts";
+import type { WakeWish } from "./wakeup.ts";
 
 /** What the workflow asks of workers. Any other activity type is a tool's name, and takes a CallTask. */
 export interface Activities {
@@ -291,6 +292,8 @@ export interface Envelope extends Partial<Attempts> {
   frame?: Frame;
   /** Comes with a `once` call's mark: the claim that the attempt goes on to take. */
   holds?: HolderRef;
+  /** The wake-ups that a `once` call has asked for, in case its worker is lost. */
+  wishes?: WakeWish[];
 }
 
 /** The workflow feeds each worker's context cache through this sink. */

@@ -2,8 +2,8 @@ import type { Request, RequestContext } from "outlast";
 import { describe, expect } from "vitest";
 import { gate, next, ofType, turnError } from "../support/events.ts";
 import { test } from "../support/harness.ts";
-import { taskFailures } from "../support/history.ts";
-import { call, finished, obedient, order, refundTool, toldOf, untilRequest } from "./support.ts";
+import { activityTypes, taskFailures } from "../support/history.ts";
+import { call, finished, obedient, order, plan, refundTool, toldOf, untilRequest } from "./support.ts";
 
 const by = { by: "dana" };
 
@@ -167,5 +167,30 @@ describe("an approval", () => {
     for (const { turn } of [first, second]) expect((await turn.answer()).calls[0]!.status).toBe("ok");
     expect(await client.requests()).toEqual([]);
     slow.open();
+  });
+
+  test("is told to onRequest after the hook was out for all its attempts, through rollovers too", async ({ world }) => {
+    const opened = await world({ model: obedient });
+    const [asked, heard] = [gate(), [] as string[]];
+    const tools = { refund: refundTool({ needsApproval: true }).tool };
+    const config = { rolloverEvents: 40, deployGrace: "100ms" } as const;
+    const agent = { tools, onRequest: ({ id }: Request) => heard.push(id) };
+    const first = await opened.addWorker({
+      agent: { ...agent, beforeTurn: () => asked.open() ?? new Promise(() => {}) },
+      config,
+    });
+    const turn = await opened.chat.send(plan(call("refund")));
+    await asked.opened;
+    await first.shutdown();
+    const without = await opened.addWorker({ agent: { tools, beforeTurn() {} }, config });
+    const { request } = await next(turn, "request_opened");
+    const runsThatTried = async () =>
+      (await opened.histories()).filter((history) => activityTypes([history]).includes("outlast.notify")).length;
+    await expect.poll(runsThatTried).toBeGreaterThan(1);
+
+    await without.shutdown();
+    await opened.addWorker({ agent, config });
+    await expect.poll(() => heard).toEqual([request.id]);
+    expect(taskFailures(await opened.histories())).toEqual([]);
   });
 });

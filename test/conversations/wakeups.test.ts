@@ -1,9 +1,10 @@
 import { defineTool, RetryableError, ToolError, wakeTool } from "outlast";
 import type { MockRequest } from "outlast/testing";
 import { z } from "zod";
-import { next, ofType } from "../support/events.ts";
+import { gate, next, ofType } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
+import { networkTo } from "../support/network.ts";
 
 const ship = defineTool({
   description: "Ships.",
@@ -98,4 +99,56 @@ test("a wake-up keeps a conversation from its idle timeout", async ({ start, exp
   await chat.ask(remind({ after: "1s", message: "Check in." }));
   const result = await temporal.workflow.getHandle(chat.workflowId).result();
   expect(result).toMatchObject({ ended: "idle", last: { messageId: expect.stringMatching(/^wake_/) } });
+});
+
+test("a call whose outcome is unknown keeps its wake-up, unless it is found not to have happened", async ({
+  world,
+  defer,
+  expect,
+}) => {
+  const [isCut, stuck] = [gate(), gate()];
+  const unsure = defineTool({
+    description: "Ships.",
+    input: z.object({ end: z.string() }),
+    effect: "once",
+    heartbeatTimeout: "2s",
+    async run({ end }, { wake, checkpoint }) {
+      wake({ after: "3d", message: end });
+      if (end !== "lost") throw new Error("socket hang up");
+      await checkpoint("sent");
+      network.cut();
+      isCut.open();
+      await stuck.opened;
+    },
+    reconcile: ({ end }) => (/^(not )?found/.test(end) ? { happened: end === "found" } : undefined),
+  });
+  const opened = await world({ model: script });
+  const { chat } = opened;
+  const setup = {
+    agent: { tools: { unsure, held: { ...unsure, onUnknown: "hold" as const } } },
+    config: { rolloverEvents: 40 },
+  };
+  const network = await networkTo(opened.settings.address, defer);
+  await opened.addWorker(setup, { address: network.address });
+  defer(network.mend);
+  defer(stuck.open);
+  const ship = (tool: string, ...ends: string[]) =>
+    JSON.stringify({ calls: ends.map((end) => ({ tool, input: { end } })) });
+  const messages = async () => (await chat.wakeups()).map(({ message }) => message).sort();
+
+  await chat.ask(ship("unsure", "found", "not found", "unknown"));
+  expect(await messages()).toEqual(["found", "unknown"]);
+  await expect.poll(() => chat.unsettled()).toHaveLength(1);
+  await chat.settle((await chat.unsettled())[0]!.id, { by: "dana", happened: false });
+  await expect.poll(messages).toEqual(["found"]);
+
+  const held = await chat.send(ship("held", "held"));
+  const { request } = await next(held, "request_opened");
+  await chat.settle(request.id, { by: "dana", happened: true });
+  await held.answer();
+  const lost = await chat.send(ship("unsure", "lost"));
+  await isCut.opened;
+  await opened.addWorker(setup);
+  expect((await lost.answer()).calls).toMatchObject([{ status: "unknown" }]);
+  expect(await messages()).toEqual(["found", "held", "lost"]);
 });

@@ -41,6 +41,31 @@ async function statusOf({ chat }: { chat: Conversation }): Promise<string> {
 }
 
 describe.concurrent("a tool's bug harms no other call", () => {
+  test("by default a shutdown ends a read after the grace, and lets a once call finish or hear a cancel", async ({
+    world,
+    defer,
+    expect,
+  }) => {
+    const [opened, points] = [await world({ model: obedient }), await openPoints(defer)];
+    const worker = await spawnWorker(opened, { config, env: points.env, defer });
+    const pay = (id: string) => begin(opened, points, "pay", { id });
+    const [slow, cancelled] = await Promise.all([
+      pay("slow"),
+      pay("cancelled"),
+      begin(opened, points, "reads", { id: "read" }),
+    ]);
+    worker.signal("SIGTERM");
+    await points.reached("read:aborted");
+
+    await spawnSurvivor(opened, { config, env: points.env });
+    expect(points.count("cancelled:aborted")).toBe(0);
+    await cancelled.chat.cancel();
+    await points.reached("cancelled:aborted");
+    slow.release();
+    expect(await statusOf(slow)).toBe("ok");
+    expect(await worker.exited).toBe(0);
+  });
+
   test("`outlast worker` logs a stray rejection, and drains after an uncaught exception", async ({
     world,
     defer,

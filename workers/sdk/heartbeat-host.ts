@@ -27,6 +27,7 @@ const NO_ADDRESS =
 export class WorkerHeartbeats implements HeartbeatHost {
   readonly #grace = new AbortController();
   readonly graceOver: AbortSignal = this.#grace.signal;
+  sparesEffects = false;
   readonly cancels = new CancelWatch();
   readonly #settings: ThreadSettings | undefined;
   readonly #warn: (message: string) => void;
@@ -48,7 +49,8 @@ export class WorkerHeartbeats implements HeartbeatHost {
     return {};
   };
 
-  watchShutdown(worker: TemporalWorker): void {
+  watchShutdown(worker: TemporalWorker, { sparesEffects }: Pick<HeartbeatHost, "sparesEffects">): void {
+    this.sparesEffects = sparesEffects;
     const shutdown = worker.shutdown.bind(worker);
     worker.shutdown = (): void => {
       shutdown();

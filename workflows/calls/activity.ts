@@ -92,7 +92,10 @@ async function runOnQueue(prepared: PreparedCall, task: CallTask, options: Activ
     const failures = failuresThrough(made, last.failures ?? before.failures);
     const mark = task.marks ? (last.mark ?? before.mark) : undefined;
     if (tool.effect === "once" && mark) {
-      const outcome = withFailures(unknownOutcome(message), failures);
+      const outcome = {
+        ...withFailures(unknownOutcome(message), failures),
+        ...(last.wishes && { wishes: last.wishes }),
+      };
       return last.holds ? { type: "outcome", outcome, holds: last.holds } : { type: "outcome", outcome, mark };
     }
     return {

@@ -224,7 +224,8 @@ function runOneActivity(prepared: PreparedCall, options: Omit<ActivityRun, "retr
 
 function temporalRetryOf({ effect, retry }: ToolSpec, { mode, before }: Omit<ActivityRun, "retry">): Retry {
   const left = Math.max(1, retry.attempts - before.failures.length);
-  if (mode === "deliver" || mode === "guard" || mode === "reconcile") return { ...retry, attempts: Math.max(left, ATTEMPTS_AFTER_EFFECT) };
+  if (mode === "deliver" || mode === "guard" || mode === "reconcile")
+    return { ...retry, attempts: Math.max(left, ATTEMPTS_AFTER_EFFECT) };
   if (mode) return { ...retry, attempts: mode === "fallback" ? FALLBACK_ATTEMPTS : left };
   // Temporal counts its backoff from this activity's first attempt, which may not be the call's.
   return { ...retry, attempts: effect === "once" ? 1 : left, delayMs: backoffMs(retry, before.failures.length + 1) };

@@ -13,6 +13,7 @@ import { awaitDecision, BY_OUTLAST, lateOutcomeOf, openRequest, recordDecision }
 import type { Conversation, ConversationView } from "../state.ts";
 import { decisionOn, openCalls, openRequests, requestFor } from "../step/open-step.ts";
 import { noteLate } from "../undo/ledger.ts";
+import { dropWakeups } from "../wakeups.ts";
 import { type CallEnd, deliverResult, reconcileCall } from "./attempts.ts";
 import type { KnownCall } from "./call.ts";
 import { CLAIMS_PATCH } from "./effects.ts";
@@ -27,7 +28,11 @@ export async function settleUnknown(conversation: Conversation, known: KnownCall
   const entry = requestFor(conversation, call.id, "unknown");
   let held = entry?.request;
   const holds = lost?.holds ?? entry?.holds;
-  const unknown = lost?.outcome ?? { ...failure("unknown_outcome", held?.reason ?? WORKER_LOST), input: held?.input };
+  const unknown = lost?.outcome ?? {
+    ...failure("unknown_outcome", held?.reason ?? WORKER_LOST),
+    input: held?.input,
+    ...(entry?.wishes && { wishes: entry.wishes }),
+  };
   const approval = approvalOf(conversation, known);
   const input = unknown.input ?? approval?.input ?? call.input;
   const settled = (outcome: Outcome): Outcome => ({ ...unknown, error: undefined, ...outcome });
@@ -43,7 +48,13 @@ export async function settleUnknown(conversation: Conversation, known: KnownCall
     const believed = found?.type === "outcome" && found.reconciled ? settled(found.outcome) : unknown;
     const outcome = holds ? await report(holds, believed) : believed;
     if (outcome.status !== "unknown" || !tool.holds || turn.cancelled) return outcome;
-    held = openRequest(conversation, known, { kind: "unknown", input, reason: unknown.error?.message, holds }).request;
+    held = openRequest(conversation, known, {
+      kind: "unknown",
+      input,
+      reason: unknown.error?.message,
+      holds,
+      wishes: unknown.wishes,
+    }).request;
   }
 
   const decision = await awaitDecision(conversation, turn, held);
@@ -106,7 +117,10 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
   if (requestId && (decision || error) && isHeld()) {
     const ours = { requestId, by: BY_OUTLAST, verdict: "settled", happened: error?.kind !== "failed" } as const;
     recordDecision(conversation, decision ?? ours);
-  } else journal.append(turn, { type: "late_outcome", ...details });
+  } else {
+    journal.append(turn, { type: "late_outcome", ...details });
+    if (error?.kind === "failed") dropWakeups(conversation, (wakeup) => wakeup.callId === callId);
+  }
 }
 
 /** Goes on with the late outcomes that the last run was still holding back. */

@@ -34,12 +34,13 @@ export async function reportToClaim(
   const holder = withOutcome(holderFor(prepared, holds, input), outcome, "conversation");
   const recorded = await noteOnClaim({ names: [holds.claim], note: { type: "report", holder } });
   if (!recorded?.outcome || !hasEnded(recorded) || recorded.source === "conversation") return outcome;
-  const { input: repaired, mends, failures, attempts } = outcome;
+  const { input: repaired, mends, failures, attempts, wishes } = outcome;
   return {
     input: repaired,
     mends,
     failures,
     attempts,
+    ...(wishes && { wishes }),
     ...(outcome.undo ? withHolder(recorded.outcome, holds) : recorded.outcome),
   };
 }

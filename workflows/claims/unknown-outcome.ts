@@ -16,7 +16,7 @@ import { signalTo } from "../children/signals.ts";
 import { refusal, requireFormat } from "../errors.ts";
 import { perRun } from "../per-run.ts";
 import { checkAnswer, checkForm } from "../requests/decisions.ts";
-import { notifyOf } from "../requests/requests.ts";
+import { notifyStandalone } from "../requests/notices.ts";
 import { noteOnClaim } from "./notes.ts";
 
 const run = perRun((): { undelivered?: Undelivered } => ({}));
@@ -52,7 +52,7 @@ export async function outlastUnknown(start: UnknownStart): Promise<Undelivered |
   // With `onUnknown: "hold"`, the conversation opens the request itself and runs `onRequest`.
   if (isOpen && task.claim.notifies && !tool.holds) {
     const notice = { agent: task.agent, actor: task.actor, request, workflowId: start.holder.workflowId };
-    void notifyOf(notice);
+    void notifyStandalone(notice, () => isOpen);
   }
   await condition(() => !isOpen);
   await settling?.done.catch(() => {});

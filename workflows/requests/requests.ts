@@ -1,18 +1,17 @@
-import { CancellationScope, condition, isCancellation, log, patched, workflowInfo } from "@temporalio/workflow";
+import { condition, isCancellation, patched, workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../../core/base/hash.ts";
 import type { EntryOf, RequestDetails } from "../../core/journal/entries.ts";
 import type { Decision, Request } from "../../core/journal/request.ts";
-import { isHandedBack, type NotifyTask } from "../../core/wire/activities.ts";
 import type { Signals } from "../../core/wire/conversation.ts";
 import { requestIdOf } from "../../core/wire/unknown.ts";
-import { activityFailure, offerActivity } from "../activities.ts";
 import type { KnownCall } from "../calls/call.ts";
 import { childAt, childOf } from "../children/children.ts";
 import { post, signalTo, tellParent, watchParents } from "../children/signals.ts";
-import { requestSummary, summaryOf } from "../operator/summaries.ts";
+import { requestSummary } from "../operator/summaries.ts";
 import { publishMemo } from "../record.ts";
-import { actorOf, type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
+import { type Conversation, type ConversationView, specOf, type Turn } from "../state.ts";
 import { decisionOn, openRequests, stepEntries } from "../step/open-step.ts";
+import { notify } from "./notices.ts";
 
 /** The `by` of a decision that Outlast makes itself. A person may have this name too: ask `isOurDecision`. */
 export const BY_OUTLAST = "Outlast";
@@ -33,6 +32,7 @@ export function openRequest(
     holds,
     asks,
     paused,
+    wishes,
   }: Pick<Request, "kind" | "input" | "reason"> & RequestDetails,
 ): EntryOf<"request"> {
   // The id covers the arguments, so that an answer cannot land on another call after a reset.
@@ -58,6 +58,7 @@ export function openRequest(
     holds,
     ...(note && { note }),
     ...(asks && { asks, paused }),
+    ...(wishes && { wishes }),
   });
 }
 
@@ -165,31 +166,6 @@ export function recordRequest(
   const entry = conversation.journal.append(turn.id, { type: "request", request, ...details });
   publishMemo(conversation);
   tellParent(conversation, "surface", { request: { agent, ...request }, from: workflowInfo().workflowId });
-  if (specOf(conversation).notifies) void notify(conversation, request);
+  if (specOf(conversation).notifies) void notify(conversation, entry);
   return entry;
-}
-
-/** It runs beside the call, so a slow hook delays no decision and a quick one loses no notice. */
-async function notify(conversation: Conversation, request: Request): Promise<void> {
-  const task = { agent: conversation.state.agent, actor: actorOf(conversation), request };
-  const release = conversation.gate.holdForSend();
-  await notifyOf(task, specOf(conversation).deployGraceMs);
-  release();
-}
-
-/** Runs the agent's `onRequest`. It outlives a cancel, and a failure is only logged. */
-export async function notifyOf(task: NotifyTask, graceMs?: number): Promise<void> {
-  const { id, tool } = task.request;
-  const options = {
-    graceMs,
-    summary: summaryOf(tool),
-    startToCloseTimeout: "90s",
-    retry: { maximumAttempts: 8 },
-  } as const;
-  try {
-    const result = await CancellationScope.nonCancellable(() => offerActivity("outlast.notify", task, options));
-    if (isHandedBack(result)) log.warn(`onRequest did not run for ${id}: ${result.handedBack}`);
-  } catch (error) {
-    log.warn(`onRequest failed for ${id}, which stays open.`, { errorType: activityFailure(error).type });
-  }
 }
