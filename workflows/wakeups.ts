@@ -23,6 +23,8 @@ interface Pending extends Wakeup {
   seq: number;
   /** A `once` call set it. An edit leaves that call's effect and does not run it again, so it leaves this too. */
   stands?: boolean;
+  /** That call's outcome was unknown, so an equal wake-up from a repeat of the call takes its place. */
+  unsure?: true;
 }
 
 /** A time that has only just passed is meant as now, since the model took a while to write it. */
@@ -77,7 +79,13 @@ export function applyWishes(
   if (outcome.error?.kind === "failed") return outcome;
   const setAll = (): (Wakeup | string)[] =>
     wishes.map((wish, index) =>
-      setWakeup(conversation, wish, { turn, callId: call.id, index, stands: effect === "once" }),
+      setWakeup(conversation, wish, {
+        turn,
+        callId: call.id,
+        index,
+        stands: effect === "once",
+        ...(outcome.status === "unknown" && { unsure: true }),
+      }),
     );
   if (isWakeTool) return { ...outcome, ...wakeToolResult(conversation, outcome.input ?? call.input, setAll) };
   const notes = setAll().map((each) =>
@@ -121,17 +129,23 @@ function wakeToolResult(conversation: Conversation, input: Json | undefined, set
 function setWakeup(
   conversation: Conversation,
   wish: WakeWish,
-  { turn, callId, index, stands }: { turn: string; callId: string; index: number; stands: boolean },
+  {
+    turn,
+    callId,
+    index,
+    ...flags
+  }: { turn: string; callId: string; index: number } & Pick<Pending, "stands" | "unsure">,
 ): Wakeup | string {
   const { state, journal } = conversation;
   const atMs = "atMs" in wish ? wish.atMs : Date.now() + wish.afterMs;
   const problem = problemWith(conversation, atMs);
   if (problem) return problem;
+  dropWakeups(conversation, (each) => each.unsure === true && each.callId !== callId && each.message === wish.message);
   const at = new Date(Math.max(atMs, Date.now())).toISOString();
   const wakeup = { id: `wake_${callId.replace(/^call_/, "")}_${index + 1}`, at, message: wish.message, callId };
   const { seq } = journal.append(turn, { type: "wakeup", change: "set", wakeup });
   const { pending = [], fired = 0 } = state.wakeups ?? {};
-  const all = [...pending, { ...wakeup, seq: seqOfCallId(callId) ?? seq, stands }];
+  const all = [...pending, { ...wakeup, seq: seqOfCallId(callId) ?? seq, ...flags }];
   state.wakeups = { pending: all.sort((a, b) => Date.parse(a.at) - Date.parse(b.at)), fired };
   return wakeup;
 }

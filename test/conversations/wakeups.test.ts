@@ -137,9 +137,12 @@ test("a call whose outcome is unknown keeps its wake-up, unless it is found not 
   const messages = async () => (await chat.wakeups()).map(({ message }) => message).sort();
 
   await chat.ask(ship("unsure", "found", "not found", "unknown"));
+  const repeat = await chat.send(ship("unsure", "unknown"));
+  await chat.approve((await next(repeat, "request_opened")).request.id, { by: "dana" });
+  await repeat.answer();
   expect(await messages()).toEqual(["found", "unknown"]);
-  await expect.poll(() => chat.unsettled()).toHaveLength(1);
-  await chat.settle((await chat.unsettled())[0]!.id, { by: "dana", happened: false });
+  await expect.poll(() => chat.unsettled()).toHaveLength(2);
+  for (const { id } of await chat.unsettled()) await chat.settle(id, { by: "dana", happened: false });
   await expect.poll(messages).toEqual(["found"]);
 
   const held = await chat.send(ship("held", "held"));

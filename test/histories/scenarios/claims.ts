@@ -1,9 +1,9 @@
 // Claims, and the unknown outcomes that they put before operators.
 
-import { agentTool, defineTool, ToolError } from "outlast";
+import { agentTool, defineTool, type Tool, ToolError } from "outlast";
 import { expect } from "vitest";
 import { gate, next } from "../../support/events.ts";
-import { resetBefore } from "../../support/history.ts";
+import { patchesIn, resetBefore } from "../../support/history.ts";
 import { record, type Stage } from "../recorder.ts";
 import { KEYS } from "../stored.ts";
 import { call, fail, obedient, tool, tools } from "../tools.ts";
@@ -180,3 +180,36 @@ record(
     await chat.end();
   },
 );
+
+// No worker has onRequest at first. The call's wake-up waits with its request, and is set once that is settled.
+record("notify-again", { model: obedient }, async (stage) => {
+  const { chat, addWorker, histories } = stage;
+  const [began, hangUp, heard] = [gate(), gate(), new Set<string>()];
+  const run: Tool["run"] = async (_, { wake }) => {
+    wake({ after: "3d", message: "Check in." });
+    began.open();
+    await hangUp.opened;
+    throw new Error("Lost");
+  };
+  const config = { deployGrace: "100ms", rolloverEvents: 60 } as const;
+  const agent = { tools: { lost: { ...tools.lost, run } } };
+  const onRequest = ({ id }: { id: string }) => heard.add(id);
+  await stage.worker.shutdown();
+  const first = await addWorker({ config, agent: { ...agent, onRequest } });
+  const turn = await chat.send("Call lost");
+  await began.opened;
+  await first.shutdown();
+  hangUp.open();
+  const without = await addWorker({ config, agent });
+  const { request } = await next(turn, "request_opened");
+  await expect
+    .poll(async () => patchesIn(await histories()).filter((each) => each === "notify-again").length)
+    .toBeGreaterThan(1);
+  await without.shutdown();
+  await addWorker({ config, agent: { ...agent, onRequest } });
+  await expect.poll(() => heard.size).toBe(1);
+  await chat.settle(request.id, { ...by, happened: true });
+  await turn.answer();
+  expect(await chat.wakeups()).toHaveLength(1);
+  await chat.end();
+});
