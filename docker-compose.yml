@@ -50,7 +50,7 @@ services:
     build: .
     restart: unless-stopped
     init: true
-    # Longer than the 60 s that a once call has by default, which a worker waits for.
+    # Longer than the 60 s for which a worker drains.
     stop_grace_period: 70s
     depends_on:
       temporal: { condition: service_healthy }

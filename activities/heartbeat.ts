@@ -53,7 +53,7 @@ export async function withHeartbeat<T>(
 export class Heartbeat {
   readonly #context = Context.current();
   readonly #host = heartbeatHosts.get(this.#context);
-  readonly #onGraceOver = (): void => this.#endWithWorker();
+  readonly #onGraceOver = (): void => this.#abort("The worker shut down.");
   readonly #controller = new AbortController();
   readonly #startedAt = Date.now();
   readonly #timeoutMs = this.#context.info.heartbeatTimeoutMs ?? 0;
@@ -66,8 +66,6 @@ export class Heartbeat {
   #detailsForRetry: Envelope | undefined;
   #willMark: boolean;
   #marked = false;
-  /** It has begun an effect that no other worker may take over. */
-  #mustFinish = false;
   /** The SDK has dropped the attempt, so it passes on no cancel and no result. The server may still have it. */
   #dropped = false;
   /** The server no longer has the attempt. */
@@ -102,7 +100,7 @@ export class Heartbeat {
   }
 
   /**
-   * Aborts on a cancel, at the end of the worker's grace unless it is spared, and when Temporal gives up an attempt that has not marked.
+   * Aborts on a cancel, at the end of the worker's grace, and when Temporal gives up an attempt that has not marked.
    * After the mark, being given up aborts it only if its workflow was terminated.
    */
   get signal(): AbortSignal {
@@ -153,10 +151,9 @@ export class Heartbeat {
   }
 
   /** Resolves once the server has the mark. The server refuses an attempt that it has given up, so that one cannot start. */
-  async mark(mark: string, { isOnce }: { isOnce: boolean }): Promise<void> {
+  async mark(mark: string): Promise<void> {
     if (this.#willMark) await this.#writeMark(mark);
     this.#marked = true;
-    this.#mustFinish = isOnce;
     // The tool may block the event loop from its first line.
     await this.#backUp();
   }
@@ -314,12 +311,6 @@ export class Heartbeat {
     if (this.#dropped) this.#beat();
   }
 
-  /** The SDK has cancelled an attempt that is spared, so a real cancel can now come only from the server. */
-  #endWithWorker(): void {
-    if (this.#mustFinish && this.#host?.sparesEffects) this.#dropped = true;
-    else this.#abort("The worker shut down.");
-  }
-
   #onGivenUp(): void {
     if (this.#givenUp) return;
     this.#givenUp = true;
@@ -350,8 +341,6 @@ function whenAborted(signal: AbortSignal, listener: () => void): void {
 export interface HeartbeatHost {
   /** Aborts at the end of the shutdown grace. The SDK cancels an activity only once, so it may not say so itself. */
   graceOver: AbortSignal;
-  /** A `once` call that has begun then goes on, until it ends or reaches its own timeout. */
-  sparesEffects: boolean;
   cancels: CancelWatch;
   /** Has a heartbeat sent from another thread, unless this is called again in time. It never rejects. */
   backUp(context: Context, backup: Backup): Promise<void>;

@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { NativeConnection, Runtime, type Worker as TemporalWorker } from "@temporalio/worker";
 import { z } from "zod";
 import { createActivities, type WorkerActivities } from "../activities/index.ts";
+import { DEFAULTS } from "../core/base/defaults.ts";
 import { ConfigError } from "../core/base/errors.ts";
 import {
   checkSettings,
@@ -41,10 +42,7 @@ import { sinksFor } from "./sinks.ts";
 export interface WorkerOptions extends Settings {
   /** The agents to serve, from `defineConfig` or `loadConfig`. */
   config: Config;
-  /**
-   * How long running activities get to finish at shutdown. By default that is 30 s, and a `once` call that has begun
-   * gets all of its own `timeout`.
-   */
+  /** How long running activities get to finish at shutdown. Default `"60s"`, which is a tool's default `timeout`. */
   shutdownGrace?: Duration;
   /**
    * A folder or a `postgres://` URL, which turns the audit trail on. Default `OUTLAST_AUDIT`, or none.
@@ -195,13 +193,13 @@ export async function createWorker(options: WorkerOptions): Promise<Worker> {
         client: interceptors?.client,
         activity: [telemetry.interceptor, heartbeats.interceptor, watchEventLoop, ...(interceptors?.activity ?? [])],
       },
-      shutdownGraceTime: toMs(options.shutdownGrace ?? "30s"),
+      shutdownGraceTime: toMs(options.shutdownGrace ?? DEFAULTS.tool.timeout),
       // After a crash, the next worker would otherwise wait 10 s for the dead one's queue.
       stickyQueueScheduleToStartTimeout: "1s",
       // activities/heartbeat.ts sets the pace of heartbeats, so the SDK must not hold them back.
       maxHeartbeatThrottleInterval: "10ms",
     });
-    heartbeats.watchShutdown(worker, { sparesEffects: options.shutdownGrace === undefined });
+    heartbeats.watchShutdown(worker);
     health?.watch(worker, connection);
     return { ...handleOf(worker, close), healthUrl: health?.url };
   } catch (error) {

@@ -98,7 +98,6 @@ async function loadAndRun(
   }
 
   const context = Context.current();
-  const isOnce = own.tool.effect === "once" && task.marks === true;
   const wishes: WakeWish[] = [];
   const call: Call = {
     name,
@@ -113,7 +112,7 @@ async function loadAndRun(
     guard: found?.[1],
     mark(mark, holds) {
       heartbeat.update({ holds });
-      return heartbeat.mark(mark, { isOnce });
+      return heartbeat.mark(mark);
     },
     claims: new Claims(Context.current().client),
     clockBehindMs: Math.max(0, Context.current().info.currentAttemptScheduledTimestampMs - Date.now()),
@@ -137,7 +136,7 @@ async function loadAndRun(
     wishes,
     addWish(wish) {
       wishes.push(wish);
-      if (isOnce) void heartbeat.save({ wishes: [...wishes] });
+      if (own.tool.effect === "once" && task.marks) void heartbeat.save({ wishes: [...wishes] });
     },
     timeZone: served?.agent.timeZone ?? DEFAULTS.timeZone,
     log: (level, message, error) => log[level](message, { error }),

@@ -1,4 +1,5 @@
 import { setFlagsFromString } from "node:v8";
+import type { Duration } from "../../core/base/time.ts";
 import { loadConfig } from "../../workers/load-config.ts";
 import { note } from "../output/terminal.ts";
 import { stopRequested } from "../process.ts";
@@ -8,6 +9,7 @@ interface WorkerFlags {
   toolQueue?: string;
   healthAddress?: string;
   metricsAddress?: string;
+  shutdownGrace?: Duration;
 }
 
 export async function worker({ config: file, metricsAddress, ...options }: WorkerFlags): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { ACTOR, BY, CONFIG, name, port, TENANT } from "../arguments.ts";
+import { ACTOR, BY, CONFIG, duration, name, port, TENANT } from "../arguments.ts";
 
 export function addServerCommands(program: Command): void {
   program
@@ -30,6 +30,7 @@ export function addServerCommands(program: Command): void {
     .option("--tool-queue <name>", "run only the tools that have this taskQueue", name)
     .option("--health-address <[host:]port>", "serve /healthz and /readyz there", name)
     .option("--metrics-address <[host:]port>", "serve /metrics there, for Prometheus", name)
+    .option("--shutdown-grace <duration>", "how long running calls get to finish at shutdown (default: 60s)", duration)
     .action(async (options) => (await import("../commands/worker.ts")).worker(options));
 
   program

@@ -35,7 +35,6 @@ export function configFor(env) {
 
   const tools = {
     pay: toolWith("once", pay),
-    reads: toolWith("read", pay),
     blocks: toolWith("once", block),
     forgets_await: toolWith("read", ({ id }) => void reach(id).then(() => fail(id))),
     throws_later: toolWith("read", ({ id }) => void reach(id).then(() => setTimeout(fail, 0, id))),

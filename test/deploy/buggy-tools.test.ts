@@ -41,29 +41,31 @@ async function statusOf({ chat }: { chat: Conversation }): Promise<string> {
 }
 
 describe.concurrent("a tool's bug harms no other call", () => {
-  test("by default a shutdown ends a read after the grace, and lets a once call finish or hear a cancel", async ({
+  test("`outlast worker` lets a slow once call finish at a shutdown, unless it is given less grace", async ({
     world,
     defer,
     expect,
   }) => {
-    const [opened, points] = [await world({ model: obedient }), await openPoints(defer)];
-    const worker = await spawnWorker(opened, { config, env: points.env, defer });
-    const pay = (id: string) => begin(opened, points, "pay", { id });
-    const [slow, cancelled] = await Promise.all([
-      pay("slow"),
-      pay("cancelled"),
-      begin(opened, points, "reads", { id: "read" }),
-    ]);
-    worker.signal("SIGTERM");
-    await points.reached("read:aborted");
+    const points = await openPoints(defer);
+    const stoppedIn = async (id: string, ...flags: string[]) => {
+      const opened = await world({ model: obedient });
+      const env = { ...opened.mock.env, ...points.env, OUTLAST_TASK_QUEUE: opened.settings.taskQueue };
+      const worker = project({}, env).start(["worker", "--config", fileURLToPath(config), ...flags]);
+      await worker.sees(/is ready/);
+      const paying = await begin(opened, points, "pay", { id });
+      worker.child.kill("SIGTERM");
+      await worker.sees(/Draining/);
+      await spawnSurvivor(opened, { config, env: points.env });
+      return { ...paying, handle: opened.temporal.workflow.getHandle(paying.chat.workflowId), since: Date.now() };
+    };
+    const [slow, hurried] = await Promise.all([stoppedIn("slow"), stoppedIn("hurried", "--shutdown-grace", "100ms")]);
+    expect(await statusOf(hurried)).toBe("unknown");
 
-    await spawnSurvivor(opened, { config, env: points.env });
-    expect(points.count("cancelled:aborted")).toBe(0);
-    await cancelled.chat.cancel();
-    await points.reached("cancelled:aborted");
+    const drainedMs = async () =>
+      tsToMs((await slow.handle.describe()).raw.pendingActivities![0]!.lastHeartbeatTime) - slow.since;
+    await expect.poll(drainedMs, { interval: 250, timeout: 60_000 }).toBeGreaterThan(30_000);
     slow.release();
     expect(await statusOf(slow)).toBe("ok");
-    expect(await worker.exited).toBe(0);
   });
 
   test("`outlast worker` logs a stray rejection, and drains after an uncaught exception", async ({

@@ -27,7 +27,6 @@ const NO_ADDRESS =
 export class WorkerHeartbeats implements HeartbeatHost {
   readonly #grace = new AbortController();
   readonly graceOver: AbortSignal = this.#grace.signal;
-  sparesEffects = false;
   readonly cancels = new CancelWatch();
   readonly #settings: ThreadSettings | undefined;
   readonly #warn: (message: string) => void;
@@ -49,8 +48,7 @@ export class WorkerHeartbeats implements HeartbeatHost {
     return {};
   };
 
-  watchShutdown(worker: TemporalWorker, { sparesEffects }: Pick<HeartbeatHost, "sparesEffects">): void {
-    this.sparesEffects = sparesEffects;
+  watchShutdown(worker: TemporalWorker): void {
     const shutdown = worker.shutdown.bind(worker);
     worker.shutdown = (): void => {
       shutdown();
