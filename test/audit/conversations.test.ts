@@ -170,6 +170,31 @@ test("every call and decision has one record, and an ordinary step no activity f
   expect(await trail.problems()).toEqual([]);
 });
 
+test("a background call that outlasts an edit of its turn is found by its arguments, and its end by its id", async ({
+  world,
+  folder,
+  defer,
+}) => {
+  const opened = await world({ model: obedient });
+  const bank = gate();
+  const slow = refundTool({ background: { after: "1ms" }, run: bank.wait }).tool;
+  await opened.addWorker({ agent: { tools: { slow } }, config: { rolloverEvents: 40 } }, { audit: folder, keys });
+  await opened.chat.ask(plan(call("slow")), { messageId: "m1" });
+  await opened.chat.ask("Never mind.", { replaces: "m1" });
+  bank.open();
+
+  const trail = await trailOn(folder, defer);
+  const found = async () => (await trail.list({ arguments: order() })).find(({ kind }) => kind === "background");
+  await expect.poll(found).toBeDefined();
+  const { callId } = (await found())!;
+  const ofCall = async () =>
+    (await trail.list())
+      .filter((record) => record.callId === callId)
+      .map(brief)
+      .sort();
+  await expect.poll(ofCall).toEqual(["background slow running", "call slow ok", "intent slow"]);
+});
+
 test("with the store down no once call runs, all else goes on, and the records outlast the conversation", async ({
   world,
   folder,

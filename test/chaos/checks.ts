@@ -175,8 +175,10 @@ const CHECKS: Record<string, (evidence: Evidence) => Iterable<string>> = {
         const isOnRecord = tool === "pay_foreign" ? intents.length >= 1 : isOne(intents);
         if (!isOnRecord) yield `attempt ${wanted} at ${op} took effect, and has ${intents.length} intents`;
         if (tool === "pay_approved" && intents[0]?.approver !== "approver") yield `${op}'s intent has no approver`;
-        // A background call's last record has no hash once its reply is compacted, which these never are.
-        if (!own.some(({ argumentsHash }) => argumentsHash === intents[0]?.argumentsHash))
+        // Once an edit has removed a background call's start, only its first record has the hash.
+        const first = ofKind("background").filter((record) => record.callId === callId);
+        const hashed = own.some(({ argumentsHash }) => argumentsHash) ? own : first;
+        if (!hashed.some(({ argumentsHash }) => argumentsHash === intents[0]?.argumentsHash))
           yield `${op} is on record with two sets of arguments`;
       }
     }
