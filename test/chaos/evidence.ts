@@ -82,11 +82,17 @@ function callOf(
   const [op, wasReset] = [isReporting(tool) ? opOf(started) : "", resets.includes(turn)];
   const isAbout = (event: { callId: string }) => event.callId === callId;
   const reports = ledger.effects.get(op) ?? [];
+  const before = transcript.slice(
+    0,
+    transcript.findIndex((event) => event.turn === turn),
+  );
+  const isOfEarlierTurn = (report: Report) =>
+    ofType(before, "call_started").some((each) => each.callId === report.callId);
   // A cached result stands for another call's, and a reset may change a call's id.
   const isOwn = (report: Report) =>
     !report.callId ||
     tool === "look_cached" ||
-    (report.workflowId === workflowId && (wasReset || report.callId === callId));
+    (report.workflowId === workflowId && ((wasReset && !isOfEarlierTurn(report)) || report.callId === callId));
   return {
     op,
     tool,
