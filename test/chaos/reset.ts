@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { History } from "../support/history.ts";
+import { type History, historiesOf } from "../support/history.ts";
 import type { Arena } from "./arena.ts";
 import { decode } from "./histories.ts";
 import { askTemporal } from "./persist.ts";
@@ -29,6 +29,12 @@ export async function resetTurn(arena: Arena, reset: Reset): Promise<void> {
   const requestId = randomUUID();
   arena.note(`reset of ${workflowId} to event ${eventId} of run ${runId}, ${kind} a call of ${reset.turn}`);
   const request = { workflowExecution: { workflowId, runId }, workflowTaskFinishEventId: eventId, requestId };
+  const unlessRefused = async (error: Error): Promise<undefined> => {
+    if (error.message.includes("is already present in mutable state")) return;
+    // The server may hide that message.
+    if (!error.message.includes("INTERNAL") || !holdUpdateTwice(await historiesOf(arena.temporal, workflowId)))
+      throw error;
+  };
   const result = await askTemporal(arena, () =>
     arena.temporal.workflowService.resetWorkflowExecution({ namespace: "default", ...request }).catch(unlessRefused),
   );
@@ -36,8 +42,11 @@ export async function resetTurn(arena: Arena, reset: Reset): Promise<void> {
 }
 
 /** Temporal cannot apply again an update that two runs hold, as they do if it was resent across a rollover. */
-function unlessRefused(error: Error): undefined {
-  if (!error.message.includes("is already present in mutable state")) throw error;
+function holdUpdateTwice(histories: History[]): boolean {
+  const ids = histories
+    .flatMap(({ events }) => events ?? [])
+    .flatMap((event) => event.workflowExecutionUpdateAcceptedEventAttributes?.protocolInstanceId ?? []);
+  return new Set(ids).size < ids.length;
 }
 
 /** Oldest first. */
