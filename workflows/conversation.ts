@@ -114,6 +114,7 @@ function openConversation(agent: string, single: boolean, carried: Carried | und
     outbox: Promise.resolve(),
     earlyReports: new Map(carried?.earlyReports?.map((report) => [report.workflowId, report])),
     duplicates: new Set(),
+    nearlyHeld: new Set(),
     resting: new Map(),
     mcpCalls: new Map(),
     quickCalls: new Map(),

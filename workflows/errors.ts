@@ -1,5 +1,5 @@
 import { ApplicationFailure, workflowInfo } from "@temporalio/workflow";
-import type { ConversationErrorCode, RefusalCode } from "../core/base/errors.ts";
+import type { ConversationErrorCode, NOT_YET, RefusalCode } from "../core/base/errors.ts";
 import { COUNTS, SIZES } from "../core/base/sizes.ts";
 import { clip, formatBytes } from "../core/base/text.ts";
 import type { TurnErrorReason, TurnFailure } from "../core/journal/turn-error.ts";
@@ -26,7 +26,7 @@ export function requireFormat(version: number, newest = FORMAT_VERSION): void {
 }
 
 /** Rejects an update. The client turns it into a ConversationError with this code. */
-export function refusal(code: ConversationErrorCode, message: string): ApplicationFailure {
+export function refusal(code: ConversationErrorCode | typeof NOT_YET, message: string): ApplicationFailure {
   return ApplicationFailure.nonRetryable(message, code);
 }
 

@@ -44,6 +44,8 @@ export interface Conversation {
   readonly earlyReports: Map<string | undefined, Partial<Report>>;
   /** calls/step-calls.ts. The ids of calls that wait for an equal call of their step to end. */
   readonly duplicates: Set<string>;
+  /** calls/unknown.ts. The ids of the unknown outcomes that are being listed, and that the turn will then hold. */
+  readonly nearlyHeld: Set<string>;
   /** calls/paused.ts. The MCP calls whose attempts are running, and so may bring a question, by id. */
   readonly mcpCalls: Map<string, { turn: Turn; call: Call; tool: ToolSpec }>;
   /** script/script.ts. For each script that waits: its calls that start nothing while the journal ends at `seq`. */
@@ -61,6 +63,7 @@ export interface ConversationView extends Readonly<Pick<Conversation, "writing" 
   readonly gate: Pick<RolloverGate, "hasCalls" | "hasSends" | "isClosed">;
   readonly unrecorded: ReadonlyMap<string, Queued>;
   readonly duplicates: ReadonlySet<string>;
+  readonly nearlyHeld: ReadonlySet<string>;
   readonly resting: ReadonlyMap<string, { seq: number; callIds: readonly string[] }>;
 }
 
@@ -83,6 +86,7 @@ export type AtRollover = ForEachField<{
   duplicates: "rebuilt";
   resting: "rebuilt";
   mcpCalls: "drained";
+  nearlyHeld: "drained";
   firstLiveTask: "dropped";
   quickCalls: "dropped";
 }>;

@@ -1,12 +1,12 @@
 import { ApplicationFailure, isGrpcServiceError, WorkflowUpdateFailedError } from "@temporalio/client";
 import { isTimeout } from "../../core/base/abort.ts";
-import { ConversationError, type ConversationErrorCode } from "../../core/base/errors.ts";
+import { ConversationError, type ConversationErrorCode, NOT_YET } from "../../core/base/errors.ts";
 import { GRPC, grpcCodeOf } from "../../temporal/grpc.ts";
 
 /** Cancelled, unknown, deadline exceeded, resource exhausted, failed precondition, aborted, internal, unavailable. */
 const TRANSIENT_CODES = [1, 2, 4, 8, 9, 10, 13, 14];
-/** Temporal's failure types for an update that a closing run left unanswered. All our updates are safe to resend. */
-const DROPPED = ["UnprocessedUpdate", "AcceptedUpdateCompletedWorkflow"];
+/** Temporal's failure types for an update that a closing run left unanswered, and ours for one that came too early. */
+const TO_SEND_AGAIN = ["UnprocessedUpdate", "AcceptedUpdateCompletedWorkflow", NOT_YET];
 const REFUSALS: readonly string[] = [
   "invalid_input",
   "not_found",
@@ -24,7 +24,7 @@ export function isTransient(error: unknown): boolean {
   return (
     isTimeout(error) ||
     TRANSIENT_CODES.includes(grpcCodeOf(error) ?? 0) ||
-    DROPPED.includes(failureIn(error)?.type ?? "")
+    TO_SEND_AGAIN.includes(failureIn(error)?.type ?? "")
   );
 }
 

@@ -28,6 +28,9 @@ export type ConversationErrorCode =
   | "unconfirmed"
   | "reset";
 
+/** The type of a refusal that lasts only a moment, so that a client sends the update again. */
+export const NOT_YET = "not_yet";
+
 /** Why a conversation refuses a message. */
 export type RefusalCode =
   "invalid_input" | "wrong_actor" | "conflict" | "ended" | "inbox_full" | "not_found" | "importing";

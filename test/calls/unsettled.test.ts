@@ -1,3 +1,5 @@
+import type { WorkflowClientInterceptor } from "@temporalio/client";
+import type { ActivityInterceptorsFactory } from "@temporalio/worker";
 import { agentTool, ToolError } from "outlast";
 import { openAudit } from "outlast/client";
 import { describe, expect } from "vitest";
@@ -245,4 +247,42 @@ test("a settled result passes the tool's output schema, toModel and the guardrai
   const expected = ["Receipt 7", "bad_result", "bad_result"];
   expect(await Promise.all([Promise.all(held), Promise.all(reported)])).toEqual([expected, expected]);
   await expect.poll(() => world.client.requests()).toEqual([]);
+});
+
+test("a settlement that comes just before the turn holds its call is the turn's, so no second one wins", async ({
+  world,
+}) => {
+  const opened = await world({ model: obedient });
+  const [listing, listed, refused] = [gate(), gate(), gate()];
+  const held = refundTool({ run: hangUp, onUnknown: "hold" }).tool;
+  const slowToList: ActivityInterceptorsFactory = ({ info }) => ({
+    inbound: {
+      async execute(input, next) {
+        const result = await next(input);
+        if (info.activityType !== "outlast.claim") return result;
+        listing.open();
+        return listed.opened.then(() => result);
+      },
+    },
+  });
+  await opened.addWorker({ agent: { tools: { held } } }, { interceptors: { activity: [slowToList] } });
+  const noteRefusal: WorkflowClientInterceptor = { startUpdate: (input, next) => next(input).finally(refused.open) };
+  const operator = await opened.addClient({ interceptors: { workflow: [noteRefusal] } });
+  const turn = await opened.chat.send(plan(call("held")));
+  await listing.opened;
+  await expect.poll(() => opened.chat.unsettled()).toHaveLength(1);
+  const [{ id }] = await opened.chat.unsettled();
+
+  const settling = operator.conversationOf(opened.chat.workflowId).settle(id, { ...by, happened: true });
+  await refused.opened;
+  listed.open();
+  await settling;
+  await expect(opened.chat.settle(id, { by: "erin", happened: false })).rejects.toMatchObject({
+    code: "already_answered",
+  });
+  expect((await turn.answer()).calls).toMatchObject([{ status: "ok" }]);
+  const updates = (await opened.histories())
+    .flatMap(({ events }) => events!)
+    .flatMap((event) => event.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest?.input?.name ?? []);
+  expect(updates).toContain("decide");
 });

@@ -7,6 +7,7 @@ import { failure, type Outcome, WORKER_LOST, withNote } from "../../core/journal
 import type { Decision } from "../../core/journal/request.ts";
 import type { Signals } from "../../core/wire/conversation.ts";
 import type { HolderRef } from "../../core/wire/effect.ts";
+import { requestIdOf } from "../../core/wire/unknown.ts";
 import { childOf } from "../children/children.ts";
 import { reportToClaim } from "../claims/notes.ts";
 import { awaitDecision, BY_OUTLAST, lateOutcomeOf, openRequest, recordDecision } from "../requests/requests.ts";
@@ -46,7 +47,9 @@ export async function settleUnknown(conversation: Conversation, known: KnownCall
     const late = lateOutcomeOf(conversation, { callId: call.id });
     if (late && !holds) return settled({ status: "ok", result: late.result });
     const believed = found?.type === "outcome" && found.reconciled ? settled(found.outcome) : unknown;
+    if (holds && tool.holds) conversation.nearlyHeld.add(requestIdOf(holds.holder));
     const outcome = holds ? await report(holds, believed) : believed;
+    if (holds) conversation.nearlyHeld.delete(requestIdOf(holds.holder));
     if (outcome.status !== "unknown" || !tool.holds || turn.cancelled) return outcome;
     held = openRequest(conversation, known, {
       kind: "unknown",

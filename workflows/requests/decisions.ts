@@ -1,4 +1,5 @@
 import { workflowInfo } from "@temporalio/workflow";
+import { NOT_YET } from "../../core/base/errors.ts";
 import { isJsonObject, jsonBytes } from "../../core/base/json.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import { clip, formatBytes } from "../../core/base/text.ts";
@@ -35,6 +36,8 @@ export function checkDecision(conversation: ConversationView, decision: Updates[
     );
   }
   const request = openRequests(conversation).find(({ id }) => id === requestId);
+  // With `not_found` the client would settle it in its own workflow, and someone else could then settle it here too.
+  if (conversation.nearlyHeld.has(requestId)) throw refusal(NOT_YET, `${requestId} is about to open. Send it again.`);
   if (!request) throw refusal("not_found", `${workflowInfo().workflowId} has no open request ${requestId}.`);
   if (Date.now() > Date.parse(request.expiresAt)) throw refusal("already_answered", `${requestId} has expired.`);
   checkAnswer(request, decision);
