@@ -1,7 +1,7 @@
 // One attempt at a call, stage by stage. A stage that ends the attempt returns an AttemptResult.
 
 import { causeOf } from "../core/base/text.ts";
-import { failure, type Outcome, unknownOutcome, withNote } from "../core/journal/outcome.ts";
+import { failure, type Outcome, unknownOutcome, withNote, withWishes } from "../core/journal/outcome.ts";
 import { pausedIn } from "../core/wire/paused.ts";
 import { readArguments } from "./arguments.ts";
 import { readCache, writeCache } from "./cache.ts";
@@ -21,7 +21,6 @@ import { checkApproval, checkClaim, checkParents, checkRateLimit, checkRules, Ga
 import { deliverResult, guardCause, shapeResult } from "./results/shape.ts";
 import { toJson } from "./results/to-json.ts";
 import { beginEffect, resultOfError, startTool } from "./run.ts";
-import { withWishes } from "./wake.ts";
 
 /** A read that takes longer than this gains little from running inline, and would hold up its conversation. */
 const QUICK_MS = 50;
@@ -96,7 +95,7 @@ function runTool(call: Call, args: Arguments, claim: Claim | undefined): Promise
       if (returned instanceof Pause)
         return { type: "outcome", outcome: { status: "running" }, paused: returned.paused, mark: args.mark };
       const shaped = await shapeResult(call, returned, (whole) => writeCache(call, args, whole));
-      const outcome = withWishes(call, withLinks(call, shaped));
+      const outcome = withWishes(withLinks(call, shaped), call.wishes);
       const isSettled = outcome.status === "ok" && call.tool.effect === "once";
       return { type: "outcome", outcome, mark: isSettled ? undefined : args.mark };
     },
@@ -150,7 +149,7 @@ async function fallback(call: Call, args: Arguments): Promise<AttemptResult> {
       typeof given === "function" ? given(args.value, { ...contextOf(call, args, signal), error }) : given,
     );
     const { json, attachments } = toJson(value);
-    return endWith(withWishes(call, await deliverResult(call, { forModel: json, attachments })));
+    return endWith(withWishes(await deliverResult(call, { forModel: json, attachments }), call.wishes));
   } catch (thrown) {
     call.logDetail("warn", "The fallback threw", causeOf(thrown), thrown);
     return endWith(failure("failed", causeOf(thrown)));
@@ -169,7 +168,7 @@ async function reconcile(call: Call, args: Arguments): Promise<AttemptResult> {
   if (found?.happened !== true) return endWith(unknownOutcome("reconcile could not tell."));
   const outcome = found.result === undefined ? { status: "ok" as const } : await shapeResult(call, found.result);
   const note = "The call was interrupted. A check afterwards found that it took effect.";
-  return { type: "outcome", outcome: withWishes(call, withNote(outcome, note)), reconciled: true };
+  return { type: "outcome", outcome: withWishes(withNote(outcome, note), call.wishes), reconciled: true };
 }
 
 /** An `idempotent` call has no claim, so its key is what names the effect that an undo takes back. */

@@ -3,7 +3,7 @@ import { Deadline, isTimeout, untilAborted } from "../core/base/abort.ts";
 import { RetryableError, ToolError } from "../core/base/errors.ts";
 import { retryAfterMs } from "../core/base/retry.ts";
 import { causeOf } from "../core/base/text.ts";
-import { failure, unknownOutcome } from "../core/journal/outcome.ts";
+import { failure, unknownOutcome, withWishes } from "../core/journal/outcome.ts";
 import { asActivity } from "./as-activity.ts";
 import {
   type Arguments,
@@ -20,7 +20,6 @@ import { runnerOf } from "./command/index.ts";
 import { recordIntent } from "./effect.ts";
 import { ConsentNeeded } from "./mcp/oauth/errors.ts";
 import { guardCause, shapeResult } from "./results/shape.ts";
-import { withWishes } from "./wake.ts";
 
 /** After an abort, a tool with an effect has this long to say how it ended. */
 const GRACE_MS = 500;
@@ -96,7 +95,7 @@ export async function resultOfError(
   if (!aborted) call.logDetail("warn", "The tool threw", message, message === causeOf(error) ? error : undefined);
   if (call.tool.effect === "once") {
     if (claim) reportLate(call, claim, running).catch(() => {});
-    return { type: "outcome", outcome: withWishes(call, unknownOutcome(message)), mark };
+    return { type: "outcome", outcome: withWishes(unknownOutcome(message), call.wishes), mark };
   }
   const kind = !aborted ? "failed" : isTimeout(reason) ? "timeout" : "unavailable";
   const delay = temporal?.nextRetryDelay;
@@ -116,7 +115,7 @@ async function reportLate(call: Call, claim: Claim, { eventually }: RunningTool)
       return failure("failed", await guardCause(call, causeOf(error)));
     },
   );
-  await claim.report(withWishes(call, outcome), true);
+  await claim.report(withWishes(outcome, call.wishes), true);
 }
 
 function isDeliberate(error: unknown): boolean {

@@ -1,7 +1,6 @@
 import { clip } from "../core/base/text.ts";
 import { formatTime, isDuration, toMs } from "../core/base/time.ts";
 import type { WakeOptions } from "../core/define/tool.ts";
-import type { Outcome } from "../core/journal/outcome.ts";
 import { MOST_WAKEUPS, WAKE_MESSAGE_LENGTH, type WakeWish } from "../core/wire/wakeup.ts";
 
 const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?$/;
@@ -19,11 +18,6 @@ export interface Wishing {
 export function wake({ wishes, addWish, timeZone }: Wishing, options: WakeOptions): void {
   if (wishes.length >= MOST_WAKEUPS) throw new Error(`A call sets at most ${MOST_WAKEUPS} wake-ups.`);
   addWish(wishOf(options, timeZone));
-}
-
-/** Adds the call's wake-ups to an outcome. Its conversation sets them, unless the call turns out to have failed. */
-export function withWishes({ wishes }: Wishing, outcome: Outcome): Outcome {
-  return wishes.length > 0 ? { ...outcome, wishes: [...wishes] } : outcome;
 }
 
 function wishOf({ after, at, message }: WakeOptions, timeZone: string): WakeWish {

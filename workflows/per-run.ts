@@ -7,8 +7,8 @@ import { activator } from "./activator.ts";
 export function perRun<Value extends object>(initial: () => Value): () => Value {
   const values = new WeakMap<object, Value>();
   return () => {
-    const value = values.get(activator()) ?? initial();
-    values.set(activator(), value);
-    return value;
+    const run = activator();
+    if (!values.has(run)) values.set(run, initial());
+    return values.get(run) as Value;
   };
 }

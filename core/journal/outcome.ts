@@ -109,3 +109,8 @@ export const WORKER_LOST = "The worker stopped or stalled.";
 export function refusal(reason: string): Outcome {
   return failure("refused", `Not run: ${clip(reason, 1000)}`);
 }
+
+/** Adds a call's wake-ups to its outcome. Its conversation sets them, unless the call turns out to have failed. */
+export function withWishes(outcome: Outcome, wishes: readonly WakeWish[] = []): Outcome {
+  return wishes.length > 0 ? { ...outcome, wishes: [...wishes] } : outcome;
+}

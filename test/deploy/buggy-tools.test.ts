@@ -22,6 +22,13 @@ async function openPoints(defer: Defer): Promise<Points> {
   return points;
 }
 
+async function startCliWorker({ mock, settings }: World, points: Points, ...flags: string[]) {
+  const env = { ...mock.env, ...points.env, OUTLAST_TASK_QUEUE: settings.taskQueue };
+  const worker = project({}, env).start(["worker", "--config", fileURLToPath(config), ...flags]);
+  await worker.sees(/is ready/);
+  return worker;
+}
+
 /** Starts a call in a conversation of its own, and holds it in the middle. */
 async function begin(
   { client }: Pick<World, "client">,
@@ -49,9 +56,7 @@ describe.concurrent("a tool's bug harms no other call", () => {
     const points = await openPoints(defer);
     const stoppedIn = async (id: string, ...flags: string[]) => {
       const opened = await world({ model: obedient });
-      const env = { ...opened.mock.env, ...points.env, OUTLAST_TASK_QUEUE: opened.settings.taskQueue };
-      const worker = project({}, env).start(["worker", "--config", fileURLToPath(config), ...flags]);
-      await worker.sees(/is ready/);
+      const worker = await startCliWorker(opened, points, ...flags);
       const paying = await begin(opened, points, "pay", { id });
       worker.child.kill("SIGTERM");
       await worker.sees(/Draining/);
@@ -74,9 +79,7 @@ describe.concurrent("a tool's bug harms no other call", () => {
     expect,
   }) => {
     const [opened, points] = [await world({ model: obedient }), await openPoints(defer)];
-    const env = { ...opened.mock.env, ...points.env, OUTLAST_TASK_QUEUE: opened.settings.taskQueue };
-    const worker = project({}, env).start(["worker", "--config", fileURLToPath(config)]);
-    await worker.sees(/is ready/);
+    const worker = await startCliWorker(opened, points);
     const neighbour = await begin(opened, points, "pay", { id: "a" });
     const strike = async (tool: string) => {
       const [chat, held] = [opened.newChat(), points.hold("Alice")];

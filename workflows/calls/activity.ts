@@ -9,7 +9,14 @@ import type { Json } from "../../core/base/json.ts";
 import type { Retry } from "../../core/base/retry.ts";
 import { clip } from "../../core/base/text.ts";
 import { formatMs } from "../../core/base/time.ts";
-import { failure, failuresThrough, unknownOutcome, withFailures, withNote } from "../../core/journal/outcome.ts";
+import {
+  failure,
+  failuresThrough,
+  unknownOutcome,
+  withFailures,
+  withNote,
+  withWishes,
+} from "../../core/journal/outcome.ts";
 import type { ToolSpec } from "../../core/journal/spec.ts";
 import {
   type Attempts,
@@ -92,10 +99,7 @@ async function runOnQueue(prepared: PreparedCall, task: CallTask, options: Activ
     const failures = failuresThrough(made, last.failures ?? before.failures);
     const mark = task.marks ? (last.mark ?? before.mark) : undefined;
     if (tool.effect === "once" && mark) {
-      const outcome = {
-        ...withFailures(unknownOutcome(message), failures),
-        ...(last.wishes && { wishes: last.wishes }),
-      };
+      const outcome = withWishes(withFailures(unknownOutcome(message), failures), last.wishes);
       return last.holds ? { type: "outcome", outcome, holds: last.holds } : { type: "outcome", outcome, mark };
     }
     return {

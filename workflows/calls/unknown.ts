@@ -3,7 +3,7 @@ import { type Json, jsonBytes } from "../../core/base/json.ts";
 import { seqOfCallId } from "../../core/base/names.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import type { Entry, EntryOf } from "../../core/journal/entries.ts";
-import { failure, type Outcome, WORKER_LOST, withNote } from "../../core/journal/outcome.ts";
+import { failure, type Outcome, WORKER_LOST, withNote, withWishes } from "../../core/journal/outcome.ts";
 import type { Decision } from "../../core/journal/request.ts";
 import type { Signals } from "../../core/wire/conversation.ts";
 import type { HolderRef } from "../../core/wire/effect.ts";
@@ -29,11 +29,9 @@ export async function settleUnknown(conversation: Conversation, known: KnownCall
   const entry = requestFor(conversation, call.id, "unknown");
   let held = entry?.request;
   const holds = lost?.holds ?? entry?.holds;
-  const unknown = lost?.outcome ?? {
-    ...failure("unknown_outcome", held?.reason ?? WORKER_LOST),
-    input: held?.input,
-    ...(entry?.wishes && { wishes: entry.wishes }),
-  };
+  const unknown =
+    lost?.outcome ??
+    withWishes({ ...failure("unknown_outcome", held?.reason ?? WORKER_LOST), input: held?.input }, entry?.wishes);
   const approval = approvalOf(conversation, known);
   const input = unknown.input ?? approval?.input ?? call.input;
   const settled = (outcome: Outcome): Outcome => ({ ...unknown, error: undefined, ...outcome });
