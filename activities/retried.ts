@@ -12,8 +12,9 @@ export function findRetried({ workflowIds, owner }: { workflowIds: string[]; own
     for (const workflowId of workflowIds) {
       const newest = await describeRun({ workflowId });
       const record = newest?.closeTime ? await recordOf(workflowId, newest.execution?.runId ?? "") : undefined;
-      if (record?.owner === owner && record.run.summary !== undefined) found.answered.push(record.run);
-      else if (newest) found.unanswered.push(workflowId);
+      const run = record?.owner === owner ? record.run : undefined;
+      if (run?.summary !== undefined) found.answered.push(run);
+      if (newest && (!run || run.error)) found.unanswered.push(workflowId);
     }
     return found;
   });

@@ -57,13 +57,15 @@ async function retryInPlace(
   if (verdict.type === "answered" || (verdict.type === "running" && isOpen(run))) return undefined;
 
   const wasStopped = !isOpen(run) && run.status.name !== "FAILED" && run.status.name !== "COMPLETED";
-  if (verdict.type === "running" || wasStopped || (!isOpen(run) && !verdict.single)) {
+  if (verdict.type === "running" || wasStopped || (!isOpen(run) && verdict.type === "failed" && !verdict.single)) {
     throw endedError(link, "Its turns cannot go on: use a new conversation id.", messageId);
   }
-  retry.endSeq ??= verdict.endSeq;
-  if (retry.endSeq !== verdict.endSeq) return undefined;
+  if (verdict.type === "failed") {
+    retry.endSeq ??= verdict.endSeq;
+    if (retry.endSeq !== verdict.endSeq) return undefined;
+  }
   if (!isOpen(run)) return run;
-  if (verdict.single) throw timedOut("The failed run has not closed yet.");
+  if (verdict.type === "undelivered" || verdict.single) throw timedOut("The failed run has not closed yet.");
   const update = () => session.temporal.workflow.getHandle(workflowId).executeUpdate("retry", { args: [retry] });
   await rpc(session, signal, update).catch((error: unknown) => {
     throw isNotFound(error) ? timedOut("The run closed before it took the retry.") : error;

@@ -14,7 +14,7 @@ import { acceptActor, renewActor } from "./inbox/actor.ts";
 import type { Journal } from "./journal.ts";
 import { turnStatus } from "./queries.ts";
 import { recordRetry } from "./record.ts";
-import { restartDeadline } from "./schedule.ts";
+import { reopenScheduledRun } from "./schedule.ts";
 import { type Conversation, type ConversationView, type FailedTurn, type Turn, usageOf } from "./state.ts";
 
 const WRITE_AGAIN = "That reply did not reach the user. Write your whole answer again.";
@@ -36,7 +36,7 @@ export function retryVerdict(conversation: ConversationView, ref: MessageRef): R
 
   const end = journal.context.find(({ seq }) => seq === status.to);
   const reason = end?.type === "turn_end" ? end.error?.reason : undefined;
-  if (end && !reason) return { type: "answered" };
+  if (end && !reason) return { type: state.schedule?.undelivered ? "undelivered" : "answered" };
   if (reason && !isRetryable(reason)) return refused("not_retryable", `${name} was ${reason}. ${SEND_AGAIN}`);
   if (state.parent) return refused("not_retryable", "A sub-agent's caller has gone on. Retry the caller's turn.");
   if (state.failed?.endSeq !== status.to || !openingMessage(journal.context, state.failed.turn.id)) {
@@ -64,7 +64,7 @@ export function acceptRetry(conversation: Conversation, retry: TurnRetry): void 
   state.failed = undefined;
   if (retry.actor) renewActor(state, retry.actor);
   acceptActor(state, retry);
-  restartDeadline(state);
+  reopenScheduledRun(state);
   recordRetry(conversation, turn);
   noteLostReply(journal, turn);
   // These are notices and not late outcomes, because the audit got each of them while this run was closed.

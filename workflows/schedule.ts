@@ -35,6 +35,10 @@ export interface Scheduled {
   deadlineAt: number;
   /** It was the deadline that stopped the turn. */
   overdue?: true;
+  /** `onResult`'s idempotency key, which a run that only delivers again takes over. */
+  resultKey?: string;
+  /** `onResult` has failed for the last time. */
+  undelivered?: boolean;
 }
 
 const SCHEDULED_AT = defineSearchAttributeKey("TemporalScheduledStartTime", "DATETIME");
@@ -86,16 +90,16 @@ export async function superviseScheduledRun(
   return closeRun(ended, { version: FORMAT_VERSION, owner, run, earlier, unanswered: unansweredAfter(scheduled, run) });
 }
 
-function unansweredAfter({ unanswered = [], definition }: Scheduled, { summary }: RunSummary): RunRecord["unanswered"] {
-  const all = summary === undefined ? [...unanswered, workflowInfo().workflowId] : unanswered;
+function unansweredAfter({ unanswered = [], definition }: Scheduled, { error }: RunSummary): RunRecord["unanswered"] {
+  const all = error ? [...unanswered, workflowInfo().workflowId] : unanswered;
   return all.length > 0 && definition.memory > 0 ? all.slice(-definition.memory) : undefined;
 }
 
-/** A retried run has its whole time again. */
-export function restartDeadline(state: State): void {
+/** A retried run has its whole time again. Its result gets a new key, so that it is not taken for a repeat of the failure. */
+export function reopenScheduledRun(state: State): void {
   if (!state.schedule) return;
   const deadlineAt = Date.now() + toMs(state.schedule.definition.deadline);
-  state.schedule = { ...state.schedule, deadlineAt, overdue: undefined };
+  state.schedule = { ...state.schedule, deadlineAt, overdue: undefined, resultKey: undefined };
 }
 
 /** A deadline stops a turn as a cancel does. Only the reason that is recorded differs. */
@@ -126,7 +130,10 @@ function lastRecord(owner: string): RunRecord | undefined {
 /** Gives `onResult` the turn's answer or failure. Neither a cancel nor the deadline stops that. */
 async function deliverOutcome(conversation: ConversationView, scheduled: Scheduled): Promise<RunSummary> {
   const result = resultOf(conversation, scheduled);
-  const cause = await runOnResult(conversation, scheduled, result);
+  scheduled.resultKey ??= hashOf(workflowInfo().firstExecutionRunId, "result");
+  scheduled.undelivered = false;
+  const cause = await runOnResult(conversation, scheduled.definition, { result, idempotencyKey: scheduled.resultKey });
+  scheduled.undelivered = cause !== undefined;
   const undelivered = cause === undefined ? undefined : `onResult failed: ${cause}`;
   if (undelivered) log.warn("onResult failed, so this run's result is undelivered.");
   return runSummaryOf(result, undelivered);
@@ -155,13 +162,10 @@ function resultOf({ journal }: ConversationView, { definition, scheduledAt }: Sc
 /** Resolves to the reason why `onResult` failed, or to undefined if it succeeded. */
 async function runOnResult(
   { journal }: ConversationView,
-  { definition }: Scheduled,
-  result: RunResult,
+  { agent, actor, origin, onResult, resultRetry }: ScheduleDefinition,
+  delivery: Pick<ResultTask, "result" | "idempotencyKey">,
 ): Promise<string | undefined> {
-  const { agent, actor, origin, onResult, resultRetry } = definition;
-  // A retried run has another first run, so its answer is not taken for a repeat of its failure.
-  const idempotencyKey = hashOf(workflowInfo().firstExecutionRunId, "result");
-  const task: ResultTask = { agent, actor, origin, onResult, result, idempotencyKey };
+  const task: ResultTask = { agent, actor, origin, onResult, ...delivery };
   const options = {
     graceMs: journal.spec?.deployGraceMs,
     startToCloseTimeout: SCHEDULE_LIMITS.deliveryMs + DEADLINE_SLACK_MS,

@@ -1,5 +1,6 @@
 import type { Conversation } from "../../client/index.ts";
 import { ConversationError } from "../../core/base/errors.ts";
+import { RUN_MESSAGE_ID } from "../../core/wire/conversation.ts";
 import { withClient } from "../client.ts";
 import { printAnswer } from "../output/print-answer.ts";
 import { note } from "../output/terminal.ts";
@@ -22,7 +23,8 @@ async function lastFailedTurn(chat: Conversation): Promise<string> {
   const failures = events.flatMap((event) =>
     event.type === "turn_ended" && event.error && event.error.reason !== "cancelled" ? event.turn : [],
   );
-  const last = failures.at(-1);
+  // A scheduled run also fails if its turn has an answer that `onResult` never took.
+  const last = failures.at(-1) ?? events.find(({ turn }) => turn === RUN_MESSAGE_ID)?.turn;
   if (last === undefined) throw new ConversationError("not_retryable", `No turn of ${chat.workflowId} has failed.`);
   return last;
 }

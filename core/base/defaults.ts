@@ -42,7 +42,7 @@ export const DEFAULTS = {
     catchUp: "1h",
     deadline: "6h",
     memory: 5,
-    resultRetry: { attempts: 10, delay: "1s", factor: 2, maxDelay: "5m" },
+    resultRetry: { attempts: 21, delay: "1s", factor: 2, maxDelay: "5m" },
   },
   heartbeatTimeout: "10s",
   timeZone: "UTC",

@@ -50,7 +50,7 @@ export interface ScheduleOptions<AgentName extends string = string> {
   /** How many earlier runs' answers the model is told of, from 0 to 20. Default 5. */
   memory?: number | undefined;
   /**
-   * How `onResult` is retried. The default lasts about 8.5 minutes. Default `{ attempts: 10, delay: "1s", factor: 2,
+   * How `onResult` is retried. The default lasts just over an hour. Default `{ attempts: 21, delay: "1s", factor: 2,
    * maxDelay: "5m" }`.
    */
   resultRetry?: RetryOptions | undefined;

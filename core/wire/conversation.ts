@@ -125,6 +125,8 @@ export interface TurnRetry extends MessageRef {
 export type RetryVerdict =
   | { type: "running" }
   | { type: "answered" }
+  /** A scheduled run has its answer, which `onResult` never took. A new run has only that left to do. */
+  | { type: "undelivered" }
   | { type: "refused"; code: ConversationErrorCode; message: string }
   | { type: "failed"; endSeq: number; single: boolean };
 

@@ -46,11 +46,11 @@ export interface RunRecord {
   owner: string;
   run: RunSummary;
   earlier: RunSummary[];
-  /** The workflow ids of the last runs with no answer, this one included. A retry may yet give them one. */
+  /** The workflow ids of the last runs with no delivered answer, this one included. A retry may yet give them one. */
   unanswered?: string[] | undefined;
 }
 
-/** What has become of runs that had no answer. One that Temporal no longer has is in neither list. */
+/** What has become of runs that had no delivered answer. One that Temporal no longer has is in neither list. */
 export interface Retried {
   answered: RunSummary[];
   unanswered: string[];

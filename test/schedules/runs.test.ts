@@ -1,6 +1,7 @@
 import { type Agent, agentTool, defineTool, type ScheduledRun } from "outlast";
 import { describe } from "vitest";
 import { z } from "zod";
+import { projectOf } from "../support/cli.ts";
 import { next, ofType, turnError } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
@@ -238,6 +239,36 @@ describe.concurrent("onResult", () => {
     expect(keys.map((key) => keys.indexOf(key))).toEqual([0, 0, 2, 2, 2]);
     await run();
     expect(memoryIn(w.mock.requests[2])).toMatchObject([{ answer: "One." }, { answer: "Two.", failed: "undelivered" }]);
+  });
+
+  test("gets an undelivered answer again from a retry, under the same key", async ({ world, defer, expect }) => {
+    const w = await world({ model: ["One.", "Two.", "Three."] });
+    const tries: { text?: string; idempotencyKey: string }[] = [];
+    let isDown = true;
+    const { run } = await morningOn(w, defer, {
+      schedule: {
+        resultRetry: { attempts: 1 },
+        onResult({ answer }, { idempotencyKey }) {
+          tries.push({ text: answer?.text, idempotencyKey });
+          if (isDown && answer?.text === "One.") throw new Error("The mail server is down.");
+        },
+      },
+    });
+    const { workflowId } = await run();
+    const turn = w.client.conversationOf(workflowId).turn("run");
+    await turn.retry();
+    expect(await endOf(w, workflowId)).toMatchObject({ status: "FAILED", failure: { type: "undelivered" } });
+    await run();
+
+    isDown = false;
+    expect(await projectOf(w).run(["retry", workflowId])).toMatchObject({ code: 0, stdout: "One.\n" });
+    expect((await endOf(w, workflowId)).status).toBe("COMPLETED");
+    await turn.retry();
+    await run();
+    expect(tries.map(({ text }) => text)).toEqual(["One.", "One.", "Two.", "One.", "Three."]);
+    expect(new Set(tries.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(3);
+    const failures = w.mock.requests.map((request) => memoryIn(request).map(({ failed }) => failed));
+    expect(failures).toEqual([[], ["undelivered"], [undefined, undefined]]);
   });
 
   test("is never passed over by a worker whose config lacks it", async ({ world, defer, expect }) => {

@@ -49,3 +49,14 @@ record("retry-scheduled", { model: [call("look"), DENIED, "Done."] }, async (sta
   expect((await endOf(stage, workflowId)).status).toBe("COMPLETED");
   return [{ workflowId }];
 });
+
+record("retry-undelivered", { model: ["Done."] }, async (stage) => {
+  await stage.worker.shutdown();
+  let tries = 0;
+  const onResult = () => (++tries === 1 ? Promise.reject(new Error("The mail server is down.")) : undefined);
+  const schedule = { onResult, resultRetry: { attempts: 1 } };
+  const { workflowId } = await (await morningOn(stage, stage.defer, { schedule })).run();
+  await stage.client.conversationOf(workflowId).turn("run").retry();
+  expect((await endOf(stage, workflowId)).status).toBe("COMPLETED");
+  return [{ workflowId }];
+});
