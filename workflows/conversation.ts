@@ -3,6 +3,7 @@ import { lastOf, START } from "../core/journal/entries.ts";
 import { NO_USAGE } from "../core/journal/usage.ts";
 import { FORMAT_VERSION, INNER_VERSION, type Start, type WorkflowResult } from "../core/wire/conversation.ts";
 import { keepAudit } from "./audit/audit.ts";
+import { addDoubts } from "./calls/doubts.ts";
 import { noteLiveTask } from "./calls/inline.ts";
 import { resumeLateOutcomes } from "./calls/unknown.ts";
 import { watchInheritedChildren } from "./children/children.ts";
@@ -50,6 +51,7 @@ export async function outlastConversation(start: Start, carried?: Carried): Prom
     if (start.schedule) beginScheduledRun(conversation, start.schedule);
     cancelRequested.catch(() => cancelEverything(conversation));
     conversation.state.parent ??= start.parent;
+    if (!carried) addDoubts(conversation.state, start.parent?.doubts);
     if (start.message && !start.parent) {
       // A refusal fails the workflow, which is how a parent that is not Outlast's hears of its mistake.
       checkMessage(conversation, start.message);

@@ -13,7 +13,7 @@ import type { Answer } from "../core/views/answer.ts";
 import type { ChildInfo, ClaimTaken, Parent, Report } from "../core/wire/children.ts";
 import type { ConsentNeed, SignInEnd } from "../core/wire/consent.ts";
 import type { Message, Segment, Signals, TurnSpan, WorkflowResult } from "../core/wire/conversation.ts";
-import type { EffectOrder } from "../core/wire/effect.ts";
+import type { Doubt, EffectOrder } from "../core/wire/effect.ts";
 import type { HookCall } from "../core/wire/hooks.ts";
 import type { ModelQueue, Priority } from "../core/wire/quota.ts";
 import type { Forked, ImportProgress, Replaced, Replacing } from "../core/wire/rewind.ts";
@@ -139,6 +139,8 @@ export interface State {
   imported?: ImportProgress;
   forked?: Forked;
   wakeups?: Wakeups;
+  /** calls/doubts.ts. Oldest first. */
+  doubts?: Doubt[];
   /** requests/consent.ts. The MCP servers that the user would not sign in to at a turn's start. */
   refusedServers?: string[];
   /** undo/. Unset until an agent that can undo calls has made one with an effect. */

@@ -1,5 +1,6 @@
 // Wake-ups: times at which a conversation starts a turn by itself. Only this module writes the state's `wakeups`.
 // They need no timer of their own, since an idle conversation's one timer is set for the next of them.
+import { patched } from "@temporalio/workflow";
 import { DEFAULTS } from "../core/base/defaults.ts";
 import { isJsonObject, type Json } from "../core/base/json.ts";
 import { seqOfCallId } from "../core/base/names.ts";
@@ -23,7 +24,9 @@ interface Pending extends Wakeup {
   seq: number;
   /** A `once` call set it. An edit leaves that call's effect and does not run it again, so it leaves this too. */
   stands?: boolean;
-  /** That call's outcome was unknown, so an equal wake-up from a repeat of the call takes its place. */
+  /** An `idempotent` call set it. An edit leaves that call's effect too, but may run it again. */
+  mayRepeat?: true;
+  /** That call's outcome was unknown or its turn replaced, so an equal wake-up from a repeat takes its place. */
   unsure?: true;
 }
 
@@ -84,6 +87,7 @@ export function applyWishes(
         callId: call.id,
         index,
         stands: effect === "once",
+        ...(effect === "idempotent" && { mayRepeat: true }),
         ...(outcome.status === "unknown" && { unsure: true }),
       }),
     );
@@ -96,6 +100,14 @@ export function applyWishes(
 
 export function cancelWakeup(conversation: Conversation, { id }: { id?: string }): void {
   dropWakeups(conversation, (wakeup) => wakeup.id === id);
+}
+
+/** An edit has replaced the turns from that place on. Their wake-ups go, except those that belong to an effect. */
+export function takeBackWakeups(conversation: Conversation, from: number): void {
+  for (const each of conversation.state.wakeups?.pending ?? [])
+    if (each.seq >= from && each.mayRepeat && patched("idempotent-wakeups-stand"))
+      Object.assign(each, { stands: true, unsure: true });
+  dropWakeups(conversation, ({ seq, stands }) => seq >= from && !stands);
 }
 
 export function dropWakeups({ state, journal }: Conversation, goes: (each: Pending) => boolean): void {
@@ -134,7 +146,7 @@ function setWakeup(
     callId,
     index,
     ...flags
-  }: { turn: string; callId: string; index: number } & Pick<Pending, "stands" | "unsure">,
+  }: { turn: string; callId: string; index: number } & Pick<Pending, "stands" | "mayRepeat" | "unsure">,
 ): Wakeup | string {
   const { state, journal } = conversation;
   const atMs = "atMs" in wish ? wish.atMs : Date.now() + wish.afterMs;

@@ -193,7 +193,8 @@ function report(result: AttemptResult, { heartbeat, attempt, before }: Attempt):
 /** An idempotent call that began its effect once is never reported as not run. */
 function afterEarlierEffect(outcome: Outcome): Outcome {
   if (!outcome.error || outcome.error.kind === "bad_result") return outcome;
-  return { ...outcome, ...failure("failed", outcome.error.message), note: "An earlier attempt may have taken effect." };
+  const note = "An earlier attempt may have taken effect.";
+  return { ...outcome, ...failure("failed", outcome.error.message), note, unproven: true };
 }
 
 function homeOf({ home }: Pick<CallTask, "home">): string {

@@ -2,7 +2,7 @@ import type { Json } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import { refusedIn } from "../views/refused.ts";
 import { type Size, sizeOf, totalSize } from "./context.ts";
-import { afterUndo, fitDeeds, hasDeeds, joinDeeds, NO_DEEDS, noteBytesFor, withoutValues } from "./deeds.ts";
+import { afterUndo, endOf, fitDeeds, hasDeeds, joinDeeds, NO_DEEDS, noteBytesFor, withoutValues } from "./deeds.ts";
 import {
   type Cut,
   callsOf,
@@ -76,20 +76,28 @@ export function stagesOf(context: readonly Entry[], cut: Cut, limit: Size): Cut[
 }
 
 /** A model that no longer sees its own refund would make another, and a summary cannot be trusted to mention it. */
-export function effectsCut(context: readonly Entry[], { through }: Cut, turn: string): string[] {
+export function effectsCut(
+  context: readonly Entry[],
+  { through }: Cut,
+  turn: string,
+  listsFailed: () => boolean = () => true,
+): string[] {
   const tools = knownToolsOf(lastOf(context, "agent")?.spec);
   const cut = context.filter((entry) => entry.turn === turn && entry.seq <= through);
   const inputs = new Map(cut.flatMap(callsStartedBy).map(({ id, input }) => [id, input]));
-  const lines = entriesOf(cut, "outcome").flatMap(({ seq, callId, tool, input = inputs.get(callId), status, done }) => {
+  const lines = entriesOf(cut, "outcome").flatMap((outcome) => {
+    const { seq, callId, tool, input = inputs.get(callId), status, done } = outcome;
     if (done) return done;
     // A call from before a handoff is judged by the tools of the agent that made it.
     const handoff = entriesOf(context, "handoff").find((each) => each.seq > seq);
     const hasEffect = handoff
       ? !handoff.readTools.includes(tool)
       : tools.some(({ name, effect }) => name === tool && effect !== "read");
-    const mayHaveRun = status === "ok" || status === "unknown" || status === "running";
+    const end = endOf(outcome);
     const isUndone = entriesOf(context, "undo").some((each) => each.callId === callId && !each.reason);
-    return hasEffect && mayHaveRun && !isUndone ? `${callLine(tool, input)} (${status})` : [];
+    if (!hasEffect || !end || isUndone) return [];
+    if (status === "ok" || status === "unknown" || status === "running") return `${callLine(tool, input)} (${status})`;
+    return listsFailed() ? `${callLine(tool, input)} (${end.status === "done" ? "ok" : "unknown"})` : [];
   });
   const earlier = lastOf(context, "compaction");
   const carried = [...((earlier?.turn === turn && earlier.done) || [])];

@@ -152,7 +152,7 @@ function trackedOf({ turn, origin, tool }: Place, deeds: Deeds): Tracked {
 }
 
 /** Undefined if the call provably had no effect. */
-function endOf({
+export function endOf({
   status,
   error,
   result,

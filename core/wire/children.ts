@@ -5,7 +5,7 @@ import type { Usage } from "../journal/usage.ts";
 import type { BaseTask } from "./activities.ts";
 import type { AuditScope } from "./audit.ts";
 import type { Holder } from "./claim.ts";
-import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
+import type { Doubt, EffectOrder, HolderRef, Serves } from "./effect.ts";
 import type { Undoable } from "./undo.ts";
 
 export const CALL_WORKFLOW_TYPE = "outlastCall";
@@ -35,6 +35,7 @@ export interface Parent {
   unsettled?: string[];
   serves?: Serves;
   order?: EffectOrder;
+  doubts?: Doubt[];
   audited?: true;
   /** The conversation at the top has a user, who can answer a question. */
   attended?: true;
@@ -88,4 +89,5 @@ export interface Report {
   undoable?: Undoable[];
   /** Where a sub-agent's effects left the order. */
   order?: EffectOrder;
+  doubts?: Doubt[];
 }

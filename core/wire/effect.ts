@@ -36,6 +36,25 @@ export interface HolderRef {
   lookUp?: { startedAt: string; idempotencyKey: string };
 }
 
+/** What the key of an `idempotent` call is made from, beside its tool and arguments. */
+export interface KeyOrigin extends Pick<Serves, "conversation" | "message"> {
+  epoch: string;
+}
+
+/** An `idempotent` call that may have taken effect. */
+export interface Doubt {
+  /** Of the arguments as given. */
+  mark: string;
+  /** Where its key came from. */
+  first: KeyOrigin;
+  /** The newest equal call: where its key would have come from, a hash of its id, and when it ended. */
+  last: KeyOrigin;
+  source: string;
+  at: number;
+  /** That call has had the effect. */
+  isOver: boolean;
+}
+
 /** Each `idempotent` call is sent this list, so it stops here. */
 const MOST_SEEN = 64;
 

@@ -34,7 +34,7 @@ test("wake-ups start one turn each, within their limits, and can be listed and c
   const { newChat, client, histories } = await start({
     model: script,
     agent: {
-      tools: { remind: wakeTool(), ship },
+      tools: { remind: wakeTool(), ship, hold: { ...ship, effect: "idempotent" } },
       timeZone: "America/New_York",
       limits: { wakeups: 3, wakeTurns: 4, wakeAhead: "3650d" },
     },
@@ -90,7 +90,18 @@ test("wake-ups start one turn each, within their limits, and can be listed and c
     expect(statuses(await client.run("agent", remind({ after: "1s", message: "x" })))).toEqual(["denied"]);
   }
 
-  await Promise.all([chain(), times(), fromCode()]);
+  async function fromIdempotentCall() {
+    const chat = newChat();
+    const hold = JSON.stringify({ calls: [{ tool: "hold" }] });
+    await chat.ask(hold, { messageId: "m1" });
+    const [first] = await chat.wakeups();
+    await chat.ask("Never mind.", { messageId: "m2", replaces: "m1" });
+    expect(await chat.wakeups()).toEqual([first]);
+    const { calls } = await chat.ask(hold, { replaces: "m2" });
+    expect(await chat.wakeups()).toMatchObject([{ callId: calls[0]!.id }]);
+  }
+
+  await Promise.all([chain(), times(), fromCode(), fromIdempotentCall()]);
 });
 
 test("a wake-up keeps a conversation from its idle timeout", async ({ start, expect }) => {

@@ -29,6 +29,7 @@ import {
 import { HELD_QUESTIONS_MS, pausedIn } from "../../core/wire/paused.ts";
 import { activityFailure, DEADLINE_SLACK_MS, handedBackForKey, retryPolicyOf } from "../activities.ts";
 import { callSummary } from "../operator/summaries.ts";
+import { inDoubt } from "./doubts.ts";
 import { noteSpeed, runInline, runsInline } from "./inline.ts";
 import type { PreparedCall } from "./task.ts";
 
@@ -139,6 +140,8 @@ function queueTimeoutResult(
   const outcome = withFailures(failure("unavailable", message), failures);
   return {
     type: "outcome",
-    outcome: withNote(outcome, mark ? "It may have taken effect." : "The call changed nothing."),
+    outcome: mark
+      ? inDoubt(withNote(outcome, "It may have taken effect."))
+      : withNote(outcome, "The call changed nothing."),
   };
 }

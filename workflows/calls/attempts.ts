@@ -23,6 +23,7 @@ import { summaryOf } from "../operator/summaries.ts";
 import { type Conversation, specOf } from "../state.ts";
 import { type ActivityRun, runCallActivity } from "./activity.ts";
 import type { KnownCall } from "./call.ts";
+import { inDoubt } from "./doubts.ts";
 import { noteEffect } from "./effects.ts";
 import { cancelledBeforeStart } from "./not-started.ts";
 import { endMcpAttempts, finishPaused, type PausedCall, pauseToResume } from "./paused.ts";
@@ -113,7 +114,8 @@ export async function fallBackStandalone(prepared: PreparedCall, failed: Outcome
     spent,
   )) as CallEnd;
   if (!outcome.fallback) return failed;
-  return { ...outcome, attempts: failed.attempts, note: [outcome.note, failed.note].filter(Boolean).join(" ") };
+  const note = [outcome.note, failed.note].filter(Boolean).join(" ");
+  return { ...outcome, attempts: failed.attempts, note, unproven: failed.unproven };
 }
 
 async function attemptInTurn(conversation: Conversation, known: KnownCall, options: Options): ReturnType<Stage> {
@@ -242,17 +244,19 @@ async function giveUpOrFallBack(
   if (result.type !== "outcome" || result.outcome.status !== "ok") return { type: "outcome", outcome, mark };
   const why = `This is a fallback, since the tool failed: ${error.message}`;
   const noted = withNote(result.outcome, outcome.note ? `${why} ${outcome.note}` : why);
-  return { type: "outcome", outcome: { ...withFailures(noted, failures), fallback: true }, mark };
+  const { unproven } = outcome;
+  return { type: "outcome", outcome: { ...withFailures(noted, failures), fallback: true, unproven }, mark };
 }
 
 function gaveUp({ kind, message }: CallError, { failures, mark }: Attempts): Outcome {
   const outcome = withFailures(failure(kind, message), failures);
-  return mark ? withNote(outcome, "It may have taken effect.") : outcome;
+  return mark ? inDoubt(withNote(outcome, "It may have taken effect.")) : outcome;
 }
 
 /** A `once` call that began its effect never comes here: its activity or its timeout reports it as unknown. */
 function cancelled({ tool }: PreparedCall, { mode }: Options, { before, scheduled }: Progress): Outcome {
   const mayHaveRun = tool.effect === "idempotent" && !mode && (scheduled || before.mark !== undefined);
   const message = `It was cancelled. ${mayHaveRun ? "The call may have taken effect." : "The call changed nothing."}`;
-  return gaveUp({ kind: "cancelled", message }, { failures: before.failures });
+  const outcome = gaveUp({ kind: "cancelled", message }, { failures: before.failures });
+  return mayHaveRun ? inDoubt(outcome) : outcome;
 }

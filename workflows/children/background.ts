@@ -8,6 +8,7 @@ import { CALL_WORKFLOW_TYPE, type CallStart, type Report } from "../../core/wire
 import { INNER_VERSION } from "../../core/wire/conversation.ts";
 import { auditScopeOf, wantsAudit } from "../audit/audit.ts";
 import type { KnownCall } from "../calls/call.ts";
+import { noteBackgroundEnd } from "../calls/doubts.ts";
 import { noteUnsettled } from "../calls/effects.ts";
 import { prepareCall } from "../calls/task.ts";
 import { actorOf, type Child, type Conversation, type ConversationView, type Queued, specOf } from "../state.ts";
@@ -53,6 +54,7 @@ export function takeResults(conversation: Conversation): void {
     const turn = state.turn?.id ?? child.turn;
     const outcome = applyWishes(conversation, { turn, call: { id: callId, tool } }, ended);
     journal.append(turn, { type: "result", callId, tool, ...outcome });
+    noteBackgroundEnd(state, callId, outcome);
     if (state.turn && unsettled && !child.claimed) noteUnsettled(state.turn, child.mark);
     if (state.turn?.id !== wakingIdOf(child)) continue;
     state.turn.unattended = child.unattended + 1;

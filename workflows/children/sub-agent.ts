@@ -14,6 +14,7 @@ import { LOOK_UP, runActivity } from "../activities.ts";
 import { wantsAudit } from "../audit/audit.ts";
 import { deliverResult } from "../calls/attempts.ts";
 import type { KnownCall } from "../calls/call.ts";
+import { addDoubts } from "../calls/doubts.ts";
 import {
   noteSubAgentEffects,
   noteUnsettled,
@@ -50,8 +51,9 @@ export async function runSubAgent(conversation: Conversation, known: KnownCall, 
   await awaitChild(conversation, turn, child);
   // Only the stand-in for a terminated sub-agent's report has no usage.
   if (!child.report?.usage && patched("terminated-sub-agents")) await takeRemains(conversation, turn, child);
-  const { outcome, deeds } = child.report as Report;
+  const { outcome, deeds, doubts } = child.report as Report;
   noteSubAgentEffects(conversation, turn, child);
+  addDoubts(conversation.state, doubts);
   if (child.report?.undoable) await adoptCalls(conversation, known, child.report);
   if (outcome.status !== "ok") return outcomeOf(child, { ...outcome, deeds });
   const input = child.admitted.input ?? call.input;
@@ -102,6 +104,7 @@ export function reportToParent(conversation: Conversation, turn: Turn, error: Tu
     unsettled,
     marks,
     order,
+    doubts: state.doubts,
     deeds,
     undoable: state.undo?.calls,
   });
@@ -147,6 +150,7 @@ async function startSubAgent(
     unsettled: unsettledIn(conversation, turn),
     serves: servesOf(conversation, turn),
     order: orderBefore(conversation, turn),
+    doubts: state.doubts,
     audited: wantsAudit(conversation),
     attended: isAttended(conversation),
     notifies: isNotified(conversation),

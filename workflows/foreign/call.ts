@@ -23,6 +23,7 @@ import {
   fallBackStandalone,
   guardStandalone,
 } from "../calls/attempts.ts";
+import { inDoubt } from "../calls/doubts.ts";
 import { NOT_STARTED } from "../calls/not-started.ts";
 import type { PreparedCall } from "../calls/task.ts";
 import { signalTo } from "../children/signals.ts";
@@ -144,7 +145,7 @@ async function outcomeOf(prepared: PreparedCall, ending: Ending, { guarded }: Ha
   if (isFinal) return ended({ ...failure(kind, message), ...(effect !== "read" && { unproven: true }) });
   if (effect === "once") return ended(unknownOutcome(message));
   const failed = ended(failure(kind, message));
-  const outcome = effect === "read" ? failed : withNote(failed, "It may have taken effect.");
+  const outcome = effect === "read" ? failed : inDoubt(withNote(failed, "It may have taken effect."));
   return kind === "cancelled" ? outcome : fallBackStandalone(prepared, outcome);
 }
 

@@ -20,7 +20,7 @@ import {
   type Turn,
 } from "../state.ts";
 import { resolveAgent } from "../step/agent.ts";
-import { dropWakeups } from "../wakeups.ts";
+import { takeBackWakeups } from "../wakeups.ts";
 
 const READING = {
   summary: "reads the turns to replace",
@@ -42,7 +42,7 @@ export async function rewindTo(conversation: Conversation, turn: Turn, messageId
   journal.appendCopies(plan.restored);
   const deeds = fitDeeds(plan.deeds, noteBytesFor(journal.spec));
   if (hasDeeds(deeds)) journal.append(turn.id, { type: "deeds", deeds });
-  dropWakeups(conversation, ({ seq, stands }) => seq >= from && !stands);
+  takeBackWakeups(conversation, from);
   for (const child of state.children) if ((seqOfCallId(child.callId) ?? 0) >= from) cancelChild(conversation, child);
 
   turn.replaces = { from };

@@ -1,4 +1,4 @@
-import { ActivityFailure, isCancellation, log } from "@temporalio/workflow";
+import { ActivityFailure, isCancellation, log, patched } from "@temporalio/workflow";
 import { SIZES } from "../../core/base/sizes.ts";
 import { deedsCut, effectsCut, measure, planCut, stagesOf } from "../../core/journal/compaction.ts";
 import type { Size } from "../../core/journal/context.ts";
@@ -56,10 +56,15 @@ export function shrinkContext(conversation: Conversation, turn: Turn): Promise<b
   return compact(conversation, turn, { ...limit, tokens });
 }
 
+/** Whether the reminder of a turn's effects has the calls that failed and yet may have had one. */
+function listsFailed(): boolean {
+  return patched("remind-of-failed");
+}
+
 /** Drops old entries with no model call. An earlier summary stays. */
 export function slideWindow(journal: Journal, turn: string, cut: Cut): void {
   const summary = lastOf(journal.context, "compaction")?.summary;
-  const done = effectsCut(journal.context, cut, turn);
+  const done = effectsCut(journal.context, cut, turn, listsFailed);
   journal.append(turn, {
     type: "compaction",
     method: "window",
@@ -82,7 +87,7 @@ async function compact(conversation: Conversation, turn: Turn, limit: Size): Pro
   for (const stage of summarizes ? stagesOf(journal.context, cut, limit) : [cut]) {
     const summary = summarizes && (await summarize(conversation, turn, { cut: stage, limit }));
     if (summary) {
-      const done = effectsCut(journal.context, stage, turn.id);
+      const done = effectsCut(journal.context, stage, turn.id, listsFailed);
       const deeds = deedsCut(journal.context, stage);
       journal.append(turn.id, { type: "compaction", method: "summarize", summary, done, deeds, ...stage });
     } else slideWindow(journal, turn.id, stage);

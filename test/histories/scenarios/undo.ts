@@ -37,3 +37,27 @@ record("undo", { agent: { tools }, model }, async ({ chat }) => {
   await chat.end();
   return [chat];
 });
+
+const reserve = defineTool({
+  ...book,
+  effect: "idempotent",
+  retry: { attempts: 1 },
+  run: () => fail(new Error("The line broke.")),
+});
+const hold = defineTool({ ...book, effect: "idempotent" });
+const replies = ["reserve", "hold"].map((tool) => ({ calls: [{ tool }] }));
+
+record(
+  "doubts",
+  {
+    agent: { tools: { reserve, hold }, compaction: "window" },
+    model: [...replies, { fault: "overflow" }, "Done.", replies[0]!, "Done."],
+  },
+  async ({ chat }) => {
+    await chat.ask("Reserve.", { messageId: "m1" });
+    await chat.ask("Reserve again.", { messageId: "m2", replaces: "m1" });
+    await chat.turn("m2").undo();
+    await chat.end();
+    return [chat];
+  },
+);

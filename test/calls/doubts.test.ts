@@ -1,0 +1,140 @@
+import { agentTool, defineTool, ToolError } from "outlast";
+import type { Conversation } from "outlast/client";
+import type { MockRequest } from "outlast/testing";
+import { effectsCut } from "../../core/journal/compaction.ts";
+import type { Entry } from "../../core/journal/entries.ts";
+import { gate, next, turnError, untilAbort } from "../support/events.ts";
+import { QUICK_RETRY, test } from "../support/harness.ts";
+import { taskFailures } from "../support/history.ts";
+import { call, Order, obedient, order, plan } from "./support.ts";
+
+/** A bank that drops repeats by key. It takes each charge, and then ends the call as `fates` says for that order. */
+function bankWith(fates: Record<string, ("lost" | "hangs" | "refused")[]>) {
+  const keys: Record<string, string[]> = {};
+  const undone: string[] = [];
+  const begun = Object.fromEntries(Object.keys(fates).map((id) => [id, gate()]));
+  const charge = defineTool({
+    description: "Charge.",
+    input: Order,
+    effect: "idempotent",
+    retry: { ...QUICK_RETRY, attempts: 2 },
+    run({ order_id }, { idempotencyKey, signal }) {
+      const fate = fates[order_id]?.shift();
+      if (fate === "refused") throw new ToolError("The first request is still in progress.");
+      keys[order_id] = [...(keys[order_id] ?? []), idempotencyKey];
+      begun[order_id]?.open();
+      if (fate === "lost") throw new Error("The line broke.");
+      return fate === "hangs" ? untilAbort(signal) : "Charged.";
+    },
+  });
+  const undo = ({ order_id }: { order_id: string }) => undone.push(order_id);
+  /** The keys that an order was sent with, each as the place of its first use. */
+  const pattern = (id: string) => keys[id]!.map((key) => keys[id]!.indexOf(key));
+  const later = { ...charge, background: { after: "1m" as const } };
+  const tools = { charge, later, reserve: { ...charge, undo }, clerk: agentTool("agent") };
+  return { tools, begun, undone, pattern };
+}
+
+const model = (request: MockRequest) => obedient({ ...request, text: request.text.split("\n").at(-1)! });
+const charge = (id: string, tool = "charge") => call(tool, order(5, id));
+
+test("an idempotent call that may have taken effect keeps its key until a repeat succeeds", async ({
+  start,
+  expect,
+}) => {
+  const bank = bankWith({
+    between: ["lost", "lost"],
+    stopped: ["hangs", "refused"],
+    below: ["lost", "lost"],
+    above: ["lost", "lost"],
+    apart: ["lost", "lost"],
+  });
+  const { newChat, histories } = await start({ model, agent: { tools: bank.tools }, config: { rolloverEvents: 60 } });
+  const clerk = (...steps: object[]) => call("clerk", { task: plan(...steps) });
+  const play = async (chat: Conversation, ...plans: object[][]) => {
+    for (const steps of plans) await chat.ask(plan(...steps));
+    expect(taskFailures(await histories(chat))).toEqual([]);
+  };
+
+  async function stopped() {
+    const [chat, again] = [newChat(), charge("stopped")];
+    const turn = await chat.send(plan(again));
+    await bank.begun.stopped!.opened;
+    await turn.cancel();
+    await turnError(turn.answer());
+    await play(chat, [again], [again, again], [again]);
+  }
+
+  const between = charge("between");
+  await Promise.all([
+    play(newChat(), [between, charge("other"), between, between, charge("other"), between]),
+    stopped(),
+    play(newChat(), [clerk(charge("below"))], [charge("below")]),
+    play(newChat(), [charge("above")], [clerk(charge("above"))], [charge("above")]),
+    play(newChat(), [charge("apart", "later")], [charge("apart", "later")]),
+  ]);
+  expect(["between", "stopped", "below", "above", "apart"].map(bank.pattern)).toEqual([
+    [0, 0, 0, 0, 4],
+    [0, 0, 0, 3],
+    [0, 0, 0],
+    [0, 0, 0, 3],
+    [0, 0, 0],
+  ]);
+});
+
+test("such a call is in an edit's note, and goes to an operator if it is to be undone", async ({ start, expect }) => {
+  const bank = bankWith({ edited: ["hangs"], stopped: ["hangs"], repeated: ["lost", "lost"] });
+  const { newChat, mock } = await start({ model, agent: { tools: bank.tools } });
+
+  async function edited() {
+    const chat = newChat();
+    await chat.send(plan(charge("edited")), { messageId: "m1" });
+    await bank.begun.edited!.opened;
+    await chat.ask("To Rome instead.", { replaces: "m1" });
+    const { messages } = mock.requests.findLast(({ text }) => text.includes("To Rome"))!;
+    expect(messages.flatMap(({ texts }) => texts).join()).toContain(
+      '"order_id":"edited","amount":5},"status":"unknown"',
+    );
+  }
+
+  async function stopped() {
+    const chat = newChat();
+    const turn = await chat.send(plan(charge("stopped", "reserve")));
+    await bank.begun.stopped!.opened;
+    expect((await turn.undo()).notUndone).toMatchObject([{ reason: "outcome_unknown" }]);
+    await expect.poll(() => chat.unsettled()).toMatchObject([{ tool: "undo:reserve", input: order(5, "stopped") }]);
+    await chat.settle((await chat.unsettled())[0]!.id, { by: "ann", happened: true });
+    await next(chat, "call_undone");
+    await chat.ask(plan(charge("stopped", "reserve")));
+    expect(bank.pattern("stopped")).toEqual([0, 1]);
+  }
+
+  async function repeated() {
+    const chat = newChat();
+    await chat.ask(plan(charge("repeated", "reserve"), charge("repeated", "reserve")), { messageId: "m1" });
+    await chat.turn("m1").undo();
+    expect(await chat.unsettled()).toEqual([]);
+  }
+
+  await Promise.all([edited(), stopped(), repeated()]);
+  expect(bank.undone).toEqual(["repeated"]);
+});
+
+test("a compaction reminds the model of the failed calls that ran, or may have", ({ expect }) => {
+  const spec = { tools: [{ name: "charge", effect: "idempotent" }] };
+  const failed = (n: number, kind: string, unproven?: true) => {
+    return {
+      type: "outcome",
+      callId: `call_${n}`,
+      tool: "charge",
+      input: { n },
+      status: "error",
+      error: { kind },
+      unproven,
+    };
+  };
+  const entries = [{ type: "agent", spec }, failed(1, "timeout", true), failed(2, "bad_result"), failed(3, "failed")];
+  const context = entries.map((entry, index) => ({ ...entry, seq: index + 1, turn: "m1" })) as unknown as Entry[];
+  const reminder = effectsCut(context, { through: 4, keep: [] }, "m1");
+  expect(reminder).toEqual(['charge {"n":1} (unknown)', 'charge {"n":2} (ok)']);
+});
