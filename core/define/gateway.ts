@@ -115,7 +115,7 @@ export interface ApprovalContext {
 }
 
 export interface GatewayLimits {
-  /** The largest request body. Default: 1,048,576, or 18 MB for `/uploads`. */
+  /** The largest request body. Default: 1,048,576, or 18 MB for `/uploads`, `useChat` and AG-UI. */
   bodyBytes?: number;
   /** Requests that each user may make. Default 300. */
   requestsPerMinute?: number;

@@ -12,6 +12,7 @@ const runAgent = route({
   params: z.object({ agent: z.string() }),
   body: runInputSchema,
   exactNumbers: true,
+  takesFiles: true,
   reply: agUiEventSchema,
   streams: true,
   async handle({ params: { agent }, body: input }, context) {

@@ -21,6 +21,7 @@ const post = route({
   params: params.omit({ id: true }),
   body: chatInputSchema,
   exactNumbers: true,
+  takesFiles: true,
   async handle({ params: { agent }, query, body }, context) {
     context.limiter.checkStream(context.caller);
     return replyStream(context, await submit(context, agent, body), query.sdk);
