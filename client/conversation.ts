@@ -25,7 +25,7 @@ import {
   waitingIn,
   wakeupsIn,
 } from "./control.ts";
-import { type Approval, type Denial, decide, type Settlement } from "./decide.ts";
+import { type Approval, abandon, type Denial, decide, type Settlement } from "./decide.ts";
 import { type DeleteOptions, deleteConversation } from "./erase.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow/follow.ts";
 import { messageOf, type SendOptions } from "./message.ts";
@@ -100,6 +100,8 @@ export interface Conversation<A = Answer> {
   resolve(requestId: string, result: Json, options?: Partial<Denial>): Promise<void>;
   /** Gives a browser tool's call to the page with this id of yours. False if another has it, or it no longer waits. */
   take(requestId: string, page: string): Promise<boolean>;
+  /** Stops waiting for a browser tool's result, and lets the turn go on. Unless the tool only reads, its outcome is unknown. */
+  abandon(requestId: string, reason: string): Promise<void>;
   /** The calls in the background and the sub-agents that are running, with their workflows' ids. */
   children(): Promise<ChildInfo[]>;
   /** Stops one of those. It does nothing to any other call. */
@@ -205,6 +207,7 @@ export function conversationAt(address: Address, start: StartArgs, named: ActorO
     resolve: (requestId, result, options) =>
       decide(address, { requestId, verdict: "resolved" }, { ...options, by: options?.by ?? actor.id, result }),
     take: (requestId, page) => take(address, { requestId, page }),
+    abandon: (requestId, reason) => abandon(address, requestId, reason),
     children: async () => (await statusOf(address)).children,
     cancelCall: (callId) => cancelCall(address, callId),
     wakeups: () => wakeupsIn(address),

@@ -54,10 +54,18 @@ const INPUTS = {
   },
 };
 
+/**
+ * Closes a request as Outlast does when nobody is left to answer it. The workflow knows its own decisions by that name
+ * and no nonce, and does not take them as proof that nothing was done.
+ */
+export function abandon(address: Address, requestId: string, reason: string): Promise<void> {
+  return decide(address, { requestId, verdict: "denied", nonce: "" }, { by: "Outlast", reason });
+}
+
 /** Answers a request, once. Of two decisions that race, the loser gets `already_answered`. */
 export async function decide(
   address: Address,
-  { requestId, verdict }: { requestId: string; verdict: keyof typeof INPUTS },
+  { requestId, verdict, nonce }: { requestId: string; verdict: keyof typeof INPUTS; nonce?: string },
   options: Denial & Pick<Settlement, "result">,
 ): Promise<void> {
   const { session, workflowId } = address;
@@ -65,7 +73,8 @@ export async function decide(
   checkInput(idInput, requestId, `${method}: the request's id`);
   if (options?.by === undefined) throw invalidInput(`${method}.by: say who decides, as in { by: "ann@example.com" }.`);
   const details = checkInput<Omit<Decision, "requestId" | "verdict">>(schema, options, method);
-  const decision: Updates["decide"] = { ...details, requestId, verdict, nonce: randomUUID() };
+  const updateId = randomUUID();
+  const decision: Updates["decide"] = { ...details, requestId, verdict, nonce: nonce ?? updateId };
   if (jsonBytes(decision) > SIZES.decision) {
     throw invalidInput(
       `The decision has ${formatBytes(jsonBytes(decision))}, and the limit is ${formatBytes(SIZES.decision)}.`,
@@ -74,7 +83,7 @@ export async function decide(
   const sendTo = (id: string): Promise<unknown> => {
     const handle = session.temporal.workflow.getHandle(id);
     // With one update id for every try, a decision whose answer was lost is confirmed even after the workflow closes.
-    return request(session, () => handle.executeUpdate("decide", { args: [decision], updateId: decision.nonce }));
+    return request(session, () => handle.executeUpdate("decide", { args: [decision], updateId }));
   };
   // An unknown outcome that no turn holds waits in a workflow of its own, which outlives its conversation.
   const sendToUnknown = async (error: unknown): Promise<unknown> => {

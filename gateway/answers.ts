@@ -26,7 +26,7 @@ export async function answerFromMessages(
   return due.map(({ request }) => request.id);
 }
 
-function unless(code: ConversationError["code"]): (error: unknown) => undefined {
+export function unless(code: ConversationError["code"]): (error: unknown) => undefined {
   return (error) => {
     if (!(error instanceof ConversationError && error.code === code)) throw error;
   };

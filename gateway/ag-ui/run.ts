@@ -8,6 +8,7 @@ import { redactEvent } from "../redact.ts";
 import { Refusal } from "../refusal.ts";
 import { ownConversation, type RouteContext } from "../route.ts";
 import type { GatewayEvent } from "../schemas.ts";
+import { sendInstead } from "../send-instead.ts";
 import { answerBrowserCalls, SubAgentCalls } from "./browser-calls.ts";
 import { History, pastOf, type Sending } from "./history.ts";
 import { interruptOf, resume } from "./interrupts.ts";
@@ -61,13 +62,17 @@ export async function* run(
     Boolean(message) && status === "cancelled" && thread.open.get(interruptId)?.kind === "question";
   await resume(context, chat, { entries: entries.filter((entry) => !givesWay(entry)), thread });
   await answerBrowserCalls(context, chat, { messages: input.messages, thread });
+  const page = new BrowserPage(chat);
   let sent: Turn | undefined;
   if (message) {
-    const { text, ...options } = message;
+    const { text } = message;
     const past = history.isEmpty && endsInput ? pastOf(input.messages.slice(0, -1)) : [];
     const titled = await ownConversation(context, { agent, id: threadId }, past[0]?.text ?? text);
     if (past.length > 0 && (await importUnlessBegun(titled, past))) after = await readJournal(context, chat, { take });
-    sent = await titled.send(text, options);
+    // The page that has the calls may be gone, and the new message would then queue until they expired.
+    const isStuck = message.replaces === undefined && !thread.turn && !(await mayEnd(thread, page));
+    const requests = isStuck ? thread.forCaller : [];
+    sent = await sendInstead(context, { chat: titled, open: thread.open }, { ...message, requests });
     context.lists.conversationsChanged(context.caller);
     if (message.replaces !== undefined) {
       messages.dropFrom(message.replaces);
@@ -80,11 +85,7 @@ export async function* run(
   yield* receipt.update(history.newest);
 
   const translator = new Translator(messages);
-  const page = new BrowserPage(chat);
   let isOver = !(message || thread.turn) || (await mayEnd(thread, page));
-  // The page that has the calls may be gone, and the new message would then queue until they expired.
-  if (!isOver && sent && !thread.turn && thread.running !== undefined && thread.forCaller.length > 0)
-    await chat.turn(thread.running).cancel();
   for await (const each of isOver ? [] : eventsUnlessRefused(chat, sent, { after, signal })) {
     const event = await redactEvent(context, chat, each);
     // Until an edit's turn begins, the events are those of the turn that it cancels.

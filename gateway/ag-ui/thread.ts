@@ -78,9 +78,12 @@ export class Thread {
   get forCaller(): GatewayRequest[] {
     const open = [...this.open.values()];
     const allWait = [...this.#unfinished].every((id) => open.some(({ callId }) => callId === id));
-    const isCallers = ({ kind, verdicts }: GatewayRequest): boolean =>
-      kind === "browser" || isAskedInWords({ kind }) || verdicts.includes("approved");
-    return allWait ? open.filter(isCallers) : [];
+    return allWait ? open.filter((request) => isForPage(request) || isAskedInWords(request)) : [];
+  }
+
+  /** The open requests that the caller's page answers with no message: browser calls, and approvals that they may give. */
+  get forPage(): GatewayRequest[] {
+    return [...this.open.values()].filter(isForPage);
   }
 
   /** For a run that has sent a message, which answers the oldest question before the journal shows that. */
@@ -94,4 +97,8 @@ export class Thread {
     this.#unfinished.clear();
     this.open.clear();
   }
+}
+
+function isForPage({ kind, verdicts }: GatewayRequest): boolean {
+  return kind === "browser" || verdicts.includes("approved");
 }

@@ -7,6 +7,7 @@ import { MEDIA_FORMATS, type MediaType } from "../../core/define/attachment.ts";
 import { shownCallIdOf } from "../../core/views/shown-call.ts";
 import { checked } from "../route.ts";
 import { conversationId, json, type RequestAnswer } from "../schemas.ts";
+import { originalIdOf } from "./ahead.ts";
 
 export type ChatInput = z.infer<typeof chatInputSchema>;
 export type SentMessage = ChatInput["messages"][number];
@@ -91,9 +92,10 @@ export function holdsAnswer({ state, providerExecuted }: SentPart): boolean {
 
 /** The answer to a request in one of these parts. An approval counts only for the request whose id it has. */
 export function answerIn(parts: readonly SentPart[], request: Request): RequestAnswer | undefined {
-  const part = parts.findLast(({ toolCallId }) => toolCallId === shownCallIdOf(request));
-  if (request.kind === "approval" && part?.state === "approval-responded" && part.approval?.id === request.id) {
-    return { verdict: part.approval.approved === true ? "approved" : "denied", reason: part.approval.reason };
+  const part = parts.findLast(({ toolCallId }) => originalIdOf(toolCallId) === shownCallIdOf(request));
+  const approval = part?.state === "approval-responded" ? part.approval : undefined;
+  if (request.kind === "approval" && approval && originalIdOf(approval.id) === request.id) {
+    return { verdict: approval.approved === true ? "approved" : "denied", reason: approval.reason };
   }
   if (request.kind !== "browser") return undefined;
   if (part?.state === "output-error") return { verdict: "denied", reason: part.errorText };

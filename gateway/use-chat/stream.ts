@@ -1,5 +1,5 @@
+import { setTimeout as delay } from "node:timers/promises";
 import type { Turn } from "../../client/index.ts";
-import { clientIdOf } from "../../core/rewind/client-id.ts";
 import { isAskedInWords, requestInWords } from "../../core/views/request-in-words.ts";
 import { shownCallIdOf } from "../../core/views/shown-call.ts";
 import { type Exchange, replyIdOf } from "../../core/views/ui-messages.ts";
@@ -10,6 +10,7 @@ import { Refusal } from "../refusal.ts";
 import type { RouteContext } from "../route.ts";
 import type { GatewayEvent } from "../schemas.ts";
 import { eventStream, frame } from "../sse.ts";
+import { copiesFor, isCopy, isQueued, originalIdOf } from "./ahead.ts";
 import type { Journal } from "./journal.ts";
 import type { Chunk, SentPart } from "./protocol.ts";
 import { Writer } from "./writer.ts";
@@ -31,6 +32,9 @@ export interface Following {
 }
 
 const DONE = "data: [DONE]\n\n";
+
+/** How long a stream leaves a `once` call to a queued message's stream, whose page would send the result by itself. */
+const HEAD_START_MS = 2000;
 
 /** The events that have no part. `onData` gets them. */
 const NOTICES = new Set<GatewayEvent["type"]>([
@@ -88,12 +92,18 @@ export function replyStream(context: RouteContext, following: Following, sdk: "6
 }
 
 /** Shows a call that another page has as `input-streaming`, which does not reach `onToolCall` but can take an output. */
-async function withOwnCalls(chunks: Chunk[], { thread }: Journal, page: BrowserPage): Promise<Chunk[]> {
+async function withOwnCalls(chunks: Chunk[], { chat, thread }: Journal, page: BrowserPage): Promise<Chunk[]> {
   const shown: Chunk[] = [];
+  let headStart: Promise<void> | undefined;
   for (const chunk of chunks) {
     const { type, input, ...call } = chunk;
     const runs = type === "tool-input-available" && !call.providerExecuted;
-    const request = runs && [...thread.open.values()].find((each) => shownCallIdOf(each) === call.toolCallId);
+    const id = call.toolCallId as string | undefined;
+    const request = runs ? thread.forPage.find((each) => shownCallIdOf(each) === originalIdOf(id)) : undefined;
+    if (request?.once && !isCopy(id) && (await chat.queued()).length > 0) {
+      headStart ??= delay(HEAD_START_MS);
+      await headStart;
+    }
     if (!runs || (request && (await page.take([request])))) shown.push(chunk);
     else {
       const delta = { type: "tool-input-delta", toolCallId: call.toolCallId, inputTextDelta: JSON.stringify(input) };
@@ -110,9 +120,11 @@ async function* follow(
   { writer, signal }: { writer: Writer; signal: AbortSignal },
 ): AsyncGenerator<Chunk[], Chunk> {
   const { chat, thread } = journal;
-  const sync = (): Chunk[] => writer.sync(journal.from(messageId).flatMap(({ reply }) => reply));
+  const sync = (): Chunk[] => [
+    ...writer.syncCopies(copiesFor(journal, writer)),
+    ...writer.sync(journal.from(messageId).flatMap(({ reply }) => reply)),
+  ];
   const events = eventsUnlessRefused(chat, sent, { after: journal.cursor, signal });
-  let cancelled: string | undefined;
   // The journal has the answer to a question just before the message that gave it.
   let hasAnswered = false;
   yield [startOf(messageId), ...writer.withdraw(), ...sync()];
@@ -131,16 +143,14 @@ async function* follow(
       }
       if (!own && journal.messageIds.has(messageId))
         throw new Refusal("conflict", "The message was replaced from elsewhere. Load the chat again.");
-      const isBehind = !own && !hasAnswered;
-      const questions = isBehind ? await questionsAhead(journal, messageId) : [];
-      if (questions.length > 0) {
-        yield questions.flatMap((each) => writer.ask(each));
-        return { type: "finish", finishReason: "tool-calls" };
-      }
-      // The user has moved on, so nobody would answer the earlier turn, and this message would queue until it expired.
-      if (isBehind && thread.running !== cancelled && thread.running !== undefined && waitsForClick(journal)) {
-        cancelled = thread.running;
-        await chat.turn(cancelled).cancel();
+      const waits = thread.forCaller.length > 0 || thread.forPage.length > 0;
+      if (!own && !hasAnswered && waits && (await isQueued(journal, messageId))) {
+        yield writer.syncCopies(copiesFor(journal, writer, { addOpen: true }));
+        if (thread.forCaller.length > 0) {
+          // The message came before these questions, so only a later message can answer them.
+          yield thread.forCaller.filter(isAskedInWords).flatMap((each) => writer.ask(requestInWords(each)));
+          return { type: "finish", finishReason: "tool-calls" };
+        }
       }
       const { done, value } = await events.next();
       if (done) throw new Refusal("ended", "The conversation was stopped before the turn ended. Start a new chat.");
@@ -153,19 +163,6 @@ async function* follow(
   } finally {
     await events.return();
   }
-}
-
-/** The questions that a queued message waits behind. It came before them, so only a later message can answer. */
-async function questionsAhead({ chat, thread }: Journal, messageId: string): Promise<string[]> {
-  const questions = thread.forCaller.filter(isAskedInWords);
-  // An edit cancels the turn that asks.
-  if (questions.length === 0 || clientIdOf(messageId) !== messageId) return [];
-  const isQueued = (await chat.queued()).some((each) => each.messageId === messageId);
-  return isQueued ? questions.map(requestInWords) : [];
-}
-
-function waitsForClick({ thread: { forCaller } }: Journal): boolean {
-  return forCaller.length > 0 && forCaller.every(({ kind }) => kind === "approval" || kind === "browser");
 }
 
 function liveChunksOf(event: GatewayEvent, writer: Writer): Chunk[] {

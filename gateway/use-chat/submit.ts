@@ -7,9 +7,14 @@ import { type Exchange, replyIdOf } from "../../core/views/ui-messages.ts";
 import { answerFromMessages } from "../answers.ts";
 import { Refusal } from "../refusal.ts";
 import { ownConversation, type RouteContext } from "../route.ts";
+import type { GatewayRequest } from "../schemas.ts";
+import { sendInstead } from "../send-instead.ts";
+import { isCopy } from "./ahead.ts";
 import { Journal } from "./journal.ts";
 import { answerIn, type ChatInput, contentOf, holdsAnswer, partsOf, type SentMessage } from "./protocol.ts";
 import type { Following } from "./stream.ts";
+
+const STALE = "The chat has later messages. Load it again. To replace them, name the reply to regenerate as messageId.";
 
 /** Does what the input asks, unless that was done before, and says which reply to stream. */
 export async function submit(context: RouteContext, agent: string, input: ChatInput): Promise<Following> {
@@ -25,13 +30,25 @@ export async function submit(context: RouteContext, agent: string, input: ChatIn
 
   const has = partsOf(continued ?? lastReply);
   const answers = has.filter(holdsAnswer);
-  if (answers.length > 0) await answerFromMessages(context, chat, (request) => answerIn(answers, request));
+  const wasOpen = new Set<string>();
+  if (answers.length > 0) {
+    await answerFromMessages(context, chat, (request) => {
+      wasOpen.add(request.id);
+      return answerIn(answers, request);
+    });
+  }
+  // Read first, so that a message which starts meanwhile is in the journal.
+  const queued = continued && has.some(({ toolCallId }) => isCopy(toolCallId)) ? await chat.queued() : [];
   const journal = await Journal.read(context, chat);
-  if (continued) return { journal, messageId: messageIdOf(continued, journal), has };
+  if (continued) return { journal, messageId: messageIdOf(continued, [...journal.exchanges, ...queued]), has };
 
   const answered = await answerServer(context, journal, { id: (last as SentMessage).id, ...(content as Content) });
   if (answered) return answered;
-  const sending = await send(context, journal, input, content as Content);
+  const { open, forPage } = journal.thread;
+  const isAnswer = [...open.values()].some(isAskedInWords);
+  // The answers above may have led to new requests, which the user has not seen.
+  const requests = isAnswer ? [] : forPage.filter(({ id }) => answers.length === 0 || wasOpen.has(id));
+  const sending = await send(context, journal, input, { ...(content as Content), requests });
   if (typeof sending === "string") return { journal, messageId: sending };
   context.lists.conversationsChanged(context.caller);
   return { journal, messageId: sending.messageId, sent: sending };
@@ -39,9 +56,9 @@ export async function submit(context: RouteContext, agent: string, input: ChatIn
 
 type Content = ReturnType<typeof contentOf>;
 
-function messageIdOf(reply: SentMessage, { exchanges }: Journal): string {
-  const exchange = exchanges.findLast(({ messageId }) => replyIdOf(messageId) === reply.id);
-  if (exchange) return exchange.messageId;
+function messageIdOf(reply: SentMessage, known: readonly { messageId: string }[]): string {
+  const message = known.findLast(({ messageId }) => replyIdOf(messageId) === reply.id);
+  if (message) return message.messageId;
   throw new Refusal("not_found", "The conversation has no such reply. It may have been replaced: load the chat again.");
 }
 
@@ -69,17 +86,18 @@ async function answerServer(
 
 /** Starts a turn. For a request that repeats an earlier one, it gives only the id of that one's message. */
 async function send(
-  { limiter, caller }: RouteContext,
-  { chat, exchanges, messageIds }: Journal,
+  context: RouteContext,
+  { chat, thread, exchanges, messageIds }: Journal,
   { messages, trigger, messageId: named }: ChatInput,
-  { text, attachments }: Content,
+  { text, attachments, requests }: Content & { requests: GatewayRequest[] },
 ): Promise<Turn | string> {
+  const { limiter, caller } = context;
   const { id } = messages.at(-1) as SentMessage;
   const known = exchanges.findLast(({ messageId, said }) => said && clientIdOf(messageId) === id);
   if (!known) {
     if (messageIds.has(id)) throw new Refusal("conflict", "That message was replaced. Load the chat again.");
     limiter.messages.take(caller);
-    return chat.send(text, { messageId: id, attachments });
+    return sendInstead(context, { chat, open: thread.open }, { text, messageId: id, attachments, requests });
   }
   const replaces = known.messageId;
   const isRevised = replaces !== id;
@@ -88,6 +106,8 @@ async function send(
     // The request has no id. It is a repeat if it names a reply that is gone, or comes while the new one is written.
     const namesGoneReply = typeof named === "string" && named !== id && named !== replyIdOf(replaces);
     if (isRevised && (namesGoneReply || !known.end)) return replaces;
+    // With no id, the page means its last message, so it has not seen the turns that would be replaced.
+    if (!isLast && typeof named !== "string") throw new Refusal("conflict", STALE);
     limiter.messages.take(caller);
     return chat.regenerate({ replaces, messageId: editIdOf(id, replaces) });
   }

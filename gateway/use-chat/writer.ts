@@ -74,6 +74,15 @@ export class Writer {
     return chunks;
   }
 
+  get callIds(): (string | undefined)[] {
+    return [...this.#calls.keys()];
+  }
+
+  /** Sends what the client lacks of another reply's calls. They go before this reply's first step. */
+  syncCopies(parts: readonly UiToolPart[]): Chunk[] {
+    return parts.flatMap((part) => this.#call(part, this.#steps === 0 && !this.#isStepOpen));
+  }
+
   /** Shows a question as text, which every page renders. */
   ask(question: string): Chunk[] {
     const id = `question-${this.#questions++}`;

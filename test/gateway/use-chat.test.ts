@@ -7,6 +7,7 @@ import { toUIMessages } from "outlast/client";
 import type { MockReply, MockRequest } from "outlast/testing";
 import { expect } from "vitest";
 import { z } from "zod";
+import { gate } from "../support/events.ts";
 import { onClaude, test } from "../support/harness.ts";
 import { at, newId, serveGateway } from "./support.ts";
 
@@ -199,6 +200,13 @@ test("edits and regenerations work after a reload, and no repeat or history is b
     await tab.chat.regenerate();
     expect(tab.shown().slice(2)).toEqual([["C"], [`${a} C <hi> #3`]]);
 
+    const stale = tabAt(web.url, { sdk, id: tab.id, messages: tab.chat.messages.slice(0, 2) });
+    await stale.chat.regenerate();
+    expect([stale.chat.error?.message, shownOf(await tab.load())]).toEqual([
+      expect.stringContaining("has later messages"),
+      tab.shown(),
+    ]);
+
     const again = await tab.reload();
     expect(again.chat.messages.map(({ id }: any) => id)).toEqual(tab.chat.messages.map(({ id }: any) => id));
     await again.chat.regenerate({ messageId: again.chat.messages[1].id });
@@ -351,13 +359,6 @@ test("the owner gives approvals by the policy, and results only of browser tools
     expect(tab.shown()).toEqual([["Never mind."], ["Who?"]]);
   };
 
-  const movingOn = async () => {
-    const tab = tabAt(web.url);
-    await tab.chat.sendMessage(asking(call("refund", { amount: 60 })));
-    await tab.chat.sendMessage({ text: "Never mind." });
-    expect(await answerOf(tab)).toBe("Fine.");
-  };
-
   const notTheOwners = async () => {
     const tab = tabAt(web.url);
     const sending = tab.chat.sendMessage(asking(call("refund", { amount: 500 }), call("wire")));
@@ -420,21 +421,6 @@ test("the owner gives approvals by the policy, and results only of browser tools
     expect([await answerOf(runner), runner.ran.length]).toEqual([expect.stringMatching(/Signed.*Signed/), 2]);
   };
 
-  const lostInReload = async (over: "useChat" | "AG-UI") => {
-    const tab = tabAt(web.url);
-    await tab.chat.sendMessage(asking(signing[0]!));
-    if (over === "useChat") await (await tab.reload()).chat.sendMessage({ text: "Never mind." });
-    else {
-      const agent = new HttpAgent({ url: `${web.url}/agents/agent/ag-ui`, threadId: tab.id });
-      agent.addMessage({ id: tab.chat.messages[0].id, role: "user", content: asking(signing[0]!).text });
-      agent.addMessage({ id: "m2", role: "user", content: "Never mind." });
-      await agent.runAgent();
-    }
-    const { events } = (await web.get(at(tab.id))).body;
-    expect(events.find(({ type }: any) => type === "call_finished").status).toBe("unknown");
-    expect([tab.ran.length, shownOf(await tab.load()).at(-1)]).toEqual([1, ["Fine."]]);
-  };
-
   const twiceOverAgUi = async () => {
     const threadId = newId();
     const [first, second] = [1, 2].map(() => new HttpAgent({ url: `${web.url}/agents/agent/ag-ui`, threadId }));
@@ -466,16 +452,144 @@ test("the owner gives approvals by the policy, and results only of browser tools
   const once = [
     inTwoTabs(CLIENTS[0]!, signing),
     inTwoTabs(CLIENTS[2]!, [call("helper", { task: asking(...signing).text })]),
-    lostInReload("useChat"),
-    lostInReload("AG-UI"),
     twiceOverAgUi(),
   ];
   const direct = [call("locate")];
   const agUi = [direct, [call("helper", { task: asking(...direct).text })]].map(overAgUi);
-  const others = [invalid, approvedThenFailed, throughSubAgent, movingOn, notTheOwners].map((each) => each());
+  const others = [invalid, approvedThenFailed, throughSubAgent, notTheOwners].map((each) => each());
   const questions = [questionBesideApproval, subAgentAsks, queuedBehindQuestion].map((each) => each());
   await Promise.all([...mixed, ...others, ...questions, ...agUi, ...once, refusedUnread()]);
   expect([paid.toSorted(), web.errors]).toEqual([[0, 1, 40, 50], []]);
+});
+
+test("a photo in the history that a client posts does not stop its later messages", async ({ start, defer }) => {
+  const { client } = await start({ model: () => "Fine." });
+  const web = await serveGateway(defer, { client });
+  const value = Buffer.alloc(1024 * 1024).toString("base64");
+  const tab = tabAt(web.url);
+  const agent = new HttpAgent({ url: `${web.url}/agents/agent/ag-ui`, threadId: tab.id });
+  await tab.chat.sendMessage({ text: "Look." });
+  tab.chat.messages[0].parts.push({ type: "file", mediaType: "image/png", url: `data:image/png;base64,${value}` });
+  await tab.chat.sendMessage({ text: "And?" });
+  expect([tab.chat.error, tab.shown().at(-1)]).toEqual([undefined, ["Fine."]]);
+
+  await agent.runAgent();
+  const photo = { type: "image", source: { type: "data", value, mimeType: "image/png" } } as const;
+  agent.setMessages(agent.messages.with(0, { id: agent.messages[0]!.id, role: "user", content: [photo] }));
+  agent.addMessage({ id: "m3", role: "user", content: "Well?" });
+  await agent.runAgent();
+  expect(agent.messages.slice(4).map(({ content }) => content)).toEqual(["Well?", "Fine."]);
+});
+
+test("a new message never cancels a turn, and declines only what was open before it", async ({ world, defer }) => {
+  const { client, addWorker, model } = await world({
+    model: ({ text, step }) => {
+      const calls = text.startsWith("{") && JSON.parse(text).steps[step];
+      return calls ? { calls } : text.includes("Never mind.") ? "Fine." : "Done.";
+    },
+  });
+  const undone: unknown[] = [];
+  const gates = new Map<string, ReturnType<typeof gate>>();
+  const once = { description: "Acts.", input: z.object({ id: z.string().optional() }), effect: "once" } as const;
+  const book = defineTool({ ...once, run: ({ id }) => gates.get(id!)?.opened, undo: (input) => undone.push(input) });
+  const pay = defineTool({ ...once, needsApproval: true, run: () => "Paid" });
+  const sign = defineTool({ ...once, browser: true });
+  const helper = agentTool({ model: model(), tools: { sign } });
+  await addWorker({ agent: { tools: { book, pay, sign, helper } } });
+  const web = await serveGateway(defer, { client });
+  const script = (id: string, ...steps: object[][]) => JSON.stringify({ steps: [[call("book", { id })], ...steps] });
+  const stateOf = async (id: string) => (await web.get(at(id))).body;
+  const endsIn = async (id: string) =>
+    (await stateOf(id)).events.flatMap(({ type, tool, status, error }: any) => {
+      if (type === "turn_ended") return error?.reason ?? "answered";
+      return type === "call_finished" && tool !== "book" ? `${tool}: ${status}` : [];
+    });
+
+  const beside = async (calls: object[], ends: string[], over = "useChat") => {
+    const tab = tabAt(web.url);
+    const text = script(tab.id, calls);
+    if (over === "no page") {
+      await web.post(at(tab.id, "/messages"), { text });
+      await expect.poll(async () => (await stateOf(tab.id)).requests?.length).toBe(1);
+    } else await tab.chat.sendMessage({ text });
+    if (over === "AG-UI") {
+      const agent = new HttpAgent({ url: `${web.url}/agents/agent/ag-ui`, threadId: tab.id });
+      agent.addMessage({ id: "m2", role: "user", content: "Never mind." });
+      await agent.runAgent();
+      expect(agent.messages.at(-1)?.content).toBe("Fine.");
+    } else {
+      await tab.chat.sendMessage({ text: "Never mind." });
+      expect(tab.shown().at(-1)).toEqual(["Fine."]);
+    }
+    expect(await endsIn(tab.id), over).toEqual([...ends, "answered"]);
+    return tab;
+  };
+
+  // The first turn's stream is still open in the same page, so both streams see each request.
+  const queued = async (options: Tab) => {
+    const tab = tabAt(web.url, { ...options, output: { city: "Oslo" } });
+    gates.set(tab.id, gate());
+    const first = tab.chat.sendMessage({
+      text: script(tab.id, [call("pay")], [call("pay", { id: "2" })], [call("sign")]),
+    });
+    await expect.poll(() => tab.shown()[1]).toEqual(["tool-book: input-available"]);
+    const second = tab.chat.sendMessage({ text: "Never mind." });
+    await expect.poll(() => tab.shown().length).toBe(4);
+    gates.get(tab.id)!.open();
+    await Promise.all([first, second]);
+    expect(tab.shown()[3]).toEqual(["tool-pay: approval-requested"]);
+    // A repeat of the queued message came before the request too.
+    await tab.post(tab.posts[1]);
+    for (const approved of [true, false]) {
+      await expect.poll(() => [tab.chat.status, tab.part("approval-requested")?.type]).toEqual(["ready", "tool-pay"]);
+      await tab.chat.addToolApprovalResponse({ id: tab.part("approval-requested").approval.id, approved });
+    }
+    const parts = ["tool-pay: output-available", "tool-pay: output-denied", "tool-sign: output-available"];
+    await expect.poll(() => [tab.chat.status, tab.shown()[3]]).toEqual(["ready", [...parts, "Fine."]]);
+    expect([tab.ran.length, tab.posts.length]).toEqual([1, 5]);
+    expect(await endsIn(tab.id)).toEqual(["pay: ok", "pay: denied", "sign: ok", "answered", "answered"]);
+  };
+
+  const queuedBeforeBrowserCall = async () => {
+    const tab = tabAt(web.url, { output: { city: "Oslo" } });
+    gates.set(tab.id, gate());
+    void tab.chat.sendMessage({ text: script(tab.id, [call("sign")]) });
+    await expect.poll(() => tab.shown()[1]).toEqual(["tool-book: input-available"]);
+    void tab.chat.sendMessage({ text: "Never mind." });
+    await expect.poll(() => tab.shown().length).toBe(4);
+    gates.get(tab.id)!.open();
+    await expect.poll(() => tab.shown()[3]?.at(-1)).toBe("Fine.");
+    expect([tab.ran.length, await endsIn(tab.id)]).toEqual([1, ["sign: ok", "answered", "answered"]]);
+  };
+
+  const inSubAgent = async () => {
+    const { id } = await beside(
+      [call("helper", { task: JSON.stringify({ steps: [[call("sign")]] }) })],
+      ["helper: ok"],
+    );
+    const { workflowId } = await stateOf(id);
+    expect(await client.conversationOf(workflowId).unsettled()).toMatchObject([{ tool: "sign" }]);
+  };
+
+  const thenRegenerated = async () => {
+    const tab = await beside([call("pay")], ["pay: denied"]);
+    await tab.chat.regenerate();
+    const [, first, ...rest] = shownOf(await tab.load());
+    expect([tab.chat.error, first]).toEqual([undefined, ["tool-book: output-available", "tool-pay: output-denied"]]);
+    expect(rest).toEqual([["Never mind."], ["Fine."]]);
+  };
+
+  await Promise.all([
+    thenRegenerated(),
+    beside([call("sign")], ["sign: unknown"]),
+    beside([call("sign")], ["sign: unknown"], "AG-UI"),
+    beside([call("sign")], ["sign: error"], "no page"),
+    inSubAgent(),
+    queued(CLIENTS[0]!),
+    queued(CLIENTS[2]!),
+    queuedBeforeBrowserCall(),
+  ]);
+  expect([undone, web.errors]).toEqual([[], []]);
 });
 
 test("a browser tool has no run function", () => {
