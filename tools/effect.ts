@@ -3,16 +3,17 @@ import { actorFields } from "../core/base/actor.ts";
 import { hashOf } from "../core/base/hash.ts";
 import type { Json } from "../core/base/json.ts";
 import type { KeySource } from "../core/journal/entries.ts";
+import type { KeyOrigin, Outcome } from "../core/journal/outcome.ts";
 import { undoNameOf } from "../core/journal/undo.ts";
 import { markOf } from "../core/wire/activities.ts";
-import { epochOf } from "../core/wire/effect.ts";
+import { type Doubt, epochOf } from "../core/wire/effect.ts";
 import { keyClaimIds } from "../temporal/claims.ts";
 import type { Arguments, Call } from "./call.ts";
-import { inheritedKeys } from "./inherited.ts";
+import { equalDoubts, inheritedKeys } from "./inherited.ts";
 import { withoutDefaults } from "./schema/index.ts";
 
-/** Set for an `idempotent` call that goes on with the keys of a turn that was taken back. */
-type EarlierKeys = { keys?: KeySource | undefined };
+/** Set for an `idempotent` call that goes on with the keys of a turn that was taken back, or of a call in doubt. */
+type EarlierKeys = { keys?: KeySource | undefined; doubts?: Doubt[] | undefined };
 
 /** What makes this call the same effect as another, and its mark. It throws if the tool's `key` gives no text. */
 export async function effectOf(
@@ -24,9 +25,11 @@ export async function effectOf(
   const markFor = (input: Json): string | undefined => (tool.effect === "read" ? undefined : markOf(name, input));
   if (!tool.key) {
     const input = tool.effect === "read" ? json : await withoutDefaults(tool.input, json);
-    const keys = tool.effect === "idempotent" ? await inheritedKeys(call, { json, effect: { input } }) : undefined;
+    if (tool.effect !== "idempotent") return { effect: { input }, mark: markFor(json) };
+    const args = { json, effect: { input } };
+    const earlier = { keys: await inheritedKeys(call, args), doubts: await equalDoubts(call, args) };
     // Equal `idempotent` calls get equal marks, which the workflow uses to keep them in order.
-    return { effect: { input }, mark: markFor(tool.effect === "idempotent" ? input : json), keys };
+    return { effect: { input }, mark: markFor(input), ...earlier };
   }
   const key: unknown = await tool.key(value, { actor: task.actor, workflowId, signal });
   if (typeof key === "string" && key !== "") return { effect: { key }, mark: markFor(json) };
@@ -61,12 +64,24 @@ export async function withUndoneKeys(call: Call, args: Arguments): Promise<Argum
 }
 
 function firstKeyOf(call: Call, args: Arguments & EarlierKeys): string {
-  const { seed, serves, order, script } = call.task;
+  const { seed, order, script } = call.task;
   if (!order || isRepeatable(call)) return hashOf(seed, call.name, args.json);
-  const epoch = epochOf(order, args.mark as string);
-  const served = args.keys ?? [serves?.conversation, serves?.message];
+  const origin = sameKeyOf(call, args)?.origin ?? ownOriginOf(call, args);
   const again = script?.again ? [script.again] : [];
-  return hashOf(effectNameOf(call), args.effect, "key" in args.effect ? null : [...served, epoch, ...again]);
+  return hashOf(effectNameOf(call), args.effect, "key" in args.effect ? null : [...origin, ...again]);
+}
+
+/** Set if the call takes the key of an equal one that is in doubt. */
+export function sameKeyOf(call: Call, args: Arguments & EarlierKeys): Outcome["sameKey"] {
+  if (!args.doubts?.length) return undefined;
+  const own = ownOriginOf(call, args);
+  const doubt = args.doubts.find(({ endedBy = own }) => endedBy.every((part, index) => part === own[index]));
+  return doubt && { mark: doubt.mark, origin: doubt.origin, own };
+}
+
+function ownOriginOf({ task }: Call, { keys, mark }: Arguments & EarlierKeys): KeyOrigin {
+  const { serves, order } = task as Required<typeof task>;
+  return [...(keys ?? [serves.conversation, serves.message]), epochOf(order, mark as string)];
 }
 
 /** Writes to the audit trail that a `once` call is about to begin. If this throws, the call must not begin. */

@@ -1,6 +1,7 @@
 import { isJsonObject } from "../core/base/json.ts";
 import type { Deed, KeySource } from "../core/journal/entries.ts";
 import { markOf } from "../core/wire/activities.ts";
+import type { Doubt } from "../core/wire/effect.ts";
 import type { Arguments, Call } from "./call.ts";
 import { withoutDefaults } from "./schema/index.ts";
 
@@ -26,10 +27,19 @@ export async function inheritedKeys(call: Call, args: Effect): Promise<KeySource
   return (await equalCalls(deeds, call, args))[0]?.keys ?? inherits?.keys;
 }
 
-async function equalCalls(deeds: Deed[], { name, task, tool }: Call, { json, effect }: Effect): Promise<Deed[]> {
+/** The equal calls that have failed, and may have taken effect. */
+export function equalDoubts(call: Call, args: Effect): Promise<Doubt[]> {
+  return equalCalls(call.task.doubts ?? [], call, args);
+}
+
+async function equalCalls<T extends Pick<Deed, "tool" | "mark" | "input">>(
+  deeds: T[],
+  { name, task, tool }: Call,
+  { json, effect }: Effect,
+): Promise<T[]> {
   if ("key" in effect) return [];
   const marks = [json, task.input, effect.input].map((input) => markOf(name, input));
-  const same: Deed[] = [];
+  const same: T[] = [];
   for (const deed of deeds.filter((each) => each.tool === name && each.mark)) {
     const plain = isJsonObject(deed.input) && markOf(name, await withoutDefaults(tool.input, deed.input));
     if (marks.some((mark) => mark === deed.mark || mark === plain)) same.push(deed);

@@ -16,7 +16,7 @@ import {
   toolDeadline,
 } from "./call.ts";
 import { Claim } from "./claim.ts";
-import { idempotencyKeyOf, withUndoneKeys } from "./effect.ts";
+import { idempotencyKeyOf, sameKeyOf, withUndoneKeys } from "./effect.ts";
 import { checkApproval, checkClaim, checkParents, checkRateLimit, checkRules, GateTimer } from "./gates.ts";
 import { deliverResult, guardCause, shapeResult } from "./results/shape.ts";
 import { toJson } from "./results/to-json.ts";
@@ -35,7 +35,7 @@ export async function runPipeline(call: Call): Promise<AttemptResult> {
   const args = read.type === "arguments" ? await withUndoneKeys(call, read).catch(notStarted) : read;
   if (args.type !== "arguments") return args;
   if (args.mends.length > 0 && call.attempt === 1) call.logDetail("info", "Mended the arguments", args.mends.join(" "));
-  const result = withRepairs(args, withUndoKey(call, args, await MODES[call.task.mode ?? "run"](call, args, timer)));
+  const result = withRepairs(args, withKey(call, args, await MODES[call.task.mode ?? "run"](call, args, timer)));
   // The gates count too, since they would run inline with the tool.
   const isQuick = call.spec.inlineIfQuick && !call.task.mode && performance.now() - startedAt < QUICK_MS;
   return isQuick && result.type === "outcome" ? { ...result, quick: true } : result;
@@ -171,13 +171,12 @@ async function reconcile(call: Call, args: Arguments): Promise<AttemptResult> {
   return { type: "outcome", outcome: withWishes(withNote(outcome, note), call.wishes), reconciled: true };
 }
 
-/** An `idempotent` call has no claim, so its key is what names the effect that an undo takes back. */
-function withUndoKey(call: Call, args: Arguments, result: AttemptResult): AttemptResult {
-  if (result.type !== "outcome" || !result.outcome.undo || call.tool.effect !== "idempotent") return result;
-  return {
-    ...result,
-    outcome: { ...result.outcome, undo: { ...result.outcome.undo, key: idempotencyKeyOf(call, args) } },
-  };
+/** An `idempotent` call has no claim, so its key is what names its effect: for an undo, and for a later repeat. */
+function withKey(call: Call, args: Arguments, result: AttemptResult): AttemptResult {
+  if (result.type !== "outcome" || call.tool.effect !== "idempotent") return result;
+  const { outcome } = result;
+  const undo = outcome.undo && { ...outcome.undo, key: idempotencyKeyOf(call, args) };
+  return { ...result, outcome: { ...outcome, undo, sameKey: sameKeyOf(call, args) } };
 }
 
 /** Records the arguments that the call really had, if they are not the ones that the model proposed. */

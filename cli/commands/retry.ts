@@ -5,11 +5,16 @@ import { withClient } from "../client.ts";
 import { printAnswer } from "../output/print-answer.ts";
 import { note } from "../output/terminal.ts";
 
+const ONLY_DELIVERS =
+  "The run has its answer. If onResult never took it, a worker tries that again now, and the workflow completes once it works.";
+
 export async function retry(workflowId: string, given: string | undefined, options: { json?: boolean }): Promise<void> {
   await withClient(async (client) => {
     const chat = client.conversationOf(workflowId);
-    const messageId = given ?? (await lastFailedTurn(chat));
+    const failed = given ?? (await lastFailedTurn(chat));
+    const messageId = failed ?? RUN_MESSAGE_ID;
     const turn = await chat.turn(messageId).retry();
+    if (failed === undefined) note(ONLY_DELIVERS, "yellow");
     process.once("SIGINT", () => {
       note("Stopped waiting, and the turn goes on. Run the same command to get its answer.", "yellow");
       process.exit(130);
@@ -18,13 +23,12 @@ export async function retry(workflowId: string, given: string | undefined, optio
   });
 }
 
-async function lastFailedTurn(chat: Conversation): Promise<string> {
+/** Undefined for a run that has its answer. A scheduled one may have failed all the same. */
+async function lastFailedTurn(chat: Conversation): Promise<string | undefined> {
   const events = await chat.transcript();
   const failures = events.flatMap((event) =>
     event.type === "turn_ended" && event.error && event.error.reason !== "cancelled" ? event.turn : [],
   );
-  // A scheduled run also fails if its turn has an answer that `onResult` never took.
-  const last = failures.at(-1) ?? events.find(({ turn }) => turn === RUN_MESSAGE_ID)?.turn;
-  if (last === undefined) throw new ConversationError("not_retryable", `No turn of ${chat.workflowId} has failed.`);
-  return last;
+  if (failures.length > 0 || events[0]?.turn === RUN_MESSAGE_ID) return failures.at(-1);
+  throw new ConversationError("not_retryable", `No turn of ${chat.workflowId} has failed.`);
 }

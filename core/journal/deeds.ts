@@ -112,8 +112,9 @@ export class DeedFinder {
 
   #tracked(place: Place, { list, more }: Deeds): Tracked {
     const keys = this.#keys.get(place.turn);
-    const hasKey = ({ mark, tool }: Deed): boolean => Boolean(mark) && !this.#context.onceTools?.includes(tool);
-    return trackedOf(place, { list: list.map((deed) => (keys && hasKey(deed) ? { ...deed, keys } : deed)), more });
+    const takesKeys = (deed: Deed): boolean =>
+      Boolean(deed.mark) && !deed.keys && !this.#context.onceTools?.includes(deed.tool);
+    return trackedOf(place, { list: list.map((deed) => (keys && takesKeys(deed) ? { ...deed, keys } : deed)), more });
   }
 
   #deedsOf({ tool, input, origin }: Place & { tool: string; input: Json }, end: ReturnType<typeof endOf>): Deeds {
@@ -158,15 +159,17 @@ export function endOf({
   result,
   unproven,
   fallback,
-}: Pick<EntryOf<"outcome">, "status" | "error" | "result" | "unproven" | "fallback">):
-  | Pick<Deed, "status" | "result">
+  sameKey,
+}: Pick<EntryOf<"outcome">, "status" | "error" | "result" | "unproven" | "fallback" | "sameKey">):
+  | Pick<Deed, "status" | "result" | "keys">
   | undefined {
   if (status === "unknown" || status === "running" || unproven || fallback) return { status: "unknown" };
   if (status !== "ok" && error?.kind !== "bad_result") return undefined;
-  return { status: "done", result: result === undefined ? undefined : shortened(result) };
+  const keys = sameKey && { keys: sameKey.origin.slice(0, 2) as KeySource };
+  return { status: "done", result: result === undefined ? undefined : shortened(result), ...keys };
 }
 
-function shortened(value: Json): Json {
+export function shortened(value: Json): Json {
   return jsonBytes(value) <= VALUE_BYTES ? value : { cut: clip(JSON.stringify(value), VALUE_BYTES / 2) };
 }
 

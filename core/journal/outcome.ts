@@ -5,7 +5,7 @@ import type { ConsentNeed } from "../wire/consent.ts";
 import type { Links } from "../wire/paused.ts";
 import type { ForUndo } from "../wire/undo.ts";
 import type { WakeWish } from "../wire/wakeup.ts";
-import type { Deeds } from "./entries.ts";
+import type { Deeds, KeySource } from "./entries.ts";
 
 export type CallStatus = "ok" | "error" | "invalid" | "denied" | "cancelled" | "unknown" | "running";
 
@@ -35,6 +35,9 @@ export interface FailedAttempt {
   error: string;
 }
 
+/** What the key of an `idempotent` call is made from, beside its tool and arguments. */
+export type KeyOrigin = [...KeySource, epoch: string];
+
 /** How a call ended. */
 export interface Outcome {
   /** `running` means that the call was admitted, and goes on elsewhere. */
@@ -60,6 +63,8 @@ export interface Outcome {
   attempts?: number;
   /** It failed, and its tool cannot say that it changed nothing. */
   unproven?: true;
+  /** It had the idempotency key of the call with this mark, which was in doubt. That came from `origin`, not `own`. */
+  sameKey?: { mark: string; origin: KeyOrigin; own: KeyOrigin } | undefined;
   /** It did not run, since its MCP server wants the user to sign in. */
   consent?: ConsentNeed | undefined;
   cached?: true;

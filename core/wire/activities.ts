@@ -16,7 +16,7 @@ import type { Remains } from "./children.ts";
 import type { Contender, Holder, Note } from "./claim.ts";
 import type { ConsentNeed, ConsentResult, ConsentTask } from "./consent.ts";
 import type { Message, Segment, WorkflowResult } from "./conversation.ts";
-import type { EffectOrder, HolderRef, Serves } from "./effect.ts";
+import type { Doubt, EffectOrder, HolderRef, Serves } from "./effect.ts";
 import type { Erasure, ErasureTask } from "./erasure.ts";
 import type { HookResult, HookTask } from "./hooks.ts";
 import type { Frame, ModelResult, ModelTask, SummaryTask } from "./model.ts";
@@ -187,6 +187,7 @@ export interface BaseTask extends Tagged {
   above?: string[];
   /** For an `idempotent` call. */
   order?: EffectOrder;
+  doubts?: Doubt[] | undefined;
   /** For a `once` call, unless it runs a sub-agent, whose own calls take claims. */
   claim?: {
     /** The conversation at the top. */

@@ -1,4 +1,6 @@
 import { hashOf } from "../base/hash.ts";
+import type { Deed } from "../journal/entries.ts";
+import type { KeyOrigin } from "../journal/outcome.ts";
 import type { Policy } from "../journal/spec.ts";
 import type { Crowd } from "./crowd.ts";
 import type { Inheritance, Replacing } from "./rewind.ts";
@@ -36,23 +38,16 @@ export interface HolderRef {
   lookUp?: { startedAt: string; idempotencyKey: string };
 }
 
-/** What the key of an `idempotent` call is made from, beside its tool and arguments. */
-export interface KeyOrigin extends Pick<Serves, "conversation" | "message"> {
-  epoch: string;
-}
-
 /** An `idempotent` call that may have taken effect. */
-export interface Doubt {
-  /** Of the arguments as given. */
+export interface Doubt extends Required<Pick<Deed, "tool" | "input">> {
   mark: string;
-  /** Where its key came from. */
-  first: KeyOrigin;
-  /** The newest equal call: where its key would have come from, a hash of its id, and when it ended. */
-  last: KeyOrigin;
-  source: string;
+  origin: KeyOrigin;
+  /** When it, or the last equal call, ended. */
   at: number;
-  /** That call has had the effect. */
-  isOver: boolean;
+  /** Its id, if it went on in the background. */
+  runningAs?: string | undefined;
+  /** A repeat has succeeded, whose own key would have come from here. Only calls that share that still repeat it. */
+  endedBy?: KeyOrigin | undefined;
 }
 
 /** Each `idempotent` call is sent this list, so it stops here. */

@@ -45,8 +45,6 @@ export interface Undoable extends Pick<ForUndo, "holds" | "key"> {
   undoneBy?: Undoable["source"];
   /** Its undo has failed, and no operator has been asked yet. */
   unreported?: true | undefined;
-  /** It failed and may have taken effect, and nothing more will be heard of it. If it is to be undone, an operator is asked. */
-  inDoubt?: true | undefined;
 }
 
 /** What an undo's activity needs to find the call's arguments and result. */

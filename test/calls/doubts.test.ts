@@ -1,6 +1,8 @@
+import { randomUUID } from "node:crypto";
 import { agentTool, defineTool, ToolError } from "outlast";
 import type { Conversation } from "outlast/client";
 import type { MockRequest } from "outlast/testing";
+import { z } from "zod";
 import { effectsCut } from "../../core/journal/compaction.ts";
 import type { Entry } from "../../core/journal/entries.ts";
 import { gate, next, turnError, untilAbort } from "../support/events.ts";
@@ -9,13 +11,14 @@ import { taskFailures } from "../support/history.ts";
 import { call, Order, obedient, order, plan } from "./support.ts";
 
 /** A bank that drops repeats by key. It takes each charge, and then ends the call as `fates` says for that order. */
-function bankWith(fates: Record<string, ("lost" | "hangs" | "refused")[]>) {
+function bankWith(fates: Record<string, ("lost" | "hangs" | "refused" | "declined")[]>) {
   const keys: Record<string, string[]> = {};
   const undone: string[] = [];
+  const declines = gate();
   const begun = Object.fromEntries(Object.keys(fates).map((id) => [id, gate()]));
   const charge = defineTool({
     description: "Charge.",
-    input: Order,
+    input: Order.extend({ notify: z.boolean().default(true) }),
     effect: "idempotent",
     retry: { ...QUICK_RETRY, attempts: 2 },
     run({ order_id }, { idempotencyKey, signal }) {
@@ -24,6 +27,7 @@ function bankWith(fates: Record<string, ("lost" | "hangs" | "refused")[]>) {
       keys[order_id] = [...(keys[order_id] ?? []), idempotencyKey];
       begun[order_id]?.open();
       if (fate === "lost") throw new Error("The line broke.");
+      if (fate === "declined") return declines.opened.then(() => Promise.reject(new ToolError("Declined.")));
       return fate === "hangs" ? untilAbort(signal) : "Charged.";
     },
   });
@@ -31,8 +35,9 @@ function bankWith(fates: Record<string, ("lost" | "hangs" | "refused")[]>) {
   /** The keys that an order was sent with, each as the place of its first use. */
   const pattern = (id: string) => keys[id]!.map((key) => keys[id]!.indexOf(key));
   const later = { ...charge, background: { after: "1m" as const } };
-  const tools = { charge, later, reserve: { ...charge, undo }, clerk: agentTool("agent") };
-  return { tools, begun, undone, pattern };
+  const soon = { ...charge, background: { after: "1ms" as const } };
+  const tools = { charge, later, soon, reserve: { ...charge, undo }, clerk: agentTool("agent") };
+  return { tools, begun, declines, undone, pattern };
 }
 
 const model = (request: MockRequest) => obedient({ ...request, text: request.text.split("\n").at(-1)! });
@@ -48,6 +53,8 @@ test("an idempotent call that may have taken effect keeps its key until a repeat
     below: ["lost", "lost"],
     above: ["lost", "lost"],
     apart: ["lost", "lost"],
+    spelled: ["lost", "lost"],
+    detached: ["declined"],
   });
   const { newChat, histories } = await start({ model, agent: { tools: bank.tools }, config: { rolloverEvents: 60 } });
   const clerk = (...steps: object[]) => call("clerk", { task: plan(...steps) });
@@ -65,25 +72,38 @@ test("an idempotent call that may have taken effect keeps its key until a repeat
     await play(chat, [again], [again, again], [again]);
   }
 
+  async function detached() {
+    const [chat, again] = [newChat(), charge("detached", "soon")];
+    await chat.ask(plan(again));
+    bank.declines.open();
+    await next(chat, "turn_started", ({ automatic }) => automatic === true);
+    await chat.ask(plan(again));
+    await expect.poll(() => bank.pattern("detached")).toEqual([0, 1]);
+  }
+
   const between = charge("between");
+  const spelled = call("charge", { order_id: "spelled", amount: "5", notify: true });
   await Promise.all([
     play(newChat(), [between, charge("other"), between, between, charge("other"), between]),
     stopped(),
+    detached(),
+    play(newChat(), [spelled], [charge("spelled"), spelled, charge("other"), spelled]),
     play(newChat(), [clerk(charge("below"))], [charge("below")]),
     play(newChat(), [charge("above")], [clerk(charge("above"))], [charge("above")]),
     play(newChat(), [charge("apart", "later")], [charge("apart", "later")]),
   ]);
-  expect(["between", "stopped", "below", "above", "apart"].map(bank.pattern)).toEqual([
+  expect(["between", "stopped", "below", "above", "apart", "spelled"].map(bank.pattern)).toEqual([
     [0, 0, 0, 0, 4],
     [0, 0, 0, 3],
     [0, 0, 0],
     [0, 0, 0, 3],
     [0, 0, 0],
+    [0, 0, 0, 0, 4],
   ]);
 });
 
-test("such a call is in an edit's note, and goes to an operator if it is to be undone", async ({ start, expect }) => {
-  const bank = bankWith({ edited: ["hangs"], stopped: ["hangs"], repeated: ["lost", "lost"] });
+test("edits, forks and undos know of such a call, and of the key that its repeat had", async ({ start, expect }) => {
+  const bank = bankWith({ edited: ["hangs"], forked: ["lost", "lost"], undone: ["hangs"] });
   const { newChat, mock } = await start({ model, agent: { tools: bank.tools } });
 
   async function edited() {
@@ -92,32 +112,30 @@ test("such a call is in an edit's note, and goes to an operator if it is to be u
     await bank.begun.edited!.opened;
     await chat.ask("To Rome instead.", { replaces: "m1" });
     const { messages } = mock.requests.findLast(({ text }) => text.includes("To Rome"))!;
-    expect(messages.flatMap(({ texts }) => texts).join()).toContain(
-      '"order_id":"edited","amount":5},"status":"unknown"',
-    );
+    const told = messages.flatMap(({ texts }) => texts).join();
+    expect(told).toContain('"order_id":"edited","amount":5},"status":"unknown"');
   }
 
-  async function stopped() {
-    const chat = newChat();
-    const turn = await chat.send(plan(charge("stopped", "reserve")));
-    await bank.begun.stopped!.opened;
+  async function forked() {
+    const [chat, text] = [newChat(), plan(charge("forked"))];
+    for (const messageId of ["m1", "m2"]) await chat.ask(text, { messageId });
+    await (await chat.fork(randomUUID(), { before: "m2" })).ask(text);
+    await chat.ask(text, { replaces: "m2" });
+    expect(bank.pattern("forked")).toEqual([0, 0, 0, 0, 0]);
+  }
+
+  async function undone() {
+    const [chat, text] = [newChat(), plan(charge("undone", "reserve"))];
+    const turn = await chat.send(text);
+    await bank.begun.undone!.opened;
     expect((await turn.undo()).notUndone).toMatchObject([{ reason: "outcome_unknown" }]);
-    await expect.poll(() => chat.unsettled()).toMatchObject([{ tool: "undo:reserve", input: order(5, "stopped") }]);
-    await chat.settle((await chat.unsettled())[0]!.id, { by: "ann", happened: true });
-    await next(chat, "call_undone");
-    await chat.ask(plan(charge("stopped", "reserve")));
-    expect(bank.pattern("stopped")).toEqual([0, 1]);
+    await chat.ask(text, { messageId: "m2" });
+    expect((await chat.turn("m2").undo()).undone).toHaveLength(1);
+    await chat.ask(text, { replaces: "m2" });
+    expect([bank.pattern("undone"), bank.undone]).toEqual([[0, 0, 2], ["undone"]]);
   }
 
-  async function repeated() {
-    const chat = newChat();
-    await chat.ask(plan(charge("repeated", "reserve"), charge("repeated", "reserve")), { messageId: "m1" });
-    await chat.turn("m1").undo();
-    expect(await chat.unsettled()).toEqual([]);
-  }
-
-  await Promise.all([edited(), stopped(), repeated()]);
-  expect(bank.undone).toEqual(["repeated"]);
+  await Promise.all([edited(), forked(), undone()]);
 });
 
 test("a compaction reminds the model of the failed calls that ran, or may have", ({ expect }) => {

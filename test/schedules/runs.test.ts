@@ -261,7 +261,11 @@ describe.concurrent("onResult", () => {
     await run();
 
     isDown = false;
-    expect(await projectOf(w).run(["retry", workflowId])).toMatchObject({ code: 0, stdout: "One.\n" });
+    expect(await projectOf(w).run(["retry", workflowId])).toEqual({
+      code: 0,
+      stdout: "One.\n",
+      stderr: expect.stringContaining("a worker tries that again now"),
+    });
     expect((await endOf(w, workflowId)).status).toBe("COMPLETED");
     await turn.retry();
     await run();

@@ -33,7 +33,8 @@ import { decisionOn, requestFor, resultLimitOf } from "../step/open-step.ts";
 import { LEDGER_FULL, roomInLedger } from "../undo/ledger.ts";
 import { runUndoTool } from "../undo/requests.ts";
 import { admitCall, type CallEnd, executeCall, type Stage, waitForClaim } from "./attempts.ts";
-import { noteKeyedCall } from "./effects.ts";
+import { noteDoubt } from "./doubts.ts";
+import { ownOriginOf } from "./effects.ts";
 import { awaitOutsideResult, outsideRequestOf, takeOutsideClaim } from "./outside.ts";
 import { settleUnknown } from "./unknown.ts";
 
@@ -86,7 +87,8 @@ async function runKnownCall(conversation: Conversation, known: KnownCall): Promi
     ? runElsewhere(conversation, known, RUNNERS[tool.runs.in])
     : runInActivity(conversation, known);
   const outcome = await running;
-  if (tool.effect === "idempotent" && tool.runs?.in !== "agent") noteKeyedCall(conversation, known, outcome);
+  if (tool.effect === "idempotent" && tool.runs?.in !== "agent")
+    noteDoubt(conversation.state, known, outcome, (mark) => ownOriginOf(conversation, known, mark));
   return noteEditedArguments(
     conversation,
     call,

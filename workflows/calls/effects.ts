@@ -2,16 +2,16 @@
 
 import { patched, workflowInfo } from "@temporalio/workflow";
 import { COUNTS } from "../../core/base/sizes.ts";
-import type { CallStatus, Outcome } from "../../core/journal/outcome.ts";
+import type { CallStatus, KeyOrigin } from "../../core/journal/outcome.ts";
 import { type BaseTask, type CallResult, markOf } from "../../core/wire/activities.ts";
 import type { Report } from "../../core/wire/children.ts";
 import { epochInCrowd, joinCrowds, withCall } from "../../core/wire/crowd.ts";
-import { afterStep, type EffectOrder, epochOf, type KeyOrigin, type Serves } from "../../core/wire/effect.ts";
+import { afterStep, type EffectOrder, epochOf, type Serves } from "../../core/wire/effect.ts";
 import { takenOverBy } from "../rewind/line.ts";
-import { type Child, type Conversation, type ConversationView, firstRunIdOf, specOf, type Turn } from "../state.ts";
+import { type Child, type ConversationView, firstRunIdOf, specOf, type Turn } from "../state.ts";
 import { stepEntries } from "../step/open-step.ts";
 import type { KnownCall } from "./call.ts";
-import { doubtedOrigin, noteDoubt } from "./doubts.ts";
+import { doubtsFor } from "./doubts.ts";
 
 export const CLAIMS_PATCH = "claims";
 
@@ -19,11 +19,14 @@ export const CLAIMS_PATCH = "claims";
 export function effectFieldsOf(
   conversation: ConversationView,
   known: KnownCall,
-): Pick<BaseTask, "serves" | "order" | "claim"> {
+): Pick<BaseTask, "serves" | "order" | "doubts" | "claim"> {
   const { turn, call, tool } = known;
   if (tool.effect === "read" || tool.runs?.in === "agent" || !patched(CLAIMS_PATCH)) return {};
   const serves = servesOf(conversation, turn);
-  if (tool.effect === "idempotent") return keyFieldsOf(conversation, known, serves);
+  if (tool.effect === "idempotent") {
+    const order = orderForCall(orderOf(conversation, turn), known);
+    return { serves, order, doubts: doubtsFor(conversation.state, known) };
+  }
   const { workflowId, taskQueue } = workflowInfo();
   const root = conversation.state.parent?.root ?? workflowId;
   const approval = stepEntries(conversation, "request").find(
@@ -31,46 +34,6 @@ export function effectFieldsOf(
   );
   const notifies = specOf(conversation).notifies || undefined;
   return { serves, claim: { root, taskQueue, notifies, repeats: approval?.repeats } };
-}
-
-function keyFieldsOf(
-  conversation: ConversationView,
-  known: KnownCall,
-  serves: Serves,
-): Pick<BaseTask, "serves" | "order"> {
-  const order = orderForCall(orderOf(conversation, known.turn), known);
-  const doubted = conversation.state.doubts && originsOf(conversation, known)?.doubted;
-  if (!doubted) return { serves, order };
-  const { epoch, ...served } = doubted;
-  return { serves: { ...serves, ...served, keyed: undefined, inherits: undefined }, order: { epoch, latest: {} } };
-}
-
-/** Keeps the key of an `idempotent` call that may have taken effect, for an equal call. */
-export function noteKeyedCall(conversation: Conversation, known: KnownCall, outcome: Outcome): void {
-  const { made } = orderOf(conversation, known.turn);
-  // A step has that list once a call has begun with a key by order. A call that was cancelled may not be on it.
-  const origins = (made || outcome.unproven) && originsOf(conversation, known);
-  if (!origins) return;
-  const { mark, own, doubted } = origins;
-  // Only the step's own list knows the epoch of arguments that had a default taken out.
-  const first = doubted ?? { ...own, epoch: (made && epochInCrowd(made, mark)) ?? own.epoch };
-  noteDoubt(conversation.state, { callId: known.call.id, mark, first, last: own }, outcome);
-}
-
-/** Where a call's key comes from: by itself, and if it repeats one in doubt. A hook or a script may repeat on purpose. */
-function originsOf(
-  conversation: ConversationView,
-  known: KnownCall,
-): { mark: string; own: KeyOrigin; doubted: KeyOrigin | undefined } | undefined {
-  const { turn, call, tool, place } = known;
-  if (place.hook || place.script?.again || tool.policy.repeatable) return undefined;
-  const mark = markOf(tool.name, call.input);
-  const serves = servesOf(conversation, turn);
-  const taken = [...(serves.inherits?.deeds.list ?? []), ...(serves.keyed ?? [])];
-  const keys = taken.find((deed) => deed.keys && deed.mark === mark)?.keys ?? serves.inherits?.keys;
-  const [first, message] = keys ?? [serves.conversation, serves.message];
-  const own = { conversation: first, message, epoch: epochOf(orderForCall(orderOf(conversation, turn), known), mark) };
-  return { mark, own, doubted: doubtedOrigin(conversation.state, turn, mark, own) };
 }
 
 export function servesOf(conversation: ConversationView, turn: Turn): Serves {
@@ -96,6 +59,18 @@ export function orderBefore(conversation: ConversationView, turn: Turn): EffectO
 function orderForCall({ epoch, latest, seen, crowd }: EffectOrder, { tool, call }: KnownCall): EffectOrder {
   const repeated = crowd && epochInCrowd(crowd, markOf(tool.name, call.input));
   return repeated === undefined ? { epoch, latest, seen } : { epoch: repeated, latest: {} };
+}
+
+/** What the activity of an `idempotent` call with that mark has made its key from, unless it repeated one in doubt. */
+export function ownOriginOf(conversation: ConversationView, known: KnownCall, mark: string): KeyOrigin {
+  const { turn, call, tool } = known;
+  const { inherits, keyed = [], ...serves } = servesOf(conversation, turn);
+  const taken = [...(inherits?.deeds.list ?? []), ...keyed].find((deed) => deed.keys && deed.mark === mark);
+  const order = orderOf(conversation, turn);
+  // The step's own list lacks only a call that was cancelled.
+  const epoch = epochInCrowd(order.made ?? {}, markOf(tool.name, call.input));
+  const keys = taken?.keys ?? inherits?.keys ?? [serves.conversation, serves.message];
+  return [...keys, epoch ?? epochOf(orderForCall(order, known), mark)];
 }
 
 /** Records what a call may have done, which the idempotency keys and approvals of later calls depend on. */

@@ -1,6 +1,5 @@
 // The conversation's list of calls with an effect, which outlasts compactions and rollovers. It follows the journal.
 import { workflowInfo } from "@temporalio/workflow";
-import { hashOf } from "../../core/base/hash.ts";
 import { jsonBytes } from "../../core/base/json.ts";
 import { seqOfCallId } from "../../core/base/names.ts";
 import { clip } from "../../core/base/text.ts";
@@ -75,17 +74,9 @@ export function addCalls(state: State, calls: readonly Undoable[]): Undoable[] {
   state.undo ??= { calls: [] };
   const { undo } = state;
   const added = calls.filter((call) => !undo.calls.some((known) => isSameEffect(known, call)));
-  // An equal call had the same key, so its undo takes both back.
-  for (const call of undo.calls)
-    if (call.inDoubt && added.some((each) => isRepeatOf(call, each))) call.inDoubt = undefined;
   undo.calls.push(...added);
   shrink(undo, state.turn?.id);
   return added;
-}
-
-function isRepeatOf(first: Undoable, { tool, input, status, inDoubt }: Undoable): boolean {
-  const isEqual = tool === first.tool && input !== undefined && hashOf(input) === hashOf(first.input);
-  return isEqual && (status === "done" || inDoubt === true);
 }
 
 function isSameEffect(known: Undoable, { holds, key }: Undoable): boolean {
@@ -112,7 +103,6 @@ function noteOutcome(conversation: Conversation, entry: EntryOf<"outcome">): voi
     input: ifSmall(entry.input ?? proposed?.input),
     result: tool.undo && status === "done" ? ifSmall(wholeOf(entry)) : undefined,
     message: message && clip(message, MESSAGE_LENGTH),
-    inDoubt: entry.unproven,
   };
   addCalls(state, [call]);
 }
@@ -140,7 +130,6 @@ function noteEnd(
   if (!status) return;
   const { holds = call.holds, key = call.key } = ("status" in ended && ended.undo) || {};
   Object.assign(call, { holds, key, status: status === "done" && !call.spec ? "no_undo" : status });
-  if ("status" in ended) call.inDoubt = ended.unproven;
   if (status === "done" && call.spec) call.result = ifSmall(wholeOf(ended));
   undo.calls.push(call);
 }

@@ -1,5 +1,5 @@
 // Undoes calls. Whoever wants that marks them in the ledger, and one loop takes them, newest first and one at a time.
-import { CancellationScope, condition, patched, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, condition, workflowInfo } from "@temporalio/workflow";
 import { DEFAULTS } from "../../core/base/defaults.ts";
 import { hashOf } from "../../core/base/hash.ts";
 import { clip } from "../../core/base/text.ts";
@@ -12,7 +12,6 @@ import { claimPrefixOf } from "../../core/wire/claim.ts";
 import type { Undoable, UndoSpec } from "../../core/wire/undo.ts";
 import { auditForCall } from "../audit/audit.ts";
 import { executeStandalone } from "../calls/attempts.ts";
-import { dropDoubt } from "../calls/doubts.ts";
 import { type PreparedCall, prepareStandalone } from "../calls/task.ts";
 import { releaseClaim, reportToClaim } from "../claims/notes.ts";
 import { publishMemo } from "../record.ts";
@@ -62,10 +61,6 @@ async function undoOne(conversation: Conversation, call: Undoable): Promise<void
   if (call.unreported) {
     call.unreported = undefined;
     await askOperator(conversation, call, beginUndo(conversation, call), "It ended in an error after it was given up.");
-  }
-  if (call.inDoubt && call.spec && patched("ask-about-doubt")) {
-    call.inDoubt = undefined;
-    await askOperator(conversation, call, beginUndo(conversation, call), "Nobody knows whether the call took effect.");
   }
   if (call.status === "undone") await freeEffect(conversation, call);
   call.told = call.status;
@@ -139,6 +134,5 @@ async function freeEffect(conversation: Conversation, call: Undoable): Promise<v
   const { holds, callId, source } = call;
   if (holds) await releaseClaim(holds, "It was undone.");
   noteUndoneKey(conversation.state, call);
-  dropDoubt(conversation.state, source);
   if (source.workflowId === workflowInfo().workflowId) dropWakeups(conversation, (each) => each.callId === callId);
 }

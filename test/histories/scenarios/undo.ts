@@ -38,11 +38,12 @@ record("undo", { agent: { tools }, model }, async ({ chat }) => {
   return [chat];
 });
 
+let reservations = 0;
 const reserve = defineTool({
   ...book,
   effect: "idempotent",
   retry: { attempts: 1 },
-  run: () => fail(new Error("The line broke.")),
+  run: () => (++reservations === 1 ? fail(new Error("The line broke.")) : "Reserved."),
 });
 const hold = defineTool({ ...book, effect: "idempotent" });
 const replies = ["reserve", "hold"].map((tool) => ({ calls: [{ tool }] }));
@@ -51,12 +52,12 @@ record(
   "doubts",
   {
     agent: { tools: { reserve, hold }, compaction: "window" },
-    model: [...replies, { fault: "overflow" }, "Done.", replies[0]!, "Done."],
+    model: [...replies, { fault: "overflow" }, "Done.", replies[0]!, "Done.", "Done."],
   },
   async ({ chat }) => {
     await chat.ask("Reserve.", { messageId: "m1" });
-    await chat.ask("Reserve again.", { messageId: "m2", replaces: "m1" });
-    await chat.turn("m2").undo();
+    await chat.ask("Reserve again.", { messageId: "m2" });
+    await chat.ask("Never mind.", { replaces: "m1" });
     await chat.end();
     return [chat];
   },
