@@ -24,7 +24,8 @@ import { type CallAnswer, callAnswerOf, linksToOpen, notAResult } from "./answer
 import { CALL_TAG, HttpTransport, TOKEN_CARRIER } from "./http.ts";
 import { resultAsSent } from "./messages.ts";
 import { OpenQuestions, type RunningCall } from "./questions.ts";
-import { secretsOf, withoutSecrets } from "./secrets.ts";
+import { withoutSecrets } from "./secrets.ts";
+import { secretsOf } from "./settings-secrets.ts";
 import { StdioTransport } from "./stdio.ts";
 
 const { version } = createRequire(import.meta.url)("outlast/package.json") as { version: string };

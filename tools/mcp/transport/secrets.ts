@@ -1,26 +1,14 @@
 import { isJsonObject } from "../../../core/base/json.ts";
-import type { McpServer } from "../../../core/define/mcp.ts";
-import { proxyPasswords } from "./proxy.ts";
 
-const SECRET_NAME = /authorization|key|token|secret|passw|cookie|credential/i;
 /** Anything shorter is too likely to be an ordinary word. */
 const SHORTEST = 8;
 const MASK = "[secret]";
 
-/** The values in a server's settings that their names mark as secret. */
-export function secretsOf(server: McpServer): string[] {
-  const settings =
-    "url" in server
-      ? [...Object.entries(server.headers ?? {}), ...new URL(server.url).searchParams]
-      : Object.entries(server.env ?? {});
-  const named = settings.filter(([name]) => SECRET_NAME.test(name));
-  return [...named.map(([, value]) => value.replace(/^(Bearer|Basic) /i, "")), ...proxyPasswords()];
-}
-
 /** A server may echo what it was sent, and from a result or an error that would reach history and the model. */
 export function withoutSecrets<T>(value: T, secrets: readonly (string | undefined)[]): T {
   const long = secrets.filter((secret): secret is string => secret !== undefined && secret.length >= SHORTEST);
-  const copies = [...new Set(long.flatMap(escapedForms))];
+  // The longest first, or masking a secret inside another would leave the rest of that one.
+  const copies = [...new Set(long.flatMap(escapedForms))].sort((a, b) => b.length - a.length);
   const words = long.flatMap(base64Forms).join("|").replaceAll("+", "\\+");
   // Only a whole word, since a mask in the middle of a file's base64 would corrupt the file.
   const encoded = new RegExp(`(?<![\\w+/-])(?:${words})(?![\\w+/-])`, "g");

@@ -5,7 +5,8 @@ import { clip } from "../../../core/base/text.ts";
 import type { McpStdioServer } from "../../../core/define/mcp.ts";
 import { readMessages, withNumbers } from "./messages.ts";
 import { proxyVariables } from "./proxy.ts";
-import { secretsOf, withoutSecrets } from "./secrets.ts";
+import { withoutSecrets } from "./secrets.ts";
+import { secretsOf } from "./settings-secrets.ts";
 
 const KEPT_CHARACTERS = 16 * 1024;
 const LAST_LINES = 5;
