@@ -25,7 +25,7 @@ import {
   waitingIn,
   wakeupsIn,
 } from "./control.ts";
-import { type Approval, abandon, type Denial, decide, type Settlement } from "./decide.ts";
+import { type Approval, abandon, type Denial, type DenyOptions, decide, type Settlement } from "./decide.ts";
 import { type DeleteOptions, deleteConversation } from "./erase.ts";
 import { EVERYTHING, type FollowOptions, follow } from "./follow/follow.ts";
 import { messageOf, type SendOptions } from "./message.ts";
@@ -93,7 +93,7 @@ export interface Conversation<A = Answer> {
   /** How such a request was settled, if that was after the conversation had ended. Otherwise the transcript says. */
   lateSettlement(requestId: string): Promise<LateSettlement | undefined>;
   approve(requestId: string, approval: Approval): Promise<void>;
-  deny(requestId: string, denial: Denial): Promise<void>;
+  deny(requestId: string, denial: DenyOptions): Promise<void>;
   /** Says what became of a call whose outcome is unknown, during its turn or at any time after it. */
   settle(requestId: string, settlement: Settlement): Promise<void>;
   /** Gives the result of a call to a tool that has no `run`. `by` defaults to this handle's actor. */

@@ -24,6 +24,11 @@ export interface Denial {
   replyId?: string | undefined;
 }
 
+export interface DenyOptions extends Denial {
+  /** Only puts a sign-in off, so the next turn that needs it asks again. Default `false`. */
+  forNow?: boolean | undefined;
+}
+
 export interface Approval extends Denial {
   /** Runs the call with these arguments instead. They pass the schema and the tool's `check` again. */
   input?: Json | undefined;
@@ -43,7 +48,7 @@ const common = { ...who, replyId: idInput.optional() };
 
 const INPUTS = {
   approved: { method: "approve", schema: optionsObject({ ...common, input: jsonValue.optional() }) },
-  denied: { method: "deny", schema: optionsObject(common) },
+  denied: { method: "deny", schema: optionsObject({ ...common, forNow: z.boolean().optional() }) },
   resolved: { method: "resolve", schema: optionsObject({ ...common, result: jsonValue }) },
   settled: {
     method: "settle",

@@ -38,7 +38,7 @@ export { type Client, type ConversationOptions, connect, type RunOptions } from 
 export type { ActorOptions } from "./connection/actor.ts";
 export type { ConnectOptions } from "./connection/session.ts";
 export type { Conversation, TranscriptOptions } from "./conversation.ts";
-export type { Approval, Denial, Settlement } from "./decide.ts";
+export type { Approval, Denial, DenyOptions, Settlement } from "./decide.ts";
 export type { Encryption, EncryptionStatus } from "./encryption.ts";
 export type { DeleteOptions, EraseOptions } from "./erase.ts";
 export type { FollowOptions } from "./follow/follow.ts";

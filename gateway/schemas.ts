@@ -153,7 +153,11 @@ export const answerSchema = z.discriminatedUnion("verdict", [
     reason,
     input: json.optional().describe("Replaces the arguments."),
   }),
-  z.strictObject({ verdict: z.literal("denied"), reason }),
+  z.strictObject({
+    verdict: z.literal("denied"),
+    reason,
+    forNow: z.boolean().optional().describe("Only puts a sign-in off."),
+  }),
   z.strictObject({ verdict: z.literal("settled"), reason, happened: z.boolean(), result: json.optional() }),
   z.strictObject({ verdict: z.literal("resolved"), reason, result: json }),
 ]);

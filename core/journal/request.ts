@@ -40,6 +40,8 @@ export interface Decision {
   messageId?: string;
   /** The sender's own id for the reply that carried this answer. */
   replyId?: string;
+  /** With `denied`: a sign-in was only put off, so the next turn that needs it asks again. */
+  forNow?: boolean;
 }
 
 /** A verdict that a person or a program gives. Outlast alone gives the other two. */

@@ -6,7 +6,8 @@ import { consentIn, elicitationIn, questionIn, type Request } from "../journal/r
 type Asked = Pick<Request, "kind" | "input" | "url">;
 
 /** `problem` tells the user why their message does not answer the request. */
-export type WordedAnswer = { verdict: "denied" } | { verdict: "resolved"; result: JsonObject } | { problem: string };
+export type WordedAnswer =
+  { verdict: "denied"; forNow?: true } | { verdict: "resolved"; result: JsonObject } | { problem: string };
 
 const DECLINES = /^decline[.!]?$/i;
 const ACCEPTS = /^(accept|done|ok|y|yes)[.!]?$/i;
@@ -19,17 +20,18 @@ export function isAskedInWords({ kind }: Pick<Request, "kind">): boolean {
 export function requestInWords(request: Asked): string {
   if (request.kind === "question") return questionIn(request).question;
   if (request.kind === "consent")
-    return `Sign in to ${consentIn(request).server} to go on: ${request.url}\n\nTo go on without it, send a message.`;
+    return `Sign in to ${consentIn(request).server} to go on: ${request.url}\n\nTo go on without it for now, send a message. To refuse, send "decline".`;
   const asked = elicitationIn(request);
   const fields = fieldsIn(request);
   const list = asked.mode === "url" ? asked.url : fields.map((field) => `- ${describeField(field)}`).join("\n");
   return [`${asked.server} asks: ${asked.message}`, list, howToReply(fields)].filter(Boolean).join("\n\n");
 }
 
-/** What a message says to an MCP server's question, or to a sign-in, which any message refuses. */
+/** What a message says to an MCP server's question, or to a sign-in, which any message but "decline" only puts off. */
 export function answerInWords(request: Asked, message: string): WordedAnswer {
   const text = message.trim();
-  if (request.kind === "consent" || DECLINES.test(text)) return { verdict: "denied" };
+  if (DECLINES.test(text)) return { verdict: "denied" };
+  if (request.kind === "consent") return { verdict: "denied", forNow: true };
   const asked = elicitationIn(request);
   const fields = fieldsIn(request);
   const result = valuesIn(text, fields);

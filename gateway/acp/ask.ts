@@ -123,6 +123,8 @@ async function openLink(
 }
 
 function answerIn({ action }: CreateElicitationResponse, yes: RequestAnswer | undefined): RequestAnswer | undefined {
+  // Only a sign-in has no `yes`. A user who closes its dialog has not said no.
+  if (action === "cancel" && !yes) return { verdict: "denied", forNow: true };
   return action === "accept" ? yes : DENIED;
 }
 

@@ -31,7 +31,7 @@ function sendAnswer(
     case "approved":
       return chat.approve(request.id, { ...who, input: answer.input });
     case "denied":
-      return chat.deny(request.id, who);
+      return chat.deny(request.id, { ...who, forNow: answer.forNow });
     case "settled":
       return chat.settle(request.id, { ...who, happened: answer.happened, result: answer.result });
     case "resolved":

@@ -36,6 +36,7 @@ const APPROVAL: Form = {
   required: ["approved"],
 };
 
+const declinedSchema = z.object({ action: z.literal("decline") });
 const acceptedSchema = z.object({ action: z.literal("accept"), content: z.record(z.string(), json).default({}) });
 
 /** Those of the requests that this client can put to its user, by their ids. */
@@ -107,6 +108,9 @@ function formOrLinkOf(
 /** Anything but a clear yes denies. A sign-in that the user has accepted stays open until its callback comes. */
 function answerIn(response: unknown, { kind }: Request): RequestAnswer | undefined {
   const content = acceptedSchema.safeParse(response).data?.content;
+  // A user who closes the dialog has not said no.
+  if (!content && kind === "consent" && !declinedSchema.safeParse(response).success)
+    return { verdict: "denied", forNow: true };
   if (!content) return { verdict: "denied" };
   const { answer, approved, reason } = content;
   switch (kind) {

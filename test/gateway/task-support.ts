@@ -89,9 +89,15 @@ export const MCP_CLIENTS = ["1.x", "2.x", "2.x in 2026"] as const;
 export async function mcpClient(
   defer: Defer,
   kind: (typeof MCP_CLIENTS)[number],
-  { url, user, elicit, extensions }: { url: string; user: string; elicit?: (params: any) => any; extensions?: any[] },
+  {
+    url,
+    user,
+    elicit,
+    extensions,
+    modes = {},
+  }: { url: string; user: string; elicit?: (params: any) => any; extensions?: any[]; modes?: object },
 ) {
-  const [info, capabilities] = [{ name: "test", version: "1" }, elicit ? { elicitation: {} } : {}];
+  const [info, capabilities] = [{ name: "test", version: "1" }, elicit ? { elicitation: modes } : {}];
   const at = [
     new URL(`${url}/agents/agent/mcp`),
     { requestInit: { headers: { authorization: `Bearer ${user}` } } },

@@ -5,6 +5,7 @@ import { AbstractChat, DefaultChatTransport } from "ai";
 import { expect } from "vitest";
 import { answerInWords } from "../../core/views/request-in-words.ts";
 import { newId, serveGateway } from "../gateway/support.ts";
+import { mcpClient } from "../gateway/task-support.ts";
 import { next } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { TEST_ALL } from "../support/long.ts";
@@ -39,7 +40,7 @@ test("a user sees what a server asks, and the call goes on", { timeout: 120_000 
   });
   const mcp = { notes: { url: notes.url, oauth: { redirectUrl: REDIRECT }, listTimeout: "60s" } } as const;
   await addWorker({ agent: { mcp }, config: { rolloverEvents: TEST_ALL ? 60 : undefined } });
-  const web = await serveGateway(defer, { client, auth: ({ headers }) => ({ id: headers.get("x-user")! }) });
+  const web = await serveGateway(defer, { client, auth: ({ headers }) => ({ id: headers.get("x-user") ?? "fay" }) });
   const signIn = (link: string | undefined, id: string) =>
     client.finishSignIn(notes.visit(link, id), { actor: { id } });
   const revoke = (id: string) => {
@@ -62,12 +63,26 @@ test("a user sees what a server asks, and the call goes on", { timeout: 120_000 
       expect(statesOf("chat")).toEqual(ROUNDS);
     },
     async inUseChatWithoutSignIn() {
-      if (!TEST_ALL) return;
       const { chat, shown, say } = useChat(web.url, "bob");
-      const first = say("Hello");
-      await expect.poll(shown, WAIT).toContain("Sign in to notes");
-      await Promise.all([chat.stop(), first]);
-      expect(await say("No, thanks.")).toBe("Done.");
+      const replyToLink = async (asking: string, reply: string) => {
+        let isOver = false;
+        const first = say(asking).finally(() => (isOver = true));
+        await expect.poll(() => isOver || shown().includes("Sign in"), WAIT).toBe(true);
+        expect(shown()).toContain("Sign in to notes");
+        await Promise.all([chat.stop(), first]);
+        expect(await say(reply)).toBe("Done.");
+      };
+      await replyToLink("Hello", "Why do I need this?");
+      await replyToLink("OK, let me sign in.", "Decline");
+      expect(await say("Hello again")).toBe("Done.");
+    },
+    async inAnMcpClient() {
+      const actions = ["cancel", "decline"];
+      const elicit = () => ({ action: actions.shift() });
+      const { ask } = await mcpClient(defer, "1.x", { url: web.url, user: "fay", elicit, modes: { url: {} } });
+      const conversation = newId();
+      for (const message of ["Closes the link", "Declines it"]) await ask({ message, conversation });
+      expect(actions).toEqual([]);
     },
     async inAgUi() {
       const url = `${web.url}/agents/agent/ag-ui`;

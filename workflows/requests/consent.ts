@@ -208,10 +208,15 @@ export async function awaitSignIn(
   return missingAfter(await awaitDecision(conversation, turn, request));
 }
 
-function missingAfter({ verdict, reason }: Pick<Decision, "verdict" | "reason">): Missing | undefined {
+function missingAfter({
+  verdict,
+  reason,
+  forNow,
+}: Pick<Decision, "verdict" | "reason" | "forNow">): Missing | undefined {
   if (verdict === "resolved") return undefined;
   if (verdict === "cancelled") return { kind: "cancelled", why: "The turn was cancelled before the user signed in." };
   if (verdict === "expired") return { kind: "not_approved", why: "The user did not sign in in time." };
+  if (forNow) return { kind: "not_approved", why: "The user has not signed in yet, and can do so in a later turn." };
   return { kind: "not_approved", why: `The user did not sign in${reason ? `: ${reason}` : "."}`, isRefusal: true };
 }
 
