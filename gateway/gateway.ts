@@ -27,6 +27,7 @@ import { REWIND_ROUTES } from "./http/rewind.ts";
 import { STATUS_ROUTES } from "./http/status.ts";
 import { Limiter } from "./limits.ts";
 import { Lists } from "./lists.ts";
+import { McpCalls } from "./mcp/calls.ts";
 import { MCP_ROUTES, RESOURCE_METADATA } from "./mcp/routes.ts";
 import { CALLBACK_PATH, OAUTH_ROUTES, serveCallback } from "./oauth/routes.ts";
 import { openApiOf } from "./openapi.ts";
@@ -97,6 +98,7 @@ export function sharedContextOf(
     lists: new Lists(options, closing),
     pastRuns: new PastRuns(),
     shownRequests: new ShownRequests(),
+    mcpCalls: new McpCalls(),
     preTenant: new PreTenantConversations(options.client),
   };
 }

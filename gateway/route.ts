@@ -9,6 +9,7 @@ import type { Caller } from "./auth/caller.ts";
 import type { PreTenantConversations } from "./auth/pre-tenant.ts";
 import type { Limiter } from "./limits.ts";
 import type { Lists } from "./lists.ts";
+import type { McpCalls } from "./mcp/calls.ts";
 import type { ResolvedOptions } from "./options.ts";
 import { Refusal, refusalOf } from "./refusal.ts";
 
@@ -21,6 +22,7 @@ export interface RouteContext {
   lists: Lists;
   pastRuns: PastRuns;
   shownRequests: ShownRequests;
+  mcpCalls: McpCalls;
   preTenant: PreTenantConversations;
   caller: Caller;
   /** Brings `caller` up to date, or refuses one who has signed out. Unset where only a token's expiry ends a sign-in. */

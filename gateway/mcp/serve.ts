@@ -3,18 +3,18 @@ import { randomUUID } from "node:crypto";
 import { CLIENT_CAPABILITIES_META_KEY, createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { declaresTasksExtension } from "@modelcontextprotocol/server/ext/tasks";
 import { z } from "zod";
-import type { JsonObject } from "../../core/base/json.ts";
+import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { Refusal } from "../refusal.ts";
-import { type AgentContext, glanceAt, taskAt } from "../tasks/tasks.ts";
-import { awaitResult, sendAsk, toolOf } from "./ask.ts";
+import { type AgentContext, glanceAt } from "../tasks/tasks.ts";
+import { sendAsk, toolOf } from "./ask.ts";
 import { type Mode, type Peer, takeLateResponse } from "./elicitation.ts";
 import { protocolError, toolError } from "./errors.ts";
 import { type ResumePoint, relay, resumedCall } from "./stream.ts";
 import { addOldTasks, oldTaskOf, tasksExtension } from "./tasks.ts";
+import { askAndWait, callKeyOf, SESSION } from "./wait.ts";
 
 /** The methods that may take long, and so count as streams. */
 const WAITING = ["tools/call", "tasks/result", "subscriptions/listen"];
-const SESSION = "mcp-session-id";
 
 const capabilities = z.object({ elicitation: z.looseObject({}).optional() }).optional();
 const declaredSchema = z.object({
@@ -23,6 +23,8 @@ const declaredSchema = z.object({
 });
 
 export async function serveMcp(context: AgentContext, message: JsonObject): Promise<Response> {
+  if (message.method === "notifications/cancelled" && isJsonObject(message.params))
+    context.mcpCalls.abandon(callKeyOf(context, message.params.requestId));
   if (message.method !== undefined) return handle(context, message);
   await takeLateResponse(context, message);
   return new Response(null, { status: 202 });
@@ -57,8 +59,8 @@ async function handle(context: AgentContext, message: JsonObject, resumes?: stri
   );
   const response = await handler.fetch(request, { parsedBody: message });
   // Before 2026 a client names its capabilities only once. It sends this id back each time, so no gateway need keep them.
-  if (message.method === "initialize" && modes.length > 0)
-    response.headers.set(SESSION, [...modes, randomUUID()].join("."));
+  // Its random part tells apart the calls of one user's clients.
+  if (message.method === "initialize") response.headers.set(SESSION, [...modes, randomUUID()].join("."));
   const { body, headers } = response;
   if (!waits || !body || !headers.get("content-type")?.startsWith("text/event-stream")) return response;
   return relay(context, body, { id: message.id, resumable });
@@ -77,9 +79,9 @@ function serverOf(context: AgentContext, peer: Peer, resumes: string | undefined
       throw protocolError(context, new Refusal("not_found", `The only tool is ${tool.name}.`));
     const isOldTask = !tasks && "task" in params;
     try {
-      const task = await (resumes ? taskAt(context, resumes) : sendAsk(context, params.arguments, call));
       if (!isOldTask && !(tasks && declaresTasksExtension(call)))
-        return await awaitResult(task, { context, peer, server, call });
+        return await askAndWait(params.arguments, { context, peer, server, call }, resumes);
+      const task = await sendAsk(context, params.arguments, { call });
       await glanceAt(context, task);
       return tasks ? await tasks.create(call, { context: { task } }) : { content: [], task: oldTaskOf(task) };
     } catch (error) {
