@@ -147,7 +147,7 @@ describe.concurrent("with rare heartbeats", () => {
   test.skipIf(!valkey)("a cancel after a kill keeps what Redis had carried", async ({ world, defer, expect }) => {
     const redis = await startValkey();
     defer(redis.stop);
-    const opened = await world({ settings: { redisUrl: redis.url }, model: [{ stream: words(400) }] });
+    const opened = await world({ settings: { redisUrl: redis.url }, model: [{ stream: words(2000) }] });
     const config = new URL("../histories/no-tools.config.mjs", import.meta.url);
     const writer = await spawnWorker(opened, { config, defer });
     const turn = await opened.chat.send("Write");
@@ -156,8 +156,9 @@ describe.concurrent("with rare heartbeats", () => {
       if (event.type === "text_delta") shown += event.text;
       if (shown.length >= "word ".repeat(60).length) break;
     }
-    await writer.kill();
+    // It must be ready by the kill: once Temporal gives the attempt up, its text is rightly withdrawn.
     await opened.addWorker();
+    await writer.kill();
     await turn.cancel();
 
     expect((await turnError(turn.answer())).partial.text).toContain("word ".repeat(25));
