@@ -6,7 +6,7 @@ import type { KeySource } from "../core/journal/entries.ts";
 import type { KeyOrigin, Outcome } from "../core/journal/outcome.ts";
 import { undoNameOf } from "../core/journal/undo.ts";
 import { markOf } from "../core/wire/activities.ts";
-import { type Doubt, epochOf } from "../core/wire/effect.ts";
+import { appliesTo, type Doubt, epochOf } from "../core/wire/effect.ts";
 import { keyClaimIds } from "../temporal/claims.ts";
 import type { Arguments, Call } from "./call.ts";
 import { equalDoubts, inheritedKeys } from "./inherited.ts";
@@ -75,7 +75,7 @@ function firstKeyOf(call: Call, args: Arguments & EarlierKeys): string {
 export function sameKeyOf(call: Call, args: Arguments & EarlierKeys): Outcome["sameKey"] {
   if (!args.doubts?.length) return undefined;
   const own = ownOriginOf(call, args);
-  const doubt = args.doubts.find(({ endedBy = own }) => endedBy.every((part, index) => part === own[index]));
+  const doubt = args.doubts.find((each) => appliesTo(each, own));
   return doubt && { mark: doubt.mark, origin: doubt.origin, own };
 }
 

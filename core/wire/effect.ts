@@ -50,6 +50,11 @@ export interface Doubt extends Required<Pick<Deed, "tool" | "input">> {
   endedBy?: KeyOrigin | undefined;
 }
 
+/** Whether an equal call takes the doubt's key, if its own would come from `own`. */
+export function appliesTo({ endedBy }: Doubt, own: KeyOrigin): boolean {
+  return endedBy?.every((part, index) => part === own[index]) ?? true;
+}
+
 /** Each `idempotent` call is sent this list, so it stops here. */
 const MOST_SEEN = 64;
 

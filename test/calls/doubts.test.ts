@@ -11,7 +11,7 @@ import { taskFailures } from "../support/history.ts";
 import { call, Order, obedient, order, plan } from "./support.ts";
 
 /** A bank that drops repeats by key. It takes each charge, and then ends the call as `fates` says for that order. */
-function bankWith(fates: Record<string, ("lost" | "hangs" | "refused" | "declined")[]>) {
+function bankWith(fates: Record<string, ("lost" | "hangs" | "refused" | "declined" | "ok")[]>) {
   const keys: Record<string, string[]> = {};
   const undone: string[] = [];
   const declines = gate();
@@ -54,6 +54,7 @@ test("an idempotent call that may have taken effect keeps its key until a repeat
     above: ["lost", "lost"],
     apart: ["lost", "lost"],
     spelled: ["lost", "lost"],
+    twice: ["lost", "lost", "ok", "lost", "lost"],
     detached: ["declined"],
   });
   const { newChat, histories } = await start({ model, agent: { tools: bank.tools }, config: { rolloverEvents: 60 } });
@@ -81,24 +82,26 @@ test("an idempotent call that may have taken effect keeps its key until a repeat
     await expect.poll(() => bank.pattern("detached")).toEqual([0, 1]);
   }
 
-  const between = charge("between");
+  const [between, twice] = [charge("between"), charge("twice")];
   const spelled = call("charge", { order_id: "spelled", amount: "5", notify: true });
   await Promise.all([
     play(newChat(), [between, charge("other"), between, between, charge("other"), between]),
     stopped(),
     detached(),
+    play(newChat(), [twice, twice, charge("other"), twice], [twice]),
     play(newChat(), [spelled], [charge("spelled"), spelled, charge("other"), spelled]),
     play(newChat(), [clerk(charge("below"))], [charge("below")]),
     play(newChat(), [charge("above")], [clerk(charge("above"))], [charge("above")]),
     play(newChat(), [charge("apart", "later")], [charge("apart", "later")]),
   ]);
-  expect(["between", "stopped", "below", "above", "apart", "spelled"].map(bank.pattern)).toEqual([
+  expect(["between", "stopped", "below", "above", "apart", "spelled", "twice"].map(bank.pattern)).toEqual([
     [0, 0, 0, 0, 4],
     [0, 0, 0, 3],
     [0, 0, 0],
     [0, 0, 0, 3],
     [0, 0, 0],
     [0, 0, 0, 0, 4],
+    [0, 0, 0, 3, 3, 3],
   ]);
 });
 

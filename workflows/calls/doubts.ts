@@ -5,7 +5,7 @@ import { patched } from "@temporalio/workflow";
 import { shortened } from "../../core/journal/deeds.ts";
 import type { KeyOrigin, Outcome } from "../../core/journal/outcome.ts";
 import { markOf } from "../../core/wire/activities.ts";
-import type { Doubt } from "../../core/wire/effect.ts";
+import { appliesTo, type Doubt } from "../../core/wire/effect.ts";
 import type { State, StateView } from "../state.ts";
 import type { KnownCall } from "./call.ts";
 
@@ -41,10 +41,7 @@ export function noteDoubt(
   const input = outcome.input ?? call.input;
   const mark = markOf(tool.name, input);
   const own = ownOrigin(mark);
-  // If a repeat has ended the doubt for this very message, this call had the first key too.
-  const earlier = doubtsFor(state, known)?.find(
-    (each) => each.mark === mark && (each.endedBy?.[1] ?? own[1]) === own[1],
-  );
+  const earlier = doubtsFor(state, known)?.find((each) => each.mark === mark && appliesTo(each, own));
   const runningAs = outcome.status === "running" && !earlier ? call.id : undefined;
   const doubt = { tool: tool.name, mark, input: shortened(input), origin: earlier?.origin ?? own, runningAs };
   addDoubts(state, [{ ...doubt, at: Date.now() }]);
