@@ -32,6 +32,7 @@ test("a program's credentials are masked wherever its settings have them, and no
     ...["--header", `Authorization:Basic ${base64("app:MARK-basic")}`],
     ...["--auth-type", "oauth-device", "--auth", "disabled", "--tokenizer", "cl100k_base", "--sort-key", "created_at"],
     ...["--no-auth", "workspace", "--key", program, "--token", "--read-only", "--title", "Basic calculator"],
+    ...["-e", "POSTGRES_PASSWORD=postgres", "--password", "password", "--scheme", "bearer", "https://api.example.com"],
   ];
   const env = {
     GITHUB_PAT: "MARK-of-github",
@@ -51,6 +52,7 @@ test("a program's credentials are masked wherever its settings have them, and no
   const harmless = [
     ...["oauth-device", "disabled", "cl100k_base", "created_at", "workspace", program, "--read-only", "calculator"],
     ...["eu-central", "inventory", "postgres", env.PWD, env.SSO_AUTH, env.AUTH_MODE, env.GIT_AUTHOR],
+    ...["password", "https://api.example.com"],
   ];
   const content = [{ type: "text", text: [...secrets, ...harmless].join(" | ") }];
   const script = {

@@ -20,6 +20,8 @@ const METHOD =
 /** `name=value` inside a value: a query, a connection string, or a variable for a container. */
 const PAIR = /(?<![\w.-])([\w.-]+)=(?=("[^"]*"|'[^']*'|[^\s;&]+))/g;
 const USER_INFO = /:\/\/([^\s:/@]*)(?::([^\s/]*))?@/g;
+/** The passwords of development set-ups guard nothing, and are words that results have too. */
+const STOCK_PASSWORD = /^(changeme|database|password|postgres(ql)?)$/i;
 /** A URL's user who has no password is a token if the name is this long. */
 const TOKEN_LENGTH = 20;
 
@@ -39,7 +41,7 @@ export function secretsOf(server: McpServer): string[] {
     ...[...texts, args.join(" ")].flatMap(afterScheme),
     ...texts.flatMap(inUrls),
     ...proxyPasswords(),
-  ];
+  ].filter((secret) => !STOCK_PASSWORD.test(secret));
 }
 
 function isSecret([name, value]: Setting): boolean {
@@ -72,7 +74,7 @@ function pairsIn(text: string): Setting[] {
 /** What follows `Bearer`, or follows `Basic` and is a user and a password in base64. */
 function afterScheme(text: string): string[] {
   return [...text.matchAll(/\b(Bearer|Basic) +([\w.~+/|:=-]+)/gi)].flatMap(([, scheme = "", value = ""]) => {
-    if (/bearer/i.test(scheme)) return value.startsWith("--") ? [] : [value];
+    if (/bearer/i.test(scheme)) return /^(--|https?:)/.test(value) ? [] : [value];
     const [, user, password] = /^([ -9;-~]*):([ -~]*)$/.exec(Buffer.from(value, "base64").toString()) ?? [];
     return user === undefined ? [] : [value, ...inLogin(user, password, "")];
   });
