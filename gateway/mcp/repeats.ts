@@ -6,6 +6,7 @@ import { hashOf } from "../../core/base/hash.ts";
 import { ownConversation } from "../route.ts";
 import { SEPARATOR } from "../tasks/task.ts";
 import { type AgentContext, type TaskMessage, taskAt } from "../tasks/tasks.ts";
+import { REPEAT_MS } from "./calls.ts";
 
 /** The id that the gateway gives a message: a hash of its text, by which a repeat finds it, and a random part. */
 const MADE_ID = /^(ask-[\da-f]{32}-)[\da-f-]{36}$/;
@@ -30,12 +31,9 @@ export async function earlierIdOf(
   message: Unnamed,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const prefix = prefixOf(message.text);
-  const unanswered = context.mcpCalls.unanswered.get(keyOf(context, message.conversation ?? prefix));
-  if (unanswered?.startsWith(prefix)) return unanswered;
   for (;;) {
     try {
-      return await runningIdOf(context, message, signal);
+      return await findEarlier(context, message, signal);
     } catch (error) {
       if (error instanceof ConversationError && error.code === "not_found") return undefined;
       if (!(error instanceof UnavailableError)) throw error;
@@ -53,21 +51,23 @@ export function noteAnswered(context: AgentContext, sent: Sent): void {
   context.mcpCalls.unanswered.delete(keyOf(context, placeOf(sent)));
 }
 
-async function runningIdOf(
+async function findEarlier(
   context: AgentContext,
   { text, conversation }: Unnamed,
   signal: AbortSignal,
 ): Promise<string | undefined> {
   const prefix = prefixOf(text);
+  const unanswered = context.mcpCalls.unanswered.get(keyOf(context, conversation ?? prefix));
+  if (unanswered && conversation === undefined) return unanswered;
   const ids = await (conversation === undefined ? firstIds(context, prefix) : newestIds(context, conversation));
   for (const id of ids) {
-    if (!id.startsWith(prefix) || context.mcpCalls.hasJustSent(id)) continue;
+    if (!id.startsWith(prefix) || context.mcpCalls.isAwaited(id)) continue;
+    if (id === unanswered) return id;
     const task = await taskAt(context, (conversation ?? id) + SEPARATOR + id);
     await task.read(signal);
     const { end, requests } = task.state;
-    // "Yes" may answer one question, and then the next.
-    const isAnswer = conversation !== undefined && requests.some(({ kind }) => kind === "question");
-    if (!end && !isAnswer) return id;
+    // A question has most likely reached its caller, so the same words are an answer or a new beginning.
+    if (!end && !requests.some(({ kind }) => kind === "question")) return id;
   }
   return undefined;
 }
@@ -75,7 +75,8 @@ async function runningIdOf(
 /** A conversation that such a message began has that message's id. */
 async function firstIds({ options, agent, caller }: AgentContext, prefix: string): Promise<string[]> {
   const found = await options.client.list({ agent, idPrefix: caller.prefix + prefix, open: true, limit: LISTED });
-  const busy = found.filter(({ status }) => status === "running" || status === "waiting");
+  const isRecent = (at: string): boolean => Date.now() - Date.parse(at) < REPEAT_MS;
+  const busy = found.filter(({ status, activeAt }) => ["running", "waiting"].includes(status) && isRecent(activeAt));
   return busy.map(({ id }) => id.slice(caller.prefix.length));
 }
 

@@ -26,7 +26,6 @@ export async function askAndWait(
   const patience = new Deadline(caller.signal).in(WORKING_MS, () => LATE);
   const open: OpenCall = {
     key: callKeyOf(context, call.mcpReq.id),
-    startedAt: Date.now(),
     abandon: () => caller.abort(new Refusal("ended", "The call was cancelled. Its turn goes on.")),
   };
   let isRepeat = false;
@@ -51,8 +50,9 @@ export async function askAndWait(
       return resultOf(task, { isRepeat });
     });
     caller.signal.throwIfAborted();
-    // The other kind of result asks for a form, and shows the model no ids.
-    if ("structuredContent" in result) noteAnswered(context, task);
+    // A model may repeat the call without the ids that `working` gave it. A result that asks for a form has none.
+    if (!task.state.end && patience.signal.reason === LATE) noteUnanswered(context, task);
+    else if ("structuredContent" in result) noteAnswered(context, task);
     return result;
   } catch (error) {
     const mayRun = error instanceof ConversationError ? error.code === "unconfirmed" : task !== undefined;

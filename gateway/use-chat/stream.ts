@@ -34,7 +34,7 @@ export interface Following {
 const DONE = "data: [DONE]\n\n";
 
 /** How long a stream leaves a `once` call to a queued message's stream, whose page would send the result by itself. */
-const HEAD_START_MS = 2000;
+const HEAD_START_MS = 10_000;
 
 /** The events that have no part. `onData` gets them. */
 const NOTICES = new Set<GatewayEvent["type"]>([

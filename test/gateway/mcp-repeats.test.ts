@@ -89,6 +89,7 @@ test("an ask with no id joins the turn whose result its caller never got, and no
     // A message answers an open question, even in the words that began the turn.
     const message = plan(call("ask", { question: "Which?" }));
     const { conversation } = (await ask({ message })).structuredContent;
+    expect((await ask({ message })).structuredContent.conversation).not.toBe(conversation);
     const again = await ask({ message, conversation });
     expect(again.content[1].text).not.toContain("earlier call");
   };
@@ -111,11 +112,14 @@ test.runIf(TEST_ALL)(
     const { client } = await start({ agent: { tools: { refund: tool } }, model: obedient });
     const { url, errors } = await serveGateway(defer, { client, ...POLICY });
     const slowly = async (kind: Kind) => {
-      const [{ ask }, id] = [await mcpClient(defer, kind, { url, user: newId() }), newId()];
+      const [user, id] = [newId(), newId()];
+      const { ask } = await mcpClient(defer, kind, { url, user });
       const message = refundOf(id);
       const { status, conversation, messageId } = (await ask({ message })).structuredContent;
       release(id);
-      const { text } = (await ask({ message, conversation, messageId })).structuredContent;
+      await expect.poll(() => client.list({ actor: user, status: "idle" }), WAIT).toHaveLength(1);
+      const ids = kind === "1.x" ? { conversation, messageId } : {};
+      const { text } = (await ask({ message, ...ids })).structuredContent;
       expect([status, text, count(id)]).toEqual(["working", "Refunded.", 1]);
     };
     await Promise.all([slowly("1.x"), slowly("2.x in 2026")]);
