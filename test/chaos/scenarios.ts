@@ -1,4 +1,5 @@
-export type Fate = "fine" | "busy" | "declined" | "lost";
+/** A `lost` answer comes at the next attempt, if there is one. A `mute` call never answers. */
+export type Fate = "fine" | "busy" | "declined" | "lost" | "mute";
 
 /** What one message sets off. */
 export interface Scenario {
@@ -105,6 +106,16 @@ const WITH_EVERYTHING = {
   script: {
     steps: [[["pay"], ["look"], ["pay", "lost"]], [["pay_approved"], ["put"], ["pay_keyed"]], [["pay_foreign"]]],
     asCode: true,
+  },
+  "repeated after a failure": { steps: [[["put", "mute"]], [["pay"]], [["put", "mute"]]], repeats: true },
+  "resent after a failure": {
+    steps: [
+      [
+        ["put", "mute"],
+        ["pay", "lost"],
+      ],
+    ],
+    resends: "next turn",
   },
   "script that repeats": {
     steps: [

@@ -4,7 +4,11 @@ import { defineTool, RetryableError, ToolError } from "outlast";
 import { z } from "zod";
 import { report } from "./report.mjs";
 
-export const input = z.object({ op: z.string(), fate: z.enum(["fine", "busy", "declined", "lost"]), ms: z.number() });
+export const input = z.object({
+  op: z.string(),
+  fate: z.enum(["fine", "busy", "declined", "lost", "mute"]),
+  ms: z.number(),
+});
 export const retry = { attempts: 4, delay: "50ms" };
 
 export function callOf(tool, { op }, { idempotencyKey: key, attempt, workflowId, callId }) {
@@ -28,7 +32,8 @@ export function runOf(name, effect, padding = 0) {
     await delay(input.ms);
     const { aborted, reason } = context.signal;
     if (aborted && effect !== "read") await report("aborted", { ...call, why: String(reason) });
-    if (input.fate === "lost" && (effect === "once" || context.attempt === 1)) throw new Error("The answer was lost.");
+    const isLost = input.fate === "lost" && (effect === "once" || context.attempt === 1);
+    if (isLost || input.fate === "mute") throw new Error("The answer was lost.");
     return input.op.padEnd(padding, "x");
   };
 }
