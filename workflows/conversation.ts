@@ -20,13 +20,12 @@ import { turnStatus } from "./queries.ts";
 import { contentHashFor } from "./record.ts";
 import { resumeNotices } from "./requests/notices.ts";
 import { acceptRetry } from "./retry.ts";
-import { isDrained, isPaused, RolloverGate } from "./rollover/gate.ts";
+import { isPaused, mayClose, RolloverGate } from "./rollover/gate.ts";
 import { withAnswer } from "./run-answer.ts";
 import { beginScheduledRun, superviseScheduledRun } from "./schedule.ts";
 import type { Carried, Conversation } from "./state.ts";
 import { runTurn } from "./turn.ts";
 import { prepareTurnEnds } from "./turn-end.ts";
-import { owesUndo } from "./undo/ledger.ts";
 import { keepUndoing } from "./undo/undo.ts";
 import { watchWakeups } from "./wakeups.ts";
 
@@ -77,7 +76,7 @@ async function converse(conversation: Conversation): Promise<WorkflowResult> {
     if (hasWork(conversation)) await runTurn(conversation);
     else await idle(conversation);
   }
-  await condition(() => isDrained(conversation) && !owesUndo(state));
+  await condition(() => mayClose(conversation));
   publishSearchFields(conversation);
   if (state.closing === "cancelled") throw new CancelledFailure("The conversation was cancelled.");
   const messageId = state.lastMessageId;

@@ -1,5 +1,13 @@
 import { defineSearchAttributeKey } from "@temporalio/common";
-import { ApplicationFailure, CancelledFailure, log, patched, sleep, workflowInfo } from "@temporalio/workflow";
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  condition,
+  log,
+  patched,
+  sleep,
+  workflowInfo,
+} from "@temporalio/workflow";
 import { actorKey } from "../core/base/actor.ts";
 import { hashOf } from "../core/base/hash.ts";
 import { jsonBytes } from "../core/base/json.ts";
@@ -22,6 +30,7 @@ import {
 import { runFailure } from "./errors.ts";
 import { acceptMessage } from "./inbox/inbox.ts";
 import { stopTurn } from "./inbox/stop-turn.ts";
+import { mayClose } from "./rollover/gate.ts";
 import type { Conversation, ConversationView, State } from "./state.ts";
 
 /** A scheduled run's part of the state, which a rollover carries. */
@@ -85,6 +94,8 @@ export async function superviseScheduledRun(
     throw error;
   });
   const run = await deliverOutcome(conversation, scheduled);
+  // A call's late outcome may have come meanwhile, with an audit record to write or an undo to run.
+  if (!mayClose(conversation) && patched("drain-after-result")) await condition(() => mayClose(conversation));
   if (ended instanceof CancelledFailure) throw ended;
   const { owner, memory: earlier } = scheduled;
   return closeRun(ended, { version: FORMAT_VERSION, owner, run, earlier, unanswered: unansweredAfter(scheduled, run) });

@@ -5,7 +5,16 @@ import { projectOf } from "../support/cli.ts";
 import { next, ofType, turnError } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { taskFailures } from "../support/history.ts";
-import { briefingIn, endOf, MORNING, memoryIn, morningOn, removeSchedulesAfter, runToEnd } from "./support.ts";
+import {
+  briefingIn,
+  endOf,
+  MORNING,
+  memoryIn,
+  morningOn,
+  removeSchedulesAfter,
+  runToEnd,
+  settleWhileDelivering,
+} from "./support.ts";
 
 const DENIED = { fault: "denied" } as const;
 const publish = defineTool({
@@ -273,6 +282,13 @@ describe.concurrent("onResult", () => {
     expect(new Set(tries.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(3);
     const failures = w.mock.requests.map((request) => memoryIn(request).map(({ failed }) => failed));
     expect(failures).toEqual([[], ["undelivered"], [undefined, undefined]]);
+  });
+
+  test("does not close its run on an undo that a late outcome has begun", async ({ world, defer, expect }) => {
+    const w = await world({ model: [{ calls: [{ tool: "publish" }] }, DENIED] });
+    const { workflowId, undone } = await settleWhileDelivering(w, defer);
+    expect((await endOf(w, workflowId)).status).toBe("FAILED");
+    expect(undone).toEqual([2]);
   });
 
   test("is never passed over by a worker whose config lacks it", async ({ world, defer, expect }) => {

@@ -1,5 +1,17 @@
-import { type Agent, type Config, defineConfig, type ResultContext, type RunResult, type Schedule } from "outlast";
+import {
+  type Agent,
+  type Config,
+  defineConfig,
+  defineTool,
+  type ResultContext,
+  RetryableError,
+  type RunResult,
+  type Schedule,
+} from "outlast";
 import type { MockRequest } from "outlast/testing";
+import { vi } from "vitest";
+import { z } from "zod";
+import { gate } from "../support/events.ts";
 import type { Defer, World } from "../support/harness.ts";
 
 /** It comes round once in 28 years, so only a trigger starts a run. */
@@ -36,6 +48,30 @@ export async function morningOn(
   removeSchedulesAfter(world, defer);
   const [worker] = await Promise.all([world.addWorker({ config }), world.client.schedules.sync(config)]);
   return { delivered, worker, configWith, run: () => runToEnd(world) };
+}
+
+/** A run whose call to `publish` is settled during `onResult`. Its undo works at the second attempt, after `onResult`. */
+export async function settleWhileDelivering(world: World, defer: Defer) {
+  const [delivering, undoing, undone] = [gate(), gate(), [] as number[]];
+  const publish = defineTool({
+    description: "Publish.",
+    input: z.object({}),
+    effect: "once",
+    run: () => Promise.reject(new Error("The line broke.")),
+    undo(_input, _result, { attempt }) {
+      undoing.open();
+      if (attempt === 1) throw new RetryableError("Busy.");
+      undone.push(attempt);
+    },
+  });
+  const onResult = () => Promise.resolve(delivering.open()).then(() => undoing.opened);
+  await morningOn(world, defer, { agent: { tools: { publish } }, schedule: { onResult } });
+  const { workflowId } = await world.client.schedules.trigger("morning");
+  const chat = world.client.conversationOf(workflowId);
+  await delivering.opened;
+  const request = await vi.waitUntil(async () => (await chat.unsettled())[0], { timeout: 30_000, interval: 200 });
+  await chat.settle(request.id, { by: "ann", happened: true });
+  return { workflowId, undone };
 }
 
 /** Triggers a run, and waits for its workflow to close. */

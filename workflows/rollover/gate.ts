@@ -8,6 +8,7 @@ import { owesAudit } from "../audit/audit.ts";
 import { cuttableBytes } from "../script/cut.ts";
 import type { ConversationView } from "../state.ts";
 import { openCalls, openRequests } from "../step/open-step.ts";
+import { owesUndo } from "../undo/ledger.ts";
 
 /** One more step and the carried state come on top of this, and a run stays under 10 MB. */
 const ROLLOVER_BYTES = 7 * 1024 * 1024;
@@ -84,6 +85,11 @@ export function rolloverDueInStep(conversation: ConversationView): boolean {
 /** Whether a rollover that has begun may complete, or the run end: all signals, hooks and audit records are out. */
 export function isDrained(conversation: ConversationView): boolean {
   return !conversation.gate.hasSends && !owesAudit(conversation);
+}
+
+/** Whether the run may close. Whatever it has begun would end with it. */
+export function mayClose(conversation: ConversationView): boolean {
+  return isDrained(conversation) && !owesUndo(conversation.state);
 }
 
 /** Whether no model call is coming soon: there is no turn, or it only waits, or a rollover has begun. */

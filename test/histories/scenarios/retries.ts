@@ -1,7 +1,7 @@
 import type { HookContext } from "outlast";
 import type { MockReply } from "outlast/testing";
 import { expect } from "vitest";
-import { endOf, morningOn } from "../../schedules/support.ts";
+import { endOf, morningOn, settleWhileDelivering } from "../../schedules/support.ts";
 import { turnError } from "../../support/events.ts";
 import { record } from "../recorder.ts";
 import { call, tools } from "../tools.ts";
@@ -58,5 +58,12 @@ record("retry-undelivered", { model: ["Done."] }, async (stage) => {
   const { workflowId } = await (await morningOn(stage, stage.defer, { schedule })).run();
   await stage.client.conversationOf(workflowId).turn("run").retry();
   expect((await endOf(stage, workflowId)).status).toBe("COMPLETED");
+  return [{ workflowId }];
+});
+
+record("late-while-delivering", { model: [{ calls: [{ tool: "publish" }] }, DENIED] }, async (stage) => {
+  await stage.worker.shutdown();
+  const { workflowId } = await settleWhileDelivering(stage, stage.defer);
+  await endOf(stage, workflowId);
   return [{ workflowId }];
 });
