@@ -122,6 +122,8 @@ export interface State {
   children: Child[];
   /** calls/unknown.ts. Late outcomes that wait until the journal has their calls' own. */
   overtaking?: Partial<Signals["late"]>[];
+  /** children/children.ts. By its request's id, the id of each call that took over an unknown outcome after a reset. */
+  adoptedCalls?: Record<string, string>;
   turn?: Turn;
   /** turn-end.ts. The calls that `onTurnEnd` has yet to hear of. */
   endedCalls?: EndedCall[];
@@ -190,6 +192,8 @@ export interface Child extends ChildInfo {
   priority?: Priority;
   /** The outcome of `admitCall`, with the arguments as they were validated and repaired. */
   admitted: Outcome;
+  /** It began before a reset, which may have given its call another id. */
+  adopted?: true;
   /** Its step has gone on without it. */
   detached?: boolean;
   cancelled?: boolean;

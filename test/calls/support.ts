@@ -1,9 +1,11 @@
 import { type Actor, type ConversationEvent, defineTool, type Tool } from "outlast";
 import type { Conversation } from "outlast/client";
 import type { MockReply, MockRequest } from "outlast/testing";
+import { vi } from "vitest";
 import { z } from "zod";
-import { next, ofType } from "../support/events.ts";
+import { gate, next, ofType } from "../support/events.ts";
 import type { World } from "../support/harness.ts";
+import { resetBefore } from "../support/history.ts";
 
 export const Order = z.object({ order_id: z.string(), amount: z.number() });
 
@@ -66,4 +68,31 @@ export async function untilRequest(chat: Conversation, ...steps: Step[]) {
   const turn = await chat.send(text);
   const { request } = await next(turn, "request_opened");
   return { chat, turn, request, text };
+}
+
+/** Resets a conversation while its background refund waits in `check`, so that the call goes on under another id. */
+export function renumbered() {
+  const [checking, adopted] = [gate(), gate()];
+  let checks = 0;
+  const { tool, runs } = refundTool({
+    background: { after: "1m" },
+    // The first check admits the call, and the second is its own workflow's.
+    check: () => (++checks === 2 ? Promise.resolve(checking.open()).then(() => adopted.opened) : undefined),
+    run: () => Promise.reject(new Error("Hung up.")),
+  });
+  // The failed attempt is an entry of the journal, so the call after it has another number.
+  const model: MockReply[] = [{ calls: [call("refund")] }, { fault: "reset" }, { calls: [call("refund")] }, "Done."];
+  async function play({ chat, temporal }: World) {
+    await chat.send("Refund it.", { messageId: "m1" });
+    await checking.opened;
+    await resetBefore(temporal, chat.workflowId, "outlast.model");
+    const isAdopted = async () => (await chat.children()).some(({ callId }) => callId === "call_3_1");
+    await vi.waitUntil(isAdopted, { timeout: 30_000, interval: 100 });
+    adopted.open();
+    await chat.turn("m1").answer();
+    const request = await vi.waitUntil(async () => (await chat.unsettled())[0], { timeout: 30_000, interval: 100 });
+    await chat.settle(request.id, { by: "dana", happened: true });
+    return request;
+  }
+  return { options: { model, modelOptions: { retry: undefined }, agent: { tools: { refund: tool } } }, play, runs };
 }

@@ -9,7 +9,18 @@ import { KEYS } from "../histories/stored.ts";
 import { gate, next, ofType, turnError } from "../support/events.ts";
 import { test } from "../support/harness.ts";
 import { resetBefore, taskFailures } from "../support/history.ts";
-import { call, finished, obedient, order, plan, play, refundTool, toldOf, untilRequest } from "./support.ts";
+import {
+  call,
+  finished,
+  obedient,
+  order,
+  plan,
+  play,
+  refundTool,
+  renumbered,
+  toldOf,
+  untilRequest,
+} from "./support.ts";
 
 const by = { by: "dana" };
 const refund = call("refund");
@@ -144,6 +155,14 @@ describe("an unknown outcome stays listed until it is settled", () => {
     expect(ofType(await chat.transcript(), "call_finished")).toMatchObject([
       { status: "error", error: { message: "dana found that the call did not take effect." } },
     ]);
+    expect(runs).toHaveLength(1);
+  });
+
+  test("under the id that a reset has given its background call", async ({ start }) => {
+    const { options, play, runs } = renumbered();
+    const world = await start(options);
+    expect(await play(world)).toMatchObject({ callId: "call_2_1" });
+    expect(ofType(await world.chat.transcript(), "call_resolved")).toMatchObject([{ callId: "call_3_1" }]);
     expect(runs).toHaveLength(1);
   });
 

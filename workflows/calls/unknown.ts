@@ -82,7 +82,8 @@ function approvalOf(conversation: ConversationView, { call }: KnownCall): { inpu
 /** Records what became of a call that was given up as unknown, unless the journal says the same already. */
 export function acceptLateOutcome(conversation: Conversation, late: Partial<Signals["late"]>): void {
   const { state, journal } = conversation;
-  const { turn, callId, tool, result = null, error, note, whole, cut, attachments, requestId, decision, undo } = late;
+  const callId = callIdOf(conversation, late);
+  const { turn, tool, result = null, error, note, whole, cut, attachments, requestId, decision, undo } = late;
   if (!turn || !callId || !tool || jsonBytes(late) > SIZES.page) return;
   if (late.actorId !== undefined && (late.actorId !== state.actor?.id || late.tenant !== state.actor.tenant)) return;
   const details = { callId, tool, result, error, note, whole, cut, attachments, requestId, decision, undo };
@@ -122,6 +123,15 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
     journal.append(turn, { type: "late_outcome", ...details });
     if (error?.kind === "failed") dropWakeups(conversation, (wakeup) => wakeup.callId === callId);
   }
+}
+
+/** A claim knows a background call by the id that it began with, and a reset may have changed that. */
+function callIdOf(
+  { state }: ConversationView,
+  { callId, requestId = "" }: Partial<Signals["late"]>,
+): string | undefined {
+  const adopted = state.adoptedCalls?.[requestId] ?? callId;
+  return adopted !== callId && patched("late-follows-reset") ? adopted : callId;
 }
 
 /** Goes on with the late outcomes that the last run was still holding back. */

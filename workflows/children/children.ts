@@ -99,6 +99,8 @@ export async function launch(
   };
   // After a reset the id is taken: that workflow has reported here or will, and is never started again.
   const adopt = (): void => {
+    child.adopted = true;
+    noteAdopted(conversation.state, child);
     const report = conversation.earlyReports.get(workflowId);
     if (report && patched("early-reports")) acceptReport(conversation, withLateOutcome(conversation, report));
     else void checkOnChild(conversation, child, 1);
@@ -124,12 +126,19 @@ function withLateOutcome({ journal }: ConversationView, report: Partial<Report>)
 }
 
 export function acceptReport(conversation: Conversation, report: Partial<Report>): void {
-  const { turn } = conversation.state;
+  const { state } = conversation;
   const child = childAt(conversation, report.workflowId);
   if (!child) conversation.earlyReports.set(report.workflowId, report);
   if (!child || child.report || typeof report.outcome?.status !== "string" || jsonBytes(report) > SIZES.page) return;
   child.report = report as Report;
-  if (turn && report.usage) spend(conversation.state, turn, report.usage);
+  noteAdopted(state, child);
+  if (state.turn && report.usage) spend(state, state.turn, report.usage);
+}
+
+/** What becomes of an unknown outcome will come under the id that the call had before the reset. */
+function noteAdopted(state: State, { adopted, report, callId }: Child): void {
+  if (adopted && report?.holds && report.outcome.status === "unknown")
+    state.adoptedCalls = { ...state.adoptedCalls, [requestIdOf(report.holds.holder)]: callId };
 }
 
 export function acceptClaimTaken(conversation: Conversation, { workflowId, holds, holder }: Partial<ClaimTaken>): void {

@@ -2,6 +2,7 @@
 
 import { agentTool, defineTool, type Tool, ToolError } from "outlast";
 import { expect } from "vitest";
+import { renumbered } from "../../calls/support.ts";
 import { gate, next } from "../../support/events.ts";
 import { patchesIn, resetBefore } from "../../support/history.ts";
 import { record, type Stage } from "../recorder.ts";
@@ -180,6 +181,12 @@ record(
     await chat.end();
   },
 );
+
+const afterReset = renumbered();
+record("reset-renumbered", afterReset.options, async (stage) => {
+  await afterReset.play(stage);
+  await stage.chat.end();
+});
 
 // No worker has onRequest at first. The call's wake-up waits with its request, and is set once that is settled.
 record("notify-again", { model: obedient }, async (stage) => {
