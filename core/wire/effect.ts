@@ -39,7 +39,7 @@ export interface HolderRef {
 }
 
 /** An `idempotent` call that may have taken effect. */
-export interface Doubt extends Required<Pick<Deed, "tool" | "input">> {
+export interface Doubt extends Pick<Deed, "tool" | "input"> {
   mark: string;
   origin: KeyOrigin;
   /** When it, or the last equal call, ended. */

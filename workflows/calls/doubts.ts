@@ -10,7 +10,7 @@ import type { State, StateView } from "../state.ts";
 import type { KnownCall } from "./call.ts";
 
 /** Services commonly keep a key for a day. After that, an equal call is more likely a new wish than a second try. */
-const KEPT = { ms: 24 * 3_600_000, count: 100 };
+const KEPT = { ms: 24 * 3_600_000, count: 100, inputs: 16 };
 /** A call is sent this many of its tool's doubts, in case one of them differs only in how it was spelled. */
 const SENT = 8;
 
@@ -59,7 +59,10 @@ export function addDoubts(state: State, added: readonly Doubt[] = []): void {
   if (added.length === 0) return;
   const byTime = (a: Doubt, b: Doubt): number => a.at - b.at;
   const newest = new Map([...(state.doubts ?? []), ...added].sort(byTime).map((doubt) => [doubt.mark, doubt]));
-  state.doubts = [...newest.values()].sort(byTime).slice(-KEPT.count);
+  const kept = [...newest.values()].sort(byTime).slice(-KEPT.count);
+  state.doubts = kept.map((doubt, index) =>
+    index < kept.length - KEPT.inputs ? { ...doubt, input: undefined } : doubt,
+  );
 }
 
 /** Only a result ends a doubt. An error says no more than that the repeat changed nothing. */
