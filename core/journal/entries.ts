@@ -80,8 +80,11 @@ export type EntryBody =
   | ({ type: "outcome"; callId: string; tool: string } & InScript & Outcome)
   /** How a call ended whose outcome was `running`. */
   | ({ type: "result"; callId: string; tool: string } & Outcome)
-  /** With `takenBack`, a reset has removed its call from the journal, so neither followers nor the model hear of it. */
-  | ({ type: "late_outcome"; takenBack?: true } & LateOutcome)
+  /**
+   * With `takenBack`, a reset has removed its call from the journal, so neither followers nor the model hear of it.
+   * With `known`, the call's own outcome has said the same, and only the decision is news.
+   */
+  | ({ type: "late_outcome"; takenBack?: true; known?: true } & LateOutcome)
   | ({ type: "request"; request: Request } & RequestDetails)
   | { type: "decision"; decision: Decision; nonce?: string }
   /** `done` lists the calls with an effect that its own turn had made in what is cut. `deeds` has the notes in that. */

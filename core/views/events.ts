@@ -179,9 +179,11 @@ function bodiesOf(entry: Entry): EventBody[] {
     case "late_outcome": {
       const { callId, tool, result, error, decision, takenBack } = entry;
       if (takenBack) return [];
+      const answered = decision ? [{ type: "request_answered" as const, ...decision }] : [];
+      if (entry.known) return answered;
       const files = entry.attachments?.length ? { attachments: infoOf(entry.attachments) } : {};
       return [
-        ...(decision ? [{ type: "request_answered" as const, ...decision }] : []),
+        ...answered,
         error
           ? { type: "call_finished", callId, tool, status: "error", error, attachments: [] }
           : { type: "call_resolved", callId, tool, result, ...files },

@@ -125,7 +125,7 @@ function userParts(entry: Entry, files: Files, refused: Refused): UserPart[] {
       return [aside(`The background call ${ended}. Its result, as JSON data: ${JSON.stringify(content)}`), ...shown];
     }
     case "late_outcome":
-      if (entry.takenBack) return [];
+      if (entry.takenBack || entry.known) return [];
       return [
         aside(lateText(entry, unread.has(entry))),
         ...(entry.attachments ?? []).flatMap((file) => files.get(file) ?? []),

@@ -1,3 +1,4 @@
+import type { ActivityInterceptorsFactory } from "@temporalio/worker";
 import { type Actor, type ConversationEvent, defineTool, type Tool } from "outlast";
 import type { Conversation } from "outlast/client";
 import type { MockReply, MockRequest } from "outlast/testing";
@@ -68,6 +69,32 @@ export async function untilRequest(chat: Conversation, ...steps: Step[]) {
   const turn = await chat.send(text);
   const { request } = await next(turn, "request_opened");
   return { chat, turn, request, text };
+}
+
+/** Settles a refund before its turn has read the claim, so that the settlement becomes the call's own outcome. */
+export function settledEarly() {
+  const settled = gate();
+  const holdsTurn: ActivityInterceptorsFactory = ({ info }) => ({
+    inbound: {
+      async execute(input, next) {
+        const result = await next(input);
+        const isTurns = info.activityType === "outlast.claim" && info.workflowType === "outlastConversation";
+        if (!isTurns || info.attempt > 1) return result;
+        await settled.opened;
+        throw new Error("The answer was lost.");
+      },
+    },
+  });
+  const { tool } = refundTool({ run: () => Promise.reject(new Error("Hung up.")) });
+  async function play({ chat }: World) {
+    const turn = await chat.send(plan(call("refund")));
+    const request = await vi.waitUntil(async () => (await chat.unsettled())[0], { timeout: 30_000, interval: 100 });
+    await chat.settle(request.id, { by: "dana", happened: false });
+    settled.open();
+    await turn.answer();
+  }
+  const worker = { interceptors: { activity: [holdsTurn] } };
+  return { options: { model: obedient, agent: { tools: { refund: tool } }, worker }, play };
 }
 
 /** Resets a conversation while its background refund waits in `check`, so that the call goes on under another id. */

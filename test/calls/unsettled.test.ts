@@ -18,6 +18,7 @@ import {
   play,
   refundTool,
   renumbered,
+  settledEarly,
   toldOf,
   untilRequest,
 } from "./support.ts";
@@ -266,6 +267,16 @@ test("a settled result passes the tool's output schema, toModel and the guardrai
   const expected = ["Receipt 7", "bad_result", "bad_result"];
   expect(await Promise.all([Promise.all(held), Promise.all(reported)])).toEqual([expected, expected]);
   await expect.poll(() => world.client.requests()).toEqual([]);
+});
+
+test("a settlement that the turn reads from the claim ends its call once", async ({ world: open }) => {
+  const { options, play } = settledEarly();
+  const world = await open({ model: obedient });
+  await world.addWorker({ agent: options.agent }, options.worker);
+  await play(world);
+  const events = await world.chat.transcript();
+  expect(ofType(events, "call_finished")).toMatchObject([{ status: "error" }]);
+  expect(ofType(events, "request_answered")).toMatchObject([{ by: "dana", happened: false }]);
 });
 
 test("a settlement that comes just before the turn holds its call is the turn's, so no second one wins", async ({

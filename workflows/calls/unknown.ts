@@ -114,13 +114,16 @@ export function acceptLateOutcome(conversation: Conversation, late: Partial<Sign
     ((entry.type === "late_outcome" && !entry.takenBack) || (requestId !== undefined && isKnownOutcome(entry))) &&
     entry.callId === callId;
   const known = journal.context.findLast(isOfCall);
-  if (known && !decision && Boolean(known.error) === Boolean(error)) return;
+  const isKnown = known !== undefined && Boolean(known.error) === Boolean(error);
+  if (isKnown && !decision) return;
   // While the turn waits on this call's request, a decision wakes it, and it reads the outcome from the claim.
   if (requestId && (decision || error) && isHeld()) {
     const ours = { requestId, by: BY_OUTLAST, verdict: "settled", happened: error?.kind !== "failed" } as const;
     recordDecision(conversation, decision ?? ours);
   } else {
-    journal.append(turn, { type: "late_outcome", ...details });
+    // The turn has read this settlement from the claim, and made it the call's own outcome.
+    const isRead = isKnown && known.type !== "late_outcome" && patched("settlement-told-once");
+    journal.append(turn, { type: "late_outcome", ...details, ...(isRead && { known: true }) });
     if (error?.kind === "failed") dropWakeups(conversation, (wakeup) => wakeup.callId === callId);
   }
 }

@@ -2,7 +2,7 @@
 
 import { agentTool, defineTool, type Tool, ToolError } from "outlast";
 import { expect } from "vitest";
-import { renumbered } from "../../calls/support.ts";
+import { renumbered, settledEarly } from "../../calls/support.ts";
 import { gate, next } from "../../support/events.ts";
 import { patchesIn, resetBefore } from "../../support/history.ts";
 import { record, type Stage } from "../recorder.ts";
@@ -185,6 +185,12 @@ record(
 const afterReset = renumbered();
 record("reset-renumbered", afterReset.options, async (stage) => {
   await afterReset.play(stage);
+  await stage.chat.end();
+});
+
+const early = settledEarly();
+record("settled-early", early.options, async (stage) => {
+  await early.play(stage);
   await stage.chat.end();
 });
 
