@@ -97,7 +97,7 @@ function modelSpecOf(model: Model, hasBackup: boolean): ModelSpec {
     price: model.options.price,
     timeoutMs: toMs(model.options.timeout ?? timeout),
     retry: resolveRetry(model.options.retry, hasBackup ? { ...retry, attempts: attemptsBeforeBackup } : retry),
-    outageMs: model.options.retry ? undefined : toMs(outage),
+    outageMs: model.options.retry ? 0 : toMs(outage),
   };
 }
 

@@ -56,8 +56,8 @@ export class Outage {
    * model's own `retry`, and the attempts before a backup, count every throttle.
    */
   excuses({ model, retryAfterMs = 0 }: Failure): boolean {
-    const { outageMs, retry } = this.#models[model] as ModelSpec;
-    const waitsOut = outageMs !== undefined && retryAfterMs <= retry.maxDelayMs;
+    const spec = this.#models[model] as ModelSpec;
+    const waitsOut = isWaitedFor(spec) && retryAfterMs <= spec.retry.maxDelayMs;
     return waitsOut && !this.hasFreshBackup(model) && ++this.#excused <= MOST_EXCUSED;
   }
 
@@ -79,7 +79,7 @@ export class Outage {
     this.#failures.set(model, { count, incurable, dueAt: now + waitMs });
 
     if (this.hasFreshBackup(model)) {
-      const asksForLong = spec.outageMs !== undefined && waitMs > spec.retry.maxDelayMs;
+      const asksForLong = isWaitedFor(spec) && waitMs > spec.retry.maxDelayMs;
       return count < spec.retry.attempts && !asksForLong ? { model, waitMs } : { model: model + 1, waitMs: 0 };
     }
     // With no fresh backup left, each model is asked on its own schedule, and the first to answer has the turn.
@@ -93,9 +93,13 @@ export class Outage {
     const spec = this.#models[model] as ModelSpec;
     const { count = 0, incurable = 0 } = this.#failures.get(model) ?? {};
     // A model with no failure here spent its attempts in an earlier step, which is why the turn is on a backup.
-    if (spec.outageMs === undefined) return count > 0 && count < spec.retry.attempts;
+    if (!spec.outageMs) return count > 0 && count < spec.retry.attempts;
     return outageMs < spec.outageMs && incurable < spec.retry.attempts;
   }
+}
+
+export function isWaitedFor({ outageMs }: ModelSpec): boolean {
+  return Boolean(outageMs);
 }
 
 export function passesWithTime(kind: string | undefined): boolean {
@@ -108,7 +112,7 @@ function pauseMs(
 ): number {
   const { count, outageMs, retryAfterMs } = failure;
   const backoff = backoffMs(spec.retry, count);
-  if (spec.outageMs === undefined) return retryAfterMs ?? backoff;
+  if (!spec.outageMs) return retryAfterMs ?? backoff;
   const stretched = Math.min(outageMs * PAUSE_SHARE, toMs(DEFAULTS.model.longestOutagePause));
   const jitter = JITTER * Math.random();
   return Math.ceil(Math.max(Math.max(backoff, stretched) * (1 - jitter), (retryAfterMs ?? 0) * (1 + jitter)));

@@ -154,7 +154,7 @@ export interface ModelSpec {
   price?: Price;
   timeoutMs: number;
   retry: Retry;
-  /** How long an outage is waited out, past `retry.attempts`. Unset if the model has a `retry` of its own. */
+  /** How long an outage is waited out, past its attempts. Zero if the model has its own `retry`. Unset in 0.1.0. */
   outageMs?: number;
 }
 

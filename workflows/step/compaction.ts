@@ -3,7 +3,7 @@ import { SIZES } from "../../core/base/sizes.ts";
 import { deedsCut, effectsCut, measure, planCut, stagesOf } from "../../core/journal/compaction.ts";
 import type { Size } from "../../core/journal/context.ts";
 import { type Cut, lastOf } from "../../core/journal/entries.ts";
-import { MODEL_CHANGED, Outage, passesWithTime } from "../../core/journal/outage.ts";
+import { isWaitedFor, MODEL_CHANGED, Outage, passesWithTime } from "../../core/journal/outage.ts";
 import { isHandedBack } from "../../core/wire/activities.ts";
 import { activityFailure, DEADLINE_SLACK_MS, isSentToQueue, retryPolicyOf, runActivity } from "../activities.ts";
 import type { Journal } from "../journal.ts";
@@ -12,7 +12,7 @@ import { type Conversation, type ConversationView, modelOf, specOf, type Turn } 
 import { followModelChange } from "./agent.ts";
 import { spend } from "./limits.ts";
 import { keepsCancelledReply } from "./model-cancel.ts";
-import { awaitNextAttempt, countFailure, estimateUsage, retriesInWorkflow } from "./model-failure.ts";
+import { awaitNextAttempt, countFailure, estimateUsage, modelsOf, retriesInWorkflow } from "./model-failure.ts";
 import { awaitPermit, joinQueue, mustQueue, quotaOf } from "./quota.ts";
 
 /** Token counts are estimates, so compaction starts short of the window. */
@@ -25,7 +25,7 @@ const PROBE_TOKENS = 64;
 
 /** Compacts the context if it is full, and waits out an outage of the models that could write the summary. */
 export async function fitContext(conversation: Conversation, turn: Turn): Promise<void> {
-  let outage = new Outage(specOf(conversation).models);
+  let outage = new Outage(modelsOf(conversation));
   for (;;) {
     try {
       return await compactIfFull(conversation, turn);
@@ -33,7 +33,7 @@ export async function fitContext(conversation: Conversation, turn: Turn): Promis
       const failure = countFailure(conversation, turn, error);
       if (failure.type === MODEL_CHANGED) {
         await followModelChange(conversation, turn);
-        outage = new Outage(specOf(conversation).models);
+        outage = new Outage(modelsOf(conversation));
       } else await awaitNextAttempt(conversation, turn, { outage, failure });
     }
   }
@@ -163,7 +163,7 @@ function followsFailure({ journal }: ConversationView, turn: Turn): boolean {
 }
 
 function waitsOutOutages(conversation: ConversationView): boolean {
-  return specOf(conversation).models.some(({ outageMs }) => outageMs !== undefined);
+  return modelsOf(conversation).some(isWaitedFor);
 }
 
 function contextLimitOf(conversation: ConversationView, turn: Pick<Turn, "model">): Size {

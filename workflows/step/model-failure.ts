@@ -2,11 +2,13 @@ import { type ActivityFailure, ApplicationFailure, patched, sleep, TimeoutFailur
 import { clip } from "../../core/base/text.ts";
 import { measure } from "../../core/journal/compaction.ts";
 import { MISSING_FILE, type Outage, STORAGE_DOWN } from "../../core/journal/outage.ts";
+import type { ModelSpec } from "../../core/journal/spec.ts";
 import { NO_USAGE, type Usage, withCost } from "../../core/journal/usage.ts";
 import type { Envelope } from "../../core/wire/activities.ts";
 import { type FailureDetails, writtenTokens } from "../../core/wire/model.ts";
 import { activityFailure } from "../activities.ts";
 import { TurnStop } from "../errors.ts";
+import { legacyOutageMs } from "../legacy.ts";
 import { summaryOf } from "../operator/summaries.ts";
 import { tellTime } from "../record.ts";
 import { type Conversation, type ConversationView, modelOf, specOf, type Turn } from "../state.ts";
@@ -20,6 +22,14 @@ export type ModelFailure = ReturnType<typeof activityFailure> & FailureDetails;
 /** False in a history from when Temporal made a model's retries, so that a failed activity had spent them all. */
 export function retriesInWorkflow(): boolean {
   return patched("model-retries-in-workflow");
+}
+
+/** The agent's models, each with its `outageMs`. A turn that began before an upgrade has a spec without. */
+export function modelsOf(conversation: ConversationView): ModelSpec[] {
+  return specOf(conversation).models.map((model, index, { length }) => ({
+    ...model,
+    outageMs: model.outageMs ?? legacyOutageMs(model, index + 1 < length),
+  }));
 }
 
 /** Reads why an attempt at a reply or a summary failed, and counts what it cost. A cancellation is thrown on. */

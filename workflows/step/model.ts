@@ -17,7 +17,7 @@ import { followModelChange } from "./agent.ts";
 import { compactIfFull, shrinkContext } from "./compaction.ts";
 import { checkBudgets, isPastSteps, spend } from "./limits.ts";
 import { resultOrPartialReply } from "./model-cancel.ts";
-import { awaitNextAttempt, countFailure, type ModelFailure } from "./model-failure.ts";
+import { awaitNextAttempt, countFailure, type ModelFailure, modelsOf } from "./model-failure.ts";
 import { awaitPermitOrBackup, joinQueue, mustQueue, quotaOf } from "./quota.ts";
 
 const ANSWER_NOW =
@@ -46,7 +46,7 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
   if (isPastSteps(conversation, step))
     turn.answerNowSeq = journal.append(turn.id, { type: "notice", text: ANSWER_NOW }).seq;
   const askedAt = Date.now();
-  let outage = new Outage(specOf(conversation).models);
+  let outage = new Outage(modelsOf(conversation));
   let fittedTo = turn.model;
   for (let failure: ModelFailure | undefined; ; ) {
     try {
@@ -78,7 +78,7 @@ export async function askModel(conversation: Conversation, turn: Turn): Promise<
       if (failure.type === "rejected" && leaveOutSuspect(journal, turn)) continue;
       if (failure.type === MODEL_CHANGED) {
         await followModelChange(conversation, turn);
-        outage = new Outage(specOf(conversation).models);
+        outage = new Outage(modelsOf(conversation));
       } else if (failure.type !== "overflow") await awaitNextAttempt(conversation, turn, { outage, failure });
     }
   }

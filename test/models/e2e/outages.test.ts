@@ -52,6 +52,31 @@ describe.concurrent("by default a turn", () => {
     expect(notes).toEqual(["paid"]);
   });
 
+  test("that began under 0.1.0, which gave up after six attempts, outlasts an outage too", async ({ world }) => {
+    const { chat, addWorker } = await world({
+      model: () => ({ fault: { status: 503, message: "Down", retryAfter: 1 } }),
+    });
+    const asReleased = () => ({
+      inbound: {
+        async execute(input, next) {
+          const result = await next(input);
+          if (!result?.spec) return result;
+          return {
+            ...result,
+            spec: { ...result.spec, models: result.spec.models.map(({ outageMs, ...rest }) => rest) },
+          };
+        },
+      },
+    });
+    await addWorker({ modelOptions: DEFAULT }, { interceptors: { activity: [asReleased] } });
+    const turn = await chat.send("Hi");
+
+    const retries = [];
+    for await (const event of turn.events()) if (event.type === "model_retrying" && retries.push(event) === 6) break;
+    await turn.cancel();
+    expect(retries.map(({ attempt }) => attempt)).toEqual([1, 2, 3, 4, 5, 6]);
+  });
+
   test("fails at once on what waiting cannot cure, and keeps to its time budget", async ({ start }) => {
     const { chat, mock } = await start({
       agent: { limits: { turn: { time: "4s" } } },
