@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { ConversationError, UnavailableError } from "../core/base/errors.ts";
 import { type Json, jsonBytes } from "../core/base/json.ts";
+import { BY_OUTLAST } from "../core/base/names.ts";
 import { SIZES } from "../core/base/sizes.ts";
 import { formatBytes } from "../core/base/text.ts";
 import { jsonValue } from "../core/checks/input-schemas.ts";
@@ -64,7 +65,7 @@ const INPUTS = {
  * and no nonce, and does not take them as proof that nothing was done.
  */
 export function abandon(address: Address, requestId: string, reason: string): Promise<void> {
-  return decide(address, { requestId, verdict: "denied", nonce: "" }, { by: "Outlast", reason });
+  return decide(address, { requestId, verdict: "denied", nonce: "" }, { by: BY_OUTLAST, reason });
 }
 
 /** Answers a request, once. Of two decisions that race, the loser gets `already_answered`. */

@@ -3,6 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 import { Deadline, timedOut } from "../core/base/abort.ts";
 import { OutlastError } from "../core/base/errors.ts";
+import { BY_OUTLAST } from "../core/base/names.ts";
 import { failure } from "../core/journal/outcome.ts";
 import {
   applyNote,
@@ -70,7 +71,7 @@ export class Claims {
       const run = await this.#read({ workflowId });
       const holders = run?.isOpen ? holdersIn(run) : [];
       if (holders.every(hasEnded)) return holders;
-      return (await this.note(workflowId, { type: "release", holders: [], by: "Outlast" }, run?.taskQueue)).holders;
+      return (await this.note(workflowId, { type: "release", holders: [], by: BY_OUTLAST }, run?.taskQueue)).holders;
     };
     return (await Promise.all(ids.map(latest))).flat();
   }

@@ -7,6 +7,9 @@ export const READ_RESOURCE = "outlast_read_resource";
 export const FIND_TOOLS = "outlast_find_tools";
 export const READ_SKILL = "outlast_read_skill";
 
+/** The `by` of a decision that Outlast makes itself. A person may have this name too: ask `isOurDecision`. */
+export const BY_OUTLAST = "Outlast";
+
 /** Only Outlast's own tools may have such a name. */
 export function isBuiltIn(tool: string): boolean {
   return tool.startsWith("outlast_");

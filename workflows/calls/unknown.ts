@@ -1,6 +1,6 @@
 import { CancellationScope, condition, patched } from "@temporalio/workflow";
 import { type Json, jsonBytes } from "../../core/base/json.ts";
-import { seqOfCallId } from "../../core/base/names.ts";
+import { BY_OUTLAST, seqOfCallId } from "../../core/base/names.ts";
 import { SIZES } from "../../core/base/sizes.ts";
 import type { Entry, EntryOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome, WORKER_LOST, withNote, withWishes } from "../../core/journal/outcome.ts";
@@ -10,7 +10,7 @@ import type { HolderRef } from "../../core/wire/effect.ts";
 import { requestIdOf } from "../../core/wire/unknown.ts";
 import { childOf } from "../children/children.ts";
 import { reportToClaim } from "../claims/notes.ts";
-import { awaitDecision, BY_OUTLAST, lateOutcomeOf, openRequest, recordDecision } from "../requests/requests.ts";
+import { awaitDecision, lateOutcomeOf, openRequest, recordDecision } from "../requests/requests.ts";
 import type { Conversation, ConversationView } from "../state.ts";
 import { decisionOn, openCalls, openRequests, requestFor } from "../step/open-step.ts";
 import { noteLate } from "../undo/ledger.ts";

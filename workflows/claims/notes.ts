@@ -1,5 +1,6 @@
 import { CancellationScope, workflowInfo } from "@temporalio/workflow";
 import type { Json } from "../../core/base/json.ts";
+import { BY_OUTLAST } from "../../core/base/names.ts";
 import type { Outcome } from "../../core/journal/outcome.ts";
 import { type ClaimTask, isHandedBack } from "../../core/wire/activities.ts";
 import { type Holder, type HolderCall, hasEnded, holderOf, withOutcome } from "../../core/wire/claim.ts";
@@ -50,7 +51,7 @@ export async function releaseClaim(
   { claim, holder }: Pick<HolderRef, "claim" | "holder">,
   reason: string,
 ): Promise<void> {
-  await noteOnClaim({ names: [claim], note: { type: "release", holders: [holder], by: "Outlast", reason } });
+  await noteOnClaim({ names: [claim], note: { type: "release", holders: [holder], by: BY_OUTLAST, reason } });
 }
 
 export async function noteOnClaim(task: ClaimTask): Promise<Holder | undefined> {

@@ -1,5 +1,6 @@
 import { condition, isCancellation, patched, workflowInfo } from "@temporalio/workflow";
 import { hashOf } from "../../core/base/hash.ts";
+import { BY_OUTLAST } from "../../core/base/names.ts";
 import type { EntryOf, RequestDetails } from "../../core/journal/entries.ts";
 import type { Decision, Request } from "../../core/journal/request.ts";
 import type { Signals } from "../../core/wire/conversation.ts";
@@ -13,8 +14,6 @@ import { type Conversation, type ConversationView, specOf, type Turn } from "../
 import { decisionOn, openRequests, stepEntries } from "../step/open-step.ts";
 import { notify } from "./notices.ts";
 
-/** The `by` of a decision that Outlast makes itself. A person may have this name too: ask `isOurDecision`. */
-export const BY_OUTLAST = "Outlast";
 /** The top decides when a sub-agent's request expires. The sub-agent does so only if it has not heard by then. */
 const TOP_SILENT_MS = 5 * 60_000;
 const NONCE_PATCH = "decider-by-nonce";
