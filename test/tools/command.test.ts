@@ -169,7 +169,8 @@ for (const isolation of ["none", { bwrap }] as const) {
 
       test("a killed supervisor leaves nothing behind, and the outcome unknown", async () => {
         const { command, alive } = family();
-        const error = failure(run(command));
+        // The input ends only after the supervisor has told the worker which process to clean up.
+        const error = failure(run(["sh", "-c", 'cat; exec "$@"', "sh", ...command]));
         await until(() => alive() === 2);
         const children = readdirSync("/proc/self/task").flatMap(
           (id) => readFileSync(`/proc/self/task/${id}/children`, "utf8").match(/\d+/g) ?? [],
