@@ -27,7 +27,7 @@ export async function effectOf(
     const input = tool.effect === "read" ? json : await withoutDefaults(tool.input, json);
     if (tool.effect !== "idempotent") return { effect: { input }, mark: markFor(json) };
     const args = { json, effect: { input } };
-    const earlier = { keys: await inheritedKeys(call, args), doubts: await equalDoubts(call, args) };
+    const earlier = { keys: await inheritedKeys(call, args), doubts: equalDoubts(call, json) };
     // Equal `idempotent` calls get equal marks, which the workflow uses to keep them in order.
     return { effect: { input }, mark: markFor(input), ...earlier };
   }

@@ -1,5 +1,6 @@
-import { isJsonObject } from "../core/base/json.ts";
+import { isJsonObject, type Json } from "../core/base/json.ts";
 import type { Deed, KeySource } from "../core/journal/entries.ts";
+import { plainMarkOf } from "../core/repair/plain-mark.ts";
 import { markOf } from "../core/wire/activities.ts";
 import type { Doubt } from "../core/wire/effect.ts";
 import type { Arguments, Call } from "./call.ts";
@@ -28,18 +29,16 @@ export async function inheritedKeys(call: Call, args: Effect): Promise<KeySource
 }
 
 /** The equal calls that have failed, and may have taken effect. */
-export function equalDoubts(call: Call, args: Effect): Promise<Doubt[]> {
-  return equalCalls(call.task.doubts ?? [], call, args);
+export function equalDoubts({ name, task, spec }: Call, json: Json): Doubt[] {
+  if (!task.doubts) return [];
+  const [marks, plain] = [[json, task.input].map((input) => markOf(name, input)), plainMarkOf(spec, json)];
+  return task.doubts.filter((doubt) => doubt.plain === plain || marks.includes(doubt.mark));
 }
 
-async function equalCalls<T extends Pick<Deed, "tool" | "mark" | "input">>(
-  deeds: T[],
-  { name, task, tool }: Call,
-  { json, effect }: Effect,
-): Promise<T[]> {
+async function equalCalls(deeds: Deed[], { name, task, tool }: Call, { json, effect }: Effect): Promise<Deed[]> {
   if ("key" in effect) return [];
   const marks = [json, task.input, effect.input].map((input) => markOf(name, input));
-  const same: T[] = [];
+  const same: Deed[] = [];
   for (const deed of deeds.filter((each) => each.tool === name && each.mark)) {
     const plain = isJsonObject(deed.input) && markOf(name, await withoutDefaults(tool.input, deed.input));
     if (marks.some((mark) => mark === deed.mark || mark === plain)) same.push(deed);

@@ -169,7 +169,7 @@ export function endOf({
   return { status: "done", result: result === undefined ? undefined : shortened(result), ...keys };
 }
 
-export function shortened(value: Json): Json {
+function shortened(value: Json): Json {
   return jsonBytes(value) <= VALUE_BYTES ? value : { cut: clip(JSON.stringify(value), VALUE_BYTES / 2) };
 }
 

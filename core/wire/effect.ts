@@ -1,5 +1,4 @@
 import { hashOf } from "../base/hash.ts";
-import type { Deed } from "../journal/entries.ts";
 import type { KeyOrigin } from "../journal/outcome.ts";
 import type { Policy } from "../journal/spec.ts";
 import type { Crowd } from "./crowd.ts";
@@ -39,8 +38,12 @@ export interface HolderRef {
 }
 
 /** An `idempotent` call that may have taken effect. */
-export interface Doubt extends Pick<Deed, "tool" | "input"> {
+export interface Doubt {
+  tool: string;
+  /** The mark of its arguments as they were written. This one still fits after a deploy has changed the schema. */
   mark: string;
+  /** From `plainMarkOf`. */
+  plain: string;
   origin: KeyOrigin;
   /** When it, or the last equal call, ended. */
   at: number;

@@ -18,7 +18,7 @@ function bankWith(fates: Record<string, ("lost" | "hangs" | "refused" | "decline
   const begun = Object.fromEntries(Object.keys(fates).map((id) => [id, gate()]));
   const charge = defineTool({
     description: "Charge.",
-    input: Order.extend({ notify: z.boolean().default(true) }),
+    input: Order.extend({ notify: z.boolean().default(true), memo: z.string().optional() }),
     effect: "idempotent",
     retry: { ...QUICK_RETRY, attempts: 2 },
     run({ order_id }, { idempotencyKey, signal }) {
@@ -103,6 +103,23 @@ test("an idempotent call that may have taken effect keeps its key until a repeat
     [0, 0, 0, 0, 4],
     [0, 0, 0, 3, 3, 3],
   ]);
+});
+
+test("such a call keeps its key however it is spelled, if it is long, and after many other failures", async ({
+  start,
+  expect,
+}) => {
+  const others = Array.from({ length: 20 }, (_, n) => `other-${n}`);
+  const bank = bankWith(Object.fromEntries(["first", ...others].map((id) => [id, ["lost", "lost"]])));
+  const { chat } = await start({ model, agent: { tools: bank.tools } });
+  const first = { ...order(5, "first"), memo: "Long. ".repeat(500) };
+
+  await chat.ask(plan(call("charge", { ...first, notify: true })));
+  await chat.ask(plan(...others.map((id) => charge(id))));
+  await chat.ask(plan(call("charge", { ...first, amount: "5" })));
+
+  expect(bank.pattern("other-19")).toEqual([0, 0]);
+  expect(bank.pattern("first")).toEqual([0, 0, 0]);
 });
 
 test("edits, forks and undos know of such a call, and of the key that its repeat had", async ({ start, expect }) => {

@@ -3,8 +3,8 @@ import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.t
 import { causeOf } from "../../core/base/text.ts";
 import type { Inject } from "../../core/define/mcp.ts";
 import type { Actor } from "../../core/define/tool.ts";
-import { list } from "../schema/branch.ts";
-import { resolve } from "../schema/guide.ts";
+import { list } from "../../core/repair/branch.ts";
+import { resolve } from "../../core/repair/guide.ts";
 
 /** The keywords whose schemas describe the same object as their parent. */
 const SAME_OBJECT = ["allOf", "anyOf", "oneOf", "then", "else"];

@@ -5,10 +5,10 @@ import formats from "ajv-formats";
 import { ConfigError } from "../../core/base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { causeOf } from "../../core/base/text.ts";
-import { toRegExp } from "./branch.ts";
+import { toRegExp } from "../../core/repair/branch.ts";
+import { Guide, pointerKeys } from "../../core/repair/guide.ts";
+import { MOST_ISSUES, mismatch } from "../../core/repair/report.ts";
 import type { Compiled } from "./compile.ts";
-import { Guide, pointerKeys } from "./guide.ts";
-import { MOST_ISSUES, mismatch } from "./report.ts";
 
 type Draft = typeof Ajv | typeof Ajv2019 | typeof Ajv2020;
 

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { isStandardSchema } from "../../core/define/standard-schema.ts";
 import { isZodSchema, type Schema } from "../../core/define/tool.ts";
-import type { Guide } from "./guide.ts";
+import type { Guide } from "../../core/repair/guide.ts";
 import { textOf } from "./json-schema.ts";
 import { compileStandard } from "./standard.ts";
 import { compileZod } from "./zod.ts";

@@ -2,10 +2,10 @@ import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.t
 import { causeOf, clip } from "../../core/base/text.ts";
 import { isStandardSchema } from "../../core/define/standard-schema.ts";
 import type { Schema, Validation } from "../../core/define/tool.ts";
+import { Guide } from "../../core/repair/guide.ts";
+import { repair } from "../../core/repair/repair.ts";
+import { bounded, problemOf, show } from "../../core/repair/report.ts";
 import { type Checked, type Compiled, compile } from "./compile.ts";
-import { Guide } from "./guide.ts";
-import { repair } from "./repair.ts";
-import { bounded, problemOf, show } from "./report.ts";
 
 export { jsonSchemaOf, steadySchemaOf } from "./json-schema.ts";
 

@@ -4,7 +4,7 @@ import { isJsonObject, type JsonObject } from "../../core/base/json.ts";
 import { causeOf } from "../../core/base/text.ts";
 import { isStandardSchema } from "../../core/define/standard-schema.ts";
 import { isZodSchema, type Schema } from "../../core/define/tool.ts";
-import { resolve } from "./guide.ts";
+import { resolve } from "../../core/repair/guide.ts";
 import { standardTextOf } from "./standard.ts";
 import { steadyText } from "./steady.ts";
 

@@ -2,9 +2,9 @@ import { ConfigError } from "../../core/base/errors.ts";
 import { loadPeer } from "../../core/base/peer.ts";
 import { causeOf } from "../../core/base/text.ts";
 import type { StandardIssue, StandardSchema } from "../../core/define/standard-schema.ts";
+import { Guide } from "../../core/repair/guide.ts";
+import { MOST_ISSUES, mismatch } from "../../core/repair/report.ts";
 import type { Compiled } from "./compile.ts";
-import { Guide } from "./guide.ts";
-import { MOST_ISSUES, mismatch } from "./report.ts";
 import { steadyText } from "./steady.ts";
 
 /** Standard JSON Schema, which a library may implement beside validation. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { JsonObject } from "../../core/base/json.ts";
+import { Guide } from "../../core/repair/guide.ts";
+import { MOST_ISSUES, mismatch } from "../../core/repair/report.ts";
 import type { Compiled } from "./compile.ts";
-import { Guide } from "./guide.ts";
-import { MOST_ISSUES, mismatch } from "./report.ts";
 
 export function compileZod(schema: z.ZodType): Compiled {
   let guide: Guide | undefined;

@@ -2,16 +2,16 @@
 // idempotency key, whatever came between and in a later turn too, so that the tool's service can drop the repeat. Its
 // activity finds the match. Only this module writes the state's `doubts`.
 import { patched } from "@temporalio/workflow";
-import { shortened } from "../../core/journal/deeds.ts";
 import type { KeyOrigin, Outcome } from "../../core/journal/outcome.ts";
+import { plainMarkOf } from "../../core/repair/plain-mark.ts";
 import { markOf } from "../../core/wire/activities.ts";
 import { appliesTo, type Doubt } from "../../core/wire/effect.ts";
 import type { State, StateView } from "../state.ts";
 import type { KnownCall } from "./call.ts";
 
 /** Services commonly keep a key for a day. After that, an equal call is more likely a new wish than a second try. */
-const KEPT = { ms: 24 * 3_600_000, count: 100, inputs: 16 };
-/** A call is sent this many of its tool's doubts, in case one of them differs only in how it was spelled. */
+const KEPT = { ms: 24 * 3_600_000, count: 100 };
+/** A call is also sent this many of its tool's last doubts, since an approver or a guardrail may change its arguments. */
 const SENT = 8;
 
 /** Flags the outcome of a call that failed after its effect may have begun. */
@@ -24,8 +24,8 @@ export function doubtsFor({ doubts }: StateView, known: KnownCall): Doubt[] | un
   const { turn, call, tool } = known;
   const ofTool = doubts?.filter((each) => each.tool === tool.name && turn.startedAt - each.at < KEPT.ms) ?? [];
   if (ofTool.length === 0 || repeatsOnPurpose(known)) return undefined;
-  const mark = markOf(tool.name, call.input);
-  return ofTool.filter((each, index) => each.mark === mark || index >= ofTool.length - SENT);
+  const [mark, plain] = [markOf(tool.name, call.input), plainMarkOf(tool, call.input)];
+  return ofTool.filter((each, index) => each.mark === mark || each.plain === plain || index >= ofTool.length - SENT);
 }
 
 /** Records how a call has ended, or that it goes on in the background. `ownOrigin` takes the mark of its arguments. */
@@ -43,7 +43,7 @@ export function noteDoubt(
   const own = ownOrigin(mark);
   const earlier = doubtsFor(state, known)?.find((each) => each.mark === mark && appliesTo(each, own));
   const runningAs = outcome.status === "running" && !earlier ? call.id : undefined;
-  const doubt = { tool: tool.name, mark, input: shortened(input), origin: earlier?.origin ?? own, runningAs };
+  const doubt = { tool: tool.name, mark, plain: plainMarkOf(tool, input), origin: earlier?.origin ?? own, runningAs };
   addDoubts(state, [{ ...doubt, at: Date.now() }]);
 }
 
@@ -59,10 +59,7 @@ export function addDoubts(state: State, added: readonly Doubt[] = []): void {
   if (added.length === 0) return;
   const byTime = (a: Doubt, b: Doubt): number => a.at - b.at;
   const newest = new Map([...(state.doubts ?? []), ...added].sort(byTime).map((doubt) => [doubt.mark, doubt]));
-  const kept = [...newest.values()].sort(byTime).slice(-KEPT.count);
-  state.doubts = kept.map((doubt, index) =>
-    index < kept.length - KEPT.inputs ? { ...doubt, input: undefined } : doubt,
-  );
+  state.doubts = [...newest.values()].sort(byTime).slice(-KEPT.count);
 }
 
 /** Only a result ends a doubt. An error says no more than that the repeat changed nothing. */

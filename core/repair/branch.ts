@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../base/json.ts";
 import type { Guide } from "./guide.ts";
 
 /** Keywords under which a key may be declared for some values only. */

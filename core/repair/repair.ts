@@ -1,4 +1,4 @@
-import { canonicalJson, isJsonObject, isLongNumber, type Json, type JsonObject } from "../../core/base/json.ts";
+import { canonicalJson, isJsonObject, isLongNumber, type Json, type JsonObject } from "../base/json.ts";
 import { Branch, isContainer } from "./branch.ts";
 import type { Guide } from "./guide.ts";
 import { atPath, child, dropped, MOST_ISSUES, omitted, type Repair, renamed, reread, show } from "./report.ts";

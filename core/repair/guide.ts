@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../base/json.ts";
 import { Branch, list } from "./branch.ts";
 
 const MOST_BRANCHES = 512;

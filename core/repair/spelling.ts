@@ -1,4 +1,4 @@
-import type { Json } from "../../core/base/json.ts";
+import type { Json } from "../base/json.ts";
 import { isContainer } from "./branch.ts";
 
 /** Everything that a string may have stood for without loss: a choice in another case, or JSON sent as text. */

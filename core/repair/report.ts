@@ -1,5 +1,5 @@
-import type { Json } from "../../core/base/json.ts";
-import { clip } from "../../core/base/text.ts";
+import type { Json } from "../base/json.ts";
+import { clip } from "../base/text.ts";
 import type { Branch } from "./branch.ts";
 
 /** How many of a validator's issues are looked at. */
