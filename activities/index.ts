@@ -1,6 +1,7 @@
 import type { Config } from "../core/define/config.ts";
+import { HOOK_LIMITS } from "../core/define/hooks.ts";
 import type { Model } from "../core/define/model.ts";
-import type { Activities, CallResult, CallTask } from "../core/wire/activities.ts";
+import { type Activities, ATTEMPTS, type CallResult, type CallTask } from "../core/wire/activities.ts";
 import type { ModelTask, SummaryTask } from "../core/wire/model.ts";
 import type { Stores } from "../stores/index.ts";
 import { prepareAgents } from "./agent/agents.ts";
@@ -21,6 +22,7 @@ import { joinRun } from "./join.ts";
 import { modelActivity } from "./model/model.ts";
 import { summarize } from "./model/summary.ts";
 import { chosenModel } from "./model/turn-model.ts";
+import { withOwnAttempts } from "./own-attempts.ts";
 import { remainsOf } from "./remains.ts";
 import { findRetried } from "./retried.ts";
 import { planRewind } from "./rewind.ts";
@@ -63,12 +65,12 @@ export async function createActivities(
       await Promise.all([...agents.values()].map(({ servers }) => servers.close()));
     },
     activities: {
-      "outlast.agent": (task) => resolveAudited(services, task),
+      "outlast.agent": (task) => withOwnAttempts(ATTEMPTS.agent, () => resolveAudited(services, task)),
       "outlast.tools": (task) => loadTools(services, task),
       "outlast.idleTimeout": ({ agent }) => idleTimeoutOf(services, agent),
       "outlast.model": (task) => modelActivity(services, task),
-      "outlast.summary": (task) => summarize(services, task),
-      "outlast.hook": (task) => runHook(services, task),
+      "outlast.summary": (task) => withOwnAttempts(task.attempts ?? Infinity, () => summarize(services, task)),
+      "outlast.hook": (task) => withOwnAttempts(HOOK_LIMITS.attempts, () => runHook(services, task)),
       "outlast.script": (task) => scripts.run(task),
       "outlast.notify": (task) => notify(services, task),
       "outlast.signIn": (task) => makeSignInLink(services, task),

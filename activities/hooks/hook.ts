@@ -23,8 +23,8 @@ export function runHook({ agents, contexts, stores }: Services, task: HookTask):
     const served = agents.get(task.agent);
     if (!served) return noSuchAgent(agents, task.agent);
     if (!served.agent[task.hook]) return { handedBack: "No worker has this hook any more." };
+    const entries = (await contexts.at(task.at)).filter(({ turn }) => turn === task.turn);
     try {
-      const entries = (await contexts.at(task.at)).filter(({ turn }) => turn === task.turn);
       const request = openingMessage(entries, task.turn);
       const [message, schedule] = [request?.text ?? "", structuredClone(request?.schedule)];
       const turn: TurnContext = { actor: task.actor, message, schedule, workflowId: currentRun().workflowId, signal };

@@ -282,6 +282,14 @@ export type CallResultOf<Type extends CallResult["type"]> = Extract<CallResult, 
 /** A call that failed is thrown as this type, with its CallResult as the detail, so that the Temporal UI shows it red. */
 export const CALL_FAILURE = "CallFailure";
 
+/** For the activities that a turn needs besides its replies and calls. */
+export const ATTEMPTS = {
+  /** Of an agent's functions, if they throw. */
+  agent: 3,
+  /** In all, with those that were lost along with a worker or its network. */
+  withLost: 10,
+} as const;
+
 /** A short hash of a call. An attempt heartbeats it just before its effect, and the workflow compares calls by it. */
 export function markOf(tool: string, input: Json): string {
   return hashOf(tool, input).slice(0, 16);

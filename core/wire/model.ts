@@ -58,6 +58,8 @@ export interface SummaryTask
   cut: Cut;
   /** How many tokens the model can be given. */
   roomTokens: number;
+  /** How often the model is asked, if it fails. Unset by 0.1.0, which left that to Temporal. */
+  attempts?: number;
 }
 
 /** A piece of a reply that is still being written. Each text starts at its offset in the whole. */

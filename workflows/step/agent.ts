@@ -3,7 +3,7 @@ import { BASE } from "../../core/define/variants.ts";
 import { readToolsOf } from "../../core/journal/deeds.ts";
 import { type Handoff, openingMessage } from "../../core/journal/entries.ts";
 import { withUnloaded } from "../../core/journal/found-tools.ts";
-import { type AgentResult, type AgentTask, isHandedBack } from "../../core/wire/activities.ts";
+import { type AgentResult, type AgentTask, ATTEMPTS, isHandedBack } from "../../core/wire/activities.ts";
 import type { Message } from "../../core/wire/conversation.ts";
 import { parseTraceparent } from "../../core/wire/telemetry.ts";
 import { activityFailure, FIRST_GRACE_MS, runActivity, untilTaken } from "../activities.ts";
@@ -104,7 +104,7 @@ async function resolveLocally(task: AgentTask): Promise<AgentResult | undefined>
 }
 
 async function resolveOnAnyWorker(task: AgentTask, graceMs = FIRST_GRACE_MS): Promise<AgentResult> {
-  const options = { startToCloseTimeout: "90s", retry: { maximumAttempts: 3 } } as const;
+  const options = { startToCloseTimeout: "90s", retry: { maximumAttempts: ATTEMPTS.withLost } } as const;
   let fenced = false;
   const offered = (own: AgentTask): Promise<AgentResult> =>
     untilTaken(graceMs, (offer) => {

@@ -4,7 +4,7 @@ import { deedsCut, effectsCut, measure, planCut, stagesOf } from "../../core/jou
 import type { Size } from "../../core/journal/context.ts";
 import { type Cut, lastOf } from "../../core/journal/entries.ts";
 import { isWaitedFor, MODEL_CHANGED, Outage, passesWithTime } from "../../core/journal/outage.ts";
-import { isHandedBack } from "../../core/wire/activities.ts";
+import { ATTEMPTS, isHandedBack } from "../../core/wire/activities.ts";
 import { activityFailure, DEADLINE_SLACK_MS, isSentToQueue, retryPolicyOf, runActivity } from "../activities.ts";
 import type { Journal } from "../journal.ts";
 import { recordWarnings } from "../record.ts";
@@ -116,6 +116,7 @@ async function summarize(
         model,
         cut,
         roomTokens,
+        attempts: Math.min(retry.attempts, SUMMARY_ATTEMPTS),
         turn: turn.id,
         telemetry: turn.telemetry,
         quota,
@@ -125,7 +126,7 @@ async function summarize(
         summary: "compacts older context",
         startToCloseTimeout: timeoutMs + DEADLINE_SLACK_MS,
         retry: {
-          ...retryPolicyOf({ ...retry, attempts: Math.min(retry.attempts, SUMMARY_ATTEMPTS) }),
+          ...retryPolicyOf({ ...retry, attempts: ATTEMPTS.withLost }),
           nonRetryableErrorTypes: waits ? ["throttled", "unavailable"] : [],
         },
       },

@@ -5,7 +5,7 @@ import { HOOK_LIMITS, type HookName } from "../../core/define/hooks.ts";
 import { entriesOf, lastOf } from "../../core/journal/entries.ts";
 import { failure, type Outcome } from "../../core/journal/outcome.ts";
 import type { TurnErrorReason, TurnFailure } from "../../core/journal/turn-error.ts";
-import { isHandedBack } from "../../core/wire/activities.ts";
+import { ATTEMPTS, isHandedBack } from "../../core/wire/activities.ts";
 import type { HookResult, HookTask, MadeCall, WantedCall } from "../../core/wire/hooks.ts";
 import { activityFailure, DEADLINE_SLACK_MS, offerActivity } from "../activities.ts";
 import { executeCall } from "../calls/attempts.ts";
@@ -92,7 +92,7 @@ async function runFunction(conversation: ConversationView, task: HookTask): Prom
     graceMs: specOf(conversation).deployGraceMs,
     summary: task.hook,
     startToCloseTimeout: HOOK_LIMITS.timeoutMs + 2 * DEADLINE_SLACK_MS,
-    retry: { maximumAttempts: HOOK_LIMITS.attempts },
+    retry: { maximumAttempts: ATTEMPTS.withLost },
   }).catch((error: unknown) => {
     throw failed(activityFailure(error).message);
   });
